@@ -1,0 +1,42 @@
+// Package model defines what memcensus measures: processes, dumps, nodes,
+// heap profiles and events. Sources and file readers produce these values;
+// everything else only reads them. It imports nothing of ours.
+//
+// A value is immutable once it is handed on, so consecutive dumps may share
+// the slices that did not change.
+package model
+
+// Amount is a number that may be unknown. Its zero value is unknown, so a
+// figure that nobody measured can never pass for zero.
+type Amount struct {
+	value int64
+	known bool
+}
+
+// Known returns the amount v.
+func Known(v int64) Amount { return Amount{v, true} }
+
+// Get returns the value and whether it is known.
+func (a Amount) Get() (int64, bool) { return a.value, a.known }
+
+// IsKnown reports whether the amount was measured.
+func (a Amount) IsKnown() bool { return a.known }
+
+// OrZero returns the value, or 0 when it is unknown.
+func (a Amount) OrZero() int64 { return a.value }
+
+// Plus returns a+b, which is unknown if either is.
+func (a Amount) Plus(b Amount) Amount {
+	if !a.known || !b.known {
+		return Amount{}
+	}
+	return Known(a.value + b.value)
+}
+
+// Or returns a if it is known, and otherwise fallback.
+func (a Amount) Or(fallback Amount) Amount {
+	if a.known {
+		return a
+	}
+	return fallback
+}

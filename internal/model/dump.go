@@ -1,0 +1,107 @@
+package model
+
+import "time"
+
+// Trigger says why a dump was taken.
+type Trigger string
+
+// The triggers of a stored dump.
+const (
+	Periodic Trigger = "periodic"
+	Explicit Trigger = "explicit"
+	Peak     Trigger = "peak"
+	AtExit   Trigger = "exit"
+)
+
+// Detail says how much a dump measures. The levels are ordered.
+type Detail uint8
+
+// The levels of detail.
+const (
+	Background Detail = iota // cheap counters
+	Light                    // the kernel's totals, providers' summaries
+	Detailed                 // mappings, whole trees, heap profiles
+)
+
+var detailNames = [...]string{"background", "light", "detailed"}
+
+func (d Detail) String() string { return detailNames[min(d, Detailed)] }
+
+// ParseDetail returns the level with the given name.
+func ParseDetail(name string) (Detail, bool) {
+	for level, known := range detailNames {
+		if name == known {
+			return Detail(level), true
+		}
+	}
+	return 0, false
+}
+
+// Dump is one measurement of a group of processes. Every process that was
+// asked appears exactly once in Processes, also if it could not be read.
+type Dump struct {
+	Time    time.Duration // since the start of the recording
+	Trigger Trigger
+	Detail  Detail
+	// Settled is false if processes kept starting, ending or shrinking while
+	// they were read.
+	Settled bool
+	// Partial marks a dump of chosen processes only.
+	Partial   bool
+	Processes []Process
+	Objects   []Object
+	Cgroup    *Cgroup
+	// Exclusive is the anonymous memory that no process outside the group maps.
+	// It is measured only when the group is part of a larger family.
+	Exclusive Amount
+	// Departed holds heap profiles of processes that are gone by Time.
+	Departed []Departure
+}
+
+// Process is what one dump knows about one Proc.
+type Process struct {
+	Proc ProcID
+	// Missing says why the kernel's figures are absent or only estimated.
+	Missing string
+	// Borrows names the process whose address space this one runs in, as a
+	// vfork child does. Its memory is counted there.
+	Borrows ProcID
+	Counters
+	Holdings []Holding
+	Maps     []Mapping
+	Report
+}
+
+// Counters are the kernel's figures for one process, in bytes unless the name
+// says otherwise.
+type Counters struct {
+	// From status and stat, which are cheap.
+	RSS, RSSAnon, RSSFile, RSSShmem Amount
+	Swap, PageTables, Hugetlb       Amount
+	PeakRSS                         Amount // since the previous dump
+	FaultCount, ThreadCount         Amount
+
+	// From smaps_rollup, which walks the page tables.
+	PSS, PSSAnon, PSSFile, PSSShmem, PSSDirty Amount
+	PrivateClean, PrivateDirty                Amount
+	SharedClean, SharedDirty                  Amount
+	Anonymous, AnonHuge, LazyFree             Amount
+	SwapPSS, Locked                           Amount
+
+	// BorneByOthers stands in for the rollup when that was too costly to read:
+	// the part of RSSAnon + Swap that other processes bore at the last reading.
+	BorneByOthers Amount
+}
+
+// Cgroup is the state of the memory cgroup that the target runs in.
+type Cgroup struct {
+	Path    string
+	Version int
+	Usage   Amount
+	// Limit is the tightest limit of the cgroup and its ancestors; unknown if
+	// there is none.
+	Limit    Amount
+	OOMKills Amount
+	// The parts of Usage. Cache is the page cache without Shmem.
+	Anon, Shmem, Cache, Kernel Amount
+}

@@ -1,0 +1,25 @@
+package model
+
+import "time"
+
+// The kinds of event.
+const (
+	EventStart   = "start"
+	EventExec    = "exec"
+	EventExit    = "exit"
+	EventOOMKill = "oom-kill"
+	EventMark    = "mark"
+	EventSpan    = "span"
+	EventGC      = "gc"
+	EventTrack   = "track"
+)
+
+// Event is something that happened at a moment, or over a span of time.
+type Event struct {
+	Time     time.Duration // since the start of the recording
+	Duration time.Duration
+	Proc     ProcID // 0 if it concerns no single process
+	Kind     string
+	Name     string
+	Private  bool // Name must not survive anonymizing
+}

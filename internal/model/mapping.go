@@ -1,0 +1,105 @@
+package model
+
+// The categories that mappings divide a process's share into. They are also
+// the roots of its ledger.
+const (
+	CategoryMalloc     = "malloc"
+	CategoryGo         = "go"
+	CategoryJava       = "java"
+	CategoryV8         = "v8"
+	CategoryStacks     = "stacks"
+	CategoryCode       = "code"
+	CategoryFile       = "file"
+	CategoryAnonymous  = "anonymous"
+	CategoryShared     = "shared" // followed by "/" and the object's name
+	CategoryPageTables = "page-tables"
+)
+
+// Perms is the protection of a mapping.
+type Perms uint8
+
+// The bits of Perms.
+const (
+	PermExec Perms = 1 << iota
+	PermWrite
+	PermRead
+	PermShared
+)
+
+// String returns the form that /proc/PID/maps uses, such as "rw-p".
+func (p Perms) String() string {
+	text := []byte("---p")
+	for i, bit := range []Perms{PermRead, PermWrite, PermExec, PermShared} {
+		if p&bit != 0 {
+			text[i] = "rwxs"[i]
+		}
+	}
+	return string(text)
+}
+
+// FileID identifies a file as stat does.
+type FileID struct{ Device, Inode uint64 }
+
+// Mapping is one range of an address space. Amounts are bytes.
+type Mapping struct {
+	Start, Size, Offset uint64
+	Perms               Perms
+	// Pinned marks pages that the kernel cannot drop: locked, or on ramfs.
+	Pinned   bool
+	File     FileID
+	Path     string // as the kernel prints it, with any " (deleted)"
+	BuildID  string
+	Category string
+
+	RSS, PSS                      int64
+	PrivateClean, PrivateDirty    int64
+	SharedClean, SharedDirty      int64
+	Anonymous, LazyFree           int64
+	Swap                          int64
+	PrivateHugetlb, SharedHugetlb int64
+	// Older kernels do not give these two.
+	PSSDirty, SwapPSS Amount
+}
+
+// End returns the first address past the mapping.
+func (m *Mapping) End() uint64 { return m.Start + m.Size }
+
+// ObjectKind says how a shared-memory object was made.
+type ObjectKind string
+
+// The kinds of shared-memory object.
+const (
+	AnonymousShared ObjectKind = "anonymous"
+	Memfd           ObjectKind = "memfd"
+	SysV            ObjectKind = "sysv"
+	TmpfsFile       ObjectKind = "tmpfs"
+	Hugetlb         ObjectKind = "hugetlb"
+)
+
+// Object is a piece of shared memory that the group maps, holds or created.
+type Object struct {
+	// ID is unique in the recording, and is what a Holding refers to.
+	ID   uint32
+	File FileID
+	Kind ObjectKind
+	Name string // readable, and without "/"
+	Path string
+	// Size is the memory that it occupies, mapped or not.
+	Size Amount
+	// Counted is false for an object that stands beside the footprint.
+	Counted bool
+	// UsedOutside is true if a process outside the group is known to use it.
+	UsedOutside bool
+}
+
+// Category returns the category of the object's mappings.
+func (o *Object) Category() string { return CategoryShared + "/" + o.Name }
+
+// Holding is one process's use of an Object.
+type Holding struct {
+	Object uint32
+	// PSS and RSS cover the object's own pages, not private copies of them.
+	// Huge pages have no proportional figure: there PSS covers the pages that
+	// only this process maps.
+	PSS, RSS int64
+}

@@ -1,0 +1,98 @@
+package model
+
+import "strings"
+
+// Report is what providers said about one process in one dump.
+type Report struct {
+	Nodes    []Node
+	Edges    []Edge
+	Profiles []Profile
+	// Problems names whoever should have answered and did not, or said
+	// something that was refused.
+	Problems []Problem
+}
+
+// Problem is one gap in a Report.
+type Problem struct {
+	Source string // "client", "malloc", …
+	Text   string // the cause and, where there is one, the fix
+}
+
+// Paths with a meaning of their own.
+const (
+	// GlobalRoot holds the nodes that belong to no process. All mentions of one
+	// such path are the same node.
+	GlobalRoot = "global"
+	// SharedMemoryRoot holds a process's view of each segment that it maps.
+	SharedMemoryRoot = "shared_memory"
+	// TracingRoot holds what observing costs inside the process. Its
+	// "resident_size" entry is discounted from the process's figures.
+	TracingRoot = "tracing"
+)
+
+// Units of a size or an entry. Providers may use others.
+const (
+	UnitBytes   = "bytes"
+	UnitObjects = "objects"
+)
+
+// Node is a named amount that a provider claims.
+type Node struct {
+	// ID is what edges refer to. Live sources use NodeID(Path); an imported
+	// file keeps its own.
+	ID   uint64
+	Path string // elements joined by "/"
+	Size Amount // "no size" is not zero
+	// Weak nodes vanish unless some process declares them strong.
+	Weak    bool
+	Entries []Entry
+	// Ranges are the addresses of its bytes, if the provider knows them.
+	Ranges []Range
+	// Segment is the shared-memory object that holds its bytes, if any.
+	Segment FileID
+	// PrivateElements has bit i set if element i of Path must not survive
+	// anonymizing.
+	PrivateElements uint64
+}
+
+// NodeID returns the id of the node at path: its 64-bit FNV-1a hash.
+func NodeID(path string) uint64 {
+	hash := uint64(14695981039346656037)
+	for i := range len(path) {
+		hash = (hash ^ uint64(path[i])) * 1099511628211
+	}
+	return hash
+}
+
+// Under reports whether path is root or lies below it.
+func Under(path, root string) bool {
+	return strings.HasPrefix(path, root) && (len(path) == len(root) || path[len(root)] == '/')
+}
+
+// Entry is a further fact about a node: a number with a unit, or a string.
+type Entry struct {
+	Name    string
+	Unit    string
+	Number  int64
+	Text    string
+	IsText  bool
+	Private bool // Text must not survive anonymizing
+}
+
+// Range is a span of addresses. Providers give Start and Size; the recorder
+// cuts it at the edges of mappings and measures the rest.
+type Range struct {
+	Start, Size uint64
+	Category    string // of the mapping that holds it; empty if none does
+	Resident    Amount // resident or swapped
+}
+
+// Edge says that the bytes of Source are (part of) the bytes of Target, and
+// that Source is to be charged. An id is looked up among the nodes of the same
+// process first, then among those of the whole dump.
+type Edge struct {
+	Source, Target uint64
+	Importance     int32
+	// Overridable edges give way to any other edge from the same source.
+	Overridable bool
+}

@@ -1,0 +1,50 @@
+package model
+
+import "time"
+
+// ProcID numbers the programs of one recording from 1. A process gets a new
+// one at each exec, and a reused pid never gets an old one. 0 means none.
+type ProcID uint32
+
+// Image tells apart the programs that one pid runs in turn.
+type Image struct {
+	PID int
+	// StartStack is field 28 of /proc/PID/stat, which exec changes and fork
+	// keeps. It is 0 where it could not be read.
+	StartStack uint64
+	// Forked is true from fork until the first exec.
+	Forked bool
+}
+
+// Proc is the identity of one program in one process.
+type Proc struct {
+	ID ProcID
+	Image
+	PPID   int
+	Parent ProcID // 0 if the parent is not part of the recording
+	// StartTicks is the start time in clock ticks since boot. With the pid it
+	// identifies the process, whatever happens to the wall clock.
+	StartTicks uint64
+	Name       string
+	Args       []string
+	Type       string // its role: "renderer", "worker", …; empty if it has none
+	// Root marks the command of `run`, or a process that the target named.
+	Root bool
+	// Start is when it was first seen.
+	Start time.Duration
+	// Inherited is the anonymous memory that it got from its parent. It is
+	// known only if the fork happened during the recording.
+	Inherited Amount
+	Exit      *Exit // nil while it runs
+}
+
+// Exit says how a Proc ended.
+type Exit struct {
+	Time   time.Duration
+	Exec   bool   // the process lives on as another Proc
+	Code   Amount // unknown after a signal, or if the status could not be read
+	Signal int
+	// Footprint is its last polled share.
+	Footprint Amount
+	PeakRSS   Amount
+}

@@ -1,0 +1,72 @@
+package model
+
+// Profile holds cumulative counters for one heap of one process, so any two
+// profiles of that heap can be subtracted.
+type Profile struct {
+	Heap string // "malloc", "mmap", "go", …
+	// Interval is the mean number of bytes between samples, or 0 if every
+	// allocation was recorded. The counters are already scaled up.
+	Interval int64
+	// Lost counts the events that did not reach the recorder.
+	Lost    int64
+	Samples []Sample
+}
+
+// Sample holds the counters of one stack on one thread.
+type Sample struct {
+	Stack  *Stack
+	Thread string
+	Class  string
+
+	AllocatedBytes, AllocatedCount int64
+	FreedBytes, FreedCount         int64
+}
+
+// LiveBytes returns the bytes allocated and not yet freed.
+func (s *Sample) LiveBytes() int64 { return s.AllocatedBytes - s.FreedBytes }
+
+// LiveCount returns the blocks allocated and not yet freed.
+func (s *Sample) LiveCount() int64 { return s.AllocatedCount - s.FreedCount }
+
+// Stack is a call stack. Writers intern stacks, frames and modules by pointer,
+// so a source hands out the same pointer for the same thing in every dump, and
+// keeps its samples in a stable order.
+type Stack struct {
+	Frames []*Frame // outermost first
+	// Cut marks a stack whose outer frames could not be unwound.
+	Cut bool
+}
+
+// Frame is one return address.
+type Frame struct {
+	Module *Module // nil for generated code, or if the runtime gave only names
+	// Address lies inside the call instruction. With a module it is a virtual
+	// address of that ELF file, so symbols can be found later.
+	Address uint64
+	// Lines has the function at Address, then each one inlined into it, outermost
+	// first. It is empty if no symbol was found.
+	Lines []Line
+}
+
+// Line is a place in a function.
+type Line struct {
+	Function string
+	File     string
+	Number   int
+}
+
+// Module is an executable or a library.
+type Module struct {
+	Path    string
+	BuildID string // lower-case hex
+}
+
+// Departure holds the profiles of a process that no longer runs.
+type Departure struct {
+	Proc ProcID
+	// Final is true for the profiles as they stood at its end, and false for
+	// those of the heap's peak.
+	Final    bool
+	Profiles []Profile
+	Problems []Problem
+}

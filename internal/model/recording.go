@@ -1,0 +1,95 @@
+package model
+
+import "time"
+
+// Recording is the outline of a file: all that is small enough to keep in
+// memory. The dumps themselves are loaded one at a time.
+type Recording struct {
+	Info   Info
+	Procs  map[ProcID]*Proc
+	Dumps  []Totals // in time order
+	Polls  []Poll   // in time order
+	Events []Event  // in time order
+	End    *End     // nil if the recorder did not finish
+	// Warnings says what was damaged or cut.
+	Warnings []string
+	// Load returns the dump that Dumps[n] describes.
+	Load func(n int) (*Dump, error)
+}
+
+// Complete reports whether the recorder finished and the file is whole.
+func (r *Recording) Complete() bool { return r.End != nil && len(r.Warnings) == 0 }
+
+// Proc returns the identity of id. A damaged file may have lost it; then only
+// the id is set.
+func (r *Recording) Proc(id ProcID) *Proc {
+	if proc := r.Procs[id]; proc != nil {
+		return proc
+	}
+	return &Proc{ID: id}
+}
+
+// Info says what was recorded, and how.
+type Info struct {
+	Version string // of memcensus
+	Start   time.Time
+	Command []string // what `run` started
+	Target  string   // what `record` or `snap` was given
+	Host    string
+	Kernel  string
+	// Privileged is true if the recorder ran as root.
+	Privileged   bool
+	PageSize     int64
+	PollInterval time.Duration
+	DumpInterval time.Duration
+	// EveryProcess is true if exits were traced, so that no process was missed.
+	EveryProcess bool
+	Anonymized   bool
+}
+
+// Totals describes one dump on the timeline.
+type Totals struct {
+	Time    time.Duration
+	Trigger Trigger
+	Detail  Detail
+	Settled bool
+	Partial bool
+
+	Footprint  int64
+	FileBacked Amount
+	LowerBound bool
+	Estimated  bool
+	Processes  int
+	Missing    int
+
+	HasMaps  bool
+	HasNodes bool
+	// LiveHeap is the sum of its heap profiles; unknown if it has none.
+	LiveHeap Amount
+	// HasFinals is true if it holds the final profiles of ended processes.
+	HasFinals bool
+}
+
+// Poll is the footprint as estimated from cheap counters between dumps. It
+// errs low.
+type Poll struct {
+	Time      time.Duration
+	Footprint int64
+}
+
+// End says how a recording finished.
+type End struct {
+	Time time.Duration
+	// ExitCode is that of the command, as a shell reports it: 128+n for signal n.
+	ExitCode Amount
+	// LargestRSS is the kernel's figure for the largest process that the command
+	// waited for, where that can be told from what the launcher passed on.
+	LargestRSS Amount
+	// LongestGap is the longest time between two polls.
+	LongestGap time.Duration
+	// SkippedTicks counts the periodic dumps that would have piled up.
+	SkippedTicks int
+	// The recorder's own cost.
+	RecorderCPU     time.Duration
+	RecorderPeakRSS Amount
+}

@@ -1,0 +1,80 @@
+// Package source defines what the coordinator asks of a live collector. Each
+// collector is a package below this one. The kernel's figures come first, from
+// package kernel; a Source then adds what one kind of provider knows.
+package source
+
+import (
+	"context"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// Source reports on the processes that it knows something about. Its methods
+// may be called from several goroutines, though never twice at once for one
+// process.
+type Source interface {
+	// Name is the word for this source in a model.Problem.
+	Name() string
+	// Collect returns promptly once ctx is done, with what has arrived. It is
+	// called for every process of every dump, so it must cost next to nothing
+	// for one that is not its concern; there it returns the zero Answer.
+	Collect(ctx context.Context, subject Subject, request Request) Answer
+	// Forget says that a process has ended or called exec.
+	Forget(proc model.Proc)
+	// Close delivers the events that are still on their way, and lets go of all
+	// processes.
+	Close() error
+}
+
+// Subject is the process that a Source is asked about.
+type Subject struct {
+	Proc model.Proc
+	// Kernel holds the figures that were just read. It has Maps only in a
+	// detailed dump. Sources must not change it.
+	Kernel *model.Process
+	// Activity changes whenever the process has run, so a source need not look
+	// again at one in which it found nothing.
+	Activity uint64
+}
+
+// Request says what a dump wants.
+type Request struct {
+	// Generation rises with each request. An answer to another one is stale.
+	Generation uint64
+	Detail     model.Detail
+	Anonymize  bool
+	// ProviderTimeout is how long one provider may take. The context carries the
+	// deadline of the whole process.
+	ProviderTimeout time.Duration
+}
+
+// Answer is one source's part of a dump. A failure is one of its Problems.
+type Answer struct {
+	model.Report
+	// Type is the role that the process declared, if it did.
+	Type string
+}
+
+// Host is the recorder, as its sources see it. It is safe for concurrent use
+// and never blocks for long.
+type Host interface {
+	// Start is the moment from which the recording counts time.
+	Start() time.Time
+	// Event adds an event of the process pid to the timeline. The host fills in
+	// Proc, and drops the event if the process is not part of the target.
+	Event(pid int, event model.Event)
+}
+
+// Launcher is a Source that needs something in the environment of the command
+// that `run` starts.
+type Launcher interface {
+	// Environ returns env with the source's additions.
+	Environ(env []string) []string
+}
+
+// Minimizer is a Source that can ask a process to collect garbage and return
+// free memory. The coordinator does that before it reads the kernel's figures.
+type Minimizer interface {
+	Minimize(ctx context.Context, subject Subject, request Request) []model.Problem
+}

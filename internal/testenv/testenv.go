@@ -1,0 +1,68 @@
+// Package testenv finds what tests need from outside the repository. What is
+// absent skips the test and says why; with CI=true it fails the test.
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+// Unavailable ends a test that cannot run here.
+func Unavailable(t testing.TB, format string, args ...any) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf(format, args...)
+	}
+	t.Skipf(format, args...)
+}
+
+// Repo returns the path of a file in the repository.
+func Repo(elements ...string) string {
+	_, self, _, _ := runtime.Caller(0)
+	return filepath.Join(append([]string{filepath.Dir(self), "..", ".."}, elements...)...)
+}
+
+// Shared returns the path of a file in the folder of third-party samples, which
+// lies beside the repository.
+func Shared(t testing.TB, name string) string {
+	t.Helper()
+	path := Repo("..", "shared", name)
+	if _, err := os.Stat(path); err != nil {
+		Unavailable(t, "needs the sample %s in a folder named shared beside the repository", name)
+	}
+	return path
+}
+
+// Program returns the path of a program, given its name or its full path.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		Unavailable(t, "needs %s; `make test` installs it when run as root", name)
+	}
+	return path
+}
+
+// Root ends the test unless it runs as root.
+func Root(t testing.TB) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		Unavailable(t, "needs root")
+	}
+}
+
+// CompileC builds a C program or library with warnings as errors, and returns
+// its path in dir.
+func CompileC(t testing.TB, dir, source string, flags ...string) string {
+	t.Helper()
+	name := filepath.Base(source)
+	output := filepath.Join(dir, name[:len(name)-len(filepath.Ext(name))])
+	args := append([]string{"-O2", "-Wall", "-Wextra", "-Werror", "-pthread", "-o", output, source}, flags...)
+	if text, err := exec.Command(Program(t, "gcc"), args...).CombinedOutput(); err != nil {
+		t.Fatalf("compile %s: %v\n%s", name, err, text)
+	}
+	return output
+}
