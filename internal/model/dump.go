@@ -47,13 +47,18 @@ type Dump struct {
 	// they were read.
 	Settled bool
 	// Partial marks a dump of chosen processes only.
-	Partial   bool
-	Processes []Process
-	Objects   []Object
-	Cgroup    *Cgroup
+	Partial bool
+	// ModulesOnly marks a dump whose Maps hold only executables and libraries.
+	ModulesOnly bool
+	Processes   []Process
+	Objects     []Object
+	Cgroup      *Cgroup
 	// Exclusive is the anonymous memory that no process outside the group maps.
 	// It is measured only when the group is part of a larger family.
 	Exclusive Amount
+	// ExclusiveIsFloor is true if pages that members share with each other could
+	// not be checked, and are left out of Exclusive.
+	ExclusiveIsFloor bool
 	// Departed holds heap profiles of processes that are gone by Time.
 	Departed []Departure
 }
@@ -63,6 +68,8 @@ type Process struct {
 	Proc ProcID
 	// Missing says why the kernel's figures are absent or only estimated.
 	Missing string
+	// Gone marks a process that exited or called exec while the dump was taken.
+	Gone bool
 	// Borrows names the process whose address space this one runs in, as a
 	// vfork child does. Its memory is counted there.
 	Borrows ProcID

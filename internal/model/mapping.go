@@ -64,6 +64,24 @@ type Mapping struct {
 // End returns the first address past the mapping.
 func (m *Mapping) End() uint64 { return m.Start + m.Size }
 
+// AnonymousPSS returns the proportional part of the mapping's anonymous pages.
+// The kernel has no such field, so where a mapping mixes them with a file's
+// pages this is an estimate.
+func (m *Mapping) AnonymousPSS() int64 {
+	if m.Anonymous == m.RSS {
+		return m.PSS
+	}
+	return min(m.Anonymous, m.PSSDirty.Or(Known(m.PSS)).OrZero())
+}
+
+// PrivateAnonymous returns the anonymous bytes that no other process maps.
+func (m *Mapping) PrivateAnonymous() int64 {
+	if m.Anonymous == m.RSS {
+		return m.PrivateClean + m.PrivateDirty
+	}
+	return min(m.Anonymous, m.PrivateDirty)
+}
+
 // ObjectKind says how a shared-memory object was made.
 type ObjectKind string
 
@@ -88,6 +106,8 @@ type Object struct {
 	Size Amount
 	// Counted is false for an object that stands beside the footprint.
 	Counted bool
+	// Observer marks memory that memcensus itself put into the target.
+	Observer bool
 	// UsedOutside is true if a process outside the group is known to use it.
 	UsedOutside bool
 }
