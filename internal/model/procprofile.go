@@ -1,0 +1,55 @@
+package model
+
+import (
+	"fmt"
+	"path"
+)
+
+// ProcProfile is one heap's profile together with the process that it is from.
+type ProcProfile struct {
+	Proc *Proc
+	// Ended is true for the final profile of a process that no longer runs.
+	Ended bool
+	Profile
+}
+
+// CutName stands in for the outer frames that a cut stack lacks.
+const CutName = "(cut)"
+
+// Names returns the function at f and each one inlined into it, outermost first.
+// Without a symbol the one name is "libfoo.so+0x1234", or "0x1234".
+func (f *Frame) Names() []string {
+	if len(f.Lines) == 0 {
+		return []string{f.place()}
+	}
+	names := make([]string, len(f.Lines))
+	for i, line := range f.Lines {
+		if names[i] = line.Function; names[i] == "" {
+			names[i] = f.place()
+		}
+	}
+	return names
+}
+
+func (f *Frame) place() string {
+	if f.Module == nil || f.Module.Path == "" {
+		return fmt.Sprintf("%#x", f.Address)
+	}
+	return fmt.Sprintf("%s+%#x", path.Base(f.Module.Path), f.Address)
+}
+
+// Names returns the names of all frames, outermost first, after CutName if the
+// stack is cut. A nil stack has none.
+func (s *Stack) Names() []string {
+	if s == nil {
+		return nil
+	}
+	names := make([]string, 0, len(s.Frames)+1)
+	if s.Cut {
+		names = append(names, CutName)
+	}
+	for _, frame := range s.Frames {
+		names = append(names, frame.Names()...)
+	}
+	return names
+}
