@@ -1,0 +1,66 @@
+package symbol
+
+import (
+	"sync"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// Binary is one program or library. It is safe for concurrent use.
+type Binary struct {
+	module *model.Module
+
+	mu      sync.Mutex
+	sources *sources // nil once closed
+	frames  map[uint64]*model.Frame
+}
+
+func newBinary(module model.Module, file *object, search *search) *Binary {
+	binary := &Binary{module: &module, frames: map[uint64]*model.Frame{}}
+	if search != nil {
+		binary.sources = openSources(module, file, search)
+	}
+	return binary
+}
+
+// Module returns the same pointer every time.
+func (b *Binary) Module() *model.Module { return b.module }
+
+// Frame returns the frame at a virtual address of the ELF file, which should lie
+// inside the call instruction. An address always gives the same pointer. The
+// frame has no lines if no function covers the address.
+func (b *Binary) Frame(address uint64) *model.Frame {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	frame := b.frames[address]
+	if frame == nil {
+		frame = &model.Frame{Module: b.module, Address: address}
+		if b.sources != nil {
+			frame.Lines = b.sources.lines(address)
+		}
+		b.frames[address] = frame
+	}
+	return frame
+}
+
+// AddressOf turns an offset in the file into the virtual address that Frame
+// takes. It fails if the binary's own file was not found.
+func (b *Binary) AddressOf(fileOffset uint64) (address uint64, ok bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.sources == nil || b.sources.own == nil {
+		return 0, false
+	}
+	return b.sources.own.AddressOf(fileOffset)
+}
+
+func (b *Binary) close() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.sources == nil {
+		return nil
+	}
+	search := b.sources.search
+	b.sources = nil
+	return search.close()
+}

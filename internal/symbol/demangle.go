@@ -1,0 +1,31 @@
+package symbol
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/ianlancetaylor/demangle"
+)
+
+// maxNameBits limits a readable name to 1 KiB. A few mangled bytes can stand
+// for gigabytes of text.
+const maxNameBits = 10
+
+// cloneSuffix matches what compilers append to specialised copies and split
+// parts of a function.
+var cloneSuffix = regexp.MustCompile(`(\.(cold|part|isra|constprop|lto_priv|localalias|llvm|__uniq|specialized)(\.\d+)*)+$`)
+
+// readableName turns a symbol into a short name: qualified, but without
+// parameters, template arguments or hashes.
+func readableName(symbol string) (name string) {
+	name = symbol
+	if strings.Contains(name, ".") {
+		name = cloneSuffix.ReplaceAllString(name, "")
+	}
+	defer func() {
+		_ = recover() // the demangler is not hardened; the mangled name will do
+		name = strings.ToValidUTF8(name[:min(len(name), 1<<maxNameBits)], "\uFFFD")
+	}()
+	return demangle.Filter(name,
+		demangle.NoParams, demangle.NoEnclosingParams, demangle.NoTemplateParams, demangle.MaxLength(maxNameBits))
+}

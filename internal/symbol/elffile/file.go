@@ -1,0 +1,111 @@
+// Package elffile reads the sections of an ELF file that nobody vouches for.
+// Unlike debug/elf it reads and inflates only the bytes that are asked for, and
+// charges all it keeps to a budget. A File is not safe for concurrent use.
+package elffile
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/hex"
+	"errors"
+	"io"
+
+	"github.com/memcensus/memcensus/internal/symbol/buildid"
+)
+
+const (
+	maxHeaders = 4096
+	// maxScanBytes bounds the time that one file can cost: tables may point at
+	// the same bytes again and again.
+	maxScanBytes = 2 << 30
+)
+
+// ErrNotELF reports a file without an ELF header.
+var ErrNotELF = errors.New("not an ELF file")
+
+// File is an ELF file of either class and byte order.
+type File struct {
+	BuildID  string // lower-case hex; empty if it has none
+	Machine  elf.Machine
+	WordSize int
+	// Memory pays for inflated sections and for indexes built from the file.
+	Memory *Budget
+
+	source    io.ReaderAt
+	bigEndian bool
+	scan      *Budget
+	sections  []*Section
+	segments  table
+}
+
+// table locates an array of headers.
+type table struct{ offset, entrySize, count uint64 }
+
+// New reads the headers of the file in source.
+func New(source io.ReaderAt, memory *Budget) (*File, error) {
+	var ident [elf.EI_NIDENT]byte
+	if _, err := source.ReadAt(ident[:], 0); err != nil || !bytes.HasPrefix(ident[:], []byte(elf.ELFMAG)) {
+		return nil, ErrNotELF
+	}
+	f := &File{
+		BuildID:   buildid.Read(source),
+		WordSize:  8,
+		Memory:    memory,
+		source:    source,
+		bigEndian: elf.Data(ident[elf.EI_DATA]) == elf.ELFDATA2MSB,
+		scan:      NewBudget(maxScanBytes),
+	}
+	if elf.Class(ident[elf.EI_CLASS]) == elf.ELFCLASS32 {
+		f.WordSize = 4
+	}
+
+	header := f.at(elf.EI_NIDENT + 2)
+	f.Machine = elf.Machine(header.Uint(2))
+	header.Skip(4 + uint64(f.WordSize)) // version and entry point
+	var sections table
+	f.segments.offset, sections.offset = header.Word(), header.Word()
+	header.Skip(6) // flags and header size
+	f.segments.entrySize, f.segments.count = header.Uint(2), header.Uint(2)
+	sections.entrySize, sections.count = header.Uint(2), header.Uint(2)
+	namesIndex := header.Uint(2)
+	if header.Failed() {
+		return nil, ErrNotELF
+	}
+	f.readSections(sections, namesIndex)
+	if f.BuildID == "" {
+		f.BuildID = f.buildIDFromSection()
+	}
+	return f, nil
+}
+
+// at returns a cursor on the raw file.
+func (f *File) at(offset uint64) *Cursor {
+	return &Cursor{file: f, source: f.source, offset: offset, end: maxOffset}
+}
+
+// buildIDFromSection serves files without program headers, such as those of dwz.
+func (f *File) buildIDFromSection() string {
+	const maxIDBytes = 64
+	note := f.Section(".note.gnu.build-id").At(4)
+	size := note.Uint(4)
+	note.Skip(8) // the type, and the name "GNU"
+	if size > maxIDBytes {
+		return ""
+	}
+	return hex.EncodeToString(note.Bytes(int(size)))
+}
+
+// AddressOf returns the virtual address of the code at an offset in the file.
+func (f *File) AddressOf(offset uint64) (address uint64, ok bool) {
+	header := f.at(0)
+	for i := range min(f.segments.count, maxHeaders) {
+		header.MoveTo(f.segments.offset + i*f.segments.entrySize)
+		kind := elf.ProgType(header.Uint(4))
+		header.Skip(uint64(f.WordSize - 4)) // only the 64-bit class has its flags here
+		start, virtual, _, size := header.Word(), header.Word(), header.Word(), header.Word()
+		if kind == elf.PT_LOAD && offset >= start && offset-start < size {
+			return virtual + offset - start, true
+		}
+	}
+	return 0, false
+}

@@ -1,0 +1,142 @@
+package symbol
+
+import (
+	"encoding/hex"
+	"errors"
+	"hash/crc32"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/symbol/elffile"
+)
+
+const (
+	systemDebugDir   = "/usr/lib/debug"
+	maxChecksumBytes = 4 << 30
+	maxBuildIDBytes  = 64
+)
+
+// search finds the files of one binary, and owns those that it opens.
+type search struct {
+	root   string // of the process; empty if it is ours or out of reach
+	dirs   *debugDirs
+	memory *elffile.Budget
+	opened []*object
+}
+
+func (s *search) close() error {
+	var errs []error
+	for _, file := range s.opened {
+		errs = append(errs, file.close())
+	}
+	s.opened = nil
+	return errors.Join(errs...)
+}
+
+// open returns the file at a place if it has the build id, or any if that is empty.
+func (s *search) open(at place, buildID string) *object {
+	file := openObject(at, s.memory)
+	if file == nil {
+		return nil
+	}
+	if buildID != "" && file.BuildID != buildID {
+		_ = file.close() // nothing was written
+		return nil
+	}
+	s.opened = append(s.opened, file)
+	return file
+}
+
+func (s *search) first(places []place, buildID string) *object {
+	for _, at := range places {
+		if file := s.open(at, buildID); file != nil {
+			return file
+		}
+	}
+	return nil
+}
+
+// onBothSides returns a path as the process sees it, and as we do.
+func (s *search) onBothSides(name string) []place {
+	if s.root == "" {
+		return []place{{path: name}}
+	}
+	return []place{{s.root, name}, {path: name}}
+}
+
+// byBuildID lists the places that are named after a build id.
+func (s *search) byBuildID(buildID string) []place {
+	if id, err := hex.DecodeString(buildID); err != nil || len(id) < 2 {
+		return nil
+	}
+	name := path.Join(".build-id", buildID[:2], buildID[2:]+".debug")
+	return append(s.dirs.places(name), s.onBothSides(path.Join(systemDebugDir, name))...)
+}
+
+// debugLink is a binary's note of its debug file.
+type debugLink struct {
+	name     string
+	checksum uint32
+}
+
+func readDebugLink(file *object) debugLink {
+	if file == nil {
+		return debugLink{}
+	}
+	note := file.Section(".gnu_debuglink").At(0)
+	name := note.String()
+	note.Skip(-note.Offset() % 4)
+	checksum := uint32(note.Uint(4))
+	if note.Failed() || strings.Contains(name, "/") {
+		return debugLink{}
+	}
+	return debugLink{name, checksum}
+}
+
+// matches reads the whole file, so it is for binaries without a build id.
+func (l debugLink) matches(file *object) bool {
+	sum := crc32.NewIEEE()
+	_, err := io.Copy(sum, io.NewSectionReader(file.handle, 0, maxChecksumBytes))
+	return err == nil && sum.Sum32() == l.checksum
+}
+
+// byDebugLink lists the places where a link may lead from the binary at binaryPath.
+func (s *search) byDebugLink(link debugLink, binaryPath string) []place {
+	if link.name == "" {
+		return nil
+	}
+	dir := path.Dir(binaryPath)
+	return slices.Concat(
+		s.dirs.places(link.name),
+		s.dirs.places(path.Join(path.Join("/", dir), link.name)),
+		s.onBothSides(path.Join(dir, link.name)),
+		s.onBothSides(path.Join(dir, ".debug", link.name)),
+		s.onBothSides(path.Join(systemDebugDir, dir, link.name)),
+	)
+}
+
+// readSupplementLink returns the name and build id of the file into which dwz
+// has moved what several debug files share.
+func readSupplementLink(file *object) (name, buildID string) {
+	section := file.Section(".gnu_debugaltlink")
+	note := section.At(0)
+	name = note.String()
+	if note.Failed() || section.Size()-note.Offset() > maxBuildIDBytes {
+		return "", ""
+	}
+	return name, hex.EncodeToString(note.Bytes(int(section.Size() - note.Offset())))
+}
+
+// supplement opens the dwz file of a file that lies in dir, or returns nil.
+func (s *search) supplement(file *object, dir string) *object {
+	name, buildID := readSupplementLink(file)
+	if buildID == "" {
+		return nil
+	}
+	if !path.IsAbs(name) {
+		name = dir + "/" + name // not cleaned: dir may end in a symbolic link
+	}
+	return s.first(append(s.byBuildID(buildID), s.onBothSides(name)...), buildID)
+}
