@@ -1,0 +1,117 @@
+// Package ownership charges every byte that providers report to one node.
+//
+// A node's size is what it covers, and several nodes may cover the same byte.
+// Its effective size is what it is charged, so effective sizes can be added
+// across trees and processes. docs/ownership.md states the rules.
+package ownership
+
+import (
+	"sort"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// Index is a position in Graph.Nodes.
+type Index = int32
+
+// None is the Index of no node.
+const None Index = -1
+
+// Unspecified names the leaf that holds what a node's children leave unexplained.
+const Unspecified = "<unspecified>"
+
+// Graph is the nodes of one dump with their sizes worked out. It is immutable
+// once built, and shares memory with the reports that it was built from.
+type Graph struct {
+	// Nodes has the global nodes first, under Proc 0, and then those of each
+	// process by Proc. Each forest is in depth-first order, siblings by name.
+	Nodes []Node
+	// SharedFootprint is each process's part of the shared-memory segments.
+	SharedFootprint map[model.ProcID]int64
+	// Problems says what was wrong with each process's report.
+	Problems map[model.ProcID][]string
+
+	owners ownerLists
+	shares []float64 // parallel to owners.all
+}
+
+// Node is a reported node, an ancestor that its path implies, or an
+// Unspecified leaf.
+type Node struct {
+	Proc       model.ProcID
+	Parent     Index
+	Path       string
+	Owns       Index
+	Importance int32 // of the edge to Owns
+	Leaf       bool
+	Size       model.Amount
+	// Effective is meaningful exactly when Size is known.
+	Effective float64
+	// Entries is sorted by name, and includes what was summed or borrowed.
+	Entries []model.Entry
+	// Reported is nil for implied and Unspecified nodes. If the path was
+	// mentioned more than once, it is the merger of the mentions.
+	Reported *model.Node
+}
+
+// Portion is what one owner got of the node that it owns. The owner passes
+// part of it on if it has owners itself.
+type Portion struct {
+	Owner      Index
+	Importance int32
+	Bytes      float64
+}
+
+// Of returns the span of Nodes that belongs to proc.
+func (g *Graph) Of(proc model.ProcID) (first, end Index) { return span(g.Nodes, proc) }
+
+// Owners returns the nodes that own n, in the order in which they were served:
+// the most important first, and among equals the smallest. Callers must not
+// modify the result.
+func (g *Graph) Owners(n Index) []Index { return g.owners.of(n) }
+
+// Split returns how n was shared out, in the order of Owners.
+func (g *Graph) Split(n Index) []Portion {
+	var portions []Portion
+	shares := g.shares[g.owners.first[n]:]
+	for i, owner := range g.owners.of(n) {
+		portions = append(portions, Portion{owner, g.Nodes[owner].Importance, shares[i]})
+	}
+	return portions
+}
+
+func span(nodes []Node, proc model.ProcID) (first, end Index) {
+	return Index(sort.Search(len(nodes), func(n int) bool { return nodes[n].Proc >= proc })),
+		Index(sort.Search(len(nodes), func(n int) bool { return nodes[n].Proc > proc }))
+}
+
+// ownerLists holds the owners of every node in one slice.
+type ownerLists struct {
+	first []int32 // one entry per node, plus a final end marker
+	all   []Index
+}
+
+func (o ownerLists) of(n Index) []Index { return o.all[o.first[n]:o.first[n+1]:o.first[n+1]] }
+
+func listOwners(nodes []Node) ownerLists {
+	first := make([]int32, len(nodes)+1)
+	for n := range nodes {
+		if target := nodes[n].Owns; target != None {
+			first[target]++
+		}
+	}
+	for n := range nodes {
+		first[n+1] += first[n]
+	}
+	// Each entry of first marks the end of its list, until the list is filled from the back.
+	all := make([]Index, first[len(nodes)])
+	for n := last(nodes); n >= 0; n-- {
+		if target := nodes[n].Owns; target != None {
+			first[target]--
+			all[first[target]] = n
+		}
+	}
+	return ownerLists{first, all}
+}
+
+func last(nodes []Node) Index { return Index(len(nodes)) - 1 }

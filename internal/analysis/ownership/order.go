@@ -1,0 +1,118 @@
+package ownership
+
+// successors returns the nodes whose size depends on that of n. Either may be None.
+func (n *Node) successors() [2]Index { return [2]Index{n.Parent, n.Owns} }
+
+// breakCycles drops the edges that form cycles, and returns the nodes in an
+// order in which each comes after its children and its owners.
+func (r *resolver) breakCycles() []Index {
+	order := r.dependencyOrder()
+	// Edges that reach into another process go first. If that is enough, the
+	// process that they reached into keeps its own edges.
+	for _, onlyForeign := range []bool{true, false} {
+		if len(order) == len(r.nodes) {
+			break
+		}
+		component := r.components()
+		for n := range Index(len(r.nodes)) {
+			node, claimant := &r.nodes[n], r.claimant[n]
+			if node.Owns == None || component[n] != component[node.Owns] {
+				continue
+			}
+			if !onlyForeign || r.isForeign(n, claimant) || r.isForeign(node.Owns, claimant) {
+				r.problems.add(claimant, cycle, node.Path, r.nodes[node.Owns].Path)
+				node.Owns, node.Importance = None, 0
+			}
+		}
+		order = r.dependencyOrder()
+	}
+	return order
+}
+
+// dependencyOrder leaves out the nodes that wait for a cycle. It stays close to
+// the reverse of the nodes' own order, which is kind to the processor's cache.
+func (r *resolver) dependencyOrder() []Index {
+	waiting := make([]int32, len(r.nodes))
+	for n := range r.nodes {
+		for _, next := range r.nodes[n].successors() {
+			if next != None {
+				waiting[next]++
+			}
+		}
+	}
+	order := make([]Index, 0, len(r.nodes))
+	for cursor := last(r.nodes); cursor >= 0; cursor-- {
+		if waiting[cursor] > 0 {
+			continue
+		}
+		order = append(order, cursor)
+		for i := len(order) - 1; i < len(order); i++ {
+			for _, next := range r.nodes[order[i]].successors() {
+				if next == None {
+					continue
+				}
+				// The cursor will come to the others by itself.
+				if waiting[next]--; waiting[next] == 0 && next > cursor {
+					order = append(order, next)
+				}
+			}
+		}
+	}
+	return order
+}
+
+// components labels the nodes so that two have the same label exactly if each
+// depends on the other. This is Tarjan's algorithm.
+func (r *resolver) components() []int32 {
+	type visit struct {
+		node     Index
+		followed int32 // how many of its successors
+		lowest   int32 // the earliest number among the open nodes that it reaches
+	}
+	var (
+		number    = make([]int32, len(r.nodes)) // from 1, in the order of visiting
+		component = make([]int32, len(r.nodes)) // 0 while the node is open
+		visited   int32
+		open      []Index
+		trail     []visit
+	)
+	enter := func(n Index) {
+		visited++
+		number[n] = visited
+		open, trail = append(open, n), append(trail, visit{node: n, lowest: visited})
+	}
+	leave := func(v visit) {
+		trail = trail[:len(trail)-1]
+		if v.lowest < number[v.node] {
+			caller := &trail[len(trail)-1]
+			caller.lowest = min(caller.lowest, v.lowest)
+			return
+		}
+		for component[v.node] == 0 {
+			component[open[len(open)-1]], open = v.lowest, open[:len(open)-1]
+		}
+	}
+	for start := range Index(len(r.nodes)) {
+		if number[start] == 0 {
+			enter(start)
+		}
+		for len(trail) > 0 {
+			v := &trail[len(trail)-1]
+			successors := r.nodes[v.node].successors()
+			if int(v.followed) == len(successors) {
+				leave(*v)
+				continue
+			}
+			next := successors[v.followed]
+			v.followed++
+			switch {
+			case next == None:
+			case number[next] == 0:
+				enter(next)
+			case component[next] == 0:
+				v.lowest = min(v.lowest, number[next])
+			}
+		}
+	}
+	return component
+}

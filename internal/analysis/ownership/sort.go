@@ -1,0 +1,138 @@
+package ownership
+
+import (
+	"cmp"
+	"slices"
+)
+
+// keyed stands for one element of some slice while that is being sorted.
+type keyed struct {
+	key   uint64
+	index int32
+}
+
+// sorter sorts in linear time, and stably. Comparing a million paths with each
+// other would take longer than all the rest of Resolve.
+type sorter struct{ spare []keyed }
+
+// fewItems is the length below which comparing beats counting.
+const fewItems = 64
+
+func (s *sorter) byKey(items []keyed) {
+	if len(items) < fewItems {
+		slices.SortStableFunc(items, func(a, b keyed) int { return cmp.Compare(a.key, b.key) })
+		return
+	}
+	var varying uint64
+	for _, item := range items {
+		varying |= item.key ^ items[0].key
+	}
+	s.spare = slices.Grow(s.spare[:0], len(items))
+	from, to := items, s.spare[:len(items)]
+	for shift := 0; shift < 64; shift += 8 {
+		if byte(varying>>shift) != 0 {
+			distribute(to, from, shift)
+			from, to = to, from
+		}
+	}
+	copy(items, from)
+}
+
+// distribute copies from into to, ordered by the byte of the key at shift.
+func distribute(to, from []keyed, shift int) {
+	var next [256]int32
+	for _, item := range from {
+		next[byte(item.key>>shift)]++
+	}
+	var start int32
+	for digit, count := range next {
+		next[digit], start = start, start+count
+	}
+	for _, item := range from {
+		digit := byte(item.key >> shift)
+		to[next[digit]] = item
+		next[digit]++
+	}
+}
+
+// byPath returns the mentions in depth-first order. It sorts them by a few
+// bytes of their paths, and then each run of equals by the next few.
+func (s *sorter) byPath(mentions []mention) []keyed {
+	sorted := make([]keyed, len(mentions))
+	for i := range sorted {
+		sorted[i].index = int32(i)
+	}
+	if len(sorted) < 2 {
+		return sorted
+	}
+	type run struct {
+		items []keyed
+		equal int // leading bytes that its paths are known to share
+	}
+	for runs := []run{{sorted, 0}}; len(runs) > 0; {
+		items, equal := runs[len(runs)-1].items, runs[len(runs)-1].equal
+		runs = runs[:len(runs)-1]
+
+		common := mentions[items[0].index].node.Path[equal:]
+		for i := 1; i < len(items) && common != ""; i++ {
+			common = common[:commonPrefix(common, mentions[items[i].index].node.Path[equal:])]
+		}
+		equal += len(common)
+		for i := range items {
+			items[i].key = pathKey(mentions[items[i].index].node.Path[equal:])
+		}
+		s.byKey(items)
+
+		for len(items) > 0 {
+			length := 1
+			for length < len(items) && items[length].key == items[0].key {
+				length++
+			}
+			if length > 1 && byte(items[0].key) > keyBytes {
+				runs = append(runs, run{items[:length], equal + keyBytes})
+			}
+			items = items[length:]
+		}
+	}
+	return sorted
+}
+
+const keyBytes = 7
+
+// pathKey packs the start of path into a number that sorts as the path does.
+// Its lowest byte is the length, or keyBytes+1 if there is more.
+func pathKey(path string) uint64 {
+	key := uint64(min(len(path), keyBytes+1))
+	for i := range min(len(path), keyBytes) {
+		key |= uint64(rank(path[i])) << (56 - 8*i)
+	}
+	return key
+}
+
+// rank moves "/" before all other bytes, so that a/b comes before a-b.
+func rank(b byte) byte {
+	switch {
+	case b == '/':
+		return 0
+	case b < '/':
+		return b + 1
+	}
+	return b
+}
+
+// comparePaths is the order that byPath gives.
+func comparePaths(a, b string) int {
+	shared := commonPrefix(a, b)
+	return cmp.Compare(pathKey(a[shared:]), pathKey(b[shared:]))
+}
+
+func commonPrefix(a, b string) int {
+	limit, n := min(len(a), len(b)), 0
+	for n+8 <= limit && a[n:n+8] == b[n:n+8] {
+		n += 8
+	}
+	for n < limit && a[n] == b[n] {
+		n++
+	}
+	return n
+}
