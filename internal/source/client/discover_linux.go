@@ -1,0 +1,93 @@
+package client
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// slots are the descriptors at which a client may keep its unlinked socket
+// file. A fixed few cost the same to check however many the process has open.
+var slots = [...]string{"57", "249", "1017", "4089", "16377", "65529"}
+
+var (
+	errNoClient = errors.New("the process is not a client")
+	errBacklog  = errors.New("the process is not accepting connections; look for a deadlock in its client")
+)
+
+// discover returns a socket on which the kernel says that pid listens.
+func discover(pid int) (int, error) {
+	number := strconv.Itoa(pid)
+	socket, err := connectTo("@memcensus/"+number, pid)
+	if err == nil {
+		return socket, nil
+	}
+	// An abstract name does not cross a network namespace, and means another
+	// process in another pid namespace.
+	directory := "/proc/" + number + "/fd/"
+	if slot := findSlot(directory); slot != "" {
+		return connectTo(directory+slot, pid)
+	}
+	return -1, err
+}
+
+// findSlot goes by the name of the file, so that nothing connects to a socket
+// that a process holds for another purpose.
+func findSlot(directory string) string {
+	descriptors, err := unix.Open(directory, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return ""
+	}
+	defer unix.Close(descriptors)
+	var link [256]byte
+	for _, slot := range slots {
+		n, err := unix.Readlinkat(descriptors, slot, link[:])
+		if err == nil && bytes.HasSuffix(link[:n], []byte(".memcensus (deleted)")) {
+			return slot
+		}
+	}
+	return ""
+}
+
+func connectTo(address string, pid int) (int, error) {
+	socket, err := newSocket()
+	if err != nil {
+		return -1, fmt.Errorf("cannot look for a client: %w; raise the limit on open files", err)
+	}
+	err = unix.Connect(socket, &unix.SockaddrUnix{Name: address})
+	if err == nil {
+		// Anyone can take a name, and a forked child inherits a slot.
+		if peer, err := peerOf(socket); err == nil && int(peer.Pid) == pid {
+			return socket, nil
+		}
+	}
+	unix.Close(socket)
+	if errors.Is(err, unix.EAGAIN) {
+		return -1, errBacklog
+	}
+	return -1, errNoClient
+}
+
+func newSocket() (int, error) {
+	return unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+}
+
+func peerOf(socket int) (*unix.Ucred, error) {
+	return unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
+}
+
+// readState returns a process's state letter and its parent, or zeros if it is
+// gone.
+func readState(pid int) (state byte, parent int) {
+	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	if len(fields) < 2 {
+		return 0, 0
+	}
+	parent, _ = strconv.Atoi(string(fields[1]))
+	return fields[0][0], parent
+}

@@ -1,0 +1,287 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+)
+
+// Source reports what the clients among the target's processes say.
+type Source struct {
+	host    source.Host
+	readers sync.WaitGroup
+
+	mu          sync.Mutex
+	processes   map[int]*process    // by pid
+	connections map[int]*connection // by pid; those that are open
+	listener    *listener           // nil until Environ needs it
+	closed      bool
+}
+
+var (
+	_ source.Source    = (*Source)(nil)
+	_ source.Minimizer = (*Source)(nil)
+	_ source.Launcher  = (*Source)(nil)
+)
+
+// process is what is remembered about one program between dumps. Only the call
+// that is asking it touches it.
+type process struct {
+	id model.ProcID
+	// searchedAt is its Activity when it last turned out not to be a client.
+	searchedAt  uint64
+	searched    bool
+	connection  *connection
+	processType string
+	violations  int // in a row
+	lastFault   error
+	health      providerHealth
+	stacks      stackTable
+}
+
+// New returns a source that sends its clients' events to host. It opens nothing
+// until it is used.
+func New(host source.Host) (*Source, error) {
+	if host == nil {
+		return nil, errors.New("the client source needs a host for its events")
+	}
+	return &Source{host: host, processes: map[int]*process{}, connections: map[int]*connection{}}, nil
+}
+
+// Name implements source.Source.
+func (s *Source) Name() string { return sourceName }
+
+// Collect implements source.Source.
+func (s *Source) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Answer {
+	var problems problems
+	var report model.Report
+	p := s.process(subject.Proc)
+	if c := s.connect(p, subject, &problems); c != nil {
+		options := fmt.Sprintf("detail=%s timeout=%d", request.Detail, providerTimeout(ctx, request))
+		if request.Anonymize {
+			options += " anonymize=1"
+		}
+		a, complete := p.ask(ctx, "dump", options+p.health.skipOptions(), &problems)
+		good := p.health.review(a, complete, request.Anonymize, &problems)
+		report.Nodes, report.Edges = buildGraph(good, !complete || len(good) < len(a.sections), &problems)
+		if request.Detail == model.Detailed {
+			report.Profiles = resolveProfiles(good, &p.stacks, &problems)
+		}
+		processType, dropped := c.takeStatus()
+		if processType != "" {
+			p.processType = processType
+		}
+		if dropped > 0 {
+			problems.addf("%d events were dropped because they came too fast; emit fewer marks and spans", dropped)
+		}
+	}
+	report.Problems = problems.all()
+	return source.Answer{Report: report, Type: p.processType}
+}
+
+// Minimize implements source.Minimizer.
+func (s *Source) Minimize(ctx context.Context, subject source.Subject, request source.Request) []model.Problem {
+	var problems problems
+	p := s.process(subject.Proc)
+	if s.connect(p, subject, &problems) != nil {
+		a, _ := p.ask(ctx, "minimize", fmt.Sprintf("timeout=%d", providerTimeout(ctx, request)), &problems)
+		for _, hook := range a.sections {
+			if cause := hook.cause(request.Anonymize); cause != "" {
+				problems.addf("hook %q %s", hook.provider, cause)
+			}
+		}
+	}
+	list := problems.all()
+	for i := range list {
+		list[i].Text = "while minimizing: " + list[i].Text
+	}
+	return list
+}
+
+// providerTimeout returns milliseconds. It leaves the client time to say which
+// provider is stuck before the deadline of the whole process.
+func providerTimeout(ctx context.Context, request source.Request) int64 {
+	timeout := request.ProviderTimeout
+	if timeout <= 0 {
+		timeout = time.Minute
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		timeout = min(timeout, time.Until(deadline)/5*4)
+	}
+	return max(1, timeout.Milliseconds())
+}
+
+func (s *Source) process(proc model.Proc) *process {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := s.processes[proc.PID]
+	if p == nil || p.id != proc.ID {
+		p = &process{id: proc.ID}
+		s.processes[proc.PID] = p
+	}
+	return p
+}
+
+// connect returns the process's connection, or nil if it is not to be asked.
+func (s *Source) connect(p *process, subject source.Subject, problems *problems) *connection {
+	if c := p.connection; c != nil {
+		if !c.hasEnded() {
+			return c
+		}
+		p.connection = nil
+		if fault := c.fault(); fault != nil {
+			p.blame(fault, problems)
+			return nil
+		}
+	}
+	if p.violations >= strikes {
+		problems.addf("the process is no longer asked, because it broke the protocol %d times in a row; the last time: %v", strikes, p.lastFault)
+		return nil
+	}
+	pid := subject.Proc.PID
+	if p.connection = s.connectionOf(pid); p.connection != nil || p.searched && p.searchedAt == subject.Activity {
+		return p.connection
+	}
+	socket, err := discover(pid)
+	p.searched, p.searchedAt = errors.Is(err, errNoClient), subject.Activity
+	if err == nil {
+		p.connection = s.adoptUnlessDialed(socket, pid)
+	} else if !p.searched {
+		problems.addf("%v", err)
+	}
+	return p.connection
+}
+
+// ask also reports whether the answer is complete, and if not adds the reason.
+func (p *process) ask(ctx context.Context, verb, options string, problems *problems) (*answer, bool) {
+	a, err := p.connection.ask(ctx, verb, options)
+	switch {
+	case err == nil:
+		p.violations = 0
+	case errors.As(err, new(violation)) || errors.As(err, new(refusal)):
+		p.connection = nil
+		p.blame(err, problems)
+	case a.open != nil:
+		problems.addf("%v (provider %q had not finished)", err, a.open.provider)
+	default:
+		problems.addf("%v", err)
+	}
+	return a, err == nil
+}
+
+func (p *process) blame(fault error, problems *problems) {
+	if errors.As(fault, new(refusal)) {
+		problems.addf("the process cannot be asked: %v", fault)
+		return
+	}
+	p.violations++
+	p.lastFault = fault
+	problems.addf("the process broke the protocol: %v; see docs/protocol.md", fault)
+}
+
+func (s *Source) connectionOf(pid int) *connection {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c := s.connections[pid]; c != nil && !c.hasEnded() {
+		return c
+	}
+	return nil
+}
+
+// adoptUnlessDialed keeps a client from being connected twice, which would
+// double its events. It dials before it listens, so any call has been made.
+func (s *Source) adoptUnlessDialed(socket, pid int) *connection {
+	s.mu.Lock()
+	l := s.listener
+	s.mu.Unlock()
+	if l != nil {
+		l.flush()
+	}
+	if dialed := s.connectionOf(pid); dialed != nil {
+		unix.Close(socket)
+		return dialed
+	}
+	return s.adopt(socket, pid)
+}
+
+// adopt starts to read a socket, in place of any other from the same process.
+func (s *Source) adopt(socket, pid int) *connection {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		unix.Close(socket)
+		return nil
+	}
+	if earlier := s.connections[pid]; earlier != nil {
+		earlier.drain()
+	}
+	c := &connection{pid: pid, socket: os.NewFile(uintptr(socket), sourceName), ended: make(chan struct{})}
+	c.timeline = timeline{host: s.host, pid: pid}
+	s.connections[pid] = c
+	s.readers.Go(func() {
+		c.read()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.connections[pid] == c {
+			delete(s.connections, pid)
+		}
+	})
+	return c
+}
+
+// Environ implements source.Launcher.
+func (s *Source) Environ(env []string) []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.listener == nil && !s.closed {
+		// Without it, clients are still found at each dump.
+		s.listener, _ = listen(func(socket, pid int) { s.adopt(socket, pid) })
+	}
+	if s.listener == nil {
+		return env
+	}
+	return s.listener.announce(env)
+}
+
+// Forget implements source.Source. Events that the process sent before its end
+// may reach the host after Forget has returned.
+func (s *Source) Forget(proc model.Proc) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p := s.processes[proc.PID]; p != nil && p.id == proc.ID {
+		delete(s.processes, proc.PID)
+	}
+	// Exec closes the old program's socket, and an open one is the new program's.
+	// After an exit, a child may have inherited the socket and keep it open.
+	if c := s.connections[proc.PID]; c != nil && (proc.Exit == nil || !proc.Exit.Exec) {
+		c.drain()
+	}
+}
+
+// Close implements source.Source.
+func (s *Source) Close() error {
+	s.mu.Lock()
+	l := s.listener
+	s.listener = nil
+	s.mu.Unlock()
+	if l != nil {
+		l.close()
+	}
+
+	s.mu.Lock()
+	s.closed = true
+	for _, c := range s.connections {
+		c.drain()
+	}
+	s.mu.Unlock()
+	s.readers.Wait()
+	return nil
+}
