@@ -55,8 +55,9 @@ func (d *debugDirs) scan(dir string) {
 		if entries++; entries > maxDebugDirEntries {
 			return fs.SkipAll
 		}
-		if file := openObject(place{path: path}, elffile.NewBudget(0)); file != nil {
-			d.byBuildID[file.BuildID] = append(d.byBuildID[file.BuildID], file.place)
+		at := place{path: path}
+		if file := openObject(at, elffile.NewBudget(0)); file != nil {
+			d.byBuildID[file.BuildID] = append(d.byBuildID[file.BuildID], at)
 			_ = file.close()
 		}
 		return nil

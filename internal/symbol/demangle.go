@@ -15,6 +15,11 @@ const maxNameBits = 10
 // parts of a function.
 var cloneSuffix = regexp.MustCompile(`(\.(cold|part|isra|constprop|lto_priv|localalias|llvm|__uniq|specialized)(\.\d+)*)+$`)
 
+var (
+	emptyGenerics = strings.NewReplacer("::<>", "", "<>", "")
+	inherentType  = regexp.MustCompile(`^<([\w:]+)>::`)
+)
+
 // readableName turns a symbol into a short name: qualified, but without
 // parameters, template arguments or hashes.
 func readableName(symbol string) (name string) {
@@ -26,6 +31,16 @@ func readableName(symbol string) (name string) {
 		_ = recover() // the demangler is not hardened; the mangled name will do
 		name = strings.ToValidUTF8(name[:min(len(name), 1<<maxNameBits)], "\uFFFD")
 	}()
-	return demangle.Filter(name,
+	name = demangle.Filter(name,
 		demangle.NoParams, demangle.NoEnclosingParams, demangle.NoTemplateParams, demangle.MaxLength(maxNameBits))
+	if strings.HasPrefix(symbol, "_R") {
+		return shortenRust(name)
+	}
+	return name
+}
+
+// shortenRust turns "<alloc::vec::Vec<>>::push::<>" into "alloc::vec::Vec::push".
+func shortenRust(name string) string {
+	name = emptyGenerics.Replace(name)
+	return inherentType.ReplaceAllString(name, "$1::")
 }

@@ -18,8 +18,10 @@ type Location struct {
 	Start, End uint64
 }
 
-// cleanPath returns the path without the kernel's mark for unlinked files.
-func (l Location) cleanPath() string { return strings.TrimSuffix(l.Path, " (deleted)") }
+// deletedMark is what the kernel appends to the path of an unlinked file.
+const deletedMark = " (deleted)"
+
+func (l Location) cleanPath() string { return strings.TrimSuffix(l.Path, deletedMark) }
 
 // root returns the process's root directory, or "" if there is no way into it.
 func (l Location) root() string {
@@ -35,31 +37,47 @@ func (l Location) root() string {
 
 // places lists where the file may be, the surest first.
 func (l Location) places() []place {
-	var places []place
 	root := l.root()
+	var links []string
 	if root != "" {
-		for _, link := range []string{
+		links = []string{
 			fmt.Sprintf("/proc/%d/map_files/%x-%x", l.PID, l.Start, l.End),
 			fmt.Sprintf("/proc/%d/exe", l.PID),
-		} {
-			// Another library may have been loaded at the same address since.
-			if l.BuildID != "" || l.isTargetOf(link) {
-				places = append(places, place{path: link})
-			}
 		}
 	}
-	// Without a build id to prove otherwise, a file that now has the name of a
-	// deleted one, or our file of a container's name, is a different file.
 	if l.BuildID == "" {
-		return append(places, place{root, l.Path})
+		return l.placesOnTrust(root, links)
 	}
-	if root != "" {
-		places = append(places, place{root, l.cleanPath()})
+	var places []place
+	for _, link := range links {
+		places = append(places, place{path: link})
 	}
-	return append(places, place{path: l.cleanPath()})
+	return append(places, onBothSides(root, l.cleanPath())...)
 }
 
-func (l Location) isTargetOf(link string) bool {
-	target, err := os.Readlink(link)
-	return err == nil && Location{Path: target}.cleanPath() == l.cleanPath()
+// placesOnTrust leaves out the places where only a build id could tell the file
+// from another: a library that was loaded at the same address since, a file that
+// took the name of a deleted one, and our own file of a container's name.
+func (l Location) placesOnTrust(root string, links []string) []place {
+	var places []place
+	deleted := l.Path != l.cleanPath()
+	for _, link := range links {
+		target, err := os.Readlink(link)
+		if err == nil && strings.TrimSuffix(target, deletedMark) == l.cleanPath() {
+			places = append(places, place{path: link})
+			deleted = deleted || target != l.cleanPath()
+		}
+	}
+	if deleted {
+		return places
+	}
+	return append(places, place{root, l.Path})
+}
+
+// onBothSides returns a path as the process with that root sees it, and as we do.
+func onBothSides(root, path string) []place {
+	if root == "" {
+		return []place{{path: path}}
+	}
+	return []place{{root, path}, {path: path}}
 }

@@ -18,7 +18,6 @@ type place struct{ root, path string }
 type object struct {
 	*elffile.File
 	handle   *os.File
-	place    place
 	identity identity
 }
 
@@ -39,7 +38,7 @@ func openObject(at place, memory *elffile.Budget) *object {
 		handle.Close()
 		return nil
 	}
-	return &object{File: file, handle: handle, place: at, identity: identify(handle)}
+	return &object{File: file, handle: handle, identity: identify(handle)}
 }
 
 func identify(handle *os.File) identity {

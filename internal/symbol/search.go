@@ -58,21 +58,13 @@ func (s *search) first(places []place, buildID string) *object {
 	return nil
 }
 
-// onBothSides returns a path as the process sees it, and as we do.
-func (s *search) onBothSides(name string) []place {
-	if s.root == "" {
-		return []place{{path: name}}
-	}
-	return []place{{s.root, name}, {path: name}}
-}
-
 // byBuildID lists the places that are named after a build id.
 func (s *search) byBuildID(buildID string) []place {
 	if id, err := hex.DecodeString(buildID); err != nil || len(id) < 2 {
 		return nil
 	}
 	name := path.Join(".build-id", buildID[:2], buildID[2:]+".debug")
-	return append(s.dirs.places(name), s.onBothSides(path.Join(systemDebugDir, name))...)
+	return append(s.dirs.places(name), onBothSides(s.root, path.Join(systemDebugDir, name))...)
 }
 
 // debugLink is a binary's note of its debug file.
@@ -111,9 +103,9 @@ func (s *search) byDebugLink(link debugLink, binaryPath string) []place {
 	return slices.Concat(
 		s.dirs.places(link.name),
 		s.dirs.places(path.Join(path.Join("/", dir), link.name)),
-		s.onBothSides(path.Join(dir, link.name)),
-		s.onBothSides(path.Join(dir, ".debug", link.name)),
-		s.onBothSides(path.Join(systemDebugDir, dir, link.name)),
+		onBothSides(s.root, path.Join(dir, link.name)),
+		onBothSides(s.root, path.Join(dir, ".debug", link.name)),
+		onBothSides(s.root, path.Join(systemDebugDir, dir, link.name)),
 	)
 }
 
@@ -138,5 +130,5 @@ func (s *search) supplement(file *object, dir string) *object {
 	if !path.IsAbs(name) {
 		name = dir + "/" + name // not cleaned: dir may end in a symbolic link
 	}
-	return s.first(append(s.byBuildID(buildID), s.onBothSides(name)...), buildID)
+	return s.first(append(s.byBuildID(buildID), onBothSides(s.root, name)...), buildID)
 }

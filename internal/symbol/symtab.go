@@ -10,8 +10,10 @@ import (
 )
 
 const (
-	indexedSymbolBytes = 32
+	indexedSymbolBytes = 64
 	maxAliases         = 64
+	maxSymbols         = 16 << 20
+	maxPresized        = 256 << 10
 )
 
 // symbolTable indexes the functions of a symtab or dynsym section. Their names
@@ -30,11 +32,11 @@ type function struct {
 func readSymbolTable(file *elffile.File, kind elf.SectionType) *symbolTable {
 	section := file.SectionOfType(kind)
 	count := section.Size() / uint64(8+2*file.WordSize)
-	if count == 0 || !file.Memory.Spend(int64(count)*indexedSymbolBytes) {
+	if count == 0 || count > maxSymbols {
 		return nil
 	}
 	table := &symbolTable{names: section.Linked()}
-	table.functions.Grow(int(count))
+	table.functions.Grow(int(min(count, maxPresized)))
 	for entry := section.At(0); entry.More(); {
 		var start, size uint64
 		nameOffset := uint32(entry.Uint(4))
@@ -49,7 +51,7 @@ func readSymbolTable(file *elffile.File, kind elf.SectionType) *symbolTable {
 			start &^= 1 // marks Thumb code
 		}
 		isCode := elf.ST_TYPE(info) == elf.STT_FUNC || elf.ST_TYPE(info) == elf.STT_GNU_IFUNC
-		if isCode && home != elf.SHN_UNDEF && size > 0 {
+		if isCode && home != elf.SHN_UNDEF && size > 0 && file.Memory.Spend(indexedSymbolBytes) {
 			table.functions.Add(start, start+size, function{nameOffset, elf.ST_BIND(info) == elf.STB_LOCAL})
 		}
 	}
