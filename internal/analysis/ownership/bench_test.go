@@ -5,6 +5,8 @@ package ownership
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -13,7 +15,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// shapes make dumps of about count nodes, in which at least a third own another.
+// shapes make dumps of about count nodes.
 var shapes = []struct {
 	name string
 	make func(count int, random *rand.Rand) []model.Process
@@ -87,9 +89,9 @@ func BenchmarkResolve(b *testing.B) {
 				random := rand.New(rand.NewPCG(1, 2))
 				processes := shape.make(count, random)
 				for _, p := range processes {
-					random.Shuffle(len(p.Nodes), func(i, j int) { p.Nodes[i], p.Nodes[j] = p.Nodes[j], p.Nodes[i] })
-					random.Shuffle(len(p.Edges), func(i, j int) { p.Edges[i], p.Edges[j] = p.Edges[j], p.Edges[i] })
+					shuffle(p.Report, random)
 				}
+				runtime.GC()
 				start := cpuTime(b)
 				for b.Loop() {
 					if g := Resolve(processes); len(g.Nodes) < count {
@@ -101,6 +103,15 @@ func BenchmarkResolve(b *testing.B) {
 				b.ReportMetric(each*1e9/float64(count), "cpu-ns/node")
 			})
 		}
+	}
+}
+
+// shuffle reorders a report, and then allocates its parts anew as a decoder would.
+func shuffle(r model.Report, random *rand.Rand) {
+	random.Shuffle(len(r.Nodes), func(i, j int) { r.Nodes[i], r.Nodes[j] = r.Nodes[j], r.Nodes[i] })
+	random.Shuffle(len(r.Edges), func(i, j int) { r.Edges[i], r.Edges[j] = r.Edges[j], r.Edges[i] })
+	for i, node := range r.Nodes {
+		r.Nodes[i].Path, r.Nodes[i].Entries = strings.Clone(node.Path), slices.Clone(node.Entries)
 	}
 }
 

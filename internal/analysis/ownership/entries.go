@@ -24,8 +24,11 @@ func (r *resolver) completeEntries() {
 // lendEntries gives the direct owners of global nodes the size and the entries
 // that they lack.
 func (r *resolver) lendEntries(globals Index) {
-	// A copy, so that a global node does not pass on what it has itself borrowed.
-	for n, lender := range slices.Clone(r.nodes[:globals]) {
+	lenders := r.nodes[:globals]
+	if slices.ContainsFunc(lenders, func(lender Node) bool { return lender.Owns != None }) {
+		lenders = slices.Clone(lenders) // so that none passes on what it has itself borrowed
+	}
+	for n, lender := range lenders {
 		lent := lender.Entries[:min(len(lender.Entries), mostInherited)]
 		for _, o := range r.owners.of(Index(n)) {
 			owner := &r.nodes[o]
@@ -47,6 +50,9 @@ func (r *resolver) sumEntries(first, end Index) {
 		}
 		sums = sums[:0]
 		for child := range r.children(n) {
+			if child%batchSize == 0 {
+				r.touchEntries(child)
+			}
 			for i := range r.nodes[child].Entries {
 				sums = r.addEntry(sums, &r.nodes[child].Entries[i], node)
 			}

@@ -1,19 +1,11 @@
 package ownership
 
 import (
-	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/model"
 )
-
-// mention is one node as one report has it.
-type mention struct {
-	node *model.Node
-	// place is where to note the node's Index. It is nil for a placeholder,
-	// which makes a weak node without being reported.
-	place *Index
-}
 
 // forest is the mentions that make the trees of one process, or the global ones.
 type forest struct {
@@ -21,8 +13,6 @@ type forest struct {
 	mentions []mention
 	sorted   []keyed // the mentions in the order of their paths
 }
-
-func (f *forest) at(i int) mention { return f.mentions[f.sorted[i].index] }
 
 // buildForests makes a node for every path and every ancestor of one. Sorting
 // the paths gives the depth-first order, and puts equal ones side by side.
@@ -35,74 +25,89 @@ func (r *resolver) buildForests(reports []report) {
 		capacity += forests[i].mostNodes()
 	}
 	r.nodes = make([]Node, 0, capacity)
-	r.weak = make([]bool, 0, capacity)
 	for i := range forests {
 		r.plant(&forests[i])
 	}
+	r.copyReported()
 }
 
 // gather sorts the mentions into forests, of which the first is the global one.
 func (r *resolver) gather(reports []report) []forest {
 	forests := make([]forest, 1, 1+len(reports))
+	var globals [][]mention
 	for i := range reports {
-		rep := &reports[i]
-		rep.placed = make([]Index, len(rep.nodes))
-		own := make([]mention, 0, len(rep.nodes))
-		for j := range rep.nodes {
-			node := &rep.nodes[j]
-			rep.placed[j] = None
-			switch {
-			case node.Path == "":
-				r.problems.add(rep.proc, noPath)
-			case node.Path == model.GlobalRoot: // only a prefix, not a node
-			case rep.proc == 0 || model.Under(node.Path, model.GlobalRoot):
-				forests[0].mentions = append(forests[0].mentions, mention{node, &rep.placed[j]})
-			default:
-				own = append(own, mention{node, &rep.placed[j]})
-				rep.traced = rep.traced || model.Under(node.Path, model.TracingRoot)
-			}
-		}
-		if rep.traced {
-			own = append(own, overheadPlaceholders()...)
-		}
-		forests = append(forests, forest{proc: rep.proc, mentions: own})
+		own, global := r.mentionsOf(&reports[i])
+		forests, globals = append(forests, forest{proc: reports[i].proc, mentions: own}), append(globals, global)
 	}
+	forests[0].mentions = slices.Concat(globals...)
 	return forests
+}
+
+func (r *resolver) mentionsOf(rep *report) (own, global []mention) {
+	rep.placed = make([]Index, len(rep.nodes))
+	own = make([]mention, 0, len(rep.nodes)+len(overheadHeaps))
+	for i := range rep.nodes {
+		rep.placed[i] = None
+		switch m := (mention{rep.nodes[i].Path, &rep.nodes[i], &rep.placed[i]}); {
+		case m.path == "":
+			r.problems.add(rep.proc, noPath)
+		case m.path == model.GlobalRoot: // only a prefix, not a node
+		case rep.proc == 0 || model.Under(m.path, model.GlobalRoot):
+			global = append(global, m)
+		default:
+			own = append(own, m)
+			rep.traced = rep.traced || model.Under(m.path, model.TracingRoot)
+		}
+	}
+	if rep.traced {
+		own = append(own, overheadPlaceholders()...)
+	}
+	return own, global
 }
 
 // mostNodes returns a bound on the nodes of the forest, Unspecified ones
 // included, so that the largest slice of all is allocated once.
 func (f *forest) mostNodes() int {
 	count, previous := 0, ""
-	for i := range f.sorted {
-		path := f.at(i).node.Path
-		if path != previous {
+	for _, m := range fetch(f.mentions, f.sorted) {
+		if shared := commonPrefix(previous, m.path); shared < len(m.path) {
 			// Below the previous path, the first "/" pays for that one's Unspecified leaf.
-			count += 1 + strings.Count(path[commonPrefix(previous, path):], "/")
+			count += 1 + strings.Count(m.path[shared:], "/")
 		}
-		previous = path
+		previous = m.path
 	}
 	return count
 }
 
 func (r *resolver) plant(f *forest) {
 	latest, previous := None, ""
-	for i := 0; i < len(f.sorted); {
-		path := f.at(i).node.Path
-		parent := r.deepestAncestor(latest, path, commonPrefix(previous, path))
-		latest, previous = r.addPath(f.proc, parent, path), path
-
-		var merged merger
-		for ; i < len(f.sorted) && f.at(i).node.Path == path; i++ {
-			if m := f.at(i); m.place != nil {
-				*m.place = latest
-				merged.add(m.node)
-			}
+	var merged merger
+	for _, m := range fetch(f.mentions, f.sorted) {
+		if shared := commonPrefix(previous, m.path); shared < len(m.path) {
+			latest = r.addPath(f.proc, r.deepestAncestor(latest, m.path, shared), m.path)
+			previous, merged = m.path, merger{}
 		}
-		if reported := merged.result(); reported != nil {
-			node := &r.nodes[latest]
-			node.Reported, node.Size, node.Entries = reported, reported.Size, byName(reported.Entries)
-			r.weak[latest] = reported.Weak
+		if m.node != nil {
+			*m.place = latest
+			r.nodes[latest].Reported = merged.add(m.node)
+		}
+	}
+}
+
+// copyReported gives the nodes what was reported about them. The others are
+// weak until a child says otherwise.
+func (r *resolver) copyReported() {
+	r.weak = make([]bool, len(r.nodes))
+	for n := range r.nodes {
+		if node := &r.nodes[n]; node.Reported != nil {
+			node.Size, node.Entries, r.weak[n] = node.Reported.Size, node.Reported.Entries, node.Reported.Weak
+		} else {
+			r.weak[n] = true
+		}
+	}
+	for n := range r.nodes {
+		if node := &r.nodes[n]; len(node.Entries) > 1 {
+			node.Entries = byName(node.Entries)
 		}
 	}
 }
@@ -119,7 +124,7 @@ func (r *resolver) deepestAncestor(n Index, path string, shared int) Index {
 }
 
 // addPath adds a node for each element that path has beyond parent, and returns
-// the last. They are weak until a mention or a child says otherwise.
+// the last.
 func (r *resolver) addPath(proc model.ProcID, parent Index, path string) Index {
 	end := -1
 	switch {
@@ -132,41 +137,7 @@ func (r *resolver) addPath(proc model.ProcID, parent Index, path string) Index {
 		element, _, _ := strings.Cut(path[end+1:], "/")
 		end += 1 + len(element)
 		r.nodes = append(r.nodes, Node{Proc: proc, Parent: parent, Path: path[:end], Owns: None})
-		r.weak = append(r.weak, true)
 		parent = last(r.nodes)
 	}
 	return parent
-}
-
-// merger joins the mentions of one path. The first value of everything stays.
-type merger struct {
-	node   *model.Node
-	copied bool
-}
-
-func (m *merger) add(next *model.Node) {
-	if m.node == nil {
-		m.node = next
-		return
-	}
-	if !m.copied {
-		clone := *m.node
-		clone.Entries = append([]model.Entry(nil), clone.Entries...)
-		m.node, m.copied = &clone, true
-	}
-	m.node.Size = m.node.Size.Or(next.Size)
-	m.node.Weak = m.node.Weak && next.Weak
-	m.node.Entries = append(m.node.Entries, next.Entries...)
-	m.node.Segment = cmp.Or(m.node.Segment, next.Segment)
-	m.node.PrivateElements |= next.PrivateElements
-	if len(m.node.Ranges) == 0 {
-		m.node.Ranges = next.Ranges
-	}
-}
-
-func (m *merger) result() *model.Node {
-	if m.copied {
-		m.node.Entries = byName(m.node.Entries)
-	}
-	return m.node
 }

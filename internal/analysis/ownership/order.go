@@ -1,5 +1,7 @@
 package ownership
 
+import "github.com/memcensus/memcensus/internal/model"
+
 // successors returns the nodes whose size depends on that of n. Either may be None.
 func (n *Node) successors() [2]Index { return [2]Index{n.Parent, n.Owns} }
 
@@ -29,12 +31,19 @@ func (r *resolver) breakCycles() []Index {
 	return order
 }
 
+// isForeign reports whether n belongs to some process other than proc.
+func (r *resolver) isForeign(n Index, proc model.ProcID) bool {
+	return r.nodes[n].Proc != proc && r.nodes[n].Proc != 0
+}
+
 // dependencyOrder leaves out the nodes that wait for a cycle. It stays close to
 // the reverse of the nodes' own order, which is kind to the processor's cache.
 func (r *resolver) dependencyOrder() []Index {
 	waiting := make([]int32, len(r.nodes))
+	successors := make([][2]Index, len(r.nodes)) // a compact copy, for following long chains
 	for n := range r.nodes {
-		for _, next := range r.nodes[n].successors() {
+		successors[n] = r.nodes[n].successors()
+		for _, next := range successors[n] {
 			if next != None {
 				waiting[next]++
 			}
@@ -47,7 +56,7 @@ func (r *resolver) dependencyOrder() []Index {
 		}
 		order = append(order, cursor)
 		for i := len(order) - 1; i < len(order); i++ {
-			for _, next := range r.nodes[order[i]].successors() {
+			for _, next := range successors[order[i]] {
 				if next == None {
 					continue
 				}

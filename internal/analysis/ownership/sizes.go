@@ -23,17 +23,22 @@ type tally struct {
 	// unclaimed is what it holds that the owners of its descendants have left.
 	unclaimed int64
 	// remainder is the size of its Unspecified leaf; 0 if it needs none.
-	remainder     int64
-	sizedLeaves   int32 // among those in covered
-	hasSizedOwner bool
+	remainder   int64
+	sizedLeaves int32 // among those in covered
+	// overlap is the lowest ancestor that holds the node's bytes twice, or None.
+	overlap              Index
+	owned, hasSizedOwner bool
 }
 
 // measure gives each node the largest of its reported size, what its children
 // cover, and the sizes of its owners.
 func (r *resolver) measure(order []Index) []tally {
 	tallies := make([]tally, len(r.nodes))
-	overlaps := r.overlaps()
-	for _, n := range order {
+	r.findOverlaps(tallies)
+	for i, n := range order {
+		if i%batchSize == 0 {
+			r.touchTallies(order[i:min(i+batchSize, len(order))], tallies)
+		}
 		node, t := &r.nodes[n], &tallies[n]
 		if !node.Size.IsKnown() && t.sizedLeaves == 0 && !t.hasSizedOwner {
 			continue
@@ -52,9 +57,9 @@ func (r *resolver) measure(order []Index) []tally {
 			}
 			t.free, t.unclaimed = addSizes(t.free, leaf), addSizes(t.unclaimed, leaf)
 			t.sizedLeaves++
-			if overlaps[n] != None {
+			if t.overlap != None {
 				// It will get there as part of a child's size, and must not count.
-				ancestor := &tallies[overlaps[n]]
+				ancestor := &tallies[t.overlap]
 				ancestor.covered = addSizes(ancestor.covered, -leaf)
 				ancestor.sizedLeaves--
 			}
@@ -64,40 +69,38 @@ func (r *resolver) measure(order []Index) []tally {
 			target.largestOwner, target.hasSizedOwner = max(target.largestOwner, size), true
 		}
 		if node.Parent != None {
-			tallies[node.Parent].addChild(node, t, len(r.owners.of(n)) > 0)
+			tallies[node.Parent].addChild(node, t)
 		}
 	}
 	return tallies
 }
 
-func (t *tally) addChild(child *Node, its *tally, owned bool) {
+func (t *tally) addChild(child *Node, its *tally) {
 	size := child.Size.OrZero()
 	t.covered = addSizes(t.covered, size)
 	t.sizedLeaves += its.sizedLeaves
 	if child.Owns == None {
 		t.free = addSizes(t.free, its.free)
 	}
-	if owned {
+	if its.owned {
 		t.unclaimed = addSizes(t.unclaimed, size-its.largestOwner)
 	} else {
 		t.unclaimed = addSizes(t.unclaimed, its.unclaimed)
 	}
 }
 
-// overlaps returns for each node the lowest ancestor that holds its bytes
-// twice, or None. That is the lowest to hold both ends of an edge that starts
-// at the node or above it.
-func (r *resolver) overlaps() []Index {
-	overlaps := make([]Index, len(r.nodes))
+// findOverlaps starts the tallies. A node's overlap is the lowest ancestor to
+// hold both ends of an edge that starts at the node or above it.
+func (r *resolver) findOverlaps(tallies []tally) {
 	var ancestors []Index
 	for n := range Index(len(r.nodes)) {
 		node := &r.nodes[n]
 		for len(ancestors) > 0 && ancestors[len(ancestors)-1] != node.Parent {
 			ancestors = ancestors[:len(ancestors)-1]
 		}
-		overlaps[n] = None
+		overlap := None
 		if node.Parent != None {
-			overlaps[n] = overlaps[node.Parent]
+			overlap = tallies[node.Parent].overlap
 		}
 		if node.Owns != None {
 			holders := sort.Search(len(ancestors), func(i int) bool {
@@ -105,10 +108,10 @@ func (r *resolver) overlaps() []Index {
 			})
 			if holders > 0 {
 				// Of two ancestors, the lower comes later.
-				overlaps[n] = max(overlaps[n], ancestors[holders-1])
+				overlap = max(overlap, ancestors[holders-1])
 			}
 		}
+		tallies[n] = tally{overlap: overlap, owned: len(r.owners.of(n)) > 0}
 		ancestors = append(ancestors, n)
 	}
-	return overlaps
 }

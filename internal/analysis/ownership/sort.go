@@ -13,7 +13,16 @@ type keyed struct {
 
 // sorter sorts in linear time, and stably. Comparing a million paths with each
 // other would take longer than all the rest of Resolve.
-type sorter struct{ spare []keyed }
+type sorter struct {
+	spare []keyed
+	runs  []run
+}
+
+// run is a span of paths that is still to be sorted.
+type run struct {
+	first, end int32
+	equal      int // leading bytes that its paths are known to share
+}
 
 // fewItems is the length below which comparing beats counting.
 const fewItems = 64
@@ -65,33 +74,30 @@ func (s *sorter) byPath(mentions []mention) []keyed {
 	if len(sorted) < 2 {
 		return sorted
 	}
-	type run struct {
-		items []keyed
-		equal int // leading bytes that its paths are known to share
-	}
-	for runs := []run{{sorted, 0}}; len(runs) > 0; {
-		items, equal := runs[len(runs)-1].items, runs[len(runs)-1].equal
-		runs = runs[:len(runs)-1]
+	for s.runs = append(s.runs, run{0, int32(len(sorted)), 0}); len(s.runs) > 0; {
+		next := s.runs[len(s.runs)-1]
+		s.runs = s.runs[:len(s.runs)-1]
+		items, equal := sorted[next.first:next.end], next.equal
 
-		common := mentions[items[0].index].node.Path[equal:]
-		for i := 1; i < len(items) && common != ""; i++ {
-			common = common[:commonPrefix(common, mentions[items[i].index].node.Path[equal:])]
+		common := mentions[items[0].index].path[equal:]
+		for _, m := range fetch(mentions, items) {
+			if common = common[:commonPrefix(common, m.path[equal:])]; common == "" {
+				break
+			}
 		}
 		equal += len(common)
-		for i := range items {
-			items[i].key = pathKey(mentions[items[i].index].node.Path[equal:])
+		for i, m := range fetch(mentions, items) {
+			items[i].key = pathKey(m.path[equal:])
 		}
 		s.byKey(items)
 
-		for len(items) > 0 {
-			length := 1
-			for length < len(items) && items[length].key == items[0].key {
-				length++
+		for first, end := next.first, next.first; first < next.end; first = end {
+			for end < next.end && sorted[end].key == sorted[first].key {
+				end++
 			}
-			if length > 1 && byte(items[0].key) > keyBytes {
-				runs = append(runs, run{items[:length], equal + keyBytes})
+			if end-first > 1 && byte(sorted[first].key) > keyBytes {
+				s.runs = append(s.runs, run{first, end, equal + keyBytes})
 			}
-			items = items[length:]
 		}
 	}
 	return sorted
@@ -104,21 +110,22 @@ const keyBytes = 7
 func pathKey(path string) uint64 {
 	key := uint64(min(len(path), keyBytes+1))
 	for i := range min(len(path), keyBytes) {
-		key |= uint64(rank(path[i])) << (56 - 8*i)
+		key |= uint64(rank[path[i]]) << (56 - 8*i)
 	}
 	return key
 }
 
 // rank moves "/" before all other bytes, so that a/b comes before a-b.
-func rank(b byte) byte {
-	switch {
-	case b == '/':
-		return 0
-	case b < '/':
-		return b + 1
+var rank = func() (rank [256]byte) {
+	for b := range rank {
+		rank[b] = byte(b)
+		if b < '/' {
+			rank[b]++
+		}
 	}
-	return b
-}
+	rank['/'] = 0
+	return rank
+}()
 
 // comparePaths is the order that byPath gives.
 func comparePaths(a, b string) int {

@@ -18,7 +18,7 @@ const overheadSuffix = "/allocated_objects/tracing_overhead"
 func overheadPlaceholders() []mention {
 	var placeholders []mention
 	for _, heap := range overheadHeaps {
-		placeholders = append(placeholders, mention{node: &model.Node{Path: heap + overheadSuffix}})
+		placeholders = append(placeholders, mention{path: heap + overheadSuffix})
 	}
 	return placeholders
 }
