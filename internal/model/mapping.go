@@ -45,11 +45,13 @@ type Mapping struct {
 	Start, Size, Offset uint64
 	Perms               Perms
 	// Pinned marks pages that the kernel cannot drop: locked, or on ramfs.
-	Pinned   bool
-	File     FileID
-	Path     string // as the kernel prints it, with any " (deleted)"
-	BuildID  string
-	Category string
+	Pinned bool
+	// NoReserve marks a mapping made with MAP_NORESERVE.
+	NoReserve bool
+	File      FileID
+	Path      string // as the kernel prints it, with any " (deleted)"
+	BuildID   string
+	Category  string
 
 	RSS, PSS                      int64
 	PrivateClean, PrivateDirty    int64

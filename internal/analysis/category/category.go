@@ -1,0 +1,108 @@
+// Package category says what a mapping is for, from its name, its shape and
+// its neighbours. What it cannot tell stays "anonymous".
+package category
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// named maps the start of a mapping's name to its category. All but the first
+// few exist only on kernels that let programs name their mappings.
+var named = []struct{ prefix, category string }{
+	{"[heap]", model.CategoryMalloc},
+	{"[stack", model.CategoryStacks},
+	{"[vdso]", model.CategoryCode},
+	{"[vvar", model.CategoryCode},
+	{"[vsyscall]", model.CategoryCode},
+	{"[anon:libc_malloc", model.CategoryMalloc},
+	{"[anon:scudo:", model.CategoryMalloc},
+	{"[anon: glibc: malloc", model.CategoryMalloc},
+	{"[anon: glibc: pthread stack", model.CategoryStacks},
+	{"[anon:stack_and_tls:", model.CategoryStacks},
+	{"[anon:dalvik-", model.CategoryJava},
+	{"[anon: Go:", model.CategoryGo},
+	{"[anon:v8", model.CategoryV8},
+}
+
+const (
+	arenaSize    = 64 << 20 // glibc aligns each further malloc arena to this
+	maxGuardSize = 1 << 20
+	// mmapAreaSpan bounds how far from libc the kernel places mappings. Runtimes
+	// that choose their own addresses lie further off.
+	mmapAreaSpan = 1 << 40
+)
+
+// Assign sets the category of each mapping that has none yet. stackPointers
+// holds those of the process's threads, as far as they are known.
+func Assign(maps []model.Mapping, stackPointers []uint64) {
+	executables := map[model.FileID]bool{}
+	var glibc uint64
+	for i := range maps {
+		m := &maps[i]
+		if m.Perms&model.PermExec == 0 || !isFile(m) {
+			continue
+		}
+		executables[m.File] = true
+		if name := path.Base(m.Path); strings.HasPrefix(name, "libc.so.6") || strings.HasPrefix(name, "libc-2.") {
+			glibc = m.Start
+		}
+	}
+	for i := range maps {
+		switch m := &maps[i]; {
+		case m.Category != "":
+		case isFile(m) && executables[m.File]:
+			m.Category = model.CategoryCode
+		case isFile(m):
+			m.Category = model.CategoryFile
+		case m.Path != "":
+			m.Category = byName(m.Path)
+		case glibc != 0 && isArena(maps, i, glibc):
+			m.Category = model.CategoryMalloc
+		case isThreadStack(maps, i, stackPointers):
+			m.Category = model.CategoryStacks
+		default:
+			m.Category = model.CategoryAnonymous
+		}
+	}
+}
+
+// isFile leaves out a private mapping of /dev/zero, which has a path and an
+// inode but is plain anonymous memory.
+func isFile(m *model.Mapping) bool {
+	return m.Path != "" && m.Path[0] != '[' && m.Path != "/dev/zero"
+}
+
+func byName(name string) string {
+	for _, entry := range named {
+		if strings.HasPrefix(name, entry.prefix) {
+			return entry.category
+		}
+	}
+	return model.CategoryAnonymous
+}
+
+// isArena recognises glibc's arenas: an aligned reservation, writable up to the
+// part in use and inaccessible beyond.
+func isArena(maps []model.Mapping, i int, glibc uint64) bool {
+	m := &maps[i]
+	if !m.NoReserve || m.Perms != model.PermRead|model.PermWrite || m.Start%arenaSize != 0 ||
+		max(m.Start, glibc)-min(m.Start, glibc) > mmapAreaSpan {
+		return false
+	}
+	unused := -m.End() % arenaSize
+	return unused == 0 || i+1 < len(maps) && maps[i+1].Perms == 0 && maps[i+1].Start == m.End() && maps[i+1].Size >= unused
+}
+
+// isThreadStack wants a guard below the mapping as well as a thread inside it,
+// because some runtimes keep stacks in their heap.
+func isThreadStack(maps []model.Mapping, i int, stackPointers []uint64) bool {
+	m := &maps[i]
+	if i == 0 || maps[i-1].Perms != 0 || maps[i-1].End() != m.Start || maps[i-1].Size > maxGuardSize {
+		return false
+	}
+	return slices.ContainsFunc(stackPointers, func(sp uint64) bool { return m.Start <= sp && sp < m.End() })
+}

@@ -1,0 +1,140 @@
+// Package footprint turns the kernel's figures for a group of processes into
+// one total, and divides it so that the shares add up exactly.
+package footprint
+
+import "github.com/memcensus/memcensus/internal/model"
+
+// Census is the footprint of one dump. Amounts are bytes.
+type Census struct {
+	Total  int64
+	Shares []Share // in the order of the dump's processes
+	// ObjectBytes holds what each of the dump's objects occupies, or as much of
+	// it as is mapped where its size could not be read.
+	ObjectBytes []int64
+	// LowerBound is true if some memory certainly went uncounted, and Estimated
+	// if some was counted from cheap counters, which repeat inherited pages.
+	LowerBound, Estimated bool
+	// UsedOutside is the part of Total that other processes use too.
+	UsedOutside int64
+	// Exclusive is the part that no other process uses, where that was measured.
+	Exclusive model.Amount
+
+	// These stand beside the footprint.
+	FileBacked model.Amount
+	Pinned     model.Amount // of FileBacked; needs the mappings
+	Observer   int64        // what memcensus itself holds inside the target
+}
+
+// Share is one process's part of the footprint.
+type Share struct {
+	Known     bool
+	Estimated bool
+	// Anonymous includes Swapped.
+	Anonymous, Swapped int64
+	PageTables         int64
+	Objects            []ObjectShare
+	// OtherShared is shared memory that belongs to no object that we know.
+	OtherShared int64
+	// Discount is the observer's part of Anonymous.
+	Discount int64
+}
+
+// ObjectShare is one process's part of a shared-memory object.
+type ObjectShare struct {
+	Object *model.Object
+	Bytes  int64
+}
+
+// Shared returns the process's part of all shared memory.
+func (s *Share) Shared() int64 {
+	total := s.OtherShared
+	for _, part := range s.Objects {
+		total += part.Bytes
+	}
+	return total
+}
+
+// Bytes returns the whole share.
+func (s *Share) Bytes() model.Amount {
+	if !s.Known {
+		return model.Amount{}
+	}
+	return model.Known(s.Anonymous + s.PageTables + s.Shared() - s.Discount)
+}
+
+// Measure returns the footprint of a dump.
+func Measure(dump *model.Dump) *Census {
+	census := &Census{Shares: make([]Share, len(dump.Processes))}
+	for i := range dump.Processes {
+		process := &dump.Processes[i]
+		census.Shares[i] = privateShare(process)
+		if process.Borrows == 0 {
+			census.addFileBacked(process)
+		}
+	}
+	census.divideObjects(dump)
+
+	var pageTables, shared int64
+	for i := range census.Shares {
+		share := &census.Shares[i]
+		census.Total += share.Bytes().OrZero()
+		census.Observer += share.Discount
+		census.Estimated = census.Estimated || share.Estimated
+		census.LowerBound = census.LowerBound || !share.Known && !dump.Processes[i].Gone
+		pageTables += share.PageTables
+		shared += share.Shared()
+	}
+	census.Exclusive = dump.Exclusive.Plus(model.Known(pageTables + shared - census.UsedOutside))
+	return census
+}
+
+func privateShare(process *model.Process) Share {
+	share := Share{Known: true, PageTables: process.PageTables.OrZero()}
+	switch {
+	case process.Borrows != 0:
+		return Share{Known: true}
+	case process.PSSAnon.IsKnown():
+		share.Swapped = process.SwapPSS.OrZero()
+		share.Anonymous = process.PSSAnon.OrZero() + share.Swapped
+	case process.RSS.IsKnown():
+		share.Estimated = true
+		resident := process.RSSAnon.Or(process.RSS).OrZero()
+		share.Anonymous = max(0, resident+process.Swap.OrZero()-process.BorneByOthers.OrZero())
+		share.Swapped = min(process.Swap.OrZero(), share.Anonymous)
+	default:
+		return Share{}
+	}
+	share.Discount = min(ObserverBytes(process), share.Anonymous)
+	return share
+}
+
+// ObserverBytes returns the private memory that observing has added to a process.
+func ObserverBytes(process *model.Process) int64 {
+	for i := range process.Nodes {
+		if process.Nodes[i].Path != model.TracingRoot {
+			continue
+		}
+		for _, entry := range process.Nodes[i].Entries {
+			if entry.Name == "resident_size" {
+				return max(0, entry.Number)
+			}
+		}
+	}
+	return 0
+}
+
+func (c *Census) addFileBacked(process *model.Process) {
+	if process.PSSFile.IsKnown() {
+		c.FileBacked = model.Known(c.FileBacked.OrZero() + process.PSSFile.OrZero())
+	}
+	if len(process.Maps) == 0 {
+		return
+	}
+	pinned := c.Pinned.OrZero()
+	for i := range process.Maps {
+		if m := &process.Maps[i]; m.Pinned && !model.Under(m.Category, model.CategoryShared) {
+			pinned += m.PSS - m.AnonymousPSS()
+		}
+	}
+	c.Pinned = model.Known(pinned)
+}

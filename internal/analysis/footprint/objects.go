@@ -1,0 +1,96 @@
+package footprint
+
+import "github.com/memcensus/memcensus/internal/model"
+
+type holder struct {
+	share *Share
+	model.Holding
+}
+
+// divideObjects gives each holder of an object the pages that it maps, in
+// proportion, and an equal part of the rest.
+func (c *Census) divideObjects(dump *model.Dump) {
+	holders := make(map[uint32][]holder, len(dump.Objects))
+	for i := range dump.Processes {
+		process, share := &dump.Processes[i], &c.Shares[i]
+		if !share.Known || process.Borrows != 0 {
+			continue
+		}
+		for _, holding := range process.Holdings {
+			holders[holding.Object] = append(holders[holding.Object], holder{share, holding})
+		}
+		share.OtherShared = process.PSSShmem.OrZero()
+	}
+
+	c.ObjectBytes = make([]int64, len(dump.Objects))
+	var explained int64
+	for i := range dump.Objects {
+		object := &dump.Objects[i]
+		c.ObjectBytes[i] = c.divide(object, holders[object.ID])
+		explained += c.ObjectBytes[i]
+	}
+	for i := range c.Shares {
+		share := &c.Shares[i]
+		share.OtherShared = max(0, share.OtherShared)
+		explained += share.OtherShared
+		// Such as an overlay on tmpfs, of which only the mapped part shows.
+		c.LowerBound = c.LowerBound || share.OtherShared > roundingSlack
+	}
+	c.addUnexplainedShared(dump, explained)
+}
+
+// roundingSlack is what the kernel's rounding of each mapping, or a change
+// between two reads, may leave unexplained without hiding an object.
+const roundingSlack = 1 << 20
+
+func (c *Census) divide(object *model.Object, holders []holder) int64 {
+	var mapped, mostShared int64
+	for _, h := range holders {
+		mapped += h.PSS
+		mostShared = max(mostShared, h.RSS-h.PSS)
+		if object.Kind != model.Hugetlb {
+			h.share.OtherShared -= h.PSS
+		}
+	}
+	size := max(object.Size.OrZero(), mapped)
+	if object.Kind == model.Hugetlb {
+		size = max(size, mapped+mostShared)
+	}
+	if object.Observer {
+		c.Observer += size
+	}
+	if !object.Counted || len(holders) == 0 {
+		return size
+	}
+
+	c.LowerBound = c.LowerBound || !object.Size.IsKnown()
+	if object.UsedOutside {
+		c.UsedOutside += size
+	}
+	rest, count := size-mapped, int64(len(holders))
+	for i, h := range holders {
+		bytes := h.PSS + rest/count
+		if int64(i) < rest%count {
+			bytes++
+		}
+		h.share.Objects = append(h.share.Objects, ObjectShare{object, bytes})
+	}
+	return size
+}
+
+// addUnexplainedShared covers processes whose mappings were not read. Their
+// shared pages may overlap in any way, so all that is certain is that the group
+// has at least as much as the one that maps the most.
+func (c *Census) addUnexplainedShared(dump *model.Dump, explained int64) {
+	var largest *Share
+	most := explained
+	for i := range dump.Processes {
+		process := &dump.Processes[i]
+		if mapped := process.RSSShmem.OrZero() + process.Hugetlb.OrZero(); c.Shares[i].Estimated && mapped > most {
+			largest, most = &c.Shares[i], mapped
+		}
+	}
+	if largest != nil {
+		largest.OtherShared += most - explained
+	}
+}

@@ -1,0 +1,46 @@
+package footprint
+
+import "github.com/memcensus/memcensus/internal/model"
+
+// Summarize returns a dump's entry on the timeline.
+func Summarize(dump *model.Dump) model.Totals {
+	census := Measure(dump)
+	totals := model.Totals{
+		Time:       dump.Time,
+		Trigger:    dump.Trigger,
+		Detail:     dump.Detail,
+		Settled:    dump.Settled,
+		Partial:    dump.Partial,
+		Footprint:  census.Total,
+		FileBacked: census.FileBacked,
+		LowerBound: census.LowerBound,
+		Estimated:  census.Estimated,
+		Processes:  len(dump.Processes),
+	}
+	addProfiles := func(profiles []model.Profile) {
+		for _, profile := range profiles {
+			live := totals.LiveHeap.OrZero()
+			for i := range profile.Samples {
+				live += profile.Samples[i].LiveBytes()
+			}
+			totals.LiveHeap = model.Known(live)
+		}
+	}
+	for i := range dump.Processes {
+		process := &dump.Processes[i]
+		if process.Missing != "" || len(process.Problems) > 0 {
+			totals.Missing++
+		}
+		totals.HasMaps = totals.HasMaps || len(process.Maps) > 0
+		totals.HasNodes = totals.HasNodes || len(process.Nodes) > 0
+		addProfiles(process.Profiles)
+	}
+	for _, departure := range dump.Departed {
+		if departure.Final {
+			totals.HasFinals = true
+		} else {
+			addProfiles(departure.Profiles)
+		}
+	}
+	return totals
+}

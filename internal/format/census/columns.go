@@ -1,0 +1,163 @@
+package census
+
+import "github.com/memcensus/memcensus/internal/model"
+
+// The kinds of table, and below them the columns of each. Both are part of the
+// file format: add at the end, and never reorder.
+const (
+	kindDump = iota + 1
+	kindCgroup
+	kindObjects
+	kindProcesses
+	kindDepartures
+	kindHoldings
+	kindMaps
+	kindNodes
+	kindEntries
+	kindRanges
+	kindEdges
+	kindProblems
+	kindProfiles
+	kindSamples
+)
+
+// The slots keep apart the tables that one proc can have in one dump.
+const (
+	slotRunning = iota
+	slotHeapPeak
+	slotFinal
+)
+
+// codec walks a dump in either direction. The functions below visit each value
+// of a row in turn, and through children the rows of other tables that belong
+// to it.
+type codec struct {
+	writer *segmentWriter // nil when reading
+	reader *segmentReader
+	// proc and slot name the tables of the process being visited.
+	proc model.ProcID
+	slot uint32
+}
+
+func (k *codec) dumpColumns(c *cursor, d *model.Dump) {
+	c.flags(&d.ModulesOnly, &d.ExclusiveIsFloor)
+	c.amounts(&d.Exclusive)
+	var cgroups []model.Cgroup
+	if d.Cgroup != nil {
+		cgroups = []model.Cgroup{*d.Cgroup}
+	}
+	children(k, c, kindCgroup, &cgroups, cgroupColumns)
+	if c.writer == nil && len(cgroups) > 0 {
+		d.Cgroup = &cgroups[0]
+	}
+	children(k, c, kindObjects, &d.Objects, objectColumns)
+	children(k, c, kindProcesses, &d.Processes, k.processColumns)
+	children(k, c, kindDepartures, &d.Departed, k.departureColumns)
+}
+
+func cgroupColumns(c *cursor, g *model.Cgroup) {
+	texts(c, &g.Path)
+	numbers(c, &g.Version)
+	c.amounts(&g.Usage, &g.Limit, &g.OOMKills, &g.Anon, &g.Shmem, &g.Cache, &g.Kernel)
+}
+
+func objectColumns(c *cursor, o *model.Object) {
+	numbers(c, &o.ID)
+	numbers(c, &o.File.Device, &o.File.Inode)
+	texts(c, &o.Kind)
+	texts(c, &o.Name, &o.Path)
+	c.amounts(&o.Size)
+	c.flags(&o.Counted, &o.Observer, &o.UsedOutside)
+}
+
+func (k *codec) processColumns(c *cursor, p *model.Process) {
+	numbers(c, &p.Proc, &p.Borrows)
+	texts(c, &p.Missing)
+	c.flags(&p.Gone)
+	c.amounts(&p.RSS, &p.RSSAnon, &p.RSSFile, &p.RSSShmem, &p.Swap, &p.PageTables, &p.Hugetlb,
+		&p.PeakRSS, &p.FaultCount, &p.ThreadCount,
+		&p.PSS, &p.PSSAnon, &p.PSSFile, &p.PSSShmem, &p.PSSDirty,
+		&p.PrivateClean, &p.PrivateDirty, &p.SharedClean, &p.SharedDirty,
+		&p.Anonymous, &p.AnonHuge, &p.LazyFree, &p.SwapPSS, &p.Locked, &p.BorneByOthers)
+	own := k.of(p.Proc, slotRunning)
+	children(own, c, kindHoldings, &p.Holdings, holdingColumns)
+	children(own, c, kindMaps, &p.Maps, mappingColumns)
+	children(own, c, kindNodes, &p.Nodes, own.nodeColumns)
+	children(own, c, kindEdges, &p.Edges, edgeColumns)
+	children(own, c, kindProblems, &p.Problems, problemColumns)
+	children(own, c, kindProfiles, &p.Profiles, own.profileColumns)
+}
+
+func (k *codec) departureColumns(c *cursor, d *model.Departure) {
+	numbers(c, &d.Proc)
+	c.flags(&d.Final)
+	own := k.of(d.Proc, slotHeapPeak)
+	if d.Final {
+		own.slot = slotFinal
+	}
+	children(own, c, kindProblems, &d.Problems, problemColumns)
+	children(own, c, kindProfiles, &d.Profiles, own.profileColumns)
+}
+
+func holdingColumns(c *cursor, h *model.Holding) {
+	numbers(c, &h.Object)
+	numbers(c, &h.PSS, &h.RSS)
+}
+
+func mappingColumns(c *cursor, m *model.Mapping) {
+	numbers(c, &m.Start, &m.Size, &m.Offset, &m.File.Device, &m.File.Inode)
+	numbers(c, &m.Perms)
+	c.flags(&m.Pinned, &m.NoReserve)
+	texts(c, &m.Path, &m.BuildID, &m.Category)
+	numbers(c, &m.RSS, &m.PSS, &m.PrivateClean, &m.PrivateDirty, &m.SharedClean, &m.SharedDirty,
+		&m.Anonymous, &m.LazyFree, &m.Swap, &m.PrivateHugetlb, &m.SharedHugetlb)
+	c.amounts(&m.PSSDirty, &m.SwapPSS)
+}
+
+func (k *codec) nodeColumns(c *cursor, n *model.Node) {
+	texts(c, &n.Path)
+	// The usual id follows from the path, and so is stored as 0.
+	usual := model.NodeID(n.Path)
+	id := n.ID ^ usual
+	numbers(c, &id)
+	if c.writer == nil {
+		n.ID = id ^ usual
+	}
+	c.amounts(&n.Size)
+	c.flags(&n.Weak)
+	numbers(c, &n.Segment.Device, &n.Segment.Inode, &n.PrivateElements)
+	children(k, c, kindEntries, &n.Entries, entryColumns)
+	children(k, c, kindRanges, &n.Ranges, rangeColumns)
+}
+
+func entryColumns(c *cursor, e *model.Entry) {
+	texts(c, &e.Name, &e.Unit, &e.Text)
+	numbers(c, &e.Number)
+	c.flags(&e.IsText, &e.Private)
+}
+
+func rangeColumns(c *cursor, r *model.Range) {
+	numbers(c, &r.Start, &r.Size)
+	texts(c, &r.Category)
+	c.amounts(&r.Resident)
+}
+
+func edgeColumns(c *cursor, e *model.Edge) {
+	numbers(c, &e.Source, &e.Target)
+	numbers(c, &e.Importance)
+	c.flags(&e.Overridable)
+}
+
+func problemColumns(c *cursor, p *model.Problem) { texts(c, &p.Source, &p.Text) }
+
+func (k *codec) profileColumns(c *cursor, p *model.Profile) {
+	texts(c, &p.Heap)
+	numbers(c, &p.Interval, &p.Lost)
+	children(k, c, kindSamples, &p.Samples, sampleColumns)
+}
+
+func sampleColumns(c *cursor, s *model.Sample) {
+	c.stack(&s.Stack)
+	texts(c, &s.Thread, &s.Class)
+	numbers(c, &s.AllocatedBytes, &s.AllocatedCount, &s.FreedBytes, &s.FreedCount)
+}

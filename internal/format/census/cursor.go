@@ -1,0 +1,100 @@
+package census
+
+import (
+	"math"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// cursor moves along one row, and either writes a value into it or reads one out.
+// So a single function lists a table's columns for both directions.
+//
+// A row that is shorter than the reader expects reads as zeros, and one that is
+// longer is cut. That is how later versions add columns.
+type cursor struct {
+	cells  []int64
+	writer *nameWriter // nil when reading
+	reader *nameReader
+}
+
+type integer interface {
+	~int | ~int32 | ~int64 | ~uint8 | ~uint32 | ~uint64
+}
+
+func (c *cursor) next() int64 {
+	if len(c.cells) == 0 {
+		return 0
+	}
+	value := c.cells[0]
+	c.cells = c.cells[1:]
+	return value
+}
+
+func numbers[T integer](c *cursor, values ...*T) {
+	for _, value := range values {
+		if c.writer != nil {
+			c.cells = append(c.cells, int64(*value))
+		} else {
+			*value = T(c.next())
+		}
+	}
+}
+
+func texts[T ~string](c *cursor, values ...*T) {
+	for _, value := range values {
+		if c.writer != nil {
+			c.cells = append(c.cells, int64(c.writer.text(string(*value))))
+		} else {
+			*value = T(lookUp(c.reader.strings, c.next()))
+		}
+	}
+}
+
+// amounts stores unknown as 0, and so every figure from 0 up as one more.
+func (c *cursor) amounts(values ...*model.Amount) {
+	for _, value := range values {
+		if c.writer != nil {
+			cell, known := value.Get()
+			if known && cell >= 0 && cell < math.MaxInt64 {
+				cell++
+			}
+			c.cells = append(c.cells, cell)
+		} else if cell := c.next(); cell > 0 {
+			*value = model.Known(cell - 1)
+		} else if cell < 0 {
+			*value = model.Known(cell)
+		}
+	}
+}
+
+// flags stores its arguments in one cell, the first as the lowest bit.
+func (c *cursor) flags(values ...*bool) {
+	if c.writer == nil {
+		cell := c.next()
+		for bit, value := range values {
+			*value = cell>>bit&1 != 0
+		}
+		return
+	}
+	var cell int64
+	for bit, value := range values {
+		if *value {
+			cell |= 1 << bit
+		}
+	}
+	c.cells = append(c.cells, cell)
+}
+
+func (c *cursor) stack(value **model.Stack) {
+	if c.writer != nil {
+		c.cells = append(c.cells, int64(c.writer.stack(*value)))
+	} else if *value = lookUp(c.reader.stacks, c.next()); *value == nil {
+		*value = &model.Stack{}
+	}
+}
+
+// count stores how many rows of another table belong to this one, and returns it.
+func (c *cursor) count(length int) int {
+	numbers(c, &length)
+	return length
+}

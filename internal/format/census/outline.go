@@ -1,0 +1,235 @@
+package census
+
+import (
+	"time"
+
+	"github.com/memcensus/memcensus/internal/format/census/censuspb"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+func optional(amount model.Amount) *int64 {
+	if value, known := amount.Get(); known {
+		return &value
+	}
+	return nil
+}
+
+func amount(value *int64) model.Amount {
+	if value == nil {
+		return model.Amount{}
+	}
+	return model.Known(*value)
+}
+
+func convertAll[From, To string | []byte](list []From) []To {
+	var converted []To
+	for _, element := range list {
+		converted = append(converted, To(element))
+	}
+	return converted
+}
+
+func encodeInfo(info model.Info) *censuspb.Info {
+	record := &censuspb.Info{
+		Version:      info.Version,
+		Command:      convertAll[string, []byte](info.Command),
+		Target:       []byte(info.Target),
+		Host:         []byte(info.Host),
+		Kernel:       []byte(info.Kernel),
+		Privileged:   info.Privileged,
+		PageSize:     info.PageSize,
+		PollInterval: int64(info.PollInterval),
+		DumpInterval: int64(info.DumpInterval),
+		EveryProcess: info.EveryProcess,
+		Anonymized:   info.Anonymized,
+	}
+	if !info.Start.IsZero() {
+		record.StartUnixNanos = info.Start.UnixNano()
+	}
+	return record
+}
+
+func decodeInfo(record *censuspb.Info) model.Info {
+	info := model.Info{
+		Version:      record.GetVersion(),
+		Command:      convertAll[[]byte, string](record.GetCommand()),
+		Target:       string(record.GetTarget()),
+		Host:         string(record.GetHost()),
+		Kernel:       string(record.GetKernel()),
+		Privileged:   record.GetPrivileged(),
+		PageSize:     record.GetPageSize(),
+		PollInterval: time.Duration(record.GetPollInterval()),
+		DumpInterval: time.Duration(record.GetDumpInterval()),
+		EveryProcess: record.GetEveryProcess(),
+		Anonymized:   record.GetAnonymized(),
+	}
+	if nanos := record.GetStartUnixNanos(); nanos != 0 {
+		info.Start = time.Unix(0, nanos)
+	}
+	return info
+}
+
+func encodeProc(proc *model.Proc) *censuspb.Proc {
+	record := &censuspb.Proc{
+		Id:         uint32(proc.ID),
+		Pid:        int32(proc.PID),
+		Ppid:       int32(proc.PPID),
+		Parent:     uint32(proc.Parent),
+		StartTicks: proc.StartTicks,
+		StartStack: proc.StartStack,
+		Forked:     proc.Forked,
+		Name:       []byte(proc.Name),
+		Args:       convertAll[string, []byte](proc.Args),
+		Type:       []byte(proc.Type),
+		Root:       proc.Root,
+		Start:      int64(proc.Start),
+		Inherited:  optional(proc.Inherited),
+	}
+	if exit := proc.Exit; exit != nil {
+		record.Exit = &censuspb.Exit{
+			Time:      int64(exit.Time),
+			Exec:      exit.Exec,
+			Code:      optional(exit.Code),
+			Signal:    int32(exit.Signal),
+			Footprint: optional(exit.Footprint),
+			PeakRss:   optional(exit.PeakRSS),
+		}
+	}
+	return record
+}
+
+func decodeProc(record *censuspb.Proc) *model.Proc {
+	proc := &model.Proc{
+		ID:         model.ProcID(record.GetId()),
+		Image:      model.Image{PID: int(record.GetPid()), StartStack: record.GetStartStack(), Forked: record.GetForked()},
+		PPID:       int(record.GetPpid()),
+		Parent:     model.ProcID(record.GetParent()),
+		StartTicks: record.GetStartTicks(),
+		Name:       string(record.GetName()),
+		Args:       convertAll[[]byte, string](record.GetArgs()),
+		Type:       string(record.GetType()),
+		Root:       record.GetRoot(),
+		Start:      time.Duration(record.GetStart()),
+		Inherited:  amount(record.Inherited),
+	}
+	if exit := record.GetExit(); exit != nil {
+		proc.Exit = &model.Exit{
+			Time:      time.Duration(exit.GetTime()),
+			Exec:      exit.GetExec(),
+			Code:      amount(exit.Code),
+			Signal:    int(exit.GetSignal()),
+			Footprint: amount(exit.Footprint),
+			PeakRSS:   amount(exit.PeakRss),
+		}
+	}
+	return proc
+}
+
+func encodeEvent(event model.Event) *censuspb.Event {
+	return &censuspb.Event{
+		Time:     int64(event.Time),
+		Duration: int64(event.Duration),
+		Proc:     uint32(event.Proc),
+		Kind:     event.Kind,
+		Name:     []byte(event.Name),
+		Private:  event.Private,
+	}
+}
+
+func decodeEvent(record *censuspb.Event) model.Event {
+	return model.Event{
+		Time:     time.Duration(record.GetTime()),
+		Duration: time.Duration(record.GetDuration()),
+		Proc:     model.ProcID(record.GetProc()),
+		Kind:     record.GetKind(),
+		Name:     string(record.GetName()),
+		Private:  record.GetPrivate(),
+	}
+}
+
+func encodePolls(polls []model.Poll) []int64 {
+	var pairs []int64
+	var before model.Poll
+	for _, poll := range polls {
+		pairs = append(pairs, int64(poll.Time-before.Time), poll.Footprint-before.Footprint)
+		before = poll
+	}
+	return pairs
+}
+
+func appendPolls(polls []model.Poll, pairs []int64) []model.Poll {
+	var poll model.Poll
+	for ; len(pairs) >= 2; pairs = pairs[2:] {
+		poll.Time += time.Duration(pairs[0])
+		poll.Footprint += pairs[1]
+		polls = append(polls, poll)
+	}
+	return polls
+}
+
+func encodeTotals(totals model.Totals) *censuspb.Totals {
+	return &censuspb.Totals{
+		Time:       int64(totals.Time),
+		Trigger:    string(totals.Trigger),
+		Detail:     uint32(totals.Detail),
+		Settled:    totals.Settled,
+		Partial:    totals.Partial,
+		Footprint:  totals.Footprint,
+		FileBacked: optional(totals.FileBacked),
+		LowerBound: totals.LowerBound,
+		Estimated:  totals.Estimated,
+		Processes:  uint32(totals.Processes),
+		Missing:    uint32(totals.Missing),
+		HasMaps:    totals.HasMaps,
+		HasNodes:   totals.HasNodes,
+		LiveHeap:   optional(totals.LiveHeap),
+		HasFinals:  totals.HasFinals,
+	}
+}
+
+func decodeTotals(record *censuspb.Totals) model.Totals {
+	return model.Totals{
+		Time:       time.Duration(record.GetTime()),
+		Trigger:    model.Trigger(record.GetTrigger()),
+		Detail:     model.Detail(min(record.GetDetail(), uint32(model.Detailed))),
+		Settled:    record.GetSettled(),
+		Partial:    record.GetPartial(),
+		Footprint:  record.GetFootprint(),
+		FileBacked: amount(record.FileBacked),
+		LowerBound: record.GetLowerBound(),
+		Estimated:  record.GetEstimated(),
+		Processes:  int(record.GetProcesses()),
+		Missing:    int(record.GetMissing()),
+		HasMaps:    record.GetHasMaps(),
+		HasNodes:   record.GetHasNodes(),
+		LiveHeap:   amount(record.LiveHeap),
+		HasFinals:  record.GetHasFinals(),
+	}
+}
+
+func encodeEnd(end *model.End) *censuspb.End {
+	return &censuspb.End{
+		Time:            int64(end.Time),
+		ExitCode:        optional(end.ExitCode),
+		LargestRss:      optional(end.LargestRSS),
+		LongestGap:      int64(end.LongestGap),
+		SkippedTicks:    uint32(end.SkippedTicks),
+		RecorderCpu:     int64(end.RecorderCPU),
+		RecorderPeakRss: optional(end.RecorderPeakRSS),
+	}
+}
+
+func decodeEnd(record *censuspb.End) *model.End {
+	if record == nil {
+		return nil
+	}
+	return &model.End{
+		Time:            time.Duration(record.GetTime()),
+		ExitCode:        amount(record.ExitCode),
+		LargestRSS:      amount(record.LargestRss),
+		LongestGap:      time.Duration(record.GetLongestGap()),
+		SkippedTicks:    int(record.GetSkippedTicks()),
+		RecorderCPU:     time.Duration(record.GetRecorderCpu()),
+		RecorderPeakRSS: amount(record.RecorderPeakRss),
+	}
+}

@@ -1,0 +1,161 @@
+package census
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/format/census/censuspb"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+type tableKey struct {
+	kind, slot uint32
+	proc       model.ProcID
+}
+
+func (k *codec) of(proc model.ProcID, slot uint32) *codec {
+	return &codec{writer: k.writer, reader: k.reader, proc: proc, slot: slot}
+}
+
+// children stores the length of list in the parent's row, and its elements as
+// the next rows of another table.
+func children[T any](k *codec, parent *cursor, kind uint32, list *[]T, columns func(*cursor, *T)) {
+	count := parent.count(len(*list))
+	if count == 0 {
+		return
+	}
+	key := tableKey{kind: kind, proc: k.proc, slot: k.slot}
+	if k.writer != nil {
+		table := k.writer.pendingTable(key)
+		for i := range *list {
+			before := len(table.cells)
+			columns(&table.cursor, &(*list)[i])
+			table.width = len(table.cells) - before
+		}
+		return
+	}
+	taken := k.reader.take(key, count)
+	*list = make([]T, taken.count())
+	c := &cursor{reader: &k.reader.names}
+	for i := range *list {
+		c.cells = taken.row(i)
+		columns(c, &(*list)[i])
+	}
+}
+
+// segmentWriter turns dumps into the changes of their tables.
+type segmentWriter struct {
+	names   *nameWriter
+	last    map[tableKey]rows
+	pending map[tableKey]*pendingTable
+	order   []tableKey
+
+	dumpCount int
+	// writtenCells stands for the work of replaying the segment, and heldCells for
+	// the cost of starting another.
+	writtenCells, heldCells int
+}
+
+type pendingTable struct {
+	cursor
+	width int
+}
+
+func newSegmentWriter() *segmentWriter {
+	return &segmentWriter{names: newNameWriter(), last: map[tableKey]rows{}, pending: map[tableKey]*pendingTable{}}
+}
+
+func (w *segmentWriter) pendingTable(key tableKey) *pendingTable {
+	table := w.pending[key]
+	if table == nil {
+		table = &pendingTable{cursor: cursor{writer: w.names, cells: make([]int64, 0, len(w.last[key].cells))}}
+		w.pending[key], w.order = table, append(w.order, key)
+	}
+	return table
+}
+
+// add appends a dump to the pending body.
+func (w *segmentWriter) add(dump *model.Dump) {
+	k := &codec{writer: w}
+	children(k, &cursor{writer: w.names}, kindDump, &[]model.Dump{*dump}, k.dumpColumns)
+
+	record := &censuspb.Dump{}
+	for _, key := range w.order {
+		old, next := w.last[key], rows{w.pending[key].width, w.pending[key].cells}
+		if slices.Equal(old.cells, next.cells) {
+			continue
+		}
+		changes := &censuspb.Table{Kind: key.kind, Proc: uint32(key.proc), Slot: key.slot}
+		encodeChanges(old, next, changes)
+		record.Tables = append(record.Tables, changes)
+		w.last[key] = next
+		w.writtenCells += len(changes.Cells)
+		w.heldCells += len(next.cells) - len(old.cells)
+	}
+	clear(w.pending)
+	w.order = w.order[:0]
+	w.names.body.Dumps = append(w.names.body.Dumps, record)
+	w.dumpCount++
+}
+
+// segmentReader replays the changes of one segment.
+type segmentReader struct {
+	names     nameReader
+	tables    map[tableKey]rows
+	heldCells int
+	spare     []int64
+
+	// taken counts the rows of each table that the dump being built has used.
+	taken map[tableKey]int
+	short bool
+}
+
+func newSegmentReader() *segmentReader {
+	return &segmentReader{tables: map[tableKey]rows{}, taken: map[tableKey]int{}}
+}
+
+func (r *segmentReader) apply(record *censuspb.Dump) error {
+	for _, changes := range record.GetTables() {
+		key := tableKey{kind: changes.GetKind(), proc: model.ProcID(changes.GetProc()), slot: changes.GetSlot()}
+		old := r.tables[key]
+		r.heldCells -= len(old.cells)
+		next, err := applyChanges(old, changes, r.spare, MaxSegmentCells-r.heldCells)
+		if err != nil {
+			return err
+		}
+		r.heldCells += len(next.cells)
+		// Swapping storage spares the allocator, unless it would leave a small
+		// table in a large array.
+		if cap(next.cells) > 4*len(next.cells) {
+			r.spare, next.cells = next.cells, append(old.cells[:0], next.cells...)
+		} else {
+			r.spare = old.cells
+		}
+		r.tables[key] = next
+	}
+	return nil
+}
+
+// take returns the next count rows of a table.
+func (r *segmentReader) take(key tableKey, count int) rows {
+	table, first := r.tables[key], r.taken[key]
+	if count < 0 || count > table.count()-first {
+		r.short = true
+		return rows{}
+	}
+	r.taken[key] += count
+	return rows{table.width, table.cells[first*table.width : (first+count)*table.width]}
+}
+
+// dump builds the dump that the tables describe now.
+func (r *segmentReader) dump() (*model.Dump, error) {
+	clear(r.taken)
+	r.short = false
+	k := &codec{reader: r}
+	var dumps []model.Dump
+	children(k, &cursor{cells: []int64{1}}, kindDump, &dumps, k.dumpColumns)
+	if r.short {
+		return nil, errors.New("a table lacks rows that another refers to")
+	}
+	return &dumps[0], nil
+}

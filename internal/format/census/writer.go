@@ -1,0 +1,164 @@
+package census
+
+import (
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/format/census/censuspb"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// A segment ends when it has this many dumps, or earlier when replaying it would
+// take long and starting afresh is cheap beside that.
+const (
+	segmentDumps = 256
+	segmentCells = 4 << 20
+	// flushCells keeps frames small when dumps come faster than flushes.
+	flushCells = 1 << 20
+)
+
+// Storage is where a recording goes. It is read once, to build the closing index,
+// so that the writer's memory does not grow with the recording.
+type Storage interface {
+	io.Writer
+	io.ReaderAt
+}
+
+// Writer is the model.Sink that makes a .census file. After an error it writes
+// nothing more, and what it wrote before stays readable.
+type Writer struct {
+	storage Storage
+	size    int64
+	err     error
+
+	info *censuspb.Info
+	// procs holds those that the next segment must repeat.
+	procs    map[model.ProcID]*censuspb.Proc
+	lastTime time.Duration
+
+	segmentNumber, sequence uint32
+	segment                 *segmentWriter
+	flushedCells            int
+	// What the next frame will hold.
+	outline    *censuspb.Outline
+	newProcs   map[model.ProcID]bool
+	polls      []model.Poll
+	hasPending bool
+}
+
+// NewWriter returns a Writer that appends to empty storage.
+func NewWriter(storage Storage) *Writer {
+	return &Writer{storage: storage, procs: map[model.ProcID]*censuspb.Proc{}, newProcs: map[model.ProcID]bool{}}
+}
+
+// Begin writes the header.
+func (w *Writer) Begin(info model.Info) error {
+	w.info = encodeInfo(info)
+	w.write(fileHeader())
+	w.startSegment()
+	return w.Flush()
+}
+
+func (w *Writer) startSegment() {
+	w.segment, w.sequence, w.flushedCells = newSegmentWriter(), 0, 0
+	w.outline, w.hasPending = &censuspb.Outline{Info: w.info}, true
+	for id, proc := range w.procs {
+		if exit := proc.GetExit(); exit != nil && time.Duration(exit.GetTime()) < w.lastTime {
+			delete(w.procs, id)
+		} else {
+			w.newProcs[id] = true
+		}
+	}
+}
+
+// Proc implements model.Sink.
+func (w *Writer) Proc(proc model.Proc) {
+	if w.err == nil {
+		w.procs[proc.ID], w.newProcs[proc.ID], w.hasPending = encodeProc(&proc), true, true
+	}
+}
+
+// Event implements model.Sink.
+func (w *Writer) Event(event model.Event) {
+	w.outline.Events, w.hasPending = append(w.outline.Events, encodeEvent(event)), true
+}
+
+// Poll implements model.Sink.
+func (w *Writer) Poll(poll model.Poll) { w.polls, w.hasPending = append(w.polls, poll), true }
+
+// Dump implements model.Sink.
+func (w *Writer) Dump(dump *model.Dump, totals model.Totals) {
+	if s := w.segment; s.dumpCount >= segmentDumps || s.writtenCells > max(segmentCells, 4*s.heldCells) || s.heldCells > MaxSegmentCells/8 {
+		_ = w.Flush() // the error stays in w.err
+		w.segmentNumber++
+		w.startSegment()
+	}
+	if w.err != nil {
+		return
+	}
+	record := encodeTotals(totals)
+	record.Segment, record.Position = w.segmentNumber, uint32(w.segment.dumpCount)
+	w.outline.Dumps, w.hasPending, w.lastTime = append(w.outline.Dumps, record), true, dump.Time
+	w.segment.add(dump)
+	if w.segment.writtenCells-w.flushedCells > flushCells {
+		_ = w.Flush()
+	}
+}
+
+// Flush writes a frame with all that is pending.
+func (w *Writer) Flush() error {
+	if !w.hasPending {
+		return w.err
+	}
+	for _, id := range slices.Sorted(maps.Keys(w.newProcs)) {
+		w.outline.Procs = append(w.outline.Procs, w.procs[id])
+	}
+	w.outline.Polls = encodePolls(w.polls)
+	w.writeFrame(w.segmentNumber, w.sequence, &censuspb.Frame{Outline: w.outline, Body: w.segment.names.body})
+
+	w.sequence++
+	w.flushedCells = w.segment.writtenCells
+	w.outline, w.segment.names.body, w.polls, w.hasPending = &censuspb.Outline{}, &censuspb.Body{}, nil, false
+	clear(w.newProcs)
+	return w.err
+}
+
+// End writes the last records and the index. A nil end leaves the recording
+// marked as unfinished.
+func (w *Writer) End(end *model.End) error {
+	if end != nil {
+		w.outline.End, w.hasPending = encodeEnd(end), true
+	}
+	if err := w.Flush(); err != nil {
+		return err
+	}
+	frames, _, err := scanFrames(w.storage, w.size)
+	if err != nil {
+		return err
+	}
+	whole := groupFrames(frames)
+	whole.rebuild(w.storage, frames)
+	// A reader rebuilds an index that is too large to store.
+	if data, err := encodeFrame(indexSegment, uint32(len(frames)), &censuspb.Frame{Outline: whole.outline}); err == nil {
+		w.write(data)
+	}
+	return w.err
+}
+
+func (w *Writer) writeFrame(segment, sequence uint32, content *censuspb.Frame) {
+	if w.err != nil {
+		return
+	}
+	var data []byte
+	if data, w.err = encodeFrame(segment, sequence, content); w.err == nil {
+		w.write(data)
+	}
+}
+
+func (w *Writer) write(data []byte) {
+	var n int
+	n, w.err = w.storage.Write(data)
+	w.size += int64(n)
+}

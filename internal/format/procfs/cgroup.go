@@ -1,0 +1,127 @@
+package procfs
+
+import (
+	"bytes"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// CgroupLocation says where the files of a memory cgroup are.
+type CgroupLocation struct {
+	Version    int
+	Path       string // as /proc/PID/cgroup prints it
+	MountPoint string
+	Dir        string // relative to MountPoint
+}
+
+// LocateCgroup finds a process's memory cgroup from the text of its
+// /proc/PID/cgroup and our own mounts.
+func LocateCgroup(membership []byte, mounts []Mount) (CgroupLocation, bool) {
+	var location CgroupLocation
+	for line := range strings.Lines(string(membership)) {
+		fields := strings.SplitN(strings.TrimRight(line, "\r\n"), ":", 3)
+		switch {
+		case len(fields) < 3:
+		case slices.Contains(strings.Split(fields[1], ","), "memory"):
+			location = CgroupLocation{Version: 1, Path: fields[2]}
+		case fields[0] == "0" && location.Version == 0:
+			// With both versions mounted, memory belongs to version 1.
+			location = CgroupLocation{Version: 2, Path: fields[2]}
+		}
+	}
+	return location.in(mounts)
+}
+
+// LocateCgroupPath finds a cgroup given by its directory, or by its path within
+// the hierarchy that accounts for memory.
+func LocateCgroupPath(name string, mounts []Mount) (CgroupLocation, bool) {
+	name = path.Clean("/" + name)
+	for _, mount := range mounts {
+		if version := cgroupVersion(mount); version != 0 && model.Under(name, mount.Point) {
+			return CgroupLocation{Version: version, Path: path.Join(mount.Root, name[len(mount.Point):])}.in([]Mount{mount})
+		}
+	}
+	if location, ok := (CgroupLocation{Version: 1, Path: name}).in(mounts); ok {
+		return location, true
+	}
+	return CgroupLocation{Version: 2, Path: name}.in(mounts)
+}
+
+func cgroupVersion(mount Mount) int {
+	switch {
+	case mount.Type == "cgroup2":
+		return 2
+	case mount.Type == "cgroup" && slices.Contains(mount.Options, "memory"):
+		return 1
+	}
+	return 0
+}
+
+func (l CgroupLocation) in(mounts []Mount) (CgroupLocation, bool) {
+	for _, mount := range mounts {
+		// A container may have only its own part of the hierarchy mounted.
+		root := strings.TrimSuffix(mount.Root, "/")
+		if l.Version != 0 && cgroupVersion(mount) == l.Version && model.Under(l.Path, root) {
+			l.MountPoint, l.Dir = mount.Point, path.Join(".", l.Path[len(root):])
+			return l, fs.ValidPath(l.Dir)
+		}
+	}
+	return l, false
+}
+
+// Read returns the cgroup's figures, or nil if it has no memory controller.
+// hierarchy is the file system at MountPoint.
+func (l CgroupLocation) Read(hierarchy fs.FS) *model.Cgroup {
+	read := func(dir, name string) []byte {
+		text, _ := fs.ReadFile(hierarchy, path.Join(dir, name))
+		return text
+	}
+	number := func(dir, name string) model.Amount { return parseScaled(read(dir, name), 1) }
+
+	cgroup := &model.Cgroup{Path: l.Path, Version: l.Version}
+	stat := read(l.Dir, "memory.stat")
+	var cache model.Amount
+	if l.Version == 1 {
+		cgroup.Usage = number(l.Dir, "memory.usage_in_bytes")
+		// "No limit" is printed as a number above maxAmount, and so stays unknown.
+		cgroup.Limit = keyed(stat, "hierarchical_memory_limit").Or(number(l.Dir, "memory.limit_in_bytes"))
+		cgroup.OOMKills = keyed(read(l.Dir, "memory.oom_control"), "oom_kill")
+		cgroup.Anon, cgroup.Shmem, cache = keyed(stat, "total_rss"), keyed(stat, "total_shmem"), keyed(stat, "total_cache")
+		cgroup.Kernel = number(l.Dir, "memory.kmem.usage_in_bytes")
+	} else {
+		cgroup.Usage = number(l.Dir, "memory.current")
+		for dir := l.Dir; ; dir = path.Dir(dir) {
+			limit := number(dir, "memory.max")
+			if limit.IsKnown() && (!cgroup.Limit.IsKnown() || limit.OrZero() < cgroup.Limit.OrZero()) {
+				cgroup.Limit = limit
+			}
+			if dir == "." {
+				break
+			}
+		}
+		cgroup.OOMKills = keyed(read(l.Dir, "memory.events"), "oom_kill")
+		cgroup.Anon, cgroup.Shmem, cache = keyed(stat, "anon"), keyed(stat, "shmem"), keyed(stat, "file")
+		cgroup.Kernel = keyed(stat, "kernel").Or(keyed(stat, "slab").Plus(keyed(stat, "kernel_stack")))
+	}
+	if !cgroup.Usage.IsKnown() {
+		return nil
+	}
+	if cache.IsKnown() {
+		cgroup.Cache = model.Known(max(0, cache.OrZero()-cgroup.Shmem.OrZero()))
+	}
+	return cgroup
+}
+
+// keyed finds a number in lines of the form "key value".
+func keyed(text []byte, key string) model.Amount {
+	for line := range bytes.Lines(text) {
+		if field, rest := cutField(line); string(field) == key {
+			return parseScaled(rest, 1)
+		}
+	}
+	return model.Amount{}
+}

@@ -1,0 +1,82 @@
+package kernel
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// cgroupReader reads the memory cgroup that the group runs in.
+type cgroupReader struct {
+	mounts     []procfs.Mount
+	membership string // the text of /proc/PID/cgroup that location came from
+	location   procfs.CgroupLocation
+	found      bool
+}
+
+func (c *cgroupReader) ownMounts(f *files) []procfs.Mount {
+	if c.mounts == nil {
+		text, _ := f.read("/proc/self/mountinfo")
+		c.mounts = procfs.ParseMounts(text)
+	}
+	return c.mounts
+}
+
+func (c *cgroupReader) locatePath(f *files, name string) error {
+	c.location, c.found = procfs.LocateCgroupPath(name, c.ownMounts(f))
+	if _, err := os.Stat(path.Join(c.location.MountPoint, c.location.Dir, "cgroup.procs")); !c.found || err != nil {
+		return fmt.Errorf("there is no cgroup %s; give its directory under /sys/fs/cgroup, or its path in /proc/PID/cgroup", name)
+	}
+	return nil
+}
+
+func (c *cgroupReader) locateProcess(f *files, dir string) {
+	mounts := c.ownMounts(f)
+	if text, err := f.read(dir + "/cgroup"); err == nil && string(text) != c.membership {
+		c.membership = string(text)
+		c.location, c.found = procfs.LocateCgroup(text, mounts)
+	}
+}
+
+// readCgroup returns the target cgroup, or else that of the oldest member.
+func (g *Group) readCgroup() *model.Cgroup {
+	if oldest := slices.IndexFunc(g.members, (*member).measurable); g.target.Cgroup == "" && oldest >= 0 {
+		g.cgroup.locateProcess(&g.files, g.members[oldest].dir)
+	}
+	if !g.cgroup.found || g.target.All {
+		return nil
+	}
+	return g.cgroup.location.Read(os.DirFS(g.cgroup.location.MountPoint))
+}
+
+// followCgroup makes the members those of the target cgroup and the ones below it.
+func (g *Group) followCgroup() {
+	listed := map[int]bool{}
+	root := path.Join(g.cgroup.location.MountPoint, g.cgroup.location.Dir)
+	_ = fs.WalkDir(os.DirFS(root), ".", func(dir string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			text, _ := g.files.read(path.Join(root, dir, "cgroup.procs"))
+			for _, pid := range procfs.ParsePIDs(text) {
+				listed[pid] = true
+				g.admit(pid, false)
+			}
+		}
+		return nil
+	})
+	for _, m := range g.members {
+		if listed[m.proc.PID] {
+			continue
+		}
+		// It has either just exited, or been moved elsewhere.
+		if g.observe(m, true); m.measurable() {
+			g.end(m, model.Exit{})
+			g.drop(m)
+		}
+	}
+	g.forgetReaped()
+}

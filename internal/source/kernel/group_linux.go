@@ -1,0 +1,203 @@
+package kernel
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+var pageSize = int64(os.Getpagesize())
+
+// Options are the settings of a Group.
+type Options struct {
+	// ResetPeak resets the kernel's peak RSS of each process at each dump. The
+	// peak is then exact, but the process's parent sees a smaller ru_maxrss.
+	ResetPeak bool
+}
+
+// Group is the set of processes being measured. It is not safe for concurrent use.
+type Group struct {
+	target  Target
+	options Options
+	start   time.Time
+	files   files
+
+	members []*member // in the order found, so parents come before their children
+	byPID   map[int]*member
+	ignored map[int]bool
+	lastID  model.ProcID
+	// following is false while the processes that already ran are being found.
+	following bool
+	changed   []model.Proc
+	// reshaped is true if a process has come, gone or called exec since the
+	// rollups were last read, which shifts everyone's proportional figures.
+	reshaped bool
+
+	search   search
+	objects  objectTable
+	buildIDs map[model.FileID]string
+	cgroup   cgroupReader
+	scratch  []model.Mapping
+	// highestPoll is the highest estimate so far.
+	highestPoll int64
+}
+
+// NewGroup finds the target's processes. Times are counted from start.
+func NewGroup(target Target, options Options, start time.Time) (*Group, error) {
+	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+		return nil, errors.New("/proc is missing or belongs to another pid namespace; mount this namespace's own, as `unshare --mount-proc` does")
+	}
+	g := &Group{
+		target:   target,
+		options:  options,
+		start:    start,
+		byPID:    map[int]*member{},
+		ignored:  map[int]bool{os.Getpid(): true},
+		buildIDs: map[model.FileID]string{},
+		objects:  newObjectTable(),
+	}
+	if err := g.findFirstMembers(); err != nil {
+		g.Close()
+		return nil, err
+	}
+	g.following = true
+	return g, nil
+}
+
+func (g *Group) findFirstMembers() error {
+	if g.target.Launched {
+		g.noteInheritedFrom(os.Getpid())
+		return nil
+	}
+	if g.target.Cgroup != "" {
+		if err := g.cgroup.locatePath(&g.files, g.target.Cgroup); err != nil {
+			return err
+		}
+	}
+	for _, pid := range g.target.PIDs {
+		if err := g.checkPID(pid); err != nil {
+			return err
+		}
+		g.admit(pid, true)
+	}
+	g.refresh(thorough)
+	switch {
+	case g.Running() > 0:
+	case g.target.Name != nil:
+		return fmt.Errorf("no process has a name that matches %q; `ps -e -o comm` lists the names", g.target.Name)
+	default:
+		return fmt.Errorf("no process is running in %s", g.target)
+	}
+	for _, m := range g.members {
+		if g.byPID[m.proc.PPID] == nil && !g.target.All {
+			g.noteInheritedFrom(m.proc.PPID)
+		}
+	}
+	return nil
+}
+
+func (g *Group) checkPID(pid int) error {
+	stat, err := g.files.readStat(procDir(pid))
+	switch {
+	case g.ignored[pid]:
+		return fmt.Errorf("pid %d is this memcensus itself; give the pid of another process", pid)
+	case err != nil && errors.Is(unix.Kill(pid, 0), unix.ESRCH):
+		return fmt.Errorf("no process has pid %d; `ps -e` lists the pids, or use --name", pid)
+	case err != nil:
+		return fmt.Errorf("pid %d is %s", pid, hiddenReason)
+	case stat.KernelThread():
+		return fmt.Errorf("pid %d (%s) is a kernel thread and has no memory of its own; give a program's pid", pid, stat.Name)
+	case stat.Dead():
+		return fmt.Errorf("pid %d (%s) has already exited; use `memcensus run` to measure a program from start to end", pid, stat.Name)
+	}
+	if tids, _ := g.files.listNumbers(procDir(pid) + "/task"); len(tids) > 0 && tids[0] != pid {
+		return fmt.Errorf("%d is a thread of process %d; give that pid", pid, tids[0])
+	}
+	return nil
+}
+
+// Close releases the group's descriptors.
+func (g *Group) Close() {
+	for _, m := range g.members {
+		m.release()
+	}
+}
+
+// Adopt adds a process, or brings it up to date if it is a member already.
+func (g *Group) Adopt(pid int, root bool) {
+	if m := g.byPID[pid]; m != nil {
+		g.observe(m, true)
+	}
+	g.admit(pid, root)
+}
+
+// Ignore keeps a helper of ours out of the group.
+func (g *Group) Ignore(pid int) { g.ignored[pid] = true }
+
+// Running returns the number of members that have not ended.
+func (g *Group) Running() int {
+	count := 0
+	for _, m := range g.members {
+		if m.running() {
+			count++
+		}
+	}
+	return count
+}
+
+// Member returns the identity of the process pid, and a number that changes
+// whenever it has run.
+func (g *Group) Member(pid int) (proc model.Proc, activity uint64, ok bool) {
+	m := g.byPID[pid]
+	if m == nil {
+		return model.Proc{}, 0, false
+	}
+	return m.proc, m.activity, true
+}
+
+// Procs returns the members that are running.
+func (g *Group) Procs() []model.Proc {
+	var procs []model.Proc
+	for _, m := range g.members {
+		if m.running() {
+			procs = append(procs, m.proc)
+		}
+	}
+	return procs
+}
+
+// Changes returns the identities that are new, renamed or ended since the last
+// call, in the order in which that happened.
+func (g *Group) Changes() []model.Proc {
+	changed := g.changed
+	g.changed = nil
+	return changed
+}
+
+// NewProcID returns an id for a process that another source saw and we missed.
+func (g *Group) NewProcID() model.ProcID {
+	g.lastID++
+	return g.lastID
+}
+
+// SetType records the role that a process declared for itself.
+func (g *Group) SetType(proc model.Proc, role string) {
+	if m := g.byPID[proc.PID]; m != nil && m.proc.ID == proc.ID && m.proc.Type != role && m.running() {
+		m.proc.Type = role
+		g.changed = append(g.changed, m.proc)
+	}
+}
+
+func (g *Group) now() time.Duration { return time.Since(g.start) }
+
+// forgetReaped drops the members whose pid is free for reuse.
+func (g *Group) forgetReaped() {
+	g.members = slices.DeleteFunc(g.members, func(m *member) bool { return g.byPID[m.proc.PID] != m })
+}

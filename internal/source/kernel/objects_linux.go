@@ -1,0 +1,221 @@
+package kernel
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// observerPrefix starts the name of the shared memory that our agents use.
+const observerPrefix = "memcensus-"
+
+// maxHandles bounds the attempts to size an object that many processes hold.
+const maxHandles = 8
+
+// objectTable follows the group's shared-memory objects from dump to dump.
+type objectTable struct {
+	fileSystems     map[uint64]string
+	fileSystemsRead time.Time
+	outsiders       map[int]bool
+	inherited       map[objectKey]bool
+	// ownSegments holds the ids of the System V segments that members made.
+	ownSegments map[uint64]bool
+
+	lastID  uint32
+	current map[objectKey]*object
+	// As of the last dump, for the polls.
+	sizedBytes  int64 // of the counted objects whose size can be read
+	besideBytes int64
+}
+
+func newObjectTable() objectTable {
+	return objectTable{outsiders: map[int]bool{}, inherited: map[objectKey]bool{}}
+}
+
+// object gathers the uses of one model.Object.
+type object struct {
+	model.Object
+	key objectKey
+	// Descriptors come first, since following them needs no root.
+	descriptors, mappings []string
+	handle                string // the one that worked
+
+	mapped, shared, writable, unlinked bool
+	totalPSS, largestRSS, slack        int64
+}
+
+// collectObjects sets the dump's objects, and returns each entry's holdings.
+func (g *Group) collectObjects(dump *model.Dump, entries []entry) [][]model.Holding {
+	t := &g.objects
+	previous := t.current
+	t.current = map[objectKey]*object{}
+	var objects []*object
+	objectFor := func(u *use) *object {
+		o := t.current[u.key]
+		if o == nil {
+			o = &object{key: u.key, Object: model.Object{File: u.key.file, Kind: u.kind, Name: objectName(u.path), Path: u.path}}
+			if old := previous[u.key]; old != nil {
+				o.ID = old.ID
+			} else {
+				t.lastID++
+				o.ID = t.lastID
+			}
+			t.current[u.key] = o
+			objects = append(objects, o)
+		}
+		return o
+	}
+
+	holdings := make([][]model.Holding, len(entries))
+	for i := range entries {
+		holdings[i] = entries[i].hold(objectFor)
+	}
+	segments := g.readSegments()
+	for _, segment := range g.detachedSegments(segments) {
+		objectFor(&use{
+			key:  objectKey{file: model.FileID{Inode: segment.ID}, ipcNamespace: ipcNamespace("/proc/self")},
+			kind: model.SysV,
+			path: fmt.Sprintf("/SYSV%08x", segment.Key),
+		})
+	}
+
+	t.sizedBytes = 0
+	for _, o := range objects {
+		o.size(segments)
+		o.judge(t.inherited[o.key])
+		if o.Counted {
+			t.sizedBytes += o.Size.OrZero()
+		}
+		dump.Objects = append(dump.Objects, o.Object)
+	}
+	return holdings
+}
+
+// hold enters the process's uses into their objects.
+func (e *entry) hold(objectFor func(*use) *object) []model.Holding {
+	if e.borrows != nil || e.reading == nil {
+		return nil
+	}
+	var holdings []model.Holding
+	held := map[uint32]bool{}
+	// An old reading may name more than is mapped by now.
+	stillMapped := e.mappedSharedNow()
+	for i := range e.reading.mapped {
+		u := &e.reading.mapped[i]
+		o := objectFor(u)
+		o.addMapping(u)
+		holding := model.Holding{Object: o.ID, PSS: u.PSS, RSS: u.RSS}
+		if e.carried {
+			holding.PSS, holding.RSS = min(u.PSS, stillMapped), min(u.RSS, stillMapped)
+			stillMapped -= holding.PSS
+		}
+		holdings, held[o.ID] = append(holdings, holding), true
+	}
+	for i := range e.descriptors.open {
+		u := &e.descriptors.open[i]
+		o := objectFor(u)
+		if len(o.descriptors) < maxHandles {
+			o.descriptors = append(o.descriptors, u.handles...)
+		}
+		if !held[o.ID] {
+			holdings = append(holdings, model.Holding{Object: o.ID})
+		}
+	}
+	return holdings
+}
+
+func (o *object) addMapping(u *use) {
+	if u.kind == model.Hugetlb {
+		o.Kind = model.Hugetlb
+	}
+	if len(o.mappings) < maxHandles {
+		o.mappings = append(o.mappings, u.handles...)
+	}
+	o.mapped, o.shared, o.writable = true, o.shared || u.shared, o.writable || u.writable
+	o.totalPSS += u.PSS
+	o.largestRSS = max(o.largestRSS, u.RSS)
+	o.slack += 4 << 10 // each mapping's PSS is rounded down
+}
+
+// size finds how much memory the object occupies, mapped or not.
+func (o *object) size(segments []procfs.Segment) {
+	// The text alone cannot tell a deleted file from one named "x (deleted)".
+	o.unlinked = strings.HasSuffix(o.Path, deletedSuffix) || o.Kind == model.AnonymousShared
+	for _, handle := range slices.Concat(o.descriptors, o.mappings) {
+		if facts, ok := o.stat(handle); ok {
+			o.Size, o.handle = model.Known(facts.occupied), handle
+			// The kernel's own mounts do not count links.
+			o.unlinked = facts.unlinked || o.unlinked && o.Kind != model.TmpfsFile
+			return
+		}
+	}
+	switch {
+	case o.Kind == model.Hugetlb && !o.shared:
+		o.Size = model.Known(0) // private huge pages are all mapped
+	case o.key.ipcNamespace != 0 && o.key.ipcNamespace == ipcNamespace("/proc/self"):
+		if i := slices.IndexFunc(segments, func(s procfs.Segment) bool { return s.ID == o.File.Inode }); i >= 0 {
+			o.Size = segments[i].Size
+		}
+	}
+}
+
+func (o *object) stat(handle string) (fileFacts, bool) {
+	facts, err := statFile(handle)
+	return facts, err == nil && facts.regular && facts.id == o.File
+}
+
+// judge decides whether the object belongs to the footprint.
+func (o *object) judge(inherited bool) {
+	o.Observer = strings.HasPrefix(o.Name, observerPrefix) && o.unlinked
+	if !o.Size.IsKnown() && !o.mapped {
+		return // its descriptor was closed after the last scan
+	}
+	o.Counted = !o.Observer && (o.writable || o.unlinked && !inherited || o.mapped && o.Kind == model.Hugetlb)
+	// If the members alone mapped the pages, their shares would cover any one's RSS.
+	slack := o.slack + o.largestRSS/100
+	o.UsedOutside = inherited || o.Kind != model.Hugetlb && o.totalPSS+slack < o.largestRSS
+}
+
+// resize reads the sizes of the counted objects again. One that is no longer
+// where it was counts for nothing until the next dump.
+func (t *objectTable) resize() {
+	t.sizedBytes = 0
+	for _, o := range t.current {
+		switch {
+		case !o.Counted:
+		case o.handle == "":
+			t.sizedBytes += o.Size.OrZero()
+		default:
+			if facts, ok := o.stat(o.handle); ok {
+				t.sizedBytes += facts.occupied
+			}
+		}
+	}
+}
+
+func (g *Group) readSegments() []procfs.Segment {
+	text, _ := g.files.read("/proc/sysvipc/shm")
+	return procfs.ParseSegments(text)
+}
+
+// detachedSegments returns the segments that a member made and nobody maps.
+// They stay listed after their maker has gone.
+func (g *Group) detachedSegments(segments []procfs.Segment) []procfs.Segment {
+	var ours []procfs.Segment
+	ids := map[uint64]bool{}
+	for _, segment := range segments {
+		if g.byPID[segment.CreatorPID] == nil && !g.objects.ownSegments[segment.ID] {
+			continue
+		}
+		ids[segment.ID] = true
+		if segment.Attached == 0 {
+			ours = append(ours, segment)
+		}
+	}
+	g.objects.ownSegments = ids
+	return ours
+}

@@ -1,0 +1,98 @@
+package kernel
+
+import (
+	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// Estimate is the footprint between dumps.
+type Estimate struct {
+	// Footprint errs low, so that it never makes a false peak.
+	Footprint int64
+	// Ceiling adds what the cheap counters cannot tell from sharing: inherited
+	// pages that may have been copied, and shared pages that may be new.
+	Ceiling int64
+}
+
+// baseline holds what the last deep read learnt about a process, and the cheap
+// counters of that moment. Polls measure change against it.
+type baseline struct {
+	borneByOthers int64 // of its anonymous memory
+	anonymous     int64
+	mappedShared  int64
+	faultCount    int64
+	sharedShare   int64 // its part of all shared memory
+	unsizedShare  int64 // the part of that in objects whose size cannot be read
+	discount      int64
+}
+
+func (m *member) privateEstimate() int64 {
+	if m.borrows != nil {
+		return 0
+	}
+	return max(0, m.anonymous()-m.borneByOthers-m.discount) + m.status.PageTables.OrZero()
+}
+
+func (m *member) mappedSharedNow() int64 {
+	return m.status.RSSShmem.OrZero() + m.status.Hugetlb.OrZero()
+}
+
+// doubt returns how far privateEstimate and the objects' sizes may fall short.
+func (m *member) doubt() int64 {
+	newShared := max(0, m.mappedSharedNow()-m.mappedShared)
+	growth := max(0, m.anonymous()-m.baseline.anonymous) + newShared
+	copied := min(m.borneByOthers, max(0, (m.stat.FaultCount-m.faultCount)*pageSize-growth))
+	return copied + newShared
+}
+
+// Poll follows the processes and estimates the footprint.
+func (g *Group) Poll() Estimate {
+	g.refresh(quick)
+	var private, unsized, mostMapped, doubt int64
+	for _, m := range g.members {
+		if !m.measurable() || m.borrows != nil {
+			continue
+		}
+		private += m.privateEstimate()
+		unsized += min(m.unsizedShare, m.mappedSharedNow())
+		doubt += m.doubt()
+		if m.reading != nil {
+			// A process that we never read may be mapping a tmpfs library.
+			mostMapped = max(mostMapped, m.mappedSharedNow()-g.objects.besideBytes)
+		}
+	}
+	total := func() int64 { return private + max(g.objects.sizedBytes+unsized, mostMapped) }
+	if total() > g.highestPoll {
+		// An object that has gone since the last dump must not help to a new peak.
+		g.objects.resize()
+		g.highestPoll = max(g.highestPoll, total())
+	}
+	return Estimate{Footprint: total(), Ceiling: total() + doubt}
+}
+
+// calibrate tells the members their part of the shared memory in a dump.
+func (g *Group) calibrate(dump *model.Dump, members []*member) {
+	census := footprint.Measure(dump)
+	for i, m := range members {
+		share := &census.Shares[i]
+		m.sharedShare, m.unsizedShare = share.Shared(), share.OtherShared
+		for _, part := range share.Objects {
+			if !part.Object.Size.IsKnown() {
+				m.unsizedShare += part.Bytes
+			}
+		}
+	}
+	g.objects.besideBytes = 0
+	for i := range dump.Objects {
+		if !dump.Objects[i].Counted {
+			g.objects.besideBytes += census.ObjectBytes[i]
+		}
+	}
+}
+
+// Discount tells the polls how much of a process's memory is the observer's.
+func (g *Group) Discount(proc model.Proc, bytes int64) {
+	if m := g.byPID[proc.PID]; m != nil && m.proc.ID == proc.ID {
+		m.discount = bytes
+	}
+}

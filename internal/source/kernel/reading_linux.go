@@ -1,0 +1,163 @@
+package kernel
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/analysis/category"
+	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// reading is what a walk of one process's page tables gave.
+type reading struct {
+	detail model.Detail
+	time   time.Duration
+	// The state of the process at that time.
+	activity uint64
+	stat     procfs.Stat
+	status   procfs.Status
+
+	counters model.Counters
+	maps     []model.Mapping
+	mapped   []use
+	failure  string // why there are no counters
+}
+
+// maxReadingAge bounds how long an idle process's reading is reused. Programs
+// outside the group shift its proportional figures unseen.
+const maxReadingAge = time.Minute
+
+// hasChanged reports whether m's memory is no longer what its reading says.
+func (m *member) hasChanged() bool {
+	r := m.reading
+	return r == nil || r.status != m.status || r.stat.FaultCount != m.stat.FaultCount || r.stat.VirtualSize != m.stat.VirtualSize
+}
+
+// sharesPages reports whether another process's faults can shift m's share.
+func (m *member) sharesPages() bool { return m.borneByOthers > 0 || m.mappedSharedNow() > 0 }
+
+// isOutdated reports whether m's reading is too old or too shallow for detail.
+func (m *member) isOutdated(detail model.Detail, now time.Duration) bool {
+	r := m.reading
+	return r.detail < detail || now-r.time > maxReadingAge || detail == model.Detailed && r.activity != m.activity
+}
+
+// readDeeply replaces m's reading.
+func (g *Group) readDeeply(m *member, detail model.Detail) {
+	g.redescribe(m)
+	if g.readStatus(m); m.leaving {
+		return
+	}
+	r := &reading{detail: detail, time: g.now(), activity: m.activity, stat: m.stat, status: m.status}
+	if err := g.readPageTables(m, r); err != nil {
+		r.counters, r.maps, r.mapped = model.Counters{}, nil, nil
+		r.failure = explain(err)
+	} else {
+		// Taken from the rollup alone, so that growth between two reads cancels.
+		resident := r.counters.Anonymous.OrZero() + r.counters.Swap.OrZero()
+		m.borneByOthers = max(0, resident-r.counters.PSSAnon.OrZero()-r.counters.SwapPSS.OrZero())
+	}
+	m.reading = r
+	m.baseline.anonymous, m.mappedShared, m.faultCount = m.anonymous(), m.mappedSharedNow(), m.stat.FaultCount
+}
+
+func explain(err error) string {
+	switch {
+	case !refused(err):
+		return fmt.Sprintf("its memory map could not be read (%v), so its figure is an estimate", err)
+	case unix.Geteuid() == 0:
+		return "permission denied, so its figure is an estimate; grant the container CAP_SYS_PTRACE"
+	}
+	return "permission denied (another user's, or not dumpable), so its figure is an estimate; run as root"
+}
+
+func (g *Group) readPageTables(m *member, r *reading) error {
+	text, err := g.files.read(m.dir + "/smaps_rollup")
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	r.counters = procfs.ParseRollup(text)
+	// The rollup came with Linux 4.14 and was split by kind in 5.3.
+	incomplete := !r.counters.PSSAnon.IsKnown()
+	if r.detail < model.Detailed && !incomplete && m.status.Hugetlb.OrZero() == 0 {
+		if done, err := g.readObjectsCheaply(m, r); done || err != nil {
+			return err
+		}
+	}
+
+	maps, err := g.readMaps(m, "/smaps")
+	if err != nil {
+		return err
+	}
+	r.mapped = g.objects.findMapped(&g.files, m, maps)
+	if incomplete {
+		procfs.CompleteFromMappings(&r.counters, maps)
+	}
+	if r.detail == model.Detailed {
+		category.Assign(maps, g.readStackPointers(m))
+		g.addBuildIDs(m, maps)
+		r.maps = slices.Clone(maps)
+	}
+	return nil
+}
+
+// readObjectsCheaply spares the costly smaps where the rollup already says how
+// much of each object the process maps: if there is one, or none is resident.
+func (g *Group) readObjectsCheaply(m *member, r *reading) (done bool, err error) {
+	resident := r.counters.PSSShmem.OrZero()
+	if resident > 0 && m.reading != nil && len(m.reading.mapped) > 1 {
+		return false, nil
+	}
+	maps, err := g.readMaps(m, "/maps")
+	if err != nil {
+		return false, err
+	}
+	r.mapped = g.objects.findMapped(&g.files, m, maps)
+	if len(r.mapped) == 1 {
+		only := &r.mapped[0]
+		only.PSS, only.RSS = min(resident, only.length), min(m.status.RSSShmem.OrZero(), only.length)
+	}
+	return len(r.mapped) <= 1 || resident == 0, nil
+}
+
+// readMaps returns mappings that are valid until the next call.
+func (g *Group) readMaps(m *member, name string) ([]model.Mapping, error) {
+	maps, err := g.files.readMaps(m.dir+name, g.scratch[:0])
+	if err != nil {
+		return nil, err
+	}
+	if len(maps) == 0 {
+		return nil, unix.ESRCH // an address space that is gone reads as empty
+	}
+	g.scratch = maps
+	return maps, nil
+}
+
+// maxStackThreads bounds the cost of finding thread stacks.
+const maxStackThreads = 4096
+
+// readStackPointers asks the kernel where each sleeping thread's stack is. That
+// does not stop the thread.
+func (g *Group) readStackPointers(m *member) []uint64 {
+	if m.stat.ThreadCount <= 1 {
+		return nil
+	}
+	var pointers []uint64
+	tids, _ := g.files.listNumbers(procDir(m.proc.PID) + "/task")
+	for _, tid := range tids[:min(len(tids), maxStackThreads)] {
+		text, err := g.files.read(threadDir(m.proc.PID, tid) + "/syscall")
+		if refused(err) {
+			break
+		}
+		if pointer, ok := procfs.ParseStackPointer(text); ok {
+			pointers = append(pointers, pointer)
+		}
+	}
+	return pointers
+}

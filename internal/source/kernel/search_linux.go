@@ -1,0 +1,162 @@
+package kernel
+
+import (
+	"bytes"
+	"os"
+	"sync"
+
+	"github.com/memcensus/memcensus/internal/format/procfs"
+)
+
+// effort says how hard refresh looks.
+type effort int
+
+const (
+	// quick looks only at processes that have run.
+	quick effort = iota
+	// thorough also notices reclaimed pages, children that were given to an idle
+	// parent, and newcomers to an open target.
+	thorough
+)
+
+// search remembers when it last made sense to look for new processes.
+type search struct {
+	// epoch rises when a process may have been born or given a new parent.
+	epoch   uint64
+	lastPID string
+	// again covers a fork that had taken its pid but was not visible yet.
+	again       bool
+	targetEpoch uint64
+}
+
+// hasChildrenFiles is false on kernels built without CONFIG_PROC_CHILDREN.
+var hasChildrenFiles = sync.OnceValue(func() bool {
+	_, err := os.Stat(threadDir(os.Getpid(), os.Getpid()) + "/children")
+	return err == nil
+})
+
+// refresh brings the members up to date and finds new ones.
+func (g *Group) refresh(effort effort) {
+	anyRan := false
+	for _, m := range g.members {
+		g.observe(m, effort == thorough && m.running())
+		anyRan = anyRan || m.activity != m.walkedActivity
+	}
+	g.forgetReaped()
+	if !anyRan && effort == quick && !g.search.again {
+		return
+	}
+	g.noteForks()
+	if effort == thorough || g.search.targetEpoch != g.search.epoch {
+		g.search.targetEpoch = g.search.epoch
+		g.findTargets(effort)
+	}
+	if g.target.Cgroup == "" {
+		g.findDescendants(effort)
+	}
+}
+
+// noteForks advances the epoch if anyone in our pid namespace has forked. The
+// last field of loadavg is the most recent pid.
+func (g *Group) noteForks() {
+	text, _ := g.files.read("/proc/loadavg")
+	lastPID := bytes.TrimSpace(text[bytes.LastIndexByte(text, ' ')+1:])
+	moved := string(lastPID) != g.search.lastPID || len(lastPID) == 0 || string(lastPID) == "0"
+	if moved || g.search.again {
+		g.search.epoch++
+		g.search.lastPID = string(lastPID)
+	}
+	g.search.again = moved
+}
+
+func (g *Group) findTargets(effort effort) {
+	switch {
+	case g.target.Launched:
+		// Orphans go to the first thread of their subreaper.
+		g.admitListed(threadDir(os.Getpid(), os.Getpid()) + "/children")
+	case g.target.Cgroup != "":
+		g.followCgroup()
+	case effort == thorough && g.target.Open():
+		pids, _ := g.files.listNumbers("/proc")
+		for _, pid := range pids {
+			if g.byPID[pid] == nil && (g.target.All || g.nameMatches(pid)) {
+				g.admit(pid, false)
+			}
+		}
+	}
+}
+
+func (g *Group) nameMatches(pid int) bool {
+	stat, err := g.files.readStat(procDir(pid))
+	if err != nil {
+		return false
+	}
+	if g.target.Name.MatchString(stat.Name) {
+		return true
+	}
+	return len(stat.Name) == commLength && g.target.Name.MatchString(fullName(stat.Name, g.readArguments(procDir(pid))))
+}
+
+func (g *Group) findDescendants(effort effort) {
+	scan := false
+	// The list grows as children are admitted, and they are walked in turn.
+	for i := 0; i < len(g.members); i++ { //nolint:intrange // see above
+		m := g.members[i]
+		ran, forks := m.activity != m.walkedActivity, m.walkedEpoch != g.search.epoch
+		if effort == quick && (!ran || !forks) || !ran && !forks {
+			continue
+		}
+		m.walkedEpoch, m.walkedActivity = g.search.epoch, m.activity
+		switch {
+		case !hasChildrenFiles():
+			scan = true
+		case m.running():
+			g.admitChildren(m)
+		}
+	}
+	if scan {
+		g.admitByParent()
+	}
+}
+
+// admitChildren reads every thread's list, since each shows only its own children.
+func (g *Group) admitChildren(m *member) {
+	tids := []int{m.proc.PID}
+	if m.stat.ThreadCount > 1 {
+		tids, _ = g.files.listNumbers(procDir(m.proc.PID) + "/task")
+	}
+	for _, tid := range tids {
+		g.admitListed(threadDir(m.proc.PID, tid) + "/children")
+	}
+}
+
+func (g *Group) admitListed(path string) {
+	text, _ := g.files.read(path)
+	for _, pid := range procfs.ParsePIDs(text) {
+		g.admit(pid, false)
+	}
+}
+
+// admitByParent reads the parent of every process on the machine.
+func (g *Group) admitByParent() {
+	children := map[int][]int{}
+	pids, _ := g.files.listNumbers("/proc")
+	for _, pid := range pids {
+		if g.byPID[pid] != nil {
+			continue
+		}
+		if stat, err := g.files.readStat(procDir(pid)); err == nil {
+			children[stat.PPID] = append(children[stat.PPID], pid)
+		}
+	}
+	if g.target.Launched {
+		for _, pid := range children[os.Getpid()] {
+			g.admit(pid, false)
+		}
+	}
+	for i := 0; i < len(g.members); i++ { //nolint:intrange // the list grows
+		for _, pid := range children[g.members[i].proc.PID] {
+			g.admit(pid, false)
+		}
+	}
+}

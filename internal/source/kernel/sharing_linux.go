@@ -1,0 +1,70 @@
+package kernel
+
+import (
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// settleInheritance decides how much of a forked process's memory is news. Its
+// counters repeat its parent's pages, and taking them at face value would make
+// a false peak at every fork.
+func (g *Group) settleInheritance(m, parent *member) {
+	inherited := m.anonymous()
+	if parent != nil && parent.measurable() {
+		g.observe(parent, true)
+		if sameAddressSpace(m, parent) {
+			m.borrows = parent
+		}
+		// Whatever it has beyond the most that its parent ever had is its own.
+		if parent.measurable() && parent.proc.StartStack == m.proc.StartStack && parent.status.HighWaterRSS.IsKnown() {
+			most := parent.status.HighWaterRSS.OrZero() - parent.status.RSSFile.OrZero() + parent.status.Swap.OrZero()
+			inherited = min(inherited, max(most, parent.anonymous()))
+		}
+	}
+	m.baseline = baseline{borneByOthers: inherited, anonymous: inherited}
+	if g.following && m.borrows == nil {
+		m.proc.Inherited = model.Known(inherited)
+		g.changed = append(g.changed, m.proc)
+	}
+}
+
+// sameAddressSpace tells a vfork or CLONE_VM child from a forked one.
+func sameAddressSpace(a, b *member) bool {
+	if order, ok := compareAddressSpaces(a.tid, b.tid); ok {
+		return order == 0
+	}
+	// Containers often forbid kcmp. A fork does not copy the page tables of
+	// libraries, so only one address space gives the very same counters twice.
+	return a.proc.StartStack == b.proc.StartStack && a.stat.VirtualSize == b.stat.VirtualSize &&
+		a.status == b.status && a.status.RSS.OrZero() > 0
+}
+
+// electOwners has each address space counted in its oldest process. It runs
+// before the reads: afterwards a vfork child may have called exec, and its
+// parent's figures would pass for its own.
+func (g *Group) electOwners() {
+	families := map[uint64][]*member{}
+	for _, m := range g.members {
+		if m.measurable() && !m.hidden {
+			m.borrows = nil
+			families[m.proc.StartStack] = append(families[m.proc.StartStack], m)
+		}
+	}
+	for _, family := range families {
+		slices.SortStableFunc(family, func(a, b *member) int {
+			if order, ok := compareAddressSpaces(a.tid, b.tid); ok {
+				return order
+			}
+			return int(a.status.RSS.OrZero() - b.status.RSS.OrZero())
+		})
+		owner := family[0]
+		for _, m := range family[1:] {
+			if (m.proc.Forked || owner.proc.Forked) && sameAddressSpace(m, owner) {
+				m.borrows = owner
+			} else {
+				owner = m
+			}
+		}
+	}
+}

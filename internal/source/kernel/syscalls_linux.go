@@ -1,0 +1,50 @@
+package kernel
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// cpuTime returns the nanoseconds that all threads of a process have run. It
+// needs no permission and no descriptor, and is the cheapest way to learn that
+// a process cannot have changed.
+func cpuTime(pid int) (nanoseconds int64, ok bool) {
+	const schedulerClock = 2
+	var t unix.Timespec
+	clock := int32(^pid<<3 | schedulerClock)
+	_, _, errno := unix.RawSyscall(unix.SYS_CLOCK_GETTIME, uintptr(clock), uintptr(unsafe.Pointer(&t)), 0)
+	return t.Nano(), errno == 0
+}
+
+// compareAddressSpaces orders two threads by their address space, and gives 0
+// if they have the same one.
+func compareAddressSpaces(a, b int) (order int, ok bool) {
+	const kcmpVM = 1
+	result, _, errno := unix.RawSyscall6(unix.SYS_KCMP, uintptr(a), uintptr(b), kcmpVM, 0, 0, 0)
+	switch {
+	case errno != 0:
+		return 0, false
+	case result == 0:
+		return 0, true
+	case result == 1:
+		return -1, true
+	}
+	return 1, true
+}
+
+// reapedStatus returns the wait status of a process that its parent has
+// already reaped. Kernels before 6.15 do not keep it.
+func reapedStatus(pidfd descriptor) (unix.WaitStatus, bool) {
+	const (
+		getInfo  = 0xc040ff0b // PIDFD_GET_INFO, with the first 64 bytes of the structure
+		wantExit = 1 << 3
+	)
+	info := struct {
+		mask   uint64
+		_      [52]byte
+		status uint32
+	}{mask: wantExit}
+	_, _, errno := unix.RawSyscall(unix.SYS_IOCTL, uintptr(pidfd), getInfo, uintptr(unsafe.Pointer(&info)))
+	return unix.WaitStatus(info.status), errno == 0 && info.mask&wantExit != 0
+}
