@@ -67,7 +67,11 @@ func (d *decoder) takeStatus() (processType string, droppedEvents int64) {
 
 // run reads until the stream ends, and returns why it did.
 func (d *decoder) run(stream io.Reader) error {
-	defer d.timeline.close()
+	defer func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.timeline.close()
+	}()
 	lines := bufio.NewReaderSize(stream, maxLineBytes)
 	for {
 		line, err := lines.ReadSlice('\n')

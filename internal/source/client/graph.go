@@ -156,7 +156,7 @@ func (g *graph) addLink(provider string, source *model.Node, l link) {
 		return
 	}
 	if !declared {
-		g.addNode(&model.Node{ID: edge.Target, Path: target.text, PrivateElements: target.private, Weak: l.suballocation && source.Weak})
+		g.addNode(&model.Node{ID: edge.Target, Path: target.text, PrivateElements: target.private})
 	}
 }
 

@@ -106,14 +106,18 @@ func (r *record) text(field string) (text string, private bool) {
 // name decodes a short string for which the model has no private form.
 func (r *record) name(field string) string {
 	name, private := r.text(field)
-	if len(name) > maxNameBytes {
-		r.failf("its %q record has a name longer than %d bytes", r.verb, maxNameBytes)
-		return ""
-	}
 	if private {
 		return withheld
 	}
-	return name
+	return shorten(name, maxNameBytes)
+}
+
+// shorten cuts text between two characters.
+func shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.Clone(strings.ToValidUTF8(text[:limit], ""))
 }
 
 // withheld stands in for a private string where no flag can protect it.

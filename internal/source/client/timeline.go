@@ -2,10 +2,10 @@ package client
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -61,9 +61,7 @@ func (t *timeline) read(r *record) {
 func (t *timeline) readEvent(r *record, kind string) (model.Event, bool) {
 	event := model.Event{Kind: kind, Time: t.readTime(r)}
 	event.Name, event.Private = r.text(r.field())
-	if len(event.Name) > maxEventNameBytes {
-		event.Name = strings.Clone(strings.ToValidUTF8(event.Name[:maxEventNameBytes], ""))
-	}
+	event.Name = shorten(event.Name, maxEventNameBytes)
 	return event, r.err == nil && t.admit()
 }
 
@@ -113,5 +111,9 @@ func (t *timeline) close() {
 	byStart := func(a, b uint64) int { return cmp.Compare(t.openSpans[a].Time, t.openSpans[b].Time) }
 	for _, id := range slices.SortedFunc(maps.Keys(t.openSpans), byStart) {
 		t.endSpan(id, now)
+	}
+	if t.dropped > 0 { // no dump is left to say so
+		t.host.Event(t.pid, model.Event{Time: now, Kind: model.EventMark, Name: fmt.Sprintf("(%d events were dropped)", t.dropped)})
+		t.dropped = 0
 	}
 }

@@ -1,0 +1,3 @@
+module github.com/memcensus/memcensus/sdk
+
+go 1.24
