@@ -22,17 +22,14 @@ var (
 // discover returns a socket on which the kernel says that pid listens.
 func discover(pid int) (int, error) {
 	number := strconv.Itoa(pid)
-	socket, err := connectTo("@memcensus/"+number, pid)
-	if err == nil {
-		return socket, nil
-	}
-	// An abstract name does not cross a network namespace, and means another
-	// process in another pid namespace.
+	// The slot comes first, since it works across namespaces of every kind.
 	directory := "/proc/" + number + "/fd/"
 	if slot := findSlot(directory); slot != "" {
-		return connectTo(directory+slot, pid)
+		if socket, err := connectTo(directory+slot, pid); !errors.Is(err, errNoClient) {
+			return socket, err
+		}
 	}
-	return -1, err
+	return connectTo("@memcensus/"+number, pid)
 }
 
 // findSlot goes by the name of the file, so that nothing connects to a socket
