@@ -23,17 +23,12 @@ const (
 
 var errNotPprof = errors.New("not a pprof profile; a Go program serves one at /debug/pprof/heap")
 
-func parse(r io.Reader) (*profile.Profile, error) {
-	data, err := readLimited(r)
-	if err != nil {
-		return nil, err
-	}
-	var parsed *profile.Profile
+func parse(data []byte) (parsed *profile.Profile, err error) {
 	switch text := trimText(data); {
 	case bytes.HasPrefix(data, binaryCPUHeader):
 		return nil, notHeapError("cpu")
 	case textHeader.Match(text):
-		if bytes.Count(text, []byte("\n")) > MaxRecords {
+		if text = withNewlines(text); bytes.Count(text, []byte("\n")) > MaxRecords {
 			return nil, limitError(MaxRecords, "lines")
 		}
 		parsed, err = parseText(text)

@@ -25,7 +25,11 @@ import (
 // Frames that come without names get them from the files that the profile names,
 // if those are on this machine.
 func Read(r io.Reader) (*model.Recording, error) {
-	parsed, err := parse(r)
+	data, err := readLimited(r)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := parse(data)
 	if err != nil {
 		return nil, err
 	}
@@ -44,6 +48,9 @@ func Read(r io.Reader) (*model.Recording, error) {
 	recording := assemble(gather(parsed, columns, newStackReader(resolver)))
 	if parsed.TimeNanos != 0 {
 		recording.Info.Start = time.Unix(0, parsed.TimeNanos)
+	}
+	if isCutText(data) {
+		recording.Warnings = []string{"the profile is cut short, so stacks may be missing; copy or take it again"}
 	}
 	return recording, nil
 }

@@ -67,7 +67,10 @@ func TestGoProfiles(t *testing.T) {
 		if !sniffs(t, file.Bytes()) {
 			t.Errorf("debug=%d is not recognised", debug)
 		}
-		_, profiles := load(t, file.Bytes())
+		recording, profiles := load(t, file.Bytes())
+		if !recording.Complete() {
+			t.Errorf("debug=%d: %q", debug, recording.Warnings)
+		}
 		got := under(profiles[0], "github.com/memcensus/memcensus/internal/format/pprof.fillHoard")
 		if got.LiveBytes() != 48<<20 || got.LiveCount() != 2 || profiles[0].Heap != "go" || profiles[0].Interval != 512<<10 {
 			t.Errorf("debug=%d: heap %s, sampled every %d, has %+v", debug, profiles[0].Heap, profiles[0].Interval, got)
@@ -100,10 +103,10 @@ func TestAllocatorsTextProfilesGetNames(t *testing.T) {
 			file, err := os.ReadFile(written[0])
 			must(t, err)
 			fromWindows := append([]byte("\uFEFF"), bytes.ReplaceAll(file, []byte("\n"), []byte("\r\n"))...)
-			for _, file := range [][]byte{file, fromWindows} {
-				_, profiles := load(t, file)
+			for _, file := range [][]byte{file, fromWindows, bytes.ReplaceAll(file, []byte("\n"), []byte("\r"))} {
+				recording, profiles := load(t, file)
 				kept, churned := under(profiles[0], "keep"), under(profiles[0], "churn")
-				if !sniffs(t, file) || profiles[0].Proc.Name != "hoard" || profiles[0].Heap != "malloc" ||
+				if !sniffs(t, file) || !recording.Complete() || profiles[0].Proc.Name != "hoard" || profiles[0].Heap != "malloc" ||
 					kept.LiveBytes() != 10<<20 || kept.LiveCount() != 10 || churned.FreedBytes != 5<<20 || churned.LiveBytes() != 0 {
 					t.Errorf("%s kept %+v and churned %+v", profiles[0].Proc.Name, kept, churned)
 				}
@@ -121,6 +124,13 @@ MAPPED_LIBRARIES:
 `))
 	if got := under(profiles[0], "libfoo.so+0x3234"); got.LiveBytes() != 8 {
 		t.Errorf("the stack is %q", profiles[0].Samples[0].Stack.Names())
+	}
+}
+
+func TestTextCutAtALineIsIncomplete(t *testing.T) {
+	recording, _ := load(t, []byte("heap profile: 2: 16 [2: 16] @ heapprofile\n1: 8 [1: 8] @ 0x11\n"))
+	if recording.Complete() || recording.Dumps[0].LiveHeap != model.Known(8) {
+		t.Errorf("warnings %q, totals %+v", recording.Warnings, recording.Dumps[0])
 	}
 }
 

@@ -17,6 +17,22 @@ var (
 	goFrame = regexp.MustCompile(`^#\s+0x([0-9a-f]+)\s+(.+)\+0x[0-9a-f]+\s+(.+):(\d+)$`)
 )
 
+// withNewlines ends every line with "\n", whatever an editor made of it.
+func withNewlines(text []byte) []byte {
+	if !bytes.Contains(text, []byte("\r")) {
+		return text
+	}
+	return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+}
+
+// isCutText reports whether data is a text profile without the part that every
+// writer puts after the samples.
+func isCutText(data []byte) bool {
+	has := func(trailer string) bool { return bytes.Contains(data, []byte(trailer)) }
+	return textHeader.Match(trimText(data)) &&
+		!slices.ContainsFunc([]string{"MAPPED_LIBRARIES:", "--- Memory map: ---", "# runtime.MemStats"}, has)
+}
+
 // parseText reads the text profiles of gperftools, jemalloc and Go.
 func parseText(text []byte) (*profile.Profile, error) {
 	if bytes.HasPrefix(text, []byte("heap_v2/")) {
