@@ -1,6 +1,7 @@
 package ownership
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -8,20 +9,18 @@ import (
 
 // link gives each node the one edge that counts.
 func (r *resolver) link(reports []report) {
-	r.claimant = make([]model.ProcID, len(r.nodes))
-	overridable := make([]bool, len(r.nodes))
+	r.owns, r.importance = slices.Repeat([]Index{None}, int(r.count())), make([]int32, r.count())
+	r.claimant = make([]model.ProcID, r.count())
+	overridable := make([]bool, r.count())
 	found := findEndpoints(reports)
-	_, globals := span(r.nodes, 0)
+	_, globals := r.nodesOf(0)
 
 	// What a process says about its own nodes goes before what others say about them.
 	var hearsay []func()
 	for i := range reports {
 		proc := reports[i].proc
-		first, end := span(r.nodes, proc)
+		first, end := r.nodesOf(proc)
 		for j := range reports[i].edges {
-			if j%batchSize == 0 {
-				r.touchSources(found[i][j:min(j+batchSize, len(found[i]))])
-			}
 			switch edge, ends := &reports[i].edges[j], found[i][j]; {
 			case ends.source == None || ends.target == None:
 				// Normal: the other end may be in a process that was not asked.
@@ -42,14 +41,13 @@ func (r *resolver) link(reports []report) {
 }
 
 func (r *resolver) addEdge(proc model.ProcID, edge *model.Edge, ends endpoints, overridable []bool) {
-	source := &r.nodes[ends.source]
-	switch {
-	case source.Owns == None, overridable[ends.source] && !edge.Overridable:
-		source.Owns, source.Importance = ends.target, edge.Importance
-		r.claimant[ends.source], overridable[ends.source] = proc, edge.Overridable
-	case source.Owns == ends.target && overridable[ends.source] == edge.Overridable:
-		source.Importance = max(source.Importance, edge.Importance)
+	switch n := ends.source; {
+	case r.owns[n] == None, overridable[n] && !edge.Overridable:
+		r.owns[n], r.importance[n] = ends.target, edge.Importance
+		r.claimant[n], overridable[n] = proc, edge.Overridable
+	case r.owns[n] == ends.target && overridable[n] == edge.Overridable:
+		r.importance[n] = max(r.importance[n], edge.Importance)
 	case !edge.Overridable:
-		r.problems.add(proc, secondEdge, source.Path, r.nodes[source.Owns].Path, r.nodes[ends.target].Path)
+		r.problems.add(proc, secondEdge, r.path(n), r.path(r.owns[n]), r.path(ends.target))
 	}
 }

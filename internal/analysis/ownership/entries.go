@@ -14,50 +14,51 @@ const mostInherited = 256
 
 // completeEntries sums numbers up the trees. In between, global nodes lend
 // what they know, so that it is summed in their owners' trees too.
-func (r *resolver) completeEntries() {
-	_, globals := span(r.nodes, 0)
-	r.sumEntries(0, globals)
-	r.lendEntries(globals)
-	r.sumEntries(globals, Index(len(r.nodes)))
+func (r *resolver) completeEntries(nodes []Node, moved []Index) {
+	if !slices.ContainsFunc(nodes, func(node Node) bool { return len(node.Entries) > 0 }) {
+		return
+	}
+	_, globals := r.nodesOf(0)
+	r.sumEntries(nodes, moved, 0, globals)
+	r.lendEntries(nodes, moved, globals)
+	r.sumEntries(nodes, moved, globals, r.count())
 }
 
-// lendEntries gives the direct owners of global nodes the size and the entries
-// that they lack.
-func (r *resolver) lendEntries(globals Index) {
-	lenders := r.nodes[:globals]
-	if slices.ContainsFunc(lenders, func(lender Node) bool { return lender.Owns != None }) {
-		lenders = slices.Clone(lenders) // so that none passes on what it has itself borrowed
+// lendEntries gives the direct owners of global nodes the entries that they lack.
+func (r *resolver) lendEntries(nodes []Node, moved []Index, globals Index) {
+	loans := make([][]model.Entry, globals) // fixed first, so that no node passes on what it has borrowed
+	for n := range globals {
+		loans[n] = nodes[moved[n]].Entries
 	}
-	for n, lender := range lenders {
-		lent := lender.Entries[:min(len(lender.Entries), mostInherited)]
+	for n, loan := range loans {
 		for _, o := range r.owners.of(Index(n)) {
-			owner := &r.nodes[o]
-			owner.Size = owner.Size.Or(lender.Size)
-			owner.Entries = union(owner.Entries, lent)
-			if len(lent) < len(lender.Entries) {
+			owner := &nodes[moved[o]]
+			owner.Entries = union(owner.Entries, loan[:min(len(loan), mostInherited)])
+			if len(loan) > mostInherited {
 				r.problems.add(0, manyEntries, owner.Path)
 			}
 		}
 	}
 }
 
-func (r *resolver) sumEntries(first, end Index) {
+func (r *resolver) sumEntries(nodes []Node, moved []Index, first, end Index) {
 	var sums []model.Entry
 	for n := end - 1; n >= first; n-- {
-		node := &r.nodes[n]
-		if node.Leaf {
+		if r.isLeaf(n) {
 			continue
 		}
+		node := &nodes[moved[n]]
 		sums = sums[:0]
 		for child := range r.children(n) {
 			if child%batchSize == 0 {
-				r.touchEntries(child)
+				touchEntries(batchAt(nodes, int(moved[child])))
 			}
-			for i := range r.nodes[child].Entries {
-				sums = r.addEntry(sums, &r.nodes[child].Entries[i], node)
+			entries := nodes[moved[child]].Entries
+			for i := range entries {
+				sums = r.addEntry(sums, &entries[i], node)
 			}
 		}
-		switch firstChild := r.nodes[n+1].Entries; {
+		switch firstChild := nodes[moved[n+1]].Entries; {
 		case len(sums) == 0:
 		case slices.Equal(sums, firstChild): // as all along a chain of implied nodes
 			node.Entries = union(node.Entries, firstChild)

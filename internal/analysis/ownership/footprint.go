@@ -11,23 +11,22 @@ import (
 func (r *resolver) sharedFootprint() map[model.ProcID]int64 {
 	footprint := map[model.ProcID]int64{}
 	var mappers []model.ProcID
-	_, globals := span(r.nodes, 0)
+	_, globals := r.nodesOf(0)
 	for segment := Index(0); segment < globals; segment = r.ends[segment] {
-		size, known := r.nodes[segment].Size.Get()
-		if !known {
+		size := r.size[segment]
+		if size == noSize {
 			continue
 		}
 		mappers = mappers[:0]
 		highest := int32(math.MinInt32)
-		for _, n := range r.owners.of(segment) {
-			owner := &r.nodes[n]
-			if owner.Importance < highest || !model.Under(owner.Path, model.SharedMemoryRoot) {
+		for _, owner := range r.owners.of(segment) {
+			if r.importance[owner] < highest || !model.Under(r.path(owner), model.SharedMemoryRoot) {
 				continue
 			}
-			if owner.Importance > highest {
-				highest, mappers = owner.Importance, mappers[:0]
+			if r.importance[owner] > highest {
+				highest, mappers = r.importance[owner], mappers[:0]
 			}
-			mappers = append(mappers, owner.Proc)
+			mappers = append(mappers, r.proc(owner))
 		}
 		for _, proc := range mappers {
 			footprint[proc] = addSizes(footprint[proc], size/int64(len(mappers)))

@@ -6,6 +6,7 @@
 package ownership
 
 import (
+	"slices"
 	"sort"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -63,7 +64,9 @@ type Portion struct {
 }
 
 // Of returns the span of Nodes that belongs to proc.
-func (g *Graph) Of(proc model.ProcID) (first, end Index) { return span(g.Nodes, proc) }
+func (g *Graph) Of(proc model.ProcID) (first, end Index) {
+	return span(len(g.Nodes), func(n int) model.ProcID { return g.Nodes[n].Proc }, proc)
+}
 
 // Owners returns the nodes that own n, in the order in which they were served:
 // the most important first, and among equals the smallest. Callers must not
@@ -80,9 +83,9 @@ func (g *Graph) Split(n Index) []Portion {
 	return portions
 }
 
-func span(nodes []Node, proc model.ProcID) (first, end Index) {
-	return Index(sort.Search(len(nodes), func(n int) bool { return nodes[n].Proc >= proc })),
-		Index(sort.Search(len(nodes), func(n int) bool { return nodes[n].Proc > proc }))
+func span(count int, procOf func(n int) model.ProcID, proc model.ProcID) (first, end Index) {
+	return Index(sort.Search(count, func(n int) bool { return procOf(n) >= proc })),
+		Index(sort.Search(count, func(n int) bool { return procOf(n) > proc }))
 }
 
 // ownerLists holds the owners of every node in one slice.
@@ -93,25 +96,23 @@ type ownerLists struct {
 
 func (o ownerLists) of(n Index) []Index { return o.all[o.first[n]:o.first[n+1]:o.first[n+1]] }
 
-func listOwners(nodes []Node) ownerLists {
-	first := make([]int32, len(nodes)+1)
-	for n := range nodes {
-		if target := nodes[n].Owns; target != None {
+func listOwners(owns []Index) ownerLists {
+	first := make([]int32, len(owns)+1)
+	for _, target := range owns {
+		if target != None {
 			first[target]++
 		}
 	}
-	for n := range nodes {
+	for n := range owns {
 		first[n+1] += first[n]
 	}
 	// Each entry of first marks the end of its list, until the list is filled from the back.
-	all := make([]Index, first[len(nodes)])
-	for n := last(nodes); n >= 0; n-- {
-		if target := nodes[n].Owns; target != None {
+	all := make([]Index, first[len(owns)])
+	for n, target := range slices.Backward(owns) {
+		if target != None {
 			first[target]--
-			all[first[target]] = n
+			all[first[target]] = Index(n)
 		}
 	}
 	return ownerLists{first, all}
 }
-
-func last(nodes []Node) Index { return Index(len(nodes)) - 1 }

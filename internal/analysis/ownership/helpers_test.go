@@ -58,7 +58,7 @@ func resolve(t tester, processes ...model.Process) *Graph {
 	children := make([]float64, len(g.Nodes))
 	isParent := make([]bool, len(g.Nodes))
 	edges := 0
-	for n := last(g.Nodes); n >= 0; n-- {
+	for n := Index(len(g.Nodes)) - 1; n >= 0; n-- {
 		node := g.Nodes[n]
 		if n > 0 && g.Nodes[n-1].Proc >= node.Proc &&
 			(g.Nodes[n-1].Proc > node.Proc || slices.Compare(strings.Split(g.Nodes[n-1].Path, "/"), strings.Split(node.Path, "/")) >= 0) {

@@ -3,7 +3,7 @@ package ownership
 import "github.com/memcensus/memcensus/internal/model"
 
 // successors returns the nodes whose size depends on that of n. Either may be None.
-func (n *Node) successors() [2]Index { return [2]Index{n.Parent, n.Owns} }
+func (r *resolver) successors(n Index) [2]Index { return [2]Index{r.parent[n], r.owns[n]} }
 
 // breakCycles drops the edges that form cycles, and returns the nodes in an
 // order in which each comes after its children and its owners.
@@ -12,18 +12,18 @@ func (r *resolver) breakCycles() []Index {
 	// Edges that reach into another process go first. If that is enough, the
 	// process that they reached into keeps its own edges.
 	for _, onlyForeign := range []bool{true, false} {
-		if len(order) == len(r.nodes) {
+		if Index(len(order)) == r.count() {
 			break
 		}
 		component := r.components()
-		for n := range Index(len(r.nodes)) {
-			node, claimant := &r.nodes[n], r.claimant[n]
-			if node.Owns == None || component[n] != component[node.Owns] {
+		for n := range r.count() {
+			target, claimant := r.owns[n], r.claimant[n]
+			if target == None || component[n] != component[target] {
 				continue
 			}
-			if !onlyForeign || r.isForeign(n, claimant) || r.isForeign(node.Owns, claimant) {
-				r.problems.add(claimant, cycle, node.Path, r.nodes[node.Owns].Path)
-				node.Owns, node.Importance = None, 0
+			if !onlyForeign || r.isForeign(n, claimant) || r.isForeign(target, claimant) {
+				r.problems.add(claimant, cycle, r.path(n), r.path(target))
+				r.owns[n], r.importance[n] = None, 0
 			}
 		}
 		order = r.dependencyOrder()
@@ -33,30 +33,28 @@ func (r *resolver) breakCycles() []Index {
 
 // isForeign reports whether n belongs to some process other than proc.
 func (r *resolver) isForeign(n Index, proc model.ProcID) bool {
-	return r.nodes[n].Proc != proc && r.nodes[n].Proc != 0
+	return r.proc(n) != proc && r.proc(n) != 0
 }
 
 // dependencyOrder leaves out the nodes that wait for a cycle. It stays close to
 // the reverse of the nodes' own order, which is kind to the processor's cache.
 func (r *resolver) dependencyOrder() []Index {
-	waiting := make([]int32, len(r.nodes))
-	successors := make([][2]Index, len(r.nodes)) // a compact copy, for following long chains
-	for n := range r.nodes {
-		successors[n] = r.nodes[n].successors()
-		for _, next := range successors[n] {
+	waiting := make([]int32, r.count())
+	for n := range r.count() {
+		for _, next := range r.successors(n) {
 			if next != None {
 				waiting[next]++
 			}
 		}
 	}
-	order := make([]Index, 0, len(r.nodes))
-	for cursor := last(r.nodes); cursor >= 0; cursor-- {
+	order := make([]Index, 0, r.count())
+	for cursor := r.count() - 1; cursor >= 0; cursor-- {
 		if waiting[cursor] > 0 {
 			continue
 		}
 		order = append(order, cursor)
 		for i := len(order) - 1; i < len(order); i++ {
-			for _, next := range successors[order[i]] {
+			for _, next := range r.successors(order[i]) {
 				if next == None {
 					continue
 				}
@@ -79,8 +77,8 @@ func (r *resolver) components() []int32 {
 		lowest   int32 // the earliest number among the open nodes that it reaches
 	}
 	var (
-		number    = make([]int32, len(r.nodes)) // from 1, in the order of visiting
-		component = make([]int32, len(r.nodes)) // 0 while the node is open
+		number    = make([]int32, r.count()) // from 1, in the order of visiting
+		component = make([]int32, r.count()) // 0 while the node is open
 		visited   int32
 		open      []Index
 		trail     []visit
@@ -101,13 +99,13 @@ func (r *resolver) components() []int32 {
 			component[open[len(open)-1]], open = v.lowest, open[:len(open)-1]
 		}
 	}
-	for start := range Index(len(r.nodes)) {
+	for start := range r.count() {
 		if number[start] == 0 {
 			enter(start)
 		}
 		for len(trail) > 0 {
 			v := &trail[len(trail)-1]
-			successors := r.nodes[v.node].successors()
+			successors := r.successors(v.node)
 			if int(v.followed) == len(successors) {
 				leave(*v)
 				continue

@@ -16,63 +16,70 @@ import (
 const batchSize = 128
 
 // fetch yields the mention that each of items stands for.
-func fetch(mentions []mention, items []keyed) iter.Seq2[int, *mention] {
-	return func(yield func(int, *mention) bool) {
-		for start := 0; start < len(items); start += batchSize {
-			batch := items[start:min(start+batchSize, len(items))]
-			var touched byte
-			for _, item := range batch {
-				touched += byte(len(mentions[item.index].path))
+func fetch(mentions []*model.Node, items []keyed) iter.Seq2[int, *model.Node] {
+	return func(yield func(int, *model.Node) bool) {
+		for i, item := range items {
+			if i%batchSize == 0 {
+				touchMentions(mentions, batchAt(items, i))
 			}
-			for _, item := range batch {
-				path := mentions[item.index].path
-				touched += path[0] + path[len(path)-1]
-			}
-			runtime.KeepAlive(touched)
-			for i, item := range batch {
-				if !yield(start+i, &mentions[item.index]) {
-					return
-				}
+			if !yield(i, mentions[item.index]) {
+				return
 			}
 		}
 	}
 }
 
-// touchTallies reads ahead for measuring the nodes of batch.
-func (r *resolver) touchTallies(batch []Index, tallies []tally) {
+func batchAt[T any](all []T, first int) []T { return all[first:min(first+batchSize, len(all))] }
+
+func touchMentions(mentions []*model.Node, batch []keyed) {
 	var touched int64
-	for _, n := range batch {
-		touched += int64(r.nodes[n].Parent) + r.nodes[n].Size.OrZero() + tallies[n].covered + int64(tallies[n].overlap)
+	for _, item := range batch {
+		touched += int64(len(mentions[item.index].Path)) + mentions[item.index].Size.OrZero()
 	}
-	for _, n := range batch {
-		touched += tallies[max(r.nodes[n].Owns, 0)].largestOwner
+	for _, item := range batch {
+		path := mentions[item.index].Path
+		touched += int64(path[0] + path[len(path)-1])
 	}
 	runtime.KeepAlive(touched)
 }
 
-// touchEntries reads ahead for summing the entries of the batch that starts at first.
-func (r *resolver) touchEntries(first Index) {
+func (r *resolver) touchTallies(batch []Index, tallies []tally) {
 	var touched int64
-	for n := first; n < min(first+batchSize, Index(len(r.nodes))); n++ {
-		if entries := r.nodes[n].Entries; len(entries) > 0 {
+	for _, n := range batch {
+		touched += int64(r.parent[n]+r.owns[n]+r.ends[n]+tallies[n].overlap) + r.size[n] + tallies[n].covered
+	}
+	for _, n := range batch {
+		touched += tallies[max(r.owns[n], 0)].largestOwner
+	}
+	runtime.KeepAlive(touched)
+}
+
+func (r *resolver) touchOrigins(batch []origin) {
+	touched := 0
+	for _, o := range batch {
+		touched += len(r.mentions[o.mention].Path) + len(r.mentions[o.mention].Entries)
+	}
+	runtime.KeepAlive(touched)
+}
+
+func touchEntries(batch []Node) {
+	var touched int64
+	for i := range batch {
+		if entries := batch[i].Entries; len(entries) > 0 {
 			touched += int64(len(entries[0].Name)) + entries[0].Number
 		}
 	}
 	runtime.KeepAlive(touched)
 }
 
-// touchSources reads ahead for adding the edges of batch.
-func (r *resolver) touchSources(batch []endpoints) {
-	var touched Index
-	for _, ends := range batch {
-		if source := ends.source; source >= 0 {
-			touched += r.nodes[source].Owns + Index(r.claimant[source])
-		}
+func (r *resolver) touchOwners(batch []Index, tallies []tally, factors []factor) {
+	var touched int64
+	for _, owner := range batch {
+		touched += tallies[owner].free + int64(r.importance[owner]) + int64(factors[owner].take)
 	}
 	runtime.KeepAlive(touched)
 }
 
-// touchHomes reads ahead for finding the ids of nodes and edges.
 func (t *idTable) touchHomes(nodes []model.Node, edges []model.Edge) {
 	var homes [2 * batchSize]int
 	wanted := homes[:0]
@@ -87,4 +94,15 @@ func (t *idTable) touchHomes(nodes []model.Node, edges []model.Edge) {
 		touched += t.slots[home].node
 	}
 	runtime.KeepAlive(touched)
+}
+
+func (r *resolver) touchFirstChildren(first, end Index, tallies []tally) {
+	var children [batchSize]keyed
+	wanted := children[:0]
+	for n := first; n < end; n++ {
+		if r.remainder(n, tallies) > 0 {
+			wanted = append(wanted, keyed{index: r.origin[n+1].mention})
+		}
+	}
+	touchMentions(r.mentions, wanted)
 }

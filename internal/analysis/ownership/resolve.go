@@ -6,16 +6,35 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// resolver is a Graph under construction. Its slices run parallel to nodes,
-// which are in their final order throughout. Every step is a loop over them,
-// never a recursion, because a target chooses how deep they go.
+// resolver is a Graph under construction. It keeps the nodes in narrow columns,
+// which are quick to pass over and which the garbage collector need not scan.
+// Every step is a loop, never a recursion, because a target chooses the depth.
 type resolver struct {
-	nodes    []Node
-	weak     []bool
-	claimant []model.ProcID // who reported the node's edge
-	ends     []Index        // the first node after the node's subtree
+	mentions []*model.Node // the nodes of all reports
+
+	// One entry per node, in the order of Graph.Nodes.
+	origin     []origin
+	parent     []Index
+	size       []int64 // or noSize
+	weak       []bool
+	owns       []Index
+	importance []int32
+	claimant   []model.ProcID // who reported the node's edge
+	ends       []Index        // the first node after the node's subtree
+
 	owners   ownerLists
+	sorter   sorter
 	problems problems
+}
+
+const noSize = -1
+
+// origin says where a node comes from.
+type origin struct {
+	proc     model.ProcID
+	mention  int32 // of the node, or of one below it
+	length   int32 // how much of that mention's path is the node's
+	reported bool
 }
 
 // Resolve works out the sizes and effective sizes of the nodes of one dump. It
@@ -31,37 +50,48 @@ func Resolve(processes []model.Process) *Graph {
 	r.removeWeak()
 	r.findEnds()
 	order := r.breakCycles()
-	r.owners = listOwners(r.nodes)
+	r.owners = listOwners(r.owns)
 
 	footprint := r.sharedFootprint()
-	r.completeEntries()
+	r.lendSizes()
 	tallies := r.measure(order)
 	factors, shares := r.shareOut(tallies)
-	r.charge(order, tallies, factors)
-	r.insertRemainders(tallies, factors)
+	r.accumulate(order, factors)
+	nodes, moved := r.makeNodes(tallies, factors)
+	r.completeEntries(nodes, moved)
 
 	return &Graph{
-		Nodes:           r.nodes,
+		Nodes:           nodes,
 		SharedFootprint: footprint,
 		Problems:        r.problems.sentences(),
-		owners:          r.owners,
+		owners:          r.owners.renumbered(moved, len(nodes)),
 		shares:          shares,
 	}
 }
 
-// findEnds fills in ends, and marks the leaves.
+func (r *resolver) count() Index { return Index(len(r.parent)) }
+
+func (r *resolver) proc(n Index) model.ProcID { return r.origin[n].proc }
+
+func (r *resolver) path(n Index) string {
+	return r.mentions[r.origin[n].mention].Path[:r.origin[n].length]
+}
+
+func (r *resolver) nodesOf(proc model.ProcID) (first, end Index) {
+	return span(len(r.origin), func(n int) model.ProcID { return r.origin[n].proc }, proc)
+}
+
 func (r *resolver) findEnds() {
-	r.ends = make([]Index, len(r.nodes))
-	for n := last(r.nodes); n >= 0; n-- {
-		node := &r.nodes[n]
-		if node.Leaf = r.ends[n] == 0; node.Leaf {
-			r.ends[n] = n + 1
-		}
-		if node.Parent != None {
-			r.ends[node.Parent] = max(r.ends[node.Parent], r.ends[n])
+	r.ends = make([]Index, r.count())
+	for n := r.count() - 1; n >= 0; n-- {
+		r.ends[n] = max(r.ends[n], n+1)
+		if parent := r.parent[n]; parent != None {
+			r.ends[parent] = max(r.ends[parent], r.ends[n])
 		}
 	}
 }
+
+func (r *resolver) isLeaf(n Index) bool { return r.ends[n] == n+1 }
 
 func (r *resolver) children(n Index) iter.Seq[Index] {
 	return func(yield func(Index) bool) {
@@ -71,12 +101,10 @@ func (r *resolver) children(n Index) iter.Seq[Index] {
 	}
 }
 
-// renumber points a node at the new places of its parent and its target.
-func (n *Node) renumber(moved []Index) {
-	if n.Parent != None {
-		n.Parent = moved[n.Parent]
+// renumber returns the new place of n, which may be None.
+func renumber(n Index, moved []Index) Index {
+	if n == None {
+		return None
 	}
-	if n.Owns != None {
-		n.Owns = moved[n.Owns]
-	}
+	return moved[n]
 }

@@ -1,9 +1,8 @@
 package ownership
 
 import (
+	"slices"
 	"sort"
-
-	"github.com/memcensus/memcensus/internal/model"
 )
 
 // largestSize is where sums of sizes stop. Two of it still fit in an int64.
@@ -16,102 +15,111 @@ type tally struct {
 	// covered is the size of the leaves below the node, without those that are
 	// or lie below the owner of something else in its subtree.
 	covered int64
-	// largestOwner is the size of that owner; 0 if none has a size.
+	// largestOwner is that owner's size, or noSize if none has one.
 	largestOwner int64
 	// free is what it holds apart from descendants that own something.
 	free int64
 	// unclaimed is what it holds that the owners of its descendants have left.
-	unclaimed int64
-	// remainder is the size of its Unspecified leaf; 0 if it needs none.
-	remainder   int64
+	unclaimed   int64
 	sizedLeaves int32 // among those in covered
 	// overlap is the lowest ancestor that holds the node's bytes twice, or None.
-	overlap              Index
-	owned, hasSizedOwner bool
+	overlap Index
+}
+
+// lendSizes gives the size of each global node to its direct owners that have none.
+func (r *resolver) lendSizes() {
+	_, globals := r.nodesOf(0)
+	// A copy, so that no node passes on what it has borrowed.
+	for n, size := range slices.Clone(r.size[:globals]) {
+		for _, owner := range r.owners.of(Index(n)) {
+			if r.size[owner] == noSize {
+				r.size[owner] = size
+			}
+		}
+	}
 }
 
 // measure gives each node the largest of its reported size, what its children
 // cover, and the sizes of its owners.
 func (r *resolver) measure(order []Index) []tally {
-	tallies := make([]tally, len(r.nodes))
-	r.findOverlaps(tallies)
+	tallies := r.startTallies()
 	for i, n := range order {
 		if i%batchSize == 0 {
-			r.touchTallies(order[i:min(i+batchSize, len(order))], tallies)
+			r.touchTallies(batchAt(order, i), tallies)
 		}
-		node, t := &r.nodes[n], &tallies[n]
-		if !node.Size.IsKnown() && t.sizedLeaves == 0 && !t.hasSizedOwner {
+		t := &tallies[n]
+		t.covered = max(t.covered, 0)
+		size := max(r.size[n], t.largestOwner)
+		if size == noSize && t.sizedLeaves == 0 {
 			continue
 		}
-		covered := max(t.covered, 0)
-		size := max(node.Size.OrZero(), covered, t.largestOwner)
-		node.Size = model.Known(size)
-		if covered == largestSize {
-			r.problems.add(node.Proc, sizeOverflow, node.Path)
+		size = max(size, t.covered)
+		r.size[n] = size
+		if t.covered == largestSize {
+			r.problems.add(r.proc(n), sizeOverflow, r.path(n))
 		}
-
-		// The node is a leaf, or gets one for what its children do not cover.
-		if leaf := size - covered; node.Leaf || leaf > 0 {
-			if !node.Leaf {
-				t.remainder = leaf
-			}
-			t.free, t.unclaimed = addSizes(t.free, leaf), addSizes(t.unclaimed, leaf)
-			t.sizedLeaves++
-			if t.overlap != None {
-				// It will get there as part of a child's size, and must not count.
-				ancestor := &tallies[t.overlap]
-				ancestor.covered = addSizes(ancestor.covered, -leaf)
-				ancestor.sizedLeaves--
-			}
+		// The node is a leaf, or will get one for what its children do not cover.
+		if leaf := size - t.covered; leaf > 0 || r.isLeaf(n) {
+			t.addLeaf(leaf, tallies)
 		}
-		if node.Owns != None {
-			target := &tallies[node.Owns]
-			target.largestOwner, target.hasSizedOwner = max(target.largestOwner, size), true
+		if target := r.owns[n]; target != None {
+			tallies[target].largestOwner = max(tallies[target].largestOwner, size)
 		}
-		if node.Parent != None {
-			tallies[node.Parent].addChild(node, t)
+		if r.parent[n] != None {
+			r.addToParent(n, tallies)
 		}
 	}
 	return tallies
 }
 
-func (t *tally) addChild(child *Node, its *tally) {
-	size := child.Size.OrZero()
-	t.covered = addSizes(t.covered, size)
-	t.sizedLeaves += its.sizedLeaves
-	if child.Owns == None {
-		t.free = addSizes(t.free, its.free)
-	}
-	if its.owned {
-		t.unclaimed = addSizes(t.unclaimed, size-its.largestOwner)
-	} else {
-		t.unclaimed = addSizes(t.unclaimed, its.unclaimed)
+func (t *tally) addLeaf(size int64, tallies []tally) {
+	t.free, t.unclaimed = addSizes(t.free, size), addSizes(t.unclaimed, size)
+	t.sizedLeaves++
+	if t.overlap != None {
+		// It will get there as part of a child's size, and must not count.
+		ancestor := &tallies[t.overlap]
+		ancestor.covered = addSizes(ancestor.covered, -size)
+		ancestor.sizedLeaves--
 	}
 }
 
-// findOverlaps starts the tallies. A node's overlap is the lowest ancestor to
-// hold both ends of an edge that starts at the node or above it.
-func (r *resolver) findOverlaps(tallies []tally) {
+func (r *resolver) addToParent(n Index, tallies []tally) {
+	child, parent := &tallies[n], &tallies[r.parent[n]]
+	parent.covered = addSizes(parent.covered, r.size[n])
+	parent.sizedLeaves += child.sizedLeaves
+	if r.owns[n] == None {
+		parent.free = addSizes(parent.free, child.free)
+	}
+	unclaimed := child.unclaimed
+	if child.largestOwner != noSize || len(r.owners.of(n)) > 0 {
+		unclaimed = r.size[n] - max(child.largestOwner, 0)
+	}
+	parent.unclaimed = addSizes(parent.unclaimed, unclaimed)
+}
+
+// startTallies finds each node's overlap: the lowest ancestor to hold both
+// ends of an edge that starts at the node or above it.
+func (r *resolver) startTallies() []tally {
+	tallies := make([]tally, r.count())
 	var ancestors []Index
-	for n := range Index(len(r.nodes)) {
-		node := &r.nodes[n]
-		for len(ancestors) > 0 && ancestors[len(ancestors)-1] != node.Parent {
+	for n := range r.count() {
+		overlap := None
+		for len(ancestors) > 0 && ancestors[len(ancestors)-1] != r.parent[n] {
 			ancestors = ancestors[:len(ancestors)-1]
 		}
-		overlap := None
-		if node.Parent != None {
-			overlap = tallies[node.Parent].overlap
+		if r.parent[n] != None {
+			overlap = tallies[r.parent[n]].overlap
 		}
-		if node.Owns != None {
+		if target := r.owns[n]; target != None {
 			holders := sort.Search(len(ancestors), func(i int) bool {
-				return node.Owns < ancestors[i] || node.Owns >= r.ends[ancestors[i]]
+				return target < ancestors[i] || target >= r.ends[ancestors[i]]
 			})
 			if holders > 0 {
-				// Of two ancestors, the lower comes later.
-				overlap = max(overlap, ancestors[holders-1])
+				overlap = max(overlap, ancestors[holders-1]) // the lower of two ancestors comes later
 			}
 		}
-		tallies[n] = tally{overlap: overlap, owned: len(r.owners.of(n)) > 0}
+		tallies[n] = tally{largestOwner: noSize, overlap: overlap}
 		ancestors = append(ancestors, n)
 	}
+	return tallies
 }

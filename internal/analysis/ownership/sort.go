@@ -3,6 +3,9 @@ package ownership
 import (
 	"cmp"
 	"slices"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/model"
 )
 
 // keyed stands for one element of some slice while that is being sorted.
@@ -64,31 +67,18 @@ func distribute(to, from []keyed, shift int) {
 	}
 }
 
-// byPath returns the mentions in depth-first order. It sorts them by a few
-// bytes of their paths, and then each run of equals by the next few.
-func (s *sorter) byPath(mentions []mention) []keyed {
-	sorted := make([]keyed, len(mentions))
-	for i := range sorted {
-		sorted[i].index = int32(i)
-	}
+// byPath puts mentions in depth-first order. It sorts them by a few bytes of
+// their paths, and then each run of equals by the next few.
+func (s *sorter) byPath(mentions []*model.Node, sorted []keyed) {
 	if len(sorted) < 2 {
-		return sorted
+		return
 	}
 	for s.runs = append(s.runs, run{0, int32(len(sorted)), 0}); len(s.runs) > 0; {
 		next := s.runs[len(s.runs)-1]
 		s.runs = s.runs[:len(s.runs)-1]
 		items, equal := sorted[next.first:next.end], next.equal
 
-		common := mentions[items[0].index].path[equal:]
-		for _, m := range fetch(mentions, items) {
-			if common = common[:commonPrefix(common, m.path[equal:])]; common == "" {
-				break
-			}
-		}
-		equal += len(common)
-		for i, m := range fetch(mentions, items) {
-			items[i].key = pathKey(m.path[equal:])
-		}
+		equal += loadKeys(mentions, items, equal)
 		s.byKey(items)
 
 		for first, end := next.first, next.first; first < next.end; first = end {
@@ -100,7 +90,30 @@ func (s *sorter) byPath(mentions []mention) []keyed {
 			}
 		}
 	}
-	return sorted
+}
+
+// loadKeys gives items the keys of their paths from the byte equal on. If a
+// sample suggests that all have more in common, it skips that and says how much.
+func loadKeys(mentions []*model.Node, items []keyed, equal int) (skipped int) {
+	load := func(common string) bool {
+		for i, mention := range fetch(mentions, items) {
+			rest, ok := strings.CutPrefix(mention.Path[equal:], common)
+			if !ok {
+				return false
+			}
+			items[i].key = pathKey(rest)
+		}
+		return true
+	}
+	common := mentions[items[0].index].Path[equal:]
+	for i := len(items) - 1; i > 0; i -= 1 + len(items)/16 {
+		common = common[:commonPrefix(common, mentions[items[i].index].Path[equal:])]
+	}
+	if load(common) {
+		return len(common)
+	}
+	load("")
+	return 0
 }
 
 const keyBytes = 7

@@ -16,18 +16,15 @@ func (f factor) of(size int64) float64 { return float64(size) * f.keep * f.take 
 // shareOut divides each owned node among its owners. It puts the owners in the
 // order of serving, and returns the bytes that each got in the same order.
 func (r *resolver) shareOut(tallies []tally) (factors []factor, shares []float64) {
-	factors = make([]factor, len(r.nodes))
-	for n := range factors {
-		factors[n] = factor{keep: 1, take: 1}
-	}
+	factors = slices.Repeat([]factor{{keep: 1, take: 1}}, int(r.count()))
 	shares = make([]float64, 0, len(r.owners.all))
-	var queue ownerQueue
-	for target := range Index(len(r.nodes)) {
+	var queue []keyed
+	for target := range r.count() {
 		owners := r.owners.of(target)
 		if len(owners) == 0 {
 			continue
 		}
-		queue.arrange(owners, r.nodes, tallies)
+		queue = r.arrange(owners, tallies, queue)
 
 		// Owners overlap as much as they can, all starting at the first byte.
 		// The bytes below level have been given away.
@@ -38,13 +35,16 @@ func (r *resolver) shareOut(tallies []tally) (factors []factor, shares []float64
 			owners = owners[len(peers):]
 			share := 0.0
 			for i, owner := range peers {
+				if len(shares)%batchSize == 0 {
+					r.touchOwners(batchAt(r.owners.all, len(shares)), tallies, factors)
+				}
 				claim := tallies[owner].free
 				if claim > level {
 					share += float64(claim-level) / float64(len(peers)-i)
 					level = claim
 				}
 				if claim > unclaimed {
-					r.problems.add(r.claimant[owner], overClaim, r.nodes[owner].Path, r.nodes[target].Path)
+					r.problems.add(r.claimant[owner], overClaim, r.path(owner), r.path(target))
 				}
 				factors[owner].take = fraction(share, claim)
 				shares = append(shares, share)
@@ -58,7 +58,7 @@ func (r *resolver) shareOut(tallies []tally) (factors []factor, shares []float64
 // mostImportant returns the leading owners that have the same importance.
 func (r *resolver) mostImportant(owners []Index) []Index {
 	count := 1
-	for count < len(owners) && r.nodes[owners[count]].Importance == r.nodes[owners[0]].Importance {
+	for count < len(owners) && r.importance[owners[count]] == r.importance[owners[0]] {
 		count++
 	}
 	return owners[:count]
@@ -71,54 +71,39 @@ func fraction(part float64, whole int64) float64 {
 	return part / float64(whole)
 }
 
-// ownerQueue keeps the memory for sorting from one list of owners to the next.
-type ownerQueue struct {
-	sorter
-	items []keyed
-}
-
-// arrange sorts owners by falling importance, and equals by rising claim.
-func (q *ownerQueue) arrange(owners []Index, nodes []Node, tallies []tally) {
+// arrange sorts owners by falling importance, and equals by rising claim. It
+// works in queue, and returns that for the next call.
+func (r *resolver) arrange(owners []Index, tallies []tally, queue []keyed) []keyed {
 	if len(owners) == 1 {
-		return
+		return queue
 	}
-	q.items = slices.Grow(q.items[:0], len(owners))
+	queue = slices.Grow(queue[:0], len(owners))
 	for _, owner := range owners {
-		q.items = append(q.items, keyed{uint64(tallies[owner].free), owner})
+		queue = append(queue, keyed{uint64(tallies[owner].free), owner})
 	}
-	q.byKey(q.items)
-	for i, item := range q.items {
-		q.items[i].key = uint64(math.MaxInt32 - int64(nodes[item.index].Importance))
+	r.sorter.byKey(queue)
+	for i, item := range queue {
+		queue[i].key = uint64(math.MaxInt32 - int64(r.importance[item.index]))
 	}
-	q.byKey(q.items)
-	for i, item := range q.items {
+	r.sorter.byKey(queue)
+	for i, item := range queue {
 		owners[i] = item.index
 	}
+	return queue
 }
 
-// charge makes the factors cumulative, and sets the effective sizes.
-func (r *resolver) charge(order []Index, tallies []tally, factors []factor) {
+// accumulate passes the factors on to children, and what a node takes to its owners.
+func (r *resolver) accumulate(order []Index, factors []factor) {
 	for _, n := range slices.Backward(order) {
-		node, f := &r.nodes[n], &factors[n]
-		if node.Parent != None {
-			f.keep *= factors[node.Parent].keep
+		f, parent := &factors[n], r.parent[n]
+		if parent != None {
+			f.keep *= factors[parent].keep
 		}
 		switch {
-		case node.Owns != None:
-			f.take *= factors[node.Owns].take
-		case node.Parent != None:
-			f.take = factors[node.Parent].take
-		}
-	}
-	for n := last(r.nodes); n >= 0; n-- {
-		node := &r.nodes[n]
-		if node.Leaf {
-			node.Effective = factors[n].of(node.Size.OrZero())
-		} else {
-			node.Effective += factors[n].of(tallies[n].remainder)
-		}
-		if node.Parent != None {
-			r.nodes[node.Parent].Effective += node.Effective
+		case r.owns[n] != None:
+			f.take *= factors[r.owns[n]].take
+		case parent != None:
+			f.take = factors[parent].take
 		}
 	}
 }

@@ -1,26 +1,17 @@
 package ownership
 
 import (
-	"cmp"
 	"sort"
 
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// overheadHeaps are the roots that the cost of observing a process is taken
-// from. The first that the process has is chosen.
-var overheadHeaps = [...]string{"winheap", "malloc"}
-
-const overheadSuffix = "/allocated_objects/tracing_overhead"
-
-// overheadPlaceholders reserves a place for the overhead in each heap. Which
-// one needs it is known only once weak nodes are; the others vanish with those.
-func overheadPlaceholders() []mention {
-	var placeholders []mention
-	for _, heap := range overheadHeaps {
-		placeholders = append(placeholders, mention{path: heap + overheadSuffix})
-	}
-	return placeholders
+// overheadPlaceholders are the places for the cost of observing a process, in
+// order of preference. Which heap the process has is known only once its weak
+// nodes are, so each gets a weak node, and the ones not needed vanish.
+var overheadPlaceholders = []*model.Node{
+	{Path: "winheap/allocated_objects/tracing_overhead"},
+	{Path: "malloc/allocated_objects/tracing_overhead"},
 }
 
 // linkTracingOverhead makes each tracing root that owns nothing the owner of a
@@ -31,14 +22,14 @@ func (r *resolver) linkTracingOverhead(reports []report) {
 			continue
 		}
 		tracing := r.find(rep.proc, model.TracingRoot)
-		if r.weak[tracing] || r.nodes[tracing].Owns != None {
+		if r.weak[tracing] || r.owns[tracing] != None {
 			continue
 		}
-		for _, heap := range overheadHeaps {
-			if !r.weak[r.find(rep.proc, heap)] {
-				overhead := r.find(rep.proc, heap+overheadSuffix)
+		for _, placeholder := range overheadPlaceholders {
+			overhead := r.find(rep.proc, placeholder.Path)
+			if heap := r.parent[r.parent[overhead]]; !r.weak[heap] {
 				r.revive(overhead)
-				r.nodes[tracing].Owns, r.claimant[tracing] = overhead, rep.proc
+				r.owns[tracing], r.claimant[tracing] = overhead, rep.proc
 				break
 			}
 		}
@@ -47,15 +38,14 @@ func (r *resolver) linkTracingOverhead(reports []report) {
 
 // revive turns n and its weak ancestors into implied nodes that stay.
 func (r *resolver) revive(n Index) {
-	for ; r.weak[n]; n = r.nodes[n].Parent {
-		old := r.nodes[n]
-		r.nodes[n], r.weak[n] = Node{Proc: old.Proc, Parent: old.Parent, Path: old.Path, Owns: None}, false
+	for ; r.weak[n]; n = r.parent[n] {
+		r.weak[n], r.origin[n].reported, r.size[n] = false, false, noSize
+		r.owns[n], r.importance[n] = None, 0
 	}
 }
 
 // find returns the node at path, which must exist.
 func (r *resolver) find(proc model.ProcID, path string) Index {
-	return Index(sort.Search(len(r.nodes), func(n int) bool {
-		return cmp.Or(cmp.Compare(r.nodes[n].Proc, proc), comparePaths(r.nodes[n].Path, path)) >= 0
-	}))
+	first, end := r.nodesOf(proc)
+	return first + Index(sort.Search(int(end-first), func(i int) bool { return comparePaths(r.path(first+Index(i)), path) >= 0 }))
 }

@@ -5,8 +5,8 @@ import "slices"
 // spreadWeakness marks every node that is to vanish: the weak ones, implied
 // nodes with none but weak children, and whatever lies below or owns one of these.
 func (r *resolver) spreadWeakness() {
-	for n := last(r.nodes); n >= 0; n-- {
-		if parent := r.nodes[n].Parent; !r.weak[n] && parent != None && r.nodes[parent].Reported == nil {
+	for n := r.count() - 1; n >= 0; n-- {
+		if parent := r.parent[n]; !r.weak[n] && parent != None && !r.origin[parent].reported {
 			r.weak[parent] = false
 		}
 	}
@@ -20,7 +20,7 @@ func (r *resolver) spreadWeakness() {
 		return
 	}
 	r.findEnds()
-	owners := listOwners(r.nodes)
+	owners := listOwners(r.owns)
 	weaken := func(n Index) {
 		if !r.weak[n] {
 			r.weak[n] = true
@@ -44,7 +44,7 @@ func (r *resolver) removeWeak() {
 	if !slices.Contains(r.weak, true) {
 		return
 	}
-	moved := make([]Index, len(r.nodes))
+	moved := make([]Index, r.count())
 	var kept Index
 	for n, weak := range r.weak {
 		if !weak {
@@ -53,10 +53,12 @@ func (r *resolver) removeWeak() {
 		}
 	}
 	for n, weak := range r.weak {
-		if !weak {
-			r.nodes[n].renumber(moved)
-			r.nodes[moved[n]], r.claimant[moved[n]] = r.nodes[n], r.claimant[n]
+		if to := moved[n]; !weak {
+			r.parent[to], r.owns[to] = renumber(r.parent[n], moved), renumber(r.owns[n], moved)
+			r.origin[to], r.size[to] = r.origin[n], r.size[n]
+			r.importance[to], r.claimant[to] = r.importance[n], r.claimant[n]
 		}
 	}
-	r.nodes, r.claimant, r.weak = r.nodes[:kept], r.claimant[:kept], nil
+	r.parent, r.owns, r.origin, r.size = r.parent[:kept], r.owns[:kept], r.origin[:kept], r.size[:kept]
+	r.importance, r.claimant, r.weak = r.importance[:kept], r.claimant[:kept], nil
 }

@@ -7,14 +7,6 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// mention is one node as one report has it.
-type mention struct {
-	path string
-	node *model.Node // nil for a placeholder, which makes a weak node
-	// place is where to note the node's Index.
-	place *Index
-}
-
 // merger joins the mentions of one path. The first value of everything stays.
 type merger struct {
 	node   *model.Node
