@@ -1,0 +1,26 @@
+# Builds the shim. The result is committed, so that `go install` needs only Go.
+CC = gcc
+LIBRARY = prebuilt/malloc-amd64.so
+SOURCES = $(sort $(wildcard src/*.c))
+HEADERS = $(wildcard src/*.h)
+
+CFLAGS = -std=gnu11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror -D_GNU_SOURCE -U_FORTIFY_SOURCE \
+	-fPIC -ffreestanding -fvisibility=hidden -fno-plt -fno-ident -fno-stack-protector \
+	-fno-strict-aliasing -fno-tree-loop-distribute-patterns -fasynchronous-unwind-tables \
+	-ftls-model=initial-exec -mgeneral-regs-only
+# No libc and no symbol versions, so one file loads under any glibc and musl.
+LDFLAGS = -shared -nostdlib -Wl,-z,defs,-z,now,-z,relro,-z,nodelete,-z,noexecstack \
+	-Wl,-Bsymbolic-functions,--hash-style=both,--build-id=sha1,--eh-frame-hdr,--fatal-warnings
+
+.PHONY: all check
+all: $(LIBRARY)
+
+$(LIBRARY): $(SOURCES) $(HEADERS) Makefile
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(SOURCES)
+
+check:
+	@fresh=$$(mktemp) && trap 'rm -f "$$fresh"' EXIT && \
+	$(CC) $(CFLAGS) $(LDFLAGS) -o "$$fresh" $(SOURCES) && \
+	{ cmp "$$fresh" $(LIBRARY) || { \
+		echo "$(LIBRARY) is stale: run 'make -B -C agents/malloc' with Debian 12's gcc and commit it" >&2; \
+		exit 1; }; }

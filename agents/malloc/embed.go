@@ -1,0 +1,17 @@
+// Package malloc embeds the shim: the library that runs inside a profiled
+// process and reports its allocations. README.md describes its design.
+package malloc
+
+import _ "embed" // for the prebuilt library
+
+//go:embed prebuilt/malloc-amd64.so
+var amd64 []byte
+
+// Library returns the shim for an architecture, named as GOARCH names it, or
+// nil if there is none. Callers must not modify the result.
+func Library(arch string) []byte {
+	if arch == "amd64" {
+		return amd64
+	}
+	return nil
+}

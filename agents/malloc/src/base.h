@@ -1,0 +1,69 @@
+/* What every file needs in place of libc. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define EXPORT __attribute__((visibility("default")))
+/* Whatever the shim takes from libc is weak: null where this libc lacks it. */
+#define IMPORT extern __attribute__((weak, visibility("default")))
+#define INTERNAL extern __attribute__((visibility("hidden")))
+#define INLINE static inline __attribute__((always_inline))
+#define NOINLINE __attribute__((noinline))
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+#define load(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
+#define store(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
+#define add(place, amount) __atomic_add_fetch(place, amount, __ATOMIC_SEQ_CST)
+#define swap_if(place, expected, value) \
+	__atomic_compare_exchange_n(place, expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_ACQUIRE)
+
+struct span {
+	uintptr_t start, size;
+};
+
+INLINE bool span_holds(struct span span, uintptr_t address)
+{
+	return address - span.start < span.size;
+}
+
+INLINE uint64_t hash_word(uint64_t hash, uint64_t word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
+	return hash ^ hash >> 29;
+}
+
+static inline size_t text_length(const char *text, size_t limit)
+{
+	size_t length = 0;
+
+	while (length < limit && text[length])
+		length++;
+	return length;
+}
+
+/* Returns what follows prefix in text, or NULL if text does not start with it. */
+static inline const char *text_after(const char *text, const char *prefix)
+{
+	while (*prefix)
+		if (*text++ != *prefix++)
+			return NULL;
+	return text;
+}
+
+static inline bool text_equal(const char *a, const char *b)
+{
+	const char *rest = text_after(a, b);
+
+	return rest && !*rest;
+}
+
+static inline void copy_bytes(void *to, const void *from, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		((char *)to)[i] = ((const char *)from)[i];
+}

@@ -1,0 +1,16 @@
+/* Creates the arena and hands it to the collector, without waiting for an answer. */
+#pragma once
+
+#include "wire.h"
+
+struct settings {
+	uint64_t interval, slot_count;
+	const char *token; /* TOKEN_BYTES long */
+	const char *socket_path;
+};
+
+/* Reads "INTERVAL,SLOTS,TOKEN,SOCKET". text may be NULL. */
+bool parse_settings(const char *text, struct settings *settings);
+
+/* Completes and sends hello. Returns NULL if that failed. No descriptor stays open. */
+struct arena *connect_to_collector(const struct settings *settings, struct hello *hello, char **arguments);

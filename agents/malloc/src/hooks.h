@@ -1,0 +1,45 @@
+/* The shapes that the allocation hooks share. */
+#pragma once
+
+#include "real.h"
+#include "record.h"
+#include "sampler.h"
+
+/* Evaluates a real call that may call other hooks in turn. */
+#define UNSEEN(call)                                  \
+	({                                            \
+		uint64_t paused_ = sampler_suspend(); \
+		__typeof__(call) result_ = (call);    \
+		sampler_resume(paused_);              \
+		result_;                              \
+	})
+
+/* Evaluates a real call that returns a new block of size bytes, or NULL. */
+#define ALLOCATE(size, call)                                        \
+	({                                                          \
+		bool picked_ = sampler_picks(size);                 \
+		void *block_ = UNSEEN(call);                        \
+		picked_ ? record_allocation(block_, size) : block_; \
+	})
+
+/* The same for a call that replaces old. Only with size 0 does NULL mean that old is gone. */
+#define REALLOCATE(old, size, call)                        \
+	({                                                 \
+		bool recorded_ = record_reallocating(old); \
+		void *moved_ = ALLOCATE(size, call);       \
+		if (recorded_ && !moved_ && (size))        \
+			record_restore(old);               \
+		moved_;                                    \
+	})
+
+/* An overflowing product becomes a size that no allocator grants. */
+INLINE size_t array_bytes(size_t count, size_t size)
+{
+	size_t bytes;
+
+	return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
+}
+
+EXPORT void *malloc(size_t size);
+EXPORT void *aligned_alloc(size_t alignment, size_t size);
+EXPORT void free(void *block);

@@ -1,0 +1,88 @@
+/* The allocation functions of C and POSIX. The sampler's first decision in a thread fills in `real`. */
+#include "hooks.h"
+
+static NOINLINE void *malloc_slowly(size_t size)
+{
+	bool picked = sampler_decide(size);
+	void *block = real.malloc(size);
+
+	return picked ? record_allocation(block, size) : block;
+}
+
+EXPORT void *malloc(size_t size)
+{
+	return sampler_skips(size) ? real.malloc(size) : malloc_slowly(size);
+}
+
+static NOINLINE void free_slowly(void *block)
+{
+	record_release(EVENT_FREE, block);
+	real.free(block);
+}
+
+EXPORT void free(void *block)
+{
+	if (unlikely(is_marked(block)))
+		free_slowly(block);
+	else
+		real.free(block);
+}
+
+EXPORT void cfree(void *block) __attribute__((alias("free")));
+
+EXPORT void free_sized(void *block, size_t size __attribute__((unused)))
+{
+	free(block);
+}
+
+EXPORT void free_aligned_sized(void *block, size_t alignment __attribute__((unused)), size_t size)
+{
+	free_sized(block, size);
+}
+
+EXPORT void *calloc(size_t count, size_t size)
+{
+	size_t bytes = array_bytes(count, size);
+
+	return ALLOCATE(bytes, real.calloc(count, size));
+}
+
+EXPORT void *realloc(void *old, size_t size)
+{
+	return REALLOCATE(old, size, real.realloc(old, size));
+}
+
+EXPORT void *reallocarray(void *old, size_t count, size_t size)
+{
+	return realloc(old, array_bytes(count, size));
+}
+
+EXPORT void *memalign(size_t alignment, size_t size)
+{
+	return ALLOCATE(size, real.memalign(alignment, size));
+}
+
+EXPORT void *aligned_alloc(size_t alignment, size_t size)
+{
+	return ALLOCATE(size, real.aligned_alloc(alignment, size));
+}
+
+EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
+{
+	bool picked = sampler_picks(size);
+	int error = UNSEEN(real.posix_memalign(block, alignment, size));
+
+	if (picked && !error)
+		record_allocation(*block, size);
+	return error;
+}
+
+EXPORT void *valloc(size_t size)
+{
+	return ALLOCATE(size, real.valloc(size));
+}
+
+EXPORT void *pvalloc(size_t size)
+{
+	return ALLOCATE(size, real.pvalloc ? real.pvalloc(size) : real.valloc(page_ceiling(size)));
+}

@@ -1,0 +1,85 @@
+#include "real.h"
+
+#include "wire.h"
+
+INTERNAL const Elf64_Dyn _DYNAMIC[];
+
+static void find_then_free(void *block)
+{
+	real_find_all();
+	real.free(block);
+}
+
+/* free has no slow path in which to look for the others. */
+struct real_functions real = { .free = find_then_free };
+struct real_allocator real_allocator;
+
+static const struct library *shim, *last_initial;
+
+/* Searches from first to last, or to the end if last is NULL. */
+static void *search(const struct library *first, const struct library *last, const char *name,
+		    const struct library **owner)
+{
+	for (*owner = first; *owner; *owner = (*owner)->next) {
+		void *function = *owner == shim ? NULL : library_function(*owner, name);
+		if (function || *owner == last)
+			return function;
+	}
+	return NULL;
+}
+
+/* A preloaded shim forwards to what follows it. One that dlopen added comes last, and starts over. */
+static void *find_next(const char *name, const struct library **owner)
+{
+	return search(shim == last_initial ? loader_first() : shim->next, last_initial, name, owner);
+}
+
+static void describe_allocator(void)
+{
+	const struct library *first, *next;
+	struct layout layout;
+
+	search(loader_first(), last_initial, "malloc", &first);
+	find_next("malloc", &next);
+	if (first != next)
+		real_allocator.flags |= HELLO_BYPASSED;
+	if (!library_function(next, "__libc_start_main")) {
+		real_allocator.flags |= HELLO_OTHER_ALLOCATOR;
+		real_allocator.library = next;
+		if (library_layout(next, 0, &layout))
+			real_allocator.span = layout.span;
+	}
+}
+
+void real_find_all(void)
+{
+	const struct library *owner;
+
+	for (const struct library *library = loader_first(); library; library = library->next) {
+		if (library->dynamic == _DYNAMIC)
+			shim = library;
+		last_initial = library;
+	}
+#define FIND(result, name, ...) real.name = find_next(#name, &owner);
+	REAL_FUNCTIONS(FIND)
+#undef FIND
+	describe_allocator();
+	store(&real_allocator.found, true);
+}
+
+void lazy_search(struct lazy *lazy)
+{
+	const struct library *owner;
+
+	real_require();
+	lazy->function = find_next(lazy->name, &owner);
+	lazy->is_allocator = lazy->function && library_function(owner, "malloc");
+	store(&lazy->searched, true);
+}
+
+void *lazy_find_anywhere(struct lazy *lazy)
+{
+	const struct library *owner;
+
+	return lazy_find(lazy) ? lazy->function : search(last_initial, NULL, lazy->name, &owner);
+}

@@ -1,0 +1,69 @@
+/* The functions that the hooks stand in front of. */
+#pragma once
+
+#include "loader.h"
+
+/* A null member is one that no library defined when the shim started. */
+#define REAL_FUNCTIONS(X)                                                 \
+	X(void *, malloc, size_t)                                         \
+	X(void, free, void *)                                             \
+	X(void *, calloc, size_t, size_t)                                 \
+	X(void *, realloc, void *, size_t)                                \
+	X(void *, memalign, size_t, size_t)                               \
+	X(void *, aligned_alloc, size_t, size_t)                          \
+	X(int, posix_memalign, void **, size_t, size_t)                   \
+	X(void *, valloc, size_t)                                         \
+	X(void *, pvalloc, size_t)                                        \
+	X(void *, mmap, void *, size_t, int, int, int, long)              \
+	X(int, munmap, void *, size_t)                                    \
+	X(void *, mremap, void *, size_t, size_t, int, ...)               \
+	X(int, prctl, int, ...)                                           \
+	X(void, _exit, int)
+
+struct real_functions {
+#define DECLARE(result, name, ...) result (*name)(__VA_ARGS__);
+	REAL_FUNCTIONS(DECLARE)
+#undef DECLARE
+};
+
+struct real_allocator {
+	bool found;
+	uint32_t flags; /* enum hello_flag */
+	/* Both are empty if it is libc's. */
+	const struct library *library;
+	struct span span;
+};
+
+INTERNAL struct real_functions real;
+INTERNAL struct real_allocator real_allocator;
+
+void real_find_all(void);
+
+/* Hooks can run before any constructor. */
+INLINE void real_require(void)
+{
+	if (unlikely(!load(&real_allocator.found)))
+		real_find_all();
+}
+
+/* A function that few processes have or use, looked up when it is first called. */
+struct lazy {
+	const char *name;
+	void *function;
+	bool searched;
+	/* Its library defines malloc too, so it does not go through the shim's. */
+	bool is_allocator;
+};
+
+/* Searches only the libraries that were there at the start, since those are never unloaded. */
+void lazy_search(struct lazy *lazy);
+
+INLINE void *lazy_find(struct lazy *lazy)
+{
+	if (unlikely(!load(&lazy->searched)))
+		lazy_search(lazy);
+	return lazy->function;
+}
+
+/* Like lazy_find, but falls back to the libraries that were loaded since. */
+void *lazy_find_anywhere(struct lazy *lazy);

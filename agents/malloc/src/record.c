@@ -1,0 +1,94 @@
+#include "record.h"
+
+#include "ring.h"
+#include "session.h"
+#include "thread.h"
+#include "unwind.h"
+
+enum { SENT_BITS = 16, SAMPLED_SENT_BITS = 12, THREAD_NAME_BYTES = 15 };
+
+/* Hashes of the stacks that the collector has. One that falls out is sent again. */
+static uint64_t sent[1 << SENT_BITS];
+
+static bool send_once(const struct stack *stack)
+{
+	uint64_t *entry = &sent[stack->hash >> (64 - (session.interval ? SAMPLED_SENT_BITS : SENT_BITS))];
+
+	if (likely(load(entry) == stack->hash))
+		return true;
+	if (!ring_publish_payload(EVENT_STACK, stack->cut, stack->hash, stack->frames, stack->depth * sizeof(uintptr_t)))
+		return false;
+	store(entry, stack->hash);
+	return true;
+}
+
+/* A thread may free, or map, before it has ever allocated. */
+INLINE bool join(void)
+{
+	if (!session_join())
+		return false;
+	thread_require();
+	return true;
+}
+
+INLINE bool wants_stacks(void)
+{
+	if (!join() || session_is_paused())
+		return false;
+	if (ring_is_stuck()) {
+		ring_count_loss();
+		return false;
+	}
+	return true;
+}
+
+INLINE void publish_with_stack(enum event event, void *start, size_t size)
+{
+	struct stack stack;
+
+	unwind(arch_caller(__builtin_frame_address(0)), &stack);
+	if (send_once(&stack))
+		ring_publish(event, (uintptr_t)start, size, stack.hash);
+}
+
+void *record_allocation(void *block, size_t size)
+{
+	if (!block || !wants_stacks())
+		return block;
+	if (mark(block))
+		publish_with_stack(EVENT_ALLOCATE, block, size);
+	else
+		ring_count_loss();
+	return block;
+}
+
+void record_release(enum event event, void *block)
+{
+	unmark(block);
+	if (join())
+		ring_publish(event, (uintptr_t)block, 0, 0);
+}
+
+void record_restore(void *block)
+{
+	if (join() && mark(block))
+		ring_publish(EVENT_RESTORE, (uintptr_t)block, 0, 0);
+}
+
+void record_mapping(enum event event, void *start, size_t size)
+{
+	if (wants_stacks())
+		publish_with_stack(event, start, page_ceiling(size));
+}
+
+void record_unmapping(enum event event, void *start, size_t size)
+{
+	if (join())
+		ring_publish(event, (uintptr_t)start, page_ceiling(size), 0);
+}
+
+void record_thread_name(uint32_t thread, const char *name)
+{
+	if (join())
+		ring_publish_payload(EVENT_THREAD_NAME, thread, 0, name, text_length(name, THREAD_NAME_BYTES));
+}

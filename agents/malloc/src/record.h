@@ -1,0 +1,40 @@
+/*
+ * Turns calls into events. A release is published before the real call and an
+ * acquisition after it, so the events about one address are always in order.
+ */
+#pragma once
+
+#include "marks.h"
+#include "wire.h"
+
+/* Returns block, which may be NULL. */
+void *record_allocation(void *block, size_t size);
+
+/* event is EVENT_FREE or EVENT_REALLOCATING. The block must be marked. */
+void record_release(enum event event, void *block);
+
+INLINE void record_free(void *block)
+{
+	if (unlikely(is_marked(block)))
+		record_release(EVENT_FREE, block);
+}
+
+/* Returns whether the block was a recorded one. */
+INLINE bool record_reallocating(void *block)
+{
+	if (likely(!is_marked(block)))
+		return false;
+	record_release(EVENT_REALLOCATING, block);
+	return true;
+}
+
+/* Takes record_reallocating back, after a failure. */
+void record_restore(void *block);
+
+/* event is EVENT_MAP or EVENT_REMAPPED. */
+void record_mapping(enum event event, void *start, size_t size);
+
+/* For the events about mappings that carry no stack. */
+void record_unmapping(enum event event, void *start, size_t size);
+
+void record_thread_name(uint32_t thread, const char *name);

@@ -1,0 +1,135 @@
+#include "ring.h"
+
+#include "arch.h"
+#include "session.h"
+#include "thread.h"
+
+#include <linux/futex.h>
+#include <linux/time_types.h>
+
+enum {
+	NAP_NANOSECONDS = 1000 * 1000,
+	NAPS_WITHOUT_HEARTBEAT = 2000,
+	NAPS_AT_MOST = 20000, /* holds even if the heartbeat is forged */
+	PAYLOAD_BYTES = sizeof(((struct slot *)0)->payload),
+};
+
+/* The heartbeat at which this process stopped waiting, or -1. Nobody waits again until it moves. */
+static int64_t given_up_at = -1;
+
+static bool collector_is_silent(void)
+{
+	return load(&given_up_at) == load(&session.arena->heartbeat) || !session_is_open();
+}
+
+static bool has_read(uint64_t position)
+{
+	return (int64_t)(load(&session.arena->tail) - position) >= 0;
+}
+
+/* futex is the one way to sleep that sandboxes leave open. */
+static void nap(void)
+{
+	struct __kernel_timespec length = { .tv_nsec = NAP_NANOSECONDS };
+	uint32_t never_woken = 0;
+
+	sys(futex, &never_woken, FUTEX_WAIT_PRIVATE, 0, &length);
+}
+
+static NOINLINE bool wait_until_read(uint64_t position)
+{
+	uint32_t heartbeat = load(&session.arena->heartbeat);
+
+	for (int naps = 0, silent_naps = 0; !has_read(position); naps++, silent_naps++) {
+		if (collector_is_silent())
+			return false;
+		if (silent_naps == NAPS_WITHOUT_HEARTBEAT || naps == NAPS_AT_MOST) {
+			store(&given_up_at, heartbeat);
+			return false;
+		}
+		nap();
+		uint32_t latest = load(&session.arena->heartbeat);
+		if (latest != heartbeat) {
+			heartbeat = latest;
+			silent_naps = 0;
+		}
+	}
+	return true;
+}
+
+void ring_await(uint64_t position)
+{
+	wait_until_read(position);
+}
+
+bool ring_is_stuck(void)
+{
+	return unlikely(collector_is_silent()) && !has_read(load(&session.arena->head) + 1 - session.slot_count);
+}
+
+void ring_count_loss(void)
+{
+	add(&session.arena->lost[session.process % PROCESS_BUCKETS], 1);
+}
+
+INLINE bool reserve(uint64_t count, uint64_t *position)
+{
+	*position = load(&session.arena->head);
+	do {
+		uint64_t overwritten = *position + count - session.slot_count;
+		if (unlikely(!has_read(overwritten)) && !wait_until_read(overwritten)) {
+			ring_count_loss();
+			return false;
+		}
+	} while (!swap_if(&session.arena->head, position, *position + count));
+	return true;
+}
+
+INLINE struct slot *slot_at(uint64_t position)
+{
+	return &session.arena->slots[position & (session.slot_count - 1)];
+}
+
+/* The lap in the header is what tells the collector that the slot is complete. */
+INLINE void commit(uint64_t position, enum event event)
+{
+	uint8_t lap = (position >> __builtin_ctzl(session.slot_count)) + 1;
+
+	store(&slot_at(position)->header,
+	      lap | (uint64_t)event << 8 | (uint64_t)self.id << 16 | (uint64_t)session.process << 40);
+}
+
+INLINE void write_event(uint64_t position, enum event event, uint64_t address, uint64_t size, uint64_t stack)
+{
+	struct slot *slot = slot_at(position);
+
+	slot->address = address;
+	slot->size = size;
+	slot->stack = stack;
+	commit(position, event);
+}
+
+bool ring_publish(enum event event, uint64_t address, uint64_t size, uint64_t stack)
+{
+	uint64_t position;
+
+	if (!reserve(1, &position))
+		return false;
+	write_event(position, event, address, size, stack);
+	return true;
+}
+
+bool ring_publish_payload(enum event event, uint64_t address, uint64_t stack, const void *payload, size_t size)
+{
+	uint64_t first;
+
+	if (!reserve(1 + (size + PAYLOAD_BYTES - 1) / PAYLOAD_BYTES, &first))
+		return false;
+	for (uint64_t done = 0, position = first + 1; done < size; done += PAYLOAD_BYTES, position++) {
+		size_t part = size - done < PAYLOAD_BYTES ? size - done : PAYLOAD_BYTES;
+		copy_bytes(slot_at(position)->payload, (const char *)payload + done, part);
+		commit(position, EVENT_PAYLOAD);
+	}
+	write_event(first, event, address, size, stack);
+	return true;
+}

@@ -1,0 +1,20 @@
+/*
+ * Writes events to the arena. Any thread, forked child or signal handler may
+ * write at any time; the order of reservations is the order of events.
+ * Call these only after session_join has returned true.
+ */
+#pragma once
+
+#include "wire.h"
+
+/* Both return false if the event was dropped, and then count the loss. */
+bool ring_publish(enum event event, uint64_t address, uint64_t size, uint64_t stack);
+bool ring_publish_payload(enum event event, uint64_t address, uint64_t stack, const void *payload, size_t size);
+
+void ring_count_loss(void);
+
+/* True while the ring is full and the collector has been given up on. */
+bool ring_is_stuck(void);
+
+/* Waits until the collector has read everything before position, unless it has stalled. */
+void ring_await(uint64_t position);

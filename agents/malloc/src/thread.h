@@ -1,0 +1,36 @@
+/* Per-thread state. It is small, since a library loaded late has little static TLS to draw on. */
+#pragma once
+
+#include "base.h"
+
+struct thread {
+	/* Bytes until the sampler must be asked. 0 in a new thread. */
+	uint64_t countdown;
+	uint64_t beyond; /* the rest of the gap to the next sample */
+	uint64_t random; /* 0 until the thread has been set up */
+	/* The part of the thread's own stack that is known to be readable. */
+	uintptr_t stack_low, stack_high;
+	uint32_t id;
+	uint32_t child; /* the process id set aside for the fork under way */
+	bool stack_can_grow;
+};
+
+INTERNAL __thread struct thread self;
+
+void thread_start(void);
+
+/* Sets up the calling thread, once. The session must have been started. */
+INLINE void thread_require(void)
+{
+	if (unlikely(!self.random))
+		thread_start();
+}
+
+INLINE uint32_t thread_own_id(void)
+{
+	thread_require();
+	return self.id;
+}
+
+/* Returns the id of a pthread_t without a system call. */
+uint32_t thread_id(unsigned long handle);

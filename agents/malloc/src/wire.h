@@ -1,0 +1,89 @@
+/* What the shim and the collector agree on. internal/source/malloc/wire is the other half. */
+#pragma once
+
+#include "base.h"
+
+#define SETTINGS_VARIABLE "MEMCENSUS_HEAP"
+
+enum {
+	WIRE_VERSION = 1,
+	TOKEN_BYTES = 32,
+	PROCESS_BUCKETS = 256,
+	ID_MASK = (1 << 24) - 1, /* process and thread ids in a slot's header */
+	FIRST_PROCESS = 1,
+	MAIN_THREAD = 0,
+	/* A block of this many intervals or more is always recorded. */
+	CERTAIN_INTERVALS = 2,
+};
+
+/* Sent with the arena's descriptor. Executable, directory and arguments follow, each ended by NUL. */
+struct hello {
+	uint32_t version;
+	uint32_t flags;
+	char token[TOKEN_BYTES];
+	char name[16];
+	uint32_t pid, ppid;
+	uint64_t start_stack;
+	struct span tables;
+};
+
+enum hello_flag {
+	HELLO_BYPASSED = 1,	   /* a malloc ahead of the shim's takes the calls */
+	HELLO_OTHER_ALLOCATOR = 2, /* the malloc behind it is not libc's */
+};
+
+enum event {
+	EVENT_PAYLOAD = 1,  /* 24 more bytes of the event before it */
+	EVENT_ALLOCATE,	    /* address, size, stack */
+	EVENT_FREE,	    /* address */
+	EVENT_REALLOCATING, /* address: a free that EVENT_RESTORE may take back */
+	EVENT_RESTORE,	    /* address */
+	EVENT_MAP,	    /* address, size, stack */
+	EVENT_UNMAP,	    /* address, size */
+	EVENT_REMAPPING,    /* address, size: an unmap that one of the next two settles */
+	EVENT_REMAP_FAILED, /* address, size */
+	EVENT_REMAPPED,	    /* address, size, stack */
+	EVENT_OVERHEAD,	    /* address and size of memory that the shim took */
+	EVENT_FORKING,	    /* address: the id that the child will have */
+	EVENT_BORN,	    /* address: the parent's id; size: pid; stack: parent's pid */
+	EVENT_LEAVING,
+	/* In these, size is the length of the payload. */
+	EVENT_STACK,	   /* address: 1 if cut; stack; return addresses, innermost first */
+	EVENT_MODULE,	   /* struct module_record */
+	EVENT_THREAD_NAME, /* address: the thread; its name */
+};
+
+struct slot {
+	uint64_t header; /* from the low end: lap 8 bits, event 8, thread 24, process 24 */
+	union {
+		struct {
+			uint64_t address, size, stack;
+		};
+		char payload[24];
+	};
+};
+
+struct module_record {
+	struct span span;
+	uint64_t bias;
+	uint8_t build_id_length;
+	uint8_t build_id[39];
+	char path[1024]; /* only as much as is used is sent */
+};
+
+struct arena {
+	_Alignas(128) uint64_t head; /* slots ever reserved */
+	_Alignas(128) uint64_t tail; /* slots ever read */
+	uint32_t heartbeat;	     /* changes while the collector is at work */
+	uint32_t closed;	     /* the collector has gone for good */
+	_Alignas(128) uint32_t last_process;
+	_Alignas(1024) uint32_t paused[PROCESS_BUCKETS]; /* holds the id of a paused process */
+	uint64_t lost[PROCESS_BUCKETS];
+	struct slot slots[];
+};
+
+_Static_assert(sizeof(struct hello) == 88, "hello");
+_Static_assert(sizeof(struct slot) == 32, "slot");
+_Static_assert(offsetof(struct module_record, path) == 64, "module record");
+_Static_assert(offsetof(struct arena, last_process) == 256, "arena header");
+_Static_assert(offsetof(struct arena, slots) == 4096, "arena");

@@ -1,0 +1,37 @@
+package malloc
+
+import "slices"
+
+// locateForeign finds our pid for each child that was forked into another pid
+// namespace. A program that calls exec there needs no search: the socket tells.
+//
+// A fork keeps its parent's StartStack, which address randomization makes as
+// good as unique. Siblings with the same inner pid are taken in order of birth.
+func (s *Source) locateForeign() {
+	if len(s.foreign) == 0 {
+		return
+	}
+	for _, pid := range allPIDs() {
+		if s.byPID[pid] != nil {
+			continue
+		}
+		stat, err := readStat(pid)
+		isKin := func(p *process) bool {
+			return stat.startStack == p.proc.StartStack || stat.startStack == 0 && stat.ppid == p.proc.PPID
+		}
+		if err != nil || !stat.forked || !slices.ContainsFunc(s.foreign, isKin) {
+			continue
+		}
+		inner := innerPID(pid)
+		if i := slices.IndexFunc(s.foreign, func(p *process) bool { return isKin(p) && p.innerPID == inner }); i >= 0 {
+			child := s.foreign[i]
+			s.foreign = slices.Delete(s.foreign, i, i+1)
+			child.proc.PID, child.proc.PPID = pid, stat.ppid
+			s.follow(child)
+		}
+	}
+	for _, child := range s.foreign {
+		child.isOver = true
+	}
+	s.foreign = nil
+}

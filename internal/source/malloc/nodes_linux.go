@@ -1,0 +1,127 @@
+package malloc
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source/malloc/wire"
+)
+
+const (
+	livePath      = model.CategoryMalloc + "/live"
+	inheritedPath = livePath + "/inherited"
+	ownPath       = livePath + "/own"
+	freePath      = model.CategoryMalloc + "/free"
+	// tracingHome says that the shim's memory is not from malloc.
+	tracingHome = model.CategoryAnonymous + "/__tracing"
+)
+
+func node(path string, size int64) model.Node {
+	return model.Node{ID: model.NodeID(path), Path: path, Size: model.Known(size)}
+}
+
+// nodes returns the claims of a process. kernel may be nil.
+func (p *process) nodes(kernel *model.Process) ([]model.Node, []model.Edge) {
+	if kernel == nil {
+		kernel = &model.Process{}
+	}
+	usage := p.heap.Usage()
+	tracing := p.overhead.node(kernel.Maps, usage.HighWater)
+	nodes := []model.Node{tracing, {ID: model.NodeID(tracingHome), Path: tracingHome}}
+	edges := []model.Edge{{Source: tracing.ID, Target: model.NodeID(tracingHome)}}
+	if !p.seesMalloc() || p.family.failure != "" || p.wasPaused && usage.HighWater == 0 {
+		return nodes, edges
+	}
+
+	nodes = append(nodes, node(livePath, usage.Live))
+	if usage.Inherited > 0 {
+		nodes = append(nodes, node(inheritedPath, usage.Inherited), node(ownPath, usage.Live-usage.Inherited))
+	}
+	// Only glibc's mappings can be recognized, and blocks that were missed would pass for free.
+	hello := &p.family.hello
+	if hello.OtherAllocator || hello.Bypassed || p.wasPaused || p.heap.Lost > 0 {
+		return nodes, edges
+	}
+	if held, known := p.slack.held(kernel); known {
+		liveThere := usage.Live - p.heap.LargeOutside(p.slack.holds)
+		nodes = append(nodes, node(freePath, max(held-liveThere, 0)))
+	}
+	return nodes, edges
+}
+
+// slack remembers the allocator's mappings from the last detailed dump.
+type slack struct {
+	spans []wire.Span // sorted
+	// resident is their memory, and anonymous that of the whole process at the time.
+	resident  int64
+	anonymous model.Amount
+}
+
+// held returns the memory in the allocator's mappings. Between detailed dumps
+// it errs low: any memory that the process gave back is taken to be from here,
+// and none that it gained.
+func (s *slack) held(kernel *model.Process) (bytes int64, known bool) {
+	anonymous := kernel.RSSAnon.Plus(kernel.Swap)
+	if len(kernel.Maps) > 0 {
+		*s = slack{anonymous: anonymous}
+		for i := range kernel.Maps {
+			if m := &kernel.Maps[i]; m.Category == model.CategoryMalloc {
+				s.spans = append(s.spans, wire.Span{Start: m.Start, Size: m.Size})
+				s.resident += m.Anonymous + m.Swap
+			}
+		}
+	}
+	bytes = s.resident
+	if anonymous.IsKnown() && s.anonymous.IsKnown() {
+		bytes -= max(s.anonymous.OrZero()-anonymous.OrZero(), 0)
+	}
+	return bytes, len(s.spans) > 0
+}
+
+func (s *slack) holds(address uint64) bool {
+	i := sort.Search(len(s.spans), func(i int) bool { return s.spans[i].End() > address })
+	return i < len(s.spans) && s.spans[i].Holds(address)
+}
+
+const (
+	// bytesPerMarkByte is how much heap one byte of the shim's bitmap covers.
+	bytesPerMarkByte = 64
+	maxOverheadSpans = 1 << 14
+)
+
+// overhead is the shim's private memory in a process.
+type overhead struct {
+	spans []wire.Span
+	// measured is its size at the last detailed dump, and highWater the heap's by then.
+	measured, highWater int64
+}
+
+func (o *overhead) add(span wire.Span) {
+	if len(o.spans) < maxOverheadSpans {
+		o.spans = append(o.spans, span)
+	}
+}
+
+func (o *overhead) node(maps []model.Mapping, highWater int64) model.Node {
+	if len(maps) > 0 {
+		o.measured, o.highWater = 0, highWater
+		for _, span := range o.spans {
+			i, found := slices.BinarySearchFunc(maps, span.Start, func(m model.Mapping, start uint64) int {
+				return cmp.Compare(m.Start, start)
+			})
+			// Its share, since a fork leaves most of the bitmap in common.
+			if found && maps[i].Size <= span.Size {
+				o.measured += maps[i].PSS + maps[i].Swap
+			}
+		}
+	}
+	size := o.measured + (highWater-o.highWater)/bytesPerMarkByte
+	tracing := node(model.TracingRoot, size)
+	tracing.Entries = []model.Entry{{Name: "resident_size", Unit: model.UnitBytes, Number: size}}
+	for _, span := range o.spans {
+		tracing.Ranges = append(tracing.Ranges, model.Range{Start: span.Start, Size: span.Size})
+	}
+	return tracing
+}

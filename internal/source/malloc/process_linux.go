@@ -1,0 +1,118 @@
+package malloc
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source/malloc/books"
+)
+
+// process is one program in one process, as its shim describes it.
+type process struct {
+	id     uint32 // within its family
+	family *family
+	proc   model.Proc
+	heap   *books.Heap
+	// isLocal is true if it is in our pid namespace. If not, innerPID is the pid
+	// that a forked child knows itself by.
+	isLocal  bool
+	innerPID int
+	pidfd    int // -1 if there is none
+	forkedAt time.Time
+	// isOver is true once it can write no more. Its last events may be unread.
+	isOver bool
+	// wasPaused is true if allocations may have gone unrecorded on purpose.
+	wasPaused bool
+
+	overhead overhead
+	slack    slack
+}
+
+// isSameProgram compares our record of a program with the kernel source's,
+// which lacks StartStack if it came too late or was not allowed to read it.
+func isSameProgram(ours, theirs model.Proc) bool {
+	if theirs.StartStack != 0 {
+		return ours.Image == theirs.Image
+	}
+	sameCommand := len(ours.Args) > 0 && len(theirs.Args) > 0 && ours.Args[0] == theirs.Args[0]
+	return ours.PID == theirs.PID && ours.Forked == theirs.Forked && (ours.Forked || ours.Name == theirs.Name || sameCommand)
+}
+
+func (p *process) fork(now time.Time) *process {
+	child := &process{
+		family: p.family, proc: p.proc, heap: p.heap.Fork(), isLocal: p.isLocal, pidfd: -1,
+		forkedAt: now, wasPaused: p.wasPaused, overhead: p.overhead,
+	}
+	child.overhead.spans = slices.Clip(p.overhead.spans)
+	child.proc.PID, child.proc.PPID, child.proc.Forked = 0, p.proc.PID, true
+	return child
+}
+
+func (p *process) setPaused(paused bool) {
+	p.heap.Paused = paused
+	p.wasPaused = p.wasPaused || paused
+	if p.family.arena != nil {
+		p.family.arena.SetPaused(p.id, paused)
+	}
+}
+
+// watch has the door report the process's exit. Without a pidfd, Ended asks /proc.
+func (p *process) watch(d *door) {
+	pidfd, err := unix.PidfdOpen(p.proc.PID, 0)
+	if err != nil {
+		p.isOver = errors.Is(err, unix.ESRCH) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOENT)
+		return
+	}
+	p.pidfd = pidfd
+	if d.watch(pidfd, p.proc.PID) != nil {
+		p.unwatch()
+	}
+}
+
+func (p *process) unwatch() {
+	if p.pidfd >= 0 {
+		unix.Close(p.pidfd)
+		p.pidfd = -1
+	}
+}
+
+// checkAlive asks /proc whether the pid still runs this program.
+func (p *process) checkAlive() {
+	stat, err := readStat(p.proc.PID)
+	if err != nil {
+		p.isOver = p.isOver || errors.Is(unix.Kill(p.proc.PID, 0), unix.ESRCH)
+		return
+	}
+	replaced := stat.forked != p.proc.Forked || stat.startStack != 0 && stat.startStack != p.proc.StartStack
+	p.isOver = p.isOver || stat.isDead() || replaced
+}
+
+// seesMalloc is false if the program's calls do not reach the shim.
+func (p *process) seesMalloc() bool {
+	return !p.family.hello.Bypassed || p.heap.Usage().HighWater > 0
+}
+
+func (p *process) problems() (problems []model.Problem) {
+	note := func(text string) { problems = append(problems, problem(text)) }
+	if p.family.failure != "" {
+		note(p.family.failure)
+	}
+	if p.family.hello.Bypassed {
+		note("the program brings its own malloc, whose blocks cannot be seen; build it with the system's allocator, or with a shared jemalloc, tcmalloc or mimalloc")
+	}
+	switch {
+	case p.heap.Paused:
+		note("allocation tracking is off; `memcensus ctl track start` turns it on")
+	case p.wasPaused:
+		note("what it allocated while tracking was off is missing from its profile")
+	}
+	if p.heap.Lost > 0 {
+		note(fmt.Sprintf("%d heap events were lost, because the recorder stalled or reached a limit; raise --heap-buffer or --heap-interval", p.heap.Lost))
+	}
+	return problems
+}

@@ -1,0 +1,202 @@
+package malloc
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/malloc/books"
+	"github.com/memcensus/memcensus/internal/source/malloc/wire"
+	"github.com/memcensus/memcensus/internal/symbol"
+)
+
+// Source is the collector. It is safe for concurrent use.
+type Source struct {
+	host       source.Host
+	options    Options
+	shim       string
+	resolver   *symbol.Resolver
+	allocators allocatorFinder
+	stopped    chan struct{} // closed when the draining goroutine has returned
+
+	peakMutex sync.Mutex
+	peaks     peakWatch
+
+	// mutex guards the rest. Nothing slow, such as naming frames, happens under it.
+	mutex    sync.Mutex
+	closed   bool
+	door     *door
+	books    *books.Books
+	families []*family // oldest first
+	byPID    map[int]*process
+	foreign  []*process // forked into another pid namespace, and not yet found in ours
+	// paused is the state that a program starts in if it has no profiled parent.
+	paused     bool
+	generation uint64 // of the last request that the arenas were drained for
+	// finished waits for Ended; leftPeak holds the ended that had a part in the peak.
+	finished []state
+	leftPeak []*process
+	unhooked unhookedWatch
+}
+
+var _ interface {
+	source.Source
+	source.Launcher
+	source.Profiler
+} = (*Source)(nil)
+
+// New starts a collector. It profiles the commands that get its Environ.
+func New(host source.Host, options Options) (*Source, error) {
+	if err := options.check(); err != nil {
+		return nil, err
+	}
+	shim, err := installShim(options.ShimPath)
+	if err != nil {
+		return nil, err
+	}
+	door, err := openDoor(shim.directory, wire.HeaderBytes+options.slots()*wire.SlotBytes)
+	if err != nil {
+		return nil, err
+	}
+	s := &Source{
+		host: host, options: options, shim: shim.path, door: door,
+		resolver: symbol.NewResolver(options.DebugDirs), stopped: make(chan struct{}),
+		books: books.New(options.Interval), byPID: map[int]*process{},
+		paused: options.Paused, unhooked: newUnhookedWatch(),
+	}
+	go s.keepDraining()
+	return s, nil
+}
+
+// Name implements source.Source.
+func (s *Source) Name() string { return sourceName }
+
+// Environ implements source.Launcher. The shim goes first, so that it stands in
+// front of an allocator that is preloaded too.
+func (s *Source) Environ(env []string) []string {
+	var others []string
+	result := make([]string, 0, len(env)+2)
+	for _, entry := range env {
+		switch name, value, _ := strings.Cut(entry, "="); name {
+		case preloadVariable:
+			others = strings.FieldsFunc(value, func(r rune) bool { return r == ':' || r == ' ' })
+		case wire.SettingsVariable:
+		default:
+			result = append(result, entry)
+		}
+	}
+	preloads := append([]string{s.shim}, slices.DeleteFunc(others, isShimPath)...)
+	return append(result,
+		preloadVariable+"="+strings.Join(preloads, ":"),
+		wire.SettingsVariable+"="+wire.Settings(s.options.Interval, s.options.slots(), s.door.token, s.door.path))
+}
+
+// Collect implements source.Source.
+func (s *Source) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Answer {
+	s.mutex.Lock()
+	p := s.findFresh(subject.Proc, request.Generation)
+	if p == nil {
+		defer s.mutex.Unlock()
+		return source.Answer{Report: model.Report{Problems: s.explainUnhooked(subject.Proc)}}
+	}
+	var answer source.Answer
+	answer.Nodes, answer.Edges = p.nodes(subject.Kernel)
+	if request.Detail < model.Detailed {
+		answer.Problems = p.problems()
+		s.mutex.Unlock()
+		return answer
+	}
+	current := p.state(p.heap.Now())
+	s.mutex.Unlock()
+
+	// Names that come too late are kept for the next dump.
+	named := make(chan source.HeapState, 1)
+	go func() { named <- s.name(current) }()
+	select {
+	case heap := <-named:
+		answer.Profiles, answer.Problems = heap.Profiles, heap.Problems
+	case <-ctx.Done():
+		answer.Problems = append(slices.Clone(current.problems), problem("its symbols were still being read; a later dump has its heap profile"))
+	}
+	return answer
+}
+
+// findFresh returns the record of a process, with its events read up to this request.
+func (s *Source) findFresh(proc model.Proc, generation uint64) *process {
+	if generation != s.generation || generation == 0 {
+		s.generation = generation
+		s.drain()
+	}
+	return s.find(proc)
+}
+
+// find returns the record of a running process, or nil.
+func (s *Source) find(proc model.Proc) *process {
+	if p := s.byPID[proc.PID]; p != nil && isSameProgram(p.proc, proc) {
+		return p
+	}
+	return nil
+}
+
+// Forget implements source.Source.
+func (s *Source) Forget(proc model.Proc) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.drain()
+	if p := s.find(proc); p != nil {
+		// The kernel has the last word: proc may be an earlier program that looks the same.
+		p.checkAlive()
+		s.drain()
+		return
+	}
+	if problems := s.explainDeparted(proc); problems != nil {
+		s.finished = append(s.finished, state{proc: proc, problems: problems, mayBeBlind: true})
+	}
+}
+
+// Ended implements source.Profiler.
+func (s *Source) Ended() []source.HeapState {
+	s.mutex.Lock()
+	s.drain()
+	for _, p := range s.byPID {
+		if p.pidfd < 0 {
+			p.checkAlive()
+		}
+	}
+	s.drain()
+	s.unhooked.expire(time.Now())
+	finished := s.finished
+	s.finished = nil
+	s.mutex.Unlock()
+	return s.nameAll(finished)
+}
+
+// Close implements source.Source. Processes that live on stop reporting.
+func (s *Source) Close() error {
+	s.mutex.Lock()
+	if s.closed {
+		s.mutex.Unlock()
+		return nil
+	}
+	s.drain()
+	s.closed = true
+	for _, f := range s.families {
+		for _, p := range f.members {
+			p.unwatch()
+		}
+		f.release()
+	}
+	s.families = nil
+	clear(s.byPID)
+	err := s.door.close()
+	s.mutex.Unlock()
+	<-s.stopped
+	return errors.Join(err, s.resolver.Close())
+}
+
+func problem(text string) model.Problem { return model.Problem{Source: sourceName, Text: text} }

@@ -1,0 +1,54 @@
+package malloc
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/malloc/books"
+)
+
+// state is a source.HeapState whose frames have no names yet.
+type state struct {
+	proc     model.Proc
+	snapshot books.Snapshot
+	problems []model.Problem
+	// executable is empty if there is no need to look in it for an allocator.
+	executable string
+	// mayBeBlind is true if an empty profile would mean "not seen", not "nothing".
+	mayBeBlind bool
+}
+
+func (p *process) state(snapshot books.Snapshot) state {
+	st := state{proc: p.proc, snapshot: snapshot, problems: p.problems()}
+	st.mayBeBlind = len(st.problems) > 0 && p.heap.Lost == 0
+	if !p.family.hello.Bypassed {
+		st.executable = p.family.hello.Executable
+	}
+	if st.proc.PID == 0 {
+		st.proc.PID = p.innerPID
+	}
+	return st
+}
+
+// name does the slow work, and so must not be called under the mutex.
+func (s *Source) name(st state) source.HeapState {
+	heap := source.HeapState{Proc: st.proc, Profiles: st.snapshot.Profiles(), Problems: st.problems}
+	if allocator := s.allocators.builtInto(st.executable); allocator != "" {
+		st.mayBeBlind = true
+		heap.Problems = append(slices.Clip(heap.Problems), problem(fmt.Sprintf(
+			"the program has %s built in, whose blocks cannot be seen; build it with the system's allocator", allocator)))
+	}
+	if st.mayBeBlind {
+		heap.Profiles = slices.DeleteFunc(heap.Profiles, func(p model.Profile) bool { return len(p.Samples) == 0 })
+	}
+	return heap
+}
+
+func (s *Source) nameAll(states []state) (heaps []source.HeapState) {
+	for _, st := range states {
+		heaps = append(heaps, s.name(st))
+	}
+	return heaps
+}

@@ -1,0 +1,182 @@
+package malloc
+
+import (
+	"cmp"
+	"debug/elf"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source/malloc/wire"
+)
+
+// Why a process has no profile, and what to do about it.
+const (
+	causeStatic     = "not profiled: it is linked statically, so no library can be loaded into it; link it dynamically"
+	causePrivileged = "not profiled: it is setuid or setgid, or has file capabilities, so the loader ignores LD_PRELOAD; run a copy without them"
+	cause32Bit      = "not profiled: it is a 32-bit program, and the shim is 64-bit; build it for 64 bits"
+	causeScrubbed   = "not profiled: it was started without " + preloadVariable + " or " + wire.SettingsVariable + "; have its parent pass both on"
+	causeCutOff     = "not profiled: the shim did not load or could not reach the recorder; a chroot, mount namespace or sandbox must let it use "
+	causeUnknown    = "not profiled: the shim never reported from it; it may be static or setuid, or have been started without " + preloadVariable + " and " + wire.SettingsVariable
+)
+
+const (
+	// loadPatience is how long a busy process may take to get through the loader.
+	loadPatience = 5 * time.Second
+	// rememberHooked is how long after its end the coordinator may still ask about a process.
+	rememberHooked = time.Minute
+)
+
+// unhookedWatch tells processes that have no shim from those whose shim has yet
+// to report, or has finished.
+type unhookedWatch struct {
+	causes    map[model.Image]string
+	firstSeen map[model.Image]time.Time
+	ended     map[int]endedPID
+}
+
+// endedPID holds the profiled programs that one pid has run.
+type endedPID struct {
+	procs []model.Proc
+	at    time.Time
+}
+
+func newUnhookedWatch() unhookedWatch {
+	return unhookedWatch{map[model.Image]string{}, map[model.Image]time.Time{}, map[int]endedPID{}}
+}
+
+func (w *unhookedWatch) noteHooked(proc model.Proc, now time.Time) {
+	const kept = 16
+	earlier := w.ended[proc.PID].procs
+	w.ended[proc.PID] = endedPID{append(earlier[max(len(earlier)-kept, 0):], proc), now}
+}
+
+func (w *unhookedWatch) wasHooked(proc model.Proc) bool {
+	return slices.ContainsFunc(w.ended[proc.PID].procs, func(ours model.Proc) bool { return isSameProgram(ours, proc) })
+}
+
+func (w *unhookedWatch) expire(now time.Time) {
+	maps.DeleteFunc(w.ended, func(_ int, e endedPID) bool { return now.Sub(e.at) > rememberHooked })
+}
+
+// explainUnhooked says why a running process has no record, once that is certain.
+func (s *Source) explainUnhooked(proc model.Proc) []model.Problem {
+	watch := &s.unhooked
+	cause, known := watch.causes[proc.Image]
+	if !known {
+		if watch.wasHooked(proc) || s.isSilentChild(proc) {
+			return nil
+		}
+		cause = s.diagnose(proc)
+		// Its hello may have come while we looked.
+		if s.drain(); cause == "" || s.find(proc) != nil || watch.wasHooked(proc) {
+			return nil
+		}
+		watch.causes[proc.Image] = cause
+	}
+	return []model.Problem{problem(cause)}
+}
+
+// isSilentChild finds the children of vfork and of a bare clone, which have the
+// shim but say nothing until they allocate.
+func (s *Source) isSilentChild(proc model.Proc) bool {
+	return proc.Forked && slices.ContainsFunc(s.families, func(f *family) bool {
+		return f.arena != nil && (f.hello.StartStack == proc.StartStack || proc.StartStack == 0)
+	})
+}
+
+func (s *Source) diagnose(proc model.Proc) string {
+	before, _ := readStat(proc.PID)
+	cause := causeInFile(procPath(proc.PID, "exe"))
+	environment, err := os.ReadFile(procPath(proc.PID, "environ"))
+	if err != nil && cause == "" {
+		cause = causeInCommand(proc)
+	}
+	if after, err := readStat(proc.PID); err != nil || after.isDead() || after.startStack != proc.StartStack {
+		return ""
+	}
+	if cause != "" {
+		return cause
+	}
+
+	if _, seen := s.unhooked.firstSeen[proc.Image]; !seen {
+		s.unhooked.firstSeen[proc.Image] = time.Now()
+	}
+	// The loader does not sleep, so a process that does is past it.
+	if before.state != 'S' && time.Since(s.unhooked.firstSeen[proc.Image]) < loadPatience {
+		return ""
+	}
+	switch text := string(environment); {
+	case err != nil:
+		return causeUnknown
+	case strings.Contains(text, s.shim) && strings.Contains(text, s.door.token):
+		return causeCutOff + filepath.Dir(s.shim)
+	default:
+		return causeScrubbed
+	}
+}
+
+// explainDeparted says why a process that has ended had no record.
+func (s *Source) explainDeparted(proc model.Proc) []model.Problem {
+	watch := &s.unhooked
+	cause, known := watch.causes[proc.Image]
+	delete(watch.causes, proc.Image)
+	delete(watch.firstSeen, proc.Image)
+	if !known {
+		if proc.Forked || watch.wasHooked(proc) {
+			return nil
+		}
+		cause = causeInCommand(proc)
+		// A glimpse of a process in the middle of exec matches none of its programs.
+		ranShim := s.byPID[proc.PID] != nil ||
+			slices.ContainsFunc(watch.ended[proc.PID].procs, func(ours model.Proc) bool { return !ours.Forked && ours.Name == proc.Name })
+		if cause == "" && ranShim {
+			return nil
+		}
+	}
+	return []model.Problem{problem(cmp.Or(cause, causeUnknown))}
+}
+
+// causeInCommand makes do with the command's name where the process is out of reach.
+func causeInCommand(proc model.Proc) string {
+	if len(proc.Args) == 0 {
+		return ""
+	}
+	path, err := exec.LookPath(proc.Args[0])
+	if err != nil {
+		return ""
+	}
+	return causeInFile(path)
+}
+
+func causeInFile(path string) string {
+	var info unix.Stat_t
+	if unix.Stat(path, &info) != nil || info.Mode&unix.S_IFMT != unix.S_IFREG {
+		return ""
+	}
+	capabilityBytes, _ := unix.Getxattr(path, "security.capability", nil)
+	file, err := elf.Open(path)
+	if err == nil {
+		defer file.Close()
+		isLoader := func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }
+		// The loader itself has no loader, but does have a library's name.
+		name, _ := file.DynString(elf.DT_SONAME)
+		switch {
+		case !slices.ContainsFunc(file.Progs, isLoader) && len(name) == 0:
+			return causeStatic
+		case file.Class == elf.ELFCLASS32:
+			return cause32Bit
+		}
+	}
+	if info.Mode&(unix.S_ISUID|unix.S_ISGID) != 0 || capabilityBytes > 0 {
+		return causePrivileged
+	}
+	return ""
+}

@@ -1,0 +1,147 @@
+// Package wire reads what the shim writes: its hello, and the events in its
+// arena. It is the other half of agents/malloc/src/wire.h.
+//
+// The target can write anything into the arena at any time, so every value is
+// copied out before it is checked.
+package wire
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+const (
+	// SettingsVariable is the environment variable that switches the shim on.
+	SettingsVariable = "MEMCENSUS_HEAP"
+	// Version changes with any change to the hello or the arena.
+	Version = 1
+	// TokenBytes is the length of the secret that admits a process.
+	TokenBytes = 32
+	// MaxHelloBytes bounds a hello with its strings.
+	MaxHelloBytes = 8 << 10
+	// FirstProcess is the id of the process that made an arena.
+	FirstProcess = 1
+	// MainThread stands for the thread whose tid is the pid.
+	MainThread = 0
+	// CertainIntervals is the size, in intervals, from which every block is recorded.
+	CertainIntervals = 2
+)
+
+// Settings returns the value of SettingsVariable.
+func Settings(interval int64, slots int, token, socket string) string {
+	return fmt.Sprintf("%d,%d,%s,%s", interval, slots, token, socket)
+}
+
+// Span is a range of addresses in the target.
+type Span struct{ Start, Size uint64 }
+
+// End returns the first address past the span.
+func (s Span) End() uint64 { return s.Start + s.Size }
+
+// Holds reports whether address lies in the span.
+func (s Span) Holds(address uint64) bool { return address-s.Start < s.Size }
+
+// Hello is what a program says about itself as it starts.
+type Hello struct {
+	Version uint32
+	Token   string
+	// Bypassed is true if a malloc ahead of the shim's takes the calls.
+	Bypassed bool
+	// OtherAllocator is true if the malloc behind the shim is not libc's.
+	OtherAllocator bool
+	// PID and PPID are those of the process's own pid namespace.
+	PID, PPID  int
+	StartStack uint64
+	// Tables is the shim's static memory.
+	Tables                      Span
+	Name, Executable, Directory string
+	Args                        []string
+}
+
+// ParseHello reads the message that comes with an arena.
+func ParseHello(message []byte) (Hello, error) {
+	var fixed struct {
+		Version, Flags uint32
+		Token          [TokenBytes]byte
+		Name           [16]byte
+		PID, PPID      int32
+		StartStack     uint64
+		Tables         Span
+	}
+	n, err := binary.Decode(message, binary.NativeEndian, &fixed)
+	texts := strings.Split(strings.TrimSuffix(string(message[n:]), "\x00"), "\x00")
+	if err != nil || len(texts) < 2 {
+		return Hello{}, errors.New("the hello is cut short")
+	}
+	name, _, _ := bytes.Cut(fixed.Name[:], []byte{0})
+	return Hello{
+		Version: fixed.Version, Token: string(fixed.Token[:]),
+		Bypassed: fixed.Flags&1 != 0, OtherAllocator: fixed.Flags&2 != 0,
+		PID: int(fixed.PID), PPID: int(fixed.PPID), StartStack: fixed.StartStack, Tables: fixed.Tables,
+		Name: string(name), Executable: texts[0], Directory: texts[1], Args: texts[2:],
+	}, nil
+}
+
+// Kind says what an Event reports, and so what its fields mean.
+type Kind uint8
+
+// The kinds of event.
+const (
+	payload      Kind = iota + 1
+	Allocate          // Address, Size, Stack
+	Free              // Address
+	Reallocating      // Address: a free that Restore may take back
+	Restore           // Address
+	Map               // Address, Size, Stack
+	Unmap             // Address, Size
+	Remapping         // Address, Size: an unmap that one of the next two settles
+	RemapFailed       // Address, Size
+	Remapped          // Address, Size, Stack
+	Overhead          // Address and Size of memory that the shim took
+	Forking           // Address: the id that the child will have
+	Born              // Address: the parent's id; Size: pid; Stack: parent's pid
+	Leaving           // the process is about to end
+	Stack             // Address: 1 if cut; Stack; Payload: return addresses, innermost first
+	Module            // Payload: see ParseModule
+	ThreadName        // Address: the thread; Payload: its name
+)
+
+func (k Kind) hasPayload() bool { return k >= Stack }
+
+// Event is one record of the arena.
+type Event struct {
+	Kind    Kind
+	Thread  uint32
+	Process uint32 // unique among the users of one arena
+	Address uint64
+	Size    uint64
+	Stack   uint64 // a hash that an earlier Stack event defined
+	Payload []byte // valid until the next event
+}
+
+// LoadedModule is a library or executable in the target's address space.
+type LoadedModule struct {
+	Span
+	Bias    uint64 // what was added to the file's addresses
+	BuildID string
+	Path    string // as given to the loader; empty for the executable
+}
+
+// ParseModule reads the payload of a Module event.
+func ParseModule(payload []byte) (module LoadedModule, ok bool) {
+	var fixed struct {
+		Span     Span
+		Bias     uint64
+		IDLength uint8
+		ID       [39]byte
+	}
+	n, err := binary.Decode(payload, binary.NativeEndian, &fixed)
+	if err != nil || int(fixed.IDLength) > len(fixed.ID) || fixed.Span.End() <= fixed.Span.Start {
+		return LoadedModule{}, false
+	}
+	return LoadedModule{fixed.Span, fixed.Bias, hex.EncodeToString(fixed.ID[:fixed.IDLength]), string(payload[n:])}, true
+}
