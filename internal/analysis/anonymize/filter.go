@@ -1,0 +1,142 @@
+// Package anonymize takes out of a recording what could identify a person, a
+// machine or their data, and changes no figure. docs/privacy.md says what goes
+// and what stays.
+//
+// Filtering is idempotent, and the same text gets the same replacement in every
+// file, so filtered files can be compared.
+package anonymize
+
+import (
+	"strings"
+	"sync"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// Options says what a Filter removes.
+type Options struct {
+	// Anonymize replaces user names, host names, directories, URLs, arguments
+	// and whatever is marked private.
+	Anonymize bool
+	// StripPaths leaves files only their base names.
+	StripPaths bool
+	// UserNames are hidden wherever they occur as a word, if Anonymize is set.
+	UserNames []string
+	// Key, if not empty, keeps those who lack it from testing a guess at what a
+	// replacement stands for.
+	Key string
+}
+
+// Filter rewrites the parts of one recording. It never modifies its arguments,
+// and is safe for concurrent use.
+type Filter struct {
+	mu      sync.Mutex
+	scrub   scrubber
+	stacks  copies[model.Stack]
+	frames  copies[model.Frame]
+	modules copies[model.Module]
+}
+
+// New returns a filter. With neither Anonymize nor StripPaths it changes nothing.
+func New(options Options) *Filter {
+	return &Filter{scrub: newScrubber(options)}
+}
+
+// Info filters the description of the recording. Call it first: from then on
+// the name of the host is hidden wherever it occurs as a word.
+func (f *Filter) Info(info model.Info) model.Info {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	s := &f.scrub
+	shortHost, _, _ := strings.Cut(info.Host, ".")
+	s.addWords(info.Host, shortHost)
+
+	info.Host = s.hide(info.Host)
+	info.Kernel = s.words(info.Kernel)
+	info.Command = s.command(info.Command)
+	info.Target = s.target(info.Target)
+	info.Anonymized = info.Anonymized || s.anonymize
+	return info
+}
+
+// Proc filters the identity of a process.
+func (f *Filter) Proc(proc model.Proc) model.Proc {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	proc.Name = f.scrub.text(proc.Name)
+	proc.Type = f.scrub.text(proc.Type)
+	proc.Args = f.scrub.command(proc.Args)
+	return proc
+}
+
+var eventKinds = setOf(model.EventStart, model.EventExec, model.EventExit, model.EventOOMKill,
+	model.EventMark, model.EventSpan, model.EventGC, model.EventTrack)
+
+// Event filters an event.
+func (f *Filter) Event(event model.Event) model.Event {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !eventKinds[event.Kind] {
+		event.Kind = f.scrub.label(event.Kind)
+	}
+	event.Name = f.scrub.value(event.Name, event.Private)
+	return event
+}
+
+// Dump returns a filtered copy of a dump. A stack, frame or module that occurs
+// in several dumps has the same copy in all of them.
+func (f *Filter) Dump(dump *model.Dump) *model.Dump {
+	if dump == nil {
+		return nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	s, out := &f.scrub, *dump
+	if !s.anonymize && !s.stripPaths {
+		return &out
+	}
+	names := newNodeNames(s, dump.Processes)
+	out.Processes = each(dump.Processes, func(p model.Process) model.Process {
+		p.Missing = s.message(p.Missing)
+		p.Maps = s.mappings(p.Maps)
+		p.Nodes = each(p.Nodes, names.node)
+		p.Profiles = each(p.Profiles, f.profile)
+		p.Problems = each(p.Problems, s.problem)
+		return p
+	})
+	if s.anonymize {
+		renewIDs(dump.Processes, out.Processes)
+	}
+	out.Objects = each(dump.Objects, s.object)
+	out.Departed = each(dump.Departed, func(d model.Departure) model.Departure {
+		d.Profiles = each(d.Profiles, f.profile)
+		d.Problems = each(d.Problems, s.problem)
+		return d
+	})
+	if dump.Cgroup != nil {
+		cgroup := *dump.Cgroup
+		cgroup.Path = s.directory(cgroup.Path)
+		out.Cgroup = &cgroup
+	}
+	return &out
+}
+
+// each returns a new slice of the filtered values; nil for nil.
+func each[T any](values []T, filter func(T) T) []T {
+	if values == nil {
+		return nil
+	}
+	out := make([]T, len(values))
+	for i := range values {
+		out[i] = filter(values[i])
+	}
+	return out
+}
+
+func setOf(members ...string) map[string]bool {
+	set := map[string]bool{}
+	for _, member := range members {
+		set[member] = true
+	}
+	return set
+}

@@ -1,0 +1,67 @@
+package anonymize
+
+import (
+	"maps"
+	"weak"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+func (f *Filter) profile(p model.Profile) model.Profile {
+	if !categories[p.Heap] {
+		p.Heap = f.scrub.label(p.Heap)
+	}
+	p.Samples = each(p.Samples, func(sample model.Sample) model.Sample {
+		sample.Stack = f.stack(sample.Stack)
+		sample.Thread, sample.Class = f.scrub.text(sample.Thread), f.scrub.symbol(sample.Class)
+		return sample
+	})
+	return p
+}
+
+func (f *Filter) stack(original *model.Stack) *model.Stack {
+	return f.stacks.of(original, func(stack *model.Stack) { stack.Frames = each(stack.Frames, f.frame) })
+}
+
+func (f *Filter) frame(original *model.Frame) *model.Frame {
+	return f.frames.of(original, func(frame *model.Frame) {
+		frame.Module = f.module(frame.Module)
+		frame.Lines = each(frame.Lines, func(line model.Line) model.Line {
+			line.Function, line.File = f.scrub.symbol(line.Function), f.scrub.codeFile(line.File)
+			return line
+		})
+	})
+}
+
+func (f *Filter) module(original *model.Module) *model.Module {
+	return f.modules.of(original, func(module *model.Module) { module.Path = f.scrub.kernelPath(module.Path, true) })
+}
+
+// copies remembers the filtered copy of a value for as long as the value
+// lives, and no longer: a recorder may run for months.
+type copies[T any] struct {
+	known   map[weak.Pointer[T]]*T
+	sweepAt int // the number of entries at which to drop the dead ones
+}
+
+// of returns the copy of original. The first time, filter edits it.
+func (c *copies[T]) of(original *T, filter func(*T)) *T {
+	if original == nil {
+		return nil
+	}
+	key := weak.Make(original)
+	if known := c.known[key]; known != nil {
+		return known
+	}
+	if c.known == nil {
+		c.known = map[weak.Pointer[T]]*T{}
+	}
+	if len(c.known) >= c.sweepAt {
+		maps.DeleteFunc(c.known, func(key weak.Pointer[T], _ *T) bool { return key.Value() == nil })
+		c.sweepAt = 2 * len(c.known)
+	}
+	clone := *original
+	filter(&clone)
+	c.known[key] = &clone
+	return &clone
+}
