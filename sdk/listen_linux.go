@@ -11,7 +11,7 @@ import (
 )
 
 // slots are the descriptors at which a recorder looks for the hidden socket.
-var slots = [...]int{57, 249, 1017, 4089, 16377, 65529}
+var slots = [...]int{57, 1017, 16377, 65529}
 
 // open calls the recorders that launched the process, and then listens for any
 // others. A recorder relies on that order to avoid connecting twice.

@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from concurrent import futures
 from urllib.parse import quote, unquote
 
-SLOTS = (57, 249, 1017, 4089, 16377, 65529)
+SLOTS = (57, 1017, 16377, 65529)
 NOBODY = 65534
 
 

@@ -12,7 +12,7 @@ import (
 
 // slots are the descriptors at which a client may keep its unlinked socket
 // file. A fixed few cost the same to check however many the process has open.
-var slots = [...]string{"57", "249", "1017", "4089", "16377", "65529"}
+var slots = [...]string{"57", "1017", "16377", "65529"}
 
 var (
 	errNoClient = errors.New("the process is not a client")
