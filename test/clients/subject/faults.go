@@ -43,20 +43,20 @@ func reply(conn io.Writer, generation, fault string) {
 	const halfAnswer = "provider whole\nnode whole size=1\nok\nprovider half\nnode half size=1\n"
 	switch fault {
 	case "none":
-		io.WriteString(conn, answer(generation))
+		fmt.Fprint(conn, answer(generation))
 	case "hang":
 	case "hang-midway":
-		io.WriteString(conn, "answer "+generation+"\n"+halfAnswer)
+		fmt.Fprint(conn, "answer "+generation+"\n"+halfAnswer)
 	case "die":
-		io.WriteString(conn, "answer "+generation+"\n"+halfAnswer+"node cut si")
+		fmt.Fprint(conn, "answer "+generation+"\n"+halfAnswer+"node cut si")
 		os.Exit(1)
 	case "late": // always one request behind
 		n, _ := strconv.Atoi(generation)
-		io.WriteString(conn, answer(strconv.Itoa(n-1)))
+		fmt.Fprint(conn, answer(strconv.Itoa(n-1)))
 	case "garbage":
 		_, _ = io.CopyN(conn, rand.Reader, 1<<20)
 	case "flood":
-		io.WriteString(conn, "answer "+generation+"\nprovider flood\n")
+		fmt.Fprint(conn, "answer "+generation+"\nprovider flood\n")
 		flood(conn, "node "+strings.Repeat("x", 4000)+" size=1\n")
 	case "flood-events":
 		flood(conn, "mark 0 "+strings.Repeat("x", 1000)+"\n")
