@@ -15,6 +15,8 @@ type Request struct {
 	// Exclusive asks how much of the memory no outsider shares, if the group is
 	// part of a larger family.
 	Exclusive bool
+	// Unrecorded leaves each process's peak RSS running on to the next dump.
+	Unrecorded bool
 }
 
 const (
@@ -57,6 +59,9 @@ func (g *Group) Dump(request Request) *model.Dump {
 		}
 		if dump.Settled || attempt == maxAttempts || !request.Fresh && time.Since(began) > retryWindow {
 			g.complete(dump, entries, holdings)
+			if !request.Unrecorded {
+				g.restartPeaks(entries)
+			}
 			if request.Exclusive && request.Detail == model.Detailed && g.hasOutsideFamily(dump) {
 				g.measureExclusive(dump, entries)
 			}
@@ -128,27 +133,30 @@ func (g *Group) stayedStill(entries []entry) bool {
 	return still
 }
 
-// complete fills in the dump's processes, and starts the next period of their
-// peaks.
+// complete fills in the dump's processes.
 func (g *Group) complete(dump *model.Dump, entries []entry, holdings [][]model.Holding) {
 	dump.Processes = make([]model.Process, len(entries))
-	members := make([]*member, len(entries))
 	for i := range entries {
-		e := &entries[i]
-		members[i] = e.member
-		dump.Processes[i] = e.process(dump.Detail)
+		dump.Processes[i] = entries[i].process(dump.Detail)
+		if !entries[i].gone() {
+			dump.Processes[i].Holdings = holdings[i]
+		}
+	}
+	dump.Cgroup = g.readCgroup()
+	g.calibrate(dump, entries)
+}
+
+func (g *Group) restartPeaks(entries []entry) {
+	for _, e := range entries {
 		if e.gone() {
 			continue
 		}
-		dump.Processes[i].Holdings = holdings[i]
 		e.peakRSS = e.status.RSS.OrZero()
 		if g.options.ResetPeak {
 			_ = os.WriteFile(e.dir+"/clear_refs", []byte("5"), 0)
 			g.readStatus(e.member)
 		}
 	}
-	dump.Cgroup = g.readCgroup()
-	g.calibrate(dump, members)
 }
 
 func (e *entry) process(detail model.Detail) model.Process {

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -74,6 +75,11 @@ func NewGroup(target Target, options Options, start time.Time) (*Group, error) {
 func (g *Group) findFirstMembers() error {
 	if g.target.Launched {
 		g.noteInheritedFrom(os.Getpid())
+		// A shell that called exec to become us has left us its children.
+		text, _ := g.files.read(ownChildren())
+		for _, pid := range procfs.ParsePIDs(text) {
+			g.Ignore(pid)
+		}
 		return nil
 	}
 	if g.target.Cgroup != "" {
@@ -140,6 +146,9 @@ func (g *Group) Adopt(pid int, root bool) {
 
 // Ignore keeps a helper of ours out of the group.
 func (g *Group) Ignore(pid int) { g.ignored[pid] = true }
+
+// Refresh looks for new and ended processes, sparing no effort.
+func (g *Group) Refresh() { g.refresh(thorough) }
 
 // Running returns the number of members that have not ended.
 func (g *Group) Running() int {

@@ -22,9 +22,16 @@ func (g *Group) describe(m *member, stat *procfs.Stat) {
 		m.proc.Args = args
 	}
 	m.proc.Name = fullName(stat.Name, m.proc.Args)
+	m.observer = len(m.proc.Args) > 1 && m.proc.Args[1] == "ctl" && isOurProgram(m.dir)
 	if m.proc.Type == "" {
 		m.proc.Type = roleFromArguments(m.proc.Args)
 	}
+}
+
+func isOurProgram(dir string) bool {
+	theirs, err := statFile(dir + "/exe")
+	ours, _ := statFile("/proc/self/exe")
+	return err == nil && theirs.id == ours.id
 }
 
 // redescribe notices a forked process that has taken a role by rewriting its

@@ -25,6 +25,7 @@ type member struct {
 	hidden   bool
 	loading  bool // exec has not finished
 	leaving  bool // exit has begun
+	observer bool // it is `memcensus ctl`, called from inside the group
 
 	// peakRSS is the highest RSS since the previous dump.
 	peakRSS int64
@@ -39,7 +40,7 @@ type member struct {
 func (m *member) running() bool { return m.proc.Exit == nil }
 
 // measurable reports whether it has an address space that is there to stay.
-func (m *member) measurable() bool { return m.running() && !m.leaving }
+func (m *member) measurable() bool { return m.running() && !m.leaving && !m.observer }
 
 func (m *member) anonymous() int64 {
 	return m.status.RSSAnon.Or(m.status.RSS).OrZero() + m.status.Swap.OrZero()

@@ -5,15 +5,6 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// Estimate is the footprint between dumps.
-type Estimate struct {
-	// Footprint errs low, so that it never makes a false peak.
-	Footprint int64
-	// Ceiling adds what the cheap counters cannot tell from sharing: inherited
-	// pages that may have been copied, and shared pages that may be new.
-	Ceiling int64
-}
-
 // baseline holds what the last deep read learnt about a process, and the cheap
 // counters of that moment. Polls measure change against it.
 type baseline struct {
@@ -71,9 +62,9 @@ func (g *Group) Poll() Estimate {
 }
 
 // calibrate tells the members their part of the shared memory in a dump.
-func (g *Group) calibrate(dump *model.Dump, members []*member) {
+func (g *Group) calibrate(dump *model.Dump, entries []entry) {
 	census := footprint.Measure(dump)
-	for i, m := range members {
+	for i, m := range entries {
 		share := &census.Shares[i]
 		m.sharedShare, m.unsizedShare = share.Shared(), share.OtherShared
 		for _, part := range share.Objects {

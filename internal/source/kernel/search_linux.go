@@ -29,9 +29,13 @@ type search struct {
 	targetEpoch uint64
 }
 
+// ownChildren names the list that has our orphans: they go to the first thread of
+// their subreaper.
+func ownChildren() string { return threadDir(os.Getpid(), os.Getpid()) + "/children" }
+
 // hasChildrenFiles is false on kernels built without CONFIG_PROC_CHILDREN.
 var hasChildrenFiles = sync.OnceValue(func() bool {
-	_, err := os.Stat(threadDir(os.Getpid(), os.Getpid()) + "/children")
+	_, err := os.Stat(ownChildren())
 	return err == nil
 })
 
@@ -72,8 +76,7 @@ func (g *Group) noteForks() {
 func (g *Group) findTargets(effort effort) {
 	switch {
 	case g.target.Launched:
-		// Orphans go to the first thread of their subreaper.
-		g.admitListed(threadDir(os.Getpid(), os.Getpid()) + "/children")
+		g.admitListed(ownChildren())
 	case g.target.Cgroup != "":
 		g.followCgroup()
 	case effort == thorough && g.target.Open():

@@ -1,0 +1,62 @@
+package coordinator
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+)
+
+// askEach calls ask for every subject, a limited number at once. A subject's
+// deadline runs from its own turn, so one that is stuck delays those behind it
+// and does not cost them their answer.
+func askEach(config *Config, subjects []source.Subject, ask func(ctx context.Context, i int)) {
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(config.Concurrency, len(subjects)) {
+		workers.Go(func() {
+			for i := int(next.Add(1)) - 1; i < len(subjects); i = int(next.Add(1)) - 1 {
+				ctx, cancel := context.WithTimeout(context.Background(), config.ProcessTimeout)
+				ask(ctx, i)
+				cancel()
+			}
+		})
+	}
+	workers.Wait()
+}
+
+// collect returns what all sources say about one process.
+func collect(ctx context.Context, sources []source.Source, subject source.Subject, request source.Request) source.Answer {
+	var all source.Answer
+	for _, s := range sources {
+		answer := s.Collect(ctx, subject, request)
+		all.Nodes = join(all.Nodes, answer.Nodes)
+		all.Edges = join(all.Edges, answer.Edges)
+		all.Profiles = join(all.Profiles, answer.Profiles)
+		all.Problems = join(all.Problems, answer.Problems)
+		if answer.Type != "" {
+			all.Type = answer.Type
+		}
+	}
+	return all
+}
+
+// join never writes to the array of a, which its source may still hold.
+func join[T any](a, b []T) []T {
+	if len(a) == 0 {
+		return b
+	}
+	return append(a[:len(a):len(a)], b...)
+}
+
+func minimize(ctx context.Context, sources []source.Source, subject source.Subject, request source.Request) []model.Problem {
+	var problems []model.Problem
+	for _, s := range sources {
+		if minimizer, ok := s.(source.Minimizer); ok {
+			problems = append(problems, minimizer.Minimize(ctx, subject, request)...)
+		}
+	}
+	return problems
+}

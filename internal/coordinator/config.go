@@ -1,0 +1,86 @@
+// Package coordinator decides who is asked, when, how many at once and until
+// when, and hands the answers to a recording.
+package coordinator
+
+import (
+	"time"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/kernel"
+)
+
+// Config says what a Recorder watches, and how closely.
+type Config struct {
+	Target kernel.Target
+	// Info is completed by the recorder.
+	Info model.Info
+	// Sources make the collectors beside the kernel's.
+	Sources []func(source.Host) (source.Source, error)
+
+	PollInterval time.Duration
+	DumpInterval time.Duration
+	// Detail is the most that a scheduled dump measures.
+	Detail model.Detail
+	// CostShare is the part of one core that deep reads may take over time.
+	CostShare float64
+	ResetPeak bool
+
+	// Concurrency is how many processes are asked at once.
+	Concurrency     int
+	ProcessTimeout  time.Duration
+	ProviderTimeout time.Duration
+	Minimize        bool
+	Anonymize       bool
+}
+
+// DefaultConfig returns the settings that the commands start from.
+func DefaultConfig() Config {
+	return Config{
+		PollInterval:    20 * time.Millisecond,
+		DumpInterval:    time.Second,
+		Detail:          model.Detailed,
+		CostShare:       0.03,
+		Concurrency:     16,
+		ProcessTimeout:  2 * time.Second,
+		ProviderTimeout: time.Second,
+	}
+}
+
+// MapsOption says which mappings a dump keeps.
+type MapsOption int
+
+// The choices of MapsOption.
+const (
+	AllMaps MapsOption = iota
+	ModuleMaps
+	NoMaps
+)
+
+// Request asks for a dump now.
+type Request struct {
+	Detail model.Detail
+	Maps   MapsOption
+	// PID, unless 0, restricts the dump to one process.
+	PID int
+	// SummaryOnly keeps the dump out of the recording.
+	SummaryOnly bool
+	Minimize    bool
+}
+
+// Result is the answer to a Request.
+type Result struct {
+	Dump  *model.Dump
+	Procs map[model.ProcID]*model.Proc
+	// Number is the dump's place in the recording, if it was stored.
+	Number int
+}
+
+// Status describes a running Recorder.
+type Status struct {
+	Info         model.Info
+	PIDs         []int
+	Dumps        int
+	SkippedTicks int
+	Elapsed      time.Duration
+}

@@ -1,0 +1,290 @@
+package coordinator
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/kernel"
+)
+
+// stuckAfter is how long a dump may wait for providers before peaks are taken
+// without them.
+const stuckAfter = 250 * time.Millisecond
+
+// job is a dump to be taken. It goes through three steps: measure reads the
+// kernel's figures, askProviders adds the rest while the polls go on, and store
+// hands it to the sink.
+type job struct {
+	plan
+	request Request // of an explicit dump
+	// exiting is a process that is stopped at its exit, and cannot answer.
+	exiting int
+	// heapPeak gives the dump the profiles of the heap's peak in place of its own.
+	heapPeak bool
+}
+
+// draft is a dump between its steps.
+type draft struct {
+	job
+	dump     *model.Dump
+	number   int
+	subjects []source.Subject // one for each process of the dump
+	states   []source.HeapState
+}
+
+// startDueDump starts the dump that the schedule asks for. The mutex is held.
+func (r *Recorder) startDueDump(estimate kernel.Estimate) {
+	r.notePassedHeapPeak(false)
+	due, ok := r.schedule.next(r.now(), estimate)
+	switch {
+	case ok:
+		r.start(job{plan: due})
+	case r.heapPeak != nil:
+		r.start(job{plan: plan{model.Peak, r.schedule.affordable()}, heapPeak: true})
+	}
+}
+
+// start takes a scheduled dump without making the caller wait for providers.
+// The mutex is held.
+func (r *Recorder) start(j job) {
+	select {
+	case r.turn <- struct{}{}:
+	default:
+		r.startOutOfTurn(j)
+		return
+	}
+	r.turnTaken = r.now()
+	if r.config.Minimize && j.trigger == model.Periodic {
+		j.request.Minimize = true
+		go func() {
+			r.take(j)
+			<-r.turn
+		}()
+		return
+	}
+	d := r.measure(j)
+	go func() {
+		if d != nil {
+			r.complete(d, nil)
+		}
+		<-r.turn
+	}()
+}
+
+// startOutOfTurn handles a dump that comes due while another waits for providers.
+// A periodic one can be skipped; a peak or an exit will not come again.
+func (r *Recorder) startOutOfTurn(j job) {
+	switch {
+	case j.trigger == model.Periodic:
+		r.end.SkippedTicks++
+	case j.heapPeak:
+	case j.trigger == model.AtExit || r.now()-r.turnTaken > stuckAfter:
+		d := r.measure(j)
+		if d == nil {
+			return
+		}
+		for i := range d.dump.Processes {
+			if process := &d.dump.Processes[i]; r.reporting[process.Proc] {
+				process.Problems = []model.Problem{{Source: "recorder", Text: "its providers were not asked, because another dump was still waiting for answers"}}
+			}
+		}
+		r.store(d)
+	}
+}
+
+// take makes a whole dump. The caller holds the turn, and not the mutex.
+func (r *Recorder) take(j job) *draft {
+	var problems map[model.ProcID][]model.Problem
+	if j.request.Minimize {
+		problems = r.minimize(j)
+	}
+	r.mutex.Lock()
+	r.turnTaken = r.now()
+	d := r.measure(j)
+	r.mutex.Unlock()
+	if d != nil {
+		r.complete(d, problems)
+	}
+	return d
+}
+
+// measure returns nil if the dump turns out not to be worth keeping.
+func (r *Recorder) measure(j job) *draft {
+	if r.finished {
+		return nil
+	}
+	explicit := j.trigger == model.Explicit
+	request := kernel.Request{
+		Detail:     j.detail,
+		Fresh:      explicit,
+		Exclusive:  explicit || r.dumpCount == 0,
+		Unrecorded: j.request.SummaryOnly,
+	}
+	d := &draft{job: j}
+	var total int64
+	cost := cpuCost(func() {
+		d.dump = r.group.Dump(request)
+		total = footprint.Measure(d.dump).Total - r.discount
+		// The largest dump is the one that people open, so it gets full detail.
+		if !explicit && j.detail == model.Light && r.config.Detail == model.Detailed && r.schedule.isPeak(total) {
+			d.dump = r.group.Dump(kernel.Request{Detail: model.Detailed})
+			total = footprint.Measure(d.dump).Total - r.discount
+		}
+	})
+	if !explicit && j.detail > model.Background {
+		r.schedule.spend(cost)
+	}
+	r.recordChanges()
+	r.noteOOMKills(d.dump)
+	r.noteFinals()
+
+	if j.heapPeak {
+		d.states, r.heapPeak = r.heapPeak, nil
+	} else if j.trigger == model.Peak && !r.schedule.isPeak(total) || !explicit && len(d.dump.Processes) == 0 && len(r.finals) == 0 {
+		return nil
+	}
+	d.dump.Trigger = j.trigger
+	r.chooseSubjects(d)
+	if !j.request.SummaryOnly {
+		d.dump.Departed, r.finals = r.finals, nil
+		d.number = r.dumpCount
+		r.dumpCount++
+		if !d.dump.Partial {
+			r.schedule.taken(d.dump, total)
+		}
+	}
+	return d
+}
+
+func (r *Recorder) chooseSubjects(d *draft) {
+	procs := map[model.ProcID]source.Subject{}
+	for _, subject := range r.subjects(d.request.PID) {
+		procs[subject.Proc.ID] = subject
+	}
+	if d.request.PID != 0 {
+		d.dump.Partial, d.dump.Exclusive = true, model.Amount{}
+		d.dump.Processes = slices.DeleteFunc(d.dump.Processes, func(p model.Process) bool { return procs[p.Proc].Proc.ID == 0 })
+	}
+	d.subjects = make([]source.Subject, len(d.dump.Processes))
+	for i := range d.dump.Processes {
+		d.subjects[i] = procs[d.dump.Processes[i].Proc]
+		d.subjects[i].Kernel = &d.dump.Processes[i]
+	}
+}
+
+// subjects returns the running process pid, or all if it is 0.
+func (r *Recorder) subjects(pid int) []source.Subject {
+	var subjects []source.Subject
+	for _, proc := range r.group.Procs() {
+		if pid == 0 || proc.PID == pid {
+			_, activity, _ := r.group.Member(proc.PID)
+			subjects = append(subjects, source.Subject{Proc: proc, Kernel: &model.Process{Proc: proc.ID}, Activity: activity})
+		}
+	}
+	return subjects
+}
+
+// newRequest is called by the holder of the turn.
+func (r *Recorder) newRequest(detail model.Detail) source.Request {
+	r.generation++
+	return source.Request{Generation: r.generation, Detail: detail, Anonymize: r.config.Anonymize, ProviderTimeout: r.config.ProviderTimeout}
+}
+
+func (r *Recorder) minimize(j job) map[model.ProcID][]model.Problem {
+	r.mutex.Lock()
+	r.group.Refresh()
+	r.recordChanges()
+	subjects := r.subjects(j.request.PID)
+	r.mutex.Unlock()
+
+	request := r.newRequest(j.detail)
+	failures := make([][]model.Problem, len(subjects))
+	askEach(&r.config, subjects, func(ctx context.Context, i int) {
+		failures[i] = minimize(ctx, r.sources, subjects[i], request)
+	})
+	problems := map[model.ProcID][]model.Problem{}
+	for i, subject := range subjects {
+		problems[subject.Proc.ID] = failures[i]
+	}
+	return problems
+}
+
+// complete asks the providers and stores the dump. The caller holds the turn.
+func (r *Recorder) complete(d *draft, earlier map[model.ProcID][]model.Problem) {
+	request := r.newRequest(d.dump.Detail)
+	roles := make([]string, len(d.subjects))
+	askEach(&r.config, d.subjects, func(ctx context.Context, i int) {
+		subject := d.subjects[i]
+		if subject.Proc.ID == 0 || subject.Kernel.Gone || subject.Kernel.Borrows != 0 || subject.Proc.PID == d.exiting {
+			return
+		}
+		answer := collect(ctx, r.sources, subject, request)
+		answer.Problems = join(earlier[subject.Proc.ID], answer.Problems)
+		subject.Kernel.Report, roles[i] = answer.Report, answer.Type
+		kernel.PlaceRanges(subject.Proc.PID, subject.Kernel)
+	})
+
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	var discount int64
+	for i := range d.subjects {
+		subject := &d.subjects[i]
+		if roles[i] != "" {
+			subject.Proc.Type = roles[i]
+			r.group.SetType(subject.Proc, roles[i])
+		}
+		if len(subject.Kernel.Nodes) > 0 {
+			observer := footprint.ObserverBytes(subject.Kernel)
+			r.group.Discount(subject.Proc, observer)
+			r.reporting[subject.Proc.ID] = true
+			discount += observer
+		}
+	}
+	if !d.dump.Partial {
+		r.discount = discount
+	}
+	r.recordChanges()
+	r.store(d)
+}
+
+func (r *Recorder) store(d *draft) {
+	if d.heapPeak {
+		r.useHeapPeak(d)
+	}
+	keepMaps(d.dump, d.request.Maps)
+	if d.request.SummaryOnly {
+		return
+	}
+	r.sink.Dump(d.dump, footprint.Summarize(d.dump))
+	if d.trigger == model.Explicit || d.number == 0 {
+		r.nextFlush = 0
+		// Whoever asked may open the file next. An error stays for Run to report.
+		_ = r.sink.Flush()
+	}
+}
+
+func keepMaps(dump *model.Dump, option MapsOption) {
+	dump.ModulesOnly = option == ModuleMaps
+	for i := range dump.Processes {
+		switch process := &dump.Processes[i]; option {
+		case NoMaps:
+			process.Maps = nil
+		case ModuleMaps:
+			process.Maps = slices.DeleteFunc(slices.Clone(process.Maps), func(m model.Mapping) bool { return m.Category != model.CategoryCode })
+		}
+	}
+}
+
+func (r *Recorder) noteOOMKills(dump *model.Dump) {
+	if dump.Cgroup == nil {
+		return
+	}
+	if before, known := r.oomKills.Get(); known && dump.Cgroup.OOMKills.OrZero() > before {
+		r.sink.Event(model.Event{Time: dump.Time, Kind: model.EventOOMKill})
+	}
+	r.oomKills = dump.Cgroup.OOMKills
+}

@@ -1,0 +1,257 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/kernel"
+)
+
+const (
+	// flushPeriod and one poll stay within the promise that a record reaches the
+	// file in a second.
+	flushPeriod = 500 * time.Millisecond
+	// pollCostShare is the most of a core that polls may take; beyond it they
+	// come less often.
+	pollCostShare = 0.05
+	// rosterMemory is how long an ended process can still be spoken of, beyond
+	// the next periodic dump.
+	rosterMemory = 10 * time.Second
+)
+
+// Recorder measures one target into one sink. It is safe for concurrent use.
+type Recorder struct {
+	config    Config
+	inbox     *inbox
+	sources   []source.Source
+	profilers []source.Profiler
+	// turn is held by the one dump that may ask providers. Go serves those who
+	// wait for a channel in order, which makes it the queue of explicit requests.
+	turn chan struct{}
+
+	mutex    sync.Mutex
+	group    *kernel.Group
+	sink     model.Sink
+	schedule *schedule
+	timeline timeline
+	roster   roster
+	finished bool
+	end      model.End
+
+	dumpCount  int
+	generation uint64
+	turnTaken  time.Duration
+	lastPoll   time.Duration
+	nextFlush  time.Duration
+	oomKills   model.Amount
+	// discount is the observer's memory in the last dump that had answers.
+	discount int64
+	// reporting holds the processes whose providers have answered before.
+	reporting map[model.ProcID]bool
+	heapPeak  []source.HeapState
+	finals    []model.Departure
+}
+
+// New finds the target and prepares the sources. Nothing is recorded until Begin.
+func New(config Config) (*Recorder, error) {
+	start := time.Now()
+	group, err := kernel.NewGroup(config.Target, kernel.Options{ResetPeak: config.ResetPeak}, start)
+	if err != nil {
+		return nil, err
+	}
+	r := &Recorder{
+		config:    config,
+		inbox:     &inbox{start: start},
+		turn:      make(chan struct{}, 1),
+		group:     group,
+		schedule:  newSchedule(config),
+		timeline:  timeline{longest: config.DumpInterval},
+		roster:    roster{},
+		reporting: map[model.ProcID]bool{},
+	}
+	r.describeMachine(&r.config.Info)
+	for _, create := range config.Sources {
+		s, err := create(r.inbox)
+		if err != nil {
+			return nil, errors.Join(err, r.Close())
+		}
+		r.sources = append(r.sources, s)
+		if profiler, ok := s.(source.Profiler); ok {
+			r.profilers = append(r.profilers, profiler)
+		}
+	}
+	return r, nil
+}
+
+func (r *Recorder) describeMachine(info *model.Info) {
+	var system unix.Utsname
+	_ = unix.Uname(&system)
+	info.Host, info.Kernel = unix.ByteSliceToString(system.Nodename[:]), unix.ByteSliceToString(system.Release[:])
+	info.Start, info.Privileged, info.PageSize = r.inbox.start, os.Geteuid() == 0, int64(os.Getpagesize())
+	info.PollInterval, info.DumpInterval = r.config.PollInterval, r.config.DumpInterval
+	if !r.config.Target.Launched {
+		info.Target = r.config.Target.String()
+	}
+}
+
+// Begin starts the recording.
+func (r *Recorder) Begin(sink model.Sink) error {
+	r.sink = sink
+	return sink.Begin(r.config.Info)
+}
+
+// Environ returns env with what the sources need in a launched command.
+func (r *Recorder) Environ(env []string) []string {
+	for _, s := range r.sources {
+		if launcher, ok := s.(source.Launcher); ok {
+			env = launcher.Environ(env)
+		}
+	}
+	return env
+}
+
+func (r *Recorder) now() time.Duration { return time.Since(r.inbox.start) }
+
+// Run polls and takes the scheduled dumps, until ctx is done or a target that
+// was not launched has no process left. It calls failed once if the sink fails,
+// and carries on.
+func (r *Recorder) Run(ctx context.Context, failed func(error)) {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for reported := false; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-timer.C:
+		}
+		pause, running, err := r.tick()
+		if err != nil && !reported {
+			reported = true
+			failed(err)
+		}
+		if !running && !r.config.Target.Launched {
+			return
+		}
+		timer.Reset(pause)
+	}
+}
+
+// tick makes one poll, and returns how long to wait for the next.
+func (r *Recorder) tick() (pause time.Duration, running bool, err error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	began := r.now()
+	var estimate kernel.Estimate
+	cost := cpuCost(func() { estimate = r.poll() })
+	running = r.group.Running() > 0
+	if running {
+		r.startDueDump(estimate)
+	}
+	if now := r.now(); now >= r.nextFlush {
+		r.nextFlush = now + flushPeriod
+		r.roster.prune(now - r.config.DumpInterval - rosterMemory)
+		err = r.sink.Flush()
+	}
+	period := max(r.config.PollInterval, min(time.Duration(float64(cost)/pollCostShare), flushPeriod))
+	return min(began+period, r.schedule.nextPeriodic) - r.now(), running, err
+}
+
+func (r *Recorder) poll() kernel.Estimate {
+	estimate := r.group.Poll()
+	now := r.now()
+	if r.lastPoll > 0 {
+		r.end.LongestGap = max(r.end.LongestGap, now-r.lastPoll)
+	}
+	r.lastPoll = now
+	r.timeline.add(model.Poll{Time: now, Footprint: estimate.Footprint}, r.sink.Poll)
+	r.recordChanges()
+	r.recordEvents()
+	return estimate
+}
+
+func (r *Recorder) recordChanges() {
+	for _, proc := range r.group.Changes() {
+		r.roster.update(proc)
+		r.sink.Proc(proc)
+		if proc.Exit == nil {
+			continue
+		}
+		delete(r.reporting, proc.ID)
+		for _, s := range r.sources {
+			s.Forget(proc)
+		}
+	}
+}
+
+func (r *Recorder) recordEvents() {
+	for _, event := range r.inbox.take() {
+		if event.pid != 0 {
+			proc, known := r.roster.at(event.pid, event.Time)
+			if !known && !r.config.Target.Launched {
+				continue
+			}
+			if !known {
+				proc = r.identify(model.Proc{Image: model.Image{PID: event.pid}, Start: event.Time})
+			}
+			event.Proc = proc.ID
+		}
+		r.sink.Event(event.Event)
+	}
+}
+
+// Finish takes the last dumps and ends the recording, after Run has returned.
+// outcome gives the fields of model.End that only the caller knows.
+func (r *Recorder) Finish(outcome model.End) error {
+	r.turn <- struct{}{}
+	r.mutex.Lock()
+	r.poll()
+	r.timeline.close(r.sink.Poll)
+	ended := r.now()
+	r.notePassedHeapPeak(true)
+	heapPeak := r.heapPeak != nil
+	r.mutex.Unlock()
+
+	last := job{plan: plan{model.AtExit, r.config.Detail}}
+	if heapPeak {
+		r.take(job{plan: plan{model.Peak, last.detail}, heapPeak: true})
+	}
+	r.take(last)
+	<-r.turn
+	return r.End(outcome, ended)
+}
+
+// End closes the sources and ends the recording at the given time, with no
+// further dump.
+func (r *Recorder) End(outcome model.End, ended time.Duration) error {
+	r.turn <- struct{}{}
+	defer func() { <-r.turn }()
+	closeErr := r.Close()
+
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.recordChanges()
+	r.recordEvents()
+	r.end.Time, r.end.ExitCode, r.end.LargestRSS = ended, outcome.ExitCode, outcome.LargestRSS
+	r.end.RecorderCPU, r.end.RecorderPeakRSS = ownCost()
+	return errors.Join(r.sink.End(&r.end), closeErr)
+}
+
+// Close lets go of the target without ending the recording.
+func (r *Recorder) Close() error {
+	r.mutex.Lock()
+	r.finished = true
+	r.group.Close()
+	r.mutex.Unlock()
+	var errs []error
+	for _, s := range r.sources {
+		errs = append(errs, s.Close())
+	}
+	return errors.Join(errs...)
+}

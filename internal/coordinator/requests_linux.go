@@ -1,0 +1,93 @@
+package coordinator
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+)
+
+var (
+	// ErrFinished reports a request that came after the recording's end.
+	ErrFinished = errors.New("the recording has ended")
+	// ErrNotMember reports a pid outside the target.
+	ErrNotMember = errors.New("is not a running process of this recording; `memcensus ctl status` lists them")
+)
+
+// Dump measures now. Requests wait their turn, in order, and none is dropped.
+func (r *Recorder) Dump(request Request) (Result, error) {
+	r.turn <- struct{}{}
+	defer func() { <-r.turn }()
+	if err := r.checkMember(request.PID); err != nil {
+		return Result{}, err
+	}
+	request.Minimize = request.Minimize || r.config.Minimize
+	d := r.take(job{plan: plan{model.Explicit, request.Detail}, request: request})
+	if d == nil {
+		return Result{}, ErrFinished
+	}
+
+	result := Result{Dump: d.dump, Number: d.number, Procs: map[model.ProcID]*model.Proc{}}
+	for i := range d.subjects {
+		if proc := &d.subjects[i].Proc; proc.ID != 0 {
+			result.Procs[proc.ID] = proc
+		}
+	}
+	return result, nil
+}
+
+func (r *Recorder) checkMember(pid int) error {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.finished {
+		return ErrFinished
+	}
+	if pid == 0 {
+		return nil
+	}
+	r.group.Refresh()
+	r.recordChanges()
+	if len(r.subjects(pid)) == 0 {
+		return fmt.Errorf("pid %d %w", pid, ErrNotMember)
+	}
+	return nil
+}
+
+// Mark puts a named moment on the timeline, and returns its time.
+func (r *Recorder) Mark(name string) (time.Duration, error) {
+	now := r.now()
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.finished {
+		return 0, ErrFinished
+	}
+	r.sink.Event(model.Event{Time: now, Kind: model.EventMark, Name: name})
+	return now, r.sink.Flush()
+}
+
+// Track starts or stops allocation tracking in one process, or in all if pid is 0.
+func (r *Recorder) Track(pid int, on bool) (source.TrackResult, time.Duration, error) {
+	if err := r.checkMember(pid); err != nil {
+		return source.TrackResult{}, 0, err
+	}
+	result := source.TrackResult{Status: source.TrackFailed, Reason: "this recording has no heap profiler; start it with `memcensus run --heap`"}
+	for _, profiler := range r.profilers {
+		if result = profiler.Track(pid, on); result.Status != source.TrackFailed {
+			break
+		}
+	}
+	return result, r.now(), nil
+}
+
+// Status says what the recorder watches.
+func (r *Recorder) Status() Status {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	status := Status{Info: r.config.Info, Dumps: r.dumpCount, SkippedTicks: r.end.SkippedTicks, Elapsed: r.now()}
+	for _, proc := range r.group.Procs() {
+		status.PIDs = append(status.PIDs, proc.PID)
+	}
+	return status
+}

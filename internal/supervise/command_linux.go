@@ -1,0 +1,149 @@
+package supervise
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Observer is told about the command's processes.
+type Observer interface {
+	// Started is called for the command and, when tracing, at each fork and exec.
+	Started(pid int, root bool)
+	// Exiting is called, when tracing, while a process is held at its exit.
+	Exiting(pid int)
+	// Ended is called before a process is reaped.
+	Ended(pid int, status unix.WaitStatus)
+	// Ignore names a child of ours that is no part of the command.
+	Ignore(pid int)
+	AnyRunning() bool
+}
+
+// Command is a program to run.
+type Command struct {
+	Path string // from Resolve
+	Args []string
+	Env  []string
+	// WaitAll waits for the last descendant, not only for the command.
+	WaitAll bool
+	// Trace stops every descendant briefly at its fork, exec and exit.
+	Trace bool
+}
+
+// Process is a running command.
+type Process struct {
+	command  Command
+	observer Observer
+	pid      int
+	signals  *relay
+	tracer   *tracer
+
+	stopped  chan syscall.Signal
+	exited   chan Outcome
+	finished chan struct{}
+}
+
+// Start runs the command. From then on this process is only its stand-in: it has
+// given up its standard input and output, and passes on the signals sent to it.
+func Start(command Command, observer Observer) (*Process, error) {
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return nil, fmt.Errorf("cannot adopt the command's orphans: %w", err)
+	}
+	p := &Process{
+		command:  command,
+		observer: observer,
+		signals:  catchSignals(),
+		stopped:  make(chan syscall.Signal, 1),
+		exited:   make(chan Outcome, 1),
+		finished: make(chan struct{}),
+	}
+	started := make(chan error)
+	go func() {
+		// Only the thread that started a tracee may steer it.
+		runtime.LockOSThread()
+		err := p.launch()
+		started <- err
+		if err == nil {
+			p.reap()
+		}
+	}()
+	if err := <-started; err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *Process) launch() (err error) {
+	attributes := &syscall.ProcAttr{Env: p.command.Env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Ptrace: p.command.Trace}}
+	p.pid, err = syscall.ForkExec(p.command.Path, p.command.Args, attributes)
+	if errors.Is(err, unix.ENOEXEC) {
+		// As execvp does for a script that has no "#!" line.
+		p.pid, err = syscall.ForkExec("/bin/sh", append([]string{"/bin/sh", p.command.Path}, p.command.Args[1:]...), attributes)
+	}
+	if p.command.Trace && errors.Is(err, unix.EPERM) {
+		return errTracingRefused
+	}
+	if err != nil {
+		return startError(p.command.Path, err)
+	}
+	p.observer.Started(p.pid, true)
+	if p.command.Trace {
+		if p.tracer, err = seize(p.pid, p.observer); err != nil {
+			return err
+		}
+	}
+	releaseInherited()
+	if witness := p.signals.startWitness(); witness != 0 {
+		p.observer.Ignore(witness)
+	}
+	return nil
+}
+
+// releaseInherited closes our copies of the command's descriptors, so that the
+// other end of a pipe sees it close when the command closes it. Standard error
+// stays, for the answer.
+func releaseInherited() {
+	if null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0); err == nil {
+		_ = unix.Dup3(int(null.Fd()), 0, 0)
+		_ = unix.Dup3(int(null.Fd()), 1, 0)
+		_ = null.Close()
+	}
+	entries, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		// Everything that we opened ourselves closes on exec.
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
+			_ = unix.Close(fd)
+		}
+	}
+}
+
+// Wait relays signals until the command has ended.
+func (p *Process) Wait() Outcome {
+	defer p.signals.restoreJobControl()
+	var outcome *Outcome
+	for {
+		select {
+		case signal := <-p.signals.caught:
+			if outcome == nil {
+				p.signals.pass(signal.(syscall.Signal), p.pid)
+			} else if p.signals.endsWaiting(signal.(syscall.Signal)) {
+				return *outcome
+			}
+		case signal := <-p.stopped:
+			p.signals.mirrorStop(signal, p.pid)
+		case result := <-p.exited:
+			outcome = &result
+		case <-p.finished:
+			if outcome == nil {
+				return <-p.exited
+			}
+			return *outcome
+		}
+	}
+}
