@@ -135,7 +135,8 @@ func (a *addressSpace) define(table *stackTable, event *wire.Event) {
 	if len(a.stacks) >= maxHashes {
 		a.stacks, a.older = map[uint64]*stack{}, a.stacks
 	}
-	key := append(table.scratch[:0], byte(event.Address&1))
+	key := table.scratch[:0]
+	key = append(key, byte(event.Address&1))
 	inGenerated := false
 	for frames := event.Payload; len(frames) >= 8; frames = frames[8:] {
 		index := a.placeIndex(table, binary.NativeEndian.Uint64(frames))

@@ -8,11 +8,13 @@ import (
 	"unsafe"
 )
 
+// An arena is a header and a power of two of slots.
 const (
-	// HeaderBytes and SlotBytes make up the size of an arena.
 	HeaderBytes = int(unsafe.Sizeof(header{}))
 	SlotBytes   = int(unsafe.Sizeof(slot{}))
+)
 
+const (
 	processBuckets  = 256
 	slotPayload     = 24
 	maxPayloadBytes = 2048
