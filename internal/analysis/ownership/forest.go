@@ -25,7 +25,6 @@ func (r *resolver) buildForests(reports []report) {
 
 	capacity := total + total/8 // a guess at the implied nodes
 	r.origin, r.parent = make([]origin, 0, capacity), make([]Index, 0, capacity)
-	r.size, r.weak = make([]int64, 0, capacity), make([]bool, 0, capacity)
 
 	var global []keyed
 	own := make([][]keyed, len(reports))
@@ -43,6 +42,7 @@ func (r *resolver) buildForests(reports []report) {
 	for i, rep := range reports {
 		r.plant(rep.proc, own[i], placed)
 	}
+	r.mergeMentions(placed)
 }
 
 // classify lists the mentions of a report, which are numbered from first, as
@@ -66,24 +66,17 @@ func (r *resolver) classify(rep *report, first int32, global []keyed) (own, allG
 
 // plant adds the trees of one process, and notes in placed where each mention went.
 func (r *resolver) plant(proc model.ProcID, items []keyed, placed []Index) {
-	r.sorter.byPath(r.mentions, items)
+	paths := packPaths(r.mentions, items)
+	r.sorter.byPath(paths, items)
 	latest, previous := None, ""
-	var merged merger
-	for i, mention := range fetch(r.mentions, items) {
-		index := items[i].index
-		if shared := commonPrefix(previous, mention.Path); shared < len(mention.Path) {
-			latest = r.addPath(proc, r.deepestAncestor(latest, mention.Path, shared), index)
-			previous, merged = mention.Path, merger{}
+	for i, path := range paths.each(items) {
+		mention := items[i].index
+		if shared := commonPrefix(previous, path); shared < len(path) {
+			latest, previous = r.addPath(proc, r.deepestAncestor(latest, path, shared), path, mention), path
 		}
-		if isPlaceholder := int(index) >= len(placed); isPlaceholder {
-			continue
+		if isPlaceholder := int(mention) >= len(placed); !isPlaceholder {
+			placed[mention], r.origin[latest].reported = latest, true
 		}
-		node := merged.add(mention)
-		if node != mention {
-			r.mentions[r.origin[latest].mention] = node
-		}
-		placed[index], r.origin[latest].reported = latest, true
-		r.size[latest], r.weak[latest] = node.Size.Or(model.Known(noSize)).OrZero(), node.Weak
 	}
 }
 
@@ -99,9 +92,9 @@ func (r *resolver) deepestAncestor(n Index, path string, shared int) Index {
 }
 
 // addPath adds a node for each element that the mention's path has beyond
-// parent, and returns the last. They are weak until a mention or a child says otherwise.
-func (r *resolver) addPath(proc model.ProcID, parent Index, mention int32) Index {
-	path, end := r.mentions[mention].Path, -1
+// parent, and returns the last.
+func (r *resolver) addPath(proc model.ProcID, parent Index, path string, mention int32) Index {
+	end := -1
 	switch {
 	case parent != None:
 		end = int(r.origin[parent].length)
@@ -112,7 +105,7 @@ func (r *resolver) addPath(proc model.ProcID, parent Index, mention int32) Index
 		element, _, _ := strings.Cut(path[end+1:], "/")
 		end += 1 + len(element)
 		r.origin = append(r.origin, origin{proc: proc, mention: mention, length: int32(end)})
-		r.parent, r.size, r.weak = append(r.parent, parent), append(r.size, noSize), append(r.weak, true)
+		r.parent = append(r.parent, parent)
 		parent = r.count() - 1
 	}
 	return parent

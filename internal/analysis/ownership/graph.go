@@ -51,7 +51,8 @@ type Node struct {
 	// Entries is sorted by name, and includes what was summed or borrowed.
 	Entries []model.Entry
 	// Reported is nil for implied and Unspecified nodes. If the path was
-	// mentioned more than once, it is the merger of the mentions.
+	// mentioned more than once, it is the merger of the mentions, and
+	// its Entries may repeat a name.
 	Reported *model.Node
 }
 

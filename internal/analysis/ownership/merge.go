@@ -7,35 +7,44 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// merger joins the mentions of one path. The first value of everything stays.
-type merger struct {
-	node   *model.Node
-	copied bool
+// mergeMentions gives each node the size and the weakness of the mentions that
+// were placed there. Implied nodes are weak until a child says otherwise.
+func (r *resolver) mergeMentions(placed []Index) {
+	r.size = slices.Repeat([]int64{noSize}, int(r.count()))
+	r.weak = slices.Repeat([]bool{true}, int(r.count()))
+	seen, copied := make([]bool, r.count()), make([]bool, r.count())
+	for i, n := range placed {
+		if n == None {
+			continue
+		}
+		node := r.mentions[i]
+		if seen[n] {
+			first := &r.mentions[r.origin[n].mention]
+			if repeats(*first, node) {
+				continue
+			}
+			if !copied[n] {
+				clone := **first
+				clone.Entries = slices.Clone(clone.Entries)
+				*first, copied[n] = &clone, true
+			}
+			merge(*first, node)
+			node = *first
+		}
+		seen[n], r.size[n], r.weak[n] = true, node.Size.Or(model.Known(noSize)).OrZero(), node.Weak
+	}
 }
 
-// add returns the merger of the mentions so far.
-func (m *merger) add(next *model.Node) *model.Node {
-	if m.node == nil {
-		m.node = next
-		return next
+// merge adds a later mention to node. The first value of everything stays.
+func merge(node, later *model.Node) {
+	node.Size = node.Size.Or(later.Size)
+	node.Weak = node.Weak && later.Weak
+	node.Entries = append(node.Entries, later.Entries...)
+	node.Segment = cmp.Or(node.Segment, later.Segment)
+	node.PrivateElements |= later.PrivateElements
+	if len(node.Ranges) == 0 {
+		node.Ranges = later.Ranges
 	}
-	if !m.copied {
-		if repeats(m.node, next) {
-			return m.node
-		}
-		clone := *m.node
-		clone.Entries = append([]model.Entry(nil), clone.Entries...)
-		m.node, m.copied = &clone, true
-	}
-	m.node.Size = m.node.Size.Or(next.Size)
-	m.node.Weak = m.node.Weak && next.Weak
-	m.node.Entries = append(m.node.Entries, next.Entries...)
-	m.node.Segment = cmp.Or(m.node.Segment, next.Segment)
-	m.node.PrivateElements |= next.PrivateElements
-	if len(m.node.Ranges) == 0 {
-		m.node.Ranges = next.Ranges
-	}
-	return m.node
 }
 
 // repeats reports whether next is just first again, as each further mention of

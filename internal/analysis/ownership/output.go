@@ -80,7 +80,7 @@ func (r *resolver) placeRemainders(tallies []tally) []keyed {
 			r.size[place] = addSizes(max(r.size[place], 0), size)
 			continue
 		}
-		slots = append(slots, keyed{uint64(place), n})
+		slots = append(slots, keyed{key: uint64(place), index: n})
 	}
 	r.sorter.byKey(slots)
 	return slots

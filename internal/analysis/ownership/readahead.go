@@ -1,7 +1,6 @@
 package ownership
 
 import (
-	"iter"
 	"runtime"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -12,29 +11,26 @@ import (
 // A large report does not fit in the processor's cache, and is read in an order
 // unlike its own. A short loop waits for many cache misses at once, where a
 // long one waits for each in turn. So the functions here touch what
-// the next batch will need. They change no result, and halve the time of Resolve.
+// the next batch will need. They change no result.
 const batchSize = 128
 
-// fetch yields the mention that each of items stands for.
-func fetch(mentions []*model.Node, items []keyed) iter.Seq2[int, *model.Node] {
-	return func(yield func(int, *model.Node) bool) {
-		for i, item := range items {
-			if i%batchSize == 0 {
-				touchMentions(mentions, batchAt(items, i))
-			}
-			if !yield(i, mentions[item.index]) {
-				return
-			}
-		}
-	}
-}
+const typicalPathLength = 40
 
 func batchAt[T any](all []T, first int) []T { return all[first:min(first+batchSize, len(all))] }
 
-func touchMentions(mentions []*model.Node, batch []keyed) {
+func (p packedPaths) touch(batch []keyed) {
+	var touched byte
+	for _, item := range batch {
+		at := int(item.packedAt) * wordSize
+		touched += p[at] + p[min(at+typicalPathLength, len(p)-1)]
+	}
+	runtime.KeepAlive(touched)
+}
+
+func touchPaths(mentions []*model.Node, batch []keyed) {
 	var touched int64
 	for _, item := range batch {
-		touched += int64(len(mentions[item.index].Path)) + mentions[item.index].Size.OrZero()
+		touched += int64(len(mentions[item.index].Path))
 	}
 	for _, item := range batch {
 		path := mentions[item.index].Path
@@ -43,13 +39,13 @@ func touchMentions(mentions []*model.Node, batch []keyed) {
 	runtime.KeepAlive(touched)
 }
 
-func (r *resolver) touchTallies(batch []Index, tallies []tally) {
+func touchTallies(batch []Index, tallies []tally) {
 	var touched int64
 	for _, n := range batch {
-		touched += int64(r.parent[n]+r.owns[n]+r.ends[n]+tallies[n].overlap) + r.size[n] + tallies[n].covered
+		touched += tallies[n].covered
 	}
 	for _, n := range batch {
-		touched += tallies[max(r.owns[n], 0)].largestOwner
+		touched += tallies[max(tallies[n].owns, 0)].covered
 	}
 	runtime.KeepAlive(touched)
 }
@@ -104,5 +100,5 @@ func (r *resolver) touchFirstChildren(first, end Index, tallies []tally) {
 			wanted = append(wanted, keyed{index: r.origin[n+1].mention})
 		}
 	}
-	touchMentions(r.mentions, wanted)
+	touchPaths(r.mentions, wanted)
 }

@@ -24,6 +24,11 @@ type tally struct {
 	sizedLeaves int32 // among those in covered
 	// overlap is the lowest ancestor that holds the node's bytes twice, or None.
 	overlap Index
+
+	// Copies from the columns, so that measuring a node reads one cache line.
+	size         int64
+	parent, owns Index
+	leaf, owned  bool
 }
 
 // lendSizes gives the size of each global node to its direct owners that have none.
@@ -45,29 +50,32 @@ func (r *resolver) measure(order []Index) []tally {
 	tallies := r.startTallies()
 	for i, n := range order {
 		if i%batchSize == 0 {
-			r.touchTallies(batchAt(order, i), tallies)
+			touchTallies(batchAt(order, i), tallies)
 		}
 		t := &tallies[n]
 		t.covered = max(t.covered, 0)
-		size := max(r.size[n], t.largestOwner)
+		size := max(t.size, t.largestOwner)
 		if size == noSize && t.sizedLeaves == 0 {
 			continue
 		}
 		size = max(size, t.covered)
-		r.size[n] = size
+		t.size = size
 		if t.covered == largestSize {
 			r.problems.add(r.proc(n), sizeOverflow, r.path(n))
 		}
 		// The node is a leaf, or will get one for what its children do not cover.
-		if leaf := size - t.covered; leaf > 0 || r.isLeaf(n) {
+		if leaf := size - t.covered; leaf > 0 || t.leaf {
 			t.addLeaf(leaf, tallies)
 		}
-		if target := r.owns[n]; target != None {
+		if target := t.owns; target != None {
 			tallies[target].largestOwner = max(tallies[target].largestOwner, size)
 		}
-		if r.parent[n] != None {
-			r.addToParent(n, tallies)
+		if t.parent != None {
+			tallies[t.parent].addChild(t)
 		}
+	}
+	for n := range tallies {
+		r.size[n] = tallies[n].size
 	}
 	return tallies
 }
@@ -83,18 +91,17 @@ func (t *tally) addLeaf(size int64, tallies []tally) {
 	}
 }
 
-func (r *resolver) addToParent(n Index, tallies []tally) {
-	child, parent := &tallies[n], &tallies[r.parent[n]]
-	parent.covered = addSizes(parent.covered, r.size[n])
-	parent.sizedLeaves += child.sizedLeaves
-	if r.owns[n] == None {
-		parent.free = addSizes(parent.free, child.free)
+func (t *tally) addChild(child *tally) {
+	t.covered = addSizes(t.covered, child.size)
+	t.sizedLeaves += child.sizedLeaves
+	if child.owns == None {
+		t.free = addSizes(t.free, child.free)
 	}
 	unclaimed := child.unclaimed
-	if child.largestOwner != noSize || len(r.owners.of(n)) > 0 {
-		unclaimed = r.size[n] - max(child.largestOwner, 0)
+	if child.owned {
+		unclaimed = child.size - max(child.largestOwner, 0)
 	}
-	parent.unclaimed = addSizes(parent.unclaimed, unclaimed)
+	t.unclaimed = addSizes(t.unclaimed, unclaimed)
 }
 
 // startTallies finds each node's overlap: the lowest ancestor to hold both
@@ -118,7 +125,10 @@ func (r *resolver) startTallies() []tally {
 				overlap = max(overlap, ancestors[holders-1]) // the lower of two ancestors comes later
 			}
 		}
-		tallies[n] = tally{largestOwner: noSize, overlap: overlap}
+		tallies[n] = tally{
+			largestOwner: noSize, overlap: overlap,
+			size: r.size[n], parent: r.parent[n], owns: r.owns[n], leaf: r.isLeaf(n), owned: len(r.owners.of(n)) > 0,
+		}
 		ancestors = append(ancestors, n)
 	}
 	return tallies

@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-
-	"github.com/memcensus/memcensus/internal/model"
 )
 
 // keyed stands for one element of some slice while that is being sorted.
 type keyed struct {
-	key   uint64
-	index int32
+	key      uint64
+	index    int32
+	packedAt uint32 // where its path is, if it is sorted by path
 }
 
 // sorter sorts in linear time, and stably. Comparing a million paths with each
@@ -67,9 +66,9 @@ func distribute(to, from []keyed, shift int) {
 	}
 }
 
-// byPath puts mentions in depth-first order. It sorts them by a few bytes of
+// byPath puts items in depth-first order. It sorts them by a few bytes of
 // their paths, and then each run of equals by the next few.
-func (s *sorter) byPath(mentions []*model.Node, sorted []keyed) {
+func (s *sorter) byPath(paths packedPaths, sorted []keyed) {
 	if len(sorted) < 2 {
 		return
 	}
@@ -78,7 +77,7 @@ func (s *sorter) byPath(mentions []*model.Node, sorted []keyed) {
 		s.runs = s.runs[:len(s.runs)-1]
 		items, equal := sorted[next.first:next.end], next.equal
 
-		equal += loadKeys(mentions, items, equal)
+		equal += loadKeys(paths, items, equal)
 		s.byKey(items)
 
 		for first, end := next.first, next.first; first < next.end; first = end {
@@ -94,10 +93,10 @@ func (s *sorter) byPath(mentions []*model.Node, sorted []keyed) {
 
 // loadKeys gives items the keys of their paths from the byte equal on. If a
 // sample suggests that all have more in common, it skips that and says how much.
-func loadKeys(mentions []*model.Node, items []keyed, equal int) (skipped int) {
+func loadKeys(paths packedPaths, items []keyed, equal int) (skipped int) {
 	load := func(common string) bool {
-		for i, mention := range fetch(mentions, items) {
-			rest, ok := strings.CutPrefix(mention.Path[equal:], common)
+		for i, path := range paths.each(items) {
+			rest, ok := strings.CutPrefix(path[equal:], common)
 			if !ok {
 				return false
 			}
@@ -105,9 +104,9 @@ func loadKeys(mentions []*model.Node, items []keyed, equal int) (skipped int) {
 		}
 		return true
 	}
-	common := mentions[items[0].index].Path[equal:]
+	common := paths.of(items[0])[equal:]
 	for i := len(items) - 1; i > 0; i -= 1 + len(items)/16 {
-		common = common[:commonPrefix(common, mentions[items[i].index].Path[equal:])]
+		common = common[:commonPrefix(common, paths.of(items[i])[equal:])]
 	}
 	if load(common) {
 		return len(common)

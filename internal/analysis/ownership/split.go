@@ -79,7 +79,7 @@ func (r *resolver) arrange(owners []Index, tallies []tally, queue []keyed) []key
 	}
 	queue = slices.Grow(queue[:0], len(owners))
 	for _, owner := range owners {
-		queue = append(queue, keyed{uint64(tallies[owner].free), owner})
+		queue = append(queue, keyed{key: uint64(tallies[owner].free), index: owner})
 	}
 	r.sorter.byKey(queue)
 	for i, item := range queue {
