@@ -7,7 +7,7 @@ HEADERS = $(wildcard src/*.h)
 CFLAGS = -std=gnu11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror -D_GNU_SOURCE -U_FORTIFY_SOURCE \
 	-fPIC -ffreestanding -fvisibility=hidden -fno-plt -fno-ident -fno-stack-protector \
 	-fno-strict-aliasing -fno-tree-loop-distribute-patterns -fasynchronous-unwind-tables \
-	-ftls-model=initial-exec -mgeneral-regs-only
+	-ftls-model=initial-exec -mgeneral-regs-only -mprfchw
 # No libc and no symbol versions, so one file loads under any glibc and musl.
 LDFLAGS = -shared -nostdlib -Wl,-z,defs,-z,now,-z,relro,-z,nodelete,-z,noexecstack \
 	-Wl,-Bsymbolic-functions,--hash-style=both,--build-id=sha1,--eh-frame-hdr,--fatal-warnings

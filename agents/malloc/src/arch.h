@@ -48,6 +48,19 @@ INLINE struct registers arch_caller(const uintptr_t *frame)
 	return (struct registers){ .pc = frame[1], .sp = (uintptr_t)(frame + 2), .fp = frame[0] };
 }
 
+/* Returns a return address's offset from the CFA, given the rule's. A constant makes each step quicker. */
+INLINE int arch_pc_offset(int from_rule __attribute__((unused)))
+{
+	return -8;
+}
+
+/* condition ? yes : no, without the branch that the compiler would choose. */
+INLINE const void *arch_choose(int condition, const void *yes, const void *no)
+{
+	__asm__("test %1, %1; cmovnz %2, %0" : "+r"(no) : "r"(condition), "r"(yes) : "cc");
+	return no;
+}
+
 /* Returns where the kernel saved the interrupted registers, given the signal trampoline's sp. */
 INLINE struct registers arch_signal_slots(uintptr_t sp)
 {

@@ -256,15 +256,21 @@ static bool run_until(struct machine *machine, struct reader code, uintptr_t add
 	return true;
 }
 
+/* The unwinder checks only the ends of a frame, so its saved registers must lie between them. */
+static bool is_in_frame(struct row row, int32_t offset)
+{
+	return offset <= -(int32_t)sizeof(uintptr_t) && (row.cfa_base == BASE_SAVED_NEAR_FP || offset >= -(int64_t)row.cfa_offset);
+}
+
 static union rule rule_for(struct row row)
 {
 	union rule rule = { .cfa_offset = row.cfa_offset, .pc_offset = row.pc };
 
 	if (row.pc == UNDEFINED)
 		return (union rule){ .kind = RULE_OUTERMOST };
-	if (row.pc == UNCHANGED || rule.pc_offset != row.pc)
+	if (!is_in_frame(row, row.pc) || arch_pc_offset(rule.pc_offset) != row.pc)
 		return GUESSED_RULE;
-	if (row.fp == (int16_t)row.fp)
+	if (is_in_frame(row, row.fp) && row.fp >= INT16_MIN)
 		rule.fp_offset = row.fp;
 	switch (row.cfa_base) {
 	case DWARF_SP: rule.kind = RULE_FROM_SP; break;

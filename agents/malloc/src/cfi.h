@@ -4,11 +4,11 @@
 #include "base.h"
 
 enum rule_kind {
-	/* These say where the canonical frame address (CFA), the caller's sp, comes from. */
+	RULE_GUESS, /* there is no usable information: try the frame pointer */
+	/* These three say where the canonical frame address (CFA), the caller's sp, comes from. */
 	RULE_FROM_SP,
 	RULE_FROM_FP,
 	RULE_SAVED_NEAR_FP, /* the function realigned its stack, and fp points at the caller's */
-	RULE_GUESS,	    /* there is no usable information: try the frame pointer */
 	RULE_SIGNAL,
 	RULE_OUTERMOST,
 };

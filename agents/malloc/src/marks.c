@@ -1,6 +1,7 @@
 #include "marks.h"
 
 #include "ring.h"
+#include "session.h"
 
 #include <linux/mman.h>
 
@@ -10,6 +11,7 @@ enum {
 };
 
 uint64_t *mark_leaves[LEAF_COUNT];
+bool all_are_marked;
 
 static void unmap_leaf(uintptr_t leaf)
 {
@@ -49,10 +51,14 @@ static NOINLINE uint64_t *add_leaf(uint64_t **place)
 	return leaf;
 }
 
-bool mark(const void *block)
+bool mark_in_bitmap(const void *block)
 {
 	uint64_t *leaf = load(mark_leaf(block));
 
+	if (!session.interval) {
+		store(&all_are_marked, true);
+		return true;
+	}
 	if (unlikely(!leaf) && !(leaf = add_leaf(mark_leaf(block))))
 		return false;
 	__atomic_fetch_or(&leaf[mark_word(block)], 1ul << mark_bit(block), __ATOMIC_RELAXED);

@@ -13,6 +13,8 @@ enum {
 };
 
 INTERNAL uint64_t *mark_leaves[LEAF_COUNT];
+/* Exact mode needs no bitmap: once a block has been recorded, any may have been. */
+INTERNAL bool all_are_marked;
 
 INLINE uint64_t **mark_leaf(const void *block)
 {
@@ -33,14 +35,22 @@ INLINE bool is_marked(const void *block)
 {
 	uint64_t *leaf = load(mark_leaf(block));
 
-	return leaf && load(&leaf[mark_word(block)]) >> mark_bit(block) & 1;
+	return likely(leaf) ? load(&leaf[mark_word(block)]) >> mark_bit(block) & 1 : load(&all_are_marked) && block;
 }
 
+bool mark_in_bitmap(const void *block);
+
 /* Returns false if there was no memory for the mark. */
-bool mark(const void *block);
+INLINE bool mark(const void *block)
+{
+	return load(&all_are_marked) || mark_in_bitmap(block);
+}
 
 /* The block must be marked. */
 INLINE void unmark(const void *block)
 {
-	__atomic_fetch_and(&(*mark_leaf(block))[mark_word(block)], ~(1ul << mark_bit(block)), __ATOMIC_RELAXED);
+	uint64_t *leaf = *mark_leaf(block);
+
+	if (leaf)
+		__atomic_fetch_and(&leaf[mark_word(block)], ~(1ul << mark_bit(block)), __ATOMIC_RELAXED);
 }

@@ -10,15 +10,30 @@ enum { SENT_BITS = 16, SAMPLED_SENT_BITS = 12, THREAD_NAME_BYTES = 15 };
 /* Hashes of the stacks that the collector has. One that falls out is sent again. */
 static uint64_t sent[1 << SENT_BITS];
 
-static bool send_once(const struct stack *stack)
+/* Sends the frames that are not the shim's own. */
+static NOINLINE bool send_stack(struct stack *stack)
 {
-	uint64_t *entry = &sent[stack->hash >> (64 - (session.interval ? SAMPLED_SENT_BITS : SENT_BITS))];
+	INTERNAL const char __ehdr_start[], __etext[];
+	const struct span shim = { (uintptr_t)__ehdr_start, __etext - __ehdr_start };
+	size_t depth = 0;
 
-	if (likely(load(entry) == stack->hash))
+	for (size_t i = 0; i < stack->depth; i++)
+		if (!span_holds(shim, stack->frames[i]))
+			stack->frames[depth++] = stack->frames[i];
+	return ring_publish_payload(EVENT_STACK, stack->cut, stack->hash, stack->frames, depth * sizeof(uintptr_t));
+}
+
+INLINE bool send_once(struct stack *stack)
+{
+	size_t index = stack->hash >> (64 - (session.interval ? SAMPLED_SENT_BITS : SENT_BITS));
+
+	if (likely(load(&sent[index]) == stack->hash) || load(&sent[index ^ 1]) == stack->hash)
 		return true;
-	if (!ring_publish_payload(EVENT_STACK, stack->cut, stack->hash, stack->frames, stack->depth * sizeof(uintptr_t)))
+	if (!send_stack(stack))
 		return false;
-	store(entry, stack->hash);
+	if (load(&sent[index]))
+		store(&sent[index ^ 1], load(&sent[index]));
+	store(&sent[index], stack->hash);
 	return true;
 }
 
@@ -46,7 +61,7 @@ INLINE void publish_with_stack(enum event event, void *start, size_t size)
 {
 	struct stack stack;
 
-	unwind(arch_caller(__builtin_frame_address(0)), &stack);
+	unwind(__builtin_frame_address(0), &stack);
 	if (send_once(&stack))
 		ring_publish(event, (uintptr_t)start, size, stack.hash);
 }

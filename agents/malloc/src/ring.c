@@ -11,6 +11,7 @@ enum {
 	NAP_NANOSECONDS = 1000 * 1000,
 	NAPS_WITHOUT_HEARTBEAT = 2000,
 	NAPS_AT_MOST = 20000, /* holds even if the heartbeat is forged */
+	PREFETCH_SLOTS = 8,
 	PAYLOAD_BYTES = sizeof(((struct slot *)0)->payload),
 };
 
@@ -116,6 +117,8 @@ bool ring_publish(enum event event, uint64_t address, uint64_t size, uint64_t st
 	if (!reserve(1, &position))
 		return false;
 	write_event(position, event, address, size, stack);
+	/* The next reservation waits for this write, so have later slots at hand by then. */
+	__builtin_prefetch(slot_at(position + PREFETCH_SLOTS), 1);
 	return true;
 }
 

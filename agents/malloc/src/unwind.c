@@ -8,132 +8,189 @@
 enum { CACHE_BITS = 14, SAMPLED_CACHE_BITS = 12 };
 
 /* check is key ^ rule, so an entry that two threads wrote at once matches neither. */
-static struct cached_rule {
+static _Alignas(64) struct cached_rule {
 	uint64_t check, rule;
 } rules[1 << CACHE_BITS];
 
-INTERNAL const char __ehdr_start[], __etext[];
+struct walk {
+	struct registers at;
+	struct span readable;
+	uintptr_t *next_frame, *last_frame;
+	uint64_t hash, epoch;
+	uintptr_t cache_mask; /* the bits of a pc that pick its entry */
+};
 
-static NOINLINE union rule learn_rule(uintptr_t pc, uint64_t epoch, struct cached_rule *entry, uint64_t key)
+INLINE struct cached_rule *cache_entry(uintptr_t pc, uintptr_t mask)
 {
-	/* A call may be a function's last instruction, so pc itself may lie in the next one. */
-	uintptr_t call = pc - 1;
-	struct layout layout;
-	enum module_search result = modules_find(call, epoch, &layout);
-	union rule rule = GUESSED_RULE;
+	/* Leaving out bit 0 lets one instruction do the rest of the arithmetic. */
+	return (struct cached_rule *)((char *)rules + (pc & mask) * (sizeof(*rules) / 2));
+}
 
-	if (result == MODULE_FOUND && layout.unwind_index)
-		rule = cfi_rule(layout.unwind_index, call);
+INLINE uint64_t cache_key(uintptr_t pc, uint64_t epoch)
+{
+	return pc ^ epoch << ADDRESS_BITS;
+}
+
+INLINE bool cache_get(const struct cached_rule *entry, uint64_t key, union rule *rule)
+{
+	rule->word = load(&entry->rule);
+	return (load(&entry->check) ^ rule->word) == key;
+}
+
+INLINE void cache_put(struct cached_rule *entry, uint64_t check, uint64_t rule)
+{
+	store(&entry->rule, rule);
+	store(&entry->check, check);
+}
+
+static union rule find_rule(const struct walk *walk)
+{
+	struct cached_rule *entry = cache_entry(walk->at.pc, walk->cache_mask);
+	struct cached_rule *spare = cache_entry(walk->at.pc ^ 2, walk->cache_mask);
+	uint64_t key = cache_key(walk->at.pc, walk->epoch);
+	union rule rule;
+
+	if (cache_get(entry, key, &rule) || cache_get(spare, key, &rule))
+		return rule;
+
+	/* A call may be a function's last instruction, so pc itself may lie in the next one. */
+	uintptr_t call = walk->at.pc - 1;
+	struct layout layout;
+	enum module_search result = modules_find(call, walk->epoch, &layout);
+	rule = result == MODULE_FOUND && layout.unwind_index ? cfi_rule(layout.unwind_index, call) : GUESSED_RULE;
 	if (result != MODULE_TRY_LATER) {
-		store(&entry->rule, rule.word);
-		store(&entry->check, key ^ rule.word);
+		if (load(&entry->check))
+			cache_put(spare, load(&entry->check), load(&entry->rule));
+		cache_put(entry, key ^ rule.word, rule.word);
 	}
 	return rule;
 }
 
-INLINE union rule find_rule(uintptr_t pc, uint64_t epoch, size_t mask)
+/*
+ * Takes the steps whose rule is cached and plain, and which stay within known
+ * memory. This is where exact mode spends its time: a step is two dependent
+ * loads, and nothing here calls out or branches on what a function saves.
+ */
+static NOINLINE void take_plain_steps(struct walk *walk)
 {
-	struct cached_rule *entry = &rules[(pc ^ pc >> 12) & mask];
-	uint64_t key = pc ^ epoch << ADDRESS_BITS;
-	union rule rule = { .word = load(&entry->rule) };
+	uintptr_t pc = walk->at.pc, sp = walk->at.sp, *frame = walk->next_frame;
+	const uintptr_t *fp = &walk->at.fp;
+	const uintptr_t end = walk->readable.start + walk->readable.size, mask = walk->cache_mask;
+	const uint64_t epoch = walk->epoch;
+	uint64_t hash = walk->hash;
+	union rule rule;
 
-	return likely((load(&entry->check) ^ rule.word) == key) ? rule : learn_rule(pc, epoch, entry, key);
+	if (!span_holds(walk->readable, sp))
+		return;
+	while (frame < walk->last_frame && cache_get(cache_entry(pc, mask), cache_key(pc, epoch), &rule)) {
+		uintptr_t cfa;
+
+		/* cfi_rule has checked that these frames hold their own saved registers. */
+		if (likely(rule.kind == RULE_FROM_SP))
+			cfa = sp + (uint32_t)rule.cfa_offset;
+		else if (rule.kind == RULE_FROM_FP && *fp - sp < end - sp)
+			cfa = *fp + (uint32_t)rule.cfa_offset;
+		else
+			break;
+		if (unlikely(cfa > end))
+			break;
+		*frame++ = pc;
+		hash = hash_word(hash, pc);
+		pc = *(const uintptr_t *)(cfa + arch_pc_offset(rule.pc_offset));
+		fp = arch_choose(rule.fp_offset, (const uintptr_t *)(cfa + rule.fp_offset), fp);
+		sp = cfa;
+	}
+	walk->at = (struct registers){ .pc = pc, .sp = sp, .fp = *fp };
+	walk->next_frame = frame;
+	walk->hash = hash;
 }
 
-/* The one place that reads the stack. */
-INLINE bool read_word(struct span *readable, uintptr_t address, uintptr_t *word)
+static bool read_word(struct walk *walk, uintptr_t address, uintptr_t *word)
 {
-	if (unlikely(!span_holds(*readable, address)) && !(*readable = readable_page(address)).size)
+	if (address % sizeof(*word))
 		return false;
-	/* Rounding keeps a misaligned address from reaching into the next page. */
-	*word = *(const uintptr_t *)(address & -sizeof(uintptr_t));
+	if (!span_holds(walk->readable, address) && !(walk->readable = readable_page(address)).size)
+		return false;
+	*word = *(const uintptr_t *)address;
 	return true;
 }
 
-INLINE bool step_to_cfa(struct registers *at, struct span *readable, uintptr_t cfa, union rule rule)
+static bool step_to_cfa(struct walk *walk, uintptr_t cfa, union rule rule)
 {
-	if (unlikely(cfa <= at->sp) || !read_word(readable, cfa + rule.pc_offset, &at->pc))
+	if (cfa <= walk->at.sp || !read_word(walk, cfa + rule.pc_offset, &walk->at.pc))
 		return false;
-	/* Whether a function saves fp is too erratic to branch on. */
-	uintptr_t saved_fp;
-	if (!read_word(readable, cfa + (rule.fp_offset ? rule.fp_offset : rule.pc_offset), &saved_fp))
-		return false;
-	at->fp = rule.fp_offset ? saved_fp : at->fp;
-	at->sp = cfa;
-	return true;
+	walk->at.sp = cfa;
+	return !rule.fp_offset || read_word(walk, cfa + rule.fp_offset, &walk->at.fp);
+}
+
+static bool step_through_realigned(struct walk *walk, union rule rule)
+{
+	uintptr_t cfa, frame = walk->at.fp;
+
+	return read_word(walk, frame + rule.cfa_offset, &cfa) && step_to_cfa(walk, cfa, rule) &&
+	       read_word(walk, frame, &walk->at.fp);
 }
 
 /* Code that keeps no frame pointer leaves anything in that register, so doubt it. */
-static bool step_by_frame_pointer(struct registers *at, struct span *readable)
+static bool step_by_frame_pointer(struct walk *walk)
 {
 	const uintptr_t largest_frame = 1 << 20;
-	uintptr_t record[2], frame = at->fp;
+	uintptr_t record[2], frame = walk->at.fp;
 
-	if (frame - at->sp > largest_frame || frame % sizeof(uintptr_t) || !read_word(readable, frame, &record[0]) ||
-	    !read_word(readable, frame + sizeof(uintptr_t), &record[1]))
+	if (frame - walk->at.sp > largest_frame || !read_word(walk, frame, &record[0]) ||
+	    !read_word(walk, frame + sizeof(uintptr_t), &record[1]))
 		return false;
-	*at = (struct registers){ .fp = record[0], .pc = record[1], .sp = frame + sizeof(record) };
-	return !span_holds(*readable, at->pc);
+	walk->at = (struct registers){ .fp = record[0], .pc = record[1], .sp = frame + sizeof(record) };
+	return !span_holds(walk->readable, walk->at.pc);
 }
 
-static bool step_through_signal(struct registers *at, struct span *readable)
+static bool step_through_signal(struct walk *walk)
 {
-	struct registers slots = arch_signal_slots(at->sp);
+	struct registers slots = arch_signal_slots(walk->at.sp), *at = &walk->at;
 
-	if (!read_word(readable, slots.pc, &at->pc) || !read_word(readable, slots.sp, &at->sp) ||
-	    !read_word(readable, slots.fp, &at->fp))
+	if (!read_word(walk, slots.pc, &at->pc) || !read_word(walk, slots.sp, &at->sp) ||
+	    !read_word(walk, slots.fp, &at->fp))
 		return false;
 	at->pc++; /* makes the interrupted instruction look like a call that pc returns from */
 	return true;
 }
 
-static bool step_through_realigned(struct registers *at, struct span *readable, union rule rule)
+static bool step(struct walk *walk, union rule rule)
 {
-	uintptr_t cfa, frame = at->fp;
-
-	return read_word(readable, frame + rule.cfa_offset, &cfa) && step_to_cfa(at, readable, cfa, rule) &&
-	       read_word(readable, frame, &at->fp);
-}
-
-/* Takes and returns values, so that the usual steps can keep theirs in registers. pc is 0 on failure. */
-static NOINLINE struct registers step_unusually(struct registers at, struct span readable, union rule rule)
-{
-	bool stepped = rule.kind == RULE_GUESS	? step_by_frame_pointer(&at, &readable) :
-		       rule.kind == RULE_SIGNAL ? step_through_signal(&at, &readable) :
-						  step_through_realigned(&at, &readable, rule);
-
-	return stepped ? at : (struct registers){ 0 };
-}
-
-void unwind(struct registers at, struct stack *stack)
-{
-	/* Sampling sees few addresses, and a smaller cache touches fewer pages. */
-	const size_t mask = (1 << (session.interval ? SAMPLED_CACHE_BITS : CACHE_BITS)) - 1;
-	const struct span shim = { (uintptr_t)__ehdr_start, __etext - __ehdr_start };
-	const struct span code = { PAGE_BYTES, (1ul << ADDRESS_BITS) - PAGE_BYTES };
-	uint64_t epoch = modules_current_epoch(), hash = 0;
-	struct span readable = readable_stack(at.sp);
-	size_t depth = 0;
-
-	stack->cut = true;
-	for (int steps = 0; steps < MAX_FRAMES && span_holds(code, at.pc); steps++) {
-		union rule rule = find_rule(at.pc, epoch, mask);
-
-		stack->frames[depth] = at.pc;
-		depth += !span_holds(shim, at.pc);
-		hash = hash_word(hash, at.pc);
-		if (likely(rule.kind <= RULE_FROM_FP)) {
-			uintptr_t base = rule.kind == RULE_FROM_FP ? at.fp : at.sp;
-			if (!step_to_cfa(&at, &readable, base + rule.cfa_offset, rule))
-				break;
-		} else if (rule.kind == RULE_OUTERMOST) {
-			stack->cut = false;
-			break;
-		} else {
-			at = step_unusually(at, readable, rule);
-		}
+	switch (rule.kind) {
+	case RULE_FROM_SP: return step_to_cfa(walk, walk->at.sp + rule.cfa_offset, rule);
+	case RULE_FROM_FP: return step_to_cfa(walk, walk->at.fp + rule.cfa_offset, rule);
+	case RULE_SAVED_NEAR_FP: return step_through_realigned(walk, rule);
+	case RULE_SIGNAL: return step_through_signal(walk);
+	case RULE_GUESS: return step_by_frame_pointer(walk);
+	default: return false;
 	}
-	stack->depth = depth;
+}
+
+void unwind(const uintptr_t *frame_address, struct stack *stack)
+{
+	const struct span code = { PAGE_BYTES, (1ul << ADDRESS_BITS) - PAGE_BYTES };
+	struct walk walk;
+	union rule rule = GUESSED_RULE;
+
+	walk.at = arch_caller(frame_address);
+	walk.readable = readable_stack(walk.at.sp);
+	walk.next_frame = stack->frames;
+	walk.last_frame = stack->frames + MAX_FRAMES - 1;
+	walk.epoch = modules_current_epoch();
 	/* The same addresses may mean other code after an unload, or in another process. */
-	stack->hash = hash_word(hash_word(hash, epoch), session.seed);
+	walk.hash = hash_word(session.seed, walk.epoch);
+	/* Sampling sees few addresses, and a smaller cache touches fewer pages. */
+	walk.cache_mask = (2 << (session.interval ? SAMPLED_CACHE_BITS : CACHE_BITS)) - 2;
+	do {
+		take_plain_steps(&walk);
+		if (!span_holds(code, walk.at.pc))
+			break;
+		rule = find_rule(&walk);
+		*walk.next_frame++ = walk.at.pc;
+		walk.hash = hash_word(walk.hash, walk.at.pc);
+	} while (walk.next_frame <= walk.last_frame && step(&walk, rule));
+	stack->cut = rule.kind != RULE_OUTERMOST;
+	stack->depth = walk.next_frame - stack->frames;
+	stack->hash = walk.hash;
 }

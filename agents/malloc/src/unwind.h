@@ -12,5 +12,5 @@ struct stack {
 	uintptr_t frames[MAX_FRAMES]; /* return addresses, innermost first */
 };
 
-/* Leaves out the shim's own frames. */
-void unwind(struct registers from, struct stack *stack);
+/* Starts at the caller of the function that has this frame address. */
+void unwind(const uintptr_t *frame_address, struct stack *stack);

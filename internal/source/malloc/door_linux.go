@@ -112,10 +112,15 @@ func (d *door) watch(fd, pid int) error {
 	return unix.EpollCtl(d.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLET, Fd: int32(pid)})
 }
 
-// wait returns when there may be news, after timeout, or with false once the door is closed.
-func (d *door) wait(timeout time.Duration) bool {
+// setAlarm makes wait return after a time, in place of any earlier alarm.
+func (d *door) setAlarm(after time.Duration) {
+	_ = d.waiter.SetReadDeadline(time.Now().Add(after)) // fails only once the door is closed
+}
+
+// wait returns when there may be news, at the alarm, or with false once the door is closed.
+func (d *door) wait() bool {
 	raw, err := d.waiter.SyscallConn()
-	if err != nil || d.waiter.SetReadDeadline(time.Now().Add(timeout)) != nil {
+	if err != nil {
 		return false
 	}
 	err = raw.Read(func(epoll uintptr) bool {

@@ -11,7 +11,8 @@ import (
 
 const (
 	shortestRest = time.Millisecond
-	longestRest  = 50 * time.Millisecond
+	firstRest    = 5 * time.Millisecond
+	longestRest  = 100 * time.Millisecond
 	// targetFill is how full a ring should be when it is next read.
 	targetFill = 0.25
 )
@@ -20,13 +21,10 @@ const (
 // never wakes us, as that would take a system call.
 func (s *Source) keepDraining() {
 	defer close(s.stopped)
-	for rest := longestRest; s.door.wait(rest); {
+	for open := true; open && s.door.wait(); {
 		s.mutex.Lock()
 		s.drain()
-		rest = longestRest
-		for _, f := range s.families {
-			rest = min(rest, f.rest)
-		}
+		open = !s.closed
 		s.mutex.Unlock()
 	}
 }
@@ -59,6 +57,13 @@ func (s *Source) drain() {
 		return false
 	})
 	s.leftPeak = slices.DeleteFunc(s.leftPeak, func(p *process) bool { return !p.heap.WasAtPeak() })
+
+	// While the coordinator's polls come often enough, this alarm never rings.
+	rest := longestRest
+	for _, f := range s.families {
+		rest = min(rest, f.rest)
+	}
+	s.door.setAlarm(rest)
 }
 
 // drainFamily reads an arena, and ends the members that were over before that.

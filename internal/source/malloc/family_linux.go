@@ -42,7 +42,7 @@ type family struct {
 func newFamily(a arrival) *family {
 	f := &family{
 		hello: a.Hello, memory: a.memory, members: map[uint32]*process{}, unborn: map[uint32]*process{},
-		lastRead: time.Now(), rest: shortestRest,
+		lastRead: time.Now(), rest: firstRest,
 	}
 	if a.memory == nil {
 		f.failure = "not profiled: " + a.refusal

@@ -93,7 +93,7 @@ const (
 
 // overhead is the shim's private memory in a process.
 type overhead struct {
-	spans []wire.Span
+	spans []wire.Span // its tables, then each part of its bitmap
 	// measured is its size at the last detailed dump, and highWater the heap's by then.
 	measured, highWater int64
 }
@@ -117,7 +117,10 @@ func (o *overhead) node(maps []model.Mapping, highWater int64) model.Node {
 			}
 		}
 	}
-	size := o.measured + (highWater-o.highWater)/bytesPerMarkByte
+	size := o.measured
+	if hasBitmap := len(o.spans) > 1; hasBitmap {
+		size += (highWater - o.highWater) / bytesPerMarkByte
+	}
 	tracing := node(model.TracingRoot, size)
 	tracing.Entries = []model.Entry{{Name: "resident_size", Unit: model.UnitBytes, Number: size}}
 	for _, span := range o.spans {

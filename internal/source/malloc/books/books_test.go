@@ -48,6 +48,8 @@ func TestForkedHeapsAndTheirPeakAgreeWithPlainMaps(t *testing.T) {
 				continue
 			}
 			for address := 16 * first; address < 16*(first+count); address += 16 {
+				// Sizes on both sides of a cell's limit, two blocks to a cell.
+				h.heap.Apply(&wire.Event{Kind: wire.Free, Address: address})
 				h.heap.Apply(&wire.Event{Kind: action, Address: address, Size: address})
 				delete(h.own, address)
 				delete(h.inherited, address)

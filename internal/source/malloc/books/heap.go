@@ -37,7 +37,7 @@ type Heap struct {
 
 // NewHeap opens the account of a program. name labels its main thread.
 func (b *Books) NewHeap(name string) *Heap {
-	return &Heap{books: b, large: map[uint64]int64{}, sites: newSiteTable(name)}
+	return &Heap{books: b, blocks: newBlockTable(b.interval), large: map[uint64]int64{}, sites: newSiteTable(name)}
 }
 
 // Fork returns the heap of a child forked now. The blocks that it inherits stay
