@@ -80,6 +80,7 @@ type Result struct {
 type Status struct {
 	Info         model.Info
 	PIDs         []int
+	Footprint    int64 // as of the last poll
 	Dumps        int
 	SkippedTicks int
 	Elapsed      time.Duration

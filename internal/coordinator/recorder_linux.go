@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -213,7 +214,7 @@ func (r *Recorder) Finish(outcome model.End) error {
 	r.mutex.Lock()
 	r.poll()
 	r.timeline.close(r.sink.Poll)
-	ended := r.now()
+	r.end.Time = r.now()
 	r.notePassedHeapPeak(true)
 	heapPeak := r.heapPeak != nil
 	r.mutex.Unlock()
@@ -224,12 +225,11 @@ func (r *Recorder) Finish(outcome model.End) error {
 	}
 	r.take(last)
 	<-r.turn
-	return r.End(outcome, ended)
+	return r.End(outcome)
 }
 
-// End closes the sources and ends the recording at the given time, with no
-// further dump.
-func (r *Recorder) End(outcome model.End, ended time.Duration) error {
+// End closes the sources and ends the recording with no further dump.
+func (r *Recorder) End(outcome model.End) error {
 	r.turn <- struct{}{}
 	defer func() { <-r.turn }()
 	closeErr := r.Close()
@@ -238,7 +238,7 @@ func (r *Recorder) End(outcome model.End, ended time.Duration) error {
 	defer r.mutex.Unlock()
 	r.recordChanges()
 	r.recordEvents()
-	r.end.Time, r.end.ExitCode, r.end.LargestRSS = ended, outcome.ExitCode, outcome.LargestRSS
+	r.end.Time, r.end.ExitCode, r.end.LargestRSS = cmp.Or(r.end.Time, r.now()), outcome.ExitCode, outcome.LargestRSS
 	r.end.RecorderCPU, r.end.RecorderPeakRSS = ownCost()
 	return errors.Join(r.sink.End(&r.end), closeErr)
 }

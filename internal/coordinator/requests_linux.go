@@ -85,7 +85,7 @@ func (r *Recorder) Track(pid int, on bool) (source.TrackResult, time.Duration, e
 func (r *Recorder) Status() Status {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	status := Status{Info: r.config.Info, Dumps: r.dumpCount, SkippedTicks: r.end.SkippedTicks, Elapsed: r.now()}
+	status := Status{Info: r.config.Info, Footprint: r.schedule.previous.Footprint, Dumps: r.dumpCount, SkippedTicks: r.end.SkippedTicks, Elapsed: r.now()}
 	for _, proc := range r.group.Procs() {
 		status.PIDs = append(status.PIDs, proc.PID)
 	}

@@ -40,3 +40,19 @@ func (a Amount) Or(fallback Amount) Amount {
 	}
 	return fallback
 }
+
+// Pointer returns the amount as an optional field of a message: nil if unknown.
+func (a Amount) Pointer() *int64 {
+	if !a.known {
+		return nil
+	}
+	return &a.value
+}
+
+// AmountAt is the reverse of Pointer.
+func AmountAt(value *int64) Amount {
+	if value == nil {
+		return Amount{}
+	}
+	return Known(*value)
+}

@@ -1,6 +1,10 @@
 package model
 
-import "time"
+import (
+	"cmp"
+	"strconv"
+	"time"
+)
 
 // ProcID numbers the programs of one recording from 1. A process gets a new
 // one at each exec, and a reused pid never gets an old one. 0 means none.
@@ -47,4 +51,16 @@ type Exit struct {
 	// Footprint is its last polled share.
 	Footprint Amount
 	PeakRSS   Amount
+}
+
+// Label names the proc for a person: "nginx worker (pid 41)".
+func (p *Proc) Label() string { return p.Role() + " (pid " + strconv.Itoa(p.PID) + ")" }
+
+// Role is its name and type, which like workers have in common.
+func (p *Proc) Role() string {
+	name := cmp.Or(p.Name, "process")
+	if p.Type == "" || p.Type == p.Name {
+		return name
+	}
+	return name + " " + p.Type
 }

@@ -43,6 +43,7 @@ type Share struct {
 type ObjectShare struct {
 	Object *model.Object
 	Bytes  int64
+	Whole  int64 // what all holders are charged together
 }
 
 // Shared returns the process's part of all shared memory.

@@ -34,14 +34,14 @@ func (c *Census) divideObjects(dump *model.Dump) {
 		share.OtherShared = max(0, share.OtherShared)
 		explained += share.OtherShared
 		// Such as an overlay on tmpfs, of which only the mapped part shows.
-		c.LowerBound = c.LowerBound || share.OtherShared > roundingSlack
+		c.LowerBound = c.LowerBound || share.OtherShared > RoundingSlack
 	}
 	c.addUnexplainedShared(dump, explained)
 }
 
-// roundingSlack is what the kernel's rounding of each mapping, or a change
+// RoundingSlack is what the kernel's rounding of each mapping, or a change
 // between two reads, may leave unexplained without hiding an object.
-const roundingSlack = 1 << 20
+const RoundingSlack = 1 << 20
 
 func (c *Census) divide(object *model.Object, holders []holder) int64 {
 	var mapped, mostShared int64
@@ -73,7 +73,7 @@ func (c *Census) divide(object *model.Object, holders []holder) int64 {
 		if int64(i) < rest%count {
 			bytes++
 		}
-		h.share.Objects = append(h.share.Objects, ObjectShare{object, bytes})
+		h.share.Objects = append(h.share.Objects, ObjectShare{Object: object, Bytes: bytes, Whole: size})
 	}
 	return size
 }

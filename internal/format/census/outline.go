@@ -7,20 +7,6 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-func optional(amount model.Amount) *int64 {
-	if value, known := amount.Get(); known {
-		return &value
-	}
-	return nil
-}
-
-func amount(value *int64) model.Amount {
-	if value == nil {
-		return model.Amount{}
-	}
-	return model.Known(*value)
-}
-
 func convertAll[From, To string | []byte](list []From) []To {
 	var converted []To
 	for _, element := range list {
@@ -83,16 +69,16 @@ func encodeProc(proc *model.Proc) *censuspb.Proc {
 		Type:       []byte(proc.Type),
 		Root:       proc.Root,
 		Start:      int64(proc.Start),
-		Inherited:  optional(proc.Inherited),
+		Inherited:  proc.Inherited.Pointer(),
 	}
 	if exit := proc.Exit; exit != nil {
 		record.Exit = &censuspb.Exit{
 			Time:      int64(exit.Time),
 			Exec:      exit.Exec,
-			Code:      optional(exit.Code),
+			Code:      exit.Code.Pointer(),
 			Signal:    int32(exit.Signal),
-			Footprint: optional(exit.Footprint),
-			PeakRss:   optional(exit.PeakRSS),
+			Footprint: exit.Footprint.Pointer(),
+			PeakRss:   exit.PeakRSS.Pointer(),
 		}
 	}
 	return record
@@ -110,16 +96,16 @@ func decodeProc(record *censuspb.Proc) *model.Proc {
 		Type:       string(record.GetType()),
 		Root:       record.GetRoot(),
 		Start:      time.Duration(record.GetStart()),
-		Inherited:  amount(record.Inherited),
+		Inherited:  model.AmountAt(record.Inherited),
 	}
 	if exit := record.GetExit(); exit != nil {
 		proc.Exit = &model.Exit{
 			Time:      time.Duration(exit.GetTime()),
 			Exec:      exit.GetExec(),
-			Code:      amount(exit.Code),
+			Code:      model.AmountAt(exit.Code),
 			Signal:    int(exit.GetSignal()),
-			Footprint: amount(exit.Footprint),
-			PeakRSS:   amount(exit.PeakRss),
+			Footprint: model.AmountAt(exit.Footprint),
+			PeakRSS:   model.AmountAt(exit.PeakRss),
 		}
 	}
 	return proc
@@ -175,14 +161,14 @@ func encodeTotals(totals model.Totals) *censuspb.Totals {
 		Settled:    totals.Settled,
 		Partial:    totals.Partial,
 		Footprint:  totals.Footprint,
-		FileBacked: optional(totals.FileBacked),
+		FileBacked: totals.FileBacked.Pointer(),
 		LowerBound: totals.LowerBound,
 		Estimated:  totals.Estimated,
 		Processes:  uint32(totals.Processes),
 		Missing:    uint32(totals.Missing),
 		HasMaps:    totals.HasMaps,
 		HasNodes:   totals.HasNodes,
-		LiveHeap:   optional(totals.LiveHeap),
+		LiveHeap:   totals.LiveHeap.Pointer(),
 		HasFinals:  totals.HasFinals,
 	}
 }
@@ -195,14 +181,14 @@ func decodeTotals(record *censuspb.Totals) model.Totals {
 		Settled:    record.GetSettled(),
 		Partial:    record.GetPartial(),
 		Footprint:  record.GetFootprint(),
-		FileBacked: amount(record.FileBacked),
+		FileBacked: model.AmountAt(record.FileBacked),
 		LowerBound: record.GetLowerBound(),
 		Estimated:  record.GetEstimated(),
 		Processes:  int(record.GetProcesses()),
 		Missing:    int(record.GetMissing()),
 		HasMaps:    record.GetHasMaps(),
 		HasNodes:   record.GetHasNodes(),
-		LiveHeap:   amount(record.LiveHeap),
+		LiveHeap:   model.AmountAt(record.LiveHeap),
 		HasFinals:  record.GetHasFinals(),
 	}
 }
@@ -210,12 +196,12 @@ func decodeTotals(record *censuspb.Totals) model.Totals {
 func encodeEnd(end *model.End) *censuspb.End {
 	return &censuspb.End{
 		Time:            int64(end.Time),
-		ExitCode:        optional(end.ExitCode),
-		LargestRss:      optional(end.LargestRSS),
+		ExitCode:        end.ExitCode.Pointer(),
+		LargestRss:      end.LargestRSS.Pointer(),
 		LongestGap:      int64(end.LongestGap),
 		SkippedTicks:    uint32(end.SkippedTicks),
 		RecorderCpu:     int64(end.RecorderCPU),
-		RecorderPeakRss: optional(end.RecorderPeakRSS),
+		RecorderPeakRss: end.RecorderPeakRSS.Pointer(),
 	}
 }
 
@@ -225,11 +211,11 @@ func decodeEnd(record *censuspb.End) *model.End {
 	}
 	return &model.End{
 		Time:            time.Duration(record.GetTime()),
-		ExitCode:        amount(record.ExitCode),
-		LargestRSS:      amount(record.LargestRss),
+		ExitCode:        model.AmountAt(record.ExitCode),
+		LargestRSS:      model.AmountAt(record.LargestRss),
 		LongestGap:      time.Duration(record.GetLongestGap()),
 		SkippedTicks:    int(record.GetSkippedTicks()),
 		RecorderCPU:     time.Duration(record.GetRecorderCpu()),
-		RecorderPeakRSS: amount(record.RecorderPeakRss),
+		RecorderPeakRSS: model.AmountAt(record.RecorderPeakRss),
 	}
 }

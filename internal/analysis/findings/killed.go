@@ -1,0 +1,120 @@
+package findings
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/analysis/ledger"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+// politeSignals are how programs end their own helpers every day.
+var politeSignals = []string{"SIGHUP", "SIGINT", "SIGPIPE", "SIGTERM"}
+
+func findKilled(recording *model.Recording) ([]Finding, error) {
+	var highest int64
+	for _, totals := range recording.Dumps {
+		highest = max(highest, totals.Footprint)
+	}
+	var victims []*model.Proc
+	for _, proc := range recording.Procs {
+		if proc.Exit == nil || proc.Exit.Signal == 0 {
+			continue
+		}
+		if proc.Root || !slices.Contains(politeSignals, model.SignalName(proc.Exit.Signal)) || proc.Exit.Footprint.OrZero() > highest/2 {
+			victims = append(victims, proc)
+		}
+	}
+	slices.SortFunc(victims, func(a, b *model.Proc) int { return cmp.Compare(a.Exit.Time, b.Exit.Time) })
+
+	var found []Finding
+	inquest := inquest{recording: recording}
+	for _, proc := range victims {
+		finding := Finding{Kind: Killed, Proc: proc.ID, Time: proc.Exit.Time, Bytes: proc.Exit.Footprint}
+		finding.Text = fmt.Sprintf("%s was killed by %s after %s", proc.Label(), model.SignalName(proc.Exit.Signal), units.Time(proc.Exit.Time-proc.Start))
+		if bytes, known := finding.Bytes.Get(); known {
+			finding.Text += ", at " + units.Bytes(bytes)
+		}
+		holding, err := inquest.holdings(proc, &finding)
+		if err != nil {
+			return nil, err
+		}
+		finding.Text += holding + blameOOMKiller(recording, proc)
+		found = append(found, finding)
+	}
+	return found, nil
+}
+
+// inquest keeps the last dump that it opened, since processes often die together.
+type inquest struct {
+	recording *model.Recording
+	number    int
+	book      *ledger.Book
+}
+
+// holdings describes the largest rows of a process's last detailed dump, or of
+// its last dump of any kind if its size has changed much since then.
+func (q *inquest) holdings(proc *model.Proc, finding *Finding) (string, error) {
+	dumps := q.recording.Dumps
+	after := sort.Search(len(dumps), func(n int) bool { return dumps[n].Time > proc.Exit.Time })
+	detailed := after - 1
+	for detailed >= 0 && dumps[detailed].Detail < model.Detailed {
+		detailed--
+	}
+	text := ""
+	for _, n := range []int{detailed, after - 1, after - 2} {
+		if n < 0 || dumps[n].Time < proc.Start {
+			continue
+		}
+		if q.book == nil || q.number != n {
+			dump, err := q.recording.Load(n)
+			if err != nil {
+				return "", err
+			}
+			q.number, q.book = n, ledger.NewBook(dump)
+		}
+		i := slices.IndexFunc(q.book.Dump.Processes, func(p model.Process) bool { return p.Proc == proc.ID && !p.Gone })
+		if i < 0 {
+			continue
+		}
+		then, atEnd := q.book.Census.Shares[i].Bytes().OrZero(), finding.Bytes.OrZero()
+		rows := largestRows(q.book.Rows(i), then)
+		finding.Dump = model.Known(int64(n))
+		switch {
+		case rows == "":
+		case max(then-atEnd, atEnd-then) <= atEnd/10:
+			return ", holding " + rows, nil
+		case text == "" || n != after-2:
+			text = fmt.Sprintf("; %s earlier it held %s", units.Time(proc.Exit.Time-dumps[n].Time), rows)
+		}
+	}
+	return text, nil
+}
+
+func largestRows(rows []ledger.Row, total int64) string {
+	var parts []string
+	for _, row := range rows[:min(len(rows), 3)] {
+		if row.Bytes > total/20 {
+			parts = append(parts, units.Bytes(row.Bytes)+" "+strings.TrimSuffix(row.Path, "/"+ledger.Unattributed))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// blameOOMKiller looks at the cgroup's count of kills, which is read at each dump.
+func blameOOMKiller(recording *model.Recording, proc *model.Proc) string {
+	if model.SignalName(proc.Exit.Signal) != "SIGKILL" {
+		return ""
+	}
+	window := recording.Info.DumpInterval * 3 / 2
+	for _, event := range recording.Events {
+		if event.Kind == model.EventOOMKill && (event.Time-proc.Exit.Time).Abs() <= window {
+			return "; the OOM killer struck in its cgroup at that time"
+		}
+	}
+	return ""
+}

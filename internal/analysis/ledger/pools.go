@@ -1,0 +1,135 @@
+package ledger
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// pool is the kernel's figure for one category of one process.
+type pool struct {
+	bytes, swapped int64
+	// othersBear is what the process maps of the category and others are charged.
+	othersBear int64
+	claimed    int64
+}
+
+func (l *ledger) pool(category string) *pool {
+	if l.pools[category] == nil {
+		l.pools[category] = &pool{}
+	}
+	return l.pools[category]
+}
+
+// take lowers *available by as much of *wanted as it can, and returns that much.
+func take(wanted, available *int64) int64 {
+	taken := max(0, min(*wanted, *available))
+	*wanted -= taken
+	*available -= taken
+	return taken
+}
+
+func (l *ledger) addPrivate(process *model.Process, share *footprint.Share, modulesOnly bool) {
+	rest := pool{bytes: share.Anonymous, swapped: share.Swapped}
+	rest.othersBear = process.BorneByOthers.Or(model.Known(process.Anonymous.OrZero() - process.PSSAnon.OrZero())).OrZero()
+	for i := range process.Maps {
+		m := &process.Maps[i]
+		resident, swapped := m.AnonymousPSS(), m.SwapPSS.Or(model.Known(m.Swap)).OrZero()
+		if m.Anonymous == 0 && swapped == 0 {
+			continue
+		}
+		category := m.Category
+		if category == model.CategoryFile || model.Under(category, model.CategoryShared) {
+			category = model.CategoryAnonymous // pages written through a private mapping
+		}
+		// LazyFree is not proportional, but such pages are the only clean anonymous ones.
+		lazy := max(0, min(m.LazyFree, m.PSS-m.PSSDirty.OrZero(), resident))
+		if lazy > 0 {
+			l.add(category+"/"+LazilyFreed, lazy)
+		}
+		p := l.pool(category)
+		p.bytes += resident - lazy + swapped
+		p.swapped += swapped
+		p.othersBear += m.Anonymous - resident
+		rest.bytes -= resident + swapped
+		rest.swapped -= swapped
+		rest.othersBear -= m.Anonymous - resident
+	}
+	if len(process.Maps) > 0 && !modulesOnly {
+		l.addSwapped(Rounding, rest.bytes, rest.swapped)
+		return
+	}
+	*l.pool(model.CategoryAnonymous) = rest
+}
+
+func (l *ledger) addShared(share *footprint.Share) {
+	for _, part := range share.Objects {
+		p := l.pool(part.Object.Category())
+		p.bytes += part.Bytes
+		p.othersBear += part.Whole - part.Bytes
+	}
+	if share.OtherShared < footprint.RoundingSlack && len(share.Objects) > 0 {
+		l.add(Rounding, share.OtherShared)
+	} else {
+		l.add(model.CategoryShared, share.OtherShared)
+	}
+}
+
+// closePools adds the rows that make each category's sum the kernel's figure.
+func (l *ledger) closePools() {
+	anonymous := l.pool(model.CategoryAnonymous)
+	l.settle(model.CategoryAnonymous, nil)
+	for _, category := range slices.Sorted(maps.Keys(l.pools)) {
+		switch {
+		case category == model.CategoryAnonymous:
+		case allocators[category]:
+			// An allocator's large blocks, or all of an unrecognised one's, lie in
+			// mappings that look like any other.
+			l.settle(category, anonymous)
+		default:
+			l.settle(category, nil)
+		}
+	}
+	for category, p := range l.pools {
+		l.addSwapped(category, p.bytes, p.swapped)
+		if category == model.CategoryAnonymous || allocators[category] {
+			l.open = append(l.open, category)
+		}
+	}
+}
+
+// settle pays a category's claims from its pool, then from the overflow pool.
+func (l *ledger) settle(category string, overflow *pool) {
+	own := l.pools[category]
+	for _, p := range []*pool{own, overflow} {
+		if p != nil {
+			take(&own.claimed, &p.bytes)
+			l.add(category+"/"+SharedWithOthers, -take(&own.claimed, &p.othersBear))
+		}
+	}
+	l.add(category+"/"+NotResident, -own.claimed)
+}
+
+// setAgainstWhole pays for the claims that name no category. They could lie
+// anywhere, so they come out of the largest unexplained rows first.
+func (l *ledger) setAgainstWhole(claimed int64) {
+	if claimed == 0 {
+		return
+	}
+	slices.SortFunc(l.open, func(a, b string) int {
+		return cmp.Or(cmp.Compare(l.rows[b].Bytes, l.rows[a].Bytes), cmp.Compare(a, b))
+	})
+	categories := slices.Sorted(maps.Keys(l.pools))
+	for _, path := range slices.Concat(l.open, categories) {
+		row := l.rows[path]
+		take(&claimed, &row.Bytes)
+		l.rows[path] = row
+	}
+	for _, category := range categories {
+		l.add(SharedWithOthers, -take(&claimed, &l.pools[category].othersBear))
+	}
+	l.add(NotResident, -claimed)
+}

@@ -1,0 +1,124 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"connectrpc.com/connect"
+	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/api/controlpb"
+	"github.com/memcensus/memcensus/internal/coordinator"
+)
+
+const (
+	// socketDirPrefix and a user's id name the directory of that user's recorders.
+	// It ignores TMPDIR, so that a script finds it whatever its environment.
+	socketDirPrefix = "/tmp/memcensus-"
+	maxRequestBytes = 1 << 20
+)
+
+// Server serves the control calls on a Unix socket that only its user can reach.
+type Server struct {
+	http *http.Server
+}
+
+// Serve starts answering for a recorder that writes to file.
+func Serve(recorder *coordinator.Recorder, file string) (*Server, error) {
+	listener, err := listen()
+	if err != nil {
+		return nil, fmt.Errorf("`memcensus ctl` cannot reach this recording: %w", err)
+	}
+	_, handler := controlpb.NewControlServiceHandler(&service{recorder, file}, connect.WithReadMaxBytes(maxRequestBytes))
+	server := &http.Server{
+		Handler:           handler,
+		Protocols:         &http.Protocols{},
+		ReadHeaderTimeout: 10 * time.Second,
+		ErrorLog:          log.New(io.Discard, "", 0), // standard error is the command's
+	}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true) // for gRPC clients
+	go func() { _ = server.Serve(ownUserListener{listener}) }()
+	return &Server{server}, nil
+}
+
+// Close lets the calls under way finish, and removes the socket.
+func (s *Server) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = s.http.Shutdown(ctx)
+}
+
+func listen() (net.Listener, error) {
+	dir := socketDirPrefix + strconv.Itoa(os.Geteuid())
+	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, os.ErrExist) {
+		return nil, err
+	}
+	if owner, private := privateDirOwner(dir); !private || owner != os.Geteuid() {
+		return nil, fmt.Errorf("%s is not a private directory of this user; remove it", dir)
+	}
+	// A recorder in another pid namespace may have the same pid.
+	name := strconv.Itoa(os.Getpid())
+	for ; ; name += "+" {
+		path := filepath.Join(dir, name+".sock")
+		removeIfStale(path)
+		if listener, err := net.Listen("unix", path); !errors.Is(err, unix.EADDRINUSE) {
+			return listener, err
+		}
+	}
+}
+
+func privateDirOwner(dir string) (uid int, private bool) {
+	var stat unix.Stat_t
+	err := unix.Lstat(dir, &stat)
+	return int(stat.Uid), err == nil && stat.Mode&unix.S_IFMT == unix.S_IFDIR && stat.Mode&0o077 == 0
+}
+
+// removeIfStale removes the socket of a recorder that was killed.
+func removeIfStale(path string) {
+	connection, err := net.Dial("unix", path)
+	if err == nil {
+		_ = connection.Close()
+	} else if errors.Is(err, unix.ECONNREFUSED) {
+		_ = os.Remove(path)
+	}
+}
+
+// peer asks the kernel who is at the other end of a Unix socket.
+func peer(connection net.Conn) (credentials *unix.Ucred, err error) {
+	raw, err := connection.(syscall.Conn).SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	controlErr := raw.Control(func(fd uintptr) {
+		credentials, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
+	})
+	return credentials, errors.Join(controlErr, err)
+}
+
+// ownUserListener turns away everyone but our user and root, should the
+// directory's mode ever be loosened.
+type ownUserListener struct{ net.Listener }
+
+func (l ownUserListener) Accept() (net.Conn, error) {
+	for {
+		connection, err := l.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		if caller, err := peer(connection); err == nil && (caller.Uid == 0 || int(caller.Uid) == os.Geteuid()) {
+			return connection, nil
+		}
+		_ = connection.Close()
+	}
+}

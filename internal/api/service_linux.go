@@ -1,0 +1,119 @@
+// Package api serves a running recorder's control calls, and finds a recorder to
+// call. The calls are defined in proto/memcensus/control/v1/control.proto.
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"connectrpc.com/connect"
+
+	"github.com/memcensus/memcensus/internal/api/controlpb"
+	"github.com/memcensus/memcensus/internal/coordinator"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/table"
+)
+
+const maxMarkBytes = 1 << 10
+
+// service answers the control calls for one recorder.
+type service struct {
+	recorder *coordinator.Recorder
+	file     string
+}
+
+func invalid(format string, args ...any) error {
+	return connect.NewError(connect.CodeInvalidArgument, fmt.Errorf(format, args...))
+}
+
+func failure(err error) error {
+	switch {
+	case errors.Is(err, coordinator.ErrNotMember):
+		return connect.NewError(connect.CodeNotFound, err)
+	case errors.Is(err, coordinator.ErrFinished):
+		return connect.NewError(connect.CodeFailedPrecondition, err)
+	}
+	return connect.NewError(connect.CodeInternal, err)
+}
+
+func (s *service) GetStatus(context.Context, *controlpb.GetStatusRequest) (*controlpb.GetStatusResponse, error) {
+	status := s.recorder.Status()
+	response := &controlpb.GetStatusResponse{
+		RecorderPid:  int32(os.Getpid()),
+		Target:       valid(table.Subject(status.Info)),
+		File:         valid(s.file),
+		Dumps:        uint32(status.Dumps),
+		SkippedTicks: uint32(status.SkippedTicks),
+		Seconds:      status.Elapsed.Seconds(),
+	}
+	for _, pid := range status.PIDs {
+		response.Pids = append(response.Pids, int32(pid))
+	}
+	return response, nil
+}
+
+var (
+	details = map[controlpb.Detail]model.Detail{
+		controlpb.Detail_DETAIL_UNSPECIFIED: model.Detailed,
+		controlpb.Detail_DETAIL_BACKGROUND:  model.Background,
+		controlpb.Detail_DETAIL_LIGHT:       model.Light,
+		controlpb.Detail_DETAIL_DETAILED:    model.Detailed,
+	}
+	mapsOptions = map[controlpb.Maps]coordinator.MapsOption{
+		controlpb.Maps_MAPS_UNSPECIFIED: coordinator.AllMaps,
+		controlpb.Maps_MAPS_NONE:        coordinator.NoMaps,
+		controlpb.Maps_MAPS_MODULES:     coordinator.ModuleMaps,
+		controlpb.Maps_MAPS_ALL:         coordinator.AllMaps,
+	}
+	trackStatuses = map[source.TrackStatus]controlpb.TrackStatus{
+		source.TrackStarted:        controlpb.TrackStatus_TRACK_STATUS_STARTED,
+		source.TrackStopped:        controlpb.TrackStatus_TRACK_STATUS_STOPPED,
+		source.TrackAlreadyRunning: controlpb.TrackStatus_TRACK_STATUS_ALREADY_RUNNING,
+		source.TrackNotRunning:     controlpb.TrackStatus_TRACK_STATUS_NOT_RUNNING,
+		source.TrackFailed:         controlpb.TrackStatus_TRACK_STATUS_FAILED,
+	}
+)
+
+func (s *service) Dump(_ context.Context, request *controlpb.DumpRequest) (*controlpb.DumpResponse, error) {
+	detail, knownDetail := details[request.GetDetail()]
+	maps, knownMaps := mapsOptions[request.GetMaps()]
+	if !knownDetail || !knownMaps || request.GetPid() < 0 {
+		return nil, invalid("detail, maps or pid has a value that this recorder does not know")
+	}
+	if wantsMaps(request) {
+		detail = model.Detailed
+	}
+	result, err := s.recorder.Dump(coordinator.Request{
+		Detail:      detail,
+		Maps:        maps,
+		PID:         int(request.GetPid()),
+		SummaryOnly: request.GetSummaryOnly(),
+		Minimize:    request.GetMinimize(),
+	})
+	if err != nil {
+		return nil, failure(err)
+	}
+	return summarize(result, request), nil
+}
+
+func (s *service) Mark(_ context.Context, request *controlpb.MarkRequest) (*controlpb.MarkResponse, error) {
+	if name := request.GetName(); name == "" || len(name) > maxMarkBytes {
+		return nil, invalid("a mark needs a name of 1 to %d bytes", maxMarkBytes)
+	}
+	at, err := s.recorder.Mark(request.GetName())
+	if err != nil {
+		return nil, failure(err)
+	}
+	return &controlpb.MarkResponse{Seconds: at.Seconds()}, nil
+}
+
+func (s *service) Track(_ context.Context, request *controlpb.TrackRequest) (*controlpb.TrackResponse, error) {
+	result, at, err := s.recorder.Track(int(request.GetPid()), request.GetStart())
+	if err != nil {
+		return nil, failure(err)
+	}
+	return &controlpb.TrackResponse{Status: trackStatuses[result.Status], Reason: valid(result.Reason), Seconds: at.Seconds()}, nil
+}

@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/memcensus/memcensus/internal/present/text"
+	"github.com/memcensus/memcensus/internal/source/kernel"
+	"github.com/memcensus/memcensus/internal/table"
+)
+
+func doctorCommand() *cobra.Command {
+	var format text.Format
+	command := &cobra.Command{
+		Use:     "doctor",
+		GroupID: groupMeasure,
+		Short:   "Say what this machine and user can measure",
+		Long:    "Try each of the kernel's interfaces, and say how to get those that do not work.",
+		Example: "  memcensus doctor\n  sudo memcensus doctor --format json",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			abilities := kernel.Probe()
+			if format == text.Plain {
+				_, err := io.WriteString(os.Stdout, describeAbilities(abilities, styleFor(os.Stdout)))
+				return err
+			}
+			return text.WriteTable(os.Stdout, table.New("abilities", []table.Field[kernel.Ability]{
+				table.Of("ability", table.Text, func(a kernel.Ability) any { return a.Name }),
+				table.Of("works", table.Flag, func(a kernel.Ability) any { return a.Works }),
+				table.Of("otherwise", table.Text, func(a kernel.Ability) any { return a.Otherwise }),
+			}, table.Records(abilities)), format)
+		},
+	}
+	addFormatFlag(command, &format)
+	return command
+}
+
+func describeAbilities(abilities []kernel.Ability, style text.Style) string {
+	verdict := "This user can measure everything here."
+	var list strings.Builder
+	for _, ability := range abilities {
+		if ability.Works {
+			list.WriteString("  yes  " + ability.Name + "\n")
+			continue
+		}
+		verdict = "Some answers are less sharp here than they could be."
+		list.WriteString("  " + style.Warning("no") + "   " + ability.Name + "\n" + text.Wrap("       ", ability.Otherwise))
+	}
+	return style.Bold(verdict) + "\n\n" + list.String()
+}

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/memcensus/memcensus/internal/format/census"
+	"github.com/memcensus/memcensus/internal/format/folded"
+	"github.com/memcensus/memcensus/internal/format/pprof"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/table"
+)
+
+type exportFlags struct {
+	to        string
+	output    outputFlags
+	selection selectionFlags
+	privacy   privacyFlags
+	dirs      debugDirs
+}
+
+// exporter checks that a recording can be exported, and returns what writes it.
+// Nothing is replaced on disk until that has succeeded.
+type exporter func(f *exportFlags, query table.Query) (write func(*outputFile) error, err error)
+
+var exporters = []struct {
+	name    string
+	prepare exporter
+}{
+	{"census", exportCensus},
+	{"pprof", exportStacks(func(w io.Writer, heap table.Heap, _ table.Measure) error { return pprof.Write(w, heap.Profiles) })},
+	{"folded", exportStacks(func(w io.Writer, heap table.Heap, m table.Measure) error { return folded.Write(w, heap.Profiles, m.Of) })},
+}
+
+func exportCommand() *cobra.Command {
+	var flags exportFlags
+	command := &cobra.Command{
+		Use:     "export FILE --to FORMAT -o OUT",
+		GroupID: groupRead,
+		Short:   "Convert a file for other tools, or for sharing",
+		Long: `Convert a file. The formats:
+
+  census   the whole recording again: anonymized, or with symbols added
+  pprof    one heap's stacks at one moment, for go tool pprof
+  folded   the same as lines of text, for flame graphs`,
+		Example: `  memcensus export app.census --to census --anonymize -o public.census
+  memcensus export app.census --to pprof --at last -o leaks.pb.gz
+  memcensus export app.census --to folded -o - | flamegraph.pl > heap.svg`,
+		Args: oneFile,
+		RunE: func(_ *cobra.Command, args []string) error { return flags.export(args[0]) },
+	}
+	var names []string
+	for _, e := range exporters {
+		names = append(names, e.name)
+	}
+	addFlag(command, &flags.to, oneOf("export format", names), flagSpec{"to", "FORMAT", "", alternatives(names), names})
+	flags.output.register(command, "write to `OUT`; - is standard output")
+	flags.selection.register(command)
+	flags.privacy.register(command)
+	flags.dirs.register(command)
+	_, _ = command.MarkFlagRequired("to"), command.MarkFlagRequired("output")
+	return command
+}
+
+func (f *exportFlags) export(path string) error {
+	if err := f.privacy.check(); err != nil {
+		return err
+	}
+	if from, err := os.Stat(path); err == nil {
+		if to, err := os.Stat(f.output.path); err == nil && os.SameFile(from, to) {
+			return usageError("%s is the input; give -o another name", f.output.path)
+		}
+	}
+	return withRecording(path, f.dirs, func(recording *model.Recording, ready func()) error {
+		query, err := f.selection.query(recording)
+		if err != nil {
+			return err
+		}
+		for _, e := range exporters {
+			if e.name == f.to {
+				err = f.write(e.prepare, query)
+			}
+		}
+		ready()
+		printWarnings(recording.Warnings)
+		return err
+	})
+}
+
+func (f *exportFlags) write(prepare exporter, query table.Query) error {
+	write, err := prepare(f, query)
+	if err != nil {
+		return err
+	}
+	file, err := f.output.create()
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(write(file), writeError(file.path, file.Close())); err != nil {
+		file.discard()
+	}
+	return err
+}
+
+func exportCensus(f *exportFlags, query table.Query) (func(*outputFile) error, error) {
+	if query.At != table.AtPeak || query.PID != 0 || query.Heap != "" {
+		return nil, usageError("--to census copies the whole recording; leave out --at, --pid and --heap-name")
+	}
+	return func(file *outputFile) error { return query.CopyTo(f.privacy.filter(census.NewWriter(file))) }, nil
+}
+
+func exportStacks(write func(io.Writer, table.Heap, table.Measure) error) exporter {
+	return func(f *exportFlags, query table.Query) (func(*outputFile) error, error) {
+		if query.At == table.AtAll {
+			return nil, usageError("--to %s holds one moment; use --at peak, first, last or a dump's number", f.to)
+		}
+		if f.privacy.Anonymize || f.privacy.StripPaths {
+			return nil, usageError("filter the recording first with --to census, then export that to %s", f.to)
+		}
+		profiles, err := query.AllProfiles()
+		if err != nil {
+			return nil, err
+		}
+		heaps := table.Heaps(profiles, f.selection.measure)
+		if len(heaps) == 0 {
+			return nil, errors.New("there are no stacks to export: " + table.StacksHint)
+		}
+		for _, other := range heaps[1:] {
+			complain(fmt.Errorf("exporting the %s heap; for the %s heap add --heap-name %[2]s", heaps[0].Name, other.Name))
+		}
+		return func(file *outputFile) error { return write(file, heaps[0], f.selection.measure) }, nil
+	}
+}

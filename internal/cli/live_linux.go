@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/memcensus/memcensus/internal/api"
+	"github.com/memcensus/memcensus/internal/coordinator"
+	"github.com/memcensus/memcensus/internal/format/census"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/client"
+	"github.com/memcensus/memcensus/internal/table"
+)
+
+func liveCommands() []*cobra.Command {
+	return []*cobra.Command{runCommand(), recordCommand(), snapCommand(), ctlCommand(), doctorCommand()}
+}
+
+// standardSources need no flag, because they do nothing to a process that has not
+// asked for it.
+var standardSources = []func(source.Host) (source.Source, error){
+	func(host source.Host) (source.Source, error) { return client.New(host) },
+}
+
+// measureFlags are the flags of every command that measures.
+type measureFlags struct {
+	config  coordinator.Config
+	output  outputFlags
+	privacy privacyFlags
+	quiet   bool
+}
+
+func newMeasureFlags() *measureFlags { return &measureFlags{config: coordinator.DefaultConfig()} }
+
+// registerSchedule adds the flags of the commands that record over time.
+func (f *measureFlags) registerSchedule(command *cobra.Command) {
+	command.Flags().BoolVarP(&f.quiet, "quiet", "q", false, "do not print the answer")
+	addTimeFlag(command, &f.config.DumpInterval, "interval", "time between dumps")
+	addTimeFlag(command, &f.config.PollInterval, "poll", "time between looks at the cheap counters")
+	addDetailFlag(command, &f.config.Detail, "the most that a dump measures")
+	addFlag(command, &f.config.CostShare, parsePercent, flagSpec{
+		name: "max-cost", placeholder: "PERCENT", initial: fmt.Sprintf("%g%%", 100*f.config.CostShare),
+		usage: "the part of a core that deep reads may take",
+	})
+	command.Flags().BoolVar(&f.config.ResetPeak, "reset-peak", false, "make peak_rss exact; the program's parent then sees a lower peak")
+}
+
+// registerProviders adds the flags that say how providers are asked.
+func (f *measureFlags) registerProviders(command *cobra.Command) {
+	command.Flags().BoolVar(&f.config.Minimize, "minimize", false, "ask SDK clients to collect garbage and trim first")
+	addTimeFlag(command, &f.config.ProcessTimeout, "timeout", "how long a process may take to answer")
+	addTimeFlag(command, &f.config.ProviderTimeout, "provider-timeout", "how long one provider may take")
+	addFlag(command, &f.config.Concurrency, parsePositive, flagSpec{
+		name: "concurrency", placeholder: "N", initial: strconv.Itoa(f.config.Concurrency), usage: "how many processes are asked at once",
+	})
+	f.privacy.register(command)
+}
+
+func parsePercent(text string) (float64, error) {
+	percent, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(text, "%")), 64)
+	if err != nil || !(percent > 0 && percent <= 100) {
+		return 0, fmt.Errorf("%q is not a percentage above 0 and up to 100", text)
+	}
+	return percent / 100, nil
+}
+
+func (f *measureFlags) newRecorder() (*coordinator.Recorder, error) {
+	if err := f.privacy.check(); err != nil {
+		return nil, err
+	}
+	f.config.Info.Version, f.config.Anonymize = version(), f.privacy.Anonymize
+	f.config.Sources = append(f.config.Sources, standardSources...)
+	return coordinator.New(f.config)
+}
+
+// fileRecording is a recorder that writes to a file.
+type fileRecording struct {
+	*coordinator.Recorder
+	file *outputFile
+	// failure is the first error in writing; it has been reported.
+	failure error
+}
+
+// beginFile starts a recording. Without -o, the file is named after subject.
+func (f *measureFlags) beginFile(subject string) (*fileRecording, error) {
+	recorder, err := f.newRecorder()
+	if err != nil {
+		return nil, err
+	}
+	file, err := f.createFile(subject)
+	if err != nil {
+		return nil, errors.Join(err, recorder.Close())
+	}
+	r := &fileRecording{Recorder: recorder, file: file}
+	if err := recorder.Begin(f.privacy.filter(census.NewWriter(file))); err != nil {
+		r.discard()
+		return nil, err
+	}
+	return r, nil
+}
+
+var unsafeInName = regexp.MustCompile(`[^\w.+]+`)
+
+func (f *measureFlags) createFile(subject string) (file *outputFile, err error) {
+	if f.output.path != "" {
+		return f.output.create()
+	}
+	subject = strings.Trim(unsafeInName.ReplaceAllString(subject, "-"), "-.")
+	name := fmt.Sprintf("%.32s-%s-%d.census", subject, time.Now().Format("20060102-150405"), os.Getpid())
+	for _, dir := range []string{".", os.TempDir()} {
+		if file, err = (&outputFlags{path: filepath.Join(dir, name)}).create(); err == nil {
+			break
+		}
+	}
+	return file, err
+}
+
+func (r *fileRecording) discard() {
+	_ = r.Close()
+	r.file.discard()
+}
+
+// serve answers `memcensus ctl` until the function that it returns is called.
+func (r *fileRecording) serve() (stop func()) {
+	path, _ := filepath.Abs(r.file.path)
+	server, err := api.Serve(r.Recorder, path)
+	if err != nil {
+		printWarnings([]string{err.Error()})
+		return func() {}
+	}
+	return server.Close
+}
+
+func (r *fileRecording) run(ctx context.Context) { r.Run(ctx, r.fail) }
+
+// fail reports the first failure to write, when it happens.
+func (r *fileRecording) fail(err error) {
+	if err != nil && r.failure == nil {
+		r.failure = err
+		complain(fmt.Errorf("%w (what was recorded so far is kept)", err))
+	}
+}
+
+func (r *fileRecording) readBack() (*model.Recording, error) {
+	info, err := r.file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return census.Read(r.file, info.Size())
+}
+
+// printAnswer prints what the finished file holds.
+func (r *fileRecording) printAnswer(out *os.File) error {
+	recording, err := r.readBack()
+	if err != nil {
+		return err
+	}
+	return printAnswer(out, table.Query{Recording: recording, At: table.AtPeak}, r.file.reopenCommand(), func() {})
+}

@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// outputFlags are -o and --force.
+type outputFlags struct {
+	path  string
+	force bool
+}
+
+func (f *outputFlags) register(command *cobra.Command, usage string) {
+	command.Flags().SortFlags = false
+	command.Flags().StringVarP(&f.path, "output", "o", "", usage)
+	command.Flags().BoolVar(&f.force, "force", false, "replace the output file if it exists")
+}
+
+// outputFile is a new file, private to its user, that can be read back.
+type outputFile struct {
+	path string
+	*os.File
+	// stream is a pipe or device that gets a copy; File is then a temporary one.
+	stream io.WriteCloser
+}
+
+// create refuses to replace a file without --force. It never writes through a link
+// into an existing file.
+func (f *outputFlags) create() (*outputFile, error) {
+	if f.path == "-" {
+		return streamTo(f.path, os.Stdout)
+	}
+	if info, err := os.Stat(f.path); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s is a directory; give -o the name of a file", f.path)
+	} else if err == nil && !info.Mode().IsRegular() {
+		stream, err := os.OpenFile(f.path, os.O_WRONLY, 0)
+		if err != nil {
+			return nil, writeError(f.path, err)
+		}
+		return streamTo(f.path, stream)
+	}
+	if f.force {
+		if err := os.Remove(f.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, writeError(f.path, err)
+		}
+	}
+	file, err := os.OpenFile(f.path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, writeError(f.path, err)
+	}
+	return &outputFile{path: f.path, File: file}, nil
+}
+
+func streamTo(path string, stream io.WriteCloser) (*outputFile, error) {
+	file, err := os.CreateTemp("", "memcensus-")
+	if err != nil {
+		return nil, fmt.Errorf("cannot make a temporary file: %w; set TMPDIR to a writable directory", err)
+	}
+	_ = os.Remove(file.Name())
+	return &outputFile{path: path, File: file, stream: stream}, nil
+}
+
+func (o *outputFile) Write(p []byte) (int, error) {
+	n, err := o.File.Write(p)
+	if err == nil && o.stream != nil {
+		_, err = o.stream.Write(p)
+	}
+	return n, writeError(o.path, err)
+}
+
+// discard removes a file that holds nothing of use.
+func (o *outputFile) discard() {
+	_ = o.Close()
+	if o.stream == nil {
+		_ = os.Remove(o.path)
+	}
+}
+
+// reopenCommand returns the command that reads the file, if it can be read again.
+func (o *outputFile) reopenCommand() string {
+	if o.stream != nil {
+		return ""
+	}
+	return shellWords("memcensus", "report", o.path)
+}
+
+func writeError(path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	fix := "give -o another path"
+	switch {
+	case errors.Is(err, fs.ErrExist):
+		return fmt.Errorf("%s already exists; add --force to replace it", path)
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("cannot write %s: its directory does not exist; create it, or %s", path, fix)
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		fix = "free some space, or " + fix
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("cannot write %s: %w; %s", path, err, fix)
+}

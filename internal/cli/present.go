@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"errors"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/text"
+	"github.com/memcensus/memcensus/internal/table"
+)
+
+// tableFlags are the flags of every command that prints tables.
+type tableFlags struct {
+	table  string // empty for the command's own answer
+	format text.Format
+	limit  int
+}
+
+func addFormatFlag(command *cobra.Command, into *text.Format) {
+	addFlag(command, into, text.ParseFormat, flagSpec{"format", "FORMAT", "text", "text, json or csv", []string{"text", "json", "csv"}})
+}
+
+func (f *tableFlags) register(command *cobra.Command, tables []string) {
+	addFlag(command, &f.table, oneOf("table", tables), flagSpec{"table", "NAME", "", "print one table in place of the answer", tables})
+	addFormatFlag(command, &f.format)
+	addFlag(command, &f.limit, parsePositive, flagSpec{name: "limit", placeholder: "N", usage: "print at most N rows"})
+}
+
+// selectionFlags choose the part of a recording that is printed or exported.
+type selectionFlags struct {
+	at      table.At
+	pid     int
+	heap    string
+	measure table.Measure
+}
+
+func (f *selectionFlags) register(command *cobra.Command) {
+	addFlag(command, &f.at, table.ParseAt, flagSpec{"at", "DUMP", "peak", "peak, first, last, all, or a dump's number", []string{"peak", "first", "last", "all"}})
+	addFlag(command, &f.pid, parsePositive, flagSpec{name: "pid", placeholder: "PID", usage: "only this process"})
+	command.Flags().StringVar(&f.heap, "heap-name", "", "only the stacks of the heap `NAME`, such as malloc, mmap or go")
+	var measures []string
+	for _, measure := range table.Measures {
+		measures = append(measures, measure.Name)
+	}
+	addFlag(command, &f.measure, table.ParseMeasure, flagSpec{"value", "COLUMN", measures[0], "weigh stacks by " + alternatives(measures), measures})
+}
+
+func (f *selectionFlags) query(recording *model.Recording) (table.Query, error) {
+	query := table.Query{Recording: recording, At: f.at, PID: f.pid, Heap: f.heap}
+	return query, query.Check()
+}
+
+// reportFlags say what to print of a recording.
+type reportFlags struct {
+	tableFlags
+	selectionFlags
+	view text.StackView
+}
+
+func (f *reportFlags) register(command *cobra.Command) {
+	f.tableFlags.register(command, table.Names())
+	f.selectionFlags.register(command)
+	addFlag(command, &f.view, text.ParseStackView,
+		flagSpec{"tree", "VIEW", "top-down", "show stacks top-down, inverted or as functions", []string{"top-down", "inverted", "functions"}})
+}
+
+// check settles what the flags imply together.
+func (f *reportFlags) check(command *cobra.Command) error {
+	switch {
+	case f.table != "":
+	case command.Flags().Changed("tree") || command.Flags().Changed("value") || f.heap != "":
+		f.table = "stacks"
+	case f.format != text.Plain:
+		f.table = "summary"
+	case f.at == table.AtAll:
+		return usageError("--at all needs a table; add --table processes, for example")
+	}
+	return nil
+}
+
+// print writes the answer or a table. reopen is the command that shows the
+// recording again, and ready is called before the first output.
+func (f *reportFlags) print(recording *model.Recording, reopen string, ready func()) error {
+	query, err := f.query(recording)
+	if err != nil {
+		return err
+	}
+	if f.table == "" {
+		return printAnswer(os.Stdout, query, reopen, ready)
+	}
+	out := &announcedWriter{os.Stdout, ready}
+	if f.table == "stacks" && f.format == text.Plain {
+		var profiles []model.ProcProfile
+		if f.at == table.AtAll {
+			return usageError("a tree shows one moment; use --at with one dump, or --format json for all")
+		}
+		if profiles, err = query.AllProfiles(); err == nil {
+			err = text.WriteStacks(out, table.Heaps(profiles, f.measure), f.view, f.measure, f.limit, styleFor(os.Stdout))
+		}
+	} else {
+		err = text.WriteTable(out, query.Table(f.table).Limit(f.limit), f.format)
+	}
+	printWarnings(recording.Warnings)
+	return err
+}
+
+func printAnswer(out *os.File, query table.Query, reopen string, ready func()) error {
+	answer, err := query.Answer()
+	ready()
+	if err != nil {
+		return err
+	}
+	if out == os.Stdout && !isTerminal(out) {
+		// A script that keeps only the report must still learn that the file is damaged.
+		defer printWarnings(query.Warnings)
+	}
+	return text.WriteAnswer(out, answer, styleFor(out), reopen)
+}
+
+func printWarnings(warnings []string) {
+	for _, warning := range warnings {
+		complain(errors.New("warning: " + warning))
+	}
+}
+
+// announcedWriter calls a function before each write, to clear a progress line.
+type announcedWriter struct {
+	io.Writer
+	announce func()
+}
+
+func (w *announcedWriter) Write(p []byte) (int, error) {
+	w.announce()
+	return w.Writer.Write(p)
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+func recordCommand() *cobra.Command {
+	flags := newMeasureFlags()
+	var duration time.Duration
+	command := &cobra.Command{
+		Use:     "record TARGET",
+		GroupID: groupMeasure,
+		Short:   "Record processes that are already running",
+		Long: `Record running processes until Ctrl-C, the end of --duration, or the end of the
+last of them. Then print the answer.
+
+` + targetHelp,
+		Example: `  memcensus record 4121
+  memcensus record --name '^postgres$' --duration 10m -o db.census
+  memcensus record --cgroup system.slice/nginx.service --interval 5s`,
+		RunE: func(command *cobra.Command, _ []string) error { return record(command.Context(), flags, duration) },
+	}
+	addTarget(command, &flags.config.Target)
+	flags.output.register(command, "write the recording to `FILE` (default: a new file here, named after TARGET)")
+	addTimeFlag(command, &duration, "duration", "stop after this long")
+	flags.registerSchedule(command)
+	flags.registerProviders(command)
+	return command
+}
+
+func record(ctx context.Context, flags *measureFlags, duration time.Duration) error {
+	stopSignals := []os.Signal{syscall.SIGINT, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		stopSignals = append(stopSignals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(ctx, stopSignals...)
+	defer stop()
+	recording, err := flags.beginFile(flags.config.Target.String())
+	if err != nil {
+		return err
+	}
+	defer recording.serve()()
+	if duration > 0 {
+		defer time.AfterFunc(duration, stop).Stop()
+	}
+
+	done := showProgress(func() string {
+		status := recording.Status()
+		return fmt.Sprintf("recording %s, now %s; Ctrl-C stops", units.Plural(len(status.PIDs), "process"), units.Bytes(status.Footprint))
+	})
+	// With no command to see through, there is no point in going on after a failure.
+	recording.Run(ctx, func(err error) {
+		done()
+		recording.fail(err)
+		stop()
+	})
+	done()
+	recording.fail(recording.Finish(model.End{}))
+	switch {
+	case recording.failure != nil:
+		return exitError{code: codeFailed}
+	case flags.quiet:
+		return nil
+	}
+	return recording.printAnswer(os.Stderr)
+}

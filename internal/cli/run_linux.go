@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/supervise"
+)
+
+type runFlags struct {
+	*measureFlags
+	heap    heapProfilerFlags
+	command supervise.Command
+}
+
+func runCommand() *cobra.Command {
+	flags := runFlags{measureFlags: newMeasureFlags()}
+	command := &cobra.Command{
+		Use:                   "run [flags] -- CMD [ARG...]",
+		DisableFlagsInUseLine: true,
+		GroupID:               groupMeasure,
+		Short:                 "Run a command and record it with all its descendants",
+		Long: `Run a command, record its memory and that of its descendants, and print the
+answer on standard error.
+
+The command keeps its streams, terminal, signals and exit status. If memcensus
+itself fails it exits with 125, or with 126 or 127 if the command cannot be run
+or found.`,
+		Example: `  memcensus run -- make -j8
+  memcensus run -o tests.census --every-process -- go test ./...
+  memcensus run --wait-all -- nginx
+  memcensus run --heap -- python3 job.py`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("give a command to run, as in `memcensus run -- make`")
+			}
+			return nil
+		},
+		RunE: func(command *cobra.Command, args []string) error {
+			if err := flags.heap.apply(command, &flags.config); err != nil {
+				return err
+			}
+			err := flags.run(args)
+			if failed, ok := errors.AsType[*supervise.StartError](err); ok {
+				return exitError{failed.Code, err}
+			}
+			return err
+		},
+	}
+	command.Flags().SetInterspersed(false)
+	flags.output.register(command, "write the recording to `FILE` (default: a new file here, named after CMD)")
+	command.Flags().BoolVar(&flags.command.WaitAll, "wait-all", false, "record until the last descendant ends, as for a daemon")
+	command.Flags().BoolVar(&flags.command.Trace, "every-process", false, "catch even the shortest process by tracing; disturbs debuggers and setuid")
+	flags.heap.register(command)
+	flags.registerSchedule(command)
+	flags.registerProviders(command)
+	return command
+}
+
+func (f *runFlags) run(args []string) (err error) {
+	if f.output.path == "-" {
+		return usageError("standard output belongs to the command; give -o a file")
+	}
+	if f.command.Path, err = supervise.Resolve(args[0]); err != nil {
+		return err
+	}
+	f.config.Target.Launched = true
+	f.config.Info.Command, f.config.Info.EveryProcess = args, f.command.Trace
+	recording, err := f.beginFile(filepath.Base(args[0]))
+	if err != nil {
+		return err
+	}
+	stopServing := recording.serve()
+	f.command.Args, f.command.Env = args, recording.Environ(os.Environ())
+	process, err := supervise.Start(f.command, recording)
+	if err != nil {
+		stopServing()
+		recording.discard()
+		return err
+	}
+
+	ctx, stop := context.WithCancel(context.Background())
+	var polling sync.WaitGroup
+	polling.Go(func() { recording.run(ctx) })
+	outcome := process.Wait()
+	stop()
+	polling.Wait()
+	recording.fail(recording.Finish(model.End{ExitCode: model.Known(int64(outcome.Code())), LargestRSS: outcome.LargestRSS}))
+	stopServing()
+	if !f.quiet && recording.failure == nil {
+		// The command's status stands, whatever becomes of our report.
+		if err := recording.printAnswer(os.Stderr); err != nil {
+			complain(err)
+		}
+	}
+
+	outcome.Reraise()
+	if outcome.Code() == 0 && recording.failure != nil {
+		return exitError{code: codeRunFailed}
+	}
+	return exitError{code: outcome.Code()}
+}

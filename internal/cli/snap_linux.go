@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/memcensus/memcensus/internal/coordinator"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+func snapCommand() *cobra.Command {
+	flags := newMeasureFlags()
+	var report reportFlags
+	command := &cobra.Command{
+		Use:     "snap TARGET",
+		GroupID: groupMeasure,
+		Short:   "Measure running processes once",
+		Long:    "Take one dump now, and print it as report does.\n\n" + targetHelp + "\n\n" + tableList(),
+		Example: `  memcensus snap 4121
+  memcensus snap --name nginx --table processes
+  memcensus snap --all --detail light
+  memcensus snap 4121 -o before.census`,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if err := report.check(command); err != nil {
+				return err
+			}
+			done := showProgress(func() string { return "measuring" })
+			defer done()
+			recording, reopen, err := snap(flags)
+			if err != nil || flags.output.path == "-" {
+				return err
+			}
+			return report.print(recording, reopen, done)
+		},
+	}
+	addTarget(command, &flags.config.Target)
+	flags.output.register(command, "also write the dump to `FILE`")
+	addDetailFlag(command, &flags.config.Detail, "how much to measure")
+	report.register(command)
+	flags.registerProviders(command)
+	return command
+}
+
+// snap returns a recording of one dump, and the command that shows it again.
+func snap(flags *measureFlags) (*model.Recording, string, error) {
+	dumpOnce := func(recorder *coordinator.Recorder) error {
+		_, err := recorder.Dump(coordinator.Request{Detail: flags.config.Detail})
+		return errors.Join(err, recorder.End(model.End{}))
+	}
+	if flags.output.path == "" {
+		recorder, err := flags.newRecorder()
+		if err != nil {
+			return nil, "", err
+		}
+		var memory model.Memory
+		err = errors.Join(recorder.Begin(flags.privacy.filter(&memory)), dumpOnce(recorder))
+		return &memory.Recording, shellWords(append([]string{"memcensus"}, os.Args[1:]...)...), err
+	}
+
+	file, err := flags.beginFile("")
+	if err == nil {
+		err = dumpOnce(file.Recorder)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	recording, err := file.readBack()
+	return recording, file.file.reopenCommand(), err
+}

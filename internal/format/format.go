@@ -1,0 +1,59 @@
+// Package format opens the files that memcensus reads. Each format is a package
+// below this one, and is recognised by a file's content, never by its name.
+package format
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/format/census"
+	"github.com/memcensus/memcensus/internal/format/pprof"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// readers lists the formats that hold a recording.
+var readers = []struct {
+	name  string
+	sniff func(head []byte) bool
+	read  func(*Input) (*model.Recording, error)
+}{
+	{"memcensus recordings", census.Sniff, randomAccess(census.Read)},
+	{"pprof heap profiles", pprof.Sniff, streaming(pprof.Read)},
+}
+
+func streaming(read func(io.Reader) (*model.Recording, error)) func(*Input) (*model.Recording, error) {
+	return func(input *Input) (*model.Recording, error) { return read(input) }
+}
+
+func randomAccess(read func(io.ReaderAt, int64) (*model.Recording, error)) func(*Input) (*model.Recording, error) {
+	return func(input *Input) (*model.Recording, error) {
+		file, size, err := input.RandomAccess()
+		if err != nil {
+			return nil, err
+		}
+		return read(file, size)
+	}
+}
+
+// Read returns the recording in a file of any format that we know. The input must
+// stay open for as long as dumps are loaded.
+func Read(input *Input) (*model.Recording, error) {
+	var names []string
+	for _, reader := range readers {
+		if !reader.sniff(input.Head) {
+			names = append(names, reader.name)
+			continue
+		}
+		recording, err := reader.read(input)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", input.Name, err)
+		}
+		if input.Damage != nil && len(recording.Warnings) == 0 {
+			recording.Warnings = []string{"the compressed file is cut or damaged; what is intact is shown"}
+		}
+		return recording, nil
+	}
+	return nil, errors.New(input.Name + " is in no format that memcensus knows; it reads " + strings.Join(names, ", "))
+}

@@ -1,0 +1,124 @@
+package text
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+// TreeLayout says how a table.Tree is drawn.
+type TreeLayout struct {
+	Style Style
+	Kind  table.Kind // of the values
+	// Sampled marks every value with "~".
+	Sampled bool
+	// Parts below this fraction of the root, or beyond MostParts, are folded into one line.
+	Smallest  float64
+	MostParts int
+	// Joint goes between a node and its only child, which share a line.
+	Joint string
+	// Silent is a name that says nothing when it is an only child.
+	Silent string
+	// ShowGrowth adds each notable change since Tree.Before.
+	ShowGrowth bool
+	// KeepsOwnLine is the depth up to which nodes never share a line.
+	KeepsOwnLine int
+}
+
+// figuresWidth is the room for a value and its percentage.
+const figuresWidth = 18
+
+// Draw returns the tree, one node a line.
+func (l TreeLayout) Draw(root *table.Tree) string {
+	var out strings.Builder
+	l.draw(&out, root, root, "", "", 0)
+	return out.String()
+}
+
+func (l TreeLayout) draw(out *strings.Builder, root, node *table.Tree, branch, stem string, depth int) {
+	names := []string{Safe(node.Name)}
+	for len(node.Children) == 1 && node.Children[0].Value == node.Value && depth >= l.KeepsOwnLine {
+		if node = node.Children[0]; node.Name != l.Silent {
+			names = append(names, Safe(node.Name))
+		}
+	}
+	parts := l.fold(root, node)
+
+	room := max(Width-figuresWidth-utf8.RuneCountInString(branch), 30)
+	lines := l.breakLine(names, room)
+	if change := node.Value - node.Before; l.ShowGrowth && isNotable(change, root.Value) {
+		lines[len(lines)-1] += l.Style.Dim("  " + units.Change(change))
+	}
+	out.WriteString(l.figures(root, node) + l.Style.Dim(branch) + lines[0] + "\n")
+	for _, line := range lines[1:] {
+		out.WriteString(strings.Repeat(" ", figuresWidth) + l.Style.Dim(stem) + line + "\n")
+	}
+	for i, part := range parts {
+		if i < len(parts)-1 {
+			l.draw(out, root, part, stem+"├─ ", stem+"│  ", depth+1)
+		} else {
+			l.draw(out, root, part, stem+"└─ ", stem+"   ", depth+1)
+		}
+	}
+}
+
+func isNotable(change, whole int64) bool { return max(change, -change) > max(whole/50, 1<<20) }
+
+// breakLine spreads a chain of names over as many lines as it needs.
+func (l TreeLayout) breakLine(names []string, room int) []string {
+	lines := []string{Shorten(names[0], room)}
+	for _, name := range names[1:] {
+		if last := &lines[len(lines)-1]; utf8.RuneCountInString(*last+l.Joint+name) <= room {
+			*last += l.Joint + name
+		} else {
+			lines = append(lines, Shorten(strings.TrimLeft(l.Joint, " ")+name, room))
+		}
+	}
+	return lines
+}
+
+// fold returns the parts of a node that are worth a line, and one for the rest.
+func (l TreeLayout) fold(root, node *table.Tree) []*table.Tree {
+	var shown, small []*table.Tree
+	for _, part := range node.Children {
+		switch {
+		case part.Value == 0:
+		case float64(max(part.Value, -part.Value)) >= l.Smallest*float64(root.Value) && (l.MostParts == 0 || len(shown) < l.MostParts):
+			shown = append(shown, part)
+		default:
+			small = append(small, part)
+		}
+	}
+	switch {
+	case len(shown) == 0:
+		return nil
+	case len(small) == 0:
+		return shown
+	case len(small) == 1:
+		return append(shown, small[0])
+	}
+	rest := &table.Tree{Name: fmt.Sprintf("(%d more)", len(small))}
+	for _, part := range small {
+		rest.Add(nil, part.Value, part.Before)
+	}
+	return append(shown, rest)
+}
+
+func (l TreeLayout) figures(root, node *table.Tree) string {
+	value := Cell(l.Kind, node.Value)
+	if l.Sampled {
+		value = "~" + value
+	}
+	percent := ""
+	switch share := 100 * float64(node.Value) / float64(root.Value); {
+	case root.Value == 0:
+	case share > -0.5 && share < 0.5:
+		percent = "<1%"
+	default:
+		percent = fmt.Sprintf("%.0f%%", share)
+	}
+	return fmt.Sprintf("%10s ", value) + l.Style.Dim(fmt.Sprintf("%5s", percent)) + "  "
+}

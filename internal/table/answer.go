@@ -1,0 +1,121 @@
+package table
+
+import (
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/analysis/findings"
+	"github.com/memcensus/memcensus/internal/analysis/ledger"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// Answer is what a report says when no table is asked for.
+type Answer struct {
+	Query
+	Summary
+	// Book is the dump that is broken down, and Number its number. It is nil if no
+	// dump has the kernel's figures.
+	Book   *ledger.Book
+	Number int
+	// ByProcess and ByKind both sum to the dump's footprint.
+	ByProcess, ByKind *Tree
+	// HasBefore is true if the trees have the values of the first dump too.
+	HasBefore bool
+	Heaps     []Heap
+	Findings  []findings.Finding
+	// Context puts the footprint beside other figures.
+	Context []string
+	// Warnings say what is missing or uncertain.
+	Warnings []string
+}
+
+// Answer gathers the default report.
+func (q Query) Answer() (*Answer, error) {
+	a := &Answer{Query: q, Summary: Summarize(q.Recording)}
+	var err error
+	if a.Findings, err = findings.Find(q.Recording); err != nil {
+		return nil, err
+	}
+	profiles, err := q.AllProfiles()
+	if err != nil {
+		return nil, err
+	}
+	a.Heaps = Heaps(profiles, Measures[0])
+
+	if n, ok := q.dumpToExplain(); ok {
+		if err := a.explain(n); err != nil {
+			return nil, err
+		}
+	}
+	return a, a.addWarnings()
+}
+
+// dumpToExplain prefers, for the peak, a settled and detailed dump that is nearly
+// as large as the largest.
+func (q Query) dumpToExplain() (int, bool) {
+	picked := q.pick(withProcesses)
+	if len(picked) == 0 || q.Dumps[picked[0]].Footprint == 0 {
+		return 0, false
+	}
+	if q.At != AtPeak {
+		return picked[0], true
+	}
+	largest := q.Dumps[picked[0]].Footprint
+	better := q.pick(func(t *model.Totals) (int64, bool) {
+		return t.Footprint, t.Detail == model.Detailed && t.Settled && t.Footprint >= largest-largest/50
+	})
+	return append(better, picked[0])[0], true
+}
+
+func (a *Answer) explain(n int) error {
+	now, err := a.open(n)
+	if err != nil {
+		return err
+	}
+	a.Book, a.Number = now.Book, n
+	a.ByProcess, a.ByKind = &Tree{Name: "by process"}, &Tree{Name: "by kind"}
+	var procs []*model.Proc
+	for _, row := range a.processRows(now) {
+		procs = append(procs, row.proc)
+	}
+	labels := foldLabels(procs, a.likeness)
+	a.addLedgers(now, labels, 1, 0)
+
+	// A launched command starts from nothing, so there growth says nothing new.
+	first := now
+	if n > 0 && len(a.Info.Command) == 0 {
+		if first, err = a.open(0); err != nil {
+			return err
+		}
+		if a.HasBefore = first.Dump.Detail == now.Dump.Detail; a.HasBefore {
+			a.addLedgers(first, labels, 0, 1)
+		}
+	}
+	a.ByProcess.Sort()
+	a.ByKind.Sort()
+	a.addContext(first)
+	return nil
+}
+
+// likeness is the same for processes that are folded into one line. A server and
+// the workers that it forks have one name, but are not alike.
+func (q Query) likeness(proc *model.Proc) string {
+	if parent := q.Procs[proc.Parent]; parent != nil && parent.Role() == proc.Role() {
+		return proc.Role() + "\x00child"
+	}
+	return proc.Role()
+}
+
+// addLedgers adds a dump's rows to the trees, as their values or as their earlier ones.
+func (a *Answer) addLedgers(p page, labels map[string]string, asValue, asBefore int64) {
+	for _, process := range a.processRows(p) {
+		for _, row := range p.Rows(process.index) {
+			path := strings.Split(row.Path, "/")
+			a.ByKind.Add(path, asValue*row.Bytes, asBefore*row.Bytes)
+			if label, ok := labels[a.likeness(process.proc)]; ok {
+				a.ByProcess.Add(append([]string{label}, path...), asValue*row.Bytes, asBefore*row.Bytes)
+			} else {
+				a.ByProcess.Before += row.Bytes
+			}
+		}
+	}
+}

@@ -1,0 +1,130 @@
+package table
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// Heap is the profiles of one kind of heap, across processes.
+type Heap struct {
+	Name     string
+	Profiles []model.ProcProfile
+	// Interval is the coarsest sampling interval among them; 0 if all are exact.
+	Interval int64
+	Lost     int64
+}
+
+// Heaps groups profiles by heap, the one with the most of a measure first. Heaps
+// overlap, as when malloc gets its memory from mmap, so they are never added up.
+func Heaps(profiles []model.ProcProfile, measure Measure) []Heap {
+	heaps, totals := map[string]Heap{}, map[string]int64{}
+	for _, profile := range profiles {
+		heap := heaps[profile.Heap]
+		heaps[profile.Heap] = Heap{profile.Heap, append(heap.Profiles, profile), max(heap.Interval, profile.Interval), heap.Lost + profile.Lost}
+		for i := range profile.Samples {
+			totals[profile.Heap] += measure.Of(&profile.Samples[i])
+		}
+	}
+	return slices.SortedFunc(maps.Values(heaps), func(a, b Heap) int {
+		return cmp.Or(cmp.Compare(totals[b.Name], totals[a.Name]), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+// eachSample visits the samples that have some of a measure.
+func (h Heap) eachSample(measure Measure, visit func(*model.Proc, *model.Stack, int64)) {
+	for _, profile := range h.Profiles {
+		for i := range profile.Samples {
+			if value := measure.Of(&profile.Samples[i]); value != 0 {
+				visit(profile.Proc, profile.Samples[i].Stack, value)
+			}
+		}
+	}
+}
+
+// TopDown returns the call tree from each kind of process down to its allocations.
+func (h Heap) TopDown(measure Measure) *Tree {
+	var procs []*model.Proc
+	for _, profile := range h.Profiles {
+		procs = append(procs, profile.Proc)
+	}
+	labels := foldLabels(procs, (*model.Proc).Role)
+	tree := &Tree{Name: h.Name}
+	h.eachSample(measure, func(proc *model.Proc, stack *model.Stack, value int64) {
+		tree.Add(append([]string{labels[proc.Role()]}, stack.Names()...), value, 0)
+	})
+	return tree.Sort()
+}
+
+// Inverted returns the call tree from the allocating functions out to their callers,
+// with the line of each call where that is known.
+func (h Heap) Inverted(measure Measure) *Tree {
+	tree := &Tree{Name: h.Name}
+	h.eachSample(measure, func(_ *model.Proc, stack *model.Stack, value int64) {
+		names := stack.Names()
+		for i, location := range locations(stack) {
+			if file, ok := location.File.(string); ok && location.Line != nil {
+				names[i] += fmt.Sprintf(" (%s:%d)", path.Base(file), location.Line)
+			}
+		}
+		slices.Reverse(names)
+		tree.Add(names, value, 0)
+	})
+	return tree.Sort()
+}
+
+// Functions returns a row for each function: what it allocated itself, and what
+// was allocated while it was on the stack.
+func (h Heap) Functions(measure Measure) *Table {
+	type row struct {
+		name        string
+		self, total int64
+	}
+	functions := map[string]row{}
+	h.eachSample(measure, func(_ *model.Proc, stack *model.Stack, value int64) {
+		names := stack.Names()
+		if len(names) == 0 {
+			names = []string{model.CutName}
+		}
+		innermost := names[len(names)-1]
+		// A recursive function counts once.
+		slices.Sort(names)
+		for _, name := range slices.Compact(names) {
+			r := functions[name]
+			r.name, r.total = name, r.total+value
+			if name == innermost {
+				r.self += value
+			}
+			functions[name] = r
+		}
+	})
+	return New("functions", []Field[row]{
+		Of("self", measure.Kind, func(r row) any { return r.self }),
+		Of("total", measure.Kind, func(r row) any { return r.total }),
+		Of("function", Text, func(r row) any { return r.name }),
+	}, Records(slices.SortedFunc(maps.Values(functions), func(a, b row) int {
+		return cmp.Or(cmp.Compare(b.self, a.self), cmp.Compare(b.total, a.total), cmp.Compare(a.name, b.name))
+	})))
+}
+
+// foldLabels names each set of like processes: "worker ×8", or "server (pid 41)".
+func foldLabels(procs []*model.Proc, key func(*model.Proc) string) map[string]string {
+	sets := map[string]map[model.ProcID]bool{}
+	labels := map[string]string{}
+	for _, proc := range procs {
+		k := key(proc)
+		if sets[k] == nil {
+			sets[k] = map[model.ProcID]bool{}
+		}
+		if sets[k][proc.ID] = true; len(sets[k]) == 1 {
+			labels[k] = proc.Label()
+		} else {
+			labels[k] = fmt.Sprintf("%s ×%d", proc.Role(), len(sets[k]))
+		}
+	}
+	return labels
+}

@@ -1,0 +1,122 @@
+package table
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+// mostReasons bounds how many different gaps an answer spells out.
+const mostReasons = 6
+
+func (a *Answer) warn(format string, args ...any) {
+	a.Warnings = append(a.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (a *Answer) addWarnings() error {
+	a.Warnings = slices.Clone(a.Recording.Warnings)
+	if a.Book != nil {
+		a.warnOfDump()
+	}
+	if a.End != nil {
+		a.warnOfRun()
+	}
+	for _, heap := range a.Heaps {
+		if heap.Lost > 0 {
+			a.warn("the %s profile lost %s, so its figures are off; raise --heap-buffer", heap.Name, units.Plural(int(heap.Lost), "event"))
+		}
+	}
+	return a.warnOfGaps()
+}
+
+func (a *Answer) warnOfDump() {
+	dump := a.Book.Dump
+	var unsized []string
+	for _, object := range dump.Objects {
+		if object.Counted && !object.Size.IsKnown() && !slices.Contains(unsized, object.Category()) {
+			unsized = append(unsized, object.Category())
+		}
+	}
+	switch {
+	case len(unsized) > 0 && !a.Info.Privileged:
+		a.warn("only the mapped part of %s is counted; run as root to see all of it", listSome(unsized))
+	case len(unsized) > 0:
+		a.warn("only the mapped part of %s is counted; its size needs CAP_SYS_ADMIN", listSome(unsized))
+	}
+	if !dump.Settled {
+		a.warn("processes kept starting, ending or shrinking during this dump, so it may be low")
+	}
+	if dump.Detail == model.Background {
+		a.warn("this dump has only cheap counters, which can repeat inherited pages and miss shared ones")
+	}
+}
+
+func (a *Answer) warnOfRun() {
+	var fileBacked int64
+	for _, totals := range a.Dumps {
+		fileBacked = max(fileBacked, totals.FileBacked.OrZero())
+	}
+	// RSS includes the files that a process maps, and those in full.
+	seen := a.Peak.OrZero() + fileBacked
+	if largest := a.End.LargestRSS.OrZero(); largest > seen+seen/4+16<<20 {
+		a.warn("one process reached an RSS of %s unseen, so the peak may be higher; try --every-process or a shorter --poll", units.Bytes(largest))
+	}
+	if a.End.SkippedTicks > 0 {
+		a.warn("skipped %s, because the one before was still waiting for answers", units.Plural(a.End.SkippedTicks, "periodic dump"))
+	}
+}
+
+// warnOfGaps names the processes that could not be read or did not answer: in the
+// dump that is shown, and at their end.
+func (a *Answer) warnOfGaps() error {
+	var reasons []string
+	labels := map[string][]string{}
+	note := func(id model.ProcID, reason string) {
+		if labels[reason] == nil {
+			reasons = append(reasons, reason)
+		}
+		if label := a.Proc(id).Label(); !slices.Contains(labels[reason], label) {
+			labels[reason] = append(labels[reason], label)
+		}
+	}
+	if a.Book != nil {
+		for _, process := range Processes(a.Book) {
+			for _, gap := range process.Gaps() {
+				note(process.Proc, gap)
+			}
+		}
+	}
+	for n := range a.Dumps {
+		if !a.Dumps[n].HasFinals {
+			continue
+		}
+		dump, err := a.Load(n)
+		if err != nil {
+			return err
+		}
+		for _, departure := range dump.Departed {
+			for _, problem := range departure.Problems {
+				note(departure.Proc, problem.Text)
+			}
+		}
+	}
+	for _, reason := range reasons[:min(len(reasons), mostReasons)] {
+		a.warn("%s: %s", listSome(labels[reason]), reason)
+	}
+	if len(reasons) > mostReasons {
+		a.warn("%d more gaps are in the column \"missing\" of --table processes", len(reasons)-mostReasons)
+	}
+	return nil
+}
+
+// listSome names the first few of a list.
+func listSome(names []string) string {
+	const most = 3
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most-1], ", "), len(names)-most+1)
+}
