@@ -18,12 +18,12 @@ enum {
 /* The heartbeat at which this process stopped waiting, or -1. Nobody waits again until it moves. */
 static int64_t given_up_at = -1;
 
-static bool collector_is_silent(void)
+INLINE bool collector_is_silent(void)
 {
 	return load(&given_up_at) == load(&session.arena->heartbeat) || !session_is_open();
 }
 
-static bool has_read(uint64_t position)
+INLINE bool has_read(uint64_t position)
 {
 	return (int64_t)(load(&session.arena->tail) - position) >= 0;
 }
@@ -73,17 +73,22 @@ void ring_count_loss(void)
 	add(&session.arena->lost[session.process % PROCESS_BUCKETS], 1);
 }
 
+/*
+ * A writer takes its place in line first, and then waits for room. If it gives
+ * up, the collector counts the empty slots as lost.
+ */
 INLINE bool reserve(uint64_t count, uint64_t *position)
 {
-	*position = load(&session.arena->head);
-	do {
-		uint64_t overwritten = *position + count - session.slot_count;
-		if (unlikely(!has_read(overwritten)) && !wait_until_read(overwritten)) {
-			ring_count_loss();
-			return false;
-		}
-	} while (!swap_if(&session.arena->head, position, *position + count));
-	return true;
+	if (ring_is_stuck()) {
+		ring_count_loss();
+		return false;
+	}
+	*position = add(&session.arena->head, count) - count;
+	uint64_t overwritten = *position + count - session.slot_count;
+	if (likely(has_read(overwritten)))
+		return true;
+	/* A writer that was stopped for long may find that its place has been given up. */
+	return wait_until_read(overwritten) && !has_read(*position + 1);
 }
 
 INLINE struct slot *slot_at(uint64_t position)

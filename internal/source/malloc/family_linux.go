@@ -83,19 +83,7 @@ func (f *family) read(s *Source, now time.Time) {
 	if f.arena == nil {
 		return
 	}
-	filled, err := f.arena.Read(now, func(event *wire.Event) {
-		if f.latest == nil || f.latest.id != event.Process {
-			f.latest = f.members[event.Process]
-		}
-		switch p := f.latest; {
-		case p == nil:
-			f.adopt(s, event)
-		case event.Kind <= wire.Remapped:
-			p.heap.Apply(event)
-		default:
-			f.apply(s, p, event, now)
-		}
-	})
+	filled, err := f.arena.Read(now, func(events []wire.Event) { f.dispatch(s, events, now) })
 	if err != nil {
 		f.failure = "its profile stops early: the program wrote over the profiler's buffer, which points to a memory error in it"
 		f.release()
@@ -112,6 +100,26 @@ func (f *family) read(s *Source, now time.Time) {
 		}
 	}
 	f.pace(filled, now)
+}
+
+func (f *family) dispatch(s *Source, events []wire.Event, now time.Time) {
+	if f.latest != nil {
+		f.latest.heap.Prefetch(events)
+	}
+	for i := range events {
+		event := &events[i]
+		if f.latest == nil || f.latest.id != event.Process {
+			f.latest = f.members[event.Process]
+		}
+		switch p := f.latest; {
+		case p == nil:
+			f.adopt(s, event)
+		case event.Kind <= wire.Remapped:
+			p.heap.Apply(event)
+		default:
+			f.apply(s, p, event, now)
+		}
+	}
 }
 
 // pace sets the rest from the rate at which the ring filled. It lengthens

@@ -54,6 +54,16 @@ func (h *Heap) Fork() *Heap {
 	return child
 }
 
+// Prefetch reads what Apply will need for these events. In a loop that decides
+// nothing, the processor waits for many cache misses at once.
+func (h *Heap) Prefetch(events []wire.Event) {
+	if shadow := h.blocks.shadow; shadow != nil {
+		for i := range events {
+			shadow.touch(events[i].Address)
+		}
+	}
+}
+
 // Apply enters an event about blocks, mappings, stacks or threads.
 func (h *Heap) Apply(event *wire.Event) {
 	switch event.Kind {

@@ -49,12 +49,28 @@ type ownership struct{ _ byte }
 type shadow struct {
 	directories map[uint64]*directory
 	// recent holds directories that are known to be writable.
-	recent [64]struct {
-		key uint64
-		*directory
-	}
+	recent  [64]recentDirectory
 	self    *ownership
 	usedKiB int
+	touched cell // keeps the compiler from dropping the reads of touch
+}
+
+type recentDirectory struct {
+	key uint64
+	*directory
+}
+
+// recentFor spreads out glibc's arenas, which lie 32 directories apart.
+func (s *shadow) recentFor(key uint64) *recentDirectory {
+	return &s.recent[(key+key/32*11)%uint64(len(s.recent))]
+}
+
+func (s *shadow) touch(address uint64) {
+	if d := s.recentFor(address / dirBytes).directory; d != nil {
+		if l := d.leaves[address/leafBytes%leavesPerDir]; l != nil {
+			s.touched ^= l[address/cellBytes%cellsPerLeaf]
+		}
+	}
 }
 
 func newShadow() *shadow { return &shadow{directories: map[uint64]*directory{}, self: &ownership{}} }
@@ -69,7 +85,7 @@ func (s *shadow) fork() *shadow {
 // none is to be made.
 func (s *shadow) cell(address uint64, create bool) *cell {
 	key, index := address/dirBytes, address/leafBytes%leavesPerDir
-	recent := &s.recent[(key+key/32)%uint64(len(s.recent))]
+	recent := s.recentFor(key)
 	if recent.key != key || recent.directory == nil {
 		if recent.key, recent.directory = key, s.claim(key, create); recent.directory == nil {
 			return nil

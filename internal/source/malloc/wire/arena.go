@@ -16,8 +16,11 @@ const (
 
 const (
 	processBuckets  = 256
+	batchEvents     = 64
 	slotPayload     = 24
 	maxPayloadBytes = 2048
+	// maxQueued is how far the head may run beyond a full ring.
+	maxQueued = 1 << 24
 	// releaseEvery is how often, in slots, writers get room during a long read.
 	releaseEvery = 4096
 	// holePatience is how long an unfinished slot may keep the writers waiting.
@@ -59,7 +62,7 @@ type Arena struct {
 	next      uint64
 	holes     []hole
 	abandoned int64
-	event     Event
+	batch     []Event
 	text      []byte
 }
 
@@ -69,29 +72,32 @@ func NewArena(memory []byte) *Arena {
 	return &Arena{
 		header:   (*header)(unsafe.Pointer(&memory[0])),
 		slots:    unsafe.Slice((*slot)(unsafe.Pointer(&memory[HeaderBytes])), count),
+		batch:    make([]Event, 0, batchEvents),
 		lapShift: bits.TrailingZeros(uint(count)),
 	}
 }
 
-// Read passes the waiting events to handle, in order, and returns the part of
+// Read passes the waiting events to handle, in order and a few at a time, and returns the part of
 // the ring that they filled. After an error the arena is of no further use.
 //
 // A writer may be preempted, stopped or killed with a slot half written. No
 // later event can depend on that one, since its call has not returned, so Read
 // goes past it and looks again each time.
-func (a *Arena) Read(now time.Time, handle func(*Event)) (filled float64, err error) {
+func (a *Arena) Read(now time.Time, handle func([]Event)) (filled float64, err error) {
 	// The head comes first: whatever an event below it depends on is complete by now.
 	head := a.header.head.Load()
 	waiting := head - a.next
-	if waiting > uint64(len(a.slots)) || head-a.oldest() > uint64(len(a.slots)) {
+	if waiting > uint64(len(a.slots))+maxQueued {
 		return 0, ErrScribbled
 	}
+	// Writers beyond a full ring are still waiting for room.
+	end := min(head, a.oldest()+uint64(len(a.slots)))
 	if err := a.revisitHoles(now, head, handle); err != nil {
 		return 0, err
 	}
-	for ; a.next != head; a.next++ {
+	for ; a.next < end; a.next++ {
 		if a.next%releaseEvery == 0 {
-			a.release()
+			a.release(handle)
 		}
 		done, err := a.readSlot(a.next, handle)
 		if err != nil {
@@ -101,11 +107,11 @@ func (a *Arena) Read(now time.Time, handle func(*Event)) (filled float64, err er
 			a.holes = append(a.holes, hole{a.next, now})
 		}
 	}
-	a.release()
+	a.release(handle)
 	return float64(waiting) / float64(len(a.slots)), nil
 }
 
-func (a *Arena) revisitHoles(now time.Time, head uint64, handle func(*Event)) error {
+func (a *Arena) revisitHoles(now time.Time, head uint64, handle func([]Event)) error {
 	open := a.holes[:0]
 	for _, h := range a.holes {
 		done, err := a.readSlot(h.position, handle)
@@ -133,7 +139,10 @@ func (a *Arena) oldest() uint64 {
 	return a.next
 }
 
-func (a *Arena) release() {
+// release gives the slots back once their events have been acted on, which is
+// what a writer that is about to unload a library waits for.
+func (a *Arena) release(handle func([]Event)) {
+	a.flush(handle)
 	a.header.tail.Store(a.oldest())
 	a.header.heartbeat.Add(1)
 }
@@ -141,29 +150,39 @@ func (a *Arena) release() {
 func (a *Arena) slot(position uint64) *slot { return &a.slots[position&uint64(len(a.slots)-1)] }
 
 // readSlot reports false if the slot has not been written in this lap.
-func (a *Arena) readSlot(position uint64, handle func(*Event)) (bool, error) {
+func (a *Arena) readSlot(position uint64, handle func([]Event)) (bool, error) {
 	s := a.slot(position)
 	word := s.header.Load()
 	if uint8(word) != uint8(position>>a.lapShift+1) {
 		return false, nil
 	}
-	event := &a.event
-	event.Kind = Kind(word >> 8)
-	event.Thread, event.Process = uint32(word>>16)&(1<<24-1), uint32(word>>40)
+	kind := Kind(word >> 8)
+	if kind == payload {
+		return true, nil
+	}
+	a.batch = a.batch[:len(a.batch)+1]
+	event := &a.batch[len(a.batch)-1]
+	event.Kind, event.Thread, event.Process = kind, uint32(word>>16)&(1<<24-1), uint32(word>>40)
 	event.Address, event.Size, event.Stack = s.words[0], s.words[1], s.words[2]
 	switch {
-	case event.Kind == payload:
-		return true, nil
-	case event.Kind < payload || event.Kind > ThreadName:
+	case kind < payload || kind > ThreadName || kind.hasPayload() && event.Size > maxPayloadBytes:
+		a.batch = a.batch[:len(a.batch)-1]
+		a.flush(handle)
 		return false, ErrScribbled
-	case event.Kind.hasPayload():
-		if event.Size > maxPayloadBytes {
-			return false, ErrScribbled
-		}
+	case kind.hasPayload():
 		event.Payload = a.readPayload(position+1, int(event.Size))
+		a.flush(handle)
+	case len(a.batch) == batchEvents:
+		a.flush(handle)
 	}
-	handle(event)
 	return true, nil
+}
+
+func (a *Arena) flush(handle func([]Event)) {
+	if len(a.batch) > 0 {
+		handle(a.batch)
+		a.batch = a.batch[:0]
+	}
 }
 
 func (a *Arena) readPayload(position uint64, size int) []byte {

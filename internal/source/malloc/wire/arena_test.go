@@ -31,7 +31,11 @@ func (w writer) free(address uint64) { w.commit(w.reserve(), Free, address) }
 func (w writer) expect(t *testing.T, now time.Time, want ...uint64) {
 	t.Helper()
 	var got []uint64
-	_, err := w.Read(now, func(event *Event) { got = append(got, event.Address) })
+	_, err := w.Read(now, func(events []Event) {
+		for _, event := range events {
+			got = append(got, event.Address)
+		}
+	})
 	if err != nil || !slices.Equal(got, want) {
 		t.Fatalf("read %v, %v; want %v", got, err, want)
 	}
@@ -56,7 +60,7 @@ func TestPayloadMayWrapAround(t *testing.T) {
 	w.commit(w.reserve(), payload, 0x6464646464646464)
 	w.commit(first, ThreadName, 0, 26)
 	var got []string
-	if _, err := w.Read(time.Now(), func(event *Event) { got = append(got, string(event.Payload)) }); err != nil {
+	if _, err := w.Read(time.Now(), func(events []Event) { got = append(got, string(events[0].Payload)) }); err != nil {
 		t.Fatal(err)
 	}
 	if want := []string{"aaaaaaaabbbbbbbbccccccccdd"}; !slices.Equal(got, want) {
@@ -98,14 +102,14 @@ func TestKilledWritersSlotIsGivenUpWhenItIsInTheWay(t *testing.T) {
 
 func TestImpossibleContentIsRefused(t *testing.T) {
 	for name, scribble := range map[string]func(writer){
-		"head far ahead":  func(w writer) { w.header.head.Store(testSlots + 1) },
+		"head far ahead":  func(w writer) { w.header.head.Store(1 << 40) },
 		"head behind":     func(w writer) { w.header.head.Store(1<<64 - 1) },
 		"unknown kind":    func(w writer) { w.commit(w.reserve(), 200) },
 		"endless payload": func(w writer) { w.commit(w.reserve(), Stack, 0, 1<<62) },
 	} {
 		w := newWriter()
 		scribble(w)
-		if _, err := w.Read(time.Now(), func(*Event) {}); !errors.Is(err, ErrScribbled) {
+		if _, err := w.Read(time.Now(), func([]Event) {}); !errors.Is(err, ErrScribbled) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

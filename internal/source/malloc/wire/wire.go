@@ -120,7 +120,7 @@ type Event struct {
 	Address uint64
 	Size    uint64
 	Stack   uint64 // a hash that an earlier Stack event defined
-	Payload []byte // valid until the next event
+	Payload []byte // only for the kinds that have one, and only until the next batch
 }
 
 // LoadedModule is a library or executable in the target's address space.
