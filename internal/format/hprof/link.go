@@ -1,0 +1,174 @@
+package hprof
+
+import (
+	"errors"
+	"runtime"
+
+	"github.com/memcensus/memcensus/internal/heapgraph"
+)
+
+const (
+	batchLen    = 1 << 14
+	mostLinkers = 8
+)
+
+// batch holds the sizes and references of consecutive objects.
+type batch struct {
+	sizes  []int64
+	ends   []uint32 // of each object's edges
+	edges  []heapgraph.Edge
+	labels []heapgraph.Label
+	absent int64
+	err    error
+}
+
+// link makes the second pass. Linkers take turns at batches, which are added to
+// the graph in order. Slots is the most references that there can be.
+func (d *dump) link(index *index, layout Layout, slots int64, options heapgraph.Options) error {
+	g := d.graph
+	g.FirstEdge = make([]uint32, 1, g.Len()+1)
+	g.Edges = make([]heapgraph.Edge, 0, slots)
+
+	type lane struct{ empty, full chan *batch }
+	lanes := make([]lane, min(runtime.GOMAXPROCS(0), mostLinkers))
+	for i := range lanes {
+		lane := lane{make(chan *batch, 2), make(chan *batch, 2)}
+		lane.empty <- &batch{}
+		lane.empty <- &batch{}
+		lanes[i] = lane
+		go func() {
+			l := linker{dump: d, in: d.newCursor(), index: index, layout: layout}
+			for first := i * batchLen; first < g.Len(); first += len(lanes) * batchLen {
+				lane.full <- l.fill(<-lane.empty, first, min(first+batchLen, g.Len()))
+			}
+		}()
+	}
+
+	var err error
+	for first := 0; first < g.Len(); first += batchLen {
+		options.Report("linking objects", int64(first), int64(g.Len()))
+		lane := lanes[first/batchLen%len(lanes)]
+		b := <-lane.full
+		b.addTo(g)
+		if err == nil {
+			err = b.err
+		}
+		lane.empty <- b
+	}
+	return err
+}
+
+func (b *batch) addTo(g *heapgraph.Graph) {
+	for i, size := range b.sizes {
+		g.Sizes.Append(uint64(size))
+		g.FirstEdge = append(g.FirstEdge, uint32(len(g.Edges))+b.ends[i])
+	}
+	for _, label := range b.labels {
+		g.Labels.Append(uint64(label))
+	}
+	g.Edges = append(g.Edges, b.edges...)
+	g.Absent += b.absent
+}
+
+type linker struct {
+	*dump
+	in     *cursor
+	index  *index
+	layout Layout
+	out    *batch
+}
+
+func (l *linker) fill(b *batch, first, end int) *batch {
+	*b = batch{sizes: b.sizes[:0], ends: b.ends[:0], edges: b.edges[:0], labels: b.labels[:0]}
+	l.out = b
+	for n := first; n < end; n++ {
+		b.sizes = append(b.sizes, l.object(heapgraph.NodeID(n)))
+		b.ends = append(b.ends, uint32(len(b.edges)))
+	}
+	if b.err = l.in.err; b.err == nil && l.in.cut {
+		b.err = errors.New("the file shrank while it was read; wait until it is written")
+	}
+	return b
+}
+
+// object adds the references of n, and returns its size.
+func (l *linker) object(n heapgraph.NodeID) int64 {
+	c := l.classOf(n)
+	tag := l.seekObject(l.in, n)
+	if tag == tagClass {
+		return l.mirror(l.byID[l.in.id()], c)
+	}
+	switch o := l.in.object(tag); tag {
+	case tagInstance:
+		return l.instance(c, o.bodySize)
+	case tagObjectArray:
+		l.elements(o.bodySize)
+		return l.layout.arraySize(typeObject, o.length)
+	default:
+		return l.layout.arraySize(o.element, o.length)
+	}
+}
+
+// seekObject moves a cursor into the record of n, and returns its tag.
+func (d *dump) seekObject(in *cursor, n heapgraph.NodeID) byte {
+	in.seek(int64(d.offsets.At(int(n))))
+	return in.u1()
+}
+
+func (l *linker) mirror(c, classClass *class) int64 {
+	if c == nil || c.definition == nil {
+		return 0 // the file changed after the first pass
+	}
+	for _, static := range c.statics {
+		if static.kind == typeObject {
+			l.refer(static.value, heapgraph.NewLabel(heapgraph.Static, static.name, heapgraph.Strong))
+		}
+	}
+	for _, internal := range c.internals {
+		l.refer(internal.value, heapgraph.NewLabel(heapgraph.Internal, internal.name, heapgraph.Strong))
+	}
+	return l.layout.mirrorSize(c, classClass)
+}
+
+func (l *linker) instance(c *class, bodySize int64) int64 {
+	if c.definition == nil {
+		return roundUp(int64(l.layout.Header)+bodySize, l.layout.Alignment)
+	}
+	for part := c; part != nil && int64(part.fieldBytes) <= bodySize; part = part.above {
+		values := l.in.take(part.fieldBytes)
+		bodySize -= int64(part.fieldBytes)
+		for i := range part.references {
+			f, strength := &part.references[i], heapgraph.Strong
+			if f.isReferent {
+				strength = c.referent
+			}
+			l.refer(l.in.idIn(values[f.offset:]), heapgraph.NewLabel(heapgraph.Field, f.name, strength))
+		}
+	}
+	return c.size
+}
+
+func (l *linker) elements(bodySize int64) {
+	var position uint32
+	l.in.eachPiece(bodySize, func(ids []byte) {
+		for ; len(ids) > 0; ids = ids[l.idSize:] {
+			if id := l.in.idIn(ids); id != 0 {
+				l.refer(id, heapgraph.NewLabel(heapgraph.Element, position, heapgraph.Strong))
+			}
+			position++
+		}
+	})
+}
+
+func (l *linker) refer(id uint64, label heapgraph.Label) {
+	if id == 0 {
+		return
+	}
+	to := l.index.find(id)
+	if to == heapgraph.None {
+		l.out.absent++
+		return
+	}
+	l.out.edges = append(l.out.edges, heapgraph.NewEdge(to, label.Strength()))
+	l.out.labels = append(l.out.labels, label)
+}

@@ -1,0 +1,42 @@
+package heapgraph
+
+import "math"
+
+// ClassID is an index into Graph.Classes.
+type ClassID uint32
+
+// NoClass stands for no class.
+const NoClass ClassID = math.MaxUint32
+
+// Class is what objects are counted by.
+type Class struct {
+	Name   string
+	Loader string // Java only; empty for the boot loader
+	Kind   Kind
+	Super  ClassID
+	// Object is the class's own object, or None. Every instance keeps it alive,
+	// through a reference that is implied rather than stored.
+	Object NodeID
+}
+
+// Kind is the part that the instances of a class play.
+type Kind uint8
+
+// The kinds of class.
+const (
+	Plain          Kind = iota
+	String              // has a text that may be duplicated
+	PrimitiveArray      // may be the storage of a string
+	Scope               // holds unrelated things: a class's statics, a global object
+	Synthetic           // not an object but a grouping, such as V8's "(GC roots)"
+)
+
+// Extends reports whether class c or one of its ancestors has a matching name.
+func (g *Graph) Extends(c ClassID, matches func(name string) bool) bool {
+	for ; c != NoClass; c = g.Classes[c].Super {
+		if matches(g.Classes[c].Name) {
+			return true
+		}
+	}
+	return false
+}

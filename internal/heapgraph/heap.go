@@ -1,0 +1,161 @@
+package heapgraph
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"sync"
+)
+
+// Heap is an analysed graph. It is immutable, so goroutines may share it.
+type Heap struct {
+	*Graph
+	tree
+	routes
+
+	ByClass    []ClassTotal // indexed by ClassID
+	Duplicates []Duplicate  // most wasteful first
+}
+
+// Total is a number of objects and the sum of their shallow sizes.
+type Total struct{ Count, Bytes int64 }
+
+func (t *Total) add(bytes int64) {
+	t.Count++
+	t.Bytes += bytes
+}
+
+// Plus returns the sum of two totals.
+func (t Total) Plus(other Total) Total { return Total{t.Count + other.Count, t.Bytes + other.Bytes} }
+
+// ClassTotal sums the instances of a class.
+type ClassTotal struct {
+	Total
+	ByReach [len(Reaches)]Total
+	Native  int64
+	// Retained sums the instances that no other instance dominates.
+	Retained int64
+}
+
+// Analyze finds the dominators, retained sizes and shortest paths of g.
+func Analyze(g *Graph, options Options) *Heap {
+	h := &Heap{Graph: g}
+	var beside sync.WaitGroup
+
+	options.Report("finding dominators", 0, 0)
+	g.reclaim()
+	beside.Go(func() { h.Duplicates = findDuplicates(g) })
+	h.tree = newTree(g)
+	beside.Wait()
+
+	options.Report("finding paths", 0, 0)
+	g.reclaim()
+	beside.Go(func() { h.routes = newRoutes(g) })
+	retained := h.retainedByGroup(len(g.Classes), func(n NodeID) int { return int(g.ClassOf[n]) })
+	beside.Wait()
+
+	h.sumClasses(retained)
+	g.reclaim()
+	return h
+}
+
+func (h *Heap) sumClasses(retained []int64) {
+	h.ByClass = make([]ClassTotal, len(h.Classes))
+	for n := range h.Nodes() {
+		h.ByClass[h.ClassOf[n]].ByReach[h.reach[n]].add(h.Shallow(n))
+	}
+	for n, bytes := range h.Native {
+		h.ByClass[h.ClassOf[n]].Native += bytes
+	}
+	for c := range h.ByClass {
+		class := &h.ByClass[c]
+		class.Retained = retained[c]
+		for _, part := range class.ByReach {
+			class.Total = class.Plus(part)
+		}
+	}
+}
+
+// retainedByGroup sums, for each group, the members that no other member
+// dominates, so that no byte counts twice in a group. A negative group is none.
+func (h *Heap) retainedByGroup(groups int, groupOf func(NodeID) int) []int64 {
+	retained := make([]int64, groups)
+	above := make([]uint32, groups) // members between the top and the walk's position
+	h.walk(h.Top(), func(n NodeID) bool {
+		if group := groupOf(n); group >= 0 {
+			if above[group] == 0 {
+				retained[group] += h.Retained(n)
+			}
+			above[group]++
+		}
+		return true
+	}, func(n NodeID) {
+		if group := groupOf(n); group >= 0 {
+			above[group]--
+		}
+	})
+	return retained
+}
+
+// Total returns all objects, reachable or not.
+func (h *Heap) Total() Total { return Total{int64(h.Len()), h.Retained(h.Top())} }
+
+// TotalWithReach returns the objects that the roots hold just so firmly.
+func (h *Heap) TotalWithReach(reach Reach) Total {
+	var total Total
+	for _, class := range h.ByClass {
+		total = total.Plus(class.ByReach[reach])
+	}
+	return total
+}
+
+// SpaceTotal is the part of some objects that lies in one of a dump's heaps.
+type SpaceTotal struct {
+	Name string
+	Total
+}
+
+// BySpace divides objects among the dump's heaps, largest first. It is empty if
+// the dump has only one.
+func (g *Graph) BySpace(objects iter.Seq[NodeID]) []SpaceTotal {
+	if len(g.Spaces) == 0 {
+		return nil
+	}
+	var totals []SpaceTotal
+	position := map[string]int{}
+	for n := range objects {
+		name := g.SpaceOf(n)
+		i, ok := position[name]
+		if !ok {
+			i, position[name] = len(totals), len(totals)
+			totals = append(totals, SpaceTotal{Name: name})
+		}
+		totals[i].add(g.Shallow(n))
+	}
+	slices.SortStableFunc(totals, func(a, b SpaceTotal) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	return totals
+}
+
+// Largest returns the limit objects that retain most, in that order, with ties
+// in the order of the file. A limit of 0 returns them all.
+func (h *Heap) Largest(objects iter.Seq[NodeID], limit int) []NodeID {
+	order := func(a, b NodeID) int { return cmp.Or(cmp.Compare(h.Retained(b), h.Retained(a)), cmp.Compare(a, b)) }
+	var best []NodeID
+	cut := None // the last to have made it, when the list was last trimmed
+	trim := func() {
+		slices.SortFunc(best, order)
+		if limit > 0 && len(best) > limit {
+			best, cut = best[:limit], best[limit-1]
+		}
+	}
+	for n := range objects {
+		if cut != None && order(n, cut) > 0 {
+			continue
+		}
+		if best = append(best, n); limit > 0 && len(best)/2 > limit {
+			trim()
+		}
+	}
+	trim()
+	return best
+}

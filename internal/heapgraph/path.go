@@ -1,0 +1,105 @@
+package heapgraph
+
+import "slices"
+
+// Path leads from a root to an object. It is empty for an unreachable object.
+type Path struct {
+	RootKind string
+	Steps    []Step // the first is the root, and has no label
+}
+
+// Step is an object on a path, and the reference that leads to it.
+type Step struct {
+	Reference
+	// Skipped counts the steps that were folded away before this one.
+	Skipped int
+	// Repeats is set if those steps only repeat the ones before them.
+	Repeats bool
+}
+
+// PathTo returns the shortest of the strongest paths from a root to n.
+func (h *Heap) PathTo(n NodeID) Path {
+	if h.reach[n] == Unreachable {
+		return Path{}
+	}
+	chain := h.chainTo(n)
+	path := Path{RootKind: h.RootKind(chain[0]), Steps: make([]Step, len(chain))}
+	for i := range chain {
+		path.Steps[i] = h.step(chain, i)
+	}
+	return path
+}
+
+// FoldedPathTo is PathTo for reading: a stretch that repeats, such as the links
+// of a list, is shown once, and of a path that is still long only the two ends.
+func (h *Heap) FoldedPathTo(n NodeID) Path {
+	const ends = 12
+	if h.reach[n] == Unreachable {
+		return Path{}
+	}
+	chain := h.chainTo(n)
+	var steps []Step
+	for i, skipped := 0, 0; i < len(chain); {
+		step := h.step(chain, i)
+		step.Skipped, step.Repeats = skipped, skipped > 0
+		steps = append(steps, step)
+		skipped = h.repetitionAfter(chain, i)
+		i += skipped + 1
+	}
+	if len(steps) > 2*ends+1 {
+		resume := &steps[len(steps)-ends]
+		for _, step := range steps[ends : len(steps)-ends] {
+			resume.Skipped += step.Skipped + 1
+		}
+		resume.Repeats = false
+		steps = slices.Delete(steps, ends, len(steps)-ends)
+	}
+	return Path{h.RootKind(chain[0]), steps}
+}
+
+// RootKind returns why n is a root, or "" if it is none.
+func (g *Graph) RootKind(n NodeID) string {
+	for _, root := range g.Roots {
+		if root.Node == n {
+			return root.Kind
+		}
+	}
+	return ""
+}
+
+func (h *Heap) chainTo(n NodeID) []NodeID {
+	var chain []NodeID
+	for ; n != None; n = h.previous[n] {
+		chain = append(chain, n)
+	}
+	slices.Reverse(chain)
+	return chain
+}
+
+func (h *Heap) step(chain []NodeID, i int) Step {
+	step := Step{Reference: Reference{Node: chain[i]}}
+	if i > 0 {
+		step.Label, _ = h.labelBetween(chain[i-1], chain[i])
+	}
+	return step
+}
+
+// repetitionAfter counts the steps after i that only repeat the last few,
+// leaving out the final one of them, so that the reader sees where the stretch ends.
+func (h *Heap) repetitionAfter(chain []NodeID, i int) int {
+	const longestPeriod, worthFolding = 4, 3
+	alike := func(a, b int) bool {
+		return h.ClassOf[chain[a]] == h.ClassOf[chain[b]] &&
+			h.step(chain, a).Label.pattern() == h.step(chain, b).Label.pattern()
+	}
+	for period := 1; period <= min(longestPeriod, i); period++ {
+		end := i + 1
+		for end < len(chain) && alike(end, end-period) {
+			end++
+		}
+		if skipped := end - i - 2; skipped >= max(worthFolding, period) {
+			return skipped
+		}
+	}
+	return 0
+}

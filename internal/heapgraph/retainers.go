@@ -1,0 +1,216 @@
+package heapgraph
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+)
+
+// Retainer is one answer to "what holds the memory?". No byte belongs to two retainers.
+type Retainer struct {
+	Node NodeID
+	// Peers is above 1 when the retainer is many objects of one class that no one
+	// object dominates. Node is then the largest.
+	Peers int64
+	// Rest is set when the larger parts of Node are retainers of their own.
+	Rest  bool
+	Bytes int64
+	// Accumulation is where the bytes fan out: an array, say, or the head of a list.
+	Accumulation NodeID
+	Contents     []ClassShare // largest first
+}
+
+// ClassShare is the part of some objects that belongs to one class.
+type ClassShare struct {
+	Class ClassID
+	Total
+}
+
+// Retainers names the largest holders of strongly reachable memory, largest first.
+//
+// The largest dominator alone says little: it is usually a class loader or the
+// global object. So the search goes down the dominator tree, divides where an
+// object holds several large and unlike things, and stops where it holds many
+// like ones.
+func (h *Heap) Retainers() []Retainer {
+	const largeShare = 50 // a part is large from 1/50 of the live heap
+	s := retainerSearch{Heap: h, large: max(h.TotalWithReach(Strongly).Bytes/largeShare, 1)}
+	s.startAtTop()
+	for len(s.pending) > 0 {
+		start := s.pending[0]
+		s.pending = s.pending[1:]
+		s.descend(start)
+	}
+	slices.SortFunc(s.found, func(a, b Retainer) int {
+		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Node, b.Node))
+	})
+	return s.found
+}
+
+type retainerSearch struct {
+	*Heap
+	large   int64
+	pending []NodeID
+	found   []Retainer
+}
+
+// Outermost yields the real objects that no other real object dominates.
+func (h *Heap) Outermost() iter.Seq[NodeID] {
+	return func(yield func(NodeID) bool) {
+		for groupings := []NodeID{h.Top()}; len(groupings) > 0; groupings = groupings[1:] {
+			for n := range h.Dominated(groupings[0]) {
+				if h.Class(n).Kind == Synthetic {
+					groupings = append(groupings, n)
+				} else if !yield(n) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// startAtTop queues the large outermost objects, and reports the classes whose
+// small ones are large together.
+func (s *retainerSearch) startAtTop() {
+	crowds := make([]Retainer, len(s.Classes))
+	isSmall := func(n NodeID) bool { return s.reach[n] == Strongly && s.Retained(n) < s.large }
+	for n := range s.Outermost() {
+		if isSmall(n) {
+			crowd := &crowds[s.ClassOf[n]]
+			if crowd.Peers == 0 || s.Retained(n) > s.Retained(crowd.Node) {
+				crowd.Node, crowd.Accumulation = n, n
+			}
+			crowd.Peers++
+			crowd.Bytes += s.Retained(n)
+		} else if s.reach[n] == Strongly {
+			s.pending = append(s.pending, n)
+		}
+	}
+	for class, crowd := range crowds {
+		if crowd.Bytes < s.large {
+			continue
+		}
+		contents := s.newTally()
+		for n := range s.Outermost() {
+			if s.ClassOf[n] == ClassID(class) && isSmall(n) {
+				contents.addSubtree(n)
+			}
+		}
+		crowd.Contents = contents.shares()
+		s.found = append(s.found, crowd)
+	}
+}
+
+func (s *retainerSearch) descend(start NodeID) {
+	for at := start; ; {
+		parts, bytes := s.largeParts(at)
+		isScope := s.Class(at).Kind == Scope
+		switch {
+		case 2*bytes < s.Retained(at) || (!isScope && (s.areAlike(parts) || s.isLinked(at))):
+			contents := s.newTally()
+			contents.addSubtree(start)
+			s.found = append(s.found, Retainer{
+				Node: start, Peers: 1, Bytes: s.Retained(start), Accumulation: at, Contents: contents.shares(),
+			})
+			return
+		case len(parts) == 1 && !isScope && 5*bytes >= 4*s.Retained(start):
+			at = parts[0]
+		default:
+			s.pending = append(s.pending, parts...)
+			s.reportRest(at, s.Retained(at)-bytes)
+			return
+		}
+	}
+}
+
+func (s *retainerSearch) largeParts(n NodeID) (parts []NodeID, bytes int64) {
+	for child := range s.Dominated(n) {
+		if s.Retained(child) >= s.large {
+			parts = append(parts, child)
+			bytes += s.Retained(child)
+		}
+	}
+	return parts, bytes
+}
+
+func (s *retainerSearch) reportRest(n NodeID, bytes int64) {
+	if bytes < s.large {
+		return
+	}
+	contents := s.newTally()
+	contents.add(n)
+	for child := range s.Dominated(n) {
+		if s.Retained(child) < s.large {
+			contents.addSubtree(child)
+		}
+	}
+	s.found = append(s.found, Retainer{
+		Node: n, Peers: 1, Rest: true, Bytes: bytes, Accumulation: n, Contents: contents.shares(),
+	})
+}
+
+// areAlike reports whether parts look like the elements of one collection.
+func (s *retainerSearch) areAlike(parts []NodeID) bool {
+	const collection = 4
+	return len(parts) >= collection && !slices.ContainsFunc(parts, func(n NodeID) bool {
+		return s.ClassOf[n] != s.ClassOf[parts[0]] || s.Class(n).Kind == Scope
+	})
+}
+
+// isLinked reports whether n heads a list or a tree: going on to the largest
+// part, the same field of the same class comes up again and again.
+func (s *retainerSearch) isLinked(n NodeID) bool {
+	const lookAhead, repeats = 48, 3
+	class, link, seen := s.ClassOf[n], Label(0), 0
+	for step := range lookAhead {
+		next := NodeID(s.firstChild[n])
+		if next == None {
+			break
+		}
+		if s.ClassOf[n] == class {
+			label, _ := s.labelBetween(n, next)
+			if step == 0 {
+				link = label.pattern()
+			} else if label.pattern() == link {
+				seen++
+			}
+		}
+		n = next
+	}
+	return seen >= repeats
+}
+
+// tally counts objects by class.
+type tally struct {
+	*Heap
+	totals []Total
+}
+
+func (h *Heap) newTally() tally { return tally{h, make([]Total, len(h.Classes))} }
+
+func (t tally) add(n NodeID) { t.totals[t.ClassOf[n]].add(t.Shallow(n)) }
+
+func (t tally) addSubtree(n NodeID) {
+	t.add(n)
+	for below := range t.Subtree(n) {
+		t.add(below)
+	}
+}
+
+func (t tally) shares() []ClassShare {
+	var shares []ClassShare
+	for class, total := range t.totals {
+		if total.Bytes > 0 {
+			shares = append(shares, ClassShare{ClassID(class), total})
+		}
+	}
+	slices.SortStableFunc(shares, func(a, b ClassShare) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	return shares
+}
+
+// Contents divides all that n retains by class, largest first.
+func (h *Heap) Contents(n NodeID) []ClassShare {
+	contents := h.newTally()
+	contents.addSubtree(n)
+	return contents.shares()
+}
