@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"runtime/metrics"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -31,6 +32,7 @@ var runtimeMetrics = []metrics.Sample{
 	{Name: "/memory/classes/heap/released:bytes"},
 	{Name: "/memory/classes/heap/stacks:bytes"},
 	{Name: "/memory/classes/os-stacks:bytes"},
+	{Name: "/memory/classes/profiling/buckets:bytes"},
 	{Name: "/gc/heap/objects:objects"},
 	{Name: "/gc/heap/live:bytes"},
 	{Name: "/gc/heap/goal:bytes"},
@@ -56,8 +58,11 @@ func reportClasses(_ context.Context, r *Report) error {
 	free := metric("/memory/classes/heap/free:bytes")
 	released := metric("/memory/classes/heap/released:bytes")
 	stacks := metric("/memory/classes/heap/stacks:bytes") + metric("/memory/classes/os-stacks:bytes")
+	// The profiler starts with a hash table of which it touches a few pages.
+	const profilerTableBytes = 180_000 * strconv.IntSize / 8
+	untouched := min(metric("/memory/classes/profiling/buckets:bytes"), profilerTableBytes)
 	// Taking the rest covers the classes that later releases of Go may add.
-	metadata := metric("/memory/classes/total:bytes") - objects - unused - free - released - stacks
+	metadata := metric("/memory/classes/total:bytes") - objects - unused - free - released - stacks - untouched
 
 	r.Node(goHeap, objects).
 		Number("object_count", metric("/gc/heap/objects:objects"), "objects").

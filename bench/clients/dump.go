@@ -5,6 +5,10 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
 	"sync"
 	"syscall"
 	"time"
@@ -65,10 +69,51 @@ func measureDump(l *lab) error {
 		return err
 	}
 	show(fmt.Sprintf("asking %d clients for %d nodes each", clients, nodesPerClient), "%d ms, at most %d", median.Milliseconds(), longest.Milliseconds())
-	if median > dumpTarget {
-		return errors.New("missed: a dump takes more than 0.5 s")
+	return measureRecorder(l, pids)
+}
+
+// measureRecorder times `ctl dump`, which adds the kernel's figures, the totals
+// and the writing of the recording.
+func measureRecorder(l *lab, pids []int) error {
+	memcensus, err := l.build("cmd/memcensus", "")
+	if err != nil {
+		return err
 	}
-	return nil
+	args := []string{"record", "--quiet", "--interval", "1h", "-o", filepath.Join(l.directory, "bench.census")}
+	for _, pid := range pids {
+		args = append(args, strconv.Itoa(pid))
+	}
+	recorder := exec.Command(memcensus, args...)
+	if err := recorder.Start(); err != nil {
+		return err
+	}
+	defer func() {
+		_ = recorder.Process.Signal(os.Interrupt)
+		_ = recorder.Wait()
+	}()
+	dump := func(detail string) error {
+		command := exec.Command(memcensus, "ctl", "--recorder", strconv.Itoa(recorder.Process.Pid), "dump", "--detail", detail)
+		if output, err := command.CombinedOutput(); err != nil {
+			return fmt.Errorf("ctl dump: %w: %s", err, output)
+		}
+		return nil
+	}
+	for attempt := 0; attempt < 100 && dump("light") != nil; attempt++ {
+		time.Sleep(100 * time.Millisecond) // until the recorder listens
+	}
+
+	var missed error
+	for _, detail := range []string{"light", "detailed"} {
+		median, longest, err := repeat(11, func() error { return dump(detail) })
+		if err != nil {
+			return err
+		}
+		show("  the whole of `ctl dump --detail "+detail+"`", "%d ms, at most %d (target: %d)", median.Milliseconds(), longest.Milliseconds(), dumpTarget.Milliseconds())
+		if median > dumpTarget {
+			missed = errors.New("missed: a dump takes more than 0.5 s")
+		}
+	}
+	return missed
 }
 
 func collectAll(l *lab, pids []int) error {

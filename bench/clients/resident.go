@@ -42,7 +42,10 @@ func measureResidentCost(l *lab) error {
 			missed = errors.New("missed: the SDK adds more than 1 MiB of RSS")
 		}
 	}
-	return missed
+	// Answering leaves a little garbage, and this program never collects any.
+	long, err := medianResident(l, instrumented, 3600)
+	show("  and after 3600 dumps, mostly garbage", "%d KiB", long.total-base.total)
+	return errors.Join(err, missed)
 }
 
 // resident is in KiB.

@@ -39,6 +39,7 @@ def main(seconds: float) -> None:
     client.providers["uploads"] = report_uploads
     client.mark("ready")
     time.sleep(seconds)
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"runtime/debug"
 	"time"
 
 	memcensus "github.com/memcensus/memcensus/sdk"
@@ -24,6 +25,9 @@ func main() {
 	flag.Parse()
 	log.SetFlags(0)
 	log.SetPrefix("shop " + *role + ": ")
+	// The heap profile moves on at each collection. A real service makes enough
+	// garbage to keep those coming; this one needs a nudge.
+	debug.SetGCPercent(10)
 
 	if err := memcensus.Start(*role); err != nil {
 		log.Print(err) // the shop works all the same
