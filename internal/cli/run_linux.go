@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
@@ -94,6 +95,9 @@ func (f *runFlags) run(args []string) (err error) {
 	recording.fail(recording.Finish(model.End{ExitCode: model.Known(int64(outcome.Code())), LargestRSS: outcome.LargestRSS}))
 	stopServing()
 	if !f.quiet && recording.failure == nil {
+		if isTerminal(os.Stderr) {
+			fmt.Fprintln(os.Stderr) // sets the answer apart from the command's output, or from "^C"
+		}
 		// The command's status stands, whatever becomes of our report.
 		if err := recording.printAnswer(os.Stderr); err != nil {
 			complain(err)

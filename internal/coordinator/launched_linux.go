@@ -20,7 +20,14 @@ func (r *Recorder) whileRecording(work func()) {
 
 // Started adds a process that has just begun or called exec. root marks the
 // command itself.
-func (r *Recorder) Started(pid int, root bool) { r.whileRecording(func() { r.group.Adopt(pid, root) }) }
+func (r *Recorder) Started(pid int, root bool) {
+	r.whileRecording(func() {
+		// The command may be over before the first poll.
+		if r.group.Adopt(pid, root); root {
+			r.startDueDump(r.poll())
+		}
+	})
+}
 
 // Ignore keeps a helper of ours out of the recording.
 func (r *Recorder) Ignore(pid int) { r.whileRecording(func() { r.group.Ignore(pid) }) }

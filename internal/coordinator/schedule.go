@@ -11,14 +11,16 @@ const detailPeriod = 10 * time.Second
 
 // Deep reads are paid for from a credit that grows with time. A read may run it
 // into debt, and the next one then waits, so the larger a target is, the more
-// rarely it is held up.
+// rarely it is held up. Each kind of dump leaves a reserve for the more valuable
+// kinds, and a peak that has just formed may take all that there is.
 const (
-	firstCredit = 25 * time.Millisecond
-	maxCredit   = 250 * time.Millisecond
-	// overdraft is the debt up to which a peak that has just formed is still read.
-	overdraft = 50 * time.Millisecond
+	fullCredit      = 400 * time.Millisecond
+	climbingReserve = 380 * time.Millisecond
+	periodicReserve = 150 * time.Millisecond
 	// maxCostShare caps what a short --interval may ask for.
 	maxCostShare = 0.25
+	// smallPeakPause times a dump's cost must pass before the next slightly higher peak.
+	smallPeakPause = 50
 )
 
 // plan is a dump that is due.
@@ -34,10 +36,11 @@ type schedule struct {
 	maxDetail model.Detail
 	costShare float64
 
-	credit       time.Duration
-	creditedAt   time.Duration
-	nextPeriodic time.Duration
-	nextDetailed time.Duration
+	credit        time.Duration
+	creditedAt    time.Duration
+	nextPeriodic  time.Duration
+	nextDetailed  time.Duration
+	nextSmallPeak time.Duration
 	// highest is the largest footprint of a deep dump so far.
 	highest  int64
 	previous kernel.Estimate
@@ -50,13 +53,13 @@ func newSchedule(config Config) *schedule {
 		interval:  config.DumpInterval,
 		maxDetail: config.Detail,
 		costShare: max(config.CostShare, min(share, maxCostShare)),
-		credit:    firstCredit,
+		credit:    fullCredit,
 	}
 }
 
 // next returns the dump that is due after a poll, if any.
 func (s *schedule) next(now time.Duration, estimate kernel.Estimate) (plan, bool) {
-	s.credit = min(maxCredit, s.credit+time.Duration(float64(now-s.creditedAt)*s.costShare))
+	s.credit = min(fullCredit, s.credit+time.Duration(float64(now-s.creditedAt)*s.costShare))
 	s.creditedAt = now
 	peak := s.peakIsDue(estimate)
 	s.previous = estimate
@@ -64,7 +67,7 @@ func (s *schedule) next(now time.Duration, estimate kernel.Estimate) (plan, bool
 	switch {
 	case now >= s.nextPeriodic:
 		s.nextPeriodic = now - now%s.interval + s.interval
-		if peak || now >= s.nextDetailed && s.credit > 0 {
+		if peak || now >= s.nextDetailed && s.credit > periodicReserve {
 			return plan{model.Periodic, s.maxDetail}, true
 		}
 		return plan{model.Periodic, s.affordable()}, true
@@ -78,7 +81,7 @@ func (s *schedule) next(now time.Duration, estimate kernel.Estimate) (plan, bool
 }
 
 func (s *schedule) affordable() model.Detail {
-	if s.credit > 0 {
+	if s.credit > periodicReserve {
 		return min(model.Light, s.maxDetail)
 	}
 	return model.Background
@@ -93,16 +96,21 @@ func (s *schedule) peakIsDue(estimate kernel.Estimate) bool {
 		// Whatever the debt: doublings are few, and their costs add up to twice the last.
 		return true
 	case climbing:
+		return s.credit > climbingReserve && above(estimate.Ceiling, 25, 4*mib)
+	case s.creditedAt < s.nextSmallPeak:
 		return s.credit > 0 && above(estimate.Ceiling, 10, mib)
 	}
-	return s.credit > -overdraft && above(estimate.Ceiling, 1, 64*kib)
+	return s.credit > 0 && above(estimate.Ceiling, 1, 64*kib)
 }
 
 // isPeak reports whether a footprint is the highest so far.
 func (s *schedule) isPeak(footprint int64) bool { return footprint > s.highest }
 
 // spend accounts for the CPU time of a dump.
-func (s *schedule) spend(cost time.Duration) { s.credit -= cost }
+func (s *schedule) spend(cost time.Duration) {
+	s.credit -= cost
+	s.nextSmallPeak = s.creditedAt + min(smallPeakPause*cost, s.interval)
+}
 
 // taken notes a dump that goes into the recording.
 func (s *schedule) taken(dump *model.Dump, footprint int64) {

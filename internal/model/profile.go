@@ -17,6 +17,11 @@ type Sample struct {
 	Stack  *Stack
 	Thread string
 	Class  string
+	// Reported says how often providers counted these blocks: 0, 1, or 2 for more
+	// than once. It is unknown where nobody checked. Reporters says who did,
+	// joined by "; ".
+	Reported  Amount
+	Reporters string
 
 	AllocatedBytes, AllocatedCount int64
 	FreedBytes, FreedCount         int64

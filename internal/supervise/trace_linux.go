@@ -49,7 +49,6 @@ func seize(pid int, observer Observer) (*tracer, error) {
 		_ = unix.Kill(pid, unix.SIGKILL) // it has not run an instruction yet
 		return nil, errTracingRefused
 	}
-	observer.Started(pid, true)
 	return &tracer{observer: observer, isProcess: map[int]bool{pid: true}}, unix.Kill(pid, unix.SIGCONT)
 }
 

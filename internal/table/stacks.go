@@ -186,7 +186,8 @@ func stacksTable(q Query) *Table {
 		Of("sampled", Flag, func(r row) any { return r.profile.Interval > 0 }),
 		Extra("interval", Bytes, func(r row) any { return r.profile.Interval }),
 		Extra("lost", Count, func(r row) any { return r.profile.Lost }),
-		Extra("reported", Count, func(row) any { return nil }),
+		Extra("reported", Count, func(r row) any { return Amount(r.Reported) }),
+		Extra("reporters", Text, func(r row) any { return Optional(r.Reporters) }),
 		Of("ended", Flag, func(r row) any { return r.profile.Ended }),
 	)
 	t := New("stacks", fields, func(yield func(row, error) bool) {

@@ -29,7 +29,7 @@ var (
 		"Process.Missing", "Problem.Source", "Problem.Text", "Cgroup.Path",
 		"Mapping.Path", "Mapping.Category", "Object.Name", "Object.Path",
 		"Node.Path", "Entry.Name", "Entry.Unit", "Entry.Text", "Range.Category",
-		"Profile.Heap", "Sample.Thread", "Sample.Class", "Line.Function", "Line.File", "Module.Path",
+		"Profile.Heap", "Sample.Thread", "Sample.Class", "Sample.Reporters", "Line.Function", "Line.File", "Module.Path",
 	)
 	keptFields = setOf(
 		"Info.Version", "Dump.Trigger", "Totals.Trigger", "Object.Kind", // our own words

@@ -84,29 +84,28 @@ func firstSharing(proc *model.Proc, process *model.Process) sharing {
 	if inherited, known := proc.Inherited.Get(); known {
 		return sharing{shared: inherited, anonymous: inherited}
 	}
-	_, mostPrivate := privateAnonymous(process)
-	anonymous := process.Anonymous.OrZero()
+	anonymous, _, mostPrivate := anonymousMemory(process)
 	return sharing{shared: anonymous - mostPrivate, anonymous: anonymous, faultCount: process.FaultCount.OrZero()}
 }
 
-// privateAnonymous is exact if the mappings are there. The rollup alone mixes in
-// the dirty pages of files and shared memory.
-func privateAnonymous(process *model.Process) (least, most int64) {
-	var mapped, private int64
+// anonymousMemory returns all of it, and bounds for its private part. They are
+// exact if the mappings are there; the rollup alone mixes in the dirty pages of
+// files and shared memory.
+func anonymousMemory(process *model.Process) (all, leastPrivate, mostPrivate int64) {
 	for i := range process.Maps {
-		mapped += process.Maps[i].Anonymous
-		private += process.Maps[i].PrivateAnonymous()
+		all += process.Maps[i].Anonymous
+		leastPrivate += process.Maps[i].PrivateAnonymous()
 	}
-	if anonymous := process.Anonymous.OrZero(); mapped > anonymous-anonymous/100 {
-		return private, private
+	total := process.Anonymous.OrZero()
+	if all > total-total/100 {
+		return all, leastPrivate, leastPrivate
 	}
 	otherDirty := max(process.PSSShmem.OrZero(), process.PSSDirty.OrZero()-process.PSSAnon.OrZero())
-	return max(0, process.PrivateDirty.OrZero()-otherDirty), min(process.PrivateDirty.OrZero(), process.Anonymous.OrZero())
+	return total, max(0, process.PrivateDirty.OrZero()-otherDirty), min(process.PrivateDirty.OrZero(), total)
 }
 
 func copiedSince(before sharing, process *model.Process, pageSize int64) (copied, fresh int64) {
-	private, _ := privateAnonymous(process)
-	anonymous := process.Anonymous.OrZero()
+	anonymous, private, _ := anonymousMemory(process)
 	growth := max(0, anonymous-before.anonymous)
 	noLongerShared := before.shared - (anonymous - private)
 	newlyPrivate := private - (before.anonymous - before.shared)

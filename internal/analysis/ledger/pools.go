@@ -35,8 +35,12 @@ func take(wanted, available *int64) int64 {
 func (l *ledger) addPrivate(process *model.Process, share *footprint.Share, modulesOnly bool) {
 	rest := pool{bytes: share.Anonymous, swapped: share.Swapped}
 	rest.othersBear = process.BorneByOthers.Or(model.Known(process.Anonymous.OrZero() - process.PSSAnon.OrZero())).OrZero()
+	// Unlike the proportional figures this one is not rounded, so what remains of it
+	// is what the process gained between the reading of its mappings and its totals.
+	gained := process.Anonymous.OrZero()
 	for i := range process.Maps {
 		m := &process.Maps[i]
+		gained -= m.Anonymous
 		resident, swapped := m.AnonymousPSS(), m.SwapPSS.Or(model.Known(m.Swap)).OrZero()
 		if m.Anonymous == 0 && swapped == 0 {
 			continue
@@ -58,11 +62,12 @@ func (l *ledger) addPrivate(process *model.Process, share *footprint.Share, modu
 		rest.swapped -= swapped
 		rest.othersBear -= m.Anonymous - resident
 	}
-	if len(process.Maps) > 0 && !modulesOnly {
-		l.addSwapped(Rounding, rest.bytes, rest.swapped)
+	if len(process.Maps) == 0 || modulesOnly {
+		*l.pool(model.CategoryAnonymous) = rest
 		return
 	}
-	*l.pool(model.CategoryAnonymous) = rest
+	l.pool(model.CategoryAnonymous).bytes += take(&gained, &rest.bytes)
+	l.addSwapped(Rounding, rest.bytes, rest.swapped)
 }
 
 func (l *ledger) addShared(share *footprint.Share) {

@@ -160,4 +160,6 @@ func sampleColumns(c *cursor, s *model.Sample) {
 	c.stack(&s.Stack)
 	texts(c, &s.Thread, &s.Class)
 	numbers(c, &s.AllocatedBytes, &s.AllocatedCount, &s.FreedBytes, &s.FreedCount)
+	c.amounts(&s.Reported)
+	texts(c, &s.Reporters)
 }

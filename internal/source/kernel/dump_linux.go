@@ -183,11 +183,12 @@ func (e *entry) process(detail model.Detail) model.Process {
 	default:
 		process.Counters = e.reading.counters
 		e.reading.status.CopyTo(&process.Counters)
+		process.RSS = e.reading.counters.RSS // of the same moment as PSS
 		if detail == model.Detailed {
 			process.Maps = e.reading.maps
 		}
 	}
-	process.PeakRSS = model.Known(e.peakRSS)
+	process.PeakRSS = model.Known(max(e.peakRSS, process.RSS.OrZero()))
 	process.FaultCount = model.Known(e.stat.FaultCount)
 	process.ThreadCount = model.Known(int64(e.stat.ThreadCount))
 	return process

@@ -78,27 +78,21 @@ func explain(err error) string {
 }
 
 func (g *Group) readPageTables(m *member, r *reading) error {
-	text, err := g.files.read(m.dir + "/smaps_rollup")
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return err
-	}
-	r.counters = procfs.ParseRollup(text)
-	// The rollup came with Linux 4.14 and was split by kind in 5.3.
-	incomplete := !r.counters.PSSAnon.IsKnown()
-	if r.detail < model.Detailed && !incomplete && m.status.Hugetlb.OrZero() == 0 {
-		if done, err := g.readObjectsCheaply(m, r); done || err != nil {
+	if r.detail < model.Detailed && m.status.Hugetlb.OrZero() == 0 {
+		if done, err := g.readWithoutSmaps(m, r); done || err != nil {
 			return err
 		}
 	}
-
 	maps, err := g.readMaps(m, "/smaps")
 	if err != nil {
 		return err
 	}
-	r.mapped = g.objects.findMapped(&g.files, m, maps)
-	if incomplete {
-		procfs.CompleteFromMappings(&r.counters, maps)
+	// The total comes last, so that what a process gains meanwhile is a surplus.
+	if err := g.readRollup(m, r); err != nil {
+		return err
 	}
+	r.mapped = g.objects.findMapped(&g.files, m, maps)
+	procfs.CompleteFromMappings(&r.counters, maps)
 	if r.detail == model.Detailed {
 		category.Assign(maps, g.readStackPointers(m))
 		g.addBuildIDs(m, maps)
@@ -107,23 +101,35 @@ func (g *Group) readPageTables(m *member, r *reading) error {
 	return nil
 }
 
-// readObjectsCheaply spares the costly smaps where the rollup already says how
-// much of each object the process maps: if there is one, or none is resident.
-func (g *Group) readObjectsCheaply(m *member, r *reading) (done bool, err error) {
-	resident := r.counters.PSSShmem.OrZero()
-	if resident > 0 && m.reading != nil && len(m.reading.mapped) > 1 {
-		return false, nil
+// readRollup leaves the counters unknown before Linux 4.14, and under gVisor.
+func (g *Group) readRollup(m *member, r *reading) error {
+	text, err := g.files.read(m.dir + "/smaps_rollup")
+	if r.counters = procfs.ParseRollup(text); errors.Is(err, os.ErrNotExist) {
+		return nil
 	}
+	return err
+}
+
+// readWithoutSmaps is enough where the rollup already says how much of each
+// object the process maps: if there is only one, or none is resident.
+func (g *Group) readWithoutSmaps(m *member, r *reading) (done bool, err error) {
 	maps, err := g.readMaps(m, "/maps")
 	if err != nil {
 		return false, err
 	}
 	r.mapped = g.objects.findMapped(&g.files, m, maps)
+	if len(r.mapped) > 1 && m.status.RSSShmem.OrZero() > 0 {
+		return false, nil
+	}
+	if err := g.readRollup(m, r); err != nil {
+		return false, err
+	}
 	if len(r.mapped) == 1 {
 		only := &r.mapped[0]
-		only.PSS, only.RSS = min(resident, only.length), min(m.status.RSSShmem.OrZero(), only.length)
+		only.PSS, only.RSS = min(r.counters.PSSShmem.OrZero(), only.length), min(m.status.RSSShmem.OrZero(), only.length)
 	}
-	return len(r.mapped) <= 1 || resident == 0, nil
+	// The rollup is split by kind since Linux 5.3.
+	return r.counters.PSSAnon.IsKnown(), nil
 }
 
 // readMaps returns mappings that are valid until the next call.
