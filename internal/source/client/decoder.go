@@ -151,7 +151,7 @@ func (d *decoder) readAnswer(r *record) error {
 		case len(a.sections) == maxProviders:
 			r.failf("an answer has more than %d providers", maxProviders)
 		default:
-			a.open = &section{provider: r.name(r.field())}
+			a.open = newSection(r.name(r.field()))
 		}
 	case "ok", "failed":
 		a.closeSection(r)

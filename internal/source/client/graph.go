@@ -17,6 +17,7 @@ type graph struct {
 	edges    []model.Edge
 	nodeAt   map[uint64]int // by id
 	edgeAt   map[uint64]int // by the id of the source
+	segments bool           // some node is a segment
 	parents  map[string]bool
 	problems *problems
 	// partial is true if a provider is missing. That explains an edge without a
@@ -24,6 +25,7 @@ type graph struct {
 	partial bool
 }
 
+// buildGraph uses up the claims of the sections.
 func buildGraph(sections []*section, partial bool, problems *problems) ([]model.Node, []model.Edge) {
 	var nodes, links int
 	for _, s := range sections {
@@ -52,7 +54,12 @@ func buildGraph(sections []*section, partial bool, problems *problems) ([]model.
 			g.addLink(s.provider, &s.nodes[l.source], l)
 		}
 	}
-	g.rankSegments()
+	if g.segments {
+		g.rankSegments()
+	}
+	for _, s := range sections {
+		s.releaseClaims()
+	}
 	return g.nodes, g.edges
 }
 
@@ -71,6 +78,7 @@ func spreadWeakness(mentions []model.Node) {
 }
 
 func (g *graph) addNode(mention *model.Node) {
+	g.segments = g.segments || mention.Segment != (model.FileID{})
 	at, known := g.nodeAt[mention.ID]
 	switch {
 	case !known:
@@ -162,7 +170,8 @@ func (g *graph) addLink(provider string, source *model.Node, l link) {
 
 // suballocation names the part of an allocator that holds the source's bytes.
 func suballocation(source *model.Node, allocator path) path {
-	part := path{text: allocator.text + "/__" + strconv.FormatUint(source.ID, 16), private: allocator.private}
+	text := append(append(make([]byte, 0, 64), allocator.text...), "/__"...)
+	part := path{text: string(strconv.AppendUint(text, source.ID, 16)), private: allocator.private}
 	if source.PrivateElements != 0 {
 		part.private |= 1 << allocator.depth // the hash would confirm a guess at the name
 	}

@@ -3,6 +3,7 @@ package client
 import (
 	"fmt"
 	"math"
+	"sync"
 
 	"github.com/memcensus/memcensus/internal/model"
 )
@@ -11,8 +12,7 @@ import (
 // all.
 type section struct {
 	provider string
-	nodes    []model.Node // one for each mention, so a path may repeat
-	links    []link
+	*claims  // nil unless the section counts
 	profiles []*profileReader
 	used     usage
 	// refusal is why the recorder rejects the section, and failure is the
@@ -20,6 +20,28 @@ type section struct {
 	refusal error
 	failure string
 	failed  bool
+}
+
+// claims holds a section's nodes and edges until they are joined into a graph.
+type claims struct {
+	nodes []model.Node // one for each mention, so a path may repeat
+	links []link
+}
+
+// spareClaims saves growing the slices anew, which would be half of all that a
+// dump allocates.
+var spareClaims = sync.Pool{New: func() any { return new(claims) }}
+
+func newSection(provider string) *section {
+	return &section{provider: provider, claims: spareClaims.Get().(*claims)}
+}
+
+func (s *section) releaseClaims() {
+	clear(s.nodes)
+	clear(s.links)
+	s.nodes, s.links = s.nodes[:0], s.links[:0]
+	spareClaims.Put(s.claims)
+	s.claims = nil
 }
 
 // link is an edge as a client states it.
