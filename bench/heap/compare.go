@@ -15,22 +15,19 @@ func against(format string, figure, target float64) string {
 	if figure > target {
 		verdict = "MISS"
 	}
-	return fmt.Sprintf(format+" (%g) %-4s", figure, target, verdict)
+	return fmt.Sprintf(format+" (%g) %s", figure, target, verdict)
 }
 
-// startUpSeconds returns what profiling a program that does nothing costs, symbols aside.
+// startUpSeconds returns what profiling a program that does nothing costs.
 func (b *bench) startUpSeconds() (float64, error) {
-	figures, err := b.medians(func() ([]float64, error) {
-		runs, err := b.together(workload{command: []string{"true"}}, plain, b.profiled())
+	figures, err := b.medians(func() (figures, error) {
+		runs, err := b.together(workload{command: []string{"true"}}, plain, b.recorded("--heap"))
 		if err != nil {
 			return nil, err
 		}
-		return []float64{runs[1].cpu - runs[0].cpu}, nil
+		return figures{"start-up": runs[1].cpu - runs[0].cpu}, nil
 	})
-	if err != nil {
-		return 0, err
-	}
-	return figures[0], nil
+	return figures["start-up"], err
 }
 
 func (b *bench) compareSampled() error {
@@ -38,28 +35,35 @@ func (b *bench) compareSampled() error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("Default sampling: CPU of the whole tree as a ratio to the plain run, both at once on one core.\n"+
-		"\"running\" leaves out start-up (%.0f ms) and symbols. jemalloc's profiler is compared with plain jemalloc.\n\n", 1000*startUp)
-	const layout = "%-8s %-8s %-19s %-8s %-7s %-11s %-11s %-17s %s\n"
-	fmt.Printf(layout, "", "plain s", "running", "symbols", "in all", "jemalloc", "jemalloc", "file KiB", "report s")
-	fmt.Printf(layout, "", "", "", "ms", "", "512 KiB", "64 KiB", "", "")
+	fmt.Printf(`Default sampling: CPU of the whole tree as a ratio to the plain run, both at once on one core.
+"running" leaves out start-up (%.0f ms) and symbols; so does "no --heap", which is the recorder alone.
+jemalloc's profiler, at two intervals, is compared with plain jemalloc.
+
+`, 1000*startUp)
+	const layout = "%-7s %-8s %-18s %-10s %-11s %-7s %-8s %-7s %-14s %s\n"
+	fmt.Printf(layout, "", "plain s", "running", "no --heap", "symbols ms", "in all", "je 512K", "je 64K", "file KiB", "report s")
 	for _, w := range b.workloads {
-		f, err := b.medians(func() ([]float64, error) { return b.sampledRound(w, startUp) })
+		f, err := b.medians(func() (figures, error) { return b.sampledRound(w, startUp) })
 		if err != nil {
 			return err
 		}
-		fmt.Printf(layout, w.name, fmt.Sprintf("%.2f", f[0]), against("%.3f", f[1], w.sampledTarget),
-			fmt.Sprintf("%.0f", 1000*f[2]), fmt.Sprintf("%.3f", f[3]), fmt.Sprintf("%.3f", f[4]), fmt.Sprintf("%.3f", f[5]),
-			against("%.0f", f[6], fileTargetKiB), against("%.2f", f[7], reportTargetSeconds))
+		ratio := func(name string) string { return fmt.Sprintf("%.3f", f[name]) }
+		fmt.Printf(layout, w.name, fmt.Sprintf("%.2f", f["plain"]), against("%.3f", f["running"], w.sampledTarget),
+			ratio("recorder"), fmt.Sprintf("%.0f", 1000*f["symbols"]), ratio("all"), ratio("jemalloc"), ratio("dense jemalloc"),
+			against("%.0f", f["file"], fileTargetKiB), against("%.2f", f["report"], reportTargetSeconds))
 	}
 	fmt.Println()
 	return nil
 }
 
-// sampledRound runs the two profilers in separate groups. Each rival on the core
-// stretches the wall time, and with it the number of the recorder's polls.
-func (b *bench) sampledRound(w workload, startUp float64) ([]float64, error) {
-	ours, err := b.together(w, plain, b.profiled())
+// sampledRound runs small groups, because each rival on the core stretches the
+// wall time, and with it the number of the recorder's polls.
+func (b *bench) sampledRound(w workload, startUp float64) (figures, error) {
+	ours, err := b.together(w, plain, b.recorded("--heap"))
+	if err != nil {
+		return nil, err
+	}
+	recorder, err := b.together(w, plain, b.recorded())
 	if err != nil {
 		return nil, err
 	}
@@ -73,30 +77,33 @@ func (b *bench) sampledRound(w workload, startUp float64) ([]float64, error) {
 	}
 	kib, report, err := b.reportCost(ours[1].recording())
 	base, all := ours[0].cpu, ours[1].cpu
-	return []float64{
-		base, (all - startUp - symbols) / base, symbols, all / base,
-		theirs[1].cpu / theirs[0].cpu, theirs[2].cpu / theirs[0].cpu, kib, report,
+	return figures{
+		"plain": base, "all": all / base, "running": (all - startUp - symbols) / base, "symbols": symbols,
+		"recorder": (recorder[1].cpu - startUp) / recorder[0].cpu,
+		"jemalloc": theirs[1].cpu / theirs[0].cpu, "dense jemalloc": theirs[2].cpu / theirs[0].cpu,
+		"file": kib, "report": report,
 	}, err
 }
 
 func (b *bench) compareExact() error {
 	fmt.Print("Every allocation: CPU of the whole tree, with start-up and symbols, in turn on all cores.\n\n")
-	const layout = "%-8s %-8s %-10s %-10s %-19s %-17s %s\n"
+	const layout = "%-7s %-8s %-10s %-10s %-18s %-14s %s\n"
 	fmt.Printf(layout, "", "plain s", "heaptrack", "memcensus", "to heaptrack", "file KiB", "report s")
 	for _, w := range b.workloads {
-		f, err := b.medians(func() ([]float64, error) {
-			runs, err := b.inTurn(w, plain, heaptrack, b.profiled("--heap-interval", "0"))
+		f, err := b.medians(func() (figures, error) {
+			runs, err := b.inTurn(w, plain, heaptrack, b.recorded("--heap", "--heap-interval", "0"))
 			if err != nil {
 				return nil, err
 			}
 			kib, report, err := b.reportCost(runs[2].recording())
-			return []float64{runs[0].cpu, runs[1].cpu, runs[2].cpu, kib, report}, err
+			return figures{"plain": runs[0].cpu, "heaptrack": runs[1].cpu, "ours": runs[2].cpu, "file": kib, "report": report}, err
 		})
 		if err != nil {
 			return err
 		}
-		fmt.Printf(layout, w.name, fmt.Sprintf("%.2f", f[0]), fmt.Sprintf("%.1f", f[1]/f[0]), fmt.Sprintf("%.1f", f[2]/f[0]),
-			against("%.3f", f[2]/f[1], w.exactTarget), against("%.0f", f[3], fileTargetKiB), against("%.2f", f[4], reportTargetSeconds))
+		fmt.Printf(layout, w.name, fmt.Sprintf("%.2f", f["plain"]), fmt.Sprintf("%.1f", f["heaptrack"]/f["plain"]),
+			fmt.Sprintf("%.1f", f["ours"]/f["plain"]), against("%.3f", f["ours"]/f["heaptrack"], w.exactTarget),
+			against("%.0f", f["file"], fileTargetKiB), against("%.2f", f["report"], reportTargetSeconds))
 	}
 	return nil
 }

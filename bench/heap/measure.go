@@ -32,8 +32,8 @@ var (
 	}
 )
 
-func (b *bench) profiled(flags ...string) variant {
-	return slices.Concat(variant{b.memcensus, "run", "--heap", "-o", recordingName}, flags, variant{"--"})
+func (b *bench) recorded(flags ...string) variant {
+	return slices.Concat(variant{b.memcensus, "run", "-o", recordingName}, flags, variant{"--"})
 }
 
 // result is one run.
@@ -94,25 +94,25 @@ func (b *bench) inTurn(w workload, variants ...variant) (results []result, err e
 	return results, nil
 }
 
-// medians calls round once for each round, and returns the median of each of its figures.
-func (b *bench) medians(round func() ([]float64, error)) ([]float64, error) {
-	var columns [][]float64
+// figures are the results of one round, by name.
+type figures map[string]float64
+
+// medians runs all rounds, and returns the median of each figure.
+func (b *bench) medians(round func() (figures, error)) (figures, error) {
+	columns := map[string][]float64{}
 	for range b.rounds {
-		figures, err := round()
+		results, err := round()
 		if err != nil {
 			return nil, err
 		}
-		if columns == nil {
-			columns = make([][]float64, len(figures))
-		}
-		for i, figure := range figures {
-			columns[i] = append(columns[i], figure)
+		for name, figure := range results {
+			columns[name] = append(columns[name], figure)
 		}
 	}
-	medians := make([]float64, len(columns))
-	for i, column := range columns {
+	medians := figures{}
+	for name, column := range columns {
 		slices.Sort(column)
-		medians[i] = (column[len(column)/2] + column[(len(column)-1)/2]) / 2
+		medians[name] = (column[len(column)/2] + column[(len(column)-1)/2]) / 2
 	}
 	return medians, nil
 }

@@ -1,4 +1,5 @@
 /* The allocation functions of C and POSIX. The sampler's first decision in a thread fills in `real`. */
+#include "arch.h"
 #include "hooks.h"
 
 static NOINLINE void *malloc_slowly(size_t size)
@@ -22,7 +23,7 @@ static NOINLINE void free_slowly(void *block)
 
 EXPORT void free(void *block)
 {
-	if (unlikely(is_marked(block)))
+	if (may_be_marked(block))
 		free_slowly(block);
 	else
 		real.free(block);

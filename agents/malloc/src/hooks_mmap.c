@@ -1,4 +1,5 @@
 /* The program's own anonymous mappings. Each one is recorded, whatever the interval. */
+#include "arch.h"
 #include "real.h"
 #include "record.h"
 #include "session.h"

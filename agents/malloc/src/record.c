@@ -77,11 +77,9 @@ void *record_allocation(void *block, size_t size)
 	return block;
 }
 
-void record_release(enum event event, void *block)
+bool record_release(enum event event, void *block)
 {
-	unmark(block);
-	if (join())
-		ring_publish(event, (uintptr_t)block, 0, 0);
+	return unmark(block) && join() && ring_publish(event, (uintptr_t)block, 0, 0);
 }
 
 void record_restore(void *block)

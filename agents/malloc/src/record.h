@@ -10,22 +10,18 @@
 /* Returns block, which may be NULL. */
 void *record_allocation(void *block, size_t size);
 
-/* event is EVENT_FREE or EVENT_REALLOCATING. The block must be marked. */
-void record_release(enum event event, void *block);
+/* event is EVENT_FREE or EVENT_REALLOCATING. Returns whether the block was a recorded one. */
+bool record_release(enum event event, void *block);
 
 INLINE void record_free(void *block)
 {
-	if (unlikely(is_marked(block)))
+	if (may_be_marked(block))
 		record_release(EVENT_FREE, block);
 }
 
-/* Returns whether the block was a recorded one. */
 INLINE bool record_reallocating(void *block)
 {
-	if (likely(!is_marked(block)))
-		return false;
-	record_release(EVENT_REALLOCATING, block);
-	return true;
+	return may_be_marked(block) && record_release(EVENT_REALLOCATING, block);
 }
 
 /* Takes record_reallocating back, after a failure. */

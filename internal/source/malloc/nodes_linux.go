@@ -104,6 +104,7 @@ func (o *overhead) add(span wire.Span) {
 	}
 }
 
+// node has no Ranges: the spans are mostly untouched, and its size is what is resident.
 func (o *overhead) node(maps []model.Mapping, highWater int64) model.Node {
 	if len(maps) > 0 {
 		o.measured, o.highWater = 0, highWater
@@ -123,8 +124,5 @@ func (o *overhead) node(maps []model.Mapping, highWater int64) model.Node {
 	}
 	tracing := node(model.TracingRoot, size)
 	tracing.Entries = []model.Entry{{Name: "resident_size", Unit: model.UnitBytes, Number: size}}
-	for _, span := range o.spans {
-		tracing.Ranges = append(tracing.Ranges, model.Range{Start: span.Start, Size: span.Size})
-	}
 	return tracing
 }
