@@ -2,6 +2,9 @@
 #include "arch.h"
 #include "hooks.h"
 
+/* Each fast path fits in one cache line, if it starts one. */
+#define HOT __attribute__((aligned(64)))
+
 static NOINLINE void *malloc_slowly(size_t size)
 {
 	bool picked = sampler_decide(size);
@@ -10,7 +13,7 @@ static NOINLINE void *malloc_slowly(size_t size)
 	return picked ? record_allocation(block, size) : block;
 }
 
-EXPORT void *malloc(size_t size)
+HOT EXPORT void *malloc(size_t size)
 {
 	return sampler_skips(size) ? real.malloc(size) : malloc_slowly(size);
 }
@@ -21,7 +24,7 @@ static NOINLINE void free_slowly(void *block)
 	real.free(block);
 }
 
-EXPORT void free(void *block)
+HOT EXPORT void free(void *block)
 {
 	if (may_be_marked(block))
 		free_slowly(block);
@@ -41,16 +44,31 @@ EXPORT void free_aligned_sized(void *block, size_t alignment __attribute__((unus
 	free_sized(block, size);
 }
 
-EXPORT void *calloc(size_t count, size_t size)
+static NOINLINE void *calloc_slowly(size_t count, size_t size)
 {
 	size_t bytes = array_bytes(count, size);
 
 	return ALLOCATE(bytes, real.calloc(count, size));
 }
 
-EXPORT void *realloc(void *old, size_t size)
+/* If the product overflows, calloc fails and only the countdown is a little off. */
+HOT EXPORT void *calloc(size_t count, size_t size)
+{
+	if (likely(real_allocator.is_glibc) && sampler_skips(count * size))
+		return real.calloc(count, size);
+	return calloc_slowly(count, size);
+}
+
+static NOINLINE void *realloc_slowly(void *old, size_t size)
 {
 	return REALLOCATE(old, size, real.realloc(old, size));
+}
+
+HOT EXPORT void *realloc(void *old, size_t size)
+{
+	if (likely(real_allocator.is_glibc) && !may_be_marked(old) && sampler_skips(size))
+		return real.realloc(old, size);
+	return realloc_slowly(old, size);
 }
 
 EXPORT void *reallocarray(void *old, size_t count, size_t size)

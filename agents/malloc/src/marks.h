@@ -21,7 +21,7 @@ INLINE uint8_t *nearby_count(const void *block)
 
 INLINE bool may_be_marked(const void *block)
 {
-	return unlikely(load(nearby_count(block)) | load(&all_are_marked));
+	return unlikely((load(nearby_count(block)) | load(&all_are_marked)) != 0);
 }
 
 bool mark_in_bitmap(const void *block);

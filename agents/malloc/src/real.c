@@ -41,6 +41,7 @@ static void describe_allocator(void)
 
 	search(loader_first(), last_initial, "malloc", &first);
 	find_next("malloc", &next);
+	real_allocator.is_glibc = library_function(next, "gnu_get_libc_version");
 	if (first != next)
 		real_allocator.flags |= HELLO_BYPASSED;
 	if (!library_function(next, "__libc_start_main")) {

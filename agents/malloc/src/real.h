@@ -28,6 +28,8 @@ struct real_functions {
 
 struct real_allocator {
 	bool found;
+	/* Its entry points never call each other through the hooks, so they can be jumped to. */
+	bool is_glibc;
 	uint32_t flags; /* enum hello_flag */
 	/* Both are empty if it is libc's. */
 	const struct library *library;
