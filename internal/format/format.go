@@ -40,6 +40,9 @@ func randomAccess(read func(io.ReaderAt, int64) (*model.Recording, error)) func(
 // Read returns the recording in a file of any format that we know. The input must
 // stay open for as long as dumps are loaded.
 func Read(input *Input) (*model.Recording, error) {
+	if IsHeapDump(input) {
+		return nil, errors.New(input.Name + " is a heap dump; read it with `memcensus heap`")
+	}
 	var names []string
 	for _, reader := range readers {
 		if !reader.sniff(input.Head) {

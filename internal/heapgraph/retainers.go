@@ -17,7 +17,7 @@ type Retainer struct {
 	Bytes int64
 	// Accumulation is where the bytes fan out: an array, say, or the head of a list.
 	Accumulation NodeID
-	Contents     []ClassShare // largest first
+	Contents     []ClassShare // of the accumulation, largest first
 }
 
 // ClassShare is the part of some objects that belongs to one class.
@@ -102,18 +102,21 @@ func (s *retainerSearch) startAtTop() {
 }
 
 func (s *retainerSearch) descend(start NodeID) {
+	accumulation := start
 	for at := start; ; {
+		// V8's backing stores have given their size to their owner, which says more.
+		if s.Shallow(at) > 0 {
+			accumulation = at
+		}
 		parts, bytes := s.largeParts(at)
 		isScope := s.Class(at).Kind == Scope
 		switch {
-		case 2*bytes < s.Retained(at) || (!isScope && (s.areAlike(parts) || s.isLinked(at))):
-			contents := s.newTally()
-			contents.addSubtree(start)
+		case 2*bytes < s.Retained(at), !isScope && (s.areAlike(parts) || s.IsLinked(at)):
 			s.found = append(s.found, Retainer{
-				Node: start, Peers: 1, Bytes: s.Retained(start), Accumulation: at, Contents: contents.shares(),
+				Node: start, Peers: 1, Bytes: s.Retained(start), Accumulation: accumulation, Contents: s.Contents(accumulation),
 			})
 			return
-		case len(parts) == 1 && !isScope && 5*bytes >= 4*s.Retained(start):
+		case len(parts) == 1 && !isScope && 2*bytes >= s.Retained(start):
 			at = parts[0]
 		default:
 			s.pending = append(s.pending, parts...)
@@ -157,18 +160,18 @@ func (s *retainerSearch) areAlike(parts []NodeID) bool {
 	})
 }
 
-// isLinked reports whether n heads a list or a tree: going on to the largest
+// IsLinked reports whether n heads a list or a tree: going on to the largest
 // part, the same field of the same class comes up again and again.
-func (s *retainerSearch) isLinked(n NodeID) bool {
+func (h *Heap) IsLinked(n NodeID) bool {
 	const lookAhead, repeats = 48, 3
-	class, link, seen := s.ClassOf[n], Label(0), 0
+	class, link, seen := h.ClassOf[n], Label(0), 0
 	for step := range lookAhead {
-		next := NodeID(s.firstChild[n])
+		next := NodeID(h.firstChild[n])
 		if next == None {
 			break
 		}
-		if s.ClassOf[n] == class {
-			label, _ := s.labelBetween(n, next)
+		if h.ClassOf[n] == class {
+			label, _ := h.labelBetween(n, next)
 			if step == 0 {
 				link = label.pattern()
 			} else if label.pattern() == link {
@@ -191,9 +194,8 @@ func (h *Heap) newTally() tally { return tally{h, make([]Total, len(h.Classes))}
 func (t tally) add(n NodeID) { t.totals[t.ClassOf[n]].add(t.Shallow(n)) }
 
 func (t tally) addSubtree(n NodeID) {
-	t.add(n)
-	for below := range t.Subtree(n) {
-		t.add(below)
+	for retained := range t.WithSubtree(n) {
+		t.add(retained)
 	}
 }
 

@@ -10,6 +10,9 @@ func (g *Graph) DropRoots(matches func(class string) bool) {
 	})
 }
 
+// AssumedRoot is the kind of the roots that AssumeRoots adds.
+const AssumedRoot = "assumed root"
+
 // AssumeRoots adds roots until every object is reached. It is for a partial
 // dump, where an object that nothing points to is more likely to have lost its
 // holder than to be garbage.
@@ -36,7 +39,7 @@ func (g *Graph) AssumeRoots() {
 	}
 	isReached := func(n NodeID) bool { return reached.has(uint32(n)) }
 	g.eachOrphan(isReached, func(n NodeID) {
-		g.Roots = append(g.Roots, Root{Node: n, Kind: "assumed root"})
+		g.Roots = append(g.Roots, Root{Node: n, Kind: AssumedRoot})
 		spread(n)
 	})
 }

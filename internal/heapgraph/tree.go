@@ -115,6 +115,15 @@ func (t *tree) Subtree(n NodeID) iter.Seq[NodeID] {
 	return func(yield func(NodeID) bool) { t.walk(n, yield, func(NodeID) {}) }
 }
 
+// WithSubtree yields n and all else that it retains.
+func (t *tree) WithSubtree(n NodeID) iter.Seq[NodeID] {
+	return func(yield func(NodeID) bool) {
+		if yield(n) {
+			t.walk(n, yield, func(NodeID) {})
+		}
+	}
+}
+
 // walk enters and later leaves each object below start, until enter returns false.
 func (t *tree) walk(start NodeID, enter func(NodeID) bool, leave func(NodeID)) {
 	for n := t.firstChild[start]; n != noLink && enter(NodeID(n)); {

@@ -2,6 +2,8 @@ package hprof
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -29,6 +31,9 @@ var (
 	}
 )
 
+// LayoutNames lists the names that ParseLayout takes.
+var LayoutNames = slices.Sorted(maps.Keys(namedLayouts))
+
 // ParseLayout takes a layout's name, or its sizes separated by commas.
 func ParseLayout(text string) (Layout, error) {
 	if layout, ok := namedLayouts[strings.ToLower(strings.TrimSpace(text))]; ok {
@@ -43,8 +48,8 @@ func ParseLayout(text string) (Layout, error) {
 		*sizes[i], valid = int(size), err == nil
 	}
 	if !valid || l.Reference == 0 || l.Alignment == 0 {
-		return Layout{}, fmt.Errorf("%q is no layout; use compressed, uncompressed, compact, wide, 32-bit, "+
-			"or the bytes of HEADER,REFERENCE,ARRAY_HEADER[,ALIGNMENT] such as 12,4,16", text)
+		return Layout{}, fmt.Errorf("%q is no layout; use %s, or the bytes of HEADER,REFERENCE,ARRAY_HEADER[,ALIGNMENT] such as 12,4,16",
+			text, strings.Join(LayoutNames, ", "))
 	}
 	return l, nil
 }

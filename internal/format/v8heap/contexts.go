@@ -69,6 +69,18 @@ func ByNativeContext(g *heapgraph.Graph) (Attribution, bool) {
 	return a, true
 }
 
+// HasNamedContexts reports whether the embedder has named a context, as a browser does.
+func HasNamedContexts(g *heapgraph.Graph) bool {
+	if d, ok := g.Details.(*details); ok {
+		for n := range g.Nodes() {
+			if name, _ := d.contextName(n); name != "" {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func (d *details) contextName(n heapgraph.NodeID) (name string, isContext bool) {
 	if t := d.types[n]; t != hiddenNode && t != objectNode && t != nativeNode {
 		return "", false

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"runtime/debug"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/spf13/cobra"
+
+	"github.com/memcensus/memcensus/internal/format"
+	"github.com/memcensus/memcensus/internal/format/hprof"
+	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/heapgraph"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+// heapFileFlags say how a heap dump is read.
+type heapFileFlags struct {
+	layout       hprof.Layout
+	ignoredRoots *regexp.Regexp
+	maxMemory    int64
+
+	command *cobra.Command
+}
+
+func (f *heapFileFlags) register(command *cobra.Command) {
+	f.command = command
+	addFlag(command, &f.ignoredRoots, regexp.Compile,
+		flagSpec{name: "ignore-roots", placeholder: "REGEX", usage: "leave out roots of these classes and subclasses"})
+	addFlag(command, &f.layout, hprof.ParseLayout,
+		flagSpec{"layout", "LAYOUT", "", "the JVM's object layout, in place of the inferred", hprof.LayoutNames})
+	addFlag(command, &f.maxMemory, units.ParseBytes,
+		flagSpec{name: "max-memory", placeholder: "SIZE", usage: "refuse a dump that needs more (default: what is free)"})
+}
+
+// reopen returns the command that gives the same graph again, or "" if there is none.
+func (f *heapFileFlags) reopen(file string) string {
+	if file == "-" {
+		return ""
+	}
+	words := []string{"memcensus", "heap", file}
+	for _, name := range []string{"ignore-roots", "layout", "max-memory"} {
+		if flag := f.command.Flags().Lookup(name); flag.Changed {
+			words = append(words, "--"+name, flag.Value.String())
+		}
+	}
+	return shellWords(words...)
+}
+
+// withHeap analyses a dump, which stays open for the length of a call. Progress
+// shows until the first write to out, which is standard output.
+func (f *heapFileFlags) withHeap(file string, use func(heap *heapgraph.Heap, out io.Writer) error) error {
+	if file == "-" && isTerminal(os.Stdin) {
+		return usageError("standard input is a terminal; pipe a file in, or give its name")
+	}
+	// The graph is large and has few pointers, so collecting often costs little and saves much.
+	debug.SetGCPercent(15)
+	debug.FreeOSMemory()
+
+	var status atomic.Value
+	options := heapgraph.Options{MemoryLimit: f.maxMemory, Progress: func(stage string, done, total int64) {
+		if total > 0 {
+			stage += fmt.Sprintf(", %d%%", min(100*done/total, 100))
+		}
+		status.Store(file + ": " + stage)
+	}}
+	if options.MemoryLimit == 0 {
+		options.MemoryLimit = availableMemory()
+	}
+	options.Report("reading", 0, 0)
+	done := showProgress(func() string { return status.Load().(string) })
+	defer done()
+
+	input, err := format.Open(file)
+	if err != nil {
+		return err
+	}
+	defer input.Close()
+	graph, err := format.ReadHeap(input, hprof.Options{Options: options, Layout: f.layout})
+	if tooLarge, ok := errors.AsType[*heapgraph.TooLargeError](err); ok && tooLarge.LimitBytes > 0 {
+		return fmt.Errorf("%w; use a machine with more, or raise --max-memory to try anyway", err)
+	} else if err != nil {
+		return err
+	}
+	if graph.Runtime == heapgraph.V8 && f.layout != (hprof.Layout{}) {
+		return usageError("a V8 snapshot records its sizes; leave out --layout")
+	}
+	if f.ignoredRoots != nil {
+		graph.DropRoots(f.ignoredRoots.MatchString)
+	}
+	heap := heapgraph.Analyze(graph, options)
+	options.Report("preparing the report", 0, 0)
+	return use(heap, &announcedWriter{os.Stdout, done})
+}
+
+var memAvailable = regexp.MustCompile(`MemAvailable: +(\d+) kB`)
+
+// availableMemory returns what the machine and our cgroup can spare, or 0 where that is unknown.
+func availableMemory() int64 {
+	read := func(path string) []byte {
+		text, _ := os.ReadFile(path)
+		return text
+	}
+	match := memAvailable.FindSubmatch(read("/proc/meminfo"))
+	if match == nil {
+		return 0
+	}
+	kibibytes, _ := strconv.ParseInt(string(match[1]), 10, 64)
+	available := kibibytes << 10
+	if location, ok := procfs.LocateCgroup(read("/proc/self/cgroup"), procfs.ParseMounts(read("/proc/self/mountinfo"))); ok {
+		if cgroup := location.Read(os.DirFS(location.MountPoint)); cgroup != nil && cgroup.Limit.IsKnown() {
+			available = min(available, max(cgroup.Limit.OrZero()-cgroup.Anon.OrZero()-cgroup.Shmem.OrZero(), 1))
+		}
+	}
+	return available
+}

@@ -1,0 +1,137 @@
+package heapgraph
+
+import (
+	"cmp"
+	"hash/crc32"
+	"iter"
+	"slices"
+)
+
+// Baseline is the little of a heap that comparing it with a later one needs, so
+// that the two are never in memory together.
+type Baseline struct {
+	Runtime Runtime
+	Total   Total
+	Classes map[string]ClassTotal
+
+	// identities is sorted by id. It is empty unless ids outlast a dump, as only V8's do.
+	identities []identity
+}
+
+type identity struct {
+	id    uint64
+	class uint32 // a hash of its name
+}
+
+// ByName sums the classes of each name, whatever their loaders.
+func (h *Heap) ByName() map[string]ClassTotal {
+	totals := map[string]ClassTotal{}
+	for id, class := range h.ByClass {
+		if name := h.Classes[id].Name; class.Count > 0 {
+			sum := totals[name]
+			totals[name] = ClassTotal{Total: sum.Plus(class.Total), Retained: sum.Retained + class.Retained}
+		}
+	}
+	return totals
+}
+
+// Baseline returns what Since and a comparison of classes need.
+func (h *Heap) Baseline() *Baseline {
+	b := &Baseline{Runtime: h.Runtime, Total: h.Total(), Classes: h.ByName()}
+	if h.Runtime == V8 {
+		hashes := h.classHashes()
+		b.identities = make([]identity, h.Len())
+		for n := range h.Nodes() {
+			b.identities[n] = identity{h.ID(n), hashes[h.ClassOf[n]]}
+		}
+		slices.SortFunc(b.identities, func(x, y identity) int { return cmp.Compare(x.id, y.id) })
+	}
+	return b
+}
+
+func (g *Graph) classHashes() []uint32 {
+	hashes := make([]uint32, len(g.Classes))
+	for i, class := range g.Classes {
+		hashes[i] = crc32.ChecksumIEEE([]byte(class.Name))
+	}
+	return hashes
+}
+
+// Arrivals are the objects that a baseline did not have.
+type Arrivals struct {
+	Total
+	ByClass []ClassShare
+	Holders []Holding // largest first
+
+	heap  *Heap
+	isNew bitset
+}
+
+// Holding counts the new objects whose nearest old dominator is Node.
+type Holding struct {
+	Node NodeID
+	Total
+}
+
+// Since returns the objects that are new, or nil if ids cannot tell. That is so
+// for Java, and for two processes, where one id often names different classes.
+func (h *Heap) Since(before *Baseline) *Arrivals {
+	// An object changes its class now and then: a string is flattened, an element detached.
+	const mostChanged = 20
+	if len(before.identities) == 0 || h.Runtime != V8 {
+		return nil
+	}
+	a := &Arrivals{heap: h, isNew: newBitset(h.Len() + 1)}
+	hashes, classes := h.classHashes(), h.newTally()
+	var changed int64
+	for n := range h.Nodes() {
+		i, isOld := slices.BinarySearchFunc(before.identities, h.ID(n), func(x identity, id uint64) int { return cmp.Compare(x.id, id) })
+		if !isOld {
+			a.isNew.add(uint32(n))
+			a.add(h.Shallow(n))
+			classes.add(n)
+		} else if before.identities[i].class != hashes[h.ClassOf[n]] {
+			changed++
+		}
+	}
+	if changed > (int64(h.Len())-a.Count)/mostChanged {
+		return nil
+	}
+	a.ByClass, a.Holders = classes.shares(), a.findHolders()
+	return a
+}
+
+func (a *Arrivals) findHolders() []Holding {
+	h := a.heap
+	totals := map[NodeID]Total{}
+	holderOf := make([]NodeID, h.Len())
+	for n := range h.Subtree(h.Top()) {
+		if !a.isNew.has(uint32(n)) {
+			continue
+		}
+		holder := h.Dominator(n)
+		if a.isNew.has(uint32(holder)) {
+			holder = holderOf[holder]
+		}
+		if holderOf[n] = holder; holder != h.Top() && h.Class(holder).Kind != Synthetic {
+			totals[holder] = totals[holder].Plus(Total{1, h.Shallow(n)})
+		}
+	}
+	var holders []Holding
+	for n, total := range totals {
+		holders = append(holders, Holding{n, total})
+	}
+	slices.SortFunc(holders, func(x, y Holding) int { return cmp.Or(cmp.Compare(y.Bytes, x.Bytes), cmp.Compare(x.Node, y.Node)) })
+	return holders
+}
+
+// Nodes yields the new objects.
+func (a *Arrivals) Nodes() iter.Seq[NodeID] {
+	return func(yield func(NodeID) bool) {
+		for n := range a.heap.Nodes() {
+			if a.isNew.has(uint32(n)) && !yield(n) {
+				return
+			}
+		}
+	}
+}

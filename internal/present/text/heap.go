@@ -1,0 +1,133 @@
+package text
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/table/heaptable"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+// WriteHeapAnswer writes the default report on a heap dump: who holds the
+// memory, then the path to each holder. reopen is the command that reads the dump again.
+func WriteHeapAnswer(w io.Writer, a *heaptable.Answer, style Style, reopen string) error {
+	headline := fmt.Sprintf("%s heap of %s in %s", a.Runtime, Qualified(a.Total.Bytes, a.Partial, false), countObjects(a.Total.Count))
+	layout := TreeLayout{Style: style, Kind: table.Bytes, KeepsOwnLine: 3}
+	sections := []string{style.Bold(headline) + "\n", layout.Draw(a.Overview)}
+	if a.Division != nil {
+		layout.MostParts = mostParts
+		sections = append(sections, layout.Draw(a.Division))
+	}
+
+	paths := pathWriter{style: style}
+	for i, finding := range a.Findings {
+		label := string(finding.Kind) + ":"
+		if i == mostFindingsOfAKind {
+			sections = append(sections, Labelled(label, style.Bold, fmt.Sprintf("%d more are in --table findings", len(a.Findings)-i)))
+			break
+		}
+		sections = append(sections, Labelled(label, style.Bold, finding.Text+".")+paths.draw(finding.Path))
+	}
+	for _, retainer := range a.Retainers {
+		sections = append(sections, retainerLines(retainer, &paths))
+	}
+
+	var notes string
+	for _, note := range a.Notes {
+		notes += Wrap("", note)
+	}
+	next := "--table classes"
+	if len(a.Findings) > 0 {
+		next = "--object " + a.Findings[0].Largest.ID
+	} else if len(a.Retainers) > 0 {
+		next = "--object " + a.Retainers[0].Accumulation.ID
+	}
+	return writeSections(w, append(sections, notes+dimLines(a.Method, style), heapClosing(a.Warnings, style, reopen, next)))
+}
+
+func retainerLines(r heaptable.Retainer, paths *pathWriter) string {
+	title, via := fmt.Sprintf("%s %s retains %s", r.Name, r.ID, units.Bytes(r.Bytes)), "accumulates"
+	switch {
+	case r.Peers > 1:
+		title = fmt.Sprintf("%s instances of %s retain %s; the largest:", units.Count(r.Peers), r.Name, units.Bytes(r.Bytes))
+		via = "all together"
+	case r.Rest:
+		title, via = fmt.Sprintf("%s %s retains a further %s", r.Name, r.ID, units.Bytes(r.Bytes)), "the rest"
+	}
+	var contents []linkLine
+	if r.Peers > 1 || r.Accumulation.Retained > r.Accumulation.Shallow {
+		contents = contentLines(via, r.Contents)
+	}
+	return boldLines(title, paths.style) + paths.draw(r.Path, contents...)
+}
+
+// contentLines say what some objects mostly are.
+func contentLines(via string, shares []heaptable.Share) []linkLine {
+	var lines []linkLine
+	for i, share := range shares {
+		branch := "├─ "
+		if i == len(shares)-1 {
+			branch = "└─ "
+		}
+		lines = append(lines, linkLine{figure: units.Bytes(share.Shallow), via: via, remark: branch + heaptable.Several(share.Count, share.Class)})
+		via = ""
+	}
+	return lines
+}
+
+func countObjects(count int64) string { return units.Plural(int(count), "object") }
+
+func boldLines(text string, style Style) string {
+	return style.Bold(strings.TrimSuffix(Wrap("", text), "\n")) + "\n"
+}
+
+func dimLines(text string, style Style) string {
+	return style.Dim(strings.TrimSuffix(Wrap("", text), "\n")) + "\n"
+}
+
+func heapClosing(warnings []string, style Style, reopen, next string) string {
+	var out strings.Builder
+	for _, warning := range warnings {
+		out.WriteString(Labelled("warning:", style.Warning, warning))
+	}
+	if reopen != "" && next != "" {
+		out.WriteString(style.Dim("next:") + " " + Safe(reopen) + " " + next + "\n")
+	}
+	return out.String()
+}
+
+// writeSections puts an empty line between the sections that are not empty.
+func writeSections(w io.Writer, sections []string) error {
+	_, err := io.WriteString(w, strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n"))
+	return err
+}
+
+// WriteFirstRows writes the start of a table as text, and says so if there is more.
+func WriteFirstRows(w io.Writer, t *table.Table, count int) error {
+	first, isCut := *t, false
+	first.Rows = func(yield func([]any, error) bool) {
+		written := 0
+		for row, err := range t.Rows {
+			if isCut = written == count; isCut || !yield(row, err) {
+				return
+			}
+			written++
+		}
+	}
+	err := WriteTable(w, &first, Plain)
+	if err == nil && isCut {
+		_, err = fmt.Fprintf(w, "\nThese are the first %d rows; --limit N shows more, and --format json or csv all.\n", count)
+	}
+	return err
+}
+
+// WriteDominatorTree draws a heap's dominator tree, with at most limit parts to a node.
+func WriteDominatorTree(w io.Writer, tree *table.Tree, limit int, style Style) error {
+	const everyDepth = 1 << 10
+	layout := TreeLayout{Style: style, Kind: table.Bytes, Smallest: 0.01, MostParts: limit, KeepsOwnLine: everyDepth}
+	_, err := io.WriteString(w, layout.Draw(tree))
+	return err
+}

@@ -1,0 +1,124 @@
+package text
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/memcensus/memcensus/internal/heapgraph"
+	"github.com/memcensus/memcensus/internal/table/heaptable"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+// The columns of a list of references: retained bytes, the field, the object.
+const (
+	linkFigureWidth = 10
+	narrowestVia    = 12
+	widestVia       = 28
+)
+
+// linkLine is a line in such a list. Any part may be empty.
+type linkLine struct {
+	figure, via string
+	object      heaptable.Object
+	withID      bool
+	remark      string // shown in place of an object
+}
+
+func lineOf(link heaptable.Link, withID bool) linkLine {
+	via := link.Via
+	if link.Strength != heapgraph.Strong {
+		via += " (" + link.Strength.String() + ")"
+	}
+	return linkLine{figure: units.Bytes(link.Retained), via: via, object: link.Object, withID: withID}
+}
+
+func drawLinks(lines []linkLine, style Style) string {
+	viaWidth := narrowestVia
+	for i := range lines {
+		lines[i].via = Shorten(Safe(lines[i].via), widestVia)
+		viaWidth = max(viaWidth, utf8.RuneCountInString(lines[i].via))
+	}
+	room := Width - linkFigureWidth - viaWidth - 4
+	var out strings.Builder
+	for _, line := range lines {
+		target := fitName(Safe(line.remark), room)
+		if line.remark == "" {
+			target = objectLabel(line.object, line.withID, room, style)
+		}
+		row := fmt.Sprintf("%s  %-*s  %s", style.Dim(fmt.Sprintf("%*s", linkFigureWidth, line.figure)), viaWidth, line.via, target)
+		out.WriteString(strings.TrimRight(row, " ") + "\n")
+	}
+	return out.String()
+}
+
+// objectLabel fits an object's name, id and content into room columns.
+func objectLabel(o heaptable.Object, withID bool, room int, style Style) string {
+	var id, content string
+	if withID {
+		id = " " + o.ID
+	}
+	room -= len(id)
+	if o.Text != nil {
+		content = " " + Shorten(Safe(strconv.Quote(*o.Text)), max(room/2, room-len(o.Name)-1))
+	}
+	return fitName(Safe(o.Name), room-utf8.RuneCountInString(content)) + style.Dim(id) + content
+}
+
+var javaPackage = regexp.MustCompile(`\b([a-z])[a-z0-9_]+\.`)
+
+// fitName shortens a Java name's packages to their initials before it cuts anything.
+func fitName(name string, room int) string {
+	if utf8.RuneCountInString(name) > room && !strings.Contains(name, "/") {
+		name = javaPackage.ReplaceAllString(name, "$1.")
+	}
+	return Shorten(name, room)
+}
+
+// pathWriter draws paths from roots. The start of one that it has drawn before is left out.
+type pathWriter struct {
+	style   Style
+	withIDs bool // on every step, and not only the last
+	drawn   map[heapgraph.NodeID]bool
+}
+
+// draw puts further lines after a path's last object, in the same columns.
+func (p *pathWriter) draw(path heaptable.Path, further ...linkLine) string {
+	if len(path.Steps) == 0 {
+		return ""
+	}
+	if p.drawn == nil {
+		p.drawn = map[heapgraph.NodeID]bool{}
+	}
+	start := 0
+	for start+1 < len(path.Steps) && p.drawn[path.Steps[start+1].Node] {
+		start++
+	}
+	lines := []linkLine{lineOf(path.Steps[start].Link, p.withIDs)}
+	var heading string
+	switch origin := "root: " + path.RootKind; {
+	case start > 0:
+		lines[0].via = "(as above)"
+	case len(origin) <= widestVia:
+		lines[0].via = origin
+	default:
+		heading = Wrap(strings.Repeat(" ", linkFigureWidth+2), origin)
+	}
+	for _, step := range path.Steps[start+1:] {
+		if step.Skipped > 0 {
+			remark := units.Count(int64(step.Skipped)) + " more steps"
+			if step.Repeats {
+				remark += " like the above"
+			}
+			lines = append(lines, linkLine{via: "⋮", remark: remark})
+		}
+		lines = append(lines, lineOf(step.Link, p.withIDs))
+	}
+	for _, step := range path.Steps {
+		p.drawn[step.Node] = true
+	}
+	lines[len(lines)-1].withID = true
+	return heading + drawLinks(append(lines, further...), p.style)
+}

@@ -1,0 +1,148 @@
+package heaptable
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/format/v8heap"
+	"github.com/memcensus/memcensus/internal/heapgraph"
+	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+// Answer is what `memcensus heap` says when no table is asked for.
+type Answer struct {
+	Runtime heapgraph.Runtime
+	Total   heapgraph.Total
+	Partial bool
+	// Overview divides all bytes by reach, and the strongly reachable among the retainers.
+	Overview *table.Tree
+	// Division is by Android heap or by native context. It is nil if there is only one.
+	Division  *table.Tree
+	Retainers []Retainer
+	Findings  []Finding
+	// Notes are smaller facts, and Method says how sizes were found.
+	Notes    []string
+	Method   string
+	Warnings []string
+}
+
+// Retainer is one of the largest holders of memory. No byte belongs to two.
+type Retainer struct {
+	Object
+	Peers        int64 // above 1 if it stands for many objects of its class
+	Rest         bool  // its larger parts are retainers of their own
+	Bytes        int64
+	Accumulation Object
+	Contents     []Share
+	Path         Path // to the accumulation
+}
+
+// Title names a retainer in a list.
+func (r Retainer) Title() string {
+	if r.Rest {
+		return "the rest of " + r.Name
+	}
+	return Several(r.Peers, r.Name)
+}
+
+func (q Query) retainers(limit int) []Retainer {
+	var retainers []Retainer
+	for _, r := range q.Retainers() {
+		retainer := Retainer{q.Describe(r.Node), r.Peers, r.Rest, r.Bytes, q.Describe(r.Accumulation), q.largestShares(r.Contents), q.foldedPath(r.Accumulation)}
+		if r.Peers > 1 {
+			retainer.Name = q.Class(r.Node).Name
+		}
+		if retainers = append(retainers, retainer); len(retainers) == limit {
+			break
+		}
+	}
+	return retainers
+}
+
+func retainersTable(q Query) *table.Table {
+	return newTable("retainers", "no object or class holds 2% of the heap", []table.Field[Retainer]{
+		idField(q, "id", false, func(r Retainer) heapgraph.NodeID { return r.Node }),
+		table.Of("retained", table.Bytes, func(r Retainer) any { return r.Bytes }),
+		table.Extra("count", table.Count, func(r Retainer) any { return r.Peers }),
+		table.Extra("class", table.Text, func(r Retainer) any { return q.Class(r.Node).Name }),
+		table.Of("name", table.Text, func(r Retainer) any { return r.Title() }),
+		idField(q, "accumulation", true, func(r Retainer) heapgraph.NodeID { return r.Accumulation.Node }),
+		table.Of("accumulates_in", table.Text, func(r Retainer) any { return r.Accumulation.Name }),
+		table.Extra("contents", table.Nested, func(r Retainer) any { return r.Contents }),
+		table.Extra("path", table.Nested, func(r Retainer) any { return r.Path.vias() }),
+	}, slices.Values(q.retainers(q.Limit)))
+}
+
+// Answer gathers the default report.
+func (q Query) Answer() *Answer {
+	const usualRetainers = 5
+	a := &Answer{
+		Runtime: q.Runtime, Total: q.Total(), Partial: q.Partial, Method: q.Format + ". Sizes: " + q.Layout + ".",
+		Retainers: q.retainers(cmp.Or(q.Limit, usualRetainers)), Findings: q.findings(),
+		Division: q.division(), Notes: q.notes(), Warnings: q.Caveats(),
+	}
+	strong := &table.Tree{Name: "strongly reachable", Value: q.TotalWithReach(heapgraph.Strongly).Bytes}
+	rest := &table.Tree{Name: "(all else)", Value: strong.Value}
+	for _, retainer := range a.Retainers {
+		strong.Children = append(strong.Children, &table.Tree{Name: retainer.Title(), Value: retainer.Bytes})
+		rest.Value -= retainer.Bytes
+	}
+	if len(strong.Children) > 0 {
+		strong.Children = append(strong.Children, rest)
+	}
+	a.Overview = &table.Tree{Name: "all objects", Value: a.Total.Bytes, Children: []*table.Tree{
+		strong,
+		{Name: "only softly reachable", Value: q.TotalWithReach(heapgraph.Softly).Bytes},
+		{Name: "only weakly reachable", Value: q.TotalWithReach(heapgraph.Weakly).Bytes},
+		{Name: "unreachable", Value: q.TotalWithReach(heapgraph.Unreachable).Bytes},
+	}}
+	return a
+}
+
+func (q Query) division() *table.Tree {
+	tree := &table.Tree{Name: "by heap", Value: q.Total().Bytes}
+	for _, space := range q.BySpace(q.Nodes()) {
+		tree.Children = append(tree.Children, &table.Tree{Name: space.Name, Value: space.Bytes})
+	}
+	// Contexts are worth a place only where the embedder has named them, as a browser does.
+	if v8heap.HasNamedContexts(q.Graph) {
+		tree.Name = "by native context"
+		for _, context := range q.nativeContexts() {
+			tree.Children = append(tree.Children, &table.Tree{Name: context.Name, Value: context.Bytes})
+		}
+	}
+	if len(tree.Children) < 2 {
+		return nil
+	}
+	return tree
+}
+
+func (q Query) notes() []string {
+	const notableShare = 100
+	var notes []string
+	if native := q.RetainedNative(q.Top()); native > 0 {
+		notes = append(notes, fmt.Sprintf("Beside the heap, %s hold %s of native memory.",
+			units.Plural(len(q.Native), "object"), units.Bytes(native)))
+	}
+	if wasted := q.wastedByDuplicates(); wasted > q.Total().Bytes/notableShare {
+		notes = append(notes, fmt.Sprintf("Copies of %s waste %s (--table duplicates).",
+			units.Plural(len(q.Duplicates), "string"), units.Bytes(wasted)))
+	}
+	return notes
+}
+
+// Caveats returns what limits every answer about the heap.
+func (q Query) Caveats() []string {
+	// Runtimes leave a few references dangling in every dump.
+	const usualAbsentShare = 100
+	warnings := slices.Clone(q.Warnings)
+	switch {
+	case slices.ContainsFunc(q.Roots, func(root heapgraph.Root) bool { return root.Kind == heapgraph.AssumedRoot }):
+		warnings = append(warnings, "objects whose holders were lost are taken to be roots, so paths and retained sizes are a guide only")
+	case !q.Partial && q.Absent > int64(len(q.Edges))/usualAbsentShare:
+		warnings = append(warnings, units.Plural(int(q.Absent), "reference")+" to objects that the dump lacks could not be followed")
+	}
+	return warnings
+}

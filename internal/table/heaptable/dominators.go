@@ -1,0 +1,99 @@
+package heaptable
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/heapgraph"
+	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+// dominatorsTable lists the tree, or the part from the focus down, with each
+// object ahead of those that it dominates and the largest of them first.
+func dominatorsTable(q Query) *table.Table {
+	type row struct {
+		node  heapgraph.NodeID
+		depth uint32
+	}
+	rows := func(yield func(row) bool) {
+		var pending []row
+		push := func(objects iter.Seq[heapgraph.NodeID], depth uint32) {
+			for _, n := range slices.Backward(q.Largest(objects, q.Limit)) {
+				pending = append(pending, row{n, depth})
+			}
+		}
+		if q.Focus == heapgraph.None {
+			push(q.Dominated(q.Top()), 0)
+		} else {
+			pending = []row{{q.Focus, 0}}
+		}
+		for len(pending) > 0 {
+			next := pending[len(pending)-1]
+			if pending = pending[:len(pending)-1]; !yield(next) {
+				return
+			}
+			push(q.Dominated(next.node), next.depth+1)
+		}
+	}
+	return newTable("dominators", "", objectFields(q, func(r row) heapgraph.NodeID { return r.node },
+		table.Of("depth", table.Count, func(r row) any { return int64(r.depth) }),
+	), rows)
+}
+
+// DominatorTree returns the tree for reading. Small objects are summed by class,
+// and a list or a very deep branch ends in a summary of what it holds.
+func (q Query) DominatorTree() *table.Tree {
+	const largeShare = 100
+	if q.Focus != heapgraph.None {
+		return treeMaker{q, max(q.Retained(q.Focus)/largeShare, 1)}.branch(q.Focus, 0)
+	}
+	tree := &table.Tree{Name: "all objects", Value: q.Total().Bytes}
+	tree.Children = treeMaker{q, max(tree.Value/largeShare, 1)}.parts(q.Outermost(), 0)
+	return tree
+}
+
+type treeMaker struct {
+	Query
+	large int64
+}
+
+func (m treeMaker) branch(n heapgraph.NodeID, depth int) *table.Tree {
+	const deepest = 9
+	tree := &table.Tree{Name: m.name(n) + " " + m.idText(n), Value: m.Retained(n)}
+	if depth < deepest && !m.IsLinked(n) {
+		tree.Children = m.parts(m.Dominated(n), depth+1)
+		return tree
+	}
+	for _, share := range m.Contents(n) {
+		tree.Children = append(tree.Children, &table.Tree{Name: Several(share.Count, m.Classes[share.Class].Name) + ", in all", Value: share.Bytes})
+	}
+	return tree
+}
+
+func (m treeMaker) parts(objects iter.Seq[heapgraph.NodeID], depth int) []*table.Tree {
+	var parts []*table.Tree
+	small := map[heapgraph.ClassID]heapgraph.Total{}
+	for n := range objects {
+		if class := m.ClassOf[n]; m.Retained(n) < m.large {
+			small[class] = small[class].Plus(heapgraph.Total{Count: 1, Bytes: m.Retained(n)})
+		} else {
+			parts = append(parts, m.branch(n, depth))
+		}
+	}
+	for class, total := range small {
+		parts = append(parts, &table.Tree{Name: Several(total.Count, m.Classes[class].Name), Value: total.Bytes})
+	}
+	slices.SortFunc(parts, func(a, b *table.Tree) int { return cmp.Or(cmp.Compare(b.Value, a.Value), cmp.Compare(a.Name, b.Name)) })
+	return parts
+}
+
+// Several names a number of objects of one class.
+func Several(count int64, class string) string {
+	if count == 1 {
+		return class
+	}
+	return fmt.Sprintf("%s ×%s", class, units.Count(count))
+}

@@ -1,0 +1,149 @@
+// Package heaptable defines every view of a heap dump once, for all presenters.
+package heaptable
+
+import (
+	"fmt"
+	"iter"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/heapgraph"
+	"github.com/memcensus/memcensus/internal/table"
+)
+
+// Query says which part of a heap a table shows.
+type Query struct {
+	*heapgraph.Heap
+	// Pattern keeps only the matching classes and their instances, unless it is nil.
+	Pattern *regexp.Regexp
+	// Focus is the object that a table is about, or None.
+	Focus heapgraph.NodeID
+	// Strings lets the content of strings appear. Heaps hold secrets.
+	Strings bool
+	// Measure orders classes. The zero value is the table's own choice.
+	Measure Measure
+	// Limit spares the sorting of rows that will not be read. 0 is none.
+	Limit int
+}
+
+// NewQuery returns a query for all of a heap.
+func NewQuery(heap *heapgraph.Heap) Query { return Query{Heap: heap, Focus: heapgraph.None} }
+
+// trait says which parts of a query a table heeds.
+type trait uint8
+
+const (
+	takesPattern trait = 1 << iota
+	takesFocus
+	needsFocus
+)
+
+var builders = []struct {
+	name   string
+	build  func(Query) *table.Table
+	traits trait
+}{
+	{"summary", summaryTable, 0},
+	{"retainers", retainersTable, 0},
+	{"classes", classesTable, takesPattern},
+	{"objects", objectsTable, takesPattern | takesFocus},
+	{"dominators", dominatorsTable, takesFocus},
+	{"roots", rootsTable, takesPattern},
+	{"duplicates", duplicatesTable, 0},
+	{"unreachable", unreachableTable, takesPattern},
+	{"findings", findingsTable, 0},
+	{"heaps", heapsTable, takesPattern | takesFocus},
+	{"native-contexts", contextsTable, 0},
+	{"path", pathTable, takesFocus | needsFocus},
+	{"fields", fieldsTable, takesFocus | needsFocus},
+	{"referrers", referrersTable, takesFocus | needsFocus},
+}
+
+// Names returns the names that Query.Table takes.
+func Names() []string {
+	var names []string
+	for _, builder := range builders {
+		names = append(names, builder.name)
+	}
+	return names
+}
+
+func has(name string, wanted trait) bool {
+	i := slices.Index(Names(), name)
+	return i >= 0 && builders[i].traits&wanted != 0
+}
+
+// TakesPattern reports whether a table can be filtered by class.
+func TakesPattern(name string) bool { return has(name, takesPattern) }
+
+// TakesFocus reports whether a table can be about one object.
+func TakesFocus(name string) bool { return has(name, takesFocus) }
+
+// NeedsFocus reports whether a table must be about one object.
+func NeedsFocus(name string) bool { return has(name, needsFocus) }
+
+// Table returns the table with a name, or nil if there is none or it lacks its focus.
+func (q Query) Table(name string) *table.Table {
+	i := slices.Index(Names(), name)
+	if i < 0 || (NeedsFocus(name) && q.Focus == heapgraph.None) {
+		return nil
+	}
+	return builders[i].build(q)
+}
+
+// FindObject takes an id as any of our formats writes it: 0x1f00, 1f00, 7936 or @7936.
+func (q Query) FindObject(text string) (heapgraph.NodeID, error) {
+	digits, isHex := strings.CutPrefix(strings.ToLower(strings.TrimSpace(text)), "0x")
+	bases := []int{10, 16}
+	if isHex {
+		bases = bases[1:]
+	} else if q.Runtime == heapgraph.V8 {
+		bases = bases[:1]
+	}
+	for _, base := range bases {
+		if id, err := strconv.ParseUint(strings.TrimPrefix(digits, "@"), base, 64); err == nil {
+			if n := q.Find(id); n != heapgraph.None {
+				return n, nil
+			}
+		}
+	}
+	return heapgraph.None, fmt.Errorf("the dump has no object with the id %s; `--table objects` lists them", text)
+}
+
+// wantedClasses tells, by ClassID, which classes the query keeps.
+func (q Query) wantedClasses() []bool {
+	wanted := make([]bool, len(q.Classes))
+	for i, class := range q.Classes {
+		wanted[i] = q.Pattern == nil || q.Pattern.MatchString(class.Name)
+	}
+	return wanted
+}
+
+// wanted yields the objects whose class the query keeps.
+func (q Query) wanted(objects iter.Seq[heapgraph.NodeID]) iter.Seq[heapgraph.NodeID] {
+	wanted := q.wantedClasses()
+	return func(yield func(heapgraph.NodeID) bool) {
+		for n := range objects {
+			if wanted[q.ClassOf[n]] && !yield(n) {
+				return
+			}
+		}
+	}
+}
+
+// newTable makes a table whose records cannot fail.
+func newTable[R any](name, hint string, fields []table.Field[R], records iter.Seq[R]) *table.Table {
+	t := table.New(name, fields, func(yield func(R, error) bool) {
+		for record := range records {
+			if !yield(record, nil) {
+				return
+			}
+		}
+	})
+	t.Hint = hint
+	return t
+}
+
+const noMatchHint = "no class matches --class"
