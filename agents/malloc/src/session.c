@@ -74,7 +74,6 @@ static void open_session(const struct settings *settings, uintptr_t *initial_sta
 	session.membership = (uint32_t *)page;
 	*session.membership = MEMBER;
 	session.process = FIRST_PROCESS;
-	session.pid = sys(getpid);
 	session.interval = settings->interval;
 	session.slot_count = settings->slot_count;
 	session.main_stack = find_main_stack((uintptr_t)initial_stack);
@@ -104,6 +103,9 @@ void session_start(void)
 	real_require();
 	if (load(&started) || __atomic_exchange_n(&started, true, __ATOMIC_SEQ_CST))
 		return;
+	session.pid = sys(getpid);
+	if (sys(gettid) == session.pid)
+		session.main_thread = arch_thread_pointer();
 	uintptr_t *initial_stack = find_initial_stack();
 	if (initial_stack && parse_settings(find_settings(initial_stack), &settings))
 		open_session(&settings, initial_stack);

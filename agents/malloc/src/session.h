@@ -14,6 +14,7 @@ struct session {
 	/* Lies on a page that the kernel clears in a forked child. */
 	uint32_t *membership;
 	struct span main_stack;
+	uintptr_t main_thread; /* its thread pointer; 0 if another thread started the shim */
 };
 
 enum membership { STRANGER, JOINING, MEMBER };

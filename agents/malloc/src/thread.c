@@ -25,8 +25,10 @@ uint32_t thread_id(unsigned long handle)
 void thread_start(void)
 {
 	static uint64_t threads;
+	/* The main thread may be here before a sanitizer that wraps the pthread functions is ready. */
+	bool is_main = arch_thread_pointer() == session.main_thread || !pthread_self;
 
-	self.id = pthread_self ? thread_id(pthread_self()) : MAIN_THREAD;
+	self.id = is_main ? MAIN_THREAD : thread_id(pthread_self());
 	self.random = hash_word(session.seed, add(&threads, 1)) | 1;
 	sampler_restart();
 	if (self.id != MAIN_THREAD) {

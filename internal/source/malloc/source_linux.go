@@ -80,11 +80,15 @@ func (s *Source) Name() string { return sourceName }
 // front of an allocator that is preloaded too.
 func (s *Source) Environ(env []string) []string {
 	var others []string
-	result := make([]string, 0, len(env)+2)
+	// AddressSanitizer would end a program in which its library is not the first.
+	sanitizer := "ASAN_OPTIONS=verify_asan_link_order=0"
+	result := make([]string, 0, len(env)+3)
 	for _, entry := range env {
 		switch name, value, _ := strings.Cut(entry, "="); name {
 		case preloadVariable:
 			others = strings.FieldsFunc(value, func(r rune) bool { return r == ':' || r == ' ' })
+		case "ASAN_OPTIONS":
+			sanitizer += ":" + value
 		case wire.SettingsVariable:
 		default:
 			result = append(result, entry)
@@ -92,7 +96,7 @@ func (s *Source) Environ(env []string) []string {
 	}
 	preloads := append([]string{s.shim}, slices.DeleteFunc(others, isShimPath)...)
 	return append(result,
-		preloadVariable+"="+strings.Join(preloads, ":"),
+		preloadVariable+"="+strings.Join(preloads, ":"), sanitizer,
 		wire.SettingsVariable+"="+wire.Settings(s.options.Interval, s.options.slots(), s.door.token, s.door.path))
 }
 

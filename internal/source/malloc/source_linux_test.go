@@ -32,7 +32,7 @@ func TestEnvironKeepsOtherPreloadsButNotAnOuterShim(t *testing.T) {
 		t.Fatal(err)
 	}
 	env := s.Environ([]string{"A=b", "MEMCENSUS_HEAP=outer", "LD_PRELOAD=/x/" + shimPrefix + "0.so libjemalloc.so.2"})
-	if len(env) != 3 || !slices.Equal(env[:2], []string{"A=b", "LD_PRELOAD=" + s.shim + ":libjemalloc.so.2"}) {
+	if len(env) != 4 || !slices.Equal(env[:2], []string{"A=b", "LD_PRELOAD=" + s.shim + ":libjemalloc.so.2"}) {
 		t.Errorf("got %q", env)
 	}
 	if err := s.Close(); err != nil {
