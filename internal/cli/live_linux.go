@@ -19,6 +19,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/client"
+	"github.com/memcensus/memcensus/internal/source/glibc"
 	"github.com/memcensus/memcensus/internal/table"
 )
 
@@ -30,6 +31,7 @@ func liveCommands() []*cobra.Command {
 // asked for it.
 var standardSources = []func(source.Host) (source.Source, error){
 	func(host source.Host) (source.Source, error) { return client.New(host) },
+	func(source.Host) (source.Source, error) { return glibc.New(), nil },
 }
 
 // measureFlags are the flags of every command that measures.

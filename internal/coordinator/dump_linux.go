@@ -216,6 +216,7 @@ func (r *Recorder) minimize(j job) map[model.ProcID][]model.Problem {
 // complete asks the providers and stores the dump. The caller holds the turn.
 func (r *Recorder) complete(d *draft, earlier map[model.ProcID][]model.Problem) {
 	request := r.newRequest(d.dump.Detail)
+	request.Explicit = d.trigger == model.Explicit
 	roles := make([]string, len(d.subjects))
 	askEach(&r.config, d.subjects, func(ctx context.Context, i int) {
 		subject := d.subjects[i]

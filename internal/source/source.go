@@ -44,6 +44,8 @@ type Request struct {
 	Generation uint64
 	Detail     model.Detail
 	Anonymize  bool
+	// Explicit is true if a person asked for this dump, so its cost is not rationed.
+	Explicit bool
 	// ProviderTimeout is how long one provider may take. The context carries the
 	// deadline of the whole process.
 	ProviderTimeout time.Duration

@@ -2,8 +2,11 @@ package table
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/findings"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/units"
 )
@@ -42,6 +45,20 @@ func (a *Answer) addContext(first page) {
 	}
 	if cgroup := a.Book.Dump.Cgroup; cgroup != nil {
 		a.Context = append(a.Context, describeCgroup(cgroup, census.Total))
+	}
+	a.sayUnwalkedHeaps()
+}
+
+// sayUnwalkedHeaps gives each reason once, with the processes that it holds for.
+func (a *Answer) sayUnwalkedHeaps() {
+	labels := map[string][]string{}
+	for _, process := range Processes(a.Book) {
+		if reason := findings.WhyNoWalk(process.Process); reason != "" {
+			labels[reason] = append(labels[reason], a.Proc(process.Proc).Label())
+		}
+	}
+	for _, reason := range slices.Sorted(maps.Keys(labels))[:min(len(labels), mostReasons)] {
+		a.Context = append(a.Context, fmt.Sprintf("The heap of %s is not divided into live and free: %s.", listSome(labels[reason]), reason))
 	}
 }
 

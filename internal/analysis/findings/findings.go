@@ -12,8 +12,9 @@ import (
 
 // The kinds of finding.
 const (
-	Killed    = "killed"
-	Unsharing = "unsharing"
+	Fragmentation = "fragmentation"
+	Killed        = "killed"
+	Unsharing     = "unsharing"
 )
 
 // Finding is one sentence and its evidence.
@@ -27,7 +28,7 @@ type Finding struct {
 }
 
 // finders lists the analyses, the most urgent first.
-var finders = []func(*model.Recording) ([]Finding, error){findKilled, findUnsharing}
+var finders = []func(*model.Recording) ([]Finding, error){findKilled, findUnsharing, findFragmentation}
 
 // Find returns the findings of a recording: by kind, then the largest first.
 func Find(recording *model.Recording) ([]Finding, error) {

@@ -1,0 +1,87 @@
+package findings
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+// A heap is named if a trim would return this much, and this part of it.
+const (
+	leastTrimBytes = 8 << 20
+	leastTrimPart  = 10
+)
+
+// windingDown is the time before its exit in which a program may be freeing its
+// data. What a scheduled dump finds then is no fragmentation.
+const windingDown = time.Second
+
+// fragmented is a process's latest walk, which found much to trim.
+type fragmented struct {
+	finding Finding
+	// curedAt is the memory of the process at which half of that has been returned.
+	curedAt int64
+}
+
+// findFragmentation names the processes whose malloc sits on much free memory, and
+// still did when they were last seen.
+func findFragmentation(recording *model.Recording) ([]Finding, error) {
+	standing := map[model.ProcID]fragmented{}
+	for _, n := range dumpsSinceFirstWalk(recording) {
+		if len(standing) == 0 && !mayHoldWalks(&recording.Dumps[n]) {
+			continue
+		}
+		dump, err := recording.Load(n)
+		if err != nil {
+			return nil, err
+		}
+		for i := range dump.Processes {
+			process := &dump.Processes[i]
+			proc := recording.Proc(process.Proc)
+			if dump.Trigger != model.Explicit && proc.Exit != nil && proc.Exit.Time-dump.Time < windingDown {
+				continue
+			}
+			memory, measured := process.RSSAnon.Plus(process.Swap).Get()
+			walk, walked := readWalk(process)
+			switch {
+			case walked && walk.isFragmented(proc.Forked && recording.Procs[proc.Parent] != nil):
+				finding := Finding{
+					Kind: Fragmentation, Proc: proc.ID, Time: dump.Time, Dump: model.Known(int64(n)),
+					Bytes: model.Known(walk.trim), Text: proc.Label() + ": " + walk.describe(),
+				}
+				standing[proc.ID] = fragmented{finding, memory - walk.trim/2}
+			case walked, measured && memory <= standing[proc.ID].curedAt:
+				delete(standing, proc.ID)
+			}
+		}
+	}
+	var found []Finding
+	for _, heap := range standing {
+		found = append(found, heap.finding)
+	}
+	return found, nil
+}
+
+// isFragmented leaves what a fork inherited, and still shares, to its parent.
+func (w heapWalk) isFragmented(hasParent bool) bool {
+	trim := w.trim
+	if hasParent {
+		trim -= w.trimShared
+	}
+	return trim >= max(leastTrimBytes, (w.live+w.free)/leastTrimPart)
+}
+
+func (w heapWalk) describe() string {
+	verdict := "That is fragmentation, not a leak"
+	if w.free < w.live {
+		verdict = "The free part is fragmentation"
+	}
+	text := fmt.Sprintf("malloc holds %s: %s live, %s free but resident. %s; malloc_trim would return %s",
+		units.Bytes(w.live+w.free), units.Bytes(w.live), units.Bytes(w.free), verdict, units.Bytes(w.trim))
+	if w.trimShared > w.trim/10 {
+		text += fmt.Sprintf(", %s of it only once the processes that share it have trimmed too", units.Bytes(w.trimShared))
+	}
+	return text
+}

@@ -1,0 +1,101 @@
+package glibc
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+)
+
+// Small free chunks wait in the fastbins, singly linked, and their headers call
+// them live. There can be millions, in any order. To follow the links in the target
+// would take a system call for each, so the walk notes the first word of every small
+// chunk that could be such a link, and the lists are followed in those notes.
+
+// suspect is a chunk that may be in a fastbin.
+type suspect struct {
+	// addressAndBin has the number of the bin in the bits that alignment leaves free.
+	addressAndBin uint64
+	link          uint64
+}
+
+// visited takes the place of a link that has been followed. No chunk lies there.
+const visited = 1
+
+var errBrokenFastbin = errors.New("a fastbin is broken")
+
+func fastbinSize(bin int) uint64 { return minChunkSize + uint64(bin)*headerSize }
+
+func (a *arena) fastbin(bin int) uint64 { return a.field(atFastbins + bin*wordSize) }
+
+// fastSizes has bit n set if the bin for chunks of 16n bytes holds any.
+func (a *arena) fastSizes() (bits uint64) {
+	for bin := range fastbinCount {
+		if a.fastbin(bin) != 0 {
+			bits |= 1 << (fastbinSize(bin) / headerSize)
+		}
+	}
+	return bits
+}
+
+func (a *arena) noteSuspect(h heap, address, size uint64) error {
+	link, _, err := h.pair(address + headerSize)
+	if err != nil {
+		return err
+	}
+	if !a.walk.plainLinks {
+		link ^= (address + headerSize) >> 12
+	}
+	if link == 0 || link%headerSize == 0 && link >= a.heaps[0].start && link < a.heaps[len(a.heaps)-1].end {
+		a.suspects = append(a.suspects, suspect{address | (size-minChunkSize)/headerSize, link})
+	}
+	return nil
+}
+
+// addFastbins adds the chunks in fastbins to the holes.
+func (a *arena) addFastbins() error {
+	if a.fastSizes() == 0 {
+		return nil
+	}
+	for bin := range fastbinCount {
+		for address := a.fastbin(bin); address != 0; {
+			i, found := slices.BinarySearchFunc(a.suspects, address|uint64(bin), func(s suspect, key uint64) int {
+				return cmp.Compare(s.addressAndBin, key)
+			})
+			if !found || address%headerSize != 0 {
+				return errBrokenFastbin
+			}
+			address, a.suspects[i].link = a.suspects[i].link, visited
+			if err := a.walk.advance(headerSize); err != nil {
+				return err
+			}
+		}
+	}
+	return a.mergeVisited()
+}
+
+// mergeVisited keeps the holes in the order of their addresses.
+func (a *arena) mergeVisited() error {
+	var merged []span
+	holes := a.holes
+	for _, s := range a.suspects {
+		if s.link != visited {
+			continue
+		}
+		start := alignDown(s.addressAndBin, headerSize)
+		end := start + fastbinSize(int(s.addressAndBin-start))
+		for ; len(holes) > 0 && holes[0].start < start; holes = holes[1:] {
+			merged = append(merged, holes[0])
+		}
+		if freedTwice := len(holes) > 0 && holes[0].start == start; freedTwice {
+			return errBrokenFastbin
+		}
+		if n := len(merged) - 1; n >= 0 && merged[n].end == start {
+			merged[n].end = end
+		} else {
+			merged = append(merged, span{start, end})
+		}
+	}
+	merged = append(merged, holes...)
+	a.holes = merged
+	return nil
+}

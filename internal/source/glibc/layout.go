@@ -1,0 +1,81 @@
+package glibc
+
+import "encoding/binary"
+
+// A chunk of 64-bit glibc opens with two words: the size of the chunk before it,
+// if that is free, and its own size with three flags.
+const (
+	wordSize     = 8
+	headerSize   = 2 * wordSize
+	minChunkSize = 2 * headerSize
+
+	previousInUse = 1
+	isMmapped     = 2
+	inOtherArena  = 4
+	flagBits      = previousInUse | isMmapped | inOtherArena
+
+	// freeHeaderSize includes the four links of a free chunk, which a trim spares.
+	freeHeaderSize = headerSize + 4*wordSize
+)
+
+// The fields of an arena, counted from its pointer to the top chunk. They have
+// lain there since glibc 2.23.
+const (
+	fastbinCount = 10
+	binCount     = 127
+
+	atFastbins  = -fastbinCount * wordSize
+	atTop       = 0
+	atBins      = 2 * wordSize
+	atLastBin   = atBins + (binCount-1)*2*wordSize
+	atNext      = atLastBin + 2*wordSize + 16
+	atSystemMem = atNext + 3*wordSize
+	atArenaEnd  = atSystemMem + 2*wordSize
+)
+
+// topOffsets says how far into an arena its top pointer lies: from glibc 2.27 on,
+// and before.
+var topOffsets = []uint64{96, 88}
+
+// notContiguous is an arena's flag for memory that did not all come from brk.
+const notContiguous = 2
+
+// An arena other than the main one lives in a chain of aligned heaps. Each opens
+// with its arena, the heap before it, and its size.
+const (
+	heapAlignment = 64 << 20
+
+	atHeapArena    = 0
+	atHeapPrevious = wordSize
+	atHeapSize     = 2 * wordSize
+	heapFieldsSize = 3 * wordSize
+	maxHeapHeader  = 64
+)
+
+// The last fields of malloc's parameters, counted from its pointer to the brk heap.
+const (
+	atMmappedBytes = -2 * wordSize
+	atMostMmapped  = -wordSize
+)
+
+// settingOffsets says where two 32-bit settings lie, counted the same way: from
+// glibc 2.35 on, and before. The limit on mmapped chunks has its default value
+// unless malloc is marked as tuned.
+var settingOffsets = []struct{ limit, tuned int }{{-32, -24}, {-28, -20}}
+
+const defaultMmapLimit = 65536
+
+func word(data []byte, at int) uint64 { return binary.NativeEndian.Uint64(data[at:]) }
+
+func halfWord(data []byte, at int) uint32 { return binary.NativeEndian.Uint32(data[at:]) }
+
+func alignDown(address, unit uint64) uint64 { return address &^ (unit - 1) }
+
+func alignUp(address, unit uint64) uint64 { return alignDown(address+unit-1, unit) }
+
+// span is the addresses from start up to end.
+type span struct{ start, end uint64 }
+
+func (s span) size() uint64 { return s.end - s.start }
+
+func (s span) holds(address uint64) bool { return s.start <= address && address < s.end }

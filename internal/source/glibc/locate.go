@@ -1,0 +1,129 @@
+package glibc
+
+import (
+	"errors"
+	"slices"
+)
+
+const (
+	// maxDataSize bounds the search in a static program's data.
+	maxDataSize = 16 << 20
+	// maxArenas is above glibc's default of eight for each core on any machine.
+	maxArenas = 1 << 14
+)
+
+// allocator says where malloc keeps its books.
+type allocator struct {
+	arenas    []uint64 // the main one first
+	topOffset uint64
+	brkStart  uint64
+	// mmappedBytes is malloc's own total of the chunks that have a mapping each.
+	mmappedBytes uint64
+}
+
+func (w *walk) locate() (*allocator, error) {
+	for _, s := range w.maps.allocatorData() {
+		data, whole, err := w.readData(s)
+		if err != nil {
+			return nil, err
+		}
+		top, found := findMainArena(data, s.start)
+		a := &allocator{}
+		switch {
+		case found && word(data, top+atSystemMem) == 0: // set up, and never used
+		case found && a.findParameters(data, w.maps.brkHeap()):
+			return a, w.listArenas(a, s.start+uint64(top), word(data, top+atNext))
+		case found && whole && w.maps.brkHeap() == (span{}):
+			return nil, errScattered
+		case !whole:
+			return nil, errSwapped
+		}
+	}
+	return nil, errNotGlibc
+}
+
+// readData leaves zeros for the pages that are not in memory. Malloc has written
+// its variables, so they are not among the absent ones.
+func (w *walk) readData(s span) (data []byte, whole bool, err error) {
+	data = make([]byte, min(s.size(), maxDataSize))
+	states := make([]pageState, uint64(len(data))/pageSize)
+	if err := w.memory.states(s.start, states); err != nil {
+		return nil, false, err
+	}
+	for i, state := range states {
+		if at := uint64(i) * pageSize; state.readable() {
+			if err := w.memory.read(s.start+at, data[at:at+pageSize], shared); err != nil {
+				return nil, false, err
+			}
+		}
+	}
+	return data, !slices.Contains(states, swapped), nil
+}
+
+// findMainArena returns the offset of the arena's top pointer. The links of an
+// empty bin point just before themselves, and the last bin is never used.
+func findMainArena(data []byte, base uint64) (top int, found bool) {
+	isEmptyBin := func(at int) bool {
+		self := base + uint64(at) - headerSize
+		return word(data, at) == self && word(data, at+wordSize) == self
+	}
+	for top := 0; top+atArenaEnd <= len(data); top += wordSize {
+		if isEmptyBin(top+atLastBin) && !isEmptyBin(top+atLastBin+2*wordSize) && hasBins(data[top+atBins:]) &&
+			word(data, top+atNext) != 0 && word(data, top+atSystemMem) <= word(data, top+atSystemMem+wordSize) &&
+			word(data, top+atSystemMem+wordSize) < 1<<46 {
+			return top, true
+		}
+	}
+	return 0, false
+}
+
+// hasBins rules out an empty bin further up, taken for the last: what would be
+// the first bins then lies in the empty fastbins and before.
+func hasBins(data []byte) bool {
+	for i := range 2 * binCount {
+		if link := word(data, i*wordSize); link == 0 || link%wordSize != 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// findParameters looks for a pointer to the brk heap that follows a plausible set
+// of figures about mmapped chunks.
+func (a *allocator) findParameters(data []byte, brkHeap span) bool {
+	for at := -settingOffsets[0].limit; at+wordSize <= len(data); at += wordSize {
+		mmapped, mostMmapped := word(data, at+atMmappedBytes), word(data, at+atMostMmapped)
+		if !brkHeap.holds(word(data, at)) || (mmapped|mostMmapped)%pageSize != 0 {
+			continue
+		}
+		for _, offsets := range settingOffsets {
+			if tuned := halfWord(data, at+offsets.tuned); tuned == 1 || tuned == 0 && halfWord(data, at+offsets.limit) == defaultMmapLimit {
+				a.brkStart, a.mmappedBytes = word(data, at), mmapped
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// listArenas follows the ring of arenas. Where it closes tells the layout.
+func (w *walk) listArenas(a *allocator, mainTop, first uint64) error {
+	for _, offset := range topOffsets {
+		a.topOffset, a.arenas = offset, []uint64{mainTop - offset}
+		next := first
+		for next != a.arenas[0] && next%heapAlignment <= maxHeapHeader && len(a.arenas) < maxArenas {
+			a.arenas = append(a.arenas, next)
+			var link [wordSize]byte
+			if err := peek(w.memory, next+offset+atNext, link[:]); errors.As(err, new(damage)) {
+				break
+			} else if err != nil {
+				return err
+			}
+			next = word(link[:], 0)
+		}
+		if next == a.arenas[0] {
+			return nil
+		}
+	}
+	return errNotGlibc
+}

@@ -1,0 +1,102 @@
+package glibc
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// maxProbes bounds the search for mmapped chunks among other anonymous memory.
+const maxProbes = 1 << 15
+
+// mmappedSearch finds the chunks that have a mapping each. Malloc knows their total,
+// but keeps no list, and the kernel merges their mappings with the neighbours.
+type mmappedSearch struct {
+	*walk
+	missing   uint64
+	untouched uint64
+	probes    int
+}
+
+// untouchedInMmapped returns the bytes of such chunks that are not in memory. Chunks
+// that are not found are taken to be resident.
+func (w *walk) untouchedInMmapped(total uint64) (uint64, error) {
+	search := mmappedSearch{walk: w, missing: total}
+	for _, s := range w.maps.partlyResident() {
+		if err := search.scan(w.newRegion(s)); errors.As(err, new(damage)) {
+			return 0, errChanged // it was unmapped under us
+		} else if err != nil {
+			return 0, err
+		}
+	}
+	return search.untouched, nil
+}
+
+// scan looks for a header at the start of each page that is not inside a chunk.
+func (m *mmappedSearch) scan(r *region) error {
+	for address := r.start; address < r.end && m.missing > 0 && m.probes < maxProbes; {
+		if r.pageIndex(address) == len(r.pages) {
+			if err := r.lookUpTo(address + windowSize); err != nil {
+				return err
+			}
+		}
+		size, err := m.probe(r, address)
+		if err != nil {
+			return err
+		}
+		if size > 0 {
+			if err := r.lookUpTo(address + size); err != nil {
+				return err
+			}
+			resident, _ := r.measure(span{address, address + size})
+			m.missing, m.untouched = m.missing-size, m.untouched+size-resident
+		}
+		address += max(size, pageSize)
+	}
+	return nil
+}
+
+// probe returns the size of the chunk at address, or 0 if there is none.
+func (m *mmappedSearch) probe(r *region, address uint64) (uint64, error) {
+	if !r.pages[r.pageIndex(address)].readable() {
+		return 0, nil
+	}
+	m.probes++
+	header := m.buffer[:headerSize]
+	if err := m.memory.read(address, header, shared); err != nil {
+		return 0, err
+	}
+	size := word(header, wordSize) ^ isMmapped
+	if word(header, 0) != 0 || size%pageSize != 0 || size > min(r.end-address, m.missing) {
+		return 0, nil
+	}
+	return size, nil
+}
+
+// partlyResident returns the runs of mappings that could hold untouched pages of
+// mmapped chunks. A chunk spans several if the program gave advice on a part of it.
+func (maps mappings) partlyResident() (runs []span) {
+	var run span
+	var resident uint64
+	closeRun := func() {
+		if resident > 0 && resident < run.size() {
+			runs = append(runs, run)
+		}
+	}
+	for i := range maps {
+		m := &maps[i]
+		isPlain := m.Path == "" && m.Category == model.CategoryAnonymous || strings.HasPrefix(m.Path, "[anon: glibc: malloc]")
+		if !isPlain || m.NoReserve || m.Perms != model.PermRead|model.PermWrite {
+			continue
+		}
+		if m.Start != run.end {
+			closeRun()
+			run.start, resident = m.Start, 0
+		}
+		run.end = m.End()
+		resident += uint64(m.Anonymous + m.Swap)
+	}
+	closeRun()
+	return runs
+}

@@ -1,0 +1,41 @@
+package glibc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+)
+
+// The reasons for giving no figure, worded for the user.
+var (
+	errChanged  = errors.New("it kept changing during the walk; try again when the program is quieter")
+	errSwapped  = errors.New("part of it is in swap, and reading would bring it back in")
+	errNotGlibc = errors.New("the program's allocator is not a version of glibc's malloc that memcensus knows; " +
+		"`memcensus run --heap` measures others")
+	errScattered = errors.New("it is not in one piece, because brk failed or the program calls it too; " +
+		"`memcensus run --heap` measures such heaps")
+	errTooManyHoles = fmt.Errorf("an arena has more than the limit of %d million free chunks", maxListed/1_000_000)
+	errRationed     = errors.New("a recording walks only as often as that stays cheap; `memcensus snap` and `memcensus ctl dump` always do")
+	errExited       = errors.New("the process was exiting")
+)
+
+// damage is something that cannot be in a sound heap at rest.
+type damage struct {
+	what    string
+	address uint64
+}
+
+func (d damage) Error() string {
+	return fmt.Sprintf("it is corrupt (%s at %#x); look for an overflow or a use after free", d.what, d.address)
+}
+
+func explain(err error) string {
+	switch {
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
+		return "the walk ran out of time; raise --timeout"
+	case errors.Is(err, fs.ErrPermission):
+		return "reading it takes the permission to trace the process; run as root, with CAP_SYS_PTRACE"
+	}
+	return err.Error()
+}
