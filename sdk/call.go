@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"weak"
 
 	"github.com/memcensus/memcensus/sdk/internal/wire"
 )
@@ -25,7 +26,28 @@ type call struct {
 	failure string // empty after success; valid once the call has reported back
 }
 
-var buffers = sync.Pool{New: func() any { return new(wire.Line) }}
+// spareBuffer keeps a provider's last buffer, which has the right size for its
+// next report, until the next garbage collection.
+type spareBuffer struct {
+	mu     sync.Mutex
+	buffer weak.Pointer[wire.Line]
+}
+
+func (s *spareBuffer) take() *wire.Line {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	buffer := s.buffer.Value()
+	if s.buffer = (weak.Pointer[wire.Line]{}); buffer == nil {
+		return new(wire.Line)
+	}
+	return buffer
+}
+
+func (s *spareBuffer) put(buffer *wire.Line) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.buffer = weak.Make(buffer)
+}
 
 // runAll runs the providers side by side and sends each one's section as soon as
 // it is ready. It returns by the end of ctx, whatever they do.
@@ -33,7 +55,7 @@ func runAll(ctx context.Context, list []*registration, r request, send func(wire
 	finished := make(chan *call, len(list))
 	pending := make(map[*call]bool, len(list))
 	for _, reg := range list {
-		c := &call{registration: reg, buffer: buffers.Get().(*wire.Line)}
+		c := &call{registration: reg, buffer: reg.spare.take()}
 		c.section = wire.NewSection(c.header(), int(r.detail), r.anonymize)
 		if slices.Contains(r.skip, reg.name) {
 			c.finish(failureSkipped, send)
@@ -106,5 +128,5 @@ func (c *call) finish(failure string, send func(wire.Line)) {
 		*c.buffer = c.header().Begin("failed").Text(failure).End()
 	}
 	send(*c.buffer)
-	buffers.Put(c.buffer)
+	c.spare.put(c.buffer)
 }

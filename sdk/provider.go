@@ -39,6 +39,7 @@ type registration struct {
 	provider Provider
 	turn     chan struct{} // full while the provider runs
 	removed  atomic.Bool
+	spare    spareBuffer
 }
 
 func newRegistration(name string, provider Provider) *registration {

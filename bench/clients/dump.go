@@ -102,6 +102,11 @@ func measureRecorder(l *lab, pids []int) error {
 		time.Sleep(100 * time.Millisecond) // until the recorder listens
 	}
 
+	// The clients grow as they first answer, and each new peak is a dump of its own.
+	if _, _, err := repeat(3, func() error { return dump("detailed") }); err != nil {
+		return err
+	}
+
 	var missed error
 	for _, detail := range []string{"light", "detailed"} {
 		median, longest, err := repeat(11, func() error { return dump(detail) })

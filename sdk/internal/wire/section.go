@@ -2,6 +2,7 @@ package wire
 
 import (
 	"errors"
+	"slices"
 	"sync"
 )
 
@@ -49,6 +50,11 @@ func (s *Section) add(path string, resume bool, encode func(Line) Line) {
 	defer s.mu.Unlock()
 	if s.closed || s.err != nil {
 		return
+	}
+	// Append grows a large buffer by a quarter, leaving four times its size behind.
+	const room = 256
+	if cap(s.records)-len(s.records) < room {
+		s.records = slices.Grow(s.records, len(s.records)+room)
 	}
 	if resume && s.node != path {
 		s.records = s.records.Begin("node").Path(path).End()
