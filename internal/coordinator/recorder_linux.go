@@ -171,7 +171,10 @@ func (r *Recorder) poll() kernel.Estimate {
 		r.end.LongestGap = max(r.end.LongestGap, now-r.lastPoll)
 	}
 	r.lastPoll = now
-	r.timeline.add(model.Poll{Time: now, Footprint: estimate.Footprint}, r.sink.Poll)
+	// Until the first dump, nothing is known of what running processes share.
+	if r.dumpCount > 0 || r.config.Target.Launched {
+		r.timeline.add(model.Poll{Time: now, Footprint: estimate.Footprint}, r.sink.Poll)
+	}
 	r.recordChanges()
 	r.recordEvents()
 	return estimate

@@ -57,6 +57,7 @@ type Totals struct {
 
 	Footprint  int64
 	FileBacked Amount
+	Exclusive  Amount // of Footprint, where that was measured
 	LowerBound bool
 	Estimated  bool
 	Processes  int

@@ -19,6 +19,8 @@ type tracer struct {
 	observer Observer
 	// isProcess has an entry for each tracee, and is false for further threads.
 	isProcess map[int]bool
+	// begun is false during the stop that seize itself has caused.
+	begun bool
 }
 
 func ptrace(request, pid int, data uintptr) error {
@@ -66,12 +68,13 @@ func (t *tracer) resume(pid int, status unix.WaitStatus) (jobStopped bool) {
 		deliver = signal
 	case event == unix.PTRACE_EVENT_STOP && signal != unix.SIGTRAP:
 		_ = ptrace(unix.PTRACE_LISTEN, pid, 0)
-		return true
+		return t.begun
 	case event == unix.PTRACE_EVENT_EXEC:
 		t.observer.Started(pid, false)
 	case event == unix.PTRACE_EVENT_EXIT && t.isProcess[pid]:
 		t.observer.Exiting(pid)
 	}
+	t.begun = true
 	// This fails only for a tracee that was killed meanwhile.
 	_ = ptrace(unix.PTRACE_CONT, pid, uintptr(deliver))
 	return false

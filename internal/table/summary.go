@@ -136,6 +136,7 @@ func dumpsTable(q Query) *Table {
 		Of("detail", Text, func(n int) any { return q.Dumps[n].Detail.String() }),
 		Of("footprint", Bytes, func(n int) any { return Amount(footprintOf(&q.Dumps[n])) }),
 		Extra("file_backed", Bytes, func(n int) any { return Amount(q.Dumps[n].FileBacked) }),
+		Extra("exclusive", Bytes, func(n int) any { return Amount(q.Dumps[n].Exclusive) }),
 		Of("processes", Count, func(n int) any { return int64(q.Dumps[n].Processes) }),
 		Of("missing", Count, func(n int) any { return int64(q.Dumps[n].Missing) }),
 		Of("settled", Flag, func(n int) any { return q.Dumps[n].Settled }),

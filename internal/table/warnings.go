@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/units"
 )
@@ -45,6 +46,12 @@ func (a *Answer) warnOfDump() {
 		a.warn("only the mapped part of %s is counted; run as root to see all of it", listSome(unsized))
 	case len(unsized) > 0:
 		a.warn("only the mapped part of %s is counted; its size needs CAP_SYS_ADMIN", listSome(unsized))
+	}
+	for i, share := range a.Book.Census.Shares {
+		if share.OtherShared > footprint.RoundingSlack && !share.Estimated {
+			a.warn("%s maps shared memory that belongs to no object we can size, as on an overlay over tmpfs; only the mapped part is counted", a.Proc(dump.Processes[i].Proc).Label())
+			break
+		}
 	}
 	if !dump.Settled {
 		a.warn("processes kept starting, ending or shrinking during this dump, so it may be low")

@@ -24,7 +24,7 @@ const MiB = 1 << 20
 
 // patience is how long anything may take before a test gives up. It is no
 // measure of speed.
-const patience = 2 * time.Minute
+const patience = time.Minute
 
 // buildDir is readable by everyone, because some tests drop root.
 var buildDir string

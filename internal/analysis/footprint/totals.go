@@ -13,6 +13,7 @@ func Summarize(dump *model.Dump) model.Totals {
 		Partial:    dump.Partial,
 		Footprint:  census.Total,
 		FileBacked: census.FileBacked,
+		Exclusive:  census.Exclusive,
 		LowerBound: census.LowerBound,
 		Estimated:  census.Estimated,
 		Processes:  len(dump.Processes),

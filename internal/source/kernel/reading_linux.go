@@ -58,6 +58,9 @@ func (g *Group) readDeeply(m *member, detail model.Detail) {
 	if err := g.readPageTables(m, r); err != nil {
 		r.counters, r.maps, r.mapped = model.Counters{}, nil, nil
 		r.failure = explain(err)
+		if m.reading == nil && !m.proc.Inherited.IsKnown() {
+			m.borneByOthers = 0 // nothing is known of what it shares
+		}
 	} else {
 		// Taken from the rollup alone, so that growth between two reads cancels.
 		resident := r.counters.Anonymous.OrZero() + r.counters.Swap.OrZero()

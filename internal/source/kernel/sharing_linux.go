@@ -10,23 +10,30 @@ import (
 // counters repeat its parent's pages, and taking them at face value would make
 // a false peak at every fork.
 func (g *Group) settleInheritance(m, parent *member) {
-	inherited := m.anonymous()
 	if parent != nil && parent.measurable() {
-		g.observe(parent, true)
-		if sameAddressSpace(m, parent) {
+		if g.observe(parent, true); sameAddressSpace(m, parent) {
 			m.borrows = parent
 		}
+	}
+	inherited := m.anonymous()
+	switch {
+	case parent != nil && parent.measurable() && parent.status.HighWaterRSS.IsKnown() && mayBeRelated(m, parent):
 		// Whatever it has beyond the most that its parent ever had is its own.
-		if parent.measurable() && parent.proc.StartStack == m.proc.StartStack && parent.status.HighWaterRSS.IsKnown() {
-			most := parent.status.HighWaterRSS.OrZero() - parent.status.RSSFile.OrZero() + parent.status.Swap.OrZero()
-			inherited = min(inherited, max(most, parent.anonymous()))
-		}
+		most := parent.status.HighWaterRSS.OrZero() - parent.status.RSSFile.OrZero() + parent.status.Swap.OrZero()
+		inherited = min(inherited, max(most, parent.anonymous()))
+	case !g.following:
+		inherited = 0 // an old daemon, most likely; the first dump will tell
 	}
 	m.baseline = baseline{borneByOthers: inherited, anonymous: inherited}
 	if g.following && m.borrows == nil {
 		m.proc.Inherited = model.Known(inherited)
 		g.changed = append(g.changed, m.proc)
 	}
+}
+
+// mayBeRelated is false if one of the two has called exec since the fork.
+func mayBeRelated(a, b *member) bool {
+	return a.proc.StartStack == b.proc.StartStack || a.proc.StartStack == 0 || b.proc.StartStack == 0
 }
 
 // sameAddressSpace tells a vfork or CLONE_VM child from a forked one.
