@@ -15,9 +15,11 @@ type arena struct {
 	state   []byte
 
 	heaps []heap // in the order of their addresses
-	// holes are the free chunks, and suspects those that may be in a fastbin.
-	holes    []span
+	found usage
+	// suspects may be in a fastbin. The free chunks next to one are holes, whose
+	// counting is put off until that is known.
 	suspects []suspect
+	holes    []span
 }
 
 // heap is a run of chunks.
@@ -53,15 +55,12 @@ func (a *arena) checkStill() error {
 }
 
 func (a *arena) measure() (usage, error) {
-	a.heaps, a.holes, a.suspects = nil, a.holes[:0], a.suspects[:0]
+	a.heaps, a.found, a.suspects, a.holes = nil, usage{}, a.suspects[:0], a.holes[:0]
 	if err := a.findHeaps(); err != nil {
 		return usage{}, err
 	}
 	for _, h := range a.heaps {
 		if err := a.followChunks(h); err != nil {
-			return usage{}, err
-		}
-		if err := h.lookUpTo(h.end); err != nil {
 			return usage{}, err
 		}
 	}
@@ -116,30 +115,37 @@ func (a *arena) findAlignedHeaps(size uint64) error {
 	}
 }
 
-// tally sets the holes against the pages that are in memory.
-func (a *arena) tally() (u usage) {
+// countFree sets a run of free chunks against the pages that are in memory.
+func (a *arena) countFree(h heap, run span) {
+	resident, _ := h.measure(run)
+	a.found.free += run.size()
+	a.found.freeResident += resident
+	if run.size() > pageSize {
+		trim, trimShared := h.measure(a.trimmable(run))
+		a.found.trim += trim
+		a.found.trimShared += trimShared
+	}
+}
+
+// tally counts the holes that were put off. All that is not free is live.
+func (a *arena) tally() usage {
 	holes := a.holes
+	var size, resident uint64
 	for _, h := range a.heaps {
-		resident, _ := h.measure(h.span)
-		live := h.size()
 		for len(holes) > 0 && h.holds(holes[0].start) {
 			// Chunks in fastbins lie next to other free ones until a trim merges them.
 			run := holes[0]
 			for holes = holes[1:]; len(holes) > 0 && holes[0].start == run.end; holes = holes[1:] {
 				run.end = holes[0].end
 			}
-			freeResident, _ := h.measure(run)
-			trim, trimShared := h.measure(a.trimmable(run))
-			live, resident = live-run.size(), resident-freeResident
-			u.free += run.size()
-			u.freeResident += freeResident
-			u.trim += trim
-			u.trimShared += trimShared
+			a.countFree(h, run)
 		}
-		u.live += live
-		u.untouched += live - resident
+		inMemory, _ := h.measure(h.span)
+		size, resident = size+h.size(), resident+inMemory
 	}
-	return u
+	a.found.live = size - a.found.free
+	a.found.untouched = a.found.live - (resident - a.found.freeResident)
+	return a.found
 }
 
 // trimmable returns the pages of a free run that malloc_trim drops. It leaves

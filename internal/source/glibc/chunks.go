@@ -1,9 +1,6 @@
 package glibc
 
-// maxListed bounds our own memory for one arena, at 16 bytes for each.
-const maxListed = 16_000_000
-
-// followChunks lists the holes of a heap. A chunk is free if the next one says so.
+// followChunks finds the free chunks of a heap. A chunk is free if the next one says so.
 func (a *arena) followChunks(h heap) error {
 	// The last header is that of the top chunk or, in a heap that is full, a fence.
 	last := a.field(atTop)
@@ -16,36 +13,42 @@ func (a *arena) followChunks(h heap) error {
 	}
 	fastSizes := a.fastSizes()
 
-	var previousSize uint64
-	for address := h.firstChunk; ; {
+	for before, address := h.firstChunk, h.firstChunk; ; {
 		sizeBefore, sizeAndFlags, err := h.pair(address)
 		if err != nil {
 			return err
 		}
 		size := sizeAndFlags &^ flagBits
+		switch {
+		case address == last:
+			err = checkLast(h, address, size, hasTop)
+		case size < minChunkSize || size > last-address || sizeAndFlags&(wordSize|isMmapped) != 0:
+			err = a.checkFence(h, address, size, hasTop)
+		case fastSizes>>(size/headerSize)&1 != 0:
+			err = a.noteSuspect(h, address, size)
+		}
+		if err != nil {
+			return err
+		}
 		if sizeAndFlags&previousInUse == 0 {
-			if sizeBefore != previousSize || previousSize == 0 {
+			if sizeBefore != address-before || address == before {
 				return damage{"a chunk that disagrees with the one before", address}
 			}
-			a.holes = append(a.holes, span{address - previousSize, address})
+			if hole := (span{before, address}); a.touchesSuspect(hole) {
+				a.holes = append(a.holes, hole)
+			} else {
+				a.countFree(h, hole)
+			}
 		}
 		if address == last {
-			return a.closeHeap(h, address, size, hasTop)
+			break
 		}
-		if size < minChunkSize || size > last-address || sizeAndFlags&(wordSize|isMmapped) != 0 {
-			if err := a.checkFence(h, address, size, hasTop); err != nil {
-				return err
-			}
-		} else if fastSizes>>(size/headerSize)&1 != 0 {
-			if err := a.noteSuspect(h, address, size); err != nil {
-				return err
-			}
-		}
-		if len(a.holes)+len(a.suspects) > maxListed {
-			return errTooManyHoles
-		}
-		address, previousSize = address+size, size
+		before, address = address, address+size
 	}
+	if hasTop {
+		a.holes = append(a.holes, span{last, h.end})
+	}
+	return h.lookUpTo(h.end)
 }
 
 // checkFence explains a size that no real chunk has. Malloc ends a stretch of
@@ -62,11 +65,8 @@ func (a *arena) checkFence(h heap, address, size uint64, hasTop bool) error {
 	return damage{"an impossible size of the chunk", address}
 }
 
-func (a *arena) closeHeap(h heap, address, size uint64, hasTop bool) error {
-	switch {
-	case hasTop && size == h.end-address:
-		a.holes = append(a.holes, span{address, h.end})
-	case hasTop || size != 0:
+func checkLast(h heap, address, size uint64, hasTop bool) error {
+	if hasTop && size != h.end-address || !hasTop && size != 0 {
 		return damage{"an impossible size of the last chunk", address}
 	}
 	return nil

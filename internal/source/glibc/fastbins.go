@@ -18,6 +18,14 @@ type suspect struct {
 	link          uint64
 }
 
+func (s suspect) span() span {
+	start := alignDown(s.addressAndBin, headerSize)
+	return span{start, start + fastbinSize(int(s.addressAndBin-start))}
+}
+
+// maxSuspects bounds our own memory for one arena.
+const maxSuspects = 16_000_000
+
 // visited takes the place of a link that has been followed. No chunk lies there.
 const visited = 1
 
@@ -48,7 +56,15 @@ func (a *arena) noteSuspect(h heap, address, size uint64) error {
 	if link == 0 || link%headerSize == 0 && link >= a.heaps[0].start && link < a.heaps[len(a.heaps)-1].end {
 		a.suspects = append(a.suspects, suspect{address | (size-minChunkSize)/headerSize, link})
 	}
+	if len(a.suspects) > maxSuspects {
+		return errTooManySuspects
+	}
 	return nil
+}
+
+// touchesSuspect is asked when the chunk after the hole has been looked at.
+func (a *arena) touchesSuspect(hole span) bool {
+	return len(a.suspects) > 0 && a.suspects[len(a.suspects)-1].span().end >= hole.start
 }
 
 // addFastbins adds the chunks in fastbins to the holes.
@@ -81,18 +97,17 @@ func (a *arena) mergeVisited() error {
 		if s.link != visited {
 			continue
 		}
-		start := alignDown(s.addressAndBin, headerSize)
-		end := start + fastbinSize(int(s.addressAndBin-start))
-		for ; len(holes) > 0 && holes[0].start < start; holes = holes[1:] {
+		chunk := s.span()
+		for ; len(holes) > 0 && holes[0].start < chunk.start; holes = holes[1:] {
 			merged = append(merged, holes[0])
 		}
-		if freedTwice := len(holes) > 0 && holes[0].start == start; freedTwice {
+		if freedTwice := len(holes) > 0 && holes[0].start == chunk.start; freedTwice {
 			return errBrokenFastbin
 		}
-		if n := len(merged) - 1; n >= 0 && merged[n].end == start {
-			merged[n].end = end
+		if n := len(merged) - 1; n >= 0 && merged[n].end == chunk.start {
+			merged[n].end = chunk.end
 		} else {
-			merged = append(merged, span{start, end})
+			merged = append(merged, chunk)
 		}
 	}
 	merged = append(merged, holes...)

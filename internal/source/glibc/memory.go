@@ -1,8 +1,14 @@
 package glibc
 
-import "os"
+import (
+	"math/bits"
+	"os"
+)
 
-var pageSize = uint64(os.Getpagesize())
+var (
+	pageSize  = uint64(os.Getpagesize())
+	pageShift = bits.TrailingZeros64(pageSize)
+)
 
 // pageState says where a page of the target is.
 type pageState uint8

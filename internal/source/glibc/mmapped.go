@@ -36,10 +36,8 @@ func (w *walk) untouchedInMmapped(total uint64) (uint64, error) {
 // scan looks for a header at the start of each page that is not inside a chunk.
 func (m *mmappedSearch) scan(r *region) error {
 	for address := r.start; address < r.end && m.missing > 0 && m.probes < maxProbes; {
-		if r.pageIndex(address) == len(r.pages) {
-			if err := r.lookUpTo(address + windowSize); err != nil {
-				return err
-			}
+		if err := r.lookUpTo(address + pageSize); err != nil {
+			return err
 		}
 		size, err := m.probe(r, address)
 		if err != nil {

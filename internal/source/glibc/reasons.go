@@ -15,9 +15,9 @@ var (
 		"`memcensus run --heap` measures others")
 	errScattered = errors.New("it is not in one piece, because brk failed or the program calls it too; " +
 		"`memcensus run --heap` measures such heaps")
-	errTooManyHoles = fmt.Errorf("an arena has more than the limit of %d million free chunks", maxListed/1_000_000)
-	errRationed     = errors.New("a recording walks only as often as that stays cheap; `memcensus snap` and `memcensus ctl dump` always do")
-	errExited       = errors.New("the process was exiting")
+	errTooManySuspects = fmt.Errorf("an arena seems to have more than the limit of %d million chunks in its fastbins", maxSuspects/1_000_000)
+	errRationed        = errors.New("a recording walks only as often as that stays cheap; `memcensus snap` and `memcensus ctl dump` always do")
+	errExited          = errors.New("the process was exiting")
 )
 
 // damage is something that cannot be in a sound heap at rest.

@@ -24,6 +24,7 @@ type region struct {
 
 	window      []byte
 	windowStart uint64
+	sinceLeap   uint64 // bytes read
 }
 
 func (w *walk) newRegion(s span) *region {
@@ -31,12 +32,12 @@ func (w *walk) newRegion(s span) *region {
 }
 
 func (r *region) pageIndex(address uint64) int {
-	return int((address - alignDown(r.start, pageSize)) / pageSize)
+	return int(address>>pageShift - r.start>>pageShift)
 }
 
-// lookUpTo finds the state of the pages below end.
+// lookUpTo finds the state of the pages below end, and of a few more.
 func (r *region) lookUpTo(end uint64) error {
-	for want := r.pageIndex(min(end, r.end)-1) + 1; len(r.pages) < want; {
+	for want := r.pageIndex(min(alignUp(end, windowSize), r.end)-1) + 1; len(r.pages) < want; {
 		known, count := len(r.pages), min(want-len(r.pages), maxStatesAtOnce)
 		r.pages = slices.Grow(r.pages, count)[:known+count]
 		if err := r.walk.memory.states(alignDown(r.start, pageSize)+uint64(known)*pageSize, r.pages[known:]); err != nil {
@@ -66,8 +67,11 @@ func (r *region) pair(address uint64) (first, second uint64, err error) {
 func (r *region) slide(address uint64) error {
 	start, size := alignDown(address, pageSize), pageSize
 	if address-r.windowStart < uint64(len(r.window))+longestStride {
-		size = max(size, min(2*uint64(len(r.window)), windowSize))
+		size = max(size, min(r.sinceLeap, windowSize))
+	} else {
+		r.sinceLeap = 0
 	}
+	r.sinceLeap += size
 	if err := r.lookUpTo(start + size); err != nil {
 		return err
 	}
