@@ -40,8 +40,18 @@ type draft struct {
 func (r *Recorder) startDueDump(estimate kernel.Estimate) {
 	r.notePassedHeapPeak(false)
 	due, ok := r.schedule.next(r.now(), estimate)
+	if r.lateTick != nil {
+		if ok && due.trigger == model.Periodic {
+			r.end.SkippedTicks++
+		} else if len(r.turn) == 0 {
+			due, ok = plan{model.Periodic, max(due.detail, r.lateTick.detail)}, true
+		}
+	}
 	switch {
 	case ok:
+		if due.trigger == model.Periodic {
+			r.lateTick = nil
+		}
 		r.start(job{plan: due})
 	case r.heapPeak != nil:
 		r.start(job{plan: plan{model.Peak, r.schedule.affordable()}, heapPeak: true})
@@ -76,11 +86,11 @@ func (r *Recorder) start(j job) {
 }
 
 // startOutOfTurn handles a dump that comes due while another waits for providers.
-// A periodic one can be skipped; a peak or an exit will not come again.
+// A periodic one can wait until the next is due; a peak or an exit will not come again.
 func (r *Recorder) startOutOfTurn(j job) {
 	switch {
 	case j.trigger == model.Periodic:
-		r.end.SkippedTicks++
+		r.lateTick = &j.plan
 	case j.heapPeak:
 	case j.trigger == model.AtExit || r.now()-r.turnTaken > stuckAfter:
 		d := r.measure(j)

@@ -49,6 +49,7 @@ type Recorder struct {
 	dumpCount  int
 	generation uint64
 	turnTaken  time.Duration
+	lateTick   *plan // a periodic dump that waits for the turn
 	lastPoll   time.Duration
 	nextFlush  time.Duration
 	oomKills   model.Amount

@@ -49,8 +49,8 @@ func (q Query) Answer() (*Answer, error) {
 	return a, a.addWarnings()
 }
 
-// dumpToExplain prefers, for the peak, a settled and detailed dump that is nearly
-// as large as the largest.
+// dumpToExplain prefers, for the peak, a settled and detailed dump with nobody
+// missing, if it is nearly as large as the largest.
 func (q Query) dumpToExplain() (int, bool) {
 	picked := q.pick(withProcesses)
 	if len(picked) == 0 || q.Dumps[picked[0]].Footprint == 0 {
@@ -60,10 +60,15 @@ func (q Query) dumpToExplain() (int, bool) {
 		return picked[0], true
 	}
 	largest := q.Dumps[picked[0]].Footprint
-	better := q.pick(func(t *model.Totals) (int64, bool) {
-		return t.Footprint, t.Detail == model.Detailed && t.Settled && t.Footprint >= largest-largest/50
-	})
-	return append(better, picked[0])[0], true
+	for _, whole := range []bool{true, false} {
+		better := q.pick(func(t *model.Totals) (int64, bool) {
+			return t.Footprint, t.Detail == model.Detailed && t.Settled && t.Footprint >= largest-largest/30 && (t.Missing == 0 || !whole)
+		})
+		if len(better) > 0 {
+			return better[0], true
+		}
+	}
+	return picked[0], true
 }
 
 func (a *Answer) explain(n int) error {
@@ -112,7 +117,7 @@ func (a *Answer) addLedgers(p page, labels map[string]string, asValue, asBefore 
 			path := strings.Split(row.Path, "/")
 			a.ByKind.Add(path, asValue*row.Bytes, asBefore*row.Bytes)
 			if label, ok := labels[a.likeness(process.proc)]; ok {
-				a.ByProcess.Add(append([]string{label}, path...), asValue*row.Bytes, asBefore*row.Bytes)
+				a.ByProcess.Add([]string{label, strings.TrimSuffix(row.Path, "/"+ledger.Unattributed)}, asValue*row.Bytes, asBefore*row.Bytes)
 			} else {
 				a.ByProcess.Before += row.Bytes
 			}

@@ -111,7 +111,7 @@ func breakdowns(a *table.Answer, style Style) []string {
 	}
 	byProcess, processLayout := *a.ByProcess, layout
 	byProcess.Name += when
-	processLayout.KeepsOwnLine, processLayout.Smallest = 2, 0.02
+	processLayout.KeepsOwnLine, processLayout.Smallest = 2, 0.03
 	return []string{processLayout.Draw(&byProcess), layout.Draw(&byKind)}
 }
 
