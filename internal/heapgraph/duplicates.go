@@ -21,29 +21,20 @@ func findDuplicates(g *Graph) []Duplicate {
 			count++
 		}
 	}
-	// Most strings are unique. A filter keeps nearly all of those out of the map.
-	filterSize := 1 << min(bits.Len(uint(count))+3, 30)
-	once, twice := newBitset(filterSize), newBitset(filterSize)
-	bit := func(hash uint64) uint32 { return uint32(hash) & uint32(filterSize-1) }
-
 	fingerprint := g.Details.Fingerprinter()
 	hashes := make([]uint64, 0, count)
 	for n := range g.Nodes() {
 		if isString(n) {
-			hash := fingerprint(n)
-			hashes = append(hashes, hash)
-			if once.has(bit(hash)) {
-				twice.add(bit(hash))
-			}
-			once.add(bit(hash))
+			hashes = append(hashes, fingerprint(n))
 		}
 	}
+	clearUnique(hashes)
 
 	tally := copyTally{Graph: g, position: map[uint64]int32{}, counted: newBitset(g.Len())}
 	for n := range g.Nodes() {
 		if isString(n) {
-			if hash := hashes[0]; hash != 0 && twice.has(bit(hash)) {
-				tally.add(n, hash)
+			if hashes[0] != 0 {
+				tally.add(n, hashes[0])
 			}
 			hashes = hashes[1:]
 		}
@@ -53,6 +44,21 @@ func findDuplicates(g *Graph) []Duplicate {
 		return cmp.Or(cmp.Compare(b.Wasted, a.Wasted), cmp.Compare(a.Example, b.Example))
 	})
 	return duplicates
+}
+
+// clearUnique zeroes most of the hashes that occur only once, as most do, to keep them out of a map.
+func clearUnique(hashes []uint64) {
+	const hashesPerWord = 4
+	filter := make([]struct{ once, twice uint32 }, 1<<bits.Len(uint(len(hashes)/hashesPerWord)))
+	mask := uint64(len(filter) - 1)
+	for _, hash := range hashes {
+		word, bit := &filter[hash&mask], uint32(1)<<(hash>>59)
+		word.twice |= word.once & bit
+		word.once |= bit
+	}
+	for i, hash := range hashes {
+		hashes[i] *= uint64(filter[hash&mask].twice >> (hash >> 59) & 1)
+	}
 }
 
 type copyTally struct {

@@ -76,27 +76,6 @@ func (h *Heap) sumClasses(retained []int64) {
 	}
 }
 
-// retainedByGroup sums, for each group, the members that no other member
-// dominates, so that no byte counts twice in a group. A negative group is none.
-func (h *Heap) retainedByGroup(groups int, groupOf func(NodeID) int) []int64 {
-	retained := make([]int64, groups)
-	above := make([]uint32, groups) // members between the top and the walk's position
-	h.walk(h.Top(), func(n NodeID) bool {
-		if group := groupOf(n); group >= 0 {
-			if above[group] == 0 {
-				retained[group] += h.Retained(n)
-			}
-			above[group]++
-		}
-		return true
-	}, func(n NodeID) {
-		if group := groupOf(n); group >= 0 {
-			above[group]--
-		}
-	})
-	return retained
-}
-
 // Total returns all objects, reachable or not.
 func (h *Heap) Total() Total { return Total{int64(h.Len()), h.Retained(h.Top())} }
 

@@ -3,7 +3,7 @@ package heapgraph
 import (
 	"fmt"
 	"math"
-	"runtime"
+	"runtime/debug"
 )
 
 // The most that 32-bit indexes can address.
@@ -64,8 +64,8 @@ func (o Options) Admit(objects, references int64, cost Cost) error {
 // reclaim frees the arrays of the last stage before the next one takes its own.
 // Left to its pacing, the collector would let the peak double.
 func (g *Graph) reclaim() {
-	const worthwhile = 1 << 18
+	const worthwhile = 1 << 21
 	if g.Len()+len(g.Edges) > worthwhile {
-		runtime.GC()
+		debug.FreeOSMemory()
 	}
 }

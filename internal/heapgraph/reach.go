@@ -30,8 +30,7 @@ type router struct {
 	*Graph
 	routes
 	classEdge []Edge
-	queue     []NodeID
-	done      int      // how much of the queue has been expanded
+	queue     queue
 	waiting   []NodeID // objects with a reference that was too weak to follow
 
 	current Reach
@@ -40,7 +39,7 @@ type router struct {
 
 func newRoutes(g *Graph) routes {
 	r := router{
-		Graph: g, classEdge: g.classEdges(), queue: make([]NodeID, 0, g.Len()),
+		Graph: g, classEdge: g.classEdges(),
 		routes:  routes{make([]Reach, g.Len()), make([]NodeID, g.Len())},
 		current: Strongly, weakest: Strong,
 	}
@@ -68,8 +67,8 @@ func (r *router) widen(reach Reach, weakest Strength) {
 }
 
 func (r *router) drain() {
-	for ; r.done < len(r.queue); r.done++ {
-		r.expand(r.queue[r.done])
+	for n := r.queue.pop(); n != None; n = r.queue.pop() {
+		r.expand(n)
 	}
 }
 
@@ -95,6 +94,6 @@ func (r *router) expand(n NodeID) {
 func (r *router) arrive(from, to NodeID) {
 	if r.reach[to] == Unreachable {
 		r.reach[to], r.previous[to] = r.current, from
-		r.queue = append(r.queue, to)
+		r.queue.push(to)
 	}
 }

@@ -54,6 +54,17 @@ type retainerSearch struct {
 	found   []Retainer
 }
 
+// Parts yields the objects whose dominator is n.
+func (h *Heap) Parts(n NodeID) iter.Seq[NodeID] {
+	return func(yield func(NodeID) bool) {
+		for child := range h.Dominated(n) {
+			if !yield(child) {
+				return
+			}
+		}
+	}
+}
+
 // Outermost yields the real objects that no other real object dominates.
 func (h *Heap) Outermost() iter.Seq[NodeID] {
 	return func(yield func(NodeID) bool) {
@@ -127,10 +138,10 @@ func (s *retainerSearch) descend(start NodeID) {
 }
 
 func (s *retainerSearch) largeParts(n NodeID) (parts []NodeID, bytes int64) {
-	for child := range s.Dominated(n) {
-		if s.Retained(child) >= s.large {
+	for child, retained := range s.Dominated(n) {
+		if retained >= s.large {
 			parts = append(parts, child)
-			bytes += s.Retained(child)
+			bytes += retained
 		}
 	}
 	return parts, bytes
@@ -142,8 +153,8 @@ func (s *retainerSearch) reportRest(n NodeID, bytes int64) {
 	}
 	contents := s.newTally()
 	contents.add(n)
-	for child := range s.Dominated(n) {
-		if s.Retained(child) < s.large {
+	for child, retained := range s.Dominated(n) {
+		if retained < s.large {
 			contents.addSubtree(child)
 		}
 	}
@@ -166,7 +177,7 @@ func (h *Heap) IsLinked(n NodeID) bool {
 	const lookAhead, repeats = 48, 3
 	class, link, seen := h.ClassOf[n], Label(0), 0
 	for step := range lookAhead {
-		next := NodeID(h.firstChild[n])
+		next := h.largestPart(n)
 		if next == None {
 			break
 		}
@@ -194,7 +205,7 @@ func (h *Heap) newTally() tally { return tally{h, make([]Total, len(h.Classes))}
 func (t tally) add(n NodeID) { t.totals[t.ClassOf[n]].add(t.Shallow(n)) }
 
 func (t tally) addSubtree(n NodeID) {
-	for retained := range t.WithSubtree(n) {
+	for retained := range t.Subtree(n) {
 		t.add(retained)
 	}
 }

@@ -5,16 +5,18 @@ import (
 	"math"
 )
 
-// tree is the dominator tree. Its arrays have an entry per object, then one for the top.
+// tree is the dominator tree, laid out in preorder: all that an object retains
+// lies right after it, so a walk is a scan. Place 0 is the top.
 type tree struct {
-	dominator   []uint32
-	firstChild  []uint32 // the one that retains most
-	nextSibling []uint32
-	retained    sums
-	native      []int64 // retained native bytes; nil if the dump has none
-}
+	place []uint32 // by object, and then for the top
 
-const noLink = uint32(None)
+	// By place.
+	node     []uint32
+	parent   []uint32
+	span     []uint32 // the places of the subtree, its head included
+	retained sums
+	native   []int64 // retained native bytes; nil if the dump has none
+}
 
 // sums are byte counts that take their upper halves only in a heap of 4 GiB or more.
 type sums struct{ low, high []uint32 }
@@ -39,105 +41,125 @@ func (s *sums) add(i uint32, bytes int64) {
 
 func newTree(g *Graph) tree {
 	idom, number, spare := newSearch(g).dominators()
-	order := spare[0]
-	for n, v := range number {
-		order[v] = uint32(n)
+	placeOf := preorder(idom, spare[0], spare[1])
+	t := tree{place: number, parent: spare[2]}
+	for v, place := range placeOf {
+		t.parent[place] = placeOf[idom[v]]
 	}
-	t := tree{dominator: spare[1], retained: sums{low: spare[2]}}
 	for n, v := range number {
-		t.dominator[n] = order[idom[v]]
+		t.place[n] = placeOf[v]
 	}
+
+	t.node, t.span, t.retained.low = idom, spare[0], placeOf
+	clear(t.span)
 	clear(t.retained.low)
+	for n, place := range t.place {
+		t.node[place] = uint32(n)
+	}
 	for n := range g.Nodes() {
-		t.retained.add(uint32(n), g.Shallow(n))
+		t.retained.add(t.place[n], g.Shallow(n))
 	}
 	if len(g.Native) > 0 {
-		t.native = make([]int64, g.Len()+1)
+		t.native = make([]int64, len(t.place))
 		for n, bytes := range g.Native {
-			t.native[n] = bytes
+			t.native[t.place[n]] = bytes
 		}
 	}
-	t.firstChild, t.nextSibling = number, idom
-	for n := range t.firstChild {
-		t.firstChild[n], t.nextSibling[n] = noLink, noLink
-	}
-	// An object is numbered after its dominator, so its sum is final when its turn comes.
-	for v := g.Len(); v > 0; v-- {
-		t.attach(order[v])
-	}
+	t.sumUpwards()
 	return t
 }
 
-func (t *tree) attach(n uint32) {
-	parent, bytes := t.dominator[n], t.retained.at(n)
-	t.retained.add(parent, bytes)
-	if t.native != nil {
-		t.native[parent] += t.native[n]
+// preorder fills and returns place, for a tree in which a parent has a lower number than its children.
+func preorder(parent, below, place []uint32) []uint32 {
+	clear(below)
+	for v := len(parent) - 1; v > 0; v-- {
+		// For now, the place counts from the parent's.
+		place[v] = below[parent[v]] + 1
+		below[parent[v]] += below[v] + 1
 	}
-	if first := t.firstChild[parent]; first == noLink || bytes >= t.retained.at(first) {
-		t.firstChild[parent], t.nextSibling[n] = n, first
-	} else {
-		t.nextSibling[first], t.nextSibling[n] = n, t.nextSibling[first]
+	place[0] = 0
+	for v := 1; v < len(parent); v++ {
+		place[v] += place[parent[v]]
 	}
+	return place
+}
+
+func (t *tree) sumUpwards() {
+	for place := uint32(len(t.node) - 1); place > 0; place-- {
+		parent := t.parent[place]
+		t.span[place]++
+		t.span[parent] += t.span[place]
+		t.retained.add(parent, t.retained.at(place))
+		if t.native != nil {
+			t.native[parent] += t.native[place]
+		}
+	}
+	t.span[0]++
 }
 
 // Top returns the top of the dominator tree. It is not an object: only Retained,
 // RetainedNative, Dominated and Subtree accept it.
-func (t *tree) Top() NodeID { return NodeID(len(t.dominator) - 1) }
+func (t *tree) Top() NodeID { return NodeID(len(t.place) - 1) }
 
 // Dominator returns the nearest object that lies on every path from a root to n, or Top.
-func (t *tree) Dominator(n NodeID) NodeID { return NodeID(t.dominator[n]) }
+func (t *tree) Dominator(n NodeID) NodeID { return NodeID(t.node[t.parent[t.place[n]]]) }
 
 // Retained returns the bytes that would be freed with n.
-func (t *tree) Retained(n NodeID) int64 { return t.retained.at(uint32(n)) }
+func (t *tree) Retained(n NodeID) int64 { return t.retained.at(t.place[n]) }
 
 // RetainedNative returns the bytes outside the heap that would be freed with n.
 func (t *tree) RetainedNative(n NodeID) int64 {
 	if t.native == nil {
 		return 0
 	}
-	return t.native[n]
+	return t.native[t.place[n]]
 }
 
-// Dominated yields the objects whose dominator is n. The first retains most.
-func (t *tree) Dominated(n NodeID) iter.Seq[NodeID] {
-	return func(yield func(NodeID) bool) {
-		for child := t.firstChild[n]; child != noLink; child = t.nextSibling[child] {
-			if !yield(NodeID(child)) {
+// Dominated yields the objects whose dominator is n, each with the bytes that it retains.
+func (t *tree) Dominated(n NodeID) iter.Seq2[NodeID, int64] {
+	return func(yield func(NodeID, int64) bool) {
+		head := t.place[n]
+		for place := head + 1; place < head+t.span[head]; place += t.span[place] {
+			if !yield(NodeID(t.node[place]), t.retained.at(place)) {
 				return
 			}
 		}
 	}
 }
 
-// Subtree yields all that n retains, apart from n itself.
+// Subtree yields n and all else that it retains, each object after its dominator.
 func (t *tree) Subtree(n NodeID) iter.Seq[NodeID] {
-	return func(yield func(NodeID) bool) { t.walk(n, yield, func(NodeID) {}) }
-}
-
-// WithSubtree yields n and all else that it retains.
-func (t *tree) WithSubtree(n NodeID) iter.Seq[NodeID] {
 	return func(yield func(NodeID) bool) {
-		if yield(n) {
-			t.walk(n, yield, func(NodeID) {})
-		}
-	}
-}
-
-// walk enters and later leaves each object below start, until enter returns false.
-func (t *tree) walk(start NodeID, enter func(NodeID) bool, leave func(NodeID)) {
-	for n := t.firstChild[start]; n != noLink && enter(NodeID(n)); {
-		if child := t.firstChild[n]; child != noLink {
-			n = child
-			continue
-		}
-		leave(NodeID(n))
-		for t.nextSibling[n] == noLink {
-			if n = t.dominator[n]; n == uint32(start) {
+		head := t.place[n]
+		for _, node := range t.node[max(head, 1) : head+t.span[head]] {
+			if !yield(NodeID(node)) {
 				return
 			}
-			leave(NodeID(n))
 		}
-		n = t.nextSibling[n]
 	}
+}
+
+// retainedByGroup sums, for each group, the members that no other member
+// dominates, so that no byte counts twice in a group. A negative group is none.
+func (t *tree) retainedByGroup(groups int, groupOf func(NodeID) int) []int64 {
+	retained := make([]int64, groups)
+	covered := make([]uint32, groups) // the place up to which a group's bytes are counted
+	for place := uint32(1); place < uint32(len(t.node)); place++ {
+		if group := groupOf(NodeID(t.node[place])); group >= 0 && place >= covered[group] {
+			retained[group] += t.retained.at(place)
+			covered[group] = place + t.span[place]
+		}
+	}
+	return retained
+}
+
+// largestPart returns the child of n that retains most, or None.
+func (t *tree) largestPart(n NodeID) NodeID {
+	largest, most := None, int64(-1)
+	for child, bytes := range t.Dominated(n) {
+		if bytes > most {
+			largest, most = child, bytes
+		}
+	}
+	return largest
 }

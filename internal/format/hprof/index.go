@@ -1,7 +1,7 @@
 package hprof
 
 import (
-	"cmp"
+	"iter"
 	"maps"
 	"math/bits"
 	"slices"
@@ -21,11 +21,16 @@ const (
 // Each region of the address space that is in use is divided into equal buckets
 // that hold a few objects each.
 type index struct {
-	ids     *heapgraph.Column
-	sorted  []heapgraph.NodeID // by id
-	regions []region           // by address
-	first   []uint32           // each bucket's start in sorted, and a final end marker
+	entries []entry  // by id
+	regions []region // by address
+	first   []uint32 // each bucket's first entry, and a final end marker
 }
+
+// entry has an id's distance from the start of its region above the object's number.
+type entry uint64
+
+func (e entry) distance() uint32       { return uint32(e >> 32) }
+func (e entry) node() heapgraph.NodeID { return heapgraph.NodeID(e) }
 
 type region struct {
 	low, high   uint64 // ids
@@ -37,7 +42,7 @@ type region struct {
 func (r *region) bucket(id uint64) uint32 { return r.firstBucket + uint32((id-r.low)>>r.shift) }
 
 func newIndex(ids *heapgraph.Column) *index {
-	x := &index{ids: ids, regions: findRegions(ids), sorted: make([]heapgraph.NodeID, ids.Len())}
+	x := &index{regions: findRegions(ids), entries: make([]entry, ids.Len())}
 	var buckets uint32
 	for i := range x.regions {
 		r := &x.regions[i]
@@ -57,14 +62,14 @@ func newIndex(ids *heapgraph.Column) *index {
 	}
 	for n := ids.Len() - 1; n >= 0; n-- {
 		id := ids.At(n)
-		start := &x.first[x.regionOf(id).bucket(id)]
+		r := x.regionOf(id)
+		start := &x.first[r.bucket(id)]
 		*start--
-		x.sorted[*start] = heapgraph.NodeID(n)
+		x.entries[*start] = entry(id-r.low)<<32 | entry(n)
 	}
-	byID := func(a, b heapgraph.NodeID) int { return cmp.Compare(x.id(a), x.id(b)) }
 	for b := range buckets {
-		if bucket := x.sorted[x.first[b]:x.first[b+1]]; !slices.IsSortedFunc(bucket, byID) {
-			slices.SortFunc(bucket, byID)
+		if bucket := x.entries[x.first[b]:x.first[b+1]]; !slices.IsSorted(bucket) {
+			slices.Sort(bucket)
 		}
 	}
 	return x
@@ -91,7 +96,18 @@ func findRegions(ids *heapgraph.Column) []region {
 	return regions
 }
 
-func (x *index) id(n heapgraph.NodeID) uint64 { return x.ids.At(int(n)) }
+// all yields every object in the order of the ids.
+func (x *index) all() iter.Seq2[uint64, heapgraph.NodeID] {
+	return func(yield func(uint64, heapgraph.NodeID) bool) {
+		for _, r := range x.regions {
+			for _, e := range x.entries[x.first[r.firstBucket]:][:r.count] {
+				if !yield(r.low+uint64(e.distance()), e.node()) {
+					return
+				}
+			}
+		}
+	}
+}
 
 // regionOf returns the first region that reaches up to id, or else the last.
 func (x *index) regionOf(id uint64) *region {
@@ -106,23 +122,50 @@ func (x *index) regionOf(id uint64) *region {
 	return &x.regions[low]
 }
 
+// lookup is the search for one id.
+type lookup struct {
+	id               uint64
+	distance, bucket uint32
+	start, end       uint32 // of the entries that may hold it
+	candidate        entry
+}
+
 // find returns the object with an id, or None.
 func (x *index) find(id uint64) heapgraph.NodeID {
-	r := x.regionOf(id)
-	if id < r.low || id > r.high {
-		return heapgraph.None
-	}
-	b := r.bucket(id)
-	for low, high := x.first[b], x.first[b+1]; low < high; {
-		middle := (low + high) / 2
-		switch n := x.sorted[middle]; cmp.Compare(x.id(n), id) {
-		case 0:
-			return n
-		case -1:
-			low = middle + 1
-		default:
-			high = middle
+	one := []lookup{{id: id}}
+	x.prepare(one)
+	return x.finish(&one[0])
+}
+
+// prepare makes the reads that may miss the cache. It takes each step for all
+// look-ups before the next, so that their misses overlap.
+func (x *index) prepare(lookups []lookup) {
+	const nowhere = 1 << regionBits
+	for i := range lookups {
+		l := &lookups[i]
+		if r := x.regionOf(l.id); l.id >= r.low && l.id <= r.high {
+			l.distance, l.bucket = uint32(l.id-r.low), r.bucket(l.id)
+		} else {
+			l.distance, l.bucket = nowhere, 0
 		}
+	}
+	for i := range lookups {
+		l := &lookups[i]
+		l.start, l.end = x.first[l.bucket], x.first[l.bucket+1]
+	}
+	// Even an empty bucket has an entry after it, since the last bucket is never empty.
+	for i := range lookups {
+		lookups[i].candidate = x.entries[lookups[i].start]
+	}
+}
+
+func (x *index) finish(l *lookup) heapgraph.NodeID {
+	if l.start < l.end && l.candidate.distance() == l.distance {
+		return l.candidate.node()
+	}
+	bucket := x.entries[l.start:l.end]
+	if i, _ := slices.BinarySearch(bucket, entry(l.distance)<<32); i < len(bucket) && bucket[i].distance() == l.distance {
+		return bucket[i].node()
 	}
 	return heapgraph.None
 }

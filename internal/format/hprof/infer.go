@@ -29,6 +29,16 @@ var classesWithHiddenBytes = []string{
 
 const mostHiddenBytes = 640
 
+// hotSpotLayouts lists, by the size of an id, the layouts that HotSpot has used, the likeliest first.
+var hotSpotLayouts = map[int][]Layout{
+	4: {compact, compact.beforeJDK15()},
+	8: {
+		compressed, compressed.beforeJDK15(), uncompressed, compact, wide, wide.beforeJDK15(),
+		{Header: 8, Reference: 8, ArrayHeader: 12},  // compact headers under ZGC
+		{Header: 16, Reference: 4, ArrayHeader: 24}, // no compressed class pointers
+	},
+}
+
 // chooseLayout settles the layout, and with it the size of each class's instances.
 func (d *dump) chooseLayout(index *index, given Layout) Layout {
 	ancestorsFirst := slices.Clone(d.classes)
@@ -82,30 +92,21 @@ func (d *dump) inferLayout(index *index, ancestorsFirst []*class) (best Layout, 
 	if alignment < 8 {
 		return Layout{}, false
 	}
-	candidates := []Layout{compact}
-	if d.idSize == 8 {
-		candidates = []Layout{
-			compressed, uncompressed, compact, wide,
-			{Header: 8, Reference: 8, ArrayHeader: 12}, {Header: 16, Reference: 4, ArrayHeader: 24},
-		}
-	}
 	bestScore := 0
-	for _, keepsGaps := range []bool{false, true} {
-		for _, layout := range candidates {
-			layout.keepsGaps, layout.Alignment = keepsGaps, int(min(alignment, largestAlignment))
-			score := 0
-			for i, size := range layout.instanceSizes(ancestorsFirst) {
-				switch c := d.classes[i]; {
-				case c.smallestGap == 0 || c.definition == nil || c.isArray() || c.kind() == heapgraph.Scope:
-				case uint64(size) == c.smallestGap:
-					score++
-				case uint64(size) > c.smallestGap:
-					score -= overlapPenalty
-				}
+	for _, layout := range hotSpotLayouts[d.idSize] {
+		layout.Alignment = int(min(alignment, largestAlignment))
+		score := 0
+		for i, size := range layout.instanceSizes(ancestorsFirst) {
+			switch c := d.classes[i]; {
+			case c.smallestGap == 0 || c.definition == nil || c.isArray() || c.kind() == heapgraph.Scope:
+			case uint64(size) == c.smallestGap:
+				score++
+			case uint64(size) > c.smallestGap:
+				score -= overlapPenalty
 			}
-			if score > bestScore {
-				best, bestScore = layout, score
-			}
+		}
+		if score > bestScore {
+			best, bestScore = layout, score
 		}
 	}
 	return best, bestScore > 0
@@ -115,8 +116,7 @@ func (d *dump) inferLayout(index *index, ancestorsFirst []*class) (best Layout, 
 func (d *dump) measureGaps(index *index) (alignment uint64) {
 	var anyID, previousID uint64
 	var previous *class
-	for _, n := range index.sorted {
-		id := index.id(n)
+	for id, n := range index.all() {
 		if gap := id - previousID; previous != nil && gap > 0 && (previous.smallestGap == 0 || gap < previous.smallestGap) {
 			previous.smallestGap = gap
 		}

@@ -62,6 +62,11 @@ func (l Layout) String() string {
 	return text
 }
 
+func (l Layout) beforeJDK15() Layout {
+	l.keepsGaps = true
+	return l
+}
+
 func roundUp(size int64, unit int) int64 { return (size + int64(unit) - 1) / int64(unit) * int64(unit) }
 
 func (l Layout) arraySize(element valueType, length int64) int64 {

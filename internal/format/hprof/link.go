@@ -8,18 +8,18 @@ import (
 )
 
 const (
-	batchLen    = 1 << 14
-	mostLinkers = 8
+	batchLen      = 1 << 14
+	mostLinkers   = 8
+	lookupsAtOnce = 256
 )
 
 // batch holds the sizes and references of consecutive objects.
 type batch struct {
-	sizes  []int64
-	ends   []uint32 // of each object's edges
-	edges  []heapgraph.Edge
-	labels []heapgraph.Label
-	absent int64
-	err    error
+	sizes   []int64
+	ends    []uint32           // of each object's references
+	targets []heapgraph.NodeID // None for an id that the dump lacks
+	labels  []heapgraph.Label
+	err     error
 }
 
 // link makes the second pass. Linkers take turns at batches, which are added to
@@ -59,32 +59,39 @@ func (d *dump) link(index *index, layout Layout, slots int64, options heapgraph.
 }
 
 func (b *batch) addTo(g *heapgraph.Graph) {
+	var next uint32
 	for i, size := range b.sizes {
+		for ; next < b.ends[i]; next++ {
+			to, label := b.targets[next], b.labels[next]
+			if to == heapgraph.None {
+				g.Absent++
+				continue
+			}
+			g.Edges = append(g.Edges, heapgraph.NewEdge(to, label.Strength()))
+			g.Labels.Append(uint64(label))
+		}
 		g.Sizes.Append(uint64(size))
-		g.FirstEdge = append(g.FirstEdge, uint32(len(g.Edges))+b.ends[i])
+		g.FirstEdge = append(g.FirstEdge, uint32(len(g.Edges)))
 	}
-	for _, label := range b.labels {
-		g.Labels.Append(uint64(label))
-	}
-	g.Edges = append(g.Edges, b.edges...)
-	g.Absent += b.absent
 }
 
 type linker struct {
 	*dump
-	in     *cursor
-	index  *index
-	layout Layout
-	out    *batch
+	in      *cursor
+	index   *index
+	layout  Layout
+	out     *batch
+	pending []lookup // the targets that out does not have yet
 }
 
 func (l *linker) fill(b *batch, first, end int) *batch {
-	*b = batch{sizes: b.sizes[:0], ends: b.ends[:0], edges: b.edges[:0], labels: b.labels[:0]}
+	*b = batch{sizes: b.sizes[:0], ends: b.ends[:0], targets: b.targets[:0], labels: b.labels[:0]}
 	l.out = b
 	for n := first; n < end; n++ {
 		b.sizes = append(b.sizes, l.object(heapgraph.NodeID(n)))
-		b.ends = append(b.ends, uint32(len(b.edges)))
+		b.ends = append(b.ends, uint32(len(b.labels)))
 	}
+	l.resolve()
 	if b.err = l.in.err; b.err == nil && l.in.cut {
 		b.err = errors.New("the file shrank while it was read; wait until it is written")
 	}
@@ -164,11 +171,16 @@ func (l *linker) refer(id uint64, label heapgraph.Label) {
 	if id == 0 {
 		return
 	}
-	to := l.index.find(id)
-	if to == heapgraph.None {
-		l.out.absent++
-		return
-	}
-	l.out.edges = append(l.out.edges, heapgraph.NewEdge(to, label.Strength()))
 	l.out.labels = append(l.out.labels, label)
+	if l.pending = append(l.pending, lookup{id: id}); len(l.pending) == lookupsAtOnce {
+		l.resolve()
+	}
+}
+
+func (l *linker) resolve() {
+	l.index.prepare(l.pending)
+	for i := range l.pending {
+		l.out.targets = append(l.out.targets, l.index.finish(&l.pending[i]))
+	}
+	l.pending = l.pending[:0]
 }

@@ -26,7 +26,7 @@ func dominatorsTable(q Query) *table.Table {
 			}
 		}
 		if q.Focus == heapgraph.None {
-			push(q.Dominated(q.Top()), 0)
+			push(q.Parts(q.Top()), 0)
 		} else {
 			pending = []row{{q.Focus, 0}}
 		}
@@ -35,7 +35,7 @@ func dominatorsTable(q Query) *table.Table {
 			if pending = pending[:len(pending)-1]; !yield(next) {
 				return
 			}
-			push(q.Dominated(next.node), next.depth+1)
+			push(q.Parts(next.node), next.depth+1)
 		}
 	}
 	return newTable("dominators", "", objectFields(q, func(r row) heapgraph.NodeID { return r.node },
@@ -64,7 +64,7 @@ func (m treeMaker) branch(n heapgraph.NodeID, depth int) *table.Tree {
 	const deepest = 9
 	tree := &table.Tree{Name: m.name(n) + " " + m.idText(n), Value: m.Retained(n)}
 	if depth < deepest && !m.IsLinked(n) {
-		tree.Children = m.parts(m.Dominated(n), depth+1)
+		tree.Children = m.parts(m.Parts(n), depth+1)
 		return tree
 	}
 	for _, share := range m.Contents(n) {

@@ -65,7 +65,7 @@ func (q Query) Inspect() *Inspection {
 	const usualLimit = 20
 	n, limit := q.Focus, cmp.Or(q.Limit, usualLimit)
 	in := &Inspection{
-		Object: q.Describe(n), Reach: q.Reach(n), RetainedNative: q.RetainedNative(n), Heaps: q.BySpace(q.WithSubtree(n)),
+		Object: q.Describe(n), Reach: q.Reach(n), RetainedNative: q.RetainedNative(n), Heaps: q.BySpace(q.Subtree(n)),
 		Contents: q.largestShares(q.Contents(n)), Path: q.foldedPath(n), Values: q.Details.Values(n),
 	}
 	if dominator := q.dominator(n); dominator != heapgraph.None && q.Class(dominator).Kind != heapgraph.Synthetic {

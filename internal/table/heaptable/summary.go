@@ -48,7 +48,7 @@ func heapsTable(q Query) *table.Table {
 	type row = heapgraph.SpaceTotal
 	objects := q.Nodes()
 	if q.Focus != heapgraph.None {
-		objects = q.WithSubtree(q.Focus)
+		objects = q.Subtree(q.Focus)
 	}
 	return newTable("heaps", "only Android dumps have several heaps", []table.Field[row]{
 		table.Of("count", table.Count, func(r row) any { return r.Count }),
