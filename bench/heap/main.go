@@ -18,6 +18,7 @@ import (
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/testenv"
+	"github.com/memcensus/memcensus/test/harness"
 )
 
 // workload is a program with the line that it must print.
@@ -41,8 +42,15 @@ func main() {
 	rounds := flag.Int("rounds", 5, "runs of each variant; the median is shown")
 	only := flag.String("only", "", "workloads to run, separated by commas")
 	part := flag.String("part", "", "run only the `sampled` or only the exact comparison")
+	symbolsOf := flag.String("symbols-of", "", "print only the CPU seconds that naming the frames of a `recording` takes")
 	flag.Parse()
-	if err := run(max(*rounds, 1), *only, *part); err != nil {
+	var err error
+	if *symbolsOf != "" {
+		err = printSymbolSeconds(*symbolsOf)
+	} else {
+		err = run(max(*rounds, 1), *only, *part)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench/heap:", err)
 		os.Exit(1)
 	}
@@ -54,7 +62,7 @@ func run(rounds int, only, part string) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	b := &bench{dir: dir, memcensus: filepath.Join(dir, "memcensus"), rounds: rounds}
+	b := &bench{dir: dir, rounds: rounds}
 	if err := b.build(); err != nil {
 		return err
 	}
@@ -72,18 +80,15 @@ func run(rounds int, only, part string) error {
 	return nil
 }
 
-func (b *bench) build() error {
+func (b *bench) build() (err error) {
 	source := func(name string) string { return testenv.Repo("test", "workloads", name) }
 	churn := filepath.Join(b.dir, "churn")
-	for _, command := range [][]string{
-		{"go", "build", "-o", b.memcensus, "./cmd/memcensus"},
-		{"gcc", "-O2", "-g", "-fomit-frame-pointer", "-pthread", "-o", churn, source("churn.c")},
-	} {
-		cmd := exec.Command(command[0], command[1:]...)
-		cmd.Dir, cmd.Env = testenv.Repo(), append(os.Environ(), "CGO_ENABLED=0")
-		if output, err := cmd.CombinedOutput(); err != nil {
-			return fmt.Errorf("%s: %w\n%s", command[0], err, output)
-		}
+	if b.memcensus, err = harness.Build(b.dir); err != nil {
+		return err
+	}
+	gcc := exec.Command("gcc", "-O2", "-g", "-fomit-frame-pointer", "-pthread", "-o", churn, source("churn.c"))
+	if output, err := gcc.CombinedOutput(); err != nil {
+		return fmt.Errorf("compile churn: %w\n%s", err, output)
 	}
 	b.workloads = []workload{
 		{"churn1", []string{churn, "1"}, "calls=8000000 bytes=2017876210 leaked=16777216 checksum=6d6fc35f27eec586", 1.10, 0.25},

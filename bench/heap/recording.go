@@ -4,9 +4,11 @@ package main
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
-	"runtime"
+	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,14 +18,21 @@ import (
 	"github.com/memcensus/memcensus/internal/symbol"
 )
 
-// symbolSeconds returns the CPU time that it takes to name a recording's frames,
-// by naming them again.
+// symbolSeconds returns the CPU time that it takes to name a recording's frames.
+// It names them again, in a process that is as fresh as the recorder was.
 func symbolSeconds(path string) (float64, error) {
+	output, err := exec.Command("/proc/self/exe", "-symbols-of", path).Output()
+	if err != nil {
+		return 0, fmt.Errorf("name the frames of %s: %w", path, err)
+	}
+	return strconv.ParseFloat(strings.TrimSpace(string(output)), 64)
+}
+
+func printSymbolSeconds(path string) error {
 	frames, err := framesOf(path)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	runtime.GC()
 	start := ownCPU()
 	resolver := symbol.NewResolver(nil)
 	defer resolver.Close()
@@ -33,7 +42,8 @@ func symbolSeconds(path string) (float64, error) {
 			binary.Frame(address)
 		}
 	}
-	return (ownCPU() - start).Seconds(), nil
+	fmt.Println((ownCPU() - start).Seconds())
+	return nil
 }
 
 func ownCPU() time.Duration {
