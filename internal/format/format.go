@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/format/census"
+	"github.com/memcensus/memcensus/internal/format/dmd"
 	"github.com/memcensus/memcensus/internal/format/pprof"
 	"github.com/memcensus/memcensus/internal/model"
 )
@@ -21,6 +22,7 @@ var readers = []struct {
 }{
 	{"memcensus recordings", census.Sniff, randomAccess(census.Read)},
 	{"pprof heap profiles", pprof.Sniff, streaming(pprof.Read)},
+	{"Firefox's DMD files", dmd.Sniff, streaming(dmd.Read)},
 }
 
 func streaming(read func(io.Reader) (*model.Recording, error)) func(*Input) (*model.Recording, error) {
