@@ -5,13 +5,15 @@
 #include "thread.h"
 #include "unwind.h"
 
-enum { SENT_BITS = 16, SAMPLED_SENT_BITS = 12, THREAD_NAME_BYTES = 15 };
+enum { SENT_BITS = 16, SAMPLED_SENT_BITS = 12, RECENT_BITS = 11, THREAD_NAME_BYTES = 15 };
 
 /* Hashes of the stacks that the collector has. One that falls out is sent again. */
 static uint64_t sent[1 << SENT_BITS];
+/* Those in use now, close enough together to stay in the processor's cache. */
+static uint64_t recently_sent[1 << RECENT_BITS];
 
 /* Sends the frames that are not the shim's own. */
-static NOINLINE bool send_stack(struct stack *stack)
+static bool send_stack(struct stack *stack)
 {
 	INTERNAL const char __ehdr_start[], __etext[];
 	const struct span shim = { (uintptr_t)__ehdr_start, __etext - __ehdr_start };
@@ -23,17 +25,29 @@ static NOINLINE bool send_stack(struct stack *stack)
 	return ring_publish_payload(EVENT_STACK, stack->cut, stack->hash, stack->frames, depth * sizeof(uintptr_t));
 }
 
-INLINE bool send_once(struct stack *stack)
+static NOINLINE bool send_unless_sent(struct stack *stack)
 {
 	size_t index = stack->hash >> (64 - (session.interval ? SAMPLED_SENT_BITS : SENT_BITS));
 
-	if (likely(load(&sent[index]) == stack->hash) || load(&sent[index ^ 1]) == stack->hash)
+	if (load(&sent[index]) == stack->hash || load(&sent[index ^ 1]) == stack->hash)
 		return true;
 	if (!send_stack(stack))
 		return false;
 	if (load(&sent[index]))
 		store(&sent[index ^ 1], load(&sent[index]));
 	store(&sent[index], stack->hash);
+	return true;
+}
+
+INLINE bool send_once(struct stack *stack)
+{
+	uint64_t *recent = &recently_sent[stack->hash >> (64 - RECENT_BITS)];
+
+	if (likely(load(recent) == stack->hash))
+		return true;
+	if (!send_unless_sent(stack))
+		return false;
+	store(recent, stack->hash);
 	return true;
 }
 

@@ -94,7 +94,11 @@ func (s *shadow) cell(address uint64, create bool) *cell {
 	if !recent.owned[index] && !s.claimLeaf(recent.directory, index, create) {
 		return nil
 	}
-	return &recent.leaves[index][address/cellBytes%cellsPerLeaf]
+	// Without this test the compiler's own would read the leaf's first line: a cache miss.
+	if l := recent.leaves[index]; l != nil {
+		return &l[address/cellBytes%cellsPerLeaf]
+	}
+	return nil
 }
 
 func (s *shadow) claim(key uint64, create bool) *directory {
