@@ -53,7 +53,8 @@ func (a *Answer) addContext(first page) {
 func (a *Answer) sayUnwalkedHeaps() {
 	labels := map[string][]string{}
 	for _, process := range Processes(a.Book) {
-		if reason := findings.WhyNoWalk(process.Process); reason != "" {
+		foundInAnotherDump := func(f findings.Finding) bool { return f.Kind == findings.Fragmentation && f.Proc == process.Proc }
+		if reason := findings.WhyNoWalk(process.Process); reason != "" && !slices.ContainsFunc(a.Findings, foundInAnotherDump) {
 			labels[reason] = append(labels[reason], a.Proc(process.Proc).Label())
 		}
 	}

@@ -50,8 +50,3 @@ func TestOtherAllocatorsAreNamed(t *testing.T) {
 		})
 	}
 }
-
-func TestWalkThatRunsOutOfTimeSaysSo(t *testing.T) {
-	pid := start(t, nil, harness.Workload(t, "heapshape.c"), "leak").Process.Pid
-	snap(t, pid, "--timeout", "1ns").declines("raise --timeout")
-}

@@ -29,17 +29,17 @@ type heap struct {
 }
 
 func (w *walk) readArena(books *allocator, i int) (*arena, error) {
-	a := &arena{walk: w, books: books, address: books.arenas[i], isMain: i == 0, state: make([]byte, books.topOffset+atArenaEnd)}
+	a := &arena{walk: w, books: books, address: books.arenas[i], isMain: i == 0, state: make([]byte, arenaSize)}
 	if err := peek(w.memory, a.address, a.state); err != nil {
 		return nil, err
 	}
-	if locked := halfWord(a.state, 0) != 0; locked {
+	if locked := halfWord(a.state, atLock) != 0; locked {
 		return nil, errChanged
 	}
 	return a, nil
 }
 
-func (a *arena) field(at int) uint64 { return word(a.state, int(a.books.topOffset)+at) }
+func (a *arena) field(at int) uint64 { return word(a.state, at) }
 
 // checkStill compares the arena's lock, bins and top with what they were. Nearly
 // every call of malloc or free that a thread's cache does not serve changes one.
@@ -77,7 +77,7 @@ func (a *arena) findHeaps() error {
 		return damage{"an impossible size of the arena", a.address}
 	case !a.isMain:
 		return a.findAlignedHeaps(size)
-	case halfWord(a.state, 4)&notContiguous != 0:
+	case halfWord(a.state, atFlags)&notContiguous != 0:
 		return errScattered
 	}
 	whole := span{a.books.brkStart, a.books.brkStart + size}
@@ -105,7 +105,7 @@ func (a *arena) findAlignedHeaps(size uint64) error {
 		}
 		h := heap{a.walk.newRegion(span{start, start + length}), alignUp(start+a.address-oldest, headerSize)}
 		if start == oldest {
-			h.firstChunk = alignUp(a.address+uint64(len(a.state)), headerSize)
+			h.firstChunk = alignUp(a.address+arenaSize, headerSize)
 			a.heaps = append(a.heaps, h)
 			slices.SortFunc(a.heaps, func(x, y heap) int { return cmp.Compare(x.start, y.start) })
 			return nil

@@ -1,7 +1,6 @@
 package glibc
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 )
@@ -72,21 +71,47 @@ func (a *arena) addFastbins() error {
 	if a.fastSizes() == 0 {
 		return nil
 	}
+	index := newSuspectIndex(a.suspects)
 	for bin := range fastbinCount {
 		for address := a.fastbin(bin); address != 0; {
-			i, found := slices.BinarySearchFunc(a.suspects, address|uint64(bin), func(s suspect, key uint64) int {
-				return cmp.Compare(s.addressAndBin, key)
-			})
-			if !found || address%headerSize != 0 {
+			chunk := index.find(address | uint64(bin))
+			if chunk == nil || address%headerSize != 0 {
 				return errBrokenFastbin
 			}
-			address, a.suspects[i].link = a.suspects[i].link, visited
+			address, chunk.link = chunk.link, visited
 			if err := a.walk.advance(headerSize); err != nil {
 				return err
 			}
 		}
 	}
 	return a.mergeVisited()
+}
+
+// suspectIndex keeps the first key of each group of suspects. A search through all
+// of them would miss the processor's cache at most of its steps.
+type suspectIndex struct {
+	suspects []suspect
+	firsts   []uint64
+}
+
+const suspectsInGroup = 16
+
+func newSuspectIndex(suspects []suspect) suspectIndex {
+	index := suspectIndex{suspects: suspects}
+	for group := range slices.Chunk(suspects, suspectsInGroup) {
+		index.firsts = append(index.firsts, group[0].addressAndBin)
+	}
+	return index
+}
+
+func (x suspectIndex) find(addressAndBin uint64) *suspect {
+	after, _ := slices.BinarySearch(x.firsts, addressAndBin+1)
+	for i := max(0, after-1) * suspectsInGroup; i < min(after*suspectsInGroup, len(x.suspects)); i++ {
+		if x.suspects[i].addressAndBin == addressAndBin {
+			return &x.suspects[i]
+		}
+	}
+	return nil
 }
 
 // mergeVisited keeps the holes in the order of their addresses.

@@ -18,24 +18,21 @@ const (
 	freeHeaderSize = headerSize + 4*wordSize
 )
 
-// The fields of an arena, counted from its pointer to the top chunk. They have
-// lain there since glibc 2.23.
+// The fields of an arena, as they have been since glibc 2.27.
 const (
 	fastbinCount = 10
 	binCount     = 127
 
-	atFastbins  = -fastbinCount * wordSize
-	atTop       = 0
-	atBins      = 2 * wordSize
+	atLock      = 0
+	atFlags     = 4
+	atFastbins  = 16
+	atTop       = atFastbins + fastbinCount*wordSize
+	atBins      = atTop + 2*wordSize
 	atLastBin   = atBins + (binCount-1)*2*wordSize
 	atNext      = atLastBin + 2*wordSize + 16
 	atSystemMem = atNext + 3*wordSize
-	atArenaEnd  = atSystemMem + 2*wordSize
+	arenaSize   = atSystemMem + 2*wordSize
 )
-
-// topOffsets says how far into an arena its top pointer lies: from glibc 2.27 on,
-// and before.
-var topOffsets = []uint64{96, 88}
 
 // notContiguous is an arena's flag for memory that did not all come from brk.
 const notContiguous = 2

@@ -1,9 +1,6 @@
 package glibc
 
-import (
-	"errors"
-	"slices"
-)
+import "slices"
 
 const (
 	// maxDataSize bounds the search in a static program's data.
@@ -14,9 +11,8 @@ const (
 
 // allocator says where malloc keeps its books.
 type allocator struct {
-	arenas    []uint64 // the main one first
-	topOffset uint64
-	brkStart  uint64
+	arenas   []uint64 // the main one first
+	brkStart uint64
 	// mmappedBytes is malloc's own total of the chunks that have a mapping each.
 	mmappedBytes uint64
 }
@@ -27,12 +23,13 @@ func (w *walk) locate() (*allocator, error) {
 		if err != nil {
 			return nil, err
 		}
-		top, found := findMainArena(data, s.start)
+		main, found := findMainArena(data, s.start)
 		a := &allocator{}
 		switch {
-		case found && word(data, top+atSystemMem) == 0: // set up, and never used
+		case found && word(data, main+atSystemMem) == 0: // set up, and never used
 		case found && a.findParameters(data, w.maps.brkHeap()):
-			return a, w.listArenas(a, s.start+uint64(top), word(data, top+atNext))
+			a.arenas, err = w.listArenas(s.start + uint64(main))
+			return a, err
 		case found && whole && w.maps.brkHeap() == (span{}):
 			return nil, errScattered
 		case !whole:
@@ -60,25 +57,23 @@ func (w *walk) readData(s span) (data []byte, whole bool, err error) {
 	return data, !slices.Contains(states, swapped), nil
 }
 
-// findMainArena returns the offset of the arena's top pointer. The links of an
-// empty bin point just before themselves, and the last bin is never used.
-func findMainArena(data []byte, base uint64) (top int, found bool) {
+// findMainArena returns the arena's offset in data. The links of an empty bin point
+// just before themselves, and the last bin is never used.
+func findMainArena(data []byte, base uint64) (at int, found bool) {
 	isEmptyBin := func(at int) bool {
 		self := base + uint64(at) - headerSize
 		return word(data, at) == self && word(data, at+wordSize) == self
 	}
-	for top := 0; top+atArenaEnd <= len(data); top += wordSize {
-		if isEmptyBin(top+atLastBin) && !isEmptyBin(top+atLastBin+2*wordSize) && hasBins(data[top+atBins:]) &&
-			word(data, top+atNext) != 0 && word(data, top+atSystemMem) <= word(data, top+atSystemMem+wordSize) &&
-			word(data, top+atSystemMem+wordSize) < 1<<46 {
-			return top, true
+	for at := 0; at+arenaSize <= len(data); at += wordSize {
+		if isEmptyBin(at+atLastBin) && !isEmptyBin(at+atLastBin+2*wordSize) && hasBins(data[at+atBins:]) {
+			return at, true
 		}
 	}
 	return 0, false
 }
 
-// hasBins rules out an empty bin further up, taken for the last: what would be
-// the first bins then lies in the empty fastbins and before.
+// hasBins rules out an earlier empty bin that was taken for the last. The first bins
+// would then overlap the last fastbin, which is always null.
 func hasBins(data []byte) bool {
 	for i := range 2 * binCount {
 		if link := word(data, i*wordSize); link == 0 || link%wordSize != 0 {
@@ -106,24 +101,22 @@ func (a *allocator) findParameters(data []byte, brkHeap span) bool {
 	return false
 }
 
-// listArenas follows the ring of arenas. Where it closes tells the layout.
-func (w *walk) listArenas(a *allocator, mainTop, first uint64) error {
-	for _, offset := range topOffsets {
-		a.topOffset, a.arenas = offset, []uint64{mainTop - offset}
-		next := first
-		for next != a.arenas[0] && next%heapAlignment <= maxHeapHeader && len(a.arenas) < maxArenas {
-			a.arenas = append(a.arenas, next)
-			var link [wordSize]byte
-			if err := peek(w.memory, next+offset+atNext, link[:]); errors.As(err, new(damage)) {
-				break
-			} else if err != nil {
-				return err
-			}
-			next = word(link[:], 0)
+// listArenas follows the ring of arenas. With a layout other than the one that we
+// know, it does not close.
+func (w *walk) listArenas(main uint64) ([]uint64, error) {
+	for arenas := []uint64{main}; len(arenas) < maxArenas; {
+		var link [wordSize]byte
+		if err := peek(w.memory, arenas[len(arenas)-1]+atNext, link[:]); err != nil {
+			return nil, err
 		}
-		if next == a.arenas[0] {
-			return nil
+		next := word(link[:], 0)
+		if next == main {
+			return arenas, nil
 		}
+		if next%heapAlignment > maxHeapHeader {
+			break
+		}
+		arenas = append(arenas, next)
 	}
-	return errNotGlibc
+	return nil, errNotGlibc
 }

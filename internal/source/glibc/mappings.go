@@ -2,6 +2,7 @@ package glibc
 
 import (
 	"cmp"
+	"path"
 	"sort"
 	"strings"
 
@@ -63,8 +64,6 @@ func (maps mappings) brkHeap() (s span) {
 	return s
 }
 
-func fileName(m *model.Mapping) string { return m.Path[strings.LastIndexByte(m.Path, '/')+1:] }
-
 // allocatorData returns the mappings that may hold malloc's variables: the data of
 // libc or, in a static program that has a brk heap, the program's own.
 func (maps mappings) allocatorData() (data []span) {
@@ -74,7 +73,7 @@ func (maps mappings) allocatorData() (data []span) {
 		if m.Category != model.CategoryCode || m.Perms != model.PermRead|model.PermWrite {
 			continue
 		}
-		if name := fileName(m); strings.HasPrefix(name, "libc.so.6") || strings.HasPrefix(name, "libc-2.") {
+		if name := path.Base(m.Path); strings.HasPrefix(name, "libc.so.6") || strings.HasPrefix(name, "libc-2.") {
 			data = append(data, span{m.Start, m.End()})
 		} else if program == nil {
 			program = []span{{m.Start, m.End()}}
@@ -88,14 +87,15 @@ func (maps mappings) allocatorData() (data []span) {
 
 // otherAllocators are the libraries that take the place of glibc's malloc.
 var otherAllocators = []struct{ library, name string }{
-	{"libjemalloc", "jemalloc"}, {"libtcmalloc", "tcmalloc"}, {"libmimalloc", "mimalloc"}, {"ld-musl", "musl"},
+	{"/libjemalloc", "jemalloc"}, {"/libtcmalloc", "tcmalloc"}, {"/libmimalloc", "mimalloc"},
+	{"/ld-musl-", "musl"}, {"-linux-musl/libc.so", "musl"},
 }
 
 // otherAllocator names such a library, if one is loaded.
 func (maps mappings) otherAllocator() string {
 	for i := range maps {
 		for _, other := range otherAllocators {
-			if maps[i].Category == model.CategoryCode && strings.HasPrefix(fileName(&maps[i]), other.library) {
+			if maps[i].Category == model.CategoryCode && strings.Contains(maps[i].Path, other.library) {
 				return other.name
 			}
 		}

@@ -99,6 +99,9 @@ func (s *Source) walk(ctx context.Context, subject source.Subject, volume volume
 	began := threadCPUTime()
 	found, err := walkProcess(ctx, subject, attempts)
 	cost := threadCPUTime() - began
+	if errors.Is(err, errExited) {
+		return nil, cost
+	}
 
 	result := outcome{activity: subject.Activity, lasting: ctx.Err() == nil && !errors.Is(err, errChanged)}
 	if err != nil {
@@ -141,7 +144,7 @@ func threadCPUTime() time.Duration {
 func (v volume) isNotable() bool { return v.inArenas+v.anonymous >= notableBytes }
 
 func (v volume) excuse(err error) []model.Node {
-	if !v.isNotable() || errors.Is(err, errExited) {
+	if !v.isNotable() {
 		return nil
 	}
 	return excuse(explain(err))

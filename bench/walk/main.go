@@ -1,0 +1,168 @@
+//go:build linux
+
+// Walk measures the walk of a glibc heap of 1 GiB in blocks of 1 KiB. It exits with
+// 1 if a target is missed.
+//
+//	go run ./bench/walk
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/analysis/findings"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/glibc"
+	"github.com/memcensus/memcensus/internal/source/kernel"
+	"github.com/memcensus/memcensus/internal/testenv"
+)
+
+const (
+	target = 200 * time.Millisecond
+	runs   = 9
+)
+
+// A trial times one step on testdata/blocks.c, run with args.
+var trials = []struct {
+	name      string
+	args      []string
+	step      func(source.Subject) error
+	hasTarget bool
+}{
+	{"every block live", []string{"1"}, walkFinding(1 << 30), true},
+	{"every other block free", []string{"2"}, walkFinding(1 << 29), true},
+	{"one block in 64 live", []string{"64"}, walkFinding(1 << 24), true},
+	{"shared with a fork (no target)", []string{"1", "fork"}, walkFinding(1 << 30), false},
+	{"a bare copy, for comparison", []string{"1"}, copyHeap, false},
+}
+
+func main() {
+	log.SetFlags(0)
+	if err := run(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run() error {
+	dir, err := os.MkdirTemp("", "memcensus-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	program := filepath.Join(dir, "blocks")
+	if output, err := exec.Command("gcc", "-O2", "-o", program, testenv.Repo("bench", "walk", "testdata", "blocks.c")).CombinedOutput(); err != nil {
+		return fmt.Errorf("compile the workload with gcc: %w\n%s", err, output)
+	}
+
+	fmt.Printf("%-38s %8s %8s   (median of %d; the target is %v)\n", "1 GiB of 1 KiB blocks", "CPU", "wall", runs, target)
+	var misses []error
+	for _, trial := range trials {
+		cpu, wall, err := measure(exec.Command(program, trial.args...), trial.step)
+		if err != nil {
+			return fmt.Errorf("%s: %w", trial.name, err)
+		}
+		fmt.Printf("%-38s %8v %8v\n", trial.name, cpu.Round(time.Millisecond), wall.Round(time.Millisecond))
+		if trial.hasTarget && cpu > target {
+			misses = append(misses, fmt.Errorf("%s: over the target", trial.name))
+		}
+	}
+	return errors.Join(misses...)
+}
+
+// walkFinding returns what the source adds to a dump, and checks its answer.
+func walkFinding(live int64) func(source.Subject) error {
+	return func(subject source.Subject) error {
+		answer := glibc.New().Collect(context.Background(), subject, source.Request{Detail: model.Detailed, Explicit: true})
+		if !slices.ContainsFunc(answer.Nodes, func(n model.Node) bool { return n.Path == findings.LivePath && n.Size.OrZero()>>20 == live>>20 }) {
+			return fmt.Errorf("the walk gave %+v, and %d bytes are live", answer.Nodes, live)
+		}
+		return nil
+	}
+}
+
+// copyHeap is the least that any reader of every header must pay the kernel.
+func copyHeap(subject source.Subject) error {
+	buffer := make([]byte, 256<<10)
+	local := []unix.Iovec{{Base: &buffer[0]}}
+	local[0].SetLen(len(buffer))
+	for _, m := range subject.Kernel.Maps {
+		for at := m.Start; m.Path == "[heap]" && at < m.End(); at += uint64(len(buffer)) {
+			if _, err := unix.ProcessVMReadv(subject.Proc.PID, local, []unix.RemoteIovec{{Base: uintptr(at), Len: len(buffer)}}, 0); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func measure(workload *exec.Cmd, step func(source.Subject) error) (cpu, wall time.Duration, err error) {
+	stop, err := start(workload)
+	if err != nil {
+		return 0, 0, err
+	}
+	defer stop()
+	subject, err := describe(workload.Process.Pid)
+	if err != nil {
+		return 0, 0, err
+	}
+	var cpus, walls []time.Duration
+	for range runs {
+		began, cpuBefore := time.Now(), processCPUTime()
+		if err := step(subject); err != nil {
+			return 0, 0, err
+		}
+		cpus, walls = append(cpus, processCPUTime()-cpuBefore), append(walls, time.Since(began))
+	}
+	return median(cpus), median(walls), nil
+}
+
+func start(workload *exec.Cmd) (stop func(), err error) {
+	input, inputErr := workload.StdinPipe()
+	output, outputErr := workload.StdoutPipe()
+	if err := errors.Join(inputErr, outputErr, workload.Start()); err != nil {
+		return nil, err
+	}
+	stop = func() { _, _ = input.Close(), workload.Wait() }
+	if _, err := bufio.NewReader(output).ReadString('\n'); err != nil {
+		stop()
+		return nil, fmt.Errorf("the workload ended early; it needs 1 GiB of memory: %w", err)
+	}
+	return stop, nil
+}
+
+func describe(pid int) (source.Subject, error) {
+	group, err := kernel.NewGroup(kernel.Target{PIDs: []int{pid}}, kernel.Options{}, time.Now())
+	if err != nil {
+		return source.Subject{}, err
+	}
+	defer group.Close()
+	dump := group.Dump(kernel.Request{Detail: model.Detailed, Fresh: true})
+	proc, _, _ := group.Member(pid)
+	i := slices.IndexFunc(dump.Processes, func(p model.Process) bool { return p.Proc == proc.ID })
+	if i < 0 {
+		return source.Subject{}, errors.New("the workload is gone")
+	}
+	return source.Subject{Proc: proc, Kernel: &dump.Processes[i]}, nil
+}
+
+func processCPUTime() time.Duration {
+	var t unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &t)
+	return time.Duration(t.Nano())
+}
+
+func median(times []time.Duration) time.Duration {
+	slices.Sort(times)
+	return times[len(times)/2]
+}

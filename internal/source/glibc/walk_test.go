@@ -1,0 +1,180 @@
+package glibc
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// fakeProcess is a libc's data followed by a brk heap, for the states that cannot
+// be arranged in a real process at will.
+type fakeProcess struct {
+	bytes []byte
+	pages []pageState
+	// onRead runs after each read of the heap.
+	onRead func()
+	// touched holds the pages that a real read would have faulted in or copied.
+	touched []uint64
+}
+
+const (
+	fakeArena      = 0x1010_0000
+	fakeParameters = fakeArena + 3000
+	fakeHeap       = fakeArena + 64<<10
+	fakeBlocks     = 16
+	fakeBlockSize  = 128 << 10
+	fakeTop        = fakeHeap + fakeBlocks*fakeBlockSize
+	fakeEnd        = fakeTop + fakeBlockSize
+)
+
+// newFakeProcess has every other block free, the first one too.
+func newFakeProcess() *fakeProcess {
+	p := &fakeProcess{bytes: make([]byte, fakeEnd-fakeArena), onRead: func() {}}
+	p.pages = slices.Repeat([]pageState{private}, len(p.bytes)/int(pageSize))
+	for bin := uint64(fakeArena + atBins); bin <= fakeArena+atLastBin; bin += 2 * wordSize {
+		p.put(bin, bin-headerSize, bin-headerSize)
+	}
+	p.put(fakeArena+atTop, fakeTop)
+	p.put(fakeArena+atNext, fakeArena, 0, 1, fakeEnd-fakeHeap)
+	p.put(fakeParameters-4*wordSize, defaultMmapLimit, 0, 0, 0, fakeHeap)
+	for i := range uint64(fakeBlocks + 1) {
+		p.put(fakeHeap+i*fakeBlockSize, fakeBlockSize, fakeBlockSize|(1-i%2))
+	}
+	return p
+}
+
+func (p *fakeProcess) put(address uint64, words ...uint64) {
+	for i, w := range words {
+		binary.NativeEndian.PutUint64(p.bytes[address-fakeArena+uint64(i)*wordSize:], w)
+	}
+}
+
+func (p *fakeProcess) page(address uint64) *pageState {
+	if address < fakeArena || address >= fakeEnd {
+		return new(absent)
+	}
+	return &p.pages[(address-fakeArena)/pageSize]
+}
+
+func (p *fakeProcess) states(address uint64, into []pageState) error {
+	for i := range into {
+		into[i] = *p.page(address + uint64(i)*pageSize)
+	}
+	return nil
+}
+
+func (p *fakeProcess) read(address uint64, into []byte, state pageState) error {
+	for page := alignDown(address, pageSize); page < address+uint64(len(into)); page += pageSize {
+		if *p.page(page) < state {
+			p.touched = append(p.touched, page)
+		}
+	}
+	copy(into, p.bytes[address-fakeArena:])
+	if address >= fakeHeap {
+		p.onRead()
+	}
+	return nil
+}
+
+func (p *fakeProcess) walk() (usage, error) { return p.walkWithin(context.Background()) }
+
+func (p *fakeProcess) walkWithin(ctx context.Context) (usage, error) {
+	const writable = model.PermRead | model.PermWrite
+	w := walk{ctx: ctx, memory: p, attempts: 2, maps: mappings{
+		{Start: fakeArena, Size: fakeHeap - fakeArena, Perms: writable, Path: "/lib/libc.so.6", Category: model.CategoryCode},
+		{Start: fakeHeap, Size: fakeEnd - fakeHeap, Perms: writable, Path: "[heap]", Category: model.CategoryMalloc},
+	}}
+	return w.run()
+}
+
+func TestSwappedBlocksCountAndSwappedHeadersAreNotRead(t *testing.T) {
+	p := newFakeProcess()
+	*p.page(fakeHeap + pageSize) = swapped
+	const free = (fakeBlocks/2 + 1) * fakeBlockSize
+	want := usage{live: fakeBlocks / 2 * fakeBlockSize, free: free, freeResident: free, trim: free - (fakeBlocks/2+1)*pageSize, arenaCount: 1}
+	if got, err := p.walk(); got != want || err != nil {
+		t.Errorf("got %+v and the error %v, want %+v", got, err, want)
+	}
+	for _, address := range []uint64{fakeTop, fakeArena} {
+		*p.page(address) = swapped
+		if _, err := p.walk(); !errors.Is(err, errSwapped) {
+			t.Errorf("with %#x in swap, the error is %v", address, err)
+		}
+	}
+	if len(p.touched) > 0 {
+		t.Errorf("the pages %#x were brought back", p.touched)
+	}
+}
+
+func TestArenaThatMovesGivesNoFigure(t *testing.T) {
+	for name, disturb := range map[string]func(*fakeProcess){
+		"locked": func(p *fakeProcess) { p.put(fakeArena+atLock, 1) },
+		"a bin changes": func(p *fakeProcess) {
+			next := uint64(fakeHeap)
+			p.onRead = func() { next += headerSize; p.put(fakeArena+atBins, next) }
+		},
+	} {
+		p := newFakeProcess()
+		disturb(p)
+		if _, err := p.walk(); !errors.Is(err, errChanged) {
+			t.Errorf("%s: the error is %v", name, err)
+		}
+	}
+}
+
+func TestArenaThatSettlesIsWalkedAgain(t *testing.T) {
+	p := newFakeProcess()
+	p.onRead = func() { p.put(fakeArena+atBins, fakeHeap) }
+	if got, err := p.walk(); got.arenaCount != 1 || err != nil {
+		t.Errorf("got %+v and the error %v", got, err)
+	}
+}
+
+func TestWalkEndsWhenItsTimeIsUp(t *testing.T) {
+	p := newFakeProcess()
+	for address := uint64(fakeHeap); address < fakeTop; address += 1024 {
+		p.put(address, 0, 1024|previousInUse)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	p.onRead = cancel
+	if _, err := p.walkWithin(ctx); err == nil || !strings.Contains(explain(err), "raise --timeout") {
+		t.Errorf("the error is %v", err)
+	}
+}
+
+func TestAnotherLayoutIsNotGuessedAt(t *testing.T) {
+	p := newFakeProcess()
+	p.put(fakeArena+atNext, fakeArena+wordSize)
+	if _, err := p.walk(); !errors.Is(err, errNotGlibc) {
+		t.Errorf("the error is %v", err)
+	}
+}
+
+func TestScribbledHeapNeverYieldsImpossibleFigures(t *testing.T) {
+	places := []uint64{fakeArena + atFlags, fakeArena + atFastbins, fakeArena + atTop, fakeArena + atNext, fakeArena + atSystemMem, fakeParameters}
+	for address := uint64(fakeHeap); address <= fakeTop; address += fakeBlockSize {
+		places = append(places, address, address+wordSize, address+headerSize)
+	}
+	values := rapid.OneOf(rapid.Uint64(), rapid.SampledFrom(places), rapid.Uint64Range(0, 64), rapid.Uint64Range(0, 2*fakeEnd))
+	rapid.Check(t, func(t *rapid.T) {
+		p := newFakeProcess()
+		for range rapid.IntRange(1, 3).Draw(t, "scribbles") {
+			p.put(rapid.SampledFrom(places).Draw(t, "place"), values.Draw(t, "value"))
+			*p.page(rapid.Uint64Range(fakeHeap, fakeEnd).Draw(t, "page")) = pageState(rapid.IntRange(0, 3).Draw(t, "state"))
+		}
+		u, err := p.walk()
+		if len(p.touched) > 0 {
+			t.Fatalf("the pages %#x were disturbed", p.touched)
+		}
+		if err == nil && (u.live > 2*growthSlack || u.untouched > u.live || u.freeResident > u.free || u.trim > u.freeResident) {
+			t.Fatalf("got %+v", u)
+		}
+	})
+}
