@@ -115,20 +115,23 @@ func (g *Graph) BySpace(objects iter.Seq[NodeID]) []SpaceTotal {
 	return totals
 }
 
+func (h *Heap) largerFirst(a, b NodeID) int {
+	return cmp.Or(cmp.Compare(h.Retained(b), h.Retained(a)), cmp.Compare(a, b))
+}
+
 // Largest returns the limit objects that retain most, in that order, with ties
 // in the order of the file. A limit of 0 returns them all.
 func (h *Heap) Largest(objects iter.Seq[NodeID], limit int) []NodeID {
-	order := func(a, b NodeID) int { return cmp.Or(cmp.Compare(h.Retained(b), h.Retained(a)), cmp.Compare(a, b)) }
 	var best []NodeID
 	cut := None // the last to have made it, when the list was last trimmed
 	trim := func() {
-		slices.SortFunc(best, order)
+		slices.SortFunc(best, h.largerFirst)
 		if limit > 0 && len(best) > limit {
 			best, cut = best[:limit], best[limit-1]
 		}
 	}
 	for n := range objects {
-		if cut != None && order(n, cut) > 0 {
+		if cut != None && h.largerFirst(n, cut) > 0 {
 			continue
 		}
 		if best = append(best, n); limit > 0 && len(best)/2 > limit {

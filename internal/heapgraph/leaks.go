@@ -50,7 +50,7 @@ func (h *Heap) Leaks() []Leak {
 		}
 		members[n] = group
 		leaks[group].Count++
-		if h.Retained(n) > h.Retained(leaks[group].Example) {
+		if h.largerFirst(n, leaks[group].Example) < 0 {
 			leaks[group].Example = n
 		}
 	}

@@ -88,7 +88,7 @@ func (s *retainerSearch) startAtTop() {
 	for n := range s.Outermost() {
 		if isSmall(n) {
 			crowd := &crowds[s.ClassOf[n]]
-			if crowd.Peers == 0 || s.Retained(n) > s.Retained(crowd.Node) {
+			if crowd.Peers == 0 || s.largerFirst(n, crowd.Node) < 0 {
 				crowd.Node, crowd.Accumulation = n, n
 			}
 			crowd.Peers++

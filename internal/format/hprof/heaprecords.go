@@ -33,6 +33,10 @@ func (s *scanner) heapRecord() bool {
 
 func (s *scanner) objectRecord(tag byte, start int64) bool {
 	o := s.object(tag)
+	// When the object's length and the segment's disagree, believe the one that leads to a record.
+	if end := s.position() + o.bodySize; end > s.segmentEnd && !s.isRecordAt(end) && s.isRecordAt(s.segmentEnd) {
+		return false
+	}
 	if s.skip(o.bodySize); s.cut {
 		return false
 	}

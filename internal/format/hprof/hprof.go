@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/heapgraph"
@@ -67,8 +68,9 @@ func Read(file io.ReaderAt, size int64, options Options) (*heapgraph.Graph, erro
 		return nil, err
 	}
 	slots := scan.arraySlots + d.fieldSlots()
-	if err := options.Admit(int64(d.graph.Len()), slots, cost); err != nil {
-		return nil, err
+	// Many slots are null, so for now only the objects can rule a dump out.
+	if objects := int64(d.graph.Len()); options.Admit(objects, 0, cost) != nil {
+		return nil, options.Admit(objects, slots, cost)
 	}
 
 	options.Report("indexing objects", 0, 0)
@@ -89,10 +91,10 @@ func Read(file io.ReaderAt, size int64, options Options) (*heapgraph.Graph, erro
 func (d *dump) readHeader(c *cursor) error {
 	const longest = len(magic) + 3
 	name, _, ended := bytes.Cut(c.take(int(min(int64(longest), d.size))), []byte{0})
-	if !Sniff(name) {
+	if !Sniff(name) && c.err == nil {
 		return errors.New("this is not an HPROF heap dump")
 	}
-	d.version = string(name[len(magic)-len("1.0"):])
+	d.version = strings.TrimPrefix(string(name), "JAVA PROFILE ")
 	c.seek(int64(len(name)) + 1)
 	d.idSize = int(c.u4())
 	millis := int64(c.u8())

@@ -27,35 +27,55 @@ type batch struct {
 func (d *dump) link(index *index, layout Layout, slots int64, options heapgraph.Options) error {
 	g := d.graph
 	g.FirstEdge = make([]uint32, 1, g.Len()+1)
-	g.Edges = make([]heapgraph.Edge, 0, slots)
+	room := min(slots, heapgraph.MaxReferences)
+	if options.MemoryLimit > 0 {
+		room = min(room, options.MemoryLimit/cost.PerReference)
+	}
+	// The part that null slots leave unused is never touched, and takes no memory.
+	g.Edges = make([]heapgraph.Edge, 0, room)
 
-	type lane struct{ empty, full chan *batch }
 	lanes := make([]lane, min(runtime.GOMAXPROCS(0), mostLinkers))
 	for i := range lanes {
-		lane := lane{make(chan *batch, 2), make(chan *batch, 2)}
-		lane.empty <- &batch{}
-		lane.empty <- &batch{}
-		lanes[i] = lane
-		go func() {
-			l := linker{dump: d, in: d.newCursor(), index: index, layout: layout}
-			for first := i * batchLen; first < g.Len(); first += len(lanes) * batchLen {
-				lane.full <- l.fill(<-lane.empty, first, min(first+batchLen, g.Len()))
-			}
-		}()
+		l := &linker{dump: d, in: d.newCursor(), index: index, layout: layout}
+		lanes[i] = l.start(i*batchLen, len(lanes)*batchLen)
+		defer close(lanes[i].empty)
 	}
-
-	var err error
 	for first := 0; first < g.Len(); first += batchLen {
 		options.Report("linking objects", int64(first), int64(g.Len()))
 		lane := lanes[first/batchLen%len(lanes)]
 		b := <-lane.full
-		b.addTo(g)
-		if err == nil {
-			err = b.err
+		if b.err != nil {
+			return b.err
 		}
+		if options.Admit(int64(g.Len()), int64(len(g.Edges)+len(b.targets)), cost) != nil {
+			return options.Admit(int64(g.Len()), slots, cost)
+		}
+		b.addTo(g)
 		lane.empty <- b
 	}
-	return err
+	return nil
+}
+
+// lane carries batches to a linker and back.
+type lane struct{ empty, full chan *batch }
+
+// start fills a batch at every stride, until the objects end or the lane is closed.
+func (l *linker) start(first, stride int) lane {
+	const inFlight = 2
+	lane := lane{make(chan *batch, inFlight), make(chan *batch, inFlight)}
+	for range inFlight {
+		lane.empty <- &batch{}
+	}
+	go func() {
+		for b := range lane.empty {
+			if first >= l.graph.Len() {
+				return
+			}
+			lane.full <- l.fill(b, first, min(first+batchLen, l.graph.Len()))
+			first += stride
+		}
+	}()
+	return lane
 }
 
 func (b *batch) addTo(g *heapgraph.Graph) {

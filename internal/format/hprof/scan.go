@@ -2,6 +2,7 @@ package hprof
 
 import (
 	"errors"
+	"math"
 
 	"github.com/memcensus/memcensus/internal/heapgraph"
 )
@@ -23,6 +24,7 @@ type scanner struct {
 	recent     [64]*class  // saves most look-ups by id
 	arraySlots int64
 
+	segmentEnd             int64 // as declared
 	heapStarted, heapEnded bool
 	refusal                error
 }
@@ -107,8 +109,9 @@ func (s *scanner) record() bool {
 // records have no length of their own but know their size, so we follow them.
 func (s *scanner) segment(end int64) bool {
 	s.enterSpace("")
+	s.segmentEnd = end
 	start := s.position()
-	if start == end && !s.isAtRecord() {
+	if start == end && !s.isRecordAt(s.position()) {
 		s.warn("the segment at byte %d has the length 0, as if its writer had not finished", start-recordHeaderSize)
 		return s.openSegment()
 	}
@@ -122,7 +125,7 @@ func (s *scanner) segment(end int64) bool {
 	}
 	if overrun := s.position() - end; overrun > 0 && !s.cut {
 		s.warn("a record runs %d bytes past the end of the segment at byte %d", overrun, start-recordHeaderSize)
-		if !s.isAtRecord() {
+		if !s.isRecordAt(s.position()) {
 			return s.openSegment()
 		}
 	}
@@ -131,6 +134,7 @@ func (s *scanner) segment(end int64) bool {
 
 // openSegment reads heap records until the next segment or the end of the heap.
 func (s *scanner) openSegment() bool {
+	s.segmentEnd = math.MaxInt64
 	for s.position() < s.dump.size && !s.cut && s.refusal == nil {
 		at := s.position()
 		tag := s.u1()
@@ -146,11 +150,13 @@ func (s *scanner) openSegment() bool {
 	return true
 }
 
-// isAtRecord tells a top-level record from a heap record. The low tags mean
+// isRecordAt tells a top-level record from a heap record. The low tags mean
 // something in both, so for those the length must lead to another record.
-func (s *scanner) isAtRecord() bool {
+func (s *scanner) isRecordAt(offset int64) bool {
 	ahead := s.newCursor()
-	ahead.seek(s.position())
+	if ahead.seek(offset); ahead.cut {
+		return false
+	}
 	for range 2 {
 		if ahead.position() == s.dump.size {
 			return true

@@ -60,7 +60,8 @@ func classOfType(t nodeType, name string) (string, heapgraph.Kind) {
 
 // classOfConstructor leaves an element's attributes out: `<div id="a">` is a `<div>`.
 func classOfConstructor(name string) (string, heapgraph.Kind) {
-	if strings.HasPrefix(name, "system / Context") {
+	if strings.HasPrefix(name, "system / Context") || strings.HasPrefix(name, "system / NativeContext") ||
+		strings.Contains(name, "[JSGlobalObject]") {
 		return name, heapgraph.Scope
 	}
 	element := strings.TrimPrefix(name, detachedPrefix)

@@ -18,7 +18,7 @@ const (
 	maxStringBytes = 1 << 16 // of a longer string only the start is kept
 )
 
-var cost = heapgraph.Cost{PerObject: 72, PerReference: 16}
+var cost = heapgraph.Cost{PerObject: 48, PerReference: 14}
 
 // Sniff reports whether a file that starts with head is a heap snapshot.
 func Sniff(head []byte) bool {

@@ -110,6 +110,9 @@ func (q Query) division() *table.Tree {
 	if v8heap.HasNamedContexts(q.Graph) {
 		tree.Name = "by native context"
 		for _, context := range q.nativeContexts() {
+			if context.Node != heapgraph.None {
+				context.Name += " " + q.idText(context.Node)
+			}
 			tree.Children = append(tree.Children, &table.Tree{Name: context.Name, Value: context.Bytes})
 		}
 	}

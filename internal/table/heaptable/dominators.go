@@ -43,8 +43,8 @@ func dominatorsTable(q Query) *table.Table {
 	), rows)
 }
 
-// DominatorTree returns the tree for reading. Small objects are summed by class,
-// and a list or a very deep branch ends in a summary of what it holds.
+// DominatorTree returns the tree for reading. Small and repeated objects are summed
+// by class, and a list or a very deep branch ends in a summary of what it holds.
 func (q Query) DominatorTree() *table.Tree {
 	const largeShare = 100
 	if q.Focus != heapgraph.None {
@@ -74,16 +74,30 @@ func (m treeMaker) branch(n heapgraph.NodeID, depth int) *table.Tree {
 }
 
 func (m treeMaker) parts(objects iter.Seq[heapgraph.NodeID], depth int) []*table.Tree {
-	var parts []*table.Tree
-	small := map[heapgraph.ClassID]heapgraph.Total{}
+	const mostOfAClass = 3
+	var large []heapgraph.NodeID
+	summed := map[heapgraph.ClassID]heapgraph.Total{}
+	sum := func(n heapgraph.NodeID) {
+		summed[m.ClassOf[n]] = summed[m.ClassOf[n]].Plus(heapgraph.Total{Count: 1, Bytes: m.Retained(n)})
+	}
 	for n := range objects {
-		if class := m.ClassOf[n]; m.Retained(n) < m.large {
-			small[class] = small[class].Plus(heapgraph.Total{Count: 1, Bytes: m.Retained(n)})
+		if m.Retained(n) < m.large {
+			sum(n)
+		} else {
+			large = append(large, n)
+		}
+	}
+
+	var parts []*table.Tree
+	shown := map[heapgraph.ClassID]int{}
+	for _, n := range m.Largest(slices.Values(large), 0) {
+		if shown[m.ClassOf[n]]++; shown[m.ClassOf[n]] > mostOfAClass && m.Class(n).Kind != heapgraph.Scope {
+			sum(n)
 		} else {
 			parts = append(parts, m.branch(n, depth))
 		}
 	}
-	for class, total := range small {
+	for class, total := range summed {
 		parts = append(parts, &table.Tree{Name: Several(total.Count, m.Classes[class].Name), Value: total.Bytes})
 	}
 	slices.SortFunc(parts, func(a, b *table.Tree) int { return cmp.Or(cmp.Compare(b.Value, a.Value), cmp.Compare(a.Name, b.Name)) })

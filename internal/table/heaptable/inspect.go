@@ -3,6 +3,7 @@ package heaptable
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/memcensus/memcensus/internal/heapgraph"
 	"github.com/memcensus/memcensus/internal/table"
@@ -34,8 +35,12 @@ type Step struct {
 
 func (q Query) foldedPath(n heapgraph.NodeID) Path {
 	folded := q.FoldedPathTo(n)
-	path := Path{RootKind: folded.RootKind}
-	for i, step := range folded.Steps {
+	path, steps := Path{RootKind: folded.RootKind}, folded.Steps
+	// V8's roots hang from groupings, of which the last says what kind of root they are.
+	for ; len(steps) > 1 && q.Class(steps[0].Node).Kind == heapgraph.Synthetic; steps = steps[1:] {
+		path.RootKind = cmp.Or(strings.Trim(q.Details.Title(steps[0].Node), "()"), path.RootKind)
+	}
+	for i, step := range steps {
 		link := Link{Object: q.Describe(step.Node)}
 		if i > 0 {
 			link = q.link(step.Reference)

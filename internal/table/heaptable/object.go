@@ -3,6 +3,7 @@ package heaptable
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/memcensus/memcensus/internal/heapgraph"
 	"github.com/memcensus/memcensus/internal/table"
@@ -42,7 +43,9 @@ func (q Query) name(n heapgraph.NodeID) string {
 	class, title := q.Class(n), q.Details.Title(n)
 	switch {
 	case title == "":
-		return class.Name
+		// V8 tells closures' contexts apart by an id that would read as the object's own.
+		name, _, _ := strings.Cut(class.Name, " / scope @")
+		return name
 	case q.Runtime != heapgraph.V8:
 		return "class " + title
 	case class.Kind == heapgraph.Synthetic, class.Name == "(system)", title[0] == '(':

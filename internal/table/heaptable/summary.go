@@ -64,7 +64,7 @@ func (q Query) nativeContexts() []v8heap.NativeContext {
 		return nil
 	}
 	for i, context := range attribution.Contexts {
-		attribution.Contexts[i].Name = cmp.Or(context.Name, "context "+q.idText(context.Node))
+		attribution.Contexts[i].Name = cmp.Or(context.Name, "(unnamed)")
 	}
 	return append(attribution.Contexts,
 		v8heap.NativeContext{Node: heapgraph.None, Name: "(shared)", Total: attribution.Shared},

@@ -1,0 +1,98 @@
+package heapgraph
+
+import (
+	"errors"
+	"reflect"
+	"strings"
+	"testing"
+)
+
+func TestALongListIsFoldedToItsEnds(t *testing.T) {
+	const length = 300_000
+	for period := 1; period <= 3; period++ {
+		var s sketch
+		links := []ClassID{s.class("A", Plain), s.class("B", Plain), s.class("C", Plain)}[:period]
+		end := s.object(s.class("End", Plain), 8)
+		root := s.object(s.class("Root", Plain), 8, s.list(length, end, links...))
+		h := s.analyze(root)
+		steps := h.FoldedPathTo(end).Steps
+		if len(steps) != period+3 || steps[period+1].Skipped != length-period-1 || !steps[period+1].Repeats {
+			t.Errorf("with %d classes in turn, the path is %+v", period, steps)
+		}
+		if got := h.Retained(root); got != 16*length+16 {
+			t.Errorf("the root retains %d bytes", got)
+		}
+	}
+}
+
+func TestALongPathWithoutAPatternKeepsItsEnds(t *testing.T) {
+	var s sketch
+	end := s.object(s.class("End", Plain), 8)
+	head := end
+	for range 100 {
+		head = s.object(s.class("Unlike", Plain), 8, head)
+	}
+	steps := s.analyze(head).FoldedPathTo(end).Steps
+	if len(steps) != 24 || steps[0].Node != head || steps[23].Node != end || steps[12].Skipped != 77 || steps[12].Repeats {
+		t.Errorf("the path is %+v", steps)
+	}
+}
+
+func TestRetainersAreTheUnlikePartsOfAScope(t *testing.T) {
+	var s sketch
+	holder, array, item, link := s.class("Holder", Plain), s.class("Item[]", Plain), s.class("Item", Plain), s.class("Link", Plain)
+	items := s.object(array, 100, s.many(10_000, item, 100)...)
+	cache := s.object(holder, 16, s.object(s.class("Map", Plain), 16, items))
+	head := s.list(20_000, s.object(item, 16), link)
+	queue := s.object(holder, 16, head)
+	fewLarge := s.object(array, 100, s.many(4, item, 50_000)...)
+	statics := s.object(s.class("Class", Scope), 16, append(s.many(100, item, 1000), cache, queue, fewLarge)...)
+	loose := s.many(500, s.class("Session", Plain), 100)
+
+	var got []Retainer
+	for _, retainer := range s.analyze(append(loose, statics)...).Retainers() {
+		retainer.Contents = nil
+		got = append(got, retainer)
+	}
+	want := []Retainer{
+		{Node: cache, Peers: 1, Bytes: 1_000_132, Accumulation: items},
+		{Node: queue, Peers: 1, Bytes: 320_032, Accumulation: head},
+		{Node: fewLarge, Peers: 1, Bytes: 200_100, Accumulation: fewLarge},
+		{Node: statics, Peers: 1, Rest: true, Bytes: 100_016, Accumulation: statics},
+		{Node: loose[0], Peers: 500, Bytes: 50_000, Accumulation: loose[0]},
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+func TestGarbageSharesInHoldingOnlyByDevToolsRule(t *testing.T) {
+	for shares, want := range map[bool]int64{false: 110, true: 10} {
+		var s sketch
+		class := s.class("A", Plain)
+		held := s.object(class, 100)
+		holder := s.object(class, 10, held)
+		s.object(class, 1, held)
+		s.roots = []NodeID{holder}
+		g := s.graph()
+		g.DeadObjectsShare = shares
+		if got := Analyze(g, Options{}).Retained(holder); got != want {
+			t.Errorf("sharing %v: the holder retains %d bytes, want %d", shares, got, want)
+		}
+	}
+}
+
+func TestAHeapThatIsTooLargeIsToldWhatItNeeds(t *testing.T) {
+	cost, limited := Cost{PerObject: 40, PerReference: 8}, Options{MemoryLimit: 100 << 20}
+	if err := limited.Admit(1e6, 2e6, cost); err != nil {
+		t.Errorf("a heap that fits is refused: %v", err)
+	}
+	for want, err := range map[string]error{
+		"needs about 535 MiB of memory, but only 100 MiB": limited.Admit(10e6, 20e6, cost),
+		"64-bit indexes; the limit is 2147483646 objects": Options{}.Admit(3e9, 1, cost),
+	} {
+		if _, ok := errors.AsType[*TooLargeError](err); !ok || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q in it", err, want)
+		}
+	}
+}
