@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,8 +31,12 @@ func liveCommands() []*cobra.Command {
 // standardSources need no flag, because they do nothing to a process that has not
 // asked for it.
 var standardSources = []func(source.Host) (source.Source, error){
-	func(host source.Host) (source.Source, error) { return client.New(host) },
 	func(source.Host) (source.Source, error) { return glibc.New(), nil },
+}
+
+// clientSource is asked first, because the heap profiler checks the blocks that clients name.
+var clientSource = []func(source.Host) (source.Source, error){
+	func(host source.Host) (source.Source, error) { return client.New(host) },
 }
 
 // measureFlags are the flags of every command that measures.
@@ -81,7 +86,7 @@ func (f *measureFlags) newRecorder() (*coordinator.Recorder, error) {
 		return nil, err
 	}
 	f.config.Info.Version, f.config.Anonymize = version(), f.privacy.Anonymize
-	f.config.Sources = append(f.config.Sources, standardSources...)
+	f.config.Sources = slices.Concat(clientSource, f.config.Sources, standardSources)
 	return coordinator.New(f.config)
 }
 

@@ -29,9 +29,16 @@ func askEach(config *Config, subjects []source.Subject, ask func(ctx context.Con
 
 // collect returns what all sources say about one process.
 func collect(ctx context.Context, sources []source.Source, subject source.Subject, request source.Request) source.Answer {
+	for _, s := range sources {
+		if checker, ok := s.(source.BlockChecker); ok && request.Detail == model.Detailed && checker.WatchBlocks(subject, request) {
+			request.NameBlocks = true
+		}
+	}
 	var all source.Answer
 	for _, s := range sources {
+		subject.Earlier = all
 		answer := s.Collect(ctx, subject, request)
+		all.Blocks = join(all.Blocks, answer.Blocks)
 		all.Nodes = join(all.Nodes, answer.Nodes)
 		all.Edges = join(all.Edges, answer.Edges)
 		all.Profiles = join(all.Profiles, answer.Profiles)

@@ -36,6 +36,8 @@ type Subject struct {
 	// Activity changes whenever the process has run, so a source need not look
 	// again at one in which it found nothing.
 	Activity uint64
+	// Earlier is what the sources before this one have said in this dump.
+	Earlier Answer
 }
 
 // Request says what a dump wants.
@@ -46,6 +48,8 @@ type Request struct {
 	Anonymize  bool
 	// Explicit is true if a person asked for this dump, so its cost is not rationed.
 	Explicit bool
+	// NameBlocks is true if a BlockChecker is waiting for Answer.Blocks.
+	NameBlocks bool
 	// ProviderTimeout is how long one provider may take. The context carries the
 	// deadline of the whole process.
 	ProviderTimeout time.Duration
@@ -56,6 +60,8 @@ type Answer struct {
 	model.Report
 	// Type is the role that the process declared, if it did.
 	Type string
+	// Blocks are for a BlockChecker, and are not recorded.
+	Blocks []NamedBlocks
 }
 
 // Host is the recorder, as its sources see it. It is safe for concurrent use

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
 )
 
 const greeting = "memcensus 1 type=worker\n"
@@ -25,6 +26,7 @@ func (h *fakeHost) Event(_ int, event model.Event) { h.events = append(h.events,
 // outcome is all that the recorder makes of a stream, given one open request.
 type outcome struct {
 	model.Report
+	blocks []source.NamedBlocks
 	events []model.Event
 	err    error // nil if the stream simply ended
 }
@@ -41,7 +43,7 @@ func decode(stream string) outcome {
 	good := new(providerHealth).review(a, true, false, &problems)
 	o.Nodes, o.Edges = buildGraph(good, len(good) < len(a.sections), &problems)
 	o.Profiles = resolveProfiles(good, new(stackTable), &problems)
-	o.Problems = problems.all()
+	o.blocks, o.Problems = namedBlocks(good), problems.all()
 	return o
 }
 

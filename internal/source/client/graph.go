@@ -170,6 +170,9 @@ func (g *graph) addLink(provider string, source *model.Node, l link) {
 
 // suballocation names the part of an allocator that holds the source's bytes.
 func suballocation(source *model.Node, allocator path) path {
+	if allocator.text == model.CategoryMalloc {
+		allocator = liveMalloc
+	}
 	text := append(append(make([]byte, 0, 64), allocator.text...), "/__"...)
 	part := path{text: string(strconv.AppendUint(text, source.ID, 16)), private: allocator.private}
 	if source.PrivateElements != 0 {

@@ -35,7 +35,7 @@ func TestEachNodeEndsUpWithOneEdgeToANodeOfItsProcess(t *testing.T) {
 	const targets = "node x;node y;node db/pages"
 	for _, c := range []struct{ records, edges, problem string }{
 		{"node a;from go/heap", "a>go/heap/__:0", ""},
-		{"node a;from malloc;from malloc", "a>malloc/__:0", ""},
+		{"node a;from malloc;from malloc", "a>malloc/live/__:0", ""},
 		{"node a;owns db", "a>db:0", ""},
 		{"node a;owns x importance=3;owns x importance=1", "a>x:3", ""},
 		{"node a;owns x overridable=1;owns y importance=1", "a>y:1", ""},

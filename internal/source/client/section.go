@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
 )
 
 // section is what one provider said in one answer. It counts whole or not at
@@ -14,6 +15,7 @@ type section struct {
 	provider string
 	*claims  // nil unless the section counts
 	profiles []*profileReader
+	blocks   []source.NamedBlocks
 	used     usage
 	// refusal is why the recorder rejects the section, and failure is the
 	// client's own account of why it is incomplete.
@@ -54,10 +56,10 @@ type link struct {
 }
 
 // usage counts what the limits of an answer apply to.
-type usage struct{ records, pathElements, claimedBytes int64 }
+type usage struct{ records, pathElements, claimedBytes, blocks int64 }
 
 func (u usage) plus(v usage) usage {
-	return usage{u.records + v.records, u.pathElements + v.pathElements, u.claimedBytes + v.claimedBytes}
+	return usage{u.records + v.records, u.pathElements + v.pathElements, u.claimedBytes + v.claimedBytes, u.blocks + v.blocks}
 }
 
 func (u usage) check() error {
@@ -66,6 +68,8 @@ func (u usage) check() error {
 		return fmt.Errorf("the answer has more than %d records; report sums in place of single objects", maxRecords)
 	case u.pathElements > maxPathElements:
 		return fmt.Errorf("the answer's paths have more than %d elements in all; report fewer or shorter paths", maxPathElements)
+	case u.blocks > maxNamedBlocks:
+		return fmt.Errorf("the answer names more than %d blocks; name only the larger ones", maxNamedBlocks)
 	case u.claimedBytes > maxClaimedBytes:
 		return fmt.Errorf("the answer's sizes add up to more than %d TiB; look for an overflow", maxClaimedBytes>>40)
 	}
@@ -82,7 +86,7 @@ func (s *section) read(r *record, earlier usage) {
 		s.readNode(r)
 	case "segment":
 		s.readSegment(r)
-	case "number", "text", "range", "weak", "owns", "from":
+	case "number", "text", "range", "blocks", "weak", "owns", "from":
 		s.readDetail(r)
 	case "profile":
 		s.profiles = append(s.profiles, newProfileReader(r))
@@ -165,6 +169,8 @@ func (s *section) readDetail(r *record) {
 		if span.Size > 0 {
 			node.Ranges = append(node.Ranges, span)
 		}
+	case "blocks":
+		s.readBlocks(r, node)
 	case "weak":
 		node.Weak = true
 	case "owns":

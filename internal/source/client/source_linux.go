@@ -63,16 +63,21 @@ func (s *Source) Name() string { return sourceName }
 func (s *Source) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Answer {
 	var problems problems
 	var report model.Report
+	var blocks []source.NamedBlocks
 	p := s.process(subject.Proc)
 	if c := s.connect(p, subject, &problems); c != nil {
 		options := fmt.Sprintf("detail=%s timeout=%d", request.Detail, providerTimeout(ctx, request))
 		if request.Anonymize {
 			options += " anonymize=1"
 		}
+		if request.NameBlocks {
+			options += " blocks=1"
+		}
 		a, complete := p.ask(ctx, "dump", options+p.health.skipOptions(), &problems)
 		good := p.health.review(a, complete, request.Anonymize, &problems)
 		report.Nodes, report.Edges = buildGraph(good, !complete || len(good) < len(a.sections), &problems)
 		if request.Detail == model.Detailed {
+			blocks = namedBlocks(good)
 			report.Profiles = resolveProfiles(good, &p.stacks, &problems)
 		}
 		processType, dropped := c.takeStatus()
@@ -84,7 +89,7 @@ func (s *Source) Collect(ctx context.Context, subject source.Subject, request so
 		}
 	}
 	report.Problems = problems.all()
-	return source.Answer{Report: report, Type: p.processType}
+	return source.Answer{Report: report, Type: p.processType, Blocks: blocks}
 }
 
 // Minimize implements source.Minimizer.
