@@ -31,16 +31,18 @@ func (f *tableFlags) register(command *cobra.Command, tables []string) {
 
 // selectionFlags choose the part of a recording that is printed or exported.
 type selectionFlags struct {
-	at      table.At
-	pid     int
-	heap    string
-	measure table.Measure
+	at       table.At
+	pid      int
+	heap     string
+	measure  table.Measure
+	reported model.Amount
 }
 
 func (f *selectionFlags) register(command *cobra.Command) {
 	addFlag(command, &f.at, table.ParseAt, flagSpec{"at", "DUMP", "peak", "peak, first, last, all, or a dump's number", []string{"peak", "first", "last", "all"}})
 	addFlag(command, &f.pid, parsePositive, flagSpec{name: "pid", placeholder: "PID", usage: "only this process"})
 	command.Flags().StringVar(&f.heap, "heap-name", "", "only the stacks of the heap `NAME`, such as malloc, mmap or go")
+	addFlag(command, &f.reported, table.ParseReported, flagSpec{"reported", "TIMES", "", "only the stacks that providers reported 0, 1 or 2 times", []string{"0", "1", "2"}})
 	var measures []string
 	for _, measure := range table.Measures {
 		measures = append(measures, measure.Name)
@@ -49,7 +51,7 @@ func (f *selectionFlags) register(command *cobra.Command) {
 }
 
 func (f *selectionFlags) query(recording *model.Recording) (table.Query, error) {
-	query := table.Query{Recording: recording, At: f.at, PID: f.pid, Heap: f.heap}
+	query := table.Query{Recording: recording, At: f.at, PID: f.pid, Heap: f.heap, Reported: f.reported}
 	return query, query.Check()
 }
 
@@ -71,7 +73,7 @@ func (f *reportFlags) register(command *cobra.Command) {
 func (f *reportFlags) check(command *cobra.Command) error {
 	switch {
 	case f.table != "":
-	case command.Flags().Changed("tree") || command.Flags().Changed("value") || f.heap != "":
+	case command.Flags().Changed("tree") || command.Flags().Changed("value") || f.heap != "" || f.reported.IsKnown():
 		f.table = "stacks"
 	case f.format != text.Plain:
 		f.table = "summary"
@@ -93,12 +95,12 @@ func (f *reportFlags) print(recording *model.Recording, reopen string, ready fun
 	}
 	out := &announcedWriter{os.Stdout, ready}
 	if f.table == "stacks" && f.format == text.Plain {
-		var profiles []model.ProcProfile
+		var heaps []table.Heap
 		if f.at == table.AtAll {
 			return usageError("a tree shows one moment; use --at with one dump, or --format json for all")
 		}
-		if profiles, err = query.AllProfiles(); err == nil {
-			err = text.WriteStacks(out, table.Heaps(profiles, f.measure), f.view, f.measure, f.limit, styleFor(os.Stdout))
+		if heaps, err = query.Heaps(f.measure); err == nil {
+			err = text.WriteStacks(out, heaps, f.view, f.measure, f.limit, styleFor(os.Stdout))
 		}
 	} else {
 		err = text.WriteTable(out, query.Table(f.table).Limit(f.limit), f.format)

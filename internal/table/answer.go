@@ -21,7 +21,9 @@ type Answer struct {
 	// HasBefore is true if the trees have the values of the first dump too.
 	HasBefore bool
 	Heaps     []Heap
-	Findings  []findings.Finding
+	// DarkMatter is nil unless providers named their blocks.
+	DarkMatter *DarkMatter
+	Findings   []findings.Finding
 	// Context puts the footprint beside other figures.
 	Context []string
 	// Warnings say what is missing or uncertain.
@@ -35,11 +37,12 @@ func (q Query) Answer() (*Answer, error) {
 	if a.Findings, err = findings.Find(q.Recording); err != nil {
 		return nil, err
 	}
-	profiles, err := q.AllProfiles()
-	if err != nil {
+	if a.Heaps, err = q.Heaps(Measures[0]); err != nil {
 		return nil, err
 	}
-	a.Heaps = Heaps(profiles, Measures[0])
+	if a.DarkMatter, err = q.DarkMatter(); err != nil {
+		return nil, err
+	}
 
 	if n, ok := q.dumpToExplain(); ok {
 		if err := a.explain(n); err != nil {

@@ -17,6 +17,18 @@ type Heap struct {
 	// Interval is the coarsest sampling interval among them; 0 if all are exact.
 	Interval int64
 	Lost     int64
+	// Reported is known if the heap is only the part that was reported so many times.
+	Reported model.Amount
+}
+
+// Heaps returns the heaps of the picked dump.
+func (q Query) Heaps(measure Measure) ([]Heap, error) {
+	profiles, err := q.AllProfiles()
+	heaps := Heaps(profiles, measure)
+	for i := range heaps {
+		heaps[i].Reported = q.Reported
+	}
+	return heaps, err
 }
 
 // Heaps groups profiles by heap, the one with the most of a measure first. Heaps
@@ -25,7 +37,7 @@ func Heaps(profiles []model.ProcProfile, measure Measure) []Heap {
 	heaps, totals := map[string]Heap{}, map[string]int64{}
 	for _, profile := range profiles {
 		heap := heaps[profile.Heap]
-		heaps[profile.Heap] = Heap{profile.Heap, append(heap.Profiles, profile), max(heap.Interval, profile.Interval), heap.Lost + profile.Lost}
+		heaps[profile.Heap] = Heap{profile.Heap, append(heap.Profiles, profile), max(heap.Interval, profile.Interval), heap.Lost + profile.Lost, model.Amount{}}
 		for i := range profile.Samples {
 			totals[profile.Heap] += measure.Of(&profile.Samples[i])
 		}
@@ -36,14 +48,22 @@ func Heaps(profiles []model.ProcProfile, measure Measure) []Heap {
 }
 
 // eachSample visits the samples that have some of a measure.
-func (h Heap) eachSample(measure Measure, visit func(*model.Proc, *model.Stack, int64)) {
+func (h Heap) eachSample(measure Measure, visit func(*model.Proc, *model.Sample, int64)) {
 	for _, profile := range h.Profiles {
 		for i := range profile.Samples {
 			if value := measure.Of(&profile.Samples[i]); value != 0 {
-				visit(profile.Proc, profile.Samples[i].Stack, value)
+				visit(profile.Proc, &profile.Samples[i], value)
 			}
 		}
 	}
+}
+
+// reporters is the first level of a tree of reported blocks, and empty in any other.
+func (h Heap) reporters(sample *model.Sample) []string {
+	if h.Reported.OrZero() == Unreported || sample.Reporters == "" {
+		return nil
+	}
+	return []string{"by " + sample.Reporters}
 }
 
 // TopDown returns the call tree from each kind of process down to its allocations.
@@ -54,8 +74,8 @@ func (h Heap) TopDown(measure Measure) *Tree {
 	}
 	labels := foldLabels(procs, (*model.Proc).Role)
 	tree := &Tree{Name: h.Name}
-	h.eachSample(measure, func(proc *model.Proc, stack *model.Stack, value int64) {
-		tree.Add(append([]string{labels[proc.Role()]}, stack.Names()...), value, 0)
+	h.eachSample(measure, func(proc *model.Proc, sample *model.Sample, value int64) {
+		tree.Add(slices.Concat([]string{labels[proc.Role()]}, h.reporters(sample), sample.Stack.Names()), value, 0)
 	})
 	return tree.Sort()
 }
@@ -64,15 +84,15 @@ func (h Heap) TopDown(measure Measure) *Tree {
 // with the line of each call where that is known.
 func (h Heap) Inverted(measure Measure) *Tree {
 	tree := &Tree{Name: h.Name}
-	h.eachSample(measure, func(_ *model.Proc, stack *model.Stack, value int64) {
-		names := stack.Names()
-		for i, location := range locations(stack) {
+	h.eachSample(measure, func(_ *model.Proc, sample *model.Sample, value int64) {
+		names := sample.Stack.Names()
+		for i, location := range locations(sample.Stack) {
 			if file, ok := location.File.(string); ok && location.Line != nil {
 				names[i] += fmt.Sprintf(" (%s:%d)", path.Base(file), location.Line)
 			}
 		}
 		slices.Reverse(names)
-		tree.Add(names, value, 0)
+		tree.Add(append(h.reporters(sample), names...), value, 0)
 	})
 	return tree.Sort()
 }
@@ -85,8 +105,8 @@ func (h Heap) Functions(measure Measure) *Table {
 		self, total int64
 	}
 	functions := map[string]row{}
-	h.eachSample(measure, func(_ *model.Proc, stack *model.Stack, value int64) {
-		names := stack.Names()
+	h.eachSample(measure, func(_ *model.Proc, sample *model.Sample, value int64) {
+		names := sample.Stack.Names()
 		if len(names) == 0 {
 			names = []string{model.CutName}
 		}

@@ -37,6 +37,8 @@ type Query struct {
 	At   At
 	PID  int    // only this process, unless 0
 	Heap string // only this heap's stacks, unless empty
+	// Reported, if known, keeps only the stacks that providers reported so many times.
+	Reported model.Amount
 }
 
 // builders lists the tables of a recording.
@@ -84,11 +86,11 @@ func (q Query) Check() error {
 		return fmt.Errorf("there is no dump %d: the recording has %d, counted from 0; `--table dumps` lists them", n, len(q.Dumps))
 	}
 	if q.PID == 0 {
-		return nil
+		return q.checkReported()
 	}
 	for _, proc := range q.Procs {
 		if proc.PID == q.PID {
-			return nil
+			return q.checkReported()
 		}
 	}
 	return fmt.Errorf("the recording has no process with pid %d; `--table processes --at all` lists them", q.PID)

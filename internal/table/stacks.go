@@ -22,9 +22,9 @@ type Profiles struct {
 // that has ended gives its final ones.
 func (q Query) Profiles() iter.Seq2[Profiles, error] {
 	return func(yield func(Profiles, error) bool) {
-		picked := q.pick(withStacks)
+		picked := q.pickStacks()
 		// A recording may hold nothing but the final profiles of short processes.
-		withFinals := q.At == AtLast || q.At == AtAll || len(picked) == 0
+		withFinals := !q.Reported.IsKnown() && (q.At == AtLast || q.At == AtAll || len(picked) == 0)
 		numbers := slices.Clone(picked)
 		for n := range q.Dumps {
 			if _, isPicked := slices.BinarySearch(picked, n); withFinals && q.Dumps[n].HasFinals && !isPicked {
@@ -55,8 +55,14 @@ func (q Query) profilesOf(dump *model.Dump, running, finals bool, ended map[mode
 	add := func(id model.ProcID, profiles []model.Profile, final bool) {
 		proc := q.Proc(id)
 		for _, profile := range profiles {
+			if q.Reported.IsKnown() {
+				if !isChecked(profile) {
+					continue
+				}
+				profile = onlyReported(profile, q.Reported)
+			}
 			if q.wants(proc) && (q.Heap == "" || q.Heap == profile.Heap) {
-				list = append(list, model.ProcProfile{Proc: proc, Ended: final || q.At == AtLast && proc.Exit != nil, Profile: profile})
+				list = append(list, model.ProcProfile{Proc: proc, Ended: final || finals && q.At == AtLast && proc.Exit != nil, Profile: profile})
 			}
 		}
 	}

@@ -25,7 +25,7 @@ func WriteAnswer(w io.Writer, a *table.Answer, style Style, reopen string) error
 	for _, heap := range a.Heaps {
 		sections = append(sections, largestStacks(a, heap, style))
 	}
-	sections = append(sections, findingLines(a, style), contextLines(a, style), closingLines(a, style, reopen))
+	sections = append(sections, darkMatter(a, style), findingLines(a, style), contextLines(a, style), closingLines(a, style, reopen))
 
 	var out strings.Builder
 	for _, section := range sections {
@@ -100,9 +100,6 @@ func breakdowns(a *table.Answer, style Style) []string {
 	if totals := a.Dumps[a.Number]; a.At == table.AtPeak && totals.Footprint < a.Peak.OrZero()-a.Peak.OrZero()/100 {
 		when = ", at " + units.Time(totals.Time) + " (the largest dump)"
 	}
-	if a.HasBefore && isNotable(a.ByKind.Value-a.ByKind.Before, a.ByKind.Value) {
-		when += ", and change since the start"
-	}
 
 	byKind := *a.ByKind
 	if len(a.ByProcess.Children) == 1 {
@@ -172,6 +169,8 @@ func closingLines(a *table.Answer, style Style, reopen string) string {
 // nextTable picks the table that goes one step deeper than the answer.
 func nextTable(a *table.Answer) string {
 	switch {
+	case a.DarkMatter != nil:
+		return "stacks --reported 0"
 	case len(a.Heaps) > 0:
 		return "stacks"
 	case a.Book == nil:

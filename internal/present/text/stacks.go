@@ -36,6 +36,9 @@ const (
 
 func heapTitle(heap table.Heap, measure table.Measure) string {
 	title := heap.Name + " heap, " + strings.ReplaceAll(measure.Name, "_", " ")
+	if times, known := heap.Reported.Get(); known {
+		title += " " + timesReported[times]
+	}
 	if heap.Interval > 0 {
 		title += ", sampled every " + units.Bytes(heap.Interval)
 	}
@@ -73,6 +76,9 @@ func WriteStacks(w io.Writer, heaps []table.Heap, view StackView, measure table.
 				return err
 			}
 			continue
+		}
+		if heap.Reported.OrZero() > table.Unreported {
+			layout.KeepsOwnLine++ // for the reporters
 		}
 		tree.Name = heapTitle(heap, measure)
 		out.WriteString(layout.Draw(tree))

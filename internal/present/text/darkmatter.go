@@ -1,0 +1,93 @@
+package text
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+const mostDarkMatterProblems = 3
+
+// timesReported has a phrase for each value of the "reported" column.
+var timesReported = [...]string{"that no provider reported", "reported once", "reported twice"}
+
+// darkMatter shows the stacks that providers left out, and those that they counted twice.
+func darkMatter(a *table.Answer, style Style) string {
+	d := a.DarkMatter
+	if d == nil {
+		return ""
+	}
+	var out strings.Builder
+	out.WriteString(style.Bold(darkMatterHeadline(a)) + "\n")
+	for _, times := range []int{table.Unreported, table.ReportedTwice} {
+		if d.Bytes[times] <= 0 {
+			continue
+		}
+		part, levels := d.Parts[times], 0
+		if times == table.ReportedTwice {
+			levels = 1 // for the reporters
+		}
+		tree := part.Inverted(table.Measures[0])
+		tree.Name = "blocks " + timesReported[times]
+		prune(tree, levels+answerCallers)
+		layout := TreeLayout{
+			Style: style, Kind: table.Bytes, Sampled: part.Interval > 0,
+			Smallest: 0.01, MostParts: answerStacks, Joint: " ‹ ", KeepsOwnLine: levels + 1,
+		}
+		out.WriteString(layout.Draw(tree))
+	}
+	if d.Unattributed.IsKnown() {
+		out.WriteString(Wrap("", compareWithLedger(d)))
+	}
+	// Those of the dump that is broken down are among the warnings.
+	if a.Book == nil || a.Number != d.Number {
+		for _, problem := range d.Problems[:min(len(d.Problems), mostDarkMatterProblems)] {
+			out.WriteString(Labelled("warning:", style.Warning, problem))
+		}
+	}
+	return out.String()
+}
+
+func darkMatterHeadline(a *table.Answer) string {
+	d := a.DarkMatter
+	line := "Dark matter"
+	if len(a.Dumps) > 1 {
+		line += fmt.Sprintf(" at %s (dump %d)", units.Time(a.Dumps[d.Number].Time), d.Number)
+	}
+	about := ""
+	if d.Parts[table.Unreported].Interval > 0 {
+		about = "~"
+	}
+	total := d.Bytes[table.Unreported] + d.Bytes[table.ReportedOnce] + d.Bytes[table.ReportedTwice]
+	return fmt.Sprintf("%s: %s of %s is unreported", line, about+units.Bytes(d.Bytes[table.Unreported]), about+units.Bytes(total))
+}
+
+func compareWithLedger(d *table.DarkMatter) string {
+	explained := "the unreported bytes"
+	if d.Bytes[table.ReportedTwice] > 0 {
+		explained += " less those reported twice"
+	}
+	row := fmt.Sprintf("The ledger's %s is %s", table.UnattributedMalloc, units.Bytes(d.Unattributed.OrZero()))
+	switch gap, tolerance := d.Discrepancy(), discrepancyTolerance(d); {
+	case gap < -tolerance:
+		return fmt.Sprintf("%s, which is %s below %s: providers count bytes whose blocks they do not name.", row, units.Bytes(-gap), explained)
+	case gap <= tolerance:
+		return fmt.Sprintf("%s: %s.", row, explained)
+	case d.Unattributed.OrZero() == 0:
+		return row + ", because providers claim more than there is."
+	default:
+		return fmt.Sprintf("%s, which is %s above %s: blocks were inherited at a fork, allocated during the dump, or counted short.",
+			row, units.Bytes(gap), explained)
+	}
+}
+
+// discrepancyTolerance is what is too small to mention. Claims are exact, while the
+// blocks behind them are sampled, so it includes three standard errors of that.
+func discrepancyTolerance(d *table.DarkMatter) int64 {
+	variance := float64(d.Parts[table.Unreported].Interval) * (float64(d.Bytes[table.ReportedOnce]) + 4*float64(d.Bytes[table.ReportedTwice]))
+	return slices.Max(d.Bytes[:])/100 + int64(3*math.Sqrt(max(variance, 0)))
+}
