@@ -3,7 +3,9 @@ package glibc
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -12,11 +14,19 @@ import (
 const (
 	pagemapPresent   = 1 << 63
 	pagemapSwapped   = 1 << 62
+	pagemapGuard     = 1 << 58
 	pagemapExclusive = 1 << 56
 )
 
 // maxAddress is past the end of any user's address space.
 const maxAddress = 1 << 57
+
+// A page that the kernel is moving, as it does to compact memory, looks swapped for
+// a moment. In a process that has nothing in swap, that is worth a wait.
+const (
+	migrationPause = 2 * time.Millisecond
+	migrationWaits = 50
+)
 
 // processMemory is the memory of a running process.
 type processMemory struct {
@@ -25,10 +35,11 @@ type processMemory struct {
 	// entries is small, because the target's mappings are locked while it is filled.
 	entries [512 * wordSize]byte
 	// onlyMem is set once process_vm_readv has failed, as it does under some seccomp filters.
-	onlyMem bool
+	onlyMem   bool
+	waitsLeft int
 }
 
-func openMemory(pid int) (*processMemory, error) {
+func openMemory(pid int, hasSwap bool) (*processMemory, error) {
 	dir := "/proc/" + strconv.Itoa(pid)
 	mem, err := unix.Open(dir+"/mem", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -39,7 +50,11 @@ func openMemory(pid int) (*processMemory, error) {
 		_ = unix.Close(mem)
 		return nil, openFailure(err)
 	}
-	return &processMemory{pid: pid, mem: mem, pagemap: pagemap}, nil
+	p := &processMemory{pid: pid, mem: mem, pagemap: pagemap}
+	if !hasSwap {
+		p.waitsLeft = migrationWaits
+	}
+	return p, nil
 }
 
 func openFailure(err error) error {
@@ -64,6 +79,11 @@ func (p *processMemory) states(address uint64, into []pageState) error {
 		for i := range count {
 			into[i] = stateOf(word(entries, wordSize*i))
 		}
+		if p.waitsLeft > 0 && slices.Contains(into[:count], swapped) {
+			p.waitsLeft--
+			time.Sleep(migrationPause)
+			continue
+		}
 		into, page = into[count:], page+uint64(count)
 	}
 	return nil
@@ -71,7 +91,7 @@ func (p *processMemory) states(address uint64, into []pageState) error {
 
 func stateOf(entry uint64) pageState {
 	switch {
-	case entry&pagemapSwapped != 0:
+	case entry&(pagemapSwapped|pagemapGuard) == pagemapSwapped:
 		return swapped
 	case entry&pagemapPresent == 0:
 		return absent

@@ -120,7 +120,7 @@ func (s *Source) walk(ctx context.Context, subject source.Subject, volume volume
 }
 
 func walkProcess(ctx context.Context, subject source.Subject, attempts int) (usage, error) {
-	memory, err := openMemory(subject.Proc.PID)
+	memory, err := openMemory(subject.Proc.PID, subject.Kernel.Swap.OrZero() > 0)
 	if err != nil {
 		return usage{}, err
 	}
