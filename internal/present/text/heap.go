@@ -24,12 +24,11 @@ func WriteHeapAnswer(w io.Writer, a *heaptable.Answer, style Style, reopen strin
 
 	paths := pathWriter{style: style}
 	for i, finding := range a.Findings {
-		label := string(finding.Kind) + ":"
 		if i == mostFindingsOfAKind {
-			sections = append(sections, Labelled(label, style.Bold, fmt.Sprintf("%d more are in --table findings", len(a.Findings)-i)))
+			sections = append(sections, fmt.Sprintf("Further findings are in --table findings (%d).\n", len(a.Findings)-i))
 			break
 		}
-		sections = append(sections, Labelled(label, style.Bold, finding.Text+".")+paths.draw(finding.Path))
+		sections = append(sections, boldLines("Leak: "+finding.Text, style)+paths.draw(finding.Path))
 	}
 	for _, retainer := range a.Retainers {
 		sections = append(sections, retainerLines(retainer, &paths))
@@ -58,7 +57,7 @@ func retainerLines(r heaptable.Retainer, paths *pathWriter) string {
 		title, via = fmt.Sprintf("%s %s retains a further %s", r.Name, r.ID, units.Bytes(r.Bytes)), "the rest"
 	}
 	var contents []linkLine
-	if r.Peers > 1 || r.Accumulation.Retained > r.Accumulation.Shallow {
+	if len(r.Contents) > 1 || (len(r.Contents) == 1 && r.Contents[0].Shallow != r.Accumulation.Shallow) {
 		contents = contentLines(via, r.Contents)
 	}
 	return boldLines(title, paths.style) + paths.draw(r.Path, contents...)

@@ -138,13 +138,13 @@ func (q Query) notes() []string {
 
 // Caveats returns what limits every answer about the heap.
 func (q Query) Caveats() []string {
-	// Runtimes leave a few references dangling in every dump.
-	const usualAbsentShare = 100
+	// A sound JVM dump has a thousand or so dangling references, to objects that class data sharing has not loaded.
+	const usualAbsent, usualAbsentShare = 5000, 100
 	warnings := slices.Clone(q.Warnings)
 	switch {
 	case slices.ContainsFunc(q.Roots, func(root heapgraph.Root) bool { return root.Kind == heapgraph.AssumedRoot }):
 		warnings = append(warnings, "objects whose holders were lost are taken to be roots, so paths and retained sizes are a guide only")
-	case !q.Partial && q.Absent > int64(len(q.Edges))/usualAbsentShare:
+	case !q.Partial && q.Absent > max(usualAbsent, int64(len(q.Edges))/usualAbsentShare):
 		warnings = append(warnings, units.Plural(int(q.Absent), "reference")+" to objects that the dump lacks could not be followed")
 	}
 	return warnings
