@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -26,6 +27,8 @@ func snapCommand() *cobra.Command {
 			if err := report.check(command); err != nil {
 				return err
 			}
+			// Nearly all that one dump allocates stays in use until the end.
+			debug.SetGCPercent(800)
 			done := showProgress(func() string { return "measuring" })
 			defer done()
 			recording, reopen, err := snap(flags)

@@ -128,12 +128,7 @@ func (r *Recorder) measure(j job) *draft {
 		return nil
 	}
 	explicit := j.trigger == model.Explicit
-	request := kernel.Request{
-		Detail:     j.detail,
-		Fresh:      explicit,
-		Exclusive:  explicit || r.dumpCount == 0,
-		Unrecorded: j.request.SummaryOnly,
-	}
+	request := kernel.Request{Detail: j.detail, Fresh: explicit, Exclusive: explicit || r.dumpCount == 0}
 	d := &draft{job: j}
 	var total int64
 	cost := cpuCost(func() {
@@ -165,6 +160,7 @@ func (r *Recorder) measure(j job) *draft {
 		r.dumpCount++
 		if !d.dump.Partial {
 			r.schedule.taken(d.dump, total)
+			r.group.RestartPeaks()
 		}
 	}
 	return d

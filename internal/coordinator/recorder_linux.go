@@ -46,13 +46,13 @@ type Recorder struct {
 	finished bool
 	end      model.End
 
-	dumpCount  int
-	generation uint64
-	turnTaken  time.Duration
-	lateTick   *plan // a periodic dump that waits for the turn
-	lastPoll   time.Duration
-	nextFlush  time.Duration
-	oomKills   model.Amount
+	dumpCount      int
+	generation     uint64
+	turnTaken      time.Duration
+	lateTick       *plan // a periodic dump that waits for the turn
+	lastTickLength time.Duration
+	nextFlush      time.Duration
+	oomKills       model.Amount
 	// discount is the observer's memory in the last dump that had answers.
 	discount int64
 	// reporting holds the processes whose providers have answered before.
@@ -125,34 +125,35 @@ func (r *Recorder) now() time.Duration { return time.Since(r.inbox.start) }
 // was not launched has no process left. It calls failed once if the sink fails,
 // and carries on.
 func (r *Recorder) Run(ctx context.Context, failed func(error)) {
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for reported := false; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-timer.C:
-		}
-		pause, running, err := r.tick()
+	var sinceLook time.Duration
+	for reported := false; ctx.Err() == nil; {
+		next, err := r.tick(sinceLook)
 		if err != nil && !reported {
 			reported = true
 			failed(err)
 		}
-		if !running && !r.config.Target.Launched {
+		if next.watch == nil {
 			return
 		}
-		timer.Reset(pause)
+		sinceLook = next.watch.Wait(ctx, next.period, next.atMost)
 	}
 }
 
-// tick makes one poll, and returns how long to wait for the next.
-func (r *Recorder) tick() (pause time.Duration, running bool, err error) {
+// pause says how to wait for the next poll. It has no watch if there is none.
+type pause struct {
+	watch          *kernel.Watch
+	period, atMost time.Duration
+}
+
+// tick makes one poll. sinceLook is how long the target went unwatched before it.
+func (r *Recorder) tick(sinceLook time.Duration) (next pause, err error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	began := r.now()
+	r.end.LongestGap = max(r.end.LongestGap, sinceLook+r.lastTickLength)
 	var estimate kernel.Estimate
 	cost := cpuCost(func() { estimate = r.poll() })
-	running = r.group.Running() > 0
+	running := r.group.Running() > 0
 	if running {
 		r.startDueDump(estimate)
 	}
@@ -161,17 +162,24 @@ func (r *Recorder) tick() (pause time.Duration, running bool, err error) {
 		r.roster.prune(now - r.config.DumpInterval - rosterMemory)
 		err = r.sink.Flush()
 	}
-	period := max(r.config.PollInterval, min(time.Duration(float64(cost)/pollCostShare), flushPeriod))
-	return min(began+period, r.schedule.nextPeriodic) - r.now(), running, err
+	if !running && !r.config.Target.Launched {
+		return pause{}, err
+	}
+	now := r.now()
+	r.lastTickLength = now - began
+	next = pause{r.group.Watch(), max(r.config.PollInterval, time.Duration(float64(cost)/pollCostShare)), r.nextFlush - now}
+	if running {
+		next.atMost = min(next.atMost, r.schedule.nextPeriodic-now)
+	}
+	if r.lateTick != nil {
+		next.atMost = min(next.atMost, next.period)
+	}
+	return next, err
 }
 
 func (r *Recorder) poll() kernel.Estimate {
 	estimate := r.group.Poll()
 	now := r.now()
-	if r.lastPoll > 0 {
-		r.end.LongestGap = max(r.end.LongestGap, now-r.lastPoll)
-	}
-	r.lastPoll = now
 	// Until the first dump, nothing is known of what running processes share.
 	if r.dumpCount > 0 || r.config.Target.Launched {
 		r.timeline.add(model.Poll{Time: now, Footprint: estimate.Footprint}, r.sink.Poll)

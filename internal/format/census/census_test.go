@@ -199,7 +199,7 @@ func TestACutAtAnyByteGivesWhatIsIntact(t *testing.T) {
 	want := randomRecording(3, 3)
 	whole := write(t, want)
 	dumpCount := 0
-	for length := range len(whole) {
+	for length := range whole {
 		got, err := read(whole[:length])
 		if (err != nil) != (length < headerSize) {
 			t.Fatalf("cut at %d: %v", length, err)

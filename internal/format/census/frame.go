@@ -85,7 +85,7 @@ func encodeFrame(segment, sequence uint32, message proto.Message) ([]byte, error
 	if max(len(plain), len(payload)) > MaxFrameBytes {
 		return nil, fmt.Errorf("a frame of %d bytes is over the limit of %d", len(plain), MaxFrameBytes)
 	}
-	header := append(data[:0], frameMarker...)
+	header := data[:copy(data, frameMarker)]
 	for _, field := range []uint32{segment, sequence, uint32(len(payload)), crc32.Checksum(payload, castagnoli)} {
 		header = binary.LittleEndian.AppendUint32(header, field)
 	}

@@ -17,7 +17,7 @@ type Status struct {
 func ParseStatus(text []byte) Status {
 	var status Status
 	for line := range bytes.Lines(text) {
-		key, value, _ := cutKey(line)
+		key, value := cutKey(line)
 		switch string(key) {
 		case "VmHWM":
 			status.HighWaterRSS = parseKiB(value)
@@ -50,7 +50,7 @@ func (s *Status) CopyTo(c *model.Counters) {
 func ParseRollup(text []byte) model.Counters {
 	var c model.Counters
 	for line := range bytes.Lines(text) {
-		key, value, _ := cutKey(line)
+		key, value := cutKey(line)
 		if counter := rollupCounter(&c, key); counter != nil {
 			*counter = parseKiB(value)
 		}

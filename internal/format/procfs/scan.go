@@ -67,12 +67,12 @@ func parseScaled(text []byte, unit uint64) model.Amount {
 func parseKiB(text []byte) model.Amount { return parseScaled(text, 1024) }
 
 // cutKey splits a "Key: value" line.
-func cutKey(line []byte) (key, value []byte, ok bool) {
+func cutKey(line []byte) (key, value []byte) {
 	colon := bytes.IndexByte(line, ':')
 	if colon < 0 {
-		return nil, nil, false
+		return nil, nil
 	}
-	return line[:colon], line[colon+1:], true
+	return line[:colon], line[colon+1:]
 }
 
 // ParsePIDs reads a list of pids, as in task/TID/children and cgroup.procs.

@@ -37,7 +37,7 @@ func (r *MapsReader) Read(text io.Reader, maps []model.Mapping) ([]model.Mapping
 	for lines.Scan() {
 		line := lines.Bytes()
 		if len(line) > 0 && 'A' <= line[0] && line[0] <= 'Z' {
-			if len(maps) > 0 {
+			if len(maps) > 0 && mayMatter(line) {
 				setField(&maps[len(maps)-1], line)
 			}
 			continue
@@ -101,8 +101,17 @@ func parseHexPair(text []byte, separator byte) (first, second uint64, ok bool) {
 	return first, second, okFirst && okSecond
 }
 
+// mayMatter passes over most lines at a glance: the fields that we never use, and
+// zeros, except where a field's presence is news.
+func mayMatter(line []byte) bool {
+	if len(line) < 8 || line[0] == 'K' || line[0] == 'M' || line[1] == 'i' || line[1] == 'e' {
+		return false // KernelPageSize, MMUPageSize, Size, Referenced, …
+	}
+	return string(line[len(line)-5:]) != " 0 kB" || line[3] == '_' || line[4] == 'P'
+}
+
 func setField(m *model.Mapping, line []byte) {
-	key, value, _ := cutKey(line)
+	key, value := cutKey(line)
 	var field *int64
 	switch string(key) {
 	case "Rss":

@@ -50,7 +50,11 @@ func (l TreeLayout) draw(out *strings.Builder, root, node *table.Tree, branch, s
 	room := max(Width-figuresWidth-utf8.RuneCountInString(branch), 30)
 	lines := l.breakLine(names, room)
 	if change := node.Value - node.Before; l.ShowGrowth && isNotable(change, root.Value) {
-		lines[len(lines)-1] += l.Style.Dim("  " + units.Change(change))
+		note := "  " + units.Change(change)
+		if depth == 0 {
+			note += " since the start"
+		}
+		lines[len(lines)-1] += l.Style.Dim(note)
 	}
 	out.WriteString(l.figures(root, node) + l.Style.Dim(branch) + lines[0] + "\n")
 	for _, line := range lines[1:] {

@@ -15,8 +15,6 @@ type Request struct {
 	// Exclusive asks how much of the memory no outsider shares, if the group is
 	// part of a larger family.
 	Exclusive bool
-	// Unrecorded leaves each process's peak RSS running on to the next dump.
-	Unrecorded bool
 }
 
 const (
@@ -59,9 +57,6 @@ func (g *Group) Dump(request Request) *model.Dump {
 		}
 		if dump.Settled || attempt == maxAttempts || !request.Fresh && time.Since(began) > retryWindow {
 			g.complete(dump, entries, holdings)
-			if !request.Unrecorded {
-				g.restartPeaks(entries)
-			}
 			if request.Exclusive && request.Detail == model.Detailed && g.hasOutsideFamily(dump) {
 				g.measureExclusive(dump, entries)
 			}
@@ -146,16 +141,15 @@ func (g *Group) complete(dump *model.Dump, entries []entry, holdings [][]model.H
 	g.calibrate(dump, entries)
 }
 
-func (g *Group) restartPeaks(entries []entry) {
-	for _, e := range entries {
-		if e.gone() {
-			continue
+// RestartPeaks begins the next period of each process's peak RSS. It is for after a
+// dump that is kept.
+func (g *Group) RestartPeaks() {
+	for _, m := range g.members {
+		if g.options.ResetPeak && m.measurable() {
+			_ = os.WriteFile(m.dir+"/clear_refs", []byte("5"), 0)
+			g.readStatus(m)
 		}
-		e.peakRSS = e.status.RSS.OrZero()
-		if g.options.ResetPeak {
-			_ = os.WriteFile(e.dir+"/clear_refs", []byte("5"), 0)
-			g.readStatus(e.member)
-		}
+		m.peakRSS = m.status.RSS.OrZero()
 	}
 }
 

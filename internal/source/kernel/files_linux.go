@@ -16,6 +16,7 @@ import (
 // more than the small files themselves.
 type files struct {
 	buffer []byte
+	name   *[unix.PathMax]byte
 	maps   procfs.MapsReader
 }
 
@@ -100,6 +101,10 @@ func (f *files) listNumbers(path string) ([]int, error) {
 		return nil, err
 	}
 	defer dir.close()
+	return f.listOpen(dir)
+}
+
+func (f *files) listOpen(dir descriptor) ([]int, error) {
 	if len(f.buffer) == 0 {
 		f.buffer = make([]byte, 8<<10)
 	}
@@ -134,9 +139,12 @@ type fileFacts struct {
 }
 
 // statFile never waits for the server of a network file system.
-func statFile(path string) (fileFacts, error) {
+func statFile(path string) (fileFacts, error) { return descriptor(unix.AT_FDCWD).stat(path) }
+
+// stat is statFile for a path within a directory.
+func (d descriptor) stat(path string) (fileFacts, error) {
 	var stx unix.Statx_t
-	err := unix.Statx(unix.AT_FDCWD, path, unix.AT_STATX_DONT_SYNC|unix.AT_NO_AUTOMOUNT, unix.STATX_BASIC_STATS, &stx)
+	err := unix.Statx(int(d), path, unix.AT_STATX_DONT_SYNC|unix.AT_NO_AUTOMOUNT, unix.STATX_BASIC_STATS, &stx)
 	return fileFacts{
 		id:       model.FileID{Device: unix.Mkdev(stx.Dev_major, stx.Dev_minor), Inode: stx.Ino},
 		regular:  stx.Mode&unix.S_IFMT == unix.S_IFREG,

@@ -36,7 +36,9 @@ type Group struct {
 	lastID  model.ProcID
 	// following is false while the processes that already ran are being found.
 	following bool
-	changed   []model.Proc
+	// active is true if a member has run or joined since the last poll began.
+	active  bool
+	changed []model.Proc
 	// reshaped is true if a process has come, gone or called exec since the
 	// rollups were last read, which shifts everyone's proportional figures.
 	reshaped bool

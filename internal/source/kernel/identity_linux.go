@@ -21,6 +21,7 @@ func (g *Group) describe(m *member, stat *procfs.Stat) {
 	if args := g.readArguments(m.dir); len(args) > 0 {
 		m.proc.Args = args
 	}
+	m.describedActivity = m.activity
 	m.proc.Name = fullName(stat.Name, m.proc.Args)
 	m.observer = len(m.proc.Args) > 1 && m.proc.Args[1] == "ctl" && isOurProgram(m.dir)
 	if m.proc.Type == "" {
@@ -37,9 +38,10 @@ func isOurProgram(dir string) bool {
 // redescribe notices a forked process that has taken a role by rewriting its
 // arguments, as the children of Chromium's zygote do.
 func (g *Group) redescribe(m *member) {
-	if !m.proc.Forked {
+	if !m.proc.Forked || m.describedActivity == m.activity {
 		return
 	}
+	m.describedActivity = m.activity
 	args := g.readArguments(m.dir)
 	if role := roleFromArguments(args); role != "" && role != roleFromArguments(m.proc.Args) {
 		m.proc.Args, m.proc.Type = args, role

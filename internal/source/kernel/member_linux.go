@@ -35,6 +35,8 @@ type member struct {
 	descriptors descriptorScan
 	// When its children were last listed.
 	walkedEpoch, walkedActivity uint64
+	// When its arguments were last read.
+	describedActivity uint64
 }
 
 func (m *member) running() bool { return m.proc.Exit == nil }
@@ -76,7 +78,7 @@ func (g *Group) admit(pid int, root bool) {
 		m.proc.Parent = parent.proc.ID
 	}
 	g.members = append(g.members, m)
-	g.byPID[pid] = m
+	g.byPID[pid], g.active = m, true
 
 	g.beginImage(m, &stat)
 	if !m.hidden {
@@ -113,6 +115,7 @@ func (g *Group) observe(m *member, force bool) {
 	if cpu != m.cpuTime || !alive {
 		m.cpuTime = cpu
 		m.activity++
+		g.active = true
 	} else if !force {
 		return
 	}

@@ -38,6 +38,7 @@ func (m *member) doubt() int64 {
 
 // Poll follows the processes and estimates the footprint.
 func (g *Group) Poll() Estimate {
+	g.active = false
 	g.refresh(quick)
 	var private, unsized, mostMapped, doubt int64
 	for _, m := range g.members {

@@ -51,9 +51,6 @@ func (m *member) isOutdated(detail model.Detail, now time.Duration) bool {
 // readDeeply replaces m's reading.
 func (g *Group) readDeeply(m *member, detail model.Detail) {
 	g.redescribe(m)
-	if g.readStatus(m); m.leaving {
-		return
-	}
 	r := &reading{detail: detail, time: g.now(), activity: m.activity, stat: m.stat, status: m.status}
 	if err := g.readPageTables(m, r); err != nil {
 		r.counters, r.maps, r.mapped = model.Counters{}, nil, nil
@@ -86,7 +83,7 @@ func (g *Group) readPageTables(m *member, r *reading) error {
 			return err
 		}
 	}
-	maps, err := g.readMaps(m, "/smaps")
+	maps, err := g.readSmaps(m)
 	if err != nil {
 		return err
 	}
@@ -116,11 +113,11 @@ func (g *Group) readRollup(m *member, r *reading) error {
 // readWithoutSmaps is enough where the rollup already says how much of each
 // object the process maps: if there is only one, or none is resident.
 func (g *Group) readWithoutSmaps(m *member, r *reading) (done bool, err error) {
-	maps, err := g.readMaps(m, "/maps")
+	maps, err := g.files.readFileMaps(m.dir+"/maps", g.scratch[:0])
 	if err != nil {
 		return false, err
 	}
-	r.mapped = g.objects.findMapped(&g.files, m, maps)
+	g.scratch, r.mapped = maps, g.objects.findMapped(&g.files, m, maps)
 	if len(r.mapped) > 1 && m.status.RSSShmem.OrZero() > 0 {
 		return false, nil
 	}
@@ -135,9 +132,9 @@ func (g *Group) readWithoutSmaps(m *member, r *reading) (done bool, err error) {
 	return r.counters.PSSAnon.IsKnown(), nil
 }
 
-// readMaps returns mappings that are valid until the next call.
-func (g *Group) readMaps(m *member, name string) ([]model.Mapping, error) {
-	maps, err := g.files.readMaps(m.dir+name, g.scratch[:0])
+// readSmaps returns mappings that are valid until the next read.
+func (g *Group) readSmaps(m *member) ([]model.Mapping, error) {
+	maps, err := g.files.readMaps(m.dir+"/smaps", g.scratch[:0])
 	if err != nil {
 		return nil, err
 	}

@@ -25,8 +25,9 @@ type search struct {
 	epoch   uint64
 	lastPID string
 	// again covers a fork that had taken its pid but was not visible yet.
-	again       bool
-	targetEpoch uint64
+	again               bool
+	targetEpoch         uint64
+	anyRanSinceThorough bool
 }
 
 // ownChildren names the list that has our orphans: they go to the first thread of
@@ -51,12 +52,19 @@ func (g *Group) refresh(effort effort) {
 		return
 	}
 	g.noteForks()
+	g.search.anyRanSinceThorough = g.search.anyRanSinceThorough || anyRan
+	known := len(g.members)
 	if effort == thorough || g.search.targetEpoch != g.search.epoch {
 		g.search.targetEpoch = g.search.epoch
 		g.findTargets(effort)
 	}
-	if g.target.Cgroup == "" {
+	// An idle process gains a child only if another one runs, whatever the rest of
+	// the machine is forking.
+	if g.target.Cgroup == "" && (g.search.anyRanSinceThorough || len(g.members) > known) {
 		g.findDescendants(effort)
+	}
+	if effort == thorough {
+		g.search.anyRanSinceThorough = false
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 // a false peak at every fork.
 func (g *Group) settleInheritance(m, parent *member) {
 	if parent != nil && parent.measurable() {
-		if g.observe(parent, true); sameAddressSpace(m, parent) {
+		if g.observe(parent, g.following); sameAddressSpace(m, parent) {
 			m.borrows = parent
 		}
 	}

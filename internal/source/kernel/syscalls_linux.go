@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -10,11 +11,21 @@ import (
 // needs no permission and no descriptor, and is the cheapest way to learn that
 // a process cannot have changed.
 func cpuTime(pid int) (nanoseconds int64, ok bool) {
+	var t syscall.Timespec
+	ok = readClock(cpuClock(pid), &t)
+	return t.Nano(), ok
+}
+
+func cpuClock(pid int) int32 {
 	const schedulerClock = 2
-	var t unix.Timespec
-	clock := int32(^pid<<3 | schedulerClock)
-	_, _, errno := unix.RawSyscall(unix.SYS_CLOCK_GETTIME, uintptr(clock), uintptr(unsafe.Pointer(&t)), 0)
-	return t.Nano(), errno == 0
+	return int32(^pid<<3 | schedulerClock)
+}
+
+//go:nosplit
+//go:norace
+func readClock(id int32, into *syscall.Timespec) bool {
+	_, _, errno := syscall.RawSyscall6(unix.SYS_CLOCK_GETTIME, uintptr(id), uintptr(unsafe.Pointer(into)), 0, 0, 0, 0)
+	return errno == 0
 }
 
 // compareAddressSpaces orders two threads by their address space, and gives 0

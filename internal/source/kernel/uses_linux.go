@@ -1,9 +1,9 @@
 package kernel
 
 import (
+	"os"
 	"path"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -196,20 +196,21 @@ func (g *Group) scanDescriptors(m *member, fresh bool) {
 }
 
 func (g *Group) findOpen(m *member) (uses []use, descriptorCount int) {
-	descriptors, _ := g.files.listNumbers(m.dir + "/fd")
-	var link [unix.PathMax]byte
+	dir, err := open(m.dir+"/fd", unix.O_RDONLY|unix.O_DIRECTORY)
+	if err != nil {
+		return nil, 0
+	}
+	defer dir.close()
+	descriptors, _ := g.files.listOpen(dir)
+	seen := map[model.FileID]bool{}
 	for _, fd := range descriptors {
+		facts, err := dir.stat(strconv.Itoa(fd))
+		if err != nil || !facts.regular || unix.Major(facts.id.Device) != 0 || seen[facts.id] {
+			continue
+		}
+		seen[facts.id] = true
 		handle := m.dir + "/fd/" + strconv.Itoa(fd)
-		// Sockets and pipes are told apart by their link, which is cheaper than stat.
-		n, err := unix.Readlink(handle, link[:])
-		if err != nil || link[0] != '/' {
-			continue
-		}
-		facts, err := statFile(handle)
-		if err != nil || !facts.regular || slices.ContainsFunc(uses, func(u use) bool { return u.key.file == facts.id }) {
-			continue
-		}
-		name := string(link[:n])
+		name, _ := os.Readlink(handle)
 		if kind, ok := g.objects.kindOf(&g.files, m, facts.id, name); ok {
 			uses = append(uses, use{key: objectKey{file: facts.id}, kind: kind, path: name, handles: []string{handle}})
 		}

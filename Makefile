@@ -1,0 +1,57 @@
+TOOLS := $(CURDIR)/.tools
+BIN := $(TOOLS)/main/bin
+IF_INSTALLED := $(CURDIR)/scripts/if-installed.sh
+# It names the tests that were skipped, and why.
+GOTEST := go run gotest.tools/gotestsum@v1.13.0 --format pkgname --
+MODULES := . sdk examples/shop test/clients/subject bench/clients/minimal
+CONCURRENT := ./internal/coordinator ./internal/source/client ./test/clients
+FUZZTIME := 30s
+
+.PHONY: build test packages tools lint generate check-generated test-sdk test-go bench fuzz
+
+build:
+	CGO_ENABLED=0 go build -o bin/memcensus ./cmd/memcensus
+
+test: packages tools lint check-generated test-sdk test-go
+
+packages:
+	scripts/install-packages.sh
+
+tools:
+	scripts/install-tools.sh
+
+lint: tools
+	set -e; for module in $(MODULES); do (cd $$module && $(BIN)/golangci-lint run --build-tags sdk ./...); done
+	go mod tidy -diff
+	set -e; for target in linux/arm64 darwin/arm64 windows/amd64; do \
+		export GOOS=$${target%/*} GOARCH=$${target#*/} CGO_ENABLED=0; go build -o /dev/null ./cmd/memcensus; go -C sdk vet ./...; done
+	cd proto && $(BIN)/buf lint
+	$(IF_INSTALLED) $(BIN)/ruff check --no-cache examples test/workloads
+	$(IF_INSTALLED) $(BIN)/mypy --strict --cache-dir /dev/null examples/python
+
+generate: tools
+	cd proto && $(BIN)/buf generate
+	$(MAKE) -C agents/malloc
+
+# What is built and committed must be what its source gives.
+check-generated: tools
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && mkdir "$$fresh/proto" && \
+	(cd proto && $(BIN)/buf generate -o "$$fresh/proto") && cd "$$fresh" && \
+	for file in $$(find internal -type f); do cmp "$$file" "$(CURDIR)/$$file" || { echo "run 'make generate'" >&2; exit 1; }; done
+	$(MAKE) -C agents/malloc check
+
+test-sdk: tools
+	go -C sdk test -race ./...
+	set -e; for release in 1.24 1.25; do CGO_ENABLED=0 GOROOT= $(IF_INSTALLED) $(TOOLS)/go$$release/bin/go -C sdk test ./...; done
+
+# One package at a time: some tests take the whole machine's memory as their truth.
+test-go: packages
+	$(GOTEST) -race -count 1 -p 1 $(CONCURRENT)
+	$(GOTEST) -count 1 -p 1 -timeout 20m $$(go list ./... | grep -v '/test/clients$$')
+
+bench: packages
+	@failed=0; for bench in bench/*/main.go; do echo "== $$(dirname $$bench)"; go run ./$$(dirname $$bench) || failed=1; done; exit $$failed
+
+fuzz:
+	@set -e; grep -rHo --include '*_test.go' '^func Fuzz[A-Za-z0-9]*' internal | while IFS=': ' read -r file _ name; do \
+		go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME); done
