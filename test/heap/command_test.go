@@ -105,7 +105,7 @@ func TestTargetCarriesOnWithoutTheRecorder(t *testing.T) {
 	for name, signal := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "stalled": syscall.SIGSTOP} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			// The subshell has its buffer before the signal, and churn has to make one after it.
+			// The shell has its buffer before the signal, and churn has to make one after it.
 			script := `echo; read _; i=0; while [ $i -lt 3000 ]; do i=$((i+1)); eval "v$i=x"; done; "$0" 1 50000`
 			command, file := recorder(t, []string{"--heap-interval", "0", "--heap-buffer", "64K"}, "sh", "-c", script, churn)
 			program := harness.Start(t, command)

@@ -127,7 +127,7 @@ func TestEveryEntryPointIsCountedOnce(t *testing.T) {
 	}
 }
 
-// musl's calloc calls malloc, which gave the bytes a second chance of being sampled.
+// musl's calloc calls malloc, which must not give the bytes a second chance of being sampled.
 func TestNestedEntryPointsAreSampledOnce(t *testing.T) {
 	const runs = 20
 	musl := allocators["musl"]

@@ -82,6 +82,7 @@ func TestProgramInAnotherPIDNamespaceHasOurPID(t *testing.T) {
 	needPIDNamespaces(t)
 	x := launch(t, newSource(t, exact), "unshare", "--pid", "--fork", compile(t, "gcc", "endings.c"), "wait")
 	x.line()
+	x.Ended() // only a process that still runs can be asked for its parent
 	x.resume()
 	x.finish()
 	if proc := heapWith(t, x.Ended(), "leak").Proc; proc.PID <= 1 || proc.PPID != x.pid() {

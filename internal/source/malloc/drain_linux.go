@@ -94,7 +94,7 @@ func (s *Source) welcome(a arrival) *family {
 	}
 	if !p.isLocal {
 		stat, _ := readStat(a.pid)
-		p.proc.PPID = stat.ppid
+		p.proc.PPID = stat.ppid // 0 if it is gone already
 	}
 	paused := s.paused
 	if relative := cmp.Or(s.byPID[a.pid], s.byPID[p.proc.PPID]); relative != nil {
