@@ -1,0 +1,2 @@
+// Package cclient tests sdk/c/memcensus.h, through the real binary.
+package cclient
