@@ -136,24 +136,25 @@ func (g *Graph) Referrers(n NodeID) iter.Seq[Reference] {
 	}
 }
 
-// labelBetween returns the label of the strongest reference from one object to another.
-func (g *Graph) labelBetween(from, to NodeID) (best Label, found bool) {
+// labelBetween returns the label of the strongest reference from one object to another, or 0.
+func (g *Graph) labelBetween(from, to NodeID) (best Label) {
+	found := false
 	for e := g.FirstEdge[from]; e < g.FirstEdge[from+1]; e++ {
 		if g.Edges[e].To() != to {
 			continue
 		}
 		label := g.label(e)
 		if label.Strength() == Strong {
-			return label, true
+			return label
 		}
 		if !found || label.Strength() < best.Strength() {
 			best, found = label, true
 		}
 	}
 	if g.Class(from).Object == to {
-		return classLabel, true
+		return classLabel
 	}
-	return best, found
+	return best
 }
 
 func (g *Graph) label(edge uint32) Label { return Label(g.Labels.At(int(edge))) }

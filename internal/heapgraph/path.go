@@ -79,7 +79,7 @@ func (h *Heap) chainTo(n NodeID) []NodeID {
 func (h *Heap) step(chain []NodeID, i int) Step {
 	step := Step{Reference: Reference{Node: chain[i]}}
 	if i > 0 {
-		step.Label, _ = h.labelBetween(chain[i-1], chain[i])
+		step.Label = h.labelBetween(chain[i-1], chain[i])
 	}
 	return step
 }

@@ -182,7 +182,7 @@ func (h *Heap) IsLinked(n NodeID) bool {
 			break
 		}
 		if h.ClassOf[n] == class {
-			label, _ := h.labelBetween(n, next)
+			label := h.labelBetween(n, next)
 			if step == 0 {
 				link = label.pattern()
 			} else if label.pattern() == link {

@@ -129,7 +129,7 @@ func TestDamageCostsOnlyTheRestOfItsSegment(t *testing.T) {
 
 func TestAFileCutAnywhereGivesWhatIsIntact(t *testing.T) {
 	whole, objects := smallDump(8), 0
-	for size := range len(whole) {
+	for size := range whole {
 		graph, err := Read(bytes.NewReader(whole[:size]), int64(size), Options{})
 		if err != nil {
 			if objects > 0 {

@@ -42,7 +42,8 @@ func newScanner(d *dump, options heapgraph.Options) *scanner {
 }
 
 func (s *scanner) records() error {
-	for s.position() < s.dump.size && s.record() && !s.cut && s.refusal == nil {
+	for more := true; more && s.position() < s.dump.size; {
+		more = s.record() && !s.cut && s.refusal == nil
 	}
 	switch {
 	case s.err != nil:

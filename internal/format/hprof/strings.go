@@ -95,11 +95,14 @@ func (d *dump) Text(n heapgraph.NodeID, maxRunes int) (string, bool) {
 func (d *dump) Fingerprinter() func(heapgraph.NodeID) uint64 {
 	r := d.newTextReader()
 	var hash maphash.Hash
+	// Strings may share an array, so a crafted file could have one hashed without end.
+	budget := 16 * d.size
 	return func(n heapgraph.NodeID) uint64 {
 		size, enc, ok := r.seek(n)
-		if !ok {
+		if !ok || size > budget {
 			return 0
 		}
+		budget -= size
 		hash.Reset()
 		r.arrays.eachPiece(size, func(piece []byte) { _, _ = hash.Write(piece) })
 		return hash.Sum64() + uint64(enc)

@@ -1,6 +1,7 @@
 package v8heap
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -75,8 +76,11 @@ func parseHeader(text []byte) (header, error) {
 		NodeCount int64 `json:"node_count"`
 		EdgeCount int64 `json:"edge_count"`
 	}
-	if err := json.Unmarshal(text, &file); err != nil {
-		return header{}, fmt.Errorf("its header is not as V8 writes it: %w", err)
+	err := json.Unmarshal(text, &file)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return header{}, fmt.Errorf("its header has an unexpected %s in %s", mismatch.Value, cmp.Or(mismatch.Field, "snapshot"))
+	} else if err != nil {
+		return header{}, fmt.Errorf("its header is not JSON: %w", err)
 	}
 	meta := file.Meta
 	h := header{nodeCount: file.NodeCount, edgeCount: file.EdgeCount, typeNames: slices.Clone(nodeTypeNames)}

@@ -47,7 +47,7 @@ func TestTheSameJSONWrittenOtherwiseGivesTheSameHeap(t *testing.T) {
 
 func TestAFileCutAnywhereGivesWhatIsIntact(t *testing.T) {
 	whole, objects := pageFile(), 0
-	for size := range len(whole) {
+	for size := range whole {
 		graph, err := Read(bytes.NewReader(whole[:size]), heapgraph.Options{})
 		if err != nil {
 			if objects > 0 || !strings.Contains(err.Error(), "is cut") {
@@ -87,7 +87,7 @@ func TestFalseCountsCostNoMemory(t *testing.T) {
 
 func TestASnapshotThatIsTooLargeIsRefusedAtItsHeader(t *testing.T) {
 	file := replaced(`"node_count":`, `"node_count":17000000,"was":`)
-	header := file[:bytes.Index(file, []byte(`"nodes"`))]
+	header, _, _ := bytes.Cut(file, []byte(`"nodes"`))
 	for name, c := range map[string]struct {
 		file  []byte
 		limit int64
@@ -101,13 +101,13 @@ func TestASnapshotThatIsTooLargeIsRefusedAtItsHeader(t *testing.T) {
 
 func TestRefusalsNameTheCause(t *testing.T) {
 	for want, file := range map[string][]byte{
-		`no "snapshot" member`:        []byte(`{"traceEvents":[]}`),
-		`lacks the field "self_size"`: replaced("self_size", "size"),
-		"does not list the types":     replaced(`"node_types"`, `"other"`),
-		"not as V8 writes it":         replaced(`"node_count":`, `"node_count":"many","was":`),
-		"passes the limit":            replaced(`"node_count"`, `"x":"`+strings.Repeat("x", MaxHeaderBytes)+`","node_count"`),
-		"where a whole number":        replaced(`"nodes":[1,`, `"nodes":[-1,`),
-		"has no nodes":                replaced(`"nodes":`, `"nodes":[],"was":`),
+		`no "snapshot" member`:            []byte(`{"traceEvents":[]}`),
+		`lacks the field "self_size"`:     replaced("self_size", "size"),
+		"does not list the types":         replaced(`"node_types"`, `"other"`),
+		"unexpected string in node_count": replaced(`"node_count":`, `"node_count":"many","was":`),
+		"passes the limit":                replaced(`"node_count"`, `"x":"`+strings.Repeat("x", MaxHeaderBytes)+`","node_count"`),
+		"where a whole number":            replaced(`"nodes":[1,`, `"nodes":[-1,`),
+		"has no nodes":                    replaced(`"nodes":`, `"nodes":[],"was":`),
 	} {
 		if _, err := Read(bytes.NewReader(file), heapgraph.Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q in it", err, want)

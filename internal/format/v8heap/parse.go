@@ -8,7 +8,7 @@ import (
 	"github.com/memcensus/memcensus/internal/heapgraph"
 )
 
-const rowsPerBatch = 4096
+const rowsPerBatch = 1024
 
 // parser fills a snapshot from the members of the file's one object.
 type parser struct {
@@ -97,7 +97,7 @@ func (p *parser) readHeader() {
 	}
 	var err error
 	if p.header, err = parseHeader(text); err != nil {
-		p.refuse(fmt.Errorf("this is not a heap snapshot that memcensus can read: %w", err))
+		p.refuse(fmt.Errorf("cannot read this snapshot: %w; use the file as V8 wrote it", err))
 		return
 	}
 	p.hasHeader = true

@@ -20,7 +20,7 @@ type scanner struct {
 	err    error
 }
 
-func newScanner(r io.Reader) *scanner { return &scanner{source: r, store: make([]byte, 256<<10)} }
+func newScanner(r io.Reader) *scanner { return &scanner{source: r, store: make([]byte, 64<<10)} }
 
 func (s *scanner) position() int64 { return s.end - int64(len(s.buffer)) }
 

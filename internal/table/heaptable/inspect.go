@@ -144,7 +144,10 @@ func fieldsTable(q Query) *table.Table {
 func pathTable(q Query) *table.Table {
 	path := q.PathTo(q.Focus)
 	steps := func(yield func(int) bool) {
-		for i := 0; i < len(path.Steps) && yield(i); i++ {
+		for i := range path.Steps {
+			if !yield(i) {
+				return
+			}
 		}
 	}
 	return newTable("path", "this object is unreachable", objectFields(q, func(i int) heapgraph.NodeID { return path.Steps[i].Node },
