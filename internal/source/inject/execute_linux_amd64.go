@@ -1,0 +1,198 @@
+package inject
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	directionFlag = 1 << 10
+	// openSignals stay unblocked during the call, since the kernel would make a blocked fault fatal.
+	openSignals = 1<<(doneSignal-1) | 1<<(unix.SIGSEGV-1) | 1<<(unix.SIGBUS-1) | 1<<(unix.SIGSYS-1)
+)
+
+// execution is a job under way in a stopped thread.
+type execution struct {
+	*process
+	*job
+	thread   *tracee
+	deadline time.Time
+	vectors  []byte
+	orders   orders
+	// sp is the lowest address in use on the thread's stack, and stack what is yet to be written there.
+	sp    uint64
+	stack []byte
+}
+
+func (p *process) execute(t *tracee, j *job) (Result, error) {
+	e := &execution{process: p, job: j, thread: t, deadline: time.Now().Add(j.Patience), sp: t.regs.Rsp - redZone}
+	if err := e.saveThread(); err != nil {
+		return Result{}, err
+	}
+	result, err := e.borrowThread()
+	if errors.Is(err, errTimeout) {
+		return Result{}, fmt.Errorf("it did not finish loading within %v, because another thread holds a lock or it is paused; it will carry on by itself, so try again later", j.Patience)
+	}
+	e.restoreThread()
+	return result, err
+}
+
+// push puts bytes on the stack, and returns their address.
+func (e *execution) push(raw []byte, alignment uint64) uint64 {
+	address := (e.sp - uint64(len(raw))) &^ (alignment - 1)
+	padded := make([]byte, e.sp-address, e.sp-address+uint64(len(e.stack)))
+	copy(padded, raw)
+	e.sp, e.stack = address, append(padded, e.stack...)
+	return address
+}
+
+func (e *execution) flushStack() error {
+	err := e.write(e.sp, e.stack)
+	e.stack = nil
+	return err
+}
+
+// saveThread changes nothing but free stack.
+func (e *execution) saveThread() (err error) {
+	if e.vectors, err = e.thread.transferVectors(unix.PTRACE_GETREGSET, make([]byte, maxVectorBytes)); err != nil {
+		return fmt.Errorf("its vector registers could not be saved (%w); start it with `memcensus run --heap`", err)
+	}
+	vectorsAt := e.push(vectorsForFrame(e.vectors), 64)
+	e.orders.Frame = e.push(encode(newFrame(e.thread, e.sigreturn, vectorsAt)), 16)
+	return e.flushStack()
+}
+
+// restoreThread does what the signal frame would, and better: the kernel resumes
+// the interrupted system call with the rest of its timeout. The registers come
+// last, so that the frame takes over if we are killed before that.
+func (e *execution) restoreThread() {
+	_, err := e.thread.transferVectors(unix.PTRACE_SETREGSET, e.vectors)
+	if err == nil && e.thread.setMask(e.thread.mask) == nil {
+		_ = unix.PtraceSetRegs(e.thread.tid, &e.thread.regs)
+	}
+}
+
+func (e *execution) borrowThread() (Result, error) {
+	if err := e.mapScratch(); err != nil {
+		return Result{}, err
+	}
+	result, err := e.runBootstrap()
+	if errors.Is(err, errTimeout) {
+		return Result{}, err
+	}
+	if _, endErr := e.thread.finishSyscall(unix.SYS_MUNMAP, e.deadline); endErr != nil {
+		_ = result.File.Close()
+		return Result{}, endErr
+	}
+	return result, err
+}
+
+// jump sets the registers for code of ours, with no system call left to restart.
+func (e *execution) jump(regs unix.PtraceRegs, pc, sp uint64) error {
+	regs.Rip, regs.Rsp, regs.Orig_rax = pc, sp, ^uint64(0)
+	regs.Eflags &^= directionFlag
+	if unix.PtraceSetRegs(e.thread.tid, &regs) != nil {
+		return ErrGone
+	}
+	return nil
+}
+
+func (e *execution) mapScratch() error {
+	regs := e.thread.regs
+	regs.Rax, regs.Rdi, regs.Rsi = unix.SYS_MMAP, 0, uint64(len(e.scratch))
+	regs.Rdx, regs.R10, regs.R8, regs.R9 = unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS, 0, 0
+	if err := e.jump(regs, e.syscall, e.orders.Frame); err != nil {
+		return err
+	}
+	if e.thread.setMask(^uint64(openSignals)) != nil {
+		return ErrGone
+	}
+	address, err := e.thread.finishSyscall(unix.SYS_MMAP, e.deadline)
+	if err == nil && address < 0 {
+		return fmt.Errorf("it may not map code (%w); raise its limits, or start it with `memcensus run --heap`", unix.Errno(-address))
+	}
+	e.orders.Scratch, e.orders.ScratchBytes = uint64(address), uint64(len(e.scratch))
+	return err
+}
+
+// runBootstrap leaves the thread on its way to unmapping the scratch memory.
+func (e *execution) runBootstrap() (Result, error) {
+	regs := e.thread.regs
+	regs.Rbx = e.pushOrders()
+	if err := cmp.Or(e.flushStack(), e.write(e.orders.Scratch, e.scratch)); err != nil {
+		regs.Rax, regs.Rdi, regs.Rsi = unix.SYS_MUNMAP, e.orders.Scratch, e.orders.ScratchBytes
+		return Result{}, cmp.Or(e.jump(regs, e.syscall, e.orders.Frame), err)
+	}
+	if err := e.jump(regs, e.orders.Scratch, e.sp); err != nil {
+		return Result{}, err
+	}
+	err := e.thread.runUntil(unix.PTRACE_CONT, e.deadline, &regs, func(signal unix.Signal) bool {
+		return signal == doneSignal && regs.Orig_rax == unix.SYS_TGKILL && regs.Rip-e.orders.Scratch < bootstrapBytes
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	return e.collect(regs.Rbx)
+}
+
+func (e *execution) pushOrders() uint64 {
+	o := &e.orders
+	o.ErrnoLocation, o.Syscall, o.Function = e.errnoLocation, e.syscall, e.job.function
+	o.Dlopen, o.DlopenMode, o.Dlerror = e.dlopen, e.dlopenMode, e.dlerror
+	o.Argument = e.push(e.Argument, 16)
+	if path := e.job.path; path != "" {
+		o.Path = e.push([]byte(path+"\x00"), 1)
+		o.PathEnd = o.Path + uint64(len(path))
+		o.Name = e.push([]byte(e.name+"\x00"), 1)
+		o.Image, o.ImageBytes = o.Scratch+bootstrapBytes, o.ScratchBytes-bootstrapBytes
+	}
+	return e.push(encode(o), 16)
+}
+
+func (e *execution) collect(ordersAt uint64) (result Result, err error) {
+	var done orders
+	result.Argument = make([]byte, len(e.Argument))
+	if !e.read(ordersAt, &done) || !e.read(e.orders.Argument, result.Argument) {
+		return Result{}, ErrGone
+	}
+	switch {
+	case done.Called == 0:
+		return Result{}, e.explainNotLoaded(&done)
+	case done.Result < 0:
+		result.Code = int(done.Result)
+	default:
+		result.File, err = openMemoryFile(procPath(e.thread.tid, fmt.Sprint("fd/", done.Result)))
+	}
+	return result, err
+}
+
+func (e *execution) explainNotLoaded(done *orders) error {
+	if done.Result != notLoaded {
+		return fmt.Errorf("it could not take a copy of the library (%w); raise its limits", unix.Errno(-done.Result))
+	}
+	fix := "start it with `memcensus run --heap`"
+	if e.job.path == copyPath {
+		fix = "it needs /proc mounted, or to see " + e.Library.Path
+	}
+	return fmt.Errorf("its loader refused the library (%q); %s", e.readText(done.Complaint, 256), fix)
+}
+
+// openMemoryFile opens only a memfd: the target chose the descriptor, and must not
+// get us to open a device, or for writing a file that it can only read.
+func openMemoryFile(path string) (*os.File, error) {
+	handle, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, fmt.Errorf("its answer could not be opened (%w); run as root", err)
+	}
+	defer unix.Close(handle)
+	var info unix.Stat_t
+	if unix.Fstat(handle, &info) != nil || info.Mode != unix.S_IFREG|info.Mode&0o111|0o666 || info.Nlink != 0 {
+		return nil, errors.New("it answered with something other than a file in memory; rebuild the library from this version's source")
+	}
+	return os.OpenFile(fmt.Sprint("/proc/self/fd/", handle), os.O_RDWR, 0)
+}

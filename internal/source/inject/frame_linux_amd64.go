@@ -1,0 +1,84 @@
+package inject
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// redZone is the space below the stack pointer that a function may be using.
+	redZone        = 128
+	maxVectorBytes = 16 << 10
+	syscallBytes   = 2
+)
+
+// signalFrame is the kernel's rt_sigframe. Returning into it restores a thread.
+type signalFrame struct {
+	Return                                    uint64
+	Flags, Link                               uint64
+	AltStack, AltStackFlags, AltStackSize     uint64
+	R8, R9, R10, R11, R12, R13, R14, R15      uint64
+	Rdi, Rsi, Rbp, Rbx, Rdx, Rax, Rcx, Rsp    uint64
+	Rip, Eflags                               uint64
+	Cs, Gs, Fs, Ss                            uint16
+	ErrorCode, TrapNumber, OldMask, FaultedAt uint64
+	Vectors                                   uint64
+	_                                         [8]uint64
+	Mask                                      uint64
+	_                                         [128]byte // siginfo
+}
+
+var signalFrameBytes = binary.Size(signalFrame{})
+
+// wasWaiting reports whether the signal ended a wait, or came as it was unblocked.
+func (f *signalFrame) wasWaiting() bool {
+	const maskBytes = 8
+	afterSyscall := f.Rcx == f.Rip
+	unblocked := f.Rax == 0 && f.Rdi <= unix.SIG_SETMASK && f.R10 == maskBytes
+	return afterSyscall && (int64(f.Rax) == -int64(unix.EINTR) || unblocked)
+}
+
+// newFrame returns the frame that takes a thread back to where it was found.
+func newFrame(t *tracee, sigreturn, vectorsAt uint64) signalFrame {
+	const (
+		hasXSaveAndStackSegment = 1 | 2 | 4
+		// Invalid flags make sigreturn leave the alternate stack as it is.
+		keepAltStack = 0xff
+	)
+	r := t.regs
+	// sigreturn restarts nothing, so the system call is made anew.
+	if t.wasWaiting() {
+		r.Rax, r.Rip = r.Orig_rax, r.Rip-syscallBytes
+	}
+	return signalFrame{
+		Return: sigreturn, Flags: hasXSaveAndStackSegment, AltStackFlags: keepAltStack,
+		R8: r.R8, R9: r.R9, R10: r.R10, R11: r.R11, R12: r.R12, R13: r.R13, R14: r.R14, R15: r.R15,
+		Rdi: r.Rdi, Rsi: r.Rsi, Rbp: r.Rbp, Rbx: r.Rbx, Rdx: r.Rdx, Rax: r.Rax, Rcx: r.Rcx, Rsp: r.Rsp,
+		Rip: r.Rip, Eflags: r.Eflags, Cs: uint16(r.Cs), Ss: uint16(r.Ss),
+		Vectors: vectorsAt, Mask: t.mask,
+	}
+}
+
+// vectorsForFrame adds the marks without which sigreturn restores only SSE.
+func vectorsForFrame(state []byte) []byte {
+	const (
+		softwareAt, inUseAt  = 464, 512
+		firstMark, lastMark  = 0x46505853, 0x46505845
+		tileData, tileDataAt = 1 << 18, 2816
+	)
+	order := binary.LittleEndian
+	features, size := order.Uint64(state[softwareAt:]), len(state)
+	// The kernel rejects room for AMX tiles in a thread that has never used them.
+	if features&tileData != 0 && order.Uint64(state[inUseAt:])&tileData == 0 {
+		size = tileDataAt
+	}
+	marked := append(slices.Clone(state), 0, 0, 0, 0)
+	order.PutUint32(marked[softwareAt:], firstMark)
+	order.PutUint32(marked[softwareAt+4:], uint32(size+4))
+	order.PutUint64(marked[softwareAt+8:], features)
+	order.PutUint32(marked[softwareAt+16:], uint32(size))
+	order.PutUint32(marked[size:], lastMark)
+	return marked
+}

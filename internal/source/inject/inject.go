@@ -1,0 +1,51 @@
+// Package inject makes a running process load a library and call one function
+// of it. It borrows one thread through ptrace, at a point where that thread can
+// hold no lock that dlopen needs, while the others run on.
+//
+// The borrowed thread never depends on the tracer. Its registers are first saved
+// on its own stack as a signal frame, and all that it is given to do ends in the
+// sigreturn of that frame. docs/attach.md says what that leaves to chance.
+package inject
+
+import (
+	"errors"
+	"os"
+	"time"
+)
+
+// Library is a shared library that needs no other.
+type Library struct {
+	Image []byte
+	// Path is a file that holds Image. A process that sees another file there, or
+	// none, gets a copy in memory.
+	Path string
+}
+
+// Call asks for `long Function(void *argument)`, which returns a descriptor to
+// hand over, or a negative number. A process that has the function already loads
+// nothing.
+type Call struct {
+	Library  Library
+	Function string
+	Argument []byte
+	// Syscalls are those that the library will make, now or later.
+	Syscalls []int
+	// Patience bounds the search for a safe point, and then the call.
+	Patience time.Duration
+}
+
+// Result is what the function left.
+type Result struct {
+	// File is the descriptor, which the process no longer has. If it is nil, Code
+	// is what the function returned.
+	File     *os.File
+	Code     int
+	Argument []byte
+}
+
+var (
+	// ErrGone reports a process that has ended, or is no longer the same program.
+	ErrGone = errors.New("it has ended")
+	// ErrBorrowed reports a child of vfork, whose memory is its parent's.
+	ErrBorrowed = errors.New("it shares the memory of its parent, so attach to the parent")
+)

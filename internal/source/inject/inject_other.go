@@ -1,0 +1,14 @@
+//go:build !linux || !amd64
+
+package inject
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+)
+
+// Run reports that there is no port to this system.
+func Run(context.Context, int, Call) (Result, error) {
+	return Result{}, fmt.Errorf("attaching works only on linux/amd64, and this is %s/%s; run without --heap", runtime.GOOS, runtime.GOARCH)
+}

@@ -1,0 +1,117 @@
+package inject
+
+import (
+	"bytes"
+	"debug/elf"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// bootstrapBytes is more than the bootstrap's length.
+	bootstrapBytes = 512
+	// doneSignal is SIGURG, which does nothing by default and which handlers must expect at any time.
+	doneSignal = 23
+
+	// What the bootstrap returns in place of the function, besides a negated errno.
+	shortWrite = -int64(unix.ENOSPC)
+	notLoaded  = -int64(unix.ELIBACC)
+
+	// copyPath is spelled as no program would, since the loader tells libraries apart by name.
+	copyPath = "/proc/thread-self/fd/.///////////"
+)
+
+// loaderSyscalls are made by the bootstrap, by dlopen, and by the allocator for it.
+var loaderSyscalls = []int{
+	unix.SYS_MMAP, unix.SYS_MUNMAP, unix.SYS_MPROTECT, unix.SYS_BRK, unix.SYS_FUTEX, unix.SYS_OPENAT, unix.SYS_READ,
+	unix.SYS_PREAD64, unix.SYS_WRITE, unix.SYS_FSTAT, unix.SYS_NEWFSTATAT, unix.SYS_CLOSE, unix.SYS_MEMFD_CREATE,
+	unix.SYS_GETPID, unix.SYS_GETTID, unix.SYS_TGKILL, unix.SYS_RT_SIGRETURN,
+}
+
+// copyBootstrap is in bootstrap_linux_amd64.s.
+//
+//go:noescape
+func copyBootstrap(to *[bootstrapBytes]byte)
+
+// orders tell the bootstrap what to do. They lie on the borrowed thread's stack.
+type orders struct {
+	ErrnoLocation, Dlopen, DlopenMode, Dlerror, Syscall uint64
+	Frame, Scratch, ScratchBytes                        uint64
+	// Path is 0 if the library is loaded. Otherwise Function is an offset in it.
+	Path, PathEnd, Function, Argument uint64
+	// ImageBytes is 0 if Path names a file that exists.
+	Name, Image, ImageBytes uint64
+
+	// The bootstrap fills in the rest.
+	Handle, Called, Complaint uint64
+	Result                    int64
+}
+
+// job is a Call, made ready for one process before any of its threads is stopped.
+type job struct {
+	Call
+	// scratch is the bootstrap, followed by the library if the process needs a copy.
+	scratch  []byte
+	path     string // empty if the library is loaded
+	name     string
+	function uint64
+}
+
+func (p *process) prepare(call Call) (*job, error) {
+	var bootstrap [bootstrapBytes]byte
+	copyBootstrap(&bootstrap)
+	j := &job{Call: call, scratch: bootstrap[:], function: p.function}
+	if p.function != 0 {
+		return j, nil
+	}
+	var err error
+	if j.function, err = functionOffset(call.Library.Image, call.Function); err != nil {
+		return nil, err
+	}
+	if j.path = call.Library.Path; p.sees(j.path) {
+		return j, nil
+	}
+	// Writing past this limit would kill it.
+	var limit unix.Rlimit
+	if unix.Prlimit(p.pid, unix.RLIMIT_FSIZE, nil, &limit) == nil && limit.Cur < uint64(len(call.Library.Image)) {
+		return nil, fmt.Errorf("its limit on file sizes is too low for the library; raise it with `prlimit --fsize=unlimited --pid %d`", p.pid)
+	}
+	j.path, j.name = copyPath, filepath.Base(call.Library.Path)
+	j.scratch = append(j.scratch, call.Library.Image...)
+	return j, nil
+}
+
+// sees reports whether a path means the same file to the process, and any user may follow it.
+func (p *process) sees(path string) bool {
+	ours, ourErr := os.Stat(path)
+	theirs, theirErr := os.Stat(p.path("root") + path)
+	if ourErr != nil || theirErr != nil || !os.SameFile(ours, theirs) {
+		return false
+	}
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+		if info, err := os.Stat(p.path("root") + path); err != nil || info.Mode()&0o005 != 0o005 {
+			return false
+		}
+	}
+	return true
+}
+
+func functionOffset(image []byte, name string) (uint64, error) {
+	library, err := elf.NewFile(bytes.NewReader(image))
+	if err != nil {
+		return 0, fmt.Errorf("read the library: %w", err)
+	}
+	symbols, _ := library.DynamicSymbols()
+	for _, symbol := range symbols {
+		if symbol.Name == name && symbol.Section != elf.SHN_UNDEF {
+			return symbol.Value, nil
+		}
+	}
+	return 0, fmt.Errorf("the library has no function %s; rebuild it from this version's source", name)
+}
+
+func (j *job) syscalls() []int { return slices.Concat(loaderSyscalls, j.Syscalls) }

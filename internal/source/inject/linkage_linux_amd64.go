@@ -1,0 +1,96 @@
+package inject
+
+import (
+	"cmp"
+	"debug/elf"
+	"errors"
+	"slices"
+)
+
+const (
+	bindNow = 2
+	// forUser makes the internal dlopen of a glibc before 2.34 act like the public one.
+	forUser = 0x80000000
+)
+
+var (
+	syscallThenReturn = []byte{0x0f, 0x05, 0xc3}                          // syscall; ret
+	sigreturnCode     = []byte{0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05} // mov $15, %rax; syscall
+	shortSigreturn    = []byte{0xb8, 15, 0, 0, 0, 0x0f, 0x05}             // mov $15, %eax; syscall
+
+	// A module that defines one of these has locks that dlopen takes: the
+	// allocator, the loader, and the parts of libc.
+	guardedSymbols = []string{"malloc", "__tls_get_addr", "pthread_mutex_lock", "dlopen"}
+)
+
+// linkage is where the target keeps what a call needs.
+type linkage struct {
+	errnoLocation, dlopen, dlerror, dlopenMode uint64
+	// syscall and sigreturn are instructions in libc.
+	syscall, sigreturn uint64
+	function           uint64 // 0 if its library is not loaded
+	loaderState        uint64 // r_debug.r_state; 0 if it is not known
+	isMusl             bool
+	guarded            []span
+}
+
+func (p *process) findLinkage(function string) error {
+	const stateOffset = 24
+	var libc *module
+	for _, m := range p.modules() {
+		if slices.ContainsFunc(guardedSymbols, func(name string) bool { return m.lookup(name) != 0 }) {
+			p.guarded = append(p.guarded, m.code...)
+		}
+		if m.lookup("__libc_start_main") != 0 && m.lookup("__errno_location") != 0 {
+			libc = m
+		}
+		if debug := m.lookup("_r_debug"); debug != 0 && m.lookup("__tls_get_addr") != 0 {
+			p.loaderState = debug + stateOffset
+		}
+		p.function = cmp.Or(p.function, m.lookup(function))
+	}
+	if libc == nil {
+		return p.explainNoLibc()
+	}
+	// An allocator may be reading the clock.
+	for i := range p.maps {
+		if m := &p.maps[i]; m.Path == "[vdso]" {
+			p.guarded = append(p.guarded, span{m.Start, m.End()})
+		}
+	}
+
+	p.isMusl = libc.lookup("gnu_get_libc_version") == 0
+	p.errnoLocation, p.dlerror = libc.lookup("__errno_location"), libc.lookup("dlerror")
+	if p.dlopen, p.dlopenMode = libc.lookup("dlopen"), bindNow; p.dlopen == 0 {
+		p.dlopen, p.dlopenMode = libc.lookup("__libc_dlopen_mode"), bindNow|forUser
+	}
+	p.syscall = libc.findCode(syscallThenReturn)
+	if p.sigreturn = libc.findCode(sigreturnCode); p.sigreturn == 0 {
+		p.sigreturn = libc.findCode(shortSigreturn)
+	}
+	if p.dlopen == 0 || p.syscall == 0 || p.sigreturn == 0 {
+		return errors.New("its C library is of a kind that cannot be attached to; start it with `memcensus run --heap`")
+	}
+	return nil
+}
+
+func (p *process) explainNoLibc() error {
+	program, err := elf.Open(p.path("exe"))
+	if err != nil {
+		return notNow("it has not loaded a C library")
+	}
+	defer program.Close()
+	// The loader itself has no loader, but does have a library's name.
+	name, _ := program.DynString(elf.DT_SONAME)
+	switch {
+	case program.Class == elf.ELFCLASS32:
+		return errors.New("it is a 32-bit program; build it for 64 bits")
+	case len(name) == 0 && !slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }):
+		return errors.New("it is linked statically, so no library can be loaded into it; link it dynamically")
+	}
+	return notNow("it has not loaded a C library")
+}
+
+func (l *linkage) isGuarded(address uint64) bool {
+	return slices.ContainsFunc(l.guarded, func(s span) bool { return s.holds(address) })
+}
