@@ -136,5 +136,5 @@ func judge(what string, figure, target float64) {
 	if figure > target {
 		verdict = "MISSED"
 	}
-	fmt.Printf("  %-44s %7.3g  at most %-4g %s\n", what, figure, target, verdict)
+	fmt.Printf("  %-48s %7.3g  at most %-4g %s\n", what, figure, target, verdict)
 }

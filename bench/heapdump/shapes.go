@@ -20,7 +20,7 @@ var shapes = []shape{
 	{"ladder of diamonds", func(i, _ int) (int, int) { return i + 1, i + 2 }},
 	// Each leaf is held by link i of one chain, and by the chain that follows it.
 	// A dominator search that climbs a step at a time is quadratic here.
-	{"two combs that share their teeth", func(i, n int) (int, int) {
+	{"two combs with shared teeth", func(i, n int) (int, int) {
 		third := n / 3
 		switch {
 		case i < 2*third-1:

@@ -35,9 +35,9 @@ func heapCommand() *cobra.Command {
 		Use:     "heap FILE [LATER_FILE]",
 		GroupID: groupRead,
 		Short:   "Say what keeps objects alive in a heap dump",
-		Long: `Say what holds the memory in a heap dump, and why it is still alive. It reads the
-HPROF files of Java and Android, and the V8 snapshots of Node and Chromium. With
-two files it says what grew. The content of strings appears only with --strings.
+		Long: `Say what holds the memory in a heap dump, and why it is still alive. It reads
+the HPROF files of Java and Android, and the V8 snapshots of Node and Chromium.
+With two files it says what grew. Strings' contents appear only with --strings.
 
 ` + strings.TrimSpace(text.Wrap("Tables: ", strings.Join(heaptable.Names(), ", ")+".")),
 		Example: `  memcensus heap server.hprof

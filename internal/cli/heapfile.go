@@ -35,7 +35,7 @@ func (f *heapFileFlags) register(command *cobra.Command) {
 	addFlag(command, &f.layout, hprof.ParseLayout,
 		flagSpec{"layout", "LAYOUT", "", "the JVM's object layout, in place of the inferred", hprof.LayoutNames})
 	addFlag(command, &f.maxMemory, units.ParseBytes,
-		flagSpec{name: "max-memory", placeholder: "SIZE", usage: "refuse a dump that needs more (default: what is free)"})
+		flagSpec{name: "max-memory", placeholder: "SIZE", usage: "refuse a dump that needs more (default: all free)"})
 }
 
 // reopen returns the command that gives the same graph again, or "" if there is none.

@@ -172,26 +172,27 @@ func (s *retainerSearch) areAlike(parts []NodeID) bool {
 }
 
 // IsLinked reports whether n heads a list or a tree: going on to the largest
-// part, the same field of the same class comes up again and again.
+// part, the same field of the same class comes up again and again. Unlike with
+// maps that hold smaller maps, each time a good share of the bytes is still ahead.
 func (h *Heap) IsLinked(n NodeID) bool {
-	const lookAhead, repeats = 48, 3
-	class, link, seen := h.ClassOf[n], Label(0), 0
-	for step := range lookAhead {
+	const lookAhead, repeats, goodShare = 48, 3, 3
+	class, link, ahead, seen := h.ClassOf[n], Label(0), h.Retained(n), 0
+	for step := 0; step < lookAhead && seen < repeats; step++ {
 		next := h.largestPart(n)
-		if next == None {
-			break
+		if next == None || goodShare*h.Retained(n) < ahead {
+			return false
 		}
 		if h.ClassOf[n] == class {
-			label := h.labelBetween(n, next)
-			if step == 0 {
-				link = label.pattern()
-			} else if label.pattern() == link {
+			ahead = h.Retained(n)
+			if label := h.labelBetween(n, next).pattern(); step == 0 {
+				link = label
+			} else if label == link {
 				seen++
 			}
 		}
 		n = next
 	}
-	return seen >= repeats
+	return seen == repeats
 }
 
 // tally counts objects by class.

@@ -66,6 +66,24 @@ func TestRetainersAreTheUnlikePartsOfAScope(t *testing.T) {
 	}
 }
 
+func TestListsAndTreesAreLinkedButNestedMapsAreNot(t *testing.T) {
+	var s sketch
+	node, table := s.class("Node", Plain), s.class("Table", Plain)
+	level := s.many(256, node, 16)
+	for ; len(level) > 1; level = level[2:] {
+		level = append(level, s.object(node, 16, level[0], level[1]))
+	}
+	nested := s.object(node, 16)
+	for size := uint64(100); size < 1e8; size *= 10 {
+		nested = s.object(node, 16, s.object(table, size, nested))
+	}
+	list := s.list(50, s.object(node, 16), node, table)
+	h := s.analyze(level[0], nested, list)
+	if got := [3]bool{h.IsLinked(list), h.IsLinked(level[0]), h.IsLinked(nested)}; got != [3]bool{true, true, false} {
+		t.Errorf("a list, a tree and nested maps are linked: %v", got)
+	}
+}
+
 func TestGarbageSharesInHoldingOnlyByDevToolsRule(t *testing.T) {
 	for shares, want := range map[bool]int64{false: 110, true: 10} {
 		var s sketch

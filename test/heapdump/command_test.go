@@ -46,6 +46,15 @@ func appDump(listeners int) []byte {
 	w.Instance(0x4000, hostile)
 	w.Instance(0x5000, reference, ht.Ref(0x1000))
 	w.Root(ht.StickyClass, bus)
+
+	// The receipt has native memory.
+	const cleaner, thunk, registry = 0x80, 0x90, 0xA0
+	w.Class(ht.Class{ID: cleaner, Super: reference, Name: "sun.misc.Cleaner", Size: 16, Fields: []ht.Field{ht.Of("thunk", object)}})
+	w.Class(ht.Class{ID: thunk, Name: "libcore.util.NativeAllocationRegistry$CleanerThunk", Fields: []ht.Field{ht.Of("this$0", object)}})
+	w.Class(ht.Class{ID: registry, Name: "libcore.util.NativeAllocationRegistry", Fields: []ht.Field{ht.Of("size", ht.Long)}})
+	w.Instance(0x6000, cleaner, ht.Ref(0x6100), ht.Ref(0x2000))
+	w.Instance(0x6100, thunk, ht.Ref(0x6200))
+	w.Instance(0x6200, registry, ht.Value{Type: ht.Long, Bits: 3 << 20})
 	return w.Finish()
 }
 

@@ -74,6 +74,8 @@ func TestDialerAgreesWithAndroidStudio(t *testing.T) {
 	for class, want := range map[string]int{"byte[]": 1406, "int[][]": 37, "java.lang.String[]": 1396} {
 		expect(t, class, len(h.instances(class)), want)
 	}
+	// Studio says 42,839, for a reason that nobody has found. A plain walk by a separate parser gave this.
+	expect(t, "reachable objects", h.TotalWithReach(heapgraph.Strongly).Count, 42_868)
 	expect(t, "the large array", h.Shallow(h.object(0xB0D60401)), 16+43_224)
 	expect(t, "the int[][]", h.Shallow(h.object(0xB0F69F58)), 16+40)
 	expect(t, "the dominator of a shared object", h.Dominator(h.object(0xB0EDFFA0)), h.Top())

@@ -97,14 +97,13 @@ func (p *pathWriter) draw(path heaptable.Path, further ...linkLine) string {
 		start++
 	}
 	lines := []linkLine{lineOf(path.Steps[start].Link, p.withIDs)}
-	var heading string
-	switch origin := "root: " + path.RootKind; {
-	case start > 0:
+	lines[0].via = "root: " + path.RootKind
+	// A local variable's kind goes on to name its method.
+	if kind, method, ok := strings.Cut(lines[0].via, " in "); p.drawn[path.Steps[start].Node] {
 		lines[0].via = "(as above)"
-	case len(origin) <= widestVia:
-		lines[0].via = origin
-	default:
-		heading = Wrap(strings.Repeat(" ", linkFigureWidth+2), origin)
+	} else if ok && len(lines[0].via) > widestVia {
+		lines[0].via = ""
+		lines = []linkLine{{via: kind, remark: "in " + method}, lines[0]}
 	}
 	for _, step := range path.Steps[start+1:] {
 		if step.Skipped > 0 {
@@ -120,5 +119,5 @@ func (p *pathWriter) draw(path heaptable.Path, further ...linkLine) string {
 		p.drawn[step.Node] = true
 	}
 	lines[len(lines)-1].withID = true
-	return heading + drawLinks(append(lines, further...), p.style)
+	return drawLinks(append(lines, further...), p.style)
 }

@@ -126,8 +126,8 @@ func (q Query) notes() []string {
 	const notableShare = 100
 	var notes []string
 	if native := q.RetainedNative(q.Top()); native > 0 {
-		notes = append(notes, fmt.Sprintf("Beside the heap, %s hold %s of native memory.",
-			units.Plural(len(q.Native), "object"), units.Bytes(native)))
+		notes = append(notes, fmt.Sprintf("Beside the heap, %s of native memory is tied to %s.",
+			units.Bytes(native), units.Plural(len(q.Native), "object")))
 	}
 	if wasted := q.wastedByDuplicates(); wasted > q.Total().Bytes/notableShare {
 		notes = append(notes, fmt.Sprintf("Copies of %s waste %s (--table duplicates).",
