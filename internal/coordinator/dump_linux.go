@@ -23,6 +23,8 @@ type job struct {
 	request Request // of an explicit dump
 	// exiting is a process that is stopped at its exit, and cannot answer.
 	exiting int
+	// closing marks the last dump of processes that run on, which is worth any cost.
+	closing bool
 	// heapPeak gives the dump the profiles of the heap's peak in place of its own.
 	heapPeak bool
 }
@@ -222,7 +224,7 @@ func (r *Recorder) minimize(j job) map[model.ProcID][]model.Problem {
 // complete asks the providers and stores the dump. The caller holds the turn.
 func (r *Recorder) complete(d *draft, earlier map[model.ProcID][]model.Problem) {
 	request := r.newRequest(d.dump.Detail)
-	request.Explicit = d.trigger == model.Explicit
+	request.Explicit = d.trigger == model.Explicit || d.closing
 	roles := make([]string, len(d.subjects))
 	askEach(&r.config, d.subjects, func(ctx context.Context, i int) {
 		subject := d.subjects[i]
@@ -247,7 +249,8 @@ func (r *Recorder) complete(d *draft, earlier map[model.ProcID][]model.Problem) 
 		if len(subject.Kernel.Nodes) > 0 {
 			observer := footprint.ObserverBytes(subject.Kernel)
 			r.group.Discount(subject.Proc, observer)
-			r.reporting[subject.Proc.ID] = true
+			// What malloc says of itself is absent from most dumps anyway.
+			r.reporting[subject.Proc.ID] = slices.ContainsFunc(subject.Kernel.Nodes, func(n model.Node) bool { return !model.Under(n.Path, model.CategoryMalloc) })
 			discount += observer
 		}
 	}

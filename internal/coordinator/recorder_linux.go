@@ -231,7 +231,7 @@ func (r *Recorder) Finish(outcome model.End) error {
 	heapPeak := r.heapPeak != nil
 	r.mutex.Unlock()
 
-	last := job{plan: plan{model.AtExit, r.config.Detail}}
+	last := job{plan: plan{model.AtExit, r.config.Detail}, closing: !r.config.Target.Launched}
 	if heapPeak {
 		r.take(job{plan: plan{model.Peak, last.detail}, heapPeak: true})
 	}

@@ -46,7 +46,8 @@ type Request struct {
 	Generation uint64
 	Detail     model.Detail
 	Anonymize  bool
-	// Explicit is true if a person asked for this dump, so its cost is not rationed.
+	// Explicit is true if a person asked for this dump, or it closes a `record`. Its
+	// cost is then not rationed.
 	Explicit bool
 	// NameBlocks is true if a BlockChecker is waiting for Answer.Blocks.
 	NameBlocks bool

@@ -53,6 +53,10 @@ func (a *Answer) addContext(first page) {
 func (a *Answer) sayUnwalkedHeaps() {
 	labels := map[string][]string{}
 	for _, process := range Processes(a.Book) {
+		// A scheduled dump rarely has a walk, and that matters only where malloc does.
+		if a.Book.Dump.Trigger != model.Explicit && process.mapped(model.CategoryMalloc) < a.Book.Census.Total/4 {
+			continue
+		}
 		foundInAnotherDump := func(f findings.Finding) bool { return f.Kind == findings.Fragmentation && f.Proc == process.Proc }
 		if reason := findings.WhyNoWalk(process.Process); reason != "" && !slices.ContainsFunc(a.Findings, foundInAnotherDump) {
 			labels[reason] = append(labels[reason], a.Proc(process.Proc).Label())

@@ -49,6 +49,16 @@ func (p Process) SharedFootprint() model.Amount {
 	return p.ifKnown(p.Share.Shared())
 }
 
+// mapped returns the proportional size of the process's mappings in a category.
+func (p Process) mapped(category string) (bytes int64) {
+	for i := range p.Maps {
+		if p.Maps[i].Category == category {
+			bytes += p.Maps[i].PSS
+		}
+	}
+	return bytes
+}
+
 func (p Process) ifKnown(bytes int64) model.Amount {
 	if !p.Share.Known {
 		return model.Amount{}

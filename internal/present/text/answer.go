@@ -3,9 +3,11 @@ package text
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
+	"github.com/memcensus/memcensus/internal/analysis/ownership"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
@@ -175,7 +177,7 @@ func nextTable(a *table.Answer) string {
 		return "stacks"
 	case a.Book == nil:
 		return ""
-	case a.Dumps[a.Number].HasNodes:
+	case slices.ContainsFunc(a.Book.Graph.Nodes, func(n ownership.Node) bool { return !model.Under(n.Path, model.CategoryMalloc) }):
 		return "nodes"
 	case len(a.Book.Dump.Processes) == 1 && a.Book.Dump.Detail == model.Detailed:
 		return "maps"

@@ -11,7 +11,7 @@ import (
 var (
 	errChanged   = errors.New("it kept changing during the walk; try again when the program is quieter, or while it is stopped")
 	errSwapped   = errors.New("part of it is in swap, and reading would bring it back in")
-	errNotGlibc  = errors.New("the program's allocator is not a version of glibc's malloc that memcensus knows")
+	errNotGlibc  = errors.New("the program does not use a version of glibc's malloc that memcensus knows")
 	errScattered = errors.New("it is not in one piece, because brk failed or the program calls it too; " +
 		"`memcensus run --heap` measures such heaps")
 	errTooManySuspects = fmt.Errorf("an arena seems to have more than the limit of %d million chunks in its fastbins", maxSuspects/1_000_000)

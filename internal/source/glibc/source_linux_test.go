@@ -14,7 +14,7 @@ import (
 // The subject is this process under invented mappings, so a walk that takes place
 // shows by finding no glibc.
 func TestWhenAProcessIsWalked(t *testing.T) {
-	const walked, rationed, silent = "not a version of glibc", "only as often as that stays cheap", ""
+	const walked, rationed, silent = "not use a version of glibc", "only as often as that stays cheap", ""
 	s := New()
 	for _, step := range []struct {
 		name      string
