@@ -223,7 +223,8 @@ enum {
 	MCS_MAX_TEXT = 2048,
 	MCS_MAX_SECTION = 32 << 20,
 	MCS_MAX_BUFFER = 128 << 20,
-	MCS_BLOCKS_PER_LINE = 512
+	MCS_MAX_DIGITS = 20,
+	MCS_BATCHES = 512
 };
 
 /* ---- Buffers ---- */
@@ -311,15 +312,22 @@ static void mcs_put(mcs_buffer *out, const char *words)
 	mcs_append(out, words, strlen(words));
 }
 
+/* Returns how many digits it wrote. */
+static size_t mcs_format(char *digits, uint64_t value)
+{
+	size_t count = 1;
+	for (uint64_t rest = value; rest >= 10; rest /= 10)
+		count++;
+	for (size_t i = count; i--; value /= 10)
+		digits[i] = (char)('0' + value % 10);
+	return count;
+}
+
 static void mcs_put_unsigned(mcs_buffer *out, const char *words, uint64_t value)
 {
-	char digits[20];
-	size_t first = sizeof digits;
-	do
-		digits[--first] = (char)('0' + value % 10);
-	while (value /= 10);
+	char digits[MCS_MAX_DIGITS];
 	mcs_put(out, words);
-	mcs_append(out, digits + first, sizeof digits - first);
+	mcs_append(out, digits, mcs_format(digits, value));
 }
 
 static void mcs_put_signed(mcs_buffer *out, const char *words, int64_t value)
@@ -381,19 +389,22 @@ char *memcensus_private(char *buffer, size_t size, const char *text)
 typedef struct {
 	size_t path_start, path_length; /* in the report's records */
 	uint64_t block_bytes;
-	size_t last_block; /* counted from 1; 0 for none */
 } mcs_node;
 
-/* Each node's blocks form a list, so a provider may add to its nodes in any order. */
+/*
+ * A "blocks" record in the making. Nodes take the batches in turn, so a provider may
+ * add to many of them at once, and a block costs only the few bytes of its step.
+ */
 typedef struct {
-	uintptr_t address;
-	size_t previous;
-} mcs_block;
+	size_t node, length;
+	uint64_t last_address;
+	char steps[488];
+} mcs_batch;
 
 struct memcensus_report {
 	memcensus_detail detail;
 	bool anonymize, wants_blocks, failed;
-	mcs_buffer records, nodes, blocks, failure;
+	mcs_buffer records, nodes, batches, failure;
 	size_t latest; /* the node to which a record would now apply */
 };
 
@@ -441,13 +452,13 @@ static void mcs_end_record(memcensus_report *report)
 {
 	mcs_put(&report->records, "\n");
 	if (report->records.length > MCS_MAX_SECTION)
-		memcensus_report_fail(report, "the report is larger than 32 MiB; report sums in place of single objects");
+		memcensus_report_fail(report, "the report is larger than 32 MiB; report fewer nodes and blocks");
 }
 
 /* Makes a node of the record that was begun at start, and now ends with its path. */
 static memcensus_node mcs_declare(memcensus_report *report, size_t start)
 {
-	mcs_node entry = { start, report->records.length - start, 0, 0 };
+	mcs_node entry = { start, report->records.length - start, 0 };
 	memcensus_node node = { report, report->nodes.length / sizeof entry };
 	mcs_append(&report->nodes, &entry, sizeof entry);
 	report->latest = node.index;
@@ -524,17 +535,44 @@ memcensus_node memcensus_report_segment(memcensus_report *report, memcensus_segm
 	return node;
 }
 
+static void mcs_close_batch(memcensus_report *report, mcs_batch *batch)
+{
+	memcensus_node node = { report, batch->node };
+	if (batch->length && mcs_describe(node)) {
+		mcs_put(&report->records, "blocks");
+		mcs_append(&report->records, batch->steps, batch->length);
+		mcs_end_record(report);
+	}
+	batch->length = 0;
+	batch->last_address = 0;
+}
+
+static void mcs_name_block(memcensus_node node, uint64_t address)
+{
+	if (!mcs_reserve(&node.report->batches, MCS_BATCHES * sizeof(mcs_batch)))
+		return;
+	mcs_batch *batch = (mcs_batch *)(void *)node.report->batches.bytes + node.index % MCS_BATCHES;
+	if (batch->node != node.index || batch->length + sizeof " -" + MCS_MAX_DIGITS > sizeof batch->steps)
+		mcs_close_batch(node.report, batch);
+	uint64_t step = address - batch->last_address;
+	batch->steps[batch->length++] = ' ';
+	if (step > INT64_MAX) {
+		batch->steps[batch->length++] = '-';
+		step = 0 - step;
+	}
+	batch->length += mcs_format(batch->steps + batch->length, step);
+	batch->node = node.index;
+	batch->last_address = address;
+}
+
 void memcensus_node_block(memcensus_node node, const void *block, uint64_t size)
 {
 	mcs_node *entry = mcs_entry(node);
 	if (!entry || !block)
 		return;
 	entry->block_bytes += size;
-	if (node.report->wants_blocks) {
-		mcs_block named = { (uintptr_t)block, entry->last_block };
-		mcs_append(&node.report->blocks, &named, sizeof named);
-		entry->last_block = node.report->blocks.length / sizeof named;
-	}
+	if (node.report->wants_blocks)
+		mcs_name_block(node, (uintptr_t)block);
 }
 
 void memcensus_node_at(memcensus_node node, const void *address, uint64_t size)
@@ -624,37 +662,21 @@ void memcensus_node_text(memcensus_node node, const char *name, const char *valu
 
 #ifdef MCS_ENABLED
 
-static void mcs_put_blocks(memcensus_report *report, size_t next)
-{
-	const mcs_block *blocks = (const mcs_block *)(void *)report->blocks.bytes;
-	while (next && !report->records.spoiled) {
-		uint64_t previous = 0;
-		mcs_put(&report->records, "blocks");
-		for (int count = 0; next && count < MCS_BLOCKS_PER_LINE; count++) {
-			const mcs_block *block = &blocks[next - 1];
-			mcs_put_signed(&report->records, " ", (int64_t)(block->address - previous));
-			previous = block->address;
-			next = block->previous;
-		}
-		mcs_end_record(report);
-	}
-}
-
 /* Turns the report into the records that follow "provider", up to "ok" or "failed". */
 static void mcs_conclude(memcensus_report *report)
 {
 	const mcs_node *entry;
 	for (memcensus_node node = { report, 0 }; (entry = mcs_entry(node)) != NULL; node.index++) {
-		if (!entry->block_bytes && !entry->last_block)
-			continue;
-		mcs_redeclare(node, entry);
-		if (entry->block_bytes)
+		if (entry->block_bytes) {
+			mcs_redeclare(node, entry);
 			mcs_put_unsigned(&report->records, " size=", entry->block_bytes);
-		mcs_end_record(report);
-		mcs_put_blocks(report, entry->last_block);
+			mcs_end_record(report);
+		}
+		if (report->batches.bytes && node.index < MCS_BATCHES)
+			mcs_close_batch(report, (mcs_batch *)(void *)report->batches.bytes + node.index);
 	}
 	mcs_put(&report->records, "ok\n");
-	if (report->records.spoiled || report->nodes.spoiled || report->blocks.spoiled) {
+	if (report->records.spoiled || report->nodes.spoiled || report->batches.spoiled) {
 		memcensus_report_fail(report, "there was no room for the report; report fewer nodes and blocks");
 		mcs_release(&report->records);
 		mcs_put(&report->records, "failed ");
@@ -662,7 +684,7 @@ static void mcs_conclude(memcensus_report *report)
 		mcs_put(&report->records, "\n");
 	}
 	mcs_release(&report->nodes);
-	mcs_release(&report->blocks);
+	mcs_release(&report->batches);
 	mcs_release(&report->failure);
 }
 
