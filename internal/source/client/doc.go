@@ -30,7 +30,7 @@ const (
 	maxRecords      = 1_000_000
 	maxPathElements = 4_000_000 // each may become an implied node
 	maxNamedBlocks  = 8_000_000
-	maxClaimedBytes = 1 << 48   // no sum over a machine's processes overflows
+	maxClaimedBytes = 1 << 48 // no sum over a machine's processes overflows
 
 	// strikes is how many failures in a row disable a provider, or a client that
 	// breaks the protocol.
