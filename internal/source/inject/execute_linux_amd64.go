@@ -34,11 +34,19 @@ func (p *process) execute(t *tracee, j *job) (Result, error) {
 	if err := e.saveThread(); err != nil {
 		return Result{}, err
 	}
-	result, err := e.borrowThread()
+	var result Result
+	err := e.mapScratch()
+	isMapped := err == nil
+	if isMapped {
+		result, err = e.runBootstrap()
+	}
 	if errors.Is(err, errTimeout) {
 		return Result{}, fmt.Errorf("it did not finish loading within %v, because another thread holds a lock or it is paused; it will carry on by itself, so try again later", j.Patience)
 	}
-	e.restoreThread()
+	// For a thread that was running, the signal frame is exact, and spares it four stops.
+	if t.wasWaiting() && (!isMapped || e.unmapScratch() == nil) {
+		e.restoreThread()
+	}
 	return result, err
 }
 
@@ -77,21 +85,6 @@ func (e *execution) restoreThread() {
 	}
 }
 
-func (e *execution) borrowThread() (Result, error) {
-	if err := e.mapScratch(); err != nil {
-		return Result{}, err
-	}
-	result, err := e.runBootstrap()
-	if errors.Is(err, errTimeout) {
-		return Result{}, err
-	}
-	if _, endErr := e.thread.finishSyscall(unix.SYS_MUNMAP, e.deadline); endErr != nil {
-		_ = result.File.Close()
-		return Result{}, endErr
-	}
-	return result, err
-}
-
 // jump sets the registers for code of ours, with no system call left to restart.
 func (e *execution) jump(regs unix.PtraceRegs, pc, sp uint64) error {
 	regs.Rip, regs.Rsp, regs.Orig_rax = pc, sp, ^uint64(0)
@@ -120,6 +113,11 @@ func (e *execution) mapScratch() error {
 	return err
 }
 
+func (e *execution) unmapScratch() error {
+	_, err := e.thread.finishSyscall(unix.SYS_MUNMAP, e.deadline)
+	return err
+}
+
 // runBootstrap leaves the thread on its way to unmapping the scratch memory.
 func (e *execution) runBootstrap() (Result, error) {
 	regs := e.thread.regs
@@ -142,7 +140,7 @@ func (e *execution) runBootstrap() (Result, error) {
 
 func (e *execution) pushOrders() uint64 {
 	o := &e.orders
-	o.ErrnoLocation, o.Syscall, o.Function = e.errnoLocation, e.syscall, e.job.function
+	o.ErrnoLocation, o.Syscall, o.Function = e.errnoLocation, e.syscall, e.address
 	o.Dlopen, o.DlopenMode, o.Dlerror = e.dlopen, e.dlopenMode, e.dlerror
 	o.Argument = e.push(e.Argument, 16)
 	if path := e.job.path; path != "" {
@@ -177,7 +175,7 @@ func (e *execution) explainNotLoaded(done *orders) error {
 	}
 	fix := "start it with `memcensus run --heap`"
 	if e.job.path == copyPath {
-		fix = "it needs /proc mounted, or to see " + e.Library.Path
+		fix = "it needs /proc mounted where it can see it, and leave to run code from a memfd"
 	}
 	return fmt.Errorf("its loader refused the library (%q); %s", e.readText(done.Complaint, 256), fix)
 }

@@ -19,6 +19,9 @@ type Library struct {
 	// Path is a file that holds Image. A process that sees another file there, or
 	// none, gets a copy in memory.
 	Path string
+	// MuslImage, if there is one, is a build without initial-exec thread-local
+	// variables, which musl's dlopen refuses.
+	MuslImage []byte
 }
 
 // Call asks for `long Function(void *argument)`, which returns a descriptor to

@@ -32,6 +32,8 @@ var loaderSyscalls = []int{
 	unix.SYS_GETPID, unix.SYS_GETTID, unix.SYS_TGKILL, unix.SYS_RT_SIGRETURN,
 }
 
+var muslSyscalls = []int{unix.SYS_OPEN, unix.SYS_FCNTL, unix.SYS_MEMBARRIER, unix.SYS_RT_SIGPROCMASK}
+
 // copyBootstrap is in bootstrap_linux_amd64.s.
 //
 //go:noescape
@@ -55,33 +57,41 @@ type orders struct {
 type job struct {
 	Call
 	// scratch is the bootstrap, followed by the library if the process needs a copy.
-	scratch  []byte
-	path     string // empty if the library is loaded
-	name     string
-	function uint64
+	scratch []byte
+	path    string // empty if the library is loaded
+	name    string
+	// address is the function's; if the library has yet to be loaded, its offset there.
+	address uint64
 }
 
 func (p *process) prepare(call Call) (*job, error) {
 	var bootstrap [bootstrapBytes]byte
 	copyBootstrap(&bootstrap)
-	j := &job{Call: call, scratch: bootstrap[:], function: p.function}
+	j := &job{Call: call, scratch: bootstrap[:], address: p.function}
 	if p.function != 0 {
 		return j, nil
 	}
+	image, isOnDisk := call.Library.Image, true
+	if p.isMusl {
+		j.Syscalls = slices.Concat(j.Syscalls, muslSyscalls)
+		if call.Library.MuslImage != nil {
+			image, isOnDisk = call.Library.MuslImage, false
+		}
+	}
 	var err error
-	if j.function, err = functionOffset(call.Library.Image, call.Function); err != nil {
+	if j.address, err = functionOffset(image, call.Function); err != nil {
 		return nil, err
 	}
-	if j.path = call.Library.Path; p.sees(j.path) {
+	if j.path = call.Library.Path; isOnDisk && p.sees(j.path) {
 		return j, nil
 	}
 	// Writing past this limit would kill it.
 	var limit unix.Rlimit
-	if unix.Prlimit(p.pid, unix.RLIMIT_FSIZE, nil, &limit) == nil && limit.Cur < uint64(len(call.Library.Image)) {
+	if unix.Prlimit(p.pid, unix.RLIMIT_FSIZE, nil, &limit) == nil && limit.Cur < uint64(len(image)) {
 		return nil, fmt.Errorf("its limit on file sizes is too low for the library; raise it with `prlimit --fsize=unlimited --pid %d`", p.pid)
 	}
 	j.path, j.name = copyPath, filepath.Base(call.Library.Path)
-	j.scratch = append(j.scratch, call.Library.Image...)
+	j.scratch = append(j.scratch, image...)
 	return j, nil
 }
 

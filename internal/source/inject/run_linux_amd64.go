@@ -20,7 +20,10 @@ const (
 // Run makes the process pid carry out a call. Its errors say, of "it", what is
 // in the way and what to do.
 func Run(ctx context.Context, pid int, call Call) (result Result, err error) {
-	onDisposableThread(func() { result, err = run(ctx, pid, call) })
+	onDisposableThread(func() {
+		wakePromptly()
+		result, err = run(ctx, pid, call)
+	})
 	return result, err
 }
 
@@ -42,14 +45,26 @@ func onDisposableThread(work func()) {
 	<-done
 }
 
+// wakePromptly asks the scheduler to run this thread soon after it wakes, since a
+// stopped thread of the target waits for it. Any of it may be refused.
+func wakePromptly() {
+	const shortestSlice, highestPriority = 100 * time.Microsecond, -20
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(time.Microsecond), 0, 0, 0)
+	if attributes, err := unix.SchedGetAttr(0, 0); err == nil && attributes.Policy == unix.SCHED_NORMAL {
+		attributes.Runtime = uint64(shortestSlice)
+		_ = unix.SchedSetAttr(0, attributes, 0)
+	}
+	_ = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), highestPriority)
+}
+
 func run(ctx context.Context, pid int, call Call) (Result, error) {
 	began := time.Now()
 	obstacle := errors.New("it kept changing")
 	for time.Since(began) < call.Patience {
 		p, err := openProcess(pid, call.Function)
 		if err == nil {
-			// What looks like a signal frame may be left over, so doubt it only at first.
-			p.trustsMasks = time.Since(began) > call.Patience/8
+			// A stack with no trace of a signal is the surest, but a trace may lie there for good.
+			p.trustsMasks = time.Since(began) > surveyLife
 			var result Result
 			result, err = p.tryThreads(ctx, call)
 			p.close()
