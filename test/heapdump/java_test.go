@@ -128,7 +128,8 @@ func TestSizesAreThoseOfTheJVMsOwnHistogram(t *testing.T) {
 
 // startKnownHeap returns the pid of a JVM that lasts as long as the test.
 func startKnownHeap(t *testing.T, flag string) string {
-	command := peers.KnownHeap(javaClasses(t), 1000, "", flag)
+	// A hole after the only instance of a class with hidden fields would count as part of it.
+	command := peers.KnownHeap(javaClasses(t), 1000, "", flag, "-XX:MarkSweepDeadRatio=0")
 	input, err := command.StdinPipe()
 	must(t, err)
 	output, err := command.StdoutPipe()
