@@ -1,6 +1,6 @@
 # Builds the shim. The result is committed, so that `go install` needs only Go.
 CC = gcc
-LIBRARY = prebuilt/malloc-amd64.so
+LIBRARIES = prebuilt/malloc-amd64.so prebuilt/malloc-amd64-musl.so
 SOURCES = $(sort $(wildcard src/*.c))
 HEADERS = $(wildcard src/*.h)
 
@@ -13,14 +13,17 @@ LDFLAGS = -shared -nostdlib -Wl,-z,defs,-z,now,-z,relro,-z,nodelete,-z,noexecsta
 	-Wl,-Bsymbolic-functions,--hash-style=both,--build-id=sha1,--eh-frame-hdr,--fatal-warnings
 
 .PHONY: all check
-all: $(LIBRARY)
+all: $(LIBRARIES)
 
-$(LIBRARY): $(SOURCES) $(HEADERS) Makefile
+# musl can preload the first library, but its dlopen gives no static thread-local storage.
+%-musl.so: CFLAGS += -ftls-model=local-dynamic -mtls-dialect=gnu2
+
+$(LIBRARIES): $(SOURCES) $(HEADERS) Makefile
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(SOURCES)
 
 check:
-	@fresh=$$(mktemp) && trap 'rm -f "$$fresh"' EXIT && \
-	$(CC) $(CFLAGS) $(LDFLAGS) -o "$$fresh" $(SOURCES) && \
-	{ cmp "$$fresh" $(LIBRARY) || { \
-		echo "$(LIBRARY) is stale: run 'make -B -C agents/malloc' with Debian 12's gcc and commit it" >&2; \
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && mkdir "$$fresh/prebuilt" && cp -R Makefile src "$$fresh" && \
+	$(MAKE) -s -C "$$fresh" && \
+	{ diff -r "$$fresh/prebuilt" prebuilt || { \
+		echo "a library in prebuilt is stale: run 'make -B -C agents/malloc' with Debian 12's gcc and commit it" >&2; \
 		exit 1; }; }

@@ -7,11 +7,22 @@ import _ "embed" // for the prebuilt library
 //go:embed prebuilt/malloc-amd64.so
 var amd64 []byte
 
+//go:embed prebuilt/malloc-amd64-musl.so
+var amd64Musl []byte
+
 // Library returns the shim for an architecture, named as GOARCH names it, or
 // nil if there is none. Callers must not modify the result.
 func Library(arch string) []byte {
 	if arch == "amd64" {
 		return amd64
+	}
+	return nil
+}
+
+// LibraryForMusl is like Library, for loading into a running process that uses musl.
+func LibraryForMusl(arch string) []byte {
+	if arch == "amd64" {
+		return amd64Musl
 	}
 	return nil
 }

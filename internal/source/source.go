@@ -82,6 +82,16 @@ type Launcher interface {
 	Environ(env []string) []string
 }
 
+// Attacher is a Source that has to enter processes that are already running.
+type Attacher interface {
+	// Attach is given the target's processes before the first dump. It fails only
+	// if it could enter none; the dumps name the others. Once ctx is done it enters
+	// no more.
+	Attach(ctx context.Context, procs []model.Proc) error
+	// Notice is told of each process that is new or has changed. It must not block.
+	Notice(proc model.Proc)
+}
+
 // Minimizer is a Source that can ask a process to collect garbage and return
 // free memory. The coordinator does that before it reads the kernel's figures.
 type Minimizer interface {

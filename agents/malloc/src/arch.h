@@ -79,6 +79,12 @@ INLINE bool arch_binds_import(uint32_t relocation)
 	return relocation == R_X86_64_JUMP_SLOT || relocation == R_X86_64_GLOB_DAT;
 }
 
+/* The same, and for those that put it in the program's own data. */
+INLINE bool arch_stores_address(uint32_t relocation)
+{
+	return arch_binds_import(relocation) || relocation == R_X86_64_64;
+}
+
 #else
 #error "the shim has no port to this processor: add one to arch.h"
 #endif

@@ -50,7 +50,7 @@ static size_t describe_process(char *text, char **arguments)
 }
 
 /* Sealing the size means that no member can make another's access fault. */
-static long create_arena_file(size_t size)
+long create_arena_file(size_t size)
 {
 	struct rlimit64 limit = { 0 };
 
@@ -122,7 +122,7 @@ struct arena *connect_to_collector(const struct settings *settings, struct hello
 	copy_bytes(address.sun_path, settings->socket_path,
 		   text_length(settings->socket_path, sizeof(address.sun_path) - 1));
 	if (sys(connect, link, &address, sizeof(address)) == 0)
-		arena = share_arena(link, sizeof(*arena) + settings->slot_count * sizeof(struct slot), hello, arguments);
+		arena = share_arena(link, arena_bytes(settings->slot_count), hello, arguments);
 	sys(close, link);
 	return arena;
 }

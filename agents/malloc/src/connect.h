@@ -12,5 +12,13 @@ struct settings {
 /* Reads "INTERVAL,SLOTS,TOKEN,SOCKET". text may be NULL. */
 bool parse_settings(const char *text, struct settings *settings);
 
+INLINE size_t arena_bytes(uint64_t slot_count)
+{
+	return sizeof(struct arena) + slot_count * sizeof(struct slot);
+}
+
+/* Returns a descriptor, or a negative number. */
+long create_arena_file(size_t size);
+
 /* Completes and sends hello. Returns NULL if that failed. No descriptor stays open. */
 struct arena *connect_to_collector(const struct settings *settings, struct hello *hello, char **arguments);

@@ -2,6 +2,8 @@
 
 #include "arch.h"
 
+#include <linux/mman.h>
+
 /* The loader's interface for debuggers. */
 struct debug_interface {
 	int version;
@@ -32,6 +34,7 @@ bool loader_is_settled(void)
 struct dynamic_tables library_tables(const struct library *library)
 {
 	struct dynamic_tables tables = { 0 };
+	size_t relative_bytes = 0;
 
 	for (const Elf64_Dyn *entry = library->dynamic; entry && entry->d_tag != DT_NULL; entry++) {
 		/* glibc relocates these entries in place where it can; musl never does. */
@@ -46,10 +49,13 @@ struct dynamic_tables library_tables(const struct library *library)
 		case DT_HASH: tables.sysv_hash = table; break;
 		case DT_RELA: tables.relocations[0].start = (uintptr_t)table; break;
 		case DT_RELASZ: tables.relocations[0].size = entry->d_un.d_val; break;
+		case DT_RELACOUNT: relative_bytes = entry->d_un.d_val * sizeof(Elf64_Rela); break;
 		case DT_JMPREL: tables.relocations[1].start = (uintptr_t)table; break;
 		case DT_PLTRELSZ: tables.relocations[1].size = entry->d_un.d_val; break;
 		}
 	}
+	tables.relocations[0].start += relative_bytes;
+	tables.relocations[0].size -= relative_bytes;
 	return tables;
 }
 
@@ -95,17 +101,24 @@ static uint32_t search_sysv_hash(const struct dynamic_tables *tables, const char
 	return index;
 }
 
-void *library_function(const struct library *library, const char *name)
+Elf64_Sym *library_symbol(const struct library *library, const char *name)
 {
 	struct dynamic_tables tables = library_tables(library);
 	uint32_t index = tables.gnu_hash  ? search_gnu_hash(&tables, name) :
 			 tables.sysv_hash ? search_sysv_hash(&tables, name) :
 					    0;
 
-	if (!index)
+	return index ? (Elf64_Sym *)&tables.symbols[index] : NULL;
+}
+
+void *library_function(const struct library *library, const char *name)
+{
+	const Elf64_Sym *symbol = library_symbol(library, name);
+
+	if (!symbol)
 		return NULL;
-	void *address = (void *)(library->bias + tables.symbols[index].st_value);
-	if (ELF64_ST_TYPE(tables.symbols[index].st_info) == STT_GNU_IFUNC)
+	void *address = (void *)(library->bias + symbol->st_value);
+	if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
 		return ((void *(*)(void))address)();
 	return address;
 }
@@ -168,4 +181,19 @@ bool library_layout(const struct library *library, uintptr_t header, struct layo
 	}
 	layout->span = (struct span){ low, high - low };
 	return true;
+}
+
+int library_protection(const struct library *library, uintptr_t address)
+{
+	const Elf64_Phdr *segment = NULL;
+	struct layout layout;
+
+	if (!library_layout(library, 0, &layout))
+		return 0;
+	if (span_holds(layout.sealed, address))
+		return PROT_READ;
+	for (size_t left = find_segments(library, 0, &segment); left; left--, segment++)
+		if (segment->p_type == PT_LOAD && address - library->bias - segment->p_vaddr < segment->p_memsz)
+			return PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) | (segment->p_flags & PF_X ? PROT_EXEC : 0);
+	return 0;
 }

@@ -28,7 +28,7 @@ struct dynamic_tables {
 	const char *names;
 	const uint16_t *versions;
 	const uint32_t *gnu_hash, *sysv_hash;
-	struct span relocations[2]; /* of data, and of calls */
+	struct span relocations[2]; /* of data, and of calls; only those that may name a symbol */
 };
 
 /* The executable, from which the others follow in search order. */
@@ -39,8 +39,14 @@ bool loader_is_settled(void);
 
 struct dynamic_tables library_tables(const struct library *library);
 
+/* Returns the symbol by which the library defines a name, or NULL. */
+Elf64_Sym *library_symbol(const struct library *library, const char *name);
+
 /* Returns the address of a function that the library defines, or NULL. */
 void *library_function(const struct library *library, const char *name);
 
 /* header is where the library's ELF header lies, or 0 if that is not known. */
 bool library_layout(const struct library *library, uintptr_t header, struct layout *layout);
+
+/* Returns the PROT_ bits that the loader left an address of the library with; 0 if they are not known. */
+int library_protection(const struct library *library, uintptr_t address);

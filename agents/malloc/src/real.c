@@ -1,5 +1,6 @@
 #include "real.h"
 
+#include "takeover.h"
 #include "wire.h"
 
 INTERNAL const Elf64_Dyn _DYNAMIC[];
@@ -14,6 +15,7 @@ static void find_then_free(void *block)
 struct real_functions real = { .free = find_then_free };
 struct real_allocator real_allocator;
 
+const struct library *late_shim;
 static const struct library *shim, *last_initial;
 
 /* Searches from first to last, or to the end if last is NULL. */
@@ -23,7 +25,7 @@ static void *search(const struct library *first, const struct library *last, con
 	for (*owner = first; *owner; *owner = (*owner)->next) {
 		void *function = *owner == shim ? NULL : library_function(*owner, name);
 		if (function || *owner == last)
-			return function;
+			return behind_hook(function);
 	}
 	return NULL;
 }
@@ -31,7 +33,7 @@ static void *search(const struct library *first, const struct library *last, con
 /* A preloaded shim forwards to what follows it. One that dlopen added comes last, and starts over. */
 static void *find_next(const char *name, const struct library **owner)
 {
-	return search(shim == last_initial ? loader_first() : shim->next, last_initial, name, owner);
+	return search(late_shim ? loader_first() : shim->next, last_initial, name, owner);
 }
 
 static void describe_allocator(void)
@@ -42,7 +44,7 @@ static void describe_allocator(void)
 	search(loader_first(), last_initial, "malloc", &first);
 	find_next("malloc", &next);
 	real_allocator.is_glibc = library_function(next, "gnu_get_libc_version");
-	if (first != next)
+	if (first != next || next == loader_first())
 		real_allocator.flags |= HELLO_BYPASSED;
 	if (!library_function(next, "__libc_start_main")) {
 		real_allocator.flags |= HELLO_OTHER_ALLOCATOR;
@@ -61,6 +63,9 @@ void real_find_all(void)
 			shim = library;
 		last_initial = library;
 	}
+	/* Preloaded libraries come before libc. */
+	if (search(loader_first(), shim, "__libc_start_main", &owner) && owner != loader_first())
+		late_shim = last_initial = shim;
 #define FIND(result, name, ...) real.name = find_next(#name, &owner);
 	REAL_FUNCTIONS(FIND)
 #undef FIND

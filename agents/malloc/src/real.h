@@ -39,6 +39,9 @@ struct real_allocator {
 INTERNAL struct real_functions real;
 INTERNAL struct real_allocator real_allocator;
 
+/* The shim, if dlopen loaded it; NULL if it was preloaded. */
+INTERNAL const struct library *late_shim;
+
 void real_find_all(void);
 
 /* Hooks can run before any constructor. */

@@ -1,5 +1,6 @@
 #include "sampler.h"
 
+#include "real.h"
 #include "session.h"
 #include "wire.h"
 
@@ -60,8 +61,9 @@ bool sampler_decide(size_t size)
 		thread_start();
 	}
 	if (unlikely(!session_is_open())) {
-		/* Ask again now and then, in case a session has been opened since. */
-		self.countdown = 1 << 20;
+		/* Ask again, in case a session has been opened since. After an attach, one is about to be. */
+		self.countdown = late_shim ? 0 : 1 << 20;
+		self.beyond = 0;
 		return false;
 	}
 	if (!session.interval) {
@@ -69,6 +71,8 @@ bool sampler_decide(size_t size)
 		return true;
 	}
 	uint64_t gap = self.countdown + self.beyond;
+	if (unlikely(!gap))
+		gap = draw_gap();
 	if (size < gap && size < CERTAIN_INTERVALS * session.interval) {
 		set_gap(gap - size);
 		return false;

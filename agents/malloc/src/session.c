@@ -7,6 +7,7 @@
 #include "redirect.h"
 #include "ring.h"
 #include "sampler.h"
+#include "takeover.h"
 
 #include <linux/mman.h>
 #include <sys/resource.h>
@@ -53,7 +54,7 @@ static struct span find_main_stack(uintptr_t top)
 }
 
 /* Flags of their own make the shim's tables a mapping of their own, whose cost the collector can read. */
-static struct span set_tables_apart(void)
+struct span session_tables(void)
 {
 	INTERNAL char __bss_start[], _end[];
 	uintptr_t start = page_ceiling((uintptr_t)__bss_start);
@@ -64,23 +65,32 @@ static struct span set_tables_apart(void)
 	return tables;
 }
 
-static void open_session(const struct settings *settings, uintptr_t *initial_stack)
+bool session_prepare(const struct settings *settings, uintptr_t start_stack)
 {
-	long page = sys(mmap, 0, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	long page = (long)session.membership;
 
+	if (!page)
+		page = sys(mmap, 0, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (sys_failed(page))
-		return;
+		return false;
 	sys(madvise, page, PAGE_BYTES, MADV_WIPEONFORK);
 	session.membership = (uint32_t *)page;
 	*session.membership = MEMBER;
 	session.process = FIRST_PROCESS;
 	session.interval = settings->interval;
 	session.slot_count = settings->slot_count;
-	session.main_stack = find_main_stack((uintptr_t)initial_stack);
+	session.main_stack = find_main_stack(start_stack);
 
 	uint64_t now[2] = { 0 };
 	sys(clock_gettime, 0, now);
 	session.seed = hash_word(hash_word(session.pid, now[0]), now[1]);
+	return true;
+}
+
+static void open_session(const struct settings *settings, uintptr_t *initial_stack)
+{
+	if (!session_prepare(settings, (uintptr_t)initial_stack))
+		return;
 	modules_note_initial();
 
 	struct hello hello = {
@@ -88,10 +98,10 @@ static void open_session(const struct settings *settings, uintptr_t *initial_sta
 		.pid = session.pid,
 		.ppid = sys(getppid),
 		.start_stack = (uintptr_t)initial_stack,
-		.tables = set_tables_apart(),
+		.tables = session_tables(),
 	};
 	store(&session.arena, connect_to_collector(settings, &hello, (char **)initial_stack + 1));
-	if (session.arena && real_allocator.library)
+	if (real_allocator.library)
 		redirect_allocator_extensions(real_allocator.library);
 }
 
@@ -106,7 +116,8 @@ void session_start(void)
 	session.pid = sys(getpid);
 	if (sys(gettid) == session.pid)
 		session.main_thread = arch_thread_pointer();
-	uintptr_t *initial_stack = find_initial_stack();
+	/* By now the program may have put its title where the environment was. */
+	uintptr_t *initial_stack = late_shim ? NULL : find_initial_stack();
 	if (initial_stack && parse_settings(find_settings(initial_stack), &settings))
 		open_session(&settings, initial_stack);
 }
@@ -163,11 +174,11 @@ static void after_fork_in_parent(void)
 
 static void after_fork_in_child(void)
 {
+	modules_after_fork();
+	self.id = MAIN_THREAD;
 	if (!session_is_open())
 		return;
 	*session.membership = STRANGER; /* kernels before 4.14 do not clear it */
-	modules_after_fork();
-	self.id = MAIN_THREAD;
 	session_join_as_child();
 	self.child = 0;
 	/* Siblings must not all pick the same allocations. */
@@ -186,10 +197,15 @@ void session_leave(void)
 __attribute__((constructor)) static void on_load(void)
 {
 	session_start();
+	if (late_shim) {
+		modules_note_initial();
+		take_over(late_shim);
+	}
 	if (__register_atfork)
 		__register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
 	else if (pthread_atfork)
 		pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+	store(&session.is_loaded, true);
 }
 
 __attribute__((destructor)) static void on_unload(void)

@@ -1,7 +1,7 @@
 /* The link between this process and the collector, from exec through every fork. */
 #pragma once
 
-#include "wire.h"
+#include "connect.h"
 
 struct session {
 	struct arena *arena; /* NULL if nobody is listening */
@@ -15,6 +15,7 @@ struct session {
 	uint32_t *membership;
 	struct span main_stack;
 	uintptr_t main_thread; /* its thread pointer; 0 if another thread started the shim */
+	bool is_loaded;	       /* the constructor has finished */
 };
 
 enum membership { STRANGER, JOINING, MEMBER };
@@ -23,6 +24,12 @@ INTERNAL struct session session;
 
 /* Finds the real functions and, if the environment asks for it, opens the session. Runs once. */
 void session_start(void);
+
+/* Sets up all of a new session but its arena. No session may be open. */
+bool session_prepare(const struct settings *settings, uintptr_t start_stack);
+
+/* Returns the shim's static memory. */
+struct span session_tables(void);
 
 INLINE bool session_is_open(void)
 {

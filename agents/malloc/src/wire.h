@@ -27,6 +27,17 @@ struct hello {
 	struct span tables;
 };
 
+/* The argument of memcensus_attach, which fills in flags, tables and open_arena. */
+struct attach_request {
+	uint32_t version;
+	uint32_t flags;
+	uint64_t start_stack;
+	struct span tables;
+	uint64_t open_arena; /* of the session that is in the way */
+	char settings[256];  /* as in SETTINGS_VARIABLE */
+	char shim_path[256];
+};
+
 enum hello_flag {
 	HELLO_BYPASSED = 1,	   /* a malloc ahead of the shim's takes the calls */
 	HELLO_OTHER_ALLOCATOR = 2, /* the malloc behind it is not libc's */
@@ -83,6 +94,7 @@ struct arena {
 };
 
 _Static_assert(sizeof(struct hello) == 88, "hello");
+_Static_assert(sizeof(struct attach_request) == 552, "attach request");
 _Static_assert(sizeof(struct slot) == 32, "slot");
 _Static_assert(offsetof(struct module_record, path) == 64, "module record");
 _Static_assert(offsetof(struct arena, last_process) == 256, "arena header");

@@ -29,6 +29,8 @@ type family struct {
 	arena  *wire.Arena // nil once it is released
 	// failure says why the arena is not being read, if that is not our choice.
 	failure string
+	// attached is true if the program had been running before the shim came.
+	attached bool
 
 	founder *process
 	members map[uint32]*process
@@ -73,6 +75,8 @@ func (f *family) remove(p *process) {
 func (f *family) release() {
 	if f.arena != nil {
 		f.arena.Close()
+		// The program may run on for long, and needs only the header to know that it is off.
+		_ = unix.Madvise(f.memory[wire.HeaderBytes:], unix.MADV_REMOVE)
 		_ = unix.Munmap(f.memory) // fails only for memory that Mmap did not return
 	}
 	f.arena, f.memory, f.rest = nil, nil, longestRest

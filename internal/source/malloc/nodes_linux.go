@@ -31,7 +31,8 @@ func (p *process) nodes(kernel *model.Process) ([]model.Node, []model.Edge) {
 	tracing := p.overhead.node(kernel.Maps, usage.HighWater)
 	nodes := []model.Node{tracing, {ID: model.NodeID(tracingHome), Path: tracingHome}}
 	edges := []model.Edge{{Source: tracing.ID, Target: model.NodeID(tracingHome)}}
-	if !p.seesMalloc() || p.family.failure != "" || p.wasPaused && usage.HighWater == 0 {
+	// After an attach the shim knows only part of what is live, so the walk of the heap has the word.
+	if p.family.attached || !p.seesMalloc() || p.family.failure != "" || p.wasPaused && usage.HighWater == 0 {
 		return nodes, edges
 	}
 

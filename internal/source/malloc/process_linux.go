@@ -105,6 +105,9 @@ func (p *process) problems() (problems []model.Problem) {
 	if p.family.hello.Bypassed {
 		note("the program brings its own malloc, whose blocks cannot be seen; build it with the system's allocator, or with a shared jemalloc, tcmalloc or mimalloc")
 	}
+	if p.family.attached {
+		note(onlyLater)
+	}
 	switch {
 	case p.heap.Paused:
 		note("allocation tracking is off; `memcensus ctl track start` turns it on")

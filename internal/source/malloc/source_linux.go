@@ -42,11 +42,13 @@ type Source struct {
 	finished []state
 	leftPeak []*process
 	unhooked unhookedWatch
+	attacher *attacher // nil unless Attach was called
 }
 
 var _ interface {
 	source.Source
 	source.Launcher
+	source.Attacher
 	source.Profiler
 } = (*Source)(nil)
 
@@ -103,6 +105,7 @@ func (s *Source) Environ(env []string) []string {
 // Collect implements source.Source.
 func (s *Source) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Answer {
 	s.mutex.Lock()
+	s.catchUp(subject)
 	p := s.findFresh(subject.Proc, request.Generation)
 	if p == nil {
 		defer s.mutex.Unlock()
@@ -110,17 +113,18 @@ func (s *Source) Collect(ctx context.Context, subject source.Subject, request so
 	}
 	var answer source.Answer
 	answer.Nodes, answer.Edges = p.nodes(subject.Kernel)
+	answer.Nodes = leaveRoomForClaims(answer.Nodes, subject.Earlier.Nodes)
 	if request.Detail < model.Detailed {
 		answer.Problems = p.problems()
 		s.mutex.Unlock()
 		return answer
 	}
-	current := p.state(p.heap.Now())
+	current := s.stateToCheck(p, subject.Earlier.Blocks)
 	s.mutex.Unlock()
 
 	// Names that come too late are kept for the next dump.
 	named := make(chan source.HeapState, 1)
-	go func() { named <- s.name(current) }()
+	go func() { named <- s.name(current.checked()) }()
 	select {
 	case heap := <-named:
 		answer.Profiles, answer.Problems = heap.Profiles, heap.Problems
@@ -151,6 +155,9 @@ func (s *Source) find(proc model.Proc) *process {
 func (s *Source) Forget(proc model.Proc) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	if s.attacher != nil {
+		delete(s.attacher.known, proc.ID)
+	}
 	s.drain()
 	if p := s.find(proc); p != nil {
 		// The kernel has the last word: proc may be an earlier program that looks the same.
@@ -182,6 +189,7 @@ func (s *Source) Ended() []source.HeapState {
 
 // Close implements source.Source. Processes that live on stop reporting.
 func (s *Source) Close() error {
+	s.stopAttaching()
 	s.mutex.Lock()
 	if s.closed {
 		s.mutex.Unlock()

@@ -55,5 +55,5 @@ func (s *Source) whyUntrackable(pid int) string {
 			return fmt.Sprintf("process %d: %s", image.PID, cause)
 		}
 	}
-	return fmt.Sprintf("process %d has no heap shim in it; name a running process that `memcensus run --heap` started", pid)
+	return fmt.Sprintf("process %d has no heap shim in it; name a running process of a recording made with --heap", pid)
 }

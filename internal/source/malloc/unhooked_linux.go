@@ -71,7 +71,7 @@ func (s *Source) explainUnhooked(proc model.Proc) []model.Problem {
 	watch := &s.unhooked
 	cause, known := watch.causes[proc.Image]
 	if !known {
-		if watch.wasHooked(proc) || s.isSilentChild(proc) {
+		if s.attacher != nil || watch.wasHooked(proc) || s.isSilentChild(proc) {
 			return nil
 		}
 		cause = s.diagnose(proc)
@@ -139,6 +139,9 @@ func (s *Source) explainDeparted(proc model.Proc) []model.Problem {
 			slices.ContainsFunc(watch.ended[proc.PID].procs, func(ours model.Proc) bool { return !ours.Forked && ours.Name == proc.Name })
 		if cause == "" && ranShim {
 			return nil
+		}
+		if s.attacher != nil && cause != causeStatic {
+			cause = causeTooLate
 		}
 	}
 	return []model.Problem{problem(cmp.Or(cause, causeUnknown))}
