@@ -3,6 +3,7 @@ package kernel
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -55,6 +56,8 @@ func Probe() []Ability {
 			"A killed process goes unnoticed if its parent reaps it between two polls. Use Linux 6.15, or run with --every-process."},
 		{"--every-process", ptraceScope != "3" && (ptraceScope != "2" || hasCapability(unix.CAP_SYS_PTRACE)),
 			fmt.Sprintf("kernel.yama.ptrace_scope is %s. Set it to 1, or at 2 run as root.", ptraceScope)},
+		{"record --heap", runtime.GOARCH == "amd64" && (ptraceScope == "" || ptraceScope == "0" || ptraceScope != "3" && hasCapability(unix.CAP_SYS_PTRACE)),
+			"Attaching needs amd64, and kernel.yama.ptrace_scope at 0, or below 3 for root with CAP_SYS_PTRACE. `memcensus run --heap` needs no permission."},
 		{"cgroup usage and limit", cgroup.found && cgroup.location.Read(os.DirFS(cgroup.location.MountPoint)) != nil,
 			"No limit or OOM count is shown. Mount /sys/fs/cgroup and enable the memory controller."},
 	}
