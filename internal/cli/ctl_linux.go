@@ -40,11 +40,16 @@ recorded processes, or when only one recorder runs, it needs no configuration.`,
 	add := func(subcommand *cobra.Command, work call) {
 		subcommand.RunE = func(c *cobra.Command, args []string) error {
 			recorder, err := api.Find(c.Context(), *choice)
+			if err == nil {
+				err = recorder.CheckAwake()
+			}
 			if err != nil {
 				return err
 			}
 			err = work(c.Context(), recorder, args)
-			if refusal, ok := errors.AsType[*connect.Error](err); ok && connect.IsWireError(err) {
+			if refusal, ok := errors.AsType[*connect.Error](err); ok && refusal.Code() == connect.CodeInvalidArgument {
+				return usageError("%s", refusal.Message())
+			} else if ok && connect.IsWireError(err) {
 				return errors.New(refusal.Message())
 			} else if ok {
 				return fmt.Errorf("the recorder did not answer, and may have ended: %s", refusal.Message())

@@ -102,8 +102,9 @@ func (f *exportFlags) write(prepare exporter, query table.Query) error {
 	}
 	if err = errors.Join(write(file), writeError(file.path, file.Close())); err != nil {
 		file.discard()
+		return err
 	}
-	return err
+	return file.keep()
 }
 
 func exportCensus(f *exportFlags, query table.Query) (func(*outputFile) error, error) {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -46,16 +47,23 @@ func (f *outputFlags) create() (*outputFile, error) {
 		}
 		return streamTo(f.path, stream)
 	}
-	if f.force {
-		if err := os.Remove(f.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, writeError(f.path, err)
-		}
-	}
 	file, err := os.OpenFile(f.path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) && f.force {
+		file, err = os.CreateTemp(filepath.Dir(f.path), ".memcensus-")
+	}
 	if err != nil {
 		return nil, writeError(f.path, err)
 	}
 	return &outputFile{path: f.path, File: file}, nil
+}
+
+// keep puts the file in the place of the one that it replaces. Until then a failure
+// leaves that one as it was.
+func (o *outputFile) keep() error {
+	if o.stream != nil || o.Name() == o.path {
+		return nil
+	}
+	return writeError(o.path, os.Rename(o.Name(), o.path))
 }
 
 func streamTo(path string, stream io.WriteCloser) (*outputFile, error) {
@@ -79,7 +87,7 @@ func (o *outputFile) Write(p []byte) (int, error) {
 func (o *outputFile) discard() {
 	_ = o.Close()
 	if o.stream == nil {
-		_ = os.Remove(o.path)
+		_ = os.Remove(o.Name())
 	}
 }
 

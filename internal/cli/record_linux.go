@@ -17,6 +17,7 @@ import (
 func recordCommand() *cobra.Command {
 	flags := newMeasureFlags()
 	var duration time.Duration
+	var heap heapProfilerFlags
 	command := &cobra.Command{
 		Use:     "record TARGET",
 		GroupID: groupMeasure,
@@ -24,15 +25,25 @@ func recordCommand() *cobra.Command {
 		Long: `Record running processes until Ctrl-C, the end of --duration, or the end of the
 last of them. Then print the answer.
 
+With --heap, the heap profiler is loaded into each process through ptrace, and
+switched off at the end. It sees only what is allocated from then on.
+
 ` + targetHelp,
 		Example: `  memcensus record 4121
+  memcensus record --heap --duration 1m 4121
   memcensus record --name '^postgres$' --duration 10m -o db.census
   memcensus record --cgroup system.slice/nginx.service --interval 5s`,
-		RunE: func(command *cobra.Command, _ []string) error { return record(command.Context(), flags, duration) },
+		RunE: func(command *cobra.Command, _ []string) error {
+			if err := heap.apply(command, &flags.config); err != nil {
+				return err
+			}
+			return record(command.Context(), flags, duration)
+		},
 	}
 	addTarget(command, &flags.config.Target)
 	flags.output.register(command, "write the recording to `FILE` (default: a new file here, named after TARGET)")
 	addTimeFlag(command, &duration, "duration", "stop after this long")
+	heap.register(command)
 	flags.registerSchedule(command)
 	flags.registerProviders(command)
 	return command
@@ -47,6 +58,16 @@ func record(ctx context.Context, flags *measureFlags, duration time.Duration) er
 	defer stop()
 	recording, err := flags.beginFile(flags.config.Target.String())
 	if err != nil {
+		return err
+	}
+	attached := showProgress(func() string { return "attaching; Ctrl-C stops" })
+	err = recording.Attach(ctx)
+	attached()
+	if err == nil {
+		err = recording.file.keep()
+	}
+	if err != nil {
+		recording.discard()
 		return err
 	}
 	defer recording.serve()()

@@ -86,6 +86,7 @@ func (f *runFlags) run(args []string) (err error) {
 		return err
 	}
 
+	recording.fail(recording.file.keep())
 	ctx, stop := context.WithCancel(context.Background())
 	var polling sync.WaitGroup
 	polling.Go(func() { recording.run(ctx) })

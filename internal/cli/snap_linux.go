@@ -64,7 +64,7 @@ func snap(flags *measureFlags) (*model.Recording, string, error) {
 
 	file, err := flags.beginFile("")
 	if err == nil {
-		err = dumpOnce(file.Recorder)
+		err = errors.Join(dumpOnce(file.Recorder), file.file.keep())
 	}
 	if err != nil {
 		return nil, "", err

@@ -33,6 +33,7 @@ type Recorder struct {
 	inbox     *inbox
 	sources   []source.Source
 	profilers []source.Profiler
+	attachers []source.Attacher // those that Attach has started
 	// turn is held by the one dump that may ask providers. Go serves those who
 	// wait for a channel in order, which makes it the queue of explicit requests.
 	turn chan struct{}
@@ -119,6 +120,20 @@ func (r *Recorder) Environ(env []string) []string {
 	return env
 }
 
+// Attach lets the sources enter the target's processes, now and as new ones
+// appear. It comes before Run.
+func (r *Recorder) Attach(ctx context.Context) error {
+	for _, s := range r.sources {
+		if attacher, ok := s.(source.Attacher); ok {
+			if err := attacher.Attach(ctx, r.group.Procs()); err != nil {
+				return err
+			}
+			r.attachers = append(r.attachers, attacher)
+		}
+	}
+	return nil
+}
+
 func (r *Recorder) now() time.Duration { return time.Since(r.inbox.start) }
 
 // Run polls and takes the scheduled dumps, until ctx is done or a target that
@@ -194,6 +209,9 @@ func (r *Recorder) recordChanges() {
 		r.roster.update(proc)
 		r.sink.Proc(proc)
 		if proc.Exit == nil {
+			for _, attacher := range r.attachers {
+				attacher.Notice(proc)
+			}
 			continue
 		}
 		delete(r.reporting, proc.ID)
@@ -250,7 +268,10 @@ func (r *Recorder) End(outcome model.End) error {
 	defer r.mutex.Unlock()
 	r.recordChanges()
 	r.recordEvents()
-	r.end.Time, r.end.ExitCode, r.end.LargestRSS = cmp.Or(r.end.Time, r.now()), outcome.ExitCode, outcome.LargestRSS
+	r.end.Time, r.end.ExitCode = cmp.Or(r.end.Time, r.now()), outcome.ExitCode
+	if seen := r.group.HighestRSS(); outcome.LargestRSS.OrZero() > seen+seen/4 {
+		r.end.LargestRSS = outcome.LargestRSS
+	}
 	r.end.RecorderCPU, r.end.RecorderPeakRSS = ownCost()
 	return errors.Join(r.sink.End(&r.end), closeErr)
 }

@@ -84,7 +84,7 @@ type End struct {
 	// ExitCode is that of the command, as a shell reports it: 128+n for signal n.
 	ExitCode Amount
 	// LargestRSS is the kernel's figure for the largest process that the command
-	// waited for, where that can be told from what the launcher passed on.
+	// waited for. It is known only if that is well above any RSS that was seen.
 	LargestRSS Amount
 	// LongestGap is the longest time between two polls.
 	LongestGap time.Duration

@@ -30,6 +30,13 @@ func (e *StartError) Error() string { return e.Message }
 // Resolve finds the program that a shell would run for name.
 func Resolve(name string) (string, error) {
 	path, err := exec.LookPath(name)
+	if _, hasPath := os.LookupEnv("PATH"); !hasPath && !strings.Contains(name, "/") {
+		for _, dir := range []string{"/bin/", "/usr/bin/"} { // execvp's default
+			if path, _ := exec.LookPath(dir + name); path != "" {
+				return path, nil
+			}
+		}
+	}
 	if err == nil || errors.Is(err, exec.ErrDot) {
 		return path, nil
 	}

@@ -78,15 +78,15 @@ func (r *relay) pass(s syscall.Signal, pid int) {
 	}
 }
 
-// mirrorStop stops this process too, so that the shell sees its job stop. It does
-// not when someone else stopped the command alone, for they will wake it alone.
+// mirrorStop stops this process too, so that the shell sees its job stop. Away
+// from a terminal, whoever stopped the command alone will also wake it alone.
 func (r *relay) mirrorStop(s syscall.Signal, pid int) {
 	select {
 	case caught := <-r.caught:
 		r.pass(caught.(syscall.Signal), pid)
 	case <-time.After(burstWindow):
 	}
-	if r.suspending || s != unix.SIGSTOP && inForeground() {
+	if r.suspending || inForeground() {
 		raiseWithDefaultAction(s)
 	}
 }

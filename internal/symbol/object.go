@@ -3,7 +3,6 @@ package symbol
 import (
 	"errors"
 	"os"
-	"syscall"
 
 	"github.com/memcensus/memcensus/internal/symbol/buildid"
 	"github.com/memcensus/memcensus/internal/symbol/elffile"
@@ -47,9 +46,7 @@ func identify(handle *os.File) identity {
 		return identity{}
 	}
 	id := identity{size: info.Size(), modified: info.ModTime().UnixNano()}
-	if status, ok := info.Sys().(*syscall.Stat_t); ok {
-		id.device, id.inode = uint64(status.Dev), status.Ino //nolint:unconvert // Dev is narrower on some systems
-	}
+	id.device, id.inode = fileNumbers(info)
 	return id
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"strconv"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -48,4 +49,9 @@ func pinPath(root, path string) (int, error) {
 		return unix.Open(root+"/"+path, flags, 0)
 	}
 	return pin, err
+}
+
+func fileNumbers(info os.FileInfo) (device, inode uint64) {
+	status := info.Sys().(*syscall.Stat_t)
+	return uint64(status.Dev), status.Ino //nolint:unconvert // Dev is narrower on some machines
 }

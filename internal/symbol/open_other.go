@@ -20,3 +20,6 @@ func openRegular(root, path string) (*os.File, error) {
 	}
 	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }
+
+// fileNumbers matter for the files of live processes. Here size and time must do.
+func fileNumbers(os.FileInfo) (device, inode uint64) { return 0, 0 }

@@ -76,7 +76,8 @@ func (q Query) profilesOf(dump *model.Dump, running, finals bool, ended map[mode
 		return list
 	}
 	for _, departure := range dump.Departed {
-		if !departure.Final && !ended[departure.Proc] {
+		// A process that has gone is given by its final profile, wherever that is.
+		if !departure.Final && q.At != AtLast {
 			add(departure.Proc, departure.Profiles, false)
 		}
 	}

@@ -62,13 +62,7 @@ func (a *Answer) warnOfDump() {
 }
 
 func (a *Answer) warnOfRun() {
-	var fileBacked int64
-	for _, totals := range a.Dumps {
-		fileBacked = max(fileBacked, totals.FileBacked.OrZero())
-	}
-	// RSS includes the files that a process maps, and those in full.
-	seen := a.Peak.OrZero() + fileBacked
-	if largest := a.End.LargestRSS.OrZero(); largest > seen+seen/4+16<<20 {
+	if largest := a.End.LargestRSS.OrZero(); largest > a.Peak.OrZero()+16<<20 {
 		a.warn("one process reached an RSS of %s unseen, so the peak may be higher; try --every-process or a shorter --poll", units.Bytes(largest))
 	}
 	if a.End.SkippedTicks > 0 {

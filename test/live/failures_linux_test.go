@@ -51,6 +51,7 @@ func TestBadInputGetsOneClearLine(t *testing.T) {
 		{"run no-such-command", 127, "not found"},
 		{"run ./taken", 126, "chmod +x"},
 		{"run ./crlf", 127, "CRLF"},
+		{"run --force -o taken ./crlf", 127, "CRLF"},
 		{"run /tmp", 126, "directory"},
 		{"run", 125, "give a command"},
 		{"run --bogus true", 125, "unknown flag"},

@@ -30,6 +30,8 @@ func TestEachByteIsCountedOnce(t *testing.T) {
 		{mode: "private_memfd", anonymous: size / 2, shared: size},
 		{mode: "private_sparse_memfd", anonymous: size, shared: size},
 		{mode: "open_memfd", shared: size},
+		{mode: "mapped_thrice", shared: size},
+		{mode: "observers_name", shared: size},
 		{mode: "many_sockets", shared: size},
 		{mode: "read_shared", shared: size},
 		{mode: "sysv_half_mapped", shared: size},
@@ -98,6 +100,32 @@ func TestForkExecAndExitMakeNoFalsePeak(t *testing.T) {
 			harness.CheckSums(t, file)
 		})
 	}
+}
+
+func TestSharedMemoryThatComesAndGoesMakesNoFalsePeak(t *testing.T) {
+	for _, mode := range []string{"segment_loop", "fill_memfd_loop", "mapped_thrice"} {
+		file := newFile(t)
+		pid := ready(t, harness.Unprivileged(hardcase(t, mode)))
+		result := harness.Run(t, harness.Unprivileged(harness.Command(t, "record", "-o", file, "--duration", "2s", "--interval", "50ms", "--poll", "2ms", pid)))
+		// Reading one process's parts in turn can add what it moves in that moment.
+		if peak := harness.Summary(t, file).Int("peak_footprint"); peak < size/2 || peak > size+size/20 {
+			t.Errorf("%s: the peak is %d, and the truth %d\n%s", mode, peak, size, result.Stderr)
+		}
+		if outside := harness.Table(t, file, "shared").Where("used_outside", true); len(outside) > 0 {
+			t.Errorf("%s: nobody else uses %v", mode, outside)
+		}
+	}
+}
+
+func TestAPollSeesAnObjectGrowThatNobodyMaps(t *testing.T) {
+	file := newFile(t)
+	program := harness.Start(t, hardcase(t, "written_memfd"))
+	recorder := harness.Start(t, harness.Command(t, "record", "--interval", "1h", "-o", file, program.Line()))
+	waitForRecorder(t, recorder)
+	program.Say("")
+	harness.Eventually(t, "a peak is dumped", func() bool {
+		return harness.Table(t, file, "dumps").Where("trigger", "peak").Sum("footprint") >= size
+	})
 }
 
 func TestTmpfsFilesThatAreOnlyReadStandBeside(t *testing.T) {

@@ -32,6 +32,18 @@ func TestTargetsByNameAndForTheWholeMachine(t *testing.T) {
 	harness.Near(t, "everything", all.Sum("footprint"), 2*size, 3)
 }
 
+func TestANewcomerByNameIsSeenBetweenDumps(t *testing.T) {
+	command, dir := isolated(t, `mkfifo idle ready; exec 3<>idle 4<>ready
+		"$hardcase" nothing <&3 >&4 & read -r pid <&4
+		"$mc" record -q --interval 1h -o f --name '^hardcase$' & recorder=$!
+		until "$mc" report f --table dumps 2>&1 | grep -q periodic; do sleep 0.02; done
+		"$hardcase" plain <&3 >&4 & read -r pid <&4
+		until "$mc" report f --table processes 2>&1 | grep -q ' 64.[0-9] MiB'; do sleep 0.02; done
+		kill $recorder; wait $recorder`, "--pid", "--fork", "--kill-child", "--mount-proc")
+	harness.Run(t, command)
+	harness.Near(t, "the peak", harness.Summary(t, filepath.Join(dir, "f")).Int("peak_footprint"), size, 2)
+}
+
 // The machine's cgroups are left alone: a tmpfs with stored files is mounted over a
 // hierarchy, in a mount namespace of the test's own.
 func TestACgroupAsTarget(t *testing.T) {

@@ -195,6 +195,8 @@ func TestATerminalProgramKeepsItsTerminal(t *testing.T) {
 		term.expect("two\n", "<two>")
 		term.expect("\x03", "prompt> ")
 		term.expect("echo status=$?\n", "status=130")
+		term.expect(strings.Join(run, " ")+" sh -c 'kill -STOP $$; exit 3'\n", "Stopped.*prompt> ")
+		term.expect("fg; echo status=$?\n", "status=3")
 	})
 }
 

@@ -2,7 +2,9 @@ package live
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strconv"
 	"testing"
 
 	"github.com/memcensus/memcensus/internal/testenv"
@@ -60,6 +62,21 @@ func TestEachProcessIsReadAsFarAsItsOwnerAllows(t *testing.T) {
 	harness.Near(t, "both", processes.Sum("footprint"), 2*size, 2)
 	if processes.Where("estimated", true).One(t).Int("pid") != int64(number(t, theirs)) {
 		t.Errorf("the wrong process is estimated: %v", processes)
+	}
+}
+
+func TestLikeWorkersThatCannotBeComparedAreNotTakenForOne(t *testing.T) {
+	testenv.Root(t)
+	harness.Near(t, "three workers", snapWith(t, harness.Unprivileged, ready(t, hardcase(t, "like_workers"))).footprint(), 3*size, 2)
+}
+
+func TestMoreProcessesThanDescriptors(t *testing.T) {
+	b := startForkload(t, "-n 100 -k 1 -c 0 -s 0 -f 0")
+	s := snapWith(t, func(c *exec.Cmd) *exec.Cmd {
+		return exec.Command("sh", append([]string{"-c", `ulimit -n 64; exec "$@"`, "sh"}, c.Args...)...)
+	}, strconv.Itoa(b.Parent))
+	if dump := s.table("dumps").One(t); dump.Int("processes") != 101 || dump.Int("missing") != 0 {
+		t.Errorf("got %v", dump)
 	}
 }
 

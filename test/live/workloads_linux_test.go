@@ -148,6 +148,18 @@ func TestWorkersThatLoseTheirSharingAreNamed(t *testing.T) {
 	}
 }
 
+func TestAParentThatRewritesWhatItsChildHoldsIsNamed(t *testing.T) {
+	file := newFile(t)
+	program := harness.Start(t, hardcase(t, "parent_rewrites"))
+	pid := program.Line()
+	recorder := harness.Start(t, harness.Command(t, "record", "-o", file, pid))
+	waitForRecorder(t, recorder)
+	program.Say("")
+	program.Line()
+	harness.Memcensus(t, "ctl", "--recorder", recorder.PID(), "dump")
+	harness.Near(t, "what was copied", harness.Table(t, file, "findings").Where("pid", number(t, pid)).One(t).Int("bytes"), size, 2)
+}
+
 func TestAKilledProcessIsAFinding(t *testing.T) {
 	file := newFile(t)
 	// The victim is a grandchild, which its own parent reaps at once.

@@ -272,6 +272,59 @@ static void on_demand(void) {
 
 static void plain(void) { anonymous(); }
 
+// Leaves the input to the parent, and waits to be killed with its group.
+static void close_input(void) {
+  int never[2];
+  check(pipe(never) == 0 && dup2(never[0], 0) == 0, "pipe");
+}
+
+static void mapped_thrice(void) {
+  int fd = memfd(1);
+  for (int i = 0; i < 3; i++) store(map(SIZE, RW, MAP_SHARED, fd), SIZE);
+}
+
+static void like_workers(void) {
+  for (int i = 0; i < 3; i++) fork_idle(plain);
+}
+
+static void observers_name(void) { check(fallocate(memfd_create("memcensus-heap", 0), 0, 0, SIZE) == 0, "memfd"); }
+
+static void parent_rewrites(void) {
+  char *table = anonymous(), byte;
+  fork_idle(close_input);
+  announce();
+  if (read(0, &byte, 1) > 0) store(table, SIZE);
+}
+
+// Trades a System V segment for as much anonymous memory, over and over.
+static void segment_loop(void) {
+  for (ready_in_background();; usleep(20000)) {
+    int id = shmget(IPC_PRIVATE, SIZE, 0600);
+    char *start = shmat(id, 0, 0);
+    shmctl(id, IPC_RMID, 0);
+    store(start, SIZE);
+    usleep(100000);
+    shmdt(start);
+    munmap(anonymous(), SIZE);
+  }
+}
+
+static void fill_memfd_loop(void) {
+  for (ready_in_background();; usleep(20000)) {
+    int fd = memfd(0);
+    munmap(store(map(SIZE, RW, MAP_SHARED, fd), SIZE), SIZE);
+    close(fd);
+  }
+}
+
+// Fills a memfd that it never maps, at a line of input.
+static void written_memfd(void) {
+  int fd = memfd(0);
+  char byte;
+  announce();
+  if (read(0, &byte, 1) > 0) check(fallocate(fd, 0, 0, SIZE) == 0, "fallocate");
+}
+
 #define MODE(name) {#name, name}
 static const struct {
   const char *name;
@@ -283,7 +336,8 @@ static const struct {
     MODE(write_file_quarter), MODE(lock_file), MODE(half_mapped_shared), MODE(outsider), MODE(sysv_namespaces),
     MODE(sysv_half_mapped), MODE(sysv_detached), MODE(huge_pages), MODE(tiny_mappings), MODE(not_dumpable),
     MODE(not_dumpable_child), MODE(many_sockets), MODE(main_thread_exits), MODE(threads), MODE(odd_name),
-    MODE(zombie_child),
+    MODE(zombie_child), MODE(mapped_thrice), MODE(like_workers), MODE(observers_name), MODE(parent_rewrites),
+    MODE(segment_loop), MODE(fill_memfd_loop), MODE(written_memfd),
 };
 
 int main(int argc, char **argv) {

@@ -1,7 +1,10 @@
 package findings
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/units"
@@ -18,8 +21,8 @@ type sharing struct {
 	shared, anonymous, faultCount int64
 }
 
-// findUnsharing names forked processes that wrote to pages which they had
-// inherited, so that the kernel copied them. RSS does not show that: the sign is
+// findUnsharing names processes that wrote to pages which a fork had left
+// shared, so that the kernel copied them. RSS does not show that: the sign is
 // that private memory rises while the amount of anonymous memory does not.
 func findUnsharing(recording *model.Recording) ([]Finding, error) {
 	anyForked := false
@@ -29,44 +32,92 @@ func findUnsharing(recording *model.Recording) ([]Finding, error) {
 	if !anyForked {
 		return nil, nil
 	}
-	baselines := map[model.ProcID]sharing{}
-	worst := map[model.ProcID]Finding{}
+	u := unsharing{recording: recording, baselines: map[model.ProcID]baseline{}, worst: map[model.ProcID]Finding{}}
 	for _, n := range sampleDumps(recording, func(t *model.Totals) bool { return t.Detail > model.Background && t.Settled }) {
 		dump, err := recording.Load(n)
 		if err != nil {
 			return nil, err
 		}
-		relatives := countRelatives(recording, dump)
-		for i := range dump.Processes {
-			process := &dump.Processes[i]
-			proc := recording.Proc(process.Proc)
-			if !proc.Forked || !process.PSSAnon.IsKnown() {
-				continue
-			}
-			before, seen := baselines[proc.ID]
-			if !seen {
-				before = firstSharing(proc, process)
-				baselines[proc.ID] = before
-			}
-			// With the rest of its family gone, a process has everything to itself
-			// without having copied anything.
-			alone := relatives[proc.StartStack] < 2 && !proc.Root
-			copied, fresh := copiedSince(before, process, recording.Info.PageSize)
-			if alone || copied < max(leastCopiedBytes, before.shared/leastCopiedPart) || copied <= worst[proc.ID].Bytes.OrZero() {
-				continue
-			}
-			text := fmt.Sprintf("%s copied %s of the %s that it inherited, by writing to it", proc.Label(), units.Bytes(copied), units.Bytes(before.shared))
-			if fresh >= leastCopiedBytes {
-				text += ", and allocated " + units.Bytes(fresh) + " more"
-			}
-			worst[proc.ID] = Finding{Kind: Unsharing, Proc: proc.ID, Time: dump.Time, Dump: model.Known(int64(n)), Bytes: model.Known(copied), Text: text}
+		u.examine(dump, n)
+	}
+	return slices.Collect(maps.Values(u.worst)), nil
+}
+
+type unsharing struct {
+	recording *model.Recording
+	// previous and current hold the processes of the last two dumps.
+	previous, current map[model.ProcID]*model.Process
+	baselines         map[model.ProcID]baseline
+	worst             map[model.ProcID]Finding
+}
+
+// baseline is the state of a forked process and of its parent, at the fork or when
+// we first saw them.
+type baseline struct{ child, parent sharing }
+
+func (u *unsharing) examine(dump *model.Dump, n int) {
+	u.previous, u.current = u.current, map[model.ProcID]*model.Process{}
+	for i := range dump.Processes {
+		if process := &dump.Processes[i]; process.PSSAnon.IsKnown() {
+			u.current[process.Proc] = process
 		}
 	}
-	var found []Finding
-	for _, finding := range worst {
-		found = append(found, finding)
+	relatives := countRelatives(u.recording, dump)
+	for _, id := range slices.Sorted(maps.Keys(u.current)) {
+		// With the rest of its family gone, a process has everything to itself
+		// without having copied anything.
+		proc := u.recording.Proc(id)
+		if !proc.Forked || relatives[proc.StartStack] < 2 && !proc.Root {
+			continue
+		}
+		if finding, ok := u.judge(proc); ok && finding.Bytes.OrZero() > u.worst[finding.Proc].Bytes.OrZero() {
+			finding.Kind, finding.Time, finding.Dump = Unsharing, dump.Time, model.Known(int64(n))
+			u.worst[finding.Proc] = finding
+		}
 	}
-	return found, nil
+}
+
+// judge says who is behind the pages that a child no longer shares. Each copy takes
+// a fault, in the process that writes.
+func (u *unsharing) judge(proc *model.Proc) (Finding, bool) {
+	child, parent := u.current[proc.ID], u.current[proc.Parent]
+	before, seen := u.baselines[proc.ID]
+	if !seen {
+		before.child = firstSharing(proc, child)
+		if earlier := cmp.Or(u.previous[proc.Parent], parent); earlier != nil {
+			before.parent = sharing{anonymous: earlier.Anonymous.OrZero(), faultCount: earlier.FaultCount.OrZero()}
+		}
+		u.baselines[proc.ID] = before
+	}
+	lost, fresh := unsharedSince(before.child, child)
+	byChild, byParent := min(lost, u.faulted(before.child, child)), int64(0)
+	if parent != nil {
+		_, private, _ := anonymousMemory(parent)
+		byParent = min(lost, private, u.faulted(before.parent, parent))
+	}
+
+	least := max(leastCopiedBytes, before.child.shared/leastCopiedPart)
+	shared, parentLabel := units.Bytes(before.child.shared), u.recording.Proc(proc.Parent).Label()
+	switch {
+	case byChild >= least:
+		text := fmt.Sprintf("%s copied %s of the %s that it inherited", proc.Label(), units.Bytes(byChild), shared)
+		if byParent > byChild/2 {
+			text = fmt.Sprintf("%s no longer shares %s of the %s that it inherited; both it and %s have been writing", proc.Label(), units.Bytes(byChild), shared, parentLabel)
+		} else if fresh >= leastCopiedBytes {
+			text += ", and allocated " + units.Bytes(fresh) + " more"
+		}
+		return Finding{Proc: proc.ID, Bytes: model.Known(byChild), Text: text}, true
+	case byParent >= least:
+		text := fmt.Sprintf("%s copied %s of the %s that it shared with its child %s", parentLabel, units.Bytes(byParent), shared, proc.Label())
+		return Finding{Proc: proc.Parent, Bytes: model.Known(byParent), Text: text}, true
+	}
+	return Finding{}, false
+}
+
+// faulted returns the bytes of a process's faults that its growth does not explain.
+func (u *unsharing) faulted(before sharing, process *model.Process) int64 {
+	growth := max(0, process.Anonymous.OrZero()-before.anonymous-process.AnonHuge.OrZero())
+	return (process.FaultCount.OrZero()-before.faultCount)*u.recording.Info.PageSize - growth
 }
 
 // countRelatives counts processes by the stack address that fork hands down.
@@ -104,13 +155,9 @@ func anonymousMemory(process *model.Process) (all, leastPrivate, mostPrivate int
 	return total, max(0, process.PrivateDirty.OrZero()-otherDirty), min(process.PrivateDirty.OrZero(), total)
 }
 
-func copiedSince(before sharing, process *model.Process, pageSize int64) (copied, fresh int64) {
+func unsharedSince(before sharing, process *model.Process) (unshared, fresh int64) {
 	anonymous, private, _ := anonymousMemory(process)
-	growth := max(0, anonymous-before.anonymous)
 	noLongerShared := before.shared - (anonymous - private)
 	newlyPrivate := private - (before.anonymous - before.shared)
-	// Each copy takes a fault. A page that became private because the others let go
-	// of it takes none.
-	faulted := (process.FaultCount.OrZero()-before.faultCount)*pageSize - max(0, growth-process.AnonHuge.OrZero())
-	return min(noLongerShared, newlyPrivate, faulted), growth
+	return min(noLongerShared, newlyPrivate), max(0, anonymous-before.anonymous)
 }

@@ -56,6 +56,8 @@ func Qualified(bytes int64, lowerBound, estimated bool) string {
 func headline(a *table.Answer, style Style) string {
 	if a.Book == nil {
 		switch {
+		case a.Peak.IsKnown():
+			return style.Bold(fmt.Sprintf("Peak footprint about %s at %s; no dump breaks it down", units.Bytes(a.Peak.OrZero()), units.Time(a.PeakTime))) + "\n"
 		case len(a.Heaps) > 0:
 			return ""
 		case len(a.Info.Command) > 0 && a.End != nil:

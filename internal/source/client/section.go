@@ -125,6 +125,10 @@ func (s *section) readNode(r *record) {
 	if p.text == model.GlobalRoot {
 		r.failf("%q is not a node; name one below it", model.GlobalRoot)
 	}
+	if model.Under(p.text, model.TracingRoot) {
+		// It is discounted from the footprint, so a client could hide behind it.
+		r.failf("the root %q is kept for memcensus's own overhead; choose another name", model.TracingRoot)
+	}
 	node := model.Node{ID: model.NodeID(p.text), Path: p.text, PrivateElements: p.private}
 	if field := r.option("size"); field != "" {
 		node.Size = model.Known(s.readSize(r, field))

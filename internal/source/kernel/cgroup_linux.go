@@ -37,9 +37,15 @@ func (c *cgroupReader) locatePath(f *files, name string) error {
 
 func (c *cgroupReader) locateProcess(f *files, dir string) {
 	mounts := c.ownMounts(f)
-	if text, err := f.read(dir + "/cgroup"); err == nil && string(text) != c.membership {
-		c.membership = string(text)
-		c.location, c.found = procfs.LocateCgroup(text, mounts)
+	text, err := f.read(dir + "/cgroup")
+	if err != nil || string(text) == c.membership {
+		return
+	}
+	membership := string(text)
+	// Version 1 shows an exiting process in the root.
+	if stat, err := f.readStat(dir); err == nil && !stat.Exiting() {
+		c.membership = membership
+		c.location, c.found = procfs.LocateCgroup([]byte(membership), mounts)
 	}
 }
 

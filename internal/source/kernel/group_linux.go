@@ -50,6 +50,8 @@ type Group struct {
 	scratch  []model.Mapping
 	// highestPoll is the highest estimate so far.
 	highestPoll int64
+	highestRSS  int64
+	pollCount   int
 }
 
 // NewGroup finds the target's processes. Times are counted from start.
@@ -172,6 +174,9 @@ func (g *Group) Member(pid int) (proc model.Proc, activity uint64, ok bool) {
 	}
 	return m.proc, m.activity, true
 }
+
+// HighestRSS returns the largest RSS at which any member was seen.
+func (g *Group) HighestRSS() int64 { return g.highestRSS }
 
 // Procs returns the members that are running.
 func (g *Group) Procs() []model.Proc {

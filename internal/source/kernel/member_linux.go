@@ -7,7 +7,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-const hiddenReason = "hidden by the hidepid option of /proc; run as its user or as root"
+const hiddenReason = "unreadable, most likely through the hidepid option of /proc; run as its user or as root"
 
 // member is one process of the group. An ended one stays until it is reaped, so
 // that its zombie is not found anew.
@@ -60,17 +60,14 @@ func (g *Group) admit(pid int, root bool) {
 	if g.byPID[pid] != nil || g.ignored[pid] {
 		return
 	}
-	m := &member{tid: pid, dir: procDir(pid), pidfd: -1, activity: 1}
+	m := &member{tid: pid, dir: procDir(pid), activity: 1}
 	var alive bool
 	m.cpuTime, alive = cpuTime(pid)
 	stat, err := g.files.readStat(m.dir)
 	if err != nil && !alive || stat.KernelThread() || stat.Dead() && !g.following {
 		return
 	}
-	// Without a pidfd only the exit status is lost.
-	if fd, err := unix.PidfdOpen(pid, 0); err == nil {
-		m.pidfd = descriptor(fd)
-	}
+	m.pidfd = openPidfd(pid)
 	m.hidden = err != nil
 	m.proc = model.Proc{Image: model.Image{PID: pid}, PPID: stat.PPID, StartTicks: stat.StartTicks, Root: root}
 	parent := g.byPID[stat.PPID]
@@ -210,6 +207,7 @@ func (g *Group) readStatus(m *member) {
 		m.peakRSS = max(m.peakRSS, status.HighWaterRSS.OrZero())
 	}
 	m.peakRSS = max(m.peakRSS, status.RSS.OrZero())
+	g.highestRSS = max(g.highestRSS, status.RSS.OrZero())
 	m.status = status
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/format/procfs"
@@ -27,9 +28,8 @@ type objectTable struct {
 
 	lastID  uint32
 	current map[objectKey]*object
-	// As of the last dump, for the polls.
-	sizedBytes  int64 // of the counted objects whose size can be read
-	besideBytes int64
+	// sizedBytes is the sum of the counted objects whose size can be read.
+	sizedBytes int64
 }
 
 func newObjectTable() objectTable {
@@ -86,6 +86,7 @@ func (g *Group) collectObjects(dump *model.Dump, entries []entry) [][]model.Hold
 	t.sizedBytes = 0
 	for _, o := range objects {
 		o.size(segments)
+		o.Observer = g.isObserver(o)
 		o.judge(t.inherited[o.key])
 		if o.Counted {
 			t.sizedBytes += o.Size.OrZero()
@@ -137,8 +138,9 @@ func (o *object) addMapping(u *use) {
 	}
 	o.mapped, o.shared, o.writable = true, o.shared || u.shared, o.writable || u.writable
 	o.totalPSS += u.PSS
-	o.largestRSS = max(o.largestRSS, u.RSS)
-	o.slack += 4 << 10 // each mapping's PSS is rounded down
+	// A process may map the same pages several times.
+	o.largestRSS = max(o.largestRSS, u.RSS/u.mappingCount)
+	o.slack += u.mappingCount << 10 // each mapping's PSS is rounded down
 }
 
 // size finds how much memory the object occupies, mapped or not.
@@ -157,9 +159,7 @@ func (o *object) size(segments []procfs.Segment) {
 	case o.Kind == model.Hugetlb && !o.shared:
 		o.Size = model.Known(0) // private huge pages are all mapped
 	case o.key.ipcNamespace != 0 && o.key.ipcNamespace == ipcNamespace("/proc/self"):
-		if i := slices.IndexFunc(segments, func(s procfs.Segment) bool { return s.ID == o.File.Inode }); i >= 0 {
-			o.Size = segments[i].Size
-		}
+		o.Size = o.among(segments).Size
 	}
 }
 
@@ -170,7 +170,6 @@ func (o *object) stat(handle string) (fileFacts, bool) {
 
 // judge decides whether the object belongs to the footprint.
 func (o *object) judge(inherited bool) {
-	o.Observer = strings.HasPrefix(o.Name, observerPrefix) && o.unlinked
 	if !o.Size.IsKnown() && !o.mapped {
 		return // its descriptor was closed after the last scan
 	}
@@ -180,21 +179,41 @@ func (o *object) judge(inherited bool) {
 	o.UsedOutside = inherited || o.Kind != model.Hugetlb && o.totalPSS+slack < o.largestRSS
 }
 
-// resize reads the sizes of the counted objects again. One that is no longer
+// resizeObjects reads the sizes of the counted objects again. One that is no longer
 // where it was counts for nothing until the next dump.
-func (t *objectTable) resize() {
-	t.sizedBytes = 0
-	for _, o := range t.current {
+func (g *Group) resizeObjects() {
+	segments := sync.OnceValue(g.readSegments)
+	g.objects.sizedBytes = 0
+	for _, o := range g.objects.current {
 		switch {
-		case !o.Counted:
-		case o.handle == "":
-			t.sizedBytes += o.Size.OrZero()
-		default:
+		case !o.Counted || !o.Size.IsKnown():
+		case o.handle != "":
 			if facts, ok := o.stat(o.handle); ok {
-				t.sizedBytes += facts.occupied
+				g.objects.sizedBytes += facts.occupied
+			}
+		case o.key.ipcNamespace != 0:
+			if segment := o.among(segments()); segment.Attached > 0 {
+				g.objects.sizedBytes += segment.Size.OrZero()
 			}
 		}
 	}
+}
+
+func (o *object) among(segments []procfs.Segment) procfs.Segment {
+	if i := slices.IndexFunc(segments, func(s procfs.Segment) bool { return s.ID == o.File.Inode }); i >= 0 {
+		return segments[i]
+	}
+	return procfs.Segment{}
+}
+
+// isObserver is true for memory of our agents. A target can imitate the name, but
+// not that we map it too.
+func (g *Group) isObserver(o *object) bool {
+	if !strings.HasPrefix(o.Name, observerPrefix) {
+		return false
+	}
+	ours, _ := g.files.readFileMaps("/proc/self/maps", nil)
+	return slices.ContainsFunc(ours, func(m model.Mapping) bool { return m.File == o.File })
 }
 
 func (g *Group) readSegments() []procfs.Segment {

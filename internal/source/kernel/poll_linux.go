@@ -40,44 +40,38 @@ func (m *member) doubt() int64 {
 func (g *Group) Poll() Estimate {
 	g.active = false
 	g.refresh(quick)
-	var private, unsized, mostMapped, doubt int64
+	var private, unsized, doubt int64
 	for _, m := range g.members {
-		if !m.measurable() || m.borrows != nil {
-			continue
-		}
-		private += m.privateEstimate()
-		unsized += min(m.unsizedShare, m.mappedSharedNow())
-		doubt += m.doubt()
-		if m.reading != nil {
-			// A process that we never read may be mapping a tmpfs library.
-			mostMapped = max(mostMapped, m.mappedSharedNow()-g.objects.besideBytes)
+		if m.measurable() && m.borrows == nil {
+			private += m.privateEstimate()
+			unsized += min(m.unsizedShare, m.mappedSharedNow())
+			doubt += m.doubt()
 		}
 	}
-	total := func() int64 { return private + max(g.objects.sizedBytes+unsized, mostMapped) }
-	if total() > g.highestPoll {
-		// An object that has gone since the last dump must not help to a new peak.
-		g.objects.resize()
+	total := func() int64 { return private + g.objects.sizedBytes + unsized }
+	// An object that has gone since the last dump must not help to a new peak, and
+	// one can grow through write, which no counter of a process shows.
+	g.pollCount++
+	if total() > g.highestPoll || g.active && g.pollCount%(1+len(g.objects.current)/objectsPerPoll) == 0 {
+		g.resizeObjects()
 		g.highestPoll = max(g.highestPoll, total())
 	}
 	return Estimate{Footprint: total(), Ceiling: total() + doubt}
 }
+
+// objectsPerPoll is how many objects are sized in a poll, on average.
+const objectsPerPoll = 16
 
 // calibrate tells the members their part of the shared memory in a dump.
 func (g *Group) calibrate(dump *model.Dump, entries []entry) {
 	census := footprint.Measure(dump)
 	for i, m := range entries {
 		share := &census.Shares[i]
-		m.sharedShare, m.unsizedShare = share.Shared(), share.OtherShared
+		m.sharedShare, m.unsizedShare = share.Shared(), 0
 		for _, part := range share.Objects {
 			if !part.Object.Size.IsKnown() {
 				m.unsizedShare += part.Bytes
 			}
-		}
-	}
-	g.objects.besideBytes = 0
-	for i := range dump.Objects {
-		if !dump.Objects[i].Counted {
-			g.objects.besideBytes += census.ObjectBytes[i]
 		}
 	}
 }

@@ -93,12 +93,31 @@ func (g *Group) readPageTables(m *member, r *reading) error {
 	}
 	r.mapped = g.objects.findMapped(&g.files, m, maps)
 	procfs.CompleteFromMappings(&r.counters, maps)
+	r.dropSharedGrowth(maps)
 	if r.detail == model.Detailed {
 		category.Assign(maps, g.readStackPointers(m))
 		g.addBuildIDs(m, maps)
 		r.maps = slices.Clone(maps)
 	}
 	return nil
+}
+
+// dropSharedGrowth takes out of the rollup the shared pages that were mapped after
+// smaps was read. Their objects' sizes cover them, and here they would pass for
+// memory of an unknown object. That really exists only where the mappings show more
+// file pages than the rollup does.
+func (r *reading) dropSharedGrowth(maps []model.Mapping) {
+	var notAnonymous, inObjects int64
+	for i := range maps {
+		notAnonymous += maps[i].PSS - maps[i].AnonymousPSS()
+	}
+	for i := range r.mapped {
+		if r.mapped[i].kind != model.Hugetlb {
+			inObjects += r.mapped[i].PSS
+		}
+	}
+	disguised := max(0, notAnonymous-inObjects-r.counters.PSSFile.OrZero())
+	r.counters.PSSShmem = model.Known(min(r.counters.PSSShmem.OrZero(), inObjects+disguised))
 }
 
 // readRollup leaves the counters unknown before Linux 4.14, and under gVisor.
@@ -129,7 +148,7 @@ func (g *Group) readWithoutSmaps(m *member, r *reading) (done bool, err error) {
 		only.PSS, only.RSS = min(r.counters.PSSShmem.OrZero(), only.length), min(m.status.RSSShmem.OrZero(), only.length)
 	}
 	// The rollup is split by kind since Linux 5.3.
-	return r.counters.PSSAnon.IsKnown(), nil
+	return r.counters.PSSAnon.IsKnown() && (len(r.mapped) == 1 || r.counters.PSSShmem.OrZero() == 0), nil
 }
 
 // readSmaps returns mappings that are valid until the next read.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/memcensus/memcensus/internal/format/procfs"
 )
@@ -14,8 +15,8 @@ type effort int
 const (
 	// quick looks only at processes that have run.
 	quick effort = iota
-	// thorough also notices reclaimed pages, children that were given to an idle
-	// parent, and newcomers to an open target.
+	// thorough also notices reclaimed pages, and children that were given to an
+	// idle parent.
 	thorough
 )
 
@@ -25,7 +26,9 @@ type search struct {
 	epoch   uint64
 	lastPID string
 	// again covers a fork that had taken its pid but was not visible yet.
-	again               bool
+	again bool
+	// strangers holds when each process outside an open target was first seen.
+	strangers           map[int]time.Duration
 	targetEpoch         uint64
 	anyRanSinceThorough bool
 }
@@ -48,7 +51,7 @@ func (g *Group) refresh(effort effort) {
 		anyRan = anyRan || m.activity != m.walkedActivity
 	}
 	g.forgetReaped()
-	if !anyRan && effort == quick && !g.search.again {
+	if !anyRan && effort == quick && !g.search.again && !g.target.Open() {
 		return
 	}
 	g.noteForks()
@@ -87,14 +90,32 @@ func (g *Group) findTargets(effort effort) {
 		g.admitListed(ownChildren())
 	case g.target.Cgroup != "":
 		g.followCgroup()
-	case effort == thorough && g.target.Open():
-		pids, _ := g.files.listNumbers("/proc")
-		for _, pid := range pids {
-			if g.byPID[pid] == nil && (g.target.All || g.nameMatches(pid)) {
-				g.admit(pid, false)
-			}
-		}
+	case g.target.Open():
+		g.scanForTargets(effort)
 	}
+}
+
+// youthTime is how long a stranger's name is watched, since a fork soon calls exec.
+const youthTime = time.Second
+
+// scanForTargets looks through /proc. A quick scan reads only the young processes.
+func (g *Group) scanForTargets(effort effort) {
+	pids, _ := g.files.listNumbers("/proc")
+	now, strangers := g.now(), make(map[int]time.Duration, len(g.search.strangers))
+	for _, pid := range pids {
+		if g.byPID[pid] != nil {
+			continue
+		}
+		since, known := g.search.strangers[pid]
+		if !known {
+			since = now
+		}
+		if (effort == thorough || now-since < youthTime) && (g.target.All || g.nameMatches(pid)) {
+			g.admit(pid, false)
+		}
+		strangers[pid] = since
+	}
+	g.search.strangers = strangers
 }
 
 func (g *Group) nameMatches(pid int) bool {

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -36,13 +37,13 @@ func mayBeRelated(a, b *member) bool {
 	return a.proc.StartStack == b.proc.StartStack || a.proc.StartStack == 0 || b.proc.StartStack == 0
 }
 
-// sameAddressSpace tells a vfork or CLONE_VM child from a forked one.
+// sameAddressSpace tells a vfork or CLONE_VM child of b from a forked one.
 func sameAddressSpace(a, b *member) bool {
 	if order, ok := compareAddressSpaces(a.tid, b.tid); ok {
 		return order == 0
 	}
 	// Containers often forbid kcmp. A fork does not copy the page tables of
-	// libraries, so only one address space gives the very same counters twice.
+	// libraries, so a forked child never has the very same counters as its parent.
 	return a.proc.StartStack == b.proc.StartStack && a.stat.VirtualSize == b.stat.VirtualSize &&
 		a.status == b.status && a.status.RSS.OrZero() > 0
 }
@@ -53,21 +54,25 @@ func sameAddressSpace(a, b *member) bool {
 func (g *Group) electOwners() {
 	families := map[uint64][]*member{}
 	for _, m := range g.members {
-		if m.measurable() && !m.hidden {
-			m.borrows = nil
+		if !m.measurable() || m.hidden {
+			continue
+		}
+		m.borrows = nil
+		if _, allowed := compareAddressSpaces(m.tid, m.tid); allowed {
 			families[m.proc.StartStack] = append(families[m.proc.StartStack], m)
+		} else if parent := g.byPID[m.stat.PPID]; m.proc.Forked && parent != nil && parent.measurable() && sameAddressSpace(m, parent) {
+			// Not between siblings: like workers do have the same counters.
+			m.borrows = cmp.Or(parent.borrows, parent)
 		}
 	}
 	for _, family := range families {
 		slices.SortStableFunc(family, func(a, b *member) int {
-			if order, ok := compareAddressSpaces(a.tid, b.tid); ok {
-				return order
-			}
-			return int(a.status.RSS.OrZero() - b.status.RSS.OrZero())
+			order, _ := compareAddressSpaces(a.tid, b.tid)
+			return order
 		})
 		owner := family[0]
 		for _, m := range family[1:] {
-			if (m.proc.Forked || owner.proc.Forked) && sameAddressSpace(m, owner) {
+			if order, ok := compareAddressSpaces(m.tid, owner.tid); ok && order == 0 {
 				m.borrows = owner
 			} else {
 				owner = m

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"sync"
 	"syscall"
 	"unsafe"
 
@@ -42,6 +43,26 @@ func compareAddressSpaces(a, b int) (order int, ok bool) {
 		return -1, true
 	}
 	return 1, true
+}
+
+var descriptorLimit = sync.OnceValue(func() uint64 {
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
+	return limit.Cur
+})
+
+// openPidfd returns -1 rather than take the upper half of our descriptors. Without
+// a pidfd only an exit status is lost; without a descriptor, everything.
+func openPidfd(pid int) descriptor {
+	fd, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return -1
+	}
+	if uint64(fd) > descriptorLimit()/2 {
+		descriptor(fd).close()
+		return -1
+	}
+	return descriptor(fd)
 }
 
 // reapedStatus returns the wait status of a process that its parent has

@@ -26,13 +26,14 @@ type objectKey struct {
 // use is one process's hold on a shared-memory object.
 type use struct {
 	model.Holding
-	key      objectKey
-	kind     model.ObjectKind
-	path     string
-	handles  []string // paths at which stat may find the object
-	length   int64    // of its mappings; 0 if it is only open
-	shared   bool     // some mapping is MAP_SHARED
-	writable bool     // some mapping is MAP_SHARED and writable
+	key          objectKey
+	kind         model.ObjectKind
+	path         string
+	handles      []string // paths at which stat may find the object
+	length       int64    // of its mappings; 0 if it is only open
+	mappingCount int64
+	shared       bool // some mapping is MAP_SHARED
+	writable     bool // some mapping is MAP_SHARED and writable
 }
 
 // kindOf tells whether a file is shared memory.
@@ -118,6 +119,7 @@ func (t *objectTable) findMapped(f *files, m *member, maps []model.Mapping) []us
 
 func (u *use) add(mapping *model.Mapping) {
 	u.length += int64(mapping.Size)
+	u.mappingCount++
 	if mapping.Perms&model.PermShared != 0 {
 		u.shared = true
 		u.writable = u.writable || mapping.Perms&model.PermWrite != 0

@@ -17,6 +17,8 @@ type Watch struct {
 	clocks []watchedClock
 	// settling is true if the last poll saw activity, so that another must follow.
 	settling bool
+	// open is true if a process can join without any member running.
+	open bool
 }
 
 type watchedClock struct {
@@ -27,7 +29,7 @@ type watchedClock struct {
 // Watch returns the state that the last poll saw. It may be used while other
 // goroutines use the group.
 func (g *Group) Watch() *Watch {
-	w := &Watch{settling: g.active}
+	w := &Watch{settling: g.active, open: g.target.Open()}
 	for i := 0; i < len(g.members) && !w.settling; i++ {
 		m := g.members[i]
 		w.clocks = append(w.clocks, watchedClock{cpuClock(m.proc.PID), syscall.NsecToTimespec(m.cpuTime)})
@@ -42,6 +44,9 @@ func (w *Watch) Wait(ctx context.Context, period, atMost time.Duration) (sinceLo
 	if w.settling {
 		atMost = min(atMost, period)
 	}
+	if w.open {
+		atMost = min(atMost, max(period, newcomerPeriod))
+	}
 	state := &waitState{}
 	defer context.AfterFunc(ctx, func() {
 		state.stop.Store(1)
@@ -50,6 +55,9 @@ func (w *Watch) Wait(ctx context.Context, period, atMost time.Duration) (sinceLo
 	waitWhileIdle(w.clocks, int64(period), int64(atMost), state)
 	return time.Duration(monotonic(&state.scratch) - state.lastLook)
 }
+
+// newcomerPeriod is the time between looks for newcomers to an idle open target.
+const newcomerPeriod = 100 * time.Millisecond
 
 const futexWait, futexWake = 128, 129
 
