@@ -18,6 +18,8 @@ type state struct {
 	executable string
 	// mayBeBlind is true if an empty profile would mean "not seen", not "nothing".
 	mayBeBlind bool
+	// check is nil unless providers named blocks.
+	check *blockCheck
 }
 
 func (p *process) state(snapshot books.Snapshot) state {

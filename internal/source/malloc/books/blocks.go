@@ -46,6 +46,20 @@ func (t *blockTable) put(b block) (replaced block) {
 	return t.rest.put(b)
 }
 
+// find returns the block at address, and writes to nothing.
+func (t *blockTable) find(address uint64) block {
+	if t.shadow != nil {
+		if c := t.shadow.read(address); c.holds(address) {
+			return c.unpack(address)
+		}
+	}
+	if t.rest.count == 0 {
+		return block{}
+	}
+	_, entry := t.rest.locate(address)
+	return *entry
+}
+
 // take removes and returns the block at address. Its address is 0 if there is none.
 func (t *blockTable) take(address uint64) (taken block) {
 	if t.shadow != nil {

@@ -26,6 +26,8 @@ type Heap struct {
 	code       addressSpace
 	// resizing holds, for each thread, the block that a failed realloc would bring back.
 	resizing [64]block
+	// changed is nil except during a Watch.
+	changed map[uint64]struct{}
 
 	// own is what this process allocated and holds; inherited came with a fork.
 	own, inherited, mapped int64
@@ -66,6 +68,9 @@ func (h *Heap) Prefetch(events []wire.Event) {
 
 // Apply enters an event about blocks, mappings, stacks or threads.
 func (h *Heap) Apply(event *wire.Event) {
+	if h.changed != nil {
+		h.noteChange(event)
+	}
 	switch event.Kind {
 	case wire.Allocate:
 		h.allocate(event)

@@ -81,6 +81,16 @@ func (s *shadow) fork() *shadow {
 	return &shadow{directories: maps.Clone(s.directories), self: &ownership{}, usedKiB: s.usedKiB}
 }
 
+// read returns the cell of an address, which is empty if there is none.
+func (s *shadow) read(address uint64) cell {
+	if d := s.directories[address/dirBytes]; d != nil {
+		if l := d.leaves[address/leafBytes%leavesPerDir]; l != nil {
+			return l[address/cellBytes%cellsPerLeaf]
+		}
+	}
+	return 0
+}
+
 // cell returns the cell of an address for writing, or nil if there is none and
 // none is to be made.
 func (s *shadow) cell(address uint64, create bool) *cell {

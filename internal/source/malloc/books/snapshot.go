@@ -26,8 +26,13 @@ type Snapshot struct {
 
 type row struct {
 	*siteKey
+	site uint32
 	tally
+	verdict
 }
+
+// whole rounds a count that is in units of oneBlock.
+func whole(count int64) int64 { return (count + oneBlock/2) / oneBlock }
 
 // Now returns the heap as it stands.
 func (h *Heap) Now() Snapshot {
@@ -43,7 +48,7 @@ func (h *Heap) snapshot(read func(*site) tally) Snapshot {
 	rows := make([]row, 0, len(h.sites.all))
 	for _, s := range h.sites.all {
 		if tally := read(s); tally.allocatedCount > 0 {
-			rows = append(rows, row{&s.siteKey, tally})
+			rows = append(rows, row{siteKey: &s.siteKey, site: s.index, tally: tally})
 		}
 	}
 	return Snapshot{h.books.interval, h.Lost, rows, h.books.stacks.places}
@@ -56,14 +61,13 @@ func (s Snapshot) IsEmpty() bool { return len(s.rows) == 0 && s.lost == 0 }
 func (s Snapshot) Profiles() []model.Profile {
 	malloc := model.Profile{Heap: MallocHeap, Interval: s.interval, Lost: s.lost, Samples: make([]model.Sample, 0, len(s.rows))}
 	mmap := model.Profile{Heap: MmapHeap}
-	whole := func(count int64) int64 { return (count + oneBlock/2) / oneBlock }
 	for _, r := range s.rows {
 		profile := &malloc
 		if r.isMapped {
 			profile = &mmap
 		}
 		profile.Samples = append(profile.Samples, model.Sample{
-			Stack: r.stack.name(s.places), Thread: r.thread,
+			Stack: r.stack.name(s.places), Thread: r.thread, Reported: r.reported, Reporters: r.reporters,
 			AllocatedBytes: r.allocatedBytes, AllocatedCount: whole(r.allocatedCount),
 			FreedBytes: r.freedBytes, FreedCount: whole(r.freedCount),
 		})

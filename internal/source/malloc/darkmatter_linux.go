@@ -1,0 +1,82 @@
+package malloc
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/malloc/books"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+var _ source.BlockChecker = (*Source)(nil)
+
+// WatchBlocks implements source.BlockChecker.
+func (s *Source) WatchBlocks(subject source.Subject, request source.Request) bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	p := s.findFresh(subject.Proc, request.Generation)
+	if p == nil || !p.seesMalloc() || p.family.failure != "" {
+		return false
+	}
+	p.heap.Watch()
+	return true
+}
+
+// blockCheck is the comparison of a heap with the blocks that providers named.
+type blockCheck struct {
+	inventory *books.Inventory
+	named     []source.NamedBlocks
+	// seesAll is true if every live block is in the inventory.
+	seesAll bool
+}
+
+// catchUp reads the events of the time that providers took to name their blocks.
+func (s *Source) catchUp(subject source.Subject) {
+	if len(subject.Earlier.Blocks) > 0 {
+		s.drain()
+	}
+}
+
+// stateToCheck ends the watch, and returns the heap as it stands.
+func (s *Source) stateToCheck(p *process, named []source.NamedBlocks) state {
+	defer p.heap.Unwatch()
+	if len(named) == 0 {
+		return p.state(p.heap.Now())
+	}
+	inventory := p.heap.Inventory()
+	if inventory == nil {
+		st := p.state(p.heap.Now())
+		st.problems = append(st.problems, problem(
+			"its dark matter is unknown, because the heap changed too much while providers answered; make them quicker, or raise --heap-interval"))
+		return st
+	}
+	st := p.state(inventory.Snapshot)
+	st.check = &blockCheck{inventory, named, s.options.Interval == 0 && len(st.problems) == 0}
+	return st
+}
+
+// checked is slow, and so must not be called under the mutex.
+func (st state) checked() state {
+	if st.check == nil {
+		return st
+	}
+	var strays int
+	st.snapshot, strays = st.check.inventory.Check(st.check.named)
+	if st.check.seesAll && strays > 0 {
+		st.problems = append(slices.Clip(st.problems), problem(fmt.Sprintf(
+			"providers named %s at which no live block starts; name the pointers that malloc returned", units.Plural(strays, "address"))))
+	}
+	return st
+}
+
+// leaveRoomForClaims drops the parts of malloc/live if providers divide it in their
+// own way, since the two divisions overlap.
+func leaveRoomForClaims(nodes, claims []model.Node) []model.Node {
+	isPart := func(n model.Node) bool { return n.Path != livePath && model.Under(n.Path, livePath) }
+	if slices.ContainsFunc(nodes, isPart) && slices.ContainsFunc(claims, isPart) {
+		return slices.DeleteFunc(nodes, isPart)
+	}
+	return nodes
+}
