@@ -1,0 +1,2 @@
+// Package attach tests `memcensus record --heap` on running processes.
+package attach

@@ -1,0 +1,130 @@
+//go:build linux && amd64
+
+package attach
+
+import (
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source/malloc"
+	"github.com/memcensus/memcensus/internal/testenv"
+	"github.com/memcensus/memcensus/test/harness"
+)
+
+type noHost struct{}
+
+func (noHost) Start() time.Time       { return time.Time{} }
+func (noHost) Event(int, model.Event) {}
+
+// visit attaches and leaves without the command around it, which is far quicker.
+func visit(t *testing.T, target *harness.Program, options malloc.Options) {
+	t.Helper()
+	stat, err := procfs.ParseStat([]byte(procFile(target, "stat")))
+	must(t, err)
+	collector, err := malloc.New(noHost{}, options)
+	must(t, err)
+	defer collector.Close()
+	must(t, collector.Attach(t.Context(), []model.Proc{{ID: 1, Image: model.Image{PID: target.Process.Pid, StartStack: stat.StartStack}}}))
+}
+
+func TestBusyAllocatorSurvivesHundredsOfAttaches(t *testing.T) {
+	busy := build(t, "busy.c")
+	// Only a first attach loads the library, so each of the 200 gets a new process.
+	for round := range 200 {
+		threads := []int{2, 3, 2, 1}[round%4]
+		target := start(t, exec.Command(busy, strconv.Itoa(threads)))
+		visit(t, target, malloc.Options{Interval: malloc.DefaultInterval})
+		if round%10 == 0 {
+			visit(t, target, malloc.Options{Interval: 0})
+			visit(t, target, malloc.Options{Interval: 4096, BufferSize: 64 << 10})
+		}
+		must(t, target.Process.Signal(syscall.SIGTERM))
+		if result := target.Wait(); result.Code() != 0 {
+			t.Fatalf("round %d: status %#x: %s", round, result.Status, result.Stderr)
+		}
+	}
+}
+
+func needAVX(t *testing.T) {
+	t.Helper()
+	if info, _ := os.ReadFile("/proc/cpuinfo"); !strings.Contains(string(info), " avx ") {
+		testenv.Unavailable(t, "needs AVX")
+	}
+}
+
+// awaitSettled waits until fragile.c has its own signal mask, and spins or sleeps.
+func awaitSettled(t *testing.T, target *harness.Program, state string) {
+	t.Helper()
+	awaitStatus(t, target, "SigBlk:\t0000000000000", true)
+	if state != "registers" {
+		awaitStatus(t, target, "(sleeping)", true)
+	}
+}
+
+func checkIntact(t *testing.T, target *harness.Program, state string) {
+	t.Helper()
+	awaitSettled(t, target, state)
+	must(t, syscall.Tgkill(target.Process.Pid, target.Process.Pid, syscall.SIGUSR1))
+	harness.Says(t, target.Line(), "intact")
+}
+
+var fragileStates = []string{"registers", "epoll_wait", "poll", "nanosleep", "sigsuspend"}
+
+func TestBorrowedThreadNoticesNothing(t *testing.T) {
+	needAVX(t)
+	fragile := build(t, "fragile.c")
+	for _, state := range fragileStates {
+		t.Run(state, func(t *testing.T) {
+			target := start(t, exec.Command(fragile, state))
+			for range 2 {
+				awaitSettled(t, target, state)
+				visit(t, target, malloc.Options{})
+			}
+			checkIntact(t, target, state)
+		})
+	}
+}
+
+// Another thread holds the loader's lock, which keeps the attach at its middle.
+func TestTargetRecoversByItselfIfMemcensusIsKilled(t *testing.T) {
+	needAVX(t)
+	fragile, holder := build(t, "fragile.c"), build(t, "plugin.c", "-shared", "-fPIC", "-DHOLD")
+	for _, state := range fragileStates {
+		t.Run(state, func(t *testing.T) {
+			t.Parallel()
+			target := start(t, exec.Command(fragile, state, holder))
+			awaitSettled(t, target, state)
+			open := descriptors(target)
+			command, _ := recordCommand(t, target.PID())
+			recorder := harness.Start(t, command)
+			harness.Eventually(t, "the borrowed thread waits for the lock", func() bool { return strings.HasPrefix(procFile(target, "syscall"), "202 ") })
+			must(t, recorder.Process.Kill())
+			recorder.Wait()
+			target.Say("")
+
+			awaitSettled(t, target, state)
+			if maps := procFile(target, "maps"); descriptors(target) != open || strings.Contains(maps, "r-xp 00000000 00:00 0 \n") {
+				t.Errorf("a descriptor or the bootstrap was left behind:\n%s", maps)
+			}
+			visit(t, target, malloc.Options{})
+			checkIntact(t, target, state)
+		})
+	}
+}
+
+func TestAttachThatCannotFinishLetsGo(t *testing.T) {
+	t.Parallel()
+	target := start(t, exec.Command(build(t, "fragile.c"), "poll", build(t, "plugin.c", "-shared", "-fPIC", "-DHOLD")))
+	awaitSettled(t, target, "poll")
+	command, _ := recordCommand(t, target.PID())
+	harness.Says(t, harness.Try(t, command).Stderr, "did not finish loading")
+	target.Say("")
+	checkIntact(t, target, "poll")
+}
