@@ -186,7 +186,7 @@ func (r *Recorder) tick(sinceLook time.Duration) (next pause, err error) {
 	if running {
 		next.atMost = min(next.atMost, r.schedule.nextPeriodic-now)
 	}
-	if r.lateTick != nil {
+	if r.lateTick != nil || r.schedule.climbing {
 		next.atMost = min(next.atMost, next.period)
 	}
 	return next, err

@@ -20,7 +20,7 @@ const (
 	// maxCostShare caps what a short --interval may ask for.
 	maxCostShare = 0.25
 	// smallPeakPause times a dump's cost must pass before the next slightly higher peak.
-	smallPeakPause = 50
+	smallPeakPause = 200
 )
 
 // plan is a dump that is due.
@@ -44,6 +44,8 @@ type schedule struct {
 	// highest is the largest footprint of a deep dump so far.
 	highest  int64
 	previous kernel.Estimate
+	// climbing is true if the last poll was above the one before, so that the next may show a peak.
+	climbing bool
 }
 
 func newSchedule(config Config) *schedule {
@@ -90,15 +92,15 @@ func (s *schedule) affordable() model.Detail {
 func (s *schedule) peakIsDue(estimate kernel.Estimate) bool {
 	const kib, mib = 1 << 10, 1 << 20
 	above := func(bytes, percent, margin int64) bool { return bytes > s.highest+s.highest/100*percent+margin }
-	climbing := estimate.Ceiling > s.previous.Ceiling+s.previous.Ceiling/500
+	s.climbing = estimate.Ceiling > s.previous.Ceiling+s.previous.Ceiling/500
 	switch {
 	case above(estimate.Footprint, 100, 16*mib):
 		// Whatever the debt: doublings are few, and their costs add up to twice the last.
 		return true
-	case climbing:
-		return s.credit > climbingReserve && above(estimate.Ceiling, 25, 4*mib)
+	case s.climbing:
+		return s.credit > climbingReserve && above(estimate.Ceiling, 25, 16*mib)
 	case s.creditedAt < s.nextSmallPeak:
-		return s.credit > 0 && above(estimate.Ceiling, 10, mib)
+		return s.credit > 0 && above(estimate.Ceiling, 10, 4*mib)
 	}
 	return s.credit > 0 && above(estimate.Ceiling, 1, 64*kib)
 }

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcensus/memcensus/internal/analysis/findings"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 )
@@ -63,9 +65,12 @@ func (s *Source) Collect(ctx context.Context, subject source.Subject, request so
 		return source.Answer{}
 	}
 	var answer source.Answer
-	if request.Explicit {
+	switch {
+	case request.Explicit:
 		answer.Nodes, _ = s.walk(ctx, subject, volume, explicitAttempts)
-	} else {
+	case slices.ContainsFunc(subject.Earlier.Nodes, func(n model.Node) bool { return n.Path == findings.LivePath }):
+		// The heap profiler has already divided it.
+	default:
 		answer.Nodes = s.walkIfAffordable(ctx, subject, volume)
 	}
 	return answer

@@ -35,6 +35,9 @@ type member struct {
 	descriptors descriptorScan
 	// When its children were last listed.
 	walkedEpoch, walkedActivity uint64
+	// Its state when the last Watch began.
+	watchedActivity uint64
+	watchedPages    int64
 	// When its arguments were last read.
 	describedActivity uint64
 }

@@ -3,6 +3,7 @@ package kernel
 import (
 	"bytes"
 	"os"
+	"strconv"
 	"sync"
 	"time"
 
@@ -24,7 +25,7 @@ const (
 type search struct {
 	// epoch rises when a process may have been born or given a new parent.
 	epoch   uint64
-	lastPID string
+	lastPID int64
 	// again covers a fork that had taken its pid but was not visible yet.
 	again bool
 	// strangers holds when each process outside an open target was first seen.
@@ -75,11 +76,11 @@ func (g *Group) refresh(effort effort) {
 // last field of loadavg is the most recent pid.
 func (g *Group) noteForks() {
 	text, _ := g.files.read("/proc/loadavg")
-	lastPID := bytes.TrimSpace(text[bytes.LastIndexByte(text, ' ')+1:])
-	moved := string(lastPID) != g.search.lastPID || len(lastPID) == 0 || string(lastPID) == "0"
+	lastPID, _ := strconv.ParseInt(string(bytes.TrimSpace(text[bytes.LastIndexByte(text, ' ')+1:])), 10, 64)
+	moved := lastPID != g.search.lastPID || lastPID == 0
 	if moved || g.search.again {
 		g.search.epoch++
-		g.search.lastPID = string(lastPID)
+		g.search.lastPID = lastPID
 	}
 	g.search.again = moved
 }

@@ -2,104 +2,88 @@ package kernel
 
 import (
 	"context"
-	"sync/atomic"
-	"syscall"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// Watch is the CPU times of a group at one moment. It lets the recorder keep
-// polling an idle group without waking the Go scheduler, which on a virtual
-// machine costs four times what the poll does.
+// Watch polls a group while nothing happens in it, without waking the Go
+// scheduler: on a virtual machine that costs several times what a poll does.
+//
+// Nothing has happened to a process that has not run. One that has, and shares no
+// memory, is also passed over while its RSS stays within half a percent and nobody forks.
 type Watch struct {
-	clocks []watchedClock
-	// settling is true if the last poll saw activity, so that another must follow.
+	processes []watched
+	// settling is true if the last poll saw a change, so that another must follow.
 	settling bool
 	// open is true if a process can join without any member running.
-	open bool
+	open    bool
+	lastPID int64
 }
 
-type watchedClock struct {
-	id   int32
-	time syscall.Timespec
+const (
+	// newcomerPeriod is the time between looks for newcomers to an idle open target.
+	newcomerPeriod = 100 * time.Millisecond
+	// mostSteady bounds the running processes whose RSS a watch follows.
+	mostSteady = 16
+	// leastShared is the inherited memory from which on a process's faults matter.
+	leastShared = 1 << 20
+)
+
+// isSteady reports whether m's RSS says all that a poll would learn from it.
+func (m *member) isSteady() bool {
+	return m.measurable() && !m.loading && !m.hidden && m.borrows == nil && m.borneByOthers < leastShared && m.sharedShare == 0 && len(m.descriptors.open) == 0
 }
+
+func tolerance(pages int64) int64 { return pages / 200 }
 
 // Watch returns the state that the last poll saw. It may be used while other
-// goroutines use the group.
+// goroutines use the group, and its Wait must be called once.
 func (g *Group) Watch() *Watch {
-	w := &Watch{settling: g.active, open: g.target.Open()}
-	for i := 0; i < len(g.members) && !w.settling; i++ {
-		m := g.members[i]
-		w.clocks = append(w.clocks, watchedClock{cpuClock(m.proc.PID), syscall.NsecToTimespec(m.cpuTime)})
+	w := &Watch{settling: g.search.again && g.active, open: g.target.Open(), lastPID: g.search.lastPID}
+	steady := 0
+	for _, m := range g.members {
+		process := watched{clock: cpuClock(m.proc.PID), cpuTime: m.cpuTime, statm: -1}
+		if m.activity != m.watchedActivity {
+			pages := m.status.RSS.OrZero() / pageSize
+			process.low, process.high = pages-tolerance(pages), pages+tolerance(pages)
+			steady++
+			w.settling = w.settling || steady > mostSteady || !m.isSteady() || m.watchedPages < process.low || m.watchedPages > process.high
+			process.dir, m.watchedActivity, m.watchedPages = m.dir, m.activity, pages
+		}
+		w.processes = append(w.processes, process)
 	}
 	return w
 }
 
-// Wait looks at the processes once a period, and returns when one has run, when
-// the time is over or when ctx is done. It returns how long ago the last look
-// was that found nothing.
+// Wait looks at the processes once a period, and returns when something has
+// happened, when the time is over or when ctx is done. It returns how long ago the
+// last look was that found nothing.
 func (w *Watch) Wait(ctx context.Context, period, atMost time.Duration) (sinceLook time.Duration) {
-	if w.settling {
+	state := &waitState{loadavg: -1, lastPID: w.lastPID}
+	switch {
+	case w.settling:
 		atMost = min(atMost, period)
-	}
-	if w.open {
+	case w.open:
 		atMost = min(atMost, max(period, newcomerPeriod))
 	}
-	state := &waitState{}
+	for i := 0; i < len(w.processes) && atMost > period; i++ {
+		process := &w.processes[i]
+		if process.dir == "" {
+			continue
+		}
+		if state.loadavg < 0 {
+			state.loadavg, _ = open("/proc/loadavg", unix.O_RDONLY)
+			defer state.loadavg.close()
+		}
+		process.statm, _ = open(process.dir+"/statm", unix.O_RDONLY)
+		defer process.statm.close()
+	}
 	defer context.AfterFunc(ctx, func() {
 		state.stop.Store(1)
 		_, _, _ = unix.Syscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&state.stop)), futexWake, 1)
 	})()
-	waitWhileIdle(w.clocks, int64(period), int64(atMost), state)
-	return time.Duration(monotonic(&state.scratch) - state.lastLook)
-}
-
-// newcomerPeriod is the time between looks for newcomers to an idle open target.
-const newcomerPeriod = 100 * time.Millisecond
-
-const futexWait, futexWake = 128, 129
-
-type waitState struct {
-	stop     atomic.Uint32
-	lastLook int64
-	scratch  syscall.Timespec
-}
-
-// The runtime keeps these two for programs such as gVisor (go.dev/issue/67401).
-// Between them the scheduler takes the goroutine to be in one long system call.
-
-//go:linkname entersyscallblock runtime.entersyscallblock
-func entersyscallblock()
-
-//go:linkname exitsyscall runtime.exitsyscall
-func exitsyscall()
-
-// waitWhileIdle must not allocate, grow the stack or write a pointer.
-//
-//go:nosplit
-//go:norace
-func waitWhileIdle(clocks []watchedClock, period, atMost int64, state *waitState) {
-	entersyscallblock()
-	now := monotonic(&state.scratch)
-	for deadline, idle := now+atMost, true; idle; {
-		state.lastLook = now
-		pause := max(0, min(period, deadline-now))
-		state.scratch = syscall.NsecToTimespec(pause)
-		_, _, errno := syscall.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&state.stop)), futexWait, 0, uintptr(unsafe.Pointer(&state.scratch)), 0, 0)
-		now = monotonic(&state.scratch)
-		idle = (errno == unix.ETIMEDOUT || errno == unix.EINTR) && now < deadline
-		for i := 0; i < len(clocks) && idle; i++ {
-			idle = readClock(clocks[i].id, &state.scratch) && state.scratch == clocks[i].time
-		}
-	}
-	exitsyscall()
-}
-
-//go:nosplit
-//go:norace
-func monotonic(scratch *syscall.Timespec) int64 {
-	readClock(unix.CLOCK_MONOTONIC, scratch)
-	return int64(scratch.Sec)*1e9 + int64(scratch.Nsec) //nolint:unconvert // 32 bits on some machines
+	waitWhileStill(w.processes, int64(period), int64(atMost), state)
+	return time.Duration(state.now() - state.lastLook)
 }
