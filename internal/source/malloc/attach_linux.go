@@ -207,9 +207,7 @@ func closeIfAbandoned(pid int, arena uint64) bool {
 func (s *Source) admit(proc model.Proc, hello wire.Hello, arena *os.File) error {
 	hello.PID, hello.PPID, hello.StartStack = cmp.Or(innerPID(proc.PID), proc.PID), proc.PPID, proc.StartStack
 	hello.Name, hello.Args = proc.Name, proc.Args
-	executable, _ := os.Readlink(procPath(proc.PID, "exe"))
-	hello.Executable = strings.TrimSuffix(executable, " (deleted)")
-	hello.Directory, _ = os.Readlink(procPath(proc.PID, "cwd"))
+	hello.Executable, hello.Directory = readLink(proc.PID, "exe"), readLink(proc.PID, "cwd")
 	names := threadNames(proc.PID)
 	if !stillRuns(proc) {
 		return inject.ErrGone
@@ -229,6 +227,17 @@ func (s *Source) admit(proc model.Proc, hello wire.Hello, arena *os.File) error 
 	f.arena.Open()
 	s.drain() // sets the alarm
 	return nil
+}
+
+// readLink goes by any thread, since a main thread that has left shows no links.
+func readLink(pid int, name string) string {
+	threads, _ := os.ReadDir(procPath(pid, "task"))
+	for _, thread := range threads {
+		if path, err := os.Readlink(procPath(pid, "task/"+thread.Name()+"/"+name)); err == nil {
+			return strings.TrimSuffix(path, " (deleted)")
+		}
+	}
+	return ""
 }
 
 // threadNames returns the events that the shim came too late for.
