@@ -20,12 +20,13 @@ packages:
 tools:
 	scripts/install-tools.sh
 
-lint: tools
+lint: packages tools
 	set -e; for module in $(MODULES); do (cd $$module && $(BIN)/golangci-lint run --build-tags sdk ./...); done
 	go mod tidy -diff
 	set -e; for target in linux/arm64 darwin/arm64 windows/amd64; do \
 		export GOOS=$${target%/*} GOARCH=$${target#*/} CGO_ENABLED=0; go build -o /dev/null ./cmd/memcensus; go -C sdk vet ./...; done
 	cd proto && $(BIN)/buf lint
+	$(IF_INSTALLED) npx --yes @biomejs/biome@2.6.11 lint --error-on-warnings $$(git ls-files '*.js' '*.mjs')
 	$(IF_INSTALLED) $(BIN)/ruff check --no-cache examples test/workloads
 	$(IF_INSTALLED) $(BIN)/mypy --strict --cache-dir /dev/null examples/python
 
@@ -44,12 +45,17 @@ test-sdk: tools
 	go -C sdk test -race ./...
 	set -e; for release in 1.24 1.25; do CGO_ENABLED=0 GOROOT= $(IF_INSTALLED) $(TOOLS)/go$$release/bin/go -C sdk test ./...; done
 
+# DevTools' own engine, which the tests of heap dumps compare with.
+ORACLE := test/heapdump/devtools
+$(ORACLE)/oracle.mjs: $(ORACLE)/package-lock.json $(ORACLE)/build.mjs | packages
+	cd $(ORACLE) && $(IF_INSTALLED) npm ci --silent && $(IF_INSTALLED) npm run --silent build
+
 # One package at a time: some tests take the whole machine's memory as their truth.
-test-go: packages
+test-go: packages $(ORACLE)/oracle.mjs
 	$(GOTEST) -race -count 1 -p 1 $(CONCURRENT)
 	$(GOTEST) -count 1 -p 1 -timeout 20m $$(go list ./... | grep -v '/test/clients$$')
 
-bench: packages
+bench: packages $(ORACLE)/oracle.mjs
 	@failed=0; for bench in bench/*/main.go; do echo "== $$(dirname $$bench)"; go run ./$$(dirname $$bench) || failed=1; done; exit $$failed
 
 fuzz:

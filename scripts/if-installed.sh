@@ -3,5 +3,5 @@
 if command -v "$1" >/dev/null; then
 	exec "$@"
 fi
-echo "skipped, because $(basename "$1") is not installed (it comes with micromamba): $*" >&2
+echo "skipped, because $(basename "$1") is not installed: $*" >&2
 [[ ${CI:-} != true ]]

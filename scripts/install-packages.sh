@@ -10,7 +10,8 @@ give_up() {
 }
 
 missing=()
-while read -r package; do
+while read -r package program; do
+	[[ -n $program ]] && command -v "$program" >/dev/null && continue
 	[[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
 done < <(grep -v '^#' "$(dirname "$0")/packages.txt" | sort -u)
 ((${#missing[@]})) || exit 0

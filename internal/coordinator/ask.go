@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
@@ -27,6 +28,9 @@ func askEach(config *Config, subjects []source.Subject, ask func(ctx context.Con
 	workers.Wait()
 }
 
+// graceTime is what the remaining sources get once a deadline has passed.
+const graceTime = 100 * time.Millisecond
+
 // collect returns what all sources say about one process.
 func collect(ctx context.Context, sources []source.Source, subject source.Subject, request source.Request) source.Answer {
 	for _, s := range sources {
@@ -36,6 +40,12 @@ func collect(ctx context.Context, sources []source.Source, subject source.Subjec
 	}
 	var all source.Answer
 	for _, s := range sources {
+		if ctx.Err() != nil {
+			// A client that stayed silent must not cost the process its heap profile too.
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), graceTime)
+			defer cancel()
+		}
 		subject.Earlier = all
 		answer := s.Collect(ctx, subject, request)
 		all.Blocks = join(all.Blocks, answer.Blocks)

@@ -206,6 +206,9 @@ func (r *Recorder) poll() kernel.Estimate {
 
 func (r *Recorder) recordChanges() {
 	for _, proc := range r.group.Changes() {
+		if proc.Root && proc.Args == nil {
+			proc.Args = r.config.Info.Command // it ended before they could be read
+		}
 		r.roster.update(proc)
 		r.sink.Proc(proc)
 		if proc.Exit == nil {

@@ -100,7 +100,7 @@ func (s *schedule) peakIsDue(estimate kernel.Estimate) bool {
 	case s.climbing:
 		return s.credit > climbingReserve && above(estimate.Ceiling, 25, 16*mib)
 	case s.creditedAt < s.nextSmallPeak:
-		return s.credit > 0 && above(estimate.Ceiling, 10, 4*mib)
+		return s.credit > 0 && above(estimate.Ceiling, 10, mib)
 	}
 	return s.credit > 0 && above(estimate.Ceiling, 1, 64*kib)
 }

@@ -67,6 +67,8 @@ type Totals struct {
 	HasNodes bool
 	// LiveHeap is the sum of its heap profiles; unknown if it has none.
 	LiveHeap Amount
+	// HasChecked is true if some sample of a profile says how often it was reported.
+	HasChecked bool
 	// HasFinals is true if it holds the final profiles of ended processes.
 	HasFinals bool
 }

@@ -23,13 +23,6 @@ const UnattributedMalloc = liveMalloc + "/" + ledger.Unattributed
 
 const liveMalloc = model.CategoryMalloc + "/live"
 
-// Only loading a dump tells whether its blocks were checked against the providers'
-// reports, so a search that nobody asked for gives up after this many.
-const (
-	mostLoadsForPeak   = 4
-	mostLoadsForAnswer = 16
-)
-
 // ParseReported checks the text of --reported.
 func ParseReported(text string) (model.Amount, error) {
 	if times, err := strconv.ParseInt(text, 10, 64); err == nil && times >= Unreported && times <= ReportedTwice {
@@ -52,16 +45,13 @@ func (q Query) checkedProcesses(dump *model.Dump) (indexes []int) {
 	return indexes
 }
 
-// mayBeChecked returns the dumps that At could mean, the most fitting first. It
-// leaves out those made for a heap's peak, which is over before anyone can be asked.
+// mayBeChecked returns the checked dumps that At could mean, the most fitting first.
 func (q Query) mayBeChecked() []int {
 	every := q
 	if q.At == AtPeak || q.At == AtFirst || q.At == AtLast {
 		every.At = AtAll
 	}
-	numbers := every.pick(func(t *model.Totals) (int64, bool) {
-		return 0, t.LiveHeap.IsKnown() && (t.Trigger != model.Peak || t.Detail == model.Detailed)
-	})
+	numbers := every.pick(func(t *model.Totals) (int64, bool) { return 0, t.HasChecked })
 	if q.At != AtFirst {
 		slices.Reverse(numbers)
 	}
@@ -73,10 +63,10 @@ func (q Query) mayBeChecked() []int {
 
 func (q Query) liveHeap(n int) int64 { return q.Dumps[n].LiveHeap.OrZero() }
 
-// firstChecked returns the first of some dumps that was checked, or none. One that
-// cannot be loaded is left to whoever shows it.
-func (q Query) firstChecked(numbers []int, mostLoads int) []int {
-	for _, n := range numbers[:min(len(numbers), mostLoads)] {
+// firstChecked returns the first of some dumps in which a wanted process was checked,
+// or none. One that cannot be loaded is left to whoever shows it.
+func (q Query) firstChecked(numbers []int) []int {
+	for _, n := range numbers {
 		if dump, err := q.Load(n); err == nil && len(q.checkedProcesses(dump)) > 0 {
 			return []int{n}
 		}
@@ -92,18 +82,18 @@ func (q Query) pickStacks() []int {
 	case q.At == AtAll:
 		return picked
 	case q.Reported.IsKnown():
-		return q.firstChecked(q.mayBeChecked(), len(q.Dumps))
+		return q.firstChecked(q.mayBeChecked())
 	case q.At != AtPeak || len(picked) == 0 || len(q.Dumps) == 1:
 		return picked
 	}
 	largest := q.liveHeap(picked[0])
 	near := slices.DeleteFunc(q.mayBeChecked(), func(n int) bool { return q.liveHeap(n) < largest-largest/50 })
-	return append(q.firstChecked(near, mostLoadsForPeak), picked[0])[:1]
+	return append(q.firstChecked(near), picked[0])[:1]
 }
 
 // checkReported keeps "nobody checked" from passing for "there are none".
 func (q Query) checkReported() error {
-	if !q.Reported.IsKnown() || q.firstChecked(q.mayBeChecked(), len(q.Dumps)) != nil {
+	if !q.Reported.IsKnown() || q.firstChecked(q.mayBeChecked()) != nil {
 		return nil
 	}
 	const needs = "that takes `memcensus run --heap`, providers that name their blocks, and a detailed dump such as `memcensus ctl dump` makes"
@@ -140,7 +130,7 @@ func (d *DarkMatter) Discrepancy() int64 {
 
 // DarkMatter returns nil if no dump that At could mean was checked.
 func (q Query) DarkMatter() (*DarkMatter, error) {
-	found := q.firstChecked(q.mayBeChecked(), mostLoadsForAnswer)
+	found := q.firstChecked(q.mayBeChecked())
 	if found == nil {
 		return nil, nil
 	}

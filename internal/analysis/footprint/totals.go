@@ -23,6 +23,7 @@ func Summarize(dump *model.Dump) model.Totals {
 			live := totals.LiveHeap.OrZero()
 			for i := range profile.Samples {
 				live += profile.Samples[i].LiveBytes()
+				totals.HasChecked = totals.HasChecked || profile.Samples[i].Reported.IsKnown()
 			}
 			totals.LiveHeap = model.Known(live)
 		}

@@ -170,6 +170,7 @@ func encodeTotals(totals model.Totals) *censuspb.Totals {
 		HasMaps:    totals.HasMaps,
 		HasNodes:   totals.HasNodes,
 		LiveHeap:   totals.LiveHeap.Pointer(),
+		HasChecked: totals.HasChecked,
 		HasFinals:  totals.HasFinals,
 	}
 }
@@ -191,6 +192,7 @@ func decodeTotals(record *censuspb.Totals) model.Totals {
 		HasMaps:    record.GetHasMaps(),
 		HasNodes:   record.GetHasNodes(),
 		LiveHeap:   model.AmountAt(record.LiveHeap),
+		HasChecked: record.GetHasChecked(),
 		HasFinals:  record.GetHasFinals(),
 	}
 }
