@@ -122,13 +122,12 @@ func exportStacks(write func(io.Writer, table.Heap, table.Measure) error) export
 		if f.privacy.Anonymize || f.privacy.StripPaths {
 			return nil, usageError("filter the recording first with --to census, then export that to %s", f.to)
 		}
-		profiles, err := query.AllProfiles()
-		if err != nil {
+		heaps, err := query.Heaps(f.selection.measure)
+		if err = errors.Join(err, printStackWarnings(query)); err != nil {
 			return nil, err
 		}
-		heaps := table.Heaps(profiles, f.selection.measure)
 		if len(heaps) == 0 {
-			return nil, errors.New("there are no stacks to export: " + table.StacksHint)
+			return nil, errors.New("there are no stacks to export: " + query.WhyNoStacks())
 		}
 		for _, other := range heaps[1:] {
 			complain(fmt.Errorf("exporting the %s heap; for the %s heap add --heap-name %[2]s", heaps[0].Name, other.Name))

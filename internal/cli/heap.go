@@ -151,7 +151,9 @@ func (f *heapFlags) compare(earlier, later string) error {
 	}
 	var baseline *heapgraph.Baseline
 	var warnings []string
+	partial := false
 	noteCaveats := func(file string, heap *heapgraph.Heap) {
+		partial = partial || heap.Partial
 		for _, caveat := range heaptable.NewQuery(heap).Caveats() {
 			warnings = append(warnings, file+": "+caveat)
 		}
@@ -177,7 +179,9 @@ func (f *heapFlags) compare(earlier, later string) error {
 		case f.table != "":
 			return f.writeTable(out, comparison.Table(f.table))
 		default:
-			return text.WriteHeapGrowth(out, comparison.Answer(), styleFor(os.Stdout), f.reopen(later))
+			growth := comparison.Answer()
+			growth.Partial = partial
+			return text.WriteHeapGrowth(out, growth, styleFor(os.Stdout), f.reopen(later))
 		}
 	})
 }

@@ -95,17 +95,35 @@ func (f *reportFlags) print(recording *model.Recording, reopen string, ready fun
 	}
 	out := &announcedWriter{os.Stdout, ready}
 	if f.table == "stacks" && f.format == text.Plain {
-		var heaps []table.Heap
-		if f.at == table.AtAll {
-			return usageError("a tree shows one moment; use --at with one dump, or --format json for all")
-		}
-		if heaps, err = query.Heaps(f.measure); err == nil {
-			err = text.WriteStacks(out, heaps, f.view, f.measure, f.limit, styleFor(os.Stdout))
-		}
+		err = f.printStacks(out, query)
 	} else {
 		err = text.WriteTable(out, query.Table(f.table).Limit(f.limit), f.format)
 	}
 	printWarnings(recording.Warnings)
+	if f.table == "stacks" && err == nil {
+		err = printStackWarnings(query)
+	}
+	return err
+}
+
+func (f *reportFlags) printStacks(out io.Writer, query table.Query) error {
+	if f.at == table.AtAll {
+		return usageError("a tree shows one moment; use --at with one dump, or --format json for all")
+	}
+	heaps, err := query.Heaps(f.measure)
+	switch {
+	case err != nil:
+		return err
+	case len(heaps) == 0:
+		_, err = io.WriteString(out, text.Empty("stacks", query.WhyNoStacks()))
+		return err
+	}
+	return text.WriteStacks(out, heaps, f.view, f.measure, f.limit, styleFor(os.Stdout))
+}
+
+func printStackWarnings(query table.Query) error {
+	warnings, err := query.StackWarnings()
+	printWarnings(warnings)
 	return err
 }
 

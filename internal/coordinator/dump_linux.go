@@ -157,7 +157,9 @@ func (r *Recorder) measure(j job) *draft {
 	d.dump.Trigger = j.trigger
 	r.chooseSubjects(d)
 	if !j.request.SummaryOnly {
-		d.dump.Departed, r.finals = r.finals, nil
+		if d.dump.HeapPeak = j.heapPeak; !j.heapPeak {
+			d.dump.Departed, r.finals = r.finals, nil
+		}
 		d.number = r.dumpCount
 		r.dumpCount++
 		if !d.dump.Partial {

@@ -78,7 +78,11 @@ func (r *Recorder) Track(pid int, on bool) (source.TrackResult, time.Duration, e
 			break
 		}
 	}
-	return result, r.now(), nil
+	now := r.now()
+	if result.Status == source.TrackStarted || result.Status == source.TrackStopped {
+		r.inbox.Event(pid, model.Event{Time: now, Kind: model.EventTrack, Name: string(result.Status)})
+	}
+	return result, now, nil
 }
 
 // Status says what the recorder watches.

@@ -48,6 +48,9 @@ type Dump struct {
 	Settled bool
 	// Partial marks a dump of chosen processes only.
 	Partial bool
+	// HeapPeak marks a dump whose profiles are those of the heap's peak, which lies
+	// a moment before it.
+	HeapPeak bool
 	// ModulesOnly marks a dump whose Maps hold only executables and libraries.
 	ModulesOnly bool
 	Processes   []Process

@@ -16,6 +16,8 @@ type Report struct {
 type Problem struct {
 	Source string // "client", "malloc", …
 	Text   string // the cause and, where there is one, the fix
+	// Remark marks a limit that the user chose, for which nobody counts as missing.
+	Remark bool
 }
 
 // Paths with a meaning of their own.

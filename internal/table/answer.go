@@ -1,10 +1,12 @@
 package table
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/analysis/findings"
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
+	"github.com/memcensus/memcensus/internal/analysis/ownership"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -20,7 +22,10 @@ type Answer struct {
 	ByProcess, ByKind *Tree
 	// HasBefore is true if the trees have the values of the first dump too.
 	HasBefore bool
-	Heaps     []Heap
+	// RowsComparable is false if the two dumps name their rows differently, so that
+	// only processes and totals can be compared.
+	RowsComparable bool
+	Heaps          []Heap
 	// DarkMatter is nil unless providers named their blocks.
 	DarkMatter *DarkMatter
 	Findings   []findings.Finding
@@ -63,9 +68,16 @@ func (q Query) dumpToExplain() (int, bool) {
 		return picked[0], true
 	}
 	largest := q.Dumps[picked[0]].Footprint
-	for _, whole := range []bool{true, false} {
+	for _, isGood := range []func(*model.Totals) bool{
+		// Only these are not rationed.
+		func(t *model.Totals) bool {
+			return t.Missing == 0 && (t.Trigger == model.Explicit || t.Trigger == model.AtExit) && t.HasNodes
+		},
+		func(t *model.Totals) bool { return t.Missing == 0 },
+		func(*model.Totals) bool { return true },
+	} {
 		better := q.pick(func(t *model.Totals) (int64, bool) {
-			return t.Footprint, t.Detail == model.Detailed && t.Settled && t.Footprint >= largest-largest/30 && (t.Missing == 0 || !whole)
+			return t.Footprint, t.Detail == model.Detailed && t.Settled && !t.Partial && t.Footprint >= largest-largest/30 && isGood(t)
 		})
 		if len(better) > 0 {
 			return better[0], true
@@ -94,14 +106,17 @@ func (a *Answer) explain(n int) error {
 		if first, err = a.open(0); err != nil {
 			return err
 		}
-		if a.HasBefore = first.Dump.Detail == now.Dump.Detail; a.HasBefore {
-			a.addLedgers(first, labels, 0, 1)
-		}
+		a.addLedgers(first, labels, 0, 1)
+		a.HasBefore, a.RowsComparable = true, first.Dump.Detail == now.Dump.Detail && dividesMalloc(first) == dividesMalloc(now)
 	}
 	a.ByProcess.Sort()
 	a.ByKind.Sort()
 	a.addContext(first)
 	return nil
+}
+
+func dividesMalloc(p page) bool {
+	return slices.ContainsFunc(p.Graph.Nodes, func(n ownership.Node) bool { return n.Path == liveMalloc })
 }
 
 // likeness is the same for processes that are folded into one line. A server and

@@ -73,7 +73,9 @@ func (p Process) Gaps() []string {
 		gaps = append(gaps, p.Missing)
 	}
 	for _, problem := range p.Problems {
-		gaps = append(gaps, problem.Text)
+		if !problem.Remark {
+			gaps = append(gaps, problem.Text)
+		}
 	}
 	return append(gaps, p.book.Graph.Problems[p.Proc]...)
 }

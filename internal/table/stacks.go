@@ -9,13 +9,12 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// StacksHint says how to get heap profiles.
-const StacksHint = "stacks come from `memcensus run --heap`, and from Go programs that use the SDK"
-
 // Profiles are the heap profiles of one dump.
 type Profiles struct {
 	Dump int
-	List []model.ProcProfile
+	// HeapPeak is true if they are from the heap's peak, a moment before the dump.
+	HeapPeak bool
+	List     []model.ProcProfile
 }
 
 // Profiles yields the heap profiles of the picked dumps. With AtLast, every process
@@ -43,7 +42,7 @@ func (q Query) Profiles() iter.Seq2[Profiles, error] {
 				return
 			}
 			_, isPicked := slices.BinarySearch(picked, n)
-			if !yield(Profiles{n, q.profilesOf(dump, isPicked, withFinals, ended)}, nil) {
+			if !yield(Profiles{n, dump.HeapPeak, q.profilesOf(dump, isPicked, withFinals, ended)}, nil) {
 				return
 			}
 		}
@@ -131,6 +130,8 @@ type Location struct {
 	Module any `json:"module"`
 	File   any `json:"file"`
 	Line   any `json:"line"`
+	// Address tells apart calls on one line. With a module it is a virtual address of that file.
+	Address any `json:"address"`
 }
 
 // locations has an element for each of the stack's names.
@@ -141,6 +142,9 @@ func locations(stack *model.Stack) []Location {
 	}
 	for _, frame := range stack.Frames {
 		var location Location
+		if frame.Address != 0 {
+			location.Address = frame.Address
+		}
 		if frame.Module != nil {
 			location.Module = Optional(frame.Module.Path)
 		}
@@ -160,7 +164,8 @@ func locations(stack *model.Stack) []Location {
 type stackRow struct {
 	about
 	*model.Sample
-	profile *model.ProcProfile
+	profile  *model.ProcProfile
+	heapPeak bool
 }
 
 func stackRows(profiles Profiles) []stackRow {
@@ -168,7 +173,7 @@ func stackRows(profiles Profiles) []stackRow {
 	for i := range profiles.List {
 		profile := &profiles.List[i]
 		for j := range profile.Samples {
-			rows = append(rows, stackRow{about{model.Known(int64(profiles.Dump)), profile.Proc}, &profile.Samples[j], profile})
+			rows = append(rows, stackRow{about{model.Known(int64(profiles.Dump)), profile.Proc}, &profile.Samples[j], profile, profiles.HeapPeak})
 		}
 	}
 	slices.SortStableFunc(rows, func(a, b stackRow) int {
@@ -195,6 +200,7 @@ func stacksTable(q Query) *Table {
 		Extra("lost", Count, func(r row) any { return r.profile.Lost }),
 		Extra("reported", Count, func(r row) any { return Amount(r.Reported) }),
 		Extra("reporters", Text, func(r row) any { return Optional(r.Reporters) }),
+		Extra("heap_peak", Flag, func(r row) any { return r.heapPeak }),
 		Of("ended", Flag, func(r row) any { return r.profile.Ended }),
 	)
 	t := New("stacks", fields, func(yield func(row, error) bool) {
@@ -210,6 +216,6 @@ func stacksTable(q Query) *Table {
 			}
 		}
 	})
-	t.Hint = StacksHint
+	t.Hint = "no stack was recorded"
 	return t
 }

@@ -10,9 +10,6 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// mostReasons bounds how many different gaps an answer spells out.
-const mostReasons = 6
-
 func (a *Answer) warn(format string, args ...any) {
 	a.Warnings = append(a.Warnings, fmt.Sprintf(format, args...))
 }
@@ -24,11 +21,6 @@ func (a *Answer) addWarnings() error {
 	}
 	if a.End != nil {
 		a.warnOfRun()
-	}
-	for _, heap := range a.Heaps {
-		if heap.Lost > 0 {
-			a.warn("the %s profile lost %s, so its figures are off; raise --heap-buffer", heap.Name, units.Plural(int(heap.Lost), "event"))
-		}
 	}
 	return a.warnOfGaps()
 }
@@ -73,44 +65,18 @@ func (a *Answer) warnOfRun() {
 // warnOfGaps names the processes that could not be read or did not answer: in the
 // dump that is shown, and at their end.
 func (a *Answer) warnOfGaps() error {
-	var reasons []string
-	labels := map[string][]string{}
-	note := func(id model.ProcID, reason string) {
-		if labels[reason] == nil {
-			reasons = append(reasons, reason)
-		}
-		if label := a.Proc(id).Label(); !slices.Contains(labels[reason], label) {
-			labels[reason] = append(labels[reason], label)
-		}
-	}
+	var gaps gapList
 	if a.Book != nil {
 		for _, process := range Processes(a.Book) {
 			for _, gap := range process.Gaps() {
-				note(process.Proc, gap)
+				gaps.note(a.Proc(process.Proc), gap)
 			}
+			a.noteProblems(&gaps, process.Proc, process.Problems)
 		}
 	}
-	for n := range a.Dumps {
-		if !a.Dumps[n].HasFinals {
-			continue
-		}
-		dump, err := a.Load(n)
-		if err != nil {
-			return err
-		}
-		for _, departure := range dump.Departed {
-			for _, problem := range departure.Problems {
-				note(departure.Proc, problem.Text)
-			}
-		}
-	}
-	for _, reason := range reasons[:min(len(reasons), mostReasons)] {
-		a.warn("%s: %s", listSome(labels[reason]), reason)
-	}
-	if len(reasons) > mostReasons {
-		a.warn("%d more gaps are in the column \"missing\" of --table processes", len(reasons)-mostReasons)
-	}
-	return nil
+	err := a.noteFinalProblems(&gaps)
+	a.Warnings = append(a.Warnings, gaps.sentences()...)
+	return err
 }
 
 // listSome names the first few of a list.

@@ -147,10 +147,19 @@ func TestCtlStartsAndStopsTracking(t *testing.T) {
 	if rows := stacksAtLast(t, file); rows.Sum("total_count") != 200 || through(rows, "second").Sum("live_count") != 199 {
 		t.Errorf("got %v", rows)
 	}
+	if events := harness.Table(t, file, "events").Where("kind", "track"); len(events) != 2 || events[0]["name"] != "started" || events[1]["name"] != "stopped" {
+		t.Errorf("the timeline has %v", events)
+	}
+	if missing := harness.Table(t, file, "processes", "--at", "last").One(t)["missing"]; missing != nil {
+		t.Errorf("a pause counts as missing: %v", missing)
+	}
+	harness.Says(t, harness.Memcensus(t, "report", file, "--table", "stacks", "--at", "last").Stderr, "while tracking was off")
+	harness.Says(t, harness.Memcensus(t, "report", file, "--heap-name", "java").Stdout, `no heap named "java" here`)
 }
 
 func TestStaticCommandIsNamedInTheAnswer(t *testing.T) {
 	command, file := recorder(t, nil, compile(t, "gcc", "endings.c", "-static"))
 	harness.Says(t, harness.Run(t, command).Stderr, "linked statically")
 	harness.Says(t, harness.Memcensus(t, "report", file).Stdout, "linked statically")
+	harness.Says(t, harness.Memcensus(t, "report", file, "--table", "stacks").Stderr, "linked statically")
 }

@@ -203,7 +203,7 @@ func expect(t *testing.T, profiles []model.Profile, function string, want totals
 func expectProblem(t *testing.T, problems []model.Problem, words string) {
 	t.Helper()
 	if !slices.ContainsFunc(problems, func(p model.Problem) bool { return strings.Contains(p.Text, words) }) {
-		t.Errorf("the problems %q do not say %q", problems, words)
+		t.Errorf("the problems %v do not say %q", problems, words)
 	}
 }
 
@@ -211,7 +211,7 @@ func expectNoProblems(t *testing.T, heaps []source.HeapState) {
 	t.Helper()
 	for _, heap := range heaps {
 		if len(heap.Problems) > 0 {
-			t.Errorf("%s has problems: %q", heap.Proc.Name, heap.Problems)
+			t.Errorf("%s has problems: %v", heap.Proc.Name, heap.Problems)
 		}
 	}
 }

@@ -126,3 +126,13 @@ func TestStringsAppearOnlyOnRequest(t *testing.T) {
 		expect(t, "a string of "+filepath.Base(dump)+" is shown", strings.Contains(said, "name-1"), false)
 	}
 }
+
+func TestASymbolsDescriptionIsNoNameOfAField(t *testing.T) {
+	t.Parallel()
+	snapshot := filepath.Join(t.TempDir(), "symbol.heapsnapshot")
+	must(t, peers.Run(exec.Command(testenv.Program(t, "env"), "-i", testenv.Program(t, "node"), "-e",
+		`globalThis[Symbol("top" + "secret")] = new Array(2e6).fill(3); require("v8").writeHeapSnapshot(process.argv[1])`, snapshot)))
+	answer := heap(t, snapshot)
+	expectReport(t, answer, ".<symbol>")
+	expect(t, "the description is shown", strings.Contains(answer, "topsecret"), false)
+}

@@ -1,6 +1,10 @@
 package footprint
 
-import "github.com/memcensus/memcensus/internal/model"
+import (
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
 
 // Summarize returns a dump's entry on the timeline.
 func Summarize(dump *model.Dump) model.Totals {
@@ -30,7 +34,7 @@ func Summarize(dump *model.Dump) model.Totals {
 	}
 	for i := range dump.Processes {
 		process := &dump.Processes[i]
-		if process.Missing != "" || len(process.Problems) > 0 {
+		if process.Missing != "" || slices.ContainsFunc(process.Problems, func(p model.Problem) bool { return !p.Remark }) {
 			totals.Missing++
 		}
 		totals.HasMaps = totals.HasMaps || len(process.Maps) > 0

@@ -40,7 +40,7 @@ type codec struct {
 }
 
 func (k *codec) dumpColumns(c *cursor, d *model.Dump) {
-	c.flags(&d.ModulesOnly, &d.ExclusiveIsFloor)
+	c.flags(&d.ModulesOnly, &d.ExclusiveIsFloor, &d.HeapPeak)
 	c.amounts(&d.Exclusive)
 	var cgroups []model.Cgroup
 	if d.Cgroup != nil {
@@ -148,7 +148,10 @@ func edgeColumns(c *cursor, e *model.Edge) {
 	c.flags(&e.Overridable)
 }
 
-func problemColumns(c *cursor, p *model.Problem) { texts(c, &p.Source, &p.Text) }
+func problemColumns(c *cursor, p *model.Problem) {
+	texts(c, &p.Source, &p.Text)
+	c.flags(&p.Remark)
+}
 
 func (k *codec) profileColumns(c *cursor, p *model.Profile) {
 	texts(c, &p.Heap)

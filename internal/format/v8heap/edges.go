@@ -48,6 +48,7 @@ func (s *snapshot) labelEdges() {
 	ofPage := s.findPageObjects()
 	// The names of these edges quote the key and the value, which may be secret strings.
 	fromKey, fromTable := s.strings.add([]byte("WeakMap value of this key")), s.strings.add([]byte("WeakMap value"))
+	bySymbol := s.strings.add([]byte("<symbol>"))
 	for n := range g.Nodes() {
 		for e, end := s.edgesOf(n); e < end; e++ {
 			kind, name, to, strength := s.edgeTypes[e], s.edgeNames[e], s.target(e), heapgraph.Strong
@@ -58,6 +59,9 @@ func (s *snapshot) labelEdges() {
 			case kind == shortcutEdge, ofPage[to] && !ofPage[n]:
 				// A debugger's or the engine's hold on an object must not hide the program's.
 				strength = heapgraph.Discounted
+			}
+			if kind == propertyEdge && name != lostName && bytes.HasPrefix(s.strings.at(name), []byte("<symbol ")) {
+				name = bySymbol // its description is the program's data too
 			}
 			if kind == internalEdge {
 				// A WeakMap's value needs both key and table. It is charged to the key.

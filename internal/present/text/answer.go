@@ -3,6 +3,7 @@ package text
 import (
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -98,7 +99,13 @@ func breakdowns(a *table.Answer, style Style) []string {
 	}
 	layout := TreeLayout{
 		Style: style, Kind: table.Bytes, Smallest: 0.01, MostParts: mostParts,
-		Joint: "/", Silent: ledger.Unattributed, ShowGrowth: a.HasBefore, KeepsOwnLine: 1,
+		Joint: "/", Silent: ledger.Unattributed, KeepsOwnLine: 1,
+	}
+	switch {
+	case a.RowsComparable:
+		layout.GrowthLevels = math.MaxInt
+	case a.HasBefore:
+		layout.GrowthLevels = 1
 	}
 	var when string
 	if totals := a.Dumps[a.Number]; a.At == table.AtPeak && totals.Footprint < a.Peak.OrZero()-a.Peak.OrZero()/100 {
@@ -113,6 +120,9 @@ func breakdowns(a *table.Answer, style Style) []string {
 	byProcess, processLayout := *a.ByProcess, layout
 	byProcess.Name += when
 	processLayout.KeepsOwnLine, processLayout.Smallest = 2, 0.03
+	if layout.GrowthLevels == 1 {
+		processLayout.GrowthLevels = 2
+	}
 	return []string{processLayout.Draw(&byProcess), layout.Draw(&byKind)}
 }
 

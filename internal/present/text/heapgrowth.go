@@ -19,6 +19,9 @@ func WriteHeapGrowth(w io.Writer, g *heaptable.Growth, style Style, reopen strin
 	} else if change < 0 {
 		headline = fmt.Sprintf("%s heap shrank by %s, %s", g.Runtime, units.Bytes(-change), span)
 	}
+	if g.Partial {
+		headline = "A dump is cut, so what it lost shows as change. Of what is left:\n" + headline
+	}
 	sections := []string{style.Bold(headline) + "\n", classChanges(g, style)}
 	if g.New != nil && g.New.Count > 0 {
 		sections = append(sections, Wrap("", fmt.Sprintf("New since the first snapshot: %s in %s (--table objects).",

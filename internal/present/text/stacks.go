@@ -49,9 +49,6 @@ func heapTitle(heap table.Heap, measure table.Measure) string {
 // branches of a node or the rows of the list, and 0 picks by size.
 func WriteStacks(w io.Writer, heaps []table.Heap, view StackView, measure table.Measure, limit int, style Style) error {
 	var out strings.Builder
-	if len(heaps) == 0 {
-		out.WriteString(Empty("stacks", table.StacksHint))
-	}
 	for i, heap := range heaps {
 		if i > 0 {
 			out.WriteString("\n")

@@ -22,8 +22,8 @@ type TreeLayout struct {
 	Joint string
 	// Silent is a name that says nothing when it is an only child.
 	Silent string
-	// ShowGrowth adds each notable change since Tree.Before.
-	ShowGrowth bool
+	// GrowthLevels is how many levels show a notable change since Tree.Before.
+	GrowthLevels int
 	// KeepsOwnLine is the depth up to which nodes never share a line.
 	KeepsOwnLine int
 }
@@ -49,7 +49,7 @@ func (l TreeLayout) draw(out *strings.Builder, root, node *table.Tree, branch, s
 
 	room := max(Width-figuresWidth-utf8.RuneCountInString(branch), 30)
 	lines := l.breakLine(names, room)
-	if change := node.Value - node.Before; l.ShowGrowth && isNotable(change, root.Value) {
+	if change := node.Value - node.Before; depth < l.GrowthLevels && isNotable(change, root.Value) {
 		note := "  " + units.Change(change)
 		if depth == 0 {
 			note += " since the start"

@@ -48,6 +48,7 @@ type Group struct {
 	buildIDs map[model.FileID]string
 	cgroup   cgroupReader
 	scratch  []model.Mapping
+	lastMaps []model.Mapping
 	// highestPoll is the highest estimate so far.
 	highestPoll int64
 	highestRSS  int64

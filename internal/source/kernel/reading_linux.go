@@ -97,7 +97,11 @@ func (g *Group) readPageTables(m *member, r *reading) error {
 	if r.detail == model.Detailed {
 		category.Assign(maps, g.readStackPointers(m))
 		g.addBuildIDs(m, maps)
-		r.maps = slices.Clone(maps)
+		// Idle workers of one server often have the very same mappings, and one copy serves them all.
+		if !slices.Equal(maps, g.lastMaps) {
+			g.lastMaps = slices.Clone(maps)
+		}
+		r.maps = g.lastMaps
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package malloc
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -99,6 +98,9 @@ func (p *process) seesMalloc() bool {
 
 func (p *process) problems() (problems []model.Problem) {
 	note := func(text string) { problems = append(problems, problem(text)) }
+	remark := func(text string) {
+		problems = append(problems, model.Problem{Source: sourceName, Text: text, Remark: true})
+	}
 	if p.family.failure != "" {
 		note(p.family.failure)
 	}
@@ -106,16 +108,16 @@ func (p *process) problems() (problems []model.Problem) {
 		note("the program brings its own malloc, whose blocks cannot be seen; build it with the system's allocator, or with a shared jemalloc, tcmalloc or mimalloc")
 	}
 	if p.family.attached {
-		note(onlyLater)
+		remark(onlyLater)
 	}
 	switch {
 	case p.heap.Paused:
-		note("allocation tracking is off; `memcensus ctl track start` turns it on")
+		remark("allocation tracking is off; `memcensus ctl track start` turns it on")
 	case p.wasPaused:
-		note("what it allocated while tracking was off is missing from its profile")
+		remark("what it allocated while tracking was off is missing from its profile")
 	}
-	if p.heap.Lost > 0 {
-		note(fmt.Sprintf("%d heap events were lost, because the recorder stalled or reached a limit; raise --heap-buffer or --heap-interval", p.heap.Lost))
+	if p.heap.Lost > 0 && p.family.failure == "" {
+		note("heap events were lost, so its profile is off: the recorder stalled or reached a limit; raise --heap-buffer or --heap-interval")
 	}
 	return problems
 }

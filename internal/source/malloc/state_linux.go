@@ -18,13 +18,15 @@ type state struct {
 	executable string
 	// mayBeBlind is true if an empty profile would mean "not seen", not "nothing".
 	mayBeBlind bool
+	// damaged is true if the buffer, and so its count of losses, cannot be believed.
+	damaged bool
 	// check is nil unless providers named blocks.
 	check *blockCheck
 }
 
 func (p *process) state(snapshot books.Snapshot) state {
-	st := state{proc: p.proc, snapshot: snapshot, problems: p.problems()}
-	st.mayBeBlind = len(st.problems) > 0 && p.heap.Lost == 0
+	st := state{proc: p.proc, snapshot: snapshot, problems: p.problems(), damaged: p.family.failure != ""}
+	st.mayBeBlind = len(st.problems) > 0 && (p.heap.Lost == 0 || st.damaged)
 	if !p.family.hello.Bypassed {
 		st.executable = p.family.hello.Executable
 	}
@@ -41,6 +43,9 @@ func (s *Source) name(st state) source.HeapState {
 		st.mayBeBlind = true
 		heap.Problems = append(slices.Clip(heap.Problems), problem(fmt.Sprintf(
 			"the program has %s built in, whose blocks cannot be seen; build it with the system's allocator", allocator)))
+	}
+	for i := 0; i < len(heap.Profiles) && st.damaged; i++ {
+		heap.Profiles[i].Lost = 0
 	}
 	if st.mayBeBlind {
 		heap.Profiles = slices.DeleteFunc(heap.Profiles, func(p model.Profile) bool { return len(p.Samples) == 0 })

@@ -47,7 +47,7 @@ func (c *Comparison) Table(name string) *table.Table {
 
 func (c *Comparison) whyNoArrivals() string {
 	if c.Runtime == heapgraph.V8 {
-		return "the snapshots are not of one process, so new objects cannot be told from old ones"
+		return "the snapshots are not of one process, or one is cut, so new objects cannot be told from old ones"
 	}
 	return "a Java object's id changes when it moves, so new objects cannot be told from old ones"
 }
@@ -115,6 +115,8 @@ func (c *Comparison) classesTable() *table.Table {
 type Growth struct {
 	Runtime       heapgraph.Runtime
 	Before, After heapgraph.Total
+	// Partial is true if either dump is cut, so that what it lost passes for change.
+	Partial bool
 	// Changes has the classes that changed most, up or down. Others sums the rest.
 	Changes []ClassChange
 	Others  heapgraph.Total

@@ -1,0 +1,109 @@
+package table
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// mostReasons bounds how many different gaps are spelled out.
+const mostReasons = 6
+
+// gapList gathers what is missing, and for which processes.
+type gapList struct {
+	reasons []string
+	procs   map[string][]*model.Proc
+}
+
+func (g *gapList) note(proc *model.Proc, reason string) {
+	if g.procs[reason] == nil {
+		g.reasons = append(g.reasons, reason)
+	}
+	if g.procs == nil {
+		g.procs = map[string][]*model.Proc{}
+	}
+	if !slices.Contains(g.procs[reason], proc) {
+		g.procs[reason] = append(g.procs[reason], proc)
+	}
+}
+
+func (g *gapList) sentences() []string {
+	var sentences []string
+	for _, reason := range g.reasons[:min(len(g.reasons), mostReasons)] {
+		var labels []string
+		for _, proc := range g.procs[reason] {
+			labels = append(labels, proc.Label())
+		}
+		sentences = append(sentences, listSome(labels)+": "+reason)
+	}
+	if more := len(g.reasons) - mostReasons; more > 0 {
+		sentences = append(sentences, fmt.Sprintf("%d more gaps are in the column \"missing\" of --table processes", more))
+	}
+	return sentences
+}
+
+// noteFinalProblems adds what was wrong with the profiles of processes at their end.
+func (q Query) noteFinalProblems(gaps *gapList) error {
+	for n := range q.Dumps {
+		if !q.Dumps[n].HasFinals {
+			continue
+		}
+		dump, err := q.Load(n)
+		if err != nil {
+			return err
+		}
+		for _, departure := range dump.Departed {
+			q.noteProblems(gaps, departure.Proc, departure.Problems)
+		}
+	}
+	return nil
+}
+
+func (q Query) noteProblems(gaps *gapList, id model.ProcID, problems []model.Problem) {
+	for _, problem := range problems {
+		if proc := q.Proc(id); q.wants(proc) {
+			gaps.note(proc, problem.Text)
+		}
+	}
+}
+
+// StackWarnings says why the picked stacks are absent, incomplete or off.
+func (q Query) StackWarnings() ([]string, error) {
+	var gaps gapList
+	picked := q.pickStacks()
+	if len(picked) == 0 {
+		picked = q.pick(withProcesses)
+	}
+	// A profile's faults are lasting, so the last dump names them all.
+	for _, n := range picked[max(0, len(picked)-1):] {
+		dump, err := q.Load(n)
+		if err != nil {
+			return nil, err
+		}
+		for i := range dump.Processes {
+			q.noteProblems(&gaps, dump.Processes[i].Proc, dump.Processes[i].Problems)
+		}
+	}
+	err := q.noteFinalProblems(&gaps)
+	return gaps.sentences(), err
+}
+
+// WhyNoStacks says how to get the stacks that a query does not find.
+func (q Query) WhyNoStacks() string {
+	if wanted := q.Heap; wanted != "" {
+		q.Heap = ""
+		var names []string
+		heaps, _ := q.Heaps(Measures[0])
+		for _, heap := range heaps {
+			names = append(names, heap.Name)
+		}
+		if len(names) > 0 {
+			return fmt.Sprintf("there is no heap named %q here, only %s", wanted, listSome(names))
+		}
+	}
+	if warnings, _ := q.StackWarnings(); len(warnings) > 0 {
+		return "the warnings say why"
+	}
+	return "stacks come from `memcensus run --heap`, and from Go programs that use the SDK"
+}
