@@ -21,9 +21,9 @@ func reportCommand() *cobra.Command {
 		Use:     "report FILE",
 		GroupID: groupRead,
 		Short:   "Print the answer, or one table, from a file",
-		Long: `Print what a recording or a pprof heap profile holds: the answer, or one table.
-The file may be compressed, and - is standard input. Text shows a table's main
-columns; JSON and CSV have them all, with exact bytes.
+		Long: `Print what a recording, a pprof heap profile or a Firefox DMD file holds: the
+answer, or one table. The file may be compressed, and - is standard input. Text
+shows a table's main columns; JSON and CSV have them all, with exact bytes.
 
 ` + tableList(),
 		Example: `  memcensus report build.census

@@ -153,7 +153,7 @@ func TestCtlStartsAndStopsTracking(t *testing.T) {
 	if missing := harness.Table(t, file, "processes", "--at", "last").One(t)["missing"]; missing != nil {
 		t.Errorf("a pause counts as missing: %v", missing)
 	}
-	harness.Says(t, harness.Memcensus(t, "report", file, "--table", "stacks", "--at", "last").Stderr, "while tracking was off")
+	harness.Says(t, harness.Memcensus(t, "report", file, "--table", "stacks", "--at", "last").Stderr, "allocation tracking is off")
 	harness.Says(t, harness.Memcensus(t, "report", file, "--heap-name", "java").Stdout, `no heap named "java" here`)
 }
 
