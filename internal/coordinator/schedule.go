@@ -98,7 +98,7 @@ func (s *schedule) peakIsDue(estimate kernel.Estimate) bool {
 		// Whatever the debt: doublings are few, and their costs add up to twice the last.
 		return true
 	case s.climbing:
-		return s.credit > climbingReserve && above(estimate.Ceiling, 25, 16*mib)
+		return s.credit > climbingReserve && above(estimate.Ceiling, 25, 4*mib)
 	case s.creditedAt < s.nextSmallPeak:
 		return s.credit > 0 && above(estimate.Ceiling, 10, mib)
 	}
