@@ -49,6 +49,7 @@ func collect(ctx context.Context, sources []source.Source, subject source.Subjec
 		subject.Earlier = all
 		answer := s.Collect(ctx, subject, request)
 		all.Blocks = join(all.Blocks, answer.Blocks)
+		all.Regions = join(all.Regions, answer.Regions)
 		all.Nodes = join(all.Nodes, answer.Nodes)
 		all.Edges = join(all.Edges, answer.Edges)
 		all.Profiles = join(all.Profiles, answer.Profiles)

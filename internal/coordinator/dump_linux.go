@@ -236,6 +236,7 @@ func (r *Recorder) complete(d *draft, earlier map[model.ProcID][]model.Problem) 
 		answer := collect(ctx, r.sources, subject, request)
 		answer.Problems = join(earlier[subject.Proc.ID], answer.Problems)
 		subject.Kernel.Report, roles[i] = answer.Report, answer.Type
+		subject.Kernel.Maps = recategorize(subject.Kernel.Maps, answer.Regions)
 		kernel.PlaceRanges(subject.Proc.PID, subject.Kernel)
 	})
 

@@ -12,6 +12,8 @@ const (
 	EventSpan    = "span"
 	EventGC      = "gc"
 	EventTrack   = "track"
+	// EventHeapDump spans the writing of a heap dump. Its Name is the file's path.
+	EventHeapDump = "heap-dump"
 )
 
 // Event is something that happened at a moment, or over a span of time.

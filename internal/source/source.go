@@ -63,6 +63,14 @@ type Answer struct {
 	Type string
 	// Blocks are for a BlockChecker, and are not recorded.
 	Blocks []NamedBlocks
+	// Regions correct the categories of the process's mappings. They do not overlap.
+	Regions []Region
+}
+
+// Region is a range of addresses that a runtime is known to use for one category.
+type Region struct {
+	Start, Size uint64
+	Category    string
 }
 
 // Host is the recorder, as its sources see it. It is safe for concurrent use
