@@ -3,33 +3,10 @@ package table
 import (
 	"fmt"
 	"iter"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
 	"github.com/memcensus/memcensus/internal/model"
 )
-
-// At picks dumps: "peak", "first", "last", "all" or a number.
-type At string
-
-// The named choices of At.
-const (
-	AtPeak  At = "peak"
-	AtFirst At = "first"
-	AtLast  At = "last"
-	AtAll   At = "all"
-)
-
-// ParseAt checks the text of --at.
-func ParseAt(text string) (At, error) {
-	at := At(strings.ToLower(text))
-	if n, err := strconv.Atoi(text); err == nil && n >= 0 || slices.Contains([]At{AtPeak, AtFirst, AtLast, AtAll}, at) {
-		return at, nil
-	}
-	return "", fmt.Errorf("%q picks no dump; use peak, first, last, all or a dump's number", text)
-}
 
 // Query says which part of a recording a table shows.
 type Query struct {
@@ -82,8 +59,8 @@ func (q Query) Table(name string) *Table {
 
 // Check reports a dump or a pid that the recording does not have.
 func (q Query) Check() error {
-	if n, err := strconv.Atoi(string(q.At)); err == nil && n >= len(q.Dumps) {
-		return fmt.Errorf("there is no dump %d: the recording has %d, counted from 0; `--table dumps` lists them", n, len(q.Dumps))
+	if err := q.checkAt(); err != nil {
+		return err
 	}
 	if q.PID == 0 {
 		return q.checkReported()
@@ -97,45 +74,6 @@ func (q Query) Check() error {
 }
 
 func (q Query) wants(proc *model.Proc) bool { return q.PID == 0 || proc != nil && proc.PID == q.PID }
-
-// weigh says whether a dump holds a table, and how it ranks for AtPeak.
-type weigh func(*model.Totals) (weight int64, holds bool)
-
-func withProcesses(t *model.Totals) (int64, bool) { return t.Footprint, t.Processes > 0 }
-func withMaps(t *model.Totals) (int64, bool)      { return t.Footprint, t.HasMaps }
-func withNodes(t *model.Totals) (int64, bool)     { return t.Footprint, t.HasNodes }
-func withStacks(t *model.Totals) (int64, bool)    { return t.LiveHeap.Get() }
-
-// pick returns the numbers of the dumps that At names.
-func (q Query) pick(weigh weigh) []int {
-	if n, err := strconv.Atoi(string(q.At)); err == nil {
-		if n >= len(q.Dumps) {
-			return nil
-		}
-		return []int{n}
-	}
-	var holding []int
-	peak, heaviest := 0, int64(0)
-	for n := range q.Dumps {
-		weight, holds := weigh(&q.Dumps[n])
-		if !holds {
-			continue
-		}
-		if len(holding) == 0 || weight > heaviest || weight == heaviest && q.Dumps[n].Detail > q.Dumps[peak].Detail {
-			peak, heaviest = n, weight
-		}
-		holding = append(holding, n)
-	}
-	switch {
-	case len(holding) == 0 || q.At == AtAll:
-		return holding
-	case q.At == AtFirst:
-		return holding[:1]
-	case q.At == AtLast:
-		return holding[len(holding)-1:]
-	}
-	return []int{peak}
-}
 
 // page is one loaded dump.
 type page struct {
