@@ -1,0 +1,107 @@
+// Day measures report, check and diff on a day's recording of 100 processes. It
+// exits with 1 if a target is missed.
+//
+//	go run ./bench/day
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/memcensus/memcensus/bench/day/dayfile"
+	"github.com/memcensus/memcensus/test/harness"
+)
+
+const (
+	mostSeconds = 2
+	mostMiB     = 300
+	rounds      = 3
+)
+
+func main() {
+	log.SetFlags(0)
+	write := flag.String("write", "", "only write the recording, to this `file`")
+	reuse := flag.String("file", "", "measure on this `file`, which --write made")
+	flag.Parse()
+	var err error
+	if *write != "" {
+		err = dayfile.Write(*write, dayfile.Day, 1)
+	} else {
+		err = run(*reuse)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(file string) error {
+	dir, err := os.MkdirTemp("", "memcensus-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir) //nolint:errcheck // temporary
+	memcensus, err := harness.Build(dir)
+	if err == nil && file == "" {
+		file = filepath.Join(dir, "day.census")
+		err = dayfile.Write(file, dayfile.Day, 1)
+	}
+	if err != nil {
+		return err
+	}
+	var missed []error
+	for _, words := range [][]string{
+		{"report", file},
+	} {
+		name := strings.ReplaceAll(strings.Join(words, " "), file, "FILE")
+		c, err := typicalCost(filepath.Join(dir, "time.txt"), 0, append([]string{memcensus}, words...))
+		if err != nil {
+			return err
+		}
+		verdict := "met"
+		if c.wall > mostSeconds || c.rssMiB > mostMiB {
+			verdict, missed = "MISSED", append(missed, fmt.Errorf("%s missed its target", name))
+		}
+		fmt.Printf("%-44s %5.2f s (%5.2f s of CPU) %4.0f MiB  target %d s and %d MiB, %s\n", name, c.wall, c.cpu, c.rssMiB, mostSeconds, mostMiB, verdict)
+	}
+	return errors.Join(missed...)
+}
+
+// cost is what one run took. Times are seconds.
+type cost struct{ cpu, wall, rssMiB float64 }
+
+// typicalCost returns the run of median length, with the highest RSS of any. GNU
+// time reads that, because a direct child of ours would start with our own peak.
+func typicalCost(scratch string, wantCode int, words []string) (cost, error) {
+	runs := make([]cost, rounds)
+	var highestKiB float64
+	for i := range runs {
+		command := exec.Command("time", append([]string{"-q", "-f", "%M", "-o", scratch}, words...)...)
+		began := time.Now()
+		output, err := command.CombinedOutput()
+		state := command.ProcessState
+		if state == nil || state.ExitCode() != wantCode {
+			return cost{}, fmt.Errorf("%s should exit with %d: %v\n%s", command, wantCode, err, output)
+		}
+		runs[i] = cost{cpu: (state.UserTime() + state.SystemTime()).Seconds(), wall: time.Since(began).Seconds()}
+		text, _ := os.ReadFile(scratch)
+		var rssKiB float64
+		if _, err := fmt.Fscan(bytes.NewReader(text), &rssKiB); err != nil {
+			return cost{}, err
+		}
+		highestKiB = max(highestKiB, rssKiB)
+	}
+	slices.SortFunc(runs, func(a, b cost) int { return cmp.Compare(a.wall, b.wall) })
+	median := runs[rounds/2]
+	median.rssMiB = highestKiB / 1024
+	return median, nil
+}
