@@ -65,6 +65,7 @@ down to a subsystem or a call stack.`,
 	root.AddGroup(&cobra.Group{ID: groupMeasure, Title: "Measure:"}, &cobra.Group{ID: groupRead, Title: "Read:"})
 	root.AddCommand(liveCommands()...)
 	root.AddCommand(reportCommand())
+	root.AddCommand(diffCommand())
 	root.AddCommand(heapCommand())
 	root.AddCommand(exportCommand())
 	return root

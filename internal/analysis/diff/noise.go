@@ -38,7 +38,9 @@ func (c *Counters) Add(sample *model.Sample, interval int64) {
 	c.Interval = max(c.Interval, interval)
 }
 
-func (b Blocks) minus(other Blocks) Blocks { return Blocks{b.Bytes - other.Bytes, b.Count - other.Count} }
+func (b Blocks) minus(other Blocks) Blocks {
+	return Blocks{b.Bytes - other.Bytes, b.Count - other.Count}
+}
 
 // Sampling says what is compared, for the variance of a change.
 type Sampling struct {

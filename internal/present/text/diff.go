@@ -1,0 +1,185 @@
+package text
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/memcensus/memcensus/internal/analysis/diff"
+	"github.com/memcensus/memcensus/internal/analysis/ledger"
+	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+// WriteDiffAnswer writes the default report of a diff. reopen is the command that made it.
+func WriteDiffAnswer(w io.Writer, a *table.DiffAnswer, style Style, reopen string) error {
+	sections := append([]string{diffHeadline(a, style)}, DiffSections(a, style)...)
+	var closing strings.Builder
+	for _, warning := range a.Warnings {
+		closing.WriteString(Labelled("warning:", style.Warning, warning))
+	}
+	if len(a.Sections) > 0 {
+		closing.WriteString(style.Dim("next:") + " " + Safe(reopen) + " --table " + a.Sections[len(a.Sections)-1].Name() + "\n")
+	}
+	return writeSections(w, append(sections, closing.String()))
+}
+
+// DiffSections returns the trees of a diff's default report.
+func DiffSections(a *table.DiffAnswer, style Style) []string {
+	var sections []string
+	for _, changes := range a.Sections {
+		layout := changeLayout{changes: changes, style: style, smallest: 0.03, mostParts: 6}
+		sections = append(sections, layout.draw())
+	}
+	return sections
+}
+
+// WriteChanges writes one table of a diff as a tree, with at most limit parts under a node.
+func WriteChanges(w io.Writer, changes *table.Changes, limit int, style Style) error {
+	layout := changeLayout{changes: changes, style: style, smallest: 0.01, mostParts: 2 * mostParts}
+	if limit > 0 {
+		layout.smallest, layout.mostParts = 0, limit
+	}
+	_, err := io.WriteString(w, layout.draw())
+	return err
+}
+
+func diffHeadline(a *table.DiffAnswer, style Style) string {
+	if a.Processes == nil || !a.Processes.IsComparable() || a.Processes.Root.Values == [2]int64{} {
+		if len(a.Sections) == 0 {
+			return "The two hold nothing that can be compared.\n"
+		}
+		return ""
+	}
+	total := a.Processes.Root
+	before, after := units.Bytes(total.Values[diff.Before]), units.Bytes(total.Values[diff.After])
+	line := "Footprint stayed at " + after
+	if change := total.Change(); change > 0 {
+		line = fmt.Sprintf("Footprint grew by %s, from %s to %s", units.Bytes(change), before, after)
+	} else if change < 0 {
+		line = fmt.Sprintf("Footprint fell by %s, from %s to %s", units.Bytes(-change), before, after)
+	}
+	if len(a.Before.Dumps) == 1 && len(a.After.Dumps) == 1 {
+		return style.Bold(line) + "\n"
+	}
+	from, to := a.Processes.Dumps[diff.Before].OrZero(), a.Processes.Dumps[diff.After].OrZero()
+	return style.Bold(line) + "\n" + style.Dim(fmt.Sprintf("dump %d at %s, against dump %d at %s",
+		from, units.Time(a.Before.Dumps[from].Time), to, units.Time(a.After.Dumps[to].Time))) + "\n"
+}
+
+// changeLayout draws what changed, the largest change beneath a node first.
+type changeLayout struct {
+	changes *table.Changes
+	style   Style
+	// Parts whose largest change is below this fraction of the tree's, or beyond
+	// mostParts, are folded into one line.
+	smallest  float64
+	mostParts int
+	out       strings.Builder
+}
+
+const changeFormat, changeFiguresWidth = "%11s %10s  ", 24
+
+func (l *changeLayout) draw() string {
+	root, isStacks := l.changes.Root, l.changes.Name() == "stacks"
+	if root.Largest == 0 && !slices.ContainsFunc(root.Children, func(role *diff.Node) bool { return len(l.fold(role)) > 0 }) {
+		if isStacks && root.Variance > 0 {
+			return "No stack changed by more than sampling noise.\n"
+		}
+		return "Nothing changed in the " + l.changes.Name() + ".\n"
+	}
+	l.out.WriteString(l.style.Dim(fmt.Sprintf(changeFormat, "change", "now")+l.changes.Name()) + "\n")
+	parts := l.fold(root)
+	for _, role := range parts {
+		l.drawNode(role, "", "")
+	}
+	return l.out.String()
+}
+
+func (l *changeLayout) drawNode(node *diff.Node, branch, stem string) {
+	isRole := node.Parent == l.changes.Root
+	joint := "/"
+	if l.changes.Name() == "stacks" {
+		joint = " › "
+	}
+	names, parts := []string{Safe(node.Name)}, l.fold(node)
+	if isRole {
+		names[0] += describeCounts(l.changes.Counts[node.Name])
+	}
+	shown := node
+	for !isRole && len(parts) == 1 && parts[0].Change() == node.Change() {
+		if node, parts = parts[0], l.fold(parts[0]); node.Name != "" && node.Name != ledger.Unattributed {
+			shown, names = node, append(names, Safe(node.Name))
+		}
+	}
+	room := max(Width-changeFiguresWidth-utf8.RuneCountInString(branch), 30)
+	lines := TreeLayout{Joint: joint}.breakLine(names, room)
+	figures := l.figures(shown)
+	if isRole && l.changes.Name() == "stacks" && len(node.Children) > 1 {
+		// Heaps overlap, so they have no sum.
+		figures = strings.Repeat(" ", changeFiguresWidth)
+	}
+	l.out.WriteString(figures + l.style.Dim(branch) + lines[0] + "\n")
+	for _, line := range lines[1:] {
+		l.out.WriteString(strings.Repeat(" ", changeFiguresWidth) + l.style.Dim(stem) + line + "\n")
+	}
+	for i, part := range parts {
+		if i < len(parts)-1 {
+			l.drawNode(part, stem+"├─ ", stem+"│  ")
+		} else {
+			l.drawNode(part, stem+"└─ ", stem+"   ")
+		}
+	}
+}
+
+func describeCounts(counts [2]int64) string {
+	switch before, after := counts[diff.Before], counts[diff.After]; {
+	case before == 0 && after > 0:
+		return " (new)"
+	case before > 0 && after == 0:
+		return " (gone)"
+	case before != after:
+		return fmt.Sprintf(" ×%d → ×%d", before, after)
+	case after > 1:
+		return fmt.Sprintf(" ×%d", after)
+	}
+	return ""
+}
+
+func (l *changeLayout) figures(node *diff.Node) string {
+	change, now := units.Change(node.Change()), units.Bytes(node.Values[diff.After])
+	if node.Unit != "" || l.changes.Kind == table.Count {
+		change, now = signedCount(node.Change()), units.Count(node.Values[diff.After])
+	}
+	if node.Variance > 0 {
+		change = "~" + change
+	}
+	return fmt.Sprintf("%11s ", change) + l.style.Dim(fmt.Sprintf("%10s", now)) + "  "
+}
+
+// fold returns the parts of a node that are worth a line, and one for the rest.
+func (l *changeLayout) fold(node *diff.Node) []*diff.Node {
+	var shown []*diff.Node
+	rest, folded := &diff.Node{}, 0
+	for _, part := range node.Children {
+		switch {
+		case !part.IsKnown() || part.Aside || part.Largest == 0 && part.Change() == 0:
+		case part.Largest > 0 && float64(part.Largest) >= l.smallest*float64(l.changes.Root.Largest) && len(shown) < l.mostParts:
+			shown = append(shown, part)
+		default:
+			rest.Add(diff.Before, part.Values[diff.Before])
+			rest.Add(diff.After, part.Values[diff.After])
+			rest.Variance, folded = rest.Variance+part.Variance, folded+1
+			rest.Largest = max(rest.Largest, part.Largest)
+		}
+	}
+	if len(shown) == 0 || folded == 0 {
+		return shown
+	}
+	if rest.Name = fmt.Sprintf("(%d more)", folded); rest.Largest == 0 {
+		rest.Name = fmt.Sprintf("(%d within noise)", folded)
+	}
+	return append(shown, rest)
+}
