@@ -101,6 +101,10 @@ type Counters struct {
 	// BorneByOthers stands in for the rollup when that was too costly to read:
 	// the part of RSSAnon + Swap that other processes bore at the last reading.
 	BorneByOthers Amount
+
+	// StandIn is the nearest figure to the process's anonymous memory, where what
+	// the footprint needs could not be had. Info.StandIn names it.
+	StandIn Amount
 }
 
 // Cgroup is the state of the memory cgroup that the target runs in.

@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -32,6 +33,9 @@ type Proc struct {
 	Name       string
 	Args       []string
 	Type       string // its role: "renderer", "worker", …; empty if it has none
+	// Labels say what it works for, such as the titles of a renderer's pages. The
+	// most telling one is first.
+	Labels []string
 	// Root marks the command of `run`, or a process that the target named.
 	Root bool
 	// Start is when it was first seen.
@@ -54,12 +58,18 @@ type Exit struct {
 }
 
 // Label names the proc for a person: "nginx worker (pid 41)".
-func (p *Proc) Label() string { return p.Role() + " (pid " + strconv.Itoa(p.PID) + ")" }
+func (p *Proc) Label() string {
+	label := p.Role() + " (pid " + strconv.Itoa(p.PID) + ")"
+	if len(p.Labels) > 0 {
+		label += " " + p.Labels[0]
+	}
+	return label
+}
 
 // Role is its name and type, which like workers have in common.
 func (p *Proc) Role() string {
 	name := cmp.Or(p.Name, "process")
-	if p.Type == "" || p.Type == p.Name {
+	if p.Type == "" || strings.Contains(strings.ToLower(p.Name), strings.ToLower(p.Type)) {
 		return name
 	}
 	return name + " " + p.Type

@@ -45,6 +45,9 @@ type Info struct {
 	// EveryProcess is true if exits were traced, so that no process was missed.
 	EveryProcess bool
 	Anonymized   bool
+	// StandIn names the figure that takes the place of the footprint, as the end of
+	// the sentence "The figure shown is …". It is empty if none does.
+	StandIn string
 }
 
 // Totals describes one dump on the timeline.

@@ -122,6 +122,9 @@ func dividesMalloc(p page) bool {
 // likeness is the same for processes that are folded into one line. A server and
 // the workers that it forks have one name, but are not alike.
 func (q Query) likeness(proc *model.Proc) string {
+	if len(proc.Labels) > 0 {
+		return proc.Role() + "\x00" + proc.Labels[0]
+	}
 	if parent := q.Procs[proc.Parent]; parent != nil && parent.Role() == proc.Role() {
 		return proc.Role() + "\x00child"
 	}

@@ -15,6 +15,9 @@ import (
 func (a *Answer) addContext(first page) {
 	say := func(format string, args ...any) { a.Context = append(a.Context, fmt.Sprintf(format, args...)) }
 	census := a.Book.Census
+	if a.Info.StandIn != "" {
+		say("What the footprint needs was not recorded. The figure shown is %s.", a.Info.StandIn)
+	}
 	var rss, swapped, huge int64
 	for _, process := range Processes(a.Book) {
 		rss += process.Discounted(process.RSS).OrZero()
@@ -40,7 +43,7 @@ func (a *Answer) addContext(first page) {
 	if beside := a.besideFootprint(); len(beside) > 0 {
 		say("Beside the footprint: %s.", strings.Join(beside, "; "))
 	}
-	if len(a.Book.Dump.Processes) > 1 {
+	if len(a.Book.Dump.Processes) > 1 && rss > 0 {
 		say("RSS would add up to %s.", units.Bytes(rss))
 	}
 	if cgroup := a.Book.Dump.Cgroup; cgroup != nil {

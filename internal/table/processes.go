@@ -124,6 +124,7 @@ func processesTable(q Query) *Table {
 			return int64(q.Proc(r.Borrows).PID)
 		}),
 		Extra("command", Text, func(r row) any { return Optional(strings.Join(r.proc.Args, " ")) }),
+		Extra("labels", Text, func(r row) any { return Optional(strings.Join(r.proc.Labels, "|")) }),
 	), fromDumps(q, withProcesses, q.processRows))
 }
 

@@ -48,7 +48,7 @@ func (a *Answer) warnOfDump() {
 	if !dump.Settled {
 		a.warn("processes kept starting, ending or shrinking during this dump, so it may be low")
 	}
-	if dump.Detail == model.Background {
+	if dump.Detail == model.Background && a.Info.StandIn == "" {
 		a.warn("this dump has only cheap counters, which can repeat inherited pages and miss shared ones")
 	}
 }

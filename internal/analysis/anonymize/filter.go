@@ -65,6 +65,7 @@ func (f *Filter) Proc(proc model.Proc) model.Proc {
 	defer f.mu.Unlock()
 	proc.Name = f.scrub.text(proc.Name)
 	proc.Type = f.scrub.text(proc.Type)
+	proc.Labels = each(proc.Labels, f.scrub.hide)
 	proc.Args = f.scrub.command(proc.Args)
 	return proc
 }

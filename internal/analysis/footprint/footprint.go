@@ -94,6 +94,10 @@ func privateShare(process *model.Process) Share {
 	switch {
 	case process.Borrows != 0:
 		return Share{Known: true}
+	case process.StandIn.IsKnown():
+		share.Estimated = true
+		share.Anonymous = max(0, process.StandIn.OrZero())
+		share.Swapped = min(process.SwapPSS.Or(process.Swap).OrZero(), share.Anonymous)
 	case process.PSSAnon.IsKnown():
 		share.Swapped = process.SwapPSS.OrZero()
 		share.Anonymous = process.PSSAnon.OrZero() + share.Swapped

@@ -66,6 +66,9 @@ func (l *ledger) addPrivate(process *model.Process, share *footprint.Share, modu
 		*l.pool(model.CategoryAnonymous) = rest
 		return
 	}
+	if process.StandIn.IsKnown() {
+		gained = rest.bytes // the stand-in counts what the mappings do not
+	}
 	l.pool(model.CategoryAnonymous).bytes += take(&gained, &rest.bytes)
 	l.addSwapped(Rounding, rest.bytes, rest.swapped)
 }

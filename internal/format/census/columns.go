@@ -86,6 +86,7 @@ func (k *codec) processColumns(c *cursor, p *model.Process) {
 	children(own, c, kindEdges, &p.Edges, edgeColumns)
 	children(own, c, kindProblems, &p.Problems, problemColumns)
 	children(own, c, kindProfiles, &p.Profiles, own.profileColumns)
+	c.amounts(&p.StandIn)
 }
 
 func (k *codec) departureColumns(c *cursor, d *model.Departure) {

@@ -28,6 +28,7 @@ func encodeInfo(info model.Info) *censuspb.Info {
 		DumpInterval: int64(info.DumpInterval),
 		EveryProcess: info.EveryProcess,
 		Anonymized:   info.Anonymized,
+		StandIn:      []byte(info.StandIn),
 	}
 	if !info.Start.IsZero() {
 		record.StartUnixNanos = info.Start.UnixNano()
@@ -48,6 +49,7 @@ func decodeInfo(record *censuspb.Info) model.Info {
 		DumpInterval: time.Duration(record.GetDumpInterval()),
 		EveryProcess: record.GetEveryProcess(),
 		Anonymized:   record.GetAnonymized(),
+		StandIn:      string(record.GetStandIn()),
 	}
 	if nanos := record.GetStartUnixNanos(); nanos != 0 {
 		info.Start = time.Unix(0, nanos)
@@ -67,6 +69,7 @@ func encodeProc(proc *model.Proc) *censuspb.Proc {
 		Name:       []byte(proc.Name),
 		Args:       convertAll[string, []byte](proc.Args),
 		Type:       []byte(proc.Type),
+		Labels:     convertAll[string, []byte](proc.Labels),
 		Root:       proc.Root,
 		Start:      int64(proc.Start),
 		Inherited:  proc.Inherited.Pointer(),
@@ -94,6 +97,7 @@ func decodeProc(record *censuspb.Proc) *model.Proc {
 		Name:       string(record.GetName()),
 		Args:       convertAll[[]byte, string](record.GetArgs()),
 		Type:       string(record.GetType()),
+		Labels:     convertAll[[]byte, string](record.GetLabels()),
 		Root:       record.GetRoot(),
 		Start:      time.Duration(record.GetStart()),
 		Inherited:  model.AmountAt(record.Inherited),

@@ -227,8 +227,10 @@ type Info struct {
 	DumpInterval   int64                  `protobuf:"varint,10,opt,name=dump_interval,json=dumpInterval,proto3" json:"dump_interval,omitempty"`
 	EveryProcess   bool                   `protobuf:"varint,11,opt,name=every_process,json=everyProcess,proto3" json:"every_process,omitempty"`
 	Anonymized     bool                   `protobuf:"varint,12,opt,name=anonymized,proto3" json:"anonymized,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The name of the figure that takes the place of the footprint, if one does.
+	StandIn       []byte `protobuf:"bytes,13,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Info) Reset() {
@@ -345,6 +347,13 @@ func (x *Info) GetAnonymized() bool {
 	return false
 }
 
+func (x *Info) GetStandIn() []byte {
+	if x != nil {
+		return x.StandIn
+	}
+	return nil
+}
+
 // Proc is one program in one process.
 type Proc struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -362,6 +371,7 @@ type Proc struct {
 	Start         int64                  `protobuf:"varint,12,opt,name=start,proto3" json:"start,omitempty"`
 	Inherited     *int64                 `protobuf:"varint,13,opt,name=inherited,proto3,oneof" json:"inherited,omitempty"`
 	Exit          *Exit                  `protobuf:"bytes,14,opt,name=exit,proto3" json:"exit,omitempty"`
+	Labels        [][]byte               `protobuf:"bytes,15,rep,name=labels,proto3" json:"labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -490,6 +500,13 @@ func (x *Proc) GetInherited() int64 {
 func (x *Proc) GetExit() *Exit {
 	if x != nil {
 		return x.Exit
+	}
+	return nil
+}
+
+func (x *Proc) GetLabels() [][]byte {
+	if x != nil {
+		return x.Labels
 	}
 	return nil
 }
@@ -1340,7 +1357,7 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\x06events\x18\x03 \x03(\v2\x1a.memcensus.census.v1.EventR\x06events\x12\x14\n" +
 	"\x05polls\x18\x04 \x03(\x12R\x05polls\x121\n" +
 	"\x05dumps\x18\x05 \x03(\v2\x1b.memcensus.census.v1.TotalsR\x05dumps\x12*\n" +
-	"\x03end\x18\x06 \x01(\v2\x18.memcensus.census.v1.EndR\x03end\"\xf4\x02\n" +
+	"\x03end\x18\x06 \x01(\v2\x18.memcensus.census.v1.EndR\x03end\"\x8f\x03\n" +
 	"\x04Info\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12(\n" +
 	"\x10start_unix_nanos\x18\x02 \x01(\x03R\x0estartUnixNanos\x12\x18\n" +
@@ -1358,7 +1375,8 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\revery_process\x18\v \x01(\bR\feveryProcess\x12\x1e\n" +
 	"\n" +
 	"anonymized\x18\f \x01(\bR\n" +
-	"anonymized\"\xf4\x02\n" +
+	"anonymized\x12\x19\n" +
+	"\bstand_in\x18\r \x01(\fR\astandIn\"\x8c\x03\n" +
 	"\x04Proc\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\x05R\x03pid\x12\x12\n" +
@@ -1376,7 +1394,8 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\x04root\x18\v \x01(\bR\x04root\x12\x14\n" +
 	"\x05start\x18\f \x01(\x03R\x05start\x12!\n" +
 	"\tinherited\x18\r \x01(\x03H\x00R\tinherited\x88\x01\x01\x12-\n" +
-	"\x04exit\x18\x0e \x01(\v2\x19.memcensus.census.v1.ExitR\x04exitB\f\n" +
+	"\x04exit\x18\x0e \x01(\v2\x19.memcensus.census.v1.ExitR\x04exit\x12\x16\n" +
+	"\x06labels\x18\x0f \x03(\fR\x06labelsB\f\n" +
 	"\n" +
 	"_inherited\"\xc6\x01\n" +
 	"\x04Exit\x12\x12\n" +
