@@ -1,23 +1,24 @@
 package table
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/memcensus/memcensus/internal/analysis/ownership"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-const nodesHint = "nodes come from programs that use the SDK, and from `run --heap`"
+const nodesHint = "nodes come from programs that use the SDK, and from `run --heap` and `run --browser`"
 
 // globalProc stands for the nodes that belong to no process.
 var globalProc = &model.Proc{Name: model.GlobalRoot}
 
 // EffectiveSize returns a node's effective size in whole bytes.
 func EffectiveSize(node *ownership.Node) model.Amount {
-	if !node.Size.IsKnown() {
+	if !node.Size.IsKnown() || node.View {
 		return model.Amount{}
 	}
-	return model.Known(int64(min(math.Round(node.Effective), 1<<62)))
+	return model.Known(int64(max(min(math.Round(node.Effective), 1<<62), -1<<62)))
 }
 
 // Entry is a cell of the "entries" column.
@@ -56,15 +57,20 @@ func nodesTable(q Query) *Table {
 		Of("effective_size", Bytes, func(r row) any { return Amount(EffectiveSize(r.Node)) }),
 		Of("path", Text, func(r row) any { return r.Path }),
 		Extra("leaf", Flag, func(r row) any { return r.Leaf }),
-		Extra("unit", Text, func(row) any { return model.UnitBytes }),
-		// Providers that speak our protocol do not divide nodes into kinds.
-		Extra("kind", Text, func(row) any { return nil }),
+		Extra("unit", Text, func(r row) any { return cmp.Or(r.Unit, model.UnitBytes) }),
+		Extra("kind", Text, func(r row) any { return Optional(string(r.Kind)) }),
 		Of("entries", Nested, func(r row) any { return entryCells(r.Entries) }),
 		Extra("owns", Text, func(r row) any {
 			if r.Owns == ownership.None {
 				return nil
 			}
 			return r.graph.Nodes[r.Owns].Path
+		}),
+		Extra("description", Text, func(r row) any {
+			if r.Reported == nil {
+				return nil
+			}
+			return Optional(r.Reported.Description)
 		}),
 	), fromDumps(q, withNodes, func(p page) (rows []row) {
 		for n := range p.Graph.Nodes {

@@ -53,6 +53,8 @@ func (r *resolver) classify(rep *report, first int32, global []keyed) (own, allG
 		switch path, item := rep.nodes[i].Path, (keyed{index: first + int32(i)}); {
 		case path == "":
 			r.problems.add(rep.proc, noPath)
+		case isPlain(&rep.nodes[i]) && rep.proc != 0: // no path has a meaning of its own there
+			own = append(own, item)
 		case path == model.GlobalRoot: // only a prefix, not a node
 		case rep.proc == 0 || model.Under(path, model.GlobalRoot):
 			global = append(global, item)
@@ -98,7 +100,7 @@ func (r *resolver) addPath(proc model.ProcID, parent Index, path string, mention
 	switch {
 	case parent != None:
 		end = int(r.origin[parent].length)
-	case model.Under(path, model.GlobalRoot):
+	case proc == 0 && model.Under(path, model.GlobalRoot):
 		end = len(model.GlobalRoot)
 	}
 	for end < len(path) {

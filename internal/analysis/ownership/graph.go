@@ -45,8 +45,15 @@ type Node struct {
 	Owns       Index
 	Importance int32 // of the edge to Owns
 	Leaf       bool
-	Size       model.Amount
-	// Effective is meaningful exactly when Size is known.
+	// View is true if Size is no claim on memory, and must not be added to others.
+	View bool
+	Size model.Amount
+	// Unit is that of Size, and empty for bytes. Kind is what all the leaves of a
+	// plain tree's node have in common.
+	Unit string
+	Kind model.Kind
+	// Effective is meaningful exactly when Size is known and View is false. Only
+	// in a plain tree can it be negative.
 	Effective float64
 	// Entries is sorted by name, and includes what was summed or borrowed.
 	Entries []model.Entry

@@ -31,7 +31,7 @@ func (r *resolver) mergeMentions(placed []Index) {
 			merge(*first, node)
 			node = *first
 		}
-		seen[n], r.size[n], r.weak[n] = true, node.Size.Or(model.Known(noSize)).OrZero(), node.Weak
+		seen[n], r.size[n], r.weak[n] = true, claimed(node).Or(model.Known(noSize)).OrZero(), node.Weak
 	}
 }
 

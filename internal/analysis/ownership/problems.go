@@ -21,6 +21,9 @@ const (
 	overClaim     fault = "%s claims more of %s than the owners of its parts have left, so some bytes are counted twice."
 	entryOverflow fault = "The sum of the entry %s in %s overflows, and was cut short."
 	mixedUnits    fault = "The entry %s has different units below %s, so its sum has none."
+	keptNegative  fault = "%s is negative: a reporter is faulty, or several count the same bytes."
+	keptTooLarge  fault = "%s is larger than its whole tree: a reporter is faulty, or several count the same bytes."
+	unlikeParts   fault = "The parts of %s have different units, so it has no sum."
 	manyEntries   fault = "%s would get too many entries from other nodes; some were left out."
 )
 

@@ -54,7 +54,7 @@ func (r *resolver) dropImpossibleSizes(rep *report) {
 	var total int64
 	negative := false
 	for i := range rep.nodes {
-		size := rep.nodes[i].Size.OrZero()
+		size := claimed(&rep.nodes[i]).OrZero()
 		negative = negative || size < 0
 		total = addSizes(total, min(max(size, 0), largestSize))
 	}
@@ -68,10 +68,10 @@ func (r *resolver) dropImpossibleSizes(rep *report) {
 	rep.nodes = slices.Clone(rep.nodes)
 	for i := range rep.nodes {
 		switch node := &rep.nodes[i]; {
-		case node.Size.OrZero() < 0:
+		case claimed(node).OrZero() < 0:
 			r.problems.add(rep.proc, negativeSize, node.Path)
 			node.Size = model.Amount{}
-		case node.Size.OrZero() > limit:
+		case claimed(node).OrZero() > limit:
 			r.problems.add(rep.proc, hugeSize, node.Path)
 			node.Size = model.Amount{}
 		}

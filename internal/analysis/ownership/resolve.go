@@ -59,6 +59,7 @@ func Resolve(processes []model.Process) *Graph {
 	r.accumulate(order, factors)
 	nodes, moved := r.makeNodes(tallies, factors)
 	r.completeEntries(nodes, moved)
+	r.sumPlainTrees(nodes)
 
 	return &Graph{
 		Nodes:           nodes,

@@ -1,0 +1,125 @@
+// Package aboutmemory reads and writes Firefox's memory reports, the files that
+// its page about:memory saves and loads.
+package aboutmemory
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// Paths with a meaning of their own.
+const (
+	// Explicit is the one tree that counts each byte once.
+	Explicit = "explicit"
+	// Unclassified is the part of HeapAllocated that no reporter accounts for.
+	Unclassified  = Explicit + "/heap-unclassified"
+	HeapAllocated = "heap-allocated"
+
+	resident       = "resident"
+	residentUnique = "resident-unique"
+	residentPeak   = "resident-peak"
+)
+
+// Source is the word for Firefox in a model.Problem.
+const Source = "firefox"
+
+// ErrNoReport says that a JSON object is something else.
+var ErrNoReport = errors.New("it holds no memory report")
+
+// Sniff accepts any JSON object, because a crash report can have its memory report
+// anywhere. Read gives ErrNoReport for the others.
+func Sniff(head []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(head), []byte("{")) }
+
+// Report is the content of one file.
+type Report struct {
+	// Processes has the main process first.
+	Processes []Process
+	// Cut is true if the file ends early. Its whole records are kept.
+	Cut bool
+}
+
+// Process is one process's part of a Report.
+type Process struct {
+	Name string // "webIsolated=https://example.org (pid 12)"
+	Type string // "webIsolated"
+	PID  int    // 0 if the name has none
+	model.Report
+}
+
+// Amount returns the size of the leaf at path.
+func (p *Process) Amount(path string) model.Amount {
+	for i := range p.Nodes {
+		if p.Nodes[i].Path == path && p.Nodes[i].Unit == "" {
+			return p.Nodes[i].Size
+		}
+	}
+	return model.Amount{}
+}
+
+// Parse reads a memory report, or a crash report that holds one.
+func Parse(r io.Reader) (*Report, error) {
+	f, err := parse(r)
+	if err != nil {
+		return nil, err
+	}
+	report := &Report{Cut: f.cut}
+	for _, records := range f.processes {
+		report.Processes = append(report.Processes, records.finish(f.lacksUsableSize))
+	}
+	slices.SortStableFunc(report.Processes, func(a, b Process) int { return cmp.Compare(rank(a), rank(b)) })
+	return report, nil
+}
+
+func rank(p Process) int {
+	if p.Type == mainType {
+		return 0
+	}
+	return 1
+}
+
+// Read returns a report as a recording of one dump.
+func Read(r io.Reader) (*model.Recording, error) {
+	report, err := Parse(r)
+	if err != nil {
+		return nil, err
+	}
+	recording := &model.Recording{Procs: map[model.ProcID]*model.Proc{}, End: &model.End{}}
+	dump := model.Dump{Trigger: model.Explicit, Detail: model.Detailed, Settled: true}
+	for i, p := range report.Processes {
+		proc := &model.Proc{ID: model.ProcID(i + 1), Image: model.Image{PID: p.PID}, Name: p.Name, Type: p.Type, Root: p.Type == mainType}
+		recording.Procs[proc.ID] = proc
+		process := model.Process{Proc: proc.ID, Report: p.Report}
+		process.RSS, process.PeakRSS = possible(p.Amount(resident)), possible(p.Amount(residentPeak))
+		dump.Processes = append(dump.Processes, process)
+	}
+	recording.Dumps = []model.Totals{footprint.Summarize(&dump)}
+	recording.Load = func(n int) (*model.Dump, error) {
+		if n != 0 {
+			return nil, fmt.Errorf("there is no dump %d: a memory report has only dump 0", n)
+		}
+		loaded := dump // the caller may replace its slices
+		return &loaded, nil
+	}
+	if report.Cut {
+		recording.Warnings = []string{"the memory report is unfinished or cut; its whole records are shown, and heap-unclassified includes the lost ones"}
+	}
+	return recording, nil
+}
+
+// largestProcess is beyond any machine, and leaves room to add all processes up.
+const largestProcess = 1 << 48
+
+// possible keeps a faulty figure out of the totals. It stays among the nodes.
+func possible(bytes model.Amount) model.Amount {
+	if value := bytes.OrZero(); value < 0 || value > largestProcess {
+		return model.Amount{}
+	}
+	return bytes
+}
