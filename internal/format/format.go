@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/format/aboutmemory"
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/format/dmd"
 	"github.com/memcensus/memcensus/internal/format/pprof"
@@ -23,6 +24,8 @@ var readers = []struct {
 	{"memcensus recordings", census.Sniff, randomAccess(census.Read)},
 	{"pprof heap profiles", pprof.Sniff, streaming(pprof.Read)},
 	{"Firefox's DMD files", dmd.Sniff, streaming(dmd.Read)},
+	// Last, because it searches any JSON object for a report.
+	{"Firefox's memory reports", aboutmemory.Sniff, streaming(aboutmemory.Read)},
 }
 
 func streaming(read func(io.Reader) (*model.Recording, error)) func(*Input) (*model.Recording, error) {
@@ -47,12 +50,13 @@ func Read(input *Input) (*model.Recording, error) {
 	}
 	var names []string
 	for _, reader := range readers {
-		if !reader.sniff(input.Head) {
-			names = append(names, reader.name)
+		if names = append(names, reader.name); !reader.sniff(input.Head) {
 			continue
 		}
 		recording, err := reader.read(input)
-		if err != nil {
+		if errors.Is(err, aboutmemory.ErrNoReport) {
+			continue
+		} else if err != nil {
 			return nil, fmt.Errorf("%s: %w", input.Name, err)
 		}
 		if input.Damage != nil && len(recording.Warnings) == 0 {

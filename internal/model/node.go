@@ -36,6 +36,21 @@ const (
 const (
 	UnitBytes   = "bytes"
 	UnitObjects = "objects"
+	UnitCount   = "count"
+	// UnitCumulative counts what has happened so far, and never falls.
+	UnitCumulative = "cumulative-count"
+	// UnitPercent has 1234 for 12.34%.
+	UnitPercent = "hundredths-of-percent"
+)
+
+// Kind says where a node's bytes lie, for providers that tell.
+type Kind string
+
+// The kinds of node.
+const (
+	KindHeap    Kind = "heap" // allocated with malloc
+	KindNonHeap Kind = "nonheap"
+	KindOther   Kind = "other"
 )
 
 // Node is a named amount that a provider claims.
@@ -55,6 +70,16 @@ type Node struct {
 	// PrivateElements has bit i set if element i of Path must not survive
 	// anonymizing.
 	PrivateElements uint64
+
+	// Kind marks a leaf of a plain tree, such as Firefox's. Such a tree has no
+	// edges; its inner nodes are sums, and negative sizes are kept.
+	Kind Kind
+	// View marks a leaf of a plain tree that measures again what other trees cover,
+	// or measures something else than memory. It has no effective size.
+	View bool
+	// Unit is that of a view's Size. Empty means bytes.
+	Unit        string
+	Description string
 }
 
 // NodeID returns the id of the node at path: its 64-bit FNV-1a hash.

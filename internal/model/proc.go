@@ -68,6 +68,10 @@ func (p *Proc) Label() string {
 
 // Role is its name and type, which like workers have in common.
 func (p *Proc) Role() string {
+	// Firefox's names hold the pid, and the type.
+	if role, _, ok := strings.Cut(p.Name, " (pid "); ok {
+		return role
+	}
 	name := cmp.Or(p.Name, "process")
 	if p.Type == "" || strings.Contains(strings.ToLower(p.Name), strings.ToLower(p.Type)) {
 		return name

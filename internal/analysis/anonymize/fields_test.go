@@ -28,11 +28,11 @@ var (
 		"Proc.Name", "Proc.Args", "Proc.Type", "Proc.Labels", "Event.Kind", "Event.Name",
 		"Process.Missing", "Problem.Source", "Problem.Text", "Cgroup.Path",
 		"Mapping.Path", "Mapping.Category", "Object.Name", "Object.Path",
-		"Node.Path", "Entry.Name", "Entry.Unit", "Entry.Text", "Range.Category",
+		"Node.Path", "Node.Unit", "Node.Description", "Entry.Name", "Entry.Unit", "Entry.Text", "Range.Category",
 		"Profile.Heap", "Sample.Thread", "Sample.Class", "Sample.Reporters", "Line.Function", "Line.File", "Module.Path",
 	)
 	keptFields = setOf(
-		"Info.Version", "Info.StandIn", "Dump.Trigger", "Totals.Trigger", "Object.Kind", // our own words
+		"Info.Version", "Info.StandIn", "Dump.Trigger", "Totals.Trigger", "Object.Kind", "Node.Kind", // our own words
 		"Mapping.BuildID", "Module.BuildID", // needed to find symbols
 		"Recording.Warnings", // made by the reader, and not stored
 	)

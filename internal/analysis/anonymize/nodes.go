@@ -48,6 +48,7 @@ func newNodeNames(s *scrubber, processes []model.Process) nodeNames {
 
 func (n nodeNames) node(node model.Node) model.Node {
 	node.Path = n.path(node.Path)
+	node.Unit, node.Description = n.label(node.Unit), n.text(node.Description)
 	node.Entries = each(node.Entries, n.entry)
 	node.Ranges = each(node.Ranges, func(r model.Range) model.Range {
 		r.Category = n.category(r.Category)

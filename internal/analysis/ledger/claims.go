@@ -46,7 +46,7 @@ func (l *ledger) addClaims(p *placer) (unplaced int64) {
 	for n := first; n < end; n++ {
 		node := &p.Graph.Nodes[n]
 		bytes := int64(min(node.Effective, 1<<56))
-		if !node.Leaf || !node.Size.IsKnown() || bytes <= 0 {
+		if !node.Leaf || node.View || !node.Size.IsKnown() || bytes <= 0 {
 			continue
 		}
 		at := p.locate(n, 0)

@@ -129,6 +129,9 @@ func (k *codec) nodeColumns(c *cursor, n *model.Node) {
 	numbers(c, &n.Segment.Device, &n.Segment.Inode, &n.PrivateElements)
 	children(k, c, kindEntries, &n.Entries, entryColumns)
 	children(k, c, kindRanges, &n.Ranges, rangeColumns)
+	texts(c, &n.Kind)
+	c.flags(&n.View)
+	texts(c, &n.Unit, &n.Description)
 }
 
 func entryColumns(c *cursor, e *model.Entry) {

@@ -47,6 +47,22 @@ func Cell(kind table.Kind, cell any) string {
 	return Safe(fmt.Sprint(cell))
 }
 
+// CellIn is Cell for a row whose sizes may have another unit than bytes.
+func CellIn(unit string, kind table.Kind, cell any) string {
+	value, isNumber := cell.(int64)
+	if !isNumber || unit == "" || unit == model.UnitBytes || kind != table.Bytes && kind != table.Change {
+		return Cell(kind, cell)
+	}
+	text := units.Count(value)
+	if unit == model.UnitPercent {
+		text = fmt.Sprintf("%.2f%%", float64(value)/100)
+	}
+	if kind == table.Change && value > 0 {
+		return "+" + text
+	}
+	return text
+}
+
 func entriesCell(entries map[string]table.Entry) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
@@ -74,14 +90,19 @@ func writeGrid(out *bufio.Writer, t *table.Table) error {
 		columns[i] = gridColumn{column, []string{column.Name}}
 	}
 	count := 0
+	unitColumn := slices.IndexFunc(t.Columns, func(c table.Column) bool { return c.Name == "unit" })
 	for row, err := range t.Rows {
 		if err != nil {
 			return err
 		}
 		count++
+		var unit string
+		if unitColumn >= 0 {
+			unit, _ = row[unitColumn].(string)
+		}
 		for i, cell := range row {
 			if !columns[i].Extra {
-				columns[i].cells = append(columns[i].cells, Cell(columns[i].Kind, cell))
+				columns[i].cells = append(columns[i].cells, CellIn(unit, columns[i].Kind, cell))
 			}
 		}
 	}
