@@ -44,6 +44,7 @@ type measureFlags struct {
 	config  coordinator.Config
 	output  outputFlags
 	privacy privacyFlags
+	browser browserFlags
 	quiet   bool
 }
 
@@ -64,7 +65,8 @@ func (f *measureFlags) registerSchedule(command *cobra.Command) {
 
 // registerProviders adds the flags that say how providers are asked.
 func (f *measureFlags) registerProviders(command *cobra.Command) {
-	command.Flags().BoolVar(&f.config.Minimize, "minimize", false, "ask SDK clients to collect garbage and trim first")
+	f.browser.register(command, &f.config)
+	command.Flags().BoolVar(&f.config.Minimize, "minimize", false, "ask SDK clients and browsers to collect garbage and trim first")
 	addTimeFlag(command, &f.config.ProcessTimeout, "timeout", "how long a process may take to answer")
 	addTimeFlag(command, &f.config.ProviderTimeout, "provider-timeout", "how long one provider may take")
 	addFlag(command, &f.config.Concurrency, parsePositive, flagSpec{
@@ -86,7 +88,7 @@ func (f *measureFlags) newRecorder() (*coordinator.Recorder, error) {
 		return nil, err
 	}
 	f.config.Info.Version, f.config.Anonymize = version(), f.privacy.Anonymize
-	f.config.Sources = slices.Concat(clientSource, f.config.Sources, standardSources)
+	f.config.Sources = slices.Concat(clientSource, f.config.Sources, f.browser.sources(), standardSources)
 	return coordinator.New(f.config)
 }
 

@@ -28,6 +28,22 @@ func askEach(config *Config, subjects []source.Subject, ask func(ctx context.Con
 	workers.Wait()
 }
 
+// askTogether calls ask, at once, for each source that deals with many processes in
+// the way that T describes.
+func askTogether[T any](config *Config, sources []source.Source, ask func(ctx context.Context, s T)) {
+	var asking sync.WaitGroup
+	for _, s := range sources {
+		if s, ok := s.(T); ok {
+			asking.Go(func() {
+				ctx, cancel := context.WithTimeout(context.Background(), config.SurveyTimeout)
+				defer cancel()
+				ask(ctx, s)
+			})
+		}
+	}
+	asking.Wait()
+}
+
 // graceTime is what the remaining sources get once a deadline has passed.
 const graceTime = 100 * time.Millisecond
 

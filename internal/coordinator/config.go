@@ -30,8 +30,10 @@ type Config struct {
 	Concurrency     int
 	ProcessTimeout  time.Duration
 	ProviderTimeout time.Duration
-	Minimize        bool
-	Anonymize       bool
+	// SurveyTimeout is how long a browser may take to report on all its processes.
+	SurveyTimeout time.Duration
+	Minimize      bool
+	Anonymize     bool
 }
 
 // DefaultConfig returns the settings that the commands start from.
@@ -44,6 +46,7 @@ func DefaultConfig() Config {
 		Concurrency:     16,
 		ProcessTimeout:  2 * time.Second,
 		ProviderTimeout: time.Second,
+		SurveyTimeout:   30 * time.Second,
 	}
 }
 

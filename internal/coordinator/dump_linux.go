@@ -212,6 +212,7 @@ func (r *Recorder) minimize(j job) map[model.ProcID][]model.Problem {
 	r.mutex.Unlock()
 
 	request := r.newRequest(j.detail)
+	askTogether(&r.config, r.sources, func(ctx context.Context, s source.GroupMinimizer) { s.MinimizeAll(ctx, subjects, request) })
 	failures := make([][]model.Problem, len(subjects))
 	askEach(&r.config, subjects, func(ctx context.Context, i int) {
 		failures[i] = minimize(ctx, r.sources, subjects[i], request)
@@ -227,6 +228,7 @@ func (r *Recorder) minimize(j job) map[model.ProcID][]model.Problem {
 func (r *Recorder) complete(d *draft, earlier map[model.ProcID][]model.Problem) {
 	request := r.newRequest(d.dump.Detail)
 	request.Explicit = d.trigger == model.Explicit || d.closing
+	askTogether(&r.config, r.sources, func(ctx context.Context, s source.Surveyor) { s.Survey(ctx, d.subjects, request) })
 	roles := make([]string, len(d.subjects))
 	askEach(&r.config, d.subjects, func(ctx context.Context, i int) {
 		subject := d.subjects[i]
