@@ -152,8 +152,11 @@ func (p *records) finish(lacksUsableSize bool) Process {
 	}
 	p.addUnclassified()
 	process := identify(p.name)
-	process.Nodes = make([]model.Node, len(p.leaves))
-	for i, l := range p.leaves {
+	process.Nodes = make([]model.Node, 0, len(p.leaves))
+	for _, l := range p.leaves {
+		if p.inner[l.Path] && l.Size == model.Known(0) && strings.Contains(l.Path, "/") {
+			continue // as Firefox writes for its renderer's frame-allocator
+		}
 		l.Path = p.freePath(l.Path)
 		l.ID, l.PrivateElements = model.NodeID(l.Path), privateElements(l.Path)
 		if l.fault != "" {
@@ -162,7 +165,7 @@ func (p *records) finish(lacksUsableSize bool) Process {
 		if l.merged > 1 {
 			l.Entries = append(l.Entries, model.Entry{Name: mergedEntry, Unit: model.UnitObjects, Number: l.merged})
 		}
-		process.Nodes[i] = l.Node
+		process.Nodes = append(process.Nodes, l.Node)
 	}
 	// Reporters walk hash tables. In a steady order, a recording stores only changes.
 	slices.SortFunc(process.Nodes, func(a, b model.Node) int { return strings.Compare(a.Path, b.Path) })
