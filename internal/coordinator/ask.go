@@ -69,6 +69,7 @@ func collect(ctx context.Context, sources []source.Source, subject source.Subjec
 		all.Nodes = join(all.Nodes, answer.Nodes)
 		all.Edges = join(all.Edges, answer.Edges)
 		all.Profiles = join(all.Profiles, answer.Profiles)
+		all.Devices = join(all.Devices, answer.Devices)
 		all.Problems = join(all.Problems, answer.Problems)
 		if answer.Type != "" {
 			all.Type = answer.Type

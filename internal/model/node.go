@@ -7,6 +7,7 @@ type Report struct {
 	Nodes    []Node
 	Edges    []Edge
 	Profiles []Profile
+	Devices  []DeviceMemory
 	// Problems names whoever should have answered and did not, or said
 	// something that was refused.
 	Problems []Problem
@@ -16,7 +17,7 @@ type Report struct {
 type Problem struct {
 	Source string // "client", "malloc", …
 	Text   string // the cause and, where there is one, the fix
-	// Remark marks a limit that the user chose, for which nobody counts as missing.
+	// Remark marks a limit that was chosen, by a flag or a build, and for which nobody counts as missing.
 	Remark bool
 }
 
@@ -31,6 +32,10 @@ const (
 	// "resident_size" entry is discounted from the process's figures.
 	TracingRoot = "tracing"
 )
+
+// RestEntry marks a node without a size whose path names the anonymous memory that
+// nobody claims. Its text says what that memory is.
+const RestEntry = "rest"
 
 // Units of a size or an entry. Providers may use others.
 const (
@@ -112,6 +117,13 @@ type Range struct {
 	Start, Size uint64
 	Category    string // of the mapping that holds it; empty if none does
 	Resident    Amount // resident or swapped
+}
+
+// NotResident stands for scattered pages of a node that its source has found not to
+// be resident. It tells the ledger as much as a list of them would.
+func NotResident(bytes uint64) Range {
+	const nowhere = 1 << 62 // no process maps this address
+	return Range{Start: nowhere, Size: bytes, Resident: Known(0)}
 }
 
 // Edge says that the bytes of Source are (part of) the bytes of Target, and

@@ -86,7 +86,7 @@ func (a *Answer) sayExclusive(p page, exclusive int64) {
 
 func (a *Answer) besideFootprint() []string {
 	census := a.Book.Census
-	var parts []string
+	parts := a.deviceMemory()
 	if fileBacked, known := census.FileBacked.Get(); known {
 		part := units.Bytes(fileBacked) + " file-backed"
 		if pinned := census.Pinned.OrZero(); pinned > 0 {

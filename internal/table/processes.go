@@ -114,6 +114,7 @@ func processesTable(q Query) *Table {
 		Extra("hugetlb", Bytes, func(r row) any { return Amount(r.Hugetlb) }),
 		Extra("page_tables", Bytes, func(r row) any { return Amount(r.PageTables) }),
 		Extra("file_backed", Bytes, func(r row) any { return Amount(r.PSSFile) }),
+		Extra("device", Bytes, func(r row) any { return Amount(r.Share.Device) }),
 		Extra("anon_huge_pages", Bytes, func(r row) any { return Amount(r.AnonHuge) }),
 		Extra("observer", Bytes, func(r row) any { return Amount(r.ifKnown(r.Share.Discount)) }),
 		Extra("threads", Count, func(r row) any { return Amount(r.ThreadCount) }),

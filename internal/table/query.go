@@ -31,6 +31,7 @@ var builders = []struct {
 	{"owners", ownersTable},
 	{"maps", mapsTable},
 	{"shared", sharedTable},
+	{"devices", devicesTable},
 	{"stacks", stacksTable},
 	{"cgroup", cgroupTable},
 	{"timeline", timelineTable},

@@ -29,6 +29,7 @@ var (
 		"Process.Missing", "Problem.Source", "Problem.Text", "Cgroup.Path",
 		"Mapping.Path", "Mapping.Category", "Object.Name", "Object.Path",
 		"Node.Path", "Node.Unit", "Node.Description", "Entry.Name", "Entry.Unit", "Entry.Text", "Range.Category",
+		"DeviceMemory.Device", "DeviceMemory.Region",
 		"Profile.Heap", "Sample.Thread", "Sample.Class", "Sample.Reporters", "Line.Function", "Line.File", "Module.Path",
 	)
 	keptFields = setOf(

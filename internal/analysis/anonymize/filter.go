@@ -103,6 +103,10 @@ func (f *Filter) Dump(dump *model.Dump) *model.Dump {
 		p.Nodes = each(p.Nodes, names.node)
 		p.Profiles = each(p.Profiles, f.profile)
 		p.Problems = each(p.Problems, s.problem)
+		p.Devices = each(p.Devices, func(d model.DeviceMemory) model.DeviceMemory {
+			d.Device, d.Region = s.text(d.Device), s.text(d.Region)
+			return d
+		})
 		return p
 	})
 	if s.anonymize {

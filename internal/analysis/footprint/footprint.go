@@ -23,6 +23,7 @@ type Census struct {
 	FileBacked model.Amount
 	Pinned     model.Amount // of FileBacked; needs the mappings
 	Observer   int64        // what memcensus itself holds inside the target
+	Devices    Devices
 }
 
 // Share is one process's part of the footprint.
@@ -37,6 +38,9 @@ type Share struct {
 	OtherShared int64
 	// Discount is the observer's part of Anonymous.
 	Discount int64
+	// Device is its part of the device memory, which stands beside the footprint.
+	// It is unknown if no driver reports any for the process.
+	Device model.Amount
 }
 
 // ObjectShare is one process's part of a shared-memory object.
@@ -74,6 +78,7 @@ func Measure(dump *model.Dump) *Census {
 		}
 	}
 	census.divideObjects(dump)
+	census.Devices = measureDevices(dump, census.Shares)
 
 	var pageTables, shared int64
 	for i := range census.Shares {

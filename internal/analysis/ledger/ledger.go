@@ -62,7 +62,20 @@ func (b *Book) Rows(i int) []Row {
 	unplaced := l.addClaims(newPlacer(b, process))
 	l.closePools()
 	l.setAgainstWhole(unplaced)
+	l.nameRest(process.Nodes)
 	return l.leaves()
+}
+
+// nameRest moves the anonymous memory that is left to the node that asks for it.
+func (l *ledger) nameRest(nodes []model.Node) {
+	for i := range nodes {
+		if !nodes[i].Size.IsKnown() && slices.ContainsFunc(nodes[i].Entries, func(e model.Entry) bool { return e.Name == model.RestEntry }) {
+			rest := l.rows[model.CategoryAnonymous]
+			delete(l.rows, model.CategoryAnonymous)
+			l.addSwapped(nodes[i].Path, rest.Bytes, rest.Swapped)
+			return
+		}
+	}
 }
 
 // ledger is one process's rows while they are being made.

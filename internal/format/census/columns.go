@@ -19,6 +19,7 @@ const (
 	kindProblems
 	kindProfiles
 	kindSamples
+	kindDevices
 )
 
 // The slots keep apart the tables that one proc can have in one dump.
@@ -87,6 +88,13 @@ func (k *codec) processColumns(c *cursor, p *model.Process) {
 	children(own, c, kindProblems, &p.Problems, problemColumns)
 	children(own, c, kindProfiles, &p.Profiles, own.profileColumns)
 	c.amounts(&p.StandIn)
+	children(own, c, kindDevices, &p.Devices, deviceColumns)
+}
+
+func deviceColumns(c *cursor, d *model.DeviceMemory) {
+	texts(c, &d.Device, &d.Region)
+	numbers(c, &d.ID)
+	c.amounts(&d.Bytes, &d.Allocated, &d.Shared)
 }
 
 func (k *codec) departureColumns(c *cursor, d *model.Departure) {

@@ -5,9 +5,6 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// nowhere is an address that no process maps.
-const nowhere = 1 << 62
-
 func node(path string, size model.Amount, entries ...model.Entry) model.Node {
 	return model.Node{ID: model.NodeID(path), Path: path, Size: size, Entries: entries}
 }
@@ -24,9 +21,7 @@ func (u usage) nodes() []model.Node {
 		bytesEntry("mmapped_size", u.mmapped),
 		bytesEntry(findings.ResidentEntry, u.live-u.untouched))
 	if u.untouched > 0 {
-		// The untouched pages are scattered, and have been counted. One range of their
-		// size that is not resident tells the ledger as much as a list of them would.
-		live.Ranges = []model.Range{{Start: nowhere, Size: u.untouched, Resident: model.Known(0)}}
+		live.Ranges = []model.Range{model.NotResident(u.untouched)}
 	}
 	free := node(findings.FreePath, model.Known(int64(u.freeResident)),
 		bytesEntry("free_size", u.free),

@@ -12,7 +12,8 @@ import (
 // mappings, gives each piece its category, and measures how much is resident.
 // It needs no Group, so it can run while the polls go on.
 func PlaceRanges(pid int, process *model.Process) {
-	if !slices.ContainsFunc(process.Nodes, func(n model.Node) bool { return len(n.Ranges) > 0 }) {
+	isOpen := func(r model.Range) bool { return r != model.NotResident(r.Size) }
+	if !slices.ContainsFunc(process.Nodes, func(n model.Node) bool { return slices.ContainsFunc(n.Ranges, isOpen) }) {
 		return
 	}
 	m := &member{tid: pid, dir: procDir(pid)}
