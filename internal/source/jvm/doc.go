@@ -1,0 +1,15 @@
+// Package jvm explains the memory of HotSpot JVMs from outside: what the heap holds
+// and when it was collected, from the performance counters, and what is resident,
+// from the mappings. That neither signals nor pauses a JVM. Only the methods of
+// source.Capturer attach to one.
+package jvm
+
+// AgentPath is the node by which the source that runs the JVMTI agent says that it
+// reports this JVM's collections, which it knows one by one.
+const AgentPath = "java/allocations"
+
+// HeapPath is the node of the objects in the Java heap, reachable or not.
+const HeapPath = "java/heap"
+
+// AfterGCEntry is the entry of HeapPath that holds what the last collection left.
+const AfterGCEntry = "size_after_gc"
