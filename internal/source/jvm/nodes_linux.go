@@ -39,7 +39,11 @@ func counterNodes(c *hsperf.Counters, log *collections, inHeap model.Amount, fil
 			bytesEntry("committed_size", size(c, "sun.gc.metaspace.capacity")),
 			bytesEntry("class_space_size", size(c, "sun.gc.compressedclassspace.used"))))
 	}
-	heapNodes := readHeap(c).nodes(log.afterGC, inHeap)
+	h := readHeap(c)
+	if file != (model.FileID{}) {
+		inHeap = model.Known(h.committed) // ZGC allocates the pages of its file as it commits them
+	}
+	heapNodes := h.nodes(log.afterGC, inHeap)
 	for i := range heapNodes {
 		heapNodes[i].Segment = file
 	}

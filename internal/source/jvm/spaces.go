@@ -36,7 +36,7 @@ func readHeap(c *hsperf.Counters) (h heap) {
 	var limits []int64
 	for g := range maxGenerations {
 		generation := fmt.Sprintf("sun.gc.generation.%d.", g)
-		limit := size(c, generation+"maxCapacity")
+		limit := size(c, generation+"maxCapacity") &^ 1023 // G1 once added a few bytes
 		if limit == 0 {
 			continue // a collector without generations leaves the first empty
 		}
