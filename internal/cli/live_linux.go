@@ -21,6 +21,7 @@ import (
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/client"
 	"github.com/memcensus/memcensus/internal/source/glibc"
+	"github.com/memcensus/memcensus/internal/source/jvm"
 	"github.com/memcensus/memcensus/internal/table"
 )
 
@@ -31,6 +32,7 @@ func liveCommands() []*cobra.Command {
 // standardSources need no flag, because they do nothing to a process that has not
 // asked for it.
 var standardSources = []func(source.Host) (source.Source, error){
+	func(host source.Host) (source.Source, error) { return jvm.New(host), nil },
 	func(source.Host) (source.Source, error) { return glibc.New(), nil },
 }
 
