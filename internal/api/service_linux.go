@@ -17,7 +17,10 @@ import (
 	"github.com/memcensus/memcensus/internal/table"
 )
 
-const maxMarkBytes = 1 << 10
+const (
+	maxMarkBytes = 1 << 10
+	maxInterval  = 1 << 30
+)
 
 // service answers the control calls for one recorder.
 type service struct {
@@ -31,7 +34,9 @@ func invalid(format string, args ...any) error {
 
 func failure(err error) error {
 	switch {
-	case errors.Is(err, coordinator.ErrNotMember):
+	case errors.Is(err, coordinator.ErrAmbiguous):
+		return connect.NewError(connect.CodeInvalidArgument, err)
+	case errors.Is(err, coordinator.ErrNotMember), errors.Is(err, coordinator.ErrNoSuchCapture):
 		return connect.NewError(connect.CodeNotFound, err)
 	case errors.Is(err, coordinator.ErrFinished):
 		return connect.NewError(connect.CodeFailedPrecondition, err)
@@ -73,6 +78,7 @@ var (
 		source.TrackStopped:        controlpb.TrackStatus_TRACK_STATUS_STOPPED,
 		source.TrackAlreadyRunning: controlpb.TrackStatus_TRACK_STATUS_ALREADY_RUNNING,
 		source.TrackNotRunning:     controlpb.TrackStatus_TRACK_STATUS_NOT_RUNNING,
+		source.TrackChanged:        controlpb.TrackStatus_TRACK_STATUS_CHANGED,
 		source.TrackFailed:         controlpb.TrackStatus_TRACK_STATUS_FAILED,
 	}
 )
@@ -111,7 +117,12 @@ func (s *service) Mark(_ context.Context, request *controlpb.MarkRequest) (*cont
 }
 
 func (s *service) Track(_ context.Context, request *controlpb.TrackRequest) (*controlpb.TrackResponse, error) {
-	result, at, err := s.recorder.Track(int(request.GetPid()), request.GetStart())
+	if interval := request.GetInterval(); interval < 0 || interval > maxInterval || request.Interval != nil && !request.GetStart() {
+		return nil, invalid("an interval goes with start, and is 0 or a size up to 1 GiB")
+	}
+	result, at, err := s.recorder.Track(coordinator.TrackRequest{
+		PID: int(request.GetPid()), On: request.GetStart(), Interval: model.AmountAt(request.Interval),
+	})
 	if err != nil {
 		return nil, failure(err)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -24,16 +23,17 @@ func ctlCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "ctl",
 		GroupID: groupMeasure,
-		Short:   "Ask a running recorder for a dump, a mark or allocation tracking",
+		Short:   "Ask a running recorder for a dump, a mark, a heap dump or allocation tracking",
 		Long: `Talk to a running 'memcensus run' or 'memcensus record'. Called from inside the
 recorded processes, or when only one recorder runs, it needs no configuration.`,
 		Example: `  memcensus ctl mark "cache is warm"
   memcensus ctl dump --minimize
   memcensus ctl dump --summary-only --node 'cache/*' --format json
+  memcensus ctl heap-dump --pid 4121
   memcensus ctl --recorder 4100 track start`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return usageError("say what to ask for: dump, mark, track or status; see `memcensus ctl --help`")
+			return usageError("say what to ask for: dump, mark, track, gc, heap-dump or status; see `memcensus ctl --help`")
 		},
 	}
 	choice := command.PersistentFlags().String("recorder", "", "the recorder with this `PID` or socket, or the one that watches that pid")
@@ -61,7 +61,11 @@ recorded processes, or when only one recorder runs, it needs no configuration.`,
 	add(ctlDumpCommand())
 	add(&cobra.Command{Use: "mark NAME", Short: "Put a named moment on the timeline", Args: cobra.MinimumNArgs(1)}, ctlMark)
 	add(ctlTrackCommand())
-	add(&cobra.Command{Use: "status", Short: "Say what the recorder watches", Args: cobra.NoArgs}, ctlStatus)
+	add(ctlGCCommand())
+	add(ctlHeapDumpCommand())
+	add(&cobra.Command{
+		Use: "status [REQUEST]", Short: "Say what the recorder watches, or how a gc or heap-dump request has fared", Args: cobra.MaximumNArgs(1),
+	}, ctlStatus)
 	return command
 }
 
@@ -72,7 +76,10 @@ func ctlMark(ctx context.Context, recorder *api.Client, args []string) error {
 	return err
 }
 
-func ctlStatus(ctx context.Context, recorder *api.Client, _ []string) error {
+func ctlStatus(ctx context.Context, recorder *api.Client, args []string) error {
+	if len(args) == 1 {
+		return ctlCaptureStatus(ctx, recorder, args[0])
+	}
 	status, err := recorder.GetStatus(ctx, &controlpb.GetStatusRequest{})
 	if err != nil {
 		return err
@@ -82,34 +89,4 @@ func ctlStatus(ctx context.Context, recorder *api.Client, _ []string) error {
 		units.Plural(len(status.GetPids()), "process"), units.Plural(int(status.GetDumps()), "dump"),
 		text.Wrap("pids:   ", strings.Trim(fmt.Sprint(status.GetPids()), "[]")), text.Safe(status.GetFile()), recorder.Socket)
 	return err
-}
-
-func ctlTrackCommand() (*cobra.Command, call) {
-	var pid int
-	command := &cobra.Command{
-		Use:       "track start|stop",
-		Short:     "Start or stop allocation tracking in a recording made with --heap",
-		ValidArgs: []string{"start", "stop"},
-		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
-	}
-	addFlag(command, &pid, parsePositive, flagSpec{name: "pid", placeholder: "PID", usage: "only this process"})
-	return command, func(ctx context.Context, recorder *api.Client, args []string) error {
-		response, err := recorder.Track(ctx, &controlpb.TrackRequest{Start: args[0] == "start", Pid: int32(pid)})
-		if err != nil {
-			return err
-		}
-		switch response.GetStatus() {
-		case controlpb.TrackStatus_TRACK_STATUS_STARTED:
-			_, err = fmt.Fprintln(os.Stdout, "tracking started at", moment(response.GetSeconds()))
-		case controlpb.TrackStatus_TRACK_STATUS_STOPPED:
-			_, err = fmt.Fprintln(os.Stdout, "tracking stopped at", moment(response.GetSeconds()))
-		case controlpb.TrackStatus_TRACK_STATUS_ALREADY_RUNNING:
-			err = errors.New("tracking is already running; `memcensus ctl track stop` stops it")
-		case controlpb.TrackStatus_TRACK_STATUS_NOT_RUNNING:
-			err = errors.New("tracking is not running; `memcensus ctl track start` starts it")
-		default:
-			err = errors.New("tracking failed: " + response.GetReason())
-		}
-		return err
-	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -27,22 +28,27 @@ type heapFlags struct {
 	object  string
 	measure string
 	strings bool
+	output  outputFlags
 }
 
 func heapCommand() *cobra.Command {
 	var flags heapFlags
 	command := &cobra.Command{
-		Use:     "heap FILE [LATER_FILE]",
+		Use:     "heap FILE|PID [LATER_FILE|PID]",
 		GroupID: groupRead,
 		Short:   "Say what keeps objects alive in a heap dump",
 		Long: `Say what holds the memory in a heap dump, and why it is still alive. It reads
 the HPROF files of Java and Android, and the V8 snapshots of Node and Chromium.
 With two files it says what grew. Strings' contents appear only with --strings.
 
+Given the pid of a JVM or Node, it first takes a dump, and keeps the file. The
+process stands still while it writes.
+
 ` + strings.TrimSpace(text.Wrap("Tables: ", strings.Join(heaptable.Names(), ", ")+".")),
 		Example: `  memcensus heap server.hprof
   memcensus heap server.hprof --table objects --class 'Session$'
   memcensus heap server.hprof --object 0x7f01c2a8 --strings
+  memcensus heap 4121
   memcensus heap before.heapsnapshot after.heapsnapshot`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 && len(args) != 2 {
@@ -50,15 +56,44 @@ With two files it says what grew. Strings' contents appear only with --strings.
 			}
 			return nil
 		},
-		RunE: func(_ *cobra.Command, files []string) error {
-			if len(files) == 2 {
-				return flags.compare(files[0], files[1])
-			}
-			return flags.report(files[0])
-		},
+		RunE: func(command *cobra.Command, files []string) error { return flags.run(command.Context(), files) },
 	}
 	flags.register(command)
 	return command
+}
+
+func (f *heapFlags) run(ctx context.Context, files []string) (err error) {
+	// Wrong usage must come to light before a process is stopped for its dump.
+	if len(files) == 2 {
+		err = f.checkComparison(files[0], files[1])
+	} else {
+		err = f.check()
+	}
+	if err != nil {
+		return err
+	}
+	if f.output.path != "" && !slices.ContainsFunc(files, isPID) {
+		return usageError("-o names the dump that is taken of a pid; leave it out to read a file")
+	}
+	for i, file := range files {
+		if isPID(file) {
+			pid, _ := parsePositive(file)
+			if files[i], err = dumpLiveHeap(ctx, pid, f.output); err != nil {
+				return err
+			}
+		}
+	}
+	if len(files) == 2 {
+		return f.compare(files[0], files[1])
+	}
+	return f.report(files[0])
+}
+
+// isPID reports whether an argument is a number that no file is named after.
+func isPID(argument string) bool {
+	_, notNumber := parsePositive(argument)
+	info, absent := os.Stat(argument)
+	return notNumber == nil && (absent != nil || info.IsDir())
 }
 
 func (f *heapFlags) register(command *cobra.Command) {
@@ -69,6 +104,7 @@ func (f *heapFlags) register(command *cobra.Command) {
 	addFlag(command, &f.measure, oneOf("measure", measures), flagSpec{"value", "COLUMN", "", "order or compare by " + alternatives(measures), measures})
 	command.Flags().BoolVar(&f.strings, "strings", false, "show the content of strings, which may be secret")
 	f.heapFileFlags.register(command)
+	f.output.register(command, "write the dump of a PID to `FILE` (default: a new file here)")
 }
 
 // check settles what the flags imply together, for one dump.
@@ -111,9 +147,6 @@ func (f *heapFlags) query(heap *heapgraph.Heap) (q heaptable.Query, err error) {
 func (f *heapFlags) cutsRows() bool { return f.table != "" && f.format == text.Plain && f.limit == 0 }
 
 func (f *heapFlags) report(file string) error {
-	if err := f.check(); err != nil {
-		return err
-	}
 	return f.withHeap(file, func(heap *heapgraph.Heap, out io.Writer) error {
 		q, err := f.query(heap)
 		if err != nil {
@@ -137,18 +170,25 @@ func (f *heapFlags) report(file string) error {
 	})
 }
 
-func (f *heapFlags) compare(earlier, later string) error {
+// checkComparison is check for two dumps.
+func (f *heapFlags) checkComparison(earlier, later string) error {
 	if f.table == "" && (f.format != text.Plain || f.measure != "" || f.class != nil) {
 		f.table = "classes"
 	}
 	switch {
 	case earlier == "-" && later == "-":
 		return usageError("only one of the two dumps can come from standard input")
+	case isPID(earlier) && isPID(later) && f.output.path != "":
+		return usageError("two pids give two dumps; leave out -o")
 	case f.object != "":
 		return usageError("--object is about one dump; leave out the other file")
 	case f.table != "" && !slices.Contains(heaptable.ComparisonNames(), f.table):
 		return usageError("the table %s is about one dump; for two, use %s", f.table, alternatives(heaptable.ComparisonNames()))
 	}
+	return nil
+}
+
+func (f *heapFlags) compare(earlier, later string) error {
 	var baseline *heapgraph.Baseline
 	var warnings []string
 	partial := false

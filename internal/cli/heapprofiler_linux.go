@@ -4,10 +4,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/memcensus/memcensus/internal/coordinator"
+	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/malloc"
 	"github.com/memcensus/memcensus/internal/units"
 )
+
+// heapSources are what --heap turns on, beside the malloc profiler. They are asked
+// before standardSources, so one that is inside a process takes its captures.
+var heapSources = []func(source.Host, source.HeapOptions) (source.Source, error){}
 
 // heapProfilerFlags are --heap and its settings.
 type heapProfilerFlags struct {
@@ -17,7 +22,7 @@ type heapProfilerFlags struct {
 }
 
 func (f *heapProfilerFlags) register(command *cobra.Command) {
-	command.Flags().BoolVar(&f.on, "heap", false, "profile malloc and mmap by call stack, in every process")
+	command.Flags().BoolVar(&f.on, "heap", false, "profile allocations by call stack: malloc, mmap, Java and Node")
 	addFlag(command, &f.options.Interval, units.ParseBytes, flagSpec{
 		name: "heap-interval", placeholder: "SIZE", initial: units.Bytes(malloc.DefaultInterval),
 		usage: "mean bytes between samples; 0 records every allocation",
@@ -33,9 +38,17 @@ func (f *heapProfilerFlags) apply(command *cobra.Command, config *coordinator.Co
 	for _, name := range []string{"heap-interval", "heap-buffer", "heap-paused", "heap-shim"} {
 		f.on = f.on || command.Flags().Changed(name)
 	}
-	if f.on {
-		f.options.DebugDirs = f.dirs
-		config.Sources = append(config.Sources, func(host source.Host) (source.Source, error) { return malloc.New(host, f.options) })
+	if !f.on {
+		return f.dirs.check()
+	}
+	f.options.DebugDirs = f.dirs
+	options := source.HeapOptions{Paused: f.options.Paused, DebugDirs: f.dirs}
+	if command.Flags().Changed("heap-interval") {
+		options.Interval = model.Known(f.options.Interval)
+	}
+	config.Sources = append(config.Sources, func(host source.Host) (source.Source, error) { return malloc.New(host, f.options) })
+	for _, create := range heapSources {
+		config.Sources = append(config.Sources, func(host source.Host) (source.Source, error) { return create(host, options) })
 	}
 	return f.dirs.check()
 }

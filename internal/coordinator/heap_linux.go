@@ -1,10 +1,36 @@
 package coordinator
 
 import (
+	"context"
+	"errors"
 	"slices"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
 )
+
+// Attach lets the sources enter the target's processes, now and as new ones
+// appear. It comes before Run, and fails only if no source could enter anything.
+func (r *Recorder) Attach(ctx context.Context) error {
+	var failures []error
+	entered := false
+	for _, s := range r.sources {
+		attacher, ok := s.(source.Attacher)
+		if !ok {
+			continue
+		}
+		r.attachers = append(r.attachers, attacher)
+		if err := attacher.Attach(ctx, r.group.Procs()); err == nil {
+			entered = true
+		} else if !errors.Is(err, source.ErrNothingToEnter) {
+			failures = append(failures, err)
+		}
+	}
+	if entered {
+		return nil
+	}
+	return errors.Join(failures...)
+}
 
 // identify returns the proc that a source speaks of, and enters it into the
 // recording if it came and went between two polls.
@@ -44,32 +70,6 @@ func (r *Recorder) noteFinals() {
 				continue
 			}
 			r.finals = append(r.finals, model.Departure{Proc: proc.ID, Final: true, Profiles: state.Profiles, Problems: state.Problems})
-		}
-	}
-}
-
-func (r *Recorder) notePassedHeapPeak(closing bool) {
-	for _, profiler := range r.profilers {
-		if states := profiler.PassedPeak(closing); states != nil {
-			r.heapPeak = states
-		}
-	}
-}
-
-// useHeapPeak replaces a dump's profiles with those of the heap's peak, which
-// lies a moment before it.
-func (r *Recorder) useHeapPeak(d *draft) {
-	running := map[model.ProcID]*model.Process{}
-	for i := range d.dump.Processes {
-		process := &d.dump.Processes[i]
-		process.Profiles, running[process.Proc] = nil, process
-	}
-	for _, state := range d.states {
-		id := r.identify(state.Proc).ID
-		if process := running[id]; process != nil {
-			process.Profiles = state.Profiles
-		} else {
-			d.dump.Departed = append(d.dump.Departed, model.Departure{Proc: id, Profiles: state.Profiles})
 		}
 	}
 }

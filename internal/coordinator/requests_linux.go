@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/source"
 )
 
 var (
@@ -65,24 +64,6 @@ func (r *Recorder) Mark(name string) (time.Duration, error) {
 	}
 	r.sink.Event(model.Event{Time: now, Kind: model.EventMark, Name: name})
 	return now, r.sink.Flush()
-}
-
-// Track starts or stops allocation tracking in one process, or in all if pid is 0.
-func (r *Recorder) Track(pid int, on bool) (source.TrackResult, time.Duration, error) {
-	if err := r.checkMember(pid); err != nil {
-		return source.TrackResult{}, 0, err
-	}
-	result := source.TrackResult{Status: source.TrackFailed, Reason: "this recording has no heap profiler; start it with `memcensus run --heap`"}
-	for _, profiler := range r.profilers {
-		if result = profiler.Track(pid, on); result.Status != source.TrackFailed {
-			break
-		}
-	}
-	now := r.now()
-	if result.Status == source.TrackStarted || result.Status == source.TrackStopped {
-		r.inbox.Event(pid, model.Event{Time: now, Kind: model.EventTrack, Name: string(result.Status)})
-	}
-	return result, now, nil
 }
 
 // Status says what the recorder watches.

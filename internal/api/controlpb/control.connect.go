@@ -44,6 +44,14 @@ const (
 	ControlServiceMarkProcedure = "/memcensus.control.v1.ControlService/Mark"
 	// ControlServiceTrackProcedure is the fully-qualified name of the ControlService's Track RPC.
 	ControlServiceTrackProcedure = "/memcensus.control.v1.ControlService/Track"
+	// ControlServiceCollectGarbageProcedure is the fully-qualified name of the ControlService's
+	// CollectGarbage RPC.
+	ControlServiceCollectGarbageProcedure = "/memcensus.control.v1.ControlService/CollectGarbage"
+	// ControlServiceDumpHeapProcedure is the fully-qualified name of the ControlService's DumpHeap RPC.
+	ControlServiceDumpHeapProcedure = "/memcensus.control.v1.ControlService/DumpHeap"
+	// ControlServiceGetCaptureProcedure is the fully-qualified name of the ControlService's GetCapture
+	// RPC.
+	ControlServiceGetCaptureProcedure = "/memcensus.control.v1.ControlService/GetCapture"
 )
 
 // ControlServiceClient is a client for the memcensus.control.v1.ControlService service.
@@ -54,8 +62,14 @@ type ControlServiceClient interface {
 	Dump(context.Context, *DumpRequest) (*DumpResponse, error)
 	// Mark puts a named moment on the timeline.
 	Mark(context.Context, *MarkRequest) (*MarkResponse, error)
-	// Track starts or stops allocation tracking.
+	// Track starts or stops allocation tracking, or changes its interval.
 	Track(context.Context, *TrackRequest) (*TrackResponse, error)
+	// CollectGarbage makes JVMs and Node processes collect garbage.
+	CollectGarbage(context.Context, *CollectGarbageRequest) (*CollectGarbageResponse, error)
+	// DumpHeap makes a JVM or a Node process write its heap to a file.
+	DumpHeap(context.Context, *DumpHeapRequest) (*DumpHeapResponse, error)
+	// GetCapture says how a request to collect garbage or dump a heap has fared.
+	GetCapture(context.Context, *GetCaptureRequest) (*GetCaptureResponse, error)
 }
 
 // NewControlServiceClient constructs a client for the memcensus.control.v1.ControlService service.
@@ -93,15 +107,36 @@ func NewControlServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithSchema(controlServiceMethods.ByName("Track")),
 			connect.WithClientOptions(opts...),
 		),
+		collectGarbage: connect.NewClient[CollectGarbageRequest, CollectGarbageResponse](
+			httpClient,
+			baseURL+ControlServiceCollectGarbageProcedure,
+			connect.WithSchema(controlServiceMethods.ByName("CollectGarbage")),
+			connect.WithClientOptions(opts...),
+		),
+		dumpHeap: connect.NewClient[DumpHeapRequest, DumpHeapResponse](
+			httpClient,
+			baseURL+ControlServiceDumpHeapProcedure,
+			connect.WithSchema(controlServiceMethods.ByName("DumpHeap")),
+			connect.WithClientOptions(opts...),
+		),
+		getCapture: connect.NewClient[GetCaptureRequest, GetCaptureResponse](
+			httpClient,
+			baseURL+ControlServiceGetCaptureProcedure,
+			connect.WithSchema(controlServiceMethods.ByName("GetCapture")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
 // controlServiceClient implements ControlServiceClient.
 type controlServiceClient struct {
-	getStatus *connect.Client[GetStatusRequest, GetStatusResponse]
-	dump      *connect.Client[DumpRequest, DumpResponse]
-	mark      *connect.Client[MarkRequest, MarkResponse]
-	track     *connect.Client[TrackRequest, TrackResponse]
+	getStatus      *connect.Client[GetStatusRequest, GetStatusResponse]
+	dump           *connect.Client[DumpRequest, DumpResponse]
+	mark           *connect.Client[MarkRequest, MarkResponse]
+	track          *connect.Client[TrackRequest, TrackResponse]
+	collectGarbage *connect.Client[CollectGarbageRequest, CollectGarbageResponse]
+	dumpHeap       *connect.Client[DumpHeapRequest, DumpHeapResponse]
+	getCapture     *connect.Client[GetCaptureRequest, GetCaptureResponse]
 }
 
 // GetStatus calls memcensus.control.v1.ControlService.GetStatus.
@@ -140,6 +175,33 @@ func (c *controlServiceClient) Track(ctx context.Context, req *TrackRequest) (*T
 	return nil, err
 }
 
+// CollectGarbage calls memcensus.control.v1.ControlService.CollectGarbage.
+func (c *controlServiceClient) CollectGarbage(ctx context.Context, req *CollectGarbageRequest) (*CollectGarbageResponse, error) {
+	response, err := c.collectGarbage.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DumpHeap calls memcensus.control.v1.ControlService.DumpHeap.
+func (c *controlServiceClient) DumpHeap(ctx context.Context, req *DumpHeapRequest) (*DumpHeapResponse, error) {
+	response, err := c.dumpHeap.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetCapture calls memcensus.control.v1.ControlService.GetCapture.
+func (c *controlServiceClient) GetCapture(ctx context.Context, req *GetCaptureRequest) (*GetCaptureResponse, error) {
+	response, err := c.getCapture.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // ControlServiceHandler is an implementation of the memcensus.control.v1.ControlService service.
 type ControlServiceHandler interface {
 	// GetStatus says what the recorder watches.
@@ -148,8 +210,14 @@ type ControlServiceHandler interface {
 	Dump(context.Context, *DumpRequest) (*DumpResponse, error)
 	// Mark puts a named moment on the timeline.
 	Mark(context.Context, *MarkRequest) (*MarkResponse, error)
-	// Track starts or stops allocation tracking.
+	// Track starts or stops allocation tracking, or changes its interval.
 	Track(context.Context, *TrackRequest) (*TrackResponse, error)
+	// CollectGarbage makes JVMs and Node processes collect garbage.
+	CollectGarbage(context.Context, *CollectGarbageRequest) (*CollectGarbageResponse, error)
+	// DumpHeap makes a JVM or a Node process write its heap to a file.
+	DumpHeap(context.Context, *DumpHeapRequest) (*DumpHeapResponse, error)
+	// GetCapture says how a request to collect garbage or dump a heap has fared.
+	GetCapture(context.Context, *GetCaptureRequest) (*GetCaptureResponse, error)
 }
 
 // NewControlServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -183,6 +251,24 @@ func NewControlServiceHandler(svc ControlServiceHandler, opts ...connect.Handler
 		connect.WithSchema(controlServiceMethods.ByName("Track")),
 		connect.WithHandlerOptions(opts...),
 	)
+	controlServiceCollectGarbageHandler := connect.NewUnaryHandlerSimple(
+		ControlServiceCollectGarbageProcedure,
+		svc.CollectGarbage,
+		connect.WithSchema(controlServiceMethods.ByName("CollectGarbage")),
+		connect.WithHandlerOptions(opts...),
+	)
+	controlServiceDumpHeapHandler := connect.NewUnaryHandlerSimple(
+		ControlServiceDumpHeapProcedure,
+		svc.DumpHeap,
+		connect.WithSchema(controlServiceMethods.ByName("DumpHeap")),
+		connect.WithHandlerOptions(opts...),
+	)
+	controlServiceGetCaptureHandler := connect.NewUnaryHandlerSimple(
+		ControlServiceGetCaptureProcedure,
+		svc.GetCapture,
+		connect.WithSchema(controlServiceMethods.ByName("GetCapture")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/memcensus.control.v1.ControlService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case ControlServiceGetStatusProcedure:
@@ -193,6 +279,12 @@ func NewControlServiceHandler(svc ControlServiceHandler, opts ...connect.Handler
 			controlServiceMarkHandler.ServeHTTP(w, r)
 		case ControlServiceTrackProcedure:
 			controlServiceTrackHandler.ServeHTTP(w, r)
+		case ControlServiceCollectGarbageProcedure:
+			controlServiceCollectGarbageHandler.ServeHTTP(w, r)
+		case ControlServiceDumpHeapProcedure:
+			controlServiceDumpHeapHandler.ServeHTTP(w, r)
+		case ControlServiceGetCaptureProcedure:
+			controlServiceGetCaptureHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -216,4 +308,16 @@ func (UnimplementedControlServiceHandler) Mark(context.Context, *MarkRequest) (*
 
 func (UnimplementedControlServiceHandler) Track(context.Context, *TrackRequest) (*TrackResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("memcensus.control.v1.ControlService.Track is not implemented"))
+}
+
+func (UnimplementedControlServiceHandler) CollectGarbage(context.Context, *CollectGarbageRequest) (*CollectGarbageResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("memcensus.control.v1.ControlService.CollectGarbage is not implemented"))
+}
+
+func (UnimplementedControlServiceHandler) DumpHeap(context.Context, *DumpHeapRequest) (*DumpHeapResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("memcensus.control.v1.ControlService.DumpHeap is not implemented"))
+}
+
+func (UnimplementedControlServiceHandler) GetCapture(context.Context, *GetCaptureRequest) (*GetCaptureResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("memcensus.control.v1.ControlService.GetCapture is not implemented"))
 }

@@ -140,6 +140,8 @@ const (
 	TrackStatus_TRACK_STATUS_ALREADY_RUNNING TrackStatus = 3
 	TrackStatus_TRACK_STATUS_NOT_RUNNING     TrackStatus = 4
 	TrackStatus_TRACK_STATUS_FAILED          TrackStatus = 5
+	// Tracking was running, and goes on with the new interval.
+	TrackStatus_TRACK_STATUS_CHANGED TrackStatus = 6
 )
 
 // Enum value maps for TrackStatus.
@@ -151,6 +153,7 @@ var (
 		3: "TRACK_STATUS_ALREADY_RUNNING",
 		4: "TRACK_STATUS_NOT_RUNNING",
 		5: "TRACK_STATUS_FAILED",
+		6: "TRACK_STATUS_CHANGED",
 	}
 	TrackStatus_value = map[string]int32{
 		"TRACK_STATUS_UNSPECIFIED":     0,
@@ -159,6 +162,7 @@ var (
 		"TRACK_STATUS_ALREADY_RUNNING": 3,
 		"TRACK_STATUS_NOT_RUNNING":     4,
 		"TRACK_STATUS_FAILED":          5,
+		"TRACK_STATUS_CHANGED":         6,
 	}
 )
 
@@ -187,6 +191,68 @@ func (x TrackStatus) Number() protoreflect.EnumNumber {
 // Deprecated: Use TrackStatus.Descriptor instead.
 func (TrackStatus) EnumDescriptor() ([]byte, []int) {
 	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{2}
+}
+
+type CaptureStatus int32
+
+const (
+	CaptureStatus_CAPTURE_STATUS_UNSPECIFIED CaptureStatus = 0
+	// The collection has ended, or the file is complete.
+	CaptureStatus_CAPTURE_STATUS_SUCCESS CaptureStatus = 1
+	// Refused: the process is busy with the request that the other fields describe.
+	CaptureStatus_CAPTURE_STATUS_IN_PROGRESS CaptureStatus = 2
+	// Refused: the process is no JVM and no Node.
+	CaptureStatus_CAPTURE_STATUS_NOT_PROFILING CaptureStatus = 3
+	CaptureStatus_CAPTURE_STATUS_FAILED        CaptureStatus = 4
+	// Accepted, and not yet ended.
+	CaptureStatus_CAPTURE_STATUS_RUNNING CaptureStatus = 5
+)
+
+// Enum value maps for CaptureStatus.
+var (
+	CaptureStatus_name = map[int32]string{
+		0: "CAPTURE_STATUS_UNSPECIFIED",
+		1: "CAPTURE_STATUS_SUCCESS",
+		2: "CAPTURE_STATUS_IN_PROGRESS",
+		3: "CAPTURE_STATUS_NOT_PROFILING",
+		4: "CAPTURE_STATUS_FAILED",
+		5: "CAPTURE_STATUS_RUNNING",
+	}
+	CaptureStatus_value = map[string]int32{
+		"CAPTURE_STATUS_UNSPECIFIED":   0,
+		"CAPTURE_STATUS_SUCCESS":       1,
+		"CAPTURE_STATUS_IN_PROGRESS":   2,
+		"CAPTURE_STATUS_NOT_PROFILING": 3,
+		"CAPTURE_STATUS_FAILED":        4,
+		"CAPTURE_STATUS_RUNNING":       5,
+	}
+)
+
+func (x CaptureStatus) Enum() *CaptureStatus {
+	p := new(CaptureStatus)
+	*p = x
+	return p
+}
+
+func (x CaptureStatus) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CaptureStatus) Descriptor() protoreflect.EnumDescriptor {
+	return file_memcensus_control_v1_control_proto_enumTypes[3].Descriptor()
+}
+
+func (CaptureStatus) Type() protoreflect.EnumType {
+	return &file_memcensus_control_v1_control_proto_enumTypes[3]
+}
+
+func (x CaptureStatus) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use CaptureStatus.Descriptor instead.
+func (CaptureStatus) EnumDescriptor() ([]byte, []int) {
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{3}
 }
 
 type GetStatusRequest struct {
@@ -946,7 +1012,10 @@ type TrackRequest struct {
 	// True to start, false to stop.
 	Start bool `protobuf:"varint,1,opt,name=start,proto3" json:"start,omitempty"`
 	// Only this process; 0 for all.
-	Pid           int32 `protobuf:"varint,2,opt,name=pid,proto3" json:"pid,omitempty"`
+	Pid int32 `protobuf:"varint,2,opt,name=pid,proto3" json:"pid,omitempty"`
+	// With start, the mean bytes between samples from now on; 0 records every
+	// allocation. Absent, the interval stays.
+	Interval      *int64 `protobuf:"varint,3,opt,name=interval,proto3,oneof" json:"interval,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -995,10 +1064,18 @@ func (x *TrackRequest) GetPid() int32 {
 	return 0
 }
 
+func (x *TrackRequest) GetInterval() int64 {
+	if x != nil && x.Interval != nil {
+		return *x.Interval
+	}
+	return 0
+}
+
 type TrackResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Status TrackStatus            `protobuf:"varint,1,opt,name=status,proto3,enum=memcensus.control.v1.TrackStatus" json:"status,omitempty"`
-	// For TRACK_STATUS_FAILED, the cause and the fix.
+	// The cause and the fix. With another status than TRACK_STATUS_FAILED, it
+	// names a heap for which the request failed.
 	Reason        string  `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	Seconds       float64 `protobuf:"fixed64,3,opt,name=seconds,proto3" json:"seconds,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1052,6 +1129,433 @@ func (x *TrackResponse) GetReason() string {
 func (x *TrackResponse) GetSeconds() float64 {
 	if x != nil {
 		return x.Seconds
+	}
+	return 0
+}
+
+type CollectGarbageRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only this process; 0 for every JVM and Node process.
+	Pid int32 `protobuf:"varint,1,opt,name=pid,proto3" json:"pid,omitempty"`
+	// Answer at once, with CAPTURE_STATUS_RUNNING.
+	NoWait        bool `protobuf:"varint,2,opt,name=no_wait,json=noWait,proto3" json:"no_wait,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CollectGarbageRequest) Reset() {
+	*x = CollectGarbageRequest{}
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CollectGarbageRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CollectGarbageRequest) ProtoMessage() {}
+
+func (x *CollectGarbageRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CollectGarbageRequest.ProtoReflect.Descriptor instead.
+func (*CollectGarbageRequest) Descriptor() ([]byte, []int) {
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *CollectGarbageRequest) GetPid() int32 {
+	if x != nil {
+		return x.Pid
+	}
+	return 0
+}
+
+func (x *CollectGarbageRequest) GetNoWait() bool {
+	if x != nil {
+		return x.NoWait
+	}
+	return false
+}
+
+type CollectGarbageResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each process.
+	Captures      []*Capture `protobuf:"bytes,1,rep,name=captures,proto3" json:"captures,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CollectGarbageResponse) Reset() {
+	*x = CollectGarbageResponse{}
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CollectGarbageResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CollectGarbageResponse) ProtoMessage() {}
+
+func (x *CollectGarbageResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CollectGarbageResponse.ProtoReflect.Descriptor instead.
+func (*CollectGarbageResponse) Descriptor() ([]byte, []int) {
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *CollectGarbageResponse) GetCaptures() []*Capture {
+	if x != nil {
+		return x.Captures
+	}
+	return nil
+}
+
+type DumpHeapRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It may be 0 if there is only one JVM or Node process.
+	Pid int32 `protobuf:"varint,1,opt,name=pid,proto3" json:"pid,omitempty"`
+	// The absolute path of a file, or of the directory for a new one. By default
+	// the file goes beside the recording.
+	Path string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	// Replace an existing file, once the new one is complete.
+	Force bool `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
+	// Answer at once, with CAPTURE_STATUS_RUNNING.
+	NoWait        bool `protobuf:"varint,4,opt,name=no_wait,json=noWait,proto3" json:"no_wait,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DumpHeapRequest) Reset() {
+	*x = DumpHeapRequest{}
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DumpHeapRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DumpHeapRequest) ProtoMessage() {}
+
+func (x *DumpHeapRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DumpHeapRequest.ProtoReflect.Descriptor instead.
+func (*DumpHeapRequest) Descriptor() ([]byte, []int) {
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *DumpHeapRequest) GetPid() int32 {
+	if x != nil {
+		return x.Pid
+	}
+	return 0
+}
+
+func (x *DumpHeapRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *DumpHeapRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
+func (x *DumpHeapRequest) GetNoWait() bool {
+	if x != nil {
+		return x.NoWait
+	}
+	return false
+}
+
+type DumpHeapResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Capture       *Capture               `protobuf:"bytes,1,opt,name=capture,proto3" json:"capture,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DumpHeapResponse) Reset() {
+	*x = DumpHeapResponse{}
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DumpHeapResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DumpHeapResponse) ProtoMessage() {}
+
+func (x *DumpHeapResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DumpHeapResponse.ProtoReflect.Descriptor instead.
+func (*DumpHeapResponse) Descriptor() ([]byte, []int) {
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *DumpHeapResponse) GetCapture() *Capture {
+	if x != nil {
+		return x.Capture
+	}
+	return nil
+}
+
+type GetCaptureRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint32                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Answer only once it has ended.
+	Wait          bool `protobuf:"varint,2,opt,name=wait,proto3" json:"wait,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCaptureRequest) Reset() {
+	*x = GetCaptureRequest{}
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCaptureRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCaptureRequest) ProtoMessage() {}
+
+func (x *GetCaptureRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCaptureRequest.ProtoReflect.Descriptor instead.
+func (*GetCaptureRequest) Descriptor() ([]byte, []int) {
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *GetCaptureRequest) GetId() uint32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *GetCaptureRequest) GetWait() bool {
+	if x != nil {
+		return x.Wait
+	}
+	return false
+}
+
+type GetCaptureResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Capture       *Capture               `protobuf:"bytes,1,opt,name=capture,proto3" json:"capture,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCaptureResponse) Reset() {
+	*x = GetCaptureResponse{}
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCaptureResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCaptureResponse) ProtoMessage() {}
+
+func (x *GetCaptureResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCaptureResponse.ProtoReflect.Descriptor instead.
+func (*GetCaptureResponse) Descriptor() ([]byte, []int) {
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *GetCaptureResponse) GetCapture() *Capture {
+	if x != nil {
+		return x.Capture
+	}
+	return nil
+}
+
+// A request to collect garbage or to dump a heap.
+type Capture struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What GetCapture takes. They count from 1; a refusal gets none of its own.
+	Id     uint32        `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Status CaptureStatus `protobuf:"varint,2,opt,name=status,proto3,enum=memcensus.control.v1.CaptureStatus" json:"status,omitempty"`
+	// The cause and the fix, unless it runs or has succeeded.
+	Reason  string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	Pid     int32  `protobuf:"varint,4,opt,name=pid,proto3" json:"pid,omitempty"`
+	Process string `protobuf:"bytes,5,opt,name=process,proto3" json:"process,omitempty"`
+	// The heap dump; empty for a collection.
+	Path string `protobuf:"bytes,6,opt,name=path,proto3" json:"path,omitempty"`
+	// The size of the complete file.
+	Bytes        *int64  `protobuf:"varint,7,opt,name=bytes,proto3,oneof" json:"bytes,omitempty"`
+	StartSeconds float64 `protobuf:"fixed64,8,opt,name=start_seconds,json=startSeconds,proto3" json:"start_seconds,omitempty"`
+	// Absent until it has ended.
+	EndSeconds    *float64 `protobuf:"fixed64,9,opt,name=end_seconds,json=endSeconds,proto3,oneof" json:"end_seconds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Capture) Reset() {
+	*x = Capture{}
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Capture) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Capture) ProtoMessage() {}
+
+func (x *Capture) ProtoReflect() protoreflect.Message {
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Capture.ProtoReflect.Descriptor instead.
+func (*Capture) Descriptor() ([]byte, []int) {
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Capture) GetId() uint32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Capture) GetStatus() CaptureStatus {
+	if x != nil {
+		return x.Status
+	}
+	return CaptureStatus_CAPTURE_STATUS_UNSPECIFIED
+}
+
+func (x *Capture) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Capture) GetPid() int32 {
+	if x != nil {
+		return x.Pid
+	}
+	return 0
+}
+
+func (x *Capture) GetProcess() string {
+	if x != nil {
+		return x.Process
+	}
+	return ""
+}
+
+func (x *Capture) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Capture) GetBytes() int64 {
+	if x != nil && x.Bytes != nil {
+		return *x.Bytes
+	}
+	return 0
+}
+
+func (x *Capture) GetStartSeconds() float64 {
+	if x != nil {
+		return x.StartSeconds
+	}
+	return 0
+}
+
+func (x *Capture) GetEndSeconds() float64 {
+	if x != nil && x.EndSeconds != nil {
+		return *x.EndSeconds
 	}
 	return 0
 }
@@ -1138,14 +1642,46 @@ const file_memcensus_control_v1_control_proto_rawDesc = "" +
 	"\vMarkRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"(\n" +
 	"\fMarkResponse\x12\x18\n" +
-	"\aseconds\x18\x01 \x01(\x01R\aseconds\"6\n" +
+	"\aseconds\x18\x01 \x01(\x01R\aseconds\"d\n" +
 	"\fTrackRequest\x12\x14\n" +
 	"\x05start\x18\x01 \x01(\bR\x05start\x12\x10\n" +
-	"\x03pid\x18\x02 \x01(\x05R\x03pid\"|\n" +
+	"\x03pid\x18\x02 \x01(\x05R\x03pid\x12\x1f\n" +
+	"\binterval\x18\x03 \x01(\x03H\x00R\binterval\x88\x01\x01B\v\n" +
+	"\t_interval\"|\n" +
 	"\rTrackResponse\x129\n" +
 	"\x06status\x18\x01 \x01(\x0e2!.memcensus.control.v1.TrackStatusR\x06status\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
-	"\aseconds\x18\x03 \x01(\x01R\aseconds*^\n" +
+	"\aseconds\x18\x03 \x01(\x01R\aseconds\"B\n" +
+	"\x15CollectGarbageRequest\x12\x10\n" +
+	"\x03pid\x18\x01 \x01(\x05R\x03pid\x12\x17\n" +
+	"\ano_wait\x18\x02 \x01(\bR\x06noWait\"S\n" +
+	"\x16CollectGarbageResponse\x129\n" +
+	"\bcaptures\x18\x01 \x03(\v2\x1d.memcensus.control.v1.CaptureR\bcaptures\"f\n" +
+	"\x0fDumpHeapRequest\x12\x10\n" +
+	"\x03pid\x18\x01 \x01(\x05R\x03pid\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\x12\x14\n" +
+	"\x05force\x18\x03 \x01(\bR\x05force\x12\x17\n" +
+	"\ano_wait\x18\x04 \x01(\bR\x06noWait\"K\n" +
+	"\x10DumpHeapResponse\x127\n" +
+	"\acapture\x18\x01 \x01(\v2\x1d.memcensus.control.v1.CaptureR\acapture\"7\n" +
+	"\x11GetCaptureRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
+	"\x04wait\x18\x02 \x01(\bR\x04wait\"M\n" +
+	"\x12GetCaptureResponse\x127\n" +
+	"\acapture\x18\x01 \x01(\v2\x1d.memcensus.control.v1.CaptureR\acapture\"\xae\x02\n" +
+	"\aCapture\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\rR\x02id\x12;\n" +
+	"\x06status\x18\x02 \x01(\x0e2#.memcensus.control.v1.CaptureStatusR\x06status\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x10\n" +
+	"\x03pid\x18\x04 \x01(\x05R\x03pid\x12\x18\n" +
+	"\aprocess\x18\x05 \x01(\tR\aprocess\x12\x12\n" +
+	"\x04path\x18\x06 \x01(\tR\x04path\x12\x19\n" +
+	"\x05bytes\x18\a \x01(\x03H\x00R\x05bytes\x88\x01\x01\x12#\n" +
+	"\rstart_seconds\x18\b \x01(\x01R\fstartSeconds\x12$\n" +
+	"\vend_seconds\x18\t \x01(\x01H\x01R\n" +
+	"endSeconds\x88\x01\x01B\b\n" +
+	"\x06_bytesB\x0e\n" +
+	"\f_end_seconds*^\n" +
 	"\x06Detail\x12\x16\n" +
 	"\x12DETAIL_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11DETAIL_BACKGROUND\x10\x01\x12\x10\n" +
@@ -1155,19 +1691,31 @@ const file_memcensus_control_v1_control_proto_rawDesc = "" +
 	"\x10MAPS_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tMAPS_NONE\x10\x01\x12\x10\n" +
 	"\fMAPS_MODULES\x10\x02\x12\f\n" +
-	"\bMAPS_ALL\x10\x03*\xb8\x01\n" +
+	"\bMAPS_ALL\x10\x03*\xd2\x01\n" +
 	"\vTrackStatus\x12\x1c\n" +
 	"\x18TRACK_STATUS_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14TRACK_STATUS_STARTED\x10\x01\x12\x18\n" +
 	"\x14TRACK_STATUS_STOPPED\x10\x02\x12 \n" +
 	"\x1cTRACK_STATUS_ALREADY_RUNNING\x10\x03\x12\x1c\n" +
 	"\x18TRACK_STATUS_NOT_RUNNING\x10\x04\x12\x17\n" +
-	"\x13TRACK_STATUS_FAILED\x10\x052\xde\x02\n" +
+	"\x13TRACK_STATUS_FAILED\x10\x05\x12\x18\n" +
+	"\x14TRACK_STATUS_CHANGED\x10\x06*\xc4\x01\n" +
+	"\rCaptureStatus\x12\x1e\n" +
+	"\x1aCAPTURE_STATUS_UNSPECIFIED\x10\x00\x12\x1a\n" +
+	"\x16CAPTURE_STATUS_SUCCESS\x10\x01\x12\x1e\n" +
+	"\x1aCAPTURE_STATUS_IN_PROGRESS\x10\x02\x12 \n" +
+	"\x1cCAPTURE_STATUS_NOT_PROFILING\x10\x03\x12\x19\n" +
+	"\x15CAPTURE_STATUS_FAILED\x10\x04\x12\x1a\n" +
+	"\x16CAPTURE_STATUS_RUNNING\x10\x052\x87\x05\n" +
 	"\x0eControlService\x12\\\n" +
 	"\tGetStatus\x12&.memcensus.control.v1.GetStatusRequest\x1a'.memcensus.control.v1.GetStatusResponse\x12M\n" +
 	"\x04Dump\x12!.memcensus.control.v1.DumpRequest\x1a\".memcensus.control.v1.DumpResponse\x12M\n" +
 	"\x04Mark\x12!.memcensus.control.v1.MarkRequest\x1a\".memcensus.control.v1.MarkResponse\x12P\n" +
-	"\x05Track\x12\".memcensus.control.v1.TrackRequest\x1a#.memcensus.control.v1.TrackResponseB7Z5github.com/memcensus/memcensus/internal/api/controlpbb\x06proto3"
+	"\x05Track\x12\".memcensus.control.v1.TrackRequest\x1a#.memcensus.control.v1.TrackResponse\x12k\n" +
+	"\x0eCollectGarbage\x12+.memcensus.control.v1.CollectGarbageRequest\x1a,.memcensus.control.v1.CollectGarbageResponse\x12Y\n" +
+	"\bDumpHeap\x12%.memcensus.control.v1.DumpHeapRequest\x1a&.memcensus.control.v1.DumpHeapResponse\x12_\n" +
+	"\n" +
+	"GetCapture\x12'.memcensus.control.v1.GetCaptureRequest\x1a(.memcensus.control.v1.GetCaptureResponseB7Z5github.com/memcensus/memcensus/internal/api/controlpbb\x06proto3"
 
 var (
 	file_memcensus_control_v1_control_proto_rawDescOnce sync.Once
@@ -1181,46 +1729,64 @@ func file_memcensus_control_v1_control_proto_rawDescGZIP() []byte {
 	return file_memcensus_control_v1_control_proto_rawDescData
 }
 
-var file_memcensus_control_v1_control_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_memcensus_control_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_memcensus_control_v1_control_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_memcensus_control_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_memcensus_control_v1_control_proto_goTypes = []any{
-	(Detail)(0),               // 0: memcensus.control.v1.Detail
-	(Maps)(0),                 // 1: memcensus.control.v1.Maps
-	(TrackStatus)(0),          // 2: memcensus.control.v1.TrackStatus
-	(*GetStatusRequest)(nil),  // 3: memcensus.control.v1.GetStatusRequest
-	(*GetStatusResponse)(nil), // 4: memcensus.control.v1.GetStatusResponse
-	(*DumpRequest)(nil),       // 5: memcensus.control.v1.DumpRequest
-	(*DumpResponse)(nil),      // 6: memcensus.control.v1.DumpResponse
-	(*Process)(nil),           // 7: memcensus.control.v1.Process
-	(*Node)(nil),              // 8: memcensus.control.v1.Node
-	(*Mapping)(nil),           // 9: memcensus.control.v1.Mapping
-	(*MarkRequest)(nil),       // 10: memcensus.control.v1.MarkRequest
-	(*MarkResponse)(nil),      // 11: memcensus.control.v1.MarkResponse
-	(*TrackRequest)(nil),      // 12: memcensus.control.v1.TrackRequest
-	(*TrackResponse)(nil),     // 13: memcensus.control.v1.TrackResponse
-	nil,                       // 14: memcensus.control.v1.Node.EntriesEntry
+	(Detail)(0),                    // 0: memcensus.control.v1.Detail
+	(Maps)(0),                      // 1: memcensus.control.v1.Maps
+	(TrackStatus)(0),               // 2: memcensus.control.v1.TrackStatus
+	(CaptureStatus)(0),             // 3: memcensus.control.v1.CaptureStatus
+	(*GetStatusRequest)(nil),       // 4: memcensus.control.v1.GetStatusRequest
+	(*GetStatusResponse)(nil),      // 5: memcensus.control.v1.GetStatusResponse
+	(*DumpRequest)(nil),            // 6: memcensus.control.v1.DumpRequest
+	(*DumpResponse)(nil),           // 7: memcensus.control.v1.DumpResponse
+	(*Process)(nil),                // 8: memcensus.control.v1.Process
+	(*Node)(nil),                   // 9: memcensus.control.v1.Node
+	(*Mapping)(nil),                // 10: memcensus.control.v1.Mapping
+	(*MarkRequest)(nil),            // 11: memcensus.control.v1.MarkRequest
+	(*MarkResponse)(nil),           // 12: memcensus.control.v1.MarkResponse
+	(*TrackRequest)(nil),           // 13: memcensus.control.v1.TrackRequest
+	(*TrackResponse)(nil),          // 14: memcensus.control.v1.TrackResponse
+	(*CollectGarbageRequest)(nil),  // 15: memcensus.control.v1.CollectGarbageRequest
+	(*CollectGarbageResponse)(nil), // 16: memcensus.control.v1.CollectGarbageResponse
+	(*DumpHeapRequest)(nil),        // 17: memcensus.control.v1.DumpHeapRequest
+	(*DumpHeapResponse)(nil),       // 18: memcensus.control.v1.DumpHeapResponse
+	(*GetCaptureRequest)(nil),      // 19: memcensus.control.v1.GetCaptureRequest
+	(*GetCaptureResponse)(nil),     // 20: memcensus.control.v1.GetCaptureResponse
+	(*Capture)(nil),                // 21: memcensus.control.v1.Capture
+	nil,                            // 22: memcensus.control.v1.Node.EntriesEntry
 }
 var file_memcensus_control_v1_control_proto_depIdxs = []int32{
 	0,  // 0: memcensus.control.v1.DumpRequest.detail:type_name -> memcensus.control.v1.Detail
 	1,  // 1: memcensus.control.v1.DumpRequest.maps:type_name -> memcensus.control.v1.Maps
-	7,  // 2: memcensus.control.v1.DumpResponse.processes:type_name -> memcensus.control.v1.Process
-	8,  // 3: memcensus.control.v1.Process.nodes:type_name -> memcensus.control.v1.Node
-	9,  // 4: memcensus.control.v1.Process.maps:type_name -> memcensus.control.v1.Mapping
-	14, // 5: memcensus.control.v1.Node.entries:type_name -> memcensus.control.v1.Node.EntriesEntry
+	8,  // 2: memcensus.control.v1.DumpResponse.processes:type_name -> memcensus.control.v1.Process
+	9,  // 3: memcensus.control.v1.Process.nodes:type_name -> memcensus.control.v1.Node
+	10, // 4: memcensus.control.v1.Process.maps:type_name -> memcensus.control.v1.Mapping
+	22, // 5: memcensus.control.v1.Node.entries:type_name -> memcensus.control.v1.Node.EntriesEntry
 	2,  // 6: memcensus.control.v1.TrackResponse.status:type_name -> memcensus.control.v1.TrackStatus
-	3,  // 7: memcensus.control.v1.ControlService.GetStatus:input_type -> memcensus.control.v1.GetStatusRequest
-	5,  // 8: memcensus.control.v1.ControlService.Dump:input_type -> memcensus.control.v1.DumpRequest
-	10, // 9: memcensus.control.v1.ControlService.Mark:input_type -> memcensus.control.v1.MarkRequest
-	12, // 10: memcensus.control.v1.ControlService.Track:input_type -> memcensus.control.v1.TrackRequest
-	4,  // 11: memcensus.control.v1.ControlService.GetStatus:output_type -> memcensus.control.v1.GetStatusResponse
-	6,  // 12: memcensus.control.v1.ControlService.Dump:output_type -> memcensus.control.v1.DumpResponse
-	11, // 13: memcensus.control.v1.ControlService.Mark:output_type -> memcensus.control.v1.MarkResponse
-	13, // 14: memcensus.control.v1.ControlService.Track:output_type -> memcensus.control.v1.TrackResponse
-	11, // [11:15] is the sub-list for method output_type
-	7,  // [7:11] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	21, // 7: memcensus.control.v1.CollectGarbageResponse.captures:type_name -> memcensus.control.v1.Capture
+	21, // 8: memcensus.control.v1.DumpHeapResponse.capture:type_name -> memcensus.control.v1.Capture
+	21, // 9: memcensus.control.v1.GetCaptureResponse.capture:type_name -> memcensus.control.v1.Capture
+	3,  // 10: memcensus.control.v1.Capture.status:type_name -> memcensus.control.v1.CaptureStatus
+	4,  // 11: memcensus.control.v1.ControlService.GetStatus:input_type -> memcensus.control.v1.GetStatusRequest
+	6,  // 12: memcensus.control.v1.ControlService.Dump:input_type -> memcensus.control.v1.DumpRequest
+	11, // 13: memcensus.control.v1.ControlService.Mark:input_type -> memcensus.control.v1.MarkRequest
+	13, // 14: memcensus.control.v1.ControlService.Track:input_type -> memcensus.control.v1.TrackRequest
+	15, // 15: memcensus.control.v1.ControlService.CollectGarbage:input_type -> memcensus.control.v1.CollectGarbageRequest
+	17, // 16: memcensus.control.v1.ControlService.DumpHeap:input_type -> memcensus.control.v1.DumpHeapRequest
+	19, // 17: memcensus.control.v1.ControlService.GetCapture:input_type -> memcensus.control.v1.GetCaptureRequest
+	5,  // 18: memcensus.control.v1.ControlService.GetStatus:output_type -> memcensus.control.v1.GetStatusResponse
+	7,  // 19: memcensus.control.v1.ControlService.Dump:output_type -> memcensus.control.v1.DumpResponse
+	12, // 20: memcensus.control.v1.ControlService.Mark:output_type -> memcensus.control.v1.MarkResponse
+	14, // 21: memcensus.control.v1.ControlService.Track:output_type -> memcensus.control.v1.TrackResponse
+	16, // 22: memcensus.control.v1.ControlService.CollectGarbage:output_type -> memcensus.control.v1.CollectGarbageResponse
+	18, // 23: memcensus.control.v1.ControlService.DumpHeap:output_type -> memcensus.control.v1.DumpHeapResponse
+	20, // 24: memcensus.control.v1.ControlService.GetCapture:output_type -> memcensus.control.v1.GetCaptureResponse
+	18, // [18:25] is the sub-list for method output_type
+	11, // [11:18] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_memcensus_control_v1_control_proto_init() }
@@ -1231,13 +1797,15 @@ func file_memcensus_control_v1_control_proto_init() {
 	file_memcensus_control_v1_control_proto_msgTypes[3].OneofWrappers = []any{}
 	file_memcensus_control_v1_control_proto_msgTypes[4].OneofWrappers = []any{}
 	file_memcensus_control_v1_control_proto_msgTypes[5].OneofWrappers = []any{}
+	file_memcensus_control_v1_control_proto_msgTypes[9].OneofWrappers = []any{}
+	file_memcensus_control_v1_control_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_memcensus_control_v1_control_proto_rawDesc), len(file_memcensus_control_v1_control_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   12,
+			NumEnums:      4,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1,0 +1,83 @@
+package api
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"github.com/memcensus/memcensus/internal/api/controlpb"
+	"github.com/memcensus/memcensus/internal/coordinator"
+)
+
+var captureStatuses = map[coordinator.CaptureStatus]controlpb.CaptureStatus{
+	coordinator.CaptureRunning:      controlpb.CaptureStatus_CAPTURE_STATUS_RUNNING,
+	coordinator.CaptureSucceeded:    controlpb.CaptureStatus_CAPTURE_STATUS_SUCCESS,
+	coordinator.CaptureFailed:       controlpb.CaptureStatus_CAPTURE_STATUS_FAILED,
+	coordinator.CaptureInProgress:   controlpb.CaptureStatus_CAPTURE_STATUS_IN_PROGRESS,
+	coordinator.CaptureNotProfiling: controlpb.CaptureStatus_CAPTURE_STATUS_NOT_PROFILING,
+}
+
+func (s *service) CollectGarbage(ctx context.Context, request *controlpb.CollectGarbageRequest) (*controlpb.CollectGarbageResponse, error) {
+	captures, err := s.recorder.CollectGarbage(int(request.GetPid()))
+	if err != nil {
+		return nil, failure(err)
+	}
+	response := &controlpb.CollectGarbageResponse{Captures: make([]*controlpb.Capture, len(captures))}
+	for i, capture := range captures {
+		if response.Captures[i], err = s.describeCapture(ctx, capture, !request.GetNoWait()); err != nil {
+			return nil, err
+		}
+	}
+	return response, nil
+}
+
+func (s *service) DumpHeap(ctx context.Context, request *controlpb.DumpHeapRequest) (*controlpb.DumpHeapResponse, error) {
+	path := request.GetPath()
+	if path == "" {
+		path = s.heapDumpDir()
+	} else if !filepath.IsAbs(path) {
+		return nil, invalid("the path of a heap dump must be absolute")
+	}
+	capture, err := s.recorder.DumpHeap(coordinator.HeapDumpRequest{PID: int(request.GetPid()), Path: path, Replace: request.GetForce()})
+	if err != nil {
+		return nil, failure(err)
+	}
+	described, err := s.describeCapture(ctx, capture, !request.GetNoWait())
+	return &controlpb.DumpHeapResponse{Capture: described}, err
+}
+
+// heapDumpDir is that of the recording, unless it goes to a pipe or a device.
+func (s *service) heapDumpDir() string {
+	if info, err := os.Lstat(s.file); err == nil && info.Mode().IsRegular() {
+		return filepath.Dir(s.file)
+	}
+	return os.TempDir()
+}
+
+func (s *service) GetCapture(ctx context.Context, request *controlpb.GetCaptureRequest) (*controlpb.GetCaptureResponse, error) {
+	capture, err := s.recorder.Capture(ctx, int(request.GetId()), false)
+	if err != nil {
+		return nil, failure(err)
+	}
+	described, err := s.describeCapture(ctx, capture, request.GetWait())
+	return &controlpb.GetCaptureResponse{Capture: described}, err
+}
+
+func (s *service) describeCapture(ctx context.Context, c coordinator.Capture, wait bool) (_ *controlpb.Capture, err error) {
+	if wait && c.Status == coordinator.CaptureRunning {
+		if c, err = s.recorder.Capture(ctx, c.ID, true); err != nil {
+			return nil, failure(err)
+		}
+	}
+	described := &controlpb.Capture{
+		Id: uint32(c.ID), Status: captureStatuses[c.Status], Reason: valid(c.Reason),
+		Pid: int32(c.Proc.PID), Process: valid(c.Proc.Name), Path: valid(c.Path), StartSeconds: c.Start.Seconds(),
+	}
+	if size, known := c.Bytes.Get(); known {
+		described.Bytes = &size
+	}
+	if c.End != 0 {
+		described.EndSeconds = new(c.End.Seconds())
+	}
+	return described, nil
+}

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/memcensus/memcensus/internal/coordinator"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/text"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+// dumpLiveHeap makes a JVM or Node process write its heap, and returns the file.
+func dumpLiveHeap(ctx context.Context, pid int, output outputFlags) (string, error) {
+	path, err := heapDumpPath(cmp.Or(output.path, "."))
+	if err != nil {
+		return "", err
+	}
+	// An interrupted dump must still let go of the process.
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	config := coordinator.DefaultConfig()
+	config.Target.PIDs, config.Sources = []int{pid}, standardSources
+	recorder, err := coordinator.New(config)
+	if err != nil {
+		return "", err
+	}
+	done := showProgress(func() string { return fmt.Sprintf("pid %d is writing its heap", pid) })
+	capture, err := awaitHeapDump(ctx, recorder, coordinator.HeapDumpRequest{PID: pid, Path: path, Replace: output.force})
+	err = errors.Join(err, recorder.Close())
+	done()
+	switch {
+	case ctx.Err() != nil:
+		return "", errors.New("interrupted before the heap dump was complete")
+	case err != nil:
+		return "", err
+	case capture.Status != coordinator.CaptureSucceeded:
+		return "", fmt.Errorf("cannot dump the heap of %s: %s", capture.Proc.Label(), capture.Reason)
+	}
+	fmt.Fprintf(os.Stderr, "Wrote %s (%s).\n", text.Safe(capture.Path), units.Bytes(capture.Bytes.OrZero()))
+	return capture.Path, nil
+}
+
+func awaitHeapDump(ctx context.Context, recorder *coordinator.Recorder, request coordinator.HeapDumpRequest) (coordinator.Capture, error) {
+	if err := recorder.Begin(&model.Memory{}); err != nil {
+		return coordinator.Capture{}, err
+	}
+	capture, err := recorder.DumpHeap(request)
+	if err != nil || capture.Status != coordinator.CaptureRunning {
+		return capture, err
+	}
+	return recorder.Capture(ctx, capture.ID, true)
+}

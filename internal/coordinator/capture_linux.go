@@ -1,0 +1,166 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+)
+
+// ErrAmbiguous reports a request for one process that several could be meant by.
+var ErrAmbiguous = errors.New("say which process is meant, with --pid")
+
+// HeapDumpRequest asks for one process's heap.
+type HeapDumpRequest struct {
+	// PID may be 0 if only one process has a heap to dump.
+	PID int
+	// Path is absolute. It names the file, or the directory for a new one.
+	Path string
+	// Replace lets the complete file take the place of an existing one.
+	Replace bool
+}
+
+type managed struct {
+	proc     model.Proc
+	capturer source.Capturer
+}
+
+// findManaged returns the process pid, or all if it is 0, as far as a source can
+// capture them. If there are none, it returns the refusal.
+func (r *Recorder) findManaged(pid int) (found []managed, refusal Capture, err error) {
+	if err := r.checkMember(pid); err != nil {
+		return nil, refusal, err
+	}
+	var subjects []source.Subject
+	r.whileRecording(func() {
+		r.group.Refresh()
+		subjects = r.subjects(pid)
+	})
+	refusal = Capture{Status: CaptureNotProfiling, Reason: "no process of this recording is a JVM or Node"}
+	for _, subject := range subjects {
+		if pid != 0 {
+			refusal.Proc, refusal.Reason = subject.Proc, "it is neither a JVM nor Node, as far as this user can see"
+		}
+		for _, s := range r.sources {
+			if capturer, ok := s.(source.Capturer); ok && capturer.Manages(subject.Proc) {
+				found = append(found, managed{subject.Proc, capturer})
+				break
+			}
+		}
+	}
+	return found, refusal, nil
+}
+
+// CollectGarbage starts a full collection in one process, or if pid is 0 in every
+// one with a managed heap.
+func (r *Recorder) CollectGarbage(pid int) ([]Capture, error) {
+	found, refusal, err := r.findManaged(pid)
+	if err != nil || len(found) == 0 {
+		return []Capture{refusal}, err
+	}
+	captures := make([]Capture, len(found))
+	for i, m := range found {
+		captures[i], err = r.captures.start(Capture{Proc: m.proc, Start: r.now()}, func(ctx context.Context, c Capture) Capture {
+			return r.endCapture(ctx, c, m.capturer.CollectGarbage(ctx, m.proc))
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return captures, nil
+}
+
+// DumpHeap starts writing a heap dump.
+func (r *Recorder) DumpHeap(request HeapDumpRequest) (Capture, error) {
+	found, refusal, err := r.findManaged(request.PID)
+	if err != nil || len(found) == 0 {
+		return refusal, err
+	}
+	if len(found) > 1 {
+		labels := make([]string, len(found))
+		for i := range found {
+			labels[i] = found[i].proc.Label()
+		}
+		return Capture{}, fmt.Errorf("%w: %s", ErrAmbiguous, strings.Join(labels, ", "))
+	}
+	m, path := found[0], request.Path
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path = unusedName(path, m)
+	}
+	return r.captures.start(Capture{Proc: m.proc, Path: path, Start: r.now()}, func(ctx context.Context, c Capture) Capture {
+		size, err := m.writeHeap(ctx, path, request.Replace)
+		c.Bytes = size
+		return r.endCapture(ctx, c, err)
+	})
+}
+
+// Capture returns the request with an id; with wait, once it has ended.
+func (r *Recorder) Capture(ctx context.Context, id int, wait bool) (Capture, error) {
+	return r.captures.find(ctx, id, wait)
+}
+
+var unsafeInName = regexp.MustCompile(`\W+`)
+
+func unusedName(dir string, m managed) string {
+	stem := fmt.Sprintf("%s-%s-%d", unsafeInName.ReplaceAllString(m.proc.Name, "_"), time.Now().Format("20060102-150405"), m.proc.PID)
+	for n, suffix := 2, ""; ; n, suffix = n+1, fmt.Sprint("-", n) {
+		path := filepath.Join(dir, stem+suffix+m.capturer.HeapDumpExtension())
+		if _, err := os.Lstat(path); err != nil {
+			return path
+		}
+	}
+}
+
+// writeHeap lets a file appear under its name only once it is complete.
+func (m managed) writeHeap(ctx context.Context, path string, replace bool) (model.Amount, error) {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return model.Amount{}, fmt.Errorf("%s is not a plain file; give -o another path", path)
+	} else if err == nil && !replace {
+		return model.Amount{}, fmt.Errorf("%s already exists; add --force to replace it", path)
+	}
+	dir := filepath.Dir(path)
+	if err := unix.Access(dir, unix.W_OK); err != nil {
+		return model.Amount{}, fmt.Errorf("cannot write in %s: %w; give -o another path", dir, err)
+	}
+	partial := filepath.Join(dir, fmt.Sprintf(".memcensus-%d-%d%s", m.proc.PID, time.Now().UnixNano(), m.capturer.HeapDumpExtension()))
+	defer func() { _ = os.Remove(partial) }()
+	if err := m.capturer.DumpHeap(ctx, m.proc, partial); err != nil {
+		return model.Amount{}, err
+	}
+	info, err := os.Stat(partial)
+	if err == nil {
+		err = os.Rename(partial, path)
+	}
+	if err != nil {
+		return model.Amount{}, err
+	}
+	return model.Known(info.Size()), nil
+}
+
+// endCapture gives a capture its outcome, and its span on the timeline.
+func (r *Recorder) endCapture(ctx context.Context, c Capture, err error) Capture {
+	c.Status, c.End = CaptureSucceeded, r.now()
+	// The runtime's own gc events give the pauses; this span is the request.
+	event := model.Event{Time: c.Start, Duration: c.End - c.Start, Proc: c.Proc.ID, Kind: model.EventSpan, Name: "requested " + c.kind()}
+	switch {
+	case err != nil:
+		if ctx.Err() != nil {
+			err = errors.New("the recording ended first")
+		}
+		c.Status, c.Reason = CaptureFailed, err.Error()
+		event.Name += " (failed)"
+	case c.Path != "":
+		event.Kind, event.Name, event.Private = model.EventHeapDump, c.Path, true
+	}
+	r.inbox.Event(0, event)
+	return c
+}
