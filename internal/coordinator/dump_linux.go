@@ -35,7 +35,7 @@ type draft struct {
 	dump     *model.Dump
 	number   int
 	subjects []source.Subject // one for each process of the dump
-	states   []source.HeapState
+	peaks    heapPeaks
 }
 
 // startDueDump starts the dump that the schedule asks for. The mutex is held.
@@ -56,7 +56,7 @@ func (r *Recorder) startDueDump(estimate kernel.Estimate) {
 		}
 		r.start(job{plan: due})
 	case r.heapPeak != nil:
-		r.start(job{plan: plan{model.Peak, r.schedule.affordable()}, heapPeak: true})
+		r.start(job{plan: plan{model.Peak, r.heapPeakDetail()}, heapPeak: true})
 	}
 }
 
@@ -150,7 +150,7 @@ func (r *Recorder) measure(j job) *draft {
 	r.noteFinals()
 
 	if j.heapPeak {
-		d.states, r.heapPeak = r.heapPeak, nil
+		d.peaks, r.heapPeak = r.heapPeak, nil
 	} else if j.trigger == model.Peak && !r.schedule.isPeak(total) || !explicit && len(d.dump.Processes) == 0 && len(r.finals) == 0 {
 		return nil
 	}
@@ -267,6 +267,7 @@ func (r *Recorder) complete(d *draft, earlier map[model.ProcID][]model.Problem) 
 }
 
 func (r *Recorder) store(d *draft) {
+	r.noteHeaps(d.dump)
 	if d.heapPeak {
 		r.useHeapPeak(d)
 	}

@@ -36,7 +36,8 @@ type Recorder struct {
 	attachers []source.Attacher // those that Attach has started
 	// turn is held by the one dump that may ask providers. Go serves those who
 	// wait for a channel in order, which makes it the queue of explicit requests.
-	turn chan struct{}
+	turn     chan struct{}
+	captures *captures
 
 	mutex    sync.Mutex
 	group    *kernel.Group
@@ -58,7 +59,9 @@ type Recorder struct {
 	discount int64
 	// reporting holds the processes whose providers have answered before.
 	reporting map[model.ProcID]bool
-	heapPeak  []source.HeapState
+	heapPeak  heapPeaks
+	// heapsSeen holds the names of the heaps that dumps have had profiles of.
+	heapsSeen map[string]bool
 	finals    []model.Departure
 }
 
@@ -78,6 +81,8 @@ func New(config Config) (*Recorder, error) {
 		timeline:  timeline{longest: config.DumpInterval},
 		roster:    roster{},
 		reporting: map[model.ProcID]bool{},
+		heapsSeen: map[string]bool{},
+		captures:  newCaptures(),
 	}
 	r.describeMachine(&r.config.Info)
 	for _, create := range config.Sources {
@@ -118,20 +123,6 @@ func (r *Recorder) Environ(env []string) []string {
 		}
 	}
 	return env
-}
-
-// Attach lets the sources enter the target's processes, now and as new ones
-// appear. It comes before Run.
-func (r *Recorder) Attach(ctx context.Context) error {
-	for _, s := range r.sources {
-		if attacher, ok := s.(source.Attacher); ok {
-			if err := attacher.Attach(ctx, r.group.Procs()); err != nil {
-				return err
-			}
-			r.attachers = append(r.attachers, attacher)
-		}
-	}
-	return nil
 }
 
 func (r *Recorder) now() time.Duration { return time.Since(r.inbox.start) }
@@ -281,6 +272,7 @@ func (r *Recorder) End(outcome model.End) error {
 
 // Close lets go of the target without ending the recording.
 func (r *Recorder) Close() error {
+	r.captures.abandon()
 	r.mutex.Lock()
 	r.finished = true
 	r.group.Close()

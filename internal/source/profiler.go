@@ -36,9 +36,14 @@ const (
 	TrackAlreadyRunning TrackStatus = "already running"
 	TrackNotRunning     TrackStatus = "not running"
 	TrackFailed         TrackStatus = "failed"
+	// TrackNotProfiling says that no process meant runs the profiler's runtime. With
+	// pid 0 the request still holds for those that start later.
+	TrackNotProfiling TrackStatus = "not profiling"
+	// TrackChanged says that tracking goes on with a new interval.
+	TrackChanged TrackStatus = "changed"
 )
 
-// TrackResult is a TrackStatus with, for a failure, its cause and fix.
+// TrackResult is a TrackStatus with the cause and fix of a failure, whole or partial.
 type TrackResult struct {
 	Status TrackStatus
 	Reason string

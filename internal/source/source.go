@@ -5,6 +5,7 @@ package source
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -90,11 +91,14 @@ type Launcher interface {
 	Environ(env []string) []string
 }
 
+// ErrNothingToEnter is an Attacher's word that no process runs its runtime yet.
+var ErrNothingToEnter = errors.New("no process to enter")
+
 // Attacher is a Source that has to enter processes that are already running.
 type Attacher interface {
 	// Attach is given the target's processes before the first dump. It fails only
-	// if it could enter none; the dumps name the others. Once ctx is done it enters
-	// no more.
+	// if it could enter none; the dumps name the others. If none is its concern it
+	// returns ErrNothingToEnter. Once ctx is done it enters no more.
 	Attach(ctx context.Context, procs []model.Proc) error
 	// Notice is told of each process that is new or has changed. It must not block.
 	Notice(proc model.Proc)

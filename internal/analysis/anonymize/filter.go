@@ -71,7 +71,7 @@ func (f *Filter) Proc(proc model.Proc) model.Proc {
 }
 
 var eventKinds = setOf(model.EventStart, model.EventExec, model.EventExit, model.EventOOMKill,
-	model.EventMark, model.EventSpan, model.EventGC, model.EventTrack)
+	model.EventMark, model.EventSpan, model.EventGC, model.EventTrack, model.EventHeapDump)
 
 // Event filters an event.
 func (f *Filter) Event(event model.Event) model.Event {
