@@ -1,0 +1,17 @@
+package anonymize
+
+import "github.com/memcensus/memcensus/internal/model"
+
+// page hides every address and attribute whole. Equal origins stay equal.
+func (s *scrubber) page(page model.Page) model.Page {
+	page.Contexts = each(page.Contexts, func(c model.Context) model.Context {
+		c.URL, c.Origin = s.hide(c.URL), s.hide(c.Origin)
+		c.ContainerID, c.ContainerSrc = s.hide(c.ContainerID), s.hide(c.ContainerSrc)
+		return c
+	})
+	page.Entries = each(page.Entries, func(e model.PageEntry) model.PageEntry {
+		e.Missing = s.message(e.Missing)
+		return e
+	})
+	return page
+}

@@ -1,0 +1,82 @@
+package table
+
+import (
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// Attribution is an element of the "attribution" column: a frame or a worker.
+type Attribution struct {
+	Scope     string     `json:"scope"`
+	URL       string     `json:"url"`
+	Container *Container `json:"container,omitempty"`
+	// Context numbers it within its dump, from 1 and in tree order. Parent is the
+	// number of the frame or worker that holds it, or 0.
+	Context int `json:"context"`
+	Parent  int `json:"parent"`
+}
+
+// Container is the element that holds a frame.
+type Container struct {
+	ID  string `json:"id"`
+	Src string `json:"src"`
+}
+
+// Attributions is a cell of the "attribution" column.
+type Attributions []Attribution
+
+// String is the cell as text shows it.
+func (a Attributions) String() string {
+	names := make([]string, len(a))
+	for i, attribution := range a {
+		if names[i] = attribution.URL; attribution.Container != nil && attribution.Container.ID != "" {
+			names[i] += " #" + attribution.Container.ID
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+func attributions(page *model.Page, numbers []int) Attributions {
+	cell := Attributions{}
+	for _, number := range numbers {
+		if c := page.Context(number); c != nil {
+			attribution := Attribution{Scope: c.Scope, URL: c.URL, Context: number, Parent: c.Parent}
+			if c.Contained {
+				attribution.Container = &Container{c.ContainerID, c.ContainerSrc}
+			}
+			cell = append(cell, attribution)
+		}
+	}
+	return cell
+}
+
+func withPage(t *model.Totals) (int64, bool) { return t.Footprint, t.HasPage }
+
+func contextsTable(q Query) *Table {
+	type row struct {
+		about
+		model.PageEntry
+		page *model.Page
+	}
+	t := New("contexts", processFields(
+		Of("bytes", Bytes, func(r row) any { return Amount(r.Bytes) }),
+		Of("types", Nested, func(r row) any { return []string{r.Type} }),
+		Of("method", Text, func(r row) any { return Optional(r.Method) }),
+		Of("attribution", Nested, func(r row) any { return attributions(r.page, r.Contexts) }),
+		Extra("missing", Text, func(r row) any { return Optional(r.Missing) }),
+	), fromDumps(q, withPage, func(p page) (rows []row) {
+		for _, entry := range p.Dump.Page.Entries {
+			var proc *model.Proc
+			if entry.Proc != 0 {
+				proc = q.Proc(entry.Proc)
+			}
+			if q.wants(proc) {
+				rows = append(rows, row{p.about(proc), entry, &p.Dump.Page})
+			}
+		}
+		return rows
+	}))
+	t.Hint = "frames and workers come from `memcensus page URL -o FILE`"
+	return t
+}
