@@ -64,6 +64,8 @@ type Dump struct {
 	ExclusiveIsFloor bool
 	// Departed holds heap profiles of processes that are gone by Time.
 	Departed []Departure
+	// Page is empty unless `memcensus page` took the dump.
+	Page Page
 }
 
 // Process is what one dump knows about one Proc.

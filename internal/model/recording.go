@@ -74,6 +74,8 @@ type Totals struct {
 	HasChecked bool
 	// HasFinals is true if it holds the final profiles of ended processes.
 	HasFinals bool
+	// HasPage is true if it measured a web page.
+	HasPage bool
 }
 
 // Poll is the footprint as estimated from cheap counters between dumps. It

@@ -33,6 +33,7 @@ var builders = []struct {
 	{"shared", sharedTable},
 	{"devices", devicesTable},
 	{"stacks", stacksTable},
+	{"contexts", contextsTable},
 	{"cgroup", cgroupTable},
 	{"timeline", timelineTable},
 	{"events", eventsTable},

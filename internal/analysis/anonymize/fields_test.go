@@ -31,9 +31,11 @@ var (
 		"Node.Path", "Node.Unit", "Node.Description", "Entry.Name", "Entry.Unit", "Entry.Text", "Range.Category",
 		"DeviceMemory.Device", "DeviceMemory.Region",
 		"Profile.Heap", "Sample.Thread", "Sample.Class", "Sample.Reporters", "Line.Function", "Line.File", "Module.Path",
+		"Context.URL", "Context.Origin", "Context.ContainerID", "Context.ContainerSrc", "PageEntry.Missing",
 	)
 	keptFields = setOf(
 		"Info.Version", "Info.StandIn", "Dump.Trigger", "Totals.Trigger", "Object.Kind", "Node.Kind", // our own words
+		"Context.Scope", "PageEntry.Type", "PageEntry.Method", // likewise
 		"Mapping.BuildID", "Module.BuildID", // needed to find symbols
 		"Recording.Warnings", // made by the reader, and not stored
 	)

@@ -112,6 +112,7 @@ func (f *Filter) Dump(dump *model.Dump) *model.Dump {
 	if s.anonymize {
 		renewIDs(dump.Processes, out.Processes)
 	}
+	out.Page = s.page(dump.Page)
 	out.Objects = each(dump.Objects, s.object)
 	out.Departed = each(dump.Departed, func(d model.Departure) model.Departure {
 		d.Profiles = each(d.Profiles, f.profile)

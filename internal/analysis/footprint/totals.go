@@ -21,6 +21,7 @@ func Summarize(dump *model.Dump) model.Totals {
 		LowerBound: census.LowerBound,
 		Estimated:  census.Estimated,
 		Processes:  len(dump.Processes),
+		HasPage:    len(dump.Page.Entries) > 0,
 	}
 	addProfiles := func(profiles []model.Profile) {
 		for _, profile := range profiles {

@@ -20,6 +20,9 @@ const (
 	kindProfiles
 	kindSamples
 	kindDevices
+	kindContexts
+	kindPageEntries
+	kindAttributions
 )
 
 // The slots keep apart the tables that one proc can have in one dump.
@@ -54,6 +57,8 @@ func (k *codec) dumpColumns(c *cursor, d *model.Dump) {
 	children(k, c, kindObjects, &d.Objects, objectColumns)
 	children(k, c, kindProcesses, &d.Processes, k.processColumns)
 	children(k, c, kindDepartures, &d.Departed, k.departureColumns)
+	children(k, c, kindContexts, &d.Page.Contexts, contextColumns)
+	children(k, c, kindPageEntries, &d.Page.Entries, k.pageEntryColumns)
 }
 
 func cgroupColumns(c *cursor, g *model.Cgroup) {

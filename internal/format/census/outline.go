@@ -176,6 +176,7 @@ func encodeTotals(totals model.Totals) *censuspb.Totals {
 		LiveHeap:   totals.LiveHeap.Pointer(),
 		HasChecked: totals.HasChecked,
 		HasFinals:  totals.HasFinals,
+		HasPage:    totals.HasPage,
 	}
 }
 
@@ -198,6 +199,7 @@ func decodeTotals(record *censuspb.Totals) model.Totals {
 		LiveHeap:   model.AmountAt(record.LiveHeap),
 		HasChecked: record.GetHasChecked(),
 		HasFinals:  record.GetHasFinals(),
+		HasPage:    record.GetHasPage(),
 	}
 }
 

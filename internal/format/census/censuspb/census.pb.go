@@ -703,6 +703,7 @@ type Totals struct {
 	HasFinals     bool   `protobuf:"varint,17,opt,name=has_finals,json=hasFinals,proto3" json:"has_finals,omitempty"`
 	Exclusive     *int64 `protobuf:"varint,18,opt,name=exclusive,proto3,oneof" json:"exclusive,omitempty"`
 	HasChecked    bool   `protobuf:"varint,19,opt,name=has_checked,json=hasChecked,proto3" json:"has_checked,omitempty"`
+	HasPage       bool   `protobuf:"varint,20,opt,name=has_page,json=hasPage,proto3" json:"has_page,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -866,6 +867,13 @@ func (x *Totals) GetExclusive() int64 {
 func (x *Totals) GetHasChecked() bool {
 	if x != nil {
 		return x.HasChecked
+	}
+	return false
+}
+
+func (x *Totals) GetHasPage() bool {
+	if x != nil {
+		return x.HasPage
 	}
 	return false
 }
@@ -1415,7 +1423,7 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\x04proc\x18\x03 \x01(\rR\x04proc\x12\x12\n" +
 	"\x04kind\x18\x04 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x05 \x01(\fR\x04name\x12\x18\n" +
-	"\aprivate\x18\x06 \x01(\bR\aprivate\"\xdc\x04\n" +
+	"\aprivate\x18\x06 \x01(\bR\aprivate\"\xf7\x04\n" +
 	"\x06Totals\x12\x18\n" +
 	"\asegment\x18\x01 \x01(\rR\asegment\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\rR\bposition\x12\x12\n" +
@@ -1440,7 +1448,8 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"has_finals\x18\x11 \x01(\bR\thasFinals\x12!\n" +
 	"\texclusive\x18\x12 \x01(\x03H\x02R\texclusive\x88\x01\x01\x12\x1f\n" +
 	"\vhas_checked\x18\x13 \x01(\bR\n" +
-	"hasCheckedB\x0e\n" +
+	"hasChecked\x12\x19\n" +
+	"\bhas_page\x18\x14 \x01(\bR\ahasPageB\x0e\n" +
 	"\f_file_backedB\f\n" +
 	"\n" +
 	"_live_heapB\f\n" +
