@@ -14,56 +14,61 @@ import (
 const (
 	Fragmentation = "fragmentation"
 	Killed        = "killed"
+	Leak          = "leak"
 	Unsharing     = "unsharing"
 )
 
 // Finding is one sentence and its evidence.
 type Finding struct {
-	Kind  string
-	Proc  model.ProcID
-	Time  time.Duration
-	Dump  model.Amount // the number of the dump that shows it
-	Bytes model.Amount
-	Text  string
+	Kind   string
+	Proc   model.ProcID
+	Time   time.Duration
+	Dump   model.Amount // the number of the dump that shows it
+	Bytes  model.Amount
+	Text   string
+	Growth *Growth // of a leak
 }
 
-// finders lists the analyses, the most urgent first.
-var finders = []func(*model.Recording) ([]Finding, error){findKilled, findUnsharing, findFragmentation}
+// Review is all that there is to say about a recording.
+type Review struct {
+	// Findings is by kind, the most urgent first, and then by size.
+	Findings []Finding
+	Leaks    LeakReport
+}
 
-// Find returns the findings of a recording: by kind, then the largest first.
+// Examine runs every analysis, in one pass over the dumps.
+func Examine(recording *model.Recording) (*Review, error) {
+	leaks, unsharing, fragmentation := newLeakSearch(recording), newUnsharing(recording), newFragmentation(recording)
+	if err := visit(recording, leaks, unsharing, fragmentation); err != nil {
+		return nil, err
+	}
+	killed, err := findKilled(recording)
+	if err != nil {
+		return nil, err
+	}
+	report, err := leaks.report()
+	if err != nil {
+		return nil, err
+	}
+	review := &Review{Leaks: *report}
+	for _, found := range [][]Finding{killed, review.Leaks.Leaks, unsharing.findings(), fragmentation.findings()} {
+		sortFindings(found)
+		review.Findings = append(review.Findings, found...)
+	}
+	return review, nil
+}
+
+// Find returns the Findings of Examine.
 func Find(recording *model.Recording) ([]Finding, error) {
-	var all []Finding
-	for _, find := range finders {
-		found, err := find(recording)
-		if err != nil {
-			return nil, err
-		}
-		slices.SortFunc(found, func(a, b Finding) int {
-			return cmp.Or(cmp.Compare(b.Bytes.OrZero(), a.Bytes.OrZero()), cmp.Compare(a.Proc, b.Proc))
-		})
-		all = append(all, found...)
+	review, err := Examine(recording)
+	if err != nil {
+		return nil, err
 	}
-	return all, nil
+	return review.Findings, nil
 }
 
-// maxSampledDumps keeps the analysis of a long recording quick.
-const maxSampledDumps = 200
-
-// sampleDumps returns the numbers of the dumps that fit, or of an even choice of
-// them with the first and the last.
-func sampleDumps(recording *model.Recording, fits func(*model.Totals) bool) []int {
-	var numbers []int
-	for n := range recording.Dumps {
-		if fits(&recording.Dumps[n]) {
-			numbers = append(numbers, n)
-		}
-	}
-	if len(numbers) <= maxSampledDumps {
-		return numbers
-	}
-	chosen := make([]int, maxSampledDumps)
-	for i := range chosen {
-		chosen[i] = numbers[i*(len(numbers)-1)/(maxSampledDumps-1)]
-	}
-	return chosen
+func sortFindings(found []Finding) {
+	slices.SortFunc(found, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(b.Bytes.OrZero(), a.Bytes.OrZero()), cmp.Compare(a.Proc, b.Proc))
+	})
 }

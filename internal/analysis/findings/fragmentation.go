@@ -25,43 +25,46 @@ type fragmented struct {
 	curedAt int64
 }
 
-// findFragmentation names the processes whose malloc sits on much free memory, and
+// fragmentation names the processes whose malloc sits on much free memory, and
 // still did when they were last seen.
-func findFragmentation(recording *model.Recording) ([]Finding, error) {
-	standing := map[model.ProcID]fragmented{}
-	for _, n := range dumpsSinceFirstWalk(recording) {
-		if len(standing) == 0 && !mayHoldWalks(&recording.Dumps[n]) {
+type fragmentation struct {
+	recording *model.Recording
+	standing  map[model.ProcID]fragmented
+}
+
+func newFragmentation(recording *model.Recording) *fragmentation {
+	return &fragmentation{recording, map[model.ProcID]fragmented{}}
+}
+
+func (f *fragmentation) dumps() []int { return dumpsSinceFirstWalk(f.recording) }
+
+func (f *fragmentation) see(n int, dump *model.Dump) {
+	for i := range dump.Processes {
+		process := &dump.Processes[i]
+		proc := f.recording.Proc(process.Proc)
+		if dump.Trigger != model.Explicit && proc.Exit != nil && proc.Exit.Time-dump.Time < windingDown {
 			continue
 		}
-		dump, err := recording.Load(n)
-		if err != nil {
-			return nil, err
-		}
-		for i := range dump.Processes {
-			process := &dump.Processes[i]
-			proc := recording.Proc(process.Proc)
-			if dump.Trigger != model.Explicit && proc.Exit != nil && proc.Exit.Time-dump.Time < windingDown {
-				continue
+		memory, measured := process.RSSAnon.Plus(process.Swap).Get()
+		walk, walked := readWalk(process)
+		switch {
+		case walked && walk.isFragmented(proc.Forked && f.recording.Procs[proc.Parent] != nil):
+			finding := Finding{
+				Kind: Fragmentation, Proc: proc.ID, Time: dump.Time, Dump: model.Known(int64(n)),
+				Bytes: model.Known(walk.trim), Text: proc.Label() + ": " + walk.describe(),
 			}
-			memory, measured := process.RSSAnon.Plus(process.Swap).Get()
-			walk, walked := readWalk(process)
-			switch {
-			case walked && walk.isFragmented(proc.Forked && recording.Procs[proc.Parent] != nil):
-				finding := Finding{
-					Kind: Fragmentation, Proc: proc.ID, Time: dump.Time, Dump: model.Known(int64(n)),
-					Bytes: model.Known(walk.trim), Text: proc.Label() + ": " + walk.describe(),
-				}
-				standing[proc.ID] = fragmented{finding, memory - walk.trim/2}
-			case walked, measured && memory <= standing[proc.ID].curedAt:
-				delete(standing, proc.ID)
-			}
+			f.standing[proc.ID] = fragmented{finding, memory - walk.trim/2}
+		case walked, measured && memory <= f.standing[proc.ID].curedAt:
+			delete(f.standing, proc.ID)
 		}
 	}
-	var found []Finding
-	for _, heap := range standing {
+}
+
+func (f *fragmentation) findings() (found []Finding) {
+	for _, heap := range f.standing {
 		found = append(found, heap.finding)
 	}
-	return found, nil
+	return found
 }
 
 // isFragmented leaves what a fork inherited, and still shares, to its parent.

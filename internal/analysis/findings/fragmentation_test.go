@@ -50,7 +50,7 @@ func TestFragmentationIsNamedOnlyWhileItStands(t *testing.T) {
 			dump := &model.Dump{Time: time.Duration(i) * time.Second, Trigger: c.trigger, Processes: []model.Process{moment.process()}}
 			sink.Dump(dump, model.Totals{Time: dump.Time, Detail: model.Detailed, HasNodes: moment.live > 0})
 		}
-		found, err := findFragmentation(&sink.Recording)
+		found, err := Find(&sink.Recording)
 		if err != nil || (c.want == "") != (len(found) == 0) || len(found) > 0 && !strings.HasSuffix(found[0].Text, c.want) {
 			t.Errorf("%s: got %+v and the error %v, want %q", name, found, err, c.want)
 		}

@@ -46,7 +46,7 @@ func TestOnlyCopyingIsUnsharing(t *testing.T) {
 		"its parent wrote to 60":           {family(worker{40, 60, 0}, unchanged), 0},
 		"it is busy and its parent execed": {family(worker{0, 100, 500}, func(parent, _ *model.Proc) { parent.StartStack = 8 }), 0},
 	} {
-		found, err := findUnsharing(c.recording)
+		found, err := Find(c.recording)
 		var copied int64
 		for _, finding := range found {
 			copied += finding.Bytes.OrZero() >> 20

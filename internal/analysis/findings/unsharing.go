@@ -21,28 +21,9 @@ type sharing struct {
 	shared, anonymous, faultCount int64
 }
 
-// findUnsharing names processes that wrote to pages which a fork had left
-// shared, so that the kernel copied them. RSS does not show that: the sign is
-// that private memory rises while the amount of anonymous memory does not.
-func findUnsharing(recording *model.Recording) ([]Finding, error) {
-	anyForked := false
-	for _, proc := range recording.Procs {
-		anyForked = anyForked || proc.Forked
-	}
-	if !anyForked {
-		return nil, nil
-	}
-	u := unsharing{recording: recording, baselines: map[model.ProcID]baseline{}, worst: map[model.ProcID]Finding{}}
-	for _, n := range sampleDumps(recording, func(t *model.Totals) bool { return t.Detail > model.Background && t.Settled }) {
-		dump, err := recording.Load(n)
-		if err != nil {
-			return nil, err
-		}
-		u.examine(dump, n)
-	}
-	return slices.Collect(maps.Values(u.worst)), nil
-}
-
+// unsharing names processes that wrote to pages which a fork had left shared, so
+// that the kernel copied them. RSS does not show that: the sign is that private
+// memory rises while the amount of anonymous memory does not.
 type unsharing struct {
 	recording *model.Recording
 	// previous and current hold the processes of the last two dumps.
@@ -51,11 +32,26 @@ type unsharing struct {
 	worst             map[model.ProcID]Finding
 }
 
+func newUnsharing(recording *model.Recording) *unsharing {
+	return &unsharing{recording: recording, baselines: map[model.ProcID]baseline{}, worst: map[model.ProcID]Finding{}}
+}
+
+func (u *unsharing) dumps() []int {
+	for _, proc := range u.recording.Procs {
+		if proc.Forked {
+			return sampleDumps(u.recording, func(t *model.Totals) bool { return t.Detail > model.Background && t.Settled })
+		}
+	}
+	return nil
+}
+
+func (u *unsharing) findings() []Finding { return slices.Collect(maps.Values(u.worst)) }
+
 // baseline is the state of a forked process and of its parent, at the fork or when
 // we first saw them.
 type baseline struct{ child, parent sharing }
 
-func (u *unsharing) examine(dump *model.Dump, n int) {
+func (u *unsharing) see(n int, dump *model.Dump) {
 	u.previous, u.current = u.current, map[model.ProcID]*model.Process{}
 	for i := range dump.Processes {
 		if process := &dump.Processes[i]; process.PSSAnon.IsKnown() {

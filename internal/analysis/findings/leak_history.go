@@ -1,0 +1,161 @@
+package findings
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/analysis/growth"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// leastFollowed is the size from which a node or a stack gets a series.
+const leastFollowed = leastLeakBytes / 4
+
+// series is bytes over seconds. A dump that does not say adds no point.
+type series struct{ points []growth.Point }
+
+// add sums what it is given for one moment.
+func (s *series) add(time float64, bytes int64) {
+	if n := len(s.points); n > 0 && s.points[n-1].Time == time {
+		s.points[n-1].Value += float64(bytes)
+	} else {
+		s.points = append(s.points, growth.Point{Time: time, Value: float64(bytes)})
+	}
+}
+
+// history is one process over time.
+type history struct {
+	proc    *model.Proc
+	planned []int
+	// private is its anonymous memory in full. Unlike its share, that does not move
+	// when relatives come, go or copy pages.
+	private series
+	// shared is its share of shared memory, and sharedRoom how much of that it maps.
+	shared, sharedRoom series
+	nodes              nodeHistory
+	heaps              map[string]*heapHistory
+	seen               []sighting
+}
+
+// sighting is a dump that the process was measured in.
+type sighting struct {
+	dump int
+	time float64
+	// richness is the same for dumps whose ledgers can be compared, and higher for
+	// those that say more.
+	richness    int
+	hasProfiles bool
+}
+
+func newHistory(proc *model.Proc, planned []int) *history {
+	return &history{proc: proc, planned: planned, heaps: map[string]*heapHistory{}}
+}
+
+func (h *history) wants(n int) bool {
+	_, planned := slices.BinarySearch(h.planned, n)
+	return planned
+}
+
+func (h *history) isLongEnough() bool { return len(h.seen) >= growth.MinPoints }
+
+func lazyShares(dump *model.Dump) func() []footprint.Share {
+	return sync.OnceValue(func() []footprint.Share { return footprint.Measure(dump).Shares })
+}
+
+func (h *history) add(n int, dump *model.Dump, process *model.Process, share *footprint.Share) {
+	time := dump.Time.Seconds()
+	if !share.Known && len(process.Nodes) == 0 || len(h.seen) > 0 && h.seen[len(h.seen)-1].time == time {
+		return
+	}
+	if share.Known {
+		anonymous := process.RSSAnon.Plus(process.Swap).Or(model.Known(share.Anonymous)).OrZero()
+		h.private.add(time, anonymous+process.PageTables.OrZero()-share.Discount)
+		h.shared.add(time, share.Shared())
+	}
+	hasMaps := len(process.Maps) > 0 && !dump.ModulesOnly
+	if hasMaps && share.Shared() > 0 {
+		h.sharedRoom.add(time, mappedShared(process))
+	}
+	h.nodes.add(time, process.Nodes)
+	// The profiles of a heap's peak are not those of the dump's time.
+	hasProfiles := len(process.Profiles) > 0 && !dump.HeapPeak
+	if hasProfiles {
+		for i := range process.Profiles {
+			h.addProfile(time, &process.Profiles[i])
+		}
+	}
+	h.seen = append(h.seen, sighting{n, time, richness(process, hasMaps), hasProfiles})
+}
+
+func mappedShared(process *model.Process) (bytes int64) {
+	for i := range process.Maps {
+		if m := &process.Maps[i]; model.Under(m.Category, model.CategoryShared) {
+			bytes += int64(m.Size)
+		}
+	}
+	return bytes
+}
+
+func richness(process *model.Process, hasMaps bool) (bits int) {
+	dividesMalloc, hasOthers := false, false
+	for i := range process.Nodes {
+		path := process.Nodes[i].Path
+		dividesMalloc = dividesMalloc || model.Under(path, LivePath)
+		hasOthers = hasOthers || !model.Under(path, model.CategoryMalloc) && !model.Under(path, model.TracingRoot)
+	}
+	for _, has := range []bool{hasOthers, hasMaps, dividesMalloc} {
+		if bits <<= 1; has {
+			bits++
+		}
+	}
+	return bits
+}
+
+// heapHistory is one profiled heap over time.
+type heapHistory struct {
+	total    series
+	interval int64
+	// stacks is by the names of the frames, since each segment of a file has stacks of its own.
+	stacks map[string]*series
+}
+
+func (h *history) addProfile(time float64, profile *model.Profile) {
+	heap := h.heaps[profile.Heap]
+	if heap == nil {
+		heap = &heapHistory{stacks: map[string]*series{}}
+		h.heaps[profile.Heap] = heap
+	}
+	heap.interval = max(heap.interval, profile.Interval)
+	live := map[*model.Stack]int64{}
+	var total int64
+	for i := range profile.Samples {
+		if bytes := profile.Samples[i].LiveBytes(); bytes > 0 {
+			live[profile.Samples[i].Stack] += bytes
+			total += bytes
+		}
+	}
+	heap.total.add(time, total)
+	for stack, bytes := range live {
+		if bytes < leastFollowed {
+			continue
+		}
+		key := strings.Join(stack.Names(), "\x00")
+		if heap.stacks[key] == nil {
+			heap.stacks[key] = &series{}
+		}
+		heap.stacks[key].add(time, bytes)
+	}
+	// A stack that has shrunk out of sight must not seem to have kept its bytes.
+	for _, stack := range heap.stacks {
+		stack.add(time, 0)
+	}
+}
+
+// leastRise is what sampling alone is most unlikely to add to a series of the heap.
+func (h *heapHistory) leastRise(s *series) float64 {
+	const deviations = 4
+	return max(leastLeakBytes, deviations*math.Sqrt(float64(h.interval)*s.points[len(s.points)-1].Value))
+}

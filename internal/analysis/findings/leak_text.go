@@ -1,0 +1,129 @@
+package findings
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/analysis/ledger"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+// The wording changes at highConfidence. No test of a shape earns more than fullConfidence.
+const highConfidence, fullConfidence = 0.995, 0.999
+
+func duration(seconds float64) time.Duration {
+	return time.Duration(min(seconds*float64(time.Second), math.MaxInt64/2))
+}
+
+func (s *suspect) dumpAt(time float64) int {
+	return s.seen[sort.Search(len(s.seen)-1, func(i int) bool { return s.seen[i].time >= time })].dump
+}
+
+func (search *leakSearch) describe(s *suspect, all []*suspect) Finding {
+	evidence := &Growth{
+		FromDump: s.dumpAt(s.From), ToDump: s.dumpAt(s.To), Rate: s.Rate, Confidence: min(s.Confidence, fullConfidence),
+		Path: s.row.path(), Heap: s.heap, Frames: s.stack.names,
+	}
+	confidence := "moderate"
+	if s.Confidence >= highConfidence {
+		confidence = "high"
+	}
+	from := units.Time(duration(s.From))
+	if evidence.FromDump == 0 {
+		from = "the start"
+	}
+	text := fmt.Sprintf("%s grows steadily by %s%s (%s from %s to %s, %s confidence)", s.proc.Label(), describeRate(s.Rate, s.To-s.From),
+		s.describePlace(), units.Change(int64(s.Rise())), from, units.Time(duration(s.To)), confidence)
+
+	if cgroup := search.cgroups[evidence.ToDump]; cgroup != nil && cgroup.Limit.IsKnown() && cgroup.Usage.IsKnown() {
+		var rate float64
+		for _, other := range all {
+			if other == s || other.From < s.To && (other.proc.Exit == nil || other.proc.Exit.Time > duration(s.To)) {
+				rate += other.Rate
+			}
+		}
+		// The kernel drops the page cache before it kills.
+		room := cgroup.Limit.OrZero() - cgroup.Usage.OrZero() + cgroup.Cache.OrZero()
+		evidence.TimeLeft = max(time.Millisecond, duration(float64(room)/rate))
+		pace := "at that rate"
+		if rate > s.Rate {
+			pace = "with the other leaks"
+		}
+		text += fmt.Sprintf("; %s its cgroup reaches its limit of %s in %s", pace, units.Bytes(cgroup.Limit.OrZero()), roughTime(evidence.TimeLeft))
+	}
+	return Finding{
+		Kind: Leak, Proc: s.proc.ID, Time: duration(s.To), Dump: model.Known(int64(evidence.ToDump)),
+		Bytes: model.Known(int64(s.Rise())), Text: text + s.advice(), Growth: evidence,
+	}
+}
+
+// describeRate uses the longest unit of time that was about spanned.
+func describeRate(perSecond, span float64) string {
+	switch {
+	case span < 30:
+		return units.Bytes(int64(perSecond)) + " a second"
+	case span < 1800:
+		return units.Bytes(int64(perSecond*60)) + " a minute"
+	}
+	return units.Bytes(int64(perSecond*3600)) + " an hour"
+}
+
+// roughTime claims no more precision than a forecast has.
+func roughTime(d time.Duration) string {
+	const day = 24 * time.Hour
+	for _, unit := range []struct {
+		length time.Duration
+		name   string
+	}{{365 * day, "year"}, {day, "day"}, {time.Hour, "hour"}, {time.Minute, "minute"}, {time.Second, "second"}} {
+		if d >= 2*unit.length {
+			return "about " + units.Plural(int(d.Round(unit.length)/unit.length), unit.name)
+		}
+	}
+	return "a second or two"
+}
+
+func (s *suspect) describePlace() string {
+	var parts []string
+	var rate float64
+	if path := strings.TrimSuffix(s.row.path(), "/"+ledger.Unattributed); path == model.CategoryAnonymous {
+		parts, rate = append(parts, "in anonymous memory"), s.row.rate
+	} else if path != "" {
+		parts, rate = append(parts, "in "+path), s.row.rate
+	}
+	if len(s.stack.names) > 0 {
+		parts, rate = append(parts, "allocated by "+describeStack(s.stack.names)), s.stack.rate
+	}
+	switch place := strings.Join(parts, ", "); {
+	case place == "":
+		return ""
+	case rate < 0.9*s.Rate:
+		return ", mostly " + place
+	default:
+		return " " + place
+	}
+}
+
+// describeStack names the innermost few frames.
+func describeStack(frames []string) string {
+	const shown = 3
+	names := slices.Clone(frames[max(0, len(frames)-shown):])
+	slices.Reverse(names)
+	return strings.Join(names, " ← ")
+}
+
+// advice says how to get closer to the cause, unless a stack or a provider has named it.
+func (s *suspect) advice() string {
+	root, _, _ := strings.Cut(s.row.path(), "/")
+	switch {
+	case len(s.stack.names) > 0 || len(s.heaps) > 0:
+		return ""
+	case root == "" || root == model.CategoryAnonymous || root == model.CategoryMalloc:
+		return "; record with --heap to see the call stacks"
+	}
+	return ""
+}

@@ -1,0 +1,86 @@
+package growth
+
+import "math"
+
+// onset follows a steady floor back from its window, for as long as it keeps to its line.
+func onset(series []Point, steady Verdict) float64 {
+	stretch := (steady.To - steady.From) / leastFloorPoints
+	aboveLine := func(p Point) float64 { return p.Value - steady.Rate*p.Time }
+	first := indexAt(series, steady.From)
+	line, slack := math.Inf(1), steady.Rate*stretch/4
+	for _, p := range series[first:indexAt(series, steady.From+stretch)] {
+		line = min(line, aboveLine(p))
+	}
+	for i := first - 1; i >= 0 && series[first].Time-series[i].Time <= stretch && aboveLine(series[i]) >= line-slack; i-- {
+		if aboveLine(series[i]) <= line+slack {
+			first = i
+		}
+	}
+	return series[first].Time
+}
+
+// hasStopped notices a climb that ended shortly before the series did, which the
+// last stretch of a floor would hide. The final pause must be a good part of the
+// whole time, and much longer than any before it.
+func hasStopped(series []Point, rate, wholeTime float64) bool {
+	const leastPause = 0.1
+	gain := rate * length(series) / 50
+	mark, longest := series[0], 0.0
+	for _, p := range series {
+		if p.Value >= mark.Value+gain {
+			mark, longest = p, max(longest, p.Time-mark.Time)
+		}
+	}
+	pause := series[len(series)-1].Time - mark.Time
+	return pause > leastPause*wholeTime && pause > 2.5*longest
+}
+
+// tooth is a climb and the fall that ends it.
+type tooth struct{ start, peak, trough Point }
+
+func largestFall(series []Point) (fall float64) {
+	peak := series[0].Value
+	for _, p := range series {
+		if p.Value > peak {
+			peak = p.Value
+		} else if peak-p.Value > fall {
+			fall = peak - p.Value
+		}
+	}
+	return fall
+}
+
+// teeth returns the climbs that end in a fall of more than height.
+func teeth(series []Point, height float64) []tooth {
+	var all []tooth
+	current, falling := tooth{series[0], series[0], series[0]}, false
+	for _, p := range series {
+		switch {
+		case falling && p.Value < current.trough.Value:
+			current.trough = p
+		case falling && p.Value > current.trough.Value+height/2:
+			all = append(all, current)
+			current, falling = tooth{start: current.trough, peak: p}, false
+		case falling:
+		case p.Value > current.peak.Value:
+			current.peak = p
+		case p.Value < current.peak.Value-height:
+			current.trough, falling = p, true
+		}
+	}
+	if falling {
+		all = append(all, current)
+	}
+	return all
+}
+
+// isLastTooth reports whether a climb repeats an earlier one that was given back. A
+// spike at start-up is too brief to count as one.
+func isLastTooth(series []Point, climb Verdict) bool {
+	all := teeth(series, climb.Rise()/3)
+	if len(all) == 0 {
+		return false
+	}
+	last, span := all[len(all)-1], climb.To-climb.From
+	return last.peak.Time < climb.From+span/4 && last.peak.Time-last.start.Time > span/5
+}

@@ -1,0 +1,185 @@
+// Package growth tells steady growth from the shapes that only resemble it:
+// warm-up, a cache that fills, a collector's sawtooth and a single step.
+//
+// It judges the floor of a series, the lowest value of each stretch of time,
+// because memory that comes back does not raise the floor. Nothing depends on the
+// unit of time, so a hundred points in a second weigh as much as in a day.
+package growth
+
+import "slices"
+
+// Point is one measurement. A series is in time order.
+type Point struct{ Time, Value float64 }
+
+// Shape is what a series does.
+type Shape int
+
+// The shapes. Only Steady is a leak.
+const (
+	TooShort Shape = iota
+	Flat           // no rise that stands out from the noise
+	Sawtooth       // what it gains, it gives back
+	Uneven         // it rose in a step or two, or by fits
+	Levelled       // it rose, and then slowed or stopped
+	Steady
+)
+
+func (s Shape) String() string {
+	return [...]string{"too short", "flat", "sawtooth", "uneven", "levelled", "steady"}[s]
+}
+
+// Verdict describes a series. The figures are set for Steady only.
+type Verdict struct {
+	Shape Shape
+	// From and To are the times between which it grew, at Rate per unit of time.
+	From, To, Rate float64
+	// Confidence is one less the chance that a floor which wanders at random would
+	// rise so evenly.
+	Confidence float64
+}
+
+// Rise returns the growth between From and To.
+func (v Verdict) Rise() float64 { return v.Rate * (v.To - v.From) }
+
+// MinPoints is the length of the shortest series that is judged.
+const MinPoints = 40
+
+const (
+	// LeastConfidence is the least that a Steady series has.
+	LeastConfidence = 0.98
+	// noiseMargin times the usual change between two points is the least rise. Dumps
+	// that drift against a collector's rhythm can fake a rise of one such change.
+	noiseMargin = 2
+	// leastWindowPoints leaves each stretch of the coarsest floor a few points.
+	leastWindowPoints = 25
+)
+
+// window is the end of a series, from some part of its time on. What lies before
+// is warm-up, or the time before a leak began.
+type window struct {
+	skipped float64
+	// keptPace is the part of its early rate that the floor must keep late. A shorter
+	// window shows less of a curve's bend, so it allows less.
+	keptPace float64
+	// looks multiplies the chance of a coincidence, for having tried several floors
+	// and windows.
+	looks float64
+}
+
+var windows = []window{{0.2, 0.6, 3}, {0.5, 0.78, 20}, {0.67, 0.88, 50}}
+
+// stretchCounts are the ways to cut a window. A stretch must hold a whole tooth of
+// a sawtooth, or a whole stair, and their length is not known.
+var stretchCounts = []int{13, 9, 7, 5}
+
+// Judge returns the shape of a series. A rise below least does not count.
+func Judge(series []Point, least float64) Verdict {
+	if len(series) < MinPoints || series[len(series)-1].Time <= series[0].Time {
+		return Verdict{Shape: TooShort}
+	}
+	shape := Flat
+	if lowest, highest := extremes(series); highest-lowest < least {
+		return Verdict{Shape: shape}
+	}
+	start, end := series[0].Time, series[len(series)-1].Time
+	var steady Verdict
+	for _, w := range windows {
+		first := indexAt(series, start+w.skipped*(end-start))
+		if len(series)-first < leastWindowPoints {
+			break
+		}
+		verdict := w.judge(series, first, least)
+		// A later window is preferred only for a leak that began late, or sped up.
+		if verdict.Shape == Steady && verdict.Rate > 1.1*steady.Rate {
+			steady = verdict
+		}
+		shape = max(shape, verdict.Shape)
+	}
+	switch shape {
+	case Steady:
+		steady.From = onset(series, steady)
+		return steady
+	case Flat:
+		shape = shapeOfRest(series, least)
+	}
+	return Verdict{Shape: shape}
+}
+
+// judge returns the surest verdict of any floor of series[first:].
+func (w window) judge(series []Point, first int, least float64) Verdict {
+	inside := series[first:]
+	best := Verdict{Shape: Flat}
+	if lowest, _ := extremes(inside); inside[len(inside)-1].Value-lowest < least {
+		return best
+	}
+	least = max(least, noiseMargin*usualChange(inside))
+	for _, floor := range floors(inside) {
+		verdict := w.judgeFloor(floor, least)
+		verdict.From, verdict.To = inside[0].Time, inside[len(inside)-1].Time
+		if verdict.Shape > best.Shape || verdict.Shape == Steady && verdict.Confidence > best.Confidence {
+			best = verdict
+		}
+	}
+	switch {
+	case best.Shape != Steady:
+	case hasStopped(inside, best.Rate, series[len(series)-1].Time-series[0].Time):
+		best.Shape = Levelled
+	case isLastTooth(series, best):
+		best.Shape = Sawtooth
+	}
+	return best
+}
+
+func (w window) judgeFloor(floor []Point, least float64) Verdict {
+	if rise(floor) < least {
+		return Verdict{Shape: Flat}
+	}
+	floor = withoutLargestStep(floor)
+	rate := rise(floor) / length(floor)
+	early, middle, late := rateOfThird(floor, 0), rateOfThird(floor, 1), rateOfThird(floor, 2)
+	verdict := Verdict{Shape: Steady, Rate: rate, Confidence: 1 - w.looks*chanceOfSuchARise(floor)}
+	switch {
+	case rise(floor) < least || min(early, middle) < rate/4 || isMostlyTwoRises(floor):
+		verdict.Shape = Uneven
+	case late < w.keptPace*early || late < w.keptPace*middle:
+		verdict.Shape = Levelled
+	case verdict.Confidence < LeastConfidence:
+		verdict.Shape = Uneven
+	}
+	return verdict
+}
+
+// shapeOfRest names a series whose floor does not rise after the warm-up.
+func shapeOfRest(series []Point, least float64) Shape {
+	lowest, highest := extremes(series[len(series)/2:])
+	switch {
+	case lowest-series[0].Value >= max(least, highest-lowest):
+		return Levelled
+	case highest-lowest >= max(least, 2*noiseMargin*usualChange(series)) && len(teeth(series, (highest-lowest)/2)) > 1:
+		return Sawtooth
+	}
+	return Flat
+}
+
+// Slope returns the median of the slopes between all pairs of points, which a few
+// stray points cannot move. It is meant for short series.
+func Slope(series []Point) float64 {
+	var slopes []float64
+	for i, a := range series {
+		for _, b := range series[i+1:] {
+			if b.Time > a.Time {
+				slopes = append(slopes, (b.Value-a.Value)/(b.Time-a.Time))
+			}
+		}
+	}
+	return median(slopes)
+}
+
+// median sorts values.
+func median(values []float64) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
