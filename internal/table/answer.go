@@ -28,7 +28,7 @@ type Answer struct {
 	Heaps          []Heap
 	// DarkMatter is nil unless providers named their blocks.
 	DarkMatter *DarkMatter
-	Findings   []findings.Finding
+	findings.Review
 	// Context puts the footprint beside other figures.
 	Context []string
 	// Warnings say what is missing or uncertain.
@@ -38,10 +38,11 @@ type Answer struct {
 // Answer gathers the default report.
 func (q Query) Answer() (*Answer, error) {
 	a := &Answer{Query: q, Summary: Summarize(q.Recording)}
-	var err error
-	if a.Findings, err = findings.Find(q.Recording); err != nil {
+	review, err := findings.Examine(q.Recording)
+	if err != nil {
 		return nil, err
 	}
+	a.Review = *review
 	if a.Heaps, err = q.Heaps(Measures[0]); err != nil {
 		return nil, err
 	}

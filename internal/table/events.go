@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"sort"
 
@@ -85,17 +86,47 @@ func findingsTable(q Query) *Table {
 		about
 		findings.Finding
 	}
-	t := New("findings", processFields(
+	ofLeak := func(name string, kind Kind, value func(*findings.Growth) any) Field[row] {
+		return Extra(name, kind, func(r row) any {
+			if r.Growth == nil {
+				return nil
+			}
+			return value(r.Growth)
+		})
+	}
+	var t *Table
+	t = New("findings", processFields(
 		Of("kind", Text, func(r row) any { return r.Kind }),
 		Extra("time", Seconds, func(r row) any { return seconds(r.Time) }),
 		Of("bytes", Bytes, func(r row) any { return Amount(r.Bytes) }),
 		Of("text", Text, func(r row) any { return r.Text }),
+		ofLeak("from_dump", ID, func(g *findings.Growth) any { return int64(g.FromDump) }),
+		ofLeak("bytes_per_second", Nested, func(g *findings.Growth) any { return math.Round(g.Rate*1000) / 1000 }),
+		ofLeak("confidence", Nested, func(g *findings.Growth) any { return math.Round(g.Confidence*1000) / 1000 }),
+		ofLeak("path", Text, func(g *findings.Growth) any { return Optional(g.Path) }),
+		ofLeak("heap", Text, func(g *findings.Growth) any { return Optional(g.Heap) }),
+		ofLeak("frames", Nested, func(g *findings.Growth) any {
+			if g.Frames == nil {
+				return nil
+			}
+			return g.Frames
+		}),
+		ofLeak("time_left", Seconds, func(g *findings.Growth) any {
+			if g.TimeLeft == 0 {
+				return nil
+			}
+			return seconds(g.TimeLeft)
+		}),
 	), func(yield func(row, error) bool) {
-		found, err := findings.Find(q.Recording)
+		review, err := findings.Examine(q.Recording)
 		if err != nil {
 			yield(row{}, err)
+			return
 		}
-		for _, finding := range found {
+		if review.Leaks.TooShort != "" {
+			t.Hint += "; " + review.Leaks.TooShort
+		}
+		for _, finding := range review.Findings {
 			if proc := q.procIfAny(finding.Proc); q.wants(proc) && !yield(row{about{finding.Dump, proc}, finding}, nil) {
 				return
 			}

@@ -160,8 +160,12 @@ func describeMethod(a *table.Answer) string {
 	if a.End == nil || a.End.RecorderCPU == 0 || isSnapshot(a) || a.Book == nil {
 		return ""
 	}
+	dumps := units.Plural(len(a.Dumps), "dump")
+	if a.Leaks.TooShort != "" {
+		dumps += ", too short to judge leaks"
+	}
 	text := fmt.Sprintf("%s; polls at most %s apart. memcensus took %s of CPU and %s",
-		units.Plural(len(a.Dumps), "dump"), units.Time(max(a.End.LongestGap, a.Info.PollInterval)),
+		dumps, units.Time(max(a.End.LongestGap, a.Info.PollInterval)),
 		units.Time(a.End.RecorderCPU), units.Bytes(a.End.RecorderPeakRSS.OrZero()))
 	if observer := a.Book.Census.Observer; observer > 0 {
 		text += ", and " + units.Bytes(observer) + " inside the target that is not counted"
