@@ -48,10 +48,12 @@ type Mapping struct {
 	Pinned bool
 	// NoReserve marks a mapping made with MAP_NORESERVE.
 	NoReserve bool
-	File      FileID
-	Path      string // as the kernel prints it, with any " (deleted)"
-	BuildID   string
-	Category  string
+	// DontFork marks a mapping that a fork leaves out.
+	DontFork bool
+	File     FileID
+	Path     string // as the kernel prints it, with any " (deleted)"
+	BuildID  string
+	Category string
 
 	RSS, PSS                      int64
 	PrivateClean, PrivateDirty    int64

@@ -121,7 +121,7 @@ func holdingColumns(c *cursor, h *model.Holding) {
 func mappingColumns(c *cursor, m *model.Mapping) {
 	numbers(c, &m.Start, &m.Size, &m.Offset, &m.File.Device, &m.File.Inode)
 	numbers(c, &m.Perms)
-	c.flags(&m.Pinned, &m.NoReserve)
+	c.flags(&m.Pinned, &m.NoReserve, &m.DontFork)
 	texts(c, &m.Path, &m.BuildID, &m.Category)
 	numbers(c, &m.RSS, &m.PSS, &m.PrivateClean, &m.PrivateDirty, &m.SharedClean, &m.SharedDirty,
 		&m.Anonymous, &m.LazyFree, &m.Swap, &m.PrivateHugetlb, &m.SharedHugetlb)

@@ -144,6 +144,7 @@ func setField(m *model.Mapping, line []byte) {
 		// Not "Locked": that is proportional, and some kernels copy Pss into it.
 		m.Pinned = bytes.Contains(value, []byte(" lo"))
 		m.NoReserve = bytes.Contains(value, []byte(" nr"))
+		m.DontFork = bytes.Contains(value, []byte(" dc"))
 	}
 	if field != nil {
 		*field = parseKiB(value).OrZero()

@@ -10,40 +10,40 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
-// Ports returns the loopback TCP ports on which the process pid itself listens. A
-// number on its command line proves nothing: another program may have taken that
-// port first.
+// Ports returns the loopback TCP ports on which the process pid itself listens, in
+// the order of their descriptors. A number on its command line proves nothing:
+// another program may have taken that port first.
 func Ports(pid int) ([]Port, error) {
 	dir := "/proc/" + strconv.Itoa(pid)
 	descriptors, err := os.ReadDir(dir + "/fd")
 	if err != nil {
 		return nil, err
 	}
-	held := map[string]bool{}
+	held := map[string]int{} // descriptors by inode
 	for _, descriptor := range descriptors {
 		link, _ := os.Readlink(dir + "/fd/" + descriptor.Name())
 		if inode, ok := strings.CutPrefix(link, "socket:["); ok {
-			held[strings.TrimSuffix(inode, "]")] = true
+			held[strings.TrimSuffix(inode, "]")], _ = strconv.Atoi(descriptor.Name())
 		}
 	}
 	var ports []Port
 	for _, table := range []string{"/net/tcp", "/net/tcp6"} {
-		for _, address := range listening(dir+table, held) {
-			ports = append(ports, Port{address, func(ctx context.Context) (net.Conn, error) { return dialBeside(ctx, dir, address) }})
-		}
+		ports = append(ports, listening(dir, table, held)...)
 	}
+	slices.SortFunc(ports, func(a, b Port) int { return a.descriptor - b.descriptor })
 	return ports, nil
 }
 
 // listening reads a table of sockets. A kernel without IPv6 has none for that.
-func listening(table string, inodes map[string]bool) (addresses []netip.AddrPort) {
-	file, err := os.Open(table)
+func listening(dir, table string, held map[string]int) (ports []Port) {
+	file, err := os.Open(dir + table)
 	if err != nil {
 		return nil
 	}
@@ -51,14 +51,15 @@ func listening(table string, inodes map[string]bool) (addresses []netip.AddrPort
 	const localField, stateField, inodeField, listenState = 1, 3, 9, "0A"
 	for lines := bufio.NewScanner(file); lines.Scan(); {
 		fields := strings.Fields(lines.Text())
-		if len(fields) <= inodeField || fields[stateField] != listenState || !inodes[fields[inodeField]] {
+		if len(fields) <= inodeField || fields[stateField] != listenState {
 			continue
 		}
-		if address, ok := parseLoopback(fields[localField]); ok {
-			addresses = append(addresses, address)
+		descriptor, isHeld := held[fields[inodeField]]
+		if address, ok := parseLoopback(fields[localField]); ok && isHeld {
+			ports = append(ports, Port{address, descriptor, func(ctx context.Context) (net.Conn, error) { return dialBeside(ctx, dir, address) }})
 		}
 	}
-	return addresses
+	return ports
 }
 
 // parseLoopback reads an address such as "0100007F:2406", if loopback reaches it.

@@ -18,7 +18,8 @@ const maxListing = 4 << 20
 
 // Port is a debugging port. Whatever it answers, no other address is contacted.
 type Port struct {
-	Address netip.AddrPort
+	Address    netip.AddrPort
+	descriptor int
 	// dial reaches Address as the process that listens there sees it.
 	dial func(ctx context.Context) (net.Conn, error)
 }

@@ -7,22 +7,17 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcensus/memcensus/internal/source/install"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 )
 
-const (
-	socketSuffix = ".socket"
-	// maxCallers bounds the connections that have not yet said hello.
-	maxCallers = 256
-	// staleAfter is the age from which a socket that refuses is not just about to listen.
-	staleAfter = time.Minute
-)
+// maxCallers bounds the connections that have not yet said hello.
+const maxCallers = 256
 
 // door is the socket at which programs hand in their arenas. Anyone may connect,
 // since a target may change its user; only the token, which is in the target's
@@ -57,9 +52,8 @@ func randomHex(length int) string {
 }
 
 func openDoor(directory string, arenaBytes int) (*door, error) {
-	removeStaleSockets(directory)
 	d := &door{
-		path: filepath.Join(directory, randomHex(16)+socketSuffix), token: randomHex(wire.TokenBytes),
+		path: install.SocketPath(directory), token: randomHex(wire.TokenBytes),
 		arenaBytes: arenaBytes, listener: -1, message: make([]byte, wire.MaxHelloBytes),
 	}
 	if err := d.listen(); err != nil {
@@ -89,22 +83,6 @@ func (d *door) listen() (err error) {
 		return err
 	}
 	return errors.Join(unix.Listen(d.listener, 1<<16), os.Chmod(d.path, 0o666), d.watch(d.listener, 0))
-}
-
-// removeStaleSockets clears up after recorders that were killed.
-func removeStaleSockets(directory string) {
-	paths, _ := filepath.Glob(filepath.Join(directory, "*"+socketSuffix))
-	for _, path := range paths {
-		if info, err := os.Lstat(path); err != nil || time.Since(info.ModTime()) < staleAfter {
-			continue
-		}
-		if probe, err := newSocket(); err == nil {
-			if errors.Is(unix.Connect(probe, &unix.SockaddrUnix{Name: path}), unix.ECONNREFUSED) {
-				os.Remove(path)
-			}
-			unix.Close(probe)
-		}
-	}
 }
 
 // watch adds a descriptor to the set. pid is 0 for a socket.
