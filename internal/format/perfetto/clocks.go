@@ -1,0 +1,75 @@
+package perfetto
+
+import "cmp"
+
+// clocks holds what to add to a time on each of the system's clocks to get the time
+// since boot. The first word on a clock holds, so that equal times stay equal.
+type clocks map[uint64]int64
+
+func (c clocks) toBoot(clock uint64, at int64) int64 {
+	if _, known := c[clock]; !known && clock < firstSequenceClock {
+		c[clock] = 0
+	}
+	return at + c[clock]
+}
+
+// localClock is a clock that a sequence defines, to write short timestamps.
+type localClock struct {
+	incremental bool
+	unit        int64
+	// It read base at the time origin since boot, and read last for the latest packet.
+	base, last, origin int64
+}
+
+func (r *reader) noteClocks(snapshot message, seq *sequence) {
+	system, local := map[uint64]int64{}, map[uint64]*localClock{}
+	var reference uint64
+	for snapshot.next() {
+		if snapshot.field != snapshotClocks {
+			continue
+		}
+		clock := snapshot.inner()
+		id, at := clock.number(clockID), int64(clock.number(clockTime))
+		if id >= firstSequenceClock {
+			local[id%(2*firstSequenceClock)] = &localClock{
+				incremental: clock.number(clockIncremental) != 0, unit: max(1, int64(clock.number(clockUnit))), base: at, last: at,
+			}
+		} else if system[id] = at; reference == 0 || id == clockBoot {
+			reference = id
+		}
+	}
+	if reference == 0 {
+		return
+	}
+	now := r.clocks.toBoot(reference, system[reference])
+	for id, at := range system {
+		if _, known := r.clocks[id]; !known {
+			r.clocks[id] = now - at
+		}
+	}
+	for id, clock := range local {
+		clock.origin = now
+		define(&seq.clocks, id, clock)
+	}
+	if len(local) == 0 {
+		r.index.See(now)
+	}
+	if wall, known := system[clockRealtime]; known {
+		r.index.SetWallClock(now, wall)
+	}
+}
+
+// timeOf returns a packet's time since boot. It must see every packet of a sequence once.
+func (r *reader) timeOf(h *header, seq *sequence) int64 {
+	id := cmp.Or(h.clock, seq.defaultClock, clockBoot)
+	clock := seq.clocks[id]
+	switch {
+	case clock == nil:
+		return r.clocks.toBoot(id, int64(h.time))
+	case clock.incremental:
+		clock.last += int64(h.time)
+	default:
+		clock.last = int64(h.time)
+	}
+	return clock.origin + (clock.last-clock.base)*clock.unit
+}

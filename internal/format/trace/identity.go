@@ -1,0 +1,63 @@
+package trace
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// Identity is what a trace says about a pid. What it says last holds.
+type Identity struct {
+	Name, Type string
+	PPID       int
+	Args       []string
+	Labels     []string
+}
+
+// Process returns the identity of a pid, for the caller to fill in.
+func (x *Index[P]) Process(pid int) *Identity {
+	if x.identities[pid] == nil {
+		x.identities[pid] = &Identity{}
+	}
+	return x.identities[pid]
+}
+
+// typesByName maps the start of the name that Chromium gives a process to its type.
+var typesByName = []struct{ prefix, kind string }{
+	{"Browser", "browser"},
+	{"Renderer", "renderer"},
+	{"Extension Renderer", "renderer"},
+	{"WebUI Top Renderer", "renderer"},
+	{"GPU Process", "gpu"},
+	{"Service: network.", "network"},
+	{"Service: storage.", "storage"},
+	{"Service: tracing.", "tracing"},
+	{"Service: ", "utility"},
+	{"Utility", "utility"},
+}
+
+func (i *Identity) proc(id model.ProcID, pid int, start time.Duration) *model.Proc {
+	proc := &model.Proc{ID: id, Image: model.Image{PID: pid}, PPID: i.PPID, Name: i.Name, Type: i.Type, Args: i.Args, Start: start}
+	if proc.Name == "" && len(i.Args) > 0 {
+		program, _, _ := strings.Cut(i.Args[0], " ")
+		proc.Name = program[strings.LastIndexByte(program, '/')+1:]
+	}
+	for _, known := range typesByName {
+		if proc.Type == "" && strings.HasPrefix(proc.Name, known.prefix) {
+			proc.Type = known.kind
+		}
+	}
+	proc.Root = proc.Type == "browser"
+
+	// A page's title says more than the sites of its frames.
+	isFrame := func(label string) bool { return strings.HasPrefix(label, "Subframe: ") }
+	proc.Labels = slices.DeleteFunc(slices.Clone(i.Labels), func(label string) bool { return label == "" || isFrame(label) })
+	for _, label := range i.Labels {
+		if isFrame(label) && !slices.Contains(proc.Labels, label) {
+			proc.Labels = append(proc.Labels, label)
+		}
+	}
+	return proc
+}

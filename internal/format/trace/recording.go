@@ -1,0 +1,128 @@
+package trace
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// loader decodes the dumps of a finished index.
+type loader[P any] struct {
+	*Index[P]
+	groups []*Group[P]
+	procs  map[int]*model.Proc // by pid
+	figure figure
+}
+
+// Recording ends the pass over the file. Its Load may be called concurrently if Decode may.
+func (x *Index[P]) Recording() (*model.Recording, error) {
+	l := &loader[P]{Index: x, groups: x.groups()}
+	switch {
+	case len(l.groups) > 0:
+	case len(x.Warnings) > 0:
+		return nil, fmt.Errorf("the trace is cut or damaged before its first whole memory dump; copy it again. If it is whole, %w", ErrNoDumps)
+	default:
+		return nil, ErrNoDumps
+	}
+	for _, group := range l.groups {
+		x.See(group.time)
+	}
+
+	recording := &model.Recording{Info: x.Info, Procs: map[model.ProcID]*model.Proc{}, End: &model.End{Time: x.since(x.end)}, Load: l.load}
+	// One figure serves the whole file, or its timeline would jump between them.
+	for _, l.figure = range figures {
+		var err error
+		if recording.Dumps, err = l.summarize(); err != nil {
+			return nil, err
+		} else if recording.Dumps != nil {
+			break
+		}
+	}
+	if slices.ContainsFunc(recording.Dumps, func(t model.Totals) bool { return t.Estimated }) {
+		recording.Info.StandIn = l.figure.name
+	}
+	if epoch, known := x.epoch.Get(); known {
+		recording.Info.Start = time.Unix(0, epoch+x.zero)
+	}
+	for _, proc := range l.procs {
+		recording.Procs[proc.ID] = proc
+	}
+	recording.Events, recording.Warnings = l.finishEvents(), x.Warnings
+	return recording, nil
+}
+
+func (x *Index[P]) since(at int64) time.Duration { return time.Duration(max(0, at-x.zero)) }
+
+// summarize returns nil if a process lacks the loader's figure and has another.
+func (l *loader[P]) summarize() ([]model.Totals, error) {
+	l.procs = map[int]*model.Proc{}
+	var all []model.Totals
+	for _, group := range l.groups {
+		dump, err := l.decode(group, true)
+		if err != nil {
+			return nil, err
+		}
+		for _, pid := range slices.Sorted(maps.Keys(dump.processes)) {
+			if process := dump.processes[pid]; !l.figure.of(process).IsKnown() && nearest(process).IsKnown() {
+				return nil, nil
+			}
+			if l.procs[pid] == nil {
+				l.procs[pid] = l.Process(pid).proc(model.ProcID(len(l.procs)+1), pid, l.since(group.time))
+			}
+		}
+		if err := l.Check(); err != nil {
+			return nil, err
+		}
+		all = append(all, footprint.Summarize(l.finish(group, dump)))
+	}
+	return all, nil
+}
+
+func (l *loader[P]) load(n int) (*model.Dump, error) {
+	if n < 0 || n >= len(l.groups) {
+		return nil, fmt.Errorf("there is no dump %d: the trace has %d", n, len(l.groups))
+	}
+	dump, err := l.decode(l.groups[n], false)
+	if err != nil {
+		return nil, err
+	}
+	return l.finish(l.groups[n], dump), nil
+}
+
+func (l *loader[P]) decode(group *Group[P], outline bool) (*Dump, error) {
+	dump := newDump(outline)
+	for _, part := range group.Parts {
+		if err := l.Decode(part, dump); err != nil {
+			return nil, err
+		}
+	}
+	return dump, nil
+}
+
+func (l *loader[P]) finish(group *Group[P], from *Dump) *model.Dump {
+	dump := &model.Dump{
+		Time: l.since(group.time), Trigger: from.Trigger, Detail: from.Detail, Settled: true,
+		Partial: group.onlyProfiles && len(l.dumps) > 0,
+	}
+	var anyGraph, anyFigure bool
+	for _, process := range from.processes {
+		anyGraph, anyFigure = anyGraph || process.Answered, anyFigure || nearest(process).IsKnown()
+	}
+	for pid, process := range from.processes {
+		if proc := l.procs[pid]; proc != nil {
+			process.Proc = proc.ID
+			process.complete(l.figure, anyGraph, anyFigure)
+			dump.Processes = append(dump.Processes, process.Process)
+		}
+	}
+	slices.SortFunc(dump.Processes, func(a, b model.Process) int { return cmp.Compare(a.Proc, b.Proc) })
+	if l.figure.addShared != nil {
+		l.figure.addShared(dump)
+	}
+	return dump
+}
