@@ -11,6 +11,7 @@ import (
 	"github.com/memcensus/memcensus/internal/format/aboutmemory"
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/format/dmd"
+	"github.com/memcensus/memcensus/internal/format/perfetto"
 	"github.com/memcensus/memcensus/internal/format/pprof"
 	"github.com/memcensus/memcensus/internal/model"
 )
@@ -22,6 +23,7 @@ var readers = []struct {
 	read  func(*Input) (*model.Recording, error)
 }{
 	{"memcensus recordings", census.Sniff, randomAccess(census.Read)},
+	{"Perfetto traces", perfetto.Sniff, randomAccess(perfetto.Read)},
 	{"pprof heap profiles", pprof.Sniff, streaming(pprof.Read)},
 	{"Firefox's DMD files", dmd.Sniff, streaming(dmd.Read)},
 	// Last, because it searches any JSON object for a report.

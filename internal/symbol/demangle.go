@@ -20,9 +20,9 @@ var (
 	inherentType  = regexp.MustCompile(`^<([\w:]+)>::`)
 )
 
-// readableName turns a symbol into a short name: qualified, but without
+// ReadableName turns a symbol into a short name: qualified, but without
 // parameters, template arguments or hashes.
-func readableName(symbol string) (name string) {
+func ReadableName(symbol string) (name string) {
 	name = symbol
 	if strings.Contains(name, ".") {
 		name = cloneSuffix.ReplaceAllString(name, "")

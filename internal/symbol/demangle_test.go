@@ -19,7 +19,7 @@ func TestReadableName(t *testing.T) {
 		"_Zbroken":                                 "_Zbroken",
 		"bad\xffbyte":                              "bad\uFFFDbyte",
 	} {
-		if got := readableName(symbol); got != want {
+		if got := ReadableName(symbol); got != want {
 			t.Errorf("%q reads %q, want %q", symbol, got, want)
 		}
 	}
@@ -46,7 +46,7 @@ func TestHostileNamesStayShort(t *testing.T) {
 		"_RNvB_1a",
 		strings.Repeat("x", 16000),
 	} {
-		if name := readableName(symbol); name == "" || len(name) > 1<<maxNameBits {
+		if name := ReadableName(symbol); name == "" || len(name) > 1<<maxNameBits {
 			t.Errorf("%.20s… reads as %d bytes", symbol, len(name))
 		}
 	}

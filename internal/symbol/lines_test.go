@@ -31,7 +31,7 @@ func llvmLines(t *testing.T, path string, addresses []uint64) [][]model.Line {
 	all := make([][]model.Line, len(results))
 	for i, result := range results {
 		for _, s := range slices.Backward(result.Symbol) {
-			all[i] = append(all[i], model.Line{Function: readableName(s.FunctionName), File: s.FileName, Number: s.Line})
+			all[i] = append(all[i], model.Line{Function: ReadableName(s.FunctionName), File: s.FileName, Number: s.Line})
 		}
 	}
 	return all
