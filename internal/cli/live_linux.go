@@ -43,11 +43,12 @@ var clientSource = []func(source.Host) (source.Source, error){
 
 // measureFlags are the flags of every command that measures.
 type measureFlags struct {
-	config  coordinator.Config
-	output  outputFlags
-	privacy privacyFlags
-	browser browserFlags
-	quiet   bool
+	config     coordinator.Config
+	output     outputFlags
+	privacy    privacyFlags
+	unattended unattendedFlags
+	browser    browserFlags
+	quiet      bool
 }
 
 func newMeasureFlags() *measureFlags { return &measureFlags{config: coordinator.DefaultConfig()} }
@@ -63,6 +64,7 @@ func (f *measureFlags) registerSchedule(command *cobra.Command) {
 		usage: "the part of a core that deep reads may take",
 	})
 	command.Flags().BoolVar(&f.config.ResetPeak, "reset-peak", false, "make peak_rss exact; the program's parent then sees a lower peak")
+	f.unattended.register(command, &f.config)
 }
 
 // registerProviders adds the flags that say how providers are asked.
@@ -104,6 +106,9 @@ type fileRecording struct {
 
 // beginFile starts a recording. Without -o, the file is named after subject.
 func (f *measureFlags) beginFile(subject string) (*fileRecording, error) {
+	if err := f.unattended.apply(&f.config, f.output.path); err != nil {
+		return nil, err
+	}
 	recorder, err := f.newRecorder()
 	if err != nil {
 		return nil, err
@@ -113,7 +118,7 @@ func (f *measureFlags) beginFile(subject string) (*fileRecording, error) {
 		return nil, errors.Join(err, recorder.Close())
 	}
 	r := &fileRecording{Recorder: recorder, file: file}
-	if err := recorder.Begin(f.privacy.filter(census.NewWriter(file))); err != nil {
+	if err := recorder.Begin(f.privacy.filter(f.unattended.newWriter(file))); err != nil {
 		r.discard()
 		return nil, err
 	}

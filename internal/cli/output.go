@@ -83,6 +83,25 @@ func (o *outputFile) Write(p []byte) (int, error) {
 	return n, writeError(o.path, err)
 }
 
+// Replace exchanges the whole content in one step, so that the path always names a
+// file that opens.
+func (o *outputFile) Replace(content io.Reader) error {
+	file, err := os.CreateTemp(filepath.Dir(o.path), ".memcensus-")
+	if err != nil {
+		return writeError(o.path, err)
+	}
+	if _, err = io.Copy(file, content); err == nil {
+		err = os.Rename(file.Name(), o.path)
+	}
+	if err != nil {
+		_, _ = file.Close(), os.Remove(file.Name())
+		return writeError(o.path, err)
+	}
+	_ = o.Close()
+	o.File = file
+	return nil
+}
+
 // discard removes a file that holds nothing of use.
 func (o *outputFile) discard() {
 	_ = o.Close()

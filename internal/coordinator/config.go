@@ -8,6 +8,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/kernel"
+	"github.com/memcensus/memcensus/internal/units"
 )
 
 // Config says what a Recorder watches, and how closely.
@@ -25,6 +26,10 @@ type Config struct {
 	// CostShare is the part of one core that deep reads may take over time.
 	CostShare float64
 	ResetPeak bool
+	// DumpAbove is the footprint, or the part of the memory limit, above which a
+	// detailed dump is taken. With HeapDumpDir, the first time gives a heap dump too.
+	DumpAbove   units.Portion
+	HeapDumpDir string
 
 	// Concurrency is how many processes are asked at once.
 	Concurrency     int

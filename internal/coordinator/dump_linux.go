@@ -147,6 +147,7 @@ func (r *Recorder) measure(j job) *draft {
 	}
 	r.recordChanges()
 	r.noteOOMKills(d.dump)
+	r.alarm.noteLimit(d.dump)
 	r.noteFinals()
 
 	if j.heapPeak {

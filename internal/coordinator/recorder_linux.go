@@ -44,6 +44,7 @@ type Recorder struct {
 	sink     model.Sink
 	schedule *schedule
 	timeline timeline
+	alarm    alarm
 	roster   roster
 	finished bool
 	end      model.End
@@ -162,6 +163,7 @@ func (r *Recorder) tick(sinceLook time.Duration) (next pause, err error) {
 	running := r.group.Running() > 0
 	if running {
 		r.startDueDump(estimate)
+		r.checkAlarm(estimate.Footprint)
 	}
 	if now := r.now(); now >= r.nextFlush {
 		r.nextFlush = now + flushPeriod

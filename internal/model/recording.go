@@ -48,6 +48,8 @@ type Info struct {
 	// StandIn names the figure that takes the place of the footprint, as the end of
 	// the sentence "The figure shown is …". It is empty if none does.
 	StandIn string
+	// KeptFrom is the time before which the recording was dropped, to bound its size.
+	KeptFrom time.Duration
 }
 
 // Totals describes one dump on the timeline.

@@ -118,6 +118,7 @@ func summaryTable(q Query) *Table {
 		Of("privileged", Flag, func(Summary) any { return q.Info.Privileged }),
 		Of("anonymized", Flag, func(Summary) any { return q.Info.Anonymized }),
 		Of("stand_in", Text, func(Summary) any { return Optional(q.Info.StandIn) }),
+		Of("kept_from", Seconds, func(Summary) any { return seconds(q.Info.KeptFrom) }),
 		Of("longest_gap", Seconds, ofEnd(func(e *model.End) any { return seconds(e.LongestGap) })),
 		Of("skipped_ticks", Count, ofEnd(func(e *model.End) any { return int64(e.SkippedTicks) })),
 		Of("recorder_cpu", Seconds, ofEnd(func(e *model.End) any { return seconds(e.RecorderCPU) })),

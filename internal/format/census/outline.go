@@ -29,6 +29,7 @@ func encodeInfo(info model.Info) *censuspb.Info {
 		EveryProcess: info.EveryProcess,
 		Anonymized:   info.Anonymized,
 		StandIn:      []byte(info.StandIn),
+		KeptFrom:     int64(info.KeptFrom),
 	}
 	if !info.Start.IsZero() {
 		record.StartUnixNanos = info.Start.UnixNano()
@@ -50,6 +51,7 @@ func decodeInfo(record *censuspb.Info) model.Info {
 		EveryProcess: record.GetEveryProcess(),
 		Anonymized:   record.GetAnonymized(),
 		StandIn:      string(record.GetStandIn()),
+		KeptFrom:     time.Duration(record.GetKeptFrom()),
 	}
 	if nanos := record.GetStartUnixNanos(); nanos != 0 {
 		info.Start = time.Unix(0, nanos)

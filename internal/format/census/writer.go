@@ -32,6 +32,8 @@ type Writer struct {
 	storage Storage
 	size    int64
 	err     error
+	// retention is nil if everything is kept.
+	retention *retention
 
 	info *censuspb.Info
 	// procs holds those that the next segment must repeat.
@@ -90,10 +92,13 @@ func (w *Writer) Poll(poll model.Poll) { w.polls, w.hasPending = append(w.polls,
 
 // Dump implements model.Sink.
 func (w *Writer) Dump(dump *model.Dump, totals model.Totals) {
-	if s := w.segment; s.dumpCount >= segmentDumps || s.writtenCells > max(segmentCells, 4*s.heldCells) || s.heldCells > MaxSegmentCells/8 {
+	if s := w.segment; s.dumpCount >= segmentDumps || s.writtenCells > max(segmentCells, 4*s.heldCells) || s.heldCells > MaxSegmentCells/8 ||
+		w.retention.isSegmentDue(dump.Time) {
 		_ = w.Flush() // the error stays in w.err
 		w.segmentNumber++
+		cut := w.markOldSegments(dump.Time)
 		w.startSegment()
+		w.dropBytes(cut)
 	}
 	if w.err != nil {
 		return

@@ -88,9 +88,12 @@ func timeline(a *table.Answer, style Style) string {
 	if isSnapshot(a) || a.Peak.OrZero() == 0 || a.Duration < 3*a.Info.PollInterval {
 		return ""
 	}
-	line := sparkline(table.Timeline(a.Recording), a.Duration, a.Peak.OrZero(), sparklineCells)
-	end := units.Time(a.Duration)
-	return fmt.Sprintf("%10s  %s\n%12s%s\n", units.Bytes(a.Peak.OrZero()), line, "", style.Dim(fmt.Sprintf("0%*s", sparklineCells-1, end)))
+	line := sparkline(table.Timeline(a.Recording), a.Info.KeptFrom, a.Duration, a.Peak.OrZero(), sparklineCells)
+	start, end := "0", units.Time(a.Duration)
+	if a.Info.KeptFrom > 0 {
+		start = units.Time(a.Info.KeptFrom)
+	}
+	return fmt.Sprintf("%10s  %s\n%12s%s\n", units.Bytes(a.Peak.OrZero()), line, "", style.Dim(fmt.Sprintf("%s%*s", start, sparklineCells-len(start), end)))
 }
 
 func breakdowns(a *table.Answer, style Style) []string {

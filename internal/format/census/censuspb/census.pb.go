@@ -228,7 +228,9 @@ type Info struct {
 	EveryProcess   bool                   `protobuf:"varint,11,opt,name=every_process,json=everyProcess,proto3" json:"every_process,omitempty"`
 	Anonymized     bool                   `protobuf:"varint,12,opt,name=anonymized,proto3" json:"anonymized,omitempty"`
 	// The name of the figure that takes the place of the footprint, if one does.
-	StandIn       []byte `protobuf:"bytes,13,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
+	StandIn []byte `protobuf:"bytes,13,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
+	// The time before which segments were dropped. The last Info of a file counts.
+	KeptFrom      int64 `protobuf:"varint,14,opt,name=kept_from,json=keptFrom,proto3" json:"kept_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -352,6 +354,13 @@ func (x *Info) GetStandIn() []byte {
 		return x.StandIn
 	}
 	return nil
+}
+
+func (x *Info) GetKeptFrom() int64 {
+	if x != nil {
+		return x.KeptFrom
+	}
+	return 0
 }
 
 // Proc is one program in one process.
@@ -1365,7 +1374,7 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\x06events\x18\x03 \x03(\v2\x1a.memcensus.census.v1.EventR\x06events\x12\x14\n" +
 	"\x05polls\x18\x04 \x03(\x12R\x05polls\x121\n" +
 	"\x05dumps\x18\x05 \x03(\v2\x1b.memcensus.census.v1.TotalsR\x05dumps\x12*\n" +
-	"\x03end\x18\x06 \x01(\v2\x18.memcensus.census.v1.EndR\x03end\"\x8f\x03\n" +
+	"\x03end\x18\x06 \x01(\v2\x18.memcensus.census.v1.EndR\x03end\"\xac\x03\n" +
 	"\x04Info\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12(\n" +
 	"\x10start_unix_nanos\x18\x02 \x01(\x03R\x0estartUnixNanos\x12\x18\n" +
@@ -1384,7 +1393,8 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\n" +
 	"anonymized\x18\f \x01(\bR\n" +
 	"anonymized\x12\x19\n" +
-	"\bstand_in\x18\r \x01(\fR\astandIn\"\x8c\x03\n" +
+	"\bstand_in\x18\r \x01(\fR\astandIn\x12\x1b\n" +
+	"\tkept_from\x18\x0e \x01(\x03R\bkeptFrom\"\x8c\x03\n" +
 	"\x04Proc\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\x05R\x03pid\x12\x12\n" +
