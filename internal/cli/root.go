@@ -66,6 +66,7 @@ down to a subsystem or a call stack.`,
 	root.AddCommand(liveCommands()...)
 	root.AddCommand(reportCommand())
 	root.AddCommand(diffCommand())
+	root.AddCommand(checkCommand())
 	root.AddCommand(heapCommand())
 	root.AddCommand(exportCommand())
 	return root

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -11,12 +13,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/supervise"
+	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/table/verdict"
 )
 
 type runFlags struct {
 	*measureFlags
 	heap    heapProfilerFlags
+	budgets budgetFlags
 	command supervise.Command
 }
 
@@ -32,9 +38,10 @@ answer on standard error.
 
 The command keeps its streams, terminal, signals and exit status. If memcensus
 itself fails it exits with 125, or with 126 or 127 if the command cannot be run
-or found.`,
+or found. If the command succeeds but breaks a budget, it exits with 3.`,
 		Example: `  memcensus run -- make -j8
   memcensus run -o tests.census --every-process -- go test ./...
+  memcensus run --max-peak 2G -- make test
   memcensus run --wait-all -- nginx
   memcensus run --heap -- python3 job.py`,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -47,7 +54,7 @@ or found.`,
 			if err := flags.heap.apply(command, &flags.config); err != nil {
 				return err
 			}
-			err := flags.run(args)
+			err := flags.budgets.with(func() error { return flags.run(args) })
 			if failed, ok := errors.AsType[*supervise.StartError](err); ok {
 				return exitError{failed.Code, err}
 			}
@@ -59,6 +66,7 @@ or found.`,
 	command.Flags().BoolVar(&flags.command.WaitAll, "wait-all", false, "record until the last descendant ends, as for a daemon")
 	command.Flags().BoolVar(&flags.command.Trace, "every-process", false, "catch even the shortest process by tracing; disturbs debuggers and setuid")
 	flags.heap.register(command)
+	flags.budgets.register(command)
 	flags.registerSchedule(command)
 	flags.registerProviders(command)
 	return command
@@ -105,9 +113,35 @@ func (f *runFlags) run(args []string) (err error) {
 		}
 	}
 
-	outcome.Reraise()
-	if outcome.Code() == 0 && recording.failure != nil {
-		return exitError{code: codeRunFailed}
+	ownCode := codeRunFailed
+	if recording.failure == nil {
+		ownCode = f.judge(recording)
 	}
-	return exitError{code: outcome.Code()}
+
+	outcome.Reraise()
+	return exitError{code: cmp.Or(outcome.Code(), ownCode)}
+}
+
+// judge holds the recording to the budgets, if there are any, and returns the exit code for that.
+func (f *runFlags) judge(file *fileRecording) int {
+	if !f.budgets.any() {
+		return 0
+	}
+	outcome := verdict.Undecided
+	recording, err := file.readBack()
+	if err == nil {
+		outcome, err = f.budgets.judge(recording, os.Stderr, func(w io.Writer, report *verdict.Report, evidence *table.DiffAnswer) error {
+			if f.quiet && report.Outcome() == verdict.Holds {
+				return nil
+			} else if !f.quiet {
+				fmt.Fprintln(w)
+			}
+			return text.WriteVerdict(w, report, evidence, styleFor(os.Stderr))
+		})
+	}
+	if err != nil {
+		complain(err)
+		outcome = max(outcome, verdict.Undecided)
+	}
+	return [...]int{verdict.Holds: 0, verdict.Undecided: codeRunFailed, verdict.Broken: codeBroken}[outcome]
 }

@@ -142,3 +142,11 @@ func (q Query) pick(weigh weigh) []int {
 	}
 	return []int{peak}
 }
+
+// Dump returns the number of the first dump that At picks among those with processes.
+func (q Query) Dump() (int, bool) {
+	if picked := q.pick(withProcesses); len(picked) > 0 {
+		return picked[0], true
+	}
+	return 0, false
+}

@@ -15,7 +15,7 @@ import (
 
 // WriteDiffAnswer writes the default report of a diff. reopen is the command that made it.
 func WriteDiffAnswer(w io.Writer, a *table.DiffAnswer, style Style, reopen string) error {
-	sections := append([]string{diffHeadline(a, style)}, DiffSections(a, style)...)
+	sections := append([]string{diffHeadline(a, style)}, diffSections(a, style)...)
 	var closing strings.Builder
 	for _, warning := range a.Warnings {
 		closing.WriteString(Labelled("warning:", style.Warning, warning))
@@ -26,8 +26,8 @@ func WriteDiffAnswer(w io.Writer, a *table.DiffAnswer, style Style, reopen strin
 	return writeSections(w, append(sections, closing.String()))
 }
 
-// DiffSections returns the trees of a diff's default report.
-func DiffSections(a *table.DiffAnswer, style Style) []string {
+// diffSections returns the trees of a diff's default report.
+func diffSections(a *table.DiffAnswer, style Style) []string {
 	var sections []string
 	for _, changes := range a.Sections {
 		layout := changeLayout{changes: changes, style: style, smallest: 0.03, mostParts: 6}

@@ -1,0 +1,40 @@
+package settings
+
+import (
+	"time"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+// Size is a number of bytes, written as people write it. It is unknown if not given.
+type Size struct{ model.Amount }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *Size) UnmarshalText(text []byte) error {
+	bytes, err := units.ParseBytes(string(text))
+	s.Amount = model.Known(bytes)
+	return err
+}
+
+// Portion is a size or a percentage.
+type Portion struct {
+	units.Portion
+	Given bool
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *Portion) UnmarshalText(text []byte) (err error) {
+	p.Portion, err = units.ParsePortion(string(text))
+	p.Given = true
+	return err
+}
+
+// Time is a length of time, such as "15s" or "2d".
+type Time struct{ time.Duration }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (t *Time) UnmarshalText(text []byte) (err error) {
+	t.Duration, err = units.ParseTime(string(text))
+	return err
+}

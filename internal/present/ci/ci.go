@@ -1,0 +1,99 @@
+// Package ci writes a verdict in the forms that build servers show.
+package ci
+
+import (
+	"encoding/xml"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/present/text"
+	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/table/verdict"
+)
+
+// markup finds what Markdown, or a site that shows it, would act on.
+var markup = regexp.MustCompile("[\\\\`*_\\[\\]<>|&~#@!$]")
+
+func plain(words string) string {
+	return markup.ReplaceAllString(text.Safe(strings.ReplaceAll(words, "\n", " ")), `\$0`)
+}
+
+// WriteMarkdown writes a summary for a pull request or a job's page. evidence may be nil.
+func WriteMarkdown(w io.Writer, report *verdict.Report, evidence *table.DiffAnswer) error {
+	var out strings.Builder
+	fmt.Fprintf(&out, "### Memory: %s\n\n| | Budget | Measured | Limit | |\n|---|---|--:|--:|---|\n", report.Headline())
+	for _, result := range report.Results {
+		word := text.OutcomeWords[result.Outcome]
+		if result.Outcome != verdict.Holds {
+			word = "**" + word + "**"
+		}
+		fmt.Fprintf(&out, "| %s | %s | %s | %s | %s |\n", word, plain(result.Budget), result.Figure(result.Measured), result.Figure(result.Limit), plain(result.Reason))
+	}
+	if grew := text.WhatGrew(evidence, false); grew != "" {
+		// No name may close the fence.
+		fence := "```"
+		for strings.Contains(grew, fence) {
+			fence += "`"
+		}
+		fmt.Fprintf(&out, "\n%s\n%s%s\n", fence, grew, fence)
+	}
+	for _, warning := range report.Warnings {
+		fmt.Fprintf(&out, "\nWarning: %s\n", plain(warning))
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+type junitSuite struct {
+	Name     string      `xml:"name,attr"`
+	Tests    int         `xml:"tests,attr"`
+	Failures int         `xml:"failures,attr"`
+	Errors   int         `xml:"errors,attr"`
+	Cases    []junitCase `xml:"testcase"`
+	Warnings string      `xml:"system-err,omitempty"`
+}
+
+type junitCase struct {
+	Name    string        `xml:"name,attr"`
+	Class   string        `xml:"classname,attr"`
+	Failure *junitProblem `xml:"failure"`
+	Error   *junitProblem `xml:"error"`
+	Figures string        `xml:"system-out"`
+}
+
+type junitProblem struct {
+	Message string `xml:"message,attr"`
+	Detail  string `xml:",chardata"`
+}
+
+// WriteJUnit writes a test case for each budget. One that cannot be judged is an error.
+func WriteJUnit(w io.Writer, report *verdict.Report, evidence *table.DiffAnswer) error {
+	suite := junitSuite{Name: "memcensus", Tests: len(report.Results), Warnings: strings.Join(report.Warnings, "\n")}
+	grew := text.WhatGrew(evidence, false)
+	for _, result := range report.Results {
+		test := junitCase{
+			Name: text.Safe(result.Budget), Class: "memory",
+			Figures: fmt.Sprintf("measured %s, limit %s", result.Figure(result.Measured), result.Figure(result.Limit)),
+		}
+		problem := &junitProblem{Message: text.Safe(strings.ReplaceAll(result.Reason, "\n", " ")), Detail: test.Figures}
+		switch result.Outcome {
+		case verdict.Broken:
+			if test.Failure, suite.Failures = problem, suite.Failures+1; result.Evidence != nil && grew != "" {
+				problem.Detail, grew = problem.Detail+"\n\n"+grew, ""
+			}
+		case verdict.Undecided:
+			test.Error, suite.Errors = problem, suite.Errors+1
+		}
+		suite.Cases = append(suite.Cases, test)
+	}
+	document, err := xml.MarshalIndent(struct {
+		XMLName xml.Name   `xml:"testsuites"`
+		Suite   junitSuite `xml:"testsuite"`
+	}{Suite: suite}, "", "  ")
+	if err == nil {
+		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, document)
+	}
+	return err
+}
