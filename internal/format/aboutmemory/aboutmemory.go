@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/model"
@@ -53,14 +54,14 @@ type Process struct {
 	model.Report
 }
 
-// Amount returns the size of the leaf at path.
-func (p *Process) Amount(path string) model.Amount {
+// amount returns the bytes of a single value, or of the explicit tree.
+func (p *Process) amount(path string) (sum model.Amount) {
 	for i := range p.Nodes {
-		if p.Nodes[i].Path == path && p.Nodes[i].Unit == "" {
-			return p.Nodes[i].Size
+		if node := &p.Nodes[i]; node.Unit == "" && node.Size.IsKnown() && (node.Path == path || path == Explicit && !node.View) {
+			sum = model.Known(addAmounts(sum.OrZero(), node.Size.OrZero()))
 		}
 	}
-	return model.Amount{}
+	return sum
 }
 
 // Parse reads a memory report, or a crash report that holds one.
@@ -84,6 +85,13 @@ func rank(p Process) int {
 	return 1
 }
 
+// standIns are the figures that take the place of the footprint, the nearest first.
+var standIns = []struct{ path, name string }{
+	{residentUnique, "Firefox's resident-unique, the resident memory that a process shares with no other"},
+	{resident, "Firefox's resident, which repeats shared memory in each process"},
+	{Explicit, "Firefox's explicit, the memory that it has allocated"},
+}
+
 // Read returns a report as a recording of one dump.
 func Read(r io.Reader) (*model.Recording, error) {
 	report, err := Parse(r)
@@ -92,13 +100,27 @@ func Read(r io.Reader) (*model.Recording, error) {
 	}
 	recording := &model.Recording{Procs: map[model.ProcID]*model.Proc{}, End: &model.End{}}
 	dump := model.Dump{Trigger: model.Explicit, Detail: model.Detailed, Settled: true}
+	used := map[string]bool{}
 	for i, p := range report.Processes {
 		proc := &model.Proc{ID: model.ProcID(i + 1), Image: model.Image{PID: p.PID}, Name: p.Name, Type: p.Type, Root: p.Type == mainType}
 		recording.Procs[proc.ID] = proc
 		process := model.Process{Proc: proc.ID, Report: p.Report}
-		process.RSS, process.PeakRSS = possible(p.Amount(resident)), possible(p.Amount(residentPeak))
+		process.RSS, process.PeakRSS = possible(p.amount(resident)), possible(p.amount(residentPeak))
+		for _, figure := range standIns {
+			if process.StandIn = possible(p.amount(figure.path)); process.StandIn.IsKnown() {
+				used[figure.path] = true
+				break
+			}
+		}
 		dump.Processes = append(dump.Processes, process)
 	}
+	var names []string
+	for _, figure := range standIns {
+		if used[figure.path] {
+			names = append(names, figure.name)
+		}
+	}
+	recording.Info.StandIn = strings.Join(names, "; failing that, ")
 	recording.Dumps = []model.Totals{footprint.Summarize(&dump)}
 	recording.Load = func(n int) (*model.Dump, error) {
 		if n != 0 {

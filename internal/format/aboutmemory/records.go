@@ -52,7 +52,7 @@ func newRecords(name string) *records {
 }
 
 // add returns how many new nodes the record makes, inner ones included.
-func (p *records) add(r *record) (added int) {
+func (p *records) add(r *record) int {
 	next := p.describe(r)
 	if !next.View {
 		p.hasExplicit = true
@@ -65,11 +65,7 @@ func (p *records) add(r *record) (added int) {
 		return 0
 	}
 	p.byPath[r.Path], p.leaves = len(p.leaves), append(p.leaves, next)
-	for at := strings.LastIndexByte(r.Path, '/'); at >= 0 && !p.inner[r.Path[:at]]; at = strings.LastIndexByte(r.Path[:at], '/') {
-		p.inner[r.Path[:at]] = true
-		added++
-	}
-	return added + 1
+	return 1 + markInner(p.inner, r.Path)
 }
 
 // describe turns a record into a leaf. One that breaks the format's rules is kept,
