@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"time"
+
 	"github.com/spf13/cobra"
 
 	"github.com/memcensus/memcensus/internal/coordinator"
@@ -19,9 +21,9 @@ func (f *browserFlags) register(command *cobra.Command, config *coordinator.Conf
 }
 
 // sources returns what the flags add to a recorder's sources.
-func (f *browserFlags) sources() []func(source.Host) (source.Source, error) {
+func (f *browserFlags) sources(timeout time.Duration) []func(source.Host) (source.Source, error) {
 	if !f.on {
 		return nil
 	}
-	return browserSources
+	return append([]func(source.Host) (source.Source, error){firefoxSource(timeout)}, browserSources...)
 }

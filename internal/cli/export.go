@@ -32,6 +32,7 @@ var exporters = []struct {
 	prepare exporter
 }{
 	{"census", exportCensus},
+	{"firefox", exportFirefox},
 	{"pprof", exportStacks(func(w io.Writer, heap table.Heap, _ table.Measure) error { return pprof.Write(w, heap.Profiles) })},
 	{"folded", exportStacks(func(w io.Writer, heap table.Heap, m table.Measure) error { return folded.Write(w, heap.Profiles, m.Of) })},
 }
@@ -45,6 +46,7 @@ func exportCommand() *cobra.Command {
 		Long: `Convert a file. The formats:
 
   census   the whole recording again: anonymized, or with symbols added
+  firefox  one dump, for Firefox's about:memory; gzipped if OUT ends in .gz
   pprof    one heap's stacks at one moment, for go tool pprof
   folded   the same as lines of text, for flame graphs`,
 		Example: `  memcensus export app.census --to census --anonymize -o public.census

@@ -26,7 +26,7 @@ import (
 )
 
 func liveCommands() []*cobra.Command {
-	return []*cobra.Command{runCommand(), recordCommand(), snapCommand(), ctlCommand(), doctorCommand()}
+	return []*cobra.Command{runCommand(), recordCommand(), snapCommand(), ctlCommand(), doctorCommand(), sweepCommand()}
 }
 
 // standardSources need no flag, because they do nothing to a process that has not
@@ -92,7 +92,7 @@ func (f *measureFlags) newRecorder() (*coordinator.Recorder, error) {
 		return nil, err
 	}
 	f.config.Info.Version, f.config.Anonymize = version(), f.privacy.Anonymize
-	f.config.Sources = slices.Concat(clientSource, f.config.Sources, f.browser.sources(), standardSources)
+	f.config.Sources = slices.Concat(clientSource, f.config.Sources, f.browser.sources(f.config.SurveyTimeout), standardSources)
 	return coordinator.New(f.config)
 }
 

@@ -45,8 +45,12 @@ func (l *ledger) addClaims(p *placer) (unplaced int64) {
 	first, end := p.Graph.Of(p.process.Proc)
 	for n := first; n < end; n++ {
 		node := &p.Graph.Nodes[n]
+		if node.Leaf && node.Kind != "" {
+			l.addPlainClaim(p, node)
+			continue
+		}
 		bytes := int64(min(node.Effective, 1<<56))
-		if !node.Leaf || node.View || !node.Size.IsKnown() || bytes <= 0 {
+		if !node.Leaf || !node.Size.IsKnown() || bytes <= 0 {
 			continue
 		}
 		at := p.locate(n, 0)

@@ -88,7 +88,7 @@ func (maps mappings) allocatorData() (data []span) {
 // otherAllocators are the libraries that take the place of glibc's malloc.
 var otherAllocators = []struct{ library, name string }{
 	{"/libjemalloc", "jemalloc"}, {"/libtcmalloc", "tcmalloc"}, {"/libmimalloc", "mimalloc"},
-	{"/ld-musl-", "musl"}, {"-linux-musl/libc.so", "musl"},
+	{"/ld-musl-", "musl"}, {"-linux-musl/libc.so", "musl"}, {"/libxul.so", "Firefox's mozjemalloc, which --browser divides"},
 }
 
 // otherAllocator names such a library, if one is loaded.
