@@ -1,0 +1,104 @@
+package golang
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/analysis/findings"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+)
+
+const heapPath = "go/heap"
+
+func node(path string, size model.Amount, entries ...model.Entry) model.Node {
+	return model.Node{ID: model.NodeID(path), Path: path, Size: size, Entries: entries}
+}
+
+func bytesEntry(name string, bytes int64) model.Entry {
+	return model.Entry{Name: name, Unit: model.UnitBytes, Number: bytes}
+}
+
+func textEntry(name, text string) model.Entry {
+	return model.Entry{Name: name, Text: text, IsText: true}
+}
+
+// nodes are those that the SDK reports from inside, with the same meanings.
+func (c *counters) nodes() []model.Node {
+	return []model.Node{
+		node(heapPath, model.Known(c.objects),
+			model.Entry{Name: "object_count", Unit: model.UnitObjects, Number: c.objectCount},
+			model.Entry{Name: "gc_cycles", Unit: "cycles", Number: int64(c.collections)},
+			bytesEntry("total_allocated", c.totalAllocated)),
+		node("go/unused", model.Known(c.unused)),
+		node("go/free", model.Known(c.free), bytesEntry("released", c.released)),
+		node("go/stacks", model.Known(c.stacks)),
+		node("go/metadata", model.Known(c.metadata)),
+	}
+}
+
+// measurement is a residency, and the figures of the moment at which it was taken.
+type measurement struct {
+	residency
+	absent    int64 // counted by the runtime, and not resident
+	anonymous int64 // the whole process's memory
+}
+
+func anonymousMemory(kernel *model.Process) int64 {
+	return kernel.RSSAnon.OrZero() + kernel.Swap.OrZero()
+}
+
+func newMeasurement(r residency, c *counters, kernel *model.Process) *measurement {
+	// With madvdontneed=0 released pages stay until the kernel needs them, and the
+	// ledger has a row for those.
+	r.released = max(0, r.released-kernel.LazyFree.OrZero())
+	// The bitmaps count as in use what processors have set aside, so only their
+	// resident part can be set against the counters.
+	return &measurement{r, max(0, c.committed-r.inUse-r.free) + r.untouchedMetadata, anonymousMemory(kernel)}
+}
+
+// nodes says what only the kernel knows. If the measurement is an earlier one, all
+// that the process has gained since is taken to have been absent then.
+func (m *measurement) nodes(version string, kernel *model.Process) []model.Node {
+	absent := max(0, m.absent-max(0, anonymousMemory(kernel)-m.anonymous))
+	root := node(model.CategoryGo, model.Amount{}, textEntry("version", version),
+		bytesEntry("in_use_resident", m.inUse), bytesEntry("free_resident", m.free), bytesEntry("not_resident", absent))
+	if absent > 0 {
+		root.Ranges = []model.Range{model.NotResident(uint64(absent))}
+	}
+	nodes := []model.Node{root, node("go/globals", model.Known(m.globals))}
+	if m.released > 0 {
+		nodes = append(nodes, node("go/released", model.Known(m.released)))
+	}
+	return nodes
+}
+
+// restNode names the anonymous memory that is not the runtime's.
+func restNode(e *executable, subject source.Subject) model.Node {
+	maps := func(prefixes ...string) bool {
+		return slices.ContainsFunc(subject.Kernel.Maps, func(m model.Mapping) bool {
+			return m.Perms&model.PermExec != 0 && slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(path.Base(m.Path), p) })
+		})
+	}
+	mallocIsKnown := !e.holdsC && !maps("libc.", "ld-musl")
+	if maps("libc.so.6", "libc-2.") {
+		mallocIsKnown = findings.WhyNoWalk(&model.Process{Report: subject.Earlier.Report}) == ""
+	}
+	if mallocIsKnown {
+		return node("mmap", model.Amount{}, textEntry(model.RestEntry, "mapped by the program, outside the Go runtime and malloc"))
+	}
+	return node("malloc-or-mmap", model.Amount{}, textEntry(model.RestEntry, "outside the Go runtime; malloc's part of it could not be told apart"))
+}
+
+func hasNode(nodes []model.Node, path string) bool {
+	return slices.ContainsFunc(nodes, func(n model.Node) bool { return n.Path == path })
+}
+
+func regions(heap []span, globals span) []source.Region {
+	var regions []source.Region
+	for _, pages := range append(slices.Clip(heap), globals) {
+		regions = append(regions, source.Region{Start: pages.start, Size: pages.size(), Category: model.CategoryGo})
+	}
+	return regions
+}

@@ -1,0 +1,194 @@
+package golang
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+)
+
+// notableHeap is the size from which on it is worth saying that the profiler is off.
+const notableHeap = 8 << 20
+
+// process is a process that runs a Go program.
+type process struct {
+	*program
+	dir  string
+	bias *uint64
+	// denied stays set, so that the kernel does not log a refusal at every dump.
+	denied error
+
+	// The last readings, and the activity of the process at each.
+	state                           *state
+	measurement                     *measurement
+	profiles                        []model.Profile
+	noProfile                       error
+	stateAt, measuredAt, profiledAt uint64
+
+	locating, measuring, profiling source.Pace
+	notLocated                     error
+
+	reader profileReader
+	log    collectionLog
+	// hasSDK is true once the process has answered, or failed to, from inside.
+	hasSDK bool
+}
+
+// wants says which readings a dump renews.
+type wants struct{ state, measurement, profile bool }
+
+func (p *process) collect(ctx context.Context, host source.Host, subject source.Subject, request source.Request) source.Answer {
+	reportsClasses := hasNode(subject.Earlier.Nodes, heapPath)
+	p.hasSDK = p.hasSDK || reportsClasses || slices.ContainsFunc(subject.Earlier.Problems, func(p model.Problem) bool { return p.Source == "client" })
+	detailed := request.Detail == model.Detailed
+	showsProfile := detailed && !p.hasSDK
+
+	// A process that has not run has not changed.
+	changedSince := func(activity uint64) bool { return request.Explicit || activity != subject.Activity }
+	want := wants{
+		state:       p.state == nil || changedSince(p.stateAt),
+		measurement: p.measurement == nil || changedSince(p.measuredAt) && (detailed || p.measuring.Due()),
+		profile: showsProfile && (p.profiles == nil && p.noProfile == nil ||
+			changedSince(p.profiledAt) && (request.Explicit || p.profiling.Due())),
+	}
+	if want != (wants{}) {
+		if err := p.refresh(ctx, subject, want); err != nil {
+			return p.excuse(err, subject)
+		}
+	}
+	if events := p.log.advance(&p.state.counters, host.Start()); !p.hasSDK {
+		for _, event := range events {
+			host.Event(subject.Proc.PID, event)
+		}
+	}
+
+	var answer source.Answer
+	answer.Nodes = p.measurement.nodes(p.version, subject.Kernel)
+	if !reportsClasses {
+		answer.Nodes = append(answer.Nodes, p.state.nodes()...)
+	}
+	if detailed {
+		answer.Nodes = append(answer.Nodes, restNode(p.executable, subject))
+		answer.Regions = regions(p.state.heap, p.zeroed().plus(*p.bias))
+	}
+	if showsProfile {
+		answer.Profiles = p.profiles
+		if isOff := errors.Is(p.noProfile, errProfilerOff); p.noProfile != nil && (!isOff || p.state.objects >= notableHeap) {
+			answer.Problems = []model.Problem{{Source: sourceName, Text: p.noProfile.Error(), Remark: isOff}}
+		}
+	}
+	return answer
+}
+
+func (p *process) refresh(ctx context.Context, subject source.Subject, want wants) error {
+	if err := errors.Join(p.unsupported, p.denied); err != nil {
+		return err
+	}
+	mem, err := openProcFile(p.dir + "/mem")
+	if errors.Is(err, fs.ErrPermission) {
+		p.denied = err
+	}
+	if err != nil {
+		return err
+	}
+	defer mem.close()
+	pagemap, err := openProcFile(p.dir + "/pagemap")
+	if err != nil {
+		return err
+	}
+	defer pagemap.close()
+
+	v, err := p.view(memory{ctx, mem, pagemap}, subject.Kernel)
+	if err != nil {
+		return err
+	}
+	now, err := v.readState()
+	if err != nil {
+		return err
+	}
+	p.state, p.stateAt = &now, subject.Activity
+	if want.measurement {
+		var r residency
+		kernel := subject.Kernel
+		sharesPages := kernel.Anonymous.OrZero()-kernel.PSSAnon.OrZero()+kernel.BorneByOthers.OrZero() >= int64(pageSize)
+		if p.measuring.Run(func() { r, err = v.measure(now.heap, sharesPages) }); err != nil {
+			return err
+		}
+		p.measurement, p.measuredAt = newMeasurement(r, &now.counters, kernel), subject.Activity
+	}
+	if want.profile {
+		p.profiling.Run(func() { p.refreshProfile(v) })
+		p.profiledAt = subject.Activity
+	}
+	return nil
+}
+
+func (p *process) view(m memory, kernel *model.Process) (*view, error) {
+	if p.bias == nil {
+		entry, err := readEntry(p.dir)
+		if err != nil {
+			return nil, err
+		}
+		p.bias = new(entry - p.entry)
+	}
+	if p.notLocated != nil && !p.locating.Due() {
+		return nil, p.notLocated
+	}
+	v := &view{memory: m, executable: p.executable, bias: *p.bias}
+	var err error
+	p.locating.Run(func() { v.landmarks, err = p.locate(m, v.bias) })
+	if p.notLocated = nil; !isStarting(kernel) {
+		p.notLocated = err
+	}
+	return v, err
+}
+
+// isStarting relies on the runtime starting a second thread once its heap is set up.
+func isStarting(kernel *model.Process) bool { return kernel.ThreadCount.OrZero() <= 1 }
+
+// readEntry returns the address at which the executable's entry point was loaded.
+func readEntry(dir string) (uint64, error) {
+	const entryKey = 9 // AT_ENTRY
+	vector, err := os.ReadFile(dir + "/auxv")
+	if errors.Is(err, fs.ErrPermission) {
+		return 0, err
+	}
+	for pairs := words(vector); pairs.count() >= 2; pairs = pairs.from(2) {
+		if pairs.at(0) == entryKey {
+			return pairs.at(1), nil
+		}
+	}
+	return 0, errExited
+}
+
+func (p *process) refreshProfile(v *view) {
+	profile, err := p.readProfile(p.dir, v, &p.reader)
+	switch p.profiles, p.noProfile = nil, nil; {
+	case err == nil:
+		p.profiles = []model.Profile{profile}
+	case errors.Is(err, errProfilerOff), errors.Is(err, errTooManyFrames):
+		p.noProfile = err
+	case v.ctx.Err() != nil:
+		p.noProfile = errors.New("reading its Go heap profile ran out of time; raise --timeout")
+	case !errors.Is(err, errExited):
+		p.noProfile = errNoProfiler
+	}
+}
+
+// excuse leaves the process to the kernel's view, and says why.
+func (p *process) excuse(err error, subject source.Subject) source.Answer {
+	reason := err.Error()
+	switch {
+	case errors.Is(err, errExited), errors.Is(err, errUnrecognized) && isStarting(subject.Kernel), hasNode(subject.Earlier.Nodes, heapPath):
+		return source.Answer{}
+	case errors.Is(err, fs.ErrPermission):
+		reason = "reading it takes the permission to trace the process; start it with `memcensus run`, or run as root, with CAP_SYS_PTRACE"
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
+		reason = "reading it ran out of time; raise --timeout"
+	}
+	return source.Answer{Report: model.Report{Problems: []model.Problem{{Source: sourceName, Text: "its Go memory is not divided up: " + reason}}}}
+}
