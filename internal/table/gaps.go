@@ -105,5 +105,5 @@ func (q Query) WhyNoStacks() string {
 	if warnings, _ := q.StackWarnings(); len(warnings) > 0 {
 		return "the warnings say why"
 	}
-	return "stacks come from `memcensus run --heap`, and from Go programs that use the SDK"
+	return "stacks come from `memcensus run --heap`, and from Go programs that import a pprof package or the SDK"
 }

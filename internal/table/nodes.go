@@ -8,7 +8,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-const nodesHint = "nodes come from programs that use the SDK, and from `run --heap` and `run --browser`"
+const nodesHint = "nodes come from Go and Java programs, from those that use the SDK, and from `run --heap` and `run --browser`"
 
 // globalProc stands for the nodes that belong to no process.
 var globalProc = &model.Proc{Name: model.GlobalRoot}
