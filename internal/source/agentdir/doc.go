@@ -1,0 +1,2 @@
+// Package agentdir keeps on disk the agents that targets load.
+package agentdir
