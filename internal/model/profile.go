@@ -1,5 +1,7 @@
 package model
 
+import "time"
+
 // Profile holds cumulative counters for one heap of one process, so any two
 // profiles of that heap can be subtracted.
 type Profile struct {
@@ -10,6 +12,11 @@ type Profile struct {
 	// Lost counts the events that did not reach the recorder.
 	Lost    int64
 	Samples []Sample
+	// Lifetimes is the heap's whole history, in steps of Grain. A source that follows
+	// single objects gives it with its last profile and with those asked for; in any
+	// other, Grain is 0.
+	Lifetimes []Lifetime
+	Grain     time.Duration
 }
 
 // Sample holds the counters of one stack on one thread.
@@ -17,6 +24,9 @@ type Sample struct {
 	Stack  *Stack
 	Thread string
 	Class  string
+	Loader string // of Class
+	// The lengths of the shortest and longest object seen, if Class is an array.
+	MinLength, MaxLength Amount
 	// Reported says how often providers counted these blocks: 0, 1, or 2 for more
 	// than once. It is unknown where nobody checked. Reporters says who did,
 	// joined by "; ".

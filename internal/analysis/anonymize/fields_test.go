@@ -30,7 +30,7 @@ var (
 		"Mapping.Path", "Mapping.Category", "Object.Name", "Object.Path",
 		"Node.Path", "Node.Unit", "Node.Description", "Entry.Name", "Entry.Unit", "Entry.Text", "Range.Category",
 		"DeviceMemory.Device", "DeviceMemory.Region",
-		"Profile.Heap", "Sample.Thread", "Sample.Class", "Sample.Reporters", "Line.Function", "Line.File", "Module.Path",
+		"Profile.Heap", "Sample.Thread", "Sample.Class", "Sample.Loader", "Sample.Reporters", "Line.Function", "Line.File", "Module.Path",
 		"Context.URL", "Context.Origin", "Context.ContainerID", "Context.ContainerSrc", "PageEntry.Missing",
 	)
 	keptFields = setOf(

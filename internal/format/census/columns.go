@@ -23,6 +23,7 @@ const (
 	kindContexts
 	kindPageEntries
 	kindAttributions
+	kindLifetimes
 )
 
 // The slots keep apart the tables that one proc can have in one dump.
@@ -174,6 +175,15 @@ func (k *codec) profileColumns(c *cursor, p *model.Profile) {
 	texts(c, &p.Heap)
 	numbers(c, &p.Interval, &p.Lost)
 	children(k, c, kindSamples, &p.Samples, sampleColumns)
+	numbers(c, &p.Grain)
+	children(k, c, kindLifetimes, &p.Lifetimes, lifetimeColumns)
+}
+
+func lifetimeColumns(c *cursor, l *model.Lifetime) {
+	numbers(c, &l.Sample)
+	numbers(c, &l.Born, &l.Died)
+	c.flags(&l.Freed)
+	numbers(c, &l.Bytes, &l.Count)
 }
 
 func sampleColumns(c *cursor, s *model.Sample) {
@@ -181,5 +191,6 @@ func sampleColumns(c *cursor, s *model.Sample) {
 	texts(c, &s.Thread, &s.Class)
 	numbers(c, &s.AllocatedBytes, &s.AllocatedCount, &s.FreedBytes, &s.FreedCount)
 	c.amounts(&s.Reported)
-	texts(c, &s.Reporters)
+	texts(c, &s.Reporters, &s.Loader)
+	c.amounts(&s.MinLength, &s.MaxLength)
 }

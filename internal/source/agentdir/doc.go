@@ -1,2 +1,0 @@
-// Package agentdir keeps on disk the agents that targets load.
-package agentdir
