@@ -182,6 +182,9 @@ func (c *Changes) fillNodes(d Diff) error {
 			isFirefox[node], node.Aside = true, r.cell("effective_size") == nil
 		} else {
 			node = r.role.At(diff.Path(path)...)
+			// A global node repeats what its owners report.
+			node.Aside = r.cell("pid") == int64(0) && model.Under(path, model.GlobalRoot)
+			r.role.Aside = node.Aside
 		}
 		if earlier, seen := unitOf[node]; seen && earlier != unit {
 			node.Unknown[diff.Before] = true

@@ -109,7 +109,7 @@ func (l *changeLayout) drawNode(node *diff.Node, branch, stem string) {
 		names[0] += describeCounts(l.changes.Counts[node.Name])
 	}
 	shown := node
-	for !isRole && len(parts) == 1 && parts[0].Change() == node.Change() {
+	for !isRole && l.isAllIn(node, parts) {
 		if node, parts = parts[0], l.fold(parts[0]); node.Name != "" && node.Name != ledger.Unattributed {
 			shown, names = node, append(names, Safe(node.Name))
 		}
@@ -132,6 +132,15 @@ func (l *changeLayout) drawNode(node *diff.Node, branch, stem string) {
 			l.drawNode(part, stem+"└─ ", stem+"   ")
 		}
 	}
+}
+
+// isAllIn reports whether one part is as good as the whole change, and so shares its line.
+func (l *changeLayout) isAllIn(node *diff.Node, parts []*diff.Node) bool {
+	if len(parts) == 0 || len(parts) > 2 || len(parts) == 2 && parts[1].Parent != nil {
+		return false
+	}
+	rest := node.Change() - parts[0].Change()
+	return max(rest, -rest) <= parts[0].Largest/50
 }
 
 func describeCounts(counts [2]int64) string {
