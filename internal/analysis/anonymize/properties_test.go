@@ -39,7 +39,7 @@ var (
 		"Info.Command": inCode, "Proc.Args": append([]string{"db: SECRET"}, inCode...),
 		"Mapping.Path": inData, "Object.Path": inData, "Object.Name": anyText,
 		"Mapping.Category": {"shared/SECRET"}, "Range.Category": {"shared/SECRET"},
-		"Module.Path": inCode, "Line.File": inCode, "Line.Function": inSymbols, "Sample.Class": inSymbols,
+		"Module.Path": inCode, "Line.File": inCode, "Line.Function": inSymbols, "Sample.Class": inSymbols, "Sample.Loader": inSymbols,
 		"Problem.Text": append([]string{`refused "SECRET/\"SECRET"`}, inText...),
 		"Node.Path":    {"a/USER", "a/https://SECRET/SECRET", "a//SECRET", "a/home/SECRET/SECRET", `a/w(https:\\SECRET\SECRET)`, "a/SECRET.com/SECRET"},
 	}
