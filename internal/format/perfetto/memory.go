@@ -82,9 +82,7 @@ func decodeNode(m message, scratch []model.Entry, dump *trace.Dump) (node model.
 			}
 		}
 	}
-	if len(scratch) > 0 {
-		node.Entries = slices.Clone(scratch)
-	}
+	trace.SetEntries(&node, scratch)
 	return node, scratch
 }
 

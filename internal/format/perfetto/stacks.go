@@ -80,7 +80,7 @@ func (h *heaps) resolve(n *stackNames) {
 				modules[mapping] = h.module(n, mapping)
 			}
 			frames[id] = h.stacks.Frame(modules[mapping], m.number(frameAddress), model.Line{
-				Function: symbol.ReadableName(n.text(internedFunctions, m.number(frameFunction))),
+				Function: demangled(n.text(internedFunctions, m.number(frameFunction))),
 				File:     n.text(internedSourcePaths, m.number(frameSource)),
 				Number:   int(uint32(m.number(frameLine))),
 			})
@@ -102,6 +102,14 @@ func (h *heaps) resolve(n *stackNames) {
 		define(&n.stacks, key.id, h.stacks.Stack(stack, cut))
 	}
 	n.defined = nil
+}
+
+// demangled leaves alone what is no symbol of C++ or Rust.
+func demangled(name string) string {
+	if strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R") {
+		return symbol.ReadableName(name)
+	}
+	return name
 }
 
 func numbersOf(m message, field protowire.Number) (numbers []uint64) {

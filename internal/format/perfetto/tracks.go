@@ -16,7 +16,7 @@ type track struct {
 type thread struct{ pid, tid int }
 
 // processTypes names the values of Chromium's ProcessType.
-var processTypes = map[uint64]string{
+var processTypes = []string{
 	1: "browser", 2: "renderer", 3: "utility", 4: "zygote", 6: "gpu",
 	9: "network", 10: "tracing", 11: "storage", 40: "renderer", 42: "renderer",
 }
@@ -39,8 +39,8 @@ func (r *reader) noteTrack(m message) {
 		}
 	}
 	r.tracks[uuid] = t
-	if name := processTypes[processType]; name != "" {
-		r.index.Process(t.pid).Type = name
+	if processType < uint64(len(processTypes)) && processTypes[processType] != "" {
+		r.index.Process(t.pid).Type = processTypes[processType]
 	}
 }
 

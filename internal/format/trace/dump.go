@@ -2,6 +2,7 @@ package trace
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/memcensus/memcensus/internal/format/mapped"
 	"github.com/memcensus/memcensus/internal/model"
@@ -96,6 +97,18 @@ func KeepsEntry(node *model.Node, entry model.Entry) bool {
 	return entry.Name != "effective_size"
 }
 
+// SetEntries gives a node a copy of its entries. A size that cannot be one takes no
+// part in sums, so it is kept among them.
+func SetEntries(node *model.Node, entries []model.Entry) {
+	if len(entries) > 0 {
+		node.Entries = slices.Clone(entries)
+	}
+	const name = "reported_size"
+	if size := node.Size.OrZero(); (size < 0 || size > maxAmount) && !slices.ContainsFunc(entries, func(e model.Entry) bool { return e.Name == name }) {
+		node.Entries = append(node.Entries, model.Entry{Name: name, Text: strconv.FormatInt(size, 10), IsText: true})
+	}
+}
+
 // AddMapping takes a region with the figures that Chromium writes.
 func (p *Process) AddMapping(m model.Mapping) {
 	m.RSS = max(m.RSS, m.PrivateClean+m.PrivateDirty+m.SharedClean+m.SharedDirty)
@@ -153,7 +166,7 @@ func (p *Process) complete(standIn figure, othersAnswered, othersMeasured bool) 
 	switch measured := p.StandIn.IsKnown(); {
 	case measured && othersAnswered && !p.Answered:
 		p.Flag(silent)
-	case !measured && othersMeasured:
+	case !measured && othersMeasured && p.Answered:
 		p.Missing = unmeasured
 	}
 }

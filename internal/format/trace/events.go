@@ -95,8 +95,8 @@ func (l *loader[P]) finishEvents() []model.Event {
 	var events []model.Event
 	for _, e := range l.events {
 		e.Time = l.since(e.at)
-		if proc := l.procs[e.pid]; proc != nil {
-			e.Proc = proc.ID
+		if l.identities[e.pid] != nil && e.pid != 0 {
+			e.Proc = l.procOf(e.pid, e.at).ID
 		}
 		if e.Kind == model.EventMark && e.Duration > 0 {
 			e.Kind = model.EventSpan

@@ -49,14 +49,24 @@ func (x *Index[P]) Recording() (*model.Recording, error) {
 	if epoch, known := x.epoch.Get(); known {
 		recording.Info.Start = time.Unix(0, epoch+x.zero)
 	}
+	recording.Events = l.finishEvents()
+	recording.Warnings = x.Warnings
 	for _, proc := range l.procs {
 		recording.Procs[proc.ID] = proc
 	}
-	recording.Events, recording.Warnings = l.finishEvents(), x.Warnings
 	return recording, nil
 }
 
 func (x *Index[P]) since(at int64) time.Duration { return time.Duration(max(0, at-x.zero)) }
+
+// procOf numbers the processes as they are first seen.
+func (l *loader[P]) procOf(pid int, at int64) *model.Proc {
+	if l.procs[pid] == nil {
+		l.procs[pid] = l.Process(pid).proc(model.ProcID(len(l.procs)+1), pid, l.since(at))
+	}
+	l.procs[pid].Start = min(l.procs[pid].Start, l.since(at))
+	return l.procs[pid]
+}
 
 // summarize returns nil if a process lacks the loader's figure and has another.
 func (l *loader[P]) summarize() ([]model.Totals, error) {
@@ -71,9 +81,7 @@ func (l *loader[P]) summarize() ([]model.Totals, error) {
 			if process := dump.processes[pid]; !l.figure.of(process).IsKnown() && nearest(process).IsKnown() {
 				return nil, nil
 			}
-			if l.procs[pid] == nil {
-				l.procs[pid] = l.Process(pid).proc(model.ProcID(len(l.procs)+1), pid, l.since(group.time))
-			}
+			l.procOf(pid, group.time)
 		}
 		if err := l.Check(); err != nil {
 			return nil, err

@@ -1,0 +1,249 @@
+package chrometrace
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/format/trace"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// member is one of the things that an event's "dumps" can hold.
+type member struct {
+	decode func(*decoder)
+	// outlineBytes is how much of it the totals need, or -1 for all.
+	outlineBytes int64
+}
+
+var (
+	allocators   = &member{(*decoder).nodes, 256}
+	heapProfiles = &member{(*decoder).heaps, -1}
+	members      = map[string]*member{
+		"level_of_detail":  {(*decoder).detail, -1},
+		"process_totals":   {(*decoder).totals, -1},
+		"process_mmaps":    {(*decoder).mappings, -1},
+		"allocators":       allocators,
+		"allocators_graph": {(*decoder).edges, 0},
+		"heaps_v2":         heapProfiles,
+	}
+)
+
+// decoder adds one part to its process.
+type decoder struct {
+	cursor
+	dump    *trace.Dump
+	process *trace.Process
+	names   *heapNames
+	stacks  *trace.Stacks
+	entries []model.Entry // reused from node to node
+}
+
+func (r *reader) decode(p part, dump *trace.Dump) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if dump.Outline && p.member.outlineBytes >= 0 {
+		p.size = min(p.size, p.member.outlineBytes)
+	}
+	r.buffer = slices.Grow(r.buffer[:0], int(p.size))[:p.size]
+	if n, err := r.file.ReadAt(r.buffer, p.offset); n < len(r.buffer) {
+		return fmt.Errorf("the trace cannot be read again at byte %d: %w", p.offset, err)
+	}
+	dump.Trigger = cmp.Or(p.trigger, dump.Trigger)
+	p.member.decode(&decoder{cursor: cursor{data: r.buffer}, dump: dump, process: dump.Process(p.pid), names: p.names, stacks: r.stacks})
+	return nil
+}
+
+func (d *decoder) detail() {
+	if detail, known := model.ParseDetail(string(d.text())); known {
+		d.dump.Detail = detail
+	}
+}
+
+// amount takes a number of bytes.
+func (d *decoder) amount() model.Amount {
+	value, ok := d.hex()
+	if !ok {
+		d.process.Flag(trace.DamagedRecord)
+		return model.Amount{}
+	}
+	return model.Known(d.process.Bytes(value, 1))
+}
+
+func (d *decoder) totals() {
+	d.members(func(name []byte) {
+		switch string(name) {
+		case "private_footprint_bytes":
+			d.process.PrivateFootprint = d.amount()
+		case "resident_set_bytes":
+			d.process.RSS = d.amount()
+		case "peak_resident_set_size", "peak_resident_set_bytes":
+			d.process.PeakRSS = d.amount()
+		default:
+			d.value()
+		}
+	})
+}
+
+func (d *decoder) mappings() {
+	d.members(func(name []byte) {
+		if string(name) != "vm_regions" {
+			d.value()
+			return
+		}
+		d.elements(func() {
+			if region := d.region(); d.hasRoom(len(d.process.Maps)) {
+				d.process.AddMapping(region)
+			}
+		})
+	})
+}
+
+func (d *decoder) hasRoom(rows int) bool {
+	if rows >= trace.MaxRows {
+		d.process.Flag(trace.TooManyRows)
+	}
+	return rows < trace.MaxRows
+}
+
+func (d *decoder) region() (m model.Mapping) {
+	d.members(func(name []byte) {
+		switch string(name) {
+		case "sa":
+			m.Start, _ = d.hex()
+		case "sz":
+			m.Size, _ = d.hex()
+		case "pf":
+			m.Perms = trace.Perms(uint64(d.integer()))
+		case "mf":
+			m.Path = d.dump.Name(d.text())
+		case "bs":
+			d.members(func(name []byte) { d.regionFigure(name, &m) })
+		default:
+			d.value()
+		}
+	})
+	return m
+}
+
+func (d *decoder) regionFigure(name []byte, m *model.Mapping) {
+	switch string(name) {
+	case "pc":
+		m.PrivateClean = d.amount().OrZero()
+	case "pd":
+		m.PrivateDirty = d.amount().OrZero()
+	case "sc":
+		m.SharedClean = d.amount().OrZero()
+	case "sd":
+		m.SharedDirty = d.amount().OrZero()
+	case "sw":
+		m.Swap = d.amount().OrZero()
+	case "pss":
+		// Windows and macOS write it as 0.
+		m.PSS = d.amount().OrZero()
+		d.process.MapsHavePSS = d.process.MapsHavePSS || m.PSS != 0
+	default:
+		d.value()
+	}
+}
+
+func (d *decoder) nodes() {
+	d.process.Answered = true
+	if d.dump.Outline {
+		if d.enter('{') && d.more() {
+			d.process.Nodes = append(d.process.Nodes, model.Node{})
+		}
+		return
+	}
+	d.members(func(path []byte) {
+		// Plain "global" is the sum of the global nodes, and no allocator of this process.
+		if node := d.node(string(path)); node.Path != model.GlobalRoot && d.hasRoom(len(d.process.Nodes)) {
+			d.process.Nodes = append(d.process.Nodes, node)
+		}
+	})
+}
+
+const weakFlag = 1
+
+func (d *decoder) node(path string) model.Node {
+	node, hasID := model.Node{Path: path}, false
+	d.entries = d.entries[:0]
+	d.members(func(name []byte) {
+		switch string(name) {
+		case "guid":
+			node.ID, hasID = d.id(), true
+		case "flags":
+			node.Weak = d.integer()&weakFlag != 0
+		case "attrs":
+			d.members(func(name []byte) {
+				if entry, ok := d.entry(name); ok && trace.KeepsEntry(&node, entry) && len(d.entries) < trace.MaxEntries {
+					d.entries = append(d.entries, entry)
+				}
+			})
+		default:
+			d.value()
+		}
+	})
+	if !hasID {
+		node.ID = model.NodeID(path)
+	}
+	trace.SetEntries(&node, d.entries)
+	return node
+}
+
+// id takes a node's id, which old versions let be any text.
+func (d *decoder) id() uint64 {
+	text := d.text()
+	if id, ok := parseHex(text); ok {
+		return id
+	}
+	return model.NodeID(string(text))
+}
+
+func (d *decoder) entry(name []byte) (entry model.Entry, ok bool) {
+	var value cursor
+	d.members(func(name []byte) {
+		switch string(name) {
+		case "type":
+			entry.IsText = string(d.text()) == "string"
+		case "units":
+			entry.Unit = d.dump.Name(d.text())
+		case "value":
+			value.data = d.value()
+		default:
+			d.value()
+		}
+	})
+	if entry.Name = d.dump.Name(name); entry.IsText {
+		entry.Text = string(value.text())
+		return entry, true
+	}
+	number, ok := value.hex()
+	if entry.Number = int64(number); !ok {
+		d.process.Flag(trace.DamagedRecord)
+	}
+	return entry, ok
+}
+
+func (d *decoder) edges() {
+	d.elements(func() {
+		edge, owns := model.Edge{}, true
+		d.members(func(name []byte) {
+			switch string(name) {
+			case "source":
+				edge.Source = d.id()
+			case "target":
+				edge.Target = d.id()
+			case "importance":
+				edge.Importance = int32(d.integer())
+			case "type":
+				owns = string(d.text()) != "retention"
+			default:
+				d.value()
+			}
+		})
+		if owns && d.hasRoom(len(d.process.Edges)) {
+			d.process.Edges = append(d.process.Edges, edge)
+		}
+	})
+}
