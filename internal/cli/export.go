@@ -10,6 +10,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/format/folded"
+	"github.com/memcensus/memcensus/internal/format/perfetto"
 	"github.com/memcensus/memcensus/internal/format/pprof"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/table"
@@ -31,7 +32,8 @@ var exporters = []struct {
 	name    string
 	prepare exporter
 }{
-	{"census", exportCensus},
+	{"census", exportWhole(func(file *outputFile) model.Sink { return census.NewWriter(file) })},
+	{"perfetto", exportWhole(func(file *outputFile) model.Sink { return perfetto.NewWriter(file) })},
 	{"firefox", exportFirefox},
 	{"pprof", exportStacks(func(w io.Writer, heap table.Heap, _ table.Measure) error { return pprof.Write(w, heap.Profiles) })},
 	{"folded", exportStacks(func(w io.Writer, heap table.Heap, m table.Measure) error { return folded.Write(w, heap.Profiles, m.Of) })},
@@ -46,6 +48,7 @@ func exportCommand() *cobra.Command {
 		Long: `Convert a file. The formats:
 
   census   the whole recording again: anonymized, or with symbols added
+  perfetto the whole recording as a trace: dumps, counters, events, heap profiles
   firefox  one dump, for Firefox's about:memory; gzipped if OUT ends in .gz
   pprof    one heap's stacks at one moment, for go tool pprof
   folded   the same as lines of text, for flame graphs`,
@@ -109,11 +112,13 @@ func (f *exportFlags) write(prepare exporter, query table.Query) error {
 	return file.keep()
 }
 
-func exportCensus(f *exportFlags, query table.Query) (func(*outputFile) error, error) {
-	if query.At != table.AtPeak || query.PID != 0 || query.Heap != "" {
-		return nil, usageError("--to census copies the whole recording; leave out --at, --pid and --heap-name")
+func exportWhole(newSink func(*outputFile) model.Sink) exporter {
+	return func(f *exportFlags, query table.Query) (func(*outputFile) error, error) {
+		if query.At != table.AtPeak || query.PID != 0 || query.Heap != "" {
+			return nil, usageError("--to %s copies the whole recording; leave out --at, --pid and --heap-name", f.to)
+		}
+		return func(file *outputFile) error { return query.CopyTo(f.privacy.filter(newSink(file))) }, nil
 	}
-	return func(file *outputFile) error { return query.CopyTo(f.privacy.filter(census.NewWriter(file))) }, nil
 }
 
 func exportStacks(write func(io.Writer, table.Heap, table.Measure) error) exporter {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/format/aboutmemory"
 	"github.com/memcensus/memcensus/internal/format/census"
+	"github.com/memcensus/memcensus/internal/format/chrometrace"
 	"github.com/memcensus/memcensus/internal/format/dmd"
 	"github.com/memcensus/memcensus/internal/format/perfetto"
 	"github.com/memcensus/memcensus/internal/format/pprof"
@@ -24,6 +25,7 @@ var readers = []struct {
 }{
 	{"memcensus recordings", census.Sniff, randomAccess(census.Read)},
 	{"Perfetto traces", perfetto.Sniff, randomAccess(perfetto.Read)},
+	{"Chromium's JSON traces", chrometrace.Sniff, randomAccess(chrometrace.Read)},
 	{"pprof heap profiles", pprof.Sniff, streaming(pprof.Read)},
 	{"Firefox's DMD files", dmd.Sniff, streaming(dmd.Read)},
 	// Last, because it searches any JSON object for a report.

@@ -103,8 +103,9 @@ func (a *Answer) explain(n int) error {
 
 	// A launched command starts from nothing, so there growth says nothing new.
 	first := now
-	if n > 0 && len(a.Info.Command) == 0 {
-		if first, err = a.open(0); err != nil {
+	earliest := slices.IndexFunc(a.Dumps, func(t model.Totals) bool { return !t.Partial })
+	if earliest >= 0 && earliest < n && len(a.Info.Command) == 0 {
+		if first, err = a.open(earliest); err != nil {
 			return err
 		}
 		a.addLedgers(first, labels, 0, 1)
