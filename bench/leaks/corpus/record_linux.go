@@ -1,0 +1,144 @@
+package corpus
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/testenv"
+	"github.com/memcensus/memcensus/test/harness"
+)
+
+// dumps is about how many periodic dumps a recording has.
+const dumps = 125
+
+// Recorder makes recordings, several at once if need be.
+type Recorder struct {
+	Memcensus string
+	// Dir takes what is built. An ordinary user must be able to enter it.
+	Dir    string
+	Length time.Duration
+
+	builds sync.Map
+}
+
+// job is a command to record, and what keeps it busy.
+type job struct {
+	words []string
+	// load runs for the length of the recording. It has the command's standard input.
+	load func(input io.Writer) error
+	// isServer marks a command that goes on until it is told to end.
+	isServer bool
+}
+
+// Record runs a case, as an ordinary user, and writes its recording to file.
+func (r *Recorder) Record(c Case, file string) error {
+	dir, err := os.MkdirTemp("", "mc")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir) //nolint:errcheck // temporary
+	if err := os.Chmod(dir, 0o777); err != nil {
+		return err
+	}
+	words := strings.Fields(c.Words)
+	j, err := r.prepare(c.Program, words, dir)
+	if err != nil {
+		return fmt.Errorf("%s: %w", c.Name, err)
+	}
+	recording := filepath.Join(dir, "recording.census")
+	args := []string{"run", "--quiet", "--interval", (r.Length / dumps).String(), "-o", recording}
+	if slices.Contains(words, "heap") {
+		args = append(args, "--heap")
+	}
+	command := exec.Command(r.Memcensus, slices.Concat(args, []string{"--"}, j.words)...)
+	command.Dir, command.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "LC_ALL=C"}
+	var complaints bytes.Buffer
+	command.Stderr = &complaints
+	if err := j.run(harness.Unprivileged(command)); err != nil {
+		return fmt.Errorf("%s: %w\n%s", c.Name, err, complaints.Bytes())
+	}
+	content, err := os.ReadFile(recording)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(file, content, 0o600)
+}
+
+func (j job) run(command *exec.Cmd) error {
+	input, err := command.StdinPipe()
+	if err == nil {
+		err = command.Start()
+	}
+	if err != nil {
+		return err
+	}
+	if j.load != nil {
+		err = j.load(input)
+	}
+	_ = input.Close()
+	if j.isServer {
+		_ = command.Process.Signal(syscall.SIGTERM)
+		_ = command.Wait()
+		return err
+	}
+	return errors.Join(err, command.Wait())
+}
+
+// Tools returns the programs that a case needs.
+func (c Case) Tools() []string {
+	return map[string][]string{
+		"c": {"gcc"}, "python": {python}, "java": {"javac", "java"}, "node": {"node"},
+		"redis": {"redis-server"}, "sqlite": {"sqlite3"},
+	}[c.Program]
+}
+
+func (r *Recorder) prepare(program string, words []string, dir string) (job, error) {
+	if prepare := debian[program]; prepare != nil {
+		return prepare(setting{dir, r.Length, words})
+	}
+	var flags []string
+	args := []string{fmt.Sprint(r.Length.Seconds())}
+	for _, word := range words {
+		if strings.HasPrefix(word, "-") {
+			flags = append(flags, word)
+		} else {
+			args = append(args, word)
+		}
+	}
+	source := func(name string) string { return testenv.Repo("bench", "leaks", "corpus", "testdata", name) }
+	built := filepath.Join(r.Dir, "service-"+program)
+	var build, run []string
+	switch program {
+	case "c":
+		build, run = []string{"gcc", "-O2", "-g", "-Wall", "-Wextra", "-Werror", "-o", built, source("service.c")}, []string{built}
+	case "go":
+		build, run = []string{"go", "build", "-o", built, source("service/main.go")}, []string{built}
+	case "java":
+		build, run = []string{"javac", "-Werror", "-d", built, source("Service.java")}, slices.Concat([]string{"java"}, flags, []string{"-cp", built, "Service"})
+	case "python":
+		build, run = []string{"cp", source("service.py"), built}, []string{python, built}
+	case "node":
+		build, run = []string{"cp", source("service.mjs"), built + ".mjs"}, []string{"node", built + ".mjs"}
+	default:
+		return job{}, errors.New("no program is named " + program)
+	}
+	once, _ := r.builds.LoadOrStore(program, sync.OnceValue(func() error { return runQuietly(exec.Command(build[0], build[1:]...)) }))
+	return job{words: append(run, args...)}, once.(func() error)()
+}
+
+func runQuietly(command *exec.Cmd) error {
+	if output, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", command, err, output)
+	}
+	return nil
+}
