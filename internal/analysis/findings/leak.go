@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/analysis/growth"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/units"
@@ -31,14 +32,16 @@ type Growth struct {
 // LeakReport says which processes leak, and which could not be judged.
 type LeakReport struct {
 	Leaks []Finding // the largest first
-	// Judged counts the processes with a verdict either way.
+	// Judged counts the processes that were measured often enough.
 	Judged   int
 	Unjudged []Unjudged // in the order of their ids
+	// Doubts has a sentence for each of Unjudged whose heap grows, uncollected.
+	Doubts []string
 	// TooShort is set if no process could be judged. It gives the reason and the fix.
 	TooShort string
 }
 
-// Unjudged is a process that was measured too seldom.
+// Unjudged is a process that was measured too seldom, or whose growth may be garbage.
 type Unjudged struct {
 	Proc model.ProcID
 	// Brief is true if it ran for less than half of the recording and ended before
@@ -73,6 +76,11 @@ func newLeakSearch(recording *model.Recording) *leakSearch {
 		unjudged: map[model.ProcID]string{}, cgroups: map[int]*model.Cgroup{},
 	}
 	s.plan()
+	for _, event := range recording.Events {
+		if h := s.histories[event.Proc]; h != nil && event.Kind == model.EventGC {
+			h.collections.add(event)
+		}
+	}
 	return s
 }
 
@@ -80,11 +88,11 @@ func (s *leakSearch) dumps() []int { return s.wanted }
 
 func (s *leakSearch) see(n int, dump *model.Dump) {
 	s.cgroups[n] = dump.Cgroup
-	shares := lazyShares(dump)
+	shares := footprint.Measure(dump).Shares
 	for i := range dump.Processes {
 		process := &dump.Processes[i]
 		if h := s.histories[process.Proc]; h != nil && h.wants(n) && !process.Gone && process.Borrows == 0 {
-			h.add(n, dump, process, &shares()[i])
+			h.add(n, dump, process, &shares[i])
 		}
 	}
 }
@@ -94,7 +102,7 @@ func (s *leakSearch) report() (*LeakReport, error) {
 	var suspects []*suspect
 	for id, h := range s.histories {
 		if !h.isLongEnough() {
-			s.unjudged[id] = fmt.Sprintf("it could be read in only %s, and that takes %d", units.Plural(len(h.private.points), "dump"), growth.MinPoints)
+			s.unjudged[id] = fmt.Sprintf("it could be read in only %s, and that takes %d", units.Plural(len(h.seen), "dump"), growth.MinPoints)
 			continue
 		}
 		report.Judged++
@@ -105,7 +113,13 @@ func (s *leakSearch) report() (*LeakReport, error) {
 	if err := place(s.recording, suspects); err != nil {
 		return nil, err
 	}
-	suspects = slices.DeleteFunc(suspects, (*suspect).isExcused)
+	suspects = slices.DeleteFunc(suspects, func(suspect *suspect) bool {
+		if suspect.climb != nil && suspect.proof == unproven {
+			s.unjudged[suspect.proc.ID], suspect.climb = suspect.describeDoubt(), nil
+			report.Doubts = append(report.Doubts, suspect.proc.Label()+" may or may not leak: "+s.unjudged[suspect.proc.ID]+".")
+		}
+		return suspect.climb == nil
+	})
 	for _, suspect := range suspects {
 		report.Leaks = append(report.Leaks, s.describe(suspect, suspects))
 	}

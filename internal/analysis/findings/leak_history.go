@@ -3,8 +3,6 @@ package findings
 import (
 	"math"
 	"slices"
-	"strings"
-	"sync"
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/analysis/growth"
@@ -26,6 +24,16 @@ func (s *series) add(time float64, bytes int64) {
 	}
 }
 
+func (s *series) lowestSince(time float64) float64 {
+	lowest := math.Inf(1)
+	for _, p := range s.points {
+		if p.Time >= time {
+			lowest = min(lowest, p.Value)
+		}
+	}
+	return lowest
+}
+
 // history is one process over time.
 type history struct {
 	proc    *model.Proc
@@ -37,6 +45,8 @@ type history struct {
 	shared, sharedRoom series
 	nodes              nodeHistory
 	heaps              map[string]*heapHistory
+	collections        collections
+	afterCollections   map[string]*afterCollection // by the path of the heap
 	seen               []sighting
 }
 
@@ -51,7 +61,7 @@ type sighting struct {
 }
 
 func newHistory(proc *model.Proc, planned []int) *history {
-	return &history{proc: proc, planned: planned, heaps: map[string]*heapHistory{}}
+	return &history{proc: proc, planned: planned, heaps: map[string]*heapHistory{}, afterCollections: map[string]*afterCollection{}}
 }
 
 func (h *history) wants(n int) bool {
@@ -60,10 +70,6 @@ func (h *history) wants(n int) bool {
 }
 
 func (h *history) isLongEnough() bool { return len(h.seen) >= growth.MinPoints }
-
-func lazyShares(dump *model.Dump) func() []footprint.Share {
-	return sync.OnceValue(func() []footprint.Share { return footprint.Measure(dump).Shares })
-}
 
 func (h *history) add(n int, dump *model.Dump, process *model.Process, share *footprint.Share) {
 	time := dump.Time.Seconds()
@@ -80,6 +86,14 @@ func (h *history) add(n int, dump *model.Dump, process *model.Process, share *fo
 		h.sharedRoom.add(time, mappedShared(process))
 	}
 	h.nodes.add(time, process.Nodes)
+	for i := range process.Nodes {
+		if node := &process.Nodes[i]; len(node.Entries) > 0 && node.Path == collectedHeaps[rootOf(node.Path)] {
+			if h.afterCollections[node.Path] == nil {
+				h.afterCollections[node.Path] = &afterCollection{}
+			}
+			h.afterCollections[node.Path].add(time, node, &h.collections)
+		}
+	}
 	// The profiles of a heap's peak are not those of the dump's time.
 	hasProfiles := len(process.Profiles) > 0 && !dump.HeapPeak
 	if hasProfiles {
@@ -142,7 +156,7 @@ func (h *history) addProfile(time float64, profile *model.Profile) {
 		if bytes < leastFollowed {
 			continue
 		}
-		key := strings.Join(stack.Names(), "\x00")
+		key := stackKey(profile.Heap, stack)
 		if heap.stacks[key] == nil {
 			heap.stacks[key] = &series{}
 		}

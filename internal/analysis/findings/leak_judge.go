@@ -12,118 +12,135 @@ import (
 // leastLeakBytes is the least growth that is called a leak.
 const leastLeakBytes = 512 << 10
 
+// climb is a series that grows steadily.
+type climb struct {
+	growth.Verdict
+	// node is the node that it is of, or lies in. It is empty for the kernel's figures.
+	node  string
+	proof proof
+}
+
+// faster returns the climb that is better proven, or else faster. Either may be nil.
+func faster(a, b *climb) *climb {
+	if a == nil || b != nil && (b.proof < a.proof || b.proof == a.proof && b.Rate > a.Rate) {
+		return b
+	}
+	return a
+}
+
 // suspect is a process in which something grows steadily.
 type suspect struct {
 	*history
-	growth.Verdict
-	// inFootprint is false if only a node or a stack grows, inside memory that the
-	// process already had.
-	inFootprint bool
-	// node is the node that gave it away, if one did.
-	node string
-	// The rest is set by place.
+	// outer is in the kernel's figures, and inner in a node or a stack, which may
+	// grow inside memory that the process already has. One of them may be nil.
+	outer, inner *climb
+	// climb is the one that is reported, or nil if the process is cleared.
+	*climb
 	row   cause
 	heap  string
 	stack cause
 }
 
-// judge returns nil for a healthy process.
+// judge returns nil for a process in which nothing grows.
 func (h *history) judge() *suspect {
-	var worst *suspect
-	consider := func(verdict growth.Verdict, inFootprint bool, node string) {
-		// The kernel's figure is the rate that matters, where it shows the leak.
-		if verdict.Shape == growth.Steady && (worst == nil || worst.inFootprint == inFootprint && verdict.Rate > worst.Rate) {
-			worst = &suspect{history: h, Verdict: verdict, inFootprint: inFootprint, node: node}
-		}
-	}
-	consider(h.judgeSeries(&h.private, leastLeakBytes), true, "")
+	s := &suspect{history: h, outer: h.climbOf(&h.private, "", leastLeakBytes, 1)}
 	if !h.fillsFixedSharedMemory() {
-		consider(h.judgeSeries(&h.shared, leastLeakBytes), true, "")
+		s.outer = faster(s.outer, h.climbOf(&h.shared, "", leastLeakBytes, 1))
 	}
-	if worst != nil {
-		return worst
+	nodes := slices.DeleteFunc(slices.Clone(h.nodes.all), func(n *nodeSeries) bool { return len(n.points) == 0 || !holdsLiveData(n.path) })
+	for _, node := range nodes {
+		s.inner = faster(s.inner, h.climbOf(&node.series, node.path, leastLeakBytes, len(nodes)))
 	}
-	// Children first, so that a parent must grow faster to be named.
-	for _, node := range slices.Backward(h.nodes.all) {
-		if holdsLiveData(node.path) {
-			consider(oneOf(len(h.nodes.all), h.judgeSeries(&node.series, leastLeakBytes)), false, node.path)
+	for _, heap := range slices.Sorted(maps.Keys(h.afterCollections)) {
+		// This has the truer rate, where garbage grows along with the heap.
+		if c := h.climbOf(&h.afterCollections[heap].series, heap, leastLeakBytes, 1); c != nil && s.inner != nil && s.inner.node == heap && c.proof <= s.inner.proof {
+			s.inner = c
+		} else {
+			s.inner = faster(s.inner, c)
 		}
 	}
+	// Samples are the least exact.
 	for _, name := range slices.Sorted(maps.Keys(h.heaps)) {
-		consider(h.judgeHeap(h.heaps[name]), false, "")
+		if s.inner == nil {
+			s.inner = h.judgeHeap(name)
+		}
 	}
-	return worst
+	if s.outer == nil && s.inner == nil {
+		return nil
+	}
+	return s
 }
 
-// oneOf allows for chance: among many series, some will look steady.
-func oneOf(count int, verdict growth.Verdict) growth.Verdict {
-	if verdict.Confidence = 1 - float64(count)*(1-verdict.Confidence); verdict.Confidence < growth.LeastConfidence {
-		verdict.Shape = min(verdict.Shape, growth.Uneven)
+// climbOf judges one of several series, of which some may look steady by chance.
+func (h *history) climbOf(s *series, node string, least float64, oneOf int) *climb {
+	c := &climb{Verdict: growth.Judge(h.judgeable(s), least), node: node}
+	if c.Confidence = 1 - float64(oneOf)*(1-c.Confidence); c.Shape != growth.Steady || c.Confidence < growth.LeastConfidence {
+		return nil
 	}
-	return verdict
+	if mayHoldGarbage(node) {
+		c.proof = h.prove(s, c.Verdict)
+	}
+	return c
 }
 
-// judgeSeries leaves out the end of a process that exits, since it may free its
-// data first. A series that breaks off earlier is of something that went away.
-func (h *history) judgeSeries(s *series, least float64) growth.Verdict {
+// judgeable leaves out the end of a process that exits, since it may free its data
+// first. A series that breaks off earlier is of something that went away.
+func (h *history) judgeable(s *series) []growth.Point {
 	const ending = 0.04
 	first, last := h.seen[0].time, h.seen[len(h.seen)-1].time
 	points := s.points
 	if len(points) < growth.MinPoints || points[len(points)-1].Time < last-(last-first)/5 {
-		return growth.Verdict{Shape: growth.TooShort}
+		return nil
 	}
 	if h.proc.Exit != nil {
 		end := sort.Search(len(points), func(i int) bool { return points[i].Time > last-ending*(last-first) })
 		points = points[:max(end, growth.MinPoints)]
 	}
-	return growth.Judge(points, least)
+	return points
 }
 
 // judgeHeap passes over a stack that only takes the place of others, as the new
 // entries of a full cache do.
-func (h *history) judgeHeap(heap *heapHistory) growth.Verdict {
-	worst := h.judgeSeries(&heap.total, heap.leastRise(&heap.total))
-	if worst.Shape == growth.Steady {
-		return worst
+func (h *history) judgeHeap(name string) (worst *climb) {
+	heap, node := h.heaps[name], collectedHeaps[name]
+	if name == model.CategoryMalloc {
+		node = LivePath
 	}
-	for _, stack := range heap.stacks {
-		verdict := oneOf(len(heap.stacks), h.judgeSeries(stack, heap.leastRise(stack)))
-		if verdict.Shape == growth.Steady && (worst.Shape != growth.Steady || verdict.Rate > worst.Rate) && !heap.othersShrink(stack, verdict) {
-			worst = verdict
+	if whole := h.climbOf(&heap.total, node, heap.leastRise(&heap.total), 1); whole != nil {
+		return whole
+	}
+	for _, key := range slices.Sorted(maps.Keys(heap.stacks)) {
+		stack := heap.stacks[key]
+		if c := h.climbOf(stack, node, heap.leastRise(stack), len(heap.stacks)); c != nil && !heap.othersShrink(stack, c) {
+			worst = faster(worst, c)
 		}
 	}
 	return worst
 }
 
 // othersShrink reports whether the rest of the heap loses what a stack gains.
-func (h *heapHistory) othersShrink(stack *series, verdict growth.Verdict) bool {
+func (h *heapHistory) othersShrink(stack *series, c *climb) bool {
 	rest := slices.Clone(h.total.points[len(h.total.points)-len(stack.points):])
 	for i := range rest {
 		rest[i].Value = stack.points[i].Value - rest[i].Value
 	}
-	loss := growth.Judge(rest, verdict.Rise()/4)
-	return loss.Shape == growth.Steady && loss.Rate > verdict.Rate/2
+	loss := growth.Judge(rest, c.Rise()/4)
+	return loss.Shape == growth.Steady && loss.Rate > c.Rate/2
 }
 
 // fillsFixedSharedMemory is true for a pool such as a database's buffers, which is
 // mapped whole at the start and takes up memory as it is used.
 func (h *history) fillsFixedSharedMemory() bool {
 	room, used := h.sharedRoom.points, h.shared.points
-	if len(room) == 0 {
-		return false
-	}
-	return room[len(room)/3].Value >= used[len(used)-1].Value
+	return len(room) > 0 && room[len(room)/3].Value >= used[len(used)-1].Value
 }
 
-// holdsLiveData is false for the nodes whose growth says nothing by itself.
-func holdsLiveData(path string) bool {
-	for _, root := range []string{model.TracingRoot, model.GlobalRoot, model.SharedMemoryRoot, FreePath} {
-		if model.Under(path, root) {
-			return false
-		}
+// needsInnerClimb is true if growth of the footprint in a row may be of free memory
+// or garbage, and a provider can tell.
+func (h *history) needsInnerClimb(row string) bool {
+	heap := collectedHeaps[rootOf(row)]
+	if node := h.nodes.byPath[heap]; node != nil && len(node.points) >= growth.MinPoints {
+		return true
 	}
-	return path != model.CategoryMalloc
+	return model.Under(row, FreePath) || h.nodes.byPath[row] != nil && mayHoldGarbage(row)
 }
-
-// isExcused is true if the bytes turn out to be free: that is fragmentation.
-func (s *suspect) isExcused() bool { return model.Under(s.row.path(), FreePath) }

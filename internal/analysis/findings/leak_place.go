@@ -32,7 +32,7 @@ type tally struct {
 	children map[string]*tally
 }
 
-func (t *tally) add(names []string, column int, bytes int64) {
+func (t *tally) add(names []string, bytes *[placingDumps]int64) {
 	for _, name := range names {
 		if t.children[name] == nil {
 			if t.children == nil {
@@ -41,7 +41,9 @@ func (t *tally) add(names []string, column int, bytes int64) {
 			t.children[name] = &tally{}
 		}
 		t = t.children[name]
-		t.bytes[column] += bytes
+		for column := range bytes {
+			t.bytes[column] += bytes[column]
+		}
 	}
 }
 
@@ -70,26 +72,30 @@ func (t *tally) deepest(at []sighting, least float64) (found cause) {
 type placing struct {
 	*suspect
 	rowsAt, stacksAt []sighting
-	rows, stacks     tally
+	rows             tally
+	stacks           stackTable
 }
 
 // place finds the row and the stack behind each suspect's growth.
 func place(recording *model.Recording, suspects []*suspect) error {
+	for _, s := range suspects {
+		s.climb = cmp.Or(s.outer, s.inner)
+	}
 	slices.SortFunc(suspects, func(a, b *suspect) int {
 		return cmp.Or(cmp.Compare(b.Rise(), a.Rise()), cmp.Compare(a.proc.ID, b.proc.ID))
 	})
 	work := placings{}
 	var all []*placing
 	for _, s := range suspects {
-		p := &placing{suspect: s, rowsAt: s.comparableDumps(), stacksAt: s.choose(func(at sighting) bool { return at.hasProfiles })}
+		p := &placing{suspect: s, stacks: stackTable{}, rowsAt: s.comparableDumps(), stacksAt: s.choose(func(at sighting) bool { return at.hasProfiles })}
 		if needed := slices.Concat(p.rowsAt, p.stacksAt); len(work) < mostPlacingDumps || work.hasAll(needed) {
-			all = append(all, p)
 			for _, at := range needed {
 				if !slices.Contains(work[at.dump], p) {
 					work[at.dump] = append(work[at.dump], p)
 				}
 			}
 		}
+		all = append(all, p)
 	}
 	if err := visit(recording, work); err != nil {
 		return err
@@ -141,31 +147,71 @@ func (w placings) see(n int, dump *model.Dump) {
 		i := slices.IndexFunc(dump.Processes, func(process model.Process) bool { return process.Proc == p.proc.ID })
 		if column := slices.IndexFunc(p.rowsAt, isThis); column >= 0 {
 			for _, row := range book.Rows(i) {
-				p.rows.add(strings.Split(row.Path, "/"), column, row.Bytes)
+				var bytes [placingDumps]int64
+				bytes[column] = row.Bytes
+				p.rows.add(strings.Split(row.Path, "/"), &bytes)
 			}
 		}
 		if column := slices.IndexFunc(p.stacksAt, isThis); column >= 0 {
-			p.addProfiles(dump.Processes[i].Profiles, column)
-		}
-	}
-}
-
-func (p *placing) addProfiles(profiles []model.Profile, column int) {
-	for _, profile := range profiles {
-		for i := range profile.Samples {
-			if sample := &profile.Samples[i]; sample.LiveBytes() > 0 {
-				p.stacks.add(append([]string{profile.Heap}, sample.Stack.Names()...), column, sample.LiveBytes())
-			}
+			p.stacks.add(dump.Processes[i].Profiles, column)
 		}
 	}
 }
 
 func (p *placing) conclude() {
-	p.row = p.rows.deepest(p.rowsAt, p.Rate/2)
-	if !p.inFootprint && p.node != "" && !strings.Contains(p.row.path(), p.node) {
-		p.row = cause{strings.Split(p.node, "/"), p.Rate}
+	if p.outer != nil {
+		p.row = p.rows.deepest(p.rowsAt, p.Rate/2)
+		if p.needsInnerClimb(p.row.path()) || p.row.names == nil && p.inner != nil && p.inner.proof != unproven {
+			p.climb = p.inner
+		}
 	}
-	if stack := p.stacks.deepest(p.stacksAt, p.Rate/2); len(stack.names) > 1 {
+	if p.climb == nil {
+		return
+	}
+	if p.climb == p.inner {
+		p.row = p.rowOfNode()
+	}
+	// Stacks have no share in the room that a runtime or an allocator adds.
+	least := p.Rate / 2
+	if p.inner != nil && p.inner.Rate > p.Rate/3 {
+		least = min(least, p.inner.Rate/2)
+	}
+	if stack := p.stacks.explain(p.stacksAt, least); len(stack.names) > 1 {
 		p.heap, p.stack = stack.names[0], cause{stack.names[1:], stack.rate}
 	}
+}
+
+// rowOfNode returns the deepest row that explains the growth of a node. A row's path
+// starts with whatever the node was allocated from.
+func (p *placing) rowOfNode() cause {
+	if p.node == "" {
+		return p.rows.deepest(p.rowsAt, p.Rate/2)
+	}
+	own := strings.Split(p.node, "/")
+	names, subtree := p.rows.find(own, 0)
+	if subtree == nil {
+		return cause{own, p.Rate}
+	}
+	if below := subtree.deepest(p.rowsAt, p.Rate/2); below.names != nil && holdsLiveData(strings.Join(slices.Concat(own, below.names), "/")) {
+		return cause{append(names, below.names...), below.rate}
+	}
+	return cause{names, p.Rate}
+}
+
+// find returns the part of the tree whose path ends with some names, and that path.
+func (t *tally) find(names []string, depth int) ([]string, *tally) {
+	const longestPrefix = 8
+	below := t
+	for i := 0; i < len(names) && below != nil; i++ {
+		below = below.children[names[i]]
+	}
+	if below != nil || depth == longestPrefix {
+		return slices.Clone(names), below
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.children)) {
+		if path, below := t.children[name].find(names, depth+1); below != nil {
+			return append([]string{name}, path...), below
+		}
+	}
+	return nil, nil
 }

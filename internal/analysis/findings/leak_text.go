@@ -1,9 +1,9 @@
 package findings
 
 import (
+	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"sort"
 	"strings"
 	"time"
@@ -15,6 +15,9 @@ import (
 
 // The wording changes at highConfidence. No test of a shape earns more than fullConfidence.
 const highConfidence, fullConfidence = 0.995, 0.999
+
+// unprovenConfidence is for growth that may as well be garbage.
+const unprovenConfidence = 0.5
 
 func duration(seconds float64) time.Duration {
 	return time.Duration(min(seconds*float64(time.Second), math.MaxInt64/2))
@@ -29,8 +32,13 @@ func (search *leakSearch) describe(s *suspect, all []*suspect) Finding {
 		FromDump: s.dumpAt(s.From), ToDump: s.dumpAt(s.To), Rate: s.Rate, Confidence: min(s.Confidence, fullConfidence),
 		Path: s.row.path(), Heap: s.heap, Frames: s.stack.names,
 	}
+	if s.proof != proven {
+		evidence.Confidence = unprovenConfidence
+	}
 	confidence := "moderate"
-	if s.Confidence >= highConfidence {
+	if s.proof != proven {
+		confidence = "low"
+	} else if s.Confidence >= highConfidence {
 		confidence = "high"
 	}
 	from := units.Time(duration(s.From))
@@ -44,14 +52,14 @@ func (search *leakSearch) describe(s *suspect, all []*suspect) Finding {
 		var rate float64
 		for _, other := range all {
 			if other == s || other.From < s.To && (other.proc.Exit == nil || other.proc.Exit.Time > duration(s.To)) {
-				rate += other.Rate
+				rate += cmp.Or(other.outer, other.climb).Rate
 			}
 		}
 		// The kernel drops the page cache before it kills.
 		room := cgroup.Limit.OrZero() - cgroup.Usage.OrZero() + cgroup.Cache.OrZero()
 		evidence.TimeLeft = max(time.Millisecond, duration(float64(room)/rate))
 		pace := "at that rate"
-		if rate > s.Rate {
+		if rate > cmp.Or(s.outer, s.climb).Rate {
 			pace = "with the other leaks"
 		}
 		text += fmt.Sprintf("; %s its cgroup reaches its limit of %s in %s", pace, units.Bytes(cgroup.Limit.OrZero()), roughTime(evidence.TimeLeft))
@@ -108,21 +116,20 @@ func (s *suspect) describePlace() string {
 	}
 }
 
-// describeStack names the innermost few frames.
-func describeStack(frames []string) string {
-	const shown = 3
-	names := slices.Clone(frames[max(0, len(frames)-shown):])
-	slices.Reverse(names)
-	return strings.Join(names, " ← ")
+const collectAdvice = "run `memcensus ctl gc` now and then while recording"
+
+func (s *suspect) describeDoubt() string {
+	return fmt.Sprintf("%s grew by %s, and was not collected in that time; record for longer, or %s", s.node, units.Bytes(int64(s.Rise())), collectAdvice)
 }
 
 // advice says how to get closer to the cause, unless a stack or a provider has named it.
 func (s *suspect) advice() string {
-	root, _, _ := strings.Cut(s.row.path(), "/")
-	switch {
+	switch root := rootOf(s.row.path()); {
+	case s.proof != proven:
+		return "; no full collection ran, so it may be garbage: " + collectAdvice
 	case len(s.stack.names) > 0 || len(s.heaps) > 0:
 		return ""
-	case root == "" || root == model.CategoryAnonymous || root == model.CategoryMalloc:
+	case root == "" || root == model.CategoryAnonymous || root == model.CategoryMalloc || mayHoldGarbage(s.node):
 		return "; record with --heap to see the call stacks"
 	}
 	return ""
