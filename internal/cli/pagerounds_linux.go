@@ -78,7 +78,6 @@ func (f *pageFlags) visit(ctx context.Context, address string, sink model.Sink, 
 	f.config.Target.PIDs, f.config.Detail = []int{browser.PID}, model.Light
 	if f.output.path != "" || f.table != "" && f.table != "contexts" {
 		f.config.Detail, f.config.Minimize = model.Detailed, f.options.Eager
-		//SOURCE
 	}
 	recorder, err := f.newRecorder()
 	if err != nil {

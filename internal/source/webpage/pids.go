@@ -25,17 +25,12 @@ type traceEvent struct {
 func (tr *tree) findProcesses(ctx context.Context) {
 	pids := map[string]int{}
 	for _, r := range tr.realms {
-		if r.parent == nil && r.isFrame() {
-			events, err := tr.briefTrace(ctx, r.session)
-			if err != nil {
-				tr.warn("the browser did not say which process holds which frame (%v)", err)
-			}
-			for _, event := range events {
-				pids[event.Args.Data.WorkerID] = event.PID
-				for _, frame := range event.Args.Data.Frames {
-					pids[frame.Frame] = frame.ProcessID
-				}
-			}
+		switch {
+		case r.parent != nil || pids[r.id] != 0:
+		case r.isFrame():
+			tr.trace(ctx, r.session, pids)
+		default: // a worker of no one page, which may be in any process
+			tr.trace(ctx, tr.browser, pids)
 		}
 		if r.pid = pids[r.id]; r.Scope == model.ScopeDedicatedWorker {
 			r.pid = r.parent.pid
@@ -43,19 +38,33 @@ func (tr *tree) findProcesses(ctx context.Context) {
 	}
 }
 
-func (tr *tree) briefTrace(ctx context.Context, session devtools.Session) (events []traceEvent, err error) {
+// trace adds to pids what a trace of a moment says.
+func (tr *tree) trace(ctx context.Context, session devtools.Session, pids map[string]int) {
 	ctx, cancel := within(ctx, tr.Timeout+stuckTracing)
 	defer cancel()
-	config := devtools.Params{"includedCategories": []string{"disabled-by-default-devtools.timeline"}, "excludedCategories": []string{"*"}}
-	if err := session.Call(ctx, "Tracing.start", devtools.Params{"traceConfig": config}, nil); err != nil {
-		return nil, err
-	}
 	batches, err := gather[struct{ Value []traceEvent }](session, "Tracing.dataCollected", func() error {
+		config := devtools.Params{"includedCategories": []string{"disabled-by-default-devtools.timeline"}, "excludedCategories": []string{"*"}}
+		if err := session.Call(ctx, "Tracing.start", devtools.Params{"traceConfig": config}, nil); err != nil {
+			return err
+		}
+		for _, r := range tr.realms {
+			// A worker names itself when its thread next runs.
+			if r.parent == nil && !r.isFrame() && r.failure == nil {
+				_ = evaluate(ctx, r.session, 0, "new Promise(done => setTimeout(done, 0, 0))", new(int))
+			}
+		}
 		_, err := devtools.Await[struct{}](ctx, session, "Tracing.tracingComplete", func() error { return session.Call(ctx, "Tracing.end", nil, nil) })
 		return err
 	})
-	for _, batch := range batches {
-		events = append(events, batch.Value...)
+	if err != nil {
+		tr.warn("the browser did not say which process holds which frame (%v)", err)
 	}
-	return events, err
+	for _, batch := range batches {
+		for _, event := range batch.Value {
+			pids[event.Args.Data.WorkerID] = event.PID
+			for _, frame := range event.Args.Data.Frames {
+				pids[frame.Frame] = frame.ProcessID
+			}
+		}
+	}
 }

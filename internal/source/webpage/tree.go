@@ -7,10 +7,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/devtools"
 )
+
+const crashedPatience = 2 * time.Second
 
 type targetInfo struct {
 	TargetID, Type, URL               string
@@ -123,8 +126,13 @@ func (t *Tab) visit(ctx context.Context, session devtools.Session, target target
 
 	asking, cancel := within(ctx, t.Timeout)
 	defer cancel()
+	if target.Type == "iframe" && target.URL == "" {
+		// That is how a frame without a process looks. A call would wait for it to come back.
+		asking, cancel = context.WithTimeoutCause(asking, crashedPatience, devtools.ErrDetached)
+		defer cancel()
+	}
 	children, err := gather[attachment](session, "Target.attachedToTarget", func() error {
-		// A renderer that has crashed says so here. Any other call would wait for its return.
+		// A top frame that has crashed says so here.
 		if err := session.Call(asking, "Inspector.enable", nil, nil); isCrash(err) {
 			return err
 		}

@@ -1,0 +1,2 @@
+// Package page tests `memcensus page` on a real Chromium.
+package page
