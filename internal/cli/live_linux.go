@@ -27,7 +27,7 @@ import (
 )
 
 func liveCommands() []*cobra.Command {
-	return []*cobra.Command{runCommand(), recordCommand(), snapCommand(), ctlCommand(), doctorCommand(), sweepCommand()}
+	return []*cobra.Command{runCommand(), recordCommand(), snapCommand(), pageCommand(), ctlCommand(), doctorCommand(), sweepCommand()}
 }
 
 // standardSources need no flag, because they do nothing to a process that has not

@@ -21,6 +21,7 @@ type Attribution struct {
 	Contexts     []NativeContext // largest first
 	Shared       heapgraph.Total // what several contexts reach
 	Unattributed heapgraph.Total // what none does
+	owners       []heapgraph.NodeID
 }
 
 // ByNativeContext attributes each object to the context that made it, which its
@@ -56,7 +57,8 @@ func ByNativeContext(g *heapgraph.Graph) (Attribution, bool) {
 		return label.Strength() != heapgraph.Weak && label.Slot() != heapgraph.Shortcut
 	})
 
-	for n, owner := range claims.owners {
+	a.owners = claims.owners
+	for n, owner := range a.owners {
 		total := &a.Unattributed
 		if owner == several {
 			total = &a.Shared

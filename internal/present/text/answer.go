@@ -25,6 +25,7 @@ const (
 func WriteAnswer(w io.Writer, a *table.Answer, style Style, reopen string) error {
 	sections := []string{headline(a, style), timeline(a, style)}
 	sections = append(sections, breakdowns(a, style)...)
+	sections = append(sections, webPage(a, style))
 	for _, heap := range a.Heaps {
 		sections = append(sections, largestStacks(a, heap, style))
 	}
