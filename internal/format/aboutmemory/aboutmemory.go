@@ -50,6 +50,7 @@ type Report struct {
 type Process struct {
 	Name string // "webIsolated=https://example.org (pid 12)"
 	Type string // "webIsolated"
+	Site string // "https://example.org"
 	PID  int    // 0 if the name has none
 	model.Report
 }

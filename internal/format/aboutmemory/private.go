@@ -2,9 +2,11 @@ package aboutmemory
 
 import "strings"
 
-// privateStarts begin the elements that hold a page's data or name a user's files,
+// privateStarts begin the elements that hold a page's data, or name a site or an add-on,
 // in forms that no general rule would recognise.
-var privateStarts = []string{"string(", "owner(", "blob:", "file(", "id=", "addon(", "worker(", "top(", "window(", "realm(", "image(", "source("}
+var privateStarts = []string{
+	"string(", "source(", "image(", "file(", "owner(", "blob:", "worker(", "workers(", "Extension(", "addon(", "disk-storage(", "memory-storage(",
+}
 
 // privateElements returns the mask for model.Node.PrivateElements.
 func privateElements(path string) (mask uint64) {

@@ -210,7 +210,7 @@ func identify(name string) Process {
 		role = match[1]
 		p.PID, _ = strconv.Atoi(match[2])
 	}
-	if p.Type, _, _ = strings.Cut(role, "="); role == mainName {
+	if p.Type, p.Site, _ = strings.Cut(role, "="); role == mainName {
 		p.Type = mainType
 	}
 	return p

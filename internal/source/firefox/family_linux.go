@@ -58,10 +58,10 @@ func (s *Source) families(subjects []source.Subject) []family {
 	return families
 }
 
-// browserOf looks at the process, its parent, and past the fork server, which a dump
-// of one process lacks.
+// browserOf looks at the process and its ancestors. A dump of one process lacks the
+// fork server that stands between a content process and the parent.
 func (s *Source) browserOf(proc *model.Proc, parents map[model.ProcID]model.ProcID) *browser {
-	for _, id := range []model.ProcID{proc.ID, proc.Parent, parents[proc.Parent]} {
+	for _, id := range []model.ProcID{proc.ID, proc.Parent, parents[proc.Parent], parents[parents[proc.Parent]]} {
 		if b := s.browsers[id]; b != nil {
 			return b
 		}

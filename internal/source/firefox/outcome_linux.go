@@ -11,7 +11,11 @@ import (
 	"github.com/memcensus/memcensus/internal/source"
 )
 
-const forkServer = "forkserver"
+const (
+	forkServer = "forkserver"
+	// sandboxHelper lives for a moment while a child enters its sandbox.
+	sandboxHelper = "Chroot Helper"
+)
 
 // outcome is what came of asking one browser.
 type outcome struct {
@@ -31,6 +35,9 @@ func (o *outcome) distribute(f family, detail model.Detail, answers map[model.Pr
 		if reported != nil {
 			answer.Report, answer.Type = reported.Report, reported.Type
 			answer.Nodes = summarize(answer.Nodes, detail)
+			if reported.Site != "" {
+				answer.Labels = []string{reported.Site}
+			}
 		}
 		if problem := o.problem(f, proc, reported != nil); problem.Text != "" {
 			problem.Source = aboutmemory.Source
@@ -54,7 +61,7 @@ func (o *outcome) find(proc *model.Proc) *aboutmemory.Process {
 func (o *outcome) problem(f family, proc *model.Proc, reported bool) model.Problem {
 	isParent := f.browser != nil && f.proc.ID == proc.ID
 	switch {
-	case o.err == nil && reported:
+	case o.err == nil && reported, proc.Name == sandboxHelper:
 		return model.Problem{}
 	case !proc.Forked && slices.Contains(proc.Args, forkServer):
 		return model.Problem{Text: "Firefox's fork server writes no memory report; only the kernel's figures are shown", Remark: true}
@@ -72,6 +79,8 @@ func (o *outcome) problem(f family, proc *model.Proc, reported bool) model.Probl
 		return model.Problem{Text: "Firefox left it out of its memory report: it had only just started, or it hangs"}
 	case errors.Is(o.err, errLate) && stat.State == 'R':
 		return model.Problem{Text: "it is busy or hangs, and did not report its memory in time"}
+	case errors.Is(o.err, errLate):
+		return model.Problem{Text: "Firefox had not yet written its part of the unfinished memory report"}
 	}
 	return model.Problem{Text: "Firefox gave no memory report on it"}
 }

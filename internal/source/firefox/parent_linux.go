@@ -45,7 +45,9 @@ func runsFirefox(proc *model.Proc) bool {
 }
 
 // mayBeParent leaves out a fresh fork, which has its parent's arguments and handlers.
-func mayBeParent(proc *model.Proc) bool { return !proc.Forked && !slices.Contains(proc.Args, childFlag) }
+func mayBeParent(proc *model.Proc) bool {
+	return !proc.Forked && !slices.Contains(proc.Args, childFlag)
+}
 
 // parent is a verified parent process of Firefox.
 type parent struct {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -20,7 +19,8 @@ const (
 )
 
 var (
-	errLate = errors.New("it did not finish its memory report in time; if no process hangs, raise --browser-timeout")
+	errLate = errors.New("its memory report was unfinished when time ran out, and only the part written is shown; " +
+		"Firefox waits 3 minutes for a hung process, so --browser-timeout 4m gets the rest")
 	errBusy = errors.New("it is still busy with an earlier memory report, for which it waits up to 3 minutes if a process hangs")
 )
 
@@ -117,16 +117,6 @@ func (r *request) settle() bool {
 		return false
 	}
 	r.owed = false
-	return true
-}
-
-// settleWithin is settle with patience.
-func (r *request) settleWithin(patience time.Duration, lookMilliseconds int) bool {
-	for deadline := time.Now().Add(patience); !r.settle(); r.endsWithin(lookMilliseconds) {
-		if time.Now().After(deadline) {
-			return false
-		}
-	}
 	return true
 }
 

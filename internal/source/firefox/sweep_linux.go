@@ -58,8 +58,11 @@ func Sweep(files string) error {
 	}
 	r.files.dir = os.NewFile(sweptDir, "reports")
 	defer r.close()
-	if !r.settleWithin(sweepPatience, sweepMilliseconds) {
-		r.files.removeAll()
+	for deadline := time.Now().Add(sweepPatience); !r.settle(); r.endsWithin(sweepMilliseconds) {
+		if time.Now().After(deadline) {
+			r.files.removeAll()
+			break
+		}
 	}
 	return nil
 }
