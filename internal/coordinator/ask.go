@@ -74,6 +74,7 @@ func collect(ctx context.Context, sources []source.Source, subject source.Subjec
 		if answer.Type != "" {
 			all.Type = answer.Type
 		}
+		all.Labels = join(all.Labels, answer.Labels)
 	}
 	return all
 }

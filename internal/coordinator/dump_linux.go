@@ -230,7 +230,7 @@ func (r *Recorder) complete(d *draft, earlier map[model.ProcID][]model.Problem) 
 	request := r.newRequest(d.dump.Detail)
 	request.Explicit = d.trigger == model.Explicit || d.closing
 	askTogether(&r.config, r.sources, func(ctx context.Context, s source.Surveyor) { s.Survey(ctx, d.subjects, request) })
-	roles := make([]string, len(d.subjects))
+	roles, labels := make([]string, len(d.subjects)), make([][]string, len(d.subjects))
 	askEach(&r.config, d.subjects, func(ctx context.Context, i int) {
 		subject := d.subjects[i]
 		if subject.Proc.ID == 0 || subject.Kernel.Gone || subject.Kernel.Borrows != 0 || subject.Proc.PID == d.exiting {
@@ -238,7 +238,7 @@ func (r *Recorder) complete(d *draft, earlier map[model.ProcID][]model.Problem) 
 		}
 		answer := collect(ctx, r.sources, subject, request)
 		answer.Problems = join(earlier[subject.Proc.ID], answer.Problems)
-		subject.Kernel.Report, roles[i] = answer.Report, answer.Type
+		subject.Kernel.Report, roles[i], labels[i] = answer.Report, answer.Type, answer.Labels
 		subject.Kernel.Maps = recategorize(subject.Kernel.Maps, answer.Regions)
 		kernel.PlaceRanges(subject.Proc.PID, subject.Kernel)
 	})
@@ -251,6 +251,9 @@ func (r *Recorder) complete(d *draft, earlier map[model.ProcID][]model.Problem) 
 		if roles[i] != "" {
 			subject.Proc.Type = roles[i]
 			r.group.SetType(subject.Proc, roles[i])
+		}
+		if labels[i] != nil {
+			r.group.SetLabels(subject.Proc, labels[i])
 		}
 		if len(subject.Kernel.Nodes) > 0 {
 			observer := footprint.ObserverBytes(subject.Kernel)

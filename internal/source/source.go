@@ -62,6 +62,8 @@ type Answer struct {
 	model.Report
 	// Type is the role that the process declared, if it did.
 	Type string
+	// Labels, unless nil, replace those of the Proc.
+	Labels []string
 	// Blocks are for a BlockChecker, and are not recorded.
 	Blocks []NamedBlocks
 	// Regions correct the categories of the process's mappings. They do not overlap.

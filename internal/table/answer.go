@@ -111,6 +111,9 @@ func (a *Answer) explain(n int) error {
 		a.addLedgers(first, labels, 0, 1)
 		a.HasBefore, a.RowsComparable = true, first.Dump.Detail == now.Dump.Detail && dividesMalloc(first) == dividesMalloc(now)
 	}
+	for _, process := range a.ByProcess.Children {
+		process.rollUp(a.ByProcess.Value / 33)
+	}
 	a.ByProcess.Sort()
 	a.ByKind.Sort()
 	a.addContext(first)

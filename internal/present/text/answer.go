@@ -103,7 +103,7 @@ func breakdowns(a *table.Answer, style Style) []string {
 	}
 	layout := TreeLayout{
 		Style: style, Kind: table.Bytes, Smallest: 0.01, MostParts: mostParts,
-		Joint: "/", Silent: ledger.Unattributed, KeepsOwnLine: 1,
+		Joint: "/", Silent: ledger.Unattributed, KeepsOwnLine: 1, CoarseFrom: 3,
 	}
 	switch {
 	case a.RowsComparable:

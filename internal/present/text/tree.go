@@ -26,6 +26,9 @@ type TreeLayout struct {
 	GrowthLevels int
 	// KeepsOwnLine is the depth up to which nodes never share a line.
 	KeepsOwnLine int
+	// CoarseFrom, unless 0, is the depth from which on trees as deep as a browser's are
+	// kept short: parts must be four times as large, and crumbs break no shared line.
+	CoarseFrom int
 }
 
 // figuresWidth is the room for a value and its percentage.
@@ -40,7 +43,11 @@ func (l TreeLayout) Draw(root *table.Tree) string {
 
 func (l TreeLayout) draw(out *strings.Builder, root, node *table.Tree, branch, stem string, depth int) {
 	names := []string{Safe(node.Name)}
-	for len(node.Children) == 1 && node.Children[0].Value == node.Value && depth >= l.KeepsOwnLine {
+	if l.CoarseFrom > 0 && depth == l.CoarseFrom {
+		l.Smallest *= 4
+	}
+	own := node
+	for depth >= l.KeepsOwnLine && l.isOnePart(own, node, depth) {
 		if node = node.Children[0]; node.Name != l.Silent {
 			names = append(names, Safe(node.Name))
 		}
@@ -49,14 +56,14 @@ func (l TreeLayout) draw(out *strings.Builder, root, node *table.Tree, branch, s
 
 	room := max(Width-figuresWidth-utf8.RuneCountInString(branch), 30)
 	lines := l.breakLine(names, room)
-	if change := node.Value - node.Before; depth < l.GrowthLevels && isNotable(change, root.Value) {
+	if change := own.Value - own.Before; depth < l.GrowthLevels && isNotable(change, root.Value) {
 		note := "  " + units.Change(change)
 		if depth == 0 {
 			note += " since the start"
 		}
 		lines[len(lines)-1] += l.Style.Dim(note)
 	}
-	out.WriteString(l.figures(root, node) + l.Style.Dim(branch) + lines[0] + "\n")
+	out.WriteString(l.figures(root, own) + l.Style.Dim(branch) + lines[0] + "\n")
 	for _, line := range lines[1:] {
 		out.WriteString(strings.Repeat(" ", figuresWidth) + l.Style.Dim(stem) + line + "\n")
 	}
@@ -67,6 +74,18 @@ func (l TreeLayout) draw(out *strings.Builder, root, node *table.Tree, branch, s
 			l.draw(out, root, part, stem+"└─ ", stem+"   ", depth+1)
 		}
 	}
+}
+
+// isOnePart reports whether the first part of node makes up the line that own begins.
+func (l TreeLayout) isOnePart(own, node *table.Tree, depth int) bool {
+	if len(node.Children) == 0 {
+		return false
+	}
+	rest := own.Value - node.Children[0].Value
+	if l.CoarseFrom > 0 && depth >= l.CoarseFrom {
+		return rest >= 0 && rest <= own.Value/200
+	}
+	return rest == 0 && len(node.Children) == 1
 }
 
 func isNotable(change, whole int64) bool { return max(change, -change) > max(whole/50, 1<<20) }

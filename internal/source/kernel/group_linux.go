@@ -212,6 +212,14 @@ func (g *Group) SetType(proc model.Proc, role string) {
 	}
 }
 
+// SetLabels records what a running process works for.
+func (g *Group) SetLabels(proc model.Proc, labels []string) {
+	if m := g.byPID[proc.PID]; m != nil && m.proc.ID == proc.ID && !slices.Equal(m.proc.Labels, labels) && m.running() {
+		m.proc.Labels = labels
+		g.changed = append(g.changed, m.proc)
+	}
+}
+
 func (g *Group) now() time.Duration { return time.Since(g.start) }
 
 // forgetReaped drops the members whose pid is free for reuse.
