@@ -1,0 +1,137 @@
+package gpu
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+)
+
+const (
+	sourceName = "gpu"
+	// strangerRest is the time between looks at a process that has no device open.
+	strangerRest = 5 * time.Second
+)
+
+var (
+	errNoSMI     = errors.New("nvidia-smi is not on the PATH")
+	errOtherPIDs = errors.New("nvidia-smi does not list it, and in a container may know it by another pid; run memcensus on the host")
+)
+
+// Source reports device memory.
+type Source struct {
+	machine
+	smi  *smi // nil if there is no such program
+	stop context.CancelFunc
+
+	mutex     sync.Mutex
+	processes map[model.ProcID]*process
+}
+
+// process is the last look at a process's descriptors.
+type process struct {
+	holdings
+	at       time.Time
+	activity uint64
+	pace     source.Pace
+}
+
+// New returns a source for the drivers that the machine has now.
+func New() *Source { return newSource(surveyMachine("")) }
+
+func newSource(m machine) *Source {
+	ctx, stop := context.WithCancel(context.Background())
+	s := &Source{machine: m, stop: stop, processes: map[model.ProcID]*process{}}
+	if m.smiPath != "" {
+		s.smi = &smi{path: m.smiPath, ctx: ctx}
+	}
+	return s
+}
+
+// Name implements source.Source.
+func (s *Source) Name() string { return sourceName }
+
+// Collect implements source.Source.
+func (s *Source) Collect(ctx context.Context, subject source.Subject, request source.Request) (answer source.Answer) {
+	var held holdings
+	if s.hasDevices || s.hasNVIDIAFiles {
+		var err error
+		if held, err = s.holdingsOf(ctx, subject, request); err != nil {
+			answer.Problems = problem("looking through its descriptors ran out of time; raise --timeout")
+			return answer
+		}
+	}
+	answer.Devices = held.memory
+	// nvidia-smi wakes a sleeping card, so it is not run for a process that is known to use none.
+	if !held.opensNVIDIA && (s.hasNVIDIAFiles || s.smi == nil) {
+		return answer
+	}
+	memory, err := s.askNVIDIA(ctx, subject.Proc.PID, request)
+	answer.Devices = slices.Concat(held.memory, memory)
+	if err != nil && held.opensNVIDIA {
+		answer.Devices = append(answer.Devices, model.DeviceMemory{Device: "nvidia"})
+		answer.Problems = problem(err.Error())
+	}
+	return answer
+}
+
+// problem is only a remark, since nothing is missing from the footprint.
+func problem(reason string) []model.Problem {
+	return []model.Problem{{Source: sourceName, Text: "its GPU memory is unknown: " + reason, Remark: true}}
+}
+
+func (s *Source) askNVIDIA(ctx context.Context, pid int, request source.Request) ([]model.DeviceMemory, error) {
+	if s.smi == nil {
+		return nil, errNoSMI
+	}
+	memory, err := s.smi.memoryOf(ctx, pid, request)
+	if err == nil && len(memory) == 0 && s.inContainer {
+		err = errOtherPIDs
+	}
+	return memory, err
+}
+
+func (s *Source) holdingsOf(ctx context.Context, subject source.Subject, request source.Request) (_ holdings, err error) {
+	s.mutex.Lock()
+	p := s.processes[subject.Proc.ID]
+	if p == nil {
+		p = &process{}
+		s.processes[subject.Proc.ID] = p
+	}
+	s.mutex.Unlock()
+	if p.at.IsZero() || request.Explicit || p.mayHaveChanged(subject, request) && p.pace.Due() {
+		p.pace.Run(func() { p.holdings, err = scan(ctx, s.root+"/proc/"+strconv.Itoa(subject.Proc.PID)) })
+		p.at, p.activity = time.Now(), subject.Activity
+	}
+	return p.holdings, err
+}
+
+// mayHaveChanged allows for a driver moving the buffers of a process that is idle.
+func (p *process) mayHaveChanged(subject source.Subject, request source.Request) bool {
+	ran, rested := p.activity != subject.Activity, request.Detail == model.Detailed || time.Since(p.at) >= strangerRest
+	if p.isEmpty() {
+		return ran && rested
+	}
+	return ran || rested
+}
+
+// Forget implements source.Source.
+func (s *Source) Forget(proc model.Proc) {
+	if s.smi != nil {
+		s.smi.forget(proc.PID)
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	delete(s.processes, proc.ID)
+}
+
+// Close implements source.Source. It ends a run of nvidia-smi that is under way.
+func (s *Source) Close() error {
+	s.stop()
+	return nil
+}
