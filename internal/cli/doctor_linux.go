@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/memcensus/memcensus/internal/present/text"
+	"github.com/memcensus/memcensus/internal/source/gpu"
 	"github.com/memcensus/memcensus/internal/source/kernel"
 	"github.com/memcensus/memcensus/internal/table"
 )
@@ -21,8 +22,12 @@ func doctorCommand() *cobra.Command {
 		Long:    "Try each of the kernel's interfaces, and say how to get those that do not work.",
 		Example: "  memcensus doctor\n  sudo memcensus doctor --format json",
 		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(command *cobra.Command, _ []string) error {
 			abilities := kernel.Probe()
+			if present, err := gpu.ProbeNVIDIA(command.Context()); present {
+				abilities = append(abilities, kernel.Ability{Name: "NVIDIA GPU memory", Works: err == nil,
+					Otherwise: "It stays unknown. Put an nvidia-smi that matches the driver on the PATH."})
+			}
 			if format == text.Plain {
 				_, err := io.WriteString(os.Stdout, describeAbilities(abilities, styleFor(os.Stdout)))
 				return err

@@ -22,6 +22,7 @@ import (
 	"github.com/memcensus/memcensus/internal/source/client"
 	"github.com/memcensus/memcensus/internal/source/glibc"
 	"github.com/memcensus/memcensus/internal/source/golang"
+	"github.com/memcensus/memcensus/internal/source/gpu"
 	"github.com/memcensus/memcensus/internal/source/jvm"
 	"github.com/memcensus/memcensus/internal/table"
 )
@@ -36,6 +37,7 @@ var standardSources = []func(source.Host) (source.Source, error){
 	func(host source.Host) (source.Source, error) { return jvm.New(host), nil },
 	func(source.Host) (source.Source, error) { return glibc.New(), nil },
 	func(host source.Host) (source.Source, error) { return golang.New(host), nil }, // after glibc, whose rest it names
+	func(source.Host) (source.Source, error) { return gpu.New(), nil },
 }
 
 // clientSource is asked first, because the heap profiler checks the blocks that clients name.

@@ -62,6 +62,7 @@ type Totals struct {
 
 	Footprint  int64
 	FileBacked Amount
+	Device     Amount // like FileBacked, it stands beside the footprint
 	Exclusive  Amount // of Footprint, where that was measured
 	LowerBound bool
 	Estimated  bool

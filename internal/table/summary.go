@@ -145,6 +145,7 @@ func dumpsTable(q Query) *Table {
 		Extra("lower_bound", Flag, func(n int) any { return q.Dumps[n].LowerBound }),
 		Extra("estimated", Flag, func(n int) any { return q.Dumps[n].Estimated }),
 		Extra("partial", Flag, func(n int) any { return q.Dumps[n].Partial }),
+		Extra("device", Bytes, func(n int) any { return Amount(q.Dumps[n].Device) }),
 		Extra("live_heap", Bytes, func(n int) any { return Amount(q.Dumps[n].LiveHeap) }),
 	}, Records(numbers))
 }

@@ -17,6 +17,7 @@ func Summarize(dump *model.Dump) model.Totals {
 		Partial:    dump.Partial,
 		Footprint:  census.Total,
 		FileBacked: census.FileBacked,
+		Device:     census.Devices.Total,
 		Exclusive:  census.Exclusive,
 		LowerBound: census.LowerBound,
 		Estimated:  census.Estimated,

@@ -36,6 +36,7 @@ func Probe() []Ability {
 	cgroup.locateProcess(&f, self.dir)
 	scope, _ := f.read("/proc/sys/kernel/yama/ptrace_scope")
 	ptraceScope := strings.TrimSpace(string(scope))
+	mayTraceAny := ptraceScope == "" || ptraceScope == "0" || ptraceScope != "3" && hasCapability(unix.CAP_SYS_PTRACE)
 
 	return []Ability{
 		{"footprint of your own processes", len(maps) > 0,
@@ -56,7 +57,9 @@ func Probe() []Ability {
 			"A killed process goes unnoticed if its parent reaps it between two polls. Use Linux 6.15, or run with --every-process."},
 		{"--every-process", ptraceScope != "3" && (ptraceScope != "2" || hasCapability(unix.CAP_SYS_PTRACE)),
 			fmt.Sprintf("kernel.yama.ptrace_scope is %s. Set it to 1, or at 2 run as root.", ptraceScope)},
-		{"record --heap", runtime.GOARCH == "amd64" && (ptraceScope == "" || ptraceScope == "0" || ptraceScope != "3" && hasCapability(unix.CAP_SYS_PTRACE)),
+		{"the runtime of a running Go program", mayTraceAny,
+			fmt.Sprintf("kernel.yama.ptrace_scope is %s, so it stays anonymous memory. At 1 use `memcensus run`; below 3 run as root, with CAP_SYS_PTRACE.", ptraceScope)},
+		{"record --heap", runtime.GOARCH == "amd64" && mayTraceAny,
 			"Attaching needs amd64, and kernel.yama.ptrace_scope at 0, or below 3 for root with CAP_SYS_PTRACE. `memcensus run --heap` needs no permission."},
 		{"cgroup usage and limit", cgroup.found && cgroup.location.Read(os.DirFS(cgroup.location.MountPoint)) != nil,
 			"No limit or OOM count is shown. Mount /sys/fs/cgroup and enable the memory controller."},

@@ -713,6 +713,7 @@ type Totals struct {
 	Exclusive     *int64 `protobuf:"varint,18,opt,name=exclusive,proto3,oneof" json:"exclusive,omitempty"`
 	HasChecked    bool   `protobuf:"varint,19,opt,name=has_checked,json=hasChecked,proto3" json:"has_checked,omitempty"`
 	HasPage       bool   `protobuf:"varint,20,opt,name=has_page,json=hasPage,proto3" json:"has_page,omitempty"`
+	Device        *int64 `protobuf:"varint,21,opt,name=device,proto3,oneof" json:"device,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -885,6 +886,13 @@ func (x *Totals) GetHasPage() bool {
 		return x.HasPage
 	}
 	return false
+}
+
+func (x *Totals) GetDevice() int64 {
+	if x != nil && x.Device != nil {
+		return *x.Device
+	}
+	return 0
 }
 
 type End struct {
@@ -1433,7 +1441,7 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\x04proc\x18\x03 \x01(\rR\x04proc\x12\x12\n" +
 	"\x04kind\x18\x04 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x05 \x01(\fR\x04name\x12\x18\n" +
-	"\aprivate\x18\x06 \x01(\bR\aprivate\"\xf7\x04\n" +
+	"\aprivate\x18\x06 \x01(\bR\aprivate\"\x9f\x05\n" +
 	"\x06Totals\x12\x18\n" +
 	"\asegment\x18\x01 \x01(\rR\asegment\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\rR\bposition\x12\x12\n" +
@@ -1459,12 +1467,14 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\texclusive\x18\x12 \x01(\x03H\x02R\texclusive\x88\x01\x01\x12\x1f\n" +
 	"\vhas_checked\x18\x13 \x01(\bR\n" +
 	"hasChecked\x12\x19\n" +
-	"\bhas_page\x18\x14 \x01(\bR\ahasPageB\x0e\n" +
+	"\bhas_page\x18\x14 \x01(\bR\ahasPage\x12\x1b\n" +
+	"\x06device\x18\x15 \x01(\x03H\x03R\x06device\x88\x01\x01B\x0e\n" +
 	"\f_file_backedB\f\n" +
 	"\n" +
 	"_live_heapB\f\n" +
 	"\n" +
-	"_exclusive\"\xaf\x02\n" +
+	"_exclusiveB\t\n" +
+	"\a_device\"\xaf\x02\n" +
 	"\x03End\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12 \n" +
 	"\texit_code\x18\x02 \x01(\x03H\x00R\bexitCode\x88\x01\x01\x12$\n" +
