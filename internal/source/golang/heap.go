@@ -1,6 +1,9 @@
 package golang
 
-import "debug/elf"
+import (
+	"debug/elf"
+	"time"
+)
 
 // The runtime's page allocator describes the heap in chunks, each with a bitmap of
 // the pages that are allocated and one of those that are released. It finds them
@@ -25,8 +28,11 @@ const (
 	rangesCounter = 4
 )
 
-// attempts is how often figures that disagree are read again.
-const attempts = 8
+// Figures that disagree are read again, since the runtime may be changing them.
+const (
+	attempts   = 8
+	firstPause = 200 * time.Microsecond
+)
 
 // view is the runtime of one process.
 type view struct {
@@ -45,11 +51,14 @@ type state struct {
 
 func (v *view) pages() uint64 { return v.bias + v.mheap + v.pageAllocator }
 
-// readState believes the counters if they fit into the heap's addresses, which
+// readState believes the counters if they add up to the heap's addresses, which
 // the runtime keeps elsewhere.
 func (v *view) readState() (s state, err error) {
 	memstats, inUse := make(words, wordSize*(v.systemCounters()+collectionCount+1)), make(words, wordSize*(rangesCounter+1))
-	for range attempts {
+	for attempt := range attempts {
+		if attempt > 0 {
+			time.Sleep(firstPause << attempt)
+		}
 		if err := v.read(v.bias+v.memstats, memstats); err != nil {
 			return s, err
 		}
@@ -71,10 +80,9 @@ func (v *view) readState() (s state, err error) {
 			return s, nil
 		}
 	}
-	return s, errChanging
+	return s, errUnsound
 }
 
-// parseRanges allows the counters to be behind, since they were read first.
 func parseRanges(ranges words, counted int64) (heap []span, sound bool) {
 	var total, end uint64
 	for i := 0; i < ranges.count(); i += 2 {
@@ -84,7 +92,7 @@ func parseRanges(ranges words, counted int64) (heap []span, sound bool) {
 		}
 		heap, total, end = append(heap, r), total+r.size(), r.end
 	}
-	return heap, total <= maxHeapSize && uint64(counted) <= total
+	return heap, total <= maxHeapSize && uint64(counted) == total
 }
 
 // residency is how much of the runtime's memory is resident or swapped.

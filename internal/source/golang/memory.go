@@ -20,7 +20,7 @@ var pageSize = uint64(os.Getpagesize())
 // The reasons for giving no figure, worded for the user.
 var (
 	errUnrecognized = errors.New("its runtime is not laid out as in any release that memcensus knows; the SDK reports from inside")
-	errChanging     = errors.New("its counters kept changing while they were read")
+	errUnsound      = errors.New("its counters do not add up; they kept changing, or its runtime has been modified")
 	errExited       = errors.New("the process was exiting")
 )
 

@@ -19,8 +19,9 @@ type process struct {
 	*program
 	dir  string
 	bias *uint64
-	// denied stays set, so that the kernel does not log a refusal at every dump.
-	denied error
+	// givenUp stays set, so that no dump repeats the waits, nor the kernel its log of a refusal.
+	givenUp  error
+	failures int
 
 	// The last readings, and the activity of the process at each.
 	state                           *state
@@ -56,7 +57,8 @@ func (p *process) collect(ctx context.Context, host source.Host, subject source.
 			changedSince(p.profiledAt) && (request.Explicit || p.profiling.Due())),
 	}
 	if want != (wants{}) {
-		if err := p.refresh(ctx, subject, want); err != nil {
+		err := p.refresh(ctx, subject, want)
+		if p.noteOutcome(err); err != nil {
 			return p.excuse(err, subject)
 		}
 	}
@@ -84,14 +86,21 @@ func (p *process) collect(ctx context.Context, host source.Host, subject source.
 	return answer
 }
 
+func (p *process) noteOutcome(err error) {
+	const mostFailures = 5
+	if p.failures++; !errors.Is(err, errUnsound) {
+		p.failures = 0
+	}
+	if p.givenUp == nil && (p.failures == mostFailures || errors.Is(err, fs.ErrPermission)) {
+		p.givenUp = err
+	}
+}
+
 func (p *process) refresh(ctx context.Context, subject source.Subject, want wants) error {
-	if err := errors.Join(p.unsupported, p.denied); err != nil {
+	if err := errors.Join(p.unsupported, p.givenUp); err != nil {
 		return err
 	}
 	mem, err := openProcFile(p.dir + "/mem")
-	if errors.Is(err, fs.ErrPermission) {
-		p.denied = err
-	}
 	if err != nil {
 		return err
 	}
