@@ -38,7 +38,9 @@ func (s *service) DumpHeap(ctx context.Context, request *controlpb.DumpHeapReque
 	} else if !filepath.IsAbs(path) {
 		return nil, invalid("the path of a heap dump must be absolute")
 	}
-	capture, err := s.recorder.DumpHeap(coordinator.HeapDumpRequest{PID: int(request.GetPid()), Path: path, Replace: request.GetForce()})
+	capture, err := s.recorder.DumpHeap(coordinator.HeapDumpRequest{
+		PID: int(request.GetPid()), Path: path, Replace: request.GetForce(), IgnoreHeadroom: request.GetIgnoreHeadroom(),
+	})
 	if err != nil {
 		return nil, failure(err)
 	}

@@ -43,7 +43,7 @@ func ctlGCCommand() (*cobra.Command, call) {
 
 func ctlHeapDumpCommand() (*cobra.Command, call) {
 	var (
-		output outputFlags
+		output heapDumpFlags
 		pid    int
 		noWait bool
 	)
@@ -59,7 +59,7 @@ for as long as it writes. The file holds the program's data, secrets included.`,
 	output.register(command, "write the heap dump to `FILE` (default: a new file beside the recording)")
 	command.Flags().BoolVar(&noWait, "no-wait", false, noWaitUsage)
 	return command, func(ctx context.Context, recorder *api.Client, _ []string) (err error) {
-		request := &controlpb.DumpHeapRequest{Pid: int32(pid), Force: output.force, NoWait: noWait}
+		request := &controlpb.DumpHeapRequest{Pid: int32(pid), Force: output.force, NoWait: noWait, IgnoreHeadroom: output.ignoreHeadroom}
 		if output.path != "" {
 			if request.Path, err = heapDumpPath(output.path); err != nil {
 				return err

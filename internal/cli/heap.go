@@ -28,7 +28,7 @@ type heapFlags struct {
 	object  string
 	measure string
 	strings bool
-	output  outputFlags
+	output  heapDumpFlags
 }
 
 func heapCommand() *cobra.Command {

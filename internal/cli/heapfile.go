@@ -19,6 +19,17 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
+// heapDumpFlags say how a heap dump is taken.
+type heapDumpFlags struct {
+	outputFlags
+	ignoreHeadroom bool
+}
+
+func (f *heapDumpFlags) register(command *cobra.Command, outputUsage string) {
+	f.outputFlags.register(command, outputUsage)
+	command.Flags().BoolVar(&f.ignoreHeadroom, "ignore-headroom", false, "dump a Node even if it may run out of memory")
+}
+
 // heapFileFlags say how a heap dump is read.
 type heapFileFlags struct {
 	layout       hprof.Layout

@@ -16,7 +16,7 @@ import (
 )
 
 // dumpLiveHeap makes a JVM or Node process write its heap, and returns the file.
-func dumpLiveHeap(ctx context.Context, pid int, output outputFlags) (string, error) {
+func dumpLiveHeap(ctx context.Context, pid int, output heapDumpFlags) (string, error) {
 	path, err := heapDumpPath(cmp.Or(output.path, "."))
 	if err != nil {
 		return "", err
@@ -31,7 +31,7 @@ func dumpLiveHeap(ctx context.Context, pid int, output outputFlags) (string, err
 		return "", err
 	}
 	done := showProgress(func() string { return fmt.Sprintf("pid %d is writing its heap", pid) })
-	capture, err := awaitHeapDump(ctx, recorder, coordinator.HeapDumpRequest{PID: pid, Path: path, Replace: output.force})
+	capture, err := awaitHeapDump(ctx, recorder, coordinator.HeapDumpRequest{PID: pid, Path: path, Replace: output.force, IgnoreHeadroom: output.ignoreHeadroom})
 	err = errors.Join(err, recorder.Close())
 	done()
 	switch {

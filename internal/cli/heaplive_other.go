@@ -7,6 +7,6 @@ import (
 	"errors"
 )
 
-func dumpLiveHeap(context.Context, int, outputFlags) (string, error) {
+func dumpLiveHeap(context.Context, int, heapDumpFlags) (string, error) {
 	return "", errors.New("taking a heap dump needs Linux; take it there, and give its file here")
 }

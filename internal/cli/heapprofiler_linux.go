@@ -7,12 +7,17 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/malloc"
+	"github.com/memcensus/memcensus/internal/source/node"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
 // heapSources are what --heap turns on, beside the malloc profiler. They are asked
 // before standardSources, so one that is inside a process takes its captures.
-var heapSources = []func(source.Host, source.HeapOptions) (source.Source, error){}
+var heapSources = []func(source.Host, source.HeapOptions) (source.Source, error){
+	func(host source.Host, options source.HeapOptions) (source.Source, error) {
+		return node.NewProfiler(host, options)
+	},
+}
 
 // heapProfilerFlags are --heap and its settings.
 type heapProfilerFlags struct {

@@ -27,6 +27,8 @@ type HeapDumpRequest struct {
 	Path string
 	// Replace lets the complete file take the place of an existing one.
 	Replace bool
+	// IgnoreHeadroom takes the dump even if the process may run out of memory.
+	IgnoreHeadroom bool
 }
 
 type managed struct {
@@ -97,7 +99,7 @@ func (r *Recorder) DumpHeap(request HeapDumpRequest) (Capture, error) {
 		path = unusedName(path, m)
 	}
 	return r.captures.start(Capture{Proc: m.proc, Path: path, Start: r.now()}, func(ctx context.Context, c Capture) Capture {
-		size, err := m.writeHeap(ctx, path, request.Replace)
+		size, err := m.writeHeap(ctx, path, request)
 		c.Bytes = size
 		return r.endCapture(ctx, c, err)
 	})
@@ -121,15 +123,20 @@ func unusedName(dir string, m managed) string {
 }
 
 // writeHeap lets a file appear under its name only once it is complete.
-func (m managed) writeHeap(ctx context.Context, path string, replace bool) (model.Amount, error) {
+func (m managed) writeHeap(ctx context.Context, path string, request HeapDumpRequest) (model.Amount, error) {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return model.Amount{}, fmt.Errorf("%s is not a plain file; give -o another path", path)
-	} else if err == nil && !replace {
+	} else if err == nil && !request.Replace {
 		return model.Amount{}, fmt.Errorf("%s already exists; add --force to replace it", path)
 	}
 	dir := filepath.Dir(path)
 	if err := unix.Access(dir, unix.W_OK); err != nil {
 		return model.Amount{}, fmt.Errorf("cannot write in %s: %w; give -o another path", dir, err)
+	}
+	if checker, ok := m.capturer.(source.HeadroomChecker); ok && !request.IgnoreHeadroom {
+		if err := checker.CheckHeadroom(m.proc); err != nil {
+			return model.Amount{}, fmt.Errorf("%w; make room, or risk the process with --ignore-headroom", err)
+		}
 	}
 	partial := filepath.Join(dir, fmt.Sprintf(".memcensus-%d-%d%s", m.proc.PID, time.Now().UnixNano(), m.capturer.HeapDumpExtension()))
 	defer func() { _ = os.Remove(partial) }()

@@ -1242,9 +1242,11 @@ type DumpHeapRequest struct {
 	// Replace an existing file, once the new one is complete.
 	Force bool `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
 	// Answer at once, with CAPTURE_STATUS_RUNNING.
-	NoWait        bool `protobuf:"varint,4,opt,name=no_wait,json=noWait,proto3" json:"no_wait,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	NoWait bool `protobuf:"varint,4,opt,name=no_wait,json=noWait,proto3" json:"no_wait,omitempty"`
+	// Take a Node snapshot even if the process may run out of memory.
+	IgnoreHeadroom bool `protobuf:"varint,5,opt,name=ignore_headroom,json=ignoreHeadroom,proto3" json:"ignore_headroom,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *DumpHeapRequest) Reset() {
@@ -1301,6 +1303,13 @@ func (x *DumpHeapRequest) GetForce() bool {
 func (x *DumpHeapRequest) GetNoWait() bool {
 	if x != nil {
 		return x.NoWait
+	}
+	return false
+}
+
+func (x *DumpHeapRequest) GetIgnoreHeadroom() bool {
+	if x != nil {
+		return x.IgnoreHeadroom
 	}
 	return false
 }
@@ -1656,12 +1665,13 @@ const file_memcensus_control_v1_control_proto_rawDesc = "" +
 	"\x03pid\x18\x01 \x01(\x05R\x03pid\x12\x17\n" +
 	"\ano_wait\x18\x02 \x01(\bR\x06noWait\"S\n" +
 	"\x16CollectGarbageResponse\x129\n" +
-	"\bcaptures\x18\x01 \x03(\v2\x1d.memcensus.control.v1.CaptureR\bcaptures\"f\n" +
+	"\bcaptures\x18\x01 \x03(\v2\x1d.memcensus.control.v1.CaptureR\bcaptures\"\x8f\x01\n" +
 	"\x0fDumpHeapRequest\x12\x10\n" +
 	"\x03pid\x18\x01 \x01(\x05R\x03pid\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x14\n" +
 	"\x05force\x18\x03 \x01(\bR\x05force\x12\x17\n" +
-	"\ano_wait\x18\x04 \x01(\bR\x06noWait\"K\n" +
+	"\ano_wait\x18\x04 \x01(\bR\x06noWait\x12'\n" +
+	"\x0fignore_headroom\x18\x05 \x01(\bR\x0eignoreHeadroom\"K\n" +
 	"\x10DumpHeapResponse\x127\n" +
 	"\acapture\x18\x01 \x01(\v2\x1d.memcensus.control.v1.CaptureR\acapture\"7\n" +
 	"\x11GetCaptureRequest\x12\x0e\n" +

@@ -1,0 +1,194 @@
+package node
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"path"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	script "github.com/memcensus/memcensus/agents/node"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/devtools"
+)
+
+// newcomerGrace leaves short processes alone: Node tells standard error of each attach.
+const newcomerGrace = time.Second
+
+// attacher is the state of a profiler that enters running processes.
+type attacher struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	known   map[model.ProcID]bool // guarded by the Profiler's mutex
+	pending sync.WaitGroup
+}
+
+// Attach implements source.Attacher.
+func (p *Profiler) Attach(ctx context.Context, procs []model.Proc) error {
+	a := &attacher{known: map[model.ProcID]bool{}}
+	a.ctx, a.cancel = context.WithCancel(ctx)
+	for _, proc := range procs {
+		a.known[proc.ID] = true
+	}
+	p.mutex.Lock()
+	p.attacher = a
+	p.mutex.Unlock()
+
+	outcome := source.ErrNothingToEnter
+	for _, proc := range procs {
+		if proc.Forked || !p.Manages(proc) {
+			continue
+		}
+		if err := p.attach(a.ctx, proc); err == nil {
+			outcome = nil
+		} else if errors.Is(outcome, source.ErrNothingToEnter) {
+			outcome = fmt.Errorf("cannot attach to V8 in %s: %w", proc.Label(), err)
+		}
+	}
+	return outcome
+}
+
+// Notice implements source.Attacher.
+func (p *Profiler) Notice(proc model.Proc) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	a := p.attacher
+	if a == nil || a.ctx.Err() != nil || a.known[proc.ID] || proc.Forked {
+		return
+	}
+	a.known[proc.ID] = true
+	a.pending.Go(func() {
+		select {
+		case <-time.After(newcomerGrace):
+			if _, running := statOf(proc); running && p.Manages(proc) {
+				_ = p.attach(a.ctx, proc) // the next dump gives the cause
+			}
+		case <-a.ctx.Done():
+		}
+	})
+}
+
+func (p *Profiler) isAttached() bool {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.attacher != nil
+}
+
+// stopAttaching returns once no inspector that we opened is open.
+func (p *Profiler) stopAttaching() {
+	p.mutex.Lock()
+	a := p.attacher
+	if a != nil {
+		a.cancel()
+	}
+	p.mutex.Unlock()
+	if a != nil {
+		a.pending.Wait()
+	}
+}
+
+// attach loads the agent through the inspector, or notes why it cannot.
+func (p *Profiler) attach(ctx context.Context, proc model.Proc) error {
+	err := p.load(ctx, proc)
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if err != nil && p.attacher.known[proc.ID] && !errors.Is(err, errGone) && ctx.Err() == nil {
+		p.causes[proc.Image] = err.Error()
+	}
+	return err
+}
+
+func (p *Profiler) load(ctx context.Context, proc model.Proc) error {
+	listener, socket, closeDoor, err := listenBeside(proc.PID)
+	if err != nil {
+		return err
+	}
+	defer closeDoor()
+	wanted := p.defaults()
+	text, _ := json.Marshal(script.Script)
+	expression := fmt.Sprintf(`(agent => {
+		require("vm").compileFunction(%s, ["require", "exports", "__filename"], {filename: %q})(require, agent, "");
+		agent.start(%s);
+	})({})`, text, agentPrefix+"agent", p.settingsFor(socket, wanted))
+	if err := withInspector(ctx, proc, func(conn *devtools.Conn) error {
+		ctx, cancel := context.WithTimeout(ctx, portPatience)
+		defer cancel()
+		return evaluate(ctx, conn, expression)
+	}); err != nil {
+		return err
+	}
+	// The agent has connected by now, if it could.
+	_ = listener.SetDeadline(time.Now().Add(time.Second))
+	conn, err := listener.AcceptUnix()
+	if err != nil {
+		return fmt.Errorf("its agent could not reach the recorder at %s", socket)
+	}
+	return p.admit(conn, wanted)
+}
+
+// listenBeside opens a socket in a process's own view of the files, which may be
+// a container's. socket is its name there.
+func listenBeside(pid int) (listener *net.UnixListener, socket string, closeDoor func(), err error) {
+	root, err := unix.Open(procPath(pid, "root"), unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, "", nil, fmt.Errorf("its files cannot be reached (%w); run as its user, or with sudo", err)
+	}
+	defer func() { _ = unix.Close(root) }()
+	name := "memcensus-" + rand.Text()[:16] + ".socket"
+	for _, place := range []string{"/tmp", "/dev/shm"} {
+		var dir int
+		if dir, err = openBelow(root, place); err != nil {
+			continue
+		}
+		if listener, err = listen(fmt.Sprintf("/proc/self/fd/%d/%s", dir, name)); err == nil {
+			return listener, path.Join(place, name), func() { _, _ = listener.Close(), unix.Close(dir) }, nil
+		}
+		_ = unix.Close(dir)
+	}
+	return nil, "", nil, fmt.Errorf("neither its /tmp nor its /dev/shm takes a socket (%w)", err)
+}
+
+// openBelow follows no link, since the target chose them.
+func openBelow(root int, place string) (int, error) {
+	const flags = unix.O_PATH | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
+	parent, name := path.Split(place)
+	if parent == "/" {
+		return unix.Openat(root, name, flags, 0)
+	}
+	dir, err := openBelow(root, path.Clean(parent))
+	if err != nil {
+		return -1, err
+	}
+	defer func() { _ = unix.Close(dir) }()
+	return unix.Openat(dir, name, flags, 0)
+}
+
+// interrupt has the inspector hand requests to an agent whose event loop is busy.
+func (a *agent) interrupt(ctx context.Context, ops ...string) error {
+	return withInspector(ctx, a.proc, func(conn *devtools.Conn) error {
+		for _, op := range ops {
+			if err := a.askThrough(ctx, request{Op: op}, nil, func(line []byte) error {
+				return evaluate(ctx, conn, fmt.Sprintf(`process[Symbol.for("memcensus")](%s)`, line))
+			}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// dismissIfBusy ends the sampling in a process that would not see its socket close.
+func (p *Profiler) dismissIfBusy(a *agent) {
+	if p.isAttached() && errors.Is(a.askWithin(context.Background(), usagePatience, opUsage), errBusy) {
+		ctx, cancel := context.WithTimeout(context.Background(), requestPatience)
+		defer cancel()
+		_ = a.interrupt(ctx, opLeave)
+	}
+}

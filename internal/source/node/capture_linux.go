@@ -1,0 +1,93 @@
+package node
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source/devtools"
+)
+
+// Manages implements source.Capturer.
+func (s *Source) Manages(proc model.Proc) bool { return s.executables.isNode(proc.PID) }
+
+// HeapDumpExtension implements source.Capturer.
+func (*Source) HeapDumpExtension() string { return ".heapsnapshot" }
+
+// CollectGarbage implements source.Capturer, for the main thread. Asking for objects
+// begins with a full collection, and does not wait for the event loop.
+func (*Source) CollectGarbage(ctx context.Context, proc model.Proc) error {
+	return withInspector(ctx, proc, func(conn *devtools.Conn) error {
+		var made struct{ Result struct{ ObjectID string } }
+		if err := conn.Call(ctx, "Runtime.evaluate", devtools.Params{"expression": "({})"}, &made); err != nil {
+			return err
+		}
+		return conn.Call(ctx, "Runtime.queryObjects", devtools.Params{"prototypeObjectId": made.Result.ObjectID}, nil)
+	})
+}
+
+// DumpHeap implements source.Capturer, for the main thread.
+func (*Source) DumpHeap(ctx context.Context, proc model.Proc, path string) error {
+	return writeSnapshot(path, func(file io.StringWriter) error {
+		return withInspector(ctx, proc, func(conn *devtools.Conn) error {
+			defer devtools.On(conn.Session, "HeapProfiler.addHeapSnapshotChunk", func(event struct{ Chunk string }) {
+				_, _ = file.WriteString(event.Chunk)
+			})()
+			return conn.Call(ctx, "HeapProfiler.takeHeapSnapshot", nil, nil)
+		})
+	})
+}
+
+// snapshotFile keeps its first error, and takes no more pieces once it is closed.
+type snapshotFile struct {
+	mutex sync.Mutex
+	file  *os.File
+	tail  []byte
+	err   error
+}
+
+func (f *snapshotFile) WriteString(piece string) (n int, err error) {
+	const tailBytes = 8
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if f.err == nil {
+		n, f.err = f.file.WriteString(piece)
+		f.tail = append(f.tail[max(0, len(f.tail)-tailBytes):], piece[max(0, len(piece)-tailBytes):]...)
+	}
+	return n, f.err
+}
+
+func (f *snapshotFile) close() error {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	err := errors.Join(f.err, f.file.Close())
+	if f.err = os.ErrClosed; err != nil {
+		return fmt.Errorf("%w; free some space, or give -o another path", err)
+	}
+	if !bytes.HasSuffix(bytes.TrimSpace(f.tail), []byte("]}")) {
+		return errors.New("V8 stopped before the snapshot's end")
+	}
+	return nil
+}
+
+// writeSnapshot leaves a file only if take has given it a whole snapshot.
+func writeSnapshot(path string, take func(io.StringWriter) error) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	snapshot := &snapshotFile{file: file}
+	err = take(snapshot)
+	if closeErr := snapshot.close(); err == nil {
+		err = closeErr
+	}
+	if err != nil {
+		_ = os.Remove(path)
+	}
+	return err
+}

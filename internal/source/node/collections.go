@@ -1,0 +1,45 @@
+package node
+
+import (
+	"slices"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// The kinds of collection that Node's performance entries name. The rest are parts of these.
+const (
+	scavenge       = 1
+	minorMarkSweep = 2
+	major          = 4
+)
+
+// forcedCollections are the last spans of time in which V8 made a profile for us.
+type forcedCollections [][2]time.Time
+
+func (f forcedCollections) with(from, to time.Time) forcedCollections {
+	const kept = 16
+	return append(f[max(0, len(f)-kept):], [2]time.Time{from, to})
+}
+
+func (c collection) event(thread int, start time.Time, forced forcedCollections) (model.Event, bool) {
+	began := time.UnixMicro(int64(c.At * 1000))
+	event := model.Event{Time: began.Sub(start), Duration: time.Duration(c.MS * float64(time.Millisecond)), Kind: model.EventGC}
+	ended := began.Add(event.Duration)
+	switch {
+	case event.Time < 0 || event.Duration < 0 || time.Until(ended) > time.Minute:
+		return event, false
+	case c.Kind == scavenge || c.Kind == minorMarkSweep:
+		event.Name = "minor"
+	case c.Kind != major:
+		return event, false
+	case slices.ContainsFunc(forced, func(span [2]time.Time) bool { return ended.After(span[0]) && began.Before(span[1]) }):
+		event.Name = "major, for the heap profile"
+	default:
+		event.Name = "major"
+	}
+	if thread != mainThread {
+		event.Name += " (" + threadName(thread) + ")"
+	}
+	return event, true
+}

@@ -1,0 +1,96 @@
+package node
+
+import (
+	"bytes"
+	"debug/elf"
+	"io"
+	"os"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+const (
+	// startSymbol is node::Start, which Node's executable has or takes from libnode.
+	startSymbol = "\x00_ZN4node5StartEiPPc\x00"
+	// maxSymbolBytes is ten times what Node has.
+	maxSymbolBytes = 32 << 20
+	maxRemembered  = 1 << 12
+)
+
+func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
+
+func readProc(pid int, name string) []byte {
+	text, _ := os.ReadFile(procPath(pid, name))
+	return text
+}
+
+// statOf fails if the pid no longer runs the program.
+func statOf(proc model.Proc) (procfs.Stat, bool) {
+	stat, err := procfs.ParseStat(readProc(proc.PID, "stat"))
+	return stat, err == nil && !stat.Exiting() && isSameProgram(proc.Image, model.Image{PID: proc.PID, StartStack: stat.StartStack})
+}
+
+func isSameProgram(a, b model.Image) bool {
+	return a.PID == b.PID && (a.StartStack == b.StartStack || a.StartStack == 0 || b.StartStack == 0)
+}
+
+// executables tells Node from other programs, whatever they are called.
+type executables struct {
+	mutex sync.Mutex
+	known map[executable]bool
+}
+
+type executable struct {
+	file    model.FileID
+	changed syscall.Timespec
+}
+
+func (e *executables) isNode(pid int) bool {
+	file, err := os.Open(procPath(pid, "exe"))
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	var stat syscall.Stat_t
+	if syscall.Fstat(int(file.Fd()), &stat) != nil {
+		return false
+	}
+	key := executable{model.FileID{Device: stat.Dev, Inode: stat.Ino}, stat.Ctim}
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	verdict, ok := e.known[key]
+	if !ok {
+		if e.known == nil || len(e.known) == maxRemembered {
+			e.known = map[executable]bool{}
+		}
+		verdict = namesStart(file)
+		e.known[key] = verdict
+	}
+	return verdict
+}
+
+func namesStart(file *os.File) bool {
+	program, err := elf.NewFile(file)
+	if err != nil || program.Class != elf.ELFCLASS64 {
+		return false
+	}
+	section := program.Section(".dynstr")
+	if section == nil {
+		return false
+	}
+	// Piece by piece, to keep the recorder small.
+	names, buffer, kept := io.LimitReader(section.Open(), maxSymbolBytes), make([]byte, 64<<10), 0
+	for {
+		n, err := io.ReadFull(names, buffer[kept:])
+		if bytes.Contains(buffer[:kept+n], []byte(startSymbol)) {
+			return true
+		} else if err != nil {
+			return false
+		}
+		kept = copy(buffer, buffer[len(buffer)-len(startSymbol):])
+	}
+}

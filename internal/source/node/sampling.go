@@ -1,0 +1,45 @@
+package node
+
+import "math"
+
+// DefaultInterval is the mean number of bytes between two samples.
+const DefaultInterval = 64 << 10
+
+const (
+	// everyAllocation is the interval at which V8 leaves none out.
+	everyAllocation = 1
+	maxInterval     = 1 << 30
+	wordBytes       = 8
+	// intervalGrain is a multiple of the common sizes of objects. At such an interval
+	// each of them scales up to a figure of its own, which lets objectCount undo that.
+	intervalGrain = 840 * wordBytes
+)
+
+// v8Interval returns what V8 is told for the interval that the user chose.
+func v8Interval(chosen int64) int64 {
+	if chosen < 4*intervalGrain {
+		return max(chosen, everyAllocation)
+	}
+	return (min(chosen, maxInterval) + intervalGrain/2) / intervalGrain * intervalGrain
+}
+
+// objectCount returns how many objects a sample stands for. V8 gives only that
+// number times their size, so this looks for the smallest size that it scales so.
+func objectCount(scaled, interval int64) int64 {
+	fits := func(size int64) bool {
+		count := int64(-1/math.Expm1(-float64(size)/float64(interval)) + 0.5)
+		return size%wordBytes == 0 && size*count == scaled
+	}
+	best := int64(1)
+	// From about 1.1 intervals on, an object stands only for itself.
+	for low := int64(1); low*low <= scaled && scaled <= 3*interval; low++ {
+		if high := scaled / low; low*high != scaled {
+			continue
+		} else if fits(low) {
+			return high
+		} else if fits(high) {
+			best = low
+		}
+	}
+	return best
+}
