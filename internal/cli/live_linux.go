@@ -24,6 +24,7 @@ import (
 	"github.com/memcensus/memcensus/internal/source/golang"
 	"github.com/memcensus/memcensus/internal/source/gpu"
 	"github.com/memcensus/memcensus/internal/source/jvm"
+	"github.com/memcensus/memcensus/internal/source/node"
 	"github.com/memcensus/memcensus/internal/table"
 )
 
@@ -35,6 +36,7 @@ func liveCommands() []*cobra.Command {
 // asked for it.
 var standardSources = []func(source.Host) (source.Source, error){
 	func(host source.Host) (source.Source, error) { return jvm.New(host), nil },
+	func(source.Host) (source.Source, error) { return node.New(), nil },
 	func(source.Host) (source.Source, error) { return glibc.New(), nil },
 	func(host source.Host) (source.Source, error) { return golang.New(host), nil }, // after glibc, whose rest it names
 	func(source.Host) (source.Source, error) { return gpu.New(), nil },
