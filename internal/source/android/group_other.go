@@ -1,0 +1,7 @@
+//go:build !linux
+
+package android
+
+import "os/exec"
+
+func ignoreTerminal(*exec.Cmd) {}

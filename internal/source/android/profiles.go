@@ -1,0 +1,82 @@
+package android
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// StartSampling has the device sample native allocations, every so many bytes, for at most longest.
+func (r *Recorder) StartSampling(ctx context.Context, interval int64, longest time.Duration) (err error) {
+	r.samplerStart = r.now()
+	r.sampler, err = r.app.startSampler(ctx, r.running, interval, longest)
+	return err
+}
+
+// StopSampling adds the device's profiles to the recording. Each is a dump of its own,
+// but for the last of each process, which joins a closing dump.
+func (r *Recorder) StopSampling(ctx context.Context) error {
+	if r.sampler == nil {
+		return nil
+	}
+	return r.sampler.stop(ctx, func(trace *model.Recording) error {
+		closing, err := r.measure(ctx, model.AtExit, model.Light)
+		if err != nil {
+			closing = &model.Dump{Time: r.now(), Trigger: model.AtExit, Settled: true, Partial: !errors.Is(err, ErrEnded)}
+		}
+		closing.Detail = model.Detailed
+		latest := map[model.ProcID]model.Report{}
+		for n := range trace.Dumps {
+			dump, err := trace.Load(n)
+			if err != nil {
+				return err
+			}
+			dump.Time, dump.Trigger, dump.Partial = min(r.samplerStart+dump.Time, closing.Time-1), model.Periodic, true
+			dump.Processes = r.renumber(trace, dump.Processes)
+			for _, process := range dump.Processes {
+				latest[process.Proc] = process.Report
+			}
+			if n < len(trace.Dumps)-1 && len(dump.Processes) > 0 {
+				r.sink.Dump(dump, footprint.Summarize(dump))
+			}
+		}
+		if len(latest) == 0 {
+			return errNoProfile
+		}
+		addFinalProfiles(closing, latest)
+		r.sink.Dump(closing, footprint.Summarize(closing))
+		return nil
+	})
+}
+
+// renumber gives a trace's processes our ids, and drops those that are not the app's.
+func (r *Recorder) renumber(trace *model.Recording, processes []model.Process) (ours []model.Process) {
+	for _, process := range processes {
+		var id model.ProcID
+		for known, proc := range r.procs {
+			if known.PID == trace.Proc(process.Proc).PID {
+				id = max(id, proc.ID)
+			}
+		}
+		if id != 0 {
+			ours = append(ours, model.Process{Proc: id, Report: model.Report{Profiles: process.Profiles, Problems: process.Problems}})
+		}
+	}
+	return ours
+}
+
+func addFinalProfiles(dump *model.Dump, reports map[model.ProcID]model.Report) {
+	for _, id := range slices.Sorted(maps.Keys(reports)) {
+		report := reports[id]
+		if at := slices.IndexFunc(dump.Processes, func(p model.Process) bool { return p.Proc == id }); at >= 0 {
+			dump.Processes[at].Profiles, dump.Processes[at].Problems = report.Profiles, report.Problems
+		} else {
+			dump.Departed = append(dump.Departed, model.Departure{Proc: id, Final: true, Profiles: report.Profiles, Problems: report.Problems})
+		}
+	}
+}
