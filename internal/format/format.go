@@ -12,8 +12,10 @@ import (
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/format/chrometrace"
 	"github.com/memcensus/memcensus/internal/format/dmd"
+	"github.com/memcensus/memcensus/internal/format/meminfo"
 	"github.com/memcensus/memcensus/internal/format/perfetto"
 	"github.com/memcensus/memcensus/internal/format/pprof"
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -28,6 +30,8 @@ var readers = []struct {
 	{"Chromium's JSON traces", chrometrace.Sniff, randomAccess(chrometrace.Read)},
 	{"pprof heap profiles", pprof.Sniff, streaming(pprof.Read)},
 	{"Firefox's DMD files", dmd.Sniff, streaming(dmd.Read)},
+	{"Android's dumpsys meminfo", meminfo.Sniff, streaming(meminfo.Read)},
+	{"copies of /proc/PID/smaps", procfs.SniffSmaps, streaming(procfs.ReadSmaps)},
 	// Last, because it searches any JSON object for a report.
 	{"Firefox's memory reports", aboutmemory.Sniff, streaming(aboutmemory.Read)},
 }

@@ -29,6 +29,8 @@ type Answer struct {
 	// DarkMatter is nil unless providers named their blocks.
 	DarkMatter *DarkMatter
 	findings.Review
+	// IsAndroid is true if Android's own categories are known.
+	IsAndroid bool
 	// Context puts the footprint beside other figures.
 	Context []string
 	// Warnings say what is missing or uncertain.

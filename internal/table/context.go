@@ -21,6 +21,7 @@ func (a *Answer) addContext(first page) {
 	if a.Info.StandIn != "" {
 		say("What the footprint needs was not recorded. The figure shown is %s.", a.Info.StandIn)
 	}
+	a.sayAndroidUsage()
 	var rss, swapped, huge int64
 	for _, process := range Processes(a.Book) {
 		rss += process.Discounted(process.RSS).OrZero()

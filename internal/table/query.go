@@ -34,6 +34,7 @@ var builders = []struct {
 	{"devices", devicesTable},
 	{"stacks", stacksTable},
 	{"contexts", contextsTable},
+	{"usage", usageTable},
 	{"cgroup", cgroupTable},
 	{"timeline", timelineTable},
 	{"events", eventsTable},

@@ -197,6 +197,8 @@ func nextTable(a *table.Answer) string {
 		return "stacks"
 	case a.Book == nil:
 		return ""
+	case a.IsAndroid:
+		return "usage"
 	case slices.ContainsFunc(a.Book.Graph.Nodes, func(n ownership.Node) bool { return !model.Under(n.Path, model.CategoryMalloc) }):
 		return "nodes"
 	case len(a.Book.Dump.Processes) == 1 && a.Book.Dump.Detail == model.Detailed:
