@@ -1,0 +1,22 @@
+//go:build !linux
+
+package cli
+
+import (
+	"errors"
+	"os/exec"
+
+	"github.com/spf13/cobra"
+)
+
+func registerViewTarget(command *cobra.Command, _ *viewerFlags) (view func() error, dirs *debugDirs) {
+	dirs = new(debugDirs)
+	dirs.register(command)
+	return func() error {
+		return errors.New("watching processes needs Linux; record there, and view the file here")
+	}, dirs
+}
+
+func launch(words ...string) {
+	_ = exec.Command(words[0], words[1:]...).Start() // the address has been printed
+}

@@ -1,0 +1,94 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/coordinator"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+type recorderControls struct {
+	recorder *coordinator.Recorder
+	dir      string
+}
+
+// RecorderControls returns the Controls of a recorder. Heap dumps go into dir, which is absolute.
+func RecorderControls(recorder *coordinator.Recorder, dir string) Controls {
+	return recorderControls{recorder, dir}
+}
+
+func (c recorderControls) Dump(ctx context.Context, minimize bool) (string, error) {
+	before := c.recorder.Status().Footprint
+	var failures []string
+	if minimize {
+		captures, err := c.recorder.CollectGarbage(0)
+		if err != nil {
+			return "", err
+		}
+		for _, capture := range captures {
+			if _, err := c.await(ctx, capture); err != nil && capture.Status != coordinator.CaptureNotProfiling {
+				failures = append(failures, " No collection: "+err.Error()+".")
+			}
+		}
+	}
+	result, err := c.recorder.Dump(coordinator.Request{Detail: model.Detailed, Minimize: minimize})
+	if err != nil {
+		return "", err
+	}
+	totals := footprint.Summarize(result.Dump)
+	text := fmt.Sprintf("Took dump %d at %s: %s.", result.Number, units.Time(totals.Time), units.Bytes(totals.Footprint))
+	if minimize {
+		text = fmt.Sprintf("Minimized from about %s to %s, in dump %d.", units.Bytes(before), units.Bytes(totals.Footprint), result.Number)
+	}
+	if totals.Missing > 0 {
+		text += " It has gaps in " + units.Plural(totals.Missing, "process") + "."
+	}
+	return text + strings.Join(failures, ""), nil
+}
+
+func (c recorderControls) Track(_ context.Context, on bool) (string, error) {
+	result, at, err := c.recorder.Track(coordinator.TrackRequest{On: on})
+	switch {
+	case err != nil:
+		return "", err
+	case result.Status == source.TrackFailed, result.Status == source.TrackNotProfiling:
+		return "", errors.New("cannot track: " + result.Reason)
+	case result.Status == source.TrackStarted, result.Status == source.TrackStopped:
+		return strings.TrimSpace(fmt.Sprintf("Tracking %s at %s. %s", result.Status, units.Time(at), result.Reason)), nil
+	}
+	return fmt.Sprintf("Tracking is %s.", result.Status), nil
+}
+
+func (c recorderControls) DumpHeap(ctx context.Context, pid int) (string, error) {
+	capture, err := c.recorder.DumpHeap(coordinator.HeapDumpRequest{PID: pid, Path: c.dir})
+	if errors.Is(err, coordinator.ErrAmbiguous) {
+		return "", errors.New("several processes have a heap to dump; select one in the table first" + strings.TrimPrefix(err.Error(), coordinator.ErrAmbiguous.Error()))
+	} else if err != nil {
+		return "", err
+	}
+	if capture, err = c.await(ctx, capture); err != nil {
+		return "", fmt.Errorf("no heap dump: %w", err)
+	}
+	return fmt.Sprintf("Wrote %s to %s.", units.Bytes(capture.Bytes.OrZero()), filepath.Base(capture.Path)), nil
+}
+
+// await returns a refusal or a failure as an error.
+func (c recorderControls) await(ctx context.Context, capture coordinator.Capture) (_ coordinator.Capture, err error) {
+	if capture.Status == coordinator.CaptureRunning {
+		capture, err = c.recorder.Capture(ctx, capture.ID, true)
+	}
+	switch {
+	case err != nil || capture.Status == coordinator.CaptureSucceeded:
+		return capture, err
+	case capture.Proc.PID == 0:
+		return capture, errors.New(capture.Reason)
+	}
+	return capture, errors.New(capture.Proc.Label() + ": " + capture.Reason)
+}

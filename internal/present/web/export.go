@@ -1,0 +1,90 @@
+package web
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/memcensus/memcensus/internal/present/text"
+	"github.com/memcensus/memcensus/internal/table/screen"
+)
+
+// An export stops adding views at either limit. The first keeps it small enough to
+// attach to a bug report, and the second quick to open.
+const (
+	maxPackedBytes = 5 << 20
+	maxPlainBytes  = 48 << 20
+)
+
+// archive is a gzipped JSON object of answers, each kept once, and the questions that lead to them.
+type archive struct {
+	packed     bytes.Buffer
+	writer     *gzip.Writer
+	plainBytes int
+	numbers    map[[sha256.Size]byte]int
+	questions  []storedQuestion
+}
+
+type storedQuestion struct {
+	View   string        `json:"view"`
+	Params screen.Params `json:"params"`
+	Answer int           `json:"answer"`
+}
+
+func (a *archive) Keep(view string, params screen.Params, answer any) error {
+	content, err := encode(answer)
+	if err != nil {
+		return err
+	}
+	sum := sha256.Sum256(content)
+	number, known := a.numbers[sum]
+	if !known {
+		separator := ","
+		if number = len(a.numbers); number == 0 {
+			separator = `{"answers":[`
+		}
+		a.numbers[sum], a.plainBytes = number, a.plainBytes+len(content)
+		_, err = a.writer.Write(append([]byte(separator), content...))
+	}
+	a.questions = append(a.questions, storedQuestion{view, params, number})
+	return err
+}
+
+func (a *archive) Used() float64 {
+	return max(float64(a.packed.Len())/maxPackedBytes, float64(a.plainBytes)/maxPlainBytes)
+}
+
+func (a *archive) finish() error {
+	questions, err := encode(a.questions)
+	_, writeErr := fmt.Fprintf(a.writer, `],"questions":%s}`, questions)
+	return errors.Join(err, writeErr, a.writer.Close())
+}
+
+// Export writes the viewer and its answers as one page that needs no server, and returns what it left out.
+func Export(w io.Writer, subject screen.Subject) (leftOut []string, err error) {
+	a := &archive{numbers: map[[sha256.Size]byte]int{}}
+	a.writer = gzip.NewWriter(&a.packed)
+	if leftOut, err = screen.New(subject, text.Safe).Export(a); err != nil {
+		return nil, err
+	}
+	if err := a.finish(); err != nil {
+		return nil, err
+	}
+	// No name is ever part of the markup: all data is in base64.
+	script, style := strings.ReplaceAll(string(asset("viewer.js")), "</script", `<\/script`), string(asset("viewer.css"))
+	_, err = io.WriteString(w, page(
+		fmt.Sprintf("<meta http-equiv=\"Content-Security-Policy\" content=\"%s; script-src '%s'; style-src '%s'\">\n<style>%s</style>", policy, hash(script), hash(style), style),
+		fmt.Sprintf("<script id=\"answers\" type=\"application/gzip\">%s</script>\n<script>%s</script>", base64.StdEncoding.EncodeToString(a.packed.Bytes()), script)))
+	return leftOut, err
+}
+
+func hash(content string) string {
+	sum := sha256.Sum256([]byte(content))
+	return "sha256-" + base64.StdEncoding.EncodeToString(sum[:])
+}

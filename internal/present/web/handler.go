@@ -1,0 +1,151 @@
+// Package web is the viewer: a page, the calls that feed it, and the same as one file.
+// The page is built from web/ at the top of the repository.
+package web
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/memcensus/memcensus/internal/present/text"
+	"github.com/memcensus/memcensus/internal/table/screen"
+)
+
+//go:embed static
+var static embed.FS
+
+// Controls are the buttons of a running recording. Each returns a sentence that says
+// what happened. A pid of 0 leaves the choice of processes to the recorder.
+type Controls interface {
+	// Dump takes a detailed dump; with minimize, after the processes have freed what they can.
+	Dump(ctx context.Context, minimize bool) (string, error)
+	Track(ctx context.Context, on bool) (string, error)
+	DumpHeap(ctx context.Context, pid int) (string, error)
+}
+
+// Handler serves the viewer for one subject. The page's addresses are relative, so it
+// can be mounted with http.StripPrefix under any path that ends in "/". It does not
+// check who is asking; Guard does.
+type Handler struct {
+	*http.ServeMux
+	viewer   *screen.Viewer
+	controls Controls
+}
+
+const policy = "default-src 'none'; img-src data:; base-uri 'none'; form-action 'none'"
+
+// NewHandler returns a Handler. controls may be nil.
+func NewHandler(subject screen.Subject, controls Controls) *Handler {
+	h := &Handler{http.NewServeMux(), screen.New(subject, text.Safe), controls}
+	h.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+		send(w, "text/html", []byte(page(`<link rel="stylesheet" href="viewer.css">`, `<script src="viewer.js"></script>`)))
+	})
+	h.HandleFunc("GET /viewer.js", func(w http.ResponseWriter, _ *http.Request) { send(w, "text/javascript", asset("viewer.js")) })
+	h.HandleFunc("GET /viewer.css", func(w http.ResponseWriter, _ *http.Request) { send(w, "text/css", asset("viewer.css")) })
+	h.HandleFunc("GET /api/{view}", func(w http.ResponseWriter, r *http.Request) {
+		answer, err := h.viewer.Answer(r.PathValue("view"), paramsOf(r.URL))
+		reply(w, answer, err)
+	})
+	if controls != nil {
+		h.HandleFunc("POST /api/{action}", func(w http.ResponseWriter, r *http.Request) {
+			reply(w, h.act(r.Context(), r.PathValue("action"), paramsOf(r.URL)), nil)
+		})
+	}
+	return h
+}
+
+// Close releases any heap dump that was opened.
+func (h *Handler) Close() { h.viewer.Close() }
+
+func asset(name string) []byte {
+	content, _ := static.ReadFile("static/" + name) // it is embedded
+	return content
+}
+
+const icon = `data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 20 20'%3E%3Crect width='11' height='20' rx='2' fill='%234c7fe0'/%3E` +
+	`%3Crect x='12.5' width='7.5' height='11' rx='2' fill='%23f2ae45'/%3E%3Crect x='12.5' y='12.5' width='7.5' height='7.5' rx='2' fill='%232aa78f'/%3E%3C/svg%3E`
+
+func page(head, body string) string {
+	return `<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>memcensus</title>
+<link rel="icon" href="` + icon + `">
+` + head + `
+<div id="page"><noscript>The memcensus viewer needs JavaScript. Without it, use memcensus report.</noscript></div>
+` + body + "\n</html>\n"
+}
+
+func send(w http.ResponseWriter, contentType string, content []byte) {
+	header := w.Header()
+	header.Set("Content-Type", contentType+"; charset=utf-8")
+	header.Set("Content-Security-Policy", policy+"; script-src 'self'; style-src 'self'; connect-src 'self'; frame-ancestors 'none'")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Referrer-Policy", "same-origin")
+	header.Set("Cross-Origin-Resource-Policy", "same-origin")
+	header.Set("Cache-Control", "no-store")
+	_, _ = w.Write(content) // the page has gone
+}
+
+func paramsOf(address *url.URL) screen.Params {
+	params := screen.Params{}
+	for key, values := range address.Query() {
+		params[key] = values[0]
+	}
+	return params
+}
+
+// encode spells out what could hide in a name, as the terminal does.
+func encode(value any) ([]byte, error) {
+	return json.Marshal(value, json.Deterministic(true), jsontext.AllowDuplicateNames(true), json.WithMarshalers(
+		json.MarshalToFunc(func(encoder *jsontext.Encoder, name string) error {
+			return encoder.WriteToken(jsontext.String(text.Safe(name)))
+		})))
+}
+
+// reply sends a failure as an answer too: it is for the reader, and the request was in order.
+func reply(w http.ResponseWriter, answer any, err error) {
+	type body struct {
+		Answer any    `json:"answer"`
+		Error  string `json:"error,omitzero"`
+	}
+	content, encodeErr := encode(body{Answer: answer})
+	if err = cmp.Or(err, encodeErr); err != nil {
+		content, _ = encode(body{Error: err.Error()})
+	}
+	send(w, "application/json", content)
+}
+
+type outcome struct {
+	OK   bool          `json:"ok"`
+	Text string        `json:"text"`
+	Link screen.Params `json:"link,omitzero"`
+}
+
+func (h *Handler) act(ctx context.Context, action string, params screen.Params) outcome {
+	var result outcome
+	recording, err := h.viewer.Source.Recording()
+	switch {
+	case err != nil:
+	case action == "dump", action == "minimize":
+		result.Text, err = h.controls.Dump(ctx, action == "minimize")
+	case action == "track-start", action == "track-stop":
+		result.Text, err = h.controls.Track(ctx, action == "track-start")
+	case action == "heap-dump":
+		result.Text, err = h.controls.DumpHeap(ctx, screen.PIDOf(recording, params["process"]))
+		result.Link = screen.CaptureLink(-1)
+	default:
+		err = fmt.Errorf("there is no action %q", action)
+	}
+	if result.OK = err == nil; !result.OK {
+		return outcome{Text: err.Error()}
+	}
+	return result
+}

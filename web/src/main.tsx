@@ -1,0 +1,115 @@
+import { type JSX, render } from "preact";
+import { useEffect, useMemo, useState } from "preact/hooks";
+import { type Connection, ConnectionContext, useAnswer } from "./data/answer";
+import { variableOf } from "./data/colour";
+import { paramsOf, selectionOf } from "./data/selection";
+import { ask } from "./data/source";
+import { go, useViewState } from "./data/state";
+import type { Overview } from "./data/types";
+import { Allocations } from "./panels/allocations";
+import { FindingsPanel, Headlines } from "./panels/findings";
+import { Heap } from "./panels/heap";
+import type { PanelProps } from "./panels/panel";
+import { Breakdown, Frames, Mappings, Processes, Tables } from "./panels/sheets";
+import { Banners, Header } from "./parts/header";
+import { useKeys } from "./parts/hooks";
+import { BlankState, blankFor } from "./parts/notices";
+import { Tabs } from "./parts/tabs";
+import { TimelinePane } from "./timeline/timeline";
+
+const panels: Record<string, (props: PanelProps) => JSX.Element> = {
+  processes: Processes,
+  breakdown: Breakdown,
+  allocations: Allocations,
+  heap: Heap,
+  mappings: Mappings,
+  frames: Frames,
+  findings: FindingsPanel,
+  tables: Tables,
+};
+
+/** What Escape clears, in turn. */
+const layers = [["search"], ["zoom"], ["row", "object"], ["at", "since"], ["from", "to"]];
+
+const noDumps = {
+  title: "This recording holds no dump",
+  text: "It was cut, or its recorder stopped, before the first one.",
+  command: "memcensus run -- COMMAND",
+};
+
+function Page({ overview, lost }: { overview: Overview; lost: boolean }): JSX.Element {
+  const state = useViewState();
+  const { outline, live, revision } = overview;
+  const selection = selectionOf(overview, state);
+  // Findings read the whole recording, so a live one is searched less often.
+  const findings = useAnswer("findings", {}, live?.running ? Math.floor(outline.duration / 10) : -revision);
+  const tab = overview.tabs.find((name) => name === state.tab) ?? overview.firstTab;
+  const Panel = panels[tab];
+  const found = findings.data?.findings ?? [];
+  useKeys({
+    escape() {
+      const keys = layers.find((layer) => layer.some((key) => state[key])) ?? [];
+      go(Object.fromEntries(keys.map((key) => [key, ""])));
+    },
+  });
+  useEffect(() => {
+    document.title = `${outline.subject || outline.name} · memcensus`;
+  }, [outline.subject, outline.name]);
+
+  return (
+    <>
+      <Header overview={overview} state={state} warnings={findings.data?.warnings ?? []} lost={lost} />
+      <Banners overview={overview} lost={lost} />
+      {Panel ? (
+        <main data-findings={findings.busy ? undefined : found.length}>
+          {found.length > 0 && <Headlines findings={found} />}
+          {outline.times.length > 0 && <TimelinePane overview={overview} selection={selection} state={state} />}
+          <section class="details">
+            <Tabs overview={overview} selection={selection} state={state} tab={tab} findings={found.length} />
+            <Panel overview={overview} state={state} moment={paramsOf(selection)} findings={findings} />
+          </section>
+        </main>
+      ) : (
+        <BlankState blank={live?.running ? { title: "Waiting for the first dump" } : noDumps} />
+      )}
+    </>
+  );
+}
+
+function App(): JSX.Element | null {
+  const [overview, setOverview] = useState<Overview>();
+  const [failure, setFailure] = useState<Error>();
+  const [lost, setLost] = useState(false);
+  const [epoch, setEpoch] = useState(0);
+  const connection = useMemo<Connection>(() => ({ epoch, onLost: () => setLost(true) }), [epoch]);
+
+  const [polls, setPolls] = useState(0);
+  useEffect(() => {
+    const poll = async () => {
+      try {
+        const next = (await ask("overview", { have: lost ? "" : String(overview?.revision ?? "") })) as Overview | null;
+        for (const hue of next?.hues ?? []) variableOf(hue);
+        if (next) setOverview(next);
+        if (lost) setEpoch(epoch + 1);
+        setLost(false);
+      } catch (error) {
+        setFailure(error as Error);
+        setLost(true);
+      }
+      setPolls(polls + 1);
+    };
+    if (polls === 0) return void poll();
+    if (overview?.exported) return;
+    const timer = setTimeout(poll, overview?.live?.running && !lost ? 500 : 2500);
+    return () => clearTimeout(timer);
+  }, [polls]);
+
+  if (!overview) return failure ? <BlankState blank={blankFor(failure)} /> : null;
+  return (
+    <ConnectionContext.Provider value={connection}>
+      <Page overview={overview} lost={lost} />
+    </ConnectionContext.Provider>
+  );
+}
+
+render(<App />, document.getElementById("page") ?? document.body);

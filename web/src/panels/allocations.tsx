@@ -1,0 +1,79 @@
+import type { JSX } from "preact";
+import { useMemo } from "preact/hooks";
+import { useAnswer } from "../data/answer";
+import { changeOf, percent } from "../data/format";
+import { go } from "../data/state";
+import { type Fact, type Flame, keySeparator } from "../data/types";
+import { FlameGraph } from "../flame/graph";
+import { matchedIn } from "../flame/layout";
+import { Segments, Select } from "../parts/controls";
+import { Figure } from "../parts/facts";
+import { Icon } from "../parts/icon";
+import { BlankState, blankFor } from "../parts/notices";
+import { type PanelProps, SheetPanel } from "./panel";
+
+function matchedOffline(flame: Flame, matches: boolean[]): Fact {
+  const value = matchedIn(flame, matches);
+  if (flame.before) return { label: "", kind: changeOf(flame.kind), value, sign: "~" };
+  return { label: percent(value / (flame.value[0] || 1)), kind: flame.kind, value, sign: "~" };
+}
+
+export function Allocations({ state, moment, overview }: PanelProps): JSX.Element {
+  const { process, heap, measure, reported, search = "", zoom = "", shape = "" } = state;
+  const stacks = { ...moment, process, heap, measure, reported };
+  const callee = shape === "callers" ? state.callee : undefined;
+  const graph = useAnswer("flame", { ...stacks, shape, callee, zoom, search });
+  const functions = useAnswer("functions", stacks);
+  const [flame, menus] = [graph.data, functions.data?.menus];
+  const matches = useMemo(
+    () => (search ? flame?.functions.map((name) => name.toLowerCase().includes(search.toLowerCase())) : undefined),
+    [flame, search],
+  );
+  const matched = flame && matches && (overview.exported ? matchedOffline(flame, matches) : flame.matched);
+
+  const clears = { zoom: "" };
+  const shapes = [
+    { value: "", label: "Top-down" },
+    { value: "inverted", label: "Inverted" },
+    { value: "callers", label: "Callers" },
+  ];
+  const selectedFunction = state.row?.split(keySeparator)[0] ?? "";
+  const tools = (
+    <>
+      <Select name="process" label="Process" menu={menus?.process} clears={clears} />
+      <Select name="heap" label="Heap" menu={menus?.heap} clears={clears} />
+      <Select name="reported" label="Reported" menu={menus?.reported} clears={clears} />
+      <Segments name="measure" label="Measure" menu={menus?.measure} />
+      {menus?.measure && (
+        <Segments name="shape" label="Shape" menu={{ chosen: shape, choices: shapes }} clears={{ zoom: "", callee: selectedFunction }} />
+      )}
+      {zoom && (
+        <button type="button" onClick={() => go({ zoom: "" })}>
+          Zoomed <Icon name="close" />
+        </button>
+      )}
+      {matched && (
+        <output class="matched">
+          <Figure fact={matched} /> match{matched.label && `, ${matched.label}`}
+        </output>
+      )}
+    </>
+  );
+  const blank = graph.error ? blankFor(graph.error) : flame?.blank;
+  const lead =
+    flame && !blank ? (
+      <FlameGraph flame={flame} zoom={zoom} matches={matches} marked={selectedFunction} />
+    ) : (
+      <div class="flame">{blank && <BlankState blank={blank} />}</div>
+    );
+  return (
+    <SheetPanel
+      state={state}
+      answer={functions}
+      busy={graph.busy}
+      tools={tools}
+      lead={lead}
+      selects={(row): Record<string, string> => (shape === "callers" && row.key === undefined ? { callee: row.name, zoom: "" } : {})}
+    />
+  );
+}

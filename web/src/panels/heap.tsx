@@ -1,0 +1,81 @@
+import type { JSX } from "preact";
+import { useAnswer } from "../data/answer";
+import { bytes, count } from "../data/format";
+import { adjust, go } from "../data/state";
+import { type Inspection, keySeparator } from "../data/types";
+import { Anchor, Segments, Select } from "../parts/controls";
+import { Sections } from "../parts/facts";
+import { Icon } from "../parts/icon";
+import { BlankState, blankFor } from "../parts/notices";
+import { type PanelProps, SheetPanel, SidePane } from "./panel";
+
+/** Why an object is alive: one path, from a root down to it. */
+function Path({ inspection: { root, path } }: { inspection: Inspection }): JSX.Element {
+  return (
+    <section class="facts">
+      <h3>Shortest path from a root</h3>
+      {path.length === 0 && <p class="aside">Nothing holds it; the next collection frees it.</p>}
+      <ol class="path">
+        {path.map((step, place) => (
+          <li key={step.id}>
+            {step.skipped && <small>… {count(step.skipped)} more steps</small>}
+            <code class={step.suspect ? "suspect" : ""} title={step.suspect ? "Cutting this reference would free the object" : undefined}>
+              {place === 0 ? root : step.via}
+            </code>
+            <div class="fact">
+              <Anchor to={{ object: step.id }} title={step.id}>
+                {step.name}
+              </Anchor>
+              <span class="figure" title={`Retains ${count(step.retained)} bytes`}>
+                {bytes(step.retained)}
+              </span>
+            </div>
+          </li>
+        ))}
+      </ol>
+    </section>
+  );
+}
+
+export function Heap({ state, overview }: PanelProps): JSX.Element {
+  const { capture, list, object } = state;
+  const answer = useAnswer("heap", { capture, list, class: state.class, root: state.root }, capture ? 0 : overview.revision);
+  const inspection = useAnswer("object", object ? { capture, object } : undefined);
+  const menus = answer.data?.menus;
+  const narrowed = { class: "", root: "", row: "", search: "" };
+  const narrowedTo = state.class ?? state.root;
+  const tools = (
+    <>
+      <Select name="capture" label="Heap dump" menu={menus?.capture} clears={{ ...narrowed, object: "" }} />
+      <Segments name="list" label="List" menu={menus?.list} clears={narrowed} />
+      {narrowedTo && (
+        <button type="button" class="chip" onClick={() => go({ ...narrowed, list: state.class ? "classes" : "dominators" })}>
+          <span>{state.class ? `Instances of ${narrowedTo}` : `Below ${narrowedTo}`}</span> <Icon name="close" />
+        </button>
+      )}
+    </>
+  );
+  const shown = inspection.data;
+  const pane = object && (
+    <SidePane title={shown ? `${shown.name} ${shown.id}` : object} onClose={() => adjust({ object: "", row: "" })}>
+      {inspection.error && <BlankState blank={blankFor(inspection.error)} />}
+      {shown && (
+        <>
+          <Path inspection={shown} />
+          <Sections sections={shown.sections} />
+        </>
+      )}
+    </SidePane>
+  );
+  // A row about an object has its id as the last part of its key.
+  return (
+    <SheetPanel
+      state={state}
+      answer={answer}
+      busy={inspection.busy}
+      tools={tools}
+      pane={pane}
+      selects={(row) => ({ object: row.key?.split(keySeparator).at(-1) ?? "" })}
+    />
+  );
+}

@@ -1,0 +1,51 @@
+// The buttons of a running recording.
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import { act } from "../data/source";
+import type { State } from "../data/state";
+import type { Outcome } from "../data/types";
+import { Anchor } from "./controls";
+import { Icon } from "./icon";
+import { blankFor } from "./notices";
+
+export function LiveButtons({ tracking, state }: { tracking: boolean; state: State }): JSX.Element {
+  const [pending, setPending] = useState<ReadonlySet<string>>(new Set());
+  const [outcome, setOutcome] = useState<Outcome>();
+  const button = (action: string, label: string, help: string) => {
+    const press = async () => {
+      setOutcome(undefined);
+      setPending((was) => new Set(was).add(action));
+      const result = await act(action, { process: (state.tab ?? "processes") === "processes" ? state.row : state.process }).catch(
+        (error: Error) => ({ ok: false, text: error.message || blankFor(error).title }),
+      );
+      setOutcome(result);
+      setPending((was) => new Set([...was].filter((other) => other !== action)));
+    };
+    return (
+      <button type="button" title={help} class={pending.has(action) ? "pending" : ""} disabled={pending.has(action)} onClick={press}>
+        {label}
+      </button>
+    );
+  };
+  return (
+    <div class="actions">
+      {button("dump", "Dump now", "Take a detailed dump of every process")}
+      {button("minimize", "Minimize", "Ask the processes to collect garbage and trim, then take a dump")}
+      {tracking
+        ? button("track-stop", "Stop tracking", "Stop recording allocations")
+        : button("track-start", "Start tracking", "Record allocations by call stack")}
+      {button("heap-dump", "Heap dump", "Write the objects of a JVM or Node process to a file")}
+      {outcome && (
+        <output class={outcome.ok ? "status" : "status failed"}>
+          <Icon name={outcome.ok ? "check" : "warning"} />
+          <span>
+            {outcome.text} {outcome.link && <Anchor to={outcome.link}>Show</Anchor>}
+          </span>
+          <button type="button" class="quiet" aria-label="Dismiss" onClick={() => setOutcome(undefined)}>
+            <Icon name="close" />
+          </button>
+        </output>
+      )}
+    </div>
+  );
+}
