@@ -6,6 +6,7 @@ GOTEST := go run gotest.tools/gotestsum@v1.13.0 --format pkgname --
 MODULES := . sdk examples/shop test/clients/subject bench/clients/minimal
 CONCURRENT := ./internal/coordinator ./internal/source/client ./test/clients
 FUZZTIME := 30s
+WEB_MODULES := web/node_modules/.package-lock.json
 
 .PHONY: build test packages tools lint generate check-generated test-sdk test-go bench fuzz
 
@@ -30,20 +31,25 @@ lint: packages tools
 	$(IF_INSTALLED) $(BIN)/ruff check --no-cache examples test/workloads
 	$(IF_INSTALLED) $(BIN)/mypy --strict --cache-dir /dev/null examples/python
 
-generate: tools
+generate: tools $(WEB_MODULES)
 	cd proto && $(BIN)/buf generate
 	$(MAKE) -C agents/malloc
+	cd web && npm run --silent build
 
 # What is built and committed must be what its source gives.
-check-generated: tools
+check-generated: tools $(WEB_MODULES)
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && mkdir "$$fresh/proto" && \
 	(cd proto && $(BIN)/buf generate -o "$$fresh/proto") && cd "$$fresh" && \
 	for file in $$(find internal -type f); do cmp "$$file" "$(CURDIR)/$$file" || { echo "run 'make generate'" >&2; exit 1; }; done
 	$(MAKE) -C agents/malloc check
+	cd web && $(IF_INSTALLED) npm run --silent check
 
 test-sdk: tools
 	go -C sdk test -race ./...
 	set -e; for release in 1.24 1.25; do CGO_ENABLED=0 GOROOT= $(IF_INSTALLED) $(TOOLS)/go$$release/bin/go -C sdk test ./...; done
+
+$(WEB_MODULES): web/package-lock.json | packages
+	cd web && $(IF_INSTALLED) npm ci --silent
 
 # DevTools' own engine, which the tests of heap dumps compare with.
 ORACLE := test/heapdump/devtools
@@ -51,11 +57,11 @@ $(ORACLE)/oracle.mjs: $(ORACLE)/package-lock.json $(ORACLE)/build.mjs | packages
 	cd $(ORACLE) && $(IF_INSTALLED) npm ci --silent && $(IF_INSTALLED) npm run --silent build
 
 # One package at a time: some tests take the whole machine's memory as their truth.
-test-go: packages $(ORACLE)/oracle.mjs
+test-go: $(WEB_MODULES) packages $(ORACLE)/oracle.mjs
 	$(GOTEST) -race -count 1 -p 1 $(CONCURRENT)
 	$(GOTEST) -count 1 -p 1 -timeout 20m $$(go list ./... | grep -v '/test/clients$$')
 
-bench: packages $(ORACLE)/oracle.mjs
+bench: $(WEB_MODULES) packages $(ORACLE)/oracle.mjs
 	@failed=0; for bench in bench/*/main.go; do echo "== $$(dirname $$bench)"; go run ./$$(dirname $$bench) || failed=1; done; exit $$failed
 
 fuzz:

@@ -47,18 +47,20 @@ func exportCommand() *cobra.Command {
 		Short:   "Convert a file for other tools, or for sharing",
 		Long: `Convert a file. The formats:
 
+  html     the viewer in one file, which works offline; also of a heap dump
   census   the whole recording again: anonymized, or with symbols added
   perfetto the whole recording as a trace: dumps, counters, events, heap profiles
   firefox  one dump, for Firefox's about:memory; gzipped if OUT ends in .gz
   pprof    one heap's stacks at one moment, for go tool pprof
   folded   the same as lines of text, for flame graphs`,
-		Example: `  memcensus export app.census --to census --anonymize -o public.census
+		Example: `  memcensus export app.census --to html -o report.html
+  memcensus export app.census --to census --anonymize -o public.census
   memcensus export app.census --to pprof --at last -o leaks.pb.gz
   memcensus export app.census --to folded -o - | flamegraph.pl > heap.svg`,
 		Args: oneFile,
 		RunE: func(_ *cobra.Command, args []string) error { return flags.export(args[0]) },
 	}
-	var names []string
+	names := []string{htmlFormat}
 	for _, e := range exporters {
 		names = append(names, e.name)
 	}
@@ -79,6 +81,9 @@ func (f *exportFlags) export(path string) error {
 		if to, err := os.Stat(f.output.path); err == nil && os.SameFile(from, to) {
 			return usageError("%s is the input; give -o another name", f.output.path)
 		}
+	}
+	if f.to == htmlFormat {
+		return f.exportHTML(path)
 	}
 	return withRecording(path, f.dirs, func(recording *model.Recording, ready func()) error {
 		query, err := f.selection.query(recording)

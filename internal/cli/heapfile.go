@@ -66,9 +66,21 @@ func (f *heapFileFlags) reopen(file string) string {
 // withHeap analyses a dump, which stays open for the length of a call. Progress
 // shows until the first write to out, which is standard output.
 func (f *heapFileFlags) withHeap(file string, use func(heap *heapgraph.Heap, out io.Writer) error) error {
-	if file == "-" && isTerminal(os.Stdin) {
-		return usageError("standard input is a terminal; pipe a file in, or give its name")
+	input, err := openInput(file)
+	if err != nil {
+		return err
 	}
+	defer input.Close()
+	heap, done, err := f.analyze(input)
+	defer done()
+	if err != nil {
+		return err
+	}
+	return use(heap, &announcedWriter{os.Stdout, done})
+}
+
+// analyze reads an open dump. Progress shows until done is called, also after an error.
+func (f *heapFileFlags) analyze(input *format.Input) (heap *heapgraph.Heap, done func(), err error) {
 	// The graph is large and has few pointers, so collecting often costs little and saves much.
 	debug.SetGCPercent(15)
 	debug.FreeOSMemory()
@@ -78,35 +90,29 @@ func (f *heapFileFlags) withHeap(file string, use func(heap *heapgraph.Heap, out
 		if total > 0 {
 			stage += fmt.Sprintf(", %d%%", min(100*done/total, 100))
 		}
-		status.Store(file + ": " + stage)
+		status.Store(input.Name + ": " + stage)
 	}}
 	if options.MemoryLimit == 0 {
 		options.MemoryLimit = availableMemory()
 	}
 	options.Report("reading", 0, 0)
-	done := showProgress(func() string { return status.Load().(string) })
-	defer done()
+	done = showProgress(func() string { return status.Load().(string) })
 
-	input, err := format.Open(file)
-	if err != nil {
-		return err
-	}
-	defer input.Close()
 	graph, err := format.ReadHeap(input, hprof.Options{Options: options, Layout: f.layout})
 	if tooLarge, ok := errors.AsType[*heapgraph.TooLargeError](err); ok && tooLarge.LimitBytes > 0 {
-		return fmt.Errorf("%w; use a machine with more, or raise --max-memory to try anyway", err)
+		return nil, done, fmt.Errorf("%w; use a machine with more, or raise --max-memory to try anyway", err)
 	} else if err != nil {
-		return err
+		return nil, done, err
 	}
 	if graph.Runtime == heapgraph.V8 && f.layout != (hprof.Layout{}) {
-		return usageError("a V8 snapshot records its sizes; leave out --layout")
+		return nil, done, usageError("a V8 snapshot records its sizes; leave out --layout")
 	}
 	if f.ignoredRoots != nil {
 		graph.DropRoots(f.ignoredRoots.MatchString)
 	}
-	heap := heapgraph.Analyze(graph, options)
+	heap = heapgraph.Analyze(graph, options)
 	options.Report("preparing the report", 0, 0)
-	return use(heap, &announcedWriter{os.Stdout, done})
+	return heap, done, nil
 }
 
 var memAvailable = regexp.MustCompile(`MemAvailable: +(\d+) kB`)

@@ -31,19 +31,28 @@ func (d *debugDirs) check() error {
 // withRecording opens a file of any format for the length of a call. With debug
 // directories, frames that lack symbols get them as they are loaded.
 func withRecording(path string, dirs debugDirs, use func(recording *model.Recording, ready func()) error) error {
-	if err := dirs.check(); err != nil {
-		return err
-	}
-	if path == "-" && isTerminal(os.Stdin) {
-		return usageError("standard input is a terminal; pipe a file in, or give its name")
-	}
-	done := showProgress(func() string { return fmt.Sprintf("reading %s", path) })
-	defer done()
-	input, err := format.Open(path)
+	input, err := openInput(path)
 	if err != nil {
 		return err
 	}
 	defer input.Close()
+	return withRecordingIn(input, dirs, use)
+}
+
+func openInput(path string) (*format.Input, error) {
+	if path == "-" && isTerminal(os.Stdin) {
+		return nil, usageError("standard input is a terminal; pipe a file in, or give its name")
+	}
+	return format.Open(path)
+}
+
+// withRecordingIn is withRecording for a file that is open.
+func withRecordingIn(input *format.Input, dirs debugDirs, use func(recording *model.Recording, ready func()) error) error {
+	if err := dirs.check(); err != nil {
+		return err
+	}
+	done := showProgress(func() string { return fmt.Sprintf("reading %s", input.Name) })
+	defer done()
 	recording, err := format.Read(input)
 	if err != nil {
 		return err

@@ -55,6 +55,8 @@ type measureFlags struct {
 	unattended unattendedFlags
 	browser    browserFlags
 	quiet      bool
+	// begun, if set, is called once the file has its header. Its error discards the recording.
+	begun func(*fileRecording) error
 }
 
 func newMeasureFlags() *measureFlags { return &measureFlags{config: coordinator.DefaultConfig()} }
@@ -124,7 +126,10 @@ func (f *measureFlags) beginFile(subject string) (*fileRecording, error) {
 		return nil, errors.Join(err, recorder.Close())
 	}
 	r := &fileRecording{Recorder: recorder, file: file}
-	if err := recorder.Begin(f.privacy.filter(f.unattended.newWriter(file))); err != nil {
+	if err = recorder.Begin(f.privacy.filter(f.unattended.newWriter(file))); err == nil && f.begun != nil {
+		err = f.begun(r)
+	}
+	if err != nil {
 		r.discard()
 		return nil, err
 	}

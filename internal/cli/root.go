@@ -68,6 +68,7 @@ down to a subsystem or a call stack.`,
 	root.AddCommand(diffCommand())
 	root.AddCommand(checkCommand())
 	root.AddCommand(heapCommand())
+	root.AddCommand(viewCommand())
 	root.AddCommand(exportCommand())
 	return root
 }

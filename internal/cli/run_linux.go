@@ -23,6 +23,7 @@ type runFlags struct {
 	*measureFlags
 	heap    heapProfilerFlags
 	budgets budgetFlags
+	view    runViewFlags
 	command supervise.Command
 }
 
@@ -54,6 +55,9 @@ or found. If the command succeeds but breaks a budget, it exits with 3.`,
 			if err := flags.heap.apply(command, &flags.config); err != nil {
 				return err
 			}
+			if err := flags.view.apply(flags.measureFlags); err != nil {
+				return err
+			}
 			err := flags.budgets.with(func() error { return flags.run(args) })
 			if failed, ok := errors.AsType[*supervise.StartError](err); ok {
 				return exitError{failed.Code, err}
@@ -65,6 +69,7 @@ or found. If the command succeeds but breaks a budget, it exits with 3.`,
 	flags.output.register(command, "write the recording to `FILE` (default: a new file here, named after CMD)")
 	command.Flags().BoolVar(&flags.command.WaitAll, "wait-all", false, "record until the last descendant ends, as for a daemon")
 	command.Flags().BoolVar(&flags.command.Trace, "every-process", false, "catch even the shortest process by tracing; disturbs debuggers and setuid")
+	flags.view.register(command)
 	flags.heap.register(command)
 	flags.budgets.register(command)
 	flags.registerSchedule(command)
@@ -118,6 +123,7 @@ func (f *runFlags) run(args []string) (err error) {
 		ownCode = f.judge(recording)
 	}
 
+	f.view.linger(outcome)
 	outcome.Reraise()
 	return exitError{code: cmp.Or(outcome.Code(), ownCode)}
 }
