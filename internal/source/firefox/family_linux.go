@@ -20,7 +20,8 @@ type family struct {
 // hasStarted waits for a first child. Until then Firefox may call exec again, and
 // so lose the handler that makes the signal safe.
 func (f family) hasStarted() bool {
-	return slices.ContainsFunc(f.members, func(p *model.Proc) bool { return slices.Contains(p.Args, childFlag) })
+	f.started = f.started || slices.ContainsFunc(f.members, func(p *model.Proc) bool { return slices.Contains(p.Args, childFlag) })
+	return f.started
 }
 
 // families sorts the processes that run Firefox by their parent.

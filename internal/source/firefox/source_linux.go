@@ -31,9 +31,10 @@ type Source struct {
 	scheduledDetail model.Detail
 }
 
-// browser is one parent process. Only its own survey uses the other fields.
+// browser is one parent process. Surveys take turns, so only ended needs the mutex.
 type browser struct {
-	proc model.Proc
+	proc           model.Proc
+	started, ended bool
 	// restsUntil is when a routine dump may next ask.
 	restsUntil time.Time
 	// late is a request that was not answered in time.
@@ -41,7 +42,6 @@ type browser struct {
 	// minimized is the report that came with minimizing, for the dump that follows.
 	minimized   *outcome
 	minimizedIn uint64
-	ended       bool
 }
 
 // New returns a source that has done nothing yet. timeout is that of a survey.
@@ -115,8 +115,9 @@ func (f family) survey(ctx context.Context, request source.Request) *outcome {
 	switch f.minimized = nil; {
 	case minimized != nil && f.minimizedIn+1 == request.Generation:
 		return minimized
-	case request.Explicit:
-	case !f.hasStarted(), request.Detail < model.Detailed && time.Now().Before(f.restsUntil):
+	case !f.hasStarted() && !request.Explicit:
+		return nil
+	case !request.Explicit && request.Detail < model.Detailed && time.Now().Before(f.restsUntil):
 		return nil
 	}
 	return f.ask(ctx, false)
