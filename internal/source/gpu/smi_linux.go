@@ -16,6 +16,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/kernel"
 )
 
 const (
@@ -97,7 +98,7 @@ func (s *smi) startIfDue(request source.Request) (wait *run, fresh bool) {
 }
 
 func (s *smi) complete(r *run) {
-	offMainThread(func() { r.listing, r.err = s.ask() })
+	r.listing, r.err = s.ask()
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.running, s.last = nil, r
@@ -144,32 +145,22 @@ func output(ctx context.Context, path string, arguments []string) (string, error
 	command := exec.CommandContext(ctx, path, arguments...)
 	// In a group of its own, it is spared the signals that are meant for the target.
 	command.Stdout, command.Stderr, command.SysProcAttr = writer, writer, &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	if err := errors.Join(command.Start(), writer.Close()); err != nil {
+	// Pdeathsig is sent when the thread ends that started it.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	done, err := kernel.StartHelper(command)
+	if _ = writer.Close(); err != nil {
 		return "", err
 	}
+	defer done()
 	defer context.AfterFunc(ctx, func() { _ = reader.Close() })()
 	text, err := io.ReadAll(io.LimitReader(reader, maxOutputBytes))
 	if len(text) == maxOutputBytes {
 		_ = command.Process.Kill()
 		text, err = nil, fmt.Errorf("its output passed the limit of %d MiB", maxOutputBytes>>20)
 	}
-	// `run` reaps every child, so the exit status may be lost.
 	if waitErr := command.Wait(); err == nil && !errors.Is(waitErr, syscall.ECHILD) {
 		err = waitErr
 	}
 	return string(text), err
-}
-
-// offMainThread keeps a child out of a recording: `run` takes the children of the
-// main thread for its command's orphans.
-func offMainThread(work func()) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	if syscall.Gettid() != os.Getpid() {
-		work()
-		return
-	}
-	var other sync.WaitGroup
-	other.Go(func() { offMainThread(work) })
-	other.Wait()
 }
