@@ -52,7 +52,7 @@ func (p *process) collect(ctx context.Context, host source.Host, subject source.
 	changedSince := func(activity uint64) bool { return request.Explicit || activity != subject.Activity }
 	want := wants{
 		state:       p.state == nil || changedSince(p.stateAt),
-		measurement: p.measurement == nil || changedSince(p.measuredAt) && (detailed || p.measuring.Due()),
+		measurement: p.measurement == nil || changedSince(p.measuredAt) && (detailed || request.Explicit || p.measuring.Due()),
 		profile: showsProfile && (p.profiles == nil && p.noProfile == nil ||
 			changedSince(p.profiledAt) && (request.Explicit || p.profiling.Due())),
 	}
