@@ -60,7 +60,7 @@ func (m *member) release() {
 
 // admit makes pid a member, unless it is one or is no program.
 func (g *Group) admit(pid int, root bool) {
-	if g.byPID[pid] != nil || g.ignored[pid] {
+	if g.byPID[pid] != nil || g.ignored[pid] || isHelper(pid) {
 		return
 	}
 	m := &member{tid: pid, dir: procDir(pid), activity: 1}
