@@ -14,26 +14,23 @@ import (
 
 const (
 	sourceName = "jvm"
-	// fewestThreads is less than any JVM has once it runs.
-	fewestThreads = 6
 	// pollInterval is the time between two looks for collections.
 	pollInterval = 50 * time.Millisecond
 )
 
 // Source reports on the JVMs among the processes.
 type Source struct {
-	host source.Host
+	host     source.Host
+	detector hotspot.Detector
 
-	mutex sync.Mutex
-	vms   map[model.ProcID]*vm
-	// others are the processes whose mappings were read for us, and showed no JVM.
-	others  map[model.ProcID]bool
+	mutex   sync.Mutex
+	vms     map[model.ProcID]*vm
 	polling bool
 }
 
 // New returns a source that does nothing until it meets a JVM.
 func New(host source.Host) *Source {
-	return &Source{host: host, vms: map[model.ProcID]*vm{}, others: map[model.ProcID]bool{}}
+	return &Source{host: host, vms: map[model.ProcID]*vm{}}
 }
 
 // Name implements source.Source.
@@ -41,43 +38,23 @@ func (s *Source) Name() string { return sourceName }
 
 // Collect implements source.Source.
 func (s *Source) Collect(_ context.Context, subject source.Subject, request source.Request) source.Answer {
-	// A child that a JVM has forked and that is about to call exec has one thread.
-	if threads, known := subject.Kernel.ThreadCount.Get(); known && threads < fewestThreads || request.Detail == model.Background {
+	if request.Detail == model.Background || !s.detector.IsJVM(subject.Proc, subject.Kernel) {
 		return source.Answer{}
 	}
-	if v := s.find(subject); v != nil {
-		return v.collect(subject)
-	}
-	return source.Answer{}
+	return s.watch(subject.Proc).collect(subject)
 }
 
-// find reads a process's mappings once. A JVM that is loaded later shows in those of
-// a detailed dump.
-func (s *Source) find(subject source.Subject) *vm {
-	id, mappings := subject.Proc.ID, subject.Kernel.Maps
-	s.mutex.Lock()
-	v, checked := s.vms[id], s.others[id]
-	s.mutex.Unlock()
-	if v != nil {
-		return v
-	}
-	if len(mappings) == 0 && !checked {
-		mappings, _ = hotspot.ReadMaps(subject.Proc.PID)
-	}
-	isJVM := hotspot.IsJVM(mappings)
-
+func (s *Source) watch(proc model.Proc) *vm {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if !isJVM {
-		s.others[id] = true
-		return nil
+	if s.vms[proc.ID] == nil {
+		s.vms[proc.ID] = &vm{pid: proc.PID, host: s.host}
 	}
-	s.vms[id] = &vm{pid: subject.Proc.PID, host: s.host, found: time.Now()}
 	if !s.polling {
 		s.polling = true
 		go s.poll()
 	}
-	return s.vms[id]
+	return s.vms[proc.ID]
 }
 
 // poll runs for as long as there is a JVM.
@@ -99,10 +76,10 @@ func (s *Source) poll() {
 
 // Forget implements source.Source.
 func (s *Source) Forget(proc model.Proc) {
+	s.detector.Forget(proc)
 	s.mutex.Lock()
 	v := s.vms[proc.ID]
 	delete(s.vms, proc.ID)
-	delete(s.others, proc.ID)
 	s.mutex.Unlock()
 	if v != nil {
 		v.close()

@@ -13,14 +13,10 @@ import (
 	"github.com/memcensus/memcensus/internal/source/jvm/hotspot"
 )
 
-// startupTime is how long a JVM without counters is taken to be starting.
-const startupTime = 2 * time.Second
-
 // vm is one JVM that is being watched.
 type vm struct {
-	pid   int
-	host  source.Host
-	found time.Time
+	pid  int
+	host source.Host
 
 	mutex    sync.Mutex
 	closed   bool
@@ -75,7 +71,7 @@ func (v *vm) open(maps []model.Mapping) {
 		return
 	}
 	if len(maps) == 0 {
-		if v.countersErr != nil && !v.isStarting(v.countersErr) {
+		if v.countersErr != nil && !errors.Is(v.countersErr, hsperf.ErrNotReady) {
 			return
 		}
 		if maps, v.countersErr = hotspot.ReadMaps(v.pid); v.countersErr != nil {
@@ -84,10 +80,6 @@ func (v *vm) open(maps []model.Mapping) {
 	}
 	v.heapFile = heapFile(maps)
 	v.counters, v.countersErr = hotspot.OpenCounters(v.pid, maps)
-}
-
-func (v *vm) isStarting(err error) bool {
-	return errors.Is(err, hsperf.ErrNotReady) || time.Since(v.found) < startupTime && errors.Is(err, hotspot.ErrNoCounters)
 }
 
 func (v *vm) remark(gap string, err error) []model.Problem {

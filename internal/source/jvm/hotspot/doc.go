@@ -1,3 +1,3 @@
 // Package hotspot reads a running HotSpot JVM from outside, and talks to its attach
-// listener. Only Attach ever signals the process.
+// listener. Only Target.Run ever signals the process.
 package hotspot

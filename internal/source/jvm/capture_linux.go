@@ -1,0 +1,103 @@
+package jvm
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/jvm/hotspot"
+)
+
+// dumpEnd is the record that closes a heap dump: its tag, a time and a length of 0.
+const dumpEnd = "\x2c\x00\x00\x00\x00\x00\x00\x00\x00"
+
+var _ source.Capturer = (*Source)(nil)
+
+// Manages implements source.Capturer.
+func (s *Source) Manages(proc model.Proc) bool { return hotspot.RunsJVM(proc) }
+
+// HeapDumpExtension implements source.Capturer.
+func (s *Source) HeapDumpExtension() string { return ".hprof" }
+
+// CollectGarbage implements source.Capturer.
+func (s *Source) CollectGarbage(ctx context.Context, proc model.Proc) error {
+	target, err := hotspot.Open(proc)
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	output, err := target.Run(ctx, "jcmd", "GC.run")
+	if err == nil && strings.TrimSpace(output) != "" {
+		return hotspot.Refusal(output)
+	}
+	return err
+}
+
+// DumpHeap implements source.Capturer. The JVM writes the file itself, so one that
+// cannot write at path writes in its own /tmp, from where the file is moved.
+func (s *Source) DumpHeap(ctx context.Context, proc model.Proc, path string) (err error) {
+	target, err := hotspot.Open(proc)
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	defer func() {
+		if err != nil {
+			_ = os.Remove(path)
+		}
+	}()
+	ours, theirs := path, path
+	if target.UID != os.Geteuid() || !target.Sees(filepath.Dir(path)) || len(path) > hotspot.MaxArgumentBytes || strings.Contains(path, "%") {
+		ours, theirs = target.InTmp(".memcensus-" + rand.Text() + s.HeapDumpExtension())
+		defer func() { _ = unix.Unlink(ours) }()
+	}
+	output, err := target.Run(ctx, "dumpheap", theirs, "-live")
+	if err != nil {
+		return err
+	}
+	if !strings.Contains(output, "Heap dump file created") {
+		return hotspot.Refusal(output)
+	}
+	dump, err := openDump(ours, target.UID)
+	if err != nil {
+		return err
+	}
+	defer dump.Close()
+	if ours == path {
+		return nil
+	}
+	copied, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(copied, dump)
+	return errors.Join(err, copied.Close())
+}
+
+// openDump takes only a complete dump that the JVM's user owns: that user could have
+// put a link to any file in its place.
+func openDump(path string, owner int) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, fmt.Errorf("the file that the JVM wrote cannot be opened: %w", errors.Unwrap(err))
+	}
+	var status unix.Stat_t
+	end := make([]byte, len(dumpEnd))
+	if unix.Fstat(int(file.Fd()), &status) == nil && status.Mode&unix.S_IFMT == unix.S_IFREG && int(status.Uid) == owner {
+		_, _ = file.ReadAt(end, status.Size-int64(len(end)))
+	}
+	if string(end) != dumpEnd {
+		_ = file.Close()
+		return nil, errors.New("the file that the JVM wrote is not complete; check that its disk has room")
+	}
+	return file, nil
+}

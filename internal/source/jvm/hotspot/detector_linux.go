@@ -1,0 +1,50 @@
+package hotspot
+
+import (
+	"sync"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// fewestThreads is less than any JVM has once it runs. A child that a JVM has forked
+// has its mappings, and one thread.
+const fewestThreads = 6
+
+// Detector tells the JVMs in a dump from other processes, at next to no cost for
+// those. It is safe for concurrent use.
+type Detector struct {
+	isJVM sync.Map // by model.ProcID
+}
+
+// IsJVM reads a process's mappings once. A JVM that is loaded later shows in those
+// of a detailed dump.
+func (d *Detector) IsJVM(proc model.Proc, kernel *model.Process) bool {
+	if threads, known := kernel.ThreadCount.Get(); known && threads < fewestThreads {
+		return false
+	}
+	verdict, isKnown := d.isJVM.Load(proc.ID)
+	maps := kernel.Maps
+	switch {
+	case verdict == true:
+		return true
+	case len(maps) == 0 && isKnown:
+		return false
+	case len(maps) == 0:
+		maps, _ = ReadMaps(proc.PID)
+	}
+	found := IsJVM(maps)
+	d.isJVM.Store(proc.ID, found)
+	return found
+}
+
+// Forget drops a process that has ended.
+func (d *Detector) Forget(proc model.Proc) { d.isJVM.Delete(proc.ID) }
+
+// RunsJVM looks at a process afresh.
+func RunsJVM(proc model.Proc) bool {
+	if stat, err := ReadStat(proc.PID); err != nil || stat.Forked() && stat.ThreadCount < fewestThreads {
+		return false
+	}
+	maps, _ := ReadMaps(proc.PID)
+	return IsJVM(maps)
+}

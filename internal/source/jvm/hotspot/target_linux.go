@@ -1,0 +1,207 @@
+package hotspot
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/format/hsperf"
+	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+var (
+	// ErrGone reports a process that has ended.
+	ErrGone = errors.New("it has ended")
+	// ErrStarting reports a JVM that cannot be attached to yet.
+	ErrStarting = hsperf.ErrNotReady
+
+	errDisabled = errors.New("attaching is disabled; start it without -XX:+DisableAttachMechanism, or with 'memcensus run --heap'")
+)
+
+// Target is a JVM that may be attached to.
+type Target struct {
+	// UID and GID are those that it acts as.
+	UID, GID int
+
+	proc model.Proc
+	// process goes on meaning this process after its pid is reused.
+	process  *os.Process
+	innerPID int
+	// root and tmp are its own / and /tmp, wherever it is mounted.
+	root, tmp int
+}
+
+// Open checks that a process is a JVM that this user may attach to. It does not touch it.
+func Open(proc model.Proc) (*Target, error) {
+	process, err := os.FindProcess(proc.PID)
+	if err != nil {
+		return nil, ErrGone
+	}
+	t := &Target{proc: proc, process: process, root: -1, tmp: -1}
+	if err := t.open(); err != nil {
+		t.Close()
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *Target) open() error {
+	status, err := t.status()
+	if err != nil {
+		return err
+	}
+	t.UID, t.GID, t.innerPID = status.number("Uid", 1), status.number("Gid", 1), t.proc.PID
+	if pids := status["NSpid"]; len(pids) > 0 {
+		t.innerPID = status.number("NSpid", len(pids)-1)
+	}
+	if os.Geteuid() != 0 && (t.UID != os.Geteuid() || t.GID != os.Getegid()) {
+		return fmt.Errorf("it runs as user %d and group %d; run as that user, or as root", t.UID, t.GID)
+	}
+	maps, err := ReadMaps(t.proc.PID)
+	if err == nil && !IsJVM(maps) {
+		return ErrNotJVM
+	}
+	if err == nil {
+		t.root, err = unix.Open(procPath(t.proc.PID, "root"), unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	}
+	if err != nil {
+		return fmt.Errorf("it cannot be examined (%w); run as root", err)
+	}
+	if t.tmp, err = t.pin("/tmp"); err != nil {
+		return fmt.Errorf("its /tmp, which attaching needs, cannot be opened (%w)", err)
+	}
+	return nil
+}
+
+// Close lets go of the process.
+func (t *Target) Close() {
+	_, _, _ = unix.Close(t.root), unix.Close(t.tmp), t.process.Release()
+}
+
+// pin finds a path as the target would, so that its links cannot lead out of its root.
+func (t *Target) pin(path string) (int, error) {
+	const flags = unix.O_PATH | unix.O_CLOEXEC
+	pin, err := unix.Openat2(t.root, path, &unix.OpenHow{Flags: flags, Resolve: unix.RESOLVE_IN_ROOT})
+	if errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) || errors.Is(err, unix.EAGAIN) {
+		return unix.Openat(t.root, "."+path, flags|unix.O_NOFOLLOW, 0)
+	}
+	return pin, err
+}
+
+// Sees reports whether a path means the same file to the target as to us.
+func (t *Target) Sees(path string) bool {
+	pin, err := t.pin(path)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(pin)
+	var ours, theirs unix.Stat_t
+	return unix.Stat(path, &ours) == nil && unix.Fstat(pin, &theirs) == nil && ours.Dev == theirs.Dev && ours.Ino == theirs.Ino
+}
+
+// InTmp returns the paths by which we and the target reach a file in its /tmp. Ours
+// is valid until Close.
+func (t *Target) InTmp(name string) (ours, theirs string) {
+	return pinPath(t.tmp) + "/" + name, "/tmp/" + name
+}
+
+// status is /proc/PID/status, split into words.
+type status map[string][]string
+
+func (s status) number(key string, index int) int {
+	if index >= len(s[key]) {
+		return -1
+	}
+	number, _ := strconv.Atoi(s[key][index])
+	return number
+}
+
+// status fails unless the pid still runs the program that was meant.
+func (t *Target) status() (status, error) {
+	text, _ := os.ReadFile(procPath(t.proc.PID, "status"))
+	stat, err := ReadStat(t.proc.PID)
+	replaced := stat.StartStack != 0 && t.proc.StartStack != 0 && stat.StartStack != t.proc.StartStack
+	switch {
+	case err != nil || stat.Dead() || stat.StartTicks != t.proc.StartTicks || replaced:
+		return nil, ErrGone
+	case stat.State == 'T':
+		return nil, errors.New("it is stopped; continue it first")
+	}
+	s := status{}
+	for line := range strings.Lines(string(text)) {
+		key, value, _ := strings.Cut(line, ":")
+		s[key] = strings.Fields(value)
+	}
+	return s, nil
+}
+
+// ReadStat reads /proc/PID/stat.
+func ReadStat(pid int) (procfs.Stat, error) {
+	text, err := os.ReadFile(procPath(pid, "stat"))
+	if err != nil {
+		return procfs.Stat{}, err
+	}
+	return procfs.ParseStat(text)
+}
+
+// checkSignalIsSafe returns nil only if SIGQUIT will start the attach listener. In
+// any other case it ends the process, or prints a thread dump into its output.
+func (t *Target) checkSignalIsSafe() error {
+	maps, err := ReadMaps(t.proc.PID)
+	if err != nil {
+		return ErrGone
+	}
+	counters, err := OpenCounters(t.proc.PID, maps)
+	hasStarted := err == nil
+	switch {
+	case errors.Is(err, ErrStarting):
+		return err
+	case hasStarted:
+		defer counters.Close()
+		if !strings.HasPrefix(counters.Text("sun.rt.jvmCapabilities"), "1") {
+			return errDisabled
+		}
+	case t.wasGiven("+DisableAttachMechanism"):
+		return errDisabled
+	}
+	// Another part of the program may catch the signal too. Only this thread is the JVM's.
+	hasDispatcher := t.hasThread("Signal Dispatch")
+	status, err := t.status()
+	if err != nil {
+		return err
+	}
+	caught, _ := strconv.ParseUint(strings.Join(status["SigCgt"], ""), 16, 64)
+	switch {
+	case hasDispatcher && caught&(1<<(unix.SIGQUIT-1)) != 0:
+		return nil
+	case hasStarted:
+		return fmt.Errorf("it does not handle SIGQUIT, as with -Xrs, and its socket /tmp/%s is gone; restart it", t.socketName())
+	}
+	return ErrStarting
+}
+
+// wasGiven reports whether a text occurs in the JVM's command line or environment.
+func (t *Target) wasGiven(option string) bool {
+	for _, name := range []string{"cmdline", "environ"} {
+		if text, _ := os.ReadFile(procPath(t.proc.PID, name)); strings.Contains(string(text), option) {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *Target) hasThread(name string) bool {
+	paths, _ := filepath.Glob(procPath(t.proc.PID, "task/*/comm"))
+	for _, path := range paths {
+		if text, _ := os.ReadFile(path); string(text) == name+"\n" {
+			return true
+		}
+	}
+	return false
+}
