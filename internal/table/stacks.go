@@ -15,11 +15,20 @@ type Profiles struct {
 	// HeapPeak is true if they are from the heap's peak, a moment before the dump.
 	HeapPeak bool
 	List     []model.ProcProfile
+	// older belongs to the samples of the one profile that a period puts in List.
+	older []freedAmount
 }
 
 // Profiles yields the heap profiles of the picked dumps. With AtLast, every process
-// that has ended gives its final ones.
+// that has ended gives its final ones. A Period takes the place of At.
 func (q Query) Profiles() iter.Seq2[Profiles, error] {
+	if q.Period.IsSet() {
+		all, _, err := q.periodProfiles()
+		if err != nil {
+			return func(yield func(Profiles, error) bool) { yield(Profiles{}, err) }
+		}
+		return Records(all)
+	}
 	return func(yield func(Profiles, error) bool) {
 		picked := q.pickStacks()
 		// A recording may hold nothing but the final profiles of short processes.
@@ -42,7 +51,7 @@ func (q Query) Profiles() iter.Seq2[Profiles, error] {
 				return
 			}
 			_, isPicked := slices.BinarySearch(picked, n)
-			if !yield(Profiles{n, dump.HeapPeak, q.profilesOf(dump, isPicked, withFinals, ended)}, nil) {
+			if !yield(Profiles{Dump: n, HeapPeak: dump.HeapPeak, List: q.profilesOf(dump, isPicked, withFinals, ended)}, nil) {
 				return
 			}
 		}
@@ -100,7 +109,7 @@ func (q Query) AllProfiles() ([]model.ProcProfile, error) {
 	return all, nil
 }
 
-// Measure is one of the four figures of a stack.
+// Measure is one of the figures of a stack.
 type Measure struct {
 	Name string
 	Kind Kind
@@ -113,6 +122,8 @@ var Measures = []Measure{
 	{"live_count", Count, (*model.Sample).LiveCount},
 	{"total_bytes", Bytes, func(s *model.Sample) int64 { return s.AllocatedBytes }},
 	{"total_count", Count, func(s *model.Sample) int64 { return s.AllocatedCount }},
+	{"freed_bytes", Bytes, func(s *model.Sample) int64 { return s.FreedBytes }},
+	{"freed_count", Count, func(s *model.Sample) int64 { return s.FreedCount }},
 }
 
 // ParseMeasure returns the measure with a name.
@@ -122,7 +133,7 @@ func ParseMeasure(name string) (Measure, error) {
 			return measure, nil
 		}
 	}
-	return Measure{}, fmt.Errorf("%q is no measure; use live_bytes, live_count, total_bytes or total_count", name)
+	return Measure{}, fmt.Errorf("%q is no measure; use live_bytes, live_count, total_bytes, total_count, freed_bytes or freed_count", name)
 }
 
 // Location is an element of the "locations" column.
@@ -166,6 +177,8 @@ type stackRow struct {
 	*model.Sample
 	profile  *model.ProcProfile
 	heapPeak bool
+	// Of older blocks, those freed in the period; unknown without one.
+	olderBytes, olderCount model.Amount
 }
 
 func stackRows(profiles Profiles) []stackRow {
@@ -173,7 +186,11 @@ func stackRows(profiles Profiles) []stackRow {
 	for i := range profiles.List {
 		profile := &profiles.List[i]
 		for j := range profile.Samples {
-			rows = append(rows, stackRow{about{model.Known(int64(profiles.Dump)), profile.Proc}, &profile.Samples[j], profile, profiles.HeapPeak})
+			row := stackRow{about: about{model.Known(int64(profiles.Dump)), profile.Proc}, Sample: &profile.Samples[j], profile: profile, heapPeak: profiles.HeapPeak}
+			if profiles.older != nil {
+				row.olderBytes, row.olderCount = model.Known(profiles.older[j].bytes), model.Known(profiles.older[j].count)
+			}
+			rows = append(rows, row)
 		}
 	}
 	slices.SortStableFunc(rows, func(a, b stackRow) int {
@@ -191,9 +208,12 @@ func stacksTable(q Query) *Table {
 		Of("thread", Text, func(r row) any { return Optional(r.Thread) }),
 		Of("class", Text, func(r row) any { return Optional(r.Class) }),
 	)
-	for _, measure := range Measures {
-		fields = append(fields, Of(measure.Name, measure.Kind, func(r row) any { return measure.Of(r.Sample) }))
+	measured := func(measures []Measure) {
+		for _, measure := range measures {
+			fields = append(fields, Of(measure.Name, measure.Kind, func(r row) any { return measure.Of(r.Sample) }))
+		}
 	}
+	measured(Measures[:4])
 	fields = append(fields,
 		Of("sampled", Flag, func(r row) any { return r.profile.Interval > 0 }),
 		Extra("interval", Bytes, func(r row) any { return r.profile.Interval }),
@@ -202,6 +222,14 @@ func stacksTable(q Query) *Table {
 		Extra("reporters", Text, func(r row) any { return Optional(r.Reporters) }),
 		Extra("heap_peak", Flag, func(r row) any { return r.heapPeak }),
 		Of("ended", Flag, func(r row) any { return r.profile.Ended }),
+	)
+	measured(Measures[4:]) // last, so that a reader of CSV finds the others where they were
+	fields = append(fields,
+		Extra("older_freed_bytes", Bytes, func(r row) any { return Amount(r.olderBytes) }),
+		Extra("older_freed_count", Count, func(r row) any { return Amount(r.olderCount) }),
+		Extra("loader", Text, func(r row) any { return Optional(r.Loader) }),
+		Extra("min_length", Count, func(r row) any { return Amount(r.MinLength) }),
+		Extra("max_length", Count, func(r row) any { return Amount(r.MaxLength) }),
 	)
 	t := New("stacks", fields, func(yield func(row, error) bool) {
 		for profiles, err := range q.Profiles() {

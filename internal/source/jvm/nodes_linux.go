@@ -18,6 +18,9 @@ func (r resident) nodes() (nodes []model.Node) {
 	if r.code.IsKnown() {
 		nodes = append(nodes, node("java/code", r.code))
 	}
+	if r.tables.IsKnown() {
+		nodes = append(nodes, node("java/gc-tables", r.tables))
+	}
 	if r.archive.IsKnown() {
 		nodes = append(nodes, node("java/class-archive", r.archive))
 	}

@@ -1,6 +1,7 @@
 package jvm
 
 import (
+	"errors"
 	"sort"
 	"strings"
 
@@ -12,8 +13,8 @@ import (
 // resident is what the mappings say of the JVM's parts. It is known in a detailed
 // dump, and includes what is in swap.
 type resident struct {
-	heap, code, archive model.Amount
-	regions             []source.Region
+	heap, code, tables, archive model.Amount
+	regions                     []source.Region
 }
 
 // isHeapFile recognises the shared memory in which ZGC keeps the heap.
@@ -29,11 +30,14 @@ func heapFile(maps []model.Mapping) model.FileID {
 }
 
 // measure works without structs too, and then knows less.
-func measure(maps []model.Mapping, structs *hotspot.Structs) (r resident) {
+func (v *vm) measure(maps []model.Mapping) (r resident) {
 	var heap, code hotspot.Span
-	if structs != nil {
-		heap, code = structs.Heap(), structs.Code()
-		r.regions = stackRegions(maps, structs.Stacks())
+	if v.structs != nil {
+		heap, code = v.structs.Heap(), v.structs.Code()
+		r.regions = stackRegions(maps, v.structs.Stacks())
+		if v.tables == nil && !errors.Is(v.countersErr, hotspot.ErrStarting) {
+			v.tables = v.structs.Tables()
+		}
 	}
 	add := func(sum *model.Amount, bytes int64) { *sum = model.Known(sum.OrZero() + bytes) }
 	for i := range maps {
@@ -51,11 +55,38 @@ func measure(maps []model.Mapping, structs *hotspot.Structs) (r resident) {
 			add(&r.archive, own)
 			continue
 		default:
-			continue
+			bytes, isWhole := v.inTables(m)
+			if bytes > 0 {
+				add(&r.tables, bytes)
+			}
+			if !isWhole {
+				continue
+			}
 		}
 		r.regions = append(r.regions, source.Region{Start: m.Start, Size: m.Size, Category: model.CategoryJava})
 	}
 	return r
+}
+
+// inTables returns what a mapping holds of the collector's tables, and whether that is all of it.
+func (v *vm) inTables(m *model.Mapping) (bytes int64, isWhole bool) {
+	own := m.Anonymous + m.Swap
+	if own == 0 || m.Category != model.CategoryAnonymous {
+		return 0, false
+	}
+	var covered uint64
+	for _, table := range v.tables {
+		covered += table.Overlap(m.Start, m.End())
+	}
+	if covered == m.Size {
+		return own, true
+	}
+	for _, table := range v.tables {
+		if size := table.Overlap(m.Start, m.End()); size > 0 {
+			bytes += countResident(v.pid, max(m.Start, table.Start), size)
+		}
+	}
+	return min(bytes, own), false
 }
 
 // stackRegions keeps the stacks that the kernel did not show, those of running threads.

@@ -22,6 +22,7 @@ type vm struct {
 	closed   bool
 	counters *hotspot.Counters // nil while countersErr says why
 	structs  *hotspot.Structs  // likewise
+	tables   []hotspot.Span
 	heapFile model.FileID
 	log      collections
 	// hasAgent is true while another source reports the collections.
@@ -45,7 +46,7 @@ func (v *vm) collect(subject source.Subject) (answer source.Answer) {
 		if v.structs == nil {
 			v.structs, v.structsErr = hotspot.OpenStructs(v.pid, maps)
 		}
-		parts = measure(maps, v.structs)
+		parts = v.measure(maps)
 		answer.Nodes, answer.Regions = parts.nodes(), parts.regions
 	}
 	switch {

@@ -1,7 +1,5 @@
 package hotspot
 
-import "encoding/binary"
-
 const (
 	maxThreads   = 1 << 16
 	maxStackSize = 1 << 30 // the most that -Xss allows
@@ -40,12 +38,7 @@ func (s *Structs) Code() Span {
 func (s *Structs) Stacks() (stacks []Span) {
 	list := s.static("ThreadsSMRSupport::_java_thread_list")
 	count := min(uint32(s.member(list, "ThreadsList::_length")), maxThreads)
-	threads := make([]byte, wordSize*count)
-	if _, err := s.memory.ReadAt(threads, int64(s.member(list, "ThreadsList::_threads"))); err != nil {
-		return nil
-	}
-	for ; len(threads) > 0; threads = threads[wordSize:] {
-		thread := binary.NativeEndian.Uint64(threads)
+	for _, thread := range s.words(s.member(list, "ThreadsList::_threads"), wordSize*int(count)) {
 		top, size := s.member(thread, "JavaThread::_stack_base"), s.member(thread, "JavaThread::_stack_size")
 		if size > 0 && size <= min(top, maxStackSize) {
 			stacks = append(stacks, Span{top - size, size})

@@ -26,7 +26,8 @@ var errUnknownVM = errors.New("it is not a 64-bit HotSpot JVM of a known kind")
 // wantedTypes are the classes of the JVM whose fields are looked up.
 var wantedTypes = map[string]bool{
 	"Universe": true, "CollectedHeap": true, "MemRegion": true, "CodeCache": true, "PerfMemory": true,
-	"ThreadsSMRSupport": true, "ThreadsList": true, "JavaThread": true, "Thread": true,
+	"ThreadsSMRSupport": true, "ThreadsList": true, "JavaThread": true, "BarrierSet": true,
+	"CardTableBarrierSet": true, "CardTable": true, "HeapRegion": true, "G1HeapRegion": true,
 }
 
 // Structs reads a JVM's variables by name, through the table that HotSpot exports
