@@ -35,6 +35,7 @@ generate: tools $(WEB_MODULES)
 	cd proto && $(BIN)/buf generate
 	$(MAKE) -C agents/malloc
 	cd web && npm run --silent build
+	$(MAKE) -C agents/jvmti
 
 # What is built and committed must be what its source gives.
 check-generated: tools $(WEB_MODULES)
@@ -43,6 +44,7 @@ check-generated: tools $(WEB_MODULES)
 	for file in $$(find internal -type f); do cmp "$$file" "$(CURDIR)/$$file" || { echo "run 'make generate'" >&2; exit 1; }; done
 	$(MAKE) -C agents/malloc check
 	cd web && $(IF_INSTALLED) npm run --silent check
+	$(MAKE) -C agents/jvmti check
 
 test-sdk: tools
 	go -C sdk test -race ./...

@@ -6,6 +6,7 @@ import (
 	"github.com/memcensus/memcensus/internal/coordinator"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/jvmti"
 	"github.com/memcensus/memcensus/internal/source/malloc"
 	"github.com/memcensus/memcensus/internal/source/node"
 	"github.com/memcensus/memcensus/internal/units"
@@ -17,7 +18,7 @@ var heapSources = []func(source.Host, source.HeapOptions) (source.Source, error)
 	func(host source.Host, options source.HeapOptions) (source.Source, error) {
 		return node.NewProfiler(host, options)
 	},
-}
+	jvmti.New}
 
 // heapProfilerFlags are --heap and its settings.
 type heapProfilerFlags struct {

@@ -36,6 +36,7 @@ type selectionFlags struct {
 	heap     string
 	measure  table.Measure
 	reported model.Amount
+	period   table.Period
 }
 
 func (f *selectionFlags) register(command *cobra.Command) {
@@ -51,7 +52,7 @@ func (f *selectionFlags) register(command *cobra.Command) {
 }
 
 func (f *selectionFlags) query(recording *model.Recording) (table.Query, error) {
-	query := table.Query{Recording: recording, At: f.at, PID: f.pid, Heap: f.heap, Reported: f.reported}
+	query := table.Query{Recording: recording, At: f.at, PID: f.pid, Heap: f.heap, Reported: f.reported, Period: f.period}
 	return query, query.Check()
 }
 
@@ -66,14 +67,16 @@ func (f *reportFlags) register(command *cobra.Command) {
 	f.tableFlags.register(command, table.Names())
 	f.selectionFlags.register(command)
 	addFlag(command, &f.view, text.ParseStackView,
-		flagSpec{"tree", "VIEW", "top-down", "show stacks top-down, inverted or as functions", []string{"top-down", "inverted", "functions"}})
+		flagSpec{"tree", "VIEW", "top-down", "show stacks top-down, inverted, or as functions or classes", []string{"top-down", "inverted", "functions", "classes"}})
 }
 
 // check settles what the flags imply together.
 func (f *reportFlags) check(command *cobra.Command) error {
 	switch {
+	case f.period.IsSet() && (f.table != "" && f.table != "stacks" || command.Flags().Changed("at") || f.reported.IsKnown()):
+		return usageError("--from and --to are for --table stacks, in place of --at and --reported; `memcensus diff` compares other tables")
 	case f.table != "":
-	case command.Flags().Changed("tree") || command.Flags().Changed("value") || f.heap != "" || f.reported.IsKnown():
+	case f.period.IsSet() || command.Flags().Changed("tree") || command.Flags().Changed("value") || f.heap != "" || f.reported.IsKnown():
 		f.table = "stacks"
 	case f.format != text.Plain:
 		f.table = "summary"

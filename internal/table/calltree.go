@@ -19,6 +19,8 @@ type Heap struct {
 	Lost     int64
 	// Reported is known if the heap is only the part that was reported so many times.
 	Reported model.Amount
+	// Period says when its blocks were allocated, if that is limited.
+	Period string
 }
 
 // Heaps returns the heaps of the picked dump.
@@ -26,7 +28,7 @@ func (q Query) Heaps(measure Measure) ([]Heap, error) {
 	profiles, err := q.AllProfiles()
 	heaps := Heaps(profiles, measure)
 	for i := range heaps {
-		heaps[i].Reported = q.Reported
+		heaps[i].Reported, heaps[i].Period = q.Reported, q.describePeriod()
 	}
 	return heaps, err
 }
@@ -37,10 +39,13 @@ func Heaps(profiles []model.ProcProfile, measure Measure) []Heap {
 	heaps, totals := map[string]Heap{}, map[string]int64{}
 	for _, profile := range profiles {
 		heap := heaps[profile.Heap]
-		heaps[profile.Heap] = Heap{profile.Heap, append(heap.Profiles, profile), max(heap.Interval, profile.Interval), heap.Lost + profile.Lost, model.Amount{}}
+		heaps[profile.Heap] = Heap{profile.Heap, append(heap.Profiles, profile), max(heap.Interval, profile.Interval), heap.Lost + profile.Lost, model.Amount{}, ""}
 		for i := range profile.Samples {
 			totals[profile.Heap] += measure.Of(&profile.Samples[i])
 		}
+	}
+	if _, hasJava := heaps[model.CategoryJava]; hasJava {
+		delete(totals, "mmap") // a JVM maps far more than it touches
 	}
 	return slices.SortedFunc(maps.Values(heaps), func(a, b Heap) int {
 		return cmp.Or(cmp.Compare(totals[b.Name], totals[a.Name]), cmp.Compare(a.Name, b.Name))

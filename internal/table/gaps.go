@@ -85,12 +85,18 @@ func (q Query) StackWarnings() ([]string, error) {
 			q.noteProblems(&gaps, dump.Processes[i].Proc, dump.Processes[i].Problems)
 		}
 	}
-	err := q.noteFinalProblems(&gaps)
-	return gaps.sentences(), err
+	if err := q.noteFinalProblems(&gaps); err != nil || !q.Period.IsSet() {
+		return gaps.sentences(), err
+	}
+	_, caveats, err := q.periodProfiles()
+	return append(gaps.sentences(), caveats...), err
 }
 
 // WhyNoStacks says how to get the stacks that a query does not find.
 func (q Query) WhyNoStacks() string {
+	if period := q.describePeriod(); period != "" && slices.ContainsFunc(q.Dumps, func(t model.Totals) bool { return t.LiveHeap.IsKnown() || t.HasFinals }) {
+		return "no recorded block was " + period
+	}
 	if wanted := q.Heap; wanted != "" {
 		q.Heap = ""
 		var names []string

@@ -16,6 +16,7 @@ type Query struct {
 	Heap string // only this heap's stacks, unless empty
 	// Reported, if known, keeps only the stacks that providers reported so many times.
 	Reported model.Amount
+	Period   Period
 }
 
 // builders lists the tables of a recording.
@@ -63,6 +64,9 @@ func (q Query) Table(name string) *Table {
 // Check reports a dump or a pid that the recording does not have.
 func (q Query) Check() error {
 	if err := q.checkAt(); err != nil {
+		return err
+	}
+	if err := q.checkPeriod(); err != nil {
 		return err
 	}
 	if q.PID == 0 {

@@ -3,6 +3,7 @@ package text
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/table"
@@ -17,15 +18,16 @@ const (
 	TopDown   StackView = "top-down"
 	Inverted  StackView = "inverted"
 	Functions StackView = "functions"
+	Classes   StackView = "classes"
 )
 
 // ParseStackView checks the text of --tree.
 func ParseStackView(name string) (StackView, error) {
 	switch view := StackView(strings.ToLower(name)); view {
-	case TopDown, Inverted, Functions:
+	case TopDown, Inverted, Functions, Classes:
 		return view, nil
 	}
-	return "", fmt.Errorf("%q is no view of stacks; use top-down, inverted or functions", name)
+	return "", fmt.Errorf("%q is no view of stacks; use top-down, inverted, functions or classes", name)
 }
 
 const (
@@ -39,6 +41,9 @@ func heapTitle(heap table.Heap, measure table.Measure) string {
 	if times, known := heap.Reported.Get(); known {
 		title += " " + timesReported[times]
 	}
+	if heap.Period != "" {
+		title += " " + heap.Period
+	}
 	if heap.Interval > 0 {
 		title += ", sampled every " + units.Bytes(heap.Interval)
 	}
@@ -49,6 +54,11 @@ func heapTitle(heap table.Heap, measure table.Measure) string {
 // branches of a node or the rows of the list, and 0 picks by size.
 func WriteStacks(w io.Writer, heaps []table.Heap, view StackView, measure table.Measure, limit int, style Style) error {
 	var out strings.Builder
+	if view == Classes {
+		if heaps = slices.DeleteFunc(slices.Clone(heaps), func(h table.Heap) bool { return !h.HasClasses() }); len(heaps) == 0 {
+			out.WriteString(Empty("classes", "only a JVM recorded with --heap has them; use another --tree"))
+		}
+	}
 	for i, heap := range heaps {
 		if i > 0 {
 			out.WriteString("\n")
@@ -63,13 +73,17 @@ func WriteStacks(w io.Writer, heaps []table.Heap, view StackView, measure table.
 			tree = heap.TopDown(measure)
 		case Inverted:
 			tree, layout.Joint, layout.KeepsOwnLine = heap.Inverted(measure), " ‹ ", 1
-		case Functions:
+		case Functions, Classes:
 			out.WriteString(style.Bold(Safe(heapTitle(heap, measure))) + "\n")
 			rows := limit
 			if rows == 0 {
 				rows = defaultFunctionRows
 			}
-			if err := WriteTable(&out, heap.Functions(measure).Limit(rows), Plain); err != nil {
+			list := heap.Functions
+			if view == Classes {
+				list = heap.Classes
+			}
+			if err := WriteTable(&out, list(measure).Limit(rows), Plain); err != nil {
 				return err
 			}
 			continue
@@ -85,11 +99,13 @@ func WriteStacks(w io.Writer, heaps []table.Heap, view StackView, measure table.
 }
 
 // largestStacks shows where most of a heap was allocated, with the nearest callers.
-// A heap that is small beside the footprint is left out.
+// A heap that is small beside the footprint is left out, and so are mappings that
+// are mostly untouched.
 func largestStacks(a *table.Answer, heap table.Heap, style Style) string {
 	measure := table.Measures[0]
 	tree := heap.Inverted(measure)
-	if tree.Value <= 0 || tree.Value < a.Peak.OrZero()/50 && heap.Name != a.Heaps[0].Name {
+	isBesideThePoint := tree.Value < a.Peak.OrZero()/50 || heap.Name == "mmap" && tree.Value > a.Peak.OrZero()
+	if tree.Value <= 0 || isBesideThePoint && heap.Name != a.Heaps[0].Name {
 		return ""
 	}
 	tree.Name = heapTitle(heap, measure)
