@@ -11,6 +11,8 @@ import (
 	"github.com/memcensus/memcensus/internal/coordinator"
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/chromium"
 	"github.com/memcensus/memcensus/internal/source/webpage"
 )
 
@@ -78,6 +80,11 @@ func (f *pageFlags) visit(ctx context.Context, address string, sink model.Sink, 
 	f.config.Target.PIDs, f.config.Detail = []int{browser.PID}, model.Light
 	if f.output.path != "" || f.table != "" && f.table != "contexts" {
 		f.config.Detail, f.config.Minimize = model.Detailed, f.options.Eager
+		f.config.Sources = append(f.config.Sources, func(host source.Host) (source.Source, error) {
+			allocators := chromium.New(host)
+			allocators.Use(browser.Conn, browser.PID)
+			return allocators, nil
+		})
 	}
 	recorder, err := f.newRecorder()
 	if err != nil {

@@ -1,6 +1,11 @@
 package source
 
-import "context"
+import (
+	"context"
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
 
 // Surveyor is a Source that learns about many processes from one request, as it
 // does from a browser.
@@ -16,4 +21,12 @@ type Surveyor interface {
 // a Survey, and reports its failures through the next Collect.
 type GroupMinimizer interface {
 	MinimizeAll(ctx context.Context, subjects []Subject, request Request)
+}
+
+// IsFromBrowser reports whether nodes hold a browser's account of a process. A browser
+// has a malloc of its own, and has divided it.
+func IsFromBrowser(nodes []model.Node) bool {
+	return slices.ContainsFunc(nodes, func(n model.Node) bool {
+		return n.Kind != "" || model.Under(n.Path, "malloc/allocated_objects") || model.Under(n.Path, "partition_alloc")
+	})
 }

@@ -1,0 +1,31 @@
+package findings
+
+import (
+	"fmt"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+// findCrashed names the renderers whose end their browser told of. One can hold
+// several pages; the first is named.
+func findCrashed(recording *model.Recording) (found []Finding) {
+	named := map[model.ProcID]bool{}
+	for _, event := range recording.Events {
+		if event.Kind != model.EventCrash || named[event.Proc] {
+			continue
+		}
+		proc := recording.Proc(event.Proc)
+		finding := Finding{Kind: Killed, Proc: proc.ID, Time: event.Time}
+		who, size := "a renderer of "+proc.Label(), ""
+		if proc.Type == "renderer" {
+			who, named[proc.ID] = proc.Label(), true
+			if proc.Exit != nil && proc.Exit.Footprint.OrZero() > 0 {
+				finding.Bytes, size = proc.Exit.Footprint, ", at "+units.Bytes(proc.Exit.Footprint.OrZero())
+			}
+		}
+		finding.Text = fmt.Sprintf("%s crashed at %s%s, while it showed %s", who, units.Time(event.Time), size, event.Name)
+		found = append(found, finding)
+	}
+	return found
+}
