@@ -23,10 +23,14 @@ type GroupMinimizer interface {
 	MinimizeAll(ctx context.Context, subjects []Subject, request Request)
 }
 
+// HelperHost is a Source whose questions make the target start a process of its own.
+// That process is shown, and its memory counts as the observer's.
+type HelperHost interface {
+	IsHelper(proc model.Proc) bool
+}
+
 // IsFromBrowser reports whether nodes hold a browser's account of a process. A browser
 // has a malloc of its own, and has divided it.
 func IsFromBrowser(nodes []model.Node) bool {
-	return slices.ContainsFunc(nodes, func(n model.Node) bool {
-		return n.Kind != "" || model.Under(n.Path, "malloc/allocated_objects") || model.Under(n.Path, "partition_alloc")
-	})
+	return model.IsChromiums(nodes) || slices.ContainsFunc(nodes, func(n model.Node) bool { return n.Kind != "" })
 }

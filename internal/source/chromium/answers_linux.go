@@ -1,14 +1,9 @@
 package chromium
 
 import (
-	"time"
-
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 )
-
-// stallTime is a little less than the browser waits for a silent process.
-const stallTime = 14 * time.Second
 
 const hung = "it did not answer the browser, so it is hung or very busy; only the kernel's figures are shown"
 
@@ -28,7 +23,11 @@ func (f *family) distribute(r *report) map[model.ProcID]source.Answer {
 		pid := knownAs(member.Proc.PID, f.depth)
 		proc, listed := r.procs[pid]
 		// One that is not listed has not yet introduced itself to the browser.
-		if !listed || isTracingService(member.Proc) {
+		if !listed {
+			continue
+		}
+		if isTracingService(member.Proc) {
+			answers[member.Proc.ID] = observer(member.Kernel)
 			continue
 		}
 		answer := source.Answer{Report: r.answers[pid]}
@@ -41,26 +40,9 @@ func (f *family) distribute(r *report) map[model.ProcID]source.Answer {
 	return answers
 }
 
-// noteStall keeps the complaints of a dump that had to wait, for the dumps that then
-// do not ask.
-func (b *browser) noteStall(answers map[model.ProcID]source.Answer, took time.Duration) {
-	b.lasting = map[model.ProcID]source.Answer{}
-	for id, answer := range answers {
-		if len(answer.Problems) > 0 && (took > stallTime || b.busy.Load()) {
-			b.lasting[id] = source.Answer{Report: model.Report{Problems: answer.Problems}}
-		}
-	}
-}
-
-// observer describes the tracing service, a process that only our dumps have started.
-// Its memory is shown, and discounted.
+// observer shows the memory of the tracing service, which the footprint leaves out.
 func observer(process *model.Process) source.Answer {
-	resident := process.PSSAnon.Plus(process.SwapPSS)
-	if !resident.IsKnown() {
-		resident = model.Known(max(0, process.RSSAnon.OrZero()+process.Swap.OrZero()-process.BorneByOthers.OrZero()))
-	}
-	return source.Answer{Type: "tracing", Report: model.Report{Nodes: []model.Node{{
-		ID: model.NodeID(model.TracingRoot), Path: model.TracingRoot, Size: resident,
-		Entries: []model.Entry{{Name: "resident_size", Unit: model.UnitBytes, Number: resident.OrZero()}},
-	}}}}
+	return source.Answer{Type: "tracing", Report: model.Report{Nodes: []model.Node{
+		{ID: model.NodeID(model.TracingRoot), Path: model.TracingRoot, Size: process.PSSAnon},
+	}}}
 }

@@ -16,10 +16,6 @@ import (
 )
 
 const (
-	// restFactor times the length of a dump passes before one of less than full detail
-	// is asked for. A dump runs on every process's main thread.
-	restFactor  = 9
-	longestRest = time.Minute
 	// probeTime is how long a port may take to show that it is the browser's. An
 	// Electron application may have others.
 	probeTime = 5 * time.Second

@@ -99,7 +99,7 @@ func (s *Source) connect(ctx context.Context, b *browser, insist bool) error {
 	// One that has only just started may yet open its port.
 	age := time.Since(s.host.Start()) - b.proc.Start
 	s.mutex.Lock()
-	b.conn, b.unreachable, b.nextTry = conn, err, time.Now().Add(min(age/4, longestRest))
+	b.conn, b.unreachable, b.nextTry = conn, err, time.Now().Add(min(age/4, longestPause))
 	s.mutex.Unlock()
 	if b.isConnected() {
 		s.watchCrashes(ctx, b)
@@ -156,10 +156,6 @@ func (s *Source) Survey(ctx context.Context, subjects []source.Subject, request 
 	s.answers = answers
 }
 
-func (b *browser) isDue(request source.Request) bool {
-	return request.Explicit || request.Detail == model.Detailed && len(b.lasting) == 0 || !time.Now().Before(b.restsUntil)
-}
-
 func (s *Source) survey(ctx context.Context, f *family, request source.Request) map[model.ProcID]source.Answer {
 	minimized := f.minimizedIn != 0 && f.minimizedIn+1 == request.Generation
 	if !f.isDue(request) && !minimized {
@@ -174,7 +170,6 @@ func (s *Source) survey(ctx context.Context, f *family, request source.Request) 
 	if err == nil {
 		r, err = decode(trace)
 	}
-	f.restsUntil = time.Now().Add(min(restFactor*time.Since(began), longestRest))
 	var answers map[model.ProcID]source.Answer
 	switch {
 	case errors.Is(err, devtools.ErrClosed) && (!request.Explicit || hasEnded(f.proc.PID)):
@@ -183,19 +178,19 @@ func (s *Source) survey(ctx context.Context, f *family, request source.Request) 
 	default:
 		answers = f.distribute(r)
 	}
-	f.noteStall(answers, time.Since(began))
+	f.rest(answers, time.Since(began))
 	return answers
 }
 
 // Collect implements source.Source.
 func (s *Source) Collect(_ context.Context, subject source.Subject, _ source.Request) source.Answer {
-	if isTracingService(subject.Proc) {
-		return observer(subject.Kernel)
-	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return s.answers[subject.Proc.ID]
 }
+
+// IsHelper implements source.HelperHost. The tracing service starts with the first trace.
+func (s *Source) IsHelper(proc model.Proc) bool { return isTracingService(proc) }
 
 // Forget implements source.Source.
 func (s *Source) Forget(proc model.Proc) {

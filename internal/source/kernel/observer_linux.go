@@ -1,0 +1,38 @@
+package kernel
+
+import (
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// NoteHelpers adds a way to know a process that runs only because we observe the target.
+func (g *Group) NoteHelpers(isHelper func(model.Proc) bool) {
+	g.helperTests = append(g.helperTests, isHelper)
+}
+
+func (g *Group) isHelper(m *member) bool {
+	return slices.ContainsFunc(g.helperTests, func(isHelper func(model.Proc) bool) bool { return isHelper(m.proc) })
+}
+
+// helpersObjects marks the helpers, and returns the objects through which such a helper talks to one other
+// process. What more processes hold would be there without it.
+func (g *Group) helpersObjects(entries []entry, holdings [][]model.Holding) map[uint32]bool {
+	found := map[uint32]bool{}
+	for i := range entries {
+		if entries[i].helper = g.isHelper(entries[i].member); entries[i].helper {
+			for _, holding := range holdings[i] {
+				found[holding.Object] = true
+			}
+		}
+	}
+	holders := map[uint32]int{}
+	for i := 0; i < len(holdings) && len(found) > 0; i++ {
+		for _, holding := range holdings[i] {
+			if holders[holding.Object]++; holders[holding.Object] > 2 {
+				delete(found, holding.Object)
+			}
+		}
+	}
+	return found
+}
