@@ -92,7 +92,10 @@ func (f *runFlags) run(args []string) (err error) {
 	}
 	stopServing := recording.serve()
 	f.command.Args, f.command.Env = args, recording.Environ(os.Environ())
-	process, err := supervise.Start(f.command, recording)
+	var process *supervise.Process
+	if err = f.browser.connect(&f.command); err == nil {
+		process, err = supervise.Start(f.command, recording)
+	}
 	if err != nil {
 		stopServing()
 		recording.discard()

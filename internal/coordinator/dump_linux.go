@@ -45,6 +45,7 @@ func (r *Recorder) startDueDump(estimate kernel.Estimate) {
 	if r.lateTick != nil {
 		if ok && due.trigger == model.Periodic {
 			r.end.SkippedTicks++
+			due.detail = max(due.detail, r.lateTick.detail)
 		} else if len(r.turn) == 0 {
 			due, ok = plan{model.Periodic, max(due.detail, r.lateTick.detail)}, true
 		}
@@ -92,7 +93,7 @@ func (r *Recorder) start(j job) {
 func (r *Recorder) startOutOfTurn(j job) {
 	switch {
 	case j.trigger == model.Periodic:
-		r.lateTick = &j.plan
+		r.postpone(j.detail)
 	case j.heapPeak:
 	case j.trigger == model.AtExit || r.now()-r.turnTaken > stuckAfter:
 		d := r.measure(j)
@@ -105,6 +106,17 @@ func (r *Recorder) startOutOfTurn(j job) {
 			}
 		}
 		r.store(d)
+		// A browser is often still answering when it peaks, and mostly stays there.
+		if j.trigger == model.Peak && slices.ContainsFunc(r.sources, func(s source.Source) bool { _, ok := s.(source.Surveyor); return ok }) {
+			r.postpone(d.dump.Detail)
+		}
+	}
+}
+
+// postpone asks for a periodic dump as soon as the turn is free.
+func (r *Recorder) postpone(detail model.Detail) {
+	if r.lateTick == nil || r.lateTick.detail < detail {
+		r.lateTick = &plan{model.Periodic, detail}
 	}
 }
 
@@ -213,6 +225,7 @@ func (r *Recorder) minimize(j job) map[model.ProcID][]model.Problem {
 	r.mutex.Unlock()
 
 	request := r.newRequest(j.detail)
+	request.Explicit = j.trigger == model.Explicit || j.closing
 	askTogether(&r.config, r.sources, func(ctx context.Context, s source.GroupMinimizer) { s.MinimizeAll(ctx, subjects, request) })
 	failures := make([][]model.Problem, len(subjects))
 	askEach(&r.config, subjects, func(ctx context.Context, i int) {

@@ -92,6 +92,9 @@ func New(config Config) (*Recorder, error) {
 			return nil, errors.Join(err, r.Close())
 		}
 		r.sources = append(r.sources, s)
+		if host, ok := s.(source.HelperHost); ok {
+			group.NoteHelpers(host.IsHelper)
+		}
 		if profiler, ok := s.(source.Profiler); ok {
 			r.profilers = append(r.profilers, profiler)
 		}

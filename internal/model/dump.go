@@ -75,6 +75,8 @@ type Process struct {
 	Missing string
 	// Gone marks a process that exited or called exec while the dump was taken.
 	Gone bool
+	// Observer marks a process that runs only because memcensus observes the target.
+	Observer bool
 	// Borrows names the process whose address space this one runs in, as a
 	// vfork child does. Its memory is counted there.
 	Borrows ProcID

@@ -8,10 +8,12 @@ const (
 	EventExec    = "exec"
 	EventExit    = "exit"
 	EventOOMKill = "oom-kill"
-	EventMark    = "mark"
-	EventSpan    = "span"
-	EventGC      = "gc"
-	EventTrack   = "track"
+	// EventCrash is a crash that only the process's browser knows of. Its Name says of which page.
+	EventCrash = "crash"
+	EventMark  = "mark"
+	EventSpan  = "span"
+	EventGC    = "gc"
+	EventTrack = "track"
 	// EventHeapDump spans the writing of a heap dump. Its Name is the file's path.
 	EventHeapDump = "heap-dump"
 )

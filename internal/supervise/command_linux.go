@@ -29,6 +29,8 @@ type Command struct {
 	Path string // from Resolve
 	Args []string
 	Env  []string
+	// Files become its descriptors from 3 on, and are closed once it has them.
+	Files []*os.File
 	// WaitAll waits for the last descendant, not only for the command.
 	WaitAll bool
 	// Trace stops every descendant briefly at its fork, exec and exit.
@@ -80,6 +82,10 @@ func Start(command Command, observer Observer) (*Process, error) {
 
 func (p *Process) launch() (err error) {
 	attributes := &syscall.ProcAttr{Env: p.command.Env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Ptrace: p.command.Trace}}
+	for _, file := range p.command.Files {
+		attributes.Files = append(attributes.Files, file.Fd())
+		defer func() { _ = file.Close() }()
+	}
 	p.pid, err = syscall.ForkExec(p.command.Path, p.command.Args, attributes)
 	if errors.Is(err, unix.ENOEXEC) {
 		// As execvp does for a script that has no "#!" line.

@@ -76,6 +76,7 @@ func (q Query) dumpToExplain() (int, bool) {
 		func(t *model.Totals) bool {
 			return t.Missing == 0 && (t.Trigger == model.Explicit || t.Trigger == model.AtExit) && t.HasNodes
 		},
+		func(t *model.Totals) bool { return t.Missing == 0 && t.HasNodes },
 		func(t *model.Totals) bool { return t.Missing == 0 },
 		func(*model.Totals) bool { return true },
 	} {

@@ -70,7 +70,7 @@ func (f *Filter) Proc(proc model.Proc) model.Proc {
 	return proc
 }
 
-var eventKinds = setOf(model.EventStart, model.EventExec, model.EventExit, model.EventOOMKill,
+var eventKinds = setOf(model.EventStart, model.EventExec, model.EventExit, model.EventOOMKill, model.EventCrash,
 	model.EventMark, model.EventSpan, model.EventGC, model.EventTrack, model.EventHeapDump)
 
 // Event filters an event.

@@ -51,7 +51,7 @@ func Examine(recording *model.Recording) (*Review, error) {
 		return nil, err
 	}
 	review := &Review{Leaks: *report}
-	for _, found := range [][]Finding{killed, review.Leaks.Leaks, unsharing.findings(), fragmentation.findings()} {
+	for _, found := range [][]Finding{append(killed, findCrashed(recording)...), review.Leaks.Leaks, unsharing.findings(), fragmentation.findings()} {
 		sortFindings(found)
 		review.Findings = append(review.Findings, found...)
 	}

@@ -36,7 +36,7 @@ type Share struct {
 	Objects            []ObjectShare
 	// OtherShared is shared memory that belongs to no object that we know.
 	OtherShared int64
-	// Discount is the observer's part of Anonymous.
+	// Discount is the observer's part of Anonymous and PageTables.
 	Discount int64
 	// Device is its part of the device memory, which stands beside the footprint.
 	// It is unknown if no driver reports any for the process.
@@ -114,7 +114,9 @@ func privateShare(process *model.Process) Share {
 	default:
 		return Share{}
 	}
-	share.Discount = min(ObserverBytes(process), share.Anonymous)
+	if share.Discount = min(ObserverBytes(process), share.Anonymous); process.Observer {
+		share.Discount = share.Anonymous + share.PageTables
+	}
 	return share
 }
 

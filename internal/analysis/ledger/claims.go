@@ -42,6 +42,10 @@ func newPlacer(book *Book, process *model.Process) *placer {
 // addClaims enters the process's leaves, and returns the bytes of those that have
 // no category.
 func (l *ledger) addClaims(p *placer) (unplaced int64) {
+	if model.IsChromiums(p.process.Nodes) {
+		l.addChromium(p.Book, p.process)
+		return 0
+	}
 	first, end := p.Graph.Of(p.process.Proc)
 	for n := first; n < end; n++ {
 		node := &p.Graph.Nodes[n]

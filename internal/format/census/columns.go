@@ -80,7 +80,7 @@ func objectColumns(c *cursor, o *model.Object) {
 func (k *codec) processColumns(c *cursor, p *model.Process) {
 	numbers(c, &p.Proc, &p.Borrows)
 	texts(c, &p.Missing)
-	c.flags(&p.Gone)
+	c.flags(&p.Gone, &p.Observer)
 	c.amounts(&p.RSS, &p.RSSAnon, &p.RSSFile, &p.RSSShmem, &p.Swap, &p.PageTables, &p.Hugetlb,
 		&p.PeakRSS, &p.FaultCount, &p.ThreadCount,
 		&p.PSS, &p.PSSAnon, &p.PSSFile, &p.PSSShmem, &p.PSSDirty,

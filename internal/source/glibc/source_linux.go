@@ -56,8 +56,7 @@ func (s *Source) Name() string { return "glibc" }
 
 // Collect implements source.Source.
 func (s *Source) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Answer {
-	// A provider that tells its nodes' kinds has an allocator of its own, and divides it.
-	if request.Detail < model.Detailed || slices.ContainsFunc(subject.Earlier.Nodes, func(n model.Node) bool { return n.Kind != "" }) {
+	if request.Detail < model.Detailed || source.IsFromBrowser(subject.Earlier.Nodes) {
 		return source.Answer{}
 	}
 	maps := mappings(subject.Kernel.Maps)

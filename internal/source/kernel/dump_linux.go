@@ -154,7 +154,7 @@ func (g *Group) RestartPeaks() {
 }
 
 func (e *entry) process(detail model.Detail) model.Process {
-	process := model.Process{Proc: e.id}
+	process := model.Process{Proc: e.id, Observer: e.helper}
 	switch {
 	case e.gone():
 		process.Gone, process.Missing = true, "exited during the dump"

@@ -43,6 +43,8 @@ type Group struct {
 	// rollups were last read, which shifts everyone's proportional figures.
 	reshaped bool
 
+	helperTests []func(model.Proc) bool
+
 	search   search
 	objects  objectTable
 	buildIDs map[model.FileID]string

@@ -26,6 +26,7 @@ type member struct {
 	loading  bool // exec has not finished
 	leaving  bool // exit has begun
 	observer bool // it is `memcensus ctl`, called from inside the group
+	helper   bool // the target started it on our account
 
 	// peakRSS is the highest RSS since the previous dump.
 	peakRSS int64

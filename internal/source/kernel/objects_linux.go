@@ -84,9 +84,10 @@ func (g *Group) collectObjects(dump *model.Dump, entries []entry) [][]model.Hold
 	}
 
 	t.sizedBytes = 0
+	helpers := g.helpersObjects(entries, holdings)
 	for _, o := range objects {
 		o.size(segments)
-		o.Observer = g.isObserver(o)
+		o.Observer = helpers[o.ID] || g.isObserver(o)
 		o.judge(t.inherited[o.key])
 		if o.Counted {
 			t.sizedBytes += o.Size.OrZero()

@@ -18,7 +18,7 @@ type baseline struct {
 }
 
 func (m *member) privateEstimate() int64 {
-	if m.borrows != nil {
+	if m.borrows != nil || m.helper {
 		return 0
 	}
 	return max(0, m.anonymous()-m.borneByOthers-m.discount) + m.status.PageTables.OrZero()
