@@ -84,6 +84,28 @@ func nodesTable(q Query) *Table {
 	return t
 }
 
+// NodeWarnings says whose nodes are absent or faulty in the last of the picked dumps.
+func (q Query) NodeWarnings() ([]string, error) {
+	picked := q.pick(withNodes)
+	if len(picked) == 0 {
+		picked = q.pick(withProcesses)
+	}
+	var gaps gapList
+	for _, n := range picked[max(0, len(picked)-1):] {
+		p, err := q.open(n)
+		if err != nil {
+			return nil, err
+		}
+		for _, process := range q.processRows(p) {
+			q.noteProblems(&gaps, process.Proc, process.Problems)
+			for _, fault := range p.Graph.Problems[process.Proc] {
+				gaps.note(process.proc, fault)
+			}
+		}
+	}
+	return gaps.sentences(), nil
+}
+
 // ownersTable has a row for each edge: who owns a block, and how much of it they got.
 func ownersTable(q Query) *Table {
 	type row struct {

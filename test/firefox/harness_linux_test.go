@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -75,7 +76,7 @@ func newFirefox(t *testing.T, args ...string) *firefox {
 
 // start runs the browser, perhaps under another command.
 func (f *firefox) start(t *testing.T, under ...string) *harness.Program {
-	words := append(under, f.command...)
+	words := slices.Concat(under, f.command)
 	command := exec.Command(words[0], words[1:]...)
 	command.Env = f.env
 	return harness.Start(t, command)
