@@ -106,6 +106,11 @@ func (f *reportFlags) print(recording *model.Recording, reopen string, ready fun
 	if f.table == "stacks" && err == nil {
 		err = printStackWarnings(query)
 	}
+	if f.table == "nodes" && err == nil {
+		var warnings []string
+		warnings, err = query.NodeWarnings()
+		printWarnings(warnings)
+	}
 	return err
 }
 

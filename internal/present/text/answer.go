@@ -195,6 +195,8 @@ func nextTable(a *table.Answer) string {
 		return "stacks --reported 0"
 	case len(a.Heaps) > 0:
 		return "stacks"
+	case a.Book == nil && slices.ContainsFunc(a.Dumps, func(t model.Totals) bool { return t.HasNodes }):
+		return "nodes"
 	case a.Book == nil:
 		return ""
 	case a.IsAndroid:
