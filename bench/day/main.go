@@ -7,10 +7,12 @@ package main
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"log"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,6 +29,13 @@ const (
 	mostMiB     = 300
 	rounds      = 3
 )
+
+const budgetsText = `
+[[budget]]
+process = "shop*"
+path = "sessions"
+max-peak = "2G"
+`
 
 func main() {
 	log.SetFlags(0)
@@ -58,12 +67,28 @@ func run(file string) error {
 	if err != nil {
 		return err
 	}
+	budgets := filepath.Join(dir, "budgets.toml")
+	if err := errors.Join(os.WriteFile(budgets, []byte(budgetsText), 0o600), findsPlantedLeaks(memcensus, file)); err != nil {
+		return err
+	}
+	const broken = 3
 	var missed []error
-	for _, words := range [][]string{
-		{"report", file},
+	for _, command := range []struct {
+		name string
+		code int
+	}{
+		{"report FILE", 0},
+		{"report FILE --table processes --at 12:08:00", 0},
+		{"check FILE --max-peak 12G --no-leaks", broken},
+		{"check FILE --budget TOML", broken},
+		{"diff FILE", 0},
+		{"diff FILE FILE --from 6:00:00 --to last", 0},
 	} {
-		name := strings.ReplaceAll(strings.Join(words, " "), file, "FILE")
-		c, err := typicalCost(filepath.Join(dir, "time.txt"), 0, append([]string{memcensus}, words...))
+		name, words := command.name, []string{memcensus}
+		for word := range strings.FieldsSeq(name) {
+			words = append(words, cmp.Or(map[string]string{"FILE": file, "TOML": budgets}[word], word))
+		}
+		c, err := typicalCost(filepath.Join(dir, "time.txt"), command.code, words)
 		if err != nil {
 			return err
 		}
@@ -74,6 +99,32 @@ func run(file string) error {
 		fmt.Printf("%-44s %5.2f s (%5.2f s of CPU) %4.0f MiB  target %d s and %d MiB, %s\n", name, c.wall, c.cpu, c.rssMiB, mostSeconds, mostMiB, verdict)
 	}
 	return errors.Join(missed...)
+}
+
+// findsPlantedLeaks makes sure that what is timed is also right.
+func findsPlantedLeaks(memcensus, file string) error {
+	output, err := exec.Command(memcensus, "report", file, "--table", "findings", "--format", "json").Output()
+	var found []struct {
+		PID  int
+		Path string
+		Rate float64 `json:"bytes_per_second"`
+	}
+	if err := errors.Join(err, json.Unmarshal(output, &found)); err != nil {
+		return err
+	}
+	right := 0
+	for _, f := range found {
+		for _, leak := range dayfile.Leaks {
+			off := f.Rate*dayfile.Day.Seconds()/float64(leak.PerDay) - 1
+			if f.PID == leak.PID && strings.HasPrefix(f.Path, cmp.Or(leak.Node, "malloc")) && math.Abs(off) < 0.1 {
+				right++
+			}
+		}
+	}
+	if right != len(dayfile.Leaks) || right != len(found) {
+		return fmt.Errorf("the findings are not the planted leaks:\n%s", output)
+	}
+	return nil
 }
 
 // cost is what one run took. Times are seconds.

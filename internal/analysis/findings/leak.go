@@ -44,8 +44,8 @@ type LeakReport struct {
 // Unjudged is a process that was measured too seldom, or whose growth may be garbage.
 type Unjudged struct {
 	Proc model.ProcID
-	// Brief is true if it ran for less than half of the recording and ended before
-	// the last dump, as helpers do. What it held has been returned.
+	// Brief is true for a process that came and went, or has only just started, as
+	// helpers do in any long recording.
 	Brief bool
 	// Why is a clause such as "it was measured in 12 dumps, and that takes 40".
 	Why string

@@ -85,7 +85,7 @@ func (h *history) add(n int, dump *model.Dump, process *model.Process, share *fo
 	if hasMaps && share.Shared() > 0 {
 		h.sharedRoom.add(time, mappedShared(process))
 	}
-	h.nodes.add(time, process.Nodes)
+	h.nodes.add(time, process.Nodes, len(h.planned)-len(h.seen))
 	for i := range process.Nodes {
 		if node := &process.Nodes[i]; len(node.Entries) > 0 && node.Path == collectedHeaps[rootOf(node.Path)] {
 			if h.afterCollections[node.Path] == nil {

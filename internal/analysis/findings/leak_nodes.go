@@ -1,8 +1,10 @@
 package findings
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/growth"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -28,27 +30,34 @@ type nodeSeries struct {
 	own, below model.Amount
 }
 
-func (h *nodeHistory) add(time float64, nodes []model.Node) {
+// add takes the nodes of one dump, of which at most toCome are left.
+func (h *nodeHistory) add(time float64, nodes []model.Node, toCome int) {
 	if len(nodes) == 0 {
 		return
 	}
 	for i := range nodes {
-		node := &nodes[i]
+		node, size := &nodes[i], nodes[i].Size
+		if node.View {
+			size = model.Amount{}
+		}
 		if i == len(h.recent) {
 			h.recent = append(h.recent, h.find(node.Path, 0))
 		} else if h.recent[i].path != node.Path {
 			h.recent[i] = h.find(node.Path, 0)
 		}
 		if s := h.recent[i]; len(s.path) == len(node.Path) {
-			s.own = node.Size
+			s.own = size
 		} else {
-			s.addBelow(node.Size)
+			s.addBelow(size)
 		}
 	}
 	for i := len(h.all) - 1; i >= 0; i-- {
 		s := h.all[i]
 		size := s.own.Or(s.below)
 		if bytes, known := size.Get(); known && (bytes >= leastFollowed || len(s.points) > 0) {
+			if len(s.points) == growth.MinPoints/4 {
+				s.points = slices.Grow(s.points, toCome) // it seems to be here to stay
+			}
 			s.add(time, bytes)
 		}
 		if s.parent != nil {

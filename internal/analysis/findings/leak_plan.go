@@ -64,7 +64,7 @@ func (s *leakSearch) plan() {
 
 	chosen, readings := map[int]bool{}, 0
 	for _, l := range lives {
-		numbers := thin(l.dumps)
+		numbers := thin(r, l.dumps)
 		more := 0
 		for _, n := range numbers {
 			if !chosen[n] {
@@ -86,11 +86,11 @@ func (s *leakSearch) plan() {
 
 func (s *leakSearch) listUnjudged(report *LeakReport) {
 	r := s.recording
-	var last time.Duration
+	var last, length time.Duration
 	scheduled := 0
 	for _, totals := range r.Dumps {
 		if totals.Trigger != model.AtExit {
-			last = totals.Time
+			last, length = totals.Time, totals.Time-r.Dumps[0].Time
 		}
 		if totals.Trigger != model.Peak && totals.Trigger != model.AtExit {
 			scheduled++
@@ -98,7 +98,8 @@ func (s *leakSearch) listUnjudged(report *LeakReport) {
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.unjudged)) {
 		proc := r.Proc(id)
-		brief := proc.Exit != nil && proc.Exit.Time < last && proc.Exit.Time-proc.Start < last/2
+		ended := proc.Exit != nil && proc.Exit.Time < last
+		brief := s.histories[id] == nil && (ended && proc.Exit.Time-proc.Start < length/2 || last-proc.Start < length/4)
 		report.Unjudged = append(report.Unjudged, Unjudged{Proc: id, Brief: brief, Why: s.unjudged[id]})
 	}
 	const fix = "; record for longer, or with a shorter --interval"

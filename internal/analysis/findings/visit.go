@@ -13,26 +13,33 @@ type visitor interface {
 	see(n int, dump *model.Dump)
 }
 
-// visit loads each dump once, for all who want it.
-func visit(recording *model.Recording, visitors ...visitor) error {
+// visit loads each dump once, for all who want it, and the next one meanwhile.
+func visit(recording *model.Recording, visitors ...visitor) (err error) {
 	wanted := make([][]int, len(visitors))
 	for i, v := range visitors {
 		wanted[i] = v.dumps()
 	}
-	all := slices.Concat(wanted...)
-	slices.Sort(all)
-	for _, n := range slices.Compact(all) {
-		dump, err := recording.Load(n)
-		if err != nil {
-			return err
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(wanted...))))
+	loaded := make(chan *model.Dump)
+	go func(numbers []int) {
+		defer close(loaded)
+		for _, n := range numbers {
+			var dump *model.Dump
+			if dump, err = recording.Load(n); err != nil {
+				return
+			}
+			loaded <- dump
 		}
+	}(all)
+	for dump := range loaded {
 		for i, v := range visitors {
-			if _, wants := slices.BinarySearch(wanted[i], n); wants {
-				v.see(n, dump)
+			if _, wants := slices.BinarySearch(wanted[i], all[0]); wants {
+				v.see(all[0], dump)
 			}
 		}
+		all = all[1:]
 	}
-	return nil
+	return err
 }
 
 // mostSampledDumps keeps the analysis of a long recording quick.
@@ -46,14 +53,14 @@ func sampleDumps(recording *model.Recording, fits func(*model.Totals) bool) []in
 			numbers = append(numbers, n)
 		}
 	}
-	return thin(numbers)
+	return thin(recording, numbers)
 }
 
 // thin returns all of a few dumps. Of many it returns the first, the last, and one
 // from each block of numbers. Blocks are a power of two long and their favourites
 // are fixed, so that different lists mostly choose the same dumps; and the
 // favourites are irregular, so that they do not fall in step with a program's rhythm.
-func thin(numbers []int) []int {
+func thin(recording *model.Recording, numbers []int) []int {
 	if len(numbers) <= mostSampledDumps {
 		return numbers
 	}
@@ -66,17 +73,22 @@ func thin(numbers []int) []int {
 	for _, n := range numbers[1 : len(numbers)-1] {
 		if held := &chosen[len(chosen)-1]; len(chosen) == 1 || *held/block != n/block {
 			chosen = append(chosen, n)
-		} else if scramble(n) < scramble(*held) {
+		} else if rank(recording, n) < rank(recording, *held) {
 			*held = n
 		}
 	}
 	return append(chosen, last)
 }
 
-func scramble(n int) uint64 {
-	const odd = 0x9e3779b97f4a7c15
+// rank is low for the favourite dumps: any of the few that are quickest to load.
+func rank(recording *model.Recording, n int) uint64 {
+	const odd, few = 0x9e3779b97f4a7c15, 8
 	x := uint64(n) * odd
-	return (x ^ x>>32) * odd
+	scrambled := (x ^ x>>32) * odd >> 32
+	if recording.Detour == nil {
+		return scrambled
+	}
+	return uint64(recording.Detour(n)/few)<<32 | scrambled
 }
 
 // spread returns an even choice of a list, with its first and last element.
