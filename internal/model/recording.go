@@ -15,6 +15,9 @@ type Recording struct {
 	Warnings []string
 	// Load returns the dump that Dumps[n] describes.
 	Load func(n int) (*Dump, error)
+	// Detour, unless nil, says how many other dumps Load(n) may have to pass. Whoever
+	// can choose among dumps saves time with those for which it is low.
+	Detour func(n int) int
 }
 
 // Complete reports whether the recorder finished and the file is whole.

@@ -57,6 +57,7 @@ func (q Query) Answer() (*Answer, error) {
 			return nil, err
 		}
 	}
+	a.Context = append(a.Context, a.Leaks.Doubts[:min(len(a.Leaks.Doubts), mostReasons)]...)
 	return a, a.addWarnings()
 }
 

@@ -11,6 +11,7 @@ import (
 	"hash/crc32"
 	"io"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -93,15 +94,22 @@ func encodeFrame(segment, sequence uint32, message proto.Message) ([]byte, error
 	return data, nil
 }
 
+// unpacker reads frames. What it returns is valid until it reads the next.
+type unpacker struct{ payload, plain []byte }
+
+func (u *unpacker) unpack(file io.ReaderAt, f frame) (_ []byte, err error) {
+	u.payload = slices.Grow(u.payload[:0], f.length)[:f.length]
+	if n, err := file.ReadAt(u.payload, f.offset); n < f.length {
+		return nil, err
+	}
+	if u.plain, err = decoder().DecodeAll(u.payload, u.plain[:0]); errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		return nil, fmt.Errorf("a frame is over the limit of %d bytes", MaxFrameBytes)
+	}
+	return u.plain, err
+}
+
 func (f frame) decode(file io.ReaderAt, into proto.Message) error {
-	payload := make([]byte, f.length)
-	if n, err := file.ReadAt(payload, f.offset); n < len(payload) {
-		return err
-	}
-	plain, err := decoder().DecodeAll(payload, nil)
-	if errors.Is(err, zstd.ErrDecoderSizeExceeded) {
-		return fmt.Errorf("a frame is over the limit of %d bytes", MaxFrameBytes)
-	}
+	plain, err := new(unpacker).unpack(file, f)
 	if err != nil {
 		return err
 	}

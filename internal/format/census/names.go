@@ -13,6 +13,8 @@ type nameWriter struct {
 	modules map[*model.Module]uint32
 	frames  map[*model.Frame]uint32
 	stacks  map[*model.Stack]uint32
+	// cells stands for the cost of defining them all again.
+	cells int
 }
 
 func newNameWriter() *nameWriter {
@@ -40,7 +42,9 @@ func intern[K comparable](ids map[K]uint32, key K, define func()) uint32 {
 }
 
 func (w *nameWriter) text(text string) uint32 {
-	return intern(w.strings, text, func() { w.body.Strings = append(w.body.Strings, []byte(text)) })
+	return intern(w.strings, text, func() {
+		w.body.Strings, w.cells = append(w.body.Strings, []byte(text)), w.cells+len(text)/4
+	})
 }
 
 func (w *nameWriter) module(module *model.Module) uint32 {
@@ -65,7 +69,7 @@ func (w *nameWriter) stack(stack *model.Stack) uint32 {
 		for i, frame := range stack.Frames {
 			record.CallFrames[i] = w.frame(frame)
 		}
-		w.body.Stacks = append(w.body.Stacks, record)
+		w.body.Stacks, w.cells = append(w.body.Stacks, record), w.cells+len(stack.Frames)
 	})
 }
 

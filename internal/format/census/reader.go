@@ -36,6 +36,7 @@ func Read(file io.ReaderAt, size int64) (*model.Recording, error) {
 
 	recording := decodeOutline(x.outline)
 	recording.Load = (&loader{file: file, index: x, recording: recording}).load
+	recording.Detour = func(n int) int { return int(x.outline.GetDumps()[n].GetPosition()) }
 	switch {
 	case recording.End == nil && x.lostFrames == 0:
 		recording.Warnings = []string{"the recording is unfinished: the file was cut, or its recorder was killed or still runs; what is intact is shown"}
@@ -78,7 +79,8 @@ type loader struct {
 	segment       *segmentReader
 	segmentNumber uint32
 	nextFrame     int
-	waiting       []*censuspb.Dump // decoded, and not yet applied
+	unpacker      unpacker
+	waiting       [][]byte // the dumps of the last frame that are not yet applied
 	applied       uint32
 }
 
@@ -98,7 +100,7 @@ func (l *loader) load(n int) (*model.Dump, error) {
 
 func (l *loader) replay(place *censuspb.Totals) (*model.Dump, error) {
 	if l.segment == nil || l.segmentNumber != place.GetSegment() || uint64(l.applied) > uint64(place.GetPosition())+1 {
-		l.segment, l.segmentNumber = newSegmentReader(), place.GetSegment()
+		l.segment, l.segmentNumber = l.segment.restart(), place.GetSegment()
 		l.nextFrame, l.waiting, l.applied = 0, nil, 0
 	}
 	frames := l.index.segments[l.segmentNumber]
@@ -113,12 +115,16 @@ func (l *loader) replay(place *censuspb.Totals) (*model.Dump, error) {
 		if l.nextFrame == len(frames) {
 			return nil, errors.New("its segment ends before it")
 		}
-		var content censuspb.Frame
-		if err := frames[l.nextFrame].decode(l.file, &content); err != nil {
+		content, err := l.unpacker.unpack(l.file, frames[l.nextFrame])
+		if err != nil {
 			return nil, err
 		}
-		l.segment.names.define(content.GetBody())
-		l.waiting, l.nextFrame = content.GetBody().GetDumps(), l.nextFrame+1
+		names, dumps, err := splitBody(content)
+		if err != nil {
+			return nil, err
+		}
+		l.segment.names.define(names)
+		l.waiting, l.nextFrame = dumps, l.nextFrame+1
 	}
 	return l.segment.dump()
 }

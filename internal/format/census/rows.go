@@ -136,6 +136,30 @@ func applyChanges(old rows, changes *censuspb.Table, spare []int64, room int) (r
 	return rows{width, next}, nil
 }
 
+// keepsEveryRow reports whether changes neither add a row to old nor drop one.
+func keepsEveryRow(old rows, changes *censuspb.Table) bool {
+	var passed uint64
+	runs := changes.GetRuns()
+	for ; len(runs) >= 4 && runs[0]|runs[3] == 0; runs = runs[4:] {
+		passed += uint64(runs[1]) + uint64(runs[2])
+	}
+	return len(runs) == 0 && old.width > 0 && int(changes.GetWidth()) == old.width && passed == uint64(old.count())
+}
+
+// changeInPlace is applyChanges for the usual case, in which keepsEveryRow holds.
+func changeInPlace(table rows, changes *censuspb.Table) error {
+	at, cells, ok := 0, changes.GetCells(), true
+	for runs := changes.GetRuns(); len(runs) > 0; runs = runs[4:] {
+		at += int(runs[1])
+		for end := at + int(runs[2]); at < end; at++ {
+			if cells, ok = addDifference(table.row(at), cells); !ok {
+				return errBadTable
+			}
+		}
+	}
+	return nil
+}
+
 func addDifference(row, cells []int64) (rest []int64, ok bool) {
 	if len(cells) == 0 {
 		return nil, false

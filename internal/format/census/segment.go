@@ -104,6 +104,7 @@ type segmentReader struct {
 	tables    map[tableKey]rows
 	heldCells int
 	spare     []int64
+	changes   censuspb.Table
 
 	// taken counts the rows of each table that the dump being built has used.
 	taken map[tableKey]int
@@ -114,25 +115,54 @@ func newSegmentReader() *segmentReader {
 	return &segmentReader{tables: map[tableKey]rows{}, taken: map[tableKey]int{}}
 }
 
-func (r *segmentReader) apply(record *censuspb.Dump) error {
-	for _, changes := range record.GetTables() {
-		key := tableKey{kind: changes.GetKind(), proc: model.ProcID(changes.GetProc()), slot: changes.GetSlot()}
-		old := r.tables[key]
-		r.heldCells -= len(old.cells)
-		next, err := applyChanges(old, changes, r.spare, MaxSegmentCells-r.heldCells)
-		if err != nil {
-			return err
+// restart returns a reader for another segment, which uses the storage of r again.
+// r may be nil.
+func (r *segmentReader) restart() *segmentReader {
+	next := newSegmentReader()
+	if r != nil {
+		next.spare = r.spare
+		for key, table := range r.tables {
+			if len(table.cells) > 0 {
+				next.tables[key] = rows{cells: table.cells[:0]}
+			}
 		}
-		r.heldCells += len(next.cells)
-		// Swapping storage spares the allocator, unless it would leave a small
-		// table in a large array.
-		if cap(next.cells) > 4*len(next.cells) {
-			r.spare, next.cells = next.cells, append(old.cells[:0], next.cells...)
-		} else {
-			r.spare = old.cells
-		}
-		r.tables[key] = next
 	}
+	return next
+}
+
+// apply takes a Dump message.
+func (r *segmentReader) apply(record []byte) error {
+	return eachMessage(record, dumpTables, r.applyTable)
+}
+
+func (r *segmentReader) applyTable(message []byte) error {
+	changes := &r.changes
+	if err := decodeTable(message, changes); err != nil {
+		return err
+	}
+	key := tableKey{kind: changes.GetKind(), proc: model.ProcID(changes.GetProc()), slot: changes.GetSlot()}
+	old := r.tables[key]
+	if keepsEveryRow(old, changes) {
+		return changeInPlace(old, changes)
+	}
+	r.heldCells -= len(old.cells)
+	if len(old.cells) == 0 && cap(old.cells) > 0 {
+		// Nothing is read from the table's own storage, which is likely to fit.
+		r.spare, old.cells = old.cells, r.spare[:0]
+	}
+	next, err := applyChanges(old, changes, r.spare, MaxSegmentCells-r.heldCells)
+	if err != nil {
+		return err
+	}
+	r.heldCells += len(next.cells)
+	// Swapping storage spares the allocator, unless it would leave a small
+	// table in a large array.
+	if cap(next.cells) > 4*len(next.cells) {
+		r.spare, next.cells = next.cells, append(old.cells[:0], next.cells...)
+	} else {
+		r.spare = old.cells
+	}
+	r.tables[key] = next
 	return nil
 }
 

@@ -14,7 +14,7 @@ import (
 // take long and starting afresh is cheap beside that.
 const (
 	segmentDumps = 256
-	segmentCells = 4 << 20
+	segmentCells = 256 << 10
 	// flushCells keeps frames small when dumps come faster than flushes.
 	flushCells = 1 << 20
 )
@@ -92,7 +92,7 @@ func (w *Writer) Poll(poll model.Poll) { w.polls, w.hasPending = append(w.polls,
 
 // Dump implements model.Sink.
 func (w *Writer) Dump(dump *model.Dump, totals model.Totals) {
-	if s := w.segment; s.dumpCount >= segmentDumps || s.writtenCells > max(segmentCells, 4*s.heldCells) || s.heldCells > MaxSegmentCells/8 ||
+	if s := w.segment; s.dumpCount >= segmentDumps || s.writtenCells > max(segmentCells, s.heldCells+4*s.names.cells) || s.heldCells > MaxSegmentCells/8 ||
 		w.retention.isSegmentDue(dump.Time) {
 		_ = w.Flush() // the error stays in w.err
 		w.segmentNumber++
