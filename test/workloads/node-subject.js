@@ -14,9 +14,9 @@ const MIB = 1 << 20;
 const kept = [];
 let requests = 0;
 
-/** A Session takes 56 bytes: three words, and four fields. */
-class Session {
-  /** @param {Session | null} previous */
+/** A Basket takes 56 bytes: three words, and four fields. */
+class Basket {
+  /** @param {Basket | null} previous */
   constructor(previous) {
     this.previous = previous;
     this.user = 1;
@@ -26,9 +26,9 @@ class Session {
 }
 
 /** @param {number} mib */
-function leakSessions(mib) {
+function leakBaskets(mib) {
   let last = null;
-  for (let i = 0; i < (mib * MIB) / 56; i++) last = new Session(last);
+  for (let i = 0; i < (mib * MIB) / 56; i++) last = new Basket(last);
   kept.push(last);
 }
 
@@ -51,7 +51,7 @@ function say(answer) {
 
 /** @type {Record<string, (argument: string) => unknown>} */
 const commands = {
-  leak: (mib) => leakSessions(Number(mib)),
+  leak: (mib) => leakBaskets(Number(mib)),
   garbage: (mib) => makeGarbage(Number(mib)),
   buffer: (mib) => void kept.push(Buffer.alloc(Number(mib) * MIB, 1)),
   wasm: (mib) => void kept.push(new Uint8Array(new WebAssembly.Memory({ initial: Number(mib) * 16 }).buffer).fill(1)),
@@ -66,6 +66,7 @@ const commands = {
     }
   },
   child: (mib) => new Promise((done) => fork(__filename, [`leak ${mib}`, "exit 0"], { stdio: "ignore" }).on("exit", done)),
+  helper: async () => void (await once(fork(__filename, ["status"], { stdio: ["pipe", "pipe", "inherit", "ipc"] }).stdout, "data")),
   serve: () => new Promise((done) => createServer((_, response) => response.end(String(++requests))).listen(0, "127.0.0.1", () => done("done")).unref()),
   handle: () => void process.on("SIGUSR1", () => process.exit(9)),
   spin: (file) => {
@@ -97,7 +98,7 @@ if (isMainThread) {
   obey(process.argv.slice(2)).then(() => obey(createInterface({ input: process.stdin })));
 } else {
   setTimeout(() => {
-    leakSessions(workerData.mib);
+    leakBaskets(workerData.mib);
     parentPort.postMessage("done");
     if (workerData.stuck) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
     parentPort.on("message", commands.drop);

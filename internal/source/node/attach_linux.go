@@ -172,7 +172,7 @@ func openBelow(root int, place string) (int, error) {
 
 // interrupt has the inspector hand requests to an agent whose event loop is busy.
 func (a *agent) interrupt(ctx context.Context, ops ...string) error {
-	return withInspector(ctx, a.proc, func(conn *devtools.Conn) error {
+	err := withInspector(ctx, a.proc, func(conn *devtools.Conn) error {
 		for _, op := range ops {
 			if err := a.askThrough(ctx, request{Op: op}, nil, func(line []byte) error {
 				return evaluate(ctx, conn, fmt.Sprintf(`process[Symbol.for("memcensus")](%s)`, line))
@@ -182,6 +182,10 @@ func (a *agent) interrupt(ctx context.Context, ops ...string) error {
 		}
 		return nil
 	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return errBusy
+	}
+	return err
 }
 
 // dismissIfBusy ends the sampling in a process that would not see its socket close.

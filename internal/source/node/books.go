@@ -144,7 +144,11 @@ func (b *books) allocate(at site, bytes, count int64) block {
 func (b *books) index(node *profileNode, at *caller, callers map[int]*caller) {
 	callers[node.ID] = at
 	for i := range node.Children {
-		if child := &node.Children[i]; !strings.Contains(child.CallFrame.URL, agentPrefix) {
+		switch child := &node.Children[i]; {
+		case strings.Contains(child.CallFrame.URL, agentPrefix):
+		case child.CallFrame.FunctionName == "" && child.CallFrame.URL == "":
+			b.index(child, at, callers) // a step of V8's own, as in resuming a function
+		default:
 			b.index(child, b.callee(at, child.CallFrame), callers)
 		}
 	}
@@ -179,10 +183,8 @@ func newFrame(call callFrame) *model.Frame {
 		line.Number = max(call.LineNumber+1, 0)
 	}
 	// Most callbacks have no name, and views group frames by name.
-	if line.Function == "" && line.File != "" {
+	if line.Function == "" {
 		line.Function = fmt.Sprintf("(anonymous at %s:%d)", path.Base(line.File), line.Number)
-	} else if line.Function == "" {
-		line.Function = "(anonymous)"
 	}
 	return &model.Frame{Lines: []model.Line{line}}
 }

@@ -16,7 +16,7 @@ import (
 // While it writes a snapshot, a process grows by up to snapshotFactor times its heap.
 // That is for small objects; docs/node.md has the measurements.
 const (
-	snapshotFactor = 8
+	snapshotFactor = 12
 	snapshotBase   = 32 << 20
 )
 

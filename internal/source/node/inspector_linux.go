@@ -84,6 +84,13 @@ func awaitInspector(ctx context.Context, proc model.Proc, before []devtools.Port
 		"or native code may hold the main thread; in that case the port opens later, and stays open", flags.port)
 }
 
+// closing closes the inspector twice. The signal opens it through an interrupt and
+// also through the event loop, so a busy process would open it again at its next turn.
+const closing = `(({ setImmediate }) => {
+	setImmediate(() => setImmediate(() => process._debugEnd()));
+	process._debugEnd();
+})(require("timers"))`
+
 // closeInspector gets no answer, since the connection ends first.
 func closeInspector(ctx context.Context, proc model.Proc, port devtools.Port, conn *devtools.Conn) error {
 	ctx, cancel := context.WithTimeout(ctx, portPatience)
@@ -98,7 +105,7 @@ func closeInspector(ctx context.Context, proc model.Proc, port devtools.Port, co
 		conn = again
 	default:
 	}
-	_ = evaluate(ctx, conn, "process._debugEnd()")
+	_ = evaluate(ctx, conn, closing)
 	for ; ; time.Sleep(retryPause) {
 		if ports, _ := devtools.Ports(proc.PID); !hasPort(ports, port) {
 			return nil

@@ -1,0 +1,2 @@
+// Package node tests the real binary on real Node processes.
+package node

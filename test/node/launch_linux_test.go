@@ -1,0 +1,76 @@
+package node
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"testing"
+
+	"github.com/memcensus/memcensus/internal/testenv"
+	"github.com/memcensus/memcensus/test/harness"
+)
+
+func TestTheProgramBehavesAsWithoutUs(t *testing.T) {
+	node, dir := testenv.Program(t, "node"), t.TempDir()
+	preload := filepath.Join(dir, "pre load.cjs")
+	if err := os.WriteFile(preload, []byte(`console.log("preloaded")`), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	for name, args := range map[string][]string{
+		"it ends by itself": {"-e", `process.on("beforeExit", () => console.log("idle")); console.log(Object.keys(globalThis), process.execArgv)`},
+		"it throws":         {"-e", `setTimeout(() => { throw "broken" })`},
+		"it is a module":    {"--input-type=module", "-e", `await 0; console.log(typeof require)`},
+		"it has a worker":   {"-e", `console.log(new (require("worker_threads").Worker)("process.exitCode = 3", {eval: true}).on("exit", console.error).threadId)`},
+		"it samples itself": {"--heap-prof", "--heap-prof-name=own", "-e", `console.log(1)`},
+	} {
+		var results [2]harness.Result
+		for i, prefix := range [][]string{nil, {harness.Binary(t), "run", "-q", "--heap", "--force", "-o", "x.census", "--"}} {
+			words := slices.Concat(prefix, []string{node}, args)
+			command := harness.Command(t)
+			command.Path, command.Args, command.Dir, command.Env = words[0], words, dir, []string{`NODE_OPTIONS=--require "` + preload + `"`}
+			results[i] = harness.Try(t, command)
+		}
+		harness.Says(t, results[1].Stdout, "preloaded")
+		if results[0] != results[1] {
+			t.Errorf("%s: alone %+v, recorded %+v", name, results[0], results[1])
+		}
+	}
+}
+
+func TestWorkersMayEndAtAnyMoment(t *testing.T) {
+	node, _ := runNode(t, "--heap", "--interval", "5ms", "--max-cost", "100%")
+	node.do("churn 12", "stuck 1", "worker 1")
+	if result := node.Finish(); result.Code() != 0 || result.Stderr != "" {
+		t.Errorf("it ended with %+v", result)
+	}
+}
+
+func TestTheProgramOutlivesItsRecorder(t *testing.T) {
+	node, _ := runNode(t, "--heap")
+	if !node.status().HasAgent {
+		t.Fatal("it has no agent")
+	}
+	if err := node.Process.Signal(syscall.SIGKILL); err != nil {
+		t.Fatal(err)
+	}
+	node.expectLeftAlone()
+	node.do("worker 1", "child 1")
+	if node.Errors() != "" {
+		t.Error(node.Errors())
+	}
+}
+
+func TestABusyNodeIsNamedAndKeepsItsPages(t *testing.T) {
+	node, file := runNode(t, "--heap", "--provider-timeout", "200ms")
+	node.do("leak 20")
+	release := node.occupy("spin")
+	result := node.tryCtl("dump")
+	release()
+	harness.Says(t, result.Stderr, "its event loop is busy")
+	at := harness.Table(t, file, "dumps").Where("trigger", "explicit").One(t)["dump"]
+	if ledger := harness.Table(t, file, "ledger", "--at", fmt.Sprint(at)); ledger.Under("v8/heap").Sum("bytes") < 20*mib {
+		t.Errorf("got %v", ledger)
+	}
+}
