@@ -75,9 +75,9 @@ func TestAnOpenInspectorStaysOpen(t *testing.T) {
 
 func TestNodesInAContainerShareTheDefaultPort(t *testing.T) {
 	testenv.Root(t)
-	script := `ip link set lo up && mount -t tmpfs tmp /dev/shm && exec "$@"`
-	testenv.Program(t, "ip")
-	command := exec.Command("/bin/sh", append([]string{"-c", script, "sh"}, subjectArgs(t)...)...)
+	script := `exec 3<"$3" && "$1" link set lo up && mount -t tmpfs tmp /tmp && cd /tmp && cat <&3 >subject.js &&
+		exec setpriv --reuid 65534 --regid 65534 --clear-groups "$2" subject.js`
+	command := exec.Command("/bin/sh", append([]string{"-c", script, "sh", testenv.Program(t, "ip")}, subjectArgs(t)...)...)
 	command.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS}
 	node := start(t, command)
 	node.do("helper")
@@ -88,6 +88,21 @@ func TestNodesInAContainerShareTheDefaultPort(t *testing.T) {
 		t.Errorf("got %v; the processes said %s", spaces, node.Errors())
 	}
 	harness.Says(t, node.Errors(), "127.0.0.1:9229")
+}
+
+func TestRootIsNotNeeded(t *testing.T) {
+	if scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); len(scope) > 0 && scope[0] != '0' {
+		t.Skip("Yama keeps an ordinary user from reading another process's memory")
+	}
+	dir, args := harness.Dir(t), subjectArgs(t)
+	harness.Run(t, exec.Command("cp", args[1], dir))
+	node := start(t, harness.Unprivileged(exec.Command(args[0], "--inspect-port=0", filepath.Join(dir, filepath.Base(args[1])))))
+	file := filepath.Join(dir, "own.census")
+	harness.Run(t, harness.Unprivileged(harness.Command(t, slices.Concat([]string{"record", "--heap", "--duration", "10ms", "-o", file, node.PID()}, patient)...)))
+	node.expectLeftAlone()
+	if ledger := harness.Table(t, file, "ledger", "--at", "last"); ledger.Under("v8/heap/old_space") == nil {
+		t.Errorf("got %v", ledger)
+	}
 }
 
 func TestNoSignalGoesWhereItWouldDoHarm(t *testing.T) {

@@ -59,6 +59,13 @@ type call struct {
 	answered chan struct{}
 }
 
+func newAgent(host source.Host, proc model.Proc, conn net.Conn) *agent {
+	return &agent{
+		host: host, proc: proc, conn: conn, done: make(chan struct{}),
+		calls: map[int]*call{}, usages: map[int]*usage{}, books: newBooks(), asked: time.Now(),
+	}
+}
+
 // read handles the agent's messages until it is gone. It calls atExit if the process says goodbye.
 func (a *agent) read(lines *bufio.Scanner, atExit func()) {
 	defer close(a.done)

@@ -81,10 +81,8 @@ func (p *Profiler) admit(conn *net.UnixConn, wanted tracking) error {
 		return errors.Join(errors.New("its agent did not say hello"), conn.Close())
 	}
 	_ = conn.SetReadDeadline(time.Time{})
-	a := &agent{
-		host: p.host, proc: identify(pid, time.Since(p.host.Start())), conn: conn, samplerTaken: hello.SamplerTaken, done: make(chan struct{}),
-		tracking: wanted, calls: map[int]*call{}, usages: map[int]*usage{}, books: newBooks(), asked: time.Now(),
-	}
+	a := newAgent(p.host, identify(pid, time.Since(p.host.Start())), conn)
+	a.samplerTaken, a.tracking = hello.SamplerTaken, wanted
 	if !p.add(a) {
 		return conn.Close()
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,8 +23,6 @@ type inspectorFlags struct {
 	openAtStart bool
 }
 
-var inspectFlag = regexp.MustCompile(`(?:^|[\s\x00"])--(?:(?:inspect|debug)[-_]port[=\s\x00]|(inspect(?:[-_]brk|[-_]wait)?)=?)([\w.:\[\]][^\s\x00"]*)?`)
-
 func readInspectorFlags(pid int) inspectorFlags {
 	var options string
 	for variable := range strings.SplitSeq(string(readProc(pid, "environ")), "\x00") {
@@ -38,9 +35,19 @@ func readInspectorFlags(pid int) inspectorFlags {
 
 func parseInspectorFlags(words string) inspectorFlags {
 	flags := inspectorFlags{port: defaultPort}
-	for _, match := range inspectFlag.FindAllStringSubmatch(words, -1) {
-		flags.openAtStart = flags.openAtStart || match[1] != ""
-		address := match[2]
+	list := strings.FieldsFunc(words, func(r rune) bool { return r == 0 || r == ' ' || r == '"' })
+	for i, word := range list {
+		name, address, hasValue := strings.Cut(word, "=")
+		switch strings.ReplaceAll(name, "_", "-") {
+		case "--inspect", "--inspect-brk", "--inspect-wait":
+			flags.openAtStart = true
+		case "--inspect-port", "--debug-port":
+			if !hasValue && i+1 < len(list) {
+				address = list[i+1]
+			}
+		default:
+			continue
+		}
 		colon := strings.LastIndexByte(address, ':')
 		if port, err := strconv.Atoi(address[colon+1:]); err == nil {
 			flags.port, address = port, address[:max(colon, 0)]
