@@ -7,6 +7,7 @@ MODULES := . sdk examples/shop test/clients/subject bench/clients/minimal
 CONCURRENT := ./internal/coordinator ./internal/source/client ./test/clients
 FUZZTIME := 30s
 WEB_MODULES := web/node_modules/.package-lock.json
+AGENT_MODULES := agents/node/node_modules/.package-lock.json
 
 .PHONY: build test packages tools lint generate check-generated test-sdk test-go bench fuzz
 
@@ -21,13 +22,14 @@ packages:
 tools:
 	scripts/install-tools.sh
 
-lint: packages tools
+lint: packages tools $(AGENT_MODULES)
 	set -e; for module in $(MODULES); do (cd $$module && $(BIN)/golangci-lint run --build-tags sdk ./...); done
 	go mod tidy -diff
 	set -e; for target in linux/arm64 darwin/arm64 windows/amd64; do \
 		export GOOS=$${target%/*} GOARCH=$${target#*/} CGO_ENABLED=0; go build -o /dev/null ./cmd/memcensus; go -C sdk vet ./...; done
 	cd proto && $(BIN)/buf lint
-	$(IF_INSTALLED) npx --yes @biomejs/biome@2.6.11 lint --error-on-warnings $$(git ls-files '*.js' '*.mjs')
+	$(IF_INSTALLED) npx --yes @biomejs/biome@2.6.11 lint --error-on-warnings $$(git ls-files '*.js' '*.mjs' '*.cjs')
+	cd agents/node && $(IF_INSTALLED) npm run --silent check
 	$(IF_INSTALLED) $(BIN)/ruff check --no-cache examples test/workloads
 	$(IF_INSTALLED) $(BIN)/mypy --strict --cache-dir /dev/null examples/python
 
@@ -50,8 +52,8 @@ test-sdk: tools
 	go -C sdk test -race ./...
 	set -e; for release in 1.24 1.25; do CGO_ENABLED=0 GOROOT= $(IF_INSTALLED) $(TOOLS)/go$$release/bin/go -C sdk test ./...; done
 
-$(WEB_MODULES): web/package-lock.json | packages
-	cd web && $(IF_INSTALLED) npm ci --silent
+%/node_modules/.package-lock.json: %/package-lock.json | packages
+	cd $* && $(IF_INSTALLED) npm ci --silent
 
 # DevTools' own engine, which the tests of heap dumps compare with.
 ORACLE := test/heapdump/devtools

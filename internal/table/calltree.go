@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/memcensus/memcensus/internal/model"
 )
@@ -93,7 +94,10 @@ func (h Heap) Inverted(measure Measure) *Tree {
 		names := sample.Stack.Names()
 		for i, location := range locations(sample.Stack) {
 			if file, ok := location.File.(string); ok && location.Line != nil {
-				names[i] += fmt.Sprintf(" (%s:%d)", path.Base(file), location.Line)
+				// An anonymous function is named after its place.
+				if place := fmt.Sprintf("%s:%d)", path.Base(file), location.Line); !strings.HasSuffix(names[i], place) {
+					names[i] += " (" + place
+				}
 			}
 		}
 		slices.Reverse(names)

@@ -89,7 +89,7 @@ func byName(name string) string {
 // part in use and inaccessible beyond.
 func isArena(maps []model.Mapping, i int, glibc uint64) bool {
 	m := &maps[i]
-	if !m.NoReserve || m.Perms != model.PermRead|model.PermWrite || m.Start%arenaSize != 0 ||
+	if !m.NoReserve || m.DontFork || m.Perms != model.PermRead|model.PermWrite || m.Start%arenaSize != 0 ||
 		max(m.Start, glibc)-min(m.Start, glibc) > mmapAreaSpan {
 		return false
 	}
