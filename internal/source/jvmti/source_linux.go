@@ -90,8 +90,7 @@ func (s *Source) Name() string { return sourceName }
 // outerAgent matches the option of a recorder that has started this one.
 var outerAgent = regexp.MustCompile(` ?"-agentpath:[^"]*/` + agentPrefix + `[^"]*"`)
 
-// Environ implements source.Launcher. The agent comes last, so that a profiler of the
-// user's own gets the JVM's one sampler.
+// Environ implements source.Launcher. Options that are already there stay in front.
 func (s *Source) Environ(env []string) []string {
 	var options string
 	env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool {

@@ -1,6 +1,8 @@
 package hotspot
 
 import (
+	"errors"
+	"os"
 	"sync"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -40,11 +42,13 @@ func (d *Detector) IsJVM(proc model.Proc, kernel *model.Process) bool {
 // Forget drops a process that has ended.
 func (d *Detector) Forget(proc model.Proc) { d.isJVM.Delete(proc.ID) }
 
-// RunsJVM looks at a process afresh.
+// RunsJVM looks at a process afresh. One that we may not look at goes by its name, so
+// that Open gets to say why.
 func RunsJVM(proc model.Proc) bool {
-	if stat, err := ReadStat(proc.PID); err != nil || stat.Forked() && stat.ThreadCount < fewestThreads {
+	stat, err := ReadStat(proc.PID)
+	if err != nil || stat.Forked() && stat.ThreadCount < fewestThreads {
 		return false
 	}
-	maps, _ := ReadMaps(proc.PID)
-	return IsJVM(maps)
+	maps, err := ReadMaps(proc.PID)
+	return IsJVM(maps) || errors.Is(err, os.ErrPermission) && stat.Name == "java"
 }
