@@ -107,10 +107,11 @@ func (d Diff) Changes(name string) (*Changes, error) {
 	if len(c.Warnings) > 0 {
 		return c, nil
 	}
-	if d.Before.Info.Anonymized != d.After.Info.Anonymized {
+	oneIsAnonymized := d.Before.Info.Anonymized != d.After.Info.Anonymized
+	if oneIsAnonymized {
 		c.warn("only one file is anonymized, so a name that it hides shows as removed and added; totals still compare")
 	}
-	c.roles = diff.Match([2][]*model.Proc{procsOf(d.Before), procsOf(d.After)})
+	c.roles = diff.Match([2][]*model.Proc{procsOf(d.Before), procsOf(d.After)}, oneIsAnonymized)
 	err := c.fill(c, d)
 	c.Root.Rank()
 	return c, err

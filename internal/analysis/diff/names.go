@@ -42,6 +42,7 @@ var firefoxRules = []rule{
 	newRule("moz-null", `moz-nullprincipal:\{.{8}-.{4}-.{4}-.{4}-.{12}\}`, "moz-nullprincipal:{NNNNNNNN-NNNN-NNNN-NNNN-NNNNNNNNNNNN}"),
 	newRule("(segments=", `\(segments=\d+\)`, "(segments=NNNN)"),
 	newRule("omni.ja!", `jar:file:\\\\\\.+\\omni\.ja!`, `jar:file:\\\...\omni.ja!`),
+	newRule("<anonymized-", `<anonymized-\d+>`, "<anonymized-NNN>"),
 	newRule("(scripts=", `^(.*?source\(scripts=)\d+, `, "${1}NNN, "),
 }
 
@@ -49,6 +50,7 @@ var firefoxRules = []rule{
 // unless it is known for an id: "shard_3" and "bucket_0032" mean the same in every run.
 var elementRules = []rule{
 	newRule("0x", `0x[[:xdigit:]]+`, "0xNNN"),
+	newRule("top(", `^(top\(.*, id=)\d+\)$`, "${1}NNN)"),
 	newRule("__", `^__[[:xdigit:]]+$`, "__NNN"),
 	newRule("", `^[[:xdigit:]]{12,}$`, "NNN"),
 	newRule("-", `[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`, "NNN"),

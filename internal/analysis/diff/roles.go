@@ -22,14 +22,17 @@ func RoleOf(proc *model.Proc) Role {
 
 func (r Role) String() string { return (&model.Proc{Name: r.Name, Type: r.Type}).Role() }
 
-// Match gives the processes of two sides their roles.
-func Match(procs [2][]*model.Proc) [2]map[model.ProcID]Role {
+// Match gives the processes of two sides their roles. byType is for a side whose
+// names are anonymized.
+func Match(procs [2][]*model.Proc, byType bool) [2]map[model.ProcID]Role {
 	var roles [2]map[model.ProcID]Role
 	var isolates [2]bool
 	for _, side := range Sides {
 		roles[side] = map[model.ProcID]Role{}
 		for _, proc := range procs[side] {
-			roles[side][proc.ID] = RoleOf(proc)
+			if roles[side][proc.ID] = RoleOf(proc); byType && proc.Type != "" {
+				roles[side][proc.ID] = Role{Name: proc.Type}
+			}
 			isolates[side] = isolates[side] || isIsolatedSite(roles[side][proc.ID])
 		}
 	}

@@ -1,0 +1,217 @@
+package tui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/text"
+	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+const (
+	chartHeight = 3
+	// A terminal lower than this has no chart.
+	leastHeightForChart = 16
+	// fixedLines are the title, the totals, the columns' names, the note and the keys.
+	fixedLines   = 5
+	figureWidth  = 11
+	leastForName = 20
+)
+
+func (s *screen) chartLines() int {
+	if s.height < leastHeightForChart {
+		return 0
+	}
+	return chartHeight + 1
+}
+
+func (s *screen) listHeight() int { return max(1, s.height-fixedLines-s.chartLines()) }
+
+func (s *screen) View() tea.View {
+	lines := []string{s.title(), "Measuring…"}
+	if s.whole != nil {
+		rows := s.rows()
+		lines = slices.Concat([]string{s.title(), s.totals()}, s.chart(), s.list(rows), []string{s.note(rows)})
+	} else if s.ended {
+		lines[1] = "The target ended before it could be measured."
+	}
+	lines = append(lines, s.keys())
+	for i := range lines {
+		lines[i] = ansi.Truncate(lines[i], s.width, "…")
+	}
+	view := tea.NewView(strings.Join(lines[:min(len(lines), max(s.height, 1))], "\n"))
+	view.AltScreen = true
+	return view
+}
+
+func (s *screen) title() string {
+	names := []string{s.Title}
+	for _, item := range s.opened {
+		if names = append(names, item.Name); item.Proc != nil {
+			names[len(names)-1] = item.Proc.Label()
+		}
+	}
+	state := ""
+	switch {
+	case s.ended || s.whole != nil && s.current().Processes == 0:
+		state = "ended"
+	case s.paused:
+		state = "paused"
+	}
+	trail := ansi.Truncate(text.Safe(strings.Join(names, " › ")), max(s.width-len(state)-1, 1), "…")
+	return s.Style.Bold(pad(trail, s.width-len(state))) + s.Style.Warning(state)
+}
+
+func pad(words string, width int) string {
+	return words + strings.Repeat(" ", max(0, width-ansi.StringWidth(words)))
+}
+
+func size(amount model.Amount) string { return text.Cell(table.Bytes, table.Amount(amount)) }
+
+func footprint(item *table.Item) string {
+	switch {
+	case !item.Footprint.IsKnown():
+	case item.Unread > 0:
+		return "≥" + size(item.Footprint)
+	case item.Estimated:
+		return "~" + size(item.Footprint)
+	}
+	return size(item.Footprint)
+}
+
+func (s *screen) totals() string {
+	item := s.current()
+	line := fmt.Sprintf("Footprint %s, peak %s", footprint(item), units.Bytes(s.history.of(item).peak))
+	if item.Proc == nil {
+		line += ", " + units.Plural(item.Processes, "process")
+	}
+	if change, known := s.history.change(item).Get(); known {
+		line += fmt.Sprintf(", %s since %s", units.Change(change), units.Time(s.baselineTime))
+	}
+	return line
+}
+
+// chart draws the latest dumps from zero, the newest at the right.
+func (s *screen) chart() []string {
+	if s.chartLines() == 0 {
+		return nil
+	}
+	cells := max(s.width-figureWidth, 0)
+	t := s.history.of(s.current())
+	recent, bars := t.recent[max(0, len(t.recent)-cells):], []rune(" ▁▂▃▄▅▆▇█")
+	lines := make([]string, chartHeight+1)
+	for level := range chartHeight {
+		drawn := make([]rune, len(recent))
+		for i, bytes := range recent {
+			eighths := max(1, int(float64(bytes)/float64(max(t.peak, 1))*8*chartHeight))
+			drawn[i] = bars[min(max(eighths-8*(chartHeight-1-level), 0), 8)]
+		}
+		label := map[int]string{0: units.Bytes(t.peak), chartHeight - 1: "0"}[level]
+		lines[level] = s.Style.Dim(fmt.Sprintf("%*s ", figureWidth-1, label)) + string(drawn)
+	}
+	return lines
+}
+
+type column struct {
+	name  string
+	order order
+	cell  func(*table.Item) string
+}
+
+// columns returns as many as fit, the most telling first.
+func (s *screen) columns() []column {
+	columns := []column{{"footprint", byFootprint, footprint}}
+	if s.history.hasBaseline {
+		columns = append(columns, column{"change", byChange, func(i *table.Item) string { return text.Cell(table.Change, table.Amount(s.history.change(i))) }})
+	}
+	rss := column{"rss", byRSS, func(i *table.Item) string { return size(i.RSS) }}
+	peak := column{"peak", byPeak, func(i *table.Item) string { return units.Bytes(s.history.of(i).peak) }}
+	switch len(s.opened) {
+	case 0:
+		columns = append(columns, peak, column{"processes", orders, func(i *table.Item) string { return strconv.Itoa(i.Processes) }}, rss)
+	case 1:
+		columns = append(columns, peak, column{"pid", orders, func(i *table.Item) string { return strconv.Itoa(i.Proc.PID) }}, rss)
+	default:
+		columns = append(columns, peak)
+	}
+	if s.current().Swap.OrZero() > 0 {
+		columns = append(columns, column{"swap", orders, func(i *table.Item) string { return size(i.Swap) }})
+	}
+	return columns[:min(len(columns), max(1, (s.width-leastForName)/figureWidth))]
+}
+
+func (s *screen) list(rows []row) []string {
+	columns := s.columns()
+	line := func(name string, cell func(column) string) string {
+		var figures strings.Builder
+		for _, c := range columns {
+			fmt.Fprintf(&figures, "%*s", figureWidth, cell(c))
+		}
+		return pad(ansi.Truncate(figures.String()+"  "+name, s.width, "…"), s.width)
+	}
+	mark := func(name string, o order) string { return map[bool]string{true: "▾"}[o == s.order] + name }
+	lines := []string{s.Style.Dim(line(mark([]string{"program", "process", "ledger"}[len(s.opened)], byName), func(c column) string { return mark(c.name, c.order) }))}
+	cursor, height := s.cursor(rows), s.listHeight()
+	first := max(0, min(cursor-height/2, len(rows)-height))
+	for i, r := range rows[first:min(first+height, len(rows))] {
+		drawn := line(r.branch+text.Safe(r.Name), func(c column) string { return c.cell(r.Item) })
+		if first+i == cursor {
+			// Reverse video is no colour, so NO_COLOR keeps it.
+			drawn = "\x1b[7m" + drawn + "\x1b[m"
+		}
+		lines = append(lines, drawn)
+	}
+	return append(lines, make([]string, height+1-len(lines))...)
+}
+
+// note explains the selected row, or why there is none.
+func (s *screen) note(rows []row) string {
+	current := s.current()
+	var note string
+	switch {
+	case s.typing:
+		return "filter: " + text.Safe(s.filter) + "▏"
+	case s.filter != "":
+		note = fmt.Sprintf("%s for %q; Esc shows all", units.Plural(len(rows), "row"), s.filter)
+	case s.ended:
+		note = "The target has ended; these are its last figures."
+	case current.Proc != nil && s.ledgerError != nil && current.Processes > 0:
+		note = s.ledgerError.Error()
+	case current.Proc != nil && s.inspecting && len(rows) == 0:
+		note = "Measuring…"
+	case current.Proc != nil:
+		note = cmp.Or(current.Missing, strings.Join(current.Proc.Args, " "))
+	case len(rows) > 0 && len(s.opened) == 1:
+		selected := rows[s.cursor(rows)]
+		note = cmp.Or(selected.Missing, strings.Join(selected.Proc.Args, " "))
+	case current.Unread > 0:
+		note = fmt.Sprintf("%s could not be read; root sees all.", units.Plural(current.Unread, "process"))
+	case current.Estimated:
+		note = "~ marks an estimate from cheap counters."
+	}
+	return s.Style.Dim(text.Safe(note))
+}
+
+func (s *screen) keys() string {
+	keys := [][2]string{{"Enter", "open"}, {"Esc", "back"}, {"s", "sort"}, {"/", "filter"}, {"b", "baseline"}, {"Space", "pause"}, {"q", "quit"}}
+	if s.typing {
+		keys = [][2]string{{"Enter", "keep"}, {"Esc", "clear"}}
+	}
+	var parts []string
+	for _, key := range keys {
+		parts = append(parts, s.Style.Bold(key[0])+" "+key[1])
+	}
+	// The last key, which leaves, must stay in view.
+	for len(parts) > 1 && ansi.StringWidth(strings.Join(parts, "  ")) > s.width {
+		parts = slices.Delete(parts, len(parts)-2, len(parts)-1)
+	}
+	return strings.Join(parts, "  ")
+}

@@ -1,0 +1,74 @@
+package tui
+
+import (
+	"maps"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/table"
+)
+
+// chartPoints is as many dumps as a wide terminal's chart shows.
+const chartPoints = 240
+
+// trail is what is remembered of one item.
+type trail struct {
+	recent []int64
+	peak   int64
+	// baseline is unknown for a ledger's row that was not measured then.
+	baseline model.Amount
+}
+
+// history remembers the items that still exist.
+type history struct {
+	trails      map[string]*trail
+	hasBaseline bool
+}
+
+func (h *history) note(item *table.Item, seen map[string]bool) {
+	t := h.trails[item.Key]
+	if t == nil {
+		t = &trail{}
+		if h.trails[item.Key] = t; h.hasBaseline && item.Processes > 0 {
+			t.baseline = model.Known(0) // it began since
+		}
+	}
+	bytes := item.Footprint.OrZero()
+	t.recent, t.peak = append(t.recent[max(0, len(t.recent)-chartPoints+1):], bytes), max(t.peak, bytes)
+	seen[item.Key] = true
+	for _, part := range item.Parts {
+		h.note(part, seen)
+	}
+}
+
+// update notes a new overview, and forgets what is neither in it nor in the open ledger.
+func (h *history) update(whole *table.Item, ledger []*table.Item) {
+	seen := map[string]bool{}
+	h.note(whole, seen)
+	for _, row := range ledger {
+		seen[row.Key] = true
+	}
+	maps.DeleteFunc(h.trails, func(key string, _ *trail) bool { return !seen[key] })
+}
+
+func (h *history) setBaseline() {
+	h.hasBaseline = true
+	for _, t := range h.trails {
+		t.baseline = model.Known(t.recent[len(t.recent)-1])
+	}
+}
+
+func (h *history) of(item *table.Item) trail {
+	if t := h.trails[item.Key]; t != nil {
+		return *t
+	}
+	return trail{}
+}
+
+// change is unknown until there is a baseline.
+func (h *history) change(item *table.Item) model.Amount {
+	baseline, known := h.of(item).baseline.Get()
+	if !known {
+		return model.Amount{}
+	}
+	return item.Footprint.Plus(model.Known(-baseline))
+}

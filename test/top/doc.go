@@ -1,0 +1,2 @@
+// Package top drives the live view in a real terminal.
+package top
