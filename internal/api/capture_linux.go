@@ -35,6 +35,8 @@ func (s *service) DumpHeap(ctx context.Context, request *controlpb.DumpHeapReque
 	path := request.GetPath()
 	if path == "" {
 		path = s.heapDumpDir()
+	} else if s.remote {
+		return nil, invalid("over the network a heap dump goes to the agent's own folder; leave out the path")
 	} else if !filepath.IsAbs(path) {
 		return nil, invalid("the path of a heap dump must be absolute")
 	}
@@ -50,6 +52,9 @@ func (s *service) DumpHeap(ctx context.Context, request *controlpb.DumpHeapReque
 
 // heapDumpDir is that of the recording, unless it goes to a pipe or a device.
 func (s *service) heapDumpDir() string {
+	if s.host != nil {
+		return s.host.Archive.HeapDumpDir()
+	}
 	if info, err := os.Lstat(s.file); err == nil && info.Mode().IsRegular() {
 		return filepath.Dir(s.file)
 	}

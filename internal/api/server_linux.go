@@ -35,11 +35,19 @@ type Server struct {
 
 // Serve starts answering for a recorder that writes to file.
 func Serve(recorder *coordinator.Recorder, file string) (*Server, error) {
+	return serve(&service{recorder: recorder, file: file})
+}
+
+func (s *service) handler() (string, http.Handler) {
+	return controlpb.NewControlServiceHandler(s, connect.WithReadMaxBytes(maxRequestBytes))
+}
+
+func serve(s *service) (*Server, error) {
 	listener, err := listen()
 	if err != nil {
 		return nil, fmt.Errorf("`memcensus ctl` cannot reach this recording: %w", err)
 	}
-	_, handler := controlpb.NewControlServiceHandler(&service{recorder, file}, connect.WithReadMaxBytes(maxRequestBytes))
+	_, handler := s.handler()
 	server := &http.Server{
 		Handler:           handler,
 		Protocols:         &http.Protocols{},

@@ -26,6 +26,9 @@ const (
 type service struct {
 	recorder *coordinator.Recorder
 	file     string
+	// host is set for `serve`, and remote if the caller may be another user, on another machine.
+	host   *Host
+	remote bool
 }
 
 func invalid(format string, args ...any) error {
@@ -102,7 +105,11 @@ func (s *service) Dump(_ context.Context, request *controlpb.DumpRequest) (*cont
 	if err != nil {
 		return nil, failure(err)
 	}
-	return summarize(result, request), nil
+	response := summarize(result, request)
+	if s.host != nil {
+		response.Dump = nil // each program's recording counts for itself
+	}
+	return response, nil
 }
 
 func (s *service) Mark(_ context.Context, request *controlpb.MarkRequest) (*controlpb.MarkResponse, error) {

@@ -18,7 +18,8 @@ var heapSources = []func(source.Host, source.HeapOptions) (source.Source, error)
 	func(host source.Host, options source.HeapOptions) (source.Source, error) {
 		return node.NewProfiler(host, options)
 	},
-	jvmti.New}
+	jvmti.New,
+}
 
 // heapProfilerFlags are --heap and its settings.
 type heapProfilerFlags struct {

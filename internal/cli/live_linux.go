@@ -29,7 +29,7 @@ import (
 )
 
 func liveCommands() []*cobra.Command {
-	return []*cobra.Command{runCommand(), recordCommand(), snapCommand(), topCommand(), pageCommand(), ctlCommand(), doctorCommand(), sweepCommand()}
+	return []*cobra.Command{runCommand(), recordCommand(), snapCommand(), topCommand(), pageCommand(), serveCommand(), ctlCommand(), doctorCommand(), sweepCommand()}
 }
 
 // standardSources need no flag, because they do nothing to a process that has not

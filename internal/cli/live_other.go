@@ -10,7 +10,7 @@ import (
 
 func liveCommands() []*cobra.Command {
 	var commands []*cobra.Command
-	for _, name := range []string{"run", "record", "snap", "top", "page", "ctl", "doctor"} {
+	for _, name := range []string{"run", "record", "snap", "top", "page", "serve", "ctl", "doctor"} {
 		commands = append(commands, &cobra.Command{
 			Use:                name,
 			GroupID:            groupMeasure,

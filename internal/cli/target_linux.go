@@ -21,13 +21,8 @@ func addTarget(command *cobra.Command, target *kernel.Target) {
 	command.Flags().BoolVar(&target.All, "all", false, "every process on the machine")
 	command.ValidArgsFunction = cobra.NoFileCompletions
 	command.Args = func(_ *cobra.Command, args []string) error {
-		// pgrep -d, and a quoted $(pidof x) both give several pids in one argument.
-		for word := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(args, " "), ",", " ")) {
-			pid, err := parsePositive(word)
-			if err != nil {
-				return fmt.Errorf("%q is not a pid; to go by name use --name %s", word, shellWords(word))
-			}
-			target.PIDs = append(target.PIDs, pid)
+		if err := parsePIDs(target, args); err != nil {
+			return err
 		}
 		given := 0
 		for _, isGiven := range []bool{len(target.PIDs) > 0, target.Name != nil, target.Cgroup != "", target.All} {
@@ -40,4 +35,16 @@ func addTarget(command *cobra.Command, target *kernel.Target) {
 		}
 		return nil
 	}
+}
+
+func parsePIDs(target *kernel.Target, args []string) error {
+	// pgrep -d, and a quoted $(pidof x) both give several pids in one argument.
+	for word := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(args, " "), ",", " ")) {
+		pid, err := parsePositive(word)
+		if err != nil {
+			return fmt.Errorf("%q is not a pid; to go by name use --name %s", word, shellWords(word))
+		}
+		target.PIDs = append(target.PIDs, pid)
+	}
+	return nil
 }

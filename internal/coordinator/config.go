@@ -3,6 +3,7 @@
 package coordinator
 
 import (
+	"iter"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -53,6 +54,11 @@ func DefaultConfig() Config {
 		ProviderTimeout: time.Second,
 		SurveyTimeout:   30 * time.Second,
 	}
+}
+
+// ProcPoller is a model.Sink that wants every process's part of every poll.
+type ProcPoller interface {
+	PollEach(now time.Duration, shares iter.Seq2[model.ProcID, int64])
 }
 
 // MapsOption says which mappings a dump keeps.

@@ -173,7 +173,7 @@ func (r *Recorder) tick(sinceLook time.Duration) (next pause, err error) {
 		r.roster.prune(now - r.config.DumpInterval - rosterMemory)
 		err = r.sink.Flush()
 	}
-	if !running && !r.config.Target.Launched {
+	if !running && !r.config.Target.Launched && !r.config.Target.Waits {
 		return pause{}, err
 	}
 	now := r.now()
@@ -196,6 +196,9 @@ func (r *Recorder) poll() kernel.Estimate {
 		r.timeline.add(model.Poll{Time: now, Footprint: estimate.Footprint}, r.sink.Poll)
 	}
 	r.recordChanges()
+	if poller, ok := r.sink.(ProcPoller); ok && r.dumpCount > 0 {
+		poller.PollEach(now, r.group.Shares)
+	}
 	r.recordEvents()
 	return estimate
 }

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -15,4 +16,9 @@ func SignalName(signal int) string {
 		return "signal " + strconv.Itoa(signal)
 	}
 	return "SIG" + signalNames[signal-1]
+}
+
+// IsPolite reports whether a signal is one by which programs are ended every day.
+func IsPolite(signal int) bool {
+	return slices.Contains([]string{"SIGHUP", "SIGINT", "SIGPIPE", "SIGTERM"}, SignalName(signal))
 }

@@ -53,19 +53,8 @@ func (term terminal) shows(pattern string) (screen string) {
 	return ""
 }
 
-func startHolding(t *testing.T, name string, mebibytes int) *harness.Program {
-	path := filepath.Join(t.TempDir(), name)
-	if err := os.Symlink(harness.Workload(t, "stepper.c"), path); err != nil {
-		t.Fatal(err)
-	}
-	program := harness.Start(t, exec.Command(path))
-	program.Say(fmt.Sprint("cache ", mebibytes))
-	program.Line()
-	return program
-}
-
 func TestEveryKey(t *testing.T) {
-	large, small := startHolding(t, "zebra", 60), startHolding(t, "ant\x1b[2J\xff", 20)
+	large, small := harness.StartStepper(t, "zebra", "60"), harness.StartStepper(t, "ant\x1b[2J\xff", "20")
 	term := open(t, fmt.Sprintf("%s top --interval 100ms %s %s", harness.Binary(t), large.PID(), small.PID()))
 	term.shows(`Footprint 8[01]\.\d MiB, peak .*, 2 processes`)
 	term.shows(`^ +6[01]\.\d MiB .* zebra\n +2[01]\.\d MiB .* ant\\x1b\[2J\\xff$`)

@@ -12,9 +12,6 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// politeSignals are how programs end their own helpers every day.
-var politeSignals = []string{"SIGHUP", "SIGINT", "SIGPIPE", "SIGTERM"}
-
 func findKilled(recording *model.Recording) ([]Finding, error) {
 	var highest int64
 	for _, totals := range recording.Dumps {
@@ -25,7 +22,7 @@ func findKilled(recording *model.Recording) ([]Finding, error) {
 		if proc.Exit == nil || proc.Exit.Signal == 0 {
 			continue
 		}
-		if proc.Root || !slices.Contains(politeSignals, model.SignalName(proc.Exit.Signal)) || proc.Exit.Footprint.OrZero() > highest/2 {
+		if proc.Root || !model.IsPolite(proc.Exit.Signal) || proc.Exit.Footprint.OrZero() > highest/2 {
 			victims = append(victims, proc)
 		}
 	}

@@ -52,6 +52,11 @@ const (
 	// ControlServiceGetCaptureProcedure is the fully-qualified name of the ControlService's GetCapture
 	// RPC.
 	ControlServiceGetCaptureProcedure = "/memcensus.control.v1.ControlService/GetCapture"
+	// ControlServiceGetTableProcedure is the fully-qualified name of the ControlService's GetTable RPC.
+	ControlServiceGetTableProcedure = "/memcensus.control.v1.ControlService/GetTable"
+	// ControlServiceListProgramsProcedure is the fully-qualified name of the ControlService's
+	// ListPrograms RPC.
+	ControlServiceListProgramsProcedure = "/memcensus.control.v1.ControlService/ListPrograms"
 )
 
 // ControlServiceClient is a client for the memcensus.control.v1.ControlService service.
@@ -70,6 +75,10 @@ type ControlServiceClient interface {
 	DumpHeap(context.Context, *DumpHeapRequest) (*DumpHeapResponse, error)
 	// GetCapture says how a request to collect garbage or dump a heap has fared.
 	GetCapture(context.Context, *GetCaptureRequest) (*GetCaptureResponse, error)
+	// GetTable reads a table of what has been recorded so far.
+	GetTable(context.Context, *GetTableRequest) (*GetTableResponse, error)
+	// ListPrograms says which programs `memcensus serve` watches or has recordings of.
+	ListPrograms(context.Context, *ListProgramsRequest) (*ListProgramsResponse, error)
 }
 
 // NewControlServiceClient constructs a client for the memcensus.control.v1.ControlService service.
@@ -125,6 +134,18 @@ func NewControlServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithSchema(controlServiceMethods.ByName("GetCapture")),
 			connect.WithClientOptions(opts...),
 		),
+		getTable: connect.NewClient[GetTableRequest, GetTableResponse](
+			httpClient,
+			baseURL+ControlServiceGetTableProcedure,
+			connect.WithSchema(controlServiceMethods.ByName("GetTable")),
+			connect.WithClientOptions(opts...),
+		),
+		listPrograms: connect.NewClient[ListProgramsRequest, ListProgramsResponse](
+			httpClient,
+			baseURL+ControlServiceListProgramsProcedure,
+			connect.WithSchema(controlServiceMethods.ByName("ListPrograms")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
@@ -137,6 +158,8 @@ type controlServiceClient struct {
 	collectGarbage *connect.Client[CollectGarbageRequest, CollectGarbageResponse]
 	dumpHeap       *connect.Client[DumpHeapRequest, DumpHeapResponse]
 	getCapture     *connect.Client[GetCaptureRequest, GetCaptureResponse]
+	getTable       *connect.Client[GetTableRequest, GetTableResponse]
+	listPrograms   *connect.Client[ListProgramsRequest, ListProgramsResponse]
 }
 
 // GetStatus calls memcensus.control.v1.ControlService.GetStatus.
@@ -202,6 +225,24 @@ func (c *controlServiceClient) GetCapture(ctx context.Context, req *GetCaptureRe
 	return nil, err
 }
 
+// GetTable calls memcensus.control.v1.ControlService.GetTable.
+func (c *controlServiceClient) GetTable(ctx context.Context, req *GetTableRequest) (*GetTableResponse, error) {
+	response, err := c.getTable.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListPrograms calls memcensus.control.v1.ControlService.ListPrograms.
+func (c *controlServiceClient) ListPrograms(ctx context.Context, req *ListProgramsRequest) (*ListProgramsResponse, error) {
+	response, err := c.listPrograms.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // ControlServiceHandler is an implementation of the memcensus.control.v1.ControlService service.
 type ControlServiceHandler interface {
 	// GetStatus says what the recorder watches.
@@ -218,6 +259,10 @@ type ControlServiceHandler interface {
 	DumpHeap(context.Context, *DumpHeapRequest) (*DumpHeapResponse, error)
 	// GetCapture says how a request to collect garbage or dump a heap has fared.
 	GetCapture(context.Context, *GetCaptureRequest) (*GetCaptureResponse, error)
+	// GetTable reads a table of what has been recorded so far.
+	GetTable(context.Context, *GetTableRequest) (*GetTableResponse, error)
+	// ListPrograms says which programs `memcensus serve` watches or has recordings of.
+	ListPrograms(context.Context, *ListProgramsRequest) (*ListProgramsResponse, error)
 }
 
 // NewControlServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -269,6 +314,18 @@ func NewControlServiceHandler(svc ControlServiceHandler, opts ...connect.Handler
 		connect.WithSchema(controlServiceMethods.ByName("GetCapture")),
 		connect.WithHandlerOptions(opts...),
 	)
+	controlServiceGetTableHandler := connect.NewUnaryHandlerSimple(
+		ControlServiceGetTableProcedure,
+		svc.GetTable,
+		connect.WithSchema(controlServiceMethods.ByName("GetTable")),
+		connect.WithHandlerOptions(opts...),
+	)
+	controlServiceListProgramsHandler := connect.NewUnaryHandlerSimple(
+		ControlServiceListProgramsProcedure,
+		svc.ListPrograms,
+		connect.WithSchema(controlServiceMethods.ByName("ListPrograms")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/memcensus.control.v1.ControlService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case ControlServiceGetStatusProcedure:
@@ -285,6 +342,10 @@ func NewControlServiceHandler(svc ControlServiceHandler, opts ...connect.Handler
 			controlServiceDumpHeapHandler.ServeHTTP(w, r)
 		case ControlServiceGetCaptureProcedure:
 			controlServiceGetCaptureHandler.ServeHTTP(w, r)
+		case ControlServiceGetTableProcedure:
+			controlServiceGetTableHandler.ServeHTTP(w, r)
+		case ControlServiceListProgramsProcedure:
+			controlServiceListProgramsHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -320,4 +381,12 @@ func (UnimplementedControlServiceHandler) DumpHeap(context.Context, *DumpHeapReq
 
 func (UnimplementedControlServiceHandler) GetCapture(context.Context, *GetCaptureRequest) (*GetCaptureResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("memcensus.control.v1.ControlService.GetCapture is not implemented"))
+}
+
+func (UnimplementedControlServiceHandler) GetTable(context.Context, *GetTableRequest) (*GetTableResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("memcensus.control.v1.ControlService.GetTable is not implemented"))
+}
+
+func (UnimplementedControlServiceHandler) ListPrograms(context.Context, *ListProgramsRequest) (*ListProgramsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("memcensus.control.v1.ControlService.ListPrograms is not implemented"))
 }

@@ -12,6 +12,8 @@ package controlpb
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	structpb "google.golang.org/protobuf/types/known/structpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -1569,11 +1571,425 @@ func (x *Capture) GetEndSeconds() float64 {
 	return 0
 }
 
+type GetTableRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A name from docs/tables.md. "stacks" is the heap profile.
+	Table string `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	// For `serve`: the program, and the id of one of its recordings; by default the latest.
+	Program   string `protobuf:"bytes,2,opt,name=program,proto3" json:"program,omitempty"`
+	Recording string `protobuf:"bytes,3,opt,name=recording,proto3" json:"recording,omitempty"`
+	// As --at, but "last" by default.
+	At string `protobuf:"bytes,4,opt,name=at,proto3" json:"at,omitempty"`
+	// Only this process; 0 for all.
+	Pid int32 `protobuf:"varint,5,opt,name=pid,proto3" json:"pid,omitempty"`
+	// Only this heap's stacks.
+	Heap string `protobuf:"bytes,6,opt,name=heap,proto3" json:"heap,omitempty"`
+	// At most 100,000 rows; 0 for 10,000.
+	Limit         uint32 `protobuf:"varint,7,opt,name=limit,proto3" json:"limit,omitempty"`
+	Offset        uint32 `protobuf:"varint,8,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTableRequest) Reset() {
+	*x = GetTableRequest{}
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTableRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTableRequest) ProtoMessage() {}
+
+func (x *GetTableRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTableRequest.ProtoReflect.Descriptor instead.
+func (*GetTableRequest) Descriptor() ([]byte, []int) {
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *GetTableRequest) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+func (x *GetTableRequest) GetProgram() string {
+	if x != nil {
+		return x.Program
+	}
+	return ""
+}
+
+func (x *GetTableRequest) GetRecording() string {
+	if x != nil {
+		return x.Recording
+	}
+	return ""
+}
+
+func (x *GetTableRequest) GetAt() string {
+	if x != nil {
+		return x.At
+	}
+	return ""
+}
+
+func (x *GetTableRequest) GetPid() int32 {
+	if x != nil {
+		return x.Pid
+	}
+	return 0
+}
+
+func (x *GetTableRequest) GetHeap() string {
+	if x != nil {
+		return x.Heap
+	}
+	return ""
+}
+
+func (x *GetTableRequest) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *GetTableRequest) GetOffset() uint32 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+type GetTableResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Columns []string               `protobuf:"bytes,1,rep,name=columns,proto3" json:"columns,omitempty"`
+	// As --format json prints them.
+	Rows []*structpb.Struct `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
+	// True if the limit left rows out.
+	More          bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTableResponse) Reset() {
+	*x = GetTableResponse{}
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTableResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTableResponse) ProtoMessage() {}
+
+func (x *GetTableResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTableResponse.ProtoReflect.Descriptor instead.
+func (*GetTableResponse) Descriptor() ([]byte, []int) {
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *GetTableResponse) GetColumns() []string {
+	if x != nil {
+		return x.Columns
+	}
+	return nil
+}
+
+func (x *GetTableResponse) GetRows() []*structpb.Struct {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *GetTableResponse) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+type ListProgramsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListProgramsRequest) Reset() {
+	*x = ListProgramsRequest{}
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListProgramsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListProgramsRequest) ProtoMessage() {}
+
+func (x *ListProgramsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListProgramsRequest.ProtoReflect.Descriptor instead.
+func (*ListProgramsRequest) Descriptor() ([]byte, []int) {
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{20}
+}
+
+type ListProgramsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The largest first.
+	Programs      []*Program `protobuf:"bytes,1,rep,name=programs,proto3" json:"programs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListProgramsResponse) Reset() {
+	*x = ListProgramsResponse{}
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListProgramsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListProgramsResponse) ProtoMessage() {}
+
+func (x *ListProgramsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListProgramsResponse.ProtoReflect.Descriptor instead.
+func (*ListProgramsResponse) Descriptor() ([]byte, []int) {
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ListProgramsResponse) GetPrograms() []*Program {
+	if x != nil {
+		return x.Programs
+	}
+	return nil
+}
+
+type Program struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// As of its last dump.
+	Footprint *int64 `protobuf:"varint,2,opt,name=footprint,proto3,oneof" json:"footprint,omitempty"`
+	// That of its cgroup.
+	Limit *int64  `protobuf:"varint,3,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
+	Pids  []int32 `protobuf:"varint,4,rep,packed,name=pids,proto3" json:"pids,omitempty"`
+	// The oldest first.
+	Recordings    []*Recording `protobuf:"bytes,5,rep,name=recordings,proto3" json:"recordings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Program) Reset() {
+	*x = Program{}
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Program) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Program) ProtoMessage() {}
+
+func (x *Program) ProtoReflect() protoreflect.Message {
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Program.ProtoReflect.Descriptor instead.
+func (*Program) Descriptor() ([]byte, []int) {
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Program) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Program) GetFootprint() int64 {
+	if x != nil && x.Footprint != nil {
+		return *x.Footprint
+	}
+	return 0
+}
+
+func (x *Program) GetLimit() int64 {
+	if x != nil && x.Limit != nil {
+		return *x.Limit
+	}
+	return 0
+}
+
+func (x *Program) GetPids() []int32 {
+	if x != nil {
+		return x.Pids
+	}
+	return nil
+}
+
+func (x *Program) GetRecordings() []*Recording {
+	if x != nil {
+		return x.Recordings
+	}
+	return nil
+}
+
+type Recording struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Start *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=start,proto3" json:"start,omitempty"`
+	Bytes int64                  `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// True while it is being written.
+	Growing bool `protobuf:"varint,4,opt,name=growing,proto3" json:"growing,omitempty"`
+	// "killed", "ended" if the program went away for no known reason, or empty.
+	Fate          string `protobuf:"bytes,5,opt,name=fate,proto3" json:"fate,omitempty"`
+	File          string `protobuf:"bytes,6,opt,name=file,proto3" json:"file,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Recording) Reset() {
+	*x = Recording{}
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recording) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recording) ProtoMessage() {}
+
+func (x *Recording) ProtoReflect() protoreflect.Message {
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recording.ProtoReflect.Descriptor instead.
+func (*Recording) Descriptor() ([]byte, []int) {
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Recording) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Recording) GetStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *Recording) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Recording) GetGrowing() bool {
+	if x != nil {
+		return x.Growing
+	}
+	return false
+}
+
+func (x *Recording) GetFate() string {
+	if x != nil {
+		return x.Fate
+	}
+	return ""
+}
+
+func (x *Recording) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
 var File_memcensus_control_v1_control_proto protoreflect.FileDescriptor
 
 const file_memcensus_control_v1_control_proto_rawDesc = "" +
 	"\n" +
-	"\"memcensus/control/v1/control.proto\x12\x14memcensus.control.v1\"\x12\n" +
+	"\"memcensus/control/v1/control.proto\x12\x14memcensus.control.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n" +
 	"\x10GetStatusRequest\"\xcb\x01\n" +
 	"\x11GetStatusResponse\x12!\n" +
 	"\frecorder_pid\x18\x01 \x01(\x05R\vrecorderPid\x12\x16\n" +
@@ -1691,7 +2107,41 @@ const file_memcensus_control_v1_control_proto_rawDesc = "" +
 	"\vend_seconds\x18\t \x01(\x01H\x01R\n" +
 	"endSeconds\x88\x01\x01B\b\n" +
 	"\x06_bytesB\x0e\n" +
-	"\f_end_seconds*^\n" +
+	"\f_end_seconds\"\xc3\x01\n" +
+	"\x0fGetTableRequest\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\tR\x05table\x12\x18\n" +
+	"\aprogram\x18\x02 \x01(\tR\aprogram\x12\x1c\n" +
+	"\trecording\x18\x03 \x01(\tR\trecording\x12\x0e\n" +
+	"\x02at\x18\x04 \x01(\tR\x02at\x12\x10\n" +
+	"\x03pid\x18\x05 \x01(\x05R\x03pid\x12\x12\n" +
+	"\x04heap\x18\x06 \x01(\tR\x04heap\x12\x14\n" +
+	"\x05limit\x18\a \x01(\rR\x05limit\x12\x16\n" +
+	"\x06offset\x18\b \x01(\rR\x06offset\"m\n" +
+	"\x10GetTableResponse\x12\x18\n" +
+	"\acolumns\x18\x01 \x03(\tR\acolumns\x12+\n" +
+	"\x04rows\x18\x02 \x03(\v2\x17.google.protobuf.StructR\x04rows\x12\x12\n" +
+	"\x04more\x18\x03 \x01(\bR\x04more\"\x15\n" +
+	"\x13ListProgramsRequest\"Q\n" +
+	"\x14ListProgramsResponse\x129\n" +
+	"\bprograms\x18\x01 \x03(\v2\x1d.memcensus.control.v1.ProgramR\bprograms\"\xc8\x01\n" +
+	"\aProgram\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
+	"\tfootprint\x18\x02 \x01(\x03H\x00R\tfootprint\x88\x01\x01\x12\x19\n" +
+	"\x05limit\x18\x03 \x01(\x03H\x01R\x05limit\x88\x01\x01\x12\x12\n" +
+	"\x04pids\x18\x04 \x03(\x05R\x04pids\x12?\n" +
+	"\n" +
+	"recordings\x18\x05 \x03(\v2\x1f.memcensus.control.v1.RecordingR\n" +
+	"recordingsB\f\n" +
+	"\n" +
+	"_footprintB\b\n" +
+	"\x06_limit\"\xa5\x01\n" +
+	"\tRecording\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x120\n" +
+	"\x05start\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12\x14\n" +
+	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\x12\x18\n" +
+	"\agrowing\x18\x04 \x01(\bR\agrowing\x12\x12\n" +
+	"\x04fate\x18\x05 \x01(\tR\x04fate\x12\x12\n" +
+	"\x04file\x18\x06 \x01(\tR\x04file*^\n" +
 	"\x06Detail\x12\x16\n" +
 	"\x12DETAIL_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11DETAIL_BACKGROUND\x10\x01\x12\x10\n" +
@@ -1716,7 +2166,7 @@ const file_memcensus_control_v1_control_proto_rawDesc = "" +
 	"\x1aCAPTURE_STATUS_IN_PROGRESS\x10\x02\x12 \n" +
 	"\x1cCAPTURE_STATUS_NOT_PROFILING\x10\x03\x12\x19\n" +
 	"\x15CAPTURE_STATUS_FAILED\x10\x04\x12\x1a\n" +
-	"\x16CAPTURE_STATUS_RUNNING\x10\x052\x87\x05\n" +
+	"\x16CAPTURE_STATUS_RUNNING\x10\x052\xc9\x06\n" +
 	"\x0eControlService\x12\\\n" +
 	"\tGetStatus\x12&.memcensus.control.v1.GetStatusRequest\x1a'.memcensus.control.v1.GetStatusResponse\x12M\n" +
 	"\x04Dump\x12!.memcensus.control.v1.DumpRequest\x1a\".memcensus.control.v1.DumpResponse\x12M\n" +
@@ -1725,7 +2175,9 @@ const file_memcensus_control_v1_control_proto_rawDesc = "" +
 	"\x0eCollectGarbage\x12+.memcensus.control.v1.CollectGarbageRequest\x1a,.memcensus.control.v1.CollectGarbageResponse\x12Y\n" +
 	"\bDumpHeap\x12%.memcensus.control.v1.DumpHeapRequest\x1a&.memcensus.control.v1.DumpHeapResponse\x12_\n" +
 	"\n" +
-	"GetCapture\x12'.memcensus.control.v1.GetCaptureRequest\x1a(.memcensus.control.v1.GetCaptureResponseB7Z5github.com/memcensus/memcensus/internal/api/controlpbb\x06proto3"
+	"GetCapture\x12'.memcensus.control.v1.GetCaptureRequest\x1a(.memcensus.control.v1.GetCaptureResponse\x12Y\n" +
+	"\bGetTable\x12%.memcensus.control.v1.GetTableRequest\x1a&.memcensus.control.v1.GetTableResponse\x12e\n" +
+	"\fListPrograms\x12).memcensus.control.v1.ListProgramsRequest\x1a*.memcensus.control.v1.ListProgramsResponseB7Z5github.com/memcensus/memcensus/internal/api/controlpbb\x06proto3"
 
 var (
 	file_memcensus_control_v1_control_proto_rawDescOnce sync.Once
@@ -1740,7 +2192,7 @@ func file_memcensus_control_v1_control_proto_rawDescGZIP() []byte {
 }
 
 var file_memcensus_control_v1_control_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_memcensus_control_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_memcensus_control_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_memcensus_control_v1_control_proto_goTypes = []any{
 	(Detail)(0),                    // 0: memcensus.control.v1.Detail
 	(Maps)(0),                      // 1: memcensus.control.v1.Maps
@@ -1764,7 +2216,15 @@ var file_memcensus_control_v1_control_proto_goTypes = []any{
 	(*GetCaptureRequest)(nil),      // 19: memcensus.control.v1.GetCaptureRequest
 	(*GetCaptureResponse)(nil),     // 20: memcensus.control.v1.GetCaptureResponse
 	(*Capture)(nil),                // 21: memcensus.control.v1.Capture
-	nil,                            // 22: memcensus.control.v1.Node.EntriesEntry
+	(*GetTableRequest)(nil),        // 22: memcensus.control.v1.GetTableRequest
+	(*GetTableResponse)(nil),       // 23: memcensus.control.v1.GetTableResponse
+	(*ListProgramsRequest)(nil),    // 24: memcensus.control.v1.ListProgramsRequest
+	(*ListProgramsResponse)(nil),   // 25: memcensus.control.v1.ListProgramsResponse
+	(*Program)(nil),                // 26: memcensus.control.v1.Program
+	(*Recording)(nil),              // 27: memcensus.control.v1.Recording
+	nil,                            // 28: memcensus.control.v1.Node.EntriesEntry
+	(*structpb.Struct)(nil),        // 29: google.protobuf.Struct
+	(*timestamppb.Timestamp)(nil),  // 30: google.protobuf.Timestamp
 }
 var file_memcensus_control_v1_control_proto_depIdxs = []int32{
 	0,  // 0: memcensus.control.v1.DumpRequest.detail:type_name -> memcensus.control.v1.Detail
@@ -1772,31 +2232,39 @@ var file_memcensus_control_v1_control_proto_depIdxs = []int32{
 	8,  // 2: memcensus.control.v1.DumpResponse.processes:type_name -> memcensus.control.v1.Process
 	9,  // 3: memcensus.control.v1.Process.nodes:type_name -> memcensus.control.v1.Node
 	10, // 4: memcensus.control.v1.Process.maps:type_name -> memcensus.control.v1.Mapping
-	22, // 5: memcensus.control.v1.Node.entries:type_name -> memcensus.control.v1.Node.EntriesEntry
+	28, // 5: memcensus.control.v1.Node.entries:type_name -> memcensus.control.v1.Node.EntriesEntry
 	2,  // 6: memcensus.control.v1.TrackResponse.status:type_name -> memcensus.control.v1.TrackStatus
 	21, // 7: memcensus.control.v1.CollectGarbageResponse.captures:type_name -> memcensus.control.v1.Capture
 	21, // 8: memcensus.control.v1.DumpHeapResponse.capture:type_name -> memcensus.control.v1.Capture
 	21, // 9: memcensus.control.v1.GetCaptureResponse.capture:type_name -> memcensus.control.v1.Capture
 	3,  // 10: memcensus.control.v1.Capture.status:type_name -> memcensus.control.v1.CaptureStatus
-	4,  // 11: memcensus.control.v1.ControlService.GetStatus:input_type -> memcensus.control.v1.GetStatusRequest
-	6,  // 12: memcensus.control.v1.ControlService.Dump:input_type -> memcensus.control.v1.DumpRequest
-	11, // 13: memcensus.control.v1.ControlService.Mark:input_type -> memcensus.control.v1.MarkRequest
-	13, // 14: memcensus.control.v1.ControlService.Track:input_type -> memcensus.control.v1.TrackRequest
-	15, // 15: memcensus.control.v1.ControlService.CollectGarbage:input_type -> memcensus.control.v1.CollectGarbageRequest
-	17, // 16: memcensus.control.v1.ControlService.DumpHeap:input_type -> memcensus.control.v1.DumpHeapRequest
-	19, // 17: memcensus.control.v1.ControlService.GetCapture:input_type -> memcensus.control.v1.GetCaptureRequest
-	5,  // 18: memcensus.control.v1.ControlService.GetStatus:output_type -> memcensus.control.v1.GetStatusResponse
-	7,  // 19: memcensus.control.v1.ControlService.Dump:output_type -> memcensus.control.v1.DumpResponse
-	12, // 20: memcensus.control.v1.ControlService.Mark:output_type -> memcensus.control.v1.MarkResponse
-	14, // 21: memcensus.control.v1.ControlService.Track:output_type -> memcensus.control.v1.TrackResponse
-	16, // 22: memcensus.control.v1.ControlService.CollectGarbage:output_type -> memcensus.control.v1.CollectGarbageResponse
-	18, // 23: memcensus.control.v1.ControlService.DumpHeap:output_type -> memcensus.control.v1.DumpHeapResponse
-	20, // 24: memcensus.control.v1.ControlService.GetCapture:output_type -> memcensus.control.v1.GetCaptureResponse
-	18, // [18:25] is the sub-list for method output_type
-	11, // [11:18] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	29, // 11: memcensus.control.v1.GetTableResponse.rows:type_name -> google.protobuf.Struct
+	26, // 12: memcensus.control.v1.ListProgramsResponse.programs:type_name -> memcensus.control.v1.Program
+	27, // 13: memcensus.control.v1.Program.recordings:type_name -> memcensus.control.v1.Recording
+	30, // 14: memcensus.control.v1.Recording.start:type_name -> google.protobuf.Timestamp
+	4,  // 15: memcensus.control.v1.ControlService.GetStatus:input_type -> memcensus.control.v1.GetStatusRequest
+	6,  // 16: memcensus.control.v1.ControlService.Dump:input_type -> memcensus.control.v1.DumpRequest
+	11, // 17: memcensus.control.v1.ControlService.Mark:input_type -> memcensus.control.v1.MarkRequest
+	13, // 18: memcensus.control.v1.ControlService.Track:input_type -> memcensus.control.v1.TrackRequest
+	15, // 19: memcensus.control.v1.ControlService.CollectGarbage:input_type -> memcensus.control.v1.CollectGarbageRequest
+	17, // 20: memcensus.control.v1.ControlService.DumpHeap:input_type -> memcensus.control.v1.DumpHeapRequest
+	19, // 21: memcensus.control.v1.ControlService.GetCapture:input_type -> memcensus.control.v1.GetCaptureRequest
+	22, // 22: memcensus.control.v1.ControlService.GetTable:input_type -> memcensus.control.v1.GetTableRequest
+	24, // 23: memcensus.control.v1.ControlService.ListPrograms:input_type -> memcensus.control.v1.ListProgramsRequest
+	5,  // 24: memcensus.control.v1.ControlService.GetStatus:output_type -> memcensus.control.v1.GetStatusResponse
+	7,  // 25: memcensus.control.v1.ControlService.Dump:output_type -> memcensus.control.v1.DumpResponse
+	12, // 26: memcensus.control.v1.ControlService.Mark:output_type -> memcensus.control.v1.MarkResponse
+	14, // 27: memcensus.control.v1.ControlService.Track:output_type -> memcensus.control.v1.TrackResponse
+	16, // 28: memcensus.control.v1.ControlService.CollectGarbage:output_type -> memcensus.control.v1.CollectGarbageResponse
+	18, // 29: memcensus.control.v1.ControlService.DumpHeap:output_type -> memcensus.control.v1.DumpHeapResponse
+	20, // 30: memcensus.control.v1.ControlService.GetCapture:output_type -> memcensus.control.v1.GetCaptureResponse
+	23, // 31: memcensus.control.v1.ControlService.GetTable:output_type -> memcensus.control.v1.GetTableResponse
+	25, // 32: memcensus.control.v1.ControlService.ListPrograms:output_type -> memcensus.control.v1.ListProgramsResponse
+	24, // [24:33] is the sub-list for method output_type
+	15, // [15:24] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_memcensus_control_v1_control_proto_init() }
@@ -1809,13 +2277,14 @@ func file_memcensus_control_v1_control_proto_init() {
 	file_memcensus_control_v1_control_proto_msgTypes[5].OneofWrappers = []any{}
 	file_memcensus_control_v1_control_proto_msgTypes[9].OneofWrappers = []any{}
 	file_memcensus_control_v1_control_proto_msgTypes[17].OneofWrappers = []any{}
+	file_memcensus_control_v1_control_proto_msgTypes[22].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_memcensus_control_v1_control_proto_rawDesc), len(file_memcensus_control_v1_control_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   19,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

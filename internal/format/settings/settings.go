@@ -86,6 +86,14 @@ func (f *File) LineOf(table string, n int) int {
 	return 1
 }
 
+// LineOfKey returns the first line that sets a key.
+func (f *File) LineOfKey(key string) int {
+	return 1 + max(0, slices.IndexFunc(strings.Split(string(f.text), "\n"), func(line string) bool {
+		name, _, _ := strings.Cut(line, "=")
+		return strings.TrimSpace(name) == key
+	}))
+}
+
 // explain adds the fix for the usual slips.
 func (f *File) explain(number int, message string) string {
 	lines := strings.Split(string(f.text), "\n")

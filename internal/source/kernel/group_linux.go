@@ -102,7 +102,7 @@ func (g *Group) findFirstMembers() error {
 	}
 	g.refresh(thorough)
 	switch {
-	case g.Running() > 0:
+	case g.Running() > 0 || g.target.Waits:
 	case g.target.Name != nil:
 		return fmt.Errorf("no process has a name that matches %q; `ps -e -o comm` lists the names", g.target.Name)
 	default:

@@ -59,6 +59,15 @@ func (g *Group) Poll() Estimate {
 	return Estimate{Footprint: total(), Ceiling: total() + doubt}
 }
 
+// Shares yields each member's part of the last poll. Shared memory is as of the last dump.
+func (g *Group) Shares(yield func(model.ProcID, int64) bool) {
+	for _, m := range g.members {
+		if m.measurable() && m.borrows == nil && !yield(m.proc.ID, m.privateEstimate()+m.sharedShare) {
+			return
+		}
+	}
+}
+
 // objectsPerPoll is how many objects are sized in a poll, on average.
 const objectsPerPoll = 16
 

@@ -124,10 +124,11 @@ func (g *Group) nameMatches(pid int) bool {
 	if err != nil {
 		return false
 	}
-	if g.target.Name.MatchString(stat.Name) {
-		return true
+	matches := g.target.Chooses
+	if matches == nil {
+		matches = func(_ int, name string) bool { return g.target.Name.MatchString(name) }
 	}
-	return len(stat.Name) == commLength && g.target.Name.MatchString(fullName(stat.Name, g.readArguments(procDir(pid))))
+	return matches(pid, stat.Name) || len(stat.Name) == commLength && matches(pid, fullName(stat.Name, g.readArguments(procDir(pid))))
 }
 
 func (g *Group) findDescendants(effort effort) {

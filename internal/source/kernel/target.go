@@ -15,6 +15,10 @@ type Target struct {
 	Name   *regexp.Regexp
 	Cgroup string
 	All    bool
+	// Chooses, if set, picks further processes by their pid and name.
+	Chooses func(pid int, name string) bool
+	// Waits makes it no error, and no end, that none of the processes runs.
+	Waits bool
 	// Launched is the group of `run`: the command given to Group.Adopt, and the
 	// orphans that come to this process.
 	Launched bool
@@ -35,4 +39,4 @@ func (t Target) String() string {
 
 // Open reports whether processes may join the target without descending from
 // a member.
-func (t Target) Open() bool { return t.All || t.Name != nil || t.Cgroup != "" }
+func (t Target) Open() bool { return t.All || t.Name != nil || t.Cgroup != "" || t.Chooses != nil }

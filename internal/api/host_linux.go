@@ -1,0 +1,51 @@
+package api
+
+import (
+	"net/http"
+
+	"github.com/memcensus/memcensus/internal/coordinator"
+	"github.com/memcensus/memcensus/internal/coordinator/programs"
+	"github.com/memcensus/memcensus/internal/format/archive"
+)
+
+// Host is a recorder that divides what it measures among programs, as `serve` does.
+type Host struct {
+	Recorder *coordinator.Recorder
+	Watcher  *programs.Watcher
+	Archive  *archive.Archive
+}
+
+// Program is one that runs, or of which a recording is left.
+type Program struct {
+	programs.Program
+	// Recordings has the oldest first.
+	Recordings []archive.Entry
+}
+
+// Programs returns those that are watched, the largest first, and then those of the past.
+func (h *Host) Programs() []Program {
+	var all []Program
+	place := map[string]int{}
+	for _, program := range h.Watcher.Status().Programs {
+		place[program.Name], all = len(all), append(all, Program{Program: program})
+	}
+	for _, entry := range h.Archive.Entries("") {
+		if _, listed := place[entry.Program]; !listed {
+			place[entry.Program], all = len(all), append(all, Program{Program: programs.Program{Name: entry.Program}})
+		}
+		program := &all[place[entry.Program]]
+		program.Recordings = append(program.Recordings, entry)
+	}
+	return all
+}
+
+// Handler answers the control calls under the path that it returns. It does not
+// check who is asking.
+func (h *Host) Handler() (string, http.Handler) {
+	return (&service{recorder: h.Recorder, file: h.Archive.Dir(), host: h, remote: true}).handler()
+}
+
+// Serve starts answering `memcensus ctl`.
+func (h *Host) Serve() (*Server, error) {
+	return serve(&service{recorder: h.Recorder, file: h.Archive.Dir(), host: h})
+}

@@ -1,0 +1,126 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/types/known/structpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/memcensus/memcensus/internal/api/controlpb"
+	"github.com/memcensus/memcensus/internal/format/archive"
+	"github.com/memcensus/memcensus/internal/format/census"
+	"github.com/memcensus/memcensus/internal/table"
+)
+
+// The rows of one answer are bounded, since it is held in memory whole.
+const (
+	usualRows = 10_000
+	mostRows  = 100_000
+)
+
+func (s *service) GetTable(ctx context.Context, request *controlpb.GetTableRequest) (*controlpb.GetTableResponse, error) {
+	at, err := table.ParseAt(cmp.Or(request.GetAt(), string(table.AtLast)))
+	switch {
+	case err != nil:
+		return nil, invalid("%w", err)
+	case !slices.Contains(table.Names(), request.GetTable()):
+		return nil, invalid("%q is no table; use %s", request.GetTable(), strings.Join(table.Names(), ", "))
+	case request.GetLimit() > mostRows:
+		return nil, invalid("the limit is at most %d rows; ask for the rest with offset", mostRows)
+	}
+	file, err := s.openRecording(request)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	recording, err := (&census.Growing{Open: func() (*os.File, error) { return file, nil }}).Recording()
+	if err != nil {
+		return nil, failure(err)
+	}
+	query := table.Query{Recording: recording, At: at, PID: int(request.GetPid()), Heap: request.GetHeap()}
+	if err := query.Check(); err != nil {
+		return nil, connect.NewError(connect.CodeNotFound, errors.New(valid(err.Error())))
+	}
+	return tableResponse(ctx, query.Table(request.GetTable()), request.GetOffset(), cmp.Or(request.GetLimit(), usualRows))
+}
+
+func (s *service) openRecording(request *controlpb.GetTableRequest) (*os.File, error) {
+	if s.host == nil {
+		if info, err := os.Stat(s.file); err != nil || !info.Mode().IsRegular() {
+			return nil, connect.NewError(connect.CodeFailedPrecondition, errors.New("this recording goes to no file that can be read back"))
+		}
+		return os.Open(s.file)
+	}
+	if request.GetProgram() == "" {
+		return nil, invalid("name a program; ListPrograms gives them")
+	}
+	file, _, err := s.host.Archive.OpenFile(request.GetProgram(), request.GetRecording())
+	if errors.Is(err, archive.ErrNotFound) {
+		return nil, connect.NewError(connect.CodeNotFound, err)
+	}
+	return file, err
+}
+
+func tableResponse(ctx context.Context, t *table.Table, offset, limit uint32) (*controlpb.GetTableResponse, error) {
+	response := &controlpb.GetTableResponse{}
+	for _, column := range t.Columns {
+		response.Columns = append(response.Columns, column.Name)
+	}
+	for cells, err := range t.Rows {
+		switch err = cmp.Or(err, ctx.Err()); {
+		case err != nil:
+			return nil, failure(err)
+		case offset > 0:
+			offset--
+			continue
+		case len(response.Rows) == int(limit):
+			response.More = true
+			return response, nil
+		}
+		row := &structpb.Struct{Fields: make(map[string]*structpb.Value, len(cells))}
+		for i, cell := range cells {
+			row.Fields[t.Columns[i].Name] = cellValue(cell)
+		}
+		response.Rows = append(response.Rows, row)
+	}
+	return response, nil
+}
+
+func cellValue(cell any) *structpb.Value {
+	value, err := structpb.NewValue(cell)
+	if err != nil {
+		// It is nested, or text that is not UTF-8. Cells are plain data, so neither step fails.
+		encoded, _ := json.Marshal(cell)
+		value = &structpb.Value{}
+		_ = value.UnmarshalJSON(encoded)
+	}
+	return value
+}
+
+func (s *service) ListPrograms(context.Context, *controlpb.ListProgramsRequest) (*controlpb.ListProgramsResponse, error) {
+	if s.host == nil {
+		return nil, connect.NewError(connect.CodeUnimplemented, errors.New("only `memcensus serve` tells programs apart"))
+	}
+	response := &controlpb.ListProgramsResponse{}
+	for _, program := range s.host.Programs() {
+		described := &controlpb.Program{Name: program.Name, Footprint: program.Footprint.Pointer(), Limit: program.Limit.Pointer()}
+		for _, pid := range program.PIDs {
+			described.Pids = append(described.Pids, int32(pid))
+		}
+		for _, entry := range program.Recordings {
+			described.Recordings = append(described.Recordings, &controlpb.Recording{
+				Id: entry.ID(), Start: timestamppb.New(entry.Start), Bytes: entry.Size, Growing: entry.Growing,
+				Fate: entry.Fate.String(), File: valid(s.host.Archive.Path(&entry)),
+			})
+		}
+		response.Programs = append(response.Programs, described)
+	}
+	return response, nil
+}

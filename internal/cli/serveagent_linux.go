@@ -1,0 +1,212 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/api"
+	"github.com/memcensus/memcensus/internal/coordinator/programs"
+	"github.com/memcensus/memcensus/internal/format/archive"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/gateway"
+	"github.com/memcensus/memcensus/internal/present/metrics"
+)
+
+// agent is what lasts while `serve` runs, through changes of its configuration.
+type agent struct {
+	*serveFlags
+	archive *archive.Archive
+	metrics *metrics.Metrics
+	gateway *gateway.Gateway
+	host    atomic.Pointer[api.Host]
+	// nextComplaint keeps a full disk from filling the log too.
+	nextComplaint atomic.Int64
+}
+
+func (f *serveFlags) serve(ctx context.Context) error {
+	reloads := make(chan os.Signal, 1)
+	signal.Notify(reloads, syscall.SIGHUP)
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	settings, err := f.readSettings()
+	if err != nil {
+		return exitError{codeUsage, err}
+	} else if f.check {
+		return nil
+	}
+	a := &agent{serveFlags: f}
+	closeAll, err := a.open(settings)
+	if err != nil {
+		return err
+	}
+	defer closeAll()
+	end, err := a.watch(ctx, settings)
+	if err != nil {
+		return err
+	}
+	fmt.Println(a.gateway.URL())
+	for {
+		select {
+		case <-ctx.Done():
+			return end()
+		case <-reloads:
+		}
+		next, err := a.reload(settings)
+		if err != nil {
+			a.metrics.Count(metrics.FailedConfig)
+			complain(fmt.Errorf("%w (the running configuration stays)", err))
+			continue
+		}
+		a.failed(end())
+		if end, err = a.watch(ctx, next); err != nil {
+			return err
+		}
+		complain(errors.New("the configuration was read again"))
+	}
+}
+
+// open takes the folder and the port.
+func (a *agent) open(settings *serveSettings) (closeAll func(), err error) {
+	token := strings.TrimSpace(os.Getenv("MEMCENSUS_TOKEN"))
+	_ = os.Unsetenv("MEMCENSUS_TOKEN") // no helper program needs it
+	if !gateway.IsLoopback(settings.Listen) && token == "" {
+		return nil, usageError("%s can be reached from other machines; set MEMCENSUS_TOKEN to a long secret first", settings.Listen)
+	} else if !gateway.IsLoopback(settings.Listen) && settings.certificate == nil {
+		printWarnings([]string{"without --tls-cert and --tls-key, the token crosses the network in the clear"})
+	}
+	if a.archive, err = archive.Open(settings.Dir); err != nil {
+		return nil, err
+	}
+	lock, err := os.Open(settings.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if errors.Is(unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
+		return nil, fmt.Errorf("another `memcensus serve` uses %s; stop it, or give --dir another folder", settings.Dir)
+	}
+	if token == "" {
+		if token, err = storedToken(filepath.Join(settings.Dir, "token")); err != nil {
+			return nil, err
+		}
+	}
+	a.metrics = metrics.New(version(), a.host.Load)
+	a.gateway, err = gateway.Listen(gateway.Options{
+		Address: settings.Listen, Token: token, Metrics: a.metrics, OpenHeap: (&heapFileFlags{}).opener(a.archive.HeapDumpDir()),
+	}, settings.certificate)
+	return func() {
+		a.gateway.Close()
+		_ = lock.Close()
+	}, err
+}
+
+// storedToken is made once, so that a scraper's setting outlasts a restart.
+func storedToken(path string) (string, error) {
+	stored, err := os.ReadFile(path)
+	token := strings.TrimSpace(string(stored))
+	if token == "" && (err == nil || errors.Is(err, fs.ErrNotExist)) {
+		token = rand.Text()
+		err = os.WriteFile(path, []byte(token+"\n"), 0o600)
+	}
+	if err == nil {
+		complain(errors.New("the token is in " + path))
+	}
+	return token, err
+}
+
+func (a *agent) reload(first *serveSettings) (*serveSettings, error) {
+	next, err := a.readSettings()
+	if err != nil {
+		return nil, err
+	}
+	if next.Listen != first.Listen || next.Dir != first.Dir || (next.certificate == nil) != (first.certificate == nil) {
+		return nil, errors.New("listen, dir and whether there is TLS change only with a restart")
+	}
+	if _, err := a.measureFlags(next); err != nil {
+		return nil, err
+	}
+	a.gateway.Renew(next.certificate)
+	return next, nil
+}
+
+// serveCostShare is the part of a core that deep reads may take.
+const serveCostShare = 0.01
+
+func (a *agent) measureFlags(settings *serveSettings) (*measureFlags, error) {
+	flags := newMeasureFlags()
+	config := &flags.config
+	config.Target = programs.Target(&settings.Config, a.target.PIDs)
+	if a.host.Load() != nil {
+		// A pid is good for one process only, and that may have gone since the start.
+		config.Target.PIDs = slices.DeleteFunc(slices.Clone(a.target.PIDs), func(pid int) bool { return !slices.Contains(a.host.Load().Recorder.Status().PIDs, pid) })
+	}
+	config.DumpInterval, config.PollInterval = settings.Interval.Duration, min(settings.Poll.Duration, settings.Interval.Duration)
+	config.CostShare = serveCostShare
+	if err := a.heap.apply(a.command, config); err != nil {
+		return nil, err
+	}
+	if a.heap.on && config.Target.All {
+		return nil, usageError("--heap would enter every process of the host; name the targets")
+	}
+	return flags, nil
+}
+
+// watch records under one configuration, until the function that it returns is called.
+func (a *agent) watch(ctx context.Context, settings *serveSettings) (end func() error, err error) {
+	flags, err := a.measureFlags(settings)
+	if err != nil {
+		return nil, err
+	}
+	recorder, err := flags.newRecorder()
+	if err != nil {
+		return nil, err
+	}
+	host := &api.Host{Recorder: recorder, Watcher: programs.New(&settings.Config, a.archive, a.failed), Archive: a.archive}
+	if err := recorder.Begin(host.Watcher); err != nil {
+		return nil, errors.Join(err, recorder.Close())
+	}
+	ctx, stop := context.WithCancel(ctx)
+	if err := recorder.Attach(ctx); err != nil {
+		printWarnings([]string{err.Error()})
+	}
+	local, err := host.Serve()
+	if err != nil {
+		printWarnings([]string{err.Error()})
+	}
+	var running sync.WaitGroup
+	running.Go(func() { recorder.Run(ctx, a.failed) })
+	a.host.Store(host)
+	a.gateway.Show(host)
+	return func() error {
+		stop()
+		running.Wait()
+		if local != nil {
+			defer local.Close()
+		}
+		return recorder.End(model.End{})
+	}, nil
+}
+
+func (a *agent) failed(err error) {
+	if err == nil {
+		return
+	}
+	a.metrics.Count(metrics.FailedWrite)
+	if now := time.Now(); now.Unix() >= a.nextComplaint.Load() {
+		a.nextComplaint.Store(now.Add(time.Minute).Unix())
+		complain(fmt.Errorf("%w (watching goes on)", err))
+	}
+}

@@ -1,0 +1,2 @@
+// Package programs divides what one recorder measures among the programs of a host.
+package programs

@@ -1,0 +1,181 @@
+package programs
+
+import (
+	"errors"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/format/archive"
+	"github.com/memcensus/memcensus/internal/format/census"
+	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+const (
+	// A recording ends after this long, or at this fraction of the archive's limit.
+	longestRecording = 6 * time.Hour
+	filesPerLimit    = 16
+	// lastMinutes is how much is protected of a program that was killed.
+	lastMinutes = 5 * time.Minute
+)
+
+// watched is one program.
+type watched struct {
+	*Watcher
+	name string
+	// configured is true if a target names it, so that it is shown while it does not run.
+	configured bool
+	running    map[model.ProcID]*model.Proc
+	lastExit   time.Duration
+	kills      int
+
+	cgroup   procfs.CgroupLocation
+	oomKills model.Amount
+
+	recording          *recording
+	polled, lastPolled int64
+	figures            Figures
+}
+
+// recording is one file, whose times count from its own start.
+type recording struct {
+	*census.Writer
+	file  *archive.File
+	start time.Duration
+}
+
+func (r *recording) since(moment time.Duration) time.Duration { return max(0, moment-r.start) }
+
+func (r *recording) proc(proc model.Proc) {
+	if proc.Start = r.since(proc.Start); proc.Exit != nil {
+		exit := *proc.Exit
+		exit.Time, proc.Exit = r.since(exit.Time), &exit
+	}
+	r.Proc(proc)
+}
+
+// open reports whether the program has a recording, which it starts if need be.
+func (p *watched) open(now time.Duration) bool {
+	if p.recording != nil {
+		return true
+	}
+	info := p.info
+	info.Target, info.Start = p.name, info.Start.Add(now)
+	file, err := p.archive.Create(p.name, info.Start)
+	if p.check(err); err != nil {
+		return false
+	}
+	p.recording, p.lastPolled = &recording{census.NewWriter(file), file, now}, 0
+	_ = p.recording.Begin(info) // the next flush reports it
+	for _, proc := range p.running {
+		p.recording.proc(*proc)
+	}
+	return true
+}
+
+func (p *watched) close(now time.Duration) {
+	if r := p.recording; r != nil {
+		p.recording = nil
+		p.check(errors.Join(r.End(&model.End{Time: r.since(now)}), r.file.Close()))
+	}
+}
+
+func (p *watched) update(proc *model.Proc) {
+	_, wasRunning := p.running[proc.ID]
+	if proc.Exit == nil {
+		p.running[proc.ID] = proc
+	} else {
+		delete(p.running, proc.ID)
+		p.lastExit = proc.Exit.Time
+	}
+	if p.recording == nil {
+		return
+	}
+	p.recording.proc(*proc)
+	if wasRunning && proc.Exit != nil && !proc.Exit.Exec {
+		p.noteExit(proc)
+	}
+}
+
+// noteExit protects the last minutes of a program that has lost a process by force.
+func (p *watched) noteExit(proc *model.Proc) {
+	exit, fate := proc.Exit, archive.Ordinary
+	isUnexplained := exit.Signal == 0 && !exit.Code.IsKnown()
+	switch {
+	case exit.Signal != 0 && !model.IsPolite(exit.Signal):
+		fate = archive.Killed
+	case isUnexplained && proc.Root && exit.Time-proc.Start > p.info.DumpInterval:
+		fate = archive.Ended
+	}
+	if fate != archive.Ordinary && p.noteOOMKills(p.readCgroup(), exit.Time) {
+		fate = archive.Killed
+	} else if fate == archive.Killed {
+		p.kills++
+	}
+	p.protect(exit.Time, fate)
+	if fate != archive.Ordinary && len(p.running) == 0 {
+		p.close(exit.Time)
+	}
+}
+
+func (p *watched) protect(now time.Duration, fate archive.Fate) {
+	if fate != archive.Ordinary {
+		p.check(p.archive.Protect(p.name, p.info.Start.Add(now-lastMinutes), fate))
+	}
+}
+
+// noteOOMKills reports whether the OOM killer has struck in the program's cgroup since
+// the last look, and the program has lost a process in that time.
+func (p *watched) noteOOMKills(cgroup *model.Cgroup, now time.Duration) bool {
+	if cgroup == nil {
+		return false
+	}
+	before, known := p.oomKills.Get()
+	p.oomKills = cgroup.OOMKills
+	if !known || cgroup.OOMKills.OrZero() <= before || p.lastExit == 0 || now-p.lastExit > p.info.DumpInterval*3/2 {
+		return false
+	}
+	p.kills++
+	p.event(model.Event{Time: p.lastExit, Kind: model.EventOOMKill})
+	return true
+}
+
+func (p *watched) event(event model.Event) {
+	if p.recording != nil {
+		event.Time = p.recording.since(event.Time)
+		p.recording.Event(event)
+	}
+}
+
+// poll records the sum that PollEach has gathered, if it has moved by a hundredth.
+func (p *watched) poll(now time.Duration) {
+	polled := p.polled
+	p.polled = 0
+	if moved := polled - p.lastPolled; max(moved, -moved) <= p.lastPolled/100 || p.recording == nil && polled < notableBytes {
+		return
+	}
+	if p.open(now) {
+		p.recording.Poll(model.Poll{Time: p.recording.since(now), Footprint: polled})
+	}
+	p.lastPolled = polled
+}
+
+func (p *watched) dump(dump *model.Dump) {
+	now := dump.Time
+	if r := p.recording; r != nil && (now-r.start > longestRecording || r.file.Size() > p.config.MaxSize.OrZero()/filesPerLimit) {
+		p.close(now)
+	}
+	totals := footprint.Summarize(dump)
+	if !dump.Partial && len(dump.Processes) > 0 {
+		p.figures.update(dump, totals)
+	}
+	if !p.open(now) {
+		return
+	}
+	if p.noteOOMKills(dump.Cgroup, now) {
+		p.protect(now, archive.Killed)
+	}
+	dump.Time = p.recording.since(now)
+	totals.Time = dump.Time
+	p.recording.Dump(dump, totals)
+}

@@ -1,0 +1,2 @@
+// Package metrics gives the figures of `serve` to Prometheus.
+package metrics
