@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/web"
 	"github.com/memcensus/memcensus/internal/supervise"
@@ -84,34 +86,59 @@ func (f *viewerFlags) follow(recording *fileRecording, out *os.File, lead string
 	if recording.file.stream == nil {
 		dir, _ = filepath.Abs(filepath.Dir(recording.file.path))
 	}
-	subject := screen.Subject{Source: &growingFile{recording: recording}, Live: true, OpenHeap: f.heap.opener(dir)}
-	_, err := f.serve(subject, web.RecorderControls(recording.Recorder, dir), out, lead)
+	growing, err := newGrowingFile(recording.file)
+	if err != nil {
+		return err
+	}
+	subject := screen.Subject{Source: growing, Live: true, OpenHeap: f.heap.opener(dir)}
+	_, err = f.serve(subject, web.RecorderControls(recording.Recorder, dir), out, lead)
 	return err
 }
 
 // growingFile reads a recording back while it is written, so the viewer shows just what the file will.
 type growingFile struct {
-	recording *fileRecording
+	path     string
+	isStream bool
 
 	mutex    sync.Mutex
+	file     *os.File
 	last     *model.Recording
 	size     int64
 	nextRead time.Time
 }
 
-func (g *growingFile) Name() string { return g.recording.file.path }
+// newGrowingFile opens the file a second time, since --keep closes the writer's when it replaces it.
+func newGrowingFile(output *outputFile) (*growingFile, error) {
+	file, err := os.Open(fmt.Sprintf("/proc/self/fd/%d", output.Fd()))
+	return &growingFile{path: output.path, isStream: output.stream != nil, file: file}, err
+}
+
+func (g *growingFile) Name() string { return g.path }
+
+// stat moves on to the file that has replaced this one. Answers that are under way
+// still read the old one, so it is left to the collector.
+func (g *growingFile) stat() (os.FileInfo, error) {
+	info, err := g.file.Stat()
+	if err != nil || g.isStream || info.Sys().(*syscall.Stat_t).Nlink > 0 {
+		return info, err
+	}
+	if next, err := os.Open(g.path); err == nil {
+		g.file, g.size = next, 0
+	}
+	return g.file.Stat()
+}
 
 func (g *growingFile) Recording() (*model.Recording, error) {
 	// An unfinished file has no index, so reading gets dearer as it grows, and is done less often.
 	const restsPerRead = 30
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	info, err := g.recording.file.Stat()
+	info, err := g.stat()
 	if err != nil || g.last != nil && (info.Size() == g.size || time.Now().Before(g.nextRead)) {
 		return g.last, err
 	}
 	began := time.Now()
-	recording, err := g.recording.readBack()
+	recording, err := census.Read(g.file, info.Size())
 	if err != nil {
 		return nil, err
 	}

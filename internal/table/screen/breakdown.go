@@ -8,7 +8,10 @@ import (
 	"github.com/memcensus/memcensus/internal/table"
 )
 
-const nodesTree = "nodes"
+const (
+	ledgerTree = "ledger"
+	nodesTree  = "nodes"
+)
 
 var noBreakdown = &Blank{
 	Title: "Nothing divides this memory", Text: "This file has neither the kernel's figures nor an allocator's tree.", Command: "memcensus run -- COMMAND",
@@ -16,12 +19,15 @@ var noBreakdown = &Blank{
 
 // offerTrees adds the menu of trees, and reports whether the nodes were chosen.
 func (q question) offerTrees(frame *Frame) (showsNodes bool) {
-	if !q.has(hasFootprint) || !q.earlier.has(hasFootprint) {
-		return true
-	}
-	choices := []Choice{{"", "Footprint"}}
-	if q.has(hasNodes) {
-		choices = append(choices, Choice{nodesTree, "Allocators"})
+	ledger, nodes := Choice{ledgerTree, "Footprint"}, Choice{nodesTree, "Allocators"}
+	choices := []Choice{ledger, nodes}
+	switch {
+	case !q.has(hasFootprint) || !q.earlier.has(hasFootprint):
+		choices = choices[1:]
+	case !q.has(hasNodes):
+		choices = choices[:1]
+	case q.Info.StandIn != "": // an imported file is known by its own trees
+		choices = []Choice{nodes, ledger}
 	}
 	return frame.offer("tree", q.params["tree"], choices...) == nodesTree
 }
@@ -111,6 +117,8 @@ func (q question) fillLedger(sheet *Sheet, book *ledger.Book) {
 				part.Hue = categoryHue(child.Name)
 			} else if child.Name == ledger.Unattributed {
 				part.Hue = categoryHue(ledger.Unattributed)
+			} else if node.Name == model.CategoryAnonymous && child.Name[:min(len(child.Name), 1)] != "(" {
+				part.Hue = categoryHue(child.Name) // not the grey of the rest
 			}
 			row.Children = append(row.Children, part)
 		}

@@ -141,10 +141,10 @@ func fillRetainers(sheet *Sheet, h heaptable.Query) {
 		}
 		sheet.Rows, rest = append(sheet.Rows, row), rest-r.Bytes
 	}
-	sheet.Rows = append(sheet.Rows, &Row{Name: "(all else that is strongly reachable)", Hue: categoryHue(otherBand), Cells: cells(rest)})
+	sheet.Rows = append(sheet.Rows, &Row{Name: "(all else that is strongly reachable)", Cells: cells(rest)})
 	for _, reach := range answer.Overview.Children[1:] {
 		if reach.Value > 0 {
-			sheet.Rows = append(sheet.Rows, &Row{Name: "(" + reach.Name + ")", Hue: categoryHue(otherBand), Cells: cells(reach.Value)})
+			sheet.Rows = append(sheet.Rows, &Row{Name: "(" + reach.Name + ")", Cells: cells(reach.Value)})
 		}
 	}
 	sheet.note(false, append(answer.Notes, answer.Method)...)

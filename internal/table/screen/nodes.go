@@ -21,6 +21,8 @@ type branch struct {
 	name     string
 	nodes    []ownership.Index
 	children []*branch
+	// isGroup is set if it is no node itself, and nodes are those below it.
+	isGroup bool
 }
 
 // nodeTable makes the rows of the allocators' trees.
@@ -37,7 +39,7 @@ func (q question) fillNodes(sheet *Sheet, book *ledger.Book) {
 		return first == end
 	})
 	s := q.offerScopes(&sheet.Frame, procs)
-	root, byPath := &branch{}, map[string]*branch{}
+	root, globals, byPath := &branch{}, &branch{name: model.GlobalRoot, isGroup: true}, map[string]*branch{}
 	for _, proc := range procs {
 		if !s.includes(proc) {
 			continue
@@ -47,6 +49,10 @@ func (q question) fillNodes(sheet *Sheet, book *ledger.Book) {
 			node, parent, name := &t.graph.Nodes[n], root, t.graph.Nodes[n].Path
 			if node.Parent == ownership.None {
 				t.total += table.EffectiveSize(node).OrZero()
+				if proc == globalProc {
+					parent, name = globals, strings.TrimPrefix(name, model.GlobalRoot+"/")
+					globals.nodes = append(globals.nodes, n)
+				}
 			} else {
 				above := t.graph.Nodes[node.Parent].Path
 				parent, name = byPath[above], strings.TrimPrefix(name[len(above):], "/")
@@ -61,6 +67,9 @@ func (q question) fillNodes(sheet *Sheet, book *ledger.Book) {
 		if s != "" {
 			sheet.note(true, sentences(t.graph.Problems[proc.ID])...)
 		}
+	}
+	if len(globals.nodes) > 0 {
+		root.children = append(root.children, globals)
 	}
 	sheet.Columns = []Column{
 		column("size", "Size", kindBytes, "What the node covers, as its provider reports it. Several nodes may cover the same bytes."),
@@ -105,7 +114,9 @@ func (t *nodeTable) rows(parent *branch, depth int) (rows []*Row) {
 		} else if b.name == ownership.Unspecified {
 			row.Hue = categoryHue(ledger.Unattributed)
 		}
-		t.addDetails(row, b.nodes)
+		if !b.isGroup {
+			t.addDetails(row, b.nodes)
+		}
 		rows = append(rows, row)
 	}
 	return sortRows(rows)

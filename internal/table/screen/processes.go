@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	mostSubsystems = 6
+	mostSubsystems = 5
 	// foldsOpen is how many processes a table may have and still list those that it folds.
 	foldsOpen = 8
 )
@@ -91,13 +91,14 @@ func figuresOf(members []*member, measured bool) []figure {
 		kernel("swap", "Swap", "Pages in swap, shared ones in full, so they cannot be added up", false, func(m *member) model.Amount { return m.Swap }),
 	} {
 		if slices.ContainsFunc(members, func(m *member) bool { return optional.of(m).IsKnown() }) {
+			optional.Exact = true
 			figures = append(figures, optional)
 		}
 	}
 	figures = append(figures, subsystemFigures(members, measured)...)
 	if slices.ContainsFunc(members, func(m *member) bool { return m.Share.Discount > 0 }) {
 		help := "What observing costs inside the process. It has been taken off the kernel's figures."
-		figures = append(figures, figure{Column{Name: "observer", Title: "Overhead", Kind: kindBytes, Help: help, Group: "Observer"}, true,
+		figures = append(figures, figure{Column{Name: "observer", Title: "Overhead", Kind: kindBytes, Help: help, Group: "Observer", Exact: true}, true,
 			func(m *member) model.Amount { return model.Known(m.Share.Discount) }})
 	}
 	return figures
@@ -150,11 +151,12 @@ type processTable struct {
 	figures  []figure
 	total    int64
 	count    int
+	tree     string            // that a row leads to
 	children map[int][]*member // by the parent's pid, until they have a row
 }
 
 func (t *processTable) row(name string, members []*member, s scope) *Row {
-	row := &Row{Name: name, Key: string(s), Cells: make([]any, len(t.figures)), Link: Params{"tab": "breakdown", "process": string(s), "tree": "", "row": "", "search": ""}}
+	row := &Row{Name: name, Key: string(s), Cells: make([]any, len(t.figures)), Link: Params{"tab": "breakdown", "process": string(s), "tree": t.tree, "row": "", "search": ""}}
 	for _, m := range members {
 		row.weight += m.size.OrZero()
 		row.Estimated = row.Estimated || m.Share.Estimated
@@ -250,7 +252,10 @@ func (q question) processes(m moment) (any, error) {
 		sheet.Blank = noProcesses
 		return sheet, nil
 	}
-	t := &processTable{file: q.file, figures: figuresOf(members, book.Census.Total > 0), count: len(members), children: map[int][]*member{}}
+	t := &processTable{file: q.file, figures: figuresOf(members, book.Census.Total > 0), count: len(members), tree: nodesTree, children: map[int][]*member{}}
+	if book.Census.Total > 0 {
+		t.tree = ledgerTree
+	}
 	present := map[int]bool{}
 	for _, member := range members {
 		t.children[member.proc.PPID], present[member.proc.PID] = append(t.children[member.proc.PPID], member), true

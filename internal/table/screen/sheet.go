@@ -6,6 +6,7 @@ package screen
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/memcensus/memcensus/internal/table"
@@ -115,6 +116,8 @@ type Column struct {
 	Help  string `json:"help,omitzero"`
 	Group string `json:"group,omitzero"`
 	Hue   string `json:"hue,omitzero"`
+	// Exact figures were measured even in a row that is estimated.
+	Exact bool `json:"exact,omitzero"`
 	// Opens is where a cell leads, together with its row's Link.
 	Opens Params `json:"opens,omitempty"`
 }
@@ -181,8 +184,9 @@ func share(part, whole int64) any {
 	if whole <= 0 {
 		return nil
 	}
+	// Rounding away from zero keeps a little apart from nothing.
 	const digits = 1e5
-	return float64(int64(digits*float64(part)/float64(whole))) / digits
+	return math.Copysign(math.Ceil(digits*float64(magnitude(part))/float64(whole)), float64(part)) / digits
 }
 
 func categoryHue(name string) string { return "category:" + name }
@@ -210,7 +214,7 @@ func unfold(rows []*Row) []*Row {
 			break
 		}
 		candidates = slices.DeleteFunc(candidates, func(row *Row) bool { return row == next })
-		if len(next.Children) > 0 && (shown+len(next.Children) <= screenful || next.weight > whole/2) {
+		if len(next.Children) > 0 && (shown+len(next.Children) <= screenful || next.weight > whole/4) {
 			next.Open, shown, candidates = true, shown+len(next.Children), append(candidates, next.Children...)
 		}
 	}

@@ -7,7 +7,7 @@ export type State = Readonly<Partial<Record<string, string>>>;
 const read = (): State => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
 let state = read();
-let urlTimer = 0;
+let urlTimer: ReturnType<typeof setTimeout> | undefined;
 const listeners = new Set<(state: State) => void>();
 
 function publish(next: State): void {

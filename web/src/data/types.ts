@@ -13,6 +13,8 @@ export interface Column {
   help?: string;
   group?: string;
   hue?: string;
+  /** Measured even in a row that is estimated. */
+  exact?: boolean;
   /** Where a cell leads, together with its row's link. */
   opens?: Link;
 }

@@ -14,17 +14,17 @@ const widths: Record<Kind, number> = {
   text: 0,
   id: 72,
   count: 88,
-  bytes: 92,
+  bytes: 88,
   change: 100,
   "count-change": 92,
   seconds: 80,
   flag: 64,
-  share: 148,
+  share: 112,
   history: 128,
 };
 
 function widthOf(sheet: Sheet, column: Column, index: number): number {
-  const title = Math.min(column.title.length, 18) * 7 + (column.hue ? 42 : 28);
+  const title = Math.min(column.title.length, 18) * 6.6 + (column.hue ? 34 : 22);
   if (column.kind !== "text") return Math.max(widths[column.kind], title);
   const longest = sheet.rows.slice(0, 200).reduce((most, row) => Math.max(most, String(row.cells[index] ?? "").length), 4);
   return Math.max(Math.min(longest, 60) * 7.4 + 24, title);
@@ -162,7 +162,7 @@ export function Grid({ sheet, search, selected, onSelect, history, text }: GridP
   const visible = lines.slice(first, first + Math.ceil(height / rowHeight) + 2 * margin);
   const tracks = useMemo(() => sheet.columns.map((column, i) => widthOf(sheet, column, i)), [sheet]);
   // Bars and sparklines take up some of the spare width, which keeps the figures near their names.
-  const nameTrack = `minmax(var(--name), 2.6fr)`;
+  const nameTrack = `minmax(var(--name), 2fr)`;
   const layout = {
     "--tracks": [nameTrack, ...tracks.map((width, i) => (stretches(sheet.columns[i]) ? `minmax(${width}px, 1fr)` : `${width}px`))].join(
       " ",

@@ -35,7 +35,7 @@ function Content({
   history?: History;
 }): JSX.Element | null {
   const value = row.cells[index];
-  const colour = hue ? colourOf(hue) : "var(--accent)";
+  const colour = hue ? colourOf(hue) : row.name.startsWith("(") ? "var(--grey)" : "var(--hue-0)";
   if (column.kind === "history") {
     const values = history && Object.hasOwn(history, key) ? history[key] : undefined;
     return values && values.length > 1 ? <Sparkline values={values} colour={colour} /> : null;
@@ -51,7 +51,7 @@ function Content({
       </>
     );
   }
-  const isEstimate = row.estimated && typeof value === "number" && value !== 0 && column.kind !== "id";
+  const isEstimate = row.estimated && !column.exact && typeof value === "number" && value !== 0 && column.kind !== "id";
   const text = (isEstimate ? "~" : "") + show(column.kind, value, row.unit);
   if (!column.opens || !row.link || !value) return <>{text}</>;
   return (
@@ -90,7 +90,7 @@ export function GridRow({ line, columns, history, index, selected, onSelect, onT
       onClick={onSelect}
       onDblClick={onToggle}
     >
-      <th scope="row" class="name" style={{ "--depth": Math.min(depth, 24) }}>
+      <th scope="row" class="name" style={{ "--depth": Math.min(depth, 24) + Number(Boolean(line.hue && !row.hue)) }}>
         {open === undefined ? (
           <span class="twisty" />
         ) : (
@@ -105,7 +105,7 @@ export function GridRow({ line, columns, history, index, selected, onSelect, onT
             <Icon name="right" />
           </button>
         )}
-        {row.hue ? <Swatch hue={row.hue} /> : line.hue && <i class="swatch" />}
+        {row.hue && <Swatch hue={row.hue} />}
         <span class={row.name.startsWith("(") ? "label closing" : "label"} title={row.name}>
           {row.link ? (
             <Anchor to={row.link} tabIndex={-1}>

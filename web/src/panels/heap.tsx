@@ -2,12 +2,17 @@ import type { JSX } from "preact";
 import { useAnswer } from "../data/answer";
 import { bytes, count } from "../data/format";
 import { adjust, go } from "../data/state";
-import { type Inspection, keySeparator } from "../data/types";
+import { type Inspection, keySeparator, type Row } from "../data/types";
 import { Anchor, Segments, Select } from "../parts/controls";
 import { Sections } from "../parts/facts";
 import { Icon } from "../parts/icon";
 import { BlankState, blankFor } from "../parts/notices";
 import { type PanelProps, SheetPanel, SidePane } from "./panel";
+
+const closed = "none";
+
+/** A row about an object has its id as the last part of its key. */
+const objectOf = (row: Row): string => row.key?.split(keySeparator).at(-1) || closed;
 
 /** Why an object is alive: one path, from a root down to it. */
 function Path({ inspection: { root, path } }: { inspection: Inspection }): JSX.Element {
@@ -38,8 +43,12 @@ function Path({ inspection: { root, path } }: { inspection: Inspection }): JSX.E
 }
 
 export function Heap({ state, overview }: PanelProps): JSX.Element {
-  const { capture, list, object } = state;
+  const { capture, list } = state;
   const answer = useAnswer("heap", { capture, list, class: state.class, root: state.root }, capture ? 0 : overview.revision);
+  // At first the largest holder is on show, with the path that keeps it alive.
+  const largest = answer.data?.heading === "Holder" ? answer.data.rows[0] : undefined;
+  const chosen = state.object ?? (largest && objectOf(largest));
+  const object = chosen === closed ? undefined : chosen;
   const inspection = useAnswer("object", object ? { capture, object } : undefined);
   const menus = answer.data?.menus;
   const narrowed = { class: "", root: "", row: "", search: "" };
@@ -57,7 +66,7 @@ export function Heap({ state, overview }: PanelProps): JSX.Element {
   );
   const shown = inspection.data;
   const pane = object && (
-    <SidePane title={shown ? `${shown.name} ${shown.id}` : object} onClose={() => adjust({ object: "", row: "" })}>
+    <SidePane title={shown ? `${shown.name} ${shown.id}` : object} onClose={() => adjust({ object: closed, row: "" })}>
       {inspection.error && <BlankState blank={blankFor(inspection.error)} />}
       {shown && (
         <>
@@ -67,15 +76,15 @@ export function Heap({ state, overview }: PanelProps): JSX.Element {
       )}
     </SidePane>
   );
-  // A row about an object has its id as the last part of its key.
+
   return (
     <SheetPanel
-      state={state}
+      state={state.object ? state : { row: largest?.key, ...state }}
       answer={answer}
       busy={inspection.busy}
       tools={tools}
       pane={pane}
-      selects={(row) => ({ object: row.key?.split(keySeparator).at(-1) ?? "" })}
+      selects={(row) => ({ object: objectOf(row) })}
     />
   );
 }

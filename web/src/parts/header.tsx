@@ -16,16 +16,17 @@ interface Props {
 }
 
 export function Header({ overview: { outline, live, exported }, state, warnings, lost }: Props): JSX.Element {
+  const title = outline.subject || outline.name.split(/[/\\]/).at(-1);
   const running = live?.running && !lost;
   return (
     <header class="top">
       <div class="subject">
         <Logo />
         <div>
-          <h1 title={outline.subject}>{outline.subject || outline.name}</h1>
+          <h1 title={outline.subject}>{title}</h1>
           <small>
             {running && <b class="pulse">Live</b>}
-            {outline.subject ? outline.name : "memcensus"}
+            {title === outline.name ? "memcensus" : outline.name}
           </small>
         </div>
       </div>
