@@ -56,7 +56,6 @@ func (r *Recorder) follow(running []Process) {
 		if proc := r.procs[process]; proc != nil && !slices.Contains(running, process) {
 			proc.Exit = &model.Exit{Time: now}
 			r.sink.Proc(*proc)
-			r.sink.Event(model.Event{Time: now, Proc: proc.ID, Kind: model.EventExit, Name: proc.Name})
 		}
 	}
 	isFirst := r.lastID == 0
@@ -68,7 +67,6 @@ func (r *Recorder) follow(running []Process) {
 		proc := (&meminfo.Report{PID: process.PID, Name: process.Name}).Proc(r.lastID)
 		if proc.Root = process.Name == r.app.name; !isFirst {
 			proc.Start = now
-			r.sink.Event(model.Event{Time: now, Proc: proc.ID, Kind: model.EventStart, Name: proc.Name})
 		}
 		r.procs[process] = &proc
 		r.sink.Proc(proc)
