@@ -63,6 +63,12 @@ func TestOlderFieldsAreRead(t *testing.T) {
 	equal(t, "effective sizes", effective, map[string]float64{"malloc": 0x3000, "café": 0x1000, "retainer": 0x100})
 }
 
+func TestWhatTracingCostsIsDiscounted(t *testing.T) {
+	const tracing = `"tracing":{"guid":"e5","attrs":{"resident_size":{"type":"scalar","units":"bytes","value":"1000"}}},"retainer"`
+	recording, _ := loadAll(t, strings.Replace(old, `"retainer"`, tracing, 1))
+	equal(t, "the footprint", recording.Dumps[0].Footprint, int64(0x7000))
+}
+
 func TestEachHeapProfileKeepsTheNamesOfItsTime(t *testing.T) {
 	_, dumps := loadAll(t, old)
 	var got []string

@@ -17,9 +17,10 @@ type member struct {
 }
 
 var (
-	allocators   = &member{(*decoder).nodes, 256}
-	heapProfiles = &member{(*decoder).heaps, -1}
-	members      = map[string]*member{
+	allocators       = &member{(*decoder).nodes, 256}
+	tracedAllocators = &member{(*decoder).nodes, -1}
+	heapProfiles     = &member{(*decoder).heaps, -1}
+	members          = map[string]*member{
 		"level_of_detail":  {(*decoder).detail, -1},
 		"process_totals":   {(*decoder).totals, -1},
 		"process_mmaps":    {(*decoder).mappings, -1},
@@ -34,15 +35,18 @@ type decoder struct {
 	cursor
 	dump    *trace.Dump
 	process *trace.Process
-	names   *heapNames
-	stacks  *trace.Stacks
-	entries []model.Entry // reused from node to node
+	// isOutline is true if it was given only the start of the part.
+	isOutline bool
+	names     *heapNames
+	stacks    *trace.Stacks
+	entries   []model.Entry // reused from node to node
 }
 
 func (r *reader) decode(p part, dump *trace.Dump) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if dump.Outline && p.member.outlineBytes >= 0 {
+	isOutline := dump.Outline && p.member.outlineBytes >= 0
+	if isOutline {
 		p.size = min(p.size, p.member.outlineBytes)
 	}
 	r.buffer = slices.Grow(r.buffer[:0], int(p.size))[:p.size]
@@ -50,7 +54,9 @@ func (r *reader) decode(p part, dump *trace.Dump) error {
 		return fmt.Errorf("the trace cannot be read again at byte %d: %w", p.offset, err)
 	}
 	dump.Trigger = cmp.Or(p.trigger, dump.Trigger)
-	p.member.decode(&decoder{cursor: cursor{data: r.buffer}, dump: dump, process: dump.Process(p.pid), names: p.names, stacks: r.stacks})
+	p.member.decode(&decoder{
+		cursor: cursor{data: r.buffer}, dump: dump, process: dump.Process(p.pid), isOutline: isOutline, names: p.names, stacks: r.stacks,
+	})
 	return nil
 }
 
@@ -149,7 +155,7 @@ func (d *decoder) regionFigure(name []byte, m *model.Mapping) {
 
 func (d *decoder) nodes() {
 	d.process.Answered = true
-	if d.dump.Outline {
+	if d.isOutline {
 		if d.enter('{') && d.more() {
 			d.process.Nodes = append(d.process.Nodes, model.Node{})
 		}

@@ -1,6 +1,7 @@
 package chrometrace
 
 import (
+	"bytes"
 	"io"
 	"math"
 	"strings"
@@ -163,6 +164,9 @@ func (r *reader) noteDump(e *event, text []byte, offset int64) {
 		switch p.member {
 		case allocators:
 			dump.Graphs++
+			if bytes.Contains(text[p.offset:p.offset+p.size], []byte(`"`+model.TracingRoot+`"`)) {
+				p.member = tracedAllocators
+			}
 		case heapProfiles:
 			p.names = r.noteHeapNames(e.pid, text[p.offset:p.offset+p.size])
 		}

@@ -1,6 +1,7 @@
 package perfetto
 
 import (
+	"bytes"
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -25,6 +26,9 @@ func decodeSnapshot(m message, dump *trace.Dump) {
 	}
 }
 
+// tracingPath is the field that names the one node which the totals depend on.
+var tracingPath = protowire.AppendString(protowire.AppendTag(nil, nodePath, protowire.BytesType), model.TracingRoot)
+
 func decodeGraph(m message, dump *trace.Dump) {
 	var pid, nodes, edges int
 	for counting := m; counting.next(); {
@@ -39,7 +43,7 @@ func decodeGraph(m message, dump *trace.Dump) {
 	}
 	process := dump.Process(pid)
 	process.Answered = true
-	if dump.Outline {
+	if dump.Outline && !bytes.Contains(m.rest, tracingPath) {
 		process.Nodes = append(process.Nodes, make([]model.Node, min(nodes, 1))...)
 		return
 	}

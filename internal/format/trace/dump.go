@@ -10,7 +10,8 @@ import (
 
 // Dump gathers the records of one dump.
 type Dump struct {
-	// Outline is true if only the totals are wanted, so that one node of a graph is enough.
+	// Outline is true if only the totals are wanted, so that one node of a graph is
+	// enough, unless it has the node "tracing", which is discounted.
 	Outline bool
 	Trigger model.Trigger
 	Detail  model.Detail
