@@ -29,6 +29,7 @@ type heapFlags struct {
 	measure string
 	strings bool
 	output  heapDumpFlags
+	adb     adbFlags
 }
 
 func heapCommand() *cobra.Command {
@@ -49,6 +50,7 @@ process stands still while it writes.
   memcensus heap server.hprof --table objects --class 'Session$'
   memcensus heap server.hprof --object 0x7f01c2a8 --strings
   memcensus heap 4121
+  memcensus heap --adb com.example.app
   memcensus heap before.heapsnapshot after.heapsnapshot`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 && len(args) != 2 {
@@ -59,6 +61,7 @@ process stands still while it writes.
 		RunE: func(command *cobra.Command, files []string) error { return flags.run(command.Context(), files) },
 	}
 	flags.register(command)
+	flags.adb.register(command, func(string) bool { return true })
 	return command
 }
 
@@ -71,6 +74,13 @@ func (f *heapFlags) run(ctx context.Context, files []string) (err error) {
 	}
 	if err != nil {
 		return err
+	}
+	if f.adb.app != "" {
+		file, err := f.adb.dumpHeap(ctx, f.output.outputFlags)
+		if err != nil {
+			return err
+		}
+		return f.report(file)
 	}
 	if f.output.path != "" && !slices.ContainsFunc(files, isPID) {
 		return usageError("-o names the dump that is taken of a pid; leave it out to read a file")

@@ -18,6 +18,7 @@ func recordCommand() *cobra.Command {
 	flags := newMeasureFlags()
 	var duration time.Duration
 	var heap heapProfilerFlags
+	var adb adbFlags
 	command := &cobra.Command{
 		Use:     "record TARGET",
 		GroupID: groupMeasure,
@@ -28,12 +29,16 @@ last of them. Then print the answer.
 With --heap, the heap profiler is loaded into each process through ptrace, and
 switched off at the end. It sees only what is allocated from then on.
 
-` + targetHelp,
+` + targetHelp + adbHelp,
 		Example: `  memcensus record 4121
   memcensus record --heap --duration 1m 4121
   memcensus record --name '^postgres$' --duration 10m -o db.census
-  memcensus record --cgroup system.slice/nginx.service --interval 5s`,
+  memcensus record --cgroup system.slice/nginx.service --interval 5s
+  memcensus record --adb com.example.app --heap --heap-dump`,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if adb.app != "" {
+				return adb.record(command, flags, &heap, duration)
+			}
 			if err := heap.apply(command, &flags.config); err != nil {
 				return err
 			}
@@ -46,15 +51,20 @@ switched off at the end. It sees only what is allocated from then on.
 	heap.register(command)
 	flags.registerSchedule(command)
 	flags.registerProviders(command)
+	adb.register(command, suitsAppRecord)
 	return command
 }
 
-func record(ctx context.Context, flags *measureFlags, duration time.Duration) error {
+func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
 	stopSignals := []os.Signal{syscall.SIGINT, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
 		stopSignals = append(stopSignals, syscall.SIGHUP)
 	}
-	ctx, stop := signal.NotifyContext(ctx, stopSignals...)
+	return signal.NotifyContext(ctx, stopSignals...)
+}
+
+func record(ctx context.Context, flags *measureFlags, duration time.Duration) error {
+	ctx, stop := untilInterrupted(ctx)
 	defer stop()
 	recording, err := flags.beginFile(flags.config.Target.String())
 	if err != nil {

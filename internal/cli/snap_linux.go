@@ -14,11 +14,12 @@ import (
 func snapCommand() *cobra.Command {
 	flags := newMeasureFlags()
 	var report reportFlags
+	var adb adbFlags
 	command := &cobra.Command{
 		Use:     "snap TARGET",
 		GroupID: groupMeasure,
 		Short:   "Measure running processes once",
-		Long:    "Take one dump now, and print it as report does.\n\n" + targetHelp + "\n\n" + tableList(),
+		Long:    "Take one dump now, and print it as report does.\n\n" + targetHelp + adbHelp + "\n\n" + tableList(),
 		Example: `  memcensus snap 4121
   memcensus snap --name nginx --table processes
   memcensus snap --all --detail light
@@ -31,7 +32,11 @@ func snapCommand() *cobra.Command {
 			debug.SetGCPercent(800)
 			done := showProgress(func() string { return "measuring" })
 			defer done()
-			recording, reopen, err := snap(flags)
+			measure := snap
+			if adb.app != "" {
+				measure = adb.snap
+			}
+			recording, reopen, err := measure(flags)
 			if err != nil || flags.output.path == "-" {
 				return err
 			}
@@ -43,6 +48,7 @@ func snapCommand() *cobra.Command {
 	addDetailFlag(command, &flags.config.Detail, "how much to measure")
 	report.register(command)
 	flags.registerProviders(command)
+	adb.register(command, suitsAppSnap)
 	return command
 }
 

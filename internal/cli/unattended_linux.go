@@ -27,7 +27,7 @@ func (f *unattendedFlags) register(command *cobra.Command, config *coordinator.C
 		}
 		return portion, err
 	}, flagSpec{name: "dump-above", placeholder: "SIZE", usage: "take a detailed dump above this footprint, or this percentage of the limit"})
-	command.Flags().BoolVar(&f.heapDump, "heap-dump", false, "with --dump-above, also dump the heap of the largest JVM or Node process, once")
+	command.Flags().BoolVar(&f.heapDump, "heap-dump", false, "with --dump-above, also dump the heap of the largest JVM or Node process, once; with --adb alone, the app's at the end")
 	addTimeFlag(command, &f.keep, "keep", "keep only about this much of the recording's end")
 }
 

@@ -59,8 +59,10 @@ type Exit struct {
 
 // Label names the proc for a person: "nginx worker (pid 41)".
 func (p *Proc) Label() string {
-	label := p.Role() + " (pid " + strconv.Itoa(p.PID) + ")"
-	if p.PID == 0 && strings.Contains(p.Name, " (pid ") {
+	label := p.Role()
+	if p.PID != 0 { // some files do not give it
+		label += " (pid " + strconv.Itoa(p.PID) + ")"
+	} else if strings.Contains(p.Name, " (pid ") {
 		label = p.Name // a crash report has "(pid NNN)"
 	}
 	if len(p.Labels) > 0 {
