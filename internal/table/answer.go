@@ -72,6 +72,8 @@ func (q Query) dumpToExplain() (int, bool) {
 		return picked[0], true
 	}
 	largest := q.Dumps[picked[0]].Footprint
+	// A peak taken while providers were still answering says little, so look further.
+	unasked := q.Dumps[picked[0]].Missing > 0 && !q.Dumps[picked[0]].HasNodes
 	for _, isGood := range []func(*model.Totals) bool{
 		// Only these are not rationed.
 		func(t *model.Totals) bool {
@@ -79,10 +81,12 @@ func (q Query) dumpToExplain() (int, bool) {
 		},
 		func(t *model.Totals) bool { return t.Missing == 0 && t.HasNodes },
 		func(t *model.Totals) bool { return t.Missing == 0 },
+		func(t *model.Totals) bool { return t.HasNodes },
 		func(*model.Totals) bool { return true },
 	} {
 		better := q.pick(func(t *model.Totals) (int64, bool) {
-			return t.Footprint, t.Detail == model.Detailed && t.Settled && !t.Partial && t.Footprint >= largest-largest/30 && isGood(t)
+			near := t.Footprint >= largest-largest/30 || unasked && t.HasNodes && t.Footprint >= largest-largest/10
+			return t.Footprint, t.Detail == model.Detailed && t.Settled && !t.Partial && near && isGood(t)
 		})
 		if len(better) > 0 {
 			return better[0], true

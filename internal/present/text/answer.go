@@ -113,7 +113,7 @@ func breakdowns(a *table.Answer, style Style) []string {
 	}
 	var when string
 	if totals := a.Dumps[a.Number]; a.At == table.AtPeak && totals.Footprint < a.Peak.OrZero()-a.Peak.OrZero()/100 {
-		when = ", at " + units.Time(totals.Time) + " (the largest dump)"
+		when = ", at " + units.Time(totals.Time) + " (the nearest dump)"
 	}
 
 	byKind := *a.ByKind
