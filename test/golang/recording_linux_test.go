@@ -67,6 +67,22 @@ func TestCollectionsAreTheRuntimesOwnAndTheProfileFollows(t *testing.T) {
 	harness.CheckSums(t, file)
 }
 
+func TestTheDumpAtTheExitStillDividesTheHeap(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "go.census")
+	run := harness.Start(t, harness.Command(t, "run", "-o", file, "--every-process", "--interval", "2s", "--", build{}.make(t, "subject"), "blocks 32"))
+	run.Line()
+	harness.Eventually(t, "a dump has the whole heap", func() bool {
+		return strings.Contains(harness.Try(t, harness.Command(t, "report", file, "--table", "ledger")).Stdout, "go/heap") &&
+			bytesUnder(harness.Table(t, file, "ledger"), "go/heap") >= 32*mib
+	})
+	run.Finish()
+	exit := harness.Table(t, file, "dumps").Where("trigger", "exit").One(t)
+	if exit.Int("missing") == 0 { // otherwise it came while another dump had the turn
+		harness.Near(t, "go/heap", bytesUnder(harness.Table(t, file, "ledger", "--at", strconv.FormatInt(exit.Int("dump"), 10)), "go/heap"), 32*mib, 5)
+	}
+}
+
 func TestAProgramWithTheSDKIsCountedOnce(t *testing.T) {
 	t.Parallel()
 	binary := filepath.Join(harness.Dir(t), "subject")

@@ -45,7 +45,7 @@ func locate(m memory, e *executable, bias uint64) (*landmarks, error) {
 	// The allocator of spans lies inside mheap. It alone has a callback, whose
 	// argument is mheap, and it counts its bytes in memstats.
 	const maxHeapBytes, maxSpanBytes = 1 << 20, 1 << 10
-	_, allocator, err := m.search(bss, allocatorCounter+1, func(address uint64, w words) bool {
+	allocator, err := m.search(bss, allocatorCounter+1, func(address uint64, w words) bool {
 		mheap := w.at(allocatorArgument)
 		return bss.holds(mheap) && mheap < address && address-mheap > inUseOffset && address-mheap < maxHeapBytes &&
 			w.at(allocatorSize)-1 < maxSpanBytes && w.at(allocatorCallback) > text.start && plainBSS.holds(w.at(allocatorCounter))
@@ -67,7 +67,7 @@ func locate(m memory, e *executable, bias uint64) (*landmarks, error) {
 func findModule(m memory, e *executable, bias uint64) (words, error) {
 	const maxHeaderBytes = 256
 	for _, data := range e.data() {
-		_, module, err := m.search(data.plus(bias), e.functionData+1, func(_ uint64, w words) bool {
+		module, err := m.search(data.plus(bias), e.functionData+1, func(_ uint64, w words) bool {
 			return w.at(moduleNames)-w.at(moduleHeader)-1 < maxHeaderBytes && w.at(moduleNames+1) == w.at(moduleNames+2) &&
 				w.at(moduleRecords) == w.at(moduleFunctions) && w.at(moduleRecords) > w.at(moduleNames) &&
 				data.plus(bias).holds(w.at(modulePlainData))

@@ -80,14 +80,14 @@ func (m memory) readFrom(source io.ReaderAt, offset uint64, into []byte) error {
 	return errUnrecognized
 }
 
-// search returns the first address in a span at which count words match. It skips
+// search returns the first count words in a span that match. It skips
 // pages that are not in memory, since to read one would bring it in.
-func (m memory) search(within span, count int, matches func(address uint64, w words) bool) (uint64, words, error) {
+func (m memory) search(within span, count int, matches func(address uint64, w words) bool) (words, error) {
 	const maxSearchBytes = 256 << 20
 	entry, held := make(words, wordSize), make(words, 0, pageSize+uint64(wordSize*count))
 	for page := within.start / pageSize * pageSize; page < min(within.end, within.start+maxSearchBytes); page += pageSize {
 		if err := m.entries(page, entry); err != nil {
-			return 0, nil, err
+			return nil, err
 		}
 		if entry.at(0)&(pagePresent|pageSwapped) == 0 {
 			held = held[:0]
@@ -96,17 +96,17 @@ func (m memory) search(within span, count int, matches func(address uint64, w wo
 		carried := len(held)
 		held = held[:carried+int(pageSize)]
 		if err := m.read(page, held[carried:]); err != nil {
-			return 0, nil, err
+			return nil, err
 		}
 		rest := held
 		for address := page - uint64(carried); rest.count() >= count; address, rest = address+wordSize, rest.from(1) {
 			if matches(address, rest) {
-				return address, rest, nil
+				return rest, nil
 			}
 		}
 		held = held[:copy(held, rest)]
 	}
-	return 0, nil, errUnrecognized
+	return nil, errUnrecognized
 }
 
 const (

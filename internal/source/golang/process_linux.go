@@ -58,7 +58,10 @@ func (p *process) collect(ctx context.Context, host source.Host, subject source.
 	}
 	if want != (wants{}) {
 		err := p.refresh(ctx, subject, want)
-		if p.noteOutcome(err); err != nil {
+		switch p.noteOutcome(err); {
+		case errors.Is(err, errExited) && p.measurement != nil && !reportsClasses:
+			return p.lastKnown(subject.Kernel)
+		case err != nil:
 			return p.excuse(err, subject)
 		}
 	}
@@ -83,6 +86,15 @@ func (p *process) collect(ctx context.Context, host source.Host, subject source.
 			answer.Problems = []model.Problem{{Source: sourceName, Text: p.noProfile.Error(), Remark: isOff}}
 		}
 	}
+	return answer
+}
+
+// lastKnown is for a process that ended after the kernel's figures were read. That
+// dump is often the largest, and so the one that people open.
+func (p *process) lastKnown(kernel *model.Process) (answer source.Answer) {
+	answer.Nodes = append(p.measurement.nodes(p.version, kernel), p.state.nodes()...)
+	answer.Regions = regions(p.state.heap, p.zeroed().plus(*p.bias))
+	answer.Problems = []model.Problem{{Source: sourceName, Text: "it was ending, so its Go figures are those of the dump before", Remark: true}}
 	return answer
 }
 

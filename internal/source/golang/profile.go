@@ -191,11 +191,11 @@ func addEstimate(sample *model.Sample, counts [countWords]float64, interval int6
 	if allocations == 0 || allocated == 0 {
 		return
 	}
+	const most = 1 << 60
 	scale := 1.0
 	if interval > 0 {
-		scale = 1 / -math.Expm1(-allocated/allocations/float64(interval))
+		scale = min(1/(1-math.Exp(-allocated/allocations/float64(interval))), most)
 	}
-	const most = 1 << 60
 	scaled := func(n float64) int64 { return int64(min(max(0, n)*scale, most)) }
 	sample.AllocatedBytes += scaled(allocated)
 	sample.AllocatedCount += scaled(allocations)

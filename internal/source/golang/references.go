@@ -16,36 +16,41 @@ const maxFunctionBytes = 16 << 10
 // runtime.MemProfileRate.
 type profilerVariables struct{ buckets, rate uint64 }
 
-// findProfiler reads the addresses out of small functions of the runtime, each of
-// which uses one variable of that section and no other.
+// findProfiler reads the addresses out of small functions of the runtime. Each is the
+// only variable of its section that those functions have in common.
 func findProfiler(machine elf.Machine, image io.ReaderAt, table *gotable.Table, at *landmarks) (profilerVariables, bool) {
-	find := func(section span, functions ...string) (address uint64) {
-		// A function that is always inlined has no code; then its caller is next.
-		for _, name := range functions {
+	common := func(section span, functions ...string) (address uint64) {
+		users := map[uint64]int{}
+		for i, name := range functions {
 			start, end, ok := table.Function(name)
 			if !ok || end-start > maxFunctionBytes {
-				continue
+				return 0
 			}
 			code := make([]byte, end-start)
 			n, _ := image.ReadAt(code, int64(start))
 			for target := range references(machine, code[:n], start) {
-				if !section.holds(target) {
-					continue
+				if section.holds(target) && users[target] == i {
+					users[target]++
 				}
-				if address != 0 && address != target {
-					return 0
-				}
-				address = target
+			}
+		}
+		for target, count := range users {
+			if count < len(functions) {
+				continue
 			}
 			if address != 0 {
-				break
+				return 0
 			}
+			address = target
 		}
 		return address
 	}
-	found := profilerVariables{
-		buckets: find(at.bss, "runtime.mProf_FlushLocked", "runtime.mProf_Flush"),
-		rate:    find(at.plainData, "runtime.nextSample", "runtime.profilealloc"),
+	found := profilerVariables{buckets: common(at.bss, "runtime.mProf_FlushLocked"), rate: common(at.plainData, "runtime.profilealloc")}
+	if found.rate == 0 {
+		found.rate = common(at.plainData, "runtime.nextSample") // where it is not inlined
+	}
+	if found.rate == 0 {
+		found.rate = common(at.plainBSS, "runtime.profilealloc", "runtime.allocmcache") // Go 1.19 sets it while it starts
 	}
 	return found, found.buckets != 0 && found.rate != 0
 }

@@ -34,6 +34,9 @@ func New(host source.Host) *Source {
 // Name implements source.Source.
 func (s *Source) Name() string { return sourceName }
 
+// ReadsFromOutside implements source.Outsider.
+func (s *Source) ReadsFromOutside() {}
+
 // Collect implements source.Source.
 func (s *Source) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Answer {
 	s.mutex.Lock()
