@@ -151,7 +151,7 @@ func measureCosts(busy, other *workload) error {
 // trial shows that a pause would be seen.
 func measurePauses(busy *workload) error {
 	s := golang.New(host{})
-	fmt.Printf("\n%-34s %6s %6s %12s %14s\n", "While it spins for "+spinTime.String(), "steps", "waits", "longest gap", "turns of loop")
+	fmt.Printf("\n%-34s %6s %6s %6s %12s %14s\n", "While it spins for "+spinTime.String(), "steps", "waits", "faults", "longest gap", "turns of loop")
 	for _, trial := range []struct {
 		name   string
 		pauses bool
@@ -167,17 +167,17 @@ func measurePauses(busy *workload) error {
 		if _, err := fmt.Fprintln(busy.input, spinTime.Milliseconds()); err != nil {
 			return err
 		}
-		var steps, waits, turns int
+		var steps, waits, faults, turns int
 		var longest time.Duration
 		for began := time.Now(); time.Since(began) < spinTime; steps++ {
 			if err := trial.step(); err != nil {
 				return err
 			}
 		}
-		if _, err := fmt.Fscanln(busy.output, &waits, &longest, &turns); err != nil {
+		if _, err := fmt.Fscanln(busy.output, &waits, &faults, &longest, &turns); err != nil {
 			return err
 		}
-		fmt.Printf("  %-32s %6d %6d %12v %14d\n", trial.name, steps, waits, longest.Round(time.Microsecond), turns)
+		fmt.Printf("  %-32s %6d %6d %6d %12v %14d\n", trial.name, steps, waits, faults, longest.Round(time.Microsecond), turns)
 		if trial.pauses != (waits > 0) {
 			return fmt.Errorf("%s: the program waited %d times", trial.name, waits)
 		}

@@ -35,7 +35,8 @@ type process struct {
 
 	reader profileReader
 	log    collectionLog
-	// hasSDK is true once the process has answered, or failed to, from inside.
+	// hasSDK is true once the process has answered, or failed to, from inside. Its
+	// collections then arrive that way, between dumps.
 	hasSDK bool
 }
 
@@ -46,7 +47,7 @@ func (p *process) collect(ctx context.Context, host source.Host, subject source.
 	reportsClasses := hasNode(subject.Earlier.Nodes, heapPath)
 	p.hasSDK = p.hasSDK || reportsClasses || slices.ContainsFunc(subject.Earlier.Problems, func(p model.Problem) bool { return p.Source == "client" })
 	detailed := request.Detail == model.Detailed
-	showsProfile := detailed && !p.hasSDK
+	showsProfile := detailed && !reportsClasses && !slices.ContainsFunc(subject.Earlier.Profiles, func(p model.Profile) bool { return p.Heap == model.CategoryGo })
 
 	// A process that has not run has not changed.
 	changedSince := func(activity uint64) bool { return request.Explicit || activity != subject.Activity }

@@ -1,6 +1,6 @@
 // Busy holds as many MiB as its first argument says, allocated from as many stacks as
 // its second. For each line on standard input it then spins for so many milliseconds,
-// and prints how often its thread waited, the longest gap in its loop, and its turns.
+// and prints how often its thread waited and faulted, the longest gap in its loop, and its turns.
 package main
 
 import (
@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+	"unsafe"
 )
 
 var held [][]byte
@@ -37,23 +38,26 @@ func allocate(path, size int) {
 //go:noinline
 func detour(path, size int) { allocate(path, size) }
 
-func waits() int64 {
+//go:nosplit
+func waitsAndFaults() (waits, faults int64) {
 	const thisThread = 1
 	var usage syscall.Rusage
-	_ = syscall.Getrusage(thisThread, &usage)
-	return usage.Nvcsw
+	_, _, _ = syscall.RawSyscall(syscall.SYS_GETRUSAGE, thisThread, uintptr(unsafe.Pointer(&usage)), 0)
+	return usage.Nvcsw, usage.Minflt + usage.Majflt
 }
 
 // spin is never preempted by the runtime under GODEBUG=asyncpreemptoff=1, since it
-// calls no function. So each wait is one that the kernel imposed.
+// calls only nosplit functions. So each wait is one that the kernel imposed.
 //
 //go:nosplit
-func spin(until int64) (longest, turns int64) {
+func spin(until int64) (waits, faults, longest, turns int64) {
+	waitsBefore, faultsBefore := waitsAndFaults()
 	for last := nanotime(); last < until; turns++ {
 		now := nanotime()
 		longest, last = max(longest, now-last), now
 	}
-	return longest, turns
+	waits, faults = waitsAndFaults()
+	return waits - waitsBefore, faults - faultsBefore, longest, turns
 }
 
 func main() {
@@ -70,8 +74,6 @@ func main() {
 	fmt.Println("ready")
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 		milliseconds, _ := strconv.Atoi(lines.Text())
-		before := waits()
-		longest, turns := spin(nanotime() + int64(time.Duration(milliseconds)*time.Millisecond))
-		fmt.Println(waits()-before, longest, turns)
+		fmt.Println(spin(nanotime() + int64(time.Duration(milliseconds)*time.Millisecond)))
 	}
 }
