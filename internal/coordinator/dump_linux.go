@@ -246,10 +246,17 @@ func (r *Recorder) complete(d *draft, earlier map[model.ProcID][]model.Problem) 
 	roles, labels := make([]string, len(d.subjects)), make([][]string, len(d.subjects))
 	askEach(&r.config, d.subjects, func(ctx context.Context, i int) {
 		subject := d.subjects[i]
-		if subject.Proc.ID == 0 || subject.Kernel.Gone || subject.Kernel.Borrows != 0 || subject.Proc.PID == d.exiting {
+		if subject.Proc.ID == 0 || subject.Kernel.Gone || subject.Kernel.Borrows != 0 {
 			return
 		}
-		answer := collect(ctx, r.sources, subject, request)
+		sources := r.sources
+		if subject.Proc.PID == d.exiting {
+			sources = slices.DeleteFunc(slices.Clone(sources), func(s source.Source) bool {
+				_, isOutsider := s.(source.Outsider)
+				return !isOutsider
+			})
+		}
+		answer := collect(ctx, sources, subject, request)
 		answer.Problems = join(earlier[subject.Proc.ID], answer.Problems)
 		subject.Kernel.Report, roles[i], labels[i] = answer.Report, answer.Type, answer.Labels
 		subject.Kernel.Maps = recategorize(subject.Kernel.Maps, answer.Regions)

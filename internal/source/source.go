@@ -86,6 +86,12 @@ type Host interface {
 	Event(pid int, event model.Event)
 }
 
+// Outsider is a Source that needs nothing from a process, so it is also asked about
+// one that is exiting.
+type Outsider interface {
+	ReadsFromOutside()
+}
+
 // Launcher is a Source that needs something in the environment of the command
 // that `run` starts.
 type Launcher interface {

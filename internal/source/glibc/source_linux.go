@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/memcensus/memcensus/internal/analysis/findings"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
@@ -101,9 +99,9 @@ func (s *Source) walkIfAffordable(ctx context.Context, subject source.Subject, v
 func (s *Source) walk(ctx context.Context, subject source.Subject, volume volume, attempts int) ([]model.Node, time.Duration) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	began := threadCPUTime()
+	began := source.ThreadCPUTime()
 	found, err := walkProcess(ctx, subject, attempts)
-	cost := threadCPUTime() - began
+	cost := source.ThreadCPUTime() - began
 	if errors.Is(err, errExited) {
 		return nil, cost
 	}
@@ -138,12 +136,6 @@ func walkProcess(ctx context.Context, subject source.Subject, attempts int) (usa
 		}
 	}
 	return found, err
-}
-
-func threadCPUTime() time.Duration {
-	var t unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &t)
-	return time.Duration(t.Nano())
 }
 
 func (v volume) isNotable() bool { return v.inArenas+v.anonymous >= notableBytes }
