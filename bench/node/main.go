@@ -69,7 +69,7 @@ func (l lab) compareCPU(runs int) error {
 		{"run --heap", append(slices.Clip(recorded), "--", "node")},
 		{"run --heap-paused", append(slices.Clip(recorded), "--heap-paused", "--", "node")},
 	}
-	const turns = "2000"
+	const turns = "600"
 	times := map[[2]string][]float64{}
 	for range runs {
 		for _, way := range ways {
