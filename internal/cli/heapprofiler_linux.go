@@ -49,7 +49,7 @@ func (f *heapProfilerFlags) apply(command *cobra.Command, config *coordinator.Co
 		return f.dirs.check()
 	}
 	f.options.DebugDirs = f.dirs
-	options := source.HeapOptions{Paused: f.options.Paused, DebugDirs: f.dirs}
+	options := source.HeapOptions{Paused: f.options.Paused, DebugDirs: f.dirs, Command: command.Flags().Args()}
 	if command.Flags().Changed("heap-interval") {
 		options.Interval = model.Known(f.options.Interval)
 	}

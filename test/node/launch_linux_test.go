@@ -3,6 +3,7 @@ package node
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -37,6 +38,14 @@ func TestTheProgramBehavesAsWithoutUs(t *testing.T) {
 			t.Errorf("%s: alone %+v, recorded %+v", name, results[0], results[1])
 		}
 	}
+}
+
+func TestThePermissionModelStillStarts(t *testing.T) {
+	node, flag := testenv.Program(t, "node"), "--permission"
+	if harness.Try(t, exec.Command(node, flag, "-e", "0")).Code() != 0 {
+		flag = "--experimental-permission"
+	}
+	harness.Says(t, harness.Memcensus(t, "run", "--heap", "-o", os.DevNull, "--", node, flag, "-p", "6 * 7").Stdout, "42")
 }
 
 func TestWorkersMayEndAtAnyMoment(t *testing.T) {

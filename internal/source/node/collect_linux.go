@@ -103,7 +103,7 @@ func (p *Profiler) explainAbsence(subject source.Subject) []model.Problem {
 	p.mutex.Unlock()
 	if cause == "" && !p.isAttached() && time.Since(p.host.Start())-subject.Proc.Start > notableSilence &&
 		findPages(subject.Kernel.Maps).heap > 0 && p.Manages(subject.Proc) {
-		cause = "it was started without NODE_OPTIONS or MEMCENSUS_NODE, or has no inspector; `memcensus record --heap` can attach to it"
+		cause = "it was started without NODE_OPTIONS or MEMCENSUS_NODE, which `memcensus record --heap` does not need, or may not use its inspector"
 	}
 	if cause == "" {
 		return nil

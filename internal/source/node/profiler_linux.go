@@ -37,6 +37,7 @@ type Profiler struct {
 	host     source.Host
 	script   string // its path
 	token    string
+	command  []string
 	listener *net.UnixListener
 
 	mutex    sync.Mutex
@@ -72,7 +73,7 @@ func NewProfiler(host source.Host, options source.HeapOptions) (*Profiler, error
 		return nil, fmt.Errorf("listen for Node processes: %w", err)
 	}
 	p := &Profiler{
-		host: host, script: path, token: rand.Text(), listener: listener,
+		host: host, script: path, token: rand.Text(), command: options.Command, listener: listener,
 		tracking: tracking{on: !options.Paused, interval: options.IntervalOr(DefaultInterval)},
 		agents:   map[int]*agent{}, causes: map[model.Image]string{},
 	}
@@ -82,6 +83,9 @@ func NewProfiler(host source.Host, options source.HeapOptions) (*Profiler, error
 
 // outerAgent is that of a recorder that runs this one.
 var outerAgent = regexp.MustCompile(`--require=\S*/` + agentPrefix + `\S*\s*`)
+
+// permissionFlag forbids Node to read the agent, and it would then not start.
+var permissionFlag = regexp.MustCompile(`\s--(experimental-)?permission(\s|$)`)
 
 // Environ implements source.Launcher. The agent goes first, so that it sees what
 // other preloaded modules allocate.
@@ -96,6 +100,9 @@ func (p *Profiler) Environ(env []string) []string {
 		default:
 			result = append(result, variable)
 		}
+	}
+	if permissionFlag.MatchString(strings.Join(p.command, " ") + " " + options) {
+		return env
 	}
 	return append(result, optionsVariable+"="+options, settingsVariable+"="+p.settingsFor(p.listener.Addr().String(), p.defaults()))
 }
