@@ -318,8 +318,10 @@ class Agent {
   snapshot(id, callback) {
     const event = "HeapProfiler.addHeapSnapshotChunk";
     this.on(event, (params) => this.send({ kind: "chunk", id, text: params.chunk }));
-    this.post("HeapProfiler.takeHeapSnapshot", {}, callback);
-    this.session.removeAllListeners(event);
+    this.post("HeapProfiler.takeHeapSnapshot", {}, (error, result) => {
+      this.session.removeAllListeners(event);
+      callback(error, result);
+    });
   }
 
   exit() {

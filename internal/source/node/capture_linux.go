@@ -34,13 +34,29 @@ func (*Source) CollectGarbage(ctx context.Context, proc model.Proc) error {
 // DumpHeap implements source.Capturer, for the main thread.
 func (*Source) DumpHeap(ctx context.Context, proc model.Proc, path string) error {
 	return writeSnapshot(path, func(file io.StringWriter) error {
-		return withInspector(ctx, proc, func(conn *devtools.Conn) error {
-			defer devtools.On(conn.Session, "HeapProfiler.addHeapSnapshotChunk", func(event struct{ Chunk string }) {
-				_, _ = file.WriteString(event.Chunk)
-			})()
-			return conn.Call(ctx, "HeapProfiler.takeHeapSnapshot", nil, nil)
-		})
+		return withInspector(ctx, proc, func(conn *devtools.Conn) error { return pullSnapshot(ctx, conn, file) })
 	})
+}
+
+// pullSnapshot reads Node's own stream, because in newer versions the inspector's
+// takeHeapSnapshot waits for the event loop.
+func pullSnapshot(ctx context.Context, conn *devtools.Conn, file io.StringWriter) error {
+	var stream struct{ Result struct{ ObjectID string } }
+	opening := devtools.Params{"expression": `require("v8").getHeapSnapshot()`, "includeCommandLineAPI": true, "silent": true}
+	if err := conn.Call(ctx, "Runtime.evaluate", opening, &stream); err != nil {
+		return err
+	}
+	reading := devtools.Params{
+		"objectId": stream.Result.ObjectID, "silent": true,
+		"functionDeclaration": `function () { return String(this.read(1 << 20) || this.read(1 << 20) || "") }`,
+	}
+	for {
+		var piece struct{ Result struct{ Value string } }
+		if err := conn.Call(ctx, "Runtime.callFunctionOn", reading, &piece); err != nil || piece.Result.Value == "" {
+			return err
+		}
+		_, _ = file.WriteString(piece.Result.Value) // the file keeps its error
+	}
 }
 
 // snapshotFile keeps its first error, and takes no more pieces once it is closed.
