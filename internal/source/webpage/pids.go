@@ -35,6 +35,10 @@ func (tr *tree) findProcesses(ctx context.Context) {
 		if r.pid = pids[r.id]; r.Scope == model.ScopeDedicatedWorker {
 			r.pid = r.parent.pid
 		}
+		// The browser does not tell of a frame's crash. It is silent, and has no process.
+		if r.isFrame() && r.failure != nil && r.pid == 0 && tr.realms[0].pid != 0 {
+			r.failure = devtools.ErrDetached
+		}
 	}
 }
 

@@ -1,0 +1,2 @@
+// Package chromium tests --browser and `page` on a real Chromium.
+package chromium

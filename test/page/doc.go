@@ -1,2 +1,0 @@
-// Package page tests `memcensus page` on a real Chromium.
-package page
