@@ -95,7 +95,7 @@ func checkKnownPage(t *testing.T, file string, at ...string) (pid int) {
 func TestRunAsksTheBrowserThatItStarts(t *testing.T) {
 	t.Parallel()
 	s, file := knownPage(t), filepath.Join(t.TempDir(), "run.census")
-	run := harness.Start(t, harness.Command(t, slices.Concat([]string{"run", "--browser", "-o", file, "--", "env"}, harness.Chromium(t, s.Origin))...))
+	run := harness.Start(t, harness.Command(t, slices.Concat([]string{"run", "--browser", "--browser-timeout", "55s", "-o", file, "--", "env"}, harness.Chromium(t, s.Origin))...))
 	s.await(t, "loaded")
 	harness.Eventually(t, "a scheduled dump has the page's buffer", func() bool {
 		return strings.Contains(harness.Try(t, harness.Command(t, "report", file, "--table", "ledger", "--at", "all")).Stdout, bufferRows)

@@ -17,7 +17,7 @@ import (
 // page runs `memcensus page`, with as much patience as a loaded machine needs.
 func page(t *testing.T, url string, flags ...string) harness.Result {
 	t.Helper()
-	return harness.Memcensus(t, append([]string{"page", url, "--wait", "0", "--timeout", "50s"}, flags...)...)
+	return harness.Memcensus(t, append([]string{"page", url, "--wait", "0", "--timeout", "50s", "--browser-timeout", "50s"}, flags...)...)
 }
 
 func contexts(t *testing.T, url string, flags ...string) (rows harness.Rows) {
@@ -195,7 +195,7 @@ func TestAFrameThatHangsOrCrashesIsNamedAndTheRestStands(t *testing.T) {
 		"/spin": `<script>onmessage = () => { const request = new XMLHttpRequest(); request.open("GET", "/said/spinning", false); try { request.send() } catch {} for (;;); }</script>`,
 	})
 	const start = `frames[0].postMessage("", "*"); frames[1].postMessage("", "*"); while (await (await fetch("/count")).text() < 1);`
-	rows := contexts(t, s.Origin+"/", "--eval", start, "--wait", "3s", "--timeout", "12s", "--", "--js-flags=--max-old-space-size=32")
+	rows := contexts(t, s.Origin+"/", "--eval", start, "--wait", "3s", "--browser-timeout", "12s", "--", "--js-flags=--max-old-space-size=32")
 	checkHolds(t, of(rows, "JavaScript", s.Origin+"/").One(t), 2)
 	for url, reason := range map[string]string{s.OtherSite + "/die": "crashed", s.Origin + "/spin": "hung"} {
 		if row := of(rows, "JavaScript", url).One(t); row["bytes"] != nil || !strings.Contains(row.Text("missing"), reason) {

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"syscall"
 	"testing"
@@ -102,9 +103,14 @@ func Serve(t testing.TB, pages http.Handler) Site {
 // keeps to itself. Further switches and a URL go in args.
 func Chromium(t testing.TB, args ...string) []string {
 	t.Helper()
-	return append([]string{
-		testenv.Program(t, "chromium"), "--headless", "--no-sandbox", "--disable-gpu", "--disable-quic", "--no-first-run",
+	return slices.Concat([]string{testenv.Program(t, "chromium")}, ChromiumSwitches(Dir(t)), args)
+}
+
+// ChromiumSwitches are the switches of that command line.
+func ChromiumSwitches(profile string) []string {
+	return []string{
+		"--headless", "--no-sandbox", "--disable-gpu", "--disable-quic", "--no-first-run",
 		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-proxy-server",
-		"--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup", "--user-data-dir=" + Dir(t),
-	}, args...)
+		"--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup", "--user-data-dir=" + profile,
+	}
 }

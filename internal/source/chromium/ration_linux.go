@@ -13,9 +13,8 @@ const (
 	restFactor  = 9
 	longestRest = 5 * time.Second
 	// stallTime is a little less than the browser waits for a silent process. After such
-	// a dump even detailed ones pause, since each would hold up the recording as long.
-	stallTime    = 14 * time.Second
-	longestPause = time.Minute
+	// a dump even detailed ones rest as long again, since each holds up the recording.
+	stallTime = 14 * time.Second
 )
 
 func (b *browser) isDue(request source.Request) bool {
@@ -26,8 +25,8 @@ func (b *browser) isDue(request source.Request) bool {
 func (b *browser) rest(answers map[model.ProcID]source.Answer, took time.Duration) {
 	b.restsUntil, b.lasting = time.Now().Add(min(restFactor*took, longestRest)), map[model.ProcID]source.Answer{}
 	for id, answer := range answers {
-		if len(answer.Problems) > 0 && (took > stallTime || b.busy.Load()) {
-			b.restsUntil, b.lasting[id] = time.Now().Add(longestPause), source.Answer{Report: model.Report{Problems: answer.Problems}}
+		if len(answer.Problems) > 0 && took > stallTime {
+			b.restsUntil, b.lasting[id] = time.Now().Add(took), source.Answer{Report: model.Report{Problems: answer.Problems}}
 		}
 	}
 }

@@ -99,7 +99,7 @@ func (s *Source) connect(ctx context.Context, b *browser, insist bool) error {
 	// One that has only just started may yet open its port.
 	age := time.Since(s.host.Start()) - b.proc.Start
 	s.mutex.Lock()
-	b.conn, b.unreachable, b.nextTry = conn, err, time.Now().Add(min(age/4, longestPause))
+	b.conn, b.unreachable, b.nextTry = conn, err, time.Now().Add(min(age/4, time.Minute))
 	s.mutex.Unlock()
 	if b.isConnected() {
 		s.watchCrashes(ctx, b)

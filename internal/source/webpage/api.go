@@ -17,7 +17,7 @@ func (tr *tree) askAPI(ctx context.Context, page *model.Page) (entries []entry) 
 	if !tr.UseAPI || top.failure != nil {
 		return nil
 	}
-	limit := tr.Timeout
+	limit := tr.Patience
 	if !tr.Eager {
 		limit += collectionWait
 	}

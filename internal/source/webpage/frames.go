@@ -67,7 +67,7 @@ func (t *Tab) describeContainer(ctx context.Context, r *realm) {
 	if !r.isFrame() || r.parent == nil || r.parent.failure != nil {
 		return
 	}
-	ctx, cancel := within(ctx, t.Timeout)
+	ctx, cancel := within(ctx, t.Patience)
 	defer cancel()
 	var owner struct{ BackendNodeID int }
 	var element struct{ Node struct{ Attributes []string } }

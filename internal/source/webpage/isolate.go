@@ -12,7 +12,7 @@ import (
 // if a snapshot is affordable, and otherwise all together.
 func (tr *tree) measureIsolate(ctx context.Context, realms []*realm) ([]entry, error) {
 	first := realms[0]
-	asking, cancel := within(ctx, tr.Timeout)
+	asking, cancel := within(ctx, tr.Patience)
 	defer cancel()
 	if tr.Eager {
 		if err := first.session.Call(asking, "HeapProfiler.collectGarbage", nil, nil); err != nil {

@@ -44,7 +44,7 @@ func (tr *tree) findProcesses(ctx context.Context) {
 
 // trace adds to pids what a trace of a moment says.
 func (tr *tree) trace(ctx context.Context, session devtools.Session, pids map[string]int) {
-	ctx, cancel := within(ctx, tr.Timeout+stuckTracing)
+	ctx, cancel := within(ctx, tr.Patience+stuckTracing)
 	defer cancel()
 	batches, err := gather[struct{ Value []traceEvent }](session, "Tracing.dataCollected", func() error {
 		config := devtools.Params{"includedCategories": []string{"disabled-by-default-devtools.timeline"}, "excludedCategories": []string{"*"}}

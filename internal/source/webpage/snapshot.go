@@ -13,12 +13,12 @@ import (
 	"github.com/memcensus/memcensus/internal/source/devtools"
 )
 
-// snapshotPatience is how many timeouts a snapshot may take.
+// snapshotPatience is how many times longer than an answer a snapshot may take.
 const snapshotPatience = 4
 
 // snapshot divides one heap among its realms.
 func (tr *tree) snapshot(ctx context.Context, realms []*realm) ([]entry, error) {
-	ctx, cancel := within(ctx, snapshotPatience*tr.Timeout)
+	ctx, cancel := within(ctx, snapshotPatience*tr.Patience)
 	defer cancel()
 	// A snapshot names only a context's origin. An object made in each frame says which is whose.
 	markers := map[*realm]string{}

@@ -22,8 +22,9 @@ type Options struct {
 	UseAPI bool
 	// MaxSnapshot is the largest heap of which a snapshot is taken.
 	MaxSnapshot int64
-	// Timeout is how long each step may take.
-	Timeout time.Duration
+	// Timeout is how long the load or a script may take, and Patience how long a frame
+	// may take to answer.
+	Timeout, Patience time.Duration
 }
 
 // Tab is a loaded page.
@@ -128,7 +129,7 @@ func (t *Tab) load(ctx context.Context, url string) error {
 		return err
 	}
 
-	ctx, cancel = within(ctx, t.Timeout)
+	ctx, cancel = within(ctx, t.Patience)
 	defer cancel()
 	var status int
 	if evaluate(ctx, t.session, 0, `performance.getEntriesByType("navigation")[0].responseStatus`, &status) == nil && status >= 400 {

@@ -55,7 +55,7 @@ type tree struct {
 
 // discover finds the page's frames, its workers, and the windows that it opened.
 func (t *Tab) discover(ctx context.Context) (*tree, error) {
-	asking, cancel := within(ctx, t.Timeout)
+	asking, cancel := within(ctx, t.Patience)
 	defer cancel()
 	targets, err := t.targets(asking)
 	if err != nil {
@@ -124,7 +124,7 @@ func (t *Tab) visit(ctx context.Context, session devtools.Session, target target
 		own.parentID = target.ParentID
 	}
 
-	asking, cancel := within(ctx, t.Timeout)
+	asking, cancel := within(ctx, t.Patience)
 	defer cancel()
 	if target.Type == "iframe" && target.URL == "" {
 		// That is how a frame without a process looks. A call would wait for it to come back.
@@ -207,7 +207,7 @@ func (tr *tree) arrange(all []*realm, parent *realm, parentID string) {
 
 // release detaches the tree's sessions, which frees all that they held in the page.
 func (tr *tree) release(ctx context.Context) {
-	ctx, cancel := within(ctx, tr.Timeout)
+	ctx, cancel := within(ctx, tr.Patience)
 	defer cancel()
 	for _, session := range tr.attached {
 		_ = tr.browser.Call(ctx, "Target.detachFromTarget", devtools.Params{"sessionId": session.ID}, nil)
