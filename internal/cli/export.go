@@ -22,6 +22,7 @@ type exportFlags struct {
 	selection selectionFlags
 	privacy   privacyFlags
 	dirs      debugDirs
+	store     storeFlags
 }
 
 // exporter checks that a recording can be exported, and returns what writes it.
@@ -47,20 +48,26 @@ func exportCommand() *cobra.Command {
 		Short:   "Convert a file for other tools, or for sharing",
 		Long: `Convert a file. The formats:
 
-  html     the viewer in one file, which works offline; also of a heap dump
-  census   the whole recording again: anonymized, or with symbols added
-  perfetto the whole recording as a trace: dumps, counters, events, heap profiles
-  firefox  one dump, for Firefox's about:memory; gzipped if OUT ends in .gz
-  pprof    one heap's stacks at one moment, for go tool pprof
-  folded   the same as lines of text, for flame graphs`,
+  html        the viewer in one file, which works offline; also of a heap dump
+  census      the whole recording again: anonymized, or with symbols added
+  perfetto    the whole recording as a trace: dumps, counters, events, heap profiles
+  firefox     one dump, for Firefox's about:memory; gzipped if OUT ends in .gz
+  pprof       one heap's stacks at one moment, for go tool pprof
+  folded      the same as lines of text, for flame graphs
+  clickhouse  dumps, ledgers and stacks for 'memcensus fleet'; OUT is the URL`,
 		Example: `  memcensus export app.census --to html -o report.html
   memcensus export app.census --to census --anonymize -o public.census
   memcensus export app.census --to pprof --at last -o leaks.pb.gz
   memcensus export app.census --to folded -o - | flamegraph.pl > heap.svg`,
 		Args: oneFile,
-		RunE: func(_ *cobra.Command, args []string) error { return flags.export(args[0]) },
+		RunE: func(command *cobra.Command, args []string) error {
+			if flags.to == clickhouseFormat {
+				return flags.exportClickHouse(command.Context(), args[0])
+			}
+			return flags.export(args[0])
+		},
 	}
-	names := []string{htmlFormat}
+	names := []string{htmlFormat, clickhouseFormat}
 	for _, e := range exporters {
 		names = append(names, e.name)
 	}
@@ -69,6 +76,7 @@ func exportCommand() *cobra.Command {
 	flags.selection.register(command)
 	flags.privacy.register(command)
 	flags.dirs.register(command)
+	flags.store.register(command)
 	_, _ = command.MarkFlagRequired("to"), command.MarkFlagRequired("output")
 	return command
 }

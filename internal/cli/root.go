@@ -70,6 +70,7 @@ down to a subsystem or a call stack.`,
 	root.AddCommand(heapCommand())
 	root.AddCommand(viewCommand())
 	root.AddCommand(exportCommand())
+	root.AddCommand(fleetCommand())
 	return root
 }
 

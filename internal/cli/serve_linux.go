@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -23,6 +24,7 @@ type serveFlags struct {
 	given  serveconfig.Config
 	target kernel.Target
 	units  []string
+	labels labelFlags
 	heap   heapProfilerFlags
 	check  bool
 }
@@ -65,6 +67,9 @@ func (f *serveFlags) register(command *cobra.Command) {
 	f.given.Interval, f.given.Poll = usual.Interval, usual.Poll
 	addTimeFlag(command, &f.given.Interval.Duration, "interval", "time between dumps")
 	addTimeFlag(command, &f.given.Poll.Duration, "poll", "time between looks at the cheap counters")
+	flags.StringVar(&f.given.ClickHouse, "clickhouse", "", "also store dumps, ledgers and stacks at `URL`, as http://HOST:8123/DATABASE")
+	flags.StringVar(&f.given.Host, "host", "", "this host's `NAME` there")
+	f.labels.register(command, "give all recordings the label `NAME=VALUE` (may be repeated)")
 	f.heap.register(command)
 }
 
@@ -85,6 +90,9 @@ func (f *serveFlags) readSettings() (*serveSettings, error) {
 			return nil, err
 		}
 	}
+	if err := f.labels.check(); err != nil {
+		return nil, err
+	}
 	f.override(&s.Config)
 	if key, problem := s.Check(); key != "" {
 		return nil, fmt.Errorf("--%s %s", key, problem)
@@ -104,25 +112,34 @@ func (f *serveFlags) readSettings() (*serveSettings, error) {
 func (f *serveFlags) override(config *serveconfig.Config) {
 	changed, given := f.command.Flags().Changed, &f.given
 	for name, set := range map[string]func(){
-		"listen":   func() { config.Listen = given.Listen },
-		"tls-cert": func() { config.TLSCert = given.TLSCert },
-		"tls-key":  func() { config.TLSKey = given.TLSKey },
-		"dir":      func() { config.Dir = given.Dir },
-		"max-size": func() { config.MaxSize = given.MaxSize },
-		"interval": func() { config.Interval = given.Interval },
-		"poll":     func() { config.Poll = given.Poll },
-		"group-by": func() { config.GroupBy = given.GroupBy },
-		"all":      func() { config.All = f.target.All },
+		"listen":     func() { config.Listen = given.Listen },
+		"tls-cert":   func() { config.TLSCert = given.TLSCert },
+		"tls-key":    func() { config.TLSKey = given.TLSKey },
+		"dir":        func() { config.Dir = given.Dir },
+		"max-size":   func() { config.MaxSize = given.MaxSize },
+		"interval":   func() { config.Interval = given.Interval },
+		"poll":       func() { config.Poll = given.Poll },
+		"group-by":   func() { config.GroupBy = given.GroupBy },
+		"host":       func() { config.Host = given.Host },
+		"clickhouse": func() { config.ClickHouse = given.ClickHouse },
+		"all":        func() { config.All = f.target.All },
 	} {
 		if changed(name) {
 			set()
 		}
 	}
+	if config.Labels == nil {
+		config.Labels = map[string]string{}
+	}
+	for _, label := range f.labels {
+		name, value, _ := strings.Cut(label, "=")
+		config.Labels[name] = value
+	}
 	targets := []serveconfig.Target{{Name: serveconfig.Pattern{Regexp: f.target.Name}}, {Cgroup: f.target.Cgroup}}
 	for _, unit := range f.units {
 		targets = append(targets, serveconfig.Target{Unit: unit})
 	}
-	config.Targets = append(config.Targets, slices.DeleteFunc(targets, func(t serveconfig.Target) bool { return t == serveconfig.Target{} })...)
+	config.Targets = append(config.Targets, slices.DeleteFunc(targets, func(t serveconfig.Target) bool { return t.Name.Regexp == nil && t.Cgroup+t.Unit == "" })...)
 }
 
 func stateDir(given string) (string, error) {

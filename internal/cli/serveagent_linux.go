@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -17,10 +18,13 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/time/rate"
 
 	"github.com/memcensus/memcensus/internal/api"
 	"github.com/memcensus/memcensus/internal/coordinator/programs"
+	"github.com/memcensus/memcensus/internal/coordinator/shipper"
 	"github.com/memcensus/memcensus/internal/format/archive"
+	"github.com/memcensus/memcensus/internal/format/clickhouse"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/gateway"
 	"github.com/memcensus/memcensus/internal/present/metrics"
@@ -33,8 +37,8 @@ type agent struct {
 	metrics *metrics.Metrics
 	gateway *gateway.Gateway
 	host    atomic.Pointer[api.Host]
-	// nextComplaint keeps a full disk from filling the log too.
-	nextComplaint atomic.Int64
+	// These keep a lasting failure from filling the log.
+	diskComplaints, engineComplaints rate.Sometimes
 }
 
 func (f *serveFlags) serve(ctx context.Context) error {
@@ -48,12 +52,19 @@ func (f *serveFlags) serve(ctx context.Context) error {
 	} else if f.check {
 		return nil
 	}
-	a := &agent{serveFlags: f}
+	a := &agent{serveFlags: f, diskComplaints: rate.Sometimes{Interval: time.Minute}, engineComplaints: rate.Sometimes{Interval: time.Minute}}
 	closeAll, err := a.open(settings)
 	if err != nil {
 		return err
 	}
 	defer closeAll()
+	if settings.ClickHouse != "" {
+		stopShipping, err := a.ship(settings)
+		if err != nil {
+			return err
+		}
+		defer stopShipping()
+	}
 	end, err := a.watch(ctx, settings)
 	if err != nil {
 		return err
@@ -127,13 +138,38 @@ func storedToken(path string) (string, error) {
 	return token, err
 }
 
+// dumpsPerBatch is a minute's worth by default; the engine prefers few, large inserts.
+const dumpsPerBatch = 4
+
+// ship sends the recordings to ClickHouse until the function that it returns is called.
+func (a *agent) ship(settings *serveSettings) (stop func(), err error) {
+	client, err := newClickHouse(settings.ClickHouse)
+	if err != nil {
+		return nil, err
+	}
+	_ = os.Unsetenv(clickhouse.PasswordVariable) // no helper program needs it
+	host, _ := os.Hostname()
+	sender := shipper.New(a.archive, client, cmp.Or(settings.Host, host), func(err error) {
+		a.engineComplaints.Do(func() { complain(fmt.Errorf("%w (the data waits on disk)", err)) })
+	})
+	a.metrics.AddShipper(sender)
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { sender.Run(ctx, dumpsPerBatch*settings.Interval.Duration) })
+	return func() {
+		cancel()
+		running.Wait()
+	}, nil
+}
+
 func (a *agent) reload(first *serveSettings) (*serveSettings, error) {
 	next, err := a.readSettings()
 	if err != nil {
 		return nil, err
 	}
-	if next.Listen != first.Listen || next.Dir != first.Dir || (next.certificate == nil) != (first.certificate == nil) {
-		return nil, errors.New("listen, dir and whether there is TLS change only with a restart")
+	if next.Listen != first.Listen || next.Dir != first.Dir || next.ClickHouse != first.ClickHouse || next.Host != first.Host ||
+		(next.certificate == nil) != (first.certificate == nil) {
+		return nil, errors.New("listen, dir, clickhouse, host and whether there is TLS change only with a restart")
 	}
 	if _, err := a.measureFlags(next); err != nil {
 		return nil, err
@@ -205,8 +241,5 @@ func (a *agent) failed(err error) {
 		return
 	}
 	a.metrics.Count(metrics.FailedWrite)
-	if now := time.Now(); now.Unix() >= a.nextComplaint.Load() {
-		a.nextComplaint.Store(now.Add(time.Minute).Unix())
-		complain(fmt.Errorf("%w (watching goes on)", err))
-	}
+	a.diskComplaints.Do(func() { complain(fmt.Errorf("%w (watching goes on)", err)) })
 }

@@ -53,6 +53,8 @@ type Info struct {
 	StandIn string
 	// KeptFrom is the time before which the recording was dropped, to bound its size.
 	KeptFrom time.Duration
+	// Labels are the operator's, each as "name=value", in order.
+	Labels []string
 }
 
 // Totals describes one dump on the timeline.

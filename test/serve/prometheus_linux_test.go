@@ -2,7 +2,6 @@ package serve
 
 import (
 	"fmt"
-	"net"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -12,15 +11,6 @@ import (
 	"github.com/memcensus/memcensus/internal/testenv"
 	"github.com/memcensus/memcensus/test/harness"
 )
-
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
-}
 
 func TestPrometheusScrapesTheRightFigure(t *testing.T) {
 	promtool, rules, dir := testenv.Program(t, "promtool"), testenv.Repo("packaging", "alerts.yml"), t.TempDir()
@@ -48,7 +38,7 @@ tests:
           exp_labels: {program: shop, instance: a, severity: warning}, exp_annotations: {summary: shop on a uses 95%% of its limit}}]}
 `, rules)))
 
-	address := freeAddress(t)
+	address := fmt.Sprint("127.0.0.1:", harness.FreePorts(1)[0])
 	harness.Start(t, exec.Command(testenv.Program(t, "prometheus"), "--web.listen-address", address, "--storage.tsdb.path", dir,
 		"--config.file", writeConfig(t, filepath.Join(dir, "prometheus.yml"), `
 rule_files: [%s]

@@ -24,7 +24,7 @@ func (p parts) through(options Options) parts {
 // Every string of the model is in one of these lists.
 var (
 	filteredFields = setOf(
-		"Info.Command", "Info.Target", "Info.Host", "Info.Kernel",
+		"Info.Command", "Info.Labels", "Info.Target", "Info.Host", "Info.Kernel",
 		"Proc.Name", "Proc.Args", "Proc.Type", "Proc.Labels", "Event.Kind", "Event.Name",
 		"Process.Missing", "Problem.Source", "Problem.Text", "Cgroup.Path",
 		"Mapping.Path", "Mapping.Category", "Object.Name", "Object.Path",

@@ -55,6 +55,7 @@ func (f *Filter) Info(info model.Info) model.Info {
 	info.Kernel = s.words(info.Kernel)
 	info.Command = s.command(info.Command)
 	info.Target = s.target(info.Target)
+	info.Labels = each(info.Labels, s.hide)
 	info.Anonymized = info.Anonymized || s.anonymize
 	return info
 }

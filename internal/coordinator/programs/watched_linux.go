@@ -1,6 +1,7 @@
 package programs
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -40,8 +41,8 @@ type watched struct {
 // recording is one file, whose times count from its own start.
 type recording struct {
 	*census.Writer
-	file  *archive.File
-	start time.Duration
+	file            *archive.File
+	start, lastDump time.Duration
 }
 
 func (r *recording) since(moment time.Duration) time.Duration { return max(0, moment-r.start) }
@@ -61,11 +62,12 @@ func (p *watched) open(now time.Duration) bool {
 	}
 	info := p.info
 	info.Target, info.Start = p.name, info.Start.Add(now)
+	info.Host, info.Labels = cmp.Or(p.config.Host, info.Host), p.config.LabelsOf(p.name)
 	file, err := p.archive.Create(p.name, info.Start)
 	if p.check(err); err != nil {
 		return false
 	}
-	p.recording, p.lastPolled = &recording{census.NewWriter(file), file, now}, 0
+	p.recording, p.lastPolled = &recording{census.NewWriter(file), file, now, 0}, 0
 	_ = p.recording.Begin(info) // the next flush reports it
 	for _, proc := range p.running {
 		p.recording.proc(*proc)
@@ -175,7 +177,8 @@ func (p *watched) dump(dump *model.Dump) {
 	if p.noteOOMKills(dump.Cgroup, now) {
 		p.protect(now, archive.Killed)
 	}
-	dump.Time = p.recording.since(now)
-	totals.Time = dump.Time
+	// One that waited for a provider must not renumber those that were already sent on.
+	dump.Time = max(p.recording.since(now), p.recording.lastDump)
+	totals.Time, p.recording.lastDump = dump.Time, dump.Time
 	p.recording.Dump(dump, totals)
 }

@@ -59,9 +59,10 @@ func (e *Entry) ID() string { return e.Start.UTC().Format(timeLayout) }
 type Archive struct {
 	dir string
 
-	mutex   sync.Mutex
-	entries []*Entry // oldest first
-	deleted int64
+	mutex    sync.Mutex
+	entries  []*Entry // oldest first
+	deleted  int64
+	onDelete func(Entry)
 }
 
 // Open takes up the recordings in dir, which it makes if need be.

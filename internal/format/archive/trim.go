@@ -51,11 +51,21 @@ func (a *Archive) Trim(limit int64) (Usage, error) {
 		path := a.Path(a.entries[i])
 		if err = remove(path); err == nil {
 			_ = os.Remove(filepath.Dir(path)) // if it is empty
+			if a.onDelete != nil {
+				a.onDelete(*a.entries[i])
+			}
 			byFate[a.entries[i].Fate] -= onDisk(a.entries[i].Size)
 			a.entries, a.deleted = slices.Delete(a.entries, i, i+1), a.deleted+1
 		}
 	}
 	return Usage{total() + dumpBytes, a.deleted}, err
+}
+
+// OnDelete has Trim tell of each recording that it deletes. tell must not call the archive.
+func (a *Archive) OnDelete(tell func(Entry)) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	a.onDelete = tell
 }
 
 func remove(path string) error {

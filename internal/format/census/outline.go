@@ -30,6 +30,7 @@ func encodeInfo(info model.Info) *censuspb.Info {
 		Anonymized:   info.Anonymized,
 		StandIn:      []byte(info.StandIn),
 		KeptFrom:     int64(info.KeptFrom),
+		Labels:       convertAll[string, []byte](info.Labels),
 	}
 	if !info.Start.IsZero() {
 		record.StartUnixNanos = info.Start.UnixNano()
@@ -52,6 +53,7 @@ func decodeInfo(record *censuspb.Info) model.Info {
 		Anonymized:   record.GetAnonymized(),
 		StandIn:      string(record.GetStandIn()),
 		KeptFrom:     time.Duration(record.GetKeptFrom()),
+		Labels:       convertAll[[]byte, string](record.GetLabels()),
 	}
 	if nanos := record.GetStartUnixNanos(); nanos != 0 {
 		info.Start = time.Unix(0, nanos)

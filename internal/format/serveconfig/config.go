@@ -3,11 +3,13 @@ package serveconfig
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/format/clickhouse"
 	"github.com/memcensus/memcensus/internal/format/settings"
 	"github.com/memcensus/memcensus/internal/model"
 )
@@ -18,6 +20,11 @@ type Config struct {
 	TLSCert string `toml:"tls-cert"`
 	TLSKey  string `toml:"tls-key"`
 	Dir     string `toml:"dir"`
+
+	ClickHouse string `toml:"clickhouse"`
+	// Host and Labels go into every recording.
+	Host   string            `toml:"host"`
+	Labels map[string]string `toml:"labels"`
 
 	MaxSize  settings.Size `toml:"max-size"`
 	Interval settings.Time `toml:"interval"`
@@ -35,6 +42,8 @@ type Target struct {
 	Name    Pattern `toml:"name"`
 	Unit    string  `toml:"unit"`
 	Cgroup  string  `toml:"cgroup"`
+	// Labels add to those of the host. They need Program.
+	Labels map[string]string `toml:"labels"`
 }
 
 // MinSize is the least max-size.
@@ -58,6 +67,9 @@ func Read(file *settings.File) (Config, error) {
 		if target.Name.Regexp == nil && target.Unit == "" && target.Cgroup == "" {
 			return config, file.Errorf(file.LineOf("target", i), "this target picks no process; add name, unit or cgroup")
 		}
+		if len(target.Labels) > 0 && target.Program == "" {
+			return config, file.Errorf(file.LineOf("target", i), "labels belong to a program; add a line such as program = \"shop\"")
+		}
 	}
 	if key, problem := config.Check(); key != "" {
 		return config, file.Errorf(file.LineOfKey(key), "%s %s", key, problem)
@@ -69,6 +81,9 @@ var address = regexp.MustCompile(`^(\[[^]]+\]|[^:/]*):\d{1,5}$`)
 
 // Check returns a key whose value cannot work, and why; or nothing.
 func (c *Config) Check() (key, problem string) {
+	if err := new(clickhouse.Address).UnmarshalText([]byte(c.ClickHouse)); c.ClickHouse != "" && err != nil {
+		return "clickhouse", "is refused: " + err.Error()
+	}
 	switch {
 	case !address.MatchString(c.Listen):
 		return "listen", fmt.Sprintf("%q is no address; write it as 127.0.0.1:9789", c.Listen)
@@ -84,6 +99,22 @@ func (c *Config) Check() (key, problem string) {
 		return "tls-key", "needs tls-cert too"
 	}
 	return "", ""
+}
+
+// LabelsOf returns those of a program, each as "name=value", in order.
+func (c *Config) LabelsOf(program string) (labels []string) {
+	all := map[string]string{}
+	maps.Copy(all, c.Labels)
+	for _, target := range c.Targets {
+		if target.Program == program {
+			maps.Copy(all, target.Labels)
+		}
+	}
+	for name, value := range all {
+		labels = append(labels, name+"="+value)
+	}
+	slices.Sort(labels)
+	return labels
 }
 
 // Pattern is a regular expression, or nil.

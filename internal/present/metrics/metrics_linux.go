@@ -31,8 +31,7 @@ const (
 
 // Metrics are those of one agent, through all changes of its configuration.
 type Metrics struct {
-	// Registry takes the metrics of further parts of the agent.
-	Registry *prometheus.Registry
+	registry *prometheus.Registry
 	failures *prometheus.CounterVec
 }
 
@@ -47,7 +46,7 @@ func New(version string, host func() *api.Host) *Metrics {
 	build := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "memcensus_build_info", Help: "The agent's version.", ConstLabels: prometheus.Labels{"version": version},
 	}, func() float64 { return 1 })
-	m.Registry.MustRegister(m.failures, build, hostCollector(host), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.registry.MustRegister(m.failures, build, hostCollector(host), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
 
@@ -57,7 +56,7 @@ func (m *Metrics) Count(kind string) { m.failures.WithLabelValues(kind).Inc() }
 // Handler answers a scrape.
 func (m *Metrics) Handler() http.Handler {
 	// A compressor takes more memory than all that it would save.
-	return promhttp.HandlerFor(m.Registry, promhttp.HandlerOpts{DisableCompression: true})
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{DisableCompression: true})
 }
 
 type hostCollector func() *api.Host

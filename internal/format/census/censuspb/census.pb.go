@@ -230,7 +230,9 @@ type Info struct {
 	// The name of the figure that takes the place of the footprint, if one does.
 	StandIn []byte `protobuf:"bytes,13,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
 	// The time before which segments were dropped. The last Info of a file counts.
-	KeptFrom      int64 `protobuf:"varint,14,opt,name=kept_from,json=keptFrom,proto3" json:"kept_from,omitempty"`
+	KeptFrom int64 `protobuf:"varint,14,opt,name=kept_from,json=keptFrom,proto3" json:"kept_from,omitempty"`
+	// Each as "name=value".
+	Labels        [][]byte `protobuf:"bytes,15,rep,name=labels,proto3" json:"labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -361,6 +363,13 @@ func (x *Info) GetKeptFrom() int64 {
 		return x.KeptFrom
 	}
 	return 0
+}
+
+func (x *Info) GetLabels() [][]byte {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
 }
 
 // Proc is one program in one process.
@@ -1382,7 +1391,7 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\x06events\x18\x03 \x03(\v2\x1a.memcensus.census.v1.EventR\x06events\x12\x14\n" +
 	"\x05polls\x18\x04 \x03(\x12R\x05polls\x121\n" +
 	"\x05dumps\x18\x05 \x03(\v2\x1b.memcensus.census.v1.TotalsR\x05dumps\x12*\n" +
-	"\x03end\x18\x06 \x01(\v2\x18.memcensus.census.v1.EndR\x03end\"\xac\x03\n" +
+	"\x03end\x18\x06 \x01(\v2\x18.memcensus.census.v1.EndR\x03end\"\xc4\x03\n" +
 	"\x04Info\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12(\n" +
 	"\x10start_unix_nanos\x18\x02 \x01(\x03R\x0estartUnixNanos\x12\x18\n" +
@@ -1402,7 +1411,8 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"anonymized\x18\f \x01(\bR\n" +
 	"anonymized\x12\x19\n" +
 	"\bstand_in\x18\r \x01(\fR\astandIn\x12\x1b\n" +
-	"\tkept_from\x18\x0e \x01(\x03R\bkeptFrom\"\x8c\x03\n" +
+	"\tkept_from\x18\x0e \x01(\x03R\bkeptFrom\x12\x16\n" +
+	"\x06labels\x18\x0f \x03(\fR\x06labels\"\x8c\x03\n" +
 	"\x04Proc\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\x05R\x03pid\x12\x12\n" +
