@@ -42,7 +42,8 @@ func TestThreeAgentsAndTwoShardsAgreeWithTheRecordingsAfterKills(t *testing.T) {
 		s.ask("SYSTEM STOP MERGES") // they would hide a row that came twice
 	}
 	const hostile = `a'); --\`
-	hosts := []string{"web1", "web2", "web3"}
+	// One name for each shard, and a third.
+	hosts := append(strings.Fields(servers[0].ask("SELECT min(concat('web', toString(number)) AS name) FROM numbers(20) GROUP BY cityHash64(name) % 2")), "db")
 	var agents []*harness.Agent
 	var programs []*harness.Program
 	start := func(i int, dir string) *harness.Agent {

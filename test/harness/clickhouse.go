@@ -1,12 +1,16 @@
 package harness
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/format/clickhouse"
 )
 
 // FreePorts returns ports of the loopback that nobody listened on a moment ago.
@@ -62,4 +66,18 @@ func ConfigureShards(dir string, count int) (shards []Shard, err error) {
 		}
 	}
 	return shards, nil
+}
+
+// Client returns a client of the server, once that answers.
+func (s Shard) Client(ctx context.Context) (client *clickhouse.Client, err error) {
+	client = &clickhouse.Client{User: "agent", Password: ClickHousePassword}
+	if err = client.UnmarshalText([]byte(s.URL)); err != nil {
+		return nil, err
+	}
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+		if err = client.Exec(ctx, "SELECT 1"); err == nil {
+			break
+		}
+	}
+	return client, err
 }

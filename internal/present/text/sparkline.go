@@ -14,7 +14,7 @@ func sparkline(points []model.Poll, from, to time.Duration, peak int64, cells in
 	line := make([]rune, cells)
 	var current int64
 	for i := range line {
-		end := from + time.Duration(float64(to-from) * float64(i+1) / float64(cells))
+		end := from + time.Duration(float64(to-from)*float64(i+1)/float64(cells))
 		highest := int64(-1)
 		for ; len(points) > 0 && points[0].Time <= end; points = points[1:] {
 			current = points[0].Footprint
