@@ -13,7 +13,6 @@ import (
 )
 
 func TestRun(t *testing.T) {
-	t.Parallel() // it mostly waits
 	site := serve(t)
 	f := newFirefox(t, site.Origin)
 	file := filepath.Join(t.TempDir(), "run.census")

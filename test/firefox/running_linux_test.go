@@ -22,7 +22,6 @@ type running struct {
 
 // The steps share one browser, and the later ones damage it.
 func TestRunningFirefox(t *testing.T) {
-	t.Parallel()
 	r := &running{firefox: newFirefox(t, marionetteFlags...)}
 	site := serve(t)
 	r.pid = r.start(t).PID()
