@@ -94,14 +94,6 @@ func (j job) run(command *exec.Cmd) error {
 	return errors.Join(err, command.Wait())
 }
 
-// Tools returns the programs that a case needs.
-func (c Case) Tools() []string {
-	return map[string][]string{
-		"c": {"gcc"}, "python": {python}, "java": {"javac", "java"}, "node": {"node"},
-		"redis": {"redis-server"}, "sqlite": {"sqlite3"},
-	}[c.Program]
-}
-
 func (r *Recorder) prepare(program string, words []string, dir string) (job, error) {
 	if prepare := debian[program]; prepare != nil {
 		return prepare(setting{dir, r.Length, words})

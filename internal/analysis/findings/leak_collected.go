@@ -64,9 +64,9 @@ func (c *collections) add(event model.Event) {
 }
 
 // addUntimed notes a full collection that only a counter shows.
-func (c *collections) addUntimed(after float64) {
-	at, _ := slices.BinarySearch(c.full, after)
-	c.full = slices.Insert(c.full, at, after)
+func (c *collections) addUntimed(time float64) {
+	at, _ := slices.BinarySearch(c.full, time)
+	c.full = slices.Insert(c.full, at, time)
 }
 
 // lastUpTo returns the latest of some times that is not after a moment, or -1.
@@ -83,18 +83,31 @@ type proof int
 const (
 	// proven growth has outlasted a full collection, or is no garbage by nature.
 	proven proof = iota
-	// promoted growth has outlasted minor collections only, but has doubled the heap.
-	promoted
+	// plausible growth is not known to have outlasted one, but is large for its heap.
+	plausible
 	unproven
 )
 
 func (h *history) prove(s *series, verdict growth.Verdict) proof {
-	early := verdict.From + (verdict.To-verdict.From)/4
+	early, lowest := verdict.Since+(verdict.To-verdict.Since)/4, s.lowestSince(verdict.Since)
 	switch {
 	case lastUpTo(h.collections.full, verdict.To) > early:
 		return proven
-	case lastUpTo(h.collections.all, verdict.To) > early && verdict.Rise() >= s.lowestSince(verdict.From):
-		return promoted
+	case lastUpTo(h.collections.all, verdict.To) > early && s.lowestSince(verdict.From)+verdict.Rise() >= 2*lowest:
+		return plausible
+	}
+	return unproven
+}
+
+// proveUnseen is for a heap whose size is known, but not its collections. Any
+// runtime collects within minutes.
+func proveUnseen(heap *series, verdict growth.Verdict) proof {
+	const longEnough = 10 * 60
+	switch {
+	case verdict.To-verdict.Since >= longEnough:
+		return proven
+	case verdict.Rise() >= heap.lowestSince(verdict.From)/4:
+		return plausible
 	}
 	return unproven
 }
@@ -121,13 +134,15 @@ func (a *afterCollection) add(time float64, heap *model.Node, log *collections) 
 			cycles = model.Known(entry.Number)
 		}
 	}
-	switch at := lastUpTo(log.full, time); {
-	case at > a.time && allocated.IsKnown() && a.allocated.IsKnown():
+	if a.cycles.IsKnown() && cycles.OrZero() > a.cycles.OrZero() {
+		at := lastUpTo(log.full, time)
+		if at <= a.time {
+			at = time
+			log.addUntimed(at)
+		}
 		// Between two dumps, allocation is taken to go at an even pace.
 		since := float64(allocated.OrZero()-a.allocated.OrZero()) * (time - at) / (time - a.time)
-		a.allocatedAtCollection = model.Known(allocated.OrZero() - int64(since))
-	case at <= a.time && a.cycles.IsKnown() && cycles.OrZero() > a.cycles.OrZero():
-		log.addUntimed(a.time)
+		a.allocatedAtCollection = allocated.Plus(model.Known(-int64(since)))
 	}
 	a.time, a.allocated, a.cycles = time, allocated, cycles
 	estimate := heap.Size.Plus(a.allocatedAtCollection).Plus(model.Known(-allocated.OrZero()))

@@ -52,8 +52,9 @@ type history struct {
 
 // sighting is a dump that the process was measured in.
 type sighting struct {
-	dump int
-	time float64
+	dump  int
+	time  float64
+	bytes int64
 	// richness is the same for dumps whose ledgers can be compared, and higher for
 	// those that say more.
 	richness    int
@@ -101,7 +102,7 @@ func (h *history) add(n int, dump *model.Dump, process *model.Process, share *fo
 			h.addProfile(time, &process.Profiles[i])
 		}
 	}
-	h.seen = append(h.seen, sighting{n, time, richness(process, hasMaps), hasProfiles})
+	h.seen = append(h.seen, sighting{n, time, share.Bytes().OrZero(), richness(process, hasMaps), hasProfiles})
 }
 
 func mappedShared(process *model.Process) (bytes int64) {
@@ -171,5 +172,6 @@ func (h *history) addProfile(time float64, profile *model.Profile) {
 // leastRise is what sampling alone is most unlikely to add to a series of the heap.
 func (h *heapHistory) leastRise(s *series) float64 {
 	const deviations = 4
-	return max(leastLeakBytes, deviations*math.Sqrt(float64(h.interval)*s.points[len(s.points)-1].Value))
+	level := (s.points[0].Value + s.points[len(s.points)-1].Value) / 2
+	return max(leastLeakBytes, deviations*math.Sqrt(float64(h.interval)*level))
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/memcensus/memcensus/internal/analysis/growth"
 	"github.com/memcensus/memcensus/internal/model"
@@ -36,9 +37,11 @@ type suspect struct {
 	outer, inner *climb
 	// climb is the one that is reported, or nil if the process is cleared.
 	*climb
-	row   cause
-	heap  string
-	stack cause
+	// unseen is true if it grows in a collected heap of which only the size is known.
+	unseen bool
+	row    cause
+	heap   string
+	stack  cause
 }
 
 // judge returns nil for a process in which nothing grows.
@@ -139,8 +142,8 @@ func (h *history) fillsFixedSharedMemory() bool {
 // or garbage, and a provider can tell.
 func (h *history) needsInnerClimb(row string) bool {
 	heap := collectedHeaps[rootOf(row)]
-	if node := h.nodes.byPath[heap]; node != nil && len(node.points) >= growth.MinPoints {
-		return true
-	}
-	return model.Under(row, FreePath) || h.nodes.byPath[row] != nil && mayHoldGarbage(row)
+	return model.Under(row, FreePath) || slices.ContainsFunc(h.nodes.all, func(n *nodeSeries) bool {
+		return len(n.points) >= growth.MinPoints && mayHoldGarbage(n.path) && holdsLiveData(n.path) &&
+			(model.Under(n.path, heap) || strings.HasSuffix(row, n.path))
+	})
 }

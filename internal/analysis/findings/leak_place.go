@@ -18,56 +18,6 @@ const (
 	mostPlacingDumps = 200
 )
 
-// cause is a ledger row or a stack, and the rate at which it grows.
-type cause struct {
-	names []string
-	rate  float64
-}
-
-func (c cause) path() string { return strings.Join(c.names, "/") }
-
-// tally is a tree of rows or of frames, with its bytes in each of a few dumps.
-type tally struct {
-	bytes    [placingDumps]int64
-	children map[string]*tally
-}
-
-func (t *tally) add(names []string, bytes *[placingDumps]int64) {
-	for _, name := range names {
-		if t.children[name] == nil {
-			if t.children == nil {
-				t.children = map[string]*tally{}
-			}
-			t.children[name] = &tally{}
-		}
-		t = t.children[name]
-		for column := range bytes {
-			t.bytes[column] += bytes[column]
-		}
-	}
-}
-
-// deepest follows the child that grows fastest, for as long as that has at least
-// the given rate.
-func (t *tally) deepest(at []sighting, least float64) (found cause) {
-	points := make([]growth.Point, len(at))
-	for {
-		name, fastest := "", least
-		for _, candidate := range slices.Sorted(maps.Keys(t.children)) {
-			for i := range at {
-				points[i] = growth.Point{Time: at[i].time, Value: float64(t.children[candidate].bytes[i])}
-			}
-			if rate := growth.Slope(points); rate > fastest {
-				name, fastest = candidate, rate
-			}
-		}
-		if fastest == least {
-			return found
-		}
-		t, found = t.children[name], cause{append(found.names, name), fastest}
-	}
-}
-
 // placing is the work on one suspect.
 type placing struct {
 	*suspect
@@ -128,7 +78,19 @@ func (s *suspect) choose(fits func(sighting) bool) []sighting {
 	if len(fitting) < 2 || fitting[len(fitting)-1].time-fitting[0].time < (s.To-s.From)/3 {
 		return nil
 	}
-	return spread(fitting, placingDumps)
+	if len(fitting) <= placingDumps {
+		return fitting
+	}
+	// The floor shows a leak best. Where it makes no odds, suspects share their dumps.
+	chosen := make([]sighting, placingDumps)
+	for i := range chosen {
+		stretch := fitting[i*len(fitting)/placingDumps : (i+1)*len(fitting)/placingDumps]
+		lowest := slices.MinFunc(stretch, func(a, b sighting) int { return cmp.Compare(a.bytes, b.bytes) })
+		if chosen[i] = stretch[0]; float64(chosen[i].bytes-lowest.bytes) > s.Rise()/10 {
+			chosen[i] = lowest
+		}
+	}
+	return chosen
 }
 
 // placings lists, for each dump, who needs it.
@@ -161,57 +123,42 @@ func (w placings) see(n int, dump *model.Dump) {
 func (p *placing) conclude() {
 	if p.outer != nil {
 		p.row = p.rows.deepest(p.rowsAt, p.Rate/2)
+		// In a few dumps, a sawtooth between live and free can look like growth of either.
+		if live := p.nodes.byPath[LivePath]; live != nil && (model.Under(p.row.path(), FreePath) || p.row.path() == model.CategoryMalloc) {
+			if rate := growth.FloorSlope(live.points, p.From, p.To); rate > p.Rate/2 {
+				p.row = cause{strings.Split(LivePath, "/"), rate}
+			}
+		}
 		if p.needsInnerClimb(p.row.path()) || p.row.names == nil && p.inner != nil && p.inner.proof != unproven {
 			p.climb = p.inner
+		} else if heap := p.nodes.byPath[p.row.path()]; heap != nil && mayHoldGarbage(heap.path) {
+			p.node, p.proof, p.unseen = heap.path, proveUnseen(&heap.series, p.Verdict), true
 		}
 	}
 	if p.climb == nil {
 		return
 	}
-	if p.climb == p.inner {
-		p.row = p.rowOfNode()
+	if p.climb == p.inner || p.inner != nil && p.inner.node != "" && p.inner.proof == proven && p.inner.Rate > p.Rate/2 {
+		p.row = p.rowOf(p.inner)
 	}
-	// Stacks have no share in the room that a runtime or an allocator adds.
-	least := p.Rate / 2
-	if p.inner != nil && p.inner.Rate > p.Rate/3 {
-		least = min(least, p.inner.Rate/2)
-	}
-	if stack := p.stacks.explain(p.stacksAt, least); len(stack.names) > 1 {
+	if stack := p.stacks.explain(p.stacksAt, p.Rate); len(stack.names) > 1 {
 		p.heap, p.stack = stack.names[0], cause{stack.names[1:], stack.rate}
 	}
 }
 
-// rowOfNode returns the deepest row that explains the growth of a node. A row's path
+// rowOf returns the deepest row that explains the growth of a node. A row's path
 // starts with whatever the node was allocated from.
-func (p *placing) rowOfNode() cause {
-	if p.node == "" {
+func (p *placing) rowOf(c *climb) cause {
+	if c.node == "" {
 		return p.rows.deepest(p.rowsAt, p.Rate/2)
 	}
-	own := strings.Split(p.node, "/")
+	own := strings.Split(c.node, "/")
 	names, subtree := p.rows.find(own, 0)
 	if subtree == nil {
-		return cause{own, p.Rate}
+		return cause{own, c.Rate}
 	}
 	if below := subtree.deepest(p.rowsAt, p.Rate/2); below.names != nil && holdsLiveData(strings.Join(slices.Concat(own, below.names), "/")) {
 		return cause{append(names, below.names...), below.rate}
 	}
-	return cause{names, p.Rate}
-}
-
-// find returns the part of the tree whose path ends with some names, and that path.
-func (t *tally) find(names []string, depth int) ([]string, *tally) {
-	const longestPrefix = 8
-	below := t
-	for i := 0; i < len(names) && below != nil; i++ {
-		below = below.children[names[i]]
-	}
-	if below != nil || depth == longestPrefix {
-		return slices.Clone(names), below
-	}
-	for _, name := range slices.Sorted(maps.Keys(t.children)) {
-		if path, below := t.children[name].find(names, depth+1); below != nil {
-			return append([]string{name}, path...), below
-		}
-	}
-	return nil, nil
+	return cause{names, c.Rate}
 }

@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -37,14 +38,33 @@ func (t stackTable) add(profiles []model.Profile, column int) {
 	}
 }
 
-// explain returns the heap, and then the frames, that grow by at least a rate. If no
+// explain returns the heap, and then the frames, that explain most of a rate. If no
 // single stack does, it returns the frames that several share: the innermost, or if
 // those are a library's, the outermost.
-func (t stackTable) explain(at []sighting, least float64) cause {
+func (t stackTable) explain(at []sighting, rate float64) cause {
 	if len(at) == 0 {
 		return cause{}
 	}
-	negligible := int64(least * (at[len(at)-1].time - at[0].time) / 10_000)
+	// In so few dumps a sawtooth can pass for growth, so the stacks that hardly fall come first.
+	rising := maps.Clone(t)
+	maps.DeleteFunc(rising, func(_ string, bytes *[placingDumps]int64) bool { return fallsMuch(bytes[:len(at)]) })
+	if found := rising.mostOf(at, rate); len(found.names) > 1 {
+		return found
+	}
+	return t.mostOf(at, rate)
+}
+
+func fallsMuch(bytes []int64) bool {
+	for i := 1; i < len(bytes); i++ {
+		if bytes[i-1]-bytes[i] > (bytes[len(bytes)-1]-bytes[0])/4 {
+			return true
+		}
+	}
+	return false
+}
+
+func (t stackTable) mostOf(at []sighting, rate float64) cause {
+	negligible := int64(rate * (at[len(at)-1].time - at[0].time) / 10_000)
 	var outward, inward tally
 	for key, bytes := range t {
 		if slices.Max(bytes[:len(at)])-slices.Min(bytes[:len(at)]) <= negligible {
@@ -55,6 +75,15 @@ func (t stackTable) explain(at []sighting, least float64) cause {
 		slices.Reverse(names[1:])
 		outward.add(names, bytes)
 	}
+	// A heap may grow by less than its process does, since samples err and runtimes add room.
+	var heapRate float64
+	for _, heap := range inward.children {
+		heapRate = max(heapRate, heap.rate(at))
+	}
+	if heapRate < rate/3 {
+		return cause{}
+	}
+	least := min(heapRate, rate) / 2
 	if found := outward.deepest(at, least); len(found.names) > 1 && len(ownFrames(found.names[1:])) > 0 {
 		slices.Reverse(found.names[1:])
 		return found
@@ -72,5 +101,9 @@ func describeStack(frames []string) string {
 	names := slices.Clone(frames)
 	slices.Reverse(names)
 	names = names[max(0, slices.IndexFunc(names, func(name string) bool { return !libraryFrame.MatchString(name) })):]
-	return strings.Join(names[:min(len(names), shown)], " ← ")
+	names = names[:min(len(names), shown)]
+	for len(names) > 1 && libraryFrame.MatchString(names[len(names)-1]) {
+		names = names[:len(names)-1]
+	}
+	return strings.Join(names, " ← ")
 }

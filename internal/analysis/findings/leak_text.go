@@ -95,36 +95,44 @@ func roughTime(d time.Duration) string {
 	return "a second or two"
 }
 
-func (s *suspect) describePlace() string {
-	var parts []string
-	var rate float64
-	if path := strings.TrimSuffix(s.row.path(), "/"+ledger.Unattributed); path == model.CategoryAnonymous {
-		parts, rate = append(parts, "in anonymous memory"), s.row.rate
-	} else if path != "" {
-		parts, rate = append(parts, "in "+path), s.row.rate
-	}
-	if len(s.stack.names) > 0 {
-		parts, rate = append(parts, "allocated by "+describeStack(s.stack.names)), s.stack.rate
-	}
-	switch place := strings.Join(parts, ", "); {
-	case place == "":
+func (s *suspect) describePlace() (text string) {
+	mostly := func(c cause) string {
+		if c.rate < 0.8*s.Rate {
+			return "mostly "
+		}
 		return ""
-	case rate < 0.9*s.Rate:
-		return ", mostly " + place
-	default:
-		return " " + place
 	}
+	path := strings.TrimSuffix(s.row.path(), "/"+ledger.Unattributed)
+	if path == model.CategoryAnonymous {
+		path += " memory"
+	}
+	switch {
+	case path == "":
+	case mostly(s.row) == "" || s.stack.names != nil:
+		text = " in " + path
+	default:
+		text = ", mostly in " + path
+	}
+	if s.stack.names != nil {
+		text += ", " + mostly(s.stack) + "allocated by " + describeStack(s.stack.names)
+	}
+	return text
 }
 
 const collectAdvice = "run `memcensus ctl gc` now and then while recording"
 
 func (s *suspect) describeDoubt() string {
+	if s.unseen {
+		return fmt.Sprintf("%s grew by %s, which may be garbage; record for longer, or with --heap", s.node, units.Bytes(int64(s.Rise())))
+	}
 	return fmt.Sprintf("%s grew by %s, and was not collected in that time; record for longer, or %s", s.node, units.Bytes(int64(s.Rise())), collectAdvice)
 }
 
 // advice says how to get closer to the cause, unless a stack or a provider has named it.
 func (s *suspect) advice() string {
 	switch root := rootOf(s.row.path()); {
+	case s.proof != proven && s.unseen:
+		return "; it may be garbage: record with --heap to see what is alive"
 	case s.proof != proven:
 		return "; no full collection ran, so it may be garbage: " + collectAdvice
 	case len(s.stack.names) > 0 || len(s.heaps) > 0:

@@ -90,15 +90,3 @@ func rank(recording *model.Recording, n int) uint64 {
 	}
 	return uint64(recording.Detour(n)/few)<<32 | scrambled
 }
-
-// spread returns an even choice of a list, with its first and last element.
-func spread[T any](list []T, most int) []T {
-	if len(list) <= most {
-		return list
-	}
-	chosen := make([]T, most)
-	for i := range chosen {
-		chosen[i] = list[i*(len(list)-1)/(most-1)]
-	}
-	return chosen
-}

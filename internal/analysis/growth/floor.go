@@ -48,13 +48,32 @@ func floors(series []Point) [][]Point {
 		}
 	}
 	var troughs []Point
-	for _, t := range teeth(series, largestFall(series)/2) {
+	fall := largestFall(series)
+	for _, t := range teeth(series, fall/2) {
 		troughs = append(troughs, t.trough)
 	}
-	if n := len(troughs); n >= leastFloorPoints-1 && n < stretchCounts[0] && length(troughs) > length(series)*0.6 {
+	covers := func(floor []Point, fewest int) bool {
+		return len(floor) >= fewest && len(floor) < 2*stretchCounts[0] && length(floor) > length(series)*0.6
+	}
+	if covers(troughs, leastFloorPoints-1) {
 		all = append(all, troughs)
 	}
+	if feet := feetOfStairs(series); covers(feet, leastFloorPoints) && fall < rise(series)/10 {
+		all = append(all, feet)
+	}
 	return all
+}
+
+// feetOfStairs returns the last point before each jump.
+func feetOfStairs(series []Point) (feet []Point) {
+	jump, jumping := rise(series)/30, false
+	for i := 1; i < len(series); i++ {
+		was := jumping
+		if jumping = rise(series[i-1:i+1]) > jump; jumping && !was {
+			feet = append(feet, series[i-1])
+		}
+	}
+	return feet
 }
 
 // lowestOfEach cuts a series into stretches of equal time, and returns the lowest
@@ -72,26 +91,25 @@ func lowestOfEach(series []Point, count int) []Point {
 	return floor
 }
 
-// withoutLargestStep brings the steepest rise of a floor down to the next steepest.
-// So one step is never growth, and does not hide growth either.
-func withoutLargestStep(floor []Point) []Point {
-	steepest, first, second := 0, math.Inf(-1), math.Inf(-1)
-	for i := 1; i < len(floor); i++ {
-		if rate := rise(floor[i-1:i+1]) / length(floor[i-1:i+1]); rate > first {
-			steepest, first, second = i, rate, first
-		} else if rate > second {
-			second = rate
+// withoutSteps takes the steps out of a floor, so that they are never growth and do
+// not hide growth either. A step is a rise far steeper than the usual one. Where
+// there are many, they are the stairs of a steady climb.
+func withoutSteps(floor []Point) []Point {
+	const steep = 2
+	rates := make([]float64, len(floor)-1)
+	for i := range rates {
+		rates[i] = rise(floor[i:i+2]) / length(floor[i:i+2])
+	}
+	sorted := slices.Sorted(slices.Values(rates))
+	usual := max(0, sorted[len(sorted)-1-max(1, len(sorted)/4)])
+	level := slices.Clone(floor)
+	for i, rate := range rates {
+		if rate > steep*usual {
+			rate = usual
 		}
+		level[i+1].Value = level[i].Value + rate*length(floor[i:i+2])
 	}
-	if second > first/2 {
-		return floor
-	}
-	excess := (first - second) * length(floor[steepest-1:steepest+1])
-	floor = slices.Clone(floor)
-	for i := steepest; i < len(floor); i++ {
-		floor[i].Value -= excess
-	}
-	return floor
+	return level
 }
 
 func isMostlyTwoRises(floor []Point) bool {

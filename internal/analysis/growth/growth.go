@@ -6,7 +6,10 @@
 // unit of time, so a hundred points in a second weigh as much as in a day.
 package growth
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // Point is one measurement. A series is in time order.
 type Point struct{ Time, Value float64 }
@@ -33,6 +36,8 @@ type Verdict struct {
 	Shape Shape
 	// From and To are the times between which it grew, at Rate per unit of time.
 	From, To, Rate float64
+	// Since is before From if it grew more slowly at first.
+	Since float64
 	// Confidence is one less the chance that a floor which wanders at random would
 	// rise so evenly.
 	Confidence float64
@@ -66,7 +71,7 @@ type window struct {
 	looks float64
 }
 
-var windows = []window{{0.2, 0.6, 3}, {0.5, 0.78, 20}, {0.67, 0.88, 50}}
+var windows = []window{{0.2, 0.6, 4}, {0.5, 0.78, 30}, {0.67, 0.88, 80}}
 
 // stretchCounts are the ways to cut a window. A stretch must hold a whole tooth of
 // a sawtooth, or a whole stair, and their length is not known.
@@ -91,13 +96,17 @@ func Judge(series []Point, least float64) Verdict {
 		verdict := w.judge(series, first, least)
 		// A later window is preferred only for a leak that began late, or sped up.
 		if verdict.Shape == Steady && verdict.Rate > 1.1*steady.Rate {
+			verdict.From = onset(series, verdict)
+			verdict.Since = verdict.From
+			if steady.Shape == Steady {
+				verdict.Since = min(verdict.From, steady.Since)
+			}
 			steady = verdict
 		}
 		shape = max(shape, verdict.Shape)
 	}
 	switch shape {
 	case Steady:
-		steady.From = onset(series, steady)
 		return steady
 	case Flat:
 		shape = shapeOfRest(series, least)
@@ -134,7 +143,7 @@ func (w window) judgeFloor(floor []Point, least float64) Verdict {
 	if rise(floor) < least {
 		return Verdict{Shape: Flat}
 	}
-	floor = withoutLargestStep(floor)
+	floor = withoutSteps(floor)
 	rate := rise(floor) / length(floor)
 	early, middle, late := rateOfThird(floor, 0), rateOfThird(floor, 1), rateOfThird(floor, 2)
 	verdict := Verdict{Shape: Steady, Rate: rate, Confidence: 1 - w.looks*chanceOfSuchARise(floor)}
@@ -173,6 +182,15 @@ func Slope(series []Point) float64 {
 		}
 	}
 	return median(slopes)
+}
+
+// FloorSlope returns the rate at which the floor of a series rises between two
+// times, steadily or not.
+func FloorSlope(series []Point, from, to float64) float64 {
+	if series = series[indexAt(series, from):indexAt(series, math.Nextafter(to, math.Inf(1)))]; len(series) < 2 {
+		return 0
+	}
+	return Slope(lowestOfEach(series, leastFloorPoints))
 }
 
 // median sorts values.

@@ -52,7 +52,7 @@ var leaks = map[string]func(r *rand.Rand) (curve, float64){
 		return func(x float64) float64 { return 30*tooth(x) + rate*x }, rate
 	},
 	"in stairs": func(r *rand.Rand) (curve, float64) {
-		stairs := between(r, 10, 40)
+		stairs := between(r, 7, 40)
 		return func(x float64) float64 { return 4 * math.Floor(x*stairs) }, 4 * stairs
 	},
 	"with a step": func(r *rand.Rand) (curve, float64) {
@@ -86,6 +86,10 @@ var healthy = map[string]func(r *rand.Rand) curve{
 	"two steps": func(r *rand.Rand) curve {
 		first, second := r.Float64(), r.Float64()
 		return func(x float64) float64 { return 50 * (math.Floor(x+first) + math.Floor(x+second)) }
+	},
+	"three steps": func(r *rand.Rand) curve {
+		a, b, c := r.Float64(), r.Float64(), r.Float64()
+		return func(x float64) float64 { return 50 * (math.Floor(x+a) + math.Floor(x+b) + math.Floor(x+c)) }
 	},
 	"waves of load": func(r *rand.Rand) curve {
 		count, phase := between(r, 1.5, 12), between(r, 0, 2*math.Pi)
