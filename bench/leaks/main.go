@@ -8,12 +8,14 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"sync"
@@ -27,7 +29,7 @@ var (
 	keep    = flag.String("keep", "", "keep the recordings in this `directory`, and use those that are there")
 	part    = flag.String("part", "", "take only the part \"tuning\" or \"held-out\"")
 	only    = flag.String("only", "", "take only the cases whose names match this `pattern`")
-	atOnce  = flag.Int("parallel", 15, "how many programs are recorded at once")
+	atOnce  = flag.Int("parallel", 12, "how many programs are recorded at once")
 	length  = flag.Duration("length", 20*time.Second, "how long each program runs")
 	binary  = flag.String("memcensus", "", "use the program at this `path`, in place of building it")
 	unseen  = flag.Bool("record-only", false, "do not look at the findings")
@@ -99,6 +101,15 @@ func recordAll(recorder *corpus.Recorder, cases []corpus.Case, fileOf func(corpu
 	return errors.Join(errs...)
 }
 
+// starvation warns of a recording that says more about the machine than about memcensus.
+func starvation(memcensus, file string) string {
+	output, _ := exec.Command(memcensus, "report", file, "--table", "dumps", "--format", "csv").Output()
+	if count := bytes.Count(output, []byte(",periodic,")); count < corpus.Dumps*4/5 || count > corpus.Dumps*5/4 {
+		return fmt.Sprintf("  (%d periodic dumps in place of %d: the machine was too busy)", count, corpus.Dumps)
+	}
+	return ""
+}
+
 func score(memcensus string, cases []corpus.Case, part corpus.Part, fileOf func(corpus.Case) string) (met bool, err error) {
 	counts := map[corpus.Outcome]int{}
 	var leaky, healthy int
@@ -115,7 +126,7 @@ func score(memcensus string, cases []corpus.Case, part corpus.Part, fileOf func(
 		} else {
 			healthy++
 		}
-		fmt.Printf("%-9s %-24s %s\n", part, c.Name, outcome)
+		fmt.Printf("%-9s %-24s %s%s\n", part, c.Name, outcome, starvation(memcensus, fileOf(c)))
 		for _, leak := range leaks {
 			if *verbose || outcome != corpus.Placed {
 				fmt.Println("         ", leak.Text)

@@ -18,8 +18,8 @@ import (
 	"github.com/memcensus/memcensus/test/harness"
 )
 
-// dumps is about how many periodic dumps a recording has.
-const dumps = 125
+// Dumps is about how many periodic dumps a recording has.
+const Dumps = 125
 
 // Recorder makes recordings, several at once if need be.
 type Recorder struct {
@@ -56,7 +56,7 @@ func (r *Recorder) Record(c Case, file string) error {
 		return fmt.Errorf("%s: %w", c.Name, err)
 	}
 	recording := filepath.Join(dir, "recording.census")
-	args := []string{"run", "--quiet", "--interval", (r.Length / dumps).String(), "-o", recording}
+	args := []string{"run", "--quiet", "--interval", (r.Length / Dumps).String(), "-o", recording}
 	if slices.Contains(words, "heap") {
 		args = append(args, "--heap")
 	}

@@ -45,22 +45,24 @@ func (t stackTable) explain(at []sighting, rate float64) cause {
 	if len(at) == 0 {
 		return cause{}
 	}
-	// In so few dumps a sawtooth can pass for growth, so the stacks that hardly fall come first.
+	// In so few dumps a sawtooth can pass for growth, and so can a step. The stacks that
+	// keep rising come first.
 	rising := maps.Clone(t)
-	maps.DeleteFunc(rising, func(_ string, bytes *[placingDumps]int64) bool { return fallsMuch(bytes[:len(at)]) })
+	maps.DeleteFunc(rising, func(_ string, bytes *[placingDumps]int64) bool { return !keepsRising(bytes[:len(at)]) })
 	if found := rising.mostOf(at, rate); len(found.names) > 1 {
 		return found
 	}
 	return t.mostOf(at, rate)
 }
 
-func fallsMuch(bytes []int64) bool {
+func keepsRising(bytes []int64) bool {
+	last := bytes[len(bytes)-1]
 	for i := 1; i < len(bytes); i++ {
-		if bytes[i-1]-bytes[i] > (bytes[len(bytes)-1]-bytes[0])/4 {
-			return true
+		if bytes[i-1]-bytes[i] > (last-bytes[0])/4 {
+			return false
 		}
 	}
-	return false
+	return last-bytes[(len(bytes)-1)/2] > (last-bytes[0])/8
 }
 
 func (t stackTable) mostOf(at []sighting, rate float64) cause {
