@@ -72,9 +72,9 @@ func run(size int64, names []string) error {
 		return err
 	}
 	jobs := []job{
-		{"report --table nodes", []string{memcensus, "report", "--table", "nodes", "--format", "csv"}},
-		{"report", []string{memcensus, "report"}},
-		{"decode every dump", []string{self, "-decode"}},
+		{"report --table nodes", []string{memcensus, "report", "--table", "nodes", "--format", "csv"}, true},
+		{"decode every dump", []string{self, "-decode"}, true},
+		{"report, with findings", []string{memcensus, "report"}, false},
 	}
 	missed := false
 	for _, name := range names {
@@ -86,7 +86,7 @@ func run(size int64, names []string) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("%s: %d MB, %d dumps\n", name, bytes/1e6, dumps)
+		fmt.Printf("%s: %d MB, %d dumps; the target for reading is %d MB/s\n", name, bytes/1e6, dumps, speedTarget)
 		for _, j := range jobs {
 			met, err := j.compare(short, long, bytes)
 			if err != nil {
@@ -104,6 +104,8 @@ func run(size int64, names []string) error {
 type job struct {
 	name  string
 	words []string
+	// onlyReads is false for a job that analyses every dump too, and so has no target for speed.
+	onlyReads bool
 }
 
 func (j job) compare(short, long string, bytes int64) (met bool, err error) {
@@ -116,8 +118,8 @@ func (j job) compare(short, long string, bytes int64) (met bool, err error) {
 		return false, err
 	}
 	speed := float64(bytes) / 1e6 / cpu
-	fmt.Printf("  %-22s %4.0f MB for each second of CPU (target %d), %3.0f MiB (%.0f for a tenth of the trace)\n", j.name, speed, speedTarget, longMiB, shortMiB)
-	return speed >= speedTarget && longMiB <= growthTarget*shortMiB, nil
+	fmt.Printf("  %-22s %4.0f MB for each second of CPU, %3.0f MiB (%.0f for a tenth of the trace)\n", j.name, speed, longMiB, shortMiB)
+	return (speed >= speedTarget || !j.onlyReads) && longMiB <= growthTarget*shortMiB, nil
 }
 
 // measure runs the job under GNU time. A direct child of ours would start with our own peak RSS.

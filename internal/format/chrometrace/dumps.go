@@ -1,6 +1,7 @@
 package chrometrace
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -99,7 +100,7 @@ func (d *decoder) mappings() {
 		}
 		d.elements(func() {
 			if region := d.region(); d.hasRoom(len(d.process.Maps)) {
-				d.process.AddMapping(region)
+				d.process.AddMapping(&region)
 			}
 		})
 	})
@@ -161,6 +162,7 @@ func (d *decoder) nodes() {
 		}
 		return
 	}
+	d.process.Nodes = slices.Grow(d.process.Nodes, min(bytes.Count(d.data, []byte(`guid"`)), trace.MaxRows))
 	d.members(func(path []byte) {
 		// Plain "global" is the sum of the global nodes, and no allocator of this process.
 		if node := d.node(string(path)); node.Path != model.GlobalRoot && d.hasRoom(len(d.process.Nodes)) {
@@ -193,7 +195,7 @@ func (d *decoder) node(path string) model.Node {
 	if !hasID {
 		node.ID = model.NodeID(path)
 	}
-	trace.SetEntries(&node, d.entries)
+	d.dump.SetEntries(&node, d.entries)
 	return node
 }
 

@@ -164,7 +164,8 @@ func (r *reader) noteDump(e *event, text []byte, offset int64) {
 		switch p.member {
 		case allocators:
 			dump.Graphs++
-			if bytes.Contains(text[p.offset:p.offset+p.size], []byte(`"`+model.TracingRoot+`"`)) {
+			// A search that starts with a quote would stop at every string.
+			if bytes.Contains(text[p.offset:p.offset+p.size], []byte(model.TracingRoot+`"`)) {
 				p.member = tracedAllocators
 			}
 		case heapProfiles:

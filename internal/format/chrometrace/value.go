@@ -2,6 +2,8 @@ package chrometrace
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -78,10 +80,23 @@ func (c *cursor) value() []byte {
 // skipString reports whether the string has an escape.
 func (c *cursor) skipString() (escaped bool) {
 	data, at := c.data, c.at+1
-	for ; at < len(data) && data[at] != '"'; at++ {
-		if data[at] == '\\' {
+	for at < len(data) {
+		if at+8 <= len(data) {
+			// Eight bytes at a time: the top bit of the first quote or backslash is set.
+			const ones, tops = 0x0101010101010101, 0x8080808080808080
+			word := binary.LittleEndian.Uint64(data[at:])
+			quotes, backslashes := word^(ones*'"'), word^(ones*'\\')
+			found := ((quotes-ones)&^quotes | (backslashes-ones)&^backslashes) & tops
+			if at += bits.TrailingZeros64(found) / 8; found == 0 {
+				continue
+			}
+		}
+		if data[at] == '"' {
+			break
+		} else if data[at] == '\\' {
 			at, escaped = at+1, true
 		}
+		at++
 	}
 	c.at = min(at+1, len(data))
 	return escaped

@@ -23,10 +23,13 @@ func Categorize(maps []model.Mapping) {
 			m.Category = model.CategoryShared + "/" + name
 		} else if m.File == (model.FileID{}) && m.Path != "" {
 			// Without inodes, the mappings of one file are told by their path.
-			if _, seen := files[m.Path]; !seen {
-				files[m.Path] = model.FileID{Inode: uint64(len(files) + 1)}
+			if i > 0 && maps[i-1].Path == m.Path {
+				m.File = maps[i-1].File
+			} else if m.File = files[m.Path]; m.File.Inode == 0 {
+				m.File.Inode = uint64(len(files) + 1)
+				files[m.Path] = m.File
 			}
-			m.File, numbered = files[m.Path], append(numbered, m)
+			numbered = append(numbered, m)
 		}
 	}
 	category.Assign(maps, nil)

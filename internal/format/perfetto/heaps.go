@@ -121,7 +121,7 @@ var inlineTables = map[protowire.Number][]protowire.Number{
 func refOf(heap message, names *stackNames) profileRef {
 	ref := profileRef{names: names, heap: model.CategoryMalloc}
 	for heap.next() {
-		switch name := heap.bytes; {
+		switch name := heap.bytes(); {
 		case heap.field == heapPID:
 			ref.pid = heap.pid()
 		case heap.field == heapTime:

@@ -21,7 +21,7 @@ func decodeSnapshot(m message, dump *trace.Dump) {
 		case m.field == snapshotDetail && m.value < uint64(len(details)):
 			dump.Detail = details[m.value]
 		case m.field == snapshotProcesses:
-			decodeGraph(parse(m.bytes, new(bool)), dump)
+			decodeGraph(parse(m.bytes(), new(bool)), dump)
 		}
 	}
 }
@@ -43,7 +43,7 @@ func decodeGraph(m message, dump *trace.Dump) {
 	}
 	process := dump.Process(pid)
 	process.Answered = true
-	if dump.Outline && !bytes.Contains(m.rest, tracingPath) {
+	if dump.Outline && !bytes.Contains(m.data, tracingPath) {
 		process.Nodes = append(process.Nodes, make([]model.Node, min(nodes, 1))...)
 		return
 	}
@@ -86,7 +86,7 @@ func decodeNode(m message, scratch []model.Entry, dump *trace.Dump) (node model.
 			}
 		}
 	}
-	trace.SetEntries(&node, scratch)
+	dump.SetEntries(&node, scratch)
 	return node, scratch
 }
 
@@ -94,7 +94,7 @@ func decodeEntry(m message, dump *trace.Dump) (entry model.Entry) {
 	for m.next() {
 		switch {
 		case m.field == entryName:
-			entry.Name = dump.Name(m.bytes)
+			entry.Name = dump.Name(m.bytes())
 		case m.field == entryUnits && m.value == unitsBytes:
 			entry.Unit = model.UnitBytes
 		case m.field == entryUnits && m.value == unitsCount:

@@ -100,9 +100,9 @@ func (r *reader) scanPacked(packet []byte, at part) error {
 	}
 	damaged := err != nil
 	for m, offset := parse(packets, &damaged), int64(0); m.next(); {
-		end := int64(len(packets) - len(m.rest))
+		end := int64(m.at)
 		if m.field == tracePacket {
-			if err := r.note(m.bytes, part{extent: extent{offset, end - offset}, packed: at.extent}); err != nil {
+			if err := r.note(m.bytes(), part{extent: extent{offset, end - offset}, packed: at.extent}); err != nil {
 				return err
 			}
 		}
@@ -118,13 +118,13 @@ func (r *reader) scanPacked(packet []byte, at part) error {
 func unpack(packet []byte) ([]byte, error) {
 	var content io.Reader
 	m := parse(packet, new(bool))
-	if deflated := m.child(packetDeflated).rest; deflated != nil {
+	if deflated := m.child(packetDeflated).data; deflated != nil {
 		var err error
 		if content, err = zlib.NewReader(bytes.NewReader(deflated)); err != nil {
 			return nil, err
 		}
 	} else {
-		decoder, err := zstd.NewReader(bytes.NewReader(m.child(packetZstd).rest),
+		decoder, err := zstd.NewReader(bytes.NewReader(m.child(packetZstd).data),
 			zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(trace.MaxRecordBytes))
 		if err != nil {
 			return nil, err
@@ -150,7 +150,7 @@ func (r *reader) fetch(at part) ([]byte, error) {
 			return nil, err
 		}
 		// What is damaged was left out of the index.
-		r.unpacked, _ = unpack(parse(packed, new(bool)).child(tracePacket).rest)
+		r.unpacked, _ = unpack(parse(packed, new(bool)).child(tracePacket).data)
 		r.unpackedFrom = at.packed
 	}
 	if at.offset+at.size > int64(len(r.unpacked)) {

@@ -80,7 +80,7 @@ func readHeader(m message) (h header) {
 		case packetDefaults:
 			h.defaults = m.inner()
 		default:
-			if m.bytes != nil {
+			if m.isBytes {
 				h.payload = m
 			}
 		}
@@ -122,7 +122,7 @@ func (r *reader) sequenceOf(h *header) *sequence {
 		r.heaps.resolve(seq.names)
 		*seq = sequence{clocks: seq.clocks, pid: seq.pid, continued: seq.continued}
 	}
-	if h.defaults.rest != nil {
+	if h.defaults.data != nil {
 		seq.defaultClock = h.defaults.number(packetClock)
 		seq.defaultTrack = h.defaults.child(packetTrackEvent).number(eventTrack)
 	}

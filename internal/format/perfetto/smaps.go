@@ -11,7 +11,7 @@ import (
 )
 
 func decodeSmaps(packet message, dump *trace.Dump) {
-	m := parse(packet.rest, new(bool))
+	m := parse(packet.data, new(bool))
 	var pid, regions int
 	for counting := m; counting.next(); regions++ {
 		if counting.field == smapsPID {
@@ -23,7 +23,9 @@ func decodeSmaps(packet message, dump *trace.Dump) {
 		process.Flag(trace.TooManyRows)
 		return
 	}
-	process.Maps = slices.Grow(process.Maps, regions)
+	if !dump.Outline {
+		process.Maps = slices.Grow(process.Maps, regions)
+	}
 	for m.next() {
 		switch m.field {
 		case smapsEntries:
@@ -42,7 +44,9 @@ func decodeRegion(m message, process *trace.Process, dump *trace.Dump) {
 	for m.next() {
 		switch m.field {
 		case regionPath, regionFileName:
-			region.Path = cmp.Or(region.Path, dump.Name(m.bytes))
+			if region.Path == "" {
+				region.Path = dump.Name(m.bytes())
+			}
 		case regionDebugID:
 			region.BuildID = buildID(m.text())
 		case regionStart:
@@ -67,7 +71,7 @@ func decodeRegion(m message, process *trace.Process, dump *trace.Dump) {
 			region.Swap = process.Bytes(m.value, kibibyte)
 		}
 	}
-	process.AddMapping(region)
+	process.AddMapping(&region)
 }
 
 // The columns of PackedSmaps, the newer form, which has no addresses.
@@ -119,6 +123,6 @@ func decodePackedRegions(m message, process *trace.Process) {
 		for column, figure := range packedColumns {
 			*figure(&region) = process.Bytes(cell(column, row, 0), kibibyte)
 		}
-		process.AddMapping(region)
+		process.AddMapping(&region)
 	}
 }

@@ -49,7 +49,7 @@ func (s *sequence) define(table protowire.Number, entry message) {
 	case internedCounters:
 		define(&s.stackNames().counters, entry.number(internedID), heapOf(entry))
 	case internedFunctions, internedFrames, internedCallstacks, internedBuildIDs, internedPaths, internedSourcePaths, internedMappings:
-		s.stackNames().defined[definition{table, entry.number(internedID)}] = slices.Clone(entry.rest)
+		s.stackNames().defined[definition{table, entry.number(internedID)}] = slices.Clone(entry.data)
 	}
 }
 

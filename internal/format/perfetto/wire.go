@@ -5,83 +5,90 @@ import "google.golang.org/protobuf/encoding/protowire"
 // message walks the fields of one protobuf message, without allocating. Generated
 // code would decode every packet whole, and most of a trace is passed over.
 type message struct {
-	rest []byte
+	data []byte
 	// damaged is shared with the messages inside this one.
 	damaged *bool
+	// at is where the next field starts. Offsets, unlike slices, cost the collector nothing to change.
+	at int
 
-	// The current field: value if it is a number, and otherwise bytes.
-	field protowire.Number
-	value uint64
-	bytes []byte
+	// The current field: value if it is a number, and otherwise data[start:at].
+	field   protowire.Number
+	value   uint64
+	isBytes bool
+	start   int
 }
 
-func parse(data []byte, damaged *bool) message { return message{rest: data, damaged: damaged} }
+func parse(data []byte, damaged *bool) message { return message{data: data, damaged: damaged} }
+
+// bytes returns the current field, or nil if it is a number.
+func (m *message) bytes() []byte {
+	if !m.isBytes {
+		return nil
+	}
+	return m.data[m.start:m.at:m.at]
+}
 
 // inner returns the message in the current field.
-func (m *message) inner() message { return parse(m.bytes, m.damaged) }
+func (m *message) inner() message { return parse(m.bytes(), m.damaged) }
 
-func (m *message) text() string { return string(m.bytes) }
+func (m *message) text() string { return string(m.bytes()) }
 
 // pid returns the current field as a 32-bit id.
 func (m *message) pid() int { return int(int32(m.value)) }
 
 // next moves to the next field, and is false at the end or at damage.
 func (m *message) next() bool {
-	if len(m.rest) == 0 {
+	data, at := m.data, m.at
+	if at >= len(data) {
 		return false
 	}
-	tag, ok := m.varint()
-	m.field, m.value, m.bytes = protowire.Number(tag>>3), 0, nil
+	var tag, value uint64
+	if at+1 < len(data) && data[at]|data[at+1] < 0x80 && data[at]&1 == 0 {
+		tag, value, at = uint64(data[at]), uint64(data[at+1]), at+2 // as most fields are
+	} else if tag, at = varint(data, at); tag&1 == 0 {
+		value, at = varint(data, at)
+	}
+	m.field, m.value, m.isBytes, m.start = protowire.Number(tag>>3), 0, false, at
 	var size uint64
 	switch protowire.Type(tag & 7) {
 	case protowire.VarintType:
-		if ok {
-			m.value, ok = m.varint()
-		}
+		m.value = value
 	case protowire.BytesType:
-		if ok {
-			size, ok = m.varint()
-		}
+		size, m.isBytes = value, true
 	case protowire.Fixed64Type:
 		size = 8
 	case protowire.Fixed32Type:
 		size = 4
 	default:
-		ok = false
+		at = len(data) + 1
 	}
-	if !ok || size > uint64(len(m.rest)) {
-		m.rest, *m.damaged = nil, true
+	if at > len(data) || size > uint64(len(data)-at) {
+		m.at, m.isBytes, *m.damaged = len(data), false, true
 		return false
 	}
-	if protowire.Type(tag&7) == protowire.BytesType {
-		m.bytes = m.rest[:size:size]
-	}
-	m.rest = m.rest[size:]
+	m.at = at + int(size)
 	return true
 }
 
-func (m *message) varint() (uint64, bool) {
-	if len(m.rest) > 0 && m.rest[0] < 0x80 {
-		value := uint64(m.rest[0])
-		m.rest = m.rest[1:]
-		return value, true
+// varint returns the number at an offset and the offset after it, which is past the end
+// of data if the number is cut or too long.
+func varint(data []byte, at int) (value uint64, end int) {
+	for shift := 0; at < len(data) && shift < 64; at, shift = at+1, shift+7 {
+		if value |= uint64(data[at]&0x7f) << shift; data[at] < 0x80 {
+			return value, at + 1
+		}
 	}
-	value, size := protowire.ConsumeVarint(m.rest)
-	if size < 0 {
-		return 0, false
-	}
-	m.rest = m.rest[size:]
-	return value, true
+	return 0, len(data) + 1
 }
 
 // appendNumbers adds the current field of a repeated number, packed or not.
 func (m *message) appendNumbers(to []uint64) []uint64 {
-	if m.bytes == nil {
+	if !m.isBytes {
 		return append(to, m.value)
 	}
-	for packed := m.inner(); len(packed.rest) > 0; {
-		value, ok := packed.varint()
-		if !ok {
+	for packed, at := m.bytes(), 0; at < len(packed); {
+		var value uint64
+		if value, at = varint(packed, at); at > len(packed) {
 			*m.damaged = true
 			break
 		}
@@ -112,4 +119,4 @@ func (m message) child(field protowire.Number) message {
 }
 
 // textOf returns the string in a field.
-func (m message) textOf(field protowire.Number) string { return string(m.child(field).rest) }
+func (m message) textOf(field protowire.Number) string { return string(m.child(field).data) }

@@ -17,7 +17,10 @@ type Dump struct {
 	Detail  model.Detail
 
 	processes map[int]*Process
-	names     map[string]string
+	// names holds recent results of Name, by a cheap hash.
+	names [1 << 10]string
+	// spareEntries is handed out to many nodes, to save an allocation for each.
+	spareEntries []model.Entry
 }
 
 // Process is one process of a Dump.
@@ -30,7 +33,9 @@ type Process struct {
 	// MapsHavePSS is false for mappings that have only some of the kernel's figures.
 	MapsHavePSS bool
 
-	samples map[sampleKey]int
+	isOutline bool
+	anonymous int64 // the proportional sum of its mappings
+	samples   map[sampleKey]int
 }
 
 type sampleKey struct {
@@ -39,25 +44,28 @@ type sampleKey struct {
 }
 
 func newDump(outline bool) *Dump {
-	return &Dump{Outline: outline, Trigger: model.Explicit, Detail: model.Detailed, processes: map[int]*Process{}, names: map[string]string{}}
+	return &Dump{Outline: outline, Trigger: model.Explicit, Detail: model.Detailed, processes: map[int]*Process{}}
 }
 
 // Process returns the process with a pid, and adds it if it is new.
 func (d *Dump) Process(pid int) *Process {
 	if d.processes[pid] == nil {
-		d.processes[pid] = &Process{}
+		d.processes[pid] = &Process{isOutline: d.Outline}
 	}
 	return d.processes[pid]
 }
 
 // Name returns text as a string, for the few names that a dump repeats many times.
 func (d *Dump) Name(text []byte) string {
-	name, seen := d.names[string(text)]
-	if !seen {
-		name = string(text)
-		d.names[name] = name
+	n := len(text)
+	if n == 0 {
+		return ""
 	}
-	return name
+	name := &d.names[(n*131+int(text[0])*31+int(text[n/2])*7+int(text[n-1]))%len(d.names)]
+	if *name != string(text) {
+		*name = string(text)
+	}
+	return *name
 }
 
 // The problems that both formats have.
@@ -100,9 +108,12 @@ func KeepsEntry(node *model.Node, entry model.Entry) bool {
 
 // SetEntries gives a node a copy of its entries. A size that cannot be one takes no
 // part in sums, so it is kept among them.
-func SetEntries(node *model.Node, entries []model.Entry) {
-	if len(entries) > 0 {
-		node.Entries = slices.Clone(entries)
+func (d *Dump) SetEntries(node *model.Node, entries []model.Entry) {
+	if len(entries) > len(d.spareEntries) {
+		d.spareEntries = make([]model.Entry, max(len(entries), 256))
+	}
+	if n := copy(d.spareEntries, entries); n > 0 {
+		node.Entries, d.spareEntries = d.spareEntries[:n:n], d.spareEntries[n:]
 	}
 	const name = "reported_size"
 	if size := node.Size.OrZero(); (size < 0 || size > maxAmount) && !slices.ContainsFunc(entries, func(e model.Entry) bool { return e.Name == name }) {
@@ -111,10 +122,14 @@ func SetEntries(node *model.Node, entries []model.Entry) {
 }
 
 // AddMapping takes a region with the figures that Chromium writes.
-func (p *Process) AddMapping(m model.Mapping) {
+func (p *Process) AddMapping(m *model.Mapping) {
 	m.RSS = max(m.RSS, m.PrivateClean+m.PrivateDirty+m.SharedClean+m.SharedDirty)
-	mapped.GuessAnonymous(&m)
-	p.Maps = append(p.Maps, m)
+	mapped.GuessAnonymous(m)
+	p.anonymous += m.AnonymousPSS() + m.Swap
+	// The totals need of the private ones only that sum.
+	if !p.isOutline || len(p.Maps) == 0 || m.Perms&model.PermShared != 0 {
+		p.Maps = append(p.Maps, *m)
+	}
 }
 
 // Perms converts Chromium's protection flags.

@@ -25,7 +25,7 @@ func proportional(p *Process) model.Amount {
 	case p.PSSAnon.IsKnown():
 		return p.PSSAnon.Plus(model.Known(p.SwapPSS.OrZero()))
 	case p.MapsHavePSS:
-		return model.Known(mapped.Anonymous(p.Maps))
+		return model.Known(p.anonymous)
 	}
 	return model.Amount{}
 }

@@ -17,7 +17,12 @@ type loader[P any] struct {
 	groups []*Group[P]
 	procs  map[int]*model.Proc // by pid
 	figure figure
+	// headroom is never touched. Little else stays alive between dumps, so without it the
+	// collector would run for each one of a long trace.
+	headroom []byte
 }
+
+const headroomForEachDump, mostHeadroom = 2 << 20, 32 << 20
 
 // Recording ends the pass over the file. Its Load may be called concurrently if Decode may.
 func (x *Index[P]) Recording() (*model.Recording, error) {
@@ -29,6 +34,7 @@ func (x *Index[P]) Recording() (*model.Recording, error) {
 	default:
 		return nil, ErrNoDumps
 	}
+	l.headroom = make([]byte, min(len(l.groups)*headroomForEachDump, mostHeadroom))
 	for _, group := range l.groups {
 		x.See(group.time)
 	}
