@@ -86,7 +86,9 @@ func readEvent(text []byte) (e event) {
 func (e *event) readArgument(name []byte, c *cursor) {
 	switch string(name) {
 	case "name", "labels":
-		e.value = c.text()
+		if isText, text := c.peek() == '"', c.text(); isText {
+			e.value = text
+		}
 	case "dumps":
 		c.members(func(name []byte) {
 			if value, known := c.value(), members[string(name)]; known != nil && len(e.parts) < 2*len(members) {
@@ -136,7 +138,7 @@ func (r *reader) note(text []byte, offset int64) {
 func (r *reader) noteMetadata(e *event) {
 	switch string(e.name) {
 	case "process_name":
-		r.index.Process(e.pid).Name = string(e.value)
+		r.index.Process(e.pid).SetName(string(e.value))
 	case "process_labels":
 		// Commas join the labels, and titles have commas too.
 		labels := strings.NewReplacer(",Subframe: ", "\x00Subframe: ", ", Subframe: ", "\x00Subframe: ").Replace(string(e.value))

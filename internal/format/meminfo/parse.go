@@ -79,8 +79,8 @@ func Parse(text io.Reader) ([]Report, error) {
 	lines.Buffer(nil, maxLineBytes)
 	var p parser
 	for lines.Scan() && len(p.reports) <= MaxReports {
-		// Old versions of adb end a line with two carriage returns.
-		if line := strings.TrimRight(lines.Text(), " \t\r"); line != "" {
+		// Old versions of adb end a line with two carriage returns, and a web page has no-break spaces.
+		if line := strings.TrimRight(strings.ReplaceAll(lines.Text(), "\u00a0", " "), " \t\r"); line != "" {
 			p.take(line)
 			p.above = [2]string{p.above[1], line}
 		}

@@ -204,6 +204,14 @@ func TestMarksAndCollectionsAreKeptOnTheDumpsClock(t *testing.T) {
 	}
 }
 
+func TestACommandLineIsNoName(t *testing.T) {
+	const line = "/usr/lib/chromium/chromium --type=renderer --user-data-dir=/home/a"
+	recording, _ := loadAll(t, packet(6, m(1, m(1, 6, 2, 1))), packet(60, m(1, 50, 3, m(1, 7, 6, line))), stats(9, 7, 10))
+	if proc := recording.Proc(1); proc.Name != "Renderer" || len(proc.Args) != 3 || proc.Start != 0 {
+		t.Errorf("got %+v", proc)
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	f.Add(slices.Concat(heapprofdTrace...))
 	f.Add(slices.Concat(eventTrace...))

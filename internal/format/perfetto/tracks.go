@@ -59,7 +59,7 @@ func (r *reader) noteProcess(m message) (pid int) {
 		}
 	}
 	identity := r.index.Process(pid)
-	identity.Name = cmp.Or(said.Name, identity.Name)
+	identity.SetName(said.Name)
 	if said.Args != nil {
 		identity.Args = said.Args
 	}

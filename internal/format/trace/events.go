@@ -36,13 +36,16 @@ func KindOf(categories, name string) string {
 		return model.EventGC
 	case name == "navigationStart" || name == "loadEventEnd" || strings.Contains(name, "MemoryPressure"):
 		return model.EventMark
-	// The page's own performance.mark, performance.measure and console.time. The
-	// browser's many milestones have a second category.
-	case categories == "blink.user_timing" || categories == "blink.console":
+	// The page's own performance.mark, performance.measure and console.time.
+	case categories == "blink.user_timing" && !slices.Contains(milestones, name), categories == "blink.console":
 		return model.EventMark
 	}
 	return ""
 }
+
+// milestones are the steps of a page's load, which the browser marks as if the page had.
+var milestones = strings.Fields(`fetchStart redirectStart redirectEnd responseEnd commitNavigationEnd unloadEventStart unloadEventEnd
+	domLoading domInteractive domContentLoadedEventStart domContentLoadedEventEnd domComplete loadEventStart`)
 
 // Event keeps an event of a kind that KindOf gave, and reports whether there was room.
 func (x *Index[P]) Event(at int64, pid int, kind, name string, duration int64) bool {

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,16 @@ type Identity struct {
 	PPID       int
 	Args       []string
 	Labels     []string
+}
+
+// SetName takes a name for the command line if it is one, as that of Chromium's children can be.
+func (i *Identity) SetName(name string) {
+	switch {
+	case !strings.Contains(name, " --"):
+		i.Name = cmp.Or(name, i.Name)
+	case i.Args == nil:
+		i.Args = []string{name}
+	}
 }
 
 // Process returns the identity of a pid, for the caller to fill in.
@@ -40,7 +51,13 @@ var typesByName = []struct{ prefix, kind string }{
 
 func (i *Identity) proc(id model.ProcID, pid int, start time.Duration) *model.Proc {
 	proc := &model.Proc{ID: id, Image: model.Image{PID: pid}, PPID: i.PPID, Name: i.Name, Type: i.Type, Args: i.Args, Start: start}
-	if proc.Name == "" && len(i.Args) > 0 {
+	// Chromium joins its arguments into one.
+	if len(i.Args) == 1 && strings.Contains(i.Args[0], " --") {
+		proc.Args = strings.Split(i.Args[0], " ")
+	}
+	if proc.Name == "" && (i.Type == "renderer" || slices.Contains(proc.Args, "--type=renderer")) {
+		proc.Name = "Renderer"
+	} else if proc.Name == "" && len(i.Args) > 0 {
 		program, _, _ := strings.Cut(i.Args[0], " ")
 		proc.Name = program[strings.LastIndexByte(program, '/')+1:]
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
@@ -17,6 +18,8 @@ type loader[P any] struct {
 	groups []*Group[P]
 	procs  map[int]*model.Proc // by pid
 	figure figure
+	// firstDump is the time of the first memory dump, or else of the first heap profiles.
+	firstDump int64
 	// headroom is never touched. Little else stays alive between dumps, so without it the
 	// collector would run for each one of a long trace.
 	headroom []byte
@@ -30,10 +33,12 @@ func (x *Index[P]) Recording() (*model.Recording, error) {
 	switch {
 	case len(l.groups) > 0:
 	case len(x.Warnings) > 0:
-		return nil, fmt.Errorf("the trace is cut or damaged before its first whole memory dump; copy it again. If it is whole, %w", ErrNoDumps)
+		cause, _, _ := strings.Cut(x.Warnings[0], ";")
+		return nil, fmt.Errorf("%s, before its first whole memory dump; copy or record it again", cause)
 	default:
 		return nil, ErrNoDumps
 	}
+	l.firstDump = l.groups[max(0, slices.IndexFunc(l.groups, func(g *Group[P]) bool { return !g.onlyProfiles }))].time
 	l.headroom = make([]byte, min(len(l.groups)*headroomForEachDump, mostHeadroom))
 	for _, group := range l.groups {
 		x.See(group.time)
@@ -66,7 +71,11 @@ func (x *Index[P]) Recording() (*model.Recording, error) {
 func (x *Index[P]) since(at int64) time.Duration { return time.Duration(max(0, at-x.zero)) }
 
 // procOf numbers the processes as they are first seen.
+// One that is there by the first dump is taken to have been there from the start.
 func (l *loader[P]) procOf(pid int, at int64) *model.Proc {
+	if at <= l.firstDump {
+		at = l.zero
+	}
 	if l.procs[pid] == nil {
 		l.procs[pid] = l.Process(pid).proc(model.ProcID(len(l.procs)+1), pid, l.since(at))
 	}
