@@ -93,6 +93,9 @@ var standIns = []struct{ path, name string }{
 	{Explicit, "Firefox's explicit, the memory that it has allocated"},
 }
 
+// plainTypes undoes the renaming of processes in an anonymized report.
+var plainTypes = map[string]string{"Isolated Web Content": "webIsolated", "WebExtensions": "extension", "Privileged Content": "privilegedabout"}
+
 // Read returns a report as a recording of one dump.
 func Read(r io.Reader) (*model.Recording, error) {
 	report, err := Parse(r)
@@ -103,7 +106,9 @@ func Read(r io.Reader) (*model.Recording, error) {
 	dump := model.Dump{Trigger: model.Explicit, Detail: model.Detailed, Settled: true}
 	used := map[string]bool{}
 	for i, p := range report.Processes {
-		proc := &model.Proc{ID: model.ProcID(i + 1), Image: model.Image{PID: p.PID}, Name: p.Name, Type: p.Type, Root: p.Type == mainType}
+		proc := &model.Proc{ID: model.ProcID(i + 1), Image: model.Image{PID: p.PID}, Name: p.Name, Type: cmp.Or(plainTypes[p.Type], p.Type), Root: p.Type == mainType}
+		recording.Info.Anonymized = recording.Info.Anonymized ||
+			slices.ContainsFunc(p.Nodes, func(n model.Node) bool { return strings.Contains(n.Path, "<anonymized-") })
 		recording.Procs[proc.ID] = proc
 		process := model.Process{Proc: proc.ID, Report: p.Report}
 		process.RSS, process.PeakRSS = possible(p.amount(resident)), possible(p.amount(residentPeak))
