@@ -23,6 +23,7 @@ func countersOnly(t *testing.T, counters ...[2]int64) *model.Recording {
 		memory.Dump(&model.Dump{Time: at, Processes: []model.Process{{Proc: 1, Report: model.Report{Profiles: []model.Profile{profile}}}}},
 			model.Totals{Time: at, Processes: 1, LiveHeap: model.Known(c[0] - c[1])})
 	}
+	memory.Recording.End = &model.End{Time: time.Duration(len(counters)) * time.Second}
 	return &memory.Recording
 }
 
