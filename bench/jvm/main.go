@@ -25,7 +25,7 @@ type lab struct{ dir, memcensus, jdk string }
 
 func main() {
 	jdk := flag.String("jdk", "", "the JDK's home (default: the one on the PATH)")
-	sets := flag.Int("sets", 2, "how often the JVMs are started afresh")
+	sets := flag.Int("sets", 1, "how often the JVMs are started afresh")
 	rounds := flag.Int("rounds", 20, "rounds of work for each")
 	flag.Parse()
 	if err := run(*jdk, max(*sets, 1), max(*rounds, 1)); err != nil {
