@@ -15,8 +15,10 @@ function report(what: string, milliseconds: number, target?: number, detail = ""
   console.log(`${what.padEnd(58)} ${milliseconds.toFixed(0).padStart(6)} ms  ${verdict.padEnd(20)}${detail}`);
 }
 
-const percentile = (times: number[], part: number): number => times.toSorted((a, b) => a - b)[Math.ceil(times.length * part) - 1] ?? Number.NaN;
-const reportMedian = (what: string, times: number[], target?: number) => report(what, percentile(times, 0.5), target, `slowest of ${times.length}: ${percentile(times, 1).toFixed(0)}`);
+const percentile = (times: number[], part: number): number =>
+  times.toSorted((a, b) => a - b)[Math.ceil(times.length * part) - 1] ?? Number.NaN;
+const reportMedian = (what: string, times: number[], target?: number) =>
+  report(what, percentile(times, 0.5), target, `slowest of ${times.length}: ${percentile(times, 1).toFixed(0)}`);
 
 /** Returns the time from a change of state until the frame that shows its answer has been painted. */
 function timeChange(page: Page, state: string): Promise<number> {
@@ -47,7 +49,8 @@ function timeFrames(page: Page, motion: "scroll" | "hover"): Promise<number[]> {
     const times: number[] = [];
     for (let frame = 0, last = await new Promise(requestAnimationFrame); frame < 180; frame++) {
       if (motion === "scroll") target.scrollTop += 800;
-      else target.dispatchEvent(new MouseEvent("mousemove", { clientX: left + (width * frame) / 180, clientY: top + ((frame * 7) % height) }));
+      else
+        target.dispatchEvent(new MouseEvent("mousemove", { clientX: left + (width * frame) / 180, clientY: top + ((frame * 7) % height) }));
       const now = await new Promise(requestAnimationFrame);
       times.push(now - last);
       last = now;
@@ -72,7 +75,8 @@ async function open(file: string, use: (page: Page, elapsed: () => number) => Pr
   }
 }
 
-const painted = (page: Page) => page.waitForFunction(() => document.querySelector(".chart canvas") && document.querySelector(".grid tbody tr"));
+const painted = (page: Page) =>
+  page.waitForFunction(() => document.querySelector(".chart canvas") && document.querySelector(".grid tbody tr"));
 
 const paints: number[] = [];
 for (let round = 0; round < 4; round++) {
@@ -97,8 +101,22 @@ await open(day, async (page, elapsed) => {
     await timeChange(page, `tab=${tab}`);
     await page.waitForLoadState("networkidle");
     await page.waitForFunction(() => !document.querySelector("[aria-rowindex='1'] td.history:empty"));
-    reportMedian(`Selecting a dump: ${tab}`, await timeChanges(page, Array.from({ length: 15 }, () => `tab=${tab}&at=${anywhere()}`)), 100);
-    reportMedian(`Moving a range's end: ${tab}`, await timeChanges(page, Array.from({ length: 15 }, () => `tab=${tab}&since=1&at=${anywhere()}`)), 100);
+    reportMedian(
+      `Selecting a dump: ${tab}`,
+      await timeChanges(
+        page,
+        Array.from({ length: 15 }, () => `tab=${tab}&at=${anywhere()}`),
+      ),
+      100,
+    );
+    reportMedian(
+      `Moving a range's end: ${tab}`,
+      await timeChanges(
+        page,
+        Array.from({ length: 15 }, () => `tab=${tab}&since=1&at=${anywhere()}`),
+      ),
+      100,
+    );
   }
 });
 
@@ -108,15 +126,50 @@ await open(large, async (page) => {
   await page.getByRole("treegrid").press("*");
   await page.waitForFunction(() => Number(document.querySelector("table")?.ariaRowCount) > 100_000);
   report("  a frame of scrolling, all unfolded (95th percentile)", percentile(await timeFrames(page, "scroll"), 0.95), smoothFrame);
-  reportMedian("  selecting a row", await timeChanges(page, [1, 9, 17, 25, 33].map((shard) => `tab=breakdown&row=store/shard-${shard}/table-3/row-4`)), 100);
-  reportMedian("  searching", await timeChanges(page, ["r", "ro", "row-1", "table-4", "shard-39"].map((text) => `tab=breakdown&search=${text}`)), 100);
+  reportMedian(
+    "  selecting a row",
+    await timeChanges(
+      page,
+      [1, 9, 17, 25, 33].map((shard) => `tab=breakdown&row=store/shard-${shard}/table-3/row-4`),
+    ),
+    100,
+  );
+  reportMedian(
+    "  searching",
+    await timeChanges(
+      page,
+      ["r", "ro", "row-1", "table-4", "shard-39"].map((text) => `tab=breakdown&search=${text}`),
+    ),
+    100,
+  );
 
   report("100,000 stacks: opening the flame graph", await timeChange(page, "tab=allocations"));
   assert.ok(Number(await page.locator(".flame canvas").getAttribute("data-boxes")) > 1000);
   report("  a frame of hovering (95th percentile)", percentile(await timeFrames(page, "hover"), 0.95), smoothFrame);
   const path = [0, 1, 8, 57, 400].map((id) => `package${id % 40}.function${id}`);
-  reportMedian("  zooming", await timeChanges(page, path.map((_, depth) => `tab=allocations&zoom=${path.slice(0, depth + 1).join("%0A")}`)), 100);
-  reportMedian("  searching", await timeChanges(page, ["f", "function1", "function12", "package3", "package39"].map((text) => `tab=allocations&search=${text}`)), 100);
-  reportMedian("  inverting and back", await timeChanges(page, ["inverted", "", "inverted", "", "inverted"].map((shape) => `tab=allocations&shape=${shape}`)), 100);
+  reportMedian(
+    "  zooming",
+    await timeChanges(
+      page,
+      path.map((_, depth) => `tab=allocations&zoom=${path.slice(0, depth + 1).join("%0A")}`),
+    ),
+    100,
+  );
+  reportMedian(
+    "  searching",
+    await timeChanges(
+      page,
+      ["f", "function1", "function12", "package3", "package39"].map((text) => `tab=allocations&search=${text}`),
+    ),
+    100,
+  );
+  reportMedian(
+    "  inverting and back",
+    await timeChanges(
+      page,
+      ["inverted", "", "inverted", "", "inverted"].map((shape) => `tab=allocations&shape=${shape}`),
+    ),
+    100,
+  );
 });
 await browser.close();

@@ -8,6 +8,9 @@ import { useSize } from "../parts/hooks";
 import { asText, type Line, linesOf, type Order, trailTo } from "./lines";
 import { GridRow, startsGroup } from "./row";
 
+type Toggled = ReadonlyMap<string, boolean>;
+const untouched: Toggled = new Map();
+
 const rowHeight = 28;
 const margin = 6;
 const widths: Record<Kind, number> = {
@@ -102,7 +105,14 @@ export function Grid({ sheet, search, selected, onSelect, history, text }: GridP
   const { height } = useSize(scroller);
   const [top, setTop] = useState(0);
   const [order, setOrder] = useState<Order>();
-  const [toggled, setToggled] = useState<ReadonlyMap<string, boolean>>(new Map());
+  // A search unfolds its matches, whatever was folded before; that comes back afterwards.
+  const [folds, setFolds] = useState<Record<"plain" | "found", Toggled> & { search: string }>({
+    plain: untouched,
+    found: untouched,
+    search,
+  });
+  const toggled = !search ? folds.plain : folds.search === search ? folds.found : untouched;
+  const setToggled = (next: Toggled) => setFolds(search ? { ...folds, found: next, search } : { ...folds, plain: next });
   const lines = useMemo(() => linesOf(sheet.rows, { toggled, search, order }), [sheet, toggled, search, order]);
   const trail = useMemo(() => (selected ? trailTo(sheet.rows, selected) : undefined), [sheet, selected]);
   const selectedKey = trail?.at(-1)?.key;
