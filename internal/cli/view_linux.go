@@ -7,14 +7,12 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"sync"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/memcensus/memcensus/internal/format/census"
-	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/web"
 	"github.com/memcensus/memcensus/internal/supervise"
 	"github.com/memcensus/memcensus/internal/table/screen"
@@ -86,7 +84,7 @@ func (f *viewerFlags) follow(recording *fileRecording, out *os.File, lead string
 	if recording.file.stream == nil {
 		dir, _ = filepath.Abs(filepath.Dir(recording.file.path))
 	}
-	growing, err := newGrowingFile(recording.file)
+	growing, err := readWhileWritten(recording.file)
 	if err != nil {
 		return err
 	}
@@ -95,56 +93,19 @@ func (f *viewerFlags) follow(recording *fileRecording, out *os.File, lead string
 	return err
 }
 
-// growingFile reads a recording back while it is written, so the viewer shows just what the file will.
-type growingFile struct {
-	path     string
-	isStream bool
-
-	mutex    sync.Mutex
-	file     *os.File
-	last     *model.Recording
-	size     int64
-	nextRead time.Time
-}
-
-// newGrowingFile opens the file a second time, since --keep closes the writer's when it replaces it.
-func newGrowingFile(output *outputFile) (*growingFile, error) {
-	file, err := os.Open(fmt.Sprintf("/proc/self/fd/%d", output.Fd()))
-	return &growingFile{path: output.path, isStream: output.stream != nil, file: file}, err
-}
-
-func (g *growingFile) Name() string { return g.path }
-
-// stat moves on to the file that has replaced this one. Answers that are under way
-// still read the old one, so it is left to the collector.
-func (g *growingFile) stat() (os.FileInfo, error) {
-	info, err := g.file.Stat()
-	if err != nil || g.isStream || info.Sys().(*syscall.Stat_t).Nlink > 0 {
-		return info, err
-	}
-	if next, err := os.Open(g.path); err == nil {
-		g.file, g.size = next, 0
-	}
-	return g.file.Stat()
-}
-
-func (g *growingFile) Recording() (*model.Recording, error) {
-	// An unfinished file has no index, so reading gets dearer as it grows, and is done less often.
-	const restsPerRead = 30
-	g.mutex.Lock()
-	defer g.mutex.Unlock()
-	info, err := g.stat()
-	if err != nil || g.last != nil && (info.Size() == g.size || time.Now().Before(g.nextRead)) {
-		return g.last, err
-	}
-	began := time.Now()
-	recording, err := census.Read(g.file, info.Size())
-	if err != nil {
-		return nil, err
-	}
-	recording.Warnings = nil // they say that it is unfinished
-	g.last, g.size, g.nextRead = recording, info.Size(), time.Now().Add(restsPerRead*time.Since(began))
-	return recording, nil
+// readWhileWritten starts from a descriptor, since the file may not have its name yet, or
+// none at all. Once --keep has replaced it, the name leads to the new one.
+func readWhileWritten(output *outputFile) (*census.Growing, error) {
+	reopen := func(file *os.File) (*os.File, error) { return os.Open(fmt.Sprintf("/proc/self/fd/%d", file.Fd())) }
+	first, err := reopen(output.File)
+	return &census.Growing{Title: output.path, Open: func() (*os.File, error) {
+		if info, err := first.Stat(); err == nil && output.stream == nil && info.Sys().(*syscall.Stat_t).Nlink == 0 {
+			if replacement, err := os.Open(output.path); err == nil {
+				return replacement, nil
+			}
+		}
+		return reopen(first)
+	}}, err
 }
 
 // launch starts a browser as an orphan in a session of its own, so that it outlives Ctrl-C and

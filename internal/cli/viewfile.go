@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/format"
@@ -31,6 +32,7 @@ func (f *viewFileFlags) withFile(path string, use func(*model.Recording, *heapgr
 	if !format.IsHeapDump(input) {
 		return withRecordingIn(input, f.dirs, func(recording *model.Recording, ready func()) error {
 			ready()
+			debug.SetGCPercent(200) // each selection makes a dump's worth of garbage
 			return use(recording, nil)
 		})
 	}

@@ -79,9 +79,9 @@ function Page({ overview, lost }: { overview: Overview; lost: boolean }): JSX.El
 function App(): JSX.Element | null {
   const [overview, setOverview] = useState<Overview>();
   const [failure, setFailure] = useState<Error>();
-  const [lost, setLost] = useState(false);
-  const [epoch, setEpoch] = useState(0);
-  const connection = useMemo<Connection>(() => ({ epoch, onLost: () => setLost(true) }), [epoch]);
+  const [{ lost, epoch }, setStatus] = useState({ lost: false, epoch: 0 });
+  const onLost = () => setStatus((was) => ({ ...was, lost: true }));
+  const connection = useMemo<Connection>(() => ({ epoch, onLost }), [epoch]);
 
   const [polls, setPolls] = useState(0);
   useEffect(() => {
@@ -90,11 +90,10 @@ function App(): JSX.Element | null {
         const next = (await ask("overview", { have: lost ? "" : String(overview?.revision ?? "") })) as Overview | null;
         for (const hue of next?.hues ?? []) variableOf(hue);
         if (next) setOverview(next);
-        if (lost) setEpoch(epoch + 1);
-        setLost(false);
+        setStatus((was) => (was.lost ? { lost: false, epoch: was.epoch + 1 } : was));
       } catch (error) {
         setFailure(error as Error);
-        setLost(true);
+        onLost();
       }
       setPolls(polls + 1);
     };

@@ -76,7 +76,6 @@ test("an address with nonsense in it still gives a page", () =>
 test("a lost server leaves the page as it was, with a banner", async () => {
   const server = await serve("view", sample("made.census"));
   await visit(server.url, async (visit) => {
-    const { rows } = await visit.rows();
     await visit.page.context().setOffline(true);
     await visit.tab("Mappings");
     await visit.says(".blank", "memcensus does not answer");
@@ -85,15 +84,12 @@ test("a lost server leaves the page as it was, with a banner", async () => {
     assert.equal(await visit.page.locator(".banner").count(), 0);
 
     await visit.tab("Processes");
+    const { rows } = await visit.rows();
     await server.stop("SIGKILL");
     await visit.says(".banner", "Lost the connection");
     assert.deepEqual((await visit.rows()).rows, rows);
     await visit.picture("lost");
     await visit.page.goto("about:blank");
-    // The browser itself logs each request that fails.
-    assert.deepEqual(
-      visit.errors.splice(0).filter((error) => !error.includes("net::ERR_")),
-      [],
-    );
+    visit.forgetFailedRequests();
   }).finally(server.stop);
 });

@@ -49,7 +49,10 @@ test("run --view follows the program, each button shows its status, and the view
     await visit.tab("Processes");
     await visit.picture("ended");
     await until(() => server.output().includes("Ctrl-C stops the viewer"));
-  }).finally(async () => assert.equal(await server.stop("SIGINT"), 7, server.output()));
+    assert.equal(await server.stop("SIGINT"), 7, server.output());
+    await page.goto("about:blank");
+    visit.forgetFailedRequests();
+  }).finally(() => server.stop("SIGKILL"));
   assert.ok(table("report", file, "--table", "dumps").filter((dump) => dump.trigger === "explicit").length >= 2);
 });
 

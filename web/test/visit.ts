@@ -101,6 +101,11 @@ export class Visit {
     await this.page.locator(selector, { hasText: text }).first().waitFor();
   }
 
+  /** The browser itself logs each request to a server that has gone. */
+  forgetFailedRequests(): void {
+    this.errors.push(...this.errors.splice(0).filter((error) => !error.includes("net::ERR_")));
+  }
+
   /** Opens every tab, and every choice of its rows of buttons. None may be empty without saying why, or fail. */
   async tour(name: string): Promise<void> {
     const check = async (where: string) => {

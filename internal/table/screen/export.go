@@ -12,7 +12,7 @@ import (
 
 // What an exported page holds at most, however much room is left.
 const (
-	mostExportedDumps   = 48
+	mostExportedDumps   = 33 // the ends, and five halvings
 	mostExportedEnds    = 6
 	mostExportedCallees = 30
 	mostExportedObjects = 400
@@ -228,7 +228,7 @@ func (e *exporter) exportRecording(q question, found *Findings) {
 
 	e.room = 1
 	for _, n := range append(spread(all), len(q.Dumps)-1) {
-		if len(e.Dumps) < mostExportedDumps && e.hasRoom() {
+		if e.hasRoom() {
 			keep(n)
 		}
 	}
@@ -273,7 +273,7 @@ func (e *exporter) describeThinning(q question, comparable int) {
 // spread orders a list so that every start of it is spread evenly: the ends, the middle, the quarters.
 func spread(list []int) (order []int) {
 	taken := map[int]bool{}
-	for parts := 1; len(order) < min(len(list), 2*mostExportedDumps); parts *= 2 {
+	for parts := 1; len(order) < min(len(list), mostExportedDumps); parts *= 2 {
 		for part := range parts + 1 {
 			if i := part * (len(list) - 1) / parts; !taken[i] {
 				taken[i], order = true, append(order, list[i])

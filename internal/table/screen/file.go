@@ -66,7 +66,7 @@ func (f *file) refresh(source Source) (*file, error) {
 func (f *file) key(n int) dumpKey { return dumpKey{n, f.Dumps[n].Time} }
 
 func (f *file) query(n int) table.Query {
-	return table.Query{Recording: f.Recording, At: table.AtDump(n)}
+	return table.Query{Recording: f.Recording, At: table.AtDump(n), Books: f.book}
 }
 
 func (f *file) book(n int) (*ledger.Book, error) {
@@ -75,7 +75,7 @@ func (f *file) book(n int) (*ledger.Book, error) {
 		if err != nil {
 			return nil, err
 		}
-		return ledger.NewBook(dump), nil
+		return ledger.NewBook(dump).KeepRows(), nil
 	})
 }
 

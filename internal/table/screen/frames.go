@@ -60,7 +60,11 @@ func (q question) frames(m moment) (any, error) {
 		column("method", "Method", kindText, "api: the browser's own measurement; snapshot: a heap snapshot; isolate: a whole JavaScript heap; pixels: an estimate"),
 		column("pid", "Process", kindID, "The pid of the process that it runs in"),
 	}
-	walk([]*Row{page}, func(row *Row) { row.Cells[frameShare] = share(row.weight, page.weight) })
+	walk([]*Row{page}, func(row *Row) {
+		if row.Cells[frameTotal] != nil {
+			row.Cells[frameShare] = share(row.weight, page.weight)
+		}
+	})
 	sheet.Total, sheet.Rows = page, page.Children
 	page.Children = nil
 	return sheet, nil

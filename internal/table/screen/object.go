@@ -42,7 +42,7 @@ func inspect(h heaptable.Query) *Inspection {
 	in := h.Inspect()
 	shown := &Inspection{Name: in.Name, ID: in.ID, Root: in.Path.RootKind}
 	holders := map[heapgraph.NodeID]bool{}
-	for n := in.Node; n != heapgraph.None && n != h.Top() && h.Retained(n) <= 2*in.Retained; n = h.Dominator(n) {
+	for n := in.Node; n != heapgraph.None && n != h.Top() && h.Retained(n) <= in.Retained+in.Retained/4; n = h.Dominator(n) {
 		holders[n] = true
 	}
 	suspect := slices.IndexFunc(in.Path.Steps, func(step heaptable.Step) bool { return holders[step.Node] })
@@ -70,9 +70,10 @@ func inspect(h heaptable.Query) *Inspection {
 	var row Row
 	row.describe("Size", sizes)
 	row.describe("Retains mostly", contents)
-	row.describe("Values", values)
+
 	row.describe("Points to", links(in.References, in.MoreReferences))
 	row.describe("Pointed to by", links(in.Referrers, in.MoreReferrers))
+	row.describe("Values", values)
 	shown.Sections = row.Details
 	return shown
 }

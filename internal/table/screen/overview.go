@@ -90,6 +90,9 @@ func (q question) overview() *Overview {
 
 // hues lists a dump's processes and categories, the largest first.
 func (f *file) hues(n int) []string {
+	if n < 0 {
+		return nil
+	}
 	book, err := f.book(n)
 	if err != nil {
 		return nil // the panel reports it

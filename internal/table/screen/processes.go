@@ -1,7 +1,6 @@
 package screen
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -232,7 +231,8 @@ func (t *processTable) below(pid, depth int) (rows []*Row) {
 		}
 		sortRows(fold.Children)
 		fold.Hue, fold.Open = fold.Children[0].Hue, t.count <= foldsOpen
-		fold.Tag = fmt.Sprintf("%s – %s each", units.Bytes(fold.Children[len(group)-1].weight), units.Bytes(fold.Children[0].weight))
+		spread := []string{units.Bytes(fold.Children[len(group)-1].weight), units.Bytes(fold.Children[0].weight)}
+		fold.Tag = strings.Join(slices.Compact(spread), " – ") + " each"
 		rows = append(rows, fold)
 	}
 	return sortRows(rows)

@@ -100,11 +100,20 @@ func (f *file) thinDumps(numbers []int, most int) []int {
 	for _, n := range numbers {
 		if kept := &thinned[len(thinned)-1]; n/run != *kept/run {
 			thinned = append(thinned, n)
-		} else if f.Dumps[n].Footprint > f.Dumps[*kept].Footprint {
+		} else if f.isBetterSample(n, *kept) {
 			*kept = n
 		}
 	}
 	return slices.Compact(append(thinned, last))
+}
+
+// isBetterSample prefers the larger dump, and of two that look the same the one that loads sooner.
+func (f *file) isBetterSample(n, other int) bool {
+	rise := f.Dumps[n].Footprint - f.Dumps[other].Footprint
+	if f.Detour != nil && magnitude(rise) < f.Dumps[other].Footprint/100 {
+		return f.Detour(n) < f.Detour(other)
+	}
+	return rise > 0
 }
 
 // alike keeps the detailed dumps if there are several, since only those name all rows.
@@ -145,6 +154,12 @@ func (q question) timeline() (*Timeline, error) {
 		layers = append(layers, layer)
 	}
 	t.Bands = bandsOf(layers, by == "category")
+	if q.Before != nil && len(t.Bands) > 0 {
+		// Two files stack alike.
+		hues := q.hues(q.opening())
+		place := func(b Band) uint { return uint(slices.Index(hues, b.Hue)) } // last if it has none
+		slices.SortStableFunc(t.Bands, func(a, b Band) int { return cmp.Compare(place(a), place(b)) })
+	}
 	f.stack(t, line)
 	if len(t.Samples) > 0 {
 		dump, err := f.Load(f.opening())

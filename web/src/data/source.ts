@@ -28,7 +28,7 @@ async function call(path: string, init?: RequestInit): Promise<unknown> {
   let response: Response;
   let text: string;
   try {
-    response = await fetch(`api/${path}`, init);
+    response = await fetch(new URL(`api/${path}`, location.origin + location.pathname), init);
     text = await response.text();
   } catch {
     throw new Unreachable();

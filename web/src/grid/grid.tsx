@@ -30,7 +30,7 @@ function widthOf(sheet: Sheet, column: Column, index: number): number {
   const title = Math.min(column.title.length, 18) * 6.6 + (column.hue ? 34 : 22);
   if (column.kind !== "text") return Math.max(widths[column.kind], title);
   const longest = sheet.rows.slice(0, 200).reduce((most, row) => Math.max(most, String(row.cells[index] ?? "").length), 4);
-  return Math.max(Math.min(longest, 60) * 7.4 + 24, title);
+  return Math.max(Math.min(longest, 60) * 7.4 + 24, title + 8);
 }
 
 const stretches = (column?: Column): boolean => column?.kind === "share" || column?.kind === "history";

@@ -50,7 +50,9 @@ function options({ bands }: Timeline, view: { span: Span; ceiling: number }): Om
         space: 30,
         incrs: byteSteps,
         grid: { stroke: paint("--line"), width: 1 },
-        values: (_, ticks) => ticks.map((tick) => (tick ? bytes(tick).replace(/\.0+ |(\.\d)0 /, "$1 ") : "0")),
+        // A label at the very top would be cut.
+        values: (_, ticks) =>
+          ticks.map((tick) => (tick > 0.95 * view.ceiling ? "" : tick ? bytes(tick).replace(/\.0+ |(\.\d)0 /, "$1 ") : "0")),
       },
     ],
     series: [

@@ -39,7 +39,7 @@ export function Lanes({ outline, span, dots, markers, selected, linkTo, linkAt }
       <Anchor
         key={place}
         to={linkAt(event)}
-        class={`marker ${kind}`}
+        class={`marker ${kind}${(kind === "span" ? width : room) < 0.035 ? " slim" : ""}`}
         title={title}
         tabIndex={-1}
         style={{ left: asPercent(left), "--length": asPercent(width), "--room": asPercent(room) }}
@@ -50,7 +50,7 @@ export function Lanes({ outline, span, dots, markers, selected, linkTo, linkAt }
   };
   return (
     <div class="lanes">
-      <div class="lane">
+      <div class={dumps.length > 60 ? "lane dense" : "lane"}>
         <b>Dumps</b>
         <div>
           {dumps.map((dump) => (
