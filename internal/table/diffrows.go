@@ -115,10 +115,11 @@ func (c *Changes) fillLedger(d Diff) error {
 		value int64
 	}
 	var entries []entry
+	matched := pathMatcher()
 	walked := map[*diff.Node][2]bool{}
 	err = c.eachRow(d, func(r sideRow) {
 		if path := r.text("path"); !unread[r.role] {
-			entries = append(entries, entry{r.side, r.role, diff.Path(path), r.value.OrZero()})
+			entries = append(entries, entry{r.side, r.role, matched(path), r.value.OrZero()})
 			sides := walked[r.role]
 			sides[r.side] = sides[r.side] || model.Under(path, liveMalloc)
 			walked[r.role] = sides
@@ -144,6 +145,17 @@ func (c *Changes) fillLedger(d Diff) error {
 	}
 	closeParents(c.Root, func(*diff.Node) string { return ledger.Unattributed })
 	return err
+}
+
+// pathMatcher returns diff.Path with a memory, since like processes repeat their paths.
+func pathMatcher() func(string) []string {
+	known := map[string][]string{}
+	return func(path string) []string {
+		if known[path] == nil {
+			known[path] = diff.Path(path)
+		}
+		return known[path]
+	}
 }
 
 // closeParents gives a part of its own to what a node holds as a leaf on one side,
@@ -173,6 +185,7 @@ func (c *Changes) fillNodes(d Diff) error {
 	}
 	// Only Firefox's nodes have a kind, and there a parent is the sum of its parts.
 	isFirefox := map[*diff.Node]bool{}
+	matched := pathMatcher()
 	unitOf := map[*diff.Node]string{}
 	err := c.eachRow(d, func(r sideRow) {
 		path, unit := r.text("path"), r.text("unit")
@@ -181,7 +194,7 @@ func (c *Changes) fillNodes(d Diff) error {
 			node = r.role.At(strings.Split(diff.FirefoxPath(path, r.cell("leaf") == true), "/")...)
 			isFirefox[node], node.Aside = true, r.cell("effective_size") == nil
 		} else {
-			node = r.role.At(diff.Path(path)...)
+			node = r.role.At(matched(path)...)
 			// A global node repeats what its owners report.
 			node.Aside = r.cell("pid") == int64(0) && model.Under(path, model.GlobalRoot)
 			r.role.Aside = node.Aside

@@ -17,6 +17,8 @@ type Query struct {
 	// Reported, if known, keeps only the stacks that providers reported so many times.
 	Reported model.Amount
 	Period   Period
+	// Books, if set, opens a dump. It lets a caller that asks again and again keep what was derived.
+	Books func(n int) (*ledger.Book, error)
 }
 
 // builders lists the tables of a recording.
@@ -89,6 +91,10 @@ type page struct {
 }
 
 func (q Query) open(n int) (page, error) {
+	if q.Books != nil {
+		book, err := q.Books(n)
+		return page{book, n}, err
+	}
 	dump, err := q.Load(n)
 	if err != nil {
 		return page{}, err

@@ -8,8 +8,10 @@ package ledger
 import (
 	"cmp"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/analysis/ownership"
@@ -39,6 +41,7 @@ type Book struct {
 	Dump   *model.Dump
 	Census *footprint.Census
 	Graph  *ownership.Graph
+	kept   [][]Row
 }
 
 // NewBook works out the shares and the ownership of a dump.
@@ -46,9 +49,29 @@ func NewBook(dump *model.Dump) *Book {
 	return &Book{Dump: dump, Census: footprint.Measure(dump), Graph: ownership.Resolve(dump.Processes)}
 }
 
+// KeepRows makes every ledger now, on all cores, for a caller that will ask for them
+// again and again. What Rows returns is then shared, and must not be modified.
+func (b *Book) KeepRows() *Book {
+	kept, workers := make([][]Row, len(b.Dump.Processes)), runtime.GOMAXPROCS(0)
+	var group sync.WaitGroup
+	for worker := range min(workers, len(kept)) {
+		group.Go(func() {
+			for i := worker; i < len(kept); i += workers {
+				kept[i] = b.Rows(i)
+			}
+		})
+	}
+	group.Wait()
+	b.kept = kept
+	return b
+}
+
 // Rows returns the ledger of the dump's i-th process, largest row first. It is
 // empty if the process's footprint is unknown.
 func (b *Book) Rows(i int) []Row {
+	if b.kept != nil {
+		return b.kept[i]
+	}
 	process, share := &b.Dump.Processes[i], &b.Census.Shares[i]
 	if !share.Known || process.Borrows != 0 {
 		return nil
