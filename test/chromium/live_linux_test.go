@@ -88,7 +88,6 @@ func checkKnownPage(t *testing.T, file string, at ...string) (pid int) {
 			t.Errorf("the renderer's ledger has nothing under %s", root)
 		}
 	}
-	harness.CheckSums(t, file)
 	return pid
 }
 
@@ -116,13 +115,24 @@ func TestRunAsksTheBrowserThatItStarts(t *testing.T) {
 	if err := syscall.Kill(renderer, syscall.SIGKILL); err != nil {
 		t.Fatal(err)
 	}
-	harness.Eventually(t, "the renderer's end is found", func() bool { return len(harness.Table(t, file, "findings").Where("pid", renderer)) > 0 })
-	harness.Says(t, harness.Table(t, file, "findings").Where("pid", renderer).One(t).Text("text"), s.Origin)
+	var crashes harness.Rows
+	harness.Eventually(t, "the browser tells of the crash", func() bool {
+		crashes = harness.Table(t, file, "events").Where("kind", "crash")
+		return len(crashes) > 0
+	})
+	// Where the browser's word leaves the pid in doubt, the event is the browser's own.
+	browser := harness.Table(t, file, "processes", at...).Where("type", "browser").One(t)
+	if pid := crashes[0].Int("pid"); pid != int64(renderer) && pid != browser.Int("pid") || !strings.HasPrefix(crashes[0].Text("name"), s.Origin) {
+		t.Errorf("pid %d was killed, and the events are %v", renderer, crashes)
+	}
+	if len(harness.Table(t, file, "findings").Where("kind", "killed")) == 0 {
+		t.Error("the crash is no finding")
+	}
 
 	// If memcensus dies, the browser runs on.
 	_ = run.Process.Kill()
 	run.Wait()
-	browser := harness.Table(t, file, "processes", at...).Where("type", "browser").One(t)
+	harness.CheckSums(t, file)
 	watched := harness.Memcensus(t, "record", "--duration", "2s", "-q", "-o", file, "--force", strconv.FormatInt(browser.Int("pid"), 10))
 	if exits := harness.Table(t, file, "events").Where("kind", "exit").Where("pid", int(browser.Int("pid"))); len(exits) > 0 {
 		t.Errorf("the browser did not outlive its recorder: %v\n%s", exits, watched.Stderr)
@@ -138,6 +148,7 @@ func TestARunningBrowserIsAskedThroughItsPort(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "record.census")
 	harness.Memcensus(t, "record", "--browser", "--duration", "100ms", "-q", "-o", file, browser.PID())
 	renderer := checkKnownPage(t, file, "--at", "last")
+	harness.CheckSums(t, file)
 	counts := []int{len(harness.Table(t, file, "nodes", "--at", "last"))}
 	for _, detail := range []string{"light", "background"} {
 		file := snap(t, browser, "--detail", detail)

@@ -191,11 +191,18 @@ func TestAFrameThatHangsOrCrashesIsNamedAndTheRestStands(t *testing.T) {
 	s := serve(t, map[string]string{
 		"/":    `<iframe src="OTHER-SITE/die"></iframe><iframe sandbox="allow-scripts" src="/spin"></iframe><script>` + hold(2) + "</script>",
 		"/die": "<script>onmessage = () => {" + hold(4096) + "}</script>",
-		// It first waits for a request, so that the test knows when it has begun.
-		"/spin": `<script>onmessage = () => { const request = new XMLHttpRequest(); request.open("GET", "/said/spinning", false); try { request.send() } catch {} for (;;); }</script>`,
+		// A request that is never answered holds its thread as a loop would, and takes no CPU.
+		"/spin": `<script>onmessage = () => { const request = new XMLHttpRequest(); request.open("GET", "/said/and-waits", false); request.send(); }</script>`,
 	})
 	const start = `frames[0].postMessage("", "*"); frames[1].postMessage("", "*"); while (await (await fetch("/count")).text() < 1);`
-	rows := contexts(t, s.Origin+"/", "--eval", start, "--wait", "3s", "--browser-timeout", "12s", "--", "--js-flags=--max-old-space-size=32")
+	// Its waits may add up to more than the harness allows.
+	output, err := harness.Command(t, "page", s.Origin, "--format", "json", "--eval", start, "--wait", "3s", "--timeout", "50s", "--browser-timeout", "12s",
+		"--", "--js-flags=--max-old-space-size=32").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var rows harness.Rows
+	harness.Decode(t, string(output), &rows)
 	checkHolds(t, of(rows, "JavaScript", s.Origin+"/").One(t), 2)
 	for url, reason := range map[string]string{s.OtherSite + "/die": "crashed", s.Origin + "/spin": "hung"} {
 		if row := of(rows, "JavaScript", url).One(t); row["bytes"] != nil || !strings.Contains(row.Text("missing"), reason) {

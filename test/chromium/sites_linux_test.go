@@ -44,6 +44,9 @@ func serve(t *testing.T, pages map[string]string) *site {
 
 func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	posted, _ := io.ReadAll(r.Body)
+	if r.URL.Path == "/said/and-waits" {
+		defer func() { <-r.Context().Done() }()
+	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.isolated {

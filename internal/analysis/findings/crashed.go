@@ -16,6 +16,9 @@ func findCrashed(recording *model.Recording) (found []Finding) {
 			continue
 		}
 		proc := recording.Proc(event.Proc)
+		if proc.Exit != nil && proc.Exit.Signal != 0 && !model.IsPolite(proc.Exit.Signal) {
+			continue // the kernel has told more
+		}
 		finding := Finding{Kind: Killed, Proc: proc.ID, Time: event.Time}
 		who, size := "a renderer of "+proc.Label(), ""
 		if proc.Type == "renderer" {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -14,9 +15,9 @@ import (
 // crashDelay is how long after a renderer's end the browser may tell of its crash.
 const crashDelay = 3 * time.Second
 
-// ending is the last renderer that has ended.
+// ending is a renderer that has just ended.
 type ending struct {
-	pid  int
+	proc model.Proc
 	time time.Time
 }
 
@@ -24,21 +25,24 @@ type ending struct {
 // process ended only to its parent.
 func (s *Source) watchCrashes(ctx context.Context, b *browser) {
 	// Handlers run one at a time.
-	addresses := map[string]string{}
+	addresses, titles := map[string]string{}, map[string]string{}
 	type target struct {
-		TargetInfo       struct{ TargetID, URL string }
+		TargetInfo       struct{ TargetID, URL, Title string }
 		TargetID, Status string
 	}
 	note := func(event target) {
 		id := event.TargetInfo.TargetID
-		addresses[id] = cmp.Or(event.TargetInfo.URL, addresses[id])
+		addresses[id], titles[id] = cmp.Or(event.TargetInfo.URL, addresses[id]), event.TargetInfo.Title
 	}
 	session, browserPID := b.conn.Session, b.proc.PID
 	devtools.On(session, "Target.targetCreated", note)
 	devtools.On(session, "Target.targetInfoChanged", note)
-	devtools.On(session, "Target.targetDestroyed", func(event target) { delete(addresses, event.TargetID) })
+	devtools.On(session, "Target.targetDestroyed", func(event target) {
+		delete(addresses, event.TargetID)
+		delete(titles, event.TargetID)
+	})
 	devtools.On(session, "Target.targetCrashed", func(event target) {
-		s.host.Event(cmp.Or(s.lastEndedRenderer(), browserPID), model.Event{
+		s.host.Event(cmp.Or(s.endedRenderer(titles[event.TargetID]), browserPID), model.Event{
 			Time: time.Since(s.host.Start()), Kind: model.EventCrash, Name: cmp.Or(addresses[event.TargetID], "a page") + " (" + event.Status + ")",
 		})
 	})
@@ -46,20 +50,32 @@ func (s *Source) watchCrashes(ctx context.Context, b *browser) {
 	_ = session.Call(ctx, "Target.setDiscoverTargets", devtools.Params{"discover": true, "filter": filter}, nil)
 }
 
-// lastEndedRenderer returns 0 if none has just ended. The browser names no pid.
-func (s *Source) lastEndedRenderer() int {
+// endedRenderer returns the pid behind a crash, which the browser does not name, or 0
+// if it is in doubt. The renderers of a crashed page's frames end with it.
+func (s *Source) endedRenderer(title string) int {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	var ended []model.Proc
 	for pid, proc := range s.procs {
 		if isRenderer(proc) && hasEnded(pid) {
-			return pid
+			ended = append(ended, proc)
 		}
 	}
-	if time.Since(s.ended.time) < crashDelay {
-		return s.ended.pid
+	for _, e := range s.endings {
+		if !e.isOld() {
+			ended = append(ended, e.proc)
+		}
 	}
-	return 0
+	if len(ended) > 1 {
+		ended = slices.DeleteFunc(ended, func(proc model.Proc) bool { return !slices.Contains(proc.Labels, title) })
+	}
+	if len(ended) != 1 {
+		return 0
+	}
+	return ended[0].PID
 }
+
+func (e ending) isOld() bool { return time.Since(e.time) > crashDelay }
 
 func isRenderer(proc model.Proc) bool { return hasType(proc, []string{"renderer"}) }
 

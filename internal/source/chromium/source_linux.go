@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -27,7 +28,7 @@ type Source struct {
 	procs    map[int]model.Proc
 	browsers map[model.ProcID]*browser
 	answers  map[model.ProcID]source.Answer
-	ended    ending
+	endings  []ending
 }
 
 // New returns a source that has done nothing yet.
@@ -200,7 +201,7 @@ func (s *Source) Forget(proc model.Proc) {
 		delete(s.procs, proc.PID)
 	}
 	if isRenderer(proc) {
-		s.ended = ending{proc.PID, time.Now()}
+		s.endings = append(slices.DeleteFunc(s.endings, ending.isOld), ending{proc, time.Now()})
 	}
 	if b := s.browsers[proc.ID]; b != nil && b.conn != nil {
 		b.conn.Close()
