@@ -36,7 +36,7 @@ type Share struct {
 	Objects            []ObjectShare
 	// OtherShared is shared memory that belongs to no object that we know.
 	OtherShared int64
-	// Discount is the observer's part of Anonymous and PageTables.
+	// Discount is the observer's part of Anonymous, or the whole share of its own process.
 	Discount int64
 	// Device is its part of the device memory, which stands beside the footprint.
 	// It is unknown if no driver reports any for the process.
@@ -83,6 +83,9 @@ func Measure(dump *model.Dump) *Census {
 	var pageTables, shared int64
 	for i := range census.Shares {
 		share := &census.Shares[i]
+		if dump.Processes[i].Observer {
+			share.Discount = share.Anonymous + share.PageTables + share.Shared()
+		}
 		census.Total += share.Bytes().OrZero()
 		census.Observer += share.Discount
 		census.Estimated = census.Estimated || share.Estimated
@@ -114,9 +117,7 @@ func privateShare(process *model.Process) Share {
 	default:
 		return Share{}
 	}
-	if share.Discount = min(ObserverBytes(process), share.Anonymous); process.Observer {
-		share.Discount = share.Anonymous + share.PageTables
-	}
+	share.Discount = min(ObserverBytes(process), share.Anonymous)
 	return share
 }
 
