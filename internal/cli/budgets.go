@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -118,8 +120,12 @@ func saveVerdict(path string, mode int, write verdictWriter, report *verdict.Rep
 		return nil
 	}
 	// A job that runs again replaces its own report, and nothing else.
-	if info, err := os.Stat(path); mode == os.O_TRUNC && err == nil && info.Mode().IsRegular() && info.Size() > 0 {
-		if old, _ := os.ReadFile(path); !strings.Contains(string(old), `<testsuite name="memcensus"`) {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+		old, _ := os.ReadFile(path)
+		if mode == os.O_APPEND && (!utf8.Valid(old) || json.Valid(old)) {
+			return errors.New(path + " exists and is no Markdown; give --markdown another name")
+		}
+		if mode == os.O_TRUNC && !strings.Contains(string(old), `<testsuite name="memcensus"`) {
 			return errors.New(path + " exists and is no report of memcensus; give --junit another name")
 		}
 	}

@@ -77,7 +77,11 @@ func (f *exportFlags) exportClickHouse(ctx context.Context, path string) error {
 		case host == "" || program == "":
 			return usageError("%s does not name its host and its program; add --host NAME and --program NAME", path)
 		}
-		info.Labels = slices.Compact(slices.Sorted(slices.Values(slices.Concat(info.Labels, f.store.labels))))
+		for _, label := range f.store.labels {
+			name := label[:strings.Index(label, "=")+1]
+			info.Labels = append(slices.DeleteFunc(info.Labels, func(old string) bool { return strings.HasPrefix(old, name) }), label)
+		}
+		slices.Sort(info.Labels)
 		sender, err := clickhouse.NewSender(ctx, client, host, info.Start)
 		if err == nil {
 			err = sender.Add(ctx, program, recording)

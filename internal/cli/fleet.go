@@ -54,7 +54,7 @@ func newFleetCommand(command *cobra.Command, choose func(*cobra.Command, []strin
 	f := &fleetFlags{}
 	command.Flags().StringVar(&f.url, "clickhouse", "", "the server's `URL`, as http://HOST:8123/DATABASE (default $"+clickhouseVariable+")")
 	addFlag(command, &f.query.From, parsePast, flagSpec{name: "since", placeholder: "WHEN", initial: "1h", usage: "from this long ago, or from a date such as 2026-01-31"})
-	addFlag(command, &f.query.To, parsePast, flagSpec{name: "until", placeholder: "WHEN", initial: "now", usage: "and up to then"})
+	addFlag(command, &f.query.To, parseEnd, flagSpec{name: "until", placeholder: "WHEN", initial: "now", usage: "and up to then"})
 	command.Flags().StringVar(&f.query.Program, "program", "", "only the program `NAME`")
 	f.labels.register(command, "only hosts with the label `NAME=VALUE` (may be repeated)")
 	command.Flags().BoolVar(&f.query.ByPath, "paths", false, "by the ledger's paths, in place of whole programs")
@@ -68,6 +68,14 @@ func newFleetCommand(command *cobra.Command, choose func(*cobra.Command, []strin
 		return f.print(command.Context(), answer)
 	}
 	return command
+}
+
+// parseEnd takes a date for the whole of that day.
+func parseEnd(text string) (time.Time, error) {
+	if day, err := time.ParseInLocation(time.DateOnly, text, time.Local); err == nil {
+		return day.AddDate(0, 0, 1).Add(-time.Second), nil
+	}
+	return parsePast(text)
 }
 
 func parsePast(text string) (time.Time, error) {
@@ -87,7 +95,7 @@ func (f *fleetFlags) print(ctx context.Context, answer fleetAnswer) (err error) 
 	if f.url = cmp.Or(f.url, os.Getenv(clickhouseVariable)); f.url == "" {
 		return usageError("say where ClickHouse is: --clickhouse http://HOST:8123, or set %s", clickhouseVariable)
 	} else if f.query.From.After(f.query.To) {
-		return usageError("--since comes after --until; move it back")
+		return usageError("the period would end before it begins; give a --since that lies before --until")
 	}
 	if f.query.Client, err = newClickHouse(f.url); err != nil {
 		return err
@@ -110,10 +118,14 @@ func fleetChangeCommand() *cobra.Command {
 	var ago time.Duration
 	command := newFleetCommand(&cobra.Command{Use: "change [LABEL_BEFORE LABEL_AFTER]", Short: "Compare two versions, or two periods"},
 		func(_ *cobra.Command, labels []string) (fleetAnswer, error) {
-			if len(labels) != 2 && (len(labels) != 0 || ago == 0) {
-				return nil, usageError("give two labels, such as version=1.2 version=1.3, or --ago 7d")
+			if len(labels) != 2 && (len(labels) != 0 || ago == 0) || ago > 0 && ago < time.Hour {
+				return nil, usageError("give two labels, such as version=1.2 version=1.3, or --ago with 1h or more")
 			}
 			return func(q fleet.Query, ctx context.Context) (*table.Table, error) {
+				// The two periods must share no hour.
+				if earliest := q.To.Truncate(time.Hour).Add(time.Hour - ago.Truncate(time.Hour)); ago > 0 && q.From.Before(earliest) {
+					q.From = earliest
+				}
 				before := q.Selection
 				if before.From, before.To = q.From.Add(-ago), q.To.Add(-ago); len(labels) == 2 {
 					before.Labels, q.Labels = slices.Concat(q.Labels, labels[:1]), slices.Concat(q.Labels, labels[1:])

@@ -8,10 +8,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/spf13/cobra"
 
+	"github.com/memcensus/memcensus/internal/format/budget"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/supervise"
@@ -85,6 +87,9 @@ func (f *runFlags) run(args []string) (err error) {
 		return err
 	}
 	f.config.Target.Launched = true
+	if slices.ContainsFunc(f.budgets.check.Parts, func(p budget.Part) bool { return p.Path.Text != "" }) {
+		f.config.DetailPeriod = 0
+	}
 	f.config.Info.Command, f.config.Info.EveryProcess = args, f.command.Trace
 	recording, err := f.beginFile(filepath.Base(args[0]))
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -49,10 +50,11 @@ func (f *serveFlags) serve(ctx context.Context) error {
 	settings, err := f.readSettings()
 	if err != nil {
 		return exitError{codeUsage, err}
-	} else if f.check {
-		return nil
 	}
 	a := &agent{serveFlags: f, diskComplaints: rate.Sometimes{Interval: time.Minute}, engineComplaints: rate.Sometimes{Interval: time.Minute}}
+	if _, err := a.measureFlags(settings); err != nil || f.check {
+		return err
+	}
 	closeAll, err := a.open(settings)
 	if err != nil {
 		return err
@@ -82,10 +84,13 @@ func (f *serveFlags) serve(ctx context.Context) error {
 			complain(fmt.Errorf("%w (the running configuration stays)", err))
 			continue
 		}
-		a.failed(end())
-		if end, err = a.watch(ctx, next); err != nil {
-			return err
+		if !reflect.DeepEqual(next.Config, settings.Config) {
+			a.failed(end())
+			if end, err = a.watch(ctx, next); err != nil {
+				return err
+			}
 		}
+		settings = next
 		complain(errors.New("the configuration was read again"))
 	}
 }

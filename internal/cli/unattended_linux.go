@@ -38,7 +38,7 @@ func (f *unattendedFlags) apply(config *coordinator.Config, output string) (err 
 	if f.heapDump && config.DumpAbove.IsZero() {
 		return usageError("--heap-dump needs --dump-above SIZE; for one now, use `memcensus heap PID`")
 	}
-	if f.heapDump {
+	if config.Keep = f.keep; f.heapDump {
 		config.HeapDumpDir, err = filepath.Abs(filepath.Dir(output))
 	}
 	return err

@@ -18,10 +18,10 @@ const alarmPause = 10 * time.Second
 // alarm knows when the footprint has risen above Config.DumpAbove.
 type alarm struct {
 	// limit is the most that the target may use: its cgroup's limit, or the machine's memory.
-	limit     int64
-	raised    bool
-	notBefore time.Duration
-	count     int
+	limit  int64
+	raised bool
+	last   time.Duration
+	count  int
 }
 
 func machineMemory() int64 {
@@ -44,10 +44,10 @@ func (a *alarm) sounds(now time.Duration, footprint, threshold int64) bool {
 	if footprint < threshold-threshold/10 {
 		a.raised = false
 	}
-	if a.raised || footprint < threshold || now < a.notBefore {
+	if a.raised || footprint < threshold || a.count > 0 && now < a.last+alarmPause {
 		return false
 	}
-	a.raised, a.notBefore = true, now+alarmPause
+	a.raised, a.last = true, now
 	a.count++
 	return true
 }
@@ -57,6 +57,9 @@ func (r *Recorder) checkAlarm(footprint int64) {
 	// Until the first dump, neither the limit nor what processes share is known.
 	if r.config.DumpAbove.IsZero() || r.alarm.limit == 0 {
 		return
+	}
+	if r.config.Keep > 0 && r.now() > r.alarm.last+r.config.Keep {
+		r.alarm.raised = false
 	}
 	threshold := r.config.DumpAbove.Of(r.alarm.limit)
 	if !r.alarm.sounds(r.now(), footprint, threshold) {
@@ -92,5 +95,5 @@ func (r *Recorder) dumpLargestHeap(result Result) {
 		reason = capture.Reason
 		break
 	}
-	r.inbox.Event(0, model.Event{Time: r.now(), Kind: model.EventMark, Name: "no heap dump: " + reason, Private: true})
+	r.inbox.Event(0, model.Event{Time: r.now(), Kind: model.EventMark, Name: model.NoHeapDump + reason, Private: true})
 }

@@ -24,6 +24,8 @@ type Config struct {
 	DumpInterval time.Duration
 	// Detail is the most that a scheduled dump measures.
 	Detail model.Detail
+	// DetailPeriod is the time between dumps of that detail, as far as the cost allows.
+	DetailPeriod time.Duration
 	// CostShare is the part of one core that deep reads may take over time.
 	CostShare float64
 	ResetPeak bool
@@ -31,6 +33,8 @@ type Config struct {
 	// detailed dump is taken. With HeapDumpDir, the first time gives a heap dump too.
 	DumpAbove   units.Portion
 	HeapDumpDir string
+	// Keep, unless 0, is how long the recording keeps such a dump, and so when it is taken again.
+	Keep time.Duration
 
 	// Concurrency is how many processes are asked at once.
 	Concurrency     int
@@ -48,6 +52,7 @@ func DefaultConfig() Config {
 		PollInterval:    20 * time.Millisecond,
 		DumpInterval:    time.Second,
 		Detail:          model.Detailed,
+		DetailPeriod:    10 * time.Second,
 		CostShare:       0.03,
 		Concurrency:     16,
 		ProcessTimeout:  2 * time.Second,

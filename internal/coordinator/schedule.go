@@ -7,8 +7,6 @@ import (
 	"github.com/memcensus/memcensus/internal/source/kernel"
 )
 
-const detailPeriod = 10 * time.Second
-
 // Deep reads are paid for from a credit that grows with time. A read may run it
 // into debt, and the next one then waits, so the larger a target is, the more
 // rarely it is held up. Each kind of dump leaves a reserve for the more valuable
@@ -32,9 +30,9 @@ type plan struct {
 // schedule decides when a dump is due and how deep it may go. It has no clock of
 // its own.
 type schedule struct {
-	interval  time.Duration
-	maxDetail model.Detail
-	costShare float64
+	interval, detailPeriod time.Duration
+	maxDetail              model.Detail
+	costShare              float64
 
 	credit        time.Duration
 	creditedAt    time.Duration
@@ -52,10 +50,11 @@ func newSchedule(config Config) *schedule {
 	// Whoever asks for more dumps a second is given more time for them.
 	share := config.CostShare * max(1, float64(time.Second)/float64(config.DumpInterval))
 	return &schedule{
-		interval:  config.DumpInterval,
-		maxDetail: config.Detail,
-		costShare: max(config.CostShare, min(share, maxCostShare)),
-		credit:    fullCredit,
+		interval:     config.DumpInterval,
+		maxDetail:    config.Detail,
+		detailPeriod: config.DetailPeriod,
+		costShare:    max(config.CostShare, min(share, maxCostShare)),
+		credit:       fullCredit,
 	}
 }
 
@@ -118,6 +117,6 @@ func (s *schedule) spend(cost time.Duration) {
 func (s *schedule) taken(dump *model.Dump, footprint int64) {
 	if dump.Detail >= s.maxDetail {
 		s.highest = max(s.highest, footprint)
-		s.nextDetailed = dump.Time + detailPeriod - s.interval/2
+		s.nextDetailed = dump.Time + s.detailPeriod - s.interval/2
 	}
 }

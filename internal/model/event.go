@@ -27,3 +27,6 @@ type Event struct {
 	Name     string
 	Private  bool // Name must not survive anonymizing
 }
+
+// NoHeapDump starts the name of the mark that says why --heap-dump made none.
+const NoHeapDump = "no heap dump: "

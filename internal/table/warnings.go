@@ -54,6 +54,11 @@ func (a *Answer) warnOfDump() {
 }
 
 func (a *Answer) warnOfRun() {
+	for _, event := range a.Events {
+		if event.Kind == model.EventMark && strings.HasPrefix(event.Name, model.NoHeapDump) {
+			a.warn("%s", event.Name)
+		}
+	}
 	if largest := a.End.LargestRSS.OrZero(); largest > a.Peak.OrZero()+16<<20 {
 		a.warn("one process reached an RSS of %s unseen, so the peak may be higher; try --every-process or a shorter --poll", units.Bytes(largest))
 	}

@@ -128,14 +128,15 @@ func TestABadConfigurationNeverReplacesARunningOne(t *testing.T) {
 func TestMistakesAtTheStart(t *testing.T) {
 	dir := t.TempDir()
 	for text, phrase := range map[string]string{
-		"\nlisten = \"9789\"":         `:2: listen "9789" is no address`,
-		"[[target]]\nprogram = \"a\"": ":1: this target picks no process",
-		"[[target]]\nunti = \"a\"":    `:2: there is no key "unti"; did you mean unit?`,
-		"group-by = \"pod\"":          `:1: "pod" is no grouping`,
-		"interval = \"soon\"":         `:1: "soon" is not a`,
+		"\nlisten = \"9789\"":             `:2: listen "9789" is no address`,
+		"[[target]]\nprogram = \"a\"":     ":1: this target picks no process",
+		"[[target]]\nunti = \"a\"":        `:2: there is no key "unti"; did you mean unit?`,
+		"clickhouse = http://a:secret@db": ":1: the value needs quotes\n",
+		"group-by = \"pod\"":              `:1: "pod" is no grouping`,
+		"interval = \"soon\"":             `:1: "soon" is not a`,
 	} {
 		result := harness.Try(t, harness.Command(t, "serve", "--check", "--config", writeConfig(t, filepath.Join(dir, "serve.toml"), "%s", text)))
-		if harness.Says(t, result.Stderr, phrase); result.Code() != 2 {
+		if harness.Says(t, result.Stderr, phrase); result.Code() != 2 || strings.Contains(result.Stderr, "secret") {
 			t.Errorf("%q gave %d", text, result.Code())
 		}
 	}

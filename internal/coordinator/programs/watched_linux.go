@@ -88,7 +88,9 @@ func (p *watched) update(proc *model.Proc) {
 		p.running[proc.ID] = proc
 	} else {
 		delete(p.running, proc.ID)
-		p.lastExit = proc.Exit.Time
+		if p.lastExit = proc.Exit.Time; len(p.running) == 0 {
+			p.figures.Ledger = nil
+		}
 	}
 	if p.recording == nil {
 		return
@@ -164,7 +166,7 @@ func (p *watched) poll(now time.Duration) {
 
 func (p *watched) dump(dump *model.Dump) {
 	now := dump.Time
-	if r := p.recording; r != nil && (now-r.start > longestRecording || r.file.Size() > p.config.MaxSize.OrZero()/filesPerLimit) {
+	if r := p.recording; r != nil && (now-r.start > longestRecording || r.file.Size() > p.config.MaxSize.OrZero()/filesPerLimit || r.file.IsDeleted()) {
 		p.close(now)
 	}
 	totals := footprint.Summarize(dump)

@@ -1,8 +1,10 @@
 package programs
 
 import (
+	"cmp"
 	"iter"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -171,26 +173,26 @@ func (w *Watcher) forget(now time.Duration) {
 	}
 }
 
-// trim ends the largest recordings if they alone are over the limit, so that they can go.
+// trim keeps the open recordings to half of the limit, so that the archive can choose
+// what goes. It closes those of programs that have ended first, and then the largest.
 func (w *Watcher) trim(now time.Duration) {
-	for {
-		usage, err := w.archive.Trim(w.config.MaxSize.OrZero())
-		w.status.Archive = usage
-		w.check(err)
-		var largest *watched
-		var growing int64
-		for _, p := range w.programs {
-			if p.recording != nil {
-				if growing += p.recording.file.Size(); largest == nil || p.recording.file.Size() > largest.recording.file.Size() {
-					largest = p
-				}
-			}
+	var open []*watched
+	var growing int64
+	for _, p := range w.programs {
+		if p.recording != nil {
+			open, growing = append(open, p), growing+p.recording.file.Size()
 		}
-		if err != nil || growing <= w.config.MaxSize.OrZero()/2 {
-			return
-		}
-		largest.close(now)
 	}
+	slices.SortFunc(open, func(a, b *watched) int {
+		return cmp.Or(cmp.Compare(min(len(a.running), 1), min(len(b.running), 1)), cmp.Compare(b.recording.file.Size(), a.recording.file.Size()))
+	})
+	for ; growing > w.config.MaxSize.OrZero()/2 && len(open) > 0; open = open[1:] {
+		growing -= open[0].recording.file.Size()
+		open[0].close(now)
+	}
+	var err error
+	w.status.Archive, err = w.archive.Trim(w.config.MaxSize.OrZero())
+	w.check(err)
 }
 
 func (w *Watcher) check(err error) {

@@ -24,7 +24,7 @@ func (a *Archive) Create(program string, start time.Time) (*File, error) {
 	for slices.ContainsFunc(a.entries, func(e *Entry) bool { return e.Program == program && e.Start.Equal(entry.Start) }) {
 		entry.Start = entry.Start.Add(time.Millisecond)
 	}
-	if err := os.Mkdir(filepath.Dir(a.Path(entry)), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := os.MkdirAll(filepath.Dir(a.Path(entry)), 0o700); err != nil {
 		return nil, err
 	}
 	file, err := os.OpenFile(a.Path(entry), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
@@ -43,11 +43,19 @@ func (f *File) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// Size returns how much has been written.
+// IsDeleted reports whether somebody else has removed the file.
+func (f *File) IsDeleted() bool {
+	f.archive.mutex.Lock()
+	defer f.archive.mutex.Unlock()
+	_, err := os.Lstat(f.archive.Path(f.entry))
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// Size returns what it takes of the disk.
 func (f *File) Size() int64 {
 	f.archive.mutex.Lock()
 	defer f.archive.mutex.Unlock()
-	return f.entry.Size
+	return onDisk(f.entry.Size)
 }
 
 // Close lets the archive delete the recording when it needs the room.

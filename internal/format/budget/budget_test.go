@@ -48,6 +48,7 @@ func TestAMistakeNamesItsLineAndTheFix(t *testing.T) {
 		"max-peak = \"1G\"\nmax-peak = \"2G\"":         `:2: `,
 		"[[budget]]\nmax-peak = \"1G\"\npath = \"a[\"": `:3: "a[" is not a pattern`,
 		"no-leaks = true\n[[budget]]\npath = \"a\"":    `:2: this budget sets no limit`,
+		"max-growth = 0.1":                             `less than a byte`,
 		"# nothing yet":                                `sets no budget`,
 	} {
 		if _, err := parse(text); err == nil || !strings.Contains(err.Error(), want) {

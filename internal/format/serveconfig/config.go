@@ -4,8 +4,10 @@ package serveconfig
 import (
 	"fmt"
 	"maps"
+	"net"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -77,7 +79,11 @@ func Read(file *settings.File) (Config, error) {
 	return config, nil
 }
 
-var address = regexp.MustCompile(`^(\[[^]]+\]|[^:/]*):\d{1,5}$`)
+func isAddress(text string) bool {
+	host, port, splitErr := net.SplitHostPort(text)
+	_, portErr := strconv.ParseUint(port, 10, 16)
+	return splitErr == nil && portErr == nil && !strings.Contains(host, "/")
+}
 
 // Check returns a key whose value cannot work, and why; or nothing.
 func (c *Config) Check() (key, problem string) {
@@ -85,7 +91,7 @@ func (c *Config) Check() (key, problem string) {
 		return "clickhouse", "is refused: " + err.Error()
 	}
 	switch {
-	case !address.MatchString(c.Listen):
+	case !isAddress(c.Listen):
 		return "listen", fmt.Sprintf("%q is no address; write it as 127.0.0.1:9789", c.Listen)
 	case c.MaxSize.OrZero() < MinSize:
 		return "max-size", "is below the least, 1M"

@@ -109,6 +109,10 @@ func (f *File) explain(number int, message string) string {
 		return fmt.Sprintf("%s is not a switch's value; write %s = true or false, without quotes", value, key)
 	case strings.ContainsAny(value, "“”‘’"):
 		return `TOML does not take curly quotes; use "`
+	case strings.HasPrefix(value, "{"):
+		return fmt.Sprintf(`each value in braces needs quotes, as in %s = {name = "value"}`, key)
+	case strings.ContainsAny(value, "@?") && !strings.ContainsAny(value, `"'`):
+		return "the value needs quotes" // and is not repeated, since it may hold a password
 	case hasValue && value != "" && !strings.ContainsAny(value, `"'[`) && !strings.Contains(message, "already"):
 		return fmt.Sprintf("the value needs quotes: %s = %q", key, value)
 	case !hasValue && !strings.HasPrefix(key, "["):

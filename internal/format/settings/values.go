@@ -1,6 +1,8 @@
 package settings
 
 import (
+	"bytes"
+	"fmt"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -12,8 +14,8 @@ type Size struct{ model.Amount }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (s *Size) UnmarshalText(text []byte) error {
-	bytes, err := units.ParseBytes(string(text))
-	s.Amount = model.Known(bytes)
+	size, err := units.ParseBytes(string(text))
+	s.Amount = model.Known(size)
 	return err
 }
 
@@ -26,7 +28,9 @@ type Portion struct {
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (p *Portion) UnmarshalText(text []byte) (err error) {
 	p.Portion, err = units.ParsePortion(string(text))
-	p.Given = true
+	if p.Given = true; err == nil && p.IsZero() && bytes.ContainsAny(text, "123456789") {
+		return fmt.Errorf("%s is less than a byte; write a size such as \"10M\", or a percentage such as \"10%%\"", text)
+	}
 	return err
 }
 

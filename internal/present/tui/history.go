@@ -40,11 +40,11 @@ func (h *history) note(item *table.Item, seen map[string]bool) {
 	}
 }
 
-// update notes a new overview, and forgets what is neither in it nor in the open ledger.
-func (h *history) update(whole *table.Item, ledger []*table.Item) {
+// update notes a new overview, and forgets what is neither in it nor open.
+func (h *history) update(whole *table.Item, open []*table.Item) {
 	seen := map[string]bool{}
 	h.note(whole, seen)
-	for _, row := range ledger {
+	for _, row := range open {
 		seen[row.Key] = true
 	}
 	maps.DeleteFunc(h.trails, func(key string, _ *trail) bool { return !seen[key] })

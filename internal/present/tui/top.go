@@ -97,7 +97,7 @@ func (s *screen) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 func (s *screen) show(next measurement) {
 	first := s.whole == nil
 	s.latest, s.whole = next, table.Overview(next.dump, next.procs)
-	s.history.update(s.whole, s.ledger)
+	s.history.update(s.whole, slices.Concat(s.opened, s.ledger))
 	parent := s.whole
 	for depth, opened := range s.opened {
 		now := &table.Item{Key: opened.Key, Name: opened.Name, Proc: opened.Proc} // it has ended

@@ -4,15 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"strings"
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
 	"github.com/memcensus/memcensus/internal/format/budget"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -128,107 +125,4 @@ func (s *sheet) ledger(process int) []ledger.Row {
 		s.rows[process] = s.Rows(process)
 	}
 	return s.rows[process]
-}
-
-// The places where a budget's figure may be found, the preferred one first.
-const (
-	inLedger = iota
-	inNodes
-	places
-)
-
-// meter follows one budget through the dumps.
-type meter struct {
-	budget.Part
-	recording  *model.Recording
-	into       **series
-	found      [places]series
-	sawProcess bool
-	// empty is the last detailed dump before the first that had the path.
-	empty []point
-}
-
-func (m *meter) read(s *sheet) {
-	at := point{dump: s.number, time: s.Dump.Time}
-	var sums [places]map[model.ProcID]int64
-	var unexplained int64
-	var gap string
-	for i := range s.Dump.Processes {
-		process, share := &s.Dump.Processes[i], &s.Census.Shares[i]
-		proc := m.recording.Proc(process.Proc)
-		if !m.Process.MatchesProcess(proc) || process.Gone {
-			continue
-		}
-		m.sawProcess = true
-		line := model.ProcID(0)
-		if m.Each {
-			line = proc.ID
-		}
-		figures := m.figures(s, i)
-		for place, figure := range figures {
-			if sums[place] == nil {
-				sums[place] = map[model.ProcID]int64{}
-			}
-			if figure.IsKnown() {
-				sums[place][line] += figure.OrZero()
-			}
-		}
-		switch problem := slices.IndexFunc(process.Problems, func(p model.Problem) bool { return !p.Remark }); {
-		case !share.Known && !figures[inNodes].IsKnown():
-			unexplained, gap = math.MaxInt64/2, proc.Label()+" could not be read: "+process.Missing
-		case problem >= 0 && m.Path.Text != "" && figures == [places]model.Amount{}:
-			unexplained, gap = min(unexplained+share.Bytes().OrZero(), math.MaxInt64/2), proc.Label()+": "+process.Problems[problem].Text
-		}
-	}
-	for place := range places {
-		var largest int64
-		for line, bytes := range sums[place] {
-			m.found[place].add(line, point{at.dump, at.time, bytes})
-			largest = max(largest, bytes)
-		}
-		m.found[place].suspect(largest+unexplained, gap)
-	}
-	// What malloc says of itself is absent from many dumps that have it.
-	if m.sawProcess && gap == "" && s.Dump.Detail == model.Detailed && m.found[inLedger].lines == nil && m.found[inNodes].lines == nil &&
-		!strings.HasPrefix(m.Path.Text, model.CategoryMalloc) {
-		m.empty = append(m.empty, at)
-	}
-}
-
-// figures returns what the budget covers in the i-th process.
-func (m *meter) figures(s *sheet, i int) (figures [places]model.Amount) {
-	if m.Path.Text == "" {
-		return [places]model.Amount{inLedger: s.Census.Shares[i].Bytes()}
-	}
-	for _, row := range s.ledger(i) {
-		if matches, _ := m.Path.MatchesPath(row.Path); matches {
-			figures[inLedger] = model.Known(figures[inLedger].OrZero() + row.Bytes)
-		}
-	}
-	first, end := s.Graph.Of(s.Dump.Processes[i].Proc)
-	for n := first; n < end; n++ {
-		node := &s.Graph.Nodes[n]
-		if _, exactly := m.Path.MatchesPath(node.Path); exactly && node.Size.IsKnown() && cmp.Or(node.Unit, model.UnitBytes) == model.UnitBytes {
-			figures[inNodes] = model.Known(figures[inNodes].OrZero() + table.EffectiveSize(node).Or(node.Size).OrZero())
-		}
-	}
-	return figures
-}
-
-func (m *meter) finish() {
-	s := &m.found[inLedger]
-	if s.lines == nil && m.found[inNodes].lines != nil {
-		s = &m.found[inNodes]
-	}
-	switch *m.into = s; {
-	case s.lines != nil && !m.Each:
-		s.lines[0] = append(m.empty, s.lines[0]...)
-	case s.lines != nil:
-	case !m.sawProcess:
-		s.absence = fmt.Sprintf("no process matches %q; `memcensus report FILE --table processes --at all` lists them", m.Process.Text)
-	case m.Path.Text == "":
-		s.absence = cmp.Or(s.doubt.text, "the file holds no footprint")
-	default:
-		s.absence = fmt.Sprintf("no path matches %q; `memcensus report FILE --table ledger` and `--table nodes` list them", m.Path.Text)
-	}
 }
