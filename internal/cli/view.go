@@ -47,6 +47,9 @@ func (f *viewerFlags) serve(subject screen.Subject, controls web.Controls, out *
 	if err != nil {
 		return nil, err
 	}
+	if !subject.Live {
+		go handler.Prepare()
+	}
 	_, _ = fmt.Fprintln(out, lead+server.URL) // a browser can be opened all the same
 	if !f.noOpen && isTerminal(out) {
 		openBrowser(server.Invitation)

@@ -37,12 +37,22 @@ const noDumps = {
   command: "memcensus run -- COMMAND",
 };
 
+function useFirstPaint(): boolean {
+  const [painted, setPainted] = useState(false);
+  useEffect(() => {
+    const look = () => (document.querySelector(".panel[aria-busy=true], .track.waiting") ? setTimeout(look, 30) : setPainted(true));
+    look();
+  }, []);
+  return painted;
+}
+
 function Page({ overview, lost }: { overview: Overview; lost: boolean }): JSX.Element {
   const state = useViewState();
   const { outline, live, revision } = overview;
   const selection = selectionOf(overview, state);
-  // Findings read the whole recording, so a live one is searched less often.
-  const findings = useAnswer("findings", {}, live?.running ? Math.floor(outline.duration / 10) : -revision);
+  // Findings read the whole recording, so they wait for the first paint, and a live one is searched less often.
+const painted = useFirstPaint();
+const findings = useAnswer("findings", painted ? {} : undefined, live?.running ? Math.floor(outline.duration / 10) : -revision);
   const tab = overview.tabs.find((name) => name === state.tab) ?? overview.firstTab;
   const Panel = panels[tab];
   const found = findings.data?.findings ?? [];
@@ -61,7 +71,7 @@ function Page({ overview, lost }: { overview: Overview; lost: boolean }): JSX.El
       <Header overview={overview} state={state} warnings={findings.data?.warnings ?? []} lost={lost} />
       <Banners overview={overview} lost={lost} />
       {Panel ? (
-        <main data-findings={findings.busy ? undefined : found.length}>
+        <main data-findings={findings.busy || !painted ? undefined : found.length}>
           {found.length > 0 && <Headlines findings={found} />}
           {outline.times.length > 0 && <TimelinePane overview={overview} selection={selection} state={state} />}
           <section class="details">

@@ -60,6 +60,11 @@ func NewHandler(subject screen.Subject, controls Controls) *Handler {
 	return h
 }
 
+// Prepare reads what the first screen needs, while a browser is still on its way.
+func (h *Handler) Prepare() {
+	_, _ = h.viewer.Answer("overview", nil) // the page will get any error
+}
+
 // Close releases any heap dump that was opened.
 func (h *Handler) Close() { h.viewer.Close() }
 

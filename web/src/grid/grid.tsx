@@ -115,10 +115,9 @@ export function Grid({ sheet, search, selected, onSelect, history, text }: GridP
   const setToggled = (next: Toggled) => setFolds(search ? { ...folds, found: next, search } : { ...folds, plain: next });
   const lines = useMemo(() => linesOf(sheet.rows, { toggled, search, order }), [sheet, toggled, search, order]);
   const trail = useMemo(() => (selected ? trailTo(sheet.rows, selected) : undefined), [sheet, selected]);
-  const selectedKey = trail?.at(-1)?.key;
+  const { key: selectedKey, row: selectedRow } = trail?.at(-1) ?? {};
   const cursor = useMemo(
-    () => (selectedKey === undefined ? -1 : lines.findIndex((line) => line.key === selectedKey)),
-    [lines, selectedKey],
+    () => (selectedRow ? lines.findIndex((line) => line.row === selectedRow) : -1), [lines, selectedRow],
   );
   text.current = () => asText(sheet, lines);
 
@@ -198,7 +197,7 @@ export function Grid({ sheet, search, selected, onSelect, history, text }: GridP
         <tbody style={{ height: `${lines.length * rowHeight}px`, paddingTop: `${first * rowHeight}px` }}>
           {visible.map((line, i) => (
             <GridRow
-              key={first + i}
+              key={i}
               line={line}
               columns={sheet.columns}
               history={history}

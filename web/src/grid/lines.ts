@@ -39,12 +39,14 @@ function sorted(rows: Row[], order: Order | undefined): Row[] {
 /** Returns each row that matches or holds a match, and whether it holds one. */
 function matching(rows: Row[], search: string): Map<Row, boolean> {
   const found = new Map<Row, boolean>();
-  const has = (text: Cell | undefined) => typeof text === "string" && text.toLowerCase().includes(search);
+  const pattern = new RegExp(search.replace(/[^\w\s]/g, "\\$&"), "i");
+const has = (text: Cell | undefined) => typeof text === "string" && pattern.test(text);
   const visit = (row: Row): boolean => {
     let holds = false;
     for (const child of row.children ?? []) holds = visit(child) || holds;
-    if (holds || has(row.name) || has(row.tag) || row.cells.some(has)) found.set(row, holds);
-    return found.has(row);
+    const isFound = holds || has(row.name) || has(row.tag) || row.cells.some(has);
+if (isFound) found.set(row, holds);
+return isFound;
   };
   rows.forEach(visit);
   return found;
@@ -62,7 +64,7 @@ export function linesOf(rows: Row[], { toggled, search, order }: Arrangement): L
       if (line.open) add(row.children, line, found?.get(row) ? found : undefined);
     }
   };
-  add(rows, undefined, search ? matching(rows, search.toLowerCase()) : undefined);
+  add(rows, undefined, search ? matching(rows, search) : undefined);
   return lines;
 }
 

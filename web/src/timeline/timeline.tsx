@@ -98,7 +98,7 @@ export function TimelinePane({
   const onlyMoments = isMoment(outline) && (!before || isMoment(before));
   const ceiling = ceilingOf([later.data, earlier.data]);
   const track = (side: Outline, timeline: Timeline | undefined) => {
-    if (!timeline) return <div class={isMoment(side) ? "moment" : "track waiting"} />;
+    if (!timeline) return !error && <div class={isMoment(side) ? "moment" : "track waiting"} />;
     if (isMoment(side)) return <Strip timeline={timeline} ceiling={ceiling / 1.14} />;
     const common = { outline: side, timeline, span, ceiling, onZoom: zoom, allowsRanges: !before };
     if (side === before)
