@@ -51,8 +51,8 @@ function Page({ overview, lost }: { overview: Overview; lost: boolean }): JSX.El
   const { outline, live, revision } = overview;
   const selection = selectionOf(overview, state);
   // Findings read the whole recording, so they wait for the first paint, and a live one is searched less often.
-const painted = useFirstPaint();
-const findings = useAnswer("findings", painted ? {} : undefined, live?.running ? Math.floor(outline.duration / 10) : -revision);
+  const painted = useFirstPaint();
+  const findings = useAnswer("findings", painted ? {} : undefined, live?.running ? Math.floor(outline.duration / 10) : -revision);
   const tab = overview.tabs.find((name) => name === state.tab) ?? overview.firstTab;
   const Panel = panels[tab];
   const found = findings.data?.findings ?? [];

@@ -116,9 +116,7 @@ export function Grid({ sheet, search, selected, onSelect, history, text }: GridP
   const lines = useMemo(() => linesOf(sheet.rows, { toggled, search, order }), [sheet, toggled, search, order]);
   const trail = useMemo(() => (selected ? trailTo(sheet.rows, selected) : undefined), [sheet, selected]);
   const { key: selectedKey, row: selectedRow } = trail?.at(-1) ?? {};
-  const cursor = useMemo(
-    () => (selectedRow ? lines.findIndex((line) => line.row === selectedRow) : -1), [lines, selectedRow],
-  );
+  const cursor = useMemo(() => (selectedRow ? lines.findIndex((line) => line.row === selectedRow) : -1), [lines, selectedRow]);
   text.current = () => asText(sheet, lines);
 
   const revealed = useRef<string>(undefined);

@@ -40,13 +40,13 @@ function sorted(rows: Row[], order: Order | undefined): Row[] {
 function matching(rows: Row[], search: string): Map<Row, boolean> {
   const found = new Map<Row, boolean>();
   const pattern = new RegExp(search.replace(/[^\w\s]/g, "\\$&"), "i");
-const has = (text: Cell | undefined) => typeof text === "string" && pattern.test(text);
+  const has = (text: Cell | undefined) => typeof text === "string" && pattern.test(text);
   const visit = (row: Row): boolean => {
     let holds = false;
     for (const child of row.children ?? []) holds = visit(child) || holds;
     const isFound = holds || has(row.name) || has(row.tag) || row.cells.some(has);
-if (isFound) found.set(row, holds);
-return isFound;
+    if (isFound) found.set(row, holds);
+    return isFound;
   };
   rows.forEach(visit);
   return found;
