@@ -10,7 +10,7 @@ const { outputFiles } = await build({
   outdir: "../internal/present/web/static",
   bundle: true,
   minify: true,
-  target: ["chrome111", "firefox120", "safari17.5"],
+  target: ["chrome123", "firefox120", "safari17.5"],
   banner: { js: `// ${generated}`, css: `/* ${generated} */` },
   footer: { js: `/*\nPreact: ${licence("preact")}\n\nuPlot: ${licence("uplot")}\n*/` },
   write: false,

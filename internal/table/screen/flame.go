@@ -3,16 +3,13 @@ package screen
 import (
 	"cmp"
 	"fmt"
-	"path"
+	"iter"
 	"slices"
 	"strings"
 )
 
-const (
-	// finestBox is the part of the graph's width below which a box is left out. Zooming brings it in.
-	finestBox     = 2500
-	mostFunctions = 3000
-)
+// finestBox is the part of the graph's width below which a box is left out. Zooming brings it in.
+const finestBox = 2500
 
 // Flame is a call tree in depth-first order, the root first.
 type Flame struct {
@@ -33,17 +30,20 @@ type Flame struct {
 	Matched *Fact `json:"matched,omitzero"`
 }
 
-// cursor walks one stack, inwards or outwards.
-type cursor struct{ stack, next, left int32 }
+// cursor walks one stack in stacks.calls, inwards or outwards.
+type cursor struct {
+	next, left    int32
+	value, before int64
+}
 
 type box struct {
-	function             int32
+	function, count      int32
 	width, value, before int64
 	cursors              []cursor
 }
 
-func (b *box) add(s *stack, c cursor) {
-	b.width, b.value, b.before, b.cursors = b.width+magnitude(s.change()), b.value+s.value, b.before+s.before, append(b.cursors, c)
+func (b *box) add(c cursor) {
+	b.count, b.width, b.value, b.before = b.count+1, b.width+magnitude(c.value-c.before), b.value+c.value, b.before+c.before
 }
 
 // flameMaker divides stacks level by level, so it never visits what is too narrow to see.
@@ -55,6 +55,9 @@ type flameMaker struct {
 	finest  int64
 	slots   []int32 // by function: its place among the boxes being made, from 1
 	numbers map[int32]int
+	// moved and places are divide's scratch space.
+	moved  []cursor
+	places []int32
 }
 
 func (q question) flame(m moment) (any, error) {
@@ -62,40 +65,69 @@ func (q question) flame(m moment) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	shape, callee, zoom := q.params["shape"], q.params["callee"], q.params["zoom"]
+	kept, _ := s.flames.get([3]string{shape, callee, zoom}, 8, func() (*Flame, error) { return s.flame(shape, callee, zoom), nil })
+	flame := *kept
+	if search := q.params["search"]; search != "" {
+		flame.Matched = s.matched(shape, callee, strings.ToLower(search))
+	}
+	return &flame, nil
+}
+
+// pick returns whether each function's name passes a test.
+func (s *stacks) pick(test func(name string) bool) []bool {
+	picked := make([]bool, len(s.functions))
+	for i, function := range s.functions {
+		picked[i] = test(function.name)
+	}
+	return picked
+}
+
+// cursors yields each stack that a shape shows, with the start of its walk.
+func (s *stacks) cursors(shape, callee string) iter.Seq2[*stack, cursor] {
+	isCallee := s.pick(func(name string) bool { return name == callee })
+	return func(yield func(*stack, cursor) bool) {
+		for i := range s.list {
+			own := &s.list[i]
+			start, left := 0, len(own.sites)
+			if shape != "" {
+				for start = left - 1; shape == "callers" && start >= own.first && !isCallee[s.calls[own.offset+start]]; {
+					start--
+				}
+				left = start - own.first + 1
+			}
+			if (left > 0 || shape != "callers") && !yield(own, cursor{int32(own.offset + start), int32(left), own.value, own.before}) {
+				return
+			}
+		}
+	}
+}
+
+func (s *stacks) flame(shape, callee, zoom string) *Flame {
 	flame := &Flame{Frame: s.Frame, Kind: s.kind, Sampled: s.sampled, Functions: []string{"all of " + s.heap}, Modules: []string{""}, Places: []string{""}}
 	maker := &flameMaker{stacks: s, flame: flame, step: -1, slots: make([]int32, len(s.functions)), numbers: map[int32]int{-1: 0}}
-	shape, callee := q.params["shape"], q.params["callee"]
-	if shape == "callers" && callee == "" && s.Blank == nil {
-		flame.Blank = &Blank{Title: "Select a function", Text: "Pick one in the table to see who calls it."}
-	}
-	if zoom := q.params["zoom"]; zoom != "" {
-		maker.zoom = strings.Split(zoom, "\n")
-	}
-	root := box{function: -1}
-	for i := range s.list {
-		own := &s.list[i]
-		start := len(own.sites) - 1
-		for shape == "callers" && start >= own.first && s.functions[s.sites[own.sites[start]].function].name != callee {
-			start--
-		}
-		if shape == "" {
-			maker.step = 1
-			root.add(own, cursor{int32(i), 0, int32(len(own.sites))})
-		} else if start >= own.first {
-			root.add(own, cursor{int32(i), int32(start), int32(start - own.first + 1)})
-		}
-	}
-	if len(root.cursors) == 0 && flame.Blank == nil {
-		flame.Blank = &Blank{Title: "This function is in none of these stacks", Text: "Pick another in the table."}
-	}
-	if shape == "callers" {
+	if shape == "" {
+		maker.step = 1
+	} else if shape == "callers" {
 		flame.Functions[0] = "callers of"
 	}
-	maker.grow(root, 0)
-	if search := q.params["search"]; search != "" {
-		flame.Matched = s.matched(root, strings.ToLower(search))
+	if zoom != "" {
+		maker.zoom = strings.Split(zoom, "\n")
 	}
-	return flame, nil
+	root := box{function: -1, cursors: make([]cursor, 0, len(s.list))}
+	for _, c := range s.cursors(shape, callee) {
+		root.add(c)
+		root.cursors = append(root.cursors, c)
+	}
+	switch {
+	case root.count > 0 || s.Blank != nil:
+	case callee == "":
+		flame.Blank = &Blank{Title: "Select a function", Text: "Pick one in the table to see who calls it."}
+	default:
+		flame.Blank = &Blank{Title: "This function is in none of these stacks", Text: "Pick another in the table."}
+	}
+	maker.grow(root, 0)
+	return flame
 }
 
 func (m *flameMaker) emit(b box, depth int) {
@@ -112,24 +144,33 @@ func (m *flameMaker) emit(b box, depth int) {
 	}
 }
 
-func (m *flameMaker) grow(parent box, depth int) {
-	m.emit(parent, depth)
-	var boxes []box
-	for _, c := range parent.cursors {
+// divide groups a box's cursors, in their own storage, by the function that each comes to next.
+func (m *flameMaker) divide(cursors []cursor) (boxes []box) {
+	m.moved, m.places = m.moved[:0], m.places[:0]
+	for _, c := range cursors {
 		if c.left == 0 {
 			continue
 		}
-		own := &m.list[c.stack]
-		function := m.sites[own.sites[c.next]].function
+		function := m.calls[c.next]
 		if m.slots[function] == 0 {
 			boxes = append(boxes, box{function: function})
 			m.slots[function] = int32(len(boxes))
 		}
-		boxes[m.slots[function]-1].add(own, cursor{c.stack, c.next + m.step, c.left - 1})
+		boxes[m.slots[function]-1].add(c)
+		m.moved, m.places = append(m.moved, cursor{c.next + m.step, c.left - 1, c.value, c.before}), append(m.places, m.slots[function]-1)
 	}
-	for _, b := range boxes {
-		m.slots[b.function] = 0
+	for i := range boxes {
+		m.slots[boxes[i].function], boxes[i].cursors, cursors = 0, cursors[:0], cursors[boxes[i].count:]
 	}
+	for i, place := range m.places {
+		boxes[place].cursors = append(boxes[place].cursors, m.moved[i])
+	}
+	return boxes
+}
+
+func (m *flameMaker) grow(parent box, depth int) {
+	m.emit(parent, depth)
+	boxes := m.divide(parent.cursors)
 	if depth <= len(m.zoom) {
 		m.finest = parent.width / finestBox
 	}
@@ -149,18 +190,15 @@ func (m *flameMaker) grow(parent box, depth int) {
 	}
 }
 
-func (s *stacks) matched(root box, search string) *Fact {
-	byFunction := make([]bool, len(s.functions))
-	for i, function := range s.functions {
-		byFunction[i] = strings.Contains(strings.ToLower(function.name), search)
-	}
-	var sum int64
-	for _, c := range root.cursors {
-		if own := &s.list[c.stack]; slices.ContainsFunc(own.sites, func(site int32) bool { return byFunction[s.sites[site].function] }) {
+func (s *stacks) matched(shape, callee, search string) *Fact {
+	matches := s.pick(func(name string) bool { return strings.Contains(strings.ToLower(name), search) })
+	var sum, whole int64
+	for own := range s.cursors(shape, callee) {
+		if whole += own.value; slices.ContainsFunc(s.calls[own.offset:][:len(own.sites)], func(function int32) bool { return matches[function] }) {
 			sum += own.change()
 		}
 	}
-	matched := fact(fmt.Sprintf("%.3g%%", 100*float64(sum)/float64(max(root.value, 1))), s.kind, sum)
+	matched := fact(fmt.Sprintf("%.3g%%", 100*float64(sum)/float64(max(whole, 1))), s.kind, sum)
 	if s.compares {
 		matched = fact("", s.kind.change(), sum)
 	}
@@ -169,84 +207,3 @@ func (s *stacks) matched(root box, search string) *Fact {
 	}
 	return &matched
 }
-
-// tally is the figures of a function or of one of its lines.
-type tally struct {
-	self, before, value int64
-	// counted is the last stack that was added, from 1, so that a recursive call counts once.
-	counted int
-}
-
-func (t *tally) add(number int, own *stack, isInnermost bool) {
-	if t.counted != number {
-		t.counted, t.before, t.value = number, t.before+own.before, t.value+own.value
-	}
-	if isInnermost {
-		t.self += own.change()
-	}
-}
-
-// functions is the flame graph as a table, with each function's lines below it.
-func (q question) functions(m moment) (any, error) {
-	s, err := q.stacksAt(m)
-	if err != nil {
-		return nil, err
-	}
-	byFunction, bySite, all := make([]tally, len(s.functions)), make([]tally, len(s.sites)), tally{}
-	for i := range s.list {
-		own := &s.list[i]
-		all.add(i+1, own, true)
-		for at := own.first; at < own.end; at++ {
-			bySite[own.sites[at]].add(i+1, own, at == own.end-1)
-			byFunction[s.sites[own.sites[at]].function].add(i+1, own, at == own.end-1)
-		}
-	}
-	sheet := &Sheet{Frame: s.Frame, Heading: "Function", Columns: []Column{
-		column("self", "Self", s.kind, "What the function allocated itself"),
-		column("total", "Total", s.kind, "What was allocated while it was on the stack"),
-	}}
-	if s.compares {
-		sheet.Columns = changeColumns(s.kind, "What was allocated while it was on the stack,")
-	}
-	rowOf := func(name string, t tally) *Row {
-		if s.compares {
-			return &Row{Name: name, Cells: []any{t.before, t.value, t.value - t.before}, Estimated: s.sampled, weight: magnitude(t.value - t.before)}
-		}
-		return &Row{Name: name, Cells: []any{t.self, t.value}, Estimated: s.sampled, weight: t.value}
-	}
-	var order []int32
-	for id, t := range byFunction {
-		if t.counted > 0 {
-			order = append(order, int32(id))
-		}
-	}
-	slices.SortFunc(order, func(i, j int32) int {
-		a, b := byFunction[i], byFunction[j]
-		if order := cmp.Or(cmp.Compare(magnitude(b.self), magnitude(a.self)), cmp.Compare(magnitude(b.value-b.before), magnitude(a.value-a.before))); order != 0 {
-			return order
-		}
-		return cmp.Compare(s.functions[i].name, s.functions[j].name)
-	})
-	if len(order) > mostFunctions {
-		sheet.Notes = append(slices.Clone(sheet.Notes), Note{Text: fmt.Sprintf("The table has the first %d of %d functions.", mostFunctions, len(order))})
-	}
-	rows := map[int32]*Row{}
-	for _, id := range order[:min(len(order), mostFunctions)] {
-		rows[id] = rowOf(s.functions[id].name, byFunction[id])
-		sheet.Rows = append(sheet.Rows, rows[id])
-	}
-	for id, site := range s.sites {
-		if row := rows[site.function]; row != nil && site.place != "" {
-			line := rowOf(path.Base(site.place), bySite[id])
-			line.Key, line.Tag, row.Children = row.Name+keySeparator+site.place, path.Dir(site.place), append(row.Children, line)
-		}
-	}
-	for _, row := range sheet.Rows {
-		sortRows(row.Children)
-	}
-	sheet.Total = rowOf("All of "+s.heap, all)
-	return sheet, nil
-}
-
-// keySeparator joins the parts of a row's key, for the page to take apart.
-const keySeparator = " ▸ "

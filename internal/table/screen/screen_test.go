@@ -2,6 +2,7 @@ package screen
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,6 +16,12 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/table"
 )
+
+// TestMain makes the properties repeatable. -rapid.seed=0 tries fresh cases.
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1")
+	m.Run()
+}
 
 func record(procs []model.Proc, dumps []*model.Dump, polls []model.Poll) *model.Recording {
 	var memory model.Memory

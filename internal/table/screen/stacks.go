@@ -22,6 +22,9 @@ type stacks struct {
 	list              []stack
 	functions         []function
 	sites             []site
+	// calls has the function of each site of each stack, in one run, which is quick to walk.
+	calls  []int32
+	flames cache[[3]string, *Flame]
 
 	spell      func(string) string
 	functionOf map[string]int32
@@ -41,6 +44,7 @@ type stack struct {
 	// sites[first:end] are the frames. Before them stand the process and the reporters, after them the class.
 	first, end    int
 	before, value int64
+	offset        int // in calls
 }
 
 func (s *stack) change() int64 { return s.value - s.before }
@@ -138,7 +142,7 @@ func (s *stacks) addChanges(node *diff.Node, sites []int32, first int) {
 			own = sites
 		}
 		s.sampled = s.sampled || child.Variance > 0
-		s.list = append(s.list, stack{slices.Clone(own), first, len(sites), child.Values[diff.Before], child.Values[diff.After]})
+		s.list = append(s.list, stack{sites: slices.Clone(own), first: first, end: len(sites), before: child.Values[diff.Before], value: child.Values[diff.After]})
 	}
 }
 
@@ -167,6 +171,12 @@ func (q question) stacksAt(m moment) (*stacks, error) {
 			s.Blank = &Blank{Title: "No stack has any of this", Text: "Pick another moment, process or measure."}
 		}
 		s.functionOf, s.siteOf = nil, nil
+		for i := range s.list {
+			s.list[i].offset = len(s.calls)
+			for _, site := range s.list[i].sites {
+				s.calls = append(s.calls, s.sites[site].function)
+			}
+		}
 		return s, err
 	})
 }
