@@ -13,6 +13,7 @@ import (
 // What an exported page holds at most, however much room is left.
 const (
 	mostExportedDumps   = 33 // the ends, and five halvings
+	fewProcesses        = 40
 	mostExportedEnds    = 6
 	mostExportedCallees = 30
 	mostExportedObjects = 400
@@ -133,6 +134,11 @@ func (e *exporter) exportSelection(selection Params, isOpening bool) {
 	}
 	e.explore("breakdown", selection, "tree")
 	e.explore("functions", selection, "reported", "heap", "measure")
+	// With many processes, more moments say more than every process at each.
+	if !isOpening && len(e.after.Procs) > fewProcesses {
+		e.cramped = true
+		return
+	}
 	e.explore("breakdown", selection, "tree", "process")
 	if processes != nil {
 		walk(processes.Rows, func(row *Row) {
