@@ -8,3 +8,6 @@ linters:
     presets: [std-error-handling]
 formatters:
   enable: [gofmt, goimports]
+issues:
+  max-same-issues: 0
+  max-issues-per-linter: 0

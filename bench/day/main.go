@@ -141,7 +141,7 @@ func typicalCost(scratch string, wantCode int, words []string) (cost, error) {
 		output, err := command.CombinedOutput()
 		state := command.ProcessState
 		if state == nil || state.ExitCode() != wantCode {
-			return cost{}, fmt.Errorf("%s should exit with %d: %v\n%s", command, wantCode, err, output)
+			return cost{}, errors.Join(err, fmt.Errorf("%s should exit with %d:\n%s", command, wantCode, output))
 		}
 		runs[i] = cost{cpu: (state.UserTime() + state.SystemTime()).Seconds(), wall: time.Since(began).Seconds()}
 		text, _ := os.ReadFile(scratch)

@@ -67,7 +67,7 @@ func run(ctx context.Context) error {
 			command.Env = harness.ClickHouseEnv
 			began := time.Now()
 			if output, err := command.CombinedOutput(); err != nil || !strings.Contains(string(output), "program") {
-				return fmt.Errorf("fleet %s gave %v: %s", question, err, output) //nolint:errorlint // it may be nil
+				return errors.Join(err, fmt.Errorf("fleet %s gave %s", question, output))
 			}
 			best = min(best, time.Since(began))
 		}

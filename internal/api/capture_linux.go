@@ -33,11 +33,12 @@ func (s *service) CollectGarbage(ctx context.Context, request *controlpb.Collect
 
 func (s *service) DumpHeap(ctx context.Context, request *controlpb.DumpHeapRequest) (*controlpb.DumpHeapResponse, error) {
 	path := request.GetPath()
-	if path == "" {
+	switch {
+	case path == "":
 		path = s.heapDumpDir()
-	} else if s.remote {
+	case s.remote:
 		return nil, invalid("over the network a heap dump goes to the agent's own folder; leave out the path")
-	} else if !filepath.IsAbs(path) {
+	case !filepath.IsAbs(path):
 		return nil, invalid("the path of a heap dump must be absolute")
 	}
 	capture, err := s.recorder.DumpHeap(coordinator.HeapDumpRequest{

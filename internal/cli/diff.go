@@ -46,10 +46,10 @@ objects.`,
 		},
 		RunE: func(_ *cobra.Command, files []string) error { return flags.diff(files) },
 	}
-	flags.tableFlags.register(command, append(table.DiffNames(), "classes", "objects"))
-	addMomentFlag(command, &flags.from, "from", "", "the earlier moment")
-	addMomentFlag(command, &flags.to, "to", "", "the later moment")
-	addMomentFlag(command, &flags.at, "at", "", "the moment in both files")
+	flags.register(command, append(table.DiffNames(), "classes", "objects"))
+	addMomentFlag(command, &flags.from, "from", "the earlier moment")
+	addMomentFlag(command, &flags.to, "to", "the later moment")
+	addMomentFlag(command, &flags.at, "at", "the moment in both files")
 	command.Flags().StringVar(&flags.value, "value", "", "compare the table's `COLUMN`, such as pss, effective_size or total_count")
 	addFlag(command, &flags.pid, parsePositive, flagSpec{name: "pid", placeholder: "PID", usage: "only this process"})
 	command.Flags().StringVar(&flags.heap, "heap-name", "", "only the stacks of the heap `NAME`")
@@ -57,8 +57,8 @@ objects.`,
 	return command
 }
 
-func addMomentFlag(command *cobra.Command, into *table.At, name, initial, usage string) {
-	addFlag(command, into, table.ParseAt, flagSpec{name, "MOMENT", initial,
+func addMomentFlag(command *cobra.Command, into *table.At, name, usage string) {
+	addFlag(command, into, table.ParseAt, flagSpec{name, "MOMENT", "",
 		usage + ": peak, first, last, a dump's number, a time such as 12.5s, or mark:NAME", []string{"peak", "first", "last"}})
 }
 

@@ -41,8 +41,8 @@ shows a table's main columns; JSON and CSV have them all, with exact bytes.
 		},
 	}
 	flags.register(command)
-	addMomentFlag(command, &flags.period.From, "from", "", "only the stacks allocated from this moment")
-	addMomentFlag(command, &flags.period.To, "to", "", "and up to this one")
+	addMomentFlag(command, &flags.period.From, "from", "only the stacks allocated from this moment")
+	addMomentFlag(command, &flags.period.To, "to", "and up to this one")
 	dirs.register(command)
 	return command
 }

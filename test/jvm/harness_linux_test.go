@@ -173,11 +173,11 @@ func (r recorder) ctl(words ...string) string {
 	return result.Stdout + result.Stderr
 }
 
-// stop ends a `record`, and returns its answer.
-func (r recorder) stop() string {
+// stop ends a `record`.
+func (r recorder) stop() {
 	r.t.Helper()
 	must(r.t, r.Process.Signal(syscall.SIGINT))
-	return r.Wait().Stderr
+	r.Wait()
 }
 
 func (r recorder) stacks(heap string, flags ...string) harness.Rows {

@@ -48,7 +48,7 @@ func TestTheVarianceIsThatOfByteSampling(t *testing.T) {
 					estimate, next = estimate+size/(1-math.Exp(-size/interval)), random.ExpFloat64()*interval
 				}
 			}
-			squares += math.Pow(estimate-size*count, 2)
+			squares += (estimate - size*count) * (estimate - size*count)
 		}
 		if ratio := (Blocks{int64(size) * count, count}).Variance(interval, false) / (squares / trials); ratio < 0.85 || ratio > 1.15 {
 			t.Errorf("for blocks of %v the variance is %.2f of the simulated one", size, ratio)

@@ -148,7 +148,8 @@ func keepsEveryRow(old rows, changes *censuspb.Table) bool {
 
 // changeInPlace is applyChanges for the usual case, in which keepsEveryRow holds.
 func changeInPlace(table rows, changes *censuspb.Table) error {
-	at, cells, ok := 0, changes.GetCells(), true
+	at, cells := 0, changes.GetCells()
+	var ok bool
 	for runs := changes.GetRuns(); len(runs) > 0; runs = runs[4:] {
 		at += int(runs[1])
 		for end := at + int(runs[2]); at < end; at++ {

@@ -10,7 +10,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// OwnCategory, followed by an event's kind, is the category of the events that we export.
+// OwnCategory starts the category of each event that we export; its kind follows.
 const OwnCategory = "memcensus."
 
 type event struct {

@@ -26,9 +26,6 @@ type Top struct {
 // Run shows the view until the user quits or ctx is done.
 func (t Top) Run(ctx context.Context) error {
 	_, err := tea.NewProgram(&screen{Top: t, history: history{trails: map[string]*trail{}}, width: 80, height: 24}, tea.WithContext(ctx)).Run()
-	if ctx.Err() != nil {
-		return nil
-	}
 	return err
 }
 

@@ -202,7 +202,7 @@ func (s *Source) Close() error {
 	s.mutex.Lock()
 	if s.ctx.Err() != nil {
 		s.mutex.Unlock()
-		return nil
+		return nil //nolint:nilerr // it is closed already
 	}
 	s.cancel()
 	sessions := s.sessions

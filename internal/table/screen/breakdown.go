@@ -113,11 +113,12 @@ func (q question) fillLedger(sheet *Sheet, book *ledger.Book) {
 		}
 		for _, child := range node.Children {
 			part := mergeLone(rowOf(child))
-			if node == tree {
+			switch {
+			case node == tree:
 				part.Hue = categoryHue(child.Name)
-			} else if child.Name == ledger.Unattributed {
+			case child.Name == ledger.Unattributed:
 				part.Hue = categoryHue(ledger.Unattributed)
-			} else if node.Name == model.CategoryAnonymous && child.Name[:min(len(child.Name), 1)] != "(" {
+			case node.Name == model.CategoryAnonymous && child.Name[:min(len(child.Name), 1)] != "(":
 				part.Hue = categoryHue(child.Name) // not the grey of the rest
 			}
 			row.Children = append(row.Children, part)

@@ -72,6 +72,7 @@ func (q question) withHeap(frame *Frame, use func(heaptable.Query) error) (err e
 	return use(q.heapQuery(open.heap))
 }
 
+//nolint:unparam // it has the form of every other answer
 func (q question) heapSheet() (*Sheet, error) {
 	sheet := &Sheet{}
 	err := q.withHeap(&sheet.Frame, func(h heaptable.Query) error {

@@ -29,7 +29,7 @@ func OpenCounters(pid int, maps []model.Mapping) (*Counters, error) {
 	var size uint64
 	var err error
 	if m := findCountersFile(maps); m != nil {
-		c.file, err = openMapped(pid, m)
+		c.file, _ = openMapped(pid, m) // failing that, its memory is read
 		size = m.Size
 	}
 	if c.file == nil {
