@@ -106,9 +106,10 @@ func (s *stacks) cursors(shape, callee string) iter.Seq2[*stack, cursor] {
 func (s *stacks) flame(shape, callee, zoom string) *Flame {
 	flame := &Flame{Frame: s.Frame, Kind: s.kind, Sampled: s.sampled, Functions: []string{"all of " + s.heap}, Modules: []string{""}, Places: []string{""}}
 	maker := &flameMaker{stacks: s, flame: flame, step: -1, slots: make([]int32, len(s.functions)), numbers: map[int32]int{-1: 0}}
-	if shape == "" {
+	switch shape {
+	case "":
 		maker.step = 1
-	} else if shape == "callers" {
+	case "callers":
 		flame.Functions[0] = "callers of"
 	}
 	if zoom != "" {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/analysis/ledger"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/table"
 )
@@ -91,10 +93,11 @@ func (q question) mappings(m moment) (any, error) {
 	if m.compares {
 		return sheet, q.fillChanges(sheet, m, "maps", "PSS of all mappings")
 	}
-	book, err := q.book(m.at)
+	dump, err := q.Load(m.at)
 	if err != nil {
 		return nil, err
 	}
+	book := &ledger.Book{Dump: dump, Census: footprint.Measure(dump)} // mappings need no ownership
 	s := q.offerScopes(&sheet.Frame, q.procsOf(book))
 	var regions []region
 	for _, process := range table.Processes(book) {
