@@ -1,6 +1,7 @@
 package table
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
 	"github.com/memcensus/memcensus/internal/analysis/ownership"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/units"
 )
 
 // Answer is what a report says when no table is asked for.
@@ -45,7 +47,7 @@ func (q Query) Answer() (*Answer, error) {
 		return nil, err
 	}
 	a.Review = *review
-	if a.Heaps, err = q.Heaps(Measures[0]); err != nil {
+	if a.Heaps, err = q.heapsAtTheirPeaks(); err != nil {
 		return nil, err
 	}
 	if a.DarkMatter, err = q.DarkMatter(); err != nil {
@@ -56,14 +58,50 @@ func (q Query) Answer() (*Answer, error) {
 		if err := a.explain(n); err != nil {
 			return nil, err
 		}
+		if other, found := q.toldInsteadOf(n); found {
+			a.Context = append(a.Context, fmt.Sprintf("The programs' own figures are not in this dump, but in that of %s at %s (--at %d).",
+				units.Bytes(q.Dumps[other].Footprint), units.Time(q.Dumps[other].Time), other))
+		}
 	}
 	a.Context = append(a.Context, a.Leaks.Doubts[:min(len(a.Leaks.Doubts), mostReasons)]...)
 	return a, a.addWarnings()
 }
 
-// dumpToExplain prefers, for the peak, a settled and detailed dump with nobody
-// missing, if it is nearly as large as the largest.
+// dumpToExplain gives up a tenth of the peak for a browser's or a provider's figures.
 func (q Query) dumpToExplain() (int, bool) {
+	n, found := q.soundestDump()
+	if !found {
+		return 0, false
+	}
+	if other, found := q.toldInsteadOf(n); found && q.Dumps[other].Footprint >= q.Dumps[n].Footprint-q.Dumps[n].Footprint/10 {
+		return other, true
+	}
+	return n, true
+}
+
+// toldInsteadOf returns the largest detailed dump with nodes, if the peak's dump n has
+// none, and if they say more than what malloc holds.
+func (q Query) toldInsteadOf(n int) (int, bool) {
+	if q.At != AtPeak || q.Dumps[n].HasNodes {
+		return 0, false
+	}
+	picked := q.pick(func(t *model.Totals) (int64, bool) {
+		return t.Footprint, t.HasNodes && t.Detail == model.Detailed && !t.Partial
+	})
+	if len(picked) == 0 {
+		return 0, false
+	}
+	isTold := func(node model.Node) bool {
+		root, _, _ := strings.Cut(node.Path, "/")
+		return root != model.CategoryMalloc && root != model.CategoryAnonymous && root != model.TracingRoot
+	}
+	dump, err := q.Load(picked[0])
+	return picked[0], err == nil && slices.ContainsFunc(dump.Processes, func(p model.Process) bool { return slices.ContainsFunc(p.Nodes, isTold) })
+}
+
+// soundestDump prefers, for the peak, a settled and detailed dump with nobody
+// missing, if it is nearly as large as the largest.
+func (q Query) soundestDump() (int, bool) {
 	picked := q.pick(withProcesses)
 	if len(picked) == 0 || q.Dumps[picked[0]].Footprint == 0 {
 		return 0, false

@@ -56,12 +56,15 @@ func (q Query) mayBeChecked() []int {
 		slices.Reverse(numbers)
 	}
 	if q.At == AtPeak {
-		slices.SortStableFunc(numbers, func(a, b int) int { return cmp.Compare(q.liveHeap(b), q.liveHeap(a)) })
+		slices.SortStableFunc(numbers, q.byLiveHeap)
 	}
 	return numbers
 }
 
 func (q Query) liveHeap(n int) int64 { return q.Dumps[n].LiveHeap.OrZero() }
+
+// byLiveHeap orders dumps, the largest first.
+func (q Query) byLiveHeap(a, b int) int { return cmp.Compare(q.liveHeap(b), q.liveHeap(a)) }
 
 // firstChecked returns the first of some dumps in which a wanted process was checked,
 // or none. One that cannot be loaded is left to whoever shows it.
@@ -74,9 +77,18 @@ func (q Query) firstChecked(numbers []int) []int {
 	return nil
 }
 
-// pickStacks is pick for heap profiles. For the peak it prefers a checked dump that
-// is nearly as large as the largest, and with Reported it takes no other kind.
+// pickStacks is pick for heap profiles.
 func (q Query) pickStacks() []int {
+	picked := q.pickForAllHeaps()
+	if peak, found := q.namedHeapPeak(picked); found {
+		return []int{peak.Dump}
+	}
+	return picked
+}
+
+// pickForAllHeaps prefers, for the peak, a checked dump that is nearly as large as the
+// largest, and with Reported it takes no other kind.
+func (q Query) pickForAllHeaps() []int {
 	picked := q.pick(withStacks)
 	switch {
 	case q.At == AtAll:

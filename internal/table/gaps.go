@@ -3,6 +3,7 @@ package table
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/memcensus/memcensus/internal/model"
 )
@@ -45,6 +46,12 @@ func (g *gapList) sentences() []string {
 
 // noteFinalProblems adds what was wrong with the profiles of processes at their end.
 func (q Query) noteFinalProblems(gaps *gapList) error {
+	resumed := false
+	for _, event := range q.Events {
+		if event.Kind == model.EventTrack {
+			resumed = event.Name != "stopped"
+		}
+	}
 	for n := range q.Dumps {
 		if !q.Dumps[n].HasFinals {
 			continue
@@ -54,10 +61,24 @@ func (q Query) noteFinalProblems(gaps *gapList) error {
 			return err
 		}
 		for _, departure := range dump.Departed {
+			if resumed {
+				departure.Problems = withPauseOver(departure.Problems)
+			}
 			q.noteProblems(gaps, departure.Proc, departure.Problems)
 		}
 	}
 	return nil
+}
+
+// withPauseOver rewords what the profilers say of a process that ended during a pause.
+func withPauseOver(problems []model.Problem) []model.Problem {
+	problems = slices.Clone(problems)
+	for i := range problems {
+		if strings.HasPrefix(problems[i].Text, "allocation tracking is off") {
+			problems[i].Text = "what it allocated while tracking was off is missing from its profile"
+		}
+	}
+	return problems
 }
 
 func (q Query) noteProblems(gaps *gapList, id model.ProcID, problems []model.Problem) {
@@ -100,7 +121,7 @@ func (q Query) WhyNoStacks() string {
 	if wanted := q.Heap; wanted != "" {
 		q.Heap = ""
 		var names []string
-		heaps, _ := q.Heaps(Measures[0])
+		heaps, _ := q.heapsAtTheirPeaks()
 		for _, heap := range heaps {
 			names = append(names, heap.Name)
 		}

@@ -30,7 +30,11 @@ func (q Query) Profiles() iter.Seq2[Profiles, error] {
 		return Records(all)
 	}
 	return func(yield func(Profiles, error) bool) {
-		picked := q.pickStacks()
+		picked := q.pickForAllHeaps()
+		if peak, found := q.namedHeapPeak(picked); found {
+			yield(peak, nil)
+			return
+		}
 		// A recording may hold nothing but the final profiles of short processes.
 		withFinals := !q.Reported.IsKnown() && (q.At == AtLast || q.At == AtAll || len(picked) == 0)
 		numbers := slices.Clone(picked)

@@ -64,6 +64,10 @@ func (a *Answer) sayAndroidUsage() {
 			parts = append(parts, usage.Names[c]+" "+units.Bytes(part.OrZero()))
 		}
 	}
+	if sum.TotalPSS.OrZero() == 0 { // an export does not keep it
+		a.Context = append(a.Context, "Android counts "+strings.Join(parts, ", ")+".")
+		return
+	}
 	a.Context = append(a.Context, fmt.Sprintf("Android counts a total PSS of %s: %s, and %s shared with the system or swapped.",
 		units.Bytes(sum.TotalPSS.OrZero()), strings.Join(parts, ", "), units.Bytes(sum.System().OrZero())))
 }
