@@ -64,6 +64,7 @@ func (r *Recorder) noteFinals() {
 	for _, profiler := range r.profilers {
 		for _, state := range profiler.Ended() {
 			proc := r.identify(state.Proc)
+			r.departed.note(state.Proc.Image, proc.ID)
 			if i := slices.IndexFunc(r.finals, func(d model.Departure) bool { return d.Proc == proc.ID }); i >= 0 {
 				r.finals[i].Profiles = join(r.finals[i].Profiles, state.Profiles)
 				r.finals[i].Problems = join(r.finals[i].Problems, state.Problems)

@@ -55,6 +55,17 @@ func (r *Recorder) heapPeakDetail() model.Detail {
 	return r.schedule.affordable()
 }
 
+// identifyAtPeak also knows the procs that the roster has forgotten.
+func (r *Recorder) identifyAtPeak(seen model.Proc) model.ProcID {
+	if proc, found := r.roster.find(seen.Image); found {
+		return proc.ID
+	}
+	if id, found := r.departed.find(seen.Image); found {
+		return id
+	}
+	return r.identify(seen).ID
+}
+
 // useHeapPeak gives a dump the profiles of the peaks that lie a moment before it.
 // Other heaps keep their own, or in a process that has just ended their last.
 func (r *Recorder) useHeapPeak(d *draft) {
@@ -68,7 +79,7 @@ func (r *Recorder) useHeapPeak(d *draft) {
 		process.Profiles, running[process.Proc] = others(process.Profiles), process
 	}
 	for _, state := range slices.Concat(d.peaks...) {
-		id := r.identify(state.Proc).ID
+		id := r.identifyAtPeak(state.Proc)
 		if process := running[id]; process != nil {
 			process.Profiles = join(process.Profiles, state.Profiles)
 			continue

@@ -61,6 +61,7 @@ type Recorder struct {
 	// reporting holds the processes whose providers have answered before.
 	reporting map[model.ProcID]bool
 	heapPeak  heapPeaks
+	departed  departedIDs
 	// heapsSeen holds the names of the heaps that dumps have had profiles of.
 	heapsSeen map[string]bool
 	finals    []model.Departure

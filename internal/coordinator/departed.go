@@ -1,0 +1,25 @@
+package coordinator
+
+import "github.com/memcensus/memcensus/internal/model"
+
+// departedKept is how many profiled programs are remembered at least.
+const departedKept = 1 << 15
+
+// departedIDs outlasts the roster, because a profiler may hand over a heap's peak long
+// after the processes of that peak have ended. Its zero value is ready for use.
+type departedIDs struct{ recent, older map[model.Image]model.ProcID }
+
+func (d *departedIDs) note(image model.Image, id model.ProcID) {
+	if d.recent == nil || len(d.recent) == departedKept {
+		d.recent, d.older = map[model.Image]model.ProcID{}, d.recent
+	}
+	d.recent[image] = id
+}
+
+func (d *departedIDs) find(image model.Image) (model.ProcID, bool) {
+	if id, found := d.recent[image]; found {
+		return id, true
+	}
+	id, found := d.older[image]
+	return id, found
+}
