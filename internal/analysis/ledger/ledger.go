@@ -84,7 +84,7 @@ func (b *Book) Rows(i int) []Row {
 
 	unplaced := l.addClaims(newPlacer(b, process))
 	l.closePools()
-	l.setAgainstWhole(unplaced)
+	l.setAgainstWhole(unplaced, process.Observer)
 	l.nameRest(process.Nodes)
 	return l.leaves()
 }

@@ -90,6 +90,8 @@ func TestAClaimWithNoCategoryIsSetAgainstTheWhole(t *testing.T) {
 	base := func() *builder { return newBuilder().mapping("malloc", 70, 70).mapping("anonymous", 30, 30) }
 	base().node("db/pages", 50).expect(t, map[string]int64{"db/pages": 50, "malloc/(unattributed)": 20, "anonymous/(unattributed)": 30})
 	base().node("db/pages", 130).expect(t, map[string]int64{"db/pages": 130, "(claimed, not resident)": -30})
+	base().mapping("code", 5, 5).mapping("stacks", 7, 7).node("db/pages", 130).
+		expect(t, map[string]int64{"db/pages": 130, "(claimed, not resident)": -30, "code": 5, "stacks": 7})
 }
 
 func TestTheUserOfASegmentMayBeChargedMoreThanItsShare(t *testing.T) {

@@ -122,8 +122,9 @@ func (l *ledger) settle(category string, overflow *pool) {
 }
 
 // setAgainstWhole pays for the claims that name no category. They could lie
-// anywhere, so they come out of the largest unexplained rows first.
-func (l *ledger) setAgainstWhole(claimed int64) {
+// anywhere but in code and stacks, so they come out of the largest unexplained rows first.
+// An observer is overhead as a whole.
+func (l *ledger) setAgainstWhole(claimed int64, isObserver bool) {
 	if claimed == 0 {
 		return
 	}
@@ -132,6 +133,9 @@ func (l *ledger) setAgainstWhole(claimed int64) {
 	})
 	categories := slices.Sorted(maps.Keys(l.pools))
 	for _, path := range slices.Concat(l.open, categories) {
+		if !isObserver && (path == model.CategoryCode || path == model.CategoryStacks) {
+			continue
+		}
 		row := l.rows[path]
 		take(&claimed, &row.Bytes)
 		l.rows[path] = row

@@ -72,8 +72,17 @@ var byLedgerPath = []struct {
 	{"java/code", Code}, {"java/class-archive", Code}, {model.CategoryCode, Code},
 	{"go/stacks", Stack}, {model.CategoryStacks, Stack},
 	{model.CategoryJava, Java},
+	{"shared/java_heap", Java}, {"shared/java_heap.hugetlb", Java}, // ZGC's
 	{model.CategoryMalloc, Native}, {model.CategoryGo, Native}, {model.CategoryV8, Native},
-	{"partition_alloc", Native}, {"blink_gc", Native},
+	{"partition_alloc", Native}, {"blink_gc", Native}, {nodeExternal, Native},
+}
+
+const nodeExternal = "node/external"
+
+// takesBackLooseClaims is true of the closing rows that belong to no allocator.
+func takesBackLooseClaims(path string) bool {
+	name := strings.TrimPrefix(path, model.CategoryAnonymous+"/")
+	return name == ledger.NotResident || name == ledger.SharedWithOthers
 }
 
 // ofLedger divides the footprint, and adds device memory as graphics.
@@ -90,8 +99,18 @@ func ofLedger(book *ledger.Book, i int) Usage {
 	}
 	add := func(c Category, bytes int64) { usage.Parts[c] = model.Known(usage.Parts[c].OrZero() + bytes) }
 	add(Others, 0)
+	var takenBack int64
+	looseAreNative := model.IsChromiums(book.Dump.Processes[i].Nodes)
 	for _, row := range book.Rows(i) {
 		add(categoryOf(row.Path), row.Bytes)
+		looseAreNative = looseAreNative || row.Path == nodeExternal
+		if takesBackLooseClaims(row.Path) {
+			takenBack -= row.Bytes
+		}
+	}
+	if moved := min(takenBack, usage.Parts[Native].OrZero()); looseAreNative && moved > 0 {
+		add(Native, -moved)
+		add(Others, moved)
 	}
 	usage.Parts[Graphics] = share.Device.Or(usage.Parts[Graphics])
 	return usage
