@@ -1,7 +1,9 @@
 package ownership
 
 import (
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/memcensus/memcensus/internal/model"
 )
@@ -93,6 +95,13 @@ func (r *resolver) applySum(node *Node, total sum) {
 
 // flagImpossible marks the nodes that are negative or exceed their root.
 func (r *resolver) flagImpossible(nodes []Node, plain []bool) {
+	// The closing rows of an exported ledger, which are in brackets, are negative by design.
+	isLedger := map[model.ProcID]bool{}
+	for n := range nodes {
+		if node := &nodes[n]; plain[n] && node.Size.OrZero() < 0 && strings.HasPrefix(path.Base(node.Path), "(") {
+			isLedger[node.Proc] = true
+		}
+	}
 	var root *Node
 	for n := range nodes {
 		node := &nodes[n]
@@ -106,7 +115,7 @@ func (r *resolver) flagImpossible(nodes []Node, plain []bool) {
 			}
 		}
 		switch size := node.Size.OrZero(); {
-		case !plain[n]:
+		case !plain[n] || isLedger[node.Proc]:
 		case size < 0:
 			flag(keptNegative, "negative")
 		case size > 0 && size > root.Size.OrZero() && root.Size.IsKnown() && root.View == node.View:

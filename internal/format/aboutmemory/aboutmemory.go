@@ -26,6 +26,8 @@ const (
 	resident       = "resident"
 	residentUnique = "resident-unique"
 	residentPeak   = "resident-peak"
+	// exportedFootprint is written by Convert, and never by Firefox.
+	exportedFootprint = "footprint"
 )
 
 // Source is the word for Firefox in a model.Problem.
@@ -88,9 +90,20 @@ func rank(p Process) int {
 
 // standIns are the figures that take the place of the footprint, the nearest first.
 var standIns = []struct{ path, name string }{
+	{exportedFootprint, "the one that memcensus wrote when it exported this report"},
 	{residentUnique, "Firefox's resident-unique, the resident memory that a process shares with no other"},
 	{resident, "Firefox's resident, which repeats shared memory in each process"},
 	{Explicit, "Firefox's explicit, the memory that it has allocated"},
+}
+
+// standIn returns the nearest of standIns that the process has, with its path.
+func (p *Process) standIn() (bytes model.Amount, path string) {
+	for _, figure := range standIns {
+		if bytes = possible(p.amount(figure.path)); bytes.IsKnown() {
+			return bytes, figure.path
+		}
+	}
+	return model.Amount{}, ""
 }
 
 // plainTypes undoes the renaming of processes in an anonymized report.
@@ -112,12 +125,8 @@ func Read(r io.Reader) (*model.Recording, error) {
 		recording.Procs[proc.ID] = proc
 		process := model.Process{Proc: proc.ID, Report: p.Report}
 		process.RSS, process.PeakRSS = possible(p.amount(resident)), possible(p.amount(residentPeak))
-		for _, figure := range standIns {
-			if process.StandIn = possible(p.amount(figure.path)); process.StandIn.IsKnown() {
-				used[figure.path] = true
-				break
-			}
-		}
+		standIn, path := p.standIn()
+		process.StandIn, used[path] = standIn, true
 		dump.Processes = append(dump.Processes, process)
 	}
 	var names []string

@@ -37,13 +37,16 @@ func Convert(recording *model.Recording, dump *model.Dump) []Process {
 
 		if IsFromFirefox(process) {
 			converted.Nodes = slices.DeleteFunc(slices.Clone(process.Nodes), func(n model.Node) bool { return n.Kind == "" })
-		} else {
+		}
+		// Android's plain trees are all views, and so need the ledger beside them.
+		share := book.Census.Shares[i].Bytes()
+		if own, _ := converted.standIn(); len(converted.Nodes) == 0 || share.IsKnown() && !own.IsKnown() {
 			converted.addExplicit(book, i)
 			converted.addValue(resident, process.RSS, "Resident set size.")
 			converted.addValue(residentUnique, process.PrivateClean.Plus(process.PrivateDirty), "Resident memory that no other process maps.")
 		}
-		if !process.StandIn.IsKnown() {
-			converted.addValue("footprint", book.Census.Shares[i].Bytes(), "The process's share of the footprint, as memcensus counts it.")
+		if own, _ := converted.standIn(); !process.StandIn.IsKnown() || own != process.StandIn {
+			converted.addValue(exportedFootprint, share, "The process's share of the footprint, as memcensus counts it.")
 		}
 		converted.addProfiles(process.Profiles)
 		processes = append(processes, converted)

@@ -37,6 +37,18 @@ func TestAReportSurvivesExport(t *testing.T) {
 	}
 }
 
+func TestAnExportedLedgerReopensWithItsFootprintAndNoFault(t *testing.T) {
+	o := open(t, report(fields("explicit/go/heap", 0, 90), fields("explicit/go/(claimed, not resident)", 0, -30), fields("resident-unique", 2, 70), fields("footprint", 2, 60)))
+	if got := o.Dumps[0].Footprint; got != 60 {
+		t.Errorf("the footprint is %d", got)
+	}
+	for _, node := range o.graph.Nodes {
+		if len(node.Entries) > 0 {
+			t.Errorf("%s has %v", node.Path, node.Entries)
+		}
+	}
+}
+
 func TestExportMovesWhatAboutMemoryWouldRefuse(t *testing.T) {
 	o := open(t, report(fields("constructor/a", 2, 1), fields("explicit/a", 2, 2), fields("t/😀\n", 2, 3), `"path":"t/😁","kind":2,"units":1,"amount":4`))
 	export(t, o.Recording, o.dump).check(t, map[string]string{
