@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -66,7 +67,11 @@ type browserWatch struct {
 	problem string
 	since   time.Time
 	told    bool
+	// seen is the first process that looked like a browser.
+	seen string
 }
+
+var browserName = regexp.MustCompile(`(?i)^(chrom(e|ium)|firefox|electron|msedge)`)
 
 func (w *browserWatch) Name() string { return "browser" }
 
@@ -76,6 +81,9 @@ func (w *browserWatch) Collect(_ context.Context, subject source.Subject, _ sour
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	w.asked, w.answered = true, w.answered || source.IsFromBrowser(subject.Earlier.Nodes)
+	if w.seen == "" && (browserName.MatchString(subject.Proc.Name) || subject.Proc.Type == "zygote") {
+		w.seen = subject.Proc.Label()
+	}
 	at := slices.IndexFunc(subject.Earlier.Problems, func(p model.Problem) bool { return p.Source == chromium.Name || p.Source == aboutmemory.Source })
 	switch {
 	case at < 0:
@@ -99,6 +107,9 @@ func (w *browserWatch) Close() error {
 	defer w.mutex.Unlock()
 	if w.problem == "" && w.asked {
 		w.problem, w.told = "--browser found no running Chromium, Electron or Firefox to ask", false
+		if w.seen != "" {
+			w.problem = w.seen + " was not ready to answer --browser in any dump; let it run for longer"
+		}
 	}
 	if w.problem != "" {
 		w.tell()

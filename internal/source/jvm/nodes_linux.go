@@ -50,6 +50,10 @@ func counterNodes(c *hsperf.Counters, log *collections, inHeap model.Amount, fil
 	for i := range heapNodes {
 		heapNodes[i].Segment = file
 	}
+	if len(heapNodes) > 0 {
+		// A sum over its parts would count these again among Native Memory Tracking's.
+		nodes[0].Entries = append(nodes[0].Entries, bytesEntry("committed_size", h.committed+size(c, "sun.gc.metaspace.capacity")))
+	}
 	return append(nodes, heapNodes...)
 }
 

@@ -136,6 +136,9 @@ func (s *Source) load(ctx context.Context, proc model.Proc) error {
 }
 
 func explainRefusal(err error) error {
+	if errors.Is(err, hotspot.ErrDisabled) {
+		return fmt.Errorf("%w, or with 'memcensus run --heap'", err)
+	}
 	if strings.Contains(err.Error(), "EnableDynamicAgentLoading") {
 		return errors.New("it refuses agents while it runs; start it with -XX:+EnableDynamicAgentLoading, or with 'memcensus run --heap'")
 	}

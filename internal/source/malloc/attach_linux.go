@@ -130,6 +130,9 @@ func (s *Source) attach(proc model.Proc) error {
 	defer s.mutex.Unlock()
 	if s.attacher.known[proc.ID] && !errors.Is(err, inject.ErrGone) && !errors.Is(err, inject.ErrBorrowed) && !errors.Is(err, context.Canceled) {
 		s.unhooked.causes[proc.Image] = "not profiled: " + err.Error()
+		if causeInFile(procPath(proc.PID, "exe")) == causePureGo {
+			s.unhooked.causes[proc.Image] = causePureGo
+		}
 	}
 	return err
 }

@@ -20,6 +20,7 @@ import (
 // Why a process has no profile, and what to do about it.
 const (
 	causeStatic     = "not profiled: it is linked statically, so no library can be loaded into it; link it dynamically"
+	causePureGo     = "it is pure Go, which never calls malloc; its runtime keeps its own heap profile"
 	causePrivileged = "not profiled: it is setuid or setgid, or has file capabilities, so the loader ignores LD_PRELOAD; run a copy without them"
 	cause32Bit      = "not profiled: it is a 32-bit program, and the shim is 64-bit; build it for 64 bits"
 	causeScrubbed   = "not profiled: it was started without " + preloadVariable + " or " + wire.SettingsVariable + "; have its parent pass both on"
@@ -81,6 +82,14 @@ func (s *Source) explainUnhooked(proc model.Proc) []model.Problem {
 		}
 		watch.causes[proc.Image] = cause
 	}
+	return problemsOf(cause)
+}
+
+// problemsOf is empty for a program that has nothing for the shim to see.
+func problemsOf(cause string) []model.Problem {
+	if cause == causePureGo {
+		return nil
+	}
 	return []model.Problem{problem(cause)}
 }
 
@@ -140,11 +149,11 @@ func (s *Source) explainDeparted(proc model.Proc) []model.Problem {
 		if cause == "" && ranShim {
 			return nil
 		}
-		if s.attacher != nil && cause != causeStatic {
+		if s.attacher != nil && cause != causeStatic && cause != causePureGo {
 			cause = causeTooLate
 		}
 	}
-	return []model.Problem{problem(cmp.Or(cause, causeUnknown))}
+	return problemsOf(cmp.Or(cause, causeUnknown))
 }
 
 // causeInCommand makes do with the command's name where the process is out of reach.
@@ -173,6 +182,10 @@ func causeInFile(path string) string {
 		name, _ := file.DynString(elf.DT_SONAME)
 		switch {
 		case !slices.ContainsFunc(file.Progs, isLoader) && len(name) == 0:
+			// Only a C compiler leaves the second section.
+			if file.Section(".go.buildinfo") != nil && file.Section(".eh_frame") == nil {
+				return causePureGo
+			}
 			return causeStatic
 		case file.Class == elf.ELFCLASS32:
 			return cause32Bit

@@ -20,8 +20,8 @@ var (
 	ErrGone = errors.New("it has ended")
 	// ErrStarting reports a JVM that cannot be attached to yet.
 	ErrStarting = hsperf.ErrNotReady
-
-	errDisabled = errors.New("attaching is disabled; start it without -XX:+DisableAttachMechanism, or with 'memcensus run --heap'")
+	// ErrDisabled reports a JVM that can never be attached to.
+	ErrDisabled = errors.New("attaching is disabled; start it without -XX:+DisableAttachMechanism")
 )
 
 // Target is a JVM that may be attached to.
@@ -165,10 +165,10 @@ func (t *Target) checkSignalIsSafe() error {
 	case hasStarted:
 		defer counters.Close()
 		if !strings.HasPrefix(counters.Text("sun.rt.jvmCapabilities"), "1") {
-			return errDisabled
+			return ErrDisabled
 		}
 	case t.wasGiven("+DisableAttachMechanism"):
-		return errDisabled
+		return ErrDisabled
 	}
 	// Another part of the program may catch the signal too. Only this thread is the JVM's.
 	hasDispatcher := t.hasThread("Signal Dispatch")
