@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"reflect"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -54,6 +55,9 @@ func (f *serveFlags) serve(ctx context.Context) error {
 	a := &agent{serveFlags: f, diskComplaints: rate.Sometimes{Interval: time.Minute}, engineComplaints: rate.Sometimes{Interval: time.Minute}}
 	if _, err := a.measureFlags(settings); err != nil || f.check {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(serveGCPercent)
 	}
 	closeAll, err := a.open(settings)
 	if err != nil {
@@ -183,8 +187,12 @@ func (a *agent) reload(first *serveSettings) (*serveSettings, error) {
 	return next, nil
 }
 
-// serveCostShare is the part of a core that deep reads may take.
-const serveCostShare = 0.01
+const (
+	// serveCostShare is the part of a core that deep reads may take.
+	serveCostShare = 0.005
+	// serveGCPercent is low, since the heap is mostly tables of numbers, which cost little to collect.
+	serveGCPercent = 40
+)
 
 func (a *agent) measureFlags(settings *serveSettings) (*measureFlags, error) {
 	flags := newMeasureFlags()

@@ -170,7 +170,8 @@ func (r *Recorder) tick(sinceLook time.Duration) (next pause, err error) {
 		r.checkAlarm(estimate.Footprint)
 	}
 	if now := r.now(); now >= r.nextFlush {
-		r.nextFlush = now + flushPeriod
+		// Waking for a flush costs a poll, so with slow polls it waits for the next of them.
+		r.nextFlush = began + min(max(flushPeriod, r.config.PollInterval), 2*flushPeriod)
 		r.roster.prune(now - r.config.DumpInterval - rosterMemory)
 		err = r.sink.Flush()
 	}

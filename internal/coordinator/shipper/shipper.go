@@ -97,7 +97,7 @@ func (s *Shipper) Run(ctx context.Context, period time.Duration) {
 	_, _ = s.round(ctx)
 }
 
-// round sends all that has been added, and returns how long it took to open the files.
+// round sends all that has been added, and returns how long it took to read the files.
 func (s *Shipper) round(ctx context.Context) (reading time.Duration, err error) {
 	entries := s.archive.Entries("")
 	if len(entries) == 0 {
@@ -137,7 +137,7 @@ func (s *Shipper) round(ctx context.Context) (reading time.Duration, err error) 
 }
 
 func (s *Shipper) add(ctx context.Context, entry archive.Entry, added map[key]int64, reading *time.Duration) error {
-	began := time.Now()
+	defer func(began time.Time) { *reading += time.Since(began) }(time.Now())
 	file, entry, err := s.archive.OpenFile(entry.Program, entry.ID())
 	if errors.Is(err, archive.ErrNotFound) {
 		return nil
@@ -150,7 +150,7 @@ func (s *Shipper) add(ctx context.Context, entry archive.Entry, added map[key]in
 	}
 	defer file.Close()
 	recording, err := census.Read(file, entry.Size)
-	if *reading += time.Since(began); err != nil {
+	if err != nil {
 		s.forget(entry)
 		return nil //nolint:nilerr // likewise
 	}

@@ -64,7 +64,7 @@ func (g *Group) refresh(effort effort) {
 	}
 	// An idle process gains a child only if another one runs, whatever the rest of
 	// the machine is forking.
-	if g.target.Cgroup == "" && (g.search.anyRanSinceThorough || len(g.members) > known) {
+	if g.target.Cgroup == "" && !g.target.All && (g.search.anyRanSinceThorough || len(g.members) > known) {
 		g.findDescendants(effort)
 	}
 	if effort == thorough {
