@@ -30,16 +30,30 @@ type setting struct {
 // debian has Debian's own programs, each under a steady load.
 var debian = map[string]func(setting) (job, error){
 	"redis": setting.redis, "postgres": setting.postgres, "nginx": setting.nginx, "http.server": setting.httpServer,
-	"sort": func(s setting) (job, error) { return s.filter(200, "sort", "-S", "6M", "-T", ".", "--parallel=1"), nil },
+	"sort": func(s setting) (job, error) {
+		if s.has("unique") {
+			return s.filter(120, "sort", "-u", "-k3", "-S", "12M", "-T", ".", "--parallel=1"), nil
+		}
+		return s.filter(200, "sort", "-S", "6M", "-T", ".", "--parallel=1"), nil
+	},
+	"tail": func(s setting) (job, error) { return s.filter(100, "tail", "-n", fmt.Sprint(100*s.requests()/2)), nil },
 	"xz":   func(s setting) (job, error) { return s.filter(20, "xz", "-0", "-T1"), nil },
 	"sed": func(s setting) (job, error) {
 		return s.filter(40, "sed", "-E", "H;s/([0-9]+) /<\\1>/;0~9000{x;z;x}"), nil
 	},
 	"perl": func(s setting) (job, error) {
+		if s.has("window") {
+			return s.filter(20, "perl", "-ane", fmt.Sprintf(`push @last, [@F]; shift @last if @last > %d`, 20*s.requests()*2/5)), nil
+		}
 		return s.filter(40, "perl", "-ane", `$seen{$F[0] % 15000} = $_; END { print scalar keys %seen }`), nil
 	},
 	"sqlite": setting.sqlite,
 }
+
+func (s setting) has(word string) bool { return slices.Contains(s.words, word) }
+
+// requests is how often repeat calls its work.
+func (s setting) requests() int { return int(100 * s.length.Seconds()) }
 
 // repeat calls work a hundred times a second.
 func (s setting) repeat(work func(n int) error) error {
@@ -81,6 +95,9 @@ func (s setting) filter(linesAtOnce int, words ...string) job {
 func (s setting) sqlite() (job, error) {
 	return job{words: []string{"sqlite3", "-bail", "log.db"}, load: func(input io.Writer) error {
 		_, _ = io.WriteString(input, "pragma synchronous=off; pragma cache_size=-6000; create table log(id integer primary key, body);\n")
+		if s.has("index") {
+			_, _ = io.WriteString(input, "pragma journal_mode=wal; pragma cache_size=-12000; create index by_body on log(body);\n")
+		}
 		return s.repeat(func(n int) error {
 			_, err := fmt.Fprintf(input, "insert into log values(%d, randomblob(7000)); select length(body) from log where id=%d;\n", n, rand.IntN(n+1))
 			return err
@@ -92,9 +109,12 @@ func (s setting) sqlite() (job, error) {
 func (s setting) redis() (job, error) {
 	socket, expiry := filepath.Join(s.dir, "socket"), ""
 	words := []string{"redis-server", "--port", "0", "--unixsocket", socket, "--save", ""}
-	if slices.Contains(s.words, "expiry") {
+	switch {
+	case s.has("expiry"):
 		expiry = fmt.Sprint(" PX ", s.length.Milliseconds()/3)
-	} else {
+	case s.has("lfu"):
+		words = append(words, "--maxmemory", "20mb", "--maxmemory-policy", "allkeys-lfu")
+	default:
 		words = append(words, "--maxmemory", "16mb", "--maxmemory-policy", "allkeys-lru")
 	}
 	return job{words: words, isServer: true, load: func(io.Writer) error {
@@ -129,7 +149,11 @@ func (s setting) postgres() (job, error) {
 		if err := whenReady(func() error { return run("pgbench", "-h", s.dir, "-U", "postgres", "-i", "postgres") }); err != nil {
 			return err
 		}
-		return run("pgbench", "-h", s.dir, "-U", "postgres", "-c", "3", "-R", "80", "-T", fmt.Sprint(int(s.length.Seconds())), "postgres")
+		load := []string{"-c", "3", "-R", "80"}
+		if s.has("reads") {
+			load = []string{"-c", "5", "-R", "300", "-S", "-M", "prepared"}
+		}
+		return run("pgbench", append(load, "-h", s.dir, "-U", "postgres", "-T", fmt.Sprint(int(s.length.Seconds())), "postgres")...)
 	}}, run("initdb", "--no-sync", "--no-locale", "-A", "trust", "-U", "postgres", data)
 }
 
@@ -158,6 +182,9 @@ func (s setting) writePage() error {
 }
 
 func (s setting) fetch(network, address string, atOnce int) func(io.Writer) error {
+	if s.has("busy") {
+		atOnce *= 2
+	}
 	client := http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, network, address)
 	}}}
