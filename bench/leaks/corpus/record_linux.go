@@ -38,6 +38,8 @@ type job struct {
 	load func(input io.Writer) error
 	// isServer marks a command that goes on until it is told to end.
 	isServer bool
+	// beside takes the place of load for a service, and has the recorder's pid.
+	beside func(pid int)
 }
 
 // Record runs a case, as an ordinary user, and writes its recording to file.
@@ -62,6 +64,9 @@ func (r *Recorder) Record(c Case, file string) error {
 	}
 	command := exec.Command(r.Memcensus, slices.Concat(args, []string{"--"}, j.words)...)
 	command.Dir, command.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "LC_ALL=C"}
+	if slices.Contains(words, "collect") {
+		j.beside = func(pid int) { r.collect(pid, command.Env) }
+	}
 	var complaints bytes.Buffer
 	command.Stderr = &complaints
 	if err := j.run(harness.Unprivileged(command)); err != nil {
@@ -74,6 +79,19 @@ func (r *Recorder) Record(c Case, file string) error {
 	return os.WriteFile(file, content, 0o600)
 }
 
+// collect asks for a full collection at each eighth of the recording. A request that
+// fails is in the recording, and leaves the findings with less to go on.
+func (r *Recorder) collect(recorder int, environment []string) {
+	const parts = 8
+	start := time.Now()
+	for n := time.Duration(1); n < parts; n++ {
+		time.Sleep(time.Until(start.Add(n * r.Length / parts)))
+		command := exec.Command(r.Memcensus, "ctl", "gc", "--recorder", fmt.Sprint(recorder))
+		command.Env = environment
+		_ = harness.Unprivileged(command).Run()
+	}
+}
+
 func (j job) run(command *exec.Cmd) error {
 	input, err := command.StdinPipe()
 	if err == nil {
@@ -81,6 +99,9 @@ func (j job) run(command *exec.Cmd) error {
 	}
 	if err != nil {
 		return err
+	}
+	if j.beside != nil {
+		j.beside(command.Process.Pid)
 	}
 	if j.load != nil {
 		err = j.load(input)

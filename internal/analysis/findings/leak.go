@@ -77,7 +77,7 @@ func newLeakSearch(recording *model.Recording) *leakSearch {
 	}
 	s.plan()
 	for _, event := range recording.Events {
-		if h := s.histories[event.Proc]; h != nil && event.Kind == model.EventGC {
+		if h := s.histories[event.Proc]; h != nil {
 			h.collections.add(event)
 		}
 	}
@@ -114,7 +114,7 @@ func (s *leakSearch) report() (*LeakReport, error) {
 		return nil, err
 	}
 	suspects = slices.DeleteFunc(suspects, func(suspect *suspect) bool {
-		if suspect.climb != nil && suspect.proof == unproven {
+		if suspect.climb != nil && suspect.mayBeGarbage {
 			s.unjudged[suspect.proc.ID], suspect.climb = suspect.describeDoubt(), nil
 			report.Doubts = append(report.Doubts, suspect.proc.Label()+" may or may not leak: "+s.unjudged[suspect.proc.ID]+".")
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/analysis/growth"
+	"github.com/memcensus/memcensus/internal/analysis/ledger"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -19,13 +20,19 @@ var collectedHeaps = map[string]string{
 	model.CategoryGo: "go/heap", model.CategoryJava: "java/heap", model.CategoryV8: "v8/heap",
 }
 
-// slack names the nodes of such runtimes that hold no objects, or only young ones.
+// slack names the nodes of such runtimes that hold no objects, or only young ones,
+// and the tables that grow with the room that the heap has.
 var slack = []string{
-	"free", "free-heap", "unused", "released", "eden", "survivor", "new_space", "new_large_object_space",
+	"free", "free-heap", "unused", "released", "eden", "survivor", "young", "new_space", "new_large_object_space",
+	"metadata", "gc-tables",
 }
 
-// minorCollection matches the names of the collections that leave old objects alone.
-var minorCollection = regexp.MustCompile(`(?i)young|minor|scavenge|incremental|^copy|^parnew`)
+// arrayBuffers lie in malloc's memory, and only a collection frees them.
+const arrayBuffers = "node/array-buffers"
+
+// minorCollection matches the names of the collections that leave old objects
+// alone, or may do: the Java agent calls every one a "collection pause".
+var minorCollection = regexp.MustCompile(`(?i)young|minor|scavenge|incremental|^copy|^parnew|^collection pause`)
 
 func rootOf(path string) string {
 	root, _, _ := strings.Cut(path, "/")
@@ -50,15 +57,16 @@ func holdsLiveData(node string) bool {
 // mayHoldGarbage is true for the nodes that only a collection makes smaller.
 func mayHoldGarbage(node string) bool {
 	heap := collectedHeaps[rootOf(node)]
-	return heap != "" && model.Under(node, heap) || model.Under(node, "v8/workers") || node == "node/array-buffers"
+	return heap != "" && model.Under(node, heap) || model.Under(node, "v8/workers") || node == arrayBuffers
 }
 
-// collections is when a process collected its garbage, in seconds.
-type collections struct{ all, full []float64 }
+// collections is when a process collected all its garbage, in seconds.
+type collections struct{ full []float64 }
 
 func (c *collections) add(event model.Event) {
-	c.all = append(c.all, event.Time.Seconds())
-	if !minorCollection.MatchString(event.Name) {
+	// A Node without the agent shows no collections but those that were asked for.
+	wasRequested := event.Kind == model.EventSpan && event.Name == "requested garbage collection"
+	if wasRequested || event.Kind == model.EventGC && !minorCollection.MatchString(event.Name) {
 		c.full = append(c.full, event.Time.Seconds())
 	}
 }
@@ -77,39 +85,37 @@ func lastUpTo(times []float64, moment float64) float64 {
 	return -1
 }
 
-// proof is how far growth in a collected heap is known to be of live objects.
-type proof int
-
-const (
-	// proven growth has outlasted a full collection, or is no garbage by nature.
-	proven proof = iota
-	// plausible growth is not known to have outlasted one, but is large for its heap.
-	plausible
-	unproven
-)
-
-func (h *history) prove(s *series, verdict growth.Verdict) proof {
-	early, lowest := verdict.Since+(verdict.To-verdict.Since)/4, s.lowestSince(verdict.Since)
-	switch {
-	case lastUpTo(h.collections.full, verdict.To) > early:
-		return proven
-	case lastUpTo(h.collections.all, verdict.To) > early && s.lowestSince(verdict.From)+verdict.Rise() >= 2*lowest:
-		return plausible
-	}
-	return unproven
+// outlastedCollection reports whether a heap's growth is known to be of live objects.
+func (h *history) outlastedCollection(verdict growth.Verdict) bool {
+	return lastUpTo(h.collections.full, verdict.To) > verdict.Since+(verdict.To-verdict.Since)/4
 }
 
-// proveUnseen is for a heap whose size is known, but not its collections. Any
-// runtime collects within minutes.
-func proveUnseen(heap *series, verdict growth.Verdict) proof {
-	const longEnough = 10 * 60
+// surelyCollectedAfter is for a heap whose size is known, but not its collections.
+// Any runtime collects within so many seconds.
+const surelyCollectedAfter = 10 * 60
+
+// isMostlyBuffers reports whether Node's buffers account for a climb of malloc's memory.
+func (h *history) isMostlyBuffers(c *climb) bool {
+	buffers := h.nodes.byPath[arrayBuffers]
+	return buffers != nil && growth.FloorSlope(buffers.points, c.From, c.To) > c.Rate/2
+}
+
+// isSlack is true for a row of a runtime whose growth is no leak by itself.
+func isSlack(row string) bool {
+	return collectedHeaps[rootOf(row)] != "" && slices.Contains(slack, path.Base(row))
+}
+
+// mayLieIn reports whether the blocks of a profiled heap can be in a ledger row.
+func mayLieIn(heap, row string) bool {
+	row = strings.TrimSuffix(row, "/"+ledger.Unattributed)
+	runtime := rootOf(row)
 	switch {
-	case verdict.To-verdict.Since >= longEnough:
-		return proven
-	case verdict.Rise() >= heap.lowestSince(verdict.From)/4:
-		return plausible
+	case collectedHeaps[runtime] != "":
+		return heap == runtime && (row == runtime || mayHoldGarbage(row))
+	case runtime == model.CategoryMalloc || runtime == "mmap" || runtime == model.CategoryStacks:
+		return collectedHeaps[heap] == ""
 	}
-	return unproven
+	return true
 }
 
 // afterCollection follows what the last collection left in a heap, which is its

@@ -24,14 +24,10 @@ func (s *series) add(time float64, bytes int64) {
 	}
 }
 
-func (s *series) lowestSince(time float64) float64 {
-	lowest := math.Inf(1)
-	for _, p := range s.points {
-		if p.Time >= time {
-			lowest = min(lowest, p.Value)
-		}
-	}
-	return lowest
+// hasJustChanged is true if the last point is the first, or differs from the one before.
+func (s *series) hasJustChanged() bool {
+	n := len(s.points)
+	return n == 1 || n > 1 && s.points[n-1].Value != s.points[n-2].Value
 }
 
 // history is one process over time.
@@ -57,8 +53,9 @@ type sighting struct {
 	bytes int64
 	// richness is the same for dumps whose ledgers can be compared, and higher for
 	// those that say more.
-	richness    int
-	hasProfiles bool
+	richness int
+	// hasNewProfile is true if that of a collected heap is no repeat of the last one.
+	hasProfiles, hasNewProfile bool
 }
 
 func newHistory(proc *model.Proc, planned []int) *history {
@@ -96,13 +93,15 @@ func (h *history) add(n int, dump *model.Dump, process *model.Process, share *fo
 		}
 	}
 	// The profiles of a heap's peak are not those of the dump's time.
-	hasProfiles := len(process.Profiles) > 0 && !dump.HeapPeak
+	hasProfiles, hasNewProfile := len(process.Profiles) > 0 && !dump.HeapPeak, false
 	if hasProfiles {
 		for i := range process.Profiles {
-			h.addProfile(time, &process.Profiles[i])
+			profile := &process.Profiles[i]
+			h.addProfile(time, profile)
+			hasNewProfile = hasNewProfile || collectedHeaps[profile.Heap] != "" && h.heaps[profile.Heap].total.hasJustChanged()
 		}
 	}
-	h.seen = append(h.seen, sighting{n, time, share.Bytes().OrZero(), richness(process, hasMaps), hasProfiles})
+	h.seen = append(h.seen, sighting{n, time, share.Bytes().OrZero(), richness(process, hasMaps), hasProfiles, hasNewProfile})
 }
 
 func mappedShared(process *model.Process) (bytes int64) {

@@ -17,13 +17,14 @@ const leastLeakBytes = 512 << 10
 type climb struct {
 	growth.Verdict
 	// node is the node that it is of, or lies in. It is empty for the kernel's figures.
-	node  string
-	proof proof
+	node string
+	// mayBeGarbage is true for growth that is not known to have outlasted a full collection.
+	mayBeGarbage bool
 }
 
 // faster returns the climb that is better proven, or else faster. Either may be nil.
 func faster(a, b *climb) *climb {
-	if a == nil || b != nil && (b.proof < a.proof || b.proof == a.proof && b.Rate > a.Rate) {
+	if a == nil || b != nil && (a.mayBeGarbage && !b.mayBeGarbage || a.mayBeGarbage == b.mayBeGarbage && b.Rate > a.Rate) {
 		return b
 	}
 	return a
@@ -52,11 +53,15 @@ func (h *history) judge() *suspect {
 	}
 	nodes := slices.DeleteFunc(slices.Clone(h.nodes.all), func(n *nodeSeries) bool { return len(n.points) == 0 || !holdsLiveData(n.path) })
 	for _, node := range nodes {
-		s.inner = faster(s.inner, h.climbOf(&node.series, node.path, leastLeakBytes, len(nodes)))
+		oneOf := len(nodes)
+		if s.outer != nil && mayHoldGarbage(node.path) {
+			oneOf = 1 // it is the first place to look for what the footprint shows
+		}
+		s.inner = faster(s.inner, h.climbOf(&node.series, node.path, leastLeakBytes, oneOf))
 	}
 	for _, heap := range slices.Sorted(maps.Keys(h.afterCollections)) {
 		// This has the truer rate, where garbage grows along with the heap.
-		if c := h.climbOf(&h.afterCollections[heap].series, heap, leastLeakBytes, 1); c != nil && s.inner != nil && s.inner.node == heap && c.proof <= s.inner.proof {
+		if c := h.climbAfterCollections(heap, s.outer); c != nil && s.inner != nil && s.inner.node == heap && (!c.mayBeGarbage || s.inner.mayBeGarbage) {
 			s.inner = c
 		} else {
 			s.inner = faster(s.inner, c)
@@ -80,8 +85,30 @@ func (h *history) climbOf(s *series, node string, least float64, oneOf int) *cli
 	if c.Confidence = 1 - float64(oneOf)*(1-c.Confidence); c.Shape != growth.Steady || c.Confidence < growth.LeastConfidence {
 		return nil
 	}
-	if mayHoldGarbage(node) {
-		c.proof = h.prove(s, c.Verdict)
+	if mayHoldGarbage(node) || node == LivePath && h.isMostlyBuffers(c) {
+		c.mayBeGarbage = !h.outlastedCollection(c.Verdict)
+	}
+	return c
+}
+
+// climbAfterCollections judges what the collections left in a heap. For Go that is an
+// estimate which errs both ways, so its floor is noisier than its middle.
+func (h *history) climbAfterCollections(heap string, outer *climb) *climb {
+	left := &h.afterCollections[heap].series
+	if c := h.climbOf(left, heap, leastLeakBytes, 1); c != nil || len(left.points) < growth.MinPoints {
+		return c
+	}
+	smooth := &series{growth.Smooth(left.points)}
+	if c := h.climbOf(smooth, heap, leastLeakBytes, 1); c != nil || outer == nil {
+		return c
+	}
+	// The footprint has shown that the growth is steady. A collector asks for two or
+	// three times what is alive, so less of it need be found here, but in both halves.
+	middle := (outer.From + outer.To) / 2
+	slower := min(growth.FloorSlope(smooth.points, outer.From, middle), growth.FloorSlope(smooth.points, middle, outer.To))
+	c := &climb{Verdict: outer.Verdict, node: heap, mayBeGarbage: !h.outlastedCollection(outer.Verdict)}
+	if c.Rate = growth.FloorSlope(smooth.points, outer.From, outer.To); slower < outer.Rate/3 || c.Rise() < leastLeakBytes {
+		return nil
 	}
 	return c
 }
@@ -89,7 +116,7 @@ func (h *history) climbOf(s *series, node string, least float64, oneOf int) *cli
 // judgeable leaves out the end of a process that exits, since it may free its data
 // first. A series that breaks off earlier is of something that went away.
 func (h *history) judgeable(s *series) []growth.Point {
-	const ending = 0.04
+	const ending, longestEnding = 0.04, 0.1
 	first, last := h.seen[0].time, h.seen[len(h.seen)-1].time
 	points := s.points
 	if len(points) < growth.MinPoints || points[len(points)-1].Time < last-(last-first)/5 {
@@ -97,6 +124,9 @@ func (h *history) judgeable(s *series) []growth.Point {
 	}
 	if h.proc.Exit != nil {
 		end := sort.Search(len(points), func(i int) bool { return points[i].Time > last-ending*(last-first) })
+		for end > 1 && points[end-1].Value < points[end-2].Value-leastLeakBytes && points[end-1].Time > last-longestEnding*(last-first) {
+			end--
+		}
 		points = points[:max(end, growth.MinPoints)]
 	}
 	return points
@@ -140,10 +170,14 @@ func (h *history) fillsFixedSharedMemory() bool {
 
 // needsInnerClimb is true if growth of the footprint in a row may be of free memory
 // or garbage, and a provider can tell.
-func (h *history) needsInnerClimb(row string) bool {
+func (h *history) needsInnerClimb(row string, outer *climb) bool {
+	if live := h.nodes.byPath[LivePath]; rootOf(row) == model.CategoryMalloc && live != nil && h.judgeable(&live.series) != nil &&
+		growth.FloorSlope(live.points, outer.From, outer.To) < outer.Rate/4 {
+		return true
+	}
 	heap := collectedHeaps[rootOf(row)]
-	return model.Under(row, FreePath) || slices.ContainsFunc(h.nodes.all, func(n *nodeSeries) bool {
+	return model.Under(row, FreePath) || isSlack(row) || slices.ContainsFunc(h.nodes.all, func(n *nodeSeries) bool {
 		return len(n.points) >= growth.MinPoints && mayHoldGarbage(n.path) && holdsLiveData(n.path) &&
-			(model.Under(n.path, heap) || strings.HasSuffix(row, n.path))
+			(row == "" || model.Under(n.path, heap) || strings.HasSuffix(row, n.path) || n.path == arrayBuffers && rootOf(row) == model.CategoryMalloc)
 	})
 }

@@ -37,7 +37,7 @@ func place(recording *model.Recording, suspects []*suspect) error {
 	work := placings{}
 	var all []*placing
 	for _, s := range suspects {
-		p := &placing{suspect: s, stacks: stackTable{}, rowsAt: s.comparableDumps(), stacksAt: s.choose(func(at sighting) bool { return at.hasProfiles })}
+		p := &placing{suspect: s, stacks: stackTable{}, rowsAt: s.comparableDumps(), stacksAt: s.profiledDumps()}
 		if needed := slices.Concat(p.rowsAt, p.stacksAt); len(work) < mostPlacingDumps || work.hasAll(needed) {
 			for _, at := range needed {
 				if !slices.Contains(work[at.dump], p) {
@@ -60,22 +60,37 @@ func place(recording *model.Recording, suspects []*suspect) error {
 func (s *suspect) comparableDumps() []sighting {
 	const richest = 7
 	for richness := richest; richness >= 0; richness-- {
-		if chosen := s.choose(func(at sighting) bool { return at.richness == richness }); chosen != nil {
+		if chosen := s.choose(s.From, s.To, func(at sighting) bool { return at.richness == richness }); chosen != nil {
 			return chosen
 		}
 	}
 	return nil
 }
 
-// choose returns an even choice of the dumps that fit, if they span enough of the growth.
-func (s *suspect) choose(fits func(sighting) bool) []sighting {
+// profiledDumps returns dumps with heap profiles. That of a collected heap changes
+// only at a collection, which may be rare, and is repeated in between.
+func (s *suspect) profiledDumps() []sighting {
+	if s.inner != nil && collectedHeaps[rootOf(s.inner.node)] != "" {
+		isNew := func(at sighting) bool { return at.hasNewProfile }
+		if chosen := s.choose(s.inner.From, s.inner.To, isNew); chosen != nil {
+			return chosen
+		}
+		if chosen := s.choose(s.seen[0].time, s.seen[len(s.seen)-1].time, isNew); chosen != nil {
+			return chosen
+		}
+	}
+	return s.choose(s.From, s.To, func(at sighting) bool { return at.hasProfiles })
+}
+
+// choose returns an even choice of the dumps that fit, if they span enough of a period.
+func (s *suspect) choose(from, to float64, fits func(sighting) bool) []sighting {
 	var fitting []sighting
 	for _, at := range s.seen {
-		if at.time >= s.From && at.time <= s.To && fits(at) {
+		if at.time >= from && at.time <= to && fits(at) {
 			fitting = append(fitting, at)
 		}
 	}
-	if len(fitting) < 2 || fitting[len(fitting)-1].time-fitting[0].time < (s.To-s.From)/3 {
+	if len(fitting) < 2 || fitting[len(fitting)-1].time-fitting[0].time < (to-from)/3 {
 		return nil
 	}
 	if len(fitting) <= placingDumps {
@@ -129,18 +144,20 @@ func (p *placing) conclude() {
 				p.row = cause{strings.Split(LivePath, "/"), rate}
 			}
 		}
-		if p.needsInnerClimb(p.row.path()) || p.row.names == nil && p.inner != nil && p.inner.proof != unproven {
+		if p.needsInnerClimb(p.row.path(), p.outer) || p.row.names == nil && p.inner != nil && !p.inner.mayBeGarbage {
 			p.climb = p.inner
 		} else if heap := p.nodes.byPath[p.row.path()]; heap != nil && mayHoldGarbage(heap.path) {
-			p.node, p.proof, p.unseen = heap.path, proveUnseen(&heap.series, p.Verdict), true
+			p.node, p.unseen = heap.path, true
+			p.mayBeGarbage = p.To-p.Since < surelyCollectedAfter && !p.outlastedCollection(p.Verdict)
 		}
 	}
 	if p.climb == nil {
 		return
 	}
-	if p.climb == p.inner || p.inner != nil && p.inner.node != "" && p.inner.proof == proven && p.inner.Rate > p.Rate/2 {
+	if p.climb == p.inner || p.inner != nil && p.inner.node != "" && !p.inner.mayBeGarbage && p.inner.Rate > p.Rate/2 {
 		p.row = p.rowOf(p.inner)
 	}
+	maps.DeleteFunc(p.stacks, func(key string, _ *[placingDumps]int64) bool { return !mayLieIn(heapOfKey(key), p.row.path()) })
 	if stack := p.stacks.explain(p.stacksAt, p.Rate); len(stack.names) > 1 {
 		p.heap, p.stack = stack.names[0], cause{stack.names[1:], stack.rate}
 	}

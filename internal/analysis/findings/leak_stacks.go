@@ -21,6 +21,11 @@ func stackKey(heap string, stack *model.Stack) string {
 	return heap + "\x00" + strings.Join(stack.Names(), "\x00")
 }
 
+func heapOfKey(key string) string {
+	heap, _, _ := strings.Cut(key, "\x00")
+	return heap
+}
+
 // stackTable has the live bytes of each stack in a few dumps.
 type stackTable map[string]*[placingDumps]int64
 

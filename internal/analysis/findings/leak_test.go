@@ -156,7 +156,8 @@ func TestGrowthOfACollectedHeapNeedsACollection(t *testing.T) {
 		want       string
 	}{
 		{"G1 full collection", 1000, "high confidence"},
-		{"G1 young collection", 10, "low confidence); no full collection ran"},
+		{"G1 young collection", 10, "may or may not leak"},
+		{"collection pause", 10, "may or may not leak"},
 		{"G1 young collection", 1000, "may or may not leak"},
 		{"", 10, "may or may not leak"},
 	} {
@@ -178,7 +179,7 @@ func TestGrowthOfACollectedHeapNeedsACollection(t *testing.T) {
 }
 
 func TestFreeMemoryIsNoLeak(t *testing.T) {
-	for _, paths := range [][2]string{{LivePath, FreePath}, {"go/heap", "go/free"}, {"java/heap/old", "java/heap/eden"}} {
+	for _, paths := range [][2]string{{LivePath, FreePath}, {"go/heap", "go/free"}, {"go/heap", "go/metadata"}, {"java/heap/old", "java/heap/eden"}} {
 		report := plot{dumps: 100, process: func(_ model.ProcID, second int) model.Process {
 			return holding(50+float64(second), sized(paths[0], 20), sized(paths[1], float64(second)))
 		}}.judge(t)

@@ -16,9 +16,6 @@ import (
 // The wording changes at highConfidence. No test of a shape earns more than fullConfidence.
 const highConfidence, fullConfidence = 0.995, 0.999
 
-// unprovenConfidence is for growth that may as well be garbage.
-const unprovenConfidence = 0.5
-
 func duration(seconds float64) time.Duration {
 	return time.Duration(min(seconds*float64(time.Second), math.MaxInt64/2))
 }
@@ -32,13 +29,8 @@ func (search *leakSearch) describe(s *suspect, all []*suspect) Finding {
 		FromDump: s.dumpAt(s.From), ToDump: s.dumpAt(s.To), Rate: s.Rate, Confidence: min(s.Confidence, fullConfidence),
 		Path: s.row.path(), Heap: s.heap, Frames: s.stack.names,
 	}
-	if s.proof != proven {
-		evidence.Confidence = unprovenConfidence
-	}
 	confidence := "moderate"
-	if s.proof != proven {
-		confidence = "low"
-	} else if s.Confidence >= highConfidence {
+	if s.Confidence >= highConfidence {
 		confidence = "high"
 	}
 	from := units.Time(duration(s.From))
@@ -123,18 +115,14 @@ const collectAdvice = "run `memcensus ctl gc` now and then while recording"
 
 func (s *suspect) describeDoubt() string {
 	if s.unseen {
-		return fmt.Sprintf("%s grew by %s, which may be garbage; record for longer, or with --heap", s.node, units.Bytes(int64(s.Rise())))
+		return fmt.Sprintf("%s grew by %s, which may be garbage; record with --heap, or %s", s.node, units.Bytes(int64(s.Rise())), collectAdvice)
 	}
-	return fmt.Sprintf("%s grew by %s, and was not collected in that time; record for longer, or %s", s.node, units.Bytes(int64(s.Rise())), collectAdvice)
+	return fmt.Sprintf("%s grew by %s, and no full collection was seen in that time; record for longer, or %s", s.node, units.Bytes(int64(s.Rise())), collectAdvice)
 }
 
 // advice says how to get closer to the cause, unless a stack or a provider has named it.
 func (s *suspect) advice() string {
 	switch root := rootOf(s.row.path()); {
-	case s.proof != proven && s.unseen:
-		return "; it may be garbage: record with --heap to see what is alive"
-	case s.proof != proven:
-		return "; no full collection ran, so it may be garbage: " + collectAdvice
 	case len(s.stack.names) > 0 || len(s.heaps) > 0:
 		return ""
 	case root == "" || root == model.CategoryAnonymous || root == model.CategoryMalloc || mayHoldGarbage(s.node):

@@ -35,6 +35,22 @@ func usualChange(series []Point) float64 {
 	return median(changes)
 }
 
+// Smooth returns the running median of a series, over about a tenth of its points.
+// It takes out stray points, and keeps steps and bends as they are.
+func Smooth(series []Point) []Point {
+	smooth := slices.Clone(series)
+	var near []float64
+	for i := range series {
+		reach := min(len(series)/20, i, len(series)-1-i)
+		near = near[:0]
+		for _, p := range series[i-reach : i+reach+1] {
+			near = append(near, p.Value)
+		}
+		smooth[i].Value = median(near)
+	}
+	return smooth
+}
+
 // leastFloorPoints gives four rises, so that three steps are not yet a trend. The
 // troughs of a sawtooth are better evidence, and one fewer will do.
 const leastFloorPoints = 5

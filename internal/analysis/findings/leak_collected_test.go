@@ -1,0 +1,87 @@
+package findings
+
+import (
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+func TestARequestedCollectionSettlesAHeapThatIsSeenFromOutside(t *testing.T) {
+	for name, leaks := range map[string]int{"requested garbage collection": 1, "requested garbage collection (failed)": 0} {
+		report := plot{
+			dumps: 100, events: []model.Event{{Time: 80 * time.Second, Proc: 1, Kind: model.EventSpan, Name: name}},
+			process: func(_ model.ProcID, second int) model.Process {
+				return holding(20+float64(second), sized("v8/heap", 10+float64(second)))
+			},
+		}.judge(t)
+		if len(report.Leaks) != leaks || len(report.Doubts) != 1-leaks {
+			t.Errorf("a %s gives %+v", name, report)
+		}
+	}
+}
+
+func TestEdenIsNoLeakEvenIfItIsSeldomRead(t *testing.T) {
+	report := plot{dumps: 100, process: func(_ model.ProcID, second int) model.Process {
+		if second%4 != 0 {
+			return holding(20 + float64(second))
+		}
+		return holding(20+float64(second), sized("java/heap/eden", float64(second)))
+	}}.judge(t)
+	if len(report.Leaks)+len(report.Doubts) > 0 {
+		t.Errorf("got %+v", report)
+	}
+}
+
+func TestAStackIsNamedOnlyForTheRowOfItsHeap(t *testing.T) {
+	for row, named := range map[string]bool{"go/heap": true, "go/stacks": false, LivePath: false} {
+		leak := onlyLeak(t, plot{
+			dumps: 100, events: []model.Event{{Time: 80 * time.Second, Proc: 1, Kind: model.EventGC, Name: "go"}},
+			process: func(_ model.ProcID, second int) model.Process {
+				p := holding(20+float64(second), sized(row, float64(second)))
+				p.Profiles = profiled(map[string]float64{"main keep": 0.6 * float64(second)}).Profiles
+				p.Profiles[0].Heap = model.CategoryGo
+				return p
+			},
+		}.judge(t))
+		if leak.Growth.Path != row || named != (leak.Growth.Frames != nil) {
+			t.Errorf("growth of %s gives: %s", row, leak.Text)
+		}
+	}
+}
+
+func TestAProfileThatIsSeldomRenewedStillNamesTheStack(t *testing.T) {
+	leak := onlyLeak(t, plot{
+		dumps: 100, events: []model.Event{{Time: 90 * time.Second, Proc: 1, Kind: model.EventGC, Name: "major"}},
+		process: func(_ model.ProcID, second int) model.Process {
+			p := holding(20+float64(second), sized("v8/heap/old_space", float64(second)))
+			p.Profiles = profiled(map[string]float64{"main keep": float64(1 + second/90*90)}).Profiles
+			p.Profiles[0].Heap = model.CategoryV8
+			return p
+		},
+	}.judge(t))
+	if len(leak.Growth.Frames) != 2 {
+		t.Errorf("no stack in: %s", leak.Text)
+	}
+}
+
+func TestStrayReadingsOfWhatACollectionLeftNeitherHideNorMakeALeak(t *testing.T) {
+	for slope, leaks := range map[float64]int{0.1: 1, 0: 0} {
+		random := rand.New(rand.NewPCG(1, 2))
+		report := plot{
+			dumps: 120, events: []model.Event{{Time: 100 * time.Second, Proc: 1, Kind: model.EventGC, Name: "go"}},
+			process: func(_ model.ProcID, second int) model.Process {
+				left, heap := 20+slope*float64(second), sized("go/heap", 40)
+				if random.IntN(8) == 0 {
+					left += 30 * (random.Float64() - 0.5)
+				}
+				heap.Entries = []model.Entry{{Name: "live_after_gc", Number: mebi(left)}}
+				return holding(60, heap)
+			},
+		}.judge(t)
+		if len(report.Leaks) != leaks {
+			t.Errorf("%g MiB a second gives %+v", slope, report)
+		}
+	}
+}
