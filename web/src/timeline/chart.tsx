@@ -29,7 +29,7 @@ function options({ bands }: Timeline, view: { span: Span; ceiling: number }): Om
   // Each area reaches down to zero, so the highest is painted first.
   const areas = bands.toReversed().map(({ hue }) => ({ fill: paint(variableOf(hue)), stroke: edge, width: 0.5, points: { show: false } }));
   return {
-    padding: [1, gutter.right, 0, 0],
+    padding: [7, gutter.right, 0, 0],
     legend: { show: false },
     cursor: { show: false },
     scales: { x: { time: false, range: () => [...view.span] }, y: { range: () => [0, view.ceiling] } },
