@@ -60,10 +60,12 @@ ORACLE := test/heapdump/devtools
 $(ORACLE)/oracle.mjs: $(ORACLE)/package-lock.json $(ORACLE)/build.mjs | packages
 	cd $(ORACLE) && $(IF_INSTALLED) npm ci --silent && $(IF_INSTALLED) npm run --silent build
 
-# One package at a time: some tests take the whole machine's memory as their truth.
+# Most tests spend their time waiting, so several packages run at once. Those of test/live
+# take the whole machine's memory as their truth, and run alone.
 test-go: $(WEB_MODULES) packages $(ORACLE)/oracle.mjs
-	$(GOTEST) -race -count 1 -p 1 $(CONCURRENT)
-	$(GOTEST) -count 1 -p 1 -timeout 20m $$(go list ./... | grep -v '/test/clients$$')
+	$(GOTEST) -race -count 1 -p 2 $(CONCURRENT)
+	$(GOTEST) -count 1 -p 2 -timeout 20m $$(go list ./... | grep -v '/test/\(clients\|live\)$$')
+	$(GOTEST) -count 1 -timeout 20m ./test/live
 
 bench: $(WEB_MODULES) packages $(ORACLE)/oracle.mjs
 	@failed=0; for bench in bench/*/main.go; do echo "== $$(dirname $$bench)"; go run ./$$(dirname $$bench) || failed=1; done; exit $$failed

@@ -1,10 +1,12 @@
 package supervise
 
 import (
+	"bytes"
 	"os"
 	"os/signal"
 	"runtime"
 	"slices"
+	"strconv"
 	"syscall"
 	"time"
 	"unsafe"
@@ -86,9 +88,16 @@ func (r *relay) mirrorStop(s syscall.Signal, pid int) {
 		r.pass(caught.(syscall.Signal), pid)
 	case <-time.After(burstWindow):
 	}
-	if r.suspending || inForeground() {
+	// The news of a stop may be from before the job was last woken.
+	if (r.suspending || inForeground()) && !isAwake(pid) {
 		raiseWithDefaultAction(s)
 	}
+}
+
+func isAwake(pid int) bool {
+	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	state := stat[bytes.LastIndexByte(stat, ')')+1:]
+	return bytes.HasPrefix(state, []byte(" R")) || bytes.HasPrefix(state, []byte(" S"))
 }
 
 // endsWaiting handles a signal that comes while only orphans are left.

@@ -30,7 +30,7 @@ func TestV8sPagesAreToldFromOutside(t *testing.T) {
 
 func TestALaunchedNodeIsExplained(t *testing.T) {
 	node, file := runNode(t, "--heap")
-	node.do("leak 110", "buffer 80", "garbage 60")
+	node.do("garbage 60", "leak 110", "buffer 80") // garbage shows by the samples that come after it
 	node.ctl("gc")
 	node.dump() // whose collection leaves little for the next to change
 	alone := node.dump()

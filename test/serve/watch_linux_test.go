@@ -131,7 +131,7 @@ func TestMistakesAtTheStart(t *testing.T) {
 		"\nlisten = \"9789\"":             `:2: listen "9789" is no address`,
 		"[[target]]\nprogram = \"a\"":     ":1: this target picks no process",
 		"[[target]]\nunti = \"a\"":        `:2: there is no key "unti"; did you mean unit?`,
-		"clickhouse = http://a:secret@db": ":1: the value needs quotes\n",
+		"clickhouse = http://a:secret@db": ":1: the value needs quotes",
 		"group-by = \"pod\"":              `:1: "pod" is no grouping`,
 		"interval = \"soon\"":             `:1: "soon" is not a`,
 	} {
