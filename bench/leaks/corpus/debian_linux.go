@@ -28,6 +28,8 @@ type setting struct {
 }
 
 // debian has Debian's own programs, each under a steady load.
+//
+//nolint:unparam // the filters cannot fail, and share their type with the servers
 var debian = map[string]func(setting) (job, error){
 	"redis": setting.redis, "postgres": setting.postgres, "nginx": setting.nginx, "http.server": setting.httpServer,
 	"sort": func(s setting) (job, error) {
