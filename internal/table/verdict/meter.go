@@ -42,12 +42,13 @@ type reading struct {
 	share, unexplained int64
 	gap                string
 	processes          int
+	detail             model.Detail
 }
 
 func (r *reading) isEmpty() bool { return len(r.sums[inLedger])+len(r.sums[inNodes]) == 0 }
 
 func (m *meter) take(s *sheet) reading {
-	r := reading{point: point{dump: s.number, time: s.Dump.Time}, sums: [places]map[model.ProcID]int64{{}, {}}}
+	r := reading{point: point{dump: s.number, time: s.Dump.Time}, detail: s.Dump.Detail, sums: [places]map[model.ProcID]int64{{}, {}}}
 	for i := range s.Dump.Processes {
 		process, share := &s.Dump.Processes[i], &s.Census.Shares[i]
 		proc := m.recording.Proc(process.Proc)
@@ -76,11 +77,10 @@ func (m *meter) take(s *sheet) reading {
 	return r
 }
 
-func (m *meter) read(s *sheet) {
-	r := m.take(s)
+func (m *meter) enter(r reading) {
 	m.sawProcess = m.sawProcess || r.processes > 0
 	// Only a detailed dump divides private memory, and not each of them divides malloc's.
-	cannotShow := s.Dump.Detail < model.Detailed || strings.HasPrefix(m.Path.Text, model.CategoryMalloc+"/")
+	cannotShow := r.detail < model.Detailed || strings.HasPrefix(m.Path.Text, model.CategoryMalloc+"/")
 	if m.Path.Text != "" && r.processes > 0 && r.isEmpty() && cannotShow {
 		moved := r.share - m.last.share
 		r.bytes = min(m.last.bytes+max(moved, -moved), r.share)

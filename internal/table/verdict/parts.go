@@ -47,27 +47,43 @@ func (j *judge) readDumps(recording *model.Recording, meters []*meter, w window)
 	if err != nil {
 		return err
 	}
-	for _, n := range numbers {
-		dump, err := recording.Load(n)
-		if err != nil {
-			return err
+	// Dumps are loaded in turn, measured side by side, and entered in turn.
+	pending := make(chan chan []reading, 2)
+	go func() {
+		defer close(pending)
+		for _, n := range numbers {
+			var dump *model.Dump
+			if dump, err = recording.Load(n); err != nil {
+				return
+			}
+			readings := make(chan []reading, 1)
+			pending <- readings
+			go func() { readings <- takeAll(meters, n, dump) }()
 		}
-		book := &ledger.Book{Dump: dump, Census: footprint.Measure(dump)}
-		if slices.ContainsFunc(meters, func(m *meter) bool { return m.Path.Text != "" }) {
-			book = ledger.NewBook(dump)
-		}
-		sheet := &sheet{Book: book, number: n, rows: map[int][]ledger.Row{}}
-		for _, m := range meters {
-			m.read(sheet)
+	}()
+	for readings := range pending {
+		for i, r := range <-readings {
+			meters[i].enter(r)
 		}
 	}
-	return nil
+	return err
+}
+
+func takeAll(meters []*meter, n int, dump *model.Dump) (readings []reading) {
+	s := &sheet{Book: &ledger.Book{Dump: dump, Census: footprint.Measure(dump)}, number: n, rows: map[int][]ledger.Row{}}
+	if slices.ContainsFunc(meters, func(m *meter) bool { return m.Path.Text != "" }) {
+		s.Book = ledger.NewBook(dump)
+	}
+	for _, m := range meters {
+		readings = append(readings, m.take(s))
+	}
+	return readings
 }
 
 // mostRows bounds the nodes, mappings and processes that are read without --every-dump.
 const (
-	mostRows    = 1_000_000
-	fewestDumps = 40
+	mostRows    = 600_000
+	fewestDumps = 30
 )
 
 // chooseDumps returns all whole dumps, or of a long recording the largest of each
