@@ -49,6 +49,8 @@ type segmentWriter struct {
 	last    map[tableKey]rows
 	pending map[tableKey]*pendingTable
 	order   []tableKey
+	// forgotten holds the procs whose tables were let go, and so cannot be changed in this segment.
+	forgotten map[model.ProcID]bool
 
 	dumpCount int
 	// writtenCells stands for the work of replaying the segment, and heldCells for
@@ -62,7 +64,30 @@ type pendingTable struct {
 }
 
 func newSegmentWriter() *segmentWriter {
-	return &segmentWriter{names: newNameWriter(), last: map[tableKey]rows{}, pending: map[tableKey]*pendingTable{}}
+	return &segmentWriter{names: newNameWriter(), last: map[tableKey]rows{}, pending: map[tableKey]*pendingTable{}, forgotten: map[model.ProcID]bool{}}
+}
+
+// forget keeps the writer's memory from growing with every process that comes and goes.
+func (w *segmentWriter) forget(isGone func(model.ProcID) bool) {
+	for key := range w.last {
+		if w.forgotten[key.proc] || isGone(key.proc) {
+			w.forgotten[key.proc] = true
+			delete(w.last, key)
+		}
+	}
+}
+
+func (w *segmentWriter) hasForgotten(dump *model.Dump) bool {
+	return mentions(dump, func(id model.ProcID) bool { return w.forgotten[id] })
+}
+
+func mentions(dump *model.Dump, isWanted func(model.ProcID) bool) bool {
+	for i := range dump.Processes {
+		if isWanted(dump.Processes[i].Proc) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(dump.Departed, func(d model.Departure) bool { return isWanted(d.Proc) })
 }
 
 func (w *segmentWriter) pendingTable(key tableKey) *pendingTable {

@@ -15,6 +15,8 @@ import (
 const (
 	segmentDumps = 256
 	segmentCells = 256 << 10
+	// dumpsPerSweep is how often the tables of ended processes are let go.
+	dumpsPerSweep = 4
 	// flushCells keeps frames small when dumps come faster than flushes.
 	flushCells = 1 << 20
 )
@@ -66,13 +68,19 @@ func (w *Writer) Begin(info model.Info) error {
 func (w *Writer) startSegment() {
 	w.segment, w.sequence, w.flushedCells = newSegmentWriter(), 0, 0
 	w.outline, w.hasPending = &censuspb.Outline{Info: w.info}, true
-	for id, proc := range w.procs {
-		if exit := proc.GetExit(); exit != nil && time.Duration(exit.GetTime()) < w.lastTime {
+	for id := range w.procs {
+		if w.hasEnded(id) {
 			delete(w.procs, id)
 		} else {
 			w.newProcs[id] = true
 		}
 	}
+}
+
+// hasEnded reports whether a proc ended before the last dump.
+func (w *Writer) hasEnded(id model.ProcID) bool {
+	exit := w.procs[id].GetExit()
+	return exit != nil && time.Duration(exit.GetTime()) < w.lastTime
 }
 
 // Proc implements model.Sink.
@@ -92,8 +100,11 @@ func (w *Writer) Poll(poll model.Poll) { w.polls, w.hasPending = append(w.polls,
 
 // Dump implements model.Sink.
 func (w *Writer) Dump(dump *model.Dump, totals model.Totals) {
+	if w.segment.dumpCount%dumpsPerSweep == 0 && !mentions(dump, w.hasEnded) {
+		w.segment.forget(w.hasEnded)
+	}
 	if s := w.segment; s.dumpCount >= segmentDumps || s.writtenCells > max(segmentCells, s.heldCells+4*s.names.cells) || s.heldCells > MaxSegmentCells/8 ||
-		w.retention.isSegmentDue(dump.Time) {
+		w.retention.isSegmentDue(dump.Time) || s.hasForgotten(dump) {
 		_ = w.Flush() // the error stays in w.err
 		w.segmentNumber++
 		cut := w.markOldSegments(dump.Time)
