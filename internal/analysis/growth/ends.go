@@ -35,6 +35,16 @@ func hasStopped(series []Point, rate, wholeTime float64) bool {
 	return pause > leastPause*wholeTime && pause > 2.5*longest
 }
 
+// isSettling notices the creep that follows a far larger climb, as when a cache that
+// has just filled begins to evict, and its allocator fragments a little.
+func isSettling(series []Point, first int, steady Verdict) bool {
+	const part = 0.1
+	// The first tenth is the program's start, and no part of the climb.
+	start := indexAt(series, series[0].Time+(series[len(series)-1].Time-series[0].Time)/10)
+	lowest, _ := extremes(series[first:])
+	return steady.Rise() < part*(lowest-series[start].Value)
+}
+
 // tooth is a climb and the fall that ends it.
 type tooth struct{ start, peak, trough Point }
 

@@ -131,7 +131,7 @@ func (w window) judge(series []Point, first int, least float64) Verdict {
 	}
 	switch {
 	case best.Shape != Steady:
-	case hasStopped(inside, best.Rate, series[len(series)-1].Time-series[0].Time):
+	case hasStopped(inside, best.Rate, series[len(series)-1].Time-series[0].Time), w != windows[0] && isSettling(series, first, best):
 		best.Shape = Levelled
 	case isLastTooth(series, best):
 		best.Shape = Sawtooth
