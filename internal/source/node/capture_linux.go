@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/devtools"
@@ -38,13 +39,26 @@ func (*Source) DumpHeap(ctx context.Context, proc model.Proc, path string) error
 	})
 }
 
+const startPatience = 10 * time.Second
+
 // pullSnapshot reads Node's own stream, because in newer versions the inspector's
 // takeHeapSnapshot waits for the event loop.
 func pullSnapshot(ctx context.Context, conn *devtools.Conn, file io.StringWriter) error {
-	var stream struct{ Result struct{ ObjectID string } }
+	var stream struct {
+		Result           struct{ ObjectID string }
+		ExceptionDetails *struct{}
+	}
 	opening := devtools.Params{"expression": `require("v8").getHeapSnapshot()`, "includeCommandLineAPI": true, "silent": true}
-	if err := conn.Call(ctx, "Runtime.evaluate", opening, &stream); err != nil {
-		return err
+	// A Node that is starting has no require yet.
+	for deadline := time.Now().Add(startPatience); ; time.Sleep(startPatience / 200) {
+		stream.ExceptionDetails = nil
+		if err := conn.Call(ctx, "Runtime.evaluate", opening, &stream); err != nil {
+			return err
+		} else if stream.ExceptionDetails == nil {
+			break
+		} else if time.Now().After(deadline) {
+			return errors.New("it cannot load its v8 module; try again once it has started")
+		}
 	}
 	reading := devtools.Params{
 		"objectId": stream.Result.ObjectID, "silent": true,
