@@ -6,6 +6,8 @@ GOTEST := go run gotest.tools/gotestsum@v1.13.0 --format pkgname --
 MODULES := . sdk examples/shop test/clients/subject bench/clients/minimal
 CONCURRENT := ./internal/coordinator ./internal/source/client ./test/clients
 FUZZTIME := 30s
+# For builds that only show that the code compiles, in half the time.
+UNOPTIMIZED := -gcflags 'all=-N -l -dwarf=false'
 WEB_MODULES := web/node_modules/.package-lock.json
 AGENT_MODULES := agents/node/node_modules/.package-lock.json
 
@@ -26,7 +28,7 @@ lint: packages tools $(AGENT_MODULES)
 	set -e; for module in $(MODULES); do (cd $$module && $(BIN)/golangci-lint run --build-tags sdk ./...); done
 	go mod tidy -diff
 	set -e; for target in linux/arm64 darwin/arm64 windows/amd64; do \
-		export GOOS=$${target%/*} GOARCH=$${target#*/} CGO_ENABLED=0; go build -o /dev/null ./cmd/memcensus; go -C sdk vet ./...; done
+		export GOOS=$${target%/*} GOARCH=$${target#*/} CGO_ENABLED=0; go build $(UNOPTIMIZED) -o /dev/null ./cmd/memcensus; go -C sdk vet $(UNOPTIMIZED) ./...; done
 	cd proto && $(BIN)/buf lint
 	$(IF_INSTALLED) npx --yes @biomejs/biome@2.6.11 lint --error-on-warnings $$(git ls-files '*.js' '*.mjs' '*.cjs')
 	cd agents/node && $(IF_INSTALLED) npm run --silent check
@@ -60,12 +62,12 @@ ORACLE := test/heapdump/devtools
 $(ORACLE)/oracle.mjs: $(ORACLE)/package-lock.json $(ORACLE)/build.mjs | packages
 	cd $(ORACLE) && $(IF_INSTALLED) npm ci --silent && $(IF_INSTALLED) npm run --silent build
 
-# Most tests spend their time waiting, so several packages run at once. Those of test/live
-# take the whole machine's memory as their truth, and run alone.
+# Most tests spend their time waiting, so two packages run at once. Those that take the
+# whole machine's memory as their truth, or need both cores, run alone.
 test-go: $(WEB_MODULES) packages $(ORACLE)/oracle.mjs
 	$(GOTEST) -race -count 1 -p 2 $(CONCURRENT)
-	$(GOTEST) -count 1 -p 2 -timeout 20m $$(go list ./... | grep -v '/test/\(clients\|live\)$$')
-	$(GOTEST) -count 1 -timeout 20m ./test/live
+	$(GOTEST) -count 1 -p 2 -timeout 20m $$(go list ./... | grep -v '/test/\(clients\|live\|attach\|leaks\)$$')
+	$(GOTEST) -count 1 -p 1 -timeout 20m ./test/live ./test/attach ./test/leaks
 
 bench: $(WEB_MODULES) packages $(ORACLE)/oracle.mjs
 	@failed=0; for bench in bench/*/main.go; do echo "== $$(dirname $$bench)"; go run ./$$(dirname $$bench) || failed=1; done; exit $$failed

@@ -15,7 +15,8 @@ static volatile sig_atomic_t ending;
 
 static void on_signal(int number)
 {
-	ending |= number == SIGTERM;
+	if (number == SIGTERM)
+		ending = 1;
 	for (volatile int i = 0; i < 100000; i++)
 		;
 }
