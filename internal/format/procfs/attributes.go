@@ -1,0 +1,62 @@
+package procfs
+
+import (
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// Attributes are the lines of /proc/PID/status, by key. Status has its memory figures.
+type Attributes map[string]string
+
+// ParseAttributes reads the text of /proc/PID/status.
+func ParseAttributes(text []byte) Attributes {
+	attributes := Attributes{}
+	for line := range strings.Lines(string(text)) {
+		if key, value, found := strings.Cut(line, ":"); found {
+			attributes[key] = strings.TrimSpace(value)
+		}
+	}
+	return attributes
+}
+
+// NamespacePIDs returns a process's pid in our namespace, and then in each one below.
+func (a Attributes) NamespacePIDs() []int { return ParsePIDs([]byte(a["NSpid"])) }
+
+// InnerPID returns a process's pid in its own namespace, or 0 if that is ours.
+func (a Attributes) InnerPID() int {
+	if pids := a.NamespacePIDs(); len(pids) > 1 {
+		return pids[len(pids)-1]
+	}
+	return 0
+}
+
+// Catches reports whether the process has a handler for a signal.
+func (a Attributes) Catches(signal syscall.Signal) bool {
+	mask, _ := strconv.ParseUint(a["SigCgt"], 16, 64)
+	return signal > 0 && mask&(1<<(signal-1)) != 0
+}
+
+// IDs are a process's user ids, or its group ids.
+type IDs struct{ Real, Effective, Saved, Files int }
+
+// Users returns the user ids, and whether the line was there.
+func (a Attributes) Users() (IDs, bool) { return parseIDs(a["Uid"]) }
+
+// Groups returns the group ids, and whether the line was there.
+func (a Attributes) Groups() (IDs, bool) { return parseIDs(a["Gid"]) }
+
+func parseIDs(line string) (IDs, bool) {
+	var numbers [4]int
+	rest := []byte(line)
+	for i := range numbers {
+		var field []byte
+		field, rest = cutField(rest)
+		number, ok := parseDecimal(field)
+		if !ok || number >= 1<<32 {
+			return IDs{}, false
+		}
+		numbers[i] = int(number)
+	}
+	return IDs{numbers[0], numbers[1], numbers[2], numbers[3]}, true
+}

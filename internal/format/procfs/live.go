@@ -1,0 +1,75 @@
+package procfs
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// These read a running process, for sources that do so now and then. The kernel source,
+// which reads every process in every dump, keeps buffers of its own.
+
+// Path returns the path of a file of a process or a thread.
+func Path(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
+
+// Text returns a file of a process, or nothing if it cannot be read.
+func Text(pid int, name string) []byte {
+	text, _ := os.ReadFile(Path(pid, name))
+	return text
+}
+
+// ReadStat gives the zero Stat with an error.
+func ReadStat(pid int) (Stat, error) {
+	text, err := os.ReadFile(Path(pid, "stat"))
+	if err != nil {
+		return Stat{}, err
+	}
+	return ParseStat(text)
+}
+
+// StatOf returns the zero Stat for a process that is gone.
+func StatOf(pid int) Stat {
+	stat, _ := ReadStat(pid)
+	return stat
+}
+
+// ReadAttributes gives no attributes for a process that is gone.
+func ReadAttributes(pid int) Attributes { return ParseAttributes(Text(pid, "status")) }
+
+// ReadMaps returns the mappings of a process, without their figures.
+func ReadMaps(pid int) ([]model.Mapping, error) {
+	file, err := os.Open(Path(pid, "maps"))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return new(MapsReader).Read(file, nil)
+}
+
+// Identify describes a process that may end before the recorder's polls have seen it.
+func Identify(pid int) (model.Proc, error) {
+	stat, err := ReadStat(pid)
+	proc := model.Proc{
+		Image: model.Image{PID: pid, StartStack: stat.StartStack, Forked: stat.Forked()},
+		PPID:  stat.PPID, StartTicks: stat.StartTicks, Name: stat.Name,
+	}
+	if command := Text(pid, "cmdline"); len(command) > 0 {
+		proc.Args = strings.Split(strings.TrimRight(string(command), "\x00"), "\x00")
+	}
+	return proc, err
+}
+
+// AllPIDs returns every visible pid, in rising order.
+func AllPIDs() (pids []int) {
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	slices.Sort(pids)
+	return pids
+}
