@@ -58,15 +58,6 @@ func Examine(recording *model.Recording) (*Review, error) {
 	return review, nil
 }
 
-// Find returns the Findings of Examine.
-func Find(recording *model.Recording) ([]Finding, error) {
-	review, err := Examine(recording)
-	if err != nil {
-		return nil, err
-	}
-	return review.Findings, nil
-}
-
 func sortFindings(found []Finding) {
 	slices.SortFunc(found, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(b.Bytes.OrZero(), a.Bytes.OrZero()), cmp.Compare(a.Proc, b.Proc))

@@ -50,9 +50,12 @@ func TestFragmentationIsNamedOnlyWhileItStands(t *testing.T) {
 			dump := &model.Dump{Time: time.Duration(i) * time.Second, Trigger: c.trigger, Processes: []model.Process{moment.process()}}
 			sink.Dump(dump, model.Totals{Time: dump.Time, Detail: model.Detailed, HasNodes: moment.live > 0})
 		}
-		found, err := Find(&sink.Recording)
-		if err != nil || (c.want == "") != (len(found) == 0) || len(found) > 0 && !strings.HasSuffix(found[0].Text, c.want) {
-			t.Errorf("%s: got %+v and the error %v, want %q", name, found, err, c.want)
+		review, err := Examine(&sink.Recording)
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		if found := review.Findings; (c.want == "") != (len(found) == 0) || len(found) > 0 && !strings.HasSuffix(found[0].Text, c.want) {
+			t.Errorf("%s: got %+v, want %q", name, found, c.want)
 		}
 	}
 }

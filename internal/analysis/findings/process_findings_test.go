@@ -46,13 +46,17 @@ func TestOnlyCopyingIsUnsharing(t *testing.T) {
 		"its parent wrote to 60":           {family(worker{40, 60, 0}, unchanged), 0},
 		"it is busy and its parent execed": {family(worker{0, 100, 500}, func(parent, _ *model.Proc) { parent.StartStack = 8 }), 0},
 	} {
-		found, err := Find(c.recording)
+		review, err := Examine(c.recording)
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		found := review.Findings
 		var copied int64
 		for _, finding := range found {
 			copied += finding.Bytes.OrZero() >> 20
 		}
-		if err != nil || copied != c.copied {
-			t.Errorf("%s: %+v, %v", name, found, err)
+		if copied != c.copied {
+			t.Errorf("%s: %+v", name, found)
 		}
 	}
 }
