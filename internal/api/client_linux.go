@@ -115,22 +115,16 @@ func findWatcher(ctx context.Context, clients []*Client, pids []int) (*Client, e
 
 // CheckAwake reports a recorder that would keep a call waiting for ever.
 func (c *Client) CheckAwake() error {
-	if statOf(c.PID).State == 'T' {
+	if procfs.StatOf(c.PID).State == 'T' {
 		return fmt.Errorf("the recorder (pid %d) is stopped; continue it with fg or kill -CONT", c.PID)
 	}
 	return nil
 }
 
-func statOf(pid int) procfs.Stat {
-	text, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	stat, _ := procfs.ParseStat(text)
-	return stat
-}
-
 // ancestors returns this process's parent, its parent, and so on.
 func ancestors() []int {
 	var pids []int
-	for pid := os.Getppid(); pid > 0 && !slices.Contains(pids, pid); pid = statOf(pid).PPID {
+	for pid := os.Getppid(); pid > 0 && !slices.Contains(pids, pid); pid = procfs.StatOf(pid).PPID {
 		pids = append(pids, pid)
 	}
 	return pids

@@ -145,7 +145,7 @@ func (r *Recorder) measure(j job) *draft {
 	request := kernel.Request{Detail: j.detail, Fresh: explicit, Exclusive: explicit || r.dumpCount == 0}
 	d := &draft{job: j}
 	var total int64
-	cost := cpuCost(func() {
+	cost := source.CPUCost(func() {
 		d.dump = r.group.Dump(request)
 		total = footprint.Measure(d.dump).Total - r.discount
 		// The largest dump is the one that people open, so it gets full detail.

@@ -163,7 +163,7 @@ func (r *Recorder) tick(sinceLook time.Duration) (next pause, err error) {
 	began := r.now()
 	r.end.LongestGap = max(r.end.LongestGap, sinceLook+r.lastTickLength)
 	var estimate kernel.Estimate
-	cost := cpuCost(func() { estimate = r.poll() })
+	cost := source.CPUCost(func() { estimate = r.poll() })
 	running := r.group.Running() > 0
 	if running {
 		r.startDueDump(estimate)

@@ -6,6 +6,8 @@
 // the slices that did not change.
 package model
 
+import "math"
+
 // Amount is a number that may be unknown. Its zero value is unknown, so a
 // figure that nobody measured can never pass for zero.
 type Amount struct {
@@ -55,4 +57,16 @@ func AmountAt(value *int64) Amount {
 		return Amount{}
 	}
 	return Known(*value)
+}
+
+// SaturatingSum adds figures that came from outside. It stops at the ends of the range.
+func SaturatingSum(a, b int64) int64 {
+	switch sum := a + b; {
+	case b > 0 && sum < a:
+		return math.MaxInt64
+	case b < 0 && sum > a:
+		return math.MinInt64
+	default:
+		return sum
+	}
 }

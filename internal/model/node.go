@@ -87,6 +87,11 @@ type Node struct {
 	Description string
 }
 
+// NewNode returns the node of a live source at path.
+func NewNode(path string, size Amount, entries ...Entry) Node {
+	return Node{ID: NodeID(path), Path: path, Size: size, Entries: entries}
+}
+
 // NodeID returns the id of the node at path: its 64-bit FNV-1a hash.
 func NodeID(path string) uint64 {
 	hash := uint64(14695981039346656037)
@@ -110,6 +115,19 @@ type Entry struct {
 	IsText  bool
 	Private bool // Text must not survive anonymizing
 }
+
+// NumberEntry returns an entry with a number.
+func NumberEntry(name, unit string, number int64) Entry {
+	return Entry{Name: name, Unit: unit, Number: number}
+}
+
+// BytesEntry returns an entry with a size.
+func BytesEntry[T int64 | uint64](name string, bytes T) Entry {
+	return NumberEntry(name, UnitBytes, int64(bytes))
+}
+
+// TextEntry returns an entry with a string.
+func TextEntry(name, text string) Entry { return Entry{Name: name, Text: text, IsText: true} }
 
 // Range is a span of addresses. Providers give Start and Size; the recorder
 // cuts it at the edges of mappings and measures the rest.

@@ -21,12 +21,16 @@ func (p *Pace) Due() bool { return !time.Now().Before(p.notBefore) }
 func (p *Pace) Spend(cost time.Duration) { p.notBefore = time.Now().Add(cost * paceFactor) }
 
 // Run does the work and spends the CPU time that it took.
-func (p *Pace) Run(work func()) {
+func (p *Pace) Run(work func()) { p.Spend(CPUCost(work)) }
+
+// CPUCost returns the CPU time that work takes. Wall time would make a busy machine
+// look like a large target.
+func CPUCost(work func()) time.Duration {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	began := ThreadCPUTime()
 	work()
-	p.Spend(ThreadCPUTime() - began)
+	return ThreadCPUTime() - began
 }
 
 // ThreadCPUTime returns the CPU time of the calling thread.

@@ -1,17 +1,17 @@
 package supervise
 
 import (
-	"bytes"
 	"os"
 	"os/signal"
 	"runtime"
 	"slices"
-	"strconv"
 	"syscall"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/format/procfs"
 )
 
 var (
@@ -95,9 +95,8 @@ func (r *relay) mirrorStop(s syscall.Signal, pid int) {
 }
 
 func isAwake(pid int) bool {
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	state := stat[bytes.LastIndexByte(stat, ')')+1:]
-	return bytes.HasPrefix(state, []byte(" R")) || bytes.HasPrefix(state, []byte(" S"))
+	state := procfs.StatOf(pid).State
+	return state == 'R' || state == 'S'
 }
 
 // endsWaiting handles a signal that comes while only orphans are left.

@@ -1,13 +1,12 @@
 package programs
 
 import (
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
 	"github.com/memcensus/memcensus/internal/analysis/program"
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/format/serveconfig"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/kernel"
@@ -31,7 +30,7 @@ type candidate struct {
 
 func (c *candidate) cgroups() program.Membership {
 	if c.membership == "" {
-		text, _ := os.ReadFile("/proc/" + strconv.Itoa(c.pid) + "/cgroup")
+		text := procfs.Text(c.pid, "cgroup")
 		c.membership = program.Membership(text)
 	}
 	return c.membership

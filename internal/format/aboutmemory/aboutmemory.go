@@ -61,7 +61,7 @@ type Process struct {
 func (p *Process) amount(path string) (sum model.Amount) {
 	for i := range p.Nodes {
 		if node := &p.Nodes[i]; node.Unit == "" && node.Size.IsKnown() && (node.Path == path || path == Explicit && !node.View) {
-			sum = model.Known(addAmounts(sum.OrZero(), node.Size.OrZero()))
+			sum = model.Known(model.SaturatingSum(sum.OrZero(), node.Size.OrZero()))
 		}
 	}
 	return sum

@@ -57,7 +57,7 @@ func (p *records) add(r *record) int {
 	if !next.View {
 		p.hasExplicit = true
 		if next.Kind == model.KindHeap {
-			p.onHeap = addAmounts(p.onHeap, next.Size.OrZero())
+			p.onHeap = model.SaturatingSum(p.onHeap, next.Size.OrZero())
 		}
 	}
 	if at, seen := p.byPath[r.Path]; seen {
@@ -105,7 +105,7 @@ func (p *records) merge(l, next *leaf) {
 		if next.Size.OrZero() > l.Size.OrZero() {
 			l.Kind = next.Kind
 		}
-		l.Size = model.Known(addAmounts(l.Size.OrZero(), next.Size.OrZero()))
+		l.Size = model.Known(model.SaturatingSum(l.Size.OrZero(), next.Size.OrZero()))
 	case l.fault == "":
 		l.fault = next.fault
 	}
@@ -114,18 +114,6 @@ func (p *records) merge(l, next *leaf) {
 	}
 	if size := l.Size.OrZero(); size == math.MaxInt64 || size == math.MinInt64 {
 		p.flag(l, "overflows when its records are summed")
-	}
-}
-
-// addAmounts stops at the ends of the range.
-func addAmounts(a, b int64) int64 {
-	switch sum := a + b; {
-	case b > 0 && sum < a:
-		return math.MaxInt64
-	case b < 0 && sum > a:
-		return math.MinInt64
-	default:
-		return sum
 	}
 }
 
@@ -180,7 +168,7 @@ func (p *records) addUnclassified() {
 	}
 	p.leaves = append(p.leaves, leaf{Node: model.Node{
 		Path: Unclassified, Kind: model.KindHeap,
-		Size:        model.Known(addAmounts(p.leaves[at].Size.OrZero(), -max(p.onHeap, -math.MaxInt64))),
+		Size:        model.Known(model.SaturatingSum(p.leaves[at].Size.OrZero(), -max(p.onHeap, -math.MaxInt64))),
 		Description: "Heap blocks that no reporter accounts for.",
 	}})
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/devtools"
 )
@@ -81,6 +82,6 @@ func isRenderer(proc model.Proc) bool { return hasType(proc, []string{"renderer"
 
 // hasEnded is true also for a process that has lost its memory and is not yet reaped.
 func hasEnded(pid int) bool {
-	sizes, err := os.ReadFile(procPath(pid, "statm"))
+	sizes, err := os.ReadFile(procfs.Path(pid, "statm"))
 	return err != nil || bytes.HasPrefix(sizes, []byte("0 "))
 }

@@ -3,9 +3,9 @@ package chromium
 import (
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -57,30 +57,15 @@ func parentOf(child model.Proc, procs map[int]model.Proc) (parent model.Proc, fo
 func isSandboxHelper(proc model.Proc) bool { return strings.HasSuffix(proc.Name, "sandbox") }
 
 func sameProgram(a, b int) bool {
-	first, firstErr := os.Stat(procPath(a, "exe"))
-	second, secondErr := os.Stat(procPath(b, "exe"))
+	first, firstErr := os.Stat(procfs.Path(a, "exe"))
+	second, secondErr := os.Stat(procfs.Path(b, "exe"))
 	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
-}
-
-func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
-
-// namespacePIDs returns a process's pid in our namespace, and then in each one below.
-func namespacePIDs(pid int) []int {
-	status, _ := os.ReadFile(procPath(pid, "status"))
-	_, rest, _ := strings.Cut(string(status), "\nNSpid:")
-	line, _, _ := strings.Cut(rest, "\n")
-	var pids []int
-	for field := range strings.FieldsSeq(line) {
-		number, _ := strconv.Atoi(field)
-		pids = append(pids, number)
-	}
-	return pids
 }
 
 // knownAs returns the pid by which a browser, depth namespaces below us, knows a process.
 func knownAs(pid, depth int) int {
 	if depth > 0 {
-		if pids := namespacePIDs(pid); depth < len(pids) {
+		if pids := procfs.ReadAttributes(pid).NamespacePIDs(); depth < len(pids) {
 			return pids[depth]
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/devtools"
@@ -60,7 +61,7 @@ func (s *Source) families(subjects []source.Subject) (families map[model.ProcID]
 	families = map[model.ProcID]*family{}
 	join := func(parent model.Proc, member source.Subject) {
 		if s.browsers[parent.ID] == nil {
-			s.browsers[parent.ID] = &browser{proc: parent, depth: max(0, len(namespacePIDs(parent.PID))-1)}
+			s.browsers[parent.ID] = &browser{proc: parent, depth: max(0, len(procfs.ReadAttributes(parent.PID).NamespacePIDs())-1)}
 		}
 		if families[parent.ID] == nil {
 			families[parent.ID] = &family{browser: s.browsers[parent.ID]}
@@ -112,7 +113,7 @@ func (s *Source) holdsPipe(pid int) bool {
 	if s.pipeFile == nil {
 		return pid == s.pipePID
 	}
-	input, err := os.Stat(procPath(pid, "fd/3"))
+	input, err := os.Stat(procfs.Path(pid, "fd/3"))
 	return err == nil && os.SameFile(input, s.pipeFile)
 }
 

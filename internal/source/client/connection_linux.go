@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/format/procfs"
 )
 
 // connection is an open socket to one client, with a goroutine that reads it.
@@ -77,7 +79,7 @@ func (c *connection) ask(ctx context.Context, verb, options string) (*answer, er
 		case <-ctx.Done():
 			err = errLate
 		case <-stopCheck.C:
-			if state, _ := readState(c.pid); state == 'T' {
+			if procfs.StatOf(c.pid).State == 'T' {
 				err = errStopped
 			}
 		}

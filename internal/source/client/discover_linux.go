@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -75,16 +74,4 @@ func newSocket() (int, error) {
 
 func peerOf(socket int) (*unix.Ucred, error) {
 	return unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
-}
-
-// readState returns a process's state letter and its parent, or zeros if it is
-// gone.
-func readState(pid int) (state byte, parent int) {
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) < 2 {
-		return 0, 0
-	}
-	parent, _ = strconv.Atoi(string(fields[1]))
-	return fields[0][0], parent
 }

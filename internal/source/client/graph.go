@@ -1,7 +1,6 @@
 package client
 
 import (
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -94,7 +93,7 @@ func (g *graph) addNode(mention *model.Node) {
 // merge adds a further mention to a node. Mentions of something shared describe
 // the same bytes; any others describe more bytes.
 func (g *graph) merge(node, mention *model.Node) {
-	combine := saturatingSum
+	combine := model.SaturatingSum
 	if model.Under(node.Path, model.GlobalRoot) || model.Under(node.Path, model.SharedMemoryRoot) {
 		combine = func(a, b int64) int64 { return max(a, b) }
 	}
@@ -118,17 +117,6 @@ func (g *graph) merge(node, mention *model.Node) {
 		case !node.Entries[at].IsText && node.Entries[at].Unit == entry.Unit:
 			node.Entries[at].Number = combine(node.Entries[at].Number, entry.Number)
 		}
-	}
-}
-
-func saturatingSum(a, b int64) int64 {
-	switch sum := a + b; {
-	case b > 0 && sum < a:
-		return math.MaxInt64
-	case b < 0 && sum > a:
-		return math.MinInt64
-	default:
-		return sum
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/format/procfs"
 )
 
 // dialVariable lists the recorders that a client connects to as it starts.
@@ -87,7 +89,7 @@ func isWelcome(peer *unix.Ucred) bool {
 	const maxGenerations = 1000 // reused pids can make the chain a loop
 	pid := int(peer.Pid)
 	for range maxGenerations {
-		if _, pid = readState(pid); pid == 0 || pid == os.Getpid() {
+		if pid = procfs.StatOf(pid).PPID; pid == 0 || pid == os.Getpid() {
 			break
 		}
 	}

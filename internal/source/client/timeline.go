@@ -54,7 +54,7 @@ func (t *timeline) read(r *record) {
 			t.endSpan(id, at)
 		}
 	case "dropped":
-		t.dropped = saturatingSum(t.dropped, r.count())
+		t.dropped = model.SaturatingSum(t.dropped, r.count())
 	}
 }
 
@@ -78,7 +78,7 @@ func (t *timeline) admit() bool {
 	t.spent = max(0, t.spent-now.Sub(t.spentAt).Seconds()*eventsPerSecond)
 	t.spentAt = now
 	if t.spent >= eventBurst {
-		t.dropped = saturatingSum(t.dropped, 1)
+		t.dropped = model.SaturatingSum(t.dropped, 1)
 		return false
 	}
 	t.spent++
@@ -87,7 +87,7 @@ func (t *timeline) admit() bool {
 
 func (t *timeline) beginSpan(id uint64, event model.Event) {
 	if len(t.openSpans) == maxOpenSpans {
-		t.dropped = saturatingSum(t.dropped, 1)
+		t.dropped = model.SaturatingSum(t.dropped, 1)
 		return
 	}
 	if t.openSpans == nil {

@@ -4,18 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
-)
 
-// The bits of an entry in /proc/PID/pagemap.
-const (
-	pagemapPresent   = 1 << 63
-	pagemapSwapped   = 1 << 62
-	pagemapGuard     = 1 << 58
-	pagemapExclusive = 1 << 56
+	"github.com/memcensus/memcensus/internal/format/procfs"
 )
 
 // maxAddress is past the end of any user's address space.
@@ -40,12 +33,11 @@ type processMemory struct {
 }
 
 func openMemory(pid int, hasSwap bool) (*processMemory, error) {
-	dir := "/proc/" + strconv.Itoa(pid)
-	mem, err := unix.Open(dir+"/mem", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	mem, err := unix.Open(procfs.Path(pid, "mem"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, openFailure(err)
 	}
-	pagemap, err := unix.Open(dir+"/pagemap", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	pagemap, err := unix.Open(procfs.Path(pid, "pagemap"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		_ = unix.Close(mem)
 		return nil, openFailure(err)
@@ -77,7 +69,7 @@ func (p *processMemory) states(address uint64, into []pageState) error {
 		}
 		count := len(entries) / wordSize
 		for i := range count {
-			into[i] = stateOf(word(entries, wordSize*i))
+			into[i] = stateOf(procfs.Page(word(entries, wordSize*i)))
 		}
 		if p.waitsLeft > 0 && slices.Contains(into[:count], swapped) {
 			p.waitsLeft--
@@ -89,13 +81,13 @@ func (p *processMemory) states(address uint64, into []pageState) error {
 	return nil
 }
 
-func stateOf(entry uint64) pageState {
+func stateOf(page procfs.Page) pageState {
 	switch {
-	case entry&(pagemapSwapped|pagemapGuard) == pagemapSwapped:
+	case page.Swapped():
 		return swapped
-	case entry&pagemapPresent == 0:
+	case !page.Present():
 		return absent
-	case entry&pagemapExclusive == 0:
+	case !page.Exclusive():
 		return shared
 	}
 	return private

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -97,11 +96,9 @@ func (s *Source) walkIfAffordable(ctx context.Context, subject source.Subject, v
 
 // walk returns the nodes of a process, and the CPU time that they took.
 func (s *Source) walk(ctx context.Context, subject source.Subject, volume volume, attempts int) ([]model.Node, time.Duration) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	began := source.ThreadCPUTime()
-	found, err := walkProcess(ctx, subject, attempts)
-	cost := source.ThreadCPUTime() - began
+	var found usage
+	var err error
+	cost := source.CPUCost(func() { found, err = walkProcess(ctx, subject, attempts) })
 	if errors.Is(err, errExited) {
 		return nil, cost
 	}

@@ -3,6 +3,8 @@ package golang
 import (
 	"debug/elf"
 	"time"
+
+	"github.com/memcensus/memcensus/internal/format/procfs"
 )
 
 // The runtime's page allocator describes the heap in chunks, each with a bitmap of
@@ -113,8 +115,8 @@ type pageMeter struct {
 	sharesPages bool
 }
 
-func (p *pageMeter) counts(entry uint64) bool {
-	return entry&pageSwapped != 0 || entry&pagePresent != 0 && (p.sharesPages || entry&pageExclusive != 0)
+func (p *pageMeter) counts(page procfs.Page) bool {
+	return page.Swapped() || page.Present() && (p.sharesPages || page.Exclusive())
 }
 
 // visit calls resident with the offset of each such page in at most a chunk.
@@ -124,7 +126,7 @@ func (p *pageMeter) visit(pages span, resident func(offset uint64)) error {
 		return err
 	}
 	for i := range entries.count() {
-		if p.counts(entries.at(i)) {
+		if p.counts(procfs.Page(entries.at(i))) {
 			resident(uint64(i) * pageSize)
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"io"
 	"os"
+
+	"github.com/memcensus/memcensus/internal/format/procfs"
 )
 
 const (
@@ -22,13 +24,6 @@ var (
 	errUnrecognized = errors.New("its runtime is not laid out as in any release that memcensus knows; the SDK reports from inside")
 	errUnsound      = errors.New("its counters do not add up; they kept changing, or its runtime has been modified")
 	errExited       = errors.New("the process was exiting")
-)
-
-// The bits of an entry in /proc/PID/pagemap.
-const (
-	pagePresent   = 1 << 63
-	pageSwapped   = 1 << 62
-	pageExclusive = 1 << 56
 )
 
 func alignUp(n, to uint64) uint64 { return (n + to - 1) / to * to }
@@ -89,7 +84,7 @@ func (m memory) search(within span, count int, matches func(address uint64, w wo
 		if err := m.entries(page, entry); err != nil {
 			return nil, err
 		}
-		if entry.at(0)&(pagePresent|pageSwapped) == 0 {
+		if !procfs.Page(entry.at(0)).Populated() {
 			held = held[:0]
 			continue
 		}

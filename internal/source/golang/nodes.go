@@ -12,29 +12,17 @@ import (
 
 const heapPath = "go/heap"
 
-func node(path string, size model.Amount, entries ...model.Entry) model.Node {
-	return model.Node{ID: model.NodeID(path), Path: path, Size: size, Entries: entries}
-}
-
-func bytesEntry(name string, bytes int64) model.Entry {
-	return model.Entry{Name: name, Unit: model.UnitBytes, Number: bytes}
-}
-
-func textEntry(name, text string) model.Entry {
-	return model.Entry{Name: name, Text: text, IsText: true}
-}
-
 // nodes are those that the SDK reports from inside, with the same meanings.
 func (c *counters) nodes() []model.Node {
 	return []model.Node{
-		node(heapPath, model.Known(c.objects),
-			model.Entry{Name: "object_count", Unit: model.UnitObjects, Number: c.objectCount},
-			model.Entry{Name: "gc_cycles", Unit: "cycles", Number: int64(c.collections)},
-			bytesEntry("total_allocated", c.totalAllocated)),
-		node("go/unused", model.Known(c.unused)),
-		node("go/free", model.Known(c.free), bytesEntry("released", c.released)),
-		node("go/stacks", model.Known(c.stacks)),
-		node("go/metadata", model.Known(c.metadata)),
+		model.NewNode(heapPath, model.Known(c.objects),
+			model.NumberEntry("object_count", model.UnitObjects, c.objectCount),
+			model.NumberEntry("gc_cycles", "cycles", int64(c.collections)),
+			model.BytesEntry("total_allocated", c.totalAllocated)),
+		model.NewNode("go/unused", model.Known(c.unused)),
+		model.NewNode("go/free", model.Known(c.free), model.BytesEntry("released", c.released)),
+		model.NewNode("go/stacks", model.Known(c.stacks)),
+		model.NewNode("go/metadata", model.Known(c.metadata)),
 	}
 }
 
@@ -62,14 +50,14 @@ func newMeasurement(r residency, c *counters, kernel *model.Process) *measuremen
 // that the process has gained since is taken to have been absent then.
 func (m *measurement) nodes(version string, kernel *model.Process) []model.Node {
 	absent := max(0, m.absent-max(0, anonymousMemory(kernel)-m.anonymous))
-	root := node(model.CategoryGo, model.Amount{}, textEntry("version", version),
-		bytesEntry("in_use_resident", m.inUse), bytesEntry("free_resident", m.free), bytesEntry("not_resident", absent))
+	root := model.NewNode(model.CategoryGo, model.Amount{}, model.TextEntry("version", version),
+		model.BytesEntry("in_use_resident", m.inUse), model.BytesEntry("free_resident", m.free), model.BytesEntry("not_resident", absent))
 	if absent > 0 {
 		root.Ranges = []model.Range{model.NotResident(uint64(absent))}
 	}
-	nodes := []model.Node{root, node("go/globals", model.Known(m.globals))}
+	nodes := []model.Node{root, model.NewNode("go/globals", model.Known(m.globals))}
 	if m.released > 0 {
-		nodes = append(nodes, node("go/released", model.Known(m.released)))
+		nodes = append(nodes, model.NewNode("go/released", model.Known(m.released)))
 	}
 	return nodes
 }
@@ -86,9 +74,9 @@ func restNode(e *executable, subject source.Subject) model.Node {
 		mallocIsKnown = findings.WhyNoWalk(&model.Process{Report: subject.Earlier.Report}) == ""
 	}
 	if mallocIsKnown {
-		return node("mmap", model.Amount{}, textEntry(model.RestEntry, "mapped by the program, outside the Go runtime and malloc"))
+		return model.NewNode("mmap", model.Amount{}, model.TextEntry(model.RestEntry, "mapped by the program, outside the Go runtime and malloc"))
 	}
-	return node("malloc-or-mmap", model.Amount{}, textEntry(model.RestEntry, "outside the Go runtime; malloc's part of it could not be told apart"))
+	return model.NewNode("malloc-or-mmap", model.Amount{}, model.TextEntry(model.RestEntry, "outside the Go runtime; malloc's part of it could not be told apart"))
 }
 
 func hasNode(nodes []model.Node, path string) bool {

@@ -5,24 +5,16 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-func node(path string, size model.Amount, entries ...model.Entry) model.Node {
-	return model.Node{ID: model.NodeID(path), Path: path, Size: size, Entries: entries}
-}
-
-func bytesEntry(name string, bytes int64) model.Entry {
-	return model.Entry{Name: name, Unit: model.UnitBytes, Number: bytes}
-}
-
 // nodes returns those that need no counters.
 func (r resident) nodes() (nodes []model.Node) {
 	if r.code.IsKnown() {
-		nodes = append(nodes, node("java/code", r.code))
+		nodes = append(nodes, model.NewNode("java/code", r.code))
 	}
 	if r.tables.IsKnown() {
-		nodes = append(nodes, node("java/gc-tables", r.tables))
+		nodes = append(nodes, model.NewNode("java/gc-tables", r.tables))
 	}
 	if r.archive.IsKnown() {
-		nodes = append(nodes, node("java/class-archive", r.archive))
+		nodes = append(nodes, model.NewNode("java/class-archive", r.archive))
 	}
 	return nodes
 }
@@ -30,17 +22,17 @@ func (r resident) nodes() (nodes []model.Node) {
 // counterNodes describes the JVM, its heap and its metaspace.
 func counterNodes(c *hsperf.Counters, log *collections, inHeap model.Amount, file model.FileID) []model.Node {
 	threads, _ := c.Number("java.threads.live")
-	nodes := []model.Node{node(model.CategoryJava, model.Amount{},
-		model.Entry{Name: "version", Text: c.Text("java.property.java.version"), IsText: true},
-		model.Entry{Name: "thread_count", Unit: model.UnitObjects, Number: threads},
-		model.Entry{Name: "gc_count", Unit: model.UnitObjects, Number: log.count},
-		model.Entry{Name: "gc_time", Unit: "microseconds", Number: log.paused.Microseconds()},
+	nodes := []model.Node{model.NewNode(model.CategoryJava, model.Amount{},
+		model.TextEntry("version", c.Text("java.property.java.version")),
+		model.NumberEntry("thread_count", model.UnitObjects, threads),
+		model.NumberEntry("gc_count", model.UnitObjects, log.count),
+		model.NumberEntry("gc_time", "microseconds", log.paused.Microseconds()),
 	)}
 	// The JVM first sets this counter at a collection.
 	if used := size(c, "sun.gc.metaspace.used"); used > 0 {
-		nodes = append(nodes, node("java/metaspace", model.Known(used),
-			bytesEntry("committed_size", size(c, "sun.gc.metaspace.capacity")),
-			bytesEntry("class_space_size", size(c, "sun.gc.compressedclassspace.used"))))
+		nodes = append(nodes, model.NewNode("java/metaspace", model.Known(used),
+			model.BytesEntry("committed_size", size(c, "sun.gc.metaspace.capacity")),
+			model.BytesEntry("class_space_size", size(c, "sun.gc.compressedclassspace.used"))))
 	}
 	h := readHeap(c)
 	if file != (model.FileID{}) {
@@ -52,7 +44,7 @@ func counterNodes(c *hsperf.Counters, log *collections, inHeap model.Amount, fil
 	}
 	if len(heapNodes) > 0 {
 		// A sum over its parts would count these again among Native Memory Tracking's.
-		nodes[0].Entries = append(nodes[0].Entries, bytesEntry("committed_size", h.committed+size(c, "sun.gc.metaspace.capacity")))
+		nodes[0].Entries = append(nodes[0].Entries, model.BytesEntry("committed_size", h.committed+size(c, "sun.gc.metaspace.capacity")))
 	}
 	return append(nodes, heapNodes...)
 }
@@ -61,17 +53,17 @@ func (h heap) nodes(afterGC, resident model.Amount) []model.Node {
 	if len(h.spaces) == 0 {
 		return nil
 	}
-	root := node(HeapPath, model.Known(h.used), bytesEntry("committed_size", h.committed), bytesEntry("max_size", h.limit))
+	root := model.NewNode(HeapPath, model.Known(h.used), model.BytesEntry("committed_size", h.committed), model.BytesEntry("max_size", h.limit))
 	if bytes, known := afterGC.Get(); known {
-		root.Entries = append(root.Entries, bytesEntry(AfterGCEntry, bytes))
+		root.Entries = append(root.Entries, model.BytesEntry(AfterGCEntry, bytes))
 	}
 	var nodes []model.Node
 	if bytes, known := resident.Get(); known {
-		root.Entries = append(root.Entries, bytesEntry("resident_size", bytes))
-		nodes = append(nodes, node("java/free-heap", model.Known(max(0, bytes-h.used))))
+		root.Entries = append(root.Entries, model.BytesEntry("resident_size", bytes))
+		nodes = append(nodes, model.NewNode("java/free-heap", model.Known(max(0, bytes-h.used))))
 	}
 	for _, s := range h.spaces {
-		nodes = append(nodes, node(HeapPath+"/"+s.name, model.Known(s.used), bytesEntry("committed_size", s.committed)))
+		nodes = append(nodes, model.NewNode(HeapPath+"/"+s.name, model.Known(s.used), model.BytesEntry("committed_size", s.committed)))
 	}
 	return append(nodes, root)
 }

@@ -3,19 +3,17 @@ package jvm
 import (
 	"encoding/binary"
 	"os"
-	"strconv"
+
+	"github.com/memcensus/memcensus/internal/format/procfs"
 )
 
-const (
-	presentOrSwapped = 3 << 62
-	// maxCountedBytes is the mark bitmap of a heap of a tebibyte.
-	maxCountedBytes = 16 << 30
-)
+// maxCountedBytes is the mark bitmap of a heap of a tebibyte.
+const maxCountedBytes = 16 << 30
 
 // countResident measures a part of a mapping, where the kernel has merged it with its
 // neighbour. What cannot be read counts as absent, and so stays unattributed.
 func countResident(pid int, start, size uint64) (bytes int64) {
-	pagemap, err := os.Open("/proc/" + strconv.Itoa(pid) + "/pagemap")
+	pagemap, err := os.Open(procfs.Path(pid, "pagemap"))
 	if err != nil {
 		return 0
 	}
@@ -28,7 +26,7 @@ func countResident(pid int, start, size uint64) (bytes int64) {
 			break
 		}
 		for ; len(entries) > 0; entries, page = entries[8:], page+1 {
-			if binary.NativeEndian.Uint64(entries)&presentOrSwapped != 0 {
+			if procfs.Page(binary.NativeEndian.Uint64(entries)).Populated() {
 				bytes += int64(pageSize)
 			}
 		}

@@ -56,7 +56,7 @@ func (v *vm) collect(subject source.Subject) (answer source.Answer) {
 			answer.Problems = v.remark("what is resident of the JVM's heap and code is unknown", v.structsErr)
 		}
 	case parts.heap.IsKnown():
-		whole := node("java/whole-heap", parts.heap)
+		whole := model.NewNode("java/whole-heap", parts.heap)
 		whole.Segment = heapFile(maps)
 		answer.Nodes = append(answer.Nodes, whole)
 		fallthrough

@@ -62,7 +62,7 @@ func parseNMT(summary string) (nodes []model.Node) {
 		reserved, _ := strconv.ParseInt(match[2], 10, 64)
 		committed, _ := strconv.ParseInt(match[3], 10, 64)
 		name := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(match[1])), " ", "-")
-		nodes = append(nodes, node(nmtPath+"/"+name, entry("committed_size", model.UnitBytes, committed), entry("reserved_size", model.UnitBytes, reserved)))
+		nodes = append(nodes, node(nmtPath+"/"+name, model.NumberEntry("committed_size", model.UnitBytes, committed), model.NumberEntry("reserved_size", model.UnitBytes, reserved)))
 	}
 	return nodes
 }

@@ -18,12 +18,8 @@ func remark(format string, args ...any) model.Problem {
 	return model.Problem{Source: sourceName, Text: fmt.Sprintf(format, args...), Remark: true}
 }
 
-func entry(name, unit string, number int64) model.Entry {
-	return model.Entry{Name: name, Unit: unit, Number: number}
-}
-
 func node(path string, entries ...model.Entry) model.Node {
-	return model.Node{ID: model.NodeID(path), Path: path, Entries: entries}
+	return model.NewNode(path, model.Amount{}, entries...)
 }
 
 // report returns all but the profiles, and with detail the snapshot that gives those.
@@ -33,12 +29,12 @@ func (n *session) report(detail model.Detail, withHistory bool) (model.Report, b
 	n.pausesAreOurs = true
 	totals, status := n.books.Totals(), n.books.Status()
 	counts := node(jvm.AgentPath,
-		entry("allocated_size", model.UnitBytes, totals.AllocatedBytes), entry("allocated_count", model.UnitObjects, totals.AllocatedCount),
-		entry("freed_size", model.UnitBytes, totals.FreedBytes), entry("freed_count", model.UnitObjects, totals.FreedCount),
-		entry("global_reference_count", model.UnitObjects, totals.GlobalCount), entry("weak_reference_count", model.UnitObjects, totals.WeakCount))
+		model.NumberEntry("allocated_size", model.UnitBytes, totals.AllocatedBytes), model.NumberEntry("allocated_count", model.UnitObjects, totals.AllocatedCount),
+		model.NumberEntry("freed_size", model.UnitBytes, totals.FreedBytes), model.NumberEntry("freed_count", model.UnitObjects, totals.FreedCount),
+		model.NumberEntry("global_reference_count", model.UnitObjects, totals.GlobalCount), model.NumberEntry("weak_reference_count", model.UnitObjects, totals.WeakCount))
 	if allocated := status.FullAllocated.OrZero(); allocated > 0 {
 		counts.Entries = append(counts.Entries,
-			entry("full_mode_size", model.UnitBytes, allocated), entry("full_mode_missed_size", model.UnitBytes, missed(status)))
+			model.NumberEntry("full_mode_size", model.UnitBytes, allocated), model.NumberEntry("full_mode_missed_size", model.UnitBytes, missed(status)))
 	}
 	report := model.Report{Nodes: []model.Node{counts}, Problems: n.problems(status)}
 	if detail < model.Detailed {

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -89,9 +90,9 @@ func appendSharedFrames(frames []uint64, dir string, maps []model.Mapping) ([]ui
 		if int64(len(frames))+shared/pageSize > maxSharedPages {
 			return nil, false
 		}
-		walked := pages.walk(mapping.Start, mapping.End(), func(_, entry uint64) {
-			if entry&(pagePresent|pageFile|pageExclusive) == pagePresent {
-				frames = append(frames, entry&pageFrameMask)
+		walked := pages.walk(mapping.Start, mapping.End(), func(_ uint64, page procfs.Page) {
+			if page.Present() && page.Anonymous() && !page.Exclusive() {
+				frames = append(frames, page.Frame())
 			}
 		})
 		if !walked {

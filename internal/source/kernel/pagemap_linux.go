@@ -4,15 +4,8 @@ import (
 	"encoding/binary"
 
 	"golang.org/x/sys/unix"
-)
 
-// The bits of an entry in /proc/PID/pagemap.
-const (
-	pagePresent   = 1 << 63
-	pageSwapped   = 1 << 62
-	pageFile      = 1 << 61
-	pageExclusive = 1 << 56
-	pageFrameMask = 1<<55 - 1
+	"github.com/memcensus/memcensus/internal/format/procfs"
 )
 
 // pagemapChunk is the number of entries read at once. The target's mappings are
@@ -39,7 +32,7 @@ func openPagemap(dir string) (*pagemap, error) {
 
 // walk calls visit for each page that [start, end) touches, and reports whether
 // it got through.
-func (p *pagemap) walk(start, end uint64, visit func(address, entry uint64)) bool {
+func (p *pagemap) walk(start, end uint64, visit func(address uint64, page procfs.Page)) bool {
 	size := uint64(pageSize)
 	if p.walked += end - start; p.walked > maxPagemapBytes {
 		return false
@@ -50,7 +43,7 @@ func (p *pagemap) walk(start, end uint64, visit func(address, entry uint64)) boo
 			return false
 		}
 		for ; len(entries) > 0; entries, page = entries[8:], page+1 {
-			visit(page*size, binary.NativeEndian.Uint64(entries))
+			visit(page*size, procfs.Page(binary.NativeEndian.Uint64(entries)))
 		}
 	}
 	return true

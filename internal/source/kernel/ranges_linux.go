@@ -5,6 +5,7 @@ import (
 	"sort"
 
 	"github.com/memcensus/memcensus/internal/analysis/category"
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -65,8 +66,8 @@ func placeRange(placed []model.Range, span model.Range, maps []model.Mapping, pa
 
 func (p *pagemap) resident(start, end uint64) model.Amount {
 	var bytes uint64
-	walked := p.walk(start, end, func(address, entry uint64) {
-		if entry&(pagePresent|pageSwapped) != 0 {
+	walked := p.walk(start, end, func(address uint64, page procfs.Page) {
+		if page.Populated() {
 			bytes += min(end, address+uint64(pageSize)) - max(start, address)
 		}
 	})

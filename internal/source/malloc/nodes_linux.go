@@ -19,7 +19,7 @@ const (
 )
 
 func node(path string, size int64) model.Node {
-	return model.Node{ID: model.NodeID(path), Path: path, Size: model.Known(size)}
+	return model.NewNode(path, model.Known(size))
 }
 
 // nodes returns the claims of a process. kernel may be nil.

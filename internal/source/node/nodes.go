@@ -23,19 +23,15 @@ const (
 
 var spaceName = regexp.MustCompile(`^[a-z][a-z_]{0,63}$`)
 
-func node(path string, size model.Amount, entries ...model.Entry) model.Node {
-	return model.Node{ID: model.NodeID(path), Path: path, Size: size, Entries: entries}
-}
-
 // believed keeps a figure of the target's within what sums can hold.
 func believed(bytes int64) int64 { return min(max(bytes, 0), 1<<48) }
 
 func sized(path string, bytes int64, entries ...model.Entry) model.Node {
-	return node(path, model.Known(believed(bytes)), entries...)
+	return model.NewNode(path, model.Known(believed(bytes)), entries...)
 }
 
 func entry(name, unit string, number int64) model.Entry {
-	return model.Entry{Name: name, Unit: unit, Number: believed(number)}
+	return model.NumberEntry(name, unit, believed(number))
 }
 
 // describe returns the claims of a process's threads.
@@ -54,7 +50,7 @@ func describe(threads map[int]*usage) (report model.Report) {
 	// A buffer can pass from thread to thread, so only the sums can be subtracted.
 	report.Nodes = append(report.Nodes, sized(externalPath, external-buffers))
 	for i, claim := range []model.Node{sized(buffersPath, buffers), sized(mallocedPath, malloced)} {
-		home := node(fmt.Sprintf("%s/__node%d", mallocHome, i), model.Amount{})
+		home := model.NewNode(fmt.Sprintf("%s/__node%d", mallocHome, i), model.Amount{})
 		report.Nodes = append(report.Nodes, claim, home)
 		report.Edges = append(report.Edges, model.Edge{Source: claim.ID, Target: home.ID})
 	}
@@ -78,7 +74,7 @@ func (u *usage) withTotals(used, committed int64) *usage {
 }
 
 func (u *usage) heapNodes(root string) []model.Node {
-	nodes := []model.Node{node(root, model.Amount{})}
+	nodes := []model.Node{model.NewNode(root, model.Amount{})}
 	if u.Heap.Limit > 0 {
 		nodes[0].Entries = []model.Entry{
 			entry("limit", model.UnitBytes, u.Heap.Limit),
