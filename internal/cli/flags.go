@@ -47,7 +47,7 @@ func addFlag[T any](command *cobra.Command, into *T, parse func(string) (T, erro
 	}
 	command.Flags().SortFlags = false
 	command.Flags().Var(value, spec.name, spec.usage)
-	_ = command.RegisterFlagCompletionFunc(spec.name, cobra.FixedCompletions(spec.choices, cobra.ShellCompDirectiveNoFileComp))
+	_ = command.RegisterFlagCompletionFunc(spec.name, completeValue(spec.placeholder, spec.choices))
 }
 
 // addTimeFlag adds a flag for a length of time, with *into as its default.

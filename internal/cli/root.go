@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"strings"
 
@@ -39,8 +40,14 @@ const (
 	groupRead    = "read"
 )
 
-// version returns the module's version, or the commit that it was built from.
+// release is the version that scripts/dist.sh gives to the linker.
+var release string
+
+// version returns the release, the module's version, or the commit that it was built from.
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}
@@ -58,7 +65,7 @@ down to a subsystem or a call stack.`,
 		Example: `  memcensus run -- make -j8          the peak of a build, and who was behind it
   memcensus snap --name postgres     what a running server uses now
   memcensus run --heap -- ./server   which call stacks hold the heap`,
-		Version:       version(),
+		Version:       fmt.Sprintf("%s (%s, %s/%s)", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -71,8 +78,12 @@ down to a subsystem or a call stack.`,
 	root.AddCommand(viewCommand())
 	root.AddCommand(exportCommand())
 	root.AddCommand(fleetCommand())
+	addCompletions(root)
 	return root
 }
+
+// Commands returns the tree of commands, for what is generated from it.
+func Commands() *cobra.Command { return rootCommand() }
 
 // Main runs the command line, and returns the exit code.
 func Main(args []string) int {
