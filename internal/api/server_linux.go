@@ -34,7 +34,7 @@ type Server struct {
 }
 
 // Serve starts answering for a recorder that writes to file.
-func Serve(recorder *coordinator.Recorder, file string) (*Server, error) {
+func Serve(recorder coordinator.Controller, file string) (*Server, error) {
 	return serve(&service{recorder: recorder, file: file})
 }
 

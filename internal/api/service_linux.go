@@ -24,7 +24,7 @@ const (
 
 // service answers the control calls for one recorder.
 type service struct {
-	recorder *coordinator.Recorder
+	recorder coordinator.Controller
 	file     string
 	// host is set for `serve`, and remote if the caller may be another user, on another machine.
 	host   *Host

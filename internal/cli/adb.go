@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -70,14 +69,13 @@ func (f *adbFlags) dumpHeap(ctx context.Context, output outputFlags) (string, er
 	if err != nil {
 		return "", err
 	}
-	return saveAppHeap(processes[0], output, func(out io.Writer, _ string) error { return app.DumpHeap(ctx, processes[0], out) })
+	return saveAppHeap(ctx, app, processes[0], output)
 }
 
-// saveAppHeap leaves a file only if dump succeeds. Given a directory, it names the file itself.
-func saveAppHeap(process android.Process, output outputFlags, dump func(out io.Writer, path string) error) (string, error) {
+// saveAppHeap leaves a file only if the dump succeeds. Given a directory, it names the file itself.
+func saveAppHeap(ctx context.Context, app *android.App, process android.Process, output outputFlags) (string, error) {
 	if info, err := os.Stat(output.path); output.path == "" || err == nil && info.IsDir() {
-		name := fmt.Sprintf("%s-%d-%s.hprof", strings.ReplaceAll(process.Name, ":", "-"), process.PID, time.Now().Format("20060102-150405"))
-		output.path = filepath.Join(output.path, name)
+		output.path = filepath.Join(output.path, process.HeapDumpStem()+app.HeapDumpExtension())
 	}
 	path, err := filepath.Abs(output.path)
 	if err != nil {
@@ -88,7 +86,7 @@ func saveAppHeap(process android.Process, output outputFlags, dump func(out io.W
 		return "", err
 	}
 	done := showProgress(func() string { return process.Name + " is writing its heap" })
-	err = dump(file, path)
+	err = app.CopyHeap(ctx, process, file)
 	done()
 	size, _ := file.Seek(0, io.SeekCurrent)
 	if errors.Is(err, context.Canceled) {

@@ -5,16 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
-	"sync/atomic"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/memcensus/memcensus/internal/coordinator"
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/source/android"
 	"github.com/memcensus/memcensus/internal/units"
 )
@@ -22,12 +23,16 @@ import (
 const adbHelp = " --adb PACKAGE measures an Android app instead."
 
 var (
-	suitsAppRecord = anyOf("output", "force", "duration", "interval", "quiet", "heap", "heap-interval", "heap-dump", "dump-above",
-		"anonymize", "anonymize-key", "strip-paths")
-	suitsAppSnap = anyOf("output", "force", "detail", "table", "format", "limit", "at", "pid", "anonymize", "anonymize-key", "strip-paths")
+	appRecordFlags = []string{
+		"output", "force", "duration", "interval", "detail-interval", "quiet", "heap", "heap-interval", "heap-buffer", "heap-paused",
+		"heap-dump", "dump-above", "anonymize", "anonymize-key", "strip-paths",
+	}
+	suitsAppRecord = anyOf(appRecordFlags...)
+	suitsAppView   = anyOf(slices.Concat(appRecordFlags, []string{"port", "no-open", "strings", "ignore-roots", "max-memory"})...)
+	suitsAppSnap   = anyOf("output", "force", "detail", "table", "format", "limit", "at", "pid", "anonymize", "anonymize-key", "strip-paths")
 )
 
-func (f *adbFlags) newRecorder(ctx context.Context, flags *measureFlags) (*android.Recorder, error) {
+func (f *adbFlags) newRecorder(ctx context.Context, flags *measureFlags, sampling android.Sampling) (*coordinator.AppRecorder, error) {
 	if err := flags.privacy.check(); err != nil {
 		return nil, err
 	}
@@ -35,14 +40,14 @@ func (f *adbFlags) newRecorder(ctx context.Context, flags *measureFlags) (*andro
 	if err != nil {
 		return nil, err
 	}
-	return app.NewRecorder(ctx)
+	return coordinator.NewAppRecorder(ctx, app, sampling)
 }
 
 // snap is the function snap for an app.
 func (f *adbFlags) snap(flags *measureFlags) (*model.Recording, string, error) {
 	ctx, stop := untilInterrupted(context.Background())
 	defer stop()
-	recorder, err := f.newRecorder(ctx, flags)
+	recorder, err := f.newRecorder(ctx, flags, android.Sampling{})
 	if err != nil {
 		return nil, "", err
 	}
@@ -50,7 +55,7 @@ func (f *adbFlags) snap(flags *measureFlags) (*model.Recording, string, error) {
 	if err := recorder.Begin(flags.privacy.filter(&memory), model.Info{Version: version()}); err != nil {
 		return nil, "", err
 	}
-	if _, err := recorder.Dump(ctx, model.Explicit, flags.config.Detail); err != nil {
+	if _, err := recorder.Take(ctx, model.Explicit, coordinator.Request{Detail: flags.config.Detail}); err != nil {
 		return nil, "", err
 	}
 	if err := recorder.End(); err != nil || flags.output.path == "" {
@@ -65,96 +70,105 @@ func (f *adbFlags) snap(flags *measureFlags) (*model.Recording, string, error) {
 
 // appRecording is `record --adb`.
 type appRecording struct {
-	*android.Recorder
+	*coordinator.AppRecorder
 	flags *measureFlags
 	file  *outputFile
 	// wantsHeapDump is true until the one heap dump has been tried.
 	wantsHeapDump   bool
 	heapDumpFailure error
-	footprint       atomic.Int64
+}
+
+// appSampling returns the settings of the device's profiler, and whether it runs from the start.
+func appSampling(command *cobra.Command, flags *measureFlags, heap *heapProfilerFlags, duration time.Duration) (_ android.Sampling, atOnce bool) {
+	sampling := android.Sampling{
+		Interval: android.DefaultHeapInterval, BufferSize: heap.options.BufferSize,
+		Period: flags.config.DetailPeriod, Longest: cmp.Or(duration, android.LongestSampling) + time.Minute,
+	}
+	hasInterval := command.Flags().Changed("heap-interval")
+	if hasInterval {
+		sampling.Interval = heap.options.Interval
+	}
+	return sampling, (heap.on || hasInterval || command.Flags().Changed("heap-buffer")) && !heap.options.Paused
 }
 
 func (f *adbFlags) record(command *cobra.Command, flags *measureFlags, heap *heapProfilerFlags, duration time.Duration) error {
-	switch above := flags.config.DumpAbove; {
-	case above.Percent > 0:
+	sampling, tracksAtOnce := appSampling(command, flags, heap, duration)
+	switch err := sampling.Check(); {
+	case err != nil:
+		return exitError{codeUsage, err}
+	case flags.config.DumpAbove.Percent > 0:
 		return usageError("an app has no memory limit that memcensus knows; give --dump-above a size")
 	case flags.unattended.heapDump && flags.output.path == "-":
 		return usageError("--heap-dump writes beside the recording; give -o a file")
 	}
 	ctx, stop := untilInterrupted(command.Context())
 	defer stop()
-	recorder, err := f.newRecorder(ctx, flags)
+	recorder, err := f.newRecorder(ctx, flags, sampling)
 	if err != nil {
 		return err
 	}
-	r := &appRecording{Recorder: recorder, flags: flags, wantsHeapDump: flags.unattended.heapDump}
+	r := &appRecording{AppRecorder: recorder, flags: flags, wantsHeapDump: flags.unattended.heapDump}
 	if r.file, err = flags.createFile(f.app); err != nil {
 		return err
 	}
 	err = r.Begin(flags.privacy.filter(census.NewWriter(r.file)), model.Info{Version: version(), DumpInterval: flags.config.DumpInterval})
+	if err == nil && flags.begun != nil {
+		err = flags.begun(recorder, r.file)
+	}
 	if err == nil {
 		err = r.file.keep()
 	}
-	if hasInterval := command.Flags().Changed("heap-interval"); err == nil && (heap.on || hasInterval) {
-		if !hasInterval {
-			heap.options.Interval = android.DefaultHeapInterval
-		}
-		err = r.StartSampling(ctx, heap.options.Interval, cmp.Or(duration, android.LongestSampling)+time.Minute)
+	if err == nil && tracksAtOnce {
+		err = r.StartTracking(ctx)
 	}
 	if err != nil {
 		r.file.discard()
 		return err
 	}
+	defer serveControl(recorder, r.file)()
 	err = r.run(ctx, duration)
 	stop()
 	return r.finish(command.Context(), err)
 }
 
-// run dumps until it is time to stop. A dump that has begun is finished, unless interrupted.
 func (r *appRecording) run(ctx context.Context, duration time.Duration) error {
-	defer showProgress(func() string { return fmt.Sprintf("recording, now %s; Ctrl-C stops", units.Bytes(r.footprint.Load())) })()
-	var end <-chan time.Time
-	if duration > 0 {
-		end = time.After(duration)
-	}
-	ticker := time.NewTicker(r.flags.config.DumpInterval)
-	defer ticker.Stop()
-	for above := r.flags.config.DumpAbove.Bytes; ; {
-		totals, err := r.Dump(ctx, model.Periodic, model.Light)
-		r.footprint.Store(totals.Footprint)
-		if err == nil && above > 0 && totals.Footprint > above {
+	defer showProgress(func() string {
+		return fmt.Sprintf("recording, now %s; Ctrl-C stops", units.Bytes(r.Status().Footprint))
+	})()
+	above := r.flags.config.DumpAbove.Bytes
+	return r.Run(ctx, r.flags.config.DumpInterval, duration, func(footprint int64) (err error) {
+		if above > 0 && footprint > above {
 			above = 0
-			_, err = r.Dump(ctx, model.Peak, model.Detailed)
+			_, err = r.Take(ctx, model.Peak, coordinator.Request{Detail: model.Detailed})
 			r.dumpHeap(ctx)
 		}
-		if ctx.Err() != nil || errors.Is(err, android.ErrEnded) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-end:
-			return nil
-		case <-ticker.C:
-		}
-	}
+		return err
+	})
 }
 
 // dumpHeap takes the one heap dump. Its failure does not end the recording.
 func (r *appRecording) dumpHeap(ctx context.Context) {
-	wanted := r.wantsHeapDump
+	if !r.wantsHeapDump {
+		return
+	}
 	r.wantsHeapDump = false
-	process, isRunning := r.Main()
+	dir, _ := filepath.Abs(filepath.Dir(r.file.path))
+	capture, err := r.DumpHeap(coordinator.HeapDumpRequest{Path: dir})
+	if err == nil {
+		name := capture.Proc.Name
+		done := showProgress(func() string { return name + " is writing its heap" })
+		capture, err = r.Capture(ctx, capture.ID, true)
+		done()
+	}
 	switch {
-	case !wanted:
-	case !isRunning:
+	case errors.Is(err, android.ErrEnded):
 		r.heapDumpFailure = errors.New("the app ended before its heap could be dumped")
+	case err != nil:
+		r.heapDumpFailure = errors.New("interrupted before the heap dump was complete")
+	case capture.Status != coordinator.CaptureSucceeded:
+		r.heapDumpFailure = errors.New(capture.Reason)
 	default:
-		_, r.heapDumpFailure = saveAppHeap(process, outputFlags{path: filepath.Dir(r.file.path)}, func(out io.Writer, path string) error {
-			return r.DumpHeap(ctx, process, out, path)
-		})
+		fmt.Fprintf(os.Stderr, "Wrote %s (%s).\n", text.Safe(capture.Path), units.Bytes(capture.Bytes.OrZero()))
 	}
 }
 
@@ -164,13 +178,13 @@ func (r *appRecording) finish(ctx context.Context, failure error) error {
 	defer stop()
 	if failure == nil {
 		done := showProgress(func() string { return "fetching the heap profiles" })
-		failure = r.StopSampling(ctx)
+		failure = r.FinishTracking(ctx)
 		done()
 		if r.flags.config.DumpAbove.IsZero() {
 			r.dumpHeap(ctx)
 		}
 	} else {
-		_ = r.StopSampling(ctx) // it fails as the dump did, or else saves the profiles
+		_ = r.FinishTracking(ctx) // it fails as the dump did, or else saves the profiles
 	}
 	if err := r.End(); err != nil {
 		return err

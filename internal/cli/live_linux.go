@@ -56,7 +56,7 @@ type measureFlags struct {
 	browser    browserFlags
 	quiet      bool
 	// begun, if set, is called once the file has its header. Its error discards the recording.
-	begun func(*fileRecording) error
+	begun func(coordinator.Controller, *outputFile) error
 }
 
 func newMeasureFlags() *measureFlags { return &measureFlags{config: coordinator.DefaultConfig()} }
@@ -67,6 +67,7 @@ func (f *measureFlags) registerSchedule(command *cobra.Command) {
 	addTimeFlag(command, &f.config.DumpInterval, "interval", "time between dumps")
 	addTimeFlag(command, &f.config.PollInterval, "poll", "time between looks at the cheap counters")
 	addDetailFlag(command, &f.config.Detail, "the most that a dump measures")
+	addTimeFlag(command, &f.config.DetailPeriod, "detail-interval", "time between dumps of that detail, which hold the heap profiles")
 	addFlag(command, &f.config.CostShare, parsePercent, flagSpec{
 		name: "max-cost", placeholder: "PERCENT", initial: fmt.Sprintf("%g%%", 100*f.config.CostShare),
 		usage: "the part of a core that deep reads may take",
@@ -127,7 +128,7 @@ func (f *measureFlags) beginFile(subject string) (*fileRecording, error) {
 	}
 	r := &fileRecording{Recorder: recorder, file: file}
 	if err = recorder.Begin(f.privacy.filter(f.unattended.newWriter(file))); err == nil && f.begun != nil {
-		err = f.begun(r)
+		err = f.begun(recorder, file)
 	}
 	if err != nil {
 		r.discard()
@@ -158,9 +159,11 @@ func (r *fileRecording) discard() {
 }
 
 // serve answers `memcensus ctl` until the function that it returns is called.
-func (r *fileRecording) serve() (stop func()) {
-	path, _ := filepath.Abs(r.file.path)
-	server, err := api.Serve(r.Recorder, path)
+func (r *fileRecording) serve() (stop func()) { return serveControl(r.Recorder, r.file) }
+
+func serveControl(recorder coordinator.Controller, file *outputFile) (stop func()) {
+	path, _ := filepath.Abs(file.path)
+	server, err := api.Serve(recorder, path)
 	if err != nil {
 		printWarnings([]string{err.Error()})
 		return func() {}

@@ -36,13 +36,7 @@ switched off at the end. It sees only what is allocated from then on.
   memcensus record --cgroup system.slice/nginx.service --interval 5s
   memcensus record --adb com.example.app --heap --heap-dump`,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if adb.app != "" {
-				return adb.record(command, flags, &heap, duration)
-			}
-			if err := heap.apply(command, &flags.config); err != nil {
-				return err
-			}
-			return record(command.Context(), flags, duration)
+			return recordTarget(command, flags, &heap, &adb, duration)
 		},
 	}
 	addTarget(command, &flags.config.Target)
@@ -53,6 +47,16 @@ switched off at the end. It sees only what is allocated from then on.
 	flags.registerProviders(command)
 	adb.register(command, suitsAppRecord)
 	return command
+}
+
+func recordTarget(command *cobra.Command, flags *measureFlags, heap *heapProfilerFlags, adb *adbFlags, duration time.Duration) error {
+	if adb.app != "" {
+		return adb.record(command, flags, heap, duration)
+	}
+	if err := heap.apply(command, &flags.config); err != nil {
+		return err
+	}
+	return record(command.Context(), flags, duration)
 }
 
 func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -11,11 +12,13 @@ import (
 	"github.com/memcensus/memcensus/internal/coordinator"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/tui"
+	"github.com/memcensus/memcensus/internal/source/android"
 )
 
 func topCommand() *cobra.Command {
 	flags := newMeasureFlags()
 	flags.config.Detail, flags.config.PollInterval = model.Light, 500*time.Millisecond
+	var adb adbFlags
 	command := &cobra.Command{
 		Use:     "top [TARGET]",
 		GroupID: groupMeasure,
@@ -23,10 +26,22 @@ func topCommand() *cobra.Command {
 		Long: `Show programs by their footprint, live. Enter opens a program's processes, and then
 a process's ledger. Without TARGET it watches the whole machine.
 
-` + targetHelp,
+` + targetHelp + adbHelp,
 		Example: `  memcensus top
   memcensus top --name postgres --interval 5s`,
-		RunE: func(command *cobra.Command, _ []string) error { return top(command.Context(), flags) },
+		RunE: func(command *cobra.Command, _ []string) error {
+			target := flags.config.Target.String()
+			if adb.app != "" {
+				target = "--adb " + adb.app
+			}
+			switch {
+			case !isTerminal(os.Stdout) || !isTerminal(os.Stdin):
+				return usageError("top needs a terminal; for a script, use `memcensus snap %s --table processes`", target)
+			case adb.app != "":
+				return adb.top(command.Context(), flags)
+			}
+			return top(command.Context(), flags)
+		},
 	}
 	target := &flags.config.Target
 	addTarget(command, target)
@@ -36,41 +51,65 @@ a process's ledger. Without TARGET it watches the whole machine.
 		return takeTarget(command, args)
 	}
 	addTimeFlag(command, &flags.config.DumpInterval, "interval", "time between updates")
+	adb.register(command, anyOf("interval"))
 	return command
 }
 
 func top(ctx context.Context, flags *measureFlags) error {
-	if !isTerminal(os.Stdout) || !isTerminal(os.Stdin) {
-		return usageError("top needs a terminal; for a script, use `memcensus snap %s --table processes`", flags.config.Target)
-	}
 	flags.config.PollInterval = min(flags.config.PollInterval, flags.config.DumpInterval)
 	recorder, err := flags.newRecorder()
 	if err != nil {
 		return err
 	}
+	title := flags.config.Target.String()
+	if flags.config.Target.All {
+		title, _ = os.Hostname()
+	} else if len(flags.config.Target.PIDs) > 0 {
+		title = "pid " + title
+	}
+	feed := tui.NewFeed()
+	if err := recorder.Begin(feed); err != nil {
+		return errors.Join(err, recorder.Close())
+	}
+	err = showTop(ctx, title, feed, recorder, func(ctx context.Context) error {
+		recorder.Run(ctx, func(error) {}) // the feed cannot fail
+		return nil
+	})
+	return errors.Join(err, recorder.End(model.End{}))
+}
+
+func (f *adbFlags) top(ctx context.Context, flags *measureFlags) error {
+	recorder, err := f.newRecorder(ctx, flags, android.Sampling{})
+	if err != nil {
+		return err
+	}
+	feed := tui.NewFeed()
+	if err := recorder.Begin(feed, model.Info{}); err != nil {
+		return err
+	}
+	err = showTop(ctx, f.app, feed, recorder, func(ctx context.Context) error { return recorder.Run(ctx, flags.config.DumpInterval, 0, nil) })
+	return errors.Join(err, recorder.End())
+}
+
+// showTop shows what measure puts into the feed, until the user quits or measure fails.
+func showTop(ctx context.Context, title string, feed *tui.Feed, recorder coordinator.Controller, measure func(context.Context) error) error {
+	ctx, stop := context.WithCancel(ctx)
 	ended := make(chan struct{})
-	view := tui.Top{
-		Title: flags.config.Target.String(), Feed: tui.NewFeed(), Ended: ended, Style: styleFor(os.Stdout),
+	var failure error
+	go func() {
+		defer close(ended)
+		if failure = measure(ctx); failure != nil {
+			stop()
+		}
+	}()
+	err := tui.Top{
+		Title: title, Feed: feed, Ended: ended, Style: styleFor(os.Stdout),
 		Inspect: func(pid int) (*model.Dump, error) {
 			result, err := recorder.Dump(coordinator.Request{Detail: model.Detailed, PID: pid, SummaryOnly: true})
 			return result.Dump, err
 		},
-	}
-	if flags.config.Target.All {
-		view.Title, _ = os.Hostname()
-	} else if len(flags.config.Target.PIDs) > 0 {
-		view.Title = "pid " + view.Title
-	}
-	if err := recorder.Begin(view.Feed); err != nil {
-		return errors.Join(err, recorder.Close())
-	}
-	recording, stop := context.WithCancel(ctx)
-	go func() {
-		defer close(ended)
-		recorder.Run(recording, func(error) {}) // the feed cannot fail
-	}()
-	err = view.Run(ctx)
+	}.Run(ctx)
 	stop()
 	<-ended
-	return errors.Join(err, recorder.End(model.End{}))
+	return cmp.Or(failure, err)
 }

@@ -87,7 +87,7 @@ It shows any file that memcensus reads, heap dumps included. With two files it
 compares them. With a TARGET it records, as record does, and follows live.
 
 TARGET is one or more pids, each with its descendants, or one of --name,
---cgroup and --all.`,
+--cgroup and --all. --adb PACKAGE measures an Android app instead.`,
 		Example: `  memcensus view build.census
   memcensus view before.census after.census
   memcensus view server.hprof
@@ -132,7 +132,7 @@ TARGET is one or more pids, each with its descendants, or one of --name,
 
 // namesTarget takes a number for a pid, unless a file has that name.
 func namesTarget(command *cobra.Command, args []string) bool {
-	for _, name := range []string{"name", "cgroup", "all", "adb"} {
+	for _, name := range []string{"name", "cgroup", "all", "adb", "adb-serial"} {
 		if command.Flags().Changed(name) {
 			return true
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/memcensus/memcensus/internal/coordinator"
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/present/web"
 	"github.com/memcensus/memcensus/internal/supervise"
@@ -23,23 +24,24 @@ func registerViewTarget(command *cobra.Command, viewer *viewerFlags) (view func(
 	flags := newMeasureFlags()
 	var duration time.Duration
 	var heap heapProfilerFlags
+	var adb adbFlags
 	addTarget(command, &flags.config.Target)
 	flags.output.register(command, "write a target's recording to `FILE` (default: a new file here)")
 	addTimeFlag(command, &duration, "duration", "stop recording after this long")
 	heap.register(command)
 	flags.registerSchedule(command)
 	flags.registerProviders(command)
+	adb.register(command, suitsAppView)
 	return func() error {
 		if flags.output.path == "-" {
 			return usageError("standard output is for the viewer's address; give -o a file")
 		}
-		if err := heap.apply(command, &flags.config); err != nil {
-			return err
+		flags.begun = func(recorder coordinator.Controller, file *outputFile) error {
+			return viewer.follow(recorder, file, os.Stdout, "")
 		}
-		flags.begun = func(recording *fileRecording) error { return viewer.follow(recording, os.Stdout, "") }
 		ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGINT, syscall.SIGTERM)
 		defer stop()
-		if err := record(ctx, flags, duration); err != nil || ctx.Err() != nil {
+		if err := recordTarget(command, flags, &heap, &adb, duration); err != nil || ctx.Err() != nil {
 			return err
 		}
 		waitForInterrupt(ctx, lingering)
@@ -62,8 +64,8 @@ func (f *runViewFlags) register(command *cobra.Command) {
 
 func (f *runViewFlags) apply(flags *measureFlags) error {
 	if f.on {
-		flags.begun = func(recording *fileRecording) error {
-			return f.follow(recording, os.Stderr, "memcensus: the viewer is at ")
+		flags.begun = func(recorder coordinator.Controller, file *outputFile) error {
+			return f.follow(recorder, file, os.Stderr, "memcensus: the viewer is at ")
 		}
 	} else if f.viewerFlags != (viewerFlags{}) {
 		return usageError("--port, --no-open and --strings are settings of the viewer; add --view")
@@ -79,17 +81,17 @@ func (f *runViewFlags) linger(outcome supervise.Outcome) {
 }
 
 // follow serves a recording from now until the program ends.
-func (f *viewerFlags) follow(recording *fileRecording, out *os.File, lead string) error {
+func (f *viewerFlags) follow(recorder coordinator.Controller, file *outputFile, out *os.File, lead string) error {
 	dir := os.TempDir()
-	if recording.file.stream == nil {
-		dir, _ = filepath.Abs(filepath.Dir(recording.file.path))
+	if file.stream == nil {
+		dir, _ = filepath.Abs(filepath.Dir(file.path))
 	}
-	growing, err := readWhileWritten(recording.file)
+	growing, err := readWhileWritten(file)
 	if err != nil {
 		return err
 	}
 	subject := screen.Subject{Source: growing, Live: true, OpenHeap: f.heap.opener(dir)}
-	_, err = f.serve(subject, web.RecorderControls(recording.Recorder, dir), out, lead)
+	_, err = f.serve(subject, web.RecorderControls(recorder, dir), out, lead)
 	return err
 }
 

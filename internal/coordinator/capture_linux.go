@@ -99,7 +99,7 @@ func (r *Recorder) DumpHeap(request HeapDumpRequest) (Capture, error) {
 		path = unusedName(path, m)
 	}
 	return r.captures.start(Capture{Proc: m.proc, Path: path, Start: r.now()}, func(ctx context.Context, c Capture) Capture {
-		size, err := m.writeHeap(ctx, path, request)
+		size, err := writeHeap(ctx, m.capturer, m.proc, path, request)
 		c.Bytes = size
 		return r.endCapture(ctx, c, err)
 	})
@@ -114,16 +114,26 @@ var unsafeInName = regexp.MustCompile(`\W+`)
 
 func unusedName(dir string, m managed) string {
 	stem := fmt.Sprintf("%s-%s-%d", unsafeInName.ReplaceAllString(m.proc.Name, "_"), time.Now().Format("20060102-150405"), m.proc.PID)
+	return unusedPath(filepath.Join(dir, stem), m.capturer.HeapDumpExtension())
+}
+
+func unusedPath(stem, extension string) string {
 	for n, suffix := 2, ""; ; n, suffix = n+1, fmt.Sprint("-", n) {
-		path := filepath.Join(dir, stem+suffix+m.capturer.HeapDumpExtension())
+		path := stem + suffix + extension
 		if _, err := os.Lstat(path); err != nil {
 			return path
 		}
 	}
 }
 
+// heapWriter is the part of a source.Capturer that an Android app has too.
+type heapWriter interface {
+	HeapDumpExtension() string
+	DumpHeap(ctx context.Context, proc model.Proc, path string) error
+}
+
 // writeHeap lets a file appear under its name only once it is complete.
-func (m managed) writeHeap(ctx context.Context, path string, request HeapDumpRequest) (model.Amount, error) {
+func writeHeap(ctx context.Context, writer heapWriter, proc model.Proc, path string, request HeapDumpRequest) (model.Amount, error) {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return model.Amount{}, fmt.Errorf("%s is not a plain file; give -o another path", path)
 	} else if err == nil && !request.Replace {
@@ -133,14 +143,14 @@ func (m managed) writeHeap(ctx context.Context, path string, request HeapDumpReq
 	if err := unix.Access(dir, unix.W_OK); err != nil {
 		return model.Amount{}, fmt.Errorf("cannot write in %s: %w; give -o another path", dir, err)
 	}
-	if checker, ok := m.capturer.(source.HeadroomChecker); ok && !request.IgnoreHeadroom {
-		if err := checker.CheckHeadroom(m.proc); err != nil {
+	if checker, ok := writer.(source.HeadroomChecker); ok && !request.IgnoreHeadroom {
+		if err := checker.CheckHeadroom(proc); err != nil {
 			return model.Amount{}, fmt.Errorf("%w; make room, or risk the process with --ignore-headroom", err)
 		}
 	}
-	partial := filepath.Join(dir, fmt.Sprintf(".memcensus-%d-%d%s", m.proc.PID, time.Now().UnixNano(), m.capturer.HeapDumpExtension()))
+	partial := filepath.Join(dir, fmt.Sprintf(".memcensus-%d-%d%s", proc.PID, time.Now().UnixNano(), writer.HeapDumpExtension()))
 	defer func() { _ = os.Remove(partial) }()
-	if err := m.capturer.DumpHeap(ctx, m.proc, partial); err != nil {
+	if err := writer.DumpHeap(ctx, proc, partial); err != nil {
 		return model.Amount{}, err
 	}
 	info, err := os.Stat(partial)
@@ -155,7 +165,13 @@ func (m managed) writeHeap(ctx context.Context, path string, request HeapDumpReq
 
 // endCapture gives a capture its outcome, and its span on the timeline.
 func (r *Recorder) endCapture(ctx context.Context, c Capture, err error) Capture {
-	c.Status, c.End = CaptureSucceeded, r.now()
+	event := c.end(ctx, r.now(), err)
+	r.inbox.Event(0, event)
+	return c
+}
+
+func (c *Capture) end(ctx context.Context, now time.Duration, err error) model.Event {
+	c.Status, c.End = CaptureSucceeded, now
 	// The runtime's own gc events give the pauses; this span is the request.
 	event := model.Event{Time: c.Start, Duration: c.End - c.Start, Proc: c.Proc.ID, Kind: model.EventSpan, Name: "requested " + c.kind()}
 	switch {
@@ -168,6 +184,5 @@ func (r *Recorder) endCapture(ctx context.Context, c Capture, err error) Capture
 	case c.Path != "":
 		event.Kind, event.Name, event.Private = model.EventHeapDump, c.Path, true
 	}
-	r.inbox.Event(0, event)
-	return c
+	return event
 }

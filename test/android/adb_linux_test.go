@@ -229,6 +229,9 @@ func TestEachFailureNamesItsFix(t *testing.T) {
 		{"two targets", "", "", "snap 1", "one target", 2},
 		{"flag for Linux", "", "", "record --poll 1s", "--poll does not apply", 2},
 		{"no package", "", "", "snap --adb a;b", "not the name of a package", 2},
+		{"odd buffer", "", "", "record --heap-buffer 3M", "a power of two", 2},
+		{"viewer of a stopped app", "ps", psHeader, "view --no-open", "is not running", 1},
+		{"top in a script", "", "", "top", "memcensus snap --adb " + app, 2},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			d := newDevice(t)

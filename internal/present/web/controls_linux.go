@@ -15,12 +15,12 @@ import (
 )
 
 type recorderControls struct {
-	recorder *coordinator.Recorder
+	recorder coordinator.Controller
 	dir      string
 }
 
 // RecorderControls returns the Controls of a recorder. Heap dumps go into dir, which is absolute.
-func RecorderControls(recorder *coordinator.Recorder, dir string) Controls {
+func RecorderControls(recorder coordinator.Controller, dir string) Controls {
 	return recorderControls{recorder, dir}
 }
 

@@ -10,7 +10,10 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
+
+	"github.com/memcensus/memcensus/internal/model"
 )
 
 // stallTimeout is how long a heap dump may stop growing before it is given up.
@@ -19,8 +22,25 @@ const stallTimeout = time.Minute
 // heapDumpEnd is the record that closes a heap dump: its tag, a time, and a length of 0.
 const heapDumpEnd, recordHeaderBytes = 0x2c, 9
 
-// DumpHeap makes a process write its Java heap, and copies that to out once it is complete.
-func (a *App) DumpHeap(ctx context.Context, process Process, out io.Writer) error {
+// HeapDumpStem names a heap dump that is taken now, up to its extension.
+func (p Process) HeapDumpStem() string {
+	return fmt.Sprintf("%s-%d-%s", strings.ReplaceAll(p.Name, ":", "-"), p.PID, time.Now().Format("20060102-150405"))
+}
+
+// HeapDumpExtension is that of the app's heap dumps.
+func (*App) HeapDumpExtension() string { return ".hprof" }
+
+// DumpHeap is CopyHeap into a new file.
+func (a *App) DumpHeap(ctx context.Context, proc model.Proc, path string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(a.CopyHeap(ctx, Process{proc.PID, proc.Name}, file), file.Close())
+}
+
+// CopyHeap makes a process write its Java heap, and copies that to out once it is complete.
+func (a *App) CopyHeap(ctx context.Context, process Process, out io.Writer) error {
 	remote := "/data/local/tmp/memcensus-" + rand.Text() + ".hprof"
 	defer a.remove(ctx, remote)
 	said, err := a.run(ctx, pullTimeout, "shell", "am", "dumpheap", strconv.Itoa(process.PID), remote)

@@ -1,6 +1,7 @@
 package android
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -21,12 +22,32 @@ const (
 	DefaultHeapInterval = 4096
 	// LongestSampling ends a session that has no duration, in case we are gone by then.
 	LongestSampling = time.Hour
-	profilePeriod   = 10 * time.Second
+	defaultBuffer   = 8 << 20
+	// heapprofd takes a power of two of pages, up to 500 MiB.
+	smallestBuffer, largestBuffer = 64 << 10, 256 << 20
 )
 
+// Sampling holds the settings of a session of heapprofd.
+type Sampling struct {
+	// Interval is the mean number of bytes between samples.
+	Interval int64
+	// BufferSize is that of the memory shared with each process; 0 for the default.
+	BufferSize int64
+	// Period is the time between profiles, and Longest that after which the session ends by itself.
+	Period, Longest time.Duration
+}
+
+// Check refuses a buffer that the device would not take.
+func (s Sampling) Check() error {
+	if s.BufferSize != 0 && (s.BufferSize < smallestBuffer || s.BufferSize > largestBuffer || s.BufferSize&(s.BufferSize-1) != 0) {
+		return errors.New("for an Android app, give --heap-buffer a power of two from 64 KiB to 256 MiB")
+	}
+	return nil
+}
+
 const samplerConfig = `buffers { size_kb: 65536 } write_into_file: true flush_timeout_ms: 30000 duration_ms: %d ` +
-	`data_sources { config { name: "android.heapprofd" heapprofd_config { sampling_interval_bytes: %d shmem_size_bytes: 8388608 %s` +
-	`continuous_dump_config { dump_phase_ms: %[4]d dump_interval_ms: %[4]d } } } }`
+	`data_sources { config { name: "android.heapprofd" heapprofd_config { sampling_interval_bytes: %d shmem_size_bytes: %d %s` +
+	`continuous_dump_config { dump_phase_ms: %[5]d dump_interval_ms: %[5]d } } } }`
 
 // sampler is a session of the device's heapprofd, which the program perfetto runs.
 type sampler struct {
@@ -38,7 +59,7 @@ type sampler struct {
 var lastNumber = regexp.MustCompile(`(?m)^(\d{1,9})\s*\z`)
 
 // startSampler samples the processes with the names of those that run now.
-func (a *App) startSampler(ctx context.Context, processes []Process, interval int64, longest time.Duration) (*sampler, error) {
+func (a *App) startSampler(ctx context.Context, processes []Process, sampling Sampling) (*sampler, error) {
 	names := []string{a.name}
 	for _, process := range processes {
 		names = append(names, process.Name)
@@ -47,7 +68,9 @@ func (a *App) startSampler(ctx context.Context, processes []Process, interval in
 	for _, name := range slices.Compact(names) {
 		fmt.Fprintf(&targets, "process_cmdline: %q ", name)
 	}
-	config := fmt.Sprintf(samplerConfig, min(longest.Milliseconds(), 1<<32-1), max(1, interval), targets.String(), profilePeriod.Milliseconds())
+	milliseconds := func(length time.Duration) int64 { return min(length.Milliseconds(), 1<<32-1) }
+	config := fmt.Sprintf(samplerConfig, milliseconds(sampling.Longest), max(1, sampling.Interval), cmp.Or(sampling.BufferSize, defaultBuffer),
+		targets.String(), milliseconds(sampling.Period))
 	s := &sampler{app: a, trace: "/data/misc/perfetto-traces/memcensus-" + rand.Text()}
 	// An interruption here would leave a session that we could not stop.
 	said, err := a.shell(context.WithoutCancel(ctx), "echo '"+config+"' | perfetto --txt -c - -o "+s.trace+" --background")

@@ -5,29 +5,31 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"time"
 
-	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// StartSampling has the device sample native allocations, every so many bytes, for at most longest.
-func (r *Recorder) StartSampling(ctx context.Context, interval int64, longest time.Duration) (err error) {
-	r.samplerStart = r.now()
-	r.sampler, err = r.app.startSampler(ctx, r.running, interval, longest)
+// StartSampling has the device sample native allocations.
+func (r *Recorder) StartSampling(ctx context.Context, sampling Sampling) (err error) {
+	r.samplerStart = r.Now()
+	r.sampler, err = r.app.startSampler(ctx, r.running, sampling)
 	return err
 }
 
+// IsSampling reports whether a session has started and not been stopped.
+func (r *Recorder) IsSampling() bool { return r.sampler != nil }
+
 // StopSampling adds the device's profiles to the recording. Each is a dump of its own,
-// but for the last of each process, which joins a closing dump.
-func (r *Recorder) StopSampling(ctx context.Context) error {
-	if r.sampler == nil {
+// but for the last of each process, which joins a closing dump with the given trigger.
+func (r *Recorder) StopSampling(ctx context.Context, trigger model.Trigger) error {
+	session := r.sampler
+	if r.sampler = nil; session == nil {
 		return nil
 	}
-	return r.sampler.stop(ctx, func(trace *model.Recording) error {
-		closing, err := r.measure(ctx, model.AtExit, model.Light)
+	return session.stop(ctx, func(trace *model.Recording) error {
+		closing, err := r.Measure(ctx, trigger, model.Light, 0)
 		if err != nil {
-			closing = &model.Dump{Time: r.now(), Trigger: model.AtExit, Settled: true, Partial: !errors.Is(err, ErrEnded)}
+			closing = &model.Dump{Time: r.Now(), Trigger: trigger, Settled: true, Partial: !errors.Is(err, ErrEnded)}
 		}
 		closing.Detail = model.Detailed
 		latest := map[model.ProcID]model.Report{}
@@ -42,15 +44,16 @@ func (r *Recorder) StopSampling(ctx context.Context) error {
 				latest[process.Proc] = process.Report
 			}
 			if n < len(trace.Dumps)-1 && len(dump.Processes) > 0 {
-				r.sink.Dump(dump, footprint.Summarize(dump))
+				if err := r.Store(dump); err != nil {
+					return err
+				}
 			}
 		}
 		if len(latest) == 0 {
 			return errNoProfile
 		}
 		addFinalProfiles(closing, latest)
-		r.sink.Dump(closing, footprint.Summarize(closing))
-		return nil
+		return r.Store(closing)
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,11 +17,16 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// Recorder writes the dumps of one app to a sink. It is for one goroutine.
+// Recorder writes the dumps of one app to a sink. Only Now may be called
+// beside another method.
 type Recorder struct {
-	app   *App
-	sink  model.Sink
-	start time.Time
+	Info model.Info
+	// Dumps counts the stored dumps, and Footprint is that of the last whole one.
+	Dumps     int
+	Footprint int64
+
+	app  *App
+	sink model.Sink
 	// running has the processes of the last look, the main one first.
 	running []Process
 	procs   map[Process]*model.Proc
@@ -40,18 +44,19 @@ func (a *App) NewRecorder(ctx context.Context) (*Recorder, error) {
 
 // Begin starts the recording's clock.
 func (r *Recorder) Begin(sink model.Sink, info model.Info) error {
-	r.sink, r.start = sink, time.Now()
-	info.Start, info.Target, info.StandIn = r.start, "--adb "+r.app.name, meminfo.StandIn
+	info.Start, info.Target, info.StandIn = time.Now(), "--adb "+r.app.name, meminfo.StandIn
+	r.sink, r.Info = sink, info
 	err := sink.Begin(info)
 	r.follow(r.running)
 	return err
 }
 
-func (r *Recorder) now() time.Duration { return time.Since(r.start) }
+// Now returns the time since Begin.
+func (r *Recorder) Now() time.Duration { return time.Since(r.Info.Start) }
 
 // follow notes which processes have started and ended.
 func (r *Recorder) follow(running []Process) {
-	now := r.now()
+	now := r.Now()
 	for _, process := range r.running {
 		if proc := r.procs[process]; proc != nil && !slices.Contains(running, process) {
 			proc.Exit = &model.Exit{Time: now}
@@ -77,18 +82,24 @@ func (r *Recorder) follow(running []Process) {
 // ErrEnded says that none of the app's processes is left.
 var ErrEnded = errors.New("the app has ended")
 
-// Dump measures every process, and at Detailed reads their mappings too.
-func (r *Recorder) Dump(ctx context.Context, trigger model.Trigger, detail model.Detail) (model.Totals, error) {
-	dump, err := r.measure(ctx, trigger, detail)
-	if err != nil {
-		return model.Totals{}, err
-	}
+// Store adds a dump to the recording.
+func (r *Recorder) Store(dump *model.Dump) error {
 	totals := footprint.Summarize(dump)
 	r.sink.Dump(dump, totals)
-	return totals, r.sink.Flush()
+	if r.Dumps++; !dump.Partial {
+		r.Footprint = totals.Footprint
+	}
+	return r.sink.Flush()
 }
 
-func (r *Recorder) measure(ctx context.Context, trigger model.Trigger, detail model.Detail) (*model.Dump, error) {
+// Note adds an event to the recording.
+func (r *Recorder) Note(event model.Event) error {
+	r.sink.Event(event)
+	return r.sink.Flush()
+}
+
+// Measure reads the process with a pid, or for 0 every one. At Detailed it reads their mappings too.
+func (r *Recorder) Measure(ctx context.Context, trigger model.Trigger, detail model.Detail, pid int) (*model.Dump, error) {
 	running, err := r.app.Processes(ctx)
 	if err != nil {
 		return nil, err
@@ -96,8 +107,11 @@ func (r *Recorder) measure(ctx context.Context, trigger model.Trigger, detail mo
 	if r.follow(running); len(running) == 0 {
 		return nil, ErrEnded
 	}
-	dump := &model.Dump{Time: r.now(), Trigger: trigger, Detail: max(detail, model.Light), Settled: true}
+	dump := &model.Dump{Time: r.Now(), Trigger: trigger, Detail: max(detail, model.Light), Settled: true, Partial: pid != 0}
 	for _, process := range running {
+		if pid != 0 && process.PID != pid {
+			continue
+		}
 		figures, err := r.measureProcess(ctx, process, detail)
 		if errors.Is(err, errDevice) || ctx.Err() != nil {
 			return nil, errors.Join(err, ctx.Err())
@@ -142,23 +156,14 @@ func (r *Recorder) addMappings(ctx context.Context, process Process, figures *mo
 	figures.Nodes = slices.DeleteFunc(figures.Nodes, func(node model.Node) bool { return !node.View })
 }
 
-// Main returns the app's main process, or the first of the others if that is gone.
-func (r *Recorder) Main() (Process, bool) {
-	if len(r.running) == 0 {
-		return Process{}, false
+// Running returns the processes of the last look, the main one first.
+func (r *Recorder) Running() []model.Proc {
+	procs := make([]model.Proc, len(r.running))
+	for i, process := range r.running {
+		procs[i] = *r.procs[process]
 	}
-	return r.running[0], true
-}
-
-// DumpHeap is App.DumpHeap, noted on the timeline under the path that out has.
-func (r *Recorder) DumpHeap(ctx context.Context, process Process, out io.Writer, path string) error {
-	began := r.now()
-	if err := r.app.DumpHeap(ctx, process, out); err != nil {
-		return err
-	}
-	r.sink.Event(model.Event{Time: began, Duration: r.now() - began, Proc: r.procs[process].ID, Kind: model.EventHeapDump, Name: path, Private: true})
-	return nil
+	return procs
 }
 
 // End finishes the recording.
-func (r *Recorder) End() error { return r.sink.End(&model.End{Time: r.now()}) }
+func (r *Recorder) End() error { return r.sink.End(&model.End{Time: r.Now()}) }
