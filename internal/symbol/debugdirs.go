@@ -25,7 +25,7 @@ func newDebugDirs(paths []string) *debugDirs { return &debugDirs{paths: slices.C
 func (d *debugDirs) places(name string) []place {
 	var places []place
 	for _, dir := range d.paths {
-		places = append(places, place{path: filepath.Join(dir, name)})
+		places = append(places, place{path: filepath.Join(dir, name), vouched: true})
 	}
 	return places
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"strings"
+
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // Location says where to find a program or library.
@@ -16,6 +18,8 @@ type Location struct {
 	PID int
 	// Start and End, if not 0, bound one mapping of the file in that process.
 	Start, End uint64
+	// User is the process's. A file that is taken on trust must be one that it could read.
+	User untrusted.User
 }
 
 // deletedMark is what the kernel appends to the path of an unlinked file.
@@ -50,7 +54,7 @@ func (l Location) places() []place {
 	}
 	var places []place
 	for _, link := range links {
-		places = append(places, place{path: link})
+		places = append(places, place{path: link, vouched: true})
 	}
 	return append(places, onBothSides(root, l.cleanPath())...)
 }
@@ -64,14 +68,14 @@ func (l Location) placesOnTrust(root string, links []string) []place {
 	for _, link := range links {
 		target, err := os.Readlink(link)
 		if err == nil && strings.TrimSuffix(target, deletedMark) == l.cleanPath() {
-			places = append(places, place{path: link})
+			places = append(places, place{path: link, vouched: true})
 			deleted = deleted || target != l.cleanPath()
 		}
 	}
 	if deleted {
 		return places
 	}
-	return append(places, place{root, l.Path})
+	return append(places, place{root: root, path: l.Path})
 }
 
 // onBothSides returns a path as the process with that root sees it, and as we do.
@@ -79,5 +83,5 @@ func onBothSides(root, path string) []place {
 	if root == "" {
 		return []place{{path: path}}
 	}
-	return []place{{root, path}, {path: path}}
+	return []place{{root: root, path: path}, {path: path}}
 }

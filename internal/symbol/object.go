@@ -1,17 +1,19 @@
 package symbol
 
 import (
-	"errors"
 	"os"
 
 	"github.com/memcensus/memcensus/internal/symbol/buildid"
 	"github.com/memcensus/memcensus/internal/symbol/elffile"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
-var errNotRegular = errors.New("not a regular file")
-
 // place is a path as seen from a root directory, which is ours if empty.
-type place struct{ root, path string }
+type place struct {
+	root, path string
+	// vouched is true if the kernel or our user named it, and not the process.
+	vouched bool
+}
 
 // object is an open ELF file: a program, a library or a debug file.
 type object struct {
@@ -28,7 +30,7 @@ type identity struct {
 
 // openObject returns nil unless there is a readable ELF file at the place.
 func openObject(at place, memory *elffile.Budget) *object {
-	handle, err := openRegular(at.root, at.path)
+	handle, err := untrusted.Open(at.root, at.path)
 	if err != nil {
 		return nil
 	}

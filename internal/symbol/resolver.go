@@ -17,6 +17,8 @@ const (
 	maxMemoryBytes       = 2 << 30
 	maxBinaryMemoryBytes = 1 << 30
 	maxOpenBinaries      = 4096
+	// maxChecksumBytes is for all debug files together: one of holes costs its owner nothing.
+	maxChecksumBytes = 16 << 30
 )
 
 // Resolver opens binaries and remembers what it learns of them. It is safe for
@@ -24,6 +26,7 @@ const (
 type Resolver struct {
 	debugDirs *debugDirs
 	memory    *elffile.Budget
+	checksums *elffile.Budget
 	filler    filler
 
 	mu      sync.Mutex
@@ -39,6 +42,7 @@ func NewResolver(debugDirs []string) *Resolver {
 	return &Resolver{
 		debugDirs: newDebugDirs(debugDirs),
 		memory:    elffile.NewBudget(maxMemoryBytes),
+		checksums: elffile.NewBudget(maxChecksumBytes),
 		byFile:    map[identity]*Binary{},
 		byBuild:   map[model.Module]*Binary{},
 		absent:    map[model.Module]*Binary{},
@@ -74,7 +78,10 @@ func (r *Resolver) Open(location Location) *Binary {
 	if r.closed || len(r.byFile) >= maxOpenBinaries {
 		return r.withoutFile(module, nil)
 	}
-	search := &search{root: location.root(), dirs: r.debugDirs, memory: r.memory.Part(maxBinaryMemoryBytes)}
+	search := &search{
+		root: location.root(), user: location.User, dirs: r.debugDirs,
+		memory: r.memory.Part(maxBinaryMemoryBytes), checksums: r.checksums,
+	}
 	file := search.first(location.places(), location.BuildID)
 	if file == nil {
 		return r.withoutFile(module, search)

@@ -10,20 +10,23 @@ import (
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/symbol/elffile"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 const (
-	systemDebugDir   = "/usr/lib/debug"
-	maxChecksumBytes = 4 << 30
-	maxBuildIDBytes  = 64
+	systemDebugDir  = "/usr/lib/debug"
+	maxBuildIDBytes = 64
 )
 
 // search finds the files of one binary, and owns those that it opens.
 type search struct {
 	root   string // of the process; empty if it is ours or out of reach
+	user   untrusted.User
 	dirs   *debugDirs
 	memory *elffile.Budget
-	opened []*object
+	// checksums pays for the files that are read whole.
+	checksums *elffile.Budget
+	opened    []*object
 }
 
 func (s *search) close() error {
@@ -37,7 +40,13 @@ func (s *search) close() error {
 
 // open returns the file at a place if it has the build id, or any if that is empty.
 func (s *search) open(at place, buildID string) *object {
-	file := openObject(at, s.memory)
+	var file *object
+	if buildID != "" || at.vouched {
+		file = openObject(at, s.memory)
+	} else {
+		// Nothing shows that the process has ever seen this file.
+		_ = s.user.Do(func() error { file = openObject(at, s.memory); return nil })
+	}
 	if file == nil {
 		return nil
 	}
@@ -88,9 +97,12 @@ func readDebugLink(file *object) debugLink {
 }
 
 // matches reads the whole file, so it is for binaries without a build id.
-func (l debugLink) matches(file *object) bool {
+func (l debugLink) matches(file *object, budget *elffile.Budget) bool {
+	if !budget.Spend(file.identity.size) {
+		return false
+	}
 	sum := crc32.NewIEEE()
-	_, err := io.Copy(sum, io.NewSectionReader(file.handle, 0, maxChecksumBytes))
+	_, err := io.Copy(sum, io.NewSectionReader(file.handle, 0, file.identity.size))
 	return err == nil && sum.Sum32() == l.checksum
 }
 

@@ -13,7 +13,7 @@ const internal = "github.com/memcensus/memcensus/internal/"
 
 // layers ranks the folders of internal/. One may import itself and lower ranks only.
 var layers = map[string]int{
-	"model": 0, "units": 0,
+	"model": 0, "units": 0, "untrusted": 0,
 	"analysis": 1, "symbol": 1, "heapgraph": 1,
 	"format": 2,
 	"source": 3, "table": 3, "supervise": 3,

@@ -1,6 +1,7 @@
 package firefox
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/format/aboutmemory"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 const (
@@ -80,17 +82,16 @@ func (f *reportFiles) owns(status *unix.Stat_t) bool {
 // open also makes the file private: it holds URLs and the strings of pages, and
 // Firefox lets everyone read it.
 func (f *reportFiles) open(name string) (*os.File, error) {
-	pin, err := unix.Openat(int(f.dir.Fd()), name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	pin, err := untrusted.Name(fmt.Sprintf("/proc/self/fd/%d/%s", f.dir.Fd(), name))
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(pin) //nolint:errcheck // nothing was written
-	var status unix.Stat_t
-	if err := unix.Fstat(pin, &status); err != nil || !f.owns(&status) {
+	defer pin.Close()
+	if !f.owns(&pin.Status) {
 		return nil, os.ErrNotExist
 	}
-	file, err := os.OpenFile("/proc/self/fd/"+strconv.Itoa(pin), os.O_RDONLY|unix.O_NONBLOCK, 0)
-	if err == nil && status.Mode&0o077 != 0 {
+	file, err := pin.Open()
+	if err == nil && pin.Status.Mode&0o077 != 0 {
 		_ = file.Chmod(0o600)
 	}
 	return file, err
@@ -121,7 +122,7 @@ func (f *reportFiles) parse(name string) (report *aboutmemory.Report, err error)
 // isAbandoned reports whether Firefox has closed a file without writing a record.
 func (f *reportFiles) isAbandoned(name string) bool {
 	return f.size(name) <= largestAbandoned && f.unpack(name, func(content io.Reader) error {
-		text, err := io.ReadAll(content)
+		text, err := io.ReadAll(io.LimitReader(content, 16*largestAbandoned))
 		if err == nil && !strings.HasSuffix(strings.TrimSpace(string(text)), "[") {
 			return io.ErrNoProgress
 		}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // The first real-time signal asks for a report, and the next for one after
@@ -178,16 +179,11 @@ func (p *parent) openTempDir() (*os.File, error) {
 	if !path.IsAbs(p.tempDir) {
 		return nil, fmt.Errorf("its temporary directory %q is relative, and Firefox writes no report there; start it with an absolute TMPDIR", p.tempDir)
 	}
-	const flags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC
-	root, err := unix.Open(procFile(p.pid, "root"), unix.O_PATH|unix.O_CLOEXEC, 0)
+	pin, err := untrusted.Find(procFile(p.pid, "root"), p.tempDir)
+	defer pin.Close()
 	dir := -1
 	if err == nil {
-		defer unix.Close(root) //nolint:errcheck // nothing was written
-		dir, err = unix.Openat2(root, p.tempDir, &unix.OpenHow{Flags: flags, Resolve: unix.RESOLVE_IN_ROOT})
-		// Kernels before 5.6 lack the call, and some sandboxes deny it.
-		if errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) || errors.Is(err, unix.EAGAIN) {
-			dir, err = unix.Openat(root, "."+p.tempDir, flags, 0)
-		}
+		dir, err = unix.Open(pin.Path(), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	}
 	if err == nil {
 		if err = unix.Faccessat(dir, ".", unix.W_OK, 0); err != nil {

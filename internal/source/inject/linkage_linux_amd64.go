@@ -2,9 +2,11 @@ package inject
 
 import (
 	"cmp"
-	"debug/elf"
 	"errors"
 	"slices"
+
+	"github.com/memcensus/memcensus/internal/symbol/elffile"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 const (
@@ -75,17 +77,16 @@ func (p *process) findLinkage(function string) error {
 }
 
 func (p *process) explainNoLibc() error {
-	program, err := elf.Open(p.path("exe"))
+	file, err := untrusted.Open("", p.path("exe"))
 	if err != nil {
 		return notNow("it has not loaded a C library")
 	}
-	defer program.Close()
-	// The loader itself has no loader, but does have a library's name.
-	name, _ := program.DynString(elf.DT_SONAME)
-	switch {
-	case program.Class == elf.ELFCLASS32:
+	defer file.Close()
+	switch program, err := elffile.Glance(file); {
+	case err != nil:
+	case program.WordSize == 4:
 		return errors.New("it is a 32-bit program; build it for 64 bits")
-	case len(name) == 0 && !slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }):
+	case program.IsStatic():
 		return errors.New("it is linked statically, so no library can be loaded into it; link it dynamically")
 	}
 	return notNow("it has not loaded a C library")

@@ -5,16 +5,14 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/jvm/hotspot"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // dumpEnd is the record that closes a heap dump: its tag, a time and a length of 0.
@@ -58,7 +56,7 @@ func (s *Source) DumpHeap(ctx context.Context, proc model.Proc, path string) (er
 	ours, theirs := path, path
 	if target.UID != os.Geteuid() || !target.Sees(filepath.Dir(path)) || len(path) > hotspot.MaxArgumentBytes || strings.Contains(path, "%") {
 		ours, theirs = target.InTmp(".memcensus-" + rand.Text() + s.HeapDumpExtension())
-		defer func() { _ = unix.Unlink(ours) }()
+		defer target.Remove(ours)
 	}
 	output, err := target.Run(ctx, "dumpheap", theirs, "-live")
 	if err != nil {
@@ -79,21 +77,24 @@ func (s *Source) DumpHeap(ctx context.Context, proc model.Proc, path string) (er
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(copied, dump)
-	return errors.Join(err, copied.Close())
+	return errors.Join(untrusted.Copy(copied, dump), copied.Close())
 }
 
 // openDump takes only a complete dump that the JVM's user owns: that user could have
 // put a link to any file in its place.
 func openDump(path string, owner int) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, fmt.Errorf("the file that the JVM wrote cannot be opened: %w", errors.Unwrap(err))
+	pin, err := untrusted.Name(path)
+	defer pin.Close()
+	var file *os.File
+	if err == nil {
+		file, err = pin.Open()
 	}
-	var status unix.Stat_t
+	if err != nil {
+		return nil, fmt.Errorf("the file that the JVM wrote cannot be opened: %w", err)
+	}
 	end := make([]byte, len(dumpEnd))
-	if unix.Fstat(int(file.Fd()), &status) == nil && status.Mode&unix.S_IFMT == unix.S_IFREG && int(status.Uid) == owner {
-		_, _ = file.ReadAt(end, status.Size-int64(len(end)))
+	if int(pin.Status.Uid) == owner {
+		_, _ = file.ReadAt(end, pin.Status.Size-int64(len(end)))
 	}
 	if string(end) != dumpEnd {
 		_ = file.Close()

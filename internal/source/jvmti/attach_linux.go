@@ -10,8 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/jvm/hotspot"
@@ -105,13 +103,13 @@ func (s *Source) load(ctx context.Context, proc model.Proc) error {
 		// Always the same name, by which the loader knows a library that it already has.
 		var ours string
 		ours, library = target.InTmp(filepath.Base(s.path))
-		if err := target.CreateFile(ours, s.library); err != nil {
+		if err := target.Create(ours, s.library); err != nil {
 			return fmt.Errorf("the agent cannot be put in its /tmp: %w", err)
 		}
-		defer func() { _ = unix.Unlink(ours) }()
+		defer target.Remove(ours)
 	}
 	ours, socket := target.InTmp(".memcensus-" + rand.Text())
-	listener, err := listen(ours)
+	listener, err := listen(ours, target.User)
 	if err != nil {
 		return err
 	}

@@ -9,36 +9,19 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/jvm/hotspot"
 	"github.com/memcensus/memcensus/internal/source/jvmti/books"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // listen makes a socket that a JVM of any user can reach. The token says who may stay.
-func listen(path string) (*net.UnixListener, error) {
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
+func listen(path string, owner untrusted.User) (*net.UnixListener, error) {
+	listener, err := owner.Listen(path)
 	if err != nil {
 		return nil, fmt.Errorf("make a socket for the Java agent: %w", err)
 	}
-	if err := openToAll(path); err != nil {
-		return nil, errors.Join(err, listener.Close())
-	}
 	return listener, nil
-}
-
-// openToAll follows no link, since the folder may be a target's.
-func openToAll(path string) error {
-	pin, err := os.OpenFile(path, unix.O_PATH|unix.O_NOFOLLOW, 0)
-	if err != nil {
-		return err
-	}
-	defer pin.Close()
-	if info, err := pin.Stat(); err != nil || info.Mode().Type() != os.ModeSocket {
-		return errors.New("the socket for the Java agent was replaced")
-	}
-	return os.Chmod(fmt.Sprint("/proc/self/fd/", pin.Fd()), 0o666)
 }
 
 // admit lets agents in until the listener is closed.
@@ -61,14 +44,18 @@ func (s *Source) greet(connection *net.UnixConn, attached bool) {
 	_ = connection.SetReadDeadline(time.Now().Add(answerPatience))
 	token, tokenErr := records.Token()
 	_ = connection.SetReadDeadline(time.Time{})
-	// The agent waits for the first command, so the process is still there.
-	proc, err := identify(hotspot.PeerPID(connection))
+	peer, err := untrusted.PeerOf(connection)
+	var proc model.Proc
+	if err == nil {
+		// The agent waits for the first command, so the process is still there.
+		proc, err = identify(int(peer.Pid))
+	}
 	if tokenErr != nil || err != nil || subtle.ConstantTimeCompare([]byte(token), []byte(s.token)) != 1 {
 		_ = connection.Close()
 		return
 	}
 	proc.Start = time.Since(s.host.Start())
-	n := s.newSession(proc, connection, attached)
+	n := s.newSession(proc, untrusted.UserOfPeer(peer), connection, attached)
 	if !s.add(n) {
 		_ = connection.Close()
 		return

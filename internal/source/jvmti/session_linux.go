@@ -15,6 +15,7 @@ import (
 	"github.com/memcensus/memcensus/internal/source/jvm/hotspot"
 	"github.com/memcensus/memcensus/internal/source/jvmti/books"
 	"github.com/memcensus/memcensus/internal/symbol"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // answerPatience is the longest wait for the agent to answer a command.
@@ -45,7 +46,7 @@ type session struct {
 	damaged       bool
 }
 
-func (s *Source) newSession(proc model.Proc, connection *net.UnixConn, attached bool) *session {
+func (s *Source) newSession(proc model.Proc, user untrusted.User, connection *net.UnixConn, attached bool) *session {
 	n := &session{
 		proc: proc, connection: connection, attached: attached, pausesAreOurs: !attached,
 		done: make(chan struct{}), answered: make(chan struct{}),
@@ -56,7 +57,9 @@ func (s *Source) newSession(proc model.Proc, connection *net.UnixConn, attached 
 	n.books = books.New(books.Setting{
 		Time: func(monotonic uint64) time.Duration { return max(time.Duration(min(monotonic, 1<<62))-origin, 0) },
 		Open: func(path string, address uint64) books.Binary {
-			return s.resolver.Open(locate(proc.PID, path, address))
+			location := locate(proc.PID, path, address)
+			location.User = user
+			return s.resolver.Open(location)
 		},
 		Pause: func(start, duration time.Duration) {
 			if n.pausesAreOurs {

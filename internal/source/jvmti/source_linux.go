@@ -20,6 +20,7 @@ import (
 	"github.com/memcensus/memcensus/internal/source/install"
 	"github.com/memcensus/memcensus/internal/source/jvm/hotspot"
 	"github.com/memcensus/memcensus/internal/symbol"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // DefaultInterval is HotSpot's own mean number of bytes between two samples.
@@ -75,7 +76,7 @@ func New(host source.Host, options source.HeapOptions) (source.Source, error) {
 	if s.path, err = install.File(agentPrefix, ".so", s.library); err != nil {
 		return nil, err
 	}
-	if s.listener, err = listen(install.SocketPath(filepath.Dir(s.path))); err != nil {
+	if s.listener, err = listen(install.SocketPath(filepath.Dir(s.path)), untrusted.User{}); err != nil {
 		return nil, err
 	}
 	s.resolver = symbol.NewResolver(options.DebugDirs)

@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/symbol/buildid"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // maxBuildIDs keeps the cache from growing for ever under a build or a test suite.
@@ -24,7 +23,7 @@ func (g *Group) addBuildIDs(m *member, maps []model.Mapping) {
 			continue
 		}
 		if _, known := g.buildIDs[mapping.File]; !known {
-			g.buildIDs[mapping.File] = readBuildID(mapping.File, m.mapFile(mapping), m.dir+"/root"+mapping.Path, m.dir+"/exe")
+			g.buildIDs[mapping.File] = m.readBuildID(mapping)
 		}
 	}
 	for i := range maps {
@@ -39,23 +38,11 @@ func (m *member) mapFile(mapping *model.Mapping) string {
 	return fmt.Sprintf("/proc/%d/map_files/%x-%x", m.tid, mapping.Start, mapping.End())
 }
 
-// readBuildID tries several ways to one file. The target controls what they
-// lead to, so each is checked before it is opened for reading.
-func readBuildID(id model.FileID, paths ...string) string {
-	for _, path := range paths {
-		handle, err := open(path, unix.O_PATH)
-		if err != nil {
-			continue
-		}
-		pinned := fmt.Sprintf("/proc/self/fd/%d", handle)
-		file := descriptor(-1)
-		// Only the inode is compared: overlayfs and btrfs show another device in maps.
-		if facts, err := statFile(pinned); err == nil && facts.regular && facts.id.Inode == id.Inode {
-			file, _ = open(pinned, unix.O_RDONLY|unix.O_NONBLOCK)
-		}
-		handle.close()
-		if file >= 0 {
-			defer file.close()
+// readBuildID tries several ways to one file, since each needs other rights.
+func (m *member) readBuildID(mapping *model.Mapping) string {
+	for _, way := range []struct{ root, path string }{{"", m.mapFile(mapping)}, {m.dir + "/root", mapping.Path}, {"", m.dir + "/exe"}} {
+		if file, err := untrusted.OpenInode(way.root, way.path, mapping.File.Inode); err == nil {
+			defer file.Close()
 			return buildid.Read(file)
 		}
 	}

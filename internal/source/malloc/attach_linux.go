@@ -19,6 +19,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/inject"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 const (
@@ -212,7 +213,8 @@ func (s *Source) admit(proc model.Proc, hello wire.Hello, arena *os.File) error 
 	hello.Name, hello.Args = proc.Name, proc.Args
 	hello.Executable, hello.Directory = readLink(proc.PID, "exe"), readLink(proc.PID, "cwd")
 	names := threadNames(proc.PID)
-	if !stillRuns(proc) {
+	user, err := untrusted.UserOf(proc.PID)
+	if err != nil || !stillRuns(proc) {
 		return inject.ErrGone
 	}
 	memory, err := s.door.mapArena([]int{int(arena.Fd())})
@@ -222,7 +224,7 @@ func (s *Source) admit(proc model.Proc, hello wire.Hello, arena *os.File) error 
 
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	f := s.welcome(arrival{Hello: hello, pid: proc.PID, memory: memory})
+	f := s.welcome(arrival{Hello: hello, pid: proc.PID, user: user, memory: memory})
 	f.attached, f.founder.proc.Forked = true, proc.Forked
 	for i := range names {
 		f.founder.heap.Apply(&names[i])

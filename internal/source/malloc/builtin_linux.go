@@ -1,13 +1,10 @@
 package malloc
 
 import (
-	"bytes"
-	"debug/elf"
-	"io"
-	"os"
 	"sync"
 
-	"golang.org/x/sys/unix"
+	"github.com/memcensus/memcensus/internal/symbol/elffile"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // builtInAllocators lists functions that only an allocator linked into the
@@ -40,35 +37,21 @@ func (f *allocatorFinder) builtInto(executable string) string {
 }
 
 func findAllocator(executable string) string {
-	// The target chose the path, which may be a pipe or a device.
-	if info, err := os.Stat(executable); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	file, err := os.OpenFile(executable, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	file, err := untrusted.Open("", executable)
 	if err != nil {
 		return ""
 	}
 	defer file.Close()
-	program, err := elf.NewFile(file)
+	program, err := elffile.Glance(file)
 	if err != nil {
 		return ""
 	}
-	table := program.Section(".strtab")
-	if table == nil {
-		return ""
+	symbols := make([]string, len(builtInAllocators))
+	for i, allocator := range builtInAllocators {
+		symbols[i] = allocator.symbol
 	}
-	const overlap = 64 // longer than any of the symbols
-	chunk := make([]byte, 256<<10)
-	names := io.NewSectionReader(file, int64(table.Offset), int64(min(table.FileSize, maxSymbolNameBytes)))
-	for offset := int64(0); ; offset += int64(len(chunk) - overlap) {
-		n, err := names.ReadAt(chunk, offset)
-		for _, allocator := range builtInAllocators {
-			if bytes.Contains(chunk[:n], []byte(allocator.symbol)) {
-				return allocator.name
-			}
-		}
-		if err != nil {
-			return ""
-		}
+	if i := program.Section(".strtab").Search(maxSymbolNameBytes, symbols...); i >= 0 {
+		return builtInAllocators[i].name
 	}
+	return ""
 }

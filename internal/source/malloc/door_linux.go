@@ -14,6 +14,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/source/install"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // maxCallers bounds the connections that have not yet said hello.
@@ -39,7 +40,8 @@ type door struct {
 // arrival is a program that has said hello.
 type arrival struct {
 	wire.Hello
-	pid int // in our pid namespace
+	pid  int // in our pid namespace
+	user untrusted.User
 	// memory is nil if the arena could not be used; refusal then says why.
 	memory  []byte
 	refusal string
@@ -185,7 +187,7 @@ func (d *door) receive(caller int) (arrival, error) {
 	if err != nil || peer.Pid == 0 || subtle.ConstantTimeCompare([]byte(hello.Token), []byte(d.token)) != 1 {
 		return arrival{}, errors.New("not part of this recording")
 	}
-	a := arrival{Hello: hello, pid: int(peer.Pid)}
+	a := arrival{Hello: hello, pid: int(peer.Pid), user: untrusted.UserOfPeer(peer)}
 	if hello.Version != wire.Version {
 		a.refusal = "its shim is of another version of memcensus; rebuild the one given to --heap-shim"
 	} else if a.memory, err = d.mapArena(files); err != nil {

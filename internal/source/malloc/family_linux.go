@@ -10,6 +10,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 	"github.com/memcensus/memcensus/internal/symbol"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 const (
@@ -25,6 +26,7 @@ const (
 // family is a program and the descendants that it forked. They share an arena.
 type family struct {
 	hello  wire.Hello
+	user   untrusted.User
 	memory []byte
 	arena  *wire.Arena // nil once it is released
 	// failure says why the arena is not being read, if that is not our choice.
@@ -43,7 +45,7 @@ type family struct {
 
 func newFamily(a arrival) *family {
 	f := &family{
-		hello: a.Hello, memory: a.memory, members: map[uint32]*process{}, unborn: map[uint32]*process{},
+		hello: a.Hello, user: a.user, memory: a.memory, members: map[uint32]*process{}, unborn: map[uint32]*process{},
 		lastRead: time.Now(), rest: firstRest,
 	}
 	if a.memory == nil {
@@ -163,7 +165,7 @@ func (f *family) locate(p *process, module wire.LoadedModule) symbol.Location {
 	default:
 		path = cmp.Or(mappedPath(p.proc.PID, module.Start, filepath.Base(path)), filepath.Join(f.hello.Directory, path))
 	}
-	return symbol.Location{Path: path, BuildID: module.BuildID, PID: p.proc.PID}
+	return symbol.Location{Path: path, BuildID: module.BuildID, PID: p.proc.PID, User: f.user}
 }
 
 // adopt handles an event from a process that is no member: it may be a new child.

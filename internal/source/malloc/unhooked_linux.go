@@ -2,7 +2,6 @@ package malloc
 
 import (
 	"cmp"
-	"debug/elf"
 	"maps"
 	"os"
 	"os/exec"
@@ -15,6 +14,8 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
+	"github.com/memcensus/memcensus/internal/symbol/elffile"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // Why a process has no profile, and what to do about it.
@@ -169,29 +170,26 @@ func causeInCommand(proc model.Proc) string {
 }
 
 func causeInFile(path string) string {
-	var info unix.Stat_t
-	if unix.Stat(path, &info) != nil || info.Mode&unix.S_IFMT != unix.S_IFREG {
+	pin, err := untrusted.Find("", path)
+	defer pin.Close()
+	if err != nil || !pin.Is(unix.S_IFREG) {
 		return ""
 	}
-	capabilityBytes, _ := unix.Getxattr(path, "security.capability", nil)
-	file, err := elf.Open(path)
-	if err == nil {
+	if file, err := pin.Open(); err == nil {
 		defer file.Close()
-		isLoader := func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }
-		// The loader itself has no loader, but does have a library's name.
-		name, _ := file.DynString(elf.DT_SONAME)
-		switch {
-		case !slices.ContainsFunc(file.Progs, isLoader) && len(name) == 0:
-			// Only a C compiler leaves the second section.
-			if file.Section(".go.buildinfo") != nil && file.Section(".eh_frame") == nil {
-				return causePureGo
-			}
+		switch program, err := elffile.Glance(file); {
+		case err != nil:
+		// Only a C compiler leaves the second section.
+		case program.IsStatic() && program.Section(".go.buildinfo") != nil && program.Section(".eh_frame") == nil:
+			return causePureGo
+		case program.IsStatic():
 			return causeStatic
-		case file.Class == elf.ELFCLASS32:
+		case program.WordSize == 4:
 			return cause32Bit
 		}
 	}
-	if info.Mode&(unix.S_ISUID|unix.S_ISGID) != 0 || capabilityBytes > 0 {
+	capabilityBytes, _ := unix.Getxattr(pin.Path(), "security.capability", nil)
+	if pin.Status.Mode&(unix.S_ISUID|unix.S_ISGID) != 0 || capabilityBytes > 0 {
 		return causePrivileged
 	}
 	return ""

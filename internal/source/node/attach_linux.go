@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -11,12 +12,11 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	script "github.com/memcensus/memcensus/agents/node"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/devtools"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // newcomerGrace leaves short processes alone: Node tells standard error of each attach.
@@ -136,38 +136,24 @@ func (p *Profiler) load(ctx context.Context, proc model.Proc) error {
 // listenBeside opens a socket in a process's own view of the files, which may be
 // a container's. socket is its name there.
 func listenBeside(pid int) (listener *net.UnixListener, socket string, closeDoor func(), err error) {
-	root, err := unix.Open(procPath(pid, "root"), unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
+	user, userErr := untrusted.UserOf(pid)
+	root, err := untrusted.Find("", procPath(pid, "root"))
+	defer root.Close()
+	if err = cmp.Or(userErr, err); err != nil {
 		return nil, "", nil, fmt.Errorf("its files cannot be reached (%w); run as its user, or with sudo", err)
 	}
-	defer func() { _ = unix.Close(root) }()
 	name := "memcensus-" + rand.Text()[:16] + ".socket"
 	for _, place := range []string{"/tmp", "/dev/shm"} {
-		var dir int
-		if dir, err = openBelow(root, place); err != nil {
+		var dir *untrusted.Pin
+		if dir, err = root.Below(place); err != nil {
 			continue
 		}
-		if listener, err = listen(fmt.Sprintf("/proc/self/fd/%d/%s", dir, name)); err == nil {
-			return listener, path.Join(place, name), func() { _, _ = listener.Close(), unix.Close(dir) }, nil
+		if listener, err = user.Listen(dir.Path() + "/" + name); err == nil {
+			return listener, path.Join(place, name), func() { _ = listener.Close(); dir.Close() }, nil
 		}
-		_ = unix.Close(dir)
+		dir.Close()
 	}
 	return nil, "", nil, fmt.Errorf("neither its /tmp nor its /dev/shm takes a socket (%w)", err)
-}
-
-// openBelow follows no link, since the target chose them.
-func openBelow(root int, place string) (int, error) {
-	const flags = unix.O_PATH | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
-	parent, name := path.Split(place)
-	if parent == "/" {
-		return unix.Openat(root, name, flags, 0)
-	}
-	dir, err := openBelow(root, path.Clean(parent))
-	if err != nil {
-		return -1, err
-	}
-	defer func() { _ = unix.Close(dir) }()
-	return unix.Openat(dir, name, flags, 0)
 }
 
 // interrupt has the inspector hand requests to an agent whose event loop is busy.

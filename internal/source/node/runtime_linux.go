@@ -1,9 +1,6 @@
 package node
 
 import (
-	"bytes"
-	"debug/elf"
-	"io"
 	"os"
 	"strconv"
 	"sync"
@@ -11,6 +8,8 @@ import (
 
 	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/symbol/elffile"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 const (
@@ -50,7 +49,7 @@ type executable struct {
 }
 
 func (e *executables) isNode(pid int) bool {
-	file, err := os.Open(procPath(pid, "exe"))
+	file, err := untrusted.Open("", procPath(pid, "exe"))
 	if err != nil {
 		return false
 	}
@@ -74,23 +73,6 @@ func (e *executables) isNode(pid int) bool {
 }
 
 func namesStart(file *os.File) bool {
-	program, err := elf.NewFile(file)
-	if err != nil || program.Class != elf.ELFCLASS64 {
-		return false
-	}
-	section := program.Section(".dynstr")
-	if section == nil {
-		return false
-	}
-	// Piece by piece, to keep the recorder small.
-	names, buffer, kept := io.LimitReader(section.Open(), maxSymbolBytes), make([]byte, 64<<10), 0
-	for {
-		n, err := io.ReadFull(names, buffer[kept:])
-		if bytes.Contains(buffer[:kept+n], []byte(startSymbol)) {
-			return true
-		} else if err != nil {
-			return false
-		}
-		kept = copy(buffer, buffer[len(buffer)-len(startSymbol):])
-	}
+	program, err := elffile.Glance(file)
+	return err == nil && program.WordSize == 8 && program.Section(".dynstr").Search(maxSymbolBytes, startSymbol) >= 0
 }

@@ -41,6 +41,9 @@ type File struct {
 // table locates an array of headers.
 type table struct{ offset, entrySize, count uint64 }
 
+// Glance reads the headers of a file from which only a few facts are wanted.
+func Glance(source io.ReaderAt) (*File, error) { return New(source, NewBudget(1<<20)) }
+
 // New reads the headers of the file in source.
 func New(source io.ReaderAt, memory *Budget) (*File, error) {
 	var ident [elf.EI_NIDENT]byte
@@ -95,17 +98,52 @@ func (f *File) buildIDFromSection() string {
 	return hex.EncodeToString(note.Bytes(int(size)))
 }
 
-// AddressOf returns the virtual address of the code at an offset in the file.
-func (f *File) AddressOf(offset uint64) (address uint64, ok bool) {
+// segment is a program header.
+type segment struct {
+	kind                  elf.ProgType
+	offset, address, size uint64
+}
+
+func (f *File) allSegments(yield func(segment) bool) {
 	header := f.at(0)
 	for i := range min(f.segments.count, maxHeaders) {
 		header.MoveTo(f.segments.offset + i*f.segments.entrySize)
-		kind := elf.ProgType(header.Uint(4))
+		s := segment{kind: elf.ProgType(header.Uint(4))}
 		header.Skip(uint64(f.WordSize - 4)) // only the 64-bit class has its flags here
-		start, virtual, _, size := header.Word(), header.Word(), header.Word(), header.Word()
-		if kind == elf.PT_LOAD && offset >= start && offset-start < size {
-			return virtual + offset - start, true
+		s.offset, s.address, _, s.size = header.Word(), header.Word(), header.Word(), header.Word()
+		if !yield(s) {
+			return
+		}
+	}
+}
+
+// AddressOf returns the virtual address of the code at an offset in the file.
+func (f *File) AddressOf(offset uint64) (address uint64, ok bool) {
+	for s := range f.allSegments {
+		if s.kind == elf.PT_LOAD && offset >= s.offset && offset-s.offset < s.size {
+			return s.address + offset - s.offset, true
 		}
 	}
 	return 0, false
+}
+
+// IsStatic reports whether the file is a program that runs without the loader.
+func (f *File) IsStatic() bool {
+	var dynamic segment
+	for s := range f.allSegments {
+		switch s.kind {
+		case elf.PT_INTERP:
+			return false
+		case elf.PT_DYNAMIC:
+			dynamic = s
+		}
+	}
+	// The loader itself has no loader, but does have a library's name.
+	entries := f.at(dynamic.offset)
+	for range min(dynamic.size/uint64(2*f.WordSize), maxHeaders) {
+		if tag, _ := entries.Word(), entries.Word(); elf.DynTag(tag) == elf.DT_SONAME {
+			return false
+		}
+	}
+	return true
 }

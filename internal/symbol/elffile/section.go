@@ -1,6 +1,7 @@
 package elffile
 
 import (
+	"bytes"
 	"debug/elf"
 	"io"
 	"strings"
@@ -110,6 +111,28 @@ func (s *Section) Reader() io.Reader {
 		return strings.NewReader("")
 	}
 	return io.NewSectionReader(s.content, 0, int64(size))
+}
+
+// Search returns the index of one of the texts that occurs in the first limit bytes,
+// or -1. It reads piece by piece, and keeps nothing.
+func (s *Section) Search(limit int64, texts ...string) int {
+	overlap := 0
+	for _, text := range texts {
+		overlap = max(overlap, len(text))
+	}
+	content, buffer, kept := io.LimitReader(s.Reader(), limit), make([]byte, maxWindowBytes+overlap), 0
+	for {
+		n, err := io.ReadFull(content, buffer[kept:])
+		for i, text := range texts {
+			if bytes.Contains(buffer[:kept+n], []byte(text)) {
+				return i
+			}
+		}
+		if err != nil {
+			return -1
+		}
+		kept = copy(buffer, buffer[len(buffer)-overlap:])
+	}
 }
 
 func (s *Section) open() {

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 const (
@@ -114,7 +116,7 @@ func (t *Target) startListener(ctx context.Context) (*net.UnixConn, error) {
 		return connection, err
 	}
 
-	if err := t.CreateFile(trigger, nil); err != nil {
+	if err := t.Create(trigger, nil); err != nil {
 		return nil, fmt.Errorf("attaching needs a file in its /tmp: %w", err)
 	}
 	err := t.checkSignalIsSafe()
@@ -129,7 +131,7 @@ func (t *Target) startListener(ctx context.Context) (*net.UnixConn, error) {
 		// The file stays: without it, a signal that is still pending would print a thread dump.
 		return nil, errors.New("it did not start its attach listener in time; it may be frozen, or in a long collection")
 	}
-	_ = os.Remove(trigger)
+	t.Remove(trigger)
 	return connection, err
 }
 
@@ -144,27 +146,17 @@ func (t *Target) awaitListener(ctx context.Context) (*net.UnixConn, error) {
 	}
 }
 
-// CreateFile writes a file of the target's user, in place of whatever had its name.
-func (t *Target) CreateFile(path string, content []byte) error {
-	_ = unix.Unlink(path)
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o400)
-	if err != nil {
-		return errors.Unwrap(err) // our path would mean nothing to a reader
-	}
-	_, err = file.Write(content)
-	return errors.Join(err, file.Chown(t.UID, t.GID), file.Close())
-}
-
 // dial accepts only the target at the other end: anyone can put a socket in /tmp.
 func (t *Target) dial() (*net.UnixConn, error) {
-	pin, err := unix.Openat(t.tmp, t.socketName(), unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	socket, _ := t.InTmp(t.socketName())
+	pin, err := untrusted.Name(socket)
 	if err != nil {
 		return nil, errNoListener
 	}
-	defer unix.Close(pin)
+	defer pin.Close()
 	var connection *net.UnixConn
 	t.asItsUser(func() {
-		connection, err = net.DialUnix("unix", nil, &net.UnixAddr{Name: pinPath(pin), Net: "unix"})
+		connection, err = net.DialUnix("unix", nil, &net.UnixAddr{Name: pin.Path(), Net: "unix"})
 	})
 	switch {
 	case errors.Is(err, unix.EAGAIN):
@@ -197,13 +189,10 @@ func (t *Target) asItsUser(do func()) {
 }
 
 // PeerPID returns the process at the other end of a socket, or 0.
-func PeerPID(connection *net.UnixConn) (pid int) {
-	if raw, err := connection.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
-			if peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
-				pid = int(peer.Pid)
-			}
-		})
+func PeerPID(connection *net.UnixConn) int {
+	peer, err := untrusted.PeerOf(connection)
+	if err != nil {
+		return 0
 	}
-	return pid
+	return int(peer.Pid)
 }

@@ -8,10 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // ErrNotJVM reports a process that has not loaded a JVM.
@@ -66,23 +65,15 @@ func findCountersFile(maps []model.Mapping) *model.Mapping {
 // openMapped opens the file that a process maps. Its path may by now lead anywhere,
 // so nothing is opened before it is known to be that file.
 func openMapped(pid int, m *model.Mapping) (*os.File, error) {
-	err := errors.New("it has been deleted or replaced")
+	cause := errors.New("it has been deleted or replaced")
 	// A path is printed from our root if the process shares our mounts, as after chroot.
 	for _, root := range []string{procPath(pid, "root"), ""} {
-		pin, pinErr := unix.Open(root+m.Path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-		if errors.Is(pinErr, unix.EACCES) {
-			err = pinErr
-		}
-		if pinErr != nil {
-			continue
-		}
-		defer unix.Close(pin)
-		var status unix.Stat_t
-		if unix.Fstat(pin, &status) == nil && status.Mode&unix.S_IFMT == unix.S_IFREG && status.Ino == m.File.Inode {
-			return os.OpenFile(pinPath(pin), os.O_RDONLY|unix.O_NONBLOCK, 0)
+		file, err := untrusted.OpenInode(root, m.Path, m.File.Inode)
+		if err == nil {
+			return file, nil
+		} else if errors.Is(err, os.ErrPermission) {
+			cause = err
 		}
 	}
-	return nil, fmt.Errorf("open %s: %w", strings.TrimSuffix(m.Path, deleted), err)
+	return nil, fmt.Errorf("open %s: %w", strings.TrimSuffix(m.Path, deleted), cause)
 }
-
-func pinPath(pin int) string { return "/proc/self/fd/" + strconv.Itoa(pin) }

@@ -13,6 +13,7 @@ import (
 	"github.com/memcensus/memcensus/internal/format/hsperf"
 	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 var (
@@ -26,15 +27,15 @@ var (
 
 // Target is a JVM that may be attached to.
 type Target struct {
-	// UID and GID are those that it acts as.
-	UID, GID int
+	// User is whom it acts as. Whatever is made or removed in its /tmp is done as that user.
+	untrusted.User
 
 	proc model.Proc
 	// process goes on meaning this process after its pid is reused.
 	process  *os.Process
 	innerPID int
 	// root and tmp are its own / and /tmp, wherever it is mounted.
-	root, tmp int
+	root, tmp *untrusted.Pin
 }
 
 // Open checks that a process is a JVM that this user may attach to. It does not touch it.
@@ -43,7 +44,7 @@ func Open(proc model.Proc) (*Target, error) {
 	if err != nil {
 		return nil, ErrGone
 	}
-	t := &Target{proc: proc, process: process, root: -1, tmp: -1}
+	t := &Target{proc: proc, process: process}
 	if err := t.open(); err != nil {
 		t.Close()
 		return nil, err
@@ -56,7 +57,10 @@ func (t *Target) open() error {
 	if err != nil {
 		return err
 	}
-	t.UID, t.GID, t.innerPID = status.number("Uid", 1), status.number("Gid", 1), t.proc.PID
+	if t.User, err = untrusted.UserOf(t.proc.PID); err != nil {
+		return ErrGone
+	}
+	t.innerPID = t.proc.PID
 	if pids := status["NSpid"]; len(pids) > 0 {
 		t.innerPID = status.number("NSpid", len(pids)-1)
 	}
@@ -68,12 +72,12 @@ func (t *Target) open() error {
 		return ErrNotJVM
 	}
 	if err == nil {
-		t.root, err = unix.Open(procPath(t.proc.PID, "root"), unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		t.root, err = untrusted.Find("", procPath(t.proc.PID, "root"))
 	}
 	if err != nil {
 		return fmt.Errorf("it cannot be examined (%w); run as root", err)
 	}
-	if t.tmp, err = t.pin("/tmp"); err != nil {
+	if t.tmp, err = t.root.Below("/tmp"); err != nil {
 		return fmt.Errorf("its /tmp, which attaching needs, cannot be opened (%w)", err)
 	}
 	return nil
@@ -81,34 +85,26 @@ func (t *Target) open() error {
 
 // Close lets go of the process.
 func (t *Target) Close() {
-	_, _, _ = unix.Close(t.root), unix.Close(t.tmp), t.process.Release()
-}
-
-// pin finds a path as the target would, so that its links cannot lead out of its root.
-func (t *Target) pin(path string) (int, error) {
-	const flags = unix.O_PATH | unix.O_CLOEXEC
-	pin, err := unix.Openat2(t.root, path, &unix.OpenHow{Flags: flags, Resolve: unix.RESOLVE_IN_ROOT})
-	if errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) || errors.Is(err, unix.EAGAIN) {
-		return unix.Openat(t.root, "."+path, flags|unix.O_NOFOLLOW, 0)
-	}
-	return pin, err
+	t.root.Close()
+	t.tmp.Close()
+	_ = t.process.Release()
 }
 
 // Sees reports whether a path means the same file to the target as to us.
 func (t *Target) Sees(path string) bool {
-	pin, err := t.pin(path)
+	theirs, err := t.root.Below(path)
 	if err != nil {
 		return false
 	}
-	defer unix.Close(pin)
-	var ours, theirs unix.Stat_t
-	return unix.Stat(path, &ours) == nil && unix.Fstat(pin, &theirs) == nil && ours.Dev == theirs.Dev && ours.Ino == theirs.Ino
+	defer theirs.Close()
+	var ours unix.Stat_t
+	return unix.Stat(path, &ours) == nil && ours.Dev == theirs.Status.Dev && ours.Ino == theirs.Status.Ino
 }
 
 // InTmp returns the paths by which we and the target reach a file in its /tmp. Ours
 // is valid until Close.
 func (t *Target) InTmp(name string) (ours, theirs string) {
-	return pinPath(t.tmp) + "/" + name, "/tmp/" + name
+	return t.tmp.Path() + "/" + name, "/tmp/" + name
 }
 
 // status is /proc/PID/status, split into words.

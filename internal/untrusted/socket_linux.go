@@ -1,0 +1,50 @@
+package untrusted
+
+import (
+	"errors"
+	"net"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Listen makes a socket of the user's that anyone may connect to, since a target may
+// change its user. Whoever listens must check who calls.
+func (u User) Listen(path string) (listener *net.UnixListener, err error) {
+	err = u.Do(func() (err error) {
+		if listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"}); err != nil {
+			return err
+		}
+		if err := openToAll(path); err != nil {
+			return errors.Join(err, listener.Close())
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return listener, nil
+}
+
+func openToAll(path string) error {
+	pin, err := Name(path)
+	if err != nil {
+		return err
+	}
+	defer pin.Close()
+	if !pin.Is(unix.S_IFSOCK) || pin.Status.Nlink != 1 {
+		return errors.New("another file took the socket's place")
+	}
+	return os.Chmod(pin.Path(), 0o666)
+}
+
+// PeerOf asks the kernel who is at the other end of a socket. The pid is that of our
+// namespace, and 0 if there is none.
+func PeerOf(connection *net.UnixConn) (peer *unix.Ucred, err error) {
+	raw, err := connection.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	controlErr := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
+	return peer, errors.Join(controlErr, err)
+}
