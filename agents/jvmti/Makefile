@@ -1,8 +1,6 @@
 # Builds the agent. The result is committed, so that `go install` needs only Go.
-CC = gcc
-ARCH = amd64
 JDK = $(dir $(realpath $(shell command -v javac)))..
-LIBRARY = prebuilt/jvmti-$(ARCH).so
+LIBRARIES = prebuilt/jvmti-amd64.so prebuilt/jvmti-arm64.so
 SOURCES = $(sort $(wildcard src/*.c))
 
 CFLAGS = -std=gnu11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror -D_GNU_SOURCE -U_FORTIFY_SOURCE \
@@ -13,14 +11,20 @@ LDFLAGS = -shared -nostdlib -Wl,-z,now,-z,relro,-z,nodelete,-z,noexecstack \
 	-Wl,--hash-style=both,--build-id=sha1,--eh-frame-hdr,--fatal-warnings
 
 .PHONY: all check
-all: $(LIBRARY)
+all: $(LIBRARIES)
 
-$(LIBRARY): $(SOURCES) $(wildcard src/*.h) Makefile
+# A JDK's headers are the same for both processors.
+%-amd64.so: CC = x86_64-linux-gnu-gcc
+%-arm64.so: CC = aarch64-linux-gnu-gcc
+%-arm64.so: CFLAGS += -mno-outline-atomics
+%-arm64.so: LDFLAGS += -Wl,-z,max-page-size=65536
+
+$(LIBRARIES): $(SOURCES) $(wildcard src/*.h) Makefile
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(SOURCES) -lgcc
 
 check:
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && mkdir "$$fresh/prebuilt" && cp -R Makefile src "$$fresh" && \
 	$(MAKE) -s -C "$$fresh" && \
-	{ cmp "$$fresh/$(LIBRARY)" $(LIBRARY) || { \
-		echo "$(LIBRARY) is stale: run 'make -B -C agents/jvmti' with Debian 12's gcc and commit it" >&2; \
+	{ diff -r "$$fresh/prebuilt" prebuilt || { \
+		echo "a library in prebuilt is stale: run 'make -B -C agents/jvmti' with Debian 12's compilers and commit it" >&2; \
 		exit 1; }; }

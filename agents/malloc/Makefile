@@ -1,13 +1,11 @@
 # Builds the shim. The result is committed, so that `go install` needs only Go.
-CC = gcc
-LIBRARIES = prebuilt/malloc-amd64.so prebuilt/malloc-amd64-musl.so
-SOURCES = $(sort $(wildcard src/*.c))
-HEADERS = $(wildcard src/*.h)
+LIBRARIES = prebuilt/malloc-amd64.so prebuilt/malloc-amd64-musl.so prebuilt/malloc-arm64.so
+SOURCES = $(sort $(filter-out %_arm64.c,$(wildcard src/*.c)))
 
 CFLAGS = -std=gnu11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror -D_GNU_SOURCE -U_FORTIFY_SOURCE \
 	-fPIC -ffreestanding -fvisibility=hidden -fno-plt -fno-ident -fno-stack-protector \
 	-fno-strict-aliasing -fno-tree-loop-distribute-patterns -fasynchronous-unwind-tables \
-	-ftls-model=initial-exec -mgeneral-regs-only -mprfchw
+	-ftls-model=initial-exec -mgeneral-regs-only
 # No libc and no symbol versions, so one file loads under any glibc and musl.
 LDFLAGS = -shared -nostdlib -Wl,-z,defs,-z,now,-z,relro,-z,nodelete,-z,noexecstack \
 	-Wl,-Bsymbolic-functions,--hash-style=both,--build-id=sha1,--eh-frame-hdr,--fatal-warnings
@@ -15,15 +13,23 @@ LDFLAGS = -shared -nostdlib -Wl,-z,defs,-z,now,-z,relro,-z,nodelete,-z,noexecsta
 .PHONY: all check
 all: $(LIBRARIES)
 
+prebuilt/malloc-amd64%: CC = x86_64-linux-gnu-gcc
+prebuilt/malloc-amd64%: CFLAGS += -mprfchw
+# Outlined atomics would need libgcc and libc.
+prebuilt/malloc-arm64%: CC = aarch64-linux-gnu-gcc
+prebuilt/malloc-arm64%: CFLAGS += -mno-outline-atomics
+prebuilt/malloc-arm64%: LDFLAGS += -Wl,-z,max-page-size=65536
+prebuilt/malloc-arm64%: SOURCES += src/memset_arm64.c
+
 # musl can preload the first library, but its dlopen gives no static thread-local storage.
 %-musl.so: CFLAGS += -ftls-model=local-dynamic -mtls-dialect=gnu2
 
-$(LIBRARIES): $(SOURCES) $(HEADERS) Makefile
+$(LIBRARIES): $(wildcard src/*) Makefile
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(SOURCES)
 
 check:
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && mkdir "$$fresh/prebuilt" && cp -R Makefile src "$$fresh" && \
 	$(MAKE) -s -C "$$fresh" && \
 	{ diff -r "$$fresh/prebuilt" prebuilt || { \
-		echo "a library in prebuilt is stale: run 'make -B -C agents/malloc' with Debian 12's gcc and commit it" >&2; \
+		echo "a library in prebuilt is stale: run 'make -B -C agents/malloc' with Debian 12's compilers and commit it" >&2; \
 		exit 1; }; }

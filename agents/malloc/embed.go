@@ -10,11 +10,17 @@ var amd64 []byte
 //go:embed prebuilt/malloc-amd64-musl.so
 var amd64Musl []byte
 
+//go:embed prebuilt/malloc-arm64.so
+var arm64 []byte
+
 // Library returns the shim for an architecture, named as GOARCH names it, or
 // nil if there is none. Callers must not modify the result.
 func Library(arch string) []byte {
-	if arch == "amd64" {
+	switch arch {
+	case "amd64":
 		return amd64
+	case "arm64":
+		return arm64
 	}
 	return nil
 }

@@ -31,9 +31,14 @@ func stackOfSize(t *testing.T, profiles []model.Profile, bytes int64) *model.Sta
 }
 
 func TestStacksEqualThoseOfLibgcc(t *testing.T) {
-	program := compile(t, "gcc", "shapes.c", "-fomit-frame-pointer")
-	for _, shape := range []string{"alloca", "realigned", "callback", "thread", "signal", "signal-stack"} {
-		heaps, output := profile(t, exact, program, shape)
+	expectStacksOfLibgcc(t, exact, compile(t, "gcc", "shapes.c", "-fomit-frame-pointer"))
+}
+
+// expectStacksOfLibgcc takes a command that runs shapes.c.
+func expectStacksOfLibgcc(t *testing.T, options malloc.Options, command ...string) {
+	t.Helper()
+	for _, shape := range []string{"alloca", "realigned", "large", "callback", "thread", "signal", "signal-stack", "fault"} {
+		heaps, output := profile(t, options, append(command, shape)...)
 		stack := stackOfSize(t, profilesOf(heaps), 54321)
 		want := strings.Fields(output)
 		slices.Reverse(want)
@@ -51,7 +56,11 @@ func TestStacksEqualThoseOfLibgcc(t *testing.T) {
 
 func TestUnwindingSurvivesFibersAndGeneratedCode(t *testing.T) {
 	heaps, _ := profile(t, exact, compile(t, "gcc", "odd_stacks.c"))
-	profiles := profilesOf(heaps)
+	expectOddStacks(t, profilesOf(heaps))
+}
+
+func expectOddStacks(t *testing.T, profiles []model.Profile) {
+	t.Helper()
 	for function, count := range map[string]int64{"on_fiber": 200, "below_wrong_unwind_table": 200, "below_wild_frame_pointer": 2000, "far_down": 100} {
 		expect(t, profiles, function, leaked(count, 1000))
 		for _, sample := range under(profiles, "malloc", function) {

@@ -1,7 +1,5 @@
 #include "cfi.h"
 
-#include "arch.h"
-
 /* Pointer encodings, call frame instructions and expression operators of DWARF. */
 enum { PE_ULEB = 1, PE_U2, PE_U4, PE_U8, PE_SLEB = 9, PE_S2, PE_S4, PE_S8, PE_PC_RELATIVE = 0x10, PE_DATA_RELATIVE = 0x30 };
 enum {
@@ -9,7 +7,7 @@ enum {
 	CFA_RESTORE_EXTENDED, CFA_UNDEFINED, CFA_SAME_VALUE, CFA_REGISTER, CFA_REMEMBER_STATE,
 	CFA_RESTORE_STATE, CFA_DEF_CFA, CFA_DEF_CFA_REGISTER, CFA_DEF_CFA_OFFSET, CFA_DEF_CFA_EXPRESSION,
 	CFA_EXPRESSION, CFA_OFFSET_EXTENDED_SF, CFA_DEF_CFA_SF, CFA_DEF_CFA_OFFSET_SF, CFA_VAL_OFFSET,
-	CFA_VAL_OFFSET_SF, CFA_VAL_EXPRESSION, CFA_GNU_ARGS_SIZE = 0x2e,
+	CFA_VAL_OFFSET_SF, CFA_VAL_EXPRESSION, CFA_NEGATE_RA_STATE = 0x2d, CFA_GNU_ARGS_SIZE,
 	CFA_ADVANCE = 0x40, CFA_OFFSET = 0x80, CFA_RESTORE = 0xc0,
 };
 enum { OP_DEREF = 0x06, OP_BREG0 = 0x70 };
@@ -233,6 +231,9 @@ static bool run_one(struct machine *machine, struct reader *code)
 	case CFA_DEF_CFA_OFFSET_SF: machine->row.cfa_offset = read_signed(code) * common->data_factor; break;
 	case CFA_DEF_CFA_EXPRESSION: define_cfa_by(&machine->row, read_block(code)); break;
 	case CFA_GNU_ARGS_SIZE: read_unsigned(code); break;
+#if HAS_LINK_REGISTER
+	case CFA_NEGATE_RA_STATE: break; /* every return address has its signature removed */
+#endif
 	case CFA_REMEMBER_STATE:
 		if (machine->depth == COUNT(machine->remembered))
 			return false;
@@ -268,10 +269,16 @@ static union rule rule_for(struct row row)
 
 	if (row.pc == UNDEFINED)
 		return (union rule){ .kind = RULE_OUTERMOST };
+#if HAS_LINK_REGISTER
+	if (rule.cfa_offset != row.cfa_offset)
+		return GUESSED_RULE;
+	if (row.pc == UNCHANGED && row.fp == UNCHANGED && row.cfa_base == DWARF_SP)
+		return (union rule){ .kind = RULE_IN_LINK_REGISTER, .cfa_offset = row.cfa_offset };
+#endif
 	if (!is_in_frame(row, row.pc) || arch_pc_offset(rule.pc_offset) != row.pc)
 		return GUESSED_RULE;
-	if (is_in_frame(row, row.fp) && row.fp >= INT16_MIN)
-		rule.fp_offset = row.fp;
+	if (is_in_frame(row, row.fp))
+		arch_set_fp_offset(&rule, row.fp);
 	switch (row.cfa_base) {
 	case DWARF_SP: rule.kind = RULE_FROM_SP; break;
 	case DWARF_FP: rule.kind = RULE_FROM_FP; break;

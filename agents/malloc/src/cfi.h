@@ -1,7 +1,7 @@
 /* Boils a function's call frame information down to one word per return address. */
 #pragma once
 
-#include "base.h"
+#include "arch.h"
 
 enum rule_kind {
 	RULE_GUESS, /* there is no usable information: try the frame pointer */
@@ -11,16 +11,7 @@ enum rule_kind {
 	RULE_SAVED_NEAR_FP, /* the function realigned its stack, and fp points at the caller's */
 	RULE_SIGNAL,
 	RULE_OUTERMOST,
-};
-
-union rule {
-	struct {
-		int32_t cfa_offset;
-		int16_t fp_offset; /* from the CFA; 0 if the function leaves fp alone */
-		int8_t pc_offset;  /* from the CFA */
-		uint8_t kind;
-	};
-	uint64_t word;
+	RULE_IN_LINK_REGISTER, /* like RULE_FROM_SP, but the return address has not been saved */
 };
 
 #define GUESSED_RULE ((union rule){ .kind = RULE_GUESS })

@@ -119,7 +119,7 @@ void *library_function(const struct library *library, const char *name)
 		return NULL;
 	void *address = (void *)(library->bias + symbol->st_value);
 	if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
-		return ((void *(*)(void))address)();
+		return arch_resolve(address);
 	return address;
 }
 

@@ -11,8 +11,9 @@ enum {
 	LEAF_COUNT = 1 << (ADDRESS_BITS - LEAF_SHIFT),
 	LEAF_WORDS = 1 << (LEAF_SHIFT - 9),
 	LEAF_BYTES = LEAF_WORDS * sizeof(uint64_t),
-	FENCED_BYTES = LEAF_BYTES + 2 * PAGE_BYTES,
 };
+
+#define FENCED_BYTES (LEAF_BYTES + 2 * PAGE_BYTES)
 
 uint8_t marks_nearby[NEARBY_COUNT];
 uint8_t all_are_marked;

@@ -18,6 +18,10 @@ struct walk {
 	uintptr_t *next_frame, *last_frame;
 	uint64_t hash, epoch;
 	uintptr_t cache_mask; /* the bits of a pc that pick its entry */
+#if HAS_LINK_REGISTER
+	uintptr_t link; /* the link register, if a signal interrupted this frame; otherwise 0 */
+	bool sp_is_low; /* the last step was by frame pointer, which gives only a lower bound */
+#endif
 };
 
 INLINE struct cached_rule *cache_entry(uintptr_t pc, uintptr_t mask)
@@ -43,6 +47,17 @@ INLINE void cache_put(struct cached_rule *entry, uint64_t check, uint64_t rule)
 	store(&entry->check, check);
 }
 
+#if HAS_LINK_REGISTER
+static bool is_signal_trampoline(uintptr_t pc)
+{
+	const uint32_t *code = (const uint32_t *)pc;
+
+	return pc % sizeof(*code) == 0 && readable_page(pc).size &&
+	       (page_floor(pc) == page_floor((uintptr_t)&code[1]) || readable_page((uintptr_t)&code[1]).size) &&
+	       arch_is_sigreturn(code);
+}
+#endif
+
 static union rule find_rule(const struct walk *walk)
 {
 	struct cached_rule *entry = cache_entry(walk->at.pc, walk->cache_mask);
@@ -58,6 +73,10 @@ static union rule find_rule(const struct walk *walk)
 	struct layout layout;
 	enum module_search result = modules_find(call, walk->epoch, &layout);
 	rule = result == MODULE_FOUND && layout.unwind_index ? cfi_rule(layout.unwind_index, call) : GUESSED_RULE;
+#if HAS_LINK_REGISTER
+	if (rule.kind == RULE_GUESS && is_signal_trampoline(walk->at.pc))
+		rule.kind = RULE_SIGNAL;
+#endif
 	if (result != MODULE_TRY_LATER) {
 		if (load(&entry->check))
 			cache_put(spare, load(&entry->check), load(&entry->rule));
@@ -82,6 +101,10 @@ static NOINLINE void take_plain_steps(struct walk *walk)
 
 	if (!span_holds(walk->readable, sp))
 		return;
+#if HAS_LINK_REGISTER
+	if (walk->link || walk->sp_is_low)
+		return;
+#endif
 	while (frame < walk->last_frame && cache_get(cache_entry(pc, mask), cache_key(pc, epoch), &rule)) {
 		uintptr_t cfa;
 
@@ -96,8 +119,8 @@ static NOINLINE void take_plain_steps(struct walk *walk)
 			break;
 		*frame++ = pc;
 		hash = hash_word(hash, pc);
-		pc = *(const uintptr_t *)(cfa + arch_pc_offset(rule.pc_offset));
-		fp = arch_choose(rule.fp_offset, (const uintptr_t *)(cfa + rule.fp_offset), fp);
+		pc = arch_code_address(*(const uintptr_t *)(cfa + arch_pc_offset(rule.pc_offset)));
+		fp = arch_choose(rule.fp_offset, (const uintptr_t *)(cfa + arch_fp_offset(rule)), fp);
 		sp = cfa;
 	}
 	walk->at = (struct registers){ .pc = pc, .sp = sp, .fp = *fp };
@@ -119,8 +142,9 @@ static bool step_to_cfa(struct walk *walk, uintptr_t cfa, union rule rule)
 {
 	if (cfa <= walk->at.sp || !read_word(walk, cfa + rule.pc_offset, &walk->at.pc))
 		return false;
+	walk->at.pc = arch_code_address(walk->at.pc);
 	walk->at.sp = cfa;
-	return !rule.fp_offset || read_word(walk, cfa + rule.fp_offset, &walk->at.fp);
+	return !rule.fp_offset || read_word(walk, cfa + arch_fp_offset(rule), &walk->at.fp);
 }
 
 static bool step_through_realigned(struct walk *walk, union rule rule)
@@ -140,7 +164,7 @@ static bool step_by_frame_pointer(struct walk *walk)
 	if (frame - walk->at.sp > largest_frame || !read_word(walk, frame, &record[0]) ||
 	    !read_word(walk, frame + sizeof(uintptr_t), &record[1]))
 		return false;
-	walk->at = (struct registers){ .fp = record[0], .pc = record[1], .sp = frame + sizeof(record) };
+	walk->at = (struct registers){ .fp = record[0], .pc = arch_code_address(record[1]), .sp = frame + sizeof(record) };
 	return !span_holds(walk->readable, walk->at.pc);
 }
 
@@ -155,7 +179,7 @@ static bool step_through_signal(struct walk *walk)
 	return true;
 }
 
-static bool step(struct walk *walk, union rule rule)
+static bool step_by_rule(struct walk *walk, union rule rule)
 {
 	switch (rule.kind) {
 	case RULE_FROM_SP: return step_to_cfa(walk, walk->at.sp + rule.cfa_offset, rule);
@@ -167,6 +191,43 @@ static bool step(struct walk *walk, union rule rule)
 	}
 }
 
+#if HAS_LINK_REGISTER
+/* With no exact sp, a frame can be left only through its own frame record, which fp points at. */
+static bool step_without_sp(struct walk *walk, union rule rule)
+{
+	const bool has_record = rule.fp_offset == -(int)sizeof(uintptr_t);
+
+	switch (rule.kind) {
+	case RULE_FROM_SP: return has_record && step_to_cfa(walk, walk->at.fp - arch_fp_offset(rule), rule);
+	case RULE_SIGNAL: /* the kernel's record leaves out the interrupted function if that is a leaf */
+		walk->sp_is_low = true;
+		return step_by_frame_pointer(walk);
+	default: return step_by_rule(walk, rule);
+	}
+}
+
+static bool step(struct walk *walk, union rule rule)
+{
+	const uintptr_t link = walk->link;
+	const bool sp_is_low = walk->sp_is_low;
+
+	walk->link = 0;
+	walk->sp_is_low = rule.kind == RULE_GUESS;
+	if (sp_is_low)
+		return step_without_sp(walk, rule);
+	if (rule.kind == RULE_IN_LINK_REGISTER) {
+		walk->at.pc = arch_code_address(link);
+		walk->at.sp += rule.cfa_offset;
+		return link;
+	}
+	if (rule.kind == RULE_SIGNAL && !read_word(walk, arch_signal_link_slot(walk->at.sp), &walk->link))
+		return false;
+	return step_by_rule(walk, rule);
+}
+#else
+#define step step_by_rule
+#endif
+
 void unwind(const uintptr_t *frame_address, struct stack *stack)
 {
 	const struct span code = { PAGE_BYTES, (1ul << ADDRESS_BITS) - PAGE_BYTES };
@@ -174,6 +235,9 @@ void unwind(const uintptr_t *frame_address, struct stack *stack)
 	union rule rule = GUESSED_RULE;
 
 	walk.at = arch_caller(frame_address);
+#if HAS_LINK_REGISTER
+	walk.link = walk.sp_is_low = 0;
+#endif
 	walk.readable = readable_stack(walk.at.sp);
 	walk.next_frame = stack->frames;
 	walk.last_frame = stack->frames + MAX_FRAMES - 1;

@@ -38,7 +38,7 @@ func readShim(custom string) ([]byte, error) {
 		if library := agent.Library(runtime.GOARCH); library != nil {
 			return library, nil
 		}
-		return nil, fmt.Errorf("native heap profiling has no shim for %s yet, only for amd64: run without --heap", runtime.GOARCH)
+		return nil, fmt.Errorf("native heap profiling has no shim for %s yet, only for amd64 and arm64: run without --heap", runtime.GOARCH)
 	}
 	library, err := os.ReadFile(custom)
 	if err != nil {

@@ -1,6 +1,6 @@
 /*
  * Allocates 54,321 bytes below one kind of frame, and prints the return addresses
- * that libgcc finds there as offsets into their files.
+ * that libgcc finds there as offsets into their files, or 0 for one in no file.
  */
 #include "common.h"
 
@@ -15,8 +15,7 @@ static FRAME void allocate(void)
 
 	keep(malloc(54321));
 	for (int count = backtrace(frames, 64), i = 1; i < count; i++)
-		if (dladdr(frames[i], &info))
-			printf("%ld\n", (char *)frames[i] - (char *)info.dli_fbase);
+		printf("%ld\n", dladdr(frames[i], &info) ? (char *)frames[i] - (char *)info.dli_fbase : 0);
 }
 
 static FRAME void variable_frame(int size)
@@ -49,6 +48,31 @@ static void on_signal(int number)
 	keep(NULL);
 }
 
+static void on_fault(int number)
+{
+	variable_frame(number);
+	fflush(stdout);
+	_exit(0);
+}
+
+/* It calls nothing, so on arm64 its return address is only in a register. */
+static FRAME int faulting_leaf(volatile int *nowhere)
+{
+	volatile int local[40];
+
+	local[0] = 1;
+	return *nowhere + local[0];
+}
+
+static FRAME void large_frame(void)
+{
+	char large[200000];
+
+	keep(large);
+	allocate();
+	keep(large);
+}
+
 static void *in_thread(void *argument)
 {
 	keep(alloca(100000));
@@ -65,6 +89,12 @@ int main(int argc, char **argv)
 		variable_frame(argc);
 	if (MODE("realigned"))
 		realigned_frame(argc, 1, 2, 3, 4, 5, 6);
+	if (MODE("large"))
+		large_frame();
+	if (MODE("fault")) {
+		signal(SIGSEGV, on_fault);
+		CHECK(faulting_leaf(NULL));
+	}
 	if (MODE("callback"))
 		qsort((int[]){ 2, 1 }, 2, sizeof(int), compare);
 	if (MODE("thread"))
