@@ -128,6 +128,27 @@ func TestAPollSeesAnObjectGrowThatNobodyMaps(t *testing.T) {
 	})
 }
 
+func TestCheapCountersDoNotRepeatPagesThatAreMappedAgain(t *testing.T) {
+	file := newFile(t)
+	program := harness.Start(t, hardcase(t, "three_views"))
+	recorder := harness.Start(t, harness.Command(t, "record", "--interval", "1h", "--poll", "1h", "-o", file, program.Line()))
+	waitForRecorder(t, recorder)
+	for range 2 {
+		program.Say("")
+		program.Line()
+		for _, detail := range []string{"background", "light", "background"} {
+			harness.Memcensus(t, "ctl", "--recorder", socketOf(recorder), "dump", "--detail", detail)
+		}
+	}
+	dumps := harness.Table(t, file, "dumps")
+	if len(dumps.Where("detail", "background")) < 4 {
+		t.Fatalf("got the dumps %v", dumps)
+	}
+	for _, dump := range dumps {
+		harness.Near(t, "a "+dump.Text("detail")+" dump", dump.Int("footprint"), size, 5)
+	}
+}
+
 func TestTmpfsFilesThatAreOnlyReadStandBeside(t *testing.T) {
 	dir := tempDirIn(t, "/dev/shm")
 	data := filled(t, filepath.Join(dir, "data"))

@@ -283,6 +283,18 @@ static void mapped_thrice(void) {
   for (int i = 0; i < 3; i++) store(map(SIZE, RW, MAP_SHARED, fd), SIZE);
 }
 
+// Touches one more of three mappings of a memfd at each line of input, as ZGC does in turn.
+static void three_views(void) {
+  int fd = memfd(1);
+  char *views[3], byte;
+  for (int i = 0; i < 3; i++) views[i] = map(SIZE, RW, MAP_SHARED, fd);
+  for (int i = 0; i < 3; i++) {
+    store(views[i], SIZE);
+    announce();
+    if (read(0, &byte, 1) <= 0) _exit(0);
+  }
+}
+
 static void like_workers(void) {
   for (int i = 0; i < 3; i++) fork_idle(plain);
 }
@@ -337,7 +349,7 @@ static const struct {
     MODE(sysv_half_mapped), MODE(sysv_detached), MODE(huge_pages), MODE(tiny_mappings), MODE(not_dumpable),
     MODE(not_dumpable_child), MODE(many_sockets), MODE(main_thread_exits), MODE(threads), MODE(odd_name),
     MODE(zombie_child), MODE(mapped_thrice), MODE(like_workers), MODE(observers_name), MODE(parent_rewrites),
-    MODE(segment_loop), MODE(fill_memfd_loop), MODE(written_memfd),
+    MODE(segment_loop), MODE(fill_memfd_loop), MODE(written_memfd), MODE(three_views),
 };
 
 int main(int argc, char **argv) {

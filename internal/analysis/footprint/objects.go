@@ -24,10 +24,17 @@ func (c *Census) divideObjects(dump *model.Dump) {
 
 	c.ObjectBytes = make([]int64, len(dump.Objects))
 	var explained int64
+	// RSS counts a page for each mapping of it, and ZGC maps its heap three times.
+	repeated := map[*Share]int64{}
 	for i := range dump.Objects {
 		object := &dump.Objects[i]
 		c.ObjectBytes[i] = c.divide(object, holders[object.ID])
 		explained += c.ObjectBytes[i]
+		for _, h := range holders[object.ID] {
+			if h.RSS > c.ObjectBytes[i] {
+				repeated[h.share] += h.RSS - c.ObjectBytes[i]
+			}
+		}
 	}
 	for i := range c.Shares {
 		share := &c.Shares[i]
@@ -36,7 +43,7 @@ func (c *Census) divideObjects(dump *model.Dump) {
 		// Such as an overlay on tmpfs, of which only the mapped part shows.
 		c.LowerBound = c.LowerBound || share.OtherShared > RoundingSlack
 	}
-	c.addUnexplainedShared(dump, explained)
+	c.addUnexplainedShared(dump, explained, repeated)
 }
 
 // RoundingSlack is what the kernel's rounding of each mapping, or a change
@@ -81,13 +88,13 @@ func (c *Census) divide(object *model.Object, holders []holder) int64 {
 // addUnexplainedShared covers processes whose mappings were not read. Their
 // shared pages may overlap in any way, so all that is certain is that the group
 // has at least as much as the one that maps the most.
-func (c *Census) addUnexplainedShared(dump *model.Dump, explained int64) {
+func (c *Census) addUnexplainedShared(dump *model.Dump, explained int64, repeated map[*Share]int64) {
 	var largest *Share
 	most := explained
 	for i := range dump.Processes {
-		process := &dump.Processes[i]
-		if mapped := process.RSSShmem.OrZero() + process.Hugetlb.OrZero(); c.Shares[i].Estimated && mapped > most {
-			largest, most = &c.Shares[i], mapped
+		process, share := &dump.Processes[i], &c.Shares[i]
+		if mapped := process.RSSShmem.OrZero() + process.Hugetlb.OrZero() - repeated[share]; share.Estimated && mapped > most {
+			largest, most = share, mapped
 		}
 	}
 	if largest != nil {

@@ -106,6 +106,7 @@ func (e *entry) hold(objectFor func(*use) *object) []model.Holding {
 	held := map[uint32]bool{}
 	// An old reading may name more than is mapped by now.
 	stillMapped := e.mappedSharedNow()
+	newlyMapped := max(0, stillMapped-e.mappedShared)
 	for i := range e.reading.mapped {
 		u := &e.reading.mapped[i]
 		o := objectFor(u)
@@ -114,6 +115,11 @@ func (e *entry) hold(objectFor func(*use) *object) []model.Holding {
 		if e.carried {
 			holding.PSS, holding.RSS = min(u.PSS, stillMapped), min(u.RSS, stillMapped)
 			stillMapped -= holding.PSS
+			if u.mappingCount > 1 {
+				// What looks new may be the same pages, through another mapping.
+				again := max(0, min(newlyMapped, u.length-holding.RSS))
+				holding.RSS, newlyMapped = holding.RSS+again, newlyMapped-again
+			}
 		}
 		holdings, held[o.ID] = append(holdings, holding), true
 	}
