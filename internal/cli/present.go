@@ -73,8 +73,8 @@ func (f *reportFlags) register(command *cobra.Command) {
 // check settles what the flags imply together.
 func (f *reportFlags) check(command *cobra.Command) error {
 	switch {
-	case f.period.IsSet() && (f.table != "" && f.table != "stacks" || command.Flags().Changed("at") || f.reported.IsKnown()):
-		return usageError("--from and --to are for --table stacks, in place of --at and --reported; `memcensus diff` compares other tables")
+	case f.period.IsSet() && (f.table != "" && f.table != "stacks" && f.table != "lifetimes" || command.Flags().Changed("at") || f.reported.IsKnown()):
+		return usageError("--from and --to are for --table stacks and lifetimes, in place of --at and --reported; `memcensus diff` compares other tables")
 	case f.table != "":
 	case f.period.IsSet() || command.Flags().Changed("tree") || command.Flags().Changed("value") || f.heap != "" || f.reported.IsKnown():
 		f.table = "stacks"
@@ -106,6 +106,9 @@ func (f *reportFlags) print(recording *model.Recording, reopen string, ready fun
 	if f.table == "stacks" && err == nil {
 		err = printStackWarnings(query)
 	}
+	if f.table == "ledger" && f.format == text.Plain && err == nil {
+		printWarnings(query.LedgerWarnings())
+	}
 	if f.table == "nodes" && err == nil {
 		var warnings []string
 		warnings, err = query.NodeWarnings()
@@ -118,7 +121,7 @@ func (f *reportFlags) printStacks(out io.Writer, query table.Query) error {
 	if f.at == table.AtAll {
 		return usageError("a tree shows one moment; use --at with one dump, or --format json for all")
 	}
-	heaps, err := query.Heaps(f.measure)
+	heaps, err := query.HeapsToShow(f.measure)
 	switch {
 	case err != nil:
 		return err

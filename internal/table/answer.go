@@ -79,6 +79,21 @@ func (q Query) dumpToExplain() (int, bool) {
 	return n, true
 }
 
+// LedgerWarnings names the dump that the answer explains, if the ledger of the peak says less.
+func (q Query) LedgerWarnings() []string {
+	largest, _ := q.Dump()
+	explained, found := q.dumpToExplain()
+	if !found {
+		return nil
+	}
+	shown, other := &q.Dumps[largest], &q.Dumps[explained]
+	if shown.Detail >= other.Detail && (shown.HasNodes || !other.HasNodes) {
+		return nil
+	}
+	return []string{fmt.Sprintf("this is the largest dump, of %s; that of %s at %s is divided further (--at %d)",
+		units.Bytes(shown.Footprint), units.Bytes(other.Footprint), units.Time(other.Time), explained)}
+}
+
 // toldInsteadOf returns the largest detailed dump with nodes, if the peak's dump n has
 // none, and if they say more than what malloc holds.
 func (q Query) toldInsteadOf(n int) (int, bool) {

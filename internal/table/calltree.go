@@ -22,6 +22,8 @@ type Heap struct {
 	Reported model.Amount
 	// Period says when its blocks were allocated, if that is limited.
 	Period string
+	// AtItsPeak is true if the moment was picked for this heap, and others may have another.
+	AtItsPeak bool
 }
 
 // Heaps returns the heaps of the picked dump.
@@ -40,7 +42,9 @@ func Heaps(profiles []model.ProcProfile, measure Measure) []Heap {
 	heaps, totals := map[string]Heap{}, map[string]int64{}
 	for _, profile := range profiles {
 		heap := heaps[profile.Heap]
-		heaps[profile.Heap] = Heap{profile.Heap, append(heap.Profiles, profile), max(heap.Interval, profile.Interval), heap.Lost + profile.Lost, model.Amount{}, ""}
+		heaps[profile.Heap] = Heap{
+			Name: profile.Heap, Profiles: append(heap.Profiles, profile), Interval: max(heap.Interval, profile.Interval), Lost: heap.Lost + profile.Lost,
+		}
 		for i := range profile.Samples {
 			totals[profile.Heap] += measure.Of(&profile.Samples[i])
 		}

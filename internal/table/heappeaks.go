@@ -136,6 +136,14 @@ func (q Query) namedHeapPeak(picked []int) (Profiles, bool) {
 	return peak.Profiles, found
 }
 
+// HeapsToShow returns the heaps for call trees. Their live bytes at the peak are those of the answer.
+func (q Query) HeapsToShow(measure Measure) ([]Heap, error) {
+	if measure.Name != Measures[0].Name {
+		return q.Heaps(measure)
+	}
+	return q.heapsAtTheirPeaks()
+}
+
 // heapsAtTheirPeaks is Heaps, except that for the peak each heap has its own.
 func (q Query) heapsAtTheirPeaks() ([]Heap, error) {
 	heaps, err := q.Heaps(Measures[0])
@@ -149,6 +157,7 @@ func (q Query) heapsAtTheirPeaks() ([]Heap, error) {
 	peaks := q.peaksElsewhere(picked[0])
 	for _, name := range slices.Sorted(maps.Keys(peaks)) {
 		heap := Heaps(peaks[name].List, Measures[0])[0]
+		heap.AtItsPeak = true
 		if i := slices.IndexFunc(heaps, func(h Heap) bool { return h.Name == name }); i >= 0 {
 			heaps[i] = heap
 		} else {

@@ -23,7 +23,7 @@ func TestEachHeapHasItsOwnPeak(t *testing.T) {
 	}
 	want := map[string]int64{"java": 100, "v8": 20, "go": 9}
 	for name, count := range map[string]int{"": len(want), "java": 1, "v8": 1, "go": 1} {
-		heaps, err := Query{Recording: recording, At: AtPeak, Heap: name}.heapsAtTheirPeaks()
+		heaps, err := Query{Recording: recording, At: AtPeak, Heap: name}.HeapsToShow(Measures[0])
 		if err != nil || len(heaps) != count {
 			t.Fatalf("%q has %d heaps: %v", name, len(heaps), err)
 		}

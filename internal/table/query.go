@@ -36,6 +36,7 @@ var builders = []struct {
 	{"shared", sharedTable},
 	{"devices", devicesTable},
 	{"stacks", stacksTable},
+	{"lifetimes", lifetimesTable},
 	{"contexts", contextsTable},
 	{"usage", usageTable},
 	{"cgroup", cgroupTable},

@@ -1,6 +1,7 @@
 package jvm
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"syscall"
@@ -144,6 +145,7 @@ func TestModesChangeWhileItRunsAndAnyPeriodCanBeAsked(t *testing.T) {
 				t.Errorf("%s: allocated, freed, live, older freed and live bytes are %s, want %s", period, got, want)
 			}
 		}
+		checkLifetimes(t, r)
 		harness.Near(t, "the sampled part", in(r.stacks("java", "--from", "mark:c"), "Subject.cache").Sum("total_bytes"), 200000*56, 25)
 
 		// What the churn lacks is what was missed.
@@ -157,6 +159,33 @@ func TestModesChangeWhileItRunsAndAnyPeriodCanBeAsked(t *testing.T) {
 			harness.Says(t, answer, "recording every Java allocation missed")
 		}
 	})
+}
+
+// checkLifetimes follows the 5,000 arrays that were cached between the marks a and b, and collected before c.
+func checkLifetimes(t *testing.T, r recorder) {
+	seconds := func(row harness.Row, column string) float64 {
+		number, _ := row[column].(json.Number)
+		value, _ := number.Float64()
+		return value
+	}
+	events := harness.Table(t, r.file, "events")
+	mark := func(name string) float64 { return seconds(events.Where("name", name).One(t), "time") }
+	cached := func(flags ...string) harness.Rows {
+		return in(harness.Table(t, r.file, "lifetimes", flags...), "Subject.cache").Where("class", "int[]")
+	}
+	rows := cached("--from", "mark:a", "--to", "mark:b")
+	if rows.Sum("count") != 5000 || rows.Sum("bytes") != 5000*56 {
+		t.Errorf("got %d arrays of %d bytes, want 5000 of 56 each", rows.Sum("count"), rows.Sum("bytes"))
+	}
+	for _, row := range rows {
+		step := seconds(row, "step")
+		if born, freed := seconds(row, "allocated"), seconds(row, "freed"); born+step < mark("a") || born > mark("b") || freed+step < mark("b") || freed > mark("c") {
+			t.Errorf("%v lies outside its marks in %v", row, events.Where("kind", "mark"))
+		}
+	}
+	if live := cached("--to", "mark:c").Where("freed", nil).Sum("count"); live != 1000 {
+		t.Errorf("%d arrays were never freed, want 1000", live)
+	}
 }
 
 func TestTheProgramOutlivesAStalledRecorderAndTheProfileAKilledProgram(t *testing.T) {

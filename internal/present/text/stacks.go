@@ -37,7 +37,11 @@ const (
 )
 
 func heapTitle(heap table.Heap, measure table.Measure) string {
-	title := heap.Name + " heap, " + strings.ReplaceAll(measure.Name, "_", " ")
+	title := heap.Name + " heap"
+	if heap.AtItsPeak {
+		title += " at its peak"
+	}
+	title += ", " + strings.ReplaceAll(measure.Name, "_", " ")
 	if times, known := heap.Reported.Get(); known {
 		title += " " + timesReported[times]
 	}
@@ -108,10 +112,8 @@ func largestStacks(a *table.Answer, heap table.Heap, style Style) string {
 	if tree.Value <= 0 || isBesideThePoint && heap.Name != a.Heaps[0].Name {
 		return ""
 	}
+	heap.AtItsPeak = a.At == table.AtPeak && len(a.Dumps) > 1
 	tree.Name = heapTitle(heap, measure)
-	if a.At == table.AtPeak && len(a.Dumps) > 1 {
-		tree.Name = strings.Replace(tree.Name, " heap,", " heap at its peak,", 1)
-	}
 	prune(tree, answerCallers)
 	layout := TreeLayout{
 		Style: style, Kind: measure.Kind, Sampled: heap.Interval > 0,

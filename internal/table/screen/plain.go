@@ -14,7 +14,7 @@ const mostPlainRows = 20_000
 
 // These tables cover the whole file, and those have a tab of their own.
 var (
-	wholeFileTables = []string{"events", "dumps", "timeline"}
+	wholeFileTables = []string{"events", "dumps", "timeline", "lifetimes"}
 	tablesWithTabs  = []string{"summary", "ledger", "nodes", "maps", "stacks", "findings", "contexts"}
 )
 
