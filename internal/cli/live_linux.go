@@ -64,6 +64,10 @@ func newMeasureFlags() *measureFlags { return &measureFlags{config: coordinator.
 // registerSchedule adds the flags of the commands that record over time.
 func (f *measureFlags) registerSchedule(command *cobra.Command) {
 	command.Flags().BoolVarP(&f.quiet, "quiet", "q", false, "do not print the answer")
+	flagsUnder("Dumps", command, f.registerDumps)
+}
+
+func (f *measureFlags) registerDumps(command *cobra.Command) {
 	addTimeFlag(command, &f.config.DumpInterval, "interval", "time between dumps")
 	addTimeFlag(command, &f.config.PollInterval, "poll", "time between looks at the cheap counters")
 	addDetailFlag(command, &f.config.Detail, "the most that a dump measures")
@@ -78,6 +82,11 @@ func (f *measureFlags) registerSchedule(command *cobra.Command) {
 
 // registerProviders adds the flags that say how providers are asked.
 func (f *measureFlags) registerProviders(command *cobra.Command) {
+	flagsUnder("Browsers and SDK clients", command, f.registerAsking)
+	flagsUnder("Privacy", command, f.privacy.register)
+}
+
+func (f *measureFlags) registerAsking(command *cobra.Command) {
 	f.browser.register(command, &f.config)
 	command.Flags().BoolVar(&f.config.Minimize, "minimize", false, "ask SDK clients and browsers to collect garbage and trim first")
 	addTimeFlag(command, &f.config.ProcessTimeout, "timeout", "how long a process may take to answer")
@@ -85,7 +94,6 @@ func (f *measureFlags) registerProviders(command *cobra.Command) {
 	addFlag(command, &f.config.Concurrency, parsePositive, flagSpec{
 		name: "concurrency", placeholder: "N", initial: strconv.Itoa(f.config.Concurrency), usage: "how many processes are asked at once",
 	})
-	f.privacy.register(command)
 }
 
 func parsePercent(text string) (float64, error) {

@@ -42,7 +42,7 @@ switched off at the end. It sees only what is allocated from then on.
 	addTarget(command, &flags.config.Target)
 	flags.output.register(command, "write the recording to `FILE` (default: a new file here, named after TARGET)")
 	addTimeFlag(command, &duration, "duration", "stop after this long")
-	heap.register(command)
+	flagsUnder("Heap profiles", command, heap.register)
 	flags.registerSchedule(command)
 	flags.registerProviders(command)
 	adb.register(command, suitsAppRecord)

@@ -79,6 +79,7 @@ down to a subsystem or a call stack.`,
 	root.AddCommand(exportCommand())
 	root.AddCommand(fleetCommand())
 	addCompletions(root)
+	useFlagHeadings(root)
 	return root
 }
 

@@ -46,7 +46,7 @@ func snapCommand() *cobra.Command {
 	addTarget(command, &flags.config.Target)
 	flags.output.register(command, "also write the dump to `FILE`")
 	addDetailFlag(command, &flags.config.Detail, "how much to measure")
-	report.register(command)
+	flagsUnder("Report", command, report.register)
 	flags.registerProviders(command)
 	adb.register(command, suitsAppSnap)
 	return command
