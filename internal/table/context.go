@@ -15,6 +15,9 @@ import (
 func (a *Answer) addContext(first page) {
 	say := func(format string, args ...any) { a.Context = append(a.Context, fmt.Sprintf(format, args...)) }
 	census := a.Book.Census
+	if a.Unshared != "" {
+		say("%s", a.Unshared)
+	}
 	if a.Info.KeptFrom > 0 {
 		say("The first %s of the recording was not kept.", units.Time(a.Info.KeptFrom))
 	}

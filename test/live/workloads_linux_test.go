@@ -132,7 +132,11 @@ func TestWorkersThatLoseTheirSharingAreNamed(t *testing.T) {
 			}
 			harness.Memcensus(t, "ctl", "--recorder", recorder.PID(), "dump")
 			program.Finish()
-			harness.Says(t, recorder.Wait().Stderr, "unsharing: python3 (pid ")
+			answer := recorder.Wait().Stderr
+			harness.Says(t, answer, "unsharing: python3 (pid ")
+			harness.Says(t, answer, "The 4 children of python3 (pid "+pids[0]+") gained")
+			harness.Says(t, answer, "newly allocated, most of that by python3 (pid "+pids[3]+")")
+			harness.Says(t, answer, "is unexplained; --heap shows")
 
 			found := harness.Table(t, file, "findings").Where("kind", "unsharing")
 			if len(found) != 2 {

@@ -34,6 +34,8 @@ type Review struct {
 	// Findings is by kind, the most urgent first, and then by size.
 	Findings []Finding
 	Leaks    LeakReport
+	// Unshared sums up the findings of that kind in a sentence, or is empty.
+	Unshared string
 }
 
 // Examine runs every analysis, in one pass over the dumps.
@@ -50,7 +52,7 @@ func Examine(recording *model.Recording) (*Review, error) {
 	if err != nil {
 		return nil, err
 	}
-	review := &Review{Leaks: *report}
+	review := &Review{Leaks: *report, Unshared: unsharing.summary()}
 	for _, found := range [][]Finding{append(killed, findCrashed(recording)...), review.Leaks.Leaks, unsharing.findings(), fragmentation.findings()} {
 		sortFindings(found)
 		review.Findings = append(review.Findings, found...)

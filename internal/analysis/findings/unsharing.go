@@ -30,6 +30,8 @@ type unsharing struct {
 	previous, current map[model.ProcID]*model.Process
 	baselines         map[model.ProcID]baseline
 	worst             map[model.ProcID]Finding
+	// worstBrood is the one that gained the most, of those with a child that is named.
+	worstBrood brood
 }
 
 func newUnsharing(recording *model.Recording) *unsharing {
@@ -47,6 +49,14 @@ func (u *unsharing) dumps() []int {
 
 func (u *unsharing) findings() []Finding { return slices.Collect(maps.Values(u.worst)) }
 
+// summary is empty unless several children of one parent are involved.
+func (u *unsharing) summary() string {
+	if u.worstBrood.childCount < 2 {
+		return ""
+	}
+	return u.worstBrood.describe(u.recording)
+}
+
 // baseline is the state of a forked process and of its parent, at the fork or when
 // we first saw them.
 type baseline struct{ child, parent sharing }
@@ -59,6 +69,8 @@ func (u *unsharing) see(n int, dump *model.Dump) {
 		}
 	}
 	relatives := countRelatives(u.recording, dump)
+	broods := map[model.ProcID]*brood{}
+	var named []*brood
 	for _, id := range slices.Sorted(maps.Keys(u.current)) {
 		// With the rest of its family gone, a process has everything to itself
 		// without having copied anything.
@@ -66,16 +78,28 @@ func (u *unsharing) see(n int, dump *model.Dump) {
 		if !proc.Forked || relatives[proc.StartStack] < 2 && !proc.Root {
 			continue
 		}
-		if finding, ok := u.judge(proc); ok && finding.Bytes.OrZero() > u.worst[finding.Proc].Bytes.OrZero() {
+		if broods[proc.Parent] == nil {
+			broods[proc.Parent] = &brood{}
+		}
+		finding, ok := u.judge(proc, broods[proc.Parent])
+		if ok && finding.Proc == id && u.current[proc.Parent] != nil {
+			named = append(named, broods[proc.Parent])
+		}
+		if ok && finding.Bytes.OrZero() > u.worst[finding.Proc].Bytes.OrZero() {
 			finding.Kind, finding.Time, finding.Dump = Unsharing, dump.Time, model.Known(int64(n))
 			u.worst[finding.Proc] = finding
+		}
+	}
+	for _, family := range named {
+		if family.gained() > u.worstBrood.gained() {
+			u.worstBrood = *family
 		}
 	}
 }
 
 // judge says who is behind the pages that a child no longer shares. Each copy takes
 // a fault, in the process that writes.
-func (u *unsharing) judge(proc *model.Proc) (Finding, bool) {
+func (u *unsharing) judge(proc *model.Proc, siblings *brood) (Finding, bool) {
 	child, parent := u.current[proc.ID], u.current[proc.Parent]
 	before, seen := u.baselines[proc.ID]
 	if !seen {
@@ -91,6 +115,7 @@ func (u *unsharing) judge(proc *model.Proc) (Finding, bool) {
 		_, private, _ := anonymousMemory(parent)
 		byParent = min(lost, private, u.faulted(before.parent, parent))
 	}
+	siblings.add(proc, max(0, byChild), fresh)
 
 	least := max(leastCopiedBytes, before.child.shared/leastCopiedPart)
 	shared, parentLabel := units.Bytes(before.child.shared), u.recording.Proc(proc.Parent).Label()

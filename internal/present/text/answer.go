@@ -159,22 +159,47 @@ func contextLines(a *table.Answer, style Style) string {
 	return out.String()
 }
 
-// describeMethod says how closely the target was watched, and at what cost.
+// describeMethod says how closely the target was watched, at what cost, and what is left over.
 func describeMethod(a *table.Answer) string {
-	if a.End == nil || a.End.RecorderCPU == 0 || isSnapshot(a) || a.Book == nil {
+	if a.End == nil || a.End.RecorderCPU == 0 || a.Book == nil {
 		return ""
+	}
+	text := fmt.Sprintf("%s. memcensus took %s of CPU and %s", describeDumps(a), units.Time(a.End.RecorderCPU), units.Bytes(a.End.RecorderPeakRSS.OrZero()))
+	if observer := a.Book.Census.Observer; observer > 0 {
+		text += ", and " + units.Bytes(observer) + " inside the target that is not counted"
+	}
+	return text + "." + describeUnexplained(a)
+}
+
+func describeDumps(a *table.Answer) string {
+	if isSnapshot(a) {
+		return "One " + a.Book.Dump.Detail.String() + " dump"
 	}
 	dumps := units.Plural(len(a.Dumps), "dump")
 	if a.Leaks.TooShort != "" {
 		dumps += ", too short to judge leaks"
 	}
-	text := fmt.Sprintf("%s; polls at most %s apart. memcensus took %s of CPU and %s",
-		dumps, units.Time(max(a.End.LongestGap, a.Info.PollInterval)),
-		units.Time(a.End.RecorderCPU), units.Bytes(a.End.RecorderPeakRSS.OrZero()))
-	if observer := a.Book.Census.Observer; observer > 0 {
-		text += ", and " + units.Bytes(observer) + " inside the target that is not counted"
+	return dumps + "; polls at most " + units.Time(max(a.End.LongestGap, a.Info.PollInterval)) + " apart"
+}
+
+// describeUnexplained gives the memory of which not even the kind is known.
+func describeUnexplained(a *table.Answer) string {
+	bytes := childNamed(childNamed(a.ByKind, model.CategoryAnonymous), ledger.Unattributed).Value
+	switch {
+	case bytes <= 0:
+		return ""
+	case bytes > a.ByKind.Value/10 && a.Book.Dump.Detail == model.Detailed && len(a.Heaps) == 0:
+		return " " + units.Bytes(bytes) + " is unexplained; --heap shows who maps it."
 	}
-	return text + "."
+	return " " + units.Bytes(bytes) + " is unexplained."
+}
+
+// childNamed returns an empty tree if there is no such child.
+func childNamed(tree *table.Tree, name string) *table.Tree {
+	if at := slices.IndexFunc(tree.Children, func(child *table.Tree) bool { return child.Name == name }); at >= 0 {
+		return tree.Children[at]
+	}
+	return &table.Tree{}
 }
 
 func closingLines(a *table.Answer, style Style, reopen string) string {
