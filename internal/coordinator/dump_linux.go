@@ -323,8 +323,10 @@ func (r *Recorder) noteOOMKills(dump *model.Dump) {
 	if dump.Cgroup == nil {
 		return
 	}
-	if before, known := r.oomKills.Get(); known && dump.Cgroup.OOMKills.OrZero() > before {
+	// A process may move, and another cgroup's count says nothing of this recording.
+	before, known := r.lastCgroup.OOMKills.Get()
+	if known && dump.Cgroup.Path == r.lastCgroup.Path && dump.Cgroup.OOMKills.OrZero() > before {
 		r.sink.Event(model.Event{Time: dump.Time, Kind: model.EventOOMKill})
 	}
-	r.oomKills = dump.Cgroup.OOMKills
+	r.lastCgroup = *dump.Cgroup
 }

@@ -55,7 +55,7 @@ type Recorder struct {
 	lateTick       *plan // a periodic dump that waits for the turn
 	lastTickLength time.Duration
 	nextFlush      time.Duration
-	oomKills       model.Amount
+	lastCgroup     model.Cgroup
 	// discount is the observer's memory in the last dump that had answers.
 	discount int64
 	// reporting holds the processes whose providers have answered before.

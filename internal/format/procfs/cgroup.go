@@ -73,9 +73,50 @@ func (l CgroupLocation) in(mounts []Mount) (CgroupLocation, bool) {
 	return l, false
 }
 
-// Read returns the cgroup's figures, or nil if it has no memory controller.
-// hierarchy is the file system at MountPoint.
+// charged returns the cgroup that bears this one's memory. In version 2 that is an
+// ancestor, if the parent has not handed the controller down.
+func (l CgroupLocation) charged(hierarchy fs.FS) CgroupLocation {
+	has := func(name string) bool {
+		_, err := fs.Stat(hierarchy, path.Join(l.Dir, name))
+		return err == nil
+	}
+	// One that was removed lacks both files, and its parent's figures are not its own.
+	for l.Version == 2 && l.Dir != "." && !has("memory.current") && has("cgroup.procs") {
+		l.Dir, l.Path = path.Dir(l.Dir), path.Dir(l.Path)
+	}
+	return l
+}
+
+// OOMKills counts those in the cgroup and all below it. Version 1 and the mount option
+// memory_localevents count a kill only where the victim was.
+func (l CgroupLocation) OOMKills(hierarchy fs.FS) model.Amount {
+	count := func(dir, name string) model.Amount {
+		text, _ := fs.ReadFile(hierarchy, path.Join(dir, name))
+		return keyed(text, "oom_kill")
+	}
+	whole, local := "memory.events", "memory.events.local"
+	if l.Version == 1 {
+		whole, local = "memory.oom_control", "memory.oom_control"
+	}
+	var sum int64
+	_ = fs.WalkDir(hierarchy, l.Dir, func(dir string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			sum += count(dir, local).OrZero()
+		}
+		return nil
+	})
+	// Where the kernel does add them up, it also remembers the cgroups that are gone.
+	own := count(l.Dir, whole)
+	if own.IsKnown() && sum > own.OrZero() {
+		return model.Known(sum)
+	}
+	return own
+}
+
+// Read returns the figures of the cgroup that bears this one's memory, or nil if there
+// is none. hierarchy is the file system at MountPoint.
 func (l CgroupLocation) Read(hierarchy fs.FS) *model.Cgroup {
+	l = l.charged(hierarchy)
 	read := func(dir, name string) []byte {
 		text, _ := fs.ReadFile(hierarchy, path.Join(dir, name))
 		return text
@@ -105,7 +146,7 @@ func (l CgroupLocation) Read(hierarchy fs.FS) *model.Cgroup {
 		}
 		cgroup.OOMKills = keyed(read(l.Dir, "memory.events"), "oom_kill")
 		cgroup.Anon, cgroup.Shmem, cache = keyed(stat, "anon"), keyed(stat, "shmem"), keyed(stat, "file")
-		cgroup.Kernel = keyed(stat, "kernel").Or(keyed(stat, "slab").Plus(keyed(stat, "kernel_stack")))
+		cgroup.Kernel = keyed(stat, "kernel").Or(sumOfKernelParts(stat))
 	}
 	if !cgroup.Usage.IsKnown() {
 		return nil
@@ -114,6 +155,15 @@ func (l CgroupLocation) Read(hierarchy fs.FS) *model.Cgroup {
 		cgroup.Cache = model.Known(max(0, cache.OrZero()-cgroup.Shmem.OrZero()))
 	}
 	return cgroup
+}
+
+// sumOfKernelParts stands in for the line "kernel", which older kernels lack.
+func sumOfKernelParts(stat []byte) model.Amount {
+	sum := keyed(stat, "slab").Plus(keyed(stat, "kernel_stack"))
+	for _, newer := range []string{"pagetables", "percpu", "vmalloc"} {
+		sum = sum.Plus(model.Known(keyed(stat, newer).OrZero()))
+	}
+	return sum
 }
 
 // keyed finds a number in lines of the form "key value".

@@ -18,6 +18,9 @@ func (p Page) Present() bool { return p&pagePresent != 0 }
 // Swapped is false for a guard page, which has the same bit and holds nothing.
 func (p Page) Swapped() bool { return p&(pageSwapped|pageGuard) == pageSwapped }
 
+// Guard reports a page that MADV_GUARD_INSTALL has closed. Linux tells since 6.15.
+func (p Page) Guard() bool { return p&pageGuard != 0 }
+
 // Populated reports whether the page is in memory or in swap.
 func (p Page) Populated() bool { return p.Present() || p.Swapped() }
 

@@ -216,6 +216,40 @@ func TestCgroupVersion2TakesTheTightestLimit(t *testing.T) {
 	}
 }
 
+func TestACgroupWithoutTheControllerIsChargedToItsAncestor(t *testing.T) {
+	tree := files(map[string]string{
+		"pod/memory.current":     "1000\n",
+		"pod/memory.max":         "5000\n",
+		"pod/memory.stat":        "kernel_stack 1\npagetables 20\npercpu 300\nslab 4000\n",
+		"pod/app/cgroup.procs":   "",
+		"pod/app/a/cgroup.procs": "7\n",
+	})
+	got := CgroupLocation{Version: 2, Path: "/pod/app/a", Dir: "pod/app/a"}.Read(tree)
+	if got == nil || got.Path != "/pod" || got.Limit != model.Known(5000) || got.Kernel != model.Known(4321) {
+		t.Errorf("got %+v", got)
+	}
+	if got := (CgroupLocation{Version: 2, Path: "/pod/gone", Dir: "pod/gone"}).Read(tree); got != nil {
+		t.Errorf("a cgroup that was removed has %+v", got)
+	}
+}
+
+func TestOOMKillsBelowACgroupCountOnce(t *testing.T) {
+	const none, two = "oom_kill 0\n", "oom_kill 2\n"
+	for name, c := range map[string]struct {
+		version int
+		tree    map[string]string
+	}{
+		"version 1":     {1, map[string]string{"a/memory.oom_control": none, "a/b/c/memory.oom_control": two, "z/memory.oom_control": two}},
+		"version 2":     {2, map[string]string{"a/memory.events": two, "a/memory.events.local": none, "a/b/memory.events": two, "a/b/memory.events.local": two}},
+		"local events":  {2, map[string]string{"a/memory.events": none, "a/memory.events.local": none, "a/b/memory.events": two, "a/b/memory.events.local": two}},
+		"child removed": {2, map[string]string{"a/memory.events": two, "a/memory.events.local": none}},
+	} {
+		if got := (CgroupLocation{Version: c.version, Dir: "a"}).OOMKills(files(c.tree)); got != model.Known(2) {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
 func TestSegmentsAreSizedWithTheirSwap(t *testing.T) {
 	segments := ParseSegments([]byte("key shmid perms size cpid lpid nattch rss swap\n-2 0 600 9999 41 41 0 4096 8192\n"))
 	if want := (Segment{Key: 0xfffffffe, CreatorPID: 41, Size: model.Known(12288)}); len(segments) != 1 || segments[0] != want {

@@ -57,7 +57,13 @@ func (g *Group) readCgroup() *model.Cgroup {
 	if !g.cgroup.found || g.target.All {
 		return nil
 	}
-	return g.cgroup.location.Read(os.DirFS(g.cgroup.location.MountPoint))
+	hierarchy := os.DirFS(g.cgroup.location.MountPoint)
+	cgroup := g.cgroup.location.Read(hierarchy)
+	if cgroup != nil && g.target.Cgroup != "" {
+		// Such a target includes the cgroups below it.
+		cgroup.OOMKills = g.cgroup.location.OOMKills(hierarchy).Or(cgroup.OOMKills)
+	}
+	return cgroup
 }
 
 // followCgroup makes the members those of the target cgroup and the ones below it.

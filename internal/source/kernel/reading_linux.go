@@ -59,12 +59,19 @@ func (g *Group) readDeeply(m *member, detail model.Detail) {
 			m.borneByOthers = 0 // nothing is known of what it shares
 		}
 	} else {
-		// Taken from the rollup alone, so that growth between two reads cancels.
-		resident := r.counters.Anonymous.OrZero() + r.counters.Swap.OrZero()
-		m.borneByOthers = max(0, resident-r.counters.PSSAnon.OrZero()-r.counters.SwapPSS.OrZero())
+		m.borneByOthers = r.borneByOthers()
 	}
 	m.reading = r
 	m.baseline.anonymous, m.mappedShared, m.faultCount = m.anonymous(), m.mappedSharedNow(), m.stat.FaultCount
+}
+
+// borneByOthers returns the part of the anonymous memory that is in other processes'
+// shares. It goes by the rollup, so that growth between two reads cancels. But the
+// rollup's Swap includes shared memory, which SwapPss and VmSwap both leave out.
+func (r *reading) borneByOthers() int64 {
+	c := &r.counters
+	swapped := min(c.Swap.OrZero(), r.status.Swap.OrZero())
+	return max(0, c.Anonymous.OrZero()-c.PSSAnon.OrZero()) + max(0, swapped-c.SwapPSS.OrZero())
 }
 
 func explain(err error) string {
@@ -95,7 +102,9 @@ func (g *Group) readPageTables(m *member, r *reading) error {
 	procfs.CompleteFromMappings(&r.counters, maps)
 	r.dropSharedGrowth(maps)
 	if r.detail == model.Detailed {
-		category.Assign(maps, g.readStackPointers(m))
+		pointers := g.readStackPointers(m)
+		category.Assign(maps, pointers)
+		markInnerGuardedStacks(m, maps, pointers)
 		g.addBuildIDs(m, maps)
 		// Idle workers of one server often have the very same mappings, and one copy serves them all.
 		if !slices.Equal(maps, g.lastMaps) {
@@ -166,27 +175,4 @@ func (g *Group) readSmaps(m *member) ([]model.Mapping, error) {
 	}
 	g.scratch = maps
 	return maps, nil
-}
-
-// maxStackThreads bounds the cost of finding thread stacks.
-const maxStackThreads = 4096
-
-// readStackPointers asks the kernel where each sleeping thread's stack is. That
-// does not stop the thread.
-func (g *Group) readStackPointers(m *member) []uint64 {
-	if m.stat.ThreadCount <= 1 {
-		return nil
-	}
-	var pointers []uint64
-	tids, _ := g.files.listNumbers(procDir(m.proc.PID) + "/task")
-	for _, tid := range tids[:min(len(tids), maxStackThreads)] {
-		text, err := g.files.read(threadDir(m.proc.PID, tid) + "/syscall")
-		if refused(err) {
-			break
-		}
-		if pointer, ok := procfs.ParseStackPointer(text); ok {
-			pointers = append(pointers, pointer)
-		}
-	}
-	return pointers
 }

@@ -1,0 +1,18 @@
+package kernel
+
+import (
+	"testing"
+
+	"github.com/memcensus/memcensus/internal/format/procfs"
+)
+
+func TestSwappedSharedMemoryIsNotTakenForInherited(t *testing.T) {
+	// Half of its anonymous pages, resident and swapped, are another's; 900 kB of a segment are in swap.
+	r := reading{
+		counters: procfs.ParseRollup([]byte("Pss_Anon: 40 kB\nAnonymous: 80 kB\nSwap: 920 kB\nSwapPss: 10 kB\n")),
+		status:   procfs.ParseStatus([]byte("RssAnon: 80 kB\nVmSwap: 20 kB\n")),
+	}
+	if got := r.borneByOthers(); got != 50<<10 {
+		t.Errorf("others bear %d kB, want 50", got>>10)
+	}
+}
