@@ -52,12 +52,16 @@ func (f *checkFlags) run(path string) error {
 	}
 	return f.budgets.with(func() error {
 		return withRecording(path, nil, func(recording *model.Recording, ready func()) error {
-			outcome, err := f.budgets.judge(recording, &announcedWriter{os.Stdout, ready}, f.writer(recording))
+			var why string
+			outcome, err := f.budgets.judge(recording, &announcedWriter{os.Stdout, ready}, func(w io.Writer, report *verdict.Report, evidence *table.DiffAnswer) error {
+				why = report.WhyUndecided()
+				return f.writer(recording)(w, report, evidence)
+			})
 			switch {
 			case outcome == verdict.Broken:
 				return exitError{codeBroken, err}
 			case err == nil && outcome == verdict.Undecided:
-				return errors.New("a budget could not be judged")
+				return errors.New("a budget could not be judged: " + why)
 			}
 			return err
 		})

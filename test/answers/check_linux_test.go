@@ -47,6 +47,23 @@ func TestBudgets(t *testing.T) {
 		harness.Near(t, "the limit", row.Int("limit"), 40*mib, 5)
 		check(t, 0, large, "--max-growth", "65M", "--from", "mark:warm")
 	})
+	t.Run("a mark that was never reached replaces the last report", func(t *testing.T) {
+		junit := filepath.Join(t.TempDir(), "junit.xml")
+		check(t, 0, large, "--max-growth", "1G", "--junit", junit)
+		result := check(t, 1, small, "--max-growth", "1G", "--to", "mark:end", "--format", "junit", "--junit", junit)
+		harness.Says(t, result.Stderr, `there is no mark "end"`)
+		saved, _ := os.ReadFile(junit)
+		var suites struct {
+			Errors []struct {
+				Message string `xml:"message,attr"`
+			} `xml:"testsuite>testcase>error"`
+		}
+		if err := xml.Unmarshal(saved, &suites); err != nil || string(saved) != result.Stdout || len(suites.Errors) != 1 {
+			t.Fatalf("%v in\n%s\nand it printed\n%s", err, saved, result.Stdout)
+		}
+		harness.Says(t, suites.Errors[0].Message, `there is no mark "end"`)
+		harness.Says(t, check(t, 2, large, "--max-growth", "1G", "--from", "all").Stderr, "not all")
+	})
 	t.Run("a baseline shows what grew", func(t *testing.T) {
 		harness.Says(t, check(t, 3, large, "--baseline", small).Stdout, "take_order")
 		check(t, 0, large, "--baseline", small, "--tolerance", "70M")

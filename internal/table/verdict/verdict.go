@@ -66,14 +66,22 @@ func (c *Check) Validate() error {
 	if c.Baseline == nil && (c.Tolerance.Given || slices.ContainsFunc(c.Parts, func(p budget.Part) bool { return p.Tolerance.Given })) {
 		return ErrNoBaseline
 	}
+	if c.From == table.AtAll || c.To == table.AtAll {
+		return errors.New("growth lies between two moments; give --from and --to one each, not all")
+	}
 	return nil
 }
 
 // Run judges a recording.
 func (c *Check) Run(recording *model.Recording) (*Report, error) {
 	j := &judge{Check: c, recording: recording}
-	if err := errors.Join(c.Validate(), j.findWindow()); err != nil {
+	if err := c.Validate(); err != nil {
 		return nil, err
+	}
+	// A job that never reached its mark still owes the build server a report.
+	if err := j.findWindow(); err != nil {
+		j.undecided("the period of --from and --to", model.Amount{}, err.Error())
+		return &j.Report, nil
 	}
 	parts := append([]budget.Part{{Limits: c.Limits}}, c.Parts...)
 	if c.Baseline != nil && !c.Tolerance.Given {
@@ -105,6 +113,16 @@ func (r *Report) Outcome() Outcome {
 		worst = max(worst, result.Outcome)
 	}
 	return worst
+}
+
+// WhyUndecided returns the reason of the first budget that cannot be judged.
+func (r *Report) WhyUndecided() string {
+	for _, result := range r.Results {
+		if result.Outcome == Undecided {
+			return result.Reason
+		}
+	}
+	return ""
 }
 
 // Headline sums up the report in a line.
