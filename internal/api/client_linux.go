@@ -105,7 +105,9 @@ func findWatcher(ctx context.Context, clients []*Client, pids []int) (*Client, e
 		ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 		status, _ := client.GetStatus(ctx, &controlpb.GetStatusRequest{})
 		cancel()
-		if client.PID != 0 && slices.ContainsFunc(status.GetPids(), func(pid int32) bool { return slices.Contains(pids, int(pid)) }) {
+		// An Android app's pids are the device's.
+		isLocal := client.PID != 0 && !strings.HasPrefix(status.GetTarget(), "--adb ")
+		if isLocal && slices.ContainsFunc(status.GetPids(), func(pid int32) bool { return slices.Contains(pids, int(pid)) }) {
 			return client, nil
 		}
 		descriptions = append(descriptions, fmt.Sprintf("%d (%.40s)", client.PID, status.GetTarget()))

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -21,9 +21,10 @@ func TestCtlControlsTheRecordingOfAnApp(t *testing.T) {
 	d.replay("hprof", "dialer.hprof")
 	wait, recorder := d.start("record", "--adb", app, "--interval", "50ms", "--heap-paused", "--heap-buffer", "1M", "--detail-interval", "3s", "-o", "app.census")
 	d.awaitMore("--local 20602")
+	socket := fmt.Sprintf("/tmp/memcensus-%d/%d.sock", os.Geteuid(), recorder.Pid)
 	ctl := func(args, says string, code int) {
 		t.Helper()
-		result := harness.Try(t, d.command(append(strings.Fields("ctl "+args), "--recorder", strconv.Itoa(recorder.Pid))...))
+		result := harness.Try(t, d.command(append(strings.Fields("ctl "+args), "--recorder", socket)...))
 		if harness.Says(t, result.Stdout+result.Stderr, says); result.Code() != code {
 			t.Errorf("ctl %s exited with %d, want %d", args, result.Code(), code)
 		}
