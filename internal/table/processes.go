@@ -126,6 +126,7 @@ func processesTable(q Query) *Table {
 		}),
 		Extra("command", Text, func(r row) any { return Optional(strings.Join(r.proc.Args, " ")) }),
 		Extra("labels", Text, func(r row) any { return Optional(strings.Join(r.proc.Labels, "|")) }),
+		Extra("rss_anon", Bytes, func(r row) any { return Amount(r.Discounted(r.RSSAnon)) }),
 	), fromDumps(q, withProcesses, q.processRows))
 }
 

@@ -56,6 +56,10 @@ func TestEachByteIsCountedOnce(t *testing.T) {
 	}
 }
 
+func TestAnonymousRSSLeavesOutSharedPages(t *testing.T) {
+	harness.Near(t, "rss_anon", snap(t, ready(t, hardcase(t, "private_memfd"))).table("processes").One(t).Int("rss_anon"), size/2, 3)
+}
+
 func TestLazilyFreedMemoryHasItsOwnRow(t *testing.T) {
 	s := snap(t, ready(t, hardcase(t, "lazy_free")))
 	harness.Near(t, "the lazily freed row", s.ledger("anonymous/(lazily freed)"), size, 2)
