@@ -40,6 +40,9 @@ func TestQuestionsAboutExportedRecordings(t *testing.T) {
 	if rows := engine.fleet("outliers", "--label", "version=1"); len(rows) > 0 {
 		t.Errorf("like hosts gave %v", rows)
 	}
+	readOnly := harness.Command(t, "fleet", "--clickhouse", engine.URL)
+	readOnly.Env = append(readOnly.Env, "MEMCENSUS_CLICKHOUSE_USER=reader")
+	harness.Says(t, harness.Run(t, readOnly).Stdout, "stepper")
 	if got := engine.ask("SELECT max(live_bytes) > 50000000 FROM memcensus.stacks WHERE has(frames, 'fill_cache')"); got != "1" {
 		t.Errorf("the stack is not there: %s", got)
 	}

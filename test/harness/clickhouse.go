@@ -26,7 +26,8 @@ func FreePorts(count int) (ports []int) {
 	return ports
 }
 
-// ClickHouse is Debian's server, with the user "agent" and this password.
+// ClickHouse is Debian's server, with the user "agent" and this password. The user
+// "reader" has none, and is read-only.
 const (
 	ClickHouseServer   = "/usr/sbin/clickhouse-server"
 	ClickHousePassword = "s3cret-for-tests"
@@ -59,8 +60,9 @@ func ConfigureShards(dir string, count int) (shards []Shard, err error) {
 <path>%s/</path><logger><level>error</level><console>1</console></logger>
 <mark_cache_size>67108864</mark_cache_size><timezone>UTC</timezone>
 <remote_servers><fleet>%s</fleet></remote_servers>
-<profiles><default/></profiles><quotas><default/></quotas>
-<users><agent><password>%s</password><networks><ip>127.0.0.1</ip></networks><profile>default</profile><quota>default</quota></agent></users>
+<profiles><default/><reading><readonly>1</readonly></reading></profiles><quotas><default/></quotas>
+<users><agent><password>%s</password><networks><ip>127.0.0.1</ip></networks><profile>default</profile><quota>default</quota></agent>
+<reader><password/><networks><ip>127.0.0.1</ip></networks><profile>reading</profile><quota>default</quota></reader></users>
 </yandex>`, ports[i], ports[count+i], own, cluster.String(), ClickHousePassword), 0o600); err != nil {
 			return nil, err
 		}

@@ -28,6 +28,7 @@ const (
 	DefaultDatabase  = "memcensus"
 	requestTimeout   = time.Minute
 	maxResponseBytes = 64 << 20
+	maxMessageBytes  = 400
 )
 
 // Address is the URL of a server, with the database as its path.
@@ -77,17 +78,36 @@ func (c *Client) Exec(ctx context.Context, statement string) error {
 	return err
 }
 
-// Select runs a query, and gives each row to the fields of an R.
-func Select[R any](ctx context.Context, c *Client, query string) (rows []R, err error) {
-	body, err := c.post(ctx, url.Values{"output_format_json_quote_64bit_integers": {"0"}, "wait_end_of_query": {"1"}}, []byte(query+" FORMAT JSONEachRow"), "")
-	for decoder := json.NewDecoder(bytes.NewReader(body)); err == nil && decoder.More(); {
-		var row R
-		if decoder.Decode(&row) != nil {
-			return nil, fmt.Errorf("%s does not answer as ClickHouse does; give the URL of its HTTP port, usually 8123", c.Server)
-		}
-		rows = append(rows, row)
+// Select runs a query, and gives each row to the fields of an R. It changes no setting,
+// which a read-only user may not.
+func Select[R any](ctx context.Context, c *Client, query string) ([]R, error) {
+	body, err := c.post(ctx, url.Values{"wait_end_of_query": {"1"}}, []byte(query+" FORMAT JSON"), "")
+	if err != nil {
+		return nil, err
 	}
-	return rows, err
+	var answer struct {
+		Meta []struct{ Name, Type string }
+		Data []map[string]json.RawMessage
+	}
+	err = json.Unmarshal(body, &answer)
+	rows := make([]R, len(answer.Data))
+	for i := 0; i < len(rows) && err == nil; i++ {
+		row := map[string]json.RawMessage{}
+		for _, column := range answer.Meta {
+			value := answer.Data[i][column.Name]
+			// Whether these come in quotes depends on the release and on the user's profile.
+			if column.Type == "Int64" || column.Type == "UInt64" {
+				value = bytes.Trim(value, `"`)
+			}
+			row[column.Name] = value
+		}
+		plain, _ := json.Marshal(row) // a failure shows in the next line
+		err = json.Unmarshal(plain, &rows[i])
+	}
+	if err != nil || len(answer.Meta) == 0 {
+		return nil, fmt.Errorf("%s does not answer as ClickHouse does; give the URL of its HTTP port, usually 8123", c.Server)
+	}
+	return rows, nil
 }
 
 // insert sends gzipped rows, so that a body which is cut short is refused whole.
@@ -98,6 +118,16 @@ func (c *Client) insert(ctx context.Context, table string, gzipped []byte) error
 
 // unknownTable finds the codes for a missing table or database.
 var unknownTable = regexp.MustCompile(`^Code: (60|81)\b`)
+
+// exceptionIn returns the error that newer releases put inside an answer in JSON. Some
+// of them send that with status 200.
+func exceptionIn(answer []byte) string {
+	var document struct{ Exception string }
+	if bytes.Contains(answer, []byte(`"exception"`)) {
+		_ = json.Unmarshal(answer, &document)
+	}
+	return document.Exception
+}
 
 func (c *Client) post(ctx context.Context, parameters url.Values, body []byte, encoding string) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.Server+"/?"+parameters.Encode(), bytes.NewReader(body))
@@ -113,14 +143,18 @@ func (c *Client) post(ctx context.Context, parameters url.Values, body []byte, e
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(response.Body, maxResponseBytes))
-	message, _, _ := strings.Cut(string(answer[:min(len(answer), 400)]), "\n")
+	exception := exceptionIn(answer)
+	message := cmp.Or(exception, string(answer[:min(len(answer), maxMessageBytes)]))
+	message, _, _ = strings.Cut(message[:min(len(message), maxMessageBytes)], "\n")
 	if c.Password != "" {
 		message = strings.ReplaceAll(message, c.Password, "…")
 	}
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("ClickHouse at %s broke off its answer: %w", c.Server, err)
-	case response.StatusCode == http.StatusOK:
+	case len(answer) == maxResponseBytes:
+		return nil, fmt.Errorf("ClickHouse at %s answered with over %d MiB; ask for less, as with --limit", c.Server, maxResponseBytes>>20)
+	case response.StatusCode == http.StatusOK && exception == "":
 		return answer, nil
 	case response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden:
 		return nil, fmt.Errorf("ClickHouse at %s refuses the user (%s); set %s and %s", c.Server, message, UserVariable, PasswordVariable)
