@@ -36,6 +36,27 @@ tests:
     alert_rule_test:
       - {eval_time: 8m, alertname: MemoryNearLimit, exp_alerts: [{
           exp_labels: {program: shop, instance: a, severity: warning}, exp_annotations: {summary: shop on a uses 95%% of its limit}}]}
+  - interval: 1m
+    input_series:
+      - {series: 'up{instance="a"}', values: 1x30}
+      - {series: 'memcensus_kills_total{program="new",instance="a"}', values: _x15 1x4}
+      - {series: 'memcensus_kills_total{program="old",instance="a"}', values: 3x30}
+      - {series: 'up{instance="b"}', values: 1x2 0x11 1x15}
+      - {series: 'memcensus_kills_total{program="unscraped",instance="b"}', values: 3x2 stale _x11 3x15}
+    alert_rule_test:
+      - {eval_time: 17m, alertname: ProcessKilled, exp_alerts: [{
+          exp_labels: {program: new, instance: a, severity: warning},
+          exp_annotations: {summary: new on a lost a process; its last minutes are in the viewer}}]}
+  - interval: 5m
+    input_series:
+      - {series: 'memcensus_footprint_bytes{program="warmed",instance="a"}', values: 100 300 500x70}
+      - {series: 'memcensus_memory_limit_bytes{program="warmed",instance="a"}', values: 1000x72}
+      - {series: 'memcensus_footprint_bytes{program="leaky",instance="a"}', values: 100+5x72}
+      - {series: 'memcensus_memory_limit_bytes{program="leaky",instance="a"}', values: 1000x72}
+    alert_rule_test:
+      - {eval_time: 4h, alertname: MemoryWillReachLimit, exp_alerts: []}
+      - {eval_time: 6h, alertname: MemoryWillReachLimit, exp_alerts: [{
+          exp_labels: {program: leaky, instance: a, severity: warning}, exp_annotations: {summary: leaky on a will reach its limit within a day}}]}
 `, rules)))
 
 	address := fmt.Sprint("127.0.0.1:", harness.FreePorts(1)[0])

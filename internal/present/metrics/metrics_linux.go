@@ -104,6 +104,7 @@ func bounded(all []programs.Program) (shown []programs.Program) {
 			continue
 		}
 		anyFolded, rest.PIDs, rest.Missing = true, append(rest.PIDs, p.PIDs...), rest.Missing+p.Missing
+		rest.Kills += p.Kills
 		rest.Footprint = model.Known(rest.Footprint.OrZero() + p.Footprint.OrZero())
 	}
 	if anyFolded {
