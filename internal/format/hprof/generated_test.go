@@ -153,7 +153,7 @@ func TestNamesAreSpelledAsInSource(t *testing.T) {
 		"java/lang/String": "java.lang.String", "[B": "byte[]", "[[J": "long[][]", "[Lp/C$D;": "p.C$D[]", "[LB;": "B[]",
 		"byte[]": "byte[]", "p/\xed\xa0\xbd\xed\xb8\x80": "p.😀", "a\xc0\x80b": "a\x00b",
 	} {
-		expect(t, recorded, sourceName(decodeName([]byte(recorded))), want)
+		expect(t, recorded, sourceName(DecodeName([]byte(recorded))), want)
 	}
 }
 

@@ -60,8 +60,8 @@ func elementName(descriptor string) string {
 	return strings.TrimSuffix(strings.TrimPrefix(descriptor, "L"), ";")
 }
 
-// decodeName reads the JVM's modified UTF-8, which encodes each UTF-16 unit alone.
-func decodeName(data []byte) string {
+// DecodeName reads the JVM's modified UTF-8, which encodes each UTF-16 unit alone.
+func DecodeName(data []byte) string {
 	if utf8.Valid(data) {
 		return string(data)
 	}

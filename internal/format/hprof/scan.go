@@ -89,7 +89,7 @@ func (s *scanner) record() bool {
 	case tagString:
 		if length -= int64(s.dump.idSize); length >= 0 {
 			id := s.id()
-			s.symbols[id] = decodeName(s.take(int(min(length, maxNameBytes))))
+			s.symbols[id] = DecodeName(s.take(int(min(length, maxNameBytes))))
 		}
 	case tagLoadClass:
 		serial, id, _, name := s.u4(), s.id(), s.u4(), s.id()

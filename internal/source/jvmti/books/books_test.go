@@ -75,6 +75,20 @@ func TestEventsGetTheirContexts(t *testing.T) {
 	}
 }
 
+func TestNamesAreInModifiedUTF8(t *testing.T) {
+	const rocket = "\xed\xa0\xbd\xed\xba\x80" // U+1F680, as two surrogates
+	s := newBooks().read(slices.Concat(
+		encode(kindThread, rocket+"\x00", 1),
+		encode(kindClass, "L"+rocket+";\x00\x00", 2, 0),
+		encode(kindMethod, "LA;\x00"+rocket+"\x00A.kt\x00", 3),
+		encode(kindStack, "", 5, 0, 3, 0),
+		encode(kindAllocate, "", 0, 1, 5, 1, 2, 16, notArray, 0),
+	)).Snapshot(false).Profiles()[0].Samples[0]
+	if got := fmt.Sprintln(s.Thread, s.Class, s.Stack.Names()); got != "🚀 🚀 [A.🚀]\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestSampledObjectsOfAnySizeAreEstimatedWithoutBias(t *testing.T) {
 	const interval, volume = 4096, 40 << 20
 	random := rand.New(rand.NewPCG(1, 2))

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/memcensus/memcensus/internal/format/hprof"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -85,9 +86,9 @@ func enter[T any](c *contexts, table map[uint64]T, r Record, build func() T) {
 func (c *contexts) define(r Record) {
 	switch r.kind {
 	case kindThread:
-		enter(c, c.threads, r, func() string { return r.text(0) })
+		enter(c, c.threads, r, func() string { return r.name(0) })
 	case kindClass:
-		enter(c, c.classes, r, func() class { return class{className(r.text(0)), loaderName(r.text(1), r.word(1))} })
+		enter(c, c.classes, r, func() class { return class{className(r.name(0)), loaderName(r.name(1), r.word(1))} })
 	case kindMethod:
 		enter(c, c.methods, r, func() *method { return newMethod(r) })
 	case kindModule:
@@ -100,8 +101,11 @@ func (c *contexts) define(r Record) {
 	}
 }
 
+// name returns a text that came from JVMTI, whose UTF-8 is the JVM's modified one.
+func (r Record) name(i int) string { return hprof.DecodeName([]byte(r.text(i))) }
+
 func newMethod(r Record) *method {
-	m := &method{name: className(r.text(0)) + "." + r.text(1), file: r.text(2)}
+	m := &method{name: className(r.name(0)) + "." + r.name(1), file: r.name(2)}
 	for i := 1; i < r.wordCount(); i++ {
 		m.lines = append(m.lines, r.word(i))
 	}
