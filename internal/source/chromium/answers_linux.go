@@ -13,7 +13,11 @@ func complaint(text string) source.Answer {
 
 // fail tells of a failure once: at the browser process, if the dump has it.
 func (f *family) fail(err error) map[model.ProcID]source.Answer {
-	return map[model.ProcID]source.Answer{f.members[len(f.members)-1].Proc.ID: complaint(err.Error())}
+	text := err.Error()
+	if f.mayRefuseDebugging() {
+		text += ". Google Chrome takes no questions with its default profile; give it --user-data-dir=DIR"
+	}
+	return map[model.ProcID]source.Answer{f.members[len(f.members)-1].Proc.ID: complaint(text)}
 }
 
 // distribute gives each process its part of a report.

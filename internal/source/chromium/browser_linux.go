@@ -45,7 +45,17 @@ type browser struct {
 	lasting map[model.ProcID]source.Answer
 	// minimizedIn is the generation of the last request to minimize.
 	minimizedIn uint64
+	// hasAnswered is true once it has given a dump.
+	hasAnswered bool
 	busy        atomic.Bool
+}
+
+// mayRefuseDebugging is true for Google Chrome on its default profile. Since 136 that
+// ignores a port and a pipe alike, and looks merely slow.
+func (b *browser) mayRefuseDebugging() bool {
+	_, hasProfile := switchValue(b.proc, "--user-data-dir")
+	_, isHeadless := switchValue(b.proc, "--headless") // which gets a temporary profile
+	return b.proc.Name == "chrome" && !hasProfile && !isHeadless && !b.hasAnswered
 }
 
 func (b *browser) isConnected() bool {

@@ -178,7 +178,7 @@ func (s *Source) survey(ctx context.Context, f *family, request source.Request) 
 	case err != nil:
 		answers = f.fail(err)
 	default:
-		answers = f.distribute(r)
+		answers, f.hasAnswered = f.distribute(r), true
 	}
 	f.rest(answers, time.Since(began))
 	return answers
