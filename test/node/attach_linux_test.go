@@ -137,7 +137,9 @@ func TestNoSignalGoesWhereItWouldDoHarm(t *testing.T) {
 
 	exposed := startNode(t, "--inspect-port=0.0.0.0:0")
 	refused(exposed.PID(), "beyond this machine")
-	for _, s := range []subject{node, exposed} {
+	unlisted := startNode(t, "--inspect-port=0", "--inspect-publish-uid=stderr")
+	refused(unlisted.PID(), "--inspect-publish-uid")
+	for _, s := range []subject{node, exposed, unlisted} {
 		if s.expectLeftAlone(); s.Errors() != "" {
 			t.Errorf("it noticed: %s", s.Errors())
 		}

@@ -9,6 +9,9 @@ const { createInterface } = require("node:readline");
 const v8 = require("node:v8");
 const { Worker, isMainThread, parentPort, workerData } = require("node:worker_threads");
 
+// Newer V8 makes several Baskets in one allocation, which its sampler counts as one object.
+if (isMainThread) v8.setFlagsFromString("--no-turbo-allocation-folding");
+
 const MIB = 1 << 20;
 /** @type {unknown[]} */
 const kept = [];

@@ -21,6 +21,8 @@ type inspectorFlags struct {
 	port int    // 0 for any
 	// openAtStart is true for --inspect.
 	openAtStart bool
+	// unlisted is true if the port does not tell the address of its WebSocket.
+	unlisted bool
 }
 
 func readInspectorFlags(pid int) inspectorFlags {
@@ -45,6 +47,12 @@ func parseInspectorFlags(words string) inspectorFlags {
 			if !hasValue && i+1 < len(list) {
 				address = list[i+1]
 			}
+		case "--inspect-publish-uid":
+			if !hasValue && i+1 < len(list) {
+				address = list[i+1]
+			}
+			flags.unlisted = !strings.Contains(address, "http")
+			continue
 		default:
 			continue
 		}
@@ -73,6 +81,9 @@ func (f inspectorFlags) among(ports []devtools.Port) (devtools.Port, bool) {
 
 // checkReachable refuses to open a port that we could not close, or that other machines could use.
 func (f inspectorFlags) checkReachable(pid int) error {
+	if f.unlisted {
+		return errors.New("its inspector keeps its address secret; add http to --inspect-publish-uid, or start it with `memcensus run --heap`")
+	}
 	if !slices.Contains([]string{"", "localhost", "[::1]"}, f.host) && !strings.HasPrefix(f.host, "127.") {
 		return fmt.Errorf("its inspector would listen on %q, beyond this machine; leave the host out of --inspect-port", clip(f.host))
 	}

@@ -35,6 +35,7 @@ func withInspector(ctx context.Context, proc model.Proc, use func(*devtools.Conn
 	if port, ok := flags.among(before); ok {
 		if conn, err := connect(ctx, port); err == nil {
 			defer conn.Close()
+			awaitBootstrap(ctx, conn)
 			return use(conn)
 		}
 	}
@@ -51,7 +52,22 @@ func withInspector(ctx context.Context, proc model.Proc, use func(*devtools.Conn
 		return err
 	}
 	defer conn.Close()
+	awaitBootstrap(lasting, conn)
 	return errors.Join(use(conn), closeInspector(lasting, proc, port, conn))
+}
+
+// awaitBootstrap waits for a Node that is starting. V8 makes a session's console functions
+// once, so a session that asks for them too early never gets require. Node sets argv0 later.
+func awaitBootstrap(ctx context.Context, conn *devtools.Conn) {
+	ctx, cancel := context.WithTimeout(ctx, portPatience)
+	defer cancel()
+	question := devtools.Params{"expression": `typeof process == "object" && "argv0" in process`, "silent": true}
+	for ; ; time.Sleep(retryPause) {
+		var answer struct{ Result struct{ Value bool } }
+		if conn.Call(ctx, "Runtime.evaluate", question, &answer) != nil || answer.Result.Value {
+			return // a failure shows in the next call
+		}
+	}
 }
 
 func connect(ctx context.Context, port devtools.Port) (*devtools.Conn, error) {
