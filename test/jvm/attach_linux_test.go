@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/jvm/hotspot"
 	"github.com/memcensus/memcensus/internal/testenv"
@@ -34,7 +35,7 @@ func removeFilesOf(pid string) {
 
 // askVersion attaches without the binary, which is too slow to meet a JVM that is starting.
 func askVersion(t *testing.T, pid int) error {
-	stat, err := hotspot.ReadStat(pid)
+	stat, err := procfs.ReadStat(pid)
 	must(t, err)
 	target, err := hotspot.Open(model.Proc{Image: model.Image{PID: pid}, StartTicks: stat.StartTicks})
 	if err != nil {
@@ -75,7 +76,7 @@ func TestAttachingIsRefusedWhereItWouldHarm(t *testing.T) {
 			{"", "it is stopped", func(s *subject) {
 				must(t, s.Process.Signal(syscall.SIGSTOP))
 				harness.Eventually(t, "it has stopped", func() bool {
-					stat, _ := hotspot.ReadStat(s.Process.Pid)
+					stat, _ := procfs.ReadStat(s.Process.Pid)
 					return stat.State == 'T'
 				})
 			}},

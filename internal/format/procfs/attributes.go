@@ -37,14 +37,11 @@ func (a Attributes) Catches(signal syscall.Signal) bool {
 	return signal > 0 && mask&(1<<(signal-1)) != 0
 }
 
-// IDs are a process's user ids, or its group ids.
+// IDs are a process's user ids.
 type IDs struct{ Real, Effective, Saved, Files int }
 
 // Users returns the user ids, and whether the line was there.
 func (a Attributes) Users() (IDs, bool) { return parseIDs(a["Uid"]) }
-
-// Groups returns the group ids, and whether the line was there.
-func (a Attributes) Groups() (IDs, bool) { return parseIDs(a["Gid"]) }
 
 func parseIDs(line string) (IDs, bool) {
 	var numbers [4]int

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 )
@@ -67,7 +68,7 @@ func (s *Source) browserOf(proc *model.Proc, parents map[model.ProcID]model.Proc
 			return b
 		}
 	}
-	grandparent := statOf(proc.PPID).PPID
+	grandparent := procfs.StatOf(proc.PPID).PPID
 	for _, b := range s.browsers {
 		if !b.ended && b.proc.PID == grandparent {
 			return b

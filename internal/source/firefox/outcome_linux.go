@@ -2,7 +2,6 @@ package firefox
 
 import (
 	"errors"
-	"os"
 	"slices"
 
 	"github.com/memcensus/memcensus/internal/format/aboutmemory"
@@ -68,7 +67,7 @@ func (o *outcome) problem(f family, proc *model.Proc, reported bool) model.Probl
 	case isParent && o.err != nil, f.browser == nil:
 		return model.Problem{Text: o.err.Error()}
 	}
-	switch stat := statOf(proc.PID); {
+	switch stat := procfs.StatOf(proc.PID); {
 	case stat.State == 'T' || stat.State == 't':
 		return model.Problem{Text: "it is stopped, and holds up Firefox's memory report; continue or end it"}
 	case reported:
@@ -83,11 +82,4 @@ func (o *outcome) problem(f family, proc *model.Proc, reported bool) model.Probl
 		return model.Problem{Text: "Firefox had not yet written its part of the unfinished memory report"}
 	}
 	return model.Problem{Text: "Firefox gave no memory report on it"}
-}
-
-// statOf returns the zero Stat for a process that is gone.
-func statOf(pid int) procfs.Stat {
-	text, _ := os.ReadFile(procFile(pid, "stat"))
-	stat, _ := procfs.ParseStat(text)
-	return stat
 }

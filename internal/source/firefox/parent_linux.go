@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -34,11 +33,9 @@ var (
 	errEnded    = errors.New("it ended before its memory report was finished")
 )
 
-func procFile(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
-
 // runsFirefox judges by the name of the program alone.
 func runsFirefox(proc *model.Proc) bool {
-	program, err := os.Readlink(procFile(proc.PID, "exe"))
+	program, err := os.Readlink(procfs.Path(proc.PID, "exe"))
 	if err != nil && len(proc.Args) > 0 {
 		program = proc.Args[0] // another user's; verify will say so
 	}
@@ -87,11 +84,11 @@ func verify(proc *model.Proc) (*parent, error) {
 func (p *parent) examine(proc *model.Proc) error {
 	var failure error
 	read := func(name string) []byte {
-		text, err := os.ReadFile(procFile(p.pid, name))
+		text, err := os.ReadFile(procfs.Path(p.pid, name))
 		failure = errors.Join(failure, err)
 		return text
 	}
-	maps, environment, arguments, status := read("maps"), read("environ"), read("cmdline"), read("status")
+	maps, environment, arguments, status := read("maps"), read("environ"), read("cmdline"), procfs.ParseAttributes(read("status"))
 	stat, err := procfs.ParseStat(read("stat"))
 	switch {
 	case failure != nil || err != nil:
@@ -104,29 +101,16 @@ func (p *parent) examine(proc *model.Proc) error {
 	if p.reportSignal = glibcReportSignal; bytes.Contains(maps, []byte("/ld-musl-")) {
 		p.reportSignal = muslReportSignal
 	}
-	caught, _ := strconv.ParseUint(statusField(status, "SigCgt"), 16, 64)
-	if both := uint64(3) << (p.reportSignal - 1); caught&both != both {
+	if !status.Catches(p.reportSignal) || !status.Catches(p.reportSignal+1) {
 		return errStarting
 	}
-	p.localPIDs, p.tempDir = localPIDs(status, p.pid), tempDir(environment)
-	if ids := strings.Fields(statusField(status, "Uid")); len(ids) > 0 {
-		uid, _ := strconv.ParseUint(ids[len(ids)-1], 10, 32) // the one that owns its files
-		p.uid = uint32(uid)
+	p.localPIDs, p.tempDir = status.NamespacePIDs(), tempDir(environment)
+	if len(p.localPIDs) == 0 {
+		p.localPIDs = []int{p.pid}
 	}
+	users, _ := status.Users()
+	p.uid = uint32(users.Files)
 	return nil
-}
-
-func statusField(status []byte, name string) string {
-	_, rest, _ := bytes.Cut(status, []byte("\n"+name+":"))
-	value, _, _ := bytes.Cut(rest, []byte("\n"))
-	return string(bytes.TrimSpace(value))
-}
-
-func localPIDs(status []byte, pid int) []int {
-	if pids := procfs.ParsePIDs([]byte(strings.Join(strings.Fields(statusField(status, "NSpid")), " "))); len(pids) > 0 {
-		return pids
-	}
-	return []int{pid}
 }
 
 // tempDir follows Firefox's own order of variables.
@@ -148,8 +132,7 @@ func (p *parent) knownAs(pid int) int {
 	if level == 0 {
 		return pid
 	}
-	status, _ := os.ReadFile(procFile(pid, "status"))
-	if pids := localPIDs(status, pid); level < len(pids) {
+	if pids := procfs.ReadAttributes(pid).NamespacePIDs(); level < len(pids) {
 		return pids[level]
 	}
 	return -1
@@ -179,7 +162,7 @@ func (p *parent) openTempDir() (*os.File, error) {
 	if !path.IsAbs(p.tempDir) {
 		return nil, fmt.Errorf("its temporary directory %q is relative, and Firefox writes no report there; start it with an absolute TMPDIR", p.tempDir)
 	}
-	pin, err := untrusted.Find(procFile(p.pid, "root"), p.tempDir)
+	pin, err := untrusted.Find(procfs.Path(p.pid, "root"), p.tempDir)
 	defer pin.Close()
 	dir := -1
 	if err == nil {

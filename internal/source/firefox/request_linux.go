@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/format/aboutmemory"
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -46,7 +47,7 @@ func newRequest(proc *model.Proc) (*request, error) {
 		return nil, err
 	}
 	r := &request{parent: p, files: reportFiles{dir: dir, PID: p.localPIDs[len(p.localPIDs)-1], UID: p.uid}}
-	if r.turn, err = os.Open(procFile(p.pid, "fdinfo")); err != nil {
+	if r.turn, err = os.Open(procfs.Path(p.pid, "fdinfo")); err != nil {
 		r.close()
 		return nil, errEnded
 	}

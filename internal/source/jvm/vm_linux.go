@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/format/hsperf"
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/jvm/hotspot"
@@ -75,7 +76,7 @@ func (v *vm) open(maps []model.Mapping) {
 		if v.countersErr != nil && !errors.Is(v.countersErr, hsperf.ErrNotReady) {
 			return
 		}
-		if maps, v.countersErr = hotspot.ReadMaps(v.pid); v.countersErr != nil {
+		if maps, v.countersErr = procfs.ReadMaps(v.pid); v.countersErr != nil {
 			return
 		}
 	}

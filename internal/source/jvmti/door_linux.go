@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"strings"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/source/jvm/hotspot"
 	"github.com/memcensus/memcensus/internal/source/jvmti/books"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
@@ -48,7 +46,7 @@ func (s *Source) greet(connection *net.UnixConn, attached bool) {
 	var proc model.Proc
 	if err == nil {
 		// The agent waits for the first command, so the process is still there.
-		proc, err = identify(int(peer.Pid))
+		proc, err = procfs.Identify(int(peer.Pid))
 	}
 	if tokenErr != nil || err != nil || subtle.ConstantTimeCompare([]byte(token), []byte(s.token)) != 1 {
 		_ = connection.Close()
@@ -61,15 +59,4 @@ func (s *Source) greet(connection *net.UnixConn, attached bool) {
 		return
 	}
 	n.read(records)
-}
-
-// identify describes a process that the recorder may not have seen yet.
-func identify(pid int) (model.Proc, error) {
-	stat, err := hotspot.ReadStat(pid)
-	command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-	return model.Proc{
-		Image: model.Image{PID: pid, StartStack: stat.StartStack, Forked: stat.Forked()},
-		PPID:  stat.PPID, StartTicks: stat.StartTicks, Name: stat.Name,
-		Args: strings.Split(strings.TrimSuffix(string(command), "\x00"), "\x00"),
-	}, err
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/jvm/hotspot"
 )
@@ -44,7 +45,7 @@ func (k *knownJVM) nativeMemory(ctx context.Context, patience time.Duration) []m
 
 // mayHaveNMT spares the attach listener to a JVM whose options show that it is off.
 func (k *knownJVM) mayHaveNMT() bool {
-	maps, _ := hotspot.ReadMaps(k.proc.PID)
+	maps, _ := procfs.ReadMaps(k.proc.PID)
 	counters, err := hotspot.OpenCounters(k.proc.PID, maps)
 	if err != nil {
 		return !errors.Is(err, hotspot.ErrStarting)

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/source/jvm/hotspot"
 	"github.com/memcensus/memcensus/internal/source/jvmti/books"
 	"github.com/memcensus/memcensus/internal/symbol"
 	"github.com/memcensus/memcensus/internal/untrusted"
@@ -73,7 +73,7 @@ func (s *Source) newSession(proc model.Proc, user untrusted.User, connection *ne
 // locate prefers the kernel's word, which also leads to a library that was unpacked,
 // loaded and deleted.
 func locate(pid int, path string, address uint64) symbol.Location {
-	maps, _ := hotspot.ReadMaps(pid)
+	maps, _ := procfs.ReadMaps(pid)
 	i := slices.IndexFunc(maps, func(m model.Mapping) bool { return m.Start <= address && address < m.End() })
 	if i < 0 {
 		return symbol.Location{Path: path, PID: pid}
@@ -139,7 +139,7 @@ func (n *session) await(ctx context.Context, serial uint64) bool {
 
 // catchUp waits until all that has happened so far has been entered.
 func (n *session) catchUp(ctx context.Context, patience time.Duration) bool {
-	if stat, err := hotspot.ReadStat(n.proc.PID); err == nil && stat.State == 'T' {
+	if stat, err := procfs.ReadStat(n.proc.PID); err == nil && stat.State == 'T' {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)

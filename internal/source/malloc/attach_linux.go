@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	agent "github.com/memcensus/memcensus/agents/malloc"
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/inject"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
@@ -131,7 +132,7 @@ func (s *Source) attach(proc model.Proc) error {
 	defer s.mutex.Unlock()
 	if s.attacher.known[proc.ID] && !errors.Is(err, inject.ErrGone) && !errors.Is(err, inject.ErrBorrowed) && !errors.Is(err, context.Canceled) {
 		s.unhooked.causes[proc.Image] = "not profiled: " + err.Error()
-		if causeInFile(procPath(proc.PID, "exe")) == causePureGo {
+		if causeInFile(procfs.Path(proc.PID, "exe")) == causePureGo {
 			s.unhooked.causes[proc.Image] = causePureGo
 		}
 	}
@@ -180,13 +181,13 @@ func (s *Source) enter(proc model.Proc) error {
 
 // stillRuns is false once the process has ended or called exec.
 func stillRuns(proc model.Proc) bool {
-	stat, err := readStat(proc.PID)
-	return err == nil && stat.forked == proc.Forked && (stat.startStack == proc.StartStack || stat.startStack == 0 || proc.StartStack == 0)
+	stat, err := procfs.ReadStat(proc.PID)
+	return err == nil && stat.Forked() == proc.Forked && (stat.StartStack == proc.StartStack || stat.StartStack == 0 || proc.StartStack == 0)
 }
 
 // closeIfAbandoned closes the arena of a recorder that was killed, and reports whether it did.
 func closeIfAbandoned(pid int, arena uint64) bool {
-	memory, err := os.OpenFile(procPath(pid, "mem"), os.O_RDWR, 0)
+	memory, err := os.OpenFile(procfs.Path(pid, "mem"), os.O_RDWR, 0)
 	if err != nil {
 		return false
 	}
@@ -209,7 +210,7 @@ func closeIfAbandoned(pid int, arena uint64) bool {
 
 // admit starts the account of an attached process, and only then switches its shim on.
 func (s *Source) admit(proc model.Proc, hello wire.Hello, arena *os.File) error {
-	hello.PID, hello.PPID, hello.StartStack = cmp.Or(innerPID(proc.PID), proc.PID), proc.PPID, proc.StartStack
+	hello.PID, hello.PPID, hello.StartStack = cmp.Or(procfs.ReadAttributes(proc.PID).InnerPID(), proc.PID), proc.PPID, proc.StartStack
 	hello.Name, hello.Args = proc.Name, proc.Args
 	hello.Executable, hello.Directory = readLink(proc.PID, "exe"), readLink(proc.PID, "cwd")
 	names := threadNames(proc.PID)
@@ -236,9 +237,9 @@ func (s *Source) admit(proc model.Proc, hello wire.Hello, arena *os.File) error 
 
 // readLink goes by any thread, since a main thread that has left shows no links.
 func readLink(pid int, name string) string {
-	threads, _ := os.ReadDir(procPath(pid, "task"))
+	threads, _ := os.ReadDir(procfs.Path(pid, "task"))
 	for _, thread := range threads {
-		if path, err := os.Readlink(procPath(pid, "task/"+thread.Name()+"/"+name)); err == nil {
+		if path, err := os.Readlink(procfs.Path(pid, "task/"+thread.Name()+"/"+name)); err == nil {
 			return strings.TrimSuffix(path, " (deleted)")
 		}
 	}
@@ -247,11 +248,11 @@ func readLink(pid int, name string) string {
 
 // threadNames returns the events that the shim came too late for.
 func threadNames(pid int) (events []wire.Event) {
-	threads, _ := os.ReadDir(procPath(pid, "task"))
+	threads, _ := os.ReadDir(procfs.Path(pid, "task"))
 	for _, thread := range threads {
-		name, _ := os.ReadFile(procPath(pid, "task/"+thread.Name()+"/comm"))
+		name, _ := os.ReadFile(procfs.Path(pid, "task/"+thread.Name()+"/comm"))
 		if tid, _ := strconv.Atoi(thread.Name()); tid != pid && len(name) > 0 {
-			id := cmp.Or(innerPID(tid), tid)
+			id := cmp.Or(procfs.ReadAttributes(tid).InnerPID(), tid)
 			events = append(events, wire.Event{Kind: wire.ThreadName, Address: uint64(id), Payload: bytes.TrimSuffix(name, []byte("\n"))})
 		}
 	}

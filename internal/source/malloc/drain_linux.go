@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 )
@@ -93,8 +94,8 @@ func (s *Source) welcome(a arrival) *family {
 		},
 	}
 	if !p.isLocal {
-		stat, _ := readStat(a.pid)
-		p.proc.PPID = stat.ppid // 0 if it is gone already
+		stat, _ := procfs.ReadStat(a.pid)
+		p.proc.PPID = stat.PPID // 0 if it is gone already
 	}
 	paused := s.paused
 	if relative := cmp.Or(s.byPID[a.pid], s.byPID[p.proc.PPID]); relative != nil {

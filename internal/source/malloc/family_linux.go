@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 	"github.com/memcensus/memcensus/internal/symbol"
 	"github.com/memcensus/memcensus/internal/untrusted"
@@ -193,4 +195,15 @@ func (f *family) adopt(s *Source, event *wire.Event) {
 		child.innerPID = pid
 		s.foreign = append(s.foreign, child)
 	}
+}
+
+// mappedPath returns the full path of the file with this base name that is mapped at start, or "".
+func mappedPath(pid int, start uint64, base string) string {
+	maps, _ := procfs.ReadMaps(pid)
+	for i := range maps {
+		if path := strings.TrimSuffix(maps[i].Path, " (deleted)"); maps[i].Start == start && filepath.Base(path) == base {
+			return path
+		}
+	}
+	return ""
 }

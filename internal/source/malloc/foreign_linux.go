@@ -1,6 +1,10 @@
 package malloc
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/format/procfs"
+)
 
 // locateForeign finds our pid for each child that was forked into another pid
 // namespace. A program that calls exec there needs no search: the socket tells.
@@ -11,22 +15,22 @@ func (s *Source) locateForeign() {
 	if len(s.foreign) == 0 {
 		return
 	}
-	for _, pid := range allPIDs() {
+	for _, pid := range procfs.AllPIDs() {
 		if s.byPID[pid] != nil {
 			continue
 		}
-		stat, err := readStat(pid)
+		stat, err := procfs.ReadStat(pid)
 		isKin := func(p *process) bool {
-			return stat.startStack == p.proc.StartStack || stat.startStack == 0 && stat.ppid == p.proc.PPID
+			return stat.StartStack == p.proc.StartStack || stat.StartStack == 0 && stat.PPID == p.proc.PPID
 		}
-		if err != nil || !stat.forked || !slices.ContainsFunc(s.foreign, isKin) {
+		if err != nil || !stat.Forked() || !slices.ContainsFunc(s.foreign, isKin) {
 			continue
 		}
-		inner := innerPID(pid)
+		inner := procfs.ReadAttributes(pid).InnerPID()
 		if i := slices.IndexFunc(s.foreign, func(p *process) bool { return isKin(p) && p.innerPID == inner }); i >= 0 {
 			child := s.foreign[i]
 			s.foreign = slices.Delete(s.foreign, i, i+1)
-			child.proc.PID, child.proc.PPID = pid, stat.ppid
+			child.proc.PID, child.proc.PPID = pid, stat.PPID
 			s.follow(child)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/malloc/books"
 )
@@ -82,13 +83,13 @@ func (p *process) unwatch() {
 
 // checkAlive asks /proc whether the pid still runs this program.
 func (p *process) checkAlive() {
-	stat, err := readStat(p.proc.PID)
+	stat, err := procfs.ReadStat(p.proc.PID)
 	if err != nil {
 		p.isOver = p.isOver || errors.Is(unix.Kill(p.proc.PID, 0), unix.ESRCH)
 		return
 	}
-	replaced := stat.forked != p.proc.Forked || stat.startStack != 0 && stat.startStack != p.proc.StartStack
-	p.isOver = p.isOver || stat.isDead() || replaced
+	replaced := stat.Forked() != p.proc.Forked || stat.StartStack != 0 && stat.StartStack != p.proc.StartStack
+	p.isOver = p.isOver || stat.Dead() || replaced
 }
 
 // seesMalloc is false if the program's calls do not reach the shim.

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 	"github.com/memcensus/memcensus/internal/symbol/elffile"
@@ -103,13 +104,13 @@ func (s *Source) isSilentChild(proc model.Proc) bool {
 }
 
 func (s *Source) diagnose(proc model.Proc) string {
-	before, _ := readStat(proc.PID)
-	cause := causeInFile(procPath(proc.PID, "exe"))
-	environment, err := os.ReadFile(procPath(proc.PID, "environ"))
+	before, _ := procfs.ReadStat(proc.PID)
+	cause := causeInFile(procfs.Path(proc.PID, "exe"))
+	environment, err := os.ReadFile(procfs.Path(proc.PID, "environ"))
 	if err != nil && cause == "" {
 		cause = causeInCommand(proc)
 	}
-	if after, err := readStat(proc.PID); err != nil || after.isDead() || after.startStack != proc.StartStack {
+	if after, err := procfs.ReadStat(proc.PID); err != nil || after.Dead() || after.StartStack != proc.StartStack {
 		return ""
 	}
 	if cause != "" {
@@ -120,7 +121,7 @@ func (s *Source) diagnose(proc model.Proc) string {
 		s.unhooked.firstSeen[proc.Image] = time.Now()
 	}
 	// The loader does not sleep, so a process that does is past it.
-	if before.state != 'S' && time.Since(s.unhooked.firstSeen[proc.Image]) < loadPatience {
+	if before.State != 'S' && time.Since(s.unhooked.firstSeen[proc.Image]) < loadPatience {
 		return ""
 	}
 	switch text := string(environment); {

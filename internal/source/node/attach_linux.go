@@ -13,6 +13,7 @@ import (
 	"time"
 
 	script "github.com/memcensus/memcensus/agents/node"
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/devtools"
@@ -137,7 +138,7 @@ func (p *Profiler) load(ctx context.Context, proc model.Proc) error {
 // a container's. socket is its name there.
 func listenBeside(pid int) (listener *net.UnixListener, socket string, closeDoor func(), err error) {
 	user, userErr := untrusted.UserOf(pid)
-	root, err := untrusted.Find("", procPath(pid, "root"))
+	root, err := untrusted.Find("", procfs.Path(pid, "root"))
 	defer root.Close()
 	if err = cmp.Or(userErr, err); err != nil {
 		return nil, "", nil, fmt.Errorf("its files cannot be reached (%w); run as its user, or with sudo", err)

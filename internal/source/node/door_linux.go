@@ -2,16 +2,15 @@ package node
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"io"
 	"net"
-	"strings"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/format/procfs"
-	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
@@ -54,7 +53,9 @@ func (p *Profiler) admit(conn *net.UnixConn, wanted tracking) error {
 		return errors.Join(errors.New("its agent did not say hello"), conn.Close())
 	}
 	_ = conn.SetReadDeadline(time.Time{})
-	a := newAgent(p.host, identify(int(peer.Pid), time.Since(p.host.Start())), conn)
+	proc, _ := procfs.Identify(int(peer.Pid)) // it may have ended already
+	proc.Name, proc.Start = cmp.Or(proc.Name, sourceName), time.Since(p.host.Start())
+	a := newAgent(p.host, proc, conn)
 	a.samplerTaken, a.tracking = hello.SamplerTaken, wanted
 	if !p.add(a) {
 		return conn.Close()
@@ -71,14 +72,4 @@ func newLineScanner(input io.Reader) *bufio.Scanner {
 	lines := bufio.NewScanner(input)
 	lines.Buffer(nil, maxLineBytes)
 	return lines
-}
-
-// identify describes a process that may end before the recorder's polls have seen it.
-func identify(pid int, now time.Duration) model.Proc {
-	proc := model.Proc{Image: model.Image{PID: pid}, Name: sourceName, Start: now}
-	if stat, err := procfs.ParseStat(readProc(pid, "stat")); err == nil {
-		proc.StartStack, proc.PPID, proc.Name = stat.StartStack, stat.PPID, stat.Name
-		proc.Args = strings.FieldsFunc(string(readProc(pid, "cmdline")), func(r rune) bool { return r == 0 })
-	}
-	return proc
 }

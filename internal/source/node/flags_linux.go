@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/source/devtools"
 )
 
@@ -27,12 +28,12 @@ type inspectorFlags struct {
 
 func readInspectorFlags(pid int) inspectorFlags {
 	var options string
-	for variable := range strings.SplitSeq(string(readProc(pid, "environ")), "\x00") {
+	for variable := range strings.SplitSeq(string(procfs.Text(pid, "environ")), "\x00") {
 		if value, ok := strings.CutPrefix(variable, optionsVariable+"="); ok {
 			options = value
 		}
 	}
-	return parseInspectorFlags(options + " " + string(readProc(pid, "cmdline")))
+	return parseInspectorFlags(options + " " + string(procfs.Text(pid, "cmdline")))
 }
 
 func parseInspectorFlags(words string) inspectorFlags {
@@ -94,7 +95,7 @@ func (f inspectorFlags) checkReachable(pid int) error {
 }
 
 func mayReachNetworkOf(pid int) bool {
-	theirs, _ := os.Readlink(procPath(pid, "ns/net"))
+	theirs, _ := os.Readlink(procfs.Path(pid, "ns/net"))
 	ours, _ := os.Readlink("/proc/thread-self/ns/net")
 	var sets [2]unix.CapUserData
 	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])

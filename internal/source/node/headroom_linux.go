@@ -22,8 +22,8 @@ const (
 
 // CheckHeadroom implements source.HeadroomChecker. It does not enter the process.
 func (*Source) CheckHeadroom(proc model.Proc) error {
-	status := readProc(proc.PID, "status")
-	maps, _ := new(procfs.MapsReader).Read(bytes.NewReader(readProc(proc.PID, "smaps")), nil)
+	status := procfs.Text(proc.PID, "status")
+	maps, _ := new(procfs.MapsReader).Read(bytes.NewReader(procfs.Text(proc.PID, "smaps")), nil)
 	heap := cmp.Or(findPages(maps).heap, figure(status, "RssAnon:").OrZero())
 	needed := snapshotBase + snapshotFactor*heap
 
@@ -49,12 +49,12 @@ func headrooms(pid int, status []byte) (rooms []headroom) {
 		}
 	}
 	mounts, _ := os.ReadFile("/proc/self/mountinfo")
-	if location, ok := procfs.LocateCgroup(readProc(pid, "cgroup"), procfs.ParseMounts(mounts)); ok {
+	if location, ok := procfs.LocateCgroup(procfs.Text(pid, "cgroup"), procfs.ParseMounts(mounts)); ok {
 		if cgroup := location.Read(os.DirFS(location.MountPoint)); cgroup != nil {
 			add("its cgroup's limit", cgroup.Limit, cgroup.Usage.OrZero()-cgroup.Cache.OrZero())
 		}
 	}
-	limits := readProc(pid, "limits")
+	limits := procfs.Text(pid, "limits")
 	add("its limit on data (ulimit -d)", figure(limits, "Max data size"), figure(status, "VmData:").OrZero())
 	add("its limit on address space (ulimit -v)", figure(limits, "Max address space"), figure(status, "VmSize:").OrZero())
 	machine, _ := os.ReadFile("/proc/meminfo")

@@ -53,13 +53,13 @@ type eventLoop struct {
 
 // readEventLoop does not stop the process.
 func readEventLoop(pid int) (eventLoop, error) {
-	memory, err := os.Open(procPath(pid, "mem"))
+	memory, err := os.Open(procfs.Path(pid, "mem"))
 	if err != nil {
 		return eventLoop{}, err
 	}
 	defer func() { _ = memory.Close() }()
-	executable, _ := os.Readlink(procPath(pid, "exe"))
-	maps, _ := new(procfs.MapsReader).Read(bytes.NewReader(readProc(pid, "maps")), nil)
+	executable, _ := os.Readlink(procfs.Path(pid, "exe"))
+	maps, _ := new(procfs.MapsReader).Read(bytes.NewReader(procfs.Text(pid, "maps")), nil)
 	for i := range maps {
 		m, name := &maps[i], path.Base(maps[i].Path)
 		if m.Perms&model.PermWrite == 0 || m.Path != executable && !strings.HasPrefix(name, "libuv.so") && !strings.HasPrefix(name, "libnode.so") {

@@ -2,7 +2,6 @@ package node
 
 import (
 	"os"
-	"strconv"
 	"sync"
 	"syscall"
 
@@ -20,16 +19,9 @@ const (
 	maxRemembered  = 1 << 12
 )
 
-func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
-
-func readProc(pid int, name string) []byte {
-	text, _ := os.ReadFile(procPath(pid, name))
-	return text
-}
-
 // statOf fails if the pid no longer runs the program.
 func statOf(proc model.Proc) (procfs.Stat, bool) {
-	stat, err := procfs.ParseStat(readProc(proc.PID, "stat"))
+	stat, err := procfs.ReadStat(proc.PID)
 	return stat, err == nil && !stat.Exiting() && isSameProgram(proc.Image, model.Image{PID: proc.PID, StartStack: stat.StartStack})
 }
 
@@ -49,7 +41,7 @@ type executable struct {
 }
 
 func (e *executables) isNode(pid int) bool {
-	file, err := untrusted.Open("", procPath(pid, "exe"))
+	file, err := untrusted.Open("", procfs.Path(pid, "exe"))
 	if err != nil {
 		return false
 	}

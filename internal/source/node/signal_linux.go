@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -58,7 +58,7 @@ func obstacle(proc model.Proc) (mayPass bool, err error) {
 		return false, errors.New("it is stopped; continue it with fg or kill -CONT")
 	case stat.State == 't':
 		return true, errors.New("a debugger has stopped it; let it run")
-	case !catches(proc.PID, unix.SIGUSR1):
+	case !procfs.ReadAttributes(proc.PID).Catches(unix.SIGUSR1):
 		return true, errors.New("it has no inspector, or SIGUSR1 does not open it (--disable-sigusr1); " + otherWaysIn)
 	}
 	loop, err := readEventLoop(proc.PID)
@@ -75,21 +75,10 @@ func obstacle(proc model.Proc) (mayPass bool, err error) {
 	return false, nil
 }
 
-var caughtSignals = regexp.MustCompile(`(?m)^SigCgt:\s+([0-9a-f]+)`)
-
-func catches(pid int, signal unix.Signal) bool {
-	match := caughtSignals.FindSubmatch(readProc(pid, "status"))
-	if match == nil {
-		return false
-	}
-	mask, _ := strconv.ParseUint(string(match[1]), 16, 64)
-	return mask&(1<<(signal-1)) != 0
-}
-
 // isBlocked reports whether the main thread waits where V8 cannot interrupt it. It
 // can in the event loop, and in Atomics.wait.
 func isBlocked(pid int, loop eventLoop) bool {
-	call := strings.Fields(string(readProc(pid, "syscall")))
+	call := strings.Fields(string(procfs.Text(pid, "syscall")))
 	const numberAndArguments = 7
 	if len(call) < numberAndArguments {
 		return false // it runs

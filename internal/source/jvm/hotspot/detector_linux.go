@@ -5,6 +5,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -32,7 +33,7 @@ func (d *Detector) IsJVM(proc model.Proc, kernel *model.Process) bool {
 	case len(maps) == 0 && isKnown:
 		return false
 	case len(maps) == 0:
-		maps, _ = ReadMaps(proc.PID)
+		maps, _ = procfs.ReadMaps(proc.PID)
 	}
 	found := IsJVM(maps)
 	d.isJVM.Store(proc.ID, found)
@@ -45,10 +46,10 @@ func (d *Detector) Forget(proc model.Proc) { d.isJVM.Delete(proc.ID) }
 // RunsJVM looks at a process afresh. One that we may not look at goes by its name, so
 // that Open gets to say why.
 func RunsJVM(proc model.Proc) bool {
-	stat, err := ReadStat(proc.PID)
+	stat, err := procfs.ReadStat(proc.PID)
 	if err != nil || stat.Forked() && stat.ThreadCount < fewestThreads {
 		return false
 	}
-	maps, err := ReadMaps(proc.PID)
+	maps, err := procfs.ReadMaps(proc.PID)
 	return IsJVM(maps) || errors.Is(err, os.ErrPermission) && stat.Name == "java"
 }

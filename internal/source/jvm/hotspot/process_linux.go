@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"strconv"
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/format/procfs"
@@ -17,18 +16,6 @@ import (
 var ErrNotJVM = errors.New("it is not a JVM")
 
 const deleted = " (deleted)"
-
-func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
-
-// ReadMaps returns the mappings of a process, without their figures.
-func ReadMaps(pid int) ([]model.Mapping, error) {
-	file, err := os.Open(procPath(pid, "maps"))
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return new(procfs.MapsReader).Read(file, nil)
-}
 
 // IsJVM reports whether these are the mappings of a process that has loaded a JVM.
 func IsJVM(maps []model.Mapping) bool { return findLibrary(maps) != nil }
@@ -67,7 +54,7 @@ func findCountersFile(maps []model.Mapping) *model.Mapping {
 func openMapped(pid int, m *model.Mapping) (*os.File, error) {
 	cause := errors.New("it has been deleted or replaced")
 	// A path is printed from our root if the process shares our mounts, as after chroot.
-	for _, root := range []string{procPath(pid, "root"), ""} {
+	for _, root := range []string{procfs.Path(pid, "root"), ""} {
 		file, err := untrusted.OpenInode(root, m.Path, m.File.Inode)
 		if err == nil {
 			return file, nil

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/symbol/elffile"
 )
@@ -44,7 +45,7 @@ func OpenStructs(pid int, maps []model.Mapping) (*Structs, error) {
 	if first == nil {
 		return nil, ErrNotJVM
 	}
-	memory, err := os.Open(procPath(pid, "mem"))
+	memory, err := os.Open(procfs.Path(pid, "mem"))
 	if errors.Is(err, os.ErrPermission) {
 		return nil, errors.New("its memory may not be read; start it with 'memcensus run', or run as root")
 	} else if err != nil {

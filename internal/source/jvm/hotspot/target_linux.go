@@ -1,11 +1,11 @@
 package hotspot
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -60,19 +60,16 @@ func (t *Target) open() error {
 	if t.User, err = untrusted.UserOf(t.proc.PID); err != nil {
 		return ErrGone
 	}
-	t.innerPID = t.proc.PID
-	if pids := status["NSpid"]; len(pids) > 0 {
-		t.innerPID = status.number("NSpid", len(pids)-1)
-	}
+	t.innerPID = cmp.Or(status.InnerPID(), t.proc.PID)
 	if os.Geteuid() != 0 && (t.UID != os.Geteuid() || t.GID != os.Getegid()) {
 		return fmt.Errorf("it runs as user %d and group %d; run as that user, or as root", t.UID, t.GID)
 	}
-	maps, err := ReadMaps(t.proc.PID)
+	maps, err := procfs.ReadMaps(t.proc.PID)
 	if err == nil && !IsJVM(maps) {
 		return ErrNotJVM
 	}
 	if err == nil {
-		t.root, err = untrusted.Find("", procPath(t.proc.PID, "root"))
+		t.root, err = untrusted.Find("", procfs.Path(t.proc.PID, "root"))
 	}
 	if err != nil {
 		return fmt.Errorf("it cannot be examined (%w); run as root", err)
@@ -107,21 +104,10 @@ func (t *Target) InTmp(name string) (ours, theirs string) {
 	return t.tmp.Path() + "/" + name, "/tmp/" + name
 }
 
-// status is /proc/PID/status, split into words.
-type status map[string][]string
-
-func (s status) number(key string, index int) int {
-	if index >= len(s[key]) {
-		return -1
-	}
-	number, _ := strconv.Atoi(s[key][index])
-	return number
-}
-
 // status fails unless the pid still runs the program that was meant.
-func (t *Target) status() (status, error) {
-	text, _ := os.ReadFile(procPath(t.proc.PID, "status"))
-	stat, err := ReadStat(t.proc.PID)
+func (t *Target) status() (procfs.Attributes, error) {
+	status := procfs.ReadAttributes(t.proc.PID)
+	stat, err := procfs.ReadStat(t.proc.PID)
 	replaced := stat.StartStack != 0 && t.proc.StartStack != 0 && stat.StartStack != t.proc.StartStack
 	switch {
 	case err != nil || stat.Dead() || stat.StartTicks != t.proc.StartTicks || replaced:
@@ -129,27 +115,13 @@ func (t *Target) status() (status, error) {
 	case stat.State == 'T':
 		return nil, errors.New("it is stopped; continue it first")
 	}
-	s := status{}
-	for line := range strings.Lines(string(text)) {
-		key, value, _ := strings.Cut(line, ":")
-		s[key] = strings.Fields(value)
-	}
-	return s, nil
-}
-
-// ReadStat reads /proc/PID/stat.
-func ReadStat(pid int) (procfs.Stat, error) {
-	text, err := os.ReadFile(procPath(pid, "stat"))
-	if err != nil {
-		return procfs.Stat{}, err
-	}
-	return procfs.ParseStat(text)
+	return status, nil
 }
 
 // checkSignalIsSafe returns nil only if SIGQUIT will start the attach listener. In
 // any other case it ends the process, or prints a thread dump into its output.
 func (t *Target) checkSignalIsSafe() error {
-	maps, err := ReadMaps(t.proc.PID)
+	maps, err := procfs.ReadMaps(t.proc.PID)
 	if err != nil {
 		return ErrGone
 	}
@@ -172,9 +144,8 @@ func (t *Target) checkSignalIsSafe() error {
 	if err != nil {
 		return err
 	}
-	caught, _ := strconv.ParseUint(strings.Join(status["SigCgt"], ""), 16, 64)
 	switch {
-	case hasDispatcher && caught&(1<<(unix.SIGQUIT-1)) != 0:
+	case hasDispatcher && status.Catches(unix.SIGQUIT):
 		return nil
 	case hasStarted:
 		return fmt.Errorf("it does not handle SIGQUIT, as with -Xrs, and its socket /tmp/%s is gone; restart it", t.socketName())
@@ -185,7 +156,7 @@ func (t *Target) checkSignalIsSafe() error {
 // wasGiven reports whether a text occurs in the JVM's command line or environment.
 func (t *Target) wasGiven(option string) bool {
 	for _, name := range []string{"cmdline", "environ"} {
-		if text, _ := os.ReadFile(procPath(t.proc.PID, name)); strings.Contains(string(text), option) {
+		if text, _ := os.ReadFile(procfs.Path(t.proc.PID, name)); strings.Contains(string(text), option) {
 			return true
 		}
 	}
@@ -193,7 +164,7 @@ func (t *Target) wasGiven(option string) bool {
 }
 
 func (t *Target) hasThread(name string) bool {
-	paths, _ := filepath.Glob(procPath(t.proc.PID, "task/*/comm"))
+	paths, _ := filepath.Glob(procfs.Path(t.proc.PID, "task/*/comm"))
 	for _, path := range paths {
 		if text, _ := os.ReadFile(path); string(text) == name+"\n" {
 			return true
