@@ -40,7 +40,7 @@ type selectionFlags struct {
 }
 
 func (f *selectionFlags) register(command *cobra.Command) {
-	addFlag(command, &f.at, table.ParseAt, flagSpec{"at", "DUMP", "peak", "peak, first, last, all, a dump's number, a time such as 12.5s, or mark:NAME", []string{"peak", "first", "last", "all"}})
+	addFlag(command, &f.at, table.ParseAt, flagSpec{"at", "MOMENT", "peak", "peak, first, last, all, a dump's number, a time such as 12.5s, or mark:NAME", []string{"peak", "first", "last", "all"}})
 	addFlag(command, &f.pid, parsePositive, flagSpec{name: "pid", placeholder: "PID", usage: "only this process"})
 	command.Flags().StringVar(&f.heap, "heap-name", "", "only the stacks of the heap `NAME`, such as malloc, mmap or go")
 	addFlag(command, &f.reported, table.ParseReported, flagSpec{"reported", "TIMES", "", "only the stacks that providers reported 0, 1 or 2 times", []string{"0", "1", "2"}})

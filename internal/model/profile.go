@@ -2,6 +2,9 @@ package model
 
 import "time"
 
+// MmapHeap is the heap of a program's own mappings. It counts them whole, touched or not.
+const MmapHeap = "mmap"
+
 // Profile holds cumulative counters for one heap of one process, so any two
 // profiles of that heap can be subtracted.
 type Profile struct {

@@ -50,7 +50,7 @@ func Heaps(profiles []model.ProcProfile, measure Measure) []Heap {
 		}
 	}
 	if _, hasJava := heaps[model.CategoryJava]; hasJava {
-		delete(totals, "mmap") // a JVM maps far more than it touches
+		delete(totals, model.MmapHeap) // a JVM maps far more than it touches
 	}
 	return slices.SortedFunc(maps.Values(heaps), func(a, b Heap) int {
 		return cmp.Or(cmp.Compare(totals[b.Name], totals[a.Name]), cmp.Compare(a.Name, b.Name))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
@@ -50,6 +51,9 @@ func heapTitle(heap table.Heap, measure table.Measure) string {
 	}
 	if heap.Interval > 0 {
 		title += ", sampled every " + units.Bytes(heap.Interval)
+	}
+	if heap.Name == model.MmapHeap {
+		title += ", resident or not"
 	}
 	return title
 }
@@ -108,7 +112,7 @@ func WriteStacks(w io.Writer, heaps []table.Heap, view StackView, measure table.
 func largestStacks(a *table.Answer, heap table.Heap, style Style) string {
 	measure := table.Measures[0]
 	tree := heap.Inverted(measure)
-	isBesideThePoint := tree.Value < a.Peak.OrZero()/50 || heap.Name == "mmap" && tree.Value > a.Peak.OrZero()
+	isBesideThePoint := tree.Value < a.Peak.OrZero()/50 || heap.Name == model.MmapHeap && tree.Value > a.Peak.OrZero()
 	if tree.Value <= 0 || isBesideThePoint && heap.Name != a.Heaps[0].Name {
 		return ""
 	}

@@ -11,7 +11,7 @@ import (
 // The names of the two heaps.
 const (
 	MallocHeap = "malloc"
-	MmapHeap   = "mmap"
+	MmapHeap   = model.MmapHeap
 )
 
 var generatedCode = &model.Frame{Lines: []model.Line{{Function: "[generated code]"}}}
