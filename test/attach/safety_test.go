@@ -3,6 +3,7 @@
 package attach
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"strconv"
@@ -46,10 +47,23 @@ func TestBusyAllocatorSurvivesHundredsOfAttaches(t *testing.T) {
 			visit(t, target, malloc.Options{Interval: 4096, BufferSize: 64 << 10})
 		}
 		must(t, target.Process.Signal(syscall.SIGTERM))
-		if result := target.Wait(); result.Code() != 0 {
+		// The harness kills a target that hangs, and with it the evidence.
+		hung := time.AfterFunc(30*time.Second, func() { fmt.Printf("round %d has not ended:\n%s", round, describeThreads(target)) })
+		result := target.Wait()
+		if hung.Stop(); result.Code() != 0 {
 			t.Fatalf("round %d: status %#x: %s", round, result.Status, result.Stderr)
 		}
 	}
+}
+
+// describeThreads tells a lost signal from a lock and from an endless loop.
+func describeThreads(target *harness.Program) (text string) {
+	threads, _ := os.ReadDir("/proc/" + target.PID() + "/task")
+	for _, thread := range threads {
+		dir := "task/" + thread.Name()
+		text += procFile(target, dir+"/status") + procFile(target, dir+"/syscall")
+	}
+	return text + procFile(target, "maps")
 }
 
 func needAVX(t *testing.T) {
