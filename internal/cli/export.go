@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -42,6 +45,10 @@ var exporters = []struct {
 
 func exportCommand() *cobra.Command {
 	var flags exportFlags
+	names := []string{htmlFormat, clickhouseFormat}
+	for _, e := range exporters {
+		names = append(names, e.name)
+	}
 	command := &cobra.Command{
 		Use:     "export FILE --to FORMAT -o OUT",
 		GroupID: groupRead,
@@ -54,22 +61,24 @@ func exportCommand() *cobra.Command {
   firefox     one dump, for Firefox's about:memory; gzipped if OUT ends in .gz
   pprof       one heap's stacks at one moment, for go tool pprof
   folded      the same as lines of text, for flame graphs
-  clickhouse  dumps, ledgers and stacks for 'memcensus fleet'; OUT is the URL`,
+  clickhouse  dumps, ledgers and stacks for 'memcensus fleet'; OUT is the URL
+
+Without --to, an OUT that ends in .html, .census, .pftrace, .pprof or .folded
+gives the format.`,
 		Example: `  memcensus export app.census --to html -o report.html
   memcensus export app.census --to census --anonymize -o public.census
   memcensus export app.census --to pprof --at last -o leaks.pb.gz
   memcensus export app.census --to folded -o - | flamegraph.pl > heap.svg`,
 		Args: oneFile,
 		RunE: func(command *cobra.Command, args []string) error {
+			if err := flags.settleFormat(names); err != nil {
+				return err
+			}
 			if flags.to == clickhouseFormat {
 				return flags.exportClickHouse(command.Context(), args[0])
 			}
 			return flags.export(args[0])
 		},
-	}
-	names := []string{htmlFormat, clickhouseFormat}
-	for _, e := range exporters {
-		names = append(names, e.name)
 	}
 	addFlag(command, &flags.to, oneOf("export format", names), flagSpec{"to", "FORMAT", "", alternatives(names), names})
 	flags.output.register(command, "write to `OUT`; - is standard output")
@@ -77,8 +86,23 @@ func exportCommand() *cobra.Command {
 	flags.privacy.register(command)
 	flags.dirs.register(command)
 	flags.store.register(command)
-	_, _ = command.MarkFlagRequired("to"), command.MarkFlagRequired("output")
 	return command
+}
+
+var formatOfExtension = map[string]string{
+	".html": htmlFormat, ".census": "census", ".pftrace": "perfetto", ".pprof": "pprof", ".folded": "folded",
+}
+
+// settleFormat takes a missing --to from the output's name.
+func (f *exportFlags) settleFormat(names []string) error {
+	f.to = cmp.Or(f.to, formatOfExtension[strings.ToLower(filepath.Ext(f.output.path))])
+	switch {
+	case f.to == "":
+		return usageError("give a format and a file, as in `--to html -o report.html`; the formats are %s", alternatives(names))
+	case f.output.path == "":
+		return usageError("say where it goes with -o OUT; - is standard output")
+	}
+	return nil
 }
 
 func (f *exportFlags) export(path string) error {

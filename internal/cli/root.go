@@ -92,11 +92,7 @@ func Main(args []string) int {
 	root.SetArgs(args)
 	// Whatever fails before a command begins its work is a mistake in its arguments.
 	began := false
-	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
-		err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups())
-		began = err == nil
-		return err
-	}
+	root.PersistentPreRun = func(*cobra.Command, []string) { began = true }
 	command, err := root.ExecuteC()
 	if err == nil {
 		return 0
@@ -108,8 +104,7 @@ func Main(args []string) int {
 	case began:
 		exit = exitError{codeFailed, err}
 	default:
-		message := strings.Join(strings.Fields(err.Error()), " ")
-		exit = exitError{codeUsage, fmt.Errorf("%s; see `%s --help`", message, command.CommandPath())}
+		exit = exitError{codeUsage, explainMistake(command, args, err)}
 	}
 	if command.Name() == "run" && (!explicit || exit.code == codeUsage && exit.err != nil) {
 		exit.code = codeRunFailed
@@ -123,12 +118,4 @@ func Main(args []string) int {
 // complain writes one line on standard error.
 func complain(err error) {
 	fmt.Fprintln(os.Stderr, "memcensus:", text.Safe(strings.ReplaceAll(err.Error(), "\n", "; ")))
-}
-
-// oneFile accepts exactly one argument.
-func oneFile(_ *cobra.Command, args []string) error {
-	if len(args) != 1 {
-		return fmt.Errorf("give one file, or - for standard input (got %d)", len(args))
-	}
-	return nil
 }

@@ -130,7 +130,7 @@ func (q Query) WhyNoStacks() string {
 		}
 	}
 	if warnings, _ := q.StackWarnings(); len(warnings) > 0 {
-		return "the warnings say why"
+		return "the warnings say why, and without --heap only Go programs have any"
 	}
 	return "stacks come from `memcensus run --heap`, and from Go programs that import a pprof package or the SDK"
 }

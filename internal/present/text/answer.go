@@ -60,7 +60,7 @@ func headline(a *table.Answer, style Style) string {
 		switch {
 		case a.Peak.IsKnown():
 			return style.Bold(fmt.Sprintf("Peak footprint about %s at %s; no dump breaks it down", units.Bytes(a.Peak.OrZero()), units.Time(a.PeakTime))) + "\n"
-		case len(a.Heaps) > 0:
+		case slices.ContainsFunc(a.Heaps, func(h table.Heap) bool { return len(a.Info.Command) == 0 || largestStacks(a, h, style) != "" }):
 			return ""
 		case len(a.Info.Command) > 0 && a.End != nil:
 			return Wrap("", "The command ended before it could be measured. --every-process catches even the shortest.")
