@@ -36,7 +36,8 @@ func (s *sentinel) collected() {
 	w := s.watcher
 	w.mu.Lock()
 	if w.armed = len(watchers()) > 0; w.armed {
-		runtime.SetFinalizer(s, (*sentinel).collected)
+		// A new one, since s stays reachable until this returns, and would miss a collection meanwhile.
+		runtime.SetFinalizer(&sentinel{w}, (*sentinel).collected)
 	}
 	w.mu.Unlock()
 	w.flush()
