@@ -11,10 +11,14 @@ UNOPTIMIZED := -gcflags 'all=-N -l -dwarf=false'
 WEB_MODULES := web/node_modules/.package-lock.json
 AGENT_MODULES := agents/node/node_modules/.package-lock.json
 
-.PHONY: build test packages tools lint generate check-generated test-sdk test-go bench fuzz
+.PHONY: build dist test packages tools lint generate check-generated test-sdk test-go bench fuzz
 
 build:
 	CGO_ENABLED=0 go build -o bin/memcensus ./cmd/memcensus
+
+# TARGETS, VERSION, DIST and MAINTAINER are described in docs/install.md.
+dist:
+	scripts/dist.sh $(TARGETS)
 
 test: packages tools lint check-generated test-sdk test-go
 

@@ -32,6 +32,9 @@ func addCompletions(command *cobra.Command) {
 	command.Flags().VisitAll(complete)
 	command.PersistentFlags().VisitAll(complete)
 
+	if strings.Contains(command.Use, " CMD ") {
+		command.ValidArgsFunction = completeProgram
+	}
 	if command.Runnable() && command.ValidArgsFunction == nil && command.ValidArgs == nil && !takesPath.MatchString(command.Use) {
 		command.ValidArgsFunction = cobra.NoFileCompletions
 	}
@@ -40,7 +43,7 @@ func addCompletions(command *cobra.Command) {
 	}
 }
 
-var takesPath = regexp.MustCompile(`\b(FILE|CMD|URL)\b`)
+var takesPath = regexp.MustCompile(`\b(FILE|URL)\b`)
 
 // plainFlagChoices are the usual values of flags that take any text.
 var plainFlagChoices = map[string][]string{
@@ -129,6 +132,23 @@ func completePID(command *cobra.Command, args []string, _ string) (pids []cobra.
 		pids = append(pids, pid)
 	}
 	return pids, cobra.ShellCompDirectiveNoFileComp
+}
+
+// completeProgram offers the programs on the PATH, and leaves paths and the program's arguments to the shell.
+func completeProgram(_ *cobra.Command, args []string, typed string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
+	if len(args) > 0 || !plainName.MatchString(typed) || strings.Contains(typed, "/") {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			if name := entry.Name(); strings.HasPrefix(name, typed) && plainName.MatchString(name) && !entry.IsDir() {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), cobra.ShellCompDirectiveDefault
 }
 
 func completeProcessName(*cobra.Command, []string, string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
