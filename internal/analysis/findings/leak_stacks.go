@@ -1,7 +1,6 @@
 package findings
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -52,8 +51,12 @@ func (t stackTable) explain(at []sighting, rate float64) cause {
 	}
 	// In so few dumps a sawtooth can pass for growth, and so can a step. The stacks that
 	// keep rising come first.
-	rising := maps.Clone(t)
-	maps.DeleteFunc(rising, func(_ string, bytes *[placingDumps]int64) bool { return !keepsRising(bytes[:len(at)]) })
+	rising := stackTable{}
+	for key, bytes := range t { // Go 1.26 fails to compile maps.DeleteFunc of this type for fuzzing
+		if keepsRising(bytes[:len(at)]) {
+			rising[key] = bytes
+		}
+	}
 	if found := rising.mostOf(at, rate); len(found.names) > 1 {
 		return found
 	}

@@ -175,7 +175,7 @@ func (d *dump) inherit(c *class) error {
 				c.above = super
 			}
 		}
-		if c.depth > MaxClassDepth {
+		if c.depth > MaxClassDepth || c.super == c {
 			return fmt.Errorf("the ancestors of class %q form a circle, or pass the limit of %d; the dump is damaged",
 				c.name, MaxClassDepth)
 		}

@@ -269,6 +269,10 @@ func FuzzParsers(f *testing.F) {
 		_, _ = ParseStackPointer(text)
 		ParseSegments(text)
 		ParsePIDs(text)
+		attributes := ParseAttributes(text)
+		if users, ok := attributes.Users(); ok && users.Files < 0 || attributes.InnerPID() < 0 {
+			t.Errorf("got %v", attributes)
+		}
 		if rss := ParseStatus(text).RSS.Plus(ParseRollup(text).RSS); rss.OrZero() < 0 {
 			t.Errorf("RSS is %v", rss)
 		}

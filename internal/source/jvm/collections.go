@@ -9,7 +9,11 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-const maxCollectors = 8
+const (
+	maxCollectors = 8
+	// longestRun, some 36 years, keeps the sums of a damaged file's times in range.
+	longestRun = 1 << 60
+)
 
 // collector is the state of one kind of collection. Times count from the JVM's start.
 type collector struct {
@@ -47,7 +51,7 @@ func (l *collections) update(c *hsperf.Counters, recordingStart time.Time, now t
 	}
 	ticks := func(name string) time.Duration {
 		value, _ := c.Number(name)
-		return time.Duration(float64(value) * (float64(time.Second) / float64(frequency)))
+		return time.Duration(min(max(float64(value)*(float64(time.Second)/float64(frequency)), 0), longestRun))
 	}
 	origin := time.UnixMilli(began).Sub(recordingStart)
 	if !l.looked {

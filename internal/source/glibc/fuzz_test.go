@@ -1,0 +1,30 @@
+package glibc
+
+import (
+	"encoding/binary"
+	"testing"
+)
+
+// FuzzWalk takes its input as pairs of words: a place in a sound heap, and what to put there.
+func FuzzWalk(f *testing.F) {
+	scribbles := func(words ...uint64) []byte {
+		input, _ := binary.Append(nil, binary.LittleEndian, words)
+		return input
+	}
+	f.Add(scribbles(atTop, fakeHeap, atSystemMem, fakeBlockSize, atNext, fakeArena))
+	f.Add(scribbles(fakeHeap-fakeArena+wordSize, minChunkSize|1, fakeHeap-fakeArena+minChunkSize+wordSize, (fakeBlockSize-minChunkSize)|1, atFastbins, fakeHeap))
+	f.Fuzz(func(t *testing.T, input []byte) {
+		p := newFakeProcess()
+		for ; len(input) >= 2*wordSize; input = input[2*wordSize:] {
+			offset := binary.LittleEndian.Uint64(input) % (fakeEnd - fakeArena)
+			p.put(fakeArena+alignDown(offset, wordSize), binary.LittleEndian.Uint64(input[wordSize:]))
+		}
+		u, err := p.walk()
+		if len(p.touched) > 0 {
+			t.Errorf("the pages %#x were disturbed", p.touched)
+		}
+		if err == nil && (u.untouched > u.live || u.freeResident > u.free || u.trim > u.freeResident) {
+			t.Errorf("got %+v", u)
+		}
+	})
+}
