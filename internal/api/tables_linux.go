@@ -17,6 +17,7 @@ import (
 	"github.com/memcensus/memcensus/internal/format/archive"
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // The rows of one answer are bounded, since it is held in memory whole.
@@ -53,10 +54,11 @@ func (s *service) GetTable(ctx context.Context, request *controlpb.GetTableReque
 
 func (s *service) openRecording(request *controlpb.GetTableRequest) (*os.File, error) {
 	if s.host == nil {
-		if info, err := os.Stat(s.file); err != nil || !info.Mode().IsRegular() {
+		file, err := untrusted.Open("", s.file)
+		if err != nil {
 			return nil, connect.NewError(connect.CodeFailedPrecondition, errors.New("this recording goes to no file that can be read back"))
 		}
-		return os.Open(s.file)
+		return file, nil
 	}
 	if request.GetProgram() == "" {
 		return nil, invalid("name a program; ListPrograms gives them")

@@ -16,6 +16,7 @@ import (
 	"github.com/memcensus/memcensus/internal/present/ci"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/table/verdict"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // codeBroken is the exit code for a broken budget.
@@ -115,21 +116,23 @@ func (f *budgetFlags) judge(recording *model.Recording, out io.Writer, write ver
 		saveVerdict(f.markdown, os.O_APPEND, ci.WriteMarkdown, report, evidence), saveVerdict(f.junit, os.O_TRUNC, ci.WriteJUnit, report, evidence))
 }
 
+// maxReportBytes is far above a report that is still of use to a reader.
+const maxReportBytes = 64 << 20
+
 func saveVerdict(path string, mode int, write verdictWriter, report *verdict.Report, evidence *table.DiffAnswer) error {
 	if path == "" {
 		return nil
 	}
 	// A job that runs again replaces its own report, and nothing else.
-	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
-		old, _ := os.ReadFile(path)
-		if mode == os.O_APPEND && (!utf8.Valid(old) || json.Valid(old)) {
+	if old, whole := untrusted.Head(path, maxReportBytes); len(old) > 0 {
+		if mode == os.O_APPEND && (!whole || !utf8.Valid(old) || json.Valid(old)) {
 			return errors.New(path + " exists and is no Markdown; give --markdown another name")
 		}
 		if mode == os.O_TRUNC && !strings.Contains(string(old), `<testsuite name="memcensus"`) {
 			return errors.New(path + " exists and is no report of memcensus; give --junit another name")
 		}
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|mode, 0o644)
+	file, err := untrusted.OpenOutput(path, os.O_WRONLY|os.O_CREATE|mode, 0o644)
 	if err != nil {
 		return err
 	}

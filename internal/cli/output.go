@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // outputFlags are -o and --force.
@@ -41,7 +43,7 @@ func (f *outputFlags) create() (*outputFile, error) {
 	if info, err := os.Stat(f.path); err == nil && info.IsDir() {
 		return nil, fmt.Errorf("%s is a directory; give -o the name of a file", f.path)
 	} else if err == nil && !info.Mode().IsRegular() {
-		stream, err := os.OpenFile(f.path, os.O_WRONLY, 0)
+		stream, err := untrusted.OpenOutput(f.path, os.O_WRONLY, 0)
 		if err != nil {
 			return nil, writeError(f.path, err)
 		}

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/signal"
@@ -30,6 +31,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/gateway"
 	"github.com/memcensus/memcensus/internal/present/metrics"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // agent is what lasts while `serve` runs, through changes of its configuration.
@@ -111,6 +113,9 @@ func (a *agent) open(settings *serveSettings) (closeAll func(), err error) {
 	if a.archive, err = archive.Open(settings.Dir); err != nil {
 		return nil, err
 	}
+	if untrusted.OthersControl(settings.Dir) {
+		printWarnings([]string{"another user can change " + settings.Dir + ", and so the token and where root writes; give --dir a folder of root's"})
+	}
 	lock, err := os.Open(settings.Dir)
 	if err != nil {
 		return nil, err
@@ -135,11 +140,20 @@ func (a *agent) open(settings *serveSettings) (closeAll func(), err error) {
 
 // storedToken is made once, so that a scraper's setting outlasts a restart.
 func storedToken(path string) (string, error) {
-	stored, err := os.ReadFile(path)
+	const maxTokenBytes = 4 << 10
+	var stored []byte
+	file, err := untrusted.OpenOutput(path, os.O_RDONLY, 0)
+	if err == nil {
+		stored, err = io.ReadAll(io.LimitReader(file, maxTokenBytes))
+		_ = file.Close()
+	}
 	token := strings.TrimSpace(string(stored))
 	if token == "" && (err == nil || errors.Is(err, fs.ErrNotExist)) {
 		token = rand.Text()
-		err = os.WriteFile(path, []byte(token+"\n"), 0o600)
+		if file, err = untrusted.OpenOutput(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err == nil {
+			_, err = file.WriteString(token + "\n")
+			err = errors.Join(err, file.Close())
+		}
 	}
 	if err == nil {
 		complain(errors.New("the token is in " + path))

@@ -17,6 +17,7 @@ import (
 	"github.com/memcensus/memcensus/internal/present/web"
 	"github.com/memcensus/memcensus/internal/supervise"
 	"github.com/memcensus/memcensus/internal/table/screen"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // registerViewTarget gives view the flags of record, and returns what runs it on a target.
@@ -102,7 +103,7 @@ func readWhileWritten(output *outputFile) (*census.Growing, error) {
 	first, err := reopen(output.File)
 	return &census.Growing{Title: output.path, Open: func() (*os.File, error) {
 		if info, err := first.Stat(); err == nil && output.stream == nil && info.Sys().(*syscall.Stat_t).Nlink == 0 {
-			if replacement, err := os.Open(output.path); err == nil {
+			if replacement, err := untrusted.Open("", output.path); err == nil {
 				return replacement, nil
 			}
 		}

@@ -1,6 +1,7 @@
 package procfs
 
 import (
+	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -15,10 +16,24 @@ import (
 // Path returns the path of a file of a process or a thread.
 func Path(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
 
-// Text returns a file of a process, or nothing if it cannot be read.
+// MaxTextBytes bounds a read: a process can call any of its memory, however vast, its
+// command line or its environment.
+const MaxTextBytes = 16 << 20
+
+// Text returns a file of a process, up to MaxTextBytes, or nothing if it cannot be read.
 func Text(pid int, name string) []byte {
-	text, _ := os.ReadFile(Path(pid, name))
+	text, _ := ReadText(pid, name)
 	return text
+}
+
+// ReadText is Text, with the reason for nothing.
+func ReadText(pid int, name string) ([]byte, error) {
+	file, err := os.Open(Path(pid, name))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, MaxTextBytes))
 }
 
 // ReadStat gives the zero Stat with an error.

@@ -84,7 +84,7 @@ func verify(proc *model.Proc) (*parent, error) {
 func (p *parent) examine(proc *model.Proc) error {
 	var failure error
 	read := func(name string) []byte {
-		text, err := os.ReadFile(procfs.Path(p.pid, name))
+		text, err := procfs.ReadText(p.pid, name)
 		failure = errors.Join(failure, err)
 		return text
 	}

@@ -3,7 +3,6 @@ package malloc
 import (
 	"cmp"
 	"maps"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -106,7 +105,7 @@ func (s *Source) isSilentChild(proc model.Proc) bool {
 func (s *Source) diagnose(proc model.Proc) string {
 	before, _ := procfs.ReadStat(proc.PID)
 	cause := causeInFile(procfs.Path(proc.PID, "exe"))
-	environment, err := os.ReadFile(procfs.Path(proc.PID, "environ"))
+	environment, err := procfs.ReadText(proc.PID, "environ")
 	if err != nil && cause == "" {
 		cause = causeInCommand(proc)
 	}

@@ -156,7 +156,7 @@ func (t *Target) checkSignalIsSafe() error {
 // wasGiven reports whether a text occurs in the JVM's command line or environment.
 func (t *Target) wasGiven(option string) bool {
 	for _, name := range []string{"cmdline", "environ"} {
-		if text, _ := os.ReadFile(procfs.Path(t.proc.PID, name)); strings.Contains(string(text), option) {
+		if text, _ := procfs.ReadText(t.proc.PID, name); strings.Contains(string(text), option) {
 			return true
 		}
 	}
