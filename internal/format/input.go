@@ -11,6 +11,8 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -18,10 +20,11 @@ const (
 	// MaxUnpackedBytes limits the temporary copy of a compressed or piped file.
 	MaxUnpackedBytes = 64 << 30
 	maxZstdWindow    = 1 << 31
-	maxLayers        = 3
+	maxLayers        = 3 // of compression, or a byte order mark
 )
 
-// Input is a file's content, with compression and a byte order mark taken off.
+// Input is a file's content, with compression taken off. Text with a byte order mark
+// becomes UTF-8 without one.
 type Input struct {
 	io.Reader
 	Name string // for messages
@@ -63,12 +66,14 @@ func Open(path string) (*Input, error) {
 }
 
 func (in *Input) unwrap(content io.Reader) error {
-	for range maxLayers {
+	for range maxLayers + 1 {
 		buffered := bufio.NewReaderSize(content, 64<<10)
 		head, err := buffered.Peek(headSize)
 		switch {
 		case len(head) == 0 && errors.Is(err, io.EOF):
 			return errors.New("the file is empty; check the step that wrote it")
+		case errors.Is(err, zstd.ErrWindowSizeExceeded):
+			return fmt.Errorf("its zstd window is over the limit of %d GiB; unpack it first", maxZstdWindow>>30)
 		case len(head) == 0:
 			return fmt.Errorf("the file is cut or damaged at its start (%w); copy it again", err)
 		case bytes.HasPrefix(head, []byte("\x1f\x8b")):
@@ -81,16 +86,16 @@ func (in *Input) unwrap(content io.Reader) error {
 				return err
 			}
 			content, in.closers = decoder, append(in.closers, decoder.Close)
-		case bytes.HasPrefix(head, []byte("\xef\xbb\xbf")):
-			_, _ = buffered.Discard(3)
-			content = buffered
+		case bytes.HasPrefix(head, []byte("\xef\xbb\xbf")), bytes.HasPrefix(head, []byte("\xff\xfe")), bytes.HasPrefix(head, []byte("\xfe\xff")):
+			// PowerShell's > writes UTF-16.
+			content = transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
 		default:
 			in.Reader, in.Head = buffered, bytes.Clone(head)
 			return nil
 		}
 		in.plain = nil
 	}
-	return errors.New("the file is compressed over and over; unpack it first")
+	return fmt.Errorf("the file is compressed over and over, past the limit of %d layers; unpack it first", maxLayers)
 }
 
 // RandomAccess gives the content for reading at any offset, in place of Reader.

@@ -76,12 +76,16 @@ func Time(d time.Duration) string {
 	return fmt.Sprintf("%d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)
 }
 
+// plainSpaces trims a text. A figure that is copied from a page often has a no-break
+// space before its unit.
+func plainSpaces(text string) string { return strings.Join(strings.Fields(text), " ") }
+
 var sizePattern = regexp.MustCompile(`^(\d{1,3}(?:[,_]\d{3})+|\d*)(\.\d+)?\s*(?:([kmgtp])i?)?(?:b|bytes?)?$`)
 
 // ParseBytes reads a size such as "500M", "1.5 GiB" or "512kb". Every suffix is a
 // power of 1024, as it is for memory in the kernel, the JVM and Docker.
 func ParseBytes(text string) (int64, error) {
-	parts := sizePattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+	parts := sizePattern.FindStringSubmatch(strings.ToLower(plainSpaces(text)))
 	// "1,500 GiB" may be meant as one and a half.
 	if parts == nil || parts[1]+parts[2] == "" || parts[3] != "" && strings.Contains(parts[1], ",") {
 		return 0, fmt.Errorf("%q is not a size; write it like 4096, 512K or 1.5GiB", text)
@@ -102,7 +106,7 @@ var longUnits = strings.NewReplacer(" ", "", "seconds", "s", "second", "s", "sec
 // ParseTime reads a length of time such as "250ms", "1m30s" or "2d". A bare
 // number means seconds.
 func ParseTime(text string) (time.Duration, error) {
-	short := longUnits.Replace(strings.ToLower(text))
+	short := longUnits.Replace(strings.ToLower(plainSpaces(text)))
 	scale := time.Duration(1)
 	if days, ok := strings.CutSuffix(short, "d"); ok {
 		short, scale = days+"h", 24

@@ -22,7 +22,7 @@ func TestSizesHaveThreeDigits(t *testing.T) {
 func TestSizesAreReadAsPeopleTypeThem(t *testing.T) {
 	for text, want := range map[string]int64{
 		"0": 0, "4096": 4096, "500M": 500 << 20, "1.5 GiB": 3 << 29, "512kb": 512 << 10, " 64.0 KiB ": 64 << 10,
-		"2Gi": 2 << 30, ".5k": 512, "65,536": 65536, "12 bytes": 12,
+		"2Gi": 2 << 30, ".5k": 512, "65,536": 65536, "12 bytes": 12, "1.5\u00a0GiB": 3 << 29,
 	} {
 		if got, err := ParseBytes(text); got != want || err != nil {
 			t.Errorf("%q is %d, %v", text, got, err)

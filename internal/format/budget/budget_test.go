@@ -49,6 +49,8 @@ func TestAMistakeNamesItsLineAndTheFix(t *testing.T) {
 		"[[budget]]\nmax-peak = \"1G\"\npath = \"a[\"": `:3: "a[" is not a pattern`,
 		"no-leaks = true\n[[budget]]\npath = \"a\"":    `:2: this budget sets no limit`,
 		"max-growth = 0.1":                             `less than a byte`,
+		"max-peak =\u00a0\"1G\"":                       `:1: the line has a no-break space`,
+		"max-peak = \"1G\"\rno-leaks = true":           `:1: a line ends in a bare carriage return`,
 		"# nothing yet":                                `sets no budget`,
 	} {
 		if _, err := parse(text); err == nil || !strings.Contains(err.Error(), want) {

@@ -105,6 +105,10 @@ func (f *File) explain(number int, message string) string {
 		return fmt.Sprintf("%s must have two brackets: [%[1]s]", key)
 	case strings.Contains(message, ";"):
 		return message
+	case strings.Contains(message, "U+000D"):
+		return "a line ends in a bare carriage return; save the file with Unix or Windows line ends"
+	case strings.Contains(line, "\u00a0"):
+		return "the line has a no-break space, as text copied from a web page can; type its spaces again"
 	case strings.Contains(message, "bool") || slices.Contains([]string{"yes", "no", "on", "off", "true", "false"}, strings.ToLower(value)) && value != "true" && value != "false":
 		return fmt.Sprintf("%s is not a switch's value; write %s = true or false, without quotes", value, key)
 	case strings.ContainsAny(value, "“”‘’"):
