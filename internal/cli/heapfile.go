@@ -100,7 +100,7 @@ func (f *heapFileFlags) analyze(input *format.Input) (heap *heapgraph.Heap, done
 
 	graph, err := format.ReadHeap(input, hprof.Options{Options: options, Layout: f.layout})
 	if tooLarge, ok := errors.AsType[*heapgraph.TooLargeError](err); ok && tooLarge.LimitBytes > 0 {
-		return nil, done, fmt.Errorf("%w; use a machine with more, or raise --max-memory to try anyway", err)
+		return nil, done, fmt.Errorf("%w; use a machine with more, lift any ulimit, or raise --max-memory to try anyway", err)
 	} else if err != nil {
 		return nil, done, err
 	}
@@ -117,7 +117,7 @@ func (f *heapFileFlags) analyze(input *format.Input) (heap *heapgraph.Heap, done
 
 var memAvailable = regexp.MustCompile(`MemAvailable: +(\d+) kB`)
 
-// availableMemory returns what the machine and our cgroup can spare, or 0 where that is unknown.
+// availableMemory returns what the machine, our cgroup and our own limits leave, or 0 where that is unknown.
 func availableMemory() int64 {
 	read := func(path string) []byte {
 		text, _ := os.ReadFile(path)
@@ -132,6 +132,15 @@ func availableMemory() int64 {
 	if location, ok := procfs.LocateCgroup(read("/proc/self/cgroup"), procfs.ParseMounts(read("/proc/self/mountinfo"))); ok {
 		if cgroup := location.Read(os.DirFS(location.MountPoint)); cgroup != nil && cgroup.Limit.IsKnown() {
 			available = min(available, max(cgroup.Limit.OrZero()-cgroup.Anon.OrZero()-cgroup.Shmem.OrZero(), 1))
+		}
+	}
+	// Past `ulimit -v` or `ulimit -d`, Go ends the program with a stack trace.
+	limits, status := read("/proc/self/limits"), procfs.ParseAttributes(read("/proc/self/status"))
+	for name, usage := range map[string]string{"address space": "VmSize", "data size": "VmData"} {
+		if match := regexp.MustCompile(`Max ` + name + ` +(\d+)`).FindSubmatch(limits); match != nil {
+			limit, _ := strconv.ParseInt(string(match[1]), 10, 64)
+			used, _ := units.ParseBytes(status[usage])
+			available = min(available, max(limit-used, 1))
 		}
 	}
 	return available

@@ -194,6 +194,7 @@ func TestRefusals(t *testing.T) {
 		`wrong type at "/reports`: bytes.NewReader(report(`"path":7`)),
 		"lacks its path":          bytes.NewReader(report(`"amount":7`)),
 		"256 elements":            bytes.NewReader(report(fields(strings.Repeat("a/", maxDepth), 2, 1))),
+		"limit of 16 MiB":         bytes.NewReader(report(`"path":"` + strings.Repeat("x", maxRecordBytes) + `"`)),
 		"16 MiB for one value":    io.MultiReader(bytes.NewReader(whole[:len(whole)-12]), strings.NewReader(`x":"`), endless('x')),
 	} {
 		if _, err := Read(input); err == nil || !strings.Contains(err.Error(), want) {

@@ -62,13 +62,14 @@ type file struct {
 
 // Read feeds the decoder, within the limits.
 func (f *file) Read(into []byte) (int, error) {
+	held := f.received - f.decoder.InputOffset()
 	switch {
 	case f.received > maxFileBytes:
 		return 0, limitError(fmt.Sprintf("%d GiB", maxFileBytes>>30))
-	case f.received-f.decoder.InputOffset() > maxRecordBytes:
+	case held > maxRecordBytes:
 		return 0, limitError(fmt.Sprintf("%d MiB for one value", maxRecordBytes>>20))
 	}
-	n, err := f.source.Read(into)
+	n, err := f.source.Read(into[:min(int64(len(into)), maxRecordBytes+1-held)])
 	f.received += int64(n)
 	return n, err
 }

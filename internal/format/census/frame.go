@@ -34,6 +34,8 @@ const (
 )
 
 var (
+	errLargeFrame = fmt.Errorf("a frame is over the limit of %d MiB", MaxFrameBytes>>20)
+
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 	// The options are constant and valid, so the constructors cannot fail.
@@ -103,7 +105,7 @@ func (u *unpacker) unpack(file io.ReaderAt, f frame) (_ []byte, err error) {
 		return nil, err
 	}
 	if u.plain, err = decoder().DecodeAll(u.payload, u.plain[:0]); errors.Is(err, zstd.ErrDecoderSizeExceeded) {
-		return nil, fmt.Errorf("a frame is over the limit of %d bytes", MaxFrameBytes)
+		return nil, errLargeFrame
 	}
 	return u.plain, err
 }

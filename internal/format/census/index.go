@@ -2,6 +2,7 @@ package census
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"maps"
 	"slices"
@@ -18,6 +19,8 @@ type index struct {
 	segments map[uint32][]frame
 	// lostFrames counts frames that are missing between others, or unreadable.
 	lostFrames int
+	// hasLargeFrame is true if one of them unpacks to more than the limit.
+	hasLargeFrame bool
 }
 
 // groupFrames sorts the data frames into their segments.
@@ -50,6 +53,7 @@ func (x *index) rebuild(file io.ReaderAt, frames []frame) {
 		var content censuspb.FrameOutline
 		if err := f.decode(file, &content); err != nil {
 			x.lostFrames++
+			x.hasLargeFrame = x.hasLargeFrame || errors.Is(err, errLargeFrame)
 			if replayable {
 				x.segments[f.segment] = usable[:f.sequence]
 			}

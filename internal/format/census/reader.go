@@ -38,6 +38,8 @@ func Read(file io.ReaderAt, size int64) (*model.Recording, error) {
 	recording.Load = (&loader{file: file, index: x, recording: recording}).load
 	recording.Detour = func(n int) int { return int(x.outline.GetDumps()[n].GetPosition()) }
 	switch {
+	case x.hasLargeFrame:
+		recording.Warnings = []string{fmt.Sprintf("the recording is damaged: %v; what is intact is shown", errLargeFrame)}
 	case recording.End == nil && x.lostFrames == 0:
 		recording.Warnings = []string{"the recording is unfinished: the file was cut, or its recorder was killed or still runs; what is intact is shown"}
 	case lostBytes > 0 || x.lostFrames > 0 || !hasIndex:

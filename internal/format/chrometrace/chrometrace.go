@@ -62,10 +62,11 @@ type scanner struct {
 
 // Read feeds the decoder, within the limit.
 func (s *scanner) Read(into []byte) (int, error) {
-	if s.received-s.decoder.InputOffset() > trace.MaxRecordBytes {
+	held := s.received - s.decoder.InputOffset()
+	if held > trace.MaxRecordBytes {
 		return 0, errLargeEvent
 	}
-	n, err := s.source.Read(into)
+	n, err := s.source.Read(into[:min(int64(len(into)), trace.MaxRecordBytes+1-held)])
 	s.received += int64(n)
 	return n, err
 }

@@ -185,7 +185,9 @@ func (d *decoder) node(path string) model.Node {
 		case "attrs":
 			d.members(func(name []byte) {
 				if entry, ok := d.entry(name); ok && trace.KeepsEntry(&node, entry) && len(d.entries) < trace.MaxEntries {
-					d.entries = append(d.entries, entry)
+					if d.entries = append(d.entries, entry); len(d.entries) == trace.MaxEntries {
+						d.process.Flag(trace.FullNode)
+					}
 				}
 			})
 		default:

@@ -120,7 +120,7 @@ func TestDamageIsNamed(t *testing.T) {
 		{`"traceTable"`, `"blockList": [], "traceTable"`, "it is there twice"},
 		{`{"req": 8}`, `{"req": 8},`, "not valid JSON at byte"},
 		{`3)"}}`, `3)"}}{}`, "more follows"},
-		{`null`, strings.Repeat("[", 20000), "not valid JSON"},
+		{`null`, strings.Repeat("[", 20000), "limit of 10000 levels"},
 	} {
 		if _, err := Read(strings.NewReader(strings.Replace(example, c.old, c.new, 1))); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("with %.30s: got the error %v, want %q", c.new, err, c.want)
@@ -148,6 +148,17 @@ func (endless) Read(into []byte) (int, error) {
 func TestEndlessStringMeetsTheLimit(t *testing.T) {
 	if _, err := Read(io.MultiReader(strings.NewReader(`{"other": ["`), endless{})); err == nil || !strings.Contains(err.Error(), "limit of 4 MiB") {
 		t.Errorf("got the error %v", err)
+	}
+}
+
+func TestOneStepPastALimitIsRefused(t *testing.T) {
+	for want, value := range map[string]string{
+		"limit of 4 MiB":        `"` + strings.Repeat("x", maxTokenBytes) + `"`,
+		"limit of 10000 levels": strings.Repeat("[", maxNesting) + strings.Repeat("]", maxNesting),
+	} {
+		if _, err := Read(strings.NewReader(`{"other":` + value + `}`)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
 	}
 }
 

@@ -14,6 +14,7 @@ const (
 	maxFileBytes = 64 << 30
 	// maxTokenBytes bounds what the decoder holds, since it takes in a whole string.
 	maxTokenBytes = 4 << 20
+	maxNesting    = 10_000 // the decoder's own
 )
 
 var (
@@ -38,13 +39,14 @@ func newStream(source io.Reader) *stream {
 
 // Read feeds the decoder, within the limits.
 func (s *stream) Read(into []byte) (int, error) {
+	held := s.received - s.decoder.InputOffset()
 	switch {
 	case s.received > maxFileBytes:
 		return 0, errLargeFile
-	case s.received-s.decoder.InputOffset() > maxTokenBytes:
+	case held > maxTokenBytes:
 		return 0, errLargeToken
 	}
-	n, err := s.source.Read(into)
+	n, err := s.source.Read(into[:min(int64(len(into)), maxTokenBytes+1-held)])
 	s.received += int64(n)
 	return n, err
 }
@@ -60,6 +62,9 @@ func (s *stream) explain(err error) error {
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return errors.New("the DMD file is cut short, and its stacks are at the end; copy it again once Firefox has finished writing")
+	}
+	if s.decoder.StackDepth() >= maxNesting {
+		return fmt.Errorf("the DMD file is nested past the limit of %d levels; have Firefox write it again", maxNesting)
 	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return fmt.Errorf("the DMD file is not valid JSON at byte %d (%w); copy it again", syntax.ByteOffset, syntax.Err)

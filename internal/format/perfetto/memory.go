@@ -59,6 +59,9 @@ func decodeGraph(m message, dump *trace.Dump) {
 			var node model.Node
 			node, entries = decodeNode(m.inner(), entries[:0], dump)
 			process.Nodes = append(process.Nodes, node)
+			if len(entries) == trace.MaxEntries {
+				process.Flag(trace.FullNode)
+			}
 		case graphEdges:
 			process.Edges = append(process.Edges, decodeEdge(m.inner()))
 		}

@@ -69,9 +69,12 @@ const rollupName = "[rollup]"
 func (s *saved) read(text io.Reader) error {
 	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, maxLineBytes)
-	for lines.Scan() && s.mappings <= MaxMappings {
+	for lines.Scan() {
 		line := bytes.TrimSpace(lines.Bytes())
 		if mapping, name, ok := parseHeader(line); ok {
+			if s.mappings == MaxMappings {
+				return fmt.Errorf("it has over the limit of %d mappings; give fewer processes at a time", MaxMappings)
+			}
 			mapping.Path = string(bytes.TrimSpace(name))
 			s.add(mapping)
 		} else if key, _ := cutKey(line); key != nil && len(s.processes) > 0 {
@@ -81,8 +84,6 @@ func (s *saved) read(text io.Reader) error {
 		}
 	}
 	switch err := lines.Err(); {
-	case s.mappings > MaxMappings:
-		return fmt.Errorf("it has over the limit of %d mappings; give fewer processes at a time", MaxMappings)
 	case errors.Is(err, bufio.ErrTooLong):
 		return fmt.Errorf("a line is over the limit of %d MiB; copy /proc/PID/smaps again", maxLineBytes>>20)
 	case errors.Is(err, io.ErrUnexpectedEOF):
@@ -103,6 +104,10 @@ func (s *saved) add(mapping model.Mapping) {
 	maps := s.processes[last]
 	for len(maps) > 0 && maps[len(maps)-1].End() > mapping.Start {
 		maps = maps[:len(maps)-1]
+	}
+	// The small steps of append would leave behind four times the final size.
+	if len(maps) == cap(maps) {
+		maps = append(make([]model.Mapping, 0, max(2*len(maps), 1)), maps...)
 	}
 	s.processes[last] = append(maps, mapping)
 	s.reachedTop = s.reachedTop || mapping.Path == "[stack]"

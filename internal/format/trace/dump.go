@@ -72,6 +72,7 @@ func (d *Dump) Name(text []byte) string {
 const (
 	DamagedRecord = "a record of it in the trace is damaged; what could be read is shown"
 	TooManyRows   = "it has over the limit of 4 million nodes, edges or mappings, which are left out"
+	FullNode      = "a node of it has reached the limit of 1,024 entries, and any more are left out"
 	impossible    = "the trace gives it a negative or impossible amount of memory"
 	silent        = "it did not answer the memory dump, so it was hung, busy or crashing; only the system's figures are shown"
 	unmeasured    = "the trace has no system figures for it; it may have ended or crashed during the dump"
