@@ -70,12 +70,13 @@ func (maps mappings) allocatorData() (data []span) {
 	var program []span
 	for i := range maps {
 		m := &maps[i]
-		if m.Category != model.CategoryCode || m.Perms != model.PermRead|model.PermWrite {
+		if m.Perms != model.PermRead|model.PermWrite {
 			continue
 		}
+		// The name decides, since on a tmpfs libc has the category of shared memory.
 		if name := path.Base(m.Path); strings.HasPrefix(name, "libc.so.6") || strings.HasPrefix(name, "libc-2.") {
 			data = append(data, span{m.Start, m.End()})
-		} else if program == nil {
+		} else if program == nil && m.Category == model.CategoryCode {
 			program = []span{{m.Start, m.End()}}
 		}
 	}
