@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -102,6 +103,15 @@ func (o *outputFile) Replace(content io.Reader) error {
 	_ = o.Close()
 	o.File = file
 	return nil
+}
+
+// Close also removes a stream's temporary file, which Windows would not while it was open.
+func (o *outputFile) Close() error {
+	err := o.File.Close()
+	if o.stream != nil && runtime.GOOS == "windows" {
+		_ = os.Remove(o.Name())
+	}
+	return err
 }
 
 // discard removes a file that holds nothing of use.

@@ -15,7 +15,7 @@ import (
 )
 
 func isTerminal(file *os.File) bool {
-	return term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+	return term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" && takesEscapes(file)
 }
 
 func styleFor(file *os.File) text.Style {

@@ -10,6 +10,12 @@ import (
 )
 
 func registerViewTarget(command *cobra.Command, _ *viewerFlags) (view func() error, dirs *debugDirs) {
+	// A target is recognized, so that it gets the reason and not "unknown flag".
+	for _, name := range []string{"name", "cgroup", "adb"} {
+		command.Flags().String(name, "", "needs Linux")
+	}
+	command.Flags().Bool("all", false, "needs Linux")
+	command.Args = cobra.ArbitraryArgs
 	dirs = new(debugDirs)
 	dirs.register(command)
 	return func() error {
