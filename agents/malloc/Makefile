@@ -1,5 +1,5 @@
 # Builds the shim. The result is committed, so that `go install` needs only Go.
-LIBRARIES = prebuilt/malloc-amd64.so prebuilt/malloc-amd64-musl.so prebuilt/malloc-arm64.so
+LIBRARIES = prebuilt/malloc-amd64.so prebuilt/malloc-amd64-musl.so prebuilt/malloc-arm64.so prebuilt/malloc-arm64-musl.so
 SOURCES = $(sort $(filter-out %_arm64.c,$(wildcard src/*.c)))
 
 CFLAGS = -std=gnu11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror -D_GNU_SOURCE -U_FORTIFY_SOURCE \
@@ -22,7 +22,8 @@ prebuilt/malloc-arm64%: LDFLAGS += -Wl,-z,max-page-size=65536
 prebuilt/malloc-arm64%: SOURCES += src/memset_arm64.c
 
 # musl can preload the first library, but its dlopen gives no static thread-local storage.
-%-musl.so: CFLAGS += -ftls-model=local-dynamic -mtls-dialect=gnu2
+%-musl.so: CFLAGS += -ftls-model=local-dynamic
+%-amd64-musl.so: CFLAGS += -mtls-dialect=gnu2
 
 $(LIBRARIES): $(wildcard src/*) Makefile
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(SOURCES)

@@ -13,6 +13,9 @@ var amd64Musl []byte
 //go:embed prebuilt/malloc-arm64.so
 var arm64 []byte
 
+//go:embed prebuilt/malloc-arm64-musl.so
+var arm64Musl []byte
+
 // Library returns the shim for an architecture, named as GOARCH names it, or
 // nil if there is none. Callers must not modify the result.
 func Library(arch string) []byte {
@@ -27,8 +30,11 @@ func Library(arch string) []byte {
 
 // LibraryForMusl is like Library, for loading into a running process that uses musl.
 func LibraryForMusl(arch string) []byte {
-	if arch == "amd64" {
+	switch arch {
+	case "amd64":
 		return amd64Musl
+	case "arm64":
+		return arm64Musl
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-//go:build linux && amd64
+//go:build linux && (amd64 || arm64)
 
 package attach
 
@@ -86,7 +86,7 @@ func TestDeadlySeccompFilterIsRefused(t *testing.T) {
 func TestProcessWithNoSafePointIsRefused(t *testing.T) {
 	t.Parallel()
 	target := start(t, exec.Command(build(t, "fragile.c"), "lock"))
-	harness.Eventually(t, "it waits", func() bool { return strings.HasPrefix(procFile(target, "syscall"), "202 ") })
+	awaitLock(t, target)
 	checkRefusal(t, target, asIs, "no thread reached a safe point", "inside libc", "run --heap")
 	awaitStatus(t, target, "(sleeping)", true)
 }

@@ -1,4 +1,4 @@
-//go:build linux && amd64
+//go:build linux && (amd64 || arm64)
 
 package attach
 
@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -68,7 +69,7 @@ func describeThreads(target *harness.Program) (text string) {
 
 func needAVX(t *testing.T) {
 	t.Helper()
-	if info, _ := os.ReadFile("/proc/cpuinfo"); !strings.Contains(string(info), " avx ") {
+	if info, _ := os.ReadFile("/proc/cpuinfo"); runtime.GOARCH == "amd64" && !strings.Contains(string(info), " avx ") {
 		testenv.Unavailable(t, "needs AVX")
 	}
 }
@@ -106,6 +107,30 @@ func TestBorrowedThreadNoticesNothing(t *testing.T) {
 	}
 }
 
+// Another thread holds the loader's lock until the signal has been sent.
+func TestSignalDuringAnAttachEndsTheWait(t *testing.T) {
+	fragile, holder := build(t, "fragile.c"), build(t, "plugin.c", "-shared", "-fPIC", "-DHOLD")
+	for _, state := range fragileStates[1:] {
+		t.Run(state, func(t *testing.T) {
+			target := start(t, exec.Command(fragile, state, holder))
+			awaitSettled(t, target, state)
+			command, _ := recordCommand(t, target.PID())
+			harness.Start(t, command)
+			awaitLock(t, target)
+			must(t, syscall.Tgkill(target.Process.Pid, target.Process.Pid, syscall.SIGUSR1))
+			target.Say("")
+			harness.Says(t, target.Line(), "intact")
+		})
+	}
+}
+
+func awaitLock(t *testing.T, target *harness.Program) {
+	t.Helper()
+	harness.Eventually(t, "the main thread waits for a lock", func() bool {
+		return strings.HasPrefix(procFile(target, "syscall"), strconv.Itoa(syscall.SYS_FUTEX)+" ")
+	})
+}
+
 // Another thread holds the loader's lock, which keeps the attach at its middle.
 func TestTargetRecoversByItselfIfMemcensusIsKilled(t *testing.T) {
 	needAVX(t)
@@ -118,7 +143,7 @@ func TestTargetRecoversByItselfIfMemcensusIsKilled(t *testing.T) {
 			open := descriptors(target)
 			command, _ := recordCommand(t, target.PID())
 			recorder := harness.Start(t, command)
-			harness.Eventually(t, "the borrowed thread waits for the lock", func() bool { return strings.HasPrefix(procFile(target, "syscall"), "202 ") })
+			awaitLock(t, target)
 			must(t, recorder.Process.Kill())
 			recorder.Wait()
 			target.Say("")

@@ -12,6 +12,7 @@
 #include "redirect.h"
 #include "wire.h"
 
+#include <linux/futex.h>
 #include <linux/mman.h>
 
 static struct takeover {
@@ -37,6 +38,19 @@ static void close_page(struct opening *opening)
 	opening->page = 0;
 }
 
+/*
+ * On arm64 musl leaves its own RELRO page writable, and gives the rest of that page to
+ * malloc, so it must not be sealed afterwards. Having the kernel add 0 to a word tells.
+ */
+static bool was_left_writable(uintptr_t *word __attribute__((unused)))
+{
+#ifdef __aarch64__
+	return !sys_failed(sys(futex, word, FUTEX_WAKE_OP_PRIVATE, 0, 0, word, FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)));
+#else
+	return false;
+#endif
+}
+
 static void rewrite(struct opening *opening, const struct library *library, uintptr_t *word, uintptr_t value)
 {
 	uintptr_t page = page_floor((uintptr_t)word);
@@ -45,7 +59,7 @@ static void rewrite(struct opening *opening, const struct library *library, uint
 		int protection = library_protection(library, (uintptr_t)word);
 
 		close_page(opening);
-		if (!(protection & PROT_WRITE)) {
+		if (!(protection & PROT_WRITE) && !was_left_writable(word)) {
 			if (!protection || sys(mprotect, page, PAGE_BYTES, protection | PROT_WRITE))
 				return;
 			*opening = (struct opening){ page, protection };

@@ -2,14 +2,13 @@ package inject
 
 import (
 	"encoding/binary"
+	"fmt"
 	"slices"
 
 	"golang.org/x/sys/unix"
 )
 
 const (
-	// redZone is the space below the stack pointer that a function may be using.
-	redZone        = 128
 	maxVectorBytes = 16 << 10
 	syscallBytes   = 2
 )
@@ -32,12 +31,38 @@ type signalFrame struct {
 
 var signalFrameBytes = binary.Size(signalFrame{})
 
-// wasWaiting reports whether the signal ended a wait, or came as it was unblocked.
-func (f *signalFrame) wasWaiting() bool {
+func (f *signalFrame) pc() uint64 { return f.Rip }
+
+func (p *process) startsSignalFrame(stack []byte) bool {
+	return binary.LittleEndian.Uint64(stack) == p.sigreturn
+}
+
+// endedWait reports whether the signal ended a wait, or came as it was unblocked.
+func (*process) endedWait(f *signalFrame) bool {
 	const maskBytes = 8
 	afterSyscall := f.Rcx == f.Rip
 	unblocked := f.Rax == 0 && f.Rdi <= unix.SIG_SETMASK && f.R10 == maskBytes
 	return afterSyscall && (int64(f.Rax) == -int64(unix.EINTR) || unblocked)
+}
+
+// saveThread changes nothing but free stack.
+func (e *execution) saveThread() (err error) {
+	if e.vectors, err = e.thread.transfer(unix.PTRACE_GETREGSET, unix.NT_X86_XSTATE, make([]byte, maxVectorBytes)); err != nil {
+		return fmt.Errorf("its vector registers could not be saved (%w); start it with `memcensus run --heap`", err)
+	}
+	vectorsAt := e.push(vectorsForFrame(e.vectors), 64)
+	e.orders.Frame = e.push(encode(newFrame(e.thread, e.sigreturn, vectorsAt)), 16)
+	return e.flushStack()
+}
+
+// restoreThread does what the signal frame would, and better: the kernel resumes
+// the interrupted system call with the rest of its timeout. The registers come
+// last, so that the frame takes over if we are killed before that.
+func (e *execution) restoreThread() {
+	_, err := e.thread.transfer(unix.PTRACE_SETREGSET, unix.NT_X86_XSTATE, e.vectors)
+	if err == nil && e.thread.setMask(e.thread.mask) == nil {
+		_ = unix.PtraceSetRegs(e.thread.tid, &e.thread.regs)
+	}
 }
 
 // newFrame returns the frame that takes a thread back to where it was found.

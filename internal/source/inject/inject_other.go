@@ -1,4 +1,4 @@
-//go:build !linux || !amd64
+//go:build !linux || !(amd64 || arm64)
 
 package inject
 
@@ -10,5 +10,5 @@ import (
 
 // Run reports that there is no port to this system.
 func Run(context.Context, int, Call) (Result, error) {
-	return Result{}, fmt.Errorf("attaching works only on linux/amd64, and this is %s/%s; start it with `memcensus run --heap`", runtime.GOOS, runtime.GOARCH)
+	return Result{}, fmt.Errorf("attaching works only on Linux with amd64 or arm64, and this is %s/%s; start it with `memcensus run --heap`", runtime.GOOS, runtime.GOARCH)
 }

@@ -59,8 +59,8 @@ func Probe() []Ability {
 			fmt.Sprintf("kernel.yama.ptrace_scope is %s. Set it to 1, or at 2 run as root.", ptraceScope)},
 		{"the runtime of a running Go program", mayTraceAny,
 			fmt.Sprintf("kernel.yama.ptrace_scope is %s, so it stays anonymous memory. At 1 use `memcensus run`; below 3 run as root, with CAP_SYS_PTRACE.", ptraceScope)},
-		{"record --heap", runtime.GOARCH == "amd64" && mayTraceAny,
-			"Attaching needs amd64, and kernel.yama.ptrace_scope at 0, or below 3 for root with CAP_SYS_PTRACE. `memcensus run --heap` needs no permission."},
+		{"record --heap", (runtime.GOARCH == "amd64" || runtime.GOARCH == "arm64") && mayTraceAny,
+			"Attaching needs amd64 or arm64, and kernel.yama.ptrace_scope at 0, or below 3 for root with CAP_SYS_PTRACE. `memcensus run --heap` needs no permission."},
 		{"cgroup usage and limit", cgroup.found && cgroup.location.Read(os.DirFS(cgroup.location.MountPoint)) != nil,
 			"No limit or OOM count is shown. Mount /sys/fs/cgroup and enable the memory controller."},
 	}

@@ -27,6 +27,28 @@ static void announce(void)
 	fflush(stdout);
 }
 
+#ifdef __aarch64__
+#define EACH_VECTOR(text) ".irp n,0,1,2,3,4,5,6,7,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30\n" text "\n.endr\n"
+#define EACH_SCRATCH(text) ".irp n,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18\n" text "\n.endr\n"
+#ifdef __ARM_FEATURE_SVE
+#define FILL_VECTORS "ptrue p1.d\n" EACH_VECTOR("dup z\\n\\().d, x3")
+#define TEST_VECTORS "dup z31.d, x3; ptest p1, p1.b; cinc x0, x0, eq\n" \
+	EACH_VECTOR("cmpne p0.d, p1/z, z\\n\\().d, z31.d; cinc x0, x0, ne")
+#else
+#define FILL_VECTORS EACH_VECTOR("dup v\\n\\().2d, x3")
+#define TEST_VECTORS EACH_VECTOR("mov x2, v\\n\\().d[1]; cmp x2, x3; cinc x0, x0, ne")
+#endif
+
+/* Fills the vector and scratch registers and the flags, spins, and counts those that changed. */
+long spin_on_registers(const long pattern[4], volatile sig_atomic_t *until);
+__asm__(".text\nspin_on_registers:\n"
+	"ldr x3, [x0]\n" FILL_VECTORS EACH_SCRATCH("mov x\\n, x3")
+	"cmp x3, x3\n"
+	"1: ldr w2, [x1]; cbz w2, 1b\n"
+	"cset x0, ne\n"
+	EACH_SCRATCH("cmp x\\n, x3; cinc x0, x0, ne") TEST_VECTORS
+	"ret\n");
+#else
 #define EACH_VECTOR(text) ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n" text "\n.endr\n"
 #define EACH_SCRATCH(text) ".irp r,rax,rcx,r8,r9,r10,r11\n" text "\n.endr\n"
 
@@ -44,6 +66,7 @@ __asm__(".text\nspin_on_registers:\n"
 	EACH_VECTOR("vxorps (%rdi), %ymm\\n, %ymm\\n; vptest %ymm\\n, %ymm\\n; jz 2f; inc %edx; 2:")
 	"pushf; pop %rax; cld; test $0x400, %eax; jnz 2f; inc %edx; 2:\n"
 	"vzeroupper; mov %edx, %eax; ret\n");
+#endif
 
 static bool keeps_registers(void)
 {

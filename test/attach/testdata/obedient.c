@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -60,11 +61,14 @@ SITE static void passing(void)
 	free(kept);
 }
 
+/* Apart from the loop, before which a compiler might read the address of malloc once and for all. */
+SITE static void one_turn(void) { kept = malloc(800); }
+
 SITE static void *in_thread(void *unused)
 {
 	for (pthread_barrier_wait(&turn);; pthread_barrier_wait(&turn)) {
 		pthread_barrier_wait(&turn);
-		kept = malloc(800);
+		one_turn();
 	}
 	return unused;
 }
@@ -115,7 +119,7 @@ static void obey(const char *order, char *self)
 		return;
 	} else if (!strcmp(order, "hide")) {
 		/* Leaves nothing of the file system but /proc. */
-		require(!mount("none", "/tmp", "tmpfs", 0, NULL) && !chdir("/tmp") && !syscall(SYS_mkdir, "proc", 0755) &&
+		require(!mount("none", "/tmp", "tmpfs", 0, NULL) && !chdir("/tmp") && !mkdir("proc", 0755) &&
 				!mount("/proc", "proc", NULL, MS_BIND | MS_REC, NULL) && !chroot("."), "hide");
 	} else if (!strcmp(order, "hide /proc")) {
 		require(!umount2("/proc", MNT_DETACH), "umount");

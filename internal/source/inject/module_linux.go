@@ -1,3 +1,5 @@
+//go:build amd64 || arm64
+
 package inject
 
 import (
@@ -50,7 +52,7 @@ func (p *process) modules() (modules []*module) {
 func (p *process) readModule(start uint64) *module {
 	var header elf.Header64
 	if !p.read(start, &header) || !bytes.HasPrefix(header.Ident[:], []byte(elf.ELFMAG)) ||
-		elf.Machine(header.Machine) != elf.EM_X86_64 || header.Phnum > maxSegments {
+		elf.Machine(header.Machine) != machine || header.Phnum > maxSegments {
 		return nil
 	}
 	segments := make([]elf.Prog64, header.Phnum)

@@ -1,3 +1,5 @@
+//go:build amd64 || arm64
+
 package inject
 
 import (
@@ -18,14 +20,6 @@ const (
 	syscallStop = unix.SIGTRAP | 0x80
 )
 
-// What the kernel leaves in rax when it means to restart a system call.
-const (
-	restartAlways    = 513
-	restartIfAllowed = 512
-	restartUnhandled = 514 // unless a handler runs, which makes it EINTR
-	restartRemainder = 516
-)
-
 var errTimeout = errors.New("timed out")
 
 // tracee is a thread in a ptrace stop, with the state in which it was found.
@@ -33,6 +27,7 @@ type tracee struct {
 	tid  int
 	regs unix.PtraceRegs
 	mask uint64
+	arrival
 	// signal is on its way to the thread, and goes on when the thread does.
 	signal unix.Signal
 }
@@ -63,12 +58,13 @@ func seize(tid int, patience time.Duration) (*tracee, error) {
 		return nil, errThreadEnded
 	}
 	t := &tracee{tid: tid}
+	t.lookBeforeStop()
 	_ = unix.PtraceInterrupt(tid) // if it has ended, the wait says so
 	stop, err := t.wait(time.Now().Add(patience))
 	if errors.Is(err, errTimeout) {
 		return nil, fmt.Errorf("it did not stop within %v, so it is frozen or waits for a device; try again when it runs", patience)
 	}
-	if err != nil || t.readState() != nil {
+	if err != nil || t.readState(isEvent(stop) && stop.StopSignal() == unix.SIGTRAP) != nil {
 		return nil, errThreadEnded
 	}
 	switch {
@@ -86,37 +82,14 @@ func seize(tid int, patience time.Duration) (*tracee, error) {
 
 func isEvent(stop unix.WaitStatus) bool { return stop>>16 != 0 }
 
-// readState also undoes the EINTR that the stop causes in epoll_wait and its like.
-func (t *tracee) readState() error {
+func (t *tracee) readState(isOurStop bool) error {
 	if err := unix.PtraceGetRegs(t.tid, &t.regs); err != nil {
 		return err
 	}
-	// An interrupted close has closed its descriptor all the same.
-	if t.syscallError() == int64(unix.EINTR) && t.regs.Orig_rax != unix.SYS_CLOSE {
-		code := int64(-restartUnhandled)
-		t.regs.Rax = uint64(code)
-		if err := unix.PtraceSetRegs(t.tid, &t.regs); err != nil {
-			return err
-		}
+	if _, err := ptrace(unix.PTRACE_GETSIGMASK, t.tid, unsafe.Sizeof(t.mask), unsafe.Pointer(&t.mask)); err != nil {
+		return err
 	}
-	_, err := ptrace(unix.PTRACE_GETSIGMASK, t.tid, unsafe.Sizeof(t.mask), unsafe.Pointer(&t.mask))
-	return err
-}
-
-func (t *tracee) syscallError() int64 {
-	if int64(t.regs.Orig_rax) < 0 {
-		return 0
-	}
-	return -int64(t.regs.Rax)
-}
-
-// wasWaiting reports whether the stop woke the thread from a system call that is to be restarted.
-func (t *tracee) wasWaiting() bool {
-	switch t.syscallError() {
-	case restartAlways, restartIfAllowed, restartUnhandled, restartRemainder:
-		return true
-	}
-	return false
+	return t.noteWait(isOurStop)
 }
 
 // wait returns the next stop. It polls, because wait4 has no time limit.
@@ -168,10 +141,9 @@ func (t *tracee) runUntil(request int, deadline time.Time, regs *unix.PtraceRegs
 func (t *tracee) finishSyscall(number uint64, deadline time.Time) (int64, error) {
 	var regs unix.PtraceRegs
 	err := t.runUntil(unix.PTRACE_SYSCALL, deadline, &regs, func(signal unix.Signal) bool {
-		isEntry := int64(regs.Rax) == -int64(unix.ENOSYS)
-		return signal == syscallStop && regs.Orig_rax == number && !isEntry
+		return signal == syscallStop && syscallNumber(&regs) == number && !isSyscallEntry(&regs)
 	})
-	return int64(regs.Rax), err
+	return syscallResult(&regs), err
 }
 
 func (t *tracee) setMask(mask uint64) error {
@@ -179,10 +151,10 @@ func (t *tracee) setMask(mask uint64) error {
 	return err
 }
 
-// transferVectors gets or sets the floating-point and vector registers, in the format of XSAVE.
-func (t *tracee) transferVectors(request int, state []byte) ([]byte, error) {
+// transfer gets or sets one of the kernel's sets of registers.
+func (t *tracee) transfer(request int, set uintptr, state []byte) ([]byte, error) {
 	vector := unix.Iovec{Base: &state[0], Len: uint64(len(state))}
-	_, err := ptrace(request, t.tid, unix.NT_X86_XSTATE, unsafe.Pointer(&vector))
+	_, err := ptrace(request, t.tid, set, unsafe.Pointer(&vector))
 	return state[:vector.Len], err
 }
 

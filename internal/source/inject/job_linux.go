@@ -1,3 +1,5 @@
+//go:build amd64 || arm64
+
 package inject
 
 import (
@@ -32,9 +34,9 @@ var loaderSyscalls = []int{
 	unix.SYS_GETPID, unix.SYS_GETTID, unix.SYS_TGKILL, unix.SYS_RT_SIGRETURN,
 }
 
-var muslSyscalls = []int{unix.SYS_OPEN, unix.SYS_FCNTL, unix.SYS_MEMBARRIER, unix.SYS_RT_SIGPROCMASK}
+var muslSyscalls = []int{sysOpen, unix.SYS_FCNTL, unix.SYS_MEMBARRIER, unix.SYS_RT_SIGPROCMASK}
 
-// copyBootstrap is in bootstrap_linux_amd64.s.
+// copyBootstrap is written in assembly, beside the bootstrap.
 //
 //go:noescape
 func copyBootstrap(to *[bootstrapBytes]byte)

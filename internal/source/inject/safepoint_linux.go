@@ -1,3 +1,5 @@
+//go:build amd64 || arm64
+
 package inject
 
 import (
@@ -21,26 +23,27 @@ const (
 // checkSafePoint returns nil if the thread can hold no lock of the allocator or
 // the loader. Locks that other threads hold do no harm, since those keep running.
 func (p *process) checkSafePoint(t *tracee) error {
-	if p.isGuarded(t.regs.Rip) && (!t.wasWaiting() || p.waitsForInnerLock(&t.regs)) {
+	if p.isGuarded(t.regs.PC()) && (!t.wasWaiting() || p.waitsForInnerLock(&t.regs)) {
 		return errInLibrary
 	}
 	// Code from a library that came after the survey has not been judged.
-	if p.mappingAt(t.regs.Rip) == nil {
+	if p.mappingAt(t.regs.PC()) == nil {
 		return errInLoader
 	}
 	var changing int32
 	if p.loaderState != 0 && (!p.read(p.loaderState, &changing) || changing != 0) {
 		return errInLoader
 	}
+	sp := stackPointer(&t.regs)
 	top, ok := p.stackTop(t)
 	if !ok {
 		return errOddStack
 	}
-	stack := make([]byte, min(top-t.regs.Rsp, stackSearched))
-	if _, err := p.memory.ReadAt(stack, int64(t.regs.Rsp)); err != nil {
+	stack := make([]byte, min(top-sp, stackSearched))
+	if _, err := p.memory.ReadAt(stack, int64(sp)); err != nil {
 		return errThreadEnded
 	}
-	if p.hasRiskyHandler(stack[-t.regs.Rsp%8:], t.mask) {
+	if p.hasRiskyHandler(stack[-sp%8:], t.mask) {
 		return errInHandler
 	}
 	return nil
@@ -50,19 +53,20 @@ func (p *process) checkSafePoint(t *tracee) error {
 // another, from conditions, joins and semaphores, by the value waited on.
 func (p *process) waitsForInnerLock(regs *unix.PtraceRegs) bool {
 	const futexWait, operationBits, contended = 0, 0x7f, 2
-	if regs.Orig_rax != unix.SYS_FUTEX || regs.Rsi&operationBits != futexWait {
+	operation, value := futexArguments(regs)
+	if syscallNumber(regs) != unix.SYS_FUTEX || operation&operationBits != futexWait {
 		return false
 	}
 	if p.isMusl {
-		return int32(regs.Rdx) < -1
+		return int32(value) < -1
 	}
-	return int32(regs.Rdx) == contended
+	return int32(value) == contended
 }
 
 // stackTop accepts only the stack that the thread was born with. Below any other
 // there may be someone's data.
 func (p *process) stackTop(t *tracee) (top uint64, ok bool) {
-	sp, control := t.regs.Rsp, t.regs.Fs_base
+	sp, control := stackPointer(&t.regs), t.threadPointer()
 	m := p.mappingAt(sp)
 	switch {
 	case m == nil:
@@ -79,14 +83,14 @@ func (p *process) stackTop(t *tracee) (top uint64, ok bool) {
 // hasRiskyHandler looks for the frame of a signal that interrupted guarded code.
 func (p *process) hasRiskyHandler(stack []byte, mask uint64) bool {
 	for ; len(stack) >= signalFrameBytes; stack = stack[8:] {
-		if binary.LittleEndian.Uint64(stack) != p.sigreturn {
+		if !p.startsSignalFrame(stack) {
 			continue
 		}
 		var frame signalFrame
 		_, _ = binary.Decode(stack, binary.LittleEndian, &frame)
 		// A handler runs with more signals blocked than what it interrupted.
 		hasReturned := p.trustsMasks && mask&^frame.Mask == 0
-		if frame.Link == 0 && p.isGuarded(frame.Rip) && !frame.wasWaiting() && !hasReturned {
+		if frame.Link == 0 && p.isGuarded(frame.pc()) && !p.endedWait(&frame) && !hasReturned {
 			return true
 		}
 	}

@@ -1,3 +1,5 @@
+//go:build amd64 || arm64
+
 package inject
 
 import (
@@ -11,7 +13,8 @@ import (
 )
 
 const (
-	directionFlag = 1 << 10
+	// redZone is the space below the stack pointer that a function may be using.
+	redZone = 128
 	// openSignals stay unblocked during the call, since the kernel would make a blocked fault fatal.
 	openSignals = 1<<(doneSignal-1) | 1<<(unix.SIGSEGV-1) | 1<<(unix.SIGBUS-1) | 1<<(unix.SIGSYS-1)
 )
@@ -30,7 +33,7 @@ type execution struct {
 }
 
 func (p *process) execute(t *tracee, j *job) (Result, error) {
-	e := &execution{process: p, job: j, thread: t, deadline: time.Now().Add(j.Patience), sp: t.regs.Rsp - redZone}
+	e := &execution{process: p, job: j, thread: t, deadline: time.Now().Add(j.Patience), sp: stackPointer(&t.regs) - redZone}
 	if err := e.saveThread(); err != nil {
 		return Result{}, err
 	}
@@ -65,30 +68,9 @@ func (e *execution) flushStack() error {
 	return err
 }
 
-// saveThread changes nothing but free stack.
-func (e *execution) saveThread() (err error) {
-	if e.vectors, err = e.thread.transferVectors(unix.PTRACE_GETREGSET, make([]byte, maxVectorBytes)); err != nil {
-		return fmt.Errorf("its vector registers could not be saved (%w); start it with `memcensus run --heap`", err)
-	}
-	vectorsAt := e.push(vectorsForFrame(e.vectors), 64)
-	e.orders.Frame = e.push(encode(newFrame(e.thread, e.sigreturn, vectorsAt)), 16)
-	return e.flushStack()
-}
-
-// restoreThread does what the signal frame would, and better: the kernel resumes
-// the interrupted system call with the rest of its timeout. The registers come
-// last, so that the frame takes over if we are killed before that.
-func (e *execution) restoreThread() {
-	_, err := e.thread.transferVectors(unix.PTRACE_SETREGSET, e.vectors)
-	if err == nil && e.thread.setMask(e.thread.mask) == nil {
-		_ = unix.PtraceSetRegs(e.thread.tid, &e.thread.regs)
-	}
-}
-
 // jump sets the registers for code of ours, with no system call left to restart.
 func (e *execution) jump(regs unix.PtraceRegs, pc, sp uint64) error {
-	regs.Rip, regs.Rsp, regs.Orig_rax = pc, sp, ^uint64(0)
-	regs.Eflags &^= directionFlag
+	e.aim(&regs, pc, sp)
 	if unix.PtraceSetRegs(e.thread.tid, &regs) != nil {
 		return ErrGone
 	}
@@ -97,8 +79,7 @@ func (e *execution) jump(regs unix.PtraceRegs, pc, sp uint64) error {
 
 func (e *execution) mapScratch() error {
 	regs := e.thread.regs
-	regs.Rax, regs.Rdi, regs.Rsi = unix.SYS_MMAP, 0, uint64(len(e.scratch))
-	regs.Rdx, regs.R10, regs.R8, regs.R9 = unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS, 0, 0
+	setSyscall(&regs, unix.SYS_MMAP, 0, uint64(len(e.scratch)), unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	if err := e.jump(regs, e.syscall, e.orders.Frame); err != nil {
 		return err
 	}
@@ -121,21 +102,22 @@ func (e *execution) unmapScratch() error {
 // runBootstrap leaves the thread on its way to unmapping the scratch memory.
 func (e *execution) runBootstrap() (Result, error) {
 	regs := e.thread.regs
-	regs.Rbx = e.pushOrders()
+	ordersAt := e.pushOrders()
+	setOrders(&regs, ordersAt)
 	if err := cmp.Or(e.flushStack(), e.write(e.orders.Scratch, e.scratch)); err != nil {
-		regs.Rax, regs.Rdi, regs.Rsi = unix.SYS_MUNMAP, e.orders.Scratch, e.orders.ScratchBytes
+		setSyscall(&regs, unix.SYS_MUNMAP, e.orders.Scratch, e.orders.ScratchBytes, 0, 0)
 		return Result{}, cmp.Or(e.jump(regs, e.syscall, e.orders.Frame), err)
 	}
 	if err := e.jump(regs, e.orders.Scratch, e.sp); err != nil {
 		return Result{}, err
 	}
 	err := e.thread.runUntil(unix.PTRACE_CONT, e.deadline, &regs, func(signal unix.Signal) bool {
-		return signal == doneSignal && regs.Orig_rax == unix.SYS_TGKILL && regs.Rip-e.orders.Scratch < bootstrapBytes
+		return signal == doneSignal && syscallNumber(&regs) == unix.SYS_TGKILL && regs.PC()-e.orders.Scratch < bootstrapBytes
 	})
 	if err != nil {
 		return Result{}, err
 	}
-	return e.collect(regs.Rbx)
+	return e.collect(ordersAt)
 }
 
 func (e *execution) pushOrders() uint64 {

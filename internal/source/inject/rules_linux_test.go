@@ -1,3 +1,5 @@
+//go:build amd64 || arm64
+
 package inject
 
 import (
@@ -36,7 +38,7 @@ func TestFilterIsJudgedByWhatItCouldDo(t *testing.T) {
 	}
 	verdict := func(action uint32) unix.SockFilter { return unix.SockFilter{Code: unix.BPF_RET, K: action} }
 	filter := []unix.SockFilter{
-		load(4), skipUnless(unix.AUDIT_ARCH_X86_64, 9),
+		load(4), skipUnless(auditArch, 9),
 		load(0),
 		skipUnless(unix.SYS_READ, 1), verdict(unix.SECCOMP_RET_ALLOW),
 		skipUnless(unix.SYS_OPENAT, 1), verdict(unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)),

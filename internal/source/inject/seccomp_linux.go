@@ -1,3 +1,5 @@
+//go:build amd64 || arm64
+
 package inject
 
 import (
@@ -85,7 +87,7 @@ func mayPunish(filter []unix.SockFilter, number uint32) bool {
 		case step.Code == unix.BPF_LD|unix.BPF_W|unix.BPF_ABS && step.K == 0:
 			s.accumulator, s.known = number, true
 		case step.Code == unix.BPF_LD|unix.BPF_W|unix.BPF_ABS && step.K == 4:
-			s.accumulator, s.known = unix.AUDIT_ARCH_X86_64, true
+			s.accumulator, s.known = auditArch, true
 		default:
 			s.accumulator, s.known = 0, false
 		}

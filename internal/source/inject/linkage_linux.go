@@ -1,3 +1,5 @@
+//go:build amd64 || arm64
+
 package inject
 
 import (
@@ -15,20 +17,14 @@ const (
 	forUser = 0x80000000
 )
 
-var (
-	syscallThenReturn = []byte{0x0f, 0x05, 0xc3}                          // syscall; ret
-	sigreturnCode     = []byte{0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05} // mov $15, %rax; syscall
-	shortSigreturn    = []byte{0xb8, 15, 0, 0, 0, 0x0f, 0x05}             // mov $15, %eax; syscall
-
-	// A module that defines one of these has locks that dlopen takes: the
-	// allocator, the loader, and the parts of libc.
-	guardedSymbols = []string{"malloc", "__tls_get_addr", "pthread_mutex_lock", "dlopen"}
-)
+// A module that defines one of these has locks that dlopen takes: the
+// allocator, the loader, and the parts of libc.
+var guardedSymbols = []string{"malloc", "__tls_get_addr", "pthread_mutex_lock", "dlopen"}
 
 // linkage is where the target keeps what a call needs.
 type linkage struct {
 	errnoLocation, dlopen, dlerror, dlopenMode uint64
-	// syscall and sigreturn are instructions in libc.
+	// syscall and sigreturn are instructions that the process has already.
 	syscall, sigreturn uint64
 	function           uint64 // 0 if its library is not loaded
 	loaderState        uint64 // r_debug.r_state; 0 if it is not known
@@ -66,10 +62,7 @@ func (p *process) findLinkage(function string) error {
 	if p.dlopen, p.dlopenMode = libc.lookup("dlopen"), bindNow; p.dlopen == 0 {
 		p.dlopen, p.dlopenMode = libc.lookup("__libc_dlopen_mode"), bindNow|forUser
 	}
-	p.syscall = libc.findCode(syscallThenReturn)
-	if p.sigreturn = libc.findCode(sigreturnCode); p.sigreturn == 0 {
-		p.sigreturn = libc.findCode(shortSigreturn)
-	}
+	p.findInstructions(libc)
 	if p.dlopen == 0 || p.syscall == 0 || p.sigreturn == 0 {
 		return errors.New("its C library is of a kind that cannot be attached to; start it with `memcensus run --heap`")
 	}

@@ -1,3 +1,5 @@
+//go:build amd64 || arm64
+
 package inject
 
 import (
@@ -8,7 +10,10 @@ import (
 	"strings"
 )
 
-var errStopped = errors.New("it is stopped; continue it with `kill -CONT` or `fg`, and try again")
+var (
+	errStopped     = errors.New("it is stopped; continue it with `kill -CONT` or `fg`, and try again")
+	errShadowStack = errors.New("it uses a shadow stack, which forbids calls from outside; start it with `memcensus run --heap`")
+)
 
 // procPath works for a thread's id too.
 func procPath(id int, name string) string { return "/proc/" + strconv.Itoa(id) + "/" + name }
@@ -42,7 +47,7 @@ func (s status) obstacle() error {
 	case s.isIn("ZX"):
 		return errThreadEnded
 	case strings.Contains(s["x86_Thread_features"], "shstk"):
-		return errors.New("it uses a shadow stack, which forbids calls from outside; start it with `memcensus run --heap`")
+		return errShadowStack
 	case s["Name"] == "jemalloc_bg_thd":
 		return errInLibrary // it sleeps in the allocator
 	}
