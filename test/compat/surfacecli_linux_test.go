@@ -59,7 +59,9 @@ func choicesOf(command *cobra.Command, flag string) []string {
 
 // emptyServer stands in for a ClickHouse that has no rows.
 func emptyServer(t *testing.T) string {
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = w.Write([]byte(`{"meta": [{"name": "program", "type": "String"}], "data": []}`))
+	}))
 	t.Cleanup(server.Close)
 	return server.URL
 }
