@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// explainMistake words an error in a command's arguments, and ends with the way on.
+func explainMistake(command *cobra.Command, args []string, err error) error {
+	seeHelp := fmt.Sprintf("see `%s --help`", command.CommandPath())
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && strings.Contains(invalid.Unwrap().Error(), fmt.Sprintf("%q", invalid.GetValue())) {
+		return fmt.Errorf("--%s: %w; %s", invalid.GetFlag().Name, invalid.Unwrap(), seeHelp)
+	}
+	message := strings.Join(strings.Fields(err.Error()), " ")
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		if hint := hintForFlag(command, unknown.GetSpecifiedName()); hint != "" {
+			return fmt.Errorf("%s; %s", message, hint)
+		}
+	} else if !command.HasParent() && len(args) > 0 {
+		if info, err := os.Stat(args[0]); err == nil && info.Mode().IsRegular() {
+			return fmt.Errorf("%s is a file, not a command; read it with `memcensus report %[1]s`, or run it with `memcensus run -- %[1]s`", args[0])
+		} else if args[0] == "version" {
+			return fmt.Errorf("%s; use --version", message)
+		}
+	}
+	return fmt.Errorf("%s; %s", message, seeHelp)
+}
+
+// hintForFlag knows the flags of other commands, and those of other tools.
+func hintForFlag(command *cobra.Command, name string) string {
+	if slices.Contains([]string{"json", "csv"}, name) && command.Flags().Lookup("format") != nil {
+		return "use --format " + name
+	}
+	var owners []string
+	for _, other := range command.Root().Commands() {
+		if flag := other.Flags().Lookup(name); flag != nil && !flag.Hidden && !other.Hidden {
+			owners = append(owners, other.Name())
+		}
+	}
+	if len(owners) == 0 {
+		return ""
+	}
+	return "it goes with " + alternatives(owners)
+}
+
+// oneFile accepts exactly one argument.
+func oneFile(_ *cobra.Command, args []string) error {
+	switch {
+	case len(args) == 0:
+		return errors.New("give one file, or - for standard input")
+	case len(args) > 1:
+		return fmt.Errorf("give one file, not %q and %q; put a value with a space in quotes", args[0], args[1])
+	}
+	return nil
+}
