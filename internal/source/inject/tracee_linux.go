@@ -57,8 +57,7 @@ func seize(tid int, patience time.Duration) (*tracee, error) {
 	} else if err != nil {
 		return nil, errThreadEnded
 	}
-	t := &tracee{tid: tid}
-	t.lookBeforeStop()
+	t := &tracee{tid: tid, arrival: lookBeforeStop(tid)}
 	_ = unix.PtraceInterrupt(tid) // if it has ended, the wait says so
 	stop, err := t.wait(time.Now().Add(patience))
 	if errors.Is(err, errTimeout) {

@@ -13,7 +13,7 @@ const (
 // arrival is empty, because the registers of a stopped thread tell all.
 type arrival struct{}
 
-func (*tracee) lookBeforeStop() {}
+func lookBeforeStop(int) arrival { return arrival{} }
 
 // noteWait also undoes the EINTR that the stop causes in epoll_wait and its like.
 func (t *tracee) noteWait(bool) error {

@@ -20,13 +20,14 @@ type arrival struct {
 	waiting   bool
 }
 
-func (t *tracee) lookBeforeStop() {
-	text, _ := os.ReadFile(procPath(t.tid, "syscall"))
+func lookBeforeStop(tid int) arrival {
+	text, _ := os.ReadFile(procPath(tid, "syscall"))
 	var call arrival
 	a := &call.arguments
-	if _, err := fmt.Sscan(string(text), &call.number, &a[0], &a[1], &a[2], &a[3], &a[4], &a[5], &call.sp, &call.pc); err == nil {
-		t.arrival = call
+	if _, err := fmt.Sscan(string(text), &call.number, &a[0], &a[1], &a[2], &a[3], &a[4], &a[5], &call.sp, &call.pc); err != nil {
+		return arrival{}
 	}
+	return call
 }
 
 // noteWait also undoes the EINTR that the stop causes in epoll_wait and its like.
