@@ -43,7 +43,7 @@ export function Frames({ state, moment }: PanelProps): JSX.Element {
   );
 }
 
-const coverWholeFile = ["", "dumps", "timeline"];
+const coverWholeFile = ["", "dumps", "timeline", "lifetimes"];
 
 export function Tables({ state, moment, overview }: PanelProps): JSX.Element {
   const answer = useAnswer(
