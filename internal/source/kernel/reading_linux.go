@@ -59,7 +59,7 @@ func (g *Group) readDeeply(m *member, detail model.Detail) {
 			m.borneByOthers = 0 // nothing is known of what it shares
 		}
 	} else {
-		m.borneByOthers = r.borneByOthers()
+		m.borneByOthers = r.borneAfter(m.borneByOthers)
 	}
 	m.reading = r
 	m.baseline.anonymous, m.mappedShared, m.faultCount = m.anonymous(), m.mappedSharedNow(), m.stat.FaultCount
@@ -72,6 +72,14 @@ func (r *reading) borneByOthers() int64 {
 	c := &r.counters
 	swapped := min(c.Swap.OrZero(), r.status.Swap.OrZero())
 	return max(0, c.Anonymous.OrZero()-c.PSSAnon.OrZero()) + max(0, swapped-c.SwapPSS.OrZero())
+}
+
+// borneAfter allows for an munmap under way. It takes the mapping out of the rollup at
+// once, and its pages out of the counters one by one, so what was shared stays discounted.
+func (r *reading) borneAfter(before int64) int64 {
+	unmapping := max(0, r.status.RSSAnon.OrZero()-r.counters.Anonymous.OrZero())
+	borne := r.borneByOthers()
+	return max(borne, min(before, borne+unmapping))
 }
 
 func explain(err error) string {

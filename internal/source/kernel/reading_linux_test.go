@@ -16,3 +16,15 @@ func TestSwappedSharedMemoryIsNotTakenForInherited(t *testing.T) {
 		t.Errorf("others bear %d kB, want 50", got>>10)
 	}
 }
+
+func TestInheritedPagesStayDiscountedWhileTheyAreUnmapped(t *testing.T) {
+	r := reading{
+		counters: procfs.ParseRollup([]byte("Pss_Anon: 10 kB\nAnonymous: 10 kB\n")),
+		status:   procfs.ParseStatus([]byte("RssAnon: 610 kB\n")),
+	}
+	for before, want := range map[int64]int64{800: 600, 200: 200, 0: 0} {
+		if got := r.borneAfter(before << 10); got != want<<10 {
+			t.Errorf("others bore %d kB and now bear %d, want %d", before, got>>10, want)
+		}
+	}
+}
