@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/format/procfs"
 )
 
 const (
@@ -146,7 +148,7 @@ func (e *execution) collect(ordersAt uint64) (result Result, err error) {
 	case done.Result < 0:
 		result.Code = int(done.Result)
 	default:
-		result.File, err = openMemoryFile(procPath(e.thread.tid, fmt.Sprint("fd/", done.Result)))
+		result.File, err = openMemoryFile(procfs.Path(e.thread.tid, fmt.Sprint("fd/", done.Result)))
 	}
 	return result, err
 }

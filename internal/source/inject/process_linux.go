@@ -31,7 +31,7 @@ type process struct {
 }
 
 func openProcess(pid int, function string) (*process, error) {
-	text, _ := os.ReadFile(procPath(pid, "stat"))
+	text, _ := os.ReadFile(procfs.Path(pid, "stat"))
 	stat, err := procfs.ParseStat(text)
 	switch {
 	case err != nil || stat.Dead():
@@ -66,7 +66,7 @@ func openProcess(pid int, function string) (*process, error) {
 func (p *process) close() { _ = p.memory.Close() }
 
 // path goes by a live thread, since a main thread that has left shows nothing.
-func (p *process) path(name string) string { return procPath(p.threads[0], name) }
+func (p *process) path(name string) string { return procfs.Path(p.threads[0], name) }
 
 func sharesMemory(a, b int) bool {
 	const kcmpVM = 1
@@ -75,7 +75,7 @@ func sharesMemory(a, b int) bool {
 }
 
 func listThreads(pid int) (threads []int) {
-	dir, err := os.Open(procPath(pid, "task"))
+	dir, err := os.Open(procfs.Path(pid, "task"))
 	if err != nil {
 		return nil
 	}

@@ -8,6 +8,8 @@ import (
 	"os"
 	"strconv"
 	"strings"
+
+	"github.com/memcensus/memcensus/internal/format/procfs"
 )
 
 var (
@@ -15,20 +17,12 @@ var (
 	errShadowStack = errors.New("it uses a shadow stack, which forbids calls from outside; start it with `memcensus run --heap`")
 )
 
-// procPath works for a thread's id too.
-func procPath(id int, name string) string { return "/proc/" + strconv.Itoa(id) + "/" + name }
-
 // status holds the lines of a thread's /proc/TID/status.
-type status map[string]string
+type status procfs.Attributes
 
 func readStatus(tid int) (status, error) {
-	text, err := os.ReadFile(procPath(tid, "status"))
-	s := status{}
-	for line := range strings.Lines(string(text)) {
-		key, value, _ := strings.Cut(line, ":")
-		s[key] = strings.TrimSpace(value)
-	}
-	return s, err
+	text, err := procfs.ReadText(tid, "status")
+	return status(procfs.ParseAttributes(text)), err
 }
 
 func (s status) isIn(states string) bool {

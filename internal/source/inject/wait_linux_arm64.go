@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/format/procfs"
 )
 
 // arrival is the system call that a thread slept in just before it was stopped. The
@@ -21,7 +23,7 @@ type arrival struct {
 }
 
 func lookBeforeStop(tid int) arrival {
-	text, _ := os.ReadFile(procPath(tid, "syscall"))
+	text, _ := os.ReadFile(procfs.Path(tid, "syscall"))
 	var call arrival
 	a := &call.arguments
 	if _, err := fmt.Sscan(string(text), &call.number, &a[0], &a[1], &a[2], &a[3], &a[4], &a[5], &call.sp, &call.pc); err != nil {
