@@ -163,9 +163,9 @@ func (p *parent) openTempDir() (*os.File, error) {
 		return nil, fmt.Errorf("its temporary directory %q is relative, and Firefox writes no report there; start it with an absolute TMPDIR", p.tempDir)
 	}
 	pin, err := untrusted.Find(procfs.Path(p.pid, "root"), p.tempDir)
-	defer pin.Close()
 	dir := -1
 	if err == nil {
+		defer pin.Close()
 		dir, err = unix.Open(pin.Path(), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	}
 	if err == nil {

@@ -84,9 +84,9 @@ func (s *Source) DumpHeap(ctx context.Context, proc model.Proc, path string) (er
 // put a link to any file in its place.
 func openDump(path string, owner int) (*os.File, error) {
 	pin, err := untrusted.Name(path)
-	defer pin.Close()
 	var file *os.File
 	if err == nil {
+		defer pin.Close()
 		file, err = pin.Open()
 	}
 	if err != nil {

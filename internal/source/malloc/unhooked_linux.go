@@ -171,8 +171,11 @@ func causeInCommand(proc model.Proc) string {
 
 func causeInFile(path string) string {
 	pin, err := untrusted.Find("", path)
+	if err != nil {
+		return ""
+	}
 	defer pin.Close()
-	if err != nil || !pin.Is(unix.S_IFREG) {
+	if !pin.Is(unix.S_IFREG) {
 		return ""
 	}
 	if file, err := pin.Open(); err == nil {

@@ -139,7 +139,9 @@ func (p *Profiler) load(ctx context.Context, proc model.Proc) error {
 func listenBeside(pid int) (listener *net.UnixListener, socket string, closeDoor func(), err error) {
 	user, userErr := untrusted.UserOf(pid)
 	root, err := untrusted.Find("", procfs.Path(pid, "root"))
-	defer root.Close()
+	if err == nil {
+		defer root.Close()
+	}
 	if err = cmp.Or(userErr, err); err != nil {
 		return nil, "", nil, fmt.Errorf("its files cannot be reached (%w); run as its user, or with sudo", err)
 	}
