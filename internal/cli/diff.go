@@ -12,6 +12,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/table/heaptable"
 )
 
 type diffFlags struct {
@@ -44,7 +45,7 @@ objects.`,
 			}
 			return nil
 		},
-		RunE: func(_ *cobra.Command, files []string) error { return flags.diff(files) },
+		RunE: func(command *cobra.Command, files []string) error { return flags.diff(command, files) },
 	}
 	flags.register(command, append(table.DiffNames(), "classes", "objects"))
 	addMomentFlag(command, &flags.from, "from", "the earlier moment")
@@ -62,7 +63,7 @@ func addMomentFlag(command *cobra.Command, into *table.At, name, usage string) {
 		usage + ": peak, first, last, a dump's number, a time such as 12.5s, or mark:NAME", []string{"peak", "first", "last"}})
 }
 
-func (f *diffFlags) diff(files []string) error {
+func (f *diffFlags) diff(command *cobra.Command, files []string) error {
 	switch {
 	case slices.Contains([]table.At{f.at, f.from, f.to}, table.AtAll):
 		return usageError("a diff compares two moments; give one, not all")
@@ -71,7 +72,7 @@ func (f *diffFlags) diff(files []string) error {
 	case len(files) == 2 && files[0] == "-" && files[1] == "-":
 		return usageError("only one of the two files can come from standard input")
 	case len(files) == 2 && isHeapDump(files[0]) && isHeapDump(files[1]):
-		return f.diffHeaps(files[0], files[1])
+		return f.diffHeaps(command, files[0], files[1])
 	case f.table != "" && !slices.Contains(table.DiffNames(), f.table):
 		return usageError("the table %s is for two heap dumps; use %s", f.table, alternatives(table.DiffNames()))
 	}
@@ -102,8 +103,11 @@ func isHeapDump(path string) bool {
 	return format.IsHeapDump(input)
 }
 
-func (f *diffFlags) diffHeaps(earlier, later string) error {
-	heap := heapFlags{tableFlags: f.tableFlags}
+func (f *diffFlags) diffHeaps(command *cobra.Command, earlier, later string) error {
+	if tables := heaptable.ComparisonNames(); f.table != "" && !slices.Contains(tables, f.table) {
+		return usageError("two heap dumps have no table %s; use %s", f.table, alternatives(tables))
+	}
+	heap := heapFlags{tableFlags: f.tableFlags, heapFileFlags: heapFileFlags{command: command}}
 	if f.value != "" {
 		var err error
 		if heap.measure, err = oneOf("measure of a heap dump", []string{"shallow", "retained", "count"})(f.value); err != nil {

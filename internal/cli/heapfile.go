@@ -56,7 +56,7 @@ func (f *heapFileFlags) reopen(file string) string {
 	}
 	words := []string{"memcensus", "heap", file}
 	for _, name := range []string{"ignore-roots", "layout", "max-memory"} {
-		if flag := f.command.Flags().Lookup(name); flag.Changed {
+		if flag := f.command.Flags().Lookup(name); flag != nil && flag.Changed {
 			words = append(words, "--"+name, flag.Value.String())
 		}
 	}

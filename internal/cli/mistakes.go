@@ -15,6 +15,9 @@ import (
 func explainMistake(command *cobra.Command, args []string, err error) error {
 	seeHelp := fmt.Sprintf("see `%s --help`", command.CommandPath())
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && strings.Contains(invalid.Unwrap().Error(), fmt.Sprintf("%q", invalid.GetValue())) {
+		if value := invalid.GetValue(); command.Name() == "export" && (value == "json" || value == "csv") {
+			seeHelp = "tables come from `memcensus report FILE --table NAME --format " + value + "`"
+		}
 		return fmt.Errorf("--%s: %w; %s", invalid.GetFlag().Name, invalid.Unwrap(), seeHelp)
 	}
 	message := strings.Join(strings.Fields(err.Error()), " ")
@@ -36,6 +39,9 @@ func explainMistake(command *cobra.Command, args []string, err error) error {
 func hintForFlag(command *cobra.Command, name string) string {
 	if slices.Contains([]string{"json", "csv"}, name) && command.Flags().Lookup("format") != nil {
 		return "use --format " + name
+	}
+	if command.Parent() != command.Root() {
+		return ""
 	}
 	var owners []string
 	for _, other := range command.Root().Commands() {

@@ -100,6 +100,8 @@ func TestAPagesLeakedDialogsAreFound(t *testing.T) {
 	expect(t, "an attribute is shown", strings.Contains(report+heap(t, after, "--table", "objects", "--format", "csv"), "secret-id"), false)
 
 	expectReport(t, heap(t, before, after), "V8 heap grew by", "captured closedDialogs Array")
+	expectReport(t, run(t, nil, "diff", before, after).stdout, "V8 heap grew by", "captured closedDialogs Array")
+	expectReport(t, run(t, nil, "diff", before, after, "--table", "ledger").stderr, "use classes or objects")
 	expect(t, "new dialogs", len(rows(t, "objects", before, after, "--class", "^Detached <div>$")), 25)
 	expect(t, "new dialogs by class", rows(t, "classes", before, after, "--class", "^Detached <div>$")[0].NewCount, 25)
 	expectReport(t, heap(t, nodeSnapshot(t), after), "not of one process")

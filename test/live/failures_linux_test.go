@@ -65,6 +65,7 @@ func TestBadInputGetsOneClearLine(t *testing.T) {
 		{"report a --format yaml", 2, `--format: "yaml" is no format`},
 		{"snap --heap", 2, "it goes with run, record, serve or view"},
 		{"/bin/sh", 2, "run it with `memcensus run -- /bin/sh`"},
+		{"export a --to json", 2, "--table NAME --format json"},
 		{"export a --to html", 2, "-o OUT"},
 		{"export a -o b.html", 1, "there is no file a"},
 		{"report absent", 1, "there is no file absent"},

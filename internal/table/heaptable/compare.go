@@ -47,7 +47,8 @@ func (c *Comparison) Table(name string) *table.Table {
 
 func (c *Comparison) whyNoArrivals() string {
 	if c.Runtime == heapgraph.V8 {
-		return "the snapshots are not of one process, or one is cut, so new objects cannot be told from old ones"
+		return "new objects cannot be told from old ones: the snapshots are not of one process, one is cut, or V8 renumbered " +
+			"its objects, as after each attach; take both with `memcensus ctl heap-dump` in one recording with --heap"
 	}
 	return "a Java object's id changes when it moves, so new objects cannot be told from old ones"
 }
