@@ -2,6 +2,7 @@ package table
 
 import (
 	"strconv"
+	"time"
 
 	"github.com/memcensus/memcensus/internal/analysis/diff"
 	"github.com/memcensus/memcensus/internal/model"
@@ -48,12 +49,25 @@ func (q Query) pickToCompare(weigh weigh) (int, bool) {
 	if n, found := q.dumpToExplain(); found && q.At == AtPeak {
 		picked = append([]int{n}, picked...)
 	}
+	if n := picked[0]; q.At == AtLast && q.caughtLeaving(n) {
+		picked = []int{n - 1, n}
+	}
 	for _, n := range picked {
 		if _, holds := weigh(&q.Dumps[n]); holds {
 			return n, true
 		}
 	}
 	return 0, false
+}
+
+// caughtLeaving is true for a dump of a program that had freed most of its memory, and
+// ended a moment later. It says nothing of how the program grew.
+func (q Query) caughtLeaving(n int) bool {
+	if n == 0 || n+1 == len(q.Dumps) {
+		return false
+	}
+	own, next := &q.Dumps[n], &q.Dumps[n+1]
+	return own.Trigger != model.Explicit && own.Footprint < q.Dumps[n-1].Footprint/2 && next.Processes == 0 && next.Time-own.Time < time.Second/2
 }
 
 // neighbour finds a dump of some detail that can stand in for dump n: close in

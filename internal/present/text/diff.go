@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -104,7 +105,8 @@ func (l *changeLayout) drawNode(node *diff.Node, branch, stem string) {
 	if l.changes.Name() == "stacks" {
 		joint = " › "
 	}
-	names, parts := []string{Safe(node.Name)}, l.fold(node)
+	// A stack that ends where others go on has a leaf with no name.
+	names, parts := []string{cmp.Or(Safe(node.Name), "(itself)")}, l.fold(node)
 	if isRole {
 		names[0] += describeCounts(l.changes.Counts[node.Name])
 	}
