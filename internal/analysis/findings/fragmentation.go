@@ -2,6 +2,7 @@ package findings
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -53,11 +54,20 @@ func (f *fragmentation) see(n int, dump *model.Dump) {
 				Kind: Fragmentation, Proc: proc.ID, Time: dump.Time, Dump: model.Known(int64(n)),
 				Bytes: model.Known(walk.trim), Text: proc.Label() + ": " + walk.describe(),
 			}
+			if f.wasHeapDumped(proc.ID, dump.Time) {
+				finding.Text += "; the heap dump that it wrote may have left that behind"
+			}
 			f.standing[proc.ID] = fragmented{finding, memory - walk.trim/2}
 		case walked, measured && memory <= f.standing[proc.ID].curedAt:
 			delete(f.standing, proc.ID)
 		}
 	}
+}
+
+func (f *fragmentation) wasHeapDumped(id model.ProcID, before time.Duration) bool {
+	return slices.ContainsFunc(f.recording.Events, func(e model.Event) bool {
+		return e.Kind == model.EventHeapDump && e.Proc == id && e.Time < before
+	})
 }
 
 func (f *fragmentation) findings() (found []Finding) {

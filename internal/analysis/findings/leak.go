@@ -2,6 +2,7 @@ package findings
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -51,7 +52,7 @@ type Unjudged struct {
 	Why string
 }
 
-// FindLeaks judges each process. Find gives the same leaks among its findings.
+// FindLeaks judges each process. Examine gives the same leaks among its findings.
 func FindLeaks(recording *model.Recording) (*LeakReport, error) {
 	search := newLeakSearch(recording)
 	if err := visit(recording, search); err != nil {
@@ -115,15 +116,28 @@ func (s *leakSearch) report() (*LeakReport, error) {
 	}
 	suspects = slices.DeleteFunc(suspects, func(suspect *suspect) bool {
 		if suspect.climb != nil && suspect.mayBeGarbage {
-			s.unjudged[suspect.proc.ID], suspect.climb = suspect.describeDoubt(), nil
-			report.Doubts = append(report.Doubts, suspect.proc.Label()+" may or may not leak: "+s.unjudged[suspect.proc.ID]+".")
+			s.doubt(report, suspect.proc, suspect.describeDoubt())
+			suspect.climb = nil
 		}
 		return suspect.climb == nil
 	})
 	for _, suspect := range suspects {
 		report.Leaks = append(report.Leaks, s.describe(suspect, suspects))
 	}
+	for _, id := range slices.Sorted(maps.Keys(s.histories)) {
+		if s.unjudged[id] != "" || slices.ContainsFunc(report.Leaks, func(leak Finding) bool { return leak.Proc == id }) {
+			continue
+		}
+		if why := s.histories[id].doubtOfUnseenHeap(); why != "" {
+			s.doubt(report, s.histories[id].proc, why)
+		}
+	}
 	sortFindings(report.Leaks)
 	s.listUnjudged(report)
 	return report, nil
+}
+
+func (s *leakSearch) doubt(report *LeakReport, proc *model.Proc, why string) {
+	s.unjudged[proc.ID] = why
+	report.Doubts = append(report.Doubts, proc.Label()+" may or may not leak: "+why+".")
 }

@@ -85,3 +85,21 @@ func TestStrayReadingsOfWhatACollectionLeftNeitherHideNorMakeALeak(t *testing.T)
 		}
 	}
 }
+
+func TestANodeWhoseHeapGrowsInBurstsIsNotCleared(t *testing.T) {
+	for name, c := range map[string]struct {
+		heap   func(second int) int
+		doubts int
+	}{
+		"two bursts":  {func(second int) int { return 10 + 10*(second/35) }, 1},
+		"a warm-up":   {func(second int) int { return 10 + min(second, 30) }, 0},
+		"small steps": {func(second int) int { return 100 + 10*(second/35) }, 0},
+	} {
+		report := plot{dumps: 100, process: func(_ model.ProcID, second int) model.Process {
+			return holding(float64(10+c.heap(second)), sized("v8/heap", float64(c.heap(second))))
+		}}.judge(t)
+		if len(report.Leaks) > 0 || len(report.Doubts) != c.doubts {
+			t.Errorf("%s gives %+v", name, report)
+		}
+	}
+}

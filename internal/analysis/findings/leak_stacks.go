@@ -115,5 +115,5 @@ func describeStack(frames []string) string {
 	for len(names) > 1 && libraryFrame.MatchString(names[len(names)-1]) {
 		names = names[:len(names)-1]
 	}
-	return strings.Join(names, " ← ")
+	return strings.Join(names, " ‹ ")
 }

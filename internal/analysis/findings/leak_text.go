@@ -115,7 +115,7 @@ const collectAdvice = "run `memcensus ctl gc` now and then while recording"
 
 func (s *suspect) describeDoubt() string {
 	if s.unseen {
-		return fmt.Sprintf("%s grew by %s, which may be garbage; record with --heap, or %s", s.node, units.Bytes(int64(s.Rise())), collectAdvice)
+		return describeUnseen(s.node, s.Rise())
 	}
 	return fmt.Sprintf("%s grew by %s, and no full collection was seen in that time; record for longer, or %s", s.node, units.Bytes(int64(s.Rise())), collectAdvice)
 }
