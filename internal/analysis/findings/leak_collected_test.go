@@ -2,6 +2,7 @@ package findings
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -101,5 +102,25 @@ func TestANodeWhoseHeapGrowsInBurstsIsNotCleared(t *testing.T) {
 		if len(report.Leaks) > 0 || len(report.Doubts) != c.doubts {
 			t.Errorf("%s gives %+v", name, report)
 		}
+	}
+}
+
+// The footprint stands still while garbage comes and goes, so it cannot tell which profiles to compare.
+func TestGarbageDoesNotTakeTheBlameForALeakBesideIt(t *testing.T) {
+	leak := onlyLeak(t, plot{
+		dumps: 120, events: []model.Event{{Time: 100 * time.Second, Proc: 1, Kind: model.EventGC, Name: "G1 full collection"}},
+		process: func(_ model.ProcID, second int) model.Process {
+			p := holding(2000, sized("java/heap/old", float64(second)))
+			garbage := 0.0
+			if second%17 != 9 {
+				garbage = 3 * float64(second)
+			}
+			p.Profiles = profiled(map[string]float64{"main keep": float64(second), "main parse": garbage}).Profiles
+			p.Profiles[0].Heap = model.CategoryJava
+			return p
+		},
+	}.judge(t))
+	if !slices.Contains(leak.Growth.Frames, "keep") {
+		t.Errorf("the wrong stack in: %s", leak.Text)
 	}
 }

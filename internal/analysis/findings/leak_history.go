@@ -48,9 +48,10 @@ type history struct {
 
 // sighting is a dump that the process was measured in.
 type sighting struct {
-	dump  int
-	time  float64
-	bytes int64
+	dump int
+	time float64
+	// bytes is its share, and collectedBytes what the profiles of collected heaps hold.
+	bytes, collectedBytes int64
 	// richness is the same for dumps whose ledgers can be compared, and higher for
 	// those that say more.
 	richness int
@@ -93,15 +94,17 @@ func (h *history) add(n int, dump *model.Dump, process *model.Process, share *fo
 		}
 	}
 	// The profiles of a heap's peak are not those of the dump's time.
-	hasProfiles, hasNewProfile := len(process.Profiles) > 0 && !dump.HeapPeak, false
-	if hasProfiles {
+	seen := sighting{dump: n, time: time, bytes: share.Bytes().OrZero(), richness: richness(process, hasMaps)}
+	if seen.hasProfiles = len(process.Profiles) > 0 && !dump.HeapPeak; seen.hasProfiles {
 		for i := range process.Profiles {
 			profile := &process.Profiles[i]
-			h.addProfile(time, profile)
-			hasNewProfile = hasNewProfile || collectedHeaps[profile.Heap] != "" && h.heaps[profile.Heap].total.hasJustChanged()
+			if live := h.addProfile(time, profile); collectedHeaps[profile.Heap] != "" {
+				seen.collectedBytes += live
+				seen.hasNewProfile = seen.hasNewProfile || h.heaps[profile.Heap].total.hasJustChanged()
+			}
 		}
 	}
-	h.seen = append(h.seen, sighting{n, time, share.Bytes().OrZero(), richness(process, hasMaps), hasProfiles, hasNewProfile})
+	h.seen = append(h.seen, seen)
 }
 
 func mappedShared(process *model.Process) (bytes int64) {
@@ -136,7 +139,8 @@ type heapHistory struct {
 	stacks map[string]*series
 }
 
-func (h *history) addProfile(time float64, profile *model.Profile) {
+// addProfile returns the live bytes.
+func (h *history) addProfile(time float64, profile *model.Profile) (total int64) {
 	heap := h.heaps[profile.Heap]
 	if heap == nil {
 		heap = &heapHistory{stacks: map[string]*series{}}
@@ -144,7 +148,6 @@ func (h *history) addProfile(time float64, profile *model.Profile) {
 	}
 	heap.interval = max(heap.interval, profile.Interval)
 	live := map[*model.Stack]int64{}
-	var total int64
 	for i := range profile.Samples {
 		if bytes := profile.Samples[i].LiveBytes(); bytes > 0 {
 			live[profile.Samples[i].Stack] += bytes
@@ -166,6 +169,7 @@ func (h *history) addProfile(time float64, profile *model.Profile) {
 	for _, stack := range heap.stacks {
 		stack.add(time, 0)
 	}
+	return total
 }
 
 // leastRise is what sampling alone is most unlikely to add to a series of the heap.

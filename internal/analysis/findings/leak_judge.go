@@ -20,6 +20,8 @@ type climb struct {
 	node string
 	// mayBeGarbage is true for growth that is not known to have outlasted a full collection.
 	mayBeGarbage bool
+	// isShared is true for the kernel's figure of shared memory.
+	isShared bool
 }
 
 // faster returns the climb that is better proven, or else faster. Either may be nil.
@@ -48,8 +50,9 @@ type suspect struct {
 // judge returns nil for a process in which nothing grows.
 func (h *history) judge() *suspect {
 	s := &suspect{history: h, outer: h.climbOf(&h.private, "", leastLeakBytes, 1)}
-	if !h.fillsFixedSharedMemory() {
-		s.outer = faster(s.outer, h.climbOf(&h.shared, "", leastLeakBytes, 1))
+	if shared := h.climbOf(&h.shared, "", leastLeakBytes, 1); shared != nil && !h.fillsFixedSharedMemory() {
+		shared.isShared = true
+		s.outer = faster(s.outer, shared)
 	}
 	nodes := slices.DeleteFunc(slices.Clone(h.nodes.all), func(n *nodeSeries) bool { return len(n.points) == 0 || !holdsLiveData(n.path) })
 	for _, node := range nodes {
@@ -114,12 +117,13 @@ func (h *history) climbAfterCollections(heap string, outer *climb) *climb {
 }
 
 // judgeable leaves out the end of a process that exits, since it may free its data
-// first. A series that breaks off earlier is of something that went away.
+// first. A series that breaks off earlier is of something that went away, or that was
+// measured only while peaks caused detailed dumps.
 func (h *history) judgeable(s *series) []growth.Point {
 	const ending, longestEnding = 0.04, 0.1
 	first, last := h.seen[0].time, h.seen[len(h.seen)-1].time
 	points := s.points
-	if len(points) < growth.MinPoints || points[len(points)-1].Time < last-(last-first)/5 {
+	if len(points) < growth.MinPoints {
 		return nil
 	}
 	if h.proc.Exit != nil {
@@ -128,6 +132,9 @@ func (h *history) judgeable(s *series) []growth.Point {
 			end--
 		}
 		points = points[:max(end, growth.MinPoints)]
+	}
+	if points[len(points)-1].Time < last-(last-first)/5 {
+		return nil
 	}
 	return points
 }

@@ -60,7 +60,7 @@ func place(recording *model.Recording, suspects []*suspect) error {
 func (s *suspect) comparableDumps() []sighting {
 	const richest = 7
 	for richness := richest; richness >= 0; richness-- {
-		if chosen := s.choose(s.From, s.To, func(at sighting) bool { return at.richness == richness }); chosen != nil {
+		if chosen := s.choose(s.From, s.To, shareOf, func(at sighting) bool { return at.richness == richness }); chosen != nil {
 			return chosen
 		}
 	}
@@ -68,22 +68,26 @@ func (s *suspect) comparableDumps() []sighting {
 }
 
 // profiledDumps returns dumps with heap profiles. That of a collected heap changes
-// only at a collection, which may be rare, and is repeated in between.
+// only at a collection, which may be rare, and is repeated in between; or else it holds
+// garbage, which the footprint does not show going.
 func (s *suspect) profiledDumps() []sighting {
 	if s.inner != nil && collectedHeaps[rootOf(s.inner.node)] != "" {
 		isNew := func(at sighting) bool { return at.hasNewProfile }
-		if chosen := s.choose(s.inner.From, s.inner.To, isNew); chosen != nil {
+		held := func(at sighting) int64 { return at.collectedBytes }
+		if chosen := s.choose(s.inner.From, s.inner.To, held, isNew); chosen != nil {
 			return chosen
 		}
-		if chosen := s.choose(s.seen[0].time, s.seen[len(s.seen)-1].time, isNew); chosen != nil {
+		if chosen := s.choose(s.seen[0].time, s.seen[len(s.seen)-1].time, held, isNew); chosen != nil {
 			return chosen
 		}
 	}
-	return s.choose(s.From, s.To, func(at sighting) bool { return at.hasProfiles })
+	return s.choose(s.From, s.To, shareOf, func(at sighting) bool { return at.hasProfiles })
 }
 
+func shareOf(at sighting) int64 { return at.bytes }
+
 // choose returns an even choice of the dumps that fit, if they span enough of a period.
-func (s *suspect) choose(from, to float64, fits func(sighting) bool) []sighting {
+func (s *suspect) choose(from, to float64, level func(sighting) int64, fits func(sighting) bool) []sighting {
 	var fitting []sighting
 	for _, at := range s.seen {
 		if at.time >= from && at.time <= to && fits(at) {
@@ -100,8 +104,8 @@ func (s *suspect) choose(from, to float64, fits func(sighting) bool) []sighting 
 	chosen := make([]sighting, placingDumps)
 	for i := range chosen {
 		stretch := fitting[i*len(fitting)/placingDumps : (i+1)*len(fitting)/placingDumps]
-		lowest := slices.MinFunc(stretch, func(a, b sighting) int { return cmp.Compare(a.bytes, b.bytes) })
-		if chosen[i] = stretch[0]; float64(chosen[i].bytes-lowest.bytes) > s.Rise()/10 {
+		lowest := slices.MinFunc(stretch, func(a, b sighting) int { return cmp.Compare(level(a), level(b)) })
+		if chosen[i] = stretch[0]; float64(level(chosen[i])-level(lowest)) > s.Rise()/10 {
 			chosen[i] = lowest
 		}
 	}
@@ -137,6 +141,10 @@ func (w placings) see(n int, dump *model.Dump) {
 
 func (p *placing) conclude() {
 	if p.outer != nil {
+		// The dumps that say most may all lie in a warm-up, when other rows grew faster.
+		if p.outer.isShared {
+			p.rows.keepOnly(model.CategoryShared)
+		}
 		p.row = p.rows.deepest(p.rowsAt, p.Rate/2)
 		// In a few dumps, a sawtooth between live and free can look like growth of either.
 		if live := p.nodes.byPath[LivePath]; live != nil && (model.Under(p.row.path(), FreePath) || p.row.path() == model.CategoryMalloc) {

@@ -37,6 +37,10 @@ func (t *tally) add(names []string, bytes *[placingDumps]int64) {
 	}
 }
 
+func (t *tally) keepOnly(child string) {
+	maps.DeleteFunc(t.children, func(name string, _ *tally) bool { return name != child })
+}
+
 func (t *tally) rate(at []sighting) float64 {
 	points := make([]growth.Point, len(at))
 	for i := range at {
