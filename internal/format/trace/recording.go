@@ -21,8 +21,9 @@ type loader[P any] struct {
 	// firstDump is the time of the first memory dump, or else of the first heap profiles.
 	firstDump int64
 	// headroom is never touched. Little else stays alive between dumps, so without it the
-	// collector would run for each one of a long trace.
-	headroom []byte
+	// collector would run for each one of a long trace. It is in pieces because Go clears,
+	// and so makes resident, all of a block that overlaps memory which was in use before.
+	headroom [][]byte
 }
 
 const headroomForEachDump, mostHeadroom = 2 << 20, 32 << 20
@@ -39,7 +40,9 @@ func (x *Index[P]) Recording() (*model.Recording, error) {
 		return nil, ErrNoDumps
 	}
 	l.firstDump = l.groups[max(0, slices.IndexFunc(l.groups, func(g *Group[P]) bool { return !g.onlyProfiles }))].time
-	l.headroom = make([]byte, min(len(l.groups)*headroomForEachDump, mostHeadroom))
+	for range min(len(l.groups), mostHeadroom/headroomForEachDump) {
+		l.headroom = append(l.headroom, make([]byte, headroomForEachDump))
+	}
 	for _, group := range l.groups {
 		x.See(group.time)
 	}
