@@ -124,3 +124,20 @@ func TestGarbageDoesNotTakeTheBlameForALeakBesideIt(t *testing.T) {
 		t.Errorf("the wrong stack in: %s", leak.Text)
 	}
 }
+
+// Collections that drift against a program's batches leave a little more each round.
+func TestARiseBelowTheSwingBetweenCollectionsIsNoLeak(t *testing.T) {
+	for slope, leaks := range map[float64]int{0.03: 0, 0.3: 1} {
+		report := plot{
+			dumps: 120, events: []model.Event{{Time: 100 * time.Second, Proc: 1, Kind: model.EventGC, Name: "go"}},
+			process: func(_ model.ProcID, second int) model.Process {
+				cycle, heap := second/7, sized("go/heap", 80)
+				heap.Entries = []model.Entry{{Name: "live_after_gc", Number: mebi(22 - 4*float64(cycle%3) + slope*float64(7*cycle))}}
+				return holding(100, heap)
+			},
+		}.judge(t)
+		if len(report.Leaks) != leaks {
+			t.Errorf("%g MiB a second gives %+v", slope, report)
+		}
+	}
+}

@@ -98,11 +98,12 @@ func (h *history) climbOf(s *series, node string, least float64, oneOf int) *cli
 // estimate which errs both ways, so its floor is noisier than its middle.
 func (h *history) climbAfterCollections(heap string, outer *climb) *climb {
 	left := &h.afterCollections[heap].series
-	if c := h.climbOf(left, heap, leastLeakBytes, 1); c != nil || len(left.points) < growth.MinPoints {
+	if c := h.climbOf(left, heap, growth.LeastRise(left.points, leastLeakBytes), 1); c != nil || len(left.points) < growth.MinPoints {
 		return c
 	}
 	smooth := &series{growth.Smooth(left.points)}
-	if c := h.climbOf(smooth, heap, leastLeakBytes, 1); c != nil || outer == nil {
+	least := growth.LeastRise(smooth.points, leastLeakBytes)
+	if c := h.climbOf(smooth, heap, least, 1); c != nil || outer == nil {
 		return c
 	}
 	// The footprint has shown that the growth is steady. A collector asks for two or
@@ -110,7 +111,7 @@ func (h *history) climbAfterCollections(heap string, outer *climb) *climb {
 	middle := (outer.From + outer.To) / 2
 	slower := min(growth.FloorSlope(smooth.points, outer.From, middle), growth.FloorSlope(smooth.points, middle, outer.To))
 	c := &climb{Verdict: outer.Verdict, node: heap, mayBeGarbage: !h.outlastedCollection(outer.Verdict)}
-	if c.Rate = growth.FloorSlope(smooth.points, outer.From, outer.To); slower < outer.Rate/3 || c.Rise() < leastLeakBytes {
+	if c.Rate = growth.FloorSlope(smooth.points, outer.From, outer.To); slower < outer.Rate/3 || c.Rise() < least {
 		return nil
 	}
 	return c

@@ -35,6 +35,22 @@ func usualChange(series []Point) float64 {
 	return median(changes)
 }
 
+// LeastRise is for a series that keeps its value between rare readings, so that Judge
+// takes it for calm. It raises least above the falls, if there are more than a few.
+func LeastRise(series []Point, least float64) float64 {
+	const few = 3
+	var falls []float64
+	for i := 1; i < len(series); i++ {
+		if fall := series[i-1].Value - series[i].Value; fall > least {
+			falls = append(falls, fall)
+		}
+	}
+	if len(falls) <= few {
+		return least
+	}
+	return noiseMargin * median(falls)
+}
+
 // Smooth returns the running median of a series, over about a tenth of its points.
 // It takes out stray points, and keeps steps and bends as they are.
 func Smooth(series []Point) []Point {
