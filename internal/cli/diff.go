@@ -45,7 +45,7 @@ objects.`,
 			}
 			return nil
 		},
-		RunE: func(command *cobra.Command, files []string) error { return flags.diff(command, files) },
+		RunE: flags.diff,
 	}
 	flags.register(command, append(table.DiffNames(), "classes", "objects"))
 	addMomentFlag(command, &flags.from, "from", "the earlier moment")
