@@ -48,7 +48,9 @@ var leakOrders = []string{"leak 100", "churn 300", "references 100", "direct 20"
 
 func TestLeaksLeadToTheirFunctionsFromLaunch(t *testing.T) {
 	eachJDK(t, func(t *testing.T, j jdk) {
-		s, r := launch(t, j.java("-XX:+UseG1GC", "-XX:NativeMemoryTracking=summary", "-Xcheck:jni", "--enable-native-access=ALL-UNNAMED"),
+		// G1 uncommits some time after it shrinks the heap, and until then NMT counts more.
+		const neverShrink = "-XX:MaxHeapFreeRatio=100"
+		s, r := launch(t, j.java("-XX:+UseG1GC", neverShrink, "-XX:NativeMemoryTracking=summary", "-Xcheck:jni", "--enable-native-access=ALL-UNNAMED"),
 			"JAVA_TOOL_OPTIONS=-Dsubject.property=42", "--heap-interval", "128KiB")
 		if s.ask("property") != 42 {
 			t.Error("JAVA_TOOL_OPTIONS was not kept")
