@@ -135,7 +135,7 @@ type Process struct {
 const maxProcesses = 256
 
 // Processes returns the app's main process, and then those named PACKAGE:ROLE.
-func (a *App) Processes(ctx context.Context) (processes []Process, err error) {
+func (a *App) Processes(ctx context.Context) (_ []Process, err error) {
 	// Before Android 8, ps lists all processes without -A, and none with it.
 	var listing []byte
 	for _, ps := range [][]string{{"ps", "-A"}, {"ps"}} {
@@ -146,18 +146,23 @@ func (a *App) Processes(ctx context.Context) (processes []Process, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for line := range strings.Lines(string(listing)) {
+	return processesOf(a.name, string(listing)), nil
+}
+
+// processesOf picks an app's processes from the output of ps.
+func processesOf(app, listing string) (processes []Process) {
+	for line := range strings.Lines(listing) {
 		words := strings.Fields(line)
 		if len(words) < 3 || len(processes) == maxProcesses {
 			continue
 		}
 		name := words[len(words)-1]
-		if pid, err := strconv.Atoi(words[1]); err == nil && pid > 0 && packageName.MatchString(name) && (name == a.name || strings.HasPrefix(name, a.name+":")) {
+		if pid, err := strconv.Atoi(words[1]); err == nil && pid > 0 && packageName.MatchString(name) && (name == app || strings.HasPrefix(name, app+":")) {
 			processes = append(processes, Process{pid, name})
 		}
 	}
 	slices.SortStableFunc(processes, func(a, b Process) int { return strings.Compare(a.Name, b.Name) })
-	return processes, nil
+	return processes
 }
 
 // Running is Processes for an app that must be running.

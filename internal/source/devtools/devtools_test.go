@@ -68,3 +68,19 @@ func TestAPeerThatDoesNotReadCannotHoldACaller(t *testing.T) {
 		cancel()
 	}
 }
+
+// Whatever a peer says before it hangs up, the call ends, and its error names the method.
+func FuzzMessages(f *testing.F) {
+	f.Add(`{"method":"Chunk","sessionId":"s","params":{"text":"a"}}`, `{"id":1,"result":{"count":2}}`)
+	f.Add(`{"id":1,"error":{"code":-32000,"message":"not now"}}`, `{"id":1,"result":null}`)
+	f.Add(`{"id":1,"method":"Inspector.targetCrashed","sessionId":"s"}`, `null`)
+	f.Add(`{"method":"Target.detachedFromTarget","params":{"sessionId":"s"}}`, `<html>`)
+	f.Fuzz(func(t *testing.T, first, second string) {
+		session := scripted(t, first, second).Attached("s")
+		defer On(session, "Chunk", func(struct{ Text string }) {})()
+		var result struct{ Count int }
+		if err := session.Call(t.Context(), "Take", nil, &result); err != nil && !strings.HasPrefix(err.Error(), "Take: ") {
+			t.Errorf("got %v", err)
+		}
+	})
+}
