@@ -76,6 +76,7 @@ test-go: $(WEB_MODULES) packages $(ORACLE)/oracle.mjs
 bench: $(WEB_MODULES) packages $(ORACLE)/oracle.mjs
 	@failed=0; for bench in bench/*/main.go; do echo "== $$(dirname $$bench)"; go run ./$$(dirname $$bench) || failed=1; done; exit $$failed
 
+# Without a cap, minimizing one long input can take a fuzzer's whole time.
 fuzz:
 	@set -e; grep -rHo --include '*_test.go' '^func Fuzz[A-Za-z0-9]*' internal | while IFS=': ' read -r file _ name; do \
-		go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME); done
+		go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x; done
