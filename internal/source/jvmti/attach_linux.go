@@ -109,12 +109,11 @@ func (s *Source) load(ctx context.Context, proc model.Proc) error {
 		defer target.Remove(ours)
 	}
 	ours, socket := target.InTmp(".memcensus-" + rand.Text())
-	listener, err := listen(ours, target.User)
+	listener, err := s.listen(ours, target.User, true)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
-	go s.admit(listener, true)
 
 	output, err := target.Run(ctx, "load", library, "true", s.token+","+socket)
 	if err != nil {

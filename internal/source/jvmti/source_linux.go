@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -17,6 +16,7 @@ import (
 	agent "github.com/memcensus/memcensus/agents/jvmti"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	agents "github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/source/install"
 	"github.com/memcensus/memcensus/internal/source/jvm/hotspot"
 	"github.com/memcensus/memcensus/internal/symbol"
@@ -40,7 +40,7 @@ type Source struct {
 	library  []byte
 	path     string // of the installed library
 	token    string
-	listener *net.UnixListener
+	listener *agents.Listener
 	resolver *symbol.Resolver
 	detector hotspot.Detector
 	// ctx ends with the source, and attaching counts the attempts under way.
@@ -76,12 +76,11 @@ func New(host source.Host, options source.HeapOptions) (source.Source, error) {
 	if s.path, err = install.File(agentPrefix, ".so", s.library); err != nil {
 		return nil, err
 	}
-	if s.listener, err = listen(install.SocketPath(filepath.Dir(s.path)), untrusted.User{}); err != nil {
-		return nil, err
-	}
 	s.resolver = symbol.NewResolver(options.DebugDirs)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	go s.admit(s.listener, false)
+	if s.listener, err = s.listen(install.SocketPath(filepath.Dir(s.path)), untrusted.User{}, false); err != nil {
+		return nil, errors.Join(err, s.resolver.Close())
+	}
 	return s, nil
 }
 

@@ -1,23 +1,18 @@
 package node
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
-	"path"
 	"sync"
 	"time"
 
 	script "github.com/memcensus/memcensus/agents/node"
-	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	agents "github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/source/devtools"
-	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // newcomerGrace leaves short processes alone: Node tells standard error of each attach.
@@ -107,11 +102,16 @@ func (p *Profiler) attach(ctx context.Context, proc model.Proc) error {
 }
 
 func (p *Profiler) load(ctx context.Context, proc model.Proc) error {
-	listener, socket, closeDoor, err := listenBeside(proc.PID)
+	admitted, admit := context.WithCancel(context.Background())
+	defer admit()
+	socket, stop, err := listenBeside(proc.PID, handshake{
+		Token: p.token, Read: readHello,
+		Accept: func(conn *agents.Conn, first hello) { p.admit(conn, first); admit() },
+	})
 	if err != nil {
 		return err
 	}
-	defer closeDoor()
+	defer stop()
 	wanted := p.defaults()
 	text, _ := json.Marshal(script.Script)
 	expression := fmt.Sprintf(`(agent => {
@@ -126,37 +126,12 @@ func (p *Profiler) load(ctx context.Context, proc model.Proc) error {
 		return err
 	}
 	// The agent has connected by now, if it could.
-	_ = listener.SetDeadline(time.Now().Add(time.Second))
-	conn, err := listener.AcceptUnix()
-	if err != nil {
+	select {
+	case <-admitted.Done():
+		return nil
+	case <-time.After(portPatience):
 		return fmt.Errorf("its agent could not reach the recorder at %s", socket)
 	}
-	return p.admit(conn, wanted)
-}
-
-// listenBeside opens a socket in a process's own view of the files, which may be
-// a container's. socket is its name there.
-func listenBeside(pid int) (listener *net.UnixListener, socket string, closeDoor func(), err error) {
-	user, userErr := untrusted.UserOf(pid)
-	root, err := untrusted.Find("", procfs.Path(pid, "root"))
-	if err == nil {
-		defer root.Close()
-	}
-	if err = cmp.Or(userErr, err); err != nil {
-		return nil, "", nil, fmt.Errorf("its files cannot be reached (%w); run as its user, or with sudo", err)
-	}
-	name := "memcensus-" + rand.Text()[:16] + ".socket"
-	for _, place := range []string{"/tmp", "/dev/shm"} {
-		var dir *untrusted.Pin
-		if dir, err = root.Below(place); err != nil {
-			continue
-		}
-		if listener, err = user.Listen(dir.Path() + "/" + name); err == nil {
-			return listener, path.Join(place, name), func() { _ = listener.Close(); dir.Close() }, nil
-		}
-		dir.Close()
-	}
-	return nil, "", nil, fmt.Errorf("neither its /tmp nor its /dev/shm takes a socket (%w)", err)
 }
 
 // interrupt has the inspector hand requests to an agent whose event loop is busy.

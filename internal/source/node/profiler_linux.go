@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	script "github.com/memcensus/memcensus/agents/node"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	agents "github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/source/install"
 )
 
@@ -38,7 +38,7 @@ type Profiler struct {
 	script   string // its path
 	token    string
 	command  []string
-	listener *net.UnixListener
+	listener *agents.Listener
 
 	mutex    sync.Mutex
 	closed   bool
@@ -68,16 +68,14 @@ func NewProfiler(host source.Host, options source.HeapOptions) (*Profiler, error
 	if err != nil {
 		return nil, err
 	}
-	listener, err := listen(install.SocketPath(filepath.Dir(path)))
-	if err != nil {
-		return nil, fmt.Errorf("listen for Node processes: %w", err)
-	}
 	p := &Profiler{
-		host: host, script: path, token: rand.Text(), command: options.Command, listener: listener,
+		host: host, script: path, token: rand.Text(), command: options.Command,
 		tracking: tracking{on: !options.Paused, interval: options.IntervalOr(DefaultInterval)},
 		agents:   map[int]*agent{}, causes: map[model.Image]string{},
 	}
-	go p.accept(listener)
+	if p.listener, err = p.listen(install.SocketPath(filepath.Dir(path))); err != nil {
+		return nil, fmt.Errorf("listen for Node processes: %w", err)
+	}
 	return p, nil
 }
 

@@ -1,0 +1,148 @@
+package agent
+
+import (
+	"crypto/subtle"
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/untrusted"
+)
+
+const (
+	// maxPending bounds the connections that have not yet shown the token.
+	maxPending   = 256
+	helloTimeout = 30 * time.Second
+	// acceptRetry is the pause after accept has failed, as it does without descriptors.
+	acceptRetry = 50 * time.Millisecond
+)
+
+// Conn is a connection, and the process that the kernel says is at its other end.
+type Conn struct {
+	*net.UnixConn
+	Peer *unix.Ucred
+}
+
+// Handshake says how the agents of one kind introduce themselves.
+type Handshake[Hello any] struct {
+	Token string
+	// Read reads an agent's first message, and returns the token in it. It must bound
+	// what it reads. If it reads ahead, its reader belongs in the Hello.
+	Read func(io.Reader) (hello Hello, token string, err error)
+	// Accept takes over a connection that has shown the token. It may block.
+	Accept func(*Conn, Hello)
+}
+
+// Listener is a socket that any user can reach, since a target may change its user.
+// It never stops accepting: when too many callers are pending, one of them is dropped.
+type Listener struct {
+	socket *net.UnixListener
+
+	mutex   sync.Mutex
+	closed  bool
+	pending []*Conn // the oldest first
+}
+
+// Listen makes a socket at path, as owner.
+func Listen[Hello any](path string, owner untrusted.User, handshake Handshake[Hello]) (*Listener, error) {
+	socket, err := owner.Listen(path)
+	if err != nil {
+		return nil, err
+	}
+	l := &Listener{socket: socket}
+	go l.serve(func(conn *Conn) {
+		_ = conn.SetReadDeadline(time.Now().Add(helloTimeout))
+		hello, token, err := handshake.Read(conn)
+		wasPending := l.settle(conn)
+		if !wasPending || err != nil || subtle.ConstantTimeCompare([]byte(token), []byte(handshake.Token)) != 1 {
+			_ = conn.Close()
+			return
+		}
+		_ = conn.SetReadDeadline(time.Time{})
+		handshake.Accept(conn, hello)
+	})
+	return l, nil
+}
+
+// Addr returns the socket's path.
+func (l *Listener) Addr() net.Addr { return l.socket.Addr() }
+
+// Close removes the socket and drops the pending callers. Those that were accepted stay.
+func (l *Listener) Close() error {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for _, conn := range l.pending {
+		_ = conn.Close()
+	}
+	l.closed, l.pending = true, nil
+	return l.socket.Close()
+}
+
+func (l *Listener) serve(handle func(*Conn)) {
+	for {
+		socket, err := l.socket.AcceptUnix()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			time.Sleep(acceptRetry)
+			continue
+		}
+		peer, err := untrusted.PeerOf(socket)
+		conn := &Conn{socket, peer}
+		// A caller with no pid is outside our pid namespace, and so no target.
+		if err != nil || peer.Pid == 0 || !l.add(conn) {
+			_ = socket.Close()
+			continue
+		}
+		go handle(conn)
+	}
+}
+
+// add makes a caller pending, unless the listener is closed.
+func (l *Listener) add(conn *Conn) bool {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.closed {
+		return false
+	}
+	l.pending = append(l.pending, conn)
+	if len(l.pending) > maxPending {
+		i := greediest(l.pending)
+		_ = l.pending[i].Close()
+		l.pending = slices.Delete(l.pending, i, i+1)
+	}
+	return true
+}
+
+// settle ends a caller's wait, and reports whether it had not been dropped.
+func (l *Listener) settle(conn *Conn) bool {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	i := slices.Index(l.pending, conn)
+	if i >= 0 {
+		l.pending = slices.Delete(l.pending, i, i+1)
+	}
+	return i >= 0
+}
+
+// greediest picks the user with the most connections, that user's process with the most,
+// and that process's oldest. So a flood displaces only itself.
+func greediest(conns []*Conn) (index int) {
+	byUser, byProcess := map[uint32]int{}, map[int32]int{}
+	for _, conn := range conns {
+		byUser[conn.Peer.Uid]++
+		byProcess[conn.Peer.Pid]++
+	}
+	counts := func(conn *Conn) []int { return []int{byUser[conn.Peer.Uid], byProcess[conn.Peer.Pid]} }
+	for i, conn := range conns {
+		if slices.Compare(counts(conn), counts(conns[index])) > 0 {
+			index = i
+		}
+	}
+	return index
+}
