@@ -36,10 +36,11 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 # stage DIR: lays out an archive's content for $GOOS and $GOARCH.
+# The symbol table stays, because `run` finds the signal state that it inherited through it.
 stage() {
 	mkdir "$1"
 	go build -trimpath -buildvcs=false -o "$1/" \
-		-ldflags "-s -w -X github.com/memcensus/memcensus/internal/cli.release=$version" ./cmd/memcensus
+		-ldflags "-w -X github.com/memcensus/memcensus/internal/cli.release=$version" ./cmd/memcensus
 	scripts/licences.sh >"$1/LICENSE"
 	cp -r README.md docs "$work/manual/completions" "$1"
 	[[ $GOOS == windows ]] || cp -r "$work/manual/man" "$1"

@@ -70,7 +70,7 @@ or found. If the command succeeds but breaks a budget, it exits with 3.`,
 	command.Flags().SetInterspersed(false)
 	flags.output.register(command, "write the recording to `FILE` (default: a new file here, named after CMD)")
 	command.Flags().BoolVar(&flags.command.WaitAll, "wait-all", false, "record until the last descendant ends, as for a daemon")
-	command.Flags().BoolVar(&flags.command.Trace, "every-process", false, "catch even the shortest process by tracing; disturbs debuggers and setuid")
+	command.Flags().BoolVar(&flags.command.Trace, "every-process", false, "catch even the shortest process by tracing; no debugger can then attach")
 	flagsUnder("Viewer", command, flags.view.register)
 	flagsUnder("Heap profiles", command, flags.heap.register)
 	flagsUnder("Budgets", command, flags.budgets.register)

@@ -1,7 +1,6 @@
 package supervise
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -59,7 +58,7 @@ func Start(command Command, observer Observer) (*Process, error) {
 	p := &Process{
 		command:  command,
 		observer: observer,
-		signals:  catchSignals(),
+		signals:  newRelay(),
 		stopped:  make(chan syscall.Signal, 1),
 		exited:   make(chan Outcome, 1),
 		finished: make(chan struct{}),
@@ -80,33 +79,33 @@ func Start(command Command, observer Observer) (*Process, error) {
 	return p, nil
 }
 
-func (p *Process) launch() (err error) {
-	attributes := &syscall.ProcAttr{Env: p.command.Env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Ptrace: p.command.Trace}}
-	for _, file := range p.command.Files {
-		attributes.Files = append(attributes.Files, file.Fd())
-		defer func() { _ = file.Close() }()
-	}
-	p.pid, err = syscall.ForkExec(p.command.Path, p.command.Args, attributes)
-	if errors.Is(err, unix.ENOEXEC) {
-		// As execvp does for a script that has no "#!" line.
-		p.pid, err = syscall.ForkExec("/bin/sh", append([]string{"/bin/sh", p.command.Path}, p.command.Args[1:]...), attributes)
-	}
-	if p.command.Trace && errors.Is(err, unix.EPERM) {
-		return errTracingRefused
-	}
+func (p *Process) launch() error {
+	c, err := forkChild(p.command, p.signals.inherited)
 	if err != nil {
 		return startError(p.command.Path, err)
 	}
-	p.observer.Started(p.pid, true)
+	defer func() { _ = c.link.Close() }()
+	p.pid = c.pid
+	witness := p.signals.startWitness()
 	if p.command.Trace {
 		if p.tracer, err = seize(p.pid, p.observer); err != nil {
+			c.discard()
 			return err
 		}
 	}
-	releaseInherited()
-	if witness := p.signals.startWitness(); witness != 0 {
+	c.proceed()
+	if p.tracer != nil {
+		p.tracer.awaitExec(p.pid)
+	}
+	if err := c.execError(); err != nil {
+		c.discard()
+		return startError(p.command.Path, err)
+	}
+	if witness != 0 {
 		p.observer.Ignore(witness)
 	}
+	p.observer.Started(p.pid, true)
+	releaseInherited()
 	return nil
 }
 
@@ -131,14 +130,14 @@ func releaseInherited() {
 
 // Wait relays signals until the command has ended.
 func (p *Process) Wait() Outcome {
-	defer p.signals.restoreJobControl()
+	defer p.signals.finish(p.pid)
 	var outcome *Outcome
 	for {
 		select {
 		case signal := <-p.signals.caught:
 			if outcome == nil {
-				p.signals.pass(signal.(syscall.Signal), p.pid)
-			} else if p.signals.endsWaiting(signal.(syscall.Signal)) {
+				p.signals.pass(signal, p.pid)
+			} else if p.signals.endsWaiting(signal, p.pid) {
 				return *outcome
 			}
 		case signal := <-p.stopped:

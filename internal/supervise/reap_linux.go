@@ -41,7 +41,7 @@ func (o Outcome) Reraise() {
 func (p *Process) reap() {
 	commandEnded, finished := false, false
 	for {
-		pid, status, ok := peek()
+		pid, status, ok := peek(unix.P_ALL, 0)
 		if !ok {
 			return
 		}
@@ -78,12 +78,12 @@ func (p *Process) handleStop(pid int, status unix.WaitStatus) {
 }
 
 // peek waits for the next event and leaves it there, so that an ended process
-// can still be looked at. The status is exact only for an end.
-func peek() (pid int, status unix.WaitStatus, ok bool) {
+// can still be looked at.
+func peek(kind, id int) (pid int, status unix.WaitStatus, ok bool) {
 	const exited, killed, dumped = 1, 2, 3
 	var info unix.Siginfo
 	for {
-		err := unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WSTOPPED|unix.WNOWAIT|unix.WALL, nil)
+		err := unix.Waitid(kind, id, &info, unix.WEXITED|unix.WSTOPPED|unix.WNOWAIT|unix.WALL, nil)
 		if err == nil {
 			break
 		}
@@ -102,7 +102,7 @@ func peek() (pid int, status unix.WaitStatus, ok bool) {
 	case killed, dumped:
 		status = unix.WaitStatus(child.status)
 	default:
-		status = 0x7f
+		status = unix.WaitStatus(child.status<<8 | 0x7f)
 	}
 	return int(child.pid), status, true
 }

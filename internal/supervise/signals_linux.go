@@ -2,7 +2,6 @@ package supervise
 
 import (
 	"os"
-	"os/signal"
 	"runtime"
 	"slices"
 	"syscall"
@@ -14,48 +13,25 @@ import (
 	"github.com/memcensus/memcensus/internal/format/procfs"
 )
 
-var (
-	jobControlSignals = []syscall.Signal{unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU}
-	endingSignals     = []syscall.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM}
-	otherSignals      = []syscall.Signal{
-		unix.SIGABRT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGCONT, unix.SIGWINCH, unix.SIGPWR, unix.SIGIO,
-	}
-)
-
-// The Go runtime keeps the real-time signals below this for itself.
-const firstRealTimeSignal, lastRealTimeSignal = 35, 64
-
 // burstWindow is how long after a signal to the whole group a repeat is taken for
 // another one. The witness sees two in quick succession as one.
 const burstWindow = 20 * time.Millisecond
 
 // relay passes on the signals that were meant for the command and reached only us.
 type relay struct {
-	caught    chan os.Signal
+	caught    <-chan *caughtSignal
+	inherited inheritance
+	// goAction is that of the Go runtime's handler.
+	goAction  action
 	witness   *witness
 	groupWide map[syscall.Signal]time.Time
 	// suspending is true from a job-control signal until the next SIGCONT.
 	suspending bool
 }
 
-func catchSignals() *relay {
-	r := &relay{caught: make(chan os.Signal, 64), groupWide: map[syscall.Signal]time.Time{}}
-	// A shell starts a background job with both ignored, and Go hides that of SIGQUIT.
-	if signal.Ignored(unix.SIGINT) {
-		signal.Ignore(unix.SIGQUIT)
-	}
-	signals := slices.Concat(jobControlSignals, endingSignals, otherSignals)
-	for s := syscall.Signal(firstRealTimeSignal); s <= lastRealTimeSignal; s++ {
-		signals = append(signals, s)
-	}
-	for _, s := range signals {
-		// What we were told to ignore, the command must inherit as ignored.
-		if swapAction(s, nil).handler != ignoreHandler {
-			signal.Notify(r.caught, s)
-		}
-	}
-	// A closed standard error must not cost the command its exit status.
-	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
+func newRelay() *relay {
+	r := &relay{inherited: readInheritance(), goAction: swapAction(unix.SIGTERM, nil)}
+	r.caught, r.groupWide = catchSignals(), map[syscall.Signal]time.Time{}
 	return r
 }
 
@@ -66,17 +42,34 @@ func (r *relay) startWitness() (pid int) {
 	return r.witness.pid
 }
 
-func (r *relay) pass(s syscall.Signal, pid int) {
+func (r *relay) pass(c *caughtSignal, pid int) {
+	s := c.signal()
 	r.suspending = slices.Contains(jobControlSignals, s) || r.suspending && s != unix.SIGCONT
 	if r.witness.received(s) {
 		r.groupWide[s] = time.Now()
 	}
 	group, _ := unix.Getpgid(pid)
 	ours := unix.Getpgrp()
-	// In our place as the group's leader, the command could not have left it.
-	reached := time.Since(r.groupWide[s]) < burstWindow && (group == ours || ours != os.Getpid())
-	if !reached {
-		_ = unix.Kill(pid, s)
+	toGroup := time.Since(r.groupWide[s]) < burstWindow
+	switch {
+	case int(c.Sender) == pid && !toGroup:
+		// It was meant for the parent in whose place we stand.
+		c.sendTo(os.Getppid())
+	case !toGroup || group != ours && ours == os.Getpid():
+		// In our place as the group's leader, the command could not have left it.
+		c.sendTo(pid)
+	}
+}
+
+// sendTo keeps the value that came with a queued signal.
+func (c *caughtSignal) sendTo(pid int) {
+	const queued = -1 // SI_QUEUE
+	switch {
+	case pid == 0: // a parent outside our pid namespace
+	case c.Code == queued:
+		_, _, _ = unix.Syscall(unix.SYS_RT_SIGQUEUEINFO, uintptr(pid), uintptr(c.Number), uintptr(unsafe.Pointer(c)))
+	default:
+		_ = unix.Kill(pid, c.signal())
 	}
 }
 
@@ -85,7 +78,7 @@ func (r *relay) pass(s syscall.Signal, pid int) {
 func (r *relay) mirrorStop(s syscall.Signal, pid int) {
 	select {
 	case caught := <-r.caught:
-		r.pass(caught.(syscall.Signal), pid)
+		r.pass(caught, pid)
 	case <-time.After(burstWindow):
 	}
 	// The news of a stop may be from before the job was last woken.
@@ -100,20 +93,41 @@ func isAwake(pid int) bool {
 }
 
 // endsWaiting handles a signal that comes while only orphans are left.
-func (r *relay) endsWaiting(s syscall.Signal) bool {
+func (r *relay) endsWaiting(c *caughtSignal, pid int) bool {
+	s := c.signal()
+	if int(c.Sender) == pid {
+		r.passLast(c, pid)
+		return false
+	}
+	if r.inherited.ignored.has(s) {
+		return false
+	}
 	if slices.Contains(jobControlSignals, s) {
 		raiseWithDefaultAction(s)
 	}
 	return slices.Contains(endingSignals, s)
 }
 
-// restoreJobControl lets the terminal stop us while we print the answer.
-func (r *relay) restoreJobControl() {
-	for _, s := range jobControlSignals {
-		if swapAction(s, nil).handler != ignoreHandler {
-			swapAction(s, &action{})
-		}
+// passLast handles a signal that the command sent just before its end.
+func (r *relay) passLast(c *caughtSignal, pid int) {
+	if int(c.Sender) == pid && !r.witness.received(c.signal()) {
+		c.sendTo(os.Getppid())
 	}
+}
+
+// finish lets the terminal stop us while we print the answer, and package signal end a viewer.
+func (r *relay) finish(pid int) {
+	for _, s := range jobControlSignals {
+		first := r.inherited.action(s)
+		swapAction(s, &first)
+	}
+	swapAction(unix.SIGINT, &r.goAction)
+	swapAction(unix.SIGTERM, &r.goAction)
+	go func() {
+		for c := range r.caught {
+			r.passLast(c, pid)
+		}
+	}()
 }
 
 func inForeground() bool {
@@ -149,6 +163,10 @@ func raiseWithDefaultAction(s syscall.Signal) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	previous := swapAction(s, &action{})
+	var only signalSet
+	only.add(s)
+	blocked := changeMask(unix.SIG_UNBLOCK, only)
 	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), s)
+	changeMask(unix.SIG_SETMASK, blocked)
 	swapAction(s, &previous)
 }

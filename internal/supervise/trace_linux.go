@@ -2,6 +2,7 @@ package supervise
 
 import (
 	"errors"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -19,8 +20,7 @@ type tracer struct {
 	observer Observer
 	// isProcess has an entry for each tracee, and is false for further threads.
 	isProcess map[int]bool
-	// begun is false during the stop that seize itself has caused.
-	begun bool
+	releaser  releaser
 }
 
 func ptrace(request, pid int, data uintptr) error {
@@ -30,28 +30,30 @@ func ptrace(request, pid int, data uintptr) error {
 	return nil
 }
 
-// seize takes over a child that asked to be traced and has stopped at its exec.
-// It is let go and seized anew, because only a seized tracee can stay stopped
-// after Ctrl-Z.
+// seize traces a child that has yet to call exec. Its options come later, so that the
+// observer hears nothing of a child whose exec fails.
 func seize(pid int, observer Observer) (*tracer, error) {
-	waitForStop := func() {
-		for {
-			if _, err := unix.Wait4(pid, nil, unix.WUNTRACED, nil); !errors.Is(err, unix.EINTR) {
-				return
-			}
-		}
-	}
-	waitForStop()
-	err := ptrace(unix.PTRACE_DETACH, pid, uintptr(unix.SIGSTOP))
-	if err == nil {
-		waitForStop()
-		err = ptrace(unix.PTRACE_SEIZE, pid, traceOptions)
-	}
-	if err != nil {
-		_ = unix.Kill(pid, unix.SIGKILL) // it has not run an instruction yet
+	if ptrace(unix.PTRACE_SEIZE, pid, unix.PTRACE_O_TRACEEXEC) != nil {
 		return nil, errTracingRefused
 	}
-	return &tracer{observer: observer, isProcess: map[int]bool{pid: true}}, unix.Kill(pid, unix.SIGCONT)
+	return &tracer{observer: observer, isProcess: map[int]bool{pid: true}}, nil
+}
+
+// awaitExec returns once the child has stopped at its exec, or has ended. It leaves that
+// event to be collected.
+func (t *tracer) awaitExec(pid int) {
+	for {
+		_, status, ok := peek(unix.P_PID, pid)
+		if !ok || !status.Stopped() {
+			return
+		}
+		if status>>16 == unix.PTRACE_EVENT_EXEC {
+			_ = ptrace(unix.PTRACE_SETOPTIONS, pid, traceOptions)
+			return
+		}
+		_, _ = unix.Wait4(pid, &status, unix.WUNTRACED|unix.WALL, nil)
+		t.resume(pid, status)
+	}
 }
 
 // resume lets a stopped tracee go on, and reports whether job control has stopped it.
@@ -68,21 +70,24 @@ func (t *tracer) resume(pid int, status unix.WaitStatus) (jobStopped bool) {
 		deliver = signal
 	case event == unix.PTRACE_EVENT_STOP && signal != unix.SIGTRAP:
 		_ = ptrace(unix.PTRACE_LISTEN, pid, 0)
-		return t.begun
+		return true
 	case event == unix.PTRACE_EVENT_EXEC:
 		t.observer.Started(pid, false)
+		if t.releaser.release(pid) {
+			delete(t.isProcess, pid)
+			return false
+		}
 	case event == unix.PTRACE_EVENT_EXIT && t.isProcess[pid]:
 		t.observer.Exiting(pid)
 	}
-	t.begun = true
-	// This fails only for a tracee that was killed meanwhile.
-	_ = ptrace(unix.PTRACE_CONT, pid, uintptr(deliver))
-	return false
+	// This fails for a process that was let go, and for a tracee that was killed meanwhile.
+	isUntraced := ptrace(unix.PTRACE_CONT, pid, uintptr(deliver)) != nil
+	return isUntraced && (deliver == unix.SIGSTOP || slices.Contains(jobControlSignals, deliver))
 }
 
-// forget drops an ended tracee, and reports whether it was a process.
+// forget drops an ended tracee or child, and reports whether it was a process.
 func (t *tracer) forget(pid int) bool {
-	wasProcess := t.isProcess[pid]
+	wasProcess, wasTraced := t.isProcess[pid]
 	delete(t.isProcess, pid)
-	return wasProcess
+	return wasProcess || !wasTraced
 }

@@ -2,7 +2,6 @@ package supervise
 
 import (
 	"os"
-	"runtime"
 	"syscall"
 	"unsafe"
 
@@ -27,15 +26,10 @@ func newWitness() *witness {
 	}
 	defer unix.Close(pair[1]) //nolint:errcheck // nothing was written
 
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	var all, before unix.Sigset_t
-	for i := range all.Val {
-		all.Val[i] = ^all.Val[i]
-	}
-	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &all, &before)
-	pid := forkWitness(uintptr(pair[1]), &witnessState{name: [16]byte{'s', 'i', 'g', 'n', 'a', 'l', '-', 'w', 'i', 't', 'n', 'e', 's', 's'}})
-	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
+	var pid int
+	state := &witnessState{}
+	copy(state.name[:], "signal-witness")
+	withSignalsBlocked(func() { pid = forkWitness(uintptr(pair[1]), state) })
 
 	socket := os.NewFile(uintptr(pair[0]), "witness")
 	if pid <= 0 {
