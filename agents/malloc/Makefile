@@ -8,6 +8,7 @@ CFLAGS = -std=gnu11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror -D_GNU_SOURCE -U_FO
 	-ftls-model=initial-exec -mgeneral-regs-only
 # No libc and no symbol versions, so one file loads under any glibc and musl.
 LDFLAGS = -shared -nostdlib -Wl,-z,defs,-z,now,-z,relro,-z,nodelete,-z,noexecstack \
+	-Wl,-e,arch_program_entry,-z,noseparate-code \
 	-Wl,-Bsymbolic-functions,--hash-style=both,--build-id=sha1,--eh-frame-hdr,--fatal-warnings
 
 .PHONY: all check
@@ -15,11 +16,12 @@ all: $(LIBRARIES)
 
 prebuilt/malloc-amd64%: CC = x86_64-linux-gnu-gcc
 prebuilt/malloc-amd64%: CFLAGS += -mprfchw
+prebuilt/malloc-amd64%: SOURCES += src/entry_amd64.S
 # Outlined atomics would need libgcc and libc.
 prebuilt/malloc-arm64%: CC = aarch64-linux-gnu-gcc
 prebuilt/malloc-arm64%: CFLAGS += -mno-outline-atomics
 prebuilt/malloc-arm64%: LDFLAGS += -Wl,-z,max-page-size=65536
-prebuilt/malloc-arm64%: SOURCES += src/memset_arm64.c
+prebuilt/malloc-arm64%: SOURCES += src/memset_arm64.c src/entry_arm64.S
 
 # musl can preload the first library, but its dlopen gives no static thread-local storage.
 %-musl.so: CFLAGS += -ftls-model=local-dynamic

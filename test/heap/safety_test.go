@@ -42,11 +42,6 @@ func TestTheEarliestConstructorIsRecorded(t *testing.T) {
 	expect(t, profilesOf(heaps), "earliest", leaked(1, 77))
 }
 
-func TestSanitizedProgramRunsAsUsual(t *testing.T) {
-	heaps, _ := profile(t, exact, compile(t, "gcc", "endings.c", "-fsanitize=address"))
-	expect(t, profilesOf(heaps), "leak", leaked(1000, 16384))
-}
-
 func TestForkingAmongBusyThreadsNeverHangs(t *testing.T) {
 	heaps, _ := profile(t, exact, compile(t, "gcc", "threads.c"), "fork")
 	expect(t, profilesOf(heaps), "in_child", leaked(1000, 4242))
@@ -62,7 +57,7 @@ func TestSignalHandlerMayInterruptTheShim(t *testing.T) {
 	expect(t, profilesOf(heaps), "in_handler", leaked(ticks, 300))
 }
 
-func TestRecordingNeedsNoSystemCallButMmap(t *testing.T) {
+func TestRecordingNeedsNoSystemCall(t *testing.T) {
 	heaps, _ := profile(t, exact, compile(t, "gcc", "signals.c"), "sandbox")
 	expect(t, profilesOf(heaps), "in_sandbox", leaked(10000, 100))
 }

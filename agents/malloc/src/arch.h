@@ -4,6 +4,7 @@
 #include "base.h"
 
 #include <elf.h>
+#include <linux/audit.h>
 #include <sys/syscall.h>
 #include <sys/ucontext.h>
 
@@ -19,6 +20,10 @@ struct registers {
 #else
 #error "the shim has no port to this processor: add one beside arch_amd64.h"
 #endif
+
+/* These are in entry_*.S. The second is where the library starts when it is run as a program; it calls trial. */
+INTERNAL void arch_call_on_stack(void *argument, void (*function)(void *), void *stack_top);
+INTERNAL void arch_program_entry(void);
 
 #define SYSCALL_PADDED(number, a, b, c, d, e, f, ...) \
 	arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))

@@ -6,7 +6,15 @@ enum {
 	ADDRESS_BITS = 47,
 	DWARF_FP = 6,
 	DWARF_SP = 7,
+	ARCH_LARGE_FILE = 0100000, /* the kernel's O_LARGEFILE */
 };
+
+#define ARCH_AUDIT AUDIT_ARCH_X86_64
+
+/* Takes from the auxiliary vector what would otherwise be asked of libc. */
+INLINE void arch_start_without_libc(const Elf64_auxv_t *entry __attribute__((unused)))
+{
+}
 
 /* A call pushes its return address, so a frame record always ends its frame. */
 #define HAS_LINK_REGISTER 0

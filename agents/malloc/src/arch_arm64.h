@@ -5,7 +5,10 @@ enum {
 	ADDRESS_BITS = 48,
 	DWARF_FP = 29,
 	DWARF_SP = 31,
+	ARCH_LARGE_FILE = 0400000,
 };
+
+#define ARCH_AUDIT AUDIT_ARCH_AARCH64
 
 /* A call leaves its return address in x30, and a function saves that anywhere in its frame, or not at all. */
 #define HAS_LINK_REGISTER 1
@@ -15,14 +18,23 @@ enum {
 
 IMPORT unsigned long getauxval(unsigned long type);
 
+/* Being weak makes it one variable, although every file defines it. */
+__attribute__((weak)) uintptr_t arch_known_page_bytes;
+
 INLINE uintptr_t arch_page_bytes(void)
 {
-	static uintptr_t known;
-	uintptr_t bytes = __atomic_load_n(&known, __ATOMIC_RELAXED);
+	uintptr_t bytes = __atomic_load_n(&arch_known_page_bytes, __ATOMIC_RELAXED);
 
 	if (unlikely(!bytes))
-		__atomic_store_n(&known, bytes = getauxval(AT_PAGESZ), __ATOMIC_RELAXED);
+		__atomic_store_n(&arch_known_page_bytes, bytes = getauxval(AT_PAGESZ), __ATOMIC_RELAXED);
 	return bytes;
+}
+
+INLINE void arch_start_without_libc(const Elf64_auxv_t *entry)
+{
+	for (; entry->a_type != AT_NULL; entry++)
+		if (entry->a_type == AT_PAGESZ)
+			arch_known_page_bytes = entry->a_un.a_val;
 }
 
 /* gcc saves fp and the return address at the far end of a frame, but always close together. */

@@ -1,11 +1,9 @@
 #include "attach.h"
 
-#include "arch.h"
-#include "marks.h"
+#include "allowance.h"
 #include "modules.h"
 #include "real.h"
 #include "session.h"
-#include "thread.h"
 
 #include <errno.h>
 #include <linux/mman.h>
@@ -27,49 +25,45 @@ static void retire(struct span arena)
 	blank = arena;
 }
 
-static long open_arena(const struct settings *settings, uintptr_t start_stack)
+static long open_arena(const struct settings *settings, struct attach_request *request)
 {
-	struct span old = { (uintptr_t)session.arena, arena_bytes(session.slot_count) };
-	size_t size = arena_bytes(settings->slot_count);
-	long file = create_arena_file(size);
+	struct span old = session.arena_span;
+	struct new_arena arena;
+	enum aside reason = session_prepare(settings, &(struct process_status){ 0 }, request->start_stack, &arena);
 
-	if (file < 0)
-		return -EMFILE;
-	struct arena *arena = (struct arena *)sys(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-	if (sys_failed((long)arena) || !session_prepare(settings, start_stack)) {
-		sys(munmap, arena, size);
-		sys(close, file);
-		return -ENOMEM;
-	}
-	sys(madvise, arena, size, MADV_DONTDUMP);
+	request->flags = real_allocator.flags | reason << HELLO_ASIDE_SHIFT;
+	if (reason)
+		return -ENOTSUP;
+	request->tables = tables.span;
 	/* The collector opens it. If that dies first, nobody is left waiting for it. */
-	arena->closed = true;
-	store(&all_are_marked, false);
+	((struct arena *)arena.span.start)->closed = true;
 	modules_forget();
 	self.countdown = self.beyond = 0;
-	store(&session.arena, arena);
+	session_begin(arena.span, NULL);
+	/* After mlockall with MCL_FUTURE, the new mappings are locked. */
+	allowance_unlock();
 	if (old.start)
 		retire(old);
-	return file;
+	return arena.file;
 }
 
 /* Called through ptrace. Returns the arena's descriptor, which the caller closes, or a negated error number. */
 EXPORT long memcensus_attach(struct attach_request *request)
 {
 	struct settings settings;
+	int seat;
 
 	if (request->version != WIRE_VERSION || !parse_settings(request->settings, &settings))
 		return -EPROTO;
 	if (!load(&session.is_loaded))
 		return -EAGAIN;
 	/* Joining is all that a silent child of the caller's own session needs. */
-	if (session_join()) {
+	if (session_enter(&seat)) {
+		session_exit(seat);
 		request->open_arena = (uintptr_t)session.arena;
 		return -EBUSY;
 	}
 	session.pid = sys(getpid);
 	copy_bytes(&attachment, request, sizeof(attachment));
-	request->flags = real_allocator.flags;
-	request->tables = session_tables();
-	return open_arena(&settings, request->start_stack);
+	return open_arena(&settings, request);
 }

@@ -22,6 +22,26 @@
 #define swap_if(place, expected, value) \
 	__atomic_compare_exchange_n(place, expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_ACQUIRE)
 
+/* Sets a flag, and returns true if it was clear. */
+INLINE bool take(uint8_t *flag)
+{
+	return !__atomic_exchange_n(flag, true, __ATOMIC_SEQ_CST);
+}
+
+/* Stops at 0, where a child that was forked in the middle of the counted work has started afresh. */
+INLINE void count_down(uint32_t *counter)
+{
+	uint32_t count = load(counter);
+
+	while (count && !swap_if(counter, &count, count - 1))
+		;
+}
+
+INLINE uint64_t least(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
 struct span {
 	uintptr_t start, size;
 };
@@ -60,6 +80,14 @@ static inline bool text_equal(const char *a, const char *b)
 	const char *rest = text_after(a, b);
 
 	return rest && !*rest;
+}
+
+/* Reads decimal digits, and returns what follows them. */
+static inline const char *text_number(const char *text, uint64_t *number)
+{
+	for (*number = 0; *text >= '0' && *text <= '9'; text++)
+		*number = *number * 10 + (*text - '0');
+	return text;
 }
 
 static inline void copy_bytes(void *to, const void *from, size_t size)

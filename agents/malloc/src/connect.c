@@ -2,21 +2,18 @@
 
 #include "arch.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/memfd.h>
-#include <linux/mman.h>
 #include <linux/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
-enum { PATH_BYTES = 1024, DESCRIPTION_BYTES = 4096, MIN_SLOTS = 1024 };
+enum { PATH_BYTES = 1024, DESCRIPTION_BYTES = 4096 };
 
 static const char *parse_number(const char *text, uint64_t *number)
 {
-	for (*number = 0; *text >= '0' && *text <= '9'; text++)
-		*number = *number * 10 + (*text - '0');
-	return text_after(text, ",");
+	return text_after(text_number(text, number), ",");
 }
 
 bool parse_settings(const char *text, struct settings *settings)
@@ -52,22 +49,17 @@ static size_t describe_process(char *text, char **arguments)
 /* Sealing the size means that no member can make another's access fault. */
 long create_arena_file(size_t size)
 {
-	struct rlimit64 limit = { 0 };
-
-	/* Growing a file past this limit raises a fatal signal. */
-	sys(prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
-	if (limit.rlim_cur < size)
-		return -1;
 	long file = sys(memfd_create, "memcensus-heap", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
 	if (file >= 0 && (sys(ftruncate, file, size) ||
 			  sys(fcntl, file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))) {
 		sys(close, file);
-		return -1;
+		return -ENOMEM;
 	}
 	return file;
 }
 
-static bool send_hello(int link, struct hello *hello, char **arguments, int file)
+bool send_hello(int link, const struct settings *settings, struct hello *hello, char **arguments, int file)
 {
 	char description[DESCRIPTION_BYTES];
 	struct iovec parts[] = {
@@ -81,48 +73,27 @@ static bool send_hello(int link, struct hello *hello, char **arguments, int file
 	struct msghdr message = {
 		.msg_iov = parts,
 		.msg_iovlen = COUNT(parts),
-		.msg_control = &rights,
-		.msg_controllen = sizeof(rights),
+		.msg_control = file < 0 ? NULL : &rights,
+		.msg_controllen = file < 0 ? 0 : sizeof(rights),
 	};
 
+	hello->version = WIRE_VERSION;
+	copy_bytes(hello->token, settings->token, TOKEN_BYTES);
+	sys(prctl, PR_GET_NAME, hello->name);
 	copy_bytes(CMSG_DATA(&rights.header), &file, sizeof(file));
 	return !sys_failed(sys(sendmsg, link, &message, MSG_NOSIGNAL));
 }
 
-static struct arena *share_arena(int link, size_t size, struct hello *hello, char **arguments)
-{
-	long file = create_arena_file(size);
-
-	if (file < 0)
-		return NULL;
-	long arena = sys(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-	if (sys_failed(arena)) {
-		arena = 0;
-	} else if (send_hello(link, hello, arguments, file)) {
-		sys(madvise, arena, size, MADV_DONTDUMP);
-	} else {
-		sys(munmap, arena, size);
-		arena = 0;
-	}
-	sys(close, file);
-	return (struct arena *)arena;
-}
-
-struct arena *connect_to_collector(const struct settings *settings, struct hello *hello, char **arguments)
+long connect_to_collector(const struct settings *settings)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	struct arena *arena = NULL;
 	long link = sys(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-	if (link < 0)
-		return NULL;
-	hello->version = WIRE_VERSION;
-	copy_bytes(hello->token, settings->token, TOKEN_BYTES);
-	sys(prctl, PR_GET_NAME, hello->name);
 	copy_bytes(address.sun_path, settings->socket_path,
 		   text_length(settings->socket_path, sizeof(address.sun_path) - 1));
-	if (sys(connect, link, &address, sizeof(address)) == 0)
-		arena = share_arena(link, arena_bytes(settings->slot_count), hello, arguments);
-	sys(close, link);
-	return arena;
+	if (link >= 0 && sys(connect, link, &address, sizeof(address))) {
+		sys(close, link);
+		return -1;
+	}
+	return link;
 }

@@ -1,4 +1,4 @@
-/* Creates the arena and hands it to the collector, without waiting for an answer. */
+/* Creates the arena, and hands it to the collector, without waiting for an answer. */
 #pragma once
 
 #include "wire.h"
@@ -17,8 +17,11 @@ INLINE size_t arena_bytes(uint64_t slot_count)
 	return sizeof(struct arena) + slot_count * sizeof(struct slot);
 }
 
-/* Returns a descriptor, or a negative number. */
+/* Returns a descriptor, or a negated error number. size must be within the process's limit for files. */
 long create_arena_file(size_t size);
 
-/* Completes and sends hello. Returns NULL if that failed. No descriptor stays open. */
-struct arena *connect_to_collector(const struct settings *settings, struct hello *hello, char **arguments);
+/* Returns a connected socket, or a negative number. */
+long connect_to_collector(const struct settings *settings);
+
+/* Completes and sends hello. file is the arena's descriptor, or negative. */
+bool send_hello(int link, const struct settings *settings, struct hello *hello, char **arguments, int file);

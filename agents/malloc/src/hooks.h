@@ -22,7 +22,14 @@
 		picked_ ? record_allocation(block_, size) : block_; \
 	})
 
-/* The same for a call that replaces old. Only with size 0 does NULL mean that old is gone. */
+#define RETURN_ALLOCATED(size, call)         \
+	do {                                 \
+		if (is_checked())            \
+			return call;         \
+		return ALLOCATE(size, call); \
+	} while (0)
+
+/* Like ALLOCATE, for a call that replaces old. Only with size 0 does NULL mean that old is gone. */
 #define REALLOCATE(old, size, call)                        \
 	({                                                 \
 		bool recorded_ = record_reallocating(old); \

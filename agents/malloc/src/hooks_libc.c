@@ -7,10 +7,7 @@
 
 static NOINLINE void *malloc_slowly(size_t size)
 {
-	bool picked = sampler_decide(size);
-	void *block = real.malloc(size);
-
-	return picked ? record_allocation(block, size) : block;
+	return sampler_decide(size) ? record_allocation(real.malloc(size), size) : real.malloc(size);
 }
 
 HOT EXPORT void *malloc(size_t size)
@@ -48,7 +45,7 @@ static NOINLINE void *calloc_slowly(size_t count, size_t size)
 {
 	size_t bytes = array_bytes(count, size);
 
-	return ALLOCATE(bytes, real.calloc(count, size));
+	RETURN_ALLOCATED(bytes, real.calloc(count, size));
 }
 
 /* If the product overflows, calloc fails and only the countdown is a little off. */
@@ -61,6 +58,8 @@ HOT EXPORT void *calloc(size_t count, size_t size)
 
 static NOINLINE void *realloc_slowly(void *old, size_t size)
 {
+	if (is_checked())
+		return real.realloc(old, size);
 	return REALLOCATE(old, size, real.realloc(old, size));
 }
 
@@ -73,21 +72,27 @@ HOT EXPORT void *realloc(void *old, size_t size)
 
 EXPORT void *reallocarray(void *old, size_t count, size_t size)
 {
+	static struct lazy original = { .name = "reallocarray" };
+
+	if (is_checked() && lazy_find(&original))
+		return ((__typeof__(&reallocarray))original.function)(old, count, size);
 	return realloc(old, array_bytes(count, size));
 }
 
 EXPORT void *memalign(size_t alignment, size_t size)
 {
-	return ALLOCATE(size, real.memalign(alignment, size));
+	RETURN_ALLOCATED(size, real.memalign(alignment, size));
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-	return ALLOCATE(size, real.aligned_alloc(alignment, size));
+	RETURN_ALLOCATED(size, real.aligned_alloc(alignment, size));
 }
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 {
+	if (is_checked())
+		return real.posix_memalign(block, alignment, size);
 	bool picked = sampler_picks(size);
 	int error = UNSEEN(real.posix_memalign(block, alignment, size));
 
@@ -98,10 +103,10 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 
 EXPORT void *valloc(size_t size)
 {
-	return ALLOCATE(size, real.valloc(size));
+	RETURN_ALLOCATED(size, real.valloc(size));
 }
 
 EXPORT void *pvalloc(size_t size)
 {
-	return ALLOCATE(size, real.pvalloc ? real.pvalloc(size) : real.valloc(page_ceiling(size)));
+	RETURN_ALLOCATED(size, real.pvalloc ? real.pvalloc(size) : real.valloc(page_ceiling(size)));
 }

@@ -6,21 +6,20 @@
 
 #include <linux/mman.h>
 
-#define FAILED ((void *)-1)
-
 /* What an allocator maps is already counted as its blocks. libc's own calls never come here. */
 static bool is_programs_call(void *caller)
 {
 	session_start();
-	return !span_holds(real_allocator.span, (uintptr_t)caller);
+	return !is_checked() && !span_holds(real_allocator.span, (uintptr_t)caller);
 }
 
 EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int file, long offset)
 {
-	bool wanted = is_programs_call(__builtin_return_address(0));
-	void *start = real.mmap(hint, size, protection, flags, file, offset);
+	if (!is_programs_call(__builtin_return_address(0)))
+		return real.mmap(hint, size, protection, flags, file, offset);
 
-	if (!wanted || start == FAILED)
+	void *start = real.mmap(hint, size, protection, flags, file, offset);
+	if (start == MAPPING_FAILED)
 		return start;
 	if (flags & MAP_FIXED)
 		record_unmapping(EVENT_UNMAP, start, size);
@@ -48,7 +47,7 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, void *de
 
 	record_unmapping(EVENT_REMAPPING, old, old_size);
 	void *start = real.mremap(old, old_size, size, flags, destination);
-	if (start == FAILED) {
+	if (start == MAPPING_FAILED) {
 		record_unmapping(EVENT_REMAP_FAILED, old, old_size);
 		return start;
 	}

@@ -6,7 +6,6 @@
 #include "thread.h"
 
 #include <errno.h>
-#include <linux/prctl.h>
 
 IMPORT unsigned long pthread_self(void);
 
@@ -15,6 +14,8 @@ EXPORT int dlclose(void *library)
 	static struct lazy original = { .name = "dlclose" };
 	int (*function)(void *) = lazy_find_anywhere(&original);
 
+	if (is_checked())
+		return function(library);
 	modules_before_unload();
 	int result = function(library);
 	modules_after_unload();
@@ -27,6 +28,8 @@ EXPORT int pthread_setname_np(unsigned long thread, const char *name)
 	int (*function)(unsigned long, const char *) = lazy_find_anywhere(&original);
 
 	session_start();
+	if (is_checked() && function)
+		return function(thread, name);
 	/* Once it is named, another thread may end and be freed at any time. */
 	uint32_t id = thread == pthread_self() ? thread_own_id() : thread_id(thread);
 	int error = function ? function(thread, name) : ENOSYS;
@@ -35,20 +38,10 @@ EXPORT int pthread_setname_np(unsigned long thread, const char *name)
 	return error;
 }
 
-EXPORT int prctl(int option, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d)
-{
-	session_start();
-	int result = real.prctl(option, a, b, c, d);
-	if (option == PR_SET_NAME && result == 0)
-		record_thread_name(thread_own_id(), (const char *)a);
-	return result;
-}
-
-/* Forked children mostly end this way, which runs no destructor. */
-EXPORT __attribute__((noreturn)) void _exit(int status)
+/* Forked children mostly end this way, which runs no destructor. Marking it noreturn would prevent the tail call. */
+EXPORT void _exit(int status)
 {
 	real_require();
 	session_leave();
 	real._exit(status);
-	__builtin_unreachable();
 }

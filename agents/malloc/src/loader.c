@@ -26,6 +26,11 @@ const struct library *loader_first(void)
 	return debug_interface()->first;
 }
 
+bool loader_is_glibc(void)
+{
+	return &_r_debug;
+}
+
 bool loader_is_settled(void)
 {
 	return !load(&debug_interface()->change_under_way);
@@ -171,6 +176,8 @@ bool library_layout(const struct library *library, uintptr_t header, struct layo
 		if (segment->p_type == PT_LOAD) {
 			low = start < low ? start : low;
 			high = end > high ? end : high;
+			if (segment->p_flags & PF_X && segment->p_flags & PF_R)
+				layout->code = (struct span){ start, segment->p_memsz };
 		} else if (segment->p_type == PT_GNU_EH_FRAME) {
 			layout->unwind_index = (const uint8_t *)start;
 		} else if (segment->p_type == PT_GNU_RELRO) {

@@ -16,6 +16,7 @@ struct library {
 /* What a library's program headers say. */
 struct layout {
 	struct span span;
+	struct span code;	     /* the last executable segment */
 	struct span sealed;	     /* made read-only after relocation */
 	const uint8_t *unwind_index; /* .eh_frame_hdr, or NULL */
 	const uint8_t *build_id;
@@ -33,6 +34,8 @@ struct dynamic_tables {
 
 /* The executable, from which the others follow in search order. */
 const struct library *loader_first(void);
+
+bool loader_is_glibc(void);
 
 /* False while the loader is changing its list. */
 bool loader_is_settled(void);

@@ -1,107 +1,122 @@
 #include "marks.h"
 
-#include "arch.h"
-#include "ring.h"
 #include "session.h"
 
 #include <linux/mman.h>
 
-enum {
-	LEAF_SHIFT = 28, /* a leaf of the bitmap covers 256 MiB */
-	LEAF_COUNT = 1 << (ADDRESS_BITS - LEAF_SHIFT),
-	LEAF_WORDS = 1 << (LEAF_SHIFT - 9),
-	LEAF_BYTES = LEAF_WORDS * sizeof(uint64_t),
-};
+enum { STUCK = UINT8_MAX, MAX_PROBES = 8, REGION_SHIFT = 26 };
 
-#define FENCED_BYTES (LEAF_BYTES + 2 * PAGE_BYTES)
+static const uint8_t none;
+struct nearby marks_nearby = { .counts = &none };
 
-uint8_t marks_nearby[NEARBY_COUNT];
-uint8_t all_are_marked;
-static uint64_t *leaves[LEAF_COUNT];
-
-static uint64_t **leaf_of(const void *block)
+void marks_start(void)
 {
-	return &leaves[((uintptr_t)block >> LEAF_SHIFT) % LEAF_COUNT];
+	store(&marks_nearby.mask, 0);
+	sys(madvise, tables.nearby, (char *)tables.rules - (char *)tables.nearby, MADV_DONTNEED);
+	store(&marks_nearby.counts, tables.nearby);
+	store(&marks_nearby.mask, session.interval ? tables.nearby_count - 1 : 0);
 }
 
-static uint64_t *word_of(uint64_t *leaf, const void *block)
+void marks_stop(bool is_alone)
 {
-	return &leaf[((uintptr_t)block >> 9) % LEAF_WORDS];
+	store(&marks_nearby.mask, 0);
+	store(&tables.nearby[0], 0);
+	if (is_alone)
+		store(&marks_nearby.counts, &none);
 }
 
-static uint64_t bit_of(const void *block)
+static uint8_t *nearby_count(uintptr_t block)
 {
-	return 1ul << ((uintptr_t)block >> 3) % 64;
+	return &tables.nearby[block >> NEARBY_SHIFT & (tables.nearby_count - 1)];
 }
 
-static void count_nearby(const void *block, int change)
+static void count_nearby(uintptr_t block, int change)
 {
 	uint8_t count = load(nearby_count(block));
 
-	while (count != UINT8_MAX && !swap_if(nearby_count(block), &count, count + change))
+	while (count != STUCK && !swap_if(nearby_count(block), &count, count + change))
 		;
 }
 
-static void unmap_leaf(uintptr_t leaf)
-{
-	sys(munmap, leaf - PAGE_BYTES, FENCED_BYTES);
-}
-
 /*
- * A closed page on each side keeps the kernel from merging the leaf with the
- * program's mappings, so its cost can be told apart. MAP_STACK declines huge pages.
+ * A block's first bucket is that of its neighbours within two intervals, so a bucket
+ * expects two marks, and a small heap touches few pages. Further tries lie far apart.
  */
-static uint64_t *map_leaf(void)
+static struct bucket *bucket_for(uintptr_t block, int probe)
 {
-	const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK;
-	long fence = sys(mmap, 0, FENCED_BYTES, PROT_NONE, flags, -1, 0);
+	uint64_t home = (block >> (64 - __builtin_clzl(session.interval | 1))) + hash_word(0, block >> REGION_SHIFT);
 
-	if (sys_failed(fence))
-		return NULL;
-	uintptr_t leaf = fence + PAGE_BYTES;
-	if (sys_failed(sys(mmap, leaf, LEAF_BYTES, PROT_READ | PROT_WRITE, flags | MAP_FIXED, -1, 0))) {
-		unmap_leaf(leaf);
-		return NULL;
-	}
-	return (uint64_t *)leaf;
+	return &tables.buckets[(home + probe * (hash_word(0, block) >> 32 | 1)) & (tables.bucket_count - 1)];
 }
 
-static NOINLINE uint64_t *add_leaf(uint64_t **place)
+/* Returns the place that holds block, or NULL; and in probes how many buckets came before its own. */
+static uintptr_t *find(uintptr_t block, int *probes)
 {
-	uint64_t *leaf = map_leaf(), *winner = NULL;
+	for (*probes = 0; *probes < MAX_PROBES; ++*probes) {
+		struct bucket *bucket = bucket_for(block, *probes);
 
-	if (!leaf)
-		return NULL;
-	if (!swap_if(place, &winner, leaf)) {
-		unmap_leaf((uintptr_t)leaf);
-		return winner;
+		for (int i = 0; i < MARKS_PER_BUCKET; i++)
+			if (load(&bucket->blocks[i]) == block)
+				return &bucket->blocks[i];
+		if (!load(&bucket->passed))
+			break;
 	}
-	ring_publish(EVENT_OVERHEAD, (uintptr_t)leaf, LEAF_BYTES, 0);
-	return leaf;
+	return NULL;
 }
 
-bool mark_in_bitmap(const void *block)
+static void count_passing(uintptr_t block, int probes, int change)
 {
-	uint64_t *leaf = load(leaf_of(block));
+	while (probes--)
+		add(&bucket_for(block, probes)->passed, change);
+}
 
+static bool insert(uintptr_t block)
+{
+	for (int probe = 0; probe < MAX_PROBES; probe++) {
+		struct bucket *bucket = bucket_for(block, probe);
+
+		for (int i = 0; i < MARKS_PER_BUCKET; i++) {
+			uintptr_t empty = 0;
+
+			if (!load(&bucket->blocks[i]) && swap_if(&bucket->blocks[i], &empty, block)) {
+				count_passing(block, probe, 1);
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+void mark(const void *pointer)
+{
+	uintptr_t block = (uintptr_t)pointer;
+	int probes;
+
+	/* Exact mode needs no set: once a block has been recorded, any may have been. */
 	if (!session.interval) {
-		store(&all_are_marked, true);
-		return true;
+		if (unlikely(!load(&tables.nearby[0])))
+			store(&tables.nearby[0], STUCK);
+	} else if (!find(block, &probes)) {
+		/* With the set full, every free near this block is reported, and the collector picks out the right one. */
+		if (insert(block))
+			count_nearby(block, 1);
+		else
+			store(nearby_count(block), STUCK);
 	}
-	if (unlikely(!leaf) && !(leaf = add_leaf(leaf_of(block))))
-		return false;
-	if (!(__atomic_fetch_or(word_of(leaf, block), bit_of(block), __ATOMIC_RELAXED) & bit_of(block)))
-		count_nearby(block, 1);
-	return true;
 }
 
-bool unmark_in_bitmap(const void *block)
+bool unmark(const void *pointer)
 {
-	uint64_t *leaf = load(leaf_of(block));
+	uintptr_t block = (uintptr_t)pointer;
+	int probes;
 
-	if (!leaf || !(load(word_of(leaf, block)) & bit_of(block)))
-		return false;
-	__atomic_fetch_and(word_of(leaf, block), ~bit_of(block), __ATOMIC_RELAXED);
+	if (!session.interval || !block)
+		return block;
+	uintptr_t *place = find(block, &probes);
+	if (!place)
+		return load(nearby_count(block)) == STUCK;
+	store(place, 0);
+	count_passing(block, probes, -1);
 	count_nearby(block, -1);
 	return true;
 }

@@ -1,40 +1,35 @@
 /*
- * Says, without a lock, whether a block that is being freed was recorded. One
- * bit for each 8 bytes of address space has the answer, and a small table of
- * counts spares most calls that cache miss. fork copies both with the heap.
+ * Says, without a lock, whether a block that is being freed was recorded. A hash
+ * set has the answer, and a small table of counts spares most calls that cache
+ * miss. fork copies both with the heap. Neither grows, which would take a system call.
  */
 #pragma once
 
 #include "base.h"
 
-enum { NEARBY_SHIFT = 10, NEARBY_COUNT = 1 << 18 };
+enum { NEARBY_SHIFT = 10 };
 
 /* The number of marks in each KiB, with addresses wrapping around. A full count sticks. */
-INTERNAL uint8_t marks_nearby[NEARBY_COUNT];
-/* Exact mode needs no bitmap: once a block has been recorded, any may have been. */
-INTERNAL uint8_t all_are_marked;
+struct nearby {
+	uintptr_t mask; /* 0 makes the first count stand for all */
+	const uint8_t *counts;
+};
 
-INLINE uint8_t *nearby_count(const void *block)
-{
-	return &marks_nearby[((uintptr_t)block >> NEARBY_SHIFT) % NEARBY_COUNT];
-}
+INTERNAL struct nearby marks_nearby;
 
 INLINE bool may_be_marked(const void *block)
 {
-	return unlikely((load(nearby_count(block)) | load(&all_are_marked)) != 0);
+	uintptr_t index = (uintptr_t)block >> NEARBY_SHIFT & load(&marks_nearby.mask);
+
+	return unlikely(__atomic_load_n(&marks_nearby.counts, __ATOMIC_RELAXED)[index]);
 }
 
-bool mark_in_bitmap(const void *block);
-bool unmark_in_bitmap(const void *block);
+/* Sets up for a new session, with no block marked. */
+void marks_start(void);
 
-/* Returns false if there was no memory for the mark. */
-INLINE bool mark(const void *block)
-{
-	return load(&all_are_marked) || mark_in_bitmap(block);
-}
+/* Makes may_be_marked false for good. With is_alone it also stops reading the tables. */
+void marks_stop(bool is_alone);
 
-/* Returns whether the block was marked. */
-INLINE bool unmark(const void *block)
-{
-	return load(&all_are_marked) ? block != NULL : unmark_in_bitmap(block);
-}
+/* These two are for visitors of the tables. unmark returns false if the block was certainly not marked. */
+void mark(const void *block);
+bool unmark(const void *block);

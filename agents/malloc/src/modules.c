@@ -1,6 +1,7 @@
 #include "modules.h"
 
 #include "arch.h"
+#include "nap.h"
 #include "ring.h"
 #include "session.h"
 
@@ -52,15 +53,14 @@ static NOINLINE bool publish(const struct library *library, const struct layout 
 {
 	struct module_record record;
 	/* An empty path stands for the executable. */
-	size_t length = library == loader_first() ? 0 : text_length(library->path, sizeof(record.path));
+	size_t length = library == loader_first() ? 0 : text_length(library->path, MODULE_PATH_BYTES);
 
 	record.span = layout->span;
 	record.bias = library->bias;
 	record.build_id_length = layout->build_id_length <= sizeof(record.build_id) ? layout->build_id_length : 0;
 	for (size_t i = 0; i < sizeof(record.build_id); i++)
 		record.build_id[i] = i < record.build_id_length ? layout->build_id[i] : 0;
-	copy_bytes(record.path, library->path, length);
-	return ring_publish_payload(EVENT_MODULE, 0, 0, &record, offsetof(struct module_record, path) + length);
+	return ring_publish_payload(EVENT_MODULE, 0, 0, BYTES(&record, sizeof(record)), BYTES(library->path, length));
 }
 
 static enum module_search announce(const struct library *library, const struct layout *layout, uint64_t epoch)
@@ -73,6 +73,9 @@ static enum module_search announce(const struct library *library, const struct l
 		return MODULE_TRY_LATER;
 	store(&announced[key % REMEMBERED], key);
 
+	/* The system's libraries will still be there when the collector gets to them. */
+	if (library->path && (text_after(library->path, "/usr/") || text_after(library->path, "/lib")))
+		return MODULE_FOUND;
 	uint64_t identity = file_identity(library, layout);
 	if (__atomic_exchange_n(&familiar[identity % REMEMBERED], identity, __ATOMIC_RELAXED) != identity)
 		store(&unread_until, load(&session.arena->head));
@@ -121,22 +124,18 @@ void modules_forget(void)
 void modules_before_unload(void)
 {
 	/* A walk takes microseconds; the limit is for a walker that will never finish. */
-	const int patience = 100000;
+	const int most_naps = 100;
 
 	modules_await_collector();
 	add(&modules_unloading, 1);
-	for (int i = 0; i < patience && load(&walkers); i++)
-		sys(sched_yield);
+	for (int i = 0; i < most_naps && load(&walkers); i++)
+		nap();
 }
 
 void modules_after_unload(void)
 {
-	uint32_t count = load(&modules_unloading);
-
 	modules_forget();
-	/* It is 0 already in a child that a library's destructor forked. */
-	while (count && !swap_if(&modules_unloading, &count, count - 1))
-		;
+	count_down(&modules_unloading);
 }
 
 void modules_after_fork(void)

@@ -1,9 +1,9 @@
 #include "real.h"
 
 #include "takeover.h"
-#include "wire.h"
 
 INTERNAL const Elf64_Dyn _DYNAMIC[];
+IMPORT int *__errno_location(void);
 
 static void find_then_free(void *block)
 {
@@ -34,6 +34,33 @@ static void *search(const struct library *first, const struct library *last, con
 static void *find_next(const char *name, const struct library **owner)
 {
 	return search(late_shim ? loader_first() : shim->next, last_initial, name, owner);
+}
+
+/* A runtime that gcc has linked statically exports only what it takes over from libc. */
+static bool is_sanitizer(const struct library *library)
+{
+	return library_symbol(library, "__sanitizer_get_allocated_size") ||
+	       (library_symbol(library, "mprobe") && library_symbol(library, "pthread_create") &&
+		!library_symbol(library, "gnu_get_libc_version"));
+}
+
+static bool is_valgrind(const struct library *library)
+{
+	for (const char *rest = library->path; rest && *rest; rest++)
+		if (text_after(rest, "/vgpreload_core-"))
+			return true;
+	return false;
+}
+
+static enum aside find_checker(void)
+{
+	for (const struct library *library = loader_first(); library; library = library->next) {
+		if (is_sanitizer(library))
+			return ASIDE_SANITIZER;
+		if (is_valgrind(library))
+			return ASIDE_VALGRIND;
+	}
+	return NOT_ASIDE;
 }
 
 static void describe_allocator(void)
@@ -70,7 +97,13 @@ void real_find_all(void)
 	REAL_FUNCTIONS(FIND)
 #undef FIND
 	describe_allocator();
+	real_allocator.checker = find_checker();
 	store(&real_allocator.found, true);
+}
+
+int last_error(void)
+{
+	return *__errno_location();
 }
 
 void lazy_search(struct lazy *lazy)
@@ -79,7 +112,7 @@ void lazy_search(struct lazy *lazy)
 
 	real_require();
 	lazy->function = find_next(lazy->name, &owner);
-	lazy->is_allocator = lazy->function && library_function(owner, "malloc");
+	lazy->is_allocator = lazy->function && !is_checked() && library_function(owner, "malloc");
 	store(&lazy->searched, true);
 }
 

@@ -2,6 +2,9 @@
 #pragma once
 
 #include "loader.h"
+#include "wire.h"
+
+#define MAPPING_FAILED ((void *)-1)
 
 /* A null member is one that no library defined when the shim started. */
 #define REAL_FUNCTIONS(X)                                                 \
@@ -16,8 +19,12 @@
 	X(void *, pvalloc, size_t)                                        \
 	X(void *, mmap, void *, size_t, int, int, int, long)              \
 	X(int, munmap, void *, size_t)                                    \
-	X(void *, mremap, void *, size_t, size_t, int, ...)               \
+	X(void *, mremap, void *, size_t, size_t, int, void *)            \
 	X(int, prctl, int, ...)                                           \
+	X(long, syscall, long, ...)                                       \
+	X(int, mlockall, int)                                             \
+	X(int, setrlimit, int, const void *)                              \
+	X(int, prlimit, int, int, const void *, void *)                   \
 	X(void, _exit, int)
 
 struct real_functions {
@@ -31,6 +38,7 @@ struct real_allocator {
 	/* Its entry points never call each other through the hooks, so they can be jumped to. */
 	bool is_glibc;
 	uint32_t flags; /* enum hello_flag */
+	enum aside checker; /* the sanitizer or Valgrind that watches the process, if any */
 	/* Both are empty if it is libc's. */
 	const struct library *library;
 	struct span span;
@@ -50,6 +58,19 @@ INLINE void real_require(void)
 	if (unlikely(!load(&real_allocator.found)))
 		real_find_all();
 }
+
+/*
+ * True if a checker watches the process. Its reports and suppressions go by call stacks, so
+ * each hook must then jump to the real function, by a tail call, and leave no frame.
+ */
+INLINE bool is_checked(void)
+{
+	real_require();
+	return unlikely(real_allocator.checker);
+}
+
+/* Returns errno. */
+int last_error(void);
 
 /* A function that few processes have or use, looked up when it is first called. */
 struct lazy {

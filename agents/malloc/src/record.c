@@ -1,16 +1,24 @@
 #include "record.h"
 
+#include "readable.h"
 #include "ring.h"
 #include "session.h"
-#include "thread.h"
-#include "unwind.h"
+#include "spare_stack.h"
 
-enum { SENT_BITS = 16, SAMPLED_SENT_BITS = 12, RECENT_BITS = 11, THREAD_NAME_BYTES = 15 };
+enum {
+	SAMPLED_SENT = 1 << 12,
+	THREAD_NAME_BYTES = 15,
+	/* With this much stack left, the shim's use of it cannot matter, even to a signal handler. */
+	AMPLE_STACK_BYTES = 16 << 10,
+	UNWALKED_HASH = 1,
+};
 
-/* Hashes of the stacks that the collector has. One that falls out is sent again. */
-static uint64_t sent[1 << SENT_BITS];
-/* Those in use now, close enough together to stay in the processor's cache. */
-static uint64_t recently_sent[1 << RECENT_BITS];
+struct sample {
+	enum event event;
+	struct span block;
+	struct registers caller;
+	struct span within; /* the caller's stack, if that is known */
+};
 
 /* Sends the frames that are not the shim's own. */
 static bool send_stack(struct stack *stack)
@@ -22,12 +30,15 @@ static bool send_stack(struct stack *stack)
 	for (size_t i = 0; i < stack->depth; i++)
 		if (!span_holds(shim, stack->frames[i]))
 			stack->frames[depth++] = stack->frames[i];
-	return ring_publish_payload(EVENT_STACK, stack->cut, stack->hash, stack->frames, depth * sizeof(uintptr_t));
+	struct span frames = BYTES(stack->frames, depth * sizeof(uintptr_t));
+	return ring_publish_payload(EVENT_STACK, stack->cut, stack->hash, frames, NO_BYTES);
 }
 
+/* sent holds the hashes of the stacks that the collector has. One that falls out is sent again. */
 static NOINLINE bool send_unless_sent(struct stack *stack)
 {
-	size_t index = stack->hash >> (64 - (session.interval ? SAMPLED_SENT_BITS : SENT_BITS));
+	uint64_t *sent = tables.sent;
+	size_t index = stack->hash >> 40 & (least(tables.sent_count, session.interval ? SAMPLED_SENT : UINT32_MAX) - 1);
 
 	if (load(&sent[index]) == stack->hash || load(&sent[index ^ 1]) == stack->hash)
 		return true;
@@ -39,9 +50,10 @@ static NOINLINE bool send_unless_sent(struct stack *stack)
 	return true;
 }
 
+/* recently_sent holds those in use now, close enough together to stay in the processor's cache. */
 INLINE bool send_once(struct stack *stack)
 {
-	uint64_t *recent = &recently_sent[stack->hash >> (64 - RECENT_BITS)];
+	uint64_t *recent = &tables.recently_sent[stack->hash >> 48 & (tables.recent_count - 1)];
 
 	if (likely(load(recent) == stack->hash))
 		return true;
@@ -51,18 +63,9 @@ INLINE bool send_once(struct stack *stack)
 	return true;
 }
 
-/* A thread may free, or map, before it has ever allocated. */
-INLINE bool join(void)
-{
-	if (!session_join())
-		return false;
-	thread_require();
-	return true;
-}
-
 INLINE bool wants_stacks(void)
 {
-	if (!join() || session_is_paused())
+	if (session_is_paused())
 		return false;
 	if (ring_is_stuck()) {
 		ring_count_loss();
@@ -71,51 +74,116 @@ INLINE bool wants_stacks(void)
 	return true;
 }
 
-INLINE void publish_with_stack(enum event event, void *start, size_t size)
+INLINE void publish_using(struct stack *scratch, const struct sample *sample)
 {
-	struct stack stack;
+	unwind(&sample->caller, sample->within, scratch);
+	if (send_once(scratch))
+		ring_publish(sample->event, sample->block.start, sample->block.size, scratch->hash);
+}
 
-	unwind(__builtin_frame_address(0), &stack);
-	if (send_once(&stack))
-		ring_publish(event, (uintptr_t)start, size, stack.hash);
+static NOINLINE void publish_using_stack(void *sample)
+{
+	struct stack scratch;
+
+	publish_using(&scratch, sample);
+}
+
+static NOINLINE void publish_from_small_stack(struct sample *sample)
+{
+	/* The bytes still count if the stack cannot be walked. */
+	if (!on_spare_stack(publish_using_stack, sample) &&
+	    ring_publish_payload(EVENT_STACK, true, UNWALKED_HASH, NO_BYTES, NO_BYTES))
+		ring_publish(sample->event, sample->block.start, sample->block.size, UNWALKED_HASH);
+}
+
+/* A coroutine's stack may be an array on the thread's own, and pass for ample. So the frames go to the seat's memory. */
+INLINE void publish_with_stack(int seat, enum event event, void *start, size_t size)
+{
+	struct sample sample = { event, BYTES(start, size), arch_caller(__builtin_frame_address(0)), NO_BYTES };
+
+	sample.within = known_stack(sample.caller.sp);
+	if (unlikely(!sample.within.size || sample.caller.sp - sample.within.start < AMPLE_STACK_BYTES))
+		publish_from_small_stack(&sample);
+	else if (likely(seat != STANDING))
+		publish_using(&tables.scratch[seat], &sample);
+	else
+		publish_using_stack(&sample);
 }
 
 void *record_allocation(void *block, size_t size)
 {
-	if (!block || !wants_stacks())
+	int seat;
+
+	if (!block || !session_enter(&seat))
 		return block;
-	if (mark(block))
-		publish_with_stack(EVENT_ALLOCATE, block, size);
-	else
-		ring_count_loss();
+	if (wants_stacks()) {
+		mark(block);
+		publish_with_stack(seat, EVENT_ALLOCATE, block, size);
+	}
+	session_exit(seat);
 	return block;
 }
 
 bool record_release(enum event event, void *block)
 {
-	return unmark(block) && join() && ring_publish(event, (uintptr_t)block, 0, 0);
+	int seat;
+
+	if (!session_enter(&seat))
+		return false;
+	bool published = unmark(block) && ring_publish(event, (uintptr_t)block, 0, 0);
+	session_exit(seat);
+	return published;
 }
 
 void record_restore(void *block)
 {
-	if (join() && mark(block))
-		ring_publish(EVENT_RESTORE, (uintptr_t)block, 0, 0);
+	int seat;
+
+	if (!session_enter(&seat))
+		return;
+	mark(block);
+	ring_publish(EVENT_RESTORE, (uintptr_t)block, 0, 0);
+	session_exit(seat);
 }
 
 void record_mapping(enum event event, void *start, size_t size)
 {
+	int seat;
+
+	if (!session_enter(&seat))
+		return;
 	if (wants_stacks())
-		publish_with_stack(event, start, page_ceiling(size));
+		publish_with_stack(seat, event, start, page_ceiling(size));
+	session_exit(seat);
+}
+
+static bool publish_plain(enum event event, uint64_t address, uint64_t size)
+{
+	int seat;
+
+	if (!session_enter(&seat))
+		return false;
+	bool published = ring_publish(event, address, size, 0);
+	session_exit(seat);
+	return published;
 }
 
 void record_unmapping(enum event event, void *start, size_t size)
 {
-	if (join())
-		ring_publish(event, (uintptr_t)start, page_ceiling(size), 0);
+	publish_plain(event, (uintptr_t)start, page_ceiling(size));
+}
+
+bool record_notice(enum event event, uint64_t value)
+{
+	return publish_plain(event, value, 0);
 }
 
 void record_thread_name(uint32_t thread, const char *name)
 {
-	if (join())
-		ring_publish_payload(EVENT_THREAD_NAME, thread, 0, name, text_length(name, THREAD_NAME_BYTES));
+	int seat;
+
+	if (!session_enter(&seat))
+		return;
+	ring_publish_payload(EVENT_THREAD_NAME, thread, 0, BYTES(name, text_length(name, THREAD_NAME_BYTES)), NO_BYTES);
+	session_exit(seat);
 }

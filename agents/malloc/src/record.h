@@ -33,4 +33,7 @@ void record_mapping(enum event event, void *start, size_t size);
 /* For the events about mappings that carry no stack. */
 void record_unmapping(enum event event, void *start, size_t size);
 
+/* For the events that concern the process as a whole. Returns whether it was published. */
+bool record_notice(enum event event, uint64_t value);
+
 void record_thread_name(uint32_t thread, const char *name);

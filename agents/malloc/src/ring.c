@@ -1,40 +1,26 @@
 #include "ring.h"
 
-#include "arch.h"
+#include "nap.h"
 #include "session.h"
 #include "thread.h"
 
-#include <linux/futex.h>
-#include <linux/time_types.h>
-
 enum {
-	NAP_NANOSECONDS = 1000 * 1000,
 	NAPS_WITHOUT_HEARTBEAT = 2000,
 	NAPS_AT_MOST = 20000, /* holds even if the heartbeat is forged */
 	PREFETCH_SLOTS = 8,
 	PAYLOAD_BYTES = sizeof(((struct slot *)0)->payload),
 };
 
-/* The heartbeat at which this process stopped waiting, or -1. Nobody waits again until it moves. */
-static int64_t given_up_at = -1;
-
+/* Once a writer has given up, none of the family waits again until the heartbeat moves. */
 INLINE bool collector_is_silent(void)
 {
-	return load(&given_up_at) == load(&session.arena->heartbeat) || !session_is_open();
+	return load(&session.recorder->stopped) || !session_is_open() ||
+	       load(&session.arena->given_up_at) == load(&session.arena->heartbeat) + 1ul;
 }
 
 INLINE bool has_read(uint64_t position)
 {
 	return (int64_t)(load(&session.arena->tail) - position) >= 0;
-}
-
-/* futex is the one way to sleep that sandboxes leave open. */
-static void nap(void)
-{
-	struct __kernel_timespec length = { .tv_nsec = NAP_NANOSECONDS };
-	uint32_t never_woken = 0;
-
-	sys(futex, &never_woken, FUTEX_WAIT_PRIVATE, 0, &length);
 }
 
 static NOINLINE bool wait_until_read(uint64_t position)
@@ -45,7 +31,7 @@ static NOINLINE bool wait_until_read(uint64_t position)
 		if (collector_is_silent())
 			return false;
 		if (silent_naps == NAPS_WITHOUT_HEARTBEAT || naps == NAPS_AT_MOST) {
-			store(&given_up_at, heartbeat);
+			store(&session.arena->given_up_at, heartbeat + 1ul);
 			return false;
 		}
 		nap();
@@ -127,15 +113,18 @@ bool ring_publish(enum event event, uint64_t address, uint64_t size, uint64_t st
 	return true;
 }
 
-bool ring_publish_payload(enum event event, uint64_t address, uint64_t stack, const void *payload, size_t size)
+bool ring_publish_payload(enum event event, uint64_t address, uint64_t stack, struct span head, struct span rest)
 {
+	const size_t size = head.size + rest.size;
 	uint64_t first;
 
 	if (!reserve(1 + (size + PAYLOAD_BYTES - 1) / PAYLOAD_BYTES, &first))
 		return false;
-	for (uint64_t done = 0, position = first + 1; done < size; done += PAYLOAD_BYTES, position++) {
-		size_t part = size - done < PAYLOAD_BYTES ? size - done : PAYLOAD_BYTES;
-		copy_bytes(slot_at(position)->payload, (const char *)payload + done, part);
+	for (uint64_t done = 0, position = first + 1; done < size; position++) {
+		char *payload = slot_at(position)->payload;
+
+		for (size_t i = 0; i < PAYLOAD_BYTES && done < size; i++, done++)
+			payload[i] = *(const char *)(done < head.size ? head.start + done : rest.start + done - head.size);
 		commit(position, EVENT_PAYLOAD);
 	}
 	write_event(first, event, address, size, stack);

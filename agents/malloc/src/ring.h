@@ -1,15 +1,18 @@
 /*
  * Writes events to the arena. Any thread, forked child or signal handler may
  * write at any time; the order of reservations is the order of events.
- * Call these only after session_join has returned true.
+ * Call these only between session_enter and session_exit.
  */
 #pragma once
 
 #include "wire.h"
 
-/* Both return false if the event was dropped, and then count the loss. */
+#define BYTES(pointer, size) ((struct span){ (uintptr_t)(pointer), size })
+#define NO_BYTES BYTES(NULL, 0)
+
+/* Both return false if the event was dropped, and then count the loss. The payload is head and then rest. */
 bool ring_publish(enum event event, uint64_t address, uint64_t size, uint64_t stack);
-bool ring_publish_payload(enum event event, uint64_t address, uint64_t stack, const void *payload, size_t size);
+bool ring_publish_payload(enum event event, uint64_t address, uint64_t stack, struct span head, struct span rest);
 
 void ring_count_loss(void);
 

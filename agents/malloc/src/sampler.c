@@ -58,7 +58,9 @@ bool sampler_decide(size_t size)
 {
 	if (unlikely(!self.random)) {
 		session_start();
-		thread_start();
+		/* A sanitizer wraps the functions that describe a thread, and may not be ready. */
+		if (!is_checked())
+			thread_start();
 	}
 	if (unlikely(!session_is_open())) {
 		/* Ask again, in case a session has been opened since. After an attach, one is about to be. */

@@ -1,16 +1,18 @@
 #include "session.h"
 
-#include "arch.h"
-#include "connect.h"
+#include "allowance.h"
 #include "modules.h"
+#include "nap.h"
 #include "real.h"
+#include "record.h"
 #include "redirect.h"
 #include "ring.h"
 #include "sampler.h"
+#include "sandbox.h"
 #include "takeover.h"
 
+#include <errno.h>
 #include <linux/mman.h>
-#include <sys/resource.h>
 
 IMPORT char **environ;
 IMPORT uintptr_t *__libc_stack_end;
@@ -46,80 +48,152 @@ static const char *find_settings(const uintptr_t *initial_stack)
 static struct span find_main_stack(uintptr_t top)
 {
 	const uint64_t at_most = 128 << 20;
-	struct rlimit64 limit = { 0 };
+	uint64_t size = least(allowance_limit(RLIMIT_STACK), at_most);
 
-	sys(prlimit64, 0, RLIMIT_STACK, NULL, &limit);
-	uint64_t size = limit.rlim_cur < at_most ? limit.rlim_cur : at_most;
 	return (struct span){ top - size, size };
 }
 
-/* Flags of their own make the shim's tables a mapping of their own, whose cost the collector can read. */
-struct span session_tables(void)
+static enum aside map_arena(size_t size, struct new_arena *arena)
 {
-	INTERNAL char __bss_start[], _end[];
-	uintptr_t start = page_ceiling((uintptr_t)__bss_start);
-	struct span tables = { start, page_ceiling((uintptr_t)_end) - start };
+	long file = create_arena_file(size);
 
-	sys(madvise, tables.start, tables.size, MADV_DONTDUMP);
-	sys(madvise, tables.start, tables.size, MADV_NOHUGEPAGE);
-	return tables;
+	if (file < 0)
+		return file == -EMFILE || file == -ENFILE ? ASIDE_DESCRIPTOR_LIMIT : ASIDE_NO_BUFFER;
+	long start = sys(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+	if (sys_failed(start)) {
+		sys(close, file);
+		return ASIDE_NO_BUFFER;
+	}
+	sys(madvise, start, size, MADV_DONTDUMP);
+	*arena = (struct new_arena){ file, { start, size } };
+	return NOT_ASIDE;
 }
 
-bool session_prepare(const struct settings *settings, uintptr_t start_stack)
+static void discard_arena(struct new_arena *arena)
 {
-	long page = (long)session.membership;
+	sys(munmap, arena->span.start, arena->span.size);
+	sys(close, arena->file);
+	arena->file = -1;
+}
 
-	if (!page)
-		page = sys(mmap, 0, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (sys_failed(page))
-		return false;
-	sys(madvise, page, PAGE_BYTES, MADV_WIPEONFORK);
-	session.membership = (uint32_t *)page;
-	*session.membership = MEMBER;
+enum aside session_prepare(const struct settings *settings, const struct process_status *status, uintptr_t start_stack,
+			   struct new_arena *arena)
+{
+	struct sizes sizes = { .slot_count = settings->slot_count };
+	enum aside reason = real_allocator.checker ? real_allocator.checker : allowance_fit(&sizes, status);
+
+	arena->file = -1;
+	if (!reason)
+		reason = map_arena(arena_bytes(sizes.slot_count), arena);
+	if (reason)
+		return reason;
+	if (!tables.span.size && !tables_map(sizes.shrink)) {
+		discard_arena(arena);
+		return ASIDE_NO_BUFFER;
+	}
+	tables.roster->membership = MEMBER;
 	session.process = FIRST_PROCESS;
 	session.interval = settings->interval;
-	session.slot_count = settings->slot_count;
+	session.slot_count = sizes.slot_count;
 	session.main_stack = find_main_stack(start_stack);
 
 	uint64_t now[2] = { 0 };
 	sys(clock_gettime, 0, now);
 	session.seed = hash_word(hash_word(session.pid, now[0]), now[1]);
-	return true;
+	return NOT_ASIDE;
 }
 
-static void open_session(const struct settings *settings, uintptr_t *initial_stack)
+void session_begin(struct span arena, const struct recorder_state *recorder)
 {
-	if (!session_prepare(settings, (uintptr_t)initial_stack))
-		return;
-	modules_note_initial();
+	session.arena_span = arena;
+	store(&session.arena, (struct arena *)arena.start);
+	store(&session.recorder, recorder ? recorder : &session.arena->recorder);
+	marks_start();
+	store(&session.presence, PRESENT);
+}
 
+void session_open(const struct settings *settings, const struct process_status *status, uintptr_t *initial_stack)
+{
+	long link = connect_to_collector(settings);
+	struct new_arena arena;
+
+	if (link < 0)
+		return;
+	session.pid = sys(getpid);
+	enum aside reason = session_prepare(settings, status, (uintptr_t)initial_stack, &arena);
 	struct hello hello = {
-		.flags = real_allocator.flags,
+		.flags = real_allocator.flags | reason << HELLO_ASIDE_SHIFT,
 		.pid = session.pid,
 		.ppid = sys(getppid),
 		.start_stack = (uintptr_t)initial_stack,
-		.tables = session_tables(),
+		.tables = tables.span,
 	};
-	store(&session.arena, connect_to_collector(settings, &hello, (char **)initial_stack + 1));
-	if (real_allocator.library)
+	bool is_heard = send_hello(link, settings, &hello, (char **)initial_stack + 1, arena.file);
+
+	sys(close, link);
+	if (reason)
+		return;
+	if (!is_heard) {
+		discard_arena(&arena);
+		tables_unmap();
+		return;
+	}
+	sys(close, arena.file);
+	session_begin(arena.span, map_recorder_state(settings));
+}
+
+static NOINLINE void start_preloaded(void)
+{
+	uintptr_t *initial_stack = find_initial_stack();
+	struct process_status status = { 0 };
+	struct settings settings;
+
+	session.main_thread = arch_thread_pointer();
+	if (!initial_stack || !parse_settings(find_settings(initial_stack), &settings) ||
+	    !startup_is_safe(&settings, &status))
+		return;
+	modules_note_initial();
+	session_open(&settings, &status, initial_stack);
+	if (session.arena && real_allocator.library)
 		redirect_allocator_extensions(real_allocator.library);
 }
 
 void session_start(void)
 {
-	static bool started;
-	struct settings settings;
+	static uint8_t started;
 
 	real_require();
-	if (load(&started) || __atomic_exchange_n(&started, true, __ATOMIC_SEQ_CST))
+	if (load(&started) || !take(&started))
 		return;
+	if (!late_shim) {
+		start_preloaded();
+		return;
+	}
 	session.pid = sys(getpid);
 	if (sys(gettid) == session.pid)
 		session.main_thread = arch_thread_pointer();
-	/* By now the program may have put its title where the environment was. */
-	uintptr_t *initial_stack = late_shim ? NULL : find_initial_stack();
-	if (initial_stack && parse_settings(find_settings(initial_stack), &settings))
-		open_session(&settings, initial_stack);
+}
+
+void session_stand_aside(enum aside reason)
+{
+	const int most_naps = 2000;
+	uint32_t present = PRESENT;
+
+	record_notice(EVENT_ASIDE, reason);
+	if (!swap_if(&session.presence, &present, WITHDRAWING)) {
+		for (int naps = 0; load(&session.presence) == WITHDRAWING && naps < most_naps; naps++)
+			nap();
+		return;
+	}
+	if (tables_await_visitors()) {
+		struct span *arena = &session.arena_span;
+
+		tables_unmap();
+		if (arena->size > PAGE_BYTES)
+			sys_if_allowed(CALL_UNMAP, munmap, arena->start + PAGE_BYTES, arena->size - PAGE_BYTES);
+		arena->size = PAGE_BYTES;
+	}
+	store(&session.presence, ABSENT);
 }
 
 static uint32_t new_process_id(void)
@@ -132,14 +206,25 @@ static uint32_t new_process_id(void)
 	return id;
 }
 
+/* fork has told libc the child's pid. A bare clone has not, and then the kernel must be asked. */
+static long child_pid(void)
+{
+	uint32_t known = self.child ? thread_cached_tid() : 0;
+
+	return known && known != session.pid ? known : sys_if_allowed(CALL_GETPID, getpid);
+}
+
 bool session_join_as_child(void)
 {
 	static uint32_t parent; /* nonzero until the collector has been told */
-	uint32_t expected = STRANGER;
+	uint32_t *membership = &tables.roster->membership, expected = STRANGER;
 
-	if (!swap_if(session.membership, &expected, JOINING))
+	if (!swap_if(membership, &expected, JOINING))
 		return expected == MEMBER;
-	uint32_t pid = sys(getpid);
+	long pid = child_pid();
+	/* With no pid it stays JOINING, and records nothing. */
+	if (sys_failed(pid))
+		return false;
 	if (!parent || pid != session.pid) {
 		parent = session.process;
 		/* After a bare clone the collector has no copy of the parent's modules. */
@@ -149,21 +234,20 @@ bool session_join_as_child(void)
 		session.pid = pid;
 		session.seed = hash_word(session.seed, session.process);
 	}
-	bool told = ring_publish(EVENT_BORN, parent, pid, sys(getppid));
+	bool told = ring_publish(EVENT_BORN, parent, pid, 0);
 	if (told)
 		parent = 0;
-	store(session.membership, told ? MEMBER : STRANGER);
+	store(membership, told ? MEMBER : STRANGER);
 	return told;
 }
 
 /* The child's heap is the parent's as of now, however late the child gets to run. */
 static void before_fork(void)
 {
-	if (!session_join())
+	if (!session_is_open())
 		return;
-	thread_require();
 	uint32_t child = new_process_id();
-	if (ring_publish(EVENT_FORKING, child, 0, 0))
+	if (record_notice(EVENT_FORKING, child))
 		self.child = child;
 }
 
@@ -174,12 +258,19 @@ static void after_fork_in_parent(void)
 
 static void after_fork_in_child(void)
 {
+	int seat;
+
 	modules_after_fork();
+	sandbox_after_fork();
 	self.id = MAIN_THREAD;
+	if (session.presence == WITHDRAWING)
+		session.presence = ABSENT;
 	if (!session_is_open())
 		return;
-	*session.membership = STRANGER; /* kernels before 4.14 do not clear it */
-	session_join_as_child();
+	/* Kernels before 4.14 do not clear the roster. */
+	tables.roster->membership = STRANGER;
+	if (session_enter(&seat))
+		session_exit(seat);
 	self.child = 0;
 	/* Siblings must not all pick the same allocations. */
 	self.random = session.seed | 1;
@@ -188,10 +279,18 @@ static void after_fork_in_child(void)
 
 void session_leave(void)
 {
-	if (!session_is_open() || load(session.membership) != MEMBER)
+	if (!session_is_open() || load(&tables.roster->membership) != MEMBER)
 		return;
 	modules_await_collector();
-	ring_publish(EVENT_LEAVING, 0, 0, 0);
+	record_notice(EVENT_LEAVING, 0);
+}
+
+static void watch_forks(void)
+{
+	if (__register_atfork)
+		__register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
+	else if (pthread_atfork)
+		pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 __attribute__((constructor)) static void on_load(void)
@@ -201,10 +300,8 @@ __attribute__((constructor)) static void on_load(void)
 		modules_note_initial();
 		take_over(late_shim);
 	}
-	if (__register_atfork)
-		__register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
-	else if (pthread_atfork)
-		pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+	if (!is_checked())
+		watch_forks();
 	store(&session.is_loaded, true);
 }
 

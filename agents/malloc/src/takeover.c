@@ -20,7 +20,7 @@ static struct takeover {
 	void *hook, *original;
 	const struct library *owner;
 	Elf64_Sym *symbol;
-} takeovers[80];
+} takeovers[96];
 static size_t takeover_count;
 /* Bounds of the originals. They spare most of a large program's imports the search. */
 static void *lowest = (void *)UINTPTR_MAX, *highest;
@@ -130,7 +130,7 @@ void take_over(const struct library *shim)
 	struct opening opening = { 0 };
 
 	/* Its own calls cannot be reached, and half of the calls would make frees go missing. */
-	if (real_allocator.flags & HELLO_BYPASSED)
+	if (real_allocator.flags & HELLO_BYPASSED || is_checked())
 		return;
 	plan_all(shim);
 	if (real_allocator.library)

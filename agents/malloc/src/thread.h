@@ -8,11 +8,10 @@ struct thread {
 	uint64_t countdown;
 	uint64_t beyond; /* the rest of the gap to the next sample */
 	uint64_t random; /* 0 until the thread has been set up */
-	/* The part of the thread's own stack that is known to be readable. */
-	uintptr_t stack_low, stack_high;
+	struct span stack; /* empty for the main thread, and where libc does not tell */
 	uint32_t id;
 	uint32_t child; /* the process id set aside for the fork under way */
-	bool stack_can_grow;
+	uint32_t seat;  /* the one that it tries first: see tables.h */
 };
 
 INTERNAL __thread struct thread self;
@@ -34,3 +33,10 @@ INLINE uint32_t thread_own_id(void)
 
 /* Returns the id of a pthread_t without a system call. */
 uint32_t thread_id(unsigned long handle);
+
+/* Returns the calling thread's tid as libc remembers it, or 0. */
+uint32_t thread_cached_tid(void);
+
+/* Both are false where libc does not tell, and no other thread has allocated. */
+bool thread_has_company(void);
+bool thread_is_surely_alone(void);

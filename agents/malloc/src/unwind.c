@@ -5,18 +5,14 @@
 #include "readable.h"
 #include "session.h"
 
-enum { CACHE_BITS = 14, SAMPLED_CACHE_BITS = 12 };
-
-/* check is key ^ rule, so an entry that two threads wrote at once matches neither. */
-static _Alignas(64) struct cached_rule {
-	uint64_t check, rule;
-} rules[1 << CACHE_BITS];
+enum { SAMPLED_RULES = 1 << 12 };
 
 struct walk {
 	struct registers at;
 	struct span readable;
 	uintptr_t *next_frame, *last_frame;
 	uint64_t hash, epoch;
+	bool may_probe;
 	uintptr_t cache_mask; /* the bits of a pc that pick its entry */
 #if HAS_LINK_REGISTER
 	uintptr_t link; /* the link register, if a signal interrupted this frame; otherwise 0 */
@@ -24,7 +20,7 @@ struct walk {
 #endif
 };
 
-INLINE struct cached_rule *cache_entry(uintptr_t pc, uintptr_t mask)
+INLINE struct cached_rule *cache_entry(struct cached_rule *rules, uintptr_t pc, uintptr_t mask)
 {
 	/* Leaving out bit 0 lets one instruction do the rest of the arithmetic. */
 	return (struct cached_rule *)((char *)rules + (pc & mask) * (sizeof(*rules) / 2));
@@ -48,20 +44,25 @@ INLINE void cache_put(struct cached_rule *entry, uint64_t check, uint64_t rule)
 }
 
 #if HAS_LINK_REGISTER
-static bool is_signal_trampoline(uintptr_t pc)
+/* The trampoline is in libc or the vDSO. Only an emulator that has no vDSO puts it outside any library. */
+static bool is_signal_trampoline(uintptr_t pc, struct span library_code)
 {
 	const uint32_t *code = (const uint32_t *)pc;
+	const uintptr_t last = (uintptr_t)&code[1];
 
-	return pc % sizeof(*code) == 0 && readable_page(pc).size &&
-	       (page_floor(pc) == page_floor((uintptr_t)&code[1]) || readable_page((uintptr_t)&code[1]).size) &&
+	if (pc % sizeof(*code))
+		return false;
+	if (span_holds(library_code, pc) && span_holds(library_code, last))
+		return arch_is_sigreturn(code);
+	return !library_code.size && !getauxval(AT_SYSINFO_EHDR) && readable_page(pc).size && readable_page(last).size &&
 	       arch_is_sigreturn(code);
 }
 #endif
 
 static union rule find_rule(const struct walk *walk)
 {
-	struct cached_rule *entry = cache_entry(walk->at.pc, walk->cache_mask);
-	struct cached_rule *spare = cache_entry(walk->at.pc ^ 2, walk->cache_mask);
+	struct cached_rule *entry = cache_entry(tables.rules, walk->at.pc, walk->cache_mask);
+	struct cached_rule *spare = cache_entry(tables.rules, walk->at.pc ^ 2, walk->cache_mask);
 	uint64_t key = cache_key(walk->at.pc, walk->epoch);
 	union rule rule;
 
@@ -74,7 +75,8 @@ static union rule find_rule(const struct walk *walk)
 	enum module_search result = modules_find(call, walk->epoch, &layout);
 	rule = result == MODULE_FOUND && layout.unwind_index ? cfi_rule(layout.unwind_index, call) : GUESSED_RULE;
 #if HAS_LINK_REGISTER
-	if (rule.kind == RULE_GUESS && is_signal_trampoline(walk->at.pc))
+	if (rule.kind == RULE_GUESS &&
+	    is_signal_trampoline(walk->at.pc, result == MODULE_FOUND ? layout.code : (struct span){ 0 }))
 		rule.kind = RULE_SIGNAL;
 #endif
 	if (result != MODULE_TRY_LATER) {
@@ -96,6 +98,7 @@ static NOINLINE void take_plain_steps(struct walk *walk)
 	const uintptr_t *fp = &walk->at.fp;
 	const uintptr_t end = walk->readable.start + walk->readable.size, mask = walk->cache_mask;
 	const uint64_t epoch = walk->epoch;
+	struct cached_rule *const rules = tables.rules;
 	uint64_t hash = walk->hash;
 	union rule rule;
 
@@ -105,7 +108,7 @@ static NOINLINE void take_plain_steps(struct walk *walk)
 	if (walk->link || walk->sp_is_low)
 		return;
 #endif
-	while (frame < walk->last_frame && cache_get(cache_entry(pc, mask), cache_key(pc, epoch), &rule)) {
+	while (frame < walk->last_frame && cache_get(cache_entry(rules, pc, mask), cache_key(pc, epoch), &rule)) {
 		uintptr_t cfa;
 
 		/* cfi_rule has checked that these frames hold their own saved registers. */
@@ -132,8 +135,11 @@ static bool read_word(struct walk *walk, uintptr_t address, uintptr_t *word)
 {
 	if (address % sizeof(*word))
 		return false;
-	if (!span_holds(walk->readable, address) && !(walk->readable = readable_page(address)).size)
-		return false;
+	if (!span_holds(walk->readable, address)) {
+		walk->readable = walk->may_probe ? readable_page(address) : (struct span){ 0 };
+		if (!walk->readable.size)
+			return false;
+	}
 	*word = *(const uintptr_t *)address;
 	return true;
 }
@@ -228,24 +234,27 @@ static bool step(struct walk *walk, union rule rule)
 #define step step_by_rule
 #endif
 
-void unwind(const uintptr_t *frame_address, struct stack *stack)
+void unwind(const struct registers *start, struct span within, struct stack *stack)
 {
 	const struct span code = { PAGE_BYTES, (1ul << ADDRESS_BITS) - PAGE_BYTES };
 	struct walk walk;
 	union rule rule = GUESSED_RULE;
 
-	walk.at = arch_caller(frame_address);
+	walk.at = *start;
 #if HAS_LINK_REGISTER
 	walk.link = walk.sp_is_low = 0;
 #endif
-	walk.readable = readable_stack(walk.at.sp);
+	/* A fiber or a signal stack may end anywhere, so each further page has to be asked about. */
+	walk.may_probe = !within.size;
+	walk.readable.start = start->sp;
+	walk.readable.size = (walk.may_probe ? page_ceiling(start->sp) : within.start + within.size) - start->sp;
 	walk.next_frame = stack->frames;
 	walk.last_frame = stack->frames + MAX_FRAMES - 1;
 	walk.epoch = modules_current_epoch();
 	/* The same addresses may mean other code after an unload, or in another process. */
 	walk.hash = hash_word(session.seed, walk.epoch);
 	/* Sampling sees few addresses, and a smaller cache touches fewer pages. */
-	walk.cache_mask = (2 << (session.interval ? SAMPLED_CACHE_BITS : CACHE_BITS)) - 2;
+	walk.cache_mask = 2 * least(tables.rule_count, session.interval ? SAMPLED_RULES : UINT32_MAX) - 2;
 	do {
 		take_plain_steps(&walk);
 		if (!span_holds(code, walk.at.pc))

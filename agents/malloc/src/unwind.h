@@ -12,5 +12,5 @@ struct stack {
 	uintptr_t frames[MAX_FRAMES]; /* return addresses, innermost first */
 };
 
-/* Starts at the caller of the function that has this frame address. */
-void unwind(const uintptr_t *frame_address, struct stack *stack);
+/* Starts at these registers. within is the stack that they point into, or empty if that is not known. */
+void unwind(const struct registers *start, struct span within, struct stack *stack);

@@ -4,10 +4,13 @@
 #include "base.h"
 
 #define SETTINGS_VARIABLE "MEMCENSUS_HEAP"
+#define STATE_SUFFIX ".state"
 
 enum {
-	WIRE_VERSION = 1,
+	WIRE_VERSION = 2,
+	MIN_SLOTS = 1024,
 	TOKEN_BYTES = 32,
+	MODULE_PATH_BYTES = 1024,
 	PROCESS_BUCKETS = 256,
 	ID_MASK = (1 << 24) - 1, /* process and thread ids in a slot's header */
 	FIRST_PROCESS = 1,
@@ -16,7 +19,7 @@ enum {
 	CERTAIN_INTERVALS = 2,
 };
 
-/* Sent with the arena's descriptor. Executable, directory and arguments follow, each ended by NUL. */
+/* Sent with the arena's descriptor, if there is one. Executable, directory and arguments follow, each ended by NUL. */
 struct hello {
 	uint32_t version;
 	uint32_t flags;
@@ -41,6 +44,26 @@ struct attach_request {
 enum hello_flag {
 	HELLO_BYPASSED = 1,	   /* a malloc ahead of the shim's takes the calls */
 	HELLO_OTHER_ALLOCATOR = 2, /* the malloc behind it is not libc's */
+	HELLO_ASIDE_SHIFT = 8,	   /* the bits from here on are an enum aside */
+};
+
+/* Why the shim does not record in a process. */
+enum aside {
+	NOT_ASIDE,
+	ASIDE_SANITIZER,
+	ASIDE_VALGRIND,
+	ASIDE_MEMORY_LIMIT,
+	ASIDE_LOCK_LIMIT,
+	ASIDE_FILE_SIZE_LIMIT,
+	ASIDE_DESCRIPTOR_LIMIT,
+	ASIDE_NO_BUFFER,
+};
+
+/* The file whose path is the socket's with STATE_SUFFIX. An arena holds one too, for a process that cannot see that. */
+struct recorder_state {
+	/* The kernel writes a nonzero time here as it stops or kills the recorder. */
+	uint64_t stopped, stopped_nanoseconds;
+	uint64_t proven_filters; /* how many seccomp filters the recorder has, if they passed the trial */
 };
 
 enum event {
@@ -54,9 +77,10 @@ enum event {
 	EVENT_REMAPPING,    /* address, size: an unmap that one of the next two settles */
 	EVENT_REMAP_FAILED, /* address, size */
 	EVENT_REMAPPED,	    /* address, size, stack */
-	EVENT_OVERHEAD,	    /* address and size of memory that the shim took */
+	EVENT_ASIDE,	    /* address: the enum aside for which this process records no more */
+	EVENT_FILTERED,	    /* it has installed a seccomp filter under which it can start programs */
 	EVENT_FORKING,	    /* address: the id that the child will have */
-	EVENT_BORN,	    /* address: the parent's id; size: pid; stack: parent's pid */
+	EVENT_BORN,	    /* address: the parent's id; size: pid */
 	EVENT_LEAVING,
 	/* In these, size is the length of the payload. */
 	EVENT_STACK,	   /* address: 1 if cut; stack; return addresses, innermost first */
@@ -74,12 +98,12 @@ struct slot {
 	};
 };
 
+/* The path follows, with no NUL. */
 struct module_record {
 	struct span span;
 	uint64_t bias;
 	uint8_t build_id_length;
 	uint8_t build_id[39];
-	char path[1024]; /* only as much as is used is sent */
 };
 
 struct arena {
@@ -87,6 +111,8 @@ struct arena {
 	_Alignas(128) uint64_t tail; /* slots ever read */
 	uint32_t heartbeat;	     /* changes while the collector is at work */
 	uint32_t closed;	     /* the collector has gone for good */
+	uint64_t given_up_at;	     /* 1 more than the heartbeat at which a writer stopped waiting */
+	struct recorder_state recorder;
 	_Alignas(128) uint32_t last_process;
 	_Alignas(1024) uint32_t paused[PROCESS_BUCKETS]; /* holds the id of a paused process */
 	uint64_t lost[PROCESS_BUCKETS];
@@ -96,6 +122,6 @@ struct arena {
 _Static_assert(sizeof(struct hello) == 88, "hello");
 _Static_assert(sizeof(struct attach_request) == 552, "attach request");
 _Static_assert(sizeof(struct slot) == 32, "slot");
-_Static_assert(offsetof(struct module_record, path) == 64, "module record");
+_Static_assert(sizeof(struct module_record) == 64, "module record");
 _Static_assert(offsetof(struct arena, last_process) == 256, "arena header");
 _Static_assert(offsetof(struct arena, slots) == 4096, "arena");

@@ -59,10 +59,18 @@ func removeStaleSockets(directory string) {
 		}
 		if probe, err := unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0); err == nil {
 			if errors.Is(unix.Connect(probe, &unix.SockaddrUnix{Name: path}), unix.ECONNREFUSED) {
-				_ = os.Remove(path)
+				removeWithCompanions(path)
 			}
 			_ = unix.Close(probe)
 		}
+	}
+}
+
+// removeWithCompanions removes a socket and the files that are named after it.
+func removeWithCompanions(socket string) {
+	companions, _ := filepath.Glob(socket + ".*")
+	for _, path := range append(companions, socket) {
+		_ = os.Remove(path)
 	}
 }
 

@@ -37,7 +37,7 @@ const (
 // shimSyscalls are those that the shim makes in an attached process.
 var shimSyscalls = []int{
 	unix.SYS_MADVISE, unix.SYS_PRLIMIT64, unix.SYS_FTRUNCATE, unix.SYS_FCNTL, unix.SYS_CLOCK_GETTIME,
-	unix.SYS_RT_SIGPROCMASK, unix.SYS_GETPPID, unix.SYS_SCHED_YIELD, unix.SYS_FACCESSAT,
+	unix.SYS_RT_SIGPROCMASK, unix.SYS_GETPPID, unix.SYS_MUNLOCK, unix.SYS_FACCESSAT,
 }
 
 // attacher is the state of a collector that enters running processes.
@@ -168,6 +168,8 @@ func (s *Source) enter(proc model.Proc) error {
 			time.Sleep(heartbeatPatience)
 		case errno == unix.EAGAIN:
 			return errors.New("it is still loading the shim; try again")
+		case hello.Aside != 0:
+			return errors.New(explainAside(hello.Aside))
 		case errno != unix.EBUSY:
 			return errors.New("it could not make the profiler's buffer; raise its limits on open files, file size and memory, or lower --heap-buffer")
 		case s.hasHeardFrom(proc):

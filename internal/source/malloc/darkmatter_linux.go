@@ -17,7 +17,7 @@ func (s *Source) WatchBlocks(subject source.Subject, request source.Request) boo
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	p := s.findFresh(subject.Proc, request.Generation)
-	if p == nil || !p.seesMalloc() || p.family.failure != "" {
+	if p == nil || !p.seesMalloc() || p.failure() != "" {
 		return false
 	}
 	p.heap.Watch()

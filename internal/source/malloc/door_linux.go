@@ -27,7 +27,7 @@ const maxCallers = 256
 // One epoll set holds the socket, its callers and a pidfd for each process.
 type door struct {
 	path, token string
-	arenaBytes  int
+	arenaBytes  int // the most; a process with tight limits makes a smaller one
 	listener    int
 	callers     []int // oldest first
 	knocked     bool  // a connection or a hello may be waiting
@@ -190,6 +190,8 @@ func (d *door) receive(caller int) (arrival, error) {
 	a := arrival{Hello: hello, pid: int(peer.Pid), user: untrusted.UserOfPeer(peer)}
 	if hello.Version != wire.Version {
 		a.refusal = "its shim is of another version of memcensus; rebuild the one given to --heap-shim"
+	} else if hello.Aside != 0 {
+		a.refusal = explainAside(hello.Aside)
 	} else if a.memory, err = d.mapArena(files); err != nil {
 		a.refusal = fmt.Sprintf("the recorder could not map its buffer (%v); raise the recorder's limits, or lower --heap-buffer", err)
 	}
@@ -203,10 +205,11 @@ func (d *door) mapArena(files []int) ([]byte, error) {
 	}
 	var stat unix.Stat_t
 	seals, err := unix.FcntlInt(uintptr(files[0]), unix.F_GET_SEALS, 0)
-	if err != nil || seals&unix.F_SEAL_SHRINK == 0 || unix.Fstat(files[0], &stat) != nil || stat.Size != int64(d.arenaBytes) {
+	if err != nil || seals&unix.F_SEAL_SHRINK == 0 || unix.Fstat(files[0], &stat) != nil ||
+		stat.Size > int64(d.arenaBytes) || !wire.IsArenaSize(stat.Size) {
 		return nil, errors.New("it is not a sealed buffer of the agreed size")
 	}
-	return unix.Mmap(files[0], 0, d.arenaBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	return unix.Mmap(files[0], 0, int(stat.Size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 }
 
 func (d *door) close() error {

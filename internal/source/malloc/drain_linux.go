@@ -35,6 +35,8 @@ func (s *Source) drain() {
 	if s.closed {
 		return
 	}
+	s.recorder.MarkRunning()
+	s.postSentinels()
 	// News comes first: all that a process wrote before it exited or called exec
 	// is then in its arena.
 	exited, arrivals := s.door.news()
@@ -87,7 +89,7 @@ func (s *Source) welcome(a arrival) *family {
 	f := newFamily(a)
 	p := &process{
 		id: wire.FirstProcess, family: f, heap: s.books.NewHeap(a.Name), pidfd: -1,
-		isLocal: a.PID == a.pid, overhead: overhead{spans: []wire.Span{a.Tables}},
+		isLocal: a.PID == a.pid, overhead: overhead{tables: a.Tables},
 		proc: model.Proc{
 			Image: model.Image{PID: a.pid, StartStack: a.StartStack},
 			PPID:  a.PPID, Name: a.Name, Args: a.Args, Start: time.Since(s.host.Start()),
@@ -127,9 +129,9 @@ func (s *Source) end(p *process) {
 	if s.byPID[p.proc.PID] == p {
 		delete(s.byPID, p.proc.PID)
 	}
-	s.unhooked.noteHooked(p.proc, time.Now())
+	s.unhooked.noteHooked(p.proc, p.hasFilter, time.Now())
 	// Most forks only lead to an exec, and have nothing to show.
-	if final := p.heap.Now(); !p.proc.Forked || !final.IsEmpty() {
+	if final := p.heap.Now(); !p.proc.Forked || !final.IsEmpty() || p.mayHaveStartedFiltered() {
 		s.finished = append(s.finished, p.state(final))
 	}
 	p.heap.End()

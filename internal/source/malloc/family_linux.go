@@ -35,6 +35,7 @@ type family struct {
 	failure string
 	// attached is true if the program had been running before the shim came.
 	attached bool
+	sentinel *sentinel // only an attached family has one
 
 	founder *process
 	members map[uint32]*process
@@ -77,6 +78,10 @@ func (f *family) remove(p *process) {
 
 // release switches off whoever still writes to the arena, and lets go of it.
 func (f *family) release() {
+	if f.sentinel != nil {
+		f.sentinel.dismiss()
+		f.sentinel = nil
+	}
 	if f.arena != nil {
 		f.arena.Close()
 		// The program may run on for long, and needs only the header to know that it is off.
@@ -143,8 +148,13 @@ func (f *family) pace(filled float64, now time.Time) {
 
 func (f *family) apply(s *Source, p *process, event *wire.Event, now time.Time) {
 	switch event.Kind {
-	case wire.Overhead:
-		p.overhead.add(wire.Span{Start: event.Address, Size: event.Size})
+	case wire.StoodAside:
+		p.stoodAside = "its profile stops early: " + explainAside(wire.Aside(event.Address))
+	case wire.Filtered:
+		p.hasFilter = true
+	case wire.Leaving:
+		p.hasLeft = true
+		p.heap.Apply(event)
 	case wire.Forking:
 		if len(f.unborn) < maxUnborn {
 			f.unborn[uint32(event.Address)] = p.fork(now)
@@ -187,8 +197,8 @@ func (f *family) adopt(s *Source, event *wire.Event) {
 	child.setPaused(child.heap.Paused)
 	f.members[child.id] = child
 
-	pid, parentIsVisible := int(event.Size%maxPID), event.Stack != 0
-	if child.isLocal = child.isLocal && parentIsVisible; child.isLocal {
+	pid := int(event.Size % maxPID)
+	if child.isLocal = child.isLocal && !isForkedElsewhere(pid, child.proc.PPID); child.isLocal {
 		child.proc.PID = pid
 		s.follow(child)
 	} else {

@@ -1,10 +1,22 @@
 package malloc
 
 import (
+	"os"
 	"slices"
 
 	"github.com/memcensus/memcensus/internal/format/procfs"
 )
+
+// isForkedElsewhere reports whether a process in our pid namespace has forked this child into
+// another. pid is the one that the child knows itself by.
+func isForkedElsewhere(pid, parent int) bool {
+	if pid == 1 {
+		return true
+	}
+	theirs, err := os.Readlink(procfs.Path(parent, "ns/pid_for_children"))
+	ours, _ := os.Readlink("/proc/self/ns/pid")
+	return err == nil && theirs != ours
+}
 
 // locateForeign finds our pid for each child that was forked into another pid
 // namespace. A program that calls exec there needs no search: the socket tells.

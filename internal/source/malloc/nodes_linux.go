@@ -28,11 +28,11 @@ func (p *process) nodes(kernel *model.Process) ([]model.Node, []model.Edge) {
 		kernel = &model.Process{}
 	}
 	usage := p.heap.Usage()
-	tracing := p.overhead.node(kernel.Maps, usage.HighWater)
+	tracing := p.overhead.node(kernel.Maps)
 	nodes := []model.Node{tracing, {ID: model.NodeID(tracingHome), Path: tracingHome}}
 	edges := []model.Edge{{Source: tracing.ID, Target: model.NodeID(tracingHome)}}
 	// After an attach the shim knows only part of what is live, so the walk of the heap has the word.
-	if p.family.attached || !p.seesMalloc() || p.family.failure != "" || p.wasPaused && usage.HighWater == 0 {
+	if p.family.attached || !p.seesMalloc() || p.failure() != "" || p.wasPaused && usage.HighWater == 0 {
 		return nodes, edges
 	}
 
@@ -86,44 +86,25 @@ func (s *slack) holds(address uint64) bool {
 	return i < len(s.spans) && s.spans[i].Holds(address)
 }
 
-const (
-	// bytesPerMarkByte is how much heap one byte of the shim's bitmap covers.
-	bytesPerMarkByte = 64
-	maxOverheadSpans = 1 << 14
-)
-
 // overhead is the shim's private memory in a process.
 type overhead struct {
-	spans []wire.Span // its tables, then each part of its bitmap
-	// measured is its size at the last detailed dump, and highWater the heap's by then.
-	measured, highWater int64
+	tables   wire.Span
+	measured int64 // at the last detailed dump
 }
 
-func (o *overhead) add(span wire.Span) {
-	if len(o.spans) < maxOverheadSpans {
-		o.spans = append(o.spans, span)
-	}
-}
-
-// node has no Ranges: the spans are mostly untouched, and its size is what is resident.
-func (o *overhead) node(maps []model.Mapping, highWater int64) model.Node {
+// node has no Ranges: the tables are mostly untouched, and its size is what is resident.
+func (o *overhead) node(maps []model.Mapping) model.Node {
 	if len(maps) > 0 {
-		o.measured, o.highWater = 0, highWater
-		for _, span := range o.spans {
-			i, found := slices.BinarySearchFunc(maps, span.Start, func(m model.Mapping, start uint64) int {
-				return cmp.Compare(m.Start, start)
-			})
-			// Its share, since a fork leaves most of the bitmap in common.
-			if found && maps[i].Size <= span.Size {
-				o.measured += maps[i].PSS + maps[i].Swap
-			}
+		o.measured = 0
+		i, found := slices.BinarySearchFunc(maps, o.tables.Start, func(m model.Mapping, start uint64) int {
+			return cmp.Compare(m.Start, start)
+		})
+		// Its share, since a fork leaves most of the tables in common.
+		if found && maps[i].Size <= o.tables.Size {
+			o.measured = maps[i].PSS + maps[i].Swap
 		}
 	}
-	size := o.measured
-	if hasBitmap := len(o.spans) > 1; hasBitmap {
-		size += (highWater - o.highWater) / bytesPerMarkByte
-	}
-	tracing := node(model.TracingRoot, size)
-	tracing.Entries = []model.Entry{{Name: "resident_size", Unit: model.UnitBytes, Number: size}}
+	tracing := node(model.TracingRoot, o.measured)
+	tracing.Entries = []model.Entry{{Name: "resident_size", Unit: model.UnitBytes, Number: o.measured}}
 	return tracing
 }

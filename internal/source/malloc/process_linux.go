@@ -1,8 +1,8 @@
 package malloc
 
 import (
+	"cmp"
 	"errors"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -28,6 +28,12 @@ type process struct {
 	isOver bool
 	// wasPaused is true if allocations may have gone unrecorded on purpose.
 	wasPaused bool
+	// stoodAside says why its shim stopped recording, if it did.
+	stoodAside string
+	// hasFilter is true if it, or the process that forked it, has installed a seccomp filter that allows exec.
+	hasFilter bool
+	// hasLeft is true if it ended by exit, and so not by exec or a signal.
+	hasLeft bool
 
 	overhead overhead
 	slack    slack
@@ -46,9 +52,8 @@ func isSameProgram(ours, theirs model.Proc) bool {
 func (p *process) fork(now time.Time) *process {
 	child := &process{
 		family: p.family, proc: p.proc, heap: p.heap.Fork(), isLocal: p.isLocal, pidfd: -1,
-		forkedAt: now, wasPaused: p.wasPaused, overhead: p.overhead,
+		forkedAt: now, wasPaused: p.wasPaused, overhead: p.overhead, hasFilter: p.hasFilter,
 	}
-	child.overhead.spans = slices.Clip(p.overhead.spans)
 	child.proc.PID, child.proc.PPID, child.proc.Forked = 0, p.proc.PID, true
 	return child
 }
@@ -97,15 +102,26 @@ func (p *process) seesMalloc() bool {
 	return !p.family.hello.Bypassed || p.heap.Usage().HighWater > 0
 }
 
+// failure says why the process is not being profiled, or is "".
+func (p *process) failure() string { return cmp.Or(p.family.failure, p.stoodAside) }
+
+// mayHaveStartedFiltered is true if it may have called exec under its filter. The new program cannot say so itself.
+func (p *process) mayHaveStartedFiltered() bool { return p.hasFilter && p.isOver && !p.hasLeft }
+
 func (p *process) problems() (problems []model.Problem) {
 	note := func(text string) { problems = append(problems, problem(text)) }
 	remark := func(text string) {
 		problems = append(problems, model.Problem{Source: sourceName, Text: text, Remark: true})
 	}
-	if p.family.failure != "" {
-		note(p.family.failure)
+	if p.failure() != "" {
+		note(p.failure())
 	}
-	if p.family.hello.Bypassed {
+	if p.mayHaveStartedFiltered() {
+		note(filtersChildren)
+	} else if p.hasFilter && !p.proc.Forked {
+		remark(filtersChildren)
+	}
+	if p.family.hello.Bypassed && p.family.hello.Aside == 0 {
 		note("the program brings its own malloc, whose blocks cannot be seen; build it with the system's allocator, or with a shared jemalloc, tcmalloc or mimalloc")
 	}
 	if p.family.attached {
@@ -117,7 +133,7 @@ func (p *process) problems() (problems []model.Problem) {
 	case p.wasPaused:
 		remark("what it allocated while tracking was off is missing from its profile")
 	}
-	if p.heap.Lost > 0 && p.family.failure == "" {
+	if p.heap.Lost > 0 && p.failure() == "" {
 		note("heap events were lost, so its profile is off: the recorder stalled or reached a limit; raise --heap-buffer or --heap-interval")
 	}
 	return problems

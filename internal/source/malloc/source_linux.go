@@ -24,6 +24,8 @@ type Source struct {
 	allocators allocatorFinder
 	stopped    chan struct{} // closed when the draining goroutine has returned
 
+	trial sync.Once
+
 	peakMutex sync.Mutex
 	peaks     peakWatch
 
@@ -31,6 +33,7 @@ type Source struct {
 	mutex    sync.Mutex
 	closed   bool
 	door     *door
+	recorder *stateFile
 	books    *books.Books
 	families []*family // oldest first
 	byPID    map[int]*process
@@ -65,8 +68,12 @@ func New(host source.Host, options Options) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
+	recorder, err := createStateFile(door.path)
+	if err != nil {
+		return nil, errors.Join(err, door.close())
+	}
 	s := &Source{
-		host: host, options: options, shim: shim.path, door: door,
+		host: host, options: options, shim: shim.path, door: door, recorder: recorder,
 		resolver: symbol.NewResolver(options.DebugDirs), stopped: make(chan struct{}),
 		books: books.New(options.Interval), byPID: map[int]*process{},
 		paused: options.Paused, unhooked: newUnhookedWatch(),
@@ -81,6 +88,7 @@ func (s *Source) Name() string { return sourceName }
 // Environ implements source.Launcher. The shim goes first, so that it stands in
 // front of an allocator that is preloaded too.
 func (s *Source) Environ(env []string) []string {
+	s.trial.Do(s.tryOwnFilters)
 	var others []string
 	// AddressSanitizer would end a program in which its library is not the first.
 	sanitizer := "ASAN_OPTIONS=verify_asan_link_order=0"
@@ -205,6 +213,7 @@ func (s *Source) Close() error {
 	}
 	s.families = nil
 	clear(s.byPID)
+	s.recorder.close()
 	err := s.door.close()
 	s.mutex.Unlock()
 	<-s.stopped

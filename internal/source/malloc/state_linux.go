@@ -25,9 +25,9 @@ type state struct {
 }
 
 func (p *process) state(snapshot books.Snapshot) state {
-	st := state{proc: p.proc, snapshot: snapshot, problems: p.problems(), damaged: p.family.failure != ""}
+	st := state{proc: p.proc, snapshot: snapshot, problems: p.problems(), damaged: p.failure() != ""}
 	st.mayBeBlind = len(st.problems) > 0 && (p.heap.Lost == 0 || st.damaged)
-	if !p.family.hello.Bypassed {
+	if !p.family.hello.Bypassed && p.family.hello.Aside == 0 {
 		st.executable = p.family.hello.Executable
 	}
 	if st.proc.PID == 0 {

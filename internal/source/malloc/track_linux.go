@@ -17,7 +17,7 @@ func (s *Source) Track(pid int, on bool) source.TrackResult {
 	var chosen []*process
 	for _, f := range s.families {
 		for _, p := range f.members {
-			if (pid == 0 || pid == p.proc.PID) && f.arena != nil {
+			if (pid == 0 || pid == p.proc.PID) && f.arena != nil && p.stoodAside == "" {
 				chosen = append(chosen, p)
 			}
 		}
@@ -48,7 +48,7 @@ func (s *Source) Track(pid int, on bool) source.TrackResult {
 
 func (s *Source) whyUntrackable(pid int) string {
 	if p := s.byPID[pid]; p != nil {
-		return fmt.Sprintf("process %d: %s", pid, p.family.failure)
+		return fmt.Sprintf("process %d: %s", pid, p.failure())
 	}
 	for image, cause := range s.unhooked.causes {
 		if pid == 0 || pid == image.PID {

@@ -3,6 +3,7 @@ package malloc
 import (
 	"cmp"
 	"maps"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -25,7 +26,7 @@ const (
 	causePrivileged = "not profiled: it is setuid or setgid, or has file capabilities, so the loader ignores LD_PRELOAD; run a copy without them"
 	cause32Bit      = "not profiled: it is a 32-bit program, and the shim is 64-bit; build it for 64 bits"
 	causeScrubbed   = "not profiled: it was started without " + preloadVariable + " or " + wire.SettingsVariable + "; have its parent pass both on"
-	causeCutOff     = "not profiled: the shim did not load or could not reach the recorder; a chroot, mount namespace or sandbox must let it use "
+	causeCutOff     = "not profiled: the shim did not load or could not reach the recorder; a chroot, mount namespace or sandbox must let it use /proc and "
 	causeUnknown    = "not profiled: the shim never reported from it; it may be static or setuid, or have been started without " + preloadVariable + " and " + wire.SettingsVariable
 )
 
@@ -48,16 +49,18 @@ type unhookedWatch struct {
 type endedPID struct {
 	procs []model.Proc
 	at    time.Time
+	// hasFilter is true if the last of them had installed a seccomp filter.
+	hasFilter bool
 }
 
 func newUnhookedWatch() unhookedWatch {
 	return unhookedWatch{map[model.Image]string{}, map[model.Image]time.Time{}, map[int]endedPID{}}
 }
 
-func (w *unhookedWatch) noteHooked(proc model.Proc, now time.Time) {
+func (w *unhookedWatch) noteHooked(proc model.Proc, hasFilter bool, now time.Time) {
 	const kept = 16
 	earlier := w.ended[proc.PID].procs
-	w.ended[proc.PID] = endedPID{append(earlier[max(len(earlier)-kept, 0):], proc), now}
+	w.ended[proc.PID] = endedPID{append(earlier[max(len(earlier)-kept, 0):], proc), now, hasFilter}
 }
 
 func (w *unhookedWatch) wasHooked(proc model.Proc) bool {
@@ -73,6 +76,10 @@ func (s *Source) explainUnhooked(proc model.Proc) []model.Problem {
 	watch := &s.unhooked
 	cause, known := watch.causes[proc.Image]
 	if !known {
+		if inherited := s.inheritedCause(proc); inherited != "" {
+			watch.causes[proc.Image] = inherited
+			return problemsOf(inherited)
+		}
 		if s.attacher != nil || watch.wasHooked(proc) || s.isSilentChild(proc) {
 			return nil
 		}
@@ -102,12 +109,31 @@ func (s *Source) isSilentChild(proc model.Proc) bool {
 	})
 }
 
+// inheritedCause is for the forked children of a process whose shim stood aside. They never report.
+func (s *Source) inheritedCause(proc model.Proc) string {
+	parent := s.byPID[proc.PPID]
+	if !proc.Forked || parent == nil || parent.proc.StartStack != proc.StartStack {
+		return ""
+	}
+	return parent.failure()
+}
+
+// followsFilter reports whether the program before this one, or its parent, had installed a seccomp filter.
+func (s *Source) followsFilter(proc model.Proc) bool {
+	return slices.ContainsFunc([]int{proc.PID, proc.PPID}, func(pid int) bool {
+		return s.unhooked.ended[pid].hasFilter || s.byPID[pid] != nil && s.byPID[pid].hasFilter
+	})
+}
+
 func (s *Source) diagnose(proc model.Proc) string {
 	before, _ := procfs.ReadStat(proc.PID)
 	cause := causeInFile(procfs.Path(proc.PID, "exe"))
 	environment, err := procfs.ReadText(proc.PID, "environ")
 	if err != nil && cause == "" {
 		cause = causeInCommand(proc)
+	}
+	if cause == "" {
+		cause = s.causeInFilters(proc.PID)
 	}
 	if after, err := procfs.ReadStat(proc.PID); err != nil || after.Dead() || after.StartStack != proc.StartStack {
 		return ""
@@ -149,6 +175,12 @@ func (s *Source) explainDeparted(proc model.Proc) []model.Problem {
 			slices.ContainsFunc(watch.ended[proc.PID].procs, func(ours model.Proc) bool { return !ours.Forked && ours.Name == proc.Name })
 		if cause == "" && ranShim {
 			return nil
+		}
+		if cause == "" && s.followsFilter(proc) {
+			cause = causeFilter
+		} else if cause == "" {
+			// What it inherited from us is known even now.
+			cause = s.causeInFilters(os.Getpid())
 		}
 		if s.attacher != nil && cause != causeStatic && cause != causePureGo {
 			cause = causeTooLate

@@ -16,6 +16,7 @@ const (
 
 const (
 	processBuckets  = 256
+	minSlots        = 1024
 	batchEvents     = 64
 	slotPayload     = 24
 	maxPayloadBytes = 2048
@@ -36,7 +37,9 @@ type header struct {
 	tail      atomic.Uint64
 	heartbeat atomic.Uint32
 	closed    atomic.Uint32
-	_         [880]byte
+	_         uint64 // the heartbeat at which the writers stopped waiting
+	recorder  RecorderState
+	_         [848]byte
 	paused    [processBuckets]atomic.Uint32
 	lost      [processBuckets]atomic.Uint64
 }
@@ -64,6 +67,12 @@ type Arena struct {
 	abandoned int64
 	batch     []Event
 	text      []byte
+}
+
+// IsArenaSize reports whether a header and a power of two of slots have this size.
+func IsArenaSize(size int64) bool {
+	slotBytes := size - int64(HeaderBytes)
+	return slotBytes >= int64(minSlots*SlotBytes) && slotBytes&(slotBytes-1) == 0
 }
 
 // NewArena reads from memory, which holds a header and a power of two of slots.
@@ -145,6 +154,7 @@ func (a *Arena) release(handle func([]Event)) {
 	a.flush(handle)
 	a.header.tail.Store(a.oldest())
 	a.header.heartbeat.Add(1)
+	a.header.recorder.MarkRunning()
 }
 
 func (a *Arena) slot(position uint64) *slot { return &a.slots[position&uint64(len(a.slots)-1)] }

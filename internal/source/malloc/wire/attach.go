@@ -37,7 +37,7 @@ func AttachRequest(settings, shimPath string, startStack uint64) []byte {
 func ParseAttachReply(argument []byte) (hello Hello, openArena uint64) {
 	var reply attachRequest
 	_, _ = binary.Decode(argument, binary.NativeEndian, &reply) // it is as long as the request
-	return Hello{Version: Version, Bypassed: reply.Flags&1 != 0, OtherAllocator: reply.Flags&2 != 0, Tables: reply.Tables}, reply.OpenArena
+	return Hello{Version: Version, Tables: reply.Tables}.withFlags(reply.Flags), reply.OpenArena
 }
 
 // Open switches on the shim of an attached process, whose arena starts out closed.

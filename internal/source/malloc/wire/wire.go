@@ -18,7 +18,7 @@ const (
 	// SettingsVariable is the environment variable that switches the shim on.
 	SettingsVariable = "MEMCENSUS_HEAP"
 	// Version changes with any change to the hello or the arena.
-	Version = 1
+	Version = 2
 	// TokenBytes is the length of the secret that admits a process.
 	TokenBytes = 32
 	// MaxHelloBytes bounds a hello with its strings.
@@ -53,10 +53,12 @@ type Hello struct {
 	Bypassed bool
 	// OtherAllocator is true if the malloc behind the shim is not libc's.
 	OtherAllocator bool
+	// Aside is why the shim does not record, and has made no arena.
+	Aside Aside
 	// PID and PPID are those of the process's own pid namespace.
 	PID, PPID  int
 	StartStack uint64
-	// Tables is the shim's static memory.
+	// Tables is the shim's private memory.
 	Tables                      Span
 	Name, Executable, Directory string
 	Args                        []string
@@ -80,11 +82,29 @@ func ParseHello(message []byte) (Hello, error) {
 	name, _, _ := bytes.Cut(fixed.Name[:], []byte{0})
 	return Hello{
 		Version: fixed.Version, Token: string(fixed.Token[:]),
-		Bypassed: fixed.Flags&1 != 0, OtherAllocator: fixed.Flags&2 != 0,
 		PID: int(fixed.PID), PPID: int(fixed.PPID), StartStack: fixed.StartStack, Tables: fixed.Tables,
 		Name: string(name), Executable: texts[0], Directory: texts[1], Args: texts[2:],
-	}, nil
+	}.withFlags(fixed.Flags), nil
 }
+
+func (h Hello) withFlags(flags uint32) Hello {
+	h.Bypassed, h.OtherAllocator, h.Aside = flags&1 != 0, flags&2 != 0, Aside(flags>>8)
+	return h
+}
+
+// Aside is a reason for a shim not to record in its process. 0 is none.
+type Aside uint8
+
+// The reasons to stand aside.
+const (
+	AsideSanitizer Aside = iota + 1
+	AsideValgrind
+	AsideMemoryLimit
+	AsideLockLimit
+	AsideFileSizeLimit
+	AsideDescriptorLimit
+	AsideNoBuffer
+)
 
 // Kind says what an Event reports, and so what its fields mean.
 type Kind uint8
@@ -101,9 +121,10 @@ const (
 	Remapping         // Address, Size: an unmap that one of the next two settles
 	RemapFailed       // Address, Size
 	Remapped          // Address, Size, Stack
-	Overhead          // Address and Size of memory that the shim took
+	StoodAside        // Address: the Aside for which the process records no more
+	Filtered          // it has installed a seccomp filter under which it can start programs
 	Forking           // Address: the id that the child will have
-	Born              // Address: the parent's id; Size: pid; Stack: parent's pid
+	Born              // Address: the parent's id; Size: pid
 	Leaving           // the process is about to end
 	Stack             // Address: 1 if cut; Stack; Payload: return addresses, innermost first
 	Module            // Payload: see ParseModule

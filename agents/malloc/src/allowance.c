@@ -1,0 +1,150 @@
+#include "allowance.h"
+
+#include "hooks.h"
+#include "sandbox.h"
+#include "session.h"
+
+#include <errno.h>
+
+/* The shim starts with at most 1/64 of the room that is left, and keeps at most 1/16 of a limit that is set later. */
+enum { STARTING_SHARE = 64, KEPT_SHARE = 16 };
+
+/* The functions that the ones below stand in front of, once there is a limit. */
+static struct real_functions plain;
+/* The highest limit that has been seen. A larger request would fail without the shim too. */
+static uint64_t highest_limit;
+
+/*
+ * Evaluates a call that asks for size bytes. If it fails while the shim has memory, the shim
+ * gives that back and the call is made again. failed tests the variable result.
+ */
+#define RETRYING(size, failed, call)                                             \
+	({                                                                       \
+		bool may_help_ = session_has_memory() && (size) - 1 < load(&highest_limit); \
+		__typeof__(call) result = (call);                                \
+		if (unlikely(failed) && may_help_) {                             \
+			session_stand_aside(ASIDE_MEMORY_LIMIT);                 \
+			result = (call);                                         \
+		}                                                                \
+		result;                                                          \
+	})
+
+static bool lacked_memory(const void *result, const void *failure)
+{
+	return result == failure && last_error() == ENOMEM;
+}
+
+static void *retrying_malloc(size_t size)
+{
+	return RETRYING(size, !result, plain.malloc(size));
+}
+
+static void *retrying_calloc(size_t count, size_t size)
+{
+	return RETRYING(array_bytes(count, size), !result, plain.calloc(count, size));
+}
+
+static void *retrying_realloc(void *old, size_t size)
+{
+	return RETRYING(size, !result, plain.realloc(old, size));
+}
+
+static void *retrying_memalign(size_t alignment, size_t size)
+{
+	return RETRYING(size, lacked_memory(result, NULL), plain.memalign(alignment, size));
+}
+
+static void *retrying_aligned_alloc(size_t alignment, size_t size)
+{
+	return RETRYING(size, lacked_memory(result, NULL), plain.aligned_alloc(alignment, size));
+}
+
+static int retrying_posix_memalign(void **block, size_t alignment, size_t size)
+{
+	return RETRYING(size, result == ENOMEM, plain.posix_memalign(block, alignment, size));
+}
+
+static void *retrying_mmap(void *hint, size_t size, int protection, int flags, int file, long offset)
+{
+	return RETRYING(size, lacked_memory(result, MAPPING_FAILED), plain.mmap(hint, size, protection, flags, file, offset));
+}
+
+static void *retrying_mremap(void *old, size_t old_size, size_t size, int flags, void *destination)
+{
+	return RETRYING(size, lacked_memory(result, MAPPING_FAILED), plain.mremap(old, old_size, size, flags, destination));
+}
+
+/* Only a process with a limit pays for looking at results. */
+static void retry_failures(uint64_t limit)
+{
+	static uint8_t is_retrying;
+
+	if (limit > load(&highest_limit))
+		store(&highest_limit, limit);
+	if (!take(&is_retrying))
+		return;
+#define RETRY(name) (plain.name = real.name, store(&real.name, retrying_##name))
+	RETRY(malloc);
+	RETRY(calloc);
+	RETRY(realloc);
+	RETRY(memalign);
+	RETRY(aligned_alloc);
+	RETRY(posix_memalign);
+	RETRY(mmap);
+	RETRY(mremap);
+#undef RETRY
+}
+
+uint64_t allowance_limit(int resource)
+{
+	struct limit limit = { .soft = NO_LIMIT };
+
+	sys(prlimit64, 0, resource, NULL, &limit);
+	return limit.soft;
+}
+
+static uint64_t room(uint64_t limit, uint64_t used)
+{
+	return limit > used ? limit - used : 0;
+}
+
+enum aside allowance_fit(struct sizes *sizes, const struct process_status *status)
+{
+	const uint64_t addresses = allowance_limit(RLIMIT_AS), data = allowance_limit(RLIMIT_DATA);
+	const uint64_t file = allowance_limit(RLIMIT_FSIZE);
+	const uint64_t share = least(room(addresses, status->mapped), room(data, status->data)) / STARTING_SHARE;
+
+	/* Growing the arena's file past this limit would raise a fatal signal. */
+	for (; arena_bytes(sizes->slot_count) > file; sizes->slot_count /= 2)
+		if (sizes->slot_count == MIN_SLOTS)
+			return ASIDE_FILE_SIZE_LIMIT;
+	for (sizes->shrink = 0; tables_bytes(sizes->shrink) + arena_bytes(sizes->slot_count) > share;) {
+		bool ring_is_larger = arena_bytes(sizes->slot_count) > tables_bytes(sizes->shrink);
+
+		if (sizes->slot_count > MIN_SLOTS && (ring_is_larger || sizes->shrink == MAX_SHRINK))
+			sizes->slot_count /= 2;
+		else if (sizes->shrink++ == MAX_SHRINK)
+			return ASIDE_MEMORY_LIMIT;
+	}
+	if (least(addresses, data) != NO_LIMIT)
+		retry_failures(least(addresses, data));
+	return NOT_ASIDE;
+}
+
+void allowance_limit_changed(uint64_t limit)
+{
+	if (limit == NO_LIMIT || !session_has_memory())
+		return;
+	if (tables.span.size + session.arena_span.size > limit / KEPT_SHARE)
+		session_stand_aside(ASIDE_MEMORY_LIMIT);
+	else
+		retry_failures(limit);
+}
+
+void allowance_unlock(void)
+{
+	const struct span spans[] = { tables.span, session.arena_span };
+
+	for (size_t i = 0; i < COUNT(spans); i++)
+		sys_if_allowed(CALL_UNLOCK, munlock, spans[i].start, spans[i].size);
+}

@@ -1,0 +1,30 @@
+/*
+ * Says which system calls the shim may still make. Recording needs none; these serve
+ * rarer cases, and each is given up once a seccomp filter is not proven to allow it.
+ */
+#pragma once
+
+#include "bpf.h"
+
+enum call { CALL_SLEEP, CALL_PROBE, CALL_MASK_SIGNALS, CALL_GETPID, CALL_UNMAP, CALL_UNLOCK, CALL_COUNT };
+
+/* If this returns true, the call may be made until sandbox_end. */
+bool sandbox_begin(enum call call);
+void sandbox_end(void);
+
+/* Makes a system call if it is allowed, and otherwise gives -EPERM. */
+#define sys_if_allowed(call, ...)                   \
+	({                                          \
+		long result_ = -1;                  \
+		if (sandbox_begin(call)) {          \
+			result_ = sys(__VA_ARGS__); \
+			sandbox_end();              \
+		}                                   \
+		result_;                            \
+	})
+
+/* These two surround the program's attempt to install a filter. filter is NULL for strict mode. */
+void sandbox_before_filter(bool covers_all_threads);
+void sandbox_after_filter(bool is_installed, const struct sock_fprog *filter);
+
+void sandbox_after_fork(void);
