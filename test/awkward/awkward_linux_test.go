@@ -41,6 +41,7 @@ type program struct {
 func programs() []program {
 	return slices.Concat(
 		inheritingPrograms,
+		restrictedPrograms,
 	)
 }
 
