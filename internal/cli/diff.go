@@ -141,7 +141,7 @@ func (f *diffFlags) print(files []string, before, after *model.Recording, from, 
 		if ready(); err != nil {
 			return err
 		}
-		return text.WriteDiffAnswer(os.Stdout, answer, styleFor(os.Stdout), shellWords(append([]string{"memcensus"}, os.Args[1:]...)...))
+		return text.WriteDiffAnswer(os.Stdout, answer, styleFor(os.Stdout), ownCommand())
 	}
 	changes, err := d.Changes(name)
 	if ready(); err != nil {

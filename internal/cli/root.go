@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/memcensus/memcensus/internal/analysis/secret"
 	"github.com/memcensus/memcensus/internal/present/text"
 )
 
@@ -115,7 +116,7 @@ func Main(args []string) int {
 	return exit.code
 }
 
-// complain writes one line on standard error.
+// complain writes one line on standard error, which often ends up in a log.
 func complain(err error) {
-	fmt.Fprintln(os.Stderr, "memcensus:", text.Safe(strings.ReplaceAll(err.Error(), "\n", "; ")))
+	fmt.Fprintln(os.Stderr, "memcensus:", text.Safe(strings.ReplaceAll(secret.Text(err.Error()), "\n", "; ")))
 }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/memcensus/memcensus/internal/analysis/secret"
 	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/units"
 )
@@ -47,6 +48,11 @@ func showProgress(describe func() string) (done func()) {
 		close(stop)
 		<-stopped
 	})
+}
+
+// ownCommand returns the command that runs, for the user to repeat.
+func ownCommand() string {
+	return shellWords(secret.Args(append([]string{"memcensus"}, os.Args[1:]...))...)
 }
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)

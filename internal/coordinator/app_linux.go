@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/analysis/secret"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/android"
 )
@@ -36,7 +37,7 @@ func NewAppRecorder(ctx context.Context, app *android.App, sampling android.Samp
 
 // Begin starts the recording's clock.
 func (r *AppRecorder) Begin(sink model.Sink, info model.Info) error {
-	return r.inTurn(func() error { return r.device.Begin(sink, info) })
+	return r.inTurn(func() error { return r.device.Begin(model.Rewrite(sink, secret.Masker{}), info) })
 }
 
 // inTurn runs use unless the recording has ended.

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcensus/memcensus/internal/analysis/secret"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/kernel"
@@ -42,6 +43,7 @@ type Recorder struct {
 	mutex    sync.Mutex
 	group    *kernel.Group
 	sink     model.Sink
+	poller   ProcPoller // the sink, if it is one
 	schedule *schedule
 	timeline timeline
 	alarm    alarm
@@ -112,12 +114,14 @@ func (r *Recorder) describeMachine(info *model.Info) {
 	if !r.config.Target.Launched {
 		info.Target = r.config.Target.String()
 	}
+	*info = secret.Masker{}.Info(*info)
 }
 
-// Begin starts the recording.
+// Begin starts the recording. No secret reaches the sink.
 func (r *Recorder) Begin(sink model.Sink) error {
-	r.sink = sink
-	return sink.Begin(r.config.Info)
+	r.poller, _ = sink.(ProcPoller)
+	r.sink = model.Rewrite(sink, secret.Masker{})
+	return r.sink.Begin(r.config.Info)
 }
 
 // Environ returns env with what the sources need in a launched command.
@@ -198,8 +202,8 @@ func (r *Recorder) poll() kernel.Estimate {
 		r.timeline.add(model.Poll{Time: now, Footprint: estimate.Footprint}, r.sink.Poll)
 	}
 	r.recordChanges()
-	if poller, ok := r.sink.(ProcPoller); ok && r.dumpCount > 0 {
-		poller.PollEach(now, r.group.Shares)
+	if r.poller != nil && r.dumpCount > 0 {
+		r.poller.PollEach(now, r.group.Shares)
 	}
 	r.recordEvents()
 	return estimate

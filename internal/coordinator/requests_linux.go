@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/analysis/secret"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -28,7 +29,7 @@ func (r *Recorder) Dump(request Request) (Result, error) {
 		return Result{}, ErrFinished
 	}
 
-	result := Result{Dump: d.dump, Number: d.number, Procs: map[model.ProcID]*model.Proc{}}
+	result := Result{Dump: secret.Masker{}.Dump(d.dump), Number: d.number, Procs: map[model.ProcID]*model.Proc{}}
 	for i := range d.subjects {
 		if proc := &d.subjects[i].Proc; proc.ID != 0 {
 			result.Procs[proc.ID] = proc

@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/secret"
 	"github.com/memcensus/memcensus/internal/format/aboutmemory"
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/format/chrometrace"
@@ -50,8 +51,8 @@ func randomAccess(read func(io.ReaderAt, int64) (*model.Recording, error)) func(
 	}
 }
 
-// Read returns the recording in a file of any format that we know. The input must
-// stay open for as long as dumps are loaded.
+// Read returns the recording in a file of any format that we know, with its secrets masked.
+// The input must stay open for as long as dumps are loaded.
 func Read(input *Input) (*model.Recording, error) {
 	if IsHeapDump(input) {
 		return nil, errors.New(input.Name + " is a heap dump; read it with `memcensus heap`")
@@ -70,7 +71,7 @@ func Read(input *Input) (*model.Recording, error) {
 		if input.Damage != nil && len(recording.Warnings) == 0 {
 			recording.Warnings = []string{"the compressed file is cut or damaged; what is intact is shown"}
 		}
-		return recording, nil
+		return recording.Rewritten(secret.Masker{}), nil
 	}
 	return nil, errors.New(input.Name + " is in no format that memcensus knows; it reads " + strings.Join(names, ", "))
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/analysis/secret"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -49,7 +50,8 @@ func (g *Growing) Recording() (*model.Recording, error) {
 	if err != nil {
 		return nil, err
 	}
-	recording.Warnings = nil // they say that it is unfinished
+	recording = recording.Rewritten(secret.Masker{}) // an earlier release may have written it
+	recording.Warnings = nil                         // they say that it is unfinished
 	g.last, g.read, g.nextRead = recording, info, time.Now().Add(restsPerRead*time.Since(began))
 	return recording, nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/secret"
 	"github.com/memcensus/memcensus/internal/format/procfs"
 )
 
@@ -27,6 +28,8 @@ func (g *Group) describe(m *member, stat *procfs.Stat) {
 	if m.proc.Type == "" {
 		m.proc.Type = roleFromArguments(m.proc.Args)
 	}
+	// Names reach messages and the control calls without passing through the recording.
+	m.proc = secret.Masker{}.Proc(m.proc)
 }
 
 func isOurProgram(dir string) bool {
@@ -44,7 +47,7 @@ func (g *Group) redescribe(m *member) {
 	m.describedActivity = m.activity
 	args := g.readArguments(m.dir)
 	if role := roleFromArguments(args); role != "" && role != roleFromArguments(m.proc.Args) {
-		m.proc.Args, m.proc.Type = args, role
+		m.proc.Args, m.proc.Type = secret.Args(args), role
 		g.changed = append(g.changed, m.proc)
 	}
 }
