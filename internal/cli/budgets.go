@@ -53,6 +53,7 @@ func (f *budgetFlags) register(command *cobra.Command) {
 	flags.BoolVar(&f.check.EveryDump, "every-dump", false, "read every dump of a long recording for the budget file")
 	flags.StringVar(&f.markdown, "markdown", "", "add the verdict to the end of `FILE`, as Markdown")
 	flags.StringVar(&f.junit, "junit", "", "write the verdict to `FILE`, as JUnit XML")
+	addArgumentsFlag(command, &f.check.WithArguments, "in the verdict, call processes by their whole titles")
 }
 
 func (f *budgetFlags) any() bool {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/memcensus/memcensus/internal/analysis/program"
 	"github.com/memcensus/memcensus/internal/format/clickhouse"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/units"
@@ -70,11 +71,12 @@ func (f *exportFlags) exportClickHouse(ctx context.Context, path string) error {
 	}
 	return withRecording(path, f.dirs, func(recording *model.Recording, ready func()) error {
 		info := &recording.Info
-		host, program := cmp.Or(f.store.host, info.Host), cmp.Or(f.store.program, programOf(recording))
+		host, id := cmp.Or(f.store.host, info.Host), cmp.Or(f.store.program, programOf(recording))
+		name := cmp.Or(f.store.program, f.label(recording))
 		switch {
 		case info.Start.IsZero():
 			return errors.New(path + " does not say when it was made, so it has no place on a fleet's timeline")
-		case host == "" || program == "":
+		case host == "" || name == "":
 			return usageError("%s does not name its host and its program; add --host NAME and --program NAME", path)
 		}
 		for _, label := range f.store.labels {
@@ -84,7 +86,7 @@ func (f *exportFlags) exportClickHouse(ctx context.Context, path string) error {
 		slices.Sort(info.Labels)
 		sender, err := clickhouse.NewSender(ctx, client, host, info.Start)
 		if err == nil {
-			err = sender.Add(ctx, program, recording)
+			err = sender.Add(ctx, id, name, recording)
 		}
 		if err == nil {
 			err = sender.Flush(ctx)
@@ -93,9 +95,20 @@ func (f *exportFlags) exportClickHouse(ctx context.Context, path string) error {
 			return fmt.Errorf("%w (run this again to send the rest; nothing is stored twice)", err)
 		}
 		printWarnings(recording.Warnings)
-		complain(fmt.Errorf("stored %s of %s on %s", units.Plural(sender.Sent, "new dump"), program, host))
+		complain(fmt.Errorf("stored %s of %s on %s", units.Plural(sender.Sent, "new dump"), name, host))
 		return nil
 	})
+}
+
+// label returns the name of a recording's program, as `serve` would give it.
+func (f *exportFlags) label(recording *model.Recording) string {
+	switch info, name := &recording.Info, programOf(recording); {
+	case len(info.Command) > 0:
+		return program.Label(&model.Proc{Name: name, Args: info.Command}, f.withArguments)
+	case name != info.Target:
+		return program.Label(recording.Proc(1), f.withArguments)
+	}
+	return f.shared(recording).Info.Target
 }
 
 // programOf returns the name that `serve` gave a recording, or else that of its first process.

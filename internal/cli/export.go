@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/memcensus/memcensus/internal/analysis/program"
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/format/folded"
 	"github.com/memcensus/memcensus/internal/format/perfetto"
@@ -19,13 +20,16 @@ import (
 	"github.com/memcensus/memcensus/internal/table"
 )
 
+const censusFormat = "census"
+
 type exportFlags struct {
-	to        string
-	output    outputFlags
-	selection selectionFlags
-	privacy   privacyFlags
-	dirs      debugDirs
-	store     storeFlags
+	to            string
+	output        outputFlags
+	selection     selectionFlags
+	privacy       privacyFlags
+	dirs          debugDirs
+	store         storeFlags
+	withArguments bool
 }
 
 // exporter checks that a recording can be exported, and returns what writes it.
@@ -36,7 +40,7 @@ var exporters = []struct {
 	name    string
 	prepare exporter
 }{
-	{"census", exportWhole(func(file *outputFile) model.Sink { return census.NewWriter(file) })},
+	{censusFormat, exportWhole(func(file *outputFile) model.Sink { return census.NewWriter(file) })},
 	{"perfetto", exportWhole(func(file *outputFile) model.Sink { return perfetto.NewWriter(file) })},
 	{"firefox", exportFirefox},
 	{"pprof", exportStacks(func(w io.Writer, heap table.Heap, _ table.Measure) error { return pprof.Write(w, heap.Profiles) })},
@@ -64,7 +68,10 @@ func exportCommand() *cobra.Command {
   clickhouse  dumps, ledgers and stacks for 'memcensus fleet'; OUT is the URL
 
 Without --to, an OUT that ends in .html, .census, .pftrace, .pprof or .folded
-gives the format.`,
+gives the format.
+
+All formats but census are for sharing: they name each process's program and its
+script, and no further arguments. Values that look secret are masked in all.`,
 		Example: `  memcensus export app.census --to html -o report.html
   memcensus export app.census --to census --anonymize -o public.census
   memcensus export app.census --to pprof --at last -o leaks.pb.gz
@@ -83,6 +90,7 @@ gives the format.`,
 	addFlag(command, &flags.to, oneOf("export format", names), flagSpec{"to", "FORMAT", "", alternatives(names), names})
 	flags.output.register(command, "write to `OUT`; - is standard output")
 	flags.selection.register(command)
+	addArgumentsFlag(command, &flags.withArguments, "keep the arguments and titles of processes; secrets stay masked")
 	flags.privacy.register(command)
 	flags.dirs.register(command)
 	flags.store.register(command)
@@ -90,7 +98,7 @@ gives the format.`,
 }
 
 var formatOfExtension = map[string]string{
-	".html": htmlFormat, ".census": "census", ".pftrace": "perfetto", ".pprof": "pprof", ".folded": "folded",
+	".html": htmlFormat, ".census": censusFormat, ".pftrace": "perfetto", ".pprof": "pprof", ".folded": "folded",
 }
 
 // settleFormat takes a missing --to from the output's name.
@@ -118,7 +126,7 @@ func (f *exportFlags) export(path string) error {
 		return f.exportHTML(path)
 	}
 	return withRecording(path, f.dirs, func(recording *model.Recording, ready func()) error {
-		query, err := f.selection.query(recording)
+		query, err := f.selection.query(f.shared(recording))
 		if err != nil {
 			return err
 		}
@@ -131,6 +139,14 @@ func (f *exportFlags) export(path string) error {
 		printWarnings(recording.Warnings)
 		return err
 	})
+}
+
+// shared leaves out the arguments. A copy as a recording keeps them, since it may take the original's place.
+func (f *exportFlags) shared(recording *model.Recording) *model.Recording {
+	if f.withArguments || f.to == censusFormat {
+		return recording
+	}
+	return program.WithoutArguments(recording)
 }
 
 func (f *exportFlags) write(prepare exporter, query table.Query) error {

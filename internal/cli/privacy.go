@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"os"
 	"os/user"
 
@@ -10,6 +11,9 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
+// anonymizeKeyVariable keeps the key out of the list of processes.
+const anonymizeKeyVariable = "MEMCENSUS_ANONYMIZE_KEY"
+
 // privacyFlags say what is kept out of a file.
 type privacyFlags struct {
 	anonymize.Options
@@ -18,7 +22,7 @@ type privacyFlags struct {
 func (f *privacyFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	flags.BoolVar(&f.Anonymize, "anonymize", false, "replace user names, directories, URLs, arguments and private strings")
-	flags.StringVar(&f.Key, "anonymize-key", "", "with --anonymize, a `SECRET` that keeps others from testing guesses")
+	flags.StringVar(&f.Key, "anonymize-key", "", "with --anonymize, a `SECRET` against guesses; safer in "+anonymizeKeyVariable)
 	flags.BoolVar(&f.StripPaths, "strip-paths", false, "keep only the base names of files")
 }
 
@@ -35,6 +39,7 @@ func (f *privacyFlags) filter(sink model.Sink) model.Sink {
 		return sink
 	}
 	options := f.Options
+	options.Key = cmp.Or(options.Key, os.Getenv(anonymizeKeyVariable))
 	names := []string{os.Getenv("USER"), os.Getenv("SUDO_USER")}
 	if current, err := user.Current(); err == nil {
 		names = append(names, current.Username)
@@ -44,18 +49,12 @@ func (f *privacyFlags) filter(sink model.Sink) model.Sink {
 			options.UserNames = append(options.UserNames, name)
 		}
 	}
-	return filteredSink{sink, anonymize.New(options)}
+	return model.Rewrite(sink, anonymize.New(options))
 }
 
-type filteredSink struct {
-	model.Sink
-	filter *anonymize.Filter
+// addArgumentsFlag adds the one flag that lets arguments into what is made for others.
+func addArgumentsFlag(command *cobra.Command, value *bool, usage string) {
+	command.Flags().BoolVar(value, argumentsFlag, false, usage)
 }
 
-func (s filteredSink) Begin(info model.Info) error { return s.Sink.Begin(s.filter.Info(info)) }
-func (s filteredSink) Proc(proc model.Proc)        { s.Sink.Proc(s.filter.Proc(proc)) }
-func (s filteredSink) Event(event model.Event)     { s.Sink.Event(s.filter.Event(event)) }
-
-func (s filteredSink) Dump(dump *model.Dump, totals model.Totals) {
-	s.Sink.Dump(s.filter.Dump(dump), totals)
-}
+const argumentsFlag = "with-arguments"

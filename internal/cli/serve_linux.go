@@ -59,6 +59,7 @@ func (f *serveFlags) register(command *cobra.Command) {
 	flags.StringArrayVar(&f.units, "unit", nil, "the processes of the systemd service `NAME` (may be repeated)")
 	addFlag(command, &f.given.GroupBy, fromText[serveconfig.Grouping], flagSpec{
 		"group-by", "WHAT", "auto", "what makes a program: unit, container, program, or auto for the first that applies", []string{"auto", "unit", "container", "program"}})
+	addArgumentsFlag(command, &f.given.WithArguments, "name programs with their arguments, in metrics, folders and ClickHouse")
 	flags.StringVar(&f.given.Listen, "listen", usual.Listen, "answer at `ADDRESS`; beyond the loopback it needs MEMCENSUS_TOKEN")
 	flags.StringVar(&f.given.TLSCert, "tls-cert", "", "speak TLS with the certificate in `FILE`")
 	flags.StringVar(&f.given.TLSKey, "tls-key", "", "and the key in `FILE`")
@@ -112,17 +113,18 @@ func (f *serveFlags) readSettings() (*serveSettings, error) {
 func (f *serveFlags) override(config *serveconfig.Config) {
 	changed, given := f.command.Flags().Changed, &f.given
 	for name, set := range map[string]func(){
-		"listen":     func() { config.Listen = given.Listen },
-		"tls-cert":   func() { config.TLSCert = given.TLSCert },
-		"tls-key":    func() { config.TLSKey = given.TLSKey },
-		"dir":        func() { config.Dir = given.Dir },
-		"max-size":   func() { config.MaxSize = given.MaxSize },
-		"interval":   func() { config.Interval = given.Interval },
-		"poll":       func() { config.Poll = given.Poll },
-		"group-by":   func() { config.GroupBy = given.GroupBy },
-		"host":       func() { config.Host = given.Host },
-		"clickhouse": func() { config.ClickHouse = given.ClickHouse },
-		"all":        func() { config.All = f.target.All },
+		"listen":      func() { config.Listen = given.Listen },
+		"tls-cert":    func() { config.TLSCert = given.TLSCert },
+		"tls-key":     func() { config.TLSKey = given.TLSKey },
+		"dir":         func() { config.Dir = given.Dir },
+		"max-size":    func() { config.MaxSize = given.MaxSize },
+		"interval":    func() { config.Interval = given.Interval },
+		"poll":        func() { config.Poll = given.Poll },
+		"group-by":    func() { config.GroupBy = given.GroupBy },
+		"host":        func() { config.Host = given.Host },
+		"clickhouse":  func() { config.ClickHouse = given.ClickHouse },
+		argumentsFlag: func() { config.WithArguments = given.WithArguments },
+		"all":         func() { config.All = f.target.All },
 	} {
 		if changed(name) {
 			set()

@@ -175,6 +175,7 @@ func (a *agent) ship(settings *serveSettings) (stop func(), err error) {
 	sender := shipper.New(a.archive, client, cmp.Or(settings.Host, host), func(err error) {
 		a.engineComplaints.Do(func() { complain(fmt.Errorf("%w (the data waits on disk)", err)) })
 	})
+	sender.WithArguments = settings.WithArguments
 	a.metrics.AddShipper(sender)
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
@@ -191,8 +192,8 @@ func (a *agent) reload(first *serveSettings) (*serveSettings, error) {
 		return nil, err
 	}
 	if next.Listen != first.Listen || next.Dir != first.Dir || next.ClickHouse != first.ClickHouse || next.Host != first.Host ||
-		(next.certificate == nil) != (first.certificate == nil) {
-		return nil, errors.New("listen, dir, clickhouse, host and whether there is TLS change only with a restart")
+		next.WithArguments != first.WithArguments || (next.certificate == nil) != (first.certificate == nil) {
+		return nil, errors.New("listen, dir, clickhouse, host, with-arguments and whether there is TLS change only with a restart")
 	}
 	if _, err := a.measureFlags(next); err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcensus/memcensus/internal/analysis/program"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 )
@@ -113,7 +114,7 @@ func (r *Recorder) Capture(ctx context.Context, id int, wait bool) (Capture, err
 var unsafeInName = regexp.MustCompile(`\W+`)
 
 func unusedName(dir string, m managed) string {
-	stem := fmt.Sprintf("%s-%s-%d", unsafeInName.ReplaceAllString(m.proc.Name, "_"), time.Now().Format("20060102-150405"), m.proc.PID)
+	stem := fmt.Sprintf("%s-%s-%d", unsafeInName.ReplaceAllString(program.ShortName(&m.proc), "_"), time.Now().Format("20060102-150405"), m.proc.PID)
 	return unusedPath(filepath.Join(dir, stem), m.capturer.HeapDumpExtension())
 }
 

@@ -19,6 +19,15 @@ func (s *scrubber) command(args []string) []string {
 	return out
 }
 
+// title filters the name of a process or a thread. short is that name without arguments. They
+// become one replacement, so that different titles stay different.
+func (s *scrubber) title(name, short string) string {
+	if !s.anonymize || name == short || isReplacement(name[strings.LastIndexByte(name, ' ')+1:]) {
+		return s.text(name)
+	}
+	return s.text(short) + " " + s.hide(name)
+}
+
 var targetFlags = setOf("--name", "--cgroup", "--all", "--adb", "pid", "pids")
 
 // target keeps the way in which processes were chosen, and their pids.

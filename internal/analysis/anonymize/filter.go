@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/memcensus/memcensus/internal/analysis/program"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -32,6 +33,7 @@ type Options struct {
 type Filter struct {
 	mu      sync.Mutex
 	scrub   scrubber
+	titles  program.Titles
 	stacks  copies[model.Stack]
 	frames  copies[model.Frame]
 	modules copies[model.Module]
@@ -64,7 +66,13 @@ func (f *Filter) Info(info model.Info) model.Info {
 func (f *Filter) Proc(proc model.Proc) model.Proc {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	proc.Name = f.scrub.text(proc.Name)
+	if f.scrub.anonymize {
+		f.titles.Note(&proc)
+		if program.ShortType(&proc) != proc.Type {
+			proc.Type = f.scrub.hide(proc.Type)
+		}
+	}
+	proc.Name = f.scrub.title(proc.Name, program.ShortName(&proc))
 	proc.Type = f.scrub.text(proc.Type)
 	proc.Labels = each(proc.Labels, f.scrub.hide)
 	proc.Args = f.scrub.command(proc.Args)

@@ -1,6 +1,7 @@
 package programs
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unicode"
@@ -66,7 +67,7 @@ func (w *Watcher) nameProgram(proc *model.Proc, c *candidate) string {
 	case (by == serveconfig.Auto || by == serveconfig.ByUnit) && c.cgroups().Unit() != "":
 		return c.cgroups().Unit()
 	}
-	return program.Name(proc, w.procs)
+	return cmp.Or(program.Label(program.Root(proc, w.procs), w.config.WithArguments), "process")
 }
 
 // maxNameBytes keeps a name, escaped, within that of a file.

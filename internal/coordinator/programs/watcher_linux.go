@@ -45,6 +45,8 @@ type Watcher struct {
 // member is a process in its program.
 type member struct {
 	program *watched
+	// lackedArguments is true if it was named in the middle of an exec, before its script was known.
+	lackedArguments bool
 	// dumpsSinceExit is 0 while it runs.
 	dumpsSinceExit int
 }
@@ -87,9 +89,13 @@ func (w *Watcher) Proc(proc model.Proc) {
 	defer w.mutex.Unlock()
 	w.procs[proc.ID] = &proc
 	m := w.members[proc.ID]
+	if m != nil && m.lackedArguments && len(proc.Args) > 0 {
+		delete(m.program.running, proc.ID)
+		m = nil
+	}
 	if m == nil {
 		c := &candidate{pid: proc.PID, name: proc.Name}
-		m = &member{program: w.program(w.nameProgram(&proc, c))}
+		m = &member{program: w.program(w.nameProgram(&proc, c)), lackedArguments: len(proc.Args) == 0}
 		if w.members[proc.ID] = m; len(m.program.running) == 0 {
 			m.program.locateCgroup(c.cgroups())
 		}

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/analysis/program"
+	"github.com/memcensus/memcensus/internal/analysis/secret"
 	"github.com/memcensus/memcensus/internal/format/archive"
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/format/clickhouse"
@@ -33,6 +35,9 @@ type Counts struct {
 
 // Shipper is safe for concurrent use.
 type Shipper struct {
+	// WithArguments lets the names of programs keep their arguments. Set it before Run.
+	WithArguments bool
+
 	archive *archive.Archive
 	client  *clickhouse.Client
 	host    string
@@ -154,5 +159,10 @@ func (s *Shipper) add(ctx context.Context, entry archive.Entry, added map[key]in
 		s.forget(entry)
 		return nil //nolint:nilerr // likewise
 	}
-	return s.sender.Add(ctx, entry.Program, recording)
+	// The recording may be from an earlier release, or from before the settings changed.
+	recording, name := recording.Rewritten(secret.Masker{}), entry.Program
+	if !s.WithArguments {
+		name = program.ShortProgram(name, recording)
+	}
+	return s.sender.Add(ctx, entry.Program, name, recording)
 }

@@ -75,11 +75,14 @@ func (s *Sender) askProgress(ctx context.Context, since time.Time) error {
 
 // Add takes the dumps of a recording that the engine lacks. After an error the
 // Sender is of no further use.
-func (s *Sender) Add(ctx context.Context, program string, recording *model.Recording) error {
+//
+// id tells the recording from others of the same host and start, and is stored only as a hash.
+// It must not change with how much of the program's name is shown.
+func (s *Sender) Add(ctx context.Context, id, program string, recording *model.Recording) error {
 	info := &recording.Info
 	a := about{Started: day(info.Start), Host: s.host, Program: program, Labels: append([]string{}, info.Labels...)}
 	// A recording that --keep has trimmed numbers its dumps anew.
-	a.Recording = model.NodeID(fmt.Sprint(s.host, "\x00", program, "\x00", info.Start.UnixNano(), info.KeptFrom))
+	a.Recording = model.NodeID(fmt.Sprint(s.host, "\x00", id, "\x00", info.Start.UnixNano(), info.KeptFrom))
 	// Its row in Dumps is the last that a dump gets.
 	const dumps = len(sentTables) - 1
 	for a.Dump = s.next[dumps][a.Recording]; a.Dump < len(recording.Dumps); a.Dump++ {

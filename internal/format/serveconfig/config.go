@@ -34,7 +34,9 @@ type Config struct {
 	// All watches the whole host beside the targets, as does a file without any.
 	All     bool     `toml:"all"`
 	GroupBy Grouping `toml:"group-by"`
-	Targets []Target `toml:"target"`
+	// WithArguments names a program by all of its command line.
+	WithArguments bool     `toml:"with-arguments"`
+	Targets       []Target `toml:"target"`
 }
 
 // Target is one program. A process belongs to it if it fits every key that is given.

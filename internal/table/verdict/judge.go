@@ -17,8 +17,9 @@ import (
 type judge struct {
 	*Check
 	Report
-	recording *model.Recording
-	window    window
+	// These two are as the report shows them.
+	recording, baseline *model.Recording
+	window              window
 }
 
 func (j *judge) warn(warning string) {
@@ -125,15 +126,15 @@ func (j *judge) judgeBaseline(name string, tolerance units.Portion, now, before 
 	case now.absence != "":
 		j.undecided(name, model.Amount{}, now.absence)
 		return
-	case j.Baseline.Info.StandIn != j.recording.Info.StandIn:
+	case j.baseline.Info.StandIn != j.recording.Info.StandIn:
 		j.undecided(name, model.Amount{}, "the baseline is another kind of file, whose total means something else; record both in the same way")
 		return
 	}
 	base, peak := before.peak(), now.peak()
 	limit := base.bytes + tolerance.Of(base.bytes)
-	evidence := table.Diff{Before: table.Query{Recording: j.Baseline, At: table.AtPeak}, After: table.Query{Recording: j.recording, At: table.AtPeak}}
+	evidence := table.Diff{Before: table.Query{Recording: j.baseline, At: table.AtPeak}, After: table.Query{Recording: j.recording, At: table.AtPeak}}
 	if base.dump >= 0 && peak.dump >= 0 {
-		evidence = table.Diff{Before: at(j.Baseline, base.dump), After: at(j.recording, peak.dump)}
+		evidence = table.Diff{Before: at(j.baseline, base.dump), After: at(j.recording, peak.dump)}
 	}
 	result := Result{Budget: name, Limit: model.Known(limit), Measured: model.Known(peak.bytes), Evidence: &evidence}
 	if peak.bytes > limit {

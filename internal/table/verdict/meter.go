@@ -23,6 +23,7 @@ const (
 type meter struct {
 	budget.Part
 	recording  *model.Recording
+	original   *model.Recording // the same, with whole titles
 	into       **series
 	found      [places]series
 	sawProcess bool
@@ -52,7 +53,7 @@ func (m *meter) take(s *sheet) reading {
 	for i := range s.Dump.Processes {
 		process, share := &s.Dump.Processes[i], &s.Census.Shares[i]
 		proc := m.recording.Proc(process.Proc)
-		if !m.Process.MatchesProcess(proc) || process.Gone {
+		if !m.Process.MatchesProcess(m.original.Proc(process.Proc)) || process.Gone {
 			continue
 		}
 		r.processes, r.share = r.processes+1, r.share+share.Bytes().OrZero()

@@ -13,15 +13,15 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// measure returns a series for each part.
-func (j *judge) measure(recording *model.Recording, parts []budget.Part, w window) ([]*series, error) {
+// measure returns a series for each part. Its patterns are matched with the names in original.
+func (j *judge) measure(original, recording *model.Recording, parts []budget.Part, w window) ([]*series, error) {
 	all := make([]*series, len(parts))
 	var meters []*meter
 	for i, part := range parts {
 		if part.Process.Text == "" && part.Path.Text == "" && !part.Each {
 			all[i] = footprintSeries(recording)
 		} else {
-			meters = append(meters, &meter{Part: part, recording: recording, into: &all[i]})
+			meters = append(meters, &meter{Part: part, recording: recording, original: original, into: &all[i]})
 		}
 	}
 	if err := j.readDumps(recording, meters, w); err != nil {

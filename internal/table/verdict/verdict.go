@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/memcensus/memcensus/internal/analysis/program"
 	"github.com/memcensus/memcensus/internal/format/budget"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/table"
@@ -47,6 +48,8 @@ type Check struct {
 	EveryDump bool
 	// AllowGaps lets a budget hold on what was measured, whatever is missing.
 	AllowGaps bool
+	// WithArguments lets the report call processes by their whole titles. Budgets always match those.
+	WithArguments bool
 }
 
 // Report is the verdict on all budgets.
@@ -74,7 +77,7 @@ func (c *Check) Validate() error {
 
 // Run judges a recording.
 func (c *Check) Run(recording *model.Recording) (*Report, error) {
-	j := &judge{Check: c, recording: recording}
+	j := &judge{Check: c, recording: c.shown(recording)}
 	if err := c.Validate(); err != nil {
 		return nil, err
 	}
@@ -87,13 +90,14 @@ func (c *Check) Run(recording *model.Recording) (*Report, error) {
 	if c.Baseline != nil && !c.Tolerance.Given {
 		parts[0].Tolerance.Portion, parts[0].Tolerance.Given = defaultTolerance, true
 	}
-	now, err := j.measure(recording, parts, j.window)
+	now, err := j.measure(recording, j.recording, parts, j.window)
 	if err != nil {
 		return nil, err
 	}
 	before := make([]*series, len(parts))
 	if c.Baseline != nil {
-		if before, err = j.measure(c.Baseline, parts, window{}); err != nil {
+		j.baseline = c.shown(c.Baseline)
+		if before, err = j.measure(c.Baseline, j.baseline, parts, window{}); err != nil {
 			return nil, fmt.Errorf("the baseline: %w", err)
 		}
 	}
@@ -104,6 +108,14 @@ func (c *Check) Run(recording *model.Recording) (*Report, error) {
 		err = j.judgeLeaks()
 	}
 	return &j.Report, err
+}
+
+// shown returns a recording as the report speaks of it, which is made for a build server's pages.
+func (c *Check) shown(recording *model.Recording) *model.Recording {
+	if c.WithArguments {
+		return recording
+	}
+	return program.WithoutArguments(recording)
 }
 
 // Outcome returns the worst.
