@@ -54,10 +54,10 @@ func (s *service) DumpHeap(ctx context.Context, request *controlpb.DumpHeapReque
 // heapDumpDir is that of the recording, unless it goes to a pipe or a device.
 func (s *service) heapDumpDir() string {
 	if s.host != nil {
-		return s.host.Archive.HeapDumpDir()
+		return s.host.Archive.MakeHeapDumpDir()
 	}
-	if info, err := os.Lstat(s.file); err == nil && info.Mode().IsRegular() {
-		return filepath.Dir(s.file)
+	if info, err := os.Lstat(s.path()); err == nil && info.Mode().IsRegular() {
+		return filepath.Dir(s.path())
 	}
 	return os.TempDir()
 }

@@ -42,10 +42,10 @@ func (h *Host) Programs() []Program {
 // Handler answers the control calls under the path that it returns. It does not
 // check who is asking.
 func (h *Host) Handler() (string, http.Handler) {
-	return (&service{recorder: h.Recorder, file: h.Archive.Dir(), host: h, remote: true}).handler()
+	return (&service{recorder: h.Recorder, host: h, remote: true}).handler()
 }
 
 // Serve starts answering `memcensus ctl`.
 func (h *Host) Serve() (*Server, error) {
-	return serve(&service{recorder: h.Recorder, file: h.Archive.Dir(), host: h})
+	return serve(&service{recorder: h.Recorder, host: h})
 }

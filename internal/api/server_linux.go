@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -30,11 +31,19 @@ const (
 
 // Server serves the control calls on a Unix socket that only its user can reach.
 type Server struct {
-	http *http.Server
+	http     *http.Server
+	stop     context.CancelFunc
+	watching sync.WaitGroup
+}
+
+// File is where a recorder writes. Its path can change.
+type File interface {
+	Path() string
+	Open() (*os.File, error)
 }
 
 // Serve starts answering for a recorder that writes to file.
-func Serve(recorder coordinator.Controller, file string) (*Server, error) {
+func Serve(recorder coordinator.Controller, file File) (*Server, error) {
 	return serve(&service{recorder: recorder, file: file})
 }
 
@@ -56,18 +65,50 @@ func serve(s *service) (*Server, error) {
 	}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true) // for gRPC clients
-	go func() { _ = server.Serve(ownUserListener{listener}) }()
-	return &Server{server}, nil
+	ctx, stop := context.WithCancel(context.Background())
+	running := &Server{http: server, stop: stop}
+	running.accept(listener)
+	running.watching.Go(func() { running.keepSocket(ctx, listener) })
+	return running, nil
+}
+
+func (s *Server) accept(listener *net.UnixListener) {
+	go func() { _ = s.http.Serve(ownUserListener{listener}) }()
+}
+
+// socketCheck is how long `ctl` may fail to find a recorder whose socket was removed.
+const socketCheck = 2 * time.Second
+
+// keepSocket listens again once the socket is gone, as after a clean-up of /tmp.
+func (s *Server) keepSocket(ctx context.Context, listener *net.UnixListener) {
+	for ticks := time.Tick(socketCheck); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		if _, err := os.Lstat(listener.Addr().String()); !errors.Is(err, os.ErrNotExist) {
+			continue
+		}
+		if next, err := listen(); err == nil {
+			listener.SetUnlinkOnClose(false) // the name is now that of the next
+			_ = listener.Close()
+			listener = next
+			s.accept(listener)
+		}
+	}
 }
 
 // Close lets the calls under way finish, and removes the socket.
 func (s *Server) Close() {
+	s.stop()
+	s.watching.Wait()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	_ = s.http.Shutdown(ctx)
 }
 
-func listen() (net.Listener, error) {
+func listen() (*net.UnixListener, error) {
 	dir := socketDirPrefix + strconv.Itoa(os.Geteuid())
 	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, os.ErrExist) {
 		return nil, err
@@ -80,7 +121,7 @@ func listen() (net.Listener, error) {
 	for ; ; name += "+" {
 		path := filepath.Join(dir, name+".sock")
 		removeIfStale(path)
-		if listener, err := net.Listen("unix", path); !errors.Is(err, unix.EADDRINUSE) {
+		if listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"}); !errors.Is(err, unix.EADDRINUSE) {
 			return listener, err
 		}
 	}

@@ -25,10 +25,18 @@ const (
 // service answers the control calls for one recorder.
 type service struct {
 	recorder coordinator.Controller
-	file     string
-	// host is set for `serve`, and remote if the caller may be another user, on another machine.
+	file     File
+	// host is set in place of file for `serve`, and remote if the caller may be another user, on another machine.
 	host   *Host
 	remote bool
+}
+
+// path returns the file of the recording, or the folder of `serve`.
+func (s *service) path() string {
+	if s.host != nil {
+		return s.host.Archive.Dir()
+	}
+	return s.file.Path()
 }
 
 func invalid(format string, args ...any) error {
@@ -52,7 +60,7 @@ func (s *service) GetStatus(context.Context, *controlpb.GetStatusRequest) (*cont
 	response := &controlpb.GetStatusResponse{
 		RecorderPid:  int32(os.Getpid()),
 		Target:       valid(table.Subject(status.Info)),
-		File:         valid(s.file),
+		File:         valid(s.path()),
 		Dumps:        uint32(status.Dumps),
 		SkippedTicks: uint32(status.SkippedTicks),
 		Seconds:      status.Elapsed.Seconds(),

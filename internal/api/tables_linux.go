@@ -17,7 +17,6 @@ import (
 	"github.com/memcensus/memcensus/internal/format/archive"
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/table"
-	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // The rows of one answer are bounded, since it is held in memory whole.
@@ -54,11 +53,7 @@ func (s *service) GetTable(ctx context.Context, request *controlpb.GetTableReque
 
 func (s *service) openRecording(request *controlpb.GetTableRequest) (*os.File, error) {
 	if s.host == nil {
-		file, err := untrusted.Open("", s.file)
-		if err != nil {
-			return nil, connect.NewError(connect.CodeFailedPrecondition, errors.New("this recording goes to no file that can be read back"))
-		}
-		return file, nil
+		return s.file.Open()
 	}
 	if request.GetProgram() == "" {
 		return nil, invalid("name a program; ListPrograms gives them")

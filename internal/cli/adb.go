@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -88,12 +87,12 @@ func saveAppHeap(ctx context.Context, app *android.App, process android.Process,
 	done := showProgress(func() string { return process.Name + " is writing its heap" })
 	err = app.CopyHeap(ctx, process, file)
 	done()
-	size, _ := file.Seek(0, io.SeekCurrent)
+	size := file.Size()
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted before the heap dump was complete")
 	}
 	if err = errors.Join(err, writeError(file.path, file.Close())); err != nil {
-		file.discard()
+		file.Discard()
 		return "", err
 	}
 	fmt.Fprintf(os.Stderr, "Wrote %s (%s).\n", text.Safe(path), units.Bytes(size))

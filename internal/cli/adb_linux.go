@@ -14,6 +14,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/coordinator"
 	"github.com/memcensus/memcensus/internal/format/census"
+	"github.com/memcensus/memcensus/internal/format/durable"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/source/android"
@@ -59,7 +60,7 @@ func (f *adbFlags) snap(flags *measureFlags) (*model.Recording, string, error) {
 		return nil, "", err
 	}
 	if err := recorder.End(); err != nil || flags.output.path == "" {
-		return &memory.Recording, shellWords(append([]string{"memcensus"}, os.Args[1:]...)...), err
+		return &memory.Recording, ownCommand(), err
 	}
 	file, err := flags.output.create()
 	if err != nil {
@@ -122,7 +123,7 @@ func (f *adbFlags) record(command *cobra.Command, flags *measureFlags, heap *hea
 		err = r.StartTracking(ctx)
 	}
 	if err != nil {
-		r.file.discard()
+		r.file.Discard()
 		return err
 	}
 	defer serveControl(recorder, r.file)()
@@ -153,7 +154,7 @@ func (r *appRecording) dumpHeap(ctx context.Context) {
 	}
 	r.wantsHeapDump = false
 	dir, _ := filepath.Abs(filepath.Dir(r.file.path))
-	capture, err := r.DumpHeap(coordinator.HeapDumpRequest{Path: dir})
+	capture, err := r.DumpHeap(coordinator.HeapDumpRequest{Path: durable.FolderFor(dir)})
 	if err == nil {
 		name := capture.Proc.Name
 		done := showProgress(func() string { return name + " is writing its heap" })
@@ -186,7 +187,7 @@ func (r *appRecording) finish(ctx context.Context, failure error) error {
 	} else {
 		_ = r.FinishTracking(ctx) // it fails as the dump did, or else saves the profiles
 	}
-	if err := r.End(); err != nil {
+	if err := errors.Join(r.End(), r.file.finish()); err != nil {
 		return err
 	}
 	if !r.flags.quiet {

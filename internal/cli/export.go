@@ -159,7 +159,7 @@ func (f *exportFlags) write(prepare exporter, query table.Query) error {
 		return err
 	}
 	if err = errors.Join(write(file), writeError(file.path, file.Close())); err != nil {
-		file.discard()
+		file.Discard()
 		return err
 	}
 	return file.keep()

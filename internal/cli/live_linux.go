@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/memcensus/memcensus/internal/analysis/secret"
 	"github.com/memcensus/memcensus/internal/api"
 	"github.com/memcensus/memcensus/internal/coordinator"
 	"github.com/memcensus/memcensus/internal/format/census"
@@ -116,7 +117,8 @@ func (f *measureFlags) newRecorder() (*coordinator.Recorder, error) {
 // fileRecording is a recorder that writes to a file.
 type fileRecording struct {
 	*coordinator.Recorder
-	file *outputFile
+	file      *outputFile
+	heapDumps keptHeapDumps
 	// failure is the first error in writing; it has been reported.
 	failure error
 }
@@ -135,7 +137,12 @@ func (f *measureFlags) beginFile(subject string) (*fileRecording, error) {
 		return nil, errors.Join(err, recorder.Close())
 	}
 	r := &fileRecording{Recorder: recorder, file: file}
-	if err = recorder.Begin(f.privacy.filter(f.unattended.newWriter(file))); err == nil && f.begun != nil {
+	sink := f.privacy.filter(f.unattended.newWriter(file))
+	if f.unattended.heapDump {
+		r.heapDumps.Sink, r.heapDumps.quiet = sink, f.quiet
+		sink = &r.heapDumps
+	}
+	if err = recorder.Begin(sink); err == nil && f.begun != nil {
 		err = f.begun(recorder, file)
 	}
 	if err != nil {
@@ -147,11 +154,21 @@ func (f *measureFlags) beginFile(subject string) (*fileRecording, error) {
 
 var unsafeInName = regexp.MustCompile(`[^\w.+]+`)
 
-func (f *measureFlags) createFile(subject string) (file *outputFile, err error) {
+// createFile makes the file of a recording, which may take long and cannot be made again.
+func (f *measureFlags) createFile(subject string) (*outputFile, error) {
+	file, err := f.chooseFile(subject)
+	if err == nil && file.stream == nil {
+		file.quiet = f.quiet
+		file.BackUp()
+	}
+	return file, err
+}
+
+func (f *measureFlags) chooseFile(subject string) (file *outputFile, err error) {
 	if f.output.path != "" {
 		return f.output.create()
 	}
-	subject = strings.Trim(unsafeInName.ReplaceAllString(subject, "-"), "-.")
+	subject = strings.Trim(unsafeInName.ReplaceAllString(secret.Line(subject), "-"), "-.")
 	name := fmt.Sprintf("%.32s-%s-%d.census", subject, time.Now().Format("20060102-150405"), os.Getpid())
 	for _, dir := range []string{".", os.TempDir()} {
 		if file, err = (&outputFlags{path: filepath.Join(dir, name)}).create(); err == nil {
@@ -163,20 +180,38 @@ func (f *measureFlags) createFile(subject string) (file *outputFile, err error) 
 
 func (r *fileRecording) discard() {
 	_ = r.Close()
-	r.file.discard()
+	r.file.Discard()
 }
 
 // serve answers `memcensus ctl` until the function that it returns is called.
 func (r *fileRecording) serve() (stop func()) { return serveControl(r.Recorder, r.file) }
 
 func serveControl(recorder coordinator.Controller, file *outputFile) (stop func()) {
-	path, _ := filepath.Abs(file.path)
-	server, err := api.Serve(recorder, path)
+	server, err := api.Serve(recorder, servedFile{file})
 	if err != nil {
 		printWarnings([]string{err.Error()})
 		return func() {}
 	}
 	return server.Close
+}
+
+// servedFile is the api.File of a recording.
+type servedFile struct{ *outputFile }
+
+func (f servedFile) Path() string {
+	path := f.path
+	if f.stream == nil {
+		path = f.File.Path()
+	}
+	path, _ = filepath.Abs(path)
+	return path
+}
+
+// finish ends the recording, and leaves it and its heap dumps under names that exist.
+func (r *fileRecording) finish(outcome model.End) {
+	r.fail(r.Finish(outcome))
+	r.fail(r.file.finish())
+	r.heapDumps.finish()
 }
 
 func (r *fileRecording) run(ctx context.Context) { r.Run(ctx, r.fail) }
@@ -190,11 +225,7 @@ func (r *fileRecording) fail(err error) {
 }
 
 func (r *fileRecording) readBack() (*model.Recording, error) {
-	info, err := r.file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	return census.Read(r.file, info.Size())
+	return census.Read(r.file, r.file.Size())
 }
 
 // printAnswer prints what the finished file holds.

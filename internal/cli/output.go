@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/memcensus/memcensus/internal/format/durable"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
@@ -29,8 +31,10 @@ func (f *outputFlags) register(command *cobra.Command, usage string) {
 
 // outputFile is a new file, private to its user, that can be read back.
 type outputFile struct {
-	path string
-	*os.File
+	// path is as the user gave it, and home the same without links.
+	path, home string
+	*durable.File
+	quiet bool
 	// stream is a pipe or device that gets a copy; File is then a temporary one.
 	stream io.WriteCloser
 }
@@ -57,16 +61,17 @@ func (f *outputFlags) create() (*outputFile, error) {
 	if err != nil {
 		return nil, writeError(f.path, err)
 	}
-	return &outputFile{path: f.path, File: file}, nil
+	return newOutputFile(file, f.path), nil
+}
+
+func newOutputFile(file *os.File, path string) *outputFile {
+	return &outputFile{path: path, home: durable.Resolve(path), File: durable.New(file, path)}
 }
 
 // keep puts the file in the place of the one that it replaces. Until then a failure
 // leaves that one as it was.
 func (o *outputFile) keep() error {
-	if o.stream != nil || o.Name() == o.path {
-		return nil
-	}
-	return writeError(o.path, os.Rename(o.Name(), o.path))
+	return writeError(o.path, o.Commit())
 }
 
 func streamTo(path string, stream io.WriteCloser) (*outputFile, error) {
@@ -75,7 +80,7 @@ func streamTo(path string, stream io.WriteCloser) (*outputFile, error) {
 		return nil, fmt.Errorf("cannot make a temporary file: %w; set TMPDIR to a writable directory", err)
 	}
 	_ = os.Remove(file.Name())
-	return &outputFile{path: path, File: file, stream: stream}, nil
+	return &outputFile{path: path, File: durable.New(file, file.Name()), stream: stream}, nil
 }
 
 func (o *outputFile) Write(p []byte) (int, error) {
@@ -86,22 +91,33 @@ func (o *outputFile) Write(p []byte) (int, error) {
 	return n, writeError(o.path, err)
 }
 
-// Replace exchanges the whole content in one step, so that the path always names a
-// file that opens.
+// Replace implements census.Replaceable.
 func (o *outputFile) Replace(content io.Reader) error {
-	file, err := os.CreateTemp(filepath.Dir(o.path), ".memcensus-")
-	if err != nil {
-		return writeError(o.path, err)
+	return writeError(o.path, o.File.Replace(content))
+}
+
+// Check implements census.Checked.
+func (o *outputFile) Check() error {
+	if o.stream != nil {
+		return nil
 	}
-	if _, err = io.Copy(file, content); err == nil {
-		err = os.Rename(file.Name(), o.path)
+	if away := o.File.Check(); away != "" && !o.quiet {
+		complain(fmt.Errorf("%s was deleted or replaced; for now it is kept as %s", o.path, away))
 	}
-	if err != nil {
-		_, _ = file.Close(), os.Remove(file.Name())
-		return writeError(o.path, err)
+	return nil
+}
+
+// finish makes sure that the complete file has a name, whatever has become of its path.
+func (o *outputFile) finish() error {
+	if o.stream != nil {
+		return nil
 	}
-	_ = o.Close()
-	o.File = file
+	if err := cmp.Or(o.keep(), writeError(o.path, o.Settle())); err != nil {
+		return err
+	}
+	if path := o.Path(); path != o.path && path != o.home {
+		complain(fmt.Errorf("%s was replaced, or cannot be made again; it is kept as %s", o.path, path))
+	}
 	return nil
 }
 
@@ -109,17 +125,9 @@ func (o *outputFile) Replace(content io.Reader) error {
 func (o *outputFile) Close() error {
 	err := o.File.Close()
 	if o.stream != nil && runtime.GOOS == "windows" {
-		_ = os.Remove(o.Name())
+		o.Discard()
 	}
 	return err
-}
-
-// discard removes a file that holds nothing of use.
-func (o *outputFile) discard() {
-	_ = o.Close()
-	if o.stream == nil {
-		_ = os.Remove(o.Name())
-	}
 }
 
 // reopenCommand returns the command that reads the file, if it can be read again.
@@ -127,7 +135,7 @@ func (o *outputFile) reopenCommand() string {
 	if o.stream != nil {
 		return ""
 	}
-	return shellWords("memcensus", "report", o.path)
+	return shellWords("memcensus", "report", o.Path())
 }
 
 func writeError(path string, err error) error {

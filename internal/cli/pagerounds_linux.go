@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/analysis/secret"
 	"github.com/memcensus/memcensus/internal/coordinator"
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/model"
@@ -28,7 +29,7 @@ func (f *pageFlags) measurePage(ctx context.Context, address string) (result pag
 	var sink model.Sink = &memory
 	var file *outputFile
 	if f.output.path != "" {
-		if file, err = f.output.create(); err != nil {
+		if file, err = f.createFile(""); err != nil {
 			return result, err
 		}
 		sink = census.NewWriter(file)
@@ -39,14 +40,15 @@ func (f *pageFlags) measurePage(ctx context.Context, address string) (result pag
 	}
 	switch {
 	case rounds == 0 && file != nil:
-		file.discard()
+		file.Discard()
 	case rounds == 0:
 	case file == nil:
 		result.recording = &memory.Recording
 	default:
 		var readErr error
 		result.recording, readErr = (&fileRecording{file: file}).readBack()
-		result.reopen, err = file.reopenCommand(), errors.Join(err, file.keep(), readErr)
+		err = errors.Join(err, file.finish(), readErr)
+		result.reopen = file.reopenCommand()
 	}
 	return result, err
 }
@@ -58,7 +60,7 @@ func (f *pageFlags) visit(ctx context.Context, address string, sink model.Sink, 
 		return 0, err
 	}
 	defer browser.Stop()
-	f.step.Store("loading " + address)
+	f.step.Store("loading " + secret.Text(address))
 	tab, err := webpage.Open(ctx, browser.Session, address, f.options)
 	if err != nil {
 		return 0, err
@@ -126,6 +128,6 @@ func (f *pageFlags) round(ctx context.Context, tab *webpage.Tab, recorder *coord
 	if measured.Dump.Page, err = tab.Measure(ctx, procs); err != nil {
 		return fmt.Errorf("cannot measure the page: %w", err)
 	}
-	sink.Dump(measured.Dump, footprint.Summarize(measured.Dump))
+	sink.Dump(secret.Masker{}.Dump(measured.Dump), footprint.Summarize(measured.Dump))
 	return nil
 }

@@ -100,7 +100,7 @@ func record(ctx context.Context, flags *measureFlags, duration time.Duration) er
 		stop()
 	})
 	done()
-	recording.fail(recording.Finish(model.End{}))
+	recording.finish(model.End{})
 	switch {
 	case recording.failure != nil:
 		return exitError{code: codeFailed}

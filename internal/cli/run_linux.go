@@ -114,7 +114,7 @@ func (f *runFlags) run(args []string) (err error) {
 	outcome := process.Wait()
 	stop()
 	polling.Wait()
-	recording.fail(recording.Finish(model.End{ExitCode: model.Known(int64(outcome.Code())), LargestRSS: outcome.LargestRSS}))
+	recording.finish(model.End{ExitCode: model.Known(int64(outcome.Code())), LargestRSS: outcome.LargestRSS})
 	stopServing()
 	if !f.quiet && recording.failure == nil {
 		if isTerminal(os.Stderr) {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"os"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -65,12 +64,12 @@ func snap(flags *measureFlags) (*model.Recording, string, error) {
 		}
 		var memory model.Memory
 		err = errors.Join(recorder.Begin(flags.privacy.filter(&memory)), dumpOnce(recorder))
-		return &memory.Recording, shellWords(append([]string{"memcensus"}, os.Args[1:]...)...), err
+		return &memory.Recording, ownCommand(), err
 	}
 
 	file, err := flags.beginFile("")
 	if err == nil {
-		err = errors.Join(dumpOnce(file.Recorder), file.file.keep())
+		err = errors.Join(dumpOnce(file.Recorder), file.file.finish())
 	}
 	if err != nil {
 		return nil, "", err

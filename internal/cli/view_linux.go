@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -17,7 +16,6 @@ import (
 	"github.com/memcensus/memcensus/internal/present/web"
 	"github.com/memcensus/memcensus/internal/supervise"
 	"github.com/memcensus/memcensus/internal/table/screen"
-	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // registerViewTarget gives view the flags of record, and returns what runs it on a target.
@@ -87,28 +85,10 @@ func (f *viewerFlags) follow(recorder coordinator.Controller, file *outputFile, 
 	if file.stream == nil {
 		dir, _ = filepath.Abs(filepath.Dir(file.path))
 	}
-	growing, err := readWhileWritten(file)
-	if err != nil {
-		return err
-	}
+	growing := &census.Growing{Title: file.path, Open: file.Open}
 	subject := screen.Subject{Source: growing, Live: true, OpenHeap: f.heap.opener(dir)}
-	_, err = f.serve(subject, web.RecorderControls(recorder, dir), out, lead)
+	_, err := f.serve(subject, web.RecorderControls(recorder, dir), out, lead)
 	return err
-}
-
-// readWhileWritten starts from a descriptor, since the file may not have its name yet, or
-// none at all. Once --keep has replaced it, the name leads to the new one.
-func readWhileWritten(output *outputFile) (*census.Growing, error) {
-	reopen := func(file *os.File) (*os.File, error) { return os.Open(fmt.Sprintf("/proc/self/fd/%d", file.Fd())) }
-	first, err := reopen(output.File)
-	return &census.Growing{Title: output.path, Open: func() (*os.File, error) {
-		if info, err := first.Stat(); err == nil && output.stream == nil && info.Sys().(*syscall.Stat_t).Nlink == 0 {
-			if replacement, err := untrusted.Open("", output.path); err == nil {
-				return replacement, nil
-			}
-		}
-		return reopen(first)
-	}}, err
 }
 
 // launch starts a browser as an orphan in a session of its own, so that it outlives Ctrl-C and

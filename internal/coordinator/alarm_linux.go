@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcensus/memcensus/internal/format/durable"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/units"
 )
@@ -85,7 +86,7 @@ func (r *Recorder) dumpLargestHeap(result Result) {
 		if proc == nil {
 			continue
 		}
-		capture, err := r.DumpHeap(HeapDumpRequest{PID: proc.PID, Path: r.config.HeapDumpDir})
+		capture, err := r.DumpHeap(HeapDumpRequest{PID: proc.PID, Path: durable.FolderFor(r.config.HeapDumpDir)})
 		if err != nil || capture.Status == CaptureNotProfiling {
 			continue
 		}

@@ -166,7 +166,7 @@ func (p *watched) poll(now time.Duration) {
 
 func (p *watched) dump(dump *model.Dump) {
 	now := dump.Time
-	if r := p.recording; r != nil && (now-r.start > longestRecording || r.file.Size() > p.config.MaxSize.OrZero()/filesPerLimit || r.file.IsDeleted()) {
+	if r := p.recording; r != nil && (now-r.start > longestRecording || r.file.Size() > p.config.MaxSize.OrZero()/filesPerLimit) {
 		p.close(now)
 	}
 	totals := footprint.Summarize(dump)

@@ -15,6 +15,9 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/memcensus/memcensus/internal/analysis/secret"
+	"github.com/memcensus/memcensus/internal/format/durable"
 )
 
 // Fate says how the program of a recording fared. The higher, the longer it is kept.
@@ -35,7 +38,9 @@ func (f Fate) String() string {
 }
 
 const (
-	timeLayout = "20060102T150405.000Z"
+	recordingsFolder = "recordings"
+	heapDumpsFolder  = "heap-dumps"
+	timeLayout       = "20060102T150405.000Z"
 	// MaxFiles bounds the memory that the list of recordings takes.
 	MaxFiles = 20_000
 	// blockSize is what even the smallest file takes of a disk.
@@ -57,25 +62,32 @@ func (e *Entry) ID() string { return e.Start.UTC().Format(timeLayout) }
 
 // Archive is safe for concurrent use.
 type Archive struct {
-	dir string
+	// realDir is dir as it was at the start, without links.
+	dir, realDir string
 
 	mutex    sync.Mutex
 	entries  []*Entry // oldest first
 	deleted  int64
 	onDelete func(Entry)
+	growing  map[*Entry]*os.File
+	// These say when a file that has lost its path may be written out again.
+	watch              durable.Watch
+	lostAt, quietUntil time.Time
 }
 
 // Open takes up the recordings in dir, which it makes if need be.
 func Open(dir string) (*Archive, error) {
-	a := &Archive{dir: dir}
+	a := &Archive{dir: dir, growing: map[*Entry]*os.File{}}
 	for _, folder := range []string{a.recordingsDir(), a.HeapDumpDir()} {
 		if err := os.MkdirAll(folder, 0o700); err != nil {
 			return nil, fmt.Errorf("cannot keep recordings in %s: %w; give --dir a folder that this user may write", dir, errors.Unwrap(err))
 		}
 	}
+	a.realDir = filepath.Dir(durable.Resolve(a.recordingsDir()))
 	names, err := fs.Glob(os.DirFS(a.recordingsDir()), "*/*.census")
 	for _, name := range names {
 		if entry, ours := a.describe(name); ours {
+			a.maskProgram(entry)
 			a.entries = append(a.entries, entry)
 		}
 	}
@@ -96,13 +108,35 @@ func (a *Archive) describe(name string) (*Entry, bool) {
 	return &Entry{Program: program, Start: start, Fate: Fate(fate), Size: info.Size()}, true
 }
 
+// maskProgram moves a recording out of a folder that has a secret in its name, as one of the first
+// release can. If that fails, it stays where it is.
+func (a *Archive) maskProgram(entry *Entry) {
+	moved := *entry
+	if moved.Program = secret.Line(entry.Program); moved.Program == entry.Program {
+		return
+	}
+	for _, err := os.Lstat(a.Path(&moved)); err == nil; _, err = os.Lstat(a.Path(&moved)) {
+		moved.Start = moved.Start.Add(time.Millisecond)
+	}
+	if os.MkdirAll(filepath.Dir(a.Path(&moved)), 0o700) == nil && os.Rename(a.Path(entry), a.Path(&moved)) == nil {
+		_ = os.Remove(filepath.Dir(a.Path(entry))) // if it is empty
+		*entry = moved
+	}
+}
+
 // Dir returns the folder.
 func (a *Archive) Dir() string { return a.dir }
 
-func (a *Archive) recordingsDir() string { return filepath.Join(a.dir, "recordings") }
+func (a *Archive) recordingsDir() string { return filepath.Join(a.dir, recordingsFolder) }
 
 // HeapDumpDir is where heap dumps go. They count towards the limit.
-func (a *Archive) HeapDumpDir() string { return filepath.Join(a.dir, "heap-dumps") }
+func (a *Archive) HeapDumpDir() string { return filepath.Join(a.dir, heapDumpsFolder) }
+
+// MakeHeapDumpDir returns HeapDumpDir, which it makes again if somebody has removed it.
+func (a *Archive) MakeHeapDumpDir() string {
+	_ = durable.MakeFolder(filepath.Join(a.realDir, heapDumpsFolder), 0o700) // writing there reports it
+	return a.HeapDumpDir()
+}
 
 // folderName has no "/", and is never "." or "..".
 func folderName(program string) string {
@@ -139,6 +173,10 @@ func (a *Archive) OpenFile(program, id string) (*os.File, Entry, error) {
 	defer a.mutex.Unlock()
 	for _, entry := range slices.Backward(a.entries) {
 		if entry.Program == program && (id == "" || entry.ID() == id) {
+			if open := a.growing[entry]; open != nil {
+				file, err := durable.Reopen(open)
+				return file, *entry, err
+			}
 			file, err := os.Open(a.Path(entry))
 			return file, *entry, err
 		}

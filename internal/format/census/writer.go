@@ -1,6 +1,7 @@
 package census
 
 import (
+	"cmp"
 	"io"
 	"maps"
 	"slices"
@@ -26,6 +27,11 @@ const (
 type Storage interface {
 	io.Writer
 	io.ReaderAt
+}
+
+// Checked is storage that can lose its file. Every Flush lets it look, also with nothing to write.
+type Checked interface {
+	Check() error
 }
 
 // Writer is the model.Sink that makes a .census file. After an error it writes
@@ -125,6 +131,9 @@ func (w *Writer) Dump(dump *model.Dump, totals model.Totals) {
 
 // Flush writes a frame with all that is pending.
 func (w *Writer) Flush() error {
+	if checked, ok := w.storage.(Checked); ok {
+		w.err = cmp.Or(w.err, checked.Check())
+	}
 	if !w.hasPending {
 		return w.err
 	}

@@ -81,5 +81,5 @@ func (c programControls) DumpHeap(ctx context.Context, pid int) (string, error) 
 	case !slices.Contains(program.PIDs, pid):
 		return "", errors.New("select a running process in the table first")
 	}
-	return web.RecorderControls(c.host.Recorder, c.host.Archive.HeapDumpDir()).DumpHeap(ctx, pid)
+	return web.RecorderControls(c.host.Recorder, c.host.Archive.MakeHeapDumpDir()).DumpHeap(ctx, pid)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/coordinator"
+	"github.com/memcensus/memcensus/internal/format/durable"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/units"
@@ -67,7 +68,7 @@ func (c recorderControls) Track(_ context.Context, on bool) (string, error) {
 }
 
 func (c recorderControls) DumpHeap(ctx context.Context, pid int) (string, error) {
-	capture, err := c.recorder.DumpHeap(coordinator.HeapDumpRequest{PID: pid, Path: c.dir})
+	capture, err := c.recorder.DumpHeap(coordinator.HeapDumpRequest{PID: pid, Path: durable.FolderFor(c.dir)})
 	if errors.Is(err, coordinator.ErrAmbiguous) {
 		return "", errors.New("several processes have a heap to dump; select one in the table first" + strings.TrimPrefix(err.Error(), coordinator.ErrAmbiguous.Error()))
 	} else if err != nil {
