@@ -3,7 +3,7 @@
 // internal/source/node/wire.go is the other end.
 //
 // It must never throw into the program, keep it alive or print. Its syntax is that of
-// Node 12, since NODE_OPTIONS reaches every Node that the program starts.
+// Node 12, since it is preloaded into every Node that the program starts.
 //
 // It never has the inspector run JavaScript in a worker: if that meets the worker's end,
 // Node crashes, or terminate() is lost. A worker that preloads it answers by itself.
@@ -28,8 +28,13 @@
  */
 
 const KEY = "memcensus";
-/** How long the program may wait for a recorder that has stopped reading. */
-const WRITE_PATIENCE_MS = 5000;
+/** How long the program waits for a recorder that takes nothing. The rest is then written as the event loop turns. */
+const WRITE_TIMEOUT_MS = 10;
+/** The same where the rest cannot be left for later: at exit, in a snapshot, and under a busy event loop. */
+const FINAL_WRITE_TIMEOUT_MS = 2000;
+const RETRY_MS = 20;
+/** The agent leaves when this many messages wait. */
+const MAX_UNSENT = 4096;
 const MAX_COLLECTIONS = 4096;
 
 /** Starts to watch the thread that it runs on. */
@@ -142,34 +147,103 @@ class WorkerThread {
 }
 
 /**
- * Returns a function that writes a message at once, so that it works at exit and
- * leaves nothing pending to keep the program alive.
- * @param {number} fd
- * @param {() => void} fail
+ * The connection to the recorder. It writes at once, so that it works at exit and under
+ * a busy event loop, and has nothing pending that would keep the program alive.
  */
-function writerTo(fd, fail) {
-  const { writeSync } = require("node:fs");
-  const stringify = JSON.stringify;
-  const nap = new Int32Array(new SharedArrayBuffer(4));
-  /** @type {Buffer[]} */
-  const queue = [];
-  return (/** @type {object} */ message) => {
+class Link {
+  /**
+   * @param {string} path
+   * @param {(line: string) => void} hear
+   * @param {() => void} fail
+   */
+  constructor(path, hear, fail) {
+    // The program may replace any of these later, as fake timers and mock file systems do.
+    const { readSync, writeSync } = require("node:fs");
+    this.builtIn = { readSync, writeSync, stringify: JSON.stringify, setTimeout: require("node:timers").setTimeout };
+    /** @type {any} */
+    this.socket = require("node:net").connect(path).unref().on("error", fail).on("close", fail);
+    this.fail = fail;
+    this.hear = hear;
+    this.fd = this.socket._handle.fd;
+    this.nap = new Int32Array(new SharedArrayBuffer(4));
+    this.input = Buffer.alloc(4096);
+    this.unheard = "";
+    /** @type {Buffer[]} */
+    this.unsent = [];
+    this.isWriting = false;
+    this.isRetrying = false;
+    this.waited = 0;
+    this.socket.on("data", (/** @type {Buffer} */ bytes) => {
+      this.unheard += bytes.toString("latin1");
+      this.deliver();
+    });
+  }
+
+  deliver() {
+    const lines = this.unheard.split("\n");
+    this.unheard = lines.pop() || "";
+    for (const line of lines) this.hear(line);
+  }
+
+  /** @type {(message: object, isFinal: boolean) => void} */
+  send(message, isFinal) {
+    if (this.unsent.push(Buffer.from(`${this.builtIn.stringify(message)}\n`)) > MAX_UNSENT) return this.fail();
+    this.flush(isFinal);
+  }
+
+  /** @param {boolean} isFinal */
+  flush(isFinal) {
     // A worker's answer interrupts whatever runs, this function included.
-    if (queue.push(Buffer.from(`${stringify(message)}\n`)) > 1) return;
-    for (let written = 0, waited = 0; queue.length > 0; ) {
-      try {
-        written += writeSync(fd, queue[0], written);
-        waited = 0;
-      } catch (error) {
-        if (/** @type {NodeJS.ErrnoException} */ (error).code !== "EAGAIN" || ++waited > WRITE_PATIENCE_MS) return fail();
-        Atomics.wait(nap, 0, 0, 1);
-      }
-      if (written === queue[0].length) {
-        queue.shift();
-        written = 0;
-      }
+    if (this.isWriting) return;
+    this.isWriting = true;
+    let isOpen = true;
+    while (this.unsent.length > 0 && isOpen) {
+      const written = this.writeSome(this.unsent[0]);
+      isOpen = written >= 0;
+      if (written > 0) {
+        this.waited = 0;
+        this.unsent[0] = this.unsent[0].subarray(written);
+        if (this.unsent[0].length === 0) this.unsent.shift();
+      } else if (this.waited < (isFinal ? FINAL_WRITE_TIMEOUT_MS : WRITE_TIMEOUT_MS)) {
+        this.waited++;
+        Atomics.wait(this.nap, 0, 0, 1);
+      } else break;
     }
-  };
+    this.isWriting = false;
+    if (!isOpen || (isFinal && this.unsent.length > 0)) this.fail();
+    else if (this.unsent.length > 0 || this.unheard) this.retryLater();
+  }
+
+  retryLater() {
+    if (this.isRetrying) return;
+    this.isRetrying = true;
+    const retry = () => {
+      this.isRetrying = false;
+      this.deliver();
+      if (this.unsent.length > 0) this.flush(false);
+    };
+    this.builtIn.setTimeout(retry, RETRY_MS).unref();
+  }
+
+  /**
+   * Returns how much was written, or -1 if the recorder is gone. Writing to a closed socket
+   * would raise SIGPIPE, which Node cannot suppress, so it first reads to look for the end.
+   * @param {Buffer} bytes
+   */
+  writeSome(bytes) {
+    const unlessBusy = (/** @type {() => number} */ transfer) => {
+      try {
+        return this.socket.destroyed ? -1 : transfer() || -1;
+      } catch (error) {
+        return /** @type {NodeJS.ErrnoException} */ (error).code === "EAGAIN" ? 0 : -1;
+      }
+    };
+    for (;;) {
+      const size = unlessBusy(() => this.builtIn.readSync(this.fd, this.input, 0, this.input.length, null));
+      if (size <= 0) return size || unlessBusy(() => this.builtIn.writeSync(this.fd, bytes));
+      this.unheard += this.input.toString("latin1", 0, size);
+    }
+  }
 }
 
 class Agent {
@@ -188,24 +262,15 @@ class Agent {
     // V8 has one sampler for each heap, and the program's own use comes first.
     this.samplerTaken = /(^| )--heap[-_]prof( |$)/.test(`${process.execArgv.join(" ")} ${process.env.NODE_OPTIONS}`);
 
-    /** @type {any} */
-    this.socket = require("node:net").connect(settings.socket).unref().setEncoding("utf8");
-    this.socket.on("error", () => this.leave()).on("close", () => this.leave());
+    /** True while nothing may be left for later. */
+    this.isFinal = false;
+    const hear = this.guard((/** @type {string} */ line) => this.handle(JSON.parse(line)));
+    this.link = new Link(settings.socket, hear, () => this.leave());
     this.probe = startProbe();
-    this.write = writerTo(this.socket._handle.fd, () => this.leave());
     this.send({ kind: "hello", token: settings.token, interval: this.interval, samplerTaken: this.samplerTaken });
   }
 
   run() {
-    let partial = "";
-    this.socket.on(
-      "data",
-      this.guard((/** @type {string} */ text) => {
-        const lines = (partial + text).split("\n");
-        partial = lines.pop() || "";
-        for (const line of lines) this.handle(JSON.parse(line));
-      }),
-    );
     process.on("exit", this.onExit);
     this.session.connect();
     this.on("NodeWorker.attachedToWorker", (params) => this.addWorker(params.sessionId, params.workerInfo.title));
@@ -236,7 +301,7 @@ class Agent {
 
   /** @param {object} message */
   send(message) {
-    if (this.active) this.write(message);
+    if (this.active) this.link.send(message, this.isFinal);
   }
 
   /** @type {(event: string, listener: (params: any) => void) => void} */
@@ -318,13 +383,16 @@ class Agent {
   snapshot(id, callback) {
     const event = "HeapProfiler.addHeapSnapshotChunk";
     this.on(event, (params) => this.send({ kind: "chunk", id, text: params.chunk }));
+    this.isFinal = true;
     this.post("HeapProfiler.takeHeapSnapshot", {}, (error, result) => {
+      this.isFinal = false;
       this.session.removeAllListeners(event);
       callback(error, result);
     });
   }
 
   exit() {
+    this.isFinal = true;
     const answer = this.relay(0, this.main);
     this.main.measure(answer);
     if (this.interval > 0 && !this.samplerTaken) this.post("HeapProfiler.stopSampling", {}, answer);
@@ -338,7 +406,7 @@ class Agent {
     try {
       delete (/** @type {any} */ (process)[Symbol.for(KEY)]);
       process.removeListener("exit", this.onExit);
-      this.socket.destroy();
+      this.link.socket.destroy();
       this.probe.stop();
       for (const worker of this.workers.values()) worker.close();
       this.session.disconnect(); // which stops the sampling
@@ -354,7 +422,11 @@ function start(settings) {
   const agent = new Agent(settings);
   agent.guard(() => {
     // The recorder calls this through the inspector while the event loop is busy.
-    const handle = agent.guard((/** @type {Request} */ request) => agent.handle(request));
+    const handle = agent.guard((/** @type {Request} */ request) => {
+      agent.isFinal = true;
+      agent.handle(request);
+      agent.isFinal = false;
+    });
     Object.defineProperty(process, Symbol.for(KEY), { value: handle, configurable: true });
     agent.run();
   })();
@@ -362,12 +434,23 @@ function start(settings) {
 
 exports.start = start;
 
+/** Takes out of NODE_OPTIONS what the heap shim has put there, so that neither the program nor its children see it. */
+function restoreOptions() {
+  const ours = `--require=${(process.env.MEMCENSUS_NODE || "").split(":")[0]}`;
+  const options = process.env.NODE_OPTIONS || "";
+  if (options === ours) delete process.env.NODE_OPTIONS;
+  else if (options.startsWith(`${ours} `)) process.env.NODE_OPTIONS = options.slice(ours.length + 1);
+}
+
 try {
-  const { threadId } = require("node:worker_threads");
   // Loaded through the inspector, it has no file and waits to be started.
-  const settings = __filename && process.env.MEMCENSUS_NODE;
-  if (settings && threadId === 0) start(JSON.parse(settings));
-  else if (settings) serveInWorker(threadId);
+  if (__filename && process.env.MEMCENSUS_NODE) {
+    restoreOptions();
+    const { threadId } = require("node:worker_threads");
+    const [, socket, token, interval] = process.env.MEMCENSUS_NODE.split(":");
+    if (threadId === 0) start({ socket, token, interval: Number(interval) });
+    else serveInWorker(threadId);
+  }
 } catch (_) {
   // The recording is over, or this Node has no inspector. The program runs as it would.
 }

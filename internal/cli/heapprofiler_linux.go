@@ -48,8 +48,8 @@ func (f *heapProfilerFlags) apply(command *cobra.Command, config *coordinator.Co
 	if !f.on {
 		return f.dirs.check()
 	}
-	f.options.DebugDirs = f.dirs
-	options := source.HeapOptions{Paused: f.options.Paused, DebugDirs: f.dirs, Command: command.Flags().Args()}
+	f.options.DebugDirs, f.options.Command = f.dirs, command.Flags().Args()
+	options := source.HeapOptions{Paused: f.options.Paused, DebugDirs: f.dirs}
 	if command.Flags().Changed("heap-interval") {
 		options.Interval = model.Known(f.options.Interval)
 	}

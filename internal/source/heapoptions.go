@@ -11,8 +11,6 @@ type HeapOptions struct {
 	Paused bool
 	// DebugDirs are searched for debug files.
 	DebugDirs []string
-	// Command is what `run` starts.
-	Command []string
 }
 
 // IntervalOr returns the interval that the user chose, or else the given default.

@@ -42,6 +42,9 @@ func programs() []program {
 	return slices.Concat(
 		inheritingPrograms,
 		restrictedPrograms,
+		foreignPrograms,
+		nodePrograms,
+		javaPrograms(),
 	)
 }
 

@@ -3,6 +3,7 @@ package jvm
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -210,9 +211,12 @@ func TestTheProgramOutlivesAStalledRecorderAndTheProfileAKilledProgram(t *testin
 }
 
 func TestAJVMStartsAfterTheRecorderHasGone(t *testing.T) {
-	options := harness.Memcensus(t, "run", "--heap", "-q", "-o", newFile(t), "--", "printenv", "JAVA_TOOL_OPTIONS").Stdout
-	harness.Says(t, options, "-agentpath:")
+	env := harness.Memcensus(t, "run", "--heap", "-q", "-o", newFile(t), "--", "env").Stdout
+	ours := regexp.MustCompile(`(?m)^(LD_PRELOAD|MEMCENSUS_HEAP|MEMCENSUS_JAVA)=.*`).FindAllString(env, -1)
+	if len(ours) != 3 {
+		t.Fatalf("the command got %q", ours)
+	}
 	c := command(t, defaultJDK(t).java()...)
-	c.Env = append(c.Env, "JAVA_TOOL_OPTIONS="+options)
+	c.Env = append(c.Env, ours...)
 	start(t, c).do("churn 10", "references 1")
 }

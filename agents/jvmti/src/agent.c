@@ -68,11 +68,6 @@ static void start(JNIEnv *jni) {
 	is_busy = false;
 }
 
-static void JNICALL on_vm_init(jvmtiEnv *env, JNIEnv *jni, jthread thread) {
-	(void)env, (void)thread;
-	start(jni);
-}
-
 static void JNICALL on_vm_death(jvmtiEnv *env, JNIEnv *jni) {
 	(void)env;
 	if (channel_is_open() && pthread_mutex_trylock(&obeying) == 0) {
@@ -95,7 +90,7 @@ static bool make_environments(void) {
 		.can_get_line_numbers = 1,
 		.can_get_source_file_name = 1,
 	};
-	jvmtiEventCallbacks callbacks = {.VMInit = on_vm_init, .VMDeath = on_vm_death};
+	jvmtiEventCallbacks callbacks = {.VMDeath = on_vm_death};
 	allocations_set_callbacks(&callbacks);
 	is_done = (*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_2) == JNI_OK &&
 		(*vm)->GetEnv(vm, (void **)&class_tags, JVMTI_VERSION_1_2) == JNI_OK &&
@@ -117,9 +112,11 @@ static bool greet(const char *options) {
 	*comma = 0;
 	channel_send(&(struct record){RECORD_HELLO, &(uint64_t){WIRE_VERSION}, 1, {token}});
 	channel_flush();
-	enum reception got = NOTHING_YET;
-	for (uint64_t began = now(); got == NOTHING_YET && now() - began < FIRST_COMMAND_MS * UINT64_C(1000000);)
-		got = channel_receive(&first_command, FLUSH_MS);
+	enum reception got;
+	uint64_t began = now();
+	do
+		got = channel_receive(&first_command, LOOK_MS);
+	while (got == NOTHING_YET && !channel_recorder_is_stopped() && now() - began < FIRST_COMMAND_MS * UINT64_C(1000000));
 	if (got != RECEIVED)
 		channel_close();
 	return got == RECEIVED;
@@ -145,17 +142,7 @@ static int begin(JavaVM *loading, const char *options) {
 	return ATTACH_DONE;
 }
 
-// It never fails, since that would end the JVM, which may have outlived the recorder.
-JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *loading, char *options, void *reserved) {
-	(void)reserved;
-	if (begin(loading, options) == ATTACH_DONE) {
-		// A thread begins its countdown to the first sample when it is made.
-		allocations_set_interval(first_command.interval);
-		(*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, JVMTI_EVENT_VM_INIT, NULL);
-	}
-	return JNI_OK;
-}
-
+// The JVM calls this for `record`. Under `run` the heap shim does, as soon as the JVM is created.
 JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *loading, char *options, void *reserved) {
 	(void)reserved;
 	JNIEnv *jni;

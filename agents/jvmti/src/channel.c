@@ -1,9 +1,11 @@
 #include "channel.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -13,8 +15,10 @@
 enum {
 	BATCH_BYTES = 256 << 10,
 	MAX_TEXT_BYTES = 4096,
-	// How long the program waits, once, for a recorder that has stopped reading.
-	PATIENCE_MS = 1000,
+	// How long the program waits, once, for a recorder that takes nothing though it is not suspended.
+	BUSY_TIMEOUT_MS = 1000,
+	// The same where a suspension cannot be seen.
+	BLIND_TIMEOUT_MS = 100,
 	SET_BITS = 15,
 	SET_SLOTS = 1 << SET_BITS,
 };
@@ -88,24 +92,52 @@ bool channel_is_open(void) { return connection >= 0; }
 enum reception channel_receive(struct command *command, int timeout_ms) {
 	if (poll(&(struct pollfd){.fd = connection, .events = POLLIN}, 1, timeout_ms) <= 0)
 		return NOTHING_YET;
-	ssize_t size = recv(connection, command, sizeof *command, 0);
+	ssize_t size = read(connection, command, sizeof *command);
 	if (size < 0 && (errno == EAGAIN || errno == EINTR))
 		return NOTHING_YET;
 	return size == sizeof *command ? RECEIVED : HUNG_UP;
 }
 
+// It returns the letter of the recorder's state in /proc, or 0.
+static char recorder_state(void) {
+	struct ucred peer = {0};
+	char text[128];
+	getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+	snprintf(text, sizeof text, "/proc/%d/stat", peer.pid);
+	int file = open(text, O_RDONLY | O_CLOEXEC);
+	if (file < 0)
+		return 0;
+	ssize_t size = read(file, text, sizeof text - 1);
+	close(file);
+	text[size < 0 ? 0 : size] = 0;
+	const char *name_end = strrchr(text, ')');
+	return name_end && name_end[1] ? name_end[2] : 0;
+}
+
+static bool is_stopped(char state) { return state == 'T' || state == 't'; }
+
+bool channel_recorder_is_stopped(void) { return is_stopped(recorder_state()); }
+
+// It waits a moment for room, and returns false if it is time to give up.
+static bool await_room(uint64_t since) {
+	if (poll(&(struct pollfd){.fd = connection, .events = POLLOUT}, 1, LOOK_MS) > 0)
+		return true;
+	char state = recorder_state();
+	return !is_stopped(state) && now() - since < (state ? BUSY_TIMEOUT_MS : BLIND_TIMEOUT_MS) * UINT64_C(1000000);
+}
+
 static void flush_locked(void) {
 	size_t sent = 0;
-	uint64_t deadline = now() + PATIENCE_MS * UINT64_C(1000000);
+	uint64_t began = now();
 	while (sent < batch_size) {
-		ssize_t size = send(connection, batch + sent, batch_size - sent, MSG_NOSIGNAL);
+		struct msghdr rest = {.msg_iov = &(struct iovec){batch + sent, batch_size - sent}, .msg_iovlen = 1};
+		ssize_t size = sendmsg(connection, &rest, MSG_NOSIGNAL);
 		if (size > 0) {
 			sent += size;
 			continue;
 		}
-		if (is_stalled || (errno != EAGAIN && errno != EINTR) || now() > deadline)
+		if (is_stalled || (errno != EAGAIN && errno != EINTR) || !await_room(began))
 			break;
-		poll(&(struct pollfd){.fd = connection, .events = POLLOUT}, 1, PATIENCE_MS / 10);
 	}
 	batch_size -= sent;
 	memmove(batch, batch + sent, batch_size);

@@ -22,6 +22,11 @@ bool channel_open(const char *path);
 void channel_close(void);
 bool channel_is_open(void);
 
+// How long a wait for the recorder goes on before it asks whether that has been suspended.
+enum { LOOK_MS = 5 };
+// It is false also where that cannot be seen, as from another pid namespace.
+bool channel_recorder_is_stopped(void);
+
 enum reception { RECEIVED, NOTHING_YET, HUNG_UP };
 enum reception channel_receive(struct command *command, int timeout_ms);
 

@@ -1,109 +1,234 @@
 /*
- * Gives the programs that an attached process starts the environment that `run`
- * would. These may run in a child of vfork, so they write only to the stack.
+ * Keeps the shim from a new program that could not load it, and gives the programs
+ * that an attached process starts the environment that `run` would. These may run in
+ * a child of vfork, so they build that environment on the stack.
  */
-#include "arch.h"
 #include "attach.h"
+#include "environment.h"
+#include "loadable.h"
+#include "real.h"
 #include "session.h"
 
-#include <fcntl.h>
+#include <stdarg.h>
 
-IMPORT char **environ;
+#define PRELOAD "LD_PRELOAD="
+#define SANITIZER "ASAN_OPTIONS="
+#define SETTINGS SETTINGS_VARIABLE "="
+#define SHIM_PREFIX "memcensus-malloc-"
 
-enum { READ_ACCESS = 4 };
+/* A larger environment is passed on as it is, since its copy might not fit on the stack. */
+enum { MAX_ENTRIES = 4096, MAX_VALUE_BYTES = 4096, MAX_ARGUMENTS = 6 };
 
-struct environment {
-	char *entries[512];
-	char text[2048];
-	size_t used;
+/* A call of the real function. All of them take only integers and pointers. */
+struct exec_call {
+	struct lazy *real;
+	struct program program;
+	uintptr_t arguments[MAX_ARGUMENTS];
+	int environment_at;
 };
 
-static const char *find_value(char *const *entries, const char *prefix)
+static int make_call(struct exec_call *call, char *const *entries)
 {
-	const char *value = NULL;
+	int (*function)(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t) = lazy_find(call->real);
+	uintptr_t *a = call->arguments;
 
-	for (; *entries && !value; entries++)
-		value = text_after(*entries, prefix);
-	return value;
+	a[call->environment_at] = (uintptr_t)entries;
+	return function(a[0], a[1], a[2], a[3], a[4], a[5]);
 }
 
-static void append(struct environment *environment, const char *text)
+/* Returns the shim's path within a list of libraries, or an empty span. */
+static struct span find_shim(const char *list)
 {
-	size_t length = text_length(text, sizeof(environment->text) - environment->used);
-
-	copy_bytes(environment->text + environment->used, text, length);
-	environment->used += length;
-}
-
-/* Returns "NAME=OURS:THEIRS", or NULL if there is no room. */
-static char *compose(struct environment *environment, const char *prefix, const char *ours, const char *theirs)
-{
-	char *entry = environment->text + environment->used;
-
-	append(environment, prefix);
-	append(environment, ours);
-	if (theirs) {
-		append(environment, ":");
-		append(environment, theirs);
+	while (list && *list) {
+		size_t length = field_length(list, ": ");
+		for (size_t i = 0; i < length; i++)
+			if (list[i] == '/' && text_after(list + i + 1, SHIM_PREFIX))
+				return (struct span){ (uintptr_t)list, length };
+		list += length ?: 1;
 	}
-	if (environment->used == sizeof(environment->text))
-		return NULL;
-	environment->text[environment->used++] = 0;
-	return entry;
+	return (struct span){ 0 };
 }
 
-/* Returns given itself where it cannot be extended. The collector then attaches to the new program. */
-static char *const *extend(char *const *given, struct environment *environment)
+static void remove_shim(char *list)
 {
-	static const char preload[] = "LD_PRELOAD=", sanitizer[] = "ASAN_OPTIONS=", settings[] = SETTINGS_VARIABLE "=";
-	char **next = environment->entries;
+	struct span shim = find_shim(list);
+	char *start = (char *)shim.start, *rest = start + shim.size;
 
-	if (!given || !session_is_open() || sys(faccessat, AT_FDCWD, attachment.shim_path, READ_ACCESS))
-		return given;
-	environment->used = 0;
-	if (!(*next++ = compose(environment, preload, attachment.shim_path, find_value(given, preload))) ||
-	    !(*next++ = compose(environment, sanitizer, "verify_asan_link_order=0", find_value(given, sanitizer))) ||
-	    !(*next++ = compose(environment, settings, attachment.settings, NULL)))
-		return given;
-	for (char *const *entry = given; *entry; entry++) {
-		if (next == environment->entries + COUNT(environment->entries) - 1)
-			return given;
-		if (!text_after(*entry, preload) && !text_after(*entry, sanitizer) && !text_after(*entry, settings))
-			*next++ = *entry;
+	if (*rest)
+		rest++;
+	else if (start > list)
+		start--;
+	put_whole(start, rest);
+}
+
+static bool can_load(const struct exec_call *call, char *const *given, struct span shim)
+{
+	/* ldd sets this, and would list the shim as one of the program's libraries. */
+	if (environment_value(given, "LD_TRACE_LOADED_OBJECTS="))
+		return false;
+	return file_is_visible((const char *)shim.start, shim.size) && !program_is_foreign(&call->program);
+}
+
+/* Makes the call with some variables replaced. Of those, one with no value is left out. */
+static NOINLINE int call_with(struct exec_call *call, char *const *given, char *const *changes, size_t change_count)
+{
+	size_t count = 0;
+
+	while (given[count])
+		count++;
+	if (count > MAX_ENTRIES)
+		return make_call(call, given);
+	char **entries = __builtin_alloca((count + change_count + 1) * sizeof(*entries)), **next = entries;
+	for (; *given; given++) {
+		size_t name_length = field_length(*given, "="), same = 0;
+		for (size_t i = 0; i < change_count && same <= name_length; i++)
+			for (same = 0; same <= name_length && changes[i][same] == (*given)[same];)
+				same++;
+		if (same <= name_length)
+			*next++ = *given;
 	}
+	for (size_t i = 0; i < change_count; i++)
+		if (changes[i][field_length(changes[i], "=") + 1])
+			*next++ = changes[i];
 	*next = NULL;
-	return environment->entries;
+	return make_call(call, entries);
 }
 
-/* name takes an environment, and short_name passes the process's own. */
-#define EXEC(name, short_name)                                                         \
-	static int (*real_##name)(const char *, char *const *, char *const *);         \
-	static int (*real_##short_name)(const char *, char *const *);                  \
-	static int hook_##name(const char *file, char *const *argv, char *const *envp) \
-	{                                                                              \
-		struct environment environment;                                        \
-		return real_##name(file, argv, extend(envp, &environment));            \
-	}                                                                              \
-	static int hook_##short_name(const char *file, char *const *argv)              \
-	{                                                                              \
-		return real_##name ? hook_##name(file, argv, environ) : real_##short_name(file, argv); \
+static NOINLINE int call_without_shim(struct exec_call *call, char *const *given, const char *list)
+{
+	if (whole_length(list) > MAX_VALUE_BYTES)
+		return make_call(call, given);
+	char *entry = __builtin_alloca(sizeof(PRELOAD) + whole_length(list)), *value = put_whole(entry, PRELOAD);
+	put_whole(value, list);
+	remove_shim(value);
+	return call_with(call, given, &entry, 1);
+}
+
+/* Where the environment cannot be extended, the collector attaches to the new program. */
+static NOINLINE int call_with_shim(struct exec_call *call, char *const *given)
+{
+	const char *const parts[][3] = {
+		{ PRELOAD, attachment.shim_path, environment_value(given, PRELOAD) },
+		{ SANITIZER, "verify_asan_link_order=0", environment_value(given, SANITIZER) },
+		{ SETTINGS, attachment.settings, NULL },
+	};
+	char *changes[COUNT(parts)];
+
+	for (size_t i = 0; i < COUNT(parts); i++) {
+		const char *name = parts[i][0], *ours = parts[i][1], *theirs = parts[i][2];
+		size_t size = whole_length(name) + whole_length(ours) + whole_length(theirs) + sizeof(":");
+		if (size > MAX_VALUE_BYTES)
+			return make_call(call, given);
+		changes[i] = __builtin_alloca(size);
+		put_whole(put_whole(put_whole(put_whole(changes[i], name), ours), theirs ? ":" : ""), theirs);
+	}
+	return call_with(call, given, changes, COUNT(changes));
+}
+
+static int launch(struct exec_call *call, char *const *given)
+{
+	const char *list = environment_value(given, PRELOAD);
+	struct span listed = find_shim(list);
+	struct span attached = { (uintptr_t)attachment.shim_path, whole_length(attachment.shim_path) };
+
+	if (given && attached.size && session_is_open() && can_load(call, given, attached))
+		return call_with_shim(call, given);
+	if (listed.size && !can_load(call, given, listed))
+		return call_without_shim(call, given, list);
+	return make_call(call, given);
+}
+
+#define LAUNCH(function, program, entries, environment_at, ...)                                 \
+	static struct lazy original = { .name = #function };                                    \
+	return launch(&(struct exec_call){ &original, program, { __VA_ARGS__ }, environment_at }, entries)
+#define WORD(value) ((uintptr_t)(value))
+#define AT_PATH(name) ((struct program){ .path = name })
+#define SEARCHED(name) ((struct program){ .path = name, .is_searched = true })
+
+EXPORT int execve(const char *path, char *const *argv, char *const *envp)
+{
+	LAUNCH(execve, AT_PATH(path), envp, 2, WORD(path), WORD(argv));
+}
+
+EXPORT int execvpe(const char *name, char *const *argv, char *const *envp)
+{
+	LAUNCH(execvpe, SEARCHED(name), envp, 2, WORD(name), WORD(argv));
+}
+
+EXPORT int fexecve(int file, char *const *argv, char *const *envp)
+{
+	LAUNCH(fexecve, ((struct program){ .file = file }), envp, 2, file, WORD(argv));
+}
+
+EXPORT int posix_spawn(int *pid, const char *path, void *actions, void *attributes, char *const *argv, char *const *envp)
+{
+	LAUNCH(posix_spawn, AT_PATH(path), envp, 5, WORD(pid), WORD(path), WORD(actions), WORD(attributes), WORD(argv));
+}
+
+EXPORT int posix_spawnp(int *pid, const char *name, void *actions, void *attributes, char *const *argv, char *const *envp)
+{
+	LAUNCH(posix_spawnp, SEARCHED(name), envp, 5, WORD(pid), WORD(name), WORD(actions), WORD(attributes), WORD(argv));
+}
+
+/* libc builds the rest on those above, in a way that no hook would see. */
+
+EXPORT int execv(const char *path, char *const *argv)
+{
+	return execve(path, argv, environ);
+}
+
+EXPORT int execvp(const char *name, char *const *argv)
+{
+	return execvpe(name, argv, environ);
+}
+
+#define EXEC_LIST(function, base, entries)                                           \
+	EXPORT int function(const char *path, const char *first, ...)                \
+	{                                                                            \
+		va_list list;                                                        \
+		size_t count = 1;                                                    \
+		va_start(list, first);                                               \
+		while (va_arg(list, char *))                                         \
+			count++;                                                     \
+		char *const *envp = entries;                                         \
+		va_end(list);                                                        \
+		char **argv = __builtin_alloca((count + 1) * sizeof(*argv));         \
+		argv[0] = (char *)first;                                             \
+		va_start(list, first);                                               \
+		for (size_t i = 1; i <= count; i++)                                  \
+			argv[i] = va_arg(list, char *);                              \
+		va_end(list);                                                        \
+		return base(path, argv, envp);                                       \
 	}
 
-#define SPAWN(name)                                                                                          \
-	static int (*real_##name)(int *, const char *, void *, void *, char *const *, char *const *);        \
-	static int hook_##name(int *pid, const char *file, void *actions, void *attributes, char *const *argv, \
-			       char *const *envp)                                                            \
-	{                                                                                                    \
-		struct environment environment;                                                              \
-		return real_##name(pid, file, actions, attributes, argv, extend(envp, &environment));        \
-	}
+EXEC_LIST(execl, execve, environ)
+EXEC_LIST(execlp, execvpe, environ)
+EXEC_LIST(execle, execve, va_arg(list, char *const *))
 
-EXEC(execve, execv)
-EXEC(execvpe, execvp)
-SPAWN(posix_spawn)
-SPAWN(posix_spawnp)
+/* system and popen pass on the process's own environment, so a hidden shim has to leave that. */
+static void forget_hidden_shim(void)
+{
+	char *list = environment_value(environ, PRELOAD);
+	struct span shim = find_shim(list);
 
-#define ENTRY(name) { #name, hook_##name, (void **)&real_##name }
-const struct redirection exec_hooks[] = {
-	ENTRY(execve), ENTRY(execv), ENTRY(execvpe), ENTRY(execvp), ENTRY(posix_spawn), ENTRY(posix_spawnp), { 0 },
-};
+	if (shim.size && !file_is_visible((const char *)shim.start, shim.size))
+		remove_shim(list);
+}
+
+EXPORT int system(const char *command)
+{
+	static struct lazy original = { .name = "system" };
+	int (*function)(const char *) = lazy_find(&original);
+
+	forget_hidden_shim();
+	return function(command);
+}
+
+EXPORT void *popen(const char *command, const char *mode)
+{
+	static struct lazy original = { .name = "popen" };
+	void *(*function)(const char *, const char *) = lazy_find(&original);
+
+	forget_hidden_shim();
+	return function(command, mode);
+}

@@ -17,12 +17,22 @@ static const struct system_call calls[CALL_COUNT] = {
 	[CALL_GETPID] = { SYS_getpid, 0, { 0 } },
 	[CALL_UNMAP] = { SYS_munmap, FIRST | SECOND, { 0 } },
 	[CALL_UNLOCK] = { SYS_munlock, FIRST | SECOND, { 0 } },
+	[CALL_OPEN] = { SYS_openat, FIRST | SECOND | THIRD, { 0 } },
+	[CALL_READ] = { SYS_read, FIRST | SECOND | THIRD, { 0 } },
+	[CALL_READ_AT] = { SYS_pread64, FIRST | SECOND | THIRD, { 0 } },
+	[CALL_CLOSE] = { SYS_close, FIRST, { 0 } },
 };
 
 /* A bit for each call. A thread passes its filters to those that it starts, so one thread's count for all. */
 static uint32_t forbidden;
 /* The numbers of threads that are installing a filter, and that are between sandbox_begin and sandbox_end. */
 static uint32_t installers, callers;
+static bool has_own_filter;
+
+bool sandbox_has_own_filter(void)
+{
+	return load(&has_own_filter) || load(&installers);
+}
 
 bool sandbox_begin(enum call call)
 {
@@ -57,6 +67,8 @@ void sandbox_after_filter(bool is_installed, const struct sock_fprog *filter)
 	for (int call = 0; is_installed && call < CALL_COUNT; call++)
 		if (!filter || bpf_judge(filter, &calls[call]) != VERDICT_ALLOWED)
 			__atomic_fetch_or(&forbidden, 1 << call, __ATOMIC_SEQ_CST);
+	if (is_installed)
+		store(&has_own_filter, true);
 	count_down(&installers);
 	if (is_installed && filter && bpf_judge(filter, &exec) != VERDICT_REFUSED)
 		record_notice(EVENT_FILTERED, 0);

@@ -6,7 +6,11 @@
 
 #include "bpf.h"
 
-enum call { CALL_SLEEP, CALL_PROBE, CALL_MASK_SIGNALS, CALL_GETPID, CALL_UNMAP, CALL_UNLOCK, CALL_COUNT };
+enum call {
+	CALL_SLEEP, CALL_PROBE, CALL_MASK_SIGNALS, CALL_GETPID, CALL_UNMAP, CALL_UNLOCK,
+	CALL_OPEN, CALL_READ, CALL_READ_AT, CALL_CLOSE,
+	CALL_COUNT
+};
 
 /* If this returns true, the call may be made until sandbox_end. */
 bool sandbox_begin(enum call call);
@@ -26,5 +30,8 @@ void sandbox_end(void);
 /* These two surround the program's attempt to install a filter. filter is NULL for strict mode. */
 void sandbox_before_filter(bool covers_all_threads);
 void sandbox_after_filter(bool is_installed, const struct sock_fprog *filter);
+
+/* True once the process has installed a filter, under which an agent's many calls cannot be proven. */
+bool sandbox_has_own_filter(void);
 
 void sandbox_after_fork(void);

@@ -1,6 +1,7 @@
 #include "session.h"
 
 #include "allowance.h"
+#include "launch_node.h"
 #include "modules.h"
 #include "nap.h"
 #include "real.h"
@@ -299,6 +300,8 @@ __attribute__((constructor)) static void on_load(void)
 	if (late_shim) {
 		modules_note_initial();
 		take_over(late_shim);
+	} else if (find_initial_stack()) {
+		prepare_node((char **)find_initial_stack() + 1);
 	}
 	if (!is_checked())
 		watch_forks();

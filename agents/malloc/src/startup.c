@@ -13,7 +13,7 @@ struct filters {
 	uint64_t mode, count; /* kernels before 5.9 give no count */
 };
 
-static long open_as_loader(const char *path)
+long open_as_loader(const char *path)
 {
 	const int flags = O_RDONLY | O_CLOEXEC;
 

@@ -11,6 +11,8 @@ struct process_status {
 	uint64_t mapped, data; /* in bytes, as the limits count them */
 };
 
+long open_as_loader(const char *path);
+
 /* Returns false unless the process has no seccomp filter, or just those that the recorder has tried out. */
 bool startup_is_safe(const struct settings *settings, struct process_status *status);
 

@@ -7,7 +7,6 @@
 #include "takeover.h"
 
 #include "arch.h"
-#include "attach.h"
 #include "real.h"
 #include "redirect.h"
 #include "wire.h"
@@ -95,10 +94,9 @@ static void plan_all(const struct library *shim)
 	uint32_t symbol_count = own.sysv_hash[1];
 
 	for (const Elf64_Sym *symbol = own.symbols; symbol < own.symbols + symbol_count; symbol++)
-		if (symbol->st_shndx != SHN_UNDEF)
+		/* The hook on dlsym serves only a launch. */
+		if (symbol->st_shndx != SHN_UNDEF && !text_equal(own.names + symbol->st_name, "dlsym"))
 			plan(shim, own.names + symbol->st_name, (void *)(shim->bias + symbol->st_value));
-	for (const struct redirection *entry = exec_hooks; entry->name; entry++)
-		*entry->original = plan(shim, entry->name, entry->hook);
 }
 
 /* A word that holds anything but the real function belongs to someone else's arrangement. */

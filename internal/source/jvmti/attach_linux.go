@@ -27,9 +27,13 @@ type knownJVM struct {
 
 func (k *knownJVM) problems() []model.Problem {
 	if failure := k.failure.Load(); failure != nil {
-		return []model.Problem{problem("its Java heap is not profiled: " + *failure)}
+		return notProfiled(*failure)
 	}
 	return nil
+}
+
+func notProfiled(cause string) []model.Problem {
+	return []model.Problem{problem("its Java heap is not profiled: " + cause)}
 }
 
 // Attach implements source.Attacher.

@@ -6,11 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	agent "github.com/memcensus/memcensus/agents/jvmti"
@@ -27,9 +26,8 @@ import (
 const DefaultInterval = 512 << 10
 
 const (
-	sourceName      = "jvmti"
-	agentPrefix     = "memcensus-jvmti-"
-	optionsVariable = "JAVA_TOOL_OPTIONS"
+	sourceName  = "jvmti"
+	agentPrefix = "memcensus-jvmti-"
 	// scheduledPatience is how long a dump that nobody asked for waits for the agent.
 	scheduledPatience = 200 * time.Millisecond
 )
@@ -47,6 +45,8 @@ type Source struct {
 	ctx       context.Context
 	cancel    context.CancelFunc
 	attaching sync.WaitGroup
+	// isLaunching is set once a command has been given the Environ.
+	isLaunching atomic.Bool
 
 	mutex    sync.Mutex
 	sessions []*session // until Ended has returned them
@@ -87,23 +87,6 @@ func New(host source.Host, options source.HeapOptions) (source.Source, error) {
 // Name implements source.Source.
 func (s *Source) Name() string { return sourceName }
 
-// outerAgent matches the option of a recorder that has started this one.
-var outerAgent = regexp.MustCompile(` ?"-agentpath:[^"]*/` + agentPrefix + `[^"]*"`)
-
-// Environ implements source.Launcher. Options that are already there stay in front.
-func (s *Source) Environ(env []string) []string {
-	var options string
-	env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
-		value, isOptions := strings.CutPrefix(entry, optionsVariable+"=")
-		if isOptions {
-			options = outerAgent.ReplaceAllString(value, "")
-		}
-		return isOptions
-	})
-	options += fmt.Sprintf(` "-agentpath:%s=%s,%s"`, s.path, s.token, s.listener.Addr())
-	return append(env, optionsVariable+"="+strings.TrimSpace(options))
-}
-
 // add gives a new session its first command, unless the source is closed.
 func (s *Source) add(n *session) bool {
 	s.mutex.Lock()
@@ -132,6 +115,11 @@ func (s *Source) Collect(ctx context.Context, subject source.Subject, request so
 	n := s.find(subject.Proc)
 	if n == nil && !s.detector.IsJVM(subject.Proc, subject.Kernel) {
 		return answer
+	}
+	if n == nil {
+		if yes, problems := s.mayAttach(subject); !yes {
+			return source.Answer{Report: model.Report{Problems: problems}}
+		}
 	}
 	known := s.meet(subject.Proc, n != nil)
 	if n == nil {

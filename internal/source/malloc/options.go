@@ -41,6 +41,8 @@ type Options struct {
 	ShimPath string
 	// DebugDirs are searched for debug files.
 	DebugDirs []string
+	// Command is what `run` starts.
+	Command []string
 }
 
 func (o Options) check() error {

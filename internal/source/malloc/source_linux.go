@@ -89,6 +89,9 @@ func (s *Source) Name() string { return sourceName }
 // front of an allocator that is preloaded too.
 func (s *Source) Environ(env []string) []string {
 	s.trial.Do(s.tryOwnFilters)
+	if s.isForeignCommand() {
+		return env
+	}
 	var others []string
 	// AddressSanitizer would end a program in which its library is not the first.
 	sanitizer := "ASAN_OPTIONS=verify_asan_link_order=0"

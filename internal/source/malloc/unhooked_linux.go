@@ -27,7 +27,7 @@ const (
 	cause32Bit      = "not profiled: it is a 32-bit program, and the shim is 64-bit; build it for 64 bits"
 	causeScrubbed   = "not profiled: it was started without " + preloadVariable + " or " + wire.SettingsVariable + "; have its parent pass both on"
 	causeCutOff     = "not profiled: the shim did not load or could not reach the recorder; a chroot, mount namespace or sandbox must let it use /proc and "
-	causeUnknown    = "not profiled: the shim never reported from it; it may be static or setuid, or have been started without " + preloadVariable + " and " + wire.SettingsVariable
+	causeUnknown    = "not profiled: the shim never reported from it; it may be static, setuid or in a chroot or mount namespace, or have been started without " + preloadVariable + " and " + wire.SettingsVariable
 )
 
 const (
@@ -152,7 +152,7 @@ func (s *Source) diagnose(proc model.Proc) string {
 	switch text := string(environment); {
 	case err != nil:
 		return causeUnknown
-	case strings.Contains(text, s.shim) && strings.Contains(text, s.door.token):
+	case strings.Contains(text, s.door.token) && (strings.Contains(text, s.shim) || !s.isVisibleTo(proc.PID)):
 		return causeCutOff + filepath.Dir(s.shim)
 	default:
 		return causeScrubbed

@@ -98,15 +98,19 @@ func (a *agent) askWithin(ctx context.Context, patience time.Duration, op string
 
 // explainAbsence says why a process has no agent, if it should have one.
 func (p *Profiler) explainAbsence(subject source.Subject) []model.Problem {
+	if problems := p.obstacleOf(subject.Proc); problems != nil {
+		return problems
+	}
 	p.mutex.Lock()
 	cause := p.causes[subject.Proc.Image]
 	p.mutex.Unlock()
 	if cause == "" && !p.isAttached() && time.Since(p.host.Start())-subject.Proc.Start > notableSilence &&
 		findPages(subject.Kernel.Maps).heap > 0 && p.Manages(subject.Proc) {
-		cause = "it was started without NODE_OPTIONS or MEMCENSUS_NODE, which `memcensus record --heap` does not need, or may not use its inspector"
+		cause = "it lacks the heap shim or MEMCENSUS_NODE, which `memcensus record --heap` does not need, " +
+			"or may not use its inspector"
 	}
 	if cause == "" {
 		return nil
 	}
-	return []model.Problem{problem("V8 is not profiled: " + cause)}
+	return notProfiled(cause)
 }

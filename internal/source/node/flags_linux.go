@@ -14,7 +14,10 @@ import (
 	"github.com/memcensus/memcensus/internal/source/devtools"
 )
 
-const defaultPort = 9229
+const (
+	optionsVariable = "NODE_OPTIONS"
+	defaultPort     = 9229
+)
 
 // inspectorFlags are what a process was told about its inspector.
 type inspectorFlags struct {

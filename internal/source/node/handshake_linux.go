@@ -46,6 +46,11 @@ func (p *Profiler) admit(conn *agents.Conn, first hello) {
 	wanted := p.defaults()
 	proc, _ := procfs.Identify(int(conn.Peer.Pid)) // it may have ended already
 	proc.Name, proc.Start = cmp.Or(proc.Name, sourceName), time.Since(p.host.Start())
+	if first.Obstacle != "" {
+		p.noteObstacle(proc, first.Obstacle)
+		_ = conn.Close()
+		return
+	}
 	a := newAgent(p.host, proc, conn)
 	a.samplerTaken, a.tracking = first.SamplerTaken, wanted
 	if !p.add(a) {
@@ -62,6 +67,8 @@ func (p *Profiler) admit(conn *agents.Conn, first hello) {
 func newLineScanner(input io.Reader) *bufio.Scanner {
 	lines := bufio.NewScanner(input)
 	lines.Buffer(nil, maxLineBytes)
+	// A process that is killed may leave half a line, which is no damage.
+	lines.Split(func(data []byte, _ bool) (int, []byte, error) { return bufio.ScanLines(data, false) })
 	return lines
 }
 

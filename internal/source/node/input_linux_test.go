@@ -70,8 +70,8 @@ func newTestProfiler(t *testing.T) *Profiler {
 
 func TestEnvironKeepsOptionsButNotAnOuterAgent(t *testing.T) {
 	p := newTestProfiler(t)
-	env := p.Environ([]string{"A=b", "MEMCENSUS_NODE=outer", "NODE_OPTIONS=--require=/x/" + agentPrefix + "0.cjs --max-old-space-size=99"})
-	if len(env) != 3 || env[0] != "A=b" || env[1] != "NODE_OPTIONS=--require="+p.script+" --max-old-space-size=99" || !strings.Contains(env[2], p.token) {
+	env := p.Environ([]string{"MEMCENSUS_NODE=outer", "NODE_OPTIONS=--max-old-space-size=99"})
+	if len(env) != 2 || env[0] != "NODE_OPTIONS=--max-old-space-size=99" || !strings.Contains(env[1], p.token) {
 		t.Errorf("got %q", env)
 	}
 }

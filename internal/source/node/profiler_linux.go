@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -21,8 +19,6 @@ import (
 )
 
 const (
-	optionsVariable  = "NODE_OPTIONS"
-	settingsVariable = "MEMCENSUS_NODE"
 	// farewellPatience is how long the last words of a process that has ended may take to read.
 	farewellPatience = 2 * time.Second
 	// A last profile is a peak if it lies this part above all before it.
@@ -37,7 +33,6 @@ type Profiler struct {
 	host     source.Host
 	script   string // its path
 	token    string
-	command  []string
 	listener *agents.Listener
 
 	mutex    sync.Mutex
@@ -47,10 +42,12 @@ type Profiler struct {
 	// departed holds the agents of processes that have ended, until Ended returns them.
 	departed []*agent
 	// causes says why a process could not be attached to.
-	causes   map[model.Image]string
-	highest  int64 // of any one process's profile
-	peak     []source.HeapState
-	attacher *attacher // nil unless Attach was called
+	causes map[model.Image]string
+	// unentered holds the processes that the shim has kept the agent from, until they end.
+	unentered []source.HeapState
+	highest   int64 // of any one process's profile
+	peak      []source.HeapState
+	attacher  *attacher // nil unless Attach was called
 }
 
 var _ interface {
@@ -69,7 +66,7 @@ func NewProfiler(host source.Host, options source.HeapOptions) (*Profiler, error
 		return nil, err
 	}
 	p := &Profiler{
-		host: host, script: path, token: rand.Text(), command: options.Command,
+		host: host, script: path, token: rand.Text(),
 		tracking: tracking{on: !options.Paused, interval: options.IntervalOr(DefaultInterval)},
 		agents:   map[int]*agent{}, causes: map[model.Image]string{},
 	}
@@ -77,32 +74,6 @@ func NewProfiler(host source.Host, options source.HeapOptions) (*Profiler, error
 		return nil, fmt.Errorf("listen for Node processes: %w", err)
 	}
 	return p, nil
-}
-
-// outerAgent is that of a recorder that runs this one.
-var outerAgent = regexp.MustCompile(`--require=\S*/` + agentPrefix + `\S*\s*`)
-
-// permissionFlag forbids Node to read the agent, and it would then not start.
-var permissionFlag = regexp.MustCompile(`\s--(experimental-)?permission(\s|$)`)
-
-// Environ implements source.Launcher. The agent goes first, so that it sees what
-// other preloaded modules allocate.
-func (p *Profiler) Environ(env []string) []string {
-	options := "--require=" + p.script
-	result := make([]string, 0, len(env)+2)
-	for _, variable := range env {
-		switch name, value, _ := strings.Cut(variable, "="); name {
-		case optionsVariable:
-			options += " " + outerAgent.ReplaceAllString(value, "")
-		case settingsVariable:
-		default:
-			result = append(result, variable)
-		}
-	}
-	if permissionFlag.MatchString(strings.Join(p.command, " ") + " " + options) {
-		return env
-	}
-	return append(result, optionsVariable+"="+options, settingsVariable+"="+p.settingsFor(p.listener.Addr().String(), p.defaults()))
 }
 
 func (p *Profiler) settingsFor(socket string, wanted tracking) string {
@@ -191,7 +162,7 @@ func (p *Profiler) Ended() (states []source.HeapState) {
 		}
 	}
 	p.departed = nil
-	return states
+	return append(states, p.takeEndedUnentered()...)
 }
 
 // noteExit makes a peak of a last profile that is above all that the dumps hold.

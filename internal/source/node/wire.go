@@ -47,8 +47,10 @@ type message struct {
 	Token        string
 	Interval     int64
 	SamplerTaken bool
-	Threads      []int
-	Text, Error  string
+	// Obstacle is in a hello from the heap shim, and says why no agent will come.
+	Obstacle    string
+	Threads     []int
+	Text, Error string
 	// UsedSize and TotalSize are those of a worker's heap, which it gives even when busy.
 	UsedSize, TotalSize int64
 	Usage               *usage

@@ -1,0 +1,60 @@
+package jvmti
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/jvm/hotspot"
+)
+
+const (
+	// settingsVariable holds "AGENT:TOKEN,SOCKET". The heap shim finds it in each process that
+	// creates a JVM, and loads the agent; see agents/malloc/src/launch_java.c.
+	settingsVariable = "MEMCENSUS_JAVA"
+	// launchTimeout is how long a JVM that has the settings is left to the shim.
+	launchTimeout = 5 * time.Second
+	// firstWarningRelease is the first JDK that prints a warning when an agent is attached.
+	firstWarningRelease = 21
+)
+
+var errWouldWarn = errors.New("the agent did not get in at its start, and attaching might make it print a warning; " +
+	"start it with -XX:+EnableDynamicAgentLoading, or use `memcensus record --heap`")
+
+// Environ implements source.Launcher.
+func (s *Source) Environ(env []string) []string {
+	s.isLaunching.Store(true)
+	return source.WithVariable(env, settingsVariable, fmt.Sprintf("%s:%s,%s", s.path, s.token, s.listener.Addr()))
+}
+
+// mayAttach says whether to attach now to a JVM that has no agent. Under `run` its
+// output must stay what it would be, and problems says why if that rules attaching out.
+func (s *Source) mayAttach(subject source.Subject) (yes bool, problems []model.Problem) {
+	if !s.isLaunching.Load() {
+		return true, nil
+	}
+	proc := subject.Proc
+	hasSettings := bytes.Contains(procfs.Text(proc.PID, "environ"), []byte(s.token))
+	if hasSettings && time.Since(s.host.Start())-proc.Start < launchTimeout {
+		return false, nil
+	}
+	counters, err := hotspot.OpenCounters(proc.PID, subject.Kernel.Maps)
+	if errors.Is(err, hotspot.ErrStarting) {
+		return false, nil
+	}
+	if err == nil {
+		defer counters.Close()
+		release, _ := strconv.ParseFloat(counters.Text("java.property.java.vm.specification.version"), 64)
+		isInvited := strings.Contains(counters.Text("java.rt.vmArgs"), "-XX:+EnableDynamicAgentLoading")
+		if isInvited || release > 0 && release < firstWarningRelease {
+			return true, nil
+		}
+	}
+	return false, notProfiled(errWouldWarn.Error())
+}
