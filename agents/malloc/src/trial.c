@@ -10,11 +10,27 @@
 #include "spare_stack.h"
 
 #include <linux/prctl.h>
+#include <sys/socket.h>
 
 INTERNAL void trial(uintptr_t *initial_stack);
 
 static void do_nothing(void *unused __attribute__((unused)))
 {
+}
+
+/* These are what the Java and Node agents call beyond the shim's and their runtimes' own. They may fail, but not kill. */
+static void rehearse_agents(void)
+{
+	long link = sys(socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	sys(getsockopt, link, SOL_SOCKET, SO_PEERCRED);
+	sys(getsockopt, link, SOL_SOCKET, SO_ERROR);
+#ifdef SYS_poll
+	sys(poll);
+#else
+	sys(ppoll, NULL, 0, &(struct timespec){ 0 });
+#endif
+	sys(close, link);
 }
 
 static bool rehearse(uintptr_t *initial_stack)
@@ -27,6 +43,7 @@ static bool rehearse(uintptr_t *initial_stack)
 	session_open(&settings, &(struct process_status){ 0 }, initial_stack);
 	if (!session.arena)
 		return false;
+	rehearse_agents();
 	allowance_unlock();
 	bool works = nap_in_kernel() && readable_page((uintptr_t)initial_stack).size && on_spare_stack(do_nothing, NULL);
 	sys(munmap, tables.span.start, tables.span.size);
