@@ -1,4 +1,6 @@
 /* What C cannot express on arm64. arch.h describes both functions. */
+	/* Without a name the linker would record that of a temporary file, and no two builds would be equal. */
+	.file "entry_arm64.S"
 	.text
 	.globl arch_call_on_stack, arch_program_entry
 	.hidden arch_call_on_stack, arch_program_entry
