@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -116,7 +117,11 @@ func Main(args []string) int {
 	return exit.code
 }
 
+// quoted matches where a message repeats what it was given, which may be a command line.
+var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
 // complain writes one line on standard error, which often ends up in a log.
 func complain(err error) {
-	fmt.Fprintln(os.Stderr, "memcensus:", text.Safe(strings.ReplaceAll(secret.Text(err.Error()), "\n", "; ")))
+	message := secret.Text(quoted.ReplaceAllStringFunc(err.Error(), secret.Line))
+	fmt.Fprintln(os.Stderr, "memcensus:", text.Safe(strings.ReplaceAll(message, "\n", "; ")))
 }

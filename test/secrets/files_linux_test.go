@@ -159,6 +159,8 @@ func TestOurOwnCommandLineStaysOutOfNamesAndMessages(t *testing.T) {
 
 	snap := harness.Memcensus(t, "snap", program.PID(), "--anonymize", "--anonymize-key", password)
 	search(t, "the next command", snap.Stdout, []string{"--anonymize-key '***'"})
+	missing := harness.Try(t, harness.Command(t, "run", "mysql -p"+password+" --token "+password))
+	search(t, "a command in one word", missing.Stderr, []string{`"mysql -p*** --token ***" not found`})
 	page := harness.Try(t, harness.Command(t, "page", "no such://a:"+password+"@h/?token="+password))
 	search(t, "an error", page.Stderr, []string{"token=***"})
 }

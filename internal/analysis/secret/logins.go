@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"regexp"
 	"strings"
 )
 
@@ -20,8 +21,8 @@ func (s *scanner) maskUserInfo(scheme string, from int) {
 	colon := strings.IndexByte(authority, ':')
 	switch {
 	case at >= 0 && (colon < 0 || colon >= at-1):
-		// On the web, a user without a password is a token.
-		if at >= longestUser || strings.Contains(scheme, "http") {
+		// On the web and for some servers, a user without a password is a token.
+		if at >= longestUser || strings.Contains(scheme, "http") || tokenSchemes[scheme] {
 			s.mask(from, from+at)
 		}
 	case at >= 0 && colon >= longestUser:
@@ -70,7 +71,11 @@ func (s *scanner) maskLogin(start, end int) {
 	}
 }
 
-var notLogins = setOf("mailto npm jsr jdbc sip")
+var (
+	notLogins    = setOf("mailto npm jsr jdbc sip format tformat")
+	tokenSchemes = setOf("redis rediss valkey nats ws wss")
+	loginOptions = setOf("--user --login --userpass")
+)
 
 // tokenShapes are the beginnings by which services mark their tokens. rest is the least that must
 // follow. It is low where nothing else begins so, since the kernel cuts a name at 15 bytes.
@@ -124,4 +129,33 @@ func (s *scanner) maskToken(start, end int) {
 
 func isRandom(text string) bool {
 	return text != strings.ToLower(text) || strings.ContainsAny(text, "0123456789") && !strings.ContainsAny(text, "_-.")
+}
+
+// maskLoginOption handles `--user USER:PASSWORD` of any program. A number there is that of a group.
+func (s *scanner) maskLoginOption(end int) {
+	if end == len(s.text) {
+		return
+	}
+	ends := s.wordEnds(end + 1)
+	colon := s.untilWithin(end+1, end+lookahead, blanks+":")
+	if s.at(colon) == ':' && !isNumber(strings.Trim(s.text[end+1:colon], quotes)) && s.at(colon+1) != '/' {
+		s.maskPassword(s.value(colon+1, ends))
+	}
+}
+
+// readsSecret matches a command that takes a secret from its standard input.
+var readsSecret = regexp.MustCompile(`^\|[^|;&]*(?:-(?:password|pass|token)-stdin|passwd --stdin|--with-token|--passphrase-fd[ =]0|\bsudo -k?S|\bchpasswd|\bkinit)\b`)
+
+// maskEchoed handles `echo PASSWORD | docker login --password-stdin`.
+func (s *scanner) maskEchoed(start, end int) {
+	if name := s.text[start:end]; name != "echo" && name != "printf" || s.at(end) != ' ' {
+		return
+	}
+	pipe := s.untilWithin(end, end+lookahead, "|\n")
+	if s.at(pipe) != '|' || !readsSecret.MatchString(s.text[pipe:s.untilWithin(pipe+1, pipe+lookahead, "|\n")]) {
+		return
+	}
+	if text := strings.TrimSpace(s.text[end:pipe]); !variable.MatchString(strings.Trim(text[strings.LastIndexByte(text, ' ')+1:], `"`)) {
+		s.mask(s.skip(end, " "), s.skip(end, " ")+len(text))
+	}
 }

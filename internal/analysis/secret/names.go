@@ -34,10 +34,12 @@ var (
 		{strings.Fields("password passwords passwd passphrase passcode pwd secret token"), password},
 		{strings.Fields("authorization cookie"), header},
 		{strings.Fields("pass credential credentials secrets apikey apikeys accesskey secretkey privatekey authkey"), key},
-		{strings.Fields("accountkey masterkey licensekey masterauth signature sessionid"), key},
+		{strings.Fields("accountkey masterkey licensekey signingkey encryptionkey sshkey appkey masterauth signature sessionid"), key},
 	}
-	secretWords = setOf("key pw auth creds sig jwt bearer pat psk otp pin passin passout")
+	secretWords = setOf("key pw auth creds sig jwt bearer pat psk otp pin passin passout salt")
 	lookalikes  = setOf("bypass compass askpass subpass multipass oldpwd")
+	// secretParameters are secret only in a URL, and from shortestTicket bytes on, unlike ?code=US.
+	secretParameters = setOf("code session sid ticket")
 
 	// qualifiers before the last word make it something else, as in --no-password and --sort-key.
 	qualifiers = setOf(`no ask skip use with without enable disable show prompt max min num per eos bos pad unk mask
@@ -49,8 +51,11 @@ var (
 		encryption algorithm alg enabled required reset rotation interval ref arn version budget cache issuer audience`)
 )
 
-// longestName is beyond any real one.
-const longestName = 128
+const (
+	// longestName is beyond any real one.
+	longestName    = 128
+	shortestTicket = 6
+)
 
 // classify judges the name of an option, a variable, a parameter or a field by its words.
 func classify(name string) kind {
@@ -63,6 +68,9 @@ func classify(name string) kind {
 	}
 	last, before := words[len(words)-1], words[:len(words)-1]
 	kind := classifyWord(last)
+	if len(before) > 0 && (before[len(before)-1]+last == "passphrase" || before[len(before)-1]+last == "secretid") {
+		kind = password
+	}
 	switch {
 	case kind != harmless && len(before) > 0 && isQualifier(before[len(before)-1], last):
 		return harmless
@@ -130,6 +138,10 @@ type shortOptions struct {
 	once bool
 	// oracle is for a program that takes USER/PASSWORD.
 	oracle bool
+	// runsAsUser is for a program whose --user takes USER:GROUP.
+	runsAsUser bool
+	// command is a word that a password follows.
+	command string
 }
 
 var programs = func() map[string]shortOptions {
@@ -139,7 +151,7 @@ var programs = func() map[string]shortOptions {
 		"mariadb mariadb-dump mariadb-admin mariadb-import mariadb-check 7z 7za 7zz rar unrar":        {attached: "p"},
 		"mongo mongosh mongodump mongorestore mongoexport mongoimport mongostat mongotop":             {password: "p"},
 		"cqlsh cypher-shell rabbitmqadmin mydumper myloader login":                                    {password: "p"},
-		"redis-cli redis-benchmark valkey-cli valkey-benchmark keydb-cli memtier_benchmark":           {password: "a"},
+		"redis-cli redis-benchmark valkey-cli valkey-benchmark keydb-cli memtier_benchmark":           {password: "a", command: "auth"},
 		"sqlcmd bcp mosquitto_pub mosquitto_sub ipmitool zip unzip":                                   {password: "P"},
 		"ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami":                                         {password: "w"},
 		"snmpget snmpwalk snmpbulkwalk snmpset":                                                       {password: "cAX"},
@@ -149,11 +161,13 @@ var programs = func() map[string]shortOptions {
 		"ssh-keygen":          {password: "NP"},
 		"sshpass":             {password: "p", once: true},
 		"curl":                {password: "b", login: "uU"},
-		"lftp":                {login: "u"},
+		"lftp etcdctl":        {login: "u"},
+		"ab":                  {login: "AP"},
 		"smbclient rpcclient": {login: "U"},
 		"http https xh":       {login: "a"},
 
 		"sqlplus sqlldr expdp impdp rman": {oracle: true},
+		"docker podman nerdctl":           {runsAsUser: true},
 	} {
 		for name := range strings.FieldsSeq(names) {
 			all[name] = options

@@ -33,16 +33,17 @@ type scanner struct {
 	previous string
 	// short has the short options of the program that the present command has named.
 	short shortOptions
+	// quote is the one that has been open since then, if any. It is the separator if the program
+	// is a whole argument, since no shell reads the others.
+	quote    byte
+	isQuoted bool
 }
 
 func scan(text string, syntax syntax) string {
 	s := scanner{text: text, syntax: syntax}
 	for i := 0; i < len(text); {
 		if !isNameByte(text[i]) {
-			if text[i] == ';' || text[i] == '|' || text[i] == '&' && s.at(i+1) == '&' {
-				s.short = shortOptions{}
-			}
-			i++
+			i = s.pass(i)
 			continue
 		}
 		end := s.nameEnd(i)
@@ -53,6 +54,26 @@ func scan(text string, syntax syntax) string {
 		return text
 	}
 	return s.out.String() + text[s.copied:]
+}
+
+// pass goes over a sign between names, and notes where a command ends.
+func (s *scanner) pass(i int) (next int) {
+	switch b := s.text[i]; {
+	case s.isEscape(i):
+		return i + len("%3F")
+	case s.isQuoted:
+		s.isQuoted = b != s.quote || b == separator[0]
+	case isOneOf(b, quotes):
+		s.isQuoted, s.quote = true, b
+	case b == ';' || b == '|' || b == '&' && s.at(i+1) == '&':
+		s.short = shortOptions{}
+	}
+	return i + 1
+}
+
+// isEscape is true where a URL has one of the signs that stand around a name, such as "%3D" for "=".
+func (s *scanner) isEscape(i int) bool {
+	return s.at(i) == '%' && isOneOf(s.at(i+1), "235") && isOneOf(s.at(i+2), "0123456789ABCDEFabcdef")
 }
 
 func isLetter(b byte) bool { return 'a' <= b|0x20 && b|0x20 <= 'z' }
@@ -123,6 +144,7 @@ func (s *scanner) visit(start, end int) {
 	done := func() bool { return s.copied > start }
 	if s.syntax == commandLine {
 		s.maskShortOption(start, end)
+		s.maskEchoed(start, end)
 	}
 	if !done() {
 		s.maskToken(start, end)

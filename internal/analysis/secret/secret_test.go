@@ -54,6 +54,12 @@ var withSecrets = []string{
 	`python3¦-c¦connect(user='a', password='«a b»'); run(["app", "--token", "«abc»"]); env["API_KEY"] = "«abcd»"`,
 	`psql¦-c¦ALTER USER a PASSWORD '«abc»'; CREATE USER b IDENTIFIED BY '«abc»'`,
 	`don't run app --password «abc» twice`,
+	`mysql¦-e¦"SET x=1; select 1 || 2"¦-p«abc»`,
+	`curl¦-H¦'Content-Type: text/plain; charset=utf-8'¦-u¦alice:«abc»¦https://h/`,
+	"wget¦https://h/cb?code=«4f9a1c77»&state=x¦https://h/?user%5Bpassword%5D=«abc»&to=%2Fa%3Fkey%3D«abcd»&b=1",
+	"app¦redis://«abc»@cache¦--user¦root:«abc»¦--login=bob:«abc»¦--pass-phrase¦«abc»¦VAULT_SECRET_ID=«abc»¦SIGNINGKEY=«abcd»",
+	"redis-cli¦AUTH¦«abc»",
+	`sh¦-c¦echo «abc» | docker login -u a --password-stdin && printf «'%s' "a b"»|sudo -S true`,
 	// The kernel cuts a name at 15 bytes.
 	"redis://:«hunter»", "a «ghp_16C7e42F2»", "a --token=«abcde»",
 }
@@ -62,6 +68,7 @@ var withSecrets = []string{
 var argumentsWithSecrets = []string{
 	"app¦--password=«a b c»¦--secret¦«d e»¦PASSWORD=«f g»¦--token=«'quoted' too»",
 	"curl¦-H¦Authorization: Bearer «abc»¦-H¦Authorization: «abc def»¦-H¦PRIVATE-TOKEN: «abc»¦--header=Cookie: «a=1; b=2»",
+	"curl¦-H¦Content-Type: text/plain; charset=utf-8¦-u¦alice:«abc»",
 	"app¦user: a\npassword: «abc»\nport: 1",
 	"app¦«-----BEGIN RSA PRIVATE KEY-----\nMIIE\n-----END RSA PRIVATE KEY-----»¦next",
 }
@@ -87,6 +94,12 @@ var ordinary = []string{
 	"sh¦-c¦PASSWORD= app; mysql shop; mkdir -p a",
 	"postgres: alice shop 10.0.0.7(5432) idle",
 	"nginx: master process /usr/sbin/nginx -g daemon on; master_process on;",
+	`sh¦-c¦echo "$PW" | docker login --password-stdin; echo hello | sudo tee f; mysql -e 'a;b'; mkdir -pv a`,
+	"Xvfb¦:99¦-auth¦/tmp/xvfb-run.Ab3dEf/Xauthority",
+	"initdb¦--auth=scram-sha-256¦--user¦alice¦--user=1000:1000¦https://h/?code=US",
+	"docker¦run¦--user¦app:staff¦nginx",
+	"cc¦-DUSE_TOKEN=1¦-c¦a.c",
+	"git¦log¦--pretty=format:%h@%an",
 	"sshd: alice@pts/0",
 	"open /var/lib/token: permission denied",
 }
@@ -156,7 +169,7 @@ func TestNodesThatDifferOnlyInASecretStayApart(t *testing.T) {
 
 // Quadratic time would take hours on any of these, and so run into the timeout of the tests.
 func TestHostileTextTakesLinearTime(t *testing.T) {
-	for _, piece := range []string{"a://a:x/", "a:", "key=", `key="`, "-a ", "curl -u ", "a ", "-----BEGIN ", "key=true,", `"cookie:$A`, "=a:", " "} {
+	for _, piece := range []string{"a://a:x/", "a:", "key=", `key="`, "-a ", "curl -u ", "a ", "-----BEGIN ", "key=true,", `"cookie:$A`, "=a:", " ", "echo |", "--user=", "key%3D"} {
 		Line("a" + strings.Repeat(piece, 1<<20/len(piece)))
 	}
 }

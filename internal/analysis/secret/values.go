@@ -7,12 +7,22 @@ import (
 
 // maskAssignment handles NAME=VALUE, "NAME": VALUE, and the headers of HTTP.
 func (s *scanner) maskAssignment(start, end int) {
+	if s.isEscape(end) {
+		s.maskEscapedAssignment(start, end)
+		return
+	}
 	sign := s.skip(end, quotes+`\] `)
 	if !isOneOf(s.at(sign), "=:") || s.at(sign) == ':' && isOneOf(s.at(sign+1), `:\`) && s.at(sign+2) != '"' {
 		return
 	}
 	name := s.text[start:end]
 	kind := classify(name)
+	if isOneOf(s.at(start-1), "?&#") && secretParameters[name] && s.nameEnd(sign+1)-sign > shortestTicket {
+		kind = key
+	}
+	if isMacro := strings.HasPrefix(name, "-D") && name == strings.ToUpper(name); isMacro && kind == password {
+		kind = key // as in cc -DUSE_TOKEN=1
+	}
 	isQuoted := isOneOf(s.at(end), quotes+`\`)
 	if kind == harmless || s.at(sign) == ':' && !isQuoted && !s.colonAssigns(start, name, kind) {
 		return
@@ -36,6 +46,22 @@ func (s *scanner) maskAssignment(start, end int) {
 	}
 }
 
+// maskEscapedAssignment handles a parameter of a URL that is itself a parameter, and user%5Bpassword%5D=VALUE.
+func (s *scanner) maskEscapedAssignment(start, end int) {
+	after := func(i int, sign string) int {
+		if strings.EqualFold(s.text[i:min(i+len(sign), len(s.text))], sign) {
+			return i + len(sign)
+		}
+		return i
+	}
+	sign := after(end, "%5D")
+	if from, kind := max(after(sign, "%3D"), after(sign, "=")), classify(s.text[start:end]); from > sign && kind != harmless {
+		s.maskValue(kind, from, parameterEnds)
+	}
+}
+
+const parameterEnds = blanks + quotes + "&#)"
+
 // colonAssigns tells "X-Api-Key: x" and "{token: x}" from "open /run/token: denied".
 func (s *scanner) colonAssigns(start int, name string, kind kind) bool {
 	if s.at(start-1) == '/' && s.at(start-2) != ' ' && s.at(start-2) != separator[0] {
@@ -49,7 +75,7 @@ func (s *scanner) colonAssigns(start int, name string, kind kind) bool {
 func (s *scanner) valueEnds(start int) string {
 	switch before := s.at(start - 1); {
 	case before == '?' || before == '&' || before == '#':
-		return blanks + quotes + "&#)"
+		return parameterEnds
 	case before == ';':
 		return ";\n" + quotes
 	case before == ',' || before == '{':
@@ -102,17 +128,18 @@ func (s *scanner) maskValue(kind kind, from int, ends string) {
 
 var (
 	switchValues = setOf("true false yes no on off none null auto")
+	methods      = setOf("basic digest bearer token password trust peer md5 scram-sha-256 oauth oauth2 oidc jwt ldap kerberos")
 	schemes      = setOf("bearer basic token digest negotiate ntlm apikey bot oauth")
 	variable     = regexp.MustCompile(`^\$(?:[A-Z_][A-Z_]*\d?|\{\w+\}|\([a-z]+)$`)
 	keyFile      = regexp.MustCompile(`^[\w./~-]+\.(?:pem|key|crt|der|json|p12|pfx|jks|pub|txt|gpg|asc|ya?ml)$`)
-	lowerPath    = regexp.MustCompile(`^[.~]{0,2}(?:/[a-z0-9_.-]+){2,}$`)
+	filePath     = regexp.MustCompile(`^[.~]{0,2}(?:/[a-z0-9_.-]+){2,}$|^/(?:etc|home|opt|run|tmp|usr|var|Users)/[\w./:@-]+$`)
 )
 
 // isHarmless is true of a value that only switches something, or says where the secret is.
 func isHarmless(kind kind, value string) bool {
 	const longestSetting = 3 // as in `sort --key=2` and `ffmpeg -pass 1`
-	return switchValues[strings.ToLower(value)] || variable.MatchString(value) || lowerPath.MatchString(value) ||
-		kind != password && (keyFile.MatchString(value) || len(value) <= longestSetting && isNumber(value))
+	return switchValues[strings.ToLower(value)] || variable.MatchString(value) || filePath.MatchString(value) ||
+		kind != password && (methods[value] || keyFile.MatchString(value) || len(value) <= longestSetting && isNumber(value))
 }
 
 // maskHeader keeps the scheme of an authorization, and masks all cookies.
@@ -146,6 +173,8 @@ func (s *scanner) maskNextWord(start, end int) {
 	case name == "Bearer":
 		kind = key
 	case s.syntax != commandLine:
+	case s.short.command != "" && strings.EqualFold(name, s.short.command):
+		kind = password
 	case name[0] == '-' && !isOneOf(s.at(start-1), "/="), strings.EqualFold(s.previous, "set"):
 		kind = classify(name)
 	case s.at(from) == '\'' && (strings.EqualFold(name, "password") || strings.EqualFold(name, "by") && !strings.EqualFold(s.previous, "order")):
@@ -174,7 +203,7 @@ func (s *scanner) maskShortOption(start, end int) {
 	name := s.text[start:end]
 	if name[0] != '-' {
 		if options, known := programs[name]; known && isOneOf(s.at(end), wordEnds+quotes) {
-			s.short = options
+			s.short, s.quote, s.isQuoted = options, separator[0], end < len(s.text) && s.text[end] == separator[0]
 		} else if s.short.once && isOneOf(s.at(start-1), wordEnds) && s.previous != "-P" {
 			s.short = shortOptions{}
 		}
@@ -189,6 +218,9 @@ func (s *scanner) maskShortOption(start, end int) {
 	switch {
 	case s.short.login != "" && (name == "--user" || name == "--proxy-user"):
 		letter, from = s.short.login[0], end
+	case loginOptions[name] && !s.short.runsAsUser:
+		s.maskLoginOption(end)
+		return
 	case letter != '-' && !isKnown(letter) && isOneOf(name[len(name)-1], s.short.login):
 		letter, from = name[len(name)-1], end
 	case !isKnown(letter):
