@@ -41,9 +41,8 @@ func decode(data []byte) string {
 		}
 	}
 	for magic, open := range packings {
-		for rest := data; bytes.Contains(rest, []byte(magic)); rest = rest[1:] {
-			rest = rest[bytes.Index(rest, []byte(magic)):]
-			if reader, err := open(bytes.NewReader(rest)); err == nil {
+		for _, rest, found := bytes.Cut(data, []byte(magic)); found; _, rest, found = bytes.Cut(rest, []byte(magic)) {
+			if reader, err := open(io.MultiReader(strings.NewReader(magic), bytes.NewReader(rest))); err == nil {
 				_, _ = io.Copy(&text, reader) // it fails at whatever follows the stream
 			}
 		}

@@ -152,7 +152,7 @@ var programs = func() map[string]shortOptions {
 		"mongo mongosh mongodump mongorestore mongoexport mongoimport mongostat mongotop":             {password: "p"},
 		"cqlsh cypher-shell rabbitmqadmin mydumper myloader login":                                    {password: "p"},
 		"redis-cli redis-benchmark valkey-cli valkey-benchmark keydb-cli memtier_benchmark":           {password: "a", command: "auth"},
-		"sqlcmd bcp mosquitto_pub mosquitto_sub ipmitool zip unzip":                                   {password: "P"},
+		"sqlcmd bcp mosquitto_pub mosquitto_sub ipmitool zip unzip":                                   {password: "P"}, //nolint:misspell // it is the program's name
 		"ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami":                                         {password: "w"},
 		"snmpget snmpwalk snmpbulkwalk snmpset":                                                       {password: "cAX"},
 

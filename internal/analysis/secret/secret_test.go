@@ -133,7 +133,7 @@ func TestATitleOrAScriptIsMaskedAsItsArgumentsAre(t *testing.T) {
 }
 
 func TestProseKeepsTheWordAfterAnOption(t *testing.T) {
-	input, want := spell("--anonymize-key does nothing; cannot load http://a:«b»@h/?token=«abc»")
+	input, want := spell("--anonymize-key does nothing; cannot load http://a:«b»@h/?token=«abc»: not found")
 	if got := Text(input); got != want {
 		t.Errorf("got %s", got)
 	}
@@ -170,7 +170,9 @@ func TestNodesThatDifferOnlyInASecretStayApart(t *testing.T) {
 // Quadratic time would take hours on any of these, and so run into the timeout of the tests.
 func TestHostileTextTakesLinearTime(t *testing.T) {
 	for _, piece := range []string{"a://a:x/", "a:", "key=", `key="`, "-a ", "curl -u ", "a ", "-----BEGIN ", "key=true,", `"cookie:$A`, "=a:", " ", "echo |", "--user=", "key%3D"} {
-		Line("a" + strings.Repeat(piece, 1<<20/len(piece)))
+		if got := Args([]string{"a" + strings.Repeat(piece, 1<<20/len(piece)), "--password=hunter2"}); strings.Contains(got[1], "hunter2") {
+			t.Errorf("a secret after many %q stays", piece)
+		}
 	}
 }
 

@@ -116,6 +116,9 @@ func (s *scanner) value(from int, ends string) (start, end int) {
 		const mostClosers = 4
 		end = max(end-mostClosers, start+len(strings.TrimRight(s.text[start:end], quotes+`\;,)`)))
 	}
+	if s.syntax == prose && end > start && strings.HasPrefix(s.text[end-1:], ": ") { // cannot load URL: reason
+		end--
+	}
 	return start, end
 }
 
