@@ -81,3 +81,14 @@ func TestATitleGoesWhereverItIsRepeated(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestAFormerTitleGoesFromTheNameOfAThread(t *testing.T) {
+	for name, want := range map[string]string{
+		"job acme": "job", "Mail --to acme": "Mail", "j acme -t pw=***": "j", "resque: acme": "resque",
+		"GC Thread#0": "GC Thread#0", "C2 CompilerThre": "C2 CompilerThre", "io pool 1": "io pool 1", "tokio-runtime-w": "tokio-runtime-w",
+	} {
+		if got := new(Titles).ShortThread(name); got != want {
+			t.Errorf("%q became %q", name, got)
+		}
+	}
+}

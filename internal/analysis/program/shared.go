@@ -44,10 +44,13 @@ func (s *shortener) Event(event model.Event) model.Event {
 }
 
 func (s *shortener) Dump(dump *model.Dump) *model.Dump {
-	if len(s.titles.programs) == 0 {
-		return dump
-	}
-	return dump.WithTexts(s.message, func(_ model.ProcID, name string) string { return s.titles.ShortThread(name) })
+	var last, short string // most samples are of the same thread as the one before
+	return dump.WithTexts(s.message, func(_ model.ProcID, name string) string {
+		if name != last {
+			last, short = name, s.titles.ShortThread(name)
+		}
+		return short
+	})
 }
 
 func (s *shortener) message(id model.ProcID, text string) string {

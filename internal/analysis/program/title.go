@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/secret"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -65,12 +66,16 @@ func ShortName(proc *model.Proc) string {
 		return name
 	}
 	// Without the title to compare with, a name such as "Web Content" is taken at its word.
-	first, rest, _ := strings.Cut(name, " ")
-	isTitle := strings.HasSuffix(first, ":") && first != "Service:" || strings.Contains(" "+rest, " -") || strings.ContainsAny(rest, "=/@:")
-	if isTitle && !strings.Contains(name, " (pid ") {
+	if looksLikeTitle(name) {
 		return ShortTitle(name)
 	}
 	return name
+}
+
+func looksLikeTitle(name string) bool {
+	first, rest, _ := strings.Cut(name, " ")
+	hasSigns := strings.HasSuffix(first, ":") && first != "Service:" || strings.Contains(" "+rest, " -") || strings.ContainsAny(rest, "=/@:")
+	return hasSigns && !strings.Contains(name, " (pid ")
 }
 
 // isFileName reports whether a name is that of the file at one of some paths, however odd it is.
@@ -99,13 +104,27 @@ func (t *Titles) Note(proc *model.Proc) {
 
 // ShortThread returns the name of a thread without the arguments of a title.
 func (t *Titles) ShortThread(name string) string {
-	if len(t.programs) == 0 {
+	if len(t.programs) == 0 && !strings.Contains(name, " ") {
 		return name
 	}
-	if program, _ := splitTitle(name); t.programs[strings.TrimSuffix(program, ":")] {
+	if program, _ := splitTitle(name); t.programs[strings.TrimSuffix(program, ":")] || mayBeFormerTitle(name) {
 		return ShortTitle(name)
 	}
 	return name
+}
+
+// mayBeFormerTitle tells "job acme" from "GC Thread#0" and "io pool 1". A recording has only the
+// last title of a process, but its samples keep the name that their thread had at the time.
+func mayBeFormerTitle(name string) bool {
+	const longestKernelName = 15
+	words := strings.Fields(name)
+	if len(words) < 2 || len(name) > longestKernelName && !strings.Contains(name, secret.Mask) {
+		return false
+	}
+	isData := func(word string) bool {
+		return strings.Trim(word, "#0123456789") != "" && !slices.Contains(roleWords, word)
+	}
+	return looksLikeTitle(name) || (name[0] < 'A' || name[0] > 'Z') && slices.ContainsFunc(words[1:], isData)
 }
 
 // ShortType returns the role of a process, unless it is only the value of a --type that we do not know.
