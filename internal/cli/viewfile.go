@@ -118,6 +118,7 @@ func (f *exportFlags) exportHTML(path string) error {
 	return files.withSubject([]string{path}, func(subject screen.Subject) error {
 		recording, _ := subject.Source.Recording() // it is fixed
 		subject.Source, subject.OpenHeap = screen.Fixed(filepath.Base(subject.Source.Name()), f.shared(recording)), nil
+		subject.Shared = true
 		var leftOut []string
 		err := f.write(func(*exportFlags, table.Query) (func(*outputFile) error, error) {
 			return func(file *outputFile) (err error) {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/memcensus/memcensus/internal/analysis/secret"
 	"github.com/memcensus/memcensus/internal/heapgraph"
 )
 
@@ -92,7 +93,7 @@ func (d *details) contextName(n heapgraph.NodeID) (name string, isContext bool) 
 	if !ok || (len(rest) > 0 && !isTagged) {
 		return "", false
 	}
-	return string(tag), true
+	return secret.Text(string(tag)), true
 }
 
 // maker returns what the map of n's map names as its native context, or None.

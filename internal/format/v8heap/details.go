@@ -6,6 +6,7 @@ import (
 	"math"
 	"unicode/utf8"
 
+	"github.com/memcensus/memcensus/internal/analysis/secret"
 	"github.com/memcensus/memcensus/internal/heapgraph"
 )
 
@@ -29,19 +30,19 @@ func (d *details) edgesOf(n heapgraph.NodeID) (first, end uint32) {
 
 func (d *details) target(edge uint32) heapgraph.NodeID { return d.graph.Edges[edge].To() }
 
-// Name implements heapgraph.Details.
+// Name implements heapgraph.Details. It is masked, since it may be a dictionary's key or a page's address.
 func (d *details) Name(index uint32) string {
 	if index == lostName {
 		return "?"
 	}
-	return string(d.strings.at(index))
+	return secret.Text(string(d.strings.at(index)))
 }
 
 // Title implements heapgraph.Details.
 func (d *details) Title(n heapgraph.NodeID) string {
 	switch d.types[n] {
 	case hiddenNode, arrayNode, codeNode, closureNode, syntheticNode, shapeNode:
-		return string(d.nameOf(n))
+		return secret.Text(string(d.nameOf(n))) // that of a script is its URL
 	}
 	return ""
 }

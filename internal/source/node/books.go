@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/secret"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -175,7 +176,7 @@ func (b *books) callee(at *caller, call callFrame) *caller {
 }
 
 func newFrame(call callFrame) *model.Frame {
-	line := model.Line{Function: clip(call.FunctionName), File: clip(call.URL)}
+	line := model.Line{Function: clip(call.FunctionName), File: clip(secret.Text(call.URL))}
 	if address, err := url.Parse(line.File); err == nil && address.Scheme == "file" {
 		line.File = address.Path
 	}

@@ -71,7 +71,7 @@ func (q Query) Inspect() *Inspection {
 	n, limit := q.Focus, cmp.Or(q.Limit, usualLimit)
 	in := &Inspection{
 		Object: q.Describe(n), Reach: q.Reach(n), RetainedNative: q.RetainedNative(n), Heaps: q.BySpace(q.Subtree(n)),
-		Contents: q.largestShares(q.Contents(n)), Path: q.foldedPath(n), Values: q.Details.Values(n),
+		Contents: q.largestShares(q.Contents(n)), Path: q.foldedPath(n), Values: q.values(n),
 	}
 	if dominator := q.dominator(n); dominator != heapgraph.None && q.Class(dominator).Kind != heapgraph.Synthetic {
 		described := q.Describe(dominator)
@@ -122,7 +122,7 @@ func fieldsTable(q Query) *table.Table {
 		strength string
 	}
 	rows := func(yield func(row) bool) {
-		for _, value := range q.Details.Values(q.Focus) {
+		for _, value := range q.values(q.Focus) {
 			if !yield(row{Value: value, node: heapgraph.None}) {
 				return
 			}

@@ -22,6 +22,8 @@ type Query struct {
 	Focus heapgraph.NodeID
 	// Strings lets the content of strings appear. Heaps hold secrets.
 	Strings bool
+	// Shared leaves out the rest of the program's data too: primitive fields, and the keys of dictionaries.
+	Shared bool
 	// Measure orders classes. The zero value is the table's own choice.
 	Measure Measure
 	// Limit spares the sorting of rows that will not be read. 0 is none.

@@ -40,7 +40,7 @@ var errNoHeap = errors.New("this recording links to no heap dump")
 
 func (q question) heapQuery(heap *heapgraph.Heap) heaptable.Query {
 	query := heaptable.NewQuery(heap)
-	query.Strings = q.Strings
+	query.Strings, query.Shared = q.Strings, q.Shared
 	return query
 }
 

@@ -40,6 +40,8 @@ type Subject struct {
 	OpenHeap func(path string) (heap *heapgraph.Heap, release func(), err error)
 	// Strings lets the content of a heap's strings appear.
 	Strings bool
+	// Shared marks a page for other people, which gets no data from a heap.
+	Shared bool
 }
 
 // Viewer answers the page's questions. It is safe for concurrent use.

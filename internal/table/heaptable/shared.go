@@ -1,0 +1,42 @@
+package heaptable
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/heapgraph"
+)
+
+func (q Query) values(n heapgraph.NodeID) []heapgraph.Value {
+	if q.Shared {
+		return nil
+	}
+	return q.Details.Values(n)
+}
+
+// LabelText is that of the graph. If the query is shared, it hides the keys of dictionaries.
+func (q Query) LabelText(label heapgraph.Label) string {
+	text := q.Heap.LabelText(label)
+	if q.Shared && q.Runtime == heapgraph.V8 && label.Slot() == heapgraph.Field && !isCode(text[len("."):]) {
+		return ".<key>"
+	}
+	return text
+}
+
+var (
+	identifier = regexp.MustCompile(`^(?:<symbol>|(?:[gs]et )?[#$_]*(?:[A-Za-z_$]+(?:\d{1,2}[A-Za-z_$]*)?)?)$`)
+	word       = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
+)
+
+// isCode tells a name that a programmer wrote from an id, an address or a token, which a
+// snapshot does not. Random letters make many short words, or one long one.
+func isCode(name string) bool {
+	const longestWord, shortestAverage, fewWords = 18, 3, 3
+	words := word.FindAllString(name, -1)
+	for _, word := range words {
+		if len(word) > longestWord {
+			return false
+		}
+	}
+	return identifier.MatchString(name) && (len(words) <= fewWords || len(strings.Join(words, "")) >= shortestAverage*len(words))
+}
