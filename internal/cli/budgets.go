@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"io"
 	"os"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +13,6 @@ import (
 	"github.com/memcensus/memcensus/internal/present/ci"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/table/verdict"
-	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // codeBroken is the exit code for a broken budget.
@@ -26,7 +22,7 @@ const codeBroken = 3
 type budgetFlags struct {
 	check           verdict.Check
 	file, baseline  string
-	markdown, junit string
+	markdown, junit verdictFile
 }
 
 // verdictWriter writes a verdict in one form.
@@ -51,8 +47,8 @@ func (f *budgetFlags) register(command *cobra.Command) {
 	addMomentFlag(command, &f.check.To, "to", "and up to this one")
 	flags.BoolVar(&f.check.AllowGaps, "allow-gaps", false, "let a budget hold although data is missing")
 	flags.BoolVar(&f.check.EveryDump, "every-dump", false, "read every dump of a long recording for the budget file")
-	flags.StringVar(&f.markdown, "markdown", "", "add the verdict to the end of `FILE`, as Markdown")
-	flags.StringVar(&f.junit, "junit", "", "write the verdict to `FILE`, as JUnit XML")
+	flags.StringVar(&f.markdown.path, "markdown", "", "add the verdict to the end of `FILE`, as Markdown")
+	flags.StringVar(&f.junit.path, "junit", "", "write the verdict to `FILE`, as JUnit XML")
 	addArgumentsFlag(command, &f.check.WithArguments, "in the verdict, call processes by their whole titles")
 }
 
@@ -63,9 +59,11 @@ func (f *budgetFlags) any() bool {
 // with reads the budget file and opens the baseline for the length of a call, so
 // that a mistake in them shows before any work is done.
 func (f *budgetFlags) with(use func() error) error {
-	if !f.any() && f.markdown+f.junit != "" {
+	if !f.any() && f.markdown.path+f.junit.path != "" {
 		return usageError("there is no budget to report on; add --max-peak SIZE, for example")
 	}
+	f.markdown.locate()
+	f.junit.locate()
 	if f.file != "" {
 		if err := f.readFile(); err != nil {
 			return exitError{codeUsage, err}
@@ -114,28 +112,5 @@ func (f *budgetFlags) judge(recording *model.Recording, out io.Writer, write ver
 	}
 	evidence, err := report.Evidence()
 	return report.Outcome(), errors.Join(err, write(out, report, evidence),
-		saveVerdict(f.markdown, os.O_APPEND, ci.WriteMarkdown, report, evidence), saveVerdict(f.junit, os.O_TRUNC, ci.WriteJUnit, report, evidence))
-}
-
-// maxReportBytes is far above a report that is still of use to a reader.
-const maxReportBytes = 64 << 20
-
-func saveVerdict(path string, mode int, write verdictWriter, report *verdict.Report, evidence *table.DiffAnswer) error {
-	if path == "" {
-		return nil
-	}
-	// A job that runs again replaces its own report, and nothing else.
-	if old, whole := untrusted.Head(path, maxReportBytes); len(old) > 0 {
-		if mode == os.O_APPEND && (!whole || !utf8.Valid(old) || json.Valid(old)) {
-			return errors.New(path + " exists and is no Markdown; give --markdown another name")
-		}
-		if mode == os.O_TRUNC && !strings.Contains(string(old), `<testsuite name="memcensus"`) {
-			return errors.New(path + " exists and is no report of memcensus; give --junit another name")
-		}
-	}
-	file, err := untrusted.OpenOutput(path, os.O_WRONLY|os.O_CREATE|mode, 0o644)
-	if err != nil {
-		return err
-	}
-	return errors.Join(write(file, report, evidence), file.Close())
+		f.markdown.save(os.O_APPEND, ci.WriteMarkdown, report, evidence), f.junit.save(os.O_TRUNC, ci.WriteJUnit, report, evidence))
 }

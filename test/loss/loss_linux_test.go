@@ -245,3 +245,19 @@ func TestServeWritesItsOpenRecordingsOutAgain(t *testing.T) {
 		t.Errorf("their file holds %q", content)
 	}
 }
+
+func TestVerdictsAreWrittenThoughTheirFolderWasRemoved(t *testing.T) {
+	t.Parallel()
+	for _, line := range []string{"rm -r reports", `rm -r "$PWD"`} {
+		dir := filepath.Join(t.TempDir(), "job")
+		must(t, os.MkdirAll(filepath.Join(dir, "reports"), 0o755))
+		command := harness.Command(t, "run", "--max-peak", "1G", "--junit", "reports/memory.xml", "--markdown", "summary.md", "--", "sh", "-c", "sleep 0.3; "+line)
+		command.Dir = dir
+		harness.Run(t, command)
+		for name, want := range map[string]string{"reports/memory.xml": "<testsuite", "summary.md": "holds"} {
+			content, err := os.ReadFile(filepath.Join(dir, name))
+			must(t, err)
+			harness.Says(t, string(content), want)
+		}
+	}
+}
