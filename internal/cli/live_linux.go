@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,6 +28,7 @@ import (
 	"github.com/memcensus/memcensus/internal/source/jvm"
 	"github.com/memcensus/memcensus/internal/source/node"
 	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/units"
 )
 
 func liveCommands() []*cobra.Command {
@@ -121,6 +123,8 @@ type fileRecording struct {
 	heapDumps keptHeapDumps
 	// failure is the first error in writing; it has been reported.
 	failure error
+	// isWaiting is true while the disk is full, which has been reported too.
+	isWaiting atomic.Bool
 }
 
 // beginFile starts a recording. Without -o, the file is named after subject.
@@ -137,12 +141,15 @@ func (f *measureFlags) beginFile(subject string) (*fileRecording, error) {
 		return nil, errors.Join(err, recorder.Close())
 	}
 	r := &fileRecording{Recorder: recorder, file: file}
-	sink := f.privacy.filter(f.unattended.newWriter(file))
+	writer := f.unattended.newWriter(file)
+	sink := f.privacy.filter(writer)
 	if f.unattended.heapDump {
 		r.heapDumps.Sink, r.heapDumps.quiet = sink, f.quiet
 		sink = &r.heapDumps
 	}
-	if err = recorder.Begin(sink); err == nil && f.begun != nil {
+	err = recorder.Begin(sink)
+	writer.WaitForRoom(r.noteRoom)
+	if err == nil && f.begun != nil {
 		err = f.begun(recorder, file)
 	}
 	if err != nil {
@@ -219,8 +226,18 @@ func (r *fileRecording) run(ctx context.Context) { r.Run(ctx, r.fail) }
 // fail reports the first failure to write, when it happens.
 func (r *fileRecording) fail(err error) {
 	if err != nil && r.failure == nil {
-		r.failure = err
-		complain(fmt.Errorf("%w (what was recorded so far is kept)", err))
+		if r.failure = err; !r.isWaiting.Load() {
+			complain(fmt.Errorf("%w (what was recorded so far is kept)", err))
+		}
+	}
+}
+
+// noteRoom reports that the disk is full, or no longer is.
+func (r *fileRecording) noteRoom(full error) {
+	if r.isWaiting.Store(full != nil); full != nil {
+		complain(fmt.Errorf("%w (what was recorded so far is kept; up to %s more are written if there is room before the end)", full, units.Bytes(census.MaxBacklog)))
+	} else {
+		complain(fmt.Errorf("there is room for %s again, and nothing was lost", r.file.path))
 	}
 }
 

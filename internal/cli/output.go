@@ -85,8 +85,10 @@ func streamTo(path string, stream io.WriteCloser) (*outputFile, error) {
 
 func (o *outputFile) Write(p []byte) (int, error) {
 	n, err := o.File.Write(p)
-	if err == nil && o.stream != nil {
-		_, err = o.stream.Write(p)
+	if o.stream != nil {
+		if _, err := o.stream.Write(p[:n]); err != nil {
+			return len(p), writeError(o.path, err) // nothing is left to try again
+		}
 	}
 	return n, writeError(o.path, err)
 }

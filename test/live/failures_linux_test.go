@@ -177,3 +177,21 @@ func TestHelpVersionAndCompletion(t *testing.T) {
 	harness.Run(t, check)
 	harness.Says(t, harness.Memcensus(t, "__complete", "report", "f", "--table", "").Stdout, "processes ledger")
 }
+
+func TestADiskThatIsFullForAWhileCostsNothing(t *testing.T) {
+	for _, flags := range []string{"", "--keep 200ms"} {
+		command, dir := isolated(t, `mkdir m; mount -t tmpfs -o size=1m none m; export mc
+			"$mc" run -q --interval 5ms `+flags+` -o m/f sh -c 'until [ -s errors ]; do cat /dev/zero >> m/fill 2> /dev/null; sleep 0.02; done
+				"$mc" ctl --recorder $PPID mark full; sleep 0.3; rm m/fill' 2>errors
+			cp m/f whole.census`, "--mount")
+		harness.Run(t, command)
+		file := filepath.Join(dir, "whole.census")
+		if summary := harness.Summary(t, file); summary["complete"] != true {
+			t.Errorf("with %q the summary is %v", flags, summary)
+		}
+		if flags == "" {
+			harness.Table(t, file, "events").Where("name", "full").One(t)
+		}
+		harness.CheckSums(t, file)
+	}
+}

@@ -58,13 +58,17 @@ func (w *Writer) markOldSegments(now time.Duration) (cut int64) {
 }
 
 // dropBytes takes the first segments off the file. The one that says so is written by then.
+// If the disk has no room for the copy, they go with the next segment's.
 func (w *Writer) dropBytes(cut int64) {
-	if cut == 0 || w.Flush() != nil {
+	if cut == 0 || w.Flush() != nil || len(w.backlog.data) > 0 {
 		return
 	}
 	from := int64(headerSize) + cut
-	w.err = w.retention.storage.Replace(io.MultiReader(bytes.NewReader(fileHeader()), io.NewSectionReader(w.storage, from, w.size-from)))
-	w.size -= cut
+	err := w.retention.storage.Replace(io.MultiReader(bytes.NewReader(fileHeader()), io.NewSectionReader(w.storage, from, w.size-from)))
+	if isFull(err) {
+		return
+	}
+	w.err, w.size = err, w.size-cut
 	for i := range w.retention.starts {
 		w.retention.starts[i].offset -= cut
 	}

@@ -38,7 +38,9 @@ type Checked interface {
 // nothing more, and what it wrote before stays readable.
 type Writer struct {
 	storage Storage
+	// size includes what the backlog holds.
 	size    int64
+	backlog backlog
 	err     error
 	// retention is nil if everything is kept.
 	retention *retention
@@ -135,6 +137,7 @@ func (w *Writer) Flush() error {
 		w.err = cmp.Or(w.err, checked.Check())
 	}
 	if !w.hasPending {
+		w.write(nil)
 		return w.err
 	}
 	for _, id := range slices.Sorted(maps.Keys(w.newProcs)) {
@@ -153,6 +156,7 @@ func (w *Writer) Flush() error {
 // End writes the last records and the index. A nil end leaves the recording
 // marked as unfinished.
 func (w *Writer) End(end *model.End) error {
+	w.backlog.mayWait = false // there is no later try
 	if end != nil {
 		w.outline.End, w.hasPending = encodeEnd(end), true
 	}
@@ -180,10 +184,4 @@ func (w *Writer) writeFrame(segment, sequence uint32, content *censuspb.Frame) {
 	if data, w.err = encodeFrame(segment, sequence, content); w.err == nil {
 		w.write(data)
 	}
-}
-
-func (w *Writer) write(data []byte) {
-	var n int
-	n, w.err = w.storage.Write(data)
-	w.size += int64(n)
 }
