@@ -142,7 +142,7 @@ func TestBudgetsMatchATitleAndSummariesLeaveItOut(t *testing.T) {
 	must(t, os.WriteFile(in("memory.toml"), []byte("[[budget]]\nprocess = \"j a?me*\"\nmax-peak = \"1M\"\n"), 0o600))
 	file, _ := recordJob(t, dir, "--budget", in("memory.toml"), "--max-peak", "1M", "--markdown", in("out.md"), "--junit", in("out.xml"))
 	for _, name := range []string{"out.md", "out.xml"} {
-		search(t, name, decodeFile(t, in(name)), []string{"j a?me", " j (new)"}, customer)
+		search(t, name, decodeFile(t, in(name)), []string{"j a?me", "MiB  j"}, customer)
 	}
 	check := harness.Try(t, harness.Command(t, "check", file, "--budget", in("memory.toml"), "--format", "markdown", "--with-arguments"))
 	search(t, "the summary with arguments", check.Stdout, []string{"The budget is broken", "j acme pw=***"})
