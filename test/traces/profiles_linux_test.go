@@ -50,7 +50,7 @@ func TestALiveRecordingSurvivesTheRoundTrip(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "live.census")
 	const program = `$big = "x" x (64 << 20); select(undef, undef, undef, 0.5)`
 	harness.Memcensus(t, "run", "-q", "--heap", "--interval", "100ms", "-o", file, "--", "perl", "-e", program)
-	trace := export(t, file, "perfetto")
+	trace := export(t, file, "perfetto", "--with-arguments")
 
 	if want, got := liveByStack(t, file), liveByStack(t, trace); len(want) == 0 || !reflect.DeepEqual(got, want) {
 		t.Errorf("got the stacks %v, want %v", got, want)
