@@ -11,6 +11,8 @@ const (
 	minWindowBytes = 256
 	maxWindowBytes = 64 << 10
 	maxStringBytes = 16 << 10
+
+	maxMemoryScanBytes = 1 << 20
 )
 
 // Cursor decodes values one after another. After reading past its end it has
@@ -149,4 +151,9 @@ func (c *Cursor) String() string {
 	}
 	c.failed = true
 	return ""
+}
+
+// InMemory returns a cursor at an address of a 64-bit little-endian process.
+func InMemory(memory io.ReaderAt, address uint64) *Cursor {
+	return (&File{source: memory, WordSize: 8, scan: NewBudget(maxMemoryScanBytes)}).at(address)
 }
