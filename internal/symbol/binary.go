@@ -1,10 +1,13 @@
 package symbol
 
 import (
+	"strings"
 	"sync"
 
 	"github.com/memcensus/memcensus/internal/model"
 )
+
+const maxSymbolNameBytes = 64 << 20
 
 // Binary is one program or library. It is safe for concurrent use.
 type Binary struct {
@@ -13,10 +16,11 @@ type Binary struct {
 	mu      sync.Mutex
 	sources *sources // nil once closed
 	frames  map[uint64]*model.Frame
+	found   map[string]int // FindName's answers
 }
 
 func newBinary(module model.Module, file *object, search *search) *Binary {
-	binary := &Binary{module: &module, frames: map[uint64]*model.Frame{}}
+	binary := &Binary{module: &module, frames: map[uint64]*model.Frame{}, found: map[string]int{}}
 	if search != nil {
 		binary.sources = openSources(module, file, search)
 	}
@@ -52,6 +56,20 @@ func (b *Binary) AddressOf(fileOffset uint64) (address uint64, ok bool) {
 		return 0, false
 	}
 	return b.sources.own.AddressOf(fileOffset)
+}
+
+// FindName returns the index of a text that occurs in the names of the binary's own symbol table, or -1.
+func (b *Binary) FindName(texts ...string) int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.sources == nil || b.sources.own == nil {
+		return -1
+	}
+	key := strings.Join(texts, "\x00")
+	if _, known := b.found[key]; !known {
+		b.found[key] = b.sources.own.Section(".strtab").Search(maxSymbolNameBytes, texts...)
+	}
+	return b.found[key]
 }
 
 func (b *Binary) close() error {

@@ -1,11 +1,6 @@
 package malloc
 
-import (
-	"sync"
-
-	"github.com/memcensus/memcensus/internal/symbol/elffile"
-	"github.com/memcensus/memcensus/internal/untrusted"
-)
+import "github.com/memcensus/memcensus/internal/symbol"
 
 // builtInAllocators lists functions that only an allocator linked into the
 // program has. They are its internals, so calling a shared one does not count.
@@ -16,41 +11,17 @@ var builtInAllocators = []struct{ name, symbol string }{
 	{"snmalloc", "sn_rust_alloc"},
 }
 
-const maxSymbolNameBytes = 64 << 20
-
-// allocatorFinder looks for an allocator that a program calls under a name other
+// builtInAllocator looks for an allocator that a program calls under a name other
 // than malloc, as a Rust program with a global allocator does.
-type allocatorFinder struct {
-	found sync.Map // from path to the allocator's name, or ""
-}
-
-func (f *allocatorFinder) builtInto(executable string) string {
-	if executable == "" {
-		return ""
-	}
-	name, known := f.found.Load(executable)
-	if !known {
-		name = findAllocator(executable)
-		f.found.Store(executable, name)
-	}
-	return name.(string)
-}
-
-func findAllocator(executable string) string {
-	file, err := untrusted.Open("", executable)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	program, err := elffile.Glance(file)
-	if err != nil {
+func builtInAllocator(program *symbol.Binary) string {
+	if program == nil {
 		return ""
 	}
 	symbols := make([]string, len(builtInAllocators))
 	for i, allocator := range builtInAllocators {
 		symbols[i] = allocator.symbol
 	}
-	if i := program.Section(".strtab").Search(maxSymbolNameBytes, symbols...); i >= 0 {
+	if i := program.FindName(symbols...); i >= 0 {
 		return builtInAllocators[i].name
 	}
 	return ""

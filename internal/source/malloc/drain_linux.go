@@ -8,6 +8,7 @@ import (
 	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
+	"github.com/memcensus/memcensus/internal/symbol"
 )
 
 const (
@@ -94,6 +95,9 @@ func (s *Source) welcome(a arrival) *family {
 			Image: model.Image{PID: a.pid, StartStack: a.StartStack},
 			PPID:  a.PPID, Name: a.Name, Args: a.Args, Start: time.Since(s.host.Start()),
 		},
+	}
+	if !a.Bypassed && a.Aside == 0 {
+		f.program = s.resolver.Open(symbol.Location{Path: a.Executable, PID: a.pid, User: a.user})
 	}
 	if !p.isLocal {
 		stat, _ := procfs.ReadStat(a.pid)

@@ -31,6 +31,8 @@ type family struct {
 	user   untrusted.User
 	memory []byte
 	arena  *wire.Arena // nil once it is released
+	// program is its executable, unless the shim has said that it sees no allocations.
+	program *symbol.Binary
 	// failure says why the arena is not being read, if that is not our choice.
 	failure string
 	// attached is true if the program had been running before the shim came.

@@ -17,12 +17,11 @@ import (
 
 // Source is the collector. It is safe for concurrent use.
 type Source struct {
-	host       source.Host
-	options    Options
-	shim       string
-	resolver   *symbol.Resolver
-	allocators allocatorFinder
-	stopped    chan struct{} // closed when the draining goroutine has returned
+	host     source.Host
+	options  Options
+	shim     string
+	resolver *symbol.Resolver
+	stopped  chan struct{} // closed when the draining goroutine has returned
 
 	trial sync.Once
 

@@ -7,6 +7,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/malloc/books"
+	"github.com/memcensus/memcensus/internal/symbol"
 )
 
 // state is a source.HeapState whose frames have no names yet.
@@ -14,8 +15,8 @@ type state struct {
 	proc     model.Proc
 	snapshot books.Snapshot
 	problems []model.Problem
-	// executable is empty if there is no need to look in it for an allocator.
-	executable string
+	// program is nil if there is no need to look in it for an allocator.
+	program *symbol.Binary
 	// mayBeBlind is true if an empty profile would mean "not seen", not "nothing".
 	mayBeBlind bool
 	// damaged is true if the buffer, and so its count of losses, cannot be believed.
@@ -25,11 +26,8 @@ type state struct {
 }
 
 func (p *process) state(snapshot books.Snapshot) state {
-	st := state{proc: p.proc, snapshot: snapshot, problems: p.problems(), damaged: p.failure() != ""}
+	st := state{proc: p.proc, snapshot: snapshot, problems: p.problems(), damaged: p.failure() != "", program: p.family.program}
 	st.mayBeBlind = len(st.problems) > 0 && (p.heap.Lost == 0 || st.damaged)
-	if !p.family.hello.Bypassed && p.family.hello.Aside == 0 {
-		st.executable = p.family.hello.Executable
-	}
 	if st.proc.PID == 0 {
 		st.proc.PID = p.innerPID
 	}
@@ -39,7 +37,7 @@ func (p *process) state(snapshot books.Snapshot) state {
 // name does the slow work, and so must not be called under the mutex.
 func (s *Source) name(st state) source.HeapState {
 	heap := source.HeapState{Proc: st.proc, Profiles: st.snapshot.Profiles(), Problems: st.problems}
-	if allocator := s.allocators.builtInto(st.executable); allocator != "" {
+	if allocator := builtInAllocator(st.program); allocator != "" {
 		st.mayBeBlind = true
 		heap.Problems = append(slices.Clip(heap.Problems), problem(fmt.Sprintf(
 			"the program has %s built in, whose blocks cannot be seen; build it with the system's allocator", allocator)))
