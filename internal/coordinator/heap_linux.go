@@ -19,8 +19,12 @@ func (r *Recorder) Attach(ctx context.Context) error {
 		if !ok {
 			continue
 		}
+		// The viewer's buttons are live already.
+		r.mutex.Lock()
 		r.attachers = append(r.attachers, attacher)
-		if err := attacher.Attach(ctx, r.group.Procs()); err == nil {
+		procs := r.group.Procs()
+		r.mutex.Unlock()
+		if err := attacher.Attach(ctx, procs); err == nil {
 			entered = true
 		} else if !errors.Is(err, source.ErrNothingToEnter) {
 			failures = append(failures, err)

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -78,6 +80,23 @@ func TestAttachingFailsOnlyIfNothingWasEntered(t *testing.T) {
 			t.Errorf("%v and %v gave %v", c.first, c.second, err)
 		}
 	}
+}
+
+// The race detector is the judge.
+func TestRequestsMayComeWhileAttaching(t *testing.T) {
+	recorder, _ := recordWith(t, &profiler{})
+	pid := recorder.Status().PIDs[0]
+	_ = syscall.Kill(pid, syscall.SIGKILL)
+	var button sync.WaitGroup
+	button.Go(func() {
+		for recorder.checkMember(pid) == nil {
+			time.Sleep(time.Millisecond)
+		}
+	})
+	if err := recorder.Attach(t.Context()); err != nil {
+		t.Error(err)
+	}
+	button.Wait()
 }
 
 func TestTrackingHasOneOutcome(t *testing.T) {
