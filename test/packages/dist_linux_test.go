@@ -33,7 +33,11 @@ func TestTheReleaseWorksOutsideTheCheckout(t *testing.T) {
 	t.Run("man pages", func(t *testing.T) { checkManPages(t, root, "memcensus") })
 	t.Run("completions", func(t *testing.T) { checkCompletions(t, root) })
 	t.Run("service", func(t *testing.T) {
-		harness.Says(t, readFile(t, root, "usr/lib/systemd/system/memcensus.service"), "ExecStart=/usr/bin/memcensus serve --config /etc/memcensus/serve.toml")
+		unit := readFile(t, root, "usr/lib/systemd/system/memcensus.service")
+		harness.Says(t, unit, "ExecStart=/usr/bin/memcensus serve --config /etc/memcensus/serve.toml")
+		if setting := impliesSeccomp.FindString(unit); setting != "" {
+			t.Errorf("with %s it could read no target's seccomp filter", setting)
+		}
 		harness.Run(t, exec.Command(binary, "serve", "--check", "--config", filepath.Join(root, "etc/memcensus/serve.toml")))
 	})
 	t.Run("archive", func(t *testing.T) {
@@ -44,6 +48,10 @@ func TestTheReleaseWorksOutsideTheCheckout(t *testing.T) {
 		harness.Says(t, readFile(t, dist, archive, "man/memcensus-run.1"), version)
 	})
 }
+
+// impliesSeccomp matches the settings for which systemd installs a filter (context_has_seccomp in its source).
+var impliesSeccomp = regexp.MustCompile(`(?m)^(SystemCall|Restrict(AddressFamilies|Namespaces|Realtime|SUIDSGID)|` +
+	`Protect(Kernel|Clock|Hostname)|PrivateDevices|MemoryDenyWriteExecute|LockPersonality|DynamicUser)\w*`)
 
 func checkStatic(t *testing.T, binary string) {
 	file, err := elf.Open(binary)
