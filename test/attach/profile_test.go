@@ -3,6 +3,7 @@
 package attach
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -157,10 +158,22 @@ func contained(t *testing.T) *harness.Program {
 	return target
 }
 
+// The path of its executable names another file for memcensus, which has no allocator.
+func TestBuiltInAllocatorIsLookedForInTheTargetsOwnFile(t *testing.T) {
+	t.Parallel()
+	program := build(t, "obedient.c", "-Wl,--defsym=_mi_malloc_generic=main")
+	target := start(t, exec.Command(program))
+	must(t, os.Rename(build(t, "obedient.c"), program))
+	r := attach(t, target)
+	order(t, target, "allocate")
+	answer, _ := r.leave()
+	harness.Says(t, answer, "has mimalloc built in")
+}
+
 func TestAttachReachesIntoAContainer(t *testing.T) {
 	t.Parallel()
 	target := contained(t)
-	order(t, target, "drop root", "forbid reboot")
+	order(t, target, "drop root", fmt.Sprint("forbid ", syscall.SYS_REBOOT))
 	before := descriptors(target)
 	for range 2 {
 		r := attach(t, target)

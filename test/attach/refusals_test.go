@@ -3,12 +3,16 @@
 package attach
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/source/malloc"
 	"github.com/memcensus/memcensus/internal/testenv"
 	"github.com/memcensus/memcensus/test/harness"
 )
@@ -75,12 +79,81 @@ func TestAnotherUsersProcessIsRefused(t *testing.T) {
 	order(t, target, "allocate")
 }
 
-func TestDeadlySeccompFilterIsRefused(t *testing.T) {
+func TestTightAddressSpaceIsNotSpent(t *testing.T) {
 	t.Parallel()
 	target := start(t, exec.Command(build(t, "obedient.c")))
-	order(t, target, "forbid mprotect")
-	checkRefusal(t, target, asIs, "seccomp filter", "could kill it", "run --heap")
+	must(t, unix.Prlimit(target.Process.Pid, unix.RLIMIT_AS, &unix.Rlimit{Cur: 300 << 20, Max: unix.RLIM_INFINITY}, nil))
+	checkRefusal(t, target, asIs, "limit on address space", "prlimit --as")
+	order(t, target, "allocate")
+}
+
+func TestDeadlySeccompFilterIsRefused(t *testing.T) {
+	t.Parallel()
+	needReadableFilters(t)
+	obedient := build(t, "obedient.c")
+	for _, filter := range []string{
+		fmt.Sprint("forbid ", unix.SYS_MPROTECT), fmt.Sprint("fail ", unix.SYS_MUNMAP), "forbid mprotect in one thread",
+	} {
+		t.Run(filter, func(t *testing.T) {
+			target := start(t, exec.Command(obedient))
+			order(t, target, filter)
+			checkRefusal(t, target, asIs, "seccomp filter", "could kill it", "run --heap")
+			order(t, target, "fork")
+		})
+	}
+}
+
+// Both have one filter, as two hardened services do, but the target's is deadly.
+func TestFilteredRecorderInfersNothingFromItsOwnFilter(t *testing.T) {
+	t.Parallel()
+	obedient := build(t, "obedient.c")
+	target := start(t, exec.Command(obedient))
+	order(t, target, fmt.Sprint("forbid ", unix.SYS_MPROTECT))
+	checkRefusal(t, target, func(command *exec.Cmd) *exec.Cmd {
+		command.Path, command.Args = obedient, append([]string{obedient, "filtered"}, command.Args...)
+		return command
+	}, "seccomp filter", "has a filter itself", "MEMCENSUS_IGNORE_SECCOMP=1")
 	order(t, target, "fork")
+}
+
+// The kernel resumes a sleep with a call that the program never makes by itself.
+func TestReadingAFilterDoesNotTripIt(t *testing.T) {
+	t.Parallel()
+	needReadableFilters(t)
+	target := start(t, exec.Command(build(t, "obedient.c")))
+	order(t, target, fmt.Sprint("forbid ", unix.SYS_RESTART_SYSCALL), fmt.Sprint("forbid ", unix.SYS_MPROTECT))
+	target.Say("sleep")
+	checkRefusal(t, target, asIs, "seccomp filter")
+	if said := target.Line(); said != "done" {
+		t.Errorf("it said %q", said)
+	}
+}
+
+func needReadableFilters(t *testing.T) {
+	t.Helper()
+	testenv.Root(t)
+	if status, _ := os.ReadFile("/proc/self/status"); !strings.Contains(string(status), "Seccomp:\t0") {
+		testenv.Unavailable(t, "needs to run without a seccomp filter")
+	}
+}
+
+func TestCallbackUnderALockIsNoSafePoint(t *testing.T) {
+	t.Parallel()
+	program := build(t, "callbacks.c", "-l:libjemalloc.so.2")
+	for _, callback := range []string{"fork", "dl_iterate_phdr", "extent hook"} {
+		t.Run(callback, func(t *testing.T) {
+			t.Parallel()
+			target := start(t, exec.Command(program, callback))
+			checkRefusal(t, target, asIs, "callback that runs under a lock")
+			target.Say("return")
+			target.Line()
+			// The addresses of those callers are still on its stack.
+			visit(t, target, malloc.Options{})
+			if result := target.Finish(); result.Code() != 0 {
+				t.Errorf("status %#x", result.Status)
+			}
+		})
+	}
 }
 
 func TestProcessWithNoSafePointIsRefused(t *testing.T) {
@@ -94,7 +167,7 @@ func TestProcessWithNoSafePointIsRefused(t *testing.T) {
 func TestLoadersComplaintIsPassedOn(t *testing.T) {
 	t.Parallel()
 	target := contained(t)
-	order(t, target, "hide /proc")
+	order(t, target, "allocate", "hide /proc") // so that each thread has its arena
 	checkRefusal(t, target, asIs, "No such file", "it needs /proc mounted")
 	order(t, target, "allocate")
 }

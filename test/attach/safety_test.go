@@ -131,6 +131,35 @@ func awaitLock(t *testing.T, target *harness.Program) {
 	})
 }
 
+// killWithHelper does what the end of a container or a cgroup would.
+func killWithHelper(t *testing.T, recorder, target *harness.Program) {
+	t.Helper()
+	helper := tracerOf(target)
+	if helper == 0 {
+		t.Fatal("nothing traces the target")
+	}
+	must(t, recorder.Process.Kill())
+	must(t, syscall.Kill(helper, syscall.SIGKILL))
+	awaitStatus(t, target, "TracerPid:\t0", true)
+}
+
+func TestSignalEndsTheWaitEvenIfTheHelperIsKilled(t *testing.T) {
+	fragile, holder := build(t, "fragile.c"), build(t, "plugin.c", "-shared", "-fPIC", "-DHOLD")
+	for _, state := range fragileStates[1:] {
+		t.Run(state, func(t *testing.T) {
+			target := start(t, exec.Command(fragile, state, holder))
+			awaitSettled(t, target, state)
+			command, _ := recordCommand(t, target.PID())
+			recorder := harness.Start(t, command)
+			awaitLock(t, target)
+			killWithHelper(t, recorder, target)
+			must(t, target.Process.Signal(syscall.SIGUSR1))
+			target.Say("")
+			harness.Says(t, target.Line(), "intact")
+		})
+	}
+}
+
 // Another thread holds the loader's lock, which keeps the attach at its middle.
 func TestTargetRecoversByItselfIfMemcensusIsKilled(t *testing.T) {
 	needAVX(t)
@@ -144,8 +173,7 @@ func TestTargetRecoversByItselfIfMemcensusIsKilled(t *testing.T) {
 			command, _ := recordCommand(t, target.PID())
 			recorder := harness.Start(t, command)
 			awaitLock(t, target)
-			must(t, recorder.Process.Kill())
-			recorder.Wait()
+			killWithHelper(t, recorder, target)
 			target.Say("")
 
 			awaitSettled(t, target, state)

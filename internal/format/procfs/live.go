@@ -51,6 +51,14 @@ func StatOf(pid int) Stat {
 	return stat
 }
 
+// StillRuns is false once the process has ended or called exec, whoever has its pid by then.
+func StillRuns(proc model.Proc) bool {
+	stat, err := ReadStat(proc.PID)
+	isSame := func(a, b uint64) bool { return a == b || a == 0 || b == 0 } // 0 is unknown
+	return err == nil && stat.Forked() == proc.Forked &&
+		isSame(stat.StartTicks, proc.StartTicks) && isSame(stat.StartStack, proc.StartStack)
+}
+
 // ReadAttributes gives no attributes for a process that is gone.
 func ReadAttributes(pid int) Attributes { return ParseAttributes(Text(pid, "status")) }
 

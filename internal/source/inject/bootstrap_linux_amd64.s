@@ -4,7 +4,9 @@
 #define SYS_write 1
 #define SYS_close 3
 #define SYS_munmap 11
+#define SYS_rt_sigaction 13
 #define SYS_getpid 39
+#define SYS_rt_sigpending 127
 #define SYS_gettid 186
 #define SYS_tgkill 234
 #define SYS_memfd_create 319
@@ -98,15 +100,38 @@ finish:
 	MOVL $SYS_getpid, AX
 	SYSCALL
 	MOVQ AX, DI
-	MOVL $const_doneSignal, DX
+	MOVQ orders_DoneSignal(BX), DX
 	MOVL $SYS_tgkill, AX
 	SYSCALL
 
 	MOVQ  orders_Result(BX), DI
 	TESTQ DI, DI
-	JS    vanish
+	JS    signals
 	MOVL  $SYS_close, AX
 	SYSCALL
+
+signals: // With no tracer left, a signal that came meanwhile must still end the thread's wait.
+	CMPQ  orders_Wakers(BX), $0
+	JEQ   vanish
+	LEAQ  orders_Pending(BX), DI
+	MOVL  $8, SI
+	MOVL  $SYS_rt_sigpending, AX
+	SYSCALL
+	MOVQ  orders_Pending(BX), DI
+	ANDQ  orders_Wakers(BX), DI
+	JEQ   vanish
+	BSFQ  DI, DI
+	INCL  DI
+	XORL  SI, SI
+	LEAQ  orders_Handler(BX), DX
+	MOVL  $8, R10
+	MOVL  $SYS_rt_sigaction, AX
+	SYSCALL
+	MOVQ  orders_HandlerFlags(BX), AX
+	ANDQ  orders_RestartFlag(BX), AX
+	JNE   vanish
+	MOVQ  orders_InterruptedFrame(BX), AX
+	MOVQ  AX, orders_Frame(BX)
 
 vanish: // libc's instructions unmap these, and return into the signal frame.
 	MOVQ orders_Scratch(BX), DI

@@ -4,6 +4,8 @@
 #define SYS_close 57
 #define SYS_write 64
 #define SYS_tgkill 131
+#define SYS_rt_sigaction 134
+#define SYS_rt_sigpending 136
 #define SYS_getpid 172
 #define SYS_gettid 178
 #define SYS_munmap 215
@@ -94,14 +96,39 @@ finish:
 	MOVD R0, R1
 	MOVD $SYS_getpid, R8
 	SVC
-	MOVD $const_doneSignal, R2
+	MOVD orders_DoneSignal(R19), R2
 	MOVD $SYS_tgkill, R8
 	SVC
 
 	MOVD orders_Result(R19), R0
-	TBNZ $63, R0, vanish
+	TBNZ $63, R0, signals
 	MOVD $SYS_close, R8
 	SVC
+
+signals: // With no tracer left, a signal that came meanwhile must still end the thread's wait.
+	MOVD orders_Wakers(R19), R22
+	CBZ  R22, vanish
+	ADD  $orders_Pending, R19, R0
+	MOVD $8, R1
+	MOVD $SYS_rt_sigpending, R8
+	SVC
+	MOVD orders_Pending(R19), R0
+	AND  R22, R0
+	CBZ  R0, vanish
+	RBIT R0, R0
+	CLZ  R0, R0
+	ADD  $1, R0
+	MOVD $0, R1
+	ADD  $orders_Handler, R19, R2
+	MOVD $8, R3
+	MOVD $SYS_rt_sigaction, R8
+	SVC
+	MOVD orders_HandlerFlags(R19), R0
+	MOVD orders_RestartFlag(R19), R1
+	AND  R1, R0
+	CBNZ R0, vanish
+	MOVD orders_InterruptedFrame(R19), R0
+	MOVD R0, orders_Frame(R19)
 
 vanish: // libc's instructions unmap these, and return into the signal frame.
 	MOVD orders_Scratch(R19), R0

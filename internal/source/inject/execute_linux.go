@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -17,27 +16,42 @@ import (
 const (
 	// redZone is the space below the stack pointer that a function may be using.
 	redZone = 128
-	// openSignals stay unblocked during the call, since the kernel would make a blocked fault fatal.
-	openSignals = 1<<(doneSignal-1) | 1<<(unix.SIGSEGV-1) | 1<<(unix.SIGBUS-1) | 1<<(unix.SIGSYS-1)
+	// timespecBytes below that are kept for the shortened timeout of a wait.
+	timespecBytes = 16
+	// faults stay unblocked during the call, since the kernel would make a blocked one fatal.
+	faults = 1<<(unix.SIGSEGV-1) | 1<<(unix.SIGBUS-1) | 1<<(unix.SIGSYS-1)
 )
 
 // execution is a job under way in a stopped thread.
 type execution struct {
 	*process
 	*job
-	thread   *tracee
-	deadline time.Time
-	vectors  []byte
-	orders   orders
+	thread  *tracee
+	vectors []byte
+	orders  orders
 	// sp is the lowest address in use on the thread's stack, and stack what is yet to be written there.
 	sp    uint64
 	stack []byte
 }
 
+func (p *process) newExecution(t *tracee, j *job) *execution {
+	return &execution{process: p, job: j, thread: t, sp: stackPointer(&t.regs) - redZone - timespecBytes}
+}
+
 func (p *process) execute(t *tracee, j *job) (Result, error) {
-	e := &execution{process: p, job: j, thread: t, deadline: time.Now().Add(j.Patience), sp: stackPointer(&t.regs) - redZone}
+	e := p.newExecution(t, j)
+	if p.ignoresDoneSignal(t) {
+		e.orders.DoneSignal = uint64(doneSignal)
+	}
 	if err := e.saveThread(); err != nil {
 		return Result{}, err
+	}
+	if t.isWaiting {
+		const restart = 0x10000000 // SA_RESTART
+		e.orders.Wakers = t.caught &^ t.mask
+		if t.restartsAfterHandler() {
+			e.orders.RestartFlag = restart
+		}
 	}
 	var result Result
 	err := e.mapScratch()
@@ -45,14 +59,17 @@ func (p *process) execute(t *tracee, j *job) (Result, error) {
 	if isMapped {
 		result, err = e.runBootstrap()
 	}
-	if errors.Is(err, errTimeout) {
-		return Result{}, fmt.Errorf("it did not finish loading within %v, because another thread holds a lock or it is paused; it will carry on by itself, so try again later", j.Patience)
-	}
-	// For a thread that was running, the signal frame is exact, and spares it four stops.
-	if t.wasWaiting() && (!isMapped || e.unmapScratch() == nil) {
+	// For a thread that was in no call, the signal frame is exact, and spares it four stops.
+	if (t.isWaiting || t.remainder != nil) && (!isMapped || e.unmapScratch() == nil) {
 		e.restoreThread()
 	}
 	return result, err
+}
+
+// ignoresDoneSignal reports whether the program can neither see the signal, nor miss one of its own.
+func (p *process) ignoresDoneSignal(t *tracee) bool {
+	main, _ := readStatus(p.pid)
+	return (t.caught|main.signals("SigBlk")&t.mask)&signalBit(doneSignal) == 0
 }
 
 // push puts bytes on the stack, and returns their address.
@@ -76,6 +93,7 @@ func (e *execution) jump(regs unix.PtraceRegs, pc, sp uint64) error {
 	if unix.PtraceSetRegs(e.thread.tid, &regs) != nil {
 		return ErrGone
 	}
+	e.thread.isOnItsOwn = true
 	return nil
 }
 
@@ -85,10 +103,10 @@ func (e *execution) mapScratch() error {
 	if err := e.jump(regs, e.syscall, e.orders.Frame); err != nil {
 		return err
 	}
-	if e.thread.setMask(^uint64(openSignals)) != nil {
+	if e.thread.setMask(^(faults | signalBit(unix.Signal(e.orders.DoneSignal)))) != nil {
 		return ErrGone
 	}
-	address, err := e.thread.finishSyscall(unix.SYS_MMAP, e.deadline)
+	address, err := e.thread.finishSyscall(unix.SYS_MMAP)
 	if err == nil && address < 0 {
 		return fmt.Errorf("it may not map code (%w); raise its limits, or start it with `memcensus run --heap`", unix.Errno(-address))
 	}
@@ -97,8 +115,19 @@ func (e *execution) mapScratch() error {
 }
 
 func (e *execution) unmapScratch() error {
-	_, err := e.thread.finishSyscall(unix.SYS_MUNMAP, e.deadline)
+	_, err := e.thread.finishSyscall(unix.SYS_MUNMAP)
 	return err
+}
+
+// fillScratch writes the code and the stack. If it cannot, it sends the thread to unmap the memory.
+func (e *execution) fillScratch() error {
+	err := cmp.Or(e.flushStack(), e.write(e.orders.Scratch, e.scratch))
+	if err != nil {
+		regs := e.thread.regs
+		setSyscall(&regs, unix.SYS_MUNMAP, e.orders.Scratch, e.orders.ScratchBytes, 0, 0)
+		return cmp.Or(e.jump(regs, e.syscall, e.orders.Frame), err)
+	}
+	return nil
 }
 
 // runBootstrap leaves the thread on its way to unmapping the scratch memory.
@@ -106,15 +135,19 @@ func (e *execution) runBootstrap() (Result, error) {
 	regs := e.thread.regs
 	ordersAt := e.pushOrders()
 	setOrders(&regs, ordersAt)
-	if err := cmp.Or(e.flushStack(), e.write(e.orders.Scratch, e.scratch)); err != nil {
-		setSyscall(&regs, unix.SYS_MUNMAP, e.orders.Scratch, e.orders.ScratchBytes, 0, 0)
-		return Result{}, cmp.Or(e.jump(regs, e.syscall, e.orders.Frame), err)
+	if err := e.fillScratch(); err != nil {
+		return Result{}, err
 	}
 	if err := e.jump(regs, e.orders.Scratch, e.sp); err != nil {
 		return Result{}, err
 	}
-	err := e.thread.runUntil(unix.PTRACE_CONT, e.deadline, &regs, func(signal unix.Signal) bool {
-		return signal == doneSignal && syscallNumber(&regs) == unix.SYS_TGKILL && regs.PC()-e.orders.Scratch < bootstrapBytes
+	// Without the signal, the bootstrap's end is found by stopping at each system call, which is slower.
+	request, done := unix.PTRACE_CONT, stop(doneSignal)
+	if e.orders.DoneSignal == 0 {
+		request, done = unix.PTRACE_SYSCALL, syscallStop
+	}
+	err := e.thread.runUntil(request, &regs, func(why stop) bool {
+		return why == done && syscallNumber(&regs) == unix.SYS_TGKILL && regs.PC()-e.orders.Scratch < bootstrapBytes
 	})
 	if err != nil {
 		return Result{}, err

@@ -51,18 +51,12 @@ func (e *execution) saveThread() (err error) {
 		return fmt.Errorf("its vector registers could not be saved (%w); start it with `memcensus run --heap`", err)
 	}
 	vectorsAt := e.push(vectorsForFrame(e.vectors), 64)
-	e.orders.Frame = e.push(encode(newFrame(e.thread, e.sigreturn, vectorsAt)), 16)
+	frame := newFrame(e.thread, e.sigreturn, vectorsAt)
+	interrupted, result := frame, -int64(unix.EINTR)
+	interrupted.Rax, interrupted.Rip = uint64(result), e.thread.regs.Rip
+	e.orders.InterruptedFrame = e.push(encode(interrupted), 16)
+	e.orders.Frame = e.push(encode(frame), 16)
 	return e.flushStack()
-}
-
-// restoreThread does what the signal frame would, and better: the kernel resumes
-// the interrupted system call with the rest of its timeout. The registers come
-// last, so that the frame takes over if we are killed before that.
-func (e *execution) restoreThread() {
-	_, err := e.thread.transfer(unix.PTRACE_SETREGSET, unix.NT_X86_XSTATE, e.vectors)
-	if err == nil && e.thread.setMask(e.thread.mask) == nil {
-		_ = unix.PtraceSetRegs(e.thread.tid, &e.thread.regs)
-	}
 }
 
 // newFrame returns the frame that takes a thread back to where it was found.
@@ -74,7 +68,7 @@ func newFrame(t *tracee, sigreturn, vectorsAt uint64) signalFrame {
 	)
 	r := t.regs
 	// sigreturn restarts nothing, so the system call is made anew.
-	if t.wasWaiting() {
+	if t.isWaiting {
 		r.Rax, r.Rip = r.Orig_rax, r.Rip-syscallBytes
 	}
 	return signalFrame{

@@ -48,7 +48,7 @@ func (*process) startsSignalFrame(stack []byte) bool {
 // endedWait reports whether the signal ended a wait, or came as it was unblocked.
 func (p *process) endedWait(f *signalFrame) bool {
 	var before uint32
-	afterSyscall := p.read(f.pc()-instructionBytes, &before) && before == systemCall
+	afterSyscall := p.read(f.pc()-instructionBytes, &before) && before == supervisorCall
 	result := syscallResult(&f.Registers)
 	return afterSyscall && (result == -int64(unix.EINTR) || result == 0 && syscallNumber(&f.Registers) == unix.SYS_RT_SIGPROCMASK)
 }
@@ -72,6 +72,9 @@ func (e *execution) saveThread() (err error) {
 	records := make([]byte, recordsRoom)
 	copy(records, slices.Concat(encode([]uint32{vectorsMark, vectorsBytes}), e.vectors[statusAt:statusAt+8], e.vectors[:statusAt], scalable))
 	frame := signalFrame{AltStackFlags: keepAltStack, Mask: t.mask, Registers: t.regs}
+	interrupted, result := frame, -int64(unix.EINTR)
+	interrupted.Registers.Regs[0], interrupted.Registers.Pc = uint64(result), t.call.pc
+	e.orders.InterruptedFrame = e.push(append(encode(interrupted), records...), 16)
 	e.orders.Frame = e.push(append(encode(frame), records...), 16)
 	return e.flushStack()
 }
@@ -96,7 +99,7 @@ func holdsScalable(set []byte) bool {
 // scalableRecord returns the SVE registers, if they are in use. No system call preserves them.
 func (t *tracee) scalableRecord() ([]byte, error) {
 	const lengthAt = 8
-	if t.wasWaiting() {
+	if t.isWaiting {
 		return nil, nil
 	}
 	set := t.readSet(setScalable, recordsRoom)

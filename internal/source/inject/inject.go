@@ -2,9 +2,10 @@
 // of it. It borrows one thread through ptrace, at a point where that thread can
 // hold no lock that dlopen needs, while the others run on.
 //
-// The borrowed thread never depends on the tracer. Its registers are first saved
-// on its own stack as a signal frame, and all that it is given to do ends in the
-// sigreturn of that frame. docs/attach.md says what that leaves to chance.
+// The tracing is done by a helper process, which sees it through if the recorder is
+// killed or suspended. The borrowed thread does not depend on the helper either. Its
+// registers are first saved on its own stack as a signal frame, and all that it is given
+// to do ends in the sigreturn of that frame. docs/attach.md has the limits.
 package inject
 
 import (
@@ -33,8 +34,8 @@ type Call struct {
 	Argument []byte
 	// Syscalls are those that the library will make, now or later.
 	Syscalls []int
-	// Patience bounds the search for a safe point, and then the call.
-	Patience time.Duration
+	// Timeout bounds the search for a safe point, and then the call.
+	Timeout time.Duration
 }
 
 // Result is what the function left.

@@ -15,23 +15,32 @@ import (
 
 const (
 	// bootstrapBytes is more than the bootstrap's length.
-	bootstrapBytes = 512
-	// doneSignal is SIGURG, which does nothing by default and which handlers must expect at any time.
-	doneSignal = 23
+	bootstrapBytes = 1024
+	// doneSignal stops the thread for the tracer, and by default does nothing else.
+	doneSignal = unix.SIGURG
 
 	// What the bootstrap returns in place of the function, besides a negated errno.
 	shortWrite = -int64(unix.ENOSPC)
 	notLoaded  = -int64(unix.ELIBACC)
+
+	// arenaBytes is the address space that glibc reserves when a thread first allocates, as dlopen
+	// makes it do. It may be one part in arenaShare of what is left.
+	arenaBytes, arenaShare = 64 << 20, 16
 
 	// copyPath is spelled as no program would, since the loader tells libraries apart by name.
 	copyPath = "/proc/thread-self/fd/.///////////"
 )
 
 // loaderSyscalls are made by the bootstrap, by dlopen, and by the allocator for it.
-var loaderSyscalls = []int{
-	unix.SYS_MMAP, unix.SYS_MUNMAP, unix.SYS_MPROTECT, unix.SYS_BRK, unix.SYS_FUTEX, unix.SYS_OPENAT, unix.SYS_READ,
-	unix.SYS_PREAD64, unix.SYS_WRITE, unix.SYS_FSTAT, unix.SYS_NEWFSTATAT, unix.SYS_CLOSE, unix.SYS_MEMFD_CREATE,
-	unix.SYS_GETPID, unix.SYS_GETTID, unix.SYS_TGKILL, unix.SYS_RT_SIGRETURN,
+var loaderSyscalls = append([]int{
+	unix.SYS_MMAP, unix.SYS_MPROTECT, unix.SYS_MADVISE, unix.SYS_BRK, unix.SYS_FUTEX, unix.SYS_OPENAT, unix.SYS_READ,
+	unix.SYS_PREAD64, unix.SYS_WRITE, unix.SYS_FSTAT, unix.SYS_NEWFSTATAT, unix.SYS_MEMFD_CREATE, unix.SYS_GETRANDOM,
+	unix.SYS_SCHED_GETAFFINITY, unix.SYS_RT_SIGPENDING, unix.SYS_RT_SIGACTION,
+}, vitalSyscalls...)
+
+// vitalSyscalls are those of the bootstrap that must not even fail.
+var vitalSyscalls = []int{
+	unix.SYS_MUNMAP, unix.SYS_CLOSE, unix.SYS_GETPID, unix.SYS_GETTID, unix.SYS_TGKILL, unix.SYS_RT_SIGRETURN,
 }
 
 var muslSyscalls = []int{sysOpen, unix.SYS_FCNTL, unix.SYS_MEMBARRIER, unix.SYS_RT_SIGPROCMASK}
@@ -49,10 +58,17 @@ type orders struct {
 	Path, PathEnd, Function, Argument uint64
 	// ImageBytes is 0 if Path names a file that exists.
 	Name, Image, ImageBytes uint64
+	// DoneSignal is 0 for none.
+	DoneSignal uint64
+	// If a signal of Wakers is pending at the end, the thread goes back through InterruptedFrame,
+	// in which its wait has failed with EINTR. Not so if the signal's action has RestartFlag.
+	Wakers, InterruptedFrame, RestartFlag uint64
 
 	// The bootstrap fills in the rest.
-	Handle, Called, Complaint uint64
-	Result                    int64
+	Handle, Called, Complaint   uint64
+	Result                      int64
+	Pending                     uint64
+	Handler, HandlerFlags, _, _ uint64 // a sigaction
 }
 
 // job is a Call, made ready for one process before any of its threads is stopped.
@@ -80,6 +96,9 @@ func (p *process) prepare(call Call) (*job, error) {
 			image, isOnDisk = call.Library.MuslImage, false
 		}
 	}
+	if !p.isMusl && len(p.threads) > 1 && p.addressSpaceLeft() < arenaShare*arenaBytes {
+		return nil, fmt.Errorf("its limit on address space leaves too little to spare; raise it with `prlimit --as=unlimited --pid %d`", p.pid)
+	}
 	var err error
 	if j.address, err = functionOffset(image, call.Function); err != nil {
 		return nil, err
@@ -95,6 +114,15 @@ func (p *process) prepare(call Call) (*job, error) {
 	j.path, j.name = copyPath, filepath.Base(call.Library.Path)
 	j.scratch = append(j.scratch, image...)
 	return j, nil
+}
+
+func (p *process) addressSpaceLeft() uint64 {
+	limit := unix.Rlimit{Cur: unix.RLIM_INFINITY}
+	_ = unix.Prlimit(p.pid, unix.RLIMIT_AS, nil, &limit)
+	for i := range p.maps {
+		limit.Cur -= min(limit.Cur, p.maps[i].End()-p.maps[i].Start)
+	}
+	return limit.Cur
 }
 
 // sees reports whether a path means the same file to the process, and any user may follow it.

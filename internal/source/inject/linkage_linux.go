@@ -29,13 +29,18 @@ type linkage struct {
 	function           uint64 // 0 if its library is not loaded
 	loaderState        uint64 // r_debug.r_state; 0 if it is not known
 	isMusl             bool
-	guarded            []span
+	modules            []*module
+	guarded, libcCode  []span
+	// lockers is the code that holds locks while it calls the program back, or waits inside the C library.
+	lockers []span
+	barrier span
 }
 
 func (p *process) findLinkage(function string) error {
 	const stateOffset = 24
 	var libc *module
-	for _, m := range p.modules() {
+	p.modules = p.readModules()
+	for _, m := range p.modules {
 		if slices.ContainsFunc(guardedSymbols, func(name string) bool { return m.lookup(name) != 0 }) {
 			p.guarded = append(p.guarded, m.code...)
 		}
@@ -45,7 +50,11 @@ func (p *process) findLinkage(function string) error {
 		if debug := m.lookup("_r_debug"); debug != 0 && m.lookup("__tls_get_addr") != 0 {
 			p.loaderState = debug + stateOffset
 		}
-		p.function = cmp.Or(p.function, m.lookup(function))
+		if address := m.lookup(function); address != 0 {
+			p.function = cmp.Or(p.function, address)
+		} else if m.isAllocator() {
+			p.lockers = append(p.lockers, m.code...)
+		}
 	}
 	if libc == nil {
 		return p.explainNoLibc()
@@ -57,6 +66,8 @@ func (p *process) findLinkage(function string) error {
 		}
 	}
 
+	p.libcCode, p.barrier = libc.code, libc.extent("pthread_barrier_wait")
+	p.lockers = append(p.lockers, libc.extent("fork"), libc.extent("dl_iterate_phdr"))
 	p.isMusl = libc.lookup("gnu_get_libc_version") == 0
 	p.errnoLocation, p.dlerror = libc.lookup("__errno_location"), libc.lookup("dlerror")
 	if p.dlopen, p.dlopenMode = libc.lookup("dlopen"), bindNow; p.dlopen == 0 {
@@ -67,6 +78,12 @@ func (p *process) findLinkage(function string) error {
 		return errors.New("its C library is of a kind that cannot be attached to; start it with `memcensus run --heap`")
 	}
 	return nil
+}
+
+// isAllocator tells a library such as jemalloc from those that lie on the stack of an idle thread
+// too: the program, the C library and a sanitizer.
+func (m *module) isAllocator() bool {
+	return m.lookup("malloc") != 0 && m.lookup("read") == 0 && !m.isProgram
 }
 
 func (p *process) explainNoLibc() error {
@@ -85,6 +102,4 @@ func (p *process) explainNoLibc() error {
 	return notNow("it has not loaded a C library")
 }
 
-func (l *linkage) isGuarded(address uint64) bool {
-	return slices.ContainsFunc(l.guarded, func(s span) bool { return s.holds(address) })
-}
+func (l *linkage) isGuarded(address uint64) bool { return anyHolds(l.guarded, address) }

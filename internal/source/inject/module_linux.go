@@ -5,6 +5,7 @@ package inject
 import (
 	"bytes"
 	"debug/elf"
+	"slices"
 
 	"github.com/memcensus/memcensus/internal/model"
 )
@@ -20,6 +21,10 @@ type span struct{ start, end uint64 }
 
 func (s span) holds(address uint64) bool { return s.start <= address && address < s.end }
 
+func anyHolds(spans []span, address uint64) bool {
+	return slices.ContainsFunc(spans, func(s span) bool { return s.holds(address) })
+}
+
 // module is a loaded library or executable. It is read from the target's memory,
 // because its file may have been replaced since, or be out of our sight.
 type module struct {
@@ -27,9 +32,12 @@ type module struct {
 	bias                    uint64
 	code                    []span
 	symbols, names, gnuHash uint64
+	// unwindIndex is the address of .eh_frame_hdr.
+	unwindIndex uint64
+	isProgram   bool
 }
 
-func (p *process) modules() (modules []*module) {
+func (p *process) readModules() (modules []*module) {
 	hasCode := map[model.FileID]bool{}
 	for i := range p.maps {
 		if p.maps[i].Perms&model.PermExec != 0 {
@@ -72,6 +80,10 @@ func (p *process) readModule(start uint64) *module {
 			m.code = append(m.code, span{address, address + segment.Memsz})
 		case kind == elf.PT_DYNAMIC:
 			m.readDynamic(address, segment.Memsz)
+		case kind == elf.PT_GNU_EH_FRAME:
+			m.unwindIndex = address
+		case kind == elf.PT_INTERP:
+			m.isProgram = true
 		}
 	}
 	return m
@@ -98,10 +110,12 @@ func (m *module) readDynamic(address, size uint64) {
 }
 
 // lookup returns the address of a symbol that the module defines, or 0.
-func (m *module) lookup(name string) uint64 {
+func (m *module) lookup(name string) uint64 { return m.extent(name).start }
+
+func (m *module) extent(name string) span {
 	var table struct{ Buckets, FirstSymbol, BloomWords, BloomShift uint32 }
 	if m.gnuHash == 0 || !m.process.read(m.gnuHash, &table) || table.Buckets == 0 {
-		return 0
+		return span{}
 	}
 	hash := uint32(5381)
 	for _, letter := range []byte(name) {
@@ -111,7 +125,7 @@ func (m *module) lookup(name string) uint64 {
 	chain := buckets + 4*uint64(table.Buckets)
 	var first, link uint32
 	if !m.process.read(buckets+4*uint64(hash%table.Buckets), &first) || first == 0 {
-		return 0
+		return span{}
 	}
 	for index := first; index-first < maxChain && link&1 == 0; index++ {
 		if !m.process.read(chain+4*uint64(index-table.FirstSymbol), &link) {
@@ -120,10 +134,10 @@ func (m *module) lookup(name string) uint64 {
 		var symbol elf.Sym64
 		if link|1 == hash|1 && m.process.read(m.symbols+elf.Sym64Size*uint64(index), &symbol) &&
 			symbol.Shndx != uint16(elf.SHN_UNDEF) && m.process.readText(m.names+uint64(symbol.Name), len(name)+1) == name {
-			return m.bias + symbol.Value
+			return span{m.bias + symbol.Value, m.bias + symbol.Value + symbol.Size}
 		}
 	}
-	return 0
+	return span{}
 }
 
 // findCode returns the first place where the module has these instructions, or 0.

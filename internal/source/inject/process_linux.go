@@ -30,9 +30,9 @@ type process struct {
 	trustsMasks bool
 }
 
-func openProcess(pid int, function string) (*process, error) {
-	text, _ := os.ReadFile(procfs.Path(pid, "stat"))
-	stat, err := procfs.ParseStat(text)
+func openProcess(proc model.Proc, function string) (*process, error) {
+	pid := proc.PID
+	stat, err := procfs.ReadStat(pid)
 	switch {
 	case err != nil || stat.Dead():
 		return nil, ErrGone
@@ -52,6 +52,11 @@ func openProcess(pid int, function string) (*process, error) {
 		return nil, explainDenial(p.threads[0])
 	} else if err != nil {
 		return nil, errThreadEnded
+	}
+	// Checked after the open, so that the memory is that program's.
+	if !procfs.StillRuns(proc) {
+		p.close()
+		return nil, ErrGone
 	}
 	if err = p.readMaps(); err == nil {
 		err = p.findLinkage(function)

@@ -4,6 +4,8 @@ import (
 	"debug/elf"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/symbol/unwind"
 )
 
 const (
@@ -30,7 +32,13 @@ func syscallNumber(regs *unix.PtraceRegs) uint64 { return regs.Orig_rax }
 func syscallResult(regs *unix.PtraceRegs) int64  { return int64(regs.Rax) }
 func isSyscallEntry(regs *unix.PtraceRegs) bool  { return syscallResult(regs) == -int64(unix.ENOSYS) }
 
-func futexArguments(regs *unix.PtraceRegs) (operation, value uint64) { return regs.Rsi, regs.Rdx }
+func innermostFrame(regs *unix.PtraceRegs) unwind.Frame {
+	return unwind.Frame{PC: regs.Rip, SP: regs.Rsp, FP: regs.Rbp}
+}
+
+func arguments(r *unix.PtraceRegs) [6]*uint64 {
+	return [...]*uint64{&r.Rdi, &r.Rsi, &r.Rdx, &r.R10, &r.R8, &r.R9}
+}
 
 func (t *tracee) threadPointer() uint64 { return t.regs.Fs_base }
 

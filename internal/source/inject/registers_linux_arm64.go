@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/symbol/unwind"
 )
 
 const (
@@ -14,13 +16,14 @@ const (
 
 	instructionBytes = 4
 	moveToX8         = 0xd2800008 // with the value from bit 5 on
-	systemCall       = 0xd4000001
+	supervisorCall   = 0xd4000001
 	returnToX30      = 0xd65f03c0
 
 	// The numbers of registers with a fixed use.
 	directionRegister = 7 // at a system call's stop: 0 on the way in
 	syscallRegister   = 8
 	ordersRegister    = 19
+	frameRegister     = 29
 	linkRegister      = 30
 )
 
@@ -28,6 +31,7 @@ const (
 const (
 	setVectors       = 2
 	setThreadPointer = 0x401
+	setSyscallNumber = 0x404
 	setScalable      = 0x405
 	setStreaming     = 0x40b
 	setMatrix        = 0x40c
@@ -37,13 +41,13 @@ const (
 // findInstructions takes the system call of getpid, where no thread can be waiting. The
 // kernel would take a jump to the place of a wait for its restart.
 func (p *process) findInstructions(libc *module) {
-	if getpid := libc.findCode(encode([]uint32{moveToX8 | unix.SYS_GETPID<<5, systemCall, returnToX30})); getpid != 0 {
+	if getpid := libc.findCode(encode([]uint32{moveToX8 | unix.SYS_GETPID<<5, supervisorCall, returnToX30})); getpid != 0 {
 		p.syscall = getpid + instructionBytes
 	}
 	for i := range p.maps {
 		if m := &p.maps[i]; m.Path == "[vdso]" {
 			vdso := module{process: p, code: []span{{m.Start, m.End()}}}
-			p.sigreturn = vdso.findCode(encode([]uint32{moveToX8 | unix.SYS_RT_SIGRETURN<<5, systemCall}))
+			p.sigreturn = vdso.findCode(encode([]uint32{moveToX8 | unix.SYS_RT_SIGRETURN<<5, supervisorCall}))
 		}
 	}
 }
@@ -53,8 +57,13 @@ func syscallNumber(regs *unix.PtraceRegs) uint64 { return regs.Regs[syscallRegis
 func syscallResult(regs *unix.PtraceRegs) int64  { return int64(regs.Regs[0]) }
 func isSyscallEntry(regs *unix.PtraceRegs) bool  { return regs.Regs[directionRegister] == 0 }
 
-func futexArguments(regs *unix.PtraceRegs) (operation, value uint64) {
-	return regs.Regs[1], regs.Regs[2]
+func innermostFrame(regs *unix.PtraceRegs) unwind.Frame {
+	return unwind.Frame{PC: regs.Pc, SP: regs.Sp, FP: regs.Regs[frameRegister], Link: regs.Regs[linkRegister]}
+}
+
+func arguments(regs *unix.PtraceRegs) [6]*uint64 {
+	r := &regs.Regs
+	return [...]*uint64{&r[0], &r[1], &r[2], &r[3], &r[4], &r[5]}
 }
 
 // readSet returns the start of a set of registers, or zeros if the processor has none such.

@@ -46,7 +46,7 @@ func TestFilterIsJudgedByWhatItCouldDo(t *testing.T) {
 		verdict(unix.SECCOMP_RET_TRAP),
 	}
 	for number, want := range map[uint32]bool{unix.SYS_READ: false, unix.SYS_OPENAT: false, unix.SYS_MMAP: true, unix.SYS_BRK: true} {
-		if got := mayPunish(filter, number); got != want {
+		if got := mayPunish(filter, number, false); got != want {
 			t.Errorf("system call %d: got %v", number, got)
 		}
 	}

@@ -3,112 +3,153 @@
 package inject
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strconv"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/model"
 )
 
-// checkSeccomp refuses a stopped thread whose filters could punish one of the system calls.
-func checkSeccomp(tid int, its status, syscalls []int) error {
-	const instead = "start it with `memcensus run --heap`"
-	switch its["Seccomp"] {
-	case "", "0":
+const (
+	// ignoreVariable is the user's word that every filter is harmless.
+	ignoreVariable = "MEMCENSUS_IGNORE_SECCOMP"
+	takeTheRisk    = "set " + ignoreVariable + "=1 for memcensus to take the risk"
+	startProfiled  = "start it with `memcensus run --heap`"
+
+	checkTimeout = 4 * time.Second
+)
+
+func ignoresSeccomp() bool { return os.Getenv(ignoreVariable) == "1" }
+
+// CheckSeccomp returns nil if no thread of the process has a seccomp filter that could punish
+// one of the system calls. It is for those who make a process work by other means than Run.
+func CheckSeccomp(ctx context.Context, proc model.Proc, syscalls []int) error {
+	if ignoresSeccomp() {
 		return nil
-	case "1":
-		return errors.New("it is in seccomp's strict mode, where loading a library would kill it; " + instead)
 	}
-	filters, err := readFilters(tid)
-	if err != nil {
-		// The processes of a container have its filter in common, and we live under it.
-		if ours, _ := readStatus(os.Getpid()); ours["Seccomp"] == its["Seccomp"] && ours["Seccomp_filters"] != "" && ours["Seccomp_filters"] == its["Seccomp_filters"] {
-			return nil
-		}
-		return errors.New("it has a seccomp filter that could kill it, and reading that needs CAP_SYS_ADMIN; run as root outside any container, or " + instead)
-	}
-	for _, filter := range filters {
-		for _, number := range syscalls {
-			if mayPunish(filter, uint32(number)) {
-				return fmt.Errorf("its seccomp filter could kill it for system call %d, which attaching needs; allow that call, or %s", number, instead)
+	for _, tid := range listThreads(proc.PID) {
+		if s, _ := readStatus(tid); s.isFiltered() {
+			if err := s.seccompObstacle(); err != nil {
+				return err
 			}
+			_, err := Run(ctx, proc, Call{Syscalls: syscalls, Timeout: checkTimeout})
+			return err
 		}
 	}
 	return nil
 }
 
-func readFilters(tid int) (filters [][]unix.SockFilter, err error) {
+func (s status) isFiltered() bool { return s["Seccomp"] != "" && s["Seccomp"] != "0" }
+
+// seccompObstacle says why the filters of a thread cannot be read. Such a thread is not even
+// stopped, since the kernel resumes some waits with a system call of their own.
+func (s status) seccompObstacle() error {
+	if s["Seccomp"] == "1" {
+		return errors.New("it is in seccomp's strict mode, where attaching would kill it; " + startProfiled)
+	}
+	ours, _ := readStatus(os.Getpid())
+	capabilities, _ := strconv.ParseUint(ours["CapEff"], 16, 64)
+	switch {
+	case ignoresSeccomp():
+		return nil
+	case ours.isFiltered():
+		return unreadable("the kernel shows it to no process that has a filter itself, as memcensus has",
+			"run memcensus outside its container or hardened unit")
+	case capabilities&(1<<unix.CAP_SYS_ADMIN) == 0:
+		return unreadable("reading it needs CAP_SYS_ADMIN", "run as root outside any container")
+	}
+	return nil
+}
+
+func unreadable(cause, fix string) error {
+	return fmt.Errorf("it has a seccomp filter that could kill it, and %s; %s, or %s", cause, fix, takeTheRisk)
+}
+
+// clearThreads checks the filters of every thread: each can have its own, and any may run the library.
+func (s *search) clearThreads(ctx context.Context, p *process, syscalls []int) error {
+	for _, tid := range p.threads {
+		if its, _ := readStatus(tid); s.cleared[tid] || !its.isFiltered() || ignoresSeccomp() {
+			continue
+		}
+		// It is judged once it runs again, which keeps the stop short.
+		var stopped *tracee
+		err := error(errInOddCall)
+		for began := time.Now(); mayPass(err) && time.Since(began) < surveyLife && ctx.Err() == nil; {
+			err = s.withThread(p, tid, func(t *tracee) error {
+				stopped = t
+				return nil
+			})
+			if errors.Is(err, errThreadEnded) || errors.Is(err, errInKernel) {
+				err = nil
+			} else if err != nil {
+				nap(betweenTries)
+			}
+		}
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case mayPass(err):
+			return notNow(fmt.Sprintf("the seccomp filter of thread %d could not be read, since %v", tid, err))
+		case err == nil && stopped != nil:
+			err = s.judge(stopped, syscalls)
+		}
+		if err != nil {
+			return err
+		}
+		s.cleared[tid] = true
+	}
+	return nil
+}
+
+// judge refuses a thread whose filters could punish one of the system calls.
+func (s *search) judge(t *tracee, syscalls []int) error {
+	if t.filtersErr != nil {
+		return unreadable(fmt.Sprintf("the kernel does not show it (%v)", t.filtersErr), "run as root outside any container")
+	}
+	for _, filter := range t.filters {
+		key := string(encode(filter))
+		verdict, isKnown := s.verdicts[key]
+		if !isKnown {
+			if i := slices.IndexFunc(syscalls, func(number int) bool { return forbids(filter, number) }); i >= 0 {
+				verdict = fmt.Errorf("its seccomp filter could kill it for system call %d, which attaching needs; "+
+					"allow that call, or %s", syscalls[i], startProfiled)
+			}
+			s.verdicts[key] = verdict
+		}
+		if verdict != nil {
+			return verdict
+		}
+	}
+	return nil
+}
+
+func forbids(filter []unix.SockFilter, number int) bool {
+	return mayPunish(filter, uint32(number), slices.Contains(vitalSyscalls, number) || number == unix.SYS_RESTART_SYSCALL)
+}
+
+// mayBePunished reports whether a system call is not known to be allowed.
+func (t *tracee) mayBePunished(number int) bool {
+	return t.filtersErr != nil ||
+		slices.ContainsFunc(t.filters, func(filter []unix.SockFilter) bool { return forbids(filter, number) })
+}
+
+func (t *tracee) readFilters() {
+	buffer := make([]unix.SockFilter, unix.BPF_MAXINSNS)
 	for index := uintptr(0); ; index++ {
-		filter := make([]unix.SockFilter, unix.BPF_MAXINSNS)
-		length, err := ptrace(unix.PTRACE_SECCOMP_GET_FILTER, tid, index, unsafe.Pointer(&filter[0]))
-		if errors.Is(err, unix.ENOENT) {
-			return filters, nil
-		} else if err != nil {
-			return nil, err
-		}
-		filters = append(filters, filter[:length])
-	}
-}
-
-// mayPunish runs a filter on a system call whose arguments are unknown, taking
-// both ways wherever they decide. An error number is no punishment.
-func mayPunish(filter []unix.SockFilter, number uint32) bool {
-	type state struct {
-		at          int
-		accumulator uint32
-		known       bool
-	}
-	seen := map[state]bool{}
-	for open := []state{{}}; len(open) > 0; {
-		s := open[len(open)-1]
-		if open = open[:len(open)-1]; seen[s] || s.at >= len(filter) {
-			continue
-		}
-		seen[s] = true
-		step := filter[s.at]
-		s.at++
-		switch class := step.Code & 7; {
-		case class == unix.BPF_RET:
-			if step.Code != unix.BPF_RET|unix.BPF_K || !isLenient(step.K) {
-				return true
+		length, err := ptrace(unix.PTRACE_SECCOMP_GET_FILTER, t.tid, index, unsafe.Pointer(&buffer[0]))
+		if err != nil {
+			if !errors.Is(err, unix.ENOENT) {
+				t.filtersErr = err
 			}
-			continue
-		case step.Code == unix.BPF_JMP|unix.BPF_JA:
-			s.at += int(step.K)
-		case class == unix.BPF_JMP:
-			yes, no := s, s
-			yes.at, no.at = s.at+int(step.Jt), s.at+int(step.Jf)
-			if !s.known || step.Code&unix.BPF_X != 0 {
-				open, s = append(open, yes), no
-			} else if s = no; holds(step, s.accumulator) {
-				s = yes
-			}
-		case step.Code == unix.BPF_LD|unix.BPF_W|unix.BPF_ABS && step.K == 0:
-			s.accumulator, s.known = number, true
-		case step.Code == unix.BPF_LD|unix.BPF_W|unix.BPF_ABS && step.K == 4:
-			s.accumulator, s.known = auditArch, true
-		default:
-			s.accumulator, s.known = 0, false
+			return
 		}
-		open = append(open, s)
+		t.filters = append(t.filters, slices.Clone(buffer[:length]))
 	}
-	return false
-}
-
-func holds(jump unix.SockFilter, value uint32) bool {
-	switch jump.Code & 0xf0 {
-	case unix.BPF_JEQ:
-		return value == jump.K
-	case unix.BPF_JGT:
-		return value > jump.K
-	case unix.BPF_JGE:
-		return value >= jump.K
-	}
-	return value&jump.K != 0
-}
-
-func isLenient(verdict uint32) bool {
-	action := verdict & unix.SECCOMP_RET_ACTION_FULL
-	return action == unix.SECCOMP_RET_ALLOW || action == unix.SECCOMP_RET_LOG || action == unix.SECCOMP_RET_ERRNO
 }

@@ -9,8 +9,12 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/memcensus/memcensus/internal/format/procfs"
 )
+
+const errInAttach = notNow("an earlier attach has not finished")
 
 var (
 	errStopped     = errors.New("it is stopped; continue it with `kill -CONT` or `fg`, and try again")
@@ -29,12 +33,38 @@ func (s status) isIn(states string) bool {
 	return s["State"] != "" && strings.Contains(states, s["State"][:1])
 }
 
+// signals returns one of the sets of signals, such as SigBlk.
+func (s status) signals(name string) uint64 {
+	set, _ := strconv.ParseUint(s[name], 16, 64)
+	return set
+}
+
+// signalBit gives the empty set for signal 0.
+func signalBit(signal unix.Signal) uint64 { return 1 << (uint(signal) - 1) }
+
+// accepted returns the signals to its process that the kernel may hand to this thread. It leaves
+// out those that no thread can block, and those that the C library keeps for itself.
+func (s status) accepted() uint64 {
+	const libcsOwn = 0b111 << 31
+	return ^(s.signals("SigBlk") | signalBit(unix.SIGKILL) | signalBit(unix.SIGSTOP) | libcsOwn)
+}
+
+// sleeps counts the times that the thread has fallen asleep.
+func (s status) sleeps() uint64 {
+	count, _ := strconv.ParseUint(s["voluntary_ctxt_switches"], 10, 64)
+	return count
+}
+
 // obstacle returns what keeps the thread from being borrowed, as far as it shows from outside.
 func (s status) obstacle() error {
 	tracer, _ := strconv.Atoi(s["TracerPid"])
 	switch {
 	case tracer != 0:
-		other, _ := readStatus(tracer)
+		// A helper lets go in a moment. This one's last thread may still be ending.
+		other, err := readStatus(tracer)
+		if group, _ := strconv.Atoi(other["Tgid"]); err != nil || procfs.StatOf(group).Name == HelperName {
+			return errInAttach
+		}
 		return fmt.Errorf("it is already traced by %q (pid %s); detach that first", other["Name"], other["Tgid"])
 	case s.isIn("Tt"):
 		return errStopped
@@ -42,8 +72,8 @@ func (s status) obstacle() error {
 		return errThreadEnded
 	case strings.Contains(s["x86_Thread_features"], "shstk"):
 		return errShadowStack
-	case s["Name"] == "jemalloc_bg_thd":
-		return errInLibrary // it sleeps in the allocator
+	case s.isFiltered():
+		return s.seccompObstacle()
 	}
 	return nil
 }

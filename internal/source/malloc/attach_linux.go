@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,7 +25,7 @@ import (
 )
 
 const (
-	attachPatience = 4 * time.Second
+	attachTimeout = 4 * time.Second
 	// newcomerGrace lets a new process speak up by itself, as most do.
 	newcomerGrace = 30 * time.Millisecond
 	// heartbeatPatience is several times the longest that a recorder leaves an arena unread.
@@ -149,11 +150,11 @@ func (s *Source) hasHeardFrom(proc model.Proc) bool {
 func (s *Source) enter(proc model.Proc) error {
 	settings := wire.Settings(s.options.Interval, s.options.slots(), s.door.token, s.door.path)
 	call := inject.Call{
-		Library: s.attacher.library, Function: wire.AttachFunction, Syscalls: shimSyscalls, Patience: attachPatience,
+		Library: s.attacher.library, Function: wire.AttachFunction, Syscalls: shimSyscalls, Timeout: attachTimeout,
 		Argument: wire.AttachRequest(settings, s.shim, proc.StartStack),
 	}
-	for isRetry := false; stillRuns(proc); isRetry = true {
-		result, err := inject.Run(s.attacher.ctx, proc.PID, call)
+	for isRetry := false; procfs.StillRuns(proc); isRetry = true {
+		result, err := inject.Run(s.attacher.ctx, proc, call)
 		if err != nil {
 			return err
 		}
@@ -174,26 +175,24 @@ func (s *Source) enter(proc model.Proc) error {
 			return errors.New("it could not make the profiler's buffer; raise its limits on open files, file size and memory, or lower --heap-buffer")
 		case s.hasHeardFrom(proc):
 			return nil
-		case isRetry || !closeIfAbandoned(proc.PID, openArena):
+		case isRetry || !closeIfAbandoned(proc, openArena):
 			return errors.New("another memcensus is profiling its heap; stop that one first")
 		}
 	}
 	return inject.ErrGone
 }
 
-// stillRuns is false once the process has ended or called exec.
-func stillRuns(proc model.Proc) bool {
-	stat, err := procfs.ReadStat(proc.PID)
-	return err == nil && stat.Forked() == proc.Forked && (stat.StartStack == proc.StartStack || stat.StartStack == 0 || proc.StartStack == 0)
-}
-
 // closeIfAbandoned closes the arena of a recorder that was killed, and reports whether it did.
-func closeIfAbandoned(pid int, arena uint64) bool {
-	memory, err := os.OpenFile(procfs.Path(pid, "mem"), os.O_RDWR, 0)
+func closeIfAbandoned(proc model.Proc, arena uint64) bool {
+	memory, err := os.OpenFile(procfs.Path(proc.PID, "mem"), os.O_RDWR, 0)
 	if err != nil {
 		return false
 	}
 	defer memory.Close()
+	// The descriptor stays with one address space, so these checks hold for the write too.
+	if !procfs.StillRuns(proc) || !isArena(proc.PID, arena) {
+		return false
+	}
 	heartbeat := func() []byte {
 		value := make([]byte, 4)
 		_, _ = memory.ReadAt(value, int64(arena)+wire.HeartbeatOffset) // if this fails, so does the write
@@ -210,6 +209,14 @@ func closeIfAbandoned(pid int, arena uint64) bool {
 	return err == nil
 }
 
+// isArena checks an address that the target has supplied.
+func isArena(pid int, address uint64) bool {
+	maps, _ := procfs.ReadMaps(pid)
+	return slices.ContainsFunc(maps, func(m model.Mapping) bool {
+		return m.Start == address && m.Perms&model.PermShared != 0 && strings.HasPrefix(m.Path, "/memfd:memcensus-heap")
+	})
+}
+
 // admit starts the account of an attached process, and only then switches its shim on.
 func (s *Source) admit(proc model.Proc, hello wire.Hello, arena *os.File) error {
 	hello.PID, hello.PPID, hello.StartStack = cmp.Or(procfs.ReadAttributes(proc.PID).InnerPID(), proc.PID), proc.PPID, proc.StartStack
@@ -217,7 +224,7 @@ func (s *Source) admit(proc model.Proc, hello wire.Hello, arena *os.File) error 
 	hello.Executable, hello.Directory = readLink(proc.PID, "exe"), readLink(proc.PID, "cwd")
 	names := threadNames(proc.PID)
 	user, err := untrusted.UserOf(proc.PID)
-	if err != nil || !stillRuns(proc) {
+	if err != nil || !procfs.StillRuns(proc) {
 		return inject.ErrGone
 	}
 	memory, err := s.door.mapArena([]int{int(arena.Fd())})

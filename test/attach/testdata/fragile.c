@@ -104,11 +104,22 @@ static bool waits_for_a_lock(void)
 
 static void *load(void *path) { return dlopen(path, RTLD_NOW); }
 
+/* It accepts no signal, or else it would be borrowed in place of the main thread. */
+static void start_loader(char *path)
+{
+	pthread_t loader;
+	sigset_t all, before;
+
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, &before);
+	pthread_create(&loader, NULL, load, path);
+	sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
 int main(int argc, char **argv)
 {
 	stack_t stack = { .ss_sp = alternate_stack, .ss_size = sizeof(alternate_stack) };
 	sigset_t mask;
-	pthread_t loader;
 
 	sigaltstack(&stack, NULL);
 	signal(SIGUSR1, release);
@@ -118,7 +129,7 @@ int main(int argc, char **argv)
 	if (!strcmp(argv[1], "lock"))
 		return waits_for_a_lock();
 	if (argc > 2)
-		pthread_create(&loader, NULL, load, argv[2]);
+		start_loader(argv[2]);
 	else
 		announce();
 	bool intact = strcmp(argv[1], "registers") ? waits_through(argv[1]) : keeps_registers();

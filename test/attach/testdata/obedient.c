@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,6 +25,7 @@ enum { OLD_BLOCKS = 32768 };
 static void *old[OLD_BLOCKS], *volatile kept;
 static void *(*volatile allocate)(size_t) = malloc;
 static pthread_barrier_t turn;
+static sem_t filtered __attribute__((unused));
 
 static void require(int holds, const char *what)
 {
@@ -73,25 +75,34 @@ SITE static void *in_thread(void *unused)
 	return unused;
 }
 
-static void forbid(int number __attribute__((unused)))
-{
 #ifdef __GLIBC__
+static void forbid(int number, unsigned punishment, unsigned flags)
+{
 	struct sock_filter steps[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
 		BPF_JUMP(BPF_JMP | BPF_JEQ, number, 0, 1),
-		BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET, punishment),
 		BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
 	};
 	struct sock_fprog program = { 4, steps };
 
 	require(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
-		!syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program), "seccomp");
-#endif
+		!syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program), "seccomp");
 }
+
+static void *forbid_in_thread(void *unused)
+{
+	forbid(SYS_mprotect, SECCOMP_RET_KILL_PROCESS, 0);
+	for (sem_post(&filtered);;)
+		pause();
+	return unused;
+}
+#endif
 
 static void obey(const char *order, char *self)
 {
 	pid_t child;
+	int number __attribute__((unused));
 
 	if (!strcmp(order, "allocate")) {
 		later();
@@ -123,12 +134,20 @@ static void obey(const char *order, char *self)
 				!mount("/proc", "proc", NULL, MS_BIND | MS_REC, NULL) && !chroot("."), "hide");
 	} else if (!strcmp(order, "hide /proc")) {
 		require(!umount2("/proc", MNT_DETACH), "umount");
+	} else if (!strcmp(order, "sleep")) {
+		require(!sleep(2), "sleep");
 	} else if (!strcmp(order, "drop root")) {
 		require(!setgid(65534) && !setuid(65534), "setuid");
-	} else if (!strcmp(order, "forbid mprotect")) {
-		forbid(SYS_mprotect);
-	} else if (!strcmp(order, "forbid reboot")) {
-		forbid(SYS_reboot);
+#ifdef __GLIBC__
+	} else if (sscanf(order, "forbid %d", &number) == 1) {
+		forbid(number, SECCOMP_RET_KILL_PROCESS, SECCOMP_FILTER_FLAG_TSYNC);
+	} else if (sscanf(order, "fail %d", &number) == 1) {
+		forbid(number, SECCOMP_RET_ERRNO | 1, SECCOMP_FILTER_FLAG_TSYNC);
+	} else if (!strcmp(order, "forbid mprotect in one thread")) {
+		sem_init(&filtered, 0, 0);
+		pthread_create(&(pthread_t){ 0 }, NULL, forbid_in_thread, NULL);
+		sem_wait(&filtered);
+#endif
 	}
 	while (wait(NULL) > 0)
 		;
@@ -139,6 +158,12 @@ int main(int argc, char **argv)
 	char order[64];
 	pthread_t thread;
 
+#ifdef __GLIBC__
+	if (argc > 2 && !strcmp(argv[1], "filtered")) {
+		forbid(SYS_reboot, SECCOMP_RET_KILL_PROCESS, 0);
+		return execv(argv[2], argv + 2);
+	}
+#endif
 	if (argc > 1) {
 		in_new_program();
 		while (!strcmp(argv[1], "forever")) {

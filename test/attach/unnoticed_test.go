@@ -1,0 +1,177 @@
+//go:build linux && (amd64 || arm64)
+
+package attach
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/source/malloc"
+	"github.com/memcensus/memcensus/test/harness"
+)
+
+// The modes of vigilant.c.
+var (
+	waits = []string{
+		"pause", "epoll_wait", "epoll_pwait", "ppoll", "sigsuspend", "poll", "select", "sleep", "read", "threads",
+	}
+	transfers = []string{"write", "writev", "send", "sendmsg", "waitall", "zero", "getrandom"}
+)
+
+// tracerOf returns the thread that traces any of the target's, or 0.
+func tracerOf(target *harness.Program) int {
+	threads, _ := os.ReadDir("/proc/" + target.PID() + "/task")
+	for _, thread := range threads {
+		_, rest, _ := strings.Cut(procFile(target, "task/"+thread.Name()+"/status"), "TracerPid:\t")
+		if tracer, _ := strconv.Atoi(rest[:max(strings.IndexByte(rest, '\n'), 0)]); tracer != 0 {
+			return tracer
+		}
+	}
+	return 0
+}
+
+func hasShim(target *harness.Program) bool {
+	return strings.Contains(procFile(target, "maps"), "memcensus")
+}
+
+// awaitTracer returns as the attach begins, or with 0 if it was over too soon to be seen.
+func awaitTracer(t *testing.T, target *harness.Program) int {
+	t.Helper()
+	for began := time.Now(); !hasShim(target); {
+		if tracer := tracerOf(target); tracer != 0 {
+			return tracer
+		}
+		if time.Since(began) > 30*time.Second {
+			t.Fatal("nothing attached")
+		}
+		spin(20 * time.Microsecond)
+	}
+	return 0
+}
+
+// spin is finer than time.Sleep.
+func spin(length time.Duration) {
+	rest := syscall.NsecToTimespec(length.Nanoseconds())
+	_ = syscall.Nanosleep(&rest, nil)
+}
+
+func checkEndsIntact(t *testing.T, target *harness.Program) {
+	t.Helper()
+	hung := time.AfterFunc(20*time.Second, func() {
+		t.Errorf("it hangs:\n%s", describeThreads(target))
+		_ = target.Process.Kill()
+	})
+	defer hung.Stop()
+	if said, result := target.Line(), target.Wait(); said != "intact" || result.Code() != 0 {
+		t.Errorf("status %#x: %s%s", result.Status, said, result.Stderr)
+	}
+}
+
+// MEMCENSUS_TEST_ATTACHES sets the number of rounds.
+func TestRecorderKilledOrSuspendedAtAnyMomentHarmsNothing(t *testing.T) {
+	rounds, _ := strconv.Atoi(cmp.Or(os.Getenv("MEMCENSUS_TEST_ATTACHES"), "102"))
+	vigilant, random := build(t, "vigilant.c"), rand.New(rand.NewPCG(1, 2))
+	modes := slices.Concat(waits, transfers)
+	if runtime.GOARCH != "amd64" {
+		modes = waits // see "On arm64" in docs/attach.md
+	}
+	fates := []syscall.Signal{syscall.SIGKILL, syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGTSTP, syscall.SIGTERM}
+	midway := 0
+	for round := range rounds {
+		mode, fate := modes[round%len(modes)], fates[random.IntN(len(fates))]
+		args := []string{mode, "catch SIGURG"}[:1+random.IntN(2)]
+		toRecorder, toTarget := time.Duration(random.IntN(1e6)), time.Duration(random.IntN(2e6))
+		t.Run(fmt.Sprint(round, " ", mode, " ", fate), func(t *testing.T) {
+			target := start(t, exec.Command(vigilant, args...))
+			if slices.Contains(waits, mode) {
+				awaitStatus(t, target, "(sleeping)", true)
+			}
+			command, _ := recordCommand(t, target.PID())
+			recorder := harness.Start(t, command)
+			awaitTracer(t, target)
+			spin(toRecorder)
+			if tracerOf(target) != 0 {
+				midway++
+			}
+			must(t, syscall.Kill(-recorder.Process.Pid, fate))
+			// It is ignored, so it must interrupt nothing.
+			must(t, target.Process.Signal(syscall.SIGCHLD))
+			spin(toTarget)
+			must(t, target.Process.Signal(syscall.SIGTERM))
+			checkEndsIntact(t, target)
+		})
+	}
+	if t.Logf("%d of %d rounds hit the recorder while a thread was traced", midway, rounds); midway == 0 {
+		t.Error("no round tested anything")
+	}
+}
+
+func TestTransfersStayWholeThroughAttaches(t *testing.T) {
+	if runtime.GOARCH != "amd64" {
+		t.Skip("only amd64 can finish a call that a stop has cut short")
+	}
+	vigilant := build(t, "vigilant.c")
+	for _, mode := range transfers {
+		t.Run(mode, func(t *testing.T) {
+			target := start(t, exec.Command(vigilant, mode))
+			for range 10 {
+				visit(t, target, malloc.Options{Interval: malloc.DefaultInterval})
+			}
+			harness.Eventually(t, "the code that finishes a call is unmapped", func() bool {
+				return !strings.Contains(procFile(target, "maps"), "r-xp 00000000 00:00 0 \n")
+			})
+			must(t, target.Process.Signal(syscall.SIGTERM))
+			checkEndsIntact(t, target)
+		})
+	}
+}
+
+func TestBlockedWriteIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	reader, writer, err := os.Pipe()
+	must(t, err)
+	command := exec.Command(build(t, "vigilant.c"), "timed write")
+	command.ExtraFiles = []*os.File{writer}
+	target := start(t, command)
+	must(t, writer.Close())
+	awaitStatus(t, target, "(sleeping)", true)
+	checkRefusal(t, target, asIs, "in the middle of a read or write")
+	_, err = io.Copy(io.Discard, reader)
+	must(t, err)
+	harness.Says(t, target.Line(), "1048576 ")
+}
+
+// The attach comes halfway through a timeout of 3 s. One that started over would end after 4.5 s.
+func TestTimeoutsKeepTheirDeadline(t *testing.T) {
+	vigilant := build(t, "vigilant.c")
+	for call, want := range map[string]int{"epoll_wait": 0, "nanosleep": 0, "sigtimedwait": -11, "recv": -11} {
+		t.Run(call, func(t *testing.T) {
+			t.Parallel()
+			target := start(t, exec.Command(vigilant, "timed "+call))
+			time.Sleep(1500 * time.Millisecond)
+			if call == "recv" { // its timeout cannot be shortened, so it is not stopped
+				command, _ := recordCommand(t, target.PID())
+				harness.Start(t, command)
+			} else {
+				visit(t, target, malloc.Options{})
+				visit(t, target, malloc.Options{})
+			}
+			var result, milliseconds int
+			_, err := fmt.Sscan(target.Line(), &result, &milliseconds)
+			if must(t, err); result != want || milliseconds < 2999 || milliseconds >= 4400 {
+				t.Errorf("it returned %d after %d ms", result, milliseconds)
+			}
+		})
+	}
+}
