@@ -16,8 +16,9 @@
  *
  * @typedef {object} Request
  * @property {number} id
- * @property {"usage" | "profile" | "track" | "gc" | "snapshot" | "leave"} op
+ * @property {"usage" | "profile" | "track" | "gc" | "job" | "leave"} op
  * @property {number} [interval]
+ * @property {object} [job] See job.cjs.
  *
  * @typedef {(error: {message: string} | null | undefined, result: any) => void} Callback
  *
@@ -30,7 +31,7 @@
 const KEY = "memcensus";
 /** How long the program waits for a recorder that takes nothing. The rest is then written as the event loop turns. */
 const WRITE_TIMEOUT_MS = 10;
-/** The same where the rest cannot be left for later: at exit, in a snapshot, and under a busy event loop. */
+/** The same where the rest cannot be left for later: at exit, and under a busy event loop. */
 const FINAL_WRITE_TIMEOUT_MS = 2000;
 const RETRY_MS = 20;
 /** The agent leaves when this many messages wait. */
@@ -362,33 +363,21 @@ class Agent {
   }
 
   /** @param {Request} request */
-  handle({ id, op, interval }) {
+  handle({ id, op, interval, job }) {
     if (op === "leave") return this.leave();
     const wasSampling = this.interval > 0 && !this.samplerTaken;
-    const threads = op === "snapshot" ? [this.main] : [...this.workers.values(), this.main];
+    const threads = op === "job" ? [this.main] : [...this.workers.values(), this.main];
     if (op === "track") this.interval = interval || 0;
     this.send({ kind: "asking", id, threads: threads.map((thread) => thread.id) });
     for (const thread of threads) {
       const answer = this.relay(id, thread);
       if (op === "usage") thread.measure(answer);
       else if (op === "gc") this.collectGarbage(thread, answer);
-      else if (op === "snapshot") this.snapshot(id, answer);
+      else if (op === "job") answer(/** @type {any} */ (exports).run(job), {});
       else if (wasSampling) thread.post(op === "track" ? "HeapProfiler.stopSampling" : "HeapProfiler.getSamplingProfile", {}, answer);
       else answer(null, {});
       if (op === "track") this.startSampling(thread);
     }
-  }
-
-  /** @type {(id: number, callback: Callback) => void} */
-  snapshot(id, callback) {
-    const event = "HeapProfiler.addHeapSnapshotChunk";
-    this.on(event, (params) => this.send({ kind: "chunk", id, text: params.chunk }));
-    this.isFinal = true;
-    this.post("HeapProfiler.takeHeapSnapshot", {}, (error, result) => {
-      this.isFinal = false;
-      this.session.removeAllListeners(event);
-      callback(error, result);
-    });
   }
 
   exit() {

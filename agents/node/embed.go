@@ -4,7 +4,13 @@ package node
 
 import _ "embed" // for the script
 
-// Script is a CommonJS module. Preloaded, it starts by itself; it also exports start.
-//
 //go:embed agent.cjs
-var Script string
+var agent string
+
+// Job is a CommonJS module that exports run.
+//
+//go:embed job.cjs
+var Job string
+
+// Script is a CommonJS module. Preloaded, it starts by itself; it also exports start, and Job's run.
+var Script = agent + "(() => {\n" + Job + "})();\n"

@@ -18,7 +18,9 @@ var captureStatuses = map[coordinator.CaptureStatus]controlpb.CaptureStatus{
 }
 
 func (s *service) CollectGarbage(ctx context.Context, request *controlpb.CollectGarbageRequest) (*controlpb.CollectGarbageResponse, error) {
-	captures, err := s.recorder.CollectGarbage(int(request.GetPid()))
+	captures, err := s.recorder.CollectGarbage(coordinator.CollectionRequest{
+		PID: int(request.GetPid()), IgnoreHeadroom: request.GetIgnoreHeadroom(),
+	})
 	if err != nil {
 		return nil, failure(err)
 	}
@@ -80,6 +82,7 @@ func (s *service) describeCapture(ctx context.Context, c coordinator.Capture, wa
 	described := &controlpb.Capture{
 		Id: uint32(c.ID), Status: captureStatuses[c.Status], Reason: valid(c.Reason),
 		Pid: int32(c.Proc.PID), Process: valid(c.Proc.Name), Path: valid(c.Path), StartSeconds: c.Start.Seconds(),
+		ExpectedAddedBytes: c.Cost.Resident, ExpectedKeptBytes: c.Cost.Kept, AddedBytes: c.Added.Pointer(), KeptBytes: c.Kept.Pointer(),
 	}
 	if size, known := c.Bytes.Get(); known {
 		described.Bytes = &size

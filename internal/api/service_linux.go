@@ -27,8 +27,9 @@ type service struct {
 	recorder coordinator.Controller
 	file     File
 	// host is set in place of file for `serve`, and remote if the caller may be another user, on another machine.
-	host   *Host
-	remote bool
+	host    *Host
+	remote  bool
+	foreign foreignCaptures
 }
 
 // path returns the file of the recording, or the folder of `serve`.

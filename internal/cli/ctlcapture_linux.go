@@ -10,7 +10,9 @@ import (
 
 	"github.com/memcensus/memcensus/internal/api"
 	"github.com/memcensus/memcensus/internal/api/controlpb"
+	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/text"
+	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -28,6 +30,7 @@ func ctlGCCommand() (*cobra.Command, call) {
 		Args:  cobra.NoArgs,
 	}
 	addFlag(command, &pid, parsePositive, flagSpec{name: "pid", placeholder: "PID", usage: "only this process"})
+	command.Flags().BoolVar(&request.IgnoreHeadroom, "ignore-headroom", false, "collect even if a process may run out of memory")
 	command.Flags().BoolVar(&request.NoWait, "no-wait", false, noWaitUsage)
 	return command, func(ctx context.Context, recorder *api.Client, _ []string) error {
 		request.Pid = int32(pid)
@@ -52,27 +55,44 @@ func ctlHeapDumpCommand() (*cobra.Command, call) {
 		Short: "Write the heap of a JVM or Node process to a file",
 		Long: `Write the heap of a JVM or Node process to a file, and link it from the timeline.
 This enters the process, also in a recording made without --heap, and stops it
-for as long as it writes. The file holds the program's data, secrets included.`,
+for as long as it writes. It is refused unless every limit has room for the
+memory that this takes. The file holds the program's data, secrets included.`,
 		Args: cobra.NoArgs,
 	}
 	addFlag(command, &pid, parsePositive, flagSpec{name: "pid", placeholder: "PID", usage: "the process, if there are several"})
 	output.register(command, "write the heap dump to `FILE` (default: a new file beside the recording)")
 	command.Flags().BoolVar(&noWait, "no-wait", false, noWaitUsage)
 	return command, func(ctx context.Context, recorder *api.Client, _ []string) (err error) {
-		request := &controlpb.DumpHeapRequest{Pid: int32(pid), Force: output.force, NoWait: noWait, IgnoreHeadroom: output.ignoreHeadroom}
+		request := &controlpb.DumpHeapRequest{Pid: int32(pid), Force: output.force, NoWait: true, IgnoreHeadroom: output.ignoreHeadroom}
 		if output.path != "" {
 			if request.Path, err = heapDumpPath(output.path); err != nil {
 				return err
 			}
 		}
-		done := showProgress(func() string { return "writing the heap dump" })
 		response, err := recorder.DumpHeap(ctx, request)
+		if err != nil {
+			return err
+		}
+		capture := response.GetCapture()
+		if capture.GetStatus() != controlpb.CaptureStatus_CAPTURE_STATUS_RUNNING {
+			return printCapture(capture)
+		}
+		forewarn(labelOf(capture), capture.GetExpectedAddedBytes(), capture.GetExpectedKeptBytes())
+		if noWait {
+			return printCapture(capture)
+		}
+		done := showProgress(func() string { return "writing the heap dump" })
+		ended, err := recorder.GetCapture(ctx, &controlpb.GetCaptureRequest{Id: capture.GetId(), Wait: true})
 		done()
 		if err != nil {
 			return err
 		}
-		return printCapture(response.GetCapture())
+		return printCapture(ended.GetCapture())
 	}
+}
+
+func labelOf(c *controlpb.Capture) string {
+	return fmt.Sprintf("%s (pid %d)", c.GetProcess(), c.GetPid())
 }
 
 func heapDumpPath(given string) (string, error) {
@@ -96,7 +116,7 @@ func ctlCaptureStatus(ctx context.Context, recorder *api.Client, argument string
 
 // printCapture returns a refusal or a failure as an error.
 func printCapture(c *controlpb.Capture) (err error) {
-	who := text.Safe(fmt.Sprintf("%s (pid %d)", c.GetProcess(), c.GetPid()))
+	who := text.Safe(labelOf(c))
 	what := "garbage collection in " + who
 	if c.GetPath() != "" {
 		what = "heap dump of " + who
@@ -106,6 +126,9 @@ func printCapture(c *controlpb.Capture) (err error) {
 		_, err = fmt.Printf("request %d: %s running since %s\n", c.GetId(), what, moment(c.GetStartSeconds()))
 	case controlpb.CaptureStatus_CAPTURE_STATUS_SUCCESS:
 		_, err = fmt.Printf("request %d: %s done at %s, after %s\n", c.GetId(), what, moment(c.GetEndSeconds()), moment(c.GetEndSeconds()-c.GetStartSeconds()))
+		if growth := table.DescribeGrowth(model.AmountAt(c.AddedBytes), model.AmountAt(c.KeptBytes)); err == nil && growth != "" {
+			_, err = fmt.Println(growth)
+		}
 		if err == nil && c.GetPath() != "" {
 			_, err = fmt.Printf("Its %s are read by: %s\n", units.Bytes(c.GetBytes()), text.Safe(shellWords("memcensus", "heap", c.GetPath())))
 		}

@@ -43,7 +43,8 @@ the HPROF files of Java and Android, and the V8 snapshots of Node and Chromium.
 With two files it says what grew. Strings' contents appear only with --strings.
 
 Given the pid of a JVM or Node, it first takes a dump, and keeps the file. The
-process stands still while it writes.
+process stands still while it writes, and keeps much of the memory that this
+takes. The dump is refused unless every limit has room for that.
 
 ` + strings.TrimSpace(text.Wrap("Tables: ", strings.Join(heaptable.Names(), ", ")+".")),
 		Example: `  memcensus heap server.hprof

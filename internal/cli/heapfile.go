@@ -7,15 +7,14 @@ import (
 	"os"
 	"regexp"
 	"runtime/debug"
-	"strconv"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
 	"github.com/memcensus/memcensus/internal/format"
 	"github.com/memcensus/memcensus/internal/format/hprof"
-	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/heapgraph"
+	"github.com/memcensus/memcensus/internal/source/headroom"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -27,7 +26,7 @@ type heapDumpFlags struct {
 
 func (f *heapDumpFlags) register(command *cobra.Command, outputUsage string) {
 	f.outputFlags.register(command, outputUsage)
-	command.Flags().BoolVar(&f.ignoreHeadroom, "ignore-headroom", false, "dump a Node even if it may run out of memory")
+	command.Flags().BoolVar(&f.ignoreHeadroom, "ignore-headroom", false, "dump even if the process may run out of memory")
 }
 
 // heapFileFlags say how a heap dump is read.
@@ -93,7 +92,7 @@ func (f *heapFileFlags) analyze(input *format.Input) (heap *heapgraph.Heap, done
 		status.Store(input.Name + ": " + stage)
 	}}
 	if options.MemoryLimit == 0 {
-		options.MemoryLimit = availableMemory()
+		options.MemoryLimit = headroom.Own()
 	}
 	options.Report("reading", 0, 0)
 	done = showProgress(func() string { return status.Load().(string) })
@@ -113,35 +112,4 @@ func (f *heapFileFlags) analyze(input *format.Input) (heap *heapgraph.Heap, done
 	heap = heapgraph.Analyze(graph, options)
 	options.Report("preparing the report", 0, 0)
 	return heap, done, nil
-}
-
-var memAvailable = regexp.MustCompile(`MemAvailable: +(\d+) kB`)
-
-// availableMemory returns what the machine, our cgroup and our own limits leave, or 0 where that is unknown.
-func availableMemory() int64 {
-	read := func(path string) []byte {
-		text, _ := os.ReadFile(path)
-		return text
-	}
-	match := memAvailable.FindSubmatch(read("/proc/meminfo"))
-	if match == nil {
-		return 0
-	}
-	kibibytes, _ := strconv.ParseInt(string(match[1]), 10, 64)
-	available := kibibytes << 10
-	if location, ok := procfs.LocateCgroup(read("/proc/self/cgroup"), procfs.ParseMounts(read("/proc/self/mountinfo"))); ok {
-		if cgroup := location.Read(os.DirFS(location.MountPoint)); cgroup != nil && cgroup.Limit.IsKnown() {
-			available = min(available, max(cgroup.Limit.OrZero()-cgroup.Anon.OrZero()-cgroup.Shmem.OrZero(), 1))
-		}
-	}
-	// Past `ulimit -v` or `ulimit -d`, Go ends the program with a stack trace.
-	limits, status := read("/proc/self/limits"), procfs.ParseAttributes(read("/proc/self/status"))
-	for name, usage := range map[string]string{"address space": "VmSize", "data size": "VmData"} {
-		if match := regexp.MustCompile(`Max ` + name + ` +(\d+)`).FindSubmatch(limits); match != nil {
-			limit, _ := strconv.ParseInt(string(match[1]), 10, 64)
-			used, _ := units.ParseBytes(status[usage])
-			available = min(available, max(limit-used, 1))
-		}
-	}
-	return available
 }

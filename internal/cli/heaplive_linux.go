@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
+	"github.com/memcensus/memcensus/internal/api"
 	"github.com/memcensus/memcensus/internal/coordinator"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/text"
+	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -26,14 +29,13 @@ func dumpLiveHeap(ctx context.Context, pid int, output heapDumpFlags) (string, e
 	defer stop()
 	config := coordinator.DefaultConfig()
 	config.Target.PIDs, config.Sources = []int{pid}, standardSources
+	config.Announce = api.Announce
 	recorder, err := coordinator.New(config)
 	if err != nil {
 		return "", err
 	}
-	done := showProgress(func() string { return fmt.Sprintf("pid %d is writing its heap", pid) })
 	capture, err := awaitHeapDump(ctx, recorder, coordinator.HeapDumpRequest{PID: pid, Path: path, Replace: output.force, IgnoreHeadroom: output.ignoreHeadroom})
 	err = errors.Join(err, recorder.Close())
-	done()
 	switch {
 	case ctx.Err() != nil:
 		return "", errors.New("interrupted before the heap dump was complete")
@@ -42,7 +44,8 @@ func dumpLiveHeap(ctx context.Context, pid int, output heapDumpFlags) (string, e
 	case capture.Status != coordinator.CaptureSucceeded:
 		return "", fmt.Errorf("cannot dump the heap of %s: %s", capture.Proc.Label(), capture.Reason)
 	}
-	fmt.Fprintf(os.Stderr, "Wrote %s (%s).\n", text.Safe(capture.Path), units.Bytes(capture.Bytes.OrZero()))
+	wrote := fmt.Sprintf("Wrote %s (%s).", text.Safe(capture.Path), units.Bytes(capture.Bytes.OrZero()))
+	fmt.Fprintln(os.Stderr, strings.TrimSpace(wrote+" "+table.DescribeGrowth(capture.Added, capture.Kept)))
 	return capture.Path, nil
 }
 
@@ -54,5 +57,14 @@ func awaitHeapDump(ctx context.Context, recorder *coordinator.Recorder, request 
 	if err != nil || capture.Status != coordinator.CaptureRunning {
 		return capture, err
 	}
+	forewarn(capture.Proc.Label(), capture.Cost.Resident, capture.Cost.Kept)
+	defer showProgress(func() string { return fmt.Sprintf("pid %d is writing its heap", request.PID) })()
 	return recorder.Capture(ctx, capture.ID, true)
+}
+
+// forewarn says what a heap dump that is starting may cost its process, if that is known.
+func forewarn(who string, most, kept int64) {
+	if most > 0 {
+		fmt.Fprintln(os.Stderr, table.DescribeCost(text.Safe(who), most, kept))
+	}
 }

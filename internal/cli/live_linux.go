@@ -113,6 +113,7 @@ func (f *measureFlags) newRecorder() (*coordinator.Recorder, error) {
 	}
 	f.config.Info.Version, f.config.Anonymize = version(), f.privacy.Anonymize
 	f.config.Sources = slices.Concat(clientSource, f.config.Sources, f.browser.sources(f.config.SurveyTimeout), standardSources)
+	f.config.Announce = api.Announce
 	return coordinator.New(f.config)
 }
 

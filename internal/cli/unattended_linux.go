@@ -28,6 +28,7 @@ func (f *unattendedFlags) register(command *cobra.Command, config *coordinator.C
 		return portion, err
 	}, flagSpec{name: "dump-above", placeholder: "SIZE", usage: "take a detailed dump above this footprint, or this percentage of the limit"})
 	command.Flags().BoolVar(&f.heapDump, "heap-dump", false, "with --dump-above, also dump the heap of the largest JVM or Node process, once; with --adb alone, the app's at the end")
+	command.Flags().BoolVar(&config.IgnoreHeadroom, "ignore-headroom", false, "with --heap-dump, dump even if the process may run out of memory")
 	addTimeFlag(command, &f.keep, "keep", "keep only about this much of the recording's end")
 }
 
@@ -37,6 +38,9 @@ func (f *unattendedFlags) apply(config *coordinator.Config, output string) (err 
 	}
 	if f.heapDump && config.DumpAbove.IsZero() {
 		return usageError("--heap-dump needs --dump-above SIZE; for one now, use `memcensus heap PID`")
+	}
+	if config.IgnoreHeadroom && !f.heapDump {
+		return usageError("--ignore-headroom needs --heap-dump")
 	}
 	if config.Keep = f.keep; f.heapDump {
 		config.HeapDumpDir, err = filepath.Abs(filepath.Dir(output))

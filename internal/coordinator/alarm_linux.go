@@ -86,7 +86,7 @@ func (r *Recorder) dumpLargestHeap(result Result) {
 		if proc == nil {
 			continue
 		}
-		capture, err := r.DumpHeap(HeapDumpRequest{PID: proc.PID, Path: durable.FolderFor(r.config.HeapDumpDir)})
+		capture, err := r.DumpHeap(HeapDumpRequest{PID: proc.PID, Path: durable.FolderFor(r.config.HeapDumpDir), IgnoreHeadroom: r.config.IgnoreHeadroom})
 		if err != nil || capture.Status == CaptureNotProfiling {
 			continue
 		}

@@ -14,7 +14,7 @@ import (
 const noAppCollection = "memcensus cannot make an Android app collect garbage; `memcensus heap` tells what is reachable in a heap dump"
 
 // CollectGarbage refuses: Android's shell has no command that collects and says when it is done.
-func (r *AppRecorder) CollectGarbage(int) ([]Capture, error) {
+func (r *AppRecorder) CollectGarbage(CollectionRequest) ([]Capture, error) {
 	return []Capture{{Status: CaptureNotProfiling, Reason: noAppCollection}}, nil
 }
 
@@ -29,7 +29,9 @@ func (r *AppRecorder) DumpHeap(request HeapDumpRequest) (Capture, error) {
 		path = unusedPath(filepath.Join(path, android.Process{PID: proc.PID, Name: proc.Name}.HeapDumpStem()), r.app.HeapDumpExtension())
 	}
 	return r.captures.start(Capture{Proc: proc, Path: path, Start: r.device.Now()}, func(ctx context.Context, c Capture) Capture {
-		size, err := writeHeap(ctx, r.app, proc, path, request)
+		size, err := writeHeap(path, r.app.HeapDumpExtension(), request.Replace, func(partial string) error {
+			return r.app.DumpHeap(ctx, proc, partial)
+		})
 		c.Bytes = size
 		event := c.end(ctx, r.device.Now(), err)
 		_ = r.inTurn(func() error { return r.device.Note(event) }) // the next dump fails in the same way

@@ -15,6 +15,8 @@ import (
 	"github.com/memcensus/memcensus/internal/analysis/program"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/headroom"
+	"github.com/memcensus/memcensus/internal/source/helper"
 )
 
 // ErrAmbiguous reports a request for one process that several could be meant by.
@@ -29,6 +31,13 @@ type HeapDumpRequest struct {
 	// Replace lets the complete file take the place of an existing one.
 	Replace bool
 	// IgnoreHeadroom takes the dump even if the process may run out of memory.
+	IgnoreHeadroom bool
+}
+
+// CollectionRequest asks for a full collection in one process, or if PID is 0 in every one
+// with a managed heap.
+type CollectionRequest struct {
+	PID            int
 	IgnoreHeadroom bool
 }
 
@@ -63,17 +72,17 @@ func (r *Recorder) findManaged(pid int) (found []managed, refusal Capture, err e
 	return found, refusal, nil
 }
 
-// CollectGarbage starts a full collection in one process, or if pid is 0 in every
-// one with a managed heap.
-func (r *Recorder) CollectGarbage(pid int) ([]Capture, error) {
-	found, refusal, err := r.findManaged(pid)
+// CollectGarbage starts a collection in each process that a request means.
+func (r *Recorder) CollectGarbage(request CollectionRequest) ([]Capture, error) {
+	found, refusal, err := r.findManaged(request.PID)
 	if err != nil || len(found) == 0 {
 		return []Capture{refusal}, err
 	}
 	captures := make([]Capture, len(found))
+	options := source.CaptureOptions{IgnoreHeadroom: request.IgnoreHeadroom}
 	for i, m := range found {
-		captures[i], err = r.captures.start(Capture{Proc: m.proc, Start: r.now()}, func(ctx context.Context, c Capture) Capture {
-			return r.endCapture(ctx, c, m.capturer.CollectGarbage(ctx, m.proc))
+		captures[i], err = r.startCapture(m, "", options, func(ctx context.Context, p *performance) error {
+			return p.perform(ctx, func() error { return m.capturer.CollectGarbage(ctx, m.proc, options) })
 		})
 		if err != nil {
 			return nil, err
@@ -82,27 +91,50 @@ func (r *Recorder) CollectGarbage(pid int) ([]Capture, error) {
 	return captures, nil
 }
 
-// DumpHeap starts writing a heap dump.
-func (r *Recorder) DumpHeap(request HeapDumpRequest) (Capture, error) {
+// resolve returns the one process that a request means and the path of its dump, or else the refusal.
+func (r *Recorder) resolve(request HeapDumpRequest) (_ *managed, path string, refusal Capture, err error) {
 	found, refusal, err := r.findManaged(request.PID)
 	if err != nil || len(found) == 0 {
-		return refusal, err
+		return nil, "", refusal, err
 	}
 	if len(found) > 1 {
 		labels := make([]string, len(found))
 		for i := range found {
 			labels[i] = found[i].proc.Label()
 		}
-		return Capture{}, fmt.Errorf("%w: %s", ErrAmbiguous, strings.Join(labels, ", "))
+		return nil, "", Capture{}, fmt.Errorf("%w: %s", ErrAmbiguous, strings.Join(labels, ", "))
 	}
-	m, path := found[0], request.Path
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path = unusedName(path, m)
+	if info, err := os.Stat(request.Path); err == nil && info.IsDir() {
+		request.Path = unusedName(request.Path, found[0])
 	}
-	return r.captures.start(Capture{Proc: m.proc, Path: path, Start: r.now()}, func(ctx context.Context, c Capture) Capture {
-		size, err := writeHeap(ctx, m.capturer, m.proc, path, request)
-		c.Bytes = size
-		return r.endCapture(ctx, c, err)
+	return &found[0], request.Path, Capture{}, nil
+}
+
+// EstimateHeapDump returns the cost of a request without entering the process. It is zero for
+// one that DumpHeap would refuse.
+func (r *Recorder) EstimateHeapDump(ctx context.Context, request HeapDumpRequest) (model.Proc, source.Cost) {
+	if m, path, _, _ := r.resolve(request); m != nil {
+		if estimator, ok := m.capturer.(source.Estimator); ok {
+			if cost, err := estimator.Estimate(ctx, m.proc, path); err == nil && headroom.Check(m.proc.PID, cost, path) == nil {
+				return m.proc, cost
+			}
+		}
+	}
+	return model.Proc{}, source.Cost{}
+}
+
+// DumpHeap starts writing a heap dump.
+func (r *Recorder) DumpHeap(request HeapDumpRequest) (Capture, error) {
+	m, path, refusal, err := r.resolve(request)
+	if m == nil {
+		return refusal, err
+	}
+	options := source.CaptureOptions{IgnoreHeadroom: request.IgnoreHeadroom}
+	return r.startCapture(*m, path, options, func(ctx context.Context, p *performance) (err error) {
+		p.Bytes, err = writeHeap(path, m.capturer.HeapDumpExtension(), request.Replace, func(partial string) error {
+			return p.perform(ctx, func() error { return m.capturer.DumpHeap(ctx, m.proc, partial, options) })
+		})
+		return err
 	})
 }
 
@@ -127,31 +159,21 @@ func unusedPath(stem, extension string) string {
 	}
 }
 
-// heapWriter is the part of a source.Capturer that an Android app has too.
-type heapWriter interface {
-	HeapDumpExtension() string
-	DumpHeap(ctx context.Context, proc model.Proc, path string) error
-}
-
 // writeHeap lets a file appear under its name only once it is complete.
-func writeHeap(ctx context.Context, writer heapWriter, proc model.Proc, path string, request HeapDumpRequest) (model.Amount, error) {
+func writeHeap(path, extension string, replace bool, write func(partial string) error) (model.Amount, error) {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return model.Amount{}, fmt.Errorf("%s is not a plain file; give -o another path", path)
-	} else if err == nil && !request.Replace {
+	} else if err == nil && !replace {
 		return model.Amount{}, fmt.Errorf("%s already exists; add --force to replace it", path)
 	}
 	dir := filepath.Dir(path)
 	if err := unix.Access(dir, unix.W_OK); err != nil {
 		return model.Amount{}, fmt.Errorf("cannot write in %s: %w; give -o another path", dir, err)
 	}
-	if checker, ok := writer.(source.HeadroomChecker); ok && !request.IgnoreHeadroom {
-		if err := checker.CheckHeadroom(proc); err != nil {
-			return model.Amount{}, fmt.Errorf("%w; make room, or risk the process with --ignore-headroom", err)
-		}
-	}
-	partial := filepath.Join(dir, fmt.Sprintf(".memcensus-%d-%d%s", proc.PID, time.Now().UnixNano(), writer.HeapDumpExtension()))
+	partial := filepath.Join(dir, fmt.Sprintf(".memcensus-%d-%d%s", os.Getpid(), time.Now().UnixNano(), extension))
+	defer helper.RemoveAfterDeath(partial)()
 	defer func() { _ = os.Remove(partial) }()
-	if err := writer.DumpHeap(ctx, proc, partial); err != nil {
+	if err := write(partial); err != nil {
 		return model.Amount{}, err
 	}
 	info, err := os.Stat(partial)
@@ -164,23 +186,18 @@ func writeHeap(ctx context.Context, writer heapWriter, proc model.Proc, path str
 	return model.Known(info.Size()), nil
 }
 
-// endCapture gives a capture its outcome, and its span on the timeline.
-func (r *Recorder) endCapture(ctx context.Context, c Capture, err error) Capture {
-	event := c.end(ctx, r.now(), err)
-	r.inbox.Event(0, event)
-	return c
-}
-
+// end gives a capture its outcome, and returns its span on the timeline.
 func (c *Capture) end(ctx context.Context, now time.Duration, err error) model.Event {
 	c.Status, c.End = CaptureSucceeded, now
 	// The runtime's own gc events give the pauses; this span is the request.
 	event := model.Event{Time: c.Start, Duration: c.End - c.Start, Proc: c.Proc.ID, Kind: model.EventSpan, Name: "requested " + c.kind()}
+	event.Requested, event.Added, event.Kept = true, c.Added, c.Kept
 	switch {
 	case err != nil:
 		if ctx.Err() != nil {
 			err = errors.New("the recording ended first")
 		}
-		c.Status, c.Reason = CaptureFailed, err.Error()
+		c.Status, c.Reason, c.IsRisky = CaptureFailed, err.Error(), errors.As(err, new(source.Risk))
 		event.Name += " (failed)"
 	case c.Path != "":
 		event.Kind, event.Name, event.Private = model.EventHeapDump, c.Path, true

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
 )
 
 // CaptureStatus says how a Capture has fared.
@@ -31,12 +32,21 @@ type Capture struct {
 	Proc   model.Proc
 	Status CaptureStatus
 	Reason string // the cause and fix of a failure or refusal
+	// IsRisky is true of a failure that IgnoreHeadroom overrides.
+	IsRisky bool
 	// Path is the heap dump, and empty for a collection. Bytes is its size once complete.
 	Path  string
 	Bytes model.Amount
+	// Cost is the estimate, once the request has been accepted. Added and Kept are what it took.
+	Cost        source.Cost
+	Added, Kept model.Amount
 	// End is 0 while it runs.
 	Start, End time.Duration
 }
+
+// Announcer tells other recorders of a request that is about to enter a process, which may
+// make that grow by most. It returns the function that tells them of its end.
+type Announcer func(ctx context.Context, c Capture, most int64) (end func(outcome error))
 
 func (c *Capture) kind() string {
 	if c.Path == "" {

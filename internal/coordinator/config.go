@@ -33,6 +33,10 @@ type Config struct {
 	// detailed dump is taken. With HeapDumpDir, the first time gives a heap dump too.
 	DumpAbove   units.Portion
 	HeapDumpDir string
+	// IgnoreHeadroom takes that heap dump even if the process may run out of memory.
+	IgnoreHeadroom bool
+	// Announce, unless nil, is told of each heap dump and collection.
+	Announce Announcer
 	// Keep, unless 0, is how long the recording keeps such a dump, and so when it is taken again.
 	Keep time.Duration
 

@@ -14,7 +14,7 @@ type Controller interface {
 	Dump(Request) (Result, error)
 	Mark(name string) (time.Duration, error)
 	Track(TrackRequest) (source.TrackResult, time.Duration, error)
-	CollectGarbage(pid int) ([]Capture, error)
+	CollectGarbage(CollectionRequest) ([]Capture, error)
 	DumpHeap(HeapDumpRequest) (Capture, error)
 	Capture(ctx context.Context, id int, wait bool) (Capture, error)
 }

@@ -36,6 +36,8 @@ type draft struct {
 	number   int
 	subjects []source.Subject // one for each process of the dump
 	peaks    heapPeaks
+	// charges holds the generation of each charge that the dump can revise.
+	charges map[model.ProcID]int
 }
 
 // startDueDump starts the dump that the schedule asks for. The mutex is held.
@@ -143,7 +145,7 @@ func (r *Recorder) measure(j job) *draft {
 	}
 	explicit := j.trigger == model.Explicit
 	request := kernel.Request{Detail: j.detail, Fresh: explicit, Exclusive: explicit || r.dumpCount == 0}
-	d := &draft{job: j}
+	d := &draft{job: j, charges: r.followedCharges()}
 	var total int64
 	cost := source.CPUCost(func() {
 		d.dump = r.group.Dump(request)
@@ -177,6 +179,9 @@ func (r *Recorder) measure(j job) *draft {
 		r.dumpCount++
 		if !d.dump.Partial {
 			r.schedule.taken(d.dump, total)
+			if len(d.charges) > 0 {
+				r.schedule.hastenDetail() // only a detailed dump shows what is left of them
+			}
 			r.group.RestartPeaks()
 		}
 	}
@@ -286,6 +291,7 @@ func (r *Recorder) complete(d *draft, earlier map[model.ProcID][]model.Problem) 
 	if !d.dump.Partial {
 		r.discount = discount
 	}
+	r.reviseCharges(d)
 	r.recordChanges()
 	r.store(d)
 }

@@ -39,6 +39,8 @@ type Recorder struct {
 	// wait for a channel in order, which makes it the queue of explicit requests.
 	turn     chan struct{}
 	captures *captures
+	// growing is held by the one request that may make a process grow.
+	growing chan struct{}
 
 	mutex    sync.Mutex
 	group    *kernel.Group
@@ -60,6 +62,7 @@ type Recorder struct {
 	lastCgroup     model.Cgroup
 	// discount is the observer's memory in the last dump that had answers.
 	discount int64
+	charges  map[model.ProcID]*charge
 	// reporting holds the processes whose providers have answered before.
 	reporting map[model.ProcID]bool
 	heapPeak  heapPeaks
@@ -87,6 +90,8 @@ func New(config Config) (*Recorder, error) {
 		reporting: map[model.ProcID]bool{},
 		heapsSeen: map[string]bool{},
 		captures:  newCaptures(),
+		growing:   make(chan struct{}, 1),
+		charges:   map[model.ProcID]*charge{},
 	}
 	r.describeMachine(&r.config.Info)
 	for _, create := range config.Sources {
@@ -223,6 +228,7 @@ func (r *Recorder) recordChanges() {
 			continue
 		}
 		delete(r.reporting, proc.ID)
+		delete(r.charges, proc.ID)
 		for _, s := range r.sources {
 			s.Forget(proc)
 		}

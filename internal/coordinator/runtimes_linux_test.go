@@ -47,7 +47,7 @@ func (p *profiler) Collect(context.Context, source.Subject, source.Request) sour
 	return source.Answer{Report: model.Report{Profiles: []model.Profile{{Heap: p.heap}}}}
 }
 
-func (p *profiler) CollectGarbage(ctx context.Context, _ model.Proc) error {
+func (p *profiler) CollectGarbage(ctx context.Context, _ model.Proc, _ source.CaptureOptions) error {
 	select {
 	case err := <-p.release:
 		return err
@@ -56,8 +56,8 @@ func (p *profiler) CollectGarbage(ctx context.Context, _ model.Proc) error {
 	}
 }
 
-func (p *profiler) DumpHeap(ctx context.Context, proc model.Proc, path string) error {
-	return errors.Join(os.WriteFile(path, []byte("heap"), 0o600), p.CollectGarbage(ctx, proc))
+func (p *profiler) DumpHeap(ctx context.Context, proc model.Proc, path string, options source.CaptureOptions) error {
+	return errors.Join(os.WriteFile(path, []byte("heap"), 0o600), p.CollectGarbage(ctx, proc, options))
 }
 
 func recordWith(t *testing.T, profilers ...*profiler) (*Recorder, *model.Memory) {
@@ -165,7 +165,7 @@ func TestAHeapDumpAppearsOnlyOnceComplete(t *testing.T) {
 	expectEnd(failing, CaptureFailed, "disk full")
 
 	first := dump(false)
-	if second, _ := recorder.CollectGarbage(0); second[0].Status != CaptureInProgress || second[0].ID != first.ID {
+	if second, _ := recorder.CollectGarbage(CollectionRequest{}); second[0].Status != CaptureInProgress || second[0].ID != first.ID {
 		t.Errorf("a second request got %+v", second)
 	}
 	if _, err := os.Stat(path); err == nil {

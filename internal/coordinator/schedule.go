@@ -120,3 +120,6 @@ func (s *schedule) taken(dump *model.Dump, footprint int64) {
 		s.nextDetailed = dump.Time + s.detailPeriod - s.interval/2
 	}
 }
+
+// hastenDetail makes the next periodic dump a detailed one, if the cost allows.
+func (s *schedule) hastenDetail() { s.nextDetailed = 0 }

@@ -80,6 +80,11 @@ type Process struct {
 	// Borrows names the process whose address space this one runs in, as a
 	// vfork child does. Its memory is counted there.
 	Borrows ProcID
+	// Requested is the private memory that heap dumps and collections, which memcensus asked
+	// for, have added. It is no part of the footprint. RequestedPath is the ledger's row that
+	// has it once the runtime has freed it.
+	Requested     int64
+	RequestedPath string
 	Counters
 	Holdings []Holding
 	Maps     []Mapping

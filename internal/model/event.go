@@ -16,6 +16,8 @@ const (
 	EventTrack = "track"
 	// EventHeapDump spans the writing of a heap dump. Its Name is the file's path.
 	EventHeapDump = "heap-dump"
+	// EventDied says how a process ended during a heap dump or a collection that we asked for.
+	EventDied = "died"
 )
 
 // Event is something that happened at a moment, or over a span of time.
@@ -26,6 +28,10 @@ type Event struct {
 	Kind     string
 	Name     string
 	Private  bool // Name must not survive anonymizing
+	// Requested marks a heap dump or a collection that memcensus asked for. Added is the most
+	// that this made the process grow by, and Kept what was left of that at its end.
+	Requested   bool
+	Added, Kept Amount
 }
 
 // NoHeapDump starts the name of the mark that says why --heap-dump made none.

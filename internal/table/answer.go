@@ -63,6 +63,9 @@ func (q Query) Answer() (*Answer, error) {
 				units.Bytes(q.Dumps[other].Footprint), units.Time(q.Dumps[other].Time), other))
 		}
 	}
+	if requests := DescribeRequests(a.Recording); requests != "" {
+		a.Context = slices.Insert(a.Context, 0, "Not counted: "+requests+".")
+	}
 	a.Context = append(a.Context, a.Leaks.Doubts[:min(len(a.Leaks.Doubts), mostReasons)]...)
 	return a, a.addWarnings()
 }

@@ -25,10 +25,11 @@ func (a *Answer) addContext(first page) {
 		say("What the footprint needs was not recorded. The figure shown is %s.", a.Info.StandIn)
 	}
 	a.sayAndroidUsage()
-	var rss, swapped, huge int64
+	var rss, swapped, huge, requested int64
 	for _, process := range Processes(a.Book) {
 		rss += process.Discounted(process.RSS).OrZero()
 		swapped += process.Share.Swapped
+		requested += process.Share.Requested
 		huge += process.AnonHuge.OrZero()
 	}
 	if swapped > 0 {
@@ -54,7 +55,7 @@ func (a *Answer) addContext(first page) {
 		say("RSS would add up to %s.", units.Bytes(rss))
 	}
 	if cgroup := a.Book.Dump.Cgroup; cgroup != nil {
-		a.Context = append(a.Context, describeCgroup(cgroup, census.Total))
+		a.Context = append(a.Context, describeCgroup(cgroup, census.Total, requested))
 	}
 	a.sayUnwalkedHeaps()
 }
@@ -122,19 +123,23 @@ func (a *Answer) besideFootprint() []string {
 	return parts
 }
 
-func describeCgroup(cgroup *model.Cgroup, footprint int64) string {
+func describeCgroup(cgroup *model.Cgroup, footprint, requested int64) string {
 	text := "Its cgroup uses " + units.Bytes(cgroup.Usage.OrZero())
 	if limit, known := cgroup.Limit.Get(); known {
 		text += " of " + units.Bytes(limit)
 	}
 	// The footprint's page tables are charged as kernel memory.
-	others := cgroup.Usage.OrZero() - footprint - cgroup.Cache.OrZero()
+	others := cgroup.Usage.OrZero() - footprint - requested - cgroup.Cache.OrZero()
 	switch {
 	case !cgroup.Cache.IsKnown():
 	case others < -footprint/20:
 		text += ", with " + units.Bytes(cgroup.Cache.OrZero()) + " of page cache; part of the footprint is swapped or charged elsewhere"
 	default:
-		text += fmt.Sprintf(": this footprint, %s of page cache, and %s for kernel objects and other processes",
+		text += ": this footprint, "
+		if requested >= leastNotableGrowth {
+			text += units.Bytes(requested) + " that our requests added, "
+		}
+		text += fmt.Sprintf("%s of page cache, and %s for kernel objects and other processes",
 			units.Bytes(cgroup.Cache.OrZero()), units.Bytes(max(0, others)))
 	}
 	if kills := cgroup.OOMKills.OrZero(); kills > 0 {

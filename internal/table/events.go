@@ -77,6 +77,8 @@ func eventsTable(q Query) *Table {
 				}
 				return seconds(r.Duration)
 			}),
+			Extra("added", Bytes, func(r row) any { return Amount(r.Added) }),
+			Extra("kept", Bytes, func(r row) any { return Amount(r.Kept) }),
 		)...,
 	), Records(rows))
 }

@@ -58,6 +58,9 @@ func (a *Answer) warnOfRun() {
 		if event.Kind == model.EventMark && strings.HasPrefix(event.Name, model.NoHeapDump) {
 			a.warn("%s", event.Name)
 		}
+		if event.Kind == model.EventDied {
+			a.warn("%s: %s that memcensus had asked for", a.Proc(event.Proc).Label(), event.Name)
+		}
 	}
 	if largest := a.End.LargestRSS.OrZero(); largest > a.Peak.OrZero()+16<<20 {
 		a.warn("one process reached an RSS of %s unseen, so the peak may be higher; try --every-process or a shorter --poll", units.Bytes(largest))

@@ -21,6 +21,7 @@ import (
 // madeUp has the content of each recording that no recorder made.
 var madeUp = map[string]func(model.Sink) error{
 	"testdata/0.1/every-record.census": everyRecord01,
+	"testdata/0.2/requested.census":    requested02,
 }
 
 func TestEveryRecordReadsAsItWasWritten(t *testing.T) {

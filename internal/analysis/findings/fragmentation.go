@@ -48,6 +48,8 @@ func (f *fragmentation) see(n int, dump *model.Dump) {
 		}
 		memory, measured := process.RSSAnon.Plus(process.Swap).Get()
 		walk, walked := readWalk(process)
+		// What our own heap dump has left is not the program's doing.
+		memory, walk = memory-process.Requested, walk.without(process.Requested)
 		switch {
 		case walked && walk.isFragmented(proc.Forked && f.recording.Procs[proc.Parent] != nil):
 			finding := Finding{
@@ -64,9 +66,10 @@ func (f *fragmentation) see(n int, dump *model.Dump) {
 	}
 }
 
+// wasHeapDumped is true only in recordings that do not say what a heap dump has left.
 func (f *fragmentation) wasHeapDumped(id model.ProcID, before time.Duration) bool {
 	return slices.ContainsFunc(f.recording.Events, func(e model.Event) bool {
-		return e.Kind == model.EventHeapDump && e.Proc == id && e.Time < before
+		return e.Kind == model.EventHeapDump && !e.Requested && e.Proc == id && e.Time < before
 	})
 }
 
@@ -84,6 +87,14 @@ func (w heapWalk) isFragmented(hasParent bool) bool {
 		trim -= w.trimShared
 	}
 	return trim >= max(leastTrimBytes, (w.live+w.free)/leastTrimPart)
+}
+
+// without takes bytes off what is free, and the rest of them off what is live.
+func (w heapWalk) without(bytes int64) heapWalk {
+	free := min(bytes, w.free)
+	w.live, w.free, w.trim = max(0, w.live-(bytes-free)), w.free-free, max(0, w.trim-free)
+	w.trimShared = min(w.trimShared, w.trim)
+	return w
 }
 
 func (w heapWalk) describe() string {

@@ -38,6 +38,8 @@ type Share struct {
 	OtherShared int64
 	// Discount is the observer's part of Anonymous, or the whole share of its own process.
 	Discount int64
+	// Requested is the part of Discount that our heap dumps and collections have added.
+	Requested int64
 	// Device is its part of the device memory, which stands beside the footprint.
 	// It is unknown if no driver reports any for the process.
 	Device model.Amount
@@ -118,6 +120,8 @@ func privateShare(process *model.Process) Share {
 		return Share{}
 	}
 	share.Discount = min(ObserverBytes(process), share.Anonymous)
+	share.Requested = min(max(0, process.Requested), share.Anonymous-share.Discount)
+	share.Discount += share.Requested
 	return share
 }
 

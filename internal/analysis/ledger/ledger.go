@@ -85,6 +85,9 @@ func (b *Book) Rows(i int) []Row {
 	unplaced := l.addClaims(newPlacer(b, process))
 	l.closePools()
 	l.setAgainstWhole(unplaced, process.Observer)
+	if share.Requested > 0 {
+		l.takeOffRequested(process, share.Requested)
+	}
 	l.nameRest(process.Nodes)
 	return l.leaves()
 }

@@ -52,6 +52,12 @@ const (
 	// ControlServiceGetCaptureProcedure is the fully-qualified name of the ControlService's GetCapture
 	// RPC.
 	ControlServiceGetCaptureProcedure = "/memcensus.control.v1.ControlService/GetCapture"
+	// ControlServiceBeginCaptureProcedure is the fully-qualified name of the ControlService's
+	// BeginCapture RPC.
+	ControlServiceBeginCaptureProcedure = "/memcensus.control.v1.ControlService/BeginCapture"
+	// ControlServiceEndCaptureProcedure is the fully-qualified name of the ControlService's EndCapture
+	// RPC.
+	ControlServiceEndCaptureProcedure = "/memcensus.control.v1.ControlService/EndCapture"
 	// ControlServiceGetTableProcedure is the fully-qualified name of the ControlService's GetTable RPC.
 	ControlServiceGetTableProcedure = "/memcensus.control.v1.ControlService/GetTable"
 	// ControlServiceListProgramsProcedure is the fully-qualified name of the ControlService's
@@ -75,6 +81,12 @@ type ControlServiceClient interface {
 	DumpHeap(context.Context, *DumpHeapRequest) (*DumpHeapResponse, error)
 	// GetCapture says how a request to collect garbage or dump a heap has fared.
 	GetCapture(context.Context, *GetCaptureRequest) (*GetCaptureResponse, error)
+	// BeginCapture announces that the caller is about to make a process dump its heap or
+	// collect garbage, so that the memory which this takes is not counted. The one answer
+	// comes once the recorder is ready. Hanging up without EndCapture counts as a failure.
+	BeginCapture(context.Context, *BeginCaptureRequest) (*connect.ServerStreamForClient[BeginCaptureResponse], error)
+	// EndCapture says how an announced request has ended.
+	EndCapture(context.Context, *EndCaptureRequest) (*EndCaptureResponse, error)
 	// GetTable reads a table of what has been recorded so far.
 	GetTable(context.Context, *GetTableRequest) (*GetTableResponse, error)
 	// ListPrograms says which programs `memcensus serve` watches or has recordings of.
@@ -134,6 +146,18 @@ func NewControlServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithSchema(controlServiceMethods.ByName("GetCapture")),
 			connect.WithClientOptions(opts...),
 		),
+		beginCapture: connect.NewClient[BeginCaptureRequest, BeginCaptureResponse](
+			httpClient,
+			baseURL+ControlServiceBeginCaptureProcedure,
+			connect.WithSchema(controlServiceMethods.ByName("BeginCapture")),
+			connect.WithClientOptions(opts...),
+		),
+		endCapture: connect.NewClient[EndCaptureRequest, EndCaptureResponse](
+			httpClient,
+			baseURL+ControlServiceEndCaptureProcedure,
+			connect.WithSchema(controlServiceMethods.ByName("EndCapture")),
+			connect.WithClientOptions(opts...),
+		),
 		getTable: connect.NewClient[GetTableRequest, GetTableResponse](
 			httpClient,
 			baseURL+ControlServiceGetTableProcedure,
@@ -158,6 +182,8 @@ type controlServiceClient struct {
 	collectGarbage *connect.Client[CollectGarbageRequest, CollectGarbageResponse]
 	dumpHeap       *connect.Client[DumpHeapRequest, DumpHeapResponse]
 	getCapture     *connect.Client[GetCaptureRequest, GetCaptureResponse]
+	beginCapture   *connect.Client[BeginCaptureRequest, BeginCaptureResponse]
+	endCapture     *connect.Client[EndCaptureRequest, EndCaptureResponse]
 	getTable       *connect.Client[GetTableRequest, GetTableResponse]
 	listPrograms   *connect.Client[ListProgramsRequest, ListProgramsResponse]
 }
@@ -225,6 +251,20 @@ func (c *controlServiceClient) GetCapture(ctx context.Context, req *GetCaptureRe
 	return nil, err
 }
 
+// BeginCapture calls memcensus.control.v1.ControlService.BeginCapture.
+func (c *controlServiceClient) BeginCapture(ctx context.Context, req *BeginCaptureRequest) (*connect.ServerStreamForClient[BeginCaptureResponse], error) {
+	return c.beginCapture.CallServerStream(ctx, connect.NewRequest(req))
+}
+
+// EndCapture calls memcensus.control.v1.ControlService.EndCapture.
+func (c *controlServiceClient) EndCapture(ctx context.Context, req *EndCaptureRequest) (*EndCaptureResponse, error) {
+	response, err := c.endCapture.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // GetTable calls memcensus.control.v1.ControlService.GetTable.
 func (c *controlServiceClient) GetTable(ctx context.Context, req *GetTableRequest) (*GetTableResponse, error) {
 	response, err := c.getTable.CallUnary(ctx, connect.NewRequest(req))
@@ -259,6 +299,12 @@ type ControlServiceHandler interface {
 	DumpHeap(context.Context, *DumpHeapRequest) (*DumpHeapResponse, error)
 	// GetCapture says how a request to collect garbage or dump a heap has fared.
 	GetCapture(context.Context, *GetCaptureRequest) (*GetCaptureResponse, error)
+	// BeginCapture announces that the caller is about to make a process dump its heap or
+	// collect garbage, so that the memory which this takes is not counted. The one answer
+	// comes once the recorder is ready. Hanging up without EndCapture counts as a failure.
+	BeginCapture(context.Context, *BeginCaptureRequest, *connect.ServerStream[BeginCaptureResponse]) error
+	// EndCapture says how an announced request has ended.
+	EndCapture(context.Context, *EndCaptureRequest) (*EndCaptureResponse, error)
 	// GetTable reads a table of what has been recorded so far.
 	GetTable(context.Context, *GetTableRequest) (*GetTableResponse, error)
 	// ListPrograms says which programs `memcensus serve` watches or has recordings of.
@@ -314,6 +360,18 @@ func NewControlServiceHandler(svc ControlServiceHandler, opts ...connect.Handler
 		connect.WithSchema(controlServiceMethods.ByName("GetCapture")),
 		connect.WithHandlerOptions(opts...),
 	)
+	controlServiceBeginCaptureHandler := connect.NewServerStreamHandlerSimple(
+		ControlServiceBeginCaptureProcedure,
+		svc.BeginCapture,
+		connect.WithSchema(controlServiceMethods.ByName("BeginCapture")),
+		connect.WithHandlerOptions(opts...),
+	)
+	controlServiceEndCaptureHandler := connect.NewUnaryHandlerSimple(
+		ControlServiceEndCaptureProcedure,
+		svc.EndCapture,
+		connect.WithSchema(controlServiceMethods.ByName("EndCapture")),
+		connect.WithHandlerOptions(opts...),
+	)
 	controlServiceGetTableHandler := connect.NewUnaryHandlerSimple(
 		ControlServiceGetTableProcedure,
 		svc.GetTable,
@@ -342,6 +400,10 @@ func NewControlServiceHandler(svc ControlServiceHandler, opts ...connect.Handler
 			controlServiceDumpHeapHandler.ServeHTTP(w, r)
 		case ControlServiceGetCaptureProcedure:
 			controlServiceGetCaptureHandler.ServeHTTP(w, r)
+		case ControlServiceBeginCaptureProcedure:
+			controlServiceBeginCaptureHandler.ServeHTTP(w, r)
+		case ControlServiceEndCaptureProcedure:
+			controlServiceEndCaptureHandler.ServeHTTP(w, r)
 		case ControlServiceGetTableProcedure:
 			controlServiceGetTableHandler.ServeHTTP(w, r)
 		case ControlServiceListProgramsProcedure:
@@ -381,6 +443,14 @@ func (UnimplementedControlServiceHandler) DumpHeap(context.Context, *DumpHeapReq
 
 func (UnimplementedControlServiceHandler) GetCapture(context.Context, *GetCaptureRequest) (*GetCaptureResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("memcensus.control.v1.ControlService.GetCapture is not implemented"))
+}
+
+func (UnimplementedControlServiceHandler) BeginCapture(context.Context, *BeginCaptureRequest, *connect.ServerStream[BeginCaptureResponse]) error {
+	return connect.NewError(connect.CodeUnimplemented, errors.New("memcensus.control.v1.ControlService.BeginCapture is not implemented"))
+}
+
+func (UnimplementedControlServiceHandler) EndCapture(context.Context, *EndCaptureRequest) (*EndCaptureResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("memcensus.control.v1.ControlService.EndCapture is not implemented"))
 }
 
 func (UnimplementedControlServiceHandler) GetTable(context.Context, *GetTableRequest) (*GetTableResponse, error) {

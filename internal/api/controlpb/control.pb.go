@@ -1139,10 +1139,12 @@ type CollectGarbageRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Only this process; 0 for every JVM and Node process.
 	Pid int32 `protobuf:"varint,1,opt,name=pid,proto3" json:"pid,omitempty"`
-	// Answer at once, with CAPTURE_STATUS_RUNNING.
-	NoWait        bool `protobuf:"varint,2,opt,name=no_wait,json=noWait,proto3" json:"no_wait,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Answer once the cost is known, with CAPTURE_STATUS_RUNNING.
+	NoWait bool `protobuf:"varint,2,opt,name=no_wait,json=noWait,proto3" json:"no_wait,omitempty"`
+	// Collect even if the process may run out of memory.
+	IgnoreHeadroom bool `protobuf:"varint,3,opt,name=ignore_headroom,json=ignoreHeadroom,proto3" json:"ignore_headroom,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *CollectGarbageRequest) Reset() {
@@ -1185,6 +1187,13 @@ func (x *CollectGarbageRequest) GetPid() int32 {
 func (x *CollectGarbageRequest) GetNoWait() bool {
 	if x != nil {
 		return x.NoWait
+	}
+	return false
+}
+
+func (x *CollectGarbageRequest) GetIgnoreHeadroom() bool {
+	if x != nil {
+		return x.IgnoreHeadroom
 	}
 	return false
 }
@@ -1243,9 +1252,9 @@ type DumpHeapRequest struct {
 	Path string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
 	// Replace an existing file, once the new one is complete.
 	Force bool `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
-	// Answer at once, with CAPTURE_STATUS_RUNNING.
+	// Answer once the cost is known, with CAPTURE_STATUS_RUNNING.
 	NoWait bool `protobuf:"varint,4,opt,name=no_wait,json=noWait,proto3" json:"no_wait,omitempty"`
-	// Take a Node snapshot even if the process may run out of memory.
+	// Take the dump even if the process may run out of memory.
 	IgnoreHeadroom bool `protobuf:"varint,5,opt,name=ignore_headroom,json=ignoreHeadroom,proto3" json:"ignore_headroom,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -1457,6 +1466,210 @@ func (x *GetCaptureResponse) GetCapture() *Capture {
 	return nil
 }
 
+type BeginCaptureRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Pid   int32                  `protobuf:"varint,1,opt,name=pid,proto3" json:"pid,omitempty"`
+	// The heap dump; empty for a collection.
+	Path string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	// The most that the process may grow by.
+	MostBytes int64 `protobuf:"varint,3,opt,name=most_bytes,json=mostBytes,proto3" json:"most_bytes,omitempty"`
+	// The caller, which is left out if it is a process of the recording.
+	CallerPid     int32 `protobuf:"varint,4,opt,name=caller_pid,json=callerPid,proto3" json:"caller_pid,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BeginCaptureRequest) Reset() {
+	*x = BeginCaptureRequest{}
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BeginCaptureRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BeginCaptureRequest) ProtoMessage() {}
+
+func (x *BeginCaptureRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BeginCaptureRequest.ProtoReflect.Descriptor instead.
+func (*BeginCaptureRequest) Descriptor() ([]byte, []int) {
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *BeginCaptureRequest) GetPid() int32 {
+	if x != nil {
+		return x.Pid
+	}
+	return 0
+}
+
+func (x *BeginCaptureRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *BeginCaptureRequest) GetMostBytes() int64 {
+	if x != nil {
+		return x.MostBytes
+	}
+	return 0
+}
+
+func (x *BeginCaptureRequest) GetCallerPid() int32 {
+	if x != nil {
+		return x.CallerPid
+	}
+	return 0
+}
+
+type BeginCaptureResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint32                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BeginCaptureResponse) Reset() {
+	*x = BeginCaptureResponse{}
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BeginCaptureResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BeginCaptureResponse) ProtoMessage() {}
+
+func (x *BeginCaptureResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BeginCaptureResponse.ProtoReflect.Descriptor instead.
+func (*BeginCaptureResponse) Descriptor() ([]byte, []int) {
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *BeginCaptureResponse) GetId() uint32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+type EndCaptureRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint32                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Empty after a success.
+	Failure       string `protobuf:"bytes,2,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndCaptureRequest) Reset() {
+	*x = EndCaptureRequest{}
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndCaptureRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndCaptureRequest) ProtoMessage() {}
+
+func (x *EndCaptureRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndCaptureRequest.ProtoReflect.Descriptor instead.
+func (*EndCaptureRequest) Descriptor() ([]byte, []int) {
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *EndCaptureRequest) GetId() uint32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *EndCaptureRequest) GetFailure() string {
+	if x != nil {
+		return x.Failure
+	}
+	return ""
+}
+
+type EndCaptureResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndCaptureResponse) Reset() {
+	*x = EndCaptureResponse{}
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndCaptureResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndCaptureResponse) ProtoMessage() {}
+
+func (x *EndCaptureResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndCaptureResponse.ProtoReflect.Descriptor instead.
+func (*EndCaptureResponse) Descriptor() ([]byte, []int) {
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{20}
+}
+
 // A request to collect garbage or to dump a heap.
 type Capture struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1473,14 +1686,20 @@ type Capture struct {
 	Bytes        *int64  `protobuf:"varint,7,opt,name=bytes,proto3,oneof" json:"bytes,omitempty"`
 	StartSeconds float64 `protobuf:"fixed64,8,opt,name=start_seconds,json=startSeconds,proto3" json:"start_seconds,omitempty"`
 	// Absent until it has ended.
-	EndSeconds    *float64 `protobuf:"fixed64,9,opt,name=end_seconds,json=endSeconds,proto3,oneof" json:"end_seconds,omitempty"`
+	EndSeconds *float64 `protobuf:"fixed64,9,opt,name=end_seconds,json=endSeconds,proto3,oneof" json:"end_seconds,omitempty"`
+	// The most that the process is expected to grow by, and to keep. 0 if that is unknown.
+	ExpectedAddedBytes int64 `protobuf:"varint,10,opt,name=expected_added_bytes,json=expectedAddedBytes,proto3" json:"expected_added_bytes,omitempty"`
+	ExpectedKeptBytes  int64 `protobuf:"varint,11,opt,name=expected_kept_bytes,json=expectedKeptBytes,proto3" json:"expected_kept_bytes,omitempty"`
+	// The same as measured, once it has ended.
+	AddedBytes    *int64 `protobuf:"varint,12,opt,name=added_bytes,json=addedBytes,proto3,oneof" json:"added_bytes,omitempty"`
+	KeptBytes     *int64 `protobuf:"varint,13,opt,name=kept_bytes,json=keptBytes,proto3,oneof" json:"kept_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Capture) Reset() {
 	*x = Capture{}
-	mi := &file_memcensus_control_v1_control_proto_msgTypes[17]
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1492,7 +1711,7 @@ func (x *Capture) String() string {
 func (*Capture) ProtoMessage() {}
 
 func (x *Capture) ProtoReflect() protoreflect.Message {
-	mi := &file_memcensus_control_v1_control_proto_msgTypes[17]
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1505,7 +1724,7 @@ func (x *Capture) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Capture.ProtoReflect.Descriptor instead.
 func (*Capture) Descriptor() ([]byte, []int) {
-	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{17}
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Capture) GetId() uint32 {
@@ -1571,6 +1790,34 @@ func (x *Capture) GetEndSeconds() float64 {
 	return 0
 }
 
+func (x *Capture) GetExpectedAddedBytes() int64 {
+	if x != nil {
+		return x.ExpectedAddedBytes
+	}
+	return 0
+}
+
+func (x *Capture) GetExpectedKeptBytes() int64 {
+	if x != nil {
+		return x.ExpectedKeptBytes
+	}
+	return 0
+}
+
+func (x *Capture) GetAddedBytes() int64 {
+	if x != nil && x.AddedBytes != nil {
+		return *x.AddedBytes
+	}
+	return 0
+}
+
+func (x *Capture) GetKeptBytes() int64 {
+	if x != nil && x.KeptBytes != nil {
+		return *x.KeptBytes
+	}
+	return 0
+}
+
 type GetTableRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A name from docs/tables.md. "stacks" is the heap profile.
@@ -1593,7 +1840,7 @@ type GetTableRequest struct {
 
 func (x *GetTableRequest) Reset() {
 	*x = GetTableRequest{}
-	mi := &file_memcensus_control_v1_control_proto_msgTypes[18]
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1605,7 +1852,7 @@ func (x *GetTableRequest) String() string {
 func (*GetTableRequest) ProtoMessage() {}
 
 func (x *GetTableRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_memcensus_control_v1_control_proto_msgTypes[18]
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1618,7 +1865,7 @@ func (x *GetTableRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTableRequest.ProtoReflect.Descriptor instead.
 func (*GetTableRequest) Descriptor() ([]byte, []int) {
-	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{18}
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *GetTableRequest) GetTable() string {
@@ -1690,7 +1937,7 @@ type GetTableResponse struct {
 
 func (x *GetTableResponse) Reset() {
 	*x = GetTableResponse{}
-	mi := &file_memcensus_control_v1_control_proto_msgTypes[19]
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1702,7 +1949,7 @@ func (x *GetTableResponse) String() string {
 func (*GetTableResponse) ProtoMessage() {}
 
 func (x *GetTableResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_memcensus_control_v1_control_proto_msgTypes[19]
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1715,7 +1962,7 @@ func (x *GetTableResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTableResponse.ProtoReflect.Descriptor instead.
 func (*GetTableResponse) Descriptor() ([]byte, []int) {
-	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{19}
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *GetTableResponse) GetColumns() []string {
@@ -1747,7 +1994,7 @@ type ListProgramsRequest struct {
 
 func (x *ListProgramsRequest) Reset() {
 	*x = ListProgramsRequest{}
-	mi := &file_memcensus_control_v1_control_proto_msgTypes[20]
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1759,7 +2006,7 @@ func (x *ListProgramsRequest) String() string {
 func (*ListProgramsRequest) ProtoMessage() {}
 
 func (x *ListProgramsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_memcensus_control_v1_control_proto_msgTypes[20]
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1772,7 +2019,7 @@ func (x *ListProgramsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListProgramsRequest.ProtoReflect.Descriptor instead.
 func (*ListProgramsRequest) Descriptor() ([]byte, []int) {
-	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{20}
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{24}
 }
 
 type ListProgramsResponse struct {
@@ -1785,7 +2032,7 @@ type ListProgramsResponse struct {
 
 func (x *ListProgramsResponse) Reset() {
 	*x = ListProgramsResponse{}
-	mi := &file_memcensus_control_v1_control_proto_msgTypes[21]
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1797,7 +2044,7 @@ func (x *ListProgramsResponse) String() string {
 func (*ListProgramsResponse) ProtoMessage() {}
 
 func (x *ListProgramsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_memcensus_control_v1_control_proto_msgTypes[21]
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1810,7 +2057,7 @@ func (x *ListProgramsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListProgramsResponse.ProtoReflect.Descriptor instead.
 func (*ListProgramsResponse) Descriptor() ([]byte, []int) {
-	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{21}
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListProgramsResponse) GetPrograms() []*Program {
@@ -1836,7 +2083,7 @@ type Program struct {
 
 func (x *Program) Reset() {
 	*x = Program{}
-	mi := &file_memcensus_control_v1_control_proto_msgTypes[22]
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1848,7 +2095,7 @@ func (x *Program) String() string {
 func (*Program) ProtoMessage() {}
 
 func (x *Program) ProtoReflect() protoreflect.Message {
-	mi := &file_memcensus_control_v1_control_proto_msgTypes[22]
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1861,7 +2108,7 @@ func (x *Program) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Program.ProtoReflect.Descriptor instead.
 func (*Program) Descriptor() ([]byte, []int) {
-	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{22}
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Program) GetName() string {
@@ -1915,7 +2162,7 @@ type Recording struct {
 
 func (x *Recording) Reset() {
 	*x = Recording{}
-	mi := &file_memcensus_control_v1_control_proto_msgTypes[23]
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1927,7 +2174,7 @@ func (x *Recording) String() string {
 func (*Recording) ProtoMessage() {}
 
 func (x *Recording) ProtoReflect() protoreflect.Message {
-	mi := &file_memcensus_control_v1_control_proto_msgTypes[23]
+	mi := &file_memcensus_control_v1_control_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1940,7 +2187,7 @@ func (x *Recording) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recording.ProtoReflect.Descriptor instead.
 func (*Recording) Descriptor() ([]byte, []int) {
-	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{23}
+	return file_memcensus_control_v1_control_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Recording) GetId() string {
@@ -2076,10 +2323,11 @@ const file_memcensus_control_v1_control_proto_rawDesc = "" +
 	"\rTrackResponse\x129\n" +
 	"\x06status\x18\x01 \x01(\x0e2!.memcensus.control.v1.TrackStatusR\x06status\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
-	"\aseconds\x18\x03 \x01(\x01R\aseconds\"B\n" +
+	"\aseconds\x18\x03 \x01(\x01R\aseconds\"k\n" +
 	"\x15CollectGarbageRequest\x12\x10\n" +
 	"\x03pid\x18\x01 \x01(\x05R\x03pid\x12\x17\n" +
-	"\ano_wait\x18\x02 \x01(\bR\x06noWait\"S\n" +
+	"\ano_wait\x18\x02 \x01(\bR\x06noWait\x12'\n" +
+	"\x0fignore_headroom\x18\x03 \x01(\bR\x0eignoreHeadroom\"S\n" +
 	"\x16CollectGarbageResponse\x129\n" +
 	"\bcaptures\x18\x01 \x03(\v2\x1d.memcensus.control.v1.CaptureR\bcaptures\"\x8f\x01\n" +
 	"\x0fDumpHeapRequest\x12\x10\n" +
@@ -2094,7 +2342,20 @@ const file_memcensus_control_v1_control_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04wait\x18\x02 \x01(\bR\x04wait\"M\n" +
 	"\x12GetCaptureResponse\x127\n" +
-	"\acapture\x18\x01 \x01(\v2\x1d.memcensus.control.v1.CaptureR\acapture\"\xae\x02\n" +
+	"\acapture\x18\x01 \x01(\v2\x1d.memcensus.control.v1.CaptureR\acapture\"y\n" +
+	"\x13BeginCaptureRequest\x12\x10\n" +
+	"\x03pid\x18\x01 \x01(\x05R\x03pid\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\x12\x1d\n" +
+	"\n" +
+	"most_bytes\x18\x03 \x01(\x03R\tmostBytes\x12\x1d\n" +
+	"\n" +
+	"caller_pid\x18\x04 \x01(\x05R\tcallerPid\"&\n" +
+	"\x14BeginCaptureResponse\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\rR\x02id\"=\n" +
+	"\x11EndCaptureRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\rR\x02id\x12\x18\n" +
+	"\afailure\x18\x02 \x01(\tR\afailure\"\x14\n" +
+	"\x12EndCaptureResponse\"\xf9\x03\n" +
 	"\aCapture\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12;\n" +
 	"\x06status\x18\x02 \x01(\x0e2#.memcensus.control.v1.CaptureStatusR\x06status\x12\x16\n" +
@@ -2105,9 +2366,18 @@ const file_memcensus_control_v1_control_proto_rawDesc = "" +
 	"\x05bytes\x18\a \x01(\x03H\x00R\x05bytes\x88\x01\x01\x12#\n" +
 	"\rstart_seconds\x18\b \x01(\x01R\fstartSeconds\x12$\n" +
 	"\vend_seconds\x18\t \x01(\x01H\x01R\n" +
-	"endSeconds\x88\x01\x01B\b\n" +
+	"endSeconds\x88\x01\x01\x120\n" +
+	"\x14expected_added_bytes\x18\n" +
+	" \x01(\x03R\x12expectedAddedBytes\x12.\n" +
+	"\x13expected_kept_bytes\x18\v \x01(\x03R\x11expectedKeptBytes\x12$\n" +
+	"\vadded_bytes\x18\f \x01(\x03H\x02R\n" +
+	"addedBytes\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"kept_bytes\x18\r \x01(\x03H\x03R\tkeptBytes\x88\x01\x01B\b\n" +
 	"\x06_bytesB\x0e\n" +
-	"\f_end_seconds\"\xc3\x01\n" +
+	"\f_end_secondsB\x0e\n" +
+	"\f_added_bytesB\r\n" +
+	"\v_kept_bytes\"\xc3\x01\n" +
 	"\x0fGetTableRequest\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12\x18\n" +
 	"\aprogram\x18\x02 \x01(\tR\aprogram\x12\x1c\n" +
@@ -2166,7 +2436,7 @@ const file_memcensus_control_v1_control_proto_rawDesc = "" +
 	"\x1aCAPTURE_STATUS_IN_PROGRESS\x10\x02\x12 \n" +
 	"\x1cCAPTURE_STATUS_NOT_PROFILING\x10\x03\x12\x19\n" +
 	"\x15CAPTURE_STATUS_FAILED\x10\x04\x12\x1a\n" +
-	"\x16CAPTURE_STATUS_RUNNING\x10\x052\xc9\x06\n" +
+	"\x16CAPTURE_STATUS_RUNNING\x10\x052\x93\b\n" +
 	"\x0eControlService\x12\\\n" +
 	"\tGetStatus\x12&.memcensus.control.v1.GetStatusRequest\x1a'.memcensus.control.v1.GetStatusResponse\x12M\n" +
 	"\x04Dump\x12!.memcensus.control.v1.DumpRequest\x1a\".memcensus.control.v1.DumpResponse\x12M\n" +
@@ -2175,7 +2445,10 @@ const file_memcensus_control_v1_control_proto_rawDesc = "" +
 	"\x0eCollectGarbage\x12+.memcensus.control.v1.CollectGarbageRequest\x1a,.memcensus.control.v1.CollectGarbageResponse\x12Y\n" +
 	"\bDumpHeap\x12%.memcensus.control.v1.DumpHeapRequest\x1a&.memcensus.control.v1.DumpHeapResponse\x12_\n" +
 	"\n" +
-	"GetCapture\x12'.memcensus.control.v1.GetCaptureRequest\x1a(.memcensus.control.v1.GetCaptureResponse\x12Y\n" +
+	"GetCapture\x12'.memcensus.control.v1.GetCaptureRequest\x1a(.memcensus.control.v1.GetCaptureResponse\x12g\n" +
+	"\fBeginCapture\x12).memcensus.control.v1.BeginCaptureRequest\x1a*.memcensus.control.v1.BeginCaptureResponse0\x01\x12_\n" +
+	"\n" +
+	"EndCapture\x12'.memcensus.control.v1.EndCaptureRequest\x1a(.memcensus.control.v1.EndCaptureResponse\x12Y\n" +
 	"\bGetTable\x12%.memcensus.control.v1.GetTableRequest\x1a&.memcensus.control.v1.GetTableResponse\x12e\n" +
 	"\fListPrograms\x12).memcensus.control.v1.ListProgramsRequest\x1a*.memcensus.control.v1.ListProgramsResponseB7Z5github.com/memcensus/memcensus/internal/api/controlpbb\x06proto3"
 
@@ -2192,7 +2465,7 @@ func file_memcensus_control_v1_control_proto_rawDescGZIP() []byte {
 }
 
 var file_memcensus_control_v1_control_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_memcensus_control_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_memcensus_control_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_memcensus_control_v1_control_proto_goTypes = []any{
 	(Detail)(0),                    // 0: memcensus.control.v1.Detail
 	(Maps)(0),                      // 1: memcensus.control.v1.Maps
@@ -2215,16 +2488,20 @@ var file_memcensus_control_v1_control_proto_goTypes = []any{
 	(*DumpHeapResponse)(nil),       // 18: memcensus.control.v1.DumpHeapResponse
 	(*GetCaptureRequest)(nil),      // 19: memcensus.control.v1.GetCaptureRequest
 	(*GetCaptureResponse)(nil),     // 20: memcensus.control.v1.GetCaptureResponse
-	(*Capture)(nil),                // 21: memcensus.control.v1.Capture
-	(*GetTableRequest)(nil),        // 22: memcensus.control.v1.GetTableRequest
-	(*GetTableResponse)(nil),       // 23: memcensus.control.v1.GetTableResponse
-	(*ListProgramsRequest)(nil),    // 24: memcensus.control.v1.ListProgramsRequest
-	(*ListProgramsResponse)(nil),   // 25: memcensus.control.v1.ListProgramsResponse
-	(*Program)(nil),                // 26: memcensus.control.v1.Program
-	(*Recording)(nil),              // 27: memcensus.control.v1.Recording
-	nil,                            // 28: memcensus.control.v1.Node.EntriesEntry
-	(*structpb.Struct)(nil),        // 29: google.protobuf.Struct
-	(*timestamppb.Timestamp)(nil),  // 30: google.protobuf.Timestamp
+	(*BeginCaptureRequest)(nil),    // 21: memcensus.control.v1.BeginCaptureRequest
+	(*BeginCaptureResponse)(nil),   // 22: memcensus.control.v1.BeginCaptureResponse
+	(*EndCaptureRequest)(nil),      // 23: memcensus.control.v1.EndCaptureRequest
+	(*EndCaptureResponse)(nil),     // 24: memcensus.control.v1.EndCaptureResponse
+	(*Capture)(nil),                // 25: memcensus.control.v1.Capture
+	(*GetTableRequest)(nil),        // 26: memcensus.control.v1.GetTableRequest
+	(*GetTableResponse)(nil),       // 27: memcensus.control.v1.GetTableResponse
+	(*ListProgramsRequest)(nil),    // 28: memcensus.control.v1.ListProgramsRequest
+	(*ListProgramsResponse)(nil),   // 29: memcensus.control.v1.ListProgramsResponse
+	(*Program)(nil),                // 30: memcensus.control.v1.Program
+	(*Recording)(nil),              // 31: memcensus.control.v1.Recording
+	nil,                            // 32: memcensus.control.v1.Node.EntriesEntry
+	(*structpb.Struct)(nil),        // 33: google.protobuf.Struct
+	(*timestamppb.Timestamp)(nil),  // 34: google.protobuf.Timestamp
 }
 var file_memcensus_control_v1_control_proto_depIdxs = []int32{
 	0,  // 0: memcensus.control.v1.DumpRequest.detail:type_name -> memcensus.control.v1.Detail
@@ -2232,16 +2509,16 @@ var file_memcensus_control_v1_control_proto_depIdxs = []int32{
 	8,  // 2: memcensus.control.v1.DumpResponse.processes:type_name -> memcensus.control.v1.Process
 	9,  // 3: memcensus.control.v1.Process.nodes:type_name -> memcensus.control.v1.Node
 	10, // 4: memcensus.control.v1.Process.maps:type_name -> memcensus.control.v1.Mapping
-	28, // 5: memcensus.control.v1.Node.entries:type_name -> memcensus.control.v1.Node.EntriesEntry
+	32, // 5: memcensus.control.v1.Node.entries:type_name -> memcensus.control.v1.Node.EntriesEntry
 	2,  // 6: memcensus.control.v1.TrackResponse.status:type_name -> memcensus.control.v1.TrackStatus
-	21, // 7: memcensus.control.v1.CollectGarbageResponse.captures:type_name -> memcensus.control.v1.Capture
-	21, // 8: memcensus.control.v1.DumpHeapResponse.capture:type_name -> memcensus.control.v1.Capture
-	21, // 9: memcensus.control.v1.GetCaptureResponse.capture:type_name -> memcensus.control.v1.Capture
+	25, // 7: memcensus.control.v1.CollectGarbageResponse.captures:type_name -> memcensus.control.v1.Capture
+	25, // 8: memcensus.control.v1.DumpHeapResponse.capture:type_name -> memcensus.control.v1.Capture
+	25, // 9: memcensus.control.v1.GetCaptureResponse.capture:type_name -> memcensus.control.v1.Capture
 	3,  // 10: memcensus.control.v1.Capture.status:type_name -> memcensus.control.v1.CaptureStatus
-	29, // 11: memcensus.control.v1.GetTableResponse.rows:type_name -> google.protobuf.Struct
-	26, // 12: memcensus.control.v1.ListProgramsResponse.programs:type_name -> memcensus.control.v1.Program
-	27, // 13: memcensus.control.v1.Program.recordings:type_name -> memcensus.control.v1.Recording
-	30, // 14: memcensus.control.v1.Recording.start:type_name -> google.protobuf.Timestamp
+	33, // 11: memcensus.control.v1.GetTableResponse.rows:type_name -> google.protobuf.Struct
+	30, // 12: memcensus.control.v1.ListProgramsResponse.programs:type_name -> memcensus.control.v1.Program
+	31, // 13: memcensus.control.v1.Program.recordings:type_name -> memcensus.control.v1.Recording
+	34, // 14: memcensus.control.v1.Recording.start:type_name -> google.protobuf.Timestamp
 	4,  // 15: memcensus.control.v1.ControlService.GetStatus:input_type -> memcensus.control.v1.GetStatusRequest
 	6,  // 16: memcensus.control.v1.ControlService.Dump:input_type -> memcensus.control.v1.DumpRequest
 	11, // 17: memcensus.control.v1.ControlService.Mark:input_type -> memcensus.control.v1.MarkRequest
@@ -2249,19 +2526,23 @@ var file_memcensus_control_v1_control_proto_depIdxs = []int32{
 	15, // 19: memcensus.control.v1.ControlService.CollectGarbage:input_type -> memcensus.control.v1.CollectGarbageRequest
 	17, // 20: memcensus.control.v1.ControlService.DumpHeap:input_type -> memcensus.control.v1.DumpHeapRequest
 	19, // 21: memcensus.control.v1.ControlService.GetCapture:input_type -> memcensus.control.v1.GetCaptureRequest
-	22, // 22: memcensus.control.v1.ControlService.GetTable:input_type -> memcensus.control.v1.GetTableRequest
-	24, // 23: memcensus.control.v1.ControlService.ListPrograms:input_type -> memcensus.control.v1.ListProgramsRequest
-	5,  // 24: memcensus.control.v1.ControlService.GetStatus:output_type -> memcensus.control.v1.GetStatusResponse
-	7,  // 25: memcensus.control.v1.ControlService.Dump:output_type -> memcensus.control.v1.DumpResponse
-	12, // 26: memcensus.control.v1.ControlService.Mark:output_type -> memcensus.control.v1.MarkResponse
-	14, // 27: memcensus.control.v1.ControlService.Track:output_type -> memcensus.control.v1.TrackResponse
-	16, // 28: memcensus.control.v1.ControlService.CollectGarbage:output_type -> memcensus.control.v1.CollectGarbageResponse
-	18, // 29: memcensus.control.v1.ControlService.DumpHeap:output_type -> memcensus.control.v1.DumpHeapResponse
-	20, // 30: memcensus.control.v1.ControlService.GetCapture:output_type -> memcensus.control.v1.GetCaptureResponse
-	23, // 31: memcensus.control.v1.ControlService.GetTable:output_type -> memcensus.control.v1.GetTableResponse
-	25, // 32: memcensus.control.v1.ControlService.ListPrograms:output_type -> memcensus.control.v1.ListProgramsResponse
-	24, // [24:33] is the sub-list for method output_type
-	15, // [15:24] is the sub-list for method input_type
+	21, // 22: memcensus.control.v1.ControlService.BeginCapture:input_type -> memcensus.control.v1.BeginCaptureRequest
+	23, // 23: memcensus.control.v1.ControlService.EndCapture:input_type -> memcensus.control.v1.EndCaptureRequest
+	26, // 24: memcensus.control.v1.ControlService.GetTable:input_type -> memcensus.control.v1.GetTableRequest
+	28, // 25: memcensus.control.v1.ControlService.ListPrograms:input_type -> memcensus.control.v1.ListProgramsRequest
+	5,  // 26: memcensus.control.v1.ControlService.GetStatus:output_type -> memcensus.control.v1.GetStatusResponse
+	7,  // 27: memcensus.control.v1.ControlService.Dump:output_type -> memcensus.control.v1.DumpResponse
+	12, // 28: memcensus.control.v1.ControlService.Mark:output_type -> memcensus.control.v1.MarkResponse
+	14, // 29: memcensus.control.v1.ControlService.Track:output_type -> memcensus.control.v1.TrackResponse
+	16, // 30: memcensus.control.v1.ControlService.CollectGarbage:output_type -> memcensus.control.v1.CollectGarbageResponse
+	18, // 31: memcensus.control.v1.ControlService.DumpHeap:output_type -> memcensus.control.v1.DumpHeapResponse
+	20, // 32: memcensus.control.v1.ControlService.GetCapture:output_type -> memcensus.control.v1.GetCaptureResponse
+	22, // 33: memcensus.control.v1.ControlService.BeginCapture:output_type -> memcensus.control.v1.BeginCaptureResponse
+	24, // 34: memcensus.control.v1.ControlService.EndCapture:output_type -> memcensus.control.v1.EndCaptureResponse
+	27, // 35: memcensus.control.v1.ControlService.GetTable:output_type -> memcensus.control.v1.GetTableResponse
+	29, // 36: memcensus.control.v1.ControlService.ListPrograms:output_type -> memcensus.control.v1.ListProgramsResponse
+	26, // [26:37] is the sub-list for method output_type
+	15, // [15:26] is the sub-list for method input_type
 	15, // [15:15] is the sub-list for extension type_name
 	15, // [15:15] is the sub-list for extension extendee
 	0,  // [0:15] is the sub-list for field type_name
@@ -2276,15 +2557,15 @@ func file_memcensus_control_v1_control_proto_init() {
 	file_memcensus_control_v1_control_proto_msgTypes[4].OneofWrappers = []any{}
 	file_memcensus_control_v1_control_proto_msgTypes[5].OneofWrappers = []any{}
 	file_memcensus_control_v1_control_proto_msgTypes[9].OneofWrappers = []any{}
-	file_memcensus_control_v1_control_proto_msgTypes[17].OneofWrappers = []any{}
-	file_memcensus_control_v1_control_proto_msgTypes[22].OneofWrappers = []any{}
+	file_memcensus_control_v1_control_proto_msgTypes[21].OneofWrappers = []any{}
+	file_memcensus_control_v1_control_proto_msgTypes[26].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_memcensus_control_v1_control_proto_rawDesc), len(file_memcensus_control_v1_control_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   25,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -95,6 +95,8 @@ func (k *codec) processColumns(c *cursor, p *model.Process) {
 	children(own, c, kindProfiles, &p.Profiles, own.profileColumns)
 	c.amounts(&p.StandIn)
 	children(own, c, kindDevices, &p.Devices, deviceColumns)
+	numbers(c, &p.Requested)
+	texts(c, &p.RequestedPath)
 }
 
 func deviceColumns(c *cursor, d *model.DeviceMemory) {

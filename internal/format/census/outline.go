@@ -121,23 +121,29 @@ func decodeProc(record *censuspb.Proc) *model.Proc {
 
 func encodeEvent(event model.Event) *censuspb.Event {
 	return &censuspb.Event{
-		Time:     int64(event.Time),
-		Duration: int64(event.Duration),
-		Proc:     uint32(event.Proc),
-		Kind:     event.Kind,
-		Name:     []byte(event.Name),
-		Private:  event.Private,
+		Time:      int64(event.Time),
+		Duration:  int64(event.Duration),
+		Proc:      uint32(event.Proc),
+		Kind:      event.Kind,
+		Name:      []byte(event.Name),
+		Private:   event.Private,
+		Requested: event.Requested,
+		Added:     event.Added.Pointer(),
+		Kept:      event.Kept.Pointer(),
 	}
 }
 
 func decodeEvent(record *censuspb.Event) model.Event {
 	return model.Event{
-		Time:     time.Duration(record.GetTime()),
-		Duration: time.Duration(record.GetDuration()),
-		Proc:     model.ProcID(record.GetProc()),
-		Kind:     record.GetKind(),
-		Name:     string(record.GetName()),
-		Private:  record.GetPrivate(),
+		Time:      time.Duration(record.GetTime()),
+		Duration:  time.Duration(record.GetDuration()),
+		Proc:      model.ProcID(record.GetProc()),
+		Kind:      record.GetKind(),
+		Name:      string(record.GetName()),
+		Private:   record.GetPrivate(),
+		Requested: record.GetRequested(),
+		Added:     model.AmountAt(record.Added),
+		Kept:      model.AmountAt(record.Kept),
 	}
 }
 

@@ -72,6 +72,19 @@ func ReadMaps(pid int) ([]model.Mapping, error) {
 	return new(MapsReader).Read(file, nil)
 }
 
+// ReadMapsWithSizes is ReadMaps with the figures of each mapping, for which the kernel walks the page tables.
+func ReadMapsWithSizes(pid int) ([]model.Mapping, error) {
+	file, err := os.Open(Path(pid, "smaps"))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return new(MapsReader).Read(file, nil)
+}
+
+// SharesPIDs reports whether a process is in our own pid namespace.
+func SharesPIDs(pid int) bool { return pid != 0 && ReadAttributes(pid).InnerPID() == 0 }
+
 // Identify describes a process that may end before the recorder's polls have seen it.
 func Identify(pid int) (model.Proc, error) {
 	stat, err := ReadStat(pid)

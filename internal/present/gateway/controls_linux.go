@@ -53,7 +53,7 @@ func (c programControls) Dump(ctx context.Context, minimize bool) (string, error
 
 // minimize reports nothing: most processes have no way to, and the next dump shows the effect.
 func (c programControls) minimize(ctx context.Context, pid int) {
-	captures, _ := c.host.Recorder.CollectGarbage(pid)
+	captures, _ := c.host.Recorder.CollectGarbage(coordinator.CollectionRequest{PID: pid})
 	for _, capture := range captures {
 		_, _ = c.host.Recorder.Capture(ctx, capture.ID, true)
 	}
@@ -71,15 +71,32 @@ func (c programControls) Track(_ context.Context, on bool) (string, error) {
 	return map[bool]string{true: "Tracking is running.", false: "Tracking is stopped."}[on], err
 }
 
-func (c programControls) DumpHeap(ctx context.Context, pid int) (string, error) {
+// selected returns the process of the program that a button means.
+func (c programControls) selected(pid int) (int, error) {
 	program, err := c.now()
 	switch {
 	case err != nil:
-		return "", err
+		return 0, err
 	case pid == 0 && len(program.PIDs) == 1:
-		pid = program.PIDs[0]
+		return program.PIDs[0], nil
 	case !slices.Contains(program.PIDs, pid):
-		return "", errors.New("select a running process in the table first")
+		return 0, errors.New("select a running process in the table first")
+	}
+	return pid, nil
+}
+
+func (c programControls) WarnOfHeapDump(ctx context.Context, pid int) string {
+	pid, err := c.selected(pid)
+	if err != nil {
+		return ""
+	}
+	return web.RecorderControls(c.host.Recorder, c.host.Archive.MakeHeapDumpDir()).WarnOfHeapDump(ctx, pid)
+}
+
+func (c programControls) DumpHeap(ctx context.Context, pid int) (string, error) {
+	pid, err := c.selected(pid)
+	if err != nil {
+		return "", err
 	}
 	return web.RecorderControls(c.host.Recorder, c.host.Archive.MakeHeapDumpDir()).DumpHeap(ctx, pid)
 }

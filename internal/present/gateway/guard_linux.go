@@ -20,7 +20,7 @@ import (
 const maxRequestBytes = 1 << 20
 
 // costlyCalls read or enter the targets, and so are rationed more tightly.
-var costlyCalls = []string{"Dump", "DumpHeap", "CollectGarbage", "Track", "dump", "minimize", "track-start", "track-stop", "heap-dump"}
+var costlyCalls = []string{"Dump", "DumpHeap", "CollectGarbage", "Track", "dump", "minimize", "track-start", "track-stop", "heap-dump", "heap-dump-cost"}
 
 // guard lets through the requests that have the token, as far as their rate allows.
 type guard struct {

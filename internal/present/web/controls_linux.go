@@ -12,6 +12,7 @@ import (
 	"github.com/memcensus/memcensus/internal/format/durable"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -29,7 +30,7 @@ func (c recorderControls) Dump(ctx context.Context, minimize bool) (string, erro
 	before := c.recorder.Status().Footprint
 	var failures []string
 	if minimize {
-		captures, err := c.recorder.CollectGarbage(0)
+		captures, err := c.recorder.CollectGarbage(coordinator.CollectionRequest{})
 		if err != nil {
 			return "", err
 		}
@@ -67,6 +68,20 @@ func (c recorderControls) Track(_ context.Context, on bool) (string, error) {
 	return fmt.Sprintf("Tracking is %s.", result.Status), nil
 }
 
+func (c recorderControls) WarnOfHeapDump(ctx context.Context, pid int) string {
+	// The smallest process is estimated at somewhat less.
+	const leastNotable = 128 << 20
+	recorder, isLocal := c.recorder.(*coordinator.Recorder)
+	if !isLocal {
+		return ""
+	}
+	proc, cost := recorder.EstimateHeapDump(ctx, coordinator.HeapDumpRequest{PID: pid, Path: durable.FolderFor(c.dir)})
+	if cost.Kept < leastNotable {
+		return ""
+	}
+	return table.DescribeCost(proc.Label(), cost.Resident, cost.Kept)
+}
+
 func (c recorderControls) DumpHeap(ctx context.Context, pid int) (string, error) {
 	capture, err := c.recorder.DumpHeap(coordinator.HeapDumpRequest{PID: pid, Path: durable.FolderFor(c.dir)})
 	if errors.Is(err, coordinator.ErrAmbiguous) {
@@ -74,10 +89,13 @@ func (c recorderControls) DumpHeap(ctx context.Context, pid int) (string, error)
 	} else if err != nil {
 		return "", err
 	}
-	if capture, err = c.await(ctx, capture); err != nil {
+	if capture, err = c.await(ctx, capture); capture.IsRisky {
+		return "", fmt.Errorf("no heap dump: %w, as in `memcensus heap %d --ignore-headroom`", err, capture.Proc.PID)
+	} else if err != nil {
 		return "", fmt.Errorf("no heap dump: %w", err)
 	}
-	return fmt.Sprintf("Wrote %s to %s.", units.Bytes(capture.Bytes.OrZero()), filepath.Base(capture.Path)), nil
+	wrote := fmt.Sprintf("Wrote %s to %s.", units.Bytes(capture.Bytes.OrZero()), filepath.Base(capture.Path))
+	return strings.TrimSpace(wrote + " " + table.DescribeGrowth(capture.Added, capture.Kept)), nil
 }
 
 // await returns a refusal or a failure as an error.

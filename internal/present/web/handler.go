@@ -27,6 +27,8 @@ type Controls interface {
 	Dump(ctx context.Context, minimize bool) (string, error)
 	Track(ctx context.Context, on bool) (string, error)
 	DumpHeap(ctx context.Context, pid int) (string, error)
+	// WarnOfHeapDump says what DumpHeap may cost, if that is enough to ask the user first.
+	WarnOfHeapDump(ctx context.Context, pid int) string
 }
 
 // Handler serves the viewer for one subject. The page's addresses are relative, so it
@@ -143,6 +145,8 @@ func (h *Handler) act(ctx context.Context, action string, params screen.Params) 
 		result.Text, err = h.controls.Dump(ctx, action == "minimize")
 	case action == "track-start", action == "track-stop":
 		result.Text, err = h.controls.Track(ctx, action == "track-start")
+	case action == "heap-dump-cost":
+		result.Text = h.controls.WarnOfHeapDump(ctx, screen.PIDOf(recording, params["process"]))
 	case action == "heap-dump":
 		result.Text, err = h.controls.DumpHeap(ctx, screen.PIDOf(recording, params["process"]))
 		result.Link = screen.CaptureLink(-1)

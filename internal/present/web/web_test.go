@@ -26,6 +26,8 @@ func (p *pressed) DumpHeap(_ context.Context, pid int) (string, error) {
 	return p.note(fmt.Sprint("heap of ", pid))
 }
 
+func (*pressed) WarnOfHeapDump(context.Context, int) string { return "" }
+
 func subject(name string) screen.Subject {
 	procs := map[model.ProcID]*model.Proc{3: {ID: 3, Image: model.Image{PID: 41}}}
 	return screen.Subject{Source: screen.Fixed(name, &model.Recording{Procs: procs})}

@@ -65,8 +65,9 @@ func (s *Source) Collect(ctx context.Context, subject source.Subject, request so
 	switch {
 	case request.Explicit:
 		answer.Nodes, _ = s.walk(ctx, subject, volume, explicitAttempts)
-	case slices.ContainsFunc(subject.Earlier.Nodes, func(n model.Node) bool { return n.Path == findings.LivePath }):
-		// The heap profiler has already divided it.
+	case subject.Kernel.Requested == 0 &&
+		slices.ContainsFunc(subject.Earlier.Nodes, func(n model.Node) bool { return n.Path == findings.LivePath }):
+		// The heap profiler has already divided it. Only a walk shows what is left of our requests.
 	default:
 		answer.Nodes = s.walkIfAffordable(ctx, subject, volume)
 	}

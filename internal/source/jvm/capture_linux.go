@@ -11,6 +11,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/helper"
 	"github.com/memcensus/memcensus/internal/source/jvm/hotspot"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
@@ -18,7 +19,10 @@ import (
 // dumpEnd is the record that closes a heap dump: its tag, a time and a length of 0.
 const dumpEnd = "\x2c\x00\x00\x00\x00\x00\x00\x00\x00"
 
-var _ source.Capturer = (*Source)(nil)
+var _ interface {
+	source.Capturer
+	source.Estimator
+} = (*Source)(nil)
 
 // Manages implements source.Capturer.
 func (s *Source) Manages(proc model.Proc) bool { return hotspot.RunsJVM(proc) }
@@ -27,7 +31,7 @@ func (s *Source) Manages(proc model.Proc) bool { return hotspot.RunsJVM(proc) }
 func (s *Source) HeapDumpExtension() string { return ".hprof" }
 
 // CollectGarbage implements source.Capturer.
-func (s *Source) CollectGarbage(ctx context.Context, proc model.Proc) error {
+func (s *Source) CollectGarbage(ctx context.Context, proc model.Proc, _ source.CaptureOptions) error {
 	target, err := hotspot.Open(proc)
 	if err != nil {
 		return err
@@ -42,7 +46,7 @@ func (s *Source) CollectGarbage(ctx context.Context, proc model.Proc) error {
 
 // DumpHeap implements source.Capturer. The JVM writes the file itself, so one that
 // cannot write at path writes in its own /tmp, from where the file is moved.
-func (s *Source) DumpHeap(ctx context.Context, proc model.Proc, path string) (err error) {
+func (s *Source) DumpHeap(ctx context.Context, proc model.Proc, path string, _ source.CaptureOptions) (err error) {
 	target, err := hotspot.Open(proc)
 	if err != nil {
 		return err
@@ -54,8 +58,9 @@ func (s *Source) DumpHeap(ctx context.Context, proc model.Proc, path string) (er
 		}
 	}()
 	ours, theirs := path, path
-	if target.UID != os.Geteuid() || !target.Sees(filepath.Dir(path)) || len(path) > hotspot.MaxArgumentBytes || strings.Contains(path, "%") {
+	if !writesAt(target, path) {
 		ours, theirs = target.InTmp(".memcensus-" + rand.Text() + s.HeapDumpExtension())
+		defer helper.RemoveAfterDeath(ours)()
 		defer target.Remove(ours)
 	}
 	output, err := target.Run(ctx, "dumpheap", theirs, "-live")
@@ -78,6 +83,13 @@ func (s *Source) DumpHeap(ctx context.Context, proc model.Proc, path string) (er
 		return err
 	}
 	return errors.Join(untrusted.Copy(copied, dump), copied.Close())
+}
+
+// writesAt reports whether the JVM can be given a path of ours to write at.
+func writesAt(target *hotspot.Target, path string) bool {
+	const longerName = 64 // a partial file has a name of its own
+	return target.UID == os.Geteuid() && target.Sees(filepath.Dir(path)) &&
+		len(filepath.Dir(path))+longerName <= hotspot.MaxArgumentBytes && !strings.Contains(filepath.Dir(path), "%")
 }
 
 // openDump takes only a complete dump that the JVM's user owns: that user could have

@@ -5,6 +5,9 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
+// freePath is the node of the heap's resident pages that hold no object.
+const freePath = "java/free-heap"
+
 // nodes returns those that need no counters.
 func (r resident) nodes() (nodes []model.Node) {
 	if r.code.IsKnown() {
@@ -60,7 +63,7 @@ func (h heap) nodes(afterGC, resident model.Amount) []model.Node {
 	var nodes []model.Node
 	if bytes, known := resident.Get(); known {
 		root.Entries = append(root.Entries, model.BytesEntry("resident_size", bytes))
-		nodes = append(nodes, model.NewNode("java/free-heap", model.Known(max(0, bytes-h.used))))
+		nodes = append(nodes, model.NewNode(freePath, model.Known(max(0, bytes-h.used))))
 	}
 	for _, s := range h.spaces {
 		nodes = append(nodes, model.NewNode(HeapPath+"/"+s.name, model.Known(s.used), model.BytesEntry("committed_size", s.committed)))

@@ -32,6 +32,8 @@ type member struct {
 	peakRSS int64
 	borrows *member
 	baseline
+	// requested is left out of its share.
+	requested   Requested
 	reading     *reading
 	descriptors descriptorScan
 	// When its children were last listed.

@@ -11,6 +11,13 @@ func (g *Group) NoteHelpers(isHelper func(model.Proc) bool) {
 	g.helperTests = append(g.helperTests, isHelper)
 }
 
+// Disregard stops measuring a member that is a memcensus itself, as `ctl` is never measured.
+func (g *Group) Disregard(pid int) {
+	if m := g.byPID[pid]; m != nil && isOurProgram(m.dir) {
+		m.observer = true
+	}
+}
+
 func (g *Group) isHelper(m *member) bool {
 	return slices.ContainsFunc(g.helperTests, func(isHelper func(model.Proc) bool) bool { return isHelper(m.proc) })
 }

@@ -21,7 +21,7 @@ func (m *member) privateEstimate() int64 {
 	if m.borrows != nil || m.helper {
 		return 0
 	}
-	return max(0, m.anonymous()-m.borneByOthers-m.discount) + m.status.PageTables.OrZero()
+	return max(0, m.anonymous()-m.borneByOthers-m.discount-m.requestedNow()) + m.status.PageTables.OrZero()
 }
 
 func (m *member) mappedSharedNow() int64 {

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"sync"
 	"time"
@@ -52,7 +51,6 @@ type agent struct {
 
 // call is a request that somebody waits for.
 type call struct {
-	chunks io.StringWriter
 	// waiting holds the threads that have yet to answer, once the agent has named them.
 	waiting  map[int]bool
 	err      error // errBusy until the main thread has answered
@@ -105,10 +103,6 @@ func (a *agent) handle(m *message) {
 		a.noteAnswer(m)
 		if c != nil {
 			c.settle(m.Thread, m.Error)
-		}
-	case kindChunk:
-		if c != nil && c.chunks != nil {
-			_, _ = c.chunks.WriteString(m.Text) // the file keeps its error
 		}
 	case kindSampling:
 		if len(a.books.windows) < maxThreads {
@@ -169,16 +163,16 @@ func (a *agent) noteAnswer(m *message) {
 
 // ask sends a request, and waits for every thread until ctx is done. It fails unless
 // the main thread has answered.
-func (a *agent) ask(ctx context.Context, r request, chunks io.StringWriter) error {
-	return a.askThrough(ctx, r, chunks, func(line []byte) error {
+func (a *agent) ask(ctx context.Context, r request) error {
+	return a.askThrough(ctx, r, func(line []byte) error {
 		_ = a.conn.SetWriteDeadline(time.Now().Add(time.Second))
 		_, err := a.conn.Write(append(line, '\n'))
 		return err
 	})
 }
 
-func (a *agent) askThrough(ctx context.Context, r request, chunks io.StringWriter, send func(line []byte) error) error {
-	c := &call{chunks: chunks, err: errBusy, answered: make(chan struct{}, 1)}
+func (a *agent) askThrough(ctx context.Context, r request, send func(line []byte) error) error {
+	c := &call{err: errBusy, answered: make(chan struct{}, 1)}
 	a.mutex.Lock()
 	a.lastID++
 	r.ID = a.lastID

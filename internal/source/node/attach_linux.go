@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -12,7 +11,6 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	agents "github.com/memcensus/memcensus/internal/source/agent"
-	"github.com/memcensus/memcensus/internal/source/devtools"
 )
 
 // newcomerGrace leaves short processes alone: Node tells standard error of each attach.
@@ -77,7 +75,7 @@ func (p *Profiler) isAttached() bool {
 	return p.attacher != nil
 }
 
-// stopAttaching returns once no inspector that we opened is open.
+// stopAttaching returns once no further process will be entered.
 func (p *Profiler) stopAttaching() {
 	p.mutex.Lock()
 	a := p.attacher
@@ -113,43 +111,36 @@ func (p *Profiler) load(ctx context.Context, proc model.Proc) error {
 	}
 	defer stop()
 	wanted := p.defaults()
-	text, _ := json.Marshal(script.Script)
-	expression := fmt.Sprintf(`(agent => {
-		require("vm").compileFunction(%s, ["require", "exports", "__filename"], {filename: %q})(require, agent, "");
-		agent.start(%s);
-	})({})`, text, agentPrefix+"agent", p.settingsFor(socket, wanted))
-	if err := withInspector(ctx, proc, func(conn *devtools.Conn) error {
-		ctx, cancel := context.WithTimeout(ctx, portPatience)
-		defer cancel()
-		return evaluate(ctx, conn, expression)
-	}); err != nil {
+	expression := callInto(script.Script, "start", p.settingsFor(socket, wanted))
+	if err := inspect(ctx, inspection{Proc: proc, Expression: expression}); err != nil {
 		return err
 	}
 	// The agent has connected by now, if it could.
 	select {
 	case <-admitted.Done():
 		return nil
-	case <-time.After(portPatience):
+	case <-time.After(portTimeout):
 		return fmt.Errorf("its agent could not reach the recorder at %s", socket)
 	}
 }
 
 // interrupt has the inspector hand requests to an agent whose event loop is busy.
 func (a *agent) interrupt(ctx context.Context, ops ...string) error {
-	err := withInspector(ctx, a.proc, func(conn *devtools.Conn) error {
-		for _, op := range ops {
-			if err := a.askThrough(ctx, request{Op: op}, nil, func(line []byte) error {
-				return evaluate(ctx, conn, fmt.Sprintf(`process[Symbol.for("memcensus")](%s)`, line))
-			}); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	err := a.askTogether(ctx, "", ops)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return errBusy
 	}
 	return err
+}
+
+// askTogether adds each request to an expression, so that the inspector opens only once.
+func (a *agent) askTogether(ctx context.Context, expression string, ops []string) error {
+	if len(ops) == 0 {
+		return inspect(ctx, inspection{Proc: a.proc, Expression: expression, CloseFirst: true})
+	}
+	return a.askThrough(ctx, request{Op: ops[0]}, func(line []byte) error {
+		return a.askTogether(ctx, fmt.Sprintf(`%sprocess[Symbol.for("memcensus")](%s);`, expression, line), ops[1:])
+	})
 }
 
 // dismissIfBusy ends the sampling in a process that would not see its socket close.

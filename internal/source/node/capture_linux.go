@@ -2,17 +2,19 @@ package node
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"sync"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/source/devtools"
+	"github.com/memcensus/memcensus/internal/source"
 )
+
+// workerTimeout ends the wait for a worker's collection, since it may be blocked for good.
+const workerTimeout = time.Minute
 
 // Manages implements source.Capturer.
 func (s *Source) Manages(proc model.Proc) bool { return s.executables.isNode(proc.PID) }
@@ -20,104 +22,62 @@ func (s *Source) Manages(proc model.Proc) bool { return s.executables.isNode(pro
 // HeapDumpExtension implements source.Capturer.
 func (*Source) HeapDumpExtension() string { return ".heapsnapshot" }
 
-// CollectGarbage implements source.Capturer, for the main thread. Asking for objects
-// begins with a full collection, and does not wait for the event loop.
-func (*Source) CollectGarbage(ctx context.Context, proc model.Proc) error {
-	return withInspector(ctx, proc, func(conn *devtools.Conn) error {
-		var made struct{ Result struct{ ObjectID string } }
-		if err := conn.Call(ctx, "Runtime.evaluate", devtools.Params{"expression": "({})"}, &made); err != nil {
-			return err
-		}
-		return conn.Call(ctx, "Runtime.queryObjects", devtools.Params{"prototypeObjectId": made.Result.ObjectID}, nil)
-	})
+// CollectGarbage implements source.Capturer, for the main thread.
+func (*Source) CollectGarbage(ctx context.Context, proc model.Proc, options source.CaptureOptions) error {
+	return job{Task: taskGC, Force: options.IgnoreHeadroom}.run(ctx, proc, nil, nil)
 }
 
 // DumpHeap implements source.Capturer, for the main thread.
-func (*Source) DumpHeap(ctx context.Context, proc model.Proc, path string) error {
-	return writeSnapshot(path, func(file io.StringWriter) error {
-		return withInspector(ctx, proc, func(conn *devtools.Conn) error { return pullSnapshot(ctx, conn, file) })
-	})
+func (*Source) DumpHeap(ctx context.Context, proc model.Proc, path string, options source.CaptureOptions) error {
+	return writeSnapshot(ctx, proc, nil, path, options)
 }
 
-const startPatience = 10 * time.Second
-
-// pullSnapshot reads Node's own stream, because in newer versions the inspector's
-// takeHeapSnapshot waits for the event loop.
-func pullSnapshot(ctx context.Context, conn *devtools.Conn, file io.StringWriter) error {
-	var stream struct {
-		Result           struct{ ObjectID string }
-		ExceptionDetails *struct{}
+// CollectGarbage implements source.Capturer. Through an agent it reaches the workers too.
+func (p *Profiler) CollectGarbage(ctx context.Context, proc model.Proc, options source.CaptureOptions) error {
+	a := p.responsive(ctx, proc)
+	if a == nil {
+		return p.Source.CollectGarbage(ctx, proc, options)
 	}
-	opening := devtools.Params{"expression": `require("v8").getHeapSnapshot()`, "includeCommandLineAPI": true, "silent": true}
-	// A Node that is starting has no require yet.
-	for deadline := time.Now().Add(startPatience); ; time.Sleep(startPatience / 200) {
-		stream.ExceptionDetails = nil
-		if err := conn.Call(ctx, "Runtime.evaluate", opening, &stream); err != nil {
-			return err
-		} else if stream.ExceptionDetails == nil {
-			break
-		} else if time.Now().After(deadline) {
-			return errors.New("it cannot load its v8 module; try again once it has started")
-		}
+	ctx, cancel := context.WithTimeout(ctx, workerTimeout)
+	defer cancel()
+	if err := (job{Task: taskCheck, Force: options.IgnoreHeadroom}).run(ctx, proc, a, nil); err != nil {
+		return err
 	}
-	reading := devtools.Params{
-		"objectId": stream.Result.ObjectID, "silent": true,
-		"functionDeclaration": `function () { return String(this.read(1 << 20) || this.read(1 << 20) || "") }`,
-	}
-	for {
-		var piece struct{ Result struct{ Value string } }
-		if err := conn.Call(ctx, "Runtime.callFunctionOn", reading, &piece); err != nil || piece.Result.Value == "" {
-			return err
-		}
-		_, _ = file.WriteString(piece.Result.Value) // the file keeps its error
-	}
+	return a.ask(ctx, request{Op: opGC})
 }
 
-// snapshotFile keeps its first error, and takes no more pieces once it is closed.
-type snapshotFile struct {
-	mutex sync.Mutex
-	file  *os.File
-	tail  []byte
-	err   error
+// DumpHeap implements source.Capturer. Through an agent it opens no port.
+func (p *Profiler) DumpHeap(ctx context.Context, proc model.Proc, path string, options source.CaptureOptions) error {
+	return writeSnapshot(ctx, proc, p.responsive(ctx, proc), path, options)
 }
 
-func (f *snapshotFile) WriteString(piece string) (n int, err error) {
-	const tailBytes = 8
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	if f.err == nil {
-		n, f.err = f.file.WriteString(piece)
-		f.tail = append(f.tail[max(0, len(f.tail)-tailBytes):], piece[max(0, len(piece)-tailBytes):]...)
-	}
-	return n, f.err
-}
-
-func (f *snapshotFile) close() error {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	err := errors.Join(f.err, f.file.Close())
-	if f.err = os.ErrClosed; err != nil {
-		return fmt.Errorf("%w; free some space, or give -o another path", err)
-	}
-	if !bytes.HasSuffix(bytes.TrimSpace(f.tail), []byte("]}")) {
-		return errors.New("V8 stopped before the snapshot's end")
+// responsive returns the agent of a process, if its event loop is turning.
+func (p *Profiler) responsive(ctx context.Context, proc model.Proc) *agent {
+	if a := p.find(proc); a != nil && a.askWithin(ctx, requestPatience, opUsage) == nil {
+		return a
 	}
 	return nil
 }
 
-// writeSnapshot leaves a file only if take has given it a whole snapshot.
-func writeSnapshot(path string, take func(io.StringWriter) error) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+// writeSnapshot leaves a file only if it is a whole snapshot.
+func writeSnapshot(ctx context.Context, proc model.Proc, a *agent, path string, options source.CaptureOptions) error {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	snapshot := &snapshotFile{file: file}
-	err = take(snapshot)
-	if closeErr := snapshot.close(); err == nil {
-		err = closeErr
+	err = job{Task: taskSnapshot, Force: options.IgnoreHeadroom}.run(ctx, proc, a, file)
+	if err == nil && !isWhole(file) {
+		err = errors.New("V8 stopped before the snapshot's end")
 	}
-	if err != nil {
+	if err = cmp.Or(err, file.Close()); err != nil {
 		_ = os.Remove(path)
 	}
 	return err
+}
+
+func isWhole(snapshot *os.File) bool {
+	tail := make([]byte, 8)
+	end, _ := snapshot.Seek(0, io.SeekCurrent)
+	_, _ = snapshot.ReadAt(tail, end-int64(len(tail)))
+	return bytes.HasSuffix(bytes.TrimSpace(tail), []byte("]}"))
 }

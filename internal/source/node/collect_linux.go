@@ -49,7 +49,7 @@ func (p *Profiler) report(ctx context.Context, a *agent, r source.Request) (repo
 		usageErr = a.interrupt(ctx, opUsage, opProfile)
 	case usageErr != nil || !wantsProfile:
 	case r.Explicit:
-		profileErr = a.ask(ctx, request{Op: opProfile}, nil)
+		profileErr = a.ask(ctx, request{Op: opProfile})
 	default:
 		_ = a.askWithin(ctx, r.ProviderTimeout, opProfile) // a late one serves the next dump
 	}
@@ -93,7 +93,7 @@ func (a *agent) wantsProfile(explicit bool) bool {
 func (a *agent) askWithin(ctx context.Context, patience time.Duration, op string) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	return a.ask(ctx, request{Op: op}, nil)
+	return a.ask(ctx, request{Op: op})
 }
 
 // explainAbsence says why a process has no agent, if it should have one.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"sync"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/format/procfs"
@@ -91,7 +92,7 @@ func listenBeside(pid int, h handshake) (socket string, stop func(), err error) 
 		}
 		var listener *agents.Listener
 		if listener, err = agents.Listen(dir.Path()+"/"+name, user, h); err == nil {
-			return path.Join(place, name), func() { _ = listener.Close(); dir.Close() }, nil
+			return path.Join(place, name), sync.OnceFunc(func() { _ = listener.Close(); dir.Close() }), nil
 		}
 		dir.Close()
 	}

@@ -16,7 +16,7 @@ type Source struct {
 var _ interface {
 	source.Source
 	source.Capturer
-	source.HeadroomChecker
+	source.Estimator
 } = (*Source)(nil)
 
 // New returns a source that has done nothing yet.

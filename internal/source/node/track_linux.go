@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 )
 
@@ -38,7 +36,7 @@ func (p *Profiler) defaults() tracking {
 func (a *agent) retrack(wanted tracking) error {
 	ctx, cancel := context.WithTimeout(context.Background(), requestPatience)
 	defer cancel()
-	return a.ask(ctx, request{Op: opTrack, Interval: wanted.forV8()}, nil)
+	return a.ask(ctx, request{Op: opTrack, Interval: wanted.forV8()})
 }
 
 // adjust changes the tracking of one process, or of all if pid is 0.
@@ -92,32 +90,4 @@ func (p *Profiler) Track(pid int, on bool) source.TrackResult {
 // SetInterval implements source.Resampler.
 func (p *Profiler) SetInterval(pid int, interval int64) source.TrackResult {
 	return p.adjust(pid, func(t *tracking) { t.interval = interval }, source.TrackChanged, source.TrackChanged)
-}
-
-// responsive returns the agent of a process, if its event loop is turning.
-func (p *Profiler) responsive(ctx context.Context, proc model.Proc) *agent {
-	if a := p.find(proc); a != nil && a.askWithin(ctx, requestPatience, opUsage) == nil {
-		return a
-	}
-	return nil
-}
-
-// CollectGarbage implements source.Capturer. Through an agent it reaches the workers too.
-func (p *Profiler) CollectGarbage(ctx context.Context, proc model.Proc) error {
-	a := p.responsive(ctx, proc)
-	if a == nil {
-		return p.Source.CollectGarbage(ctx, proc)
-	}
-	ctx, cancel := context.WithTimeout(ctx, time.Minute) // a worker may be blocked for good
-	defer cancel()
-	return a.ask(ctx, request{Op: opGC}, nil)
-}
-
-// DumpHeap implements source.Capturer. Through an agent it opens no port.
-func (p *Profiler) DumpHeap(ctx context.Context, proc model.Proc, path string) error {
-	a := p.responsive(ctx, proc)
-	if a == nil {
-		return p.Source.DumpHeap(ctx, proc, path)
-	}
-	return writeSnapshot(path, func(file io.StringWriter) error { return a.ask(ctx, request{Op: opSnapshot}, file) })
 }

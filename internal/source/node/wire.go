@@ -16,25 +16,34 @@ type settings struct {
 }
 
 const (
-	opUsage    = "usage"
-	opProfile  = "profile"
-	opTrack    = "track"
-	opGC       = "gc"
-	opSnapshot = "snapshot"
-	opLeave    = "leave"
+	opUsage   = "usage"
+	opProfile = "profile"
+	opTrack   = "track"
+	opGC      = "gc"
+	opJob     = "job"
+	opLeave   = "leave"
 )
 
 type request struct {
 	ID       int    `json:"id"`
 	Op       string `json:"op"`
 	Interval int64  `json:"interval,omitempty"` // for opTrack, as in settings
+	Job      *job   `json:"job,omitempty"`      // for opJob
+}
+
+// job is a request that agents/node/job.cjs carries out on the main thread.
+type job struct {
+	Socket string `json:"socket"`
+	Token  string `json:"token"`
+	Task   string `json:"task"`
+	// Force goes on even if the heap is near V8's limit.
+	Force bool `json:"force"`
 }
 
 const (
 	kindHello    = "hello"    // comes first, with Token
 	kindAsking   = "asking"   // request ID was passed to Threads
 	kindAnswer   = "answer"   // of Thread to request ID
-	kindChunk    = "chunk"    // Text is the next piece of a snapshot
 	kindSampling = "sampling" // Thread has begun a new profile, at Interval
 	kindGone     = "gone"     // the worker Thread has ended
 	kindExit     = "exit"     // the process is about to end
@@ -48,9 +57,9 @@ type message struct {
 	Interval     int64
 	SamplerTaken bool
 	// Obstacle is in a hello from the heap shim, and says why no agent will come.
-	Obstacle    string
-	Threads     []int
-	Text, Error string
+	Obstacle string
+	Threads  []int
+	Error    string
 	// UsedSize and TotalSize are those of a worker's heap, which it gives even when busy.
 	UsedSize, TotalSize int64
 	Usage               *usage

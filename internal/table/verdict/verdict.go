@@ -104,6 +104,9 @@ func (c *Check) Run(recording *model.Recording) (*Report, error) {
 	for i, part := range parts {
 		j.judgePart(part, now[i], before[i])
 	}
+	if requests := table.DescribeRequests(j.recording); requests != "" {
+		j.warn("not counted: " + requests)
+	}
 	if c.NoLeaks {
 		err = j.judgeLeaks()
 	}

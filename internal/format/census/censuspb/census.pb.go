@@ -614,13 +614,18 @@ func (x *Exit) GetPeakRss() int64 {
 }
 
 type Event struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Time          int64                  `protobuf:"varint,1,opt,name=time,proto3" json:"time,omitempty"`
-	Duration      int64                  `protobuf:"varint,2,opt,name=duration,proto3" json:"duration,omitempty"`
-	Proc          uint32                 `protobuf:"varint,3,opt,name=proc,proto3" json:"proc,omitempty"`
-	Kind          string                 `protobuf:"bytes,4,opt,name=kind,proto3" json:"kind,omitempty"`
-	Name          []byte                 `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
-	Private       bool                   `protobuf:"varint,6,opt,name=private,proto3" json:"private,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Time     int64                  `protobuf:"varint,1,opt,name=time,proto3" json:"time,omitempty"`
+	Duration int64                  `protobuf:"varint,2,opt,name=duration,proto3" json:"duration,omitempty"`
+	Proc     uint32                 `protobuf:"varint,3,opt,name=proc,proto3" json:"proc,omitempty"`
+	Kind     string                 `protobuf:"bytes,4,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name     []byte                 `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
+	Private  bool                   `protobuf:"varint,6,opt,name=private,proto3" json:"private,omitempty"`
+	// It is a heap dump or a collection that memcensus asked for.
+	Requested bool `protobuf:"varint,7,opt,name=requested,proto3" json:"requested,omitempty"`
+	// The most that this made the process grow by, and what was left of that at its end.
+	Added         *int64 `protobuf:"varint,8,opt,name=added,proto3,oneof" json:"added,omitempty"`
+	Kept          *int64 `protobuf:"varint,9,opt,name=kept,proto3,oneof" json:"kept,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -695,6 +700,27 @@ func (x *Event) GetPrivate() bool {
 		return x.Private
 	}
 	return false
+}
+
+func (x *Event) GetRequested() bool {
+	if x != nil {
+		return x.Requested
+	}
+	return false
+}
+
+func (x *Event) GetAdded() int64 {
+	if x != nil && x.Added != nil {
+		return *x.Added
+	}
+	return 0
+}
+
+func (x *Event) GetKept() int64 {
+	if x != nil && x.Kept != nil {
+		return *x.Kept
+	}
+	return 0
 }
 
 // Totals describes a dump and says where it is.
@@ -1444,14 +1470,19 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\x05_codeB\f\n" +
 	"\n" +
 	"_footprintB\v\n" +
-	"\t_peak_rss\"\x8d\x01\n" +
+	"\t_peak_rss\"\xf2\x01\n" +
 	"\x05Event\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x1a\n" +
 	"\bduration\x18\x02 \x01(\x03R\bduration\x12\x12\n" +
 	"\x04proc\x18\x03 \x01(\rR\x04proc\x12\x12\n" +
 	"\x04kind\x18\x04 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x05 \x01(\fR\x04name\x12\x18\n" +
-	"\aprivate\x18\x06 \x01(\bR\aprivate\"\x9f\x05\n" +
+	"\aprivate\x18\x06 \x01(\bR\aprivate\x12\x1c\n" +
+	"\trequested\x18\a \x01(\bR\trequested\x12\x19\n" +
+	"\x05added\x18\b \x01(\x03H\x00R\x05added\x88\x01\x01\x12\x17\n" +
+	"\x04kept\x18\t \x01(\x03H\x01R\x04kept\x88\x01\x01B\b\n" +
+	"\x06_addedB\a\n" +
+	"\x05_kept\"\x9f\x05\n" +
 	"\x06Totals\x12\x18\n" +
 	"\asegment\x18\x01 \x01(\rR\asegment\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\rR\bposition\x12\x12\n" +
@@ -1586,6 +1617,7 @@ func file_memcensus_census_v1_census_proto_init() {
 	}
 	file_memcensus_census_v1_census_proto_msgTypes[4].OneofWrappers = []any{}
 	file_memcensus_census_v1_census_proto_msgTypes[5].OneofWrappers = []any{}
+	file_memcensus_census_v1_census_proto_msgTypes[6].OneofWrappers = []any{}
 	file_memcensus_census_v1_census_proto_msgTypes[7].OneofWrappers = []any{}
 	file_memcensus_census_v1_census_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcensus/memcensus/internal/source/helper"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
@@ -116,6 +117,8 @@ func (t *Target) startListener(ctx context.Context) (*net.UnixConn, error) {
 		return connection, err
 	}
 
+	// Left behind, it would make a later JVM with this pid take `kill -QUIT` for an attach.
+	defer helper.RemoveAfterDeath(trigger)()
 	if err := t.Create(trigger, nil); err != nil {
 		return nil, fmt.Errorf("attaching needs a file in its /tmp: %w", err)
 	}

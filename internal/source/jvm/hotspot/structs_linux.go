@@ -1,7 +1,6 @@
 package hotspot
 
 import (
-	"debug/elf"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -16,8 +15,7 @@ import (
 
 const (
 	wordSize = 8
-	// Far above what any JVM has: about 400 symbols, and 800 fields of 48 bytes.
-	maxSymbols     = 1 << 17
+	// Far above what any JVM has: about 800 fields of 48 bytes.
 	maxFields      = 4096
 	maxFieldStride = 256
 )
@@ -114,22 +112,7 @@ func debuggerSymbols(library io.ReaderAt) map[string]uint64 {
 	if err != nil || file.WordSize != wordSize {
 		return nil
 	}
-	section := file.SectionOfType(elf.SHT_DYNSYM)
-	entries, names := section.At(0), section.Linked().At(0)
-	found := map[string]uint64{}
-	for range min(section.Size()/elf.Sym64Size, maxSymbols) {
-		nameAt, kind := entries.Uint(4), elf.ST_TYPE(entries.Byte())
-		entries.Skip(3)
-		address := entries.Word()
-		entries.Skip(wordSize)
-		if kind == elf.STT_OBJECT {
-			names.MoveTo(nameAt)
-			if name, ok := strings.CutPrefix(names.String(), "gHotSpotVMStruct"); ok {
-				found[name] = address
-			}
-		}
-	}
-	return found
+	return file.Variables("gHotSpotVMStruct")
 }
 
 // stringReader reads a library's constant strings, given their addresses in a process.

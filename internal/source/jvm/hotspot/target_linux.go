@@ -135,7 +135,7 @@ func (t *Target) checkSignalIsSafe() error {
 		if !strings.HasPrefix(counters.Text("sun.rt.jvmCapabilities"), "1") {
 			return ErrDisabled
 		}
-	case t.wasGiven("+DisableAttachMechanism"):
+	case WasGiven(t.proc.PID, "+DisableAttachMechanism"):
 		return ErrDisabled
 	}
 	// Another part of the program may catch the signal too. Only this thread is the JVM's.
@@ -153,10 +153,10 @@ func (t *Target) checkSignalIsSafe() error {
 	return ErrStarting
 }
 
-// wasGiven reports whether a text occurs in the JVM's command line or environment.
-func (t *Target) wasGiven(option string) bool {
+// WasGiven reports whether a text occurs in the JVM's command line or environment.
+func WasGiven(pid int, option string) bool {
 	for _, name := range []string{"cmdline", "environ"} {
-		if text, _ := procfs.ReadText(t.proc.PID, name); strings.Contains(string(text), option) {
+		if text, _ := procfs.ReadText(pid, name); strings.Contains(string(text), option) {
 			return true
 		}
 	}

@@ -1,0 +1,81 @@
+package coordinator
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// deathTimeout is how long a process that has closed its sockets may take to end.
+const deathTimeout = 500 * time.Millisecond
+
+// deathWatch tells whether and how a process ended during a request.
+type deathWatch struct {
+	proc     model.Proc
+	pidfd    int // -1 without one
+	cgroup   procfs.CgroupLocation
+	oomKills model.Amount
+}
+
+func watchForDeath(proc model.Proc) *deathWatch {
+	w := &deathWatch{proc: proc}
+	w.pidfd, _ = unix.PidfdOpen(proc.PID, 0)
+	mounts, _ := os.ReadFile("/proc/self/mountinfo")
+	if location, ok := procfs.LocateCgroup(procfs.Text(proc.PID, "cgroup"), procfs.ParseMounts(mounts)); ok {
+		w.cgroup = location
+		w.oomKills = w.countOOMKills()
+	}
+	return w
+}
+
+func (w *deathWatch) close() { _ = unix.Close(w.pidfd) }
+
+func (w *deathWatch) countOOMKills() model.Amount {
+	if w.cgroup.Version == 0 {
+		return model.Amount{}
+	}
+	return w.cgroup.OOMKills(os.DirFS(w.cgroup.MountPoint))
+}
+
+// await returns nil if the process lives on, and otherwise says how it ended.
+func (w *deathWatch) await(during string) error {
+	const pause = 10 * time.Millisecond
+	for deadline := time.Now().Add(deathTimeout); ; time.Sleep(pause) {
+		stat, err := procfs.ReadStat(w.proc.PID)
+		switch isGone := err != nil || stat.StartTicks != w.proc.StartTicks; {
+		case isGone:
+			return fmt.Errorf("the process %s during the %s", w.describe(w.reapedStatus()), during)
+		case stat.Dead() || stat.Exiting() && time.Now().After(deadline):
+			return fmt.Errorf("the process %s during the %s", w.describe(unix.WaitStatus(stat.WaitStatus), stat.WaitStatus != 0), during)
+		case time.Now().After(deadline):
+			return nil
+		}
+	}
+}
+
+// reapedStatus is known from Linux 6.15 on.
+func (w *deathWatch) reapedStatus() (unix.WaitStatus, bool) {
+	info := unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT}
+	err := unix.IoctlPidfdInfo(w.pidfd, &info)
+	return unix.WaitStatus(info.Exit_code), err == nil && info.Mask&unix.PIDFD_INFO_EXIT != 0
+}
+
+func (w *deathWatch) describe(status unix.WaitStatus, known bool) string {
+	mayBeOOM := !known || status.Signal() == unix.SIGKILL
+	switch {
+	case mayBeOOM && w.oomKills.IsKnown() && w.countOOMKills().OrZero() > w.oomKills.OrZero():
+		return "was killed for lack of memory"
+	case !known:
+		return "ended"
+	case status.Signal() == unix.SIGABRT:
+		return "died of SIGABRT, as a runtime does that cannot get memory,"
+	case status.Signaled():
+		return "died of " + unix.SignalName(status.Signal())
+	}
+	return fmt.Sprintf("exited with status %d", status.ExitStatus())
+}

@@ -1,0 +1,29 @@
+package compat
+
+import (
+	"time"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// requested02 is the content of testdata/0.2/requested.census: a heap dump leaves 300 MiB
+// in a server, which dies during the next.
+func requested02(sink model.Sink) error {
+	err := sink.Begin(model.Info{Version: "0.2.0", Start: time.Unix(1_800_000_000, 0), Target: "pid 100", PageSize: 4 * kib})
+	if err != nil {
+		return err
+	}
+	sink.Proc(model.Proc{ID: server, Image: model.Image{PID: 100}, Name: "node", Root: true})
+	sink.Event(model.Event{
+		Time: time.Second, Duration: 2 * time.Second, Proc: server, Kind: model.EventHeapDump, Name: "/srv/a.heapsnapshot", Private: true,
+		Requested: true, Added: known(500 * mib), Kept: known(300 * mib),
+	})
+	sink.Event(model.Event{Time: 5 * time.Second, Proc: server, Kind: model.EventDied, Name: "the process died of SIGABRT during the heap dump"})
+	sink.Poll(model.Poll{Time: 2 * time.Second, Footprint: 40 * mib})
+	dump := &model.Dump{Time: 4 * time.Second, Trigger: model.Periodic, Settled: true, Processes: []model.Process{{
+		Proc: server, Requested: 300 * mib, RequestedPath: "malloc/free",
+		Counters: model.Counters{RSS: known(344 * mib), RSSAnon: known(340 * mib), PageTables: known(1 * mib)},
+	}}}
+	sink.Dump(dump, model.Totals{Time: dump.Time, Trigger: dump.Trigger, Settled: true, Processes: 1, Footprint: 41 * mib, Estimated: true})
+	return sink.End(&model.End{Time: 6 * time.Second})
+}
