@@ -6,7 +6,7 @@ import { serve } from "./driver";
 import { sample, table, type Visit, visit } from "./visit";
 
 const program =
-  "class Kept {}; const kept = []; setInterval(() => kept.push(new Kept(), Buffer.alloc(1 << 16, 1)), 20); process.stdin.resume().on('end', () => process.exit(7))";
+  "class Kept {}; const kept = Array.from({length: 1e5}, () => ({})); setInterval(() => kept.push(new Kept(), Buffer.alloc(1 << 16, 1)), 20); process.stdin.resume().on('end', () => process.exit(7))";
 
 async function pressAndRead(visit: Visit, button: string, status: RegExp): Promise<void> {
   await visit.page.getByRole("button", { name: button }).click();
@@ -31,11 +31,13 @@ test("run --view follows the program, each button shows its status, and the view
     await pressAndRead(visit, "Start tracking", /Tracking started/);
     await pressAndRead(visit, "Minimize", /Minimized from/);
     await pressAndRead(visit, "Stop tracking", /Tracking stopped/);
-    await pressAndRead(visit, "Heap dump", /Wrote .*\.heapsnapshot/);
+    await pressAndRead(visit, "Heap dump", /may grow by up to .* and keep/);
+    await pressAndRead(visit, "Dump anyway", /Wrote .*\.heapsnapshot/);
     assert.deepEqual(await visit.selection(), held, "a selection stays while dumps arrive");
     await visit.press("Follow live");
     assert.ok(Number((await visit.selection()).at) > Number(held.at));
     await page.locator(".marker.heap-dump").waitFor();
+    await visit.says(".marker.requested", "caused by memcensus");
     await visit.picture("live");
     await visit.press("Show", "link");
     await visit.press("Classes");

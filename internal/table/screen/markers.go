@@ -5,14 +5,19 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
 // markerBuckets is about how many markers of one kind fit side by side.
 const markerBuckets = 160
+
+// requestedMarker is the kind that stands for memory which a request of ours has added.
+const requestedMarker = "requested"
 
 // Marker is an event under the timeline. It may stand for several that lie close together.
 type Marker struct {
@@ -41,6 +46,10 @@ func (f *file) markers(w window) []Marker {
 	for _, event := range events {
 		if event.Time > w.to || event.Time+event.Duration < w.from {
 			continue
+		}
+		if growth := table.DescribeGrowth(event.Added, event.Kept); growth != "" {
+			text := "+" + units.Bytes(event.Added.OrZero()) + " caused by memcensus, and not counted. " + strings.TrimSuffix(growth, ".")
+			markers = append(markers, Marker{Kind: requestedMarker, Time: seconds(event.Time), Duration: seconds(event.Duration), Text: text})
 		}
 		here := place{event.Kind, max(event.Time, w.from) / width}
 		if i, isTaken := taken[here]; isTaken {
@@ -95,6 +104,8 @@ func (f *file) eventText(event model.Event) string {
 		return fmt.Sprintf("%s ended with %s", who, event.Name)
 	case model.EventOOMKill:
 		return "Out of memory: the kernel killed a process of " + who
+	case model.EventDied:
+		return who + ": " + event.Name
 	case model.EventGC:
 		return fmt.Sprintf("GC %s in %s", event.Name, who)
 	case model.EventTrack:

@@ -10,23 +10,30 @@ import { blankFor } from "./notices";
 
 export function LiveButtons({ tracking, state }: { tracking: boolean; state: State }): JSX.Element {
   const [pending, setPending] = useState<ReadonlySet<string>>(new Set());
-  const [outcome, setOutcome] = useState<Outcome>();
-  const button = (action: string, label: string, help: string) => {
-    const press = async () => {
-      setOutcome(undefined);
-      setPending((was) => new Set(was).add(action));
-      const result = await act(action, { process: (state.tab ?? "processes") === "processes" ? state.row : state.process }).catch(
-        (error: Error) => ({ ok: false, text: error.message || blankFor(error).title }),
-      );
-      setOutcome(result);
-      setPending((was) => new Set([...was].filter((other) => other !== action)));
-    };
-    return (
-      <button type="button" title={help} class={pending.has(action) ? "pending" : ""} disabled={pending.has(action)} onClick={press}>
-        {label}
-      </button>
-    );
+  const [outcome, setOutcome] = useState<Outcome & { confirm?: () => void }>();
+  const selected = (state.tab ?? "processes") === "processes" ? state.row : state.process;
+  /** Shows what the question answers in place of acting, unless that is nothing. */
+  const press = async (action: string, question?: string) => {
+    const send = (what: string) =>
+      act(what, { process: selected }).catch((error: Error) => ({ ok: false, text: error.message || blankFor(error).title }));
+    setOutcome(undefined);
+    setPending((was) => new Set(was).add(action));
+    const warning = question ? await send(question) : undefined;
+    if (!warning?.text) setOutcome(await send(action));
+    else setOutcome(warning.ok ? { ...warning, confirm: () => press(action) } : warning);
+    setPending((was) => new Set([...was].filter((other) => other !== action)));
   };
+  const button = (action: string, label: string, help: string, question?: string) => (
+    <button
+      type="button"
+      title={help}
+      class={pending.has(action) ? "pending" : ""}
+      disabled={pending.has(action)}
+      onClick={() => press(action, question)}
+    >
+      {label}
+    </button>
+  );
   return (
     <div class="actions">
       {button("dump", "Dump now", "Take a detailed dump of every process")}
@@ -34,13 +41,18 @@ export function LiveButtons({ tracking, state }: { tracking: boolean; state: Sta
       {tracking
         ? button("track-stop", "Stop tracking", "Stop recording allocations")
         : button("track-start", "Start tracking", "Record allocations by call stack")}
-      {button("heap-dump", "Heap dump", "Write the objects of a JVM or Node process to a file")}
+      {button("heap-dump", "Heap dump", "Write the objects of a JVM or Node process to a file", "heap-dump-cost")}
       {outcome && (
         <output class={outcome.ok ? "status" : "status failed"}>
-          <Icon name={outcome.ok ? "check" : "warning"} />
+          <Icon name={outcome.ok && !outcome.confirm ? "check" : "warning"} />
           <span>
             {outcome.text} {outcome.link && <Anchor to={outcome.link}>Show</Anchor>}
           </span>
+          {outcome.confirm && (
+            <button type="button" onClick={outcome.confirm}>
+              Dump anyway
+            </button>
+          )}
           <button type="button" class="quiet" aria-label="Dismiss" onClick={() => setOutcome(undefined)}>
             <Icon name="close" />
           </button>

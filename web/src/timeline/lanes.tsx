@@ -12,6 +12,7 @@ export const asPercent = (share: number): string => `${(share * 100).toFixed(3)}
 const lanes: [title: string, kinds: string[]][] = [
   ["Marks", ["mark", "span"]],
   ["Events", ["start", "exec", "exit", "oom-kill", "heap-dump", "track", "gc"]],
+  ["Ours", ["requested"]],
 ];
 const known = lanes.flatMap(([, kinds]) => kinds);
 
