@@ -15,12 +15,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"text/tabwriter"
 
 	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/testenv"
+	"github.com/memcensus/memcensus/internal/units"
 	"github.com/memcensus/memcensus/test/harness"
 )
 
@@ -96,36 +98,38 @@ func (l lab) compareCPU(runs int) error {
 }
 
 func (l lab) measureSnapshots() error {
-	fmt.Fprintln(l.out, "\na snapshot of\theap, MiB\tgrowth, MiB\t÷ heap")
-	for _, shape := range []string{"empty objects", "records", "strings"} {
-		heap, growth, err := l.snapshot(shape)
-		if err != nil {
+	fmt.Fprintln(l.out, "\na snapshot of\tV8's pages\testimate\tgrowth\tkept")
+	for _, shape := range []string{"long-array", "set", "map", "weak-map", "empty-objects", "records", "long-strings", "nothing"} {
+		if err := l.snapshot(shape); err != nil {
 			return fmt.Errorf("%s: %w", shape, err)
 		}
-		fmt.Fprintf(l.out, "%s\t%d\t%d\t%.1f\n", shape, heap>>20, growth>>20, float64(growth)/float64(heap))
 	}
 	return nil
 }
 
-func (l lab) snapshot(shape string) (heap, growth int64, err error) {
-	node := l.command("node", "--inspect-port=0", script("shapes.js"), shape)
+var estimate = regexp.MustCompile(`grow by up to ([^,]+)`)
+
+func (l lab) snapshot(shape string) error {
+	node := l.command("node", "--inspect-port=0", testenv.Repo("test", "workloads", "node-shapes.js"), shape)
 	input, inputErr := node.StdinPipe()
 	output, outputErr := node.StdoutPipe()
 	if err := errors.Join(inputErr, outputErr, node.Start()); err != nil {
-		return 0, 0, err
+		return err
 	}
 	defer func() { _, _ = input.Close(), node.Wait() }()
+	var heap int64
 	if _, err := fmt.Fscan(output, &heap); err != nil {
-		return 0, 0, err
+		return err
 	}
-	pid := strconv.Itoa(node.Process.Pid)
-	status := func() procfs.Status {
-		text, _ := os.ReadFile("/proc/" + pid + "/status")
-		return procfs.ParseStatus(text)
+	pid := node.Process.Pid
+	before := procfs.ParseStatus(procfs.Text(pid, "status")).RSS.OrZero()
+	said, err := l.command(l.memcensus, "heap", strconv.Itoa(pid), "--force", "-o", filepath.Join(l.dir, "x.heapsnapshot")).CombinedOutput()
+	expected := estimate.FindSubmatch(said)
+	if err != nil || expected == nil {
+		return errors.Join(err, errors.New(string(said)))
 	}
-	before := status()
-	if said, err := l.command(l.memcensus, "heap", pid, "--force", "-o", filepath.Join(l.dir, "x.heapsnapshot")).CombinedOutput(); err != nil {
-		return 0, 0, fmt.Errorf("%w: %s", err, said)
-	}
-	return heap, status().HighWaterRSS.OrZero() - before.RSS.OrZero(), nil
+	after := procfs.ParseStatus(procfs.Text(pid, "status"))
+	fmt.Fprintf(l.out, "%s\t%s\t%s\t%s\t%s\n", shape, units.Bytes(heap), expected[1],
+		units.Bytes(after.HighWaterRSS.OrZero()-before), units.Bytes(after.RSS.OrZero()-before))
+	return nil
 }

@@ -65,7 +65,8 @@ func TestALaunchedNodeIsExplained(t *testing.T) {
 		harness.Near(t, "all that is live", stacks.Sum("live_bytes"), leak.Sum("live_bytes"), 3)
 		harness.Near(t, "the garbage", through(stacks, "(short-lived objects)").Sum("total_bytes"), 60*mib, 30)
 		harness.Says(t, harness.Memcensus(t, "report", file).Stdout, "leakBaskets (node-subject.js:")
-		if freed := through(v8Stacks(t, file, dropped), "leakBaskets").Where("thread", "main"); freed.Sum("live_bytes") != 0 || freed.Sum("total_bytes") != leak.Sum("total_bytes") {
+		// What V8 allocates to optimise the function stays, and is sampled now and then.
+		if freed := through(v8Stacks(t, file, dropped), "leakBaskets").Where("thread", "main"); freed.Sum("live_bytes") > mib/2 || freed.Sum("total_bytes") != leak.Sum("total_bytes") {
 			t.Errorf("once dropped, it is %v", freed)
 		}
 	})

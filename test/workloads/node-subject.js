@@ -58,6 +58,8 @@ const commands = {
   garbage: (mib) => makeGarbage(Number(mib)),
   buffer: (mib) => void kept.push(Buffer.alloc(Number(mib) * MIB, 1)),
   wasm: (mib) => void kept.push(new Uint8Array(new WebAssembly.Memory({ initial: Number(mib) * 16 }).buffer).fill(1)),
+  array: (count) => void kept.push(Array.from({ length: Number(count) }, (_, i) => ({ i }))),
+  buffers: (mib) => void kept.push(Array.from({ length: Number(mib) * 64 }, () => Buffer.alloc(MIB / 64, 1))),
   drop: () => void kept.splice(0),
   stuck: (mib) => startWorker(Number(mib), true),
   worker: (mib) => startWorker(Number(mib), false),
