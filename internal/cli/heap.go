@@ -13,6 +13,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/heapgraph"
 	"github.com/memcensus/memcensus/internal/present/text"
+	"github.com/memcensus/memcensus/internal/source/headroom"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/table/heaptable"
 )
@@ -91,6 +92,10 @@ func (f *heapFlags) run(ctx context.Context, files []string) (err error) {
 			pid, _ := parsePositive(file)
 			if files[i], err = dumpLiveHeap(ctx, pid, f.output); err != nil {
 				return err
+			}
+			if f.maxMemory == 0 {
+				// The process may share our limits, and it runs on.
+				f.maxMemory = headroom.Own() / 4 * 3
 			}
 		}
 	}

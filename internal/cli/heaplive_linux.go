@@ -27,6 +27,8 @@ func dumpLiveHeap(ctx context.Context, pid int, output heapDumpFlags) (string, e
 	// An interrupted dump must still let go of the process.
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	// If memory runs out after all, the kernel is to end us and not the process.
+	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
 	config := coordinator.DefaultConfig()
 	config.Target.PIDs, config.Sources = []int{pid}, standardSources
 	config.Announce = api.Announce

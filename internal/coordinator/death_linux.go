@@ -3,6 +3,7 @@ package coordinator
 import (
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -18,28 +19,23 @@ const deathTimeout = 500 * time.Millisecond
 type deathWatch struct {
 	proc     model.Proc
 	pidfd    int // -1 without one
-	cgroup   procfs.CgroupLocation
-	oomKills model.Amount
+	oomKills int64
 }
 
 func watchForDeath(proc model.Proc) *deathWatch {
-	w := &deathWatch{proc: proc}
+	w := &deathWatch{proc: proc, oomKills: countOOMKills()}
 	w.pidfd, _ = unix.PidfdOpen(proc.PID, 0)
-	mounts, _ := os.ReadFile("/proc/self/mountinfo")
-	if location, ok := procfs.LocateCgroup(procfs.Text(proc.PID, "cgroup"), procfs.ParseMounts(mounts)); ok {
-		w.cgroup = location
-		w.oomKills = w.countOOMKills()
-	}
 	return w
 }
 
 func (w *deathWatch) close() { _ = unix.Close(w.pidfd) }
 
-func (w *deathWatch) countOOMKills() model.Amount {
-	if w.cgroup.Version == 0 {
-		return model.Amount{}
-	}
-	return w.cgroup.OOMKills(os.DirFS(w.cgroup.MountPoint))
+// countOOMKills asks the machine, since a cgroup is often removed with its last process.
+func countOOMKills() (count int64) {
+	text, _ := os.ReadFile("/proc/vmstat")
+	_, rest, _ := strings.Cut(string(text), "\noom_kill ")
+	_, _ = fmt.Sscan(rest, &count)
+	return count
 }
 
 // await returns nil if the process lives on, and otherwise says how it ended.
@@ -68,7 +64,7 @@ func (w *deathWatch) reapedStatus() (unix.WaitStatus, bool) {
 func (w *deathWatch) describe(status unix.WaitStatus, known bool) string {
 	mayBeOOM := !known || status.Signal() == unix.SIGKILL
 	switch {
-	case mayBeOOM && w.oomKills.IsKnown() && w.countOOMKills().OrZero() > w.oomKills.OrZero():
+	case mayBeOOM && countOOMKills() > w.oomKills:
 		return "was killed for lack of memory"
 	case !known:
 		return "ended"

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"os/exec"
 	"regexp"
 	"strconv"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/testenv"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -55,5 +57,27 @@ func DumpWithLeastRoom(t testing.TB, pid, resource int) {
 		Says(t, result.Stderr, "--ignore-headroom")
 		room, _ = units.ParseBytes(needed[1])
 		room += room / 100 // the figure is rounded
+	}
+}
+
+// ExpectNoEntryAtLimits puts a process of an ordinary user at each limit in turn that its
+// listener's thread would pass, and checks that it is not entered.
+func ExpectNoEntryAtLimits(t testing.TB, pid int) {
+	t.Helper()
+	// Root may lack the capability to change another user's limits.
+	setLimit := func(option, soft string) string {
+		prlimit := func(args ...string) string {
+			return Run(t, Unprivileged(exec.Command(testenv.Program(t, "prlimit"), append(args, "--pid", strconv.Itoa(pid))...))).Stdout
+		}
+		before := prlimit(option, "--noheadings", "--output", "SOFT")
+		prlimit(option + "=" + soft + ":")
+		return strings.TrimSpace(before)
+	}
+	for _, limit := range []struct{ option, soft, name string }{
+		{"--nproc", "1", "(ulimit -u)"}, {"--nofile", "4", "(ulimit -n)"}, {"--data", "1000000", "(ulimit -d)"},
+	} {
+		before := setLimit(limit.option, limit.soft)
+		Says(t, Try(t, Command(t, "heap", strconv.Itoa(pid), "-o", Dir(t), "--ignore-headroom")).Stderr, limit.name)
+		setLimit(limit.option, before)
 	}
 }

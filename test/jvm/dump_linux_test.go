@@ -32,3 +32,12 @@ func TestAHeapDumpFitsTheRoomThatItAsksFor(t *testing.T) {
 		}
 	})
 }
+
+func TestAJVMWithNoRoomForAThreadIsNotEntered(t *testing.T) {
+	// Without a compiler it allocates nothing while it waits.
+	java := start(t, harness.Unprivileged(command(t, defaultJDK(t).java("-Xint")...)))
+	harness.ExpectNoEntryAtLimits(t, java.Process.Pid)
+	if result := java.Finish(); result.Code() != 0 {
+		t.Errorf("it ended with %+v", result)
+	}
+}

@@ -71,6 +71,15 @@ func TestASnapshotFitsTheRoomThatItAsksFor(t *testing.T) {
 	}
 }
 
+func TestANodeWithNoRoomForAThreadIsNotEntered(t *testing.T) {
+	node := start(t, harness.Unprivileged(exec.Command(testenv.Program(t, "node"), "--inspect-port=0", "-e",
+		`process.stdin.on("data", () => console.log("{}"))`)))
+	harness.ExpectNoEntryAtLimits(t, node.Process.Pid)
+	if result := node.Finish(); result.Code() != 0 || result.Stderr != "" {
+		t.Errorf("it ended with %+v", result)
+	}
+}
+
 func TestAHeapNearV8sLimitIsRefused(t *testing.T) {
 	node := startNode(t, "--max-old-space-size=64")
 	node.do("leak 56")

@@ -21,19 +21,28 @@ type CgroupLocation struct {
 // LocateCgroup finds a process's memory cgroup from the text of its
 // /proc/PID/cgroup and our own mounts.
 func LocateCgroup(membership []byte, mounts []Mount) (CgroupLocation, bool) {
+	return locateCgroup("memory", membership, mounts)
+}
+
+// LocatePIDsCgroup is LocateCgroup for the cgroup that limits the number of threads.
+func LocatePIDsCgroup(membership []byte, mounts []Mount) (CgroupLocation, bool) {
+	return locateCgroup("pids", membership, mounts)
+}
+
+func locateCgroup(controller string, membership []byte, mounts []Mount) (CgroupLocation, bool) {
 	var location CgroupLocation
 	for line := range strings.Lines(string(membership)) {
 		fields := strings.SplitN(strings.TrimRight(line, "\r\n"), ":", 3)
 		switch {
 		case len(fields) < 3:
-		case slices.Contains(strings.Split(fields[1], ","), "memory"):
+		case slices.Contains(strings.Split(fields[1], ","), controller):
 			location = CgroupLocation{Version: 1, Path: fields[2]}
 		case fields[0] == "0" && location.Version == 0:
-			// With both versions mounted, memory belongs to version 1.
+			// With both versions mounted, the controller belongs to version 1.
 			location = CgroupLocation{Version: 2, Path: fields[2]}
 		}
 	}
-	return location.in(mounts)
+	return location.in(controller, mounts)
 }
 
 // LocateCgroupPath finds a cgroup given by its directory, or by its path within
@@ -41,31 +50,31 @@ func LocateCgroup(membership []byte, mounts []Mount) (CgroupLocation, bool) {
 func LocateCgroupPath(name string, mounts []Mount) (CgroupLocation, bool) {
 	name = path.Clean("/" + name)
 	for _, mount := range mounts {
-		if version := cgroupVersion(mount); version != 0 && model.Under(name, mount.Point) {
-			return CgroupLocation{Version: version, Path: path.Join(mount.Root, name[len(mount.Point):])}.in([]Mount{mount})
+		if version := cgroupVersion("memory", mount); version != 0 && model.Under(name, mount.Point) {
+			return CgroupLocation{Version: version, Path: path.Join(mount.Root, name[len(mount.Point):])}.in("memory", []Mount{mount})
 		}
 	}
-	if location, ok := (CgroupLocation{Version: 1, Path: name}).in(mounts); ok {
+	if location, ok := (CgroupLocation{Version: 1, Path: name}).in("memory", mounts); ok {
 		return location, true
 	}
-	return CgroupLocation{Version: 2, Path: name}.in(mounts)
+	return CgroupLocation{Version: 2, Path: name}.in("memory", mounts)
 }
 
-func cgroupVersion(mount Mount) int {
+func cgroupVersion(controller string, mount Mount) int {
 	switch {
 	case mount.Type == "cgroup2":
 		return 2
-	case mount.Type == "cgroup" && slices.Contains(mount.Options, "memory"):
+	case mount.Type == "cgroup" && slices.Contains(mount.Options, controller):
 		return 1
 	}
 	return 0
 }
 
-func (l CgroupLocation) in(mounts []Mount) (CgroupLocation, bool) {
+func (l CgroupLocation) in(controller string, mounts []Mount) (CgroupLocation, bool) {
 	for _, mount := range mounts {
 		// A container may have only its own part of the hierarchy mounted.
 		root := strings.TrimSuffix(mount.Root, "/")
-		if l.Version != 0 && cgroupVersion(mount) == l.Version && model.Under(l.Path, root) {
+		if l.Version != 0 && cgroupVersion(controller, mount) == l.Version && model.Under(l.Path, root) {
 			l.MountPoint, l.Dir = mount.Point, path.Join(".", l.Path[len(root):])
 			return l, fs.ValidPath(l.Dir)
 		}

@@ -1,6 +1,7 @@
 package headroom
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -53,6 +54,10 @@ func fileIn(dir string, writer int) file {
 
 func (s system) check(pid int, cost source.Cost, files []file) error {
 	rooms, err := s.rooms(pid)
+	return cmp.Or(s.checkRooms(rooms, cost, files), err)
+}
+
+func (s system) checkRooms(rooms []room, cost source.Cost, files []file) error {
 	for _, r := range rooms {
 		needed := [...]int64{resident: cost.Resident, data: cost.Data, addressSpace: cost.AddressSpace}[r.resource]
 		note := ""
@@ -75,7 +80,7 @@ func (s system) check(pid int, cost source.Cost, files []file) error {
 			return fmt.Errorf("the file may take %s, and %s has %s free", units.Bytes(taken[f.device]), f.dir, units.Bytes(free))
 		}
 	}
-	return err
+	return nil
 }
 
 // isWithin reports whether a process is in a cgroup or below it. All are in the empty one.

@@ -68,3 +68,20 @@ func TestEveryLimitIsHeldAgainstTheCost(t *testing.T) {
 		}
 	}
 }
+
+func TestAThreadNeedsRoomInEveryCgroup(t *testing.T) {
+	for membership, mount := range map[string]string{"0::/pod/app": "cgroup2 none rw", "4:memory:/\n3:pids:/pod/app": "cgroup none rw,pids"} {
+		for current, isRefused := range map[string]bool{"98": false, "99": true} {
+			root := fstest.MapFS{}
+			for name, text := range map[string]string{
+				"proc/7/cgroup": membership, "proc/self/mountinfo": "1 0 0:1 / /cg rw - " + mount,
+				"cg/pod/app/pids.max": "max", "cg/pod/app/pids.current": "9", "cg/pod/pids.max": "100", "cg/pod/pids.current": current,
+			} {
+				root[name] = &fstest.MapFile{Data: []byte(text + "\n")}
+			}
+			if err := (system{root}).checkThread(7, 1); (err != nil) != isRefused {
+				t.Errorf("%q with %s of 100 threads: %v", membership, current, err)
+			}
+		}
+	}
+}

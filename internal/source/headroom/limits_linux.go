@@ -45,7 +45,11 @@ func (s system) of(pid int, name string) string { return s.read(procfs.Path(pid,
 
 // cgroupOf returns a process's memory cgroup, and whether its files are in sight.
 func (s system) cgroupOf(pid int) (procfs.CgroupLocation, bool) {
-	return procfs.LocateCgroup([]byte(s.of(pid, "cgroup")), procfs.ParseMounts([]byte(s.read("proc/self/mountinfo"))))
+	return procfs.LocateCgroup([]byte(s.of(pid, "cgroup")), s.mounts())
+}
+
+func (s system) mounts() []procfs.Mount {
+	return procfs.ParseMounts([]byte(s.read("proc/self/mountinfo")))
 }
 
 // rooms returns what each limit leaves a process. With an error, some are missing.
@@ -80,7 +84,7 @@ func (s system) rooms(pid int) (rooms []room, err error) {
 	return rooms, err
 }
 
-// figure returns the bytes that follow a key at the start of a line.
+// figure returns the number that follows a key at the start of a line, in bytes if it is a size.
 func figure(text, key string) model.Amount {
 	for line := range strings.Lines(text) {
 		rest, found := strings.CutPrefix(line, key)

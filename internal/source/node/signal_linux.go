@@ -13,12 +13,16 @@ import (
 
 	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source/headroom"
 )
 
 const (
 	// readyPatience lets a process start up, or come back from a blocking call.
 	readyPatience = 3 * time.Second
 	retryPause    = 10 * time.Millisecond
+
+	// inspectorDescriptors is twice what the inspector's event loop and its sockets take.
+	inspectorDescriptors = 12
 
 	otherWaysIn = "start it with --inspect, or with `memcensus run --heap`"
 )
@@ -72,7 +76,7 @@ func obstacle(proc model.Proc) (mayPass bool, err error) {
 	case isBlocked(proc.PID, loop):
 		return true, errors.New("its main thread is in a blocking call, such as execSync; try again once that has returned")
 	}
-	return false, nil
+	return true, headroom.CheckThread(proc.PID, inspectorDescriptors)
 }
 
 // isBlocked reports whether the main thread waits where V8 cannot interrupt it. It

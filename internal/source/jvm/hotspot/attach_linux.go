@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcensus/memcensus/internal/source/headroom"
 	"github.com/memcensus/memcensus/internal/source/helper"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
@@ -25,6 +26,9 @@ const (
 	// rivalPatience is the wait for another tool that is starting the listener.
 	rivalPatience = time.Second
 	retryInterval = 5 * time.Millisecond
+
+	// listenerDescriptors are its socket, a connection, and the file of a dump or of an agent.
+	listenerDescriptors = 4
 
 	maxReplyBytes = 1 << 20
 	// MaxArgumentBytes is the listener's limit.
@@ -117,6 +121,9 @@ func (t *Target) startListener(ctx context.Context) (*net.UnixConn, error) {
 		return connection, err
 	}
 
+	if err := headroom.CheckThread(t.proc.PID, listenerDescriptors); err != nil {
+		return nil, err
+	}
 	// Left behind, it would make a later JVM with this pid take `kill -QUIT` for an attach.
 	defer helper.RemoveAfterDeath(trigger)()
 	if err := t.Create(trigger, nil); err != nil {
