@@ -3,7 +3,6 @@
 package attach
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"strings"
@@ -85,56 +84,6 @@ func TestTightAddressSpaceIsNotSpent(t *testing.T) {
 	must(t, unix.Prlimit(target.Process.Pid, unix.RLIMIT_AS, &unix.Rlimit{Cur: 300 << 20, Max: unix.RLIM_INFINITY}, nil))
 	checkRefusal(t, target, asIs, "limit on address space", "prlimit --as")
 	order(t, target, "allocate")
-}
-
-func TestDeadlySeccompFilterIsRefused(t *testing.T) {
-	t.Parallel()
-	needReadableFilters(t)
-	obedient := build(t, "obedient.c")
-	for _, filter := range []string{
-		fmt.Sprint("forbid ", unix.SYS_MPROTECT), fmt.Sprint("fail ", unix.SYS_MUNMAP), "forbid mprotect in one thread",
-	} {
-		t.Run(filter, func(t *testing.T) {
-			target := start(t, exec.Command(obedient))
-			order(t, target, filter)
-			checkRefusal(t, target, asIs, "seccomp filter", "could kill it", "run --heap")
-			order(t, target, "fork")
-		})
-	}
-}
-
-// Both have one filter, as two hardened services do, but the target's is deadly.
-func TestFilteredRecorderInfersNothingFromItsOwnFilter(t *testing.T) {
-	t.Parallel()
-	obedient := build(t, "obedient.c")
-	target := start(t, exec.Command(obedient))
-	order(t, target, fmt.Sprint("forbid ", unix.SYS_MPROTECT))
-	checkRefusal(t, target, func(command *exec.Cmd) *exec.Cmd {
-		command.Path, command.Args = obedient, append([]string{obedient, "filtered"}, command.Args...)
-		return command
-	}, "seccomp filter", "has a filter itself", "MEMCENSUS_IGNORE_SECCOMP=1")
-	order(t, target, "fork")
-}
-
-// The kernel resumes a sleep with a call that the program never makes by itself.
-func TestReadingAFilterDoesNotTripIt(t *testing.T) {
-	t.Parallel()
-	needReadableFilters(t)
-	target := start(t, exec.Command(build(t, "obedient.c")))
-	order(t, target, fmt.Sprint("forbid ", unix.SYS_RESTART_SYSCALL), fmt.Sprint("forbid ", unix.SYS_MPROTECT))
-	target.Say("sleep")
-	checkRefusal(t, target, asIs, "seccomp filter")
-	if said := target.Line(); said != "done" {
-		t.Errorf("it said %q", said)
-	}
-}
-
-func needReadableFilters(t *testing.T) {
-	t.Helper()
-	testenv.Root(t)
-	if status, _ := os.ReadFile("/proc/self/status"); !strings.Contains(string(status), "Seccomp:\t0") {
-		testenv.Unavailable(t, "needs to run without a seccomp filter")
-	}
 }
 
 func TestCallbackUnderALockIsNoSafePoint(t *testing.T) {

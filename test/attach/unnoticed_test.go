@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -45,25 +46,32 @@ func hasShim(target *harness.Program) bool {
 	return strings.Contains(procFile(target, "maps"), "memcensus")
 }
 
-// awaitTracer returns as the attach begins, or with 0 if it was over too soon to be seen.
-func awaitTracer(t *testing.T, target *harness.Program) int {
+// awaitTracer returns as the attach begins, or after it if that was too quick to be seen.
+func awaitTracer(t *testing.T, recorder, target *harness.Program) {
 	t.Helper()
-	for began := time.Now(); !hasShim(target); {
-		if tracer := tracerOf(target); tracer != 0 {
-			return tracer
-		}
+	for began := time.Now(); !hasShim(target) && tracerOf(target) == 0; {
 		if time.Since(began) > 30*time.Second {
-			t.Fatal("nothing attached")
+			t.Fatalf("nothing attached: %s\n%s", recorder.Errors(), describeThreads(target))
 		}
 		spin(20 * time.Microsecond)
 	}
-	return 0
 }
 
 // spin is finer than time.Sleep.
 func spin(length time.Duration) {
 	rest := syscall.NsecToTimespec(length.Nanoseconds())
 	_ = syscall.Nanosleep(&rest, nil)
+}
+
+// rainIgnoredSignals sends what must interrupt nothing, until stop is called.
+func rainIgnoredSignals(target *harness.Program) (stop func()) {
+	var isOver atomic.Bool
+	go func() {
+		for !isOver.Load() && target.Process.Signal(syscall.SIGCHLD) == nil {
+			spin(100 * time.Microsecond)
+		}
+	}()
+	return func() { isOver.Store(true) }
 }
 
 func checkEndsIntact(t *testing.T, target *harness.Program) {
@@ -99,14 +107,13 @@ func TestRecorderKilledOrSuspendedAtAnyMomentHarmsNothing(t *testing.T) {
 			}
 			command, _ := recordCommand(t, target.PID())
 			recorder := harness.Start(t, command)
-			awaitTracer(t, target)
+			defer rainIgnoredSignals(target)()
+			awaitTracer(t, recorder, target)
 			spin(toRecorder)
 			if tracerOf(target) != 0 {
 				midway++
 			}
 			must(t, syscall.Kill(-recorder.Process.Pid, fate))
-			// It is ignored, so it must interrupt nothing.
-			must(t, target.Process.Signal(syscall.SIGCHLD))
 			spin(toTarget)
 			must(t, target.Process.Signal(syscall.SIGTERM))
 			checkEndsIntact(t, target)

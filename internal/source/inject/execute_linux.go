@@ -16,8 +16,8 @@ import (
 const (
 	// redZone is the space below the stack pointer that a function may be using.
 	redZone = 128
-	// timespecBytes below that are kept for the shortened timeout of a wait.
-	timespecBytes = 16
+	// argumentBytes below that are kept for a wait's signal mask, and after that for its shortened timeout.
+	argumentBytes, timespecBytes = 32, 16
 	// faults stay unblocked during the call, since the kernel would make a blocked one fatal.
 	faults = 1<<(unix.SIGSEGV-1) | 1<<(unix.SIGBUS-1) | 1<<(unix.SIGSYS-1)
 )
@@ -35,7 +35,7 @@ type execution struct {
 }
 
 func (p *process) newExecution(t *tracee, j *job) *execution {
-	return &execution{process: p, job: j, thread: t, sp: stackPointer(&t.regs) - redZone - timespecBytes}
+	return &execution{process: p, job: j, thread: t, sp: stackPointer(&t.regs) - redZone - argumentBytes}
 }
 
 func (p *process) execute(t *tracee, j *job) (Result, error) {

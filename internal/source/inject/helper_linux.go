@@ -32,6 +32,8 @@ const HelperName = "attach-helper"
 type request struct {
 	Image      model.Image
 	StartTicks uint64
+	// IsRehearsal has the helper make the Syscalls itself.
+	IsRehearsal bool
 	Call
 }
 
@@ -53,6 +55,10 @@ func init() {
 // Run makes a process carry out a call. Its errors say, of "it", what is in the way
 // and what to do.
 func Run(ctx context.Context, proc model.Proc, call Call) (Result, error) {
+	return ask(ctx, request{Image: proc.Image, StartTicks: proc.StartTicks, Call: call})
+}
+
+func ask(ctx context.Context, work request) (Result, error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return Result{}, helperFailure(err)
@@ -77,7 +83,7 @@ func Run(ctx context.Context, proc model.Proc, call Call) (Result, error) {
 		return Result{}, helperFailure(startErr)
 	}
 
-	if err := gob.NewEncoder(connection).Encode(request{proc.Image, proc.StartTicks, call}); err != nil {
+	if err := gob.NewEncoder(connection).Encode(work); err != nil {
 		return Result{}, helperFailure(err)
 	}
 	defer context.AfterFunc(ctx, func() { _ = connection.CloseWrite() })()
@@ -147,6 +153,14 @@ func serve() {
 		answer(Result{}, fmt.Errorf("it did not finish loading within %v, because another thread holds a lock or it "+
 			"is paused; it will carry on by itself, so try again later", work.Timeout))
 	})
+	if work.IsRehearsal {
+		go func() {
+			makeCalls(work.Syscalls)
+			answer(Result{}, nil)
+		}()
+		<-ctx.Done() // a filter may have killed only that thread
+		return
+	}
 	answer(s.run(ctx))
 }
 

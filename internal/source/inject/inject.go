@@ -32,8 +32,8 @@ type Call struct {
 	Library  Library
 	Function string
 	Argument []byte
-	// Syscalls are those that the library will make, now or later.
-	Syscalls []int
+	// Syscalls names those that the library will make, now or later.
+	Syscalls []string
 	// Timeout bounds the search for a safe point, and then the call.
 	Timeout time.Duration
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime"
 
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -16,5 +17,10 @@ var errNoPort = fmt.Errorf("attaching works only on Linux with amd64 or arm64, a
 // Run reports that there is no port to this system.
 func Run(context.Context, model.Proc, Call) (Result, error) { return Result{}, errNoPort }
 
-// CheckSeccomp reports that there is no port to this system.
-func CheckSeccomp(context.Context, model.Proc, []int) error { return errNoPort }
+// CheckSeccomp refuses a process that has a filter, since there is no port to read it with.
+func CheckSeccomp(_ context.Context, proc model.Proc, _ []string) error {
+	if procfs.ReadAttributes(proc.PID)["Seccomp"] == "2" {
+		return errNoPort
+	}
+	return nil
+}

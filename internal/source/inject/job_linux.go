@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -31,19 +32,14 @@ const (
 	copyPath = "/proc/thread-self/fd/.///////////"
 )
 
-// loaderSyscalls are made by the bootstrap, by dlopen, and by the allocator for it.
-var loaderSyscalls = append([]int{
-	unix.SYS_MMAP, unix.SYS_MPROTECT, unix.SYS_MADVISE, unix.SYS_BRK, unix.SYS_FUTEX, unix.SYS_OPENAT, unix.SYS_READ,
-	unix.SYS_PREAD64, unix.SYS_WRITE, unix.SYS_FSTAT, unix.SYS_NEWFSTATAT, unix.SYS_MEMFD_CREATE, unix.SYS_GETRANDOM,
-	unix.SYS_SCHED_GETAFFINITY, unix.SYS_RT_SIGPENDING, unix.SYS_RT_SIGACTION,
-}, vitalSyscalls...)
-
-// vitalSyscalls are those of the bootstrap that must not even fail.
-var vitalSyscalls = []int{
-	unix.SYS_MUNMAP, unix.SYS_CLOSE, unix.SYS_GETPID, unix.SYS_GETTID, unix.SYS_TGKILL, unix.SYS_RT_SIGRETURN,
-}
-
-var muslSyscalls = []int{sysOpen, unix.SYS_FCNTL, unix.SYS_MEMBARRIER, unix.SYS_RT_SIGPROCMASK}
+var (
+	// loaderSyscalls are made by the bootstrap, by dlopen, and by the allocator for it.
+	loaderSyscalls = strings.Fields(`mmap mprotect madvise brk futex openat read pread64 write fstat newfstatat
+		memfd_create getrandom sched_getaffinity rt_sigpending rt_sigaction`)
+	// vitalSyscalls are those of the bootstrap that must not even fail.
+	vitalSyscalls = strings.Fields("munmap close getpid gettid tgkill rt_sigreturn")
+	muslSyscalls  = strings.Fields("open fcntl membarrier rt_sigprocmask")
+)
 
 // copyBootstrap is written in assembly, beside the bootstrap.
 //
@@ -125,11 +121,15 @@ func (p *process) addressSpaceLeft() uint64 {
 	return limit.Cur
 }
 
-// sees reports whether a path means the same file to the process, and any user may follow it.
+// sees reports whether a path means the same file to the process, and any user may load it there.
 func (p *process) sees(path string) bool {
 	ours, ourErr := os.Stat(path)
 	theirs, theirErr := os.Stat(p.path("root") + path)
 	if ourErr != nil || theirErr != nil || !os.SameFile(ours, theirs) {
+		return false
+	}
+	var mount unix.Statfs_t
+	if unix.Statfs(p.path("root")+path, &mount) != nil || mount.Flags&unix.ST_NOEXEC != 0 {
 		return false
 	}
 	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
@@ -154,4 +154,4 @@ func functionOffset(image []byte, name string) (uint64, error) {
 	return 0, fmt.Errorf("the library has no function %s; rebuild it from this version's source", name)
 }
 
-func (j *job) syscalls() []int { return slices.Concat(loaderSyscalls, j.Syscalls) }
+func (j *job) syscalls() []string { return slices.Concat(loaderSyscalls, vitalSyscalls, j.Syscalls) }

@@ -61,6 +61,12 @@ func (c systemCall) isWait() bool {
 		slices.Contains(plainWaits, c.number) || slices.Contains(sends, c.number)
 }
 
+// movesAll reports a call that returns a part of its count if it is interrupted.
+func (c systemCall) movesAll() bool {
+	flagsAt := receives[c.number]
+	return slices.Contains(sends, c.number) || flagsAt != 0 && c.arguments[flagsAt]&unix.MSG_WAITALL != 0
+}
+
 // sighting is what /proc shows of a thread before it is stopped.
 type sighting struct {
 	status status
@@ -115,14 +121,14 @@ func (p *process) checkCall(tid int, seen *sighting) error {
 	const extendedArgument = 8 // IORING_ENTER_EXT_ARG, which may hold a timeout
 	c := seen.call
 	_, isTimed := timeoutArguments[c.number]
-	flagsAt, isReceive := receives[c.number]
+	_, isReceive := receives[c.number]
 	isFresh := time.Since(seen.sleptAfter) < freshWait
 	switch {
 	case slices.Contains(plainWaits, c.number):
 		return nil
 	case c.number == unix.SYS_IO_GETEVENTS && c.arguments[1] > 1,
 		c.number == unix.SYS_IO_URING_ENTER && (uint32(c.arguments[1]) > 0 || uint32(c.arguments[2]) > 1),
-		isReceive && flagsAt != 0 && c.arguments[flagsAt]&unix.MSG_WAITALL != 0:
+		isReceive && c.movesAll():
 		return errInTransfer
 	case isTimed:
 		return p.checkTimeout(tid, seen, isFresh)

@@ -11,8 +11,12 @@ import (
 const (
 	machine   = elf.EM_X86_64
 	auditArch = unix.AUDIT_ARCH_X86_64
-	sysOpen   = unix.SYS_OPEN
 )
+
+var olderSyscalls = map[string]int{
+	"chmod": unix.SYS_CHMOD, "chown": unix.SYS_CHOWN, "open": unix.SYS_OPEN, "poll": unix.SYS_POLL,
+	"rename": unix.SYS_RENAME, "unlink": unix.SYS_UNLINK,
+}
 
 var (
 	syscallThenReturn = []byte{0x0f, 0x05, 0xc3}                          // syscall; ret

@@ -12,7 +12,6 @@ import (
 const (
 	machine   = elf.EM_AARCH64
 	auditArch = unix.AUDIT_ARCH_AARCH64
-	sysOpen   = unix.SYS_OPENAT
 
 	instructionBytes = 4
 	moveToX8         = 0xd2800008 // with the value from bit 5 on
@@ -26,6 +25,12 @@ const (
 	frameRegister     = 29
 	linkRegister      = 30
 )
+
+// olderSyscalls has the calls that stand in for those that this architecture lacks.
+var olderSyscalls = map[string]int{
+	"chmod": unix.SYS_FCHMODAT, "chown": unix.SYS_FCHOWNAT, "open": unix.SYS_OPENAT, "poll": unix.SYS_PPOLL,
+	"rename": unix.SYS_RENAMEAT, "unlink": unix.SYS_UNLINKAT,
+}
 
 // The kernel's sets of registers.
 const (

@@ -30,12 +30,15 @@ func ignoresSeccomp() bool { return os.Getenv(ignoreVariable) == "1" }
 
 // CheckSeccomp returns nil if no thread of the process has a seccomp filter that could punish
 // one of the system calls. It is for those who make a process work by other means than Run.
-func CheckSeccomp(ctx context.Context, proc model.Proc, syscalls []int) error {
+func CheckSeccomp(ctx context.Context, proc model.Proc, syscalls []string) error {
 	if ignoresSeccomp() {
 		return nil
 	}
 	for _, tid := range listThreads(proc.PID) {
 		if s, _ := readStatus(tid); s.isFiltered() {
+			if hasOnlyOurFilters(proc.PID) {
+				return rehearse(ctx, syscalls)
+			}
 			if err := s.seccompObstacle(); err != nil {
 				return err
 			}
@@ -73,7 +76,7 @@ func unreadable(cause, fix string) error {
 }
 
 // clearThreads checks the filters of every thread: each can have its own, and any may run the library.
-func (s *search) clearThreads(ctx context.Context, p *process, syscalls []int) error {
+func (s *search) clearThreads(ctx context.Context, p *process, syscalls []string) error {
 	for _, tid := range p.threads {
 		if its, _ := readStatus(tid); s.cleared[tid] || !its.isFiltered() || ignoresSeccomp() {
 			continue
@@ -109,7 +112,7 @@ func (s *search) clearThreads(ctx context.Context, p *process, syscalls []int) e
 }
 
 // judge refuses a thread whose filters could punish one of the system calls.
-func (s *search) judge(t *tracee, syscalls []int) error {
+func (s *search) judge(t *tracee, syscalls []string) error {
 	if t.filtersErr != nil {
 		return unreadable(fmt.Sprintf("the kernel does not show it (%v)", t.filtersErr), "run as root outside any container")
 	}
@@ -117,9 +120,11 @@ func (s *search) judge(t *tracee, syscalls []int) error {
 		key := string(encode(filter))
 		verdict, isKnown := s.verdicts[key]
 		if !isKnown {
-			if i := slices.IndexFunc(syscalls, func(number int) bool { return forbids(filter, number) }); i >= 0 {
-				verdict = fmt.Errorf("its seccomp filter could kill it for system call %d, which attaching needs; "+
-					"allow that call, or %s", syscalls[i], startProfiled)
+			isForbidden := func(name string) bool {
+				return mayPunish(filter, uint32(numberOf(name)), slices.Contains(vitalSyscalls, name))
+			}
+			if i := slices.IndexFunc(syscalls, isForbidden); i >= 0 {
+				verdict = forbidden(syscalls[i])
 			}
 			s.verdicts[key] = verdict
 		}
@@ -130,14 +135,15 @@ func (s *search) judge(t *tracee, syscalls []int) error {
 	return nil
 }
 
-func forbids(filter []unix.SockFilter, number int) bool {
-	return mayPunish(filter, uint32(number), slices.Contains(vitalSyscalls, number) || number == unix.SYS_RESTART_SYSCALL)
+func forbidden(syscall string) error {
+	return fmt.Errorf("its seccomp filter could kill it for calling %s, which attaching needs; allow that call, or %s",
+		syscall, takeTheRisk)
 }
 
 // mayBePunished reports whether a system call is not known to be allowed.
 func (t *tracee) mayBePunished(number int) bool {
 	return t.filtersErr != nil ||
-		slices.ContainsFunc(t.filters, func(filter []unix.SockFilter) bool { return forbids(filter, number) })
+		slices.ContainsFunc(t.filters, func(filter []unix.SockFilter) bool { return mayPunish(filter, uint32(number), true) })
 }
 
 func (t *tracee) readFilters() {

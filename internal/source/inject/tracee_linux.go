@@ -42,6 +42,8 @@ type tracee struct {
 	regs    unix.PtraceRegs
 	// mask holds the signals that it blocks, and caught those that have a handler.
 	mask, caught uint64
+	// delivered holds the signals that it has been given while traced.
+	delivered uint64
 	// call is the system call that the stop interrupted. It is either to be made again,
 	// or is a transfer of which a part is left.
 	call      systemCall
@@ -136,6 +138,7 @@ func (t *tracee) wait() (stop, error) {
 
 // resume runs the thread to its next stop, with PTRACE_CONT or PTRACE_SYSCALL.
 func (t *tracee) resume(request int, deliver unix.Signal) (stop, error) {
+	t.delivered |= signalBit(deliver)
 	if ptraceValue(request, t.tid, int(deliver)) != nil {
 		return 0, ErrGone
 	}
@@ -184,7 +187,8 @@ func (t *tracee) release() {
 	if t.remainder != nil && !t.isOnItsOwn {
 		t.continueTransfer()
 	}
-	if t.isWaiting && !t.isOnItsOwn {
+	// While a thread is traced, even an ignored signal would cut a transfer short.
+	if t.isWaiting && !t.isOnItsOwn && t.remainder == nil && !t.call.movesAll() {
 		t.shortenTimeout()
 		t.reenter()
 		return
@@ -217,6 +221,7 @@ func (t *tracee) reenter() {
 		t.replaceSyscall(t.call.number)
 	}
 	t.atEntry()
+	t.shieldEpoll()
 	t.yieldToMainThread()
 	_ = unix.PtraceCont(t.tid, 0)
 }

@@ -36,10 +36,7 @@ const (
 )
 
 // shimSyscalls are those that the shim makes in an attached process.
-var shimSyscalls = []int{
-	unix.SYS_MADVISE, unix.SYS_PRLIMIT64, unix.SYS_FTRUNCATE, unix.SYS_FCNTL, unix.SYS_CLOCK_GETTIME,
-	unix.SYS_RT_SIGPROCMASK, unix.SYS_GETPPID, unix.SYS_MUNLOCK, unix.SYS_FACCESSAT,
-}
+var shimSyscalls = strings.Fields("madvise prlimit64 ftruncate fcntl clock_gettime rt_sigprocmask getppid munlock faccessat")
 
 // attacher is the state of a collector that enters running processes.
 type attacher struct {

@@ -158,12 +158,6 @@ int main(int argc, char **argv)
 	char order[64];
 	pthread_t thread;
 
-#ifdef __GLIBC__
-	if (argc > 2 && !strcmp(argv[1], "filtered")) {
-		forbid(SYS_reboot, SECCOMP_RET_KILL_PROCESS, 0);
-		return execv(argv[2], argv + 2);
-	}
-#endif
 	if (argc > 1) {
 		in_new_program();
 		while (!strcmp(argv[1], "forever")) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/source/headroom"
 	"github.com/memcensus/memcensus/internal/source/helper"
+	"github.com/memcensus/memcensus/internal/source/inject"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
@@ -37,6 +38,12 @@ const (
 
 var errNoListener = errors.New("it has no attach listener")
 
+// The system calls that may be new to a JVM: to start the listener and answer, and to dump its heap or run our agent.
+var (
+	listenerSyscalls = strings.Fields("clone clone3 prctl socket bind listen chmod chown rename unlink accept getsockopt shutdown")
+	commandSyscalls  = strings.Fields("clone clone3 socket accept getsockopt shutdown connect poll sendmsg openat unlink")
+)
+
 // starting holds the pids whose listener we are starting. A second signal would
 // make the JVM print a thread dump.
 var starting sync.Map
@@ -44,6 +51,12 @@ var starting sync.Map
 // Run sends a command to the attach listener, which it starts if need be, and returns
 // the output. Many commands report their failure only there.
 func (t *Target) Run(ctx context.Context, command string, arguments ...string) (string, error) {
+	// Reading filters stops each thread for a moment, so a jcmd, which may be periodic, is spared that.
+	if command != "jcmd" {
+		if err := inject.CheckSeccomp(ctx, t.proc, commandSyscalls); err != nil {
+			return "", err
+		}
+	}
 	connection, err := t.connect(ctx)
 	if err != nil {
 		return "", err
@@ -108,6 +121,9 @@ func (t *Target) startListener(ctx context.Context) (*net.UnixConn, error) {
 	}
 	defer starting.Delete(t.proc.PID)
 	if err := t.checkSignalIsSafe(); err != nil {
+		return nil, err
+	}
+	if err := inject.CheckSeccomp(ctx, t.proc, listenerSyscalls); err != nil {
 		return nil, err
 	}
 	trigger, _ := t.InTmp(".attach_pid" + strconv.Itoa(t.innerPID))
