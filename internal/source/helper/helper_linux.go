@@ -15,8 +15,11 @@ import (
 	"github.com/memcensus/memcensus/internal/source/kernel"
 )
 
-// namePrefix starts the program name by which a helper knows its task.
-const namePrefix = "memcensus-helper:"
+// Name is every helper's name, and starts the program name by which one knows its task. It
+// lacks "memcensus", so that `pkill -9 -f memcensus` does not reach it.
+const Name = "census-helper"
+
+const namePrefix = Name + ":"
 
 // outcome is a task's report on its way to the caller.
 type outcome struct {
@@ -41,7 +44,8 @@ func Define[Request any](name string, work func(ctx context.Context, request Req
 }
 
 func serve[Request any](work func(context.Context, Request, func(error))) {
-	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
+	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE, syscall.SIGQUIT, syscall.SIGTSTP)
+	_ = os.WriteFile("/proc/self/comm", []byte(Name), 0)
 	var request Request
 	if json.NewDecoder(os.Stdin).Decode(&request) == nil {
 		ctx, cancel := context.WithCancel(context.Background())

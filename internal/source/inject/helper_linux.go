@@ -3,124 +3,76 @@
 package inject
 
 import (
-	"bytes"
 	"context"
-	"encoding/gob"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"os"
-	"os/exec"
-	"os/signal"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/source/kernel"
+	"github.com/memcensus/memcensus/internal/source/helper"
 )
 
-// HelperName is the name of the process that does the tracing. It is not "memcensus",
-// so that pkill does not reach it.
-const HelperName = "attach-helper"
+// resultFD is the helper's socket for a Result, whose File goes along as a descriptor.
+const resultFD = 3
 
 // request is the helper's work. With no Function it only checks the seccomp filters.
 type request struct {
-	Image      model.Image
-	StartTicks uint64
-	// IsRehearsal has the helper make the Syscalls itself.
-	IsRehearsal bool
+	Image          model.Image
+	StartTicks     uint64
+	IgnoresSeccomp bool
 	Call
 }
 
-// reply is a Result or an error. The Result's File comes with it as a descriptor.
-type reply struct {
-	Code     int
-	Argument []byte
-	Error    string
-}
-
-// Any program that links this package can be its helper, a test included.
-func init() {
-	if len(os.Args) == 1 && os.Args[0] == HelperName {
-		serve()
-		os.Exit(0)
-	}
-}
+var traceTask = helper.Define("attach", serve)
 
 // Run makes a process carry out a call. Its errors say, of "it", what is in the way
 // and what to do.
 func Run(ctx context.Context, proc model.Proc, call Call) (Result, error) {
-	return ask(ctx, request{Image: proc.Image, StartTicks: proc.StartTicks, Call: call})
-}
-
-func ask(ctx context.Context, work request) (Result, error) {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return Result{}, helperFailure(err)
+		return Result{}, fmt.Errorf("memcensus cannot make a socket (%w); raise its limits", err)
 	}
-	theirs := os.NewFile(uintptr(pair[1]), HelperName)
-	// Its own session keeps Ctrl-Z, and signals to our process group, away from it.
-	helper := &exec.Cmd{Path: "/proc/self/exe", Args: []string{HelperName}, Stdin: theirs}
-	helper.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	forget, startErr := kernel.StartHelper(helper)
-	if _ = theirs.Close(); startErr == nil {
-		go func() {
-			_ = helper.Wait() // the reply tells all
-			forget()
-		}()
+	defer unix.Close(pair[0])
+	theirs := os.NewFile(uintptr(pair[1]), "result")
+	process, err := traceTask.Start(request{proc.Image, proc.StartTicks, ignoresSeccomp(), call}, theirs)
+	if _ = theirs.Close(); err != nil {
+		return Result{}, err
 	}
-	connection, err := socketOf(os.NewFile(uintptr(pair[0]), HelperName))
-	if err != nil {
-		return Result{}, helperFailure(err)
-	}
-	defer connection.Close()
-	if startErr != nil {
-		return Result{}, helperFailure(startErr)
-	}
-
-	if err := gob.NewEncoder(connection).Encode(work); err != nil {
-		return Result{}, helperFailure(err)
-	}
-	defer context.AfterFunc(ctx, func() { _ = connection.CloseWrite() })()
-	return receive(connection)
-}
-
-func helperFailure(err error) error {
-	return fmt.Errorf("the helper process that attaches has failed (%w); check the recorder's limits, and try again", err)
-}
-
-func socketOf(file *os.File) (*net.UnixConn, error) {
-	defer file.Close()
-	connection, err := net.FileConn(file)
-	if err != nil {
-		return nil, err
-	}
-	return connection.(*net.UnixConn), nil
-}
-
-func receive(connection *net.UnixConn) (result Result, err error) {
-	first, control := make([]byte, 1), make([]byte, unix.CmsgSpace(4))
-	_, controlBytes, _, _, err := connection.ReadMsgUnix(first, control)
-	var answer reply
-	if err == nil {
-		err = gob.NewDecoder(io.MultiReader(bytes.NewReader(first), connection)).Decode(&answer)
-	}
-	if err != nil {
-		return Result{}, helperFailure(err)
-	}
-	if answer.Error != "" {
+	defer process.Stop()
+	// After a cancellation the report comes soon, and says that no thread is borrowed any more.
+	defer context.AfterFunc(ctx, process.Stop)()
+	if err := process.Wait(context.WithoutCancel(ctx)); err != nil {
 		named := []error{ErrGone, ErrBorrowed, context.Canceled}
-		if i := slices.IndexFunc(named, func(e error) bool { return e.Error() == answer.Error }); i >= 0 {
+		if i := slices.IndexFunc(named, func(e error) bool { return e.Error() == err.Error() }); i >= 0 {
 			return Result{}, named[i]
 		}
-		return Result{}, errors.New(answer.Error)
+		return Result{}, err
 	}
-	result.Code, result.Argument = answer.Code, answer.Argument
+	return receive(pair[0], len(call.Argument))
+}
+
+// send writes the Code, which is an error number, in one byte before the Argument.
+func send(result Result) error {
+	var rights []byte
+	if result.File != nil {
+		defer result.File.Close()
+		rights = unix.UnixRights(int(result.File.Fd()))
+	}
+	return unix.Sendmsg(resultFD, append([]byte{byte(-result.Code)}, result.Argument...), rights, nil, unix.MSG_NOSIGNAL)
+}
+
+func receive(socket, argumentBytes int) (Result, error) {
+	message, control := make([]byte, 1+argumentBytes), make([]byte, unix.CmsgSpace(4))
+	_, controlBytes, flags, _, err := unix.Recvmsg(socket, message, control, unix.MSG_CMSG_CLOEXEC|unix.MSG_DONTWAIT)
+	if err != nil || flags&unix.MSG_CTRUNC != 0 {
+		return Result{}, errors.New("memcensus could not take its answer; raise the limit on open files of memcensus")
+	}
+	result := Result{Code: -int(message[0]), Argument: message[1:]}
 	if messages, _ := unix.ParseSocketControlMessage(control[:controlBytes]); len(messages) > 0 {
 		if descriptors, _ := unix.ParseUnixRights(&messages[0]); len(descriptors) > 0 {
 			result.File = os.NewFile(uintptr(descriptors[0]), "result")
@@ -131,50 +83,20 @@ func receive(connection *net.UnixConn) (result Result, err error) {
 
 // serve is the helper. When the recorder hangs up it stops no further thread, but it
 // always stays until the thread that it has borrowed is back where it was.
-func serve() {
-	signal.Ignore(unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGTSTP)
-	_ = os.WriteFile("/proc/self/comm", []byte(HelperName), 0)
-	connection, err := socketOf(os.Stdin)
-	var work request
-	if err != nil || gob.NewDecoder(connection).Decode(&work) != nil {
-		return
+func serve(ctx context.Context, work request, report func(error)) {
+	if work.IgnoresSeccomp {
+		_ = os.Setenv(ignoreVariable, "1")
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	go func() {
-		_, _ = io.Copy(io.Discard, connection)
-		cancel()
-	}()
-
 	var once sync.Once
-	answer := func(result Result, err error) { once.Do(func() { send(connection, result, err) }) }
+	answer := func(err error) { once.Do(func() { report(err) }) }
 	s := newSearch(work)
 	s.overdue = time.AfterFunc(2*work.Timeout, func() {
-		answer(Result{}, fmt.Errorf("it did not finish loading within %v, because another thread holds a lock or it "+
+		answer(fmt.Errorf("it did not finish loading within %v, because another thread holds a lock or it "+
 			"is paused; it will carry on by itself, so try again later", work.Timeout))
 	})
-	if work.IsRehearsal {
-		go func() {
-			makeCalls(work.Syscalls)
-			answer(Result{}, nil)
-		}()
-		<-ctx.Done() // a filter may have killed only that thread
-		return
+	result, err := s.run(ctx)
+	if err == nil {
+		err = send(result)
 	}
-	answer(s.run(ctx))
-}
-
-func send(connection *net.UnixConn, result Result, err error) {
-	answer := reply{Code: result.Code, Argument: result.Argument}
-	var rights []byte
-	if err != nil {
-		answer.Error = err.Error()
-	} else if result.File != nil {
-		defer result.File.Close() // until then, no finalizer may
-		rights = unix.UnixRights(int(result.File.Fd()))
-	}
-	var message bytes.Buffer
-	_ = gob.NewEncoder(&message).Encode(answer)
-	// This fails only if the recorder has gone. An idle socket has room for the whole reply.
-	_, _, _ = connection.WriteMsgUnix(message.Bytes(), rights, nil)
+	answer(err)
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/source/helper"
 )
 
 // hasOnlyOurFilters reports a descendant of ours that has added no filter. It has inherited
@@ -30,17 +31,26 @@ func hasOnlyOurFilters(pid int) bool {
 	return pid == os.Getpid()
 }
 
+var rehearsalTask = helper.Define("rehearse", makeCalls)
+
 // rehearse has a helper make the calls under our own filters, and sees whether it survives.
 func rehearse(ctx context.Context, syscalls []string) error {
-	_, err := ask(ctx, request{IsRehearsal: true, Call: Call{Syscalls: syscalls, Timeout: checkTimeout}})
-	if err != nil && ctx.Err() == nil {
+	process, err := rehearsalTask.Start(syscalls)
+	if err != nil {
+		return err
+	}
+	// A filter may kill only the calling thread, which leaves the helper without an end.
+	defer process.Kill()
+	bounded, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	if process.Wait(bounded) != nil && ctx.Err() == nil {
 		return errors.New("the seccomp filter that it shares with memcensus kills for a call that attaching needs; run without that filter")
 	}
-	return err
+	return ctx.Err()
 }
 
 // makeCalls gives each call arguments that make it fail. Only socket gets real ones, since filters look at those.
-func makeCalls(syscalls []string) {
+func makeCalls(_ context.Context, syscalls []string, report func(error)) {
 	const invalid = ^uintptr(0)
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) // being killed should leave no core file
 	for _, name := range syscalls {
@@ -56,4 +66,5 @@ func makeCalls(syscalls []string) {
 		}
 		_, _, _ = unix.Syscall6(uintptr(numberOf(name)), first, invalid, invalid, invalid, invalid, invalid)
 	}
+	report(nil)
 }

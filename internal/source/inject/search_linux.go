@@ -190,7 +190,7 @@ func onDisposableThread(work func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		// The helper runs in init, which keeps the main thread to itself.
+		// The helper runs while packages are initialized, which keeps the main thread to itself.
 		runtime.LockOSThread()
 		work()
 	}()

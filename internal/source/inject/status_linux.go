@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/source/helper"
 )
 
 const errInAttach = notNow("an earlier attach has not finished")
@@ -62,7 +63,7 @@ func (s status) obstacle() error {
 	case tracer != 0:
 		// A helper lets go in a moment. This one's last thread may still be ending.
 		other, err := readStatus(tracer)
-		if group, _ := strconv.Atoi(other["Tgid"]); err != nil || procfs.StatOf(group).Name == HelperName {
+		if group, _ := strconv.Atoi(other["Tgid"]); err != nil || procfs.StatOf(group).Name == helper.Name {
 			return errInAttach
 		}
 		return fmt.Errorf("it is already traced by %q (pid %s); detach that first", other["Name"], other["Tgid"])

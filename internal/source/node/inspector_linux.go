@@ -12,6 +12,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/devtools"
 	"github.com/memcensus/memcensus/internal/source/helper"
+	"github.com/memcensus/memcensus/internal/source/inject"
 )
 
 const (
@@ -39,7 +40,18 @@ var inspectorTask = helper.Define("node-inspector", runInspection)
 // inspectorTurn is held while we use an inspector, since most Nodes want the same port.
 var inspectorTurn = make(chan struct{}, 1)
 
-func takeInspectorTurn(ctx context.Context) (release func(), err error) {
+// inspectorSyscalls are made for the inspector and our agent, and may be new to the program.
+var inspectorSyscalls = strings.Fields(`clone clone3 socket setsockopt getsockopt bind listen getsockname accept4
+	connect shutdown pipe2 eventfd2 epoll_create1 prlimit64 openat`)
+
+// takeInspectorTurn fails if opening the inspector could trip a seccomp filter.
+func takeInspectorTurn(ctx context.Context, proc model.Proc) (release func(), err error) {
+	ports, _ := devtools.Ports(proc.PID)
+	if _, isOpen := readInspectorFlags(proc.PID).among(ports); !isOpen {
+		if err := inject.CheckSeccomp(ctx, proc, inspectorSyscalls); err != nil {
+			return nil, err
+		}
+	}
 	select {
 	case inspectorTurn <- struct{}{}:
 		return func() { <-inspectorTurn }, nil
@@ -56,7 +68,7 @@ func identityOf(proc model.Proc) model.Proc {
 
 // inspect runs an expression through a process's inspector, even while its event loop is busy.
 func inspect(ctx context.Context, i inspection) error {
-	release, err := takeInspectorTurn(ctx)
+	release, err := takeInspectorTurn(ctx, i.Proc)
 	if err != nil {
 		return err
 	}

@@ -62,7 +62,7 @@ func callInto(module, function, argument string) string {
 // also reaches a busy event loop. output may be nil for a job that has none.
 func (j job) run(ctx context.Context, proc model.Proc, a *agent, output *os.File) error {
 	if a == nil {
-		release, err := takeInspectorTurn(ctx)
+		release, err := takeInspectorTurn(ctx, proc)
 		if err != nil {
 			return err
 		}
