@@ -63,6 +63,15 @@ INLINE bool send_once(struct stack *stack)
 	return true;
 }
 
+/* A thread may free, or map, before it has ever allocated. */
+INLINE bool enter(int *seat)
+{
+	if (!session_enter(seat))
+		return false;
+	thread_require();
+	return true;
+}
+
 INLINE bool wants_stacks(void)
 {
 	if (session_is_paused())
@@ -114,7 +123,7 @@ void *record_allocation(void *block, size_t size)
 {
 	int seat;
 
-	if (!block || !session_enter(&seat))
+	if (!block || !enter(&seat))
 		return block;
 	if (wants_stacks()) {
 		mark(block);
@@ -128,7 +137,7 @@ bool record_release(enum event event, void *block)
 {
 	int seat;
 
-	if (!session_enter(&seat))
+	if (!enter(&seat))
 		return false;
 	bool published = unmark(block) && ring_publish(event, (uintptr_t)block, 0, 0);
 	session_exit(seat);
@@ -139,7 +148,7 @@ void record_restore(void *block)
 {
 	int seat;
 
-	if (!session_enter(&seat))
+	if (!enter(&seat))
 		return;
 	mark(block);
 	ring_publish(EVENT_RESTORE, (uintptr_t)block, 0, 0);
@@ -150,13 +159,14 @@ void record_mapping(enum event event, void *start, size_t size)
 {
 	int seat;
 
-	if (!session_enter(&seat))
+	if (!enter(&seat))
 		return;
 	if (wants_stacks())
 		publish_with_stack(seat, event, start, page_ceiling(size));
 	session_exit(seat);
 }
 
+/* This leaves the thread alone. A child of clone may call _exit with thread-local storage that libc never set up. */
 static bool publish_plain(enum event event, uint64_t address, uint64_t size)
 {
 	int seat;
@@ -182,7 +192,7 @@ void record_thread_name(uint32_t thread, const char *name)
 {
 	int seat;
 
-	if (!session_enter(&seat))
+	if (!enter(&seat))
 		return;
 	ring_publish_payload(EVENT_THREAD_NAME, thread, 0, BYTES(name, text_length(name, THREAD_NAME_BYTES)), NO_BYTES);
 	session_exit(seat);

@@ -59,6 +59,15 @@ void ring_count_loss(void)
 	add(&session.arena->lost[session.process % PROCESS_BUCKETS], 1);
 }
 
+/* Tells the collector not to wait for the empty slots before end. */
+static NOINLINE void abandon_until(uint64_t end)
+{
+	uint64_t known = load(&session.arena->abandoned_until);
+
+	while (known < end && !swap_if(&session.arena->abandoned_until, &known, end))
+		;
+}
+
 /*
  * A writer takes its place in line first, and then waits for room. If it gives
  * up, the collector counts the empty slots as lost.
@@ -73,8 +82,12 @@ INLINE bool reserve(uint64_t count, uint64_t *position)
 	uint64_t overwritten = *position + count - session.slot_count;
 	if (likely(has_read(overwritten)))
 		return true;
+	if (!wait_until_read(overwritten)) {
+		abandon_until(*position + count);
+		return false;
+	}
 	/* A writer that was stopped for long may find that its place has been given up. */
-	return wait_until_read(overwritten) && !has_read(*position + 1);
+	return !has_read(*position + 1);
 }
 
 INLINE struct slot *slot_at(uint64_t position)

@@ -247,6 +247,7 @@ static void before_fork(void)
 {
 	if (!session_is_open())
 		return;
+	thread_require();
 	uint32_t child = new_process_id();
 	if (record_notice(EVENT_FORKING, child))
 		self.child = child;

@@ -66,8 +66,6 @@ INLINE bool session_enter(int *seat)
 {
 	if (!session_is_open())
 		return false;
-	/* A thread may free, or map, before it has ever allocated. */
-	thread_require();
 	*seat = tables_enter();
 	if (likely(load(&session.presence) == PRESENT) &&
 	    (likely(load(&tables.roster->membership) == MEMBER) || session_join_as_child()))

@@ -79,11 +79,11 @@ bool tables_map(int shrink)
 
 int tables_find_seat(void)
 {
-	for (uint32_t seat = 0; seat < tables.seat_count; seat++) {
-		if (take(&tables.roster->seats[seat].is_taken)) {
-			self.seat = seat;
+	for (uint32_t i = 1; i < tables.seat_count; i++) {
+		int seat = (self.seat + i) & (tables.seat_count - 1);
+
+		if (take(&tables.roster->seats[seat].is_taken))
 			return seat;
-		}
 	}
 	add(&tables.roster->standing, 1);
 	return STANDING;

@@ -113,6 +113,7 @@ struct arena {
 	uint32_t closed;	     /* the collector has gone for good */
 	uint64_t given_up_at;	     /* 1 more than the heartbeat at which a writer stopped waiting */
 	struct recorder_state recorder;
+	uint64_t abandoned_until; /* the end of the last reservation that a writer gave up */
 	_Alignas(128) uint32_t last_process;
 	_Alignas(1024) uint32_t paused[PROCESS_BUCKETS]; /* holds the id of a paused process */
 	uint64_t lost[PROCESS_BUCKETS];

@@ -84,7 +84,10 @@ func (d *door) listen() (err error) {
 	if err = unix.Bind(d.listener, &unix.SockaddrUnix{Name: d.path}); err != nil {
 		return err
 	}
-	return errors.Join(unix.Listen(d.listener, 1<<16), os.Chmod(d.path, 0o666), d.watch(d.listener, 0))
+	// While we are suspended, each waiting program pins its arena, and that descriptor counts against
+	// those that its user may have in transit. The usual limit of 1,024 must leave the program some.
+	const backlog = 512
+	return errors.Join(unix.Listen(d.listener, backlog), os.Chmod(d.path, 0o666), d.watch(d.listener, 0))
 }
 
 // watch adds a descriptor to the set. pid is 0 for a socket.

@@ -32,16 +32,17 @@ const (
 var ErrScribbled = errors.New("the buffer was overwritten")
 
 type header struct {
-	head      atomic.Uint64
-	_         [120]byte
-	tail      atomic.Uint64
-	heartbeat atomic.Uint32
-	closed    atomic.Uint32
-	_         uint64 // the heartbeat at which the writers stopped waiting
-	recorder  RecorderState
-	_         [848]byte
-	paused    [processBuckets]atomic.Uint32
-	lost      [processBuckets]atomic.Uint64
+	head           atomic.Uint64
+	_              [120]byte
+	tail           atomic.Uint64
+	heartbeat      atomic.Uint32
+	closed         atomic.Uint32
+	_              uint64 // the heartbeat at which the writers stopped waiting
+	recorder       RecorderState
+	abandonedUntil atomic.Uint64
+	_              [840]byte
+	paused         [processBuckets]atomic.Uint32
+	lost           [processBuckets]atomic.Uint64
 }
 
 type slot struct {
@@ -131,7 +132,8 @@ func (a *Arena) revisitHoles(now time.Time, head uint64, handle func([]Event)) e
 		switch {
 		case !inTheWay && !done:
 			open = append(open, hole{h.position, now})
-		case !done && now.Sub(h.since) < holePatience:
+		// A writer that gave up on a stopped recorder will not be back, and the others need not wait for it.
+		case !done && now.Sub(h.since) < holePatience && h.position >= a.header.abandonedUntil.Load():
 			open = append(open, h)
 		case !done:
 			a.abandoned++

@@ -100,6 +100,21 @@ func TestKilledWritersSlotIsGivenUpWhenItIsInTheWay(t *testing.T) {
 	}
 }
 
+func TestSlotThatItsWriterGaveUpIsNotWaitedFor(t *testing.T) {
+	w, now := newWriter(), time.Now()
+	w.header.abandonedUntil.Store(w.reserve() + 1)
+	var want []uint64
+	for i := range uint64(testSlots - 1) {
+		w.free(i)
+		want = append(want, i)
+	}
+	w.expect(t, now, want...)
+	w.expect(t, now)
+	if tail, lost := w.header.tail.Load(), w.TakeAbandoned(); tail != testSlots || lost != 1 {
+		t.Errorf("tail is %d and %d slots were given up, want %d and 1", tail, lost, testSlots)
+	}
+}
+
 func TestImpossibleContentIsRefused(t *testing.T) {
 	for name, scribble := range map[string]func(writer){
 		"head far ahead":  func(w writer) { w.header.head.Store(1 << 40) },
