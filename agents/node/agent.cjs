@@ -13,6 +13,7 @@
  * @property {string} socket
  * @property {string} token
  * @property {number} interval Mean bytes between samples; 0 for no sampling.
+ * @property {number} recorder Its pid.
  *
  * @typedef {object} Request
  * @property {number} id
@@ -153,16 +154,17 @@ class WorkerThread {
  */
 class Link {
   /**
-   * @param {string} path
+   * @param {Settings} settings
    * @param {(line: string) => void} hear
    * @param {() => void} fail
    */
-  constructor(path, hear, fail) {
+  constructor({ socket, recorder }, hear, fail) {
     // The program may replace any of these later, as fake timers and mock file systems do.
-    const { readSync, writeSync } = require("node:fs");
-    this.builtIn = { readSync, writeSync, stringify: JSON.stringify, setTimeout: require("node:timers").setTimeout };
+    const { readFileSync, readSync, writeSync } = require("node:fs");
+    this.builtIn = { readFileSync, readSync, writeSync, stringify: JSON.stringify, setTimeout: require("node:timers").setTimeout };
     /** @type {any} */
-    this.socket = require("node:net").connect(path).unref().on("error", fail).on("close", fail);
+    this.socket = require("node:net").connect(socket).unref().on("error", fail).on("close", fail);
+    this.recorder = recorder;
     this.fail = fail;
     this.hear = hear;
     this.fd = this.socket._handle.fd;
@@ -205,7 +207,7 @@ class Link {
         this.waited = 0;
         this.unsent[0] = this.unsent[0].subarray(written);
         if (this.unsent[0].length === 0) this.unsent.shift();
-      } else if (this.waited < (isFinal ? FINAL_WRITE_TIMEOUT_MS : WRITE_TIMEOUT_MS)) {
+      } else if (this.waited < WRITE_TIMEOUT_MS || (isFinal && this.waited < FINAL_WRITE_TIMEOUT_MS && this.isRecorderAwake())) {
         this.waited++;
         Atomics.wait(this.nap, 0, 0, 1);
       } else break;
@@ -213,6 +215,15 @@ class Link {
     this.isWriting = false;
     if (!isOpen || (isFinal && this.unsent.length > 0)) this.fail();
     else if (this.unsent.length > 0 || this.unheard) this.retryLater();
+  }
+
+  /** It is taken to be where that cannot be seen, as from another pid namespace. */
+  isRecorderAwake() {
+    try {
+      return !/\) [Tt] [^)]*$/.test(this.builtIn.readFileSync(`/proc/${this.recorder}/stat`, "latin1"));
+    } catch (_) {
+      return true;
+    }
   }
 
   retryLater() {
@@ -260,19 +271,24 @@ class Agent {
     this.interval = settings.interval;
     this.active = true;
     this.onExit = this.guard(() => this.exit());
+    // Node warns of one listener too many, and that must not be ours. The last profile is then the latest.
+    this.onNewListener = (/** @type {string | symbol} */ event) => {
+      if (event === "exit" && process.listenerCount(event) === process.getMaxListeners()) process.removeListener(event, this.onExit);
+    };
     // V8 has one sampler for each heap, and the program's own use comes first.
     this.samplerTaken = /(^| )--heap[-_]prof( |$)/.test(`${process.execArgv.join(" ")} ${process.env.NODE_OPTIONS}`);
 
     /** True while nothing may be left for later. */
     this.isFinal = false;
     const hear = this.guard((/** @type {string} */ line) => this.handle(JSON.parse(line)));
-    this.link = new Link(settings.socket, hear, () => this.leave());
+    this.link = new Link(settings, hear, () => this.leave());
     this.probe = startProbe();
     this.send({ kind: "hello", token: settings.token, interval: this.interval, samplerTaken: this.samplerTaken });
   }
 
   run() {
-    process.on("exit", this.onExit);
+    if (process.listenerCount("exit") !== process.getMaxListeners()) process.on("exit", this.onExit);
+    process.on("newListener", this.onNewListener);
     this.session.connect();
     this.on("NodeWorker.attachedToWorker", (params) => this.addWorker(params.sessionId, params.workerInfo.title));
     this.on("NodeWorker.detachedFromWorker", (params) => this.dropWorker(params.sessionId));
@@ -395,6 +411,7 @@ class Agent {
     try {
       delete (/** @type {any} */ (process)[Symbol.for(KEY)]);
       process.removeListener("exit", this.onExit);
+      process.removeListener("newListener", this.onNewListener);
       this.link.socket.destroy();
       this.probe.stop();
       for (const worker of this.workers.values()) worker.close();
@@ -435,9 +452,10 @@ try {
   // Loaded through the inspector, it has no file and waits to be started.
   if (__filename && process.env.MEMCENSUS_NODE) {
     restoreOptions();
+    delete require.cache[__filename];
     const { threadId } = require("node:worker_threads");
-    const [, socket, token, interval] = process.env.MEMCENSUS_NODE.split(":");
-    if (threadId === 0) start({ socket, token, interval: Number(interval) });
+    const [, socket, token, interval, recorder] = process.env.MEMCENSUS_NODE.split(":");
+    if (threadId === 0) start({ socket, token, interval: Number(interval), recorder: Number(recorder) });
     else serveInWorker(threadId);
   }
 } catch (_) {

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/memcensus/memcensus/internal/coordinator"
@@ -53,9 +55,20 @@ func (f *heapProfilerFlags) apply(command *cobra.Command, config *coordinator.Co
 	if command.Flags().Changed("heap-interval") {
 		options.Interval = model.Known(f.options.Interval)
 	}
-	config.Sources = append(config.Sources, func(host source.Host) (source.Source, error) { return malloc.New(host, f.options) })
+	// Under `run` the command must start even where a profiler cannot, as on a read-only file system.
+	add := func(create func(source.Host) (source.Source, error)) {
+		config.Sources = append(config.Sources, func(host source.Host) (source.Source, error) {
+			created, err := create(host)
+			if err != nil && command.Name() == "run" && f.options.Check() == nil {
+				text := "not profiled: " + strings.ReplaceAll(err.Error(), "\n", "; ")
+				return &source.AbsentProfiler{Problem: model.Problem{Source: model.HeapProfilerSource, Text: text}}, nil
+			}
+			return created, err
+		})
+	}
+	add(func(host source.Host) (source.Source, error) { return malloc.New(host, f.options) })
 	for _, create := range heapSources {
-		config.Sources = append(config.Sources, func(host source.Host) (source.Source, error) { return create(host, options) })
+		add(func(host source.Host) (source.Source, error) { return create(host, options) })
 	}
 	return f.dirs.check()
 }

@@ -21,6 +21,9 @@ type Problem struct {
 	Remark bool
 }
 
+// HeapProfilerSource is the Source of the problems of the profiler that --heap turns on.
+const HeapProfilerSource = "malloc"
+
 // Paths with a meaning of their own.
 const (
 	// GlobalRoot holds the nodes that belong to no process. All mentions of one

@@ -28,6 +28,8 @@ type Answer struct {
 	// only processes and totals can be compared.
 	RowsComparable bool
 	Heaps          []Heap
+	// TriedHeap is true if --heap was on, even if the profiler stood aside.
+	TriedHeap bool
 	// DarkMatter is nil unless providers named their blocks.
 	DarkMatter *DarkMatter
 	findings.Review

@@ -13,8 +13,9 @@ const mostReasons = 6
 
 // gapList gathers what is missing, and for which processes.
 type gapList struct {
-	reasons []string
-	procs   map[string][]*model.Proc
+	ofHeapProfiler bool // true if some are its problems
+	reasons        []string
+	procs          map[string][]*model.Proc
 }
 
 func (g *gapList) note(proc *model.Proc, reason string) {
@@ -85,6 +86,7 @@ func (q Query) noteProblems(gaps *gapList, id model.ProcID, problems []model.Pro
 	for _, problem := range problems {
 		if proc := q.Proc(id); q.wants(proc) {
 			gaps.note(proc, problem.Text)
+			gaps.ofHeapProfiler = gaps.ofHeapProfiler || problem.Source == model.HeapProfilerSource
 		}
 	}
 }

@@ -84,6 +84,7 @@ func (a *Answer) warnOfGaps() error {
 	}
 	err := a.noteFinalProblems(&gaps)
 	a.Warnings = append(a.Warnings, gaps.sentences()...)
+	a.TriedHeap = len(a.Heaps) > 0 || gaps.ofHeapProfiler
 	return err
 }
 

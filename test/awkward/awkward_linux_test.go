@@ -83,7 +83,11 @@ func (p program) compare(t *testing.T) {
 			continue
 		}
 		if p.says != "" {
-			harness.Says(t, harness.Memcensus(t, "report", recording).Stdout, p.says)
+			answer := harness.Memcensus(t, "report", recording).Stdout
+			harness.Says(t, answer, p.says)
+			if strings.Contains(strings.Join(strings.Fields(answer), " "), "--heap shows") {
+				t.Errorf("the answer advises the flag that was given:\n%s", answer)
+			}
 		}
 		if p.check != nil {
 			p.check(t, recording)

@@ -13,21 +13,24 @@ import (
 
 type builder = func(*testing.T, string) []string
 
+const says32Bit, saysProcessor, saysHidden = "is a 32-bit program", "code for another processor", "hides the profiler's library"
+
 var greeter32 = compiled("greeter.c", []string{"-m32"})
 
 // foreignPrograms cannot load the shim, or could tell that it is there.
 var foreignPrograms = []program{
-	{name: "32-bit", command: greeter32, prints: "hello"},
-	{name: "32-bit child", command: joined(compiled("starter.c", nil), greeter32), prints: "every way worked"},
-	{name: "32-bit in PATH", command: joined(shell(`PATH=$PATH:. env greeter`), greeter32), prints: "hello"},
-	{name: "32-bit interpreter", command: scriptFor(greeter32), prints: "hello /"},
+	{name: "32-bit", command: greeter32, prints: "hello", says: says32Bit},
+	{name: "32-bit child", command: joined(compiled("starter.c", nil), greeter32), prints: "every way worked", says: says32Bit},
+	{name: "32-bit in PATH", command: joined(shell(`PATH=$PATH:. env greeter`), greeter32), prints: "hello", says: says32Bit},
+	{name: "32-bit interpreter", command: scriptFor(greeter32), prints: "hello /", says: says32Bit},
 	{name: "32-bit interpreter of a child", command: joined(words("env"), scriptFor(greeter32)), prints: "hello /"},
-	{name: "emulated", command: emulatedGreeter, prints: "hello"},
-	{name: "emulated child", command: joined(words("env"), emulatedGreeter), prints: "hello"},
+	{name: "emulated", command: emulatedGreeter, prints: "hello", says: saysProcessor},
+	{name: "emulated child", command: joined(words("env"), emulatedGreeter), prints: "hello", says: saysProcessor},
 	{name: "musl", command: joined(compiled("starter.c", nil), muslGreeter), prints: "every way worked"},
-	{name: "musl where the shim is hidden", command: hidden(muslGreeter), prints: "hello"},
-	{name: "chroot", command: inChroot, prints: "every way worked"},
+	{name: "musl where the shim is hidden", command: hidden(muslGreeter), prints: "hello", says: saysHidden},
+	{name: "chroot", command: inChroot, prints: "every way worked", says: saysHidden},
 	{name: "mount namespace", command: hidden(shell("sleep 1.5; echo up")), prints: "up", says: "must let it use"},
+	{name: "no place for the profiler", parent: nowhereToInstall, command: words("echo", "up"), prints: "up", says: "set TMPDIR"},
 	{name: "ldd", command: shell(`ldd /bin/sh | cut -d' ' -f1`), prints: "libc.so"},
 	{
 		name: "a preloaded library that looks up symbols", prints: "next 0, JVM 0",
@@ -51,6 +54,14 @@ func hidden(command builder) builder {
 		testenv.Root(t)
 		return joined(words("unshare", "--mount"), shell(`mount -t tmpfs none /var/cache && exec "$@"`), command)(t, dir)
 	}
+}
+
+// nowhereToInstall is a parent under which no writable folder may hold a library.
+func nowhereToInstall(t *testing.T, dir string) []string {
+	testenv.Root(t)
+	const script = `for d in /var/cache /dev/shm /tmp/memcensus-heap-0; do mkdir -p $d && mount -t tmpfs -o noexec none $d || exit; done
+		exec env -u HOME -u XDG_CACHE_HOME -u TMPDIR "$@"`
+	return joined(words("unshare", "--mount"), shell(script))(t, dir)
 }
 
 func write(t *testing.T, dir, name, content string) string {

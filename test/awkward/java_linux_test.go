@@ -72,6 +72,11 @@ func javaPrograms() (all []program) {
 			{name: "loaded by a program", command: j.embedded(false), prints: "options", check: hasProfile},
 			{name: "linked to a program", command: j.embedded(true), prints: "options", check: hasProfile},
 			{name: "where the agent is hidden", command: hidden(j.allocator("Allocator")), prints: "options []"},
+			{name: "that counts its threads", command: j.allocator("Allocator", "1"), prints: "threads 1"},
+			{
+				name: "that may not listen", prints: "options []", says: "could kill it for the agent's",
+				command: joined(words("env", "-i"), sandboxed("nobind", "prctl", "exec"), j.allocator("Allocator", "3")),
+			},
 			{name: "with an empty environment", command: joined(words("env", "-i"), j.allocator("Allocator", "3")), prints: "options []"},
 		} {
 			p.name = "java " + p.name + " " + strconv.Itoa(i)

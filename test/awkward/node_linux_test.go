@@ -53,9 +53,39 @@ var nodePrograms = []program{
 		command: shell(`echo 'globalThis.answer = 42' >a.js; node --no-warnings --build-snapshot a.js &&
 			echo 'console.log(answer)' >b.js && node --snapshot-blob snapshot.blob b.js`),
 	},
+	{
+		name: "node that traces synchronous calls", says: noV8Profile,
+		command: joined(shell(`echo "setTimeout(() => {}, 1500)" >a.js; "$@"`), words("node", "--trace-sync-io", "a.js")),
+	},
+	{
+		name: "node with debug output", env: []string{"NODE_DEBUG=net"}, command: words("node", "-p", "6*7"),
+		prints: "42", says: "unset NODE_DEBUG",
+	},
+	{
+		name: "node that uses all its descriptors", prints: "EMFILE", says: "raise `ulimit -n`",
+		command: underLimit("-n 64", words("node", "-e", `let n = 0; try { for (;; n++) fs.openSync(".") } catch (e) { fs.writeSync(1, n + e.code) }`)),
+	},
+	{
+		name: "node that measures coverage", prints: "a.test.js", says: noV8Profile,
+		command: shell(`echo 'require("node:test")("a")' >a.test.js; node --test --experimental-test-coverage a.test.js | grep '|'`),
+	},
+	{
+		name: "node under a coverage tool", prints: "0", code: 1, says: "count in its code coverage",
+		command: shell(`rm -rf out; NODE_V8_COVERAGE=out node -e 0; cat out/* | grep -c memcensus`),
+	},
+	{name: "node with all the listeners that it may have", command: words("node", "-e", `for (let i = 0; i < 10; i++) process.on("exit", () => {})`)},
+	{
+		name: "node from npm", prints: "options", check: profiled("v8", 1),
+		command: joined(shell(`echo '{"scripts": {"start": "node script.cjs"}}' >package.json; npm start --no-update-notifier`), nodeScript(keepObjects)),
+	},
+	{
+		name: "node from a static launcher", prints: "options", check: profiled("v8", 1),
+		command: joined(compiled("unsetter.c", []string{"-static"}, "NOTHING"), words("node", "-e", keepObjects)),
+	},
+	{name: "node that lists its modules", command: words("node", "-p", "Object.keys(require.cache)"), prints: "[]"},
 	{name: "node with frozen built-ins", command: words("node", "--no-warnings", "--frozen-intrinsics", "-p", "6*7"), prints: "42"},
 	{name: "node that kills itself", command: words("node", "-e", `process.kill(process.pid, "SIGTERM"); for (;;);`), code: -1},
-	{name: "node where the agent is hidden", command: hidden(words("node", "-p", "6*7")), prints: "42", says: "chroot or mount namespace"},
+	{name: "node where the agent is hidden", command: hidden(words("node", "-p", "6*7")), prints: "42", says: saysHidden},
 	{
 		name: "node that hides the agent from its child", prints: "42",
 		command: joined(words("node", "-e", `child_process.execFileSync(process.argv[1], process.argv.slice(2), {stdio: "inherit"})`),

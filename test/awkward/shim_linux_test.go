@@ -1,6 +1,7 @@
 package awkward
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,6 +26,14 @@ var checkedPrograms = []program{
 	{
 		name: "suppressed leak", command: checked("g++ -fsanitize=address", "known"),
 		prints: "known_leak\n", says: saysSanitizer,
+	},
+	{
+		name: "ASan with options set on the way", prints: "in new_leaks", says: saysSanitizer,
+		command: checked("g++ -fsanitize=address -DOWN_DEFAULTS", "leaks", "env", "ASAN_OPTIONS=detect_leaks=1"),
+	},
+	{
+		name: "ASan with options removed by a static program", prints: "done", says: saysSanitizer,
+		command: joined(compiled("unsetter.c", []string{"-static"}, "ASAN_OPTIONS"), compiled("leakless.c", []string{"-fsanitize=address"})),
 	},
 	{name: "gcc's ASan", command: checked("g++ -fsanitize=address", "leaks"), prints: "in new_leaks", says: saysSanitizer},
 	{
@@ -147,6 +156,12 @@ func underLimit(limit string, command func(*testing.T, string) []string) func(*t
 	}
 }
 
+// underLeast prints the first limit, in KiB, under which a program works.
+func underLeast(option string, from, step int) builder {
+	return shell(fmt.Sprintf(`for limit in $(seq %d %d 8000); do
+		{ (ulimit %s $limit; exec /bin/true); } 2>/dev/null && echo $limit worked && break; done`, from, step, option))
+}
+
 // held checks the profile of limited.c, which takes four blocks for each MiB and one before.
 func held(mebibytes int64) func(*testing.T, string) { return allocates("hold", 4*mebibytes+1) }
 
@@ -157,6 +172,10 @@ var limitedPrograms = []program{
 	},
 	{name: "little address space", command: underLimit("-v 8000", words("ls")), says: saysLimit},
 	{name: "little data", command: underLimit("-d 1000", words("ls")), says: saysLimit},
+	{name: "a limit in a subshell", command: shell(`(ulimit -v 8000; exec ls); true`), says: saysLimit},
+	{name: "the least address space", command: underLeast("-v", 1000, 20), prints: "worked", says: saysLimit},
+	{name: "the least data", command: underLeast("-d", 20, 4), prints: "worked", says: saysLimit},
+	{name: "a small main stack", command: underLimit("-s 24", words("true")), says: "raise `ulimit -s`"},
 	{name: "some address space", command: underLimit("-v 30000", limited("hold", "9")), prints: "done", check: held(9)},
 	{name: "all address space used", command: underLimit("-v 211000", limited("hold", "200")), prints: "done", says: saysLimit},
 	{name: "setrlimit", command: limited("setrlimit", "20"), prints: "done", says: saysLimit},

@@ -6,9 +6,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"syscall"
 	"testing"
 
+	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/testenv"
 	"github.com/memcensus/memcensus/test/harness"
 )
@@ -68,6 +70,28 @@ func TestTheProgramOutlivesItsRecorder(t *testing.T) {
 	node.do("worker 1", "child 1")
 	if node.Errors() != "" {
 		t.Error(node.Errors())
+	}
+}
+
+func TestNodeEndsWithoutWaitingForASuspendedRecorder(t *testing.T) {
+	// Its last profile is more than the socket holds. The agent's listener runs between these two, and naps while it waits.
+	const script = `globalThis.kept = Array.from({length: 4e5}, (_, i) => ({i}));
+		let before, sleeps = () => +/^voluntary_ctxt_switches:(.*)/m.exec(fs.readFileSync("/proc/thread-self/status"))[1];
+		process.prependListener("exit", () => { before = sleeps() }).on("exit", () => console.log(sleeps() - before));
+		console.log("ready"); fs.readSync(0, Buffer.alloc(1))`
+	file := filepath.Join(harness.Dir(t), "node.census")
+	node := harness.Start(t, harness.Command(t, "run", "--heap-interval", "1K", "-o", file, "--", testenv.Program(t, "node"), "-e", script))
+	node.Line()
+	if err := node.Process.Signal(syscall.SIGSTOP); err != nil {
+		t.Fatal(err)
+	}
+	harness.Eventually(t, "the recorder is suspended", func() bool {
+		stat, err := procfs.ReadStat(node.Process.Pid)
+		return err == nil && stat.State == 'T'
+	})
+	node.Say("")
+	if sleeps, err := strconv.Atoi(node.Line()); err != nil || sleeps > 500 {
+		t.Errorf("it slept %d times as it ended: %v", sleeps, err)
 	}
 }
 

@@ -32,9 +32,22 @@ static void obey(JNIEnv *jni, struct command command) {
 	pthread_mutex_unlock(&obeying);
 }
 
-static void *serve(void *unused) {
+// It returns a reference, made once, to the group of the JVM's own threads. In the program's
+// group the agent's thread would count in Thread.activeCount, on which programs wait.
+static jobject system_group(JNIEnv *jni) {
+	static jobject group;
+	jthreadGroup *groups;
+	jint count;
+	if (!group && (*jvmti)->GetTopThreadGroups(jvmti, &count, &groups) == JVMTI_ERROR_NONE) {
+		group = (*jni)->NewGlobalRef(jni, groups[0]);
+		(*jvmti)->Deallocate(jvmti, (unsigned char *)groups);
+	}
+	return group;
+}
+
+static void *serve(void *group) {
 	JNIEnv *jni;
-	JavaVMAttachArgs thread = {JNI_VERSION_1_6, "memcensus", NULL};
+	JavaVMAttachArgs thread = {JNI_VERSION_1_6, "memcensus", group};
 	bool is_attached = (*vm)->AttachCurrentThreadAsDaemon(vm, (void **)&jni, &thread) == JNI_OK;
 	struct command command;
 	for (enum reception got; is_attached && (got = channel_receive(&command, FLUSH_MS)) != HUNG_UP;) {
@@ -51,15 +64,16 @@ static void *serve(void *unused) {
 		(*vm)->DetachCurrentThread(vm);
 	}
 	is_busy = false;
-	return unused;
+	return NULL;
 }
 
 // start needs a JVM that runs Java code.
 static void start(JNIEnv *jni) {
+	jobject group = system_group(jni);
 	references_hook();
 	obey(jni, first_command);
 	pthread_t thread;
-	if (pthread_create(&thread, NULL, serve, NULL) == 0) {
+	if (pthread_create(&thread, NULL, serve, group) == 0) {
 		pthread_detach(thread);
 		return;
 	}

@@ -8,6 +8,13 @@
 
 /* The shim starts with at most 1/64 of the room that is left, and keeps at most 1/16 of a limit that is set later. */
 enum { STARTING_SHARE = 64, KEPT_SHARE = 16 };
+/* Under these limits even the library, or the stack that it starts on, would be a noticeable part. */
+enum { TIGHT_MEMORY_BYTES = 16 << 20, TIGHT_STACK_BYTES = 128 << 10 };
+/* An agent keeps up to two. */
+enum { AMPLE_DESCRIPTORS = 128 };
+
+/* By resource, the limits that this process has made tight. */
+static bool is_tight[RLIMIT_AS + 1];
 
 /* The functions that the ones below stand in front of, once there is a limit. */
 static struct real_functions plain;
@@ -131,9 +138,26 @@ enum aside allowance_fit(struct sizes *sizes, const struct process_status *statu
 	return NOT_ASIDE;
 }
 
-void allowance_limit_changed(uint64_t limit)
+enum aside allowance_obstacle(void)
 {
-	if (limit == NO_LIMIT || !session_has_memory())
+	if (load(&is_tight[RLIMIT_AS]) || load(&is_tight[RLIMIT_DATA]))
+		return ASIDE_MEMORY_LIMIT;
+	return load(&is_tight[RLIMIT_STACK]) ? ASIDE_STACK_LIMIT : NOT_ASIDE;
+}
+
+bool allowance_fits_agent(void)
+{
+	struct limit limit = { .hard = NO_LIMIT };
+
+	/* Node and the JVM raise the soft limit to the hard one. */
+	sys(prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
+	return limit.hard >= AMPLE_DESCRIPTORS;
+}
+
+void allowance_limit_changed(int resource, uint64_t limit)
+{
+	store(&is_tight[resource], limit < (resource == RLIMIT_STACK ? TIGHT_STACK_BYTES : TIGHT_MEMORY_BYTES));
+	if (resource == RLIMIT_STACK || limit == NO_LIMIT || !session_has_memory())
 		return;
 	if (tables.span.size + session.arena_span.size > limit / KEPT_SHARE)
 		session_stand_aside(ASIDE_MEMORY_LIMIT);

@@ -23,8 +23,14 @@ struct sizes {
 /* Shrinks sizes until they fit the limits, given what the process uses. Returns why they cannot, if so. */
 enum aside allowance_fit(struct sizes *sizes, const struct process_status *status);
 
-/* The program has set its limit on address space or data. */
-void allowance_limit_changed(uint64_t limit);
+/* The program has set its limit on address space, data or the stack. */
+void allowance_limit_changed(int resource, uint64_t limit);
+
+/* Gives a reason if the process has set a limit under which a new program should not even load the shim. */
+enum aside allowance_obstacle(void);
+
+/* False if the descriptors that the Node or Java agent keeps might be missed. */
+bool allowance_fits_agent(void);
 
 /* Takes the shim's memory out of what mlockall has locked. */
 void allowance_unlock(void);

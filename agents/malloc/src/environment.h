@@ -32,6 +32,16 @@ INLINE size_t whole_length(const char *text)
 	return text ? text_length(text, SIZE_MAX) : 0;
 }
 
+static inline const char *base_name(const char *path)
+{
+	const char *name = path;
+
+	for (; *path; path++)
+		if (*path == '/')
+			name = path + 1;
+	return name;
+}
+
 /* Copies length bytes and a terminator, and returns the terminator's place. */
 static inline char *put_text(char *to, const char *text, size_t length)
 {

@@ -1,6 +1,7 @@
 /* Calls by which a program restricts itself, and with that the shim. */
 #include "allowance.h"
 #include "hooks.h"
+#include "hooks_exec.h"
 #include "sandbox.h"
 #include "session.h"
 
@@ -62,14 +63,16 @@ EXPORT int mlockall(int flags)
 
 static bool limits_memory(int pid, int resource, const struct limit *limit)
 {
-	return (resource == RLIMIT_AS || resource == RLIMIT_DATA) && limit && (!pid || (uint32_t)pid == session.pid);
+	bool is_memory = resource == RLIMIT_AS || resource == RLIMIT_DATA || resource == RLIMIT_STACK;
+
+	return is_memory && limit && (!pid || (uint32_t)pid == session.pid);
 }
 
 /* Returns result, which is that of the call that set the limit. */
-static long after_limit(long result, const struct limit *limit)
+static long after_limit(long result, int resource, const struct limit *limit)
 {
 	if (!result)
-		allowance_limit_changed(limit->soft);
+		allowance_limit_changed(resource, limit->soft);
 	return result;
 }
 
@@ -78,7 +81,7 @@ EXPORT int setrlimit(int resource, const struct limit *limit)
 	session_start();
 	if (is_checked() || !limits_memory(0, resource, limit))
 		return real.setrlimit(resource, limit);
-	return after_limit(real.setrlimit(resource, limit), limit);
+	return after_limit(real.setrlimit(resource, limit), resource, limit);
 }
 
 EXPORT int prlimit(int pid, int resource, const struct limit *limit, struct limit *old)
@@ -86,7 +89,7 @@ EXPORT int prlimit(int pid, int resource, const struct limit *limit, struct limi
 	session_start();
 	if (is_checked() || !limits_memory(pid, resource, limit))
 		return real.prlimit(pid, resource, limit, old);
-	return after_limit(real.prlimit(pid, resource, limit, old), limit);
+	return after_limit(real.prlimit(pid, resource, limit, old), resource, limit);
 }
 
 EXPORT int setrlimit64(int resource, const struct limit *limit) __attribute__((alias("setrlimit")));
@@ -100,12 +103,14 @@ static NOINLINE long watch_syscall(long number, long a, long b, long c, long d, 
 		return watch_seccomp(a, b, c);
 	if (number == SYS_prctl && (int)a == PR_SET_SECCOMP)
 		return watch_prctl(a, b, c, d, e);
+	if (number == SYS_execve || number == SYS_execveat)
+		return exec_by_number(number, a, b, c, d, e);
 	if (number == SYS_mlockall)
 		return watch_mlockall(a);
 	if (number == SYS_setrlimit && limits_memory(0, a, (void *)b))
-		return after_limit(real.syscall(number, a, b), (void *)b);
+		return after_limit(real.syscall(number, a, b), a, (void *)b);
 	if (number == SYS_prlimit64 && limits_memory(a, b, (void *)c))
-		return after_limit(real.syscall(number, a, b, c, d), (void *)c);
+		return after_limit(real.syscall(number, a, b, c, d), b, (void *)c);
 	return real.syscall(number, a, b, c, d, e);
 }
 
@@ -113,7 +118,8 @@ static NOINLINE long watch_syscall(long number, long a, long b, long c, long d, 
 EXPORT long syscall(long number, long a, long b, long c, long d, long e, long f)
 {
 	bool is_watched = number == SYS_seccomp || number == SYS_prctl || number == SYS_mlockall ||
-			  number == SYS_setrlimit || number == SYS_prlimit64;
+			  number == SYS_setrlimit || number == SYS_prlimit64 || number == SYS_execve ||
+			  number == SYS_execveat;
 
 	if (is_checked() || likely(!is_watched))
 		return real.syscall(number, a, b, c, d, e, f);

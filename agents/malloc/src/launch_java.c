@@ -3,6 +3,7 @@
  * announced on standard error, and would end a JVM that cannot load the agent or
  * allows none. This way a failure costs only the profile.
  */
+#include "allowance.h"
 #include "environment.h"
 #include "real.h"
 #include "sandbox.h"
@@ -31,7 +32,7 @@ static void load_agent(void *vm)
 
 	if (!settings || whole_length(settings) >= sizeof(path) || !open_library || !look_up)
 		return;
-	if (!session_is_open() || sandbox_has_own_filter())
+	if (!session_is_open() || sandbox_has_own_filter() || !allowance_fits_agent())
 		return;
 	put_whole(path, settings);
 	char *options = path + field_length(path, ":");

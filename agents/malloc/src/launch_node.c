@@ -4,6 +4,7 @@
  */
 #include "launch_node.h"
 
+#include "allowance.h"
 #include "arch.h"
 #include "environment.h"
 #include "loadable.h"
@@ -22,15 +23,18 @@ IMPORT int setenv(const char *name, const char *value, int replace);
 
 enum { MAX_SETTINGS_BYTES = 512, MAX_OPTIONS_BYTES = 32 << 10, FILE_PIECE_BYTES = 1024 };
 
-/* MEMCENSUS_NODE holds these, and then the agent's interval, with colons between. */
+/* MEMCENSUS_NODE holds these, and then what only the agent needs, with colons between. */
 enum { AGENT, SOCKET, TOKEN, FIELDS };
 
-/* Under these the agent may not be read, ends up in what is built, or displaces options from a file. */
+/* Under these the agent may not be read, ends up in what is built or printed, or displaces options from a file. */
 static const char forbidding_options[][40] = {
 	"--permission", "--permission-audit", "--experimental-permission", "--experimental-policy",
 	"--build-snapshot", "--build-snapshot-config", "--build-sea", "--experimental-sea-config",
 	"--config-file", "--experimental-config-file", "--experimental-default-config-file",
+	"--trace-sync-io", "--experimental-test-coverage",
 };
+/* With one of these set, the agent would show in the program's debug output or coverage. */
+static const char forbidding_variables[][20] = { "NODE_DEBUG=", "NODE_V8_COVERAGE=" };
 
 /* Node takes an underscore in an option's name for a hyphen. */
 static const char *after_option(const char *word, const char *option)
@@ -167,6 +171,11 @@ static NOINLINE void prepare(const char *given, char **arguments)
 		obstacle = "--env-file";
 	if (!obstacle && !file_is_visible(settings[AGENT], whole_length(settings[AGENT])))
 		obstacle = "hidden";
+	for (size_t i = 0; !obstacle && i < COUNT(forbidding_variables); i++)
+		if (whole_length(environment_value(environ, forbidding_variables[i])))
+			obstacle = forbidding_variables[i];
+	if (!obstacle && !allowance_fits_agent())
+		obstacle = "descriptors";
 	if (obstacle)
 		return decline(settings, obstacle);
 	/* The agent goes first, so that it sees what other preloaded modules allocate. */

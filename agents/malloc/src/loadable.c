@@ -66,16 +66,22 @@ static long open_program(const struct program *program)
 	}
 }
 
+bool program_exists(const struct program *program)
+{
+	long file = program->path ? open_program(program) : -1;
+
+	if (file >= 0)
+		sys(close, file);
+	return file >= 0 || !program->path;
+}
+
 /* An emulator of one program hands the environment to that program's loader. */
 static bool is_foreign_emulator(const char *path)
 {
 	static const char processors[][8] = { "aarch64", "arm", "i386", "loong", "mips", "ppc", "riscv", "s390x", "x86_64" };
-	const char *own = __ehdr_start.e_machine == EM_AARCH64 ? "aarch64" : "x86_64", *name = path;
+	const char *own = __ehdr_start.e_machine == EM_AARCH64 ? "aarch64" : "x86_64";
+	const char *emulated = text_after(base_name(path), "qemu-");
 
-	for (; *path; path++)
-		if (*path == '/')
-			name = path + 1;
-	const char *emulated = text_after(name, "qemu-");
 	for (size_t i = 0; emulated && i < COUNT(processors); i++)
 		if (text_after(emulated, processors[i]))
 			return !text_after(emulated, own);
@@ -97,21 +103,24 @@ static long read_header(long file, union header *header)
 	return size;
 }
 
-bool program_is_foreign(const struct program *program)
+enum aside program_mismatch(const struct program *program)
 {
 	union header header;
 	long size = -1;
 
 	if (program->path && is_foreign_emulator(program->path))
-		return true;
+		return ASIDE_PROCESSOR;
 	if (program->path)
 		size = read_header(open_program(program), &header);
 	else if (session.arena)
 		size = sys_if_allowed(CALL_READ_AT, pread64, program->file, &header, HEADER_BYTES, 0);
 	for (int depth = 0; size > 0 && depth <= MAX_INTERPRETERS; depth++) {
 		header.text[size] = 0;
-		if (size >= (long)sizeof(header.elf) && text_after(header.text, ELFMAG))
-			return header.elf.e_ident[EI_CLASS] != ELFCLASS64 || header.elf.e_machine != __ehdr_start.e_machine;
+		if (size >= (long)sizeof(header.elf) && text_after(header.text, ELFMAG)) {
+			if (header.elf.e_ident[EI_CLASS] != ELFCLASS64)
+				return ASIDE_32_BIT;
+			return header.elf.e_machine != __ehdr_start.e_machine ? ASIDE_PROCESSOR : NOT_ASIDE;
+		}
 
 		char *interpreter = (char *)text_after(header.text, "#!");
 		if (!interpreter)
@@ -121,5 +130,5 @@ bool program_is_foreign(const struct program *program)
 		interpreter[field_length(interpreter, " \t\n")] = 0;
 		size = read_header(open_file(interpreter), &header);
 	}
-	return false;
+	return NOT_ASIDE;
 }

@@ -1,7 +1,7 @@
 /* Says whether a program that is about to start could load the shim. Its loader would complain if not. */
 #pragma once
 
-#include "base.h"
+#include "wire.h"
 
 /* A program, as exec is given it. */
 struct program {
@@ -13,5 +13,7 @@ struct program {
 /* False only if the file is certain to be out of reach. */
 bool file_is_visible(const char *path, size_t length);
 
-/* True only if it is certain to run on another processor, or with 32 bits. */
-bool program_is_foreign(const struct program *program);
+bool program_exists(const struct program *program);
+
+/* Gives a reason only if it is certain to run on another processor, or with 32 bits. */
+enum aside program_mismatch(const struct program *program);

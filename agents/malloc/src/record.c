@@ -7,7 +7,7 @@
 
 enum {
 	SAMPLED_SENT = 1 << 12,
-	THREAD_NAME_BYTES = 15,
+	NAME_BYTES = 15, /* of a thread or a program, as the kernel keeps it */
 	/* With this much stack left, the shim's use of it cannot matter, even to a signal handler. */
 	AMPLE_STACK_BYTES = 16 << 10,
 	UNWALKED_HASH = 1,
@@ -188,12 +188,22 @@ bool record_notice(enum event event, uint64_t value)
 	return publish_plain(event, value, 0);
 }
 
-void record_thread_name(uint32_t thread, const char *name)
+static void publish_name(enum event event, uint64_t address, uint64_t stack, const char *name)
 {
 	int seat;
 
 	if (!enter(&seat))
 		return;
-	ring_publish_payload(EVENT_THREAD_NAME, thread, 0, BYTES(name, text_length(name, THREAD_NAME_BYTES)), NO_BYTES);
+	ring_publish_payload(event, address, stack, BYTES(name, text_length(name, NAME_BYTES)), NO_BYTES);
 	session_exit(seat);
+}
+
+void record_thread_name(uint32_t thread, const char *name)
+{
+	publish_name(EVENT_THREAD_NAME, thread, 0, name);
+}
+
+void record_kept_out(enum aside reason, uint32_t pid, const char *name)
+{
+	publish_name(EVENT_KEPT_OUT, reason, pid, name);
 }

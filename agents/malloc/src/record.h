@@ -36,4 +36,5 @@ void record_unmapping(enum event event, void *start, size_t size);
 /* For the events that concern the process as a whole. Returns whether it was published. */
 bool record_notice(enum event event, uint64_t value);
 
+void record_kept_out(enum aside reason, uint32_t pid, const char *name);
 void record_thread_name(uint32_t thread, const char *name);

@@ -57,6 +57,11 @@ enum aside {
 	ASIDE_FILE_SIZE_LIMIT,
 	ASIDE_DESCRIPTOR_LIMIT,
 	ASIDE_NO_BUFFER,
+	/* These keep the shim out of a program that is being started. */
+	ASIDE_STACK_LIMIT,
+	ASIDE_HIDDEN,
+	ASIDE_32_BIT,
+	ASIDE_PROCESSOR,
 };
 
 /* The file whose path is the socket's with STATE_SUFFIX. An arena holds one too, for a process that cannot see that. */
@@ -86,6 +91,7 @@ enum event {
 	EVENT_STACK,	   /* address: 1 if cut; stack; return addresses, innermost first */
 	EVENT_MODULE,	   /* struct module_record */
 	EVENT_THREAD_NAME, /* address: the thread; its name */
+	EVENT_KEPT_OUT,	   /* a program is started without the shim. address: the enum aside; stack: its pid; its name */
 };
 
 struct slot {

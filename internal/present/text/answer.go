@@ -188,7 +188,7 @@ func describeUnexplained(a *table.Answer) string {
 	switch {
 	case bytes <= 0:
 		return ""
-	case bytes > a.ByKind.Value/10 && a.Book.Dump.Detail == model.Detailed && len(a.Heaps) == 0:
+	case bytes > a.ByKind.Value/10 && a.Book.Dump.Detail == model.Detailed && !a.TriedHeap:
 		return " " + units.Bytes(bytes) + " is unexplained; --heap shows who maps it."
 	}
 	return " " + units.Bytes(bytes) + " is unexplained."

@@ -41,7 +41,7 @@ func File(prefix, suffix string, content []byte) (string, error) {
 		}
 		failures = append(failures, err)
 	}
-	return "", fmt.Errorf("no place for the heap profiler; set TMPDIR to a writable folder that allows programs to run:\n%w", errors.Join(failures...))
+	return "", fmt.Errorf("no place for the heap profiler; set TMPDIR to a writable folder that allows programs to run (%w)", errors.Join(failures...))
 }
 
 // SocketPath returns a new name for a socket in the directory of an installed file.

@@ -28,7 +28,14 @@ var asideCauses = map[wire.Aside]string{
 		"raise `ulimit -l`",
 	wire.AsideFileSizeLimit:   "its limit on file size is too low for the profiler's buffer; raise `ulimit -f`",
 	wire.AsideDescriptorLimit: "it has no descriptor to spare for the profiler's buffer; raise `ulimit -n`",
+	wire.AsideStackLimit:      "its limit on the stack leaves no room for the profiler; raise `ulimit -s`",
+	wire.AsideHidden: "a chroot or mount namespace hides the profiler's library; " +
+		"its sandbox must let it use /proc and the folder that memcensus puts in LD_PRELOAD",
+	wire.Aside32Bit:     "it is a 32-bit program, and the shim is 64-bit; build it for 64 bits",
+	wire.AsideProcessor: "it runs code for another processor, whose loader cannot take the shim; profile it on that processor",
 }
+
+func notProfiled(reason wire.Aside) string { return "not profiled: " + explainAside(reason) }
 
 // explainAside takes a reason that the target supplied, and so may be none of the known ones.
 func explainAside(reason wire.Aside) string {

@@ -133,9 +133,9 @@ func (s *Source) end(p *process) {
 	if s.byPID[p.proc.PID] == p {
 		delete(s.byPID, p.proc.PID)
 	}
-	s.unhooked.noteHooked(p.proc, p.hasFilter, time.Now())
+	s.unhooked.noteHooked(p.proc, p.causeForPrograms(), time.Now())
 	// Most forks only lead to an exec, and have nothing to show.
-	if final := p.heap.Now(); !p.proc.Forked || !final.IsEmpty() || p.mayHaveStartedFiltered() {
+	if final := p.heap.Now(); !p.proc.Forked || !final.IsEmpty() || p.mayHaveStartedFiltered() || p.stoodAside != "" {
 		s.finished = append(s.finished, p.state(final))
 	}
 	p.heap.End()

@@ -152,6 +152,9 @@ func (f *family) apply(s *Source, p *process, event *wire.Event, now time.Time) 
 	switch event.Kind {
 	case wire.StoodAside:
 		p.stoodAside = "its profile stops early: " + explainAside(wire.Aside(event.Address))
+		p.hasMemoryLimit = wire.Aside(event.Address) == wire.AsideMemoryLimit
+	case wire.KeptOut:
+		s.noteKeptOut(p, event, now)
 	case wire.Filtered:
 		p.hasFilter = true
 	case wire.Leaving:

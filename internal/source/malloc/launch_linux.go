@@ -2,6 +2,7 @@ package malloc
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"io"
 	"os/exec"
@@ -10,29 +11,39 @@ import (
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 	"github.com/memcensus/memcensus/internal/symbol/elffile"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // The shim makes the same checks for the programs that a process starts; see agents/malloc/src/loadable.c.
 
-const maxInterpreters = 4
+const (
+	maxInterpreters = 4
+	// otherMachine stands for any processor that has no shim.
+	otherMachine = elf.EM_RISCV
+)
 
 // emulator is the name of a program that hands its environment to a loader for the processor that it names.
 var emulator = regexp.MustCompile(`^qemu-(aarch64|x86_64|arm|i386|loong|mips|ppc|riscv|s390x)`)
 
-// isForeignCommand reports whether the command's loader would print an error about the shim.
-func (s *Source) isForeignCommand() bool {
+// findCommandMismatch returns why the command's loader would print an error about the shim, or 0.
+func (s *Source) findCommandMismatch() wire.Aside {
 	if len(s.options.Command) == 0 {
-		return false
+		return 0
 	}
 	path, _ := exec.LookPath(s.options.Command[0])
-	ours := machineOf(s.shim, 0)
-	if match := emulator.FindStringSubmatch(filepath.Base(path)); match != nil {
-		return map[string]elf.Machine{"aarch64": elf.EM_AARCH64, "x86_64": elf.EM_X86_64}[match[1]] != ours
-	}
 	theirs := machineOf(path, maxInterpreters)
-	return theirs != elf.EM_NONE && theirs != ours
+	if match := emulator.FindStringSubmatch(filepath.Base(path)); match != nil {
+		theirs = cmp.Or(map[string]elf.Machine{"aarch64": elf.EM_AARCH64, "x86_64": elf.EM_X86_64}[match[1]], otherMachine)
+	}
+	switch theirs {
+	case elf.EM_NONE, machineOf(s.shim, 0):
+		return 0
+	case elf.EM_386:
+		return wire.Aside32Bit
+	}
+	return wire.AsideProcessor
 }
 
 // isVisibleTo reports whether a process has the shim's file. Its parent takes the shim out of the environment if not.

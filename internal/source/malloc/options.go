@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/bits"
 
+	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 )
 
@@ -15,7 +16,7 @@ import (
 const DefaultInterval = 64 << 10
 
 const (
-	sourceName = "malloc"
+	sourceName = model.HeapProfilerSource
 
 	maxInterval = 1 << 40
 	minBuffer   = 64 << 10

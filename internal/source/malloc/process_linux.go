@@ -10,6 +10,7 @@ import (
 	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/malloc/books"
+	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 )
 
 // process is one program in one process, as its shim describes it.
@@ -30,6 +31,8 @@ type process struct {
 	wasPaused bool
 	// stoodAside says why its shim stopped recording, if it did.
 	stoodAside string
+	// hasMemoryLimit is true if that was for a limit on address space or data.
+	hasMemoryLimit bool
 	// hasFilter is true if it, or the process that forked it, has installed a seccomp filter that allows exec.
 	hasFilter bool
 	// hasLeft is true if it ended by exit, and so not by exec or a signal.
@@ -104,6 +107,18 @@ func (p *process) seesMalloc() bool {
 
 // failure says why the process is not being profiled, or is "".
 func (p *process) failure() string { return cmp.Or(p.family.failure, p.stoodAside) }
+
+// causeForPrograms says why a program that it starts may never report, or is "". p may be nil.
+func (p *process) causeForPrograms() string {
+	switch {
+	case p == nil:
+	case p.hasFilter:
+		return causeFilter
+	case p.hasMemoryLimit || p.family.hello.Aside == wire.AsideMemoryLimit:
+		return notProfiled(wire.AsideMemoryLimit)
+	}
+	return ""
+}
 
 // mayHaveStartedFiltered is true if it may have called exec under its filter. The new program cannot say so itself.
 func (p *process) mayHaveStartedFiltered() bool { return p.hasFilter && p.isOver && !p.hasLeft }

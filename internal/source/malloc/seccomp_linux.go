@@ -40,6 +40,14 @@ func (s *Source) tryOwnFilters() {
 	}
 }
 
+// noteFilterAfterExec looks at the program that has replaced p, which may end before any dump.
+// The shim does not see a filter that is installed by an inline system call.
+func (s *Source) noteFilterAfterExec(p *process) {
+	if stat, err := procfs.ReadStat(p.proc.PID); p.isOver && !p.hasLeft && err == nil && !stat.Dead() {
+		p.hasFilter = p.hasFilter || s.causeInFilters(p.proc.PID) == causeFilter
+	}
+}
+
 // causeInFilters returns why seccomp keeps the shim from starting in a process, or "".
 func (s *Source) causeInFilters(pid int) string {
 	switch isFiltered, count := filtersOf(pid); {

@@ -1,6 +1,7 @@
 package malloc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -44,7 +45,10 @@ type Source struct {
 	finished []state
 	leftPeak []*process
 	unhooked unhookedWatch
-	attacher *attacher // nil unless Attach was called
+	keptOut  keptOutPrograms
+	// commandMismatch is why the command of `run`, and so all that it starts, was not given the shim.
+	commandMismatch wire.Aside
+	attacher        *attacher // nil unless Attach was called
 }
 
 var _ interface {
@@ -53,6 +57,12 @@ var _ interface {
 	source.Attacher
 	source.Profiler
 } = (*Source)(nil)
+
+// Check returns an error if the options are at fault, as opposed to the machine.
+func (o Options) Check() error {
+	_, err := readShim(o.ShimPath)
+	return cmp.Or(o.check(), err)
+}
 
 // New starts a collector. It profiles the commands that get its Environ.
 func New(host source.Host, options Options) (*Source, error) {
@@ -75,7 +85,7 @@ func New(host source.Host, options Options) (*Source, error) {
 		host: host, options: options, shim: shim.path, door: door, recorder: recorder,
 		resolver: symbol.NewResolver(options.DebugDirs), stopped: make(chan struct{}),
 		books: books.New(options.Interval), byPID: map[int]*process{},
-		paused: options.Paused, unhooked: newUnhookedWatch(),
+		paused: options.Paused, unhooked: newUnhookedWatch(), keptOut: keptOutPrograms{},
 	}
 	go s.keepDraining()
 	return s, nil
@@ -88,7 +98,10 @@ func (s *Source) Name() string { return sourceName }
 // front of an allocator that is preloaded too.
 func (s *Source) Environ(env []string) []string {
 	s.trial.Do(s.tryOwnFilters)
-	if s.isForeignCommand() {
+	if mismatch := s.findCommandMismatch(); mismatch != 0 {
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		s.commandMismatch = mismatch
 		return env
 	}
 	var others []string
@@ -172,6 +185,7 @@ func (s *Source) Forget(proc model.Proc) {
 	if p := s.find(proc); p != nil {
 		// The kernel has the last word: proc may be an earlier program that looks the same.
 		p.checkAlive()
+		s.noteFilterAfterExec(p)
 		s.drain()
 		return
 	}
@@ -191,7 +205,7 @@ func (s *Source) Ended() []source.HeapState {
 	}
 	s.drain()
 	s.unhooked.expire(time.Now())
-	finished := s.finished
+	finished := slices.Concat(s.finished, s.keptOut.takeUnseen(time.Now()))
 	s.finished = nil
 	s.mutex.Unlock()
 	return s.nameAll(finished)

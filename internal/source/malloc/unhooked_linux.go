@@ -24,10 +24,10 @@ const (
 	causeStatic     = "not profiled: it is linked statically, so no library can be loaded into it; link it dynamically"
 	causePureGo     = "it is pure Go, which never calls malloc; its runtime keeps its own heap profile"
 	causePrivileged = "not profiled: it is setuid or setgid, or has file capabilities, so the loader ignores LD_PRELOAD; run a copy without them"
-	cause32Bit      = "not profiled: it is a 32-bit program, and the shim is 64-bit; build it for 64 bits"
+	causeBelowOther = "not profiled: the command is built for 32 bits or another processor, so the shim is not in its environment; run this program under memcensus by itself"
 	causeScrubbed   = "not profiled: it was started without " + preloadVariable + " or " + wire.SettingsVariable + "; have its parent pass both on"
 	causeCutOff     = "not profiled: the shim did not load or could not reach the recorder; a chroot, mount namespace or sandbox must let it use /proc and "
-	causeUnknown    = "not profiled: the shim never reported from it; it may be static, setuid or in a chroot or mount namespace, or have been started without " + preloadVariable + " and " + wire.SettingsVariable
+	causeUnknown    = "not profiled: the shim never reported from it; it may be static, setuid, under a seccomp filter or in a chroot or mount namespace, or have been started without " + preloadVariable + " and " + wire.SettingsVariable
 )
 
 const (
@@ -49,18 +49,18 @@ type unhookedWatch struct {
 type endedPID struct {
 	procs []model.Proc
 	at    time.Time
-	// hasFilter is true if the last of them had installed a seccomp filter.
-	hasFilter bool
+	// causeForPrograms is that of the last of them.
+	causeForPrograms string
 }
 
 func newUnhookedWatch() unhookedWatch {
 	return unhookedWatch{map[model.Image]string{}, map[model.Image]time.Time{}, map[int]endedPID{}}
 }
 
-func (w *unhookedWatch) noteHooked(proc model.Proc, hasFilter bool, now time.Time) {
+func (w *unhookedWatch) noteHooked(proc model.Proc, causeForPrograms string, now time.Time) {
 	const kept = 16
 	earlier := w.ended[proc.PID].procs
-	w.ended[proc.PID] = endedPID{append(earlier[max(len(earlier)-kept, 0):], proc), now, hasFilter}
+	w.ended[proc.PID] = endedPID{append(earlier[max(len(earlier)-kept, 0):], proc), now, causeForPrograms}
 }
 
 func (w *unhookedWatch) wasHooked(proc model.Proc) bool {
@@ -118,14 +118,25 @@ func (s *Source) inheritedCause(proc model.Proc) string {
 	return parent.failure()
 }
 
-// followsFilter reports whether the program before this one, or its parent, had installed a seccomp filter.
-func (s *Source) followsFilter(proc model.Proc) bool {
-	return slices.ContainsFunc([]int{proc.PID, proc.PPID}, func(pid int) bool {
-		return s.unhooked.ended[pid].hasFilter || s.byPID[pid] != nil && s.byPID[pid].hasFilter
-	})
+// causeInStarter returns what in the program before this one, or in its parent, keeps the shim out; or "".
+func (s *Source) causeInStarter(proc model.Proc) string {
+	switch {
+	case s.commandMismatch != 0 && proc.Root:
+		return notProfiled(s.commandMismatch)
+	case s.commandMismatch != 0:
+		return causeBelowOther
+	}
+	var cause string
+	for _, pid := range []int{proc.PID, proc.PPID} {
+		cause = cmp.Or(cause, s.unhooked.ended[pid].causeForPrograms, s.byPID[pid].causeForPrograms())
+	}
+	return cause
 }
 
 func (s *Source) diagnose(proc model.Proc) string {
+	if program := s.keptOut.claim(proc); program != nil {
+		return program.cause
+	}
 	before, _ := procfs.ReadStat(proc.PID)
 	cause := causeInFile(procfs.Path(proc.PID, "exe"))
 	environment, err := procfs.ReadText(proc.PID, "environ")
@@ -155,7 +166,7 @@ func (s *Source) diagnose(proc model.Proc) string {
 	case strings.Contains(text, s.door.token) && (strings.Contains(text, s.shim) || !s.isVisibleTo(proc.PID)):
 		return causeCutOff + filepath.Dir(s.shim)
 	default:
-		return causeScrubbed
+		return cmp.Or(s.causeInStarter(proc), causeScrubbed)
 	}
 }
 
@@ -169,6 +180,11 @@ func (s *Source) explainDeparted(proc model.Proc) []model.Problem {
 		if proc.Forked || watch.wasHooked(proc) {
 			return nil
 		}
+		if program := s.keptOut.claim(proc); program != nil && program.isReported {
+			return nil
+		} else if program != nil {
+			return problemsOf(program.cause)
+		}
 		cause = causeInCommand(proc)
 		// A glimpse of a process in the middle of exec matches none of its programs.
 		ranShim := s.byPID[proc.PID] != nil ||
@@ -176,11 +192,9 @@ func (s *Source) explainDeparted(proc model.Proc) []model.Problem {
 		if cause == "" && ranShim {
 			return nil
 		}
-		if cause == "" && s.followsFilter(proc) {
-			cause = causeFilter
-		} else if cause == "" {
-			// What it inherited from us is known even now.
-			cause = s.causeInFilters(os.Getpid())
+		if cause == "" {
+			// The filters that it inherited from us are known even now.
+			cause = cmp.Or(s.causeInStarter(proc), s.causeInFilters(os.Getpid()))
 		}
 		if s.attacher != nil && cause != causeStatic && cause != causePureGo {
 			cause = causeTooLate
@@ -220,7 +234,7 @@ func causeInFile(path string) string {
 		case program.IsStatic():
 			return causeStatic
 		case program.WordSize == 4:
-			return cause32Bit
+			return notProfiled(wire.Aside32Bit)
 		}
 	}
 	capabilityBytes, _ := unix.Getxattr(pin.Path(), "security.capability", nil)

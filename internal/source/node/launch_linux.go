@@ -2,6 +2,7 @@ package node
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -9,13 +10,13 @@ import (
 	"github.com/memcensus/memcensus/internal/source"
 )
 
-// settingsVariable holds "AGENT:SOCKET:TOKEN:INTERVAL". The heap shim finds it in each Node
+// settingsVariable holds "AGENT:SOCKET:TOKEN:INTERVAL:PID". The heap shim finds it in each Node
 // process, and has that preload the agent; see agents/malloc/src/launch_node.c.
 const settingsVariable = "MEMCENSUS_NODE"
 
 // Environ implements source.Launcher.
 func (p *Profiler) Environ(env []string) []string {
-	settings := fmt.Sprintf("%s:%s:%s:%d", p.script, p.listener.Addr(), p.token, p.defaults().forV8())
+	settings := fmt.Sprintf("%s:%s:%s:%d:%d", p.script, p.listener.Addr(), p.token, p.defaults().forV8(), os.Getpid())
 	return source.WithVariable(env, settingsVariable, settings)
 }
 
@@ -27,6 +28,12 @@ func (p *Profiler) noteObstacle(proc model.Proc, obstacle string) {
 		cause = "Electron takes no agent; try --browser"
 	case "hidden":
 		cause = "it cannot read the agent; let it see " + filepath.Dir(p.script)
+	case "descriptors":
+		cause = "it has no descriptors to spare for the agent; raise `ulimit -n`"
+	case "NODE_DEBUG=":
+		cause = "the agent would show in its debug output; unset NODE_DEBUG"
+	case "NODE_V8_COVERAGE=":
+		cause = "the agent would count in its code coverage; run it without coverage"
 	case "--env-file":
 		cause = "the agent would displace the NODE_OPTIONS of its --env-file; set them in the environment"
 	default:

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -77,7 +78,7 @@ func NewProfiler(host source.Host, options source.HeapOptions) (*Profiler, error
 }
 
 func (p *Profiler) settingsFor(socket string, wanted tracking) string {
-	text, _ := json.Marshal(settings{Socket: socket, Token: p.token, Interval: wanted.forV8()})
+	text, _ := json.Marshal(settings{Socket: socket, Token: p.token, Interval: wanted.forV8(), Recorder: os.Getpid()})
 	return string(text)
 }
 

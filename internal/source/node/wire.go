@@ -13,6 +13,7 @@ type settings struct {
 	Socket   string `json:"socket"`
 	Token    string `json:"token"`
 	Interval int64  `json:"interval"` // V8's; 0 for no sampling
+	Recorder int    `json:"recorder"` // its pid
 }
 
 const (

@@ -9,5 +9,6 @@ public class Allocator {
         System.out.println("options " + ManagementFactory.getRuntimeMXBean().getInputArguments());
         System.out.println(System.getenv("JAVA_TOOL_OPTIONS"));
         if (args != null && args.length > 0) Thread.sleep(1000 * Long.parseLong(args[0]));
+        System.out.println("threads " + Thread.activeCount());
     }
 }

@@ -72,3 +72,10 @@ int main(int argc, char **argv)
 	}
 	return 0;
 }
+
+#ifdef OWN_DEFAULTS
+extern "C" const char *__asan_default_options()
+{
+	return "symbolize=1";
+}
+#endif

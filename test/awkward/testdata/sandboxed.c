@@ -1,7 +1,7 @@
 /*
  * sandboxed FILTER ROUTE WORK [COMMAND...]: installs a seccomp filter that kills, and then works.
  *
- * FILTER: strict, bare (allows little), nosocket, nomemfd, or harmless.
+ * FILTER: strict, bare (allows little), nosocket, nobind, nomemfd, or harmless.
  * ROUTE:  prctl, syscall, tsync, inline, or libseccomp if built with -DLIBSECCOMP.
  * WORK:   allocate, threads, coroutine, fork, or exec, which runs COMMAND.
  */
@@ -33,6 +33,7 @@ static struct sock_filter bare[] = {
 	ON(clone, ALLOW), ON(wait4, ALLOW), ON(set_robust_list, ALLOW), RETURN(KILL_PROCESS),
 };
 static struct sock_filter nosocket[] = { LOAD(nr), ON(socket, KILL_PROCESS), RETURN(ALLOW) };
+static struct sock_filter nobind[] = { LOAD(nr), ON(bind, KILL_PROCESS), RETURN(ALLOW) };
 static struct sock_filter nomemfd[] = { LOAD(nr), ON(memfd_create, KILL_PROCESS), RETURN(ALLOW) };
 static struct sock_filter harmless[] = { LOAD(nr), ON(reboot, KILL_PROCESS), RETURN(ALLOW) };
 
@@ -55,6 +56,7 @@ static long install(const char *name, const char *route)
 {
 	struct sock_fprog program = IS(name, "bare") ? PROGRAM(bare) :
 				    IS(name, "nosocket") ? PROGRAM(nosocket) :
+				    IS(name, "nobind") ? PROGRAM(nobind) :
 				    IS(name, "nomemfd") ? PROGRAM(nomemfd) : PROGRAM(harmless);
 	struct sock_fprog *filter = IS(name, "strict") ? NULL : &program;
 	int operation = filter ? SECCOMP_SET_MODE_FILTER : SECCOMP_SET_MODE_STRICT;

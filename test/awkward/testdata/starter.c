@@ -4,10 +4,11 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { WAYS = 12 };
+enum { WAYS = 15 };
 
 static int start(int way, char *path)
 {
@@ -26,6 +27,9 @@ static int start(int way, char *path)
 	case 8: return posix_spawn(&pid, path, NULL, NULL, args, environ) || wait(NULL) < 0;
 	case 9: return posix_spawnp(&pid, path, NULL, NULL, args, environ) || wait(NULL) < 0;
 	case 10: return system(path);
+	case 11: return syscall(SYS_execve, path, args, environ);
+	case 12: return execveat(AT_FDCWD, path, args, environ, 0);
+	case 13: return syscall(SYS_execveat, open(path, O_RDONLY), "", args, environ, AT_EMPTY_PATH);
 	default: return pclose(popen(path, "w"));
 	}
 }

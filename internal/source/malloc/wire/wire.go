@@ -104,6 +104,10 @@ const (
 	AsideFileSizeLimit
 	AsideDescriptorLimit
 	AsideNoBuffer
+	AsideStackLimit
+	AsideHidden
+	Aside32Bit
+	AsideProcessor
 )
 
 // Kind says what an Event reports, and so what its fields mean.
@@ -129,6 +133,7 @@ const (
 	Stack             // Address: 1 if cut; Stack; Payload: return addresses, innermost first
 	Module            // Payload: see ParseModule
 	ThreadName        // Address: the thread; Payload: its name
+	KeptOut           // a program is started without the shim. Address: the Aside; Stack: its pid; Payload: its name
 )
 
 func (k Kind) hasPayload() bool { return k >= Stack }
