@@ -83,6 +83,10 @@ func (r *Resolver) Open(location Location) *Binary {
 		memory: r.memory.Part(maxBinaryMemoryBytes), checksums: r.checksums,
 	}
 	file := search.first(location.places(), location.BuildID)
+	// A process that has ended meanwhile took its root along, and is now like any that had ended before.
+	if file == nil && search.root != "" && location.root() == "" {
+		file = search.first(location.places(), location.BuildID)
+	}
 	if file == nil {
 		return r.withoutFile(module, search)
 	}
