@@ -32,7 +32,7 @@ import (
 )
 
 func liveCommands() []*cobra.Command {
-	return []*cobra.Command{runCommand(), recordCommand(), snapCommand(), topCommand(), pageCommand(), serveCommand(), ctlCommand(), doctorCommand(), sweepCommand()}
+	return []*cobra.Command{runCommand(), recordCommand(), snapCommand(), topCommand(), pageCommand(), serveCommand(), ctlCommand(), doctorCommand()}
 }
 
 // standardSources need no flag, because they do nothing to a process that has not

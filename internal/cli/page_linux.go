@@ -18,6 +18,7 @@ import (
 	"github.com/memcensus/memcensus/internal/analysis/webmemory"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/text"
+	"github.com/memcensus/memcensus/internal/source/headroom"
 	"github.com/memcensus/memcensus/internal/source/webpage"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
@@ -67,6 +68,7 @@ waits, and measures.`,
 		RunE: func(command *cobra.Command, args []string) error {
 			address, err := pageURL(args[0])
 			if err == nil {
+				flags.fitSnapshots(command.Flags().Changed("max-snapshot"))
 				err = flags.check()
 			}
 			if err != nil {
@@ -108,6 +110,15 @@ func (f *pageFlags) register(command *cobra.Command) {
 	addTimeFlag(command, &f.config.SurveyTimeout, "browser-timeout", "how long a frame may take to answer")
 	flags.StringVar(&f.launch.Program, "chromium", "", "the browser's `PROGRAM` (default: Chromium or Chrome on the PATH)")
 	f.privacy.register(command)
+}
+
+// fitSnapshots lowers the default of --max-snapshot to what our limits, which are the browser's too, have room for.
+func (f *pageFlags) fitSnapshots(isGiven bool) {
+	// Chromium takes about 13 times a heap of small objects, and we read the snapshot beside it.
+	const timesHeap = 32
+	if room := headroom.Own(); room > 0 && !isGiven {
+		f.options.MaxSnapshot = min(f.options.MaxSnapshot, room/timesHeap+1)
+	}
 }
 
 // check settles what the flags imply together.

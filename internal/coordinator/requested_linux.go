@@ -34,7 +34,7 @@ func privateMemory(pid int) model.Amount {
 // beginCharge takes a process's growth for ours, up to most, until end is called. That returns
 // the highest growth that was seen, and what has stayed.
 func (r *Recorder) beginCharge(proc model.Proc, estimator source.Estimator, most int64) (end func() (added, kept model.Amount)) {
-	resume := r.pauseAllocatorProfiler(proc, estimator)
+	resume := r.ignoreAllocations(proc)
 	unaffected, before := estimator.Unaffected(proc), privateMemory(proc.PID).OrZero()
 	var c *charge
 	var earlier int64
@@ -89,13 +89,11 @@ func sampleHighest(pid int) (stop func() (highest int64)) {
 	return func() int64 { return <-result }
 }
 
-// pauseAllocatorProfiler keeps what a runtime allocates for our request out of the profile of
-// the allocator that it takes it from.
-func (r *Recorder) pauseAllocatorProfiler(proc model.Proc, estimator source.Estimator) (resume func()) {
+// ignoreAllocations keeps what a runtime allocates for our request out of the profile of malloc.
+func (r *Recorder) ignoreAllocations(proc model.Proc) (resume func()) {
 	for _, s := range r.sources {
-		profiler, ok := s.(source.Profiler)
-		if ok && model.Under(estimator.FreePath(), s.Name()) && profiler.Track(proc.PID, false).Status == source.TrackStopped {
-			return func() { profiler.Track(proc.PID, true) }
+		if ignorer, ok := s.(source.Ignorer); ok {
+			return ignorer.Ignore(proc.PID)
 		}
 	}
 	return func() {}

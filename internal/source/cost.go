@@ -34,3 +34,9 @@ type Estimator interface {
 	// FreePath names the node that has what a request leaves behind, once that is freed.
 	FreePath() string
 }
+
+// Ignorer is a Profiler that would record what a runtime allocates for a request of ours.
+type Ignorer interface {
+	// Ignore keeps a process's allocations out of its profile until resume is called.
+	Ignore(pid int) (resume func())
+}

@@ -3,6 +3,7 @@ package firefox
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -40,6 +41,7 @@ func TestRunningFirefox(t *testing.T) {
 	t.Run("minimize", r.testMinimize)
 	t.Run("record", r.testRecord)
 	t.Run("a child is never signalled", r.testChildAsTarget)
+	t.Run("a killed recorder leaves no report", r.testKilledRecorder)
 	t.Run("hung process", r.testHungProcess)
 	t.Run("about:memory opens exports", r.testExports)
 }
@@ -131,6 +133,24 @@ func (r *running) testChildAsTarget(t *testing.T) {
 	if state := stateOf(int(server.Int("pid"))); state != "S" && state != "R" {
 		t.Errorf("the fork server's state is %q", state)
 	}
+}
+
+func (r *running) testKilledRecorder(t *testing.T) {
+	pid := int(processOf(t, r.snapshot, "localhost").Int("pid"))
+	stop(t, pid)
+	snapping := harness.Start(t, harness.Command(t, "snap", "--browser", r.pid))
+	harness.Eventually(t, "Firefox is writing a report", func() bool { return len(r.reportFiles()) > 0 })
+	// The recorder makes the file private once it is waiting for it.
+	harness.Eventually(t, "the recorder has seen it", func() bool {
+		return slices.ContainsFunc(r.reportFiles(), func(name string) bool {
+			info, err := os.Stat(name)
+			return err == nil && info.Mode().Perm() == 0o600
+		})
+	})
+	_ = snapping.Process.Kill()
+	snapping.Wait()
+	_ = syscall.Kill(pid, syscall.SIGCONT)
+	harness.Eventually(t, "the report is gone", func() bool { return len(r.reportFiles()) == 0 })
 }
 
 func (r *running) testHungProcess(t *testing.T) {

@@ -2,11 +2,14 @@ package jvm
 
 import (
 	"os/exec"
+	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcensus/memcensus/internal/testenv"
 	"github.com/memcensus/memcensus/test/harness"
 )
 
@@ -39,5 +42,27 @@ func TestAJVMWithNoRoomForAThreadIsNotEntered(t *testing.T) {
 	harness.ExpectNoEntryAtLimits(t, java.Process.Pid)
 	if result := java.Finish(); result.Code() != 0 {
 		t.Errorf("it ended with %+v", result)
+	}
+}
+
+func TestWhatOurHeapDumpLeavesIsInNoRow(t *testing.T) {
+	j, dir := defaultJDK(t), harness.Dir(t)
+	harness.Run(t, exec.Command(j.tool("javac"), "--release", "17", "-d", dir, "testdata/Shapes.java"))
+	file := filepath.Join(dir, "x.census")
+	java := start(t, command(t, harness.Binary(t), "run", "-q", "-o", file, "--", j.tool("java"), "-Xmx400m", "-XX:+UseSerialGC", "-cp", dir, "Shapes", "hashed", "100"))
+	ledger := func() harness.Rows {
+		dump := strings.Fields(harness.Memcensus(t, "ctl", "--recorder", java.PID(), "dump").Stdout)[1]
+		return harness.Table(t, file, "ledger", "--at", dump)
+	}
+	pid, _ := strconv.Atoi(java.pid)
+	before, resident := ledger(), harness.Usage(t, pid, "RssAnon")
+	harness.Memcensus(t, "ctl", "--recorder", java.PID(), "heap-dump")
+	after := ledger()
+	const slack = 16 * harness.MiB
+	if grown := harness.Usage(t, pid, "RssAnon") - resident; grown < 2*slack {
+		testenv.Unavailable(t, "this JVM keeps too little of a dump")
+	}
+	if after.Sum("bytes") > before.Sum("bytes")+slack || after.Under("malloc").Sum("bytes") > before.Under("malloc").Sum("bytes")+slack {
+		t.Errorf("the ledger was %v, and is %v", before, after)
 	}
 }

@@ -143,7 +143,11 @@ func TestOurSnapshotBreaksNoBudget(t *testing.T) {
 				t.Errorf("it has the findings %v", found)
 			}
 			harness.CheckSums(t, file)
-			harness.Says(t, harness.Memcensus(t, "report", file).Stdout, "Not counted: the heap dump that memcensus made at")
+			answer := harness.Memcensus(t, "report", file).Stdout
+			harness.Says(t, answer, "Not counted: the heap dump that memcensus made at")
+			if live := harness.Table(t, file, "stacks").Where("heap", "malloc").Sum("live_bytes"); live > 50*mib || strings.Contains(answer, "tracking") {
+				t.Errorf("malloc's profile has %d bytes, and the answer is:\n%s", live, answer)
+			}
 		})
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/memcensus/memcensus/internal/format/aboutmemory"
 	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source/helper"
 )
 
 const (
@@ -32,7 +33,8 @@ type request struct {
 	// turn is locked, so that two recorders do not take each other's files.
 	turn *os.File
 	// owed is true from the signal until the file has been removed.
-	owed bool
+	owed    bool
+	sweeper *helper.Process
 }
 
 // newRequest does all that can be done before Firefox is signalled.
@@ -69,6 +71,7 @@ func (r *request) ask(ctx context.Context, minimize bool) (*aboutmemory.Report, 
 			return nil, err
 		}
 		r.owed = true
+		r.startSweeper()
 		if report, err := r.await(ctx); !errors.Is(err, errBusy) {
 			return report, err
 		}
@@ -121,7 +124,13 @@ func (r *request) settle() bool {
 	return true
 }
 
+// close leaves a report that is still owed to the sweeper.
 func (r *request) close() {
+	if r.owed && r.sweeper != nil {
+		r.sweeper.Stop()
+	} else {
+		r.dismissSweeper()
+	}
 	r.parent.close()
 	_, _ = r.files.dir.Close(), r.turn.Close()
 }

@@ -2,7 +2,6 @@ package firefox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -170,15 +169,12 @@ func (s *Source) Forget(proc model.Proc) {
 func (s *Source) Close() error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	var errs []error
 	for id, b := range s.browsers {
 		if b.late != nil {
-			if !b.late.settle() {
-				errs = append(errs, b.late.leaveToSweeper())
-			}
+			b.late.settle()
 			b.late.close()
 		}
 		delete(s.browsers, id)
 	}
-	return errors.Join(errs...)
+	return nil
 }

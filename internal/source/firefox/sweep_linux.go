@@ -1,18 +1,14 @@
 package firefox
 
 import (
-	"encoding/json"
-	"fmt"
+	"context"
 	"os"
-	"os/exec"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
-)
 
-// SweepCommand is the hidden command of memcensus that calls Sweep.
-const SweepCommand = "remove-firefox-report"
+	"github.com/memcensus/memcensus/internal/source/helper"
+)
 
 const (
 	// sweepPatience outlasts the 3 minutes for which Firefox waits for a hung process.
@@ -27,35 +23,12 @@ const (
 	sweptTurn
 )
 
-// leaveToSweeper starts a process that removes the report that is still owed.
-// Removing the unfinished file would not do: Firefox would still make an empty one.
-func (r *request) leaveToSweeper() error {
-	files, err := json.Marshal(r.files)
-	if err != nil {
-		return err
-	}
-	pidfd, err := unix.FcntlInt(uintptr(r.pidfd), unix.F_DUPFD_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	process := os.NewFile(uintptr(pidfd), "firefox")
-	defer process.Close() //nolint:errcheck // nothing was written
-	sweeper := &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{"memcensus", SweepCommand, string(files)}, Dir: "/", Env: []string{},
-		ExtraFiles: []*os.File{process, r.files.dir, r.turn}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
-	if err := sweeper.Start(); err != nil {
-		return fmt.Errorf("a late memory report of Firefox may be left in %s: %w", r.tempDir, err)
-	}
-	return sweeper.Process.Release()
-}
-
-// Sweep waits for a late report and removes it, after the recorder has gone.
-func Sweep(files string) error {
-	r := &request{parent: &parent{pidfd: sweptProcess}, turn: os.NewFile(sweptTurn, "turn"), owed: true}
-	if err := json.Unmarshal([]byte(files), &r.files); err != nil {
-		return err
-	}
+// sweepTask waits for a report and removes it, after the recorder has gone. Removing the
+// unfinished file would not do: Firefox would still make an empty one.
+var sweepTask = helper.Define("firefox-report", func(ctx context.Context, files reportFiles, report func(error)) {
+	report(nil)
+	<-ctx.Done()
+	r := &request{parent: &parent{pidfd: sweptProcess}, files: files, turn: os.NewFile(sweptTurn, "turn"), owed: true}
 	r.files.dir = os.NewFile(sweptDir, "reports")
 	defer r.close()
 	for deadline := time.Now().Add(sweepPatience); !r.settle(); r.endsWithin(sweepMilliseconds) {
@@ -64,5 +37,24 @@ func Sweep(files string) error {
 			break
 		}
 	}
-	return nil
+})
+
+// startSweeper has the report that is owed removed, however the recorder ends.
+func (r *request) startSweeper() {
+	r.dismissSweeper()
+	pidfd, err := unix.FcntlInt(uintptr(r.pidfd), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	process := os.NewFile(uintptr(pidfd), "firefox")
+	defer process.Close() //nolint:errcheck // nothing was written
+	// Without one, the report is still removed if it comes in time.
+	r.sweeper, _ = sweepTask.Start(r.files, process, r.files.dir, r.turn)
+}
+
+func (r *request) dismissSweeper() {
+	if r.sweeper != nil {
+		r.sweeper.Kill()
+		r.sweeper = nil
+	}
 }

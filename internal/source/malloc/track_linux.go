@@ -57,3 +57,16 @@ func (s *Source) whyUntrackable(pid int) string {
 	}
 	return fmt.Sprintf("process %d has no heap shim in it; name a running process of a recording made with --heap", pid)
 }
+
+// Ignore implements source.Ignorer.
+func (s *Source) Ignore(pid int) (resume func()) {
+	set := func(ignored bool) {
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		if p := s.byPID[pid]; p != nil && p.family.arena != nil && p.stoodAside == "" {
+			p.family.arena.SetPaused(p.id, ignored || p.heap.Paused)
+		}
+	}
+	set(true)
+	return func() { set(false) }
+}

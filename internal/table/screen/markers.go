@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -47,8 +46,8 @@ func (f *file) markers(w window) []Marker {
 		if event.Time > w.to || event.Time+event.Duration < w.from {
 			continue
 		}
-		if growth := table.DescribeGrowth(event.Added, event.Kept); growth != "" {
-			text := "+" + units.Bytes(event.Added.OrZero()) + " caused by memcensus, and not counted. " + strings.TrimSuffix(growth, ".")
+		if table.DescribeGrowth(event.Added, event.Kept) != "" {
+			text := fmt.Sprintf("+%s caused by memcensus, and not counted; %s stayed", units.Bytes(event.Added.OrZero()), units.Bytes(event.Kept.OrZero()))
 			markers = append(markers, Marker{Kind: requestedMarker, Time: seconds(event.Time), Duration: seconds(event.Duration), Text: text})
 		}
 		here := place{event.Kind, max(event.Time, w.from) / width}
