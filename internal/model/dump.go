@@ -40,7 +40,8 @@ func ParseDetail(name string) (Detail, bool) {
 // Dump is one measurement of a group of processes. Every process that was
 // asked appears exactly once in Processes, also if it could not be read.
 type Dump struct {
-	Time    time.Duration // since the start of the recording
+	// Time counts from the start of the recording. If reading took a while, it is when the average byte was read.
+	Time    time.Duration
 	Trigger Trigger
 	Detail  Detail
 	// Settled is false if processes kept starting, ending or shrinking while
@@ -85,6 +86,9 @@ type Process struct {
 	// has it once the runtime has freed it.
 	Requested     int64
 	RequestedPath string
+	// ReadAfter and AnsweredAfter say when the kernel's figures and the providers' were read,
+	// from the dump's Time.
+	ReadAfter, AnsweredAfter time.Duration
 	Counters
 	Holdings []Holding
 	Maps     []Mapping
@@ -99,6 +103,7 @@ type Counters struct {
 	Swap, PageTables, Hugetlb       Amount
 	PeakRSS                         Amount // since the previous dump
 	FaultCount, ThreadCount         Amount
+	CPUTime                         Amount // in nanoseconds, of all its threads since it began
 
 	// From smaps_rollup, which walks the page tables.
 	PSS, PSSAnon, PSSFile, PSSShmem, PSSDirty Amount

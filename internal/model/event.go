@@ -18,6 +18,8 @@ const (
 	EventHeapDump = "heap-dump"
 	// EventDied says how a process ended during a heap dump or a collection that we asked for.
 	EventDied = "died"
+	// EventGap spans a time in which no poll came.
+	EventGap = "gap"
 )
 
 // Event is something that happened at a moment, or over a span of time.

@@ -9,6 +9,7 @@ type Recording struct {
 	Procs  map[ProcID]*Proc
 	Dumps  []Totals // in time order
 	Polls  []Poll   // in time order
+	Spikes []Spike  // in time order
 	Events []Event  // in time order
 	End    *End     // nil if the recorder did not finish
 	// Warnings says what was damaged or cut.
@@ -47,7 +48,9 @@ type Info struct {
 	DumpInterval time.Duration
 	// EveryProcess is true if exits were traced, so that no process was missed.
 	EveryProcess bool
-	Anonymized   bool
+	// HasSpikes is true if the recorder looked for spikes, so that their lack means something.
+	HasSpikes  bool
+	Anonymized bool
 	// StandIn names the figure that takes the place of the footprint, as the end of
 	// the sentence "The figure shown is …". It is empty if none does.
 	StandIn string

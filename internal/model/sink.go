@@ -13,6 +13,7 @@ type Sink interface {
 	Proc(Proc)
 	Event(Event)
 	Poll(Poll)
+	Spike(Spike)
 	Dump(*Dump, Totals)
 	// Flush makes what has been received safe from a crash.
 	Flush() error
@@ -47,6 +48,9 @@ func (r *Recording) CopyTo(sink Sink) error {
 	for _, poll := range r.Polls {
 		sink.Poll(poll)
 	}
+	for _, spike := range r.Spikes {
+		sink.Spike(spike)
+	}
 	if !r.Complete() {
 		return sink.End(nil)
 	}
@@ -75,6 +79,9 @@ func (m *Memory) Event(event Event) { m.Recording.Events = append(m.Recording.Ev
 // Poll implements Sink.
 func (m *Memory) Poll(poll Poll) { m.Recording.Polls = append(m.Recording.Polls, poll) }
 
+// Spike implements Sink.
+func (m *Memory) Spike(spike Spike) { m.Recording.Spikes = append(m.Recording.Spikes, spike) }
+
 // Dump implements Sink.
 func (m *Memory) Dump(dump *Dump, totals Totals) {
 	at := len(m.dumps)
@@ -90,6 +97,7 @@ func (m *Memory) Flush() error { return nil }
 // End implements Sink.
 func (m *Memory) End(end *End) error {
 	m.Recording.End = end
+	slices.SortStableFunc(m.Recording.Spikes, func(a, b Spike) int { return cmp.Compare(a.Time, b.Time) })
 	slices.SortStableFunc(m.Recording.Events, func(a, b Event) int { return cmp.Compare(a.Time, b.Time) })
 	return nil
 }

@@ -22,6 +22,7 @@ import (
 var madeUp = map[string]func(model.Sink) error{
 	"testdata/0.1/every-record.census": everyRecord01,
 	"testdata/0.2/requested.census":    requested02,
+	"testdata/0.2/spikes.census":       spikes02,
 }
 
 func TestEveryRecordReadsAsItWasWritten(t *testing.T) {

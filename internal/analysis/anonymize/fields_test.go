@@ -35,7 +35,7 @@ var (
 	)
 	keptFields = setOf(
 		"Info.Version", "Info.StandIn", "Dump.Trigger", "Totals.Trigger", "Object.Kind", "Node.Kind", // our own words
-		"Context.Scope", "PageEntry.Type", "PageEntry.Method", "Process.RequestedPath", // likewise
+		"Context.Scope", "PageEntry.Type", "PageEntry.Method", "Process.RequestedPath", "Spike.Evidence", // likewise
 		"Mapping.BuildID", "Module.BuildID", // needed to find symbols
 		"Recording.Warnings", // made by the reader, and not stored
 	)

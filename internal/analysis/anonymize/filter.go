@@ -80,7 +80,7 @@ func (f *Filter) Proc(proc model.Proc) model.Proc {
 }
 
 var eventKinds = setOf(model.EventStart, model.EventExec, model.EventExit, model.EventOOMKill, model.EventCrash,
-	model.EventMark, model.EventSpan, model.EventGC, model.EventTrack, model.EventHeapDump, model.EventDied)
+	model.EventMark, model.EventSpan, model.EventGC, model.EventTrack, model.EventHeapDump, model.EventDied, model.EventGap)
 
 // Event filters an event.
 func (f *Filter) Event(event model.Event) model.Event {

@@ -126,6 +126,9 @@ func (w *Watcher) Event(event model.Event) {
 // Poll implements model.Sink. The total is of no use here; PollEach has its parts.
 func (w *Watcher) Poll(model.Poll) {}
 
+// Spike implements model.Sink. Each program finds its own in PollEach.
+func (w *Watcher) Spike(model.Spike) {}
+
 // PollEach implements coordinator.ProcPoller.
 func (w *Watcher) PollEach(now time.Duration, shares iter.Seq2[model.ProcID, int64]) {
 	w.mutex.Lock()

@@ -97,6 +97,8 @@ func (k *codec) processColumns(c *cursor, p *model.Process) {
 	children(own, c, kindDevices, &p.Devices, deviceColumns)
 	numbers(c, &p.Requested)
 	texts(c, &p.RequestedPath)
+	c.amounts(&p.CPUTime)
+	numbers(c, &p.ReadAfter, &p.AnsweredAfter)
 }
 
 func deviceColumns(c *cursor, d *model.DeviceMemory) {

@@ -65,6 +65,7 @@ func (x *index) rebuild(file io.ReaderAt, frames []frame) {
 			procs[proc.GetId()] = proc
 		}
 		whole.Events = append(whole.Events, part.GetEvents()...)
+		whole.Spikes = append(whole.Spikes, part.GetSpikes()...)
 		polls = appendPolls(polls, part.GetPolls())
 		if replayable {
 			whole.Dumps = append(whole.Dumps, part.GetDumps()...)

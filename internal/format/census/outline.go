@@ -1,6 +1,8 @@
 package census
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/format/census/censuspb"
@@ -27,6 +29,7 @@ func encodeInfo(info model.Info) *censuspb.Info {
 		PollInterval: int64(info.PollInterval),
 		DumpInterval: int64(info.DumpInterval),
 		EveryProcess: info.EveryProcess,
+		HasSpikes:    info.HasSpikes,
 		Anonymized:   info.Anonymized,
 		StandIn:      []byte(info.StandIn),
 		KeptFrom:     int64(info.KeptFrom),
@@ -50,6 +53,7 @@ func decodeInfo(record *censuspb.Info) model.Info {
 		PollInterval: time.Duration(record.GetPollInterval()),
 		DumpInterval: time.Duration(record.GetDumpInterval()),
 		EveryProcess: record.GetEveryProcess(),
+		HasSpikes:    record.GetHasSpikes(),
 		Anonymized:   record.GetAnonymized(),
 		StandIn:      string(record.GetStandIn()),
 		KeptFrom:     time.Duration(record.GetKeptFrom()),
@@ -145,6 +149,33 @@ func decodeEvent(record *censuspb.Event) model.Event {
 		Added:     model.AmountAt(record.Added),
 		Kept:      model.AmountAt(record.Kept),
 	}
+}
+
+func encodeSpike(spike model.Spike) *censuspb.Spike {
+	return &censuspb.Spike{
+		Time:     int64(spike.Time),
+		Proc:     uint32(spike.Proc),
+		Bytes:    spike.Bytes,
+		Possible: spike.Possible,
+		Evidence: string(spike.Evidence),
+		Unnamed:  spike.Unnamed,
+	}
+}
+
+// decodeSpikes also puts them in time order.
+func decodeSpikes(records []*censuspb.Spike) (spikes []model.Spike) {
+	for _, record := range records {
+		spikes = append(spikes, model.Spike{
+			Time:     time.Duration(record.GetTime()),
+			Proc:     model.ProcID(record.GetProc()),
+			Bytes:    record.GetBytes(),
+			Possible: record.GetPossible(),
+			Evidence: model.Evidence(record.GetEvidence()),
+			Unnamed:  record.GetUnnamed(),
+		})
+	}
+	slices.SortStableFunc(spikes, func(a, b model.Spike) int { return cmp.Compare(a.Time, b.Time) })
+	return spikes
 }
 
 func encodePolls(polls []model.Poll) []int64 {

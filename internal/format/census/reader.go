@@ -51,10 +51,11 @@ func Read(file io.ReaderAt, size int64) (*model.Recording, error) {
 // decodeOutline also puts the outline's dumps in time order.
 func decodeOutline(outline *censuspb.Outline) *model.Recording {
 	recording := &model.Recording{
-		Info:  decodeInfo(outline.GetInfo()),
-		Procs: map[model.ProcID]*model.Proc{},
-		Polls: appendPolls(nil, outline.GetPolls()),
-		End:   decodeEnd(outline.GetEnd()),
+		Info:   decodeInfo(outline.GetInfo()),
+		Procs:  map[model.ProcID]*model.Proc{},
+		Polls:  appendPolls(nil, outline.GetPolls()),
+		Spikes: decodeSpikes(outline.GetSpikes()),
+		End:    decodeEnd(outline.GetEnd()),
 	}
 	for _, record := range outline.GetProcs() {
 		recording.Procs[model.ProcID(record.GetId())] = decodeProc(record)

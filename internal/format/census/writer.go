@@ -106,6 +106,11 @@ func (w *Writer) Event(event model.Event) {
 // Poll implements model.Sink.
 func (w *Writer) Poll(poll model.Poll) { w.polls, w.hasPending = append(w.polls, poll), true }
 
+// Spike implements model.Sink.
+func (w *Writer) Spike(spike model.Spike) {
+	w.outline.Spikes, w.hasPending = append(w.outline.Spikes, encodeSpike(spike)), true
+}
+
 // Dump implements model.Sink.
 func (w *Writer) Dump(dump *model.Dump, totals model.Totals) {
 	if w.segment.dumpCount%dumpsPerSweep == 0 && !mentions(dump, w.hasEnded) {

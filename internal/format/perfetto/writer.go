@@ -203,6 +203,13 @@ func (w *Writer) Poll(poll model.Poll) {
 	w.count(poll.Time, 0, "footprint", model.Known(poll.Footprint))
 }
 
+// Spike implements model.Sink.
+func (w *Writer) Spike(spike model.Spike) {
+	if spike.Proc == 0 && !spike.Possible {
+		w.Poll(model.Poll{Time: spike.Time, Footprint: spike.Bytes})
+	}
+}
+
 // Dump implements model.Sink.
 func (w *Writer) Dump(dump *model.Dump, totals model.Totals) {
 	at := max(dump.Time, w.nextDump)

@@ -65,6 +65,9 @@ func (f *Feed) Event(model.Event) {}
 // Poll implements model.Sink.
 func (f *Feed) Poll(model.Poll) {}
 
+// Spike implements model.Sink.
+func (f *Feed) Spike(model.Spike) {}
+
 // Flush implements model.Sink.
 func (f *Feed) Flush() error { return nil }
 

@@ -183,6 +183,7 @@ func (e *entry) process(detail model.Detail) model.Process {
 		}
 	}
 	process.PeakRSS = model.Known(max(e.peakRSS, process.RSS.OrZero()))
+	process.CPUTime = model.Known(e.cpuTime)
 	process.FaultCount = model.Known(e.stat.FaultCount)
 	process.ThreadCount = model.Known(int64(e.stat.ThreadCount))
 	e.requested.Mark(&process)

@@ -137,6 +137,7 @@ type Outline struct {
 	Polls         []int64   `protobuf:"zigzag64,4,rep,packed,name=polls,proto3" json:"polls,omitempty"`
 	Dumps         []*Totals `protobuf:"bytes,5,rep,name=dumps,proto3" json:"dumps,omitempty"`
 	End           *End      `protobuf:"bytes,6,opt,name=end,proto3" json:"end,omitempty"`
+	Spikes        []*Spike  `protobuf:"bytes,7,rep,name=spikes,proto3" json:"spikes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -213,6 +214,13 @@ func (x *Outline) GetEnd() *End {
 	return nil
 }
 
+func (x *Outline) GetSpikes() []*Spike {
+	if x != nil {
+		return x.Spikes
+	}
+	return nil
+}
+
 type Info struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	Version        string                 `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
@@ -232,7 +240,9 @@ type Info struct {
 	// The time before which segments were dropped. The last Info of a file counts.
 	KeptFrom int64 `protobuf:"varint,14,opt,name=kept_from,json=keptFrom,proto3" json:"kept_from,omitempty"`
 	// Each as "name=value".
-	Labels        [][]byte `protobuf:"bytes,15,rep,name=labels,proto3" json:"labels,omitempty"`
+	Labels [][]byte `protobuf:"bytes,15,rep,name=labels,proto3" json:"labels,omitempty"`
+	// The recorder looked for spikes.
+	HasSpikes     bool `protobuf:"varint,16,opt,name=has_spikes,json=hasSpikes,proto3" json:"has_spikes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -370,6 +380,13 @@ func (x *Info) GetLabels() [][]byte {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *Info) GetHasSpikes() bool {
+	if x != nil {
+		return x.HasSpikes
+	}
+	return false
 }
 
 // Proc is one program in one process.
@@ -723,6 +740,95 @@ func (x *Event) GetKept() int64 {
 	return 0
 }
 
+// Spike is a size that lay between two dumps, and above both.
+type Spike struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Spikes of several procs have the same time only if they were held together.
+	Time int64 `protobuf:"varint,1,opt,name=time,proto3" json:"time,omitempty"`
+	// 0 for the whole footprint.
+	Proc uint32 `protobuf:"varint,2,opt,name=proc,proto3" json:"proc,omitempty"`
+	// The least that was held, or if only possible, the most that may have been.
+	Bytes    int64  `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Possible bool   `protobuf:"varint,4,opt,name=possible,proto3" json:"possible,omitempty"`
+	Evidence string `protobuf:"bytes,5,opt,name=evidence,proto3" json:"evidence,omitempty"`
+	// The part of the bytes in a process that ended before it was seen.
+	Unnamed       int64 `protobuf:"varint,6,opt,name=unnamed,proto3" json:"unnamed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Spike) Reset() {
+	*x = Spike{}
+	mi := &file_memcensus_census_v1_census_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Spike) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Spike) ProtoMessage() {}
+
+func (x *Spike) ProtoReflect() protoreflect.Message {
+	mi := &file_memcensus_census_v1_census_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Spike.ProtoReflect.Descriptor instead.
+func (*Spike) Descriptor() ([]byte, []int) {
+	return file_memcensus_census_v1_census_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Spike) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *Spike) GetProc() uint32 {
+	if x != nil {
+		return x.Proc
+	}
+	return 0
+}
+
+func (x *Spike) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Spike) GetPossible() bool {
+	if x != nil {
+		return x.Possible
+	}
+	return false
+}
+
+func (x *Spike) GetEvidence() string {
+	if x != nil {
+		return x.Evidence
+	}
+	return ""
+}
+
+func (x *Spike) GetUnnamed() int64 {
+	if x != nil {
+		return x.Unnamed
+	}
+	return 0
+}
+
 // Totals describes a dump and says where it is.
 type Totals struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -755,7 +861,7 @@ type Totals struct {
 
 func (x *Totals) Reset() {
 	*x = Totals{}
-	mi := &file_memcensus_census_v1_census_proto_msgTypes[7]
+	mi := &file_memcensus_census_v1_census_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -767,7 +873,7 @@ func (x *Totals) String() string {
 func (*Totals) ProtoMessage() {}
 
 func (x *Totals) ProtoReflect() protoreflect.Message {
-	mi := &file_memcensus_census_v1_census_proto_msgTypes[7]
+	mi := &file_memcensus_census_v1_census_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -780,7 +886,7 @@ func (x *Totals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Totals.ProtoReflect.Descriptor instead.
 func (*Totals) Descriptor() ([]byte, []int) {
-	return file_memcensus_census_v1_census_proto_rawDescGZIP(), []int{7}
+	return file_memcensus_census_v1_census_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Totals) GetSegment() uint32 {
@@ -945,7 +1051,7 @@ type End struct {
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_memcensus_census_v1_census_proto_msgTypes[8]
+	mi := &file_memcensus_census_v1_census_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -957,7 +1063,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_memcensus_census_v1_census_proto_msgTypes[8]
+	mi := &file_memcensus_census_v1_census_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -970,7 +1076,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_memcensus_census_v1_census_proto_rawDescGZIP(), []int{8}
+	return file_memcensus_census_v1_census_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *End) GetTime() int64 {
@@ -1038,7 +1144,7 @@ type Body struct {
 
 func (x *Body) Reset() {
 	*x = Body{}
-	mi := &file_memcensus_census_v1_census_proto_msgTypes[9]
+	mi := &file_memcensus_census_v1_census_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1050,7 +1156,7 @@ func (x *Body) String() string {
 func (*Body) ProtoMessage() {}
 
 func (x *Body) ProtoReflect() protoreflect.Message {
-	mi := &file_memcensus_census_v1_census_proto_msgTypes[9]
+	mi := &file_memcensus_census_v1_census_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1063,7 +1169,7 @@ func (x *Body) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Body.ProtoReflect.Descriptor instead.
 func (*Body) Descriptor() ([]byte, []int) {
-	return file_memcensus_census_v1_census_proto_rawDescGZIP(), []int{9}
+	return file_memcensus_census_v1_census_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Body) GetStrings() [][]byte {
@@ -1111,7 +1217,7 @@ type Module struct {
 
 func (x *Module) Reset() {
 	*x = Module{}
-	mi := &file_memcensus_census_v1_census_proto_msgTypes[10]
+	mi := &file_memcensus_census_v1_census_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1123,7 +1229,7 @@ func (x *Module) String() string {
 func (*Module) ProtoMessage() {}
 
 func (x *Module) ProtoReflect() protoreflect.Message {
-	mi := &file_memcensus_census_v1_census_proto_msgTypes[10]
+	mi := &file_memcensus_census_v1_census_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1136,7 +1242,7 @@ func (x *Module) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Module.ProtoReflect.Descriptor instead.
 func (*Module) Descriptor() ([]byte, []int) {
-	return file_memcensus_census_v1_census_proto_rawDescGZIP(), []int{10}
+	return file_memcensus_census_v1_census_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Module) GetPath() uint32 {
@@ -1165,7 +1271,7 @@ type CallFrame struct {
 
 func (x *CallFrame) Reset() {
 	*x = CallFrame{}
-	mi := &file_memcensus_census_v1_census_proto_msgTypes[11]
+	mi := &file_memcensus_census_v1_census_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1177,7 +1283,7 @@ func (x *CallFrame) String() string {
 func (*CallFrame) ProtoMessage() {}
 
 func (x *CallFrame) ProtoReflect() protoreflect.Message {
-	mi := &file_memcensus_census_v1_census_proto_msgTypes[11]
+	mi := &file_memcensus_census_v1_census_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1190,7 +1296,7 @@ func (x *CallFrame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallFrame.ProtoReflect.Descriptor instead.
 func (*CallFrame) Descriptor() ([]byte, []int) {
-	return file_memcensus_census_v1_census_proto_rawDescGZIP(), []int{11}
+	return file_memcensus_census_v1_census_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CallFrame) GetModule() uint32 {
@@ -1225,7 +1331,7 @@ type Stack struct {
 
 func (x *Stack) Reset() {
 	*x = Stack{}
-	mi := &file_memcensus_census_v1_census_proto_msgTypes[12]
+	mi := &file_memcensus_census_v1_census_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1237,7 +1343,7 @@ func (x *Stack) String() string {
 func (*Stack) ProtoMessage() {}
 
 func (x *Stack) ProtoReflect() protoreflect.Message {
-	mi := &file_memcensus_census_v1_census_proto_msgTypes[12]
+	mi := &file_memcensus_census_v1_census_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1250,7 +1356,7 @@ func (x *Stack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stack.ProtoReflect.Descriptor instead.
 func (*Stack) Descriptor() ([]byte, []int) {
-	return file_memcensus_census_v1_census_proto_rawDescGZIP(), []int{12}
+	return file_memcensus_census_v1_census_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Stack) GetCallFrames() []uint32 {
@@ -1277,7 +1383,7 @@ type Dump struct {
 
 func (x *Dump) Reset() {
 	*x = Dump{}
-	mi := &file_memcensus_census_v1_census_proto_msgTypes[13]
+	mi := &file_memcensus_census_v1_census_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1289,7 +1395,7 @@ func (x *Dump) String() string {
 func (*Dump) ProtoMessage() {}
 
 func (x *Dump) ProtoReflect() protoreflect.Message {
-	mi := &file_memcensus_census_v1_census_proto_msgTypes[13]
+	mi := &file_memcensus_census_v1_census_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1302,7 +1408,7 @@ func (x *Dump) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dump.ProtoReflect.Descriptor instead.
 func (*Dump) Descriptor() ([]byte, []int) {
-	return file_memcensus_census_v1_census_proto_rawDescGZIP(), []int{13}
+	return file_memcensus_census_v1_census_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Dump) GetTables() []*Table {
@@ -1331,7 +1437,7 @@ type Table struct {
 
 func (x *Table) Reset() {
 	*x = Table{}
-	mi := &file_memcensus_census_v1_census_proto_msgTypes[14]
+	mi := &file_memcensus_census_v1_census_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1343,7 +1449,7 @@ func (x *Table) String() string {
 func (*Table) ProtoMessage() {}
 
 func (x *Table) ProtoReflect() protoreflect.Message {
-	mi := &file_memcensus_census_v1_census_proto_msgTypes[14]
+	mi := &file_memcensus_census_v1_census_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1356,7 +1462,7 @@ func (x *Table) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Table.ProtoReflect.Descriptor instead.
 func (*Table) Descriptor() ([]byte, []int) {
-	return file_memcensus_census_v1_census_proto_rawDescGZIP(), []int{14}
+	return file_memcensus_census_v1_census_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Table) GetKind() uint32 {
@@ -1410,14 +1516,15 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\aoutline\x18\x01 \x01(\v2\x1c.memcensus.census.v1.OutlineR\aoutline\x12-\n" +
 	"\x04body\x18\x02 \x01(\v2\x19.memcensus.census.v1.BodyR\x04body\"F\n" +
 	"\fFrameOutline\x126\n" +
-	"\aoutline\x18\x01 \x01(\v2\x1c.memcensus.census.v1.OutlineR\aoutline\"\x92\x02\n" +
+	"\aoutline\x18\x01 \x01(\v2\x1c.memcensus.census.v1.OutlineR\aoutline\"\xc6\x02\n" +
 	"\aOutline\x12-\n" +
 	"\x04info\x18\x01 \x01(\v2\x19.memcensus.census.v1.InfoR\x04info\x12/\n" +
 	"\x05procs\x18\x02 \x03(\v2\x19.memcensus.census.v1.ProcR\x05procs\x122\n" +
 	"\x06events\x18\x03 \x03(\v2\x1a.memcensus.census.v1.EventR\x06events\x12\x14\n" +
 	"\x05polls\x18\x04 \x03(\x12R\x05polls\x121\n" +
 	"\x05dumps\x18\x05 \x03(\v2\x1b.memcensus.census.v1.TotalsR\x05dumps\x12*\n" +
-	"\x03end\x18\x06 \x01(\v2\x18.memcensus.census.v1.EndR\x03end\"\xc4\x03\n" +
+	"\x03end\x18\x06 \x01(\v2\x18.memcensus.census.v1.EndR\x03end\x122\n" +
+	"\x06spikes\x18\a \x03(\v2\x1a.memcensus.census.v1.SpikeR\x06spikes\"\xe3\x03\n" +
 	"\x04Info\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12(\n" +
 	"\x10start_unix_nanos\x18\x02 \x01(\x03R\x0estartUnixNanos\x12\x18\n" +
@@ -1438,7 +1545,9 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"anonymized\x12\x19\n" +
 	"\bstand_in\x18\r \x01(\fR\astandIn\x12\x1b\n" +
 	"\tkept_from\x18\x0e \x01(\x03R\bkeptFrom\x12\x16\n" +
-	"\x06labels\x18\x0f \x03(\fR\x06labels\"\x8c\x03\n" +
+	"\x06labels\x18\x0f \x03(\fR\x06labels\x12\x1d\n" +
+	"\n" +
+	"has_spikes\x18\x10 \x01(\bR\thasSpikes\"\x8c\x03\n" +
 	"\x04Proc\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\x05R\x03pid\x12\x12\n" +
@@ -1482,7 +1591,14 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\x05added\x18\b \x01(\x03H\x00R\x05added\x88\x01\x01\x12\x17\n" +
 	"\x04kept\x18\t \x01(\x03H\x01R\x04kept\x88\x01\x01B\b\n" +
 	"\x06_addedB\a\n" +
-	"\x05_kept\"\x9f\x05\n" +
+	"\x05_kept\"\x97\x01\n" +
+	"\x05Spike\x12\x12\n" +
+	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x12\n" +
+	"\x04proc\x18\x02 \x01(\rR\x04proc\x12\x14\n" +
+	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\x12\x1a\n" +
+	"\bpossible\x18\x04 \x01(\bR\bpossible\x12\x1a\n" +
+	"\bevidence\x18\x05 \x01(\tR\bevidence\x12\x18\n" +
+	"\aunnamed\x18\x06 \x01(\x03R\aunnamed\"\x9f\x05\n" +
 	"\x06Totals\x12\x18\n" +
 	"\asegment\x18\x01 \x01(\rR\asegment\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\rR\bposition\x12\x12\n" +
@@ -1570,7 +1686,7 @@ func file_memcensus_census_v1_census_proto_rawDescGZIP() []byte {
 	return file_memcensus_census_v1_census_proto_rawDescData
 }
 
-var file_memcensus_census_v1_census_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_memcensus_census_v1_census_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_memcensus_census_v1_census_proto_goTypes = []any{
 	(*Frame)(nil),        // 0: memcensus.census.v1.Frame
 	(*FrameOutline)(nil), // 1: memcensus.census.v1.FrameOutline
@@ -1579,35 +1695,37 @@ var file_memcensus_census_v1_census_proto_goTypes = []any{
 	(*Proc)(nil),         // 4: memcensus.census.v1.Proc
 	(*Exit)(nil),         // 5: memcensus.census.v1.Exit
 	(*Event)(nil),        // 6: memcensus.census.v1.Event
-	(*Totals)(nil),       // 7: memcensus.census.v1.Totals
-	(*End)(nil),          // 8: memcensus.census.v1.End
-	(*Body)(nil),         // 9: memcensus.census.v1.Body
-	(*Module)(nil),       // 10: memcensus.census.v1.Module
-	(*CallFrame)(nil),    // 11: memcensus.census.v1.CallFrame
-	(*Stack)(nil),        // 12: memcensus.census.v1.Stack
-	(*Dump)(nil),         // 13: memcensus.census.v1.Dump
-	(*Table)(nil),        // 14: memcensus.census.v1.Table
+	(*Spike)(nil),        // 7: memcensus.census.v1.Spike
+	(*Totals)(nil),       // 8: memcensus.census.v1.Totals
+	(*End)(nil),          // 9: memcensus.census.v1.End
+	(*Body)(nil),         // 10: memcensus.census.v1.Body
+	(*Module)(nil),       // 11: memcensus.census.v1.Module
+	(*CallFrame)(nil),    // 12: memcensus.census.v1.CallFrame
+	(*Stack)(nil),        // 13: memcensus.census.v1.Stack
+	(*Dump)(nil),         // 14: memcensus.census.v1.Dump
+	(*Table)(nil),        // 15: memcensus.census.v1.Table
 }
 var file_memcensus_census_v1_census_proto_depIdxs = []int32{
 	2,  // 0: memcensus.census.v1.Frame.outline:type_name -> memcensus.census.v1.Outline
-	9,  // 1: memcensus.census.v1.Frame.body:type_name -> memcensus.census.v1.Body
+	10, // 1: memcensus.census.v1.Frame.body:type_name -> memcensus.census.v1.Body
 	2,  // 2: memcensus.census.v1.FrameOutline.outline:type_name -> memcensus.census.v1.Outline
 	3,  // 3: memcensus.census.v1.Outline.info:type_name -> memcensus.census.v1.Info
 	4,  // 4: memcensus.census.v1.Outline.procs:type_name -> memcensus.census.v1.Proc
 	6,  // 5: memcensus.census.v1.Outline.events:type_name -> memcensus.census.v1.Event
-	7,  // 6: memcensus.census.v1.Outline.dumps:type_name -> memcensus.census.v1.Totals
-	8,  // 7: memcensus.census.v1.Outline.end:type_name -> memcensus.census.v1.End
-	5,  // 8: memcensus.census.v1.Proc.exit:type_name -> memcensus.census.v1.Exit
-	10, // 9: memcensus.census.v1.Body.modules:type_name -> memcensus.census.v1.Module
-	11, // 10: memcensus.census.v1.Body.call_frames:type_name -> memcensus.census.v1.CallFrame
-	12, // 11: memcensus.census.v1.Body.stacks:type_name -> memcensus.census.v1.Stack
-	13, // 12: memcensus.census.v1.Body.dumps:type_name -> memcensus.census.v1.Dump
-	14, // 13: memcensus.census.v1.Dump.tables:type_name -> memcensus.census.v1.Table
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	8,  // 6: memcensus.census.v1.Outline.dumps:type_name -> memcensus.census.v1.Totals
+	9,  // 7: memcensus.census.v1.Outline.end:type_name -> memcensus.census.v1.End
+	7,  // 8: memcensus.census.v1.Outline.spikes:type_name -> memcensus.census.v1.Spike
+	5,  // 9: memcensus.census.v1.Proc.exit:type_name -> memcensus.census.v1.Exit
+	11, // 10: memcensus.census.v1.Body.modules:type_name -> memcensus.census.v1.Module
+	12, // 11: memcensus.census.v1.Body.call_frames:type_name -> memcensus.census.v1.CallFrame
+	13, // 12: memcensus.census.v1.Body.stacks:type_name -> memcensus.census.v1.Stack
+	14, // 13: memcensus.census.v1.Body.dumps:type_name -> memcensus.census.v1.Dump
+	15, // 14: memcensus.census.v1.Dump.tables:type_name -> memcensus.census.v1.Table
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_memcensus_census_v1_census_proto_init() }
@@ -1618,15 +1736,15 @@ func file_memcensus_census_v1_census_proto_init() {
 	file_memcensus_census_v1_census_proto_msgTypes[4].OneofWrappers = []any{}
 	file_memcensus_census_v1_census_proto_msgTypes[5].OneofWrappers = []any{}
 	file_memcensus_census_v1_census_proto_msgTypes[6].OneofWrappers = []any{}
-	file_memcensus_census_v1_census_proto_msgTypes[7].OneofWrappers = []any{}
 	file_memcensus_census_v1_census_proto_msgTypes[8].OneofWrappers = []any{}
+	file_memcensus_census_v1_census_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_memcensus_census_v1_census_proto_rawDesc), len(file_memcensus_census_v1_census_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
