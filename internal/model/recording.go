@@ -19,6 +19,8 @@ type Recording struct {
 	// Detour, unless nil, says how many other dumps Load(n) may have to pass. Whoever
 	// can choose among dumps saves time with those for which it is low.
 	Detour func(n int) int
+	// NewScanner, unless nil, gives a quicker way through many dumps than Load.
+	NewScanner func() Scanner
 }
 
 // Complete reports whether the recorder finished and the file is whole.

@@ -44,6 +44,7 @@ func (r *Recording) Rewritten(with Rewriter) *Recording {
 		}
 		return with.Dump(dump), nil
 	}
+	out.NewScanner = func() Scanner { return r.Scanner().rewritten(with) }
 	return &out
 }
 

@@ -189,7 +189,7 @@ func TestEveryFieldSurvivesTheFileInAnyOrderOfReading(t *testing.T) {
 			t.Fatal(err)
 		}
 		checkDumps(t, got, want, slices.Concat(upTo(dumpCount), rand.New(rand.NewPCG(1, 1)).Perm(dumpCount)[:min(dumpCount, 20)]))
-		if got.Load, got.Detour, want.Load = nil, nil, nil; !reflect.DeepEqual(got, want) {
+		if got.Load, got.Detour, got.NewScanner, want.Load = nil, nil, nil, nil; !reflect.DeepEqual(got, want) {
 			t.Errorf("the outline is\n%+v; want\n%+v", got, want)
 		}
 	}

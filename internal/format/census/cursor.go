@@ -59,12 +59,20 @@ func (c *cursor) amounts(values ...*model.Amount) {
 				cell++
 			}
 			c.cells = append(c.cells, cell)
-		} else if cell := c.next(); cell > 0 {
-			*value = model.Known(cell - 1)
-		} else if cell < 0 {
-			*value = model.Known(cell)
+		} else {
+			*value = decodeAmount(c.next())
 		}
 	}
+}
+
+func decodeAmount(cell int64) model.Amount {
+	switch {
+	case cell > 0:
+		return model.Known(cell - 1)
+	case cell < 0:
+		return model.Known(cell)
+	}
+	return model.Amount{}
 }
 
 // flags stores its arguments in one cell, the first as the lowest bit.

@@ -44,11 +44,14 @@ var (
 			zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true))
 		return e
 	})
-	decoder = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxFrameBytes))
-		return d
-	})
+	sharedDecoder = sync.OnceValue(newDecoder)
 )
+
+// newDecoder returns a decoder that serves one caller at a time.
+func newDecoder() *zstd.Decoder {
+	d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxFrameBytes))
+	return d
+}
 
 // Sniff reports whether a file that starts with head is a recording.
 func Sniff(head []byte) bool {
@@ -97,14 +100,20 @@ func encodeFrame(segment, sequence uint32, message proto.Message) ([]byte, error
 }
 
 // unpacker reads frames. What it returns is valid until it reads the next.
-type unpacker struct{ payload, plain []byte }
+type unpacker struct {
+	decoder        *zstd.Decoder // nil for the shared one
+	payload, plain []byte
+}
 
 func (u *unpacker) unpack(file io.ReaderAt, f frame) (_ []byte, err error) {
 	u.payload = slices.Grow(u.payload[:0], f.length)[:f.length]
 	if n, err := file.ReadAt(u.payload, f.offset); n < f.length {
 		return nil, err
 	}
-	if u.plain, err = decoder().DecodeAll(u.payload, u.plain[:0]); errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+	if u.decoder == nil {
+		u.decoder = sharedDecoder()
+	}
+	if u.plain, err = u.decoder.DecodeAll(u.payload, u.plain[:0]); errors.Is(err, zstd.ErrDecoderSizeExceeded) {
 		return nil, errLargeFrame
 	}
 	return u.plain, err

@@ -35,7 +35,8 @@ func Read(file io.ReaderAt, size int64) (*model.Recording, error) {
 	}
 
 	recording := decodeOutline(x.outline)
-	recording.Load = (&loader{file: file, index: x, recording: recording}).load
+	l := &loader{file: file, index: x, recording: recording}
+	recording.Load, recording.NewScanner = l.load, l.newScanner
 	recording.Detour = func(n int) int { return int(x.outline.GetDumps()[n].GetPosition()) }
 	switch {
 	case x.hasLargeFrame:
@@ -77,6 +78,7 @@ type loader struct {
 	file      io.ReaderAt
 	index     *index
 	recording *model.Recording
+	isScan    bool
 
 	mutex         sync.Mutex
 	segment       *segmentReader
@@ -104,7 +106,7 @@ func (l *loader) load(n int) (*model.Dump, error) {
 func (l *loader) replay(place *censuspb.Totals) (*model.Dump, error) {
 	if l.segment == nil || l.segmentNumber != place.GetSegment() || uint64(l.applied) > uint64(place.GetPosition())+1 {
 		l.segment, l.segmentNumber = l.segment.restart(), place.GetSegment()
-		l.nextFrame, l.waiting, l.applied = 0, nil, 0
+		l.nextFrame, l.waiting, l.applied, l.segment.isScan = 0, nil, 0, l.isScan
 	}
 	frames := l.index.segments[l.segmentNumber]
 	for l.applied <= place.GetPosition() {

@@ -146,19 +146,21 @@ func keepsEveryRow(old rows, changes *censuspb.Table) bool {
 	return len(runs) == 0 && old.width > 0 && int(changes.GetWidth()) == old.width && passed == uint64(old.count())
 }
 
-// changeInPlace is applyChanges for the usual case, in which keepsEveryRow holds.
-func changeInPlace(table rows, changes *censuspb.Table) error {
+// changeInPlace is applyChanges for the usual case, in which keepsEveryRow holds. It
+// adds the rows that it changes to t.edited, and returns a bit for each column among them.
+func changeInPlace(t *table, changes *censuspb.Table) (columns uint64, err error) {
 	at, cells := 0, changes.GetCells()
-	var ok bool
 	for runs := changes.GetRuns(); len(runs) > 0; runs = runs[4:] {
 		at += int(runs[1])
 		for end := at + int(runs[2]); at < end; at++ {
-			if cells, ok = addDifference(table.row(at), cells); !ok {
-				return errBadTable
+			rest, ok := addDifference(t.row(at), cells)
+			if !ok {
+				return 0, errBadTable
 			}
+			columns, cells, t.edited = columns|uint64(cells[0]), rest, append(t.edited, int32(at))
 		}
 	}
-	return nil
+	return columns, nil
 }
 
 func addDifference(row, cells []int64) (rest []int64, ok bool) {

@@ -34,11 +34,18 @@ func children[T any](k *codec, parent *cursor, kind uint32, list *[]T, columns f
 		}
 		return
 	}
-	taken := k.reader.take(key, count)
-	*list = make([]T, taken.count())
+	if k.reader.isScan {
+		*list = scanned(k, key, count, columns)
+		return
+	}
+	t, first := k.reader.take(key, count)
+	if t == nil {
+		return
+	}
+	*list = make([]T, count)
 	c := &cursor{reader: &k.reader.names}
 	for i := range *list {
-		c.cells = taken.row(i)
+		c.cells = t.row(first + i)
 		columns(c, &(*list)[i])
 	}
 }
@@ -126,18 +133,26 @@ func (w *segmentWriter) add(dump *model.Dump) {
 // segmentReader replays the changes of one segment.
 type segmentReader struct {
 	names     nameReader
-	tables    map[tableKey]rows
+	tables    map[tableKey]*table
 	heldCells int
 	spare     []int64
 	changes   censuspb.Table
+	isScan    bool
 
-	// taken counts the rows of each table that the dump being built has used.
-	taken map[tableKey]int
+	// used lists the tables from which the dump being built has taken rows.
+	used  []*table
 	short bool
 }
 
+// table is the present version of one table.
+type table struct {
+	rows
+	taken int // by the dump being built
+	decoded
+}
+
 func newSegmentReader() *segmentReader {
-	return &segmentReader{tables: map[tableKey]rows{}, taken: map[tableKey]int{}}
+	return &segmentReader{tables: map[tableKey]*table{}}
 }
 
 // restart returns a reader for another segment, which uses the storage of r again.
@@ -146,9 +161,9 @@ func (r *segmentReader) restart() *segmentReader {
 	next := newSegmentReader()
 	if r != nil {
 		next.spare = r.spare
-		for key, table := range r.tables {
-			if len(table.cells) > 0 {
-				next.tables[key] = rows{cells: table.cells[:0]}
+		for key, t := range r.tables {
+			if len(t.cells) > 0 {
+				next.tables[key] = &table{rows: rows{cells: t.cells[:0]}}
 			}
 		}
 	}
@@ -166,9 +181,19 @@ func (r *segmentReader) applyTable(message []byte) error {
 		return err
 	}
 	key := tableKey{kind: changes.GetKind(), proc: model.ProcID(changes.GetProc()), slot: changes.GetSlot()}
-	old := r.tables[key]
+	if r.isScan && !isScanned(key.kind) {
+		return nil
+	}
+	t := r.tables[key]
+	if t == nil {
+		t = &table{}
+		r.tables[key] = t
+	}
+	old := t.rows
 	if keepsEveryRow(old, changes) {
-		return changeInPlace(old, changes)
+		columns, err := changeInPlace(t, changes)
+		t.noteEdits(key.kind, columns)
+		return err
 	}
 	r.heldCells -= len(old.cells)
 	if len(old.cells) == 0 && cap(old.cells) > 0 {
@@ -187,25 +212,30 @@ func (r *segmentReader) applyTable(message []byte) error {
 	} else {
 		r.spare = old.cells
 	}
-	r.tables[key] = next
+	t.rows, t.values, t.edited = next, nil, t.edited[:0]
 	return nil
 }
 
-// take returns the next count rows of a table.
-func (r *segmentReader) take(key tableKey, count int) rows {
-	table, first := r.tables[key], r.taken[key]
-	if count < 0 || count > table.count()-first {
+// take uses up the next count rows of a table, and says where they start. It returns
+// nil if there are not so many.
+func (r *segmentReader) take(key tableKey, count int) (t *table, first int) {
+	if t = r.tables[key]; t == nil || count < 0 || count > t.count()-t.taken {
 		r.short = true
-		return rows{}
+		return nil, 0
 	}
-	r.taken[key] += count
-	return rows{table.width, table.cells[first*table.width : (first+count)*table.width]}
+	if t.taken == 0 {
+		r.used = append(r.used, t)
+	}
+	t.taken += count
+	return t, t.taken - count
 }
 
 // dump builds the dump that the tables describe now.
 func (r *segmentReader) dump() (*model.Dump, error) {
-	clear(r.taken)
-	r.short = false
+	for _, t := range r.used {
+		t.taken = 0
+	}
+	r.used, r.short = r.used[:0], false
 	k := &codec{reader: r}
 	var dumps []model.Dump
 	children(k, &cursor{cells: []int64{1}}, kindDump, &dumps, k.dumpColumns)

@@ -1,0 +1,194 @@
+package census
+
+import (
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// A scan keeps what it has decoded beside each table, and from one dump to the next
+// decodes only the rows that changed.
+
+const nodeSizeColumn = 2
+
+// figureColumns has, for each kind of table, a bit for each column whose change a
+// scan follows in place. After any other change the table is decoded into new storage.
+var figureColumns = [...]uint64{
+	kindDump:      ^uint64(0),
+	kindCgroup:    ^uint64(0),
+	kindObjects:   ^uint64(0),
+	kindProcesses: ^uint64(0),
+	kindHoldings:  ^uint64(0),
+	kindMaps:      ^uint64(0),
+	kindNodes:     1 << nodeSizeColumn,
+	kindEntries:   1 << 3,
+	kindRanges:    1<<0 | 1<<1 | 1<<3,
+	kindDevices:   ^uint64(0),
+}
+
+// isScanned is false for the kinds of table that a model.Glance leaves out.
+func isScanned(kind uint32) bool {
+	switch kind {
+	case kindDepartures, kindProfiles, kindSamples, kindLifetimes, kindContexts, kindPageEntries, kindAttributions:
+		return false
+	}
+	return true
+}
+
+// decoded is a table's rows as values of the model.
+type decoded struct {
+	values any // a slice, or nil if all is to be decoded
+	// edited has the rows whose figures have changed since, and refreshed those that the
+	// last refresh found there.
+	edited, refreshed []int32
+}
+
+// noteEdits takes the columns that were changed in the rows that were added to edited.
+func (t *table) noteEdits(kind uint32, columns uint64) {
+	if int(kind) >= len(figureColumns) || columns&^figureColumns[kind] != 0 || len(t.edited) > 2*t.count() {
+		t.values = nil
+	}
+	if t.values == nil {
+		t.edited = t.edited[:0]
+	}
+}
+
+// scanned returns the next count rows of a table.
+func scanned[T any](k *codec, key tableKey, count int, columns func(*cursor, *T)) []T {
+	if !isScanned(key.kind) {
+		return nil
+	}
+	t, first := k.reader.take(key, count)
+	if t == nil {
+		return nil
+	}
+	if first == 0 {
+		switch key.kind {
+		case kindNodes:
+			k.reader.resizeNodes(key, t)
+		case kindDump, kindProcesses:
+			// The rows that belong to one of these may change without it.
+			t.edited = t.edited[:0]
+			for i := range int32(t.count()) {
+				t.edited = append(t.edited, i)
+			}
+		}
+		refresh(k.reader, t, columns)
+	}
+	return t.values.([]T)[first : first+count : first+count]
+}
+
+// refresh brings a table's values up to date, and reports whether they stayed in place.
+func refresh[T any](r *segmentReader, t *table, columns func(*cursor, *T)) (inPlace bool) {
+	values, inPlace := t.values.([]T)
+	if inPlace && len(t.edited) == 0 {
+		return true
+	}
+	c := &cursor{reader: &r.names}
+	if inPlace {
+		for _, i := range t.edited {
+			var zero T
+			c.cells, values[i] = t.row(int(i)), zero
+			columns(c, &values[i])
+		}
+	} else {
+		values = make([]T, t.count())
+		for i := range values {
+			c.cells = t.row(i)
+			columns(c, &values[i])
+		}
+		t.values = values
+	}
+	t.edited = t.edited[:0]
+	return inPlace
+}
+
+// resizeNodes stands in for decoding single nodes, which would need the places of their entries and ranges.
+func (r *segmentReader) resizeNodes(key tableKey, t *table) {
+	key.kind = kindEntries
+	if entries := r.tables[key]; entries != nil && !refresh(r, entries, entryColumns) {
+		t.values = nil
+	}
+	key.kind = kindRanges
+	if ranges := r.tables[key]; ranges != nil && !refresh(r, ranges, rangeColumns) {
+		t.values = nil
+	}
+	if nodes, isKept := t.values.([]model.Node); isKept {
+		for _, i := range t.edited {
+			nodes[i].Size = decodeAmount(t.cells[int(i)*t.width+nodeSizeColumn])
+		}
+	}
+	t.refreshed, t.edited = t.edited, t.refreshed[:0]
+}
+
+// scanner is the state of a model.Scanner.
+type scanner struct {
+	loader
+	// reports has what each process said in the last dump, and spare is for the next.
+	reports, spare map[model.ProcID]report
+	changes        []model.Change
+}
+
+type report struct {
+	nodes []model.Node
+	edges []model.Edge
+}
+
+func (l *loader) newScanner() model.Scanner {
+	s := &scanner{
+		loader:  loader{file: l.file, index: l.index, recording: l.recording, isScan: true, unpacker: unpacker{decoder: newDecoder()}},
+		reports: map[model.ProcID]report{}, spare: map[model.ProcID]report{},
+	}
+	return s.scan
+}
+
+func (s *scanner) scan(n int) (model.Glance, error) {
+	before := s.reports
+	s.reports, s.spare = s.spare, before
+	clear(s.reports)
+	dump, err := s.load(n)
+	if err != nil {
+		return model.Glance{}, err
+	}
+	s.changes = s.changes[:0]
+	for i := range dump.Processes {
+		process := &dump.Processes[i]
+		var change model.Change
+		if old, was := before[process.Proc]; was && len(old.nodes) == len(process.Nodes) && slices.Equal(old.edges, process.Edges) {
+			change = s.compare(old.nodes, process)
+		}
+		s.changes, s.reports[process.Proc] = append(s.changes, change), report{process.Nodes, process.Edges}
+	}
+	if len(s.reports) < len(dump.Processes) { // a damaged file names a process twice
+		clear(s.changes)
+		clear(s.reports)
+	}
+	return model.Glance{Dump: dump, Changes: s.changes}, nil
+}
+
+func (s *scanner) compare(old []model.Node, process *model.Process) model.Change {
+	if len(old) == 0 {
+		return model.Change{Steady: true}
+	}
+	t := s.segment.tables[tableKey{kind: kindNodes, slot: slotRunning, proc: process.Proc}]
+	if &old[0] != &process.Nodes[0] {
+		t.refreshed = t.refreshed[:0]
+		for i := range old {
+			if !isAlike(&old[i], &process.Nodes[i]) {
+				return model.Change{}
+			}
+			t.refreshed = append(t.refreshed, int32(i))
+		}
+	} else if len(old) < t.count() {
+		return model.Change{}
+	}
+	return model.Change{Steady: true, Resized: t.refreshed}
+}
+
+// isAlike reports whether two nodes differ at most in figures.
+func isAlike(a, b *model.Node) bool {
+	return a.ID == b.ID && a.Path == b.Path && a.Weak == b.Weak && a.Segment == b.Segment && a.PrivateElements == b.PrivateElements &&
+		a.Kind == b.Kind && a.View == b.View && a.Unit == b.Unit && a.Description == b.Description &&
+		slices.EqualFunc(a.Entries, b.Entries, func(x, y model.Entry) bool { x.Number = y.Number; return x == y }) &&
+		slices.EqualFunc(a.Ranges, b.Ranges, func(x, y model.Range) bool { return x.Category == y.Category })
+}
