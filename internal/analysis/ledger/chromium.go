@@ -64,7 +64,7 @@ func (l *ledger) addChromium(book *Book, process *model.Process) {
 
 // claim draws on a category's own mappings, where the kernel can tell them.
 func (c *chromiumClaims) claim(path, category string, bytes int64) {
-	if c.pools[category] == nil && category != c.segments {
+	if c.pools.find(category) == nil && category != c.segments {
 		category = model.CategoryAnonymous
 	}
 	c.add(path, bytes)

@@ -68,9 +68,9 @@ func (l *ledger) addClaims(p *placer) (unplaced int64) {
 		case at.category == "":
 			unplaced += bytes
 		case at.beside:
-			l.add(at.category+"/"+BesideFootprint, -bytes)
+			l.addBelow(at.category, BesideFootprint, -bytes)
 		default:
-			l.add(root+"/"+NotResident, -absent)
+			l.addBelow(root, NotResident, -absent)
 			l.pool(at.category).claimed += bytes - absent
 			if heaps[path] && at.prefix == "" {
 				l.open = append(l.open, path)

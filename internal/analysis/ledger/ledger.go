@@ -7,7 +7,6 @@ package ledger
 
 import (
 	"cmp"
-	"maps"
 	"runtime"
 	"slices"
 	"strings"
@@ -72,11 +71,38 @@ func (b *Book) Rows(i int) []Row {
 	if b.kept != nil {
 		return b.kept[i]
 	}
-	process, share := &b.Dump.Processes[i], &b.Census.Shares[i]
-	if !share.Known || process.Borrows != 0 {
+	var l ledger
+	if !l.fill(b, i, 0) {
 		return nil
 	}
-	l := &ledger{rows: map[string]Row{}, pools: map[string]*pool{}}
+	rows := l.leaves()
+	slices.SortFunc(rows, func(a, b Row) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Path, b.Path)) })
+	return rows
+}
+
+// ledger is one process's rows while they are being made.
+type ledger struct {
+	rows  named[Row] // without their Path
+	pools named[pool]
+	// open holds the rows that say where bytes lie, but not what they are for.
+	open []string
+
+	// Work space.
+	categories []string
+	inner      named[struct{}]
+	out        []Row
+}
+
+// fill replaces the rows with those of a book's i-th process, and reports whether it has
+// a ledger. folded is the sum of further claims that have no category, and get no row.
+func (l *ledger) fill(b *Book, i int, folded int64) bool {
+	process, share := &b.Dump.Processes[i], &b.Census.Shares[i]
+	if !share.Known || process.Borrows != 0 {
+		return false
+	}
+	l.rows.reset()
+	l.pools.reset()
+	l.open = l.open[:0]
 	l.addPrivate(process, share, b.Dump.ModulesOnly)
 	l.addShared(share)
 	l.add(model.CategoryPageTables, share.PageTables)
@@ -84,60 +110,77 @@ func (b *Book) Rows(i int) []Row {
 
 	unplaced := l.addClaims(newPlacer(b, process))
 	l.closePools()
-	l.setAgainstWhole(unplaced, process.Observer)
+	l.setAgainstWhole(unplaced+folded, process.Observer)
 	if share.Requested > 0 {
 		l.takeOffRequested(process, share.Requested)
 	}
 	l.nameRest(process.Nodes)
-	return l.leaves()
+	return true
 }
 
 // nameRest moves the anonymous memory that is left to the node that asks for it.
 func (l *ledger) nameRest(nodes []model.Node) {
 	for i := range nodes {
 		if !nodes[i].Size.IsKnown() && slices.ContainsFunc(nodes[i].Entries, func(e model.Entry) bool { return e.Name == model.RestEntry }) {
-			rest := l.rows[model.CategoryAnonymous]
-			delete(l.rows, model.CategoryAnonymous)
-			l.addSwapped(nodes[i].Path, rest.Bytes, rest.Swapped)
+			l.move(model.CategoryAnonymous, nodes[i].Path)
 			return
 		}
 	}
 }
 
-// ledger is one process's rows while they are being made.
-type ledger struct {
-	rows  map[string]Row
-	pools map[string]*pool
-	// open holds the rows that say where bytes lie, but not what they are for.
-	open []string
-}
-
 func (l *ledger) add(path string, bytes int64) { l.addSwapped(path, bytes, 0) }
 
-func (l *ledger) addSwapped(path string, bytes, swapped int64) {
-	row := l.rows[path]
-	l.rows[path] = Row{path, row.Bytes + bytes, row.Swapped + swapped}
+// addBelow adds to the row of a name below a parent.
+func (l *ledger) addBelow(parent, name string, bytes int64) {
+	if bytes != 0 {
+		l.add(parent+"/"+name, bytes)
+	}
 }
 
-// leaves moves the bytes of a row that has rows below it into a leaf of their own.
+func (l *ledger) addSwapped(path string, bytes, swapped int64) {
+	if bytes != 0 || swapped != 0 {
+		row := l.rows.get(path)
+		row.Bytes, row.Swapped = row.Bytes+bytes, row.Swapped+swapped
+	}
+}
+
+func (l *ledger) move(from, to string) {
+	row := l.rows.get(from)
+	moved := *row
+	*row = Row{}
+	l.addSwapped(to, moved.Bytes, moved.Swapped)
+}
+
+// leaves returns the rows that hold something. It moves the bytes of a row that has
+// rows below it into a leaf of their own.
 func (l *ledger) leaves() []Row {
-	maps.DeleteFunc(l.rows, func(_ string, row Row) bool { return row.Bytes == 0 && row.Swapped == 0 })
-	inner := map[string]bool{model.CategoryAnonymous: true, model.CategoryMalloc: true, model.CategoryShared: true}
-	for path := range l.rows {
-		for at := strings.LastIndexByte(path, '/'); at > 0 && !inner[path[:at]]; at = strings.LastIndexByte(path[:at], '/') {
-			inner[path[:at]] = true
+	l.inner.reset()
+	for _, path := range [...]string{model.CategoryAnonymous, model.CategoryMalloc, model.CategoryShared} {
+		l.inner.get(path)
+	}
+	for _, row := range l.rows.all {
+		if row.value == (Row{}) {
+			continue
+		}
+		path := row.name
+		for at := strings.LastIndexByte(path, '/'); at > 0 && l.inner.find(path[:at]) == nil; at = strings.LastIndexByte(path[:at], '/') {
+			l.inner.get(path[:at])
 		}
 	}
-	for path := range inner {
-		if row, ok := l.rows[path]; ok {
-			delete(l.rows, path)
-			for inner[path] {
+	for _, parent := range l.inner.all {
+		if row := l.rows.find(parent.name); row != nil && *row != (Row{}) {
+			path := parent.name
+			for l.inner.find(path) != nil {
 				path += "/" + Unattributed
 			}
-			l.addSwapped(path, row.Bytes, row.Swapped)
+			l.move(parent.name, path)
 		}
 	}
-	return slices.SortedFunc(maps.Values(l.rows), func(a, b Row) int {
-		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Path, b.Path))
-	})
+	l.out = l.out[:0]
+	for _, row := range l.rows.all {
+		if row.value != (Row{}) {
+			l.out = append(l.out, Row{row.name, row.value.Bytes, row.value.Swapped})
+		}
+	}
+	return l.out
 }

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
@@ -17,12 +16,8 @@ type pool struct {
 	claimed    int64
 }
 
-func (l *ledger) pool(category string) *pool {
-	if l.pools[category] == nil {
-		l.pools[category] = &pool{}
-	}
-	return l.pools[category]
-}
+// pool returns that of a category. It is valid until another is added.
+func (l *ledger) pool(category string) *pool { return l.pools.get(category) }
 
 // take lowers *available by as much of *wanted as it can, and returns that much.
 func take(wanted, available *int64) int64 {
@@ -51,9 +46,7 @@ func (l *ledger) addPrivate(process *model.Process, share *footprint.Share, modu
 		}
 		// LazyFree is not proportional, but such pages are the only clean anonymous ones.
 		lazy := max(0, min(m.LazyFree, m.PSS-m.PSSDirty.OrZero(), resident))
-		if lazy > 0 {
-			l.add(category+"/"+LazilyFreed, lazy)
-		}
+		l.addBelow(category, LazilyFreed, lazy)
 		p := l.pool(category)
 		p.bytes += resident - lazy + swapped
 		p.swapped += swapped
@@ -90,7 +83,12 @@ func (l *ledger) addShared(share *footprint.Share) {
 func (l *ledger) closePools() {
 	anonymous := l.pool(model.CategoryAnonymous)
 	l.settle(model.CategoryAnonymous, nil)
-	for _, category := range slices.Sorted(maps.Keys(l.pools)) {
+	l.categories = l.categories[:0]
+	for i := range l.pools.all {
+		l.categories = append(l.categories, l.pools.all[i].name)
+	}
+	slices.Sort(l.categories)
+	for _, category := range l.categories {
 		switch {
 		case category == model.CategoryAnonymous:
 		case allocators[category]:
@@ -101,7 +99,8 @@ func (l *ledger) closePools() {
 			l.settle(category, nil)
 		}
 	}
-	for category, p := range l.pools {
+	for _, category := range l.categories {
+		p := l.pool(category)
 		l.addSwapped(category, p.bytes, p.swapped)
 		if category == model.CategoryAnonymous || allocators[category] {
 			l.open = append(l.open, category)
@@ -111,14 +110,14 @@ func (l *ledger) closePools() {
 
 // settle pays a category's claims from its pool, then from the overflow pool.
 func (l *ledger) settle(category string, overflow *pool) {
-	own := l.pools[category]
+	own := l.pool(category)
 	for _, p := range []*pool{own, overflow} {
 		if p != nil {
 			take(&own.claimed, &p.bytes)
-			l.add(category+"/"+SharedWithOthers, -take(&own.claimed, &p.othersBear))
+			l.addBelow(category, SharedWithOthers, -take(&own.claimed, &p.othersBear))
 		}
 	}
-	l.add(category+"/"+NotResident, -own.claimed)
+	l.addBelow(category, NotResident, -own.claimed)
 }
 
 // setAgainstWhole pays for the claims that name no category. They could lie
@@ -129,19 +128,17 @@ func (l *ledger) setAgainstWhole(claimed int64, isObserver bool) {
 		return
 	}
 	slices.SortFunc(l.open, func(a, b string) int {
-		return cmp.Or(cmp.Compare(l.rows[b].Bytes, l.rows[a].Bytes), cmp.Compare(a, b))
+		return cmp.Or(cmp.Compare(l.rows.get(b).Bytes, l.rows.get(a).Bytes), cmp.Compare(a, b))
 	})
-	categories := slices.Sorted(maps.Keys(l.pools))
-	for _, path := range slices.Concat(l.open, categories) {
+	l.open = append(l.open, l.categories...)
+	for _, path := range l.open {
 		if !isObserver && (path == model.CategoryCode || path == model.CategoryStacks) {
 			continue
 		}
-		row := l.rows[path]
-		take(&claimed, &row.Bytes)
-		l.rows[path] = row
+		take(&claimed, &l.rows.get(path).Bytes)
 	}
-	for _, category := range categories {
-		l.add(SharedWithOthers, -take(&claimed, &l.pools[category].othersBear))
+	for _, category := range l.categories {
+		l.add(SharedWithOthers, -take(&claimed, &l.pool(category).othersBear))
 	}
 	l.add(NotResident, -claimed)
 }

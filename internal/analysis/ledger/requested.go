@@ -8,7 +8,7 @@ func (l *ledger) takeOffRequested(process *model.Process, bytes int64) {
 	// Every runtime takes its work space from malloc.
 	const malloc = model.CategoryMalloc
 	for _, path := range []string{process.RequestedPath, malloc + "/free", malloc, malloc + "/live", model.CategoryAnonymous} {
-		row := l.rows[path]
+		row := *l.rows.get(path)
 		taken := min(bytes, max(0, row.Bytes))
 		l.addSwapped(path, -taken, min(0, row.Bytes-taken-row.Swapped))
 		l.add(Discounted, taken)

@@ -1,0 +1,257 @@
+package ledger
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/analysis/ownership"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// Folder makes the books of one dump after another, for a caller that wants only the sums
+// of some paths.
+//
+// Many trees of nodes are mere lists: no edge touches them, they give no addresses, and
+// only their leaves have sizes. Each such leaf is a row under its own path, and all that
+// the other rows feel of them is their total. So these trees are left out of the book,
+// and their sums are kept up to date from the sizes that change.
+type Folder struct {
+	wanted []func(path string) bool
+	// folds has the processes of the last dump, and spare is for the next.
+	folds, spare map[model.ProcID]*fold
+	// linked has at least the ids that the last dump's edges name.
+	linked map[uint64]bool
+	// inner and unfit are the work space of plan.
+	inner, unfit map[string]bool
+	last         Folded
+}
+
+// NewFolder returns a Folder for sets of paths, each of which includes all below its members.
+func NewFolder(wanted []func(path string) bool) *Folder {
+	return &Folder{
+		wanted: wanted, folds: map[model.ProcID]*fold{}, spare: map[model.ProcID]*fold{},
+		linked: map[uint64]bool{}, inner: map[string]bool{}, unfit: map[string]bool{},
+	}
+}
+
+// fold is what is left out of one process.
+type fold struct {
+	leaves []leaf // one for each node, unless nothing is folded
+	roots  map[string]bool
+	// kept has the positions of the other nodes, and nodes their copies.
+	kept  []int32
+	nodes []model.Node
+	total int64
+	// sums has one for each wanted set. It is unknown if no folded leaf is in the set.
+	sums []model.Amount
+}
+
+type leaf struct {
+	size     int64
+	isFolded bool
+	sets     []int32
+}
+
+// Within these bounds the ownership pass drops no size, and rounds no sum.
+const (
+	largestFolded = 1 << 40
+	largestTotal  = 1 << 52
+)
+
+// Folded is a dump whose book lacks the folded trees. It is valid until the next is made.
+type Folded struct {
+	*Book
+	folds     []*fold
+	processes []model.Process
+	source    *model.Dump
+	whole     *Book
+	work      ledger
+}
+
+// Fold takes the glances of one Scanner, all of them and in their order.
+func (f *Folder) Fold(glance model.Glance) *Folded {
+	before, out := f.folds, &f.last
+	f.folds, f.spare = f.spare, before
+	clear(f.folds)
+	if f.relink(glance) {
+		clear(before)
+	}
+	out.source, out.whole, out.folds = glance.Dump, nil, out.folds[:0]
+	out.processes = append(out.processes[:0], glance.Processes...)
+	for i := range out.processes {
+		process, change := &out.processes[i], glance.Changes[i]
+		own := before[process.Proc]
+		if own == nil || !change.Steady || !own.resize(process.Nodes, change.Resized) {
+			own = f.plan(process)
+		}
+		f.folds[process.Proc], out.folds = own, append(out.folds, own)
+		if own.leaves != nil {
+			for k, n := range own.kept {
+				own.nodes[k] = process.Nodes[n]
+			}
+			process.Nodes = own.nodes
+		}
+	}
+	if len(f.folds) < len(out.folds) { // the mentions of a process that is named twice are merged
+		clear(f.folds)
+		out.folds = slices.Repeat([]*fold{{}}, len(out.folds))
+		copy(out.processes, glance.Processes)
+	}
+	dump := *glance.Dump
+	dump.Processes = out.processes
+	out.Book = NewBook(&dump)
+	return out
+}
+
+// relink reports whether an edge names an id that none did before.
+func (f *Folder) relink(glance model.Glance) (hasNew bool) {
+	isNew := func(edge model.Edge) bool { return !f.linked[edge.Source] || !f.linked[edge.Target] }
+	for i := range glance.Processes {
+		hasNew = hasNew || slices.ContainsFunc(glance.Processes[i].Edges, isNew)
+	}
+	if !hasNew {
+		return false
+	}
+	clear(f.linked)
+	for i := range glance.Processes {
+		for _, edge := range glance.Processes[i].Edges {
+			f.linked[edge.Source], f.linked[edge.Target] = true, true
+		}
+	}
+	return true
+}
+
+// resize reports whether the sizes still allow the fold.
+func (o *fold) resize(nodes []model.Node, resized []int32) bool {
+	if o.leaves == nil {
+		return true
+	}
+	for _, n := range resized {
+		leaf := &o.leaves[n]
+		size, known := nodes[n].Size.Get()
+		if size < 0 || size > largestFolded || leaf.isFolded && !known {
+			return false
+		}
+		rise := size - leaf.size
+		if leaf.size = size; !leaf.isFolded {
+			continue
+		}
+		o.total += rise
+		for _, set := range leaf.sets {
+			o.sums[set] = model.Known(o.sums[set].OrZero() + rise)
+		}
+	}
+	return o.total <= largestTotal
+}
+
+// meaningfulRoots are those that the ownership pass or the ledger treats specially, or uses itself.
+var meaningfulRoots = map[string]bool{
+	model.GlobalRoot: true, model.SharedMemoryRoot: true, model.TracingRoot: true, "winheap": true,
+	model.CategoryAnonymous: true, model.CategoryCode: true, model.CategoryFile: true, model.CategoryShared: true, model.CategoryPageTables: true,
+}
+
+func rootOf(path string) string {
+	root, _, _ := strings.Cut(path, "/")
+	return root
+}
+
+// isBare reports whether a node is nothing but a size under the name of its row.
+func (f *Folder) isBare(node *model.Node) bool {
+	name := node.Path[strings.LastIndexByte(node.Path, '/')+1:]
+	return node.Size.IsKnown() && !node.Weak && node.Kind == "" && len(node.Ranges) == 0 && node.Segment == model.FileID{} &&
+		!f.linked[node.ID] && name != "" && name != ownership.Unspecified && !strings.HasPrefix(name, "__")
+}
+
+// plan chooses the trees to fold.
+func (f *Folder) plan(process *model.Process) *fold {
+	// So many of the largest nodes stay within what the ownership pass admits of one report.
+	const mostNodes = 1 << 20
+	nodes := process.Nodes
+	if process.Proc == 0 || len(nodes) > mostNodes || model.IsChromiums(nodes) {
+		return &fold{}
+	}
+	clear(f.inner)
+	clear(f.unfit)
+	for i := range nodes {
+		path := nodes[i].Path
+		for at := strings.LastIndexByte(path, '/'); at > 0 && !f.inner[path[:at]]; at = strings.LastIndexByte(path[:at], '/') {
+			f.inner[path[:at]] = true
+		}
+	}
+	for i := range nodes {
+		node := &nodes[i]
+		if root := rootOf(node.Path); f.inner[node.Path] || !f.isBare(node) || root == "" || meaningfulRoots[root] || allocators[root] {
+			f.unfit[root] = true
+		}
+		f.inner[node.Path] = true // which catches a second mention
+	}
+
+	o := &fold{leaves: make([]leaf, len(nodes)), roots: map[string]bool{}, sums: make([]model.Amount, len(f.wanted))}
+	all := make([]int32, len(nodes))
+	for i := range nodes {
+		path, leaf := nodes[i].Path, &o.leaves[i]
+		if all[i] = int32(i); f.unfit[rootOf(path)] {
+			o.kept = append(o.kept, int32(i))
+			continue
+		}
+		leaf.isFolded, o.roots[rootOf(path)] = true, true
+		for set, has := range f.wanted {
+			if has(path) {
+				leaf.sets = append(leaf.sets, int32(set))
+			}
+		}
+	}
+	if len(o.roots) == 0 || !o.resize(nodes, all) {
+		return &fold{}
+	}
+	o.nodes = make([]model.Node, len(o.kept))
+	return o
+}
+
+// Part is what a Folded dump knows of one process. The folded leaves of a set add its
+// sum to the rows in the set, and to the effective sizes of its topmost nodes.
+type Part struct {
+	// Rows are in no order, and valid until the next Part is made.
+	Rows  []Row
+	Nodes []ownership.Node
+	sums  []model.Amount
+	// hasLedger is false if the process's footprint is unknown.
+	hasLedger bool
+}
+
+// Sum returns what is folded of a set, in the ledger and among the nodes. Each is
+// unknown if nothing is.
+func (p *Part) Sum(set int) (rows, nodes model.Amount) {
+	if p.sums == nil {
+		return rows, nodes
+	}
+	if nodes = p.sums[set]; p.hasLedger && nodes.OrZero() > 0 {
+		rows = nodes
+	}
+	return rows, nodes
+}
+
+// Part returns that of the dump's i-th process.
+func (f *Folded) Part(i int) Part {
+	own, book := f.folds[i], f.Book
+	part := Part{sums: own.sums, hasLedger: f.work.fill(book, i, own.total)}
+	if part.hasLedger && own.leaves != nil && f.work.reaches(own.roots) {
+		if f.whole == nil {
+			f.whole = NewBook(f.source)
+		}
+		book, part.sums = f.whole, nil
+		f.work.fill(book, i, 0)
+	}
+	if part.hasLedger {
+		part.Rows = f.work.leaves()
+	}
+	first, end := book.Graph.Of(book.Dump.Processes[i].Proc)
+	part.Nodes = book.Graph.Nodes[first:end]
+	return part
+}
+
+// reaches reports whether a row lies in one of some trees, as when a file gives a
+// category the name of a node.
+func (l *ledger) reaches(roots map[string]bool) bool {
+	return slices.ContainsFunc(l.rows.all, func(row item[Row]) bool { return roots[rootOf(row.name)] })
+}
