@@ -46,7 +46,6 @@ func (f *budgetFlags) register(command *cobra.Command) {
 	addMomentFlag(command, &f.check.From, "from", "measure growth from this moment")
 	addMomentFlag(command, &f.check.To, "to", "and up to this one")
 	flags.BoolVar(&f.check.AllowGaps, "allow-gaps", false, "let a budget hold although data is missing")
-	flags.BoolVar(&f.check.EveryDump, "every-dump", false, "read every dump of a long recording for the budget file")
 	flags.StringVar(&f.markdown.path, "markdown", "", "add the verdict to the end of `FILE`, as Markdown")
 	flags.StringVar(&f.junit.path, "junit", "", "write the verdict to `FILE`, as JUnit XML")
 	addArgumentsFlag(command, &f.check.WithArguments, "in the verdict, call processes by their whole titles")

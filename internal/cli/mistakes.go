@@ -35,10 +35,13 @@ func explainMistake(command *cobra.Command, args []string, err error) error {
 	return fmt.Errorf("%s; %s", message, seeHelp)
 }
 
-// hintForFlag knows the flags of other commands, and those of other tools.
+// hintForFlag knows the flags of other commands, those of other tools, and of earlier releases.
 func hintForFlag(command *cobra.Command, name string) string {
 	if slices.Contains([]string{"json", "csv"}, name) && command.Flags().Lookup("format") != nil {
 		return "use --format " + name
+	}
+	if name == "every-dump" && command.Flags().Lookup("budget") != nil {
+		return "leave it out, since every dump now counts"
 	}
 	if command.Parent() != command.Root() {
 		return ""

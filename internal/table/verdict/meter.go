@@ -5,136 +5,280 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/analysis/ledger"
 	"github.com/memcensus/memcensus/internal/format/budget"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// The places where a budget's figure may be found, the preferred one first.
-const (
-	inLedger = iota
-	inNodes
-	places
-)
-
 // meter follows one budget through the dumps.
 type meter struct {
 	budget.Part
-	recording  *model.Recording
-	original   *model.Recording // the same, with whole titles
-	into       **series
-	found      [places]series
-	sawProcess bool
-	// empty holds the dumps before the first that had anything of it.
-	empty []point
+	recording *model.Recording
+	// matched says of each process whether the budget is for it.
+	matched map[model.ProcID]bool
+	window  window
+	into    **series
+
+	// firm has what the dumps show, and coarse what nodes say in dumps too light to divide the ledger.
+	firm, coarse series
+	sawProcess   bool
+	// zeros holds, for each line that has no figure in the window yet, the first and the
+	// last dump there that had nothing of it.
+	zeros map[model.ProcID][]point
+	// floor is the highest figure of a dump that had only some of the processes.
+	floor point
 	// last is the last dump that showed the path, and unseen those since that could not.
 	last   reading
 	unseen []reading
+	// unsure is the most that a dump said without proving it.
+	unsure doubt
+}
+
+// newMeter matches the part's pattern with the whole titles in original.
+func newMeter(part budget.Part, original, recording *model.Recording, w window, into **series) *meter {
+	m := &meter{Part: part, recording: recording, window: w, into: into, matched: map[model.ProcID]bool{}, zeros: map[model.ProcID][]point{}}
+	for id, proc := range original.Procs {
+		m.matched[id] = part.Process.MatchesProcess(proc)
+	}
+	return m
+}
+
+func (m *meter) matches(id model.ProcID) bool {
+	matches, known := m.matched[id]
+	return matches || !known && m.Process.MatchesProcess(&model.Proc{ID: id})
+}
+
+func (m *meter) covers(path string) bool {
+	matches, _ := m.Path.MatchesPath(path)
+	return matches && m.Path.Text != ""
+}
+
+// finding is what a budget covers in one process.
+type finding struct {
+	bytes model.Amount
+	// isCoarse marks a node's figure for a row that the dump is too light to show.
+	isCoarse bool
+}
+
+// find looks in the ledger, and failing that among the nodes. set is the meter's number.
+func (m *meter) find(part *ledger.Part, set int, detail model.Detail) (found finding) {
+	inLedger, inNodes := part.Sum(set)
+	for _, row := range part.Rows {
+		switch {
+		case !m.covers(row.Path):
+		case isCoarse(row.Path, detail):
+			found.isCoarse = true
+		default:
+			inLedger = model.Known(inLedger.OrZero() + row.Bytes)
+		}
+	}
+	if inLedger.IsKnown() {
+		return finding{bytes: inLedger}
+	}
+	for i := range part.Nodes {
+		node := &part.Nodes[i]
+		if _, exactly := m.Path.MatchesPath(node.Path); exactly && node.Size.IsKnown() && cmp.Or(node.Unit, model.UnitBytes) == model.UnitBytes {
+			inNodes = model.Known(inNodes.OrZero() + table.EffectiveSize(node).Or(node.Size).OrZero())
+		}
+	}
+	return finding{inNodes, found.isCoarse && inNodes.IsKnown()}
+}
+
+// isCoarse is true for the rows of a lighter dump, which calls anonymous whatever no provider claims.
+func isCoarse(path string, detail model.Detail) bool {
+	return detail < model.Detailed && (model.Under(path, model.CategoryAnonymous) || model.Under(path, model.CategoryMalloc))
 }
 
 // reading is what one dump says of a budget.
 type reading struct {
-	point
-	// sums has, for each place, the sum under 0 or else a figure for each process.
-	sums [places]map[model.ProcID]int64
+	dump int
+	time time.Duration
+	// figures has the sum under 0, or else one for each process. bytes is the largest.
+	figures []figure
+	bytes   int64
 	// share is the footprint of the processes, and unexplained that of those in gap.
 	share, unexplained int64
 	gap                string
 	processes          int
 	detail             model.Detail
+
+	isCoarse, isPartial bool
+	// In a partial dump, a share of shared memory errs low, and a claim on it may err high.
+	mayBeLow, mayBeHigh bool
 }
 
-func (r *reading) isEmpty() bool { return len(r.sums[inLedger])+len(r.sums[inNodes]) == 0 }
+type figure struct {
+	line  model.ProcID
+	bytes model.Amount // unknown if the dump has nothing of it
+}
 
-func (m *meter) take(s *sheet) reading {
-	r := reading{point: point{dump: s.number, time: s.Dump.Time}, detail: s.Dump.Detail, sums: [places]map[model.ProcID]int64{{}, {}}}
-	for i := range s.Dump.Processes {
-		process, share := &s.Dump.Processes[i], &s.Census.Shares[i]
-		proc := m.recording.Proc(process.Proc)
-		if !m.Process.MatchesProcess(m.original.Proc(process.Proc)) || process.Gone {
-			continue
-		}
-		r.processes, r.share = r.processes+1, r.share+share.Bytes().OrZero()
-		line := model.ProcID(0)
-		if m.Each {
-			line = proc.ID
-		}
-		figures := m.figures(s, i)
-		for place, figure := range figures {
-			if figure.IsKnown() {
-				r.sums[place][line] += figure.OrZero()
-				r.bytes = max(r.bytes, r.sums[place][line])
-			}
-		}
-		switch problem := slices.IndexFunc(process.Problems, func(p model.Problem) bool { return !p.Remark }); {
-		case !share.Known && !figures[inNodes].IsKnown():
-			r.unexplained, r.gap = unbounded/2, proc.Label()+" could not be read: "+process.Missing
-		case problem >= 0 && m.Path.Text != "" && figures == [places]model.Amount{}:
-			r.unexplained, r.gap = min(r.unexplained+share.Bytes().OrZero(), unbounded/2), proc.Label()+": "+process.Problems[problem].Text
-		}
+func (r *reading) isEmpty() bool {
+	return !slices.ContainsFunc(r.figures, func(f figure) bool { return f.bytes.IsKnown() })
+}
+
+// note adds one process to a reading.
+func (m *meter) note(r *reading, process *model.Process, share *footprint.Share, found finding) {
+	r.processes, r.share, r.isCoarse = r.processes+1, r.share+share.Bytes().OrZero(), r.isCoarse || found.isCoarse
+	if m.Each {
+		r.figures = append(r.figures, figure{line: process.Proc})
+	} else if len(r.figures) == 0 {
+		r.figures = []figure{{}}
 	}
-	return r
+	if r.isPartial {
+		r.mayBeLow = r.mayBeLow || len(process.Holdings) > 0 || !found.bytes.IsKnown()
+		r.mayBeHigh = r.mayBeHigh || share.Estimated || m.Path.Text != "" && slices.ContainsFunc(process.Nodes, isGlobal)
+	}
+	if found.bytes.IsKnown() {
+		sum := &r.figures[len(r.figures)-1].bytes
+		*sum = model.Known(sum.OrZero() + found.bytes.OrZero())
+		r.bytes = max(r.bytes, sum.OrZero())
+		return
+	}
+	switch problem := slices.IndexFunc(process.Problems, func(p model.Problem) bool { return !p.Remark }); {
+	case !share.Known:
+		r.unexplained, r.gap = unbounded/2, m.recording.Proc(process.Proc).Label()+" could not be read: "+process.Missing
+	case problem >= 0:
+		r.unexplained, r.gap = min(r.unexplained+share.Bytes().OrZero(), unbounded/2), m.recording.Proc(process.Proc).Label()+": "+process.Problems[problem].Text
+	default:
+		return
+	}
+	if m.Each {
+		r.figures = r.figures[:len(r.figures)-1]
+	}
 }
 
+func isGlobal(node model.Node) bool { return model.Under(node.Path, model.GlobalRoot) }
+
+// enter takes the readings in time order.
 func (m *meter) enter(r reading) {
+	if r.processes == 0 {
+		r.figures = []figure{{}}
+	}
 	m.sawProcess = m.sawProcess || r.processes > 0
+	if r.isPartial {
+		m.enterPartial(r)
+		return
+	}
 	// Only a detailed dump divides private memory, and not each of them divides malloc's.
 	cannotShow := r.detail < model.Detailed || strings.HasPrefix(m.Path.Text, model.CategoryMalloc+"/")
-	if m.Path.Text != "" && r.processes > 0 && r.isEmpty() && cannotShow {
+	if r.isCoarse {
+		m.record(&m.coarse, r)
+		m.coarse.suspect(r.bytes+r.unexplained, r.gap)
+		m.doubt(min(r.bytes, r.share), r, "is too light to divide the ledger, but its nodes have more of the path; `run --budget` takes detailed dumps")
+	}
+	if r.isCoarse || m.Path.Text != "" && r.processes > 0 && r.isEmpty() && cannotShow {
+		if r.unexplained == unbounded/2 {
+			m.firm.suspect(r.unexplained, r.gap)
+		}
 		moved := r.share - m.last.share
-		r.bytes = min(m.last.bytes+max(moved, -moved), r.share)
+		r.bytes, r.figures = min(m.last.bytes+max(moved, -moved), r.share), nil
 		m.unseen = append(m.unseen, r)
 		return
 	}
 	// What has stayed until now has been seen.
 	m.last, m.unseen = r, slices.DeleteFunc(m.unseen, func(u reading) bool { return u.share <= r.share+r.share/10 })
-	for place := range places {
-		for line, bytes := range r.sums[place] {
-			m.found[place].add(line, point{r.dump, r.time, bytes})
+	m.record(&m.firm, r)
+	m.firm.suspect(r.bytes+r.unexplained, r.gap)
+	m.noteZeros(r)
+}
+
+func (m *meter) record(s *series, r reading) {
+	for _, f := range r.figures {
+		bytes, known := f.bytes.Get()
+		if !known {
+			continue
 		}
-		m.found[place].suspect(r.bytes+r.unexplained, r.gap)
-	}
-	if r.gap == "" && m.found[inLedger].lines == nil && m.found[inNodes].lines == nil {
-		m.empty = append(m.empty, r.point)
+		if zeros := m.zeros[f.line]; zeros != nil && s == &m.firm {
+			for _, zero := range zeros {
+				s.add(f.line, zero)
+			}
+			delete(m.zeros, f.line)
+		}
+		s.add(f.line, point{r.dump, r.time, bytes})
 	}
 }
 
-// figures returns what the budget covers in the i-th process.
-func (m *meter) figures(s *sheet, i int) (figures [places]model.Amount) {
-	if m.Path.Text == "" {
-		return [places]model.Amount{inLedger: s.Census.Shares[i].Bytes()}
+// noteZeros lets what appears within the window grow from nothing. What vanishes keeps
+// its last figure, so that a process which ends does not take its growth along.
+func (m *meter) noteZeros(r reading) {
+	if r.time < m.window.from || r.time > m.window.to || r.gap != "" && !m.Each || m.Each && r.processes == 0 {
+		return
 	}
-	for _, row := range s.ledger(i) {
-		// A lighter dump calls anonymous whatever no provider claims.
-		isCoarse := s.Dump.Detail < model.Detailed && (model.Under(row.Path, model.CategoryAnonymous) || model.Under(row.Path, model.CategoryMalloc))
-		if matches, _ := m.Path.MatchesPath(row.Path); matches && !isCoarse {
-			figures[inLedger] = model.Known(figures[inLedger].OrZero() + row.Bytes)
+	for _, f := range r.figures {
+		if !f.bytes.IsKnown() && !m.hasBegun(f.line) {
+			zeros := m.zeros[f.line]
+			m.zeros[f.line] = append(zeros[:min(len(zeros), 1)], point{r.dump, r.time, 0})
 		}
 	}
-	first, end := s.Graph.Of(s.Dump.Processes[i].Proc)
-	for n := first; n < end; n++ {
-		node := &s.Graph.Nodes[n]
-		if _, exactly := m.Path.MatchesPath(node.Path); exactly && node.Size.IsKnown() && cmp.Or(node.Unit, model.UnitBytes) == model.UnitBytes {
-			figures[inNodes] = model.Known(figures[inNodes].OrZero() + table.EffectiveSize(node).Or(node.Size).OrZero())
+}
+
+// hasBegun reports whether a line has reached the window.
+func (m *meter) hasBegun(line model.ProcID) bool {
+	points := m.firm.lines[line]
+	return len(points) > 0 && points[len(points)-1].time >= m.window.from
+}
+
+// enterPartial takes a dump of chosen processes. It can speak against a budget, but what it lacks is no gap.
+func (m *meter) enterPartial(r reading) {
+	switch {
+	case r.isEmpty():
+	case r.mayBeHigh || r.isCoarse:
+		m.doubt(min(r.bytes, r.share), r, "has more of it, but is of one process and cannot tell its exact part")
+	case !r.mayBeLow && (m.Each || r.processes >= m.countRunning(r.time)):
+		m.record(&m.firm, r)
+	default:
+		if r.bytes > m.floor.bytes {
+			m.floor = point{-1, r.time, r.bytes}
+		}
+		// A lower bound tells something new only if it is above the figure before it.
+		r.figures = slices.DeleteFunc(r.figures, func(f figure) bool {
+			points := m.firm.lines[f.line]
+			return !m.hasBegun(f.line) || f.bytes.OrZero() <= points[len(points)-1].bytes
+		})
+		m.record(&m.firm, r)
+	}
+}
+
+func (m *meter) countRunning(at time.Duration) (count int) {
+	for id, proc := range m.recording.Procs {
+		if m.matched[id] && proc.Start <= at && (proc.Exit == nil || proc.Exit.Time >= at) {
+			count++
 		}
 	}
-	return figures
+	return count
+}
+
+func (m *meter) doubt(ceiling int64, r reading, why string) {
+	if ceiling > m.unsure.ceiling {
+		m.unsure = doubt{ceiling, describeDump(r.dump, r.time, why)}
+	}
+}
+
+func describeDump(n int, at time.Duration, what string) string {
+	return fmt.Sprintf("dump %d, at %s, %s", n, units.Time(at), what)
 }
 
 func (m *meter) finish() {
-	s := &m.found[inLedger]
-	if s.lines == nil && m.found[inNodes].lines != nil {
-		s = &m.found[inNodes]
+	s := &m.firm
+	if s.lines == nil && m.coarse.lines != nil {
+		s = &m.coarse
+		s.suspect(m.firm.doubt.ceiling, m.firm.doubt.text)
+		m.unseen = slices.DeleteFunc(m.unseen, func(r reading) bool { return r.isCoarse })
 	}
+	s.suspect(m.unsure.ceiling, m.unsure.text)
 	for _, r := range m.unseen {
-		s.suspect(r.bytes, fmt.Sprintf("dump %d, at %s, does not show the path, and the footprint had moved; `run --budget` takes detailed dumps", r.dump, units.Time(r.time)))
+		s.suspect(r.bytes, describeDump(r.dump, r.time, "does not show the path, and the footprint had moved; `run --budget` takes detailed dumps"))
 	}
+	s.raise(m.floor)
 	switch *m.into = s; {
-	case s.lines != nil && !m.Each:
-		s.lines[0] = append(m.empty, s.lines[0]...)
 	case s.lines != nil:
+	case m.floor.bytes > 0:
+		s.suspect(unbounded, "only dumps of single processes show it")
 	case !m.sawProcess:
 		s.absence = fmt.Sprintf("no process matches %q; `memcensus report FILE --table processes --at all` lists them", m.Process.Text)
 	case m.Path.Text == "":

@@ -44,8 +44,6 @@ type Check struct {
 	Baseline *model.Recording
 	// From and To, unless empty, are the moments between which growth is measured.
 	From, To table.At
-	// EveryDump reads all of a long recording for the budgets of its parts.
-	EveryDump bool
 	// AllowGaps lets a budget hold on what was measured, whatever is missing.
 	AllowGaps bool
 	// WithArguments lets the report call processes by their whole titles. Budgets always match those.
