@@ -106,8 +106,8 @@ func (f *reportFlags) print(recording *model.Recording, reopen string, ready fun
 	if f.table == "stacks" && err == nil {
 		err = printStackWarnings(query)
 	}
-	if f.table == "ledger" && f.format == text.Plain && err == nil {
-		printWarnings(query.LedgerWarnings())
+	if f.format == text.Plain && err == nil {
+		printWarnings(query.PeakWarnings(f.table))
 	}
 	if f.table == "nodes" && err == nil {
 		var warnings []string

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -103,9 +104,12 @@ func (q Query) checkAt() error {
 // weigh says whether a dump holds a table, and how it ranks for AtPeak.
 type weigh func(*model.Totals) (weight int64, holds bool)
 
-func withProcesses(t *model.Totals) (int64, bool) { return t.Footprint, t.Processes > 0 }
-func withMaps(t *model.Totals) (int64, bool)      { return t.Footprint, t.HasMaps }
-func withNodes(t *model.Totals) (int64, bool)     { return t.Footprint, t.HasNodes }
+// asExplained is the weight in the tables for which AtPeak is the dump that the answer explains.
+const asExplained = math.MinInt64
+
+func withProcesses(t *model.Totals) (int64, bool) { return asExplained, hasProcesses(t) }
+func withMaps(t *model.Totals) (int64, bool)      { return asExplained, t.HasMaps }
+func withNodes(t *model.Totals) (int64, bool)     { return asExplained, t.HasNodes }
 func withStacks(t *model.Totals) (int64, bool)    { return t.LiveHeap.Get() }
 
 // pick returns the numbers of the dumps that At names.
@@ -139,12 +143,21 @@ func (q Query) pick(weigh weigh) []int {
 		return holding[:1]
 	case q.At == AtLast:
 		return holding[len(holding)-1:]
+	case heaviest == asExplained:
+		return []int{q.peakAmong(func(t *model.Totals) bool {
+			_, holds := weigh(t)
+			return holds
+		})}
 	}
 	return []int{peak}
 }
 
-// Dump returns the number of the first dump that At picks among those with processes.
+// Dump returns the number of the first dump that At picks among those with processes. It is
+// for the ends of a period, so for AtPeak it is the largest, whole or not.
 func (q Query) Dump() (int, bool) {
+	if q.At == AtPeak {
+		return q.largest(hasProcesses)
+	}
 	if picked := q.pick(withProcesses); len(picked) > 0 {
 		return picked[0], true
 	}

@@ -15,6 +15,7 @@ import (
 func (a *Answer) addContext(first page) {
 	say := func(format string, args ...any) { a.Context = append(a.Context, fmt.Sprintf(format, args...)) }
 	census := a.Book.Census
+	a.sayWhyNotLargest()
 	if a.Unshared != "" {
 		say("%s", a.Unshared)
 	}

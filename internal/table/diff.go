@@ -94,6 +94,7 @@ func (d Diff) Changes(name string) (*Changes, error) {
 		comparison: all[i], Root: &diff.Node{Name: "total"}, Kind: Bytes, value: cmp.Or(d.Value, all[i].usualValue),
 		Counts: map[string][2]int64{}, named: map[string]diff.Role{},
 	}
+	asked := d
 	if c.Dumps = d.pickDumps(c.weigh); name == "stacks" {
 		c.Dumps = d.pickStackDumps()
 	} else {
@@ -106,6 +107,13 @@ func (d Diff) Changes(name string) (*Changes, error) {
 	}
 	if len(c.Warnings) > 0 {
 		return c, nil
+	}
+	for _, side := range diff.Sides {
+		if q := asked.side(side); q.At == AtPeak && name != "stacks" {
+			if why := q.whyNotLargest(int(c.Dumps[side].OrZero())); why != "" {
+				c.warn("in the file %s, %s", sideNames[side], why)
+			}
+		}
 	}
 	oneIsAnonymized := d.Before.Info.Anonymized != d.After.Info.Anonymized
 	if oneIsAnonymized {

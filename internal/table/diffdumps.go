@@ -46,9 +46,6 @@ func (q Query) pickToCompare(weigh weigh) (int, bool) {
 	if len(picked) == 0 {
 		return 0, false
 	}
-	if n, found := q.dumpToExplain(); found && q.At == AtPeak {
-		picked = append([]int{n}, picked...)
-	}
 	if n := picked[0]; q.At == AtLast && q.caughtLeaving(n) {
 		picked = []int{n - 1, n}
 	}

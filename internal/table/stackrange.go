@@ -30,7 +30,7 @@ func (q Query) bounds() (start, end time.Duration) {
 		if moment, isMoment := q.moment(); isMoment {
 			return moment
 		}
-		for _, n := range q.pick(withProcesses) {
+		if n, found := q.Dump(); found {
 			return q.Dumps[n].Time
 		}
 		return 0

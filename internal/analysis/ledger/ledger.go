@@ -184,3 +184,13 @@ func (l *ledger) leaves() []Row {
 	}
 	return l.out
 }
+
+// Overclaimed returns what the closing rows of a ledger take back, because it was claimed and is not the process's.
+func Overclaimed(rows []Row) (bytes int64) {
+	for _, row := range rows {
+		if strings.HasSuffix(row.Path, NotResident) || strings.HasSuffix(row.Path, SharedWithOthers) {
+			bytes -= row.Bytes
+		}
+	}
+	return bytes
+}

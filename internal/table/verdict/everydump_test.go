@@ -185,3 +185,47 @@ func TestNoDumpThatSpeaksAgainstABudgetIsPassedOver(t *testing.T) {
 		}
 	}
 }
+
+// endingWorkers has the workers end after the last dump.
+func endingWorkers(dumps ...*model.Dump) *model.Recording {
+	recording := recordDumps(dumps...)
+	for _, proc := range recording.Procs {
+		proc.Exit = &model.Exit{Time: time.Duration(len(dumps)) * time.Second}
+	}
+	return recording
+}
+
+func TestAProviderThatStopsFirstDoesNotTakeItsGrowthAlong(t *testing.T) {
+	holding := func(id model.ProcID, size int64) model.Process { return sized(id, size+1, claim("cache", size)) }
+	for grown, want := range map[int64]Outcome{40: Undecided, 2: Holds} {
+		report, err := checkOf(t, `path = "cache", max-growth = "10M"`).Run(endingWorkers(
+			wholeDump(holding(workerID, 1), holding(otherWorkerID, 1)),
+			wholeDump(holding(workerID, grown), holding(otherWorkerID, 1)),
+			wholeDump(sized(workerID, grown+1), holding(otherWorkerID, 1))))
+		if err != nil || report.Outcome() != want {
+			t.Errorf("grown to %d MiB: got %+v, %v", grown, report, err)
+		}
+	}
+}
+
+func TestTheEvidenceIsOfAWholeDump(t *testing.T) {
+	record := func(size int64) *model.Recording {
+		return endingWorkers(wholeDump(sized(workerID, 1, claim("cache", 1))), wholeDump(sized(workerID, size, claim("cache", size-5))), wholeDump(sized(workerID, size+2)))
+	}
+	for _, limit := range []string{`max-peak = "10M"`, `max-growth = "10M"`, `tolerance = "1M"`} {
+		check := checkOf(t, `process = "worker", `+limit)
+		before := int64(0)
+		if strings.HasPrefix(limit, "tolerance") {
+			check.Baseline, before = record(40), 1
+		}
+		report, err := check.Run(record(90))
+		if err != nil {
+			t.Fatal(err)
+		}
+		result := report.Results[len(report.Results)-1]
+		changes, err := result.Evidence.Changes("ledger")
+		if want := [2]model.Amount{model.Known(before), model.Known(1)}; err != nil || changes.Dumps != want || result.Measured.OrZero() < 91<<20 {
+			t.Errorf("%s: %+v compares the dumps %v, want %v; %v", limit, result, changes.Dumps, want, err)
+		}
+	}
+}

@@ -27,8 +27,9 @@ func (s *series) addPartialDumps(recording *model.Recording) {
 	s.raise(floor)
 }
 
-// doubtUnsettledEnd keeps a last dump in which processes were half gone from hiding the growth before it.
-func (s *series) doubtUnsettledEnd(recording *model.Recording, w window) {
+// doubtLowEnd keeps a last dump in which processes were half gone from hiding the growth
+// before it. low has those that are so although they are settled.
+func (s *series) doubtLowEnd(recording *model.Recording, w window, low map[int]bool) {
 	for _, line := range slices.Sorted(maps.Keys(s.lines)) {
 		points := s.lines[line]
 		for len(points) > 0 && points[len(points)-1].time > w.to {
@@ -41,7 +42,7 @@ func (s *series) doubtUnsettledEnd(recording *model.Recording, w window) {
 			if end := points[len(points)-1]; i < len(points)-1 {
 				s.suspect(p.bytes, describeDump(end.dump, end.time, "was taken while processes were ending or shrinking, and may be low; end the period before it with --to"))
 			}
-			if recording.Dumps[p.dump].Settled {
+			if recording.Dumps[p.dump].Settled && !low[p.dump] {
 				break
 			}
 		}

@@ -3,6 +3,7 @@ package verdict
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -35,13 +36,20 @@ type meter struct {
 	// last is the last dump that showed the path, and unseen those since that could not.
 	last   reading
 	unseen []reading
+	// low has the dumps in which a process that was ending no longer told of the path, and
+	// silent counts the processes that did not in the last other one.
+	low    map[int]bool
+	silent int
 	// unsure is the most that a dump said without proving it.
 	unsure doubt
 }
 
 // newMeter matches the part's pattern with the whole titles in original.
 func newMeter(part budget.Part, original, recording *model.Recording, w window, into **series) *meter {
-	m := &meter{Part: part, recording: recording, window: w, into: into, matched: map[model.ProcID]bool{}, zeros: map[model.ProcID][]point{}}
+	m := &meter{
+		Part: part, recording: recording, window: w, into: into, silent: math.MaxInt,
+		matched: map[model.ProcID]bool{}, zeros: map[model.ProcID][]point{}, low: map[int]bool{},
+	}
 	for id, proc := range original.Procs {
 		m.matched[id] = part.Process.MatchesProcess(proc)
 	}
@@ -106,6 +114,9 @@ type reading struct {
 	gap                string
 	processes          int
 	detail             model.Detail
+	// silent counts the processes that have nothing of it. hasEnding is true if one of them is about to exit.
+	silent    int
+	hasEnding bool
 
 	isCoarse, isPartial bool
 	// In a partial dump, a share of shared memory errs low, and a claim on it may err high.
@@ -139,11 +150,13 @@ func (m *meter) note(r *reading, process *model.Process, share *footprint.Share,
 		r.bytes = max(r.bytes, sum.OrZero())
 		return
 	}
+	proc := m.recording.Proc(process.Proc)
+	r.silent, r.hasEnding = r.silent+1, r.hasEnding || table.IsEnding(proc, r.time)
 	switch problem := slices.IndexFunc(process.Problems, func(p model.Problem) bool { return !p.Remark }); {
 	case !share.Known:
-		r.unexplained, r.gap = unbounded/2, m.recording.Proc(process.Proc).Label()+" could not be read: "+process.Missing
+		r.unexplained, r.gap = unbounded/2, proc.Label()+" could not be read: "+process.Missing
 	case problem >= 0:
-		r.unexplained, r.gap = min(r.unexplained+share.Bytes().OrZero(), unbounded/2), m.recording.Proc(process.Proc).Label()+": "+process.Problems[problem].Text
+		r.unexplained, r.gap = min(r.unexplained+share.Bytes().OrZero(), unbounded/2), proc.Label()+": "+process.Problems[problem].Text
 	default:
 		return
 	}
@@ -185,6 +198,11 @@ func (m *meter) enter(r reading) {
 	m.record(&m.firm, r)
 	m.firm.suspect(r.bytes+r.unexplained, r.gap)
 	m.noteZeros(r)
+	if r.hasEnding && r.silent > m.silent && !m.Each {
+		m.low[r.dump] = true
+	} else {
+		m.silent = r.silent
+	}
 }
 
 func (m *meter) record(s *series, r reading) {
@@ -275,6 +293,7 @@ func (m *meter) finish() {
 		s.suspect(r.bytes, describeDump(r.dump, r.time, "does not show the path, and the footprint had moved; `run --budget` takes detailed dumps"))
 	}
 	s.raise(m.floor)
+	s.doubtLowEnd(m.recording, m.window, m.low)
 	switch *m.into = s; {
 	case s.lines != nil:
 	case m.floor.bytes > 0:

@@ -16,6 +16,7 @@ func (j *judge) measure(original, recording *model.Recording, parts []budget.Par
 		if part.Process.Text == "" && part.Path.Text == "" && !part.Each {
 			all[i] = footprintSeries(recording)
 			all[i].addPartialDumps(recording)
+			all[i].doubtLowEnd(recording, w, nil)
 		} else {
 			meters = append(meters, newMeter(part, original, recording, w, &all[i]))
 		}
@@ -27,7 +28,6 @@ func (j *judge) measure(original, recording *model.Recording, parts []budget.Par
 		m.finish()
 	}
 	for _, s := range all {
-		s.doubtUnsettledEnd(recording, w)
 		s.suspect(unbounded, damage(recording))
 		if kept := recording.Info.KeptFrom; kept > 0 {
 			s.suspect(unbounded, fmt.Sprintf("the first %s of the recording was not kept", units.Time(kept)))

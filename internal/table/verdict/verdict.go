@@ -100,7 +100,9 @@ func (c *Check) Run(recording *model.Recording) (*Report, error) {
 		}
 	}
 	for i, part := range parts {
+		first := len(j.Results)
 		j.judgePart(part, now[i], before[i])
+		preferWholeDumps(j.Results[first:], now[i], before[i])
 	}
 	if requests := table.DescribeRequests(j.recording); requests != "" {
 		j.warn("not counted: " + requests)
