@@ -16,6 +16,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -147,7 +148,10 @@ func describe(pid int) (source.Subject, error) {
 		return source.Subject{}, err
 	}
 	defer group.Close()
-	dump := group.Dump(kernel.Request{Detail: model.Detailed, Fresh: true})
+	var lock sync.Mutex
+	lock.Lock()
+	defer lock.Unlock()
+	dump, _ := group.Dump(kernel.Request{Detail: model.Detailed, Fresh: true}, &lock)
 	proc, _, _ := group.Member(pid)
 	i := slices.IndexFunc(dump.Processes, func(p model.Process) bool { return p.Proc == proc.ID })
 	if i < 0 {

@@ -66,7 +66,7 @@ func (r *Recorder) checkAlarm(footprint int64) {
 	if !r.alarm.sounds(r.now(), footprint, threshold) {
 		return
 	}
-	r.sink.Event(model.Event{Time: r.now(), Kind: model.EventMark, Name: "above " + units.Bytes(threshold)})
+	r.out.Event(model.Event{Time: r.now(), Kind: model.EventMark, Name: "above " + units.Bytes(threshold)})
 	withHeap := r.config.HeapDumpDir != "" && r.alarm.count == 1
 	go func() {
 		// An error says only that the recording has ended.

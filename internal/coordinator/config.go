@@ -3,9 +3,9 @@
 package coordinator
 
 import (
-	"iter"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/coordinator/spikes"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/kernel"
@@ -67,7 +67,7 @@ func DefaultConfig() Config {
 
 // ProcPoller is a model.Sink that wants every process's part of every poll.
 type ProcPoller interface {
-	PollEach(now time.Duration, shares iter.Seq2[model.ProcID, int64])
+	PollEach(poll spikes.Poll)
 }
 
 // MapsOption says which mappings a dump keeps.

@@ -16,8 +16,8 @@ import (
 const stuckAfter = 250 * time.Millisecond
 
 // job is a dump to be taken. It goes through three steps: measure reads the
-// kernel's figures, askProviders adds the rest while the polls go on, and store
-// hands it to the sink.
+// kernel's figures, complete adds the providers', and store hands it to the sink.
+// Polls go on throughout.
 type job struct {
 	plan
 	request Request // of an explicit dump
@@ -27,6 +27,8 @@ type job struct {
 	closing bool
 	// heapPeak gives the dump the profiles of the heap's peak in place of its own.
 	heapPeak bool
+	// measured, unless nil, is closed once the kernel's figures are read.
+	measured chan struct{}
 }
 
 // draft is a dump between its steps.
@@ -42,7 +44,7 @@ type draft struct {
 
 // startDueDump starts the dump that the schedule asks for. The mutex is held.
 func (r *Recorder) startDueDump(estimate kernel.Estimate) {
-	r.notePassedHeapPeak(false)
+	r.seekHeapPeak()
 	due, ok := r.schedule.next(r.now(), estimate)
 	if r.lateTick != nil {
 		if ok && due.trigger == model.Periodic {
@@ -63,8 +65,7 @@ func (r *Recorder) startDueDump(estimate kernel.Estimate) {
 	}
 }
 
-// start takes a scheduled dump without making the caller wait for providers.
-// The mutex is held.
+// start takes a scheduled dump without making the caller wait. The mutex is held.
 func (r *Recorder) start(j job) {
 	select {
 	case r.turn <- struct{}{}:
@@ -72,47 +73,45 @@ func (r *Recorder) start(j job) {
 		r.startOutOfTurn(j)
 		return
 	}
-	r.turnTaken = r.now()
-	if r.config.Minimize && j.trigger == model.Periodic {
-		j.request.Minimize = true
-		go func() {
-			r.take(j)
-			<-r.turn
-		}()
-		return
-	}
-	d := r.measure(j)
+	r.waitingSince = 0
+	j.request.Minimize = r.config.Minimize && j.trigger == model.Periodic
 	go func() {
-		if d != nil {
-			r.complete(d, nil)
-		}
+		r.take(j)
 		<-r.turn
 	}()
 }
 
-// startOutOfTurn handles a dump that comes due while another waits for providers.
-// A periodic one can wait until the next is due; a peak or an exit will not come again.
+// startOutOfTurn handles a dump that comes due while another is under way. A periodic one
+// can wait until the next is due; a peak or an exit will not come again.
 func (r *Recorder) startOutOfTurn(j job) {
 	switch {
 	case j.trigger == model.Periodic:
 		r.postpone(j.detail)
 	case j.heapPeak:
-	case j.trigger == model.AtExit || r.now()-r.turnTaken > stuckAfter:
-		d := r.measure(j)
-		if d == nil {
-			return
-		}
-		for i := range d.dump.Processes {
-			if process := &d.dump.Processes[i]; r.reporting[process.Proc] {
-				process.Problems = []model.Problem{{Source: "recorder", Text: "its providers were not asked, because another dump was still waiting for answers"}}
-			}
-		}
-		r.store(d)
-		// A browser is often still answering when it peaks, and mostly stays there.
-		if j.trigger == model.Peak && slices.ContainsFunc(r.sources, func(s source.Source) bool { _, ok := s.(source.Surveyor); return ok }) {
-			r.postpone(d.dump.Detail)
+	case j.trigger == model.AtExit || !r.isOutOfTurn && r.waitingSince > 0 && r.now()-r.waitingSince > stuckAfter:
+		r.isOutOfTurn = true
+		r.outOfTurn.Go(func() { r.takeOutOfTurn(j) })
+	}
+}
+
+func (r *Recorder) takeOutOfTurn(j job) {
+	defer r.whileRecording(func() { r.isOutOfTurn = false })
+	d := r.measure(j)
+	if d == nil {
+		return
+	}
+	r.mutex.Lock()
+	for i := range d.dump.Processes {
+		if process := &d.dump.Processes[i]; r.reporting[process.Proc] {
+			process.Problems = []model.Problem{{Source: "recorder", Text: "its providers were not asked, because another dump was still waiting for answers"}}
 		}
 	}
+	// A browser is often still answering when it peaks, and mostly stays there.
+	if j.trigger == model.Peak && slices.ContainsFunc(r.sources, func(s source.Source) bool { _, ok := s.(source.Surveyor); return ok }) {
+		r.postpone(d.dump.Detail)
+	}
+	r.mutex.Unlock()
+	r.store(d)
 }
 
 // postpone asks for a periodic dump as soon as the turn is free.
@@ -124,58 +123,68 @@ func (r *Recorder) postpone(detail model.Detail) {
 
 // take makes a whole dump. The caller holds the turn, and not the mutex.
 func (r *Recorder) take(j job) *draft {
+	isWaiting := func(since time.Duration) { r.whileRecording(func() { r.waitingSince = since }) }
 	var problems map[model.ProcID][]model.Problem
 	if j.request.Minimize {
+		isWaiting(r.now())
 		problems = r.minimize(j)
 	}
-	r.mutex.Lock()
-	r.turnTaken = r.now()
+	isWaiting(0)
 	d := r.measure(j)
-	r.mutex.Unlock()
 	if d != nil {
+		isWaiting(r.now())
 		r.complete(d, problems)
+		isWaiting(0)
 	}
 	return d
 }
 
 // measure returns nil if the dump turns out not to be worth keeping.
 func (r *Recorder) measure(j job) *draft {
+	if j.measured != nil {
+		defer close(j.measured)
+	}
+	r.measuring.Lock()
+	defer r.measuring.Unlock()
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
 	if r.finished {
 		return nil
 	}
 	explicit := j.trigger == model.Explicit
 	request := kernel.Request{Detail: j.detail, Fresh: explicit, Exclusive: explicit || r.dumpCount == 0}
 	d := &draft{job: j, charges: r.followedCharges()}
-	var total int64
+	var census *footprint.Census
 	cost := source.CPUCost(func() {
-		d.dump = r.group.Dump(request)
-		total = footprint.Measure(d.dump).Total - r.discount
+		d.dump, census = r.group.Dump(request, &r.mutex)
 		// The largest dump is the one that people open, so it gets full detail.
-		if !explicit && j.detail == model.Light && r.config.Detail == model.Detailed && r.schedule.isPeak(total) {
-			d.dump = r.group.Dump(kernel.Request{Detail: model.Detailed})
-			total = footprint.Measure(d.dump).Total - r.discount
+		if !explicit && j.detail == model.Light && r.config.Detail == model.Detailed && r.schedule.isPeak(census.Total-r.discount) {
+			d.dump, census = r.group.Dump(kernel.Request{Detail: model.Detailed}, &r.mutex)
 		}
 	})
+	total := census.Total - r.discount
 	if !explicit && j.detail > model.Background {
 		r.schedule.spend(cost)
 	}
 	r.recordChanges()
 	r.noteOOMKills(d.dump)
 	r.alarm.noteLimit(d.dump)
-	r.noteFinals()
 
 	if j.heapPeak {
 		d.peaks, r.heapPeak = r.heapPeak, nil
-	} else if j.trigger == model.Peak && !r.schedule.isPeak(total) || !explicit && len(d.dump.Processes) == 0 && len(r.finals) == 0 {
+	} else if j.trigger == model.Peak && !r.schedule.isPeak(total) {
 		return nil
+	} else if !explicit && len(d.dump.Processes) == 0 {
+		r.mutex.Unlock()
+		r.noteFinals()
+		if r.mutex.Lock(); len(r.finals) == 0 {
+			return nil
+		}
 	}
 	d.dump.Trigger = j.trigger
 	r.chooseSubjects(d)
 	if !j.request.SummaryOnly {
-		if d.dump.HeapPeak = j.heapPeak; !j.heapPeak {
-			d.dump.Departed, r.finals = r.finals, nil
-		}
-		d.number = r.dumpCount
+		d.dump.HeapPeak, d.number = j.heapPeak, r.dumpCount
 		r.dumpCount++
 		if !d.dump.Partial {
 			r.schedule.taken(d.dump, total)
@@ -183,6 +192,7 @@ func (r *Recorder) measure(j job) *draft {
 				r.schedule.hastenDetail() // only a detailed dump shows what is left of them
 			}
 			r.group.RestartPeaks()
+			r.out.Spikes(r.spikes.Take(d.dump, census))
 		}
 	}
 	return d
@@ -245,6 +255,7 @@ func (r *Recorder) minimize(j job) map[model.ProcID][]model.Problem {
 
 // complete asks the providers and stores the dump. The caller holds the turn.
 func (r *Recorder) complete(d *draft, earlier map[model.ProcID][]model.Problem) {
+	r.notices.wait()
 	request := r.newRequest(d.dump.Detail)
 	request.Explicit = d.trigger == model.Explicit || d.closing
 	askTogether(&r.config, r.sources, func(ctx context.Context, s source.Surveyor) { s.Survey(ctx, d.subjects, request) })
@@ -264,10 +275,17 @@ func (r *Recorder) complete(d *draft, earlier map[model.ProcID][]model.Problem) 
 		answer := collect(ctx, sources, subject, request)
 		answer.Problems = join(earlier[subject.Proc.ID], answer.Problems)
 		subject.Kernel.Report, roles[i], labels[i] = answer.Report, answer.Type, answer.Labels
+		if len(answer.Nodes)+len(answer.Profiles) > 0 {
+			subject.Kernel.AnsweredAfter = (r.now() - d.dump.Time).Truncate(kernel.TimeGrain)
+		}
 		subject.Kernel.Maps = recategorize(subject.Kernel.Maps, answer.Regions)
 		kernel.PlaceRanges(subject.Proc.PID, subject.Kernel)
 	})
+	r.noteAnswers(d, roles, labels)
+	r.store(d)
+}
 
+func (r *Recorder) noteAnswers(d *draft, roles []string, labels [][]string) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	var discount int64
@@ -293,24 +311,29 @@ func (r *Recorder) complete(d *draft, earlier map[model.ProcID][]model.Problem) 
 	}
 	r.reviseCharges(d)
 	r.recordChanges()
-	r.store(d)
 }
 
+// store returns once the sink has the dump, so that dumps do not pile up before a slow disk.
 func (r *Recorder) store(d *draft) {
+	r.noteFinals()
+	r.mutex.Lock()
 	r.noteHeaps(d.dump)
 	if d.heapPeak {
 		r.useHeapPeak(d)
+	} else if !d.request.SummaryOnly {
+		d.dump.Departed = r.takeFinals(d)
 	}
+	r.mutex.Unlock()
 	keepMaps(d.dump, d.request.Maps)
 	if d.request.SummaryOnly {
 		return
 	}
-	r.sink.Dump(d.dump, footprint.Summarize(d.dump))
+	r.out.add(func() { r.out.sink.Dump(d.dump, footprint.Summarize(d.dump)) })
 	if d.trigger == model.Explicit || d.number == 0 {
-		r.nextFlush = 0
 		// Whoever asked may open the file next. An error stays for Run to report.
-		_ = r.sink.Flush()
+		r.out.flush()
 	}
+	r.out.wait()
 }
 
 func keepMaps(dump *model.Dump, option MapsOption) {
@@ -332,7 +355,7 @@ func (r *Recorder) noteOOMKills(dump *model.Dump) {
 	// A process may move, and another cgroup's count says nothing of this recording.
 	before, known := r.lastCgroup.OOMKills.Get()
 	if known && dump.Cgroup.Path == r.lastCgroup.Path && dump.Cgroup.OOMKills.OrZero() > before {
-		r.sink.Event(model.Event{Time: dump.Time, Kind: model.EventOOMKill})
+		r.out.Event(model.Event{Time: dump.Time, Kind: model.EventOOMKill})
 	}
 	r.lastCgroup = *dump.Cgroup
 }

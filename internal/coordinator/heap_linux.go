@@ -36,18 +36,24 @@ func (r *Recorder) Attach(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-// identify returns the proc that a source speaks of, and enters it into the
-// recording if it came and went between two polls.
-func (r *Recorder) identify(seen model.Proc) model.Proc {
-	if proc, ok := r.roster.find(seen.Image); ok {
-		return proc
-	}
-	if !r.finished {
+// identify returns the proc that a source speaks of, and enters it into the recording if it
+// came and went between two polls. isFresh spares a batch of calls all searches but the first.
+func (r *Recorder) identify(seen model.Proc, isFresh *bool) model.Proc {
+	proc, found := r.roster.find(seen.Image)
+	if !found && !r.finished && !*isFresh {
+		*isFresh = true
 		r.group.Refresh()
 		r.recordChanges()
-		if proc, ok := r.roster.find(seen.Image); ok {
-			return proc
+		proc, found = r.roster.find(seen.Image)
+	}
+	if found {
+		// The kernel's record of an exit has no arguments.
+		if proc.Exit != nil && proc.Args == nil && seen.Args != nil {
+			proc.Args = seen.Args
+			r.roster.update(proc)
+			r.out.Proc(proc)
 		}
+		return proc
 	}
 	seen.ID = r.group.NewProcID()
 	if parent, ok := r.roster.at(seen.PPID, seen.Start); ok {
@@ -60,21 +66,49 @@ func (r *Recorder) identify(seen model.Proc) model.Proc {
 		seen.StartTicks = other.StartTicks // another program of the same process
 	}
 	r.roster.update(seen)
-	r.sink.Proc(seen)
+	r.out.Proc(seen)
 	return seen
 }
 
+// noteFinals collects the last profiles of ended processes. Naming their frames takes long, so the mutex is not held.
 func (r *Recorder) noteFinals() {
-	for _, profiler := range r.profilers {
-		for _, state := range profiler.Ended() {
-			proc := r.identify(state.Proc)
-			r.departed.note(state.Proc.Image, proc.ID)
-			if i := slices.IndexFunc(r.finals, func(d model.Departure) bool { return d.Proc == proc.ID }); i >= 0 {
-				r.finals[i].Profiles = join(r.finals[i].Profiles, state.Profiles)
-				r.finals[i].Problems = join(r.finals[i].Problems, state.Problems)
-				continue
-			}
-			r.finals = append(r.finals, model.Departure{Proc: proc.ID, Final: true, Profiles: state.Profiles, Problems: state.Problems})
-		}
+	if len(r.profilers) == 0 {
+		return
 	}
+	r.notices.wait()
+	var states []source.HeapState
+	for _, profiler := range r.profilers {
+		states = append(states, profiler.Ended()...)
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	isFresh, places := false, map[model.ProcID]int{}
+	for i, final := range r.finals {
+		places[final.Proc] = i
+	}
+	for _, state := range states {
+		id := r.identify(state.Proc, &isFresh).ID
+		r.departed.note(state.Proc.Image, id)
+		if _, found := places[id]; !found {
+			places[id], r.finals = len(r.finals), append(r.finals, model.Departure{Proc: id, Final: true})
+		}
+		final := &r.finals[places[id]]
+		final.Profiles, final.Problems = join(final.Profiles, state.Profiles), join(final.Problems, state.Problems)
+	}
+}
+
+// takeFinals leaves for the next dump those of processes that ended after this one had read them.
+func (r *Recorder) takeFinals(d *draft) (taken []model.Departure) {
+	running := map[model.ProcID]bool{}
+	isLast := d.trigger == model.AtExit && d.exiting == 0
+	for i := 0; i < len(d.dump.Processes) && len(r.finals) > 0 && !isLast; i++ {
+		running[d.dump.Processes[i].Proc] = !d.dump.Processes[i].Gone
+	}
+	r.finals = slices.DeleteFunc(r.finals, func(final model.Departure) bool {
+		if !running[final.Proc] {
+			taken = append(taken, final)
+		}
+		return !running[final.Proc]
+	})
+	return taken
 }

@@ -1,6 +1,8 @@
 package coordinator
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -25,14 +27,75 @@ func (p heapPeaks) heaps() map[string]bool {
 	return names
 }
 
+// seekHeapPeak has the profilers asked for a peak, which a later poll then finds.
+func (r *Recorder) seekHeapPeak() {
+	if len(r.profilers) > 0 && !r.isSeekingPeak.Swap(true) {
+		r.notices.add(func() {
+			r.notePassedHeapPeak(false)
+			r.isSeekingPeak.Store(false)
+		})
+		r.notices.start()
+	}
+}
+
 func (r *Recorder) notePassedHeapPeak(closing bool) {
 	for i, profiler := range r.profilers {
 		if states := profiler.PassedPeak(closing); states != nil {
-			if r.heapPeak == nil {
-				r.heapPeak = make(heapPeaks, len(r.profilers))
-			}
-			r.heapPeak[i] = states
+			held := heldAtPeak(states)
+			r.whileRecording(func() {
+				if r.heapPeak == nil {
+					r.heapPeak = make(heapPeaks, len(r.profilers))
+				}
+				r.heapPeak[i] = states
+				r.noteHeapSpikes(states, held)
+			})
 		}
+	}
+}
+
+// heldAtPeak returns the least that each process had from malloc, allowing for the error of sampling.
+func heldAtPeak(states []source.HeapState) []int64 {
+	held := make([]int64, len(states))
+	for i, state := range states {
+		// A forked process's heap may be its parent's pages.
+		if at := slices.IndexFunc(state.Profiles, func(p model.Profile) bool { return p.Heap == books.MallocHeap }); at >= 0 && !state.Proc.Forked {
+			profile := &state.Profiles[at]
+			var variance float64
+			for _, sample := range profile.Samples {
+				live, count := sample.LiveBytes(), sample.AllocatedCount-sample.FreedCount
+				// A block far above the interval is always sampled.
+				if held[i] += live; live < 8*profile.Interval*count {
+					variance += float64(live) * float64(profile.Interval)
+				}
+			}
+			held[i] = max(0, held[i]-int64(3*math.Sqrt(variance)))
+		}
+	}
+	return held
+}
+
+// noteHeapSpikes takes a heap's peak for the footprint's. Blocks that were never touched
+// are no part of that, so it counts only where page faults could have brought it all in.
+func (r *Recorder) noteHeapSpikes(states []source.HeapState, held []int64) {
+	total := model.Spike{Time: r.now(), Evidence: model.HeapPeak}
+	isFresh := false
+	for i, state := range states {
+		total.Bytes, total.Time = total.Bytes+held[i], cmp.Or(state.Time, total.Time)
+		if id := r.identifyAtPeak(state.Proc, &isFresh); r.group.Allows(id, held[i]) {
+			r.noteSpike(model.Spike{Time: total.Time, Proc: id, Bytes: held[i], Evidence: model.HeapPeak})
+		}
+	}
+	if r.group.Allows(0, total.Bytes) {
+		r.noteSpike(total)
+	}
+}
+
+// noteSpike hands a spike to whoever keeps them.
+func (r *Recorder) noteSpike(spike model.Spike) {
+	if r.poller != nil {
+		r.out.Spikes([]model.Spike{spike})
+	} else {
+		r.spikes.Note(spike)
 	}
 }
 
@@ -56,14 +119,14 @@ func (r *Recorder) heapPeakDetail() model.Detail {
 }
 
 // identifyAtPeak also knows the procs that the roster has forgotten.
-func (r *Recorder) identifyAtPeak(seen model.Proc) model.ProcID {
+func (r *Recorder) identifyAtPeak(seen model.Proc, isFresh *bool) model.ProcID {
 	if proc, found := r.roster.find(seen.Image); found {
 		return proc.ID
 	}
 	if id, found := r.departed.find(seen.Image); found {
 		return id
 	}
-	return r.identify(seen).ID
+	return r.identify(seen, isFresh).ID
 }
 
 // useHeapPeak gives a dump the profiles of the peaks that lie a moment before it.
@@ -78,8 +141,9 @@ func (r *Recorder) useHeapPeak(d *draft) {
 		process := &d.dump.Processes[i]
 		process.Profiles, running[process.Proc] = others(process.Profiles), process
 	}
+	isFresh := false
 	for _, state := range slices.Concat(d.peaks...) {
-		id := r.identifyAtPeak(state.Proc)
+		id := r.identifyAtPeak(state.Proc, &isFresh)
 		if process := running[id]; process != nil {
 			process.Profiles = join(process.Profiles, state.Profiles)
 			continue

@@ -35,14 +35,19 @@ func (r *Recorder) Ignore(pid int) { r.whileRecording(func() { r.group.Ignore(pi
 // Exiting takes a dump while a process is stopped at its exit, with its memory
 // still there.
 func (r *Recorder) Exiting(pid int) {
+	var measured chan struct{}
 	r.whileRecording(func() {
 		r.group.Adopt(pid, false)
 		detail := r.schedule.affordable()
 		if r.schedule.peakIsDue(r.poll()) {
 			detail = r.config.Detail
 		}
-		r.start(job{plan: plan{model.AtExit, detail}, exiting: pid})
+		measured = make(chan struct{})
+		r.start(job{plan: plan{model.AtExit, detail}, exiting: pid, measured: measured})
 	})
+	if measured != nil {
+		<-measured
+	}
 }
 
 // Ended records the status of a process that is about to be reaped.

@@ -2,30 +2,19 @@ package coordinator
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/analysis/secret"
+	"github.com/memcensus/memcensus/internal/coordinator/spikes"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/kernel"
-)
-
-const (
-	// flushPeriod and one poll stay within the promise that a record reaches the
-	// file in a second.
-	flushPeriod = 500 * time.Millisecond
-	// pollCostShare is the most of a core that polls may take; beyond it they
-	// come less often.
-	pollCostShare = 0.05
-	// rosterMemory is how long an ended process can still be spoken of, beyond
-	// the next periodic dump.
-	rosterMemory = 10 * time.Second
 )
 
 // Recorder measures one target into one sink. It is safe for concurrent use.
@@ -41,11 +30,21 @@ type Recorder struct {
 	captures *captures
 	// growing is held by the one request that may make a process grow.
 	growing chan struct{}
+	// measuring is held by the one dump that reads the kernel's figures. It is taken before mutex.
+	measuring sync.Mutex
+	// outOfTurn holds the dumps that do not hold the turn.
+	outOfTurn sync.WaitGroup
+	out       outbox
+	poller    ProcPoller // the sink, if it is one
+	// notices holds the calls to sources that polls cause.
+	notices       queue
+	isSeekingPeak atomic.Bool
 
+	// mutex guards the rest. Polls take it, so nothing that is slow or may block happens under it.
 	mutex    sync.Mutex
 	group    *kernel.Group
-	sink     model.Sink
-	poller   ProcPoller // the sink, if it is one
+	pace     pace
+	spikes   spikes.Keeper
 	schedule *schedule
 	timeline timeline
 	alarm    alarm
@@ -53,13 +52,14 @@ type Recorder struct {
 	finished bool
 	end      model.End
 
-	dumpCount      int
-	generation     uint64
-	turnTaken      time.Duration
-	lateTick       *plan // a periodic dump that waits for the turn
-	lastTickLength time.Duration
-	nextFlush      time.Duration
-	lastCgroup     model.Cgroup
+	dumpCount  int
+	generation uint64
+	// waitingSince is when the holder of the turn began to wait for others, and 0 until then.
+	waitingSince time.Duration
+	isOutOfTurn  bool
+	lateTick     *plan // a periodic dump that waits for the turn
+	nextFlush    time.Duration
+	lastCgroup   model.Cgroup
 	// discount is the observer's memory in the last dump that had answers.
 	discount int64
 	charges  map[model.ProcID]*charge
@@ -103,6 +103,9 @@ func New(config Config) (*Recorder, error) {
 		if host, ok := s.(source.HelperHost); ok {
 			group.NoteHelpers(host.IsHelper)
 		}
+		if filler, ok := s.(source.Filler); ok {
+			group.AllowFor(filler.Overhead())
+		}
 		if profiler, ok := s.(source.Profiler); ok {
 			r.profilers = append(r.profilers, profiler)
 		}
@@ -115,7 +118,7 @@ func (r *Recorder) describeMachine(info *model.Info) {
 	_ = unix.Uname(&system)
 	info.Host, info.Kernel = unix.ByteSliceToString(system.Nodename[:]), unix.ByteSliceToString(system.Release[:])
 	info.Start, info.Privileged, info.PageSize = r.inbox.start, os.Geteuid() == 0, int64(os.Getpagesize())
-	info.PollInterval, info.DumpInterval = r.config.PollInterval, r.config.DumpInterval
+	info.PollInterval, info.DumpInterval, info.HasSpikes = r.config.PollInterval, r.config.DumpInterval, true
 	if !r.config.Target.Launched {
 		info.Target = r.config.Target.String()
 	}
@@ -125,8 +128,8 @@ func (r *Recorder) describeMachine(info *model.Info) {
 // Begin starts the recording. No secret reaches the sink.
 func (r *Recorder) Begin(sink model.Sink) error {
 	r.poller, _ = sink.(ProcPoller)
-	r.sink = model.Rewrite(sink, secret.Masker{})
-	return r.sink.Begin(r.config.Info)
+	r.out.sink = model.Rewrite(sink, secret.Masker{})
+	return r.out.sink.Begin(r.config.Info)
 }
 
 // Environ returns env with what the sources need in a launched command.
@@ -141,125 +144,23 @@ func (r *Recorder) Environ(env []string) []string {
 
 func (r *Recorder) now() time.Duration { return time.Since(r.inbox.start) }
 
-// Run polls and takes the scheduled dumps, until ctx is done or a target that
-// was not launched has no process left. It calls failed once if the sink fails,
-// and carries on.
-func (r *Recorder) Run(ctx context.Context, failed func(error)) {
-	var sinceLook time.Duration
-	for reported := false; ctx.Err() == nil; {
-		next, err := r.tick(sinceLook)
-		if err != nil && !reported {
-			reported = true
-			failed(err)
-		}
-		if next.watch == nil {
-			return
-		}
-		sinceLook = next.watch.Wait(ctx, next.period, next.atMost)
-	}
-}
-
-// pause says how to wait for the next poll. It has no watch if there is none.
-type pause struct {
-	watch          *kernel.Watch
-	period, atMost time.Duration
-}
-
-// tick makes one poll. sinceLook is how long the target went unwatched before it.
-func (r *Recorder) tick(sinceLook time.Duration) (next pause, err error) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	began := r.now()
-	r.end.LongestGap = max(r.end.LongestGap, sinceLook+r.lastTickLength)
-	var estimate kernel.Estimate
-	cost := source.CPUCost(func() { estimate = r.poll() })
-	running := r.group.Running() > 0
-	if running {
-		r.startDueDump(estimate)
-		r.checkAlarm(estimate.Footprint)
-	}
-	if now := r.now(); now >= r.nextFlush {
-		// Waking for a flush costs a poll, so with slow polls it waits for the next of them.
-		r.nextFlush = began + min(max(flushPeriod, r.config.PollInterval), 2*flushPeriod)
-		r.roster.prune(now - r.config.DumpInterval - rosterMemory)
-		err = r.sink.Flush()
-	}
-	if !running && !r.config.Target.Launched && !r.config.Target.Waits {
-		return pause{}, err
-	}
-	now := r.now()
-	r.lastTickLength = now - began
-	next = pause{r.group.Watch(), max(r.config.PollInterval, time.Duration(float64(cost)/pollCostShare)), r.nextFlush - now}
-	if running {
-		next.atMost = min(next.atMost, r.schedule.nextPeriodic-now)
-	}
-	if r.lateTick != nil || r.schedule.climbing {
-		next.atMost = min(next.atMost, next.period)
-	}
-	return next, err
-}
-
-func (r *Recorder) poll() kernel.Estimate {
-	estimate := r.group.Poll()
-	now := r.now()
-	// Until the first dump, nothing is known of what running processes share.
-	if r.dumpCount > 0 || r.config.Target.Launched {
-		r.timeline.add(model.Poll{Time: now, Footprint: estimate.Footprint}, r.sink.Poll)
-	}
-	r.recordChanges()
-	if r.poller != nil && r.dumpCount > 0 {
-		r.poller.PollEach(now, r.group.Shares)
-	}
-	r.recordEvents()
-	return estimate
-}
-
-func (r *Recorder) recordChanges() {
-	for _, proc := range r.group.Changes() {
-		if proc.Root && proc.Args == nil {
-			proc.Args = r.config.Info.Command // it ended before they could be read
-		}
-		r.roster.update(proc)
-		r.sink.Proc(proc)
-		if proc.Exit == nil {
-			for _, attacher := range r.attachers {
-				attacher.Notice(proc)
-			}
-			continue
-		}
-		delete(r.reporting, proc.ID)
-		delete(r.charges, proc.ID)
-		for _, s := range r.sources {
-			s.Forget(proc)
-		}
-	}
-}
-
-func (r *Recorder) recordEvents() {
-	for _, event := range r.inbox.take() {
-		if event.pid != 0 {
-			proc, known := r.roster.at(event.pid, event.Time)
-			if !known && !r.config.Target.Launched {
-				continue
-			}
-			if !known {
-				proc = r.identify(model.Proc{Image: model.Image{PID: event.pid}, Start: event.Time})
-			}
-			event.Proc = proc.ID
-		}
-		r.sink.Event(event.Event)
-	}
-}
-
 // Finish takes the last dumps and ends the recording, after Run has returned.
 // outcome gives the fields of model.End that only the caller knows.
 func (r *Recorder) Finish(outcome model.End) error {
+	// The last poll comes first, so that a dump under way makes no gap.
+	r.whileRecording(func() {
+		r.poll()
+		r.timeline.close(r.out.Poll)
+		r.end.Time = r.now()
+		for _, spike := range r.group.Largest(outcome.LargestRSS.OrZero()) {
+			r.spikes.Note(spike)
+		}
+	})
 	r.turn <- struct{}{}
-	r.mutex.Lock()
-	r.poll()
-	r.timeline.close(r.sink.Poll)
-	r.end.Time = r.now()
+	r.outOfTurn.Wait()
+	r.notices.wait()
 	r.notePassedHeapPeak(true)
+	r.mutex.Lock()
 	heapPeak := r.heapPeak != nil
 	r.mutex.Unlock()
 
@@ -276,27 +177,33 @@ func (r *Recorder) Finish(outcome model.End) error {
 func (r *Recorder) End(outcome model.End) error {
 	r.turn <- struct{}{}
 	defer func() { <-r.turn }()
+	r.outOfTurn.Wait()
 	closeErr := r.Close()
 
 	r.mutex.Lock()
-	defer r.mutex.Unlock()
 	r.recordChanges()
 	r.recordEvents()
+	r.out.Spikes(r.spikes.Take(nil, nil))
 	r.end.Time, r.end.ExitCode = cmp.Or(r.end.Time, r.now()), outcome.ExitCode
-	if seen := r.group.HighestRSS(); outcome.LargestRSS.OrZero() > seen+seen/4 {
-		r.end.LargestRSS = outcome.LargestRSS
-	}
-	r.end.RecorderCPU, r.end.RecorderPeakRSS = ownCost()
-	return errors.Join(r.sink.End(&r.end), closeErr)
+	end := r.end
+	r.mutex.Unlock()
+
+	r.out.wait()
+	end.RecorderCPU, end.RecorderPeakRSS = ownCost()
+	return errors.Join(r.out.sink.End(&end), closeErr)
 }
 
 // Close lets go of the target without ending the recording.
 func (r *Recorder) Close() error {
 	r.captures.abandon()
+	r.measuring.Lock()
 	r.mutex.Lock()
 	r.finished = true
 	r.group.Close()
 	r.mutex.Unlock()
+	r.measuring.Unlock()
+	r.notices.wait()
+	r.out.wait()
 	var errs []error
 	for _, s := range r.sources {
 		errs = append(errs, s.Close())

@@ -58,13 +58,17 @@ func (r *Recorder) checkMember(pid int) error {
 // Mark puts a named moment on the timeline, and returns its time.
 func (r *Recorder) Mark(name string) (time.Duration, error) {
 	now := r.now()
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if r.finished {
-		return 0, ErrFinished
+	err := ErrFinished
+	r.whileRecording(func() {
+		r.out.Event(model.Event{Time: now, Kind: model.EventMark, Name: name})
+		r.out.flush()
+		err = nil
+	})
+	if err != nil {
+		return 0, err
 	}
-	r.sink.Event(model.Event{Time: now, Kind: model.EventMark, Name: name})
-	return now, r.sink.Flush()
+	r.out.wait()
+	return now, r.out.err()
 }
 
 // Status says what the recorder watches.

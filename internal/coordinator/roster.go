@@ -11,14 +11,15 @@ import (
 // sources speak of a process after the kernel has forgotten it.
 type roster map[int][]model.Proc
 
-// update stores a new version of a proc.
-func (r roster) update(proc model.Proc) {
+// update stores a new version of a proc, and reports whether there was an old one.
+func (r roster) update(proc model.Proc) bool {
 	procs := r[proc.PID]
 	if i := slices.IndexFunc(procs, func(p model.Proc) bool { return p.ID == proc.ID }); i >= 0 {
 		procs[i] = proc
-		return
+		return true
 	}
 	r[proc.PID] = append(procs, proc)
+	return false
 }
 
 // at returns the proc that pid was running at a time, or else its first one.

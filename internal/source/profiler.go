@@ -1,6 +1,10 @@
 package source
 
-import "github.com/memcensus/memcensus/internal/model"
+import (
+	"time"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
 
 // Profiler is a Source that follows allocations as they happen. It knows
 // moments and processes that fall between two dumps.
@@ -17,11 +21,19 @@ type Profiler interface {
 	Track(pid int, on bool) TrackResult
 }
 
+// Filler is a Source that fills a buffer inside every process.
+type Filler interface {
+	// Overhead is that buffer's size.
+	Overhead() int64
+}
+
 // HeapState is the heap of one process at one moment.
 type HeapState struct {
 	// Proc needs its Image, and for a process that may not have been seen also
 	// PPID, Name, Args and Start. The coordinator finds or assigns the ID.
-	Proc     model.Proc
+	Proc model.Proc
+	// Time is that of a peak, if the profiler knows it.
+	Time     time.Duration
 	Profiles []model.Profile
 	Problems []model.Problem
 }

@@ -29,7 +29,7 @@ var (
 const firstRealTimeSignal, lastSignal = 34, 64
 
 // signalPipe is the descriptor to which the handler writes.
-var signalPipe int
+var signalPipe int //nolint:unused // the handler, in assembly, reads it
 
 // caughtSignal is the kernel's siginfo, as a 64-bit process gets it for a signal that was sent.
 type caughtSignal struct {

@@ -8,6 +8,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/model"
 )
 
 // Observer is told about the command's processes.
@@ -41,6 +43,7 @@ type Process struct {
 	command  Command
 	observer Observer
 	pid      int
+	startRSS model.Amount
 	signals  *relay
 	tracer   *tracer
 
@@ -85,7 +88,7 @@ func (p *Process) launch() error {
 		return startError(p.command.Path, err)
 	}
 	defer func() { _ = c.link.Close() }()
-	p.pid = c.pid
+	p.pid, p.startRSS = c.pid, c.startRSS
 	witness := p.signals.startWitness()
 	if p.command.Trace {
 		if p.tracer, err = seize(p.pid, p.observer); err != nil {

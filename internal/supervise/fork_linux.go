@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/model"
 )
 
 const (
@@ -19,12 +21,15 @@ const (
 // it hands on the Go runtime's signal state and cannot hold the child for a tracer.
 type child struct {
 	pid int
-	// link is our end of a socket. The child goes on once that is shut for writing, and
-	// answers with an error number, or by closing its end in a successful exec.
+	// link is our end of a socket. The child says when it has shed, goes on once that is shut for
+	// writing, and answers with an error number, or by closing its end in a successful exec.
 	link *os.File
+	// startRSS is the most that its ru_maxrss can be before it runs.
+	startRSS model.Amount
 }
 
-// execPlan is all that the child needs, in a form that takes no Go runtime to use.
+// execPlan is all that the child needs, in a form that takes no Go runtime to use. It lies
+// in an arena, with all that it points to.
 type execPlan struct {
 	path, shell          *byte
 	args, shellArgs, env []*byte
@@ -35,13 +40,15 @@ type execPlan struct {
 	openFiles            unix.Rlimit
 	timers               [timerKinds]unix.Itimerval
 	reply                byte
+	shedding
 }
 
 func forkChild(command Command, in inheritance) (*child, error) {
-	plan, err := newExecPlan(command, in)
+	plan, memory, err := newExecPlan(command, in)
 	if err != nil {
 		return nil, err
 	}
+	defer unix.Munmap(memory) //nolint:errcheck // it fails only for a bad range
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -53,7 +60,7 @@ func forkChild(command Command, in inheritance) (*child, error) {
 		defer unix.Close(fd) //nolint:errcheck // nothing was written
 		copies, err = append(copies, fd), errors.Join(err, copyErr, file.Close())
 	}
-	plan.files, plan.link, plan.parentsLink = copies[:len(command.Files)], copies[len(command.Files)], pair[0]
+	plan.link, plan.parentsLink = copies[copy(plan.files, copies)], pair[0]
 	if err == nil {
 		// An alarm that was set before our exec is the command's, to cancel as well.
 		for kind := range plan.timers {
@@ -65,25 +72,31 @@ func forkChild(command Command, in inheritance) (*child, error) {
 		_ = c.link.Close()
 		return nil, err
 	}
+	_, _ = c.link.Read(make([]byte, 1))
+	c.startRSS = resetPeak(c.pid)
 	return c, nil
 }
 
-func newExecPlan(command Command, in inheritance) (*execPlan, error) {
+func newExecPlan(command Command, in inheritance) (plan *execPlan, memory []byte, err error) {
 	// As execvp does, the shell gets a script that has no "#!" line.
-	shellArgs, shellErr := syscall.SlicePtrFromStrings(append([]string{"/bin/sh", command.Path}, command.Args[1:]...))
-	args, argsErr := syscall.SlicePtrFromStrings(command.Args)
-	env, envErr := syscall.SlicePtrFromStrings(command.Env)
-	if err := errors.Join(shellErr, argsErr, envErr); err != nil {
-		return nil, err
+	shellArgs := append([]string{"/bin/sh", command.Path}, command.Args[1:]...)
+	planSize, filesSize := int(unsafe.Sizeof(*plan)), 8*(len(command.Files)+1)
+	size := planSize + 8 + filesSize + roomFor(shellArgs) + roomFor(command.Args) + roomFor(command.Env)
+	size += -size & (os.Getpagesize() - 1)
+	if memory, err = unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS); err != nil {
+		return nil, nil, err
 	}
-	plan := &execPlan{
-		shell: shellArgs[0], path: shellArgs[1], args: args, shellArgs: shellArgs, env: env,
-		blocked: in.blocked, openFiles: in.openFiles,
-	}
+	a := &arena{memory: memory}
+	plan = (*execPlan)(a.take(planSize))
+	plan.files = unsafe.Slice((*int)(a.take(filesSize)), len(command.Files))
+	plan.shellArgs, plan.args, plan.env = a.texts(shellArgs), a.texts(command.Args), a.texts(command.Env)
+	plan.shell, plan.path, plan.blocked, plan.openFiles = plan.shellArgs[0], plan.shellArgs[1], in.blocked, in.openFiles
+	start := uintptr(unsafe.Pointer(plan))
+	plan.shedding.plan(span{start, start + uintptr(size)})
 	for s := syscall.Signal(1); s <= lastSignal; s++ {
 		plan.actions[s] = in.action(s)
 	}
-	return plan, nil
+	return plan, memory, nil
 }
 
 // proceed lets the child go on to its exec.
@@ -118,6 +131,8 @@ func forkAndExec(plan *execPlan) (int, error) {
 	}
 	link, reply, env := uintptr(plan.link), unsafe.Pointer(&plan.reply), unsafe.Pointer(unsafe.SliceData(plan.env))
 	rawCall(unix.SYS_CLOSE, uintptr(plan.parentsLink), 0, 0, 0)
+	plan.shed()
+	rawCall(unix.SYS_WRITE, link, uintptr(reply), 1, 0)
 	rawCall(unix.SYS_READ, link, uintptr(reply), 1, 0)
 	for i, fd := range plan.files {
 		rawCall(unix.SYS_DUP3, uintptr(fd), uintptr(firstExtraFile+i), 0, 0)

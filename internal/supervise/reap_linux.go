@@ -2,13 +2,11 @@ package supervise
 
 import (
 	"errors"
-	"os"
 	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -58,7 +56,7 @@ func (p *Process) reap() {
 		}
 		if pid == p.pid && !commandEnded {
 			commandEnded = true
-			p.exited <- Outcome{Status: status, LargestRSS: largestRSS(&usage)}
+			p.exited <- Outcome{Status: status, LargestRSS: p.largestRSS(&usage)}
 		}
 		if commandEnded && !finished && (!p.command.WaitAll || !p.observer.AnyRunning()) {
 			finished = true
@@ -107,13 +105,10 @@ func peek(kind, id int) (pid int, status unix.WaitStatus, ok bool) {
 	return int(child.pid), status, true
 }
 
-// largestRSS distrusts ru_maxrss up to our own peak, which a child inherits from
-// whoever starts it.
-func largestRSS(usage *unix.Rusage) model.Amount {
-	status, _ := os.ReadFile("/proc/self/status")
-	ours := procfs.ParseStatus(status).HighWaterRSS
-	if theirs := int64(usage.Maxrss) << 10; ours.IsKnown() && theirs > ours.OrZero()+1<<20 { //nolint:unconvert // 32 bits on some machines
-		return model.Known(theirs)
+// largestRSS distrusts ru_maxrss up to what the command began with.
+func (p *Process) largestRSS(usage *unix.Rusage) model.Amount {
+	if largest := int64(usage.Maxrss) << 10; p.startRSS.IsKnown() && largest > p.startRSS.OrZero() { //nolint:unconvert // 32 bits on some machines
+		return model.Known(largest)
 	}
 	return model.Amount{}
 }

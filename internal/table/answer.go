@@ -65,6 +65,7 @@ func (q Query) Answer() (*Answer, error) {
 				units.Bytes(q.Dumps[other].Footprint), units.Time(q.Dumps[other].Time), other))
 		}
 	}
+	a.sayUnseenPeak()
 	if requests := DescribeRequests(a.Recording); requests != "" {
 		a.Context = slices.Insert(a.Context, 0, "Not counted: "+requests+".")
 	}

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"sort"
+	"time"
 
 	"github.com/memcensus/memcensus/internal/analysis/findings"
 	"github.com/memcensus/memcensus/internal/model"
@@ -51,6 +52,13 @@ func (q Query) procIfAny(id model.ProcID) *model.Proc {
 	return q.Proc(id)
 }
 
+func (q Query) dumpBefore(moment time.Duration) model.Amount {
+	if after := sort.Search(len(q.Dumps), func(n int) bool { return q.Dumps[n].Time > moment }); after > 0 {
+		return model.Known(int64(after - 1))
+	}
+	return model.Amount{}
+}
+
 func eventsTable(q Query) *Table {
 	type row struct {
 		about
@@ -58,11 +66,7 @@ func eventsTable(q Query) *Table {
 	}
 	var rows []row
 	for _, event := range Events(q.Recording) {
-		r := row{about{proc: q.procIfAny(event.Proc)}, event}
-		if after := sort.Search(len(q.Dumps), func(n int) bool { return q.Dumps[n].Time > event.Time }); after > 0 {
-			r.dump = model.Known(int64(after - 1))
-		}
-		if q.wants(r.proc) {
+		if r := (row{about{q.dumpBefore(event.Time), q.procIfAny(event.Proc)}, event}); q.wants(r.proc) {
 			rows = append(rows, r)
 		}
 	}

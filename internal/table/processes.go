@@ -127,6 +127,13 @@ func processesTable(q Query) *Table {
 		Extra("command", Text, func(r row) any { return Optional(strings.Join(r.proc.Args, " ")) }),
 		Extra("labels", Text, func(r row) any { return Optional(strings.Join(r.proc.Labels, "|")) }),
 		Extra("rss_anon", Bytes, func(r row) any { return Amount(r.Discounted(r.RSSAnon)) }),
+		Extra("read_at", Seconds, func(r row) any { return seconds(r.book.Dump.Time + r.ReadAfter) }),
+		Extra("answered_at", Seconds, func(r row) any {
+			if len(r.Nodes)+len(r.Profiles) == 0 {
+				return nil
+			}
+			return seconds(r.book.Dump.Time + r.AnsweredAfter)
+		}),
 	), fromDumps(q, withProcesses, q.processRows))
 }
 

@@ -41,6 +41,7 @@ var builders = []struct {
 	{"usage", usageTable},
 	{"cgroup", cgroupTable},
 	{"timeline", timelineTable},
+	{"spikes", spikesTable},
 	{"events", eventsTable},
 	{"findings", findingsTable},
 }

@@ -11,12 +11,14 @@ import (
 
 // Summary is the one row that describes a whole recording.
 type Summary struct {
-	Peak       model.Amount
-	PeakTime   time.Duration
-	LowerBound bool
-	Estimated  bool
-	Duration   time.Duration
-	Processes  int
+	Peak     model.Amount
+	PeakTime time.Duration
+	// LowerBound is true if some memory was Unread, or if the peak is a Spike that no poll or dump came near.
+	LowerBound, Unread bool
+	Spike              *model.Spike
+	Estimated          bool
+	Duration           time.Duration
+	Processes          int
 }
 
 // footprintOf is unknown for a dump in which no process has the kernel's figures.
@@ -27,12 +29,17 @@ func footprintOf(totals *model.Totals) model.Amount {
 	return model.Known(totals.Footprint)
 }
 
-// Timeline returns the footprint at every poll and dump, in time order.
+// Timeline returns the footprint at every poll, dump and spike, in time order.
 func Timeline(recording *model.Recording) []model.Poll {
 	points := slices.Clone(recording.Polls)
 	for n := range recording.Dumps {
 		if totals := &recording.Dumps[n]; !totals.Partial && footprintOf(totals).IsKnown() {
 			points = append(points, model.Poll{Time: totals.Time, Footprint: totals.Footprint})
+		}
+	}
+	for _, spike := range recording.Spikes {
+		if raisesTotal(spike) {
+			points = append(points, model.Poll{Time: spike.Time, Footprint: spike.Bytes})
 		}
 	}
 	slices.SortStableFunc(points, func(a, b model.Poll) int { return cmp.Compare(a.Time, b.Time) })
@@ -61,9 +68,18 @@ func Summarize(recording *model.Recording) Summary {
 			summary.Estimated = false
 		}
 		if totals.Footprint > largest {
-			largest, summary.LowerBound = totals.Footprint, totals.LowerBound
+			largest, summary.Unread = totals.Footprint, totals.LowerBound
 		}
 	}
+	for _, poll := range recording.Polls {
+		largest = max(largest, poll.Footprint)
+	}
+	for i, spike := range recording.Spikes {
+		if raisesTotal(spike) && spike.Bytes == peak && largest < peak-peak/100 {
+			summary.Spike = &recording.Spikes[i]
+		}
+	}
+	summary.LowerBound = summary.Unread || summary.Spike != nil
 	return summary
 }
 

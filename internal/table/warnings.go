@@ -65,8 +65,11 @@ func (a *Answer) warnOfRun() {
 	if largest := a.End.LargestRSS.OrZero(); largest > a.Peak.OrZero()+16<<20 {
 		a.warn("one process reached an RSS of %s unseen, so the peak may be higher; try --every-process or a shorter --poll", units.Bytes(largest))
 	}
+	if possible := HighestPossible(a.Recording); possible.Bytes > a.Peak.OrZero()*5/4+8<<20 {
+		a.warn("the peak may be higher: %s", DescribeSpike(a.Recording, Culprit(a.Recording, possible)))
+	}
 	if a.End.SkippedTicks > 0 {
-		a.warn("skipped %s, because the one before was still waiting for answers", units.Plural(a.End.SkippedTicks, "periodic dump"))
+		a.warn("skipped %s, because the one before was not finished", units.Plural(a.End.SkippedTicks, "periodic dump"))
 	}
 }
 

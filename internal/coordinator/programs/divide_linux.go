@@ -6,6 +6,7 @@ import (
 	"github.com/memcensus/memcensus/internal/analysis/program"
 	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source/kernel"
 )
 
 // divide returns for each program the dump that a recorder of its own would have
@@ -58,7 +59,7 @@ func (w *Watcher) divide(dump *model.Dump) map[*watched]*model.Dump {
 
 func (p *watched) locateCgroup(membership program.Membership) {
 	if location, found := procfs.LocateCgroup([]byte(membership), p.mounts); found && location != p.cgroup {
-		p.cgroup, p.oomKills = location, model.Amount{}
+		p.cgroup, p.oomKills, p.cgroupPeak = location, model.Amount{}, kernel.CgroupPeak{Location: location}
 	}
 }
 

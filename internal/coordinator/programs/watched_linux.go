@@ -6,10 +6,12 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/coordinator/spikes"
 	"github.com/memcensus/memcensus/internal/format/archive"
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source/kernel"
 )
 
 const (
@@ -33,9 +35,13 @@ type watched struct {
 	cgroup   procfs.CgroupLocation
 	oomKills model.Amount
 
-	recording          *recording
-	polled, lastPolled int64
-	figures            Figures
+	recording  *recording
+	lastPolled int64
+	spikes     spikes.Keeper
+	cgroupPeak kernel.CgroupPeak
+	// isLost is true from the loss of its last process until the poll that says how far that got.
+	isLost  bool
+	figures Figures
 }
 
 // recording is one file, whose times count from its own start.
@@ -53,6 +59,13 @@ func (r *recording) proc(proc model.Proc) {
 		exit.Time, proc.Exit = r.since(exit.Time), &exit
 	}
 	r.Proc(proc)
+}
+
+func (r *recording) spikes(spikes []model.Spike) {
+	for _, spike := range spikes {
+		spike.Time = r.since(spike.Time)
+		r.Spike(spike)
+	}
 }
 
 // open reports whether the program has a recording, which it starts if need be.
@@ -77,7 +90,8 @@ func (p *watched) open(now time.Duration) bool {
 
 func (p *watched) close(now time.Duration) {
 	if r := p.recording; r != nil {
-		p.recording = nil
+		r.spikes(p.spikes.Take(nil, nil))
+		p.recording, p.isLost = nil, false
 		p.check(errors.Join(r.End(&model.End{Time: r.since(now)}), r.file.Close()))
 	}
 }
@@ -85,6 +99,9 @@ func (p *watched) close(now time.Duration) {
 func (p *watched) update(proc *model.Proc) {
 	_, wasRunning := p.running[proc.ID]
 	if proc.Exit == nil {
+		if p.isLost {
+			p.close(p.lastExit)
+		}
 		p.running[proc.ID] = proc
 	} else {
 		delete(p.running, proc.ID)
@@ -117,9 +134,7 @@ func (p *watched) noteExit(proc *model.Proc) {
 		p.kills++
 	}
 	p.protect(exit.Time, fate)
-	if fate != archive.Ordinary && len(p.running) == 0 {
-		p.close(exit.Time)
-	}
+	p.isLost = fate != archive.Ordinary && len(p.running) == 0
 }
 
 func (p *watched) protect(now time.Duration, fate archive.Fate) {
@@ -151,17 +166,36 @@ func (p *watched) event(event model.Event) {
 	}
 }
 
-// poll records the sum that PollEach has gathered, if it has moved by a hundredth.
-func (p *watched) poll(now time.Duration) {
-	polled := p.polled
-	p.polled = 0
-	if moved := polled - p.lastPolled; max(moved, -moved) <= p.lastPolled/100 || p.recording == nil && polled < notableBytes {
+// poll takes the program's part of a poll, and records its sum if that has moved by a hundredth.
+func (p *watched) poll(poll spikes.Poll) {
+	poll.Footprint = 0
+	var highest int64
+	for _, share := range poll.Shares {
+		poll.Footprint, highest = poll.Footprint+share.Now, max(highest, share.Proven.Bytes)
+	}
+	if p.recording == nil && max(poll.Footprint, highest) >= notableBytes {
+		p.open(poll.Time)
+	}
+	if p.recording == nil {
 		return
 	}
-	if p.open(now) {
-		p.recording.Poll(model.Poll{Time: p.recording.since(now), Footprint: polled})
+	p.spikes.Add(poll)
+	p.spikes.Note(model.Spike{Time: (poll.From + poll.Time) / 2, Bytes: p.cgroupPeak.Look(poll.Footprint, poll.Faulted(), p.runs), Evidence: model.CgroupPeak})
+	if p.isLost {
+		p.close(p.lastExit)
+	} else if moved := poll.Footprint - p.lastPolled; max(moved, -moved) > p.lastPolled/100 {
+		p.recording.Poll(model.Poll{Time: p.recording.since(poll.Time), Footprint: poll.Footprint})
+		p.lastPolled = poll.Footprint
 	}
-	p.lastPolled = polled
+}
+
+func (p *watched) runs(pid int) bool {
+	for _, proc := range p.running {
+		if proc.PID == pid {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *watched) dump(dump *model.Dump) {
@@ -178,6 +212,9 @@ func (p *watched) dump(dump *model.Dump) {
 	}
 	if p.noteOOMKills(dump.Cgroup, now) {
 		p.protect(now, archive.Killed)
+	}
+	if !dump.Partial {
+		p.recording.spikes(p.spikes.Take(dump, footprint.Measure(dump)))
 	}
 	// One that waited for a provider must not renumber those that were already sent on.
 	dump.Time = max(p.recording.since(now), p.recording.lastDump)

@@ -2,17 +2,18 @@ package programs
 
 import (
 	"cmp"
-	"iter"
 	"os"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/analysis/program"
+	"github.com/memcensus/memcensus/internal/coordinator/spikes"
 	"github.com/memcensus/memcensus/internal/format/archive"
 	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/format/serveconfig"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source/kernel"
 )
 
 const (
@@ -126,20 +127,30 @@ func (w *Watcher) Event(event model.Event) {
 // Poll implements model.Sink. The total is of no use here; PollEach has its parts.
 func (w *Watcher) Poll(model.Poll) {}
 
-// Spike implements model.Sink. Each program finds its own in PollEach.
-func (w *Watcher) Spike(model.Spike) {}
-
-// PollEach implements coordinator.ProcPoller.
-func (w *Watcher) PollEach(now time.Duration, shares iter.Seq2[model.ProcID, int64]) {
+// Spike implements model.Sink. That of one process is its program's too.
+func (w *Watcher) Spike(spike model.Spike) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	for id, bytes := range shares {
-		if m := w.members[id]; m != nil {
-			m.program.polled += bytes
+	if m := w.members[spike.Proc]; m != nil {
+		m.program.spikes.Note(spike)
+		spike.Proc = 0
+		m.program.spikes.Note(spike)
+	}
+}
+
+// PollEach implements coordinator.ProcPoller.
+func (w *Watcher) PollEach(poll spikes.Poll) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	parts := map[*watched][]kernel.Share{}
+	for _, share := range poll.Shares {
+		if m := w.members[share.Proc]; m != nil {
+			parts[m.program] = append(parts[m.program], share)
 		}
 	}
 	for _, p := range w.programs {
-		p.poll(now)
+		poll.Shares = parts[p]
+		p.poll(poll)
 	}
 }
 

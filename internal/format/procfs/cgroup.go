@@ -166,6 +166,33 @@ func (l CgroupLocation) Read(hierarchy fs.FS) *model.Cgroup {
 	return cgroup
 }
 
+// UsageAndPeak returns what is charged to the cgroup itself, and the most that ever was.
+func (l CgroupLocation) UsageAndPeak(hierarchy fs.FS) (usage, peak model.Amount) {
+	number := func(name string) model.Amount {
+		text, _ := fs.ReadFile(hierarchy, path.Join(l.Dir, name))
+		return parseScaled(text, 1)
+	}
+	if l.Version == 1 {
+		return number("memory.usage_in_bytes"), number("memory.max_usage_in_bytes")
+	}
+	return number("memory.current"), number("memory.peak")
+}
+
+// HoldsOnly reports whether every process of the cgroup, and of those below it, passes a test.
+func (l CgroupLocation) HoldsOnly(hierarchy fs.FS, passes func(pid int) bool) bool {
+	return fs.WalkDir(hierarchy, l.Dir, func(dir string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() {
+			return err
+		}
+		text, err := fs.ReadFile(hierarchy, path.Join(dir, "cgroup.procs"))
+		// One in another pid namespace is listed as 0.
+		if pids := ParsePIDs(text); len(pids) < bytes.Count(text, []byte("\n")) || slices.ContainsFunc(pids, func(pid int) bool { return !passes(pid) }) {
+			return fs.ErrExist
+		}
+		return err
+	}) == nil
+}
+
 // sumOfKernelParts stands in for the line "kernel", which older kernels lack.
 func sumOfKernelParts(stat []byte) model.Amount {
 	sum := keyed(stat, "slab").Plus(keyed(stat, "kernel_stack"))

@@ -128,3 +128,11 @@ func CompleteFromMappings(c *model.Counters, maps []model.Mapping) {
 	})
 	c.PSSFile = c.PSSFile.Or(model.Known(max(0, c.PSS.OrZero()-c.PSSAnon.OrZero()-c.PSSShmem.OrZero())))
 }
+
+// MappedWrites returns the least that a process has written to files through mappings, from the text of /proc/PID/io.
+func MappedWrites(text []byte) int64 {
+	return max(0, keyed(text, "write_bytes:").OrZero()-keyed(text, "wchar:").OrZero())
+}
+
+// HugeFaults returns how many transparent huge pages faults have made, from the text of /proc/vmstat.
+func HugeFaults(text []byte) int64 { return keyed(text, "thp_fault_alloc").OrZero() }

@@ -7,15 +7,16 @@ import (
 
 // Stat holds the fields of /proc/PID/stat that we use.
 type Stat struct {
-	Name        string
-	State       byte
-	PPID        int
-	Flags       uint64
-	FaultCount  int64
-	ThreadCount int
-	StartTicks  uint64
-	VirtualSize uint64
-	RSSPages    int64
+	Name  string
+	State byte
+	PPID  int
+	Flags uint64
+	// ChildFaultCount is that of the children that it has waited for.
+	FaultCount, ChildFaultCount int64
+	ThreadCount                 int
+	StartTicks                  uint64
+	VirtualSize                 uint64
+	RSSPages                    int64
 	// StartCode is 1 and StartStack 0 for a process that we may not inspect.
 	StartCode  uint64
 	StartStack uint64
@@ -70,18 +71,19 @@ func ParseStat(text []byte) (Stat, error) {
 		return Stat{}, errBadStat
 	}
 	return Stat{
-		Name:        string(text[open+1 : closing]),
-		State:       state[0],
-		PPID:        int(fields[4]),
-		Flags:       fields[9],
-		FaultCount:  int64(fields[10] + fields[12]),
-		ThreadCount: int(fields[20]),
-		StartTicks:  fields[22],
-		VirtualSize: fields[23],
-		RSSPages:    int64(fields[24]),
-		StartCode:   fields[26],
-		StartStack:  fields[28],
-		WaitStatus:  int(fields[52]),
+		Name:            string(text[open+1 : closing]),
+		State:           state[0],
+		PPID:            int(fields[4]),
+		Flags:           fields[9],
+		FaultCount:      int64(fields[10] + fields[12]),
+		ChildFaultCount: int64(fields[11] + fields[13]),
+		ThreadCount:     int(fields[20]),
+		StartTicks:      fields[22],
+		VirtualSize:     fields[23],
+		RSSPages:        int64(fields[24]),
+		StartCode:       fields[26],
+		StartStack:      fields[28],
+		WaitStatus:      int(fields[52]),
 	}, nil
 }
 

@@ -42,7 +42,7 @@ func WriteAnswer(w io.Writer, a *table.Answer, style Style, reopen string) error
 }
 
 // isSnapshot is true for a recording with no timeline.
-func isSnapshot(a *table.Answer) bool { return len(a.Dumps) == 1 && len(a.Polls) == 0 }
+func isSnapshot(a *table.Answer) bool { return len(a.Dumps) == 1 && len(a.Polls)+len(a.Spikes) == 0 }
 
 // Qualified returns a footprint with the word that says how sure it is.
 func Qualified(bytes int64, lowerBound, estimated bool) string {
@@ -59,7 +59,7 @@ func headline(a *table.Answer, style Style) string {
 	if a.Book == nil {
 		switch {
 		case a.Peak.IsKnown():
-			return style.Bold(fmt.Sprintf("Peak footprint about %s at %s; no dump breaks it down", units.Bytes(a.Peak.OrZero()), units.Time(a.PeakTime))) + "\n"
+			return style.Bold(fmt.Sprintf("Peak footprint %s at %s; no dump breaks it down", Qualified(a.Peak.OrZero(), a.LowerBound, true), units.Time(a.PeakTime))) + "\n"
 		case slices.ContainsFunc(a.Heaps, func(h table.Heap) bool { return len(a.Info.Command) == 0 || largestStacks(a, h, style) != "" }):
 			return ""
 		case len(a.Info.Command) > 0 && a.End != nil:

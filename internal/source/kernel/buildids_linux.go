@@ -13,22 +13,22 @@ import (
 const maxBuildIDs = 16 << 10
 
 // addBuildIDs sets the build id on every mapping of a file that is executed.
-func (g *Group) addBuildIDs(m *member, maps []model.Mapping) {
-	if len(g.buildIDs) > maxBuildIDs {
-		clear(g.buildIDs)
+func (d *reader) addBuildIDs(m *member, maps []model.Mapping) {
+	if len(d.buildIDs) > maxBuildIDs {
+		clear(d.buildIDs)
 	}
 	for i := range maps {
 		mapping := &maps[i]
 		if mapping.Perms&model.PermExec == 0 || !strings.HasPrefix(mapping.Path, "/") {
 			continue
 		}
-		if _, known := g.buildIDs[mapping.File]; !known {
-			g.buildIDs[mapping.File] = m.readBuildID(mapping)
+		if _, known := d.buildIDs[mapping.File]; !known {
+			d.buildIDs[mapping.File] = m.readBuildID(mapping)
 		}
 	}
 	for i := range maps {
 		if maps[i].File.Inode != 0 {
-			maps[i].BuildID = g.buildIDs[maps[i].File]
+			maps[i].BuildID = d.buildIDs[maps[i].File]
 		}
 	}
 }

@@ -50,18 +50,18 @@ func (c *cgroupReader) locateProcess(f *files, dir string) {
 }
 
 // readCgroup returns the target cgroup, or else that of the oldest member.
-func (g *Group) readCgroup() *model.Cgroup {
-	if oldest := slices.IndexFunc(g.members, (*member).measurable); g.target.Cgroup == "" && oldest >= 0 {
-		g.cgroup.locateProcess(&g.files, g.members[oldest].dir)
+func (d *reader) readCgroup(target Target, entries []entry) *model.Cgroup {
+	if oldest := slices.IndexFunc(entries, func(e entry) bool { return !e.gone }); target.Cgroup == "" && oldest >= 0 {
+		d.cgroup.locateProcess(&d.files, entries[oldest].dir)
 	}
-	if !g.cgroup.found || g.target.All {
+	if !d.cgroup.found || target.All {
 		return nil
 	}
-	hierarchy := os.DirFS(g.cgroup.location.MountPoint)
-	cgroup := g.cgroup.location.Read(hierarchy)
-	if cgroup != nil && g.target.Cgroup != "" {
+	hierarchy := os.DirFS(d.cgroup.location.MountPoint)
+	cgroup := d.cgroup.location.Read(hierarchy)
+	if cgroup != nil && target.Cgroup != "" {
 		// Such a target includes the cgroups below it.
-		cgroup.OOMKills = g.cgroup.location.OOMKills(hierarchy).Or(cgroup.OOMKills)
+		cgroup.OOMKills = d.cgroup.location.OOMKills(hierarchy).Or(cgroup.OOMKills)
 	}
 	return cgroup
 }
@@ -69,7 +69,7 @@ func (g *Group) readCgroup() *model.Cgroup {
 // followCgroup makes the members those of the target cgroup and the ones below it.
 func (g *Group) followCgroup() {
 	listed := map[int]bool{}
-	root := path.Join(g.cgroup.location.MountPoint, g.cgroup.location.Dir)
+	root := path.Join(g.targetCgroup.MountPoint, g.targetCgroup.Dir)
 	_ = fs.WalkDir(os.DirFS(root), ".", func(dir string, entry fs.DirEntry, _ error) error {
 		if entry != nil && entry.IsDir() {
 			text, _ := g.files.read(path.Join(root, dir, "cgroup.procs"))

@@ -27,7 +27,7 @@ func (g *Group) hasOutsideFamily(dump *model.Dump) bool {
 // measureExclusive finds the anonymous pages that only members map. A page that
 // is mapped once plainly is one. For the others only root can see the frame
 // and its count of mappings.
-func (g *Group) measureExclusive(dump *model.Dump, entries []entry) {
+func measureExclusive(dump *model.Dump, entries []entry) {
 	var private int64
 	for i := range dump.Processes {
 		for _, mapping := range dump.Processes[i].Maps {

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -13,8 +14,6 @@ import (
 	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 )
-
-var pageSize = int64(os.Getpagesize())
 
 // Options are the settings of a Group.
 type Options struct {
@@ -43,18 +42,34 @@ type Group struct {
 	// rollups were last read, which shifts everyone's proportional figures.
 	reshaped bool
 
-	helperTests []func(model.Proc) bool
+	// startTicks is the start in the unit of a process's StartTicks.
+	startTicks uint64
+	// overhead is the memory that our profilers may fill in any process, which no spike includes.
+	overhead int64
 
-	search   search
-	objects  objectTable
-	buildIDs map[model.FileID]string
-	cgroup   cgroupReader
-	scratch  []model.Mapping
-	lastMaps []model.Mapping
+	isCalibrated bool
+
+	search       search
+	reader       reader
+	sizes        objectSizes
+	targetCgroup procfs.CgroupLocation
+
+	// Since the last poll: the members that have ended, those that were reaped, and the shares of programs that are gone.
+	left    []*member
+	dropped map[int]*member
+	shares  []Share
+
+	accounts     accounts
+	suspects     suspects
+	huge         hugeCounter
+	cgroupPeak   CgroupPeak
+	peakLocation procfs.CgroupLocation
+	mostReach    int64
 	// highestPoll is the highest estimate so far.
 	highestPoll int64
-	highestRSS  int64
-	pollCount   int
+	// highestRSS is the highest high-water mark that a look or an account has shown.
+	highestRSS int64
+	pollCount  int
 }
 
 // NewGroup finds the target's processes. Times are counted from start.
@@ -63,14 +78,17 @@ func NewGroup(target Target, options Options, start time.Time) (*Group, error) {
 		return nil, errors.New("/proc is missing or belongs to another pid namespace; mount this namespace's own, as `unshare --mount-proc` does")
 	}
 	g := &Group{
-		target:   target,
-		options:  options,
-		start:    start,
-		byPID:    map[int]*member{},
-		ignored:  map[int]bool{os.Getpid(): true},
-		buildIDs: map[model.FileID]string{},
-		objects:  newObjectTable(),
+		target:       target,
+		options:      options,
+		start:        start,
+		byPID:        map[int]*member{},
+		ignored:      map[int]bool{os.Getpid(): true},
+		isCalibrated: target.Launched,
+		dropped:      map[int]*member{},
+		startTicks:   ticksSinceBoot(),
+		reader:       reader{start: start, buildIDs: map[model.FileID]string{}, objects: newObjectTable()},
 	}
+	g.hugeFaults()
 	if err := g.findFirstMembers(); err != nil {
 		g.Close()
 		return nil, err
@@ -81,7 +99,8 @@ func NewGroup(target Target, options Options, start time.Time) (*Group, error) {
 
 func (g *Group) findFirstMembers() error {
 	if g.target.Launched {
-		g.noteInheritedFrom(os.Getpid())
+		g.accounts.open()
+		g.reader.noteInheritedFrom(os.Getpid())
 		// A shell that called exec to become us has left us its children.
 		text, _ := g.files.read(ownChildren())
 		for _, pid := range procfs.ParsePIDs(text) {
@@ -90,9 +109,10 @@ func (g *Group) findFirstMembers() error {
 		return nil
 	}
 	if g.target.Cgroup != "" {
-		if err := g.cgroup.locatePath(&g.files, g.target.Cgroup); err != nil {
+		if err := g.reader.cgroup.locatePath(&g.files, g.target.Cgroup); err != nil {
 			return err
 		}
+		g.targetCgroup = g.reader.cgroup.location
 	}
 	for _, pid := range g.target.PIDs {
 		if err := g.checkPID(pid); err != nil {
@@ -110,7 +130,7 @@ func (g *Group) findFirstMembers() error {
 	}
 	for _, m := range g.members {
 		if g.byPID[m.proc.PPID] == nil && !g.target.All {
-			g.noteInheritedFrom(m.proc.PPID)
+			g.reader.noteInheritedFrom(m.proc.PPID)
 		}
 	}
 	return nil
@@ -141,6 +161,7 @@ func (g *Group) Close() {
 	for _, m := range g.members {
 		m.release()
 	}
+	g.accounts.close()
 }
 
 // Adopt adds a process, or brings it up to date if it is a member already.
@@ -155,7 +176,13 @@ func (g *Group) Adopt(pid int, root bool) {
 func (g *Group) Ignore(pid int) { g.ignored[pid] = true }
 
 // Refresh looks for new and ended processes, sparing no effort.
-func (g *Group) Refresh() { g.refresh(thorough) }
+func (g *Group) Refresh() {
+	g.refresh(thorough)
+	g.readAccounts()
+}
+
+// AllowFor says how much memory a profiler may fill in each process.
+func (g *Group) AllowFor(overhead int64) { g.overhead += overhead }
 
 // Running returns the number of members that have not ended.
 func (g *Group) Running() int {
@@ -177,9 +204,6 @@ func (g *Group) Member(pid int) (proc model.Proc, activity uint64, ok bool) {
 	}
 	return m.proc, m.activity, true
 }
-
-// HighestRSS returns the largest RSS at which any member was seen.
-func (g *Group) HighestRSS() int64 { return g.highestRSS }
 
 // Procs returns the members that are running.
 func (g *Group) Procs() []model.Proc {
@@ -228,3 +252,6 @@ func (g *Group) now() time.Duration { return time.Since(g.start) }
 func (g *Group) forgetReaped() {
 	g.members = slices.DeleteFunc(g.members, func(m *member) bool { return g.byPID[m.proc.PID] != m })
 }
+
+// find returns the member with a pid, also if it was reaped since the last poll.
+func (g *Group) find(pid int) *member { return cmp.Or(g.byPID[pid], g.dropped[pid]) }

@@ -29,9 +29,15 @@ type member struct {
 	helper   bool // the target started it on our account
 
 	// peakRSS is the highest RSS since the previous dump.
-	peakRSS int64
-	borrows *member
+	peakRSS, reportedPeak int64
+	borrows               *member
 	baseline
+	lending
+	evidence
+	reaping
+	account account
+	// firstID is that of its first program, so a child's is above its parent's.
+	firstID model.ProcID
 	// requested is left out of its share.
 	requested   Requested
 	reading     *reading
@@ -84,12 +90,15 @@ func (g *Group) admit(pid int, root bool) {
 	g.byPID[pid], g.active = m, true
 
 	g.beginImage(m, &stat)
+	m.firstID = m.proc.ID
+	g.search.forks--
 	if !m.hidden {
 		g.absorb(m, stat)
 	}
 	if m.proc.Forked && m.measurable() {
 		g.settleInheritance(m, parent)
 	}
+	g.beginEvidence(m, parent)
 }
 
 // beginImage starts a new Proc for m.
@@ -134,11 +143,18 @@ func (g *Group) observe(m *member, force bool) {
 	case m.running():
 		m.hidden = false
 		if m.hasExeced(&stat) {
-			g.end(m, model.Exit{Exec: true})
-			g.beginImage(m, &stat)
+			g.followExec(m, &stat)
 		}
 		g.absorb(m, stat)
 	}
+}
+
+func (g *Group) followExec(m *member, stat *procfs.Stat) {
+	g.end(m, model.Exit{Exec: true})
+	g.suspects.note(m, stat.FaultCount-m.last.faults)
+	g.takeLastShare(m)
+	m.evidence = evidence{isWeighed: true, last: look{time: g.now(), faults: m.last.faults}, mappedWrites: m.mappedWrites}
+	g.beginImage(m, stat)
 }
 
 // isHidden tells hidepid, which may answer "no such file", from a process that
@@ -163,6 +179,7 @@ func (m *member) hasExeced(stat *procfs.Stat) bool {
 func (g *Group) absorb(m *member, stat procfs.Stat) {
 	if stat.Dead() {
 		g.end(m, m.zombieExit(&stat))
+		m.takeFinalCounts(&stat)
 		return
 	}
 	m.leaving = stat.VirtualSize == 0 || stat.Exiting()
@@ -213,8 +230,9 @@ func (g *Group) readStatus(m *member) {
 		m.peakRSS = max(m.peakRSS, status.HighWaterRSS.OrZero())
 	}
 	m.peakRSS = max(m.peakRSS, status.RSS.OrZero())
-	g.highestRSS = max(g.highestRSS, status.RSS.OrZero())
+	g.highestRSS = max(g.highestRSS, status.HighWaterRSS.OrZero())
 	m.status = status
+	g.weigh(m)
 }
 
 func (g *Group) end(m *member, exit model.Exit) {
@@ -222,6 +240,11 @@ func (g *Group) end(m *member, exit model.Exit) {
 	if m.status.RSS.IsKnown() {
 		exit.Footprint = model.Known(m.privateEstimate() + m.sharedShare)
 		exit.PeakRSS = m.status.HighWaterRSS
+		g.weighEnd(m)
+	}
+	m.stopBorrowing()
+	if !exit.Exec {
+		g.left = append(g.left, m)
 	}
 	m.proc.Exit = &exit
 	m.reading = nil
@@ -233,6 +256,7 @@ func (g *Group) end(m *member, exit model.Exit) {
 func (g *Group) drop(m *member) {
 	m.release()
 	delete(g.byPID, m.proc.PID)
+	g.dropped[m.proc.PID] = m
 }
 
 func (m *member) reapedExit() model.Exit {
@@ -261,11 +285,13 @@ func exitWith(status unix.WaitStatus) model.Exit {
 func (g *Group) Ended(pid int, status unix.WaitStatus) {
 	if m := g.byPID[pid]; m != nil && m.running() {
 		// A last exec may still be unnoticed.
-		if stat, err := g.files.readStat(procDir(pid)); err == nil && m.hasExeced(&stat) {
-			g.end(m, model.Exit{Exec: true})
-			g.beginImage(m, &stat)
+		stat, err := g.files.readStat(procDir(pid))
+		if err == nil && m.hasExeced(&stat) {
+			g.followExec(m, &stat)
 		}
-		g.end(m, exitWith(status))
+		if g.end(m, exitWith(status)); err == nil {
+			m.takeFinalCounts(&stat)
+		}
 	}
 	g.admit(pid, false)
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/format/procfs"
@@ -28,8 +27,6 @@ type objectTable struct {
 
 	lastID  uint32
 	current map[objectKey]*object
-	// sizedBytes is the sum of the counted objects whose size can be read.
-	sizedBytes int64
 }
 
 func newObjectTable() objectTable {
@@ -48,9 +45,9 @@ type object struct {
 	totalPSS, largestRSS, slack        int64
 }
 
-// collectObjects sets the dump's objects, and returns each entry's holdings.
-func (g *Group) collectObjects(dump *model.Dump, entries []entry) [][]model.Holding {
-	t := &g.objects
+// collectObjects sets the dump's objects, and returns each entry's holdings and what polls need.
+func (d *reader) collectObjects(dump *model.Dump, entries []entry) ([][]model.Holding, objectSizes) {
+	t := &d.objects
 	previous := t.current
 	t.current = map[objectKey]*object{}
 	var objects []*object
@@ -74,8 +71,8 @@ func (g *Group) collectObjects(dump *model.Dump, entries []entry) [][]model.Hold
 	for i := range entries {
 		holdings[i] = entries[i].hold(objectFor)
 	}
-	segments := g.readSegments()
-	for _, segment := range g.detachedSegments(segments) {
+	segments := d.files.readSegments()
+	for _, segment := range d.detachedSegments(segments, entries) {
 		objectFor(&use{
 			key:  objectKey{file: model.FileID{Inode: segment.ID}, ipcNamespace: ipcNamespace("/proc/self")},
 			kind: model.SysV,
@@ -83,18 +80,14 @@ func (g *Group) collectObjects(dump *model.Dump, entries []entry) [][]model.Hold
 		})
 	}
 
-	t.sizedBytes = 0
-	helpers := g.helpersObjects(entries, holdings)
+	helpers := d.helpersObjects(entries, holdings)
 	for _, o := range objects {
 		o.size(segments)
-		o.Observer = helpers[o.ID] || g.isObserver(o)
+		o.Observer = helpers[o.ID] || d.isObserver(o)
 		o.judge(t.inherited[o.key])
-		if o.Counted {
-			t.sizedBytes += o.Size.OrZero()
-		}
 		dump.Objects = append(dump.Objects, o.Object)
 	}
-	return holdings
+	return holdings, newObjectSizes(objects)
 }
 
 // hold enters the process's uses into their objects.
@@ -186,26 +179,6 @@ func (o *object) judge(inherited bool) {
 	o.UsedOutside = inherited || o.Kind != model.Hugetlb && o.totalPSS+slack < o.largestRSS
 }
 
-// resizeObjects reads the sizes of the counted objects again. One that is no longer
-// where it was counts for nothing until the next dump.
-func (g *Group) resizeObjects() {
-	segments := sync.OnceValue(g.readSegments)
-	g.objects.sizedBytes = 0
-	for _, o := range g.objects.current {
-		switch {
-		case !o.Counted || !o.Size.IsKnown():
-		case o.handle != "":
-			if facts, ok := o.stat(o.handle); ok {
-				g.objects.sizedBytes += facts.occupied
-			}
-		case o.key.ipcNamespace != 0:
-			if segment := o.among(segments()); segment.Attached > 0 {
-				g.objects.sizedBytes += segment.Size.OrZero()
-			}
-		}
-	}
-}
-
 func (o *object) among(segments []procfs.Segment) procfs.Segment {
 	if i := slices.IndexFunc(segments, func(s procfs.Segment) bool { return s.ID == o.File.Inode }); i >= 0 {
 		return segments[i]
@@ -215,26 +188,29 @@ func (o *object) among(segments []procfs.Segment) procfs.Segment {
 
 // isObserver is true for memory of our agents. A target can imitate the name, but
 // not that we map it too.
-func (g *Group) isObserver(o *object) bool {
+func (d *reader) isObserver(o *object) bool {
 	if !strings.HasPrefix(o.Name, observerPrefix) {
 		return false
 	}
-	ours, _ := g.files.readFileMaps("/proc/self/maps", nil)
+	ours, _ := d.files.readFileMaps("/proc/self/maps", nil)
 	return slices.ContainsFunc(ours, func(m model.Mapping) bool { return m.File == o.File })
 }
 
-func (g *Group) readSegments() []procfs.Segment {
-	text, _ := g.files.read("/proc/sysvipc/shm")
+func (f *files) readSegments() []procfs.Segment {
+	text, _ := f.read("/proc/sysvipc/shm")
 	return procfs.ParseSegments(text)
 }
 
 // detachedSegments returns the segments that a member made and nobody maps.
 // They stay listed after their maker has gone.
-func (g *Group) detachedSegments(segments []procfs.Segment) []procfs.Segment {
+func (d *reader) detachedSegments(segments []procfs.Segment, entries []entry) []procfs.Segment {
 	var ours []procfs.Segment
-	ids := map[uint64]bool{}
+	ids, isMember := map[uint64]bool{}, map[int]bool{}
+	for i := 0; i < len(entries) && len(segments) > 0; i++ {
+		isMember[entries[i].proc.PID] = true
+	}
 	for _, segment := range segments {
-		if g.byPID[segment.CreatorPID] == nil && !g.objects.ownSegments[segment.ID] {
+		if !isMember[segment.CreatorPID] && !d.objects.ownSegments[segment.ID] {
 			continue
 		}
 		ids[segment.ID] = true
@@ -242,6 +218,6 @@ func (g *Group) detachedSegments(segments []procfs.Segment) []procfs.Segment {
 			ours = append(ours, segment)
 		}
 	}
-	g.objects.ownSegments = ids
+	d.objects.ownSegments = ids
 	return ours
 }

@@ -8,7 +8,7 @@ import (
 
 // NoteHelpers adds a way to know a process that runs only because we observe the target.
 func (g *Group) NoteHelpers(isHelper func(model.Proc) bool) {
-	g.helperTests = append(g.helperTests, isHelper)
+	g.reader.helperTests = append(g.reader.helperTests, isHelper)
 }
 
 // Disregard stops measuring a member that is a memcensus itself, as `ctl` is never measured.
@@ -18,16 +18,16 @@ func (g *Group) Disregard(pid int) {
 	}
 }
 
-func (g *Group) isHelper(m *member) bool {
-	return slices.ContainsFunc(g.helperTests, func(isHelper func(model.Proc) bool) bool { return isHelper(m.proc) })
+func (d *reader) isHelper(m *member) bool {
+	return slices.ContainsFunc(d.helperTests, func(isHelper func(model.Proc) bool) bool { return isHelper(m.proc) })
 }
 
 // helpersObjects marks the helpers, and returns the objects through which such a helper talks to one other
 // process. What more processes hold would be there without it.
-func (g *Group) helpersObjects(entries []entry, holdings [][]model.Holding) map[uint32]bool {
+func (d *reader) helpersObjects(entries []entry, holdings [][]model.Holding) map[uint32]bool {
 	found := map[uint32]bool{}
 	for i := range entries {
-		if entries[i].helper = g.isHelper(entries[i].member); entries[i].helper {
+		if entries[i].helper = d.isHelper(&entries[i].member); entries[i].helper {
 			for _, holding := range holdings[i] {
 				found[holding.Object] = true
 			}

@@ -1,20 +1,31 @@
 package kernel
 
 import (
-	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// baseline holds what the last deep read learnt about a process, and the cheap
+// measured holds what the last deep read learnt about a process, and the cheap
 // counters of that moment. Polls measure change against it.
-type baseline struct {
+type measured struct {
 	borneByOthers int64 // of its anonymous memory
-	anonymous     int64
+	anonymousThen int64
 	mappedShared  int64
 	faultCount    int64
-	sharedShare   int64 // its part of all shared memory
-	unsizedShare  int64 // the part of that in objects whose size cannot be read
-	discount      int64
+	// mapsTwice is true if its RSS repeats some shared memory.
+	mapsTwice bool
+}
+
+// baseline adds what the whole dump, and the providers, have shown.
+type baseline struct {
+	measured
+	sharedShare  int64 // its part of all shared memory
+	unsizedShare int64 // the part of that in objects whose size cannot be read
+	discount     int64
 }
 
 func (m *member) privateEstimate() int64 {
@@ -29,60 +40,99 @@ func (m *member) mappedSharedNow() int64 {
 }
 
 // doubt returns how far privateEstimate and the objects' sizes may fall short.
-func (m *member) doubt() int64 {
-	newShared := max(0, m.mappedSharedNow()-m.mappedShared)
-	growth := max(0, m.anonymous()-m.baseline.anonymous) + newShared
-	copied := min(m.borneByOthers, max(0, (m.stat.FaultCount-m.faultCount)*pageSize-growth))
-	return copied + newShared
+func (m *member) doubt() (copied, newShared int64) {
+	newShared = max(0, m.mappedSharedNow()-m.mappedShared)
+	growth := max(0, m.anonymous()-m.anonymousThen) + newShared
+	return min(m.borneByOthers, max(0, (m.stat.FaultCount-m.faultCount)*pageSize-growth)), newShared
 }
 
-// Poll follows the processes and estimates the footprint.
-func (g *Group) Poll() Estimate {
+// Poll follows the processes and estimates the footprint. It also returns the share of
+// each process that runs or has ended since the last poll, in a slice that is the caller's.
+func (g *Group) Poll() (Estimate, []Share) {
 	g.active = false
 	g.refresh(quick)
-	var private, unsized, doubt int64
+	g.weighEnds()
+	var private, unsized, doubt, fallen int64
+	shares := slices.Grow(g.shares, len(g.members))
 	for _, m := range g.members {
 		if m.measurable() && m.borrows == nil {
+			copied, newShared := m.doubt()
 			private += m.privateEstimate()
 			unsized += min(m.unsizedShare, m.mappedSharedNow())
-			doubt += m.doubt()
-		}
-	}
-	total := func() int64 { return private + g.objects.sizedBytes + unsized }
-	// An object that has gone since the last dump must not help to a new peak, and
-	// one can grow through write, which no counter of a process shows.
-	g.pollCount++
-	if total() > g.highestPoll || g.active && g.pollCount%(1+len(g.objects.current)/objectsPerPoll) == 0 {
-		g.resizeObjects()
-		g.highestPoll = max(g.highestPoll, total())
-	}
-	return Estimate{Footprint: total(), Ceiling: total() + doubt}
-}
-
-// Shares yields each member's part of the last poll. Shared memory is as of the last dump.
-func (g *Group) Shares(yield func(model.ProcID, int64) bool) {
-	for _, m := range g.members {
-		if m.measurable() && m.borrows == nil && !yield(m.proc.ID, m.privateEstimate()+m.sharedShare) {
-			return
-		}
-	}
-}
-
-// objectsPerPoll is how many objects are sized in a poll, on average.
-const objectsPerPoll = 16
-
-// calibrate tells the members their part of the shared memory in a dump.
-func (g *Group) calibrate(dump *model.Dump, entries []entry) {
-	census := footprint.Measure(dump)
-	for i, m := range entries {
-		share := &census.Shares[i]
-		m.sharedShare, m.unsizedShare = share.Shared(), 0
-		for _, part := range share.Objects {
-			if !part.Object.Size.IsKnown() {
-				m.unsizedShare += part.Bytes
+			doubt += copied + newShared
+			if g.isCalibrated {
+				share := m.takeShare()
+				shares, fallen = append(shares, share), fallen+share.Now-share.Low
 			}
 		}
 	}
+	total := func() int64 { return private + g.sizes.bytes + unsized }
+	// An object that has gone since the last dump must not help to a new peak, and
+	// one can grow through write, which no counter of a process shows.
+	if total() > g.highestPoll || g.active && g.pollCount%(1+min(len(g.sizes.counted), 2*mostResized)/objectsPerPoll) == 0 {
+		g.sizes.resize(&g.files)
+		g.highestPoll = max(g.highestPoll, total())
+	}
+	g.chooseSuspects(total() - fallen)
+	var reach int64
+	for i := range shares {
+		reach += max(shares[i].Now, shares[i].Reach)
+	}
+	if g.mostReach = max(g.mostReach, reach); g.now()-g.huge.time > time.Second {
+		g.hugeFaults()
+	}
+	g.pollCount++
+	estimate := Estimate{Footprint: total(), Ceiling: total() + doubt, IsCalibrated: g.isCalibrated}
+	if !g.isCalibrated {
+		return estimate, nil
+	}
+	g.shares = nil
+	return estimate, shares
+}
+
+// weighEnds gathers what is known of the last moments of the processes that have ended.
+func (g *Group) weighEnds() {
+	g.accounts.open()
+	g.readAccounts()
+	for _, m := range g.left {
+		if m.hasFinalCounts && !m.hasTail {
+			m.hasTail = true
+			g.noteTail(m, m.stat.FaultCount-m.last.faults)
+		}
+	}
+	// Children come before their parents.
+	for _, m := range slices.SortedFunc(maps.Values(g.dropped), func(a, b *member) int { return cmp.Compare(b.firstID, a.firstID) }) {
+		if m.hasFinalCounts {
+			g.settleChildren(m)
+		}
+		g.noteReaped(m)
+	}
+	for _, m := range g.members {
+		g.settleChildren(m)
+	}
+	for _, m := range g.left {
+		g.takeLastShare(m)
+	}
+	clear(g.dropped)
+	g.accounts.hasLoss = false
+	g.left, g.search.earlierForks, g.search.forks = nil, max(0, g.search.forks), 0
+}
+
+// takeLastShare passes on what is known of a program that has ended.
+func (g *Group) takeLastShare(m *member) {
+	if share := m.since; share.Proven.Bytes+share.Possible.Bytes+share.Reach+share.Faulted > 0 {
+		share.Proc, share.Name, share.Type, share.Ended, share.Low, share.Lent = m.proc.ID, m.proc.Name, m.proc.Type, true, 0, m.lent()
+		g.shares = append(g.shares, share)
+	}
+	m.since = Share{}
+}
+
+// CgroupPeak returns a footprint that the peak of the target's cgroup proves since the last call, or 0.
+func (g *Group) CgroupPeak(footprint, faulted int64) int64 {
+	if g.target.Cgroup != "" {
+		return g.cgroupPeak.Look(footprint, faulted, nil)
+	}
+	return g.cgroupPeak.Look(footprint, faulted, func(pid int) bool { return g.byPID[pid] != nil || g.ignored[pid] })
 }
 
 // Discount tells the polls how much of a process's memory is the observer's.

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +14,20 @@ import (
 	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
 )
+
+// reader does the slow work of dumps. Polls use none of it.
+type reader struct {
+	start       time.Time
+	files       files
+	objects     objectTable
+	buildIDs    map[model.FileID]string
+	cgroup      cgroupReader
+	scratch     []model.Mapping
+	lastMaps    []model.Mapping
+	helperTests []func(model.Proc) bool
+}
+
+func (d *reader) now() time.Duration { return time.Since(d.start) }
 
 // reading is what a walk of one process's page tables gave.
 type reading struct {
@@ -49,10 +64,9 @@ func (m *member) isOutdated(detail model.Detail, now time.Duration) bool {
 }
 
 // readDeeply replaces m's reading.
-func (g *Group) readDeeply(m *member, detail model.Detail) {
-	g.redescribe(m)
-	r := &reading{detail: detail, time: g.now(), activity: m.activity, stat: m.stat, status: m.status}
-	if err := g.readPageTables(m, r); err != nil {
+func (d *reader) readDeeply(m *member, detail model.Detail) {
+	r := &reading{detail: detail, activity: m.activity, stat: m.stat, status: m.status}
+	if err := d.readPageTables(m, r); err != nil {
 		r.counters, r.maps, r.mapped = model.Counters{}, nil, nil
 		r.failure = explain(err)
 		if m.reading == nil && !m.proc.Inherited.IsKnown() {
@@ -61,8 +75,9 @@ func (g *Group) readDeeply(m *member, detail model.Detail) {
 	} else {
 		m.borneByOthers = r.borneAfter(m.borneByOthers)
 	}
-	m.reading = r
-	m.baseline.anonymous, m.mappedShared, m.faultCount = m.anonymous(), m.mappedSharedNow(), m.stat.FaultCount
+	m.reading, r.time = r, cmp.Or(r.time, d.now())
+	m.anonymousThen, m.mappedShared, m.faultCount = m.anonymous(), m.mappedSharedNow(), m.stat.FaultCount
+	m.mapsTwice = slices.ContainsFunc(r.mapped, func(u use) bool { return u.mappingCount > 1 })
 }
 
 // borneByOthers returns the part of the anonymous memory that is in other processes'
@@ -92,33 +107,33 @@ func explain(err error) string {
 	return "permission denied (another user's, or not dumpable), so its figure is an estimate; run as root"
 }
 
-func (g *Group) readPageTables(m *member, r *reading) error {
+func (d *reader) readPageTables(m *member, r *reading) error {
 	if r.detail < model.Detailed && m.status.Hugetlb.OrZero() == 0 {
-		if done, err := g.readWithoutSmaps(m, r); done || err != nil {
+		if done, err := d.readWithoutSmaps(m, r); done || err != nil {
 			return err
 		}
 	}
-	maps, err := g.readSmaps(m)
+	maps, err := d.readSmaps(m)
 	if err != nil {
 		return err
 	}
 	// The total comes last, so that what a process gains meanwhile is a surplus.
-	if err := g.readRollup(m, r); err != nil {
+	if err := d.readRollup(m, r); err != nil {
 		return err
 	}
-	r.mapped = g.objects.findMapped(&g.files, m, maps)
+	r.mapped = d.objects.findMapped(&d.files, m, maps)
 	procfs.CompleteFromMappings(&r.counters, maps)
 	r.dropSharedGrowth(maps)
 	if r.detail == model.Detailed {
-		pointers := g.readStackPointers(m)
+		pointers := d.readStackPointers(m)
 		category.Assign(maps, pointers)
 		markInnerGuardedStacks(m, maps, pointers)
-		g.addBuildIDs(m, maps)
+		d.addBuildIDs(m, maps)
 		// Idle workers of one server often have the very same mappings, and one copy serves them all.
-		if !slices.Equal(maps, g.lastMaps) {
-			g.lastMaps = slices.Clone(maps)
+		if !slices.Equal(maps, d.lastMaps) {
+			d.lastMaps = slices.Clone(maps)
 		}
-		r.maps = g.lastMaps
+		r.maps = d.lastMaps
 	}
 	return nil
 }
@@ -142,9 +157,9 @@ func (r *reading) dropSharedGrowth(maps []model.Mapping) {
 }
 
 // readRollup leaves the counters unknown before Linux 4.14, and under gVisor.
-func (g *Group) readRollup(m *member, r *reading) error {
-	text, err := g.files.read(m.dir + "/smaps_rollup")
-	if r.counters = procfs.ParseRollup(text); errors.Is(err, os.ErrNotExist) {
+func (d *reader) readRollup(m *member, r *reading) error {
+	text, err := d.files.read(m.dir + "/smaps_rollup")
+	if r.counters, r.time = procfs.ParseRollup(text), d.now(); errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
 	return err
@@ -152,16 +167,16 @@ func (g *Group) readRollup(m *member, r *reading) error {
 
 // readWithoutSmaps is enough where the rollup already says how much of each
 // object the process maps: if there is only one, or none is resident.
-func (g *Group) readWithoutSmaps(m *member, r *reading) (done bool, err error) {
-	maps, err := g.files.readFileMaps(m.dir+"/maps", g.scratch[:0])
+func (d *reader) readWithoutSmaps(m *member, r *reading) (done bool, err error) {
+	maps, err := d.files.readFileMaps(m.dir+"/maps", d.scratch[:0])
 	if err != nil {
 		return false, err
 	}
-	g.scratch, r.mapped = maps, g.objects.findMapped(&g.files, m, maps)
+	d.scratch, r.mapped = maps, d.objects.findMapped(&d.files, m, maps)
 	if len(r.mapped) > 1 && m.status.RSSShmem.OrZero() > 0 {
 		return false, nil
 	}
-	if err := g.readRollup(m, r); err != nil {
+	if err := d.readRollup(m, r); err != nil {
 		return false, err
 	}
 	if len(r.mapped) == 1 {
@@ -173,14 +188,14 @@ func (g *Group) readWithoutSmaps(m *member, r *reading) (done bool, err error) {
 }
 
 // readSmaps returns mappings that are valid until the next read.
-func (g *Group) readSmaps(m *member) ([]model.Mapping, error) {
-	maps, err := g.files.readMaps(m.dir+"/smaps", g.scratch[:0])
+func (d *reader) readSmaps(m *member) ([]model.Mapping, error) {
+	maps, err := d.files.readMaps(m.dir+"/smaps", d.scratch[:0])
 	if err != nil {
 		return nil, err
 	}
 	if len(maps) == 0 {
 		return nil, unix.ESRCH // an address space that is gone reads as empty
 	}
-	g.scratch = maps
+	d.scratch = maps
 	return maps, nil
 }

@@ -29,6 +29,7 @@ func PrivateMemory(c *model.Counters) model.Amount {
 // SetRequested leaves our part of a process's memory out of the polls and dumps that follow.
 func (g *Group) SetRequested(proc model.Proc, requested Requested) {
 	if m := g.byPID[proc.PID]; m != nil && m.proc.ID == proc.ID {
+		g.observe(m, false) // a rise that no poll has seen belongs to the old terms
 		m.requested = requested
 	}
 }

@@ -3,6 +3,7 @@ package kernel
 import (
 	"bytes"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -32,6 +33,8 @@ type search struct {
 	strangers           map[int]time.Duration
 	targetEpoch         uint64
 	anyRanSinceThorough bool
+	// forks counts the pids that were given out since the last poll and went to no member, and earlierForks those of the poll before.
+	forks, earlierForks int64
 }
 
 // ownChildren names the list that has our orphans: they go to the first thread of
@@ -46,11 +49,14 @@ var hasChildrenFiles = sync.OnceValue(func() bool {
 
 // refresh brings the members up to date and finds new ones.
 func (g *Group) refresh(effort effort) {
-	anyRan := false
 	for _, m := range g.members {
 		g.observe(m, effort == thorough && m.running())
-		anyRan = anyRan || m.activity != m.walkedActivity
 	}
+	g.searchAfterLooks(effort)
+}
+
+func (g *Group) searchAfterLooks(effort effort) {
+	anyRan := slices.ContainsFunc(g.members, func(m *member) bool { return m.activity != m.walkedActivity })
 	g.forgetReaped()
 	if !anyRan && effort == quick && !g.search.again && !g.target.Open() {
 		return
@@ -78,6 +84,9 @@ func (g *Group) noteForks() {
 	text, _ := g.files.read("/proc/loadavg")
 	lastPID, _ := strconv.ParseInt(string(bytes.TrimSpace(text[bytes.LastIndexByte(text, ' ')+1:])), 10, 64)
 	moved := lastPID != g.search.lastPID || lastPID == 0
+	if g.search.lastPID > 0 {
+		g.search.forks += max(0, lastPID-g.search.lastPID)
+	}
 	if moved || g.search.again {
 		g.search.epoch++
 		g.search.lastPID = lastPID

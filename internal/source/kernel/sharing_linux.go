@@ -25,10 +25,30 @@ func (g *Group) settleInheritance(m, parent *member) {
 	case !g.following:
 		inherited = 0 // an old daemon, most likely; the first dump will tell
 	}
-	m.baseline = baseline{borneByOthers: inherited, anonymous: inherited}
+	m.baseline = baseline{measured: measured{borneByOthers: inherited, anonymousThen: inherited}}
 	if g.following && m.borrows == nil {
+		if parent != nil {
+			m.lender, parent.lendable = parent, min(inherited, parent.privateEstimate())
+			parent.forkCount++
+		}
 		m.proc.Inherited = model.Known(inherited)
 		g.changed = append(g.changed, m.proc)
+	}
+}
+
+// lending follows the pages that a parent shares with children which no dump has read. Polls leave
+// those in the parent's share, which is right for the total and too much for the parent.
+type lending struct {
+	lender              *member
+	forkCount, lendable int64
+}
+
+func (l *lending) lent() int64 { return l.lendable * l.forkCount / (l.forkCount + 1) }
+
+func (l *lending) stopBorrowing() {
+	if l.lender != nil {
+		l.lender.forkCount--
+		l.lender = nil
 	}
 }
 

@@ -12,14 +12,14 @@ const maxStackThreads = 4096
 
 // readStackPointers asks the kernel where each sleeping thread's stack is. That
 // does not stop the thread.
-func (g *Group) readStackPointers(m *member) []uint64 {
+func (d *reader) readStackPointers(m *member) []uint64 {
 	if m.stat.ThreadCount <= 1 {
 		return nil
 	}
 	var pointers []uint64
-	tids, _ := g.files.listNumbers(procDir(m.proc.PID) + "/task")
+	tids, _ := d.files.listNumbers(procDir(m.proc.PID) + "/task")
 	for _, tid := range tids[:min(len(tids), maxStackThreads)] {
-		text, err := g.files.read(threadDir(m.proc.PID, tid) + "/syscall")
+		text, err := d.files.read(threadDir(m.proc.PID, tid) + "/syscall")
 		if refused(err) {
 			break
 		}

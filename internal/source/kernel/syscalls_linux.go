@@ -80,3 +80,11 @@ func reapedStatus(pidfd descriptor) (unix.WaitStatus, bool) {
 	_, _, errno := unix.RawSyscall(unix.SYS_IOCTL, uintptr(pidfd), getInfo, uintptr(unsafe.Pointer(&info)))
 	return unix.WaitStatus(info.status), errno == 0 && info.mask&wantExit != 0
 }
+
+// ticksSinceBoot returns the present as /proc gives a process's start.
+func ticksSinceBoot() uint64 {
+	const tick = 10_000_000
+	var t syscall.Timespec
+	readClock(unix.CLOCK_BOOTTIME, &t)
+	return uint64(t.Nano() / tick)
+}

@@ -184,26 +184,27 @@ const (
 	pausePerDescriptor   = time.Millisecond
 )
 
-func (g *Group) scanDescriptors(m *member, fresh bool) {
+func (s *descriptorScan) isDue(activity uint64, now time.Duration, fresh bool) bool {
+	return fresh || s.activity != activity && now >= s.notUntil
+}
+
+func (d *reader) scanDescriptors(m *member) {
 	scan := &m.descriptors
-	if !fresh && (scan.activity == m.activity || g.now() < scan.notUntil) {
-		return
-	}
 	var count int
-	scan.open, count = g.findOpen(m)
+	scan.open, count = d.findOpen(m)
 	scan.activity, scan.notUntil = m.activity, 0
 	if count > cheapDescriptorCount {
-		scan.notUntil = g.now() + time.Duration(count)*pausePerDescriptor
+		scan.notUntil = d.now() + time.Duration(count)*pausePerDescriptor
 	}
 }
 
-func (g *Group) findOpen(m *member) (uses []use, descriptorCount int) {
+func (d *reader) findOpen(m *member) (uses []use, descriptorCount int) {
 	dir, err := open(m.dir+"/fd", unix.O_RDONLY|unix.O_DIRECTORY)
 	if err != nil {
 		return nil, 0
 	}
 	defer dir.close()
-	descriptors, _ := g.files.listOpen(dir)
+	descriptors, _ := d.files.listOpen(dir)
 	seen := map[model.FileID]bool{}
 	for _, fd := range descriptors {
 		facts, err := dir.stat(strconv.Itoa(fd))
@@ -213,7 +214,7 @@ func (g *Group) findOpen(m *member) (uses []use, descriptorCount int) {
 		seen[facts.id] = true
 		handle := m.dir + "/fd/" + strconv.Itoa(fd)
 		name, _ := os.Readlink(handle)
-		if kind, ok := g.objects.kindOf(&g.files, m, facts.id, name); ok {
+		if kind, ok := d.objects.kindOf(&d.files, m, facts.id, name); ok {
 			uses = append(uses, use{key: objectKey{file: facts.id}, kind: kind, path: name, handles: []string{handle}})
 		}
 	}
@@ -222,16 +223,16 @@ func (g *Group) findOpen(m *member) (uses []use, descriptorCount int) {
 
 // noteInheritedFrom remembers the objects that an outside parent has open. The
 // group's members hold those only because descriptors are inherited.
-func (g *Group) noteInheritedFrom(pid int) {
+func (d *reader) noteInheritedFrom(pid int) {
 	const maxDescriptors = 4096
 	dir := procDir(pid)
 	// The size of this directory is its number of entries.
-	if facts, err := statFile(dir + "/fd"); err != nil || facts.length > maxDescriptors || g.objects.outsiders[pid] {
+	if facts, err := statFile(dir + "/fd"); err != nil || facts.length > maxDescriptors || d.objects.outsiders[pid] {
 		return
 	}
-	g.objects.outsiders[pid] = true
-	uses, _ := g.findOpen(&member{dir: dir})
+	d.objects.outsiders[pid] = true
+	uses, _ := d.findOpen(&member{dir: dir})
 	for _, u := range uses {
-		g.objects.inherited[u.key] = true
+		d.objects.inherited[u.key] = true
 	}
 }

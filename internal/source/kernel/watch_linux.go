@@ -20,6 +20,8 @@ type Watch struct {
 	// open is true if a process can join without any member running.
 	open    bool
 	lastPID int64
+	// made is on the monotonic clock.
+	made int64
 }
 
 const (
@@ -41,7 +43,7 @@ func tolerance(pages int64) int64 { return pages / 200 }
 // Watch returns the state that the last poll saw. It may be used while other
 // goroutines use the group, and its Wait must be called once.
 func (g *Group) Watch() *Watch {
-	w := &Watch{settling: g.search.again && g.active, open: g.target.Open(), lastPID: g.search.lastPID}
+	w := &Watch{settling: g.search.again && g.active, open: g.target.Open(), lastPID: g.search.lastPID, made: new(waitState).now()}
 	steady := 0
 	for _, m := range g.members {
 		process := watched{clock: cpuClock(m.proc.PID), cpuTime: m.cpuTime, statm: -1}
@@ -57,11 +59,16 @@ func (g *Group) Watch() *Watch {
 	return w
 }
 
-// Wait looks at the processes once a period, and returns when something has
-// happened, when the time is over or when ctx is done. It returns how long ago the
-// last look was that found nothing.
-func (w *Watch) Wait(ctx context.Context, period, atMost time.Duration) (sinceLook time.Duration) {
-	state := &waitState{loadavg: -1, lastPID: w.lastPID}
+// Looks sums up those of a Wait that found nothing. Last is zero if there was none.
+type Looks struct {
+	Last       time.Time
+	LongestGap time.Duration
+}
+
+// Wait looks at the processes once a period, and returns when something has happened, when
+// the time is over, when a look comes more than late after the one before, or when ctx is done.
+func (w *Watch) Wait(ctx context.Context, period, atMost, late time.Duration) Looks {
+	state := &waitState{loadavg: -1, lastPID: w.lastPID, late: int64(late), lastLook: w.made}
 	switch {
 	case w.settling:
 		atMost = min(atMost, period)
@@ -85,5 +92,8 @@ func (w *Watch) Wait(ctx context.Context, period, atMost time.Duration) (sinceLo
 		_, _, _ = unix.Syscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&state.stop)), futexWake, 1)
 	})()
 	waitWhileStill(w.processes, int64(period), int64(atMost), state)
-	return time.Duration(state.now() - state.lastLook)
+	if state.longestGap == 0 {
+		return Looks{}
+	}
+	return Looks{Last: time.Now().Add(time.Duration(state.lastLook - state.now())), LongestGap: time.Duration(state.longestGap)}
 }

@@ -31,10 +31,10 @@ type watched struct {
 }
 
 type waitState struct {
-	stop     atomic.Uint32
-	lastLook int64
-	loadavg  descriptor
-	lastPID  int64
+	stop                       atomic.Uint32
+	lastLook, longestGap, late int64
+	loadavg                    descriptor
+	lastPID                    int64
 
 	time syscall.Timespec
 	text [128]byte
@@ -46,13 +46,15 @@ func waitWhileStill(processes []watched, period, atMost int64, s *waitState) {
 	entersyscallblock()
 	now := s.now()
 	for deadline, still := now+atMost, true; still; {
-		s.lastLook = now
 		s.time = syscall.NsecToTimespec(max(0, min(period, deadline-now)))
 		_, _, errno := syscall.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&s.stop)), futexWait, 0, uintptr(unsafe.Pointer(&s.time)), 0, 0)
 		now = s.now()
-		still = (errno == unix.ETIMEDOUT || errno == unix.EINTR) && now < deadline
+		still = (errno == unix.ETIMEDOUT || errno == unix.EINTR) && now < deadline && now-s.lastLook <= s.late
 		for i := 0; i < len(processes) && still; i++ {
 			still = s.isStill(&processes[i])
+		}
+		if still {
+			s.longestGap, s.lastLook = max(s.longestGap, now-s.lastLook), now
 		}
 	}
 	exitsyscall()

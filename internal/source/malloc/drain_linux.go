@@ -53,6 +53,9 @@ func (s *Source) drain() {
 		s.drainFamily(s.welcome(a))
 	}
 	s.locateForeign()
+	if peak := s.books.Peak(); peak > s.highest {
+		s.highest, s.highestAt = peak, time.Since(s.host.Start())
+	}
 	s.families = slices.DeleteFunc(s.families, func(f *family) bool {
 		if f.isExtinct() {
 			f.release()

@@ -62,7 +62,9 @@ func (s *Source) statesAtPeak() (states []state) {
 	}
 	slices.SortFunc(processes, func(a, b *process) int { return cmp.Compare(a.proc.Start, b.proc.Start) })
 	for _, p := range processes {
-		states = append(states, p.state(p.heap.AtPeak()))
+		st := p.state(p.heap.AtPeak())
+		st.time = s.highestAt
+		states = append(states, st)
 	}
 	return states
 }

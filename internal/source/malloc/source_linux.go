@@ -41,6 +41,9 @@ type Source struct {
 	// paused is the state that a program starts in if it has no profiled parent.
 	paused     bool
 	generation uint64 // of the last request that the arenas were drained for
+	// highest is the peak of the books at the last drain, and highestAt when that was set.
+	highest   int64
+	highestAt time.Duration
 	// finished waits for Ended; leftPeak holds the ended that had a part in the peak.
 	finished []state
 	leftPeak []*process
@@ -93,6 +96,9 @@ func New(host source.Host, options Options) (*Source, error) {
 
 // Name implements source.Source.
 func (s *Source) Name() string { return sourceName }
+
+// Overhead implements source.Filler.
+func (s *Source) Overhead() int64 { return int64(wire.HeaderBytes + s.options.slots()*wire.SlotBytes) }
 
 // Environ implements source.Launcher. The shim goes first, so that it stands in
 // front of an allocator that is preloaded too.

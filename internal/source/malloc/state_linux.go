@@ -3,6 +3,7 @@ package malloc
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
@@ -13,6 +14,7 @@ import (
 // state is a source.HeapState whose frames have no names yet.
 type state struct {
 	proc     model.Proc
+	time     time.Duration // of a peak
 	snapshot books.Snapshot
 	problems []model.Problem
 	// program is nil if there is no need to look in it for an allocator.
@@ -36,7 +38,7 @@ func (p *process) state(snapshot books.Snapshot) state {
 
 // name does the slow work, and so must not be called under the mutex.
 func (s *Source) name(st state) source.HeapState {
-	heap := source.HeapState{Proc: st.proc, Profiles: st.snapshot.Profiles(), Problems: st.problems}
+	heap := source.HeapState{Proc: st.proc, Time: st.time, Profiles: st.snapshot.Profiles(), Problems: st.problems}
 	if allocator := builtInAllocator(st.program); allocator != "" {
 		st.mayBeBlind = true
 		heap.Problems = append(slices.Clip(heap.Problems), problem(fmt.Sprintf(

@@ -105,6 +105,8 @@ func (f *file) eventText(event model.Event) string {
 		return "Out of memory: the kernel killed a process of " + who
 	case model.EventDied:
 		return who + ": " + event.Name
+	case model.EventGap:
+		return "No poll for " + units.Time(event.Duration)
 	case model.EventGC:
 		return fmt.Sprintf("GC %s in %s", event.Name, who)
 	case model.EventTrack:

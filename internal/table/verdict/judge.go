@@ -40,6 +40,17 @@ func (j *judge) add(result Result, gap string) {
 	j.Results = append(j.Results, result)
 }
 
+// addPeak says so if the figure is a spike, which no comparison of dumps would show.
+func (j *judge) addPeak(s *series, result Result, gap string) {
+	if excess := result.Measured.OrZero() - result.Limit.OrZero(); excess > 0 && s.spike != nil && s.peak() == s.polled {
+		result.Reason = cmp.Or(result.Reason, "over by "+units.Bytes(excess)) + ": " + table.DescribeSpike(j.recording, *s.spike)
+		if s.highestInDumps() < result.Limit.OrZero() {
+			result.Evidence = nil
+		}
+	}
+	j.add(result, gap)
+}
+
 func (j *judge) undecided(name string, limit model.Amount, reason string) {
 	j.Results = append(j.Results, Result{Budget: name, Limit: limit, Outcome: Undecided, Reason: reason})
 }
@@ -75,7 +86,7 @@ func (j *judge) judgePart(part budget.Part, now, before *series) {
 		j.undecided("peak"+subject, limit, now.absence)
 	} else if limit.IsKnown() {
 		peak := now.peak()
-		j.add(Result{Budget: "peak" + subject, Limit: limit, Measured: model.Known(peak.bytes), Evidence: j.growthTo(peak.dump)}, now.gap(limit.OrZero()))
+		j.addPeak(now, Result{Budget: "peak" + subject, Limit: limit, Measured: model.Known(peak.bytes), Evidence: j.growthTo(peak.dump)}, now.gap(limit.OrZero()))
 	}
 	if part.MaxGrowth.Given {
 		j.judgeGrowth("growth"+subject, part.MaxGrowth.Portion, now)
@@ -141,5 +152,5 @@ func (j *judge) judgeBaseline(name string, tolerance units.Portion, now, before 
 			j.warn("the baseline may be too low: " + gap)
 		}
 	}
-	j.add(result, now.gap(limit))
+	j.addPeak(now, result, now.gap(limit))
 }

@@ -42,6 +42,7 @@ type meter struct {
 	silent int
 	// unsure is the most that a dump said without proving it.
 	unsure doubt
+	spikeWatch
 }
 
 // newMeter matches the part's pattern with the whole titles in original.
@@ -53,6 +54,7 @@ func newMeter(part budget.Part, original, recording *model.Recording, w window, 
 	for id, proc := range original.Procs {
 		m.matched[id] = part.Process.MatchesProcess(proc)
 	}
+	m.watchSpikes()
 	return m
 }
 
@@ -117,6 +119,7 @@ type reading struct {
 	// silent counts the processes that have nothing of it. hasEnding is true if one of them is about to exit.
 	silent    int
 	hasEnding bool
+	sightings []sighting
 
 	isCoarse, isPartial bool
 	// In a partial dump, a share of shared memory errs low, and a claim on it may err high.
@@ -135,6 +138,7 @@ func (r *reading) isEmpty() bool {
 // note adds one process to a reading.
 func (m *meter) note(r *reading, process *model.Process, share *footprint.Share, found finding) {
 	r.processes, r.share, r.isCoarse = r.processes+1, r.share+share.Bytes().OrZero(), r.isCoarse || found.isCoarse
+	m.sight(r, process, share.Bytes().OrZero(), found)
 	if m.Each {
 		r.figures = append(r.figures, figure{line: process.Proc})
 	} else if len(r.figures) == 0 {
@@ -173,6 +177,7 @@ func (m *meter) enter(r reading) {
 		r.figures = []figure{{}}
 	}
 	m.sawProcess = m.sawProcess || r.processes > 0
+	m.enterSightings(r)
 	if r.isPartial {
 		m.enterPartial(r)
 		return
@@ -294,8 +299,9 @@ func (m *meter) finish() {
 	}
 	s.raise(m.floor)
 	s.doubtLowEnd(m.recording, m.window, m.low)
+	m.weighSpikes(s)
 	switch *m.into = s; {
-	case s.lines != nil:
+	case s.lines != nil || s.spike != nil:
 	case m.floor.bytes > 0:
 		s.suspect(unbounded, "only dumps of single processes show it")
 	case !m.sawProcess:

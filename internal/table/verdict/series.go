@@ -35,7 +35,9 @@ type series struct {
 	lines map[model.ProcID][]point
 	// polled is the footprint's peak, which may lie between two dumps.
 	polled point
-	doubt  doubt
+	// spike, unless nil, is how polled is known.
+	spike *model.Spike
+	doubt doubt
 	// absence says why there is nothing to judge.
 	absence string
 }
@@ -74,6 +76,13 @@ func (s *series) peak() point {
 		candidates = append(candidates, highest(s.lines[proc]))
 	}
 	return highest(candidates)
+}
+
+func (s *series) highestInDumps() (bytes int64) {
+	for _, line := range s.lines {
+		bytes = max(bytes, highest(line).bytes)
+	}
+	return bytes
 }
 
 // window is the stretch over which growth is measured. An end that is a span of
@@ -156,7 +165,13 @@ func footprintSeries(recording *model.Recording) *series {
 			s.add(0, point{n, totals.Time, totals.Footprint})
 		}
 	}
-	if summary.LowerBound {
+	if summary.Spike != nil {
+		s.spike = new(table.Culprit(recording, *summary.Spike))
+	}
+	if possible := table.HighestPossible(recording); possible.Bytes > 0 {
+		s.suspect(possible.Bytes, table.DescribeSpike(recording, table.Culprit(recording, possible)))
+	}
+	if summary.Unread {
 		s.suspect(unbounded, "some memory could not be read, so the footprint is a lower bound (`memcensus report` names it; root may see more)")
 	}
 	if recording.End != nil {

@@ -1,0 +1,172 @@
+package kernel
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// A process's last moments come after its last look, and a short one has no look at all. Their
+// page faults still show: in the zombie, and then in the parent's sum for the children that it has reaped.
+
+// startFaults is more than a small command takes from start to end.
+const startFaults = 200
+
+// reaping is a member's account of the faults of its children.
+type reaping struct {
+	// childFaults is the kernel's sum at the last poll, and explained the part of its next rise that looks have shown.
+	childFaults, explained int64
+	// reaped are the members that explained is made of, and isOverdue says that it has waited a poll.
+	reaped    []*member
+	isOverdue bool
+	// hasFinalCounts is true if it was seen as a zombie, and hasTail once those counts have been weighed.
+	hasFinalCounts, hasTail bool
+}
+
+// tail is the unseen end of a process.
+type tail struct {
+	// proc is 0 if the process was never seen.
+	proc   model.ProcID
+	before look
+	rise   rise
+	// allFaults adds those that may have been other short processes'.
+	allFaults, lent int64
+	// others is the least that the rest of the group held then.
+	others int64
+	time   time.Duration
+}
+
+// suspects are the tails that could have gone highest, by small pages and by huge ones.
+type suspects struct {
+	small, huge tail
+	// fresh are those since the last poll.
+	fresh []tail
+}
+
+func (m *member) takeFinalCounts(zombie *procfs.Stat) {
+	m.stat.PPID, m.stat.FaultCount, m.stat.ChildFaultCount, m.hasFinalCounts = zombie.PPID, zombie.FaultCount, zombie.ChildFaultCount, true
+}
+
+// noteReaped tells the parent which of the faults that it is about to be given are old.
+func (g *Group) noteReaped(m *member) {
+	parent := g.find(cmp.Or(m.stat.PPID, m.proc.PPID))
+	if parent != nil {
+		parent.explained += max(m.last.faults, m.stat.FaultCount) + m.childFaults + m.explained
+		parent.reaped, parent.isOverdue = append(append(parent.reaped, m.reaped...), m), false
+	}
+	m.reaped = nil
+}
+
+// settleChildren finds the faults of a member's reaped children that no look has shown.
+func (g *Group) settleChildren(m *member) {
+	unseen := m.stat.ChildFaultCount - m.childFaults - m.explained
+	m.childFaults = m.stat.ChildFaultCount
+	// The parent may have been read just before it reaped. One that ignores SIGCHLD never gets the faults.
+	if unseen < 0 && !m.isOverdue {
+		m.explained, m.isOverdue = -unseen, true
+		return
+	}
+	if unseen > 0 {
+		g.chargeChildren(m, unseen)
+	}
+	m.explained, m.reaped, m.isOverdue = 0, nil, false
+}
+
+// chargeChildren gives unseen faults to the largest child that was still running at its last look, or else to one that was never seen.
+func (g *Group) chargeChildren(parent *member, faults int64) {
+	unseenForks := max(0, g.search.forks+g.search.earlierForks-1)
+	var largest *member
+	for _, child := range parent.reaped {
+		if !child.hasFinalCounts && (largest == nil || child.last.share > largest.last.share) {
+			largest = child
+		}
+	}
+	share := Share{Proc: parent.proc.ID, Ended: true, Unnamed: true, Faulted: faults * pageSize}
+	own := max(faults-startFaults*unseenForks, min(faults, startFaults))
+	if largest != nil {
+		g.left = append(g.left, largest)
+		g.noteTail(largest, own)
+		largest.since.Faulted += (faults - own) * pageSize
+	}
+	// Beside a child that was seen, there may have been one that was not.
+	if largest == nil || g.search.forks+g.search.earlierForks > 0 {
+		if g.suspects.fresh = append(g.suspects.fresh, tail{rise: rise{faults: own}, allFaults: faults}); !g.accounts.isWhole() {
+			share.Reach = own * pageSize
+			share.Possible.Raise(own*pageSize-fileFaultAllowance, model.PageFaults)
+		}
+		if largest != nil {
+			share.Faulted = 0
+		}
+		g.shares = append(g.shares, share)
+	}
+}
+
+// noteTail weighs the faults that a process took after its last look.
+func (g *Group) noteTail(m *member, faults int64) {
+	if faults <= 0 || m.borrows != nil || m.helper || m.observer {
+		return
+	}
+	unusual := g.unusual(m, m.last, faults)
+	g.suspects.note(m, faults)
+	if m.noteReach(m.last.share, faults); !g.accounts.isWhole() {
+		m.noteReach(m.grown(m.last, unusual*pageSize), 0)
+		m.since.Possible.Raise(m.grown(m.last, unusual*pageSize-fileFaultAllowance), model.PageFaults)
+	}
+}
+
+func (s *suspects) note(m *member, faults int64) {
+	if m.borrows == nil {
+		s.fresh = append(s.fresh, tail{proc: m.proc.ID, before: m.last, rise: rise{faults: faults}, allFaults: faults, lent: m.lent()})
+	}
+}
+
+// reach is the highest RSS that its faults allow.
+func (t *tail) reach() int64 { return t.before.rss + t.allFaults*pageSize }
+
+// chooseSuspects keeps the fresh tails that beat the earlier ones. others is the least that the running members held.
+func (g *Group) chooseSuspects(others int64) {
+	s := &g.suspects
+	for _, t := range s.fresh {
+		t.others, t.time = others, g.now()
+		if g.target.Launched {
+			t.rise.hugeFaults = g.hugeFaults()
+		}
+		if t.reach() > s.small.reach() {
+			s.small = t
+		}
+		if min(t.rise.hugeFaults, t.rise.faults) > min(s.huge.rise.hugeFaults, s.huge.rise.faults) {
+			s.huge = t
+		}
+	}
+	s.fresh = s.fresh[:0]
+}
+
+// Largest says what follows from the peak RSS that the kernel gives for the largest of all
+// the processes that a command waited for. It names no process, so it goes to the likeliest.
+func (g *Group) Largest(rss int64) (spikes []model.Spike) {
+	if rss <= g.highestRSS+leastRise {
+		return nil
+	}
+	for _, t := range []tail{g.suspects.small, g.suspects.huge} {
+		t.rise.bytes = rss - t.before.rss - g.overhead
+		least, _ := t.rise.anonymous()
+		t.rise.faults = t.allFaults
+		_, most := t.rise.anonymous()
+		for i, gain := range []int64{least, most} {
+			if gain <= 0 || i > 0 && most <= least+leastRise {
+				continue
+			}
+			own := t.before.share + withPageTables(gain)
+			total := model.Spike{Time: t.time, Bytes: t.others + own, Possible: i > 0, Evidence: model.ExitAccount}
+			if t.proc == 0 {
+				total.Unnamed = own
+			} else {
+				spikes = append(spikes, model.Spike{Time: t.time, Proc: t.proc, Bytes: own - t.lent, Possible: i > 0, Evidence: model.ExitAccount})
+			}
+			spikes = append(spikes, total)
+		}
+	}
+	return spikes
+}
