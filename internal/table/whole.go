@@ -20,9 +20,11 @@ const (
 	endingWithin = 3 * time.Second
 )
 
-// IsEnding reports whether a process may be winding down at a time.
-func IsEnding(proc *model.Proc, at time.Duration) bool {
-	return proc.Exit != nil && proc.Exit.Time < at+endingWithin
+// IsEnding reports whether a process may be winding down in dump n: if it exits soon, or
+// this is one of its last two dumps.
+func IsEnding(recording *model.Recording, id model.ProcID, n int) bool {
+	exit, dumps := recording.Proc(id).Exit, recording.Dumps
+	return exit != nil && (exit.Time < dumps[n].Time+endingWithin || n+2 >= len(dumps) || exit.Time <= dumps[n+2].Time)
 }
 
 // WholeInsteadOf returns a dump that can stand in for dump n and explains more, or else n.
@@ -130,7 +132,7 @@ func (q Query) testify(n int) (*testimony, error) {
 	for i := range p.Dump.Processes {
 		process := &p.Dump.Processes[i]
 		w := witness{share: p.Census.Shares[i].Bytes().OrZero(), isUnread: process.Missing != ""}
-		w.isSuspect = w.isUnread || IsEnding(q.Proc(process.Proc), p.Dump.Time) ||
+		w.isSuspect = w.isUnread || IsEnding(q.Recording, process.Proc, n) ||
 			slices.ContainsFunc(process.Problems, func(p model.Problem) bool { return !p.Remark })
 		first, end := p.Graph.Of(process.Proc)
 		for _, node := range p.Graph.Nodes[first:end] {

@@ -155,7 +155,7 @@ func (m *meter) note(r *reading, process *model.Process, share *footprint.Share,
 		return
 	}
 	proc := m.recording.Proc(process.Proc)
-	r.silent, r.hasEnding = r.silent+1, r.hasEnding || table.IsEnding(proc, r.time)
+	r.silent, r.hasEnding = r.silent+1, r.hasEnding || table.IsEnding(m.recording, process.Proc, r.dump)
 	switch problem := slices.IndexFunc(process.Problems, func(p model.Problem) bool { return !p.Remark }); {
 	case !share.Known:
 		r.unexplained, r.gap = unbounded/2, proc.Label()+" could not be read: "+process.Missing
