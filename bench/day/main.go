@@ -26,16 +26,20 @@ import (
 
 const (
 	mostSeconds = 2
-	mostMiB     = 300
-	rounds      = 3
+	// mostBudgetSeconds is for a budget file, which is held to every dump.
+	mostBudgetSeconds = 5
+	mostMiB           = 300
+	rounds            = 3
 )
 
-const budgetsText = `
-[[budget]]
-process = "shop*"
-path = "sessions"
-max-peak = "2G"
-`
+// budgetFiles has the lines of one budget for each file that the commands name.
+var budgetFiles = map[string]string{
+	"process.toml":  `process = "worker"; max-peak = "2G"`,
+	"each.toml":     `process = "shop*"; each = true; max-peak = "500M"; max-growth = "300M"`,
+	"nodes.toml":    `process = "shop*"; path = "sessions"; max-peak = "2G"`,
+	"ledger.toml":   `path = "malloc"; each = true; max-peak = "100M"`,
+	"baseline.toml": `process = "shop*"; path = "sessions"; each = true; tolerance = "1%"`,
+}
 
 func main() {
 	log.SetFlags(0)
@@ -67,8 +71,12 @@ func run(file string) error {
 	if err != nil {
 		return err
 	}
-	budgets := filepath.Join(dir, "budgets.toml")
-	if err := errors.Join(os.WriteFile(budgets, []byte(budgetsText), 0o600), findsPlantedLeaks(memcensus, file)); err != nil {
+	paths := map[string]string{"FILE": file}
+	for name, lines := range budgetFiles {
+		paths[name] = filepath.Join(dir, name)
+		err = errors.Join(err, os.WriteFile(paths[name], []byte("[[budget]]\n"+strings.ReplaceAll(lines, "; ", "\n")), 0o600))
+	}
+	if err := errors.Join(err, findsPlantedLeaks(memcensus, file)); err != nil {
 		return err
 	}
 	const broken = 3
@@ -80,23 +88,30 @@ func run(file string) error {
 		{"report FILE", 0},
 		{"report FILE --table processes --at 12:08:00", 0},
 		{"check FILE --max-peak 12G --no-leaks", broken},
-		{"check FILE --budget TOML", broken},
+		{"check FILE --budget process.toml", broken},
+		{"check FILE --budget each.toml", broken},
+		{"check FILE --budget nodes.toml", broken},
+		{"check FILE --budget ledger.toml", broken},
+		{"check FILE --budget baseline.toml --baseline FILE", 0},
 		{"diff FILE", 0},
 		{"diff FILE FILE --from 6:00:00 --to last", 0},
 	} {
 		name, words := command.name, []string{memcensus}
 		for word := range strings.FieldsSeq(name) {
-			words = append(words, cmp.Or(map[string]string{"FILE": file, "TOML": budgets}[word], word))
+			words = append(words, cmp.Or(paths[word], word))
 		}
 		c, err := typicalCost(filepath.Join(dir, "time.txt"), command.code, words)
 		if err != nil {
 			return err
 		}
-		verdict := "met"
-		if c.wall > mostSeconds || c.rssMiB > mostMiB {
+		verdict, seconds := "met", float64(mostSeconds)
+		if slices.Contains(words, "--budget") {
+			seconds = mostBudgetSeconds
+		}
+		if c.wall > seconds || c.rssMiB > mostMiB {
 			verdict, missed = "MISSED", append(missed, fmt.Errorf("%s missed its target", name))
 		}
-		fmt.Printf("%-44s %5.2f s (%5.2f s of CPU) %4.0f MiB  target %d s and %d MiB, %s\n", name, c.wall, c.cpu, c.rssMiB, mostSeconds, mostMiB, verdict)
+		fmt.Printf("%-50s %5.2f s (%5.2f s of CPU) %4.0f MiB  target %g s and %d MiB, %s\n", name, c.wall, c.cpu, c.rssMiB, seconds, mostMiB, verdict)
 	}
 	return errors.Join(missed...)
 }

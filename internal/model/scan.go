@@ -19,8 +19,14 @@ type Change struct {
 	// Steady is true if only the sizes of nodes, the numbers of their entries and the
 	// figures of their ranges can differ.
 	Steady bool
-	// Resized then has the positions of the nodes whose size may differ, in any order and with repeats.
-	Resized []int32
+	// Resized then has the nodes whose size may differ, in any order and with repeats.
+	Resized []Resize
+}
+
+// Resize is the position and the size of a node, so that a reader need not fetch the node.
+type Resize struct {
+	Node int
+	Size Amount
 }
 
 // Scanner returns a new Scanner of the recording.

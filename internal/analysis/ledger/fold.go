@@ -37,7 +37,9 @@ func NewFolder(wanted []func(path string) bool) *Folder {
 // fold is what is left out of one process.
 type fold struct {
 	leaves []leaf // one for each node, unless nothing is folded
-	roots  map[string]bool
+	// groups lists, for each kind of folded leaf, the wanted sets that it is in.
+	groups [][]int
+	roots  named[struct{}]
 	// kept has the positions of the other nodes, and nodes their copies.
 	kept  []int32
 	nodes []model.Node
@@ -47,10 +49,12 @@ type fold struct {
 }
 
 type leaf struct {
-	size     int64
-	isFolded bool
-	sets     []int32
+	size int64
+	// group is its place in fold.groups, or notFolded.
+	group int
 }
+
+const notFolded = -1
 
 // Within these bounds the ownership pass drops no size, and rounds no sum.
 const (
@@ -81,7 +85,7 @@ func (f *Folder) Fold(glance model.Glance) *Folded {
 	for i := range out.processes {
 		process, change := &out.processes[i], glance.Changes[i]
 		own := before[process.Proc]
-		if own == nil || !change.Steady || !own.resize(process.Nodes, change.Resized) {
+		if own == nil || !change.Steady || !own.resize(change.Resized) {
 			own = f.plan(process)
 		}
 		f.folds[process.Proc], out.folds = own, append(out.folds, own)
@@ -122,22 +126,22 @@ func (f *Folder) relink(glance model.Glance) (hasNew bool) {
 }
 
 // resize reports whether the sizes still allow the fold.
-func (o *fold) resize(nodes []model.Node, resized []int32) bool {
+func (o *fold) resize(resized []model.Resize) bool {
 	if o.leaves == nil {
 		return true
 	}
-	for _, n := range resized {
-		leaf := &o.leaves[n]
-		size, known := nodes[n].Size.Get()
-		if size < 0 || size > largestFolded || leaf.isFolded && !known {
+	for _, change := range resized {
+		leaf := &o.leaves[change.Node]
+		size, known := change.Size.Get()
+		if size < 0 || size > largestFolded || leaf.group != notFolded && !known {
 			return false
 		}
 		rise := size - leaf.size
-		if leaf.size = size; !leaf.isFolded {
+		if leaf.size = size; leaf.group == notFolded {
 			continue
 		}
 		o.total += rise
-		for _, set := range leaf.sets {
+		for _, set := range o.groups[leaf.group] {
 			o.sums[set] = model.Known(o.sums[set].OrZero() + rise)
 		}
 	}
@@ -186,22 +190,29 @@ func (f *Folder) plan(process *model.Process) *fold {
 		f.inner[node.Path] = true // which catches a second mention
 	}
 
-	o := &fold{leaves: make([]leaf, len(nodes)), roots: map[string]bool{}, sums: make([]model.Amount, len(f.wanted))}
-	all := make([]int32, len(nodes))
+	o := &fold{leaves: make([]leaf, len(nodes)), sums: make([]model.Amount, len(f.wanted))}
+	all := make([]model.Resize, len(nodes))
+	var sets []int
 	for i := range nodes {
-		path, leaf := nodes[i].Path, &o.leaves[i]
-		if all[i] = int32(i); f.unfit[rootOf(path)] {
-			o.kept = append(o.kept, int32(i))
+		path := nodes[i].Path
+		if all[i] = (model.Resize{Node: i, Size: nodes[i].Size}); f.unfit[rootOf(path)] {
+			o.kept, o.leaves[i].group = append(o.kept, int32(i)), notFolded
 			continue
 		}
-		leaf.isFolded, o.roots[rootOf(path)] = true, true
+		o.roots.get(rootOf(path))
+		sets = sets[:0]
 		for set, has := range f.wanted {
 			if has(path) {
-				leaf.sets = append(leaf.sets, int32(set))
+				sets = append(sets, set)
 			}
 		}
+		group := slices.IndexFunc(o.groups, func(known []int) bool { return slices.Equal(known, sets) })
+		if group < 0 {
+			group, o.groups = len(o.groups), append(o.groups, slices.Clone(sets))
+		}
+		o.leaves[i].group = group
 	}
-	if len(o.roots) == 0 || !o.resize(nodes, all) {
+	if len(o.groups) == 0 || !o.resize(all) {
 		return &fold{}
 	}
 	o.nodes = make([]model.Node, len(o.kept))
@@ -235,7 +246,7 @@ func (p *Part) Sum(set int) (rows, nodes model.Amount) {
 func (f *Folded) Part(i int) Part {
 	own, book := f.folds[i], f.Book
 	part := Part{sums: own.sums, hasLedger: f.work.fill(book, i, own.total)}
-	if part.hasLedger && own.leaves != nil && f.work.reaches(own.roots) {
+	if part.hasLedger && own.leaves != nil && f.work.reaches(&own.roots) {
 		if f.whole == nil {
 			f.whole = NewBook(f.source)
 		}
@@ -252,6 +263,11 @@ func (f *Folded) Part(i int) Part {
 
 // reaches reports whether a row lies in one of some trees, as when a file gives a
 // category the name of a node.
-func (l *ledger) reaches(roots map[string]bool) bool {
-	return slices.ContainsFunc(l.rows.all, func(row item[Row]) bool { return roots[rootOf(row.name)] })
+func (l *ledger) reaches(roots *named[struct{}]) bool {
+	for i := range l.rows.all {
+		if roots.find(rootOf(l.rows.all[i].name)) != nil {
+			return true
+		}
+	}
+	return false
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"runtime"
 	"slices"
 
 	"github.com/memcensus/memcensus/internal/format/census/censuspb"
@@ -149,16 +150,27 @@ func keepsEveryRow(old rows, changes *censuspb.Table) bool {
 // changeInPlace is applyChanges for the usual case, in which keepsEveryRow holds. It
 // adds the rows that it changes to t.edited, and returns a bit for each column among them.
 func changeInPlace(t *table, changes *censuspb.Table) (columns uint64, err error) {
-	at, cells := 0, changes.GetCells()
+	at, first := 0, len(t.edited)
 	for runs := changes.GetRuns(); len(runs) > 0; runs = runs[4:] {
 		at += int(runs[1])
 		for end := at + int(runs[2]); at < end; at++ {
-			rest, ok := addDifference(t.row(at), cells)
-			if !ok {
-				return 0, errBadTable
-			}
-			columns, cells, t.edited = columns|uint64(cells[0]), rest, append(t.edited, int32(at))
+			t.edited = append(t.edited, int32(at))
 		}
+	}
+	// A short loop waits for many cache misses at once, where the next would wait for each in turn.
+	var touched int64
+	for _, i := range t.edited[first:] {
+		touched += t.cells[int(i)*t.width+min(nodeSizeColumn, t.width-1)]
+	}
+	runtime.KeepAlive(touched)
+
+	cells := changes.GetCells()
+	for _, i := range t.edited[first:] {
+		rest, ok := addDifference(t.row(int(i)), cells)
+		if !ok {
+			return 0, errBadTable
+		}
+		columns, cells = columns|uint64(cells[0]), rest
 	}
 	return columns, nil
 }

@@ -38,9 +38,10 @@ func isScanned(kind uint32) bool {
 // decoded is a table's rows as values of the model.
 type decoded struct {
 	values any // a slice, or nil if all is to be decoded
-	// edited has the rows whose figures have changed since, and refreshed those that the
-	// last refresh found there.
-	edited, refreshed []int32
+	// edited has the rows whose figures have changed since.
+	edited []int32
+	// resized has the nodes that the last refresh found there.
+	resized []model.Resize
 }
 
 // noteEdits takes the columns that were changed in the rows that were added to edited.
@@ -113,12 +114,14 @@ func (r *segmentReader) resizeNodes(key tableKey, t *table) {
 	if ranges := r.tables[key]; ranges != nil && !refresh(r, ranges, rangeColumns) {
 		t.values = nil
 	}
+	t.resized = t.resized[:0]
 	if nodes, isKept := t.values.([]model.Node); isKept {
 		for _, i := range t.edited {
-			nodes[i].Size = decodeAmount(t.cells[int(i)*t.width+nodeSizeColumn])
+			size := decodeAmount(t.cells[int(i)*t.width+nodeSizeColumn])
+			nodes[i].Size, t.resized = size, append(t.resized, model.Resize{Node: int(i), Size: size})
 		}
 	}
-	t.refreshed, t.edited = t.edited, t.refreshed[:0]
+	t.edited = t.edited[:0]
 }
 
 // scanner is the state of a model.Scanner.
@@ -172,17 +175,17 @@ func (s *scanner) compare(old []model.Node, process *model.Process) model.Change
 	}
 	t := s.segment.tables[tableKey{kind: kindNodes, slot: slotRunning, proc: process.Proc}]
 	if &old[0] != &process.Nodes[0] {
-		t.refreshed = t.refreshed[:0]
+		t.resized = t.resized[:0]
 		for i := range old {
 			if !isAlike(&old[i], &process.Nodes[i]) {
 				return model.Change{}
 			}
-			t.refreshed = append(t.refreshed, int32(i))
+			t.resized = append(t.resized, model.Resize{Node: i, Size: process.Nodes[i].Size})
 		}
 	} else if len(old) < t.count() {
 		return model.Change{}
 	}
-	return model.Change{Steady: true, Resized: t.refreshed}
+	return model.Change{Steady: true, Resized: t.resized}
 }
 
 // isAlike reports whether two nodes differ at most in figures.

@@ -95,7 +95,14 @@ func (c *Check) Run(recording *model.Recording) (*Report, error) {
 	before := make([]*series, len(parts))
 	if c.Baseline != nil {
 		j.baseline = c.shown(c.Baseline)
-		if before, err = j.measure(c.Baseline, j.baseline, parts, window{}); err != nil {
+		// The baseline's dumps are read only for the parts that are compared with it.
+		compared := make([]budget.Part, len(parts))
+		for i, part := range parts {
+			if part.Tolerance.Given {
+				compared[i] = part
+			}
+		}
+		if before, err = j.measure(c.Baseline, j.baseline, compared, window{}); err != nil {
 			return nil, fmt.Errorf("the baseline: %w", err)
 		}
 	}
