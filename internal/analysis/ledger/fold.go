@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/analysis/ownership"
 	"github.com/memcensus/memcensus/internal/model"
 )
@@ -62,7 +63,8 @@ const (
 	largestTotal  = 1 << 52
 )
 
-// Folded is a dump whose book lacks the folded trees. It is valid until the next is made.
+// Folded is a dump whose book lacks the folded trees, and has no Graph until a Part needs
+// one. It is valid until the next is made.
 type Folded struct {
 	*Book
 	folds     []*fold
@@ -103,7 +105,7 @@ func (f *Folder) Fold(glance model.Glance) *Folded {
 	}
 	dump := *glance.Dump
 	dump.Processes = out.processes
-	out.Book = NewBook(&dump)
+	out.Book = &Book{Dump: &dump, Census: footprint.Measure(&dump)}
 	return out
 }
 
@@ -184,7 +186,7 @@ func (f *Folder) plan(process *model.Process) *fold {
 	}
 	for i := range nodes {
 		node := &nodes[i]
-		if root := rootOf(node.Path); f.inner[node.Path] || !f.isBare(node) || root == "" || meaningfulRoots[root] || allocators[root] {
+		if root := rootOf(node.Path); f.inner[node.Path] || !f.isBare(node) || root == "" || root[0] == '(' || meaningfulRoots[root] || allocators[root] {
 			f.unfit[root] = true
 		}
 		f.inner[node.Path] = true // which catches a second mention
@@ -222,52 +224,76 @@ func (f *Folder) plan(process *model.Process) *fold {
 // Part is what a Folded dump knows of one process. The folded leaves of a set add its
 // sum to the rows in the set, and to the effective sizes of its topmost nodes.
 type Part struct {
-	// Rows are in no order, and valid until the next Part is made.
-	Rows  []Row
-	Nodes []ownership.Node
-	sums  []model.Amount
-	// hasLedger is false if the process's footprint is unknown.
-	hasLedger bool
+	book    *Book
+	process int
+	fold    *fold
+	work    *ledger
+	rows    []Row
 }
+
+// Part returns that of the dump's i-th process. It is valid until the next is made.
+func (f *Folded) Part(i int) Part {
+	part := Part{book: f.Book, process: i, fold: f.folds[i], work: &f.work}
+	if part.fold.leaves != nil && part.fold.isReachedBy(&f.Dump.Processes[i]) {
+		if f.whole == nil {
+			f.whole = NewBook(f.source)
+		}
+		part.book, part.fold = f.whole, &fold{}
+	}
+	return part
+}
+
+// isReachedBy reports whether another row may lie in a folded tree, as when a file gives
+// a category the name of a node.
+func (o *fold) isReachedBy(process *model.Process) bool {
+	reaches := func(path string) bool { return o.roots.find(rootOf(path)) != nil }
+	for i := range process.Maps {
+		if category := process.Maps[i].Category; (i == 0 || category != process.Maps[i-1].Category) && reaches(category) {
+			return true
+		}
+	}
+	for i := range process.Nodes {
+		if slices.ContainsFunc(process.Nodes[i].Ranges, func(r model.Range) bool { return reaches(r.Category) }) {
+			return true
+		}
+	}
+	return reaches(process.RequestedPath)
+}
+
+// IsFolded reports whether all that lies under a root is folded, so that Rows and Nodes have nothing of it.
+func (p *Part) IsFolded(root string) bool { return p.fold.roots.find(root) != nil }
 
 // Sum returns what is folded of a set, in the ledger and among the nodes. Each is
 // unknown if nothing is.
 func (p *Part) Sum(set int) (rows, nodes model.Amount) {
-	if p.sums == nil {
+	if p.fold.sums == nil {
 		return rows, nodes
 	}
-	if nodes = p.sums[set]; p.hasLedger && nodes.OrZero() > 0 {
+	if nodes = p.fold.sums[set]; nodes.OrZero() > 0 && p.book.hasLedger(p.process) {
 		rows = nodes
 	}
 	return rows, nodes
 }
 
-// Part returns that of the dump's i-th process.
-func (f *Folded) Part(i int) Part {
-	own, book := f.folds[i], f.Book
-	part := Part{sums: own.sums, hasLedger: f.work.fill(book, i, own.total)}
-	if part.hasLedger && own.leaves != nil && f.work.reaches(&own.roots) {
-		if f.whole == nil {
-			f.whole = NewBook(f.source)
-		}
-		book, part.sums = f.whole, nil
-		f.work.fill(book, i, 0)
+// Rows returns the other rows, in no order.
+func (p *Part) Rows() []Row {
+	if p.rows == nil && p.book.hasLedger(p.process) {
+		p.resolve()
+		p.work.fill(p.book, p.process, p.fold.total)
+		p.rows = p.work.leaves()
 	}
-	if part.hasLedger {
-		part.Rows = f.work.leaves()
-	}
-	first, end := book.Graph.Of(book.Dump.Processes[i].Proc)
-	part.Nodes = book.Graph.Nodes[first:end]
-	return part
+	return p.rows
 }
 
-// reaches reports whether a row lies in one of some trees, as when a file gives a
-// category the name of a node.
-func (l *ledger) reaches(roots *named[struct{}]) bool {
-	for i := range l.rows.all {
-		if roots.find(rootOf(l.rows.all[i].name)) != nil {
-			return true
-		}
+// Nodes returns the other nodes.
+func (p *Part) Nodes() []ownership.Node {
+	p.resolve()
+	first, end := p.book.Graph.Of(p.book.Dump.Processes[p.process].Proc)
+	return p.book.Graph.Nodes[first:end]
+}
+
+func (p *Part) resolve() {
+	if p.book.Graph == nil {
+		p.book.Graph = ownership.Resolve(p.book.Dump.Processes)
 	}
-	return false
 }

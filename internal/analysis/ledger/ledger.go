@@ -71,13 +71,18 @@ func (b *Book) Rows(i int) []Row {
 	if b.kept != nil {
 		return b.kept[i]
 	}
-	var l ledger
-	if !l.fill(b, i, 0) {
+	if !b.hasLedger(i) {
 		return nil
 	}
+	var l ledger
+	l.fill(b, i, 0)
 	rows := l.leaves()
 	slices.SortFunc(rows, func(a, b Row) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Path, b.Path)) })
 	return rows
+}
+
+func (b *Book) hasLedger(i int) bool {
+	return b.Census.Shares[i].Known && b.Dump.Processes[i].Borrows == 0
 }
 
 // ledger is one process's rows while they are being made.
@@ -93,13 +98,10 @@ type ledger struct {
 	out        []Row
 }
 
-// fill replaces the rows with those of a book's i-th process, and reports whether it has
-// a ledger. folded is the sum of further claims that have no category, and get no row.
-func (l *ledger) fill(b *Book, i int, folded int64) bool {
+// fill replaces the rows with those of a book's i-th process. folded is the sum of further
+// claims that have no category, and get no row.
+func (l *ledger) fill(b *Book, i int, folded int64) {
 	process, share := &b.Dump.Processes[i], &b.Census.Shares[i]
-	if !share.Known || process.Borrows != 0 {
-		return false
-	}
 	l.rows.reset()
 	l.pools.reset()
 	l.open = l.open[:0]
@@ -115,7 +117,6 @@ func (l *ledger) fill(b *Book, i int, folded int64) bool {
 		l.takeOffRequested(process, share.Requested)
 	}
 	l.nameRest(process.Nodes)
-	return true
 }
 
 // nameRest moves the anonymous memory that is left to the node that asks for it.

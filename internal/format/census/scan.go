@@ -40,18 +40,26 @@ type decoded struct {
 	values any // a slice, or nil if all is to be decoded
 	// edited has the rows whose figures have changed since.
 	edited []int32
-	// resized has the nodes that the last refresh found there.
-	resized []model.Resize
+	// resized takes the place of edited for nodes, which get their sizes at once. told is the one before it.
+	resized, told []model.Resize
 }
 
 // noteEdits takes the columns that were changed in the rows that were added to edited.
 func (t *table) noteEdits(kind uint32, columns uint64) {
-	if int(kind) >= len(figureColumns) || columns&^figureColumns[kind] != 0 || len(t.edited) > 2*t.count() {
+	if int(kind) >= len(figureColumns) || columns&^figureColumns[kind] != 0 || len(t.edited)+len(t.resized) > 2*t.count() {
 		t.values = nil
 	}
-	if t.values == nil {
-		t.edited = t.edited[:0]
+	if t.values != nil && kind != kindNodes {
+		return
 	}
+	// Decoding a single node would need the places of its entries and ranges.
+	if nodes, isKept := t.values.([]model.Node); isKept && columns != 0 {
+		for _, i := range t.edited {
+			size := decodeAmount(t.cells[int(i)*t.width+nodeSizeColumn])
+			nodes[i].Size, t.resized = size, append(t.resized, model.Resize{Node: int(i), Size: size})
+		}
+	}
+	t.edited = t.edited[:0]
 }
 
 // scanned returns the next count rows of a table.
@@ -66,7 +74,7 @@ func scanned[T any](k *codec, key tableKey, count int, columns func(*cursor, *T)
 	if first == 0 {
 		switch key.kind {
 		case kindNodes:
-			k.reader.resizeNodes(key, t)
+			k.reader.refreshParts(key, t)
 		case kindDump, kindProcesses:
 			// The rows that belong to one of these may change without it.
 			t.edited = t.edited[:0]
@@ -104,8 +112,8 @@ func refresh[T any](r *segmentReader, t *table, columns func(*cursor, *T)) (inPl
 	return inPlace
 }
 
-// resizeNodes stands in for decoding single nodes, which would need the places of their entries and ranges.
-func (r *segmentReader) resizeNodes(key tableKey, t *table) {
+// refreshParts does the entries and ranges of the nodes in t, which are slices of those tables' values.
+func (r *segmentReader) refreshParts(key tableKey, t *table) {
 	key.kind = kindEntries
 	if entries := r.tables[key]; entries != nil && !refresh(r, entries, entryColumns) {
 		t.values = nil
@@ -114,14 +122,7 @@ func (r *segmentReader) resizeNodes(key tableKey, t *table) {
 	if ranges := r.tables[key]; ranges != nil && !refresh(r, ranges, rangeColumns) {
 		t.values = nil
 	}
-	t.resized = t.resized[:0]
-	if nodes, isKept := t.values.([]model.Node); isKept {
-		for _, i := range t.edited {
-			size := decodeAmount(t.cells[int(i)*t.width+nodeSizeColumn])
-			nodes[i].Size, t.resized = size, append(t.resized, model.Resize{Node: int(i), Size: size})
-		}
-	}
-	t.edited = t.edited[:0]
+	t.told, t.resized = t.resized, t.told[:0]
 }
 
 // scanner is the state of a model.Scanner.
@@ -175,17 +176,17 @@ func (s *scanner) compare(old []model.Node, process *model.Process) model.Change
 	}
 	t := s.segment.tables[tableKey{kind: kindNodes, slot: slotRunning, proc: process.Proc}]
 	if &old[0] != &process.Nodes[0] {
-		t.resized = t.resized[:0]
+		t.told = t.told[:0]
 		for i := range old {
 			if !isAlike(&old[i], &process.Nodes[i]) {
 				return model.Change{}
 			}
-			t.resized = append(t.resized, model.Resize{Node: i, Size: process.Nodes[i].Size})
+			t.told = append(t.told, model.Resize{Node: i, Size: process.Nodes[i].Size})
 		}
 	} else if len(old) < t.count() {
 		return model.Change{}
 	}
-	return model.Change{Steady: true, Resized: t.resized}
+	return model.Change{Steady: true, Resized: t.told}
 }
 
 // isAlike reports whether two nodes differ at most in figures.

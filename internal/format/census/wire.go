@@ -2,6 +2,7 @@ package census
 
 import (
 	"errors"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -107,16 +108,18 @@ func decodeTable(message []byte, into *censuspb.Table) error {
 }
 
 func appendVarints[T uint32 | int64](values []T, packed []byte) ([]T, error) {
-	var value uint64
-	var shift uint
+	// The lengths of numbers are as good as random, so this loop does not branch on them.
+	room := slices.Grow(values, len(packed))[:len(values)+len(packed)]
+	count := len(values)
+	var value, shift uint64
 	for _, b := range packed {
 		value |= uint64(b&0x7f) << (shift & 63)
-		if shift += 7; b < 0x80 {
-			values, value, shift = append(values, T(value)), 0, 0
-		}
+		room[count] = T(value)
+		more := uint64(b >> 7)
+		count, value, shift = count+int(1-more), value&-more, (shift+7)&-more
 	}
 	if shift != 0 {
-		return values, errBadWire
+		return room[:count], errBadWire
 	}
-	return values, nil
+	return room[:count], nil
 }

@@ -22,8 +22,10 @@ type meter struct {
 	recording *model.Recording
 	// matched says of each process whether the budget is for it.
 	matched map[model.ProcID]bool
-	window  window
-	into    **series
+	// root is the first element of the path, unless that is a pattern.
+	root   string
+	window window
+	into   **series
 
 	// firm has what the dumps show, and coarse what nodes say in dumps too light to divide the ledger.
 	firm, coarse series
@@ -51,6 +53,9 @@ func newMeter(part budget.Part, original, recording *model.Recording, w window, 
 		Part: part, recording: recording, window: w, into: into, silent: math.MaxInt,
 		matched: map[model.ProcID]bool{}, zeros: map[model.ProcID][]point{}, low: map[int]bool{},
 	}
+	if root, _, _ := strings.Cut(part.Path.Text, "/"); !strings.ContainsAny(root, `*?[\`) {
+		m.root = root
+	}
 	for id, proc := range original.Procs {
 		m.matched[id] = part.Process.MatchesProcess(proc)
 	}
@@ -64,8 +69,11 @@ func (m *meter) matches(id model.ProcID) bool {
 }
 
 func (m *meter) covers(path string) bool {
+	if m.Path.Text == "" || !strings.HasPrefix(path, m.root) {
+		return false
+	}
 	matches, _ := m.Path.MatchesPath(path)
-	return matches && m.Path.Text != ""
+	return matches
 }
 
 // finding is what a budget covers in one process.
@@ -78,7 +86,10 @@ type finding struct {
 // find looks in the ledger, and failing that among the nodes. set is the meter's number.
 func (m *meter) find(part *ledger.Part, set int, detail model.Detail) (found finding) {
 	inLedger, inNodes := part.Sum(set)
-	for _, row := range part.Rows {
+	if part.IsFolded(m.root) {
+		return finding{bytes: inLedger.Or(inNodes)}
+	}
+	for _, row := range part.Rows() {
 		switch {
 		case !m.covers(row.Path):
 		case isCoarse(row.Path, detail):
@@ -90,8 +101,9 @@ func (m *meter) find(part *ledger.Part, set int, detail model.Detail) (found fin
 	if inLedger.IsKnown() {
 		return finding{bytes: inLedger}
 	}
-	for i := range part.Nodes {
-		node := &part.Nodes[i]
+	nodes := part.Nodes()
+	for i := range nodes {
+		node := &nodes[i]
 		if _, exactly := m.Path.MatchesPath(node.Path); exactly && node.Size.IsKnown() && cmp.Or(node.Unit, model.UnitBytes) == model.UnitBytes {
 			inNodes = model.Known(inNodes.OrZero() + table.EffectiveSize(node).Or(node.Size).OrZero())
 		}

@@ -120,17 +120,18 @@ func (r *reader) take(n int, book *ledger.Folded) []reading {
 	}
 	for i := range dump.Processes {
 		process, share := &dump.Processes[i], &book.Census.Shares[i]
-		var part *ledger.Part
+		var part ledger.Part
+		hasPart := false
 		for set, m := range r.meters {
 			if process.Gone || !m.matches(process.Proc) {
 				continue
 			}
 			found := finding{bytes: share.Bytes()}
 			if m.Path.Text != "" {
-				if part == nil {
-					part = new(book.Part(i))
+				if !hasPart {
+					part, hasPart = book.Part(i), true
 				}
-				found = m.find(part, set, dump.Detail)
+				found = m.find(&part, set, dump.Detail)
 			}
 			m.note(&readings[set], process, share, found)
 		}
