@@ -26,10 +26,12 @@ type evidence struct {
 	churn float64
 	// hidingMark is a high-water mark from before the recording, below which a spike leaves no trace.
 	hidingMark int64
-	// writtenShared is the shared memory that it has filled and still maps.
-	writtenShared int64
+	// sharedGain is the shared memory that it has come to map, with the faults that this took.
+	sharedGain rise
 	// mappedWrites is what it had written to mapped files when that was last asked.
 	mappedWrites int64
+	// polledAnonymous is its anonymous memory at the last poll.
+	polledAnonymous int64
 	// mostReach is the highest Share.Reach so far.
 	mostReach int64
 }
@@ -72,6 +74,13 @@ func (g *Group) weigh(m *member) {
 	if m.last = now; m.borrows != nil || m.helper || m.observer {
 		return
 	}
+	isSpike := now.highWater > before.highWater && now.highWater-now.rss > leastRise
+	if isSpike {
+		// The faults were read first, and may lack the spike's.
+		if stat, err := g.files.readStat(procDir(m.proc.PID)); err == nil {
+			now.faults = stat.FaultCount
+		}
+	}
 	faults := max(0, now.faults-before.faults)
 	// What it maps now of files and shared memory is known to be that.
 	known := before.rss + max(0, now.file-before.file) + max(0, now.shmem-before.shmem)
@@ -81,15 +90,16 @@ func (g *Group) weigh(m *member) {
 	m.noteReach(reach, faults)
 	m.since.Proven.Raise(now.share, model.SeenByPoll)
 
+	var unseen int64
 	switch {
-	case now.highWater > before.highWater && now.highWater-now.rss > leastRise:
-		g.weighRise(m, before, top, model.HighWaterMark, g.readMappedWrites)
+	case isSpike:
+		unseen = g.weighRise(m, before, top, model.HighWaterMark, g.readMappedWrites)
 	case now.highWater > before.highWater && top.mayBeHuge():
 		g.hugeFaults() // these are accounted for, and must not explain a later rise
 	case now.highWater == m.hidingMark:
 		m.since.Possible.Raise(min(reach, m.grown(before, g.unusual(m, before, faults)*pageSize-fileFaultAllowance)), model.PageFaults)
 	}
-	g.weighShared(m, before, now.shmem, faults-max(0, now.rss-known)/pageSize)
+	g.weighShared(m, before, now.shmem, max(0, faults-max(0, now.rss-known)/pageSize), unseen)
 	if elapsed := now.time - before.time; before.time > 0 && elapsed > 0 {
 		m.churn = (m.churn + float64(max(0, faults-max(0, now.rss-before.rss)/pageSize))/elapsed.Seconds()) / 2
 	}
@@ -111,8 +121,8 @@ func (g *Group) unusual(m *member, before look, faults int64) int64 {
 	return faults - int64(2*m.churn*(g.now()-before.time).Seconds())
 }
 
-// weighRise notes a high-water mark that no look saw.
-func (g *Group) weighRise(m *member, before look, top rise, how model.Evidence, mappedWrites func(*member) int64) {
+// weighRise notes a high-water mark that no look saw, and returns the gain that it proves.
+func (g *Group) weighRise(m *member, before look, top rise, how model.Evidence, mappedWrites func(*member) int64) int64 {
 	if top.bytes -= g.overhead; top.mayBeHuge() {
 		top.hugeFaults = g.hugeFaults()
 	}
@@ -127,19 +137,23 @@ func (g *Group) weighRise(m *member, before look, top rise, how model.Evidence, 
 	}
 	m.since.Proven.Raise(m.grown(before, least), how)
 	m.since.Possible.Raise(m.grown(before, most), how)
+	return max(0, least)
 }
 
-// weighShared notes shared memory that came and went while no dump learnt of it.
-func (g *Group) weighShared(m *member, before look, now, faults int64) {
-	if now > before.shmem {
-		m.writtenShared += rise{bytes: now - before.shmem, faults: faults}.written()
+// weighShared notes shared memory that came and went while no dump learnt of it. unseen is a gain on top of it.
+func (g *Group) weighShared(m *member, before look, now, faults, unseen int64) {
+	if now == before.shmem {
 		return
 	}
-	lost := min(before.shmem-now, m.writtenShared) - g.overhead
-	m.writtenShared = min(m.writtenShared, now)
-	if lost > 0 && !m.mapsTwice {
-		m.since.Proven.Raise(before.share+max(0, lost-g.sizes.known()), model.SeenByPoll)
-		m.since.Possible.Raise(before.share+max(0, min(lost, g.sizes.growth())), model.SeenByPoll)
+	gain := &m.sharedGain
+	if gain.bytes, gain.faults = gain.bytes+max(0, now-before.shmem), gain.faults+faults; now > before.shmem {
+		return
+	}
+	written := gain.written()
+	*gain = rise{bytes: min(written, now), faults: min(written, now) / pageSize}
+	if lost := min(before.shmem-now, written) - g.overhead; lost > 0 && !m.mapsTwice {
+		m.since.Proven.Raise(before.share+max(0, lost-max(g.sizes.known(), m.sharedShare))+unseen, model.SeenByPoll)
+		m.since.Possible.Raise(before.share+min(lost, g.sizes.growth()), model.SeenByPoll)
 	}
 }
 
@@ -148,7 +162,7 @@ func (g *Group) weighEnd(m *member) {
 	if m.borrows == nil && !m.helper && !m.observer {
 		copied, _ := m.doubt()
 		m.since.Possible.Raise(m.last.share+copied-fileFaultAllowance, model.PageFaults)
-		g.weighShared(m, m.last, 0, 0)
+		g.weighShared(m, m.last, 0, 0, 0)
 	}
 }
 
@@ -187,7 +201,7 @@ func (m *member) takeShare() Share {
 	share := m.since
 	share.Proc, share.Name, share.Type, share.Now, share.Lent = m.proc.ID, m.proc.Name, m.proc.Type, m.share(), m.lent()
 	share.Low = min(share.Low, share.Now)
-	m.since, m.last.share = Share{Low: share.Now}, share.Now
+	m.since, m.last.share, m.polledAnonymous = Share{Low: share.Now}, share.Now, m.anonymous()
 	return share
 }
 

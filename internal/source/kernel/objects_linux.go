@@ -1,9 +1,12 @@
 package kernel
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/format/procfs"
@@ -41,8 +44,8 @@ type object struct {
 	descriptors, mappings []string
 	handle                string // the one that worked
 
-	mapped, shared, writable, unlinked bool
-	totalPSS, largestRSS, slack        int64
+	mapped, shared, writable, unlinked   bool
+	totalPSS, largestRSS, slack, longest int64
 }
 
 // collectObjects sets the dump's objects, and returns each entry's holdings and what polls need.
@@ -137,7 +140,7 @@ func (o *object) addMapping(u *use) {
 		o.mappings = append(o.mappings, u.handles...)
 	}
 	o.mapped, o.shared, o.writable = true, o.shared || u.shared, o.writable || u.writable
-	o.totalPSS += u.PSS
+	o.totalPSS, o.longest = o.totalPSS+u.PSS, max(o.longest, u.length/u.mappingCount)
 	// A process may map the same pages several times.
 	o.largestRSS = max(o.largestRSS, u.RSS/u.mappingCount)
 	o.slack += u.mappingCount << 10 // each mapping's PSS is rounded down
@@ -160,7 +163,30 @@ func (o *object) size(segments []procfs.Segment) {
 		o.Size = model.Known(0) // private huge pages are all mapped
 	case o.key.ipcNamespace != 0 && o.key.ipcNamespace == ipcNamespace("/proc/self"):
 		o.Size = o.among(segments).Size
+	case o.isSemaphore():
+		o.Size = model.Known(pageSize)
+	case o.hasVanished():
+		o.Size = model.Known(o.totalPSS)
 	}
+}
+
+// isSemaphore knows the files of sem_open, which Python's multiprocessing unlinks at once.
+func (o *object) isSemaphore() bool {
+	return strings.HasPrefix(o.Path, "/dev/shm/sem.") && o.longest == pageSize
+}
+
+// hasMapFiles is false under gVisor.
+var hasMapFiles = sync.OnceValue(func() bool {
+	_, err := statFile("/proc/self/map_files")
+	return err == nil
+})
+
+// hasVanished reports whether it was unmapped after it was read, as opposed to being closed to us.
+func (o *object) hasVanished() bool {
+	return o.mapped && hasMapFiles() && !slices.ContainsFunc(o.mappings, func(handle string) bool {
+		_, err := statFile(handle)
+		return !errors.Is(err, os.ErrNotExist)
+	})
 }
 
 func (o *object) stat(handle string) (fileFacts, bool) {

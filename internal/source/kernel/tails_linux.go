@@ -93,7 +93,7 @@ func (g *Group) chargeChildren(parent *member, faults int64) {
 	// Beside a child that was seen, there may have been one that was not.
 	if largest == nil || g.search.forks+g.search.earlierForks > 0 {
 		if g.suspects.fresh = append(g.suspects.fresh, tail{rise: rise{faults: own}, allFaults: faults}); !g.accounts.isWhole() {
-			share.Reach = own * pageSize
+			share.Reach = faults * pageSize
 			share.Possible.Raise(own*pageSize-fileFaultAllowance, model.PageFaults)
 		}
 		if largest != nil {
