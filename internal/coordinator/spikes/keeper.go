@@ -115,7 +115,7 @@ func (k *Keeper) noteShare(poll *Poll, i int, low int64, high kernel.Bound, poss
 		}
 		return
 	}
-	total := model.Spike{Time: poll.between(i), Bytes: low - s.Low + high.Bytes, Possible: possible, Evidence: high.Evidence}
+	total := model.Spike{Time: poll.between(i), Bytes: max(0, low-s.Low) + high.Bytes, Possible: possible, Evidence: high.Evidence}
 	if s.Unnamed {
 		total.Unnamed = high.Bytes
 	} else {

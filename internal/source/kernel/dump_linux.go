@@ -78,9 +78,9 @@ func (g *Group) Dump(request Request, lock sync.Locker) (*model.Dump, *footprint
 			a.lookAtAll()
 		}
 		a.dump.Settled = a.stayedStill()
-		a.keepReadings(sizes)
+		a.keepReadings()
 		if a.dump.Settled || count == maxAttempts || !request.Fresh && time.Since(began) > retryWindow {
-			return a.dump, a.complete(holdings)
+			return a.dump, a.complete(holdings, sizes)
 		}
 		g.reshaped = true
 	}
@@ -177,8 +177,7 @@ func (a *attempt) stayedStill() bool {
 }
 
 // keepReadings hands the live members what was learnt, all at once, so that no poll adds up old and new.
-func (a *attempt) keepReadings(sizes objectSizes) {
-	a.sizes = sizes
+func (a *attempt) keepReadings() {
 	for i := range a.entries {
 		e := &a.entries[i]
 		if e.gone {
@@ -198,7 +197,7 @@ func (a *attempt) keepReadings(sizes objectSizes) {
 }
 
 // complete fills in the dump's processes.
-func (a *attempt) complete(holdings [][]model.Holding) (census *footprint.Census) {
+func (a *attempt) complete(holdings [][]model.Holding, sizes objectSizes) (census *footprint.Census) {
 	dump := a.dump
 	dump.Processes = make([]model.Process, len(a.entries))
 	for i := range a.entries {
@@ -216,7 +215,7 @@ func (a *attempt) complete(holdings [][]model.Holding) (census *footprint.Census
 		a.stamp(census)
 	})
 	a.calibrate(census)
-	a.isCalibrated = true
+	a.sizes, a.isCalibrated = sizes, true
 	if location := a.reader.cgroup.location; dump.Cgroup != nil && location != a.peakLocation {
 		a.peakLocation, a.cgroupPeak = location, CgroupPeak{Location: location}
 	}

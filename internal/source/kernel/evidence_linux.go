@@ -28,6 +28,8 @@ type evidence struct {
 	hidingMark int64
 	// sharedGain is the shared memory that it has come to map, with the faults that this took.
 	sharedGain rise
+	// sharedLost is the part of that which has gone since it last rose. Unmapping can outlast a poll.
+	sharedLost int64
 	// mappedWrites is what it had written to mapped files when that was last asked.
 	mappedWrites int64
 	// polledAnonymous is its anonymous memory at the last poll.
@@ -147,11 +149,13 @@ func (g *Group) weighShared(m *member, before look, now, faults, unseen int64) {
 	}
 	gain := &m.sharedGain
 	if gain.bytes, gain.faults = gain.bytes+max(0, now-before.shmem), gain.faults+faults; now > before.shmem {
+		m.sharedLost = 0
 		return
 	}
 	written := gain.written()
-	*gain = rise{bytes: min(written, now), faults: min(written, now) / pageSize}
-	if lost := min(before.shmem-now, written) - g.overhead; lost > 0 && !m.mapsTwice {
+	gone := min(before.shmem-now, written)
+	*gain, m.sharedLost = rise{bytes: written - gone, faults: (written - gone) / pageSize}, m.sharedLost+gone
+	if lost := m.sharedLost - g.overhead; lost > 0 && !m.mapsTwice {
 		m.since.Proven.Raise(before.share+max(0, lost-max(g.sizes.known(), m.sharedShare))+unseen, model.SeenByPoll)
 		m.since.Possible.Raise(before.share+min(lost, g.sizes.growth()), model.SeenByPoll)
 	}
