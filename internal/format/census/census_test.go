@@ -327,8 +327,10 @@ func TestVersion1StaysReadable(t *testing.T) {
 
 func loadAll(data []byte) {
 	if recording, err := read(data); err == nil {
+		scan := recording.Scanner()
 		for n := range recording.Dumps {
 			_, _ = recording.Load(n)
+			_, _ = scan(n)
 		}
 	}
 }

@@ -35,7 +35,7 @@ func (w *world) size() int64 { return w.Int64N(1 << w.IntN(24)) }
 
 func (w *world) amount() model.Amount {
 	if w.rarely(60) {
-		return oneOf(w, model.Amount{}, model.Known(-5), model.Known(1<<41+1), model.Known(1<<55+1), model.Known(1<<61))
+		return oneOf(w, model.Amount{}, model.Known(-5), model.Known(1<<41+1), model.Known(1<<55+1), model.Known(1<<57), model.Known(1<<58), model.Known(1<<61))
 	}
 	return model.Known(w.size())
 }
@@ -110,7 +110,9 @@ func (w *world) reshape(p *model.Process) {
 	case 3:
 		p.Maps = append(p.Maps, model.Mapping{Start: w.Uint64(), Category: w.category()})
 	case 4:
-		p.Requested, p.RequestedPath = w.size(), w.path()
+		if p.Requested, p.RequestedPath = w.size(), w.path(); n < len(p.Nodes) {
+			p.RequestedPath = p.Nodes[n].Path
+		}
 	case 5:
 		p.Nodes = p.Nodes[:n]
 	case 6:
@@ -138,6 +140,9 @@ func (w *world) advance(p *model.Process) {
 		}
 		if len(node.Entries) > 0 && w.rarely(2) {
 			node.Entries[0].Number = w.size()
+		}
+		if len(node.Entries) > 0 && w.rarely(20) {
+			node.Entries[0] = model.TextEntry("password", oneOf(w, "", "swordfish"))
 		}
 		if len(node.Ranges) > 0 && w.rarely(2) {
 			node.Ranges[0].Resident = w.amount()
