@@ -39,7 +39,7 @@ func (f *budgetFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	addFlag(command, &f.check.MaxPeak, fromText[settings.Size], flagSpec{name: "max-peak", placeholder: "SIZE", usage: "the most that the footprint may reach"})
 	addFlag(command, &f.check.MaxGrowth, fromText[settings.Portion], flagSpec{name: "max-growth", placeholder: "SIZE", usage: "the most that it may grow, or a percentage"})
-	flags.BoolVar(&f.check.NoLeaks, "no-leaks", false, "allow no leak finding")
+	flags.BoolVar(&f.check.NoLeaks, "no-leaks", false, "allow no leak; under run, force the garbage collections that settle it")
 	flags.StringVar(&f.file, "budget", "", "read budgets by process and path from the TOML `FILE`")
 	flags.StringVar(&f.baseline, "baseline", "", "allow no higher peak than in the recording `FILE`")
 	addFlag(command, &f.check.Tolerance, fromText[settings.Portion], flagSpec{name: "tolerance", placeholder: "SIZE", usage: "how far above the baseline it may be, or a percentage (default 5%)"})

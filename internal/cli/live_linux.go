@@ -27,6 +27,7 @@ import (
 	"github.com/memcensus/memcensus/internal/source/gpu"
 	"github.com/memcensus/memcensus/internal/source/jvm"
 	"github.com/memcensus/memcensus/internal/source/node"
+	"github.com/memcensus/memcensus/internal/source/python"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
@@ -42,6 +43,7 @@ var standardSources = []func(source.Host) (source.Source, error){
 	func(source.Host) (source.Source, error) { return node.New(), nil },
 	func(source.Host) (source.Source, error) { return glibc.New(), nil },
 	func(host source.Host) (source.Source, error) { return golang.New(host), nil }, // after glibc, whose rest it names
+	func(host source.Host) (source.Source, error) { return python.New(host), nil },
 	func(source.Host) (source.Source, error) { return gpu.New(), nil },
 }
 

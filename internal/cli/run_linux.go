@@ -16,6 +16,9 @@ import (
 	"github.com/memcensus/memcensus/internal/format/budget"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/text"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/malloc"
+	"github.com/memcensus/memcensus/internal/source/node"
 	"github.com/memcensus/memcensus/internal/supervise"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/table/verdict"
@@ -91,6 +94,9 @@ func (f *runFlags) run(args []string) (err error) {
 		f.config.DetailPeriod = 0
 	}
 	f.config.Info.Command, f.config.Info.EveryProcess = args, f.command.Trace
+	if f.budgets.check.NoLeaks && !f.heap.on {
+		f.config.Sources = append(f.config.Sources, nodeAgentSources(args)...)
+	}
 	recording, err := f.beginFile(filepath.Base(args[0]))
 	if err != nil {
 		return err
@@ -111,6 +117,9 @@ func (f *runFlags) run(args []string) (err error) {
 	ctx, stop := context.WithCancel(context.Background())
 	var polling sync.WaitGroup
 	polling.Go(func() { recording.run(ctx) })
+	if f.budgets.check.NoLeaks {
+		polling.Go(func() { recording.ForceCollections(ctx) })
+	}
 	outcome := process.Wait()
 	stop()
 	polling.Wait()
@@ -134,6 +143,21 @@ func (f *runFlags) run(args []string) (err error) {
 	f.view.linger(outcome)
 	outcome.Reraise()
 	return exitError{code: cmp.Or(outcome.Code(), ownCode)}
+}
+
+// nodeAgentSources bring the agent into each Node, which has no other silent way to collect.
+// If they cannot, the command runs all the same.
+func nodeAgentSources(command []string) []func(source.Host) (source.Source, error) {
+	orNone := func(created source.Source, err error) (source.Source, error) {
+		if err != nil {
+			return source.None{}, nil
+		}
+		return created, nil
+	}
+	return []func(source.Host) (source.Source, error){
+		func(host source.Host) (source.Source, error) { return orNone(malloc.NewCarrier(host, command)) },
+		func(host source.Host) (source.Source, error) { return orNone(node.NewMeter(host)) },
+	}
 }
 
 // judge holds the recording to the budgets, if there are any, and returns the exit code for that.

@@ -302,7 +302,7 @@ func (r *Recorder) noteAnswers(d *draft, roles []string, labels [][]string) {
 			observer := footprint.ObserverBytes(subject.Kernel)
 			r.group.Discount(subject.Proc, observer)
 			// What malloc says of itself is absent from most dumps anyway.
-			r.reporting[subject.Proc.ID] = slices.ContainsFunc(subject.Kernel.Nodes, func(n model.Node) bool { return !model.Under(n.Path, model.CategoryMalloc) })
+			r.reporting[subject.Proc.ID] = slices.ContainsFunc(subject.Kernel.Nodes, func(n model.Node) bool { return model.IsFromProvider(n.Path) })
 			discount += observer
 		}
 	}

@@ -69,7 +69,7 @@ func (q Query) Answer() (*Answer, error) {
 	if requests := DescribeRequests(a.Recording); requests != "" {
 		a.Context = slices.Insert(a.Context, 0, "Not counted: "+requests+".")
 	}
-	a.Context = append(a.Context, a.Leaks.Doubts[:min(len(a.Leaks.Doubts), mostReasons)]...)
+	a.Context = append(a.Context, a.Leaks.Verdict()...)
 	return a, a.addWarnings()
 }
 

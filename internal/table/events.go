@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"sort"
+	"strings"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/analysis/findings"
@@ -131,6 +132,8 @@ func findingsTable(q Query) *Table {
 		}
 		if review.Leaks.TooShort != "" {
 			t.Hint += "; " + review.Leaks.TooShort
+		} else if verdict := review.Leaks.Verdict(); len(verdict) > 0 {
+			t.Hint += ". " + strings.TrimSuffix(verdict[0], ".")
 		}
 		for _, finding := range review.Findings {
 			if proc := q.procIfAny(finding.Proc); q.wants(proc) && !yield(row{about{finding.Dump, proc}, finding}, nil) {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
-	"github.com/memcensus/memcensus/internal/analysis/growth"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/units"
 )
@@ -36,19 +35,24 @@ type LeakReport struct {
 	// Judged counts the processes that were measured often enough.
 	Judged   int
 	Unjudged []Unjudged // in the order of their ids
-	// Doubts has a sentence for each of Unjudged whose heap grows, uncollected.
+	// LeastRate is the slowest leak that would have been caught in each process that is
+	// cleared, in bytes a second.
+	LeastRate float64
+	span      float64 // in seconds, which chooses the unit of that rate
+	// Doubts has a sentence for each of Unjudged that was measured often enough.
 	Doubts []string
 	// TooShort is set if no process could be judged. It gives the reason and the fix.
 	TooShort string
 }
 
-// Unjudged is a process that was measured too seldom, or whose growth may be garbage.
+// Unjudged is a process that was measured too seldom, or is neither seen to leak nor seen not to.
 type Unjudged struct {
-	Proc model.ProcID
+	Proc  model.ProcID
+	Label string
 	// Brief is true for a process that came and went, or has only just started, as
 	// helpers do in any long recording.
 	Brief bool
-	// Why is a clause such as "it was measured in 12 dumps, and that takes 40".
+	// Why is a clause such as "it was measured for 12 s; record for 20 s or more".
 	Why string
 }
 
@@ -82,6 +86,9 @@ func newLeakSearch(recording *model.Recording) *leakSearch {
 			h.collections.add(event)
 		}
 	}
+	for _, h := range s.histories {
+		h.collections.sort()
+	}
 	return s
 }
 
@@ -101,35 +108,32 @@ func (s *leakSearch) see(n int, dump *model.Dump) {
 func (s *leakSearch) report() (*LeakReport, error) {
 	report := &LeakReport{}
 	var suspects []*suspect
-	for id, h := range s.histories {
-		if !h.isLongEnough() {
-			s.unjudged[id] = fmt.Sprintf("it could be read in only %s, and that takes %d", units.Plural(len(h.seen), "dump"), growth.MinPoints)
+	var judged []*history
+	for _, id := range slices.Sorted(maps.Keys(s.histories)) {
+		h := s.histories[id]
+		if len(h.seen) < leastDumps {
+			s.unjudged[id] = fmt.Sprintf("it could be read in only %s, and that takes %d", units.Plural(len(h.seen), "dump"), leastDumps)
 			continue
 		}
-		report.Judged++
-		if found := h.judge(); found != nil {
-			suspects = append(suspects, found)
-		}
+		h.clock = newWorkClock(h.seen, h.collections.requests)
+		judged, suspects = append(judged, h), append(suspects, h.suspects()...)
 	}
-	if err := place(s.recording, suspects); err != nil {
+	suspects, err := place(s.recording, suspects)
+	if err != nil {
 		return nil, err
 	}
-	suspects = slices.DeleteFunc(suspects, func(suspect *suspect) bool {
-		if suspect.climb != nil && suspect.mayBeGarbage {
-			s.doubt(report, suspect.proc, suspect.describeDoubt())
-			suspect.climb = nil
-		}
-		return suspect.climb == nil
-	})
+	leaking := map[*history]bool{}
 	for _, suspect := range suspects {
-		report.Leaks = append(report.Leaks, s.describe(suspect, suspects))
+		report.Leaks, leaking[suspect.history] = append(report.Leaks, s.describe(suspect, suspects)), true
 	}
-	for _, id := range slices.Sorted(maps.Keys(s.histories)) {
-		if s.unjudged[id] != "" || slices.ContainsFunc(report.Leaks, func(leak Finding) bool { return leak.Proc == id }) {
+	for _, h := range judged {
+		if report.Judged++; leaking[h] {
 			continue
 		}
-		if why := s.histories[id].doubtOfUnseenHeap(); why != "" {
-			s.doubt(report, s.histories[id].proc, why)
+		rate, doubt := h.clear()
+		if report.LeastRate = max(report.LeastRate, rate); doubt != "" {
+			s.unjudged[h.proc.ID] = doubt
+			report.Doubts = append(report.Doubts, "Cannot tell whether "+h.proc.Label()+" leaks: "+doubt+".")
 		}
 	}
 	sortFindings(report.Leaks)
@@ -137,7 +141,32 @@ func (s *leakSearch) report() (*LeakReport, error) {
 	return report, nil
 }
 
-func (s *leakSearch) doubt(report *LeakReport, proc *model.Proc, why string) {
-	s.unjudged[proc.ID] = why
-	report.Doubts = append(report.Doubts, proc.Label()+" may or may not leak: "+why+".")
+// Verdict returns the sentences that stand beside the leaks: why there is no verdict on some
+// process, or that there is no leak. It is empty for a recording that is too short.
+func (r *LeakReport) Verdict() []string {
+	const mostDoubts = 3
+	switch open := r.FirstOpen(); {
+	case r.TooShort != "":
+		return nil
+	case len(r.Doubts) > mostDoubts:
+		more := "The same is open for " + units.Plural(len(r.Doubts)-mostDoubts, "more process") + "."
+		return append(r.Doubts[:mostDoubts:mostDoubts], more)
+	case len(r.Doubts) > 0:
+		return r.Doubts
+	case open != nil:
+		return []string{"Cannot tell whether " + open.Label + " leaks: " + open.Why + "."}
+	case len(r.Leaks) > 0:
+		return nil
+	case len(r.Unjudged) > 0:
+		return []string{fmt.Sprintf("No leaks of %s or more, leaving aside %s too short-lived to judge.", describeRate(r.LeastRate, r.span), units.Plural(len(r.Unjudged), "process"))}
+	}
+	return []string{"No leaks of " + describeRate(r.LeastRate, r.span) + " or more."}
+}
+
+// FirstOpen returns a process that needs a verdict and has none, or nil.
+func (r *LeakReport) FirstOpen() *Unjudged {
+	if i := slices.IndexFunc(r.Unjudged, func(u Unjudged) bool { return !u.Brief }); i >= 0 {
+		return &r.Unjudged[i]
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -21,18 +22,21 @@ var collectedHeaps = map[string]string{
 }
 
 // slack names the nodes of such runtimes that hold no objects, or only young ones,
-// and the tables that grow with the room that the heap has.
+// the tables that grow with the room that the heap has, and compiled code, which has a limit.
 var slack = []string{
 	"free", "free-heap", "unused", "released", "eden", "survivor", "young", "new_space", "new_large_object_space",
-	"metadata", "gc-tables",
+	"metadata", "gc-tables", "code", "code_space", "malloced",
 }
 
+// NoCollection starts the name of the mark that says why a collection could not be forced.
+const NoCollection = "no forced collection: "
+
 // arrayBuffers lie in malloc's memory, and only a collection frees them.
-const arrayBuffers = "node/array-buffers"
+const nodeRoot, arrayBuffers = "node", "node/array-buffers"
 
 // minorCollection matches the names of the collections that leave old objects
 // alone, or may do: the Java agent calls every one a "collection pause".
-var minorCollection = regexp.MustCompile(`(?i)young|minor|scavenge|incremental|^copy|^parnew|^collection pause`)
+var minorCollection = regexp.MustCompile(`(?i)young|minor|scavenge|incremental|^copy|^parnew|^collection pause|^G1 concurrent`)
 
 func rootOf(path string) string {
 	root, _, _ := strings.Cut(path, "/")
@@ -60,15 +64,66 @@ func mayHoldGarbage(node string) bool {
 	return heap != "" && model.Under(node, heap) || model.Under(node, "v8/workers") || node == arrayBuffers
 }
 
-// collections is when a process collected all its garbage, in seconds.
-type collections struct{ full []float64 }
+func isFree(node string) bool { return path.Base(node) == "free" }
+
+// compiles is true for the runtimes that have a just-in-time compiler.
+func compiles(runtime string) bool {
+	return runtime == model.CategoryJava || runtime == model.CategoryV8
+}
+
+func (h *history) compiles() bool {
+	return h.collected[collectedHeaps[model.CategoryJava]] != nil || h.collected[collectedHeaps[model.CategoryV8]] != nil
+}
+
+// collections is when those of a process ended, in seconds.
+type collections struct {
+	// full has those of all its garbage, and any the others too.
+	full, any []float64
+	// requests are the spans of those that we asked for, and refusal says why some failed.
+	requests [][2]float64
+	refusal  string
+}
+
+// collected says which kinds of collection a stretch of time has.
+type collected struct{ any, full, requested bool }
+
+// IsRequestedCollection is true for the span of a collection that memcensus asked for, unless that failed.
+func IsRequestedCollection(event model.Event) bool {
+	return event.Kind == model.EventSpan && event.Name == "requested garbage collection"
+}
 
 func (c *collections) add(event model.Event) {
-	// A Node without the agent shows no collections but those that were asked for.
-	wasRequested := event.Kind == model.EventSpan && event.Name == "requested garbage collection"
-	if wasRequested || event.Kind == model.EventGC && !minorCollection.MatchString(event.Name) {
-		c.full = append(c.full, event.Time.Seconds())
+	end := (event.Time + event.Duration).Seconds()
+	switch reason, isRefusal := strings.CutPrefix(event.Name, NoCollection); {
+	case event.Kind == model.EventMark && isRefusal:
+		c.refusal = reason
+	case IsRequestedCollection(event):
+		c.requests = append(c.requests, [2]float64{event.Time.Seconds(), end})
+	case event.Kind == model.EventGC:
+		if c.any = append(c.any, end); !minorCollection.MatchString(event.Name) {
+			c.full = append(c.full, end)
+		}
 	}
+}
+
+func (c *collections) sort() {
+	slices.Sort(c.full)
+	slices.Sort(c.any)
+	slices.SortFunc(c.requests, func(a, b [2]float64) int { return cmp.Compare(a[1], b[1]) })
+}
+
+// lastRequestUpTo returns the end of the latest request that is not after a moment, or -1.
+func (c *collections) lastRequestUpTo(moment float64) float64 {
+	if after := sort.Search(len(c.requests), func(i int) bool { return c.requests[i][1] > moment }); after > 0 {
+		return c.requests[after-1][1]
+	}
+	return -1
+}
+
+// between counts a request too, since a Node without the agent shows no other collection.
+func (c *collections) between(from, to float64) collected {
+	full := max(lastUpTo(c.full, to), c.lastRequestUpTo(to)) > from
+	return collected{any: full || lastUpTo(c.any, to) > from, full: full}
 }
 
 // addUntimed notes a full collection that only a counter shows.
@@ -85,19 +140,34 @@ func lastUpTo(times []float64, moment float64) float64 {
 	return -1
 }
 
-// outlastedCollection reports whether a heap's growth is known to be of live objects.
-func (h *history) outlastedCollection(verdict growth.Verdict) bool {
-	return lastUpTo(h.collections.full, verdict.To) > verdict.Since+(verdict.To-verdict.Since)/4
-}
-
 // surelyCollectedAfter is for a heap whose size is known, but not its collections.
 // Any runtime collects within so many seconds.
 const surelyCollectedAfter = 10 * 60
 
-// isMostlyBuffers reports whether Node's buffers account for a climb of malloc's memory.
-func (h *history) isMostlyBuffers(c *climb) bool {
-	buffers := h.nodes.byPath[arrayBuffers]
-	return buffers != nil && growth.FloorSlope(buffers.points, c.From, c.To) > c.Rate/2
+// outlastedCollection reports whether a heap's growth is known to be of live objects.
+func (h *history) outlastedCollection(verdict growth.Verdict) bool {
+	if heap := h.collected[collectedHeaps[model.CategoryV8]]; heap != nil && heap.isOpaque && verdict.To-verdict.Since >= surelyCollectedAfter {
+		return true
+	}
+	from, last := verdict.Since+(verdict.To-verdict.Since)/4, lastUpTo(h.collections.full, verdict.To)
+	return last > from || h.compiles() && h.collections.lastRequestUpTo(verdict.To) > from
+}
+
+// mayBeHeldByGarbage is for growth outside a collected heap, where dead objects may keep their buffers.
+func (h *history) mayBeHeldByGarbage(verdict growth.Verdict) bool {
+	return h.compiles() && !h.outlastedCollection(verdict) || h.mayHoldCycles(verdict.Since, verdict.To)
+}
+
+// withoutGarbage keeps the points that directly follow a requested collection, if there are enough.
+func (h *history) withoutGarbage(points []growth.Point) []growth.Point {
+	settled := slices.DeleteFunc(slices.Clone(points), func(p growth.Point) bool {
+		_, found := slices.BinarySearch(h.settled, p.Time)
+		return !found
+	})
+	if len(h.judgeable(settled)) < growth.MinPoints {
+		return points
+	}
+	return settled
 }
 
 // isSlack is true for a row of a runtime whose growth is no leak by itself.
@@ -112,47 +182,8 @@ func mayLieIn(heap, row string) bool {
 	switch {
 	case collectedHeaps[runtime] != "":
 		return heap == runtime && (row == runtime || mayHoldGarbage(row))
-	case runtime == model.CategoryMalloc || runtime == "mmap" || runtime == model.CategoryStacks:
+	case runtime == model.CategoryMalloc || runtime == nodeRoot || runtime == "mmap" || runtime == model.CategoryStacks:
 		return collectedHeaps[heap] == ""
 	}
 	return true
-}
-
-// afterCollection follows what the last collection left in a heap, which is its
-// floor without the noise of where the dumps happen to fall.
-type afterCollection struct {
-	series
-	// The last dump's time, and the runtime's counters then.
-	time                  float64
-	allocated, cycles     model.Amount
-	allocatedAtCollection model.Amount
-}
-
-func (a *afterCollection) add(time float64, heap *model.Node, log *collections) {
-	var left, allocated, cycles model.Amount
-	for _, entry := range heap.Entries {
-		switch entry.Name {
-		case "size_after_gc", "live_after_gc":
-			left = model.Known(entry.Number)
-		case "total_allocated":
-			allocated = model.Known(entry.Number)
-		case "gc_cycles":
-			cycles = model.Known(entry.Number)
-		}
-	}
-	if a.cycles.IsKnown() && cycles.OrZero() > a.cycles.OrZero() {
-		at := lastUpTo(log.full, time)
-		if at <= a.time {
-			at = time
-			log.addUntimed(at)
-		}
-		// Between two dumps, allocation is taken to go at an even pace.
-		since := float64(allocated.OrZero()-a.allocated.OrZero()) * (time - at) / (time - a.time)
-		a.allocatedAtCollection = allocated.Plus(model.Known(-int64(since)))
-	}
-	a.time, a.allocated, a.cycles = time, allocated, cycles
-	estimate := heap.Size.Plus(a.allocatedAtCollection).Plus(model.Known(-allocated.OrZero()))
-	if bytes, known := left.Or(estimate).Get(); known {
-		a.series.add(time, bytes)
-	}
 }

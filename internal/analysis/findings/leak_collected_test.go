@@ -30,14 +30,14 @@ func TestEdenIsNoLeakEvenIfItIsSeldomRead(t *testing.T) {
 		}
 		return holding(20+float64(second), sized("java/heap/eden", float64(second)))
 	}}.judge(t)
-	if len(report.Leaks)+len(report.Doubts) > 0 {
+	if len(report.Leaks) > 0 {
 		t.Errorf("got %+v", report)
 	}
 }
 
 func TestAStackIsNamedOnlyForTheRowOfItsHeap(t *testing.T) {
 	for row, named := range map[string]bool{"go/heap": true, "go/stacks": false, LivePath: false} {
-		leak := onlyLeak(t, plot{
+		leak := plot{
 			dumps: 100, events: []model.Event{{Time: 80 * time.Second, Proc: 1, Kind: model.EventGC, Name: "go"}},
 			process: func(_ model.ProcID, second int) model.Process {
 				p := holding(20+float64(second), sized(row, float64(second)))
@@ -45,7 +45,7 @@ func TestAStackIsNamedOnlyForTheRowOfItsHeap(t *testing.T) {
 				p.Profiles[0].Heap = model.CategoryGo
 				return p
 			},
-		}.judge(t))
+		}.judge(t).Leaks[0]
 		if leak.Growth.Path != row || named != (leak.Growth.Frames != nil) {
 			t.Errorf("growth of %s gives: %s", row, leak.Text)
 		}
@@ -93,8 +93,10 @@ func TestANodeWhoseHeapGrowsInBurstsIsNotCleared(t *testing.T) {
 		doubts int
 	}{
 		"two bursts":  {func(second int) int { return 10 + 10*(second/35) }, 1},
-		"a warm-up":   {func(second int) int { return 10 + min(second, 30) }, 0},
-		"small steps": {func(second int) int { return 100 + 10*(second/35) }, 0},
+		"a warm-up":   {func(second int) int { return 10 + min(second/2, 15) }, 0},
+		"small steps": {func(second int) int { return 100 + 10*(second/35) }, 1},
+		// A leak could be filling these pages.
+		"a large heap": {func(int) int { return 100 }, 1},
 	} {
 		report := plot{dumps: 100, process: func(_ model.ProcID, second int) model.Process {
 			return holding(float64(10+c.heap(second)), sized("v8/heap", float64(c.heap(second))))

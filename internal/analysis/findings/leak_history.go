@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -13,7 +14,11 @@ import (
 const leastFollowed = leastLeakBytes / 4
 
 // series is bytes over seconds. A dump that does not say adds no point.
-type series struct{ points []growth.Point }
+type series struct {
+	points []growth.Point
+	// isExact is true if the runtime itself noted each point, at a collection's end.
+	isExact bool
+}
 
 // add sums what it is given for one moment.
 func (s *series) add(time float64, bytes int64) {
@@ -37,19 +42,27 @@ type history struct {
 	// private is its anonymous memory in full. Unlike its share, that does not move
 	// when relatives come, go or copy pages.
 	private series
+	// native is the part outside collected heaps. inUse is that without what malloc has free,
+	// and may count large blocks twice. Only detailed dumps have them.
+	native, inUse series
 	// shared is its share of shared memory, and sharedRoom how much of that it maps.
 	shared, sharedRoom series
 	nodes              nodeHistory
 	heaps              map[string]*heapHistory
 	collections        collections
-	afterCollections   map[string]*afterCollection // by the path of the heap
+	collected          map[string]*collectedHeap // by the path of the heap
+	cycles             cycleHistory
 	seen               []sighting
+	// settled has the times of the dumps that were taken for a requested collection.
+	settled []float64
+	clock   workClock
 }
 
 // sighting is a dump that the process was measured in.
 type sighting struct {
 	dump int
 	time float64
+	cpu  model.Amount
 	// bytes is its share, and collectedBytes what the profiles of collected heaps hold.
 	bytes, collectedBytes int64
 	// richness is the same for dumps whose ledgers can be compared, and higher for
@@ -60,15 +73,13 @@ type sighting struct {
 }
 
 func newHistory(proc *model.Proc, planned []int) *history {
-	return &history{proc: proc, planned: planned, heaps: map[string]*heapHistory{}, afterCollections: map[string]*afterCollection{}}
+	return &history{proc: proc, planned: planned, heaps: map[string]*heapHistory{}, collected: map[string]*collectedHeap{}}
 }
 
 func (h *history) wants(n int) bool {
 	_, planned := slices.BinarySearch(h.planned, n)
 	return planned
 }
-
-func (h *history) isLongEnough() bool { return len(h.seen) >= growth.MinPoints }
 
 func (h *history) add(n int, dump *model.Dump, process *model.Process, share *footprint.Share) {
 	time := dump.Time.Seconds()
@@ -85,16 +96,12 @@ func (h *history) add(n int, dump *model.Dump, process *model.Process, share *fo
 		h.sharedRoom.add(time, mappedShared(process))
 	}
 	h.nodes.add(time, process.Nodes, len(h.planned)-len(h.seen))
-	for i := range process.Nodes {
-		if node := &process.Nodes[i]; len(node.Entries) > 0 && node.Path == collectedHeaps[rootOf(node.Path)] {
-			if h.afterCollections[node.Path] == nil {
-				h.afterCollections[node.Path] = &afterCollection{}
-			}
-			h.afterCollections[node.Path].add(time, node, &h.collections)
-		}
+	if hasMaps && share.Known {
+		h.addMappings(time, process)
 	}
+	h.addCollected(dump, process)
 	// The profiles of a heap's peak are not those of the dump's time.
-	seen := sighting{dump: n, time: time, bytes: share.Bytes().OrZero(), richness: richness(process, hasMaps)}
+	seen := sighting{dump: n, time: time, cpu: process.CPUTime, bytes: share.Bytes().OrZero(), richness: richness(process, hasMaps)}
 	if seen.hasProfiles = len(process.Profiles) > 0 && !dump.HeapPeak; seen.hasProfiles {
 		for i := range process.Profiles {
 			profile := &process.Profiles[i]
@@ -105,6 +112,48 @@ func (h *history) add(n int, dump *model.Dump, process *model.Process, share *fo
 		}
 	}
 	h.seen = append(h.seen, seen)
+}
+
+func (h *history) addMappings(time float64, process *model.Process) {
+	var inMalloc, elsewhere int64
+	hasHeap := false
+	for i := range process.Maps {
+		switch m := &process.Maps[i]; {
+		case m.Category == model.CategoryMalloc:
+			inMalloc += m.Anonymous + m.Swap
+		case collectedHeaps[m.Category] == "":
+			elsewhere += m.Anonymous + m.Swap
+		default:
+			hasHeap = true
+		}
+	}
+	if !hasHeap && len(h.collected) > 0 {
+		return // its runtime was not read in time
+	}
+	h.native.add(time, inMalloc+elsewhere)
+	if live := h.nodes.pointsOf(LivePath); len(live) > 0 && live[len(live)-1].Time == time {
+		h.inUse.add(time, elsewhere+int64(live[len(live)-1].Value))
+	}
+}
+
+func (h *history) addCollected(dump *model.Dump, process *model.Process) {
+	const promptly = 1
+	time, before := dump.Time.Seconds(), -1.0
+	if len(h.seen) > 0 {
+		before = h.seen[len(h.seen)-1].time
+	}
+	since := h.collections.between(before, time)
+	request := h.collections.lastRequestUpTo(time)
+	if dump.Trigger == model.Explicit && request >= 0 && time-request < promptly {
+		h.settled, since = append(h.settled, time), collected{any: true, full: true, requested: true}
+	}
+	for path, reading := range readHeaps(process.Nodes) {
+		h.collected[path] = cmp.Or(h.collected[path], &collectedHeap{})
+		h.collected[path].add(time, path, reading, &h.collections, since)
+	}
+	if i := slices.IndexFunc(process.Nodes, func(n model.Node) bool { return n.Path == model.CyclesPath }); i >= 0 && h.cycles.add(time, &process.Nodes[i]) {
+		h.collections.addUntimed(time)
+	}
 }
 
 func mappedShared(process *model.Process) (bytes int64) {
@@ -121,7 +170,7 @@ func richness(process *model.Process, hasMaps bool) (bits int) {
 	for i := range process.Nodes {
 		path := process.Nodes[i].Path
 		dividesMalloc = dividesMalloc || model.Under(path, LivePath)
-		hasOthers = hasOthers || !model.Under(path, model.CategoryMalloc) && !model.Under(path, model.TracingRoot)
+		hasOthers = hasOthers || model.IsFromProvider(path)
 	}
 	for _, has := range []bool{hasOthers, hasMaps, dividesMalloc} {
 		if bits <<= 1; has {

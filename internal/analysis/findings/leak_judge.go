@@ -4,127 +4,81 @@ import (
 	"maps"
 	"slices"
 	"sort"
-	"strings"
 
 	"github.com/memcensus/memcensus/internal/analysis/growth"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// leastLeakBytes is the least growth that is called a leak.
-const leastLeakBytes = 512 << 10
+// The least growth that is called a leak. A runtime that compiles as it goes gains
+// more than the first for a minute or so, inside its heap and beside it.
+const (
+	leastLeakBytes     = 512 << 10
+	leastCompiledBytes = 1 << 20
+	leastBesideJIT     = 4 << 20
+)
+
+// layer orders the series of a process, from those that lie inside others outwards.
+type layer int
+
+const (
+	namedLayer layer = iota // a provider's node
+	heapLayer               // a collected heap, malloc's blocks, or a runtime's pools
+	outerLayer              // the kernel's figure of private memory
+	sharedLayer
+)
 
 // climb is a series that grows steadily.
 type climb struct {
 	growth.Verdict
+	layer layer
 	// node is the node that it is of, or lies in. It is empty for the kernel's figures.
 	node string
-	// mayBeGarbage is true for growth that is not known to have outlasted a full collection.
-	mayBeGarbage bool
-	// isShared is true for the kernel's figure of shared memory.
-	isShared bool
 }
 
-// faster returns the climb that is better proven, or else faster. Either may be nil.
-func faster(a, b *climb) *climb {
-	if a == nil || b != nil && (a.mayBeGarbage && !b.mayBeGarbage || a.mayBeGarbage == b.mayBeGarbage && b.Rate > a.Rate) {
-		return b
-	}
-	return a
-}
-
-// suspect is a process in which something grows steadily.
+// suspect is one thing that grows steadily in a process.
 type suspect struct {
 	*history
-	// outer is in the kernel's figures, and inner in a node or a stack, which may
-	// grow inside memory that the process already has. One of them may be nil.
-	outer, inner *climb
-	// climb is the one that is reported, or nil if the process is cleared.
-	*climb
-	// unseen is true if it grows in a collected heap of which only the size is known.
-	unseen bool
-	row    cause
-	heap   string
-	stack  cause
+	climb
+	row   cause
+	heap  string
+	stack cause
 }
 
-// judge returns nil for a process in which nothing grows.
-func (h *history) judge() *suspect {
-	s := &suspect{history: h, outer: h.climbOf(&h.private, "", leastLeakBytes, 1)}
-	if shared := h.climbOf(&h.shared, "", leastLeakBytes, 1); shared != nil && !h.fillsFixedSharedMemory() {
-		shared.isShared = true
-		s.outer = faster(s.outer, shared)
-	}
-	nodes := slices.DeleteFunc(slices.Clone(h.nodes.all), func(n *nodeSeries) bool { return len(n.points) == 0 || !holdsLiveData(n.path) })
-	for _, node := range nodes {
-		oneOf := len(nodes)
-		if s.outer != nil && mayHoldGarbage(node.path) {
-			oneOf = 1 // it is the first place to look for what the footprint shows
-		}
-		s.inner = faster(s.inner, h.climbOf(&node.series, node.path, leastLeakBytes, oneOf))
-	}
-	for _, heap := range slices.Sorted(maps.Keys(h.afterCollections)) {
-		// This has the truer rate, where garbage grows along with the heap.
-		if c := h.climbAfterCollections(heap, s.outer); c != nil && s.inner != nil && s.inner.node == heap && (!c.mayBeGarbage || s.inner.mayBeGarbage) {
-			s.inner = c
-		} else {
-			s.inner = faster(s.inner, c)
-		}
-	}
-	// Samples are the least exact.
+// suspects returns what grows steadily, and is known to be no garbage.
+func (h *history) suspects() (found []*suspect) {
+	climbs := slices.Concat(h.namedClimbs(), h.heapClimbs())
+	// Samples are the least exact, so they come in only where nothing else grows.
 	for _, name := range slices.Sorted(maps.Keys(h.heaps)) {
-		if s.inner == nil {
-			s.inner = h.judgeHeap(name)
+		if !slices.ContainsFunc(climbs, func(c climb) bool { return mayLieIn(name, c.node) }) {
+			climbs = append(climbs, h.profileClimbs(name)...)
 		}
 	}
-	if s.outer == nil && s.inner == nil {
-		return nil
+	if c, ok := h.outerClimb(climbs); ok {
+		climbs = append(climbs, c)
 	}
-	return s
+	if c, ok := h.climbOf(h.shared.points, leastLeakBytes, 1); ok && !h.fillsFixedSharedMemory() {
+		climbs = append(climbs, climb{c, sharedLayer, ""})
+	}
+	for _, c := range h.withoutRepeats(climbs) {
+		found = append(found, &suspect{history: h, climb: c})
+	}
+	return found
 }
 
 // climbOf judges one of several series, of which some may look steady by chance.
-func (h *history) climbOf(s *series, node string, least float64, oneOf int) *climb {
-	c := &climb{Verdict: growth.Judge(h.judgeable(s), least), node: node}
-	if c.Confidence = 1 - float64(oneOf)*(1-c.Confidence); c.Shape != growth.Steady || c.Confidence < growth.LeastConfidence {
-		return nil
-	}
-	if mayHoldGarbage(node) || node == LivePath && h.isMostlyBuffers(c) {
-		c.mayBeGarbage = !h.outlastedCollection(c.Verdict)
-	}
-	return c
-}
-
-// climbAfterCollections judges what the collections left in a heap. For Go that is an
-// estimate which errs both ways, so its floor is noisier than its middle.
-func (h *history) climbAfterCollections(heap string, outer *climb) *climb {
-	left := &h.afterCollections[heap].series
-	if c := h.climbOf(left, heap, growth.LeastRise(left.points, leastLeakBytes), 1); c != nil || len(left.points) < growth.MinPoints {
-		return c
-	}
-	smooth := &series{growth.Smooth(left.points)}
-	least := growth.LeastRise(smooth.points, leastLeakBytes)
-	if c := h.climbOf(smooth, heap, least, 1); c != nil || outer == nil {
-		return c
-	}
-	// The footprint has shown that the growth is steady. A collector asks for two or
-	// three times what is alive, so less of it need be found here, but in both halves.
-	middle := (outer.From + outer.To) / 2
-	slower := min(growth.FloorSlope(smooth.points, outer.From, middle), growth.FloorSlope(smooth.points, middle, outer.To))
-	c := &climb{Verdict: outer.Verdict, node: heap, mayBeGarbage: !h.outlastedCollection(outer.Verdict)}
-	if c.Rate = growth.FloorSlope(smooth.points, outer.From, outer.To); slower < outer.Rate/3 || c.Rise() < least {
-		return nil
-	}
-	return c
+func (h *history) climbOf(points []growth.Point, least float64, oneOf int) (growth.Verdict, bool) {
+	verdict := h.clock.judge(h.judgeable(points), least)
+	verdict.Confidence = 1 - float64(oneOf)*(1-verdict.Confidence)
+	return verdict, verdict.Shape == growth.Steady && verdict.Confidence >= growth.LeastConfidence
 }
 
 // judgeable leaves out the end of a process that exits, since it may free its data
 // first. A series that breaks off earlier is of something that went away, or that was
 // measured only while peaks caused detailed dumps.
-func (h *history) judgeable(s *series) []growth.Point {
+func (h *history) judgeable(points []growth.Point) []growth.Point {
 	const ending, longestEnding = 0.04, 0.1
 	first, last := h.seen[0].time, h.seen[len(h.seen)-1].time
-	points := s.points
-	if len(points) < growth.MinPoints {
+	if len(points) == 0 {
 		return nil
 	}
 	if h.proc.Exit != nil {
@@ -132,41 +86,147 @@ func (h *history) judgeable(s *series) []growth.Point {
 		for end > 1 && points[end-1].Value < points[end-2].Value-leastLeakBytes && points[end-1].Time > last-longestEnding*(last-first) {
 			end--
 		}
-		points = points[:max(end, growth.MinPoints)]
+		points = points[:max(end, 1)]
 	}
-	if points[len(points)-1].Time < last-(last-first)/5 {
+	worked := last
+	if h.clock.isIdle {
+		worked = h.clock.slowsAt
+	}
+	if points[len(points)-1].Time < worked-(worked-first)/3 {
 		return nil
 	}
 	return points
 }
 
-// judgeHeap passes over a stack that only takes the place of others, as the new
-// entries of a full cache do.
-func (h *history) judgeHeap(name string) (worst *climb) {
-	heap, node := h.heaps[name], collectedHeaps[name]
-	if name == model.CategoryMalloc {
-		node = LivePath
+// leastOutside is the least growth outside a collected heap that counts.
+func (h *history) leastOutside() float64 {
+	if h.compiles() {
+		return leastBesideJIT
 	}
-	if whole := h.climbOf(&heap.total, node, heap.leastRise(&heap.total), 1); whole != nil {
-		return whole
-	}
-	for _, key := range slices.Sorted(maps.Keys(heap.stacks)) {
-		stack := heap.stacks[key]
-		if c := h.climbOf(stack, node, heap.leastRise(stack), len(heap.stacks)); c != nil && !heap.othersShrink(stack, c) {
-			worst = faster(worst, c)
+	return leastLeakBytes
+}
+
+// isNamed is true for a node of a provider or a runtime whose growth is a leak by itself.
+func isNamed(node string) bool {
+	return holdsLiveData(node) && !mayHoldGarbage(node) && rootOf(node) != model.CategoryMalloc && node != nodeRoot
+}
+
+// namedClimbs returns each node that grows with no parent that does, or its children if a few share the growth.
+func (h *history) namedClimbs() (climbs []climb) {
+	const mostParts, leastPart = 3, 0.2
+	nodes := slices.DeleteFunc(slices.Clone(h.nodes.all), func(n *nodeSeries) bool { return len(n.points) == 0 || !isNamed(n.path) })
+	steady, children := map[*nodeSeries]growth.Verdict{}, map[*nodeSeries][]*nodeSeries{}
+	for _, node := range nodes {
+		verdict, ok := h.climbOf(node.points, h.leastOf(node.path), len(nodes))
+		if !ok || rootOf(node.path) == nodeRoot && !h.outlastedCollection(verdict) {
+			continue
+		}
+		above := node.parent
+		for above != nil && steady[above].Shape != growth.Steady {
+			above = above.parent
+		}
+		if steady[node] = verdict; verdict.Rate >= leastPart*steady[above].Rate {
+			children[above] = append(children[above], node)
 		}
 	}
-	return worst
+	var split func(node *nodeSeries) []climb
+	split = func(node *nodeSeries) (parts []climb) {
+		for _, child := range children[node] {
+			parts = append(parts, split(child)...)
+		}
+		if node != nil && (len(parts) < 2 || len(parts) > mostParts) {
+			return []climb{{steady[node], namedLayer, node.path}}
+		}
+		return parts
+	}
+	return split(nil)
+}
+
+func (h *history) leastOf(node string) float64 {
+	switch root := rootOf(node); {
+	case !compiles(root) && root != nodeRoot:
+		return leastLeakBytes
+	case mayHoldGarbage(node):
+		return leastCompiledBytes
+	}
+	return leastBesideJIT
+}
+
+// heapClimbs returns the growth of what is alive in each heap.
+func (h *history) heapClimbs() (climbs []climb) {
+	for _, path := range slices.Sorted(maps.Keys(h.collected)) {
+		if verdict, ok := h.climbOfCollected(path); ok {
+			climbs = append(climbs, climb{verdict, heapLayer, path})
+		}
+	}
+	if verdict, ok := h.climbOf(h.withoutGarbage(h.nodes.pointsOf(LivePath)), h.leastOutside(), 1); ok && !h.mayBeHeldByGarbage(verdict) {
+		climbs = append(climbs, climb{verdict, heapLayer, LivePath})
+	}
+	if verdict, ok := h.climbOf(h.cycles.smallObjects.points, leastLeakBytes, 1); ok && !h.mayBeHeldByGarbage(verdict) {
+		climbs = append(climbs, climb{verdict, heapLayer, model.CategoryAnonymous})
+	}
+	return climbs
+}
+
+// outerClimb judges the private memory, if possible without the collected heaps, which take
+// room by their own rules.
+func (h *history) outerClimb(inner []climb) (climb, bool) {
+	points := h.withoutGarbage(h.native.points)
+	if len(h.collected) == 0 || len(h.judgeable(points)) < growth.MinPoints {
+		if points = h.private.points; slices.ContainsFunc(inner, func(c climb) bool { return collectedHeaps[rootOf(c.node)] != "" }) {
+			return climb{}, false
+		}
+	}
+	verdict, ok := h.climbOf(points, h.leastOutside(), 1)
+	return climb{verdict, outerLayer, ""}, ok && !h.mayBeHeldByGarbage(verdict)
+}
+
+// profileClimbs passes over a stack that only takes the place of others, as the new
+// entries of a full cache do.
+func (h *history) profileClimbs(name string) []climb {
+	heap := h.heaps[name]
+	fastest := climb{layer: heapLayer, node: collectedHeaps[name]}
+	least := h.leastOutside()
+	if name == model.CategoryMalloc {
+		fastest.node = LivePath
+	} else if fastest.node != "" {
+		least = h.leastOf(fastest.node)
+	}
+	judge := func(s *series, oneOf int) (growth.Verdict, bool) {
+		points := s.points
+		if fastest.node != LivePath && fastest.node != "" {
+			points = changesOf(points) // it is repeated until the next collection
+		}
+		verdict, ok := h.climbOf(h.withoutGarbage(points), growth.LeastRise(points, max(least, heap.leastRise(s))), oneOf)
+		return verdict, ok && !h.mayBeHeldByGarbage(verdict) && (!mayHoldGarbage(fastest.node) || h.outlastedCollection(verdict))
+	}
+	if whole, ok := judge(&heap.total, 1); ok {
+		fastest.Verdict = whole
+		return []climb{fastest}
+	}
+	for _, key := range slices.Sorted(maps.Keys(heap.stacks)) {
+		if verdict, ok := judge(heap.stacks[key], len(heap.stacks)); ok && verdict.Rate > fastest.Rate && !heap.othersShrink(heap.stacks[key], verdict) {
+			fastest.Verdict = verdict
+		}
+	}
+	if fastest.Rate == 0 {
+		return nil
+	}
+	return []climb{fastest}
+}
+
+func changesOf(points []growth.Point) []growth.Point {
+	return slices.CompactFunc(slices.Clone(points), func(a, b growth.Point) bool { return a.Value == b.Value })
 }
 
 // othersShrink reports whether the rest of the heap loses what a stack gains.
-func (h *heapHistory) othersShrink(stack *series, c *climb) bool {
+func (h *heapHistory) othersShrink(stack *series, gain growth.Verdict) bool {
 	rest := slices.Clone(h.total.points[len(h.total.points)-len(stack.points):])
 	for i := range rest {
 		rest[i].Value = stack.points[i].Value - rest[i].Value
 	}
-	loss := growth.Judge(rest, c.Rise()/4)
-	return loss.Shape == growth.Steady && loss.Rate > c.Rate/2
+	loss := growth.Judge(rest, gain.Rise()/4)
+	return loss.Shape == growth.Steady && loss.Rate > gain.Rate/2
 }
 
 // fillsFixedSharedMemory is true for a pool such as a database's buffers, which is
@@ -176,16 +236,44 @@ func (h *history) fillsFixedSharedMemory() bool {
 	return len(room) > 0 && room[len(room)/3].Value >= used[len(used)-1].Value
 }
 
-// needsInnerClimb is true if growth of the footprint in a row may be of free memory
-// or garbage, and a provider can tell.
-func (h *history) needsInnerClimb(row string, outer *climb) bool {
-	if live := h.nodes.byPath[LivePath]; rootOf(row) == model.CategoryMalloc && live != nil && h.judgeable(&live.series) != nil &&
-		growth.FloorSlope(live.points, outer.From, outer.To) < outer.Rate/4 {
-		return true
+// withoutRepeats leaves each climb only the growth that those inside it do not explain.
+func (h *history) withoutRepeats(climbs []climb) (kept []climb) {
+	const leastOwnPart = 0.35
+	// A runtime's objects lie partly in its pools and partly in malloc's, and are one leak.
+	isPooled := func(c climb) bool { return c.node == model.CategoryAnonymous || c.node == LivePath }
+	if h.cycles.isThere && slices.ContainsFunc(climbs, func(c climb) bool { return c.layer == outerLayer }) {
+		climbs = slices.DeleteFunc(climbs, isPooled)
 	}
-	heap := collectedHeaps[rootOf(row)]
-	return model.Under(row, FreePath) || isSlack(row) || slices.ContainsFunc(h.nodes.all, func(n *nodeSeries) bool {
-		return len(n.points) >= growth.MinPoints && mayHoldGarbage(n.path) && holdsLiveData(n.path) &&
-			(row == "" || model.Under(n.path, heap) || strings.HasSuffix(row, n.path) || n.path == arrayBuffers && rootOf(row) == model.CategoryMalloc)
-	})
+	slices.SortStableFunc(climbs, func(a, b climb) int { return a.depth() - b.depth() })
+	for _, c := range climbs {
+		own := c.Rate
+		for _, inner := range kept {
+			if inner.mayLieIn(c) {
+				own -= inner.Rate
+			}
+		}
+		if own == c.Rate || own > leastOwnPart*c.Rate && own*(c.To-c.From) > h.leastOutside() {
+			c.Rate = own
+			kept = append(kept, c)
+		}
+	}
+	return kept
+}
+
+// depth is higher for a climb that can hold another. Node's buffers lie in malloc's blocks.
+func (c *climb) depth() int {
+	if c.node == arrayBuffers {
+		return int(namedLayer)
+	}
+	return int(c.layer)
+}
+
+func (c *climb) mayLieIn(other climb) bool {
+	switch root := rootOf(c.node); {
+	case c.depth() >= other.depth() || collectedHeaps[root] != "":
+		return false
+	case root == nodeRoot:
+		return other.node == LivePath || other.layer == outerLayer
+	}
+	return c.layer == namedLayer || other.layer == outerLayer
 }

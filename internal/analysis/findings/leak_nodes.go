@@ -55,7 +55,7 @@ func (h *nodeHistory) add(time float64, nodes []model.Node, toCome int) {
 		s := h.all[i]
 		size := s.own.Or(s.below)
 		if bytes, known := size.Get(); known && (bytes >= leastFollowed || len(s.points) > 0) {
-			if len(s.points) == growth.MinPoints/4 {
+			if len(s.points) == growth.MinPoints {
 				s.points = slices.Grow(s.points, toCome) // it seems to be here to stay
 			}
 			s.add(time, bytes)
@@ -65,6 +65,13 @@ func (h *nodeHistory) add(time float64, nodes []model.Node, toCome int) {
 		}
 		s.own, s.below = model.Amount{}, model.Amount{}
 	}
+}
+
+func (h *nodeHistory) pointsOf(path string) []growth.Point {
+	if s := h.byPath[path]; s != nil {
+		return s.points
+	}
+	return nil
 }
 
 func (s *nodeSeries) addBelow(size model.Amount) {

@@ -26,12 +26,10 @@ type placing struct {
 	stacks           stackTable
 }
 
-// place finds the row and the stack behind each suspect's growth.
-func place(recording *model.Recording, suspects []*suspect) error {
-	for _, s := range suspects {
-		s.climb = cmp.Or(s.outer, s.inner)
-	}
-	slices.SortFunc(suspects, func(a, b *suspect) int {
+// place finds the row and the stacks behind each suspect's growth. It returns the leaks,
+// of which one suspect may turn out to be several, or none.
+func place(recording *model.Recording, suspects []*suspect) (leaks []*suspect, err error) {
+	slices.SortStableFunc(suspects, func(a, b *suspect) int {
 		return cmp.Or(cmp.Compare(b.Rise(), a.Rise()), cmp.Compare(a.proc.ID, b.proc.ID))
 	})
 	work := placings{}
@@ -48,12 +46,15 @@ func place(recording *model.Recording, suspects []*suspect) error {
 		all = append(all, p)
 	}
 	if err := visit(recording, work); err != nil {
-		return err
+		return nil, err
 	}
+	slices.SortStableFunc(all, func(a, b *placing) int { return a.depth() - b.depth() })
 	for _, p := range all {
-		p.conclude()
+		if p.findRow(leaks) {
+			leaks = append(leaks, p.divideByStack()...)
+		}
 	}
-	return nil
+	return leaks, nil
 }
 
 // comparableDumps returns dumps of the richest kind of which there are enough.
@@ -71,10 +72,10 @@ func (s *suspect) comparableDumps() []sighting {
 // only at a collection, which may be rare, and is repeated in between; or else it holds
 // garbage, which the footprint does not show going.
 func (s *suspect) profiledDumps() []sighting {
-	if s.inner != nil && collectedHeaps[rootOf(s.inner.node)] != "" {
+	if collectedHeaps[rootOf(s.node)] != "" {
 		isNew := func(at sighting) bool { return at.hasNewProfile }
 		held := func(at sighting) int64 { return at.collectedBytes }
-		if chosen := s.choose(s.inner.From, s.inner.To, held, isNew); chosen != nil {
+		if chosen := s.choose(s.From, s.To, held, isNew); chosen != nil {
 			return chosen
 		}
 		if chosen := s.choose(s.seen[0].time, s.seen[len(s.seen)-1].time, held, isNew); chosen != nil {
@@ -139,44 +140,76 @@ func (w placings) see(n int, dump *model.Dump) {
 	}
 }
 
-func (p *placing) conclude() {
-	if p.outer != nil {
-		// The dumps that say most may all lie in a warm-up, when other rows grew faster.
-		if p.outer.isShared {
-			p.rows.keepOnly(model.CategoryShared)
+// findRow is false if the growth is no leak, or is one of those that are already known.
+func (p *placing) findRow(known []*suspect) bool {
+	if p.node != "" {
+		p.row = p.rowOf(&p.climb)
+		return true
+	}
+	// The dumps that say most may all lie in a warm-up, when other rows grew faster.
+	if p.layer == sharedLayer {
+		p.rows.keepOnly(model.CategoryShared)
+	}
+	isAlone := true
+	for _, other := range known {
+		if other.history == p.history && p.layer != sharedLayer {
+			isAlone = false
+			delete(p.rows.children, rootOf(other.row.path()))
 		}
-		p.row = p.rows.deepest(p.rowsAt, p.Rate/2)
+	}
+	if p.layer == outerLayer && len(p.judgeable(p.native.points)) >= growth.MinPoints {
+		maps.DeleteFunc(p.rows.children, func(name string, _ *tally) bool { return collectedHeaps[name] != "" })
+	}
+	p.row = p.rows.deepest(p.rowsAt, p.Rate/2)
+	path, live := p.row.path(), p.nodes.pointsOf(LivePath)
+	liveRate := growth.FloorSlope(live, p.From, p.To)
+	switch {
+	case (rootOf(path) == model.CategoryMalloc || path == "" && isAlone && p.layer == outerLayer) && liveRate > p.Rate/2:
 		// In a few dumps, a sawtooth between live and free can look like growth of either.
-		if live := p.nodes.byPath[LivePath]; live != nil && (model.Under(p.row.path(), FreePath) || p.row.path() == model.CategoryMalloc) {
-			if rate := growth.FloorSlope(live.points, p.From, p.To); rate > p.Rate/2 {
-				p.row = cause{strings.Split(LivePath, "/"), rate}
-			}
+		if !model.Under(path, LivePath) {
+			p.row = cause{strings.Split(LivePath, "/"), liveRate}
 		}
-		if p.needsInnerClimb(p.row.path(), p.outer) || p.row.names == nil && p.inner != nil && !p.inner.mayBeGarbage {
-			p.climb = p.inner
-		} else if heap := p.nodes.byPath[p.row.path()]; heap != nil && mayHoldGarbage(heap.path) {
-			p.node, p.unseen = heap.path, true
-			p.mayBeGarbage = p.To-p.Since < surelyCollectedAfter && !p.outlastedCollection(p.Verdict)
-		}
+	case path == "":
+		return isAlone && (len(p.collected) == 0 || p.layer == sharedLayer)
+	case model.Under(path, FreePath), rootOf(path) == model.CategoryMalloc && len(p.judgeable(live)) >= growth.MinPoints && liveRate < p.Rate/4:
+		return false
+	case collectedHeaps[rootOf(path)] != "":
+		// Its heap has been judged by what is alive in it, unless only the pages are known.
+		heap := p.collected[path]
+		p.node = path
+		return heap != nil && heap.isOpaque && p.Rise() >= leastUnseenRise
 	}
-	if p.climb == nil {
-		return
-	}
-	if p.climb == p.inner || p.inner != nil && p.inner.node != "" && !p.inner.mayBeGarbage && p.inner.Rate > p.Rate/2 {
-		p.row = p.rowOf(p.inner)
-	}
+	return true
+}
+
+// divideByStack returns a leak for each stack that explains a good part of the growth.
+func (p *placing) divideByStack() (leaks []*suspect) {
 	maps.DeleteFunc(p.stacks, func(key string, _ *[placingDumps]int64) bool { return !mayLieIn(heapOfKey(key), p.row.path()) })
-	if stack := p.stacks.explain(p.stacksAt, p.Rate); len(stack.names) > 1 {
-		p.heap, p.stack = stack.names[0], cause{stack.names[1:], stack.rate}
+	var interval int64
+	for key := range p.stacks {
+		if heap := p.heaps[heapOfKey(key)]; heap != nil {
+			interval = max(interval, heap.interval)
+		}
 	}
+	stacks := p.stacks.separate(p.stacksAt, p.Rate, interval)
+	// The stacks of an interpreter do not tell the leaks of its program apart.
+	if len(stacks) < 2 || p.cycles.isThere {
+		if stack := p.stacks.explain(p.stacksAt, p.Rate); len(stack.names) > 1 && !isRuntimeOnly(stack.names[1:]) {
+			p.heap, p.stack = stack.names[0], cause{stack.names[1:], stack.rate}
+		}
+		return []*suspect{p.suspect}
+	}
+	for _, stack := range stacks {
+		leak := *p.suspect
+		leak.Rate, leak.heap, leak.stack = stack.rate, stack.names[0], cause{stack.names[1:], stack.rate}
+		leaks = append(leaks, &leak)
+	}
+	return leaks
 }
 
 // rowOf returns the deepest row that explains the growth of a node. A row's path
 // starts with whatever the node was allocated from.
 func (p *placing) rowOf(c *climb) cause {
-	if c.node == "" {
-		return p.rows.deepest(p.rowsAt, p.Rate/2)
-	}
 	own := strings.Split(c.node, "/")
 	names, subtree := p.rows.find(own, 0)
 	if subtree == nil {

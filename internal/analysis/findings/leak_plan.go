@@ -8,12 +8,14 @@ import (
 	"sort"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/analysis/growth"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
 const (
+	// A process is judged once it is in enoughDumps periodic dumps, or in leastDumps over leastLife.
+	enoughDumps, leastDumps = 40, 10
+	leastLife               = 15 * time.Second
 	// alwaysEnough dumps are judged even if peaks caused most of them.
 	alwaysEnough = 100
 	// mostLeakReadings bounds the work, counted in processes times dumps.
@@ -24,6 +26,18 @@ const (
 type life struct {
 	proc  *model.Proc
 	dumps []int
+}
+
+func isLongEnough(dumps int, length time.Duration) bool {
+	return dumps >= enoughDumps || dumps >= leastDumps && length >= leastLife
+}
+
+// describeTooShort follows the subject of a sentence, and ends with the fix.
+func describeTooShort(dumps int, length time.Duration) string {
+	if length < leastLife {
+		return fmt.Sprintf("was measured for %s; record for 20 s or more", units.Time(length))
+	}
+	return fmt.Sprintf("was measured in %s, and that takes %d; record for longer, or with a shorter --interval", units.Plural(dumps, "dump"), leastDumps)
 }
 
 // plan chooses the dumps in which to look at each process. The longest lives come
@@ -52,10 +66,14 @@ func (s *leakSearch) plan() {
 		if proc.Exit != nil {
 			end = max(first, firstFrom(proc.Exit.Time))
 		}
-		if scheduled := scheduledBefore[end] - scheduledBefore[first]; scheduled >= growth.MinPoints || end-first >= alwaysEnough {
+		var length time.Duration
+		if end > first {
+			length = r.Dumps[usable[end-1]].Time - r.Dumps[usable[first]].Time
+		}
+		if scheduled := scheduledBefore[end] - scheduledBefore[first]; isLongEnough(scheduled, length) || end-first >= alwaysEnough {
 			lives = append(lives, life{proc, usable[first:end]})
 		} else {
-			s.unjudged[id] = fmt.Sprintf("it is in %s, and that takes %d", units.Plural(scheduled, "periodic dump"), growth.MinPoints)
+			s.unjudged[id] = "it " + describeTooShort(scheduled, length)
 		}
 	}
 	slices.SortFunc(lives, func(a, b life) int {
@@ -96,18 +114,18 @@ func (s *leakSearch) listUnjudged(report *LeakReport) {
 			scheduled++
 		}
 	}
+	report.span = max(60, length.Seconds())
 	for _, id := range slices.Sorted(maps.Keys(s.unjudged)) {
 		proc := r.Proc(id)
 		ended := proc.Exit != nil && proc.Exit.Time < last
 		brief := s.histories[id] == nil && (ended && proc.Exit.Time-proc.Start < length/2 || last-proc.Start < length/4)
-		report.Unjudged = append(report.Unjudged, Unjudged{Proc: id, Brief: brief, Why: s.unjudged[id]})
+		report.Unjudged = append(report.Unjudged, Unjudged{Proc: id, Label: proc.Label(), Brief: brief, Why: s.unjudged[id]})
 	}
-	const fix = "; record for longer, or with a shorter --interval"
 	switch {
 	case report.Judged > 0:
-	case scheduled < growth.MinPoints:
-		report.TooShort = fmt.Sprintf("the recording is too short to judge leaks: it has %s, and that takes %d%s", units.Plural(scheduled, "periodic dump"), growth.MinPoints, fix)
+	case !isLongEnough(scheduled, length):
+		report.TooShort = "the recording is too short to judge leaks: the program " + describeTooShort(scheduled, length)
 	default:
-		report.TooShort = fmt.Sprintf("each process's record is too short to judge leaks: none was measured in %d periodic dumps%s", growth.MinPoints, fix)
+		report.TooShort = "each process's record is too short to judge leaks; keep one at work for 20 s or more"
 	}
 }

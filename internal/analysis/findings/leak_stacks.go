@@ -1,6 +1,8 @@
 package findings
 
 import (
+	"cmp"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,6 +16,15 @@ var libraryFrame = regexp.MustCompile(`^(` +
 	`(runtime|internal|bufio|bytes|container|context|encoding|fmt|io|maps|reflect|slices|strconv|strings|sync)[./]` +
 	`|(java|jdk|sun)\.|(std|__gnu_cxx|alloc|core)::|<(alloc|core|std)::|operator new|(__)?strn?dup$|_?Py(Object|Mem)_\w*[aA]lloc` +
 	`|\(cut\)$|(.*\+)?0x[0-9a-f]+$)`)
+
+// runtimeFrame matches the native functions of a runtime, which say nothing of the program that it runs.
+var runtimeFrame = regexp.MustCompile(`^(v8|node)::|^Builtins_|^(Unsafe|JVM)_|^os::`)
+
+// isRuntimeOnly is true for a stack, outermost first, whose innermost frames are a runtime's own.
+func isRuntimeOnly(frames []string) bool {
+	own := ownFrames(frames)
+	return len(own) > 0 && runtimeFrame.MatchString(own[len(own)-1])
+}
 
 // stackKey is the name of a stack's heap and those of its frames.
 func stackKey(heap string, stack *model.Stack) string {
@@ -62,6 +73,59 @@ func (t stackTable) explain(at []sighting, rate float64) cause {
 	}
 	return t.mostOf(at, rate)
 }
+
+// separate returns the stacks of a few leaks that together explain a rate, or nil. Stacks that
+// end in the same function of the program are one leak, unless just two callers share it.
+func (t stackTable) separate(at []sighting, rate float64, interval int64) []cause {
+	const mostLeaks, leastPart, explained = 4, 0.08, 0.6
+	if len(at) < 2 {
+		return nil
+	}
+	// A few samples do not show that a stack keeps growing.
+	least := max(leastPart*rate, max(leastLeakBytes, 4*float64(interval))/(at[len(at)-1].time-at[0].time))
+	for _, grouping := range []struct{ frames, most int }{{math.MaxInt, 2}, {1, mostLeaks}} {
+		var found []cause
+		var total float64
+		for _, group := range t.groupByOwnFrames(grouping.frames) {
+			var sum tally
+			for _, bytes := range group {
+				sum.add([]string{""}, bytes)
+			}
+			all := sum.children[""]
+			if groupRate := all.rate(at); groupRate >= least && keepsRising(all.bytes[:len(at)]) {
+				if stack := group.mostOf(at, groupRate); len(stack.names) > 1 {
+					found, total = append(found, cause{stack.names, groupRate}), total+groupRate
+				}
+			}
+		}
+		if len(found) <= grouping.most && total >= explained*rate {
+			slices.SortFunc(found, func(a, b cause) int { return cmp.Or(cmp.Compare(b.rate, a.rate), slices.Compare(a.names, b.names)) })
+			return found
+		}
+	}
+	return nil
+}
+
+// groupByOwnFrames groups the stacks by their heap and the innermost few of the program's own frames.
+func (t stackTable) groupByOwnFrames(count int) map[string]stackTable {
+	groups := map[string]stackTable{}
+	for key, bytes := range t {
+		names := strings.Split(key, "\x00")
+		own := slices.DeleteFunc(ownFrames(names[1:]), anonymousFrame.MatchString)
+		if len(own) == 0 || isRuntimeOnly(own) {
+			continue
+		}
+		name := names[0] + "\x00" + strings.Join(own[max(0, len(own)-count):], "\x00")
+		if groups[name] == nil {
+			groups[name] = stackTable{}
+		}
+		groups[name][key] = bytes
+	}
+	return groups
+}
+
+// anonymousFrame matches a closure, which is a part of the function around it.
+var anonymousFrame = regexp.MustCompile(`^\(anonymous|^from$`)
 
 func keepsRising(bytes []int64) bool {
 	last := bytes[len(bytes)-1]

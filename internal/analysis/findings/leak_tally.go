@@ -42,11 +42,32 @@ func (t *tally) keepOnly(child string) {
 }
 
 func (t *tally) rate(at []sighting) float64 {
+	if len(at) == 0 {
+		return 0
+	}
 	points := make([]growth.Point, len(at))
 	for i := range at {
 		points[i] = growth.Point{Time: at[i].time, Value: float64(t.bytes[i])}
 	}
+	// A step is no part of a leak.
+	if step := stepIn(t.bytes[:len(at)]); step > 0 {
+		rise := points[step].Value - points[step-1].Value
+		for i := step; i < len(points); i++ {
+			points[i].Value, points[i].Time = points[i].Value-rise, points[i].Time-(at[step].time-at[step-1].time)
+		}
+	}
 	return growth.Slope(points)
+}
+
+// stepIn returns the column that has most of the whole rise, or 0.
+func stepIn(bytes []int64) int {
+	const fewest = 5
+	for i, whole := 1, bytes[len(bytes)-1]-bytes[0]; i < len(bytes) && len(bytes) >= fewest && whole > 0; i++ {
+		if bytes[i]-bytes[i-1] > whole*3/4 {
+			return i
+		}
+	}
+	return 0
 }
 
 // deepest follows the child that grows fastest, for as long as that has at least

@@ -133,7 +133,11 @@ func TestWhichStackIsNamed(t *testing.T) {
 			return map[string]float64{"main get log": x, "main put log": x, "main head log": x}
 		},
 		"main serve": func(x float64) map[string]float64 {
-			return map[string]float64{"main serve a strdup": x, "main serve b strdup": x, "main serve c strdup": x}
+			stacks := map[string]float64{}
+			for _, caller := range "abcdefgh" {
+				stacks["main serve "+string(caller)+" strdup"] = x
+			}
+			return stacks
 		},
 		// A full cache, whose first entries give way to others.
 		"": func(x float64) map[string]float64 { return map[string]float64{"main preload": 100 - x, "main miss": x} },
@@ -156,10 +160,10 @@ func TestGrowthOfACollectedHeapNeedsACollection(t *testing.T) {
 		want       string
 	}{
 		{"G1 full collection", 1000, "high confidence"},
-		{"G1 young collection", 10, "may or may not leak"},
-		{"collection pause", 10, "may or may not leak"},
-		{"G1 young collection", 1000, "may or may not leak"},
-		{"", 10, "may or may not leak"},
+		{"G1 young collection", 10, "may be garbage"},
+		{"collection pause", 10, "may be garbage"},
+		{"G1 young collection", 1000, "may be garbage"},
+		{"", 10, "may be garbage"},
 	} {
 		p := plot{dumps: 100, process: func(_ model.ProcID, second int) model.Process {
 			return holding(c.startMiB+float64(second)+50, sized("java/heap/old", c.startMiB+float64(second)))
@@ -207,9 +211,9 @@ func TestAShortLifeInALongRecordingIsJudged(t *testing.T) {
 }
 
 func TestAShortRecordingSaysSo(t *testing.T) {
-	for _, dumps := range []int{0, 1, 39} {
+	for _, dumps := range []int{0, 1, 15} {
 		report := plot{dumps: dumps, process: func(_ model.ProcID, second int) model.Process { return holding(float64(10 * second)) }}.judge(t)
-		if len(report.Leaks) > 0 || !strings.Contains(report.TooShort, fmt.Sprintf("too short to judge leaks: it has %d periodic dump", dumps)) {
+		if len(report.Leaks) > 0 || !strings.Contains(report.TooShort, "too short to judge leaks") || !strings.Contains(report.TooShort, "record for 20 s") {
 			t.Errorf("%d dumps give %+v", dumps, report)
 		}
 	}

@@ -1,7 +1,6 @@
 package findings
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"sort"
@@ -44,14 +43,14 @@ func (search *leakSearch) describe(s *suspect, all []*suspect) Finding {
 		var rate float64
 		for _, other := range all {
 			if other == s || other.From < s.To && (other.proc.Exit == nil || other.proc.Exit.Time > duration(s.To)) {
-				rate += cmp.Or(other.outer, other.climb).Rate
+				rate += other.Rate
 			}
 		}
 		// The kernel drops the page cache before it kills.
 		room := cgroup.Limit.OrZero() - cgroup.Usage.OrZero() + cgroup.Cache.OrZero()
 		evidence.TimeLeft = max(time.Millisecond, duration(float64(room)/rate))
 		pace := "at that rate"
-		if rate > cmp.Or(s.outer, s.climb).Rate {
+		if rate > s.Rate {
 			pace = "with the other leaks"
 		}
 		text += fmt.Sprintf("; %s its cgroup reaches its limit of %s in %s", pace, units.Bytes(cgroup.Limit.OrZero()), roughTime(evidence.TimeLeft))
@@ -111,22 +110,27 @@ func (s *suspect) describePlace() (text string) {
 	return text
 }
 
-const collectAdvice = "run `memcensus ctl gc` now and then while recording"
-
-func (s *suspect) describeDoubt() string {
-	if s.unseen {
-		return describeUnseen(s.node, s.Rise())
-	}
-	return fmt.Sprintf("%s grew by %s, and no full collection was seen in that time; record for longer, or %s", s.node, units.Bytes(int64(s.Rise())), collectAdvice)
-}
-
 // advice says how to get closer to the cause, unless a stack or a provider has named it.
 func (s *suspect) advice() string {
-	switch root := rootOf(s.row.path()); {
-	case len(s.stack.names) > 0 || len(s.heaps) > 0:
-		return ""
-	case root == "" || root == model.CategoryAnonymous || root == model.CategoryMalloc || mayHoldGarbage(s.node):
+	switch path := s.row.path(); {
+	case len(s.stack.names) > 0:
+	case model.Under(path, "go/stacks"):
+		return "; its goroutines do not end, and net/http/pprof's goroutine profile shows where they wait"
+	case model.Under(path, model.CategoryGo) && s.heaps[model.CategoryGo] == nil:
+		return `; build it with import _ "net/http/pprof" to see the call stacks`
+	case strings.HasSuffix(path, arrayBuffers):
+		return "; `memcensus heap PID` shows what holds the Buffers"
+	case model.Under(path, model.CategoryGo) || s.cycles.isThere && len(s.heaps) > 0:
+	case s.cycles.isThere:
+		return "; tracemalloc shows which lines of Python allocate it, and --heap which native code"
+	case s.hasProfiler():
+	case path == "" || rootOf(path) == model.CategoryAnonymous || rootOf(path) == model.CategoryMalloc || mayHoldGarbage(s.node):
 		return "; record with --heap to see the call stacks"
 	}
 	return ""
+}
+
+// hasProfiler is true if --heap was on. Go's profile needs no flag.
+func (s *suspect) hasProfiler() bool {
+	return len(s.heaps) > 1 || len(s.heaps) == 1 && s.heaps[model.CategoryGo] == nil
 }

@@ -80,13 +80,17 @@ func thin(recording *model.Recording, numbers []int) []int {
 	return append(chosen, last)
 }
 
-// rank is low for the favourite dumps: any of the few that are quickest to load.
+// rank is low for the favourite dumps: those that were asked for, which may follow a
+// collection, and then any of the few that are quickest to load.
 func rank(recording *model.Recording, n int) uint64 {
 	const odd, few = 0x9e3779b97f4a7c15, 8
 	x := uint64(n) * odd
 	scrambled := (x ^ x>>32) * odd >> 32
-	if recording.Detour == nil {
+	switch {
+	case recording.Dumps[n].Trigger == model.Explicit:
 		return scrambled
+	case recording.Detour == nil:
+		return 1<<32 | scrambled
 	}
-	return uint64(recording.Detour(n)/few)<<32 | scrambled
+	return uint64(1+recording.Detour(n)/few)<<32 | scrambled
 }

@@ -40,7 +40,7 @@ func Summarize(dump *model.Dump) model.Totals {
 			totals.Missing++
 		}
 		totals.HasMaps = totals.HasMaps || len(process.Maps) > 0
-		totals.HasNodes = totals.HasNodes || len(process.Nodes) > 0
+		totals.HasNodes = totals.HasNodes || len(process.Nodes) > 1 || len(process.Nodes) == 1 && process.Nodes[0].Path != model.CyclesPath
 		addProfiles(process.Profiles)
 	}
 	for _, departure := range dump.Departed {

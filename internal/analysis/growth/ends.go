@@ -26,10 +26,15 @@ func hasStopped(series []Point, rate, wholeTime float64) bool {
 	const leastPause = 0.1
 	gain := rate * length(series) / 50
 	mark, longest := series[0], 0.0
-	for _, p := range series {
-		if p.Value >= mark.Value+gain {
-			mark, longest = p, max(longest, p.Time-mark.Time)
+	for i, p := range series {
+		if i == 0 || p.Value < mark.Value+gain {
+			continue
 		}
+		// The time between two points is no pause.
+		if series[i-1] != mark {
+			longest = max(longest, p.Time-mark.Time)
+		}
+		mark = p
 	}
 	pause := series[len(series)-1].Time - mark.Time
 	return pause > leastPause*wholeTime && pause > 2.5*longest
@@ -48,7 +53,8 @@ func isSettling(series []Point, first int, steady Verdict) bool {
 // tooth is a climb and the fall that ends it.
 type tooth struct{ start, peak, trough Point }
 
-func largestFall(series []Point) (fall float64) {
+// LargestFall returns the most that a series lies below an earlier point.
+func LargestFall(series []Point) (fall float64) {
 	peak := series[0].Value
 	for _, p := range series {
 		if p.Value > peak {

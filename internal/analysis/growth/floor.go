@@ -79,8 +79,16 @@ func floors(series []Point) [][]Point {
 			all = append(all, floor)
 		}
 	}
+	// A short series that is calm is its own floor.
+	if len(series) < 2*stretchCounts[0] && LargestFall(series) < rise(series)/10 {
+		all = append(all, series)
+	}
+	// Of a short one that is not, the middle is better known than the floor.
+	if len(series) >= 3*leastFloorPoints && len(series) < 4*stretchCounts[0] && LargestFall(series) >= rise(series)/10 {
+		all = append(all, middleOfEach(series, leastFloorPoints))
+	}
 	var troughs []Point
-	fall := largestFall(series)
+	fall := LargestFall(series)
 	for _, t := range teeth(series, fall/2) {
 		troughs = append(troughs, t.trough)
 	}
@@ -90,7 +98,7 @@ func floors(series []Point) [][]Point {
 	if covers(troughs, leastFloorPoints-1) {
 		all = append(all, troughs)
 	}
-	if feet := feetOfStairs(series); covers(feet, leastFloorPoints) && fall < rise(series)/10 {
+	if feet := feetOfStairs(series); covers(feet, leastFloorPoints-1) && fall < rise(series)/10 {
 		all = append(all, feet)
 	}
 	return all
@@ -121,6 +129,15 @@ func lowestOfEach(series []Point, count int) []Point {
 		}
 	}
 	return floor
+}
+
+// middleOfEach cuts a series into runs of equally many points, and returns the median of each.
+func middleOfEach(series []Point, count int) (middles []Point) {
+	for i := range count {
+		run := series[i*len(series)/count : (i+1)*len(series)/count]
+		middles = append(middles, Point{(run[0].Time + run[len(run)-1].Time) / 2, median(sortedValues(run))})
+	}
+	return middles
 }
 
 // withoutSteps takes the steps out of a floor, so that they are never growth and do

@@ -47,7 +47,7 @@ type Verdict struct {
 func (v Verdict) Rise() float64 { return v.Rate * (v.To - v.From) }
 
 // MinPoints is the length of the shortest series that is judged.
-const MinPoints = 40
+const MinPoints = 8
 
 const (
 	// LeastConfidence is the least that a Steady series has.
@@ -55,8 +55,6 @@ const (
 	// noiseMargin times the usual change between two points is the least rise. Dumps
 	// that drift against a collector's rhythm can fake a rise of one such change.
 	noiseMargin = 2
-	// leastWindowPoints leaves each stretch of the coarsest floor a few points.
-	leastWindowPoints = 25
 )
 
 // window is the end of a series, from some part of its time on. What lies before
@@ -69,9 +67,11 @@ type window struct {
 	// looks multiplies the chance of a coincidence, for having tried several floors
 	// and windows.
 	looks float64
+	// points is the fewest that it must hold.
+	points int
 }
 
-var windows = []window{{0.2, 0.6, 4}, {0.5, 0.78, 30}, {0.67, 0.88, 80}}
+var windows = []window{{0.2, 0.6, 4, 6}, {0.5, 0.78, 30, 10}, {0.67, 0.88, 80, 25}}
 
 // stretchCounts are the ways to cut a window. A stretch must hold a whole tooth of
 // a sawtooth, or a whole stair, and their length is not known.
@@ -90,7 +90,7 @@ func Judge(series []Point, least float64) Verdict {
 	var steady Verdict
 	for _, w := range windows {
 		first := indexAt(series, start+w.skipped*(end-start))
-		if len(series)-first < leastWindowPoints {
+		if len(series)-first < w.points {
 			break
 		}
 		verdict := w.judge(series, first, least)
@@ -112,6 +112,22 @@ func Judge(series []Point, least float64) Verdict {
 		shape = shapeOfRest(series, least)
 	}
 	return Verdict{Shape: shape}
+}
+
+// JudgeLine is for three or more exact readings, too few to have a floor. They are Steady
+// only if each rise is in proportion to its time. The caller weighs the Confidence.
+func JudgeLine(series []Point, least float64) Verdict {
+	if len(series) < 3 || rise(series) < least {
+		return Verdict{Shape: Flat}
+	}
+	rate := rise(series) / length(series)
+	for i := 1; i < len(series); i++ {
+		if pace := rise(series[i-1:i+1]) / length(series[i-1:i+1]) / rate; pace < 0.5 || pace > 2 || i == len(series)-1 && pace < 0.7 {
+			return Verdict{Shape: Uneven}
+		}
+	}
+	from, to := series[0].Time, series[len(series)-1].Time
+	return Verdict{Shape: Steady, From: from, Since: from, To: to, Rate: rate, Confidence: 1 - chanceOfSuchARise(series)}
 }
 
 // judge returns the surest verdict of any floor of series[first:].

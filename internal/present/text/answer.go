@@ -226,7 +226,7 @@ func nextTable(a *table.Answer) string {
 		return ""
 	case a.IsAndroid:
 		return "usage"
-	case slices.ContainsFunc(a.Book.Graph.Nodes, func(n ownership.Node) bool { return !model.Under(n.Path, model.CategoryMalloc) }):
+	case slices.ContainsFunc(a.Book.Graph.Nodes, func(n ownership.Node) bool { return model.IsFromProvider(n.Path) }):
 		return "nodes"
 	case len(a.Book.Dump.Processes) == 1 && a.Book.Dump.Detail == model.Detailed:
 		return "maps"

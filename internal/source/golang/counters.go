@@ -1,6 +1,10 @@
 package golang
 
-import "time"
+import (
+	"time"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
 
 // sizeClasses are the sizes to which the runtime rounds small objects up.
 var sizeClasses = [...]int64{
@@ -37,6 +41,8 @@ const (
 	pauseLengths
 	pauseEnds       = pauseLengths + rememberedPauses
 	collectionCount = pauseEnds + rememberedPauses
+	// lastCollection is on the monotonic clock. The collector's part of the CPU lies between.
+	lastCollection = collectionCount + 2
 )
 
 const rememberedPauses = 256
@@ -53,6 +59,8 @@ type counters struct {
 	objectCount, totalAllocated int64
 	collections                 uint32
 	system                      words
+	// live is what the last collection found reachable.
+	live model.Amount
 }
 
 // parseCounters reports whether the figures can all be true. They may not be if

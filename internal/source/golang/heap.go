@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/model"
 )
 
 // The runtime's page allocator describes the heap in chunks, each with a bitmap of
@@ -79,10 +80,20 @@ func (v *view) readState() (s state, err error) {
 			return s, err
 		}
 		if s.heap, sound = parseRanges(ranges, s.committed+s.released); sound {
+			s.live = v.readLive(&s.counters)
 			return s, nil
 		}
 	}
 	return s, errUnsound
+}
+
+func (v *view) readLive(c *counters) model.Amount {
+	if v.marked != 0 && c.collections > 0 {
+		if marked, err := v.words(v.bias+v.marked, 1); err == nil && marked.at(0) <= uint64(c.committed+c.released) {
+			return model.Known(int64(marked.at(0)))
+		}
+	}
+	return model.Amount{}
 }
 
 func parseRanges(ranges words, counted int64) (heap []span, sound bool) {

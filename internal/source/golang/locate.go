@@ -12,6 +12,8 @@ type landmarks struct {
 	// The global variables, as the linker sorts them.
 	plainData, bss, plainBSS span
 	mheap, memstats          uint64
+	// marked is gcController.heapMarked, or 0 if that was not found.
+	marked uint64
 }
 
 // The words of the runtime's moduledata.
@@ -22,6 +24,7 @@ const (
 	moduleFunctions = 16
 	moduleText      = 22
 	modulePlainData = 24
+	moduleData      = 26
 	moduleBSS       = 28
 	modulePlainBSS  = 30
 )
@@ -58,9 +61,22 @@ func locate(m memory, e *executable, bias uint64) (*landmarks, error) {
 		plainData: module.span(modulePlainData).plus(-bias),
 		bss:       bss.plus(-bias),
 		plainBSS:  plainBSS.plus(-bias),
+		marked:    findMarked(m, module, bias),
 		mheap:     allocator.at(allocatorArgument) - bias,
 		memstats:  allocator.at(allocatorCounter) - bias - uint64(wordSize*(e.systemCounters()+spanBytes)),
 	}, nil
+}
+
+// findMarked goes by the word before it, the size of the global variables that hold pointers.
+func findMarked(m memory, module words, bias uint64) (found uint64) {
+	globals := module.span(moduleData).size() + module.span(moduleBSS).size()
+	_, _ = m.search(module.span(modulePlainBSS), 2, func(address uint64, w words) bool {
+		if w.at(0) == globals && w.at(1) < maxAddress {
+			found = address + wordSize - bias
+		}
+		return found != 0
+	})
+	return found
 }
 
 // findModule looks for the slices that divide up the table of functions.

@@ -14,11 +14,15 @@ const heapPath = "go/heap"
 
 // nodes are those that the SDK reports from inside, with the same meanings.
 func (c *counters) nodes() []model.Node {
+	heap := model.NewNode(heapPath, model.Known(c.objects),
+		model.NumberEntry("object_count", model.UnitObjects, c.objectCount),
+		model.NumberEntry("gc_cycles", "cycles", int64(c.collections)),
+		model.BytesEntry("total_allocated", c.totalAllocated))
+	if live, known := c.live.Get(); known {
+		heap.Entries = append(heap.Entries, model.BytesEntry("live_after_gc", live))
+	}
 	return []model.Node{
-		model.NewNode(heapPath, model.Known(c.objects),
-			model.NumberEntry("object_count", model.UnitObjects, c.objectCount),
-			model.NumberEntry("gc_cycles", "cycles", int64(c.collections)),
-			model.BytesEntry("total_allocated", c.totalAllocated)),
+		heap,
 		model.NewNode("go/unused", model.Known(c.unused)),
 		model.NewNode("go/free", model.Known(c.free), model.BytesEntry("released", c.released)),
 		model.NewNode("go/stacks", model.Known(c.stacks)),

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"sync/atomic"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
@@ -22,6 +23,8 @@ type process struct {
 	// givenUp stays set, so that no dump repeats the waits, nor the kernel its log of a refusal.
 	givenUp  error
 	failures int
+	// systemAt is the address of counters.system, once those have added up.
+	systemAt atomic.Uint64
 
 	// The last readings, and the activity of the process at each.
 	state                           *state
@@ -133,6 +136,7 @@ func (p *process) refresh(ctx context.Context, subject source.Subject, want want
 		return err
 	}
 	p.state, p.stateAt = &now, subject.Activity
+	p.systemAt.Store(v.bias + v.memstats + uint64(wordSize*v.systemCounters()))
 	if want.measurement {
 		var r residency
 		kernel := subject.Kernel

@@ -11,6 +11,8 @@ import (
 
 const (
 	maxCollectors = 8
+	// The numbers of two of them, where the heap has generations.
+	youngCollector, fullCollector = 0, 1
 	// longestRun, some 36 years, keeps the sums of a damaged file's times in range.
 	longestRun = 1 << 60
 )
@@ -29,7 +31,8 @@ type collections struct {
 	looked   bool
 	count    int64
 	paused   time.Duration
-	afterGC  model.Amount
+	// afterGC is what the last collection left, and live what the last full one did.
+	afterGC, live model.Amount
 }
 
 var collectorCounters = func() (names [maxCollectors]struct{ name, count, total, entry, exit string }) {
@@ -40,6 +43,16 @@ var collectorCounters = func() (names [maxCollectors]struct{ name, count, total,
 	}
 	return names
 }()
+
+// serialCompactsEvery is MarkSweepAlwaysCompactCount.
+const serialCompactsEvery = 4
+
+// leftDeadWood reports whether the last full collection may have left dead objects in place.
+// The serial collector does so, up to a twentieth of the old generation, except in every fourth.
+func leftDeadWood(c *hsperf.Counters) bool {
+	count, _ := c.Number(collectorCounters[fullCollector].count)
+	return c.Text("sun.gc.policy.name") == "Copy:MSC" && count%serialCompactsEvery != 0
+}
 
 // update returns the collections that have ended since the last call. The counters
 // time only the latest of each kind; those before it become one event.
@@ -57,7 +70,7 @@ func (l *collections) update(c *hsperf.Counters, recordingStart time.Time, now t
 	if !l.looked {
 		l.lookedAt = origin
 	}
-	changed, running := false, false
+	changed, running, fullBefore := false, false, l.seen[fullCollector].count
 	for i, names := range collectorCounters {
 		count, _ := c.Number(names.count)
 		before, current := l.seen[i], collector{count, ticks(names.total), ticks(names.entry), ticks(names.exit)}
@@ -85,6 +98,9 @@ func (l *collections) update(c *hsperf.Counters, recordingStart time.Time, now t
 	}
 	if changed && !running {
 		l.afterGC = model.Known(readHeap(c).outsideEden)
+		if full := l.seen[fullCollector]; full.count > fullBefore && full.exit >= l.seen[youngCollector].exit && !leftDeadWood(c) {
+			l.live = l.afterGC
+		}
 	}
 	l.lookedAt, l.looked = now, true
 	return events

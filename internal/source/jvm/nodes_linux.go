@@ -46,6 +46,10 @@ func counterNodes(c *hsperf.Counters, log *collections, inHeap model.Amount, fil
 		heapNodes[i].Segment = file
 	}
 	if len(heapNodes) > 0 {
+		if live, known := log.live.Get(); known && len(h.spaces) > 2 {
+			root := &heapNodes[len(heapNodes)-1]
+			root.Entries = append(root.Entries, model.BytesEntry("live_after_gc", live))
+		}
 		// A sum over its parts would count these again among Native Memory Tracking's.
 		nodes[0].Entries = append(nodes[0].Entries, model.BytesEntry("committed_size", h.committed+size(c, "sun.gc.metaspace.capacity")))
 	}

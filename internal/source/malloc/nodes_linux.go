@@ -15,7 +15,7 @@ const (
 	ownPath       = livePath + "/own"
 	freePath      = model.CategoryMalloc + "/free"
 	// tracingHome says that the shim's memory is not from malloc.
-	tracingHome = model.CategoryAnonymous + "/__tracing"
+	tracingHome = model.TracingHome
 )
 
 func node(path string, size int64) model.Node {

@@ -38,6 +38,10 @@ func (p *Profiler) CollectGarbage(ctx context.Context, proc model.Proc, options 
 	if a == nil {
 		return p.Source.CollectGarbage(ctx, proc, options)
 	}
+	return collectThrough(ctx, a, proc, options)
+}
+
+func collectThrough(ctx context.Context, a *agent, proc model.Proc, options source.CaptureOptions) error {
 	ctx, cancel := context.WithTimeout(ctx, workerTimeout)
 	defer cancel()
 	if err := (job{Task: taskCheck, Force: options.IgnoreHeadroom}).run(ctx, proc, a, nil); err != nil {

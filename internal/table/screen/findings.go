@@ -45,6 +45,9 @@ func (q question) findings() (*Findings, error) {
 	if reason := answer.Leaks.TooShort; reason != "" && len(q.Dumps) > 1 {
 		found.Notes = append(found.Notes, Note{Text: titleOf(reason[:1]) + reason[1:] + "."})
 	}
+	for _, sentence := range answer.Leaks.Verdict() {
+		found.Notes = append(found.Notes, Note{Text: sentence})
+	}
 	if end := q.End; end != nil && end.RecorderPeakRSS.IsKnown() {
 		found.Notes = append(found.Notes, Note{Text: fmt.Sprintf("Recording took %s of CPU time and %s of memory, outside the target.",
 			units.Time(end.RecorderCPU), units.Bytes(end.RecorderPeakRSS.OrZero()))})

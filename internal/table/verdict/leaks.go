@@ -1,7 +1,6 @@
 package verdict
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -10,23 +9,36 @@ import (
 )
 
 func (j *judge) judgeLeaks() error {
-	const name = "no leaks"
 	report, err := findings.FindLeaks(j.recording)
 	if err != nil {
 		return err
 	}
+	result := Result{Budget: "no leaks", Limit: model.Known(0), IsCount: true}
 	if report.TooShort != "" {
-		j.Results = append(j.Results, Result{Budget: name, Limit: model.Known(0), IsCount: true, Outcome: Undecided, Reason: report.TooShort})
+		result.Outcome, result.Reason = Undecided, report.TooShort
+		j.Results = append(j.Results, result)
 		return nil
+	}
+	if len(j.Results) > 0 && slices.ContainsFunc(j.recording.Events, findings.IsRequestedCollection) {
+		j.warn("collections were forced, so the sizes are not quite those of the program left alone; judge them in a run without --no-leaks")
 	}
 	var sentences []string
 	for _, leak := range report.Leaks {
 		sentences = append(sentences, leak.Text)
 	}
-	gap := damage(j.recording)
-	if i := slices.IndexFunc(report.Unjudged, func(u findings.Unjudged) bool { return !u.Brief }); i >= 0 {
-		gap = fmt.Sprintf("%s could not be judged: %s", j.recording.Proc(report.Unjudged[i].Proc).Label(), report.Unjudged[i].Why)
+	verdict := report.Verdict()
+	result.Measured, result.Reason = model.Known(int64(len(sentences))), strings.Join(append(sentences, verdict...), "\n")
+	switch isOpen := len(sentences) == 0 && report.FirstOpen() != nil; {
+	case isOpen && j.AllowGaps:
+		result.Reason = ""
+		for _, sentence := range verdict {
+			j.warn(sentence)
+		}
+	case isOpen:
+		result.Measured, result.Outcome = model.Amount{}, Undecided
+		j.Results = append(j.Results, result)
+		return nil
 	}
-	j.add(Result{Budget: name, Limit: model.Known(0), Measured: model.Known(int64(len(sentences))), IsCount: true, Reason: strings.Join(sentences, "\n")}, gap)
+	j.add(result, damage(j.recording))
 	return nil
 }

@@ -1,0 +1,151 @@
+package findings
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/analysis/growth"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+// That nothing grows steadily does not clear a process. Each of its parts must be seen to
+// be level, closely enough for that to mean something.
+
+const (
+	// A bound means something up to coarsestBytes a minute, or a part of the process's size. In a
+	// recording of several minutes it is coarsestMinutes' worth in all.
+	coarsestBytes, coarsestPart = 24 << 20, 0.15
+	coarsestMinutes             = 5
+)
+
+// standing is what is known of the growth of one part of a process.
+type standing struct {
+	growth.Bound
+	// part is what it is called in a sentence.
+	part string
+	// isUnknown is true if it was read too seldom.
+	isUnknown bool
+	// hasGarbage is true if collections would tell more.
+	hasGarbage bool
+}
+
+// badness orders standings from level to rising.
+func (s *standing) badness() int {
+	switch {
+	case s.isUnknown:
+		return 2
+	case s.IsLevel:
+		return 0
+	}
+	return 1
+}
+
+func compareStandings(a, b standing) int {
+	return cmp.Or(a.badness()-b.badness(), cmp.Compare(a.Rate, b.Rate))
+}
+
+func best(standings ...standing) standing { return slices.MinFunc(standings, compareStandings) }
+
+func worst(standings ...standing) standing { return slices.MaxFunc(standings, compareStandings) }
+
+func (h *history) standingOf(part string, points []growth.Point, least float64) standing {
+	bound, ok := h.clock.limit(h.judgeable(points), least)
+	return standing{Bound: bound, part: part, isUnknown: !ok}
+}
+
+func (h *history) length() float64 { return h.seen[len(h.seen)-1].time - h.seen[0].time }
+
+// clear returns the smallest rate that would have been caught, or else why there is no verdict.
+func (h *history) clear() (rate float64, doubt string) {
+	var parts []standing
+	if len(h.private.points) > 0 {
+		parts = append(parts, h.standingOutside())
+		if !h.fillsFixedSharedMemory() {
+			parts = append(parts, h.standingOf("its shared memory", h.shared.points, leastLeakBytes))
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(h.collected)) {
+		parts = append(parts, h.standingOfCollected(path))
+	}
+	for _, node := range h.nodes.all {
+		// A provider's node lies in memory that is bounded above, unless that is unknown.
+		if len(node.points) > 0 && isNamed(node.path) && (node.parent == nil || !isNamed(node.parent.path)) {
+			s := h.standingOf(node.path, node.points, max(h.leastOf(node.path), 2*growth.LargestFall(node.points)))
+			if !s.isUnknown && (!s.IsLevel || len(h.private.points) == 0) {
+				parts = append(parts, s)
+			}
+		}
+	}
+	if len(parts) == 0 {
+		return 0, "its memory could not be read"
+	}
+	found := worst(parts...)
+	size := float64(h.seen[len(h.seen)/2].bytes)
+	if coarsest := max(coarsestBytes, coarsestPart*size) / 60 * min(1, coarsestMinutes*60/h.length()); found.IsLevel && found.Rate <= coarsest {
+		return found.Rate, ""
+	}
+	return 0, h.describeDoubt(found)
+}
+
+// standingOutside is that of the private memory outside collected heaps.
+func (h *history) standingOutside() standing {
+	least := h.leastOutside()
+	whole := h.standingOf("its memory", h.private.points, least)
+	live := h.standingOf(LivePath, h.withoutGarbage(h.nodes.pointsOf(LivePath)), least)
+	found := whole
+	if len(h.collected) > 0 {
+		found = best(whole, h.standingOf("its memory outside the heap", h.withoutGarbage(h.native.points), least))
+	}
+	// A leak first fills the memory that an allocator has free.
+	if room := h.lowestAfterWarmUp(h.nodes.pointsOf(FreePath)); found.IsLevel && room > least {
+		found.Rate += room / h.length()
+		if live.badness() == 1 {
+			found = live
+		}
+	}
+	if inUse := h.withoutGarbage(h.inUse.points); len(inUse) >= growth.MinPoints && !found.IsLevel {
+		found = best(found, h.standingOf("its memory in use", inUse, least))
+	}
+	if pools := h.standingOf("what its small objects take", h.cycles.smallObjects.points, least); pools.badness() == 1 && found.IsLevel {
+		found = pools
+	}
+	last := h.seen[len(h.seen)-1].time
+	found.hasGarbage = h.mayHoldCycles(last-h.length()*4/5, last) || len(h.collected) > 0 && len(h.settled) < growth.MinPoints
+	return found
+}
+
+func (h *history) lowestAfterWarmUp(points []growth.Point) float64 {
+	if points = points[len(points)/5:]; len(points) == 0 {
+		return 0
+	}
+	return slices.MinFunc(points, func(a, b growth.Point) int { return cmp.Compare(a.Value, b.Value) }).Value
+}
+
+// describeDoubt ends with the one thing that would settle it.
+func (h *history) describeDoubt(s standing) string {
+	rate := describeRate(s.Rate, max(h.length(), 60))
+	longer := "record for " + roughTime(duration(3*max(h.length(), 20))) + ", under a steady load"
+	switch {
+	case s.hasGarbage && h.collections.refusal != "":
+		longer = "no collection could be forced, since " + h.collections.refusal
+	case s.hasGarbage && len(h.collections.requests) == 0:
+		longer = "`memcensus run --no-leaks` forces the collections that tell"
+	}
+	switch {
+	case s.isUnknown && s.hasGarbage:
+		return fmt.Sprintf("too few full collections were seen to tell what is alive in %s; %s", s.part, longer)
+	case s.isUnknown:
+		return fmt.Sprintf("%s was read too seldom; %s", s.part, longer)
+	case s.IsLevel && s.hasGarbage:
+		return fmt.Sprintf("garbage could hide a leak of up to %s in %s; %s", rate, s.part, longer)
+	case s.IsLevel:
+		return fmt.Sprintf("a leak of up to %s would not have shown in %s; %s", rate, s.part, longer)
+	case s.hasGarbage:
+		return fmt.Sprintf("%s grows by about %s, which may be garbage; %s", s.part, rate, longer)
+	case h.clock.hasSlowed():
+		return fmt.Sprintf("%s grew until the process slowed down at %s, which clears nothing; %s", s.part, units.Time(duration(h.clock.slowsAt)), longer)
+	}
+	return fmt.Sprintf("%s still grows by about %s, but not steadily; %s", s.part, rate, longer)
+}

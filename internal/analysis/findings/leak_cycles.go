@@ -1,0 +1,57 @@
+package findings
+
+import (
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/analysis/growth"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// The entries of model.CyclesPath. The collector's garbage lies in malloc's and anonymous memory.
+const (
+	// CyclesEntry counts the full collections.
+	CyclesEntry = "gc_cycles"
+	// UncollectedEntry counts the objects that can form cycles, and were added since the last of them.
+	UncollectedEntry = "uncollected_count"
+	// SmallObjectsEntry is what is in use of the pools that the runtime maps for itself.
+	SmallObjectsEntry = "small_objects_size"
+)
+
+// cycleHistory follows a cycle collector.
+type cycleHistory struct {
+	isThere bool
+	// count is that of its full collections, at the last dump that gave one.
+	count                     model.Amount
+	uncollected, smallObjects series
+}
+
+// add reports whether a full collection has ended since the last dump.
+func (c *cycleHistory) add(time float64, node *model.Node) (hasCollected bool) {
+	c.isThere = true
+	for _, entry := range node.Entries {
+		switch entry.Name {
+		case CyclesEntry:
+			hasCollected, c.count = entry.Number > c.count.Or(model.Known(entry.Number)).OrZero(), model.Known(entry.Number)
+		case UncollectedEntry:
+			c.uncollected.add(time, entry.Number)
+		case SmallObjectsEntry:
+			c.smallObjects.add(time, entry.Number)
+		}
+	}
+	return hasCollected
+}
+
+// mayHoldCycles is true unless growth over a period went on across full collections, or came with
+// no object that can form a cycle. One collection is not enough, since freed memory stays resident.
+func (h *history) mayHoldCycles(from, to float64) bool {
+	const few = 8
+	if !h.cycles.isThere {
+		return false
+	}
+	last := lastUpTo(h.collections.full, to)
+	if before := lastUpTo(h.collections.full, last-(to-from)/5); last > (from+to)/2 && before > from {
+		return false
+	}
+	counts := slices.DeleteFunc(slices.Clone(h.cycles.uncollected.points), func(p growth.Point) bool { return p.Time < from || p.Time > to })
+	return len(counts) < 2 || slices.ContainsFunc(counts, func(p growth.Point) bool { return p.Value > counts[0].Value+few })
+}

@@ -1,0 +1,183 @@
+package findings
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/memcensus/memcensus/internal/analysis/growth"
+)
+
+// A leak grows with the work that a program does, so a level stretch while it idles clears nothing.
+
+const (
+	// startUp is the time in which a process may do anything, in seconds.
+	startUp = 3
+	// idleShare is the part of a core that timers, a runtime's own threads and our questions may take.
+	idleShare = 0.006
+)
+
+// workClock runs as fast as time while a process is as busy as usual, and slows down with it.
+type workClock struct {
+	// ticks has its reading at some times. It is nil if the process never slowed down.
+	ticks []growth.Point
+	// slowsAt is when it last did, and isIdle is true if it has next to stopped at the end.
+	slowsAt float64
+	isIdle  bool
+}
+
+// newWorkClock reads the CPU time of the dumps. Without that, it is the clock.
+func newWorkClock(seen []sighting, requests [][2]float64) (c workClock) {
+	first, span := seen[0].time, seen[len(seen)-1].time-seen[0].time
+	count := int(min(max(span, 16), 40))
+	width := span / float64(count)
+	shares := cpuShares(seen, requests, count)
+	skipped := int(min(startUp, span/5) / width)
+	if shares == nil {
+		return c
+	}
+	usual, mostlyIdles := usualShare(shares[skipped:])
+	isQuiet := func(share float64) bool { return share < usual/3 }
+
+	// A program that works in bursts is quiet between them, and may end so.
+	weights, longest := slices.Repeat([]float64{1}, count), 0
+	for start := skipped; start < count; start++ {
+		end := start
+		for end < count && isQuiet(shares[end]) {
+			end++
+		}
+		if run := end - start; run >= count/5 && (start > skipped || mostlyIdles) || end == count && run > longest {
+			for i := start; i < end; i++ {
+				weights[i] = shares[i] / usual
+			}
+			c.ticks, c.slowsAt = []growth.Point{{Time: first, Value: first}}, first+float64(start)*width
+			c.isIdle = end == count && medianOf(shares[(start+end)/2:]) < min(idleShare, usual/4)
+		}
+		longest, start = max(longest, end-start), end
+	}
+	for i := 0; i < count && c.ticks != nil; i++ {
+		c.ticks = append(c.ticks, growth.Point{Time: first + float64(i+1)*width, Value: c.ticks[i].Value + weights[i]*width})
+	}
+	return c
+}
+
+// cpuShares returns the part of a core that a process took in each of count equal
+// stretches, or nil. It leaves out the collections that we asked for.
+func cpuShares(seen []sighting, requests [][2]float64, count int) []float64 {
+	const aftermath = 0.05
+	first := seen[0].time
+	width := (seen[len(seen)-1].time - first) / float64(count)
+	used, watched := make([]float64, count), make([]float64, count)
+	for i := 1; i < len(seen); i++ {
+		from, to := seen[i-1], seen[i]
+		if !from.cpu.IsKnown() || !to.cpu.IsKnown() {
+			return nil
+		}
+		next := sort.Search(len(requests), func(i int) bool { return requests[i][1]-aftermath/2 > from.time })
+		if next < len(requests) && requests[next][0] < to.time {
+			continue
+		}
+		share := float64(max(0, to.cpu.OrZero()-from.cpu.OrZero())) / 1e9 / (to.time - from.time)
+		for n := int((from.time - first) / width); n < count && first+float64(n)*width < to.time; n++ {
+			overlap := min(to.time, first+float64(n+1)*width) - max(from.time, first+float64(n)*width)
+			used[n], watched[n] = used[n]+share*overlap, watched[n]+overlap
+		}
+	}
+	for n := range used {
+		if watched[n] > width/10 {
+			used[n] /= watched[n]
+		} else if n > 0 {
+			used[n] = used[n-1]
+		}
+	}
+	return used
+}
+
+// usualShare is that of the first half of the time, unless the process idled then and at the end.
+func usualShare(shares []float64) (usual float64, mostlyIdles bool) {
+	usual = medianOf(shares[:len(shares)/2])
+	busy := slices.DeleteFunc(slices.Clone(shares), func(share float64) bool { return share <= 4*usual })
+	if usual < idleShare && len(busy) > 1 && medianOf(shares[len(shares)*3/4:]) < idleShare {
+		return medianOf(busy), true
+	}
+	return usual, false
+}
+
+func medianOf(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+func (c *workClock) hasSlowed() bool { return c.ticks != nil }
+
+func (c *workClock) at(time float64) float64 {
+	next := min(max(sort.Search(len(c.ticks), func(i int) bool { return c.ticks[i].Time >= time }), 1), len(c.ticks)-1)
+	a, b := c.ticks[next-1], c.ticks[next]
+	return a.Value + (b.Value-a.Value)*(time-a.Time)/(b.Time-a.Time)
+}
+
+// convert puts a series on this clock. Of the points of an idle stretch it keeps the first.
+// times has the moment of each point that is left.
+func (c *workClock) convert(points []growth.Point) (converted []growth.Point, times []float64) {
+	for i, p := range points {
+		at := c.at(p.Time)
+		if n := len(converted); n == 0 || at-converted[n-1].Time > (p.Time-points[i-1].Time)/2 {
+			converted, times = append(converted, growth.Point{Time: at, Value: p.Value}), append(times, p.Time)
+		}
+	}
+	return converted, times
+}
+
+// sawEnough is true if the process worked for half of its time, or for long enough by any measure.
+func (c *workClock) sawEnough() bool {
+	const enough = 12
+	first, last := c.ticks[0], c.ticks[len(c.ticks)-1]
+	return last.Value-first.Value >= min(enough, (last.Time-first.Time)/2)
+}
+
+// judge is growth.Judge, for a series that may have stopped only because the work did.
+func (c *workClock) judge(points []growth.Point, least float64) growth.Verdict {
+	verdict := growth.Judge(points, least)
+	if verdict.Shape == growth.Steady || verdict.Shape == growth.TooShort || !c.hasSlowed() || !c.sawEnough() || c.gaveBack(points) {
+		return verdict
+	}
+	converted, times := c.convert(points)
+	onWork := growth.Judge(converted, least)
+	if onWork.Shape != growth.Steady {
+		return verdict
+	}
+	// A program that loads its data and then serves has not wound down: it works on, and does not grow.
+	last := points[len(points)-1].Time
+	expected := onWork.Rate * (c.at(last) - c.at(c.slowsAt))
+	if !c.isIdle && last > c.slowsAt && points[len(points)-1].Value-valueFrom(points, c.slowsAt) < expected/2 {
+		return verdict
+	}
+	for _, moment := range []*float64{&onWork.From, &onWork.To, &onWork.Since} {
+		*moment = times[sort.Search(len(times)-1, func(i int) bool { return converted[i].Time >= *moment })]
+	}
+	return onWork
+}
+
+func valueFrom(points []growth.Point, time float64) float64 {
+	return points[sort.Search(len(points)-1, func(i int) bool { return points[i].Time >= time })].Value
+}
+
+// gaveBack is true if most of what a series gained under load went once the load had, as a backlog does.
+func (c *workClock) gaveBack(points []growth.Point) bool {
+	start := valueFrom(points, points[0].Time+(c.slowsAt-points[0].Time)/5)
+	before := start
+	for _, p := range points {
+		if p.Time <= c.slowsAt && p.Time > (points[0].Time+c.slowsAt)/2 {
+			before = max(before, p.Value)
+		}
+	}
+	return before > start && points[len(points)-1].Value < start+(before-start)/4
+}
+
+// limit is growth.Limit, over the time in which the process worked.
+func (c *workClock) limit(points []growth.Point, least float64) (growth.Bound, bool) {
+	if len(points) == 0 || !c.hasSlowed() || c.gaveBack(points) {
+		return growth.Limit(points, least)
+	}
+	if converted, _ := c.convert(points); c.sawEnough() && len(converted) >= 2*growth.MinBoundPoints {
+		return growth.Limit(converted, least)
+	}
+	warm := c.ticks[0].Time + min(startUp, (c.ticks[len(c.ticks)-1].Time-c.ticks[0].Time)/5)
+	return growth.LimitAll(points[sort.Search(len(points), func(i int) bool { return points[i].Time >= warm }):], least)
+}

@@ -1,0 +1,59 @@
+package python
+
+import (
+	"context"
+	"encoding/binary"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// Python keeps small objects in pools of one size each, which it seldom gives back. A pool
+// is aligned to its size, and begins with a header.
+const (
+	smallPoolBytes  = 4 << 10 // until 3.9
+	largePoolBytes  = 16 << 10
+	poolHeaderBytes = 48
+	sizeStep        = 16
+	sizeClasses     = 32
+)
+
+// parsePool returns the size of the pool that a header describes, or 0, and the bytes in use.
+func parsePool(header []byte) (size, used uint64) {
+	const countAt, classAt, nextAt, lastAt = 0, 36, 40, 44
+	field := func(at int) uint64 { return uint64(binary.LittleEndian.Uint32(header[at:])) }
+	block := (field(classAt) + 1) * sizeStep
+	size, used = field(lastAt)+block, field(countAt)*block
+	if field(classAt) >= sizeClasses || size != smallPoolBytes && size != largePoolBytes || used > field(nextAt) || field(nextAt) > size+block {
+		return 0, 0
+	}
+	return size, used
+}
+
+// measurePools returns the bytes of all small objects. It is unknown if time ran out, or a part is in swap.
+func measurePools(ctx context.Context, memory reader, maps []model.Mapping) model.Amount {
+	const batchPages = 512
+	var total uint64
+	header := make([]byte, poolHeaderBytes)
+	for i := range maps {
+		m := &maps[i]
+		if m.Category != model.CategoryAnonymous || m.Anonymous+m.Swap == 0 {
+			continue
+		}
+		for start, next := m.Start, m.Start; start < m.End(); start += batchPages * pageSize {
+			pages := memory.pages(start, min(batchPages, (m.End()-start)/pageSize))
+			if pages == nil || m.Swap > 0 || ctx.Err() != nil {
+				return model.Amount{}
+			}
+			for end := start + uint64(len(pages))*pageSize; next < end; {
+				var size, used uint64
+				if pages[(next-start)/pageSize].Present() {
+					if _, err := memory.ReadAt(header, int64(next)); err == nil {
+						size, used = parsePool(header)
+					}
+				}
+				total, next = total+used, next+max(size, smallPoolBytes)
+			}
+		}
+	}
+	return model.Known(int64(total))
+}
