@@ -1,23 +1,21 @@
 //go:build linux
 
-// Leaks records the corpus of leaky and healthy programs, and scores the findings.
-// It exits with 1 unless, in the held-out part, 90% of the leaks are found and
-// placed and no healthy program is accused.
+// Leaks records a corpus of leaky and healthy programs, and scores the verdicts. It exits
+// with 1 if a leak passes, if a healthy program is accused, or if under 85% get a verdict.
 //
 //	go run ./bench/leaks
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 
@@ -27,13 +25,14 @@ import (
 
 var (
 	keep    = flag.String("keep", "", "keep the recordings in this `directory`, and use those that are there")
-	part    = flag.String("part", "", "take only the part \"tuning\" or \"held-out\"")
+	tuning  = flag.Bool("tuning", false, "take the programs that the detector was developed on, in place of the held-out ones")
 	only    = flag.String("only", "", "take only the cases whose names match this `pattern`")
+	plain   = flag.Bool("plain", false, "record without --no-leaks, and ask for the verdict afterwards")
+	busy    = flag.Int("busy", 0, "keep so many cores busy meanwhile")
 	atOnce  = flag.Int("parallel", 7, "how many programs are recorded at once")
-	length  = flag.Duration("length", 30*time.Second, "how long each program runs")
+	length  = flag.Duration("length", 30*time.Second, "how long a program runs that has no length of its own")
 	binary  = flag.String("memcensus", "", "use the program at this `path`, in place of building it")
-	unseen  = flag.Bool("record-only", false, "do not look at the findings")
-	verbose = flag.Bool("v", false, "print the findings")
+	verbose = flag.Bool("v", false, "print the reason for each verdict")
 )
 
 func main() {
@@ -49,13 +48,11 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	var cases []corpus.Case
-	for _, c := range corpus.Cases {
-		if names.MatchString(c.Name) && (*part == "" || corpus.Part(*part) == c.Part) {
-			cases = append(cases, c)
-		}
+	var cases []corpus.Case //HELDOUT
+	if *tuning {
+		cases = corpus.Tuning
 	}
-	if len(cases) == 0 {
+	if cases = slices.DeleteFunc(slices.Clone(cases), func(c corpus.Case) bool { return !names.MatchString(c.Name) }); len(cases) == 0 {
 		return errors.New("no case matches")
 	}
 	dir, err := os.MkdirTemp("", "memcensus-bench-")
@@ -71,71 +68,69 @@ func run() error {
 		return err
 	}
 	fileOf := func(c corpus.Case) string { return filepath.Join(cmp.Or(*keep, dir), c.Name+".census") }
-	if err := recordAll(&corpus.Recorder{Memcensus: memcensus, Dir: dir, Length: *length}, cases, fileOf); err != nil || *unseen {
+	if err := recordAll(&corpus.Recorder{Memcensus: memcensus, Dir: dir, Length: *length, Plain: *plain}, cases, fileOf); err != nil {
 		return err
 	}
-	_, tuningErr := score(memcensus, cases, corpus.Tuning, fileOf)
-	met, err := score(memcensus, cases, corpus.HeldOut, fileOf)
-	if err == nil && !met {
-		err = errors.New("the held-out part missed its target")
-	}
-	return errors.Join(tuningErr, err)
+	return score(memcensus, cases, fileOf)
 }
 
 func recordAll(recorder *corpus.Recorder, cases []corpus.Case, fileOf func(corpus.Case) string) error {
+	cases = slices.DeleteFunc(slices.Clone(cases), func(c corpus.Case) bool {
+		_, err := os.Stat(fileOf(c))
+		return err == nil
+	})
+	for _, c := range cases {
+		if err := recorder.Build(c); err != nil {
+			return err
+		}
+	}
+	stop, err := corpus.KeepBusy(*busy)
+	defer stop()
+	if err != nil {
+		return err
+	}
 	errs, slots := make([]error, len(cases)), make(chan struct{}, max(1, *atOnce))
 	var group sync.WaitGroup
 	for i, c := range cases {
-		if _, err := os.Stat(fileOf(c)); err == nil {
-			continue
-		}
 		slots <- struct{}{}
 		group.Go(func() {
 			errs[i] = recorder.Record(c, fileOf(c))
 			<-slots
 		})
 		// Runtimes are costly to start, and would starve each other's recorders.
-		time.Sleep(200 * time.Millisecond)
+		time.Sleep(500 * time.Millisecond)
 	}
 	group.Wait()
 	return errors.Join(errs...)
 }
 
-// starvation warns of a recording that says more about the machine than about memcensus.
-func starvation(memcensus, file string) string {
-	output, _ := exec.Command(memcensus, "report", file, "--table", "dumps", "--format", "csv").Output()
-	if count := bytes.Count(output, []byte(",periodic,")); count < corpus.Dumps*4/5 || count > corpus.Dumps*5/4 {
-		return fmt.Sprintf("  (%d periodic dumps in place of %d: the machine was too busy)", count, corpus.Dumps)
-	}
-	return ""
-}
-
-func score(memcensus string, cases []corpus.Case, part corpus.Part, fileOf func(corpus.Case) string) (met bool, err error) {
-	counts := map[corpus.Outcome]int{}
-	var leaky, healthy int
+func score(memcensus string, cases []corpus.Case, fileOf func(corpus.Case) string) error {
+	counts, leaky, undecidedLeaks := map[corpus.Outcome]int{}, 0, 0
 	for _, c := range cases {
-		if c.Part != part {
-			continue
-		}
-		outcome, leaks, err := corpus.Score(memcensus, c, fileOf(c))
+		score, err := corpus.Judge(memcensus, c, fileOf(c))
 		if err != nil {
-			return false, err
+			return err
 		}
-		if counts[outcome]++; c.Leaks() {
-			leaky++
-		} else {
-			healthy++
-		}
-		fmt.Printf("%-9s %-24s %s%s\n", part, c.Name, outcome, starvation(memcensus, fileOf(c)))
-		for _, leak := range leaks {
-			if *verbose || outcome != corpus.Placed {
-				fmt.Println("         ", leak.Text)
+		truth := "healthy"
+		if counts[score.Outcome]++; c.Leaks() {
+			truth = "leaks"
+			if leaky++; score.Outcome == corpus.Undecided {
+				undecidedLeaks++
 			}
 		}
+		fmt.Printf("%-26s %-8s %s\n", c.Name, truth, score.Outcome)
+		if *verbose || score.Outcome != corpus.Placed && score.Outcome != corpus.Cleared {
+			fmt.Println("   ", score.Reason)
+		}
 	}
-	if leaky+healthy > 0 {
-		fmt.Printf("%s: %d of %d leaks found and placed (target 90%%), %d more found; %d of %d healthy programs cleared; %d accusations (target 0)\n\n",
-			part, counts[corpus.Placed], leaky, counts[corpus.Misplaced], counts[corpus.Cleared], healthy, counts[corpus.Accused])
+	decided := len(cases) - counts[corpus.Undecided]
+	fmt.Printf("\n%d leaks: %d found (%d of them placed), %d cannot tell, %d passed (target 0)\n", leaky,
+		counts[corpus.Placed]+counts[corpus.Misplaced], counts[corpus.Placed], undecidedLeaks, counts[corpus.Passed])
+	fmt.Printf("%d healthy: %d cleared, %d cannot tell, %d accused (target 0)\n", len(cases)-leaky,
+		counts[corpus.Cleared], counts[corpus.Undecided]-undecidedLeaks, counts[corpus.Accused])
+	fmt.Printf("%d of %d have a verdict (target 85%%, unless -plain)\n", decided, len(cases))
+	if counts[corpus.Passed]+counts[corpus.Accused] > 0 || !*plain && decided*100 < len(cases)*85 {
+		return errors.New("a target was missed")
 	}
-	return counts[corpus.Placed]*10 >= leaky*9 && counts[corpus.Cleared] == healthy && counts[corpus.Accused] == 0, nil
+	return nil
 }

@@ -1,10 +1,11 @@
-// Package leaks holds the findings to real programs, a few of those in bench/leaks.
+// Package leaks holds the verdicts on leaks to real programs, a few of those in bench/leaks.
 package leaks
 
 import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -16,54 +17,91 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
+// subject is a program whose truth is known from its source.
+type subject struct {
+	corpus.Case
+	// rate is in bytes a second, or 0 if the source does not tell.
+	rate float64
+	// isPlain records without --no-leaks. mayBeOpen accepts "cannot tell".
+	isPlain, mayBeOpen bool
+	// says and neverSays are parts of the verdict.
+	says, neverSays string
+}
+
+func reported(program, mode, path string) corpus.Case {
+	return corpus.Case{Name: strings.TrimPrefix(filepath.Ext(program), ".") + "-" + mode, Program: "reported/" + program, Words: mode, Path: path}
+}
+
 func TestRealPrograms(t *testing.T) {
-	// A rate is in bytes a second, as the program's source gives it.
-	type subject struct {
-		corpus.Case
-		rate float64
-	}
-	subjects := []subject{
-		{corpus.Case{Name: "c-mappings", Program: "c", Words: "mappings batches heap", Frame: "map_attachment"}, 640 << 10},
-		{corpus.Case{Name: "c-one-worker", Program: "c", Words: "workers errors", Path: "^malloc"}, 800 << 10},
-		{corpus.Case{Name: "go-responses", Program: "go", Words: "responses garbage", Path: "^go/heap"}, 1000 << 10},
-		{corpus.Case{Name: "c-step", Program: "c", Words: "step batches"}, 0},
-		{corpus.Case{Name: "python-cycles", Program: "python", Words: "cycles"}, 0},
-		{corpus.Case{Name: "redis", Program: "redis"}, 0},
-	}
-	recorder := &corpus.Recorder{Memcensus: harness.Binary(t), Dir: harness.Dir(t), Length: 15 * time.Second}
-	for _, tool := range []string{"gcc", "/usr/bin/python3", "redis-server"} {
+	for _, tool := range []string{"gcc", "/usr/bin/python3", "node", "javac", "redis-server"} {
 		testenv.Program(t, tool)
 	}
+	subjects := []subject{
+		{Case: reported("J.java", "leak-direct", "^(malloc|anonymous)"), rate: 1e6},
+		{Case: reported("service.go", "leak-bigheap", "^go/heap"), rate: 5376 * 100, neverSays: "--heap"},
+		{Case: reported("service.go", "leak-bigheap", "^go/heap"), isPlain: true, mayBeOpen: true},
+		{Case: reported("service.js", "leak-array", "^v8/heap")},
+		{Case: reported("service.js", "leak-array", "^v8/heap"), isPlain: true, mayBeOpen: true},
+		{Case: reported("service.js", "ok-buffer", "")},
+		{Case: reported("service.py", "ok-deque", ""), says: "No leaks of"},
+		{Case: reported("service.py", "ok-deque", ""), isPlain: true, mayBeOpen: true, says: "garbage"},
+		{Case: reported("service.py", "leak-list", "^(malloc|anonymous)")},
+		{Case: reported("service.c", "ok-flat", ""), isPlain: true, says: "No leaks of"},
+		{Case: corpus.Case{Name: "c-mappings", Program: "service.c", Words: "mappings batches heap", Frame: "map_attachment"}, rate: 640 << 10},
+		{Case: corpus.Case{Name: "c-one-worker", Program: "service.c", Words: "workers errors", Path: "^malloc"}, rate: 800 << 10, isPlain: true},
+		{Case: corpus.Case{Name: "c-step", Program: "service.c", Words: "step batches"}, mayBeOpen: true},
+		{Case: corpus.Case{Name: "go-responses", Program: "service/main.go", Words: "responses garbage", Path: "^go/heap"}, rate: 1000 << 10},
+		{Case: corpus.Case{Name: "redis", Program: "redis"}},
+	}
+	recorders := map[bool]*corpus.Recorder{}
+	for _, isPlain := range []bool{false, true} {
+		recorders[isPlain] = &corpus.Recorder{Memcensus: harness.Binary(t), Dir: harness.Dir(t), Length: 25 * time.Second, Plain: isPlain}
+	}
 	dir, errs := t.TempDir(), make([]error, len(subjects))
+	for _, s := range subjects {
+		if err := recorders[s.isPlain].Build(s.Case); err != nil {
+			t.Fatal(err)
+		}
+	}
 	var group sync.WaitGroup
 	for i, s := range subjects {
-		group.Go(func() { errs[i] = recorder.Record(s.Case, filepath.Join(dir, s.Name)) })
+		group.Go(func() { errs[i] = recorders[s.isPlain].Record(s.Case, filepath.Join(dir, fmt.Sprint(i))) })
 	}
 	group.Wait()
-
 	for i, s := range subjects {
-		t.Run(s.Name, func(t *testing.T) {
+		t.Run(s.Name+map[bool]string{true: "-plain"}[s.isPlain], func(t *testing.T) {
 			if errs[i] != nil {
 				t.Fatal(errs[i])
 			}
-			file := filepath.Join(dir, s.Name)
-			outcome, leaks, err := corpus.Score(recorder.Memcensus, s.Case, file)
-			if err != nil || !slices.Contains([]corpus.Outcome{corpus.Placed, corpus.Cleared}, outcome) {
-				t.Fatalf("%s, %v:\n%s", outcome, err, harness.Memcensus(t, "report", file).Stdout)
-			}
-			check := harness.Try(t, harness.Command(t, "check", file, "--no-leaks"))
-			if !s.Leaks() {
-				if check.Code() != 0 {
-					t.Errorf("check gives %v", check)
-				}
-				return
-			}
-			harness.Near(t, "the growth in a second", int64(leaks[0].Rate), int64(s.rate), 30)
-			harness.Says(t, harness.Memcensus(t, "report", file).Stdout, "leak: "+leaks[0].Text)
-			if harness.Says(t, check.Stdout, leaks[0].Text); check.Code() != 3 {
-				t.Errorf("check exits with %d, want 3", check.Code())
-			}
+			s.check(t, filepath.Join(dir, fmt.Sprint(i)))
 		})
+	}
+}
+
+func (s *subject) check(t *testing.T, file string) {
+	t.Helper()
+	score, err := corpus.Judge(harness.Binary(t), s.Case, file)
+	answer := harness.Memcensus(t, "report", file).Stdout
+	if isRight := slices.Contains([]corpus.Outcome{corpus.Placed, corpus.Cleared}, score.Outcome); err != nil || !isRight && (!s.mayBeOpen || score.Outcome != corpus.Undecided) {
+		t.Fatalf("%s, %v: %s\n%s", score.Outcome, err, score.Reason, answer)
+	}
+	for sentence := range strings.Lines(score.Reason) {
+		harness.Says(t, answer, strings.TrimSpace(sentence))
+	}
+	if harness.Says(t, score.Reason, s.says); s.neverSays != "" && strings.Contains(score.Reason, s.neverSays) {
+		t.Errorf("%q does not help in: %s", s.neverSays, score.Reason)
+	}
+	if s.rate > 0 {
+		harness.Near(t, "the growth in a second", int64(score.Leaks[0].Rate), int64(s.rate), 30)
+	}
+	want := map[corpus.Outcome]int{corpus.Placed: 3, corpus.Undecided: 1}[score.Outcome]
+	if code := harness.Try(t, harness.Command(t, "check", file, "--no-leaks")).Code(); code != want {
+		t.Errorf("check exits with %d, want %d", code, want)
+	}
+	isRequest := func(r harness.Row) bool { return strings.HasPrefix(r.Text("name"), "requested") }
+	hasCollector := !strings.HasSuffix(s.Program, ".c") && s.Program != "redis"
+	if marked := slices.ContainsFunc(harness.Table(t, file, "events"), isRequest); marked != (hasCollector && !s.isPlain) {
+		t.Errorf("the timeline has forced collections: %t", marked)
 	}
 }
 
@@ -71,5 +109,5 @@ func TestAShortRunSaysSoInPassing(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "short.census")
 	harness.Says(t, harness.Memcensus(t, "run", "-o", file, "--", "sleep", "0.3").Stderr, "too short to judge leaks")
 	result := harness.Memcensus(t, "report", file, "--table", "findings")
-	harness.Says(t, fmt.Sprint(result.Stdout, result.Stderr), "record for longer, or with a shorter --interval")
+	harness.Says(t, fmt.Sprint(result.Stdout, result.Stderr), "record for 20 s or more")
 }

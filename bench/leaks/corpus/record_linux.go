@@ -2,6 +2,7 @@ package corpus
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -18,15 +19,15 @@ import (
 	"github.com/memcensus/memcensus/test/harness"
 )
 
-// Dumps is about how many periodic dumps a recording has.
-const Dumps = 125
-
 // Recorder makes recordings, several at once if need be.
 type Recorder struct {
 	Memcensus string
 	// Dir takes what is built. An ordinary user must be able to enter it.
-	Dir    string
+	Dir string
+	// Length is how long a case runs that does not say.
 	Length time.Duration
+	// Plain leaves out --no-leaks, so that nothing enters the program.
+	Plain bool
 
 	builds sync.Map
 }
@@ -38,8 +39,14 @@ type job struct {
 	load func(input io.Writer) error
 	// isServer marks a command that goes on until it is told to end.
 	isServer bool
-	// beside takes the place of load for a service, and has the recorder's pid.
-	beside func(pid int)
+}
+
+// Build compiles the program of a case ahead of Record, so that compilers do not starve the others.
+func (r *Recorder) Build(c Case) (err error) {
+	if debian[c.Program] == nil {
+		_, err = r.prepare(c.Program, strings.Fields(c.Words), r.Dir, r.Length)
+	}
+	return err
 }
 
 // Record runs a case, as an ordinary user, and writes its recording to file.
@@ -53,23 +60,24 @@ func (r *Recorder) Record(c Case, file string) error {
 		return err
 	}
 	words := strings.Fields(c.Words)
-	j, err := r.prepare(c.Program, words, dir)
+	j, err := r.prepare(c.Program, words, dir, cmp.Or(time.Duration(c.Seconds)*time.Second, r.Length))
 	if err != nil {
 		return fmt.Errorf("%s: %w", c.Name, err)
 	}
 	recording := filepath.Join(dir, "recording.census")
-	args := []string{"run", "--quiet", "--interval", (r.Length / Dumps).String(), "-o", recording}
+	args := []string{"run", "--quiet", "-o", recording}
+	if !r.Plain {
+		args = append(args, "--no-leaks")
+	}
 	if slices.Contains(words, "heap") {
 		args = append(args, "--heap")
 	}
 	command := exec.Command(r.Memcensus, slices.Concat(args, []string{"--"}, j.words)...)
 	command.Dir, command.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "LC_ALL=C"}
-	if slices.Contains(words, "collect") {
-		j.beside = func(pid int) { r.collect(pid, command.Env) }
-	}
 	var complaints bytes.Buffer
 	command.Stderr = &complaints
-	if err := j.run(harness.Unprivileged(command)); err != nil {
+	// The verdict is the exit status, and Score asks for it again.
+	if err := j.run(harness.Unprivileged(command)); err != nil && !isVerdict(err, complaints.String()) {
 		return fmt.Errorf("%s: %w\n%s", c.Name, err, complaints.Bytes())
 	}
 	content, err := os.ReadFile(recording)
@@ -79,17 +87,9 @@ func (r *Recorder) Record(c Case, file string) error {
 	return os.WriteFile(file, content, 0o600)
 }
 
-// collect asks for a full collection at each eighth of the recording. A request that
-// fails is in the recording, and leaves the findings with less to go on.
-func (r *Recorder) collect(recorder int, environment []string) {
-	const parts = 8
-	start := time.Now()
-	for n := time.Duration(1); n < parts; n++ {
-		time.Sleep(time.Until(start.Add(n * r.Length / parts)))
-		command := exec.Command(r.Memcensus, "ctl", "gc", "--recorder", fmt.Sprint(recorder))
-		command.Env = environment
-		_ = harness.Unprivileged(command).Run()
-	}
+func isVerdict(err error, output string) bool {
+	exit, isExit := errors.AsType[*exec.ExitError](err)
+	return isExit && (exit.ExitCode() == 3 || exit.ExitCode() == 125) && strings.Contains(output, "no leaks")
 }
 
 func (j job) run(command *exec.Cmd) error {
@@ -99,9 +99,6 @@ func (j job) run(command *exec.Cmd) error {
 	}
 	if err != nil {
 		return err
-	}
-	if j.beside != nil {
-		j.beside(command.Process.Pid)
 	}
 	if j.load != nil {
 		err = j.load(input)
@@ -115,12 +112,12 @@ func (j job) run(command *exec.Cmd) error {
 	return errors.Join(err, command.Wait())
 }
 
-func (r *Recorder) prepare(program string, words []string, dir string) (job, error) {
+func (r *Recorder) prepare(program string, words []string, dir string, length time.Duration) (job, error) {
 	if prepare := debian[program]; prepare != nil {
-		return prepare(setting{dir, r.Length, words})
+		return prepare(setting{dir, length, words})
 	}
 	var flags []string
-	args := []string{fmt.Sprint(r.Length.Seconds())}
+	args := []string{fmt.Sprint(length.Seconds())}
 	for _, word := range words {
 		if strings.HasPrefix(word, "-") {
 			flags = append(flags, word)
@@ -128,22 +125,27 @@ func (r *Recorder) prepare(program string, words []string, dir string) (job, err
 			args = append(args, word)
 		}
 	}
-	source := func(name string) string { return testenv.Repo("bench", "leaks", "corpus", "testdata", name) }
-	built := filepath.Join(r.Dir, "service-"+program)
-	var build, run []string
-	switch program {
-	case "c":
-		build, run = []string{"gcc", "-O2", "-g", "-Wall", "-Wextra", "-Werror", "-o", built, source("service.c")}, []string{built}
-	case "go":
-		build, run = []string{"go", "build", "-o", built, source("service/main.go")}, []string{built}
-	case "java":
-		build, run = []string{"javac", "-Werror", "-d", built, source("Service.java")}, slices.Concat([]string{"java"}, flags, []string{"-cp", built, "Service"})
-	case "python":
-		build, run = []string{"cp", source("service.py"), built}, []string{python, built}
-	case "node":
-		build, run = []string{"cp", source("service.mjs"), built + ".mjs"}, []string{"node", built + ".mjs"}
+	source := testenv.Repo("bench", "leaks", "corpus", "testdata", program)
+	name := filepath.Base(program)
+	built := filepath.Join(r.Dir, strings.ReplaceAll(program, "/", "-"))
+	build, run := []string{"cp", source, built}, []string{built}
+	switch filepath.Ext(program) {
+	case ".c":
+		build = []string{"gcc", "-O2", "-g", "-pthread", "-o", built, source}
+	case ".go":
+		build = []string{"go", "build", "-o", built, source}
+	case ".java":
+		build, run = []string{"javac", "-Werror", "-d", built, source}, slices.Concat([]string{"java"}, flags, []string{"-cp", built, strings.TrimSuffix(name, ".java")})
+	case ".py":
+		run = []string{python, built}
+	case ".js", ".mjs":
+		run = []string{"node", built}
 	default:
 		return job{}, errors.New("no program is named " + program)
+	}
+	// The reported services take their mode first.
+	if strings.HasPrefix(program, "reported/") {
+		args = append(args[1:], args[0])
 	}
 	once, _ := r.builds.LoadOrStore(program, sync.OnceValue(func() error { return runQuietly(exec.Command(build[0], build[1:]...)) }))
 	return job{words: append(run, args...)}, once.(func() error)()

@@ -8,51 +8,70 @@ import (
 	"slices"
 )
 
-// Outcome is how the findings compare with the truth.
+// Outcome is how a verdict compares with the truth.
 type Outcome string
 
-// The outcomes. Only the first two are right.
+// The outcomes. The last two are wrong verdicts.
 const (
 	Placed    Outcome = "found and placed"
+	Misplaced Outcome = "found elsewhere"
 	Cleared   Outcome = "cleared"
-	Misplaced Outcome = "MISPLACED"
-	Missed    Outcome = "MISSED"
+	Undecided Outcome = "cannot tell"
+	Passed    Outcome = "LEAK PASSED"
 	Accused   Outcome = "ACCUSED"
-	NotJudged Outcome = "TOO SHORT"
 )
 
 // Leak is a row of the findings table.
 type Leak struct {
 	Kind, Text, Path string
+	PID              int
 	Frames           []string
 	Rate             float64 `json:"bytes_per_second"`
 }
 
-// Score reads the recording of a case. Each leaky case has one process that leaks,
-// so a second finding is an accusation.
-func Score(memcensus string, c Case, file string) (Outcome, []Leak, error) {
-	output, err := exec.Command(memcensus, "report", file, "--table", "findings", "--format", "json").Output()
-	var leaks []Leak
-	if err == nil {
-		err = json.Unmarshal(output, &leaks)
+// Score is the verdict on one case.
+type Score struct {
+	Outcome Outcome
+	// Reason is what `check --no-leaks` says.
+	Reason string
+	Leaks  []Leak
+}
+
+// Judge reads the recording of a case. Each leaky case has one process that leaks,
+// so a finding in a second is an accusation.
+func Judge(memcensus string, c Case, file string) (score Score, err error) {
+	var verdicts []struct {
+		Holds  *bool
+		Reason string
+	}
+	output, _ := exec.Command(memcensus, "check", file, "--no-leaks", "--format", "json").Output()
+	if err := json.Unmarshal(output, &verdicts); err != nil || len(verdicts) != 1 {
+		return score, fmt.Errorf("the verdict on %s is %q", file, output)
+	}
+	if output, err = exec.Command(memcensus, "report", file, "--table", "findings", "--format", "json").Output(); err == nil {
+		err = json.Unmarshal(output, &score.Leaks)
 	}
 	if err != nil {
-		return "", nil, fmt.Errorf("the findings of %s: %w", file, err)
+		return score, fmt.Errorf("the findings of %s: %w", file, err)
 	}
-	switch leaks = slices.DeleteFunc(leaks, func(l Leak) bool { return l.Kind != "leak" }); {
-	case len(leaks) == 0:
-		// A recording that was not judged clears nobody.
-		hint, err := exec.Command(memcensus, "report", file).Output()
-		if regexp.MustCompile(`too\s+short\s+to\s+judge`).Match(hint) {
-			return NotJudged, nil, err
-		} else if c.Leaks() {
-			return Missed, nil, err
-		}
-		return Cleared, nil, err
-	case len(leaks) > 1 || !c.Leaks():
-		return Accused, leaks, nil
-	case regexp.MustCompile(c.Path).MatchString(leaks[0].Path) && (c.Frame == "" || slices.ContainsFunc(leaks[0].Frames, regexp.MustCompile(c.Frame).MatchString)):
-		return Placed, leaks, nil
+	score.Reason, score.Leaks = verdicts[0].Reason, slices.DeleteFunc(score.Leaks, func(l Leak) bool { return l.Kind != "leak" })
+	switch holds := verdicts[0].Holds; {
+	case holds == nil:
+		score.Outcome = Undecided
+	case *holds && c.Leaks():
+		score.Outcome = Passed
+	case *holds:
+		score.Outcome = Cleared
+	case !c.Leaks() || slices.ContainsFunc(score.Leaks, func(l Leak) bool { return l.PID != score.Leaks[0].PID }):
+		score.Outcome = Accused
+	case slices.ContainsFunc(score.Leaks, c.isPlanted):
+		score.Outcome = Placed
+	default:
+		score.Outcome = Misplaced
 	}
-	return Misplaced, leaks, nil
+	return score, nil
+}
+
+func (c Case) isPlanted(leak Leak) bool {
+	return regexp.MustCompile(c.Path).MatchString(leak.Path) && (c.Frame == "" || slices.ContainsFunc(leak.Frames, regexp.MustCompile(c.Frame).MatchString))
 }
