@@ -170,11 +170,12 @@ func (r *Recorder) measure(j job) *draft {
 	r.noteOOMKills(d.dump)
 	r.alarm.noteLimit(d.dump)
 
-	if j.heapPeak {
+	switch {
+	case j.heapPeak:
 		d.peaks, r.heapPeak = r.heapPeak, nil
-	} else if j.trigger == model.Peak && !r.schedule.isPeak(total) {
+	case j.trigger == model.Peak && !r.schedule.isPeak(total):
 		return nil
-	} else if !explicit && len(d.dump.Processes) == 0 {
+	case !explicit && len(d.dump.Processes) == 0:
 		r.mutex.Unlock()
 		r.noteFinals()
 		if r.mutex.Lock(); len(r.finals) == 0 {

@@ -37,7 +37,9 @@ func (r *Recorder) Ignore(pid int) { r.whileRecording(func() { r.group.Ignore(pi
 func (r *Recorder) Exiting(pid int) {
 	var measured chan struct{}
 	r.whileRecording(func() {
-		r.group.Adopt(pid, false)
+		if r.group.Adopt(pid, false); r.isEnding {
+			return
+		}
 		detail := r.schedule.affordable()
 		if r.schedule.peakIsDue(r.poll()) {
 			detail = r.config.Detail

@@ -49,8 +49,9 @@ type Recorder struct {
 	timeline timeline
 	alarm    alarm
 	roster   roster
-	finished bool
-	end      model.End
+	// isEnding is true once no more dumps may start out of turn, and finished once none may at all.
+	isEnding, finished bool
+	end                model.End
 
 	dumpCount  int
 	generation uint64
@@ -156,8 +157,7 @@ func (r *Recorder) Finish(outcome model.End) error {
 			r.spikes.Note(spike)
 		}
 	})
-	r.turn <- struct{}{}
-	r.outOfTurn.Wait()
+	r.awaitDumps()
 	r.notices.wait()
 	r.notePassedHeapPeak(true)
 	r.mutex.Lock()
@@ -173,11 +173,17 @@ func (r *Recorder) Finish(outcome model.End) error {
 	return r.End(outcome)
 }
 
+// awaitDumps takes the turn, and waits for the dumps that are out of it.
+func (r *Recorder) awaitDumps() {
+	r.whileRecording(func() { r.isEnding = true })
+	r.turn <- struct{}{}
+	r.outOfTurn.Wait()
+}
+
 // End closes the sources and ends the recording with no further dump.
 func (r *Recorder) End(outcome model.End) error {
-	r.turn <- struct{}{}
+	r.awaitDumps()
 	defer func() { <-r.turn }()
-	r.outOfTurn.Wait()
 	closeErr := r.Close()
 
 	r.mutex.Lock()

@@ -60,6 +60,7 @@ func (r *Recorder) Mark(name string) (time.Duration, error) {
 	now := r.now()
 	err := ErrFinished
 	r.whileRecording(func() {
+		r.group.Refresh() // a `ctl` inside the target is recognized only while it runs
 		r.out.Event(model.Event{Time: now, Kind: model.EventMark, Name: name})
 		r.out.flush()
 		err = nil

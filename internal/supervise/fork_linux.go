@@ -92,7 +92,7 @@ func newExecPlan(command Command, in inheritance) (plan *execPlan, memory []byte
 	plan.shellArgs, plan.args, plan.env = a.texts(shellArgs), a.texts(command.Args), a.texts(command.Env)
 	plan.shell, plan.path, plan.blocked, plan.openFiles = plan.shellArgs[0], plan.shellArgs[1], in.blocked, in.openFiles
 	start := uintptr(unsafe.Pointer(plan))
-	plan.shedding.plan(span{start, start + uintptr(size)})
+	plan.findSpans(span{start, start + uintptr(size)})
 	for s := syscall.Signal(1); s <= lastSignal; s++ {
 		plan.actions[s] = in.action(s)
 	}

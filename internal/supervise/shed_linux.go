@@ -25,8 +25,8 @@ type shedding struct {
 	spans    [1024]span
 }
 
-// plan lists our private writable memory, but for the mapping that holds the plan.
-func (s *shedding) plan(kept span) {
+// findSpans lists our private writable memory, but for the mapping that holds the plan.
+func (s *shedding) findSpans(kept span) {
 	s.pageSize = uintptr(os.Getpagesize())
 	file, err := os.Open("/proc/self/maps")
 	if err != nil {

@@ -202,3 +202,10 @@ func TestAPoolOfWorkersPassesAGenerousBudget(t *testing.T) {
 	harness.Run(t, harness.Unprivileged(harness.Command(t, "run", "-o", filepath.Join(harness.Dir(t), "x.census"), "--max-peak", "200M", "--",
 		testenv.Program(t, "/usr/bin/python3"), "-c", script)))
 }
+
+func TestCtlInsideTheTargetIsNoSpike(t *testing.T) {
+	eachUser(t, func(t *testing.T, user func(*exec.Cmd) *exec.Cmd) {
+		harness.Run(t, user(harness.Command(t, "run", "-o", filepath.Join(harness.Dir(t), "x.census"), "--poll", "1s", "--max-peak", "3M", "--",
+			"sh", "-c", `sleep 0.1; "$0" ctl mark a; "$0" ctl mark b; sleep 0.1`, harness.Binary(t))))
+	})
+}

@@ -32,10 +32,9 @@ func eachUser(t *testing.T, test func(*testing.T, func(*exec.Cmd) *exec.Cmd)) {
 	t.Run("unprivileged", func(t *testing.T) { test(t, harness.Unprivileged) })
 }
 
-func run(t *testing.T, user func(*exec.Cmd) *exec.Cmd, flags ...string) *subject {
+func run(t *testing.T, user func(*exec.Cmd) *exec.Cmd) *subject {
 	file := filepath.Join(harness.Dir(t), "x.census")
-	args := append(append([]string{"run", "-o", file, "--interval", "200ms"}, flags...), "--", harness.Workload(t, "spiker.c"))
-	program := harness.Start(t, user(harness.Command(t, args...)))
+	program := harness.Start(t, user(harness.Command(t, "run", "-o", file, "--interval", "200ms", "--", harness.Workload(t, "spiker.c"))))
 	s := &subject{t, program, program, file}
 	s.do("sleep")
 	harness.WaitForDump(t, file)

@@ -19,6 +19,8 @@ type accounts struct {
 	isTried bool
 	// hasLoss is true if records were lost since the last poll.
 	hasLoss bool
+	// ourProgram is that of `memcensus ctl`, which is never measured.
+	ourProgram model.FileID
 	// strangers are the processes that are no members, and of which some thread has lately ended.
 	strangers map[int]*account
 }
@@ -32,13 +34,15 @@ type account struct {
 	lifetime             time.Duration
 	status               unix.WaitStatus
 	isForked, isClosed   bool
+	program              model.FileID
 	// poll is the one that had its latest record.
 	poll int
 }
 
 func (a *accounts) open() {
 	if !a.isTried {
-		a.isTried, a.source, a.strangers = true, openTaskstats(), map[int]*account{}
+		ours, _ := statFile("/proc/self/exe")
+		*a = accounts{isTried: true, source: openTaskstats(), strangers: map[int]*account{}, ourProgram: ours.id}
 	}
 }
 
@@ -64,6 +68,7 @@ func (a *account) add(record *unix.Taskstats) {
 			name[i] = byte(c)
 		}
 		a.name, a.ppid, a.isForked = unix.ByteSliceToString(name), int(record.Ac_ppid), record.Ac_flag&forkedWithoutExec != 0
+		a.program = model.FileID{Device: record.Ac_exe_dev, Inode: record.Ac_exe_inode}
 		a.lifetime, a.status = time.Duration(record.Ac_etime)*time.Microsecond, unix.WaitStatus(record.Ac_exitcode)
 	}
 }
@@ -132,7 +137,7 @@ func (g *Group) closeAccount(m *member) {
 		g.recall(a, m)
 		return
 	}
-	if a.highWater <= before.highWater || m.borrows != nil || m.helper || m.observer {
+	if a.highWater <= before.highWater || !m.isCounted() || a.program == g.accounts.ourProgram {
 		return
 	}
 	top := rise{bytes: a.highWater - before.rss, faults: a.faults - before.faults}
@@ -147,7 +152,9 @@ func (g *Group) closeAccount(m *member) {
 
 // recall enters a process that came and went between two polls.
 func (g *Group) recall(a *account, ancestor *member) {
-	g.highestRSS = max(g.highestRSS, a.highWater)
+	if g.highestRSS = max(g.highestRSS, a.highWater); a.program == g.accounts.ourProgram {
+		return
+	}
 	m, top := &member{}, rise{bytes: a.highWater, faults: a.faults}
 	if a.isForked {
 		top.bytes -= ancestor.last.highWater - ancestor.last.file

@@ -73,7 +73,7 @@ func (g *Group) weigh(m *member) {
 		return
 	}
 	before, now := m.last, g.lookAt(m)
-	if m.last = now; m.borrows != nil || m.helper || m.observer {
+	if m.last = now; !m.isCounted() {
 		return
 	}
 	isSpike := now.highWater > before.highWater && now.highWater-now.rss > leastRise
@@ -163,7 +163,7 @@ func (g *Group) weighShared(m *member, before look, now, faults, unseen int64) {
 
 // weighEnd notes what a process takes with it that only a dump could have shown.
 func (g *Group) weighEnd(m *member) {
-	if m.borrows == nil && !m.helper && !m.observer {
+	if m.isCounted() {
 		copied, _ := m.doubt()
 		m.since.Possible.Raise(m.last.share+copied-fileFaultAllowance, model.PageFaults)
 		g.weighShared(m, m.last, 0, 0, 0)

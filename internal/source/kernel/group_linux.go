@@ -69,6 +69,7 @@ type Group struct {
 	highestPoll int64
 	// highestRSS is the highest high-water mark that a look or an account has shown.
 	highestRSS int64
+	lastPoll   time.Duration
 	pollCount  int
 }
 

@@ -56,6 +56,9 @@ func (m *member) running() bool { return m.proc.Exit == nil }
 // measurable reports whether it has an address space that is there to stay.
 func (m *member) measurable() bool { return m.running() && !m.leaving && !m.observer }
 
+// isCounted reports whether its memory is its own part of the footprint.
+func (m *member) isCounted() bool { return m.borrows == nil && !m.helper && !m.observer }
+
 func (m *member) anonymous() int64 {
 	return m.status.RSSAnon.Or(m.status.RSS).OrZero() + m.status.Swap.OrZero()
 }

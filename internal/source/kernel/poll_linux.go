@@ -81,7 +81,7 @@ func (g *Group) Poll() (Estimate, []Share) {
 	if g.mostReach = max(g.mostReach, reach); g.now()-g.huge.time > time.Second {
 		g.hugeFaults()
 	}
-	g.pollCount++
+	g.pollCount, g.lastPoll = g.pollCount+1, g.now()
 	estimate := Estimate{Footprint: total(), Ceiling: total() + doubt, IsCalibrated: g.isCalibrated}
 	if !g.isCalibrated {
 		return estimate, nil

@@ -38,6 +38,10 @@ func Probe() []Ability {
 	ptraceScope := strings.TrimSpace(string(scope))
 	mayTraceAny := ptraceScope == "" || ptraceScope == "0" || ptraceScope != "3" && hasCapability(unix.CAP_SYS_PTRACE)
 
+	var exits accounts
+	exits.open()
+	defer exits.close()
+
 	return []Ability{
 		{"footprint of your own processes", len(maps) > 0,
 			"/proc/PID/smaps is unreadable, so every figure is an estimate. Mount /proc, on a kernel with CONFIG_PROC_PAGE_MONITOR."},
@@ -55,6 +59,8 @@ func Probe() []Ability {
 			"All of /proc is read after each fork. Use a kernel with CONFIG_PROC_CHILDREN."},
 		{"exit status of any process", keepsExitStatus(),
 			"A killed process goes unnoticed if its parent reaps it between two polls. Use Linux 6.15, or run with --every-process."},
+		{"peak of every short process", exits.isWhole(),
+			"Of processes shorter than a poll, only the largest under `run` has its peak. Run as root outside any container, on Linux 5.19, or with --every-process."},
 		{"--every-process", ptraceScope != "3" && (ptraceScope != "2" || hasCapability(unix.CAP_SYS_PTRACE)),
 			fmt.Sprintf("kernel.yama.ptrace_scope is %s. Set it to 1, or at 2 run as root.", ptraceScope)},
 		{"the runtime of a running Go program", mayTraceAny,

@@ -105,7 +105,7 @@ func (g *Group) chargeChildren(parent *member, faults int64) {
 
 // noteTail weighs the faults that a process took after its last look.
 func (g *Group) noteTail(m *member, faults int64) {
-	if faults <= 0 || m.borrows != nil || m.helper || m.observer {
+	if faults <= 0 || !m.isCounted() {
 		return
 	}
 	unusual := g.unusual(m, m.last, faults)
@@ -117,7 +117,7 @@ func (g *Group) noteTail(m *member, faults int64) {
 }
 
 func (s *suspects) note(m *member, faults int64) {
-	if m.borrows == nil {
+	if m.isCounted() {
 		s.fresh = append(s.fresh, tail{proc: m.proc.ID, before: m.last, rise: rise{faults: faults}, allFaults: faults, lent: m.lent()})
 	}
 }
@@ -129,7 +129,7 @@ func (t *tail) reach() int64 { return t.before.rss + t.allFaults*pageSize }
 func (g *Group) chooseSuspects(others int64) {
 	s := &g.suspects
 	for _, t := range s.fresh {
-		t.others, t.time = others, g.now()
+		t.others, t.time = others, (g.lastPoll+g.now())/2
 		if g.target.Launched {
 			t.rise.hugeFaults = g.hugeFaults()
 		}
@@ -151,6 +151,10 @@ func (g *Group) Largest(rss int64) (spikes []model.Spike) {
 	}
 	for _, t := range []tail{g.suspects.small, g.suspects.huge} {
 		t.rise.bytes = rss - t.before.rss - g.overhead
+		// Faults that just fit the size are hardly the sum of many processes'.
+		if fit := float64(t.allFaults*pageSize) / float64(t.rise.bytes); fit > 0.7 && fit < 1.25 {
+			t.rise.faults = t.allFaults
+		}
 		least, _ := t.rise.anonymous()
 		t.rise.faults = t.allFaults
 		_, most := t.rise.anonymous()
