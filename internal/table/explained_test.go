@@ -23,6 +23,24 @@ func timedOut(d *model.Dump) {
 	d.Processes[1].Problems = []model.Problem{{Source: "client", Text: "no answer"}}
 }
 
+func server(size, claimed int64) func(*model.Dump) {
+	return func(d *model.Dump) {
+		d.Processes[0] = process(1, size, claimed)
+		if claimed == 0 {
+			d.Processes[0].Problems = []model.Problem{{Source: "client", Text: "it has ended"}}
+		}
+	}
+}
+
+func process(id model.ProcID, size, claimed int64) model.Process {
+	p := model.Process{Proc: id, Counters: model.Counters{PSSAnon: model.Known(size << 20)}}
+	p.Maps = []model.Mapping{{Category: model.CategoryAnonymous, RSS: size << 20, PSS: size << 20, Anonymous: size << 20}}
+	if claimed > 0 {
+		p.Nodes = []model.Node{model.NewNode("orders", model.Known(claimed<<20))}
+	}
+	return p
+}
+
 // recordStates takes a dump every 10 ms. The worker ends after the last, unless it runs on.
 func recordStates(runsOn bool, states ...state) *model.Recording {
 	var memory model.Memory
@@ -33,14 +51,6 @@ func recordStates(runsOn bool, states ...state) *model.Recording {
 	}
 	memory.Proc(model.Proc{ID: 1, Name: "server"})
 	memory.Proc(worker)
-	process := func(id model.ProcID, size, claimed int64) model.Process {
-		p := model.Process{Proc: id, Counters: model.Counters{PSSAnon: model.Known(size << 20)}}
-		p.Maps = []model.Mapping{{Category: model.CategoryAnonymous, RSS: size << 20, PSS: size << 20, Anonymous: size << 20}}
-		if claimed > 0 {
-			p.Nodes = []model.Node{model.NewNode("orders", model.Known(claimed<<20))}
-		}
-		return p
-	}
 	for i, s := range states {
 		dump := &model.Dump{Time: time.Duration(i) * 10 * time.Millisecond, Detail: model.Detailed, Settled: true}
 		if dump.Processes = []model.Process{process(1, 10, 5), process(2, s.size, s.claimed)}; s.flaw != nil {
@@ -68,6 +78,7 @@ func TestEveryViewOfThePeakShowsAWholeDump(t *testing.T) {
 		"it has freed what it held":       {false, []state{start, whole, {100, 2, nil}}, 1, "(--at 2)"},
 		"it takes many dumps to end":      {false, longEnding, 1, "(--at 2)"},
 		"it grows while it ends":          {false, append(slices.Clip(longEnding), state{101, 0, nil}), 1, "(--at 42)"},
+		"one grows as the other stops":    {false, []state{start, {80, 80, server(30, 25)}, {95, 95, server(30, 0)}}, 1, "(--at 2)"},
 		"the provider did not answer":     {true, []state{start, whole, {100, 0, timedOut}}, 1, "lacks the figures"},
 		"only a light dump is whole":      {false, []state{start, {90, 80, light}, {100, 0, nil}}, 1, "(--at 2)"},
 		"a detailed one is as good":       {false, []state{start, {88, 78, nil}, {90, 80, light}, {100, 0, nil}}, 1, "(--at 3)"},

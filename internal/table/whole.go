@@ -155,8 +155,12 @@ func (t *testimony) lacks(other *testimony) (bytes int64) {
 		case !found || !own.isSuspect:
 		case own.isUnread && !theirs.isUnread:
 			bytes += max(own.share, theirs.share)
-		case own.told < theirs.told-theirs.told/10: // a heap moves by less between two collections
-			bytes += min(own.share, theirs.told-own.told)
+		default:
+			// A process that was smaller had less to tell, and a heap moves by a tenth by itself.
+			expected := float64(theirs.told) * min(1, float64(own.share)/float64(max(theirs.share, 1)))
+			if lost := expected - float64(own.told); lost > expected/10 {
+				bytes += int64(min(lost, float64(own.share)))
+			}
 		}
 	}
 	return bytes

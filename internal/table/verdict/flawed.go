@@ -12,7 +12,7 @@ import (
 // raise makes the peak at least a figure that is on no line.
 func (s *series) raise(floor point) {
 	if floor.bytes > 0 && (s.lines == nil && s.polled.dump >= 0 || floor.bytes > s.peak().bytes) {
-		s.polled = point{-1, floor.time, floor.bytes}
+		s.polled, s.spike = point{-1, floor.time, floor.bytes}, nil
 	}
 }
 
