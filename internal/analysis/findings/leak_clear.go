@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/memcensus/memcensus/internal/analysis/growth"
 	"github.com/memcensus/memcensus/internal/units"
@@ -91,7 +92,8 @@ func (h *history) clear() (rate float64, doubt string) {
 
 // standingOutside is that of the private memory outside collected heaps.
 func (h *history) standingOutside() standing {
-	least := h.leastOutside()
+	// What is just too little to accuse must not be a reason to clear.
+	least := max(leastLeakBytes, h.leastOutside()*3/4)
 	whole := h.standingOf("its memory", h.private.points, least)
 	live := h.standingOf(LivePath, h.withoutGarbage(h.nodes.pointsOf(LivePath)), least)
 	found := whole
@@ -126,7 +128,7 @@ func (h *history) lowestAfterWarmUp(points []growth.Point) float64 {
 // describeDoubt ends with the one thing that would settle it.
 func (h *history) describeDoubt(s standing) string {
 	rate := describeRate(s.Rate, max(h.length(), 60))
-	longer := "record for " + roughTime(duration(3*max(h.length(), 20))) + ", under a steady load"
+	longer := "record for " + roughTime(max(2*time.Minute, duration(3*h.length()))) + ", under a steady load"
 	switch {
 	case s.hasGarbage && h.collections.refusal != "":
 		longer = "no collection could be forced, since " + h.collections.refusal
@@ -142,7 +144,7 @@ func (h *history) describeDoubt(s standing) string {
 		return fmt.Sprintf("garbage could hide a leak of up to %s in %s; %s", rate, s.part, longer)
 	case s.IsLevel:
 		return fmt.Sprintf("a leak of up to %s would not have shown in %s; %s", rate, s.part, longer)
-	case s.hasGarbage:
+	case s.hasGarbage && (!h.clock.hasSlowed() || len(h.collections.requests) == 0 || h.collections.refusal != ""):
 		return fmt.Sprintf("%s grows by about %s, which may be garbage; %s", s.part, rate, longer)
 	case h.clock.hasSlowed():
 		return fmt.Sprintf("%s grew until the process slowed down at %s, which clears nothing; %s", s.part, units.Time(duration(h.clock.slowsAt)), longer)

@@ -34,7 +34,7 @@ func TestTwentySecondsSuffice(t *testing.T) {
 func TestABoundThatIsTooCoarseIsNoVerdict(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	report := plot{dumps: 20, process: func(model.ProcID, int) model.Process { return holding(10 + 200*random.Float64()) }}.judge(t)
-	expectSaid(t, "swings", report, "record for about 60 seconds")
+	expectSaid(t, "swings", report, "record for about 2 minutes")
 	if report.FirstOpen() == nil {
 		t.Errorf("got %+v", report)
 	}

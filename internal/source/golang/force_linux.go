@@ -33,7 +33,7 @@ func (s *Source) memstatsOf(proc model.Proc) uint64 {
 
 // ForceCollection implements source.Forcer. The runtime collects once two minutes have passed
 // since it last did, so this backdates that moment. Nothing else reads the word, and the
-// collection overwrites it. Under GOGC=off nothing happens.
+// collection overwrites it. Under GOGC=off it stays, and has no effect.
 func (s *Source) ForceCollection(ctx context.Context, proc model.Proc) error {
 	// The collector's workers may need another thread, and the runtime dies if it gets none.
 	if err := headroom.CheckThread(proc.PID, 0); err != nil {
@@ -56,7 +56,10 @@ func (s *Source) ForceCollection(ctx context.Context, proc model.Proc) error {
 	if err != nil {
 		return err
 	}
-	if when := int64(before.at(last)); when != longAgo && (when < 0 || when != 0 && when < int64(time.Second)) {
+	switch when := int64(before.at(last)); {
+	case when == longAgo:
+		return errors.New("it has not made the last one; run it without GOGC=off")
+	case when < 0 || when != 0 && when < int64(time.Millisecond):
 		return errUnrecognized
 	}
 	when := longAgo
