@@ -48,7 +48,7 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	var cases []corpus.Case //HELDOUT
+	cases := corpus.HeldOut
 	if *tuning {
 		cases = corpus.Tuning
 	}

@@ -128,18 +128,21 @@ func (r *Recorder) prepare(program string, words []string, dir string, length ti
 	source := testenv.Repo("bench", "leaks", "corpus", "testdata", program)
 	name := filepath.Base(program)
 	built := filepath.Join(r.Dir, strings.ReplaceAll(program, "/", "-"))
-	build, run := []string{"cp", source, built}, []string{built}
+	build, run := []string{"cp", "-r", filepath.Dir(source), built}, []string{built}
 	switch filepath.Ext(program) {
 	case ".c":
-		build = []string{"gcc", "-O2", "-g", "-pthread", "-o", built, source}
+		build = []string{"gcc", "-O2", "-g", "-pthread", "-o", built, source, "-lm"}
 	case ".go":
 		build = []string{"go", "build", "-o", built, source}
+		if filepath.Dir(program) == heldOutDir {
+			build = append(build, filepath.Join(filepath.Dir(source), "pace.go"))
+		}
 	case ".java":
-		build, run = []string{"javac", "-Werror", "-d", built, source}, slices.Concat([]string{"java"}, flags, []string{"-cp", built, strings.TrimSuffix(name, ".java")})
+		build, run = []string{"javac", "-Werror", "-sourcepath", filepath.Dir(source), "-d", built, source}, slices.Concat([]string{"java"}, flags, []string{"-cp", built, strings.TrimSuffix(name, ".java")})
 	case ".py":
-		run = []string{python, built}
+		run = []string{python, "-B", filepath.Join(built, name)}
 	case ".js", ".mjs":
-		run = []string{"node", built}
+		run = []string{"node", filepath.Join(built, name)}
 	default:
 		return job{}, errors.New("no program is named " + program)
 	}
