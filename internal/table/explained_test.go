@@ -119,6 +119,14 @@ func TestEveryViewOfThePeakShowsAWholeDump(t *testing.T) {
 	}
 }
 
+func TestADumpThatAnOldIndexOverstatesIsNotThePeak(t *testing.T) {
+	recording := recordStates(true, state{50, 0, nil}, state{90, 0, nil})
+	recording.Dumps[0].Footprint = 105 << 20
+	if n, _ := (Query{Recording: recording}).Opening(); n != 1 {
+		t.Errorf("dump %d is explained", n)
+	}
+}
+
 func TestOnlyThePeakIsStoodInFor(t *testing.T) {
 	recording := recordStates(false, state{90, 80, nil}, state{100, 0, nil})
 	for _, at := range []At{AtLast, AtDump(1), "10ms"} {

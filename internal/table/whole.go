@@ -30,7 +30,7 @@ func IsEnding(recording *model.Recording, id model.ProcID, n int) bool {
 // WholeInsteadOf returns a dump that can stand in for dump n and explains more, or else n.
 // size gives the figure that matters in a dump, and whether the dump has it.
 func (q Query) WholeInsteadOf(n int, size func(n int) (int64, bool)) int {
-	if q.Load == nil || q.Dumps[n].Partial || !slices.ContainsFunc(q.Dumps, func(t model.Totals) bool { return t.HasNodes || t.Missing > 0 }) {
+	if q.Load == nil || q.Dumps[n].Partial {
 		return n
 	}
 	ownSize, _ := size(n)
@@ -52,7 +52,7 @@ func (q Query) WholeInsteadOf(n int, size func(n int) (int64, bool)) int {
 	switch {
 	case err != nil:
 		return n // whoever shows the dump reports that
-	case own.isSuspect:
+	case own.isSuspect, own.inflated > 0:
 	case own.overclaimed > own.total/20:
 		rivals = within(slightShortfall)
 	default:
@@ -64,7 +64,7 @@ func (q Query) WholeInsteadOf(n int, size func(n int) (int64, bool)) int {
 		if err != nil {
 			continue
 		}
-		gain := own.lacks(rival) - rival.lacks(own) - shortfall(other)
+		gain := own.lacks(rival) - rival.lacks(own) - shortfall(other) + own.inflated - rival.inflated
 		if excess := own.overclaimed - rival.overclaimed; max(excess, -excess) > own.total/20 && (excess < 0 || shortfall(other) <= ownSize/slightShortfall) {
 			gain += excess
 		}
@@ -114,7 +114,10 @@ type testimony struct {
 	total     int64
 	// overclaimed is what providers claim and the kernel does not charge.
 	overclaimed int64
-	isSuspect   bool
+	// inflated is what the index has above the dump. Version 0.1 counted a shared object more
+	// than once while processes were mapping it.
+	inflated  int64
+	isSuspect bool
 }
 
 type witness struct {
@@ -128,7 +131,7 @@ func (q Query) testify(n int) (*testimony, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &testimony{processes: map[model.ProcID]witness{}, total: p.Census.Total}
+	t := &testimony{processes: map[model.ProcID]witness{}, total: p.Census.Total, inflated: max(0, q.Dumps[n].Footprint-p.Census.Total)}
 	for i := range p.Dump.Processes {
 		process := &p.Dump.Processes[i]
 		w := witness{share: p.Census.Shares[i].Bytes().OrZero(), isUnread: process.Missing != ""}

@@ -36,6 +36,18 @@ func TestSharesOfAnObjectSumToItsSize(t *testing.T) {
 	}
 }
 
+func TestAnObjectThatIsMappedDuringADumpIsCountedOnce(t *testing.T) {
+	// Each was read just before the next mapped all of it.
+	const size = 48 << 20
+	dump := &model.Dump{Objects: []model.Object{{ID: 1, Size: known(size), Counted: true}}}
+	for id := range model.ProcID(4) {
+		dump.Processes = append(dump.Processes, process(id+1, 0, model.Holding{Object: 1, PSS: size / int64(id+1), RSS: size}))
+	}
+	if census := Measure(dump); census.Total != size || census.ObjectBytes[0] != size || census.LowerBound || census.Shares[3].Shared() <= 0 {
+		t.Errorf("got %+v", census)
+	}
+}
+
 func TestSwapIsCountedOnce(t *testing.T) {
 	// The object's size covers its swapped pages, and SwapPss leaves them out.
 	p := process(1, 100, model.Holding{Object: 1, PSS: 30})

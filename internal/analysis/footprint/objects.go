@@ -51,9 +51,9 @@ func (c *Census) divideObjects(dump *model.Dump) {
 const RoundingSlack = 1 << 20
 
 func (c *Census) divide(object *model.Object, holders []holder) int64 {
-	var mapped, mostShared int64
+	var mapped, mostMapped, mostShared int64
 	for _, h := range holders {
-		mapped += h.PSS
+		mapped, mostMapped = mapped+h.PSS, max(mostMapped, h.PSS)
 		mostShared = max(mostShared, h.RSS-h.PSS)
 		if object.Kind != model.Hugetlb {
 			h.share.OtherShared -= h.PSS
@@ -62,6 +62,9 @@ func (c *Census) divide(object *model.Object, holders []holder) int64 {
 	size := max(object.Size.OrZero(), mapped)
 	if object.Kind == model.Hugetlb {
 		size = max(size, mapped+mostShared)
+	} else if most := max(object.Size.OrZero(), mostMapped); object.Size.OrZero() > 0 && mapped-most > RoundingSlack {
+		// Holders are read in turn. While more of them map the pages, those read first are charged too much.
+		size, mapped = most, scaleDown(holders, mapped, most)
 	}
 	if object.Observer {
 		c.Observer += size
@@ -83,6 +86,16 @@ func (c *Census) divide(object *model.Object, holders []holder) int64 {
 		h.share.Objects = append(h.share.Objects, ObjectShare{Object: object, Bytes: bytes, Whole: size})
 	}
 	return size
+}
+
+// scaleDown lowers the holders' parts from one sum to at most another, and returns the new sum.
+func scaleDown(holders []holder, from, to int64) (sum int64) {
+	for i := range holders {
+		h := &holders[i]
+		h.PSS = min(int64(float64(h.PSS)*float64(to)/float64(from)), to-sum)
+		sum += h.PSS
+	}
+	return sum
 }
 
 // addUnexplainedShared covers processes whose mappings were not read. Their
