@@ -47,7 +47,10 @@ type series struct {
 }
 
 // team is the processes of one name, and of one type unless that is empty.
-type team struct{ name, kind string }
+type team struct {
+	name, kind string
+	possible   bool
+}
 
 type snapshot struct {
 	sum    int64
@@ -81,30 +84,54 @@ func (k *Keeper) Add(poll Poll) {
 	for i := range poll.Shares {
 		low -= poll.Shares[i].Now - poll.Shares[i].Low
 	}
-	together := model.Spike{Time: poll.between(0), Bytes: poll.Footprint, Possible: true}
+	// If all were at their highest at once, that was with the old ones still there, or with the new ones.
+	withOld := model.Spike{Time: poll.between(len(poll.Shares)), Bytes: poll.Footprint, Possible: true, Evidence: model.SeenByPoll}
+	withNew := withOld
 	active := map[team]bool{}
 	for i := range poll.Shares {
 		s := &poll.Shares[i]
-		possible := s.Possible
-		if poll.IsGap {
-			possible.Raise(s.Reach, model.GapInPolls)
-		}
-		if max(s.Now, s.Proven.Bytes, possible.Bytes) == s.Low {
+		high := poll.highest(s)
+		if high.Bytes == s.Low {
 			continue
 		}
-		active[team{name: s.Name}], active[team{s.Name, s.Type}] = true, true
+		active[team{name: s.Name}], active[team{name: s.Name, kind: s.Type}] = true, true
 		k.noteShare(&poll, i, low, s.Proven, false)
-		k.noteShare(&poll, i, low, possible, true)
-		// Within a poll's usual time, those that have ended most likely ran one after another.
-		if possible.Raise(s.Proven.Bytes, s.Proven.Evidence); possible.Bytes > s.Now && (!s.Ended || poll.IsGap) {
-			together.Bytes, together.Evidence = together.Bytes+possible.Bytes-s.Now, possible.Evidence
+		if high.Bytes > max(s.Before, s.Proven.Bytes) {
+			k.noteShare(&poll, i, low, high, true)
+		}
+		withOld.Bytes += poll.amongOld(s) - s.Now
+		if !s.Ended {
+			withNew.Bytes += high.Bytes - s.Now
+		}
+		if high.Bytes > max(s.Before, s.Now) && withOld.Evidence != model.GapInPolls {
+			withOld.Evidence, withNew.Evidence = high.Evidence, high.Evidence
 		}
 	}
-	if poll.IsGap {
-		together.Evidence = model.GapInPolls
-	}
-	k.Note(together)
+	k.Note(withOld)
+	k.Note(withNew)
 	k.noteTeams(&poll, active)
+}
+
+// highest returns the most that a process may have held.
+func (p *Poll) highest(s *kernel.Share) kernel.Bound {
+	high := kernel.Bound{Bytes: s.Now, Evidence: model.SeenByPoll}
+	if s.Ended {
+		high.Bytes = s.Before
+	}
+	high.Raise(s.Proven.Bytes, s.Proven.Evidence)
+	high.Raise(s.Possible.Bytes, s.Possible.Evidence)
+	if p.IsGap {
+		high.Raise(s.Reach, model.GapInPolls)
+	}
+	return high
+}
+
+// amongOld is highest for a process that ran beside the old ones, as any may have in a gap, and otherwise 0.
+func (p *Poll) amongOld(s *kernel.Share) int64 {
+	if s.IsOld || p.IsGap {
+		return p.highest(s).Bytes
+	}
+	return 0
 }
 
 func (k *Keeper) noteShare(poll *Poll, i int, low int64, high kernel.Bound, possible bool) {
@@ -128,7 +155,7 @@ func (k *Keeper) noteTeams(poll *Poll, active map[team]bool) {
 	members := map[team][]int{}
 	for i := 0; i < len(poll.Shares) && len(active) > 0; i++ {
 		s := &poll.Shares[i]
-		for _, t := range slices.Compact([]team{{name: s.Name}, {s.Name, s.Type}}) {
+		for _, t := range slices.Compact([]team{{name: s.Name}, {name: s.Name, kind: s.Type}}) {
 			if active[t] && !s.Unnamed {
 				members[t] = append(members[t], i)
 			}
@@ -148,6 +175,8 @@ func (k *Keeper) noteTeams(poll *Poll, active map[team]bool) {
 			}
 			return s.Low
 		}, poll.between(top), poll.Shares[top].Proven.Evidence)
+		t.possible = true
+		k.noteTeam(t, poll, places, poll.amongOld, poll.between(len(poll.Shares)), poll.highest(&poll.Shares[top]).Evidence)
 	}
 }
 
@@ -163,7 +192,7 @@ func (k *Keeper) noteTeam(t team, poll *Poll, places []int, held func(*kernel.Sh
 	for _, i := range places {
 		s := &poll.Shares[i]
 		if bytes := held(s) - s.Lent; bytes > 0 {
-			best.spikes = append(best.spikes, model.Spike{Time: when, Proc: s.Proc, Bytes: bytes, Evidence: how})
+			best.spikes = append(best.spikes, model.Spike{Time: when, Proc: s.Proc, Bytes: bytes, Possible: t.possible, Evidence: how})
 		}
 	}
 	k.teams[t] = best
@@ -191,20 +220,23 @@ func (k *Keeper) Take(dump *model.Dump, census *footprint.Census) (spikes []mode
 			spikes = append(spikes, spike)
 		}
 	}
-	for _, best := range k.teams {
-		var sumBefore, sumAfter int64
+	for t, best := range k.teams {
+		var sumBefore, sumAfter, proven int64
+		if other := k.teams[team{name: t.name, kind: t.kind}]; t.possible && other != nil {
+			proven = other.sum
+		}
 		for _, spike := range best.spikes {
 			sumBefore, sumAfter = sumBefore+before[spike.Proc], sumAfter+after[spike.Proc]
 		}
-		if standsOut(best.sum, max(sumBefore, sumAfter)) {
+		if standsOut(best.sum, max(sumBefore, sumAfter, proven)) {
 			spikes = append(spikes, best.spikes...)
 		}
 	}
 	*k = Keeper{dumped: after, teams: map[team]*snapshot{}}
 	slices.SortFunc(spikes, func(a, b model.Spike) int {
-		return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Proc, b.Proc), cmp.Compare(a.Bytes, b.Bytes))
+		return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Proc, b.Proc), cmp.Compare(b.Bytes, a.Bytes))
 	})
 	return slices.CompactFunc(spikes, func(a, b model.Spike) bool {
-		return a.Time == b.Time && a.Proc == b.Proc && a.Bytes == b.Bytes && a.Possible == b.Possible
+		return a.Time == b.Time && a.Proc == b.Proc && a.Possible == b.Possible
 	})
 }

@@ -136,3 +136,9 @@ func MappedWrites(text []byte) int64 {
 
 // HugeFaults returns how many transparent huge pages faults have made, from the text of /proc/vmstat.
 func HugeFaults(text []byte) int64 { return keyed(text, "thp_fault_alloc").OrZero() }
+
+// Switches returns how often a thread has gone to sleep, from the text of its status.
+func Switches(text []byte) model.Amount {
+	const key = "\nvoluntary_ctxt_switches:"
+	return keyed(text[bytes.LastIndex(text, []byte(key))+1:], key[1:])
+}

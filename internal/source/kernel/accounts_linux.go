@@ -162,7 +162,7 @@ func (g *Group) recall(a *account, ancestor *member) {
 	m.noteReach(max(0, min(top.bytes, top.faults*pageSize)), 0)
 	g.weighRise(m, look{}, top, model.ExitAccount, func(*member) int64 { return a.mappedWrites })
 	share := m.since
-	share.Proc, share.Ended, share.Unnamed = ancestor.proc.ID, true, true
+	share.Proc, share.Ended, share.Unnamed, share.IsOld = ancestor.proc.ID, true, true, a.lifetime > (g.now()-g.lastPoll)/2
 	if max(share.Proven.Bytes, share.Possible.Bytes) >= leastRecalled {
 		exit := exitWith(a.status)
 		exit.Time, exit.PeakRSS = g.now(), model.Known(a.highWater)

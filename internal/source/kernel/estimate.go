@@ -25,8 +25,10 @@ type Share struct {
 	Unnamed bool
 	// Lent is the part of the figures here that forked children bear, as the next dump will show.
 	Lent int64
-	// Low is the least that it has held since the poll before.
-	Low int64
+	// Before is its part of the poll before, and Low the least that it has held since.
+	Before, Low int64
+	// IsOld is true if it ran at the poll before, or for most of the time since. So it ran beside the other old ones.
+	IsOld bool
 	// Proven is a size that it reached in that time, and Possible one that something points to.
 	Proven, Possible Bound
 	// Reach is the most that its page faults allow, and Faulted the bytes that they brought in.

@@ -54,7 +54,7 @@ func (g *Group) beginEvidence(m, parent *member) {
 	switch {
 	case !g.following || m.proc.StartTicks < g.startTicks:
 		m.last, m.hidingMark, m.childFaults = now, now.highWater, m.stat.ChildFaultCount
-		m.since.Low = now.share
+		m.since.Low, m.since.IsOld = now.share, true
 	case m.proc.Forked && parent != nil:
 		// It began with its parent's pages, and so with a high-water mark.
 		m.last = look{time: now.time, highWater: parent.last.highWater, rss: max(parent.last.rss-parent.last.file, m.borneByOthers)}
@@ -195,7 +195,7 @@ func (g *Group) hugeFaults() int64 {
 // correct allows for a dump that has changed the estimate of a share. What was thought too high is lowered.
 func (e *evidence) correct(by int64) {
 	e.last.share += by
-	for _, figure := range []*int64{&e.since.Low, &e.since.Proven.Bytes, &e.since.Possible.Bytes, &e.since.Reach} {
+	for _, figure := range []*int64{&e.since.Before, &e.since.Low, &e.since.Proven.Bytes, &e.since.Possible.Bytes, &e.since.Reach} {
 		*figure = max(0, *figure+min(0, by))
 	}
 }
@@ -205,7 +205,7 @@ func (m *member) takeShare() Share {
 	share := m.since
 	share.Proc, share.Name, share.Type, share.Now, share.Lent = m.proc.ID, m.proc.Name, m.proc.Type, m.share(), m.lent()
 	share.Low = min(share.Low, share.Now)
-	m.since, m.last.share, m.polledAnonymous = Share{Low: share.Now}, share.Now, m.anonymous()
+	m.since, m.last.share, m.polledAnonymous = Share{Before: share.Now, Low: share.Now, IsOld: true}, share.Now, m.anonymous()
 	return share
 }
 

@@ -234,7 +234,9 @@ func (g *Group) readStatus(m *member) {
 	}
 	m.peakRSS = max(m.peakRSS, status.RSS.OrZero())
 	g.highestRSS = max(g.highestRSS, status.HighWaterRSS.OrZero())
-	m.status = status
+	if m.status = status; m.stat.ChildFaultCount == m.childFaults {
+		m.switches = procfs.Switches(text).OrZero()
+	}
 	g.weigh(m)
 }
 

@@ -120,7 +120,7 @@ func (g *Group) weighEnds() {
 
 // takeLastShare passes on what is known of a program that has ended.
 func (g *Group) takeLastShare(m *member) {
-	if share := m.since; share.Proven.Bytes+share.Possible.Bytes+share.Reach+share.Faulted > 0 {
+	if share := m.since; share != (Share{}) {
 		share.Proc, share.Name, share.Type, share.Ended, share.Low, share.Lent = m.proc.ID, m.proc.Name, m.proc.Type, true, 0, m.lent()
 		g.shares = append(g.shares, share)
 	}

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/format/procfs"
@@ -21,6 +22,8 @@ type reaping struct {
 	// reaped are the members that explained is made of, and isOverdue says that it has waited a poll.
 	reaped    []*member
 	isOverdue bool
+	// switches is how often it had gone to sleep when its status was last read.
+	switches int64
 	// hasFinalCounts is true if it was seen as a zombie, and hasTail once those counts have been weighed.
 	hasFinalCounts, hasTail bool
 }
@@ -76,7 +79,7 @@ func (g *Group) settleChildren(m *member) {
 
 // chargeChildren gives unseen faults to the largest child that was still running at its last look, or else to one that was never seen.
 func (g *Group) chargeChildren(parent *member, faults int64) {
-	unseenForks := max(0, g.search.forks+g.search.earlierForks-1)
+	forks := g.unseenForks(parent)
 	var largest *member
 	for _, child := range parent.reaped {
 		if !child.hasFinalCounts && (largest == nil || child.last.share > largest.last.share) {
@@ -84,14 +87,14 @@ func (g *Group) chargeChildren(parent *member, faults int64) {
 		}
 	}
 	share := Share{Proc: parent.proc.ID, Ended: true, Unnamed: true, Faulted: faults * pageSize}
-	own := max(faults-startFaults*unseenForks, min(faults, startFaults))
+	own := max(faults-startFaults*max(0, forks-1), min(faults, startFaults))
 	if largest != nil {
 		g.left = append(g.left, largest)
 		g.noteTail(largest, own)
 		largest.since.Faulted += (faults - own) * pageSize
 	}
 	// Beside a child that was seen, there may have been one that was not.
-	if largest == nil || g.search.forks+g.search.earlierForks > 0 {
+	if largest == nil || forks > 0 {
 		if g.suspects.fresh = append(g.suspects.fresh, tail{rise: rise{faults: own}, allFaults: faults}); !g.accounts.isWhole() {
 			share.Reach = faults * pageSize
 			share.Possible.Raise(own*pageSize-fileFaultAllowance, model.PageFaults)
@@ -101,6 +104,23 @@ func (g *Group) chargeChildren(parent *member, faults int64) {
 		}
 		g.shares = append(g.shares, share)
 	}
+}
+
+// unseenForks returns how many descendants may have ended unseen. The pids that were given out include other
+// programs', but a parent sleeps about once for each child that it waits for.
+func (g *Group) unseenForks(parent *member) int64 {
+	forks := max(0, g.search.forks) + g.search.earlierForks
+	if forks <= 1 || parent.stat.ThreadCount > 1 || slices.ContainsFunc(parent.reaped, func(child *member) bool { return child.childFaults > 0 }) {
+		return forks
+	}
+	text, _ := g.files.read(parent.dir + "/status")
+	switches, known := procfs.Switches(text).Get()
+	if !known {
+		return forks
+	}
+	recent := switches - parent.switches
+	parent.switches = switches
+	return min(forks, recent)
 }
 
 // noteTail weighs the faults that a process took after its last look.

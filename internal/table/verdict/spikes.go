@@ -66,7 +66,7 @@ func (m *meter) weighSpikes(s *series) {
 		}
 	}
 	// rises has, for each dump and each name, the most that such processes stood above their dumps before it.
-	rises := map[int]map[string]int64{}
+	rises, together := map[int]map[string]int64{}, map[time.Duration]int64{}
 	for _, spike := range m.recording.Spikes {
 		if spike.Unnamed > 0 && m.Path.Text == "" {
 			spike.Possible, spike.Bytes = true, spike.Unnamed
@@ -84,6 +84,9 @@ func (m *meter) weighSpikes(s *series) {
 			suspect(spike.Bytes, spike, "")
 		case spike.Possible:
 			suspect(max(spike.Bytes, max(inDumps, s.polled.bytes)+spike.Bytes-max(m.highest[spike.Proc], known[spike.Proc])), spike, "")
+			if together[spike.Time] += spike.Bytes; together[spike.Time] > spike.Bytes {
+				suspect(together[spike.Time], spike, "beside others, ")
+			}
 		case !m.Each:
 			n := sort.Search(len(m.recording.Dumps), func(n int) bool { return m.recording.Dumps[n].Time > spike.Time })
 			if rises[n] == nil {
