@@ -178,6 +178,12 @@ func (l CgroupLocation) UsageAndPeak(hierarchy fs.FS) (usage, peak model.Amount)
 	return number("memory.current"), number("memory.peak")
 }
 
+// HugeFaults returns how many transparent huge pages the cgroup's faults have made. Version 1 does not say.
+func (l CgroupLocation) HugeFaults(hierarchy fs.FS) int64 {
+	text, _ := fs.ReadFile(hierarchy, path.Join(l.Dir, "memory.stat"))
+	return HugeFaults(text)
+}
+
 // HoldsOnly reports whether every process of the cgroup, and of those below it, passes a test.
 func (l CgroupLocation) HoldsOnly(hierarchy fs.FS, passes func(pid int) bool) bool {
 	return fs.WalkDir(hierarchy, l.Dir, func(dir string, entry fs.DirEntry, err error) error {

@@ -96,8 +96,8 @@ func (g *Group) chargeChildren(parent *member, faults int64) {
 	// Beside a child that was seen, there may have been one that was not.
 	if largest == nil || forks > 0 {
 		if g.suspects.fresh = append(g.suspects.fresh, tail{rise: rise{faults: own}, allFaults: faults}); !g.accounts.isWhole() {
-			share.Reach = faults * pageSize
-			share.Possible.Raise(own*pageSize-fileFaultAllowance, model.PageFaults)
+			share.Reach = g.faultedIn(faults)
+			share.Possible.Raise(g.faultedIn(own)-fileFaultAllowance, model.PageFaults)
 		}
 		if largest != nil {
 			share.Faulted = 0
@@ -123,16 +123,25 @@ func (g *Group) unseenForks(parent *member) int64 {
 	return min(forks, recent)
 }
 
+// faultedIn returns the most that some faults brought in. Under `run` huge pages are left to
+// Largest, which is not misled by those of other programs.
+func (g *Group) faultedIn(faults int64) int64 {
+	if faults <= 0 || g.target.Launched {
+		return faults * pageSize
+	}
+	return faults*pageSize + min(faults, g.hugeFaults())*hugePageSize
+}
+
 // noteTail weighs the faults that a process took after its last look.
 func (g *Group) noteTail(m *member, faults int64) {
 	if faults <= 0 || !m.isCounted() {
 		return
 	}
-	unusual := g.unusual(m, m.last, faults)
 	g.suspects.note(m, faults)
 	if m.noteReach(m.last.share, faults); !g.accounts.isWhole() {
-		m.noteReach(m.grown(m.last, unusual*pageSize), 0)
-		m.since.Possible.Raise(m.grown(m.last, unusual*pageSize-fileFaultAllowance), model.PageFaults)
+		unusual := g.faultedIn(g.unusual(m, m.last, faults))
+		m.noteReach(m.grown(m.last, unusual), 0)
+		m.since.Possible.Raise(m.grown(m.last, unusual-fileFaultAllowance), model.PageFaults)
 	}
 }
 
