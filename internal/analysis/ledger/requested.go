@@ -5,9 +5,9 @@ import "github.com/memcensus/memcensus/internal/model"
 // takeOffRequested takes what our requests added off the rows that hold it, so that those
 // show the program's own. What no row can give stays in the row Discounted.
 func (l *ledger) takeOffRequested(process *model.Process, bytes int64) {
-	// Every runtime takes its work space from malloc.
+	// Every runtime takes its work space from malloc, and what stays free there would pass for fragmentation.
 	const malloc = model.CategoryMalloc
-	for _, path := range []string{process.RequestedPath, malloc + "/free", malloc, malloc + "/live", model.CategoryAnonymous} {
+	for _, path := range []string{malloc + "/free", process.RequestedPath, malloc, malloc + "/live", model.CategoryAnonymous} {
 		row := *l.rows.get(path)
 		taken := min(bytes, max(0, row.Bytes))
 		l.addSwapped(path, -taken, min(0, row.Bytes-taken-row.Swapped))
