@@ -170,11 +170,6 @@ func (h *history) withoutGarbage(points []growth.Point) []growth.Point {
 	return settled
 }
 
-// isSlack is true for a row of a runtime whose growth is no leak by itself.
-func isSlack(row string) bool {
-	return collectedHeaps[rootOf(row)] != "" && slices.Contains(slack, path.Base(row))
-}
-
 // mayLieIn reports whether the blocks of a profiled heap can be in a ledger row.
 func mayLieIn(heap, row string) bool {
 	row = strings.TrimSuffix(row, "/"+ledger.Unattributed)

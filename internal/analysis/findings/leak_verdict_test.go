@@ -55,7 +55,10 @@ func TestGrowthIsJudgedAgainstWork(t *testing.T) {
 		second func(int) [2]float64
 		want   string
 	}{
-		"a leak, and then idle":       {until(20, leaking, idle), "grows steadily by 2.00 MiB a second"},
+		"a leak, and then idle": {until(20, leaking, idle), "grows steadily by 2.00 MiB a second"},
+		"a leak, idle, and a shutdown": {func(second int) [2]float64 {
+			return until(24, leaking, until(28, idle, [2]float64{0.5, 0})(second))(second)
+		}, "grows steadily by 2.00 MiB a second"},
 		"a leak that winds down":      {until(18, leaking, [2]float64{0.06, 0.4}), "grows steadily"},
 		"a brief leak, and long idle": {until(7, leaking, idle), "slowed down at 6.00 s, which clears nothing"},
 		"a load between two idles": {func(second int) [2]float64 {

@@ -45,12 +45,21 @@ func newWorkClock(seen []sighting, requests [][2]float64) (c workClock) {
 		for end < count && isQuiet(shares[end]) {
 			end++
 		}
-		if run := end - start; run >= count/5 && (start > skipped || mostlyIdles) || end == count && run > longest {
-			for i := start; i < end; i++ {
-				weights[i] = shares[i] / usual
-			}
+		run := end - start
+		// A process may work once more as it shuts down.
+		isLast := count-end <= min(run, max(2, count/8))
+		if run >= count/5 && (start > skipped || mostlyIdles) || isLast && run > longest {
+			share := medianOf(shares[(start+end)/2 : end])
 			c.ticks, c.slowsAt = []growth.Point{{Time: first, Value: first}}, first+float64(start)*width
-			c.isIdle = end == count && medianOf(shares[(start+end)/2:]) < min(idleShare, usual/4)
+			c.isIdle = isLast && share < min(idleShare, usual/4)
+			for i := start; i < end || isLast && i < count; i++ {
+				if weights[i] = shares[i] / usual; i >= end {
+					weights[i] = share / usual
+				}
+			}
+			if isLast {
+				break
+			}
 		}
 		longest, start = max(longest, end-start), end
 	}
@@ -63,30 +72,31 @@ func newWorkClock(seen []sighting, requests [][2]float64) (c workClock) {
 // cpuShares returns the part of a core that a process took in each of count equal
 // stretches, or nil. It leaves out the collections that we asked for.
 func cpuShares(seen []sighting, requests [][2]float64, count int) []float64 {
-	const aftermath = 0.05
+	// aftermath allows for a request that ends just after its own dump has begun.
+	const aftermath = 0.025
 	first := seen[0].time
 	width := (seen[len(seen)-1].time - first) / float64(count)
-	used, watched := make([]float64, count), make([]float64, count)
+	used, watched, withOurs := make([]float64, count), make([]float64, count), make([]float64, count)
 	for i := 1; i < len(seen); i++ {
 		from, to := seen[i-1], seen[i]
 		if !from.cpu.IsKnown() || !to.cpu.IsKnown() {
 			return nil
 		}
-		next := sort.Search(len(requests), func(i int) bool { return requests[i][1]-aftermath/2 > from.time })
-		if next < len(requests) && requests[next][0] < to.time {
-			continue
-		}
+		next := sort.Search(len(requests), func(i int) bool { return requests[i][1]-aftermath > from.time })
+		isOwn := next == len(requests) || requests[next][0] >= to.time
 		share := float64(max(0, to.cpu.OrZero()-from.cpu.OrZero())) / 1e9 / (to.time - from.time)
 		for n := int((from.time - first) / width); n < count && first+float64(n)*width < to.time; n++ {
 			overlap := min(to.time, first+float64(n+1)*width) - max(from.time, first+float64(n)*width)
-			used[n], watched[n] = used[n]+share*overlap, watched[n]+overlap
+			if withOurs[n] += share * overlap / width; isOwn {
+				used[n], watched[n] = used[n]+share*overlap, watched[n]+overlap
+			}
 		}
 	}
 	for n := range used {
 		if watched[n] > width/10 {
 			used[n] /= watched[n]
 		} else if n > 0 {
-			used[n] = used[n-1]
+			used[n] = min(used[n-1], withOurs[n])
 		}
 	}
 	return used
@@ -148,9 +158,11 @@ func (c *workClock) judge(points []growth.Point, least float64) growth.Verdict {
 	if !c.isIdle && last > c.slowsAt && points[len(points)-1].Value-valueFrom(points, c.slowsAt) < expected/2 {
 		return verdict
 	}
+	worked := onWork.To - onWork.From
 	for _, moment := range []*float64{&onWork.From, &onWork.To, &onWork.Since} {
 		*moment = times[sort.Search(len(times)-1, func(i int) bool { return converted[i].Time >= *moment })]
 	}
+	onWork.Paused = onWork.To - onWork.From - worked
 	return onWork
 }
 

@@ -36,6 +36,8 @@ type Verdict struct {
 	Shape Shape
 	// From and To are the times between which it grew, at Rate per unit of time.
 	From, To, Rate float64
+	// Paused is the part of that time which does not count, because no work was done.
+	Paused float64
 	// Since is before From if it grew more slowly at first.
 	Since float64
 	// Confidence is one less the chance that a floor which wanders at random would
@@ -44,7 +46,7 @@ type Verdict struct {
 }
 
 // Rise returns the growth between From and To.
-func (v Verdict) Rise() float64 { return v.Rate * (v.To - v.From) }
+func (v Verdict) Rise() float64 { return v.Rate * (v.To - v.From - v.Paused) }
 
 // MinPoints is the length of the shortest series that is judged.
 const MinPoints = 8
