@@ -94,8 +94,8 @@ func (f *runFlags) run(args []string) (err error) {
 		f.config.DetailPeriod = 0
 	}
 	f.config.Info.Command, f.config.Info.EveryProcess = args, f.command.Trace
-	if f.budgets.check.NoLeaks && !f.heap.on {
-		f.config.Sources = append(f.config.Sources, nodeAgentSources(args)...)
+	if f.budgets.check.NoLeaks {
+		f.prepareToCollect(args)
 	}
 	recording, err := f.beginFile(filepath.Base(args[0]))
 	if err != nil {
@@ -145,12 +145,22 @@ func (f *runFlags) run(args []string) (err error) {
 	return exitError{code: cmp.Or(outcome.Code(), ownCode)}
 }
 
+func (f *runFlags) prepareToCollect(command []string) {
+	// Go's first such call forks a probe, which a poll would later take for the command's.
+	if self, err := os.FindProcess(os.Getpid()); err == nil {
+		_ = self.Release()
+	}
+	if !f.heap.on {
+		f.config.Sources = append(f.config.Sources, nodeAgentSources(command)...)
+	}
+}
+
 // nodeAgentSources bring the agent into each Node, which has no other silent way to collect.
 // If they cannot, the command runs all the same.
 func nodeAgentSources(command []string) []func(source.Host) (source.Source, error) {
 	orNone := func(created source.Source, err error) (source.Source, error) {
 		if err != nil {
-			return source.None{}, nil
+			return source.None{}, nil //nolint:nilerr // the verdict says that the agent is missing
 		}
 		return created, nil
 	}

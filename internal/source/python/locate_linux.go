@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"io"
 	"path"
+	"regexp"
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/format/procfs"
@@ -14,6 +15,9 @@ import (
 
 // The versions whose collector is known, as Py_Version has them. Those before 3.11 lack that variable.
 const oldestRelease, newestRelease = 0x030b, 0x030d
+
+// freeThreaded matches the file of a build without the GIL, whose collector has no generations.
+var freeThreaded = regexp.MustCompile(`python3\.\d+t`)
 
 // runtime is where a process has CPython.
 type runtime struct {
@@ -49,8 +53,7 @@ func readRuntime(pid int, first *model.Mapping) *runtime {
 	if private["Runtime"] == 0 || !isLoaded {
 		return nil
 	}
-	// A build without the GIL has another state, which does not point at itself.
-	return &runtime{first.Start - base + private["Runtime"], isKnownRelease(file, library)}
+	return &runtime{first.Start - base + private["Runtime"], isKnownRelease(file, library) && !freeThreaded.MatchString(path.Base(first.Path))}
 }
 
 // isKnownRelease reads the version from the file, where constants lie as they do in memory.
