@@ -129,9 +129,18 @@ func forkAndExec(plan *execPlan) (int, error) {
 	if pid != 0 {
 		return int(pid), nil
 	}
+	plan.shed()
+	plan.exec()
+	return 0, nil
+}
+
+// exec never returns.
+//
+//go:nosplit
+//go:norace
+func (plan *execPlan) exec() {
 	link, reply, env := uintptr(plan.link), unsafe.Pointer(&plan.reply), unsafe.Pointer(unsafe.SliceData(plan.env))
 	rawCall(unix.SYS_CLOSE, uintptr(plan.parentsLink), 0, 0, 0)
-	plan.shed()
 	rawCall(unix.SYS_WRITE, link, uintptr(reply), 1, 0)
 	rawCall(unix.SYS_READ, link, uintptr(reply), 1, 0)
 	for i, fd := range plan.files {

@@ -3,6 +3,7 @@ package table
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/units"
@@ -81,9 +82,12 @@ func spikesTable(q Query) *Table {
 		model.Spike
 	}
 	var rows []row
+	// A process's own high may come again as its part of a sum, some nanoseconds apart.
+	listed := map[model.Spike]bool{}
 	for _, spike := range q.Spikes {
-		if r := (row{about{q.dumpBefore(spike.Time), q.procIfAny(spike.Proc)}, spike}); q.wants(r.proc) {
-			rows = append(rows, r)
+		spike.Time = spike.Time.Round(time.Millisecond)
+		if r := (row{about{q.dumpBefore(spike.Time), q.procIfAny(spike.Proc)}, spike}); q.wants(r.proc) && !listed[spike] {
+			rows, listed[spike] = append(rows, r), true
 		}
 	}
 	bytesIf := func(possible bool) func(row) any {
