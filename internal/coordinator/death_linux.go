@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -38,8 +39,9 @@ func countOOMKills() (count int64) {
 	return count
 }
 
-// await returns nil if the process lives on, and otherwise says how it ended.
-func (w *deathWatch) await(during string) error {
+// await returns nil if the process lives on, and otherwise says how it ended. It looks once
+// even if ctx is done, since the death may be what ended the recording.
+func (w *deathWatch) await(ctx context.Context, during string) error {
 	const pause = 10 * time.Millisecond
 	for deadline := time.Now().Add(deathTimeout); ; time.Sleep(pause) {
 		stat, err := procfs.ReadStat(w.proc.PID)
@@ -48,7 +50,7 @@ func (w *deathWatch) await(during string) error {
 			return fmt.Errorf("the process %s during the %s", w.describe(w.reapedStatus()), during)
 		case stat.Dead() || stat.Exiting() && time.Now().After(deadline):
 			return fmt.Errorf("the process %s during the %s", w.describe(unix.WaitStatus(stat.WaitStatus), stat.WaitStatus != 0), during)
-		case time.Now().After(deadline):
+		case time.Now().After(deadline) || ctx.Err() != nil && !stat.Exiting():
 			return nil
 		}
 	}

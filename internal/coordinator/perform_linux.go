@@ -80,10 +80,10 @@ func (p *performance) watch(ctx context.Context, enter func() error) error {
 	death := watchForDeath(p.proc)
 	defer death.close()
 	err := enter()
-	if err == nil || ctx.Err() != nil || errors.As(err, new(source.Risk)) {
+	if err == nil || errors.As(err, new(source.Risk)) {
 		return err
 	}
-	if died := death.await(p.kind()); died != nil {
+	if died := death.await(ctx, p.kind()); died != nil {
 		p.inbox.Event(0, model.Event{Time: p.now(), Proc: p.proc.ID, Kind: model.EventDied, Name: died.Error()})
 		return died
 	}
