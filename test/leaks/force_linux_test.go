@@ -62,23 +62,23 @@ print(gc.get_stats() == before, gc.get_count()[0] < 10_000)
 	}
 }
 
-// lastEntry returns an entry of a node, from the last dump that has it.
-func lastEntry(t *testing.T, file, path, name string) (value int64) {
+// entries returns an entry of a node, from each dump that has it.
+func entries(t *testing.T, file, path, name string) (values []int64) {
 	t.Helper()
 	for _, row := range harness.Table(t, file, "nodes", "--at", "all").Where("path", path) {
-		entries, _ := row["entries"].(map[string]any)
-		if entry, ok := entries[name].(map[string]any); ok {
-			value = harness.Row(entry).Int("value")
+		all, _ := row["entries"].(map[string]any)
+		if entry, ok := all[name].(map[string]any); ok {
+			values = append(values, harness.Row(entry).Int("value"))
 		}
 	}
-	return value
+	return values
 }
 
 func TestPythonsSmallObjectsAreWhatItsAllocatorCounts(t *testing.T) {
 	const script = `
 import gc, sys, time
 kept = [str(n) * 5 for n in range(400_000)][::2]
-wanted = gc.get_stats()[2]["collections"] + 3
+wanted = gc.get_stats()[2]["collections"] + 4
 while gc.get_stats()[2]["collections"] < wanted:
     kept.append(set())
     time.sleep(0.05)
@@ -88,9 +88,11 @@ sys._debugmallocstats()
 	file := filepath.Join(t.TempDir(), "pools.census")
 	result := harness.Try(t, harness.Command(t, "run", "-q", "-o", file, "--no-leaks", "--", testenv.Program(t, "/usr/bin/python3"), "-c", script))
 	match := regexp.MustCompile(`bytes in allocated blocks += +([\d,]+)`).FindStringSubmatch(result.Stderr)
-	if match == nil {
+	sizes := entries(t, file, "python/gc", "small_objects_size")
+	if match == nil || len(sizes) < 2 {
 		t.Fatalf("got %v", result)
 	}
 	want, _ := strconv.ParseInt(strings.ReplaceAll(match[1], ",", ""), 10, 64)
-	harness.Near(t, "the small objects", lastEntry(t, file, "python/gc", "small_objects_size"), want, 2)
+	// The last may be of its shutdown.
+	harness.Near(t, "the small objects", sizes[len(sizes)-2], want, 2)
 }

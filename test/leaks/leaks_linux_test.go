@@ -73,7 +73,15 @@ func TestRealPrograms(t *testing.T) {
 			if errs[i] != nil {
 				t.Fatal(errs[i])
 			}
-			s.check(t, filepath.Join(dir, fmt.Sprint(i)))
+			// A program that the others have starved may rightly get no verdict. It is then recorded alone.
+			file := filepath.Join(dir, fmt.Sprint(i))
+			if score, _ := corpus.Judge(harness.Binary(t), s.Case, file); score.Outcome == corpus.Undecided && !s.mayBeOpen {
+				t.Log("recording it again, alone:", score.Reason)
+				if err := recorders[s.isPlain].Record(s.Case, file); err != nil {
+					t.Fatal(err)
+				}
+			}
+			s.check(t, file)
 		})
 	}
 }

@@ -178,6 +178,8 @@ func (h *history) climbOfFew(live []growth.Point, least float64) (growth.Verdict
 	return verdict, verdict.Shape == growth.Steady && verdict.Confidence >= growth.LeastConfidence
 }
 
+const javaFreePath = "java/free-heap"
+
 // leastUnseenRise is above what the pages of an idle Node's heap gain from compiling its code.
 const leastUnseenRise = 8 << 20
 
@@ -192,6 +194,11 @@ func (h *history) standingOfCollected(path string) standing {
 	found := h.standingOf(path, c.used.points, least)
 	if left := h.standingOf(path, c.left.points, least); !left.isUnknown && len(c.left.points) >= 2*growth.MinBoundPoints {
 		found = left
+	} else if free := h.nodes.pointsOf(javaFreePath); path == collectedHeaps[model.CategoryJava] && found.IsLevel {
+		// A JVM's counters may stand still between collections, and new objects then pass for free heap.
+		if found = worst(found, h.standingOf(path, h.private.points, least)); found.IsLevel {
+			found.Rate += h.lowestAfterWarmUp(free) / h.length()
+		}
 	}
 	if n := len(c.used.points); c.isOpaque && n > 0 {
 		// Its pages are read seldom, and a leak may have filled them all.

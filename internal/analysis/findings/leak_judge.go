@@ -69,7 +69,9 @@ func (h *history) suspects() (found []*suspect) {
 func (h *history) climbOf(points []growth.Point, least float64, oneOf int) (growth.Verdict, bool) {
 	verdict := h.clock.judge(h.judgeable(points), least)
 	verdict.Confidence = 1 - float64(oneOf)*(1-verdict.Confidence)
-	return verdict, verdict.Shape == growth.Steady && verdict.Confidence >= growth.LeastConfidence
+	// The end of a warm-up and a little drift can add up to a small rise.
+	isClear := verdict.Rise() >= 2*leastLeakBytes || verdict.Confidence >= highConfidence
+	return verdict, verdict.Shape == growth.Steady && verdict.Confidence >= growth.LeastConfidence && isClear
 }
 
 // judgeable leaves out the end of a process that exits, since it may free its data

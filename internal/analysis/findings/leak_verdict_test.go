@@ -162,3 +162,18 @@ func TestAPureGoLeakIsNotToldToUseHeap(t *testing.T) {
 		}
 	}
 }
+
+func TestAJVMWhoseCountersStandStillIsNotCleared(t *testing.T) {
+	for name, process := range map[string]func(x float64) model.Process{
+		"it touches new pages": func(x float64) model.Process {
+			return holding(20+x/3, sized("java/heap/eden", 2), sized(javaFreePath, x/3))
+		},
+		"it has touched all": func(float64) model.Process { return holding(500, sized("java/heap/eden", 2), sized(javaFreePath, 480)) },
+	} {
+		expectSaid(t, name, plot{dumps: 20, process: func(_ model.ProcID, second int) model.Process {
+			p := process(float64(second))
+			p.Maps = []model.Mapping{{Category: model.CategoryJava}, {Category: model.CategoryMalloc, Anonymous: mebi(18)}}
+			return p
+		}}.judge(t), "Cannot tell")
+	}
+}

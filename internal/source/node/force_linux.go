@@ -77,7 +77,7 @@ func NewMeter(host source.Host) (*Meter, error) {
 // Collect implements source.Source. Nobody has asked for these figures, so none counts as missing.
 func (m *Meter) Collect(ctx context.Context, subject source.Subject, r source.Request) (answer source.Answer) {
 	if a := m.profiler.find(subject.Proc); a != nil && r.Detail > model.Background {
-		report := m.profiler.report(ctx, a, source.Request{Detail: model.Light})
+		report := m.profiler.report(ctx, a, source.Request{Detail: model.Light, Explicit: r.Explicit, ProviderTimeout: r.ProviderTimeout})
 		answer.Nodes, answer.Edges = report.Nodes, report.Edges
 	}
 	return answer
