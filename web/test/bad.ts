@@ -28,7 +28,8 @@ async function checkNamesStayText(visit: Visit): Promise<void> {
 
 test("markup, escapes and invalid UTF-8 stay text", async () => {
   await view([sample("hostile.census")], checkNamesStayText);
-  await viewExport(sample("hostile.census"), checkNamesStayText);
+  // What follows the space in each name counts as arguments.
+  await viewExport(sample("hostile.census"), checkNamesStayText, "--with-arguments");
   assert.ok(!readFileSync(sample("export.html"), "utf8").includes("onerror=alert"));
 });
 

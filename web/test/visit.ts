@@ -176,8 +176,8 @@ export async function view(files: string[], use: (visit: Visit) => Promise<void>
 }
 
 /** Visits the export of a file, from file://. */
-export function viewExport(file: string, use: (visit: Visit) => Promise<void>): Promise<void> {
+export function viewExport(file: string, use: (visit: Visit) => Promise<void>, ...flags: string[]): Promise<void> {
   const page = sample("export.html");
-  memcensus("export", file, "--to", "html", "-o", page, "--force");
+  memcensus("export", file, "--to", "html", "-o", page, "--force", ...flags);
   return visit(`file://${page}`, use);
 }
