@@ -59,8 +59,12 @@ func TestGrowthIsJudgedAgainstWork(t *testing.T) {
 		"a leak, idle, and a shutdown": {func(second int) [2]float64 {
 			return until(24, leaking, until(28, idle, [2]float64{0.5, 0})(second))(second)
 		}, "grows steadily by 2.00 MiB a second"},
-		"a leak that winds down":      {until(18, leaking, [2]float64{0.06, 0.4}), "grows steadily"},
-		"a brief leak, and long idle": {until(7, leaking, idle), "slowed down at 6.00 s, which clears nothing"},
+		"a leak, and idle with a chore": {func(second int) [2]float64 {
+			return until(21, leaking, until(25, idle, until(26, [2]float64{0.2, 0}, idle)(second))(second))(second)
+		}, "grows steadily"},
+		"a leak that begins once it idles": {until(23, [2]float64{0.3, 0}, [2]float64{0.001, 1}), "Cannot tell"},
+		"a leak that winds down":           {until(18, leaking, [2]float64{0.06, 0.4}), "grows steadily"},
+		"a brief leak, and long idle":      {until(7, leaking, idle), "slowed down at 6.00 s, which clears nothing"},
 		"a load between two idles": {func(second int) [2]float64 {
 			return until(8, idle, until(23, leaking, idle)(second))(second)
 		}, "grows steadily"},

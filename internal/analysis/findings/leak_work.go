@@ -41,10 +41,8 @@ func newWorkClock(seen []sighting, requests [][2]float64) (c workClock) {
 	// A program that works in bursts is quiet between them, and may end so.
 	weights, longest := slices.Repeat([]float64{1}, count), 0
 	for start := skipped; start < count; start++ {
-		end := start
-		for end < count && isQuiet(shares[end]) {
-			end++
-		}
+		// One that has worked without a break until now may do a chore while it idles.
+		end := endOfQuiet(shares, start, isQuiet, longest <= 1 && start >= skipped+count/8)
 		run := end - start
 		// A process may work once more as it shuts down.
 		isLast := count-end <= min(run, max(2, count/8))
@@ -53,7 +51,7 @@ func newWorkClock(seen []sighting, requests [][2]float64) (c workClock) {
 			c.ticks, c.slowsAt = []growth.Point{{Time: first, Value: first}}, first+float64(start)*width
 			c.isIdle = isLast && share < min(idleShare, usual/4)
 			for i := start; i < end || isLast && i < count; i++ {
-				if weights[i] = shares[i] / usual; i >= end {
+				if weights[i] = min(1, shares[i]/usual); i >= end {
 					weights[i] = share / usual
 				}
 			}
@@ -67,6 +65,22 @@ func newWorkClock(seen []sighting, requests [][2]float64) (c workClock) {
 		c.ticks = append(c.ticks, growth.Point{Time: first + float64(i+1)*width, Value: c.ticks[i].Value + weights[i]*width})
 	}
 	return c
+}
+
+// endOfQuiet returns the end of the quiet stretches from start on. With overChores it
+// passes over one or two busy ones, if they lie between longer quiet runs.
+func endOfQuiet(shares []float64, start int, isQuiet func(float64) bool, overChores bool) int {
+	const longestChore = 2
+	end := start
+	for end < len(shares) && isQuiet(shares[end]) {
+		end++
+	}
+	if chore := slices.IndexFunc(shares[end:], isQuiet); overChores && chore > 0 && chore <= longestChore && end-start > chore {
+		if further := endOfQuiet(shares, end+chore, isQuiet, true); further-end >= 2*chore {
+			return further
+		}
+	}
+	return end
 }
 
 // cpuShares returns the part of a core that a process took in each of count equal
@@ -187,9 +201,17 @@ func (c *workClock) limit(points []growth.Point, least float64) (growth.Bound, b
 	if len(points) == 0 || !c.hasSlowed() || c.gaveBack(points) {
 		return growth.Limit(points, least)
 	}
+	// What grows with no work at all is no less a leak.
+	if bound, ok := growth.LimitAll(pointsFrom(points, c.slowsAt), least); ok && !bound.IsLevel {
+		return bound, true
+	}
 	if converted, _ := c.convert(points); c.sawEnough() && len(converted) >= 2*growth.MinBoundPoints {
 		return growth.Limit(converted, least)
 	}
 	warm := c.ticks[0].Time + min(startUp, (c.ticks[len(c.ticks)-1].Time-c.ticks[0].Time)/5)
-	return growth.LimitAll(points[sort.Search(len(points), func(i int) bool { return points[i].Time >= warm }):], least)
+	return growth.LimitAll(pointsFrom(points, warm), least)
+}
+
+func pointsFrom(points []growth.Point, time float64) []growth.Point {
+	return points[sort.Search(len(points), func(i int) bool { return points[i].Time >= time }):]
 }
