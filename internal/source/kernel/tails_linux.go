@@ -96,7 +96,7 @@ func (g *Group) chargeChildren(parent *member, faults int64) {
 	// Beside a child that was seen, there may have been one that was not.
 	if largest == nil || forks > 0 {
 		if g.suspects.fresh = append(g.suspects.fresh, tail{rise: rise{faults: own}, allFaults: faults}); !g.accounts.isWhole() {
-			share.Reach = g.faultedIn(faults)
+			share.Reach = g.faultedIn(own)
 			share.Possible.Raise(g.faultedIn(own)-fileFaultAllowance, model.PageFaults)
 		}
 		if largest != nil {
