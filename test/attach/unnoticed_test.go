@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -50,12 +51,17 @@ func hasShim(target *harness.Program) bool {
 func awaitTracer(t *testing.T, recorder, target *harness.Program) {
 	t.Helper()
 	for began := time.Now(); !hasShim(target) && tracerOf(target) == 0; {
-		if time.Since(began) > 30*time.Second {
-			t.Fatalf("nothing attached: %s\n%s", recorder.Errors(), describeThreads(target))
+		if time.Since(began) > 10*time.Second && strings.Contains(recorder.Errors(), "timeout would start over") && neverRan.MatchString(procFile(target, "sched")) {
+			t.Skip("refused, rightly: the scheduler has forgotten when the wait began")
+		} else if time.Since(began) > 30*time.Second {
+			t.Fatalf("nothing attached: %s\n%s%s", recorder.Errors(), procFile(target, "sched"), describeThreads(target))
 		}
 		spin(20 * time.Microsecond)
 	}
 }
+
+// neverRan matches a thread that was moved to another processor just after it fell asleep.
+var neverRan = regexp.MustCompile(`se\.exec_start +: +0\.0+\n`)
 
 // spin is finer than time.Sleep.
 func spin(length time.Duration) {
