@@ -37,12 +37,24 @@ func Timeline(recording *model.Recording) []model.Poll {
 			points = append(points, model.Poll{Time: totals.Time, Footprint: totals.Footprint})
 		}
 	}
+	byTime := func(a, b model.Poll) int { return cmp.Compare(a.Time, b.Time) }
+	slices.SortStableFunc(points, byTime)
+	measured, width := points, recording.Info.PollInterval/2
 	for _, spike := range recording.Spikes {
-		if raisesTotal(spike) {
-			points = append(points, model.Poll{Time: spike.Time, Footprint: spike.Bytes})
+		if !raisesTotal(spike) {
+			continue
+		}
+		points = append(points, model.Poll{Time: spike.Time, Footprint: spike.Bytes})
+		// Polls that show no change are not stored, so the line has to be brought back.
+		next, _ := slices.BinarySearchFunc(measured, model.Poll{Time: spike.Time}, byTime)
+		if next > 0 && width > 0 && spike.Time-measured[next-1].Time > width {
+			points = append(points, model.Poll{Time: spike.Time - width, Footprint: measured[next-1].Footprint})
+		}
+		if next > 0 && width > 0 && next < len(measured) && measured[next].Time-spike.Time > width {
+			points = append(points, model.Poll{Time: spike.Time + width, Footprint: measured[next-1].Footprint})
 		}
 	}
-	slices.SortStableFunc(points, func(a, b model.Poll) int { return cmp.Compare(a.Time, b.Time) })
+	slices.SortStableFunc(points, byTime)
 	return points
 }
 
