@@ -57,8 +57,12 @@ type snapshot struct {
 	spikes []model.Spike
 }
 
-// leastUnnamed is the size from which a process that was never seen can matter to a budget.
-const leastUnnamed = 1 << 20
+const (
+	// leastUnnamed is the size from which a process that was never seen can matter to a budget.
+	leastUnnamed = 1 << 20
+	// leastDoubt is what a few small commands add to the footprint if they happen to overlap.
+	leastDoubt = 1 << 20
+)
 
 // Note takes a spike that was found in some other way.
 func (k *Keeper) Note(spike model.Spike) {
@@ -126,10 +130,10 @@ func (p *Poll) highest(s *kernel.Share) kernel.Bound {
 	return high
 }
 
-// amongOld is highest for a process that ran beside the old ones, as any may have in a gap, and otherwise 0.
+// amongOld is highest for a process that ran beside the old ones, as any but a small command may have in a gap, and otherwise 0.
 func (p *Poll) amongOld(s *kernel.Share) int64 {
-	if s.IsOld || p.IsGap {
-		return p.highest(s).Bytes
+	if bytes := p.highest(s).Bytes; s.IsOld || p.IsGap && (!s.Unnamed || bytes > leastUnnamed) {
+		return bytes
 	}
 	return 0
 }
@@ -214,6 +218,9 @@ func (k *Keeper) Take(dump *model.Dump, census *footprint.Census) (spikes []mode
 		known := max(before[key.proc], after[key.proc])
 		if key.possible {
 			known = max(known, k.highs[series{proc: key.proc}].Bytes)
+			if key.proc == 0 {
+				known += leastDoubt
+			}
 		}
 		// With no poll and no dump, even a small figure is news.
 		if key.unnamed || standsOut(spike.Bytes, known) || key == (series{}) && dump == nil && spike.Bytes > 2*known {
