@@ -39,6 +39,8 @@ type Keeper struct {
 	teams map[team]*snapshot
 	// dumped has the shares in the last dump, and under 0 the highest footprint of that dump and the polls since.
 	dumped map[model.ProcID]int64
+	// ended has the shares that ended in the last poll.
+	ended []kernel.Share
 }
 
 type series struct {
@@ -83,6 +85,7 @@ func (k *Keeper) Add(poll Poll) {
 		k.dumped, k.teams = map[model.ProcID]int64{}, map[team]*snapshot{}
 	}
 	k.dumped[0] = max(k.dumped[0], poll.Footprint)
+	k.joinEnded(&poll)
 	// low is the least that was held at any moment. Each process's high stands on that.
 	low := poll.Footprint
 	for i := range poll.Shares {
@@ -114,6 +117,26 @@ func (k *Keeper) Add(poll Poll) {
 	k.Note(withOld)
 	k.Note(withNew)
 	k.noteTeams(&poll, active)
+}
+
+// joinEnded keeps together the processes that ended together, although it took polls some time to learn of all.
+func (k *Keeper) joinEnded(poll *Poll) {
+	if slices.ContainsFunc(poll.Shares, func(s kernel.Share) bool { return s.IsLate }) {
+		poll.Shares = slices.Clone(poll.Shares)
+		for _, earlier := range k.ended {
+			if !slices.ContainsFunc(poll.Shares, func(s kernel.Share) bool { return s.Proc == earlier.Proc }) {
+				poll.Shares = append(poll.Shares, earlier)
+			}
+		}
+	}
+	k.ended = nil
+	for _, s := range poll.Shares {
+		// One round is enough, and keeps a busy build from adding up all its processes.
+		if s.Ended && s.IsOld && !s.IsLate {
+			s.IsLate = true
+			k.ended = append(k.ended, s)
+		}
+	}
 }
 
 // highest returns the most that a process may have held.
@@ -239,7 +262,7 @@ func (k *Keeper) Take(dump *model.Dump, census *footprint.Census) (spikes []mode
 			spikes = append(spikes, best.spikes...)
 		}
 	}
-	*k = Keeper{dumped: after, teams: map[team]*snapshot{}}
+	*k = Keeper{dumped: after, ended: k.ended, teams: map[team]*snapshot{}}
 	slices.SortFunc(spikes, func(a, b model.Spike) int {
 		return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Proc, b.Proc), cmp.Compare(b.Bytes, a.Bytes))
 	})

@@ -128,6 +128,10 @@ func (g *Group) readAccounts() {
 func (g *Group) closeAccount(m *member) {
 	a, before := &m.account, m.last
 	g.highestRSS = max(g.highestRSS, a.highWater)
+	m.since.IsOld = m.since.IsOld || g.hasSpannedPoll(a)
+	if m.proc.Forked == a.isForked {
+		g.rename(m, a.name)
+	}
 	if !m.running() {
 		g.left = append(g.left, m)
 	}
@@ -150,6 +154,9 @@ func (g *Group) closeAccount(m *member) {
 	g.weighRise(m, before, top, model.ExitAccount, func(*member) int64 { return a.mappedWrites })
 }
 
+// hasSpannedPoll reports whether a process ran for most of the time since the last poll.
+func (g *Group) hasSpannedPoll(a *account) bool { return a.lifetime > (g.now()-g.lastPoll)/2 }
+
 // recall enters a process that came and went between two polls.
 func (g *Group) recall(a *account, ancestor *member) {
 	if g.highestRSS = max(g.highestRSS, a.highWater); a.program == g.accounts.ourProgram {
@@ -162,7 +169,7 @@ func (g *Group) recall(a *account, ancestor *member) {
 	m.noteReach(max(0, min(top.bytes, top.faults*pageSize)), 0)
 	g.weighRise(m, look{}, top, model.ExitAccount, func(*member) int64 { return a.mappedWrites })
 	share := m.since
-	share.Proc, share.Ended, share.Unnamed, share.IsOld = ancestor.proc.ID, true, true, a.lifetime > (g.now()-g.lastPoll)/2
+	share.Proc, share.Ended, share.Unnamed, share.IsOld = ancestor.proc.ID, true, true, g.hasSpannedPoll(a)
 	if max(share.Proven.Bytes, share.Possible.Bytes) >= leastRecalled {
 		exit := exitWith(a.status)
 		exit.Time, exit.PeakRSS = g.now(), model.Known(a.highWater)

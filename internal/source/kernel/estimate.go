@@ -29,6 +29,8 @@ type Share struct {
 	Before, Low int64
 	// IsOld is true if it ran at the poll before, or for most of the time since. So it ran beside the other old ones.
 	IsOld bool
+	// IsLate is true if it was already ending at the poll before, and so belongs with those that had ended then.
+	IsLate bool
 	// Proven is a size that it reached in that time, and Possible one that something points to.
 	Proven, Possible Bound
 	// Reach is the most that its page faults allow, and Faulted the bytes that they brought in.

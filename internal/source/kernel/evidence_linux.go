@@ -7,6 +7,9 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
+// shortestHabit keeps two looks in quick succession from giving a wild rate of faults.
+const shortestHabit = 50 * time.Millisecond
+
 // look is a process as its status last showed it.
 type look struct {
 	time                        time.Duration
@@ -102,7 +105,7 @@ func (g *Group) weigh(m *member) {
 		m.since.Possible.Raise(min(reach, m.grown(before, g.unusual(m, before, faults)*pageSize-fileFaultAllowance)), model.PageFaults)
 	}
 	g.weighShared(m, before, now.shmem, max(0, faults-max(0, now.rss-known)/pageSize), unseen)
-	if elapsed := now.time - before.time; before.time > 0 && elapsed > 0 {
+	if elapsed := max(now.time-before.time, shortestHabit); before.time > 0 {
 		m.churn = (m.churn + float64(max(0, faults-max(0, now.rss-before.rss)/pageSize))/elapsed.Seconds()) / 2
 	}
 }

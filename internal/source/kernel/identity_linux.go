@@ -32,6 +32,15 @@ func (g *Group) describe(m *member, stat *procfs.Stat) {
 	m.proc = secret.Masker{}.Proc(m.proc)
 }
 
+// rename takes the name that a process has at its end, when its arguments can no longer be read.
+func (g *Group) rename(m *member, name string) {
+	if name != "" && name != m.stat.Name {
+		m.stat.Name, m.proc.Name = name, name
+		m.proc = secret.Masker{}.Proc(m.proc)
+		g.changed = append(g.changed, m.proc)
+	}
+}
+
 func isOurProgram(dir string) bool {
 	theirs, err := statFile(dir + "/exe")
 	ours, _ := statFile("/proc/self/exe")

@@ -181,6 +181,7 @@ func (m *member) hasExeced(stat *procfs.Stat) bool {
 // absorb takes in a fresh stat, and reads status if memory has changed.
 func (g *Group) absorb(m *member, stat procfs.Stat) {
 	if stat.Dead() {
+		g.rename(m, stat.Name)
 		g.end(m, m.zombieExit(&stat))
 		m.takeFinalCounts(&stat)
 		return
@@ -190,6 +191,7 @@ func (g *Group) absorb(m *member, stat procfs.Stat) {
 		m.leaving = !g.findLiveThread(m, &stat)
 	}
 	if m.leaving {
+		g.rename(m, stat.Name)
 		return
 	}
 	if stat.Name != m.stat.Name || m.loading && !stat.InExec() || m.proc.StartStack == 0 && stat.StartStack != 0 && !stat.InExec() {

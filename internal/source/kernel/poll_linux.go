@@ -55,6 +55,7 @@ func (g *Group) Poll() (Estimate, []Share) {
 	var private, unsized, doubt, fallen int64
 	shares := slices.Grow(g.shares, len(g.members))
 	for _, m := range g.members {
+		m.since.IsLate = !m.measurable()
 		if m.measurable() && m.borrows == nil {
 			copied, newShared := m.doubt()
 			private += m.privateEstimate()
@@ -120,11 +121,11 @@ func (g *Group) weighEnds() {
 
 // takeLastShare passes on what is known of a program that has ended.
 func (g *Group) takeLastShare(m *member) {
-	if share := m.since; share != (Share{}) {
+	if share := m.since; share != (Share{IsOld: share.IsOld, IsLate: share.IsLate}) {
 		share.Proc, share.Name, share.Type, share.Ended, share.Low, share.Lent = m.proc.ID, m.proc.Name, m.proc.Type, true, 0, m.lent()
 		g.shares = append(g.shares, share)
 	}
-	m.since = Share{}
+	m.since = Share{IsOld: m.since.IsOld}
 }
 
 // CgroupPeak returns a footprint that the peak of the target's cgroup proves since the last call, or 0.
