@@ -92,7 +92,9 @@ func TestHeapDumpDoesNotTripAFilter(t *testing.T) {
 		for syscall, isSafe := range map[int]bool{unix.SYS_LISTEN: false, unix.SYS_REBOOT: true} {
 			t.Run(fmt.Sprint(name, " ", isSafe), func(t *testing.T) {
 				target := start(t, confine(t, syscall, exec.Command(words[0], words[1:]...)))
-				result := harness.Try(t, harness.Command(t, "heap", target.PID()))
+				command := harness.Command(t, "heap", target.PID())
+				command.Dir = harness.Dir(t) // it keeps the dump there
+				result := harness.Try(t, command)
 				if isRefused := strings.Contains(result.Stderr, "could kill it for calling listen"); isRefused == isSafe || isSafe != (result.Code() == 0) {
 					t.Errorf("status %d: %s", result.Code(), result.Stderr)
 				}
