@@ -113,6 +113,9 @@ func (r *Recorder) poll() kernel.Estimate {
 	began := r.now()
 	estimate, shares := r.group.Poll()
 	poll := spikes.Poll{From: r.pace.lastPoll, Time: r.now(), Footprint: estimate.Footprint, Shares: shares}
+	if unwatched := poll.Time - r.pace.lastLook; r.pace.lastLook > 0 && unwatched > gapPeriods*r.config.PollInterval/2 {
+		poll.Overdue = unwatched
+	}
 	poll.IsGap = r.noteGap(poll.Time)
 	r.pace.lastLook, r.pace.lastPoll = began, poll.Time
 	r.recordChanges()

@@ -19,7 +19,7 @@ var witnesses = map[model.Evidence]string{
 	model.CgroupPeak:    "the cgroup's peak",
 	model.HeapPeak:      "the heap profiler's peak",
 	model.PageFaults:    "the page faults",
-	model.GapInPolls:    "the page faults in a gap between polls",
+	model.GapInPolls:    "what a gap between polls leaves open",
 }
 
 // DescribeSpike says who held how much, and how that is known. For one that is only possible it adds what would settle it.

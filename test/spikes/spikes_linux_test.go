@@ -212,3 +212,13 @@ func TestCtlInsideTheTargetIsNoSpike(t *testing.T) {
 			"sh", "-c", `sleep 0.1; "$0" ctl mark a; "$0" ctl mark b; sleep 0.1`, harness.Binary(t))))
 	})
 }
+
+func TestATargetThatEndsDuringAGapDoesNotPass(t *testing.T) {
+	s := record(t, harness.Unprivileged, "sleep")
+	resume := s.suspend()
+	s.do("anon 100;sleep 0 150")
+	s.spiker.Finish()
+	resume()
+	s.recorder.Wait()
+	expect(t, s.file, "", 50, nil)
+}

@@ -57,16 +57,20 @@ func (s *subject) do(commands string) {
 	}
 }
 
-// unseen keeps the recorder from polling meanwhile.
-func (s *subject) unseen(commands string) *subject {
+func (s *subject) suspend() (resume func()) {
 	pid := s.recorder.Process.Pid
 	_ = syscall.Kill(pid, syscall.SIGSTOP)
 	harness.Eventually(s.t, "the recorder has stopped", func() bool {
 		stat, _ := procfs.ReadStat(pid)
 		return stat.State == 'T'
 	})
+	return func() { _ = syscall.Kill(pid, syscall.SIGCONT) }
+}
+
+// unseen keeps the recorder from polling meanwhile.
+func (s *subject) unseen(commands string) *subject {
+	defer s.suspend()()
 	s.do(commands + ";sleep 0 150")
-	_ = syscall.Kill(pid, syscall.SIGCONT)
 	return s
 }
 

@@ -18,6 +18,8 @@ type Poll struct {
 	Shares     []kernel.Share
 	// IsGap is true if that time was too long to assume that nothing happened in it.
 	IsGap bool
+	// Overdue is the time since the last look, if that was well over a poll period.
+	Overdue time.Duration
 }
 
 // Faulted returns the bytes that page faults brought in.
@@ -64,6 +66,8 @@ const (
 	leastUnnamed = 1 << 20
 	// leastDoubt is what a few small commands add to the footprint if they happen to overlap.
 	leastDoubt = 1 << 20
+	// fastestGrowth is about how many bytes one core can fault in within a second.
+	fastestGrowth = 2 << 30
 )
 
 // Note takes a spike that was found in some other way.
@@ -149,6 +153,9 @@ func (p *Poll) highest(s *kernel.Share) kernel.Bound {
 	high.Raise(s.Possible.Bytes, s.Possible.Evidence)
 	if p.IsGap {
 		high.Raise(s.Reach, model.GapInPolls)
+	}
+	if s.IsLost {
+		high.Raise(s.Before+int64(p.Overdue.Seconds()*fastestGrowth), model.GapInPolls)
 	}
 	return high
 }

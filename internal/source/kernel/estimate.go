@@ -31,6 +31,8 @@ type Share struct {
 	IsOld bool
 	// IsLate is true if it was already ending at the poll before, and so belongs with those that had ended then.
 	IsLate bool
+	// IsLost is true if it has ended and nothing tells of its last moments.
+	IsLost bool
 	// Proven is a size that it reached in that time, and Possible one that something points to.
 	Proven, Possible Bound
 	// Reach is the most that its page faults allow, and Faulted the bytes that they brought in.

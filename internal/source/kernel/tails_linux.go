@@ -55,8 +55,15 @@ func (m *member) takeFinalCounts(zombie *procfs.Stat) {
 // noteReaped tells the parent which of the faults that it is about to be given are old.
 func (g *Group) noteReaped(m *member) {
 	parent := g.find(cmp.Or(m.stat.PPID, m.proc.PPID))
+	weighed := m.last.faults
+	if m.hasFinalCounts {
+		weighed = max(weighed, m.stat.FaultCount)
+	}
+	if parent == nil && !m.hasFinalCounts && !g.accounts.isWhole() && m.isCounted() {
+		m.since.IsLost, g.left = true, append(g.left, m)
+	}
 	if parent != nil {
-		parent.explained += max(m.last.faults, m.stat.FaultCount) + m.childFaults + m.explained
+		parent.explained += weighed + m.childFaults + m.explained
 		parent.reaped, parent.isOverdue = append(append(parent.reaped, m.reaped...), m), false
 	}
 	m.reaped = nil
