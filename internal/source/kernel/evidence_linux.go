@@ -35,8 +35,6 @@ type evidence struct {
 	sharedLost int64
 	// mappedWrites is what it had written to mapped files when that was last asked.
 	mappedWrites int64
-	// polledAnonymous is its anonymous memory at the last poll.
-	polledAnonymous int64
 	// mostReach is the highest Share.Reach so far.
 	mostReach int64
 }
@@ -208,7 +206,7 @@ func (m *member) takeShare() Share {
 	share := m.since
 	share.Proc, share.Name, share.Type, share.Now, share.Lent = m.proc.ID, m.proc.Name, m.proc.Type, m.share(), m.lent()
 	share.Low = min(share.Low, share.Now)
-	m.since, m.last.share, m.polledAnonymous = Share{Before: share.Now, Low: share.Now, IsOld: true}, share.Now, m.anonymous()
+	m.since, m.last.share = Share{Before: share.Now, Low: share.Now, IsOld: true}, share.Now
 	return share
 }
 

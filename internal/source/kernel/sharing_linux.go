@@ -21,9 +21,9 @@ func (g *Group) settleInheritance(m, parent *member) {
 	case parent != nil && parent.measurable() && parent.status.HighWaterRSS.IsKnown() && mayBeRelated(m, parent):
 		// Whatever it has beyond the most that its parent ever had is its own.
 		most := parent.status.HighWaterRSS.OrZero() - parent.status.RSSFile.OrZero() + parent.status.Swap.OrZero()
-		if g.following && g.isCalibrated {
-			// So is what it has faulted in beyond the most that its parent can lately have had.
-			most = min(most, max(parent.polledAnonymous+parent.since.Faulted, inherited-m.stat.FaultCount*pageSize))
+		if g.following {
+			// So is what it has faulted in beyond what its parent has now.
+			most = min(most, inherited-m.stat.FaultCount*pageSize)
 		}
 		inherited = min(inherited, max(most, parent.anonymous()))
 	case !g.following:
