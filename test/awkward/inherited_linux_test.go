@@ -17,7 +17,8 @@ func inState(state string) func(*testing.T, string) []string { return compiled("
 // inheritingPrograms are started in an unusual state, which must reach them as it is.
 var inheritingPrograms = []program{
 	{name: "ordinary start", command: showInherited, prints: "SigIgn", traced: true},
-	{name: "nohup", parent: words("nohup"), command: showInherited, prints: "SigIgn:\t0000000000000001"},
+	// Under make, signal 32 is ignored too.
+	{name: "nohup", parent: words("nohup"), command: showInherited, prints: "0000001\n"},
 	{name: "few descriptors", parent: shell(`ulimit -Sn 200; exec "$@"`), command: showInherited, prints: "limit 7 200"},
 	{
 		name: "ignored SIGPIPE", parent: shell(`trap '' PIPE; exec "$@"`),

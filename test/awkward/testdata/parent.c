@@ -11,11 +11,11 @@
 /* The C library would keep two of the signals to itself. */
 static void ignore(uint64_t signals)
 {
-	uintptr_t action[4] = { (uintptr_t)SIG_IGN };
+	for (int s = 1; s <= 64; s++) {
+		uintptr_t action[4] = { (uintptr_t)(signals >> (s - 1) & 1 ? SIG_IGN : SIG_DFL) };
 
-	for (int s = 1; s <= 64; s++)
-		if (signals >> (s - 1) & 1)
-			syscall(SYS_rt_sigaction, s, action, NULL, sizeof(signals));
+		syscall(SYS_rt_sigaction, s, action, NULL, sizeof(signals));
+	}
 }
 
 static void block(uint64_t signals)
