@@ -77,6 +77,8 @@ type nodePaths struct {
 	elements map[string]string
 	// siblings counts the paths that are masked alike.
 	siblings map[string]int
+	// clean holds paths without a secret, which like processes repeat.
+	clean map[string]bool
 }
 
 func (p *nodePaths) maskNode(node *model.Node) (changed bool) {
@@ -85,8 +87,18 @@ func (p *nodePaths) maskNode(node *model.Node) (changed bool) {
 		changed = changed || edited
 		return edited
 	})
+	if p.clean[node.Path] {
+		return changed
+	}
 	masked := scan(node.Path, nodePath)
 	if masked == node.Path {
+		const mostRemembered = 4096
+		if p.clean == nil {
+			p.clean = map[string]bool{}
+		}
+		if len(p.clean) < mostRemembered {
+			p.clean[node.Path] = true
+		}
 		return changed
 	}
 	if p.elements == nil {
