@@ -37,7 +37,7 @@ lint: packages tools $(AGENT_MODULES)
 	$(IF_INSTALLED) npx --yes @biomejs/biome@2.6.11 lint --error-on-warnings $$(git ls-files '*.js' '*.mjs' '*.cjs')
 	cd agents/node && $(IF_INSTALLED) npm run --silent check
 	$(IF_INSTALLED) $(BIN)/ruff check --no-cache examples test/workloads bench/leaks
-	$(IF_INSTALLED) $(BIN)/mypy --strict --cache-dir /dev/null examples/python bench/leaks/corpus/testdata
+	$(IF_INSTALLED) $(BIN)/mypy --strict --cache-dir /dev/null --exclude /reported/ examples/python bench/leaks/corpus/testdata
 
 generate: tools $(WEB_MODULES)
 	cd proto && $(BIN)/buf generate

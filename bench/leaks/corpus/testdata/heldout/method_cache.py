@@ -10,7 +10,7 @@ class Document:
     def __init__(self, n: int) -> None:
         self.text = "<order>" + f"<item id='{n}'>pen</item>" * 12 + "</order>" + " " * 2500
 
-    @functools.cache
+    @functools.cache  # noqa: B019 - this is the leak
     def count(self) -> int:
         return len(minidom.parseString(self.text).getElementsByTagName("item"))
 
