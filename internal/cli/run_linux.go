@@ -94,7 +94,7 @@ func (f *runFlags) run(args []string) (err error) {
 		f.config.DetailPeriod = 0
 	}
 	f.config.Info.Command, f.config.Info.EveryProcess = args, f.command.Trace
-	if f.budgets.check.NoLeaks {
+	if f.budgets.check.MayForceCollections() {
 		f.prepareToCollect(args)
 	}
 	recording, err := f.beginFile(filepath.Base(args[0]))
@@ -117,7 +117,7 @@ func (f *runFlags) run(args []string) (err error) {
 	ctx, stop := context.WithCancel(context.Background())
 	var polling sync.WaitGroup
 	polling.Go(func() { recording.run(ctx) })
-	if f.budgets.check.NoLeaks {
+	if f.budgets.check.MayForceCollections() {
 		polling.Go(func() { recording.ForceCollections(ctx) })
 	}
 	outcome := process.Wait()

@@ -222,3 +222,14 @@ func TestATargetThatEndsDuringAGapDoesNotPass(t *testing.T) {
 	s.recorder.Wait()
 	expect(t, s.file, "", 50, nil)
 }
+
+func TestNoCollectionIsForcedBesideABudgetOnSizes(t *testing.T) {
+	const script = "import time\nfor _ in range(600): [[]]; time.sleep(0.01)"
+	for flags, want := range map[string]bool{"--no-leaks": true, "--no-leaks --max-peak 1G": false} {
+		file := filepath.Join(harness.Dir(t), "x.census")
+		harness.Try(t, harness.Command(t, slices.Concat([]string{"run", "-q", "-o", file}, strings.Fields(flags), []string{"--", testenv.Program(t, "/usr/bin/python3"), "-c", script})...))
+		if forced := harness.Table(t, file, "events").Where("name", "requested garbage collection"); len(forced) > 0 != want {
+			t.Errorf("%s forced %d collections", flags, len(forced))
+		}
+	}
+}

@@ -8,6 +8,11 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
+// MayForceCollections is false beside a limit on a size, which collections would lower and so let pass.
+func (c *Check) MayForceCollections() bool {
+	return c.NoLeaks && !c.MaxPeak.IsKnown() && !c.MaxGrowth.Given && len(c.Parts) == 0 && c.Baseline == nil
+}
+
 func (j *judge) judgeLeaks() error {
 	report, err := findings.FindLeaks(j.recording)
 	if err != nil {
@@ -35,6 +40,9 @@ func (j *judge) judgeLeaks() error {
 			j.warn(sentence)
 		}
 	case isOpen:
+		if !j.MayForceCollections() {
+			j.warn("`run` forces no collections beside a budget on sizes, which they would lower; give --no-leaks a run of its own")
+		}
 		result.Measured, result.Outcome = model.Amount{}, Undecided
 		j.Results = append(j.Results, result)
 		return nil
