@@ -4,7 +4,7 @@ IF_INSTALLED := $(CURDIR)/scripts/if-installed.sh
 # It names the tests that were skipped, and why.
 GOTEST := go run gotest.tools/gotestsum@v1.13.0 --format pkgname --
 MODULES := . sdk examples/shop test/clients/subject bench/clients/minimal
-CONCURRENT := ./internal/coordinator ./internal/source/client ./test/clients
+CONCURRENT := ./internal/recorder ./internal/source/client ./test/clients
 FUZZTIME := 30s
 # For builds that only show that the code compiles, in half the time.
 UNOPTIMIZED := -gcflags 'all=-N -l -dwarf=false'

@@ -11,8 +11,8 @@ import (
 
 const (
 	maxSessions = 64
-	// stopPatience is how long Stop waits for recorders that do not read.
-	stopPatience = time.Second
+	// stopTimeout is how long Stop waits for recorders that do not read.
+	stopTimeout = time.Second
 )
 
 // client is the process's presence between Start and Stop.
@@ -72,7 +72,7 @@ func Stop() {
 	for _, listener := range c.listeners {
 		listener.Close()
 	}
-	deadline := time.Now().Add(stopPatience)
+	deadline := time.Now().Add(stopTimeout)
 	for _, s := range *c.sessions.Load() {
 		s.outbox.reportDropped()
 		s.outbox.waitUntil(deadline)

@@ -10,9 +10,9 @@ import (
 
 const (
 	maxQueuedEventBytes = 512 << 10
-	// eventPatience is how long an event waits for a full socket. After one such
+	// eventTimeout is how long an event waits for a full socket. After one such
 	// wait in vain, none waits until the recorder has caught up.
-	eventPatience = 50 * time.Millisecond
+	eventTimeout = 50 * time.Millisecond
 )
 
 // outbox writes whole lines to one recorder, in order. As a rule the sender
@@ -85,7 +85,7 @@ func (o *outbox) settle() {
 	worthWaiting := o.drained != nil && !o.stalled
 	o.mu.Unlock()
 	if worthWaiting {
-		o.waitUntil(time.Now().Add(eventPatience))
+		o.waitUntil(time.Now().Add(eventTimeout))
 	}
 }
 

@@ -1,6 +1,6 @@
 // The memcensus agent. It runs on the main thread, reaches every thread through an
 // inspector session that opens no port, and answers the recorder in lines of JSON.
-// internal/source/node/wire.go is the other end.
+// internal/source/runtime/node/wire.go is the other end.
 //
 // It must never throw into the program, keep it alive or print. Its syntax is that of
 // Node 12, since it is preloaded into every Node that the program starts.

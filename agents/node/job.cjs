@@ -1,6 +1,6 @@
 // A job is one request of the recorder to the main thread: a heap snapshot or a collection.
 // It runs to its end without the event loop, and reports on a socket of its own, so that the
-// inspector's port can be closed before it starts. internal/source/node/job_linux.go is the
+// inspector's port can be closed before it starts. internal/source/runtime/node/job_linux.go is the
 // other end.
 //
 // It sends a line of JSON with the token, then its output, then a zero byte and its failure.

@@ -61,7 +61,8 @@ func main() {
 func newLab(unprivileged bool) (l *lab, err error) {
 	l = &lab{unprivileged: unprivileged}
 	// Not /tmp, which may be a tmpfs.
-	if l.dir, err = os.MkdirTemp("/var/tmp", "memcensus-bench-"); err != nil {
+	l.dir, err = os.MkdirTemp("/var/tmp", "memcensus-bench-")
+	if err != nil {
 		return nil, err
 	}
 	l.spiker = filepath.Join(l.dir, "spiker")

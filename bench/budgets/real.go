@@ -67,7 +67,8 @@ func (l *lab) tryRealCommands() {
 		}
 		first, _, _ := run()
 		second, verdict, holds := run("--max-peak", strconv.FormatInt(first.Peak*6/5, 10))
-		if fmt.Printf("  %-18s %10s, then %10s\n%s", c[0], units.Bytes(first.Peak), units.Bytes(second.Peak), verdict); holds {
+		fmt.Printf("  %-18s %10s, then %10s\n%s", c[0], units.Bytes(first.Peak), units.Bytes(second.Peak), verdict)
+		if holds {
 			passed++
 		}
 	}

@@ -49,7 +49,8 @@ func run() error {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	var l lab
-	if l.binary, err = harness.Build(dir); err != nil {
+	l.binary, err = harness.Build(dir)
+	if err != nil {
 		return err
 	}
 	browser := exec.Command("chromium", append(harness.ChromiumSwitches(filepath.Join(dir, "profile")), "--remote-debugging-port=0", page)...)

@@ -60,7 +60,8 @@ func measureDump(l *lab) error {
 	}
 	pids := make([]int, clients)
 	for i := range pids {
-		if pids[i], err = l.start(subject, "start", fmt.Sprint("nodes=", nodesPerClient)); err != nil {
+		pids[i], err = l.start(subject, "start", fmt.Sprint("nodes=", nodesPerClient))
+		if err != nil {
 			return err
 		}
 	}

@@ -88,7 +88,7 @@ func (l *lab) stopAll() {
 func (l *lab) collect(pid int, detail model.Detail) (int, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	subject := source.Subject{Proc: model.Proc{Image: model.Image{PID: pid}}, Activity: uint64(time.Since(l.started))}
+	subject := source.Subject{Proc: model.ProcessInfo{Image: model.Image{PID: pid}}, Activity: uint64(time.Since(l.started))}
 	answer := l.source.Collect(ctx, subject, source.Request{Detail: detail})
 	if len(answer.Problems) > 0 {
 		return 0, fmt.Errorf("pid %d: %s", pid, answer.Problems[0].Text)

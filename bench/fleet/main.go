@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/format/clickhouse"
+	"github.com/memcensus/memcensus/internal/store/clickhouse"
 	"github.com/memcensus/memcensus/test/harness"
 )
 
@@ -71,7 +71,8 @@ func run(ctx context.Context) error {
 			}
 			best = min(best, time.Since(began))
 		}
-		if fmt.Printf("%5.2f s  fleet %s\n", best.Seconds(), question); best > most {
+		fmt.Printf("%5.2f s  fleet %s\n", best.Seconds(), question)
+		if best > most {
 			missed = errors.New("a question took over 2 s")
 		}
 	}

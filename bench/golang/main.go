@@ -24,7 +24,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
-	"github.com/memcensus/memcensus/internal/source/golang"
+	"github.com/memcensus/memcensus/internal/source/runtime/golang"
 	"github.com/memcensus/memcensus/internal/testenv"
 )
 
@@ -102,12 +102,12 @@ var (
 	everything = source.Request{Detail: model.Detailed, Explicit: true}
 )
 
-func (w *workload) read(s *golang.Source, id, activity int, request source.Request) source.Answer {
-	proc := model.Proc{ID: model.ProcID(id), Image: model.Image{PID: w.Process.Pid}}
-	return s.Collect(context.Background(), source.Subject{Proc: proc, Kernel: &model.Process{}, Activity: uint64(activity)}, request)
+func (w *workload) read(s *golang.Source, id, activity int, request source.Request) source.Result {
+	proc := model.ProcessInfo{ID: model.ProcessID(id), Image: model.Image{PID: w.Process.Pid}}
+	return s.Collect(context.Background(), source.Subject{Proc: proc, Kernel: &model.ProcessSample{}, Activity: uint64(activity)}, request)
 }
 
-func checkWhole(answer source.Answer) error {
+func checkWhole(answer source.Result) error {
 	isHeap := func(n model.Node) bool { return n.Path == "go/heap" && n.Size.OrZero()>>20 >= heapMiB }
 	if !slices.ContainsFunc(answer.Nodes, isHeap) || len(answer.Profiles) != 1 || len(answer.Profiles[0].Samples) < stackCount {
 		return fmt.Errorf("the reading is not whole: %+v %+v", answer.Nodes, answer.Problems)

@@ -83,7 +83,8 @@ func run(rounds int, only, part string) error {
 func (b *bench) build() (err error) {
 	source := func(name string) string { return testenv.Repo("test", "workloads", name) }
 	churn := filepath.Join(b.dir, "churn")
-	if b.memcensus, err = harness.Build(b.dir); err != nil {
+	b.memcensus, err = harness.Build(b.dir)
+	if err != nil {
 		return err
 	}
 	gcc := exec.Command("gcc", "-O2", "-g", "-fomit-frame-pointer", "-pthread", "-o", churn, source("churn.c"))

@@ -87,7 +87,8 @@ func (b *bench) together(w workload, variants ...variant) ([]result, error) {
 func (b *bench) inTurn(w workload, variants ...variant) (results []result, err error) {
 	results = make([]result, len(variants))
 	for _, i := range rand.Perm(len(variants)) {
-		if results[i], err = b.measure(variants[i], w); err != nil {
+		results[i], err = b.measure(variants[i], w)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -39,7 +39,8 @@ func main() {
 }
 
 func (b *bench) run(names []string) (err error) {
-	if b.dir, err = os.MkdirTemp("", "heapdump-bench-"); err != nil {
+	b.dir, err = os.MkdirTemp("", "heapdump-bench-")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(b.dir)

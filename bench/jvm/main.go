@@ -36,11 +36,13 @@ func main() {
 
 func run(jdk string, sets, rounds int) (err error) {
 	l := lab{jdk: jdk}
-	if l.dir, err = os.MkdirTemp("", "memcensus-bench-"); err != nil {
+	l.dir, err = os.MkdirTemp("", "memcensus-bench-")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(l.dir)
-	if l.memcensus, err = harness.Build(l.dir); err != nil {
+	l.memcensus, err = harness.Build(l.dir)
+	if err != nil {
 		return err
 	}
 	sources, _ := filepath.Glob(testenv.Repo("bench", "jvm", "testdata", "*.java"))

@@ -52,7 +52,8 @@ func run() error {
 	if *tuning {
 		cases = corpus.Tuning
 	}
-	if cases = slices.DeleteFunc(slices.Clone(cases), func(c corpus.Case) bool { return !names.MatchString(c.Name) }); len(cases) == 0 {
+	cases = slices.DeleteFunc(slices.Clone(cases), func(c corpus.Case) bool { return !names.MatchString(c.Name) })
+	if len(cases) == 0 {
 		return errors.New("no case matches")
 	}
 	dir, err := os.MkdirTemp("", "memcensus-bench-")
@@ -112,9 +113,11 @@ func score(memcensus string, cases []corpus.Case, fileOf func(corpus.Case) strin
 			return err
 		}
 		truth := "healthy"
-		if counts[score.Outcome]++; c.Leaks() {
+		counts[score.Outcome]++
+		if c.Leaks() {
 			truth = "leaks"
-			if leaky++; score.Outcome == corpus.Undecided {
+			leaky++
+			if score.Outcome == corpus.Undecided {
 				undecidedLeaks++
 			}
 		}

@@ -20,7 +20,7 @@ import (
 	"strconv"
 	"text/tabwriter"
 
-	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/testenv"
 	"github.com/memcensus/memcensus/internal/units"
 	"github.com/memcensus/memcensus/test/harness"
@@ -42,11 +42,13 @@ func main() {
 
 func run(runs int) (err error) {
 	l := lab{out: tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
-	if l.dir, err = os.MkdirTemp("", "memcensus-bench-"); err != nil {
+	l.dir, err = os.MkdirTemp("", "memcensus-bench-")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(l.dir)
-	if l.memcensus, err = harness.Build(l.dir); err != nil {
+	l.memcensus, err = harness.Build(l.dir)
+	if err != nil {
 		return err
 	}
 	return errors.Join(l.compareCPU(runs), l.measureSnapshots(), l.out.Flush())

@@ -22,7 +22,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/format/clickhouse"
+	"github.com/memcensus/memcensus/internal/store/clickhouse"
 	"github.com/memcensus/memcensus/internal/units"
 	"github.com/memcensus/memcensus/test/harness"
 )

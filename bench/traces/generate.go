@@ -74,7 +74,8 @@ func laterPackets(sample []byte, n int) (moved []byte) {
 		var hasClock bool
 		for rest := packet; len(rest) > 0; {
 			field, _, size := protowire.ConsumeField(rest)
-			if hasClock = hasClock || field == clock; field == timestamp {
+			hasClock = hasClock || field == clock
+			if field == timestamp {
 				at, _ = protowire.ConsumeVarint(rest[1:])
 			}
 			rest = rest[size:]
@@ -95,7 +96,8 @@ var timeField = regexp.MustCompile(`"ts":\d+`)
 func laterEvents(sample []byte, n int) (moved []byte) {
 	for line := range bytes.Lines(sample) {
 		line, _, _ = bytes.Cut(line, []byte(`],"metadata"`))
-		if line = bytes.TrimRight(line, ",\n"); !bytes.HasPrefix(line, []byte(`{"args"`)) {
+		line = bytes.TrimRight(line, ",\n")
+		if !bytes.HasPrefix(line, []byte(`{"args"`)) {
 			continue
 		}
 		// The other keys follow the arguments.

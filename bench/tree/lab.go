@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/testenv"
 	"github.com/memcensus/memcensus/test/harness"
 )
@@ -29,7 +29,8 @@ type lab struct {
 func newLab() (l *lab, err error) {
 	l = &lab{}
 	// Not /tmp, which may be a tmpfs: forkload's data file must be on a disk.
-	if l.dir, err = os.MkdirTemp("/var/tmp", "memcensus-bench-"); err != nil {
+	l.dir, err = os.MkdirTemp("/var/tmp", "memcensus-bench-")
+	if err != nil {
 		return nil, err
 	}
 	l.forkload = filepath.Join(l.dir, "forkload")

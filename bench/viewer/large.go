@@ -23,7 +23,7 @@ func writeLarge(path string) error {
 	for i := range frames {
 		frames[i] = &model.Frame{Lines: []model.Line{{Function: fmt.Sprintf("package%d.function%d", i%40, i), File: fmt.Sprintf("src/file%d.go", i%400), Number: i + 1}}}
 	}
-	process := model.Process{Proc: 1}
+	process := model.ProcessSample{Proc: 1}
 	process.Profiles = []model.Profile{{Heap: "malloc"}}
 	for i := range size {
 		bytes := 64 + int64(random.ExpFloat64()*4096)
@@ -43,9 +43,9 @@ func writeLarge(path string) error {
 	if err != nil {
 		return err
 	}
-	writer, dump := census.NewWriter(file), &model.Dump{Trigger: model.Explicit, Detail: model.Detailed, Settled: true, Processes: []model.Process{process}}
+	writer, dump := census.NewWriter(file), &model.Dump{Trigger: model.Explicit, Detail: model.Detailed, Settled: true, Processes: []model.ProcessSample{process}}
 	err = writer.Begin(model.Info{Target: "large"})
-	writer.Proc(model.Proc{ID: 1, Image: model.Image{PID: 100}, Name: "large"})
+	writer.Proc(model.ProcessInfo{ID: 1, Image: model.Image{PID: 100}, Name: "large"})
 	writer.Dump(dump, footprint.Summarize(dump))
 	return errors.Join(err, writer.End(&model.End{}), file.Close())
 }

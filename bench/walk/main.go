@@ -24,8 +24,8 @@ import (
 	"github.com/memcensus/memcensus/internal/analysis/findings"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
-	"github.com/memcensus/memcensus/internal/source/glibc"
-	"github.com/memcensus/memcensus/internal/source/kernel"
+	"github.com/memcensus/memcensus/internal/source/allocator/glibc"
+	"github.com/memcensus/memcensus/internal/source/platform/linux"
 	"github.com/memcensus/memcensus/internal/testenv"
 )
 
@@ -143,7 +143,7 @@ func start(workload *exec.Cmd) (stop func(), err error) {
 }
 
 func describe(pid int) (source.Subject, error) {
-	group, err := kernel.NewGroup(kernel.Target{PIDs: []int{pid}}, kernel.Options{}, time.Now())
+	group, err := linux.NewGroup(linux.Target{PIDs: []int{pid}}, linux.Options{}, time.Now())
 	if err != nil {
 		return source.Subject{}, err
 	}
@@ -151,9 +151,9 @@ func describe(pid int) (source.Subject, error) {
 	var lock sync.Mutex
 	lock.Lock()
 	defer lock.Unlock()
-	dump, _ := group.Dump(kernel.Request{Detail: model.Detailed, Fresh: true}, &lock)
+	dump, _ := group.Dump(linux.Request{Detail: model.Detailed, Fresh: true}, &lock)
 	proc, _, _ := group.Member(pid)
-	i := slices.IndexFunc(dump.Processes, func(p model.Process) bool { return p.Proc == proc.ID })
+	i := slices.IndexFunc(dump.Processes, func(p model.ProcessSample) bool { return p.Proc == proc.ID })
 	if i < 0 {
 		return source.Subject{}, errors.New("the workload is gone")
 	}

@@ -10,15 +10,15 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/memcensus/memcensus/internal/api/controlpb"
-	"github.com/memcensus/memcensus/internal/coordinator"
-	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/recorder"
 )
 
 // endTimeout is how long the end of a request waits for a recorder, which takes a dump then.
 const endTimeout = 10 * time.Second
 
-// Announce is a coordinator.Announcer. It tells every other recorder that this user may call.
-func Announce(ctx context.Context, c coordinator.Capture, most int64) (end func(outcome error)) {
+// Announce is a recorder.Announcer. It tells every other recorder that this user may call.
+func Announce(ctx context.Context, c recorder.Capture, most int64) (end func(outcome error)) {
 	request := &controlpb.BeginCaptureRequest{Pid: int32(c.Proc.PID), Path: valid(c.Path), MostBytes: most, CallerPid: int32(os.Getpid())}
 	var ends []func(failure string)
 	for _, client := range running() {
@@ -61,15 +61,15 @@ type foreignCaptures struct{ sync.Map }
 func (s *service) BeginCapture(
 	ctx context.Context, request *controlpb.BeginCaptureRequest, stream *connect.ServerStream[controlpb.BeginCaptureResponse],
 ) error {
-	recorder, isLocal := s.recorder.(*coordinator.Recorder)
+	rec, isLocal := s.recorder.(*recorder.Recorder)
 	if !isLocal || s.remote || request.GetPid() <= 0 {
 		return invalid("only a caller on this machine can announce a request, and for one of its processes")
 	}
 	outcome := make(chan error, 1)
-	capture, err := recorder.NoteCapture(coordinator.ForeignCapture{
+	capture, err := rec.NoteCapture(recorder.ForeignCapture{
 		PID: int(request.GetPid()), Path: request.GetPath(), Most: request.GetMostBytes(), Caller: int(request.GetCallerPid()),
 	}, outcome)
-	if err == nil && capture.Status != coordinator.CaptureRunning {
+	if err == nil && capture.Status != recorder.CaptureRunning {
 		return connect.NewError(connect.CodeFailedPrecondition, errors.New(capture.Reason))
 	} else if err != nil {
 		return failure(err)
@@ -77,7 +77,7 @@ func (s *service) BeginCapture(
 	id := uint32(capture.ID)
 	s.foreign.Store(id, outcome)
 	_ = stream.Send(&controlpb.BeginCaptureResponse{Id: id}) // a failure ends the context
-	_, _ = recorder.Capture(ctx, capture.ID, true)
+	_, _ = rec.Capture(ctx, capture.ID, true)
 	s.foreign.end(id, errors.New("the memcensus that asked for it has ended"))
 	return nil
 }

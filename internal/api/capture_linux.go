@@ -6,19 +6,19 @@ import (
 	"path/filepath"
 
 	"github.com/memcensus/memcensus/internal/api/controlpb"
-	"github.com/memcensus/memcensus/internal/coordinator"
+	"github.com/memcensus/memcensus/internal/recorder"
 )
 
-var captureStatuses = map[coordinator.CaptureStatus]controlpb.CaptureStatus{
-	coordinator.CaptureRunning:      controlpb.CaptureStatus_CAPTURE_STATUS_RUNNING,
-	coordinator.CaptureSucceeded:    controlpb.CaptureStatus_CAPTURE_STATUS_SUCCESS,
-	coordinator.CaptureFailed:       controlpb.CaptureStatus_CAPTURE_STATUS_FAILED,
-	coordinator.CaptureInProgress:   controlpb.CaptureStatus_CAPTURE_STATUS_IN_PROGRESS,
-	coordinator.CaptureNotProfiling: controlpb.CaptureStatus_CAPTURE_STATUS_NOT_PROFILING,
+var captureStatuses = map[recorder.CaptureStatus]controlpb.CaptureStatus{
+	recorder.CaptureRunning:      controlpb.CaptureStatus_CAPTURE_STATUS_RUNNING,
+	recorder.CaptureSucceeded:    controlpb.CaptureStatus_CAPTURE_STATUS_SUCCESS,
+	recorder.CaptureFailed:       controlpb.CaptureStatus_CAPTURE_STATUS_FAILED,
+	recorder.CaptureInProgress:   controlpb.CaptureStatus_CAPTURE_STATUS_IN_PROGRESS,
+	recorder.CaptureNotProfiling: controlpb.CaptureStatus_CAPTURE_STATUS_NOT_PROFILING,
 }
 
 func (s *service) CollectGarbage(ctx context.Context, request *controlpb.CollectGarbageRequest) (*controlpb.CollectGarbageResponse, error) {
-	captures, err := s.recorder.CollectGarbage(coordinator.CollectionRequest{
+	captures, err := s.recorder.CollectGarbage(recorder.CollectionRequest{
 		PID: int(request.GetPid()), IgnoreHeadroom: request.GetIgnoreHeadroom(),
 	})
 	if err != nil {
@@ -26,7 +26,8 @@ func (s *service) CollectGarbage(ctx context.Context, request *controlpb.Collect
 	}
 	response := &controlpb.CollectGarbageResponse{Captures: make([]*controlpb.Capture, len(captures))}
 	for i, capture := range captures {
-		if response.Captures[i], err = s.describeCapture(ctx, capture, !request.GetNoWait()); err != nil {
+		response.Captures[i], err = s.describeCapture(ctx, capture, !request.GetNoWait())
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -43,7 +44,7 @@ func (s *service) DumpHeap(ctx context.Context, request *controlpb.DumpHeapReque
 	case !filepath.IsAbs(path):
 		return nil, invalid("the path of a heap dump must be absolute")
 	}
-	capture, err := s.recorder.DumpHeap(coordinator.HeapDumpRequest{
+	capture, err := s.recorder.DumpHeap(recorder.HeapDumpRequest{
 		PID: int(request.GetPid()), Path: path, Replace: request.GetForce(), IgnoreHeadroom: request.GetIgnoreHeadroom(),
 	})
 	if err != nil {
@@ -73,9 +74,10 @@ func (s *service) GetCapture(ctx context.Context, request *controlpb.GetCaptureR
 	return &controlpb.GetCaptureResponse{Capture: described}, err
 }
 
-func (s *service) describeCapture(ctx context.Context, c coordinator.Capture, wait bool) (_ *controlpb.Capture, err error) {
-	if wait && c.Status == coordinator.CaptureRunning {
-		if c, err = s.recorder.Capture(ctx, c.ID, true); err != nil {
+func (s *service) describeCapture(ctx context.Context, c recorder.Capture, wait bool) (_ *controlpb.Capture, err error) {
+	if wait && c.Status == recorder.CaptureRunning {
+		c, err = s.recorder.Capture(ctx, c.ID, true)
+		if err != nil {
 			return nil, failure(err)
 		}
 	}

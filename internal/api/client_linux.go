@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/api/controlpb"
-	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/procfs"
 )
 
 // statusTimeout is how long a search waits for a recorder that may be stopped.

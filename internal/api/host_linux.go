@@ -3,14 +3,14 @@ package api
 import (
 	"net/http"
 
-	"github.com/memcensus/memcensus/internal/coordinator"
-	"github.com/memcensus/memcensus/internal/coordinator/programs"
-	"github.com/memcensus/memcensus/internal/format/archive"
+	"github.com/memcensus/memcensus/internal/daemon/programs"
+	"github.com/memcensus/memcensus/internal/recorder"
+	"github.com/memcensus/memcensus/internal/store/archive"
 )
 
 // Host is a recorder that divides what it measures among programs, as `serve` does.
 type Host struct {
-	Recorder *coordinator.Recorder
+	Recorder *recorder.Recorder
 	Watcher  *programs.Watcher
 	Archive  *archive.Archive
 }

@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/api/controlpb"
-	"github.com/memcensus/memcensus/internal/coordinator"
+	"github.com/memcensus/memcensus/internal/recorder"
 )
 
 const (
@@ -43,7 +43,7 @@ type File interface {
 }
 
 // Serve starts answering for a recorder that writes to file.
-func Serve(recorder coordinator.Controller, file File) (*Server, error) {
+func Serve(recorder recorder.Controller, file File) (*Server, error) {
 	return serve(&service{recorder: recorder, file: file})
 }
 

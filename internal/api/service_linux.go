@@ -11,8 +11,8 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/memcensus/memcensus/internal/api/controlpb"
-	"github.com/memcensus/memcensus/internal/coordinator"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/recorder"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/table"
 )
@@ -24,7 +24,7 @@ const (
 
 // service answers the control calls for one recorder.
 type service struct {
-	recorder coordinator.Controller
+	recorder recorder.Controller
 	file     File
 	// host is set in place of file for `serve`, and remote if the caller may be another user, on another machine.
 	host    *Host
@@ -46,11 +46,11 @@ func invalid(format string, args ...any) error {
 
 func failure(err error) error {
 	switch {
-	case errors.Is(err, coordinator.ErrAmbiguous):
+	case errors.Is(err, recorder.ErrAmbiguous):
 		return connect.NewError(connect.CodeInvalidArgument, err)
-	case errors.Is(err, coordinator.ErrNotMember), errors.Is(err, coordinator.ErrNoSuchCapture):
+	case errors.Is(err, recorder.ErrNotMember), errors.Is(err, recorder.ErrNoSuchCapture):
 		return connect.NewError(connect.CodeNotFound, err)
-	case errors.Is(err, coordinator.ErrFinished):
+	case errors.Is(err, recorder.ErrFinished):
 		return connect.NewError(connect.CodeFailedPrecondition, err)
 	}
 	return connect.NewError(connect.CodeInternal, err)
@@ -79,11 +79,11 @@ var (
 		controlpb.Detail_DETAIL_LIGHT:       model.Light,
 		controlpb.Detail_DETAIL_DETAILED:    model.Detailed,
 	}
-	mapsOptions = map[controlpb.Maps]coordinator.MapsOption{
-		controlpb.Maps_MAPS_UNSPECIFIED: coordinator.AllMaps,
-		controlpb.Maps_MAPS_NONE:        coordinator.NoMaps,
-		controlpb.Maps_MAPS_MODULES:     coordinator.ModuleMaps,
-		controlpb.Maps_MAPS_ALL:         coordinator.AllMaps,
+	mapsOptions = map[controlpb.Maps]recorder.MapsOption{
+		controlpb.Maps_MAPS_UNSPECIFIED: recorder.AllMaps,
+		controlpb.Maps_MAPS_NONE:        recorder.NoMaps,
+		controlpb.Maps_MAPS_MODULES:     recorder.ModuleMaps,
+		controlpb.Maps_MAPS_ALL:         recorder.AllMaps,
 	}
 	trackStatuses = map[source.TrackStatus]controlpb.TrackStatus{
 		source.TrackStarted:        controlpb.TrackStatus_TRACK_STATUS_STARTED,
@@ -104,7 +104,7 @@ func (s *service) Dump(_ context.Context, request *controlpb.DumpRequest) (*cont
 	if wantsMaps(request) {
 		detail = model.Detailed
 	}
-	result, err := s.recorder.Dump(coordinator.Request{
+	result, err := s.recorder.Dump(recorder.Request{
 		Detail:      detail,
 		Maps:        maps,
 		PID:         int(request.GetPid()),
@@ -136,7 +136,7 @@ func (s *service) Track(_ context.Context, request *controlpb.TrackRequest) (*co
 	if interval := request.GetInterval(); interval < 0 || interval > maxInterval || request.Interval != nil && !request.GetStart() {
 		return nil, invalid("an interval goes with start, and is 0 or a size up to 1 GiB")
 	}
-	result, at, err := s.recorder.Track(coordinator.TrackRequest{
+	result, at, err := s.recorder.Track(recorder.TrackRequest{
 		PID: int(request.GetPid()), On: request.GetStart(), Interval: model.AmountAt(request.Interval),
 	})
 	if err != nil {

@@ -7,8 +7,8 @@ import (
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
 	"github.com/memcensus/memcensus/internal/analysis/ownership"
 	"github.com/memcensus/memcensus/internal/api/controlpb"
-	"github.com/memcensus/memcensus/internal/coordinator"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/recorder"
 	"github.com/memcensus/memcensus/internal/table"
 )
 
@@ -19,8 +19,8 @@ func wantsMaps(request *controlpb.DumpRequest) bool {
 	return request.GetMaps() == controlpb.Maps_MAPS_MODULES || request.GetMaps() == controlpb.Maps_MAPS_ALL
 }
 
-func summarize(result coordinator.Result, request *controlpb.DumpRequest) *controlpb.DumpResponse {
-	book := ledger.NewBook(result.Dump)
+func summarize(result recorder.Result, request *controlpb.DumpRequest) *controlpb.DumpResponse {
+	book := ledger.Analyze(result.Dump)
 	response := &controlpb.DumpResponse{
 		Complete:   true,
 		Footprint:  book.Census.Total,
@@ -57,7 +57,7 @@ func summarize(result coordinator.Result, request *controlpb.DumpRequest) *contr
 	return response
 }
 
-func chosenNodes(graph *ownership.Graph, proc model.ProcID, names []string) []*controlpb.Node {
+func chosenNodes(graph *ownership.Graph, proc model.ProcessID, names []string) []*controlpb.Node {
 	var nodes []*controlpb.Node
 	for n, end := graph.Of(proc); n < end && len(names) > 0; n++ {
 		node := &graph.Nodes[n]

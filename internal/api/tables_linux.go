@@ -14,8 +14,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/memcensus/memcensus/internal/api/controlpb"
-	"github.com/memcensus/memcensus/internal/format/archive"
 	"github.com/memcensus/memcensus/internal/format/census"
+	"github.com/memcensus/memcensus/internal/store/archive"
 	"github.com/memcensus/memcensus/internal/table"
 )
 

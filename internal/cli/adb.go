@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/memcensus/memcensus/internal/present/text"
-	"github.com/memcensus/memcensus/internal/source/android"
+	"github.com/memcensus/memcensus/internal/source/platform/android"
 	"github.com/memcensus/memcensus/internal/units"
 )
 

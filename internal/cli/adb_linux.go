@@ -12,12 +12,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/memcensus/memcensus/internal/coordinator"
 	"github.com/memcensus/memcensus/internal/format/census"
-	"github.com/memcensus/memcensus/internal/format/durable"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/text"
-	"github.com/memcensus/memcensus/internal/source/android"
+	"github.com/memcensus/memcensus/internal/recorder"
+	"github.com/memcensus/memcensus/internal/source/platform/android"
+	"github.com/memcensus/memcensus/internal/store/durable"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -33,7 +33,7 @@ var (
 	suitsAppSnap   = anyOf("output", "force", "detail", "table", "format", "limit", "at", "pid", "anonymize", "anonymize-key", "strip-paths")
 )
 
-func (f *adbFlags) newRecorder(ctx context.Context, flags *measureFlags, sampling android.Sampling) (*coordinator.AppRecorder, error) {
+func (f *adbFlags) newRecorder(ctx context.Context, flags *measureFlags, sampling android.Sampling) (*recorder.AppRecorder, error) {
 	if err := flags.privacy.check(); err != nil {
 		return nil, err
 	}
@@ -41,25 +41,25 @@ func (f *adbFlags) newRecorder(ctx context.Context, flags *measureFlags, samplin
 	if err != nil {
 		return nil, err
 	}
-	return coordinator.NewAppRecorder(ctx, app, sampling)
+	return recorder.NewAppRecorder(ctx, app, sampling)
 }
 
 // snap is the function snap for an app.
 func (f *adbFlags) snap(flags *measureFlags) (*model.Recording, string, error) {
 	ctx, stop := untilInterrupted(context.Background())
 	defer stop()
-	recorder, err := f.newRecorder(ctx, flags, android.Sampling{})
+	rec, err := f.newRecorder(ctx, flags, android.Sampling{})
 	if err != nil {
 		return nil, "", err
 	}
 	var memory model.Memory
-	if err := recorder.Begin(flags.privacy.filter(&memory), model.Info{Version: version()}); err != nil {
+	if err := rec.Begin(flags.privacy.filter(&memory), model.Info{Version: version()}); err != nil {
 		return nil, "", err
 	}
-	if _, err := recorder.Take(ctx, model.Explicit, coordinator.Request{Detail: flags.config.Detail}); err != nil {
+	if _, err := rec.Take(ctx, model.Explicit, recorder.Request{Detail: flags.config.Detail}); err != nil {
 		return nil, "", err
 	}
-	if err := recorder.End(); err != nil || flags.output.path == "" {
+	if err := rec.End(); err != nil || flags.output.path == "" {
 		return &memory.Recording, ownCommand(), err
 	}
 	file, err := flags.output.create()
@@ -71,7 +71,7 @@ func (f *adbFlags) snap(flags *measureFlags) (*model.Recording, string, error) {
 
 // appRecording is `record --adb`.
 type appRecording struct {
-	*coordinator.AppRecorder
+	*recorder.AppRecorder
 	flags *measureFlags
 	file  *outputFile
 	// wantsHeapDump is true until the one heap dump has been tried.
@@ -104,17 +104,18 @@ func (f *adbFlags) record(command *cobra.Command, flags *measureFlags, heap *hea
 	}
 	ctx, stop := untilInterrupted(command.Context())
 	defer stop()
-	recorder, err := f.newRecorder(ctx, flags, sampling)
+	rec, err := f.newRecorder(ctx, flags, sampling)
 	if err != nil {
 		return err
 	}
-	r := &appRecording{AppRecorder: recorder, flags: flags, wantsHeapDump: flags.unattended.heapDump}
-	if r.file, err = flags.createFile(f.app); err != nil {
+	r := &appRecording{AppRecorder: rec, flags: flags, wantsHeapDump: flags.unattended.heapDump}
+	r.file, err = flags.createFile(f.app)
+	if err != nil {
 		return err
 	}
 	err = r.Begin(flags.privacy.filter(census.NewWriter(r.file)), model.Info{Version: version(), DumpInterval: flags.config.DumpInterval})
 	if err == nil && flags.begun != nil {
-		err = flags.begun(recorder, r.file)
+		err = flags.begun(rec, r.file)
 	}
 	if err == nil {
 		err = r.file.keep()
@@ -126,7 +127,7 @@ func (f *adbFlags) record(command *cobra.Command, flags *measureFlags, heap *hea
 		r.file.Discard()
 		return err
 	}
-	defer serveControl(recorder, r.file)()
+	defer serveControl(rec, r.file)()
 	err = r.run(ctx, duration)
 	stop()
 	return r.finish(command.Context(), err)
@@ -140,7 +141,7 @@ func (r *appRecording) run(ctx context.Context, duration time.Duration) error {
 	return r.Run(ctx, r.flags.config.DumpInterval, duration, func(footprint int64) (err error) {
 		if above > 0 && footprint > above {
 			above = 0
-			_, err = r.Take(ctx, model.Peak, coordinator.Request{Detail: model.Detailed})
+			_, err = r.Take(ctx, model.Peak, recorder.Request{Detail: model.Detailed})
 			r.dumpHeap(ctx)
 		}
 		return err
@@ -154,7 +155,7 @@ func (r *appRecording) dumpHeap(ctx context.Context) {
 	}
 	r.wantsHeapDump = false
 	dir, _ := filepath.Abs(filepath.Dir(r.file.path))
-	capture, err := r.DumpHeap(coordinator.HeapDumpRequest{Path: durable.FolderFor(dir)})
+	capture, err := r.DumpHeap(recorder.HeapDumpRequest{Path: durable.FolderFor(dir)})
 	if err == nil {
 		name := capture.Proc.Name
 		done := showProgress(func() string { return name + " is writing its heap" })
@@ -166,7 +167,7 @@ func (r *appRecording) dumpHeap(ctx context.Context) {
 		r.heapDumpFailure = errors.New("the app ended before its heap could be dumped")
 	case err != nil:
 		r.heapDumpFailure = errors.New("interrupted before the heap dump was complete")
-	case capture.Status != coordinator.CaptureSucceeded:
+	case capture.Status != recorder.CaptureSucceeded:
 		r.heapDumpFailure = errors.New(capture.Reason)
 	default:
 		fmt.Fprintf(os.Stderr, "Wrote %s (%s).\n", text.Safe(capture.Path), units.Bytes(capture.Bytes.OrZero()))
@@ -195,7 +196,8 @@ func (r *appRecording) finish(ctx context.Context, failure error) error {
 			return err
 		}
 	}
-	if failure = errors.Join(failure, r.heapDumpFailure); failure != nil {
+	failure = errors.Join(failure, r.heapDumpFailure)
+	if failure != nil {
 		return fmt.Errorf("%w (what was recorded is kept)", failure)
 	}
 	return nil

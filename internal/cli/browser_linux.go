@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/memcensus/memcensus/internal/coordinator"
 	"github.com/memcensus/memcensus/internal/format/aboutmemory"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/recorder"
 	"github.com/memcensus/memcensus/internal/source"
-	"github.com/memcensus/memcensus/internal/source/chromium"
+	"github.com/memcensus/memcensus/internal/source/browser/chromium"
 	"github.com/memcensus/memcensus/internal/supervise"
 )
 
@@ -24,7 +24,7 @@ type browserFlags struct {
 	chromium *chromium.Source
 }
 
-func (f *browserFlags) register(command *cobra.Command, config *coordinator.Config) {
+func (f *browserFlags) register(command *cobra.Command, config *recorder.Config) {
 	f.command = command
 	command.Flags().BoolVar(&f.on, "browser", false, "ask Chromium, Electron or Firefox what its allocators hold")
 	addTimeFlag(command, &config.SurveyTimeout, "browser-timeout", "how long a browser may take to answer")
@@ -75,9 +75,9 @@ var browserName = regexp.MustCompile(`(?i)^(chrom(e|ium)|firefox|electron|msedge
 
 func (w *browserWatch) Name() string { return "browser" }
 
-func (w *browserWatch) Forget(model.Proc) {}
+func (w *browserWatch) Forget(model.ProcessInfo) {}
 
-func (w *browserWatch) Collect(_ context.Context, subject source.Subject, _ source.Request) source.Answer {
+func (w *browserWatch) Collect(_ context.Context, subject source.Subject, _ source.Request) source.Result {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	w.asked, w.answered = true, w.answered || source.IsFromBrowser(subject.Earlier.Nodes)
@@ -92,7 +92,7 @@ func (w *browserWatch) Collect(_ context.Context, subject source.Subject, _ sour
 	case time.Since(w.since) > startupTime:
 		w.tell()
 	}
-	return source.Answer{}
+	return source.Result{}
 }
 
 func (w *browserWatch) tell() {

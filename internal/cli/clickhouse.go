@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/memcensus/memcensus/internal/analysis/program"
-	"github.com/memcensus/memcensus/internal/format/clickhouse"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/store/clickhouse"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -91,7 +91,8 @@ func (f *exportFlags) exportClickHouse(ctx context.Context, path string) error {
 		if err == nil {
 			err = sender.Flush(ctx)
 		}
-		if ready(); err != nil {
+		ready()
+		if err != nil {
 			return fmt.Errorf("%w (run this again to send the rest; nothing is stored twice)", err)
 		}
 		printWarnings(recording.Warnings)
@@ -104,7 +105,7 @@ func (f *exportFlags) exportClickHouse(ctx context.Context, path string) error {
 func (f *exportFlags) label(recording *model.Recording) string {
 	switch info, name := &recording.Info, programOf(recording); {
 	case len(info.Command) > 0:
-		return program.Label(&model.Proc{Name: name, Args: info.Command}, f.withArguments)
+		return program.Label(&model.ProcessInfo{Name: name, Args: info.Command}, f.withArguments)
 	case name != info.Target:
 		return program.Label(recording.Proc(1), f.withArguments)
 	}

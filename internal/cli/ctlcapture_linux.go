@@ -65,7 +65,8 @@ memory that this takes. The file holds the program's data, secrets included.`,
 	return command, func(ctx context.Context, recorder *api.Client, _ []string) (err error) {
 		request := &controlpb.DumpHeapRequest{Pid: int32(pid), Force: output.force, NoWait: true, IgnoreHeadroom: output.ignoreHeadroom}
 		if output.path != "" {
-			if request.Path, err = heapDumpPath(output.path); err != nil {
+			request.Path, err = heapDumpPath(output.path)
+			if err != nil {
 				return err
 			}
 		}

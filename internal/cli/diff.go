@@ -110,7 +110,8 @@ func (f *diffFlags) diffHeaps(command *cobra.Command, earlier, later string) err
 	heap := heapFlags{tableFlags: f.tableFlags, heapFileFlags: heapFileFlags{command: command}}
 	if f.value != "" {
 		var err error
-		if heap.measure, err = oneOf("measure of a heap dump", []string{"shallow", "retained", "count"})(f.value); err != nil {
+		heap.measure, err = oneOf("measure of a heap dump", []string{"shallow", "retained", "count"})(f.value)
+		if err != nil {
 			return usageError("%v", err)
 		}
 	}
@@ -138,13 +139,15 @@ func (f *diffFlags) print(files []string, before, after *model.Recording, from, 
 	name := f.impliedTable()
 	if name == "" {
 		answer, err := d.Answer()
-		if ready(); err != nil {
+		ready()
+		if err != nil {
 			return err
 		}
 		return text.WriteDiffAnswer(os.Stdout, answer, styleFor(os.Stdout), ownCommand())
 	}
 	changes, err := d.Changes(name)
-	if ready(); err != nil {
+	ready()
+	if err != nil {
 		return err
 	}
 	defer printWarnings(changes.Warnings)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/source/gpu"
-	"github.com/memcensus/memcensus/internal/source/kernel"
+	"github.com/memcensus/memcensus/internal/source/platform/linux"
 	"github.com/memcensus/memcensus/internal/table"
 )
 
@@ -23,19 +23,19 @@ func doctorCommand() *cobra.Command {
 		Example: "  memcensus doctor\n  sudo memcensus doctor --format json",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			abilities := kernel.Probe()
+			abilities := linux.Probe()
 			if present, err := gpu.ProbeNVIDIA(command.Context()); present {
-				abilities = append(abilities, kernel.Ability{Name: "NVIDIA GPU memory", Works: err == nil,
+				abilities = append(abilities, linux.Ability{Name: "NVIDIA GPU memory", Works: err == nil,
 					Otherwise: "It stays unknown. Put an nvidia-smi that matches the driver on the PATH."})
 			}
 			if format == text.Plain {
 				_, err := io.WriteString(os.Stdout, describeAbilities(abilities, styleFor(os.Stdout)))
 				return err
 			}
-			return text.WriteTable(os.Stdout, table.New("abilities", []table.Field[kernel.Ability]{
-				table.Of("ability", table.Text, func(a kernel.Ability) any { return a.Name }),
-				table.Of("works", table.Flag, func(a kernel.Ability) any { return a.Works }),
-				table.Of("otherwise", table.Text, func(a kernel.Ability) any { return a.Otherwise }),
+			return text.WriteTable(os.Stdout, table.New("abilities", []table.Field[linux.Ability]{
+				table.Of("ability", table.Text, func(a linux.Ability) any { return a.Name }),
+				table.Of("works", table.Flag, func(a linux.Ability) any { return a.Works }),
+				table.Of("otherwise", table.Text, func(a linux.Ability) any { return a.Otherwise }),
 			}, table.Records(abilities)), format)
 		},
 	}
@@ -43,7 +43,7 @@ func doctorCommand() *cobra.Command {
 	return command
 }
 
-func describeAbilities(abilities []kernel.Ability, style text.Style) string {
+func describeAbilities(abilities []linux.Ability, style text.Style) string {
 	verdict := "This user can measure everything here."
 	var list strings.Builder
 	for _, ability := range abilities {

@@ -17,7 +17,7 @@ func exportFirefox(f *exportFlags, query table.Query) (func(*outputFile) error, 
 		return nil, usageError("--to firefox holds one moment; use --at peak, first, last or a dump's number")
 	}
 	dump, err := query.OneDump(func(dump *model.Dump) bool {
-		return slices.ContainsFunc(dump.Processes, func(p model.Process) bool { return aboutmemory.IsFromFirefox(&p) })
+		return slices.ContainsFunc(dump.Processes, func(p model.ProcessSample) bool { return aboutmemory.IsFromFirefox(&p) })
 	})
 	if err != nil {
 		return nil, err
@@ -30,7 +30,8 @@ func exportFirefox(f *exportFlags, query table.Query) (func(*outputFile) error, 
 	if err := one.CopyTo(f.privacy.filter(&filtered)); err != nil {
 		return nil, err
 	}
-	if dump, err = filtered.Recording.Load(0); err != nil {
+	dump, err = filtered.Recording.Load(0)
+	if err != nil {
 		return nil, err
 	}
 	processes := slices.DeleteFunc(aboutmemory.Convert(&filtered.Recording, dump), func(p aboutmemory.Process) bool {

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/source"
-	"github.com/memcensus/memcensus/internal/source/firefox"
+	"github.com/memcensus/memcensus/internal/source/browser/firefox"
 )
 
 func firefoxSource(timeout time.Duration) func(source.Host) (source.Source, error) {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/memcensus/memcensus/internal/format/clickhouse"
 	"github.com/memcensus/memcensus/internal/present/text"
+	"github.com/memcensus/memcensus/internal/store/clickhouse"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/table/fleet"
 	"github.com/memcensus/memcensus/internal/units"
@@ -92,21 +92,25 @@ func parsePast(text string) (time.Time, error) {
 }
 
 func (f *fleetFlags) print(ctx context.Context, answer fleetAnswer) (err error) {
-	if f.url = cmp.Or(f.url, os.Getenv(clickhouseVariable)); f.url == "" {
+	f.url = cmp.Or(f.url, os.Getenv(clickhouseVariable))
+	if f.url == "" {
 		return usageError("say where ClickHouse is: --clickhouse http://HOST:8123, or set %s", clickhouseVariable)
 	} else if f.query.From.After(f.query.To) {
 		return usageError("the period would end before it begins; give a --since that lies before --until")
 	}
-	if f.query.Client, err = newClickHouse(f.url); err != nil {
+	f.query.Client, err = newClickHouse(f.url)
+	if err != nil {
 		return err
 	}
 	cutsRows := f.format == text.Plain && f.query.Limit == 0
-	if f.query.Labels = f.labels; cutsRows {
+	f.query.Labels = f.labels
+	if cutsRows {
 		f.query.Limit = fleetRowsInText + 1
 	}
 	done := showProgress(func() string { return "asking ClickHouse" })
 	t, err := answer(f.query, ctx)
-	if done(); err != nil {
+	done()
+	if err != nil {
 		return err
 	} else if cutsRows {
 		return text.WriteFirstRows(os.Stdout, t, fleetRowsInText)
@@ -127,7 +131,8 @@ func fleetChangeCommand() *cobra.Command {
 					q.From = earliest
 				}
 				before := q.Selection
-				if before.From, before.To = q.From.Add(-ago), q.To.Add(-ago); len(labels) == 2 {
+				before.From, before.To = q.From.Add(-ago), q.To.Add(-ago)
+				if len(labels) == 2 {
 					before.Labels, q.Labels = slices.Concat(q.Labels, labels[:1]), slices.Concat(q.Labels, labels[1:])
 				}
 				return q.Change(ctx, before)

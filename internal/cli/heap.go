@@ -13,9 +13,9 @@ import (
 
 	"github.com/memcensus/memcensus/internal/heapgraph"
 	"github.com/memcensus/memcensus/internal/present/text"
-	"github.com/memcensus/memcensus/internal/source/headroom"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/table/heaptable"
+	"github.com/memcensus/memcensus/internal/target/headroom"
 )
 
 // heapRowsInText keeps a table of millions of objects from flooding a terminal.
@@ -90,7 +90,8 @@ func (f *heapFlags) run(ctx context.Context, files []string) (err error) {
 	for i, file := range files {
 		if isPID(file) {
 			pid, _ := parsePositive(file)
-			if files[i], err = dumpLiveHeap(ctx, pid, f.output); err != nil {
+			files[i], err = dumpLiveHeap(ctx, pid, f.output)
+			if err != nil {
 				return err
 			}
 			if f.maxMemory == 0 {

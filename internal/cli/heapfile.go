@@ -14,7 +14,7 @@ import (
 	"github.com/memcensus/memcensus/internal/format"
 	"github.com/memcensus/memcensus/internal/format/hprof"
 	"github.com/memcensus/memcensus/internal/heapgraph"
-	"github.com/memcensus/memcensus/internal/source/headroom"
+	"github.com/memcensus/memcensus/internal/target/headroom"
 	"github.com/memcensus/memcensus/internal/units"
 )
 

@@ -11,9 +11,9 @@ import (
 	"syscall"
 
 	"github.com/memcensus/memcensus/internal/api"
-	"github.com/memcensus/memcensus/internal/coordinator"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/text"
+	"github.com/memcensus/memcensus/internal/recorder"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
@@ -29,21 +29,21 @@ func dumpLiveHeap(ctx context.Context, pid int, output heapDumpFlags) (string, e
 	defer stop()
 	// If memory runs out after all, the kernel is to end us and not the process.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
-	config := coordinator.DefaultConfig()
+	config := recorder.DefaultConfig()
 	config.Target.PIDs, config.Sources = []int{pid}, standardSources
 	config.Announce = api.Announce
-	recorder, err := coordinator.New(config)
+	rec, err := recorder.New(config)
 	if err != nil {
 		return "", err
 	}
-	capture, err := awaitHeapDump(ctx, recorder, coordinator.HeapDumpRequest{PID: pid, Path: path, Replace: output.force, IgnoreHeadroom: output.ignoreHeadroom})
-	err = errors.Join(err, recorder.Close())
+	capture, err := awaitHeapDump(ctx, rec, recorder.HeapDumpRequest{PID: pid, Path: path, Replace: output.force, IgnoreHeadroom: output.ignoreHeadroom})
+	err = errors.Join(err, rec.Close())
 	switch {
 	case ctx.Err() != nil:
 		return "", errors.New("interrupted before the heap dump was complete")
 	case err != nil:
 		return "", err
-	case capture.Status != coordinator.CaptureSucceeded:
+	case capture.Status != recorder.CaptureSucceeded:
 		return "", fmt.Errorf("cannot dump the heap of %s: %s", capture.Proc.Label(), capture.Reason)
 	}
 	wrote := fmt.Sprintf("Wrote %s (%s).", text.Safe(capture.Path), units.Bytes(capture.Bytes.OrZero()))
@@ -51,17 +51,17 @@ func dumpLiveHeap(ctx context.Context, pid int, output heapDumpFlags) (string, e
 	return capture.Path, nil
 }
 
-func awaitHeapDump(ctx context.Context, recorder *coordinator.Recorder, request coordinator.HeapDumpRequest) (coordinator.Capture, error) {
-	if err := recorder.Begin(&model.Memory{}); err != nil {
-		return coordinator.Capture{}, err
+func awaitHeapDump(ctx context.Context, rec *recorder.Recorder, request recorder.HeapDumpRequest) (recorder.Capture, error) {
+	if err := rec.Begin(&model.Memory{}); err != nil {
+		return recorder.Capture{}, err
 	}
-	capture, err := recorder.DumpHeap(request)
-	if err != nil || capture.Status != coordinator.CaptureRunning {
+	capture, err := rec.DumpHeap(request)
+	if err != nil || capture.Status != recorder.CaptureRunning {
 		return capture, err
 	}
 	forewarn(capture.Proc.Label(), capture.Cost.Resident, capture.Cost.Kept)
 	defer showProgress(func() string { return fmt.Sprintf("pid %d is writing its heap", request.PID) })()
-	return recorder.Capture(ctx, capture.ID, true)
+	return rec.Capture(ctx, capture.ID, true)
 }
 
 // forewarn says what a heap dump that is starting may cost its process, if that is known.

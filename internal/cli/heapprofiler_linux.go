@@ -5,12 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/memcensus/memcensus/internal/coordinator"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/recorder"
 	"github.com/memcensus/memcensus/internal/source"
-	"github.com/memcensus/memcensus/internal/source/jvmti"
 	"github.com/memcensus/memcensus/internal/source/malloc"
-	"github.com/memcensus/memcensus/internal/source/node"
+	"github.com/memcensus/memcensus/internal/source/runtime/jvm/jvmti"
+	"github.com/memcensus/memcensus/internal/source/runtime/node"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -43,7 +43,7 @@ func (f *heapProfilerFlags) register(command *cobra.Command) {
 }
 
 // apply adds the profiler to a recorder's sources. Any of its settings turns it on.
-func (f *heapProfilerFlags) apply(command *cobra.Command, config *coordinator.Config) error {
+func (f *heapProfilerFlags) apply(command *cobra.Command, config *recorder.Config) error {
 	for _, name := range []string{"heap-interval", "heap-buffer", "heap-paused", "heap-shim"} {
 		f.on = f.on || command.Flags().Changed(name)
 	}

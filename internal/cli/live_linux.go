@@ -17,17 +17,17 @@ import (
 
 	"github.com/memcensus/memcensus/internal/analysis/secret"
 	"github.com/memcensus/memcensus/internal/api"
-	"github.com/memcensus/memcensus/internal/coordinator"
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/recorder"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/allocator/glibc"
 	"github.com/memcensus/memcensus/internal/source/client"
-	"github.com/memcensus/memcensus/internal/source/glibc"
-	"github.com/memcensus/memcensus/internal/source/golang"
 	"github.com/memcensus/memcensus/internal/source/gpu"
-	"github.com/memcensus/memcensus/internal/source/jvm"
-	"github.com/memcensus/memcensus/internal/source/node"
-	"github.com/memcensus/memcensus/internal/source/python"
+	"github.com/memcensus/memcensus/internal/source/runtime/golang"
+	"github.com/memcensus/memcensus/internal/source/runtime/jvm"
+	"github.com/memcensus/memcensus/internal/source/runtime/node"
+	"github.com/memcensus/memcensus/internal/source/runtime/python"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
@@ -54,17 +54,17 @@ var clientSource = []func(source.Host) (source.Source, error){
 
 // measureFlags are the flags of every command that measures.
 type measureFlags struct {
-	config     coordinator.Config
+	config     recorder.Config
 	output     outputFlags
 	privacy    privacyFlags
 	unattended unattendedFlags
 	browser    browserFlags
 	quiet      bool
 	// begun, if set, is called once the file has its header. Its error discards the recording.
-	begun func(coordinator.Controller, *outputFile) error
+	begun func(recorder.Controller, *outputFile) error
 }
 
-func newMeasureFlags() *measureFlags { return &measureFlags{config: coordinator.DefaultConfig()} }
+func newMeasureFlags() *measureFlags { return &measureFlags{config: recorder.DefaultConfig()} }
 
 // registerSchedule adds the flags of the commands that record over time.
 func (f *measureFlags) registerSchedule(command *cobra.Command) {
@@ -109,19 +109,19 @@ func parsePercent(text string) (float64, error) {
 	return percent / 100, nil
 }
 
-func (f *measureFlags) newRecorder() (*coordinator.Recorder, error) {
+func (f *measureFlags) newRecorder() (*recorder.Recorder, error) {
 	if err := f.privacy.check(); err != nil {
 		return nil, err
 	}
 	f.config.Info.Version, f.config.Anonymize = version(), f.privacy.Anonymize
 	f.config.Sources = slices.Concat(clientSource, f.config.Sources, f.browser.sources(f.config.SurveyTimeout), standardSources)
 	f.config.Announce = api.Announce
-	return coordinator.New(f.config)
+	return recorder.New(f.config)
 }
 
 // fileRecording is a recorder that writes to a file.
 type fileRecording struct {
-	*coordinator.Recorder
+	*recorder.Recorder
 	file      *outputFile
 	heapDumps keptHeapDumps
 	// failure is the first error in writing; it has been reported.
@@ -135,25 +135,25 @@ func (f *measureFlags) beginFile(subject string) (*fileRecording, error) {
 	if err := f.unattended.apply(&f.config, f.output.path); err != nil {
 		return nil, err
 	}
-	recorder, err := f.newRecorder()
+	rec, err := f.newRecorder()
 	if err != nil {
 		return nil, err
 	}
 	file, err := f.createFile(subject)
 	if err != nil {
-		return nil, errors.Join(err, recorder.Close())
+		return nil, errors.Join(err, rec.Close())
 	}
-	r := &fileRecording{Recorder: recorder, file: file}
+	r := &fileRecording{Recorder: rec, file: file}
 	writer := f.unattended.newWriter(file)
 	sink := f.privacy.filter(writer)
 	if f.unattended.heapDump {
 		r.heapDumps.Sink, r.heapDumps.quiet = sink, f.quiet
 		sink = &r.heapDumps
 	}
-	err = recorder.Begin(sink)
+	err = rec.Begin(sink)
 	writer.WaitForRoom(r.noteRoom)
 	if err == nil && f.begun != nil {
-		err = f.begun(recorder, file)
+		err = f.begun(rec, file)
 	}
 	if err != nil {
 		r.discard()
@@ -181,7 +181,8 @@ func (f *measureFlags) chooseFile(subject string) (file *outputFile, err error) 
 	subject = strings.Trim(unsafeInName.ReplaceAllString(secret.Line(subject), "-"), "-.")
 	name := fmt.Sprintf("%.32s-%s-%d.census", subject, time.Now().Format("20060102-150405"), os.Getpid())
 	for _, dir := range []string{".", os.TempDir()} {
-		if file, err = (&outputFlags{path: filepath.Join(dir, name)}).create(); err == nil {
+		file, err = (&outputFlags{path: filepath.Join(dir, name)}).create()
+		if err == nil {
 			break
 		}
 	}
@@ -196,8 +197,8 @@ func (r *fileRecording) discard() {
 // serve answers `memcensus ctl` until the function that it returns is called.
 func (r *fileRecording) serve() (stop func()) { return serveControl(r.Recorder, r.file) }
 
-func serveControl(recorder coordinator.Controller, file *outputFile) (stop func()) {
-	server, err := api.Serve(recorder, servedFile{file})
+func serveControl(rec recorder.Controller, file *outputFile) (stop func()) {
+	server, err := api.Serve(rec, servedFile{file})
 	if err != nil {
 		printWarnings([]string{err.Error()})
 		return func() {}
@@ -229,7 +230,8 @@ func (r *fileRecording) run(ctx context.Context) { r.Run(ctx, r.fail) }
 // fail reports the first failure to write, when it happens.
 func (r *fileRecording) fail(err error) {
 	if err != nil && r.failure == nil {
-		if r.failure = err; !r.isWaiting.Load() {
+		r.failure = err
+		if !r.isWaiting.Load() {
 			complain(fmt.Errorf("%w (what was recorded so far is kept)", err))
 		}
 	}
@@ -237,7 +239,8 @@ func (r *fileRecording) fail(err error) {
 
 // noteRoom reports that the disk is full, or no longer is.
 func (r *fileRecording) noteRoom(full error) {
-	if r.isWaiting.Store(full != nil); full != nil {
+	r.isWaiting.Store(full != nil)
+	if full != nil {
 		complain(fmt.Errorf("%w (what was recorded so far is kept; up to %s more are written if there is room before the end)", full, units.Bytes(census.MaxBacklog)))
 	} else {
 		complain(fmt.Errorf("there is room for %s again, and nothing was lost", r.file.path))

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/memcensus/memcensus/internal/format/durable"
+	"github.com/memcensus/memcensus/internal/store/durable"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
 

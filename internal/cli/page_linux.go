@@ -18,9 +18,9 @@ import (
 	"github.com/memcensus/memcensus/internal/analysis/webmemory"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/text"
-	"github.com/memcensus/memcensus/internal/source/headroom"
-	"github.com/memcensus/memcensus/internal/source/webpage"
+	"github.com/memcensus/memcensus/internal/source/browser/webpage"
 	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/target/headroom"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -129,7 +129,7 @@ func (f *pageFlags) check() error {
 	if f.table == "" && (f.format != text.Plain || f.limit != 0) {
 		f.table = "contexts"
 	}
-	f.options.Patience = f.config.SurveyTimeout
+	f.options.FrameTimeout = f.config.SurveyTimeout
 	f.options.Eager, f.options.UseAPI = f.mode == "eager", f.method == "auto" || f.method == model.MethodAPI
 	if f.method == model.MethodAPI || f.method == model.MethodIsolate {
 		f.options.MaxSnapshot = 0
@@ -175,7 +175,7 @@ func (f *pageFlags) print(result pageResult) error {
 			if err != nil {
 				return err
 			}
-			if err := text.WriteJSONLine(os.Stdout, webmemory.AsPage(&dump.Page)); err != nil {
+			if err := text.WriteJSONLine(os.Stdout, webmemory.AsPage(&dump.WebPage)); err != nil {
 				return err
 			}
 		}

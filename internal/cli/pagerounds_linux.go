@@ -9,12 +9,12 @@ import (
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/analysis/secret"
-	"github.com/memcensus/memcensus/internal/coordinator"
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/recorder"
 	"github.com/memcensus/memcensus/internal/source"
-	"github.com/memcensus/memcensus/internal/source/chromium"
-	"github.com/memcensus/memcensus/internal/source/webpage"
+	"github.com/memcensus/memcensus/internal/source/browser/chromium"
+	"github.com/memcensus/memcensus/internal/source/browser/webpage"
 )
 
 // pageResult holds the rounds that were finished, also if a later one failed.
@@ -29,7 +29,8 @@ func (f *pageFlags) measurePage(ctx context.Context, address string) (result pag
 	var sink model.Sink = &memory
 	var file *outputFile
 	if f.output.path != "" {
-		if file, err = f.createFile(""); err != nil {
+		file, err = f.createFile("")
+		if err != nil {
 			return result, err
 		}
 		sink = census.NewWriter(file)
@@ -88,24 +89,24 @@ func (f *pageFlags) visit(ctx context.Context, address string, sink model.Sink, 
 			return allocators, nil
 		})
 	}
-	recorder, err := f.newRecorder()
+	rec, err := f.newRecorder()
 	if err != nil {
 		return 0, err
 	}
-	if err := recorder.Begin(sink); err != nil {
-		return 0, errors.Join(err, recorder.Close())
+	if err := rec.Begin(sink); err != nil {
+		return 0, errors.Join(err, rec.Close())
 	}
 	for rounds < f.repeat && err == nil {
 		f.step.Store(fmt.Sprintf("measuring, round %d of %d", rounds+1, f.repeat))
-		if err = f.round(ctx, tab, recorder, sink); err == nil {
+		if err = f.round(ctx, tab, rec, sink); err == nil {
 			rounds++
 			err = sink.Flush()
 		}
 	}
-	return rounds, errors.Join(err, recorder.End(model.End{}))
+	return rounds, errors.Join(err, rec.End(model.End{}))
 }
 
-func (f *pageFlags) round(ctx context.Context, tab *webpage.Tab, recorder *coordinator.Recorder, sink model.Sink) error {
+func (f *pageFlags) round(ctx context.Context, tab *webpage.Tab, rec *recorder.Recorder, sink model.Sink) error {
 	for _, script := range f.scripts {
 		if err := tab.Run(ctx, script); err != nil {
 			return fmt.Errorf("the script failed: %w", err)
@@ -117,15 +118,16 @@ func (f *pageFlags) round(ctx context.Context, tab *webpage.Tab, recorder *coord
 		return ctx.Err()
 	}
 	// The processes come first, because a snapshot swells them. The dump is stored once it has the page.
-	measured, err := recorder.Dump(coordinator.Request{Detail: f.config.Detail, SummaryOnly: true})
+	measured, err := rec.Dump(recorder.Request{Detail: f.config.Detail, SummaryOnly: true})
 	if err != nil {
 		return err
 	}
-	procs := map[int]model.ProcID{}
+	procs := map[int]model.ProcessID{}
 	for id, proc := range measured.Procs {
 		procs[proc.PID] = id
 	}
-	if measured.Dump.Page, err = tab.Measure(ctx, procs); err != nil {
+	measured.Dump.WebPage, err = tab.Measure(ctx, procs)
+	if err != nil {
 		return fmt.Errorf("cannot measure the page: %w", err)
 	}
 	sink.Dump(secret.Masker{}.Dump(measured.Dump), footprint.Summarize(measured.Dump))

@@ -18,7 +18,7 @@ import (
 	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/malloc"
-	"github.com/memcensus/memcensus/internal/source/node"
+	"github.com/memcensus/memcensus/internal/source/runtime/node"
 	"github.com/memcensus/memcensus/internal/supervise"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/table/verdict"
@@ -86,7 +86,8 @@ func (f *runFlags) run(args []string) (err error) {
 	if f.output.path == "-" {
 		return usageError("standard output belongs to the command; give -o a file")
 	}
-	if f.command.Path, err = supervise.Resolve(args[0]); err != nil {
+	f.command.Path, err = supervise.Resolve(args[0])
+	if err != nil {
 		return err
 	}
 	f.config.Target.Launched = true

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/memcensus/memcensus/internal/format/serveconfig"
+	"github.com/memcensus/memcensus/internal/daemon/serveconfig"
 	"github.com/memcensus/memcensus/internal/format/settings"
-	"github.com/memcensus/memcensus/internal/source/kernel"
+	"github.com/memcensus/memcensus/internal/source/platform/linux"
 )
 
 type serveFlags struct {
@@ -22,7 +22,7 @@ type serveFlags struct {
 	file    string
 	// given holds the flags' values, which override those of the file.
 	given  serveconfig.Config
-	target kernel.Target
+	target linux.Target
 	units  []string
 	labels labelFlags
 	heap   heapProfilerFlags

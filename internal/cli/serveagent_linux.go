@@ -24,13 +24,13 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/memcensus/memcensus/internal/api"
-	"github.com/memcensus/memcensus/internal/coordinator/programs"
-	"github.com/memcensus/memcensus/internal/coordinator/shipper"
-	"github.com/memcensus/memcensus/internal/format/archive"
-	"github.com/memcensus/memcensus/internal/format/clickhouse"
+	"github.com/memcensus/memcensus/internal/daemon/gateway"
+	"github.com/memcensus/memcensus/internal/daemon/metrics"
+	"github.com/memcensus/memcensus/internal/daemon/programs"
+	"github.com/memcensus/memcensus/internal/daemon/shipper"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/present/gateway"
-	"github.com/memcensus/memcensus/internal/present/metrics"
+	"github.com/memcensus/memcensus/internal/store/archive"
+	"github.com/memcensus/memcensus/internal/store/clickhouse"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
@@ -92,7 +92,8 @@ func (f *serveFlags) serve(ctx context.Context) error {
 		}
 		if !reflect.DeepEqual(next.Config, settings.Config) {
 			a.failed(end())
-			if end, err = a.watch(ctx, next); err != nil {
+			end, err = a.watch(ctx, next)
+			if err != nil {
 				return err
 			}
 		}
@@ -110,7 +111,8 @@ func (a *agent) open(settings *serveSettings) (closeAll func(), err error) {
 	} else if !gateway.IsLoopback(settings.Listen) && settings.certificate == nil {
 		printWarnings([]string{"without --tls-cert and --tls-key, the token crosses the network in the clear"})
 	}
-	if a.archive, err = archive.Open(settings.Dir); err != nil {
+	a.archive, err = archive.Open(settings.Dir)
+	if err != nil {
 		return nil, err
 	}
 	if untrusted.OthersControl(settings.Dir) {
@@ -124,7 +126,8 @@ func (a *agent) open(settings *serveSettings) (closeAll func(), err error) {
 		return nil, fmt.Errorf("another `memcensus serve` uses %s; stop it, or give --dir another folder", settings.Dir)
 	}
 	if token == "" {
-		if token, err = storedToken(filepath.Join(settings.Dir, "token")); err != nil {
+		token, err = storedToken(filepath.Join(settings.Dir, "token"))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -150,7 +153,8 @@ func storedToken(path string) (string, error) {
 	token := strings.TrimSpace(string(stored))
 	if token == "" && (err == nil || errors.Is(err, fs.ErrNotExist)) {
 		token = rand.Text()
-		if file, err = untrusted.OpenOutput(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err == nil {
+		file, err = untrusted.OpenOutput(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		if err == nil {
 			_, err = file.WriteString(token + "\n")
 			err = errors.Join(err, file.Close())
 		}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/memcensus/memcensus/internal/coordinator"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/recorder"
 )
 
 func snapCommand() *cobra.Command {
@@ -53,17 +53,17 @@ func snapCommand() *cobra.Command {
 
 // snap returns a recording of one dump, and the command that shows it again.
 func snap(flags *measureFlags) (*model.Recording, string, error) {
-	dumpOnce := func(recorder *coordinator.Recorder) error {
-		_, err := recorder.Dump(coordinator.Request{Detail: flags.config.Detail})
-		return errors.Join(err, recorder.End(model.End{}))
+	dumpOnce := func(rec *recorder.Recorder) error {
+		_, err := rec.Dump(recorder.Request{Detail: flags.config.Detail})
+		return errors.Join(err, rec.End(model.End{}))
 	}
 	if flags.output.path == "" {
-		recorder, err := flags.newRecorder()
+		rec, err := flags.newRecorder()
 		if err != nil {
 			return nil, "", err
 		}
 		var memory model.Memory
-		err = errors.Join(recorder.Begin(flags.privacy.filter(&memory)), dumpOnce(recorder))
+		err = errors.Join(rec.Begin(flags.privacy.filter(&memory)), dumpOnce(rec))
 		return &memory.Recording, ownCommand(), err
 	}
 

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/memcensus/memcensus/internal/coordinator"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/tui"
-	"github.com/memcensus/memcensus/internal/source/android"
+	"github.com/memcensus/memcensus/internal/recorder"
+	"github.com/memcensus/memcensus/internal/source/platform/android"
 )
 
 func topCommand() *cobra.Command {
@@ -57,7 +57,7 @@ a process's ledger. Without TARGET it watches the whole machine.
 
 func top(ctx context.Context, flags *measureFlags) error {
 	flags.config.PollInterval = min(flags.config.PollInterval, flags.config.DumpInterval)
-	recorder, err := flags.newRecorder()
+	rec, err := flags.newRecorder()
 	if err != nil {
 		return err
 	}
@@ -68,44 +68,45 @@ func top(ctx context.Context, flags *measureFlags) error {
 		title = "pid " + title
 	}
 	feed := tui.NewFeed()
-	if err := recorder.Begin(feed); err != nil {
-		return errors.Join(err, recorder.Close())
+	if err := rec.Begin(feed); err != nil {
+		return errors.Join(err, rec.Close())
 	}
-	err = showTop(ctx, title, feed, recorder, func(ctx context.Context) error {
-		recorder.Run(ctx, func(error) {}) // the feed cannot fail
+	err = showTop(ctx, title, feed, rec, func(ctx context.Context) error {
+		rec.Run(ctx, func(error) {}) // the feed cannot fail
 		return nil
 	})
-	return errors.Join(err, recorder.End(model.End{}))
+	return errors.Join(err, rec.End(model.End{}))
 }
 
 func (f *adbFlags) top(ctx context.Context, flags *measureFlags) error {
-	recorder, err := f.newRecorder(ctx, flags, android.Sampling{})
+	rec, err := f.newRecorder(ctx, flags, android.Sampling{})
 	if err != nil {
 		return err
 	}
 	feed := tui.NewFeed()
-	if err := recorder.Begin(feed, model.Info{}); err != nil {
+	if err := rec.Begin(feed, model.Info{}); err != nil {
 		return err
 	}
-	err = showTop(ctx, f.app, feed, recorder, func(ctx context.Context) error { return recorder.Run(ctx, flags.config.DumpInterval, 0, nil) })
-	return errors.Join(err, recorder.End())
+	err = showTop(ctx, f.app, feed, rec, func(ctx context.Context) error { return rec.Run(ctx, flags.config.DumpInterval, 0, nil) })
+	return errors.Join(err, rec.End())
 }
 
 // showTop shows what measure puts into the feed, until the user quits or measure fails.
-func showTop(ctx context.Context, title string, feed *tui.Feed, recorder coordinator.Controller, measure func(context.Context) error) error {
+func showTop(ctx context.Context, title string, feed *tui.Feed, rec recorder.Controller, measure func(context.Context) error) error {
 	ctx, stop := context.WithCancel(ctx)
 	ended := make(chan struct{})
 	var failure error
 	go func() {
 		defer close(ended)
-		if failure = measure(ctx); failure != nil {
+		failure = measure(ctx)
+		if failure != nil {
 			stop()
 		}
 	}()
 	err := tui.Top{
 		Title: title, Feed: feed, Ended: ended, Style: styleFor(os.Stdout),
 		Inspect: func(pid int) (*model.Dump, error) {
-			result, err := recorder.Dump(coordinator.Request{Detail: model.Detailed, PID: pid, SummaryOnly: true})
+			result, err := rec.Dump(recorder.Request{Detail: model.Detailed, PID: pid, SummaryOnly: true})
 			return result.Dump, err
 		},
 	}.Run(ctx)

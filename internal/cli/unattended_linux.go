@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/memcensus/memcensus/internal/coordinator"
 	"github.com/memcensus/memcensus/internal/format/census"
+	"github.com/memcensus/memcensus/internal/recorder"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -19,7 +19,7 @@ type unattendedFlags struct {
 	heapDump bool
 }
 
-func (f *unattendedFlags) register(command *cobra.Command, config *coordinator.Config) {
+func (f *unattendedFlags) register(command *cobra.Command, config *recorder.Config) {
 	addFlag(command, &config.DumpAbove, func(text string) (units.Portion, error) {
 		portion, err := units.ParsePortion(text)
 		if err == nil && (portion.IsZero() || portion.Percent > 100) {
@@ -32,7 +32,7 @@ func (f *unattendedFlags) register(command *cobra.Command, config *coordinator.C
 	addTimeFlag(command, &f.keep, "keep", "keep only about this much of the recording's end")
 }
 
-func (f *unattendedFlags) apply(config *coordinator.Config, output string) (err error) {
+func (f *unattendedFlags) apply(config *recorder.Config, output string) (err error) {
 	if info, err := os.Stat(output); f.keep > 0 && (output == "-" || err == nil && !info.Mode().IsRegular()) {
 		return usageError("--keep rewrites the recording, so it cannot go to a pipe; give -o a file")
 	}
@@ -42,7 +42,8 @@ func (f *unattendedFlags) apply(config *coordinator.Config, output string) (err 
 	if config.IgnoreHeadroom && !f.heapDump {
 		return usageError("--ignore-headroom needs --heap-dump")
 	}
-	if config.Keep = f.keep; f.heapDump {
+	config.Keep = f.keep
+	if f.heapDump {
 		config.HeapDumpDir, err = filepath.Abs(filepath.Dir(output))
 	}
 	return err

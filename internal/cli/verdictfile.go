@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/memcensus/memcensus/internal/format/durable"
+	"github.com/memcensus/memcensus/internal/store/durable"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/table/verdict"
 	"github.com/memcensus/memcensus/internal/untrusted"

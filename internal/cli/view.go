@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/memcensus/memcensus/internal/present/web"
-	"github.com/memcensus/memcensus/internal/table/screen"
+	"github.com/memcensus/memcensus/internal/present/web/viewmodel"
 )
 
 // viewerFlags say how the viewer is served.
@@ -40,7 +40,7 @@ func parsePort(text string) (int, error) {
 }
 
 // serve starts the viewer, writes its address on a line of out, and opens a browser if somebody is there to see it.
-func (f *viewerFlags) serve(subject screen.Subject, controls web.Controls, out *os.File, lead string) (stop func(), err error) {
+func (f *viewerFlags) serve(subject viewmodel.Subject, controls web.Controls, out *os.File, lead string) (stop func(), err error) {
 	subject.Strings = f.strings
 	handler := web.NewHandler(subject, controls)
 	server, err := web.Listen(f.port, handler)
@@ -117,7 +117,7 @@ TARGET is one or more pids, each with its descendants, or one of --name,
 			}
 		}
 		files := viewFileFlags{*dirs, flags.heap}
-		return files.withSubject(args, func(subject screen.Subject) error {
+		return files.withSubject(args, func(subject viewmodel.Subject) error {
 			stop, err := flags.serve(subject, nil, os.Stdout, "")
 			if err != nil {
 				return err

@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/memcensus/memcensus/internal/coordinator"
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/present/web"
+	"github.com/memcensus/memcensus/internal/present/web/viewmodel"
+	"github.com/memcensus/memcensus/internal/recorder"
 	"github.com/memcensus/memcensus/internal/supervise"
-	"github.com/memcensus/memcensus/internal/table/screen"
 )
 
 // registerViewTarget gives view the flags of record, and returns what runs it on a target.
@@ -35,7 +35,7 @@ func registerViewTarget(command *cobra.Command, viewer *viewerFlags) (view func(
 		if flags.output.path == "-" {
 			return usageError("standard output is for the viewer's address; give -o a file")
 		}
-		flags.begun = func(recorder coordinator.Controller, file *outputFile) error {
+		flags.begun = func(recorder recorder.Controller, file *outputFile) error {
 			return viewer.follow(recorder, file, os.Stdout, "")
 		}
 		ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGINT, syscall.SIGTERM)
@@ -63,7 +63,7 @@ func (f *runViewFlags) register(command *cobra.Command) {
 
 func (f *runViewFlags) apply(flags *measureFlags) error {
 	if f.on {
-		flags.begun = func(recorder coordinator.Controller, file *outputFile) error {
+		flags.begun = func(recorder recorder.Controller, file *outputFile) error {
 			return f.follow(recorder, file, os.Stderr, "memcensus: the viewer is at ")
 		}
 	} else if f.viewerFlags != (viewerFlags{}) {
@@ -80,13 +80,13 @@ func (f *runViewFlags) linger(outcome supervise.Outcome) {
 }
 
 // follow serves a recording from now until the program ends.
-func (f *viewerFlags) follow(recorder coordinator.Controller, file *outputFile, out *os.File, lead string) error {
+func (f *viewerFlags) follow(recorder recorder.Controller, file *outputFile, out *os.File, lead string) error {
 	dir := os.TempDir()
 	if file.stream == nil {
 		dir, _ = filepath.Abs(filepath.Dir(file.path))
 	}
 	growing := &census.Growing{Title: file.path, Open: file.Open}
-	subject := screen.Subject{Source: growing, Live: true, OpenHeap: f.heap.opener(dir)}
+	subject := viewmodel.Subject{Source: growing, Live: true, OpenHeap: f.heap.opener(dir)}
 	_, err := f.serve(subject, web.RecorderControls(recorder, dir), out, lead)
 	return err
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/memcensus/memcensus/internal/heapgraph"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/web"
+	"github.com/memcensus/memcensus/internal/present/web/viewmodel"
 	"github.com/memcensus/memcensus/internal/table"
-	"github.com/memcensus/memcensus/internal/table/screen"
 )
 
 // viewFileFlags say how the viewer's files are read.
@@ -37,22 +37,23 @@ func (f *viewFileFlags) withFile(path string, use func(*model.Recording, *heapgr
 		})
 	}
 	heap, ready, err := f.heap.analyze(input)
-	if ready(); err != nil {
+	ready()
+	if err != nil {
 		return err
 	}
 	return use(&model.Recording{}, heap)
 }
 
 // withSubject opens one file, or two to compare.
-func (f *viewFileFlags) withSubject(paths []string, use func(screen.Subject) error) error {
-	var subject screen.Subject
+func (f *viewFileFlags) withSubject(paths []string, use func(viewmodel.Subject) error) error {
+	var subject viewmodel.Subject
 	later := paths[len(paths)-1]
 	openLater := func() error {
 		return f.withFile(later, func(recording *model.Recording, heap *heapgraph.Heap) error {
 			if len(paths) == 2 && (heap == nil) != (subject.Baseline == nil) {
 				return usageError("only one of the two files is a heap dump; compare two recordings, or two heap dumps")
 			}
-			subject.Source, subject.Heap, subject.OpenHeap = screen.Fixed(shownName(later), recording), heap, f.heap.opener(filepath.Dir(later))
+			subject.Source, subject.Heap, subject.OpenHeap = viewmodel.Fixed(shownName(later), recording), heap, f.heap.opener(filepath.Dir(later))
 			return use(subject)
 		})
 	}
@@ -63,7 +64,8 @@ func (f *viewFileFlags) withSubject(paths []string, use func(screen.Subject) err
 		return usageError("only one of the two files can come from standard input")
 	}
 	err := f.withFile(paths[0], func(recording *model.Recording, heap *heapgraph.Heap) error {
-		if subject.Before = screen.Fixed(shownName(paths[0]), recording); heap == nil {
+		subject.Before = viewmodel.Fixed(shownName(paths[0]), recording)
+		if heap == nil {
 			return openLater()
 		}
 		subject.Baseline = heap.Baseline() // so that the first heap can go before the second is read
@@ -95,7 +97,8 @@ func (f *heapFileFlags) opener(dir string) func(string) (*heapgraph.Heap, func()
 				return nil, nil, err
 			}
 			heap, ready, err := f.analyze(input)
-			if ready(); err != nil {
+			ready()
+			if err != nil {
 				input.Close()
 			}
 			return heap, input.Close, err
@@ -115,9 +118,9 @@ func (f *exportFlags) exportHTML(path string) error {
 		return usageError("--to html holds the whole recording; leave out --at, --pid, --heap-name and --reported")
 	}
 	files := viewFileFlags{dirs: f.dirs}
-	return files.withSubject([]string{path}, func(subject screen.Subject) error {
+	return files.withSubject([]string{path}, func(subject viewmodel.Subject) error {
 		recording, _ := subject.Source.Recording() // it is fixed
-		subject.Source, subject.OpenHeap = screen.Fixed(filepath.Base(subject.Source.Name()), f.shared(recording)), nil
+		subject.Source, subject.OpenHeap = viewmodel.Fixed(filepath.Base(subject.Source.Name()), f.shared(recording)), nil
 		subject.Shared = true
 		var leftOut []string
 		err := f.write(func(*exportFlags, table.Query) (func(*outputFile) error, error) {
@@ -127,7 +130,8 @@ func (f *exportFlags) exportHTML(path string) error {
 				return err
 			}, nil
 		}, table.Query{})
-		if printWarnings(recording.Warnings); err == nil && len(leftOut) > 0 {
+		printWarnings(recording.Warnings)
+		if err == nil && len(leftOut) > 0 {
 			complain(errors.New("the page says what it leaves out: " + strings.Join(leftOut, " ")))
 		}
 		return err

@@ -16,8 +16,8 @@ import (
 	"github.com/memcensus/memcensus/internal/format/meminfo"
 	"github.com/memcensus/memcensus/internal/format/perfetto"
 	"github.com/memcensus/memcensus/internal/format/pprof"
-	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
 )
 
 // readers lists the formats that hold a recording.
@@ -59,7 +59,8 @@ func Read(input *Input) (*model.Recording, error) {
 	}
 	var names []string
 	for _, reader := range readers {
-		if names = append(names, reader.name); !reader.sniff(input.Head) {
+		names = append(names, reader.name)
+		if !reader.sniff(input.Head) {
 			continue
 		}
 		recording, err := reader.read(input)

@@ -43,7 +43,8 @@ func Open(path string) (*Input, error) {
 		input.Name = "standard input"
 	} else {
 		var err error
-		if file, err = os.Open(path); errors.Is(err, fs.ErrNotExist) {
+		file, err = os.Open(path)
+		if errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("there is no file %s; check the path", path)
 		} else if errors.Is(err, fs.ErrPermission) {
 			return nil, fmt.Errorf("cannot read %s: permission denied; a recording is private to the user who made it", path)
@@ -77,7 +78,8 @@ func (in *Input) unwrap(content io.Reader) error {
 		case len(head) == 0:
 			return fmt.Errorf("the file is cut or damaged at its start (%w); copy it again", err)
 		case bytes.HasPrefix(head, []byte("\x1f\x8b")):
-			if content, err = gzip.NewReader(buffered); err != nil {
+			content, err = gzip.NewReader(buffered)
+			if err != nil {
 				return fmt.Errorf("its gzip header is cut or damaged (%w); copy it again", err)
 			}
 		case bytes.HasPrefix(head, []byte("\x28\xb5\x2f\xfd")):

@@ -113,7 +113,8 @@ func (a *Arrivals) findHolders() []Holding {
 		if a.isNew.has(uint32(holder)) {
 			holder = holderOf[holder]
 		}
-		if holderOf[n] = holder; holder != h.Top() && h.Class(holder).Kind != Synthetic {
+		holderOf[n] = holder
+		if holder != h.Top() && h.Class(holder).Kind != Synthetic {
 			totals[holder] = totals[holder].Plus(Total{1, h.Shallow(n)})
 		}
 	}

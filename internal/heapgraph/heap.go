@@ -134,7 +134,8 @@ func (h *Heap) Largest(objects iter.Seq[NodeID], limit int) []NodeID {
 		if cut != None && h.largerFirst(n, cut) > 0 {
 			continue
 		}
-		if best = append(best, n); limit > 0 && len(best)/2 > limit {
+		best = append(best, n)
+		if limit > 0 && len(best)/2 > limit {
 			trim()
 		}
 	}

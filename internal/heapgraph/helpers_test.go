@@ -94,7 +94,8 @@ func drawHeap(t *rapid.T) *Heap {
 	strengths := rapid.SampledFrom([]Strength{Strong, Strong, Strong, Strong, Strong, Soft, Weak, Discounted})
 	var s sketch
 	for class := range 3 {
-		if s.class(strconv.Itoa(class), Plain); rapid.Bool().Draw(t, "has object") {
+		s.class(strconv.Itoa(class), Plain)
+		if rapid.Bool().Draw(t, "has object") {
 			s.classes[class].Object = anyNode.Draw(t, "class object")
 		}
 	}

@@ -91,7 +91,8 @@ func TestEveryByteIsInTheTreeOnce(t *testing.T) {
 		for _, n := range all {
 			bytes := h.Shallow(n)
 			for part, retained := range h.Dominated(n) {
-				if bytes += retained; h.Dominator(part) != n {
+				bytes += retained
+				if h.Dominator(part) != n {
 					t.Fatalf("%d lists %d, whose dominator is %d", n, part, h.Dominator(part))
 				}
 			}
@@ -145,7 +146,8 @@ func TestPathsAreTheShortestOfTheStrongest(t *testing.T) {
 			}
 			folded := 0
 			for _, step := range h.FoldedPathTo(n).Steps {
-				if folded += step.Skipped; step.Reference != steps[folded].Reference {
+				folded += step.Skipped
+				if step.Reference != steps[folded].Reference {
 					t.Fatalf("the folded path to %d leaves the whole one at step %d", n, folded)
 				}
 				folded++
@@ -162,7 +164,8 @@ func TestRetainersDoNotOverlap(t *testing.T) {
 		h := drawHeap(t)
 		var bytes int64
 		for _, retainer := range h.Retainers() {
-			if bytes += retainer.Bytes; !slices.Contains(slices.Collect(h.Subtree(retainer.Node)), retainer.Accumulation) {
+			bytes += retainer.Bytes
+			if !slices.Contains(slices.Collect(h.Subtree(retainer.Node)), retainer.Accumulation) {
 				t.Fatalf("%d accumulates in %d, which it does not retain", retainer.Node, retainer.Accumulation)
 			}
 		}

@@ -54,9 +54,11 @@ type Dump struct {
 	HeapPeak bool
 	// ModulesOnly marks a dump whose Maps hold only executables and libraries.
 	ModulesOnly bool
-	Processes   []Process
+	Processes   []ProcessSample
 	Objects     []Object
-	Cgroup      *Cgroup
+	// Heaps holds what the recorder's sources declare, whether or not a process has them.
+	Heaps  []Heap
+	Cgroup *Cgroup
 	// Exclusive is the anonymous memory that no process outside the group maps.
 	// It is measured only when the group is part of a larger family.
 	Exclusive Amount
@@ -65,13 +67,13 @@ type Dump struct {
 	ExclusiveIsFloor bool
 	// Departed holds heap profiles of processes that are gone by Time.
 	Departed []Departure
-	// Page is empty unless `memcensus page` took the dump.
-	Page Page
+	// WebPage is empty unless `memcensus page` took the dump.
+	WebPage WebPage
 }
 
-// Process is what one dump knows about one Proc.
-type Process struct {
-	Proc ProcID
+// ProcessSample is what one dump knows about one Proc.
+type ProcessSample struct {
+	Proc ProcessID
 	// Missing says why the kernel's figures are absent or only estimated.
 	Missing string
 	// Gone marks a process that exited or called exec while the dump was taken.
@@ -80,7 +82,7 @@ type Process struct {
 	Observer bool
 	// Borrows names the process whose address space this one runs in, as a
 	// vfork child does. Its memory is counted there.
-	Borrows ProcID
+	Borrows ProcessID
 	// Requested is the private memory that heap dumps and collections, which memcensus asked
 	// for, have added. It is no part of the footprint. RequestedPath is the ledger's row that
 	// has it once the runtime has freed it.

@@ -26,7 +26,7 @@ const (
 type Event struct {
 	Time     time.Duration // since the start of the recording
 	Duration time.Duration
-	Proc     ProcID // 0 if it concerns no single process
+	Proc     ProcessID // 0 if it concerns no single process
 	Kind     string
 	Name     string
 	Private  bool // Name must not survive anonymizing

@@ -8,6 +8,8 @@ type Report struct {
 	Edges    []Edge
 	Profiles []Profile
 	Devices  []DeviceMemory
+	// Heaps holds what the process itself has declared.
+	Heaps []Heap
 	// Problems names whoever should have answered and did not, or said
 	// something that was refused.
 	Problems []Problem
@@ -17,8 +19,8 @@ type Report struct {
 type Problem struct {
 	Source string // "client", "malloc", …
 	Text   string // the cause and, where there is one, the fix
-	// Remark marks a limit that was chosen, by a flag or a build, and for which nobody counts as missing.
-	Remark bool
+	// Informational marks a limit that was chosen, by a flag or a build, and for which nobody counts as missing.
+	Informational bool
 }
 
 // HeapProfilerSource is the Source of the problems of the profiler that --heap turns on.

@@ -27,11 +27,11 @@ const (
 	MethodPixels   = "pixels"   // an estimate from the dimensions of canvases
 )
 
-// Page is a web page's memory, by frame and worker.
-type Page struct {
+// WebPage is a web page's memory, by frame and worker.
+type WebPage struct {
 	// Contexts has each parent before its children. The first is the top frame.
 	Contexts []Context
-	Entries  []PageEntry
+	Entries  []WebPageEntry
 }
 
 // Context is a frame or a worker. Contexts are numbered from 1, in their order.
@@ -47,10 +47,10 @@ type Context struct {
 	ContainerID, ContainerSrc string
 }
 
-// PageEntry is memory of one type. With several contexts it could be that of any
+// WebPageEntry is memory of one type. With several contexts it could be that of any
 // of them; with none it belongs to its process as a whole.
-type PageEntry struct {
-	Proc     ProcID // 0 if it is not known
+type WebPageEntry struct {
+	Proc     ProcessID // 0 if it is not known
 	Bytes    Amount
 	Type     string
 	Contexts []int
@@ -60,7 +60,7 @@ type PageEntry struct {
 }
 
 // Context returns the context with a number, or nil if there is none.
-func (p *Page) Context(number int) *Context {
+func (p *WebPage) Context(number int) *Context {
 	if number < 1 || number > len(p.Contexts) {
 		return nil
 	}

@@ -7,9 +7,9 @@ import (
 	"time"
 )
 
-// ProcID numbers the programs of one recording from 1. A process gets a new
+// ProcessID numbers the programs of one recording from 1. A process gets a new
 // one at each exec, and a reused pid never gets an old one. 0 means none.
-type ProcID uint32
+type ProcessID uint32
 
 // Image tells apart the programs that one pid runs in turn.
 type Image struct {
@@ -21,12 +21,12 @@ type Image struct {
 	Forked bool
 }
 
-// Proc is the identity of one program in one process.
-type Proc struct {
-	ID ProcID
+// ProcessInfo is the identity of one program in one process.
+type ProcessInfo struct {
+	ID ProcessID
 	Image
 	PPID   int
-	Parent ProcID // 0 if the parent is not part of the recording
+	Parent ProcessID // 0 if the parent is not part of the recording
 	// StartTicks is the start time in clock ticks since boot. With the pid it
 	// identifies the process, whatever happens to the wall clock.
 	StartTicks uint64
@@ -58,7 +58,7 @@ type Exit struct {
 }
 
 // Label names the proc for a person: "nginx worker (pid 41)".
-func (p *Proc) Label() string {
+func (p *ProcessInfo) Label() string {
 	label := p.Role()
 	if p.PID != 0 { // some files do not give it
 		label += " (pid " + strconv.Itoa(p.PID) + ")"
@@ -72,7 +72,7 @@ func (p *Proc) Label() string {
 }
 
 // Role is its name and type, which like workers have in common.
-func (p *Proc) Role() string {
+func (p *ProcessInfo) Role() string {
 	// Firefox's names hold the pid, and the type.
 	if role, _, ok := strings.Cut(p.Name, " (pid "); ok {
 		return role

@@ -5,9 +5,9 @@ import (
 	"path"
 )
 
-// ProcProfile is one heap's profile together with the process that it is from.
-type ProcProfile struct {
-	Proc *Proc
+// ProcessProfile is one heap's profile together with the process that it is from.
+type ProcessProfile struct {
+	Proc *ProcessInfo
 	// Ended is true for the final profile of a process that no longer runs.
 	Ended bool
 	Profile
@@ -24,7 +24,8 @@ func (f *Frame) Names() []string {
 	}
 	names := make([]string, len(f.Lines))
 	for i, line := range f.Lines {
-		if names[i] = line.Function; names[i] == "" {
+		names[i] = line.Function
+		if names[i] == "" {
 			names[i] = f.place()
 		}
 	}

@@ -81,7 +81,7 @@ type Module struct {
 
 // Departure holds the profiles of a process that no longer runs.
 type Departure struct {
-	Proc ProcID
+	Proc ProcessID
 	// Final is true for the profiles as they stood at its end, and false for
 	// those of the heap's peak.
 	Final    bool

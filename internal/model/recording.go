@@ -6,7 +6,7 @@ import "time"
 // memory. The dumps themselves are loaded one at a time.
 type Recording struct {
 	Info   Info
-	Procs  map[ProcID]*Proc
+	Procs  map[ProcessID]*ProcessInfo
 	Dumps  []Totals // in time order
 	Polls  []Poll   // in time order
 	Spikes []Spike  // in time order
@@ -28,11 +28,11 @@ func (r *Recording) Complete() bool { return r.End != nil && len(r.Warnings) == 
 
 // Proc returns the identity of id. A damaged file may have lost it; then only
 // the id is set.
-func (r *Recording) Proc(id ProcID) *Proc {
+func (r *Recording) Proc(id ProcessID) *ProcessInfo {
 	if proc := r.Procs[id]; proc != nil {
 		return proc
 	}
-	return &Proc{ID: id}
+	return &ProcessInfo{ID: id}
 }
 
 // Info says what was recorded, and how.
@@ -87,8 +87,8 @@ type Totals struct {
 	HasChecked bool
 	// HasFinals is true if it holds the final profiles of ended processes.
 	HasFinals bool
-	// HasPage is true if it measured a web page.
-	HasPage bool
+	// HasWebPage is true if it measured a web page.
+	HasWebPage bool
 }
 
 // Poll is the footprint as estimated from cheap counters between dumps. It

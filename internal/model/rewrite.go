@@ -9,7 +9,7 @@ import (
 // its arguments. It is given the Info first, and a Proc before the dumps that hold it.
 type Rewriter interface {
 	Info(Info) Info
-	Proc(Proc) Proc
+	Proc(ProcessInfo) ProcessInfo
 	Event(Event) Event
 	Dump(*Dump) *Dump
 }
@@ -23,7 +23,7 @@ type rewritingSink struct {
 }
 
 func (s rewritingSink) Begin(info Info) error          { return s.Sink.Begin(s.with.Info(info)) }
-func (s rewritingSink) Proc(proc Proc)                 { s.Sink.Proc(s.with.Proc(proc)) }
+func (s rewritingSink) Proc(proc ProcessInfo)          { s.Sink.Proc(s.with.Proc(proc)) }
 func (s rewritingSink) Event(event Event)              { s.Sink.Event(s.with.Event(event)) }
 func (s rewritingSink) Dump(dump *Dump, totals Totals) { s.Sink.Dump(s.with.Dump(dump), totals) }
 
@@ -54,7 +54,8 @@ func Edited[T any](values []T, edit func(*T) (changed bool)) []T {
 	out, isCopy := values, false
 	var value T
 	for i := range values {
-		if value = values[i]; !edit(&value) {
+		value = values[i]
+		if !edit(&value) {
 			continue
 		}
 		if !isCopy {
@@ -66,12 +67,12 @@ func Edited[T any](values []T, edit func(*T) (changed bool)) []T {
 }
 
 // TextEdit returns what becomes of a text about a process.
-type TextEdit func(proc ProcID, text string) string
+type TextEdit func(proc ProcessID, text string) string
 
 // WithTexts returns a copy of the dump with other texts where a command line may be repeated: in
 // messages, which are problems and the reasons for missing figures, and in the names of threads.
 func (d *Dump) WithTexts(message, thread TextEdit) *Dump {
-	var proc ProcID
+	var proc ProcessID
 	set := func(text *string, edit TextEdit) bool {
 		old := *text
 		if old != "" {
@@ -85,7 +86,7 @@ func (d *Dump) WithTexts(message, thread TextEdit) *Dump {
 		return true
 	}
 	out := *d
-	out.Processes = Edited(d.Processes, func(p *Process) bool {
+	out.Processes = Edited(d.Processes, func(p *ProcessSample) bool {
 		proc = p.Proc
 		set(&p.Missing, message)
 		p.Problems, p.Profiles = Edited(p.Problems, problem), Edited(p.Profiles, profile)

@@ -45,8 +45,8 @@ func (r *Recording) Scanner() Scanner {
 
 // rewritten does not show a Rewriter the processes whose text it has seen and left alone.
 func (scan Scanner) rewritten(with Rewriter) Scanner {
-	edited := map[ProcID]bool{}
-	var shown, all []Process
+	edited := map[ProcessID]bool{}
+	var shown, all []ProcessSample
 	var positions []int
 	return func(n int) (Glance, error) {
 		glance, err := scan(n)
@@ -66,13 +66,15 @@ func (scan Scanner) rewritten(with Rewriter) Scanner {
 		part.Processes = shown
 		out := *with.Dump(&part)
 		rewritten := out.Processes
-		if out.Processes = glance.Processes; len(shown) > 0 {
+		out.Processes = glance.Processes
+		if len(shown) > 0 {
 			all = append(all[:0], glance.Processes...)
 			out.Processes = all
 		}
 		clear(edited)
 		for k, i := range positions {
-			if all[i] = rewritten[k]; !reflect.DeepEqual(shown[k].Nodes, rewritten[k].Nodes) {
+			all[i] = rewritten[k]
+			if !reflect.DeepEqual(shown[k].Nodes, rewritten[k].Nodes) {
 				edited[all[i].Proc], glance.Changes[i].Steady = true, false
 			}
 		}

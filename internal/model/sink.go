@@ -10,7 +10,7 @@ import (
 // version of a Proc replaces an earlier one.
 type Sink interface {
 	Begin(Info) error
-	Proc(Proc)
+	Proc(ProcessInfo)
 	Event(Event)
 	Poll(Poll)
 	Spike(Spike)
@@ -26,7 +26,7 @@ func (r *Recording) CopyTo(sink Sink) error {
 		return err
 	}
 	// Procs are sent as their time comes, since a sink may repeat the living ones.
-	procs := slices.SortedFunc(maps.Values(r.Procs), func(a, b *Proc) int {
+	procs := slices.SortedFunc(maps.Values(r.Procs), func(a, b *ProcessInfo) int {
 		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.ID, b.ID))
 	})
 	for n, totals := range r.Dumps {
@@ -65,13 +65,13 @@ type Memory struct {
 
 // Begin implements Sink.
 func (m *Memory) Begin(info Info) error {
-	m.Recording = Recording{Info: info, Procs: map[ProcID]*Proc{}}
+	m.Recording = Recording{Info: info, Procs: map[ProcessID]*ProcessInfo{}}
 	m.Recording.Load = func(n int) (*Dump, error) { return m.dumps[n], nil }
 	return nil
 }
 
 // Proc implements Sink.
-func (m *Memory) Proc(proc Proc) { m.Recording.Procs[proc.ID] = &proc }
+func (m *Memory) Proc(proc ProcessInfo) { m.Recording.Procs[proc.ID] = &proc }
 
 // Event implements Sink.
 func (m *Memory) Event(event Event) { m.Recording.Events = append(m.Recording.Events, event) }

@@ -22,7 +22,7 @@ type Spike struct {
 	Time time.Duration
 	// Proc is the process whose share it is, or 0 for the whole footprint. The spikes of
 	// several processes have the same Time only if they held those bytes together.
-	Proc ProcID
+	Proc ProcessID
 	// Bytes is the least that was held, or with Possible the most that may have been.
 	Bytes    int64
 	Possible bool

@@ -19,12 +19,12 @@ type AbsentProfiler struct {
 func (a *AbsentProfiler) Name() string { return a.Problem.Source }
 
 // Collect implements Source.
-func (a *AbsentProfiler) Collect(context.Context, Subject, Request) Answer {
-	return Answer{Report: model.Report{Problems: []model.Problem{a.Problem}}}
+func (a *AbsentProfiler) Collect(context.Context, Subject, Request) Result {
+	return Result{Report: model.Report{Problems: []model.Problem{a.Problem}}}
 }
 
 // Forget implements Source. The command may have been too short for any dump.
-func (a *AbsentProfiler) Forget(proc model.Proc) {
+func (a *AbsentProfiler) Forget(proc model.ProcessInfo) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	if proc.Root {

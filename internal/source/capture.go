@@ -10,14 +10,14 @@ import (
 // its heap. The coordinator never has two calls under way for one process.
 type Capturer interface {
 	// Manages reports whether the process runs this source's runtime.
-	Manages(proc model.Proc) bool
+	Manages(proc model.ProcessInfo) bool
 	// CollectGarbage returns once a full collection has ended.
-	CollectGarbage(ctx context.Context, proc model.Proc, options CaptureOptions) error
+	CollectGarbage(ctx context.Context, proc model.ProcessInfo, options CaptureOptions) error
 	// HeapDumpExtension is ".hprof" or the like.
 	HeapDumpExtension() string
 	// DumpHeap returns nil only once the file at path is complete, and otherwise
 	// leaves none. The path is absolute, in the recorder's view, and not yet taken.
-	DumpHeap(ctx context.Context, proc model.Proc, path string, options CaptureOptions) error
+	DumpHeap(ctx context.Context, proc model.ProcessInfo, path string, options CaptureOptions) error
 }
 
 // CaptureOptions say how a Capturer goes about a request.

@@ -27,10 +27,10 @@ const ArenaBytes = 64 << 20
 type Estimator interface {
 	// Estimate returns the cost of a heap dump to path, or of a collection if path is
 	// empty. It does not enter the process.
-	Estimate(ctx context.Context, proc model.Proc, path string) (Cost, error)
+	Estimate(ctx context.Context, proc model.ProcessInfo, path string) (Cost, error)
 	// Unaffected returns the part of the process's private memory whose growth during a
 	// request is the program's own.
-	Unaffected(proc model.Proc) int64
+	Unaffected(proc model.ProcessInfo) int64
 	// FreePath names the node that has what a request leaves behind, once that is freed.
 	FreePath() string
 }

@@ -13,10 +13,10 @@ type None struct{}
 func (None) Name() string { return "none" }
 
 // Collect implements Source.
-func (None) Collect(context.Context, Subject, Request) Answer { return Answer{} }
+func (None) Collect(context.Context, Subject, Request) Result { return Result{} }
 
 // Forget implements Source.
-func (None) Forget(model.Proc) {}
+func (None) Forget(model.ProcessInfo) {}
 
 // Close implements Source.
 func (None) Close() error { return nil }

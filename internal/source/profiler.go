@@ -31,7 +31,7 @@ type Filler interface {
 type HeapState struct {
 	// Proc needs its Image, and for a process that may not have been seen also
 	// PPID, Name, Args and Start. The coordinator finds or assigns the ID.
-	Proc model.Proc
+	Proc model.ProcessInfo
 	// Time is that of a peak, if the profiler knows it.
 	Time     time.Duration
 	Profiles []model.Profile

@@ -20,9 +20,9 @@ type Source interface {
 	// Collect returns promptly once ctx is done, with what has arrived. It is
 	// called for every process of every dump, so it must cost next to nothing
 	// for one that is not its concern; there it returns the zero Answer.
-	Collect(ctx context.Context, subject Subject, request Request) Answer
+	Collect(ctx context.Context, subject Subject, request Request) Result
 	// Forget says that a process has ended or called exec.
-	Forget(proc model.Proc)
+	Forget(proc model.ProcessInfo)
 	// Close delivers the events that are still on their way, and lets go of all
 	// processes.
 	Close() error
@@ -30,15 +30,15 @@ type Source interface {
 
 // Subject is the process that a Source is asked about.
 type Subject struct {
-	Proc model.Proc
+	Proc model.ProcessInfo
 	// Kernel holds the figures that were just read. It has Maps only in a
 	// detailed dump. Sources must not change it.
-	Kernel *model.Process
+	Kernel *model.ProcessSample
 	// Activity changes whenever the process has run, so a source need not look
 	// again at one in which it found nothing.
 	Activity uint64
 	// Earlier is what the sources before this one have said in this dump.
-	Earlier Answer
+	Earlier Result
 }
 
 // Request says what a dump wants.
@@ -57,8 +57,8 @@ type Request struct {
 	ProviderTimeout time.Duration
 }
 
-// Answer is one source's part of a dump. A failure is one of its Problems.
-type Answer struct {
+// Result is one source's part of a dump. A failure is one of its Problems.
+type Result struct {
 	model.Report
 	// Type is the role that the process declared, if it did.
 	Type string
@@ -107,9 +107,9 @@ type Attacher interface {
 	// Attach is given the target's processes before the first dump. It fails only
 	// if it could enter none; the dumps name the others. If none is its concern it
 	// returns ErrNothingToEnter. Once ctx is done it enters no more.
-	Attach(ctx context.Context, procs []model.Proc) error
+	Attach(ctx context.Context, procs []model.ProcessInfo) error
 	// Notice is told of each process that is new or has changed. It must not block.
-	Notice(proc model.Proc)
+	Notice(proc model.ProcessInfo)
 }
 
 // Minimizer is a Source that can ask a process to collect garbage and return

@@ -26,7 +26,7 @@ type GroupMinimizer interface {
 // HelperHost is a Source whose questions make the target start a process of its own.
 // That process is shown, and its memory counts as the observer's.
 type HelperHost interface {
-	IsHelper(proc model.Proc) bool
+	IsHelper(proc model.ProcessInfo) bool
 }
 
 // IsFromBrowser reports whether nodes hold a browser's account of a process. A browser

@@ -91,7 +91,8 @@ func (p *Process) launch() error {
 	p.pid, p.startRSS = c.pid, c.startRSS
 	witness := p.signals.startWitness()
 	if p.command.Trace {
-		if p.tracer, err = seize(p.pid, p.observer); err != nil {
+		p.tracer, err = seize(p.pid, p.observer)
+		if err != nil {
 			c.discard()
 			return err
 		}

@@ -83,7 +83,8 @@ func newExecPlan(command Command, in inheritance) (plan *execPlan, memory []byte
 	planSize, filesSize := int(unsafe.Sizeof(*plan)), 8*(len(command.Files)+1)
 	size := planSize + 8 + filesSize + roomFor(shellArgs) + roomFor(command.Args) + roomFor(command.Env)
 	size += -size & (os.Getpagesize() - 1)
-	if memory, err = unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS); err != nil {
+	memory, err = unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
 		return nil, nil, err
 	}
 	a := &arena{memory: memory}

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/procfs"
 )
 
 // burstWindow is how long after a signal to the whole group a repeat is taken for
@@ -36,7 +36,8 @@ func newRelay() *relay {
 }
 
 func (r *relay) startWitness() (pid int) {
-	if r.witness = newWitness(); r.witness == nil {
+	r.witness = newWitness()
+	if r.witness == nil {
 		return 0
 	}
 	return r.witness.pid

@@ -60,7 +60,8 @@ func (t *tracer) awaitExec(pid int) {
 func (t *tracer) resume(pid int, status unix.WaitStatus) (jobStopped bool) {
 	if _, known := t.isProcess[pid]; !known {
 		// Only a process's first thread is found under its own id.
-		if t.isProcess[pid] = !errors.Is(unix.Tgkill(pid, pid, 0), unix.ESRCH); t.isProcess[pid] {
+		t.isProcess[pid] = !errors.Is(unix.Tgkill(pid, pid, 0), unix.ESRCH)
+		if t.isProcess[pid] {
 			t.observer.Started(pid, false)
 		}
 	}

@@ -75,7 +75,8 @@ func forkWitness(socket uintptr, state *witnessState) int {
 	}
 	_, _, _ = syscall.RawSyscall6(unix.SYS_PRCTL, unix.PR_SET_NAME, uintptr(unsafe.Pointer(&state.name)), 0, 0, 0, 0)
 	_, _, _ = syscall.RawSyscall6(unix.SYS_DUP3, socket, 0, 0, 0, 0, 0)
-	if _, _, errno = syscall.RawSyscall6(unix.SYS_CLOSE_RANGE, 1, 1<<31, 0, 0, 0, 0); errno != 0 {
+	_, _, errno = syscall.RawSyscall6(unix.SYS_CLOSE_RANGE, 1, 1<<31, 0, 0, 0, 0)
+	if errno != 0 {
 		for fd := uintptr(1); fd < socket+1024; fd++ {
 			_, _, _ = syscall.RawSyscall6(unix.SYS_CLOSE, fd, 0, 0, 0, 0, 0)
 		}

@@ -52,7 +52,8 @@ func (d *debugDirs) scan(dir string) {
 	entries := 0
 	// What cannot be read is passed over, like any file that is not ELF.
 	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
-		if entries++; entries > maxDebugDirEntries {
+		entries++
+		if entries > maxDebugDirEntries {
 			return fs.SkipAll
 		}
 		at := place{path: path}

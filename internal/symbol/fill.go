@@ -23,7 +23,7 @@ func (r *Resolver) Fill(dump *model.Dump) {
 		f.frames = map[*model.Frame]*model.Frame{}
 		f.stacks = map[*model.Stack]*model.Stack{}
 	}
-	dump.Processes, _ = replaceEach(dump.Processes, func(process model.Process) (_ model.Process, changed bool) {
+	dump.Processes, _ = replaceEach(dump.Processes, func(process model.ProcessSample) (_ model.ProcessSample, changed bool) {
 		process.Profiles, changed = replaceEach(process.Profiles, f.profile)
 		return process, changed
 	})

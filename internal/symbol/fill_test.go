@@ -16,7 +16,7 @@ func dumpOf(stacks ...*model.Stack) model.Dump {
 		profiles[0].Samples = append(profiles[0].Samples, model.Sample{Stack: stack, AllocatedBytes: 7})
 	}
 	return model.Dump{
-		Processes: []model.Process{{Report: model.Report{Profiles: profiles}}},
+		Processes: []model.ProcessSample{{Report: model.Report{Profiles: profiles}}},
 		Departed:  []model.Departure{{Profiles: profiles}},
 	}
 }

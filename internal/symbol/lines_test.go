@@ -107,7 +107,8 @@ func TestLibcGetsPublicNamesAndLines(t *testing.T) {
 	var lines []model.Line
 	for _, name := range []string{"strdup", "fopen", "getdelim", "opendir"} {
 		start, _ := symbolOf(t, libc, " "+name+"@", "--dynamic")
-		if lines = binary.Frame(start).Lines; len(lines) == 0 || lines[0].Function != name {
+		lines = binary.Frame(start).Lines
+		if len(lines) == 0 || lines[0].Function != name {
 			t.Fatalf("%s is %v", name, lines)
 		}
 	}

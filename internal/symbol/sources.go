@@ -176,7 +176,8 @@ func (s *sources) symbolAt(address uint64) string {
 func (s *sources) readable(symbol string) string {
 	name, known := s.names[symbol]
 	if !known {
-		if name = ReadableName(symbol); !s.search.memory.Spend(int64(lineBytes + len(symbol) + len(name))) {
+		name = ReadableName(symbol)
+		if !s.search.memory.Spend(int64(lineBytes + len(symbol) + len(name))) {
 			return ""
 		}
 		s.names[symbol] = name

@@ -64,7 +64,8 @@ func (t *symbolTable) lookup(address uint64) string {
 	var innermost uint64
 	seen := 0
 	for start, f := range t.functions.Containing(address) {
-		if seen++; seen > maxAliases || start < innermost {
+		seen++
+		if seen > maxAliases || start < innermost {
 			break
 		}
 		innermost = start

@@ -18,7 +18,7 @@ type Answer struct {
 	Summary
 	// Book is the dump that is broken down, and Number its number. It is nil if no
 	// dump has the kernel's figures.
-	Book   *ledger.Book
+	Book   *ledger.AnalyzedDump
 	Number int
 	// ByProcess and ByKind both sum to the dump's footprint.
 	ByProcess, ByKind *Tree
@@ -49,10 +49,12 @@ func (q Query) Answer() (*Answer, error) {
 		return nil, err
 	}
 	a.Review = *review
-	if a.Heaps, err = q.heapsAtTheirPeaks(); err != nil {
+	a.Heaps, err = q.heapsAtTheirPeaks()
+	if err != nil {
 		return nil, err
 	}
-	if a.DarkMatter, err = q.DarkMatter(); err != nil {
+	a.DarkMatter, err = q.DarkMatter()
+	if err != nil {
 		return nil, err
 	}
 
@@ -78,9 +80,9 @@ func (a *Answer) explain(n int) error {
 	if err != nil {
 		return err
 	}
-	a.Book, a.Number = now.Book, n
+	a.Book, a.Number = now.AnalyzedDump, n
 	a.ByProcess, a.ByKind = &Tree{Name: "by process"}, &Tree{Name: "by kind"}
-	var procs []*model.Proc
+	var procs []*model.ProcessInfo
 	for _, row := range a.processRows(now) {
 		procs = append(procs, row.proc)
 	}
@@ -91,7 +93,8 @@ func (a *Answer) explain(n int) error {
 	first := now
 	earliest := slices.IndexFunc(a.Dumps, func(t model.Totals) bool { return !t.Partial })
 	if earliest >= 0 && earliest < n && len(a.Info.Command) == 0 {
-		if first, err = a.open(earliest); err != nil {
+		first, err = a.open(earliest)
+		if err != nil {
 			return err
 		}
 		a.addLedgers(first, labels, 0, 1)
@@ -112,7 +115,7 @@ func dividesMalloc(p page) bool {
 
 // likeness is the same for processes that are folded into one line. A server and
 // the workers that it forks have one name, but are not alike.
-func (q Query) likeness(proc *model.Proc) string {
+func (q Query) likeness(proc *model.ProcessInfo) string {
 	if len(proc.Labels) > 0 {
 		return proc.Role() + "\x00" + proc.Labels[0]
 	}

@@ -14,7 +14,7 @@ import (
 // Heap is the profiles of one kind of heap, across processes.
 type Heap struct {
 	Name     string
-	Profiles []model.ProcProfile
+	Profiles []model.ProcessProfile
 	// Interval is the coarsest sampling interval among them; 0 if all are exact.
 	Interval int64
 	Lost     int64
@@ -38,7 +38,7 @@ func (q Query) Heaps(measure Measure) ([]Heap, error) {
 
 // Heaps groups profiles by heap, the one with the most of a measure first. Heaps
 // overlap, as when malloc gets its memory from mmap, so they are never added up.
-func Heaps(profiles []model.ProcProfile, measure Measure) []Heap {
+func Heaps(profiles []model.ProcessProfile, measure Measure) []Heap {
 	heaps, totals := map[string]Heap{}, map[string]int64{}
 	for _, profile := range profiles {
 		heap := heaps[profile.Heap]
@@ -58,7 +58,7 @@ func Heaps(profiles []model.ProcProfile, measure Measure) []Heap {
 }
 
 // eachSample visits the samples that have some of a measure.
-func (h Heap) eachSample(measure Measure, visit func(*model.Proc, *model.Sample, int64)) {
+func (h Heap) eachSample(measure Measure, visit func(*model.ProcessInfo, *model.Sample, int64)) {
 	for _, profile := range h.Profiles {
 		for i := range profile.Samples {
 			if value := measure.Of(&profile.Samples[i]); value != 0 {
@@ -78,13 +78,13 @@ func (h Heap) reporters(sample *model.Sample) []string {
 
 // TopDown returns the call tree from each kind of process down to its allocations.
 func (h Heap) TopDown(measure Measure) *Tree {
-	var procs []*model.Proc
+	var procs []*model.ProcessInfo
 	for _, profile := range h.Profiles {
 		procs = append(procs, profile.Proc)
 	}
-	labels := foldLabels(procs, (*model.Proc).Role)
+	labels := foldLabels(procs, (*model.ProcessInfo).Role)
 	tree := &Tree{Name: h.Name}
-	h.eachSample(measure, func(proc *model.Proc, sample *model.Sample, value int64) {
+	h.eachSample(measure, func(proc *model.ProcessInfo, sample *model.Sample, value int64) {
 		tree.Add(slices.Concat([]string{labels[proc.Role()]}, h.reporters(sample), sample.Stack.Names()), value, 0)
 	})
 	return tree.Sort()
@@ -94,7 +94,7 @@ func (h Heap) TopDown(measure Measure) *Tree {
 // with the line of each call where that is known.
 func (h Heap) Inverted(measure Measure) *Tree {
 	tree := &Tree{Name: h.Name}
-	h.eachSample(measure, func(_ *model.Proc, sample *model.Sample, value int64) {
+	h.eachSample(measure, func(_ *model.ProcessInfo, sample *model.Sample, value int64) {
 		names := sample.Stack.Names()
 		for i, location := range locations(sample.Stack) {
 			if file, ok := location.File.(string); ok && location.Line != nil {
@@ -118,7 +118,7 @@ func (h Heap) Functions(measure Measure) *Table {
 		self, total int64
 	}
 	functions := map[string]row{}
-	h.eachSample(measure, func(_ *model.Proc, sample *model.Sample, value int64) {
+	h.eachSample(measure, func(_ *model.ProcessInfo, sample *model.Sample, value int64) {
 		names := sample.Stack.Names()
 		if len(names) == 0 {
 			names = []string{model.CutName}
@@ -145,15 +145,16 @@ func (h Heap) Functions(measure Measure) *Table {
 }
 
 // foldLabels names each set of like processes: "worker ×8", or "server (pid 41)".
-func foldLabels(procs []*model.Proc, key func(*model.Proc) string) map[string]string {
-	sets := map[string]map[model.ProcID]bool{}
+func foldLabels(procs []*model.ProcessInfo, key func(*model.ProcessInfo) string) map[string]string {
+	sets := map[string]map[model.ProcessID]bool{}
 	labels := map[string]string{}
 	for _, proc := range procs {
 		k := key(proc)
 		if sets[k] == nil {
-			sets[k] = map[model.ProcID]bool{}
+			sets[k] = map[model.ProcessID]bool{}
 		}
-		if sets[k][proc.ID] = true; len(sets[k]) == 1 {
+		sets[k][proc.ID] = true
+		if len(sets[k]) == 1 {
 			labels[k] = proc.Label()
 		} else {
 			labels[k] = fmt.Sprintf("%s ×%d", proc.Role(), len(sets[k]))

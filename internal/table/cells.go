@@ -27,14 +27,14 @@ func seconds(d time.Duration) any { return d.Round(time.Microsecond).Seconds() }
 // about is the start of every row that concerns a process.
 type about struct {
 	dump model.Amount
-	proc *model.Proc // nil for a row about no process
+	proc *model.ProcessInfo // nil for a row about no process
 }
 
 func (a about) subject() about { return a }
 
 // processFields returns the columns that every row about a process has.
 func processFields[R interface{ subject() about }](rest ...Field[R]) []Field[R] {
-	ofProc := func(value func(*model.Proc) any) func(R) any {
+	ofProc := func(value func(*model.ProcessInfo) any) func(R) any {
 		return func(row R) any {
 			if proc := row.subject().proc; proc != nil {
 				return value(proc)
@@ -44,8 +44,8 @@ func processFields[R interface{ subject() about }](rest ...Field[R]) []Field[R] 
 	}
 	return append([]Field[R]{
 		Of("dump", ID, func(row R) any { return Amount(row.subject().dump) }),
-		Of("pid", ID, ofProc(func(p *model.Proc) any { return int64(p.PID) })),
-		Of("process", Text, ofProc(func(p *model.Proc) any { return p.Name })),
-		Extra("proc", ID, ofProc(func(p *model.Proc) any { return int64(p.ID) })),
+		Of("pid", ID, ofProc(func(p *model.ProcessInfo) any { return int64(p.PID) })),
+		Of("process", Text, ofProc(func(p *model.ProcessInfo) any { return p.Name })),
+		Extra("proc", ID, ofProc(func(p *model.ProcessInfo) any { return int64(p.ID) })),
 	}, rest...)
 }

@@ -151,12 +151,12 @@ func (q Query) DarkMatter() (*DarkMatter, error) {
 		return nil, err
 	}
 	d := &DarkMatter{Number: p.number}
-	var checked []model.ProcProfile
+	var checked []model.ProcessProfile
 	for _, i := range q.checkedProcesses(p.Dump) {
 		process := &p.Dump.Processes[i]
 		for _, profile := range process.Profiles {
 			if isChecked(profile) {
-				checked = append(checked, model.ProcProfile{Proc: q.Proc(process.Proc), Profile: profile})
+				checked = append(checked, model.ProcessProfile{Proc: q.Proc(process.Proc), Profile: profile})
 			}
 		}
 		for _, problem := range process.Problems {
@@ -186,7 +186,7 @@ func (d *DarkMatter) divide(heap Heap) {
 		for i := range part.Profiles {
 			part.Profiles[i].Profile = onlyReported(part.Profiles[i].Profile, part.Reported)
 		}
-		part.eachSample(Measures[0], func(_ *model.Proc, _ *model.Sample, bytes int64) { d.Bytes[times] += bytes })
+		part.eachSample(Measures[0], func(_ *model.ProcessInfo, _ *model.Sample, bytes int64) { d.Bytes[times] += bytes })
 		d.Parts[times] = part
 	}
 }

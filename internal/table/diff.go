@@ -69,7 +69,7 @@ type Changes struct {
 	Warnings []string
 
 	value string
-	roles [2]map[model.ProcID]diff.Role
+	roles [2]map[model.ProcessID]diff.Role
 	named map[string]diff.Role
 }
 
@@ -95,7 +95,8 @@ func (d Diff) Changes(name string) (*Changes, error) {
 		Counts: map[string][2]int64{}, named: map[string]diff.Role{},
 	}
 	asked := d
-	if c.Dumps = d.pickDumps(c.weigh); name == "stacks" {
+	c.Dumps = d.pickDumps(c.weigh)
+	if name == "stacks" {
 		c.Dumps = d.pickStackDumps()
 	} else {
 		d.Before.At, d.After.At = AtDump(int(c.Dumps[diff.Before].OrZero())), AtDump(int(c.Dumps[diff.After].OrZero()))
@@ -119,16 +120,16 @@ func (d Diff) Changes(name string) (*Changes, error) {
 	if oneIsAnonymized {
 		c.warn("only one file is anonymized, so a name that it hides shows as removed and added; totals still compare")
 	}
-	c.roles = diff.Match([2][]*model.Proc{procsOf(d.Before), procsOf(d.After)}, oneIsAnonymized)
+	c.roles = diff.Match([2][]*model.ProcessInfo{procsOf(d.Before), procsOf(d.After)}, oneIsAnonymized)
 	err := c.fill(c, d)
 	c.Root.Rank()
 	return c, err
 }
 
-func procsOf(q Query) []*model.Proc { return slices.Collect(maps.Values(q.Procs)) }
+func procsOf(q Query) []*model.ProcessInfo { return slices.Collect(maps.Values(q.Procs)) }
 
 // roleNode returns the part of the tree that holds a process.
-func (c *Changes) roleNode(side diff.Side, proc model.ProcID) *diff.Node {
+func (c *Changes) roleNode(side diff.Side, proc model.ProcessID) *diff.Node {
 	role, known := c.roles[side][proc]
 	if !known {
 		role = diff.Role{Name: "process"}

@@ -18,7 +18,8 @@ func (d Diff) pickDumps(weigh weigh) (numbers [2]model.Amount) {
 	var picked [2]int
 	for _, side := range diff.Sides {
 		n, found := d.side(side).pickToCompare(whole)
-		if picked[side] = n; found {
+		picked[side] = n
+		if found {
 			numbers[side] = model.Known(int64(n))
 		}
 	}

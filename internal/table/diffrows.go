@@ -34,7 +34,8 @@ func (c *Changes) eachRow(d Diff, visit func(sideRow)) error {
 		row := sideRow{side: side, columns: map[string]int{}}
 		var figures []string
 		for i, column := range t.Columns {
-			if row.columns[column.Name] = i; column.Kind == Bytes || column.Kind == Count {
+			row.columns[column.Name] = i
+			if column.Kind == Bytes || column.Kind == Count {
 				figures = append(figures, column.Name)
 			}
 		}
@@ -51,7 +52,7 @@ func (c *Changes) eachRow(d Diff, visit func(sideRow)) error {
 			if value, known := row.cell(c.value).(int64); known {
 				row.value = model.Known(value)
 			}
-			row.role = c.roleNode(side, model.ProcID(proc))
+			row.role = c.roleNode(side, model.ProcessID(proc))
 			visit(row)
 		}
 	}
@@ -203,7 +204,8 @@ func (c *Changes) fillNodes(d Diff) error {
 			node.Unknown[diff.Before] = true
 			c.warn("%s is in %s before and in %s after, so it is left out", path, earlier, unit)
 		}
-		if unitOf[node] = unit; unit != model.UnitBytes {
+		unitOf[node] = unit
+		if unit != model.UnitBytes {
 			node.Unit = unit
 		}
 		node.Values[r.side] += r.value.OrZero()

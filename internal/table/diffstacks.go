@@ -40,7 +40,8 @@ func (c *Changes) fillStacks(d Diff) error {
 			for i := range profile.Samples {
 				sample := &profile.Samples[i]
 				leaf := stackLeaf(heap, sample)
-				if leaf.Add(side, measure.Of(sample)); counters[leaf] == nil {
+				leaf.Add(side, measure.Of(sample))
+				if counters[leaf] == nil {
 					counters[leaf] = new([2]diff.Counters)
 				}
 				counters[leaf][side].Add(sample, profile.Interval)

@@ -46,7 +46,7 @@ func describeExit(exit *model.Exit) string {
 	return "status unknown"
 }
 
-func (q Query) procIfAny(id model.ProcID) *model.Proc {
+func (q Query) procIfAny(id model.ProcessID) *model.ProcessInfo {
 	if id == 0 {
 		return nil
 	}

@@ -123,7 +123,7 @@ func (q Query) toldInsteadOf(n int) (int, bool) {
 		return 0, false
 	}
 	dump, err := q.Load(other)
-	return other, err == nil && slices.ContainsFunc(dump.Processes, func(p model.Process) bool {
+	return other, err == nil && slices.ContainsFunc(dump.Processes, func(p model.ProcessSample) bool {
 		return slices.ContainsFunc(p.Nodes, func(node model.Node) bool { return isTold(node.Path) })
 	})
 }

@@ -32,8 +32,8 @@ func server(size, claimed int64) func(*model.Dump) {
 	}
 }
 
-func process(id model.ProcID, size, claimed int64) model.Process {
-	p := model.Process{Proc: id, Counters: model.Counters{PSSAnon: model.Known(size << 20)}}
+func process(id model.ProcessID, size, claimed int64) model.ProcessSample {
+	p := model.ProcessSample{Proc: id, Counters: model.Counters{PSSAnon: model.Known(size << 20)}}
 	p.Maps = []model.Mapping{{Category: model.CategoryAnonymous, RSS: size << 20, PSS: size << 20, Anonymous: size << 20}}
 	if claimed > 0 {
 		p.Nodes = []model.Node{model.NewNode("orders", model.Known(claimed<<20))}
@@ -45,15 +45,16 @@ func process(id model.ProcID, size, claimed int64) model.Process {
 func recordStates(runsOn bool, states ...state) *model.Recording {
 	var memory model.Memory
 	_ = memory.Begin(model.Info{})
-	worker := model.Proc{ID: 2, Name: "worker"}
+	worker := model.ProcessInfo{ID: 2, Name: "worker"}
 	if !runsOn {
 		worker.Exit = &model.Exit{Time: time.Duration(len(states)) * 10 * time.Millisecond}
 	}
-	memory.Proc(model.Proc{ID: 1, Name: "server"})
+	memory.Proc(model.ProcessInfo{ID: 1, Name: "server"})
 	memory.Proc(worker)
 	for i, s := range states {
 		dump := &model.Dump{Time: time.Duration(i) * 10 * time.Millisecond, Detail: model.Detailed, Settled: true}
-		if dump.Processes = []model.Process{process(1, 10, 5), process(2, s.size, s.claimed)}; s.flaw != nil {
+		dump.Processes = []model.ProcessSample{process(1, 10, 5), process(2, s.size, s.claimed)}
+		if s.flaw != nil {
 			s.flaw(dump)
 		}
 		memory.Dump(dump, footprint.Summarize(dump))

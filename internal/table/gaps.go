@@ -15,15 +15,15 @@ const mostReasons = 6
 type gapList struct {
 	ofHeapProfiler bool // true if some are its problems
 	reasons        []string
-	procs          map[string][]*model.Proc
+	procs          map[string][]*model.ProcessInfo
 }
 
-func (g *gapList) note(proc *model.Proc, reason string) {
+func (g *gapList) note(proc *model.ProcessInfo, reason string) {
 	if g.procs[reason] == nil {
 		g.reasons = append(g.reasons, reason)
 	}
 	if g.procs == nil {
-		g.procs = map[string][]*model.Proc{}
+		g.procs = map[string][]*model.ProcessInfo{}
 	}
 	if !slices.Contains(g.procs[reason], proc) {
 		g.procs[reason] = append(g.procs[reason], proc)
@@ -82,7 +82,7 @@ func withPauseOver(problems []model.Problem) []model.Problem {
 	return problems
 }
 
-func (q Query) noteProblems(gaps *gapList, id model.ProcID, problems []model.Problem) {
+func (q Query) noteProblems(gaps *gapList, id model.ProcessID, problems []model.Problem) {
 	for _, problem := range problems {
 		if proc := q.Proc(id); q.wants(proc) {
 			gaps.note(proc, problem.Text)

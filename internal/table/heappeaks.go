@@ -46,19 +46,20 @@ func (q Query) peaksElsewhere(usual int) map[string]heapAt {
 		}
 	}
 	for _, n := range q.dumpsToSearch(min(mostDumpsOfAKind, max(1, mostRowsSearched/4/rowsOf(dump)))) {
-		if dump, err = q.Load(n); err != nil {
+		dump, err = q.Load(n)
+		if err != nil {
 			continue
 		}
 		consider(running(n, dump))
 		// Processes that have ended need not have run together, so each stands alone.
-		for _, final := range q.profilesOf(dump, false, true, map[model.ProcID]bool{}) {
-			consider(byHeap(Profiles{Dump: n}, []model.ProcProfile{final}))
+		for _, final := range q.profilesOf(dump, false, true, map[model.ProcessID]bool{}) {
+			consider(byHeap(Profiles{Dump: n}, []model.ProcessProfile{final}))
 		}
 	}
 	return peaks
 }
 
-func byHeap(moment Profiles, list []model.ProcProfile) map[string]heapAt {
+func byHeap(moment Profiles, list []model.ProcessProfile) map[string]heapAt {
 	heaps := map[string]heapAt{}
 	for _, profile := range list {
 		heap, found := heaps[profile.Heap]
@@ -104,7 +105,8 @@ func (q Query) dumpsToSearch(each int) []int {
 		if !q.Dumps[n].LiveHeap.IsKnown() {
 			continue
 		}
-		if profiled = append(profiled, n); q.Dumps[n].Trigger == model.Peak {
+		profiled = append(profiled, n)
+		if q.Dumps[n].Trigger == model.Peak {
 			peaks = append(peaks, n)
 		}
 	}

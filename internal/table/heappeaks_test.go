@@ -12,7 +12,7 @@ func TestEachHeapHasItsOwnPeak(t *testing.T) {
 		return []model.Profile{{Heap: heap, Samples: []model.Sample{{Stack: &model.Stack{}, AllocatedBytes: bytes}}}}
 	}
 	running := func(heap string, bytes int64) model.Dump {
-		return model.Dump{Processes: []model.Process{{Proc: 1, Report: model.Report{Profiles: profiles(heap, bytes)}}}}
+		return model.Dump{Processes: []model.ProcessSample{{Proc: 1, Report: model.Report{Profiles: profiles(heap, bytes)}}}}
 	}
 	dumps := []model.Dump{running("v8", 3), running("v8", 20), running("go", 4), running("java", 100), {Departed: []model.Departure{
 		{Proc: 2, Final: true, Profiles: profiles("go", 9)}, {Proc: 3, Final: true, Profiles: profiles("go", 8)},

@@ -10,7 +10,7 @@ import (
 type lifetimeRow struct {
 	about
 	model.Lifetime
-	profile *model.ProcProfile
+	profile *model.ProcessProfile
 }
 
 func (r lifetimeRow) site() *model.Sample { return &r.profile.Samples[r.Sample] }
@@ -47,7 +47,7 @@ func (q Query) lifetimeRows() ([]lifetimeRow, error) {
 	for _, history := range histories {
 		for _, life := range history.Lifetimes {
 			if middle := life.Born + history.Grain/2; life.Sample >= 0 && life.Sample < len(history.Samples) && start <= middle && middle < end {
-				rows = append(rows, lifetimeRow{about{model.Known(int64(history.dump)), history.Proc}, life, &history.ProcProfile})
+				rows = append(rows, lifetimeRow{about{model.Known(int64(history.dump)), history.Proc}, life, &history.ProcessProfile})
 			}
 		}
 	}

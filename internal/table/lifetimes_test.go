@@ -15,7 +15,7 @@ func TestLifetimesOutlastAKilledRecorder(t *testing.T) {
 		for i, size := range sizes {
 			profile.Grain, profile.Lifetimes = time.Millisecond, append(profile.Lifetimes, model.Lifetime{Sample: i % 2 * 7, Bytes: size})
 		}
-		return model.Dump{Trigger: trigger, Processes: []model.Process{{Proc: 1, Report: model.Report{Profiles: []model.Profile{profile}}}}}
+		return model.Dump{Trigger: trigger, Processes: []model.ProcessSample{{Proc: 1, Report: model.Report{Profiles: []model.Profile{profile}}}}}
 	}
 	// Every second lifetime names a sample that does not exist.
 	dumps := []model.Dump{dump(model.Explicit, 10), dump(model.Explicit, 10, 99, 20), dump(model.Periodic), dump(model.Periodic)}

@@ -5,7 +5,8 @@ import "github.com/memcensus/memcensus/internal/analysis/ledger"
 // Opening returns the dump that a report of the peak explains.
 func (q Query) Opening() (n int, found bool) {
 	q.At = AtPeak
-	if n, found = q.dumpToExplain(); found {
+	n, found = q.dumpToExplain()
+	if found {
 		return n, true
 	}
 	for _, weigh := range []weigh{withNodes, withStacks, withProcesses} {
@@ -18,7 +19,7 @@ func (q Query) Opening() (n int, found bool) {
 
 // Remarks returns what a report says under the trees of dump n: the figures that put
 // it in context, and what makes it uncertain.
-func (q Query) Remarks(book *ledger.Book, n int) (context, warnings []string) {
+func (q Query) Remarks(book *ledger.AnalyzedDump, n int) (context, warnings []string) {
 	a := &Answer{Query: q, Book: book, Number: n}
 	a.addContext(page{book, n})
 	a.warnOfDump()

@@ -11,7 +11,7 @@ import (
 const nodesHint = "nodes come from Go and Java programs, from those that use the SDK, and from `run --heap` and `run --browser`"
 
 // globalProc stands for the nodes that belong to no process.
-var globalProc = &model.Proc{Name: model.GlobalRoot}
+var globalProc = &model.ProcessInfo{Name: model.GlobalRoot}
 
 // EffectiveSize returns a node's effective size in whole bytes.
 func EffectiveSize(node *ownership.Node) model.Amount {
@@ -39,7 +39,7 @@ func entryCells(entries []model.Entry) map[string]Entry {
 	return cells
 }
 
-func (q Query) procOf(node *ownership.Node) *model.Proc {
+func (q Query) procOf(node *ownership.Node) *model.ProcessInfo {
 	if node.Proc == 0 {
 		return globalProc
 	}

@@ -15,7 +15,7 @@ type Item struct {
 	Key  string
 	Name string
 	// Proc is set for a process.
-	Proc *model.Proc
+	Proc *model.ProcessInfo
 	// Footprint is unknown if no process could be read, and Unread counts those that could not.
 	Footprint, RSS, Swap model.Amount
 	Processes, Unread    int
@@ -39,9 +39,9 @@ func (i *Item) add(process *Item) {
 }
 
 // Overview divides a dump into programs, and those into processes.
-func Overview(dump *model.Dump, procs map[model.ProcID]*model.Proc) *Item {
+func Overview(dump *model.Dump, procs map[model.ProcessID]*model.ProcessInfo) *Item {
 	whole, programs := &Item{}, map[string]*Item{}
-	for _, process := range Processes(ledger.NewBook(dump)) {
+	for _, process := range Processes(ledger.Analyze(dump)) {
 		proc := procs[process.Proc]
 		if proc == nil || process.Gone {
 			continue
@@ -66,8 +66,8 @@ func Overview(dump *model.Dump, procs map[model.ProcID]*model.Proc) *Item {
 }
 
 // LedgerItems returns the ledger of one process of a dump.
-func LedgerItems(dump *model.Dump, id model.ProcID) (items []*Item) {
-	book := ledger.NewBook(dump)
+func LedgerItems(dump *model.Dump, id model.ProcessID) (items []*Item) {
+	book := ledger.Analyze(dump)
 	for i := range dump.Processes {
 		if dump.Processes[i].Proc != id {
 			continue

@@ -12,14 +12,14 @@ import (
 
 // Process is one process of one dump, with what is derived for it.
 type Process struct {
-	*model.Process
+	*model.ProcessSample
 	Share *footprint.Share
-	book  *ledger.Book
+	book  *ledger.AnalyzedDump
 	index int
 }
 
 // Processes returns a dump's processes, the largest first.
-func Processes(book *ledger.Book) []Process {
+func Processes(book *ledger.AnalyzedDump) []Process {
 	processes := make([]Process, len(book.Dump.Processes))
 	for i := range processes {
 		processes[i] = Process{&book.Dump.Processes[i], &book.Census.Shares[i], book, i}
@@ -73,7 +73,7 @@ func (p Process) Gaps() []string {
 		gaps = append(gaps, p.Missing)
 	}
 	for _, problem := range p.Problems {
-		if !problem.Remark {
+		if !problem.Informational {
 			gaps = append(gaps, problem.Text)
 		}
 	}
@@ -87,7 +87,7 @@ type processRow struct {
 
 func (q Query) processRows(p page) []processRow {
 	var rows []processRow
-	for _, process := range Processes(p.Book) {
+	for _, process := range Processes(p.AnalyzedDump) {
 		if proc := q.Proc(process.Proc); q.wants(proc) {
 			rows = append(rows, processRow{p.about(proc), process})
 		}

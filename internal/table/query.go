@@ -18,7 +18,7 @@ type Query struct {
 	Reported model.Amount
 	Period   Period
 	// Books, if set, opens a dump. It lets a caller that asks again and again keep what was derived.
-	Books func(n int) (*ledger.Book, error)
+	Books func(n int) (*ledger.AnalyzedDump, error)
 }
 
 // builders lists the tables of a recording.
@@ -84,11 +84,13 @@ func (q Query) Check() error {
 	return fmt.Errorf("the recording has no process with pid %d; `--table processes --at all` lists them", q.PID)
 }
 
-func (q Query) wants(proc *model.Proc) bool { return q.PID == 0 || proc != nil && proc.PID == q.PID }
+func (q Query) wants(proc *model.ProcessInfo) bool {
+	return q.PID == 0 || proc != nil && proc.PID == q.PID
+}
 
 // page is one loaded dump.
 type page struct {
-	*ledger.Book
+	*ledger.AnalyzedDump
 	number int
 }
 
@@ -101,10 +103,10 @@ func (q Query) open(n int) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	return page{ledger.NewBook(dump), n}, nil
+	return page{ledger.Analyze(dump), n}, nil
 }
 
-func (p page) about(proc *model.Proc) about { return about{model.Known(int64(p.number)), proc} }
+func (p page) about(proc *model.ProcessInfo) about { return about{model.Known(int64(p.number)), proc} }
 
 // fromDumps yields the records that each picked dump gives.
 func fromDumps[R any](q Query, weigh weigh, records func(page) []R) iter.Seq2[R, error] {

@@ -36,7 +36,7 @@ func (h Heap) Classes(measure Measure) *Table {
 
 // HasClasses reports whether the heap's profiler tells classes apart.
 func (h Heap) HasClasses() bool {
-	return slices.ContainsFunc(h.Profiles, func(p model.ProcProfile) bool {
+	return slices.ContainsFunc(h.Profiles, func(p model.ProcessProfile) bool {
 		return slices.ContainsFunc(p.Samples, func(s model.Sample) bool { return s.Class != "" })
 	})
 }

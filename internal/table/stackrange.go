@@ -38,7 +38,8 @@ func (q Query) bounds() (start, end time.Duration) {
 	if q.Period.From != "" {
 		start = timeOf(q.Period.From)
 	}
-	if end = forever; q.Period.To != "" && q.Period.To != AtLast {
+	end = forever
+	if q.Period.To != "" && q.Period.To != AtLast {
 		end = timeOf(q.Period.To)
 	}
 	return start, end
@@ -75,13 +76,13 @@ func (q Query) describePeriod() string {
 }
 
 type heapKey struct {
-	proc model.ProcID
+	proc model.ProcessID
 	heap string
 }
 
 // timedProfile is a profile and the dump that has it.
 type timedProfile struct {
-	model.ProcProfile
+	model.ProcessProfile
 	dump int
 	time time.Duration
 }
@@ -99,7 +100,7 @@ func (q Query) readProfiles(n int, finals bool, into map[heapKey]timedProfile, k
 		return err
 	}
 	q.At = AtAll
-	for _, profile := range q.profilesOf(dump, !finals, finals, map[model.ProcID]bool{}) {
+	for _, profile := range q.profilesOf(dump, !finals, finals, map[model.ProcessID]bool{}) {
 		timed := timedProfile{profile, n, dump.Time}
 		if exit := profile.Proc.Exit; finals && exit != nil {
 			timed.time = exit.Time
@@ -184,7 +185,7 @@ func (q Query) periodProfiles() (all []Profiles, caveats []string, err error) {
 }
 
 func newPeriodProfiles(source timedProfile, samples []periodSample) Profiles {
-	profile := source.ProcProfile
+	profile := source.ProcessProfile
 	profile.Samples, profile.Lifetimes, profile.Grain = nil, nil, 0
 	var older []freedAmount
 	for _, sample := range samples {
@@ -192,5 +193,5 @@ func newPeriodProfiles(source timedProfile, samples []periodSample) Profiles {
 			profile.Samples, older = append(profile.Samples, sample.Sample), append(older, sample.older)
 		}
 	}
-	return Profiles{Dump: source.dump, List: []model.ProcProfile{profile}, older: older}
+	return Profiles{Dump: source.dump, List: []model.ProcessProfile{profile}, older: older}
 }

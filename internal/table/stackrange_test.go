@@ -15,12 +15,12 @@ func countersOnly(t *testing.T, counters ...[2]int64) *model.Recording {
 	if err := memory.Begin(model.Info{}); err != nil {
 		t.Fatal(err)
 	}
-	memory.Proc(model.Proc{ID: 1, Name: "server"})
+	memory.Proc(model.ProcessInfo{ID: 1, Name: "server"})
 	for i, c := range counters {
 		at := time.Duration(i+1) * time.Second
 		stack := &model.Stack{Frames: []*model.Frame{{Address: 1}}}
 		profile := model.Profile{Heap: "malloc", Samples: []model.Sample{{Stack: stack, AllocatedBytes: c[0], AllocatedCount: c[0], FreedBytes: c[1], FreedCount: c[1]}}}
-		memory.Dump(&model.Dump{Time: at, Processes: []model.Process{{Proc: 1, Report: model.Report{Profiles: []model.Profile{profile}}}}},
+		memory.Dump(&model.Dump{Time: at, Processes: []model.ProcessSample{{Proc: 1, Report: model.Report{Profiles: []model.Profile{profile}}}}},
 			model.Totals{Time: at, Processes: 1, LiveHeap: model.Known(c[0] - c[1])})
 	}
 	memory.Recording.End = &model.End{Time: time.Duration(len(counters)) * time.Second}

@@ -14,7 +14,7 @@ type Profiles struct {
 	Dump int
 	// HeapPeak is true if they are from the heap's peak, a moment before the dump.
 	HeapPeak bool
-	List     []model.ProcProfile
+	List     []model.ProcessProfile
 	// older belongs to the samples of the one profile that a period puts in List.
 	older []freedAmount
 }
@@ -44,10 +44,11 @@ func (q Query) Profiles() iter.Seq2[Profiles, error] {
 			}
 		}
 		// From the back, so that a final profile can displace a running one.
-		if slices.Sort(numbers); q.At == AtLast {
+		slices.Sort(numbers)
+		if q.At == AtLast {
 			slices.Reverse(numbers)
 		}
-		ended := map[model.ProcID]bool{}
+		ended := map[model.ProcessID]bool{}
 		for _, n := range numbers {
 			dump, err := q.Load(n)
 			if err != nil {
@@ -62,9 +63,9 @@ func (q Query) Profiles() iter.Seq2[Profiles, error] {
 	}
 }
 
-func (q Query) profilesOf(dump *model.Dump, running, finals bool, ended map[model.ProcID]bool) []model.ProcProfile {
-	var list []model.ProcProfile
-	add := func(id model.ProcID, profiles []model.Profile, final bool) {
+func (q Query) profilesOf(dump *model.Dump, running, finals bool, ended map[model.ProcessID]bool) []model.ProcessProfile {
+	var list []model.ProcessProfile
+	add := func(id model.ProcessID, profiles []model.Profile, final bool) {
 		proc := q.Proc(id)
 		for _, profile := range profiles {
 			if q.Reported.IsKnown() {
@@ -74,7 +75,7 @@ func (q Query) profilesOf(dump *model.Dump, running, finals bool, ended map[mode
 				profile = onlyReported(profile, q.Reported)
 			}
 			if q.wants(proc) && (q.Heap == "" || q.Heap == profile.Heap) {
-				list = append(list, model.ProcProfile{Proc: proc, Ended: final || finals && q.At == AtLast && proc.Exit != nil, Profile: profile})
+				list = append(list, model.ProcessProfile{Proc: proc, Ended: final || finals && q.At == AtLast && proc.Exit != nil, Profile: profile})
 			}
 		}
 	}
@@ -102,8 +103,8 @@ func (q Query) profilesOf(dump *model.Dump, running, finals bool, ended map[mode
 }
 
 // AllProfiles returns what Profiles yields as one list.
-func (q Query) AllProfiles() ([]model.ProcProfile, error) {
-	var all []model.ProcProfile
+func (q Query) AllProfiles() ([]model.ProcessProfile, error) {
+	var all []model.ProcessProfile
 	for profiles, err := range q.Profiles() {
 		if err != nil {
 			return nil, err
@@ -167,7 +168,8 @@ func locations(stack *model.Stack) []Location {
 			list = append(list, location)
 		}
 		for _, line := range frame.Lines {
-			if location.File, location.Line = Optional(line.File), nil; line.Number > 0 {
+			location.File, location.Line = Optional(line.File), nil
+			if line.Number > 0 {
 				location.Line = line.Number
 			}
 			list = append(list, location)
@@ -179,7 +181,7 @@ func locations(stack *model.Stack) []Location {
 type stackRow struct {
 	about
 	*model.Sample
-	profile  *model.ProcProfile
+	profile  *model.ProcessProfile
 	heapPeak bool
 	// Of older blocks, those freed in the period; unknown without one.
 	olderBytes, olderCount model.Amount

@@ -98,7 +98,8 @@ func (t *Table) Limit(n int) *Table {
 	limited.Rows = func(yield func([]any, error) bool) {
 		count := 0
 		for row, err := range t.Rows {
-			if count++; !yield(row, err) || count == n {
+			count++
+			if !yield(row, err) || count == n {
 				return
 			}
 		}

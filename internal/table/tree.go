@@ -29,7 +29,8 @@ func (t *Tree) Child(name string) *Tree {
 	if len(t.Children) == 1 {
 		t.byName = map[string]*Tree{t.Children[0].Name: t.Children[0]}
 	}
-	if t.Children = append(t.Children, child); t.byName != nil {
+	t.Children = append(t.Children, child)
+	if t.byName != nil {
 		t.byName[name] = child
 	}
 	return child

@@ -28,7 +28,7 @@ func usageTable(q Query) *Table {
 	)
 	return New("usage", processFields(fields...), fromDumps(q, q.withCategories(), func(p page) (rows []usageRow) {
 		for _, process := range q.processRows(p) {
-			rows = append(rows, usageRow{process.about, usage.Of(p.Book, process.index)})
+			rows = append(rows, usageRow{process.about, usage.Of(p.AnalyzedDump, process.index)})
 		}
 		return rows
 	}))

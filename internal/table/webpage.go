@@ -30,14 +30,15 @@ type Attributions []Attribution
 func (a Attributions) String() string {
 	names := make([]string, len(a))
 	for i, attribution := range a {
-		if names[i] = attribution.URL; attribution.Container != nil && attribution.Container.ID != "" {
+		names[i] = attribution.URL
+		if attribution.Container != nil && attribution.Container.ID != "" {
 			names[i] += " #" + attribution.Container.ID
 		}
 	}
 	return strings.Join(names, ", ")
 }
 
-func attributions(page *model.Page, numbers []int) Attributions {
+func attributions(page *model.WebPage, numbers []int) Attributions {
 	cell := Attributions{}
 	for _, number := range numbers {
 		if c := page.Context(number); c != nil {
@@ -51,13 +52,13 @@ func attributions(page *model.Page, numbers []int) Attributions {
 	return cell
 }
 
-func withPage(t *model.Totals) (int64, bool) { return t.Footprint, t.HasPage }
+func withPage(t *model.Totals) (int64, bool) { return t.Footprint, t.HasWebPage }
 
 func contextsTable(q Query) *Table {
 	type row struct {
 		about
-		model.PageEntry
-		page *model.Page
+		model.WebPageEntry
+		page *model.WebPage
 	}
 	t := New("contexts", processFields(
 		Of("bytes", Bytes, func(r row) any { return Amount(r.Bytes) }),
@@ -66,13 +67,13 @@ func contextsTable(q Query) *Table {
 		Of("attribution", Nested, func(r row) any { return attributions(r.page, r.Contexts) }),
 		Extra("missing", Text, func(r row) any { return Optional(r.Missing) }),
 	), fromDumps(q, withPage, func(p page) (rows []row) {
-		for _, entry := range p.Dump.Page.Entries {
-			var proc *model.Proc
+		for _, entry := range p.Dump.WebPage.Entries {
+			var proc *model.ProcessInfo
 			if entry.Proc != 0 {
 				proc = q.Proc(entry.Proc)
 			}
 			if q.wants(proc) {
-				rows = append(rows, row{p.about(proc), entry, &p.Dump.Page})
+				rows = append(rows, row{p.about(proc), entry, &p.Dump.WebPage})
 			}
 		}
 		return rows

@@ -22,7 +22,7 @@ const (
 
 // IsEnding reports whether a process may be winding down in dump n: if it exits soon, or
 // this is one of its last two dumps.
-func IsEnding(recording *model.Recording, id model.ProcID, n int) bool {
+func IsEnding(recording *model.Recording, id model.ProcessID, n int) bool {
 	exit, dumps := recording.Proc(id).Exit, recording.Dumps
 	return exit != nil && (exit.Time < dumps[n].Time+endingWithin || n+2 >= len(dumps) || exit.Time <= dumps[n+2].Time)
 }
@@ -110,7 +110,7 @@ func (q Query) rivals(n int, size func(int) (int64, bool)) (rivals []int) {
 
 // testimony is how much a dump says of each process.
 type testimony struct {
-	processes map[model.ProcID]witness
+	processes map[model.ProcessID]witness
 	total     int64
 	// overclaimed is what providers claim and the kernel does not charge.
 	overclaimed int64
@@ -131,12 +131,12 @@ func (q Query) testify(n int) (*testimony, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &testimony{processes: map[model.ProcID]witness{}, total: p.Census.Total, inflated: max(0, q.Dumps[n].Footprint-p.Census.Total)}
+	t := &testimony{processes: map[model.ProcessID]witness{}, total: p.Census.Total, inflated: max(0, q.Dumps[n].Footprint-p.Census.Total)}
 	for i := range p.Dump.Processes {
 		process := &p.Dump.Processes[i]
 		w := witness{share: p.Census.Shares[i].Bytes().OrZero(), isUnread: process.Missing != ""}
 		w.isSuspect = w.isUnread || IsEnding(q.Recording, process.Proc, n) ||
-			slices.ContainsFunc(process.Problems, func(p model.Problem) bool { return !p.Remark })
+			slices.ContainsFunc(process.Problems, func(p model.Problem) bool { return !p.Informational })
 		first, end := p.Graph.Of(process.Proc)
 		for _, node := range p.Graph.Nodes[first:end] {
 			if node.Parent == ownership.None && !node.View && isTold(node.Path) {

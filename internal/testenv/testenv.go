@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 )
 
@@ -19,10 +18,20 @@ func Unavailable(t testing.TB, format string, args ...any) {
 	t.Skipf(format, args...)
 }
 
+// root is the main module's folder, found from where the test or benchmark started.
+var root = func() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "cmd", "memcensus")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
+
 // Repo returns the path of a file in the repository.
 func Repo(elements ...string) string {
-	_, self, _, _ := runtime.Caller(0)
-	return filepath.Join(append([]string{filepath.Dir(self), "..", ".."}, elements...)...)
+	return filepath.Join(append([]string{root}, elements...)...)
 }
 
 // Shared returns the path of a file in the folder of third-party samples, which

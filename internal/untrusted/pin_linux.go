@@ -105,7 +105,8 @@ func (p *Pin) walk(path string) (*Pin, error) {
 	defer backTo(1)
 	for links := 0; path != ""; {
 		var name string
-		switch name, path, _ = strings.Cut(path, "/"); name {
+		name, path, _ = strings.Cut(path, "/")
+		switch name {
 		case "", ".":
 			continue
 		case "..":
@@ -123,7 +124,8 @@ func (p *Pin) walk(path string) (*Pin, error) {
 		var target [unix.PathMax]byte
 		length, err := unix.Readlinkat(next.fd, "", target[:])
 		next.Close()
-		if links++; err != nil || links > maxLinks {
+		links++
+		if err != nil || links > maxLinks {
 			return nil, unix.ELOOP
 		}
 		if target[0] == '/' {

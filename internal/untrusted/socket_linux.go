@@ -12,7 +12,8 @@ import (
 // change its user. Whoever listens must check who calls.
 func (u User) Listen(path string) (listener *net.UnixListener, err error) {
 	err = u.Do(func() (err error) {
-		if listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"}); err != nil {
+		listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
+		if err != nil {
 			return err
 		}
 		if err := openToAll(path); err != nil {

@@ -147,11 +147,11 @@ func leakTrace() string {
 	var trace strings.Builder
 	w := perfetto.NewWriter(&trace)
 	_ = w.Begin(model.Info{})
-	w.Proc(model.Proc{ID: 1, Image: model.Image{PID: mainPID}})
+	w.Proc(model.ProcessInfo{ID: 1, Image: model.Image{PID: mainPID}})
 	stack := &model.Stack{Frames: []*model.Frame{{Lines: []model.Line{{Function: "leak"}}}}}
 	for n, bytes := range []int64{harness.MiB, 3 * harness.MiB} {
 		profile := model.Profile{Heap: "libc.malloc", Interval: 8192, Samples: []model.Sample{{Stack: stack, AllocatedBytes: bytes, AllocatedCount: 1}}}
-		dump := &model.Dump{Time: time.Duration(n) * time.Millisecond, Processes: []model.Process{{Proc: 1, Report: model.Report{Profiles: []model.Profile{profile}}}}}
+		dump := &model.Dump{Time: time.Duration(n) * time.Millisecond, Processes: []model.ProcessSample{{Proc: 1, Report: model.Report{Profiles: []model.Profile{profile}}}}}
 		w.Dump(dump, model.Totals{Processes: 1, LiveHeap: model.Known(bytes)})
 	}
 	_ = w.End(nil)
@@ -239,7 +239,8 @@ func TestEachFailureNamesItsFix(t *testing.T) {
 				d.set(c.file, c.content)
 			}
 			result := harness.Try(t, d.command(append(strings.Fields(c.args), "--adb", app)...))
-			if harness.Says(t, result.Stdout+result.Stderr, c.says); result.Code() != c.code {
+			harness.Says(t, result.Stdout+result.Stderr, c.says)
+			if result.Code() != c.code {
 				t.Errorf("exit code %d, want %d", result.Code(), c.code)
 			}
 			for _, pattern := range []string{"*.census", "*.hprof"} {

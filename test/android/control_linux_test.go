@@ -25,7 +25,8 @@ func TestCtlControlsTheRecordingOfAnApp(t *testing.T) {
 	ctl := func(args, says string, code int) {
 		t.Helper()
 		result := harness.Try(t, d.command(append(strings.Fields("ctl "+args), "--recorder", socket)...))
-		if harness.Says(t, result.Stdout+result.Stderr, says); result.Code() != code {
+		harness.Says(t, result.Stdout+result.Stderr, says)
+		if result.Code() != code {
 			t.Errorf("ctl %s exited with %d, want %d", args, result.Code(), code)
 		}
 	}

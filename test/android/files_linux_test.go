@@ -108,7 +108,8 @@ func TestFilesWithoutFiguresSayWhatToSave(t *testing.T) {
 		string(read(t, "/proc/self/maps")):                                                            "smaps, not maps",
 	} {
 		result := harness.Try(t, harness.Command(t, "report", write(t, filepath.Join(t.TempDir(), "file"), []byte(content))))
-		if harness.Says(t, result.Stderr, advice); result.Code() != 1 {
+		harness.Says(t, result.Stderr, advice)
+		if result.Code() != 1 {
 			t.Errorf("exit code %d, want 1", result.Code())
 		}
 	}

@@ -86,7 +86,8 @@ max-peak = 52428800
 		for line, phrase := range map[string]string{`process = "nginx"`: `no process matches "nginx"`, `path = "cache"`: `no path matches "cache"`} {
 			file := writeFile(t, "memory.toml", "[[budget]]\nmax-peak = \"1G\"\n"+line)
 			row := budgets(t, 1, large, "--budget", file, "--allow-gaps").One(t)
-			if harness.Says(t, row.Text("reason"), phrase); row["holds"] != nil {
+			harness.Says(t, row.Text("reason"), phrase)
+			if row["holds"] != nil {
 				t.Errorf("got %v", row)
 			}
 		}
@@ -136,7 +137,8 @@ func TestRunHoldsItsCommandToTheBudgets(t *testing.T) {
 		t.Errorf("the command's own status became %d", result.Code())
 	}
 	result := harness.Try(t, harness.Command(t, "run", "--budget", writeFile(t, "memory.toml", `max-peek = "1G"`), "--", "echo", "ran"))
-	if harness.Says(t, result.Stderr, `memory.toml:1: there is no key "max-peek"; did you mean max-peak?`); result.Code() != 125 || result.Stdout != "" {
+	harness.Says(t, result.Stderr, `memory.toml:1: there is no key "max-peek"; did you mean max-peak?`)
+	if result.Code() != 125 || result.Stdout != "" {
 		t.Errorf("a wrong budget file gave %d and %q", result.Code(), result.Stdout)
 	}
 }

@@ -64,7 +64,8 @@ func TestTwoMomentsOfOneRecording(t *testing.T) {
 			"picks no dump":                        {"--from", "yesterday"},
 		} {
 			result := harness.Try(t, harness.Command(t, append([]string{"diff", file}, args...)...))
-			if harness.Says(t, result.Stderr, phrase); result.Code() == 0 {
+			harness.Says(t, result.Stderr, phrase)
+			if result.Code() == 0 {
 				t.Errorf("%v succeeded", args)
 			}
 		}

@@ -49,7 +49,8 @@ func TestLaterAllocationsAreExactHoweverTheProgramIsLinked(t *testing.T) {
 			if thread := through(rows, "in_thread").One(t).Text("thread"); thread != "sidekick" {
 				t.Errorf("the thread is called %q", thread)
 			}
-			if order(t, target, "allocate"); descriptors(target) != before {
+			order(t, target, "allocate")
+			if descriptors(target) != before {
 				t.Error("a descriptor was left open")
 			}
 		})

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source/malloc"
 	"github.com/memcensus/memcensus/internal/testenv"
 	"github.com/memcensus/memcensus/test/harness"
@@ -33,7 +33,7 @@ func visit(t *testing.T, target *harness.Program, options malloc.Options) {
 	collector, err := malloc.New(noHost{}, options)
 	must(t, err)
 	defer collector.Close()
-	must(t, collector.Attach(t.Context(), []model.Proc{{ID: 1, Image: model.Image{PID: target.Process.Pid, StartStack: stat.StartStack}}}))
+	must(t, collector.Attach(t.Context(), []model.ProcessInfo{{ID: 1, Image: model.Image{PID: target.Process.Pid, StartStack: stat.StartStack}}}))
 }
 
 func TestBusyAllocatorSurvivesHundredsOfAttaches(t *testing.T) {
@@ -51,7 +51,8 @@ func TestBusyAllocatorSurvivesHundredsOfAttaches(t *testing.T) {
 		// The harness kills a target that hangs, and with it the evidence.
 		hung := time.AfterFunc(30*time.Second, func() { fmt.Printf("round %d has not ended:\n%s", round, describeThreads(target)) })
 		result := target.Wait()
-		if hung.Stop(); result.Code() != 0 {
+		hung.Stop()
+		if result.Code() != 0 {
 			t.Fatalf("round %d: status %#x: %s", round, result.Status, result.Stderr)
 		}
 	}

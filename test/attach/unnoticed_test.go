@@ -125,7 +125,8 @@ func TestRecorderKilledOrSuspendedAtAnyMomentHarmsNothing(t *testing.T) {
 			checkEndsIntact(t, target)
 		})
 	}
-	if t.Logf("%d of %d rounds hit the recorder while a thread was traced", midway, rounds); midway == 0 {
+	t.Logf("%d of %d rounds hit the recorder while a thread was traced", midway, rounds)
+	if midway == 0 {
 		t.Error("no round tested anything")
 	}
 }
@@ -182,7 +183,8 @@ func TestTimeoutsKeepTheirDeadline(t *testing.T) {
 			}
 			var result, milliseconds int
 			_, err := fmt.Sscan(target.Line(), &result, &milliseconds)
-			if must(t, err); result != want || milliseconds < 2999 || milliseconds >= 4400 {
+			must(t, err)
+			if result != want || milliseconds < 2999 || milliseconds >= 4400 {
 				t.Errorf("it returned %d after %d ms", result, milliseconds)
 			}
 		})

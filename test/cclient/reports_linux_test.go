@@ -109,7 +109,7 @@ func TestAStuckProviderCostsOneThreadAndOneWait(t *testing.T) {
 	file, answer := snap(t, s.pid, "--provider-timeout", "3s")
 	harness.Says(t, answer, `provider "stuck" ran out of time`)
 	harness.Table(t, file, "nodes").Where("path", "next").One(t)
-	// With these limits, a second wait would outlast the harness's patience.
+	// With these limits, a second wait would outlast the harness's timeout.
 	for range 3 {
 		_, answer = snap(t, s.pid, "--timeout", "20m", "--provider-timeout", "10m")
 		harness.Says(t, answer, `provider "stuck" ran out of time`)

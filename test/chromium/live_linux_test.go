@@ -80,7 +80,8 @@ func checkKnownPage(t *testing.T, file string, at ...string) (pid int) {
 			}
 		}
 	}
-	if harness.Near(t, "all buffers", ledger.Under(bufferRows).Sum("bytes"), 40*mib, 1); pid == 0 {
+	harness.Near(t, "all buffers", ledger.Under(bufferRows).Sum("bytes"), 40*mib, 1)
+	if pid == 0 {
 		t.Fatalf("no renderer is labelled with the page's title: %v", processes)
 	}
 	for _, root := range []string{"v8", "blink_gc", "malloc/live"} {
@@ -200,7 +201,8 @@ func TestABrowserWithoutAPortOfItsOwnIsLeftAlone(t *testing.T) {
 	s = knownPage(t)
 	browser = start(t, harness.Chromium(t, "--remote-debugging-port="+port, s.Origin))
 	s.await(t, "loaded")
-	if file = snap(t, browser); len(harness.Table(t, file, "nodes").Where("path", buffers)) == 0 {
+	file = snap(t, browser)
+	if len(harness.Table(t, file, "nodes").Where("path", buffers)) == 0 {
 		harness.Says(t, harness.Memcensus(t, "report", file).Stdout, "does not listen on its debugging port "+port)
 	}
 	if requests.Load() > 0 {

@@ -14,7 +14,7 @@ import (
 	"github.com/memcensus/memcensus/test/harness"
 )
 
-// page runs `memcensus page`, with as much patience as a loaded machine needs.
+// page runs `memcensus page`, with timeouts as long as a loaded machine needs.
 func page(t *testing.T, url string, flags ...string) harness.Result {
 	t.Helper()
 	return harness.Memcensus(t, append([]string{"page", url, "--wait", "0", "--timeout", "50s", "--browser-timeout", "50s"}, flags...)...)
@@ -93,7 +93,8 @@ func checkAgainstAPI(t *testing.T, output string, browsers webmemory.Result) {
 	}
 	var sum int64
 	for key, bytes := range ours {
-		switch sum += bytes; {
+		sum += bytes
+		switch {
 		case strings.HasSuffix(key, ",[]]"): // these belong to no frame
 		case theirs[key] == 0 && bytes < 8*mib:
 			t.Errorf("%s, in another process, has only %d bytes", key, bytes)
@@ -180,7 +181,8 @@ func TestEachRoundRunsTheScriptAndShowsWhatItLeaks(t *testing.T) {
 	for round := range 2 {
 		checkHolds(t, of(rows.Where("dump", round), "Detached").One(t), 3*(round+1))
 		worker := of(rows.Where("dump", round), "JavaScript", s.Origin+"/w.js").One(t)
-		if checkHolds(t, worker, 4); worker["pid"] == nil || !strings.Contains(fmt.Sprint(worker), "SharedWorkerGlobalScope") {
+		checkHolds(t, worker, 4)
+		if worker["pid"] == nil || !strings.Contains(fmt.Sprint(worker), "SharedWorkerGlobalScope") {
 			t.Errorf("got %v", worker)
 		}
 	}

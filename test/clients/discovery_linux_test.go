@@ -46,7 +46,8 @@ func TestAClientIsFoundInOtherNamespaces(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			command := subjectCommand(t, "start", "provider=cache")
-			if command.SysProcAttr = attributes; attributes.Chroot != "" {
+			command.SysProcAttr = attributes
+			if attributes.Chroot != "" {
 				command.Path = "/subject"
 			}
 			sizeOf(t, newRecorder(t).dump(t, start(t, command).pid(), model.Light), "cache/images")
@@ -82,7 +83,8 @@ func TestAProcessIsSearchedAgainOnlyAfterItHasRun(t *testing.T) {
 	if found() {
 		t.Error("it was searched although its activity was the same")
 	}
-	if subject.Activity++; !found() {
+	subject.Activity++
+	if !found() {
 		t.Error("it was not found after it had run")
 	}
 }
@@ -93,7 +95,7 @@ func TestAClientMayStopAndStartAgain(t *testing.T) {
 	r.dump(t, p.pid(), model.Light)
 	p.take("stop")
 	eventually(t, "it is silent", func() bool {
-		answer := r.ask(p.pid(), patience, source.Request{})
+		answer := r.ask(p.pid(), timeout, source.Request{})
 		return len(answer.Nodes)+len(answer.Problems) == 0
 	})
 	p.take("start")
@@ -133,7 +135,7 @@ func callAsStranger(t *testing.T, target string) {
 	if _, err := fmt.Sscan(target, &pid); err != nil {
 		t.Fatal(err)
 	}
-	answer := newRecorder(t).ask(pid, patience, source.Request{})
+	answer := newRecorder(t).ask(pid, timeout, source.Request{})
 	if len(answer.Nodes) > 0 || !mentions(answer.Problems, "run memcensus as that user or as root") {
 		t.Errorf("another user got %+v", answer)
 	}

@@ -66,7 +66,7 @@ func TestMarksInAHotLoopAreDroppedAndCounted(t *testing.T) {
 	r, p := newRecorder(t), startSubject(t, "start")
 	r.dump(t, p.pid(), model.Light)
 	p.take(fmt.Sprint("marks=", total))
-	problems := r.ask(p.pid(), patience, source.Request{}).Problems
+	problems := r.ask(p.pid(), timeout, source.Request{}).Problems
 	if want := fmt.Sprint(total-len(r.eventsOf(p.pid(), model.EventMark)), " events were dropped"); !mentions(problems, want) {
 		t.Errorf("the problems are %v, want %q", problems, want)
 	}
@@ -111,7 +111,7 @@ func TestTheNextProgramIsHeardAfterExec(t *testing.T) {
 	r.dump(t, p.pid(), model.Light)
 	p.take("exec=start,mark=first")
 	eventually(t, "the new program's mark arrives", func() bool { return len(r.namesOf(p.pid(), model.EventMark)) == 1 })
-	r.Forget(model.Proc{Image: model.Image{PID: p.pid()}, Exit: &model.Exit{Exec: true}})
+	r.Forget(model.ProcessInfo{Image: model.Image{PID: p.pid()}, Exit: &model.Exit{Exec: true}})
 	p.take("mark=second")
 	if find(r.dump(t, p.pid(), model.Light), "cache/images") != nil {
 		t.Error("the old program's node is still reported")

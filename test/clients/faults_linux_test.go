@@ -38,10 +38,10 @@ func TestFaultyClientsAreNamedAndSpoilNothing(t *testing.T) {
 	}{
 		{startSubject(t, "fault=hang"), shortDeadline, "did not answer in time"},
 		{startSubject(t, "fault=late"), shortDeadline, "did not answer in time"},
-		{startSubject(t, "fault=garbage"), patience, "broke the protocol"},
-		{startSubject(t, "fault=flood"), patience, "flooded the recorder"},
-		{startSubject(t, "fault=flood-events"), patience, "flooded the recorder"},
-		{stopped, patience, "is stopped"},
+		{startSubject(t, "fault=garbage"), timeout, "broke the protocol"},
+		{startSubject(t, "fault=flood"), timeout, "flooded the recorder"},
+		{startSubject(t, "fault=flood-events"), timeout, "flooded the recorder"},
+		{stopped, timeout, "is stopped"},
 	}
 	healthy, honest := startSubject(t, "start", "provider=cache"), startSubject(t, "fault=none")
 
@@ -71,7 +71,7 @@ func TestAContinuedClientAnswersTheCurrentRequest(t *testing.T) {
 	r, p := newRecorder(t), startSubject(t, "start", "provider=cache")
 	r.dump(t, p.pid(), model.Light)
 	p.suspend()
-	if problems := r.ask(p.pid(), patience, source.Request{Detail: model.Light}).Problems; !mentions(problems, "is stopped") {
+	if problems := r.ask(p.pid(), timeout, source.Request{Detail: model.Light}).Problems; !mentions(problems, "is stopped") {
 		t.Errorf("the problems are %v", problems)
 	}
 	if err := p.Process.Signal(syscall.SIGCONT); err != nil {
@@ -85,7 +85,7 @@ func TestAContinuedClientAnswersTheCurrentRequest(t *testing.T) {
 func TestAnInterruptedAnswerKeepsItsFinishedProviders(t *testing.T) {
 	t.Parallel()
 	for fault, named := range map[string]string{"die": "ended", "hang-midway": "did not answer in time"} {
-		var answer source.Answer
+		var answer source.Result
 		deadline := shortDeadline
 		eventually(t, "half an answer arrives", func() bool {
 			answer = newRecorder(t).ask(startSubject(t, "fault="+fault).pid(), deadline, source.Request{})
@@ -102,7 +102,7 @@ func TestAClientThatKeepsBreakingTheProtocolIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	r, p := newRecorder(t), startSubject(t, "fault=garbage")
 	for dump := 1; dump <= 5; dump++ {
-		answer := r.ask(p.pid(), patience, source.Request{})
+		answer := r.ask(p.pid(), timeout, source.Request{})
 		if given := mentions(answer.Problems, "no longer asked"); given != (dump > 3) || len(answer.Problems) != 1 {
 			t.Errorf("dump %d has the problems %v", dump, answer.Problems)
 		}
@@ -113,13 +113,13 @@ func TestFailingProvidersAreNamedThenDisabled(t *testing.T) {
 	t.Parallel()
 	r, p := newRecorder(t), startSubject(t, "start", "provider=cache", "provider=panicky")
 	for dump, want := range []string{"failed: panic: boom", "failed: panic: boom", "is disabled", "is disabled"} {
-		answer := r.ask(p.pid(), patience, source.Request{Detail: model.Light})
+		answer := r.ask(p.pid(), timeout, source.Request{Detail: model.Light})
 		if len(answer.Problems) != 1 || !mentions(answer.Problems, `provider "panicky" `+want) || !mentions(answer.Problems, "boom") {
 			t.Errorf("dump %d has the problems %v, want %q", dump, answer.Problems, want)
 		}
 		sizeOf(t, answer, "cache/images")
 	}
-	if problems := newRecorder(t).ask(p.pid(), patience, source.Request{}).Problems; mentions(problems, "disabled") {
+	if problems := newRecorder(t).ask(p.pid(), timeout, source.Request{}).Problems; mentions(problems, "disabled") {
 		t.Errorf("another recorder found it disabled: %v", problems)
 	}
 }
@@ -127,10 +127,10 @@ func TestFailingProvidersAreNamedThenDisabled(t *testing.T) {
 func TestAStuckProviderCostsOnlyItsOwnNodes(t *testing.T) {
 	t.Parallel()
 	p := startSubject(t, "start", "provider=stuck", "provider=cache")
-	timeout := shortDeadline
+	providerTimeout := shortDeadline
 	eventually(t, "the other providers answer", func() bool {
-		answer := newRecorder(t).ask(p.pid(), patience, source.Request{ProviderTimeout: timeout})
-		timeout *= 2
+		answer := newRecorder(t).ask(p.pid(), timeout, source.Request{ProviderTimeout: providerTimeout})
+		providerTimeout *= 2
 		if !mentions(answer.Problems, `provider "stuck" ran out of time`) {
 			t.Fatalf("the problems are %v", answer.Problems)
 		}
@@ -142,7 +142,7 @@ func TestAClientCannotSpeakForAnotherProcess(t *testing.T) {
 	t.Parallel()
 	r, victim := newRecorder(t), startSubject(t)
 	startSubject(t, "impersonate="+strconv.Itoa(victim.pid()))
-	if answer := r.ask(victim.pid(), patience, source.Request{}); len(answer.Nodes)+len(answer.Problems) > 0 || answer.Type != "" {
+	if answer := r.ask(victim.pid(), timeout, source.Request{}); len(answer.Nodes)+len(answer.Problems) > 0 || answer.Type != "" {
 		t.Errorf("a process that is no client was credited with %+v", answer)
 	}
 	victim.take("start", "provider=cache")

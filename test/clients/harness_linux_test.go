@@ -21,8 +21,8 @@ import (
 	"github.com/memcensus/memcensus/internal/testenv"
 )
 
-// patience bounds what should happen at once, however loaded the machine is.
-const patience = time.Minute
+// timeout bounds what should happen at once, however loaded the machine is.
+const timeout = time.Minute
 
 var (
 	binaries string // a directory that every user can read
@@ -31,7 +31,8 @@ var (
 
 func TestMain(m *testing.M) {
 	var err error
-	if binaries, err = os.MkdirTemp("", "clients"); err == nil {
+	binaries, err = os.MkdirTemp("", "clients")
+	if err == nil {
 		err = os.Chmod(binaries, 0o755)
 	}
 	if err != nil {
@@ -131,7 +132,8 @@ func newRecorder(t *testing.T) *recorder {
 	t.Helper()
 	r := &recorder{started: time.Now(), events: map[int][]model.Event{}}
 	var err error
-	if r.Source, err = client.New(r); err != nil {
+	r.Source, err = client.New(r)
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { r.Close() })
@@ -160,33 +162,33 @@ func (r *recorder) namesOf(pid int, kind string) (names []string) {
 }
 
 func (r *recorder) subject(pid int) source.Subject {
-	return source.Subject{Proc: model.Proc{Image: model.Image{PID: pid}}, Activity: r.generation.Add(1)}
+	return source.Subject{Proc: model.ProcessInfo{Image: model.Image{PID: pid}}, Activity: r.generation.Add(1)}
 }
 
-func (r *recorder) ask(pid int, deadline time.Duration, request source.Request) source.Answer {
+func (r *recorder) ask(pid int, deadline time.Duration, request source.Request) source.Result {
 	ctx, cancel := context.WithTimeout(context.Background(), deadline)
 	defer cancel()
 	return r.Collect(ctx, r.subject(pid), request)
 }
 
 // dump fails the test unless the answer is whole.
-func (r *recorder) dump(t *testing.T, pid int, detail model.Detail) source.Answer {
+func (r *recorder) dump(t *testing.T, pid int, detail model.Detail) source.Result {
 	t.Helper()
-	answer := r.ask(pid, patience, source.Request{Detail: detail})
+	answer := r.ask(pid, timeout, source.Request{Detail: detail})
 	if len(answer.Problems) > 0 || len(answer.Nodes) == 0 {
 		t.Fatalf("pid %d gave %d nodes and the problems %v", pid, len(answer.Nodes), answer.Problems)
 	}
 	return answer
 }
 
-func find(answer source.Answer, path string) *model.Node {
+func find(answer source.Result, path string) *model.Node {
 	if at := slices.IndexFunc(answer.Nodes, func(n model.Node) bool { return n.Path == path }); at >= 0 {
 		return &answer.Nodes[at]
 	}
 	return nil
 }
 
-func sizeOf(t *testing.T, answer source.Answer, path string) int64 {
+func sizeOf(t *testing.T, answer source.Result, path string) int64 {
 	t.Helper()
 	node := find(answer, path)
 	if node == nil {
@@ -201,7 +203,7 @@ func mentions(problems []model.Problem, text string) bool {
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); !holds(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

@@ -17,7 +17,7 @@ import (
 
 const mebibyte = 1 << 20
 
-func edgeFrom(t *testing.T, answer source.Answer, path string) (target string, edge model.Edge) {
+func edgeFrom(t *testing.T, answer source.Result, path string) (target string, edge model.Edge) {
 	t.Helper()
 	for _, edge := range answer.Edges {
 		for _, node := range answer.Nodes {
@@ -153,7 +153,7 @@ func TestThePythonClientSpeaksTheProtocol(t *testing.T) {
 
 	for _, r := range []*recorder{launcher, newRecorder(t)} {
 		for _, pid := range []int{p.pid(), child} {
-			answer := r.ask(pid, patience, source.Request{Detail: model.Detailed})
+			answer := r.ask(pid, timeout, source.Request{Detail: model.Detailed})
 			page := find(answer, `pages/a\b c`)
 			if page == nil || page.Size != model.Known(100) || page.PrivateElements != 0b10 || answer.Type != "script" {
 				t.Fatalf("pid %d answered %+v", pid, answer)

@@ -52,7 +52,8 @@ func replay(t *testing.T, transcript, way string) (recording string) {
 	}
 	for len(awaited) > 0 {
 		answered := client.Line()
-		if delete(awaited, answered); answered == "closed" {
+		delete(awaited, answered)
+		if answered == "closed" {
 			t.Fatalf("the recorder did not send %v as the transcript has it", awaited)
 		}
 	}

@@ -15,7 +15,7 @@ var known = model.Known
 
 // The procs of everyRecord01.
 const (
-	server model.ProcID = iota + 1
+	server model.ProcessID = iota + 1
 	launcher
 	worker
 	borrower
@@ -58,9 +58,9 @@ func everyRecord01(sink model.Sink) error {
 	})
 }
 
-func procs01() []model.Proc {
+func procs01() []model.ProcessInfo {
 	const ms = time.Millisecond
-	return []model.Proc{
+	return []model.ProcessInfo{
 		{
 			ID: server, Image: model.Image{PID: 100, StartStack: 0x7ffd00001000}, PPID: 99, StartTicks: 5000, Name: "shop",
 			Args: []string{"shop", "--port", "80"}, Type: "server", Labels: []string{"Checkout", "Basket"}, Root: true,
@@ -102,8 +102,8 @@ type totalledDump struct {
 }
 
 func dumps01() []totalledDump {
-	cheap := func(anonymous int64) []model.Process {
-		return []model.Process{{Proc: server, Counters: model.Counters{
+	cheap := func(anonymous int64) []model.ProcessSample {
+		return []model.ProcessSample{{Proc: server, Counters: model.Counters{
 			RSS: known(anonymous + 4*mib), RSSAnon: known(anonymous), PageTables: known(1 * mib), BorneByOthers: known(3 * mib),
 		}}}
 	}
@@ -120,7 +120,7 @@ func dumps01() []totalledDump {
 		// worker 20, 1 and 2 + 4; and 5 stand in for the process that could not be read.
 		{detailed01(), model.Totals{
 			Footprint: (73 + 27 + 5) * mib, FileBacked: known(3 * mib), Device: known(48 * mib), Exclusive: known(72 * mib), Estimated: true, Missing: 3,
-			HasMaps: true, HasNodes: true, LiveHeap: known(36 * mib), HasChecked: true, HasPage: true,
+			HasMaps: true, HasNodes: true, LiveHeap: known(36 * mib), HasChecked: true, HasWebPage: true,
 		}},
 		{model.Dump{
 			Time: 3 * time.Second, Trigger: "peak", Detail: model.Light, HeapPeak: true, Processes: cheap(62 * mib),
@@ -129,12 +129,12 @@ func dumps01() []totalledDump {
 		{model.Dump{Time: 4 * time.Second, Trigger: "explicit", Partial: true, ModulesOnly: true, Processes: withLibrary}, model.Totals{Footprint: 50 * mib, Estimated: true, HasMaps: true}},
 		{model.Dump{
 			Time: 5 * time.Second, Trigger: "periodic", Settled: true,
-			Processes: append(cheap(47*mib), model.Process{Proc: unreadable, Missing: "permission denied"}),
+			Processes: append(cheap(47*mib), model.ProcessSample{Proc: unreadable, Missing: "permission denied"}),
 		}, model.Totals{Footprint: 45 * mib, Estimated: true, LowerBound: true, Missing: 1}},
 		// The writer has let go of the worker's tables by now, so this dump starts a second segment.
 		{model.Dump{
 			Time: 6 * time.Second, Trigger: "exit", Settled: true, Processes: cheap(22 * mib),
-			Departed: []model.Departure{{Proc: worker, Final: true, Profiles: leftBehind(10), Problems: []model.Problem{{Source: "malloc", Text: "it was killed", Remark: true}}}},
+			Departed: []model.Departure{{Proc: worker, Final: true, Profiles: leftBehind(10), Problems: []model.Problem{{Source: "malloc", Text: "it was killed", Informational: true}}}},
 		}, model.Totals{Footprint: 20 * mib, Estimated: true, HasFinals: true}},
 	}
 }
@@ -153,7 +153,7 @@ func detailed01() model.Dump {
 			{ID: 2, File: model.FileID{Device: 1, Inode: 2049}, Kind: "memfd", Name: "ring", Size: known(1 * mib), Observer: true},
 			{ID: 3, File: model.FileID{Device: 26, Inode: 7}, Kind: "tmpfs", Name: "upload", Path: "/dev/shm/upload", UsedOutside: true},
 		},
-		Processes: []model.Process{
+		Processes: []model.ProcessSample{
 			server01(),
 			{
 				Proc: worker, Holdings: []model.Holding{{Object: 1, PSS: 2 * mib, RSS: 4 * mib}},
@@ -164,12 +164,12 @@ func detailed01() model.Dump {
 			{Proc: unreadable, Missing: "permission denied", Counters: model.Counters{StandIn: known(5 * mib)}},
 			{Proc: launcher, Missing: "it called exec", Gone: true},
 		},
-		Page: model.Page{
+		WebPage: model.WebPage{
 			Contexts: []model.Context{
 				{Scope: "Window", URL: "https://shop.example/basket", Origin: "https://shop.example"},
 				{Parent: 1, Scope: "Window", URL: "https://shop.example/pay", Origin: "https://shop.example", Contained: true, ContainerID: "pay", ContainerSrc: "/pay"},
 			},
-			Entries: []model.PageEntry{
+			Entries: []model.WebPageEntry{
 				{Proc: server, Bytes: known(9 * mib), Type: "JavaScript", Contexts: []int{1, 2}, Method: "api"},
 				{Type: "DOM", Contexts: []int{2}, Method: "snapshot", Missing: "the frame did not answer"},
 			},
@@ -177,8 +177,8 @@ func detailed01() model.Dump {
 	}
 }
 
-func server01() model.Process {
-	return model.Process{
+func server01() model.ProcessSample {
+	return model.ProcessSample{
 		Proc: server,
 		Counters: model.Counters{
 			RSS: known(76 * mib), RSSAnon: known(62 * mib), RSSFile: known(6 * mib), RSSShmem: known(8 * mib), Swap: known(4 * mib),
@@ -212,7 +212,7 @@ func server01() model.Process {
 			},
 			Profiles: []model.Profile{profile01()},
 			Devices:  []model.DeviceMemory{{Device: "amdgpu 0000:03:00.0", Region: "vram", ID: 17, Bytes: known(48 * mib), Allocated: known(64 * mib), Shared: known(0)}},
-			Problems: []model.Problem{{Source: "client", Text: "the provider index timed out"}, {Source: "go", Text: "it was built without profiling", Remark: true}},
+			Problems: []model.Problem{{Source: "client", Text: "the provider index timed out"}, {Source: "go", Text: "it was built without profiling", Informational: true}},
 		},
 	}
 }

@@ -13,14 +13,14 @@ func requested02(sink model.Sink) error {
 	if err != nil {
 		return err
 	}
-	sink.Proc(model.Proc{ID: server, Image: model.Image{PID: 100}, Name: "node", Root: true})
+	sink.Proc(model.ProcessInfo{ID: server, Image: model.Image{PID: 100}, Name: "node", Root: true})
 	sink.Event(model.Event{
 		Time: time.Second, Duration: 2 * time.Second, Proc: server, Kind: model.EventHeapDump, Name: "/srv/a.heapsnapshot", Private: true,
 		Requested: true, Added: known(500 * mib), Kept: known(300 * mib),
 	})
 	sink.Event(model.Event{Time: 5 * time.Second, Proc: server, Kind: model.EventDied, Name: "the process died of SIGABRT during the heap dump"})
 	sink.Poll(model.Poll{Time: 2 * time.Second, Footprint: 40 * mib})
-	dump := &model.Dump{Time: 4 * time.Second, Trigger: model.Periodic, Settled: true, Processes: []model.Process{{
+	dump := &model.Dump{Time: 4 * time.Second, Trigger: model.Periodic, Settled: true, Processes: []model.ProcessSample{{
 		Proc: server, Requested: 300 * mib, RequestedPath: "malloc/free",
 		Counters: model.Counters{RSS: known(344 * mib), RSSAnon: known(340 * mib), PageTables: known(1 * mib)},
 	}}}
@@ -35,9 +35,9 @@ func spikes02(sink model.Sink) error {
 	if err != nil {
 		return err
 	}
-	sink.Proc(model.Proc{ID: server, Image: model.Image{PID: 100}, Name: "server", Root: true})
+	sink.Proc(model.ProcessInfo{ID: server, Image: model.Image{PID: 100}, Name: "server", Root: true})
 	for _, at := range []time.Duration{time.Second, 3 * time.Second} {
-		dump := &model.Dump{Time: at, Trigger: model.Periodic, Settled: true, Processes: []model.Process{{
+		dump := &model.Dump{Time: at, Trigger: model.Periodic, Settled: true, Processes: []model.ProcessSample{{
 			Proc: server, ReadAfter: -20 * time.Millisecond, AnsweredAfter: 300 * time.Millisecond,
 			Counters: model.Counters{RSS: known(24 * mib), RSSAnon: known(20 * mib), CPUTime: known(int64(at / 2))},
 		}}}

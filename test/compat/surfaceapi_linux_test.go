@@ -100,7 +100,7 @@ func (s surface) addMetrics(t *testing.T, scrape string) {
 			}
 		}
 	}
-	sources, _ := filepath.Glob(testenv.Repo("internal/present/metrics/*.go"))
+	sources, _ := filepath.Glob(testenv.Repo("internal/daemon/metrics/*.go"))
 	for _, source := range sources {
 		if strings.Contains(readFile(t, source), strings.TrimPrefix(limitMetric, "memcensus_")+`"`) {
 			s.add("metric", limitMetric)

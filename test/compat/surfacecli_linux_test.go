@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/memcensus/memcensus/internal/cli"
+	"github.com/memcensus/memcensus/internal/daemon/serveconfig"
 	"github.com/memcensus/memcensus/internal/format/budget"
-	"github.com/memcensus/memcensus/internal/format/serveconfig"
 	"github.com/memcensus/memcensus/test/harness"
 )
 

@@ -145,7 +145,8 @@ func TestWithoutNamedBlocksNothingIsCalledUnreported(t *testing.T) {
 		text string
 	}{"0": {1, "providers that name their blocks"}, "3": {2, "use 0 for none"}} {
 		result := harness.Try(t, harness.Command(t, "report", file, "--reported", times))
-		if harness.Says(t, result.Stderr, want.text); result.Code() != want.code {
+		harness.Says(t, result.Stderr, want.text)
+		if result.Code() != want.code {
 			t.Errorf("--reported %s exits with %d, want %d", times, result.Code(), want.code)
 		}
 	}

@@ -35,7 +35,8 @@ type site struct {
 func serve(t *testing.T) *site {
 	s := &site{}
 	s.Site = harness.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch w.Header().Set("Content-Type", "text/html"); r.URL.Path {
+		w.Header().Set("Content-Type", "text/html")
+		switch r.URL.Path {
 		case "/":
 			_, port, _ := strings.Cut(r.Host, ":")
 			_, _ = fmt.Fprintf(w, page, "http://localhost:"+port)

@@ -57,7 +57,8 @@ func TestAProgramThatIsOnlyNamedFirefoxIsNotSignalled(t *testing.T) {
 	cat := harness.Start(t, exec.Command(impostor))
 	_, answer := snap(t, cat.PID())
 	harness.Says(t, answer, "does not take requests for memory reports")
-	if cat.Say("alive"); cat.Line() != "alive" {
+	cat.Say("alive")
+	if cat.Line() != "alive" {
 		t.Error("it did not answer")
 	}
 }

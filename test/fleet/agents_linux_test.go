@@ -100,7 +100,8 @@ func TestThreeAgentsAndTwoShardsAgreeWithTheRecordingsAfterKills(t *testing.T) {
 		}
 	}
 	row := servers[0].fleet("--program", hostile, "--label", "version=1").Where("program", hostile).Where("hosts", 3).One(t)
-	if harness.Near(t, "the fleet", row.Int("total"), 90*mib, 3); row.Int("total") != peaks {
+	harness.Near(t, "the fleet", row.Int("total"), 90*mib, 3)
+	if row.Int("total") != peaks {
 		t.Errorf("the fleet has %d, and the recordings %d", row.Int("total"), peaks)
 	}
 }

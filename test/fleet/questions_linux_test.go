@@ -59,7 +59,8 @@ func TestQuestionsAboutExportedRecordings(t *testing.T) {
 		"write it as http://":           "localhost:8123",
 	} {
 		stderr := harness.Try(t, harness.Command(t, "fleet", "--clickhouse", url)).Stderr
-		if harness.Says(t, stderr, phrase); strings.Contains(stderr, "hunter2") {
+		harness.Says(t, stderr, phrase)
+		if strings.Contains(stderr, "hunter2") {
 			t.Errorf("the error repeats the password: %s", stderr)
 		}
 	}

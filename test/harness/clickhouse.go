@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/format/clickhouse"
+	"github.com/memcensus/memcensus/internal/store/clickhouse"
 )
 
 // FreePorts returns ports of the loopback that nobody listened on a moment ago.
@@ -76,7 +76,7 @@ func (s Shard) Client(ctx context.Context) (client *clickhouse.Client, err error
 	if err = client.UnmarshalText([]byte(s.URL)); err != nil {
 		return nil, err
 	}
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
 		if err = client.Exec(ctx, "SELECT 1"); err == nil {
 			break
 		}

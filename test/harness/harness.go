@@ -22,9 +22,9 @@ import (
 // MiB is a mebibyte.
 const MiB = 1 << 20
 
-// patience is how long anything may take before a test gives up. It is no
+// timeout is how long anything may take before a test gives up. It is no
 // measure of speed.
-const patience = time.Minute
+const timeout = time.Minute
 
 // buildDir is readable by everyone, because some tests drop root.
 var buildDir string
@@ -32,7 +32,8 @@ var buildDir string
 // Main runs a package's tests. Call it from TestMain.
 func Main(m *testing.M) {
 	var err error
-	if buildDir, err = os.MkdirTemp("", "memcensus-test-"); err == nil {
+	buildDir, err = os.MkdirTemp("", "memcensus-test-")
+	if err == nil {
 		err = os.Chmod(buildDir, 0o755)
 	}
 	if err != nil {
@@ -136,7 +137,7 @@ func Try(t testing.TB, command *exec.Cmd) Result {
 	if err := command.Start(); err != nil {
 		t.Fatal(err)
 	}
-	timer := time.AfterFunc(patience, func() { _ = command.Process.Kill() })
+	timer := time.AfterFunc(timeout, func() { _ = command.Process.Kill() })
 	defer timer.Stop()
 	if err := command.Wait(); err != nil && !errors.As(err, new(*exec.ExitError)) {
 		t.Fatal(err)
@@ -163,7 +164,7 @@ func Memcensus(t testing.TB, args ...string) Result {
 // Eventually waits until a condition holds.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

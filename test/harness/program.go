@@ -43,7 +43,7 @@ func Start(t testing.TB, command *exec.Cmd) *Program {
 	}
 	p.input, p.output, p.lines = input, output, bufio.NewReader(output)
 	p.wait = sync.OnceValue(func() syscall.WaitStatus {
-		timer := time.AfterFunc(patience, func() { _ = command.Process.Kill() })
+		timer := time.AfterFunc(timeout, func() { _ = command.Process.Kill() })
 		defer timer.Stop()
 		_ = command.Wait()
 		return command.ProcessState.Sys().(syscall.WaitStatus)
@@ -62,7 +62,7 @@ func (p *Program) PID() string { return strconv.Itoa(p.Process.Pid) }
 // Line returns the next line of standard output.
 func (p *Program) Line() string {
 	p.t.Helper()
-	_ = p.output.SetReadDeadline(time.Now().Add(patience))
+	_ = p.output.SetReadDeadline(time.Now().Add(timeout))
 	line, err := p.lines.ReadString('\n')
 	if err != nil {
 		p.t.Fatalf("%s gave no line: %v\n%s", p.Cmd, err, p.Errors())

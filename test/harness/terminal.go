@@ -41,8 +41,9 @@ func (term Terminal) Press(keys ...string) Terminal {
 // Shows waits for the screen to match, and returns it.
 func (term Terminal) Shows(pattern string) (screen string) {
 	term.t.Helper()
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		if screen = term.Tmux("capture-pane", "-p"); regexp.MustCompile("(?m)" + pattern).MatchString(screen) {
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		screen = term.Tmux("capture-pane", "-p")
+		if regexp.MustCompile("(?m)" + pattern).MatchString(screen) {
 			return screen
 		}
 	}

@@ -130,18 +130,18 @@ func (x *target) finish() string {
 }
 
 // describe returns a process as the kernel source would.
-func describe(t *testing.T, pid int) model.Proc {
+func describe(t *testing.T, pid int) model.ProcessInfo {
 	t.Helper()
 	text, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
 	must(t, err)
 	fields := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:]))
 	flags, _ := strconv.Atoi(fields[6])
 	stack, _ := strconv.ParseUint(fields[25], 10, 64)
-	return model.Proc{Image: model.Image{PID: pid, StartStack: stack, Forked: flags&0x40 != 0}}
+	return model.ProcessInfo{Image: model.Image{PID: pid, StartStack: stack, Forked: flags&0x40 != 0}}
 }
 
 func (x *target) collect(pid int) model.Report {
-	subject := source.Subject{Proc: describe(x.t, pid), Kernel: &model.Process{}}
+	subject := source.Subject{Proc: describe(x.t, pid), Kernel: &model.ProcessSample{}}
 	return x.Collect(x.t.Context(), subject, source.Request{Detail: model.Detailed}).Report
 }
 

@@ -203,7 +203,7 @@ func TestShortStaticProgramIsNamedAfterItsEnd(t *testing.T) {
 		program := compile(t, "gcc", "endings.c", flag)
 		x := launch(t, newSource(t, exact), program)
 		x.finish()
-		x.Forget(model.Proc{Image: model.Image{PID: x.pid()}, Name: "endings", Args: []string{program}})
+		x.Forget(model.ProcessInfo{Image: model.Image{PID: x.pid()}, Name: "endings", Args: []string{program}})
 		heaps := x.Ended()
 		if len(heaps) != 1 {
 			t.Fatalf("%s: %d final states, want one", flag, len(heaps))

@@ -21,7 +21,8 @@ var scratch string
 
 func TestMain(m *testing.M) {
 	var err error
-	if scratch, err = os.MkdirTemp("", "heapdump-test-"); err == nil {
+	scratch, err = os.MkdirTemp("", "heapdump-test-")
+	if err == nil {
 		defer os.RemoveAll(scratch)
 		err = peers.Run(exec.Command("go", "build", "-o", scratch, testenv.Repo("cmd", "memcensus")))
 	}

@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/source/jvm/hotspot"
+	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/source/runtime/jvm/hotspot"
 	"github.com/memcensus/memcensus/internal/testenv"
 	"github.com/memcensus/memcensus/test/harness"
 )
@@ -37,7 +37,7 @@ func removeFilesOf(pid string) {
 func askVersion(t *testing.T, pid int) error {
 	stat, err := procfs.ReadStat(pid)
 	must(t, err)
-	target, err := hotspot.Open(model.Proc{Image: model.Image{PID: pid}, StartTicks: stat.StartTicks})
+	target, err := hotspot.Open(model.ProcessInfo{Image: model.Image{PID: pid}, StartTicks: stat.StartTicks})
 	if err != nil {
 		return err
 	}
@@ -138,7 +138,8 @@ func TestHeapDumpsAreCompleteAndOnTheTimeline(t *testing.T) {
 		s.do("leak 20")
 		r := record(t, s.pid)
 		before := s.ask("collections")
-		if r.ctl("gc"); s.ask("collections") == before {
+		r.ctl("gc")
+		if s.ask("collections") == before {
 			t.Error("ctl gc did not collect")
 		}
 		checkDump(t, r)

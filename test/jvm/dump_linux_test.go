@@ -28,7 +28,8 @@ func TestAHeapDumpFitsTheRoomThatItAsksFor(t *testing.T) {
 				java := start(t, command(t, j.tool("java"), "-Xmx400m", "-XX:+Use"+c.collector+"GC", "-XX:ErrorFile="+dir+"/crash", "-cp", dir, "Shapes", c.shape, "100"))
 				pid, _ := strconv.Atoi(java.pid)
 				harness.DumpWithLeastRoom(t, pid, c.resource)
-				if java.Say("alive"); java.Line() != "alive" {
+				java.Say("alive")
+				if java.Line() != "alive" {
 					t.Error("it answers something else")
 				}
 			})

@@ -113,7 +113,8 @@ func start(t *testing.T, c *exec.Cmd) *subject {
 func (s *subject) do(orders ...string) {
 	s.t.Helper()
 	for _, order := range orders {
-		if s.Say(order); s.Line() != "done" {
+		s.Say(order)
+		if s.Line() != "done" {
 			s.t.Fatalf("the JVM printed something else than its answer to %q", order)
 		}
 	}

@@ -41,7 +41,8 @@ func TestWhatIsPlantedInAJVMsTmpIsNotFollowed(t *testing.T) {
 	harness.Near(t, "the heap", harness.Table(t, r.file, "ledger", "--at", "last").Under("java/heap").Sum("bytes"), 22*mib, 20)
 	var status syscall.Stat_t
 	text, err := os.ReadFile(secret)
-	if must(t, errors.Join(err, syscall.Stat(secret, &status))); string(text) != "root's" || status.Uid != 0 {
+	must(t, errors.Join(err, syscall.Stat(secret, &status)))
+	if string(text) != "root's" || status.Uid != 0 {
 		t.Errorf("root's file holds %q, and belongs to user %d", text, status.Uid)
 	}
 }

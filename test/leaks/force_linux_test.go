@@ -57,7 +57,8 @@ print(gc.get_stats() == before, gc.get_count()[0] < 10_000)
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "off.census")
 	result := harness.Try(t, harness.Command(t, "run", "-o", file, "--no-leaks", "--interval", "100ms", "--", testenv.Program(t, "/usr/bin/python3"), "-c", script))
-	if harness.Says(t, result.Stderr, "the program has switched its collector off"); result.Stdout != "True True\n" || result.Code() != 125 {
+	harness.Says(t, result.Stderr, "the program has switched its collector off")
+	if result.Stdout != "True True\n" || result.Code() != 125 {
 		t.Errorf("got %v", result)
 	}
 }

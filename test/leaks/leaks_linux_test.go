@@ -96,7 +96,8 @@ func (s *subject) check(t *testing.T, file string) {
 	for sentence := range strings.Lines(score.Reason) {
 		harness.Says(t, answer, strings.TrimSpace(sentence))
 	}
-	if harness.Says(t, score.Reason, s.says); s.neverSays != "" && strings.Contains(score.Reason, s.neverSays) {
+	harness.Says(t, score.Reason, s.says)
+	if s.neverSays != "" && strings.Contains(score.Reason, s.neverSays) {
 		t.Errorf("%q does not help in: %s", s.neverSays, score.Reason)
 	}
 	if s.rate > 0 {

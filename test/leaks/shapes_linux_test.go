@@ -24,7 +24,8 @@ func TestALeakIsNotClearedByTheIdleAfterIt(t *testing.T) {
 	harness.Run(t, exec.Command(testenv.Program(t, "gcc"), "-O1", "-g", "-o", program, reportedFile("leak-then-idle.c")))
 	harness.Memcensus(t, "run", "-o", file, "--heap", "--interval", "100ms", "--", program, "2000")
 	result := harness.Try(t, harness.Command(t, "check", file, "--no-leaks"))
-	if harness.Says(t, result.Stdout, "allocated by handle_request"); result.Code() != 3 {
+	harness.Says(t, result.Stdout, "allocated by handle_request")
+	if result.Code() != 3 {
 		t.Errorf("check gives %v", result)
 	}
 }

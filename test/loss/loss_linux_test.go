@@ -152,7 +152,8 @@ func TestARenamedRecordingGoesOnGrowing(t *testing.T) {
 	t.Parallel()
 	s := startShell(t).do("mv out/job.census moved")
 	harness.Eventually(t, "it is back", func() bool { return marks(t, s.file) == "before;" })
-	if s.finish(); marks(t, filepath.Join(s.dir, "moved")) != "before;after;" {
+	s.finish()
+	if marks(t, filepath.Join(s.dir, "moved")) != "before;after;" {
 		t.Error("the renamed file is not whole")
 	}
 }
@@ -169,7 +170,8 @@ func TestALostRecordingSurvivesAKillOfTheRecorder(t *testing.T) {
 			}
 			harness.Eventually(t, "it is written out again", func() bool { return marks(t, file) != "" })
 			must(t, s.Process.Kill())
-			if s.Wait(); marks(t, file) != "before;after;" {
+			s.Wait()
+			if marks(t, file) != "before;after;" {
 				t.Errorf("%s has the marks %q", file, marks(t, file))
 			}
 		})

@@ -140,7 +140,8 @@ func TestNoSignalGoesWhereItWouldDoHarm(t *testing.T) {
 	unlisted := startNode(t, "--inspect-port=0", "--inspect-publish-uid=stderr")
 	refused(unlisted.PID(), "--inspect-publish-uid")
 	for _, s := range []subject{node, exposed, unlisted} {
-		if s.expectLeftAlone(); s.Errors() != "" {
+		s.expectLeftAlone()
+		if s.Errors() != "" {
 			t.Errorf("it noticed: %s", s.Errors())
 		}
 	}

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/memcensus/memcensus/internal/format/procfs"
-	"github.com/memcensus/memcensus/internal/source/devtools"
+	"github.com/memcensus/memcensus/internal/devtools"
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/testenv"
 	"github.com/memcensus/memcensus/test/harness"
 )
@@ -30,7 +30,8 @@ func startShape(t *testing.T, shape string, count int) *harness.Program {
 
 func expectEcho(t *testing.T, node *harness.Program) {
 	t.Helper()
-	if node.Say("alive"); node.Line() != "alive" {
+	node.Say("alive")
+	if node.Line() != "alive" {
 		t.Fatal("it answers something else")
 	}
 }
@@ -42,7 +43,8 @@ func TestALongArrayIsRefusedAndItsDeathIsNamed(t *testing.T) {
 	for _, phrase := range []string{"its longest array", "(ulimit -d) leaves", "--ignore-headroom"} {
 		harness.Says(t, refused.Stderr, phrase)
 	}
-	if expectEcho(t, node); refused.Code() != 1 || node.Errors() != "" {
+	expectEcho(t, node)
+	if refused.Code() != 1 || node.Errors() != "" {
 		t.Errorf("got %+v; the process said %q", refused, node.Errors())
 	}
 

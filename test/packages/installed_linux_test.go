@@ -16,7 +16,7 @@ import (
 	"github.com/memcensus/memcensus/test/harness"
 )
 
-// build runs a step that may compile everything, for which harness.Run lacks the patience.
+// build runs a step that may compile everything, for which harness.Run lacks the timeout.
 func build(t *testing.T, dir string, env []string, program string, args ...string) string {
 	t.Helper()
 	var stderr strings.Builder

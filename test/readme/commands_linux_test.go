@@ -122,7 +122,8 @@ func TestEveryCommandInTheTextGivesItsAnswer(t *testing.T) {
 		commands = append(commands, match[1])
 	}
 	slices.Sort(commands)
-	if commands = slices.Compact(commands); len(commands) < len(scenes) {
+	commands = slices.Compact(commands)
+	if len(commands) < len(scenes) {
 		t.Errorf("there are %d scenes for the commands %q", len(scenes), commands)
 	}
 	for _, command := range commands {
@@ -164,7 +165,8 @@ func TestTheFirstScreenGetsToAnAnswer(t *testing.T) {
 		command := exec.Command("sh", "-ec", line)
 		command.Dir, command.Env = testenv.Repo(), append(os.Environ(), "GOBIN="+installed)
 		said, err := command.CombinedOutput()
-		if output += string(said); err != nil {
+		output += string(said)
+		if err != nil {
 			t.Fatalf("%s%v\n%s", line, err, said)
 		}
 	}

@@ -83,12 +83,12 @@ func writeUnmasked(t *testing.T, path, title string) {
 	defer file.Close()
 	writer := census.NewWriter(file)
 	must(t, writer.Begin(model.Info{Start: time.Now(), Host: "web1", Target: title}))
-	writer.Proc(model.Proc{ID: 1, Image: model.Image{PID: 7}, Name: title, Args: []string{title}, Root: true})
-	writer.Proc(model.Proc{ID: 2, Image: model.Image{PID: 8}, Name: "sh", Args: []string{"sh", "old.sh", "--api-token", password}})
+	writer.Proc(model.ProcessInfo{ID: 1, Image: model.Image{PID: 7}, Name: title, Args: []string{title}, Root: true})
+	writer.Proc(model.ProcessInfo{ID: 2, Image: model.Image{PID: 8}, Name: "sh", Args: []string{"sh", "old.sh", "--api-token", password}})
 	stack := &model.Stack{Frames: []*model.Frame{{Lines: []model.Line{{Function: "Perl_grow"}}}}}
 	size := model.Known(harness.MiB)
 	counters := model.Counters{RSS: size, RSSAnon: size, PSS: size, PSSAnon: size, Anonymous: size, PrivateDirty: size}
-	writer.Dump(&model.Dump{Detail: model.Detailed, Settled: true, Processes: []model.Process{{Proc: 1, Counters: counters, Report: model.Report{
+	writer.Dump(&model.Dump{Detail: model.Detailed, Settled: true, Processes: []model.ProcessSample{{Proc: 1, Counters: counters, Report: model.Report{
 		Nodes:    []model.Node{model.NewNode("cache/https://h/a?token="+password, model.Known(9), model.TextEntry("password", password))},
 		Problems: []model.Problem{{Source: "client", Text: "cannot reach redis://:" + password + "@db"}},
 		Profiles: []model.Profile{{Heap: "malloc", Samples: []model.Sample{{Stack: stack, Thread: title[:15], AllocatedBytes: 9, AllocatedCount: 1}}}},

@@ -20,7 +20,8 @@ import (
 func folder(t *testing.T, dir string) (names, content string) {
 	must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		name, _ := url.PathUnescape(strings.TrimPrefix(path, dir))
-		if names += name + "\n"; err == nil && !entry.IsDir() {
+		names += name + "\n"
+		if err == nil && !entry.IsDir() {
 			content += decodeFile(t, path)
 		}
 		return err
@@ -104,7 +105,8 @@ func TestThePagesAddressesAreMasked(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "chromium")
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if w.Header().Set("Content-Type", "text/html"); r.URL.Path == "/" {
+		w.Header().Set("Content-Type", "text/html")
+		if r.URL.Path == "/" {
 			fmt.Fprintf(w, `<iframe src="/frame?sig=%s&for=%s"></iframe>`, password, customer)
 		}
 	}))

@@ -136,7 +136,8 @@ func TestMistakesAtTheStart(t *testing.T) {
 		"interval = \"soon\"":             `:1: "soon" is not a`,
 	} {
 		result := harness.Try(t, harness.Command(t, "serve", "--check", "--config", writeConfig(t, filepath.Join(dir, "serve.toml"), "%s", text)))
-		if harness.Says(t, result.Stderr, phrase); result.Code() != 2 || strings.Contains(result.Stderr, "secret") {
+		harness.Says(t, result.Stderr, phrase)
+		if result.Code() != 2 || strings.Contains(result.Stderr, "secret") {
 			t.Errorf("%q gave %d", text, result.Code())
 		}
 	}

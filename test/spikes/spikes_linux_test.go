@@ -89,11 +89,13 @@ func TestTheHeapsPeakShowsSuchASpikeIfItWasTouched(t *testing.T) {
 func TestAMappedFileIsNoSpike(t *testing.T) {
 	s := run(t, asWeAre)
 	s.unseen("read-file 200").finish()
-	if expect(t, s.file, "", 40, true); peakOf(t, s.file) > 2*mib {
+	expect(t, s.file, "", 40, true)
+	if peakOf(t, s.file) > 2*mib {
 		t.Errorf("reading a file made a peak of %d", peakOf(t, s.file))
 	}
 	s = run(t, asWeAre)
-	if s.unseen("write-file 60").finish(); peakOf(t, s.file) > 2*mib {
+	s.unseen("write-file 60").finish()
+	if peakOf(t, s.file) > 2*mib {
 		t.Errorf("writing a file made a peak of %d", peakOf(t, s.file))
 	}
 }

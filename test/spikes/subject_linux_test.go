@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/test/harness"
 )
 

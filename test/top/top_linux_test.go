@@ -69,7 +69,8 @@ func TestTheWholeMachineIsDividedIntoPrograms(t *testing.T) {
 
 func TestWithoutATerminalItNamesAnotherCommand(t *testing.T) {
 	result := harness.Try(t, harness.Command(t, "top", "1"))
-	if harness.Says(t, result.Stderr, "use `memcensus snap 1 --table processes`"); result.Code() != 2 {
+	harness.Says(t, result.Stderr, "use `memcensus snap 1 --table processes`")
+	if result.Code() != 2 {
 		t.Errorf("it exited with %d", result.Code())
 	}
 }

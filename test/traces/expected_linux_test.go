@@ -26,7 +26,8 @@ func content(t *testing.T, name string) []byte {
 	data, err := os.ReadFile(sample(t, name))
 	if err == nil && strings.HasSuffix(name, ".gz") {
 		var unpacked io.Reader
-		if unpacked, err = gzip.NewReader(bytes.NewReader(data)); err == nil {
+		unpacked, err = gzip.NewReader(bytes.NewReader(data))
+		if err == nil {
 			data, err = io.ReadAll(unpacked)
 		}
 	}
@@ -96,7 +97,8 @@ func checkNodes(t *testing.T, file, table string) {
 		want, _ := strconv.ParseFloat(row[4], 64)
 		if !found || node.size != row[3] || (node.effective == "") != (row[4] == "") || math.Abs(effective-want) > 1 {
 			t.Errorf("got %+v (found: %t), want %q", node, found, row[:5])
-			if wrong++; wrong == 10 {
+			wrong++
+			if wrong == 10 {
 				t.FailNow()
 			}
 		}

@@ -39,9 +39,9 @@ func (s script) write(t *testing.T, path string) {
 	w := census.NewWriter(file)
 	err = w.Begin(model.Info{Command: []string{"gallery" + s.suffix, "--workers=2"}, DumpInterval: time.Second, PageSize: 4096})
 	name := "gallery" + s.suffix
-	w.Proc(model.Proc{ID: 1, Image: model.Image{PID: 100}, Name: name, Type: "server", Root: true, Args: []string{name}})
-	w.Proc(model.Proc{ID: 2, Image: model.Image{PID: 101}, PPID: 100, Parent: 1, Name: name, Type: "worker"})
-	w.Proc(model.Proc{ID: 3, Image: model.Image{PID: 102}, PPID: 100, Parent: 1, Name: name, Type: "worker", Start: at(10),
+	w.Proc(model.ProcessInfo{ID: 1, Image: model.Image{PID: 100}, Name: name, Type: "server", Root: true, Args: []string{name}})
+	w.Proc(model.ProcessInfo{ID: 2, Image: model.Image{PID: 101}, PPID: 100, Parent: 1, Name: name, Type: "worker"})
+	w.Proc(model.ProcessInfo{ID: 3, Image: model.Image{PID: 102}, PPID: 100, Parent: 1, Name: name, Type: "worker", Start: at(10),
 		Exit: &model.Exit{Time: at(killedSecond), Signal: 9, Footprint: model.Known(60 * mib)}})
 	w.Event(model.Event{Time: at(12), Kind: model.EventMark, Name: "warm" + s.suffix})
 	w.Event(model.Event{Time: at(40), Duration: at(25), Proc: 1, Kind: model.EventSpan, Name: "import albums"})
@@ -49,7 +49,8 @@ func (s script) write(t *testing.T, path string) {
 	w.Event(model.Event{Time: at(killedSecond), Proc: 3, Kind: model.EventOOMKill})
 	for second := range lastSecond + 1 {
 		dump := s.dump(second)
-		if w.Dump(dump, footprint.Summarize(dump)); second%16 == 15 {
+		w.Dump(dump, footprint.Summarize(dump))
+		if second%16 == 15 {
 			w.Event(model.Event{Time: at(second), Duration: time.Millisecond, Proc: 2, Kind: model.EventGC, Name: "full"})
 			err = errors.Join(err, w.Flush())
 		}
@@ -76,17 +77,18 @@ func (s script) dump(second int) *model.Dump {
 		{"", "main work preview decode", 6 * mib},
 		{"queue", "main work receive", 2 * mib},
 	}
-	if dump.Processes = append(dump.Processes, s.process(2, worker...)); second >= 10 && second < killedSecond {
+	dump.Processes = append(dump.Processes, s.process(2, worker...))
+	if second >= 10 && second < killedSecond {
 		dump.Processes = append(dump.Processes, s.process(3, worker...))
 	}
 	dump.Cgroup = &model.Cgroup{Path: "/gallery", Version: 2, Limit: model.Known(512 * mib), Usage: model.Known(footprint.Measure(dump).Total)}
-	dump.Page = model.Page{
+	dump.WebPage = model.WebPage{
 		Contexts: []model.Context{
 			{Scope: model.ScopeWindow, URL: "https://shop.example/" + s.suffix},
 			{Parent: 1, Scope: model.ScopeWindow, URL: "https://ads.example/banner", Contained: true, ContainerID: "ad"},
 			{Parent: 1, Scope: model.ScopeDedicatedWorker, URL: "https://shop.example/search.js"},
 		},
-		Entries: []model.PageEntry{
+		Entries: []model.WebPageEntry{
 			{Proc: 2, Bytes: model.Known(9 * mib), Type: model.MemoryJavaScript, Contexts: []int{1}, Method: model.MethodAPI},
 			{Proc: 2, Bytes: model.Known(int64(second) << 16), Type: model.MemoryJavaScript, Contexts: []int{2}, Method: model.MethodAPI},
 			{Proc: 2, Bytes: model.Known(4 * mib), Type: model.MemoryCanvas, Contexts: []int{2}, Method: model.MethodPixels},
@@ -97,13 +99,14 @@ func (s script) dump(second int) *model.Dump {
 	return dump
 }
 
-func (s script) process(id model.ProcID, parts ...part) model.Process {
-	p := model.Process{Proc: id}
+func (s script) process(id model.ProcessID, parts ...part) model.ProcessSample {
+	p := model.ProcessSample{Proc: id}
 	p.Profiles = []model.Profile{{Heap: "malloc"}}
 	var heap int64
 	for _, own := range parts {
 		sample := model.Sample{Stack: s.stack(own.stack), AllocatedBytes: own.bytes, AllocatedCount: own.bytes >> 12, Reported: model.Known(0)}
-		if heap += own.bytes; own.node != "" {
+		heap += own.bytes
+		if own.node != "" {
 			path := "malloc/" + own.node + s.suffix
 			p.Nodes, sample.Reported = append(p.Nodes, model.Node{ID: model.NodeID(path), Path: path, Size: model.Known(own.bytes)}), model.Known(1)
 		}

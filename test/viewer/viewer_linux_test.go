@@ -27,7 +27,8 @@ func inChromium(t *testing.T, script, dir string) {
 	node.Dir = testenv.Repo("web")
 	node.Env = append(os.Environ(), "MEMCENSUS="+harness.Binary(t), "CHROMIUM="+testenv.Program(t, "chromium"), "SAMPLES="+dir)
 	output, err := node.CombinedOutput()
-	if t.Log(string(output)); err != nil {
+	t.Log(string(output))
+	if err != nil {
 		t.Fatal(err)
 	}
 	harness.Says(t, string(output), "fail 0")
@@ -107,7 +108,8 @@ func TestMistakesNameTheirFix(t *testing.T) {
 		{[]string{"export", made, "--to", "html", "--anonymize", "-o", out}, 2, "filter the recording first"},
 	} {
 		result := harness.Try(t, harness.Command(t, c.args...))
-		if harness.Says(t, result.Stderr, c.says); result.Code() != c.code {
+		harness.Says(t, result.Stderr, c.says)
+		if result.Code() != c.code {
 			t.Errorf("%v exits with %d, want %d", c.args, result.Code(), c.code)
 		}
 		if _, err := os.Stat(out); err == nil {

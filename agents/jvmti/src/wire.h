@@ -1,5 +1,5 @@
 // What the agent and the recorder say to each other. The other half is
-// internal/source/jvmti/books/wire.go.
+// internal/source/runtime/jvm/jvmti/tracker/wire.go.
 //
 // A record is a header, some 64-bit words, and then texts that each end in a zero
 // byte. Numbers are in the machine's order, and times are CLOCK_MONOTONIC in ns.

@@ -23,7 +23,7 @@ var (
 // process is one made-up program. The writer is done with a dump when it returns,
 // so the slices are used again.
 type process struct {
-	proc  model.Proc
+	proc  model.ProcessInfo
 	nodes []model.Node
 	usual []int64 // the size around which each node moves
 	moved []int64 // its size now, without any leak
@@ -33,8 +33,8 @@ type process struct {
 }
 
 func newProcess(i int, random *rand.Rand) *process {
-	p := &process{proc: model.Proc{
-		ID: model.ProcID(i + 1), Image: model.Image{PID: 1000 + i, StartStack: 0x7ffc_0000_0000, Forked: i > 0},
+	p := &process{proc: model.ProcessInfo{
+		ID: model.ProcessID(i + 1), Image: model.Image{PID: 1000 + i, StartStack: 0x7ffc_0000_0000, Forked: i > 0},
 		PPID: 1, Name: "shop", Args: []string{"shop"}, Root: i == 0,
 	}}
 	if i > 0 {
@@ -74,7 +74,7 @@ func fill(m *model.Mapping, bytes int64) {
 }
 
 // advance changes a tenth of the nodes, and returns what a dump would find.
-func (p *process) advance(now time.Duration, random *rand.Rand) model.Process {
+func (p *process) advance(now time.Duration, random *rand.Rand) model.ProcessSample {
 	for i := range Nodes / 10 {
 		j := i + random.IntN(Nodes-i)
 		p.order[i], p.order[j] = p.order[j], p.order[i]
@@ -96,7 +96,7 @@ func (p *process) advance(now time.Duration, random *rand.Rand) model.Process {
 
 	anonymous, file := heap+libraries*pageSize+stackBytes, int64(libraries*codeBytes)
 	known := model.Known
-	return model.Process{
+	return model.ProcessSample{
 		Proc: p.proc.ID, Maps: p.maps, Report: model.Report{Nodes: p.nodes},
 		Counters: model.Counters{
 			RSS: known(anonymous + file), RSSAnon: known(anonymous), RSSFile: known(file), RSSShmem: known(0),

@@ -48,7 +48,8 @@ func Judge(memcensus string, c Case, file string) (score Score, err error) {
 	if err := json.Unmarshal(output, &verdicts); err != nil || len(verdicts) != 1 {
 		return score, fmt.Errorf("the verdict on %s is %q", file, output)
 	}
-	if output, err = exec.Command(memcensus, "report", file, "--table", "findings", "--format", "json").Output(); err == nil {
+	output, err = exec.Command(memcensus, "report", file, "--table", "findings", "--format", "json").Output()
+	if err == nil {
 		err = json.Unmarshal(output, &score.Leaks)
 	}
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 // parts is everything that passes through a Filter.
 type parts struct {
 	Info  model.Info
-	Proc  model.Proc
+	Proc  model.ProcessInfo
 	Event model.Event
 	Dump  *model.Dump
 }
@@ -25,17 +25,17 @@ func (p parts) through(options Options) parts {
 var (
 	filteredFields = setOf(
 		"Info.Command", "Info.Labels", "Info.Target", "Info.Host", "Info.Kernel",
-		"Proc.Name", "Proc.Args", "Proc.Type", "Proc.Labels", "Event.Kind", "Event.Name",
-		"Process.Missing", "Problem.Source", "Problem.Text", "Cgroup.Path",
+		"ProcessInfo.Name", "ProcessInfo.Args", "ProcessInfo.Type", "ProcessInfo.Labels", "Event.Kind", "Event.Name",
+		"ProcessSample.Missing", "Problem.Source", "Problem.Text", "Cgroup.Path",
 		"Mapping.Path", "Mapping.Category", "Object.Name", "Object.Path",
 		"Node.Path", "Node.Unit", "Node.Description", "Entry.Name", "Entry.Unit", "Entry.Text", "Range.Category",
 		"DeviceMemory.Device", "DeviceMemory.Region",
 		"Profile.Heap", "Sample.Thread", "Sample.Class", "Sample.Loader", "Sample.Reporters", "Line.Function", "Line.File", "Module.Path",
-		"Context.URL", "Context.Origin", "Context.ContainerID", "Context.ContainerSrc", "PageEntry.Missing",
+		"Context.URL", "Context.Origin", "Context.ContainerID", "Context.ContainerSrc", "WebPageEntry.Missing",
 	)
 	keptFields = setOf(
 		"Info.Version", "Info.StandIn", "Dump.Trigger", "Totals.Trigger", "Object.Kind", "Node.Kind", // our own words
-		"Context.Scope", "PageEntry.Type", "PageEntry.Method", "Process.RequestedPath", "Spike.Evidence", // likewise
+		"Context.Scope", "WebPageEntry.Type", "WebPageEntry.Method", "ProcessSample.RequestedPath", "Spike.Evidence", // likewise
 		"Mapping.BuildID", "Module.BuildID", // needed to find symbols
 		"Recording.Warnings", // made by the reader, and not stored
 	)

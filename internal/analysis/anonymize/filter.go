@@ -63,7 +63,7 @@ func (f *Filter) Info(info model.Info) model.Info {
 }
 
 // Proc filters the identity of a process.
-func (f *Filter) Proc(proc model.Proc) model.Proc {
+func (f *Filter) Proc(proc model.ProcessInfo) model.ProcessInfo {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.scrub.anonymize {
@@ -106,7 +106,7 @@ func (f *Filter) Dump(dump *model.Dump) *model.Dump {
 		return &out
 	}
 	names := newNodeNames(s, dump.Processes)
-	out.Processes = each(dump.Processes, func(p model.Process) model.Process {
+	out.Processes = each(dump.Processes, func(p model.ProcessSample) model.ProcessSample {
 		p.Missing = s.message(p.Missing)
 		p.Maps = s.mappings(p.Maps)
 		p.Nodes = each(p.Nodes, names.node)
@@ -121,7 +121,7 @@ func (f *Filter) Dump(dump *model.Dump) *model.Dump {
 	if s.anonymize {
 		renewIDs(dump.Processes, out.Processes)
 	}
-	out.Page = s.page(dump.Page)
+	out.WebPage = s.page(dump.WebPage)
 	out.Objects = each(dump.Objects, s.object)
 	out.Departed = each(dump.Departed, func(d model.Departure) model.Departure {
 		d.Profiles = each(d.Profiles, f.profile)

@@ -44,7 +44,7 @@ func TestWhatBecomesOfEachString(t *testing.T) {
 		{"Problem.Text", `provider "db" timed out`, `provider "#" timed out`, "="},
 		{"Entry.Text", "from ~/notes/a.txt, ../b/c", "from #, #", "from a.txt, c"},
 		{"Event.Kind", "mark", "=", "="},
-		{"Proc.Args", "/usr/bin/postgres", "/#/postgres", "postgres"},
+		{"ProcessInfo.Args", "/usr/bin/postgres", "/#/postgres", "postgres"},
 		{"Info.Target", "--name shop", "--name #", "="},
 		{"Info.Target", "12 34", "=", "="},
 	} {
@@ -83,7 +83,7 @@ func TestOnlyAnonymizingMarksTheRecording(t *testing.T) {
 }
 
 func TestCategoriesStillMatchTheirObjects(t *testing.T) {
-	dump := &model.Dump{Objects: []model.Object{{Name: "orders"}, {Name: "alice"}, {Name: "anonymous"}}, Processes: make([]model.Process, 1)}
+	dump := &model.Dump{Objects: []model.Object{{Name: "orders"}, {Name: "alice"}, {Name: "anonymous"}}, Processes: make([]model.ProcessSample, 1)}
 	p := &dump.Processes[0]
 	for _, object := range dump.Objects {
 		p.Maps = append(p.Maps, model.Mapping{Category: object.Category()})
@@ -102,7 +102,7 @@ func TestCategoriesStillMatchTheirObjects(t *testing.T) {
 
 func TestAllMappingsOfAProgramKeepItsName(t *testing.T) {
 	maps := []model.Mapping{{Path: "/opt/shop", Perms: model.PermRead}, {Path: "/opt/shop", Perms: model.PermExec}}
-	out := New(anonymizing).Dump(&model.Dump{Processes: []model.Process{{Maps: maps}}}).Processes[0].Maps
+	out := New(anonymizing).Dump(&model.Dump{Processes: []model.ProcessSample{{Maps: maps}}}).Processes[0].Maps
 	if out[0].Path != out[1].Path || !strings.HasSuffix(out[0].Path, "/shop") {
 		t.Errorf("got %q and %q", out[0].Path, out[1].Path)
 	}
@@ -110,7 +110,7 @@ func TestAllMappingsOfAProgramKeepItsName(t *testing.T) {
 
 func TestHashesOfPrivatePathsAreReplaced(t *testing.T) {
 	user, heap := model.NodeID("users/carol"), model.NodeID("heap")
-	out := New(anonymizing).Dump(&model.Dump{Processes: []model.Process{{Report: model.Report{
+	out := New(anonymizing).Dump(&model.Dump{Processes: []model.ProcessSample{{Report: model.Report{
 		Nodes: []model.Node{{ID: user, Path: "users/carol", PrivateElements: 1 << 1}, {ID: heap, Path: "heap"}, {ID: 7, Path: "users/carol/x"}},
 		Edges: []model.Edge{{Source: user, Target: heap}, {Source: model.NodeID("users/dave"), Target: heap}},
 	}}}}).Processes[0]

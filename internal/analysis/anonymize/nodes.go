@@ -29,7 +29,7 @@ type nodeNames struct {
 	private map[string]bool
 }
 
-func newNodeNames(s *scrubber, processes []model.Process) nodeNames {
+func newNodeNames(s *scrubber, processes []model.ProcessSample) nodeNames {
 	names := nodeNames{s, map[string]bool{}}
 	for i := range processes {
 		for j := range processes[i].Nodes {
@@ -37,7 +37,8 @@ func newNodeNames(s *scrubber, processes []model.Process) nodeNames {
 			marks, end := node.PrivateElements, -1
 			for ; marks != 0 && end < len(node.Path); marks >>= 1 {
 				element, _, _ := strings.Cut(node.Path[end+1:], "/")
-				if end += 1 + len(element); marks&1 != 0 {
+				end += 1 + len(element)
+				if marks&1 != 0 {
 					names.private[node.Path[:end]] = true
 				}
 			}
@@ -99,7 +100,7 @@ func startsLocation(element string) bool {
 
 // renewIDs replaces each id that is the hash of a path that has changed. after
 // is the filtered copy of before.
-func renewIDs(before, after []model.Process) {
+func renewIDs(before, after []model.ProcessSample) {
 	renewed := map[uint64]uint64{}
 	for i := range before {
 		for j := range before[i].Nodes {

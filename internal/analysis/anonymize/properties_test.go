@@ -36,7 +36,7 @@ var (
 
 	plantings = map[string][]string{
 		"Info.Host": {"HOST", "HOST.SECRET"}, "Info.Kernel": {"6.1-USER"}, "Info.Target": anyText, "Cgroup.Path": anyText,
-		"Info.Command": inCode, "Proc.Args": append([]string{"db: SECRET"}, inCode...),
+		"Info.Command": inCode, "ProcessInfo.Args": append([]string{"db: SECRET"}, inCode...),
 		"Mapping.Path": inData, "Object.Path": inData, "Object.Name": anyText,
 		"Mapping.Category": {"shared/SECRET"}, "Range.Category": {"shared/SECRET"},
 		"Module.Path": inCode, "Line.File": inCode, "Line.Function": inSymbols, "Sample.Class": inSymbols, "Sample.Loader": inSymbols,
@@ -124,7 +124,7 @@ func wantSame(t *rapid.T, got, want parts) {
 func TestFiguresAndTreesSurvive(t *testing.T) {
 	element := rapid.SampledFrom([]string{"a", "bob", "Bob", "home", "", "http:", "__7f", "global", "malloc", "tracing", "shared_memory", "allocated_objects"})
 	rapid.Check(t, func(t *rapid.T) {
-		dump := &model.Dump{Processes: []model.Process{{Proc: 1}, {Proc: 2}}}
+		dump := &model.Dump{Processes: []model.ProcessSample{{Proc: 1}, {Proc: 2}}}
 		for i := range dump.Processes {
 			p := &dump.Processes[i]
 			for _, elements := range rapid.SliceOfN(rapid.SliceOfN(element, 1, 4), 1, 25).Draw(t, "paths") {

@@ -44,7 +44,8 @@ func TestTheVarianceIsThatOfByteSampling(t *testing.T) {
 			var estimate float64
 			next := random.ExpFloat64() * interval
 			for range count {
-				if next -= size; next < 0 {
+				next -= size
+				if next < 0 {
 					estimate, next = estimate+size/(1-math.Exp(-size/interval)), random.ExpFloat64()*interval
 				}
 			}

@@ -11,7 +11,7 @@ import (
 type Role struct{ Name, Type string }
 
 // RoleOf returns the role of a process.
-func RoleOf(proc *model.Proc) Role {
+func RoleOf(proc *model.ProcessInfo) Role {
 	name := apply([]rule{pidRule}, proc.Name)
 	if name != proc.Name {
 		// Such a name was made to describe the process, and already holds its type.
@@ -20,17 +20,18 @@ func RoleOf(proc *model.Proc) Role {
 	return Role{name, proc.Type}
 }
 
-func (r Role) String() string { return (&model.Proc{Name: r.Name, Type: r.Type}).Role() }
+func (r Role) String() string { return (&model.ProcessInfo{Name: r.Name, Type: r.Type}).Role() }
 
 // Match gives the processes of two sides their roles. byType is for a side whose
 // names are anonymized.
-func Match(procs [2][]*model.Proc, byType bool) [2]map[model.ProcID]Role {
-	var roles [2]map[model.ProcID]Role
+func Match(procs [2][]*model.ProcessInfo, byType bool) [2]map[model.ProcessID]Role {
+	var roles [2]map[model.ProcessID]Role
 	var isolates [2]bool
 	for _, side := range Sides {
-		roles[side] = map[model.ProcID]Role{}
+		roles[side] = map[model.ProcessID]Role{}
 		for _, proc := range procs[side] {
-			if roles[side][proc.ID] = RoleOf(proc); byType && proc.Type != "" {
+			roles[side][proc.ID] = RoleOf(proc)
+			if byType && proc.Type != "" {
 				roles[side][proc.ID] = Role{Name: proc.Type}
 			}
 			isolates[side] = isolates[side] || isIsolatedSite(roles[side][proc.ID])

@@ -54,7 +54,8 @@ func (n *Node) Child(name string) *Node {
 	if len(n.Children) == 1 {
 		n.byName = map[string]*Node{n.Children[0].Name: n.Children[0]}
 	}
-	if n.Children = append(n.Children, child); n.byName != nil {
+	n.Children = append(n.Children, child)
+	if n.byName != nil {
 		n.byName[name] = child
 	}
 	return child
@@ -115,7 +116,8 @@ func (n *Node) All() iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
 		for pending := []*Node{n}; len(pending) > 0; {
 			node := pending[len(pending)-1]
-			if pending = pending[:len(pending)-1]; !yield(node) {
+			pending = pending[:len(pending)-1]
+			if !yield(node) {
 				return
 			}
 			for _, child := range slices.Backward(node.Children) {
@@ -129,7 +131,8 @@ func (n *Node) All() iter.Seq[*Node] {
 // fall that cancel still come first.
 func (n *Node) Rank() *Node {
 	for _, node := range slices.Backward(slices.Collect(n.All())) {
-		if node.Largest = 0; node.IsSignificant() {
+		node.Largest = 0
+		if node.IsSignificant() {
 			node.Largest = magnitude(node.Change())
 		}
 		for _, child := range node.Children {

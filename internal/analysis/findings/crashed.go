@@ -10,7 +10,7 @@ import (
 // findCrashed names the renderers whose end their browser told of. One can hold
 // several pages; the first is named.
 func findCrashed(recording *model.Recording) (found []Finding) {
-	named := map[model.ProcID]bool{}
+	named := map[model.ProcessID]bool{}
 	for _, event := range recording.Events {
 		if event.Kind != model.EventCrash || named[event.Proc] {
 			continue

@@ -21,7 +21,7 @@ const (
 // Finding is one sentence and its evidence.
 type Finding struct {
 	Kind   string
-	Proc   model.ProcID
+	Proc   model.ProcessID
 	Time   time.Duration
 	Dump   model.Amount // the number of the dump that shows it
 	Bytes  model.Amount

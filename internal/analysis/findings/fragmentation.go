@@ -30,11 +30,11 @@ type fragmented struct {
 // still did when they were last seen.
 type fragmentation struct {
 	recording *model.Recording
-	standing  map[model.ProcID]fragmented
+	standing  map[model.ProcessID]fragmented
 }
 
 func newFragmentation(recording *model.Recording) *fragmentation {
-	return &fragmentation{recording, map[model.ProcID]fragmented{}}
+	return &fragmentation{recording, map[model.ProcessID]fragmented{}}
 }
 
 func (f *fragmentation) dumps() []int { return dumpsSinceFirstWalk(f.recording) }
@@ -67,7 +67,7 @@ func (f *fragmentation) see(n int, dump *model.Dump) {
 }
 
 // wasHeapDumped is true only in recordings that do not say what a heap dump has left.
-func (f *fragmentation) wasHeapDumped(id model.ProcID, before time.Duration) bool {
+func (f *fragmentation) wasHeapDumped(id model.ProcessID, before time.Duration) bool {
 	return slices.ContainsFunc(f.recording.Events, func(e model.Event) bool {
 		return e.Kind == model.EventHeapDump && !e.Requested && e.Proc == id && e.Time < before
 	})

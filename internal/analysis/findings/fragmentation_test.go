@@ -11,8 +11,8 @@ import (
 // heapMoment is a process in one dump, in MiB. With no live bytes, it was not walked.
 type heapMoment struct{ live, free, trim, rss int64 }
 
-func (m heapMoment) process() model.Process {
-	process := model.Process{Proc: 1, Counters: model.Counters{RSSAnon: model.Known(m.rss << 20), Swap: model.Known(0)}}
+func (m heapMoment) process() model.ProcessSample {
+	process := model.ProcessSample{Proc: 1, Counters: model.Counters{RSSAnon: model.Known(m.rss << 20), Swap: model.Known(0)}}
 	if m.live > 0 {
 		process.Nodes = []model.Node{
 			{Path: LivePath, Entries: []model.Entry{{Name: ResidentEntry, Number: m.live << 20}}},
@@ -45,9 +45,9 @@ func TestFragmentationIsNamedOnlyWhileItStands(t *testing.T) {
 	} {
 		var sink model.Memory
 		_ = sink.Begin(model.Info{})
-		sink.Proc(model.Proc{ID: 1, Exit: c.exit})
+		sink.Proc(model.ProcessInfo{ID: 1, Exit: c.exit})
 		for i, moment := range c.moments {
-			dump := &model.Dump{Time: time.Duration(i) * time.Second, Trigger: c.trigger, Processes: []model.Process{moment.process()}}
+			dump := &model.Dump{Time: time.Duration(i) * time.Second, Trigger: c.trigger, Processes: []model.ProcessSample{moment.process()}}
 			sink.Dump(dump, model.Totals{Time: dump.Time, Detail: model.Detailed, HasNodes: moment.live > 0})
 		}
 		review, err := Examine(&sink.Recording)

@@ -24,7 +24,7 @@ type heapWalk struct {
 	trim, trimShared int64
 }
 
-func findEntry(process *model.Process, path, name string) (model.Entry, bool) {
+func findEntry(process *model.ProcessSample, path, name string) (model.Entry, bool) {
 	for i := range process.Nodes {
 		if node := &process.Nodes[i]; node.Path == path {
 			if at := slices.IndexFunc(node.Entries, func(e model.Entry) bool { return e.Name == name }); at >= 0 {
@@ -35,7 +35,7 @@ func findEntry(process *model.Process, path, name string) (model.Entry, bool) {
 	return model.Entry{}, false
 }
 
-func readWalk(process *model.Process) (heapWalk, bool) {
+func readWalk(process *model.ProcessSample) (heapWalk, bool) {
 	trim, walked := findEntry(process, FreePath, TrimEntry)
 	if !walked {
 		return heapWalk{}, false
@@ -48,7 +48,7 @@ func readWalk(process *model.Process) (heapWalk, bool) {
 
 // WhyNoWalk says why a process's heap is not divided into live and free. It is
 // empty if some source did divide it, or if there is no heap to speak of.
-func WhyNoWalk(process *model.Process) string {
+func WhyNoWalk(process *model.ProcessSample) string {
 	if slices.ContainsFunc(process.Nodes, func(n model.Node) bool { return n.Path == LivePath }) {
 		return ""
 	}

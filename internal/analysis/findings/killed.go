@@ -17,7 +17,7 @@ func findKilled(recording *model.Recording) ([]Finding, error) {
 	for _, totals := range recording.Dumps {
 		highest = max(highest, totals.Footprint)
 	}
-	var victims []*model.Proc
+	var victims []*model.ProcessInfo
 	for _, proc := range recording.Procs {
 		if proc.Exit == nil || proc.Exit.Signal == 0 {
 			continue
@@ -26,7 +26,7 @@ func findKilled(recording *model.Recording) ([]Finding, error) {
 			victims = append(victims, proc)
 		}
 	}
-	slices.SortFunc(victims, func(a, b *model.Proc) int { return cmp.Compare(a.Exit.Time, b.Exit.Time) })
+	slices.SortFunc(victims, func(a, b *model.ProcessInfo) int { return cmp.Compare(a.Exit.Time, b.Exit.Time) })
 
 	var found []Finding
 	inquest := inquest{recording: recording}
@@ -50,12 +50,12 @@ func findKilled(recording *model.Recording) ([]Finding, error) {
 type inquest struct {
 	recording *model.Recording
 	number    int
-	book      *ledger.Book
+	book      *ledger.AnalyzedDump
 }
 
 // holdings describes the largest rows of a process's last detailed dump, or of
 // its last dump of any kind if its size has changed much since then.
-func (q *inquest) holdings(proc *model.Proc, finding *Finding) (string, error) {
+func (q *inquest) holdings(proc *model.ProcessInfo, finding *Finding) (string, error) {
 	dumps := q.recording.Dumps
 	after := sort.Search(len(dumps), func(n int) bool { return dumps[n].Time > proc.Exit.Time })
 	detailed := after - 1
@@ -72,9 +72,9 @@ func (q *inquest) holdings(proc *model.Proc, finding *Finding) (string, error) {
 			if err != nil {
 				return "", err
 			}
-			q.number, q.book = n, ledger.NewBook(dump)
+			q.number, q.book = n, ledger.Analyze(dump)
 		}
-		i := slices.IndexFunc(q.book.Dump.Processes, func(p model.Process) bool { return p.Proc == proc.ID && !p.Gone })
+		i := slices.IndexFunc(q.book.Dump.Processes, func(p model.ProcessSample) bool { return p.Proc == proc.ID && !p.Gone })
 		if i < 0 {
 			continue
 		}
@@ -103,7 +103,7 @@ func largestRows(rows []ledger.Row, total int64) string {
 }
 
 // blameOOMKiller looks at the cgroup's count of kills, which is read at each dump.
-func blameOOMKiller(recording *model.Recording, proc *model.Proc) string {
+func blameOOMKiller(recording *model.Recording, proc *model.ProcessInfo) string {
 	if model.SignalName(proc.Exit.Signal) != "SIGKILL" {
 		return ""
 	}

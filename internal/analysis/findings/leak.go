@@ -47,7 +47,7 @@ type LeakReport struct {
 
 // Unjudged is a process that was measured too seldom, or is neither seen to leak nor seen not to.
 type Unjudged struct {
-	Proc  model.ProcID
+	Proc  model.ProcessID
 	Label string
 	// Brief is true for a process that came and went, or has only just started, as
 	// helpers do in any long recording.
@@ -68,8 +68,8 @@ func FindLeaks(recording *model.Recording) (*LeakReport, error) {
 // leakSearch follows every process that lived long enough.
 type leakSearch struct {
 	recording *model.Recording
-	histories map[model.ProcID]*history
-	unjudged  map[model.ProcID]string
+	histories map[model.ProcessID]*history
+	unjudged  map[model.ProcessID]string
 	// cgroups holds the state of the cgroup at each dump that was seen.
 	cgroups map[int]*model.Cgroup
 	wanted  []int
@@ -77,8 +77,8 @@ type leakSearch struct {
 
 func newLeakSearch(recording *model.Recording) *leakSearch {
 	s := &leakSearch{
-		recording: recording, histories: map[model.ProcID]*history{},
-		unjudged: map[model.ProcID]string{}, cgroups: map[int]*model.Cgroup{},
+		recording: recording, histories: map[model.ProcessID]*history{},
+		unjudged: map[model.ProcessID]string{}, cgroups: map[int]*model.Cgroup{},
 	}
 	s.plan()
 	for _, event := range recording.Events {
@@ -127,11 +127,13 @@ func (s *leakSearch) report() (*LeakReport, error) {
 		report.Leaks, leaking[suspect.history] = append(report.Leaks, s.describe(suspect, suspects)), true
 	}
 	for _, h := range judged {
-		if report.Judged++; leaking[h] {
+		report.Judged++
+		if leaking[h] {
 			continue
 		}
 		rate, doubt := h.clear()
-		if report.LeastRate = max(report.LeastRate, rate); doubt != "" {
+		report.LeastRate = max(report.LeastRate, rate)
+		if doubt != "" {
 			s.unjudged[h.proc.ID] = doubt
 			report.Doubts = append(report.Doubts, "Cannot tell whether "+h.proc.Label()+" leaks: "+doubt+".")
 		}

@@ -119,7 +119,8 @@ func (h *history) standingOutside() standing {
 }
 
 func (h *history) lowestAfterWarmUp(points []growth.Point) float64 {
-	if points = points[len(points)/5:]; len(points) == 0 {
+	points = points[len(points)/5:]
+	if len(points) == 0 {
 		return 0
 	}
 	return slices.MinFunc(points, func(a, b growth.Point) int { return cmp.Compare(a.Value, b.Value) }).Value

@@ -100,7 +100,8 @@ func (c *collections) add(event model.Event) {
 	case IsRequestedCollection(event):
 		c.requests = append(c.requests, [2]float64{event.Time.Seconds(), end})
 	case event.Kind == model.EventGC:
-		if c.any = append(c.any, end); !minorCollection.MatchString(event.Name) {
+		c.any = append(c.any, end)
+		if !minorCollection.MatchString(event.Name) {
 			c.full = append(c.full, end)
 		}
 	}

@@ -13,7 +13,7 @@ func TestARequestedCollectionSettlesAHeapThatIsSeenFromOutside(t *testing.T) {
 	for name, leaks := range map[string]int{"requested garbage collection": 1, "requested garbage collection (failed)": 0} {
 		report := plot{
 			dumps: 100, events: []model.Event{{Time: 80 * time.Second, Proc: 1, Kind: model.EventSpan, Name: name}},
-			process: func(_ model.ProcID, second int) model.Process {
+			process: func(_ model.ProcessID, second int) model.ProcessSample {
 				return holding(20+float64(second), sized("v8/heap", 10+float64(second)))
 			},
 		}.judge(t)
@@ -24,7 +24,7 @@ func TestARequestedCollectionSettlesAHeapThatIsSeenFromOutside(t *testing.T) {
 }
 
 func TestEdenIsNoLeakEvenIfItIsSeldomRead(t *testing.T) {
-	report := plot{dumps: 100, process: func(_ model.ProcID, second int) model.Process {
+	report := plot{dumps: 100, process: func(_ model.ProcessID, second int) model.ProcessSample {
 		if second%4 != 0 {
 			return holding(20 + float64(second))
 		}
@@ -39,7 +39,7 @@ func TestAStackIsNamedOnlyForTheRowOfItsHeap(t *testing.T) {
 	for row, named := range map[string]bool{"go/heap": true, "go/stacks": false, LivePath: false} {
 		leak := plot{
 			dumps: 100, events: []model.Event{{Time: 80 * time.Second, Proc: 1, Kind: model.EventGC, Name: "go"}},
-			process: func(_ model.ProcID, second int) model.Process {
+			process: func(_ model.ProcessID, second int) model.ProcessSample {
 				p := holding(20+float64(second), sized(row, float64(second)))
 				p.Profiles = profiled(map[string]float64{"main keep": 0.6 * float64(second)}).Profiles
 				p.Profiles[0].Heap = model.CategoryGo
@@ -55,7 +55,7 @@ func TestAStackIsNamedOnlyForTheRowOfItsHeap(t *testing.T) {
 func TestAProfileThatIsSeldomRenewedStillNamesTheStack(t *testing.T) {
 	leak := onlyLeak(t, plot{
 		dumps: 100, events: []model.Event{{Time: 90 * time.Second, Proc: 1, Kind: model.EventGC, Name: "major"}},
-		process: func(_ model.ProcID, second int) model.Process {
+		process: func(_ model.ProcessID, second int) model.ProcessSample {
 			p := holding(20+float64(second), sized("v8/heap/old_space", float64(second)))
 			p.Profiles = profiled(map[string]float64{"main keep": float64(1 + second/90*90)}).Profiles
 			p.Profiles[0].Heap = model.CategoryV8
@@ -72,7 +72,7 @@ func TestStrayReadingsOfWhatACollectionLeftNeitherHideNorMakeALeak(t *testing.T)
 		random := rand.New(rand.NewPCG(1, 2))
 		report := plot{
 			dumps: 120, events: []model.Event{{Time: 100 * time.Second, Proc: 1, Kind: model.EventGC, Name: "go"}},
-			process: func(_ model.ProcID, second int) model.Process {
+			process: func(_ model.ProcessID, second int) model.ProcessSample {
 				left, heap := 20+slope*float64(second), sized("go/heap", 40)
 				if random.IntN(8) == 0 {
 					left += 30 * (random.Float64() - 0.5)
@@ -98,7 +98,7 @@ func TestANodeWhoseHeapGrowsInBurstsIsNotCleared(t *testing.T) {
 		// A leak could be filling these pages.
 		"a large heap": {func(int) int { return 100 }, 1},
 	} {
-		report := plot{dumps: 100, process: func(_ model.ProcID, second int) model.Process {
+		report := plot{dumps: 100, process: func(_ model.ProcessID, second int) model.ProcessSample {
 			return holding(float64(10+c.heap(second)), sized("v8/heap", float64(c.heap(second))))
 		}}.judge(t)
 		if len(report.Leaks) > 0 || len(report.Doubts) != c.doubts {
@@ -111,7 +111,7 @@ func TestANodeWhoseHeapGrowsInBurstsIsNotCleared(t *testing.T) {
 func TestGarbageDoesNotTakeTheBlameForALeakBesideIt(t *testing.T) {
 	leak := onlyLeak(t, plot{
 		dumps: 120, events: []model.Event{{Time: 100 * time.Second, Proc: 1, Kind: model.EventGC, Name: "G1 full collection"}},
-		process: func(_ model.ProcID, second int) model.Process {
+		process: func(_ model.ProcessID, second int) model.ProcessSample {
 			p := holding(2000, sized("java/heap/old", float64(second)))
 			garbage := 0.0
 			if second%17 != 9 {
@@ -132,7 +132,7 @@ func TestARiseBelowTheSwingBetweenCollectionsIsNoLeak(t *testing.T) {
 	for slope, leaks := range map[float64]int{0.03: 0, 0.3: 1} {
 		report := plot{
 			dumps: 120, events: []model.Event{{Time: 100 * time.Second, Proc: 1, Kind: model.EventGC, Name: "go"}},
-			process: func(_ model.ProcID, second int) model.Process {
+			process: func(_ model.ProcessID, second int) model.ProcessSample {
 				cycle, heap := second/7, sized("go/heap", 80)
 				heap.Entries = []model.Entry{{Name: "live_after_gc", Number: mebi(22 - 4*float64(cycle%3) + slope*float64(7*cycle))}}
 				return holding(100, heap)

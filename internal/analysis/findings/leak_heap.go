@@ -42,11 +42,13 @@ func readHeaps(nodes []model.Node) (readings map[string]*heapReading) {
 			readings = map[string]*heapReading{}
 		}
 		r := cmp.Or(readings[path], &heapReading{})
-		if readings[path] = r; node.Path == path {
+		readings[path] = r
+		if node.Path == path {
 			r.size = node.Size
 			r.readEntries(node.Entries)
 		} else if bytes, known := node.Size.Get(); known && !isFree(node.Path) {
-			if r.used, r.hasParts = r.used+bytes, true; holdsLiveData(node.Path) {
+			r.used, r.hasParts = r.used+bytes, true
+			if holdsLiveData(node.Path) {
 				r.old += bytes
 			}
 		}
@@ -196,13 +198,15 @@ func (h *history) standingOfCollected(path string) standing {
 		found = left
 	} else if free := h.nodes.pointsOf(javaFreePath); path == collectedHeaps[model.CategoryJava] && found.IsLevel {
 		// A JVM's counters may stand still between collections, and new objects then pass for free heap.
-		if found = worst(found, h.standingOf(path, h.private.points, least)); found.IsLevel {
+		found = worst(found, h.standingOf(path, h.private.points, least))
+		if found.IsLevel {
 			found.Rate += h.lowestAfterWarmUp(free) / h.length()
 		}
 	}
 	if n := len(c.used.points); c.isOpaque && n > 0 {
 		// Its pages are read seldom, and a leak may have filled them all.
-		if found = best(found, h.standingOf(path, h.private.points, leastUnseenRise)); found.IsLevel {
+		found = best(found, h.standingOf(path, h.private.points, leastUnseenRise))
+		if found.IsLevel {
 			found.Rate += c.used.points[n-1].Value / h.length()
 		}
 	}

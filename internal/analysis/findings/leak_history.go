@@ -37,7 +37,7 @@ func (s *series) hasJustChanged() bool {
 
 // history is one process over time.
 type history struct {
-	proc    *model.Proc
+	proc    *model.ProcessInfo
 	planned []int
 	// private is its anonymous memory in full. Unlike its share, that does not move
 	// when relatives come, go or copy pages.
@@ -72,7 +72,7 @@ type sighting struct {
 	hasProfiles, hasNewProfile bool
 }
 
-func newHistory(proc *model.Proc, planned []int) *history {
+func newHistory(proc *model.ProcessInfo, planned []int) *history {
 	return &history{proc: proc, planned: planned, heaps: map[string]*heapHistory{}, collected: map[string]*collectedHeap{}}
 }
 
@@ -81,7 +81,7 @@ func (h *history) wants(n int) bool {
 	return planned
 }
 
-func (h *history) add(n int, dump *model.Dump, process *model.Process, share *footprint.Share) {
+func (h *history) add(n int, dump *model.Dump, process *model.ProcessSample, share *footprint.Share) {
 	time := dump.Time.Seconds()
 	if !share.Known && len(process.Nodes) == 0 || len(h.seen) > 0 && h.seen[len(h.seen)-1].time == time {
 		return
@@ -102,7 +102,8 @@ func (h *history) add(n int, dump *model.Dump, process *model.Process, share *fo
 	h.addCollected(dump, process)
 	// The profiles of a heap's peak are not those of the dump's time.
 	seen := sighting{dump: n, time: time, cpu: process.CPUTime, bytes: share.Bytes().OrZero(), richness: richness(process, hasMaps)}
-	if seen.hasProfiles = len(process.Profiles) > 0 && !dump.HeapPeak; seen.hasProfiles {
+	seen.hasProfiles = len(process.Profiles) > 0 && !dump.HeapPeak
+	if seen.hasProfiles {
 		for i := range process.Profiles {
 			profile := &process.Profiles[i]
 			if live := h.addProfile(time, profile); collectedHeaps[profile.Heap] != "" {
@@ -114,7 +115,7 @@ func (h *history) add(n int, dump *model.Dump, process *model.Process, share *fo
 	h.seen = append(h.seen, seen)
 }
 
-func (h *history) addMappings(time float64, process *model.Process) {
+func (h *history) addMappings(time float64, process *model.ProcessSample) {
 	var inMalloc, elsewhere int64
 	hasHeap := false
 	for i := range process.Maps {
@@ -136,7 +137,7 @@ func (h *history) addMappings(time float64, process *model.Process) {
 	}
 }
 
-func (h *history) addCollected(dump *model.Dump, process *model.Process) {
+func (h *history) addCollected(dump *model.Dump, process *model.ProcessSample) {
 	const promptly = 1
 	time, before := dump.Time.Seconds(), -1.0
 	if len(h.seen) > 0 {
@@ -156,7 +157,7 @@ func (h *history) addCollected(dump *model.Dump, process *model.Process) {
 	}
 }
 
-func mappedShared(process *model.Process) (bytes int64) {
+func mappedShared(process *model.ProcessSample) (bytes int64) {
 	for i := range process.Maps {
 		if m := &process.Maps[i]; model.Under(m.Category, model.CategoryShared) {
 			bytes += int64(m.Size)
@@ -165,7 +166,7 @@ func mappedShared(process *model.Process) (bytes int64) {
 	return bytes
 }
 
-func richness(process *model.Process, hasMaps bool) (bits int) {
+func richness(process *model.ProcessSample, hasMaps bool) (bits int) {
 	dividesMalloc, hasOthers := false, false
 	for i := range process.Nodes {
 		path := process.Nodes[i].Path
@@ -173,7 +174,8 @@ func richness(process *model.Process, hasMaps bool) (bits int) {
 		hasOthers = hasOthers || model.IsFromProvider(path)
 	}
 	for _, has := range []bool{hasOthers, hasMaps, dividesMalloc} {
-		if bits <<= 1; has {
+		bits <<= 1
+		if has {
 			bits++
 		}
 	}

@@ -127,7 +127,8 @@ func (h *history) namedClimbs() (climbs []climb) {
 		for above != nil && steady[above].Shape != growth.Steady {
 			above = above.parent
 		}
-		if steady[node] = verdict; verdict.Rate >= leastPart*steady[above].Rate {
+		steady[node] = verdict
+		if verdict.Rate >= leastPart*steady[above].Rate {
 			children[above] = append(children[above], node)
 		}
 	}
@@ -175,7 +176,8 @@ func (h *history) heapClimbs() (climbs []climb) {
 func (h *history) outerClimb(inner []climb) (climb, bool) {
 	points := h.withoutGarbage(h.native.points)
 	if len(h.collected) == 0 || len(h.judgeable(points)) < growth.MinPoints {
-		if points = h.private.points; slices.ContainsFunc(inner, func(c climb) bool { return collectedHeaps[rootOf(c.node)] != "" }) {
+		points = h.private.points
+		if slices.ContainsFunc(inner, func(c climb) bool { return collectedHeaps[rootOf(c.node)] != "" }) {
 			return climb{}, false
 		}
 	}

@@ -88,7 +88,8 @@ func (h *nodeHistory) find(path string, depth int) *nodeSeries {
 	}
 	s := &nodeSeries{path: path}
 	if at := strings.LastIndexByte(path, '/'); at > 0 && depth < deepest {
-		if s.parent = h.find(path[:at], depth+1); len(h.all) >= mostFollowedNodes {
+		s.parent = h.find(path[:at], depth+1)
+		if len(h.all) >= mostFollowedNodes {
 			return s.parent
 		}
 	}

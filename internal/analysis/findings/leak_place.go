@@ -106,7 +106,8 @@ func (s *suspect) choose(from, to float64, level func(sighting) int64, fits func
 	for i := range chosen {
 		stretch := fitting[i*len(fitting)/placingDumps : (i+1)*len(fitting)/placingDumps]
 		lowest := slices.MinFunc(stretch, func(a, b sighting) int { return cmp.Compare(level(a), level(b)) })
-		if chosen[i] = stretch[0]; float64(level(chosen[i])-level(lowest)) > s.Rise()/10 {
+		chosen[i] = stretch[0]
+		if float64(level(chosen[i])-level(lowest)) > s.Rise()/10 {
 			chosen[i] = lowest
 		}
 	}
@@ -123,10 +124,10 @@ func (w placings) hasAll(needed []sighting) bool {
 func (w placings) dumps() []int { return slices.Sorted(maps.Keys(w)) }
 
 func (w placings) see(n int, dump *model.Dump) {
-	book := ledger.NewBook(dump)
+	book := ledger.Analyze(dump)
 	isThis := func(at sighting) bool { return at.dump == n }
 	for _, p := range w[n] {
-		i := slices.IndexFunc(dump.Processes, func(process model.Process) bool { return process.Proc == p.proc.ID })
+		i := slices.IndexFunc(dump.Processes, func(process model.ProcessSample) bool { return process.Proc == p.proc.ID })
 		if column := slices.IndexFunc(p.rowsAt, isThis); column >= 0 {
 			for _, row := range book.Rows(i) {
 				var bytes [placingDumps]int64

@@ -24,7 +24,7 @@ const (
 
 // life is the dumps that a process may be in.
 type life struct {
-	proc  *model.Proc
+	proc  *model.ProcessInfo
 	dumps []int
 }
 

@@ -10,7 +10,7 @@ import (
 // Costly readings are not in every dump, and may bunch where the program grew fastest.
 
 func TestALeakOfSharedMemoryIsNotPlacedInACacheThatWasReadWhileItFilled(t *testing.T) {
-	leak := onlyLeak(t, plot{dumps: 100, process: func(_ model.ProcID, second int) model.Process {
+	leak := onlyLeak(t, plot{dumps: 100, process: func(_ model.ProcessID, second int) model.ProcessSample {
 		cache := 4 * float64(min(second, 35))
 		p := holding(10 + cache)
 		if second < 35 && second%5 == 0 || second == 70 {
@@ -27,8 +27,8 @@ func TestALeakOfSharedMemoryIsNotPlacedInACacheThatWasReadWhileItFilled(t *testi
 
 func TestAProfileAtTheExitDoesNotProlongAClimbThatWasLastSeenLongBefore(t *testing.T) {
 	report := plot{
-		dumps: 100, procs: []model.Proc{{ID: 1, Exit: &model.Exit{Time: 100 * time.Second}}},
-		process: func(_ model.ProcID, second int) model.Process {
+		dumps: 100, procs: []model.ProcessInfo{{ID: 1, Exit: &model.Exit{Time: 100 * time.Second}}},
+		process: func(_ model.ProcessID, second int) model.ProcessSample {
 			if second < 60 || second == 99 {
 				return profiled(map[string]float64{"main fill": float64(min(second, 60))})
 			}

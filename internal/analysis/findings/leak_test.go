@@ -15,18 +15,18 @@ import (
 // plot is a made-up recording with a dump a second.
 type plot struct {
 	dumps  int
-	procs  []model.Proc // one, if empty
+	procs  []model.ProcessInfo // one, if empty
 	events []model.Event
 	limit  model.Amount
 	// process describes a proc at a second of its life.
-	process func(id model.ProcID, second int) model.Process
+	process func(id model.ProcessID, second int) model.ProcessSample
 }
 
 func mebi(n float64) int64 { return int64(n * (1 << 20)) }
 
-func holding(anonymousMiB float64, nodes ...model.Node) model.Process {
+func holding(anonymousMiB float64, nodes ...model.Node) model.ProcessSample {
 	bytes := model.Known(mebi(anonymousMiB))
-	return model.Process{
+	return model.ProcessSample{
 		Counters: model.Counters{RSS: bytes, RSSAnon: bytes, PSSAnon: bytes, Anonymous: bytes, Swap: model.Known(0)},
 		Report:   model.Report{Nodes: nodes},
 	}
@@ -41,7 +41,7 @@ func (p plot) judge(t *testing.T) *LeakReport {
 	sink := &model.Memory{}
 	_ = sink.Begin(model.Info{})
 	if p.procs == nil {
-		p.procs = []model.Proc{{ID: 1, Image: model.Image{PID: 7}, Name: "shop"}}
+		p.procs = []model.ProcessInfo{{ID: 1, Image: model.Image{PID: 7}, Name: "shop"}}
 	}
 	for _, proc := range p.procs {
 		sink.Proc(proc)
@@ -76,7 +76,7 @@ func onlyLeak(t *testing.T, report *LeakReport) Finding {
 }
 
 func TestALeakIsOneSentenceWithItsEvidence(t *testing.T) {
-	leak := onlyLeak(t, plot{dumps: 101, limit: model.Known(mebi(800)), process: func(_ model.ProcID, second int) model.Process {
+	leak := onlyLeak(t, plot{dumps: 101, limit: model.Known(mebi(800)), process: func(_ model.ProcessID, second int) model.ProcessSample {
 		x := float64(second)
 		return holding(100+x, sized("cache/images/large", 10+0.9*x), sized("cache/images/small", 0.1*x), sized("cache/text", 20))
 	}}.judge(t))
@@ -91,27 +91,27 @@ func TestALeakIsOneSentenceWithItsEvidence(t *testing.T) {
 }
 
 func TestWhereALeakIsPlaced(t *testing.T) {
-	for want, process := range map[string]func(x float64) model.Process{
+	for want, process := range map[string]func(x float64) model.ProcessSample{
 		// The footprint stands still.
-		"pool/sessions": func(x float64) model.Process { return holding(500, sized("pool/sessions", x), sized("other", 5)) },
+		"pool/sessions": func(x float64) model.ProcessSample { return holding(500, sized("pool/sessions", x), sized("other", 5)) },
 		// No leaf grows; there are only ever more of them.
-		"requests": func(x float64) model.Process {
+		"requests": func(x float64) model.ProcessSample {
 			p := holding(10 + x/8)
 			for i := range int(x) {
 				p.Nodes = append(p.Nodes, sized(fmt.Sprint("requests/", i), 0.125))
 			}
 			return p
 		},
-		"anonymous/(unattributed)": func(x float64) model.Process { return holding(50+x, sized("cache", 20)) },
+		"anonymous/(unattributed)": func(x float64) model.ProcessSample { return holding(50+x, sized("cache", 20)) },
 	} {
-		leak := onlyLeak(t, plot{dumps: 100, process: func(_ model.ProcID, second int) model.Process { return process(float64(second)) }}.judge(t))
+		leak := onlyLeak(t, plot{dumps: 100, process: func(_ model.ProcessID, second int) model.ProcessSample { return process(float64(second)) }}.judge(t))
 		if leak.Growth.Path != want {
 			t.Errorf("the leak is in %q, want %q", leak.Growth.Path, want)
 		}
 	}
 }
 
-func profiled(liveMiB map[string]float64) model.Process {
+func profiled(liveMiB map[string]float64) model.ProcessSample {
 	p := holding(500)
 	p.Profiles = []model.Profile{{Heap: "malloc"}}
 	for names, live := range liveMiB {
@@ -142,7 +142,7 @@ func TestWhichStackIsNamed(t *testing.T) {
 		// A full cache, whose first entries give way to others.
 		"": func(x float64) map[string]float64 { return map[string]float64{"main preload": 100 - x, "main miss": x} },
 	} {
-		report := plot{dumps: 100, process: func(_ model.ProcID, second int) model.Process { return profiled(stacks(float64(second))) }}.judge(t)
+		report := plot{dumps: 100, process: func(_ model.ProcessID, second int) model.ProcessSample { return profiled(stacks(float64(second))) }}.judge(t)
 		if want == "" {
 			if len(report.Leaks) > 0 {
 				t.Errorf("a full cache is accused: %s", report.Leaks[0].Text)
@@ -165,7 +165,7 @@ func TestGrowthOfACollectedHeapNeedsACollection(t *testing.T) {
 		{"G1 young collection", 1000, "may be garbage"},
 		{"", 10, "may be garbage"},
 	} {
-		p := plot{dumps: 100, process: func(_ model.ProcID, second int) model.Process {
+		p := plot{dumps: 100, process: func(_ model.ProcessID, second int) model.ProcessSample {
 			return holding(c.startMiB+float64(second)+50, sized("java/heap/old", c.startMiB+float64(second)))
 		}}
 		if c.collection != "" {
@@ -184,7 +184,7 @@ func TestGrowthOfACollectedHeapNeedsACollection(t *testing.T) {
 
 func TestFreeMemoryIsNoLeak(t *testing.T) {
 	for _, paths := range [][2]string{{LivePath, FreePath}, {"go/heap", "go/free"}, {"go/heap", "go/metadata"}, {"java/heap/old", "java/heap/eden"}} {
-		report := plot{dumps: 100, process: func(_ model.ProcID, second int) model.Process {
+		report := plot{dumps: 100, process: func(_ model.ProcessID, second int) model.ProcessSample {
 			return holding(50+float64(second), sized(paths[0], 20), sized(paths[1], float64(second)))
 		}}.judge(t)
 		if len(report.Leaks) > 0 || report.Judged != 1 {
@@ -195,14 +195,14 @@ func TestFreeMemoryIsNoLeak(t *testing.T) {
 
 // Each worker lives for a fiftieth of the recording, so an even choice of dumps would miss it.
 func TestAShortLifeInALongRecordingIsJudged(t *testing.T) {
-	p := plot{dumps: 5000, process: func(id model.ProcID, second int) model.Process {
+	p := plot{dumps: 5000, process: func(id model.ProcessID, second int) model.ProcessSample {
 		if id == 2 {
 			return holding(10 + float64(second))
 		}
 		return holding(10)
 	}}
 	for i, life := range [][2]time.Duration{{0, 6000}, {3000, 3100}, {4000, 4010}, {4990, 6000}} {
-		p.procs = append(p.procs, model.Proc{ID: model.ProcID(i + 1), Start: life[0] * time.Second, Exit: &model.Exit{Time: life[1] * time.Second}})
+		p.procs = append(p.procs, model.ProcessInfo{ID: model.ProcessID(i + 1), Start: life[0] * time.Second, Exit: &model.Exit{Time: life[1] * time.Second}})
 	}
 	report := p.judge(t)
 	if onlyLeak(t, report).Proc != 2 || report.Judged != 2 || len(report.Unjudged) != 2 || slices.ContainsFunc(report.Unjudged, func(u Unjudged) bool { return !u.Brief }) {
@@ -212,7 +212,7 @@ func TestAShortLifeInALongRecordingIsJudged(t *testing.T) {
 
 func TestAShortRecordingSaysSo(t *testing.T) {
 	for _, dumps := range []int{0, 1, 15} {
-		report := plot{dumps: dumps, process: func(_ model.ProcID, second int) model.Process { return holding(float64(10 * second)) }}.judge(t)
+		report := plot{dumps: dumps, process: func(_ model.ProcessID, second int) model.ProcessSample { return holding(float64(10 * second)) }}.judge(t)
 		if len(report.Leaks) > 0 || !strings.Contains(report.TooShort, "too short to judge leaks") || !strings.Contains(report.TooShort, "record for 20 s") {
 			t.Errorf("%d dumps give %+v", dumps, report)
 		}

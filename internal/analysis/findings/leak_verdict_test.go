@@ -27,13 +27,15 @@ func expectSaid(t *testing.T, name string, report *LeakReport, phrase string) {
 
 func TestTwentySecondsSuffice(t *testing.T) {
 	for want, perSecond := range map[string]float64{"grows steadily by 205 KiB a second": 0.2, "No leaks of 2.00 MiB a minute or more.": 0} {
-		expectSaid(t, want, plot{dumps: 20, process: func(_ model.ProcID, second int) model.Process { return holding(10 + perSecond*float64(second)) }}.judge(t), want)
+		expectSaid(t, want, plot{dumps: 20, process: func(_ model.ProcessID, second int) model.ProcessSample {
+			return holding(10 + perSecond*float64(second))
+		}}.judge(t), want)
 	}
 }
 
 func TestABoundThatIsTooCoarseIsNoVerdict(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	report := plot{dumps: 20, process: func(model.ProcID, int) model.Process { return holding(10 + 200*random.Float64()) }}.judge(t)
+	report := plot{dumps: 20, process: func(model.ProcessID, int) model.ProcessSample { return holding(10 + 200*random.Float64()) }}.judge(t)
 	expectSaid(t, "swings", report, "record for about 2 minutes")
 	if report.FirstOpen() == nil {
 		t.Errorf("got %+v", report)
@@ -76,7 +78,7 @@ func TestGrowthIsJudgedAgainstWork(t *testing.T) {
 			return until(20, leaking, until(21, [2]float64{0.1, -38}, idle)(second))(second)
 		}, "No leaks"},
 	} {
-		expectSaid(t, name, plot{dumps: 30, process: func(_ model.ProcID, second int) model.Process {
+		expectSaid(t, name, plot{dumps: 30, process: func(_ model.ProcessID, second int) model.ProcessSample {
 			cpu, size := 0.0, 10.0
 			for n := 1; n <= second; n++ {
 				cpu, size = cpu+c.second(n)[0], size+c.second(n)[1]
@@ -102,7 +104,7 @@ func TestCyclesAreNeitherAccusedNorCleared(t *testing.T) {
 		"often collected":    {func(second int) []model.Entry { return counters(second/4, 300*(second%4)) }, "grows steadily"},
 		"no containers":      {func(int) []model.Entry { return counters(0, 40) }, "grows steadily"},
 	} {
-		expectSaid(t, name, plot{dumps: 30, process: func(_ model.ProcID, second int) model.Process {
+		expectSaid(t, name, plot{dumps: 30, process: func(_ model.ProcessID, second int) model.ProcessSample {
 			return holding(10+float64(second), model.NewNode(model.CyclesPath, model.Amount{}, c.entries(second)...))
 		}}.judge(t), c.want)
 	}
@@ -119,34 +121,34 @@ func TestALeakThatFillsFreeRoomIsFound(t *testing.T) {
 				model.Entry{Name: "live_after_gc", Number: mebi(100 + float64(second))})
 		},
 	} {
-		expectSaid(t, name, plot{dumps: 20, process: func(_ model.ProcID, second int) model.Process { return holding(300, node(second)) }}.judge(t), "by 1.00 MiB a second")
+		expectSaid(t, name, plot{dumps: 20, process: func(_ model.ProcessID, second int) model.ProcessSample { return holding(300, node(second)) }}.judge(t), "by 1.00 MiB a second")
 	}
 }
 
 func TestARefusedCollectionIsTheReason(t *testing.T) {
 	expectSaid(t, "refused", plot{
 		dumps: 20, events: []model.Event{{Time: 3 * time.Second, Proc: 1, Kind: model.EventMark, Name: NoCollection + "it has no room"}},
-		process: func(_ model.ProcID, second int) model.Process {
+		process: func(_ model.ProcessID, second int) model.ProcessSample {
 			return holding(50+float64(second), sized("java/heap/old", float64(second)))
 		},
 	}.judge(t), "no collection could be forced, since it has no room")
 }
 
 func TestTwoLeaksAreBothNamedLargestFirst(t *testing.T) {
-	for want, process := range map[[2]string]func(x float64) model.Process{
-		{"in sessions", "in cache"}: func(x float64) model.Process { return holding(9+3*x, sized("cache", x), sized("sessions", 2*x)) },
-		{"in cache/text", "in cache/images"}: func(x float64) model.Process {
+	for want, process := range map[[2]string]func(x float64) model.ProcessSample{
+		{"in sessions", "in cache"}: func(x float64) model.ProcessSample { return holding(9+3*x, sized("cache", x), sized("sessions", 2*x)) },
+		{"in cache/text", "in cache/images"}: func(x float64) model.ProcessSample {
 			return holding(9+3*x, sized("cache/images", x), sized("cache/text", 2*x))
 		},
-		{"in anonymous memory", "in malloc/live"}: func(x float64) model.Process { return holding(9+3*x, sized(LivePath, x)) },
-		{"by put ‹ main", "by get ‹ main"}: func(x float64) model.Process {
+		{"in anonymous memory", "in malloc/live"}: func(x float64) model.ProcessSample { return holding(9+3*x, sized(LivePath, x)) },
+		{"by put ‹ main", "by get ‹ main"}: func(x float64) model.ProcessSample {
 			return profiled(map[string]float64{"main get": x, "main put": 2 * x, "main load": 50})
 		},
-		{"by copy ‹ put", "by copy ‹ get"}: func(x float64) model.Process {
+		{"by copy ‹ put", "by copy ‹ get"}: func(x float64) model.ProcessSample {
 			return profiled(map[string]float64{"main get copy": x, "main put copy": 2 * x})
 		},
 	} {
-		report := plot{dumps: 30, process: func(_ model.ProcID, second int) model.Process { return process(float64(second)) }}.judge(t)
+		report := plot{dumps: 30, process: func(_ model.ProcessID, second int) model.ProcessSample { return process(float64(second)) }}.judge(t)
 		if len(report.Leaks) != 2 || !strings.Contains(report.Leaks[0].Text, want[0]) || !strings.Contains(report.Leaks[1].Text, want[1]) {
 			t.Errorf("want %q in\n%s", want, said(report))
 		}
@@ -157,7 +159,7 @@ func TestAPureGoLeakIsNotToldToUseHeap(t *testing.T) {
 	for _, row := range []string{"go/heap", "go/stacks"} {
 		text := onlyLeak(t, plot{
 			dumps: 30, events: []model.Event{{Time: 20 * time.Second, Proc: 1, Kind: model.EventGC, Name: "go"}},
-			process: func(_ model.ProcID, second int) model.Process {
+			process: func(_ model.ProcessID, second int) model.ProcessSample {
 				return holding(9+float64(second), sized(row, float64(second)))
 			},
 		}.judge(t)).Text
@@ -168,13 +170,15 @@ func TestAPureGoLeakIsNotToldToUseHeap(t *testing.T) {
 }
 
 func TestAJVMWhoseCountersStandStillIsNotCleared(t *testing.T) {
-	for name, process := range map[string]func(x float64) model.Process{
-		"it touches new pages": func(x float64) model.Process {
+	for name, process := range map[string]func(x float64) model.ProcessSample{
+		"it touches new pages": func(x float64) model.ProcessSample {
 			return holding(20+x/3, sized("java/heap/eden", 2), sized(javaFreePath, x/3))
 		},
-		"it has touched all": func(float64) model.Process { return holding(500, sized("java/heap/eden", 2), sized(javaFreePath, 480)) },
+		"it has touched all": func(float64) model.ProcessSample {
+			return holding(500, sized("java/heap/eden", 2), sized(javaFreePath, 480))
+		},
 	} {
-		expectSaid(t, name, plot{dumps: 20, process: func(_ model.ProcID, second int) model.Process {
+		expectSaid(t, name, plot{dumps: 20, process: func(_ model.ProcessID, second int) model.ProcessSample {
 			p := process(float64(second))
 			p.Maps = []model.Mapping{{Category: model.CategoryJava}, {Category: model.CategoryMalloc, Anonymous: mebi(18)}}
 			return p

@@ -51,7 +51,8 @@ func newWorkClock(seen []sighting, requests [][2]float64) (c workClock) {
 			c.ticks, c.slowsAt = []growth.Point{{Time: first, Value: first}}, first+float64(start)*width
 			c.isIdle = isLast && share < min(idleShare, usual/4)
 			for i := start; i < end || isLast && i < count; i++ {
-				if weights[i] = min(1, shares[i]/usual); i >= end {
+				weights[i] = min(1, shares[i]/usual)
+				if i >= end {
 					weights[i] = share / usual
 				}
 			}
@@ -101,7 +102,8 @@ func cpuShares(seen []sighting, requests [][2]float64, count int) []float64 {
 		share := float64(max(0, to.cpu.OrZero()-from.cpu.OrZero())) / 1e9 / (to.time - from.time)
 		for n := int((from.time - first) / width); n < count && first+float64(n)*width < to.time; n++ {
 			overlap := min(to.time, first+float64(n+1)*width) - max(from.time, first+float64(n)*width)
-			if withOurs[n] += share * overlap / width; isOwn {
+			withOurs[n] += share * overlap / width
+			if isOwn {
 				used[n], watched[n] = used[n]+share*overlap, watched[n]+overlap
 			}
 		}

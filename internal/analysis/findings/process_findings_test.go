@@ -13,12 +13,12 @@ import (
 type worker struct{ shared, private, faulted int64 }
 
 // family makes a recording of a parent and one worker, forked with 100 MiB.
-func family(state worker, change func(parent, child *model.Proc)) *model.Recording {
+func family(state worker, change func(parent, child *model.ProcessInfo)) *model.Recording {
 	size := func(mib int64) model.Amount { return model.Known(mib << 20) }
-	parent := model.Proc{ID: 1, Name: "server", Image: model.Image{PID: 10, StartStack: 7}}
-	child := model.Proc{ID: 2, Name: "server", Image: model.Image{PID: 11, StartStack: 7, Forked: true}, Inherited: size(100)}
+	parent := model.ProcessInfo{ID: 1, Name: "server", Image: model.Image{PID: 10, StartStack: 7}}
+	child := model.ProcessInfo{ID: 2, Name: "server", Image: model.Image{PID: 11, StartStack: 7, Forked: true}, Inherited: size(100)}
 	change(&parent, &child)
-	dump := &model.Dump{Time: time.Second, Detail: model.Light, Settled: true, Processes: []model.Process{
+	dump := &model.Dump{Time: time.Second, Detail: model.Light, Settled: true, Processes: []model.ProcessSample{
 		{Proc: 1, Counters: model.Counters{PSSAnon: size(50)}},
 		{Proc: 2, Counters: model.Counters{
 			Anonymous: size(state.shared + state.private), PSSAnon: size(state.shared/2 + state.private),
@@ -34,7 +34,7 @@ func family(state worker, change func(parent, child *model.Proc)) *model.Recordi
 }
 
 func TestOnlyCopyingIsUnsharing(t *testing.T) {
-	unchanged := func(_, _ *model.Proc) {}
+	unchanged := func(_, _ *model.ProcessInfo) {}
 	for name, c := range map[string]struct {
 		recording *model.Recording
 		copied    int64
@@ -44,7 +44,7 @@ func TestOnlyCopyingIsUnsharing(t *testing.T) {
 		"it allocated 40":                  {family(worker{100, 40, 40}, unchanged), 0},
 		"it freed 60":                      {family(worker{40, 0, 0}, unchanged), 0},
 		"its parent wrote to 60":           {family(worker{40, 60, 0}, unchanged), 0},
-		"it is busy and its parent execed": {family(worker{0, 100, 500}, func(parent, _ *model.Proc) { parent.StartStack = 8 }), 0},
+		"it is busy and its parent execed": {family(worker{0, 100, 500}, func(parent, _ *model.ProcessInfo) { parent.StartStack = 8 }), 0},
 	} {
 		review, err := Examine(c.recording)
 		if err != nil {
@@ -63,7 +63,7 @@ func TestOnlyCopyingIsUnsharing(t *testing.T) {
 
 func TestAKillIsLaidToTheOOMKillerOnlyIfItsCountRose(t *testing.T) {
 	killedBy := func(signal int, mib int64, events ...model.Event) string {
-		recording := family(worker{0, 100, 0}, func(_, child *model.Proc) {
+		recording := family(worker{0, 100, 0}, func(_, child *model.ProcessInfo) {
 			child.Exit = &model.Exit{Time: 2 * time.Second, Signal: signal, Footprint: model.Known(mib << 20)}
 		})
 		recording.Events = events

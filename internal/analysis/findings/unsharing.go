@@ -27,15 +27,15 @@ type sharing struct {
 type unsharing struct {
 	recording *model.Recording
 	// previous and current hold the processes of the last two dumps.
-	previous, current map[model.ProcID]*model.Process
-	baselines         map[model.ProcID]baseline
-	worst             map[model.ProcID]Finding
+	previous, current map[model.ProcessID]*model.ProcessSample
+	baselines         map[model.ProcessID]baseline
+	worst             map[model.ProcessID]Finding
 	// worstBrood is the one that gained the most, of those with a child that is named.
 	worstBrood brood
 }
 
 func newUnsharing(recording *model.Recording) *unsharing {
-	return &unsharing{recording: recording, baselines: map[model.ProcID]baseline{}, worst: map[model.ProcID]Finding{}}
+	return &unsharing{recording: recording, baselines: map[model.ProcessID]baseline{}, worst: map[model.ProcessID]Finding{}}
 }
 
 func (u *unsharing) dumps() []int {
@@ -62,14 +62,14 @@ func (u *unsharing) summary() string {
 type baseline struct{ child, parent sharing }
 
 func (u *unsharing) see(n int, dump *model.Dump) {
-	u.previous, u.current = u.current, map[model.ProcID]*model.Process{}
+	u.previous, u.current = u.current, map[model.ProcessID]*model.ProcessSample{}
 	for i := range dump.Processes {
 		if process := &dump.Processes[i]; process.PSSAnon.IsKnown() {
 			u.current[process.Proc] = process
 		}
 	}
 	relatives := countRelatives(u.recording, dump)
-	broods := map[model.ProcID]*brood{}
+	broods := map[model.ProcessID]*brood{}
 	var named []*brood
 	for _, id := range slices.Sorted(maps.Keys(u.current)) {
 		// With the rest of its family gone, a process has everything to itself
@@ -99,7 +99,7 @@ func (u *unsharing) see(n int, dump *model.Dump) {
 
 // judge says who is behind the pages that a child no longer shares. Each copy takes
 // a fault, in the process that writes.
-func (u *unsharing) judge(proc *model.Proc, siblings *brood) (Finding, bool) {
+func (u *unsharing) judge(proc *model.ProcessInfo, siblings *brood) (Finding, bool) {
 	child, parent := u.current[proc.ID], u.current[proc.Parent]
 	before, seen := u.baselines[proc.ID]
 	if !seen {
@@ -136,7 +136,7 @@ func (u *unsharing) judge(proc *model.Proc, siblings *brood) (Finding, bool) {
 }
 
 // faulted returns the bytes of a process's faults that its growth does not explain.
-func (u *unsharing) faulted(before sharing, process *model.Process) int64 {
+func (u *unsharing) faulted(before sharing, process *model.ProcessSample) int64 {
 	growth := max(0, process.Anonymous.OrZero()-before.anonymous-process.AnonHuge.OrZero())
 	return (process.FaultCount.OrZero()-before.faultCount)*u.recording.Info.PageSize - growth
 }
@@ -152,7 +152,7 @@ func countRelatives(recording *model.Recording, dump *model.Dump) map[uint64]int
 	return counts
 }
 
-func firstSharing(proc *model.Proc, process *model.Process) sharing {
+func firstSharing(proc *model.ProcessInfo, process *model.ProcessSample) sharing {
 	if inherited, known := proc.Inherited.Get(); known {
 		return sharing{shared: inherited, anonymous: inherited}
 	}
@@ -163,7 +163,7 @@ func firstSharing(proc *model.Proc, process *model.Process) sharing {
 // anonymousMemory returns all of it, and bounds for its private part. They are
 // exact if the mappings are there; the rollup alone mixes in the dirty pages of
 // files and shared memory.
-func anonymousMemory(process *model.Process) (all, leastPrivate, mostPrivate int64) {
+func anonymousMemory(process *model.ProcessSample) (all, leastPrivate, mostPrivate int64) {
 	for i := range process.Maps {
 		all += process.Maps[i].Anonymous
 		leastPrivate += process.Maps[i].PrivateAnonymous()
@@ -176,7 +176,7 @@ func anonymousMemory(process *model.Process) (all, leastPrivate, mostPrivate int
 	return total, max(0, process.PrivateDirty.OrZero()-otherDirty), min(process.PrivateDirty.OrZero(), total)
 }
 
-func unsharedSince(before sharing, process *model.Process) (unshared, fresh int64) {
+func unsharedSince(before sharing, process *model.ProcessSample) (unshared, fresh int64) {
 	anonymous, private, _ := anonymousMemory(process)
 	noLongerShared := before.shared - (anonymous - private)
 	newlyPrivate := private - (before.anonymous - before.shared)

@@ -9,15 +9,15 @@ import (
 
 // brood is what the children of one parent have come to hold by themselves, in one dump.
 type brood struct {
-	parent            model.ProcID
+	parent            model.ProcessID
 	childCount        int
 	copied, allocated int64
 	// greediest is the child that allocated the most, and mostAllocated how much.
-	greediest     *model.Proc
+	greediest     *model.ProcessInfo
 	mostAllocated int64
 }
 
-func (b *brood) add(child *model.Proc, copied, allocated int64) {
+func (b *brood) add(child *model.ProcessInfo, copied, allocated int64) {
 	b.parent = child.Parent
 	b.childCount++
 	b.copied += copied

@@ -25,7 +25,8 @@ func visit(recording *model.Recording, visitors ...visitor) (err error) {
 		defer close(loaded)
 		for _, n := range numbers {
 			var dump *model.Dump
-			if dump, err = recording.Load(n); err != nil {
+			dump, err = recording.Load(n)
+			if err != nil {
 				return
 			}
 			loaded <- dump

@@ -21,7 +21,7 @@ type client struct {
 	device string
 	id     uint64
 	// proc is set where there is no id, which makes the memory that process's own.
-	proc model.ProcID
+	proc model.ProcessID
 }
 
 // deviceBlock is one region of one client, and the rows that mention it.

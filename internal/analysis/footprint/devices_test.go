@@ -11,7 +11,7 @@ import (
 func TestDeviceMemoryNeverCountsABufferTwice(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for round := range 2000 {
-		dump := &model.Dump{Processes: make([]model.Process, 1+random.IntN(4))}
+		dump := &model.Dump{Processes: make([]model.ProcessSample, 1+random.IntN(4))}
 		give := func(row model.DeviceMemory) {
 			for _, i := range random.Perm(len(dump.Processes))[:1+random.IntN(len(dump.Processes))] {
 				dump.Processes[i].Devices = append(dump.Processes[i].Devices, row)
@@ -23,11 +23,13 @@ func TestDeviceMemoryNeverCountsABufferTwice(t *testing.T) {
 			size := 1 + random.Int64N(1000)
 			users, exported := random.Perm(len(resident))[:1+random.IntN(len(resident))], random.IntN(3) == 0
 			for _, client := range users {
-				if resident[client] += size; exported || len(users) > 1 {
+				resident[client] += size
+				if exported || len(users) > 1 {
 					shared[client] += size
 				}
 			}
-			if truth += size; exported {
+			truth += size
+			if exported {
 				give(model.DeviceMemory{Device: model.DeviceDMABuf, ID: uint64(buffer + 1), Bytes: model.Known(size)})
 			} else if len(users) == 1 {
 				private += size

@@ -4,8 +4,8 @@ package footprint
 
 import "github.com/memcensus/memcensus/internal/model"
 
-// Census is the footprint of one dump. Amounts are bytes.
-type Census struct {
+// Footprint is the footprint of one dump. Amounts are bytes.
+type Footprint struct {
 	Total  int64
 	Shares []Share // in the order of the dump's processes
 	// ObjectBytes holds what each of the dump's objects occupies, or as much of
@@ -70,8 +70,8 @@ func (s *Share) Bytes() model.Amount {
 }
 
 // Measure returns the footprint of a dump.
-func Measure(dump *model.Dump) *Census {
-	census := &Census{Shares: make([]Share, len(dump.Processes))}
+func Measure(dump *model.Dump) *Footprint {
+	census := &Footprint{Shares: make([]Share, len(dump.Processes))}
 	for i := range dump.Processes {
 		process := &dump.Processes[i]
 		census.Shares[i] = privateShare(process)
@@ -99,7 +99,7 @@ func Measure(dump *model.Dump) *Census {
 	return census
 }
 
-func privateShare(process *model.Process) Share {
+func privateShare(process *model.ProcessSample) Share {
 	share := Share{Known: true, PageTables: process.PageTables.OrZero()}
 	switch {
 	case process.Borrows != 0:
@@ -126,7 +126,7 @@ func privateShare(process *model.Process) Share {
 }
 
 // ObserverBytes returns the private memory that observing has added to a process.
-func ObserverBytes(process *model.Process) int64 {
+func ObserverBytes(process *model.ProcessSample) int64 {
 	for i := range process.Nodes {
 		if process.Nodes[i].Path != model.TracingRoot {
 			continue
@@ -140,7 +140,7 @@ func ObserverBytes(process *model.Process) int64 {
 	return 0
 }
 
-func (c *Census) addFileBacked(process *model.Process) {
+func (c *Footprint) addFileBacked(process *model.ProcessSample) {
 	if process.PSSFile.IsKnown() {
 		c.FileBacked = model.Known(c.FileBacked.OrZero() + process.PSSFile.OrZero())
 	}

@@ -9,8 +9,8 @@ import (
 
 var known = model.Known
 
-func process(id model.ProcID, anonymous int64, holdings ...model.Holding) model.Process {
-	p := model.Process{Proc: id, Holdings: holdings}
+func process(id model.ProcessID, anonymous int64, holdings ...model.Holding) model.ProcessSample {
+	p := model.ProcessSample{Proc: id, Holdings: holdings}
 	p.PSSAnon, p.PSSShmem = known(anonymous), known(0)
 	for _, holding := range holdings {
 		p.PSSShmem = p.PSSShmem.Plus(known(holding.PSS))
@@ -26,7 +26,7 @@ func TestSharesOfAnObjectSumToItsSize(t *testing.T) {
 		for i, unmapped := 0, size; i <= random.IntN(64); i++ {
 			mapped := random.Int64N(unmapped/2 + 1)
 			unmapped -= mapped
-			dump.Processes = append(dump.Processes, process(model.ProcID(i+1), 0, model.Holding{Object: 1, PSS: mapped}))
+			dump.Processes = append(dump.Processes, process(model.ProcessID(i+1), 0, model.Holding{Object: 1, PSS: mapped}))
 		}
 		census := Measure(dump)
 		rest := func(i int) int64 { return census.Shares[i].Shared() - dump.Processes[i].Holdings[0].PSS }
@@ -40,7 +40,7 @@ func TestAnObjectThatIsMappedDuringADumpIsCountedOnce(t *testing.T) {
 	// Each was read just before the next mapped all of it.
 	const size = 48 << 20
 	dump := &model.Dump{Objects: []model.Object{{ID: 1, Size: known(size), Counted: true}}}
-	for id := range model.ProcID(4) {
+	for id := range model.ProcessID(4) {
 		dump.Processes = append(dump.Processes, process(id+1, 0, model.Holding{Object: 1, PSS: size / int64(id+1), RSS: size}))
 	}
 	if census := Measure(dump); census.Total != size || census.ObjectBytes[0] != size || census.LowerBound || census.Shares[3].Shared() <= 0 {
@@ -52,7 +52,7 @@ func TestSwapIsCountedOnce(t *testing.T) {
 	// The object's size covers its swapped pages, and SwapPss leaves them out.
 	p := process(1, 100, model.Holding{Object: 1, PSS: 30})
 	p.Swap, p.SwapPSS = known(80+70), known(40)
-	census := Measure(&model.Dump{Processes: []model.Process{p}, Objects: []model.Object{{ID: 1, Size: known(100), Counted: true}}})
+	census := Measure(&model.Dump{Processes: []model.ProcessSample{p}, Objects: []model.Object{{ID: 1, Size: known(100), Counted: true}}})
 	if census.Total != 100+40+100 || census.Shares[0].Swapped != 40 {
 		t.Errorf("got %+v", census)
 	}
@@ -62,7 +62,7 @@ func TestHugePagesAreCountedOnce(t *testing.T) {
 	for _, size := range []model.Amount{known(2048 + 2), known(0), {}} {
 		dump := &model.Dump{Objects: []model.Object{{ID: 1, Kind: model.Hugetlb, Size: size, Counted: true}}}
 		for id, private := range []int64{0, 2, 0} {
-			p := process(model.ProcID(id+1), 10)
+			p := process(model.ProcessID(id+1), 10)
 			p.Hugetlb, p.Holdings = known(2048+private), []model.Holding{{Object: 1, PSS: private, RSS: 2048 + private}}
 			dump.Processes = append(dump.Processes, p)
 		}
@@ -73,12 +73,12 @@ func TestHugePagesAreCountedOnce(t *testing.T) {
 }
 
 func TestUnknownIsNotZero(t *testing.T) {
-	oldKernel := model.Process{Proc: 2, Counters: model.Counters{RSS: known(50), PageTables: known(1)}}
-	census := Measure(&model.Dump{Processes: []model.Process{{Proc: 1, Missing: "hidden"}, oldKernel}})
+	oldKernel := model.ProcessSample{Proc: 2, Counters: model.Counters{RSS: known(50), PageTables: known(1)}}
+	census := Measure(&model.Dump{Processes: []model.ProcessSample{{Proc: 1, Missing: "hidden"}, oldKernel}})
 	if census.Shares[0].Bytes().IsKnown() || census.Total != 51 || !census.LowerBound || !census.Estimated || census.FileBacked.IsKnown() {
 		t.Errorf("got %+v", census)
 	}
-	if gone := Measure(&model.Dump{Processes: []model.Process{{Proc: 1, Gone: true}}}); gone.LowerBound {
+	if gone := Measure(&model.Dump{Processes: []model.ProcessSample{{Proc: 1, Gone: true}}}); gone.LowerBound {
 		t.Error("a process that has gone has no memory to miss")
 	}
 }
@@ -86,7 +86,7 @@ func TestUnknownIsNotZero(t *testing.T) {
 func TestTheObserverIsDiscounted(t *testing.T) {
 	p := process(1, 100, model.Holding{Object: 1, PSS: 8})
 	p.Nodes = []model.Node{{Path: model.TracingRoot, Entries: []model.Entry{{Name: "resident_size", Number: 7}}}}
-	census := Measure(&model.Dump{Processes: []model.Process{p}, Objects: []model.Object{{ID: 1, Size: known(16), Observer: true}}})
+	census := Measure(&model.Dump{Processes: []model.ProcessSample{p}, Objects: []model.Object{{ID: 1, Size: known(16), Observer: true}}})
 	if census.Total != 93 || census.Observer != 7+16 {
 		t.Errorf("got %+v", census)
 	}

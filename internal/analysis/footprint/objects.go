@@ -9,7 +9,7 @@ type holder struct {
 
 // divideObjects gives each holder of an object the pages that it maps, in
 // proportion, and an equal part of the rest.
-func (c *Census) divideObjects(dump *model.Dump) {
+func (c *Footprint) divideObjects(dump *model.Dump) {
 	holders := make(map[uint32][]holder, len(dump.Objects))
 	for i := range dump.Processes {
 		process, share := &dump.Processes[i], &c.Shares[i]
@@ -50,7 +50,7 @@ func (c *Census) divideObjects(dump *model.Dump) {
 // between two reads, may leave unexplained without hiding an object.
 const RoundingSlack = 1 << 20
 
-func (c *Census) divide(object *model.Object, holders []holder) int64 {
+func (c *Footprint) divide(object *model.Object, holders []holder) int64 {
 	var mapped, mostMapped, mostShared int64
 	for _, h := range holders {
 		mapped, mostMapped = mapped+h.PSS, max(mostMapped, h.PSS)
@@ -101,7 +101,7 @@ func scaleDown(holders []holder, from, to int64) (sum int64) {
 // addUnexplainedShared covers processes whose mappings were not read. Their
 // shared pages may overlap in any way, so all that is certain is that the group
 // has at least as much as the one that maps the most.
-func (c *Census) addUnexplainedShared(dump *model.Dump, explained int64, repeated map[*Share]int64) {
+func (c *Footprint) addUnexplainedShared(dump *model.Dump, explained int64, repeated map[*Share]int64) {
 	var largest *Share
 	most := explained
 	for i := range dump.Processes {

@@ -22,7 +22,7 @@ func Summarize(dump *model.Dump) model.Totals {
 		LowerBound: census.LowerBound,
 		Estimated:  census.Estimated,
 		Processes:  len(dump.Processes),
-		HasPage:    len(dump.Page.Entries) > 0,
+		HasWebPage: len(dump.WebPage.Entries) > 0,
 	}
 	addProfiles := func(profiles []model.Profile) {
 		for _, profile := range profiles {
@@ -36,7 +36,7 @@ func Summarize(dump *model.Dump) model.Totals {
 	}
 	for i := range dump.Processes {
 		process := &dump.Processes[i]
-		if process.Missing != "" || slices.ContainsFunc(process.Problems, func(p model.Problem) bool { return !p.Remark }) {
+		if process.Missing != "" || slices.ContainsFunc(process.Problems, func(p model.Problem) bool { return !p.Informational }) {
 			totals.Missing++
 		}
 		totals.HasMaps = totals.HasMaps || len(process.Maps) > 0

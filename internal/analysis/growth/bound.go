@@ -168,7 +168,8 @@ func withoutLargestStep(series []Point) []Point {
 	}
 	level := slices.Clone(series)
 	for i := from + 1; i < len(level); i++ {
-		if level[i].Value -= step; i < to {
+		level[i].Value -= step
+		if i < to {
 			level[i].Value = level[from].Value
 		}
 	}

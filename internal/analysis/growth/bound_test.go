@@ -25,7 +25,8 @@ func TestAShortSeriesShowsACalmLeak(t *testing.T) {
 				found++
 			}
 		}
-		if t.Log(name, found); found < trials*80/100 {
+		t.Log(name, found)
+		if found < trials*80/100 {
 			t.Errorf("%s: found %d of %d", name, found, trials)
 		}
 	}
@@ -39,7 +40,8 @@ func TestAShortSeriesOfAHealthyShapeIsSeldomAccused(t *testing.T) {
 				accused++
 			}
 		}
-		if t.Log(name, accused); accused > trials/100 {
+		t.Log(name, accused)
+		if accused > trials/100 {
 			t.Errorf("%s: %d of %d were accused", name, accused, trials)
 		}
 	}
@@ -56,7 +58,8 @@ func TestALeakIsNotLevelFarAboveItsBound(t *testing.T) {
 				wrong++
 			}
 		}
-		if t.Log(name, wrong); wrong > trials/50 {
+		t.Log(name, wrong)
+		if wrong > trials/50 {
 			t.Errorf("%s: %d of %d were level within less than half their rate", name, wrong, trials)
 		}
 	}

@@ -109,7 +109,8 @@ func feetOfStairs(series []Point) (feet []Point) {
 	jump, jumping := rise(series)/30, false
 	for i := 1; i < len(series); i++ {
 		was := jumping
-		if jumping = rise(series[i-1:i+1]) > jump; jumping && !was {
+		jumping = rise(series[i-1:i+1]) > jump
+		if jumping && !was {
 			feet = append(feet, series[i-1])
 		}
 	}

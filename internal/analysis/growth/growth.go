@@ -205,7 +205,8 @@ func Slope(series []Point) float64 {
 // FloorSlope returns the rate at which the floor of a series rises between two
 // times, steadily or not.
 func FloorSlope(series []Point, from, to float64) float64 {
-	if series = series[indexAt(series, from):indexAt(series, math.Nextafter(to, math.Inf(1)))]; len(series) < 2 {
+	series = series[indexAt(series, from):indexAt(series, math.Nextafter(to, math.Inf(1)))]
+	if len(series) < 2 {
 		return 0
 	}
 	return Slope(lowestOfEach(series, leastFloorPoints))

@@ -113,7 +113,8 @@ func TestLeaksAreFoundWithTheirRate(t *testing.T) {
 				found++
 			}
 		}
-		if t.Log(name, found, wrong); found < trials*95/100 {
+		t.Log(name, found, wrong)
+		if found < trials*95/100 {
 			t.Errorf("%s: found %d of %d; the rest: %v", name, found, trials, wrong)
 		}
 	}
@@ -126,7 +127,8 @@ func TestHealthyShapesAreNotAccused(t *testing.T) {
 			series, _ := measure(r, newCurve(r), 0.05)
 			shapes[Judge(series, least).Shape]++
 		}
-		if t.Log(name, shapes); shapes[Steady] > 0 {
+		t.Log(name, shapes)
+		if shapes[Steady] > 0 {
 			t.Errorf("%s: %v", name, shapes)
 		}
 	}
@@ -142,7 +144,8 @@ func TestRandomWalksAreSeldomAccused(t *testing.T) {
 			accused++
 		}
 	}
-	if t.Log(accused); accused > 5*trials*3/100 {
+	t.Log(accused)
+	if accused > 5*trials*3/100 {
 		t.Errorf("%d of %d random walks were accused", accused, 5*trials)
 	}
 }

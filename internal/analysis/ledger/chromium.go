@@ -32,7 +32,7 @@ type chromiumClaims struct {
 	named map[string]int64
 }
 
-func (l *ledger) addChromium(book *Book, process *model.Process) {
+func (l *ledger) addChromium(book *AnalyzedDump, process *model.ProcessSample) {
 	c := chromiumClaims{ledger: l, graph: book.Graph, named: map[string]int64{}}
 	for i := range book.Dump.Objects {
 		if object := &book.Dump.Objects[i]; object.Counted && slices.Contains(chromiumSegments, object.Name) {

@@ -10,7 +10,7 @@ import (
 // The shape is that of a real renderer: its canvas lies in one of malloc's buckets, and
 // no edge says so.
 func TestChromiumsSubsystemsComeOutOfTheirAllocators(t *testing.T) {
-	process := model.Process{Proc: 1}
+	process := model.ProcessSample{Proc: 1}
 	process.PSSAnon = model.Known(1000)
 	for path, size := range map[string]int64{
 		"malloc/partitions/allocator":                    300,
@@ -32,7 +32,7 @@ func TestChromiumsSubsystemsComeOutOfTheirAllocators(t *testing.T) {
 	}
 
 	got := map[string]int64{}
-	for _, row := range NewBook(&model.Dump{Processes: []model.Process{process}}).Rows(0) {
+	for _, row := range Analyze(&model.Dump{Processes: []model.ProcessSample{process}}).Rows(0) {
 		got[row.Path] = row.Bytes
 	}
 	if want := map[string]int64{

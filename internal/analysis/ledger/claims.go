@@ -30,20 +30,20 @@ type place struct {
 }
 
 type placer struct {
-	*Book
-	process *model.Process
+	*AnalyzedDump
+	process *model.ProcessSample
 	known   map[ownership.Index]place
 }
 
-func newPlacer(book *Book, process *model.Process) *placer {
-	return &placer{Book: book, process: process}
+func newPlacer(book *AnalyzedDump, process *model.ProcessSample) *placer {
+	return &placer{AnalyzedDump: book, process: process}
 }
 
 // addClaims enters the process's leaves, and returns the bytes of those that have
 // no category.
 func (l *ledger) addClaims(p *placer) (unplaced int64) {
 	if model.IsChromiums(p.process.Nodes) {
-		l.addChromium(p.Book, p.process)
+		l.addChromium(p.AnalyzedDump, p.process)
 		return 0
 	}
 	first, end := p.Graph.Of(p.process.Proc)
@@ -185,7 +185,8 @@ func measure(node *ownership.Node) (category string, absent float64) {
 		if resident, known := span.Resident.Get(); known {
 			absent += max(0, float64(span.Size)-float64(resident))
 		}
-		if sizes[span.Category] += float64(span.Size); span.Category != "" && (category == "" || sizes[span.Category] > sizes[category]) {
+		sizes[span.Category] += float64(span.Size)
+		if span.Category != "" && (category == "" || sizes[span.Category] > sizes[category]) {
 			category = span.Category
 		}
 	}

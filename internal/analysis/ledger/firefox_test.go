@@ -8,7 +8,7 @@ import (
 )
 
 func TestFirefoxsTreesAreCountedOnce(t *testing.T) {
-	process := model.Process{Proc: 1, Holdings: []model.Holding{{Object: 1, PSS: 50, RSS: 50}}}
+	process := model.ProcessSample{Proc: 1, Holdings: []model.Holding{{Object: 1, PSS: 50, RSS: 50}}}
 	process.PSSAnon, process.Anonymous, process.PSSShmem = model.Known(1020), model.Known(1020), model.Known(50)
 	process.Maps = []model.Mapping{
 		{Category: model.CategoryAnonymous, RSS: 1000, PSS: 1000, Anonymous: 1000},
@@ -32,10 +32,10 @@ func TestFirefoxsTreesAreCountedOnce(t *testing.T) {
 	} {
 		process.Nodes = append(process.Nodes, model.Node{Path: n.path, Kind: n.kind, Size: model.Known(n.size), View: !model.Under(n.path, "explicit")})
 	}
-	dump := &model.Dump{Processes: []model.Process{process}, Objects: []model.Object{{ID: 1, Name: "mozilla-ipc", Size: model.Known(50), Counted: true}}}
+	dump := &model.Dump{Processes: []model.ProcessSample{process}, Objects: []model.Object{{ID: 1, Name: "mozilla-ipc", Size: model.Known(50), Counted: true}}}
 
 	got := map[string]int64{}
-	for _, row := range NewBook(dump).Rows(0) {
+	for _, row := range Analyze(dump).Rows(0) {
 		got[row.Path] = row.Bytes
 	}
 	want := map[string]int64{

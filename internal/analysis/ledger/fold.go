@@ -19,7 +19,7 @@ import (
 type Folder struct {
 	wanted []func(path string) bool
 	// folds has the processes of the last dump, and spare is for the next.
-	folds, spare map[model.ProcID]*fold
+	folds, spare map[model.ProcessID]*fold
 	// linked has at least the ids that the last dump's edges name.
 	linked map[uint64]bool
 	// inner and unfit are the work space of plan.
@@ -30,7 +30,7 @@ type Folder struct {
 // NewFolder returns a Folder for sets of paths, each of which includes all below its members.
 func NewFolder(wanted []func(path string) bool) *Folder {
 	return &Folder{
-		wanted: wanted, folds: map[model.ProcID]*fold{}, spare: map[model.ProcID]*fold{},
+		wanted: wanted, folds: map[model.ProcessID]*fold{}, spare: map[model.ProcessID]*fold{},
 		linked: map[uint64]bool{}, inner: map[string]bool{}, unfit: map[string]bool{},
 	}
 }
@@ -66,11 +66,11 @@ const (
 // Folded is a dump whose book lacks the folded trees, and has no Graph until a Part needs
 // one. It is valid until the next is made.
 type Folded struct {
-	*Book
+	*AnalyzedDump
 	folds     []*fold
-	processes []model.Process
+	processes []model.ProcessSample
 	source    *model.Dump
-	whole     *Book
+	whole     *AnalyzedDump
 	work      ledger
 }
 
@@ -105,7 +105,7 @@ func (f *Folder) Fold(glance model.Glance) *Folded {
 	}
 	dump := *glance.Dump
 	dump.Processes = out.processes
-	out.Book = &Book{Dump: &dump, Census: footprint.Measure(&dump)}
+	out.AnalyzedDump = &AnalyzedDump{Dump: &dump, Census: footprint.Measure(&dump)}
 	return out
 }
 
@@ -139,7 +139,8 @@ func (o *fold) resize(resized []model.Resize) bool {
 			return false
 		}
 		rise := size - leaf.size
-		if leaf.size = size; leaf.group == notFolded {
+		leaf.size = size
+		if leaf.group == notFolded {
 			continue
 		}
 		o.total += rise
@@ -169,7 +170,7 @@ func (f *Folder) isBare(node *model.Node) bool {
 }
 
 // plan chooses the trees to fold.
-func (f *Folder) plan(process *model.Process) *fold {
+func (f *Folder) plan(process *model.ProcessSample) *fold {
 	// So many of the largest nodes stay within what the ownership pass admits of one report.
 	const mostNodes = 1 << 20
 	nodes := process.Nodes
@@ -197,7 +198,8 @@ func (f *Folder) plan(process *model.Process) *fold {
 	var sets []int
 	for i := range nodes {
 		path := nodes[i].Path
-		if all[i] = (model.Resize{Node: i, Size: nodes[i].Size}); f.unfit[rootOf(path)] {
+		all[i] = (model.Resize{Node: i, Size: nodes[i].Size})
+		if f.unfit[rootOf(path)] {
 			o.kept, o.leaves[i].group = append(o.kept, int32(i)), notFolded
 			continue
 		}
@@ -224,7 +226,7 @@ func (f *Folder) plan(process *model.Process) *fold {
 // Part is what a Folded dump knows of one process. The folded leaves of a set add its
 // sum to the rows in the set, and to the effective sizes of its topmost nodes.
 type Part struct {
-	book    *Book
+	book    *AnalyzedDump
 	process int
 	fold    *fold
 	work    *ledger
@@ -233,10 +235,10 @@ type Part struct {
 
 // Part returns that of the dump's i-th process. It is valid until the next is made.
 func (f *Folded) Part(i int) Part {
-	part := Part{book: f.Book, process: i, fold: f.folds[i], work: &f.work}
+	part := Part{book: f.AnalyzedDump, process: i, fold: f.folds[i], work: &f.work}
 	if part.fold.leaves != nil && part.fold.isReachedBy(&f.Dump.Processes[i]) {
 		if f.whole == nil {
-			f.whole = NewBook(f.source)
+			f.whole = Analyze(f.source)
 		}
 		part.book, part.fold = f.whole, &fold{}
 	}
@@ -245,7 +247,7 @@ func (f *Folded) Part(i int) Part {
 
 // isReachedBy reports whether another row may lie in a folded tree, as when a file gives
 // a category the name of a node.
-func (o *fold) isReachedBy(process *model.Process) bool {
+func (o *fold) isReachedBy(process *model.ProcessSample) bool {
 	reaches := func(path string) bool { return o.roots.find(rootOf(path)) != nil }
 	for i := range process.Maps {
 		if category := process.Maps[i].Category; (i == 0 || category != process.Maps[i-1].Category) && reaches(category) {
@@ -269,7 +271,8 @@ func (p *Part) Sum(set int) (rows, nodes model.Amount) {
 	if p.fold.sums == nil {
 		return rows, nodes
 	}
-	if nodes = p.fold.sums[set]; nodes.OrZero() > 0 && p.book.hasLedger(p.process) {
+	nodes = p.fold.sums[set]
+	if nodes.OrZero() > 0 && p.book.hasLedger(p.process) {
 		rows = nodes
 	}
 	return rows, nodes

@@ -35,22 +35,22 @@ type Row struct {
 	Bytes, Swapped int64
 }
 
-// Book makes the ledgers of one dump.
-type Book struct {
+// AnalyzedDump makes the ledgers of one dump.
+type AnalyzedDump struct {
 	Dump   *model.Dump
-	Census *footprint.Census
+	Census *footprint.Footprint
 	Graph  *ownership.Graph
 	kept   [][]Row
 }
 
-// NewBook works out the shares and the ownership of a dump.
-func NewBook(dump *model.Dump) *Book {
-	return &Book{Dump: dump, Census: footprint.Measure(dump), Graph: ownership.Resolve(dump.Processes)}
+// Analyze works out the shares and the ownership of a dump.
+func Analyze(dump *model.Dump) *AnalyzedDump {
+	return &AnalyzedDump{Dump: dump, Census: footprint.Measure(dump), Graph: ownership.Resolve(dump.Processes)}
 }
 
 // KeepRows makes every ledger now, on all cores, for a caller that will ask for them
 // again and again. What Rows returns is then shared, and must not be modified.
-func (b *Book) KeepRows() *Book {
+func (b *AnalyzedDump) KeepRows() *AnalyzedDump {
 	kept, workers := make([][]Row, len(b.Dump.Processes)), runtime.GOMAXPROCS(0)
 	var group sync.WaitGroup
 	for worker := range min(workers, len(kept)) {
@@ -67,7 +67,7 @@ func (b *Book) KeepRows() *Book {
 
 // Rows returns the ledger of the dump's i-th process, largest row first. It is
 // empty if the process's footprint is unknown.
-func (b *Book) Rows(i int) []Row {
+func (b *AnalyzedDump) Rows(i int) []Row {
 	if b.kept != nil {
 		return b.kept[i]
 	}
@@ -81,7 +81,7 @@ func (b *Book) Rows(i int) []Row {
 	return rows
 }
 
-func (b *Book) hasLedger(i int) bool {
+func (b *AnalyzedDump) hasLedger(i int) bool {
 	return b.Census.Shares[i].Known && b.Dump.Processes[i].Borrows == 0
 }
 
@@ -100,7 +100,7 @@ type ledger struct {
 
 // fill replaces the rows with those of a book's i-th process. folded is the sum of further
 // claims that have no category, and get no row.
-func (l *ledger) fill(b *Book, i int, folded int64) {
+func (l *ledger) fill(b *AnalyzedDump, i int, folded int64) {
 	process, share := &b.Dump.Processes[i], &b.Census.Shares[i]
 	l.rows.reset()
 	l.pools.reset()

@@ -14,12 +14,12 @@ var known = model.Known
 type builder struct{ model.Dump }
 
 func newBuilder() *builder {
-	b := &builder{model.Dump{Processes: []model.Process{{Proc: 1}}}}
+	b := &builder{model.Dump{Processes: []model.ProcessSample{{Proc: 1}}}}
 	b.process().PSSAnon = known(0)
 	return b
 }
 
-func (b *builder) process() *model.Process { return &b.Processes[0] }
+func (b *builder) process() *model.ProcessSample { return &b.Processes[0] }
 
 func (b *builder) mapping(category string, rss, pss int64) *builder {
 	p := b.process()
@@ -45,14 +45,14 @@ func (b *builder) allocated(path string, size int64, from string) *builder {
 func (b *builder) segment(name string, size int64) *builder {
 	b.Objects = append(b.Objects, model.Object{ID: 1, File: model.FileID{Device: 1, Inode: 9}, Name: name, Size: known(size), Counted: true})
 	b.process().Holdings = []model.Holding{{Object: 1}}
-	b.Processes = append(b.Processes, model.Process{Proc: 2, Counters: model.Counters{PSSAnon: known(0)}, Holdings: []model.Holding{{Object: 1}}})
+	b.Processes = append(b.Processes, model.ProcessSample{Proc: 2, Counters: model.Counters{PSSAnon: known(0)}, Holdings: []model.Holding{{Object: 1}}})
 	return b
 }
 
 func (b *builder) expect(t *testing.T, want map[string]int64) {
 	t.Helper()
 	got := map[string]int64{}
-	for _, row := range NewBook(&b.Dump).Rows(0) {
+	for _, row := range Analyze(&b.Dump).Rows(0) {
 		got[row.Path] = row.Bytes
 	}
 	if !maps.Equal(got, want) {
@@ -104,7 +104,7 @@ func TestTheUserOfASegmentMayBeChargedMoreThanItsShare(t *testing.T) {
 func TestSwapIsAColumn(t *testing.T) {
 	b := newBuilder().mapping("malloc", 10, 10)
 	b.process().Maps[0].SwapPSS, b.process().SwapPSS = known(30), known(30)
-	if rows := NewBook(&b.Dump).Rows(0); len(rows) != 1 || rows[0] != (Row{"malloc/(unattributed)", 40, 30}) {
+	if rows := Analyze(&b.Dump).Rows(0); len(rows) != 1 || rows[0] != (Row{"malloc/(unattributed)", 40, 30}) {
 		t.Errorf("got %v", rows)
 	}
 }
@@ -133,7 +133,7 @@ func TestEveryLedgerSumsToItsFootprintAndHasOnlyLeaves(t *testing.T) {
 				b.node(path(), size, model.Range{Size: uint64(size), Category: category(), Resident: known(size / 3)})
 			}
 		}
-		book := NewBook(&b.Dump)
+		book := Analyze(&b.Dump)
 		rows, sum := book.Rows(0), int64(0)
 		for _, row := range rows {
 			sum += row.Bytes

@@ -40,7 +40,8 @@ func (n *named[T]) get(name string) *T {
 	if value := n.find(name); value != nil {
 		return value
 	}
-	if n.all = append(n.all, item[T]{name: name}); len(n.all) > fewItems {
+	n.all = append(n.all, item[T]{name: name})
+	if len(n.all) > fewItems {
 		if n.index == nil {
 			n.index = map[string]int{}
 		}

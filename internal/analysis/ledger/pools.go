@@ -27,7 +27,7 @@ func take(wanted, available *int64) int64 {
 	return taken
 }
 
-func (l *ledger) addPrivate(process *model.Process, share *footprint.Share, modulesOnly bool) {
+func (l *ledger) addPrivate(process *model.ProcessSample, share *footprint.Share, modulesOnly bool) {
 	rest := pool{bytes: share.Anonymous, swapped: share.Swapped}
 	rest.othersBear = process.BorneByOthers.Or(model.Known(process.Anonymous.OrZero() - process.PSSAnon.OrZero())).OrZero()
 	// Unlike the proportional figures this one is not rounded, so what remains of it

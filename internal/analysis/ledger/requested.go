@@ -4,7 +4,7 @@ import "github.com/memcensus/memcensus/internal/model"
 
 // takeOffRequested takes what our requests added off the rows that hold it, so that those
 // show the program's own. What no row can give stays in the row Discounted.
-func (l *ledger) takeOffRequested(process *model.Process, bytes int64) {
+func (l *ledger) takeOffRequested(process *model.ProcessSample, bytes int64) {
 	// Every runtime takes its work space from malloc, and what stays free there would pass for fragmentation.
 	const malloc = model.CategoryMalloc
 	for _, path := range []string{malloc + "/free", process.RequestedPath, malloc, malloc + "/live", model.CategoryAnonymous} {

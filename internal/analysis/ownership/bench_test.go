@@ -18,9 +18,9 @@ import (
 // shapes make dumps of about count nodes.
 var shapes = []struct {
 	name string
-	make func(count int, random *rand.Rand) []model.Process
+	make func(count int, random *rand.Rand) []model.ProcessSample
 }{
-	{"wide", func(count int, random *rand.Rand) []model.Process {
+	{"wide", func(count int, random *rand.Rand) []model.ProcessSample {
 		p := process(1, sized("malloc", 1<<50))
 		for range count / 2 {
 			path := fmt.Sprintf("cache/images/image_0x%x", random.Uint64())
@@ -29,9 +29,9 @@ var shapes = []struct {
 			p.Nodes = append(p.Nodes, sized(path, random.Int64N(1<<20), objects), sizeless(block))
 			p.Edges = append(p.Edges, owns(path, block, 0))
 		}
-		return []model.Process{p}
+		return []model.ProcessSample{p}
 	}},
-	{"deep", func(count int, random *rand.Rand) []model.Process {
+	{"deep", func(count int, random *rand.Rand) []model.ProcessSample {
 		// A binary tree, in which each left leaf owns its sibling.
 		p := process(1, sizeless("tree"))
 		for n := 1; n < count; n++ {
@@ -40,29 +40,29 @@ var shapes = []struct {
 				p.Edges = append(p.Edges, model.Edge{Source: p.Nodes[n-1].ID, Target: p.Nodes[n].ID})
 			}
 		}
-		return []model.Process{p}
+		return []model.ProcessSample{p}
 	}},
-	{"chain", func(count int, random *rand.Rand) []model.Process {
+	{"chain", func(count int, random *rand.Rand) []model.ProcessSample {
 		p := process(1, sized("links/first", 1<<20))
 		for n := 1; n < count; n++ {
 			p.Nodes = append(p.Nodes, sized(fmt.Sprintf("links/%x", random.Uint64()), 1<<20))
 			p.Edges = append(p.Edges, model.Edge{Source: p.Nodes[n].ID, Target: p.Nodes[n-1].ID})
 		}
-		return []model.Process{p}
+		return []model.ProcessSample{p}
 	}},
-	{"owners", func(count int, random *rand.Rand) []model.Process {
+	{"owners", func(count int, random *rand.Rand) []model.ProcessSample {
 		p := process(1, sized("pool", 1<<30))
 		for n := 1; n < count; n++ {
 			path := fmt.Sprintf("users/%d", n)
 			p.Nodes = append(p.Nodes, sized(path, random.Int64N(1<<30)))
 			p.Edges = append(p.Edges, owns(path, "pool", random.Int32N(4)))
 		}
-		return []model.Process{p}
+		return []model.ProcessSample{p}
 	}},
-	{"processes", func(count int, random *rand.Rand) []model.Process {
-		processes := make([]model.Process, count/1000)
+	{"processes", func(count int, random *rand.Rand) []model.ProcessSample {
+		processes := make([]model.ProcessSample, count/1000)
 		for i := range processes {
-			p := process(model.ProcID(i+1), sized("malloc", 1<<30), sized("tracing", 1<<20))
+			p := process(model.ProcessID(i+1), sized("malloc", 1<<30), sized("tracing", 1<<20))
 			for n := range 400 {
 				// Two processes share each segment.
 				token := fmt.Sprintf("%x", model.NodeID(fmt.Sprint(i/2, n)))
@@ -74,9 +74,9 @@ var shapes = []struct {
 		}
 		return processes
 	}},
-	{"path", func(count int, _ *rand.Rand) []model.Process {
+	{"path", func(count int, _ *rand.Rand) []model.ProcessSample {
 		stem := strings.Repeat("a/", count)
-		return []model.Process{process(1, sized(stem+"x", 1), sized(stem+"y", 2), owns(stem+"x", stem+"y", 0))}
+		return []model.ProcessSample{process(1, sized(stem+"x", 1), sized(stem+"y", 2), owns(stem+"x", stem+"y", 0))}
 	}},
 }
 

@@ -15,7 +15,7 @@ import (
 type referenceCase struct {
 	Name      string
 	Processes []struct {
-		PID   model.ProcID
+		PID   model.ProcessID
 		Nodes []struct {
 			ID      uint64
 			Path    string
@@ -26,13 +26,13 @@ type referenceCase struct {
 		Edges []model.Edge
 	}
 	Expected []struct {
-		PID       model.ProcID
+		PID       model.ProcessID
 		Path      string
 		Size      *int64
 		Effective float64 `json:"effective_size"`
 		Entries   map[string]int64
 	}
-	SharedFootprint map[model.ProcID]int64 `json:"shared_footprint_bytes"`
+	SharedFootprint map[model.ProcessID]int64 `json:"shared_footprint_bytes"`
 }
 
 func amount(size *int64) model.Amount {
@@ -42,8 +42,8 @@ func amount(size *int64) model.Amount {
 	return model.Known(*size)
 }
 
-func (c *referenceCase) input() []model.Process {
-	var processes []model.Process
+func (c *referenceCase) input() []model.ProcessSample {
+	var processes []model.ProcessSample
 	for _, p := range c.Processes {
 		report := model.Report{Edges: p.Edges}
 		for _, n := range p.Nodes {
@@ -53,7 +53,7 @@ func (c *referenceCase) input() []model.Process {
 			}
 			report.Nodes = append(report.Nodes, node)
 		}
-		processes = append(processes, model.Process{Proc: p.PID, Report: report})
+		processes = append(processes, model.ProcessSample{Proc: p.PID, Report: report})
 	}
 	return processes
 }

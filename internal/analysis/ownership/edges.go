@@ -10,7 +10,7 @@ import (
 // link gives each node the one edge that counts.
 func (r *resolver) link(reports []report) {
 	r.owns, r.importance = slices.Repeat([]Index{None}, int(r.count())), make([]int32, r.count())
-	r.claimant = make([]model.ProcID, r.count())
+	r.claimant = make([]model.ProcessID, r.count())
 	overridable := make([]bool, r.count())
 	found := findEndpoints(reports)
 	_, globals := r.nodesOf(0)
@@ -40,7 +40,7 @@ func (r *resolver) link(reports []report) {
 	}
 }
 
-func (r *resolver) addEdge(proc model.ProcID, edge *model.Edge, ends endpoints, overridable []bool) {
+func (r *resolver) addEdge(proc model.ProcessID, edge *model.Edge, ends endpoints, overridable []bool) {
 	switch n := ends.source; {
 	case r.owns[n] == None, overridable[n] && !edge.Overridable:
 		r.owns[n], r.importance[n] = ends.target, edge.Importance

@@ -8,9 +8,9 @@ import (
 
 // sharedFootprint divides each global segment equally among the most important
 // of the processes that map it. It must see the sizes as they were reported.
-func (r *resolver) sharedFootprint() map[model.ProcID]int64 {
-	footprint := map[model.ProcID]int64{}
-	var mappers []model.ProcID
+func (r *resolver) sharedFootprint() map[model.ProcessID]int64 {
+	footprint := map[model.ProcessID]int64{}
+	var mappers []model.ProcessID
 	_, globals := r.nodesOf(0)
 	for segment := Index(0); segment < globals; segment = r.ends[segment] {
 		size := r.size[segment]

@@ -67,7 +67,7 @@ func (r *resolver) classify(rep *report, first int32, global []keyed) (own, allG
 }
 
 // plant adds the trees of one process, and notes in placed where each mention went.
-func (r *resolver) plant(proc model.ProcID, items []keyed, placed []Index) {
+func (r *resolver) plant(proc model.ProcessID, items []keyed, placed []Index) {
 	paths := packPaths(r.mentions, items)
 	r.sorter.byPath(paths, items)
 	latest, previous := None, ""
@@ -95,7 +95,7 @@ func (r *resolver) deepestAncestor(n Index, path string, shared int) Index {
 
 // addPath adds a node for each element that the mention's path has beyond
 // parent, and returns the last.
-func (r *resolver) addPath(proc model.ProcID, parent Index, path string, mention int32) Index {
+func (r *resolver) addPath(proc model.ProcessID, parent Index, path string, mention int32) Index {
 	end := -1
 	switch {
 	case parent != None:

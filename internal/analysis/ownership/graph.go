@@ -28,9 +28,9 @@ type Graph struct {
 	// process by Proc. Each forest is in depth-first order, siblings by name.
 	Nodes []Node
 	// SharedFootprint is each process's part of the shared-memory segments.
-	SharedFootprint map[model.ProcID]int64
+	SharedFootprint map[model.ProcessID]int64
 	// Problems says what was wrong with each process's report.
-	Problems map[model.ProcID][]string
+	Problems map[model.ProcessID][]string
 
 	owners ownerLists
 	shares []float64 // parallel to owners.all
@@ -39,7 +39,7 @@ type Graph struct {
 // Node is a reported node, an ancestor that its path implies, or an
 // Unspecified leaf.
 type Node struct {
-	Proc       model.ProcID
+	Proc       model.ProcessID
 	Parent     Index
 	Path       string
 	Owns       Index
@@ -72,8 +72,8 @@ type Portion struct {
 }
 
 // Of returns the span of Nodes that belongs to proc.
-func (g *Graph) Of(proc model.ProcID) (first, end Index) {
-	return span(len(g.Nodes), func(n int) model.ProcID { return g.Nodes[n].Proc }, proc)
+func (g *Graph) Of(proc model.ProcessID) (first, end Index) {
+	return span(len(g.Nodes), func(n int) model.ProcessID { return g.Nodes[n].Proc }, proc)
 }
 
 // Owners returns the nodes that own n, in the order in which they were served:
@@ -91,7 +91,7 @@ func (g *Graph) Split(n Index) []Portion {
 	return portions
 }
 
-func span(count int, procOf func(n int) model.ProcID, proc model.ProcID) (first, end Index) {
+func span(count int, procOf func(n int) model.ProcessID, proc model.ProcessID) (first, end Index) {
 	return Index(sort.Search(count, func(n int) bool { return procOf(n) >= proc })),
 		Index(sort.Search(count, func(n int) bool { return procOf(n) > proc }))
 }

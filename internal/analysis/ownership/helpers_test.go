@@ -39,8 +39,8 @@ func overridable(edge model.Edge) model.Edge {
 }
 
 // process makes a process from nodes and edges.
-func process(proc model.ProcID, parts ...any) model.Process {
-	p := model.Process{Proc: proc}
+func process(proc model.ProcessID, parts ...any) model.ProcessSample {
+	p := model.ProcessSample{Proc: proc}
 	for _, part := range parts {
 		if node, ok := part.(model.Node); ok {
 			p.Nodes = append(p.Nodes, node)
@@ -52,7 +52,7 @@ func process(proc model.ProcID, parts ...any) model.Process {
 }
 
 // resolve calls Resolve, and checks what holds for every graph.
-func resolve(t tester, processes ...model.Process) *Graph {
+func resolve(t tester, processes ...model.ProcessSample) *Graph {
 	t.Helper()
 	g := Resolve(processes)
 	children := make([]float64, len(g.Nodes))
@@ -78,7 +78,8 @@ func resolve(t tester, processes ...model.Process) *Graph {
 			edges++
 		}
 		for _, owner := range g.Owners(n) {
-			if edges--; g.Nodes[owner].Owns != n {
+			edges--
+			if g.Nodes[owner].Owns != n {
 				t.Fatalf("%+v is listed as an owner of %+v", g.Nodes[owner], node)
 			}
 		}
@@ -91,7 +92,7 @@ func resolve(t tester, processes ...model.Process) *Graph {
 
 func near(a, b float64) bool { return math.Abs(a-b) <= 1e-6+1e-12*math.Abs(b) }
 
-func at(t tester, g *Graph, proc model.ProcID, path string) Index {
+func at(t tester, g *Graph, proc model.ProcessID, path string) Index {
 	t.Helper()
 	for n, end := g.Of(proc); n < end; n++ {
 		if g.Nodes[n].Path == path {
@@ -104,7 +105,7 @@ func at(t tester, g *Graph, proc model.ProcID, path string) Index {
 
 type charges map[string]float64
 
-func wantEffective(t tester, g *Graph, proc model.ProcID, want charges) {
+func wantEffective(t tester, g *Graph, proc model.ProcessID, want charges) {
 	t.Helper()
 	for path, bytes := range want {
 		if got := g.Nodes[at(t, g, proc, path)].Effective; !near(got, bytes) {
@@ -114,7 +115,7 @@ func wantEffective(t tester, g *Graph, proc model.ProcID, want charges) {
 }
 
 // wantProblems checks that proc alone has problems, one with each of phrases.
-func wantProblems(t tester, g *Graph, proc model.ProcID, phrases ...string) {
+func wantProblems(t tester, g *Graph, proc model.ProcessID, phrases ...string) {
 	t.Helper()
 	if len(g.Problems) != min(len(phrases), 1) || !slices.EqualFunc(g.Problems[proc], phrases, strings.Contains) {
 		t.Fatalf("problems %v, want %q for process %d", g.Problems, phrases, proc)

@@ -109,7 +109,8 @@ func (t *idTable) complete(found []endpoints, edges []model.Edge) bool {
 func (t *idTable) slot(id uint64) *idSlot {
 	i := t.home(id)
 	for t.slots[i].used && t.slots[i].id != id {
-		if i++; i == len(t.slots) {
+		i++
+		if i == len(t.slots) {
 			i = 0
 		}
 	}

@@ -32,7 +32,7 @@ func (r *resolver) breakCycles() []Index {
 }
 
 // isForeign reports whether n belongs to some process other than proc.
-func (r *resolver) isForeign(n Index, proc model.ProcID) bool {
+func (r *resolver) isForeign(n Index, proc model.ProcessID) bool {
 	return r.proc(n) != proc && r.proc(n) != 0
 }
 
@@ -59,7 +59,8 @@ func (r *resolver) dependencyOrder() []Index {
 					continue
 				}
 				// The cursor will come to the others by itself.
-				if waiting[next]--; waiting[next] == 0 && next > cursor {
+				waiting[next]--
+				if waiting[next] == 0 && next > cursor {
 					order = append(order, next)
 				}
 			}

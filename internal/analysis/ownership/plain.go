@@ -57,14 +57,16 @@ func (r *resolver) sumPlainTrees(nodes []Node) {
 		case own != nil && isPlain(own) && node.Leaf:
 			node.Size, node.Unit, node.Kind, node.View = own.Size, own.Unit, own.Kind, own.View || own.Unit != ""
 		case own == nil && !node.Size.IsKnown() && (total.hasParts || views[n].hasParts):
-			if node.View = !total.hasParts; node.View {
+			node.View = !total.hasParts
+			if node.View {
 				total = views[n]
 			}
 			r.applySum(node, total)
 		default:
 			continue
 		}
-		if plain[n] = true; !node.View {
+		plain[n] = true
+		if !node.View {
 			node.Effective = float64(node.Size.OrZero())
 		}
 		switch {
@@ -96,7 +98,7 @@ func (r *resolver) applySum(node *Node, total sum) {
 // flagImpossible marks the nodes that are negative or exceed their root.
 func (r *resolver) flagImpossible(nodes []Node, plain []bool) {
 	// The closing rows of an exported ledger, which are in brackets, are negative by design.
-	isLedger := map[model.ProcID]bool{}
+	isLedger := map[model.ProcessID]bool{}
 	for n := range nodes {
 		if node := &nodes[n]; plain[n] && node.Size.OrZero() < 0 && strings.HasPrefix(path.Base(node.Path), "(") {
 			isLedger[node.Proc] = true

@@ -35,18 +35,18 @@ const (
 
 // problems collects the faults of each process. Its zero value is ready for use.
 type problems struct {
-	examples map[model.ProcID][]string
+	examples map[model.ProcessID][]string
 	counts   map[culprit]int
 }
 
 type culprit struct {
-	proc  model.ProcID
+	proc  model.ProcessID
 	fault fault
 }
 
-func (p *problems) add(proc model.ProcID, f fault, names ...string) {
+func (p *problems) add(proc model.ProcessID, f fault, names ...string) {
 	if p.counts == nil {
-		p.examples, p.counts = map[model.ProcID][]string{}, map[culprit]int{}
+		p.examples, p.counts = map[model.ProcessID][]string{}, map[culprit]int{}
 	}
 	p.counts[culprit{proc, f}]++
 	if p.counts[culprit{proc, f}] > examplesPerFault {
@@ -62,8 +62,8 @@ func (p *problems) add(proc model.ProcID, f fault, names ...string) {
 	p.examples[proc] = append(p.examples[proc], fmt.Sprintf(string(f), quoted...))
 }
 
-func (p *problems) sentences() map[model.ProcID][]string {
-	unlisted := map[model.ProcID]int{}
+func (p *problems) sentences() map[model.ProcessID][]string {
+	unlisted := map[model.ProcessID]int{}
 	for c, count := range p.counts {
 		if count > examplesPerFault {
 			unlisted[c.proc] += count - examplesPerFault

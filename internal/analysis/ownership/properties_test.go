@@ -24,13 +24,13 @@ func TestMain(m *testing.M) {
 
 // honestDump draws blocks of memory and layers of claims on them, and returns
 // how many bytes the blocks have.
-func honestDump(t *rapid.T) (processes []model.Process, distinct int64) {
-	processes = make([]model.Process, rapid.IntRange(1, 4).Draw(t, "processes"))
+func honestDump(t *rapid.T) (processes []model.ProcessSample, distinct int64) {
+	processes = make([]model.ProcessSample, rapid.IntRange(1, 4).Draw(t, "processes"))
 	var targets []model.Node
 	for i := range rapid.IntRange(1, 120).Draw(t, "nodes") {
 		proc := rapid.IntRange(0, len(processes)-1).Draw(t, "proc")
 		p := &processes[proc]
-		p.Proc = model.ProcID(proc + 1)
+		p.Proc = model.ProcessID(proc + 1)
 		path := fmt.Sprint(rapid.SampledFrom([]string{"", "a/", "a/b/", "c/", "global/"}).Draw(t, "folder"), i)
 		var node model.Node
 		if len(targets) == 0 || rapid.IntRange(0, 3).Draw(t, "kind") == 0 {
@@ -68,14 +68,14 @@ func TestEffectiveSizesSumToTheDistinctBytes(t *testing.T) {
 
 // tangledDump draws any graph, cycles and over-claims included, as long as no
 // two statements contradict each other. Then the first would win.
-func tangledDump(t *rapid.T) []model.Process {
+func tangledDump(t *rapid.T) []model.ProcessSample {
 	element := rapid.SampledFrom([]string{"a", "a-", "b", "0", "malloc", "tracing", "a long element", "a long element too"})
 	path := rapid.Map(rapid.SliceOfN(element, 1, 4), func(elements []string) string { return strings.Join(elements, "/") })
-	processes := make([]model.Process, rapid.IntRange(1, 3).Draw(t, "processes"))
+	processes := make([]model.ProcessSample, rapid.IntRange(1, 3).Draw(t, "processes"))
 	var ids []uint64
 	for i := range processes {
 		p := &processes[i]
-		p.Proc = model.ProcID(i + 1)
+		p.Proc = model.ProcessID(i + 1)
 		most := rapid.SampledFrom([]int{10, 30, 2 * fewItems}).Draw(t, "most")
 		for _, path := range rapid.SliceOfNDistinct(path, most/2, most, rapid.ID).Draw(t, "paths") {
 			if strings.HasPrefix(path, "b") {

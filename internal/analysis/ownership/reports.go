@@ -13,7 +13,7 @@ const sizeBudget = 1 << 60
 
 // report is all that one process said.
 type report struct {
-	proc  model.ProcID
+	proc  model.ProcessID
 	nodes []model.Node
 	edges []model.Edge
 	// placed has the place in the graph of each of nodes, or None.
@@ -23,7 +23,7 @@ type report struct {
 
 // admit returns one report for each process that has something to say, in the
 // order of Proc.
-func (r *resolver) admit(processes []model.Process) []report {
+func (r *resolver) admit(processes []model.ProcessSample) []report {
 	var all []report
 	for i := range processes {
 		if p := &processes[i]; len(p.Nodes)+len(p.Edges) > 0 {

@@ -19,8 +19,8 @@ type resolver struct {
 	weak       []bool
 	owns       []Index
 	importance []int32
-	claimant   []model.ProcID // who reported the node's edge
-	ends       []Index        // the first node after the node's subtree
+	claimant   []model.ProcessID // who reported the node's edge
+	ends       []Index           // the first node after the node's subtree
 
 	owners   ownerLists
 	sorter   sorter
@@ -31,7 +31,7 @@ const noSize = -1
 
 // origin says where a node comes from.
 type origin struct {
-	proc     model.ProcID
+	proc     model.ProcessID
 	mention  int32 // of the node, or of one below it
 	length   int32 // how much of that mention's path is the node's
 	reported bool
@@ -40,7 +40,7 @@ type origin struct {
 // Resolve works out the sizes and effective sizes of the nodes of one dump. It
 // reads Proc, Nodes and Edges, and modifies nothing. What is wrong with a
 // report is left out and named in Problems.
-func Resolve(processes []model.Process) *Graph {
+func Resolve(processes []model.ProcessSample) *Graph {
 	r := &resolver{}
 	reports := r.admit(processes)
 	r.buildForests(reports)
@@ -72,14 +72,14 @@ func Resolve(processes []model.Process) *Graph {
 
 func (r *resolver) count() Index { return Index(len(r.parent)) }
 
-func (r *resolver) proc(n Index) model.ProcID { return r.origin[n].proc }
+func (r *resolver) proc(n Index) model.ProcessID { return r.origin[n].proc }
 
 func (r *resolver) path(n Index) string {
 	return r.mentions[r.origin[n].mention].Path[:r.origin[n].length]
 }
 
-func (r *resolver) nodesOf(proc model.ProcID) (first, end Index) {
-	return span(len(r.origin), func(n int) model.ProcID { return r.origin[n].proc }, proc)
+func (r *resolver) nodesOf(proc model.ProcessID) (first, end Index) {
+	return span(len(r.origin), func(n int) model.ProcessID { return r.origin[n].proc }, proc)
 }
 
 func (r *resolver) findEnds() {

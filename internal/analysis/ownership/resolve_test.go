@@ -34,7 +34,7 @@ func TestNodesComeInTreeOrder(t *testing.T) {
 	if got := paths(g); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	for proc, want := range map[model.ProcID][2]Index{0: {0, 1}, 2: {1, 6}, 5: {6, 6}, 7: {6, 11}, 9: {11, 11}} {
+	for proc, want := range map[model.ProcessID][2]Index{0: {0, 1}, 2: {1, 6}, 5: {6, 6}, 7: {6, 11}, 9: {11, 11}} {
 		if first, end := g.Of(proc); [2]Index{first, end} != want {
 			t.Errorf("Of(%d) = %d, %d; want %v", proc, first, end, want)
 		}
@@ -195,9 +195,9 @@ func TestBadReportSpoilsNoOther(t *testing.T) {
 }
 
 func TestInputIsNotModified(t *testing.T) {
-	input := func() []model.Process {
+	input := func() []model.ProcessSample {
 		spacious := append(make([]model.Node, 0, 8), sized("b", -1, count("z", 1), count("a", 1)), sized("global/g", 1, count("m", 1)))
-		return []model.Process{
+		return []model.ProcessSample{
 			{Proc: 2, Report: model.Report{Nodes: spacious, Edges: []model.Edge{owns("b", "global/g", 0)}}},
 			process(2, sized("b", 2, count("k", 1))),
 			process(1, sizeless("global/g", count("a", 1))),
@@ -212,7 +212,7 @@ func TestInputIsNotModified(t *testing.T) {
 
 func TestDepthIsNoLimit(t *testing.T) {
 	const length = 200_000
-	g := Resolve([]model.Process{process(1, sized(strings.Repeat("a/", length)+"a", 7, count("n", 1)))})
+	g := Resolve([]model.ProcessSample{process(1, sized(strings.Repeat("a/", length)+"a", 7, count("n", 1)))})
 	if root := g.Nodes[0]; len(g.Nodes) != length+1 || root.Effective != 7 || len(root.Entries) != 1 {
 		t.Errorf("%d nodes under %+v", len(g.Nodes), root)
 	}
@@ -231,7 +231,8 @@ func TestDepthIsNoLimit(t *testing.T) {
 	wantProblems(t, resolve(t, chain), 1, "cycle", "cycle", "cycle", fmt.Sprint(length-3))
 
 	chain.Nodes[length-1].Weak = true
-	if g = resolve(t, chain); len(g.Nodes) != 0 {
+	g = resolve(t, chain)
+	if len(g.Nodes) != 0 {
 		t.Errorf("%d nodes outlived the weak node that they own", len(g.Nodes))
 	}
 }

@@ -45,7 +45,7 @@ func (r *resolver) revive(n Index) {
 }
 
 // find returns the node at path, which must exist.
-func (r *resolver) find(proc model.ProcID, path string) Index {
+func (r *resolver) find(proc model.ProcessID, path string) Index {
 	first, end := r.nodesOf(proc)
 	return first + Index(sort.Search(int(end-first), func(i int) bool { return comparePaths(r.path(first+Index(i)), path) >= 0 }))
 }

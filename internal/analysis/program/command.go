@@ -154,7 +154,7 @@ func ShortCommand(name string, args []string) []string {
 
 // Label names a process for others: by its name without arguments, and by its script if it is an
 // interpreter. With withArguments, all its arguments follow instead.
-func Label(proc *model.Proc, withArguments bool) string {
+func Label(proc *model.ProcessInfo, withArguments bool) string {
 	name := ShortName(proc)
 	if len(proc.Args) == 0 {
 		return name

@@ -43,7 +43,7 @@ func TestOnlyTheProgramAndItsScriptAreShared(t *testing.T) {
 		{"gunicorn: worke", "gunicorn: worker [acme:app]", "gunicorn: worker", ""},
 		{"sync --to acme", "python3¦sync.py", "python3 sync.py", "sync"},
 	} {
-		proc := &model.Proc{Name: c.name, Args: strings.Split(c.args, "¦")}
+		proc := &model.ProcessInfo{Name: c.name, Args: strings.Split(c.args, "¦")}
 		if c.label == "" {
 			c.label = c.command
 		}
@@ -56,7 +56,7 @@ func TestOnlyTheProgramAndItsScriptAreShared(t *testing.T) {
 
 func TestTheNamesOfImportedProcessesAreNoTitles(t *testing.T) {
 	for _, name := range []string{"GPU Process", "Service: network.mojom.NetworkService", "webIsolated=https://a.org (pid 3)", "com.shop:remote"} {
-		if got := ShortName(&model.Proc{Name: name}); got != name {
+		if got := ShortName(&model.ProcessInfo{Name: name}); got != name {
 			t.Errorf("%q became %q", name, got)
 		}
 	}
@@ -65,9 +65,9 @@ func TestTheNamesOfImportedProcessesAreNoTitles(t *testing.T) {
 func TestATitleGoesWhereverItIsRepeated(t *testing.T) {
 	var memory model.Memory
 	_ = memory.Begin(model.Info{Target: "job for acme"})
-	memory.Proc(model.Proc{ID: 1, Name: "job for acme", Args: []string{"job for acme"}})
-	memory.Proc(model.Proc{ID: 2, Name: "app", Type: "acme", Args: []string{"app", "--type=acme"}})
-	memory.Dump(&model.Dump{Processes: []model.Process{{Proc: 1, Report: model.Report{
+	memory.Proc(model.ProcessInfo{ID: 1, Name: "job for acme", Args: []string{"job for acme"}})
+	memory.Proc(model.ProcessInfo{ID: 2, Name: "app", Type: "acme", Args: []string{"app", "--type=acme"}})
+	memory.Dump(&model.Dump{Processes: []model.ProcessSample{{Proc: 1, Report: model.Report{
 		Problems: []model.Problem{{Text: "job for acme did not answer"}},
 		Profiles: []model.Profile{{Samples: []model.Sample{{Thread: "job for others"}, {Thread: "io pool 1"}}}},
 	}}}}, model.Totals{})

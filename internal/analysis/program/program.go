@@ -15,7 +15,7 @@ var launchers = strings.Fields(`init systemd tini docker-init dumb-init catatoni
 	sh bash dash ash zsh fish ksh csh tcsh tmux: tmux screen SCREEN script env nohup timeout time unshare xargs memcensus
 	xterm konsole kitty alacritty foot gnome-terminal- gnome-shell gnome-session-b plasmashell sway i3`)
 
-func isLauncher(proc *model.Proc) bool {
+func isLauncher(proc *model.ProcessInfo) bool {
 	name, _, _ := strings.Cut(proc.Name, " ")
 	return slices.Contains(launchers, name)
 }
@@ -25,7 +25,7 @@ const mostGenerations = 256
 
 // Root returns the process that began proc's program: its eldest ancestor with a
 // launcher, or nothing, above it.
-func Root(proc *model.Proc, procs map[model.ProcID]*model.Proc) *model.Proc {
+func Root(proc *model.ProcessInfo, procs map[model.ProcessID]*model.ProcessInfo) *model.ProcessInfo {
 	root := proc
 	for range mostGenerations {
 		parent := procs[root.Parent]
@@ -38,6 +38,6 @@ func Root(proc *model.Proc, procs map[model.ProcID]*model.Proc) *model.Proc {
 }
 
 // Name returns the name of proc's program. Programs of one name are added up.
-func Name(proc *model.Proc, procs map[model.ProcID]*model.Proc) string {
+func Name(proc *model.ProcessInfo, procs map[model.ProcessID]*model.ProcessInfo) string {
 	return cmp.Or(Root(proc, procs).Name, "process")
 }

@@ -33,11 +33,11 @@ func TestUnitsAndContainers(t *testing.T) {
 }
 
 func TestAProgramBeginsBelowALauncher(t *testing.T) {
-	procs := map[model.ProcID]*model.Proc{}
+	procs := map[model.ProcessID]*model.ProcessInfo{}
 	for i, name := range []string{"systemd", "sshd", "bash", "make", "cc", "cc1"} {
-		procs[model.ProcID(i+1)] = &model.Proc{Image: model.Image{PID: i + 1}, Parent: model.ProcID(i), Name: name}
+		procs[model.ProcessID(i+1)] = &model.ProcessInfo{Image: model.Image{PID: i + 1}, Parent: model.ProcessID(i), Name: name}
 	}
-	for id, want := range map[model.ProcID]string{1: "systemd", 3: "bash", 4: "make", 6: "make"} {
+	for id, want := range map[model.ProcessID]string{1: "systemd", 3: "bash", 4: "make", 6: "make"} {
 		if got := Name(procs[id], procs); got != want {
 			t.Errorf("%s belongs to %s, want %s", procs[id].Name, got, want)
 		}

@@ -33,7 +33,7 @@ func (s *shortener) Info(info model.Info) model.Info {
 	return info
 }
 
-func (s *shortener) Proc(proc model.Proc) model.Proc {
+func (s *shortener) Proc(proc model.ProcessInfo) model.ProcessInfo {
 	proc.Name, proc.Type, proc.Args = ShortName(&proc), ShortType(&proc), ShortCommand(proc.Name, proc.Args)
 	return proc
 }
@@ -45,7 +45,7 @@ func (s *shortener) Event(event model.Event) model.Event {
 
 func (s *shortener) Dump(dump *model.Dump) *model.Dump {
 	var last, short string // most samples are of the same thread as the one before
-	return dump.WithTexts(s.message, func(_ model.ProcID, name string) string {
+	return dump.WithTexts(s.message, func(_ model.ProcessID, name string) string {
 		if name != last {
 			last, short = name, s.titles.ShortThread(name)
 		}
@@ -53,7 +53,7 @@ func (s *shortener) Dump(dump *model.Dump) *model.Dump {
 	})
 }
 
-func (s *shortener) message(id model.ProcID, text string) string {
+func (s *shortener) message(id model.ProcessID, text string) string {
 	if proc := s.recording.Procs[id]; proc != nil && proc.Name != "" && strings.Contains(text, proc.Name) {
 		return strings.ReplaceAll(text, proc.Name, ShortName(proc))
 	}
@@ -64,7 +64,7 @@ func (s *shortener) message(id model.ProcID, text string) string {
 // that a title or --with-arguments put into it.
 func ShortProgram(name string, recording *model.Recording) string {
 	name = secret.Line(name)
-	var eldest *model.Proc
+	var eldest *model.ProcessInfo
 	for _, proc := range recording.Procs {
 		isSource := proc.Name != ShortName(proc) && strings.HasPrefix(proc.Name, name) ||
 			len(name) > len(Label(proc, false)) && strings.HasPrefix(Label(proc, true), name)

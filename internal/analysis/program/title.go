@@ -35,7 +35,8 @@ func splitTitle(title string) (program string, role []string) {
 		if word[0] == '-' {
 			break
 		}
-		if word = strings.Trim(word, "[]():"); slices.Contains(roleWords, strings.ToLower(word)) {
+		word = strings.Trim(word, "[]():")
+		if slices.Contains(roleWords, strings.ToLower(word)) {
 			role = append(role, word)
 		}
 	}
@@ -53,7 +54,7 @@ func ShortTitle(title string) string {
 }
 
 // ShortName returns the name of a process, without the arguments that a title has put into it.
-func ShortName(proc *model.Proc) string {
+func ShortName(proc *model.ProcessInfo) string {
 	name := proc.Name
 	if name != "" && strings.HasPrefix(strings.Join(proc.Args, " "), name) {
 		// The kernel may have cut the name in the middle of a word.
@@ -91,7 +92,7 @@ type Titles struct {
 }
 
 // Note learns the title of a process, if its name is one.
-func (t *Titles) Note(proc *model.Proc) {
+func (t *Titles) Note(proc *model.ProcessInfo) {
 	if ShortName(proc) == proc.Name {
 		return
 	}
@@ -128,7 +129,7 @@ func mayBeFormerTitle(name string) bool {
 }
 
 // ShortType returns the role of a process, unless it is only the value of a --type that we do not know.
-func ShortType(proc *model.Proc) string {
+func ShortType(proc *model.ProcessInfo) string {
 	isArgument := slices.ContainsFunc(proc.Args, func(arg string) bool { return strings.Contains(arg, "--type="+proc.Type) })
 	if isArgument && !slices.Contains(roleWords, proc.Type) {
 		return ""

@@ -17,7 +17,7 @@ func (Masker) Info(info model.Info) model.Info {
 }
 
 // Proc implements model.Rewriter.
-func (Masker) Proc(proc model.Proc) model.Proc {
+func (Masker) Proc(proc model.ProcessInfo) model.ProcessInfo {
 	proc.Name, proc.Args, proc.Type = maskName(proc.Name, proc.Args), Args(proc.Args), Line(proc.Type)
 	proc.Labels = model.Edited(proc.Labels, maskText)
 	return proc
@@ -45,7 +45,7 @@ func (Masker) Event(event model.Event) model.Event {
 // Dump implements model.Rewriter.
 func (Masker) Dump(dump *model.Dump) *model.Dump {
 	var last, masked string // most samples are of the same thread as the one before
-	mask := func(_ model.ProcID, text string) string {
+	mask := func(_ model.ProcessID, text string) string {
 		if text != last {
 			last, masked = text, Line(text)
 		}
@@ -56,11 +56,11 @@ func (Masker) Dump(dump *model.Dump) *model.Dump {
 	for i := range out.Processes {
 		out.Processes[i].Nodes = model.Edited(out.Processes[i].Nodes, paths.maskNode)
 	}
-	out.Page.Contexts = model.Edited(out.Page.Contexts, func(c *model.Context) bool {
+	out.WebPage.Contexts = model.Edited(out.WebPage.Contexts, func(c *model.Context) bool {
 		c.URL, c.ContainerSrc = Text(c.URL), Text(c.ContainerSrc)
 		return true
 	})
-	out.Page.Entries = model.Edited(out.Page.Entries, func(e *model.PageEntry) bool { return maskText(&e.Missing) })
+	out.WebPage.Entries = model.Edited(out.WebPage.Entries, func(e *model.WebPageEntry) bool { return maskText(&e.Missing) })
 	return out
 }
 
@@ -106,7 +106,8 @@ func (p *nodePaths) maskNode(node *model.Node) (changed bool) {
 	}
 	elements, end := strings.Split(masked, "/"), -1
 	for i, old := range strings.Split(node.Path, "/") {
-		if end += 1 + len(old); elements[i] != old {
+		end += 1 + len(old)
+		if elements[i] != old {
 			elements[i] = p.number(node.Path[:end], len(old), elements[i])
 		}
 	}
@@ -120,7 +121,8 @@ func (p *nodePaths) number(path string, size int, masked string) string {
 		return element
 	}
 	alike := path[:len(path)-size] + masked
-	if p.siblings[alike]++; p.siblings[alike] > 1 {
+	p.siblings[alike]++
+	if p.siblings[alike] > 1 {
 		masked = strings.Replace(masked, Mask, Mask+strconv.Itoa(p.siblings[alike]), 1)
 	}
 	p.elements[path] = masked

@@ -123,7 +123,8 @@ func splitWords(name string) (words []string) {
 		if i > start {
 			words = append(words, strings.ToLower(name[start:i]))
 		}
-		if start = i; isEnd {
+		start = i
+		if isEnd {
 			start++
 		}
 	}

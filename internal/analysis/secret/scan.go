@@ -124,7 +124,8 @@ func (s *scanner) mask(start, end int) {
 		return
 	}
 	s.out.WriteString(s.text[s.copied:start])
-	if s.copied = end; isMask(s.text[start:end]) {
+	s.copied = end
+	if isMask(s.text[start:end]) {
 		s.out.WriteString(s.text[start:end])
 	} else {
 		s.out.WriteString(Mask)

@@ -140,7 +140,7 @@ func TestProseKeepsTheWordAfterAnOption(t *testing.T) {
 }
 
 func TestANameThatWasCutFromATitleFollowsTheTitle(t *testing.T) {
-	proc := Masker{}.Proc(model.Proc{Name: "job bob:hunter2", Args: []string{"job bob:hunter2x@db"}})
+	proc := Masker{}.Proc(model.ProcessInfo{Name: "job bob:hunter2", Args: []string{"job bob:hunter2x@db"}})
 	if proc.Name != "job bob:***" || proc.Args[0] != "job bob:***@db" {
 		t.Errorf("got %q and %q", proc.Name, proc.Args)
 	}
@@ -148,7 +148,7 @@ func TestANameThatWasCutFromATitleFollowsTheTitle(t *testing.T) {
 
 func TestNodesThatDifferOnlyInASecretStayApart(t *testing.T) {
 	dumpOf := func(paths ...string) *model.Dump {
-		dump := &model.Dump{Processes: make([]model.Process, 1)}
+		dump := &model.Dump{Processes: make([]model.ProcessSample, 1)}
 		for _, path := range paths {
 			dump.Processes[0].Nodes = append(dump.Processes[0].Nodes, model.Node{Path: path})
 		}

@@ -230,7 +230,8 @@ func (s *scanner) maskShortOption(start, end int) {
 		return
 	}
 	if isOneOf(s.at(from), wordEnds) {
-		if from = s.skip(from, wordEnds); isOneOf(letter, s.short.attached) || s.isOption(from) {
+		from = s.skip(from, wordEnds)
+		if isOneOf(letter, s.short.attached) || s.isOption(from) {
 			return
 		}
 		ends = s.wordEnds(from)

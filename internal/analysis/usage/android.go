@@ -63,7 +63,7 @@ func OfRows(rows map[string]Private, jitCache Private) (usage Usage) {
 }
 
 // OfAndroid returns the usage as Android counts it, if the process runs there.
-func OfAndroid(process *model.Process) (usage Usage, ok bool) {
+func OfAndroid(process *model.ProcessSample) (usage Usage, ok bool) {
 	for i := range process.Nodes {
 		node := &process.Nodes[i]
 		if name, isUsage := strings.CutPrefix(node.Path, Root+"/"); isUsage && node.View && slices.Contains(Names[:], name) {

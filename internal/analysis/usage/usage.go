@@ -57,7 +57,7 @@ func (u *Usage) Total() model.Amount {
 func (u *Usage) System() model.Amount { return u.TotalPSS.Plus(model.Known(-u.Total().OrZero())) }
 
 // Of returns the usage of the i-th process of a dump.
-func Of(book *ledger.Book, i int) Usage {
+func Of(book *ledger.AnalyzedDump, i int) Usage {
 	if usage, ok := OfAndroid(&book.Dump.Processes[i]); ok {
 		return usage
 	}
@@ -86,7 +86,7 @@ func takesBackLooseClaims(path string) bool {
 }
 
 // ofLedger divides the footprint, and adds device memory as graphics.
-func ofLedger(book *ledger.Book, i int) Usage {
+func ofLedger(book *ledger.AnalyzedDump, i int) Usage {
 	usage, share := Usage{Method: FromLedger}, &book.Census.Shares[i]
 	if !share.Known {
 		return usage

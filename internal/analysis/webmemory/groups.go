@@ -32,7 +32,7 @@ type Group struct {
 
 // Groups divides a page's contexts as its top frame sees them. Shared and service
 // workers are in no group.
-func Groups(page *model.Page) []*Group {
+func Groups(page *model.WebPage) []*Group {
 	var groups []*Group
 	groupOf := map[int]*Group{}
 	isOurs := func(number int) bool {

@@ -24,7 +24,7 @@ type Entry struct {
 // AsPage returns a page's memory as its top frame may see it, largest entry first.
 // Like the browser's own result it leaves out what was not measured, and has one
 // empty entry.
-func AsPage(page *model.Page) Result {
+func AsPage(page *model.WebPage) Result {
 	groups := Groups(page)
 	groupOf := map[int]int{}
 	for g, group := range groups {
@@ -66,11 +66,11 @@ func AsPage(page *model.Page) Result {
 
 // isOfOwnProcess is true for the DOM and the shared heap of the top frame's process,
 // which the browser shows with no attribution.
-func isOfOwnProcess(page *model.Page, entry model.PageEntry) bool {
+func isOfOwnProcess(page *model.WebPage, entry model.WebPageEntry) bool {
 	if len(entry.Contexts) > 0 || entry.Type != model.MemoryDOM && entry.Type != model.MemoryShared {
 		return false
 	}
-	return slices.ContainsFunc(page.Entries, func(other model.PageEntry) bool {
+	return slices.ContainsFunc(page.Entries, func(other model.WebPageEntry) bool {
 		return other.Proc == entry.Proc && slices.Contains(other.Contexts, 1)
 	})
 }

@@ -13,8 +13,8 @@ import (
 )
 
 // drawPage gives every URL, id and src a text of its own, which no other contains.
-func drawPage(t *rapid.T) *model.Page {
-	page := &model.Page{}
+func drawPage(t *rapid.T) *model.WebPage {
+	page := &model.WebPage{}
 	for number, count := 1, rapid.IntRange(1, 25).Draw(t, "contexts"); number <= count; number++ {
 		c := model.Context{
 			Scope: model.ScopeWindow, URL: fmt.Sprintf("(url %d)", number),
@@ -38,7 +38,7 @@ func drawPage(t *rapid.T) *model.Page {
 			entry.Contexts = append(entry.Contexts, number)
 			continue
 		}
-		entry := model.PageEntry{Type: model.MemoryJavaScript, Contexts: []int{number}, Missing: c.URL}
+		entry := model.WebPageEntry{Type: model.MemoryJavaScript, Contexts: []int{number}, Missing: c.URL}
 		if bytes := rapid.Int64Range(-1, 1<<30).Draw(t, "bytes"); bytes >= 0 {
 			entry.Bytes = model.Known(bytes)
 		}

@@ -99,7 +99,8 @@ var standIns = []struct{ path, name string }{
 // standIn returns the nearest of standIns that the process has, with its path.
 func (p *Process) standIn() (bytes model.Amount, path string) {
 	for _, figure := range standIns {
-		if bytes = possible(p.amount(figure.path)); bytes.IsKnown() {
+		bytes = possible(p.amount(figure.path))
+		if bytes.IsKnown() {
 			return bytes, figure.path
 		}
 	}
@@ -115,15 +116,15 @@ func Read(r io.Reader) (*model.Recording, error) {
 	if err != nil {
 		return nil, err
 	}
-	recording := &model.Recording{Procs: map[model.ProcID]*model.Proc{}, End: &model.End{}}
+	recording := &model.Recording{Procs: map[model.ProcessID]*model.ProcessInfo{}, End: &model.End{}}
 	dump := model.Dump{Trigger: model.Explicit, Detail: model.Detailed, Settled: true}
 	used := map[string]bool{}
 	for i, p := range report.Processes {
-		proc := &model.Proc{ID: model.ProcID(i + 1), Image: model.Image{PID: p.PID}, Name: p.Name, Type: cmp.Or(plainTypes[p.Type], p.Type), Root: p.Type == mainType}
+		proc := &model.ProcessInfo{ID: model.ProcessID(i + 1), Image: model.Image{PID: p.PID}, Name: p.Name, Type: cmp.Or(plainTypes[p.Type], p.Type), Root: p.Type == mainType}
 		recording.Info.Anonymized = recording.Info.Anonymized ||
 			slices.ContainsFunc(p.Nodes, func(n model.Node) bool { return strings.Contains(n.Path, "<anonymized-") })
 		recording.Procs[proc.ID] = proc
-		process := model.Process{Proc: proc.ID, Report: p.Report}
+		process := model.ProcessSample{Proc: proc.ID, Report: p.Report}
 		process.RSS, process.PeakRSS = possible(p.amount(resident)), possible(p.amount(residentPeak))
 		standIn, path := p.standIn()
 		process.StandIn, used[path] = standIn, true

@@ -14,14 +14,14 @@ import (
 const mostFrames = 200
 
 // IsFromFirefox reports whether a process's nodes come from a memory report.
-func IsFromFirefox(process *model.Process) bool {
+func IsFromFirefox(process *model.ProcessSample) bool {
 	return slices.ContainsFunc(process.Nodes, func(n model.Node) bool { return n.Kind != "" })
 }
 
 // Convert describes the processes of a dump as Firefox would. One that Firefox
 // reported on keeps its trees; for any other, explicit is its ledger.
 func Convert(recording *model.Recording, dump *model.Dump) []Process {
-	book := ledger.NewBook(dump)
+	book := ledger.Analyze(dump)
 	var processes []Process
 	taken := map[string]bool{}
 	for i := range dump.Processes {
@@ -59,7 +59,7 @@ func (p *Process) addValue(path string, bytes model.Amount, description string) 
 }
 
 // addExplicit falls back on the providers' claims where the footprint is unknown.
-func (p *Process) addExplicit(book *ledger.Book, i int) {
+func (p *Process) addExplicit(book *ledger.AnalyzedDump, i int) {
 	rows := book.Rows(i)
 	if first, end := book.Graph.Of(book.Dump.Processes[i].Proc); !book.Census.Shares[i].Known {
 		for _, node := range book.Graph.Nodes[first:end] {

@@ -134,7 +134,7 @@ func TestOurOwnSpecialPathsMeanNothingInAReport(t *testing.T) {
 func TestTheGapToTheSystemsFigureIsARow(t *testing.T) {
 	o := open(t, report(fields("explicit/a", 1, 137), fields(HeapAllocated, 2, 137), fields(resident, 2, 2700)))
 	got := map[string]int64{}
-	for _, row := range ledger.NewBook(o.dump).Rows(0) {
+	for _, row := range ledger.Analyze(o.dump).Rows(0) {
 		got[row.Path] = row.Bytes
 	}
 	if want := (map[string]int64{"malloc/explicit/a": 137, "anonymous/(unattributed)": 2563}); !maps.Equal(got, want) {
@@ -167,7 +167,8 @@ func TestCrashReportWithAVersionOfItsOwn(t *testing.T) {
 func TestCutReportKeepsItsWholeRecords(t *testing.T) {
 	whole := report(fields("a", 2, 1), fields("b", 2, 2))
 	o := open(t, whole[:len(whole)-8])
-	if o.check(t, map[string]string{"a": "1 view"}, "unfinished or cut"); o.Complete() {
+	o.check(t, map[string]string{"a": "1 view"}, "unfinished or cut")
+	if o.Complete() {
 		t.Error("it counts as complete")
 	}
 }
@@ -215,7 +216,7 @@ func FuzzRead(f *testing.F) {
 			return
 		}
 		o := open(t, data)
-		book := ledger.NewBook(o.dump)
+		book := ledger.Analyze(o.dump)
 		for i := range o.dump.Processes {
 			var sum int64
 			for _, row := range book.Rows(i) {

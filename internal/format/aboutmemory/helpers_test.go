@@ -20,7 +20,8 @@ func content(t testing.TB, path string) []byte {
 		t.Fatal(err)
 	}
 	if reader, err := gzip.NewReader(bytes.NewReader(data)); err == nil {
-		if data, err = io.ReadAll(reader); err != nil {
+		data, err = io.ReadAll(reader)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -85,7 +85,8 @@ func parse(source io.Reader) (*file, error) {
 	if !f.identified && len(f.processes) == 0 {
 		return nil, ErrNoReport
 	}
-	if f.cut = errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF); f.cut && len(f.processes) == 0 {
+	f.cut = errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	if f.cut && len(f.processes) == 0 {
 		return nil, errAbandoned
 	}
 	switch {

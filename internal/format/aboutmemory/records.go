@@ -121,13 +121,14 @@ func (p *records) flag(l *leaf, fault string) {
 	if l.fault != "" {
 		return
 	}
-	if l.fault = fault; len(p.problems) < mostFaults {
+	l.fault = fault
+	if len(p.problems) < mostFaults {
 		p.problems = append(p.problems, model.Problem{Source: Source, Text: fmt.Sprintf("the record %.200q %s", l.Path, fault)})
 	}
 }
 
 func (p *records) remark(text string) {
-	p.problems = append(p.problems, model.Problem{Source: Source, Text: text, Remark: true})
+	p.problems = append(p.problems, model.Problem{Source: Source, Text: text, Informational: true})
 }
 
 func (p *records) finish(lacksUsableSize bool) Process {
@@ -198,7 +199,8 @@ func identify(name string) Process {
 		role = match[1]
 		p.PID, _ = strconv.Atoi(match[2])
 	}
-	if p.Type, p.Site, _ = strings.Cut(role, "="); role == mainName {
+	p.Type, p.Site, _ = strings.Cut(role, "=")
+	if role == mainName {
 		p.Type = mainType
 	}
 	return p

@@ -65,7 +65,7 @@ func TestExportOfAProfileHasATreeOfStacks(t *testing.T) {
 		}
 		return s
 	}
-	dump := &model.Dump{Processes: []model.Process{{Proc: 1, Report: model.Report{Profiles: []model.Profile{{Heap: "go", Samples: []model.Sample{
+	dump := &model.Dump{Processes: []model.ProcessSample{{Proc: 1, Report: model.Report{Profiles: []model.Profile{{Heap: "go", Samples: []model.Sample{
 		{Stack: stack("main"), AllocatedBytes: 5}, {Stack: stack("main", "net/http.Get"), AllocatedBytes: 9, FreedBytes: 2},
 	}}}}}}}
 	export(t, &model.Recording{}, dump).check(t, map[string]string{

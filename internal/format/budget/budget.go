@@ -78,7 +78,7 @@ func (p *Pattern) UnmarshalText(text []byte) error {
 }
 
 // MatchesProcess reports whether the pattern is the process's name, its type, or both.
-func (p *Pattern) MatchesProcess(proc *model.Proc) bool {
+func (p *Pattern) MatchesProcess(proc *model.ProcessInfo) bool {
 	flat := func(text string) string { return strings.ReplaceAll(text, "/", "\x00") }
 	return p.Text == "" || slices.ContainsFunc([]string{proc.Name, proc.Type, proc.Role()}, func(name string) bool {
 		matches, _ := path.Match(flat(p.Text), flat(name))

@@ -58,9 +58,9 @@ func (f *filler) fill(v reflect.Value) {
 	case *model.Amount:
 		*value = []model.Amount{{}, model.Known(0), model.Known(-5), model.Known(f.Int64N(1 << 50))}[f.IntN(4)]
 		return
-	case *model.ProcID:
+	case *model.ProcessID:
 		f.serial++
-		*value = model.ProcID(f.serial)
+		*value = model.ProcessID(f.serial)
 		return
 	case *time.Time:
 		*value = time.Unix(f.Int64N(1<<32), 0)
@@ -128,14 +128,15 @@ func randomRecording(seed uint64, dumpCount int) *model.Recording {
 	_ = memory.Begin(random[model.Info](f))
 	var dump model.Dump
 	for n := range dumpCount {
-		if dump = evolve(f, dump); n%7 == 0 {
+		dump = evolve(f, dump)
+		if n%7 == 0 {
 			dump = random[model.Dump](f)
 		}
 		totals := random[model.Totals](f)
 		totals.Time = time.Duration(n) * time.Second
 		dump.Time, dump.Trigger, dump.Detail, dump.Settled, dump.Partial = totals.Time, totals.Trigger, totals.Detail, totals.Settled, totals.Partial
 		memory.Dump(new(dump), totals)
-		proc := random[model.Proc](f)
+		proc := random[model.ProcessInfo](f)
 		proc.Name = "not UTF-8 \xff"
 		memory.Proc(proc)
 		memory.Event(random[model.Event](f))
@@ -189,7 +190,8 @@ func TestEveryFieldSurvivesTheFileInAnyOrderOfReading(t *testing.T) {
 			t.Fatal(err)
 		}
 		checkDumps(t, got, want, slices.Concat(upTo(dumpCount), rand.New(rand.NewPCG(1, 1)).Perm(dumpCount)[:min(dumpCount, 20)]))
-		if got.Load, got.Detour, got.NewScanner, want.Load = nil, nil, nil, nil; !reflect.DeepEqual(got, want) {
+		got.Load, got.Detour, got.NewScanner, want.Load = nil, nil, nil, nil
+		if !reflect.DeepEqual(got, want) {
 			t.Errorf("the outline is\n%+v; want\n%+v", got, want)
 		}
 	}
@@ -259,7 +261,7 @@ func TestAFullDiskSpoilsNothingThatWasWritten(t *testing.T) {
 }
 
 func TestUnchangedValuesAreLeftOut(t *testing.T) {
-	dump := &model.Dump{Processes: []model.Process{{Proc: 1, Maps: make([]model.Mapping, 5000)}}}
+	dump := &model.Dump{Processes: []model.ProcessSample{{Proc: 1, Maps: make([]model.Mapping, 5000)}}}
 	f := &filler{Rand: rand.New(rand.NewPCG(6, 0))}
 	for i := range dump.Processes[0].Maps {
 		dump.Processes[0].Maps[i] = random[model.Mapping](f)

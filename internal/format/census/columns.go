@@ -40,7 +40,7 @@ type codec struct {
 	writer *segmentWriter // nil when reading
 	reader *segmentReader
 	// proc and slot name the tables of the process being visited.
-	proc model.ProcID
+	proc model.ProcessID
 	slot uint32
 }
 
@@ -58,8 +58,8 @@ func (k *codec) dumpColumns(c *cursor, d *model.Dump) {
 	children(k, c, kindObjects, &d.Objects, objectColumns)
 	children(k, c, kindProcesses, &d.Processes, k.processColumns)
 	children(k, c, kindDepartures, &d.Departed, k.departureColumns)
-	children(k, c, kindContexts, &d.Page.Contexts, contextColumns)
-	children(k, c, kindPageEntries, &d.Page.Entries, k.pageEntryColumns)
+	children(k, c, kindContexts, &d.WebPage.Contexts, contextColumns)
+	children(k, c, kindPageEntries, &d.WebPage.Entries, k.pageEntryColumns)
 }
 
 func cgroupColumns(c *cursor, g *model.Cgroup) {
@@ -77,7 +77,7 @@ func objectColumns(c *cursor, o *model.Object) {
 	c.flags(&o.Counted, &o.Observer, &o.UsedOutside)
 }
 
-func (k *codec) processColumns(c *cursor, p *model.Process) {
+func (k *codec) processColumns(c *cursor, p *model.ProcessSample) {
 	numbers(c, &p.Proc, &p.Borrows)
 	texts(c, &p.Missing)
 	c.flags(&p.Gone, &p.Observer)
@@ -172,7 +172,7 @@ func edgeColumns(c *cursor, e *model.Edge) {
 
 func problemColumns(c *cursor, p *model.Problem) {
 	texts(c, &p.Source, &p.Text)
-	c.flags(&p.Remark)
+	c.flags(&p.Informational)
 }
 
 func (k *codec) profileColumns(c *cursor, p *model.Profile) {

@@ -19,13 +19,13 @@ func TestEndedProcessesAreLetGoAndMayStillBeSpokenOf(t *testing.T) {
 	_ = w.Begin(model.Info{})
 	const last = 100
 	for n := 1; n <= last; n++ {
-		id, now := model.ProcID(n%last+1), time.Duration(n)*time.Second
+		id, now := model.ProcessID(n%last+1), time.Duration(n)*time.Second
 		if n == last {
 			id = 2 // long gone
 		} else {
-			w.Proc(model.Proc{ID: id, Exit: &model.Exit{Time: now + time.Millisecond}})
+			w.Proc(model.ProcessInfo{ID: id, Exit: &model.Exit{Time: now + time.Millisecond}})
 		}
-		w.Dump(&model.Dump{Time: now, Processes: []model.Process{{Proc: id, Maps: make([]model.Mapping, 1+n%7)}}}, model.Totals{Time: now})
+		w.Dump(&model.Dump{Time: now, Processes: []model.ProcessSample{{Proc: id, Maps: make([]model.Mapping, 1+n%7)}}}, model.Totals{Time: now})
 		if held := len(w.segment.last); held > 10 {
 			t.Fatalf("after %d processes the writer holds %d tables", n, held)
 		}

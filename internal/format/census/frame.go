@@ -113,7 +113,8 @@ func (u *unpacker) unpack(file io.ReaderAt, f frame) (_ []byte, err error) {
 	if u.decoder == nil {
 		u.decoder = sharedDecoder()
 	}
-	if u.plain, err = u.decoder.DecodeAll(u.payload, u.plain[:0]); errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+	u.plain, err = u.decoder.DecodeAll(u.payload, u.plain[:0])
+	if errors.Is(err, zstd.ErrDecoderSizeExceeded) {
 		return nil, errLargeFrame
 	}
 	return u.plain, err

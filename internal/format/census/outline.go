@@ -65,7 +65,7 @@ func decodeInfo(record *censuspb.Info) model.Info {
 	return info
 }
 
-func encodeProc(proc *model.Proc) *censuspb.Proc {
+func encodeProc(proc *model.ProcessInfo) *censuspb.Proc {
 	record := &censuspb.Proc{
 		Id:         uint32(proc.ID),
 		Pid:        int32(proc.PID),
@@ -95,12 +95,12 @@ func encodeProc(proc *model.Proc) *censuspb.Proc {
 	return record
 }
 
-func decodeProc(record *censuspb.Proc) *model.Proc {
-	proc := &model.Proc{
-		ID:         model.ProcID(record.GetId()),
+func decodeProc(record *censuspb.Proc) *model.ProcessInfo {
+	proc := &model.ProcessInfo{
+		ID:         model.ProcessID(record.GetId()),
 		Image:      model.Image{PID: int(record.GetPid()), StartStack: record.GetStartStack(), Forked: record.GetForked()},
 		PPID:       int(record.GetPpid()),
-		Parent:     model.ProcID(record.GetParent()),
+		Parent:     model.ProcessID(record.GetParent()),
 		StartTicks: record.GetStartTicks(),
 		Name:       string(record.GetName()),
 		Args:       convertAll[[]byte, string](record.GetArgs()),
@@ -141,7 +141,7 @@ func decodeEvent(record *censuspb.Event) model.Event {
 	return model.Event{
 		Time:      time.Duration(record.GetTime()),
 		Duration:  time.Duration(record.GetDuration()),
-		Proc:      model.ProcID(record.GetProc()),
+		Proc:      model.ProcessID(record.GetProc()),
 		Kind:      record.GetKind(),
 		Name:      string(record.GetName()),
 		Private:   record.GetPrivate(),
@@ -167,7 +167,7 @@ func decodeSpikes(records []*censuspb.Spike) (spikes []model.Spike) {
 	for _, record := range records {
 		spikes = append(spikes, model.Spike{
 			Time:     time.Duration(record.GetTime()),
-			Proc:     model.ProcID(record.GetProc()),
+			Proc:     model.ProcessID(record.GetProc()),
 			Bytes:    record.GetBytes(),
 			Possible: record.GetPossible(),
 			Evidence: model.Evidence(record.GetEvidence()),
@@ -218,7 +218,7 @@ func encodeTotals(totals model.Totals) *censuspb.Totals {
 		LiveHeap:   totals.LiveHeap.Pointer(),
 		HasChecked: totals.HasChecked,
 		HasFinals:  totals.HasFinals,
-		HasPage:    totals.HasPage,
+		HasPage:    totals.HasWebPage,
 	}
 }
 
@@ -242,7 +242,7 @@ func decodeTotals(record *censuspb.Totals) model.Totals {
 		LiveHeap:   model.AmountAt(record.LiveHeap),
 		HasChecked: record.GetHasChecked(),
 		HasFinals:  record.GetHasFinals(),
-		HasPage:    record.GetHasPage(),
+		HasWebPage: record.GetHasPage(),
 	}
 }
 

@@ -8,7 +8,7 @@ func contextColumns(c *cursor, x *model.Context) {
 	c.flags(&x.Contained)
 }
 
-func (k *codec) pageEntryColumns(c *cursor, e *model.PageEntry) {
+func (k *codec) pageEntryColumns(c *cursor, e *model.WebPageEntry) {
 	numbers(c, &e.Proc)
 	c.amounts(&e.Bytes)
 	texts(c, &e.Type, &e.Method, &e.Missing)

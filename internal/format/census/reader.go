@@ -53,13 +53,13 @@ func Read(file io.ReaderAt, size int64) (*model.Recording, error) {
 func decodeOutline(outline *censuspb.Outline) *model.Recording {
 	recording := &model.Recording{
 		Info:   decodeInfo(outline.GetInfo()),
-		Procs:  map[model.ProcID]*model.Proc{},
+		Procs:  map[model.ProcessID]*model.ProcessInfo{},
 		Polls:  appendPolls(nil, outline.GetPolls()),
 		Spikes: decodeSpikes(outline.GetSpikes()),
 		End:    decodeEnd(outline.GetEnd()),
 	}
 	for _, record := range outline.GetProcs() {
-		recording.Procs[model.ProcID(record.GetId())] = decodeProc(record)
+		recording.Procs[model.ProcessID(record.GetId())] = decodeProc(record)
 	}
 	for _, record := range outline.GetEvents() {
 		recording.Events = append(recording.Events, decodeEvent(record))

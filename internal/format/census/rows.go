@@ -129,7 +129,8 @@ func applyChanges(old rows, changes *censuspb.Table, spare []int64, room int) (r
 				next = append(next, make([]int64, width)...)
 			}
 			var ok bool
-			if cells, ok = addDifference(next[len(next)-width:], cells); !ok {
+			cells, ok = addDifference(next[len(next)-width:], cells)
+			if !ok {
 				return rows{}, errBadTable
 			}
 		}

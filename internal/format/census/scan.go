@@ -129,7 +129,7 @@ func (r *segmentReader) refreshParts(key tableKey, t *table) {
 type scanner struct {
 	loader
 	// reports has what each process said in the last dump, and spare is for the next.
-	reports, spare map[model.ProcID]report
+	reports, spare map[model.ProcessID]report
 	changes        []model.Change
 }
 
@@ -141,7 +141,7 @@ type report struct {
 func (l *loader) newScanner() model.Scanner {
 	s := &scanner{
 		loader:  loader{file: l.file, index: l.index, recording: l.recording, isScan: true, unpacker: unpacker{decoder: newDecoder()}},
-		reports: map[model.ProcID]report{}, spare: map[model.ProcID]report{},
+		reports: map[model.ProcessID]report{}, spare: map[model.ProcessID]report{},
 	}
 	return s.scan
 }
@@ -170,7 +170,7 @@ func (s *scanner) scan(n int) (model.Glance, error) {
 	return model.Glance{Dump: dump, Changes: s.changes}, nil
 }
 
-func (s *scanner) compare(old []model.Node, process *model.Process) model.Change {
+func (s *scanner) compare(old []model.Node, process *model.ProcessSample) model.Change {
 	if len(old) == 0 {
 		return model.Change{Steady: true}
 	}

@@ -10,10 +10,10 @@ import (
 
 type tableKey struct {
 	kind, slot uint32
-	proc       model.ProcID
+	proc       model.ProcessID
 }
 
-func (k *codec) of(proc model.ProcID, slot uint32) *codec {
+func (k *codec) of(proc model.ProcessID, slot uint32) *codec {
 	return &codec{writer: k.writer, reader: k.reader, proc: proc, slot: slot}
 }
 
@@ -57,7 +57,7 @@ type segmentWriter struct {
 	pending map[tableKey]*pendingTable
 	order   []tableKey
 	// forgotten holds the procs whose tables were let go, and so cannot be changed in this segment.
-	forgotten map[model.ProcID]bool
+	forgotten map[model.ProcessID]bool
 
 	dumpCount int
 	// writtenCells stands for the work of replaying the segment, and heldCells for
@@ -71,11 +71,11 @@ type pendingTable struct {
 }
 
 func newSegmentWriter() *segmentWriter {
-	return &segmentWriter{names: newNameWriter(), last: map[tableKey]rows{}, pending: map[tableKey]*pendingTable{}, forgotten: map[model.ProcID]bool{}}
+	return &segmentWriter{names: newNameWriter(), last: map[tableKey]rows{}, pending: map[tableKey]*pendingTable{}, forgotten: map[model.ProcessID]bool{}}
 }
 
 // forget keeps the writer's memory from growing with every process that comes and goes.
-func (w *segmentWriter) forget(isGone func(model.ProcID) bool) {
+func (w *segmentWriter) forget(isGone func(model.ProcessID) bool) {
 	for key := range w.last {
 		if w.forgotten[key.proc] || isGone(key.proc) {
 			w.forgotten[key.proc] = true
@@ -85,10 +85,10 @@ func (w *segmentWriter) forget(isGone func(model.ProcID) bool) {
 }
 
 func (w *segmentWriter) hasForgotten(dump *model.Dump) bool {
-	return mentions(dump, func(id model.ProcID) bool { return w.forgotten[id] })
+	return mentions(dump, func(id model.ProcessID) bool { return w.forgotten[id] })
 }
 
-func mentions(dump *model.Dump, isWanted func(model.ProcID) bool) bool {
+func mentions(dump *model.Dump, isWanted func(model.ProcessID) bool) bool {
 	for i := range dump.Processes {
 		if isWanted(dump.Processes[i].Proc) {
 			return true
@@ -180,7 +180,7 @@ func (r *segmentReader) applyTable(message []byte) error {
 	if err := decodeTable(message, changes); err != nil {
 		return err
 	}
-	key := tableKey{kind: changes.GetKind(), proc: model.ProcID(changes.GetProc()), slot: changes.GetSlot()}
+	key := tableKey{kind: changes.GetKind(), proc: model.ProcessID(changes.GetProc()), slot: changes.GetSlot()}
 	if r.isScan && !isScanned(key.kind) {
 		return nil
 	}
@@ -219,7 +219,8 @@ func (r *segmentReader) applyTable(message []byte) error {
 // take uses up the next count rows of a table, and says where they start. It returns
 // nil if there are not so many.
 func (r *segmentReader) take(key tableKey, count int) (t *table, first int) {
-	if t = r.tables[key]; t == nil || count < 0 || count > t.count()-t.taken {
+	t = r.tables[key]
+	if t == nil || count < 0 || count > t.count()-t.taken {
 		r.short = true
 		return nil, 0
 	}

@@ -47,7 +47,7 @@ type Writer struct {
 
 	info *censuspb.Info
 	// procs holds those that the next segment must repeat.
-	procs    map[model.ProcID]*censuspb.Proc
+	procs    map[model.ProcessID]*censuspb.Proc
 	lastTime time.Duration
 
 	segmentNumber, sequence uint32
@@ -55,14 +55,14 @@ type Writer struct {
 	flushedCells            int
 	// What the next frame will hold.
 	outline    *censuspb.Outline
-	newProcs   map[model.ProcID]bool
+	newProcs   map[model.ProcessID]bool
 	polls      []model.Poll
 	hasPending bool
 }
 
 // NewWriter returns a Writer that appends to empty storage.
 func NewWriter(storage Storage) *Writer {
-	return &Writer{storage: storage, procs: map[model.ProcID]*censuspb.Proc{}, newProcs: map[model.ProcID]bool{}}
+	return &Writer{storage: storage, procs: map[model.ProcessID]*censuspb.Proc{}, newProcs: map[model.ProcessID]bool{}}
 }
 
 // Begin writes the header.
@@ -86,13 +86,13 @@ func (w *Writer) startSegment() {
 }
 
 // hasEnded reports whether a proc ended before the last dump.
-func (w *Writer) hasEnded(id model.ProcID) bool {
+func (w *Writer) hasEnded(id model.ProcessID) bool {
 	exit := w.procs[id].GetExit()
 	return exit != nil && time.Duration(exit.GetTime()) < w.lastTime
 }
 
 // Proc implements model.Sink.
-func (w *Writer) Proc(proc model.Proc) {
+func (w *Writer) Proc(proc model.ProcessInfo) {
 	if w.err == nil {
 		w.procs[proc.ID], w.newProcs[proc.ID], w.hasPending = encodeProc(&proc), true, true
 	}
@@ -186,7 +186,8 @@ func (w *Writer) writeFrame(segment, sequence uint32, content *censuspb.Frame) {
 		return
 	}
 	var data []byte
-	if data, w.err = encodeFrame(segment, sequence, content); w.err == nil {
+	data, w.err = encodeFrame(segment, sequence, content)
+	if w.err == nil {
 		w.write(data)
 	}
 }

@@ -72,7 +72,8 @@ func (s *scanner) Read(into []byte) (int, error) {
 }
 
 func (s *scanner) scan() error {
-	if s.isBareArray = s.decoder.PeekKind() == '['; s.isBareArray {
+	s.isBareArray = s.decoder.PeekKind() == '['
+	if s.isBareArray {
 		return s.scanEvents()
 	}
 	if opening, err := s.decoder.ReadToken(); err != nil {

@@ -185,7 +185,8 @@ func (d *decoder) node(path string) model.Node {
 		case "attrs":
 			d.members(func(name []byte) {
 				if entry, ok := d.entry(name); ok && trace.KeepsEntry(&node, entry) && len(d.entries) < trace.MaxEntries {
-					if d.entries = append(d.entries, entry); len(d.entries) == trace.MaxEntries {
+					d.entries = append(d.entries, entry)
+					if len(d.entries) == trace.MaxEntries {
 						d.process.Flag(trace.FullNode)
 					}
 				}
@@ -224,12 +225,14 @@ func (d *decoder) entry(name []byte) (entry model.Entry, ok bool) {
 			d.value()
 		}
 	})
-	if entry.Name = d.dump.Name(name); entry.IsText {
+	entry.Name = d.dump.Name(name)
+	if entry.IsText {
 		entry.Text = string(value.text())
 		return entry, true
 	}
 	number, ok := value.hex()
-	if entry.Number = int64(number); !ok {
+	entry.Number = int64(number)
+	if !ok {
 		d.process.Flag(trace.DamagedRecord)
 	}
 	return entry, ok

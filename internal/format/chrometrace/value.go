@@ -87,7 +87,8 @@ func (c *cursor) skipString() (escaped bool) {
 			word := binary.LittleEndian.Uint64(data[at:])
 			quotes, backslashes := word^(ones*'"'), word^(ones*'\\')
 			found := ((quotes-ones)&^quotes | (backslashes-ones)&^backslashes) & tops
-			if at += bits.TrailingZeros64(found) / 8; found == 0 {
+			at += bits.TrailingZeros64(found) / 8
+			if found == 0 {
 				continue
 			}
 		}
@@ -113,7 +114,8 @@ func (c *cursor) skipNested() {
 		case '}', ']':
 			depth--
 		}
-		if c.at++; depth == 0 {
+		c.at++
+		if depth == 0 {
 			return
 		}
 	}

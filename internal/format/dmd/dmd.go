@@ -37,14 +37,14 @@ func Read(r io.Reader) (*model.Recording, error) {
 	if err != nil {
 		return nil, err
 	}
-	proc := &model.Proc{ID: 1, Name: "firefox"}
+	proc := &model.ProcessInfo{ID: 1, Name: "firefox"}
 	report := model.Report{Profiles: []model.Profile{{Heap: model.CategoryMalloc, Samples: samples}}}
 	dump := model.Dump{
 		Trigger: model.Explicit, Detail: model.Detailed, Settled: true,
-		Processes: []model.Process{{Proc: proc.ID, Report: report}},
+		Processes: []model.ProcessSample{{Proc: proc.ID, Report: report}},
 	}
 	recording := &model.Recording{
-		Procs: map[model.ProcID]*model.Proc{proc.ID: proc},
+		Procs: map[model.ProcessID]*model.ProcessInfo{proc.ID: proc},
 		Dumps: []model.Totals{footprint.Summarize(&dump)},
 		End:   &model.End{},
 		Load: func(n int) (*model.Dump, error) {
@@ -87,7 +87,8 @@ func (f *file) samples() ([]model.Sample, error) {
 
 // describe returns a sample without its counters.
 func (f *file) describe(o origin, stacks *stackTable) (sample model.Sample, err error) {
-	if sample.Stack, err = stacks.allocation(o.allocation); err != nil || f.mode != darkMatter {
+	sample.Stack, err = stacks.allocation(o.allocation)
+	if err != nil || f.mode != darkMatter {
 		return sample, err
 	}
 	sample.Reported = model.Known(int64(o.reportCount))

@@ -114,7 +114,8 @@ func (p *parser) invocationField(name []byte) error {
 		return p.skip()
 	}
 	mode, err := p.text()
-	if p.mode = string(mode); err == nil && !slices.Contains([]string{darkMatter, live, cumulative, scan}, p.mode) {
+	p.mode = string(mode)
+	if err == nil && !slices.Contains([]string{darkMatter, live, cumulative, scan}, p.mode) {
 		return fmt.Errorf("the DMD file has the mode %.40q; memcensus reads dark-matter, live, cumulative and scan", p.mode)
 	}
 	return err
@@ -183,7 +184,8 @@ func (p *parser) trace(name []byte) error {
 	}
 	var frames []id
 	err = p.array(func() error {
-		if p.traceFrames++; p.traceFrames > maxTraceFrames {
+		p.traceFrames++
+		if p.traceFrames > maxTraceFrames {
 			return overLimit(maxTraceFrames, "frames in its traces")
 		}
 		frame, err := readID(p, &p.frames)
@@ -206,7 +208,8 @@ func (p *parser) frame(name []byte) error {
 
 // keep accounts for text that stays in memory.
 func (p *parser) keep(text []byte) error {
-	if p.textBytes += len(text); p.textBytes > maxTextBytes {
+	p.textBytes += len(text)
+	if p.textBytes > maxTextBytes {
 		return fmt.Errorf("the DMD file has more than the limit of %d GiB of names; %s", maxTextBytes>>30, shrinkAdvice)
 	}
 	return nil

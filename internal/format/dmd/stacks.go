@@ -48,7 +48,8 @@ func (t *stackTable) allocation(trace id) (*model.Stack, error) {
 	}
 	stack := &model.Stack{Frames: make([]*model.Frame, len(ids)), Cut: len(ids) >= deepestTrace}
 	for i, n := range ids {
-		if stack.Frames[len(ids)-1-i], err = t.frame(n); err != nil {
+		stack.Frames[len(ids)-1-i], err = t.frame(n)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -149,7 +150,8 @@ func cutBrackets(text string) (before, inside string) {
 		case ')', ']':
 			depth++
 		case '(', '[':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return strings.TrimSuffix(text[:i], " "), text[i+1 : len(text)-1]
 			}
 		}

@@ -19,7 +19,7 @@ const unknownName = "(unknown)"
 // Write writes a line "process;outermost;…;innermost value" for each stack, sorted
 // by its text. Samples with the same text are added up, also across threads and
 // across processes of one name. Lines whose value is 0 are left out.
-func Write(w io.Writer, profiles []model.ProcProfile, value func(*model.Sample) int64) error {
+func Write(w io.Writer, profiles []model.ProcessProfile, value func(*model.Sample) int64) error {
 	totals := map[string]int64{}
 	for _, profile := range profiles {
 		var process string
@@ -48,7 +48,8 @@ func Write(w io.Writer, profiles []model.ProcProfile, value func(*model.Sample) 
 func fold(process string, frames []string) string {
 	var line strings.Builder
 	// Readers take a line that starts with # for a comment.
-	if process = escape(process); process[0] == '#' {
+	process = escape(process)
+	if process[0] == '#' {
 		process = "_" + process[1:]
 	}
 	line.WriteString(process)

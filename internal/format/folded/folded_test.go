@@ -20,15 +20,15 @@ func stack(names ...string) *model.Stack {
 	return &model.Stack{Frames: []*model.Frame{frame}}
 }
 
-func profileOf(process string, samples ...model.Sample) model.ProcProfile {
-	return model.ProcProfile{Proc: &model.Proc{Name: process}, Profile: model.Profile{Samples: samples}}
+func profileOf(process string, samples ...model.Sample) model.ProcessProfile {
+	return model.ProcessProfile{Proc: &model.ProcessInfo{Name: process}, Profile: model.Profile{Samples: samples}}
 }
 
 func TestStacksAreMergedAndSorted(t *testing.T) {
 	unnamed := &model.Stack{Cut: true, Frames: []*model.Frame{
 		{Address: 0x77}, {Module: &model.Module{Path: "/lib/libfoo.so"}, Address: 0x1234},
 	}}
-	profiles := []model.ProcProfile{
+	profiles := []model.ProcessProfile{
 		profileOf("worker",
 			model.Sample{Stack: stack("main", "operator new"), Thread: "a", AllocatedBytes: 30, FreedBytes: 10},
 			model.Sample{Stack: stack("main", "freed"), AllocatedBytes: 5, FreedBytes: 5},
@@ -55,7 +55,7 @@ func TestNoNameBreaksTheLine(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		sample := model.Sample{Stack: stack(name.Draw(t, "function")), AllocatedBytes: 9}
 		var got strings.Builder
-		err := Write(&got, []model.ProcProfile{profileOf(name.Draw(t, "process"), sample)}, (*model.Sample).LiveBytes)
+		err := Write(&got, []model.ProcessProfile{profileOf(name.Draw(t, "process"), sample)}, (*model.Sample).LiveBytes)
 		if err != nil || !line.MatchString(got.String()) || twoValues.MatchString(got.String()) {
 			t.Fatalf("got %q, %v", &got, err)
 		}
@@ -65,7 +65,7 @@ func TestNoNameBreaksTheLine(t *testing.T) {
 func TestWriteErrorsAreReported(t *testing.T) {
 	reader, writer := io.Pipe()
 	reader.Close()
-	err := Write(writer, []model.ProcProfile{profileOf("a", model.Sample{AllocatedBytes: 1})}, (*model.Sample).LiveBytes)
+	err := Write(writer, []model.ProcessProfile{profileOf("a", model.Sample{AllocatedBytes: 1})}, (*model.Sample).LiveBytes)
 	if !errors.Is(err, io.ErrClosedPipe) {
 		t.Fatalf("got %v", err)
 	}

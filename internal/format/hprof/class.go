@@ -171,7 +171,8 @@ func (d *dump) inherit(c *class) error {
 		c.depth, c.referent = 1, heapgraph.Weak
 		if super := c.super; super != nil {
 			c.depth, c.slots, c.referent, c.hasHidden = super.depth+1, super.slots, super.referent, super.hasHidden
-			if c.above = super.above; super.definition != nil && super.fieldBytes > 0 {
+			c.above = super.above
+			if super.definition != nil && super.fieldBytes > 0 {
 				c.above = super
 			}
 		}

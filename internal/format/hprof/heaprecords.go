@@ -37,7 +37,8 @@ func (s *scanner) objectRecord(tag byte, start int64) bool {
 	if end := s.position() + o.bodySize; end > s.segmentEnd && !s.isRecordAt(end) && s.isRecordAt(s.segmentEnd) {
 		return false
 	}
-	if s.skip(o.bodySize); s.cut {
+	s.skip(o.bodySize)
+	if s.cut {
 		return false
 	}
 	var c *class
@@ -50,7 +51,8 @@ func (s *scanner) objectRecord(tag byte, start int64) bool {
 		c.element = typeObject
 		s.arraySlots += o.length
 	default:
-		if c = s.arrays[o.element]; c == nil {
+		c = s.arrays[o.element]
+		if c == nil {
 			return false
 		}
 	}

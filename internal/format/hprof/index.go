@@ -81,7 +81,8 @@ func findRegions(ids *heapgraph.Column) []region {
 	for n := range ids.Len() {
 		id := ids.At(n)
 		if key := id >> regionBits; current == nil || current.low>>regionBits != key {
-			if current = byKey[key]; current == nil {
+			current = byKey[key]
+			if current == nil {
 				current = &region{low: id, high: id}
 				byKey[key] = current
 			}

@@ -53,7 +53,8 @@ func (d *dump) chooseLayout(index *index, given Layout) Layout {
 			layout, origin = art, "ART"
 		}
 	default:
-		if layout, measured = d.inferLayout(index, ancestorsFirst); measured {
+		layout, measured = d.inferLayout(index, ancestorsFirst)
+		if measured {
 			origin = "inferred"
 		} else {
 			layout, origin = d.usualLayout(), "assumed"

@@ -112,7 +112,8 @@ func (l *linker) fill(b *batch, first, end int) *batch {
 		b.ends = append(b.ends, uint32(len(b.labels)))
 	}
 	l.resolve()
-	if b.err = l.in.err; b.err == nil && l.in.cut {
+	b.err = l.in.err
+	if b.err == nil && l.in.cut {
 		b.err = errors.New("the file shrank while it was read; wait until it is written")
 	}
 	return b
@@ -192,7 +193,8 @@ func (l *linker) refer(id uint64, label heapgraph.Label) {
 		return
 	}
 	l.out.labels = append(l.out.labels, label)
-	if l.pending = append(l.pending, lookup{id: id}); len(l.pending) == lookupsAtOnce {
+	l.pending = append(l.pending, lookup{id: id})
+	if len(l.pending) == lookupsAtOnce {
 		l.resolve()
 	}
 }

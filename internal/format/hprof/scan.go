@@ -87,7 +87,8 @@ func (s *scanner) record() bool {
 	case tagHeapEnd:
 		s.heapEnded = s.heapStarted
 	case tagString:
-		if length -= int64(s.dump.idSize); length >= 0 {
+		length -= int64(s.dump.idSize)
+		if length >= 0 {
 			id := s.id()
 			s.symbols[id] = DecodeName(s.take(int(min(length, maxNameBytes))))
 		}
@@ -155,7 +156,8 @@ func (s *scanner) openSegment() bool {
 // something in both, so for those the length must lead to another record.
 func (s *scanner) isRecordAt(offset int64) bool {
 	ahead := s.newCursor()
-	if ahead.seek(offset); ahead.cut {
+	ahead.seek(offset)
+	if ahead.cut {
 		return false
 	}
 	for range 2 {
@@ -167,7 +169,8 @@ func (s *scanner) isRecordAt(offset int64) bool {
 			return true
 		}
 		_, length := ahead.u4(), ahead.u4()
-		if ahead.skip(int64(length)); tag == 0 || tag > tagLastProfile || ahead.cut {
+		ahead.skip(int64(length))
+		if tag == 0 || tag > tagLastProfile || ahead.cut {
 			return false
 		}
 	}

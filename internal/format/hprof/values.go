@@ -62,7 +62,8 @@ func (d *dump) fields(in *cursor, n heapgraph.NodeID) iter.Seq[field] {
 		for part := c; part != nil && int64(part.fieldBytes) <= left; part = part.above {
 			left -= int64(part.fieldBytes)
 			for _, f := range part.fields {
-				if f.value = in.value(f.kind); !yield(f) {
+				f.value = in.value(f.kind)
+				if !yield(f) {
 					return
 				}
 			}

@@ -33,7 +33,8 @@ func TestBothByteOrdersAreRead(t *testing.T) {
 		if _, isNumber := c.Number("t"); n != 7 || c.Text("t") != "text" || isNumber || c.Text("n") != "" || c.Outdated() {
 			t.Errorf("got %+v", c)
 		}
-		if data[29]++; !c.Outdated() {
+		data[29]++
+		if !c.Outdated() {
 			t.Error("a new counter went unnoticed")
 		}
 	}

@@ -72,7 +72,7 @@ func GuessAnonymous(m *model.Mapping) {
 }
 
 // Sum sets the counters that add up over the mappings and are still unknown.
-func Sum(process *model.Process) {
+func Sum(process *model.ProcessSample) {
 	var sum model.Mapping
 	for i := range process.Maps {
 		m := &process.Maps[i]

@@ -29,7 +29,7 @@ func FuzzTheLedgerSums(f *testing.F) {
 			return
 		}
 		dump, _ := recording.Load(0)
-		book, sum := ledger.NewBook(dump), int64(0)
+		book, sum := ledger.Analyze(dump), int64(0)
 		for i := range dump.Processes {
 			for _, row := range book.Rows(i) {
 				sum += row.Bytes

@@ -27,10 +27,11 @@ func Read(text io.Reader) (*model.Recording, error) {
 	if len(reports) == 0 {
 		return nil, errors.New("it has no table of a process; start the app, and save `adb shell dumpsys meminfo PACKAGE`")
 	}
-	recording := &model.Recording{Info: model.Info{StandIn: StandIn}, Procs: map[model.ProcID]*model.Proc{}, End: &model.End{}}
+	recording := &model.Recording{Info: model.Info{StandIn: StandIn}, Procs: map[model.ProcessID]*model.ProcessInfo{}, End: &model.End{}}
 	if cut := slices.IndexFunc(reports, func(r Report) bool { return !r.IsWhole() }); cut >= 0 {
 		problem := fmt.Sprintf("the table of pid %d is cut or damaged before the end of its TOTAL line", reports[cut].PID)
-		if reports = slices.DeleteFunc(reports, func(r Report) bool { return !r.IsWhole() }); len(reports) == 0 {
+		reports = slices.DeleteFunc(reports, func(r Report) bool { return !r.IsWhole() })
+		if len(reports) == 0 {
 			return nil, errors.New(problem + "; save it again")
 		}
 		recording.Warnings = []string{problem + "; the whole tables are shown"}
@@ -85,12 +86,12 @@ type identity struct {
 }
 
 // numberProcs gives each process its id, and enters it in procs.
-func numberProcs(calls []call, procs map[model.ProcID]*model.Proc) map[identity]model.ProcID {
-	ids := map[identity]model.ProcID{}
+func numberProcs(calls []call, procs map[model.ProcessID]*model.ProcessInfo) map[identity]model.ProcessID {
+	ids := map[identity]model.ProcessID{}
 	for _, call := range calls {
 		for _, report := range call.reports {
 			if key := (identity{report.PID, report.Name}); ids[key] == 0 {
-				proc := report.Proc(model.ProcID(len(ids) + 1))
+				proc := report.Proc(model.ProcessID(len(ids) + 1))
 				proc.Start, ids[key], procs[proc.ID] = call.time, proc.ID, &proc
 			}
 		}

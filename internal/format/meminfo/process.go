@@ -19,9 +19,9 @@ var summaryLabels = []string{"Java Heap", "Native Heap", "Stack", "Graphics", "C
 func (r *Report) IsWhole() bool { return r.total != nil && r.total.amount("private_dirty").IsKnown() }
 
 // Proc returns the process's identity. An app's further processes are named PACKAGE:ROLE.
-func (r *Report) Proc(id model.ProcID) model.Proc {
+func (r *Report) Proc(id model.ProcessID) model.ProcessInfo {
 	_, role, _ := strings.Cut(r.Name, ":")
-	return model.Proc{ID: id, Image: model.Image{PID: r.PID}, Name: r.Name, Type: role}
+	return model.ProcessInfo{ID: id, Image: model.Image{PID: r.PID}, Name: r.Name, Type: role}
 }
 
 func (r *row) amount(column string) model.Amount {
@@ -39,8 +39,8 @@ func (r *row) private() usage.Private {
 func (r *row) owned() int64 { return r.cells["private_dirty"] + r.cells["swap"] + r.cells["swap_pss"] }
 
 // Process returns the figures of a whole report.
-func (r *Report) Process(id model.ProcID) model.Process {
-	p := model.Process{Proc: id}
+func (r *Report) Process(id model.ProcessID) model.ProcessSample {
+	p := model.ProcessSample{Proc: id}
 	p.RSS, p.Swap, p.SwapPSS = r.total.amount("rss"), r.total.amount("swap"), r.total.amount("swap_pss")
 	p.PSS = r.total.amount("pss").Plus(model.Known(-p.SwapPSS.OrZero())) // TOTAL includes what is swapped
 	p.PrivateDirty, p.PrivateClean = r.total.amount("private_dirty"), r.total.amount("private_clean")
@@ -64,7 +64,8 @@ func (r *Report) Process(id model.ProcID) model.Process {
 	}
 	for _, object := range r.objects {
 		node := view("objects", object.name, model.Known(object.value))
-		if node.Unit = model.UnitCount; object.name == "Parcel memory" {
+		node.Unit = model.UnitCount
+		if object.name == "Parcel memory" {
 			node = view("parcels", object.name, model.Known(object.value<<10))
 		}
 		p.Nodes = append(p.Nodes, node)

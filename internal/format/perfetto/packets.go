@@ -120,7 +120,8 @@ func unpack(packet []byte) ([]byte, error) {
 	m := parse(packet, new(bool))
 	if deflated := m.child(packetDeflated).data; deflated != nil {
 		var err error
-		if content, err = zlib.NewReader(bytes.NewReader(deflated)); err != nil {
+		content, err = zlib.NewReader(bytes.NewReader(deflated))
+		if err != nil {
 			return nil, err
 		}
 	} else {

@@ -31,7 +31,8 @@ func Sniff(head []byte) bool {
 		for len(packet) > 0 {
 			field, kind, _ := protowire.ConsumeTag(packet)
 			typical = typical || isTypical(field, kind)
-			if _, _, length = protowire.ConsumeField(packet); length < 0 {
+			_, _, length = protowire.ConsumeField(packet)
+			if length < 0 {
 				return typical && !isWhole
 			}
 			packet = packet[length:]

@@ -74,7 +74,8 @@ func (m *message) next() bool {
 // of data if the number is cut or too long.
 func varint(data []byte, at int) (value uint64, end int) {
 	for shift := 0; at < len(data) && shift < 64; at, shift = at+1, shift+7 {
-		if value |= uint64(data[at]&0x7f) << shift; data[at] < 0x80 {
+		value |= uint64(data[at]&0x7f) << shift
+		if data[at] < 0x80 {
 			return value, at + 1
 		}
 	}
@@ -88,7 +89,8 @@ func (m *message) appendNumbers(to []uint64) []uint64 {
 	}
 	for packed, at := m.bytes(), 0; at < len(packed); {
 		var value uint64
-		if value, at = varint(packed, at); at > len(packed) {
+		value, at = varint(packed, at)
+		if at > len(packed) {
 			*m.damaged = true
 			break
 		}

@@ -17,7 +17,7 @@ func written(events []model.Event, dumps ...*model.Dump) []byte {
 	var out bytes.Buffer
 	w := NewWriter(&out)
 	_ = w.Begin(model.Info{})
-	w.Proc(model.Proc{ID: 1, Image: model.Image{PID: 7}, Name: "shop"})
+	w.Proc(model.ProcessInfo{ID: 1, Image: model.Image{PID: 7}, Name: "shop"})
 	for _, dump := range dumps {
 		w.Dump(dump, footprint.Summarize(dump))
 	}
@@ -35,7 +35,7 @@ func TestOverlappingEventsAndCountersAreWritten(t *testing.T) {
 		{Time: 6, Kind: model.EventMark, Name: "of no process"},
 		{Time: 7, Proc: 1, Kind: model.EventOOMKill},
 	}
-	data := written(events, &model.Dump{Processes: []model.Process{{Proc: 1, Counters: model.Counters{PSSAnon: model.Known(8192)}}}})
+	data := written(events, &model.Dump{Processes: []model.ProcessSample{{Proc: 1, Counters: model.Counters{PSSAnon: model.Known(8192)}}}})
 	if recording, _ := loadAll(t, data); !reflect.DeepEqual(recording.Events, events) {
 		t.Errorf("got %+v", recording.Events)
 	}
@@ -53,7 +53,7 @@ func TestWhatPerfettoWouldAddUpWronglyIsResolvedFirst(t *testing.T) {
 		{ID: 2, Path: "dropped", Size: model.Known(20), Weak: true},
 		{ID: 3, Path: "resident", Size: model.Known(30), Kind: model.KindOther, View: true},
 	}
-	_, dumps := loadAll(t, written(nil, &model.Dump{Processes: []model.Process{{Proc: 1, Report: model.Report{Nodes: nodes}}}}))
+	_, dumps := loadAll(t, written(nil, &model.Dump{Processes: []model.ProcessSample{{Proc: 1, Report: model.Report{Nodes: nodes}}}}))
 	got := dumps[0].Processes[0].Nodes
 	if len(got) != 2 || got[0].Size != model.Known(10) || got[1].Size.IsKnown() || got[1].Entries[0].Text != "30 bytes" {
 		t.Errorf("got %+v", got)
@@ -77,7 +77,7 @@ func TestProfilesKeepTheirLiveBytesAndNeverCountDown(t *testing.T) {
 				freed := rapid.Int64Range(0, 100).Draw(rt, "freed")
 				profile.Samples = append(profile.Samples, model.Sample{Stack: stack, FreedBytes: freed, AllocatedBytes: freed + rapid.Int64Range(1, 100).Draw(rt, "live")})
 			}
-			dumps = append(dumps, &model.Dump{Time: time.Duration(n), Processes: []model.Process{{Proc: 1, Report: model.Report{Profiles: []model.Profile{profile}}}}})
+			dumps = append(dumps, &model.Dump{Time: time.Duration(n), Processes: []model.ProcessSample{{Proc: 1, Report: model.Report{Profiles: []model.Profile{profile}}}}})
 		}
 		_, read := loadAll(t, written(nil, dumps...))
 		before := map[*model.Stack]model.Sample{}

@@ -70,7 +70,7 @@ func (w *Writer) region(m *model.Mapping) {
 
 // writeSnapshot writes the graph as it is resolved, since Perfetto's importer does
 // not remove weak nodes, lend from global ones, sum entries or notice cycles.
-func (w *Writer) writeSnapshot(at time.Duration, detail model.Detail, processes []model.Process) {
+func (w *Writer) writeSnapshot(at time.Duration, detail model.Detail, processes []model.ProcessSample) {
 	graph := ownership.Resolve(processes)
 	write := func(fill func()) {
 		w.packet(at, func() {
@@ -98,7 +98,7 @@ func (w *Writer) writeSnapshot(at time.Duration, detail model.Detail, processes 
 }
 
 // forest writes the nodes of one process, or the global ones. A node's id is its place in the graph.
-func (w *Writer) forest(graph *ownership.Graph, proc model.ProcID) {
+func (w *Writer) forest(graph *ownership.Graph, proc model.ProcessID) {
 	first, end := graph.Of(proc)
 	for n := first; n < end; n++ {
 		node := &graph.Nodes[n]
@@ -128,7 +128,8 @@ func (w *Writer) node(node *ownership.Node) {
 		w.entry(model.Entry{Name: "amount", Text: strconv.FormatInt(size, 10) + " " + cmp.Or(node.Unit, model.UnitBytes), IsText: true})
 	// The shared footprint divides the size that a segment was reported with.
 	case node.Proc == 0 && node.Reported != nil:
-		if size, known = node.Reported.Size.Get(); known {
+		size, known = node.Reported.Size.Get()
+		if known {
 			w.number(nodeSize, uint64(size))
 		}
 	default:

@@ -118,7 +118,7 @@ func (p *profileWriter) callstack(stack *model.Stack) uint64 {
 // or else the last of one that is gone.
 func (w *Writer) writeProfiles(at time.Duration, dump *model.Dump) {
 	chosen := map[heapKey]*model.Profile{}
-	choose := func(id model.ProcID, profiles []model.Profile) {
+	choose := func(id model.ProcessID, profiles []model.Profile) {
 		for i := range profiles {
 			chosen[heapKey{w.pid(id), profiles[i].Heap}] = &profiles[i]
 		}

@@ -26,7 +26,7 @@ type Writer struct {
 	out   *bufio.Writer
 	start time.Time
 
-	pids   map[model.ProcID]int
+	pids   map[model.ProcessID]int
 	tracks map[trackKey]uint64
 	// laneEnds has the time until which each event track is taken.
 	laneEnds map[uint64]time.Duration
@@ -46,7 +46,7 @@ type trackKey struct {
 // NewWriter returns a writer to out.
 func NewWriter(out io.Writer) *Writer {
 	return &Writer{
-		out: bufio.NewWriter(out), pids: map[model.ProcID]int{}, tracks: map[trackKey]uint64{},
+		out: bufio.NewWriter(out), pids: map[model.ProcessID]int{}, tracks: map[trackKey]uint64{},
 		laneEnds: map[uint64]time.Duration{}, profiles: newProfileWriter(),
 	}
 }
@@ -88,7 +88,7 @@ func (w *Writer) clocks(at time.Duration) {
 	})
 }
 
-func (w *Writer) pid(id model.ProcID) int {
+func (w *Writer) pid(id model.ProcessID) int {
 	if pid := w.pids[id]; pid > 0 || id == 0 {
 		return pid
 	}
@@ -96,7 +96,7 @@ func (w *Writer) pid(id model.ProcID) int {
 }
 
 // Proc implements model.Sink. The programs that one pid runs share its tracks.
-func (w *Writer) Proc(proc model.Proc) {
+func (w *Writer) Proc(proc model.ProcessInfo) {
 	w.pids[proc.ID] = proc.PID
 	pid := w.pid(proc.ID)
 	uuid, _ := w.trackID(trackKey{pid: pid})
@@ -134,7 +134,8 @@ func (w *Writer) Proc(proc model.Proc) {
 }
 
 func (w *Writer) trackID(key trackKey) (uuid uint64, isNew bool) {
-	if isNew = w.tracks[key] == 0; isNew {
+	isNew = w.tracks[key] == 0
+	if isNew {
 		w.tracks[key] = uint64(len(w.tracks) + 1)
 	}
 	return w.tracks[key], isNew
@@ -219,12 +220,12 @@ func (w *Writer) Dump(dump *model.Dump, totals model.Totals) {
 	}
 
 	// A process that calls exec can be in a dump twice. The later program stands for its pid.
-	latest := map[int]model.ProcID{}
+	latest := map[int]model.ProcessID{}
 	for i := range dump.Processes {
 		id := dump.Processes[i].Proc
 		latest[w.pid(id)] = max(latest[w.pid(id)], id)
 	}
-	var processes []model.Process
+	var processes []model.ProcessSample
 	for i, share := range footprint.Measure(dump).Shares {
 		process := &dump.Processes[i]
 		if pid := w.pid(process.Proc); latest[pid] == process.Proc && (share.Known || len(process.Nodes) > 0) {

@@ -28,7 +28,8 @@ func parse(data []byte) (parsed *profile.Profile, err error) {
 	case bytes.HasPrefix(data, binaryCPUHeader):
 		return nil, notHeapError("cpu")
 	case textHeader.Match(text):
-		if text = withNewlines(text); bytes.Count(text, []byte("\n")) > MaxRecords {
+		text = withNewlines(text)
+		if bytes.Count(text, []byte("\n")) > MaxRecords {
 			return nil, limitError(MaxRecords, "lines")
 		}
 		parsed, err = parseText(text)
@@ -37,7 +38,8 @@ func parse(data []byte) (parsed *profile.Profile, err error) {
 	case countFields(data) > MaxRecords:
 		return nil, limitError(MaxRecords, "records")
 	default:
-		if parsed, err = profile.ParseUncompressed(data); err == nil {
+		parsed, err = profile.ParseUncompressed(data)
+		if err == nil {
 			err = parsed.CheckValid()
 		}
 	}

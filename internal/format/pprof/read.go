@@ -163,16 +163,16 @@ func assemble(heaps []*heap) *model.Recording {
 		profiles[h.program] = append(profiles[h.program], model.Profile{Heap: h.heap, Interval: h.interval, Samples: h.samples})
 	}
 
-	procs := map[model.ProcID]*model.Proc{}
+	procs := map[model.ProcessID]*model.ProcessInfo{}
 	dump := &model.Dump{Trigger: model.Explicit, Detail: model.Detailed, Settled: true}
 	for i, p := range programs {
-		proc := &model.Proc{ID: model.ProcID(i + 1), Image: model.Image{PID: p.pid}, Name: p.name}
+		proc := &model.ProcessInfo{ID: model.ProcessID(i + 1), Image: model.Image{PID: p.pid}, Name: p.name}
 		procs[proc.ID] = proc
 		if p.ended {
 			proc.Exit = &model.Exit{}
 			dump.Departed = append(dump.Departed, model.Departure{Proc: proc.ID, Final: true, Profiles: profiles[p]})
 		} else {
-			dump.Processes = append(dump.Processes, model.Process{Proc: proc.ID, Report: model.Report{Profiles: profiles[p]}})
+			dump.Processes = append(dump.Processes, model.ProcessSample{Proc: proc.ID, Report: model.Report{Profiles: profiles[p]}})
 		}
 	}
 	return &model.Recording{

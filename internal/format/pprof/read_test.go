@@ -19,7 +19,7 @@ import (
 )
 
 // under adds up the samples that pass through a function.
-func under(profile model.ProcProfile, function string) (sum model.Sample) {
+func under(profile model.ProcessProfile, function string) (sum model.Sample) {
 	for _, sample := range profile.Samples {
 		if slices.Contains(sample.Stack.Names(), function) {
 			sum.AllocatedBytes += sample.AllocatedBytes

@@ -53,7 +53,8 @@ func isProto(head []byte) bool {
 			!isMessage && kind != protowire.VarintType && number != fieldComment:
 			return false
 		case number == fieldSampleType:
-			if typical = isValueType(head[:size]); !typical {
+			typical = isValueType(head[:size])
+			if !typical {
 				return false
 			}
 		case number == fieldStringTable && size == 2:

@@ -14,7 +14,7 @@ import (
 
 // Write writes the profiles as one gzipped pprof profile, whose default sample
 // type is inuse_space. Labels name each sample's process, thread and heap.
-func Write(w io.Writer, profiles []model.ProcProfile) error {
+func Write(w io.Writer, profiles []model.ProcessProfile) error {
 	b := newBuilder()
 	for i := range profiles {
 		b.add(&profiles[i])
@@ -69,8 +69,8 @@ func newBuilder() *builder {
 	}
 }
 
-func (b *builder) add(from *model.ProcProfile) {
-	proc := cmp.Or(from.Proc, &model.Proc{})
+func (b *builder) add(from *model.ProcessProfile) {
+	proc := cmp.Or(from.Proc, &model.ProcessInfo{})
 	b.out.Period = max(b.out.Period, from.Interval)
 	if from.Lost > 0 {
 		b.out.Comments = append(b.out.Comments,

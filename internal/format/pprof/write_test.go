@@ -22,7 +22,7 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func examples() []model.ProcProfile {
+func examples() []model.ProcessProfile {
 	program := &model.Module{Path: "/opt/shop", BuildID: "abcd"}
 	main := &model.Frame{Module: program, Address: 0x1100, Lines: []model.Line{
 		{Function: "main", File: "shop.cc", Number: 9}, {Function: "shop::Cart::add", File: "cart.h", Number: 4},
@@ -30,10 +30,10 @@ func examples() []model.ProcProfile {
 	unnamed := &model.Frame{Module: &model.Module{Path: "/lib/libfoo.so"}, Address: 0x1234}
 	whole := &model.Stack{Frames: []*model.Frame{main, unnamed}}
 	cut := &model.Stack{Cut: true, Frames: []*model.Frame{{Address: 0x77}, main}}
-	server := &model.Proc{ID: 1, Image: model.Image{PID: 41}, Name: "server"}
+	server := &model.ProcessInfo{ID: 1, Image: model.Image{PID: 41}, Name: "server"}
 	// The same pid and name, before an exec.
-	earlier := &model.Proc{ID: 2, Image: model.Image{PID: 41}, Name: "server", Exit: &model.Exit{}}
-	return []model.ProcProfile{
+	earlier := &model.ProcessInfo{ID: 2, Image: model.Image{PID: 41}, Name: "server", Exit: &model.Exit{}}
+	return []model.ProcessProfile{
 		{Proc: server, Profile: model.Profile{Heap: "malloc", Interval: 65536, Samples: []model.Sample{
 			{Stack: whole, Thread: "io", AllocatedBytes: 900, AllocatedCount: 9, FreedBytes: 200, FreedCount: 2},
 			{Stack: whole, Thread: "main", AllocatedBytes: 50, AllocatedCount: 1},
@@ -47,31 +47,31 @@ func examples() []model.ProcProfile {
 	}
 }
 
-func export(t testing.TB, profiles []model.ProcProfile) []byte {
+func export(t testing.TB, profiles []model.ProcessProfile) []byte {
 	var file bytes.Buffer
 	must(t, Write(&file, profiles))
 	return file.Bytes()
 }
 
 // load returns the recording in a file, and its profiles.
-func load(t testing.TB, file []byte) (*model.Recording, []model.ProcProfile) {
+func load(t testing.TB, file []byte) (*model.Recording, []model.ProcessProfile) {
 	t.Helper()
 	recording, err := Read(bytes.NewReader(file))
 	must(t, err)
 	dump, err := recording.Load(0)
 	must(t, err)
-	var profiles []model.ProcProfile
+	var profiles []model.ProcessProfile
 	for _, process := range dump.Processes {
 		if process.Counters != (model.Counters{}) {
 			t.Errorf("the kernel's figures are %+v, want them unknown", process.Counters)
 		}
 		for _, profile := range process.Profiles {
-			profiles = append(profiles, model.ProcProfile{Proc: recording.Proc(process.Proc), Profile: profile})
+			profiles = append(profiles, model.ProcessProfile{Proc: recording.Proc(process.Proc), Profile: profile})
 		}
 	}
 	for _, departure := range dump.Departed {
 		for _, profile := range departure.Profiles {
-			profiles = append(profiles, model.ProcProfile{Proc: recording.Proc(departure.Proc), Ended: departure.Final, Profile: profile})
+			profiles = append(profiles, model.ProcessProfile{Proc: recording.Proc(departure.Proc), Ended: departure.Final, Profile: profile})
 		}
 	}
 	return recording, profiles
@@ -118,7 +118,8 @@ func TestGoToolOpensExports(t *testing.T) {
 type fullDisk struct{ writes int }
 
 func (d *fullDisk) Write(data []byte) (int, error) {
-	if d.writes++; d.writes > 1 {
+	d.writes++
+	if d.writes > 1 {
 		return 0, io.ErrShortWrite
 	}
 	return len(data), nil

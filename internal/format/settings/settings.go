@@ -78,7 +78,8 @@ func (f *File) Errorf(line int, format string, args ...any) error {
 func (f *File) LineOf(table string, n int) int {
 	for i, line := range strings.Split(string(f.text), "\n") {
 		if strings.HasPrefix(strings.Join(strings.Fields(line), ""), "[["+table+"]]") {
-			if n--; n < 0 {
+			n--
+			if n < 0 {
 				return i + 1
 			}
 		}

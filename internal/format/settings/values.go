@@ -28,7 +28,8 @@ type Portion struct {
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (p *Portion) UnmarshalText(text []byte) (err error) {
 	p.Portion, err = units.ParsePortion(string(text))
-	if p.Given = true; err == nil && p.IsZero() && bytes.ContainsAny(text, "123456789") {
+	p.Given = true
+	if err == nil && p.IsZero() && bytes.ContainsAny(text, "123456789") {
 		return fmt.Errorf("%s is less than a byte; write a size such as \"10M\", or a percentage such as \"10%%\"", text)
 	}
 	return err

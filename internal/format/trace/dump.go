@@ -25,7 +25,7 @@ type Dump struct {
 
 // Process is one process of a Dump.
 type Process struct {
-	model.Process
+	model.ProcessSample
 	// Answered is true if it sent a graph, even an empty one.
 	Answered bool
 	// PrivateFootprint is Chromium's RssAnon + VmSwap.
@@ -177,7 +177,7 @@ func (p *Process) complete(standIn figure, othersAnswered, othersMeasured bool) 
 	p.StandIn = standIn.of(p)
 	mapped.Categorize(p.Maps)
 	if p.MapsHavePSS {
-		mapped.Sum(&p.Process)
+		mapped.Sum(&p.ProcessSample)
 	}
 	p.RSSAnon = p.RSSAnon.Or(p.PrivateFootprint.Plus(model.Known(-p.Swap.OrZero())))
 	switch measured := p.StandIn.IsKnown(); {

@@ -89,7 +89,8 @@ func (x *Index[P]) End(at int64, pid int, track string) {
 	if kept := open[len(open)-1]; kept >= 0 {
 		x.events[kept].Duration = time.Duration(max(0, at-x.events[kept].at))
 	}
-	if x.open[key] = open[:len(open)-1]; len(open) == 1 {
+	x.open[key] = open[:len(open)-1]
+	if len(open) == 1 {
 		delete(x.open, key)
 	}
 }
@@ -107,7 +108,8 @@ func (l *loader[P]) finishEvents() []model.Event {
 		events = append(events, e.Event)
 	}
 	slices.SortStableFunc(events, func(a, b model.Event) int { return cmp.Compare(a.Time, b.Time) })
-	if l.events = nil; l.lostEvents > 0 {
+	l.events = nil
+	if l.lostEvents > 0 {
 		l.Warnings = append(l.Warnings, fmt.Sprintf("%d events past the limit of %d are left out", l.lostEvents, MaxEvents))
 	}
 	return events

@@ -49,8 +49,8 @@ var typesByName = []struct{ prefix, kind string }{
 	{"Utility", "utility"},
 }
 
-func (i *Identity) proc(id model.ProcID, pid int, start time.Duration) *model.Proc {
-	proc := &model.Proc{ID: id, Image: model.Image{PID: pid}, PPID: i.PPID, Name: i.Name, Type: i.Type, Args: i.Args, Start: start}
+func (i *Identity) proc(id model.ProcessID, pid int, start time.Duration) *model.ProcessInfo {
+	proc := &model.ProcessInfo{ID: id, Image: model.Image{PID: pid}, PPID: i.PPID, Name: i.Name, Type: i.Type, Args: i.Args, Start: start}
 	// Chromium joins its arguments into one.
 	if len(i.Args) == 1 && strings.Contains(i.Args[0], " --") {
 		proc.Args = strings.Split(i.Args[0], " ")

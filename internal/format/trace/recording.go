@@ -16,7 +16,7 @@ import (
 type loader[P any] struct {
 	*Index[P]
 	groups []*Group[P]
-	procs  map[int]*model.Proc // by pid
+	procs  map[int]*model.ProcessInfo // by pid
 	figure figure
 	// firstDump is the time of the first memory dump, or else of the first heap profiles.
 	firstDump int64
@@ -47,11 +47,12 @@ func (x *Index[P]) Recording() (*model.Recording, error) {
 		x.See(group.time)
 	}
 
-	recording := &model.Recording{Info: x.Info, Procs: map[model.ProcID]*model.Proc{}, End: &model.End{Time: x.since(x.end)}, Load: l.load}
+	recording := &model.Recording{Info: x.Info, Procs: map[model.ProcessID]*model.ProcessInfo{}, End: &model.End{Time: x.since(x.end)}, Load: l.load}
 	// One figure serves the whole file, or its timeline would jump between them.
 	for _, l.figure = range figures {
 		var err error
-		if recording.Dumps, err = l.summarize(); err != nil {
+		recording.Dumps, err = l.summarize()
+		if err != nil {
 			return nil, err
 		} else if recording.Dumps != nil {
 			break
@@ -75,12 +76,12 @@ func (x *Index[P]) since(at int64) time.Duration { return time.Duration(max(0, a
 
 // procOf numbers the processes as they are first seen.
 // One that is there by the first dump is taken to have been there from the start.
-func (l *loader[P]) procOf(pid int, at int64) *model.Proc {
+func (l *loader[P]) procOf(pid int, at int64) *model.ProcessInfo {
 	if at <= l.firstDump {
 		at = l.zero
 	}
 	if l.procs[pid] == nil {
-		l.procs[pid] = l.Process(pid).proc(model.ProcID(len(l.procs)+1), pid, l.since(at))
+		l.procs[pid] = l.Process(pid).proc(model.ProcessID(len(l.procs)+1), pid, l.since(at))
 	}
 	l.procs[pid].Start = min(l.procs[pid].Start, l.since(at))
 	return l.procs[pid]
@@ -88,7 +89,7 @@ func (l *loader[P]) procOf(pid int, at int64) *model.Proc {
 
 // summarize returns nil if a process lacks the loader's figure and has another.
 func (l *loader[P]) summarize() ([]model.Totals, error) {
-	l.procs = map[int]*model.Proc{}
+	l.procs = map[int]*model.ProcessInfo{}
 	var all []model.Totals
 	for _, group := range l.groups {
 		dump, err := l.decode(group, true)
@@ -143,10 +144,10 @@ func (l *loader[P]) finish(group *Group[P], from *Dump) *model.Dump {
 		if proc := l.procs[pid]; proc != nil {
 			process.Proc = proc.ID
 			process.complete(l.figure, anyGraph, anyFigure)
-			dump.Processes = append(dump.Processes, process.Process)
+			dump.Processes = append(dump.Processes, process.ProcessSample)
 		}
 	}
-	slices.SortFunc(dump.Processes, func(a, b model.Process) int { return cmp.Compare(a.Proc, b.Proc) })
+	slices.SortFunc(dump.Processes, func(a, b model.ProcessSample) int { return cmp.Compare(a.Proc, b.Proc) })
 	if l.figure.addShared != nil {
 		l.figure.addShared(dump)
 	}

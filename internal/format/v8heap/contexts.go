@@ -104,7 +104,8 @@ func (d *details) maker(n heapgraph.NodeID, known map[heapgraph.NodeID]heapgraph
 	}
 	maker, ok := known[shape]
 	if !ok {
-		if maker = d.internal(shape, "map"); maker != heapgraph.None {
+		maker = d.internal(shape, "map")
+		if maker != heapgraph.None {
 			maker = d.internal(maker, "native_context")
 		}
 		known[shape] = maker

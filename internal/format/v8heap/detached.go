@@ -49,7 +49,8 @@ func (s *snapshot) markDetached() {
 			to = renaming{s.strings.add(name), detachedDOMNode.Match(name)}
 			renamed[s.names[n]] = to
 		}
-		if s.names[n] = to.name; to.isDOM {
+		s.names[n] = to.name
+		if to.isDOM {
 			s.graph.Suspects = append(s.graph.Suspects, heapgraph.Suspect{Node: n, Kind: heapgraph.DetachedDOMNode})
 		}
 	}

@@ -96,7 +96,8 @@ func (p *parser) readHeader() {
 		return
 	}
 	var err error
-	if p.header, err = parseHeader(text); err != nil {
+	p.header, err = parseHeader(text)
+	if err != nil {
 		p.refuse(fmt.Errorf("cannot read this snapshot: %w; use the file as V8 wrote it", err))
 		return
 	}
@@ -106,7 +107,8 @@ func (p *parser) readHeader() {
 		stride, add := p.rowsOf(key)
 		row := make([]uint64, stride)
 		for i := 0; i < numbers.Len() && p.refusal == nil; i++ {
-			if row[i%stride] = numbers.At(i); i%stride == stride-1 {
+			row[i%stride] = numbers.At(i)
+			if i%stride == stride-1 {
 				add(row)
 			}
 		}
@@ -133,7 +135,8 @@ func (p *parser) rowsOf(key string) (stride int, add func([]uint64)) {
 
 // readRows reads an array of numbers on this core, and stores it on another.
 func (p *parser) readRows(key string) {
-	if p.in.expect('['); p.in.accept(']') {
+	p.in.expect('[')
+	if p.in.accept(']') {
 		return
 	}
 	const inFlight = 4

@@ -72,11 +72,13 @@ func (s *scanner) expect(b byte) {
 
 // each calls item at each member of the object or array that comes next.
 func (s *scanner) each(open, closing byte, item func()) {
-	if s.expect(open); s.accept(closing) {
+	s.expect(open)
+	if s.accept(closing) {
 		return
 	}
 	for s.err == nil {
-		if item(); !s.accept(',') {
+		item()
+		if !s.accept(',') {
 			s.expect(closing)
 			return
 		}
@@ -96,7 +98,8 @@ func (s *scanner) numbers(into []uint64) (count int, more bool) {
 			case (b == ',' || b == ']') && hasDigits:
 				into[count] = value
 				value, hasDigits, ended = 0, false, false
-				if count++; count == len(into) || b == ']' {
+				count++
+				if count == len(into) || b == ']' {
 					s.buffer = s.buffer[i+1:]
 					return count, b == ','
 				}

@@ -80,7 +80,8 @@ func WriteJUnit(w io.Writer, report *verdict.Report, evidence *table.DiffAnswer)
 		problem := &junitProblem{Message: text.Safe(strings.ReplaceAll(result.Reason, "\n", " ")), Detail: test.Figures}
 		switch result.Outcome {
 		case verdict.Broken:
-			if test.Failure, suite.Failures = problem, suite.Failures+1; result.Evidence != nil && grew != "" {
+			test.Failure, suite.Failures = problem, suite.Failures+1
+			if result.Evidence != nil && grew != "" {
 				problem.Detail, grew = problem.Detail+"\n\n"+grew, ""
 			}
 		case verdict.Undecided:

@@ -21,8 +21,8 @@ func growingServer() *model.Recording {
 	size := func(mib int64) model.Amount { return model.Known(mib << 20) }
 	var memory model.Memory
 	_ = memory.Begin(model.Info{Target: "100", PollInterval: 20 * time.Millisecond})
-	for id := range model.ProcID(4) {
-		memory.Proc(model.Proc{ID: id + 1, Parent: min(id, 1), Name: "shop\x1b[2J", Image: model.Image{PID: 100 + int(id)}})
+	for id := range model.ProcessID(4) {
+		memory.Proc(model.ProcessInfo{ID: id + 1, Parent: min(id, 1), Name: "shop\x1b[2J", Image: model.Image{PID: 100 + int(id)}})
 	}
 	for step, heap := range []int64{20, 60, 100, 40} {
 		dump := &model.Dump{
@@ -31,12 +31,12 @@ func growingServer() *model.Recording {
 			Cgroup:  &model.Cgroup{Usage: size(500), Limit: size(1024), Cache: size(120)},
 		}
 		for id, bytes := range []int64{8, heap, heap} {
-			p := model.Process{Proc: model.ProcID(id + 1), Holdings: []model.Holding{{Object: 1, PSS: 16 << 20}}}
+			p := model.ProcessSample{Proc: model.ProcessID(id + 1), Holdings: []model.Holding{{Object: 1, PSS: 16 << 20}}}
 			p.RSS, p.PSSAnon, p.Anonymous, p.PSSFile, p.PageTables = size(bytes+60), size(bytes), size(bytes), size(4), model.Known(300<<10)
 			p.Maps = []model.Mapping{{Category: "malloc", RSS: bytes << 20, Anonymous: bytes << 20, PSS: bytes << 20}}
 			dump.Processes = append(dump.Processes, p)
 		}
-		dump.Processes = append(dump.Processes, model.Process{Proc: 4, Missing: "permission denied", Counters: model.Counters{RSS: size(30), RSSAnon: size(25)}})
+		dump.Processes = append(dump.Processes, model.ProcessSample{Proc: 4, Missing: "permission denied", Counters: model.Counters{RSS: size(30), RSSAnon: size(25)}})
 		memory.Dump(dump, footprint.Summarize(dump))
 	}
 	_ = memory.End(&model.End{Time: 80 * time.Second, RecorderCPU: 90 * time.Millisecond, RecorderPeakRSS: size(15)})

@@ -112,7 +112,8 @@ func (l *changeLayout) drawNode(node *diff.Node, branch, stem string) {
 	}
 	shown := node
 	for !isRole && l.isAllIn(node, parts) {
-		if node, parts = parts[0], l.fold(parts[0]); node.Name != "" && node.Name != ledger.Unattributed {
+		node, parts = parts[0], l.fold(parts[0])
+		if node.Name != "" && node.Name != ledger.Unattributed {
 			shown, names = node, append(names, Safe(node.Name))
 		}
 	}
@@ -189,7 +190,8 @@ func (l *changeLayout) fold(node *diff.Node) []*diff.Node {
 	if len(shown) == 0 || folded == 0 {
 		return shown
 	}
-	if rest.Name = fmt.Sprintf("(%d more)", folded); rest.Largest == 0 {
+	rest.Name = fmt.Sprintf("(%d more)", folded)
+	if rest.Largest == 0 {
 		rest.Name = fmt.Sprintf("(%d within noise)", folded)
 	}
 	return append(shown, rest)

@@ -130,7 +130,8 @@ func csvCell(cell any) string {
 		return ""
 	case string:
 		// A spreadsheet would run these as formulas.
-		if value = Safe(value); strings.IndexAny(strings.TrimLeft(value, " "), "=+-@") == 0 {
+		value = Safe(value)
+		if strings.IndexAny(strings.TrimLeft(value, " "), "=+-@") == 0 {
 			return "'" + value
 		}
 		return value

@@ -110,7 +110,8 @@ func WriteFirstRows(w io.Writer, t *table.Table, count int) error {
 	first.Rows = func(yield func([]any, error) bool) {
 		written := 0
 		for row, err := range t.Rows {
-			if isCut = written == count; isCut || !yield(row, err) {
+			isCut = written == count
+			if isCut || !yield(row, err) {
 				return
 			}
 			written++

@@ -30,7 +30,8 @@ func WriteHeapGrowth(w io.Writer, g *heaptable.Growth, style Style, reopen strin
 	paths, next := pathWriter{style: style}, "--table retainers"
 	for i, holder := range g.Holders {
 		title := fmt.Sprintf("%s %s keeps %s of them, %s", holder.Name, holder.ID, units.Count(holder.New.Count), units.Bytes(holder.New.Bytes))
-		if sections = append(sections, boldLines(title, style)+paths.draw(holder.Path)); i == 0 {
+		sections = append(sections, boldLines(title, style)+paths.draw(holder.Path))
+		if i == 0 {
 			next = "--object " + holder.ID
 		}
 	}

@@ -63,7 +63,8 @@ func heapTitle(heap table.Heap, measure table.Measure) string {
 func WriteStacks(w io.Writer, heaps []table.Heap, view StackView, measure table.Measure, limit int, style Style) error {
 	var out strings.Builder
 	if view == Classes {
-		if heaps = slices.DeleteFunc(slices.Clone(heaps), func(h table.Heap) bool { return !h.HasClasses() }); len(heaps) == 0 {
+		heaps = slices.DeleteFunc(slices.Clone(heaps), func(h table.Heap) bool { return !h.HasClasses() })
+		if len(heaps) == 0 {
 			out.WriteString(Empty("classes", "only a JVM recorded with --heap has them; use another --tree"))
 		}
 	}

@@ -48,7 +48,8 @@ func (l TreeLayout) draw(out *strings.Builder, root, node *table.Tree, branch, s
 	}
 	own := node
 	for depth >= l.KeepsOwnLine && l.isOnePart(own, node, depth) {
-		if node = node.Children[0]; node.Name != l.Silent {
+		node = node.Children[0]
+		if node.Name != l.Silent {
 			names = append(names, Safe(node.Name))
 		}
 	}

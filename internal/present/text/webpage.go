@@ -19,14 +19,15 @@ import (
 // command that shows the recording again, if it was kept.
 func WritePage(w io.Writer, recording *model.Recording, style Style, reopen string) error {
 	var totals []string
-	var page *model.Page
+	var page *model.WebPage
 	var first int64
 	for n := range recording.Dumps {
 		dump, err := recording.Load(n)
 		if err != nil {
 			return err
 		}
-		if page = &dump.Page; n == 0 {
+		page = &dump.WebPage
+		if n == 0 {
 			first = pageBytes(page)
 		}
 		totals = append(totals, units.Bytes(pageBytes(page)))
@@ -52,13 +53,13 @@ func WriteJSONLine(w io.Writer, value any) error {
 
 // webPage is the section of a report on a dump that measured a page.
 func webPage(a *table.Answer, style Style) string {
-	if a.Book == nil || len(a.Book.Dump.Page.Contexts) == 0 {
+	if a.Book == nil || len(a.Book.Dump.WebPage.Contexts) == 0 {
 		return ""
 	}
-	return drawPage(a.Recording, &a.Book.Dump.Page, style)
+	return drawPage(a.Recording, &a.Book.Dump.WebPage, style)
 }
 
-func pageBytes(page *model.Page) (sum int64) {
+func pageBytes(page *model.WebPage) (sum int64) {
 	for _, entry := range page.Entries {
 		sum += entry.Bytes.OrZero()
 	}
@@ -68,7 +69,7 @@ func pageBytes(page *model.Page) (sum int64) {
 // pageDrawing draws a page as its tree of frames and workers, each with its own bytes.
 type pageDrawing struct {
 	strings.Builder
-	*model.Page
+	*model.WebPage
 	recording *model.Recording
 	style     Style
 	// marks has a letter for each entry with several contexts, by its position.
@@ -78,8 +79,8 @@ type pageDrawing struct {
 // pageFigures is the room for a line's bytes, method and pid.
 const pageFigures = 31
 
-func drawPage(recording *model.Recording, page *model.Page, style Style) string {
-	d := &pageDrawing{Page: page, recording: recording, style: style, marks: map[int]string{}}
+func drawPage(recording *model.Recording, page *model.WebPage, style Style) string {
+	d := &pageDrawing{WebPage: page, recording: recording, style: style, marks: map[int]string{}}
 	d.WriteString(style.Bold(d.headline()) + "\n\n")
 	d.WriteString(style.Dim(fmt.Sprintf("%10s  %-8s %8s  %s", "own bytes", "method", "pid", "frame or worker")) + "\n")
 	d.drawChildren(0, "")
@@ -107,8 +108,8 @@ func (d *pageDrawing) headline() string {
 			frames++
 		}
 	}
-	incomplete := slices.ContainsFunc(d.Entries, func(e model.PageEntry) bool { return !e.Bytes.IsKnown() })
-	line := "Page memory " + Qualified(pageBytes(d.Page), incomplete, false) + ", " + units.Plural(frames, "frame")
+	incomplete := slices.ContainsFunc(d.Entries, func(e model.WebPageEntry) bool { return !e.Bytes.IsKnown() })
+	line := "Page memory " + Qualified(pageBytes(d.WebPage), incomplete, false) + ", " + units.Plural(frames, "frame")
 	if workers := len(d.Contexts) - frames; workers > 0 {
 		line += " and " + units.Plural(workers, "worker")
 	}
@@ -166,7 +167,8 @@ func (d *pageDrawing) drawContext(number int, branch string) {
 func (d *pageDrawing) name(context *model.Context) string {
 	address := context.URL
 	if parsed, err := url.Parse(address); err == nil && parsed.Host != "" && context != &d.Contexts[0] {
-		if address = strings.TrimPrefix(address, parsed.Scheme+"://"); parsed.Scheme+"://"+parsed.Host == d.Contexts[0].Origin {
+		address = strings.TrimPrefix(address, parsed.Scheme+"://")
+		if parsed.Scheme+"://"+parsed.Host == d.Contexts[0].Origin {
 			address = strings.TrimPrefix(address, parsed.Host)
 		}
 	}

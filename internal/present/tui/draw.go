@@ -55,7 +55,8 @@ func (s *screen) View() tea.View {
 func (s *screen) title() string {
 	names := []string{s.Title}
 	for _, item := range s.opened {
-		if names = append(names, item.Name); item.Proc != nil {
+		names = append(names, item.Name)
+		if item.Proc != nil {
 			names[len(names)-1] = item.Proc.Label()
 		}
 	}

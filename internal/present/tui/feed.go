@@ -11,7 +11,7 @@ import (
 // Feed is the model.Sink that hands each dump to the view, and keeps nothing else.
 type Feed struct {
 	mutex sync.Mutex
-	procs map[model.ProcID]*model.Proc
+	procs map[model.ProcessID]*model.ProcessInfo
 	// latest holds the dump that the view has not taken yet.
 	latest chan measurement
 }
@@ -19,19 +19,19 @@ type Feed struct {
 // measurement is a dump with its processes.
 type measurement struct {
 	dump  *model.Dump
-	procs map[model.ProcID]*model.Proc
+	procs map[model.ProcessID]*model.ProcessInfo
 }
 
 // NewFeed returns an empty feed.
 func NewFeed() *Feed {
-	return &Feed{procs: map[model.ProcID]*model.Proc{}, latest: make(chan measurement, 1)}
+	return &Feed{procs: map[model.ProcessID]*model.ProcessInfo{}, latest: make(chan measurement, 1)}
 }
 
 // Begin implements model.Sink.
 func (f *Feed) Begin(model.Info) error { return nil }
 
 // Proc implements model.Sink.
-func (f *Feed) Proc(proc model.Proc) {
+func (f *Feed) Proc(proc model.ProcessInfo) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	f.procs[proc.ID] = &proc
@@ -50,13 +50,13 @@ func (f *Feed) Dump(dump *model.Dump, _ model.Totals) {
 	}
 	f.latest <- measurement{dump, maps.Clone(f.procs)}
 	// A parent that has ended still names the program of its children.
-	needed := map[model.ProcID]bool{}
+	needed := map[model.ProcessID]bool{}
 	for _, proc := range f.procs {
 		for running := proc.Exit == nil; running && proc != nil && !needed[proc.ID]; proc = f.procs[proc.Parent] {
 			needed[proc.ID] = true
 		}
 	}
-	maps.DeleteFunc(f.procs, func(id model.ProcID, _ *model.Proc) bool { return !needed[id] })
+	maps.DeleteFunc(f.procs, func(id model.ProcessID, _ *model.ProcessInfo) bool { return !needed[id] })
 }
 
 // Event implements model.Sink.

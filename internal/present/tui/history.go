@@ -28,7 +28,8 @@ func (h *history) note(item *table.Item, seen map[string]bool) {
 	t := h.trails[item.Key]
 	if t == nil {
 		t = &trail{}
-		if h.trails[item.Key] = t; h.hasBaseline && item.Processes > 0 {
+		h.trails[item.Key] = t
+		if h.hasBaseline && item.Processes > 0 {
 			t.baseline = model.Known(0) // it began since
 		}
 	}

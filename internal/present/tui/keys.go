@@ -56,7 +56,8 @@ func (s *screen) command(key string) tea.Cmd {
 		s.history.setBaseline()
 		s.baselineTime = s.latest.dump.Time
 	case "s":
-		if s.order = (s.order + 1) % orders; s.order == byChange && !s.history.hasBaseline {
+		s.order = (s.order + 1) % orders
+		if s.order == byChange && !s.history.hasBaseline {
 			s.order++
 		}
 	case "/":

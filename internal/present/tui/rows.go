@@ -49,22 +49,22 @@ func (s *screen) rows() (rows []row) {
 		items = s.ledger
 	}
 	items = slices.DeleteFunc(slices.SortedFunc(slices.Values(items), s.compare), func(item *table.Item) bool { return !s.matches(item) })
-	listed := map[model.ProcID]bool{}
+	listed := map[model.ProcessID]bool{}
 	for _, item := range items {
 		if item.Proc != nil {
 			listed[item.Proc.ID] = true
 		}
 	}
-	children := map[model.ProcID][]*table.Item{}
+	children := map[model.ProcessID][]*table.Item{}
 	for _, item := range items {
-		var parent model.ProcID
+		var parent model.ProcessID
 		if item.Proc != nil && listed[item.Proc.Parent] {
 			parent = item.Proc.Parent
 		}
 		children[parent] = append(children[parent], item)
 	}
-	var list func(parent model.ProcID, stem string)
-	list = func(parent model.ProcID, stem string) {
+	var list func(parent model.ProcessID, stem string)
+	list = func(parent model.ProcessID, stem string) {
 		for i, item := range children[parent] {
 			branch, below := stem+"├─ ", stem+"│  "
 			if parent == 0 {
@@ -72,7 +72,8 @@ func (s *screen) rows() (rows []row) {
 			} else if i == len(children[parent])-1 {
 				branch, below = stem+"└─ ", stem+"   "
 			}
-			if rows = append(rows, row{item, branch}); item.Proc != nil {
+			rows = append(rows, row{item, branch})
+			if item.Proc != nil {
 				list(item.Proc.ID, below)
 			}
 		}

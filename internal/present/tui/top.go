@@ -54,7 +54,7 @@ type screen struct {
 type (
 	targetEnded struct{}
 	inspection  struct {
-		proc model.ProcID
+		proc model.ProcessID
 		dump *model.Dump
 		err  error
 	}
@@ -133,12 +133,13 @@ func (s *screen) showLedger(result inspection) {
 	if proc := s.current().Proc; proc == nil || proc.ID != result.proc {
 		return
 	}
-	if s.ledgerError = result.err; result.err != nil {
+	s.ledgerError = result.err
+	if result.err != nil {
 		return
 	}
 	// A share of shared memory depends on who else holds it, which only the whole dump knows.
 	dump := *result.dump
-	dump.Processes = slices.Concat(dump.Processes, slices.DeleteFunc(slices.Clone(s.latest.dump.Processes), func(p model.Process) bool { return p.Proc == result.proc }))
+	dump.Processes = slices.Concat(dump.Processes, slices.DeleteFunc(slices.Clone(s.latest.dump.Processes), func(p model.ProcessSample) bool { return p.Proc == result.proc }))
 	s.ledger = table.LedgerItems(&dump, result.proc)
 	for _, row := range s.ledger {
 		s.history.note(row, map[string]bool{})

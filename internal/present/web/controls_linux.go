@@ -8,21 +8,21 @@ import (
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
-	"github.com/memcensus/memcensus/internal/coordinator"
-	"github.com/memcensus/memcensus/internal/format/durable"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/recorder"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/store/durable"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
 type recorderControls struct {
-	recorder coordinator.Controller
+	recorder recorder.Controller
 	dir      string
 }
 
 // RecorderControls returns the Controls of a recorder. Heap dumps go into dir, which is absolute.
-func RecorderControls(recorder coordinator.Controller, dir string) Controls {
+func RecorderControls(recorder recorder.Controller, dir string) Controls {
 	return recorderControls{recorder, dir}
 }
 
@@ -30,17 +30,17 @@ func (c recorderControls) Dump(ctx context.Context, minimize bool) (string, erro
 	before := c.recorder.Status().Footprint
 	var failures []string
 	if minimize {
-		captures, err := c.recorder.CollectGarbage(coordinator.CollectionRequest{})
+		captures, err := c.recorder.CollectGarbage(recorder.CollectionRequest{})
 		if err != nil {
 			return "", err
 		}
 		for _, capture := range captures {
-			if _, err := c.await(ctx, capture); err != nil && capture.Status != coordinator.CaptureNotProfiling {
+			if _, err := c.await(ctx, capture); err != nil && capture.Status != recorder.CaptureNotProfiling {
 				failures = append(failures, " No collection: "+err.Error()+".")
 			}
 		}
 	}
-	result, err := c.recorder.Dump(coordinator.Request{Detail: model.Detailed, Minimize: minimize})
+	result, err := c.recorder.Dump(recorder.Request{Detail: model.Detailed, Minimize: minimize})
 	if err != nil {
 		return "", err
 	}
@@ -56,7 +56,7 @@ func (c recorderControls) Dump(ctx context.Context, minimize bool) (string, erro
 }
 
 func (c recorderControls) Track(_ context.Context, on bool) (string, error) {
-	result, at, err := c.recorder.Track(coordinator.TrackRequest{On: on})
+	result, at, err := c.recorder.Track(recorder.TrackRequest{On: on})
 	switch {
 	case err != nil:
 		return "", err
@@ -71,11 +71,11 @@ func (c recorderControls) Track(_ context.Context, on bool) (string, error) {
 func (c recorderControls) WarnOfHeapDump(ctx context.Context, pid int) string {
 	// The smallest process is estimated at somewhat less.
 	const leastNotable = 128 << 20
-	recorder, isLocal := c.recorder.(*coordinator.Recorder)
+	rec, isLocal := c.recorder.(*recorder.Recorder)
 	if !isLocal {
 		return ""
 	}
-	proc, cost := recorder.EstimateHeapDump(ctx, coordinator.HeapDumpRequest{PID: pid, Path: durable.FolderFor(c.dir)})
+	proc, cost := rec.EstimateHeapDump(ctx, recorder.HeapDumpRequest{PID: pid, Path: durable.FolderFor(c.dir)})
 	if cost.Kept < leastNotable {
 		return ""
 	}
@@ -83,13 +83,14 @@ func (c recorderControls) WarnOfHeapDump(ctx context.Context, pid int) string {
 }
 
 func (c recorderControls) DumpHeap(ctx context.Context, pid int) (string, error) {
-	capture, err := c.recorder.DumpHeap(coordinator.HeapDumpRequest{PID: pid, Path: durable.FolderFor(c.dir)})
-	if errors.Is(err, coordinator.ErrAmbiguous) {
-		return "", errors.New("several processes have a heap to dump; select one in the table first" + strings.TrimPrefix(err.Error(), coordinator.ErrAmbiguous.Error()))
+	capture, err := c.recorder.DumpHeap(recorder.HeapDumpRequest{PID: pid, Path: durable.FolderFor(c.dir)})
+	if errors.Is(err, recorder.ErrAmbiguous) {
+		return "", errors.New("several processes have a heap to dump; select one in the table first" + strings.TrimPrefix(err.Error(), recorder.ErrAmbiguous.Error()))
 	} else if err != nil {
 		return "", err
 	}
-	if capture, err = c.await(ctx, capture); capture.IsRisky {
+	capture, err = c.await(ctx, capture)
+	if capture.IsRisky {
 		return "", fmt.Errorf("no heap dump: %w, as in `memcensus heap %d --ignore-headroom`", err, capture.Proc.PID)
 	} else if err != nil {
 		return "", fmt.Errorf("no heap dump: %w", err)
@@ -99,12 +100,12 @@ func (c recorderControls) DumpHeap(ctx context.Context, pid int) (string, error)
 }
 
 // await returns a refusal or a failure as an error.
-func (c recorderControls) await(ctx context.Context, capture coordinator.Capture) (_ coordinator.Capture, err error) {
-	if capture.Status == coordinator.CaptureRunning {
+func (c recorderControls) await(ctx context.Context, capture recorder.Capture) (_ recorder.Capture, err error) {
+	if capture.Status == recorder.CaptureRunning {
 		capture, err = c.recorder.Capture(ctx, capture.ID, true)
 	}
 	switch {
-	case err != nil || capture.Status == coordinator.CaptureSucceeded:
+	case err != nil || capture.Status == recorder.CaptureSucceeded:
 		return capture, err
 	case capture.Proc.PID == 0:
 		return capture, errors.New(capture.Reason)

@@ -12,7 +12,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/memcensus/memcensus/internal/present/text"
-	"github.com/memcensus/memcensus/internal/table/screen"
+	"github.com/memcensus/memcensus/internal/present/web/viewmodel"
 )
 
 // An export stops adding views at either limit. The first keeps it small enough to
@@ -32,12 +32,12 @@ type archive struct {
 }
 
 type storedQuestion struct {
-	View   string        `json:"view"`
-	Params screen.Params `json:"params"`
-	Answer int           `json:"answer"`
+	View   string           `json:"view"`
+	Params viewmodel.Params `json:"params"`
+	Answer int              `json:"answer"`
 }
 
-func (a *archive) Keep(view string, params screen.Params, answer any) error {
+func (a *archive) Keep(view string, params viewmodel.Params, answer any) error {
 	content, err := encode(answer)
 	if err != nil {
 		return err
@@ -46,7 +46,8 @@ func (a *archive) Keep(view string, params screen.Params, answer any) error {
 	number, known := a.numbers[sum]
 	if !known {
 		separator := ","
-		if number = len(a.numbers); number == 0 {
+		number = len(a.numbers)
+		if number == 0 {
 			separator = `{"answers":[`
 		}
 		a.numbers[sum], a.plainBytes = number, a.plainBytes+len(content)
@@ -67,10 +68,11 @@ func (a *archive) finish() error {
 }
 
 // Export writes the viewer and its answers as one page that needs no server, and returns what it left out.
-func Export(w io.Writer, subject screen.Subject) (leftOut []string, err error) {
+func Export(w io.Writer, subject viewmodel.Subject) (leftOut []string, err error) {
 	a := &archive{numbers: map[[sha256.Size]byte]int{}}
 	a.writer = gzip.NewWriter(&a.packed)
-	if leftOut, err = screen.New(subject, text.Safe).Export(a); err != nil {
+	leftOut, err = viewmodel.New(subject, text.Safe).Export(a)
+	if err != nil {
 		return nil, err
 	}
 	if err := a.finish(); err != nil {

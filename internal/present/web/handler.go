@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/memcensus/memcensus/internal/present/text"
-	"github.com/memcensus/memcensus/internal/table/screen"
+	"github.com/memcensus/memcensus/internal/present/web/viewmodel"
 )
 
 //go:embed static
@@ -36,15 +36,15 @@ type Controls interface {
 // check who is asking; Guard does.
 type Handler struct {
 	*http.ServeMux
-	viewer   *screen.Viewer
+	viewer   *viewmodel.Viewer
 	controls Controls
 }
 
 const policy = "default-src 'none'; img-src data:; base-uri 'none'; form-action 'none'"
 
 // NewHandler returns a Handler. controls may be nil.
-func NewHandler(subject screen.Subject, controls Controls) *Handler {
-	h := &Handler{http.NewServeMux(), screen.New(subject, text.Safe), controls}
+func NewHandler(subject viewmodel.Subject, controls Controls) *Handler {
+	h := &Handler{http.NewServeMux(), viewmodel.New(subject, text.Safe), controls}
 	h.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
 		send(w, "text/html", []byte(page(`<link rel="stylesheet" href="viewer.css">`, `<script src="viewer.js"></script>`)))
 	})
@@ -101,8 +101,8 @@ func send(w http.ResponseWriter, contentType string, content []byte) {
 	_, _ = w.Write(content) // the page has gone
 }
 
-func paramsOf(address *url.URL) screen.Params {
-	params := screen.Params{}
+func paramsOf(address *url.URL) viewmodel.Params {
+	params := viewmodel.Params{}
 	for key, values := range address.Query() {
 		params[key] = values[0]
 	}
@@ -131,12 +131,12 @@ func reply(w http.ResponseWriter, answer any, err error) {
 }
 
 type outcome struct {
-	OK   bool          `json:"ok"`
-	Text string        `json:"text"`
-	Link screen.Params `json:"link,omitzero"`
+	OK   bool             `json:"ok"`
+	Text string           `json:"text"`
+	Link viewmodel.Params `json:"link,omitzero"`
 }
 
-func (h *Handler) act(ctx context.Context, action string, params screen.Params) outcome {
+func (h *Handler) act(ctx context.Context, action string, params viewmodel.Params) outcome {
 	var result outcome
 	recording, err := h.viewer.Source.Recording()
 	switch {
@@ -146,14 +146,15 @@ func (h *Handler) act(ctx context.Context, action string, params screen.Params) 
 	case action == "track-start", action == "track-stop":
 		result.Text, err = h.controls.Track(ctx, action == "track-start")
 	case action == "heap-dump-cost":
-		result.Text = h.controls.WarnOfHeapDump(ctx, screen.PIDOf(recording, params["process"]))
+		result.Text = h.controls.WarnOfHeapDump(ctx, viewmodel.PIDOf(recording, params["process"]))
 	case action == "heap-dump":
-		result.Text, err = h.controls.DumpHeap(ctx, screen.PIDOf(recording, params["process"]))
-		result.Link = screen.CaptureLink(-1)
+		result.Text, err = h.controls.DumpHeap(ctx, viewmodel.PIDOf(recording, params["process"]))
+		result.Link = viewmodel.CaptureLink(-1)
 	default:
 		err = fmt.Errorf("there is no action %q", action)
 	}
-	if result.OK = err == nil; !result.OK {
+	result.OK = err == nil
+	if !result.OK {
 		return outcome{Text: err.Error()}
 	}
 	return result

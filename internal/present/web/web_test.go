@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/table/screen"
+	"github.com/memcensus/memcensus/internal/present/web/viewmodel"
 )
 
 type pressed []string
@@ -28,9 +28,9 @@ func (p *pressed) DumpHeap(_ context.Context, pid int) (string, error) {
 
 func (*pressed) WarnOfHeapDump(context.Context, int) string { return "" }
 
-func subject(name string) screen.Subject {
-	procs := map[model.ProcID]*model.Proc{3: {ID: 3, Image: model.Image{PID: 41}}}
-	return screen.Subject{Source: screen.Fixed(name, &model.Recording{Procs: procs})}
+func subject(name string) viewmodel.Subject {
+	procs := map[model.ProcessID]*model.ProcessInfo{3: {ID: 3, Image: model.Image{PID: 41}}}
+	return viewmodel.Subject{Source: viewmodel.Fixed(name, &model.Recording{Procs: procs})}
 }
 
 func request(handler http.Handler, method, address, origin string) *httptest.ResponseRecorder {

@@ -90,7 +90,8 @@ func (d *decoder) run(stream io.Reader) error {
 func (d *decoder) readLine(line string) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.streamBytes += len(line) + 1; d.streamBytes > maxStreamBytes {
+	d.streamBytes += len(line) + 1
+	if d.streamBytes > maxStreamBytes {
 		return violation{fmt.Errorf("it flooded the recorder with more than %d MiB after one request", maxStreamBytes>>20)}
 	}
 	r, ok := parseRecord(line)

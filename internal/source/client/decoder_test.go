@@ -175,7 +175,8 @@ func TestOnlyFailuresInARowDisableAProvider(t *testing.T) {
 	if skip := health.skipOptions(); skip != " skip=my%20db" {
 		t.Errorf("the request has %q", skip)
 	}
-	if health.review(new(answer), true, false, new(problems)); len(health) > 0 {
+	health.review(new(answer), true, false, new(problems))
+	if len(health) > 0 {
 		t.Errorf("a provider that has gone is remembered: %v", health)
 	}
 }

@@ -100,7 +100,8 @@ func TestStacksKeepTheirPointersAndTheirOrder(t *testing.T) {
 		p := &profileReader{heap: "lua"}
 		for _, line := range records {
 			r, _ := parseRecord(line)
-			if p.read(&r); r.err != nil {
+			p.read(&r)
+			if r.err != nil {
 				t.Fatal(r.err)
 			}
 		}

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/procfs"
 )
 
 // dialVariable lists the recorders that a client connects to as it starts.
@@ -42,7 +42,8 @@ func listen(adopt func(socket, pid int)) (*listener, error) {
 		return nil, err
 	}
 	l.socket = os.NewFile(uintptr(fd), l.name)
-	if l.raw, err = l.socket.SyscallConn(); err != nil {
+	l.raw, err = l.socket.SyscallConn()
+	if err != nil {
 		l.socket.Close()
 		return nil, err
 	}
@@ -89,7 +90,8 @@ func isWelcome(peer *unix.Ucred) bool {
 	const maxGenerations = 1000 // reused pids can make the chain a loop
 	pid := int(peer.Pid)
 	for range maxGenerations {
-		if pid = procfs.StatOf(pid).PPID; pid == 0 || pid == os.Getpid() {
+		pid = procfs.StatOf(pid).PPID
+		if pid == 0 || pid == os.Getpid() {
 			break
 		}
 	}

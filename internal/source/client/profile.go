@@ -55,7 +55,8 @@ func (p *profileReader) read(r *record) {
 	c.FreedCount = r.integer(r.field(), 0, c.AllocatedCount)
 	p.allocatedBytes += c.AllocatedBytes
 	p.allocatedCount += c.AllocatedCount
-	if p.liveBytes += c.LiveBytes(); p.liveBytes > maxClaimedBytes {
+	p.liveBytes += c.LiveBytes()
+	if p.liveBytes > maxClaimedBytes {
 		r.failf("the live bytes of profile %q add up to more than %d TiB; look for an overflow", p.heap, maxClaimedBytes>>40)
 	}
 	s.frames = p.readStack(r)

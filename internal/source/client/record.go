@@ -96,7 +96,8 @@ func (r *record) text(field string) (text string, private bool) {
 	field, private = strings.CutPrefix(field, privateMark)
 	if strings.Contains(field, "%") {
 		var err error
-		if field, err = url.PathUnescape(field); err != nil {
+		field, err = url.PathUnescape(field)
+		if err != nil {
 			r.failf("its %q record has a %% that two hexadecimal digits do not follow", r.verb)
 		}
 	}

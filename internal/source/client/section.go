@@ -162,7 +162,8 @@ func (s *section) readDetail(r *record) {
 	node := &s.nodes[last]
 	switch r.verb {
 	case "number", "text":
-		if node.Entries = append(node.Entries, readEntry(r)); len(node.Entries) > maxEntries {
+		node.Entries = append(node.Entries, readEntry(r))
+		if len(node.Entries) > maxEntries {
 			r.failf("%s has more than %d entries", pathOf(node), maxEntries)
 		}
 	case "range":

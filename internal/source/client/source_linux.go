@@ -35,7 +35,7 @@ var (
 // process is what is remembered about one program between dumps. Only the call
 // that is asking it touches it.
 type process struct {
-	id model.ProcID
+	id model.ProcessID
 	// searchedAt is its Activity when it last turned out not to be a client.
 	searchedAt  uint64
 	searched    bool
@@ -60,7 +60,7 @@ func New(host source.Host) (*Source, error) {
 func (s *Source) Name() string { return sourceName }
 
 // Collect implements source.Source.
-func (s *Source) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Answer {
+func (s *Source) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Result {
 	var problems problems
 	var report model.Report
 	var blocks []source.NamedBlocks
@@ -89,7 +89,7 @@ func (s *Source) Collect(ctx context.Context, subject source.Subject, request so
 		}
 	}
 	report.Problems = problems.all()
-	return source.Answer{Report: report, Type: p.processType, Blocks: blocks}
+	return source.Result{Report: report, Type: p.processType, Blocks: blocks}
 }
 
 // Minimize implements source.Minimizer.
@@ -124,7 +124,7 @@ func providerTimeout(ctx context.Context, request source.Request) int64 {
 	return max(1, timeout.Milliseconds())
 }
 
-func (s *Source) process(proc model.Proc) *process {
+func (s *Source) process(proc model.ProcessInfo) *process {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := s.processes[proc.PID]
@@ -152,7 +152,8 @@ func (s *Source) connect(p *process, subject source.Subject, problems *problems)
 		return nil
 	}
 	pid := subject.Proc.PID
-	if p.connection = s.connectionOf(pid); p.connection != nil || p.searched && p.searchedAt == subject.Activity {
+	p.connection = s.connectionOf(pid)
+	if p.connection != nil || p.searched && p.searchedAt == subject.Activity {
 		return p.connection
 	}
 	socket, err := discover(pid)
@@ -258,7 +259,7 @@ func (s *Source) Environ(env []string) []string {
 
 // Forget implements source.Source. Events that the process sent before its end
 // may reach the host after Forget has returned.
-func (s *Source) Forget(proc model.Proc) {
+func (s *Source) Forget(proc model.ProcessInfo) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if p := s.processes[proc.PID]; p != nil && p.id == proc.ID {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
-	"github.com/memcensus/memcensus/internal/source/kernel"
+	"github.com/memcensus/memcensus/internal/source/platform/linux"
 )
 
 const (
@@ -148,7 +148,7 @@ func output(ctx context.Context, path string, arguments []string) (string, error
 	// Pdeathsig is sent when the thread ends that started it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	done, err := kernel.StartHelper(command)
+	done, err := linux.StartHelper(command)
 	if _ = writer.Close(); err != nil {
 		return "", err
 	}

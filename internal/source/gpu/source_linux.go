@@ -30,7 +30,7 @@ type Source struct {
 	stop context.CancelFunc
 
 	mutex     sync.Mutex
-	processes map[model.ProcID]*process
+	processes map[model.ProcessID]*process
 }
 
 // process is the last look at a process's descriptors.
@@ -46,7 +46,7 @@ func New() *Source { return newSource(surveyMachine("")) }
 
 func newSource(m machine) *Source {
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Source{machine: m, stop: stop, processes: map[model.ProcID]*process{}}
+	s := &Source{machine: m, stop: stop, processes: map[model.ProcessID]*process{}}
 	if m.smiPath != "" {
 		s.smi = &smi{path: m.smiPath, ctx: ctx}
 	}
@@ -57,11 +57,12 @@ func newSource(m machine) *Source {
 func (s *Source) Name() string { return sourceName }
 
 // Collect implements source.Source.
-func (s *Source) Collect(ctx context.Context, subject source.Subject, request source.Request) (answer source.Answer) {
+func (s *Source) Collect(ctx context.Context, subject source.Subject, request source.Request) (answer source.Result) {
 	var held holdings
 	if s.hasDevices || s.hasNVIDIAFiles {
 		var err error
-		if held, err = s.holdingsOf(ctx, subject, request); err != nil {
+		held, err = s.holdingsOf(ctx, subject, request)
+		if err != nil {
 			answer.Problems = problem("looking through its descriptors ran out of time; raise --timeout")
 			return answer
 		}
@@ -82,7 +83,7 @@ func (s *Source) Collect(ctx context.Context, subject source.Subject, request so
 
 // problem is only a remark, since nothing is missing from the footprint.
 func problem(reason string) []model.Problem {
-	return []model.Problem{{Source: sourceName, Text: "its GPU memory is unknown: " + reason, Remark: true}}
+	return []model.Problem{{Source: sourceName, Text: "its GPU memory is unknown: " + reason, Informational: true}}
 }
 
 func (s *Source) askNVIDIA(ctx context.Context, pid int, request source.Request) ([]model.DeviceMemory, error) {
@@ -121,7 +122,7 @@ func (p *process) mayHaveChanged(subject source.Subject, request source.Request)
 }
 
 // Forget implements source.Source.
-func (s *Source) Forget(proc model.Proc) {
+func (s *Source) Forget(proc model.ProcessInfo) {
 	if s.smi != nil {
 		s.smi.forget(proc.PID)
 	}

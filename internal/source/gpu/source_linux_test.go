@@ -71,9 +71,9 @@ func (f *fake) dump(ctx context.Context, s *Source, explicit bool, pids ...int) 
 	f.generation++
 	var dump model.Dump
 	for _, pid := range pids {
-		proc := model.Proc{ID: model.ProcID(pid), Image: model.Image{PID: pid}}
+		proc := model.ProcessInfo{ID: model.ProcessID(pid), Image: model.Image{PID: pid}}
 		answer := s.Collect(ctx, source.Subject{Proc: proc, Activity: f.generation}, source.Request{Generation: f.generation, Explicit: explicit})
-		dump.Processes = append(dump.Processes, model.Process{Proc: proc.ID, Report: answer.Report})
+		dump.Processes = append(dump.Processes, model.ProcessSample{Proc: proc.ID, Report: answer.Report})
 	}
 	return &dump
 }
@@ -116,7 +116,8 @@ func TestNvidiaSMIRunsOnceForAllAndOnlyWhenNeeded(t *testing.T) {
 	f.open(42, 3, "/dev/dri/card0", "drm-driver: nvidia-drm\n")
 	s := f.source()
 
-	if f.dump(t.Context(), s, true, 7); f.runs() != 0 {
+	f.dump(t.Context(), s, true, 7)
+	if f.runs() != 0 {
 		t.Error("it ran for a process that uses no GPU")
 	}
 	devices := footprint.Measure(f.dump(t.Context(), s, true, 7, 41, 42)).Devices
@@ -130,7 +131,8 @@ func TestNvidiaSMIRunsOnceForAllAndOnlyWhenNeeded(t *testing.T) {
 	if devices.Total != known(2148*mib) || f.runs() != 1 {
 		t.Errorf("after scheduled dumps, %d runs gave %+v", f.runs(), devices)
 	}
-	if f.dump(t.Context(), s, true, 41, 42); f.runs() != 2 {
+	f.dump(t.Context(), s, true, 41, 42)
+	if f.runs() != 2 {
 		t.Errorf("a dump that was asked for left it at %d runs", f.runs())
 	}
 }

@@ -17,10 +17,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	agent "github.com/memcensus/memcensus/agents/malloc"
-	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/source/inject"
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
+	"github.com/memcensus/memcensus/internal/target/inject"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
@@ -28,8 +28,8 @@ const (
 	attachTimeout = 4 * time.Second
 	// newcomerGrace lets a new process speak up by itself, as most do.
 	newcomerGrace = 30 * time.Millisecond
-	// heartbeatPatience is several times the longest that a recorder leaves an arena unread.
-	heartbeatPatience = 10 * longestRest
+	// heartbeatTimeout is several times the longest that a recorder leaves an arena unread.
+	heartbeatTimeout = 10 * longestRest
 
 	onlyLater    = "only allocations made after the attach are seen; older blocks have no stack"
 	causeTooLate = "not profiled: it ended before it could be attached to; `memcensus run --heap` sees every process from its start"
@@ -43,19 +43,19 @@ type attacher struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	library inject.Library
-	known   map[model.ProcID]bool // guarded by the Source's mutex
+	known   map[model.ProcessID]bool // guarded by the Source's mutex
 	// turn lets one process be entered at a time, so that none waits for a core while it is stopped.
 	turn    sync.Mutex
 	pending sync.WaitGroup
 }
 
 // Attach implements source.Attacher.
-func (s *Source) Attach(ctx context.Context, procs []model.Proc) error {
+func (s *Source) Attach(ctx context.Context, procs []model.ProcessInfo) error {
 	image, err := readShim(s.options.ShimPath)
 	if err != nil {
 		return err
 	}
-	a := &attacher{library: inject.Library{Image: image, Path: s.shim}, known: map[model.ProcID]bool{}}
+	a := &attacher{library: inject.Library{Image: image, Path: s.shim}, known: map[model.ProcessID]bool{}}
 	if s.options.ShimPath == "" {
 		a.library.MuslImage = agent.LibraryForMusl(runtime.GOARCH)
 	}
@@ -85,7 +85,7 @@ func (s *Source) Attach(ctx context.Context, procs []model.Proc) error {
 }
 
 // Notice implements source.Attacher.
-func (s *Source) Notice(proc model.Proc) {
+func (s *Source) Notice(proc model.ProcessInfo) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	a := s.attacher
@@ -116,7 +116,7 @@ func (s *Source) stopAttaching() {
 }
 
 // attach sees to it that a process is profiled, or notes why it is not.
-func (s *Source) attach(proc model.Proc) error {
+func (s *Source) attach(proc model.ProcessInfo) error {
 	if s.hasHeardFrom(proc) {
 		return nil
 	}
@@ -137,14 +137,14 @@ func (s *Source) attach(proc model.Proc) error {
 	return err
 }
 
-func (s *Source) hasHeardFrom(proc model.Proc) bool {
+func (s *Source) hasHeardFrom(proc model.ProcessInfo) bool {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.drain()
 	return s.find(proc) != nil || s.unhooked.wasHooked(proc)
 }
 
-func (s *Source) enter(proc model.Proc) error {
+func (s *Source) enter(proc model.ProcessInfo) error {
 	settings := wire.Settings(s.options.Interval, s.options.slots(), s.door.token, s.door.path)
 	call := inject.Call{
 		Library: s.attacher.library, Function: wire.AttachFunction, Syscalls: shimSyscalls, Timeout: attachTimeout,
@@ -163,7 +163,7 @@ func (s *Source) enter(proc model.Proc) error {
 		case errno == unix.EPROTO:
 			return errors.New("it holds the shim of another version of memcensus; use that version, or restart it")
 		case errno == unix.EAGAIN && !isRetry:
-			time.Sleep(heartbeatPatience)
+			time.Sleep(heartbeatTimeout)
 		case errno == unix.EAGAIN:
 			return errors.New("it is still loading the shim; try again")
 		case hello.Aside != 0:
@@ -180,7 +180,7 @@ func (s *Source) enter(proc model.Proc) error {
 }
 
 // closeIfAbandoned closes the arena of a recorder that was killed, and reports whether it did.
-func closeIfAbandoned(proc model.Proc, arena uint64) bool {
+func closeIfAbandoned(proc model.ProcessInfo, arena uint64) bool {
 	memory, err := os.OpenFile(procfs.Path(proc.PID, "mem"), os.O_RDWR, 0)
 	if err != nil {
 		return false
@@ -196,7 +196,7 @@ func closeIfAbandoned(proc model.Proc, arena uint64) bool {
 		return value
 	}
 	first := heartbeat()
-	for began := time.Now(); time.Since(began) < heartbeatPatience; time.Sleep(firstRest) {
+	for began := time.Now(); time.Since(began) < heartbeatTimeout; time.Sleep(firstRest) {
 		if !bytes.Equal(heartbeat(), first) {
 			return false
 		}
@@ -215,7 +215,7 @@ func isArena(pid int, address uint64) bool {
 }
 
 // admit starts the account of an attached process, and only then switches its shim on.
-func (s *Source) admit(proc model.Proc, hello wire.Hello, arena *os.File) error {
+func (s *Source) admit(proc model.ProcessInfo, hello wire.Hello, arena *os.File) error {
 	hello.PID, hello.PPID, hello.StartStack = cmp.Or(procfs.ReadAttributes(proc.PID).InnerPID(), proc.PID), proc.PPID, proc.StartStack
 	hello.Name, hello.Args = proc.Name, proc.Args
 	hello.Executable, hello.Directory = readLink(proc.PID, "exe"), readLink(proc.PID, "cwd")

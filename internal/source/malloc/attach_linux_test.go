@@ -7,19 +7,19 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 )
 
 func TestOnlyTheSameProgramsArenaIsWrittenTo(t *testing.T) {
 	stat := procfs.StatOf(os.Getpid())
-	self := model.Proc{Image: model.Image{PID: os.Getpid(), StartStack: stat.StartStack}, StartTicks: stat.StartTicks}
+	self := model.ProcessInfo{Image: model.Image{PID: os.Getpid(), StartStack: stat.StartStack}, StartTicks: stat.StartTicks}
 	beforeExec, earlierOwner := self, self
 	beforeExec.StartStack++
 	earlierOwner.StartTicks--
 	for name, c := range map[string]struct {
-		proc      model.Proc
+		proc      model.ProcessInfo
 		file      string
 		isWritten bool
 	}{

@@ -24,7 +24,7 @@ func NewCarrier(host source.Host, command []string) (*Carrier, error) {
 }
 
 // Collect implements source.Source. It reports only what the shim itself takes.
-func (c *Carrier) Collect(ctx context.Context, subject source.Subject, request source.Request) (answer source.Answer) {
+func (c *Carrier) Collect(ctx context.Context, subject source.Subject, request source.Request) (answer source.Result) {
 	request.Detail = min(request.Detail, model.Light)
 	report := c.profiler.Collect(ctx, subject, request).Report
 	answer.Nodes, answer.Edges = report.Nodes, report.Edges

@@ -6,7 +6,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
-	"github.com/memcensus/memcensus/internal/source/malloc/books"
+	"github.com/memcensus/memcensus/internal/source/malloc/tracker"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -26,7 +26,7 @@ func (s *Source) WatchBlocks(subject source.Subject, request source.Request) boo
 
 // blockCheck is the comparison of a heap with the blocks that providers named.
 type blockCheck struct {
-	inventory *books.Inventory
+	inventory *tracker.Inventory
 	named     []source.NamedBlocks
 	// seesAll is true if every live block is in the inventory.
 	seesAll bool

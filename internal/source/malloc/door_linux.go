@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/memcensus/memcensus/internal/source/install"
+	"github.com/memcensus/memcensus/internal/source/agent/install"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
@@ -70,7 +70,8 @@ func newSocket() (int, error) {
 }
 
 func (d *door) listen() (err error) {
-	if d.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+	d.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
 		return err
 	}
 	err = unix.SetNonblock(d.epoll, true)
@@ -78,7 +79,8 @@ func (d *door) listen() (err error) {
 	if err != nil {
 		return err
 	}
-	if d.listener, err = newSocket(); err != nil {
+	d.listener, err = newSocket()
+	if err != nil {
 		return err
 	}
 	if err = unix.Bind(d.listener, &unix.SockaddrUnix{Name: d.path}); err != nil {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 	"github.com/memcensus/memcensus/internal/symbol"
 )
@@ -94,7 +94,7 @@ func (s *Source) welcome(a arrival) *family {
 	p := &process{
 		id: wire.FirstProcess, family: f, heap: s.books.NewHeap(a.Name), pidfd: -1,
 		isLocal: a.PID == a.pid, overhead: overhead{tables: a.Tables},
-		proc: model.Proc{
+		proc: model.ProcessInfo{
 			Image: model.Image{PID: a.pid, StartStack: a.StartStack},
 			PPID:  a.PPID, Name: a.Name, Args: a.Args, Start: time.Since(s.host.Start()),
 		},

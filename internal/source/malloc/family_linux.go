@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 	"github.com/memcensus/memcensus/internal/symbol"
 	"github.com/memcensus/memcensus/internal/untrusted"
@@ -20,9 +20,9 @@ const (
 	maxUnborn  = 1 << 10
 	maxPID     = 1 << 22
 	vdsoName   = "linux-vdso.so.1"
-	// forkPatience is how long a child may take to speak up. After it the fork is
+	// forkTimeout is how long a child may take to speak up. After it the fork is
 	// taken to have failed.
-	forkPatience = 30 * time.Second
+	forkTimeout = 30 * time.Second
 )
 
 // family is a program and the descendants that it forked. They share an arena.
@@ -110,7 +110,7 @@ func (f *family) read(s *Source, now time.Time) {
 	// A slot that was never finished does not say whose it was.
 	f.founder.heap.Lost += f.arena.TakeAbandoned()
 	for id, child := range f.unborn {
-		if now.Sub(child.forkedAt) > forkPatience {
+		if now.Sub(child.forkedAt) > forkTimeout {
 			delete(f.unborn, id)
 		}
 	}
@@ -203,7 +203,8 @@ func (f *family) adopt(s *Source, event *wire.Event) {
 	f.members[child.id] = child
 
 	pid := int(event.Size % maxPID)
-	if child.isLocal = child.isLocal && !isForkedElsewhere(pid, child.proc.PPID); child.isLocal {
+	child.isLocal = child.isLocal && !isForkedElsewhere(pid, child.proc.PPID)
+	if child.isLocal {
 		child.proc.PID = pid
 		s.follow(child)
 	} else {

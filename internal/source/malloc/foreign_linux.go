@@ -4,7 +4,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/procfs"
 )
 
 // isForkedElsewhere reports whether a process in our pid namespace has forked this child into

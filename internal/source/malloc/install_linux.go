@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	agent "github.com/memcensus/memcensus/agents/malloc"
-	"github.com/memcensus/memcensus/internal/source/install"
+	"github.com/memcensus/memcensus/internal/source/agent/install"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 )
 

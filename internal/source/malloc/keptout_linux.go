@@ -4,8 +4,8 @@ import (
 	"maps"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 )
 
@@ -19,7 +19,7 @@ const (
 
 // keptOutProgram is one that a shim has started without itself. It may end before any poll sees it.
 type keptOutProgram struct {
-	proc  model.Proc
+	proc  model.ProcessInfo
 	cause string
 	at    time.Time
 	// isSeen is true once the coordinator has asked about it, and isReported once Ended has named it instead.
@@ -33,7 +33,7 @@ func (s *Source) noteKeptOut(starter *process, event *wire.Event, now time.Time)
 	if !starter.isLocal || len(s.keptOut) >= maxKeptOut {
 		return
 	}
-	proc := model.Proc{
+	proc := model.ProcessInfo{
 		Image: model.Image{PID: int(event.Stack % maxPID), StartStack: unseenStack}, PPID: starter.proc.PID,
 		Name: string(event.Payload[:min(len(event.Payload), nameBytes)]), Start: now.Sub(s.host.Start()),
 	}
@@ -44,7 +44,7 @@ func (s *Source) noteKeptOut(starter *process, event *wire.Event, now time.Time)
 }
 
 // claim returns the record of a process that the coordinator knows, or nil.
-func (k keptOutPrograms) claim(proc model.Proc) *keptOutProgram {
+func (k keptOutPrograms) claim(proc model.ProcessInfo) *keptOutProgram {
 	program := k[proc.PID]
 	if program == nil || proc.Forked || program.proc.Name != "" && program.proc.Name != proc.Name {
 		return nil

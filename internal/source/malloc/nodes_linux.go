@@ -23,9 +23,9 @@ func node(path string, size int64) model.Node {
 }
 
 // nodes returns the claims of a process. kernel may be nil.
-func (p *process) nodes(kernel *model.Process) ([]model.Node, []model.Edge) {
+func (p *process) nodes(kernel *model.ProcessSample) ([]model.Node, []model.Edge) {
 	if kernel == nil {
-		kernel = &model.Process{}
+		kernel = &model.ProcessSample{}
 	}
 	usage := p.heap.Usage()
 	tracing := p.overhead.node(kernel.Maps)
@@ -63,7 +63,7 @@ type slack struct {
 // held returns the memory in the allocator's mappings. Between detailed dumps
 // it errs low: any memory that the process gave back is taken to be from here,
 // and none that it gained.
-func (s *slack) held(kernel *model.Process) (bytes int64, known bool) {
+func (s *slack) held(kernel *model.ProcessSample) (bytes int64, known bool) {
 	anonymous := kernel.RSSAnon.Plus(kernel.Swap)
 	if len(kernel.Maps) > 0 {
 		*s = slack{anonymous: anonymous}

@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/source/malloc/books"
+	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/source/malloc/tracker"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 )
 
@@ -17,8 +17,8 @@ import (
 type process struct {
 	id     uint32 // within its family
 	family *family
-	proc   model.Proc
-	heap   *books.Heap
+	proc   model.ProcessInfo
+	heap   *tracker.Heap
 	// isLocal is true if it is in our pid namespace. If not, innerPID is the pid
 	// that a forked child knows itself by.
 	isLocal  bool
@@ -44,7 +44,7 @@ type process struct {
 
 // isSameProgram compares our record of a program with the kernel source's,
 // which lacks StartStack if it came too late or was not allowed to read it.
-func isSameProgram(ours, theirs model.Proc) bool {
+func isSameProgram(ours, theirs model.ProcessInfo) bool {
 	if theirs.StartStack != 0 {
 		return ours.Image == theirs.Image
 	}
@@ -126,7 +126,7 @@ func (p *process) mayHaveStartedFiltered() bool { return p.hasFilter && p.isOver
 func (p *process) problems() (problems []model.Problem) {
 	note := func(text string) { problems = append(problems, problem(text)) }
 	remark := func(text string) {
-		problems = append(problems, model.Problem{Source: sourceName, Text: text, Remark: true})
+		problems = append(problems, model.Problem{Source: sourceName, Text: text, Informational: true})
 	}
 	if p.failure() != "" {
 		note(p.failure())

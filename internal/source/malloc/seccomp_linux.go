@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/format/procfs"
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 )
 

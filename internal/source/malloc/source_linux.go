@@ -11,7 +11,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
-	"github.com/memcensus/memcensus/internal/source/malloc/books"
+	"github.com/memcensus/memcensus/internal/source/malloc/tracker"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 	"github.com/memcensus/memcensus/internal/symbol"
 )
@@ -34,7 +34,7 @@ type Source struct {
 	closed   bool
 	door     *door
 	recorder *stateFile
-	books    *books.Books
+	books    *tracker.Tracker
 	families []*family // oldest first
 	byPID    map[int]*process
 	foreign  []*process // forked into another pid namespace, and not yet found in ours
@@ -87,7 +87,7 @@ func New(host source.Host, options Options) (*Source, error) {
 	s := &Source{
 		host: host, options: options, shim: shim.path, door: door, recorder: recorder,
 		resolver: symbol.NewResolver(options.DebugDirs), stopped: make(chan struct{}),
-		books: books.New(options.Interval), byPID: map[int]*process{},
+		books: tracker.New(options.Interval), byPID: map[int]*process{},
 		paused: options.Paused, unhooked: newUnhookedWatch(), keptOut: keptOutPrograms{},
 	}
 	go s.keepDraining()
@@ -132,15 +132,15 @@ func (s *Source) Environ(env []string) []string {
 }
 
 // Collect implements source.Source.
-func (s *Source) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Answer {
+func (s *Source) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Result {
 	s.mutex.Lock()
 	s.catchUp(subject)
 	p := s.findFresh(subject.Proc, request.Generation)
 	if p == nil {
 		defer s.mutex.Unlock()
-		return source.Answer{Report: model.Report{Problems: s.explainUnhooked(subject.Proc)}}
+		return source.Result{Report: model.Report{Problems: s.explainUnhooked(subject.Proc)}}
 	}
-	var answer source.Answer
+	var answer source.Result
 	answer.Nodes, answer.Edges = p.nodes(subject.Kernel)
 	answer.Nodes = leaveRoomForClaims(answer.Nodes, subject.Earlier.Nodes)
 	if request.Detail < model.Detailed {
@@ -164,7 +164,7 @@ func (s *Source) Collect(ctx context.Context, subject source.Subject, request so
 }
 
 // findFresh returns the record of a process, with its events read up to this request.
-func (s *Source) findFresh(proc model.Proc, generation uint64) *process {
+func (s *Source) findFresh(proc model.ProcessInfo, generation uint64) *process {
 	if generation != s.generation || generation == 0 {
 		s.generation = generation
 		s.drain()
@@ -173,7 +173,7 @@ func (s *Source) findFresh(proc model.Proc, generation uint64) *process {
 }
 
 // find returns the record of a running process, or nil.
-func (s *Source) find(proc model.Proc) *process {
+func (s *Source) find(proc model.ProcessInfo) *process {
 	if p := s.byPID[proc.PID]; p != nil && isSameProgram(p.proc, proc) {
 		return p
 	}
@@ -181,7 +181,7 @@ func (s *Source) find(proc model.Proc) *process {
 }
 
 // Forget implements source.Source.
-func (s *Source) Forget(proc model.Proc) {
+func (s *Source) Forget(proc model.ProcessInfo) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.attacher != nil {

@@ -7,15 +7,15 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
-	"github.com/memcensus/memcensus/internal/source/malloc/books"
+	"github.com/memcensus/memcensus/internal/source/malloc/tracker"
 	"github.com/memcensus/memcensus/internal/symbol"
 )
 
 // state is a source.HeapState whose frames have no names yet.
 type state struct {
-	proc     model.Proc
+	proc     model.ProcessInfo
 	time     time.Duration // of a peak
-	snapshot books.Snapshot
+	snapshot tracker.Snapshot
 	problems []model.Problem
 	// program is nil if there is no need to look in it for an allocator.
 	program *symbol.Binary
@@ -27,7 +27,7 @@ type state struct {
 	check *blockCheck
 }
 
-func (p *process) state(snapshot books.Snapshot) state {
+func (p *process) state(snapshot tracker.Snapshot) state {
 	st := state{proc: p.proc, snapshot: snapshot, problems: p.problems(), damaged: p.failure() != "", program: p.family.program}
 	st.mayBeBlind = len(st.problems) > 0 && (p.heap.Lost == 0 || st.damaged)
 	if st.proc.PID == 0 {

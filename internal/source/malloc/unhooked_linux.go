@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/memcensus/memcensus/internal/format/procfs"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 	"github.com/memcensus/memcensus/internal/symbol/elffile"
 	"github.com/memcensus/memcensus/internal/untrusted"
@@ -31,8 +31,8 @@ const (
 )
 
 const (
-	// loadPatience is how long a busy process may take to get through the loader.
-	loadPatience = 5 * time.Second
+	// loadTimeout is how long a busy process may take to get through the loader.
+	loadTimeout = 5 * time.Second
 	// rememberHooked is how long after its end the coordinator may still ask about a process.
 	rememberHooked = time.Minute
 )
@@ -47,7 +47,7 @@ type unhookedWatch struct {
 
 // endedPID holds the profiled programs that one pid has run.
 type endedPID struct {
-	procs []model.Proc
+	procs []model.ProcessInfo
 	at    time.Time
 	// causeForPrograms is that of the last of them.
 	causeForPrograms string
@@ -57,14 +57,14 @@ func newUnhookedWatch() unhookedWatch {
 	return unhookedWatch{map[model.Image]string{}, map[model.Image]time.Time{}, map[int]endedPID{}}
 }
 
-func (w *unhookedWatch) noteHooked(proc model.Proc, causeForPrograms string, now time.Time) {
+func (w *unhookedWatch) noteHooked(proc model.ProcessInfo, causeForPrograms string, now time.Time) {
 	const kept = 16
 	earlier := w.ended[proc.PID].procs
 	w.ended[proc.PID] = endedPID{append(earlier[max(len(earlier)-kept, 0):], proc), now, causeForPrograms}
 }
 
-func (w *unhookedWatch) wasHooked(proc model.Proc) bool {
-	return slices.ContainsFunc(w.ended[proc.PID].procs, func(ours model.Proc) bool { return isSameProgram(ours, proc) })
+func (w *unhookedWatch) wasHooked(proc model.ProcessInfo) bool {
+	return slices.ContainsFunc(w.ended[proc.PID].procs, func(ours model.ProcessInfo) bool { return isSameProgram(ours, proc) })
 }
 
 func (w *unhookedWatch) expire(now time.Time) {
@@ -72,7 +72,7 @@ func (w *unhookedWatch) expire(now time.Time) {
 }
 
 // explainUnhooked says why a running process has no record, once that is certain.
-func (s *Source) explainUnhooked(proc model.Proc) []model.Problem {
+func (s *Source) explainUnhooked(proc model.ProcessInfo) []model.Problem {
 	watch := &s.unhooked
 	cause, known := watch.causes[proc.Image]
 	if !known {
@@ -85,7 +85,8 @@ func (s *Source) explainUnhooked(proc model.Proc) []model.Problem {
 		}
 		cause = s.diagnose(proc)
 		// Its hello may have come while we looked.
-		if s.drain(); cause == "" || s.find(proc) != nil || watch.wasHooked(proc) {
+		s.drain()
+		if cause == "" || s.find(proc) != nil || watch.wasHooked(proc) {
 			return nil
 		}
 		watch.causes[proc.Image] = cause
@@ -103,14 +104,14 @@ func problemsOf(cause string) []model.Problem {
 
 // isSilentChild finds the children of vfork and of a bare clone, which have the
 // shim but say nothing until they allocate.
-func (s *Source) isSilentChild(proc model.Proc) bool {
+func (s *Source) isSilentChild(proc model.ProcessInfo) bool {
 	return proc.Forked && slices.ContainsFunc(s.families, func(f *family) bool {
 		return f.arena != nil && (f.hello.StartStack == proc.StartStack || proc.StartStack == 0)
 	})
 }
 
 // inheritedCause is for the forked children of a process whose shim stood aside. They never report.
-func (s *Source) inheritedCause(proc model.Proc) string {
+func (s *Source) inheritedCause(proc model.ProcessInfo) string {
 	parent := s.byPID[proc.PPID]
 	if !proc.Forked || parent == nil || parent.proc.StartStack != proc.StartStack {
 		return ""
@@ -119,7 +120,7 @@ func (s *Source) inheritedCause(proc model.Proc) string {
 }
 
 // causeInStarter returns what in the program before this one, or in its parent, keeps the shim out; or "".
-func (s *Source) causeInStarter(proc model.Proc) string {
+func (s *Source) causeInStarter(proc model.ProcessInfo) string {
 	switch {
 	case s.commandMismatch != 0 && proc.Root:
 		return notProfiled(s.commandMismatch)
@@ -133,7 +134,7 @@ func (s *Source) causeInStarter(proc model.Proc) string {
 	return cause
 }
 
-func (s *Source) diagnose(proc model.Proc) string {
+func (s *Source) diagnose(proc model.ProcessInfo) string {
 	if program := s.keptOut.claim(proc); program != nil {
 		return program.cause
 	}
@@ -157,7 +158,7 @@ func (s *Source) diagnose(proc model.Proc) string {
 		s.unhooked.firstSeen[proc.Image] = time.Now()
 	}
 	// The loader does not sleep, so a process that does is past it.
-	if before.State != 'S' && time.Since(s.unhooked.firstSeen[proc.Image]) < loadPatience {
+	if before.State != 'S' && time.Since(s.unhooked.firstSeen[proc.Image]) < loadTimeout {
 		return ""
 	}
 	switch text := string(environment); {
@@ -171,7 +172,7 @@ func (s *Source) diagnose(proc model.Proc) string {
 }
 
 // explainDeparted says why a process that has ended had no record.
-func (s *Source) explainDeparted(proc model.Proc) []model.Problem {
+func (s *Source) explainDeparted(proc model.ProcessInfo) []model.Problem {
 	watch := &s.unhooked
 	cause, known := watch.causes[proc.Image]
 	delete(watch.causes, proc.Image)
@@ -188,7 +189,7 @@ func (s *Source) explainDeparted(proc model.Proc) []model.Problem {
 		cause = causeInCommand(proc)
 		// A glimpse of a process in the middle of exec matches none of its programs.
 		ranShim := s.byPID[proc.PID] != nil ||
-			slices.ContainsFunc(watch.ended[proc.PID].procs, func(ours model.Proc) bool { return !ours.Forked && ours.Name == proc.Name })
+			slices.ContainsFunc(watch.ended[proc.PID].procs, func(ours model.ProcessInfo) bool { return !ours.Forked && ours.Name == proc.Name })
 		if cause == "" && ranShim {
 			return nil
 		}
@@ -204,7 +205,7 @@ func (s *Source) explainDeparted(proc model.Proc) []model.Problem {
 }
 
 // causeInCommand makes do with the command's name where the process is out of reach.
-func causeInCommand(proc model.Proc) string {
+func causeInCommand(proc model.ProcessInfo) string {
 	if len(proc.Args) == 0 {
 		return ""
 	}

@@ -70,7 +70,8 @@ func (d *Data) findBoundsPast(offset uint64) {
 	c := d.info.At(0)
 	for last := d.bounds[len(d.bounds)-1]; last <= offset; {
 		c.MoveTo(last)
-		if _, last = readLength(c); !d.afford(c, recordBytes) {
+		_, last = readLength(c)
+		if !d.afford(c, recordBytes) {
 			return
 		}
 		d.bounds = append(d.bounds, last)

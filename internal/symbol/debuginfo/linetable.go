@@ -134,7 +134,8 @@ func (t *lineTable) path(file uint32) string {
 		return name
 	}
 	entry := t.files[file]
-	if name = t.text(entry.name); name != "" {
+	name = t.text(entry.name)
+	if name != "" {
 		compileDir := t.unit.text(t.unit.root.values[fieldCompDir])
 		// Directory 0 is the compile directory itself, which may be relative.
 		if entry.directory < uint64(len(t.directories)) {

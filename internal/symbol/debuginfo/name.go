@@ -20,7 +20,8 @@ func (u *unit) nameAt(offset uint64) string {
 		if plain == "" {
 			plain = u.text(e.values[fieldName])
 		}
-		if u, offset = u.follow(e.values[fieldOrigin]); u == nil {
+		u, offset = u.follow(e.values[fieldOrigin])
+		if u == nil {
 			break
 		}
 	}

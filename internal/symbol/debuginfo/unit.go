@@ -80,7 +80,8 @@ func (d *Data) readUnit(offset uint64) *unit {
 		return nil
 	}
 	u.firstEntry, u.abbrevs = c.Offset(), d.abbrevsAt(abbrevOffset)
-	if u.readEntry(c, &u.root); c.Failed() {
+	u.readEntry(c, &u.root)
+	if c.Failed() {
 		return nil
 	}
 	return u

@@ -66,7 +66,8 @@ func New(image io.ReaderAt, at Location) *Table {
 	}
 	word := func(i int) uint64 { return binary.LittleEndian.Uint64(header[8*i:]) }
 	var known bool
-	if t.format, known = formats[binary.LittleEndian.Uint32(header)]; !known || header[7] != 8 || word(1) > maxFunctions {
+	t.format, known = formats[binary.LittleEndian.Uint32(header)]
+	if !known || header[7] != 8 || word(1) > maxFunctions {
 		return nil
 	}
 	t.quantum, t.count = uint64(header[6]), int(word(1))
@@ -169,7 +170,8 @@ func (t *Table) text(address uint64) string {
 	var text []byte
 	for len(text) < maxNameBytes {
 		part, _, ended := bytes.Cut(t.read(address+uint64(len(text)), len(t.scratch)), []byte{0})
-		if text = append(text, part...); ended {
+		text = append(text, part...)
+		if ended {
 			return string(text)
 		}
 		if len(part) == 0 {

@@ -36,7 +36,8 @@ func findRules(memory io.ReaderAt, index, pc, frameRegister uint64) (rules, bool
 	own := openRecord(memory, description)
 	common := openRecord(memory, own.Offset()-own.Uint(4))
 	m := machine{frameRegister: frameRegister, at: start, target: pc}
-	if own.Skip(4); pc-start >= own.Uint(4) || !m.readCommon(common) {
+	own.Skip(4)
+	if pc-start >= own.Uint(4) || !m.readCommon(common) {
 		return rules{}, false
 	}
 	own.Skip(own.ULEB())

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/format/clickhouse"
+	"github.com/memcensus/memcensus/internal/store/clickhouse"
 	"github.com/memcensus/memcensus/internal/table"
 )
 
@@ -59,7 +59,8 @@ func (q Query) table(ctx context.Context, name, query string, fields ...table.Fi
 		query += fmt.Sprint(" LIMIT ", q.Limit)
 	}
 	rows, err := clickhouse.Select[row](ctx, q.Client, query)
-	if fields = append(fields, table.Of("program", table.Text, func(r row) any { return r.Program })); q.ByPath {
+	fields = append(fields, table.Of("program", table.Text, func(r row) any { return r.Program }))
+	if q.ByPath {
 		fields = append(fields, table.Of("path", table.Text, func(r row) any { return r.Path }))
 	}
 	t := table.New(name, fields, table.Records(rows))

@@ -54,7 +54,8 @@ func (q Query) retainers(limit int) []Retainer {
 		if r.Peers > 1 {
 			retainer.Name = q.Class(r.Node).Name
 		}
-		if retainers = append(retainers, retainer); len(retainers) == limit {
+		retainers = append(retainers, retainer)
+		if len(retainers) == limit {
 			break
 		}
 	}

@@ -32,7 +32,8 @@ func dominatorsTable(q Query) *table.Table {
 		}
 		for len(pending) > 0 {
 			next := pending[len(pending)-1]
-			if pending = pending[:len(pending)-1]; !yield(next) {
+			pending = pending[:len(pending)-1]
+			if !yield(next) {
 				return
 			}
 			push(q.Parts(next.node), next.depth+1)
@@ -91,7 +92,8 @@ func (m treeMaker) parts(objects iter.Seq[heapgraph.NodeID], depth int) []*table
 	var parts []*table.Tree
 	shown := map[heapgraph.ClassID]int{}
 	for _, n := range m.Largest(slices.Values(large), 0) {
-		if shown[m.ClassOf[n]]++; shown[m.ClassOf[n]] > mostOfAClass && m.Class(n).Kind != heapgraph.Scope {
+		shown[m.ClassOf[n]]++
+		if shown[m.ClassOf[n]] > mostOfAClass && m.Class(n).Kind != heapgraph.Scope {
 			sum(n)
 		} else {
 			parts = append(parts, m.branch(n, depth))

@@ -16,13 +16,13 @@ import (
 // The processes of these tests. Sizes are MiB.
 const serverID, workerID, otherWorkerID = 1, 2, 3
 
-func sized(id model.ProcID, size int64, nodes ...model.Node) model.Process {
-	return model.Process{Proc: id, Counters: model.Counters{PSSAnon: model.Known(size << 20)}, Report: model.Report{Nodes: nodes}}
+func sized(id model.ProcessID, size int64, nodes ...model.Node) model.ProcessSample {
+	return model.ProcessSample{Proc: id, Counters: model.Counters{PSSAnon: model.Known(size << 20)}, Report: model.Report{Nodes: nodes}}
 }
 
 func claim(path string, size int64) model.Node { return model.NewNode(path, model.Known(size<<20)) }
 
-func wholeDump(processes ...model.Process) *model.Dump {
+func wholeDump(processes ...model.ProcessSample) *model.Dump {
 	return &model.Dump{Detail: model.Detailed, Settled: true, Processes: processes}
 }
 
@@ -31,11 +31,11 @@ func edited(dump *model.Dump, edit func(*model.Dump)) *model.Dump {
 	return dump
 }
 
-func partialDump(process model.Process) *model.Dump {
+func partialDump(process model.ProcessSample) *model.Dump {
 	return edited(wholeDump(process), func(d *model.Dump) { d.Partial = true })
 }
 
-func lightDump(process model.Process) *model.Dump {
+func lightDump(process model.ProcessSample) *model.Dump {
 	return edited(wholeDump(process), func(d *model.Dump) { d.Detail = model.Light })
 }
 
@@ -45,7 +45,7 @@ func recordDumps(dumps ...*model.Dump) *model.Recording {
 	_ = memory.Begin(model.Info{})
 	for i, dump := range dumps {
 		for _, process := range dump.Processes {
-			memory.Proc(model.Proc{ID: process.Proc, Name: []string{serverID: "server", "worker", "worker"}[process.Proc]})
+			memory.Proc(model.ProcessInfo{ID: process.Proc, Name: []string{serverID: "server", "worker", "worker"}[process.Proc]})
 		}
 		dump.Time = time.Duration(i) * time.Second
 		memory.Dump(dump, footprint.Summarize(dump))
@@ -109,8 +109,8 @@ func TestAnUnreadableDumpEndsTheCheck(t *testing.T) {
 func TestNoDumpThatSpeaksAgainstABudgetIsPassedOver(t *testing.T) {
 	type dumps = []*model.Dump
 	server, small, other := sized(serverID, 5), sized(workerID, 1), sized(otherWorkerID, 1)
-	ending := func(processes ...model.Process) *model.Dump {
-		return edited(wholeDump(append(processes, model.Process{Proc: workerID, Gone: true})...), func(d *model.Dump) { d.Settled = false })
+	ending := func(processes ...model.ProcessSample) *model.Dump {
+		return edited(wholeDump(append(processes, model.ProcessSample{Proc: workerID, Gone: true})...), func(d *model.Dump) { d.Settled = false })
 	}
 	// Two workers map 2 MiB each of a ring of 40, so that each is charged 20.
 	ring := func(dump *model.Dump) *model.Dump {
@@ -150,7 +150,7 @@ func TestNoDumpThatSpeaksAgainstABudgetIsPassedOver(t *testing.T) {
 		"a partial dump does not bear all of a shared object": {`process = "worker", each = true, max-peak = "25M"`, "",
 			dumps{ring(wholeDump(small, other)), ring(partialDump(small))}, Holds},
 		"a partial dump without figures is no gap": {`process = "worker", max-peak = "10M"`, "",
-			dumps{partialDump(model.Process{Proc: workerID}), wholeDump(small)}, Holds},
+			dumps{partialDump(model.ProcessSample{Proc: workerID}), wholeDump(small)}, Holds},
 
 		"an unsettled dump": {`process = "worker", max-peak = "10M"`, "",
 			dumps{wholeDump(other), ending(sized(otherWorkerID, 30))}, Broken},
@@ -168,11 +168,11 @@ func TestNoDumpThatSpeaksAgainstABudgetIsPassedOver(t *testing.T) {
 		"a path is a row in one dump, and only a node in another": {`path = "orders", max-peak = "10M"`, "",
 			dumps{wholeDump(sized(workerID, 5, claim("orders", 1))), wholeDump(inHeap)}, Broken},
 		"a process with nodes cannot be read in one dump": {`path = "cache", max-peak = "10M"`, "",
-			dumps{wholeDump(sized(workerID, 5, claim("cache", 1))), wholeDump(model.Process{Proc: workerID, Report: model.Report{Nodes: []model.Node{claim("cache", 40)}}})}, Broken},
+			dumps{wholeDump(sized(workerID, 5, claim("cache", 1))), wholeDump(model.ProcessSample{Proc: workerID, Report: model.Report{Nodes: []model.Node{claim("cache", 40)}}})}, Broken},
 		"a light dump's nodes have more": {`path = "malloc/live", max-peak = "10M"`, "",
 			dumps{wholeDump(inMalloc), lightDump(sized(workerID, 50, claim("malloc/live", 40))), wholeDump(inMalloc)}, Undecided},
 		"a process cannot be read in a light dump": {`path = "cache", max-peak = "10M"`, "",
-			dumps{wholeDump(sized(workerID, 5, claim("cache", 1))), lightDump(model.Process{Proc: workerID})}, Undecided},
+			dumps{wholeDump(sized(workerID, 5, claim("cache", 1))), lightDump(model.ProcessSample{Proc: workerID})}, Undecided},
 	} {
 		check := checkOf(t, c.budget)
 		check.From = c.from
@@ -196,7 +196,9 @@ func endingWorkers(dumps ...*model.Dump) *model.Recording {
 }
 
 func TestAProviderThatStopsFirstDoesNotTakeItsGrowthAlong(t *testing.T) {
-	holding := func(id model.ProcID, size int64) model.Process { return sized(id, size+1, claim("cache", size)) }
+	holding := func(id model.ProcessID, size int64) model.ProcessSample {
+		return sized(id, size+1, claim("cache", size))
+	}
 	for grown, want := range map[int64]Outcome{40: Undecided, 2: Holds} {
 		report, err := checkOf(t, `path = "cache", max-growth = "10M"`).Run(endingWorkers(
 			wholeDump(holding(workerID, 1), holding(otherWorkerID, 1)),

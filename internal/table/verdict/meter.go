@@ -21,7 +21,7 @@ type meter struct {
 	budget.Part
 	recording *model.Recording
 	// matched says of each process whether the budget is for it.
-	matched map[model.ProcID]bool
+	matched map[model.ProcessID]bool
 	// root is the first element of the path, unless that is a pattern.
 	root   string
 	window window
@@ -32,7 +32,7 @@ type meter struct {
 	sawProcess   bool
 	// zeros holds, for each line that has no figure in the window yet, the first and the
 	// last dump there that had nothing of it.
-	zeros map[model.ProcID][]point
+	zeros map[model.ProcessID][]point
 	// floor is the highest figure of a dump that had only some of the processes.
 	floor point
 	// last is the last dump that showed the path, and unseen those since that could not.
@@ -51,7 +51,7 @@ type meter struct {
 func newMeter(part budget.Part, original, recording *model.Recording, w window, into **series) *meter {
 	m := &meter{
 		Part: part, recording: recording, window: w, into: into, silent: math.MaxInt,
-		matched: map[model.ProcID]bool{}, zeros: map[model.ProcID][]point{}, low: map[int]bool{},
+		matched: map[model.ProcessID]bool{}, zeros: map[model.ProcessID][]point{}, low: map[int]bool{},
 	}
 	if root, _, _ := strings.Cut(part.Path.Text, "/"); !strings.ContainsAny(root, `*?[\`) {
 		m.root = root
@@ -63,9 +63,9 @@ func newMeter(part budget.Part, original, recording *model.Recording, w window, 
 	return m
 }
 
-func (m *meter) matches(id model.ProcID) bool {
+func (m *meter) matches(id model.ProcessID) bool {
 	matches, known := m.matched[id]
-	return matches || !known && m.Process.MatchesProcess(&model.Proc{ID: id})
+	return matches || !known && m.Process.MatchesProcess(&model.ProcessInfo{ID: id})
 }
 
 func (m *meter) covers(path string) bool {
@@ -139,7 +139,7 @@ type reading struct {
 }
 
 type figure struct {
-	line  model.ProcID
+	line  model.ProcessID
 	bytes model.Amount // unknown if the dump has nothing of it
 }
 
@@ -148,7 +148,7 @@ func (r *reading) isEmpty() bool {
 }
 
 // note adds one process to a reading.
-func (m *meter) note(r *reading, process *model.Process, share *footprint.Share, found finding) {
+func (m *meter) note(r *reading, process *model.ProcessSample, share *footprint.Share, found finding) {
 	r.processes, r.share, r.isCoarse = r.processes+1, r.share+share.Bytes().OrZero(), r.isCoarse || found.isCoarse
 	m.sight(r, process, share.Bytes().OrZero(), found)
 	if m.Each {
@@ -168,7 +168,7 @@ func (m *meter) note(r *reading, process *model.Process, share *footprint.Share,
 	}
 	proc := m.recording.Proc(process.Proc)
 	r.silent, r.hasEnding = r.silent+1, r.hasEnding || table.IsEnding(m.recording, process.Proc, r.dump)
-	switch problem := slices.IndexFunc(process.Problems, func(p model.Problem) bool { return !p.Remark }); {
+	switch problem := slices.IndexFunc(process.Problems, func(p model.Problem) bool { return !p.Informational }); {
 	case !share.Known:
 		r.unexplained, r.gap = unbounded/2, proc.Label()+" could not be read: "+process.Missing
 	case problem >= 0:
@@ -253,7 +253,7 @@ func (m *meter) noteZeros(r reading) {
 }
 
 // hasBegun reports whether a line has reached the window.
-func (m *meter) hasBegun(line model.ProcID) bool {
+func (m *meter) hasBegun(line model.ProcessID) bool {
 	points := m.firm.lines[line]
 	return len(points) > 0 && points[len(points)-1].time >= m.window.from
 }
@@ -312,7 +312,8 @@ func (m *meter) finish() {
 	s.raise(m.floor)
 	s.doubtLowEnd(m.recording, m.window, m.low)
 	m.weighSpikes(s)
-	switch *m.into = s; {
+	*m.into = s
+	switch {
 	case s.lines != nil || s.spike != nil:
 	case m.floor.bytes > 0:
 		s.suspect(unbounded, "only dumps of single processes show it")

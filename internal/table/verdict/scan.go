@@ -58,7 +58,8 @@ func readDumps(recording *model.Recording, meters []*meter) error {
 		})
 	}
 	for s := range inTurn {
-		if <-s.done; s.err != nil {
+		<-s.done
+		if s.err != nil {
 			return s.err
 		}
 		for _, readings := range s.readings {

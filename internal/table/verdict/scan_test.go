@@ -24,7 +24,7 @@ import (
 // world makes up dumps, each a little different from the one before.
 type world struct {
 	*rand.Rand
-	processes []model.Process
+	processes []model.ProcessSample
 }
 
 func oneOf[T any](w *world, choices ...T) T { return choices[w.IntN(len(choices))] }
@@ -84,7 +84,7 @@ func (w *world) node() model.Node {
 	return node
 }
 
-func (w *world) nodeID(p *model.Process) uint64 {
+func (w *world) nodeID(p *model.ProcessSample) uint64 {
 	if w.rarely(3) && len(w.processes) > 0 {
 		p = &w.processes[w.IntN(len(w.processes))]
 	}
@@ -95,7 +95,7 @@ func (w *world) nodeID(p *model.Process) uint64 {
 }
 
 // reshape changes something that is more than a figure.
-func (w *world) reshape(p *model.Process) {
+func (w *world) reshape(p *model.ProcessSample) {
 	switch n := w.IntN(len(p.Nodes) + 1); w.IntN(14) {
 	case 0:
 		p.Edges = append(p.Edges, model.Edge{Source: w.nodeID(p), Target: w.nodeID(p), Importance: w.Int32N(2)})
@@ -110,7 +110,8 @@ func (w *world) reshape(p *model.Process) {
 	case 3:
 		p.Maps = append(p.Maps, model.Mapping{Start: w.Uint64(), Category: w.category()})
 	case 4:
-		if p.Requested, p.RequestedPath = w.size(), w.path(); n < len(p.Nodes) {
+		p.Requested, p.RequestedPath = w.size(), w.path()
+		if n < len(p.Nodes) {
 			p.RequestedPath = p.Nodes[n].Path
 		}
 	case 5:
@@ -126,7 +127,7 @@ func (w *world) reshape(p *model.Process) {
 	}
 }
 
-func (w *world) advance(p *model.Process) {
+func (w *world) advance(p *model.ProcessSample) {
 	if w.rarely(12) {
 		w.reshape(p)
 	}
@@ -158,7 +159,8 @@ func (w *world) advance(p *model.Process) {
 		}
 		p.PSSAnon, p.Anonymous = p.PSSAnon.Plus(model.Known(m.PSS)), model.Known(p.Anonymous.OrZero()+m.RSS)
 	}
-	if p.Gone = w.rarely(80); w.rarely(40) {
+	p.Gone = w.rarely(80)
+	if w.rarely(40) {
 		p.Counters = model.Counters{}
 	}
 }
@@ -167,9 +169,9 @@ func (w *world) record(t *testing.T, dumps int) *model.Recording {
 	var file memoryFile
 	sink := census.NewWriter(&file)
 	_ = sink.Begin(model.Info{})
-	for id := range model.ProcID(4) {
-		sink.Proc(model.Proc{ID: id + 1, Name: oneOf(w, "server", "worker")})
-		p := model.Process{Proc: id + 1, Maps: []model.Mapping{{Category: model.CategoryMalloc}}}
+	for id := range model.ProcessID(4) {
+		sink.Proc(model.ProcessInfo{ID: id + 1, Name: oneOf(w, "server", "worker")})
+		p := model.ProcessSample{Proc: id + 1, Maps: []model.Mapping{{Category: model.CategoryMalloc}}}
 		for range w.IntN(16) {
 			w.reshape(&p)
 		}
@@ -179,7 +181,8 @@ func (w *world) record(t *testing.T, dumps int) *model.Recording {
 		dump := &model.Dump{Time: time.Duration(n) * time.Second, Detail: oneOf(w, model.Light, model.Detailed, model.Detailed), Settled: true}
 		dump.Objects = []model.Object{{ID: 1, File: model.FileID{Device: 1, Inode: 1}, Name: "ring", Size: model.Known(w.size()), Counted: true}}
 		for i := range w.processes {
-			if w.advance(&w.processes[i]); !w.rarely(30) {
+			w.advance(&w.processes[i])
+			if !w.rarely(30) {
 				dump.Processes = append(dump.Processes, w.processes[i])
 			}
 		}
@@ -208,7 +211,7 @@ func (f *memoryFile) ReadAt(into []byte, at int64) (int, error) {
 }
 
 // plainFigure is what the tables `ledger` and `nodes` show of a path in one process.
-func plainFigure(book *ledger.Book, i int, path budget.Pattern) model.Amount {
+func plainFigure(book *ledger.AnalyzedDump, i int, path budget.Pattern) model.Amount {
 	if path.Text == "" {
 		return book.Census.Shares[i].Bytes()
 	}
@@ -253,7 +256,7 @@ func TestTheScanGivesTheFiguresOfTheWholeLedgerAndOwnership(t *testing.T) {
 			if !reflect.DeepEqual(glance.Dump, dump) {
 				t.Fatalf("seed %d: dump %d is scanned as\n%+v, and loaded as\n%+v", seed, n, glance.Dump, dump)
 			}
-			fast, plain := reader.folder.Fold(glance), ledger.NewBook(dump)
+			fast, plain := reader.folder.Fold(glance), ledger.Analyze(dump)
 			for i := range dump.Processes {
 				folded += len(dump.Processes[i].Nodes) - len(fast.Dump.Processes[i].Nodes)
 				compared += len(dump.Processes[i].Nodes)
@@ -271,7 +274,8 @@ func TestTheScanGivesTheFiguresOfTheWholeLedgerAndOwnership(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("%d of %d nodes were folded", folded, compared); folded < compared/10 || folded > compared*9/10 {
+	t.Logf("%d of %d nodes were folded", folded, compared)
+	if folded < compared/10 || folded > compared*9/10 {
 		t.Error("that leaves one of the two ways nearly untested")
 	}
 }

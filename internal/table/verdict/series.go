@@ -32,7 +32,7 @@ const unbounded = math.MaxInt64
 // series is what one budget covers, over time.
 type series struct {
 	// lines has the sum under 0, or else a line for each process.
-	lines map[model.ProcID][]point
+	lines map[model.ProcessID][]point
 	// polled is the footprint's peak, which may lie between two dumps.
 	polled point
 	// spike, unless nil, is how polled is known.
@@ -42,9 +42,9 @@ type series struct {
 	absence string
 }
 
-func (s *series) add(proc model.ProcID, p point) {
+func (s *series) add(proc model.ProcessID, p point) {
 	if s.lines == nil {
-		s.lines = map[model.ProcID][]point{}
+		s.lines = map[model.ProcessID][]point{}
 	}
 	s.lines[proc] = append(s.lines[proc], p)
 }
@@ -115,7 +115,8 @@ func (j *judge) findWindow() error {
 		return query.Check()
 	}
 	err := errors.Join(set(j.From, &w.from, &w.fromSpan), set(j.To, &w.to, &w.toSpan))
-	if j.window = w; err == nil && w.from > w.to {
+	j.window = w
+	if err == nil && w.from > w.to {
 		return fmt.Errorf("--from, at %s, comes after --to, at %s; swap them", units.Time(w.from), units.Time(w.to))
 	}
 	return err

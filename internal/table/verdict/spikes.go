@@ -13,15 +13,15 @@ import (
 // spikeWatch holds what a meter needs of the dumps to weigh what lay between them.
 type spikeWatch struct {
 	// spiked has the matching processes that have a spike, and highest their largest share in a dump.
-	spiked  map[model.ProcID]bool
-	highest map[model.ProcID]int64
+	spiked  map[model.ProcessID]bool
+	highest map[model.ProcessID]int64
 	// hasPath says, of each name that a dump had, whether such a process ever had the budget's path.
 	hasPath map[string]bool
 }
 
 // sighting is one process in one dump.
 type sighting struct {
-	proc    model.ProcID
+	proc    model.ProcessID
 	share   int64
 	hasPath bool
 	// unseen is how far its RSS had been higher since the dump before.
@@ -29,13 +29,13 @@ type sighting struct {
 }
 
 func (m *meter) watchSpikes() {
-	m.spikeWatch = spikeWatch{spiked: map[model.ProcID]bool{}, highest: map[model.ProcID]int64{}, hasPath: map[string]bool{}}
+	m.spikeWatch = spikeWatch{spiked: map[model.ProcessID]bool{}, highest: map[model.ProcessID]int64{}, hasPath: map[string]bool{}}
 	for _, spike := range m.recording.Spikes {
 		m.spiked[spike.Proc] = spike.Proc != 0 && m.matches(spike.Proc)
 	}
 }
 
-func (m *meter) sight(r *reading, process *model.Process, share int64, found finding) {
+func (m *meter) sight(r *reading, process *model.ProcessSample, share int64, found finding) {
 	s := sighting{proc: process.Proc, share: share, hasPath: found.bytes.IsKnown()}
 	// A recording of version 0.1 has no spikes. Its peaks of RSS include files, and in a first dump all of the past.
 	if info := &m.recording.Info; !info.HasSpikes && info.PollInterval > 0 && r.dump > 0 && s.hasPath {
@@ -61,7 +61,8 @@ func (m *meter) weighSpikes(s *series) {
 	inDumps, known := s.highestInDumps(), m.raiseToSpikes(s)
 	total := max(table.Summarize(m.recording).Peak.OrZero(), table.HighestPossible(m.recording).Bytes)
 	suspect := func(ceiling int64, spike model.Spike, remark string) {
-		if ceiling = min(ceiling, max(total, spike.Bytes)); ceiling > s.doubt.ceiling {
+		ceiling = min(ceiling, max(total, spike.Bytes))
+		if ceiling > s.doubt.ceiling {
 			s.suspect(ceiling, remark+table.DescribeSpike(m.recording, spike))
 		}
 	}
@@ -84,7 +85,8 @@ func (m *meter) weighSpikes(s *series) {
 			suspect(spike.Bytes, spike, "")
 		case spike.Possible:
 			suspect(max(spike.Bytes, max(inDumps, s.polled.bytes)+spike.Bytes-max(m.highest[spike.Proc], known[spike.Proc])), spike, "")
-			if together[spike.Time] += spike.Bytes; together[spike.Time] > spike.Bytes {
+			together[spike.Time] += spike.Bytes
+			if together[spike.Time] > spike.Bytes {
 				suspect(together[spike.Time], spike, "beside others, ")
 			}
 		case !m.Each:
@@ -99,8 +101,8 @@ func (m *meter) weighSpikes(s *series) {
 }
 
 // raiseToSpikes returns the highest spike of each process.
-func (m *meter) raiseToSpikes(s *series) map[model.ProcID]int64 {
-	known, sums, largest := map[model.ProcID]int64{}, map[time.Duration]int64{}, map[time.Duration]model.Spike{}
+func (m *meter) raiseToSpikes(s *series) map[model.ProcessID]int64 {
+	known, sums, largest := map[model.ProcessID]int64{}, map[time.Duration]int64{}, map[time.Duration]model.Spike{}
 	var top model.Spike
 	var bytes int64
 	for _, spike := range m.recording.Spikes {
@@ -113,17 +115,20 @@ func (m *meter) raiseToSpikes(s *series) map[model.ProcID]int64 {
 		} else if !m.spiked[spike.Proc] {
 			continue
 		}
-		if known[spike.Proc] = max(known[spike.Proc], own); own > largest[spike.Time].Bytes {
+		known[spike.Proc] = max(known[spike.Proc], own)
+		if own > largest[spike.Time].Bytes {
 			largest[spike.Time] = spike
 		}
-		if sums[spike.Time] += own; !m.Each {
+		sums[spike.Time] += own
+		if !m.Each {
 			own, spike = sums[spike.Time], largest[spike.Time]
 		}
 		if own > bytes {
 			top, bytes = spike, own
 		}
 	}
-	if s.raise(point{-1, top.Time, bytes}); bytes > 0 && s.polled.bytes == bytes {
+	s.raise(point{-1, top.Time, bytes})
+	if bytes > 0 && s.polled.bytes == bytes {
 		s.spike = &top
 	}
 	return known

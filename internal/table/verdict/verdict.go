@@ -102,7 +102,8 @@ func (c *Check) Run(recording *model.Recording) (*Report, error) {
 				compared[i] = part
 			}
 		}
-		if before, err = j.measure(c.Baseline, j.baseline, compared, window{}); err != nil {
+		before, err = j.measure(c.Baseline, j.baseline, compared, window{})
+		if err != nil {
 			return nil, fmt.Errorf("the baseline: %w", err)
 		}
 	}

@@ -20,18 +20,19 @@ type moment struct {
 func record(moments ...moment) *model.Recording {
 	var memory model.Memory
 	_ = memory.Begin(model.Info{})
-	memory.Proc(model.Proc{ID: 1, Name: "server"})
-	memory.Proc(model.Proc{ID: 2, Name: "worker"})
+	memory.Proc(model.ProcessInfo{ID: 1, Name: "server"})
+	memory.Proc(model.ProcessInfo{ID: 2, Name: "worker"})
 	for i, m := range moments {
 		dump := &model.Dump{Time: time.Duration(i) * time.Second, Detail: m.detail, Settled: true}
-		server := model.Process{Proc: 1, Counters: model.Counters{PSSAnon: model.Known((m.malloc + m.mmap) << 20)}}
+		server := model.ProcessSample{Proc: 1, Counters: model.Counters{PSSAnon: model.Known((m.malloc + m.mmap) << 20)}}
 		for category, size := range map[string]int64{model.CategoryMalloc: m.malloc << 20, model.CategoryAnonymous: m.mmap << 20} {
 			if m.detail == model.Detailed {
 				server.Maps = append(server.Maps, model.Mapping{Category: category, RSS: size, PSS: size, Anonymous: size})
 			}
 		}
-		if dump.Processes = append(dump.Processes, server); m.worker > 0 {
-			dump.Processes = append(dump.Processes, model.Process{Proc: 2, Counters: model.Counters{PSSAnon: model.Known(m.worker << 20)}})
+		dump.Processes = append(dump.Processes, server)
+		if m.worker > 0 {
+			dump.Processes = append(dump.Processes, model.ProcessSample{Proc: 2, Counters: model.Counters{PSSAnon: model.Known(m.worker << 20)}})
 		}
 		memory.Dump(dump, footprint.Summarize(dump))
 	}

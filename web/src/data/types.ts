@@ -1,4 +1,4 @@
-// What the server answers. internal/table/screen defines the same shapes.
+// What the server answers. internal/present/web/viewmodel defines the same shapes.
 
 /** The part of the state that a link changes; an empty value clears a key. */
 export type Link = Readonly<Record<string, string>>;

@@ -24,8 +24,8 @@ const (
 	maxQueued = 1 << 24
 	// releaseEvery is how often, in slots, writers get room during a long read.
 	releaseEvery = 4096
-	// holePatience is how long an unfinished slot may keep the writers waiting.
-	holePatience = time.Second
+	// holeTimeout is how long an unfinished slot may keep the writers waiting.
+	holeTimeout = time.Second
 )
 
 // ErrScribbled reports an arena whose content no shim would have written.
@@ -133,7 +133,7 @@ func (a *Arena) revisitHoles(now time.Time, head uint64, handle func([]Event)) e
 		case !inTheWay && !done:
 			open = append(open, hole{h.position, now})
 		// A writer that gave up on a stopped recorder will not be back, and the others need not wait for it.
-		case !done && now.Sub(h.since) < holePatience && h.position >= a.header.abandonedUntil.Load():
+		case !done && now.Sub(h.since) < holeTimeout && h.position >= a.header.abandonedUntil.Load():
 			open = append(open, h)
 		case !done:
 			a.abandoned++

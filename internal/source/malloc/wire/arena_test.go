@@ -94,7 +94,7 @@ func TestKilledWritersSlotIsGivenUpWhenItIsInTheWay(t *testing.T) {
 	if tail := w.header.tail.Load(); tail != 0 {
 		t.Fatalf("the slot was given away at once: tail is %d", tail)
 	}
-	w.expect(t, now.Add(2*holePatience))
+	w.expect(t, now.Add(2*holeTimeout))
 	if tail, lost := w.header.tail.Load(), w.TakeAbandoned(); tail != testSlots || lost != 1 {
 		t.Errorf("tail is %d and %d slots were given up, want %d and 1", tail, lost, testSlots)
 	}

@@ -1,0 +1,108 @@
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/memcensus/memcensus/internal/api"
+	"github.com/memcensus/memcensus/internal/daemon/metrics"
+	"github.com/memcensus/memcensus/internal/heapgraph"
+)
+
+const maxConnections = 128
+
+// Options are what a Gateway keeps for its whole life.
+type Options struct {
+	Address string
+	Token   string
+	Metrics *metrics.Metrics
+	// OpenHeap reads a heap dump that a recording links to.
+	OpenHeap func(path string) (heap *heapgraph.Heap, release func(), err error)
+}
+
+// Gateway serves whichever host it was last given.
+type Gateway struct {
+	Options
+	listener    net.Listener
+	server      *http.Server
+	routes      atomic.Pointer[http.ServeMux]
+	certificate atomic.Pointer[tls.Certificate]
+}
+
+// Listen takes the port. With a certificate it speaks TLS. Nothing is answered until Show.
+func Listen(options Options, certificate *tls.Certificate) (*Gateway, error) {
+	listener, err := net.Listen("tcp", options.Address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s: %w; give --listen another address", options.Address, errors.Unwrap(err))
+	}
+	g := &Gateway{Options: options, listener: netutil.LimitListener(listener, maxConnections)}
+	g.server = &http.Server{
+		Handler: newGuard(options.Token, IsLoopback(options.Address), options.Metrics.Count, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			g.routes.Load().ServeHTTP(w, r)
+		})),
+		Protocols:         &http.Protocols{},
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    32 << 10,
+		ErrorLog:          log.New(io.Discard, "", 0), // any stranger could fill the log
+	}
+	g.server.Protocols.SetHTTP1(true)
+	g.server.Protocols.SetHTTP2(true)
+	g.server.Protocols.SetUnencryptedHTTP2(true) // for gRPC clients
+	g.certificate.Store(certificate)
+	if certificate != nil {
+		g.server.TLSConfig = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return g.certificate.Load(), nil }}
+	}
+	return g, nil
+}
+
+// URL returns where it answers.
+func (g *Gateway) URL() string {
+	if g.certificate.Load() != nil {
+		return "https://" + g.listener.Addr().String()
+	}
+	return "http://" + g.listener.Addr().String()
+}
+
+// Renew replaces the certificate of a gateway that has one.
+func (g *Gateway) Renew(certificate *tls.Certificate) {
+	if certificate != nil && g.certificate.Load() != nil {
+		g.certificate.Store(certificate)
+	}
+}
+
+// Show answers for a host from now on.
+func (g *Gateway) Show(host *api.Host) {
+	routes := http.NewServeMux()
+	routes.Handle(host.Handler())
+	routes.Handle("GET /metrics", g.Metrics.Handler())
+	routes.Handle("GET /{$}", index{host})
+	routes.Handle("/view/{program}/{recording}/", &viewers{host: host, openHeap: g.OpenHeap})
+	if g.routes.Swap(routes) != nil {
+		return
+	}
+	go func() {
+		if g.certificate.Load() != nil {
+			_ = g.server.ServeTLS(g.listener, "", "")
+		} else {
+			_ = g.server.Serve(g.listener)
+		}
+	}()
+}
+
+// Close lets the calls under way finish.
+func (g *Gateway) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_, _ = g.server.Shutdown(ctx), g.listener.Close()
+}

@@ -1,0 +1,109 @@
+package gateway
+
+import (
+	"encoding/base64"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/api"
+	"github.com/memcensus/memcensus/internal/format/census"
+	"github.com/memcensus/memcensus/internal/heapgraph"
+	"github.com/memcensus/memcensus/internal/present/web"
+	"github.com/memcensus/memcensus/internal/present/web/viewmodel"
+	"github.com/memcensus/memcensus/internal/store/archive"
+)
+
+// An open viewer holds its recording's index, and perhaps a heap, so few are kept and not for long.
+const (
+	mostViewers = 4
+	viewerLife  = 2 * time.Minute
+)
+
+// viewerPath spells the name in base64, since a program may be called ".." or "a/b".
+func viewerPath(entry *archive.Entry) string {
+	return "view/" + base64.RawURLEncoding.EncodeToString([]byte(entry.Program)) + "/" + entry.ID() + "/"
+}
+
+// viewers serves a viewer for each recording of the archive.
+type viewers struct {
+	host     *api.Host
+	openHeap func(string) (*heapgraph.Heap, func(), error)
+
+	mutex sync.Mutex
+	open  map[string]*viewer
+}
+
+type viewer struct {
+	*web.Handler
+	lastUse time.Time
+	expiry  *time.Timer
+}
+
+func (v *viewers) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	program, _ := base64.RawURLEncoding.DecodeString(r.PathValue("program"))
+	file, entry, err := v.host.Archive.OpenFile(string(program), r.PathValue("recording"))
+	if err != nil {
+		http.Error(w, archive.ErrNotFound.Error(), http.StatusNotFound)
+		return
+	}
+	_ = file.Close()
+	prefix := "/" + viewerPath(&entry)
+	http.StripPrefix(prefix[:len(prefix)-1], v.find(prefix, entry)).ServeHTTP(w, r)
+}
+
+func (v *viewers) find(key string, entry archive.Entry) http.Handler {
+	v.mutex.Lock()
+	defer v.mutex.Unlock()
+	if v.open == nil {
+		v.open = map[string]*viewer{}
+	}
+	if v.open[key] == nil {
+		v.makeRoom()
+		v.open[key] = &viewer{Handler: v.newHandler(entry), expiry: time.AfterFunc(viewerLife, func() {
+			v.mutex.Lock()
+			defer v.mutex.Unlock()
+			v.drop(key)
+		})}
+	}
+	found := v.open[key]
+	found.lastUse = time.Now()
+	found.expiry.Reset(viewerLife)
+	return found
+}
+
+func (v *viewers) makeRoom() {
+	if len(v.open) < mostViewers {
+		return
+	}
+	var oldest string
+	for key, open := range v.open {
+		if oldest == "" || open.lastUse.Before(v.open[oldest].lastUse) {
+			oldest = key
+		}
+	}
+	v.drop(oldest)
+}
+
+func (v *viewers) drop(key string) {
+	if open := v.open[key]; open != nil {
+		open.expiry.Stop()
+		open.Close()
+		delete(v.open, key)
+	}
+}
+
+func (v *viewers) newHandler(entry archive.Entry) *web.Handler {
+	subject := viewmodel.Subject{Live: entry.Growing, OpenHeap: v.openHeap, Source: &census.Growing{
+		Title: v.host.Archive.Path(&entry),
+		Open: func() (*os.File, error) {
+			file, _, err := v.host.Archive.OpenFile(entry.Program, entry.ID())
+			return file, err
+		},
+	}}
+	if !entry.Growing {
+		return web.NewHandler(subject, nil)
+	}
+	return web.NewHandler(subject, programControls{v.host, entry.Program})
+}

@@ -1,0 +1,25 @@
+package metrics
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/memcensus/memcensus/internal/daemon/programs"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+func TestFoldingKeepsTheSums(t *testing.T) {
+	all := []programs.Program{{Name: programs.Other, Kills: 1, Figures: programs.Figures{Footprint: model.Known(10)}}}
+	for i := range 3 * mostPrograms {
+		all = append(all, programs.Program{Name: fmt.Sprint(i), Kills: 1, Figures: programs.Figures{Footprint: model.Known(10)}})
+	}
+	shown := bounded(all)
+	var kills int
+	var bytes int64
+	for _, p := range shown {
+		kills, bytes = kills+p.Kills, bytes+p.Footprint.OrZero()
+	}
+	if len(shown) != 2*mostPrograms+1 || kills != len(all) || bytes != int64(10*len(all)) {
+		t.Errorf("%d programs have %d kills and %d bytes", len(shown), kills, bytes)
+	}
+}

@@ -1,0 +1,288 @@
+package viewmodel
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/memcensus/memcensus/internal/heapgraph"
+	"github.com/memcensus/memcensus/internal/table/heaptable"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+const (
+	mostInstances  = 1000
+	mostDominators = 2500
+	mostParts      = 25
+)
+
+// openHeap is the heap dump of a recording that was looked at last. Heaps are large, so one is kept.
+type openHeap struct {
+	mutex   sync.Mutex
+	path    string
+	heap    *heapgraph.Heap
+	release func()
+}
+
+func (o *openHeap) drop() {
+	if o.heap != nil {
+		o.release()
+	}
+	o.path, o.heap, o.release = "", nil, nil
+}
+
+var errNoHeap = errors.New("this recording links to no heap dump")
+
+func (q question) heapQuery(heap *heapgraph.Heap) heaptable.Query {
+	query := heaptable.NewQuery(heap)
+	query.Strings, query.Shared = q.Strings, q.Shared
+	return query
+}
+
+// withHeap calls use with the file's own heap, or with the one that the parameter "capture" picks.
+func (q question) withHeap(frame *Frame, use func(heaptable.Query) error) (err error) {
+	open := &q.heaps
+	open.mutex.Lock()
+	defer open.mutex.Unlock()
+	if q.Heap != nil {
+		return use(q.heapQuery(q.Heap))
+	}
+	captures := q.captures()
+	if len(captures) == 0 || q.OpenHeap == nil {
+		return errNoHeap
+	}
+	var choices []Choice
+	for n, capture := range slices.Backward(captures) {
+		choices = append(choices, Choice{strconv.Itoa(n), units.Time(capture.Time) + " · " + filepath.Base(capture.Name)})
+	}
+	n, _ := strconv.Atoi(frame.offer("capture", q.params["capture"], choices...))
+	if path := captures[n].Name; path != open.path {
+		open.drop()
+		open.heap, open.release, err = q.OpenHeap(path)
+		if err != nil {
+			return err
+		}
+		open.path = path
+	}
+	frame.note(false, q.eventText(captures[n])+", at "+units.Time(captures[n].Time)+".")
+	return use(q.heapQuery(open.heap))
+}
+
+//nolint:unparam // it has the form of every other answer
+func (q question) heapSheet() (*Sheet, error) {
+	sheet := &Sheet{}
+	err := q.withHeap(&sheet.Frame, func(h heaptable.Query) error {
+		if q.Baseline != nil {
+			return q.fillHeapChanges(sheet, h)
+		}
+		switch sheet.offer("list", q.params["list"], Choice{"", "Largest holders"}, Choice{"classes", "Classes"}, Choice{"dominators", "Dominators"}, Choice{"duplicates", "Duplicates"}) {
+		case "classes":
+			if class := q.params["class"]; class != "" {
+				q.fillInstances(sheet, h, class)
+			} else {
+				fillClasses(sheet, h)
+			}
+		case "dominators":
+			return fillDominators(sheet, h, q.params["root"])
+		case "duplicates":
+			if !q.Strings {
+				sheet.note(false, "The content of strings may be secret; `memcensus view --strings` shows it.")
+			}
+			return sheet.fill(h.Table("duplicates").Limit(mostInstances), []string{"example"}, func(row *Row, _ func(string) any) { row.Key = row.Name })
+		default:
+			fillRetainers(sheet, h)
+		}
+		return nil
+	})
+	switch {
+	case errors.Is(err, errNoHeap) && len(q.captures()) > 0:
+		sheet.Blank = &Blank{Title: "The heap dumps are not part of this page", Command: "memcensus view " + filepath.Base(q.captures()[0].Name)}
+	case errors.Is(err, errNoHeap):
+		sheet.Blank = &Blank{Title: "No heap dump was taken", Text: "While a JVM or Node is recorded, this writes its objects to a file, and links it here.", Command: "memcensus ctl heap-dump"}
+	case err != nil:
+		sheet.Blank = &Blank{Title: "This cannot be shown", Text: err.Error()}
+	}
+	return sheet, nil
+}
+
+var (
+	retainedColumn = column("retained", "Retained", kindBytes, "What would be freed with it: all that only it keeps alive")
+	heapShare      = column("share", "Share", kindShare, "The retained size as a part of the heap")
+	shallowColumn  = column("shallow", "Shallow", kindBytes, "The size of the objects themselves")
+)
+
+func objectRow(h heaptable.Query, n heapgraph.NodeID) *Row {
+	o := h.Describe(n)
+	row := &Row{Name: o.Name, Key: o.ID, Tag: o.ID, Cells: []any{o.Retained, share(o.Retained, h.Total().Bytes), o.Shallow}, weight: o.Retained}
+	if o.Text != nil {
+		row.Tag += " " + strconv.Quote(*o.Text)
+	}
+	return row
+}
+
+func fillRetainers(sheet *Sheet, h heaptable.Query) {
+	h.Limit = 50
+	answer := h.Answer()
+	sheet.Heading, sheet.Columns = "Holder", []Column{retainedColumn, heapShare}
+	cells := func(bytes int64) []any { return []any{bytes, share(bytes, answer.Total.Bytes)} }
+	sheet.Total = &Row{Name: "All " + units.Plural(int(answer.Total.Count), "object"), Cells: cells(answer.Total.Bytes)}
+	rest := answer.Overview.Children[0].Value
+	for i, r := range answer.Retainers {
+		row := &Row{Name: r.Title(), Key: strconv.Itoa(i) + keySeparator + r.Accumulation.ID, Cells: cells(r.Bytes)}
+		var contents []string
+		for _, part := range r.Contents {
+			contents = append(contents, heaptable.Several(part.Count, part.Class))
+		}
+		if len(contents) > 0 {
+			row.Tag = "mostly " + strings.Join(contents, ", ")
+		}
+		sheet.Rows, rest = append(sheet.Rows, row), rest-r.Bytes
+	}
+	sheet.Rows = append(sheet.Rows, &Row{Name: "(all else that is strongly reachable)", Cells: cells(rest)})
+	for _, reach := range answer.Overview.Children[1:] {
+		if reach.Value > 0 {
+			sheet.Rows = append(sheet.Rows, &Row{Name: "(" + reach.Name + ")", Cells: cells(reach.Value)})
+		}
+	}
+	sheet.note(false, append(answer.Notes, answer.Method)...)
+}
+
+func fillClasses(sheet *Sheet, h heaptable.Query) {
+	sheet.Heading, sheet.Columns = "Class", []Column{retainedColumn, heapShare, shallowColumn, column("count", "Count", kindCount, "The number of instances")}
+	whole := h.Total()
+	sheet.Total = &Row{Name: "All classes", Cells: []any{nil, nil, whole.Bytes, whole.Count}}
+	seen := map[string]int{}
+	for id, class := range h.Classes {
+		if total := h.ByClass[id]; total.Count > 0 {
+			row := &Row{Name: class.Name, Cells: []any{total.Retained, share(total.Retained, whole.Bytes), total.Bytes, total.Count}, weight: total.Retained}
+			seen[class.Name]++
+			if seen[class.Name] > 1 {
+				row.Key, row.Tag = fmt.Sprint(class.Name, seen[class.Name], keySeparator), class.Loader
+			}
+			row.Link = Params{"list": "classes", "class": class.Name, "row": "", "search": ""}
+			sheet.Rows = append(sheet.Rows, row)
+		}
+	}
+	sortRows(sheet.Rows)
+}
+
+func (q question) fillInstances(sheet *Sheet, h heaptable.Query, class string) {
+	sheet.Heading, sheet.Columns = "Instance", []Column{retainedColumn, heapShare, shallowColumn}
+	wanted := make([]bool, len(h.Classes))
+	for id := range wanted {
+		wanted[id] = q.spell(h.Classes[id].Name) == class
+	}
+	count := 0
+	for _, n := range h.Largest(func(yield func(heapgraph.NodeID) bool) {
+		for n := range h.Nodes() {
+			if wanted[h.ClassOf[n]] {
+				count++
+				if !yield(n) {
+					return
+				}
+			}
+		}
+	}, mostInstances) {
+		sheet.Rows = append(sheet.Rows, objectRow(h, n))
+	}
+	if count > len(sheet.Rows) {
+		sheet.note(false, fmt.Sprintf("These are the largest %s of %s.", units.Count(mostInstances), units.Plural(count, "instance")))
+	}
+}
+
+// fillDominators unfolds the largest objects first, until the sheet is full. The others link to a tree of their own.
+func fillDominators(sheet *Sheet, h heaptable.Query, root string) error {
+	sheet.Heading, sheet.Columns = "Object", []Column{retainedColumn, heapShare, shallowColumn}
+	type branch struct {
+		node  heapgraph.NodeID
+		row   *Row
+		depth int
+	}
+	top := branch{node: h.Top(), row: &Row{Name: "All that is reachable", Cells: []any{h.Retained(h.Top()), share(h.Retained(h.Top()), h.Total().Bytes), nil}}}
+	if root != "" {
+		n, err := h.FindObject(root)
+		if err != nil {
+			return err
+		}
+		top = branch{node: n, row: objectRow(h, n)}
+	}
+	pending, limit := []branch{top}, mostInstances/2
+	for count := 0; len(pending) > 0 && count < mostDominators; limit = mostParts {
+		next := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
+		var rest heapgraph.Total
+		for part := range h.Parts(next.node) {
+			rest = rest.Plus(heapgraph.Total{Count: 1, Bytes: h.Retained(part)})
+		}
+		for _, part := range h.Largest(h.Parts(next.node), limit) {
+			row := objectRow(h, part)
+			rest = rest.Plus(heapgraph.Total{Count: -1, Bytes: -row.weight})
+			next.row.Children = append(next.row.Children, row)
+			if h.Retained(part) > h.Shallow(part) {
+				row.Link = Params{"list": "dominators", "root": row.Key, "object": row.Key, "row": "", "search": ""}
+				at, _ := slices.BinarySearchFunc(pending, row.weight, func(b branch, weight int64) int { return cmp.Compare(b.row.weight, weight) })
+				if next.depth < mostParts {
+					pending = slices.Insert(pending, at, branch{part, row, next.depth + 1})
+				}
+			}
+		}
+		count += len(next.row.Children)
+		if rest.Count > 0 {
+			next.row.Children = append(next.row.Children, &Row{Name: "(" + units.Count(rest.Count) + " more)", Cells: []any{rest.Bytes, share(rest.Bytes, h.Total().Bytes), nil}})
+		}
+		if next.row.Children != nil {
+			next.row.Link = nil
+		}
+	}
+	sheet.Total, sheet.Rows, top.row.Children = top.row, unfold(top.row.Children), nil
+	return nil
+}
+
+func (q question) fillHeapChanges(sheet *Sheet, h heaptable.Query) error {
+	h.Limit = mostInstances
+	list := sheet.offer("list", q.params["list"], Choice{"", "Shallow size"}, Choice{"retained", "Retained size"}, Choice{"count", "Count"}, Choice{"objects", "New objects"})
+	if list != "objects" {
+		h.Measure = heaptable.Measure(list)
+	}
+	comparison, err := heaptable.Compare(q.Baseline, h)
+	if err != nil {
+		return err
+	}
+	if class := q.params["class"]; class != "" {
+		q.fillInstances(sheet, h, class)
+		return nil
+	}
+	name, naming := "classes", "class"
+	if list == "objects" {
+		name, naming = "objects", "name"
+	}
+	err = sheet.fill(comparison.Table(name), []string{naming}, func(row *Row, cell func(string) any) {
+		row.Key = fmt.Sprint(plainCell(cell("id"), ""))
+		if name == "classes" {
+			row.Link = Params{"class": row.Name, "row": "", "search": ""}
+		}
+	})
+	sheet.dropUnknownColumns()
+	for i, c := range sheet.Columns {
+		if c.Kind == kindCount && strings.HasSuffix(c.Name, "change") {
+			sheet.Columns[i].Kind = kindCountChange
+		}
+	}
+	return err
+}
+
+func (s *Sheet) dropUnknownColumns() {
+	for i := len(s.Columns) - 1; i >= 0; i-- {
+		if !slices.ContainsFunc(s.Rows, func(row *Row) bool { return row.Cells[i] != nil }) {
+			s.Columns = slices.Delete(s.Columns, i, i+1)
+			for _, row := range s.Rows {
+				row.Cells = slices.Delete(row.Cells, i, i+1)
+			}
+		}
+	}
+}

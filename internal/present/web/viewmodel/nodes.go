@@ -1,0 +1,201 @@
+package viewmodel
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/analysis/ledger"
+	"github.com/memcensus/memcensus/internal/analysis/ownership"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/table"
+)
+
+// mostLinks bounds each list in a node's details.
+const mostLinks = 8
+
+// branch is the nodes at one path, of one process or of several.
+type branch struct {
+	name     string
+	nodes    []ownership.Index
+	children []*branch
+	// isGroup is set if it is no node itself, and nodes are those below it.
+	isGroup bool
+}
+
+// nodeTable makes the rows of the allocators' trees.
+type nodeTable struct {
+	*file
+	graph *ownership.Graph
+	total int64
+}
+
+func (q question) fillNodes(sheet *Sheet, book *ledger.AnalyzedDump) {
+	t := &nodeTable{file: q.file, graph: book.Graph}
+	procs := slices.DeleteFunc(append(q.procsOf(book), globalProc), func(proc *model.ProcessInfo) bool {
+		first, end := t.graph.Of(proc.ID)
+		return first == end
+	})
+	s := q.offerScopes(&sheet.Frame, procs)
+	root, globals, byPath := &branch{}, &branch{name: model.GlobalRoot, isGroup: true}, map[string]*branch{}
+	for _, proc := range procs {
+		if !s.includes(proc) {
+			continue
+		}
+		first, end := t.graph.Of(proc.ID)
+		for n := first; n < end; n++ {
+			node, parent, name := &t.graph.Nodes[n], root, t.graph.Nodes[n].Path
+			if node.Parent == ownership.None {
+				t.total += table.EffectiveSize(node).OrZero()
+				if proc == globalProc {
+					parent, name = globals, strings.TrimPrefix(name, model.GlobalRoot+"/")
+					globals.nodes = append(globals.nodes, n)
+				}
+			} else {
+				above := t.graph.Nodes[node.Parent].Path
+				parent, name = byPath[above], strings.TrimPrefix(name[len(above):], "/")
+			}
+			own := byPath[node.Path]
+			if own == nil {
+				own = &branch{name: name}
+				byPath[node.Path], parent.children = own, append(parent.children, own)
+			}
+			own.nodes = append(own.nodes, n)
+		}
+		if s != "" {
+			sheet.note(true, sentences(t.graph.Problems[proc.ID])...)
+		}
+	}
+	if len(globals.nodes) > 0 {
+		root.children = append(root.children, globals)
+	}
+	sheet.Columns = []Column{
+		column("size", "Size", kindBytes, "What the node covers, as its provider reports it. Several nodes may cover the same bytes."),
+		column("effective_size", "Effective size", kindBytes, "What it is charged once every byte has one owner. These add up; a tree that only slices memory anew has none."),
+		column("share", "Share", kindShare, "Its part of all effective sizes"),
+	}
+	sheet.Total = &Row{Name: "All allocators", Cells: []any{nil, t.total, share(t.total, t.total)}}
+	sheet.Rows = unfold(t.rows(root, 0))
+}
+
+func (t *nodeTable) rows(parent *branch, depth int) (rows []*Row) {
+	if depth == maxDepth {
+		return nil
+	}
+	for _, b := range parent.children {
+		first := &t.graph.Nodes[b.nodes[0]]
+		var size, effective model.Amount
+		for _, n := range b.nodes {
+			if node := &t.graph.Nodes[n]; node.Size.IsKnown() {
+				size = model.Known(size.OrZero() + node.Size.OrZero())
+				if own, known := table.EffectiveSize(node).Get(); known {
+					effective = model.Known(effective.OrZero() + own)
+				}
+			}
+		}
+		row := &Row{Name: b.name, Unit: unitOf(first.Unit), Children: t.rows(b, depth+1), weight: effective.Or(size).OrZero()}
+		row.Cells = []any{table.Amount(size), table.Amount(effective), nil}
+		if first.Unit == model.UnitPercent && len(b.nodes) > 1 {
+			row.Cells[0], row.Why = nil, "Percentages of several processes cannot be added up; pick one process."
+		}
+		switch {
+		case effective.IsKnown():
+			row.Cells[2] = share(row.weight, t.total)
+		case depth == 0:
+			row.weight = -1
+		}
+		if size.OrZero() < 0 && row.Unit == "" {
+			row.Why = "This size is impossible: providers reported more than there is, or some of it twice."
+		}
+		if depth == 0 && effective.IsKnown() || b.name == "heap-unclassified" {
+			row.Hue = categoryHue(b.name)
+		} else if b.name == ownership.Unspecified {
+			row.Hue = categoryHue(ledger.Unattributed)
+		}
+		if !b.isGroup {
+			t.addDetails(row, b.nodes)
+		}
+		rows = append(rows, row)
+	}
+	return sortRows(rows)
+}
+
+func unitOf(unit string) string {
+	switch unit {
+	case model.UnitBytes:
+		return ""
+	case model.UnitPercent:
+		return "percent"
+	}
+	return unit
+}
+
+func (t *nodeTable) link(n ownership.Index, label string, bytes any) Fact {
+	node := &t.graph.Nodes[n]
+	proc := t.proc(node.Proc)
+	return Fact{Label: label, Kind: kindBytes, Value: bytes, Note: labelOf(proc), Link: Params{"process": string(procScope(proc)), "row": node.Path, "search": ""}}
+}
+
+func (t *nodeTable) addDetails(row *Row, nodes []ownership.Index) {
+	first := &t.graph.Nodes[nodes[0]]
+	if first.Reported != nil && first.Reported.Description != "" {
+		row.describe("Description", []Fact{fact(first.Reported.Description, kindText, "")})
+	}
+	if len(nodes) > 1 {
+		slices.SortStableFunc(nodes, func(a, b ownership.Index) int {
+			return cmp.Compare(t.graph.Nodes[b].Size.OrZero(), t.graph.Nodes[a].Size.OrZero())
+		})
+		var parts []Fact
+		for _, n := range nodes[:min(len(nodes), mostLinks)] {
+			proc := t.proc(t.graph.Nodes[n].Proc)
+			part := Fact{Label: labelOf(proc), Kind: kindBytes, Value: table.Amount(t.graph.Nodes[n].Size), Link: Params{"process": string(procScope(proc))}}
+			if row.Unit != "" {
+				part.Kind = kindCount
+			}
+			parts = append(parts, part)
+		}
+		row.describe(fmt.Sprintf("In %d processes", len(nodes)), parts)
+		return
+	}
+
+	var entries []Fact
+	for _, entry := range first.Entries {
+		switch {
+		case entry.IsText:
+			entries = append(entries, fact(entry.Name, kindText, entry.Text))
+		case entry.Unit == model.UnitBytes:
+			entries = append(entries, fact(entry.Name, kindBytes, entry.Number))
+		default:
+			entries = append(entries, fact(entry.Name, kindCount, entry.Number))
+		}
+	}
+	row.describe("Entries", entries)
+	if block := first.Owns; block != ownership.None {
+		row.describe("Owns the block", []Fact{t.link(block, t.graph.Nodes[block].Path, table.Amount(t.graph.Nodes[block].Size))})
+		if len(t.graph.Owners(block)) > 1 {
+			row.describe("That block is split among", t.split(block))
+		}
+	}
+	row.describe("Owned by", t.split(nodes[0]))
+}
+
+// split lists who got how much of a block, in the order in which they were served.
+func (t *nodeTable) split(block ownership.Index) (facts []Fact) {
+	owners := len(t.graph.Owners(block))
+	// A block with a great many owners would otherwise be listed in full for each of them.
+	const mostOwners = 1000
+	if owners > mostOwners {
+		return []Fact{fact("Owners, which the table “owners” lists", kindCount, owners)}
+	}
+	for _, portion := range t.graph.Split(block)[:min(owners, mostLinks)] {
+		link := t.link(portion.Owner, t.graph.Nodes[portion.Owner].Path, int64(min(math.Round(portion.Bytes), 1<<62)))
+		link.Note += fmt.Sprintf(" · importance %d", portion.Importance)
+		facts = append(facts, link)
+	}
+	if owners > mostLinks {
+		facts = append(facts, fact("More owners, which the table “owners” lists", kindCount, owners-mostLinks))
+	}
+	return facts
+}

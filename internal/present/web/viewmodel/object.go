@@ -1,0 +1,117 @@
+package viewmodel
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/memcensus/memcensus/internal/heapgraph"
+	"github.com/memcensus/memcensus/internal/table/heaptable"
+)
+
+// Inspection says what one object is, and why it is alive.
+type Inspection struct {
+	Name     string    `json:"name"`
+	ID       string    `json:"id"`
+	Root     string    `json:"root"`
+	Path     []Step    `json:"path"`
+	Sections []Section `json:"sections"`
+}
+
+// Step is an object on the path from a root.
+type Step struct {
+	Via      string `json:"via"`
+	Name     string `json:"name"`
+	ID       string `json:"id"`
+	Retained int64  `json:"retained"`
+	Skipped  int    `json:"skipped,omitzero"`
+	// Suspect marks the reference from which on little but the object is held.
+	Suspect bool `json:"suspect,omitzero"`
+}
+
+func (q question) object() (shown *Inspection, err error) {
+	err = q.withHeap(&Frame{}, func(h heaptable.Query) (err error) {
+		h.Focus, err = h.FindObject(q.params["object"])
+		if err == nil {
+			shown = inspect(h)
+		}
+		return err
+	})
+	return shown, err
+}
+
+func inspect(h heaptable.Query) *Inspection {
+	in := h.Inspect()
+	shown := &Inspection{Name: in.Name, ID: in.ID, Root: in.Path.RootKind}
+	holders := map[heapgraph.NodeID]bool{}
+	for n := in.Node; n != heapgraph.None && n != h.Top() && h.Retained(n) <= in.Retained+in.Retained/4; n = h.Dominator(n) {
+		holders[n] = true
+	}
+	suspect := slices.IndexFunc(in.Path.Steps, func(step heaptable.Step) bool { return holders[step.Node] })
+	for i, step := range in.Path.Steps {
+		shown.Path = append(shown.Path, Step{step.Via, step.Name, step.ID, step.Retained, step.Skipped, i == suspect})
+	}
+
+	sizes := []Fact{fact("Retained", kindBytes, in.Retained), fact("Shallow", kindBytes, in.Shallow), fact("Reach", kindText, in.Reach.String())}
+	if in.Retained > in.Shallow {
+		sizes[0].Link = Params{"list": "dominators", "root": in.ID, "class": "", "row": "", "search": ""}
+	}
+	if in.RetainedNative > 0 {
+		sizes = append(sizes, fact("Native memory", kindBytes, in.RetainedNative))
+	}
+	if in.Text != nil {
+		sizes = append(sizes, fact("Text", kindText, strconv.Quote(*in.Text)))
+	}
+	var contents, values []Fact
+	for _, part := range in.Contents {
+		contents = append(contents, fact(heaptable.Several(part.Count, part.Class), kindBytes, part.Shallow))
+	}
+	for _, value := range in.Values {
+		values = append(values, fact(value.Name, kindText, value.Text))
+	}
+	var row Row
+	row.describe("Size", sizes)
+	row.describe("Retains mostly", contents)
+
+	row.describe("Points to", links(in.References, in.MoreReferences))
+	row.describe("Pointed to by", links(in.Referrers, in.MoreReferrers))
+	row.describe("Values", values)
+	shown.Sections = row.Details
+	return shown
+}
+
+func links(list []heaptable.Link, more int) (facts []Fact) {
+	for _, link := range list {
+		facts = append(facts, Fact{Label: link.Name, Kind: kindBytes, Value: link.Retained, Note: link.Via, Link: Params{"object": link.ID}})
+	}
+	if more > 0 {
+		facts = append(facts, fact("More", kindCount, more))
+	}
+	return facts
+}
+
+func (q question) heapFacts() []Fact {
+	total := q.Heap.Total()
+	if q.Baseline != nil {
+		before := q.Baseline.Total.Bytes
+		return []Fact{fact("Heap before", kindBytes, before), fact("Heap after", kindBytes, total.Bytes), fact("Change", kindChange, total.Bytes-before)}
+	}
+	return []Fact{
+		fact("Heap", kindBytes, total.Bytes),
+		fact("Strongly reachable", kindBytes, q.Heap.TotalWithReach(heapgraph.Strongly).Bytes),
+		fact("Objects", kindCount, total.Count),
+	}
+}
+
+func (q question) heapFindings() *Findings {
+	q.heaps.mutex.Lock()
+	defer q.heaps.mutex.Unlock()
+	answer := q.heapQuery(q.Heap).Answer()
+	found := &Findings{Warnings: sentences(answer.Warnings)}
+	for _, f := range answer.Findings {
+		found.Findings = append(found.Findings, Finding{
+			Kind: "leak", Text: f.Text + ".", Facts: []Fact{fact("Retained", kindBytes, f.Retained), fact("Objects", kindCount, f.Count)},
+			Link: Params{"tab": "heap", "object": f.Largest.ID},
+		})
+	}
+	return found
+}

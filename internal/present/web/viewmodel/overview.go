@@ -1,0 +1,173 @@
+package viewmodel
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+// Overview is what the page needs before it asks for anything else. It takes the index and one dump.
+type Overview struct {
+	Outline  *Outline `json:"outline"`
+	Before   *Outline `json:"before,omitzero"`
+	Tabs     []string `json:"tabs"`
+	FirstTab string   `json:"firstTab"`
+	Revision int      `json:"revision"`
+	Live     *Live    `json:"live,omitzero"`
+	// Hues are the processes and categories that get the first colours.
+	Hues     []string  `json:"hues"`
+	Exported *Exported `json:"exported,omitzero"`
+}
+
+// Live is the state of a recording that was opened while it ran.
+type Live struct {
+	Running  bool `json:"running"`
+	Tracking bool `json:"tracking"`
+}
+
+// Outline describes one file.
+type Outline struct {
+	Name     string  `json:"name"`
+	Subject  string  `json:"subject"`
+	Facts    []Fact  `json:"facts"`
+	Duration float64 `json:"duration"`
+	Peak     *Point  `json:"peak,omitzero"`
+	Opening  int     `json:"opening"`
+	// These have an element, or a letter, for each dump.
+	Times      []float64 `json:"times"`
+	Footprints []any     `json:"footprints"`
+	Details    string    `json:"details"`
+	Triggers   string    `json:"triggers"`
+	Damage     []string  `json:"damage,omitempty"`
+}
+
+// Point is a place on the timeline.
+type Point struct {
+	Time  float64 `json:"time"`
+	Bytes int64   `json:"bytes"`
+}
+
+func (q question) isRunning() bool { return q.Live && q.End == nil }
+
+// overview is nil if the page has this revision already.
+func (q question) overview() *Overview {
+	if q.params["have"] == strconv.Itoa(q.revision) {
+		return nil
+	}
+	o := &Overview{Outline: q.outline(), Revision: q.revision}
+	if q.Before != nil {
+		o.Before = q.earlier.outline()
+	}
+	if q.Live {
+		o.Live = &Live{q.isRunning(), q.isTracking()}
+	}
+	switch {
+	case q.Heap != nil:
+		o.Tabs, o.FirstTab, o.Outline.Facts = []string{"heap", "findings"}, "heap", q.heapFacts()
+		return o
+	case len(q.Dumps) == 0 || len(q.earlier.Dumps) == 0:
+		return o
+	case q.Before != nil:
+		o.Outline.Facts = comparePeaks(q.earlier.summary(), q.summary())
+	}
+	o.Tabs, o.FirstTab = []string{"processes", "breakdown", "allocations", "heap", "mappings", "frames", "findings", "tables"}, "processes"
+	if q.params["have"] == "" {
+		o.Hues = q.hues(o.Outline.Opening)
+	}
+	if !q.has(hasPage) {
+		o.Tabs = slices.DeleteFunc(o.Tabs, func(tab string) bool { return tab == "frames" })
+	} else {
+		o.FirstTab = "frames"
+	}
+	if !q.has(hasFootprint) && !q.has(hasNodes) && (q.has(hasStacks) || q.has(hasFinals)) {
+		o.FirstTab = "allocations"
+	}
+	return o
+}
+
+// hues lists a dump's processes and categories, the largest first.
+func (f *file) hues(n int) []string {
+	if n < 0 {
+		return nil
+	}
+	book, err := f.book(n)
+	if err != nil {
+		return nil // the panel reports it
+	}
+	sizes := map[string]int64{}
+	for _, m := range membersOf(f, book) {
+		sizes[processHue(f.bandOf(m.proc))] += m.size.OrZero()
+		for name, bytes := range m.subsystems {
+			sizes[categoryHue(name)] += bytes
+		}
+	}
+	return largestFirst(sizes)
+}
+
+func (f *file) isTracking() bool {
+	for _, event := range slices.Backward(f.Events) {
+		if event.Kind == model.EventTrack {
+			return event.Name != "stopped"
+		}
+	}
+	return f.has(hasStacks)
+}
+
+var triggerLetters = map[model.Trigger]byte{model.Peak: 'k', model.Explicit: 'e', model.AtExit: 'x'}
+
+func (f *file) outline() *Outline {
+	summary := f.summary()
+	o := &Outline{Name: f.name, Subject: table.Subject(f.Info), Opening: f.opening(), Damage: f.Warnings}
+	var details, triggers []byte
+	for n := range f.Dumps {
+		totals := &f.Dumps[n]
+		var footprint any
+		if totals.Footprint > 0 || totals.Processes == 0 {
+			footprint = totals.Footprint
+		}
+		trigger, special := triggerLetters[totals.Trigger]
+		if !special {
+			trigger = 'p'
+		}
+		o.Times, o.Footprints = append(o.Times, seconds(totals.Time)), append(o.Footprints, footprint)
+		details, triggers = append(details, totals.Detail.String()[0]), append(triggers, trigger)
+		summary.Duration = max(summary.Duration, totals.Time)
+	}
+	o.Details, o.Triggers, o.Duration = string(details), string(triggers), seconds(summary.Duration)
+
+	if peak, known := summary.Peak.Get(); known {
+		o.Peak, o.Facts = &Point{seconds(summary.PeakTime), peak}, []Fact{peakFact("Footprint", summary)}
+		if len(f.line()) > 1 {
+			o.Facts[0].Label, o.Facts[0].Note = "Peak footprint", "at "+units.Time(summary.PeakTime)
+		}
+	}
+	if len(f.Dumps) > 1 {
+		o.Facts = append(o.Facts, fact("Duration", kindSeconds, o.Duration))
+	}
+	o.Facts = append(o.Facts, fact("Processes", kindCount, summary.Processes), fact("Dumps", kindCount, len(f.Dumps)))
+	if f.End != nil && f.End.ExitCode.OrZero() != 0 {
+		o.Facts = append(o.Facts, fact("Exit status", kindID, f.End.ExitCode.OrZero()))
+	}
+	return o
+}
+
+func peakFact(label string, summary table.Summary) Fact {
+	peak := fact(label, kindBytes, table.Amount(summary.Peak))
+	switch {
+	case summary.LowerBound:
+		peak.Sign = "≥"
+	case summary.Estimated:
+		peak.Sign = "~"
+	}
+	return peak
+}
+
+func comparePeaks(before, after table.Summary) []Fact {
+	if !before.Peak.IsKnown() || !after.Peak.IsKnown() {
+		return nil
+	}
+	return []Fact{peakFact("Peak before", before), peakFact("Peak after", after), fact("Change", kindChange, after.Peak.OrZero()-before.Peak.OrZero())}
+}

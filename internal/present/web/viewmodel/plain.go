@@ -1,0 +1,103 @@
+package viewmodel
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+const mostPlainRows = 20_000
+
+// These tables cover the whole file, and those have a tab of their own.
+var (
+	wholeFileTables = []string{"events", "dumps", "timeline", "lifetimes"}
+	tablesWithTabs  = []string{"summary", "ledger", "nodes", "maps", "stacks", "findings", "contexts"}
+)
+
+func titleOf(name string) string {
+	return strings.ToUpper(name[:1]) + strings.ReplaceAll(name[1:], "_", " ")
+}
+
+// plainTable shows a table of the command line as it is.
+func (q question) plainTable(m moment) (any, error) {
+	choices := []Choice{{"", titleOf(wholeFileTables[0])}}
+	for _, name := range table.Names() {
+		if name != wholeFileTables[0] && !slices.Contains(tablesWithTabs, name) {
+			choices = append(choices, Choice{name, titleOf(name)})
+		}
+	}
+	sheet := &Sheet{}
+	name := sheet.offer("table", q.params["table"], choices...)
+	if name == "" {
+		name = wholeFileTables[0]
+	}
+	t := q.query(m.at).Table(name)
+	err := sheet.fill(t, []string{"path", "kind", "name", "process", "dump", "time"}, func(row *Row, cell func(string) any) {
+		if dump, known := cell("dump").(int64); known && slices.Contains(wholeFileTables, name) {
+			row.Link = linkTo(int(dump))
+		}
+	})
+	return sheet, err
+}
+
+// fill copies a table. The first of some columns that it has names the rows.
+func (s *Sheet) fill(t *table.Table, naming []string, finish func(row *Row, cell func(column string) any)) error {
+	place := func(name string) int {
+		return slices.IndexFunc(t.Columns, func(c table.Column) bool { return c.Name == name })
+	}
+	named := 0
+	if i := slices.IndexFunc(naming, func(name string) bool { return place(name) >= 0 }); i >= 0 {
+		named = place(naming[i])
+	}
+	s.Heading = titleOf(t.Columns[named].Name)
+	for i, c := range t.Columns {
+		if i != named {
+			s.Columns = append(s.Columns, column(c.Name, titleOf(c.Name), kindOf(c.Kind), fmt.Sprintf("The column %s of `--table %s`", c.Name, t.Name)))
+		}
+	}
+	for cells, err := range t.Rows {
+		if err != nil {
+			return err
+		}
+		if len(s.Rows) == mostPlainRows {
+			s.note(false, fmt.Sprintf("These are the first %s rows; `--table %s` prints all.", units.Count(mostPlainRows), t.Name))
+			break
+		}
+		row := &Row{Name: fmt.Sprint(plainCell(cells[named], "–")), Key: strconv.Itoa(len(s.Rows))}
+		for i, cell := range cells {
+			if i != named {
+				row.Cells = append(row.Cells, plainCell(cell, nil))
+			}
+		}
+		finish(row, func(name string) any {
+			if i := place(name); i >= 0 {
+				return cells[i]
+			}
+			return nil
+		})
+		s.Rows = append(s.Rows, row)
+	}
+	if len(s.Rows) == 0 {
+		s.Blank = &Blank{Title: "This table is empty here"}
+		if t.Hint != "" {
+			s.Blank.Text = titleOf(t.Hint) + "."
+		}
+	}
+	return nil
+}
+
+func plainCell(cell, unknown any) any {
+	switch value := cell.(type) {
+	case nil:
+		return unknown
+	case uint64:
+		return fmt.Sprintf("%#x", value)
+	case string, int64, float64, bool:
+		return value
+	}
+	return fmt.Sprint(cell)
+}

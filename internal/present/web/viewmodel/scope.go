@@ -1,0 +1,120 @@
+package viewmodel
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/analysis/diff"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// scope is the parameter "process". It is empty for all processes, a proc's id for one,
+// "r" and a hash for those of a role, and that with "-" and a pid for its children of that role.
+type scope string
+
+func procScope(proc *model.ProcessInfo) scope { return scope(strconv.Itoa(int(proc.ID))) }
+
+func roleScope(role string) scope { return scope(fmt.Sprintf("r%06x", model.NodeID(role)&0xffffff)) }
+
+func siblingScope(proc *model.ProcessInfo) scope {
+	return roleScope(roleOf(proc)) + scope("-"+strconv.Itoa(proc.PPID))
+}
+
+func roleOf(proc *model.ProcessInfo) string { return diff.RoleOf(proc).String() }
+
+func (s scope) isRole() bool { return strings.HasPrefix(string(s), "r") }
+
+// role leaves out whose children they are.
+func (s scope) role() scope {
+	role, _, _ := strings.Cut(string(s), "-")
+	return scope(role)
+}
+
+func (s scope) includes(proc *model.ProcessInfo) bool {
+	switch {
+	case s == "":
+		return true
+	case !s.isRole():
+		return s == procScope(proc)
+	case s == s.role():
+		return s == roleScope(roleOf(proc))
+	}
+	return s == siblingScope(proc)
+}
+
+// PIDOf returns the pid of the process that the parameter "process" names, or 0 if it names none or several.
+func PIDOf(recording *model.Recording, process string) int {
+	id, _ := strconv.ParseUint(process, 10, 32)
+	return recording.Proc(model.ProcessID(id)).PID
+}
+
+var globalProc = &model.ProcessInfo{Name: model.GlobalRoot}
+
+// proc also knows the owner of the global nodes.
+func (f *file) proc(id model.ProcessID) *model.ProcessInfo {
+	if id == 0 {
+		return globalProc
+	}
+	return f.Proc(id)
+}
+
+func labelOf(proc *model.ProcessInfo) string {
+	if proc.ID == 0 {
+		return "shared between processes"
+	}
+	return proc.Label()
+}
+
+func several(role string, count int) string { return fmt.Sprintf("%s ×%d", role, count) }
+
+// offerScopes adds the menu of processes, and returns the chosen scope. One that has
+// no process here stays chosen, so that stepping through dumps does not lose it.
+func (q question) offerScopes(frame *Frame, procs []*model.ProcessInfo) scope {
+	wanted := scope(q.params["process"])
+	choices := []Choice{{"", "All processes"}}
+	counts, included := map[string]int{}, 0
+	for _, proc := range procs {
+		counts[roleOf(proc)]++
+	}
+	listed := map[scope]bool{"": true}
+	list := func(s scope, label string) {
+		if !listed[s] {
+			listed[s], choices = true, append(choices, Choice{string(s), label})
+		}
+	}
+	for _, proc := range procs {
+		if role := roleOf(proc); counts[role] > 1 {
+			list(roleScope(role), several(role, counts[role]))
+		}
+	}
+	label := "A process that is not in this dump"
+	for _, proc := range procs {
+		if len(procs) > 1 {
+			list(procScope(proc), labelOf(proc))
+		}
+		if wanted.includes(proc) {
+			included++
+			if included == 1 {
+				label = labelOf(proc)
+			} else {
+				label = several(roleOf(proc), included)
+			}
+		}
+	}
+	list(wanted, label)
+	return scope(frame.offer("process", string(wanted), choices...))
+}
+
+var absentProcess = &Blank{Title: "This process is not in this dump", Text: "Pick another process, or a moment at which it ran."}
+
+// bandOf names a process's band in the timeline. A server and the workers that it
+// forks have one role, but are not alike.
+func (f *file) bandOf(proc *model.ProcessInfo) string {
+	if parent := f.Procs[proc.Parent]; parent != nil && parent.Role() == proc.Role() {
+		return proc.Role() + " children"
+	}
+	return proc.Role()
+}
+
+func processHue(band string) string { return "process:" + band }

@@ -1,0 +1,111 @@
+package procfs
+
+import (
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// These read a running process, for sources that do so now and then. The kernel source,
+// which reads every process in every dump, keeps buffers of its own.
+
+// Path returns the path of a file of a process or a thread.
+func Path(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
+
+// MaxTextBytes bounds a read: a process can call any of its memory, however vast, its
+// command line or its environment.
+const MaxTextBytes = 16 << 20
+
+// Text returns a file of a process, up to MaxTextBytes, or nothing if it cannot be read.
+func Text(pid int, name string) []byte {
+	text, _ := ReadText(pid, name)
+	return text
+}
+
+// ReadText is Text, with the reason for nothing.
+func ReadText(pid int, name string) ([]byte, error) {
+	file, err := os.Open(Path(pid, name))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, MaxTextBytes))
+}
+
+// ReadStat gives the zero Stat with an error.
+func ReadStat(pid int) (Stat, error) {
+	text, err := os.ReadFile(Path(pid, "stat"))
+	if err != nil {
+		return Stat{}, err
+	}
+	return ParseStat(text)
+}
+
+// StatOf returns the zero Stat for a process that is gone.
+func StatOf(pid int) Stat {
+	stat, _ := ReadStat(pid)
+	return stat
+}
+
+// StillRuns is false once the process has ended or called exec, whoever has its pid by then.
+func StillRuns(proc model.ProcessInfo) bool {
+	stat, err := ReadStat(proc.PID)
+	isSame := func(a, b uint64) bool { return a == b || a == 0 || b == 0 } // 0 is unknown
+	return err == nil && stat.Forked() == proc.Forked &&
+		isSame(stat.StartTicks, proc.StartTicks) && isSame(stat.StartStack, proc.StartStack)
+}
+
+// ReadAttributes gives no attributes for a process that is gone.
+func ReadAttributes(pid int) Attributes { return ParseAttributes(Text(pid, "status")) }
+
+// ReadMaps returns the mappings of a process, without their figures.
+func ReadMaps(pid int) ([]model.Mapping, error) {
+	file, err := os.Open(Path(pid, "maps"))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return new(MapsReader).Read(file, nil)
+}
+
+// ReadMapsWithSizes is ReadMaps with the figures of each mapping, for which the kernel walks the page tables.
+func ReadMapsWithSizes(pid int) ([]model.Mapping, error) {
+	file, err := os.Open(Path(pid, "smaps"))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return new(MapsReader).Read(file, nil)
+}
+
+// SharesPIDs reports whether a process is in our own pid namespace.
+func SharesPIDs(pid int) bool { return pid != 0 && ReadAttributes(pid).InnerPID() == 0 }
+
+// Identify describes a process that may end before the recorder's polls have seen it.
+func Identify(pid int) (model.ProcessInfo, error) {
+	stat, err := ReadStat(pid)
+	proc := model.ProcessInfo{
+		Image: model.Image{PID: pid, StartStack: stat.StartStack, Forked: stat.Forked()},
+		PPID:  stat.PPID, StartTicks: stat.StartTicks, Name: stat.Name,
+	}
+	if command := Text(pid, "cmdline"); len(command) > 0 {
+		proc.Args = strings.Split(strings.TrimRight(string(command), "\x00"), "\x00")
+	}
+	return proc, err
+}
+
+// AllPIDs returns every visible pid, in rising order.
+func AllPIDs() (pids []int) {
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	slices.Sort(pids)
+	return pids
+}

@@ -1,0 +1,170 @@
+package recorder
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/analysis/findings"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/platform/linux"
+	"github.com/memcensus/memcensus/internal/target/headroom"
+)
+
+const (
+	// leastForcedAge spares the processes that are too short-lived to be judged.
+	leastForcedAge = 2 * time.Second
+	// Rounds are a second apart, or this part of the age of the youngest process.
+	forcedAgePart      = 40
+	longestForcedPause = 2 * time.Minute
+	// The pause after a round is some times its cost: at first few, so that 20 s give a verdict.
+	leastPauseFactor, mostPauseFactor = 3, 20
+	// roundTimeout keeps one slow collection from delaying the dump of the others.
+	roundTimeout = 3 * time.Second
+	// cleanupTime lets a runtime free what dead objects held outside its heap.
+	cleanupTime = 30 * time.Millisecond
+	// After mostForcedFailures in a row, a process is asked in one round of so many.
+	mostForcedFailures = 5
+)
+
+// forced is what the rounds know of one process.
+type forced struct {
+	activity         uint64
+	rounds, failures int
+}
+
+// ForceCollections has each runtime collect all its garbage now and then, and takes a dump
+// after each round, until ctx is done. Those dumps show what is alive, which settles a leak.
+func (r *Recorder) ForceCollections(ctx context.Context) {
+	known := map[model.ProcessID]forced{}
+	var ended, took, tookBefore time.Duration
+	for wait := time.Second; ; {
+		// An uneven pace cannot fall in step with the program's own rhythm.
+		select {
+		case <-time.After(wait/2 + rand.N(wait*3/4)):
+		case <-ctx.Done():
+			return
+		}
+		due, youngest := r.subjectsToCollect(known)
+		factor := min(max(youngest/(10*time.Second), leastPauseFactor), mostPauseFactor)
+		// The first round has more to do.
+		pause := max(min(youngest/forcedAgePart, longestForcedPause), factor*min(took, tookBefore))
+		began := r.now()
+		wait = time.Second
+		if len(due) == 0 {
+			continue
+		}
+		if early := ended + pause - began; early > 0 {
+			wait = min(wait, early+cleanupTime)
+			continue
+		}
+		used := cpuTimeOf(due)
+		r.forceRound(ctx, due, known)
+		if ctx.Err() == nil && slices.ContainsFunc(due, func(s source.Subject) bool { return procfs.StillRuns(s.Proc) }) {
+			_, _ = r.Dump(Request{Detail: r.config.Detail})
+		}
+		// To wait for a core costs nothing.
+		ended, took, tookBefore = r.now(), min(r.now()-began, max(0, cpuTimeOf(due)-used)), took
+	}
+}
+
+// cpuTimeOf returns how long some processes and the recorder have run.
+func cpuTimeOf(subjects []source.Subject) time.Duration {
+	total, _ := ownCost()
+	for _, subject := range subjects {
+		total += linux.CPUTime(subject.Proc.PID)
+	}
+	return total
+}
+
+// subjectsToCollect returns the processes that are old enough and have run since their last round.
+func (r *Recorder) subjectsToCollect(known map[model.ProcessID]forced) (due []source.Subject, youngest time.Duration) {
+	var all []source.Subject
+	r.whileRecording(func() { all = r.subjects(0) })
+	now, running := r.now(), map[model.ProcessID]bool{}
+	youngest = now
+	for _, subject := range all {
+		running[subject.Proc.ID] = true
+		if age := now - subject.Proc.Start; age >= leastForcedAge && known[subject.Proc.ID].activity != subject.Activity {
+			due, youngest = append(due, subject), min(youngest, age)
+		}
+	}
+	for id := range known {
+		if !running[id] {
+			delete(known, id)
+		}
+	}
+	return due, youngest
+}
+
+func (r *Recorder) forceRound(ctx context.Context, due []source.Subject, known map[model.ProcessID]forced) {
+	var started []Capture
+	for _, subject := range due {
+		state := known[subject.Proc.ID]
+		state.activity, state.rounds = subject.Activity, state.rounds+1
+		known[subject.Proc.ID] = state
+		if state.failures < mostForcedFailures || state.rounds%mostForcedFailures == 0 {
+			if capture, isAsked := r.force(subject.Proc); isAsked {
+				started = append(started, capture)
+			}
+		}
+	}
+	waiting, cancel := context.WithTimeout(ctx, roundTimeout)
+	defer cancel()
+	for _, capture := range started {
+		ended, err := r.captures.find(waiting, capture.ID, true)
+		state := known[capture.Proc.ID]
+		state.failures++
+		if err != nil || ended.Status != CaptureFailed {
+			state.failures = 0
+		} else if state.failures == 2 {
+			r.inbox.Event(0, model.Event{Time: ended.End, Proc: capture.Proc.ID, Kind: model.EventMark, Name: findings.NoCollection + ended.Reason})
+		}
+		known[capture.Proc.ID] = state
+	}
+	if len(started) > 0 {
+		time.Sleep(cleanupTime)
+	}
+}
+
+// force starts a collection, if a source can have the process make one.
+func (r *Recorder) force(proc model.ProcessInfo) (_ Capture, isAsked bool) {
+	for _, s := range r.sources {
+		if forcer, ok := s.(source.Forcer); ok && forcer.CanForce(proc) {
+			capturer, _ := s.(source.Capturer)
+			capture, err := r.startCapture(managed{proc, capturer}, "", source.CaptureOptions{}, func(ctx context.Context, p *activeCapture) error {
+				return p.performBriefly(ctx, func() error { return forcer.ForceCollection(ctx, proc) })
+			})
+			return capture, err == nil && capture.Status != CaptureInProgress
+		}
+	}
+	return Capture{}, false
+}
+
+// performBriefly guards a request as perform does, but takes none of the growth meanwhile
+// for ours. Over many rounds that would add up, and hide the program's own.
+func (p *activeCapture) performBriefly(ctx context.Context, enter func() error) (err error) {
+	p.accepted(source.Cost{})
+	estimator, ok := p.capturer.(source.Estimator)
+	if !ok {
+		return enter()
+	}
+	select {
+	case p.growing <- struct{}{}:
+		defer func() { <-p.growing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	p.Cost, err = estimator.Estimate(ctx, p.proc, "")
+	if err != nil {
+		return err
+	}
+	if err := headroom.Check(p.proc.PID, p.Cost, ""); err != nil {
+		return fmt.Errorf("%w; make room", err)
+	}
+	return enter()
+}

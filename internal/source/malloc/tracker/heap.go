@@ -1,0 +1,215 @@
+package tracker
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/source/malloc/wire"
+)
+
+// largeBytes is the size from which glibc may give a block a mapping of its own.
+const largeBytes = 128 << 10
+
+// Heap is the account of one program in one process.
+type Heap struct {
+	// Lost counts the events that are missing from the account.
+	Lost int64
+	// Paused leaves new blocks and mappings out. Releases still count.
+	Paused bool
+
+	books      *Tracker
+	generation uint32
+	blocks     blockTable
+	large      map[uint64]int64 // the weights of large blocks, by address
+	regions    regions
+	sites      siteTable
+	code       addressSpace
+	// resizing holds, for each thread, the block that a failed realloc would bring back.
+	resizing [64]block
+	// changed is nil except during a Watch.
+	changed map[uint64]struct{}
+
+	// own is what this process allocated and holds; inherited came with a fork.
+	own, inherited, mapped int64
+	highWater              int64
+	ownBlocks              int
+	// counted is true while own and mapped are part of the books' total.
+	counted rewindable[bool]
+}
+
+// NewHeap opens the account of a program. name labels its main thread.
+func (b *Tracker) NewHeap(name string) *Heap {
+	return &Heap{books: b, blocks: newBlockTable(b.interval), large: map[uint64]int64{}, sites: newSiteTable(name)}
+}
+
+// Fork returns the heap of a child forked now. The blocks that it inherits stay
+// in the parent's profile only, so a sum over processes counts each once.
+func (h *Heap) Fork() *Heap {
+	child := h.books.NewHeap(h.sites.threads.main)
+	child.Paused = h.Paused
+	child.generation = h.generation + 1
+	child.blocks = h.blocks.fork()
+	maps.Copy(child.large, h.large)
+	child.code.modules = slices.Clone(h.code.modules)
+	child.inherited = h.own + h.inherited
+	child.highWater = h.highWater
+	return child
+}
+
+// Prefetch reads what Apply will need for these events. In a loop that decides
+// nothing, the processor waits for many cache misses at once.
+func (h *Heap) Prefetch(events []wire.Event) {
+	if shadow := h.blocks.shadow; shadow != nil {
+		for i := range events {
+			shadow.touch(events[i].Address)
+		}
+	}
+}
+
+// Apply enters an event about blocks, mappings, stacks or threads.
+func (h *Heap) Apply(event *wire.Event) {
+	if h.changed != nil {
+		h.noteChange(event)
+	}
+	switch event.Kind {
+	case wire.Allocate:
+		h.allocate(event)
+	case wire.Free:
+		h.release(h.blocks.take(event.Address))
+	case wire.Reallocating:
+		b := h.blocks.take(event.Address)
+		h.resizing[event.Thread%uint32(len(h.resizing))] = b
+		h.release(b)
+	case wire.Restore:
+		h.restore(event)
+	case wire.Map, wire.Unmap, wire.Remapping, wire.RemapFailed, wire.Remapped:
+		h.applyToRegions(event)
+	case wire.Stack:
+		h.code.define(&h.books.stacks, event)
+	case wire.ThreadName:
+		h.sites.threads.rename(uint32(event.Address), string(event.Payload))
+	case wire.Leaving:
+		h.setCounted(false)
+	}
+}
+
+func (h *Heap) allocate(event *wire.Event) {
+	if h.Paused {
+		return
+	}
+	s := h.siteOf(event, false)
+	if s == nil || event.Address == 0 || event.Size > maxBlockBytes || h.books.blocks >= maxBlocks {
+		h.Lost++
+		return
+	}
+	b := block{event.Address, int64(event.Size), s.index, h.generation}
+	// A block that is still there was freed in a way that the shim did not see.
+	h.release(h.blocks.put(b))
+	bytes, count := h.books.weigh(b.size)
+	tally := s.edit(h.books.era)
+	tally.allocatedBytes += bytes
+	tally.allocatedCount += count
+	h.hold(b, bytes)
+}
+
+func (h *Heap) hold(b block, bytes int64) {
+	if b.size >= largeBytes {
+		h.large[b.address] = bytes
+	}
+	if b.generation != h.generation {
+		h.inherited += bytes
+		return
+	}
+	h.setCounted(true)
+	h.books.blocks++
+	h.ownBlocks++
+	h.own += bytes
+	h.highWater = max(h.highWater, h.own+h.inherited)
+	h.books.grow(bytes)
+}
+
+func (h *Heap) release(b block) {
+	if b.address == 0 {
+		return
+	}
+	bytes, count := h.books.weigh(b.size)
+	if b.size >= largeBytes {
+		delete(h.large, b.address)
+	}
+	if b.generation != h.generation {
+		h.inherited -= bytes
+		return
+	}
+	h.sites.all[b.site].free(h.books.era, bytes, count)
+	h.books.blocks--
+	h.ownBlocks--
+	h.own -= bytes
+	h.shrink(bytes)
+}
+
+func (h *Heap) restore(event *wire.Event) {
+	pending := &h.resizing[event.Thread%uint32(len(h.resizing))]
+	b := *pending
+	if b.address != event.Address || b.address == 0 {
+		return
+	}
+	*pending = block{}
+	h.release(h.blocks.put(b))
+	bytes, count := h.books.weigh(b.size)
+	if b.generation == h.generation {
+		h.sites.all[b.site].free(h.books.era, -bytes, -count)
+	}
+	h.hold(b, bytes)
+}
+
+func (h *Heap) shrink(bytes int64) {
+	if h.counted.now {
+		h.books.live -= bytes
+	}
+}
+
+// setCounted takes the heap out of the total as soon as its process starts to
+// exit, so that two which run in turn do not add up to a peak. One that
+// allocates again is counted again.
+func (h *Heap) setCounted(counted bool) {
+	if h.counted.now == counted {
+		return
+	}
+	*h.counted.edit(h.books.era) = counted
+	if counted {
+		h.books.live += h.own + h.mapped
+	} else {
+		h.books.live -= h.own + h.mapped
+	}
+}
+
+// End closes the account. After it only snapshots may be taken.
+func (h *Heap) End() {
+	h.setCounted(false)
+	h.books.sites -= len(h.sites.all)
+	h.books.blocks -= h.ownBlocks
+	h.blocks, h.large, h.regions, h.code = blockTable{}, nil, regions{}, addressSpace{}
+}
+
+// WasAtPeak reports whether the heap had a part in the books' peak.
+func (h *Heap) WasAtPeak() bool { return h.counted.atPeak(h.books.era) }
+
+// Usage is what a process holds from malloc, in bytes.
+type Usage struct {
+	Live      int64 // with Inherited
+	Inherited int64
+	HighWater int64
+}
+
+// Usage returns the totals.
+func (h *Heap) Usage() Usage { return Usage{h.own + h.inherited, h.inherited, h.highWater} }
+
+// LargeOutside returns the live bytes of the large blocks that inside rejects.
+func (h *Heap) LargeOutside(inside func(address uint64) bool) (bytes int64) {
+	for address, weight := range h.large {
+		if !inside(address) {
+			bytes += weight
+		}
+	}
+	return bytes
+}

@@ -1,0 +1,123 @@
+package tracker
+
+import (
+	"strconv"
+
+	"github.com/memcensus/memcensus/internal/source/malloc/wire"
+)
+
+// tally holds cumulative counters. Counts are in units of oneBlock.
+type tally struct {
+	allocatedBytes, allocatedCount int64
+	freedBytes, freedCount         int64
+}
+
+// siteKey tells apart the rows of a process's profiles.
+type siteKey struct {
+	stack    *stack
+	thread   string
+	isMapped bool
+}
+
+// site is one row.
+type site struct {
+	rewindable[tally]
+	index uint32
+	siteKey
+}
+
+func (s *site) free(era uint64, bytes, count int64) {
+	tally := s.edit(era)
+	tally.freedBytes += bytes
+	tally.freedCount += count
+}
+
+type siteTable struct {
+	all     []*site // in order of appearance
+	byKey   map[siteKey]*site
+	threads threadLabels
+}
+
+func newSiteTable(mainThread string) siteTable {
+	return siteTable{
+		byKey:   map[siteKey]*site{},
+		threads: threadLabels{main: mainThread, byID: map[uint32]string{}, used: map[string]bool{}},
+	}
+}
+
+// recentSite remembers where the events with one key went.
+type recentSite struct {
+	key  uint64
+	site *site
+}
+
+// siteOf returns the row for an event, or nil if there is no room for another.
+func (h *Heap) siteOf(event *wire.Event, isMapped bool) *site {
+	table := &h.sites
+	key := (event.Stack + uint64(event.Thread) + table.threads.renames<<32) * 0x9e3779b97f4a7c15
+	recent := &h.books.recent[key>>40%uint64(len(h.books.recent))]
+	// The target chooses the key, so it may name another process's site.
+	if s := recent.site; recent.key == key && s != nil && s.isMapped == isMapped &&
+		int(s.index) < len(table.all) && table.all[s.index] == s {
+		return s
+	}
+	row := siteKey{h.code.stack(&h.books.stacks, event.Stack), table.threads.label(event.Thread), isMapped}
+	s := table.byKey[row]
+	if s == nil {
+		if h.books.sites >= maxSites {
+			return nil
+		}
+		h.books.sites++
+		s = &site{index: uint32(len(table.all)), siteKey: row}
+		table.all, table.byKey[row] = append(table.all, s), s
+	}
+	*recent = recentSite{key, s}
+	return s
+}
+
+const (
+	// A server that starts a thread for each request must not get rows for each.
+	maxThreadLabels = 256
+	maxNamedThreads = 1 << 16
+	otherThreads    = "other threads"
+)
+
+// threadLabels gives each thread its name, or else its tid.
+type threadLabels struct {
+	main    string
+	byID    map[uint32]string
+	used    map[string]bool
+	renames uint64
+}
+
+func (t *threadLabels) rename(thread uint32, name string) {
+	t.renames++
+	if thread == wire.MainThread {
+		t.main = name
+		return
+	}
+	if len(t.byID) >= maxNamedThreads {
+		clear(t.byID)
+	}
+	t.byID[thread] = name
+}
+
+func (t *threadLabels) label(thread uint32) string {
+	if thread == wire.MainThread {
+		return t.main
+	}
+	label, isNamed := t.byID[thread]
+	if !isNamed {
+		label = "thread " + strconv.Itoa(int(thread))
+	}
+	// Unnamed threads leave room for the names that come later.
+	room := maxThreadLabels
+	if !isNamed {
+		room /= 4
+	}
+	if !t.used[label] && len(t.used) >= room {
+		return otherThreads
+	}
+	t.used[label] = true
+	return label
+}

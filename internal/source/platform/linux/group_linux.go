@@ -1,0 +1,258 @@
+package linux
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
+)
+
+// Options are the settings of a Group.
+type Options struct {
+	// ResetPeak resets the kernel's peak RSS of each process at each dump. The
+	// peak is then exact, but the process's parent sees a smaller ru_maxrss.
+	ResetPeak bool
+}
+
+// Group is the set of processes being measured. It is not safe for concurrent use.
+type Group struct {
+	target  Target
+	options Options
+	start   time.Time
+	files   files
+
+	members []*member // in the order found, so parents come before their children
+	byPID   map[int]*member
+	ignored map[int]bool
+	lastID  model.ProcessID
+	// following is false while the processes that already ran are being found.
+	following bool
+	// active is true if a member has run or joined since the last poll began.
+	active  bool
+	changed []model.ProcessInfo
+	// reshaped is true if a process has come, gone or called exec since the
+	// rollups were last read, which shifts everyone's proportional figures.
+	reshaped bool
+
+	// startTicks is the start in the unit of a process's StartTicks.
+	startTicks uint64
+	// overhead is the memory that our profilers may fill in any process, which no spike includes.
+	overhead int64
+
+	isCalibrated bool
+
+	search       search
+	reader       reader
+	sizes        objectSizes
+	targetCgroup procfs.CgroupLocation
+
+	// Since the last poll: the members that have ended, those that were reaped, and the shares of programs that are gone.
+	left    []*member
+	dropped map[int]*member
+	shares  []Share
+
+	accounts     accounts
+	suspects     suspects
+	huge         hugeCounter
+	cgroupPeak   CgroupPeak
+	peakLocation procfs.CgroupLocation
+	mostReach    int64
+	// highestPoll is the highest estimate so far.
+	highestPoll int64
+	// highestRSS is the highest high-water mark that a look or an account has shown.
+	highestRSS int64
+	lastPoll   time.Duration
+	pollCount  int
+}
+
+// NewGroup finds the target's processes. Times are counted from start.
+func NewGroup(target Target, options Options, start time.Time) (*Group, error) {
+	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+		return nil, errors.New("/proc is missing or belongs to another pid namespace; mount this namespace's own, as `unshare --mount-proc` does")
+	}
+	g := &Group{
+		target:       target,
+		options:      options,
+		start:        start,
+		byPID:        map[int]*member{},
+		ignored:      map[int]bool{os.Getpid(): true},
+		isCalibrated: target.Launched,
+		dropped:      map[int]*member{},
+		startTicks:   ticksSinceBoot(),
+		reader:       reader{start: start, buildIDs: map[model.FileID]string{}, objects: newObjectTable()},
+	}
+	g.hugeFaults()
+	if err := g.findFirstMembers(); err != nil {
+		g.Close()
+		return nil, err
+	}
+	g.following = true
+	return g, nil
+}
+
+func (g *Group) findFirstMembers() error {
+	if g.target.Launched {
+		g.accounts.open()
+		g.reader.noteInheritedFrom(os.Getpid())
+		// A shell that called exec to become us has left us its children.
+		text, _ := g.files.read(ownChildren())
+		for _, pid := range procfs.ParsePIDs(text) {
+			g.Ignore(pid)
+		}
+		return nil
+	}
+	if g.target.Cgroup != "" {
+		if err := g.reader.cgroup.locatePath(&g.files, g.target.Cgroup); err != nil {
+			return err
+		}
+		g.targetCgroup = g.reader.cgroup.location
+	}
+	for _, pid := range g.target.PIDs {
+		if err := g.checkPID(pid); err != nil {
+			return err
+		}
+		g.admit(pid, true)
+	}
+	g.refresh(thorough)
+	switch {
+	case g.Running() > 0 || g.target.Waits:
+	case g.target.Name != nil:
+		return fmt.Errorf("no process has a name that matches %q; `ps -e -o comm` lists the names", g.target.Name)
+	default:
+		return fmt.Errorf("no process is running in %s", g.target)
+	}
+	for _, m := range g.members {
+		if g.byPID[m.proc.PPID] == nil && !g.target.All {
+			g.reader.noteInheritedFrom(m.proc.PPID)
+		}
+	}
+	return nil
+}
+
+func (g *Group) checkPID(pid int) error {
+	stat, err := g.files.readStat(procDir(pid))
+	switch {
+	case g.ignored[pid]:
+		return fmt.Errorf("pid %d is this memcensus itself; give the pid of another process", pid)
+	case err != nil && errors.Is(unix.Kill(pid, 0), unix.ESRCH):
+		return fmt.Errorf("no process has pid %d; `ps -e` lists the pids, or use --name", pid)
+	case err != nil:
+		return fmt.Errorf("pid %d is %s", pid, hiddenReason)
+	case stat.KernelThread():
+		return fmt.Errorf("pid %d (%s) is a kernel thread and has no memory of its own; give a program's pid", pid, stat.Name)
+	case stat.Dead():
+		return fmt.Errorf("pid %d (%s) has already exited; use `memcensus run` to measure a program from start to end", pid, stat.Name)
+	}
+	if tids, _ := g.files.listNumbers(procDir(pid) + "/task"); len(tids) > 0 && tids[0] != pid {
+		return fmt.Errorf("%d is a thread of process %d; give that pid", pid, tids[0])
+	}
+	return nil
+}
+
+// Close releases the group's descriptors.
+func (g *Group) Close() {
+	for _, m := range g.members {
+		m.release()
+	}
+	g.accounts.close()
+}
+
+// Adopt adds a process, or brings it up to date if it is a member already.
+func (g *Group) Adopt(pid int, root bool) {
+	if m := g.byPID[pid]; m != nil {
+		g.observe(m, true)
+	}
+	g.admit(pid, root)
+}
+
+// Ignore keeps a helper of ours out of the group.
+func (g *Group) Ignore(pid int) { g.ignored[pid] = true }
+
+// Refresh looks for new and ended processes, sparing no effort.
+func (g *Group) Refresh() {
+	g.refresh(thorough)
+	g.readAccounts()
+}
+
+// AllowFor says how much memory a profiler may fill in each process.
+func (g *Group) AllowFor(overhead int64) { g.overhead += overhead }
+
+// Running returns the number of members that have not ended.
+func (g *Group) Running() int {
+	count := 0
+	for _, m := range g.members {
+		if m.running() {
+			count++
+		}
+	}
+	return count
+}
+
+// Member returns the identity of the process pid, and a number that changes
+// whenever it has run.
+func (g *Group) Member(pid int) (proc model.ProcessInfo, activity uint64, ok bool) {
+	m := g.byPID[pid]
+	if m == nil {
+		return model.ProcessInfo{}, 0, false
+	}
+	return m.proc, m.activity, true
+}
+
+// Procs returns the members that are running.
+func (g *Group) Procs() []model.ProcessInfo {
+	var procs []model.ProcessInfo
+	for _, m := range g.members {
+		if m.running() {
+			procs = append(procs, m.proc)
+		}
+	}
+	return procs
+}
+
+// Changes returns the identities that are new, renamed or ended since the last
+// call, in the order in which that happened.
+func (g *Group) Changes() []model.ProcessInfo {
+	changed := g.changed
+	g.changed = nil
+	return changed
+}
+
+// NewProcID returns an id for a process that another source saw and we missed.
+func (g *Group) NewProcID() model.ProcessID {
+	g.lastID++
+	return g.lastID
+}
+
+// SetType records the role that a process declared for itself.
+func (g *Group) SetType(proc model.ProcessInfo, role string) {
+	if m := g.byPID[proc.PID]; m != nil && m.proc.ID == proc.ID && m.proc.Type != role && m.running() {
+		m.proc.Type = role
+		g.changed = append(g.changed, m.proc)
+	}
+}
+
+// SetLabels records what a running process works for.
+func (g *Group) SetLabels(proc model.ProcessInfo, labels []string) {
+	if m := g.byPID[proc.PID]; m != nil && m.proc.ID == proc.ID && !slices.Equal(m.proc.Labels, labels) && m.running() {
+		m.proc.Labels = labels
+		g.changed = append(g.changed, m.proc)
+	}
+}
+
+func (g *Group) now() time.Duration { return time.Since(g.start) }
+
+// forgetReaped drops the members whose pid is free for reuse.
+func (g *Group) forgetReaped() {
+	g.members = slices.DeleteFunc(g.members, func(m *member) bool { return g.byPID[m.proc.PID] != m })
+}
+
+// find returns the member with a pid, also if it was reaped since the last poll.
+func (g *Group) find(pid int) *member { return cmp.Or(g.byPID[pid], g.dropped[pid]) }

@@ -1,0 +1,78 @@
+package linux
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/memcensus/memcensus/internal/analysis/category"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
+)
+
+// PlaceRanges cuts the address ranges of a process's nodes at the edges of its
+// mappings, gives each piece its category, and measures how much is resident.
+// It needs no Group, so it can run while the polls go on.
+func PlaceRanges(pid int, process *model.ProcessSample) {
+	isOpen := func(r model.Range) bool { return r != model.NotResident(r.Size) }
+	if !slices.ContainsFunc(process.Nodes, func(n model.Node) bool { return slices.ContainsFunc(n.Ranges, isOpen) }) {
+		return
+	}
+	m := &member{tid: pid, dir: procDir(pid)}
+	maps := process.Maps
+	if len(maps) == 0 {
+		var f files
+		maps, _ = f.readMaps(m.dir+"/maps", nil)
+		objects := newObjectTable()
+		objects.findMapped(&f, m, maps)
+		category.Assign(maps, nil)
+	}
+	pages, err := openPagemap(m.dir)
+	if err != nil || len(maps) == 0 {
+		return
+	}
+	defer pages.file.close()
+
+	// The source may still hold the nodes that it gave us.
+	process.Nodes = slices.Clone(process.Nodes)
+	for i := range process.Nodes {
+		var placed []model.Range
+		for _, span := range process.Nodes[i].Ranges {
+			placed = placeRange(placed, span, maps, pages)
+		}
+		process.Nodes[i].Ranges = placed
+	}
+}
+
+func placeRange(placed []model.Range, span model.Range, maps []model.Mapping, pages *pagemap) []model.Range {
+	start, end := span.Start, span.Start+min(span.Size, ^span.Start)
+	next := sort.Search(len(maps), func(i int) bool { return maps[i].End() > start })
+	for start < end {
+		piece := model.Range{Start: start, Size: end - start, Resident: model.Known(0)}
+		switch {
+		case next == len(maps):
+		case maps[next].Start > start:
+			piece.Size = min(end, maps[next].Start) - start
+		default:
+			piece.Size = min(end, maps[next].End()) - start
+			piece.Category = maps[next].Category
+			piece.Resident = pages.resident(start, start+piece.Size)
+			next++
+		}
+		placed = append(placed, piece)
+		start += piece.Size
+	}
+	return placed
+}
+
+func (p *pagemap) resident(start, end uint64) model.Amount {
+	var bytes uint64
+	walked := p.walk(start, end, func(address uint64, page procfs.Page) {
+		if page.Populated() {
+			bytes += min(end, address+uint64(pageSize)) - max(start, address)
+		}
+	})
+	if !walked {
+		return model.Amount{}
+	}
+	return model.Known(int64(bytes))
+}

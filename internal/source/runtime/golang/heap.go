@@ -1,0 +1,208 @@
+package golang
+
+import (
+	"debug/elf"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
+)
+
+// The runtime's page allocator describes the heap in chunks, each with a bitmap of
+// the pages that are allocated and one of those that are released. It finds them
+// through two levels of tables.
+const (
+	heapPageSize  = 8 << 10
+	chunkSize     = 4 << 20
+	bitmapWords   = chunkSize / heapPageSize / 64
+	chunkBytes    = 2 * bitmapWords * wordSize
+	tableEntries  = 1 << 13
+	tableBytes    = tableEntries * chunkBytes
+	tablesOffset  = 5 * 3 * wordSize // in pageAlloc, after the slices of summaries
+	inUseOffset   = tablesOffset + (tableEntries+3)*wordSize
+	maxHeapRanges = 1 << 16
+	maxHeapSize   = 4 << 40
+)
+
+// The words of pageAlloc.inUse.
+const (
+	rangesAddress = 0
+	rangesCount   = 1
+	rangesCounter = 4
+)
+
+// Figures that disagree are read again, since the runtime may be changing them.
+const (
+	attempts   = 8
+	firstPause = 200 * time.Microsecond
+)
+
+// view is the runtime of one process.
+type view struct {
+	memory
+	*executable
+	*landmarks
+	bias uint64
+}
+
+// state is what the runtime says of itself at one moment.
+type state struct {
+	counters
+	// heap holds all pages of the heap, the released ones too.
+	heap []span
+}
+
+func (v *view) pages() uint64 { return v.bias + v.mheap + v.pageAllocator }
+
+// readState believes the counters if they add up to the heap's addresses, which
+// the runtime keeps elsewhere.
+func (v *view) readState() (s state, err error) {
+	memstats, inUse := make(words, wordSize*(v.systemCounters()+collectionCount+1)), make(words, wordSize*(rangesCounter+1))
+	for attempt := range attempts {
+		if attempt > 0 {
+			time.Sleep(firstPause << attempt)
+		}
+		if err := v.read(v.bias+v.memstats, memstats); err != nil {
+			return s, err
+		}
+		if err := v.read(v.pages()+inUseOffset, inUse); err != nil {
+			return s, err
+		}
+		if inUse.at(rangesCounter) != v.bias+v.memstats+uint64(wordSize*(v.systemCounters()+collectorBytes)) || inUse.at(rangesCount) > maxHeapRanges {
+			return s, errUnrecognized
+		}
+		var sound bool
+		s.counters, sound = parseCounters(&v.release, memstats)
+		if !sound {
+			continue
+		}
+		ranges, err := v.words(inUse.at(rangesAddress), 2*int(inUse.at(rangesCount)))
+		if err != nil {
+			return s, err
+		}
+		s.heap, sound = parseRanges(ranges, s.committed+s.released)
+		if sound {
+			s.live = v.readLive(&s.counters)
+			return s, nil
+		}
+	}
+	return s, errUnsound
+}
+
+func (v *view) readLive(c *counters) model.Amount {
+	if v.marked != 0 && c.collections > 0 {
+		if marked, err := v.words(v.bias+v.marked, 1); err == nil && marked.at(0) <= uint64(c.committed+c.released) {
+			return model.Known(int64(marked.at(0)))
+		}
+	}
+	return model.Amount{}
+}
+
+func parseRanges(ranges words, counted int64) (heap []span, sound bool) {
+	var total, end uint64
+	for i := 0; i < ranges.count(); i += 2 {
+		r := ranges.span(i)
+		if r.start < end || r.end <= r.start || r.end > maxAddress || (r.start|r.end)%chunkSize != 0 {
+			return nil, false
+		}
+		heap, total, end = append(heap, r), total+r.size(), r.end
+	}
+	return heap, total <= maxHeapSize && uint64(counted) == total
+}
+
+// residency is how much of the runtime's memory is resident or swapped.
+type residency struct {
+	inUse, free, released int64 // the heap's pages
+	globals               int64
+	// untouchedMetadata is what the page allocator's own tables have not used.
+	untouchedMetadata int64
+}
+
+// pageMeter reads the pagemap a chunk at a time, since the target's mappings are
+// locked during a read.
+type pageMeter struct {
+	memory
+	buffer words
+	// sharesPages is false if a page that is not exclusive can only be the kernel's
+	// page of zeros, which a read of untouched memory maps.
+	sharesPages bool
+}
+
+func (p *pageMeter) counts(page procfs.Page) bool {
+	return page.Swapped() || page.Present() && (p.sharesPages || page.Exclusive())
+}
+
+// visit calls resident with the offset of each such page in at most a chunk.
+func (p *pageMeter) visit(pages span, resident func(offset uint64)) error {
+	entries := p.buffer[:wordSize*(pages.size()/pageSize)]
+	if err := p.entries(pages.start, entries); err != nil {
+		return err
+	}
+	for i := range entries.count() {
+		if p.counts(procfs.Page(entries.at(i))) {
+			resident(uint64(i) * pageSize)
+		}
+	}
+	return nil
+}
+
+func (p *pageMeter) measure(pages span) (bytes int64, err error) {
+	for start := pages.start; start < pages.end && err == nil; start += chunkSize {
+		err = p.visit(span{start, min(pages.end, start+chunkSize)}, func(uint64) { bytes += int64(pageSize) })
+	}
+	return bytes, err
+}
+
+// measure lays the kernel's pagemap over the page allocator's bitmaps.
+func (v *view) measure(heap []span, sharesPages bool) (r residency, err error) {
+	meter := pageMeter{v.memory, make(words, wordSize*chunkSize/pageSize), sharesPages}
+	tables, bitmaps := map[uint64]uint64{}, make(words, chunkBytes)
+	for _, pages := range heap {
+		for start := pages.start; start < pages.end; start += chunkSize {
+			if err := v.readBitmaps(start, tables, bitmaps); err != nil {
+				return r, err
+			}
+			if err := meter.visit(span{start, start + chunkSize}, func(offset uint64) { r.add(bitmaps, offset/heapPageSize) }); err != nil {
+				return r, err
+			}
+		}
+	}
+	for _, table := range tables {
+		touched, err := meter.measure(span{table, table + tableBytes})
+		if err != nil {
+			return r, err
+		}
+		r.untouchedMetadata += tableBytes - touched
+	}
+	r.globals, err = meter.measure(v.zeroed().plus(v.bias))
+	return r, err
+}
+
+func (r *residency) add(bitmaps words, page uint64) {
+	switch word, bit := int(page/64), uint64(1)<<(page%64); {
+	case bitmaps.at(word)&bit != 0:
+		r.inUse += int64(pageSize)
+	case bitmaps.at(bitmapWords+word)&bit != 0:
+		r.released += int64(pageSize)
+	default:
+		r.free += int64(pageSize)
+	}
+}
+
+// readBitmaps remembers in tables the addresses of those that it has used.
+func (v *view) readBitmaps(address uint64, tables map[uint64]uint64, into words) error {
+	if v.machine == elf.EM_X86_64 {
+		address += maxAddress / 2 // there the runtime counts from the lowest negative address
+	}
+	chunk := address / chunkSize
+	table, known := tables[chunk/tableEntries]
+	if !known {
+		pointer, err := v.words(v.pages()+tablesOffset+wordSize*(chunk/tableEntries), 1)
+		if err != nil {
+			return err
+		}
+		table = pointer.at(0)
+		tables[chunk/tableEntries] = table
+	}
+	return v.read(table+chunk%tableEntries*chunkBytes, into)
+}

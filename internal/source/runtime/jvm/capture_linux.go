@@ -1,0 +1,116 @@
+package jvm
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/helper"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/runtime/jvm/hotspot"
+	"github.com/memcensus/memcensus/internal/untrusted"
+)
+
+// dumpEnd is the record that closes a heap dump: its tag, a time and a length of 0.
+const dumpEnd = "\x2c\x00\x00\x00\x00\x00\x00\x00\x00"
+
+var _ interface {
+	source.Capturer
+	source.Estimator
+} = (*Source)(nil)
+
+// Manages implements source.Capturer.
+func (s *Source) Manages(proc model.ProcessInfo) bool { return hotspot.RunsJVM(proc) }
+
+// HeapDumpExtension implements source.Capturer.
+func (s *Source) HeapDumpExtension() string { return ".hprof" }
+
+// CollectGarbage implements source.Capturer.
+func (s *Source) CollectGarbage(ctx context.Context, proc model.ProcessInfo, _ source.CaptureOptions) error {
+	target, err := hotspot.Open(proc)
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	output, err := target.Run(ctx, "jcmd", "GC.run")
+	if err == nil && strings.TrimSpace(output) != "" {
+		return hotspot.Refusal(output)
+	}
+	return err
+}
+
+// DumpHeap implements source.Capturer. The JVM writes the file itself, so one that
+// cannot write at path writes in its own /tmp, from where the file is moved.
+func (s *Source) DumpHeap(ctx context.Context, proc model.ProcessInfo, path string, _ source.CaptureOptions) (err error) {
+	target, err := hotspot.Open(proc)
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	defer func() {
+		if err != nil {
+			_ = os.Remove(path)
+		}
+	}()
+	ours, theirs := path, path
+	if !writesAt(target, path) {
+		ours, theirs = target.InTmp(".memcensus-" + rand.Text() + s.HeapDumpExtension())
+		defer helper.RemoveAfterDeath(ours)()
+		defer target.Remove(ours)
+	}
+	output, err := target.Run(ctx, "dumpheap", theirs, "-live")
+	if err != nil {
+		return err
+	}
+	if !strings.Contains(output, "Heap dump file created") {
+		return hotspot.Refusal(output)
+	}
+	dump, err := openDump(ours, target.UID)
+	if err != nil {
+		return err
+	}
+	defer dump.Close()
+	if ours == path {
+		return nil
+	}
+	copied, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(untrusted.Copy(copied, dump), copied.Close())
+}
+
+// writesAt reports whether the JVM can be given a path of ours to write at.
+func writesAt(target *hotspot.Target, path string) bool {
+	const longerName = 64 // a partial file has a name of its own
+	return target.UID == os.Geteuid() && target.Sees(filepath.Dir(path)) &&
+		len(filepath.Dir(path))+longerName <= hotspot.MaxArgumentBytes && !strings.Contains(filepath.Dir(path), "%")
+}
+
+// openDump takes only a complete dump that the JVM's user owns: that user could have
+// put a link to any file in its place.
+func openDump(path string, owner int) (*os.File, error) {
+	pin, err := untrusted.Name(path)
+	var file *os.File
+	if err == nil {
+		defer pin.Close()
+		file, err = pin.Open()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the file that the JVM wrote cannot be opened: %w", err)
+	}
+	end := make([]byte, len(dumpEnd))
+	if int(pin.Status.Uid) == owner {
+		_, _ = file.ReadAt(end, pin.Status.Size-int64(len(end)))
+	}
+	if string(end) != dumpEnd {
+		_ = file.Close()
+		return nil, errors.New("the file that the JVM wrote is not complete; check that its disk has room")
+	}
+	return file, nil
+}

@@ -1,0 +1,91 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/target/headroom"
+)
+
+const (
+	// readyTimeout lets a process start up, or come back from a blocking call.
+	readyTimeout = 3 * time.Second
+	retryPause   = 10 * time.Millisecond
+
+	// inspectorDescriptors is twice what the inspector's event loop and its sockets take.
+	inspectorDescriptors = 12
+
+	otherWaysIn = "start it with --inspect, or with `memcensus run --heap`"
+)
+
+var errGone = errors.New("it has ended")
+
+// wakeInspector sends SIGUSR1, once it is sure that all this does is to open the inspector.
+func wakeInspector(ctx context.Context, proc model.ProcessInfo) error {
+	// The descriptor keeps the signal from another process that got the pid meanwhile.
+	pidfd, pidfdErr := unix.PidfdOpen(proc.PID, 0)
+	if pidfdErr == nil {
+		defer func() { _ = unix.Close(pidfd) }()
+	}
+	for deadline := time.Now().Add(readyTimeout); ; time.Sleep(retryPause) {
+		mayPass, err := obstacle(proc)
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err == nil && pidfdErr == nil:
+			return unix.PidfdSendSignal(pidfd, unix.SIGUSR1, nil, 0)
+		case err == nil:
+			return unix.Kill(proc.PID, unix.SIGUSR1)
+		case !mayPass || time.Now().After(deadline):
+			return err
+		}
+	}
+}
+
+// obstacle returns why the signal would do harm, or open the port when nobody is
+// left to close it.
+func obstacle(proc model.ProcessInfo) (mayPass bool, err error) {
+	stat, running := statOf(proc)
+	switch {
+	case !running:
+		return false, errGone
+	case stat.State == 'T':
+		return false, errors.New("it is stopped; continue it with fg or kill -CONT")
+	case stat.State == 't':
+		return true, errors.New("a debugger has stopped it; let it run")
+	case !procfs.ReadAttributes(proc.PID).Catches(unix.SIGUSR1):
+		return true, errors.New("it has no inspector, or SIGUSR1 does not open it (--disable-sigusr1); " + otherWaysIn)
+	}
+	loop, err := readEventLoop(proc.PID)
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return false, fmt.Errorf("this user may not read its memory to see whether SIGUSR1 is safe; use sudo, or open its inspector yourself with `kill -USR1 %d`", proc.PID)
+	case err != nil:
+		return true, fmt.Errorf("%w, so SIGUSR1 may not be safe; %s", err, otherWaysIn)
+	case loop.takesSignal:
+		return false, errors.New("the program handles SIGUSR1 itself, so that would not open the inspector; " + otherWaysIn)
+	case isBlocked(proc.PID, loop):
+		return true, errors.New("its main thread is in a blocking call, such as execSync; try again once that has returned")
+	}
+	return true, headroom.CheckThread(proc.PID, inspectorDescriptors)
+}
+
+// isBlocked reports whether the main thread waits where V8 cannot interrupt it. It
+// can in the event loop, and in Atomics.wait.
+func isBlocked(pid int, loop eventLoop) bool {
+	call := strings.Fields(string(procfs.Text(pid, "syscall")))
+	const numberAndArguments = 7
+	if len(call) < numberAndArguments {
+		return false // it runs
+	}
+	return call[0] != strconv.Itoa(unix.SYS_FUTEX) && call[1] != fmt.Sprintf("%#x", loop.poller)
+}

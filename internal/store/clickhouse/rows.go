@@ -1,0 +1,119 @@
+package clickhouse
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/analysis/diff"
+	"github.com/memcensus/memcensus/internal/analysis/ledger"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// Of a dump's paths and stacks the largest are stored, and the rest as one row.
+const (
+	mostPaths  = 200
+	mostStacks = 500
+	other      = "(other)"
+)
+
+// about is the start of every row.
+type about struct {
+	Started   string   `json:"started"`
+	Recording uint64   `json:"recording"`
+	Dump      int      `json:"dump"`
+	Time      int64    `json:"time"`
+	Host      string   `json:"host"`
+	Program   string   `json:"program"`
+	Labels    []string `json:"labels"`
+}
+
+type dumpRow struct {
+	about
+	Trigger    model.Trigger `json:"trigger"`
+	Detail     string        `json:"detail"`
+	Footprint  int64         `json:"footprint"`
+	FileBacked *int64        `json:"file_backed"`
+	Processes  int           `json:"processes"`
+	Missing    int           `json:"missing"`
+}
+
+type ledgerRow struct {
+	about
+	Path    string `json:"path"`
+	Bytes   int64  `json:"bytes"`
+	Swapped int64  `json:"swapped"`
+}
+
+type stackRow struct {
+	about
+	Heap       string   `json:"heap"`
+	Stack      uint64   `json:"stack"`
+	Frames     []string `json:"frames"`
+	LiveBytes  int64    `json:"live_bytes"`
+	LiveCount  int64    `json:"live_count"`
+	TotalBytes int64    `json:"total_bytes"`
+	TotalCount int64    `json:"total_count"`
+}
+
+// ledgerRows adds up the ledgers of all processes, by paths without pids, addresses and ids.
+func ledgerRows(a about, dump *model.Dump) (rows []any) {
+	exact, book := map[string]ledger.Row{}, ledger.Analyze(dump)
+	add := func(sums map[string]ledger.Row, path string, row ledger.Row) {
+		sums[path] = ledger.Row{Path: path, Bytes: sums[path].Bytes + row.Bytes, Swapped: sums[path].Swapped + row.Swapped}
+	}
+	for i := range dump.Processes {
+		for _, row := range book.Rows(i) {
+			add(exact, row.Path, row)
+		}
+	}
+	general, kept := map[string]ledger.Row{}, map[string]ledger.Row{}
+	for path, row := range exact {
+		add(general, strings.ToValidUTF8(strings.Join(diff.Path(path), "/"), "\uFFFD"), row)
+	}
+	for i, row := range slices.SortedFunc(maps.Values(general), func(x, y ledger.Row) int {
+		return cmp.Or(cmp.Compare(max(y.Bytes, -y.Bytes), max(x.Bytes, -x.Bytes)), cmp.Compare(x.Path, y.Path))
+	}) {
+		if i >= mostPaths || row.Path == "" {
+			row.Path = other
+		}
+		add(kept, row.Path, row)
+	}
+	for _, row := range kept {
+		rows = append(rows, ledgerRow{a, row.Path, row.Bytes, row.Swapped})
+	}
+	return rows
+}
+
+// stackRows adds up the profiles of all running processes, by the names of their functions.
+func stackRows(a about, dump *model.Dump) (rows []any) {
+	add := func(sums map[uint64]*stackRow, row stackRow) {
+		row.Stack = model.NodeID(row.Heap + "\x00" + strings.Join(row.Frames, "\x00"))
+		if sum := sums[row.Stack]; sum != nil {
+			row.LiveBytes, row.LiveCount = row.LiveBytes+sum.LiveBytes, row.LiveCount+sum.LiveCount
+			row.TotalBytes, row.TotalCount = row.TotalBytes+sum.TotalBytes, row.TotalCount+sum.TotalCount
+		}
+		sums[row.Stack] = &row
+	}
+	all, kept := map[uint64]*stackRow{}, map[uint64]*stackRow{}
+	for i := range dump.Processes {
+		for _, profile := range dump.Processes[i].Profiles {
+			for _, s := range profile.Samples {
+				add(all, stackRow{a, profile.Heap, 0, append([]string{}, s.Stack.Names()...), s.LiveBytes(), s.LiveCount(), s.AllocatedBytes, s.AllocatedCount})
+			}
+		}
+	}
+	for i, row := range slices.SortedFunc(maps.Values(all), func(x, y *stackRow) int {
+		return cmp.Or(cmp.Compare(y.LiveBytes, x.LiveBytes), cmp.Compare(x.Stack, y.Stack))
+	}) {
+		if i >= mostStacks || row.LiveBytes == 0 {
+			row.Frames = []string{other}
+		}
+		add(kept, *row)
+	}
+	for _, row := range kept {
+		rows = append(rows, row)
+	}
+	return rows
+}

@@ -1,0 +1,154 @@
+//go:build amd64 || arm64
+
+package inject
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
+)
+
+// process is what can be learned of the target without stopping it.
+type process struct {
+	pid     int
+	threads []int // those that live, the oldest first
+	forked  bool
+	// memory stays with the address space, so after an exec it fails.
+	memory *os.File
+	maps   []model.Mapping
+	linkage
+	// trustsMasks lets the signal mask decide whether a signal frame is in use.
+	trustsMasks bool
+}
+
+func openProcess(proc model.ProcessInfo, function string) (*process, error) {
+	pid := proc.PID
+	stat, err := procfs.ReadStat(pid)
+	switch {
+	case err != nil || stat.Dead():
+		return nil, ErrGone
+	case stat.KernelThread():
+		return nil, errors.New("it is a thread of the kernel; choose a program")
+	case sharesMemory(pid, stat.PPID):
+		return nil, ErrBorrowed
+	}
+	p := &process{pid: pid, threads: listThreads(pid), forked: stat.Forked()}
+	if stat.State == 'Z' {
+		p.threads = slices.DeleteFunc(p.threads, func(tid int) bool { return tid == pid })
+	}
+	if len(p.threads) == 0 {
+		return nil, ErrGone
+	}
+	p.memory, err = os.OpenFile(p.path("mem"), os.O_RDWR, 0)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, explainDenial(p.threads[0])
+	} else if err != nil {
+		return nil, errThreadEnded
+	}
+	// Checked after the open, so that the memory is that program's.
+	if !procfs.StillRuns(proc) {
+		p.close()
+		return nil, ErrGone
+	}
+	if err = p.readMaps(); err == nil {
+		err = p.findLinkage(function)
+	}
+	if err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *process) close() { _ = p.memory.Close() }
+
+// path goes by a live thread, since a main thread that has left shows nothing.
+func (p *process) path(name string) string { return procfs.Path(p.threads[0], name) }
+
+func sharesMemory(a, b int) bool {
+	const kcmpVM = 1
+	order, _, errno := unix.Syscall6(unix.SYS_KCMP, uintptr(a), uintptr(b), kcmpVM, 0, 0, 0)
+	return errno == 0 && order == 0
+}
+
+func listThreads(pid int) (threads []int) {
+	dir, err := os.Open(procfs.Path(pid, "task"))
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0)
+	for _, name := range names {
+		if tid, err := strconv.Atoi(name); err == nil {
+			threads = append(threads, tid)
+		}
+	}
+	return threads
+}
+
+func (p *process) readMaps() error {
+	file, err := os.Open(p.path("maps"))
+	if err == nil {
+		defer file.Close()
+		p.maps, err = new(procfs.MapsReader).Read(file, nil)
+	}
+	if err != nil {
+		return notNow(fmt.Sprintf("its mappings could not be read: %v", err))
+	}
+	return nil
+}
+
+// mappingAt returns the mapping that holds an address, or nil.
+func (p *process) mappingAt(address uint64) *model.Mapping {
+	i, found := slices.BinarySearchFunc(p.maps, address, func(m model.Mapping, address uint64) int {
+		switch {
+		case m.End() <= address:
+			return -1
+		case m.Start > address:
+			return 1
+		}
+		return 0
+	})
+	if !found {
+		return nil
+	}
+	return &p.maps[i]
+}
+
+// read fills a value of fixed size from the target's memory.
+func (p *process) read(address uint64, value any) bool {
+	raw := make([]byte, binary.Size(value))
+	if _, err := p.memory.ReadAt(raw, int64(address)); err != nil {
+		return false
+	}
+	_, err := binary.Decode(raw, binary.LittleEndian, value)
+	return err == nil
+}
+
+// readText returns the start of a C string.
+func (p *process) readText(address uint64, limit int) string {
+	raw := make([]byte, limit)
+	n, _ := p.memory.ReadAt(raw, int64(address))
+	return unix.ByteSliceToString(raw[:n])
+}
+
+func (p *process) write(address uint64, raw []byte) error {
+	if _, err := p.memory.WriteAt(raw, int64(address)); err != nil {
+		return fmt.Errorf("its memory could not be written (%w); start it with `memcensus run --heap`", err)
+	}
+	return nil
+}
+
+func encode(value any) []byte {
+	raw, _ := binary.Append(nil, binary.LittleEndian, value) // all of ours have a fixed size
+	return raw
+}
