@@ -31,7 +31,7 @@ func (f *heapDumpFlags) register(command *cobra.Command, outputUsage string) {
 
 // heapFileFlags say how a heap dump is read.
 type heapFileFlags struct {
-	layout       hprof.Layout
+	layout       string
 	ignoredRoots *regexp.Regexp
 	maxMemory    int64
 
@@ -42,7 +42,11 @@ func (f *heapFileFlags) register(command *cobra.Command) {
 	f.command = command
 	addFlag(command, &f.ignoredRoots, regexp.Compile,
 		flagSpec{name: "ignore-roots", placeholder: "REGEX", usage: "leave out roots of these classes and subclasses"})
-	addFlag(command, &f.layout, hprof.ParseLayout,
+	checkLayout := func(text string) (string, error) {
+		_, err := hprof.ParseLayout(text)
+		return text, err
+	}
+	addFlag(command, &f.layout, checkLayout,
 		flagSpec{"layout", "LAYOUT", "", "the JVM's object layout, in place of the inferred", hprof.LayoutNames})
 	addFlag(command, &f.maxMemory, units.ParseBytes,
 		flagSpec{name: "max-memory", placeholder: "SIZE", usage: "refuse a dump that needs more (default: all free)"})
@@ -85,7 +89,7 @@ func (f *heapFileFlags) analyze(input *format.Input) (heap *heapgraph.Heap, done
 	debug.FreeOSMemory()
 
 	var status atomic.Value
-	options := heapgraph.Options{MemoryLimit: f.maxMemory, Progress: func(stage string, done, total int64) {
+	options := heapgraph.Options{MemoryLimit: f.maxMemory, Layout: f.layout, Progress: func(stage string, done, total int64) {
 		if total > 0 {
 			stage += fmt.Sprintf(", %d%%", min(100*done/total, 100))
 		}
@@ -97,14 +101,14 @@ func (f *heapFileFlags) analyze(input *format.Input) (heap *heapgraph.Heap, done
 	options.Report("reading", 0, 0)
 	done = showProgress(func() string { return status.Load().(string) })
 
-	graph, err := format.ReadHeap(input, hprof.Options{Options: options, Layout: f.layout})
+	graph, err := format.ReadHeap(input, options)
 	if tooLarge, ok := errors.AsType[*heapgraph.TooLargeError](err); ok && tooLarge.LimitBytes > 0 {
 		return nil, done, fmt.Errorf("%w; use a machine with more, lift any ulimit, or raise --max-memory to try anyway", err)
 	} else if err != nil {
 		return nil, done, err
 	}
-	if graph.Runtime == heapgraph.V8 && f.layout != (hprof.Layout{}) {
-		return nil, done, usageError("a V8 snapshot records its sizes; leave out --layout")
+	if graph.RecordsSizes && f.layout != "" {
+		return nil, done, usageError("a %s snapshot records its sizes; leave out --layout", graph.Runtime)
 	}
 	if f.ignoredRoots != nil {
 		graph.DropRoots(f.ignoredRoots.MatchString)

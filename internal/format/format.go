@@ -13,28 +13,41 @@ import (
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/format/chrometrace"
 	"github.com/memcensus/memcensus/internal/format/dmd"
+	"github.com/memcensus/memcensus/internal/format/hprof"
 	"github.com/memcensus/memcensus/internal/format/meminfo"
 	"github.com/memcensus/memcensus/internal/format/perfetto"
 	"github.com/memcensus/memcensus/internal/format/pprof"
+	"github.com/memcensus/memcensus/internal/format/v8heap"
+	"github.com/memcensus/memcensus/internal/heapgraph"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 )
 
-// readers lists the formats that hold a recording.
-var readers = []struct {
-	name  string
+// reader reads one file format. It has read for a recording, or readGraph for a heap dump.
+type reader struct {
+	name  string // plural, for messages
 	sniff func(head []byte) bool
-	read  func(*Input) (*model.Recording, error)
-}{
-	{"memcensus recordings", census.Sniff, randomAccess(census.Read)},
-	{"Perfetto traces", perfetto.Sniff, randomAccess(perfetto.Read)},
-	{"Chromium's JSON traces", chrometrace.Sniff, randomAccess(chrometrace.Read)},
-	{"pprof heap profiles", pprof.Sniff, streaming(pprof.Read)},
-	{"Firefox's DMD files", dmd.Sniff, streaming(dmd.Read)},
-	{"Android's dumpsys meminfo", meminfo.Sniff, streaming(meminfo.Read)},
-	{"copies of /proc/PID/smaps", procfs.SniffSmaps, streaming(procfs.ReadSmaps)},
+	// mayBe, if set, is a weaker test for a file that the user says is a heap dump, and that no sniff knows.
+	mayBe     func(head []byte) bool
+	read      func(*Input) (*model.Recording, error)
+	readGraph graphReader
+}
+
+type graphReader func(*Input, heapgraph.Options) (*heapgraph.Graph, error)
+
+// readers lists every format, in the order in which they are tried. Heap dumps come first.
+var readers = []reader{
+	{name: "HPROF files of Java and Android", sniff: hprof.Sniff, readGraph: randomAccessGraph(hprof.Read)},
+	{name: "V8 heap snapshots", sniff: v8heap.Sniff, mayBe: v8heap.MayBe, readGraph: streamingGraph(v8heap.Read)},
+	{name: "memcensus recordings", sniff: census.Sniff, read: randomAccess(census.Read)},
+	{name: "Perfetto traces", sniff: perfetto.Sniff, read: randomAccess(perfetto.Read)},
+	{name: "Chromium's JSON traces", sniff: chrometrace.Sniff, read: randomAccess(chrometrace.Read)},
+	{name: "pprof heap profiles", sniff: pprof.Sniff, read: streaming(pprof.Read)},
+	{name: "Firefox's DMD files", sniff: dmd.Sniff, read: streaming(dmd.Read)},
+	{name: "Android's dumpsys meminfo", sniff: meminfo.Sniff, read: streaming(meminfo.Read)},
+	{name: "copies of /proc/PID/smaps", sniff: procfs.SniffSmaps, read: streaming(procfs.ReadSmaps)},
 	// Last, because it searches any JSON object for a report.
-	{"Firefox's memory reports", aboutmemory.Sniff, streaming(aboutmemory.Read)},
+	{name: "Firefox's memory reports", sniff: aboutmemory.Sniff, read: streaming(aboutmemory.Read)},
 }
 
 func streaming(read func(io.Reader) (*model.Recording, error)) func(*Input) (*model.Recording, error) {
@@ -51,6 +64,21 @@ func randomAccess(read func(io.ReaderAt, int64) (*model.Recording, error)) func(
 	}
 }
 
+func streamingGraph(read func(io.Reader, heapgraph.Options) (*heapgraph.Graph, error)) graphReader {
+	return func(input *Input, options heapgraph.Options) (*heapgraph.Graph, error) { return read(input, options) }
+}
+
+func randomAccessGraph(read func(io.ReaderAt, int64, heapgraph.Options) (*heapgraph.Graph, error)) graphReader {
+	return func(input *Input, options heapgraph.Options) (*heapgraph.Graph, error) {
+		options.Report("unpacking", 0, 0)
+		file, size, err := input.RandomAccess()
+		if err != nil {
+			return nil, err
+		}
+		return read(file, size, options)
+	}
+}
+
 // Read returns the recording in a file of any format that we know, with its secrets masked.
 // The input must stay open for as long as dumps are loaded.
 func Read(input *Input) (*model.Recording, error) {
@@ -59,6 +87,9 @@ func Read(input *Input) (*model.Recording, error) {
 	}
 	var names []string
 	for _, reader := range readers {
+		if reader.read == nil {
+			continue
+		}
 		names = append(names, reader.name)
 		if !reader.sniff(input.Head) {
 			continue

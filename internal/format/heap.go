@@ -1,48 +1,48 @@
 package format
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
-	"github.com/memcensus/memcensus/internal/format/hprof"
-	"github.com/memcensus/memcensus/internal/format/v8heap"
 	"github.com/memcensus/memcensus/internal/heapgraph"
 )
 
 // IsHeapDump reports whether a file is one for ReadHeap rather than Read.
-func IsHeapDump(input *Input) bool { return hprof.Sniff(input.Head) || v8heap.Sniff(input.Head) }
+func IsHeapDump(input *Input) bool {
+	return slices.ContainsFunc(readers, func(r reader) bool { return r.readGraph != nil && r.sniff(input.Head) })
+}
 
 // ReadHeap returns the object graph in a heap dump of any format that we know. The
 // input must stay open for as long as the graph is used.
-func ReadHeap(input *Input, options hprof.Options) (*heapgraph.Graph, error) {
+func ReadHeap(input *Input, options heapgraph.Options) (*heapgraph.Graph, error) {
 	graph, err := readHeap(input, options)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", input.Name, err)
 	}
 	if input.Damage != nil && !graph.Partial {
-		graph.Warnings = append(graph.Warnings, "the compressed file is cut or damaged, so its content may be wrong; copy it again")
+		graph.Warnings = append(graph.Warnings,
+			"the compressed file is cut or damaged, so its content may be wrong; copy it again")
 	}
 	return graph, nil
 }
 
-func readHeap(input *Input, options hprof.Options) (*heapgraph.Graph, error) {
-	if hprof.Sniff(input.Head) {
-		options.Report("unpacking", 0, 0)
-		file, size, err := input.RandomAccess()
-		if err != nil {
-			return nil, err
+func readHeap(input *Input, options heapgraph.Options) (*heapgraph.Graph, error) {
+	i := slices.IndexFunc(readers, func(r reader) bool { return r.sniff(input.Head) })
+	if i < 0 {
+		i = slices.IndexFunc(readers, func(r reader) bool { return r.mayBe != nil && r.mayBe(input.Head) })
+	}
+	switch {
+	case i >= 0 && readers[i].readGraph != nil:
+		return readers[i].readGraph(input, options)
+	case i >= 0:
+		return nil, fmt.Errorf("%s hold no objects; read it with `memcensus report`", readers[i].name)
+	}
+	var names []string
+	for _, r := range readers {
+		if r.readGraph != nil {
+			names = append(names, r.name)
 		}
-		return hprof.Read(file, size, options)
 	}
-	for _, reader := range readers {
-		if reader.sniff(input.Head) && !IsHeapDump(input) {
-			return nil, fmt.Errorf("%s hold no objects; read it with `memcensus report`", reader.name)
-		}
-	}
-	// The head of a snapshot whose keys were sorted shows only that it is JSON.
-	if bytes.HasPrefix(bytes.TrimLeft(input.Head, " \t\r\n"), []byte("{")) {
-		return v8heap.Read(input, options.Options)
-	}
-	return nil, errors.New("this is no heap dump; memcensus heap reads HPROF files of Java and Android, and V8 heap snapshots")
+	return nil, fmt.Errorf("this is no heap dump; memcensus heap reads %s", strings.Join(names, ", and "))
 }

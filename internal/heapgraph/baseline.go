@@ -7,14 +7,14 @@ import (
 	"slices"
 )
 
-// Baseline is the little of a heap that comparing it with a later one needs, so
-// that the two are never in memory together.
+// Baseline is the summary of a heap that a comparison with a later one needs. Keeping
+// only this means that the two heaps are never in memory together.
 type Baseline struct {
-	Runtime Runtime
+	Traits
 	Total   Total
 	Classes map[string]ClassTotal
 
-	// identities is sorted by id. It is empty unless ids outlast a dump, as only V8's do.
+	// identities is sorted by id. It is empty unless the runtime has StableIDs.
 	identities []identity
 }
 
@@ -37,8 +37,8 @@ func (h *Heap) ByName() map[string]ClassTotal {
 
 // Baseline returns what Since and a comparison of classes need.
 func (h *Heap) Baseline() *Baseline {
-	b := &Baseline{Runtime: h.Runtime, Total: h.Total(), Classes: h.ByName()}
-	if h.Runtime == V8 {
+	b := &Baseline{Traits: h.Traits, Total: h.Total(), Classes: h.ByName()}
+	if h.StableIDs {
 		hashes := h.classHashes()
 		b.identities = make([]identity, h.Len())
 		for n := range h.Nodes() {
@@ -73,19 +73,20 @@ type Holding struct {
 	Total
 }
 
-// Since returns the objects that are new, or nil if ids cannot tell. That is so
-// for Java, and for two processes, where one id often names different classes.
+// Since returns the objects that are new, or nil if ids cannot tell. That is so without
+// StableIDs, and for two processes, where one id often names objects of different classes.
 func (h *Heap) Since(before *Baseline) *Arrivals {
 	// An object changes its class now and then: a string is flattened, an element detached.
-	const mostChanged = 20
-	if len(before.identities) == 0 || h.Runtime != V8 {
+	const maxChangedDivisor = 20 // up to 1/20 of the old objects may do so
+	if len(before.identities) == 0 || !h.StableIDs {
 		return nil
 	}
 	a := &Arrivals{heap: h, isNew: newBitset(h.Len() + 1)}
 	hashes, classes := h.classHashes(), h.newTally()
+	compareID := func(x identity, id uint64) int { return cmp.Compare(x.id, id) }
 	var changed int64
 	for n := range h.Nodes() {
-		i, isOld := slices.BinarySearchFunc(before.identities, h.ID(n), func(x identity, id uint64) int { return cmp.Compare(x.id, id) })
+		i, isOld := slices.BinarySearchFunc(before.identities, h.ID(n), compareID)
 		if !isOld {
 			a.isNew.add(uint32(n))
 			a.add(h.Shallow(n))
@@ -94,7 +95,7 @@ func (h *Heap) Since(before *Baseline) *Arrivals {
 			changed++
 		}
 	}
-	if changed > (int64(h.Len())-a.Count)/mostChanged {
+	if changed > (int64(h.Len())-a.Count)/maxChangedDivisor {
 		return nil
 	}
 	a.ByClass, a.Holders = classes.shares(), a.findHolders()

@@ -8,10 +8,10 @@ type ClassID uint32
 // NoClass stands for no class.
 const NoClass ClassID = math.MaxUint32
 
-// Class is what objects are counted by.
+// Class is the type of an object, by which objects are grouped and counted.
 type Class struct {
 	Name   string
-	Loader string // Java only; empty for the boot loader
+	Loader string // the class loader, in a runtime that has them; empty for the boot loader
 	Kind   Kind
 	Super  ClassID
 	// Object is the class's own object, or None. Every instance keeps it alive,
@@ -19,7 +19,7 @@ type Class struct {
 	Object NodeID
 }
 
-// Kind is the part that the instances of a class play.
+// Kind says what role the instances of a class have in the analysis.
 type Kind uint8
 
 // The kinds of class.

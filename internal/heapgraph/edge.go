@@ -9,20 +9,20 @@ import (
 // strong, so that walks need not look at the label.
 type Edge uint32
 
-const looseBit Edge = 1 << 31
+const notStrongBit Edge = 1 << 31
 
 // NewEdge returns a reference to the object to.
 func NewEdge(to NodeID, strength Strength) Edge {
 	if strength != Strong {
-		return Edge(to) | looseBit
+		return Edge(to) | notStrongBit
 	}
 	return Edge(to)
 }
 
 // To returns the object that e points to.
-func (e Edge) To() NodeID { return NodeID(e &^ looseBit) }
+func (e Edge) To() NodeID { return NodeID(e &^ notStrongBit) }
 
-func (e Edge) isStrong() bool { return e&looseBit == 0 }
+func (e Edge) isStrong() bool { return e&notStrongBit == 0 }
 
 // Strength says whether a reference keeps its target alive. Only Strong does.
 type Strength uint8
@@ -48,7 +48,7 @@ const (
 	Variable      // captured by a closure
 	Internal      // kept by the runtime
 	Hidden        // kept by the runtime, without a name
-	Shortcut      // V8's summary of a longer path
+	Shortcut      // the runtime's summary of a longer path
 	Implied       // from an instance to its class
 )
 

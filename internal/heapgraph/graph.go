@@ -19,19 +19,9 @@ type NodeID uint32
 // None stands for no object.
 const None NodeID = math.MaxUint32
 
-// Runtime says whose heap a graph describes.
-type Runtime string
-
-// The runtimes whose dumps can be read.
-const (
-	Java    Runtime = "Java"
-	Android Runtime = "Android"
-	V8      Runtime = "V8"
-)
-
 // Graph is a heap dump. It is immutable once analysed, so goroutines may share it.
 type Graph struct {
-	Runtime  Runtime
+	Traits
 	Format   string    // such as "HPROF 1.0.2"
 	Layout   string    // the rule behind the shallow sizes, and where it came from
 	Taken    time.Time // zero if the file does not say
@@ -55,10 +45,6 @@ type Graph struct {
 	Native   map[NodeID]int64 // bytes outside the heap that are freed with an object
 	Suspects []Suspect
 	Details  Details
-
-	// DeadObjectsShare lets objects that are not strongly reachable count as
-	// holders of those that are, which is DevTools' rule.
-	DeadObjectsShare bool
 }
 
 // Root is an object that the runtime itself keeps alive.
@@ -74,18 +60,12 @@ type Space struct {
 	Name  string
 }
 
-// Suspect is an object whose own state says that its life is over.
-type Suspect struct {
-	Node NodeID
-	Kind SuspectKind
-}
-
-// Details gives what a graph leaves in the file. It is safe for concurrent use.
+// Details reads the names and values that are too large to copy into a graph. It is safe for concurrent use.
 type Details interface {
 	// Name returns the name that a Label refers to.
 	Name(index uint32) string
-	// Title returns what tells n from others of its class, such as a function's
-	// name. It is never the content of a string.
+	// Title returns the name to show for n, such as "Function onClick", or "" to show
+	// the name of its class. It is never the content of a string.
 	Title(n NodeID) string
 	// Text returns the start of the content of a string or a character array.
 	Text(n NodeID, maxRunes int) (text string, ok bool)

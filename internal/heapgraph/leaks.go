@@ -5,29 +5,32 @@ import (
 	"slices"
 )
 
-// SuspectKind says why an object should be gone.
-type SuspectKind string
+// Suspect is an object whose own state says that it is no longer in use.
+type Suspect struct {
+	Node NodeID
+	Kind *SuspectKind
+}
 
-// The kinds of suspect.
-const (
-	DestroyedActivity SuspectKind = "leaked-activity"
-	DetachedFragment  SuspectKind = "leaked-fragment"
-	DetachedDOMNode   SuspectKind = "detached-dom"
-)
+// SuspectKind is a reason why an object should have been freed. Readers declare the kinds of their runtime.
+type SuspectKind struct {
+	Name  string // in the findings table, such as "leaked-activity"
+	State string // completes "it is … but still held"
+	// Noun, if set, is what one suspect is called. Those of all classes then form a single Leak.
+	Noun string
+}
 
-// Leak is a group of like suspects that are still strongly held.
+// Leak is a group of similar suspects that are still strongly held.
 type Leak struct {
-	Kind     SuspectKind
+	Kind     *SuspectKind
 	Count    int64
 	Retained int64
 	Example  NodeID // the one that retains most
 }
 
-// Leaks groups the live suspects by class, largest first. Detached DOM nodes
-// come in trees of mixed classes, so they form one group.
+// Leaks groups the suspects that are still strongly reachable by kind and class, largest first.
 func (h *Heap) Leaks() []Leak {
 	type key struct {
-		kind  SuspectKind
+		kind  *SuspectKind
 		class ClassID
 	}
 	var leaks []Leak
@@ -40,7 +43,7 @@ func (h *Heap) Leaks() []Leak {
 			continue
 		}
 		k := key{suspect.Kind, h.ClassOf[n]}
-		if suspect.Kind == DetachedDOMNode {
+		if suspect.Kind.Noun != "" {
 			k.class = NoClass
 		}
 		group, ok := groups[k]

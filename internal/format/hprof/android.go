@@ -6,8 +6,18 @@ import (
 	"github.com/memcensus/memcensus/internal/heapgraph"
 )
 
-// defaultSpace holds the objects for which an Android dump names no heap.
-const defaultSpace = "default"
+const (
+	android = "Android"
+	// defaultSpace holds the objects for which an Android dump names no heap.
+	defaultSpace = "default"
+)
+
+var (
+	destroyedActivity = &heapgraph.SuspectKind{Name: "leaked-activity", State: "destroyed or finished"}
+	detachedFragment  = &heapgraph.SuspectKind{Name: "leaked-fragment", State: "without a fragment manager"}
+)
+
+func (d *dump) isAndroid() bool { return d.graph.Runtime == android }
 
 // instancesOf yields the instances of the named classes and of their subclasses.
 func (d *dump) instancesOf(names ...string) iter.Seq[heapgraph.NodeID] {
@@ -56,12 +66,12 @@ func (d *dump) addSuspects() {
 		destroyed, _ := d.fieldValue(in, n, "mDestroyed")
 		finished, _ := d.fieldValue(in, n, "mFinished")
 		if destroyed != 0 || finished != 0 {
-			g.Suspects = append(g.Suspects, heapgraph.Suspect{Node: n, Kind: heapgraph.DestroyedActivity})
+			g.Suspects = append(g.Suspects, heapgraph.Suspect{Node: n, Kind: destroyedActivity})
 		}
 	}
 	for n := range d.instancesOf("android.app.Fragment", "android.support.v4.app.Fragment", "androidx.fragment.app.Fragment") {
 		if manager, ok := d.fieldValue(in, n, "mFragmentManager"); ok && manager == 0 {
-			g.Suspects = append(g.Suspects, heapgraph.Suspect{Node: n, Kind: heapgraph.DetachedFragment})
+			g.Suspects = append(g.Suspects, heapgraph.Suspect{Node: n, Kind: detachedFragment})
 		}
 	}
 }

@@ -57,7 +57,7 @@ func artDump() []byte {
 
 func TestARTSizesHeapsAndNativeMemory(t *testing.T) {
 	h := readHeap(t, artDump())
-	expect(t, "runtime", h.Runtime, heapgraph.Android)
+	expect(t, "runtime", h.Runtime, "Android")
 	expect(t, "layout", h.Layout, "8-byte headers (arrays 12), 4-byte references; ART")
 	expect(t, "an instance", h.Shallow(h.object(0x1000)), 24)
 	expect(t, "an array without data", h.Shallow(h.object(0x6000)), 4016)
@@ -73,7 +73,7 @@ func TestARTSizesHeapsAndNativeMemory(t *testing.T) {
 func TestOnlyStronglyHeldDeadActivitiesAndFragmentsLeak(t *testing.T) {
 	h := readHeap(t, artDump())
 	expect(t, "leaks", fmt.Sprint(h.Leaks()), fmt.Sprint([]heapgraph.Leak{
-		{Kind: heapgraph.DestroyedActivity, Count: 2, Retained: 24 + 40 + 24, Example: h.object(0x1000)},
-		{Kind: heapgraph.DetachedFragment, Count: 1, Retained: 16, Example: h.object(0x2000)},
+		{Kind: destroyedActivity, Count: 2, Retained: 24 + 40 + 24, Example: h.object(0x1000)},
+		{Kind: detachedFragment, Count: 1, Retained: 16, Example: h.object(0x2000)},
 	}))
 }

@@ -101,7 +101,6 @@ func readDefinition(c *cursor) (*definition, bool) {
 // state in any order, and every object its class.
 func (d *dump) resolveClasses(scan *scanner) error {
 	d.names = newNameTable()
-	d.graph.Runtime = heapgraph.Java
 	boot := map[string]*class{}
 	for _, c := range d.classes {
 		d.nameClass(c, scan)
@@ -111,7 +110,7 @@ func (d *dump) resolveClasses(scan *scanner) error {
 	}
 	// hprof-conv rewrites the version, but not the classes.
 	if d.version == "1.0.3" || boot["dalvik.system.VMRuntime"] != nil {
-		d.graph.Runtime = heapgraph.Android
+		d.graph.Runtime = android
 	}
 	for _, c := range d.classes {
 		if err := d.inherit(c); err != nil {

@@ -57,7 +57,7 @@ func TestRecordsAndArraysOverTwoGiB(t *testing.T) {
 			w.Root(ht.Monitor, 0x3000)
 			file.tail = w.Finish()
 
-			graph, err := Read(file, file.size(), Options{heapgraph.Options{MemoryLimit: 1 << 20}, compressed})
+			graph, err := Read(file, file.size(), heapgraph.Options{MemoryLimit: 1 << 20, Layout: "compressed"})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -130,7 +130,7 @@ func TestDamageCostsOnlyTheRestOfItsSegment(t *testing.T) {
 func TestAFileCutAnywhereGivesWhatIsIntact(t *testing.T) {
 	whole, objects := smallDump(8), 0
 	for size := range whole {
-		graph, err := Read(bytes.NewReader(whole[:size]), int64(size), Options{})
+		graph, err := Read(bytes.NewReader(whole[:size]), int64(size), heapgraph.Options{})
 		if err != nil {
 			if objects > 0 {
 				t.Fatalf("cut at %d: %v", size, err)
@@ -159,7 +159,7 @@ func TestAnInstanceWithoutItsClassIsStillCounted(t *testing.T) {
 	w := newDump("1.0.2", 8)
 	w.Instance(0x1000, 0xABC0, ht.Ref(0), ht.Ref(0))
 	w.Instance(0x2000, stringClass) // shorter than its class says
-	h := analyze(t, readGraph(t, w.Finish(), Options{Layout: compressed}))
+	h := analyze(t, readGraph(t, w.Finish(), heapgraph.Options{Layout: "compressed"}))
 	expect(t, "size", h.Shallow(h.only("(unknown class 0xabc0)")), 32)
 	expect(t, "values", len(h.Details.Values(h.object(0x2000))), 0)
 }
@@ -176,7 +176,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		"holds no heap":          ht.New("1.0.1", 4).File,
 		"form a circle":          circle.Finish(),
 	} {
-		if _, err := Read(bytes.NewReader(file), int64(len(file)), Options{}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Read(bytes.NewReader(file), int64(len(file)), heapgraph.Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q in it", err, want)
 		}
 	}
@@ -206,7 +206,7 @@ func TestADumpThatIsTooLargeIsRefusedEarly(t *testing.T) {
 	w.EndSegment(0)
 	w.Instance(0x1000, objectClass)
 	file := endlessFile{w.File, w.Heap, new(int64)}
-	_, err := Read(file, size, Options{Options: heapgraph.Options{MemoryLimit: 1 << 20}})
+	_, err := Read(file, size, heapgraph.Options{MemoryLimit: 1 << 20})
 	tooLarge, ok := errors.AsType[*heapgraph.TooLargeError](err)
 	if !ok || tooLarge.Objects < 5e9 || tooLarge.Objects > 6e9 || !strings.Contains(err.Error(), "64-bit indexes") {
 		t.Errorf("got %v", err)
@@ -220,7 +220,7 @@ func TestTooManyReferencesAreRefused(t *testing.T) {
 	w := newDump("1.0.2", 4)
 	w.ObjectArray(0x1000, arrayClass, 200_000, slices.Repeat([]uint64{0x1000}, 200_000)...)
 	file := w.Finish()
-	_, err := Read(bytes.NewReader(file), int64(len(file)), Options{Options: heapgraph.Options{MemoryLimit: 1 << 20}})
+	_, err := Read(bytes.NewReader(file), int64(len(file)), heapgraph.Options{MemoryLimit: 1 << 20})
 	if err == nil || !strings.Contains(err.Error(), "needs about 2 MiB") {
 		t.Errorf("got %v", err)
 	}
@@ -231,7 +231,7 @@ type failingFile struct{}
 func (failingFile) ReadAt([]byte, int64) (int, error) { return 0, io.ErrClosedPipe }
 
 func TestAFailedReadIsNotTakenForACut(t *testing.T) {
-	if _, err := Read(failingFile{}, 1000, Options{}); !errors.Is(err, io.ErrClosedPipe) {
+	if _, err := Read(failingFile{}, 1000, heapgraph.Options{}); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -241,7 +241,7 @@ func FuzzRead(f *testing.F) {
 		f.Add(file)
 	}
 	f.Fuzz(func(t *testing.T, file []byte) {
-		graph, err := Read(bytes.NewReader(file), int64(len(file)), Options{})
+		graph, err := Read(bytes.NewReader(file), int64(len(file)), heapgraph.Options{})
 		if err != nil {
 			return
 		}

@@ -134,8 +134,8 @@ func TestLayoutsAreInferredFromAddresses(t *testing.T) {
 			expect(t, want, h.Shallow(h.instances(fmt.Sprint("C", i))[0]), int64(size))
 		}
 
-		given, _ := ParseLayout(" 20, 8, 32 ,4")
-		h = analyze(t, readGraph(t, file, Options{Layout: given}))
+		const given = " 20, 8, 32 ,4"
+		h = analyze(t, readGraph(t, file, heapgraph.Options{Layout: given}))
 		expect(t, "a given layout", h.Shallow(h.instances("C2")[0]), 28)
 	}
 }

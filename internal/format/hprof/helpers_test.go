@@ -17,7 +17,7 @@ type heap struct {
 	t testing.TB
 }
 
-func readGraph(t testing.TB, file []byte, options Options) *heapgraph.Graph {
+func readGraph(t testing.TB, file []byte, options heapgraph.Options) *heapgraph.Graph {
 	t.Helper()
 	graph, err := Read(bytes.NewReader(file), int64(len(file)), options)
 	if err != nil {
@@ -32,7 +32,7 @@ func analyze(t testing.TB, graph *heapgraph.Graph) heap {
 
 func readHeap(t testing.TB, file []byte) heap {
 	t.Helper()
-	return analyze(t, readGraph(t, file, Options{}))
+	return analyze(t, readGraph(t, file, heapgraph.Options{}))
 }
 
 func sample(t testing.TB, name string) []byte {

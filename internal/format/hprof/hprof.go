@@ -26,19 +26,19 @@ const (
 
 var cost = heapgraph.Cost{PerObject: 40, PerReference: 8}
 
+var traits = heapgraph.Traits{
+	Runtime: "Java", Family: "HPROF",
+	WhyNoNewObjects: "a Java object's id changes when it moves, so new objects cannot be told from old ones",
+	WhyNoSpaces:     "only Android dumps have several heaps",
+	WhyNoContexts:   "only V8 snapshots have native contexts",
+}
+
 const magic = "JAVA PROFILE 1.0"
 
 // Sniff reports whether a file that starts with head is a heap dump.
 func Sniff(head []byte) bool { return bytes.HasPrefix(head, []byte(magic)) }
 
-// Options adjust Read.
-type Options struct {
-	heapgraph.Options
-	// Layout replaces the layout that would be inferred, unless it is zero.
-	Layout Layout
-}
-
-// dump is a file and what has been learned about it.
+// dump is an open HPROF file, and what has been read from it so far.
 type dump struct {
 	file    io.ReaderAt
 	size    int64
@@ -54,10 +54,14 @@ type dump struct {
 
 // Read returns the object graph of a dump. A cut or damaged file gives what is
 // intact, with warnings. The file must stay open while the graph is in use.
-func Read(file io.ReaderAt, size int64, options Options) (*heapgraph.Graph, error) {
-	d := &dump{file: file, size: size, graph: &heapgraph.Graph{}, byID: map[uint64]*class{}}
+func Read(file io.ReaderAt, size int64, options heapgraph.Options) (*heapgraph.Graph, error) {
+	layout, err := ParseLayout(options.Layout)
+	if err != nil && options.Layout != "" {
+		return nil, err
+	}
+	d := &dump{file: file, size: size, graph: &heapgraph.Graph{Traits: traits}, byID: map[uint64]*class{}}
 	d.graph.Details = d
-	scan := newScanner(d, options.Options)
+	scan := newScanner(d, options)
 	if err := d.readHeader(scan.cursor); err != nil {
 		return nil, err
 	}
@@ -75,13 +79,13 @@ func Read(file io.ReaderAt, size int64, options Options) (*heapgraph.Graph, erro
 
 	options.Report("indexing objects", 0, 0)
 	index := newIndex(&d.graph.IDs)
-	layout := d.chooseLayout(index, options.Layout)
-	if err := d.link(index, layout, slots, options.Options); err != nil {
+	layout = d.chooseLayout(index, layout)
+	if err := d.link(index, layout, slots, options); err != nil {
 		return nil, err
 	}
 	d.describeClasses(index)
 	d.addRoots(scan, index)
-	if d.graph.Runtime == heapgraph.Android {
+	if d.isAndroid() {
 		d.addNativeSizes()
 		d.addSuspects()
 	}

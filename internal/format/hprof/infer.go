@@ -47,7 +47,7 @@ func (d *dump) chooseLayout(index *index, given Layout) Layout {
 	layout, origin, measured := given, "as given", false
 	switch {
 	case given != Layout{}:
-	case d.graph.Runtime == heapgraph.Android:
+	case d.isAndroid():
 		layout, origin = dalvik, "Dalvik"
 		if _, ok := d.names.indexes["shadow$_klass_"]; ok {
 			layout, origin = art, "ART"

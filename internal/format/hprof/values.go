@@ -14,7 +14,7 @@ func (d *dump) Name(index uint32) string { return d.names.texts[index] }
 // Title implements heapgraph.Details. Only a class's own object has a title.
 func (d *dump) Title(n heapgraph.NodeID) string {
 	if c := d.mirrored(n); c != nil {
-		return c.name
+		return "class " + c.name
 	}
 	return ""
 }

@@ -9,19 +9,12 @@ import (
 	"github.com/memcensus/memcensus/internal/heapgraph"
 )
 
-// NativeContext is one JavaScript realm: a page, a frame, a worker or a Node context.
-type NativeContext struct {
-	Node heapgraph.NodeID
-	// Name is the origin or other tag that the embedder gave it, if any.
-	Name string
-	heapgraph.Total
-}
-
-// Attribution divides a heap among its native contexts. The parts sum to the whole.
+// Attribution divides a heap among its native contexts: the realms of pages, frames,
+// workers and Node. The parts sum to the whole.
 type Attribution struct {
-	Contexts     []NativeContext // largest first
-	Shared       heapgraph.Total // what several contexts reach
-	Unattributed heapgraph.Total // what none does
+	Contexts     []heapgraph.Context // largest first, named by their origin or other tag
+	Shared       heapgraph.Total     // what several contexts reach
+	Unattributed heapgraph.Total     // what none does
 	owners       []heapgraph.NodeID
 }
 
@@ -38,7 +31,7 @@ func ByNativeContext(g *heapgraph.Graph) (Attribution, bool) {
 	for n := range g.Nodes() {
 		if name, ok := d.contextName(n); ok {
 			position[n] = len(a.Contexts)
-			a.Contexts = append(a.Contexts, NativeContext{Node: n, Name: name})
+			a.Contexts = append(a.Contexts, heapgraph.Context{Node: n, Name: name})
 		}
 	}
 
@@ -68,17 +61,26 @@ func ByNativeContext(g *heapgraph.Graph) (Attribution, bool) {
 		}
 		*total = total.Plus(heapgraph.Total{Count: 1, Bytes: g.Shallow(heapgraph.NodeID(n))})
 	}
-	slices.SortStableFunc(a.Contexts, func(x, y NativeContext) int { return cmp.Compare(y.Bytes, x.Bytes) })
+	slices.SortStableFunc(a.Contexts, func(x, y heapgraph.Context) int { return cmp.Compare(y.Bytes, x.Bytes) })
 	return a, true
 }
 
-// HasNamedContexts reports whether the embedder has named a context, as a browser does.
-func HasNamedContexts(g *heapgraph.Graph) bool {
-	if d, ok := g.Details.(*details); ok {
-		for n := range g.Nodes() {
-			if name, _ := d.contextName(n); name != "" {
-				return true
-			}
+// Contexts implements heapgraph.ContextDetails.
+func (d *details) Contexts() []heapgraph.Context {
+	a, _ := ByNativeContext(d.graph)
+	for i, context := range a.Contexts {
+		a.Contexts[i].Name = cmp.Or(context.Name, "(unnamed)")
+	}
+	return append(a.Contexts,
+		heapgraph.Context{Node: heapgraph.None, Name: "(shared)", Total: a.Shared},
+		heapgraph.Context{Node: heapgraph.None, Name: "(unattributed)", Total: a.Unattributed})
+}
+
+// HasNamedContexts implements heapgraph.ContextDetails. Browsers name their contexts.
+func (d *details) HasNamedContexts() bool {
+	for n := range d.graph.Nodes() {
+		if name, _ := d.contextName(n); name != "" {
+			return true
 		}
 	}
 	return false
@@ -111,4 +113,21 @@ func (d *details) maker(n heapgraph.NodeID, known map[heapgraph.NodeID]heapgraph
 		known[shape] = maker
 	}
 	return maker
+}
+
+// Owner returns the Node of the native context that an object is attributed to, or
+// None if it is shared or unattributed.
+func (a Attribution) Owner(n heapgraph.NodeID) heapgraph.NodeID {
+	if a.owners[n] == several {
+		return heapgraph.None
+	}
+	return a.owners[n]
+}
+
+// IsEmbedders reports whether an object lies in the heap of V8's embedder, as a
+// browser's DOM does.
+func IsEmbedders(g *heapgraph.Graph, n heapgraph.NodeID) bool {
+	d, ok := g.Details.(*details)
+	return ok && d.types[n] == nativeNode &&
+		!bytes.HasPrefix(bytes.TrimPrefix(d.nameOf(n), []byte(detachedPrefix)), []byte("system / "))
 }

@@ -18,6 +18,9 @@ const (
 
 const detachedPrefix = "Detached "
 
+// Detached nodes come in trees of mixed classes, so they are reported together.
+var detachedDOM = &heapgraph.SuspectKind{Name: "detached-dom", State: "in no document", Noun: "DOM node"}
+
 // Node marks its own weakly held objects as detached too, so a suspect must look like DOM.
 var detachedDOMNode = regexp.MustCompile(
 	`^Detached (<|(\w*Element|Text|Comment|\w*Document|DocumentFragment|ShadowRoot)( /|$))`)
@@ -51,7 +54,7 @@ func (s *snapshot) markDetached() {
 		}
 		s.names[n] = to.name
 		if to.isDOM {
-			s.graph.Suspects = append(s.graph.Suspects, heapgraph.Suspect{Node: n, Kind: heapgraph.DetachedDOMNode})
+			s.graph.Suspects = append(s.graph.Suspects, heapgraph.Suspect{Node: n, Kind: detachedDOM})
 		}
 	}
 	s.domStates = nil

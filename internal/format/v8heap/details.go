@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"hash/maphash"
 	"math"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/memcensus/memcensus/internal/analysis/secret"
@@ -13,7 +14,7 @@ import (
 // lostName stands for a string that the file lacks.
 const lostName = math.MaxUint32
 
-// details is what stays of a snapshot beside its graph.
+// details holds the names and types of a snapshot, which stay in memory beside its graph.
 type details struct {
 	graph   *heapgraph.Graph
 	types   []nodeType
@@ -40,9 +41,25 @@ func (d *details) Name(index uint32) string {
 
 // Title implements heapgraph.Details.
 func (d *details) Title(n heapgraph.NodeID) string {
+	class, own := d.graph.Class(n), d.ownName(n)
+	switch {
+	case own == "":
+		// V8 tells closures' contexts apart by an id that would read as the object's own.
+		if name, _, hasID := strings.Cut(class.Name, " / scope @"); hasID {
+			return name
+		}
+		return ""
+	case class.Kind == heapgraph.Synthetic, class.Name == "(system)", own[0] == '(':
+		return own
+	}
+	return class.Name + " " + own
+}
+
+// ownName returns what tells n from others of its class, such as a function's name or a script's URL.
+func (d *details) ownName(n heapgraph.NodeID) string {
 	switch d.types[n] {
 	case hiddenNode, arrayNode, codeNode, closureNode, syntheticNode, shapeNode:
-		return secret.Text(string(d.nameOf(n))) // that of a script is its URL
+		return secret.Text(string(d.nameOf(n)))
 	}
 	return ""
 }
@@ -54,7 +71,7 @@ func (d *details) Text(n heapgraph.NodeID, maxRunes int) (string, bool) {
 	switch {
 	case d.types[n] == concatenatedNode:
 		text = d.concatenate(n, utf8.UTFMax*maxRunes)
-	case d.names[n] == lostName, d.Title(n) != "", string(text) == d.graph.Class(n).Name:
+	case d.names[n] == lostName, d.ownName(n) != "", string(text) == d.graph.Class(n).Name:
 		return "", false
 	}
 	runes := bytes.Runes(text)

@@ -110,7 +110,7 @@ func TestDetachedDOMNodesLeak(t *testing.T) {
 	d, dialog := pageDraft()
 	h := analyze(t, d.file())
 	expect(t, "class", h.Class(dialog.node()).Name, "Detached <div>")
-	want := heapgraph.Leak{Kind: heapgraph.DetachedDOMNode, Count: 3, Retained: 250, Example: dialog.node()}
+	want := heapgraph.Leak{Kind: detachedDOM, Count: 3, Retained: 250, Example: dialog.node()}
 	expect(t, "leaks", fmt.Sprint(h.Leaks()), fmt.Sprint([]heapgraph.Leak{want}))
 }
 

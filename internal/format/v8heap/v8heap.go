@@ -1,6 +1,6 @@
 // Package v8heap reads the heap snapshots of V8, as Node and Chromium write them.
 // Sizes, class names and the references that count follow Chrome DevTools, so
-// that the two give the same figures.
+// that the two give the same sizes.
 package v8heap
 
 import (
@@ -20,18 +20,31 @@ const (
 
 var cost = heapgraph.Cost{PerObject: 48, PerReference: 14}
 
+var traits = heapgraph.Traits{
+	Runtime: "V8", Family: "V8",
+	StableIDs: true, SerialIDs: true, RecordsSizes: true, KeysAreFields: true,
+	DeadObjectsShare: true, // as in DevTools
+	WhyNoNewObjects: "new objects cannot be told from old ones: the snapshots are not of one process, one is cut, " +
+		"or V8 renumbered its objects, as after each attach; " +
+		"take both with `memcensus ctl heap-dump` in one recording with --heap",
+	WhyNoSpaces: "only Android dumps have several heaps",
+}
+
+// MayBe reports whether a file that starts with head is a JSON object. That is all
+// that the head of a snapshot shows after a tool has sorted its keys.
+func MayBe(head []byte) bool { return bytes.HasPrefix(bytes.TrimLeft(head, " \t\r\n"), []byte("{")) }
+
 // Sniff reports whether a file that starts with head is a heap snapshot.
 func Sniff(head []byte) bool {
-	head = bytes.TrimLeft(head, " \t\r\n")
 	has := func(key string) bool { return bytes.Contains(head, []byte(`"`+key+`"`)) }
-	return bytes.HasPrefix(head, []byte("{")) && has("snapshot") && (has("node_fields") || has("edge_fields"))
+	return MayBe(head) && has("snapshot") && (has("node_fields") || has("edge_fields"))
 }
 
 // Read returns the object graph of a snapshot. A cut file gives what is intact,
 // with a warning.
 func Read(r io.Reader, options heapgraph.Options) (*heapgraph.Graph, error) {
 	s := &snapshot{}
-	s.graph = &heapgraph.Graph{Runtime: heapgraph.V8, Format: "V8 heap snapshot", DeadObjectsShare: true}
+	s.graph = &heapgraph.Graph{Traits: traits, Format: "V8 heap snapshot"}
 	if err := s.parse(newScanner(r), options); err != nil {
 		return nil, err
 	}

@@ -71,7 +71,7 @@ func contentLines(via string, shares []heaptable.Share) []linkLine {
 		if i == len(shares)-1 {
 			branch = "└─ "
 		}
-		lines = append(lines, linkLine{figure: units.Bytes(share.Shallow), via: via, remark: branch + heaptable.Several(share.Count, share.Class)})
+		lines = append(lines, linkLine{size: units.Bytes(share.Shallow), via: via, remark: branch + heaptable.Several(share.Count, share.Class)})
 		via = ""
 	}
 	return lines

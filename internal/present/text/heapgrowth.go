@@ -39,14 +39,14 @@ func WriteHeapGrowth(w io.Writer, g *heaptable.Growth, style Style, reopen strin
 }
 
 func classChanges(g *heaptable.Growth, style Style) string {
-	const format, figures = "%10s  %11s  %10s  %s", 37
+	const format, numbersWidth = "%10s  %11s  %10s  %s", 37
 	if len(g.Changes) == 0 {
 		return ""
 	}
 	lines := []string{style.Dim(fmt.Sprintf(format, "change", "objects", "now", "class"))}
 	for _, c := range g.Changes {
 		lines = append(lines, fmt.Sprintf(format, units.Change(c.After.Bytes-c.Before.Bytes), signedCount(c.After.Count-c.Before.Count),
-			units.Bytes(c.After.Bytes), fitName(Safe(c.Class), Width-figures)))
+			units.Bytes(c.After.Bytes), fitName(Safe(c.Class), Width-numbersWidth)))
 	}
 	if g.Others.Bytes != 0 || g.Others.Count != 0 {
 		lines = append(lines, fmt.Sprintf(format, units.Change(g.Others.Bytes), signedCount(g.Others.Count), "", "(all others)"))

@@ -14,17 +14,17 @@ import (
 
 // The columns of a list of references: retained bytes, the field, the object.
 const (
-	linkFigureWidth = 10
-	narrowestVia    = 12
-	widestVia       = 28
+	linkSizeWidth = 10
+	narrowestVia  = 12
+	widestVia     = 28
 )
 
 // linkLine is a line in such a list. Any part may be empty.
 type linkLine struct {
-	figure, via string
-	object      heaptable.Object
-	withID      bool
-	remark      string // shown in place of an object
+	size, via string
+	object    heaptable.Object
+	withID    bool
+	remark    string // shown in place of an object
 }
 
 func lineOf(link heaptable.Link, withID bool) linkLine {
@@ -32,7 +32,7 @@ func lineOf(link heaptable.Link, withID bool) linkLine {
 	if link.Strength != heapgraph.Strong {
 		via += " (" + link.Strength.String() + ")"
 	}
-	return linkLine{figure: units.Bytes(link.Retained), via: via, object: link.Object, withID: withID}
+	return linkLine{size: units.Bytes(link.Retained), via: via, object: link.Object, withID: withID}
 }
 
 func drawLinks(lines []linkLine, style Style) string {
@@ -41,14 +41,14 @@ func drawLinks(lines []linkLine, style Style) string {
 		lines[i].via = Shorten(Safe(lines[i].via), widestVia)
 		viaWidth = max(viaWidth, utf8.RuneCountInString(lines[i].via))
 	}
-	room := Width - linkFigureWidth - viaWidth - 4
+	room := Width - linkSizeWidth - viaWidth - 4
 	var out strings.Builder
 	for _, line := range lines {
 		target := fitName(Safe(line.remark), room)
 		if line.remark == "" {
 			target = objectLabel(line.object, line.withID, room, style)
 		}
-		row := fmt.Sprintf("%s  %-*s  %s", style.Dim(fmt.Sprintf("%*s", linkFigureWidth, line.figure)), viaWidth, line.via, target)
+		row := fmt.Sprintf("%s  %-*s  %s", style.Dim(fmt.Sprintf("%*s", linkSizeWidth, line.size)), viaWidth, line.via, target)
 		out.WriteString(strings.TrimRight(row, " ") + "\n")
 	}
 	return out.String()
@@ -67,12 +67,13 @@ func objectLabel(o heaptable.Object, withID bool, room int, style Style) string 
 	return fitName(Safe(o.Name), room-utf8.RuneCountInString(content)) + style.Dim(id) + content
 }
 
-var javaPackage = regexp.MustCompile(`\b([a-z])[a-z0-9_]+\.`)
+var dottedPackage = regexp.MustCompile(`\b([a-z])[a-z0-9_]+\.`)
 
-// fitName shortens a Java name's packages to their initials before it cuts anything.
+// fitName fits a name into room columns. It first shortens the packages of a name such as
+// java.util.HashMap to their initials, and only then cuts.
 func fitName(name string, room int) string {
 	if utf8.RuneCountInString(name) > room && !strings.Contains(name, "/") {
-		name = javaPackage.ReplaceAllString(name, "$1.")
+		name = dottedPackage.ReplaceAllString(name, "$1.")
 	}
 	return Shorten(name, room)
 }

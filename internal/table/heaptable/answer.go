@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/memcensus/memcensus/internal/format/v8heap"
 	"github.com/memcensus/memcensus/internal/heapgraph"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
@@ -13,12 +12,12 @@ import (
 
 // Answer is what `memcensus heap` says when no table is asked for.
 type Answer struct {
-	Runtime heapgraph.Runtime
+	Runtime string
 	Total   heapgraph.Total
 	Partial bool
 	// Overview divides all bytes by reach, and the strongly reachable among the retainers.
 	Overview *table.Tree
-	// Division is by Android heap or by native context. It is nil if there is only one.
+	// Division divides all bytes by heap or by native context. It is nil if there is only one.
 	Division  *table.Tree
 	Retainers []Retainer
 	Findings  []Finding
@@ -108,9 +107,9 @@ func (q Query) division() *table.Tree {
 		tree.Children = append(tree.Children, &table.Tree{Name: space.Name, Value: space.Bytes})
 	}
 	// Contexts are worth a place only where the embedder has named them, as a browser does.
-	if v8heap.HasNamedContexts(q.Graph) {
+	if details, ok := q.Details.(heapgraph.ContextDetails); ok && details.HasNamedContexts() {
 		tree.Name = "by native context"
-		for _, context := range q.nativeContexts() {
+		for _, context := range details.Contexts() {
 			if context.Node != heapgraph.None {
 				context.Name += " " + q.idText(context.Node)
 			}

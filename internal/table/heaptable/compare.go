@@ -14,14 +14,15 @@ type Comparison struct {
 	Before *heapgraph.Baseline
 	Query  // about the later dump
 
-	// arrivals is nil unless both are snapshots of one V8 process.
+	// arrivals is nil unless both dumps are of one process, and its runtime has stable ids.
 	arrivals *heapgraph.Arrivals
 }
 
-// Compare fails if the dumps are of different runtimes.
+// Compare returns the change between two dumps. It fails if their runtimes are unrelated.
 func Compare(before *heapgraph.Baseline, after Query) (*Comparison, error) {
-	if (before.Runtime == heapgraph.V8) != (after.Runtime == heapgraph.V8) {
-		return nil, fmt.Errorf("the first dump is of %s and the second of %s; compare two of one program", before.Runtime, after.Runtime)
+	if before.Family != after.Family {
+		return nil, fmt.Errorf("the first dump is of %s and the second of %s; compare two of one program",
+			before.Runtime, after.Runtime)
 	}
 	return &Comparison{before, after, after.Since(before)}, nil
 }
@@ -36,7 +37,7 @@ func (c *Comparison) Table(name string) *table.Table {
 		return c.classesTable()
 	case "objects":
 		var largest []heapgraph.NodeID
-		hint := c.whyNoArrivals()
+		hint := c.whyNoNewObjects()
 		if c.arrivals != nil {
 			largest, hint = c.Largest(c.wanted(c.arrivals.Nodes()), c.Limit), "no object is new"
 		}
@@ -45,12 +46,8 @@ func (c *Comparison) Table(name string) *table.Table {
 	return nil
 }
 
-func (c *Comparison) whyNoArrivals() string {
-	if c.Runtime == heapgraph.V8 {
-		return "new objects cannot be told from old ones: the snapshots are not of one process, one is cut, or V8 renumbered " +
-			"its objects, as after each attach; take both with `memcensus ctl heap-dump` in one recording with --heap"
-	}
-	return "a Java object's id changes when it moves, so new objects cannot be told from old ones"
+func (c *Comparison) whyNoNewObjects() string {
+	return cmp.Or(c.WhyNoNewObjects, "new objects cannot be told from old ones")
 }
 
 // ClassChange is how the classes of one name changed. Loaders have no identity across dumps.
@@ -114,14 +111,14 @@ func (c *Comparison) classesTable() *table.Table {
 
 // Growth is what `memcensus heap A B` says when no table is asked for.
 type Growth struct {
-	Runtime       heapgraph.Runtime
+	Runtime       string
 	Before, After heapgraph.Total
 	// Partial is true if either dump is cut, so that what it lost passes for change.
 	Partial bool
 	// Changes has the classes that changed most, up or down. Others sums the rest.
 	Changes []ClassChange
 	Others  heapgraph.Total
-	// New is nil unless both are snapshots of one V8 process.
+	// New is nil unless both dumps are of one process, and its runtime has stable ids.
 	New      *heapgraph.Total
 	Holders  []Holder
 	Warnings []string
@@ -149,8 +146,8 @@ func (c *Comparison) Answer() *Growth {
 		}
 	}
 	if c.arrivals == nil {
-		if c.Runtime == heapgraph.V8 {
-			g.Warnings = append(g.Warnings, c.whyNoArrivals())
+		if c.StableIDs {
+			g.Warnings = append(g.Warnings, c.whyNoNewObjects())
 		}
 		return g
 	}

@@ -26,19 +26,15 @@ func (q Query) findings() []Finding {
 }
 
 func (q Query) leakText(leak heapgraph.Leak) string {
-	class := q.Class(leak.Example).Name
-	subject, is, retains := units.Plural(int(leak.Count), "instance")+" of "+class, "are", "retain"
+	subject := units.Plural(int(leak.Count), "instance") + " of " + q.Class(leak.Example).Name
+	if leak.Kind.Noun != "" {
+		subject = units.Plural(int(leak.Count), leak.Kind.Noun)
+	}
+	format := "%s are %s but still held, and retain %s"
 	if leak.Count == 1 {
-		is, retains = "is", "retains"
+		format = "%s is %s but still held, and retains %s"
 	}
-	state := "destroyed or finished"
-	switch leak.Kind {
-	case heapgraph.DetachedDOMNode:
-		subject, state = units.Plural(int(leak.Count), "DOM node"), "in no document"
-	case heapgraph.DetachedFragment:
-		state = "without a fragment manager"
-	}
-	return fmt.Sprintf("%s %s %s but still held, and %s %s", subject, is, state, retains, units.Bytes(leak.Retained))
+	return fmt.Sprintf(format, subject, leak.Kind.State, units.Bytes(leak.Retained))
 }
 
 // vias lists a path's references, from its root.
@@ -58,7 +54,7 @@ func (p Path) vias() []string {
 
 func findingsTable(q Query) *table.Table {
 	return newTable("findings", "nothing was found", []table.Field[Finding]{
-		table.Of("kind", table.Text, func(f Finding) any { return string(f.Kind) }),
+		table.Of("kind", table.Text, func(f Finding) any { return f.Kind.Name }),
 		table.Extra("pid", table.ID, func(Finding) any { return nil }),
 		table.Extra("count", table.Count, func(f Finding) any { return f.Count }),
 		table.Of("bytes", table.Bytes, func(f Finding) any { return f.Retained }),

@@ -36,7 +36,7 @@ type Step struct {
 func (q Query) foldedPath(n heapgraph.NodeID) Path {
 	folded := q.FoldedPathTo(n)
 	path, steps := Path{RootKind: folded.RootKind}, folded.Steps
-	// V8's roots hang from groupings, of which the last says what kind of root they are.
+	// Roots may hang from synthetic groups, of which the last says what kind of root they are.
 	for ; len(steps) > 1 && q.Class(steps[0].Node).Kind == heapgraph.Synthetic; steps = steps[1:] {
 		path.RootKind = cmp.Or(strings.Trim(q.Details.Title(steps[0].Node), "()"), path.RootKind)
 	}

@@ -1,9 +1,9 @@
 package heaptable
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/memcensus/memcensus/internal/heapgraph"
 	"github.com/memcensus/memcensus/internal/table"
@@ -33,26 +33,13 @@ func (q Query) Describe(n heapgraph.NodeID) Object {
 }
 
 func (q Query) idText(n heapgraph.NodeID) string {
-	if q.Runtime == heapgraph.V8 {
+	if q.SerialIDs {
 		return "@" + strconv.FormatUint(q.ID(n), 10)
 	}
 	return "0x" + strconv.FormatUint(q.ID(n), 16)
 }
 
-func (q Query) name(n heapgraph.NodeID) string {
-	class, title := q.Class(n), q.Details.Title(n)
-	switch {
-	case title == "":
-		// V8 tells closures' contexts apart by an id that would read as the object's own.
-		name, _, _ := strings.Cut(class.Name, " / scope @")
-		return name
-	case q.Runtime != heapgraph.V8:
-		return "class " + title
-	case class.Kind == heapgraph.Synthetic, class.Name == "(system)", title[0] == '(':
-		return title
-	}
-	return class.Name + " " + title
-}
+func (q Query) name(n heapgraph.NodeID) string { return cmp.Or(q.Details.Title(n), q.Class(n).Name) }
 
 // text returns the cell for the content of n.
 func (q Query) text(n heapgraph.NodeID) any {
@@ -74,12 +61,14 @@ func ofObject[R any](column table.Column, node func(R) heapgraph.NodeID, value f
 	}}
 }
 
-// idField gives an address for Java, and a plain number for V8.
+// idField returns a column of object ids, as plain numbers or as addresses.
 func idField[R any](q Query, name string, extra bool, node func(R) heapgraph.NodeID) table.Field[R] {
-	if q.Runtime == heapgraph.V8 {
-		return ofObject(table.Column{Name: name, Kind: table.ID, Extra: extra}, node, func(n heapgraph.NodeID) any { return int64(q.ID(n)) })
+	column := table.Column{Name: name, Kind: table.Address, Extra: extra}
+	if q.SerialIDs {
+		column.Kind = table.ID
+		return ofObject(column, node, func(n heapgraph.NodeID) any { return int64(q.ID(n)) })
 	}
-	return ofObject(table.Column{Name: name, Kind: table.Address, Extra: extra}, node, func(n heapgraph.NodeID) any { return q.ID(n) })
+	return ofObject(column, node, func(n heapgraph.NodeID) any { return q.ID(n) })
 }
 
 // objectFields returns the columns that every row about an object has, after its own.

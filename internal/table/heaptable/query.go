@@ -101,7 +101,7 @@ func (q Query) FindObject(text string) (heapgraph.NodeID, error) {
 	bases := []int{10, 16}
 	if isHex {
 		bases = bases[1:]
-	} else if q.Runtime == heapgraph.V8 {
+	} else if q.SerialIDs {
 		bases = bases[:1]
 	}
 	for _, base := range bases {

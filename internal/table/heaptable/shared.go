@@ -17,7 +17,7 @@ func (q Query) values(n heapgraph.NodeID) []heapgraph.Value {
 // LabelText is that of the graph. If the query is shared, it hides the keys of dictionaries.
 func (q Query) LabelText(label heapgraph.Label) string {
 	text := q.Heap.LabelText(label)
-	if q.Shared && q.Runtime == heapgraph.V8 && label.Slot() == heapgraph.Field && !isCode(text[len("."):]) {
+	if q.Shared && q.KeysAreFields && label.Slot() == heapgraph.Field && !isCode(text[len("."):]) {
 		return ".<key>"
 	}
 	return text

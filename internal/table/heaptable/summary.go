@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/format/v8heap"
 	"github.com/memcensus/memcensus/internal/heapgraph"
 	"github.com/memcensus/memcensus/internal/table"
 )
@@ -19,7 +18,7 @@ func summaryTable(q Query) *table.Table {
 		taken = q.Taken.Format(time.RFC3339)
 	}
 	fields := []table.Field[struct{}]{
-		constant("runtime", table.Text, string(q.Runtime)),
+		constant("runtime", table.Text, q.Runtime),
 		constant("format", table.Text, q.Format),
 		constant("layout", table.Text, q.Layout),
 		constant("taken", table.Text, taken),
@@ -50,35 +49,25 @@ func heapsTable(q Query) *table.Table {
 	if q.Focus != heapgraph.None {
 		objects = q.Subtree(q.Focus)
 	}
-	return newTable("heaps", "only Android dumps have several heaps", []table.Field[row]{
+	return newTable("heaps", cmp.Or(q.WhyNoSpaces, "this dump has a single heap"), []table.Field[row]{
 		table.Of("count", table.Count, func(r row) any { return r.Count }),
 		table.Of("shallow", table.Bytes, func(r row) any { return r.Bytes }),
 		table.Of("heap", table.Text, func(r row) any { return r.Name }),
 	}, slices.Values(q.BySpace(q.wanted(objects))))
 }
 
-// nativeContexts returns the rows of a V8 heap's contexts, which sum to the whole.
-func (q Query) nativeContexts() []v8heap.NativeContext {
-	attribution, ok := v8heap.ByNativeContext(q.Graph)
-	if !ok {
-		return nil
-	}
-	for i, context := range attribution.Contexts {
-		attribution.Contexts[i].Name = cmp.Or(context.Name, "(unnamed)")
-	}
-	return append(attribution.Contexts,
-		v8heap.NativeContext{Node: heapgraph.None, Name: "(shared)", Total: attribution.Shared},
-		v8heap.NativeContext{Node: heapgraph.None, Name: "(unattributed)", Total: attribution.Unattributed})
-}
-
 func contextsTable(q Query) *table.Table {
-	type row = v8heap.NativeContext
-	return newTable("native-contexts", "only V8 snapshots have native contexts", []table.Field[row]{
+	type row = heapgraph.Context
+	var contexts []row
+	if details, ok := q.Details.(heapgraph.ContextDetails); ok {
+		contexts = details.Contexts()
+	}
+	return newTable("native-contexts", cmp.Or(q.WhyNoContexts, "this dump has no contexts"), []table.Field[row]{
 		idField(q, "id", false, func(r row) heapgraph.NodeID { return r.Node }),
 		table.Of("count", table.Count, func(r row) any { return r.Count }),
 		table.Of("bytes", table.Bytes, func(r row) any { return r.Bytes }),
 		table.Of("context", table.Text, func(r row) any { return r.Name }),
-	}, slices.Values(q.nativeContexts()))
+	}, slices.Values(contexts))
 }
 
 func rootsTable(q Query) *table.Table {

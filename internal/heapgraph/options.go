@@ -12,23 +12,26 @@ const (
 	MaxReferences = math.MaxUint32 - 1
 )
 
-// Options are what every reader and the analysis take. The zero value is ready to use.
+// Options configure the readers of heap dumps and the analysis. The zero value is ready to use.
 type Options struct {
 	// MemoryLimit is the most that reading and analysing may take; 0 is no limit.
 	MemoryLimit int64
+	// Layout says how the runtime lays out objects, for a format that records no sizes.
+	// Its syntax is the reader's. If it is empty, the reader infers the layout.
+	Layout string
 	// Progress, if set, is told of each stage and of how far it has come. Total
 	// is 0 when that is unknown.
 	Progress func(stage string, done, total int64)
 }
 
-// Report passes progress on.
+// Report calls Progress, if it is set.
 func (o Options) Report(stage string, done, total int64) {
 	if o.Progress != nil {
 		o.Progress(stage, done, total)
 	}
 }
 
-// TooLargeError refuses a dump before the memory for it is taken.
+// TooLargeError says that a dump needs more memory or larger indexes than there are.
 type TooLargeError struct {
 	Objects, References int64
 	NeededBytes         int64
@@ -45,7 +48,7 @@ func (e *TooLargeError) Error() string {
 	return fmt.Sprintf("%s, but only %d MiB may be used", need, e.LimitBytes>>20)
 }
 
-// Cost is the peak memory that a format takes for each part of a heap.
+// Cost is the peak memory, in bytes, that reading and analysing a format takes for each object and reference.
 type Cost struct{ PerObject, PerReference int64 }
 
 // Admit returns a TooLargeError if a heap of this size cannot be analysed.
@@ -64,8 +67,8 @@ func (o Options) Admit(objects, references int64, cost Cost) error {
 // reclaim frees the arrays of the last stage before the next one takes its own.
 // Left to its pacing, the collector would let the peak double.
 func (g *Graph) reclaim() {
-	const worthwhile = 1 << 21
-	if g.Len()+len(g.Edges) > worthwhile {
+	const minItems = 1 << 21 // objects and references
+	if g.Len()+len(g.Edges) > minItems {
 		debug.FreeOSMemory()
 	}
 }
