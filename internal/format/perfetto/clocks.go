@@ -1,6 +1,10 @@
 package perfetto
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/memcensus/memcensus/internal/format/protowalk"
+)
 
 // clocks holds what to add to a time on each of the system's clocks to get the time
 // since boot. The first word on a clock holds, so that equal times stay equal.
@@ -21,18 +25,18 @@ type localClock struct {
 	base, last, origin int64
 }
 
-func (r *reader) noteClocks(snapshot message, seq *sequence) {
+func (r *reader) noteClocks(snapshot protowalk.Message, seq *sequence) {
 	system, local := map[uint64]int64{}, map[uint64]*localClock{}
 	var reference uint64
-	for snapshot.next() {
-		if snapshot.field != snapshotClocks {
+	for snapshot.Next() {
+		if snapshot.Field != snapshotClocks {
 			continue
 		}
-		clock := snapshot.inner()
-		id, at := clock.number(clockID), int64(clock.number(clockTime))
+		clock := snapshot.Inner()
+		id, at := clock.Number(clockID), int64(clock.Number(clockTime))
 		if id >= firstSequenceClock {
 			local[id%(2*firstSequenceClock)] = &localClock{
-				incremental: clock.number(clockIncremental) != 0, unit: max(1, int64(clock.number(clockUnit))), base: at, last: at,
+				incremental: clock.Number(clockIncremental) != 0, unit: max(1, int64(clock.Number(clockUnit))), base: at, last: at,
 			}
 		} else if system[id] = at; reference == 0 || id == clockBoot {
 			reference = id

@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/memcensus/memcensus/internal/format/protowalk"
 	"github.com/memcensus/memcensus/internal/format/trace"
 	"github.com/memcensus/memcensus/internal/model"
 )
@@ -34,10 +35,10 @@ type profileRef struct {
 	time uint64
 }
 
-func (h *heaps) noteConfig(config message) {
-	for config.next() {
-		if config.field == configSources {
-			h.interval = cmp.Or(int64(config.inner().child(sourceConfig).child(sourceSampler).number(samplerBytes)), h.interval)
+func (h *heaps) noteConfig(config protowalk.Message) {
+	for config.Next() {
+		if config.Field == configSources {
+			h.interval = cmp.Or(int64(config.Inner().Child(sourceConfig).Child(sourceSampler).Number(samplerBytes)), h.interval)
 		}
 	}
 }
@@ -49,15 +50,15 @@ func (h *heaps) dropLastSamples() {
 	}
 }
 
-func threadOf(task message) thread {
-	return thread{int(int32(task.number(taskPID))), int(int32(task.number(taskTID)))}
+func threadOf(task protowalk.Message) thread {
+	return thread{int(int32(task.Number(taskPID))), int(int32(task.Number(taskTID)))}
 }
 
-func heapOf(counter message) string {
-	if counter.number(weightUnit) != weightUnitBytes {
+func heapOf(counter protowalk.Message) string {
+	if counter.Number(weightUnit) != weightUnitBytes {
 		return ""
 	}
-	return cmp.Or(counter.textOf(weightName), model.CategoryMalloc)
+	return cmp.Or(counter.TextOf(weightName), model.CategoryMalloc)
 }
 
 // stackSample is one live allocation that Chromium sampled.
@@ -67,27 +68,27 @@ type stackSample struct {
 	stack, weight uint64
 }
 
-func readStackSample(m message, names *stackNames) (s stackSample) {
-	for m.next() {
-		switch m.field {
+func readStackSample(m protowalk.Message, names *stackNames) (s stackSample) {
+	for m.Next() {
+		switch m.Field {
 		case stackTask:
-			s.thread = threadOf(m.inner())
+			s.thread = threadOf(m.Inner())
 		case stackTaskID:
-			s.thread = names.tasks[m.value]
+			s.thread = names.tasks[m.Value]
 		case stackCounter:
-			s.heap = heapOf(m.inner())
+			s.heap = heapOf(m.Inner())
 		case stackCounterID:
-			s.heap = names.counters[m.value]
+			s.heap = names.counters[m.Value]
 		case stackCallstack:
-			s.stack = m.value
+			s.stack = m.Value
 		case stackWeight:
-			s.weight = m.value
+			s.weight = m.Value
 		}
 	}
 	return s
 }
 
-func (r *reader) noteStackSample(m message, seq *sequence, now int64, at part) {
+func (r *reader) noteStackSample(m protowalk.Message, seq *sequence, now int64, at part) {
 	names := seq.stackNames()
 	sample := readStackSample(m, names)
 	if sample.heap == "" {
@@ -101,7 +102,7 @@ func (r *reader) noteStackSample(m message, seq *sequence, now int64, at part) {
 	r.heaps.last.Parts = join(r.heaps.last.Parts, at)
 }
 
-func (r *reader) decodeStackSample(m message, of *profileRef, dump *trace.Dump) {
+func (r *reader) decodeStackSample(m protowalk.Message, of *profileRef, dump *trace.Dump) {
 	sample, process := readStackSample(m, of.names), dump.Process(of.pid)
 	process.AddSample(sample.heap, model.Sample{
 		Stack: of.names.stack(sample.stack), Thread: r.threads[sample.thread],
@@ -118,34 +119,34 @@ var inlineTables = map[protowire.Number][]protowire.Number{
 	profileMappings:   {internedMappings},
 }
 
-func refOf(heap message, names *stackNames) profileRef {
+func refOf(heap protowalk.Message, names *stackNames) profileRef {
 	ref := profileRef{names: names, heap: model.CategoryMalloc}
-	for heap.next() {
-		switch name := heap.bytes(); {
-		case heap.field == heapPID:
-			ref.pid = heap.pid()
-		case heap.field == heapTime:
-			ref.time = heap.value
-		case heap.field == heapName && string(name) == "com.android.art":
+	for heap.Next() {
+		switch name := heap.Bytes(); {
+		case heap.Field == heapPID:
+			ref.pid = heap.Int32()
+		case heap.Field == heapTime:
+			ref.time = heap.Value
+		case heap.Field == heapName && string(name) == "com.android.art":
 			ref.heap = model.CategoryJava
-		case heap.field == heapName && len(name) > 0 && string(name) != "libc.malloc":
+		case heap.Field == heapName && len(name) > 0 && string(name) != "libc.malloc":
 			ref.heap = string(name)
 		}
 	}
 	return ref
 }
 
-func (r *reader) noteProfile(m message, seq *sequence, now int64, at part) {
+func (r *reader) noteProfile(m protowalk.Message, seq *sequence, now int64, at part) {
 	names := seq.stackNames()
-	isContinued := m.number(profileContinued) != 0
-	for m.next() {
-		for _, table := range inlineTables[m.field] {
-			seq.define(table, m.inner())
+	isContinued := m.Number(profileContinued) != 0
+	for m.Next() {
+		for _, table := range inlineTables[m.Field] {
+			seq.define(table, m.Inner())
 		}
-		if m.field != profileDumps {
+		if m.Field != profileDumps {
 			continue
 		}
-		ref, when := refOf(m.inner(), names), now
+		ref, when := refOf(m.Inner(), names), now
 		if ref.time != 0 {
 			when = r.clocks.toBoot(clockMonotonicCoarse, int64(ref.time))
 		}
@@ -168,41 +169,41 @@ var profileFaults = map[protowire.Number]string{
 	heapGuardrail:    "heapprofd reached its own limit of memory or time, so its profile ends early",
 }
 
-func (r *reader) decodeProfile(packet message, of *profileRef, dump *trace.Dump) {
-	for packet.next() {
-		if packet.field != profileDumps || refOf(packet.inner(), of.names) != *of {
+func (r *reader) decodeProfile(packet protowalk.Message, of *profileRef, dump *trace.Dump) {
+	for packet.Next() {
+		if packet.Field != profileDumps || refOf(packet.Inner(), of.names) != *of {
 			continue
 		}
 		process := dump.Process(of.pid)
 		process.Profile(of.heap)
-		for m := packet.inner(); m.next(); {
+		for m := packet.Inner(); m.Next(); {
 			switch {
-			case m.field == heapSamples:
-				process.AddSample(of.heap, decodeHeapSample(m.inner(), of.names, process))
-			case m.field == heapInterval && m.value > 1:
-				process.Profile(of.heap).Interval = int64(m.value)
-			case m.value != 0 && profileFaults[m.field] != "":
-				process.Flag(profileFaults[m.field])
+			case m.Field == heapSamples:
+				process.AddSample(of.heap, decodeHeapSample(m.Inner(), of.names, process))
+			case m.Field == heapInterval && m.Value > 1:
+				process.Profile(of.heap).Interval = int64(m.Value)
+			case m.Value != 0 && profileFaults[m.Field] != "":
+				process.Flag(profileFaults[m.Field])
 			}
 		}
 	}
 }
 
-func decodeHeapSample(m message, names *stackNames, process *trace.Process) model.Sample {
+func decodeHeapSample(m protowalk.Message, names *stackNames, process *trace.Process) model.Sample {
 	sample := model.Sample{Stack: unknownStack}
-	for m.next() {
-		switch m.field {
+	for m.Next() {
+		switch m.Field {
 		case sampleCallstack:
-			sample.Stack = names.stack(m.value)
+			sample.Stack = names.stack(m.Value)
 		// A profile taken at the heap's peak has only what was live then.
 		case sampleAllocated, sampleMax:
-			sample.AllocatedBytes = process.Bytes(m.value, 1)
+			sample.AllocatedBytes = process.Bytes(m.Value, 1)
 		case sampleAllocatedCount, sampleMaxCount:
-			sample.AllocatedCount = int64(m.value)
+			sample.AllocatedCount = int64(m.Value)
 		case sampleFreed:
-			sample.FreedBytes = process.Bytes(m.value, 1)
+			sample.FreedBytes = process.Bytes(m.Value, 1)
 		case sampleFreedCount:
-			sample.FreedCount = int64(m.value)
+			sample.FreedCount = int64(m.Value)
 		}
 	}
 	return sample

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/memcensus/memcensus/internal/format/protowalk"
 	"github.com/memcensus/memcensus/internal/format/trace"
 	"github.com/memcensus/memcensus/internal/model"
 )
@@ -15,13 +16,13 @@ const kibibyte = 1 << 10
 // details has the levels in the order of the schema, which is the reverse of ours.
 var details = []model.Detail{model.Detailed, model.Light, model.Background}
 
-func decodeSnapshot(m message, dump *trace.Dump) {
-	for m.next() {
+func decodeSnapshot(m protowalk.Message, dump *trace.Dump) {
+	for m.Next() {
 		switch {
-		case m.field == snapshotDetail && m.value < uint64(len(details)):
-			dump.Detail = details[m.value]
-		case m.field == snapshotProcesses:
-			decodeGraph(parse(m.bytes(), new(bool)), dump)
+		case m.Field == snapshotDetail && m.Value < uint64(len(details)):
+			dump.Detail = details[m.Value]
+		case m.Field == snapshotProcesses:
+			decodeGraph(protowalk.Parse(m.Bytes(), new(bool)), dump)
 		}
 	}
 }
@@ -29,12 +30,12 @@ func decodeSnapshot(m message, dump *trace.Dump) {
 // tracingPath is the field that names the one node which the totals depend on.
 var tracingPath = protowire.AppendString(protowire.AppendTag(nil, nodePath, protowire.BytesType), model.TracingRoot)
 
-func decodeGraph(m message, dump *trace.Dump) {
+func decodeGraph(m protowalk.Message, dump *trace.Dump) {
 	var pid, nodes, edges int
-	for counting := m; counting.next(); {
-		switch counting.field {
+	for counting := m; counting.Next(); {
+		switch counting.Field {
 		case graphPID:
-			pid = counting.pid()
+			pid = counting.Int32()
 		case graphNodes:
 			nodes++
 		case graphEdges:
@@ -43,7 +44,7 @@ func decodeGraph(m message, dump *trace.Dump) {
 	}
 	process := dump.Process(pid)
 	process.Answered = true
-	if dump.Outline && !bytes.Contains(m.data, tracingPath) {
+	if dump.Outline && !bytes.Contains(m.Data, tracingPath) {
 		process.Nodes = append(process.Nodes, make([]model.Node, min(nodes, 1))...)
 		return
 	}
@@ -53,38 +54,38 @@ func decodeGraph(m message, dump *trace.Dump) {
 	}
 	process.Nodes, process.Edges = slices.Grow(process.Nodes, nodes), slices.Grow(process.Edges, edges)
 	var entries []model.Entry
-	for m.next() {
-		switch m.field {
+	for m.Next() {
+		switch m.Field {
 		case graphNodes:
 			var node model.Node
-			node, entries = decodeNode(m.inner(), entries[:0], dump)
+			node, entries = decodeNode(m.Inner(), entries[:0], dump)
 			process.Nodes = append(process.Nodes, node)
 			if len(entries) == trace.MaxEntries {
 				process.Flag(trace.FullNode)
 			}
 		case graphEdges:
-			process.Edges = append(process.Edges, decodeEdge(m.inner()))
+			process.Edges = append(process.Edges, decodeEdge(m.Inner()))
 		}
 	}
-	if *m.damaged {
+	if *m.Damaged {
 		process.Flag(trace.DamagedRecord)
 	}
 }
 
 // decodeNode gathers the entries in scratch, and returns that for the next node.
-func decodeNode(m message, scratch []model.Entry, dump *trace.Dump) (node model.Node, _ []model.Entry) {
-	for m.next() {
-		switch m.field {
+func decodeNode(m protowalk.Message, scratch []model.Entry, dump *trace.Dump) (node model.Node, _ []model.Entry) {
+	for m.Next() {
+		switch m.Field {
 		case nodeID:
-			node.ID = m.value
+			node.ID = m.Value
 		case nodePath:
-			node.Path = m.text()
+			node.Path = m.Text()
 		case nodeWeak:
-			node.Weak = m.value != 0
+			node.Weak = m.Value != 0
 		case nodeSize:
-			node.Size = model.Known(int64(m.value))
+			node.Size = model.Known(int64(m.Value))
 		case nodeEntries:
-			if entry := decodeEntry(m.inner(), dump); trace.KeepsEntry(&node, entry) && len(scratch) < trace.MaxEntries {
+			if entry := decodeEntry(m.Inner(), dump); trace.KeepsEntry(&node, entry) && len(scratch) < trace.MaxEntries {
 				scratch = append(scratch, entry)
 			}
 		}
@@ -93,35 +94,35 @@ func decodeNode(m message, scratch []model.Entry, dump *trace.Dump) (node model.
 	return node, scratch
 }
 
-func decodeEntry(m message, dump *trace.Dump) (entry model.Entry) {
-	for m.next() {
+func decodeEntry(m protowalk.Message, dump *trace.Dump) (entry model.Entry) {
+	for m.Next() {
 		switch {
-		case m.field == entryName:
-			entry.Name = dump.Name(m.bytes())
-		case m.field == entryUnits && m.value == unitsBytes:
+		case m.Field == entryName:
+			entry.Name = dump.Name(m.Bytes())
+		case m.Field == entryUnits && m.Value == unitsBytes:
 			entry.Unit = model.UnitBytes
-		case m.field == entryUnits && m.value == unitsCount:
+		case m.Field == entryUnits && m.Value == unitsCount:
 			entry.Unit = model.UnitObjects
-		case m.field == entryNumber:
-			entry.Number = int64(m.value)
-		case m.field == entryText:
-			entry.Text, entry.IsText = m.text(), true
+		case m.Field == entryNumber:
+			entry.Number = int64(m.Value)
+		case m.Field == entryText:
+			entry.Text, entry.IsText = m.Text(), true
 		}
 	}
 	return entry
 }
 
-func decodeEdge(m message) (edge model.Edge) {
-	for m.next() {
-		switch m.field {
+func decodeEdge(m protowalk.Message) (edge model.Edge) {
+	for m.Next() {
+		switch m.Field {
 		case edgeSource:
-			edge.Source = m.value
+			edge.Source = m.Value
 		case edgeTarget:
-			edge.Target = m.value
+			edge.Target = m.Value
 		case edgeImportance:
-			edge.Importance = int32(m.value)
+			edge.Importance = int32(m.Value)
 		case edgeOverridable:
-			edge.Overridable = m.value != 0
+			edge.Overridable = m.Value != 0
 		}
 	}
 	return edge
@@ -146,20 +147,20 @@ var statCounters = []struct {
 	{23, func(c *model.Counters) *model.Amount { return &c.SwapPSS }},
 }
 
-func decodeStats(stats message, dump *trace.Dump) {
-	for stats.next() {
-		if stats.field != statsProcesses {
+func decodeStats(stats protowalk.Message, dump *trace.Dump) {
+	for stats.Next() {
+		if stats.Field != statsProcesses {
 			continue
 		}
-		m := stats.inner()
-		process := dump.Process(int(int32(m.number(statPID))))
-		for m.next() {
-			if m.field == statPrivateFootprint {
-				process.PrivateFootprint = model.Known(process.Bytes(m.value, kibibyte))
+		m := stats.Inner()
+		process := dump.Process(int(int32(m.Number(statPID))))
+		for m.Next() {
+			if m.Field == statPrivateFootprint {
+				process.PrivateFootprint = model.Known(process.Bytes(m.Value, kibibyte))
 			}
 			for _, counter := range statCounters {
-				if counter.field == m.field {
-					*counter.of(&process.Counters) = model.Known(process.Bytes(m.value, kibibyte))
+				if counter.field == m.Field {
+					*counter.of(&process.Counters) = model.Known(process.Bytes(m.Value, kibibyte))
 				}
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/memcensus/memcensus/internal/format/protowalk"
 	"github.com/memcensus/memcensus/internal/format/trace"
 )
 
@@ -99,10 +100,10 @@ func (r *reader) scanPacked(packet []byte, at part) error {
 		return err
 	}
 	damaged := err != nil
-	for m, offset := parse(packets, &damaged), int64(0); m.next(); {
-		end := int64(m.at)
-		if m.field == tracePacket {
-			if err := r.note(m.bytes(), part{extent: extent{offset, end - offset}, packed: at.extent}); err != nil {
+	for m, offset := protowalk.Parse(packets, &damaged), int64(0); m.Next(); {
+		end := int64(m.End)
+		if m.Field == tracePacket {
+			if err := r.note(m.Bytes(), part{extent: extent{offset, end - offset}, packed: at.extent}); err != nil {
 				return err
 			}
 		}
@@ -117,15 +118,15 @@ func (r *reader) scanPacked(packet []byte, at part) error {
 // unpack returns the packets inside a compressed one, as far as they are intact.
 func unpack(packet []byte) ([]byte, error) {
 	var content io.Reader
-	m := parse(packet, new(bool))
-	if deflated := m.child(packetDeflated).data; deflated != nil {
+	m := protowalk.Parse(packet, new(bool))
+	if deflated := m.Child(packetDeflated).Data; deflated != nil {
 		var err error
 		content, err = zlib.NewReader(bytes.NewReader(deflated))
 		if err != nil {
 			return nil, err
 		}
 	} else {
-		decoder, err := zstd.NewReader(bytes.NewReader(m.child(packetZstd).data),
+		decoder, err := zstd.NewReader(bytes.NewReader(m.Child(packetZstd).Data),
 			zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(trace.MaxRecordBytes))
 		if err != nil {
 			return nil, err
@@ -151,7 +152,7 @@ func (r *reader) fetch(at part) ([]byte, error) {
 			return nil, err
 		}
 		// What is damaged was left out of the index.
-		r.unpacked, _ = unpack(parse(packed, new(bool)).child(tracePacket).data)
+		r.unpacked, _ = unpack(protowalk.Parse(packed, new(bool)).Child(tracePacket).Data)
 		r.unpackedFrom = at.packed
 	}
 	if at.offset+at.size > int64(len(r.unpacked)) {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/memcensus/memcensus/internal/format/protowalk"
 	"github.com/memcensus/memcensus/internal/format/trace"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/units"
@@ -57,30 +58,30 @@ func newReader(file io.ReaderAt) *reader {
 type header struct {
 	time, clock, sequence, flags uint64
 	hasTime                      bool
-	interned, defaults           message
+	interned, defaults           protowalk.Message
 	// payload is at the field that holds it.
-	payload message
+	payload protowalk.Message
 }
 
-func readHeader(m message) (h header) {
-	for m.next() {
-		switch m.field {
+func readHeader(m protowalk.Message) (h header) {
+	for m.Next() {
+		switch m.Field {
 		case packetTimestamp:
-			h.time, h.hasTime = m.value, true
+			h.time, h.hasTime = m.Value, true
 		case packetClock:
-			h.clock = m.value
+			h.clock = m.Value
 		case packetSequence:
-			h.sequence = m.value
+			h.sequence = m.Value
 		case packetFlags:
-			h.flags |= m.value
+			h.flags |= m.Value
 		case packetWasCleared:
-			h.flags |= m.value & flagCleared
+			h.flags |= m.Value & flagCleared
 		case packetInterned:
-			h.interned = m.inner()
+			h.interned = m.Inner()
 		case packetDefaults:
-			h.defaults = m.inner()
+			h.defaults = m.Inner()
 		default:
-			if m.isBytes {
+			if m.IsBytes {
 				h.payload = m
 			}
 		}
@@ -91,10 +92,10 @@ func readHeader(m message) (h header) {
 // note takes one packet into the index.
 func (r *reader) note(packet []byte, at part) error {
 	var damaged bool
-	h := readHeader(parse(packet, &damaged))
+	h := readHeader(protowalk.Parse(packet, &damaged))
 	switch {
 	case damaged:
-	case h.payload.field == packetDeflated || h.payload.field == packetZstd:
+	case h.payload.Field == packetDeflated || h.payload.Field == packetZstd:
 		return r.scanPacked(packet, at)
 	default:
 		seq := r.sequenceOf(&h)
@@ -122,25 +123,25 @@ func (r *reader) sequenceOf(h *header) *sequence {
 		r.heaps.resolve(seq.names)
 		*seq = sequence{clocks: seq.clocks, pid: seq.pid, continued: seq.continued}
 	}
-	if h.defaults.data != nil {
-		seq.defaultClock = h.defaults.number(packetClock)
-		seq.defaultTrack = h.defaults.child(packetTrackEvent).number(eventTrack)
+	if h.defaults.Data != nil {
+		seq.defaultClock = h.defaults.Number(packetClock)
+		seq.defaultTrack = h.defaults.Child(packetTrackEvent).Number(eventTrack)
 	}
-	for m := h.interned; m.next(); {
-		switch m.field {
+	for m := h.interned; m.Next(); {
+		switch m.Field {
 		case internedCategories:
-			defineText(&seq.categories, m.inner())
+			defineText(&seq.categories, m.Inner())
 		case internedEventNames:
-			defineText(&seq.eventNames, m.inner())
+			defineText(&seq.eventNames, m.Inner())
 		default:
-			seq.define(m.field, m.inner())
+			seq.define(m.Field, m.Inner())
 		}
 	}
 	return seq
 }
 
-func defineText(table *map[uint64]string, entry message) {
-	define(table, entry.number(internedID), entry.textOf(internedText))
+func defineText(table *map[uint64]string, entry protowalk.Message) {
+	define(table, entry.Number(internedID), entry.TextOf(internedText))
 }
 
 func define[V any](table *map[uint64]V, id uint64, value V) {
@@ -151,20 +152,20 @@ func define[V any](table *map[uint64]V, id uint64, value V) {
 }
 
 func (r *reader) notePayload(h *header, seq *sequence, at part) {
-	payload := h.payload.inner()
-	if h.payload.field == packetClockSnapshot {
+	payload := h.payload.Inner()
+	if h.payload.Field == packetClockSnapshot {
 		r.noteClocks(payload, seq)
 		return
 	}
 	now := r.timeOf(h, seq)
-	switch h.payload.field {
+	switch h.payload.Field {
 	case packetSnapshot, packetSmaps, packetProcessStats:
 		// The system's own polls give only the counters that changed.
-		isMinor := h.payload.field == packetProcessStats && payload.child(statsProcesses).number(statPrivateFootprint) == 0
+		isMinor := h.payload.Field == packetProcessStats && payload.Child(statsProcesses).Number(statPrivateFootprint) == 0
 		dump := r.index.Dump(now, isMinor)
 		dump.Parts = join(dump.Parts, at)
-		for h.payload.field == packetSnapshot && payload.next() {
-			if payload.field == snapshotProcesses {
+		for h.payload.Field == packetSnapshot && payload.Next() {
+			if payload.Field == snapshotProcesses {
 				dump.Graphs++
 			}
 		}
@@ -187,13 +188,13 @@ func (r *reader) notePayload(h *header, seq *sequence, at part) {
 	case packetProcessTree:
 		r.noteTree(payload)
 	case packetSystemInfo:
-		r.index.Info.Kernel = payload.child(systemUname).textOf(unameRelease)
+		r.index.Info.Kernel = payload.Child(systemUname).TextOf(unameRelease)
 	}
 }
 
 // cut ends the scan early. start is what there is of the broken packet.
 func (r *reader) cut(why string, start []byte) {
-	h := readHeader(parse(start, new(bool)))
+	h := readHeader(protowalk.Parse(start, new(bool)))
 	now := r.timeOf(&h, &sequence{})
 	r.index.Cut(why, h.hasTime && r.index.IsLastDump(now))
 	r.heaps.dropLastSamples()
@@ -223,18 +224,18 @@ func (r *reader) decode(at part, dump *trace.Dump) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	packets, err := r.fetch(at)
-	for m := parse(packets, new(bool)); m.next(); {
-		h := readHeader(m.inner())
-		switch payload := h.payload.inner(); {
-		case at.profile != nil && h.payload.field == packetStackSample:
+	for m := protowalk.Parse(packets, new(bool)); m.Next(); {
+		h := readHeader(m.Inner())
+		switch payload := h.payload.Inner(); {
+		case at.profile != nil && h.payload.Field == packetStackSample:
 			r.decodeStackSample(payload, at.profile, dump)
 		case at.profile != nil:
 			r.decodeProfile(payload, at.profile, dump)
-		case h.payload.field == packetSnapshot:
+		case h.payload.Field == packetSnapshot:
 			decodeSnapshot(payload, dump)
-		case h.payload.field == packetSmaps:
+		case h.payload.Field == packetSmaps:
 			decodeSmaps(payload, dump)
-		case h.payload.field == packetProcessStats:
+		case h.payload.Field == packetProcessStats:
 			decodeStats(payload, dump)
 		}
 	}

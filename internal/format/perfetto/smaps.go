@@ -6,16 +6,17 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/memcensus/memcensus/internal/format/protowalk"
 	"github.com/memcensus/memcensus/internal/format/trace"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-func decodeSmaps(packet message, dump *trace.Dump) {
-	m := parse(packet.data, new(bool))
+func decodeSmaps(packet protowalk.Message, dump *trace.Dump) {
+	m := protowalk.Parse(packet.Data, new(bool))
 	var pid, regions int
-	for counting := m; counting.next(); regions++ {
-		if counting.field == smapsPID {
-			pid = counting.pid()
+	for counting := m; counting.Next(); regions++ {
+		if counting.Field == smapsPID {
+			pid = counting.Int32()
 		}
 	}
 	process := dump.Process(pid)
@@ -26,49 +27,49 @@ func decodeSmaps(packet message, dump *trace.Dump) {
 	if !dump.Outline {
 		process.Maps = slices.Grow(process.Maps, regions)
 	}
-	for m.next() {
-		switch m.field {
+	for m.Next() {
+		switch m.Field {
 		case smapsEntries:
-			decodeRegion(m.inner(), process, dump)
+			decodeRegion(m.Inner(), process, dump)
 		case smapsPacked:
-			decodePackedRegions(m.inner(), process)
+			decodePackedRegions(m.Inner(), process)
 		}
 	}
-	if *m.damaged {
+	if *m.Damaged {
 		process.Flag(trace.DamagedRecord)
 	}
 }
 
-func decodeRegion(m message, process *trace.Process, dump *trace.Dump) {
+func decodeRegion(m protowalk.Message, process *trace.Process, dump *trace.Dump) {
 	var region model.Mapping
-	for m.next() {
-		switch m.field {
+	for m.Next() {
+		switch m.Field {
 		case regionPath, regionFileName:
 			if region.Path == "" {
-				region.Path = dump.Name(m.bytes())
+				region.Path = dump.Name(m.Bytes())
 			}
 		case regionDebugID:
-			region.BuildID = buildID(m.text())
+			region.BuildID = buildID(m.Text())
 		case regionStart:
-			region.Start = m.value
+			region.Start = m.Value
 		case regionSize:
-			region.Size = m.value * kibibyte
+			region.Size = m.Value * kibibyte
 		case regionProtection:
-			region.Perms = trace.Perms(m.value)
+			region.Perms = trace.Perms(m.Value)
 		case regionLocked:
-			region.Pinned = m.value > 0
+			region.Pinned = m.Value > 0
 		case regionPSS:
-			region.PSS, process.MapsHavePSS = process.Bytes(m.value, kibibyte), true
+			region.PSS, process.MapsHavePSS = process.Bytes(m.Value, kibibyte), true
 		case regionPrivateDirty:
-			region.PrivateDirty = process.Bytes(m.value, kibibyte)
+			region.PrivateDirty = process.Bytes(m.Value, kibibyte)
 		case regionPrivateClean:
-			region.PrivateClean = process.Bytes(m.value, kibibyte)
+			region.PrivateClean = process.Bytes(m.Value, kibibyte)
 		case regionSharedDirty:
-			region.SharedDirty = process.Bytes(m.value, kibibyte)
+			region.SharedDirty = process.Bytes(m.Value, kibibyte)
 		case regionSharedClean:
-			region.SharedClean = process.Bytes(m.value, kibibyte)
+			region.SharedClean = process.Bytes(m.Value, kibibyte)
 		case regionSwap:
-			region.Swap = process.Bytes(m.value, kibibyte)
+			region.Swap = process.Bytes(m.Value, kibibyte)
 		}
 	}
 	process.AddMapping(&region)
@@ -92,14 +93,14 @@ var packedColumns = map[protowire.Number]func(*model.Mapping) *int64{
 	packedPSS: func(m *model.Mapping) *int64 { return &m.PSS },
 }
 
-func decodePackedRegions(m message, process *trace.Process) {
+func decodePackedRegions(m protowalk.Message, process *trace.Process) {
 	var names []string
 	columns := map[protowire.Number][]uint64{}
-	for m.next() {
-		if m.field == packedNames {
-			names = append(names, m.text())
+	for m.Next() {
+		if m.Field == packedNames {
+			names = append(names, m.Text())
 		} else {
-			columns[m.field] = m.appendNumbers(columns[m.field])
+			columns[m.Field] = m.AppendNumbers(columns[m.Field])
 		}
 	}
 	cell := func(column protowire.Number, row int, absent uint64) uint64 {

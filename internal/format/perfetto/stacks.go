@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/memcensus/memcensus/internal/format/protowalk"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/symbol"
 )
@@ -42,23 +43,23 @@ func (s *sequence) stackNames() *stackNames {
 	return s.names
 }
 
-func (s *sequence) define(table protowire.Number, entry message) {
+func (s *sequence) define(table protowire.Number, entry protowalk.Message) {
 	switch table {
 	case internedTasks:
-		define(&s.stackNames().tasks, entry.number(internedID), threadOf(entry))
+		define(&s.stackNames().tasks, entry.Number(internedID), threadOf(entry))
 	case internedCounters:
-		define(&s.stackNames().counters, entry.number(internedID), heapOf(entry))
+		define(&s.stackNames().counters, entry.Number(internedID), heapOf(entry))
 	case internedFunctions, internedFrames, internedCallstacks, internedBuildIDs, internedPaths, internedSourcePaths, internedMappings:
-		s.stackNames().defined[definition{table, entry.number(internedID)}] = slices.Clone(entry.data)
+		s.stackNames().defined[definition{table, entry.Number(internedID)}] = slices.Clone(entry.Data)
 	}
 }
 
-func (n *stackNames) entry(table protowire.Number, id uint64) message {
-	return parse(n.defined[definition{table, id}], new(bool))
+func (n *stackNames) entry(table protowire.Number, id uint64) protowalk.Message {
+	return protowalk.Parse(n.defined[definition{table, id}], new(bool))
 }
 
 func (n *stackNames) text(table protowire.Number, id uint64) string {
-	return n.entry(table, id).textOf(internedText)
+	return n.entry(table, id).TextOf(internedText)
 }
 
 // unknownStack stands for a callstack that the trace does not define.
@@ -75,14 +76,14 @@ func (h *heaps) resolve(n *stackNames) {
 	frameOf := func(id uint64) *model.Frame {
 		if frames[id] == nil {
 			m := n.entry(internedFrames, id)
-			mapping := m.number(frameMapping)
+			mapping := m.Number(frameMapping)
 			if _, seen := modules[mapping]; !seen {
 				modules[mapping] = h.module(n, mapping)
 			}
-			frames[id] = h.stacks.Frame(modules[mapping], m.number(frameAddress), model.Line{
-				Function: demangled(n.text(internedFunctions, m.number(frameFunction))),
-				File:     n.text(internedSourcePaths, m.number(frameSource)),
-				Number:   int(uint32(m.number(frameLine))),
+			frames[id] = h.stacks.Frame(modules[mapping], m.Number(frameAddress), model.Line{
+				Function: demangled(n.text(internedFunctions, m.Number(frameFunction))),
+				File:     n.text(internedSourcePaths, m.Number(frameSource)),
+				Number:   int(uint32(m.Number(frameLine))),
 			})
 		}
 		return frames[id]
@@ -112,10 +113,10 @@ func demangled(name string) string {
 	return name
 }
 
-func numbersOf(m message, field protowire.Number) (numbers []uint64) {
-	for m.next() {
-		if m.field == field {
-			numbers = m.appendNumbers(numbers)
+func numbersOf(m protowalk.Message, field protowire.Number) (numbers []uint64) {
+	for m.Next() {
+		if m.Field == field {
+			numbers = m.AppendNumbers(numbers)
 		}
 	}
 	return numbers
@@ -132,7 +133,7 @@ func (h *heaps) module(n *stackNames, id uint64) *model.Module {
 			parts = append(parts, n.text(internedPaths, part))
 		}
 	}
-	module := model.Module{Path: strings.Join(parts, "/"), BuildID: buildID(n.text(internedBuildIDs, m.number(mappingBuildID)))}
+	module := model.Module{Path: strings.Join(parts, "/"), BuildID: buildID(n.text(internedBuildIDs, m.Number(mappingBuildID)))}
 	if len(parts) > 1 && !strings.HasPrefix(module.Path, "/") {
 		module.Path = "/" + module.Path
 	}
@@ -173,20 +174,20 @@ type symbolKey struct {
 	address uint64
 }
 
-func (h *heaps) noteSymbols(m message) {
-	module := moduleKey(model.Module{Path: m.textOf(symbolsPath), BuildID: buildID(m.textOf(symbolsBuildID))})
-	for m.next() {
-		if m.field != symbolsAddresses {
+func (h *heaps) noteSymbols(m protowalk.Message) {
+	module := moduleKey(model.Module{Path: m.TextOf(symbolsPath), BuildID: buildID(m.TextOf(symbolsBuildID))})
+	for m.Next() {
+		if m.Field != symbolsAddresses {
 			continue
 		}
 		var lines []model.Line
-		for symbols := m.inner(); symbols.next(); {
-			if line := symbols.inner(); symbols.field == symbolLines {
-				lines = append(lines, model.Line{Function: line.textOf(lineFunction), File: line.textOf(lineFile), Number: int(uint32(line.number(lineNumber)))})
+		for symbols := m.Inner(); symbols.Next(); {
+			if line := symbols.Inner(); symbols.Field == symbolLines {
+				lines = append(lines, model.Line{Function: line.TextOf(lineFunction), File: line.TextOf(lineFile), Number: int(uint32(line.Number(lineNumber)))})
 			}
 		}
 		slices.Reverse(lines) // the innermost comes first
-		h.symbols[symbolKey{module, m.inner().number(symbolAddress)}] = lines
+		h.symbols[symbolKey{module, m.Inner().Number(symbolAddress)}] = lines
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strconv"
 
+	"github.com/memcensus/memcensus/internal/format/protowalk"
 	"github.com/memcensus/memcensus/internal/format/trace"
 )
 
@@ -21,21 +22,21 @@ var processTypes = []string{
 	9: "network", 10: "tracing", 11: "storage", 40: "renderer", 42: "renderer",
 }
 
-func (r *reader) noteTrack(m message) {
+func (r *reader) noteTrack(m protowalk.Message) {
 	var t track
 	var uuid, processType uint64
-	for m.next() {
-		switch m.field {
+	for m.Next() {
+		switch m.Field {
 		case trackUUID:
-			uuid = m.value
+			uuid = m.Value
 		case trackParent:
-			t.parent = m.value
+			t.parent = m.Value
 		case trackProcess:
-			t.pid = r.noteProcess(m.inner())
+			t.pid = r.noteProcess(m.Inner())
 		case trackThread:
-			t.pid = r.noteThread(m.inner())
+			t.pid = r.noteThread(m.Inner())
 		case trackChromeProcess:
-			processType = m.inner().number(chromeProcessType)
+			processType = m.Inner().Number(chromeProcessType)
 		}
 	}
 	r.tracks[uuid] = t
@@ -44,18 +45,18 @@ func (r *reader) noteTrack(m message) {
 	}
 }
 
-func (r *reader) noteProcess(m message) (pid int) {
+func (r *reader) noteProcess(m protowalk.Message) (pid int) {
 	var said trace.Identity
-	for m.next() {
-		switch m.field {
+	for m.Next() {
+		switch m.Field {
 		case processPID:
-			pid = m.pid()
+			pid = m.Int32()
 		case processName:
-			said.Name = m.text()
+			said.Name = m.Text()
 		case processCommand:
-			said.Args = append(said.Args, m.text())
+			said.Args = append(said.Args, m.Text())
 		case processLabels:
-			said.Labels = append(said.Labels, m.text())
+			said.Labels = append(said.Labels, m.Text())
 		}
 	}
 	identity := r.index.Process(pid)
@@ -69,25 +70,25 @@ func (r *reader) noteProcess(m message) (pid int) {
 	return pid
 }
 
-func (r *reader) noteThread(m message) (pid int) {
-	pid = int(int32(m.number(threadPID)))
-	if name := m.textOf(threadName); name != "" {
-		r.threads[thread{pid, int(m.number(threadTID))}] = name
+func (r *reader) noteThread(m protowalk.Message) (pid int) {
+	pid = int(int32(m.Number(threadPID)))
+	if name := m.TextOf(threadName); name != "" {
+		r.threads[thread{pid, int(m.Number(threadTID))}] = name
 	}
 	return pid
 }
 
-func (r *reader) noteTree(tree message) {
-	for tree.next() {
-		if tree.field != treeProcesses {
+func (r *reader) noteTree(tree protowalk.Message) {
+	for tree.Next() {
+		if tree.Field != treeProcesses {
 			continue
 		}
-		process := tree.inner()
-		identity := r.index.Process(int(int32(process.number(treePID))))
-		identity.PPID, identity.Args = int(int32(process.number(treePPID))), nil
-		for process.next() {
-			if process.field == treeCommand {
-				identity.Args = append(identity.Args, process.text())
+		process := tree.Inner()
+		identity := r.index.Process(int(int32(process.Number(treePID))))
+		identity.PPID, identity.Args = int(int32(process.Number(treePPID))), nil
+		for process.Next() {
+			if process.Field == treeCommand {
+				identity.Args = append(identity.Args, process.Text())
 			}
 		}
 	}
@@ -105,7 +106,7 @@ func (r *reader) pidOf(uuid uint64) int {
 	return t.pid
 }
 
-func (r *reader) noteEvent(m message, seq *sequence, now int64) {
+func (r *reader) noteEvent(m protowalk.Message, seq *sequence, now int64) {
 	var categories, name string
 	var phase uint64
 	uuid, hasTrack := seq.defaultTrack, false
@@ -116,22 +117,22 @@ func (r *reader) noteEvent(m message, seq *sequence, now int64) {
 		categories = category[:min(len(category), maxCategoryBytes)]
 	}
 	var ids [4]uint64
-	for m.next() {
-		switch m.field {
+	for m.Next() {
+		switch m.Field {
 		case eventType:
-			phase = m.value
+			phase = m.Value
 		case eventLegacy:
-			phase = cmp.Or(phase, legacyTypes[m.inner().number(legacyPhase)])
+			phase = cmp.Or(phase, legacyTypes[m.Inner().Number(legacyPhase)])
 		case eventTrack:
-			uuid, hasTrack = m.value, true
+			uuid, hasTrack = m.Value, true
 		case eventName:
-			name = m.text()
+			name = m.Text()
 		case eventNameID:
-			name = seq.eventNames[m.value]
+			name = seq.eventNames[m.Value]
 		case eventCategories:
-			addCategory(m.text())
+			addCategory(m.Text())
 		case eventCategoryIDs:
-			for _, id := range m.appendNumbers(ids[:0]) {
+			for _, id := range m.AppendNumbers(ids[:0]) {
 				addCategory(seq.categories[id])
 			}
 		}
