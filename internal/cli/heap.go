@@ -182,7 +182,7 @@ func (f *heapFlags) report(file string) error {
 		case f.object != "":
 			return text.WriteHeapObject(out, q.Inspect(), style, f.reopen(file))
 		default:
-			return text.WriteHeapAnswer(out, q.Answer(), style, f.reopen(file))
+			return text.WriteHeapReport(out, q.RetainerReport(), style, f.reopen(file))
 		}
 	})
 }
@@ -236,7 +236,7 @@ func (f *heapFlags) compare(earlier, later string) error {
 		case f.table != "":
 			return f.writeTable(out, comparison.Table(f.table))
 		default:
-			growth := comparison.Answer()
+			growth := comparison.Growth()
 			growth.Partial = partial
 			return text.WriteHeapGrowth(out, growth, styleFor(os.Stdout), f.reopen(later))
 		}

@@ -57,8 +57,8 @@ func (g *Graph) classHashes() []uint32 {
 	return hashes
 }
 
-// Arrivals are the objects that a baseline did not have.
-type Arrivals struct {
+// NewObjects are the objects that a baseline did not have.
+type NewObjects struct {
 	Total
 	ByClass []ClassShare
 	Holders []Holding // largest first
@@ -75,13 +75,13 @@ type Holding struct {
 
 // Since returns the objects that are new, or nil if ids cannot tell. That is so without
 // StableIDs, and for two processes, where one id often names objects of different classes.
-func (h *Heap) Since(before *Baseline) *Arrivals {
+func (h *Heap) Since(before *Baseline) *NewObjects {
 	// An object changes its class now and then: a string is flattened, an element detached.
 	const maxChangedDivisor = 20 // up to 1/20 of the old objects may do so
 	if len(before.identities) == 0 || !h.StableIDs {
 		return nil
 	}
-	a := &Arrivals{heap: h, isNew: newBitset(h.Len() + 1)}
+	a := &NewObjects{heap: h, isNew: newBitset(h.Len() + 1)}
 	hashes, classes := h.classHashes(), h.newTally()
 	compareID := func(x identity, id uint64) int { return cmp.Compare(x.id, id) }
 	var changed int64
@@ -102,7 +102,7 @@ func (h *Heap) Since(before *Baseline) *Arrivals {
 	return a
 }
 
-func (a *Arrivals) findHolders() []Holding {
+func (a *NewObjects) findHolders() []Holding {
 	h := a.heap
 	totals := map[NodeID]Total{}
 	holderOf := make([]NodeID, h.Len())
@@ -123,12 +123,14 @@ func (a *Arrivals) findHolders() []Holding {
 	for n, total := range totals {
 		holders = append(holders, Holding{n, total})
 	}
-	slices.SortFunc(holders, func(x, y Holding) int { return cmp.Or(cmp.Compare(y.Bytes, x.Bytes), cmp.Compare(x.Node, y.Node)) })
+	slices.SortFunc(holders, func(x, y Holding) int {
+		return cmp.Or(cmp.Compare(y.Bytes, x.Bytes), cmp.Compare(x.Node, y.Node))
+	})
 	return holders
 }
 
 // Nodes yields the new objects.
-func (a *Arrivals) Nodes() iter.Seq[NodeID] {
+func (a *NewObjects) Nodes() iter.Seq[NodeID] {
 	return func(yield func(NodeID) bool) {
 		for n := range a.heap.Nodes() {
 			if a.isNew.has(uint32(n)) && !yield(n) {

@@ -61,6 +61,7 @@ func clearUnique(hashes []uint64) {
 	}
 }
 
+// copyTally groups strings by their hash, and sums the size of each group.
 type copyTally struct {
 	*Graph
 	texts    []Duplicate

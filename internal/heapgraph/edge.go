@@ -52,7 +52,7 @@ const (
 	Implied       // from an instance to its class
 )
 
-// Label describes a reference.
+// Label describes a reference: its slot, the name or number of that slot, and its strength.
 type Label uint64
 
 // NewLabel takes a number for Element and Hidden, and otherwise an index for Details.Name.
@@ -66,10 +66,10 @@ func (l Label) Slot() Slot { return Slot(l >> 2 & 7) }
 // Index returns the number of the slot, or the index of its name.
 func (l Label) Index() uint32 { return uint32(l >> 5) }
 
-// Strength returns how firmly the reference holds.
+// Strength says whether the reference keeps its target alive.
 func (l Label) Strength() Strength { return Strength(l & 3) }
 
-// pattern makes all elements of an array look alike.
+// pattern returns the label without its number, so that all elements of an array compare equal.
 func (l Label) pattern() Label {
 	if l.Slot() == Element || l.Slot() == Hidden {
 		return NewLabel(l.Slot(), 0, l.Strength())

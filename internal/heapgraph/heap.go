@@ -7,11 +7,11 @@ import (
 	"sync"
 )
 
-// Heap is an analysed graph. It is immutable, so goroutines may share it.
+// Heap is a graph with its dominators, retained sizes and shortest paths. It is immutable, so goroutines may share it.
 type Heap struct {
 	*Graph
-	tree
-	routes
+	dominatorTree
+	shortestPaths
 
 	ByClass    []ClassTotal // indexed by ClassID
 	Duplicates []Duplicate  // most wasteful first
@@ -40,19 +40,19 @@ type ClassTotal struct {
 // Analyze finds the dominators, retained sizes and shortest paths of g.
 func Analyze(g *Graph, options Options) *Heap {
 	h := &Heap{Graph: g}
-	var beside sync.WaitGroup
+	var background sync.WaitGroup
 
 	options.Report("finding dominators", 0, 0)
 	g.reclaim()
-	beside.Go(func() { h.Duplicates = findDuplicates(g) })
-	h.tree = newTree(g)
-	beside.Wait()
+	background.Go(func() { h.Duplicates = findDuplicates(g) })
+	h.dominatorTree = newDominatorTree(g)
+	background.Wait()
 
 	options.Report("finding paths", 0, 0)
 	g.reclaim()
-	beside.Go(func() { h.routes = newRoutes(g) })
+	background.Go(func() { h.shortestPaths = findShortestPaths(g) })
 	retained := h.retainedByGroup(len(g.Classes), func(n NodeID) int { return int(g.ClassOf[n]) })
-	beside.Wait()
+	background.Wait()
 
 	h.sumClasses(retained)
 	g.reclaim()
@@ -79,7 +79,7 @@ func (h *Heap) sumClasses(retained []int64) {
 // Total returns all objects, reachable or not.
 func (h *Heap) Total() Total { return Total{int64(h.Len()), h.Retained(h.Top())} }
 
-// TotalWithReach returns the objects that the roots hold just so firmly.
+// TotalWithReach sums the objects that have exactly the given reachability.
 func (h *Heap) TotalWithReach(reach Reach) Total {
 	var total Total
 	for _, class := range h.ByClass {
@@ -123,7 +123,7 @@ func (h *Heap) largerFirst(a, b NodeID) int {
 // in the order of the file. A limit of 0 returns them all.
 func (h *Heap) Largest(objects iter.Seq[NodeID], limit int) []NodeID {
 	var best []NodeID
-	cut := None // the last to have made it, when the list was last trimmed
+	cut := None // the smallest object that was kept when the list was last trimmed
 	trim := func() {
 		slices.SortFunc(best, h.largerFirst)
 		if limit > 0 && len(best) > limit {

@@ -2,7 +2,7 @@ package heapgraph
 
 import "slices"
 
-// Path leads from a root to an object. It is empty for an unreachable object.
+// Path is a chain of references from a root to an object. It is empty for an unreachable object.
 type Path struct {
 	RootKind string
 	Steps    []Step // the first is the root, and has no label
@@ -30,8 +30,8 @@ func (h *Heap) PathTo(n NodeID) Path {
 	return path
 }
 
-// FoldedPathTo is PathTo for reading: a stretch that repeats, such as the links
-// of a list, is shown once, and of a path that is still long only the two ends.
+// FoldedPathTo returns PathTo's path, shortened for display: a stretch that repeats,
+// such as the links of a list, is shown once, and of a path that is still long only the two ends.
 func (h *Heap) FoldedPathTo(n NodeID) Path {
 	const ends = 12
 	if h.reach[n] == Unreachable {

@@ -199,7 +199,7 @@ func TestColumnKeepsValuesOfEveryWidth(t *testing.T) {
 	for bits := range 65 {
 		var column Column
 		value := func(i int) uint64 { return 1<<63 + uint64(i)*0x9E3779B97F4A7C15>>(64-bits) }
-		for i := range 3*pageLen + 7 {
+		for i := range 3*blockLen + 7 {
 			column.Append(value(i))
 		}
 		for i := range column.Len() {

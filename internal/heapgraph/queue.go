@@ -1,6 +1,6 @@
 package heapgraph
 
-// queue is first in, first out. It grows in chunks that it uses again, so it
+// queue is a FIFO queue of objects. It grows in chunks that it reuses, so it
 // takes memory for the widest level of a search rather than for the whole heap.
 type queue struct {
 	chunks [][]NodeID

@@ -1,6 +1,6 @@
 package heapgraph
 
-// Reach says how firmly the roots hold an object.
+// Reach is an object's reachability: the weakest kind of reference that is needed to get to it from a root.
 type Reach uint8
 
 // An object has the reach of its strongest path.
@@ -16,19 +16,19 @@ var Reaches = [...]Reach{Strongly, Softly, Weakly, Unreachable}
 
 func (r Reach) String() string { return [...]string{"unreachable", "strong", "soft", "weak"}[r] }
 
-// routes holds a shortest path to every object that has one.
-type routes struct {
+// shortestPaths holds, for every reachable object, the step before it on a shortest path from a root.
+type shortestPaths struct {
 	reach    []Reach
 	previous []NodeID // None for a root
 }
 
-// Reach returns how firmly the roots hold n.
-func (r *routes) Reach(n NodeID) Reach { return r.reach[n] }
+// Reach returns the reachability of n.
+func (r *shortestPaths) Reach(n NodeID) Reach { return r.reach[n] }
 
-// router searches breadth first, once for each strength of reference.
-type router struct {
+// pathFinder searches breadth first, once for each strength of reference.
+type pathFinder struct {
 	*Graph
-	routes
+	shortestPaths
 	classEdge []Edge
 	queue     queue
 	waiting   []NodeID // objects with a reference that was too weak to follow
@@ -37,26 +37,27 @@ type router struct {
 	weakest Strength // of the references that are followed now
 }
 
-func newRoutes(g *Graph) routes {
-	r := router{
+func findShortestPaths(g *Graph) shortestPaths {
+	r := pathFinder{
 		Graph: g, classEdge: g.classEdges(),
-		routes:  routes{make([]Reach, g.Len()), make([]NodeID, g.Len())},
-		current: Strongly, weakest: Strong,
+		shortestPaths: shortestPaths{make([]Reach, g.Len()), make([]NodeID, g.Len())},
+		current:       Strongly, weakest: Strong,
 	}
 	for _, preferred := range []bool{true, false} {
 		for _, root := range g.Roots {
 			if root.Preferred == preferred {
-				r.arrive(None, root.Node)
+				r.visit(None, root.Node)
 			}
 		}
 		r.drain()
 	}
 	r.widen(Softly, Soft)
 	r.widen(Weakly, Discounted)
-	return r.routes
+	return r.shortestPaths
 }
 
-func (r *router) widen(reach Reach, weakest Strength) {
+// widen continues the search over references as weak as weakest, and gives what it finds that reach.
+func (r *pathFinder) widen(reach Reach, weakest Strength) {
 	r.current, r.weakest = reach, weakest
 	waiting := r.waiting
 	r.waiting = nil
@@ -66,32 +67,32 @@ func (r *router) widen(reach Reach, weakest Strength) {
 	r.drain()
 }
 
-func (r *router) drain() {
+func (r *pathFinder) drain() {
 	for n := r.queue.pop(); n != None; n = r.queue.pop() {
 		r.expand(n)
 	}
 }
 
-func (r *router) expand(n NodeID) {
+func (r *pathFinder) expand(n NodeID) {
 	waits := false
 	for e := r.FirstEdge[n]; e < r.FirstEdge[n+1]; e++ {
 		switch edge := r.Edges[e]; {
 		case r.reach[edge.To()] != Unreachable:
 		case edge.isStrong() || r.label(e).Strength() <= r.weakest:
-			r.arrive(n, edge.To())
+			r.visit(n, edge.To())
 		default:
 			waits = true
 		}
 	}
 	if edge := r.classEdge[r.ClassOf[n]]; edge.isStrong() {
-		r.arrive(n, edge.To())
+		r.visit(n, edge.To())
 	}
 	if waits {
 		r.waiting = append(r.waiting, n)
 	}
 }
 
-func (r *router) arrive(from, to NodeID) {
+func (r *pathFinder) visit(from, to NodeID) {
 	if r.reach[to] == Unreachable {
 		r.reach[to], r.previous[to] = r.current, from
 		r.queue.push(to)

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// Retainer is one answer to "what holds the memory?". No byte belongs to two retainers.
+// Retainer is an object, or a group of objects, that holds a large part of the heap. No byte belongs to two.
 type Retainer struct {
 	Node NodeID
 	// Peers is above 1 when the retainer is many objects of one class that no one
@@ -30,11 +30,11 @@ type ClassShare struct {
 //
 // The largest dominator alone says little: it is usually a class loader or the
 // global object. So the search goes down the dominator tree, divides where an
-// object holds several large and unlike things, and stops where it holds many
-// like ones.
+// object holds several large things of different classes, and stops where it holds many
+// of one class.
 func (h *Heap) Retainers() []Retainer {
-	const largeShare = 50 // a part is large from 1/50 of the live heap
-	s := retainerSearch{Heap: h, large: max(h.TotalWithReach(Strongly).Bytes/largeShare, 1)}
+	const largeDivisor = 50 // a part is large from 1/50 of the live heap
+	s := retainerSearch{Heap: h, large: max(h.TotalWithReach(Strongly).Bytes/largeDivisor, 1)}
 	s.startAtTop()
 	for len(s.pending) > 0 {
 		start := s.pending[0]
@@ -54,8 +54,8 @@ type retainerSearch struct {
 	found   []Retainer
 }
 
-// Parts yields the objects whose dominator is n.
-func (h *Heap) Parts(n NodeID) iter.Seq[NodeID] {
+// Children yields the objects whose dominator is n.
+func (h *Heap) Children(n NodeID) iter.Seq[NodeID] {
 	return func(yield func(NodeID) bool) {
 		for child := range h.Dominated(n) {
 			if !yield(child) {
@@ -83,22 +83,22 @@ func (h *Heap) Outermost() iter.Seq[NodeID] {
 // startAtTop queues the large outermost objects, and reports the classes whose
 // small ones are large together.
 func (s *retainerSearch) startAtTop() {
-	crowds := make([]Retainer, len(s.Classes))
+	groups := make([]Retainer, len(s.Classes))
 	isSmall := func(n NodeID) bool { return s.reach[n] == Strongly && s.Retained(n) < s.large }
 	for n := range s.Outermost() {
 		if isSmall(n) {
-			crowd := &crowds[s.ClassOf[n]]
-			if crowd.Peers == 0 || s.largerFirst(n, crowd.Node) < 0 {
-				crowd.Node, crowd.Accumulation = n, n
+			group := &groups[s.ClassOf[n]]
+			if group.Peers == 0 || s.largerFirst(n, group.Node) < 0 {
+				group.Node, group.Accumulation = n, n
 			}
-			crowd.Peers++
-			crowd.Bytes += s.Retained(n)
+			group.Peers++
+			group.Bytes += s.Retained(n)
 		} else if s.reach[n] == Strongly {
 			s.pending = append(s.pending, n)
 		}
 	}
-	for class, crowd := range crowds {
-		if crowd.Bytes < s.large {
+	for class, group := range groups {
+		if group.Bytes < s.large {
 			continue
 		}
 		contents := s.newTally()
@@ -107,27 +107,31 @@ func (s *retainerSearch) startAtTop() {
 				contents.addSubtree(n)
 			}
 		}
-		crowd.Contents = contents.shares()
-		s.found = append(s.found, crowd)
+		group.Contents = contents.shares()
+		s.found = append(s.found, group)
 	}
 }
 
+func isMostOf(part, whole int64) bool { return 2*part >= whole }
+
+// descend follows the largest child down from start, until it finds a retainer or several large children.
 func (s *retainerSearch) descend(start NodeID) {
 	accumulation := start
 	for at := start; ; {
-		// V8's backing stores have given their size to their owner, which says more.
+		// A backing store may have given its size to its owner, whose name says more.
 		if s.Shallow(at) > 0 {
 			accumulation = at
 		}
-		parts, bytes := s.largeParts(at)
+		parts, bytes := s.largeChildren(at)
 		isScope := s.Class(at).Kind == Scope
 		switch {
-		case 2*bytes < s.Retained(at), !isScope && (s.areAlike(parts) || s.IsLinked(at)):
+		case !isMostOf(bytes, s.Retained(at)), !isScope && (s.areAlike(parts) || s.IsLinked(at)):
 			s.found = append(s.found, Retainer{
-				Node: start, Peers: 1, Bytes: s.Retained(start), Accumulation: accumulation, Contents: s.Contents(accumulation),
+				Node: start, Peers: 1, Bytes: s.Retained(start),
+				Accumulation: accumulation, Contents: s.Contents(accumulation),
 			})
 			return
-		case len(parts) == 1 && !isScope && 2*bytes >= s.Retained(start):
+		case len(parts) == 1 && !isScope && isMostOf(bytes, s.Retained(start)):
 			at = parts[0]
 		default:
 			s.pending = append(s.pending, parts...)
@@ -137,7 +141,7 @@ func (s *retainerSearch) descend(start NodeID) {
 	}
 }
 
-func (s *retainerSearch) largeParts(n NodeID) (parts []NodeID, bytes int64) {
+func (s *retainerSearch) largeChildren(n NodeID) (parts []NodeID, bytes int64) {
 	for child, retained := range s.Dominated(n) {
 		if retained >= s.large {
 			parts = append(parts, child)
@@ -165,21 +169,21 @@ func (s *retainerSearch) reportRest(n NodeID, bytes int64) {
 
 // areAlike reports whether parts look like the elements of one collection.
 func (s *retainerSearch) areAlike(parts []NodeID) bool {
-	const collection = 4
-	return len(parts) >= collection && !slices.ContainsFunc(parts, func(n NodeID) bool {
+	const minElements = 4
+	return len(parts) >= minElements && !slices.ContainsFunc(parts, func(n NodeID) bool {
 		return s.ClassOf[n] != s.ClassOf[parts[0]] || s.Class(n).Kind == Scope
 	})
 }
 
 // IsLinked reports whether n heads a list or a tree: going on to the largest
 // part, the same field of the same class comes up again and again. Unlike with
-// maps that hold smaller maps, each time a good share of the bytes is still ahead.
+// maps that hold smaller maps, each time a third of the bytes is still ahead.
 func (h *Heap) IsLinked(n NodeID) bool {
-	const lookAhead, repeats, goodShare = 48, 3, 3
+	const lookAhead, repeats, shareDivisor = 48, 3, 3
 	class, link, ahead, seen := h.ClassOf[n], Label(0), h.Retained(n), 0
 	for step := 0; step < lookAhead && seen < repeats; step++ {
-		next := h.largestPart(n)
-		if next == None || goodShare*h.Retained(n) < ahead {
+		next := h.largestChild(n)
+		if next == None || shareDivisor*h.Retained(n) < ahead {
 			return false
 		}
 		if h.ClassOf[n] == class {

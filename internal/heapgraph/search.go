@@ -1,7 +1,7 @@
 package heapgraph
 
-// search numbers the objects in depth-first order from 1. Number 0 is the top:
-// an imaginary object that points to every root.
+// search is the depth-first search behind the dominators. It numbers the objects from 1.
+// Number 0 is the top: an imaginary object that points to every root.
 //
 // Objects are numbered in three tiers: the strongly reachable, those reached
 // through weaker references, and garbage. So all of them get a dominator, and

@@ -30,7 +30,7 @@ type class struct {
 	size        int64
 }
 
-// definition is a class's record.
+// definition is the content of a class's record in the file.
 type definition struct {
 	superID, loaderID uint64
 	recordedSize      int64
@@ -160,7 +160,7 @@ func (d *dump) nameClass(c *class, scan *scanner) {
 	}
 }
 
-// inherit works out what c and its ancestors get from theirs.
+// inherit sets the fields of c and of its ancestors that depend on their superclasses.
 func (d *dump) inherit(c *class) error {
 	var lineage []*class
 	for ; c != nil && c.depth == 0 && len(lineage) <= MaxClassDepth; c = c.super {

@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	smallestWindow = 512
-	largestWindow  = 256 << 10
+	minWindow = 512
+	maxWindow = 256 << 10
+	pieceSize = maxWindow / 4
 )
 
 // cursor reads big-endian values from anywhere in the file. Its window grows
@@ -30,7 +31,7 @@ type cursor struct {
 }
 
 func (d *dump) newCursor() *cursor {
-	return &cursor{file: d.file, size: d.size, idSize: d.idSize, reach: smallestWindow}
+	return &cursor{file: d.file, size: d.size, idSize: d.idSize, reach: minWindow}
 }
 
 func (c *cursor) position() int64 { return c.base + int64(c.at) }
@@ -45,7 +46,7 @@ func (c *cursor) seek(offset int64) {
 		c.cut, offset = true, c.size
 	}
 	if at < 0 || at > int64(len(c.window)+c.reach) {
-		c.reach = smallestWindow
+		c.reach = minWindow
 	}
 	c.base, c.at, c.window = offset, 0, c.window[:0]
 }
@@ -65,7 +66,7 @@ func (c *cursor) take(count int) []byte {
 func (c *cursor) takeSlowly(count int) []byte {
 	c.base, c.at = c.position(), 0
 	want := int(min(int64(max(c.reach, count)), c.size-c.base))
-	c.reach = min(2*c.reach, largestWindow)
+	c.reach = min(2*c.reach, maxWindow)
 	if cap(c.window) < want {
 		c.window = make([]byte, want)
 	}
@@ -84,8 +85,8 @@ func (c *cursor) takeSlowly(count int) []byte {
 
 // eachPiece passes the next bytes to use, in pieces that hold whole values.
 func (c *cursor) eachPiece(count int64, use func([]byte)) {
-	for ; count > 0 && !c.cut; count -= largestWindow / 4 {
-		use(c.take(int(min(count, largestWindow/4))))
+	for ; count > 0 && !c.cut; count -= pieceSize {
+		use(c.take(int(min(count, pieceSize))))
 	}
 }
 

@@ -123,7 +123,7 @@ func TestDamageCostsOnlyTheRestOfItsSegment(t *testing.T) {
 			w.EndSegment(0)
 		}))
 		expect(t, name+": partial", h.Partial && h.warns("damaged or unknown"), true)
-		expect(t, name+": path", h.path(h.object(0x2000)), "system class: java.lang.Class App, static all, [0]")
+		expect(t, name+": path", h.path(h.object(0x2000)), "system class: class App, static all, [0]")
 	}
 }
 

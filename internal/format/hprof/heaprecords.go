@@ -6,7 +6,7 @@ import (
 	"github.com/memcensus/memcensus/internal/heapgraph"
 )
 
-// heapRecord reads one record within a heap, and reports whether it made sense.
+// heapRecord reads one record within a heap, and reports whether it was valid.
 func (s *scanner) heapRecord() bool {
 	start := s.position()
 	switch tag := s.u1(); tag {
@@ -33,7 +33,7 @@ func (s *scanner) heapRecord() bool {
 
 func (s *scanner) objectRecord(tag byte, start int64) bool {
 	o := s.object(tag)
-	// When the object's length and the segment's disagree, believe the one that leads to a record.
+	// When the object's length and the segment's disagree, trust the one that leads to a record.
 	if end := s.position() + o.bodySize; end > s.segmentEnd && !s.isRecordAt(end) && s.isRecordAt(s.segmentEnd) {
 		return false
 	}
@@ -99,7 +99,7 @@ func (s *scanner) classWithID(id uint64) *class {
 		c = s.addClass(&class{id: id})
 		s.byID[id] = c
 		if len(s.classes) > MaxClasses {
-			s.refusal = fmt.Errorf("the dump names more than the limit of %d classes; it is probably damaged", MaxClasses)
+			s.limitErr = fmt.Errorf("the dump names more than the limit of %d classes; it is probably damaged", MaxClasses)
 		}
 	}
 	*recent = c
@@ -117,7 +117,7 @@ func (s *scanner) addObject(id uint64, c *class, offset int64) {
 		// A heap that is too large already is refused now, judging the rest by this part.
 		if s.options.Admit(count, 0, cost) != nil {
 			whole := int64(float64(count) * float64(s.dump.size) / float64(offset))
-			s.refusal = s.options.Admit(whole, 2*whole, cost)
+			s.limitErr = s.options.Admit(whole, 2*whole, cost)
 		}
 	}
 }

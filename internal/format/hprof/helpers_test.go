@@ -2,6 +2,7 @@ package hprof
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"slices"
 	"strings"
@@ -117,7 +118,7 @@ func (h heap) path(n heapgraph.NodeID) string {
 		return ""
 	}
 	root := path.Steps[0].Node
-	parts := []string{path.RootKind + ": " + strings.TrimSpace(h.Class(root).Name+" "+h.Details.Title(root))}
+	parts := []string{path.RootKind + ": " + cmp.Or(h.Details.Title(root), h.Class(root).Name)}
 	for _, step := range path.Steps[1:] {
 		parts = append(parts, h.LabelText(step.Label))
 	}

@@ -129,8 +129,8 @@ func (d *dump) warn(format string, args ...any) {
 	}
 }
 
-// lose warns of a part of the heap that could not be read.
-func (d *dump) lose(format string, args ...any) {
+// warnOfLoss marks the graph as partial, and says which part could not be read.
+func (d *dump) warnOfLoss(format string, args ...any) {
 	d.graph.Partial = true
 	d.warn(format, args...)
 }

@@ -26,7 +26,7 @@ type index struct {
 	first   []uint32 // each bucket's first entry, and a final end marker
 }
 
-// entry has an id's distance from the start of its region above the object's number.
+// entry packs an id's offset in its region into the upper 32 bits, and the object's number into the lower.
 type entry uint64
 
 func (e entry) distance() uint32       { return uint32(e >> 32) }

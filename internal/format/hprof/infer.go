@@ -27,7 +27,7 @@ var classesWithHiddenBytes = []string{
 	"java.util.concurrent.atomic.Striped64$Cell",
 }
 
-const mostHiddenBytes = 640
+const maxHiddenBytes = 640
 
 // hotSpotLayouts lists, by the size of an id, the layouts that HotSpot has used, the likeliest first.
 var hotSpotLayouts = map[int][]Layout{
@@ -65,7 +65,7 @@ func (d *dump) chooseLayout(index *index, given Layout) Layout {
 	for i, size := range layout.instanceSizes(ancestorsFirst) {
 		c := d.classes[i]
 		c.size = size
-		if gap := int64(c.smallestGap); measured && c.hasHidden && gap > size && gap <= size+mostHiddenBytes {
+		if gap := int64(c.smallestGap); measured && c.hasHidden && gap > size && gap <= size+maxHiddenBytes {
 			c.size = gap
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 const (
 	batchLen      = 1 << 14
-	mostLinkers   = 8
+	maxLinkers    = 8
 	lookupsAtOnce = 256
 )
 
@@ -22,8 +22,8 @@ type batch struct {
 	err     error
 }
 
-// link makes the second pass. Linkers take turns at batches, which are added to
-// the graph in order. Slots is the most references that there can be.
+// link makes the second pass, which turns fields into edges. Linkers take turns at batches,
+// which are added to the graph in order. slots is the most references that there can be.
 func (d *dump) link(index *index, layout Layout, slots int64, options heapgraph.Options) error {
 	g := d.graph
 	g.FirstEdge = make([]uint32, 1, g.Len()+1)
@@ -34,7 +34,7 @@ func (d *dump) link(index *index, layout Layout, slots int64, options heapgraph.
 	// The part that null slots leave unused is never touched, and takes no memory.
 	g.Edges = make([]heapgraph.Edge, 0, room)
 
-	lanes := make([]lane, min(runtime.GOMAXPROCS(0), mostLinkers))
+	lanes := make([]lane, min(runtime.GOMAXPROCS(0), maxLinkers))
 	for i := range lanes {
 		l := &linker{dump: d, in: d.newCursor(), index: index, layout: layout}
 		lanes[i] = l.start(i*batchLen, len(lanes)*batchLen)
@@ -56,7 +56,7 @@ func (d *dump) link(index *index, layout Layout, slots int64, options heapgraph.
 	return nil
 }
 
-// lane carries batches to a linker and back.
+// lane is the pair of channels that carries batches to a linker and back.
 type lane struct{ empty, full chan *batch }
 
 // start fills a batch at every stride, until the objects end or the lane is closed.
@@ -95,6 +95,7 @@ func (b *batch) addTo(g *heapgraph.Graph) {
 	}
 }
 
+// linker reads the references of objects, on one goroutine.
 type linker struct {
 	*dump
 	in      *cursor

@@ -79,10 +79,10 @@ func (s *stacks) readFrame(c *cursor) {
 }
 
 func (s *stacks) readTrace(c *cursor, end int64) {
-	const deepest = 1 << 16
+	const maxDepth = 1 << 16
 	serial, _, depth := c.u4(), c.u4(), c.u4()
 	var frames []uint64
-	for len(frames) < int(min(depth, deepest)) && c.position() < end && !c.cut {
+	for len(frames) < int(min(depth, maxDepth)) && c.position() < end && !c.cut {
 		frames = append(frames, c.id())
 	}
 	s.traces[serial] = frames

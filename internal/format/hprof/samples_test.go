@@ -112,7 +112,7 @@ func TestWatchedServicesLeakAsLeakCanarySays(t *testing.T) {
 	}{
 		"leak_service_binder.hprof": {
 			0xb0fa7cb0, "b3abfae6-2c53-42e1-b8c1-96b0558dbeae",
-			"system class: java.lang.Class com.example.leakcanary.LeakyService, static leakAllTheBinders, .array, [1], .service",
+			"system class: class com.example.leakcanary.LeakyService, static leakAllTheBinders, .array, [1], .service",
 		},
 		"leak_service_binder_ignored.hprof": {0xb0f84720, "6e524414-9581-4ce7-8690-e8ddf8b82454", ""},
 	} {

@@ -26,7 +26,7 @@ type scanner struct {
 
 	segmentEnd             int64 // as declared
 	heapStarted, heapEnded bool
-	refusal                error
+	limitErr               error
 }
 
 func newScanner(d *dump, options heapgraph.Options) *scanner {
@@ -43,19 +43,19 @@ func newScanner(d *dump, options heapgraph.Options) *scanner {
 
 func (s *scanner) records() error {
 	for more := true; more && s.position() < s.dump.size; {
-		more = s.record() && !s.cut && s.refusal == nil
+		more = s.record() && !s.cut && s.limitErr == nil
 	}
 	switch {
 	case s.err != nil:
 		return s.err
-	case s.refusal != nil:
-		return s.refusal
+	case s.limitErr != nil:
+		return s.limitErr
 	case s.classOf.Len() == 0 && (s.cut || s.graph.Partial):
 		return errors.New("the dump is cut or damaged before its first object; copy or take it again")
 	case s.classOf.Len() == 0:
 		return errors.New("this HPROF file holds no heap; take a dump with `jcmd PID GC.heap_dump FILE`")
 	case !s.heapEnded && (s.cut || !s.graph.Partial):
-		s.lose("the dump is cut after %d bytes, so objects are missing; check that its writer finished and the disk had room",
+		s.warnOfLoss("the dump is cut after %d bytes, so objects are missing; check that its writer finished and the disk had room",
 			s.dump.size)
 	}
 	return nil
@@ -72,7 +72,7 @@ func (s *scanner) record() bool {
 	switch tag {
 	case 0:
 		if !s.heapEnded {
-			s.lose("the dump is damaged from byte %d on, where a record has the tag 0", start)
+			s.warnOfLoss("the dump is damaged from byte %d on, where a record has the tag 0", start)
 		}
 		return false
 	case tagHeap, tagHeapSegment:
@@ -117,10 +117,10 @@ func (s *scanner) segment(end int64) bool {
 		s.warn("the segment at byte %d has the length 0, as if its writer had not finished", start-recordHeaderSize)
 		return s.openSegment()
 	}
-	for s.position() < end && !s.cut && s.refusal == nil {
+	for s.position() < end && !s.cut && s.limitErr == nil {
 		at := s.position()
 		if !s.heapRecord() && !s.cut {
-			s.lose("the heap record at byte %d is damaged or unknown; the remaining %d bytes of its segment are left out",
+			s.warnOfLoss("the heap record at byte %d is damaged or unknown; the remaining %d bytes of its segment are left out",
 				at, end-at)
 			s.seek(end)
 		}
@@ -137,7 +137,7 @@ func (s *scanner) segment(end int64) bool {
 // openSegment reads heap records until the next segment or the end of the heap.
 func (s *scanner) openSegment() bool {
 	s.segmentEnd = math.MaxInt64
-	for s.position() < s.dump.size && !s.cut && s.refusal == nil {
+	for s.position() < s.dump.size && !s.cut && s.limitErr == nil {
 		at := s.position()
 		tag := s.u1()
 		s.seek(at)
@@ -145,7 +145,7 @@ func (s *scanner) openSegment() bool {
 			break
 		}
 		if !s.heapRecord() && !s.cut {
-			s.lose("the dump is damaged from byte %d on", at)
+			s.warnOfLoss("the dump is damaged from byte %d on", at)
 			return false
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/memcensus/memcensus/internal/heapgraph"
 )
@@ -75,7 +76,7 @@ func (d *dump) Text(n heapgraph.NodeID, maxRunes int) (string, bool) {
 	if !ok {
 		return "", false
 	}
-	data := r.arrays.take(int(min(size, 4*int64(maxRunes))))
+	data := r.arrays.take(int(min(size, utf8.UTFMax*int64(maxRunes))))
 	var units []uint16
 	for len(data) > 1 || (len(data) == 1 && enc == latin1) {
 		switch enc {
@@ -96,7 +97,8 @@ func (d *dump) Fingerprinter() func(heapgraph.NodeID) uint64 {
 	r := d.newTextReader()
 	var hash maphash.Hash
 	// Strings may share an array, so a crafted file could have one hashed without end.
-	budget := 16 * d.size
+	const maxPasses = 16
+	budget := maxPasses * d.size
 	return func(n heapgraph.NodeID) uint64 {
 		size, enc, ok := r.seek(n)
 		if !ok || size > budget {

@@ -2,14 +2,14 @@ package v8heap
 
 import "github.com/memcensus/memcensus/internal/heapgraph"
 
-// The owners that are not objects.
+// These values of an owner stand for no object, and for more than one.
 const (
-	nobody  = heapgraph.None
-	several = heapgraph.None - 1
+	noOwner    = heapgraph.None
+	manyOwners = heapgraph.None - 1
 )
 
 // claims spreads ownership from the objects whose owner is settled to those that
-// they reach. An object that two owners reach belongs to several.
+// they reach. An object that two owners reach gets manyOwners.
 type claims struct {
 	owners  []heapgraph.NodeID
 	settled []bool
@@ -18,7 +18,7 @@ type claims struct {
 func newClaims(objects int) claims {
 	c := claims{make([]heapgraph.NodeID, objects), make([]bool, objects)}
 	for n := range c.owners {
-		c.owners[n] = nobody
+		c.owners[n] = noOwner
 	}
 	return c
 }
@@ -37,13 +37,13 @@ func (c claims) spread(g *heapgraph.Graph, follows func(edge uint32) bool) {
 			changed = changed[:len(changed)-1]
 			for e := g.FirstEdge[n]; e < g.FirstEdge[n+1]; e++ {
 				to := g.Edges[e].To()
-				if c.settled[to] || c.owners[to] == c.owners[n] || c.owners[to] == several || !follows(e) {
+				if c.settled[to] || c.owners[to] == c.owners[n] || c.owners[to] == manyOwners || !follows(e) {
 					continue
 				}
-				if c.owners[to] == nobody {
+				if c.owners[to] == noOwner {
 					c.owners[to] = c.owners[n]
 				} else {
-					c.owners[to] = several
+					c.owners[to] = manyOwners
 				}
 				changed = append(changed, to)
 			}

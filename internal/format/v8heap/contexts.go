@@ -54,9 +54,9 @@ func ByNativeContext(g *heapgraph.Graph) (Attribution, bool) {
 	a.owners = claims.owners
 	for n, owner := range a.owners {
 		total := &a.Unattributed
-		if owner == several {
+		if owner == manyOwners {
 			total = &a.Shared
-		} else if owner != nobody {
+		} else if owner != noOwner {
 			total = &a.Contexts[position[owner]].Total
 		}
 		*total = total.Plus(heapgraph.Total{Count: 1, Bytes: g.Shallow(heapgraph.NodeID(n))})
@@ -118,7 +118,7 @@ func (d *details) maker(n heapgraph.NodeID, known map[heapgraph.NodeID]heapgraph
 // Owner returns the Node of the native context that an object is attributed to, or
 // None if it is shared or unattributed.
 func (a Attribution) Owner(n heapgraph.NodeID) heapgraph.NodeID {
-	if a.owners[n] == several {
+	if a.owners[n] == manyOwners {
 		return heapgraph.None
 	}
 	return a.owners[n]

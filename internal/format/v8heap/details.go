@@ -80,10 +80,10 @@ func (d *details) Text(n heapgraph.NodeID, maxRunes int) (string, bool) {
 
 // concatenate joins the start of a string that V8 keeps as a tree of parts.
 func (d *details) concatenate(n heapgraph.NodeID, maxBytes int) []byte {
-	const mostParts = 1 << 20 // a damaged tree may be a circle
+	const maxParts = 1 << 20 // a damaged tree may be a circle
 	var text []byte
 	pending := []heapgraph.NodeID{n}
-	for parts := 0; len(pending) > 0 && len(text) < maxBytes && parts < mostParts; parts++ {
+	for parts := 0; len(pending) > 0 && len(text) < maxBytes && parts < maxParts; parts++ {
 		part := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
 		if d.types[part] != concatenatedNode {

@@ -46,7 +46,8 @@ const (
 
 var edgeTypeNames = []string{"context", "element", "property", "internal", "hidden", "shortcut", "weak"}
 
-// header says how to read the arrays, which changes between versions of V8.
+// header is the member "snapshot" of a file. It gives the layout of the arrays,
+// which changes between versions of V8.
 type header struct {
 	nodeCount, edgeCount int64
 
@@ -62,7 +63,7 @@ type header struct {
 }
 
 func parseHeader(text []byte) (header, error) {
-	const mostFields, mostTypes = 64, 200
+	const maxFields, maxTypes = 64, 200
 	if len(text) >= MaxHeaderBytes {
 		return header{}, fmt.Errorf("its header passes the limit of %d bytes", MaxHeaderBytes)
 	}
@@ -107,8 +108,8 @@ func parseHeader(text []byte) (header, error) {
 	switch {
 	case len(nodeTypes) == 0 || len(edgeTypes) == 0:
 		return header{}, errors.New("its header does not list the types of nodes and edges")
-	case len(nodeTypes) > mostTypes || max(h.node.stride, h.edge.stride) > mostFields:
-		return header{}, fmt.Errorf("its header passes the limits of %d types and %d fields", mostTypes, mostFields)
+	case len(nodeTypes) > maxTypes || max(h.node.stride, h.edge.stride) > maxFields:
+		return header{}, fmt.Errorf("its header passes the limits of %d types and %d fields", maxTypes, maxFields)
 	}
 	for _, name := range nodeTypes {
 		if !slices.Contains(h.typeNames, name) {

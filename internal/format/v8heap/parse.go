@@ -18,8 +18,8 @@ type parser struct {
 
 	hasHeader bool
 	// V8 writes the header first. After a tool has sorted the keys, the arrays wait here.
-	early   map[string]*heapgraph.Column
-	refusal error
+	early map[string]*heapgraph.Column
+	fatal error
 }
 
 func (s *snapshot) parse(in *scanner, options heapgraph.Options) error {
@@ -47,8 +47,8 @@ func (s *snapshot) parse(in *scanner, options heapgraph.Options) error {
 	})
 
 	switch {
-	case p.refusal != nil:
-		return p.refusal
+	case p.fatal != nil:
+		return p.fatal
 	case !seen["snapshot"] && in.err == nil:
 		return errors.New(`this JSON is not a V8 heap snapshot: it has no "snapshot" member`)
 	case len(s.types) == 0 && in.err == nil:
@@ -65,9 +65,9 @@ func (p *parser) checkComplete(hasStrings bool) {
 	owned := int64(g.FirstEdge[len(p.types)])
 	switch {
 	case p.in.err != nil:
-		p.lose("the snapshot %v, so %s missing; check that its writer finished and the disk had room", p.in.err, p.lost(owned))
+		p.warnOfLoss("the snapshot %v, so %s missing; check that its writer finished and the disk had room", p.in.err, p.lost(owned))
 	case !hasStrings || int64(len(p.types)) < p.nodeCount || int64(len(g.Edges)) != owned:
-		p.lose("the snapshot's arrays do not match its header, so %s missing", p.lost(owned))
+		p.warnOfLoss("the snapshot's arrays do not match its header, so %s missing", p.lost(owned))
 	case p.in.peek() != 0:
 		g.Warnings = append(g.Warnings, fmt.Sprintf("what follows the snapshot, from byte %d on, is ignored", p.in.position()))
 	}
@@ -83,10 +83,10 @@ func (p *parser) lost(ownedEdges int64) string {
 	return "names are"
 }
 
-// refuse stops the scanner, and makes err the result.
-func (p *parser) refuse(err error) {
-	if err != nil && p.refusal == nil {
-		p.refusal, p.in.err, p.in.buffer = err, err, nil
+// abort stops the scanner, and makes err the result.
+func (p *parser) abort(err error) {
+	if err != nil && p.fatal == nil {
+		p.fatal, p.in.err, p.in.buffer = err, err, nil
 	}
 }
 
@@ -98,15 +98,15 @@ func (p *parser) readHeader() {
 	var err error
 	p.header, err = parseHeader(text)
 	if err != nil {
-		p.refuse(fmt.Errorf("cannot read this snapshot: %w; use the file as V8 wrote it", err))
+		p.abort(fmt.Errorf("cannot read this snapshot: %w; use the file as V8 wrote it", err))
 		return
 	}
 	p.hasHeader = true
-	p.refuse(p.options.Admit(p.nodeCount, p.edgeCount, cost))
+	p.abort(p.options.Admit(p.nodeCount, p.edgeCount, cost))
 	for key, numbers := range p.early {
 		stride, add := p.rowsOf(key)
 		row := make([]uint64, stride)
-		for i := 0; i < numbers.Len() && p.refusal == nil; i++ {
+		for i := 0; i < numbers.Len() && p.fatal == nil; i++ {
 			row[i%stride] = numbers.At(i)
 			if i%stride == stride-1 {
 				add(row)
@@ -165,7 +165,7 @@ func (p *parser) readRows(key string) {
 		if p.hasHeader {
 			// The header may understate the counts.
 			*counted += int64(count / stride)
-			p.refuse(p.options.Admit(nodes, edges, cost))
+			p.abort(p.options.Admit(nodes, edges, cost))
 			p.options.Report("reading", nodes+edges, p.nodeCount+p.edgeCount)
 		}
 	}
@@ -175,15 +175,15 @@ func (p *parser) readRows(key string) {
 
 // withRoom makes room for more values. It heads for the count that the header
 // gives, but in steps, so that a false count cannot cost much.
-func withRoom[T any](values []T, more int, promised int64) []T {
+func withRoom[T any](values []T, more int, declared int64) []T {
 	const step = 16
 	needed := len(values) + more
 	if needed <= cap(values) {
 		return values
 	}
 	size := 2 * int64(needed)
-	if promised >= int64(needed) {
-		for size = promised; size/step >= int64(needed); {
+	if declared >= int64(needed) {
+		for size = declared; size/step >= int64(needed); {
 			size /= step
 		}
 	}
@@ -193,7 +193,7 @@ func withRoom[T any](values []T, more int, promised int64) []T {
 func clamp32(value uint64) uint32 { return uint32(min(value, math.MaxUint32)) }
 
 func (p *parser) addNodes(rows []uint64) {
-	const largestSize = 1 << 40
+	const maxSize = 1 << 40
 	g, at := p.graph, p.node
 	count := len(rows) / at.stride
 	p.types, p.names = withRoom(p.types, count, p.nodeCount), withRoom(p.names, count, p.nodeCount)
@@ -202,7 +202,7 @@ func (p *parser) addNodes(rows []uint64) {
 	for ; len(rows) > 0; rows = rows[at.stride:] {
 		p.types = append(p.types, lookUp(p.nodeKinds, rows[at.kind], unknownNode))
 		p.names = append(p.names, clamp32(rows[at.name]))
-		p.sizes = append(p.sizes, int64(min(rows[at.size], largestSize)))
+		p.sizes = append(p.sizes, int64(min(rows[at.size], maxSize)))
 		g.IDs.Append(rows[at.id])
 		g.FirstEdge = append(g.FirstEdge, clamp32(uint64(g.FirstEdge[len(g.FirstEdge)-1])+rows[at.edges]))
 		state := unknownState
@@ -237,7 +237,7 @@ func (p *parser) readStrings() {
 			p.strings.add(text)
 		}
 		if p.strings.len() > MaxStrings {
-			p.refuse(fmt.Errorf("the snapshot has more than the limit of %d strings", int64(MaxStrings)))
+			p.abort(fmt.Errorf("the snapshot has more than the limit of %d strings", int64(MaxStrings)))
 		}
 	})
 	p.strings.fromFile = p.strings.len()

@@ -63,7 +63,7 @@ func TestClassesTitlesAndTexts(t *testing.T) {
 	wants := map[*draftNode][3]string{
 		joined:                                            {"(concatenated string)", "", "hello \"wörld\"\n"},
 		d.node("string", "secret", 16):                    {"(string)", "", "secret"},
-		d.node("closure", "onClick", 16):                  {"Function", "onClick", ""},
+		d.node("closure", "onClick", 16):                  {"Function", "Function onClick", ""},
 		d.node("hidden", "system / Map", 16):              {"(system)", "system / Map", ""},
 		d.node("native", `<input value="hunter2">`, 16):   {"<input>", "", `<input value="hunter2">`},
 		d.node("object", "Customer", 16):                  {"Customer", "", ""},

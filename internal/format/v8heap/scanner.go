@@ -8,7 +8,7 @@ import (
 	"io"
 )
 
-// scanner reads the little of JSON that a snapshot needs. Nine tenths of a file
+// scanner is a tokenizer for the subset of JSON in a snapshot. Nine tenths of a file
 // are unsigned integers, which a general tokenizer reads several times slower.
 //
 // After its first error it gives only zeros, so callers check at the end.

@@ -71,8 +71,8 @@ type snapshot struct {
 	edgeNames []uint32 // an index into the strings, or a number
 }
 
-// lose warns of a part of the heap that could not be read.
-func (s *snapshot) lose(format string, args ...any) {
+// warnOfLoss marks the graph as partial, and says which part could not be read.
+func (s *snapshot) warnOfLoss(format string, args ...any) {
 	s.graph.Partial = true
 	s.graph.Warnings = append(s.graph.Warnings, fmt.Sprintf(format, args...))
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// WriteHeapAnswer writes the default report on a heap dump: who holds the
+// WriteHeapReport writes the default report on a heap dump: who holds the
 // memory, then the path to each holder. reopen is the command that reads the dump again.
-func WriteHeapAnswer(w io.Writer, a *heaptable.Answer, style Style, reopen string) error {
+func WriteHeapReport(w io.Writer, a *heaptable.RetainerReport, style Style, reopen string) error {
 	headline := fmt.Sprintf("%s heap of %s in %s", a.Runtime, Qualified(a.Total.Bytes, a.Partial, false), countObjects(a.Total.Count))
 	layout := TreeLayout{Style: style, Kind: table.Bytes, KeepsOwnLine: 3}
 	sections := []string{style.Bold(headline) + "\n", layout.Draw(a.Overview)}
@@ -44,7 +44,7 @@ func WriteHeapAnswer(w io.Writer, a *heaptable.Answer, style Style, reopen strin
 	} else if len(a.Retainers) > 0 {
 		next = "--object " + a.Retainers[0].Accumulation.ID
 	}
-	return writeSections(w, append(sections, notes+dimLines(a.Method, style), heapClosing(a.Warnings, style, reopen, next)))
+	return writeSections(w, append(sections, notes+dimLines(a.Method, style), heapFooter(a.Warnings, style, reopen, next)))
 }
 
 func retainerLines(r heaptable.Retainer, paths *pathWriter) string {
@@ -63,7 +63,7 @@ func retainerLines(r heaptable.Retainer, paths *pathWriter) string {
 	return boldLines(title, paths.style) + paths.draw(r.Path, contents...)
 }
 
-// contentLines say what some objects mostly are.
+// contentLines returns a line for each of the largest classes of some objects.
 func contentLines(via string, shares []heaptable.Share) []linkLine {
 	var lines []linkLine
 	for i, share := range shares {
@@ -71,7 +71,7 @@ func contentLines(via string, shares []heaptable.Share) []linkLine {
 		if i == len(shares)-1 {
 			branch = "└─ "
 		}
-		lines = append(lines, linkLine{size: units.Bytes(share.Shallow), via: via, remark: branch + heaptable.Several(share.Count, share.Class)})
+		lines = append(lines, linkLine{size: units.Bytes(share.Shallow), via: via, comment: branch + heaptable.Several(share.Count, share.Class)})
 		via = ""
 	}
 	return lines
@@ -87,7 +87,7 @@ func dimLines(text string, style Style) string {
 	return style.Dim(strings.TrimSuffix(Wrap("", text), "\n")) + "\n"
 }
 
-func heapClosing(warnings []string, style Style, reopen, next string) string {
+func heapFooter(warnings []string, style Style, reopen, next string) string {
 	var out strings.Builder
 	for _, warning := range warnings {
 		out.WriteString(Labelled("warning:", style.Warning, warning))

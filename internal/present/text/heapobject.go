@@ -21,7 +21,7 @@ func WriteHeapObject(w io.Writer, in *heaptable.Inspection, style Style, reopen 
 	}
 	var fields []linkLine
 	for _, value := range in.Values {
-		fields = append(fields, linkLine{via: value.Name, remark: value.Text})
+		fields = append(fields, linkLine{via: value.Name, comment: value.Text})
 	}
 	var next string
 	var contents []linkLine
@@ -31,15 +31,15 @@ func WriteHeapObject(w io.Writer, in *heaptable.Inspection, style Style, reopen 
 	}
 	paths := pathWriter{style: style, withIDs: true}
 	return writeSections(w, []string{
-		boldLines(fmt.Sprintf("%s %s retains %s", in.Name, in.ID, units.Bytes(in.Retained)), style) + objectStory(in),
+		boldLines(fmt.Sprintf("%s %s retains %s", in.Name, in.ID, units.Bytes(in.Retained)), style) + objectSummary(in),
 		section("Shortest path from a root", paths.draw(in.Path, contents...)),
 		section("Fields", drawLinks(append(fields, linkLines(in.References, in.MoreReferences, "fields")...), style)),
 		section("Referrers", drawLinks(linkLines(in.Referrers, in.MoreReferrers, "referrers"), style)),
-		heapClosing(nil, style, reopen, next),
+		heapFooter(nil, style, reopen, next),
 	})
 }
 
-func objectStory(in *heaptable.Inspection) string {
+func objectSummary(in *heaptable.Inspection) string {
 	sentences := []string{"It takes " + units.Bytes(in.Shallow) + " itself."}
 	if in.RetainedNative > 0 {
 		sentences = append(sentences, "It also retains "+units.Bytes(in.RetainedNative)+" of native memory.")
@@ -56,11 +56,11 @@ func objectStory(in *heaptable.Inspection) string {
 	if in.Dominator != nil {
 		sentences = append(sentences, fmt.Sprintf("Its dominator is %s %s.", in.Dominator.Name, in.Dominator.ID))
 	}
-	story := Wrap("  ", strings.Join(sentences, " "))
+	summary := Wrap("  ", strings.Join(sentences, " "))
 	if in.Text != nil {
-		story += "  " + Safe(strconv.Quote(*in.Text)) + "\n"
+		summary += "  " + Safe(strconv.Quote(*in.Text)) + "\n"
 	}
-	return story
+	return summary
 }
 
 func linkLines(links []heaptable.Link, more int, tableName string) []linkLine {
@@ -69,7 +69,7 @@ func linkLines(links []heaptable.Link, more int, tableName string) []linkLine {
 		lines = append(lines, lineOf(link, true))
 	}
 	if more > 0 {
-		lines = append(lines, linkLine{via: "⋮", remark: units.Count(int64(more)) + " more in --table " + tableName})
+		lines = append(lines, linkLine{via: "⋮", comment: units.Count(int64(more)) + " more in --table " + tableName})
 	}
 	return lines
 }

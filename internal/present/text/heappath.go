@@ -24,7 +24,7 @@ type linkLine struct {
 	size, via string
 	object    heaptable.Object
 	withID    bool
-	remark    string // shown in place of an object
+	comment   string // shown in place of an object
 }
 
 func lineOf(link heaptable.Link, withID bool) linkLine {
@@ -44,8 +44,8 @@ func drawLinks(lines []linkLine, style Style) string {
 	room := Width - linkSizeWidth - viaWidth - 4
 	var out strings.Builder
 	for _, line := range lines {
-		target := fitName(Safe(line.remark), room)
-		if line.remark == "" {
+		target := fitName(Safe(line.comment), room)
+		if line.comment == "" {
 			target = objectLabel(line.object, line.withID, room, style)
 		}
 		row := fmt.Sprintf("%s  %-*s  %s", style.Dim(fmt.Sprintf("%*s", linkSizeWidth, line.size)), viaWidth, line.via, target)
@@ -104,15 +104,15 @@ func (p *pathWriter) draw(path heaptable.Path, further ...linkLine) string {
 		lines[0].via = "(as above)"
 	} else if ok && len(lines[0].via) > widestVia {
 		lines[0].via = ""
-		lines = []linkLine{{via: kind, remark: "in " + method}, lines[0]}
+		lines = []linkLine{{via: kind, comment: "in " + method}, lines[0]}
 	}
 	for _, step := range path.Steps[start+1:] {
 		if step.Skipped > 0 {
-			remark := units.Count(int64(step.Skipped)) + " more steps"
+			comment := units.Count(int64(step.Skipped)) + " more steps"
 			if step.Repeats {
-				remark += " like the above"
+				comment += " like the above"
 			}
-			lines = append(lines, linkLine{via: "⋮", remark: remark})
+			lines = append(lines, linkLine{via: "⋮", comment: comment})
 		}
 		lines = append(lines, lineOf(step.Link, p.withIDs))
 	}

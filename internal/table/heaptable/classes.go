@@ -94,12 +94,12 @@ type Share struct {
 	Shallow int64  `json:"shallow"`
 }
 
-// largestShares keeps the few classes that say what some objects are.
+// largestShares returns the few largest classes of some objects, with their names.
 func (q Query) largestShares(all []heapgraph.ClassShare) []Share {
-	const most, smallestPart = 3, 20
+	const maxClasses, minDivisor = 3, 20 // a class needs 1/20 of the bytes of the largest
 	var shares []Share
-	for _, share := range all[:min(len(all), most)] {
-		if share.Bytes >= all[0].Bytes/smallestPart {
+	for _, share := range all[:min(len(all), maxClasses)] {
+		if share.Bytes >= all[0].Bytes/minDivisor {
 			shares = append(shares, Share{q.Classes[share.Class].Name, share.Count, share.Bytes})
 		}
 	}

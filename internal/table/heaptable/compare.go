@@ -14,8 +14,8 @@ type Comparison struct {
 	Before *heapgraph.Baseline
 	Query  // about the later dump
 
-	// arrivals is nil unless both dumps are of one process, and its runtime has stable ids.
-	arrivals *heapgraph.Arrivals
+	// newObjects is nil unless both dumps are of one process, and its runtime has stable ids.
+	newObjects *heapgraph.NewObjects
 }
 
 // Compare returns the change between two dumps. It fails if their runtimes are unrelated.
@@ -38,8 +38,8 @@ func (c *Comparison) Table(name string) *table.Table {
 	case "objects":
 		var largest []heapgraph.NodeID
 		hint := c.whyNoNewObjects()
-		if c.arrivals != nil {
-			largest, hint = c.Largest(c.wanted(c.arrivals.Nodes()), c.Limit), "no object is new"
+		if c.newObjects != nil {
+			largest, hint = c.Largest(c.wanted(c.newObjects.Nodes()), c.Limit), "no object is new"
 		}
 		return newTable("objects", hint, objectFields(c.Query, itself), slices.Values(largest))
 	}
@@ -59,10 +59,10 @@ type ClassChange struct {
 
 // changes returns the wanted classes that changed, those that grew most first.
 func (c *Comparison) changes(measure Measure) []ClassChange {
-	after, arrived := c.ByName(), map[string]heapgraph.Total{}
-	if c.arrivals != nil {
-		for _, share := range c.arrivals.ByClass {
-			arrived[c.Classes[share.Class].Name] = share.Total
+	after, added := c.ByName(), map[string]heapgraph.Total{}
+	if c.newObjects != nil {
+		for _, share := range c.newObjects.ByClass {
+			added[c.Classes[share.Class].Name] = share.Total
 		}
 	}
 	for name := range c.Before.Classes {
@@ -72,7 +72,7 @@ func (c *Comparison) changes(measure Measure) []ClassChange {
 	}
 	var changes []ClassChange
 	for name, total := range after {
-		change := ClassChange{name, c.Before.Classes[name], total, arrived[name]}
+		change := ClassChange{name, c.Before.Classes[name], total, added[name]}
 		differs := change.by(measure) != 0 || change.by(Count) != 0 || change.New.Count > 0
 		if differs && (c.Pattern == nil || c.Pattern.MatchString(name)) {
 			changes = append(changes, change)
@@ -92,7 +92,7 @@ func (c *Comparison) classesTable() *table.Table {
 		kind, changeKind = table.Count, table.Count
 	}
 	ifKnown := func(value int64) any {
-		if c.arrivals == nil {
+		if c.newObjects == nil {
 			return nil
 		}
 		return value
@@ -109,7 +109,7 @@ func (c *Comparison) classesTable() *table.Table {
 	}, slices.Values(c.changes(measure)))
 }
 
-// Growth is what `memcensus heap A B` says when no table is asked for.
+// Growth is the default output of `memcensus heap A B`: which classes changed, and what holds the new objects.
 type Growth struct {
 	Runtime       string
 	Before, After heapgraph.Total
@@ -131,29 +131,30 @@ type Holder struct {
 	Path Path
 }
 
-// Answer gathers the default report.
-func (c *Comparison) Answer() *Growth {
-	const usualClasses, mostHolders, notableShare = 10, 3, 20
+// Growth builds the default report on the two dumps.
+func (c *Comparison) Growth() *Growth {
+	const defaultClasses, maxHolders = 10, 3
+	const notableDivisor = 20 // a holder is named from 1/20 of the new bytes
 	g := &Growth{Runtime: c.Runtime, Before: c.Before.Total, After: c.Total()}
 	changes := c.changes(Shallow)
 	size := func(change ClassChange) int64 { return max(change.by(Shallow), -change.by(Shallow)) }
 	slices.SortStableFunc(changes, func(a, b ClassChange) int { return cmp.Compare(size(b), size(a)) })
 	for _, change := range changes {
-		if len(g.Changes) < cmp.Or(c.Limit, usualClasses) && size(change) > 0 {
+		if len(g.Changes) < cmp.Or(c.Limit, defaultClasses) && size(change) > 0 {
 			g.Changes = append(g.Changes, change)
 		} else {
 			g.Others = g.Others.Plus(heapgraph.Total{Count: change.by(Count), Bytes: change.by(Shallow)})
 		}
 	}
-	if c.arrivals == nil {
+	if c.newObjects == nil {
 		if c.StableIDs {
 			g.Warnings = append(g.Warnings, c.whyNoNewObjects())
 		}
 		return g
 	}
-	g.New = &c.arrivals.Total
-	for _, holder := range c.arrivals.Holders[:min(len(c.arrivals.Holders), mostHolders)] {
-		if holder.Bytes >= g.New.Bytes/notableShare {
+	g.New = &c.newObjects.Total
+	for _, holder := range c.newObjects.Holders[:min(len(c.newObjects.Holders), maxHolders)] {
+		if holder.Bytes >= g.New.Bytes/notableDivisor {
 			g.Holders = append(g.Holders, Holder{c.Describe(holder.Node), holder.Total, c.foldedPath(holder.Node)})
 		}
 	}

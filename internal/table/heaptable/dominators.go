@@ -26,7 +26,7 @@ func dominatorsTable(q Query) *table.Table {
 			}
 		}
 		if q.Focus == heapgraph.None {
-			push(q.Parts(q.Top()), 0)
+			push(q.Children(q.Top()), 0)
 		} else {
 			pending = []row{{q.Focus, 0}}
 		}
@@ -36,7 +36,7 @@ func dominatorsTable(q Query) *table.Table {
 			if !yield(next) {
 				return
 			}
-			push(q.Parts(next.node), next.depth+1)
+			push(q.Children(next.node), next.depth+1)
 		}
 	}
 	return newTable("dominators", "", objectFields(q, func(r row) heapgraph.NodeID { return r.node },
@@ -44,28 +44,28 @@ func dominatorsTable(q Query) *table.Table {
 	), rows)
 }
 
-// DominatorTree returns the tree for reading. Small and repeated objects are summed
+// DominatorTree returns the tree for display. Small and repeated objects are summed
 // by class, and a list or a very deep branch ends in a summary of what it holds.
 func (q Query) DominatorTree() *table.Tree {
-	const largeShare = 100
+	const largeDivisor = 100 // an object gets a row of its own from 1/100 of the tree
 	if q.Focus != heapgraph.None {
-		return treeMaker{q, max(q.Retained(q.Focus)/largeShare, 1)}.branch(q.Focus, 0)
+		return treeBuilder{q, max(q.Retained(q.Focus)/largeDivisor, 1)}.branch(q.Focus, 0)
 	}
 	tree := &table.Tree{Name: "all objects", Value: q.Total().Bytes}
-	tree.Children = treeMaker{q, max(tree.Value/largeShare, 1)}.parts(q.Outermost(), 0)
+	tree.Children = treeBuilder{q, max(tree.Value/largeDivisor, 1)}.parts(q.Outermost(), 0)
 	return tree
 }
 
-type treeMaker struct {
+type treeBuilder struct {
 	Query
 	large int64
 }
 
-func (m treeMaker) branch(n heapgraph.NodeID, depth int) *table.Tree {
-	const deepest = 9
+func (m treeBuilder) branch(n heapgraph.NodeID, depth int) *table.Tree {
+	const maxDepth = 9
 	tree := &table.Tree{Name: m.name(n) + " " + m.idText(n), Value: m.Retained(n)}
-	if depth < deepest && !m.IsLinked(n) {
-		tree.Children = m.parts(m.Parts(n), depth+1)
+	if depth < maxDepth && !m.IsLinked(n) {
+		tree.Children = m.parts(m.Children(n), depth+1)
 		return tree
 	}
 	for _, share := range m.Contents(n) {
@@ -74,8 +74,8 @@ func (m treeMaker) branch(n heapgraph.NodeID, depth int) *table.Tree {
 	return tree
 }
 
-func (m treeMaker) parts(objects iter.Seq[heapgraph.NodeID], depth int) []*table.Tree {
-	const mostOfAClass = 3
+func (m treeBuilder) parts(objects iter.Seq[heapgraph.NodeID], depth int) []*table.Tree {
+	const maxPerClass = 3
 	var large []heapgraph.NodeID
 	summed := map[heapgraph.ClassID]heapgraph.Total{}
 	sum := func(n heapgraph.NodeID) {
@@ -93,7 +93,7 @@ func (m treeMaker) parts(objects iter.Seq[heapgraph.NodeID], depth int) []*table
 	shown := map[heapgraph.ClassID]int{}
 	for _, n := range m.Largest(slices.Values(large), 0) {
 		shown[m.ClassOf[n]]++
-		if shown[m.ClassOf[n]] > mostOfAClass && m.Class(n).Kind != heapgraph.Scope {
+		if shown[m.ClassOf[n]] > maxPerClass && m.Class(n).Kind != heapgraph.Scope {
 			sum(n)
 		} else {
 			parts = append(parts, m.branch(n, depth))
@@ -106,7 +106,7 @@ func (m treeMaker) parts(objects iter.Seq[heapgraph.NodeID], depth int) []*table
 	return parts
 }
 
-// Several names a number of objects of one class.
+// Several returns the label for a number of objects of one class, such as "Order ×600".
 func Several(count int64, class string) string {
 	if count == 1 {
 		return class

@@ -9,7 +9,7 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// Finding is a leak that the objects' own state gives away.
+// Finding is a leak that shows in the state of the objects themselves, with the path that keeps them alive.
 type Finding struct {
 	heapgraph.Leak
 	Text    string
@@ -37,7 +37,7 @@ func (q Query) leakText(leak heapgraph.Leak) string {
 	return fmt.Sprintf(format, subject, leak.Kind.State, units.Bytes(leak.Retained))
 }
 
-// vias lists a path's references, from its root.
+// vias returns each reference of a path as text, from its root.
 func (p Path) vias() []string {
 	var vias []string
 	for i, step := range p.Steps {

@@ -9,7 +9,7 @@ import (
 	"github.com/memcensus/memcensus/internal/table"
 )
 
-// Link is a reference, seen from one end: Object is the other.
+// Link is a reference to or from an object, and the Object at its other end.
 type Link struct {
 	Via      string // such as ".next"
 	Strength heapgraph.Strength
@@ -20,7 +20,7 @@ func (q Query) link(ref heapgraph.Reference) Link {
 	return Link{q.LabelText(ref.Label), ref.Label.Strength(), q.Describe(ref.Node)}
 }
 
-// Path is a path from a root, folded for reading. It is empty for an unreachable object.
+// Path is a path from a root, shortened for display. It is empty for an unreachable object.
 type Path struct {
 	RootKind string
 	Steps    []Step // the first is the root, and has no Via
@@ -50,7 +50,7 @@ func (q Query) foldedPath(n heapgraph.NodeID) Path {
 	return path
 }
 
-// Inspection is what there is to say of one object.
+// Inspection is the report on one object: its sizes, its fields, and what keeps it alive.
 type Inspection struct {
 	Object
 	Reach          heapgraph.Reach
@@ -65,10 +65,10 @@ type Inspection struct {
 	MoreReferences, MoreReferrers int
 }
 
-// Inspect gathers the report on the query's focus.
+// Inspect builds the report on the query's focus.
 func (q Query) Inspect() *Inspection {
-	const usualLimit = 20
-	n, limit := q.Focus, cmp.Or(q.Limit, usualLimit)
+	const defaultLimit = 20
+	n, limit := q.Focus, cmp.Or(q.Limit, defaultLimit)
 	in := &Inspection{
 		Object: q.Describe(n), Reach: q.Reach(n), RetainedNative: q.RetainedNative(n), Heaps: q.BySpace(q.Subtree(n)),
 		Contents: q.largestShares(q.Contents(n)), Path: q.foldedPath(n), Values: q.values(n),

@@ -12,7 +12,7 @@ import (
 // maxTextRunes is how much of a string is shown.
 const maxTextRunes = 1000
 
-// Object is an object as a reader sees it.
+// Object is the description of one object for display.
 type Object struct {
 	Node heapgraph.NodeID
 	ID   string // as the runtime's own tools write it: 0x7f001200 or @4321
@@ -23,7 +23,7 @@ type Object struct {
 	Shallow, Retained int64
 }
 
-// Describe returns what there is to say of n in one line.
+// Describe returns the id, name and sizes of n.
 func (q Query) Describe(n heapgraph.NodeID) Object {
 	o := Object{Node: n, ID: q.idText(n), Name: q.name(n), Shallow: q.Shallow(n), Retained: q.Retained(n)}
 	if text, ok := q.text(n).(string); ok {
@@ -51,7 +51,7 @@ func (q Query) text(n heapgraph.NodeID) any {
 	return nil
 }
 
-// ofObject makes a field of a row's object. A row that has none gets unknown.
+// ofObject returns a column whose cells are computed from each row's object. They are unknown in a row without one.
 func ofObject[R any](column table.Column, node func(R) heapgraph.NodeID, value func(heapgraph.NodeID) any) table.Field[R] {
 	return table.Field[R]{Column: column, Value: func(row R) any {
 		if n := node(row); n != heapgraph.None {

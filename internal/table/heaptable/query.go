@@ -13,7 +13,7 @@ import (
 	"github.com/memcensus/memcensus/internal/table"
 )
 
-// Query says which part of a heap a table shows.
+// Query is a heap, with the options that select and order the rows of its tables.
 type Query struct {
 	*heapgraph.Heap
 	// Pattern keeps only the matching classes and their instances, unless it is nil.
@@ -24,28 +24,28 @@ type Query struct {
 	Strings bool
 	// Shared leaves out the rest of the program's data too: primitive fields, and the keys of dictionaries.
 	Shared bool
-	// Measure orders classes. The zero value is the table's own choice.
+	// Measure is the column that orders classes. If it is empty, each table has a default.
 	Measure Measure
-	// Limit spares the sorting of rows that will not be read. 0 is none.
+	// Limit is the number of rows that will be read, so that the others need no sorting. 0 is no limit.
 	Limit int
 }
 
 // NewQuery returns a query for all of a heap.
 func NewQuery(heap *heapgraph.Heap) Query { return Query{Heap: heap, Focus: heapgraph.None} }
 
-// trait says which parts of a query a table heeds.
-type trait uint8
+// accepts is the set of the parts of a query that a table uses.
+type accepts uint8
 
 const (
-	takesPattern trait = 1 << iota
+	takesPattern accepts = 1 << iota
 	takesFocus
 	needsFocus
 )
 
 var builders = []struct {
-	name   string
-	build  func(Query) *table.Table
-	traits trait
+	name    string
+	build   func(Query) *table.Table
+	accepts accepts
 }{
 	{"summary", summaryTable, 0},
 	{"retainers", retainersTable, 0},
@@ -72,9 +72,9 @@ func Names() []string {
 	return names
 }
 
-func has(name string, wanted trait) bool {
+func has(name string, wanted accepts) bool {
 	i := slices.Index(Names(), name)
-	return i >= 0 && builders[i].traits&wanted != 0
+	return i >= 0 && builders[i].accepts&wanted != 0
 }
 
 // TakesPattern reports whether a table can be filtered by class.
@@ -95,7 +95,7 @@ func (q Query) Table(name string) *table.Table {
 	return builders[i].build(q)
 }
 
-// FindObject takes an id as any of our formats writes it: 0x1f00, 1f00, 7936 or @7936.
+// FindObject returns the object with an id, written in any of our forms: 0x1f00, 1f00, 7936 or @7936.
 func (q Query) FindObject(text string) (heapgraph.NodeID, error) {
 	digits, isHex := strings.CutPrefix(strings.ToLower(strings.TrimSpace(text)), "0x")
 	bases := []int{10, 16}

@@ -127,7 +127,7 @@ func objectRow(h heaptable.Query, n heapgraph.NodeID) *Row {
 
 func fillRetainers(sheet *Sheet, h heaptable.Query) {
 	h.Limit = 50
-	answer := h.Answer()
+	answer := h.RetainerReport()
 	sheet.Heading, sheet.Columns = "Holder", []Column{retainedColumn, heapShare}
 	cells := func(bytes int64) []any { return []any{bytes, share(bytes, answer.Total.Bytes)} }
 	sheet.Total = &Row{Name: "All " + units.Plural(int(answer.Total.Count), "object"), Cells: cells(answer.Total.Bytes)}
@@ -216,10 +216,10 @@ func fillDominators(sheet *Sheet, h heaptable.Query, root string) error {
 		next := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
 		var rest heapgraph.Total
-		for part := range h.Parts(next.node) {
+		for part := range h.Children(next.node) {
 			rest = rest.Plus(heapgraph.Total{Count: 1, Bytes: h.Retained(part)})
 		}
-		for _, part := range h.Largest(h.Parts(next.node), limit) {
+		for _, part := range h.Largest(h.Children(next.node), limit) {
 			row := objectRow(h, part)
 			rest = rest.Plus(heapgraph.Total{Count: -1, Bytes: -row.weight})
 			next.row.Children = append(next.row.Children, row)

@@ -105,7 +105,7 @@ func (q question) heapFacts() []Fact {
 func (q question) heapFindings() *Findings {
 	q.heaps.mutex.Lock()
 	defer q.heaps.mutex.Unlock()
-	answer := q.heapQuery(q.Heap).Answer()
+	answer := q.heapQuery(q.Heap).RetainerReport()
 	found := &Findings{Warnings: sentences(answer.Warnings)}
 	for _, f := range answer.Findings {
 		found.Findings = append(found.Findings, Finding{

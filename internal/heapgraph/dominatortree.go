@@ -5,9 +5,9 @@ import (
 	"math"
 )
 
-// tree is the dominator tree, laid out in preorder: all that an object retains
-// lies right after it, so a walk is a scan. Place 0 is the top.
-type tree struct {
+// dominatorTree is laid out in preorder: all that an object retains lies right after it,
+// so a walk is a scan. A place is an index in that order, and place 0 is the top.
+type dominatorTree struct {
 	place []uint32 // by object, and then for the top
 
 	// By place.
@@ -18,7 +18,7 @@ type tree struct {
 	native   []int64 // retained native bytes; nil if the dump has none
 }
 
-// sums are byte counts that take their upper halves only in a heap of 4 GiB or more.
+// sums is a list of 64-bit byte counts. Their upper halves are allocated only for a heap of 4 GiB or more.
 type sums struct{ low, high []uint32 }
 
 func (s *sums) at(i uint32) int64 {
@@ -39,10 +39,10 @@ func (s *sums) add(i uint32, bytes int64) {
 	}
 }
 
-func newTree(g *Graph) tree {
+func newDominatorTree(g *Graph) dominatorTree {
 	idom, number, spare := newSearch(g).dominators()
 	placeOf := preorder(idom, spare[0], spare[1])
-	t := tree{place: number, parent: spare[2]}
+	t := dominatorTree{place: number, parent: spare[2]}
 	for v, place := range placeOf {
 		t.parent[place] = placeOf[idom[v]]
 	}
@@ -84,7 +84,7 @@ func preorder(parent, below, place []uint32) []uint32 {
 	return place
 }
 
-func (t *tree) sumUpwards() {
+func (t *dominatorTree) sumUpwards() {
 	for place := uint32(len(t.node) - 1); place > 0; place-- {
 		parent := t.parent[place]
 		t.span[place]++
@@ -99,16 +99,16 @@ func (t *tree) sumUpwards() {
 
 // Top returns the top of the dominator tree. It is not an object: only Retained,
 // RetainedNative, Dominated and Subtree accept it.
-func (t *tree) Top() NodeID { return NodeID(len(t.place) - 1) }
+func (t *dominatorTree) Top() NodeID { return NodeID(len(t.place) - 1) }
 
 // Dominator returns the nearest object that lies on every path from a root to n, or Top.
-func (t *tree) Dominator(n NodeID) NodeID { return NodeID(t.node[t.parent[t.place[n]]]) }
+func (t *dominatorTree) Dominator(n NodeID) NodeID { return NodeID(t.node[t.parent[t.place[n]]]) }
 
 // Retained returns the bytes that would be freed with n.
-func (t *tree) Retained(n NodeID) int64 { return t.retained.at(t.place[n]) }
+func (t *dominatorTree) Retained(n NodeID) int64 { return t.retained.at(t.place[n]) }
 
 // RetainedNative returns the bytes outside the heap that would be freed with n.
-func (t *tree) RetainedNative(n NodeID) int64 {
+func (t *dominatorTree) RetainedNative(n NodeID) int64 {
 	if t.native == nil {
 		return 0
 	}
@@ -116,7 +116,7 @@ func (t *tree) RetainedNative(n NodeID) int64 {
 }
 
 // Dominated yields the objects whose dominator is n, each with the bytes that it retains.
-func (t *tree) Dominated(n NodeID) iter.Seq2[NodeID, int64] {
+func (t *dominatorTree) Dominated(n NodeID) iter.Seq2[NodeID, int64] {
 	return func(yield func(NodeID, int64) bool) {
 		head := t.place[n]
 		for place := head + 1; place < head+t.span[head]; place += t.span[place] {
@@ -128,7 +128,7 @@ func (t *tree) Dominated(n NodeID) iter.Seq2[NodeID, int64] {
 }
 
 // Subtree yields n and all else that it retains, each object after its dominator.
-func (t *tree) Subtree(n NodeID) iter.Seq[NodeID] {
+func (t *dominatorTree) Subtree(n NodeID) iter.Seq[NodeID] {
 	return func(yield func(NodeID) bool) {
 		head := t.place[n]
 		for _, node := range t.node[max(head, 1) : head+t.span[head]] {
@@ -141,7 +141,7 @@ func (t *tree) Subtree(n NodeID) iter.Seq[NodeID] {
 
 // retainedByGroup sums, for each group, the members that no other member
 // dominates, so that no byte counts twice in a group. A negative group is none.
-func (t *tree) retainedByGroup(groups int, groupOf func(NodeID) int) []int64 {
+func (t *dominatorTree) retainedByGroup(groups int, groupOf func(NodeID) int) []int64 {
 	retained := make([]int64, groups)
 	covered := make([]uint32, groups) // the place up to which a group's bytes are counted
 	for place := uint32(1); place < uint32(len(t.node)); place++ {
@@ -153,8 +153,8 @@ func (t *tree) retainedByGroup(groups int, groupOf func(NodeID) int) []int64 {
 	return retained
 }
 
-// largestPart returns the child of n that retains most, or None.
-func (t *tree) largestPart(n NodeID) NodeID {
+// largestChild returns the child of n that retains most, or None.
+func (t *dominatorTree) largestChild(n NodeID) NodeID {
 	largest, most := None, int64(-1)
 	for child, bytes := range t.Dominated(n) {
 		if bytes > most {

@@ -10,8 +10,8 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// Answer is what `memcensus heap` says when no table is asked for.
-type Answer struct {
+// RetainerReport is the default output of `memcensus heap`: what holds the memory of one dump.
+type RetainerReport struct {
 	Runtime string
 	Total   heapgraph.Total
 	Partial bool
@@ -38,7 +38,7 @@ type Retainer struct {
 	Path         Path // to the accumulation
 }
 
-// Title names a retainer in a list.
+// Title returns the name of a retainer in a list.
 func (r Retainer) Title() string {
 	if r.Rest {
 		return "the rest of " + r.Name
@@ -49,7 +49,10 @@ func (r Retainer) Title() string {
 func (q Query) retainers(limit int) []Retainer {
 	var retainers []Retainer
 	for _, r := range q.Retainers() {
-		retainer := Retainer{q.Describe(r.Node), r.Peers, r.Rest, r.Bytes, q.Describe(r.Accumulation), q.largestShares(r.Contents), q.foldedPath(r.Accumulation)}
+		retainer := Retainer{
+			Object: q.Describe(r.Node), Peers: r.Peers, Rest: r.Rest, Bytes: r.Bytes,
+			Accumulation: q.Describe(r.Accumulation), Contents: q.largestShares(r.Contents), Path: q.foldedPath(r.Accumulation),
+		}
 		if r.Peers > 1 {
 			retainer.Name = q.Class(r.Node).Name
 		}
@@ -75,12 +78,12 @@ func retainersTable(q Query) *table.Table {
 	}, slices.Values(q.retainers(q.Limit)))
 }
 
-// Answer gathers the default report.
-func (q Query) Answer() *Answer {
-	const usualRetainers = 5
-	a := &Answer{
+// RetainerReport builds the default report on the heap.
+func (q Query) RetainerReport() *RetainerReport {
+	const defaultRetainers = 5
+	a := &RetainerReport{
 		Runtime: q.Runtime, Total: q.Total(), Partial: q.Partial, Method: q.Format + ". Sizes: " + q.Layout + ".",
-		Retainers: q.retainers(cmp.Or(q.Limit, usualRetainers)), Findings: q.findings(),
+		Retainers: q.retainers(cmp.Or(q.Limit, defaultRetainers)), Findings: q.findings(),
 		Division: q.division(), Notes: q.notes(), Warnings: q.Caveats(),
 	}
 	strong := &table.Tree{Name: "strongly reachable", Value: q.TotalWithReach(heapgraph.Strongly).Bytes}
@@ -123,28 +126,28 @@ func (q Query) division() *table.Tree {
 }
 
 func (q Query) notes() []string {
-	const notableShare = 100
+	const notableDivisor = 100 // copies get a note from 1/100 of the heap
 	var notes []string
 	if native := q.RetainedNative(q.Top()); native > 0 {
 		notes = append(notes, fmt.Sprintf("Beside the heap, %s of native memory is tied to %s.",
 			units.Bytes(native), units.Plural(len(q.Native), "object")))
 	}
-	if wasted := q.wastedByDuplicates(); wasted > q.Total().Bytes/notableShare {
+	if wasted := q.wastedByDuplicates(); wasted > q.Total().Bytes/notableDivisor {
 		notes = append(notes, fmt.Sprintf("Copies of %s waste %s (--table duplicates).",
 			units.Plural(len(q.Duplicates), "string"), units.Bytes(wasted)))
 	}
 	return notes
 }
 
-// Caveats returns what limits every answer about the heap.
+// Caveats returns the warnings that apply to every table and report of the heap.
 func (q Query) Caveats() []string {
 	// A sound JVM dump has a thousand or so dangling references, to objects that class data sharing has not loaded.
-	const usualAbsent, usualAbsentShare = 5000, 100
+	const usualAbsent, usualAbsentDivisor = 5000, 100
 	warnings := slices.Clone(q.Warnings)
 	switch {
 	case slices.ContainsFunc(q.Roots, func(root heapgraph.Root) bool { return root.Kind == heapgraph.AssumedRoot }):
 		warnings = append(warnings, "objects whose holders were lost are taken to be roots, so paths and retained sizes are a guide only")
-	case !q.Partial && q.Absent > max(usualAbsent, int64(len(q.Edges))/usualAbsentShare):
+	case !q.Partial && q.Absent > max(usualAbsent, int64(len(q.Edges))/usualAbsentDivisor):
 		warnings = append(warnings, units.Plural(int(q.Absent), "reference")+" to objects that the dump lacks could not be followed")
 	}
 	return warnings

@@ -14,7 +14,7 @@ func (q Query) values(n heapgraph.NodeID) []heapgraph.Value {
 	return q.Details.Values(n)
 }
 
-// LabelText is that of the graph. If the query is shared, it hides the keys of dictionaries.
+// LabelText returns the text of a label. If the query is shared, it hides the keys of dictionaries.
 func (q Query) LabelText(label heapgraph.Label) string {
 	text := q.Heap.LabelText(label)
 	if q.Shared && q.KeysAreFields && label.Slot() == heapgraph.Field && !isCode(text[len("."):]) {
@@ -28,8 +28,8 @@ var (
 	word       = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
 )
 
-// isCode tells a name that a programmer wrote from an id, an address or a token, which a
-// snapshot does not. Random letters make many short words, or one long one.
+// isCode reports whether a name looks like one that a programmer wrote, and not like an id,
+// an address or a token. Random letters make many short words, or one long one.
 func isCode(name string) bool {
 	const longestWord, shortestAverage, fewWords = 18, 3, 3
 	words := word.FindAllString(name, -1)
@@ -38,5 +38,6 @@ func isCode(name string) bool {
 			return false
 		}
 	}
-	return identifier.MatchString(name) && (len(words) <= fewWords || len(strings.Join(words, "")) >= shortestAverage*len(words))
+	return identifier.MatchString(name) &&
+		(len(words) <= fewWords || len(strings.Join(words, "")) >= shortestAverage*len(words))
 }
