@@ -1,19 +1,19 @@
 import { type JSX, render } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
-import { type Connection, ConnectionContext, useAnswer } from "./data/answer";
 import { variableOf } from "./data/colour";
+import { type Connection, ConnectionContext, useResponse } from "./data/response";
 import { paramsOf, selectionOf } from "./data/selection";
-import { ask } from "./data/source";
+import { fetchView } from "./data/source";
 import { go, useViewState } from "./data/state";
 import type { Overview } from "./data/types";
 import { Allocations } from "./panels/allocations";
 import { FindingsPanel, Headlines } from "./panels/findings";
 import { Heap } from "./panels/heap";
 import type { PanelProps } from "./panels/panel";
-import { Breakdown, Frames, Mappings, Processes, Tables } from "./panels/sheets";
+import { Breakdown, Frames, Mappings, Processes, Tables } from "./panels/tables";
 import { Banners, Header } from "./parts/header";
 import { useKeys } from "./parts/hooks";
-import { BlankState, blankFor } from "./parts/notices";
+import { EmptyNotice, emptyStateFor } from "./parts/notices";
 import { Tabs } from "./parts/tabs";
 import { TimelinePane } from "./timeline/timeline";
 
@@ -30,6 +30,11 @@ const panels: Record<string, (props: PanelProps) => JSX.Element> = {
 
 /** What Escape clears, in turn. */
 const layers = [["search"], ["zoom"], ["row", "object"], ["at", "since"], ["from", "to"]];
+
+/** The milliseconds between two polls of the server. */
+const pollInterval = { live: 500, idle: 2500 };
+/** The seconds of a live recording between two searches for findings. */
+const findingsInterval = 10;
 
 const noDumps = {
   title: "This recording holds no dump",
@@ -52,7 +57,11 @@ function Page({ overview, lost }: { overview: Overview; lost: boolean }): JSX.El
   const selection = selectionOf(overview, state);
   // Findings read the whole recording, so they wait for the first paint, and a live one is searched less often.
   const painted = useFirstPaint();
-  const findings = useAnswer("findings", painted ? {} : undefined, live?.running ? Math.floor(outline.duration / 10) : -revision);
+  const findings = useResponse(
+    "findings",
+    painted ? {} : undefined,
+    live?.running ? Math.floor(outline.duration / findingsInterval) : -revision,
+  );
   const tab = overview.tabs.find((name) => name === state.tab) ?? overview.firstTab;
   const Panel = panels[tab];
   const found = findings.data?.findings ?? [];
@@ -76,11 +85,11 @@ function Page({ overview, lost }: { overview: Overview; lost: boolean }): JSX.El
           {outline.times.length > 0 && <TimelinePane overview={overview} selection={selection} state={state} />}
           <section class="details">
             <Tabs overview={overview} selection={selection} state={state} tab={tab} findings={found.length} />
-            <Panel overview={overview} state={state} moment={paramsOf(selection)} findings={findings} />
+            <Panel overview={overview} state={state} dumps={paramsOf(selection)} findings={findings} />
           </section>
         </main>
       ) : (
-        <BlankState blank={live?.running ? { title: "Waiting for the first dump" } : noDumps} />
+        <EmptyNotice empty={live?.running ? { title: "Waiting for the first dump" } : noDumps} />
       )}
     </>
   );
@@ -97,7 +106,7 @@ function App(): JSX.Element | null {
   useEffect(() => {
     const poll = async () => {
       try {
-        const next = (await ask("overview", { have: lost ? "" : String(overview?.revision ?? "") })) as Overview | null;
+        const next = (await fetchView("overview", { have: lost ? "" : String(overview?.revision ?? "") })) as Overview | null;
         for (const hue of next?.hues ?? []) variableOf(hue);
         if (next) setOverview(next);
         setStatus((was) => (was.lost ? { lost: false, epoch: was.epoch + 1 } : was));
@@ -109,11 +118,11 @@ function App(): JSX.Element | null {
     };
     if (polls === 0) return void poll();
     if (overview?.exported) return;
-    const timer = setTimeout(poll, overview?.live?.running && !lost ? 500 : 2500);
+    const timer = setTimeout(poll, overview?.live?.running && !lost ? pollInterval.live : pollInterval.idle);
     return () => clearTimeout(timer);
   }, [polls]);
 
-  if (!overview) return failure ? <BlankState blank={blankFor(failure)} /> : null;
+  if (!overview) return failure ? <EmptyNotice empty={emptyStateFor(failure)} /> : null;
   return (
     <ConnectionContext.Provider value={connection}>
       <Page overview={overview} lost={lost} />

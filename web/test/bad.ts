@@ -35,7 +35,7 @@ test("markup, escapes and invalid UTF-8 stay text", async () => {
 
 test("an empty recording and a cut one say so", async () => {
   const checkEmpty = async (visit: Visit) => {
-    await visit.says(".blank", "This recording holds no dump");
+    await visit.says(".empty", "This recording holds no dump");
     await visit.picture("empty");
   };
   await view([sample("empty.census")], checkEmpty);
@@ -70,7 +70,7 @@ test("an address with nonsense in it still gives a page", () =>
       ];
       await visit.page.evaluate((hash) => location.assign(hash), `#tab=${tab}&${nonsense.map((key) => `${key}=__proto__`).join("&")}`);
       await settled(visit.page);
-      assert.ok(await visit.page.locator(".panel :is(.grid, .blank)").count(), tab);
+      assert.ok(await visit.page.locator(".panel :is(.grid, .empty)").count(), tab);
     }
   }));
 
@@ -79,7 +79,7 @@ test("a lost server leaves the page as it was, with a banner", async () => {
   await visit(server.url, async (visit) => {
     await visit.page.context().setOffline(true);
     await visit.tab("Mappings");
-    await visit.says(".blank", "memcensus does not answer");
+    await visit.says(".empty", "memcensus does not answer");
     await visit.page.context().setOffline(false);
     await visit.says(".grid", "All mappings");
     assert.equal(await visit.page.locator(".banner").count(), 0);

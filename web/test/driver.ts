@@ -10,7 +10,7 @@ function required(name: string): string {
 }
 
 export const binary = required("MEMCENSUS");
-export const patience = Number(process.env.PATIENCE_MS ?? 90_000);
+export const timeout = Number(process.env.TIMEOUT_MS ?? 90_000);
 
 export const launch = (): Promise<Browser> =>
   chromium.launch({
@@ -53,11 +53,11 @@ export async function serve(...args: string[]): Promise<Server> {
   return { url, child, output: () => output, stop };
 }
 
-/** Waits until every panel shows the answer to the current question. */
+/** Waits until every panel shows the response to the current request. */
 export async function settled(page: Page): Promise<void> {
   await page.evaluate(() => new Promise(requestAnimationFrame));
   await page.waitForFunction(
-    () => document.querySelector("main[data-findings], #page > .blank") && !document.querySelector("[aria-busy=true]"),
+    () => document.querySelector("main[data-findings], #page > .empty") && !document.querySelector("[aria-busy=true]"),
   );
 }
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { checkChanges, checkFunctions, checkLedger, checkMappings, checkNodes, checkProcesses } from "./checks";
 import { memcensus, pointAt, settled } from "./driver";
-import { checkChanges, checkFunctions, checkLedger, checkMappings, checkNodes, checkProcesses } from "./figures";
 import { sample, sum, table, type Visit, view, viewExport } from "./visit";
 
 const shop = sample("shop.census");
@@ -15,7 +15,7 @@ async function openDetailed({ page }: Visit): Promise<string> {
   return at;
 }
 
-test("our own recording shows the command line's figures in every tab", () =>
+test("our own recording shows the command line's values in every tab", () =>
   view([shop], async (visit) => {
     const peak = memcensus("report", shop).match(/^Peak footprint .*?([\d.]+ \w+) at/)?.[1];
     assert.ok(peak);
@@ -47,7 +47,7 @@ test("a cell opens its tree, a shared block leads to its owners, and Back return
     await page.locator("tr:has(.badge)").first().click();
     const owners = table("report", shop, "--table", "owners", "--at", at).filter((row) => String(row.block).startsWith("global/"));
     const shown = await page
-      .locator(".facts:has-text('Owned by') .figure")
+      .locator(".facts:has-text('Owned by') .value")
       .evaluateAll((all: HTMLElement[]) => all.map(({ dataset }) => Number(dataset.value)));
     assert.deepEqual(
       shown,
@@ -149,7 +149,7 @@ test("the flame graph zooms, searches, finds callers and shows dark matter", () 
       stacks.filter((row) => String(row.frames).includes("decode")),
       "live_bytes",
     );
-    assert.equal(await page.locator(".matched .figure").getAttribute("data-value"), String(decoding));
+    assert.equal(await page.locator(".matched .value").getAttribute("data-value"), String(decoding));
     await visit.picture("made-search");
     await visit.select("decode");
     await visit.press("Callers");
@@ -253,7 +253,7 @@ test("an export works from file://, and says what it left out", async () => {
     const range = await visit.selection();
     await checkChanges(visit, made, "--from", range.since, "--to", range.at, "--table", "ledger");
     await page.evaluate(() => location.assign("#at=1&since=0"));
-    await visit.says(".blank", "This export leaves out this view");
+    await visit.says(".empty", "This export leaves out this view");
   });
   await viewExport(shop, async (visit) => {
     await checkProcesses(visit, shop, (await visit.selection()).at);

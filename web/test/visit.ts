@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { after } from "node:test";
 import type { Page } from "playwright-core";
-import { launch, memcensus, patience, pointAt, serve, settled } from "./driver";
+import { launch, memcensus, pointAt, serve, settled, timeout } from "./driver";
 
 const browser = await launch();
 after(() => browser.close());
@@ -109,7 +109,7 @@ export class Visit {
   /** Opens every tab, and every choice of its rows of buttons. None may be empty without saying why, or fail. */
   async tour(name: string): Promise<void> {
     const check = async (where: string) => {
-      assert.ok(await this.page.locator(".panel :is(.grid tbody tr, .blank, article)").count(), `${where} is empty`);
+      assert.ok(await this.page.locator(".panel :is(.grid tbody tr, .empty, article)").count(), `${where} is empty`);
       assert.doesNotMatch(await this.page.locator(".panel").innerText(), /cannot be shown|leaves out this view|NaN/, where);
     };
     for (const tab of await this.page.getByRole("tab").all()) {
@@ -148,7 +148,7 @@ export class Visit {
 
 export async function visit(url: string, use: (visit: Visit) => Promise<void>): Promise<void> {
   const context = await browser.newContext({ viewport: { width: 1360, height: 860 }, permissions: ["clipboard-read", "clipboard-write"] });
-  context.setDefaultTimeout(patience);
+  context.setDefaultTimeout(timeout);
   try {
     const visit = new Visit(await context.newPage());
     const own = url.replace(/#.*/, "");

@@ -28,17 +28,17 @@ type archive struct {
 	writer     *gzip.Writer
 	plainBytes int
 	numbers    map[[sha256.Size]byte]int
-	questions  []storedQuestion
+	requests   []storedRequest
 }
 
-type storedQuestion struct {
-	View   string           `json:"view"`
-	Params viewmodel.Params `json:"params"`
-	Answer int              `json:"answer"`
+type storedRequest struct {
+	View     string           `json:"view"`
+	Params   viewmodel.Params `json:"params"`
+	Response int              `json:"response"`
 }
 
-func (a *archive) Keep(view string, params viewmodel.Params, answer any) error {
-	content, err := encode(answer)
+func (a *archive) Add(view string, params viewmodel.Params, response any) error {
+	content, err := encode(response)
 	if err != nil {
 		return err
 	}
@@ -48,12 +48,12 @@ func (a *archive) Keep(view string, params viewmodel.Params, answer any) error {
 		separator := ","
 		number = len(a.numbers)
 		if number == 0 {
-			separator = `{"answers":[`
+			separator = `{"responses":[`
 		}
 		a.numbers[sum], a.plainBytes = number, a.plainBytes+len(content)
 		_, err = a.writer.Write(append([]byte(separator), content...))
 	}
-	a.questions = append(a.questions, storedQuestion{view, params, number})
+	a.requests = append(a.requests, storedRequest{view, params, number})
 	return err
 }
 
@@ -62,8 +62,8 @@ func (a *archive) Used() float64 {
 }
 
 func (a *archive) finish() error {
-	questions, err := encode(a.questions)
-	_, writeErr := fmt.Fprintf(a.writer, `],"questions":%s}`, questions)
+	requests, err := encode(a.requests)
+	_, writeErr := fmt.Fprintf(a.writer, `],"requests":%s}`, requests)
 	return errors.Join(err, writeErr, a.writer.Close())
 }
 
@@ -82,7 +82,7 @@ func Export(w io.Writer, subject viewmodel.Subject) (leftOut []string, err error
 	script, style := strings.ReplaceAll(string(asset("viewer.js")), "</script", `<\/script`), string(asset("viewer.css"))
 	_, err = io.WriteString(w, page(
 		fmt.Sprintf("<meta http-equiv=\"Content-Security-Policy\" content=\"%s; script-src '%s'; style-src '%s'\">\n<style>%s</style>", policy, hash(script), hash(style), style),
-		fmt.Sprintf("<script id=\"answers\" type=\"application/gzip\">%s</script>\n<script>%s</script>", base64.StdEncoding.EncodeToString(a.packed.Bytes()), script)))
+		fmt.Sprintf("<script id=\"responses\" type=\"application/gzip\">%s</script>\n<script>%s</script>", base64.StdEncoding.EncodeToString(a.packed.Bytes()), script)))
 	return leftOut, err
 }
 

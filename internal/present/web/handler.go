@@ -51,8 +51,8 @@ func NewHandler(subject viewmodel.Subject, controls Controls) *Handler {
 	h.HandleFunc("GET /viewer.js", func(w http.ResponseWriter, _ *http.Request) { send(w, "text/javascript", asset("viewer.js")) })
 	h.HandleFunc("GET /viewer.css", func(w http.ResponseWriter, _ *http.Request) { send(w, "text/css", asset("viewer.css")) })
 	h.HandleFunc("GET /api/{view}", func(w http.ResponseWriter, r *http.Request) {
-		answer, err := h.viewer.Answer(r.PathValue("view"), paramsOf(r.URL))
-		reply(w, answer, err)
+		response, err := h.viewer.Respond(r.PathValue("view"), paramsOf(r.URL))
+		reply(w, response, err)
 	})
 	if controls != nil {
 		h.HandleFunc("POST /api/{action}", func(w http.ResponseWriter, r *http.Request) {
@@ -64,7 +64,7 @@ func NewHandler(subject viewmodel.Subject, controls Controls) *Handler {
 
 // Prepare reads what the first screen needs, while a browser is still on its way.
 func (h *Handler) Prepare() {
-	_, _ = h.viewer.Answer("overview", nil) // the page will get any error
+	_, _ = h.viewer.Respond("overview", nil) // the page will get any error
 }
 
 // Close releases any heap dump that was opened.
@@ -118,12 +118,12 @@ func encode(value any) ([]byte, error) {
 }
 
 // reply sends a failure as an answer too: it is for the reader, and the request was in order.
-func reply(w http.ResponseWriter, answer any, err error) {
+func reply(w http.ResponseWriter, response any, err error) {
 	type body struct {
-		Answer any    `json:"answer"`
-		Error  string `json:"error,omitzero"`
+		Response any    `json:"response"`
+		Error    string `json:"error,omitzero"`
 	}
-	content, encodeErr := encode(body{Answer: answer})
+	content, encodeErr := encode(body{Response: response})
 	if err = cmp.Or(err, encodeErr); err != nil {
 		content, _ = encode(body{Error: err.Error()})
 	}

@@ -1,6 +1,6 @@
 // Which dumps the panels show.
 import type { State } from "./state";
-import type { Link, Outline, Overview } from "./types";
+import type { Outline, Overview, Params } from "./types";
 
 export interface Selection {
   at?: number;
@@ -21,7 +21,7 @@ export function selectionOf({ outline, before, live }: Overview, state: State): 
   return { at, since: since === at ? undefined : since };
 }
 
-export const paramsOf = ({ at, since }: Selection): Link => ({ at: String(at ?? ""), since: String(since ?? "") });
+export const paramsOf = ({ at, since }: Selection): Params => ({ at: String(at ?? ""), since: String(since ?? "") });
 
 /** Returns the place in a sorted list that is nearest to a value. */
 export function nearest(length: number, valueAt: (index: number) => number, value: number): number {
@@ -41,7 +41,7 @@ export function dumpNear({ times }: Outline, seconds: number, among?: number[]):
 }
 
 /** Moves to the next or the previous dump that can be shown. */
-export function stepped({ outline, exported, before }: Overview, { at, since }: Selection, by: 1 | -1): Link | undefined {
+export function stepped({ outline, exported, before }: Overview, { at, since }: Selection, by: 1 | -1): Params | undefined {
   if (at === undefined) return undefined;
   const among = since === undefined || before ? exported?.dumps : exported?.ends;
   const next = among ? among[among.indexOf(at) + by] : at + by;

@@ -1,50 +1,50 @@
-// Answers come from the server, or in an exported page from the page itself.
+// Responses come from the server, or in an exported page from the page itself.
 import { encode, type State } from "./state";
 import type { Outcome } from "./types";
 
 /** The server does not answer. */
 export class Unreachable extends Error {}
-/** An exported page does not hold the answer. */
+/** An exported page does not hold the response. */
 export class LeftOut extends Error {}
 
 interface Packed {
-  questions: { view: string; params: State; answer: number }[];
-  answers: unknown[];
+  requests: { view: string; params: State; response: number }[];
+  responses: unknown[];
 }
 
-/** These only sharpen an answer, so an exported page does without them. */
+/** These only refine a response, so an exported page does without them. */
 const refinements: State = { from: "", to: "", zoom: "", search: "" };
 
 async function unpack(base64: string): Promise<Map<string, unknown>> {
   const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
   const packed: Packed = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
-  return new Map(packed.questions.map(({ view, params, answer }) => [`${view}?${encode(params)}`, packed.answers[answer]]));
+  return new Map(packed.requests.map(({ view, params, response }) => [`${view}?${encode(params)}`, packed.responses[response]]));
 }
 
-const embedded = document.getElementById("answers")?.textContent;
-const held = embedded ? unpack(embedded) : undefined;
+const embedded = document.getElementById("responses")?.textContent;
+const stored = embedded ? unpack(embedded) : undefined;
 
 async function call(path: string, init?: RequestInit): Promise<unknown> {
-  let response: Response;
+  let reply: Response;
   let text: string;
   try {
-    response = await fetch(new URL(`api/${path}`, location.origin + location.pathname), init);
-    text = await response.text();
+    reply = await fetch(new URL(`api/${path}`, location.origin + location.pathname), init);
+    text = await reply.text();
   } catch {
     throw new Unreachable();
   }
   // Another server may have taken over the port.
-  if (!response.ok) throw new Unreachable(text);
-  const body: { answer?: unknown; error?: string } = JSON.parse(text);
+  if (!reply.ok) throw new Unreachable(text);
+  const body: { response?: unknown; error?: string } = JSON.parse(text);
   if (body.error) throw new Error(body.error);
-  return body.answer;
+  return body.response;
 }
 
-export async function ask(view: string, params: State): Promise<unknown> {
-  if (!held) return call(`${view}?${encode(params)}`);
-  const answer = (await held).get(`${view}?${encode({ ...params, ...refinements })}`);
-  if (answer === undefined) throw new LeftOut();
-  return answer;
+export async function fetchView(view: string, params: State): Promise<unknown> {
+  if (!stored) return call(`${view}?${encode(params)}`);
+  const response = (await stored).get(`${view}?${encode({ ...params, ...refinements })}`);
+  if (response === undefined) throw new LeftOut();
+  return response;
 }
 
 export const act = (action: string, params: State): Promise<Outcome> =>

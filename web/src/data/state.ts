@@ -1,6 +1,6 @@
 // The selection, the tab and the filters live in the URL's fragment, so Back works and a view can be linked.
 import { useLayoutEffect, useState } from "preact/hooks";
-import type { Link } from "./types";
+import type { Params } from "./types";
 
 export type State = Readonly<Partial<Record<string, string>>>;
 
@@ -28,10 +28,10 @@ export function encode(values: State): string {
   return new URLSearchParams(pairs.sort(([a], [b]) => (a < b ? -1 : 1))).toString();
 }
 
-export const hrefOf = (link: Link): string => `#${encode({ ...state, ...link })}`;
+export const hrefOf = (link: Params): string => `#${encode({ ...state, ...link })}`;
 
 /** Makes a step that Back undoes. */
-export function go(link: Link): void {
+export function go(link: Params): void {
   clearTimeout(urlTimer);
   history.replaceState(null, "", hrefOf({}));
   if (hrefOf(link) === hrefOf({})) return;
@@ -40,7 +40,7 @@ export function go(link: Link): void {
 }
 
 /** Amends the last step, as typing and dragging do. Browsers limit how often the URL may change. */
-export function adjust(link: Link): void {
+export function adjust(link: Params): void {
   publish(Object.fromEntries(new URLSearchParams(hrefOf(link).slice(1))));
   clearTimeout(urlTimer);
   urlTimer = setTimeout(() => history.replaceState(null, "", hrefOf({})), 150);

@@ -1,7 +1,7 @@
-// What the server answers. internal/present/web/viewmodel defines the same shapes.
+// What the server responses. internal/present/web/viewmodel defines the same shapes.
 
 /** The part of the state that a link changes; an empty value clears a key. */
-export type Link = Readonly<Record<string, string>>;
+export type Params = Readonly<Record<string, string>>;
 
 export type Kind = "text" | "id" | "count" | "bytes" | "change" | "count-change" | "seconds" | "flag" | "share" | "history";
 export type Cell = string | number | boolean | null;
@@ -16,7 +16,7 @@ export interface Column {
   /** Measured even in a row that is estimated. */
   exact?: boolean;
   /** Where a cell leads, together with its row's link. */
-  opens?: Link;
+  opens?: Params;
 }
 
 /** Joins the parts of a row's key. */
@@ -35,7 +35,7 @@ export interface Row {
   why?: string;
   /** The unit of figures that are not bytes. */
   unit?: string;
-  link?: Link;
+  link?: Params;
   details?: Section[];
 }
 
@@ -45,7 +45,7 @@ export interface Fact {
   value: Cell;
   note?: string;
   sign?: string;
-  link?: Link;
+  link?: Params;
 }
 
 export interface Section {
@@ -66,23 +66,23 @@ export interface Menu {
 export interface Note {
   text: string;
   warning?: boolean;
-  link?: Link;
+  link?: Params;
 }
 
-export interface Blank {
+export interface EmptyState {
   title: string;
   text?: string;
   command?: string;
 }
 
-/** What every answer for a panel has. */
-export interface Frame {
+/** What every response for a panel has. */
+export interface Panel {
   menus?: Record<string, Menu>;
   notes?: Note[];
-  blank?: Blank;
+  empty?: EmptyState;
 }
 
-export interface Sheet extends Frame {
+export interface TreeTable extends Panel {
   heading: string;
   columns: Column[];
   rows: Row[];
@@ -92,7 +92,7 @@ export interface Sheet extends Frame {
 export type History = Record<string, (number | null)[]>;
 
 /** A call tree in depth-first order, the root first. */
-export interface Flame extends Frame {
+export interface Flame extends Panel {
   kind: Kind;
   sampled: boolean;
   functions: string[];
@@ -121,7 +121,7 @@ export interface Marker {
   time: number;
   duration?: number;
   text: string;
-  link?: Link;
+  link?: Params;
 }
 
 export interface Timeline {
@@ -170,7 +170,7 @@ export interface Finding {
   kind: string;
   text: string;
   facts: Fact[];
-  link?: Link;
+  link?: Params;
 }
 
 export interface Findings {
@@ -199,21 +199,21 @@ export interface Inspection {
 export interface Outcome {
   ok: boolean;
   text: string;
-  link?: Link;
+  link?: Params;
 }
 
-export interface Answers {
+export interface Responses {
   overview: Overview;
   timeline: Timeline;
   findings: Findings;
-  processes: Sheet;
-  breakdown: Sheet;
+  processes: TreeTable;
+  breakdown: TreeTable;
   history: History;
   flame: Flame;
-  functions: Sheet;
-  mappings: Sheet;
-  frames: Sheet;
-  table: Sheet;
-  heap: Sheet;
+  functions: TreeTable;
+  mappings: TreeTable;
+  frames: TreeTable;
+  table: TreeTable;
+  heap: TreeTable;
   object: Inspection;
 }

@@ -62,7 +62,7 @@ export function FlameGraph({ flame, zoom, matches, marked }: Props): JSX.Element
         <div style={{ height: `${Math.max(layout.levels.length * levelHeight, height)}px` }}>
           <canvas
             ref={canvas}
-            aria-label="Flame graph; the table of functions has the same figures"
+            aria-label="Flame graph; the table of functions has the same values"
             data-boxes={flame.depth.length}
             style={{ width: `${width}px`, height: `${height}px`, cursor: hovered ? "pointer" : "default" }}
             onMouseMove={(event) => setPointer({ x: event.offsetX, y: event.offsetY })}

@@ -4,6 +4,10 @@ import type { Flame } from "../data/types";
 import { type Layout, nameOf } from "./layout";
 
 export const levelHeight = 22;
+/** The widths in pixels from which a box is drawn, has a gap beside it, and has a label. */
+const minWidth = { drawn: 0.4, gap: 3, label: 32 };
+/** The net change, as a part of all changes in a box, from which its colour is pale and strong. */
+const minLean = { pale: 0.1, strong: 0.6 };
 
 export interface Palette {
   modules: string[];
@@ -36,7 +40,7 @@ const moduleHues = new Map<string, number>();
 function fillOf(flame: Flame, node: number, palette: Palette): string | undefined {
   if (flame.before) {
     const lean = ((flame.value[node] ?? 0) - (flame.before[node] ?? 0)) / (flame.width[node] || 1);
-    return palette.changes[2 + Math.sign(lean) * (Math.abs(lean) > 0.6 ? 2 : Math.abs(lean) > 0.1 ? 1 : 0)];
+    return palette.changes[2 + Math.sign(lean) * (Math.abs(lean) > minLean.strong ? 2 : Math.abs(lean) > minLean.pale ? 1 : 0)];
   }
   const module = flame.modules[flame.function[node] ?? 0];
   if (!module) return palette.plain;
@@ -89,15 +93,15 @@ export function draw(canvas: HTMLCanvasElement, { flame, layout, palette, matche
     const y = depth * levelHeight - scroll;
     for (const box of layout.levels[depth] ?? []) {
       const [x, length] = [box.left * width, box.width * width];
-      if (length < 0.4) continue;
+      if (length < minWidth.drawn) continue;
       const isMatch = matches?.[flame.function[box.node] ?? 0] && box.node > 0;
       const isFaded = !isMatch && (matches !== undefined || depth < base);
       context.fillStyle =
         (isMatch && !flame.before ? palette.match : isFaded ? palette.faded : fillOf(flame, box.node, palette)) ?? palette.plain;
-      const inner = length > 3 ? length - 1 : length;
+      const inner = length > minWidth.gap ? length - 1 : length;
       context.fillRect(x, y, inner, levelHeight - 1);
       if (marked === nameOf(flame, box.node)) context.strokeRect(x + 0.75, y + 0.75, inner - 1.5, levelHeight - 2.5);
-      if (length < 32) continue;
+      if (length < minWidth.label) continue;
       context.fillStyle = isFaded ? palette.fadedInk : palette.ink;
       label(context, nameOf(flame, box.node), amountOf(flame, box.node), x + 6, y + levelHeight / 2, length - 12);
     }

@@ -2,7 +2,7 @@
 import type { JSX, RefObject } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { go } from "../data/state";
-import type { Column, History, Kind, Row, Sheet } from "../data/types";
+import type { Column, History, Kind, Row, TreeTable } from "../data/types";
 import { Swatch } from "../parts/controls";
 import { useSize } from "../parts/hooks";
 import { asText, type Line, linesOf, type Order, trailTo } from "./lines";
@@ -26,10 +26,10 @@ const widths: Record<Kind, number> = {
   history: 128,
 };
 
-function widthOf(sheet: Sheet, column: Column, index: number): number {
+function widthOf(table: TreeTable, column: Column, index: number): number {
   const title = Math.min(column.title.length, 18) * 6.6 + (column.hue ? 34 : 22);
   if (column.kind !== "text") return Math.max(widths[column.kind], title);
-  const longest = sheet.rows.slice(0, 200).reduce((most, row) => Math.max(most, String(row.cells[index] ?? "").length), 4);
+  const longest = table.rows.slice(0, 200).reduce((most, row) => Math.max(most, String(row.cells[index] ?? "").length), 4);
   return Math.max(Math.min(longest, 60) * 7.4 + 24, title + 8);
 }
 
@@ -56,11 +56,11 @@ function Groups({ columns }: { columns: Column[] }): JSX.Element | null {
   );
 }
 
-function Titles({ sheet, order, onOrder }: { sheet: Sheet; order?: Order; onOrder(order?: Order): void }): JSX.Element {
+function Titles({ table, order, onOrder }: { table: TreeTable; order?: Order; onOrder(order?: Order): void }): JSX.Element {
   const title = (index: number, column: Omit<Column, "kind">, kind: string) => {
     const fallsFirst = kind !== "name" && kind !== "text";
     const falling = order?.column === index ? order.falling : undefined;
-    // The third click brings back the sheet's own order.
+    // The third click brings back the table's own order.
     const next =
       falling === undefined
         ? { column: index, falling: fallsFirst }
@@ -71,7 +71,7 @@ function Titles({ sheet, order, onOrder }: { sheet: Sheet; order?: Order; onOrde
       <th
         key={column.name}
         scope="col"
-        class={startsGroup(sheet.columns, index) ? `${kind} starts` : kind}
+        class={startsGroup(table.columns, index) ? `${kind} starts` : kind}
         aria-sort={falling === undefined ? undefined : falling ? "descending" : "ascending"}
       >
         <button type="button" title={column.help ?? column.title} disabled={kind === "history"} onClick={() => onOrder(next)}>
@@ -83,14 +83,14 @@ function Titles({ sheet, order, onOrder }: { sheet: Sheet; order?: Order; onOrde
   };
   return (
     <tr class="titles">
-      {title(-1, { name: "", title: sheet.heading }, "name")}
-      {sheet.columns.map((column, i) => title(i, column, column.kind))}
+      {title(-1, { name: "", title: table.heading }, "name")}
+      {table.columns.map((column, i) => title(i, column, column.kind))}
     </tr>
   );
 }
 
 export interface GridProps {
-  sheet: Sheet;
+  table: TreeTable;
   search: string;
   /** The key of the selected row, which is unfolded and scrolled to. */
   selected?: string;
@@ -100,7 +100,7 @@ export interface GridProps {
   text: RefObject<() => string>;
 }
 
-export function Grid({ sheet, search, selected, onSelect, history, text }: GridProps): JSX.Element {
+export function Grid({ table, search, selected, onSelect, history, text }: GridProps): JSX.Element {
   const scroller = useRef<HTMLDivElement>(null);
   const { height } = useSize(scroller);
   const [top, setTop] = useState(0);
@@ -113,11 +113,11 @@ export function Grid({ sheet, search, selected, onSelect, history, text }: GridP
   });
   const toggled = !search ? folds.plain : folds.search === search ? folds.found : untouched;
   const setToggled = (next: Toggled) => setFolds(search ? { ...folds, found: next, search } : { ...folds, plain: next });
-  const lines = useMemo(() => linesOf(sheet.rows, { toggled, search, order }), [sheet, toggled, search, order]);
-  const trail = useMemo(() => (selected ? trailTo(sheet.rows, selected) : undefined), [sheet, selected]);
+  const lines = useMemo(() => linesOf(table.rows, { toggled, search, order }), [table, toggled, search, order]);
+  const trail = useMemo(() => (selected ? trailTo(table.rows, selected) : undefined), [table, selected]);
   const { key: selectedKey, row: selectedRow } = trail?.at(-1) ?? {};
   const cursor = useMemo(() => (selectedRow ? lines.findIndex((line) => line.row === selectedRow) : -1), [lines, selectedRow]);
-  text.current = () => asText(sheet, lines);
+  text.current = () => asText(table, lines);
 
   const revealed = useRef<string>(undefined);
   useLayoutEffect(() => {
@@ -167,14 +167,14 @@ export function Grid({ sheet, search, selected, onSelect, history, text }: GridP
 
   const first = Math.max(Math.min(Math.floor(top / rowHeight), lines.length - Math.floor(height / rowHeight)) - margin, 0);
   const visible = lines.slice(first, first + Math.ceil(height / rowHeight) + 2 * margin);
-  const tracks = useMemo(() => sheet.columns.map((column, i) => widthOf(sheet, column, i)), [sheet]);
-  // Bars and sparklines take up some of the spare width, which keeps the figures near their names.
+  const tracks = useMemo(() => table.columns.map((column, i) => widthOf(table, column, i)), [table]);
+  // Bars and sparklines take up some of the spare width, which keeps the values near their names.
   const nameTrack = `minmax(var(--name), 2fr)`;
   const layout = {
-    "--tracks": [nameTrack, ...tracks.map((width, i) => (stretches(sheet.columns[i]) ? `minmax(${width}px, 1fr)` : `${width}px`))].join(
+    "--tracks": [nameTrack, ...tracks.map((width, i) => (stretches(table.columns[i]) ? `minmax(${width}px, 1fr)` : `${width}px`))].join(
       " ",
     ),
-    "--figures": `${tracks.reduce((sum, width) => sum + width, 0)}px`,
+    "--values": `${tracks.reduce((sum, width) => sum + width, 0)}px`,
   };
   return (
     <div class="grid" ref={scroller} onScroll={(event) => setTop(event.currentTarget.scrollTop)}>
@@ -182,22 +182,22 @@ export function Grid({ sheet, search, selected, onSelect, history, text }: GridP
         // biome-ignore lint/a11y/noNoninteractiveElementToInteractiveRole: ARIA's pattern for a tree grid is a table with this role
         role="treegrid"
         tabIndex={0}
-        aria-label={sheet.heading}
+        aria-label={table.heading}
         aria-rowcount={lines.length}
         style={layout}
         onKeyDown={walk}
       >
         <thead>
-          <Groups columns={sheet.columns} />
-          <Titles sheet={sheet} order={order} onOrder={setOrder} />
-          {sheet.total && <GridRow line={{ row: sheet.total, key: "", depth: 0 }} columns={sheet.columns} history={history} index={1} />}
+          <Groups columns={table.columns} />
+          <Titles table={table} order={order} onOrder={setOrder} />
+          {table.total && <GridRow line={{ row: table.total, key: "", depth: 0 }} columns={table.columns} history={history} index={1} />}
         </thead>
         <tbody style={{ height: `${lines.length * rowHeight}px`, paddingTop: `${first * rowHeight}px` }}>
           {visible.map((line, i) => (
             <GridRow
               key={i}
               line={line}
-              columns={sheet.columns}
+              columns={table.columns}
               history={history}
               index={first + i + 2}
               selected={first + i === cursor}

@@ -1,6 +1,6 @@
-// Turns a sheet's tree into the lines that are on show.
+// Turns a tree table's rows into the lines that are on show.
 import { show } from "../data/format";
-import type { Cell, Row, Sheet } from "../data/types";
+import type { Cell, Row, TreeTable } from "../data/types";
 
 export interface Line {
   row: Row;
@@ -79,9 +79,9 @@ export function trailTo(rows: Row[], key: string, parent = ""): { row: Row; key:
   return undefined;
 }
 
-/** Writes the lines as a tree that survives pasting: figures first, then the name. */
-export function asText(sheet: Sheet, lines: Line[]): string {
-  const shown = [...sheet.columns.entries()].filter(([, column]) => column.kind !== "history");
+/** Writes the lines as a tree that survives pasting: values first, then the name. */
+export function asText(table: TreeTable, lines: Line[]): string {
+  const shown = [...table.columns.entries()].filter(([, column]) => column.kind !== "history");
   const isLast: boolean[] = [];
   const continues: boolean[] = [];
   for (let place = lines.length - 1; place >= 0; place--) {
@@ -95,16 +95,16 @@ export function asText(sheet: Sheet, lines: Line[]): string {
     ...shown.map(([i, { kind }]) => show(kind, row.cells[i], row.unit)),
     row.tag ? `${name}  ${row.tag}` : name,
   ];
-  const table = [
-    [...shown.map(([, column]) => column.title), sheet.heading],
-    ...(sheet.total ? [cellsOf(sheet.total, sheet.total.name)] : []),
+  const grid = [
+    [...shown.map(([, column]) => column.title), table.heading],
+    ...(table.total ? [cellsOf(table.total, table.total.name)] : []),
     ...lines.map(({ row, depth }, place) => {
       const stem = stems[depth] ?? "";
       stems[depth + 1] = depth === 0 ? "" : stem + (isLast[place] ? "   " : "│  ");
       return cellsOf(row, (depth === 0 ? "" : stem + (isLast[place] ? "└─ " : "├─ ")) + row.name);
     }),
   ];
-  const widths = shown.map((_, i) => table.reduce((width, cells) => Math.max(width, cells[i]?.length ?? 0), 0));
+  const widths = shown.map((_, i) => grid.reduce((width, cells) => Math.max(width, cells[i]?.length ?? 0), 0));
   const pad = (cell: string, i: number) => (shown[i]?.[1].kind === "text" ? cell.padEnd(widths[i] ?? 0) : cell.padStart(widths[i] ?? 0));
-  return `${table.map((cells) => cells.map(pad).join("  ")).join("\n")}\n`;
+  return `${grid.map((cells) => cells.map(pad).join("  ")).join("\n")}\n`;
 }

@@ -1,16 +1,16 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { useAnswer } from "../data/answer";
 import { changeOf, percent } from "../data/format";
+import { useResponse } from "../data/response";
 import { go } from "../data/state";
 import { type Fact, type Flame, keySeparator } from "../data/types";
 import { FlameGraph } from "../flame/graph";
 import { matchedIn } from "../flame/layout";
 import { Segments, Select } from "../parts/controls";
-import { Figure } from "../parts/facts";
+import { Value } from "../parts/facts";
 import { Icon } from "../parts/icon";
-import { BlankState, blankFor } from "../parts/notices";
-import { type PanelProps, SheetPanel } from "./panel";
+import { EmptyNotice, emptyStateFor } from "../parts/notices";
+import { type PanelProps, TreeTablePanel } from "./panel";
 
 function matchedOffline(flame: Flame, matches: boolean[]): Fact {
   const value = matchedIn(flame, matches);
@@ -18,12 +18,12 @@ function matchedOffline(flame: Flame, matches: boolean[]): Fact {
   return { label: percent(value / (flame.value[0] || 1)), kind: flame.kind, value, sign: "~" };
 }
 
-export function Allocations({ state, moment, overview }: PanelProps): JSX.Element {
+export function Allocations({ state, dumps, overview }: PanelProps): JSX.Element {
   const { process, heap, measure, reported, search = "", zoom = "", shape = "" } = state;
-  const stacks = { ...moment, process, heap, measure, reported };
+  const stacks = { ...dumps, process, heap, measure, reported };
   const callee = shape === "callers" ? state.callee : undefined;
-  const graph = useAnswer("flame", { ...stacks, shape, callee, zoom, search });
-  const functions = useAnswer("functions", stacks);
+  const graph = useResponse("flame", { ...stacks, shape, callee, zoom, search });
+  const functions = useResponse("functions", stacks);
   const [flame, menus] = [graph.data, functions.data?.menus];
   const matches = useMemo(
     () => (search ? flame?.functions.map((name) => name.toLowerCase().includes(search.toLowerCase())) : undefined),
@@ -54,22 +54,22 @@ export function Allocations({ state, moment, overview }: PanelProps): JSX.Elemen
       )}
       {matched && (
         <output class="matched">
-          <Figure fact={matched} /> match{matched.label && `, ${matched.label}`}
+          <Value fact={matched} /> match{matched.label && `, ${matched.label}`}
         </output>
       )}
     </>
   );
-  const blank = graph.error ? blankFor(graph.error) : flame?.blank;
+  const empty = graph.error ? emptyStateFor(graph.error) : flame?.empty;
   const lead =
-    flame && !blank ? (
+    flame && !empty ? (
       <FlameGraph flame={flame} zoom={zoom} matches={matches} marked={selectedFunction} />
     ) : (
-      <div class="flame">{blank && <BlankState blank={blank} />}</div>
+      <div class="flame">{empty && <EmptyNotice empty={empty} />}</div>
     );
   return (
-    <SheetPanel
+    <TreeTablePanel
       state={state}
-      answer={functions}
+      response={functions}
       busy={graph.busy}
       tools={tools}
       lead={lead}

@@ -1,12 +1,12 @@
 import type { JSX } from "preact";
 import type { Finding } from "../data/types";
 import { Anchor } from "../parts/controls";
-import { Figure } from "../parts/facts";
+import { Value } from "../parts/facts";
 import { Icon } from "../parts/icon";
-import { BlankState, blankFor, Notes } from "../parts/notices";
+import { EmptyNotice, emptyStateFor, Notes } from "../parts/notices";
 import type { PanelProps } from "./panel";
 
-const mostOnTop = 3;
+const maxHeadlines = 3;
 
 const Kind = ({ finding }: { finding: Finding }): JSX.Element => (
   <b class={finding.kind === "killed" ? "kind grave" : "kind"}>{finding.kind}</b>
@@ -16,7 +16,7 @@ const Kind = ({ finding }: { finding: Finding }): JSX.Element => (
 export function Headlines({ findings }: { findings: Finding[] }): JSX.Element {
   return (
     <ul class="headlines" aria-label="Findings">
-      {findings.slice(0, mostOnTop).map((finding) => (
+      {findings.slice(0, maxHeadlines).map((finding) => (
         <li key={finding.text}>
           <Anchor to={finding.link ?? { tab: "findings" }} title={finding.text}>
             <Kind finding={finding} />
@@ -40,10 +40,10 @@ export function FindingsPanel({ findings: { data, error, busy }, overview }: Pan
   ];
   return (
     <div class="panel prose" role="tabpanel" aria-busy={busy}>
-      {error && <BlankState blank={blankFor(error)} />}
+      {error && <EmptyNotice empty={emptyStateFor(error)} />}
       {data?.findings.length === 0 && (
-        <BlankState
-          blank={{ title: "Nothing was found", text: "There is no sign of a leak, of fragmentation, of lost sharing or of a kill." }}
+        <EmptyNotice
+          empty={{ title: "Nothing was found", text: "There is no sign of a leak, of fragmentation, of lost sharing or of a kill." }}
         />
       )}
       {data?.findings.map((finding) => (
@@ -53,7 +53,7 @@ export function FindingsPanel({ findings: { data, error, busy }, overview }: Pan
           <footer>
             {finding.facts.map((fact) => (
               <span key={fact.label}>
-                <small>{fact.label}</small> <Figure fact={fact} />
+                <small>{fact.label}</small> <Value fact={fact} />
               </span>
             ))}
             {finding.link && (

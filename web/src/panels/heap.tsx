@@ -1,13 +1,13 @@
 import type { JSX } from "preact";
-import { useAnswer } from "../data/answer";
 import { bytes, count } from "../data/format";
+import { useResponse } from "../data/response";
 import { adjust, go } from "../data/state";
 import { type Inspection, keySeparator, type Row } from "../data/types";
 import { Anchor, Segments, Select } from "../parts/controls";
 import { Sections } from "../parts/facts";
 import { Icon } from "../parts/icon";
-import { BlankState, blankFor } from "../parts/notices";
-import { type PanelProps, SheetPanel, SidePane } from "./panel";
+import { EmptyNotice, emptyStateFor } from "../parts/notices";
+import { type PanelProps, SidePane, TreeTablePanel } from "./panel";
 
 const closed = "none";
 
@@ -31,7 +31,7 @@ function Path({ inspection: { root, path } }: { inspection: Inspection }): JSX.E
               <Anchor to={{ object: step.id }} title={step.id}>
                 {step.name}
               </Anchor>
-              <span class="figure" title={`Retains ${count(step.retained)} bytes`}>
+              <span class="value" title={`Retains ${count(step.retained)} bytes`}>
                 {bytes(step.retained)}
               </span>
             </div>
@@ -44,13 +44,13 @@ function Path({ inspection: { root, path } }: { inspection: Inspection }): JSX.E
 
 export function Heap({ state, overview }: PanelProps): JSX.Element {
   const { capture, list } = state;
-  const answer = useAnswer("heap", { capture, list, class: state.class, root: state.root }, capture ? 0 : overview.revision);
+  const response = useResponse("heap", { capture, list, class: state.class, root: state.root }, capture ? 0 : overview.revision);
   // At first the largest holder is on show, with the path that keeps it alive.
-  const largest = answer.data?.heading === "Holder" ? answer.data.rows[0] : undefined;
+  const largest = response.data?.heading === "Holder" ? response.data.rows[0] : undefined;
   const chosen = state.object ?? (largest && objectOf(largest));
   const object = chosen === closed ? undefined : chosen;
-  const inspection = useAnswer("object", object ? { capture, object } : undefined);
-  const menus = answer.data?.menus;
+  const inspection = useResponse("object", object ? { capture, object } : undefined);
+  const menus = response.data?.menus;
   const narrowed = { class: "", root: "", row: "", search: "" };
   const narrowedTo = state.class ?? state.root;
   const tools = (
@@ -67,7 +67,7 @@ export function Heap({ state, overview }: PanelProps): JSX.Element {
   const shown = inspection.data;
   const pane = object && (
     <SidePane title={shown ? `${shown.name} ${shown.id}` : object} onClose={() => adjust({ object: closed, row: "" })}>
-      {inspection.error && <BlankState blank={blankFor(inspection.error)} />}
+      {inspection.error && <EmptyNotice empty={emptyStateFor(inspection.error)} />}
       {shown && (
         <>
           <Path inspection={shown} />
@@ -78,9 +78,9 @@ export function Heap({ state, overview }: PanelProps): JSX.Element {
   );
 
   return (
-    <SheetPanel
+    <TreeTablePanel
       state={state.object ? state : { row: largest?.key, ...state }}
-      answer={answer}
+      response={response}
       busy={inspection.busy}
       tools={tools}
       pane={pane}

@@ -1,22 +1,22 @@
 // What the tabs have in common: a toolbar, a table, a side pane and notes.
 import type { ComponentChildren, JSX } from "preact";
 import { useMemo, useRef } from "preact/hooks";
-import type { Answer } from "../data/answer";
+import type { Fetched } from "../data/response";
 import { adjust, type State } from "../data/state";
-import type { Findings, History, Link, Overview, Row, Sheet } from "../data/types";
+import type { Findings, History, Overview, Params, Row, TreeTable } from "../data/types";
 import { Grid } from "../grid/grid";
 import { trailTo } from "../grid/lines";
 import { Copy, Search } from "../parts/controls";
 import { Sections } from "../parts/facts";
 import { Icon } from "../parts/icon";
-import { BlankState, blankFor, Notes } from "../parts/notices";
+import { EmptyNotice, emptyStateFor, Notes } from "../parts/notices";
 
 export interface PanelProps {
   overview: Overview;
   state: State;
-  /** The selected dumps, as parameters of a question. */
-  moment: Link;
-  findings: Answer<Findings>;
+  /** The selected dumps, as parameters of a request. */
+  dumps: Params;
+  findings: Fetched<Findings>;
 }
 
 export function SidePane({ title, onClose, children }: { title: string; onClose(): void; children: ComponentChildren }): JSX.Element {
@@ -34,7 +34,7 @@ export function SidePane({ title, onClose, children }: { title: string; onClose(
 }
 
 interface Props {
-  answer: Answer<Sheet>;
+  response: Fetched<TreeTable>;
   state: State;
   tools?: ComponentChildren;
   history?: History;
@@ -43,11 +43,11 @@ interface Props {
   pane?: ComponentChildren;
   busy?: boolean;
   /** What else changes when a row is selected. */
-  selects?(row: Row): Link;
+  selects?(row: Row): Params;
 }
 
-export function SheetPanel({
-  answer: { data: sheet, error, busy },
+export function TreeTablePanel({
+  response: { data: table, error, busy },
   state,
   tools,
   history,
@@ -57,24 +57,24 @@ export function SheetPanel({
   selects,
 }: Props): JSX.Element {
   const text = useRef(() => "");
-  const blank = error ? blankFor(error) : sheet?.blank;
-  const selected = useMemo(() => (sheet && state.row ? trailTo(sheet.rows, state.row)?.at(-1) : undefined), [sheet, state.row]);
+  const empty = error ? emptyStateFor(error) : table?.empty;
+  const selected = useMemo(() => (table && state.row ? trailTo(table.rows, state.row)?.at(-1) : undefined), [table, state.row]);
   const row = selected?.row;
   return (
     <div class="panel" role="tabpanel" aria-busy={busy || otherBusy}>
       <div class="bar">
         {tools}
         <span class="gap" />
-        {!blank && <Search value={state.search ?? ""} />}
-        {!blank && <Copy label="Copy the table as text" text={() => text.current()} />}
+        {!empty && <Search value={state.search ?? ""} />}
+        {!empty && <Copy label="Copy the table as text" text={() => text.current()} />}
       </div>
-      {blank && <BlankState blank={blank} />}
-      {!blank && sheet && (
+      {empty && <EmptyNotice empty={empty} />}
+      {!empty && table && (
         <div class="split">
           {lead}
           <Grid
-            key={sheet.heading + sheet.columns[0]?.name}
-            sheet={sheet}
+            key={table.heading + table.columns[0]?.name}
+            table={table}
             search={state.search ?? ""}
             selected={state.row}
             history={history}
@@ -90,7 +90,7 @@ export function SheetPanel({
           )}
         </div>
       )}
-      <Notes notes={sheet?.notes} />
+      <Notes notes={table?.notes} />
     </div>
   );
 }

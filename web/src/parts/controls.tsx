@@ -2,12 +2,12 @@ import type { ComponentChildren, JSX } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { colourOf } from "../data/colour";
 import { adjust, go, hrefOf } from "../data/state";
-import type { Link, Menu } from "../data/types";
+import type { Menu, Params } from "../data/types";
 import { useKeys } from "./hooks";
 import { Icon } from "./icon";
 
 interface AnchorProps {
-  to: Link;
+  to: Params;
   children: ComponentChildren;
   class?: string;
   title?: string;
@@ -35,7 +35,7 @@ interface MenuProps {
   label: string;
   menu?: Menu;
   /** What no longer applies after another choice. */
-  clears?: Link;
+  clears?: Params;
 }
 
 export function Segments({ name, label, menu, clears }: MenuProps): JSX.Element | null {

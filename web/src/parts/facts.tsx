@@ -7,9 +7,9 @@ import { Anchor } from "./controls";
 export const trendOf = (kind: Kind, value: Cell | undefined): string =>
   isChange(kind) && typeof value === "number" && value !== 0 ? (value > 0 ? "up" : "down") : "";
 
-export function Figure({ fact: { kind, value, sign } }: { fact: Omit<Fact, "label"> }): JSX.Element {
+export function Value({ fact: { kind, value, sign } }: { fact: Omit<Fact, "label"> }): JSX.Element {
   return (
-    <span class={`figure ${trendOf(kind, value)}`} title={exactly(kind, value)} data-value={value ?? undefined}>
+    <span class={`value ${trendOf(kind, value)}`} title={exactly(kind, value)} data-value={value ?? undefined}>
       {sign}
       {show(kind, value)}
     </span>
@@ -28,7 +28,7 @@ export function Sections({ sections }: { sections: Section[] }): JSX.Element {
                 {fact.link ? <Anchor to={fact.link}>{fact.label}</Anchor> : fact.label}
                 {fact.note && <small>{fact.note}</small>}
               </span>
-              {fact.value !== "" && <Figure fact={fact} />}
+              {fact.value !== "" && <Value fact={fact} />}
             </div>
           ))}
         </section>

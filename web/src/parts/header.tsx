@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import type { State } from "../data/state";
 import type { Overview } from "../data/types";
 import { Anchor } from "./controls";
-import { Figure } from "./facts";
+import { Value } from "./facts";
 import { Help } from "./help";
 import { switchTheme } from "./hooks";
 import { Icon, Logo } from "./icon";
@@ -35,7 +35,7 @@ export function Header({ overview: { outline, live, exported }, state, warnings,
           <div key={fact.label}>
             <dt>{fact.label}</dt>
             <dd>
-              <Figure fact={fact} /> {fact.note && <small>{fact.note}</small>}
+              <Value fact={fact} /> {fact.note && <small>{fact.note}</small>}
             </dd>
           </div>
         ))}

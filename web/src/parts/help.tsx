@@ -50,7 +50,7 @@ export function Help(): JSX.Element {
         <section class="facts">{list(signs)}</section>
         <p class="aside">
           The footprint is what the processes cost together: anonymous, swapped and shared memory and page tables, each page counted once.
-          Hover over a column's title for its source, and over a figure for its exact value.
+          Hover over a column's title for its source, and over a number for its exact value.
         </p>
       </dialog>
     </>

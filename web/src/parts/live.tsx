@@ -6,30 +6,30 @@ import type { State } from "../data/state";
 import type { Outcome } from "../data/types";
 import { Anchor } from "./controls";
 import { Icon } from "./icon";
-import { blankFor } from "./notices";
+import { emptyStateFor } from "./notices";
 
 export function LiveButtons({ tracking, state }: { tracking: boolean; state: State }): JSX.Element {
   const [pending, setPending] = useState<ReadonlySet<string>>(new Set());
   const [outcome, setOutcome] = useState<Outcome & { confirm?: () => void }>();
   const selected = (state.tab ?? "processes") === "processes" ? state.row : state.process;
-  /** Shows what the question answers in place of acting, unless that is nothing. */
-  const press = async (action: string, question?: string) => {
+  /** Runs an action. If check names a call that returns a warning, it shows that first and waits for confirmation. */
+  const press = async (action: string, check?: string) => {
     const send = (what: string) =>
-      act(what, { process: selected }).catch((error: Error) => ({ ok: false, text: error.message || blankFor(error).title }));
+      act(what, { process: selected }).catch((error: Error) => ({ ok: false, text: error.message || emptyStateFor(error).title }));
     setOutcome(undefined);
     setPending((was) => new Set(was).add(action));
-    const warning = question ? await send(question) : undefined;
+    const warning = check ? await send(check) : undefined;
     if (!warning?.text) setOutcome(await send(action));
     else setOutcome(warning.ok ? { ...warning, confirm: () => press(action) } : warning);
     setPending((was) => new Set([...was].filter((other) => other !== action)));
   };
-  const button = (action: string, label: string, help: string, question?: string) => (
+  const button = (action: string, label: string, help: string, check?: string) => (
     <button
       type="button"
       title={help}
       class={pending.has(action) ? "pending" : ""}
       disabled={pending.has(action)}
-      onClick={() => press(action, question)}
+      onClick={() => press(action, check)}
     >
       {label}
     </button>
@@ -41,7 +41,7 @@ export function LiveButtons({ tracking, state }: { tracking: boolean; state: Sta
       {tracking
         ? button("track-stop", "Stop tracking", "Stop recording allocations")
         : button("track-start", "Start tracking", "Record allocations by call stack")}
-      {button("heap-dump", "Heap dump", "Write the objects of a JVM or Node process to a file", "heap-dump-cost")}
+      {button("heap-dump", "Heap dump", "Write the objects of a process's heap to a file", "heap-dump-cost")}
       {outcome && (
         <output class={outcome.ok ? "status" : "status failed"}>
           <Icon name={outcome.ok && !outcome.confirm ? "check" : "warning"} />

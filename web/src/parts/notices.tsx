@@ -1,13 +1,13 @@
 import type { JSX } from "preact";
 import { LeftOut, Unreachable } from "../data/source";
-import type { Blank, Note } from "../data/types";
+import type { EmptyState, Note } from "../data/types";
 import { Anchor, Copy } from "./controls";
 import { Icon } from "./icon";
 
-/** Stands where there is nothing to show, and says what would fill it. */
-export function BlankState({ blank: { title, text, command } }: { blank: Blank }): JSX.Element {
+/** Shows an empty state: why there is nothing to show, and which command would change that. */
+export function EmptyNotice({ empty: { title, text, command } }: { empty: EmptyState }): JSX.Element {
   return (
-    <div class="blank">
+    <div class="empty">
       <h2>{title}</h2>
       {text && <p>{text}</p>}
       {command && (
@@ -20,7 +20,7 @@ export function BlankState({ blank: { title, text, command } }: { blank: Blank }
   );
 }
 
-export function blankFor(error: Error): Blank {
+export function emptyStateFor(error: Error): EmptyState {
   if (error instanceof LeftOut) {
     return {
       title: "This export leaves out this view",

@@ -4,7 +4,7 @@ import { time } from "../data/format";
 import { describeDump, type Selection, stepped } from "../data/selection";
 import { adjust, go, type State } from "../data/state";
 import type { Overview } from "../data/types";
-import { Figure } from "./facts";
+import { Value } from "./facts";
 import { useKeys } from "./hooks";
 import { Icon } from "./icon";
 
@@ -28,7 +28,7 @@ function Moment({ overview, selection, state }: Props): JSX.Element | null {
         {since === undefined ? (
           <>
             <b>{time(outline.times[at] ?? 0)}</b>
-            {footprint !== null && <Figure fact={{ kind: "bytes", value: footprint }} />}
+            {footprint !== null && <Value fact={{ kind: "bytes", value: footprint }} />}
             <small>
               dump {at}, {describeDump(outline, at)}
             </small>

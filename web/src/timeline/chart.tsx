@@ -9,7 +9,7 @@ import { useSize, useTheme } from "../parts/hooks";
 
 export type Span = readonly [from: number, to: number];
 
-/** The space around the plot; style/timeline.css has the same figures. */
+/** The space around the plot; style/timeline.css has the same values. */
 const gutter = { left: 68, right: 20, bottom: 24 };
 
 const byteSteps = Array.from({ length: 56 }, (_, power) => 2 ** power);
@@ -80,5 +80,5 @@ export function Chart({ timeline, span, ceiling }: { timeline: Timeline; span: S
   useLayoutEffect(() => {
     plot.current?.setData([timeline.times, timeline.totals, ...timeline.bands.toReversed().map(({ tops }) => tops), timeline.totals]);
   }, [look, timeline, span[0], span[1], ceiling]);
-  return <div class="chart" ref={box} role="img" aria-label={`${timeline.measure} over time; the tab Tables has the same figures`} />;
+  return <div class="chart" ref={box} role="img" aria-label={`${timeline.measure} over time; the tab Tables has the same values`} />;
 }

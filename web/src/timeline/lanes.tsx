@@ -2,7 +2,7 @@
 import type { JSX } from "preact";
 import { time } from "../data/format";
 import { describeDump } from "../data/selection";
-import type { Link, Marker, Outline } from "../data/types";
+import type { Marker, Outline, Params } from "../data/types";
 import { Anchor } from "../parts/controls";
 import type { Span } from "./chart";
 
@@ -14,6 +14,10 @@ const lanes: [title: string, kinds: string[]][] = [
   ["Events", ["start", "exec", "exit", "oom-kill", "heap-dump", "track", "gc"]],
   ["Ours", ["requested"]],
 ];
+/** A marker with less than this part of the width has no label. */
+const minLabelRoom = 0.035;
+/** With more dumps than this in view, their dots are drawn smaller. */
+const maxFullDots = 60;
 const known = lanes.flatMap(([, kinds]) => kinds);
 
 interface Props {
@@ -22,8 +26,8 @@ interface Props {
   dots: number[];
   markers: Marker[];
   selected: (number | undefined)[];
-  linkTo(dump: number): Link;
-  linkAt(marker: Marker): Link;
+  linkTo(dump: number): Params;
+  linkAt(marker: Marker): Params;
 }
 
 export function Lanes({ outline, span, dots, markers, selected, linkTo, linkAt }: Props): JSX.Element {
@@ -40,7 +44,7 @@ export function Lanes({ outline, span, dots, markers, selected, linkTo, linkAt }
       <Anchor
         key={place}
         to={linkAt(event)}
-        class={`marker ${kind}${(kind === "span" ? width : room) < 0.035 ? " slim" : ""}`}
+        class={`marker ${kind}${(kind === "span" ? width : room) < minLabelRoom ? " slim" : ""}`}
         title={title}
         tabIndex={-1}
         style={{ left: asPercent(left), "--length": asPercent(width), "--room": asPercent(room) }}
@@ -51,7 +55,7 @@ export function Lanes({ outline, span, dots, markers, selected, linkTo, linkAt }
   };
   return (
     <div class="lanes">
-      <div class={dumps.length > 60 ? "lane dense" : "lane"}>
+      <div class={dumps.length > maxFullDots ? "lane dense" : "lane"}>
         <b>Dumps</b>
         <div>
           {dumps.map((dump) => (

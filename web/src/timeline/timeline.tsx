@@ -1,35 +1,39 @@
 import { Fragment, type JSX } from "preact";
-import { type Answer, useAnswer } from "../data/answer";
 import { colourOf } from "../data/colour";
 import { bytes, time } from "../data/format";
+import { type Fetched, useResponse } from "../data/response";
 import type { Selection } from "../data/selection";
 import { adjust, go, type State } from "../data/state";
 import type { Outline, Overview, Timeline } from "../data/types";
 import { Segments, Swatch } from "../parts/controls";
 import { useKeys } from "../parts/hooks";
 import { Icon } from "../parts/icon";
-import { blankFor } from "../parts/notices";
+import { emptyStateFor } from "../parts/notices";
 import type { Span } from "./chart";
 import { Track } from "./track";
 
 const shortestSpan = 0.02;
+/** The top of the chart, as a multiple of its highest value. */
+const headroom = 1.14;
+/** A limit is drawn to scale if it is at most this many times the highest value. */
+const farthestLimit = 3;
 const groupings = [
   { value: "", label: "By process" },
   { value: "category", label: "By category" },
 ];
 
 /** The line comes from the file's index at once. The bands need dumps to be read, and follow. */
-function useTimeline(params: State | undefined, revision: number): Answer<Timeline> {
-  const line = useAnswer("timeline", params && { side: params.side, by: "total" });
-  const stack = useAnswer("timeline", line.busy ? undefined : params, revision);
+function useTimeline(params: State | undefined, revision: number): Fetched<Timeline> {
+  const line = useResponse("timeline", params && { side: params.side, by: "total" });
+  const stack = useResponse("timeline", line.busy ? undefined : params, revision);
   return { data: stack.data ?? line.data, error: stack.error ?? line.error, busy: line.busy || stack.busy };
 }
 
 function ceilingOf(timelines: (Timeline | undefined)[]): number {
   const highest = Math.max(1024, ...timelines.flatMap((timeline) => timeline?.totals ?? []));
   // A limit far above would flatten the chart; it is then named at the top.
-  const limits = timelines.map((timeline) => timeline?.limit ?? 0).filter((limit) => limit <= 3 * highest);
-  return Math.max(highest, ...limits) * 1.14;
+  const limits = timelines.map((timeline) => timeline?.limit ?? 0).filter((limit) => limit <= farthestLimit * highest);
+  return Math.max(highest, ...limits) * headroom;
 }
 
 function Legend({ timeline, sized }: { timeline: Timeline; sized?: boolean }): JSX.Element {
@@ -46,7 +50,7 @@ function Legend({ timeline, sized }: { timeline: Timeline; sized?: boolean }): J
   );
 }
 
-/** A single dump has no course over time, only a make-up. */
+/** Shows a file with a single dump as one stacked bar, since it has no timeline. */
 function Strip({ timeline, ceiling }: { timeline: Timeline; ceiling: number }): JSX.Element {
   return (
     <div class="moment">
@@ -99,7 +103,7 @@ export function TimelinePane({
   const ceiling = ceilingOf([later.data, earlier.data]);
   const track = (side: Outline, timeline: Timeline | undefined) => {
     if (!timeline) return !error && <div class={isMoment(side) ? "moment" : "track waiting"} />;
-    if (isMoment(side)) return <Strip timeline={timeline} ceiling={ceiling / 1.14} />;
+    if (isMoment(side)) return <Strip timeline={timeline} ceiling={ceiling / headroom} />;
     const common = { outline: side, timeline, span, ceiling, onZoom: zoom, allowsRanges: !before };
     if (side === before)
       return <Track {...common} at={selection.since} among={exported && [before.opening]} linkTo={(dump) => ({ since: String(dump) })} />;
@@ -139,17 +143,17 @@ export function TimelinePane({
         )}
         <Segments name="by" label="Stack the timeline" menu={{ chosen: state.by ?? "", choices: groupings }} />
       </div>
-      {error && <p class="aside failure">{error.message || blankFor(error).title}</p>}
-      {sides.map(([title, side, answer]) => (
+      {error && <p class="aside failure">{error.message || emptyStateFor(error).title}</p>}
+      {sides.map(([title, side, response]) => (
         <Fragment key={title}>
           {title && (
             <div class="side">
               <b>{title}</b>
               <code>{side.name}</code>
-              {answer.data && !isMoment(side) && <Legend timeline={answer.data} />}
+              {response.data && !isMoment(side) && <Legend timeline={response.data} />}
             </div>
           )}
-          {track(side, answer.data)}
+          {track(side, response.data)}
         </Fragment>
       ))}
     </section>

@@ -4,10 +4,13 @@ import { useRef, useState } from "preact/hooks";
 import { bytes, time } from "../data/format";
 import { dumpNear, nearest } from "../data/selection";
 import { adjust, go } from "../data/state";
-import type { Link, Marker, Outline, Timeline } from "../data/types";
+import type { Marker, Outline, Params, Timeline } from "../data/types";
 import { Swatch } from "../parts/controls";
 import { Chart, type Span } from "./chart";
 import { asPercent, Lanes, placeIn } from "./lanes";
+
+/** The pixels that the pointer must move before a click becomes a drag. */
+const minDrag = 5;
 
 export interface TrackProps {
   outline: Outline;
@@ -19,7 +22,7 @@ export interface TrackProps {
   /** The dumps that can be selected, and be a range's ends, if not all can. */
   among?: number[];
   ends?: number[];
-  linkTo(dump: number): Link;
+  linkTo(dump: number): Params;
   allowsRanges: boolean;
   onZoom(around: number, factor: number): void;
 }
@@ -64,7 +67,7 @@ export function Track({ outline, timeline, span, ceiling, at, since, among, ends
     const { left, width } = (event.currentTarget as Element).getBoundingClientRect();
     return span[0] + Math.min(Math.max((event.clientX - left) / width, 0), 1) * (span[1] - span[0]);
   };
-  const rangeOf = (start: number, end: number): Link => {
+  const rangeOf = (start: number, end: number): Params => {
     const [first, last] = [Math.min(start, end), Math.max(start, end)].map((seconds) => dumpNear(outline, seconds, ends));
     return { since: first === last ? "" : String(first), at: String(last) };
   };
@@ -76,7 +79,7 @@ export function Track({ outline, timeline, span, ceiling, at, since, among, ends
   const move = (event: PointerEvent) => {
     const held = drag.current;
     setPointer(secondsAt(event));
-    if (!held || !allowsRanges || (!held.moved && Math.abs(event.clientX - held.x) < 5)) return;
+    if (!held || !allowsRanges || (!held.moved && Math.abs(event.clientX - held.x) < minDrag)) return;
     (held.moved ? adjust : go)(rangeOf(held.seconds, secondsAt(event)));
     held.moved = true;
   };
@@ -89,7 +92,7 @@ export function Track({ outline, timeline, span, ceiling, at, since, among, ends
     event.preventDefault();
     onZoom(secondsAt(event), Math.exp(Math.max(Math.min(event.deltaY, 50), -50) / 150));
   };
-  const linkAt = (marker: Marker): Link => {
+  const linkAt = (marker: Marker): Params => {
     const range = marker.kind === "span" && allowsRanges && rangeOf(marker.time, marker.time + (marker.duration ?? 0));
     return { ...(range || linkTo(dumpNear(outline, marker.time, among))), ...marker.link };
   };

@@ -13,66 +13,66 @@ const (
 	nodesTree  = "nodes"
 )
 
-var noBreakdown = &Blank{
+var noBreakdown = &EmptyState{
 	Title: "Nothing divides this memory", Text: "This file has neither the kernel's figures nor an allocator's tree.", Command: "memcensus run -- COMMAND",
 }
 
-// offerTrees adds the menu of trees, and reports whether the nodes were chosen.
-func (q question) offerTrees(frame *Frame) (showsNodes bool) {
+// addTreeMenu adds the menu of trees, and reports whether the nodes were chosen.
+func (r request) addTreeMenu(panel *Panel) (showsNodes bool) {
 	ledger, nodes := Choice{ledgerTree, "Footprint"}, Choice{nodesTree, "Allocators"}
 	choices := []Choice{ledger, nodes}
 	switch {
-	case !q.has(hasFootprint) || !q.earlier.has(hasFootprint):
+	case !r.has(hasFootprint) || !r.earlier.has(hasFootprint):
 		choices = choices[1:]
-	case !q.has(hasNodes):
+	case !r.has(hasNodes):
 		choices = choices[:1]
-	case q.Info.StandIn != "": // an imported file is known by its own trees
+	case r.Info.StandIn != "": // an imported file is known by its own trees
 		choices = []Choice{nodes, ledger}
 	}
-	return frame.offer("tree", q.params["tree"], choices...) == nodesTree
+	return panel.addMenu("tree", r.params["tree"], choices...) == nodesTree
 }
 
-func (q question) breakdown(m moment) (any, error) {
-	sheet := &Sheet{Heading: "Path"}
-	showsNodes := q.offerTrees(&sheet.Frame)
+func (r request) breakdown(m selection) (any, error) {
+	view := &TreeTable{Heading: "Path"}
+	showsNodes := r.addTreeMenu(&view.Panel)
 	if showsNodes {
 		var found bool
-		m, found = q.snap(&sheet.Frame, m, hasNodes, "allocators' trees")
+		m, found = r.snapSelection(&view.Panel, m, hasNodes, "allocators' trees")
 		if !found {
-			sheet.Blank = noBreakdown
-			return sheet, nil
+			view.Empty = noBreakdown
+			return view, nil
 		}
 	}
 	if m.compares {
-		return q.compareBreakdown(sheet, m, showsNodes)
+		return r.compareBreakdown(view, m, showsNodes)
 	}
-	book, err := q.book(m.at)
+	analyzed, err := r.analyzed(m.at)
 	if err != nil {
 		return nil, err
 	}
-	if len(book.Dump.Processes) == 0 {
-		sheet.Blank = noProcesses
-		return sheet, nil
+	if len(analyzed.Dump.Processes) == 0 {
+		view.Empty = noProcesses
+		return view, nil
 	}
 	if showsNodes {
-		q.fillNodes(sheet, book)
+		r.fillNodes(view, analyzed)
 	} else {
-		q.fillLedger(sheet, book)
+		r.fillLedger(view, analyzed)
 	}
-	if len(sheet.Rows) == 0 && sheet.Blank == nil {
-		sheet.Blank = absentProcess
+	if len(view.Rows) == 0 && view.Empty == nil {
+		view.Empty = absentProcess
 	}
-	if len(q.Dumps) > 2 {
-		sheet.Columns = append(sheet.Columns, column("history", "Over time", kindHistory, "Its size over the whole recording, from zero to its own peak"))
+	if len(r.Dumps) > 2 {
+		view.Columns = append(view.Columns, column("history", "Over time", kindHistory, "Its size over the whole recording, from zero to its own peak"))
 	}
-	if detailed := q.nearest(m.at, isDetailed); detailed >= 0 && detailed != m.at {
-		sheet.Notes = append(sheet.Notes, Note{Text: "A detailed dump names more rows; the nearest is " + q.describe(detailed) + ".", Link: linkTo(detailed)})
+	if detailed := r.nearest(m.at, isDetailed); detailed >= 0 && detailed != m.at {
+		view.Notes = append(view.Notes, Note{Text: "A detailed dump names more rows; the nearest is " + r.describe(detailed) + ".", Link: linkTo(detailed)})
 	}
-	return sheet, nil
+	return view, nil
 }
 
-func (f *file) procsOf(book *ledger.AnalyzedDump) (procs []*model.ProcessInfo) {
-	for _, process := range table.Processes(book) {
+func (f *file) procsOf(analyzed *ledger.AnalyzedDump) (procs []*model.ProcessInfo) {
+	for _, process := range table.Processes(analyzed) {
 		procs = append(procs, f.Proc(process.Proc))
 	}
 	return procs
@@ -81,37 +81,37 @@ func (f *file) procsOf(book *ledger.AnalyzedDump) (procs []*model.ProcessInfo) {
 // elements splits a path, no further than a Sheet may nest.
 func elements(path string) []string { return strings.SplitN(path, "/", maxDepth) }
 
-func (q question) fillLedger(sheet *Sheet, book *ledger.AnalyzedDump) {
-	s := q.offerScopes(&sheet.Frame, q.procsOf(book))
+func (r request) fillLedger(view *TreeTable, analyzed *ledger.AnalyzedDump) {
+	s := r.addProcessMenu(&view.Panel, r.procsOf(analyzed))
 	// The tree's second figure is what is swapped.
 	tree := &table.Tree{Name: "Footprint"}
 	estimated := false
-	for i := range book.Dump.Processes {
-		process := &book.Dump.Processes[i]
-		if proc := q.Proc(process.Proc); s.includes(proc) {
-			for _, row := range book.Rows(i) {
+	for i := range analyzed.Dump.Processes {
+		process := &analyzed.Dump.Processes[i]
+		if proc := r.Proc(process.Proc); s.includes(proc) {
+			for _, row := range analyzed.Rows(i) {
 				tree.Add(elements(row.Path), row.Bytes, row.Swapped)
 			}
-			estimated = estimated || book.Census.Shares[i].Estimated
+			estimated = estimated || analyzed.Census.Shares[i].Estimated
 			if process.Missing != "" && s != "" {
-				sheet.note(true, proc.Label()+": "+process.Missing+".")
-				sheet.Blank = &Blank{Title: "This process could not be read"}
+				view.addNotes(true, proc.Label()+": "+process.Missing+".")
+				view.Empty = &EmptyState{Title: "This process could not be read"}
 			}
 		}
 	}
-	sheet.Columns = []Column{
+	view.Columns = []Column{
 		column("bytes", "Size", kindBytes, "The rows of the ledger. They add up to the footprint exactly, and each byte is in one of them."),
 		column("share", "Share", kindShare, "Its part of the footprint"),
 	}
 	if tree.Before != 0 {
-		sheet.Columns = append(sheet.Columns, column("swapped", "Swapped", kindBytes, "The part of its size that is in swap"))
+		view.Columns = append(view.Columns, column("swapped", "Swapped", kindBytes, "The part of its size that is in swap"))
 	}
 	var rowOf func(*table.Tree) *Row
 	rowOf = func(node *table.Tree) *Row {
 		cells := []any{node.Value, share(node.Value, tree.Value), node.Before}
-		row := &Row{Name: node.Name, Cells: cells[:len(sheet.Columns)], Estimated: estimated, weight: node.Value}
+		row := &Row{Name: node.Name, Cells: cells[:len(view.Columns)], Estimated: estimated, weight: node.Value}
 		if meaning := closingRows[node.Name]; meaning != "" {
-			row.describe("What this is", []Fact{fact(meaning, kindText, "")})
+			row.addSection("What this is", []Fact{fact(meaning, kindText, "")})
 		}
 		for _, child := range node.Children {
 			part := mergeLone(rowOf(child))
@@ -128,10 +128,10 @@ func (q question) fillLedger(sheet *Sheet, book *ledger.AnalyzedDump) {
 		sortRows(row.Children)
 		return row
 	}
-	sheet.Total = rowOf(tree)
-	sheet.Rows, sheet.Total.Children = unfold(sheet.Total.Children), nil
-	if len(sheet.Rows) > 0 {
-		sheet.Blank = nil
+	view.Total = rowOf(tree)
+	view.Rows, view.Total.Children = unfold(view.Total.Children), nil
+	if len(view.Rows) > 0 {
+		view.Empty = nil
 	}
 }
 

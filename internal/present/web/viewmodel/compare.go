@@ -11,17 +11,17 @@ import (
 )
 
 // changes compares one table, and returns the roles that the parameter "process" picks.
-func (q question) changes(frame *Frame, d table.Diff, name string) (*table.Changes, []*diff.Node, error) {
-	s := scope(q.params["process"]).role()
+func (r request) changes(panel *Panel, d table.Diff, name string) (*table.Changes, []*diff.Node, error) {
+	s := processFilter(r.params["process"]).role()
 	var single *model.ProcessInfo
-	for _, proc := range q.Procs {
+	for _, proc := range r.Procs {
 		if s != "" && !s.isRole() && s.includes(proc) {
 			single = proc
 		}
 	}
 	// Between two runs a process is known only by its role.
-	if single != nil && q.Before != nil {
-		s, single = roleScope(roleOf(single)), nil
+	if single != nil && r.Before != nil {
+		s, single = filterForRole(roleOf(single)), nil
 	} else if single != nil {
 		d.Before.PID, d.After.PID = single.PID, single.PID
 	}
@@ -29,23 +29,23 @@ func (q question) changes(frame *Frame, d table.Diff, name string) (*table.Chang
 	if err != nil {
 		return nil, nil, err
 	}
-	frame.note(true, sentences(changes.Warnings)...)
+	panel.addNotes(true, sentences(changes.Warnings)...)
 	roles, choices := changes.Root.Children, []Choice{{"", "All processes"}}
 	if single != nil {
-		frame.offer("process", string(s), append(choices, Choice{string(s), single.Label()})...)
+		panel.addMenu("process", string(s), append(choices, Choice{string(s), single.Label()})...)
 		return changes, roles, nil
 	}
 	for _, role := range roles {
-		choices = append(choices, Choice{string(roleScope(role.Name)), role.Name})
+		choices = append(choices, Choice{string(filterForRole(role.Name)), role.Name})
 	}
-	if chosen := frame.offer("process", string(s), choices...); chosen != "" {
-		roles = slices.DeleteFunc(slices.Clone(roles), func(role *diff.Node) bool { return string(roleScope(role.Name)) != chosen })
+	if chosen := panel.addMenu("process", string(s), choices...); chosen != "" {
+		roles = slices.DeleteFunc(slices.Clone(roles), func(role *diff.Node) bool { return string(filterForRole(role.Name)) != chosen })
 	}
 	return changes, roles, nil
 }
 
-func (q question) diff(m moment) table.Diff {
-	return table.Diff{Before: q.earlier.query(m.since), After: q.query(m.at)}
+func (r request) diff(m selection) table.Diff {
+	return table.Diff{Before: r.earlier.query(m.since), After: r.query(m.at)}
 }
 
 func changeColumns(kind Kind, what string) []Column {
@@ -111,55 +111,55 @@ func changeRows(parent *diff.Node, mergesLone bool) (rows []*Row) {
 	return rows
 }
 
-func (q question) fillChanges(sheet *Sheet, m moment, name, total string) error {
-	changes, roles, err := q.changes(&sheet.Frame, q.diff(m), name)
+func (r request) fillChanges(view *TreeTable, m selection, name, total string) error {
+	changes, roles, err := r.changes(&view.Panel, r.diff(m), name)
 	if err != nil {
 		return err
 	}
 	sum := merged(total, roles)
-	sheet.Columns, sheet.Total, sheet.Rows = changeColumns(kindBytes, "Its size"), changeRow(sum), unfold(changeRows(sum, name == "ledger"))
-	if !changes.IsComparable() || len(sheet.Rows) == 0 {
-		sheet.Blank = nothingToCompare
+	view.Columns, view.Total, view.Rows = changeColumns(kindBytes, "Its size"), changeRow(sum), unfold(changeRows(sum, name == "ledger"))
+	if !changes.IsComparable() || len(view.Rows) == 0 {
+		view.Empty = nothingToCompare
 	}
 	return nil
 }
 
-var nothingToCompare = &Blank{Title: "There is nothing to compare", Text: "One of the two dumps lacks these figures. Select another range."}
+var nothingToCompare = &EmptyState{Title: "There is nothing to compare", Text: "One of the two dumps lacks these figures. Select another range."}
 
-func (q question) compareBreakdown(sheet *Sheet, m moment, showsNodes bool) (any, error) {
+func (r request) compareBreakdown(view *TreeTable, m selection, showsNodes bool) (any, error) {
 	if showsNodes {
-		return sheet, q.fillChanges(sheet, m, "nodes", "All allocators, effective size")
+		return view, r.fillChanges(view, m, "nodes", "All allocators, effective size")
 	}
 	// Dumps of different detail name their rows differently, so two alike say more.
-	if detailed, found := q.snap(&Frame{}, m, isDetailed, ""); found && q.earlier.Dumps[m.since].Detail != q.Dumps[m.at].Detail && (detailed.at != detailed.since || q.Before != nil) {
-		m, _ = q.snap(&sheet.Frame, m, isDetailed, "the same detail")
+	if detailed, found := r.snapSelection(&Panel{}, m, isDetailed, ""); found && r.earlier.Dumps[m.since].Detail != r.Dumps[m.at].Detail && (detailed.at != detailed.since || r.Before != nil) {
+		m, _ = r.snapSelection(&view.Panel, m, isDetailed, "the same detail")
 	}
-	m, _ = q.snap(&sheet.Frame, m, hasProcesses, "processes")
-	return sheet, q.fillChanges(sheet, m, "ledger", "Footprint")
+	m, _ = r.snapSelection(&view.Panel, m, hasProcesses, "processes")
+	return view, r.fillChanges(view, m, "ledger", "Footprint")
 }
 
-func (q question) compareProcesses(m moment) (any, error) {
-	sheet := &Sheet{Heading: "Role"}
+func (r request) compareProcesses(m selection) (any, error) {
+	view := &TreeTable{Heading: "Role"}
 	name, what := "processes", "The footprint of the processes of this role"
-	holds := hasProcesses
-	if !q.has(hasFootprint) || !q.earlier.has(hasFootprint) {
-		name, what, holds = "nodes", "The effective size that their allocators report", hasNodes
+	filter := hasProcesses
+	if !r.has(hasFootprint) || !r.earlier.has(hasFootprint) {
+		name, what, filter = "nodes", "The effective size that their allocators report", hasNodes
 	}
-	m, _ = q.snap(&sheet.Frame, m, holds, "processes")
-	changes, err := q.diff(m).Changes(name)
+	m, _ = r.snapSelection(&view.Panel, m, filter, "processes")
+	changes, err := r.diff(m).Changes(name)
 	if err != nil || !changes.IsComparable() {
-		sheet.Blank = nothingToCompare
-		return sheet, err
+		view.Empty = nothingToCompare
+		return view, err
 	}
-	sheet.note(true, sentences(changes.Warnings)...)
-	sheet.Columns, sheet.Total = changeColumns(kindBytes, what), changeRow(changes.Root)
-	sheet.Total.Name = "All processes"
-	for i := range sheet.Columns {
-		sheet.Columns[i].Opens = Params{"row": ""}
+	view.addNotes(true, sentences(changes.Warnings)...)
+	view.Columns, view.Total = changeColumns(kindBytes, what), changeRow(changes.Root)
+	view.Total.Name = "All processes"
+	for i := range view.Columns {
+		view.Columns[i].Opens = Params{"row": ""}
 	}
 	for _, role := range changes.Root.Children {
 		row, counts := changeRow(role), changes.Counts[role.Name]
-		row.Link = Params{"tab": "breakdown", "process": string(roleScope(role.Name)), "tree": "", "row": "", "search": ""}
+		row.Link = Params{"tab": "breakdown", "process": string(filterForRole(role.Name)), "tree": "", "row": "", "search": ""}
 		row.Hue = processHue(role.Name)
 		switch {
 		case counts[diff.Before] == counts[diff.After] && counts[diff.After] > 1:
@@ -167,7 +167,7 @@ func (q question) compareProcesses(m moment) (any, error) {
 		case counts[diff.Before] != counts[diff.After]:
 			row.Tag = fmt.Sprintf("%d → %d processes", counts[diff.Before], counts[diff.After])
 		}
-		sheet.Rows = append(sheet.Rows, row)
+		view.Rows = append(view.Rows, row)
 	}
-	return sheet, nil
+	return view, nil
 }

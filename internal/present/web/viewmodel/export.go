@@ -12,12 +12,12 @@ import (
 
 // What an exported page holds at most, however much room is left.
 const (
-	mostExportedDumps   = 33 // the ends, and five halvings
-	fewProcesses        = 40
-	mostExportedEnds    = 6
-	mostExportedCallees = 30
-	mostExportedObjects = 400
-	mostExportedClasses = 40
+	maxExportedDumps   = 33 // the ends, and five halvings
+	fewProcesses       = 40
+	maxExportedEnds    = 6
+	maxExportedCallees = 30
+	maxExportedObjects = 400
+	maxExportedClasses = 40
 )
 
 // Exported says which selections a page without a server can show.
@@ -30,7 +30,7 @@ type Exported struct {
 
 // Archive stores answers for a page without a server.
 type Archive interface {
-	Keep(view string, params Params, answer any) error
+	Add(view string, params Params, response any) error
 	// Used returns the part of its room that is taken.
 	Used() float64
 }
@@ -40,34 +40,34 @@ type exporter struct {
 	*Viewer
 	Archive
 	Exported
-	asked map[string]any
+	stored map[string]any
 	// room is the part of the archive that the current step may fill, and cramped is set if that stopped it.
-	room    float64
-	cramped bool
-	err     error
+	room         float64
+	ranOutOfRoom bool
+	err          error
 }
 
 // Export fills an archive, and returns what had to be left out.
 func (v *Viewer) Export(archive Archive) (leftOut []string, err error) {
-	q, err := v.question(nil)
+	r, err := v.newRequest(nil)
 	if err != nil {
 		return nil, err
 	}
-	e := &exporter{Viewer: v, Archive: archive, asked: map[string]any{}, room: 1}
-	overview := q.overview()
-	found, _ := e.ask("findings", nil).(*Findings)
+	e := &exporter{Viewer: v, Archive: archive, stored: map[string]any{}, room: 1}
+	overview := r.overview()
+	found, _ := e.store("findings", nil).(*Findings)
 	switch {
 	case e.err != nil:
-	case q.Heap != nil:
+	case r.Heap != nil:
 		e.exportHeap(found)
 	case len(overview.Tabs) > 0:
-		e.exportRecording(q, found)
+		e.exportRecording(r, found)
 	}
 	if e.err != nil {
 		return nil, e.err
 	}
 	overview.Exported = &e.Exported
-	return e.LeftOut, archive.Keep("overview", nil, overview)
+	return e.LeftOut, archive.Add("overview", nil, overview)
 }
 
 func with(params Params, more Params) Params {
@@ -78,49 +78,49 @@ func with(params Params, more Params) Params {
 	return sum
 }
 
-// ask returns only the menus of an answer that it has kept before.
-func (e *exporter) ask(view string, params Params) any {
+// store returns only the menus of an answer that it has kept before.
+func (e *exporter) store(view string, params Params) any {
 	params = with(params, nil)
 	key := fmt.Sprint(view, params)
-	if answer, known := e.asked[key]; known || e.err != nil {
-		return answer
+	if response, known := e.stored[key]; known || e.err != nil {
+		return response
 	}
-	answer, err := e.Answer(view, params)
+	response, err := e.Respond(view, params)
 	e.err = err
 	if err == nil {
-		e.asked[key], e.err = &Frame{Menus: frameOf(answer).Menus}, e.Keep(view, params, answer)
+		e.stored[key], e.err = &Panel{Menus: panelOf(response).Menus}, e.Add(view, params, response)
 	}
-	return answer
+	return response
 }
 
-func frameOf(answer any) *Frame {
-	if framed, ok := answer.(interface{ frame() *Frame }); ok {
-		return framed.frame()
+func panelOf(response any) *Panel {
+	if withPanel, ok := response.(interface{ panel() *Panel }); ok {
+		return withPanel.panel()
 	}
-	return &Frame{}
+	return &Panel{}
 }
 
 func (e *exporter) hasRoom() bool {
 	fits := e.Used() < e.room && e.err == nil
-	e.cramped = e.cramped || !fits
+	e.ranOutOfRoom = e.ranOutOfRoom || !fits
 	return fits
 }
 
 // explore asks a question with every combination of the choices of some menus.
 func (e *exporter) explore(view string, params Params, menus ...string) {
-	answer := e.ask(view, params)
+	response := e.store(view, params)
 	switch view {
 	case "functions":
-		e.ask("flame", params)
-		e.ask("flame", with(params, Params{"shape": "inverted"}))
-		e.ask("flame", with(params, Params{"shape": "callers"}))
+		e.store("flame", params)
+		e.store("flame", with(params, Params{"shape": "inverted"}))
+		e.store("flame", with(params, Params{"shape": "callers"}))
 	case "breakdown":
-		if chosen := frameOf(answer).Menus; params["since"] == "" {
-			e.ask("history", Params{"process": chosen["process"].Chosen, "tree": chosen["tree"].Chosen})
+		if chosen := panelOf(response).Menus; params["since"] == "" {
+			e.store("history", Params{"process": chosen["process"].Chosen, "tree": chosen["tree"].Chosen})
 		}
 	}
 	for i, menu := range menus {
-		for _, choice := range frameOf(answer).Menus[menu].Choices {
+		for _, choice := range panelOf(response).Menus[menu].Choices {
 			if choice.Value != "" && e.hasRoom() {
 				e.explore(view, with(params, Params{menu: choice.Value}), menus[i+1:]...)
 			}
@@ -128,16 +128,16 @@ func (e *exporter) explore(view string, params Params, menus ...string) {
 	}
 }
 
-func (e *exporter) exportSelection(selection Params, isOpening bool) {
-	processes, _ := e.ask("processes", selection).(*Sheet)
+func (e *exporter) exportSelection(selection Params, isDefault bool) {
+	processes, _ := e.store("processes", selection).(*TreeTable)
 	for _, view := range []string{"breakdown", "functions", "mappings", "frames"} {
 		e.explore(view, selection)
 	}
 	e.explore("breakdown", selection, "tree")
 	e.explore("functions", selection, "reported", "heap", "measure")
 	// With many processes, more moments say more than every process at each.
-	if !isOpening && len(e.after.Procs) > fewProcesses {
-		e.cramped = true
+	if !isDefault && len(e.after.Procs) > fewProcesses {
+		e.ranOutOfRoom = true
 		return
 	}
 	e.explore("breakdown", selection, "tree", "process")
@@ -149,23 +149,23 @@ func (e *exporter) exportSelection(selection Params, isOpening bool) {
 		})
 	}
 	e.explore("functions", selection, "process", "heap")
-	for _, choice := range frameOf(e.ask("table", nil)).Menus["table"].Choices {
+	for _, choice := range panelOf(e.store("table", nil)).Menus["table"].Choices {
 		if choice.Value != "" && !slices.Contains(wholeFileTables, choice.Value) && e.hasRoom() {
-			e.ask("table", Params{"at": selection["at"], "table": choice.Value})
+			e.store("table", Params{"at": selection["at"], "table": choice.Value})
 		}
 	}
-	if !isOpening {
+	if !isDefault {
 		return
 	}
 	e.explore("mappings", selection, "process")
 	e.explore("functions", selection, "process", "heap", "measure")
-	functions, _ := e.Answer("functions", selection)
-	if sheet, ok := functions.(*Sheet); ok {
-		for _, row := range sheet.Rows[:min(len(sheet.Rows), mostExportedCallees)] {
-			e.ask("flame", with(selection, Params{"shape": "callers", "callee": row.Name}))
+	functions, _ := e.Respond("functions", selection)
+	if treeTable, ok := functions.(*TreeTable); ok {
+		for _, row := range treeTable.Rows[:min(len(treeTable.Rows), maxExportedCallees)] {
+			e.store("flame", with(selection, Params{"shape": "callers", "callee": row.Name}))
 		}
-		if len(sheet.Rows) > 0 {
-			e.leaveOut("Callers are there for the first %d functions at the peak. Boxes under 1/%d of a flame graph are not.", mostExportedCallees, finestBox)
+		if len(treeTable.Rows) > 0 {
+			e.leaveOut("Callers are there for the first %d functions at the peak. Boxes under 1/%d of a flame graph are not.", maxExportedCallees, finestBox)
 		}
 	}
 }
@@ -181,22 +181,22 @@ func (e *exporter) leaveOut(format string, args ...any) {
 	e.LeftOut = append(e.LeftOut, fmt.Sprintf(format, args...))
 }
 
-func (e *exporter) exportRecording(q question, found *Findings) {
+func (e *exporter) exportRecording(r request, found *Findings) {
 	since := ""
 	for _, side := range []string{"", "before"} {
 		if side == "" || e.Before != nil {
 			for _, by := range []string{"total", "", "category"} {
-				e.ask("timeline", Params{"side": side, "by": by})
+				e.store("timeline", Params{"side": side, "by": by})
 			}
 		}
 	}
 	if e.Before != nil {
-		since = strconv.Itoa(q.earlier.opening())
+		since = strconv.Itoa(r.earlier.defaultDump())
 	}
-	e.ask("heap", nil)
-	e.ask("table", nil)
+	e.store("heap", nil)
+	e.store("table", nil)
 	for _, name := range wholeFileTables[1:] {
-		e.ask("table", Params{"table": name})
+		e.store("table", Params{"table": name})
 	}
 	selection := func(n int) Params { return Params{"at": strconv.Itoa(n), "since": since} }
 	keep := func(n int) {
@@ -206,11 +206,11 @@ func (e *exporter) exportRecording(q question, found *Findings) {
 		}
 	}
 	e.room = 0.4
-	keep(q.opening())
+	keep(r.defaultDump())
 
 	e.room = 0.7
-	all := q.all(hasProcesses)
-	e.Ends = []int{q.opening()}
+	all := r.all(hasProcesses)
+	e.Ends = []int{r.defaultDump()}
 	for _, finding := range found.Findings {
 		if at, err := strconv.Atoi(finding.Link["at"]); err == nil && e.hasRoom() {
 			keep(at)
@@ -220,7 +220,7 @@ func (e *exporter) exportRecording(q question, found *Findings) {
 		}
 	}
 	for _, n := range spread(all) {
-		if e.Before != nil || len(e.Ends) == mostExportedEnds || len(e.Ends) > 2 && !e.hasRoom() {
+		if e.Before != nil || len(e.Ends) == maxExportedEnds || len(e.Ends) > 2 && !e.hasRoom() {
 			break
 		}
 		if slices.Contains(e.Ends, n) {
@@ -234,14 +234,14 @@ func (e *exporter) exportRecording(q question, found *Findings) {
 	}
 
 	e.room = 1
-	for _, n := range append(spread(all), len(q.Dumps)-1) {
+	for _, n := range append(spread(all), len(r.Dumps)-1) {
 		if e.hasRoom() {
 			keep(n)
 		}
 	}
 	slices.Sort(e.Dumps)
 	slices.Sort(e.Ends)
-	e.describeThinning(q, len(all))
+	e.describeThinning(r, len(all))
 }
 
 // evidence keeps the parameters that the page sends for a view.
@@ -254,25 +254,25 @@ func evidence(view string, state Params) Params {
 	return params
 }
 
-func (e *exporter) describeThinning(q question, comparable int) {
-	if len(e.Dumps) < len(q.Dumps) {
-		e.leaveOut("It holds %d of the %s; a click selects the nearest of them.", len(e.Dumps), units.Plural(len(q.Dumps), "dump"))
+func (e *exporter) describeThinning(r request, comparable int) {
+	if len(e.Dumps) < len(r.Dumps) {
+		e.leaveOut("It holds %d of the %s; a click selects the nearest of them.", len(e.Dumps), units.Plural(len(r.Dumps), "dump"))
 	}
-	if e.Before != nil && len(q.earlier.Dumps) > 1 {
-		e.leaveOut("Of %s it holds only the peak.", q.earlier.name)
+	if e.Before != nil && len(r.earlier.Dumps) > 1 {
+		e.leaveOut("Of %s it holds only the peak.", r.earlier.name)
 	} else if e.Before == nil && len(e.Ends) < comparable {
 		e.leaveOut("A range can lie between %d dumps; a drag selects the nearest two.", len(e.Ends))
 	}
-	if len(q.line()) > 2*lineBuckets || comparable > mostSamples {
+	if len(r.line()) > 2*lineBuckets || comparable > maxSamples {
 		e.leaveOut("The timeline keeps its peaks, but gains no detail by zooming.")
 	}
-	if len(q.Dumps) > 1 && len(q.Procs) > 1 && q.has(hasMaps) {
+	if len(r.Dumps) > 1 && len(r.Procs) > 1 && r.has(hasMaps) {
 		e.leaveOut("Away from the peak, single processes have neither mappings nor all measures of their stacks.")
 	}
-	if e.cramped {
+	if e.ranOutOfRoom {
 		e.leaveOut("There was no room for every view of every process.")
 	}
-	if len(q.captures()) > 0 {
+	if len(r.captures()) > 0 {
 		e.leaveOut("The heap dumps that the recording links to are not included.")
 	}
 }
@@ -280,7 +280,7 @@ func (e *exporter) describeThinning(q question, comparable int) {
 // spread orders a list so that every start of it is spread evenly: the ends, the middle, the quarters.
 func spread(list []int) (order []int) {
 	taken := map[int]bool{}
-	for parts := 1; len(order) < min(len(list), mostExportedDumps); parts *= 2 {
+	for parts := 1; len(order) < min(len(list), maxExportedDumps); parts *= 2 {
 		for part := range parts + 1 {
 			if i := part * (len(list) - 1) / parts; !taken[i] {
 				taken[i], order = true, append(order, list[i])
@@ -295,9 +295,9 @@ func (e *exporter) exportHeap(found *Findings) {
 	for _, finding := range found.Findings {
 		objects = append(objects, finding.Link["object"])
 	}
-	note := func(answer any, most int) (rows []*Row) {
-		if sheet, ok := answer.(*Sheet); ok {
-			rows = sheet.Rows
+	note := func(response any, most int) (rows []*Row) {
+		if treeTable, ok := response.(*TreeTable); ok {
+			rows = treeTable.Rows
 		}
 		walk(rows, func(row *Row) {
 			parts := strings.Split(row.Key, keySeparator)
@@ -307,22 +307,22 @@ func (e *exporter) exportHeap(found *Findings) {
 		})
 		return rows
 	}
-	first := e.ask("heap", nil)
-	lists := map[string][]*Row{"": note(first, mostExportedObjects)}
-	for _, choice := range frameOf(first).Menus["list"].Choices[1:] {
-		lists[choice.Value] = note(e.ask("heap", Params{"list": choice.Value}), mostExportedObjects/4)
+	first := e.store("heap", nil)
+	lists := map[string][]*Row{"": note(first, maxExportedObjects)}
+	for _, choice := range panelOf(first).Menus["list"].Choices[1:] {
+		lists[choice.Value] = note(e.store("heap", Params{"list": choice.Value}), maxExportedObjects/4)
 	}
 	for _, list := range []string{"", "classes"} {
-		for _, row := range lists[list][:min(len(lists[list]), mostExportedClasses)] {
+		for _, row := range lists[list][:min(len(lists[list]), maxExportedClasses)] {
 			if row.Link["class"] != "" && e.hasRoom() {
-				note(e.ask("heap", Params{"list": list, "class": e.spell(row.Name)}), 3)
+				note(e.store("heap", Params{"list": list, "class": e.escape(row.Name)}), 3)
 			}
 		}
 	}
-	for _, id := range objects[:min(len(objects), mostExportedObjects)] {
+	for _, id := range objects[:min(len(objects), maxExportedObjects)] {
 		if e.hasRoom() {
-			e.ask("object", Params{"object": id})
+			e.store("object", Params{"object": id})
 		}
 	}
-	e.leaveOut("It holds the instances of the first %d classes, and the paths of up to %d of the largest objects.", mostExportedClasses, mostExportedObjects)
+	e.leaveOut("It holds the instances of the first %d classes, and the paths of up to %d of the largest objects.", maxExportedClasses, maxExportedObjects)
 }

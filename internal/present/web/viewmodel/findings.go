@@ -27,50 +27,50 @@ type Finding struct {
 	Link  Params `json:"link,omitzero"`
 }
 
-func (q question) findings() (*Findings, error) {
-	if q.Heap != nil {
-		return q.heapFindings(), nil
+func (r request) findings() (*Findings, error) {
+	if r.Heap != nil {
+		return r.heapFindings(), nil
 	}
-	answer, err := q.answer()
+	answer, err := r.explanation()
 	if err != nil {
 		return nil, err
 	}
-	found := &Findings{Warnings: sentences(slices.DeleteFunc(slices.Clone(answer.Warnings), func(w string) bool { return slices.Contains(q.Warnings, w) }))}
+	found := &Findings{Warnings: sentences(slices.DeleteFunc(slices.Clone(answer.Warnings), func(w string) bool { return slices.Contains(r.Warnings, w) }))}
 	for _, finding := range answer.Findings {
-		found.Findings = append(found.Findings, q.finding(finding))
+		found.Findings = append(found.Findings, r.finding(finding))
 	}
-	if q.Before != nil {
-		found.Notes = append(found.Notes, Note{Text: "The findings and warnings are those of " + q.name + "."})
+	if r.Before != nil {
+		found.Notes = append(found.Notes, Note{Text: "The findings and warnings are those of " + r.name + "."})
 	}
-	if reason := answer.Leaks.TooShort; reason != "" && len(q.Dumps) > 1 {
+	if reason := answer.Leaks.TooShort; reason != "" && len(r.Dumps) > 1 {
 		found.Notes = append(found.Notes, Note{Text: titleOf(reason[:1]) + reason[1:] + "."})
 	}
 	for _, sentence := range answer.Leaks.Verdict() {
 		found.Notes = append(found.Notes, Note{Text: sentence})
 	}
-	if end := q.End; end != nil && end.RecorderPeakRSS.IsKnown() {
+	if end := r.End; end != nil && end.RecorderPeakRSS.IsKnown() {
 		found.Notes = append(found.Notes, Note{Text: fmt.Sprintf("Recording took %s of CPU time and %s of memory, outside the target.",
 			units.Time(end.RecorderCPU), units.Bytes(end.RecorderPeakRSS.OrZero()))})
 	}
 	return found, nil
 }
 
-func (q question) finding(f findings.Finding) Finding {
+func (r request) finding(f findings.Finding) Finding {
 	shown := Finding{Kind: f.Kind, Text: f.Text, Facts: []Fact{fact("At", kindSeconds, seconds(f.Time))}}
 	if f.Bytes.IsKnown() {
 		shown.Facts = append(shown.Facts, fact("Size", kindBytes, table.Amount(f.Bytes)))
 	}
 	dump, known := f.Dump.Get()
 	if !known {
-		dump = int64(max(slices.IndexFunc(q.Dumps, func(t model.Totals) bool { return t.Time > f.Time })-1, 0))
+		dump = int64(max(slices.IndexFunc(r.Dumps, func(t model.Totals) bool { return t.Time > f.Time })-1, 0))
 	}
 	shown.Link = Params{"tab": "processes", "at": fmt.Sprint(dump), "since": "", "process": "", "tree": ledgerTree, "heap": "", "measure": "", "reported": "", "shape": "", "zoom": "", "row": "", "search": "", "from": "", "to": ""}
 	if f.Proc != 0 {
-		shown.Link["row"] = string(procScope(q.Proc(f.Proc)))
+		shown.Link["row"] = string(filterForProcess(r.Proc(f.Proc)))
 	}
 	switch f.Kind {
 	case findings.Leak:
-		q.addGrowth(&shown, f.Growth)
+		r.addGrowth(&shown, f.Growth)
 	case findings.Fragmentation:
 		shown.Link["tab"], shown.Link["process"], shown.Link["row"] = "breakdown", shown.Link["row"], "malloc/free"
 	case findings.Unsharing:
@@ -80,15 +80,15 @@ func (q question) finding(f findings.Finding) Finding {
 }
 
 // addGrowth leads to the change over the stretch of a leak, in the row or the stack that explains it.
-func (q question) addGrowth(shown *Finding, growth *findings.Growth) {
-	shown.Facts[0] = fact("From", kindSeconds, seconds(q.Dumps[growth.FromDump].Time))
+func (r request) addGrowth(shown *Finding, growth *findings.Growth) {
+	shown.Facts[0] = fact("From", kindSeconds, seconds(r.Dumps[growth.FromDump].Time))
 	shown.Facts = append(shown.Facts, fact("Per hour", kindChange, int64(growth.Rate*3600)), fact("Confidence", kindShare, growth.Confidence))
 	if growth.TimeLeft > 0 {
 		shown.Facts = append(shown.Facts, fact("Until the limit", kindSeconds, seconds(growth.TimeLeft)))
 	}
 	link := shown.Link
 	link["tab"], link["process"], link["row"], link["at"] = "breakdown", link["row"], strings.Join(diff.Path(growth.Path), "/"), fmt.Sprint(growth.ToDump)
-	if q.Before == nil {
+	if r.Before == nil {
 		link["since"] = fmt.Sprint(growth.FromDump)
 	}
 	if len(growth.Frames) > 0 {

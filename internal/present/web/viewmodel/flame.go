@@ -13,7 +13,7 @@ const finestBox = 2500
 
 // Flame is a call tree in depth-first order, the root first.
 type Flame struct {
-	Frame
+	Panel
 	Kind    Kind `json:"kind"`
 	Sampled bool `json:"sampled"`
 	// These have an element for each function.
@@ -46,8 +46,8 @@ func (b *box) add(c cursor) {
 	b.count, b.width, b.value, b.before = b.count+1, b.width+magnitude(c.value-c.before), b.value+c.value, b.before+c.before
 }
 
-// flameMaker divides stacks level by level, so it never visits what is too narrow to see.
-type flameMaker struct {
+// flameBuilder divides stacks level by level, so it never visits what is too narrow to see.
+type flameBuilder struct {
 	*stacks
 	flame   *Flame
 	step    int32
@@ -60,15 +60,15 @@ type flameMaker struct {
 	places []int32
 }
 
-func (q question) flame(m moment) (any, error) {
-	s, err := q.stacksAt(m)
+func (r request) flame(m selection) (any, error) {
+	s, err := r.stacksAt(m)
 	if err != nil {
 		return nil, err
 	}
-	shape, callee, zoom := q.params["shape"], q.params["callee"], q.params["zoom"]
+	shape, callee, zoom := r.params["shape"], r.params["callee"], r.params["zoom"]
 	kept, _ := s.flames.get([3]string{shape, callee, zoom}, 8, func() (*Flame, error) { return s.flame(shape, callee, zoom), nil })
 	flame := *kept
-	if search := q.params["search"]; search != "" {
+	if search := r.params["search"]; search != "" {
 		flame.Matched = s.matched(shape, callee, strings.ToLower(search))
 	}
 	return &flame, nil
@@ -104,8 +104,8 @@ func (s *stacks) cursors(shape, callee string) iter.Seq2[*stack, cursor] {
 }
 
 func (s *stacks) flame(shape, callee, zoom string) *Flame {
-	flame := &Flame{Frame: s.Frame, Kind: s.kind, Sampled: s.sampled, Functions: []string{"all of " + s.heap}, Modules: []string{""}, Places: []string{""}}
-	maker := &flameMaker{stacks: s, flame: flame, step: -1, slots: make([]int32, len(s.functions)), numbers: map[int32]int{-1: 0}}
+	flame := &Flame{Panel: s.Panel, Kind: s.kind, Sampled: s.sampled, Functions: []string{"all of " + s.heap}, Modules: []string{""}, Places: []string{""}}
+	maker := &flameBuilder{stacks: s, flame: flame, step: -1, slots: make([]int32, len(s.functions)), numbers: map[int32]int{-1: 0}}
 	switch shape {
 	case "":
 		maker.step = 1
@@ -121,17 +121,17 @@ func (s *stacks) flame(shape, callee, zoom string) *Flame {
 		root.cursors = append(root.cursors, c)
 	}
 	switch {
-	case root.count > 0 || s.Blank != nil:
+	case root.count > 0 || s.Empty != nil:
 	case callee == "":
-		flame.Blank = &Blank{Title: "Select a function", Text: "Pick one in the table to see who calls it."}
+		flame.Empty = &EmptyState{Title: "Select a function", Text: "Pick one in the table to see who calls it."}
 	default:
-		flame.Blank = &Blank{Title: "This function is in none of these stacks", Text: "Pick another in the table."}
+		flame.Empty = &EmptyState{Title: "This function is in none of these stacks", Text: "Pick another in the table."}
 	}
 	maker.grow(root, 0)
 	return flame
 }
 
-func (m *flameMaker) emit(b box, depth int) {
+func (m *flameBuilder) emit(b box, depth int) {
 	f := m.flame
 	number, known := m.numbers[b.function]
 	if !known {
@@ -146,7 +146,7 @@ func (m *flameMaker) emit(b box, depth int) {
 }
 
 // divide groups a box's cursors, in their own storage, by the function that each comes to next.
-func (m *flameMaker) divide(cursors []cursor) (boxes []box) {
+func (m *flameBuilder) divide(cursors []cursor) (boxes []box) {
 	m.moved, m.places = m.moved[:0], m.places[:0]
 	for _, c := range cursors {
 		if c.left == 0 {
@@ -169,7 +169,7 @@ func (m *flameMaker) divide(cursors []cursor) (boxes []box) {
 	return boxes
 }
 
-func (m *flameMaker) grow(parent box, depth int) {
+func (m *flameBuilder) grow(parent box, depth int) {
 	m.emit(parent, depth)
 	boxes := m.divide(parent.cursors)
 	if depth <= len(m.zoom) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-const mostFunctions = 3000
+const maxFunctions = 3000
 
 // tally is the figures of a function or of one of its lines.
 type tally struct {
@@ -26,8 +26,8 @@ func (t *tally) add(number int, own *stack, isInnermost bool) {
 }
 
 // functions is the flame graph as a table, with each function's lines below it.
-func (q question) functions(m moment) (any, error) {
-	s, err := q.stacksAt(m)
+func (r request) functions(m selection) (any, error) {
+	s, err := r.stacksAt(m)
 	if err != nil {
 		return nil, err
 	}
@@ -40,12 +40,12 @@ func (q question) functions(m moment) (any, error) {
 			byFunction[s.sites[own.sites[at]].function].add(i+1, own, at == own.end-1)
 		}
 	}
-	sheet := &Sheet{Frame: s.Frame, Heading: "Function", Columns: []Column{
+	view := &TreeTable{Panel: s.Panel, Heading: "Function", Columns: []Column{
 		column("self", "Self", s.kind, "What the function allocated itself"),
 		column("total", "Total", s.kind, "What was allocated while it was on the stack"),
 	}}
 	if s.compares {
-		sheet.Columns = changeColumns(s.kind, "What was allocated while it was on the stack,")
+		view.Columns = changeColumns(s.kind, "What was allocated while it was on the stack,")
 	}
 	rowOf := func(name string, t tally) *Row {
 		if s.compares {
@@ -66,13 +66,13 @@ func (q question) functions(m moment) (any, error) {
 		}
 		return cmp.Compare(s.functions[i].name, s.functions[j].name)
 	})
-	if len(order) > mostFunctions {
-		sheet.Notes = append(slices.Clone(sheet.Notes), Note{Text: fmt.Sprintf("The table has the first %d of %d functions.", mostFunctions, len(order))})
+	if len(order) > maxFunctions {
+		view.Notes = append(slices.Clone(view.Notes), Note{Text: fmt.Sprintf("The table has the first %d of %d functions.", maxFunctions, len(order))})
 	}
 	rows := map[int32]*Row{}
-	for _, id := range order[:min(len(order), mostFunctions)] {
+	for _, id := range order[:min(len(order), maxFunctions)] {
 		rows[id] = rowOf(s.functions[id].name, byFunction[id])
-		sheet.Rows = append(sheet.Rows, rows[id])
+		view.Rows = append(view.Rows, rows[id])
 	}
 	for id, site := range s.sites {
 		if row := rows[site.function]; row != nil && site.place != "" {
@@ -80,11 +80,11 @@ func (q question) functions(m moment) (any, error) {
 			line.Key, line.Tag, row.Children = row.Name+keySeparator+site.place, path.Dir(site.place), append(row.Children, line)
 		}
 	}
-	for _, row := range sheet.Rows {
+	for _, row := range view.Rows {
 		sortRows(row.Children)
 	}
-	sheet.Total = rowOf("All of "+s.heap, all)
-	return sheet, nil
+	view.Total = rowOf("All of "+s.heap, all)
+	return view, nil
 }
 
 // keySeparator joins the parts of a row's key, for the page to take apart.

@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	mostInstances  = 1000
-	mostDominators = 2500
-	mostParts      = 25
+	maxInstances  = 1000
+	maxDominators = 2500
+	maxParts      = 25
 )
 
 // openHeap is the heap dump of a recording that was looked at last. Heaps are large, so one is kept.
@@ -38,76 +38,76 @@ func (o *openHeap) drop() {
 
 var errNoHeap = errors.New("this recording links to no heap dump")
 
-func (q question) heapQuery(heap *heapgraph.Heap) heaptable.Query {
+func (r request) heapQuery(heap *heapgraph.Heap) heaptable.Query {
 	query := heaptable.NewQuery(heap)
-	query.Strings, query.Shared = q.Strings, q.Shared
+	query.Strings, query.Shared = r.Strings, r.Shared
 	return query
 }
 
 // withHeap calls use with the file's own heap, or with the one that the parameter "capture" picks.
-func (q question) withHeap(frame *Frame, use func(heaptable.Query) error) (err error) {
-	open := &q.heaps
+func (r request) withHeap(panel *Panel, use func(heaptable.Query) error) (err error) {
+	open := &r.heaps
 	open.mutex.Lock()
 	defer open.mutex.Unlock()
-	if q.Heap != nil {
-		return use(q.heapQuery(q.Heap))
+	if r.Heap != nil {
+		return use(r.heapQuery(r.Heap))
 	}
-	captures := q.captures()
-	if len(captures) == 0 || q.OpenHeap == nil {
+	captures := r.captures()
+	if len(captures) == 0 || r.OpenHeap == nil {
 		return errNoHeap
 	}
 	var choices []Choice
 	for n, capture := range slices.Backward(captures) {
 		choices = append(choices, Choice{strconv.Itoa(n), units.Time(capture.Time) + " · " + filepath.Base(capture.Name)})
 	}
-	n, _ := strconv.Atoi(frame.offer("capture", q.params["capture"], choices...))
+	n, _ := strconv.Atoi(panel.addMenu("capture", r.params["capture"], choices...))
 	if path := captures[n].Name; path != open.path {
 		open.drop()
-		open.heap, open.release, err = q.OpenHeap(path)
+		open.heap, open.release, err = r.OpenHeap(path)
 		if err != nil {
 			return err
 		}
 		open.path = path
 	}
-	frame.note(false, q.eventText(captures[n])+", at "+units.Time(captures[n].Time)+".")
-	return use(q.heapQuery(open.heap))
+	panel.addNotes(false, r.eventText(captures[n])+", at "+units.Time(captures[n].Time)+".")
+	return use(r.heapQuery(open.heap))
 }
 
 //nolint:unparam // it has the form of every other answer
-func (q question) heapSheet() (*Sheet, error) {
-	sheet := &Sheet{}
-	err := q.withHeap(&sheet.Frame, func(h heaptable.Query) error {
-		if q.Baseline != nil {
-			return q.fillHeapChanges(sheet, h)
+func (r request) heapTable() (*TreeTable, error) {
+	view := &TreeTable{}
+	err := r.withHeap(&view.Panel, func(h heaptable.Query) error {
+		if r.Baseline != nil {
+			return r.fillHeapChanges(view, h)
 		}
-		switch sheet.offer("list", q.params["list"], Choice{"", "Largest holders"}, Choice{"classes", "Classes"}, Choice{"dominators", "Dominators"}, Choice{"duplicates", "Duplicates"}) {
+		switch view.addMenu("list", r.params["list"], Choice{"", "Largest holders"}, Choice{"classes", "Classes"}, Choice{"dominators", "Dominators"}, Choice{"duplicates", "Duplicates"}) {
 		case "classes":
-			if class := q.params["class"]; class != "" {
-				q.fillInstances(sheet, h, class)
+			if class := r.params["class"]; class != "" {
+				r.fillInstances(view, h, class)
 			} else {
-				fillClasses(sheet, h)
+				fillClasses(view, h)
 			}
 		case "dominators":
-			return fillDominators(sheet, h, q.params["root"])
+			return fillDominators(view, h, r.params["root"])
 		case "duplicates":
-			if !q.Strings {
-				sheet.note(false, "The content of strings may be secret; `memcensus view --strings` shows it.")
+			if !r.Strings {
+				view.addNotes(false, "The content of strings may be secret; `memcensus view --strings` shows it.")
 			}
-			return sheet.fill(h.Table("duplicates").Limit(mostInstances), []string{"example"}, func(row *Row, _ func(string) any) { row.Key = row.Name })
+			return view.fill(h.Table("duplicates").Limit(maxInstances), []string{"example"}, func(row *Row, _ func(string) any) { row.Key = row.Name })
 		default:
-			fillRetainers(sheet, h)
+			fillRetainers(view, h)
 		}
 		return nil
 	})
 	switch {
-	case errors.Is(err, errNoHeap) && len(q.captures()) > 0:
-		sheet.Blank = &Blank{Title: "The heap dumps are not part of this page", Command: "memcensus view " + filepath.Base(q.captures()[0].Name)}
+	case errors.Is(err, errNoHeap) && len(r.captures()) > 0:
+		view.Empty = &EmptyState{Title: "The heap dumps are not part of this page", Command: "memcensus view " + filepath.Base(r.captures()[0].Name)}
 	case errors.Is(err, errNoHeap):
-		sheet.Blank = &Blank{Title: "No heap dump was taken", Text: "While a JVM or Node is recorded, this writes its objects to a file, and links it here.", Command: "memcensus ctl heap-dump"}
+		view.Empty = &EmptyState{Title: "No heap dump was taken", Text: "While a JVM or Node is recorded, this writes its objects to a file, and links it here.", Command: "memcensus ctl heap-dump"}
 	case err != nil:
-		sheet.Blank = &Blank{Title: "This cannot be shown", Text: err.Error()}
+		view.Empty = &EmptyState{Title: "This cannot be shown", Text: err.Error()}
 	}
-	return sheet, nil
+	return view, nil
 }
 
 var (
@@ -125,12 +125,12 @@ func objectRow(h heaptable.Query, n heapgraph.NodeID) *Row {
 	return row
 }
 
-func fillRetainers(sheet *Sheet, h heaptable.Query) {
+func fillRetainers(view *TreeTable, h heaptable.Query) {
 	h.Limit = 50
 	answer := h.RetainerReport()
-	sheet.Heading, sheet.Columns = "Holder", []Column{retainedColumn, heapShare}
+	view.Heading, view.Columns = "Holder", []Column{retainedColumn, heapShare}
 	cells := func(bytes int64) []any { return []any{bytes, share(bytes, answer.Total.Bytes)} }
-	sheet.Total = &Row{Name: "All " + units.Plural(int(answer.Total.Count), "object"), Cells: cells(answer.Total.Bytes)}
+	view.Total = &Row{Name: "All " + units.Plural(int(answer.Total.Count), "object"), Cells: cells(answer.Total.Bytes)}
 	rest := answer.Overview.Children[0].Value
 	for i, r := range answer.Retainers {
 		row := &Row{Name: r.Title(), Key: strconv.Itoa(i) + keySeparator + r.Accumulation.ID, Cells: cells(r.Bytes)}
@@ -141,21 +141,21 @@ func fillRetainers(sheet *Sheet, h heaptable.Query) {
 		if len(contents) > 0 {
 			row.Tag = "mostly " + strings.Join(contents, ", ")
 		}
-		sheet.Rows, rest = append(sheet.Rows, row), rest-r.Bytes
+		view.Rows, rest = append(view.Rows, row), rest-r.Bytes
 	}
-	sheet.Rows = append(sheet.Rows, &Row{Name: "(all else that is strongly reachable)", Cells: cells(rest)})
+	view.Rows = append(view.Rows, &Row{Name: "(all else that is strongly reachable)", Cells: cells(rest)})
 	for _, reach := range answer.Overview.Children[1:] {
 		if reach.Value > 0 {
-			sheet.Rows = append(sheet.Rows, &Row{Name: "(" + reach.Name + ")", Cells: cells(reach.Value)})
+			view.Rows = append(view.Rows, &Row{Name: "(" + reach.Name + ")", Cells: cells(reach.Value)})
 		}
 	}
-	sheet.note(false, append(answer.Notes, answer.Method)...)
+	view.addNotes(false, append(answer.Notes, answer.Method)...)
 }
 
-func fillClasses(sheet *Sheet, h heaptable.Query) {
-	sheet.Heading, sheet.Columns = "Class", []Column{retainedColumn, heapShare, shallowColumn, column("count", "Count", kindCount, "The number of instances")}
+func fillClasses(view *TreeTable, h heaptable.Query) {
+	view.Heading, view.Columns = "Class", []Column{retainedColumn, heapShare, shallowColumn, column("count", "Count", kindCount, "The number of instances")}
 	whole := h.Total()
-	sheet.Total = &Row{Name: "All classes", Cells: []any{nil, nil, whole.Bytes, whole.Count}}
+	view.Total = &Row{Name: "All classes", Cells: []any{nil, nil, whole.Bytes, whole.Count}}
 	seen := map[string]int{}
 	for id, class := range h.Classes {
 		if total := h.ByClass[id]; total.Count > 0 {
@@ -165,17 +165,17 @@ func fillClasses(sheet *Sheet, h heaptable.Query) {
 				row.Key, row.Tag = fmt.Sprint(class.Name, seen[class.Name], keySeparator), class.Loader
 			}
 			row.Link = Params{"list": "classes", "class": class.Name, "row": "", "search": ""}
-			sheet.Rows = append(sheet.Rows, row)
+			view.Rows = append(view.Rows, row)
 		}
 	}
-	sortRows(sheet.Rows)
+	sortRows(view.Rows)
 }
 
-func (q question) fillInstances(sheet *Sheet, h heaptable.Query, class string) {
-	sheet.Heading, sheet.Columns = "Instance", []Column{retainedColumn, heapShare, shallowColumn}
+func (r request) fillInstances(view *TreeTable, h heaptable.Query, class string) {
+	view.Heading, view.Columns = "Instance", []Column{retainedColumn, heapShare, shallowColumn}
 	wanted := make([]bool, len(h.Classes))
 	for id := range wanted {
-		wanted[id] = q.spell(h.Classes[id].Name) == class
+		wanted[id] = r.escape(h.Classes[id].Name) == class
 	}
 	count := 0
 	for _, n := range h.Largest(func(yield func(heapgraph.NodeID) bool) {
@@ -187,17 +187,17 @@ func (q question) fillInstances(sheet *Sheet, h heaptable.Query, class string) {
 				}
 			}
 		}
-	}, mostInstances) {
-		sheet.Rows = append(sheet.Rows, objectRow(h, n))
+	}, maxInstances) {
+		view.Rows = append(view.Rows, objectRow(h, n))
 	}
-	if count > len(sheet.Rows) {
-		sheet.note(false, fmt.Sprintf("These are the largest %s of %s.", units.Count(mostInstances), units.Plural(count, "instance")))
+	if count > len(view.Rows) {
+		view.addNotes(false, fmt.Sprintf("These are the largest %s of %s.", units.Count(maxInstances), units.Plural(count, "instance")))
 	}
 }
 
 // fillDominators unfolds the largest objects first, until the sheet is full. The others link to a tree of their own.
-func fillDominators(sheet *Sheet, h heaptable.Query, root string) error {
-	sheet.Heading, sheet.Columns = "Object", []Column{retainedColumn, heapShare, shallowColumn}
+func fillDominators(view *TreeTable, h heaptable.Query, root string) error {
+	view.Heading, view.Columns = "Object", []Column{retainedColumn, heapShare, shallowColumn}
 	type branch struct {
 		node  heapgraph.NodeID
 		row   *Row
@@ -211,8 +211,8 @@ func fillDominators(sheet *Sheet, h heaptable.Query, root string) error {
 		}
 		top = branch{node: n, row: objectRow(h, n)}
 	}
-	pending, limit := []branch{top}, mostInstances/2
-	for count := 0; len(pending) > 0 && count < mostDominators; limit = mostParts {
+	pending, limit := []branch{top}, maxInstances/2
+	for count := 0; len(pending) > 0 && count < maxDominators; limit = maxParts {
 		next := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
 		var rest heapgraph.Total
@@ -226,7 +226,7 @@ func fillDominators(sheet *Sheet, h heaptable.Query, root string) error {
 			if h.Retained(part) > h.Shallow(part) {
 				row.Link = Params{"list": "dominators", "root": row.Key, "object": row.Key, "row": "", "search": ""}
 				at, _ := slices.BinarySearchFunc(pending, row.weight, func(b branch, weight int64) int { return cmp.Compare(b.row.weight, weight) })
-				if next.depth < mostParts {
+				if next.depth < maxParts {
 					pending = slices.Insert(pending, at, branch{part, row, next.depth + 1})
 				}
 			}
@@ -239,44 +239,44 @@ func fillDominators(sheet *Sheet, h heaptable.Query, root string) error {
 			next.row.Link = nil
 		}
 	}
-	sheet.Total, sheet.Rows, top.row.Children = top.row, unfold(top.row.Children), nil
+	view.Total, view.Rows, top.row.Children = top.row, unfold(top.row.Children), nil
 	return nil
 }
 
-func (q question) fillHeapChanges(sheet *Sheet, h heaptable.Query) error {
-	h.Limit = mostInstances
-	list := sheet.offer("list", q.params["list"], Choice{"", "Shallow size"}, Choice{"retained", "Retained size"}, Choice{"count", "Count"}, Choice{"objects", "New objects"})
+func (r request) fillHeapChanges(view *TreeTable, h heaptable.Query) error {
+	h.Limit = maxInstances
+	list := view.addMenu("list", r.params["list"], Choice{"", "Shallow size"}, Choice{"retained", "Retained size"}, Choice{"count", "Count"}, Choice{"objects", "New objects"})
 	if list != "objects" {
 		h.Measure = heaptable.Measure(list)
 	}
-	comparison, err := heaptable.Compare(q.Baseline, h)
+	comparison, err := heaptable.Compare(r.Baseline, h)
 	if err != nil {
 		return err
 	}
-	if class := q.params["class"]; class != "" {
-		q.fillInstances(sheet, h, class)
+	if class := r.params["class"]; class != "" {
+		r.fillInstances(view, h, class)
 		return nil
 	}
 	name, naming := "classes", "class"
 	if list == "objects" {
 		name, naming = "objects", "name"
 	}
-	err = sheet.fill(comparison.Table(name), []string{naming}, func(row *Row, cell func(string) any) {
+	err = view.fill(comparison.Table(name), []string{naming}, func(row *Row, cell func(string) any) {
 		row.Key = fmt.Sprint(plainCell(cell("id"), ""))
 		if name == "classes" {
 			row.Link = Params{"class": row.Name, "row": "", "search": ""}
 		}
 	})
-	sheet.dropUnknownColumns()
-	for i, c := range sheet.Columns {
+	view.dropUnknownColumns()
+	for i, c := range view.Columns {
 		if c.Kind == kindCount && strings.HasSuffix(c.Name, "change") {
-			sheet.Columns[i].Kind = kindCountChange
+			view.Columns[i].Kind = kindCountChange
 		}
 	}
 	return err
 }
 
-func (s *Sheet) dropUnknownColumns() {
+func (s *TreeTable) dropUnknownColumns() {
 	for i := len(s.Columns) - 1; i >= 0; i-- {
 		if !slices.ContainsFunc(s.Rows, func(row *Row) bool { return row.Cells[i] != nil }) {
 			s.Columns = slices.Delete(s.Columns, i, i+1)

@@ -10,32 +10,32 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// amount is one row of one process in one dump.
-type amount struct {
+// pathSize is one row of one process in one dump.
+type pathSize struct {
 	proc  model.ProcessID
 	path  string
 	bytes int64
 }
 
-// amountsOf returns a dump's ledger rows, or those of its nodes that are large enough to draw.
-func (f *file) amountsOf(n int, ofNodes bool) ([]amount, error) {
-	return f.amounts.get(layerKey{f.key(n), ofNodes}, 2*historySamples, func() (amounts []amount, err error) {
-		dump, err := f.whole.Load(n)
+// pathSizesOf returns a dump's ledger rows, or those of its nodes that are large enough to draw.
+func (f *file) pathSizesOf(n int, ofNodes bool) ([]pathSize, error) {
+	return f.pathSizes.get(layerKey{f.key(n), ofNodes}, 2*historySamples, func() (amounts []pathSize, err error) {
+		dump, err := f.uncached.Load(n)
 		if err != nil {
 			return nil, err
 		}
-		book := ledger.Analyze(dump)
+		analyzed := ledger.Analyze(dump)
 		if ofNodes {
-			for i := range book.Graph.Nodes {
-				node := &book.Graph.Nodes[i]
-				amounts = append(amounts, amount{node.Proc, node.Path, node.Size.OrZero()})
+			for i := range analyzed.Graph.Nodes {
+				node := &analyzed.Graph.Nodes[i]
+				amounts = append(amounts, pathSize{node.Proc, node.Path, node.Size.OrZero()})
 			}
-			slices.SortFunc(amounts, func(a, b amount) int { return cmp.Compare(b.bytes, a.bytes) })
-			return slices.Clone(amounts[:min(len(amounts), mostAmounts)]), nil
+			slices.SortFunc(amounts, func(a, b pathSize) int { return cmp.Compare(b.bytes, a.bytes) })
+			return slices.Clone(amounts[:min(len(amounts), maxPathSizes)]), nil
 		}
 		for i := range dump.Processes {
-			for _, row := range book.Rows(i) {
-				amounts = append(amounts, amount{dump.Processes[i].Proc, row.Path, row.Bytes})
+			for _, row := range analyzed.Rows(i) {
+				amounts = append(amounts, pathSize{dump.Processes[i].Proc, row.Path, row.Bytes})
 			}
 		}
 		return amounts, nil
@@ -44,8 +44,8 @@ func (f *file) amountsOf(n int, ofNodes bool) ([]amount, error) {
 
 const (
 	historySamples = 24
-	mostAmounts    = 30_000
-	mostHistories  = 2000
+	maxPathSizes   = 30_000
+	maxHistories   = 2000
 )
 
 // evenly picks, for each of as many evenly spaced times, the nearest of some dumps.
@@ -62,19 +62,19 @@ func (f *file) evenly(numbers []int) (picked []int) {
 }
 
 // history returns the size of the largest paths over time, with nil where none of the processes ran.
-func (q question) history() (map[string][]any, error) {
-	ofNodes, holds, s := q.offerTrees(&Frame{}), hasFootprint, scope(q.params["process"])
+func (r request) history() (map[string][]any, error) {
+	ofNodes, filter, s := r.addTreeMenu(&Panel{}), hasFootprint, processFilter(r.params["process"])
 	if ofNodes {
-		holds = hasNodes
+		filter = hasNodes
 	}
-	samples := q.evenly(q.thinDumps(q.alike(holds), historySamples))
+	samples := r.evenly(r.thinDumps(r.comparableDumps(filter), historySamples))
 	sizes, present := map[string][]int64{}, make([]bool, len(samples))
 	included := map[model.ProcessID]bool{0: s.includes(globalProc)}
-	for id, proc := range q.Procs {
+	for id, proc := range r.Procs {
 		included[id] = s.includes(proc)
 	}
 	for i, n := range samples {
-		amounts, err := q.amountsOf(n, ofNodes)
+		amounts, err := r.pathSizesOf(n, ofNodes)
 		if err != nil {
 			return nil, err
 		}
@@ -98,14 +98,14 @@ func (q question) history() (map[string][]any, error) {
 	}
 	paths := largestFirst(peaks)
 	history := map[string][]any{}
-	for _, path := range paths[:min(len(paths), mostHistories)] {
+	for _, path := range paths[:min(len(paths), maxHistories)] {
 		values := make([]any, len(samples))
 		for i, size := range sizes[path] {
 			if present[i] {
 				values[i] = size
 			}
 		}
-		history[q.spell(path)] = values
+		history[r.escape(path)] = values
 	}
 	return history, nil
 }

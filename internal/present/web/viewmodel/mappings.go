@@ -13,8 +13,8 @@ import (
 	"github.com/memcensus/memcensus/internal/table"
 )
 
-// mappingFigures are the columns after PSS and its share. Some count a page in each process that maps it.
-var mappingFigures = []struct {
+// mappingMetrics are the columns after PSS and its share. Some count a page in each process that maps it.
+var mappingMetrics = []struct {
 	Column
 	sums bool
 	of   func(*model.Mapping) int64
@@ -43,17 +43,17 @@ func groupBy[K comparable](regions []region, key func(region) K) map[K][]region 
 
 func regionRow(name string, regions []region, total int64) *Row {
 	row := &Row{Name: name}
-	sums, ofSeveral := make([]int64, len(mappingFigures)), false
+	sums, ofSeveral := make([]int64, len(mappingMetrics)), false
 	for _, r := range regions {
 		row.weight, ofSeveral = row.weight+r.PSS, ofSeveral || r.proc != regions[0].proc
-		for i, figure := range mappingFigures {
-			sums[i] += figure.of(r.Mapping)
+		for i, metric := range mappingMetrics {
+			sums[i] += metric.of(r.Mapping)
 		}
 	}
 	row.Cells = []any{row.weight, share(row.weight, cmp.Or(total, row.weight))}
-	for i, figure := range mappingFigures {
+	for i, metric := range mappingMetrics {
 		row.Cells = append(row.Cells, sums[i])
-		if ofSeveral && !figure.sums {
+		if ofSeveral && !metric.sums {
 			row.Cells[len(row.Cells)-1] = nil
 		}
 	}
@@ -72,56 +72,56 @@ func fileRow(path string, regions []region, total int64) *Row {
 		}
 		return row
 	}
-	const mostProcesses = 16
+	const maxProcesses = 16
 	for proc, own := range byProc {
 		part := regionRow(proc.Label(), own, total)
-		part.Link = Params{"process": string(procScope(proc)), "row": ""}
+		part.Link = Params{"process": string(filterForProcess(proc)), "row": ""}
 		row.Children = append(row.Children, part)
 	}
 	sortRows(row.Children)
-	if len(byProc) > mostProcesses {
-		row.Children, row.Tag = row.Children[:mostProcesses], fmt.Sprintf("the largest %d of %d processes", mostProcesses, len(byProc))
+	if len(byProc) > maxProcesses {
+		row.Children, row.Tag = row.Children[:maxProcesses], fmt.Sprintf("the largest %d of %d processes", maxProcesses, len(byProc))
 	}
 	return row
 }
 
-func (q question) mappings(m moment) (any, error) {
-	sheet := &Sheet{Heading: "Kind and file"}
-	m, found := q.snap(&sheet.Frame, m, hasMaps, "mappings")
+func (r request) mappings(m selection) (any, error) {
+	view := &TreeTable{Heading: "Kind and file"}
+	m, found := r.snapSelection(&view.Panel, m, hasMaps, "mappings")
 	if !found {
-		sheet.Blank = &Blank{Title: "No mappings were recorded", Text: "Only detailed dumps hold them.", Command: "memcensus snap --detail detailed -o app.census PID"}
-		return sheet, nil
+		view.Empty = &EmptyState{Title: "No mappings were recorded", Text: "Only detailed dumps hold them.", Command: "memcensus snap --detail detailed -o app.census PID"}
+		return view, nil
 	}
 	if m.compares {
-		return sheet, q.fillChanges(sheet, m, "maps", "PSS of all mappings")
+		return view, r.fillChanges(view, m, "maps", "PSS of all mappings")
 	}
-	dump, err := q.Load(m.at)
+	dump, err := r.Load(m.at)
 	if err != nil {
 		return nil, err
 	}
-	book := &ledger.AnalyzedDump{Dump: dump, Census: footprint.Measure(dump)} // mappings need no ownership
-	s := q.offerScopes(&sheet.Frame, q.procsOf(book))
+	analyzed := &ledger.AnalyzedDump{Dump: dump, Census: footprint.Measure(dump)} // mappings need no ownership
+	s := r.addProcessMenu(&view.Panel, r.procsOf(analyzed))
 	var regions []region
-	for _, process := range table.Processes(book) {
-		if proc := q.Proc(process.Proc); s.includes(proc) {
+	for _, process := range table.Processes(analyzed) {
+		if proc := r.Proc(process.Proc); s.includes(proc) {
 			for i := range process.Maps {
 				regions = append(regions, region{&process.Maps[i], proc})
 			}
 		}
 	}
 	if len(regions) == 0 {
-		sheet.Blank = &Blank{Title: "This dump has no mappings of this process", Text: absentProcess.Text}
-		return sheet, nil
+		view.Empty = &EmptyState{Title: "This dump has no mappings of this process", Text: absentProcess.Text}
+		return view, nil
 	}
-	sheet.Columns = []Column{
+	view.Columns = []Column{
 		column("pss", "PSS", kindBytes, "Resident pages, each divided among those who map it. From /proc/PID/smaps; files count here, but not in the footprint."),
 		column("share", "Share", kindShare, "Its part of the PSS"),
 	}
-	for _, figure := range mappingFigures {
-		sheet.Columns = append(sheet.Columns, figure.Column)
+	for _, metric := range mappingMetrics {
+		view.Columns = append(view.Columns, metric.Column)
 	}
-	sheet.Total = regionRow("All mappings", regions, 0)
-	total := sheet.Total.weight
+	view.Total = regionRow("All mappings", regions, 0)
+	total := view.Total.weight
 	kinds := groupBy(regions, func(r region) string {
 		kind, _, _ := strings.Cut(r.Category, "/")
 		return cmp.Or(kind, "(unknown)")
@@ -133,8 +133,8 @@ func (q question) mappings(m moment) (any, error) {
 		}
 		sortRows(row.Children)
 		row.Hue, row.Open = categoryHue(kind), row.weight > total/20 && len(row.Children) <= 12
-		sheet.Rows = append(sheet.Rows, row)
+		view.Rows = append(view.Rows, row)
 	}
-	sortRows(sheet.Rows)
-	return sheet, nil
+	sortRows(view.Rows)
+	return view, nil
 }

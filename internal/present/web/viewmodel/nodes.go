@@ -14,7 +14,7 @@ import (
 )
 
 // mostLinks bounds each list in a node's details.
-const mostLinks = 8
+const maxLinks = 8
 
 // branch is the nodes at one path, of one process or of several.
 type branch struct {
@@ -32,13 +32,13 @@ type nodeTable struct {
 	total int64
 }
 
-func (q question) fillNodes(sheet *Sheet, book *ledger.AnalyzedDump) {
-	t := &nodeTable{file: q.file, graph: book.Graph}
-	procs := slices.DeleteFunc(append(q.procsOf(book), globalProc), func(proc *model.ProcessInfo) bool {
+func (r request) fillNodes(view *TreeTable, analyzed *ledger.AnalyzedDump) {
+	t := &nodeTable{file: r.file, graph: analyzed.Graph}
+	procs := slices.DeleteFunc(append(r.procsOf(analyzed), globalProc), func(proc *model.ProcessInfo) bool {
 		first, end := t.graph.Of(proc.ID)
 		return first == end
 	})
-	s := q.offerScopes(&sheet.Frame, procs)
+	s := r.addProcessMenu(&view.Panel, procs)
 	root, globals, byPath := &branch{}, &branch{name: model.GlobalRoot, isGroup: true}, map[string]*branch{}
 	for _, proc := range procs {
 		if !s.includes(proc) {
@@ -65,19 +65,19 @@ func (q question) fillNodes(sheet *Sheet, book *ledger.AnalyzedDump) {
 			own.nodes = append(own.nodes, n)
 		}
 		if s != "" {
-			sheet.note(true, sentences(t.graph.Problems[proc.ID])...)
+			view.addNotes(true, sentences(t.graph.Problems[proc.ID])...)
 		}
 	}
 	if len(globals.nodes) > 0 {
 		root.children = append(root.children, globals)
 	}
-	sheet.Columns = []Column{
+	view.Columns = []Column{
 		column("size", "Size", kindBytes, "What the node covers, as its provider reports it. Several nodes may cover the same bytes."),
 		column("effective_size", "Effective size", kindBytes, "What it is charged once every byte has one owner. These add up; a tree that only slices memory anew has none."),
 		column("share", "Share", kindShare, "Its part of all effective sizes"),
 	}
-	sheet.Total = &Row{Name: "All allocators", Cells: []any{nil, t.total, share(t.total, t.total)}}
-	sheet.Rows = unfold(t.rows(root, 0))
+	view.Total = &Row{Name: "All allocators", Cells: []any{nil, t.total, share(t.total, t.total)}}
+	view.Rows = unfold(t.rows(root, 0))
 }
 
 func (t *nodeTable) rows(parent *branch, depth int) (rows []*Row) {
@@ -135,28 +135,28 @@ func unitOf(unit string) string {
 func (t *nodeTable) link(n ownership.Index, label string, bytes any) Fact {
 	node := &t.graph.Nodes[n]
 	proc := t.proc(node.Proc)
-	return Fact{Label: label, Kind: kindBytes, Value: bytes, Note: labelOf(proc), Link: Params{"process": string(procScope(proc)), "row": node.Path, "search": ""}}
+	return Fact{Label: label, Kind: kindBytes, Value: bytes, Note: labelOf(proc), Link: Params{"process": string(filterForProcess(proc)), "row": node.Path, "search": ""}}
 }
 
 func (t *nodeTable) addDetails(row *Row, nodes []ownership.Index) {
 	first := &t.graph.Nodes[nodes[0]]
 	if first.Reported != nil && first.Reported.Description != "" {
-		row.describe("Description", []Fact{fact(first.Reported.Description, kindText, "")})
+		row.addSection("Description", []Fact{fact(first.Reported.Description, kindText, "")})
 	}
 	if len(nodes) > 1 {
 		slices.SortStableFunc(nodes, func(a, b ownership.Index) int {
 			return cmp.Compare(t.graph.Nodes[b].Size.OrZero(), t.graph.Nodes[a].Size.OrZero())
 		})
 		var parts []Fact
-		for _, n := range nodes[:min(len(nodes), mostLinks)] {
+		for _, n := range nodes[:min(len(nodes), maxLinks)] {
 			proc := t.proc(t.graph.Nodes[n].Proc)
-			part := Fact{Label: labelOf(proc), Kind: kindBytes, Value: table.Amount(t.graph.Nodes[n].Size), Link: Params{"process": string(procScope(proc))}}
+			part := Fact{Label: labelOf(proc), Kind: kindBytes, Value: table.Amount(t.graph.Nodes[n].Size), Link: Params{"process": string(filterForProcess(proc))}}
 			if row.Unit != "" {
 				part.Kind = kindCount
 			}
 			parts = append(parts, part)
 		}
-		row.describe(fmt.Sprintf("In %d processes", len(nodes)), parts)
+		row.addSection(fmt.Sprintf("In %d processes", len(nodes)), parts)
 		return
 	}
 
@@ -171,31 +171,31 @@ func (t *nodeTable) addDetails(row *Row, nodes []ownership.Index) {
 			entries = append(entries, fact(entry.Name, kindCount, entry.Number))
 		}
 	}
-	row.describe("Entries", entries)
+	row.addSection("Entries", entries)
 	if block := first.Owns; block != ownership.None {
-		row.describe("Owns the block", []Fact{t.link(block, t.graph.Nodes[block].Path, table.Amount(t.graph.Nodes[block].Size))})
+		row.addSection("Owns the block", []Fact{t.link(block, t.graph.Nodes[block].Path, table.Amount(t.graph.Nodes[block].Size))})
 		if len(t.graph.Owners(block)) > 1 {
-			row.describe("That block is split among", t.split(block))
+			row.addSection("That block is split among", t.split(block))
 		}
 	}
-	row.describe("Owned by", t.split(nodes[0]))
+	row.addSection("Owned by", t.split(nodes[0]))
 }
 
 // split lists who got how much of a block, in the order in which they were served.
 func (t *nodeTable) split(block ownership.Index) (facts []Fact) {
 	owners := len(t.graph.Owners(block))
 	// A block with a great many owners would otherwise be listed in full for each of them.
-	const mostOwners = 1000
-	if owners > mostOwners {
+	const maxOwners = 1000
+	if owners > maxOwners {
 		return []Fact{fact("Owners, which the table “owners” lists", kindCount, owners)}
 	}
-	for _, portion := range t.graph.Split(block)[:min(owners, mostLinks)] {
+	for _, portion := range t.graph.Split(block)[:min(owners, maxLinks)] {
 		link := t.link(portion.Owner, t.graph.Nodes[portion.Owner].Path, int64(min(math.Round(portion.Bytes), 1<<62)))
 		link.Note += fmt.Sprintf(" · importance %d", portion.Importance)
 		facts = append(facts, link)
 	}
-	if owners > mostLinks {
-		facts = append(facts, fact("More owners, which the table “owners” lists", kindCount, owners-mostLinks))
+	if owners > maxLinks {
+		facts = append(facts, fact("More owners, which the table “owners” lists", kindCount, owners-maxLinks))
 	}
 	return facts
 }

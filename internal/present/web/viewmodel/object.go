@@ -28,9 +28,9 @@ type Step struct {
 	Suspect bool `json:"suspect,omitzero"`
 }
 
-func (q question) object() (shown *Inspection, err error) {
-	err = q.withHeap(&Frame{}, func(h heaptable.Query) (err error) {
-		h.Focus, err = h.FindObject(q.params["object"])
+func (r request) object() (shown *Inspection, err error) {
+	err = r.withHeap(&Panel{}, func(h heaptable.Query) (err error) {
+		h.Focus, err = h.FindObject(r.params["object"])
 		if err == nil {
 			shown = inspect(h)
 		}
@@ -69,12 +69,12 @@ func inspect(h heaptable.Query) *Inspection {
 		values = append(values, fact(value.Name, kindText, value.Text))
 	}
 	var row Row
-	row.describe("Size", sizes)
-	row.describe("Retains mostly", contents)
+	row.addSection("Size", sizes)
+	row.addSection("Retains mostly", contents)
 
-	row.describe("Points to", links(in.References, in.MoreReferences))
-	row.describe("Pointed to by", links(in.Referrers, in.MoreReferrers))
-	row.describe("Values", values)
+	row.addSection("Points to", links(in.References, in.MoreReferences))
+	row.addSection("Pointed to by", links(in.Referrers, in.MoreReferrers))
+	row.addSection("Values", values)
 	shown.Sections = row.Details
 	return shown
 }
@@ -89,23 +89,23 @@ func links(list []heaptable.Link, more int) (facts []Fact) {
 	return facts
 }
 
-func (q question) heapFacts() []Fact {
-	total := q.Heap.Total()
-	if q.Baseline != nil {
-		before := q.Baseline.Total.Bytes
+func (r request) heapFacts() []Fact {
+	total := r.Heap.Total()
+	if r.Baseline != nil {
+		before := r.Baseline.Total.Bytes
 		return []Fact{fact("Heap before", kindBytes, before), fact("Heap after", kindBytes, total.Bytes), fact("Change", kindChange, total.Bytes-before)}
 	}
 	return []Fact{
 		fact("Heap", kindBytes, total.Bytes),
-		fact("Strongly reachable", kindBytes, q.Heap.TotalWithReach(heapgraph.Strongly).Bytes),
+		fact("Strongly reachable", kindBytes, r.Heap.TotalWithReach(heapgraph.Strongly).Bytes),
 		fact("Objects", kindCount, total.Count),
 	}
 }
 
-func (q question) heapFindings() *Findings {
-	q.heaps.mutex.Lock()
-	defer q.heaps.mutex.Unlock()
-	answer := q.heapQuery(q.Heap).RetainerReport()
+func (r request) heapFindings() *Findings {
+	r.heaps.mutex.Lock()
+	defer r.heaps.mutex.Unlock()
+	answer := r.heapQuery(r.Heap).RetainerReport()
 	found := &Findings{Warnings: sentences(answer.Warnings)}
 	for _, f := range answer.Findings {
 		found.Findings = append(found.Findings, Finding{

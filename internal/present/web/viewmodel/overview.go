@@ -50,39 +50,39 @@ type Point struct {
 	Bytes int64   `json:"bytes"`
 }
 
-func (q question) isRunning() bool { return q.Live && q.End == nil }
+func (r request) isRunning() bool { return r.Live && r.End == nil }
 
 // overview is nil if the page has this revision already.
-func (q question) overview() *Overview {
-	if q.params["have"] == strconv.Itoa(q.revision) {
+func (r request) overview() *Overview {
+	if r.params["have"] == strconv.Itoa(r.revision) {
 		return nil
 	}
-	o := &Overview{Outline: q.outline(), Revision: q.revision}
-	if q.Before != nil {
-		o.Before = q.earlier.outline()
+	o := &Overview{Outline: r.outline(), Revision: r.revision}
+	if r.Before != nil {
+		o.Before = r.earlier.outline()
 	}
-	if q.Live {
-		o.Live = &Live{q.isRunning(), q.isTracking()}
+	if r.Live {
+		o.Live = &Live{r.isRunning(), r.isTracking()}
 	}
 	switch {
-	case q.Heap != nil:
-		o.Tabs, o.FirstTab, o.Outline.Facts = []string{"heap", "findings"}, "heap", q.heapFacts()
+	case r.Heap != nil:
+		o.Tabs, o.FirstTab, o.Outline.Facts = []string{"heap", "findings"}, "heap", r.heapFacts()
 		return o
-	case len(q.Dumps) == 0 || len(q.earlier.Dumps) == 0:
+	case len(r.Dumps) == 0 || len(r.earlier.Dumps) == 0:
 		return o
-	case q.Before != nil:
-		o.Outline.Facts = comparePeaks(q.earlier.summary(), q.summary())
+	case r.Before != nil:
+		o.Outline.Facts = comparePeaks(r.earlier.summary(), r.summary())
 	}
 	o.Tabs, o.FirstTab = []string{"processes", "breakdown", "allocations", "heap", "mappings", "frames", "findings", "tables"}, "processes"
-	if q.params["have"] == "" {
-		o.Hues = q.hues(o.Outline.Opening)
+	if r.params["have"] == "" {
+		o.Hues = r.hues(o.Outline.Opening)
 	}
-	if !q.has(hasPage) {
+	if !r.has(hasPage) {
 		o.Tabs = slices.DeleteFunc(o.Tabs, func(tab string) bool { return tab == "frames" })
 	} else {
 		o.FirstTab = "frames"
 	}
-	if !q.has(hasFootprint) && !q.has(hasNodes) && (q.has(hasStacks) || q.has(hasFinals)) {
+	if !r.has(hasFootprint) && !r.has(hasNodes) && (r.has(hasStacks) || r.has(hasFinals)) {
 		o.FirstTab = "allocations"
 	}
 	return o
@@ -93,12 +93,12 @@ func (f *file) hues(n int) []string {
 	if n < 0 {
 		return nil
 	}
-	book, err := f.book(n)
+	analyzed, err := f.analyzed(n)
 	if err != nil {
 		return nil // the panel reports it
 	}
 	sizes := map[string]int64{}
-	for _, m := range membersOf(f, book) {
+	for _, m := range entriesOf(f, analyzed) {
 		sizes[processHue(f.bandOf(m.proc))] += m.size.OrZero()
 		for name, bytes := range m.subsystems {
 			sizes[categoryHue(name)] += bytes
@@ -120,7 +120,7 @@ var triggerLetters = map[model.Trigger]byte{model.Peak: 'k', model.Explicit: 'e'
 
 func (f *file) outline() *Outline {
 	summary := f.summary()
-	o := &Outline{Name: f.name, Subject: table.Subject(f.Info), Opening: f.opening(), Damage: f.Warnings}
+	o := &Outline{Name: f.name, Subject: table.Subject(f.Info), Opening: f.defaultDump(), Damage: f.Warnings}
 	var details, triggers []byte
 	for n := range f.Dumps {
 		totals := &f.Dumps[n]

@@ -10,7 +10,7 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-const mostPlainRows = 20_000
+const maxPlainRows = 20_000
 
 // These tables cover the whole file, and those have a tab of their own.
 var (
@@ -23,29 +23,29 @@ func titleOf(name string) string {
 }
 
 // plainTable shows a table of the command line as it is.
-func (q question) plainTable(m moment) (any, error) {
+func (r request) plainTable(m selection) (any, error) {
 	choices := []Choice{{"", titleOf(wholeFileTables[0])}}
 	for _, name := range table.Names() {
 		if name != wholeFileTables[0] && !slices.Contains(tablesWithTabs, name) {
 			choices = append(choices, Choice{name, titleOf(name)})
 		}
 	}
-	sheet := &Sheet{}
-	name := sheet.offer("table", q.params["table"], choices...)
+	view := &TreeTable{}
+	name := view.addMenu("table", r.params["table"], choices...)
 	if name == "" {
 		name = wholeFileTables[0]
 	}
-	t := q.query(m.at).Table(name)
-	err := sheet.fill(t, []string{"path", "kind", "name", "process", "dump", "time"}, func(row *Row, cell func(string) any) {
+	t := r.query(m.at).Table(name)
+	err := view.fill(t, []string{"path", "kind", "name", "process", "dump", "time"}, func(row *Row, cell func(string) any) {
 		if dump, known := cell("dump").(int64); known && slices.Contains(wholeFileTables, name) {
 			row.Link = linkTo(int(dump))
 		}
 	})
-	return sheet, err
+	return view, err
 }
 
 // fill copies a table. The first of some columns that it has names the rows.
-func (s *Sheet) fill(t *table.Table, naming []string, finish func(row *Row, cell func(column string) any)) error {
+func (s *TreeTable) fill(t *table.Table, naming []string, finish func(row *Row, cell func(column string) any)) error {
 	place := func(name string) int {
 		return slices.IndexFunc(t.Columns, func(c table.Column) bool { return c.Name == name })
 	}
@@ -63,8 +63,8 @@ func (s *Sheet) fill(t *table.Table, naming []string, finish func(row *Row, cell
 		if err != nil {
 			return err
 		}
-		if len(s.Rows) == mostPlainRows {
-			s.note(false, fmt.Sprintf("These are the first %s rows; `--table %s` prints all.", units.Count(mostPlainRows), t.Name))
+		if len(s.Rows) == maxPlainRows {
+			s.addNotes(false, fmt.Sprintf("These are the first %s rows; `--table %s` prints all.", units.Count(maxPlainRows), t.Name))
 			break
 		}
 		row := &Row{Name: fmt.Sprint(plainCell(cells[named], "–")), Key: strconv.Itoa(len(s.Rows))}
@@ -82,9 +82,9 @@ func (s *Sheet) fill(t *table.Table, naming []string, finish func(row *Row, cell
 		s.Rows = append(s.Rows, row)
 	}
 	if len(s.Rows) == 0 {
-		s.Blank = &Blank{Title: "This table is empty here"}
+		s.Empty = &EmptyState{Title: "This table is empty here"}
 		if t.Hint != "" {
-			s.Blank.Text = titleOf(t.Hint) + "."
+			s.Empty.Text = titleOf(t.Hint) + "."
 		}
 	}
 	return nil

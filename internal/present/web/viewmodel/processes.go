@@ -14,24 +14,24 @@ import (
 )
 
 const (
-	mostSubsystems = 5
+	maxSubsystems = 5
 	// foldsOpen is how many processes a table may have and still list those that it folds.
 	foldsOpen = 8
 )
 
 // subsystemsOf returns the roots of a process's ledger, or of its nodes by effective size.
-func subsystemsOf(book *ledger.AnalyzedDump, i int, measured bool) map[string]int64 {
+func subsystemsOf(analyzed *ledger.AnalyzedDump, i int, measured bool) map[string]int64 {
 	roots := map[string]int64{}
 	if measured {
-		for _, row := range book.Rows(i) {
+		for _, row := range analyzed.Rows(i) {
 			root, _, _ := strings.Cut(row.Path, "/")
 			roots[root] += row.Bytes
 		}
 		return roots
 	}
-	first, end := book.Graph.Of(book.Dump.Processes[i].Proc)
+	first, end := analyzed.Graph.Of(analyzed.Dump.Processes[i].Proc)
 	for n := first; n < end; n++ {
-		node := &book.Graph.Nodes[n]
+		node := &analyzed.Graph.Nodes[n]
 		if size, known := table.EffectiveSize(node).Get(); known && node.Parent == ownership.None {
 			roots[node.Path] = size
 		}
@@ -39,8 +39,8 @@ func subsystemsOf(book *ledger.AnalyzedDump, i int, measured bool) map[string]in
 	return roots
 }
 
-// member is one process of the table.
-type member struct {
+// processEntry is one process of the table.
+type processEntry struct {
 	table.Process
 	proc       *model.ProcessInfo
 	subsystems map[string]int64
@@ -48,74 +48,74 @@ type member struct {
 	size model.Amount
 }
 
-// figure is a column of the table of processes.
-type figure struct {
+// metric is a column of the table of processes.
+type metric struct {
 	Column
 	// sums is false for a figure that counts some pages in several processes.
 	sums bool
-	of   func(*member) model.Amount
+	of   func(*processEntry) model.Amount
 }
 
-func membersOf(f *file, book *ledger.AnalyzedDump) []*member {
-	var members []*member
+func entriesOf(f *file, analyzed *ledger.AnalyzedDump) []*processEntry {
+	var entries []*processEntry
 	places := map[*model.ProcessSample]int{}
-	for i := range book.Dump.Processes {
-		places[&book.Dump.Processes[i]] = i
+	for i := range analyzed.Dump.Processes {
+		places[&analyzed.Dump.Processes[i]] = i
 	}
-	for _, process := range table.Processes(book) {
-		m := &member{process, f.Proc(process.Proc), subsystemsOf(book, places[process.ProcessSample], book.Census.Total > 0), process.Share.Bytes()}
-		if book.Census.Total == 0 {
+	for _, process := range table.Processes(analyzed) {
+		m := &processEntry{process, f.Proc(process.Proc), subsystemsOf(analyzed, places[process.ProcessSample], analyzed.Census.Total > 0), process.Share.Bytes()}
+		if analyzed.Census.Total == 0 {
 			m.size = model.Amount{}
 			for _, bytes := range m.subsystems {
 				m.size = model.Known(m.size.OrZero() + bytes)
 			}
 		}
-		members = append(members, m)
+		entries = append(entries, m)
 	}
-	return members
+	return entries
 }
 
-func figuresOf(members []*member, measured bool) []figure {
-	kernel := func(name, title, help string, sums bool, of func(*member) model.Amount) figure {
-		return figure{Column{Name: name, Title: title, Kind: kindBytes, Help: help, Group: "Kernel"}, sums, of}
+func metricsOf(entries []*processEntry, measured bool) []metric {
+	kernel := func(name, title, help string, sums bool, of func(*processEntry) model.Amount) metric {
+		return metric{Column{Name: name, Title: title, Kind: kindBytes, Help: help, Group: "Kernel"}, sums, of}
 	}
-	size := kernel("footprint", "Footprint", "Its part of the anonymous, swapped and shared memory and the page tables, from /proc. The parts add up.", true, func(m *member) model.Amount { return m.size })
+	size := kernel("footprint", "Footprint", "Its part of the anonymous, swapped and shared memory and the page tables, from /proc. The parts add up.", true, func(m *processEntry) model.Amount { return m.size })
 	size.Opens = (Params{"row": ""})
 	if !measured {
 		size.Name, size.Title, size.Group, size.Help = "reported", "Reported", "Total", "The sum of the effective sizes that its allocators report"
 	}
-	figures := []figure{size, {Column: Column{Name: "share", Title: "Share", Kind: kindShare, Help: "Its part of the total", Group: size.Group}}}
-	for _, optional := range []figure{
-		kernel("pss", "PSS", "Resident pages, each divided among those who map it; files included. From smaps_rollup.", true, func(m *member) model.Amount { return m.Discounted(m.PSS) }),
-		kernel("rss", "RSS", "Resident pages, shared ones in full, as ps shows them. They cannot be added up.", false, func(m *member) model.Amount { return m.Discounted(m.RSS) }),
-		kernel("swap", "Swap", "Pages in swap, shared ones in full, so they cannot be added up", false, func(m *member) model.Amount { return m.Swap }),
+	metrics := []metric{size, {Column: Column{Name: "share", Title: "Share", Kind: kindShare, Help: "Its part of the total", Group: size.Group}}}
+	for _, optional := range []metric{
+		kernel("pss", "PSS", "Resident pages, each divided among those who map it; files included. From smaps_rollup.", true, func(m *processEntry) model.Amount { return m.Discounted(m.PSS) }),
+		kernel("rss", "RSS", "Resident pages, shared ones in full, as ps shows them. They cannot be added up.", false, func(m *processEntry) model.Amount { return m.Discounted(m.RSS) }),
+		kernel("swap", "Swap", "Pages in swap, shared ones in full, so they cannot be added up", false, func(m *processEntry) model.Amount { return m.Swap }),
 	} {
-		if slices.ContainsFunc(members, func(m *member) bool { return optional.of(m).IsKnown() }) {
+		if slices.ContainsFunc(entries, func(m *processEntry) bool { return optional.of(m).IsKnown() }) {
 			optional.Exact = true
-			figures = append(figures, optional)
+			metrics = append(metrics, optional)
 		}
 	}
-	figures = append(figures, subsystemFigures(members, measured)...)
-	if slices.ContainsFunc(members, func(m *member) bool { return m.Share.Discount > 0 }) {
+	metrics = append(metrics, subsystemMetrics(entries, measured)...)
+	if slices.ContainsFunc(entries, func(m *processEntry) bool { return m.Share.Discount > 0 }) {
 		help := "What observing costs inside the process. It has been taken off the kernel's figures."
-		figures = append(figures, figure{Column{Name: "observer", Title: "Overhead", Kind: kindBytes, Help: help, Group: "Observer", Exact: true}, true,
-			func(m *member) model.Amount { return model.Known(m.Share.Discount) }})
+		metrics = append(metrics, metric{Column{Name: "observer", Title: "Overhead", Kind: kindBytes, Help: help, Group: "Observer", Exact: true}, true,
+			func(m *processEntry) model.Amount { return model.Known(m.Share.Discount) }})
 	}
-	return figures
+	return metrics
 }
 
-// subsystemFigures returns a column for each of the largest subsystems, and one for the rest.
-func subsystemFigures(members []*member, measured bool) (figures []figure) {
+// subsystemMetrics returns a column for each of the largest subsystems, and one for the rest.
+func subsystemMetrics(entries []*processEntry, measured bool) (metrics []metric) {
 	totals := map[string]int64{}
-	for _, m := range members {
+	for _, m := range entries {
 		for name, bytes := range m.subsystems {
 			totals[name] += bytes
 		}
 	}
 	all := largestFirst(totals)
 	named := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return totals[name] <= 0 })
-	if len(named) > mostSubsystems+1 {
-		named = named[:mostSubsystems]
+	if len(named) > maxSubsystems+1 {
+		named = named[:maxSubsystems]
 	}
 	help := "The part of the footprint that the ledger puts under "
 	if !measured {
@@ -123,7 +123,7 @@ func subsystemFigures(members []*member, measured bool) (figures []figure) {
 	}
 	add := func(c Column, includes func(string) bool) {
 		c.Kind, c.Group = kindBytes, "Subsystems"
-		figures = append(figures, figure{c, true, func(m *member) (sum model.Amount) {
+		metrics = append(metrics, metric{c, true, func(m *processEntry) (sum model.Amount) {
 			for name, bytes := range m.subsystems {
 				if includes(name) {
 					sum = model.Known(sum.OrZero() + bytes)
@@ -142,32 +142,32 @@ func subsystemFigures(members []*member, measured bool) (figures []figure) {
 		add(Column{Name: "under", Title: "other", Help: help + "all other names", Hue: categoryHue(otherBand), Opens: Params{"row": ""}},
 			func(root string) bool { return !slices.Contains(named, root) })
 	}
-	return figures
+	return metrics
 }
 
 // processTable makes the rows of one dump.
 type processTable struct {
 	*file
-	figures  []figure
+	metrics  []metric
 	total    int64
 	count    int
-	tree     string            // that a row leads to
-	children map[int][]*member // by the parent's pid, until they have a row
+	tree     string                  // that a row leads to
+	children map[int][]*processEntry // by the parent's pid, until they have a row
 }
 
-func (t *processTable) row(name string, members []*member, s scope) *Row {
-	row := &Row{Name: name, Key: string(s), Cells: make([]any, len(t.figures)), Link: Params{"tab": "breakdown", "process": string(s), "tree": t.tree, "row": "", "search": ""}}
-	for _, m := range members {
+func (t *processTable) row(name string, entries []*processEntry, s processFilter) *Row {
+	row := &Row{Name: name, Key: string(s), Cells: make([]any, len(t.metrics)), Link: Params{"tab": "breakdown", "process": string(s), "tree": t.tree, "row": "", "search": ""}}
+	for _, m := range entries {
 		row.weight += m.size.OrZero()
 		row.Estimated = row.Estimated || m.Share.Estimated
 	}
-	for i, figure := range t.figures {
-		if figure.of == nil || !figure.sums && len(members) > 1 {
+	for i, metric := range t.metrics {
+		if metric.of == nil || !metric.sums && len(entries) > 1 {
 			continue
 		}
 		var sum model.Amount
-		for _, m := range members {
-			if value, known := figure.of(m).Get(); known {
+		for _, m := range entries {
+			if value, known := metric.of(m).Get(); known {
 				sum = model.Known(sum.OrZero() + value)
 			}
 		}
@@ -179,8 +179,8 @@ func (t *processTable) row(name string, members []*member, s scope) *Row {
 	return row
 }
 
-func (t *processTable) single(m *member, depth int) *Row {
-	row := t.row(m.proc.Role(), []*member{m}, procScope(m.proc))
+func (t *processTable) single(m *processEntry, depth int) *Row {
+	row := t.row(m.proc.Role(), []*processEntry{m}, filterForProcess(m.proc))
 	row.Hue, row.Why = processHue(t.bandOf(m.proc)), strings.Join(m.Gaps(), "; ")
 	row.Tag = strings.Join(append([]string{strconv.Itoa(m.proc.PID)}, m.proc.Labels...), " · ")
 	facts := []Fact{
@@ -192,9 +192,9 @@ func (t *processTable) single(m *member, depth int) *Row {
 		fact("Peak RSS", kindBytes, table.Amount(m.Discounted(m.PeakRSS))),
 		fact("File-backed", kindBytes, table.Amount(m.PSSFile)),
 	}
-	row.describe("Process "+strconv.Itoa(m.proc.PID), facts)
+	row.addSection("Process "+strconv.Itoa(m.proc.PID), facts)
 	if len(m.proc.Args) > 0 {
-		row.describe("Command", []Fact{fact(strings.Join(m.proc.Args, " "), kindText, "")})
+		row.addSection("Command", []Fact{fact(strings.Join(m.proc.Args, " "), kindText, "")})
 	}
 	if depth < maxDepth {
 		row.Children, row.Open = t.below(m.proc.PID, depth+1), true
@@ -207,14 +207,14 @@ func (t *processTable) single(m *member, depth int) *Row {
 
 // below returns the rows of a process's children. Those of one role that have no children themselves fold into one.
 func (t *processTable) below(pid, depth int) (rows []*Row) {
-	members := t.children[pid]
+	entries := t.children[pid]
 	delete(t.children, pid)
-	alike := map[scope][]*member{}
-	for _, m := range members {
+	alike := map[processFilter][]*processEntry{}
+	for _, m := range entries {
 		if len(t.children[m.proc.PID]) > 0 {
 			rows = append(rows, t.single(m, depth))
 		} else {
-			alike[siblingScope(m.proc)] = append(alike[siblingScope(m.proc)], m)
+			alike[filterForSiblings(m.proc)] = append(alike[filterForSiblings(m.proc)], m)
 		}
 	}
 	for _, s := range slices.Sorted(maps.Keys(alike)) {
@@ -240,53 +240,53 @@ func (t *processTable) below(pid, depth int) (rows []*Row) {
 	return sortRows(rows)
 }
 
-func (q question) processes(m moment) (any, error) {
+func (r request) processes(m selection) (any, error) {
 	if m.compares {
-		return q.compareProcesses(m)
+		return r.compareProcesses(m)
 	}
-	sheet := &Sheet{Heading: "Process"}
-	book, err := q.book(m.at)
+	view := &TreeTable{Heading: "Process"}
+	analyzed, err := r.analyzed(m.at)
 	if err != nil {
 		return nil, err
 	}
-	members := membersOf(q.file, book)
-	if len(members) == 0 {
-		sheet.Blank = noProcesses
-		return sheet, nil
+	entries := entriesOf(r.file, analyzed)
+	if len(entries) == 0 {
+		view.Empty = noProcesses
+		return view, nil
 	}
-	t := &processTable{file: q.file, figures: figuresOf(members, book.Census.Total > 0), count: len(members), tree: nodesTree, children: map[int][]*member{}}
-	if book.Census.Total > 0 {
+	t := &processTable{file: r.file, metrics: metricsOf(entries, analyzed.Census.Total > 0), count: len(entries), tree: nodesTree, children: map[int][]*processEntry{}}
+	if analyzed.Census.Total > 0 {
 		t.tree = ledgerTree
 	}
 	present := map[int]bool{}
-	for _, member := range members {
-		t.children[member.proc.PPID], present[member.proc.PID] = append(t.children[member.proc.PPID], member), true
-		t.total += member.size.OrZero()
+	for _, entry := range entries {
+		t.children[entry.proc.PPID], present[entry.proc.PID] = append(t.children[entry.proc.PPID], entry), true
+		t.total += entry.size.OrZero()
 	}
 	// The second turn takes those that lie too deep, or claim to be their own ancestors.
 	for _, isRest := range []bool{false, true} {
 		for _, pid := range slices.Sorted(maps.Keys(t.children)) {
 			if isRest || !present[pid] {
-				sheet.Rows = append(sheet.Rows, t.below(pid, 0)...)
+				view.Rows = append(view.Rows, t.below(pid, 0)...)
 			}
 		}
 	}
-	sortRows(sheet.Rows)
-	for _, figure := range t.figures {
-		sheet.Columns = append(sheet.Columns, figure.Column)
+	sortRows(view.Rows)
+	for _, metric := range t.metrics {
+		view.Columns = append(view.Columns, metric.Column)
 	}
-	if len(members) > 1 {
-		sheet.Total = t.row("All "+units.Plural(len(members), "process"), members, "")
+	if len(entries) > 1 {
+		view.Total = t.row("All "+units.Plural(len(entries), "process"), entries, "")
 	}
-	if book.Census.Total > 0 {
-		context, warnings := q.query(m.at).Remarks(book, m.at)
-		sheet.note(true, sentences(warnings)...)
-		sheet.note(false, context...)
+	if analyzed.Census.Total > 0 {
+		context, warnings := r.query(m.at).Remarks(analyzed, m.at)
+		view.addNotes(true, sentences(warnings)...)
+		view.addNotes(false, context...)
 	}
-	return sheet, nil
+	return view, nil
 }
 
-var noProcesses = &Blank{Title: "No process was running", Text: "This dump was taken after the last one had ended. Select an earlier moment."}
+var noProcesses = &EmptyState{Title: "No process was running", Text: "This dump was taken after the last one had ended. Select an earlier moment."}
 
 // sentences gives the command line's clauses a full stop.
 func sentences(clauses []string) (list []string) {

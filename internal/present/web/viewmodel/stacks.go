@@ -15,7 +15,7 @@ import (
 
 // stacks is the call stacks of one heap by one measure, with names as numbers.
 type stacks struct {
-	Frame
+	Panel
 	heap              string
 	kind              Kind
 	sampled, compares bool
@@ -26,7 +26,7 @@ type stacks struct {
 	calls  []int32
 	flames cache[[3]string, *Flame]
 
-	spell      func(string) string
+	escape     func(string) string
 	functionOf map[string]int32
 	siteOf     map[site]int32
 }
@@ -53,7 +53,7 @@ func (s *stacks) site(name, module, place string) int32 {
 	id, known := s.functionOf[name]
 	if !known {
 		id = int32(len(s.functions))
-		s.functionOf[name], s.functions = id, append(s.functions, function{s.spell(name), module, place})
+		s.functionOf[name], s.functions = id, append(s.functions, function{s.escape(name), module, place})
 	}
 	key := site{id, place}
 	id, known = s.siteOf[key]
@@ -149,29 +149,29 @@ func (s *stacks) addChanges(node *diff.Node, sites []int32, first int) {
 	}
 }
 
-var noStacks = &Blank{
+var noStacks = &EmptyState{
 	Title: "No allocation was recorded", Text: "Call stacks come from the heap profiler, and from Go programs that use the SDK.", Command: "memcensus run --heap -- COMMAND",
 }
 
-func (q question) stacksAt(m moment) (*stacks, error) {
-	p := q.params
-	key := fmt.Sprint(q.revision, m, []string{p["process"], p["heap"], p["measure"], p["reported"]})
-	return q.stacks.get(key, 3, func() (*stacks, error) {
-		s := &stacks{compares: m.compares, spell: q.spell, functionOf: map[string]int32{}, siteOf: map[site]int32{}}
-		if !q.has(hasStacks) && !q.has(hasFinals) {
-			s.Blank = noStacks
+func (r request) stacksAt(m selection) (*stacks, error) {
+	p := r.params
+	key := fmt.Sprint(r.revision, m, []string{p["process"], p["heap"], p["measure"], p["reported"]})
+	return r.stacks.get(key, 3, func() (*stacks, error) {
+		s := &stacks{compares: m.compares, escape: r.escape, functionOf: map[string]int32{}, siteOf: map[site]int32{}}
+		if !r.has(hasStacks) && !r.has(hasFinals) {
+			s.Empty = noStacks
 			return s, nil
 		}
-		measure, _ := table.ParseMeasure(cmp.Or(s.offer("measure", p["measure"],
+		measure, _ := table.ParseMeasure(cmp.Or(s.addMenu("measure", p["measure"],
 			Choice{"", "Live bytes"}, Choice{"live_count", "Live count"}, Choice{"total_bytes", "Total bytes"}, Choice{"total_count", "Total count"}), "live_bytes"))
 		s.kind = kindOf(measure.Kind)
-		fill := q.fillStacks
+		fill := r.fillStacks
 		if m.compares {
-			fill = q.fillStackChanges
+			fill = r.fillStackChanges
 		}
 		err := fill(s, m, measure)
-		if len(s.list) == 0 && s.Blank == nil {
-			s.Blank = &Blank{Title: "No stack has any of this", Text: "Pick another moment, process or measure."}
+		if len(s.list) == 0 && s.Empty == nil {
+			s.Empty = &EmptyState{Title: "No stack has any of this", Text: "Pick another moment, process or measure."}
 		}
 		s.functionOf, s.siteOf = nil, nil
 		for i := range s.list {
@@ -184,34 +184,34 @@ func (q question) stacksAt(m moment) (*stacks, error) {
 	})
 }
 
-func (q question) offerHeaps(s *stacks, names []string) string {
+func (r request) addHeapMenu(s *stacks, names []string) string {
 	var choices []Choice
 	for _, name := range names {
-		choices = append(choices, Choice{q.spell(name), name + " heap"})
+		choices = append(choices, Choice{r.escape(name), name + " heap"})
 	}
-	s.heap = s.offer("heap", q.params["heap"], choices...)
+	s.heap = s.addMenu("heap", r.params["heap"], choices...)
 	return s.heap
 }
 
-func (q question) fillStacks(s *stacks, m moment, measure table.Measure) error {
-	holds, what := hasStacks, "stacks"
+func (r request) fillStacks(s *stacks, m selection, measure table.Measure) error {
+	filter, what := hasStacks, "stacks"
 	var reported model.Amount
-	if q.has(hasChecked) {
-		if times := s.offer("reported", q.params["reported"], Choice{"", "All blocks"},
+	if r.has(hasChecked) {
+		if times := s.addMenu("reported", r.params["reported"], Choice{"", "All blocks"},
 			Choice{"0", "Dark matter: unreported"}, Choice{"1", "Reported once"}, Choice{"2", "Reported twice"}); times != "" {
 			reported, _ = table.ParseReported(times)
-			holds, what = hasChecked, "checked blocks"
+			filter, what = hasChecked, "checked blocks"
 		}
 	}
-	query := table.Query{Recording: q.Recording, At: table.AtLast, Reported: reported}
+	query := table.Query{Recording: r.Recording, At: table.AtLast, Reported: reported}
 	// The last dump also has the final stacks of the processes that have ended.
-	if isEnd := m.at == len(q.Dumps)-1 && q.has(hasFinals) || !q.has(hasStacks); isEnd && !reported.IsKnown() {
-		s.note(false, "A process that has ended shows what it held at its end.")
+	if isEnd := m.at == len(r.Dumps)-1 && r.has(hasFinals) || !r.has(hasStacks); isEnd && !reported.IsKnown() {
+		s.addNotes(false, "A process that has ended shows what it held at its end.")
 	} else {
-		m, _ = q.snap(&s.Frame, m, holds, what)
+		m, _ = r.snapSelection(&s.Panel, m, filter, what)
 		query.At = table.AtDump(m.at)
 	}
-	q.noteHeapPeak(s, m.at)
+	r.noteHeapPeak(s, m.at)
 	profiles, err := query.AllProfiles()
 	if err != nil {
 		return err
@@ -223,67 +223,67 @@ func (q question) fillStacks(s *stacks, m moment, measure table.Measure) error {
 			listed[profile.Proc.ID], procs = true, append(procs, profile.Proc)
 		}
 	}
-	chosen := q.offerScopes(&s.Frame, procs)
+	chosen := r.addProcessMenu(&s.Panel, procs)
 	heaps := table.Heaps(slices.DeleteFunc(profiles, func(p model.ProcessProfile) bool { return !chosen.includes(p.Proc) }), table.Measures[0])
 	var names []string
 	for _, heap := range heaps {
 		names = append(names, heap.Name)
 	}
-	name := q.offerHeaps(s, names)
+	name := r.addHeapMenu(s, names)
 	for _, heap := range heaps {
-		if q.spell(heap.Name) != name {
+		if r.escape(heap.Name) != name {
 			continue
 		}
 		s.addProfiles(heap.Profiles, measure, reported.OrZero() > 0)
 		if heap.Lost > 0 {
-			s.note(true, "The profiler lost events, so these figures may be off; raise --heap-buffer.")
+			s.addNotes(true, "The profiler lost events, so these figures may be off; raise --heap-buffer.")
 		}
 	}
 	return nil
 }
 
-func (q question) noteHeapPeak(s *stacks, shown int) {
-	numbers := q.all(hasStacks)
+func (r request) noteHeapPeak(s *stacks, shown int) {
+	numbers := r.all(hasStacks)
 	if len(numbers) == 0 {
 		return
 	}
-	live := func(n int) int64 { return q.Dumps[n].LiveHeap.OrZero() }
+	live := func(n int) int64 { return r.Dumps[n].LiveHeap.OrZero() }
 	if peak := slices.MaxFunc(numbers, func(a, b int) int { return cmp.Compare(live(a), live(b)) }); live(peak) > live(shown)+live(shown)/20 {
-		s.Notes = append(s.Notes, Note{Text: "The heap was largest in " + q.describe(peak) + ".", Link: linkTo(peak)})
+		s.Notes = append(s.Notes, Note{Text: "The heap was largest in " + r.describe(peak) + ".", Link: linkTo(peak)})
 	}
 }
 
-func (q question) fillStackChanges(s *stacks, m moment, measure table.Measure) error {
-	m, found := q.snap(&s.Frame, m, hasStacks, "stacks")
-	d := q.diff(m)
+func (r request) fillStackChanges(s *stacks, m selection, measure table.Measure) error {
+	m, found := r.snapSelection(&s.Panel, m, hasStacks, "stacks")
+	d := r.diff(m)
 	d.Value = measure.Name
 	if !found {
 		d.Before.At, d.After.At = table.AtLast, table.AtLast
 	}
-	changes, roles, err := q.changes(&s.Frame, d, "stacks")
+	changes, roles, err := r.changes(&s.Panel, d, "stacks")
 	if err != nil || !changes.IsComparable() {
-		s.Blank = nothingToCompare
+		s.Empty = nothingToCompare
 		return err
 	}
 	var names []string
 	for _, heap := range merged("", roles).Children {
 		names = append(names, heap.Name)
 	}
-	name := q.offerHeaps(s, names)
+	name := r.addHeapMenu(s, names)
 	for _, role := range roles {
 		var lead []int32
 		if len(roles) > 1 {
 			lead = []int32{s.site(role.Name+" (process)", "", "")}
 		}
 		for _, heap := range role.Children {
-			if q.spell(heap.Name) == name {
+			if r.escape(heap.Name) == name {
 				s.addChanges(heap, lead, len(lead))
 			}
 		}
 	}
 	if !slices.ContainsFunc(s.list, func(own stack) bool { return own.change() != 0 }) {
-		s.Blank = &Blank{Title: "No stack changed", Text: "Select a longer range, or another measure."}
+		s.Empty = &EmptyState{Title: "No stack changed", Text: "Select a longer range, or another measure."}
 	}
-	s.note(false, "A box is as wide as all the changes beneath it; orange grew, and blue shrank.")
+	s.addNotes(false, "A box is as wide as all the changes beneath it; orange grew, and blue shrank.")
 	return nil
 }

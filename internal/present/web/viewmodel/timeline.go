@@ -15,9 +15,9 @@ import (
 
 const (
 	lineBuckets = 700
-	mostSamples = 96
-	mostDots    = 150
-	mostBands   = 8
+	maxSamples  = 96
+	maxDots     = 150
+	maxBands    = 8
 	otherBand   = "(other)"
 )
 
@@ -48,9 +48,9 @@ func seconds(d time.Duration) float64 { return d.Round(time.Microsecond).Seconds
 // window is the stretch that is on show.
 type window struct{ from, to time.Duration }
 
-func (q question) window() window {
-	from, _ := strconv.ParseFloat(q.params["from"], 64)
-	to, _ := strconv.ParseFloat(q.params["to"], 64)
+func (r request) window() window {
+	from, _ := strconv.ParseFloat(r.params["from"], 64)
+	to, _ := strconv.ParseFloat(r.params["to"], 64)
 	if !(from >= 0 && to > from && to < 1e9) {
 		return window{0, math.MaxInt64}
 	}
@@ -116,34 +116,34 @@ func (f *file) isBetterSample(n, other int) bool {
 	return rise > 0
 }
 
-// alike keeps the detailed dumps if there are several, since only those name all rows.
-func (f *file) alike(holds holding) []int {
-	if detailed := f.all(func(t *model.Totals) bool { return holds(t) && isDetailed(t) }); len(detailed) > 1 {
+// comparableDumps keeps the detailed dumps if there are several, since only those name all rows.
+func (f *file) comparableDumps(filter dumpFilter) []int {
+	if detailed := f.all(func(t *model.Totals) bool { return filter(t) && isDetailed(t) }); len(detailed) > 1 {
 		return detailed
 	}
-	return f.all(holds)
+	return f.all(filter)
 }
 
-func (q question) timeline() (*Timeline, error) {
-	f, w, by := q.file, q.window(), q.params["by"]
-	if q.params["side"] == "before" {
-		f = q.earlier
+func (r request) timeline() (*Timeline, error) {
+	f, w, by := r.file, r.window(), r.params["by"]
+	if r.params["side"] == "before" {
+		f = r.earlier
 	}
 	dumpsIn := func(numbers []int) []int {
 		return around(numbers, w, func(n int) time.Duration { return f.Dumps[n].Time })
 	}
-	t := &Timeline{Measure: "Footprint", Dots: f.thinDumps(dumpsIn(f.all(func(*model.Totals) bool { return true })), mostDots), Markers: f.markers(w)}
+	t := &Timeline{Measure: "Footprint", Dots: f.thinDumps(dumpsIn(f.all(func(*model.Totals) bool { return true })), maxDots), Markers: f.markers(w)}
 	line := thinLine(around(f.line(), w, func(p model.Poll) time.Duration { return p.Time }), lineBuckets)
-	holds, measured := hasFootprint, f.has(hasFootprint) || len(f.Polls) > 0
+	filter, measured := hasFootprint, f.has(hasFootprint) || len(f.Polls) > 0
 	if !measured {
-		t.Measure, holds, line = "Reported by allocators", hasNodes, nil
+		t.Measure, filter, line = "Reported by allocators", hasNodes, nil
 	}
 	switch by {
 	case "total":
 	case "category":
-		t.Samples = f.thinDumps(dumpsIn(f.alike(holds)), mostSamples)
+		t.Samples = f.thinDumps(dumpsIn(f.comparableDumps(filter)), maxSamples)
 	default:
-		t.Samples = f.thinDumps(dumpsIn(f.all(holds)), mostSamples)
+		t.Samples = f.thinDumps(dumpsIn(f.all(filter)), maxSamples)
 	}
 	var layers []map[string]int64
 	for _, n := range t.Samples {
@@ -154,15 +154,15 @@ func (q question) timeline() (*Timeline, error) {
 		layers = append(layers, layer)
 	}
 	t.Bands = bandsOf(layers, by == "category")
-	if q.Before != nil && len(t.Bands) > 0 {
+	if r.Before != nil && len(t.Bands) > 0 {
 		// Two files stack alike.
-		hues := q.hues(q.opening())
+		hues := r.hues(r.defaultDump())
 		place := func(b Band) uint { return uint(slices.Index(hues, b.Hue)) } // last if it has none
 		slices.SortStableFunc(t.Bands, func(a, b Band) int { return cmp.Compare(place(a), place(b)) })
 	}
-	f.stack(t, line)
+	f.stackBands(t, line)
 	if len(t.Samples) > 0 {
-		dump, err := f.Load(f.opening())
+		dump, err := f.Load(f.defaultDump())
 		if err != nil {
 			return nil, err
 		}
@@ -180,8 +180,8 @@ type layerKey struct {
 
 // layer divides one dump. Without the kernel's figures it takes the effective sizes.
 func (f *file) layer(n int, byCategory, measured bool) (map[string]int64, error) {
-	return f.layers.get(layerKey{f.key(n), byCategory}, 20*mostSamples, func() (map[string]int64, error) {
-		dump, err := f.whole.Load(n)
+	return f.layers.get(layerKey{f.key(n), byCategory}, 20*maxSamples, func() (map[string]int64, error) {
+		dump, err := f.uncached.Load(n)
 		if err != nil {
 			return nil, err
 		}
@@ -192,9 +192,9 @@ func (f *file) layer(n int, byCategory, measured bool) (map[string]int64, error)
 			}
 			return layer, nil
 		}
-		book := ledger.Analyze(dump)
+		analyzed := ledger.Analyze(dump)
 		for i := range dump.Processes {
-			for name, bytes := range subsystemsOf(book, i, measured) {
+			for name, bytes := range subsystemsOf(analyzed, i, measured) {
 				if !byCategory {
 					name = f.bandOf(f.Proc(dump.Processes[i].Proc))
 				}
@@ -218,7 +218,7 @@ func bandsOf(layers []map[string]int64, byCategory bool) []Band {
 	if named < 0 {
 		named = len(names)
 	}
-	names = names[:min(named, mostBands)]
+	names = names[:min(named, maxBands)]
 	if len(names) < len(largest) {
 		names = append(names, otherBand)
 	}
@@ -238,9 +238,9 @@ func bandsOf(layers []map[string]int64, byCategory bool) []Band {
 	return slices.DeleteFunc(bands, func(b Band) bool { return slices.Max(b.Sizes) <= 0 })
 }
 
-// stack lays the bands under the line. Between two samples they move as far as the
+// stackBands lays the bands under the line. Between two samples they move as far as the
 // total has moved. What rises above both stays bare, because no dump says whose it was.
-func (f *file) stack(t *Timeline, line []model.Poll) {
+func (f *file) stackBands(t *Timeline, line []model.Poll) {
 	samples := make([]model.Poll, len(t.Samples))
 	for i, n := range t.Samples {
 		samples[i] = model.Poll{Time: f.Dumps[n].Time, Footprint: f.Dumps[n].Footprint}

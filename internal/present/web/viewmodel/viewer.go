@@ -47,8 +47,8 @@ type Subject struct {
 // Viewer answers the page's questions. It is safe for concurrent use.
 type Viewer struct {
 	Subject
-	// spell gives a name as the page gets it, and so as it comes back in a question.
-	spell func(string) string
+	// escape gives a name as the page gets it, and so as it comes back in a question.
+	escape func(string) string
 
 	mutex         sync.Mutex
 	after, before *file
@@ -56,12 +56,12 @@ type Viewer struct {
 }
 
 // New returns a Viewer. spell is how the presenter writes names.
-func New(subject Subject, spell func(string) string) *Viewer {
-	return &Viewer{Subject: subject, spell: spell}
+func New(subject Subject, escape func(string) string) *Viewer {
+	return &Viewer{Subject: subject, escape: escape}
 }
 
-// question is one request, with the files as they stand.
-type question struct {
+// request is one request, with the files as they stand.
+type request struct {
 	*Viewer
 	*file
 	// earlier is the first of two files, or else the same file.
@@ -69,50 +69,50 @@ type question struct {
 	params  Params
 }
 
-func (v *Viewer) question(params Params) (question, error) {
+func (v *Viewer) newRequest(params Params) (request, error) {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
 	var err error
 	v.after, err = v.after.refresh(v.Source)
 	if err != nil || v.Before == nil {
-		return question{v, v.after, v.after, params}, err
+		return request{v, v.after, v.after, params}, err
 	}
 	v.before, err = v.before.refresh(v.Before)
-	return question{v, v.after, v.before, params}, err
+	return request{v, v.after, v.before, params}, err
 }
 
-// Answer returns one view, as something that encodes to JSON.
-func (v *Viewer) Answer(view string, params Params) (any, error) {
-	q, err := v.question(params)
+// Respond returns one view, as something that encodes to JSON.
+func (v *Viewer) Respond(view string, params Params) (any, error) {
+	r, err := v.newRequest(params)
 	if err != nil {
 		return nil, err
 	}
 	switch view {
 	case "overview":
-		return q.overview(), nil
+		return r.overview(), nil
 	case "timeline":
-		return q.timeline()
+		return r.timeline()
 	case "findings":
-		return q.findings()
+		return r.findings()
 	case "heap":
-		return q.heapSheet()
+		return r.heapTable()
 	case "object":
-		return q.object()
+		return r.object()
 	case "history":
-		return q.history()
+		return r.history()
 	}
-	panel := map[string]func(question, moment) (any, error){
-		"processes": question.processes, "breakdown": question.breakdown, "flame": question.flame, "functions": question.functions,
-		"mappings": question.mappings, "frames": question.frames, "table": question.plainTable,
+	panel := map[string]func(request, selection) (any, error){
+		"processes": request.processes, "breakdown": request.breakdown, "flame": request.flame, "functions": request.functions,
+		"mappings": request.mappings, "frames": request.frames, "table": request.plainTable,
 	}[view]
 	if panel == nil {
 		return nil, fmt.Errorf("there is no view %q", view)
 	}
-	selected, err := q.moment()
+	selected, err := r.selection()
 	if err != nil {
 		return nil, err
 	}
-	return panel(q, selected)
+	return panel(r, selected)
 }
 
 // Close releases the heap dump that was opened last.

@@ -44,18 +44,18 @@ func (k Kind) change() Kind {
 	return kindCountChange
 }
 
-// Frame is what stands around a panel's figures.
-type Frame struct {
+// Panel is what stands around a panel's figures.
+type Panel struct {
 	// Menus are keyed by the parameter that they set.
 	Menus map[string]Menu `json:"menus,omitempty"`
 	Notes []Note          `json:"notes,omitempty"`
-	Blank *Blank          `json:"blank,omitempty"`
+	Empty *EmptyState     `json:"empty,omitempty"`
 }
 
-func (f *Frame) frame() *Frame { return f }
+func (f *Panel) panel() *Panel { return f }
 
-// offer adds a menu, and returns the wanted choice if it has that, or else its first.
-func (f *Frame) offer(param, wanted string, choices ...Choice) string {
+// addMenu adds a menu, and returns the wanted choice if it has that, or else its first.
+func (f *Panel) addMenu(param, wanted string, choices ...Choice) string {
 	if len(choices) > 0 && !slices.ContainsFunc(choices, func(c Choice) bool { return c.Value == wanted }) {
 		wanted = choices[0].Value
 	}
@@ -66,7 +66,7 @@ func (f *Frame) offer(param, wanted string, choices ...Choice) string {
 	return wanted
 }
 
-func (f *Frame) note(warning bool, texts ...string) {
+func (f *Panel) addNotes(warning bool, texts ...string) {
 	for _, text := range texts {
 		f.Notes = append(f.Notes, Note{Text: text, Warning: warning})
 	}
@@ -91,16 +91,16 @@ type Note struct {
 	Link    Params `json:"link,omitempty"`
 }
 
-// Blank says why a panel is empty, and which command would fill it.
-type Blank struct {
+// EmptyState says why a panel is empty, and which command would fill it.
+type EmptyState struct {
 	Title   string `json:"title"`
 	Text    string `json:"text,omitzero"`
 	Command string `json:"command,omitzero"`
 }
 
-// Sheet is a table whose rows form a tree.
-type Sheet struct {
-	Frame
+// TreeTable is a table whose rows form a tree.
+type TreeTable struct {
+	Panel
 	Heading string   `json:"heading"`
 	Columns []Column `json:"columns"`
 	Rows    []*Row   `json:"rows"`
@@ -154,7 +154,7 @@ type Section struct {
 	Facts []Fact `json:"facts"`
 }
 
-func (r *Row) describe(title string, facts []Fact) {
+func (r *Row) addSection(title string, facts []Fact) {
 	if len(facts) > 0 {
 		r.Details = append(r.Details, Section{title, facts})
 	}

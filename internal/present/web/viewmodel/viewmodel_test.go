@@ -37,7 +37,7 @@ func record(procs []model.ProcessInfo, dumps []*model.Dump, polls []model.Poll) 
 }
 
 func ask[T any](t *rapid.T, recording *model.Recording, view string, params Params) T {
-	answer, err := New(Subject{Source: Fixed("test", recording)}, func(name string) string { return name }).Answer(view, params)
+	answer, err := New(Subject{Source: Fixed("test", recording)}, func(name string) string { return name }).Respond(view, params)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -77,7 +77,7 @@ func TestAThinnedTimelineKeepsItsPeaksAndAddsUp(t *testing.T) {
 		if slices.Max(timeline.Totals) != 1<<33 || !slices.Contains(timeline.Samples, tallDump) || !slices.Contains(timeline.Dots, tallDump) {
 			t.Fatal("a peak was thinned away")
 		}
-		if len(timeline.Times) > 2*lineBuckets+mostSamples+2 || len(timeline.Samples) > mostSamples || !slices.IsSorted(timeline.Times) {
+		if len(timeline.Times) > 2*lineBuckets+maxSamples+2 || len(timeline.Samples) > maxSamples || !slices.IsSorted(timeline.Times) {
 			t.Fatalf("%d points and %d samples", len(timeline.Times), len(timeline.Samples))
 		}
 		for i, n := range timeline.Samples {
@@ -176,8 +176,8 @@ func TestEveryProcessHasOneRowWhoeverItsParentIs(t *testing.T) {
 			dump.Processes, want = append(dump.Processes, sized(id, int64(id)<<20)), append(want, fmt.Sprint(id))
 		}
 		var got []string
-		walk(ask[*Sheet](t, record(procs, []*model.Dump{dump}, nil), "processes", nil).Rows, func(row *Row) {
-			if !scope(row.Key).isRole() {
+		walk(ask[*TreeTable](t, record(procs, []*model.Dump{dump}, nil), "processes", nil).Rows, func(row *Row) {
+			if !processFilter(row.Key).isRole() {
 				got = append(got, row.Key)
 			}
 		})

@@ -9,38 +9,42 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// scope is the parameter "process". It is empty for all processes, a proc's id for one,
+// processFilter is the parameter "process". It is empty for all processes, a proc's id for one,
 // "r" and a hash for those of a role, and that with "-" and a pid for its children of that role.
-type scope string
+type processFilter string
 
-func procScope(proc *model.ProcessInfo) scope { return scope(strconv.Itoa(int(proc.ID))) }
+func filterForProcess(proc *model.ProcessInfo) processFilter {
+	return processFilter(strconv.Itoa(int(proc.ID)))
+}
 
-func roleScope(role string) scope { return scope(fmt.Sprintf("r%06x", model.NodeID(role)&0xffffff)) }
+func filterForRole(role string) processFilter {
+	return processFilter(fmt.Sprintf("r%06x", model.NodeID(role)&0xffffff))
+}
 
-func siblingScope(proc *model.ProcessInfo) scope {
-	return roleScope(roleOf(proc)) + scope("-"+strconv.Itoa(proc.PPID))
+func filterForSiblings(proc *model.ProcessInfo) processFilter {
+	return filterForRole(roleOf(proc)) + processFilter("-"+strconv.Itoa(proc.PPID))
 }
 
 func roleOf(proc *model.ProcessInfo) string { return diff.RoleOf(proc).String() }
 
-func (s scope) isRole() bool { return strings.HasPrefix(string(s), "r") }
+func (s processFilter) isRole() bool { return strings.HasPrefix(string(s), "r") }
 
 // role leaves out whose children they are.
-func (s scope) role() scope {
+func (s processFilter) role() processFilter {
 	role, _, _ := strings.Cut(string(s), "-")
-	return scope(role)
+	return processFilter(role)
 }
 
-func (s scope) includes(proc *model.ProcessInfo) bool {
+func (s processFilter) includes(proc *model.ProcessInfo) bool {
 	switch {
 	case s == "":
 		return true
 	case !s.isRole():
-		return s == procScope(proc)
+		return s == filterForProcess(proc)
 	case s == s.role():
-		return s == roleScope(roleOf(proc))
+		return s == filterForRole(roleOf(proc))
 	}
-	return s == siblingScope(proc)
+	return s == filterForSiblings(proc)
 }
 
 // PIDOf returns the pid of the process that the parameter "process" names, or 0 if it names none or several.
@@ -68,30 +72,30 @@ func labelOf(proc *model.ProcessInfo) string {
 
 func several(role string, count int) string { return fmt.Sprintf("%s ×%d", role, count) }
 
-// offerScopes adds the menu of processes, and returns the chosen scope. One that has
+// addProcessMenu adds the menu of processes, and returns the chosen scope. One that has
 // no process here stays chosen, so that stepping through dumps does not lose it.
-func (q question) offerScopes(frame *Frame, procs []*model.ProcessInfo) scope {
-	wanted := scope(q.params["process"])
+func (r request) addProcessMenu(panel *Panel, procs []*model.ProcessInfo) processFilter {
+	wanted := processFilter(r.params["process"])
 	choices := []Choice{{"", "All processes"}}
 	counts, included := map[string]int{}, 0
 	for _, proc := range procs {
 		counts[roleOf(proc)]++
 	}
-	listed := map[scope]bool{"": true}
-	list := func(s scope, label string) {
+	listed := map[processFilter]bool{"": true}
+	list := func(s processFilter, label string) {
 		if !listed[s] {
 			listed[s], choices = true, append(choices, Choice{string(s), label})
 		}
 	}
 	for _, proc := range procs {
 		if role := roleOf(proc); counts[role] > 1 {
-			list(roleScope(role), several(role, counts[role]))
+			list(filterForRole(role), several(role, counts[role]))
 		}
 	}
 	label := "A process that is not in this dump"
 	for _, proc := range procs {
 		if len(procs) > 1 {
-			list(procScope(proc), labelOf(proc))
+			list(filterForProcess(proc), labelOf(proc))
 		}
 		if wanted.includes(proc) {
 			included++
@@ -103,10 +107,10 @@ func (q question) offerScopes(frame *Frame, procs []*model.ProcessInfo) scope {
 		}
 	}
 	list(wanted, label)
-	return scope(frame.offer("process", string(wanted), choices...))
+	return processFilter(panel.addMenu("process", string(wanted), choices...))
 }
 
-var absentProcess = &Blank{Title: "This process is not in this dump", Text: "Pick another process, or a moment at which it ran."}
+var absentProcess = &EmptyState{Title: "This process is not in this dump", Text: "Pick another process, or a moment at which it ran."}
 
 // bandOf names a process's band in the timeline. A server and the workers that it
 // forks have one role, but are not alike.

@@ -30,30 +30,30 @@ const (
 	framePID
 )
 
-func (q question) frames(m moment) (any, error) {
-	sheet := &Sheet{Heading: "Frame or worker"}
-	m, found := q.snap(&sheet.Frame, m, hasPage, "a page")
+func (r request) frames(m selection) (any, error) {
+	view := &TreeTable{Heading: "Frame or worker"}
+	m, found := r.snapSelection(&view.Panel, m, hasPage, "a page")
 	if !found {
-		sheet.Blank = &Blank{Title: "No page was measured", Command: "memcensus page URL -o page.census"}
-		return sheet, nil
+		view.Empty = &EmptyState{Title: "No page was measured", Command: "memcensus page URL -o page.census"}
+		return view, nil
 	}
-	page, err := q.pageRow(m.at)
+	page, err := r.pageRow(m.at)
 	if err != nil {
 		return nil, err
 	}
 	if m.compares {
-		before, err := q.earlier.pageRow(m.since)
+		before, err := r.earlier.pageRow(m.since)
 		if err != nil {
 			return nil, err
 		}
 		sum := &diff.Node{Name: page.Name}
 		addFrames(sum, before, diff.Before)
 		addFrames(sum, page, diff.After)
-		sheet.Columns, sheet.Total, sheet.Rows = changeColumns(kindBytes, "Its memory with all that it holds"), changeRow(sum), changeRows(sum.Rank(), false)
-		walk(sheet.Rows, func(row *Row) { row.Open, row.Hue = true, "" })
-		return sheet, nil
+		view.Columns, view.Total, view.Rows = changeColumns(kindBytes, "Its memory with all that it holds"), changeRow(sum), changeRows(sum.Rank(), false)
+		walk(view.Rows, func(row *Row) { row.Open, row.Hue = true, "" })
+		return view, nil
 	}
-	sheet.Columns = []Column{
+	view.Columns = []Column{
 		column("total", "Total", kindBytes, "Its own memory, and that of the frames and workers that it holds"),
 		column("share", "Share", kindShare, "Its part of the page"),
 		column("bytes", "Own", kindBytes, "What was measured for it alone"),
@@ -65,9 +65,9 @@ func (q question) frames(m moment) (any, error) {
 			row.Cells[frameShare] = share(row.weight, page.weight)
 		}
 	})
-	sheet.Total, sheet.Rows = page, page.Children
+	view.Total, view.Rows = page, page.Children
 	page.Children = nil
-	return sheet, nil
+	return view, nil
 }
 
 // addFrames matches frames by their address and their place in the tree.
