@@ -30,7 +30,9 @@ prebuilt/malloc-arm64%: SOURCES += src/memset_arm64.c src/entry_arm64.S
 $(LIBRARIES): $(wildcard src/*) Makefile
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(SOURCES)
 
+# tsort fails if the files include each other in a circle.
 check:
+	@grep '^#include "' src/*.[ch] | sed -E 's/^src.([a-z0-9_]+).*"(.+)\.h"/\1 \2/' | tsort > /dev/null
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && mkdir "$$fresh/prebuilt" && cp -R Makefile src "$$fresh" && \
 	$(MAKE) -s -C "$$fresh" && \
 	{ diff -r "$$fresh/prebuilt" prebuilt || { \

@@ -1,8 +1,12 @@
 #include "allowance.h"
 
-#include "hooks.h"
+#include "arch.h"
+#include "nap.h"
+#include "real.h"
+#include "record.h"
 #include "sandbox.h"
 #include "session.h"
+#include "tables.h"
 
 #include <errno.h>
 
@@ -21,6 +25,30 @@ static struct real_functions plain;
 /* The highest limit that has been seen. A larger request would fail without the shim too. */
 static uint64_t highest_limit;
 
+void allowance_withdraw(enum aside reason)
+{
+	const int most_naps = 2000;
+	uint32_t present = PRESENT;
+
+	record_notice(EVENT_ASIDE, reason);
+	if (!swap_if(&session.presence, &present, WITHDRAWING)) {
+		for (int naps = 0; load(&session.presence) == WITHDRAWING && naps < most_naps; naps++)
+			nap();
+		return;
+	}
+	if (tables_await_visitors()) {
+		struct span *arena = &session.arena_span;
+		bool is_alone = thread_is_surely_alone();
+
+		marks_stop(is_alone);
+		tables_unmap(is_alone);
+		if (arena->size > PAGE_BYTES)
+			sys_if_allowed(CALL_UNMAP, munmap, arena->start + PAGE_BYTES, arena->size - PAGE_BYTES);
+		arena->size = PAGE_BYTES;
+	}
+	store(&session.presence, ABSENT);
+}
+
 /*
  * Evaluates a call that asks for size bytes. If it fails while the shim has memory, the shim
  * gives that back and the call is made again. failed tests the variable result.
@@ -30,7 +58,7 @@ static uint64_t highest_limit;
 		bool may_help_ = session_has_memory() && (size) - 1 < load(&highest_limit); \
 		__typeof__(call) result = (call);                                \
 		if (unlikely(failed) && may_help_) {                             \
-			session_stand_aside(ASIDE_MEMORY_LIMIT);                 \
+			allowance_withdraw(ASIDE_MEMORY_LIMIT);                  \
 			result = (call);                                         \
 		}                                                                \
 		result;                                                          \
@@ -160,7 +188,7 @@ void allowance_limit_changed(int resource, uint64_t limit)
 	if (resource == RLIMIT_STACK || limit == NO_LIMIT || !session_has_memory())
 		return;
 	if (tables.span.size + session.arena_span.size > limit / KEPT_SHARE)
-		session_stand_aside(ASIDE_MEMORY_LIMIT);
+		allowance_withdraw(ASIDE_MEMORY_LIMIT);
 	else
 		retry_failures(limit);
 }

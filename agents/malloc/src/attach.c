@@ -1,9 +1,10 @@
 #include "attach.h"
 
 #include "allowance.h"
+#include "lifecycle.h"
 #include "modules.h"
 #include "real.h"
-#include "session.h"
+#include "visit.h"
 
 #include <errno.h>
 #include <linux/mman.h>
@@ -58,8 +59,8 @@ EXPORT long memcensus_attach(struct attach_request *request)
 	if (!load(&session.is_loaded))
 		return -EAGAIN;
 	/* Joining is all that a silent child of the caller's own session needs. */
-	if (session_enter(&seat)) {
-		session_exit(seat);
+	if (visit_begin(&seat)) {
+		visit_end(seat);
 		request->open_arena = (uintptr_t)session.arena;
 		return -EBUSY;
 	}

@@ -42,6 +42,14 @@ INLINE uint64_t least(uint64_t a, uint64_t b)
 	return a < b ? a : b;
 }
 
+/* An overflowing product becomes a size that no allocator grants. */
+INLINE size_t array_bytes(size_t count, size_t size)
+{
+	size_t bytes;
+
+	return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
+}
+
 struct span {
 	uintptr_t start, size;
 };

@@ -22,13 +22,6 @@
 		picked_ ? record_allocation(block_, size) : block_; \
 	})
 
-#define RETURN_ALLOCATED(size, call)         \
-	do {                                 \
-		if (is_checked())            \
-			return call;         \
-		return ALLOCATE(size, call); \
-	} while (0)
-
 /* Like ALLOCATE, for a call that replaces old. Only with size 0 does NULL mean that old is gone. */
 #define REALLOCATE(old, size, call)                        \
 	({                                                 \
@@ -38,15 +31,3 @@
 			record_restore(old);               \
 		moved_;                                    \
 	})
-
-/* An overflowing product becomes a size that no allocator grants. */
-INLINE size_t array_bytes(size_t count, size_t size)
-{
-	size_t bytes;
-
-	return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
-}
-
-EXPORT void *malloc(size_t size);
-EXPORT void *aligned_alloc(size_t alignment, size_t size);
-EXPORT void free(void *block);

@@ -3,6 +3,8 @@
  * They are not exported: programs test for these names to learn which allocator
  * they have, and a plugin may bring its own. Imports are redirected instead.
  */
+#include "hooks_allocators.h"
+
 #include "hooks.h"
 #include "redirect.h"
 

@@ -3,6 +3,8 @@
  * only forwarded. jemalloc, tcmalloc and mimalloc bring their own, which do not.
  */
 #include "hooks.h"
+#include "hooks_libc.h"
+#include "lifecycle.h"
 
 /* Every form takes some of these, in this order; a callee ignores the rest. */
 typedef void *new_function(size_t size, uintptr_t second, uintptr_t third);
@@ -32,6 +34,7 @@ INLINE void *new_block(struct lazy *called, struct lazy *nothrow, enum form form
 	if (!called->is_allocator || !lazy_find(nothrow) || !nothrow->is_allocator)
 		return function(size, second, third);
 
+	session_require();
 	/* An exception would leave the sampler suspended, so the throwing form is the last resort. */
 	void *block = ALLOCATE(size, ((new_function *)nothrow->function)(size, second, third));
 	return block || called == nothrow ? block : function(size, second, third);

@@ -1,12 +1,24 @@
-/* The allocation functions of C and POSIX. The sampler's first decision in a thread fills in `real`. */
+/* The allocation functions of C and POSIX. A thread's first call takes a slow path, which fills in `real`. */
+#include "hooks_libc.h"
+
 #include "arch.h"
 #include "hooks.h"
+#include "lifecycle.h"
 
 /* Each fast path fits in one cache line, if it starts one. */
 #define HOT __attribute__((aligned(64)))
 
+#define RETURN_ALLOCATED(size, call)         \
+	do {                                 \
+		if (is_checked())            \
+			return call;         \
+		session_require();           \
+		return ALLOCATE(size, call); \
+	} while (0)
+
 static NOINLINE void *malloc_slowly(size_t size)
 {
+	session_require();
 	return sampler_decide(size) ? record_allocation(real.malloc(size), size) : real.malloc(size);
 }
 
@@ -60,6 +72,7 @@ static NOINLINE void *realloc_slowly(void *old, size_t size)
 {
 	if (is_checked())
 		return real.realloc(old, size);
+	session_require();
 	return REALLOCATE(old, size, real.realloc(old, size));
 }
 
@@ -93,6 +106,7 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 {
 	if (is_checked())
 		return real.posix_memalign(block, alignment, size);
+	session_require();
 	bool picked = sampler_picks(size);
 	int error = UNSEEN(real.posix_memalign(block, alignment, size));
 

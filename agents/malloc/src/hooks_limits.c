@@ -1,7 +1,10 @@
 /* Calls by which a program restricts itself, and with that the shim. */
 #include "allowance.h"
+#include "arch.h"
 #include "hooks.h"
 #include "hooks_exec.h"
+#include "lifecycle.h"
+#include "nap.h"
 #include "sandbox.h"
 #include "session.h"
 
@@ -9,13 +12,25 @@
 #include <linux/prctl.h>
 #include <linux/seccomp.h>
 
+/* A filter for all threads must wait for the system calls that the shim has begun on the others. */
+static void before_filter(bool covers_all_threads)
+{
+	/* The limit is for a caller that a signal handler has jumped away from. */
+	const int most_naps = 2000;
+
+	sandbox_before_filter();
+	for (int naps = 0; covers_all_threads && sandbox_has_callers() && naps < most_naps; naps++)
+		nap();
+}
+
 /* Evaluates a call that may install a filter. Only its success shows that the filter can be read. */
-#define INSTALL_FILTER(is_strict, flags, filter, call)                                                 \
-	({                                                                                             \
-		sandbox_before_filter((flags) & SECCOMP_FILTER_FLAG_TSYNC);                            \
-		long result_ = (call);                                                                 \
-		sandbox_after_filter(result_ >= 0, (is_strict) ? NULL : (struct sock_fprog *)(filter)); \
-		result_;                                                                               \
+#define INSTALL_FILTER(is_strict, flags, filter, call)                                                      \
+	({                                                                                                  \
+		before_filter((flags) & SECCOMP_FILTER_FLAG_TSYNC);                                         \
+		long result_ = (call);                                                                      \
+		if (sandbox_after_filter(result_ >= 0, (is_strict) ? NULL : (struct sock_fprog *)(filter))) \
+			record_notice(EVENT_FILTERED, 0);                                                   \
+		result_;                                                                                    \
 	})
 
 static NOINLINE long watch_seccomp(unsigned operation, unsigned flags, long filter)
@@ -47,7 +62,7 @@ static NOINLINE int watch_mlockall(int flags)
 	int result = real.mlockall(flags);
 
 	if (result && last_error() == ENOMEM && session_has_memory()) {
-		session_stand_aside(ASIDE_LOCK_LIMIT);
+		allowance_withdraw(ASIDE_LOCK_LIMIT);
 		return real.mlockall(flags);
 	}
 	if (!result && session_has_memory())

@@ -1,8 +1,8 @@
 /* The program's own anonymous mappings. Each one is recorded, whatever the interval. */
 #include "arch.h"
+#include "lifecycle.h"
 #include "real.h"
 #include "record.h"
-#include "session.h"
 
 #include <linux/mman.h>
 

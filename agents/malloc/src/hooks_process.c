@@ -1,8 +1,8 @@
 /* Calls that allocate nothing, but change what addresses and threads mean. */
+#include "lifecycle.h"
 #include "modules.h"
 #include "real.h"
 #include "record.h"
-#include "session.h"
 #include "thread.h"
 
 #include <errno.h>

@@ -5,6 +5,7 @@
 #include "environment.h"
 #include "sandbox.h"
 #include "session.h"
+#include "startup.h"
 
 #include <errno.h>
 #include <fcntl.h>

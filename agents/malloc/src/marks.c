@@ -1,6 +1,8 @@
 #include "marks.h"
 
+#include "arch.h"
 #include "session.h"
+#include "tables.h"
 
 #include <linux/mman.h>
 

@@ -1,7 +1,9 @@
 #include "readable.h"
 
+#include "arch.h"
 #include "sandbox.h"
 #include "session.h"
+#include "thread.h"
 
 #include <errno.h>
 

@@ -1,7 +1,5 @@
 #include "real.h"
 
-#include "takeover.h"
-
 INTERNAL const Elf64_Dyn _DYNAMIC[];
 IMPORT int *__errno_location(void);
 
@@ -17,6 +15,18 @@ struct real_allocator real_allocator;
 
 const struct library *late_shim;
 static const struct library *shim, *last_initial;
+
+struct takeover takeovers[MAX_TAKEOVERS];
+size_t takeover_count;
+
+/* After take_over the loader's tables give hooks. Returns what a hook stands in front of, or else the function. */
+static void *behind_hook(void *function)
+{
+	for (const struct takeover *t = takeovers; t < takeovers + takeover_count; t++)
+		if (function == t->hook)
+			return t->original;
+	return function;
+}
 
 /* Searches from first to last, or to the end if last is NULL. */
 static void *search(const struct library *first, const struct library *last, const char *name,

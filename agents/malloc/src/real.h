@@ -50,6 +50,18 @@ INTERNAL struct real_allocator real_allocator;
 /* The shim, if dlopen loaded it; NULL if it was preloaded. */
 INTERNAL const struct library *late_shim;
 
+/* A function whose hook take_over has put into the loader's tables. */
+struct takeover {
+	const char *name;
+	void *hook, *original;
+	const struct library *owner;
+	Elf64_Sym *symbol;
+};
+
+enum { MAX_TAKEOVERS = 96 };
+INTERNAL struct takeover takeovers[MAX_TAKEOVERS];
+INTERNAL size_t takeover_count;
+
 void real_find_all(void);
 
 /* Hooks can run before any constructor. */

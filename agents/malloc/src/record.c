@@ -2,8 +2,9 @@
 
 #include "readable.h"
 #include "ring.h"
-#include "session.h"
 #include "spare_stack.h"
+#include "unwind.h"
+#include "visit.h"
 
 enum {
 	SAMPLED_SENT = 1 << 12,
@@ -66,7 +67,7 @@ INLINE bool send_once(struct stack *stack)
 /* A thread may free, or map, before it has ever allocated. */
 INLINE bool enter(int *seat)
 {
-	if (!session_enter(seat))
+	if (!visit_begin(seat))
 		return false;
 	thread_require();
 	return true;
@@ -129,7 +130,7 @@ void *record_allocation(void *block, size_t size)
 		mark(block);
 		publish_with_stack(seat, EVENT_ALLOCATE, block, size);
 	}
-	session_exit(seat);
+	visit_end(seat);
 	return block;
 }
 
@@ -140,7 +141,7 @@ bool record_release(enum event event, void *block)
 	if (!enter(&seat))
 		return false;
 	bool published = unmark(block) && ring_publish(event, (uintptr_t)block, 0, 0);
-	session_exit(seat);
+	visit_end(seat);
 	return published;
 }
 
@@ -152,7 +153,7 @@ void record_restore(void *block)
 		return;
 	mark(block);
 	ring_publish(EVENT_RESTORE, (uintptr_t)block, 0, 0);
-	session_exit(seat);
+	visit_end(seat);
 }
 
 void record_mapping(enum event event, void *start, size_t size)
@@ -163,7 +164,7 @@ void record_mapping(enum event event, void *start, size_t size)
 		return;
 	if (wants_stacks())
 		publish_with_stack(seat, event, start, page_ceiling(size));
-	session_exit(seat);
+	visit_end(seat);
 }
 
 /* This leaves the thread alone. A child of clone may call _exit with thread-local storage that libc never set up. */
@@ -171,10 +172,10 @@ static bool publish_plain(enum event event, uint64_t address, uint64_t size)
 {
 	int seat;
 
-	if (!session_enter(&seat))
+	if (!visit_begin(&seat))
 		return false;
 	bool published = ring_publish(event, address, size, 0);
-	session_exit(seat);
+	visit_end(seat);
 	return published;
 }
 
@@ -195,7 +196,7 @@ static void publish_name(enum event event, uint64_t address, uint64_t stack, con
 	if (!enter(&seat))
 		return;
 	ring_publish_payload(event, address, stack, BYTES(name, text_length(name, NAME_BYTES)), NO_BYTES);
-	session_exit(seat);
+	visit_end(seat);
 }
 
 void record_thread_name(uint32_t thread, const char *name)

@@ -10,6 +10,3 @@ struct redirection {
 };
 
 void redirect_imports(const struct library *library, const struct redirection *table, size_t count);
-
-/* Hooks the entry points that are special to the allocator. */
-void redirect_allocator_extensions(const struct library *allocator);

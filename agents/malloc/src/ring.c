@@ -11,7 +11,7 @@ enum {
 	PAYLOAD_BYTES = sizeof(((struct slot *)0)->payload),
 };
 
-/* Once a writer has given up, none of the family waits again until the heartbeat moves. */
+/* Once a writer has given up, no process of this arena waits again until the heartbeat moves. */
 INLINE bool collector_is_silent(void)
 {
 	return load(&session.recorder->stopped) || !session_is_open() ||

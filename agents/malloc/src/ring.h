@@ -1,7 +1,7 @@
 /*
  * Writes events to the arena. Any thread, forked child or signal handler may
  * write at any time; the order of reservations is the order of events.
- * Call these only between session_enter and session_exit.
+ * Call these only between visit_begin and visit_end.
  */
 #pragma once
 

@@ -56,12 +56,9 @@ void sampler_restart(void)
 
 bool sampler_decide(size_t size)
 {
-	if (unlikely(!self.random)) {
-		session_start();
-		/* A sanitizer wraps the functions that describe a thread, and may not be ready. */
-		if (!is_checked())
-			thread_start();
-	}
+	/* A sanitizer wraps the functions that describe a thread, and may not be ready. */
+	if (unlikely(!self.random) && !is_checked())
+		thread_start();
 	if (unlikely(!session_is_open())) {
 		/* Ask again, in case a session has been opened since. After an attach, one is about to be. */
 		self.countdown = late_shim ? 0 : 1 << 20;

@@ -12,7 +12,7 @@ INLINE bool sampler_skips(size_t size)
 	return true;
 }
 
-/* Decides about an allocation that sampler_skips did not skip. It also starts the shim. */
+/* Decides about an allocation that sampler_skips did not skip. The session must have been started. */
 bool sampler_decide(size_t size);
 
 INLINE bool sampler_picks(size_t size)

@@ -1,8 +1,6 @@
 #include "sandbox.h"
 
 #include "arch.h"
-#include "nap.h"
-#include "record.h"
 
 #include <linux/futex.h>
 #include <signal.h>
@@ -50,17 +48,17 @@ void sandbox_end(void)
 	count_down(&callers);
 }
 
-void sandbox_before_filter(bool covers_all_threads)
+void sandbox_before_filter(void)
 {
-	/* The limit is for a caller that a signal handler has jumped away from. */
-	const int most_naps = 2000;
-
 	add(&installers, 1);
-	for (int naps = 0; covers_all_threads && load(&callers) && naps < most_naps; naps++)
-		nap();
 }
 
-void sandbox_after_filter(bool is_installed, const struct sock_fprog *filter)
+bool sandbox_has_callers(void)
+{
+	return load(&callers);
+}
+
+bool sandbox_after_filter(bool is_installed, const struct sock_fprog *filter)
 {
 	static const struct system_call exec = { SYS_execve, FIRST | SECOND | THIRD, { 0 } };
 
@@ -70,8 +68,7 @@ void sandbox_after_filter(bool is_installed, const struct sock_fprog *filter)
 	if (is_installed)
 		store(&has_own_filter, true);
 	count_down(&installers);
-	if (is_installed && filter && bpf_judge(filter, &exec) != VERDICT_REFUSED)
-		record_notice(EVENT_FILTERED, 0);
+	return is_installed && filter && bpf_judge(filter, &exec) != VERDICT_REFUSED;
 }
 
 void sandbox_after_fork(void)

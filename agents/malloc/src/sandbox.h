@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "arch.h"
 #include "bpf.h"
 
 enum call {
@@ -27,9 +28,15 @@ void sandbox_end(void);
 		result_;                            \
 	})
 
-/* These two surround the program's attempt to install a filter. filter is NULL for strict mode. */
-void sandbox_before_filter(bool covers_all_threads);
-void sandbox_after_filter(bool is_installed, const struct sock_fprog *filter);
+/*
+ * These two surround the program's attempt to install a filter. filter is NULL for strict mode.
+ * The second returns true if a filter was installed that a new program may inherit.
+ */
+void sandbox_before_filter(void);
+bool sandbox_after_filter(bool is_installed, const struct sock_fprog *filter);
+
+/* True while a thread is between sandbox_begin and sandbox_end. */
+bool sandbox_has_callers(void);
 
 /* True once the process has installed a filter, under which an agent's many calls cannot be proven. */
 bool sandbox_has_own_filter(void);

@@ -13,7 +13,7 @@ static int take_stack(void)
 
 	for (int naps = 0; naps < most_naps; naps++, nap())
 		for (uint32_t index = 0; index < tables.spare_stack_count; index++)
-			if (take(&tables.roster->spare_stack_is_taken[index]))
+			if (take(&tables.wiped->spare_stack_is_taken[index]))
 				return index;
 	return -1;
 }
@@ -34,7 +34,7 @@ bool on_spare_stack(void (*work)(void *), void *argument)
 		index = take_stack();
 		if (index >= 0) {
 			arch_call_on_stack(argument, work, tables.spare_stacks + (index + 1) * SPARE_STACK_BYTES);
-			store(&tables.roster->spare_stack_is_taken[index], false);
+			store(&tables.wiped->spare_stack_is_taken[index], false);
 		}
 		sys(rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
 	}

@@ -1,6 +1,5 @@
 #include "tables.h"
 
-#include "marks.h"
 #include "nap.h"
 #include "sandbox.h"
 
@@ -8,7 +7,7 @@
 
 struct tables tables;
 
-_Static_assert(sizeof(struct roster) <= 4096, "the roster fits the smallest page");
+_Static_assert(sizeof(struct wiped_page) <= 4096, "the wiped page fits the smallest page");
 
 static uint32_t halve(uint32_t count, int times, uint32_t least)
 {
@@ -60,12 +59,12 @@ static long map_private(size_t size)
 bool tables_map(int shrink)
 {
 	size_t size = tables_bytes(shrink);
-	long roster = tables.roster ? (long)tables.roster : map_private(PAGE_BYTES);
+	long wiped = tables.wiped ? (long)tables.wiped : map_private(PAGE_BYTES);
 
-	if (sys_failed(roster))
+	if (sys_failed(wiped))
 		return false;
-	sys(madvise, roster, PAGE_BYTES, MADV_WIPEONFORK);
-	tables.roster = (struct roster *)roster;
+	sys(madvise, wiped, PAGE_BYTES, MADV_WIPEONFORK);
+	tables.wiped = (struct wiped_page *)wiped;
 
 	long start = map_private(size);
 	if (sys_failed(start))
@@ -82,19 +81,19 @@ int tables_find_seat(void)
 	for (uint32_t i = 1; i < tables.seat_count; i++) {
 		int seat = (self.seat + i) & (tables.seat_count - 1);
 
-		if (take(&tables.roster->seats[seat].is_taken))
+		if (take(&tables.wiped->seats[seat].is_taken))
 			return seat;
 	}
-	add(&tables.roster->standing, 1);
+	add(&tables.wiped->standing, 1);
 	return STANDING;
 }
 
 static bool has_visitors(void)
 {
-	bool any = load(&tables.roster->standing);
+	bool any = load(&tables.wiped->standing);
 
 	for (int seat = 0; seat < MAX_SEATS; seat++)
-		any |= load(&tables.roster->seats[seat].is_taken);
+		any |= load(&tables.wiped->seats[seat].is_taken);
 	return any;
 }
 
@@ -111,13 +110,11 @@ bool tables_await_visitors(void)
 	return true;
 }
 
-void tables_unmap(void)
+void tables_unmap(bool is_alone)
 {
 	/* free reads the first table without being a visitor, so other threads may still be looking at it. */
-	bool is_alone = thread_is_surely_alone();
 	size_t kept = is_alone ? 0 : page_ceiling(tables.nearby_count);
 
-	marks_stop(is_alone);
 	sys_if_allowed(CALL_UNMAP, munmap, tables.span.start + kept, tables.span.size - kept);
 	tables.span.size = 0;
 }

@@ -4,10 +4,19 @@
  */
 #pragma once
 
+#include "arch.h"
 #include "thread.h"
-#include "unwind.h"
 
 enum { MAX_SEATS = 32, MAX_SPARE_STACKS = 16, SPARE_STACK_BYTES = 8 << 10, MARKS_PER_BUCKET = 7, MAX_SHRINK = 8 };
+
+enum { MAX_FRAMES = 256 };
+
+struct stack {
+	uint64_t hash;
+	size_t depth;
+	bool cut;		      /* the outermost frame was not reached */
+	uintptr_t frames[MAX_FRAMES]; /* return addresses, innermost first */
+};
 
 struct bucket {
 	uintptr_t blocks[MARKS_PER_BUCKET];
@@ -20,7 +29,7 @@ struct cached_rule {
 };
 
 /* A page that the kernel clears in a forked child, where the other threads are gone. */
-struct roster {
+struct wiped_page {
 	uint32_t membership;
 	_Alignas(64) uint32_t standing; /* visitors that found no seat */
 	uint8_t spare_stack_is_taken[MAX_SPARE_STACKS];
@@ -31,7 +40,7 @@ struct roster {
 
 /* Each count is a power of two. */
 struct tables {
-	struct roster *roster; /* never unmapped */
+	struct wiped_page *wiped; /* never unmapped */
 	struct span span;      /* all that follows */
 	uint8_t *nearby;
 	struct bucket *buckets;
@@ -50,7 +59,9 @@ bool tables_map(int shrink);
 
 /* Waits until no thread is visiting, and returns false if one never left. No new visit may be possible. */
 bool tables_await_visitors(void);
-void tables_unmap(void);
+
+/* is_alone says that no other thread can be reading the marks. */
+void tables_unmap(bool is_alone);
 
 enum { STANDING = MAX_SEATS };
 
@@ -61,13 +72,13 @@ INLINE int tables_enter(void)
 {
 	int seat = self.seat & (tables.seat_count - 1);
 
-	return likely(take(&tables.roster->seats[seat].is_taken)) ? seat : tables_find_seat();
+	return likely(take(&tables.wiped->seats[seat].is_taken)) ? seat : tables_find_seat();
 }
 
 INLINE void tables_leave(int seat)
 {
 	if (likely(seat != STANDING))
-		store(&tables.roster->seats[seat].is_taken, false);
+		store(&tables.wiped->seats[seat].is_taken, false);
 	else
-		count_down(&tables.roster->standing);
+		count_down(&tables.wiped->standing);
 }

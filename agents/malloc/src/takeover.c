@@ -7,20 +7,13 @@
 #include "takeover.h"
 
 #include "arch.h"
+#include "hooks_allocators.h"
 #include "real.h"
-#include "redirect.h"
 #include "wire.h"
 
 #include <linux/futex.h>
 #include <linux/mman.h>
 
-static struct takeover {
-	const char *name;
-	void *hook, *original;
-	const struct library *owner;
-	Elf64_Sym *symbol;
-} takeovers[96];
-static size_t takeover_count;
 /* Bounds of the originals. They spare most of a large program's imports the search. */
 static void *lowest = (void *)UINTPTR_MAX, *highest;
 
@@ -139,12 +132,4 @@ void take_over(const struct library *shim)
 	for (const struct library *library = loader_first(); library != shim; library = library->next)
 		rebind(&opening, library);
 	close_page(&opening);
-}
-
-void *behind_hook(void *function)
-{
-	for (const struct takeover *t = takeovers; t < takeovers + takeover_count; t++)
-		if (function == t->hook)
-			return t->original;
-	return function;
 }

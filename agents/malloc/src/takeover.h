@@ -5,6 +5,3 @@
 
 /* Must run in the shim's constructor, where the loader's lock keeps libraries from coming and going. */
 void take_over(const struct library *shim);
-
-/* The loader's tables now give hooks. Returns what a function stands in front of, or else the function. */
-void *behind_hook(void *function);

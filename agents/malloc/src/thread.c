@@ -2,7 +2,6 @@
 
 #include "arch.h"
 #include "loader.h"
-#include "sampler.h"
 #include "session.h"
 #include "wire.h"
 
@@ -75,7 +74,6 @@ void thread_start(void)
 	self.id = is_main ? MAIN_THREAD : thread_id(pthread_self());
 	self.seat = number - 1;
 	self.random = hash_word(session.seed, number) | 1;
-	sampler_restart();
 	if (!is_main)
 		self.stack = find_own_stack(pthread_self());
 }

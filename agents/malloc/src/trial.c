@@ -4,10 +4,12 @@
  * thread-local variable and no pointer in initialized data.
  */
 #include "allowance.h"
+#include "lifecycle.h"
 #include "nap.h"
 #include "readable.h"
 #include "session.h"
 #include "spare_stack.h"
+#include "tables.h"
 
 #include <linux/prctl.h>
 #include <sys/socket.h>

@@ -4,6 +4,7 @@
 #include "modules.h"
 #include "readable.h"
 #include "session.h"
+#include "tables.h"
 
 enum { SAMPLED_RULES = 1 << 12 };
 
