@@ -41,6 +41,7 @@ lint: packages tools $(AGENT_MODULES)
 
 generate: tools $(WEB_MODULES)
 	cd proto && $(BIN)/buf generate
+	$(MAKE) -C sdk/c
 	$(MAKE) -C agents/malloc
 	cd web && npm run --silent build
 	$(MAKE) -C agents/jvmti
@@ -50,6 +51,7 @@ check-generated: tools $(WEB_MODULES)
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && mkdir "$$fresh/proto" && \
 	(cd proto && $(BIN)/buf generate -o "$$fresh/proto") && cd "$$fresh" && \
 	for file in $$(find internal -type f); do cmp "$$file" "$(CURDIR)/$$file" || { echo "run 'make generate'" >&2; exit 1; }; done
+	$(MAKE) -C sdk/c check
 	$(MAKE) -C agents/malloc check
 	cd web && $(IF_INSTALLED) npm run --silent check
 	$(MAKE) -C agents/jvmti check

@@ -1,3 +1,4 @@
+/* Code generated from the parts in sdk/c/src. DO NOT EDIT. */
 /*
  * memcensus.h lets a C or C++ program describe its memory to memcensus.
  * docs/c-client.md is the manual.
@@ -222,6 +223,7 @@ enum {
 	MCS_MAX_PATH = 4096,
 	MCS_MAX_TEXT = 2048,
 	MCS_MAX_SECTION = 32 << 20,
+	MCS_MIN_BUFFER = 64 << 10,
 	MCS_MAX_BUFFER = 128 << 20,
 	MCS_MAX_DIGITS = 20,
 	MCS_BATCHES = 512
@@ -276,7 +278,7 @@ static bool mcs_reserve(mcs_buffer *buffer, size_t more)
 {
 	if (buffer->spoiled || more <= buffer->capacity - buffer->length)
 		return !buffer->spoiled;
-	size_t length = buffer->length, capacity = 64 << 10;
+	size_t length = buffer->length, capacity = MCS_MIN_BUFFER;
 	while (capacity < length + more)
 		capacity *= 2;
 	char *bytes = capacity <= MCS_MAX_BUFFER ? (char *)mcs_map(capacity) : NULL;
@@ -384,7 +386,7 @@ char *memcensus_private(char *buffer, size_t size, const char *text)
 	return buffer;
 }
 
-/* ---- Reports ---- */
+/* ---- Building a report ---- */
 
 typedef struct {
 	size_t path_start, path_length; /* in the report's records */
@@ -662,6 +664,8 @@ void memcensus_node_text(memcensus_node node, const char *name, const char *valu
 
 #ifdef MCS_ENABLED
 
+/* ---- The parts of reporting that need Linux ---- */
+
 /* Turns the report into the records that follow "provider", up to "ok" or "failed". */
 static void mcs_conclude(memcensus_report *report)
 {
@@ -717,15 +721,17 @@ enum {
 	MCS_MAX_SESSIONS = 16,
 	MCS_MAX_NAME = 200,
 	MCS_MAX_REQUEST = 16 << 10,
+	MCS_MAX_INBOX = 64 * MCS_MAX_REQUEST,
 	MCS_MAX_QUEUED_EVENTS = 512 << 10,
 	MCS_EVENT_BURST = 10000,
 
 	/* Times are in microseconds. */
 	MCS_MILLISECOND = 1000,
 	MCS_SECOND = 1000000,
+	MCS_ANSWER_TIMEOUT = 60 * MCS_SECOND, /* unless the request gives one */
 	MCS_EVENT_PERIOD = MCS_MILLISECOND,
-	MCS_EVENT_PATIENCE = 50 * MCS_MILLISECOND,
-	MCS_WORKER_PATIENCE = 20 * MCS_MILLISECOND
+	MCS_EVENT_TIMEOUT = 50 * MCS_MILLISECOND,
+	MCS_NEXT_WORKER_DELAY = 20 * MCS_MILLISECOND
 };
 
 /* A connection to one recorder. */
@@ -774,7 +780,7 @@ static struct {
 	pthread_t server;
 	int descriptors[MCS_DESCRIPTORS]; /* 0 for none */
 	struct stat waker;
-	int64_t deaf_until;
+	int64_t accept_after; /* the end of the back-off after accept has failed */
 	char type[MCS_MAX_NAME];
 
 	mcs_session sessions[MCS_MAX_SESSIONS];
@@ -904,7 +910,7 @@ static void mcs_send_line(mcs_session *session)
 	mcs_send(session, &mcs.line);
 }
 
-static void mcs_confess_dropped_events(mcs_session *session)
+static void mcs_send_dropped_count(mcs_session *session)
 {
 	if (session->dropped_events) {
 		mcs_put_unsigned(mcs_new_line(), "dropped ", session->dropped_events);
@@ -953,7 +959,7 @@ static void mcs_receive(mcs_session *session)
 	mcs_buffer *inbox = &session->inbox;
 	ssize_t received = 0;
 	/* Requests pile up only if the recorder reads no answers. */
-	if (inbox->length < MCS_MAX_REQUEST * 64 && mcs_reserve(inbox, MCS_MAX_REQUEST))
+	if (inbox->length < MCS_MAX_INBOX && mcs_reserve(inbox, MCS_MAX_REQUEST))
 		received = recv(session->socket, inbox->bytes + inbox->length, MCS_MAX_REQUEST, MSG_DONTWAIT);
 	if (received > 0)
 		inbox->length += (size_t)received;
@@ -1111,7 +1117,7 @@ static void mcs_accept(int which)
 	else if (socket >= 0)
 		mcs_refuse(socket, "it belongs to another user; run memcensus as that user or as root");
 	else if (errno != EAGAIN)
-		mcs.deaf_until = mcs_now() + MCS_SECOND; /* most likely out of descriptors */
+		mcs.accept_after = mcs_now() + MCS_SECOND; /* most likely out of descriptors */
 }
 
 /* ---- Workers ---- */
@@ -1164,7 +1170,7 @@ static void mcs_call(memcensus_registration *registration)
 	registration->running = true;
 	registration->worker = pthread_self();
 	registration->started = mcs_now();
-	mcs.answer.next_worker = registration->started + MCS_WORKER_PATIENCE;
+	mcs.answer.next_worker = registration->started + MCS_NEXT_WORKER_DELAY;
 
 	pthread_mutex_unlock(&mcs_mutex);
 	mcs_invoke(registration, &report);
@@ -1255,9 +1261,9 @@ static void mcs_begin_answer(mcs_session *session, char *request, int64_t now)
 	bool minimize = strcmp(verb, "minimize") == 0;
 	if (!generation || (!minimize && strcmp(verb, "dump") != 0))
 		return;
-	mcs_answer answer = { true, minimize, false, false, MEMCENSUS_LIGHT, session, now + 60 * MCS_SECOND, now };
+	mcs_answer answer = { true, minimize, false, false, MEMCENSUS_LIGHT, session, now + MCS_ANSWER_TIMEOUT, now };
 	mcs.answer = answer;
-	mcs_confess_dropped_events(session);
+	mcs_send_dropped_count(session);
 	mcs_put_text(mcs_new_line(), "answer ", generation);
 	mcs_send_line(session);
 
@@ -1322,7 +1328,7 @@ static void mcs_advance_answer(int64_t now)
 			mcs_fail_the_rest("no thread could be started for it; raise the limit on processes");
 	}
 	if (now >= mcs.answer.next_worker)
-		mcs.answer.next_worker = now + MCS_WORKER_PATIENCE;
+		mcs.answer.next_worker = now + MCS_NEXT_WORKER_DELAY;
 	MCS_EACH_REGISTRATION(registration)
 		if (registration->owed)
 			return;
@@ -1349,7 +1355,7 @@ static void mcs_answer_requests(void)
 /* Returns milliseconds, or -1 if only a descriptor can bring news. */
 static int mcs_sleep_limit(int64_t now)
 {
-	int64_t until = mcs.deaf_until;
+	int64_t until = mcs.accept_after;
 	if (mcs.answer.active)
 		until = mcs_next_call() && mcs.answer.next_worker < mcs.answer.deadline ? mcs.answer.next_worker : mcs.answer.deadline;
 	else if (until <= now)
@@ -1371,7 +1377,7 @@ static bool mcs_poll(void)
 	int64_t now = mcs_now();
 	int limit = mcs_sleep_limit(now), used = 0;
 	for (int i = 0; i < MCS_SLOT; i++)
-		mcs_watch(&own[i], i == MCS_WAKER || now >= mcs.deaf_until ? mcs.descriptors[i] : 0, false);
+		mcs_watch(&own[i], i == MCS_WAKER || now >= mcs.accept_after ? mcs.descriptors[i] : 0, false);
 	for (int i = 0; i < MCS_MAX_SESSIONS; i++) {
 		mcs_watch(&sessions[i], mcs.sessions[i].socket, mcs.sessions[i].outbox.length > 0);
 		used = mcs.sessions[i].open ? i + 1 : used;
@@ -1519,7 +1525,8 @@ int memcensus_start(const char *type)
 		mcs.state = MCS_RUNNING;
 		mcs.pid = getpid();
 		snprintf(mcs.type, sizeof mcs.type, "%s", type ? type : "");
-		if ((error = mcs_open()) != 0)
+		error = mcs_open();
+		if (error)
 			mcs_close_all();
 	}
 	mcs_leave(caller);
@@ -1543,7 +1550,7 @@ void memcensus_stop(void)
 
 		MCS_EACH_SESSION(session) {
 			struct pollfd room = { session->socket, POLLOUT, 0 };
-			mcs_confess_dropped_events(session);
+			mcs_send_dropped_count(session);
 			for (int64_t now; session->outbox.length && (now = mcs_now()) < deadline; mcs_flush(session))
 				poll(&room, 1, (int)((deadline - now) / MCS_MILLISECOND) + 1);
 		}
@@ -1646,7 +1653,7 @@ static void mcs_publish(size_t queue_limit)
 		if (session->outbox.length && session->queued_events <= queue_limit)
 			session->queued_events += mcs.line.length;
 	}
-	int64_t deadline = mcs_now() + MCS_EVENT_PATIENCE;
+	int64_t deadline = mcs_now() + MCS_EVENT_TIMEOUT;
 	MCS_EACH_SESSION(session)
 		while (session->outbox.length && !session->stalled)
 			if (!mcs_await_progress(deadline))
@@ -1741,7 +1748,9 @@ static void mcs_prepare(void)
 	pthread_atfork(mcs_before_fork, mcs_in_parent, mcs_in_child);
 }
 
-#else /* With no recorder to talk to, no provider is ever called. */
+#else
+
+/* ---- Stand-ins. With no recorder to talk to, no provider is ever called. ---- */
 
 int memcensus_start(const char *type) { (void)type; return 0; }
 void memcensus_stop(void) {}
