@@ -9,8 +9,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// cursor walks JSON that a decoder has already checked, at a few times the speed of
-// reading its tokens again. On anything else it gives nonsense, but always ends.
+// cursor is a position in JSON that jsontext has already checked. On other text it gives nonsense, but
+// always ends. jsontext cannot skip its checks, and takes 1.5 to 2 times the CPU to walk a browser's
+// trace again; two such walks, to index and to load, are about half of the time that reading one takes.
 type cursor struct {
 	data []byte
 	at   int
@@ -70,14 +71,17 @@ func (c *cursor) value() []byte {
 		c.skipNested()
 	case 0:
 	default:
-		for c.at++; c.at < len(c.data) && c.data[c.at] > ' ' && c.data[c.at] != ',' && c.data[c.at] != '}' && c.data[c.at] != ']'; {
+		c.at++
+		for c.at < len(c.data) && !endsLiteral(c.data[c.at]) {
 			c.at++
 		}
 	}
 	return c.data[start:c.at]
 }
 
-// skipString reports whether the string has an escape.
+func endsLiteral(b byte) bool { return b <= ' ' || b == ',' || b == '}' || b == ']' }
+
+// skipString passes over a string, and reports whether it has an escape.
 func (c *cursor) skipString() (escaped bool) {
 	data, at := c.data, c.at+1
 	for at < len(data) {

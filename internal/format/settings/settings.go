@@ -18,7 +18,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxBytes limits a file.
+// MaxBytes is the size of the largest file that is read.
 const MaxBytes = 1 << 20
 
 // File is the text of a settings file.
@@ -61,7 +61,8 @@ func (f *File) Decode(into any) error {
 	}
 	if wrong, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := wrong.Position()
-		return f.Errorf(line, "%s", f.explain(line, strings.TrimPrefix(wrong.Error(), "toml: ")))
+		message := strings.TrimPrefix(wrong.Error(), "toml: ")
+		return f.Errorf(line, "%s", f.explain(reflect.TypeOf(into), line, message))
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %s", f.Name, strings.TrimPrefix(err.Error(), "toml: "))
@@ -93,91 +94,4 @@ func (f *File) LineOfKey(key string) int {
 		name, _, _ := strings.Cut(line, "=")
 		return strings.TrimSpace(name) == key
 	}))
-}
-
-// explain adds the fix for the usual slips.
-func (f *File) explain(number int, message string) string {
-	lines := strings.Split(string(f.text), "\n")
-	line, _, _ := strings.Cut(lines[min(max(number, 1), len(lines))-1], " #")
-	key, value, hasValue := strings.Cut(line, "=")
-	key, value = strings.TrimSpace(key), strings.TrimSpace(value)
-	switch {
-	case strings.HasPrefix(key, "[") && !strings.HasPrefix(key, "[[") && strings.HasSuffix(key, "]"):
-		return fmt.Sprintf("%s must have two brackets: [%[1]s]", key)
-	case strings.Contains(message, ";"):
-		return message
-	case strings.Contains(message, "U+000D"):
-		return "a line ends in a bare carriage return; save the file with Unix or Windows line ends"
-	case strings.Contains(line, "\u00a0"):
-		return "the line has a no-break space, as text copied from a web page can; type its spaces again"
-	case strings.Contains(message, "bool") || slices.Contains([]string{"yes", "no", "on", "off", "true", "false"}, strings.ToLower(value)) && value != "true" && value != "false":
-		return fmt.Sprintf("%s is not a switch's value; write %s = true or false, without quotes", value, key)
-	case strings.ContainsAny(value, "“”‘’"):
-		return `TOML does not take curly quotes; use "`
-	case strings.HasPrefix(value, "{"):
-		return fmt.Sprintf(`each value in braces needs quotes, as in %s = {name = "value"}`, key)
-	case strings.ContainsAny(value, "@?") && !strings.ContainsAny(value, `"'`):
-		return "the value needs quotes" // and is not repeated, since it may hold a password
-	case hasValue && value != "" && !strings.ContainsAny(value, `"'[`) && !strings.Contains(message, "already"):
-		return fmt.Sprintf("the value needs quotes: %s = %q", key, value)
-	case !hasValue && !strings.HasPrefix(key, "["):
-		return message + `; a line has the form key = "value"`
-	}
-	return message
-}
-
-func unknownKey(root reflect.Type, key toml.Key) string {
-	for i, name := range key {
-		fields := fieldsOf(root)
-		if next, known := fields[name]; known && i < len(key)-1 {
-			root = next
-			continue
-		}
-		var names []string
-		for known := range fields {
-			names = append(names, known)
-		}
-		slices.Sort(names)
-		nearest := slices.MinFunc(append(names, ""), func(a, b string) int { return distance(name, a) - distance(name, b) })
-		if nearest != "" && distance(name, nearest) <= 2 {
-			return fmt.Sprintf("there is no key %q; did you mean %s?", name, nearest)
-		}
-		return fmt.Sprintf("there is no key %q here; use %s", name, strings.Join(names, ", "))
-	}
-	return "unknown key"
-}
-
-func fieldsOf(t reflect.Type) map[string]reflect.Type {
-	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
-		t = t.Elem()
-	}
-	fields := map[string]reflect.Type{}
-	if t.Kind() == reflect.Struct {
-		for _, field := range reflect.VisibleFields(t) {
-			if name := field.Tag.Get("toml"); name != "" && name != "-" {
-				fields[name] = field.Type
-			}
-		}
-	}
-	return fields
-}
-
-// distance counts the letters to add, drop or change to make one word of another.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			changed := diagonal
-			if a[i] != b[j] {
-				changed++
-			}
-			diagonal, row[j+1] = row[j+1], min(changed, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }
