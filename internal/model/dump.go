@@ -56,8 +56,8 @@ type Dump struct {
 	ModulesOnly bool
 	Processes   []ProcessSample
 	Objects     []Object
-	// Heaps holds what the recorder's sources declare, whether or not a process has them.
-	Heaps  []Heap
+	// Heaps holds what the recorder's sources declare, whether or not a process has them. See HeapsOf.
+	Heaps  Heaps
 	Cgroup *Cgroup
 	// Exclusive is the anonymous memory that no process outside the group maps.
 	// It is measured only when the group is part of a larger family.

@@ -8,8 +8,12 @@ type Report struct {
 	Edges    []Edge
 	Profiles []Profile
 	Devices  []DeviceMemory
-	// Heaps holds what the process itself has declared.
-	Heaps []Heap
+	// Dialect says how Nodes are to be read.
+	Dialect Dialect
+	// Heaps holds the declarations for this process alone, such as an SDK client's. They go before the dump's.
+	Heaps Heaps
+	// Usage is set where the platform has its own way to fill the usage table. It replaces the ledger's there.
+	Usage []UsagePart
 	// Problems names whoever should have answered and did not, or said
 	// something that was refused.
 	Problems []Problem

@@ -55,8 +55,22 @@ type Stack struct {
 	Cut bool
 }
 
-// Frame is one return address.
+// FrameKind says what sort of code a frame is in.
+type FrameKind uint8
+
+// The kinds of frame.
+const (
+	// FrameNative is code that was compiled ahead of time. It is also the kind of a frame of which nothing is known.
+	FrameNative FrameKind = iota
+	// FrameManaged is a function that a virtual machine runs, whether it interprets it or has compiled it.
+	FrameManaged
+	// FrameGenerated is machine code that was made at run time, and whose function is not known.
+	FrameGenerated
+)
+
+// Frame is one call in a stack.
 type Frame struct {
+	Kind   FrameKind
 	Module *Module // nil for generated code, or if the runtime gave only names
 	// Address lies inside the call instruction. With a module it is a virtual
 	// address of that ELF file, so symbols can be found later.

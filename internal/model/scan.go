@@ -6,7 +6,7 @@ import "reflect"
 // It is quickest in time order, and is for one goroutine.
 type Scanner func(n int) (Glance, error)
 
-// Glance is a dump that may lack its profiles, departures and page. Unlike other
+// Glance is a dump that may lack its profiles, departures, usage and web page. Unlike other
 // values it is valid only until its Scanner is called again.
 type Glance struct {
 	*Dump
@@ -17,7 +17,7 @@ type Glance struct {
 // Change says how the nodes and edges of a process have changed. Its zero value promises nothing.
 type Change struct {
 	// Steady is true if only the sizes of nodes, the numbers of their entries and the
-	// figures of their ranges can differ.
+	// sizes of their ranges can differ. The declarations are then the same too.
 	Steady bool
 	// Resized then has the nodes whose size may differ, in any order and with repeats.
 	Resized []Resize

@@ -13,6 +13,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/format/mapped"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -45,6 +46,7 @@ func ReadSmaps(text io.Reader) (*model.Recording, error) {
 		dump.Processes = append(dump.Processes, s.process(id, maps))
 	}
 	mapped.AddObjects(dump)
+	wellknown.Infer(dump)
 	memory.Dump(dump, footprint.Summarize(dump))
 	return &memory.Recording, memory.End(&model.End{})
 }

@@ -97,5 +97,8 @@ func (r *Recorder) dumpLargestHeap(result Result) {
 		reason = capture.Reason
 		break
 	}
-	r.inbox.Event(0, model.Event{Time: r.now(), Kind: model.EventMark, Name: model.NoHeapDump + reason, Private: true})
+	r.inbox.Event(0, model.Event{
+		Time: r.now(), Kind: model.EventMark, Name: model.NoHeapDump + reason,
+		Meaning: model.HeapDumpRefused, Reason: reason, Private: true,
+	})
 }

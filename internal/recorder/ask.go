@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -67,6 +68,7 @@ func collect(ctx context.Context, sources []source.Source, subject source.Subjec
 		all.Blocks = join(all.Blocks, answer.Blocks)
 		all.Regions = join(all.Regions, answer.Regions)
 		all.Nodes = join(all.Nodes, answer.Nodes)
+		all.Dialect, all.Heaps = cmp.Or(all.Dialect, answer.Dialect), join(all.Heaps, answer.Heaps)
 		all.Edges = join(all.Edges, answer.Edges)
 		all.Profiles = join(all.Profiles, answer.Profiles)
 		all.Devices = join(all.Devices, answer.Devices)

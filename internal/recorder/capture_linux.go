@@ -201,6 +201,8 @@ func (c *Capture) end(ctx context.Context, now time.Duration, err error) model.E
 		event.Name += " (failed)"
 	case c.Path != "":
 		event.Kind, event.Name, event.Private = model.EventHeapDump, c.Path, true
+	default:
+		event.Meaning = model.RequestedCollection
 	}
 	return event
 }

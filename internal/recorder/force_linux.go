@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/analysis/findings"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source"
@@ -122,7 +121,10 @@ func (r *Recorder) forceRound(ctx context.Context, due []source.Subject, known m
 		if err != nil || ended.Status != CaptureFailed {
 			state.failures = 0
 		} else if state.failures == 2 {
-			r.inbox.Event(0, model.Event{Time: ended.End, Proc: capture.Proc.ID, Kind: model.EventMark, Name: findings.NoCollection + ended.Reason})
+			r.inbox.Event(0, model.Event{
+				Time: ended.End, Proc: capture.Proc.ID, Kind: model.EventMark, Name: "no forced collection: " + ended.Reason,
+				Meaning: model.CollectionRefused, Reason: ended.Reason,
+			})
 		}
 		known[capture.Proc.ID] = state
 	}

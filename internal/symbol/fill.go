@@ -85,7 +85,7 @@ func (f *filler) frame(old *model.Frame) (*model.Frame, bool) {
 	if f.frames[old] == nil {
 		f.frames[old] = old
 		if lines := f.lines(*old.Module, old.Address); qualityOf(lines) > qualityOf(old.Lines) {
-			f.frames[old] = &model.Frame{Module: old.Module, Address: old.Address, Lines: lines}
+			f.frames[old] = &model.Frame{Kind: old.Kind, Module: old.Module, Address: old.Address, Lines: lines}
 		}
 	}
 	return f.frames[old], f.frames[old] != old

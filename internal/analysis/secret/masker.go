@@ -39,6 +39,7 @@ func (Masker) Event(event model.Event) model.Event {
 	if event.Kind != model.EventHeapDump {
 		event.Name = Line(event.Name)
 	}
+	event.Reason = Line(event.Reason)
 	return event
 }
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -117,7 +118,7 @@ func Read(r io.Reader) (*model.Recording, error) {
 		return nil, err
 	}
 	recording := &model.Recording{Procs: map[model.ProcessID]*model.ProcessInfo{}, End: &model.End{}}
-	dump := model.Dump{Trigger: model.Explicit, Detail: model.Detailed, Settled: true}
+	dump := model.Dump{Trigger: model.Explicit, Detail: model.Detailed, Settled: true, Heaps: wellknown.Heaps}
 	used := map[string]bool{}
 	for i, p := range report.Processes {
 		proc := &model.ProcessInfo{ID: model.ProcessID(i + 1), Image: model.Image{PID: p.PID}, Name: p.Name, Type: cmp.Or(plainTypes[p.Type], p.Type), Root: p.Type == mainType}
@@ -125,6 +126,8 @@ func Read(r io.Reader) (*model.Recording, error) {
 			slices.ContainsFunc(p.Nodes, func(n model.Node) bool { return strings.Contains(n.Path, "<anonymized-") })
 		recording.Procs[proc.ID] = proc
 		process := model.ProcessSample{Proc: proc.ID, Report: p.Report}
+		process.Dialect, process.Heaps = model.DialectKinds, wellknown.FirefoxHeaps
+		process.Usage = wellknown.AndroidUsage(&process) // our own export keeps the App Summary
 		process.RSS, process.PeakRSS = possible(p.amount(resident)), possible(p.amount(residentPeak))
 		standIn, path := p.standIn()
 		process.StandIn, used[path] = standIn, true

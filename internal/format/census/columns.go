@@ -24,6 +24,10 @@ const (
 	kindPageEntries
 	kindAttributions
 	kindLifetimes
+	kindHeaps
+	kindHeapParts
+	kindHeapNames
+	kindUsage
 )
 
 // The slots keep apart the tables that one proc can have in one dump.
@@ -60,6 +64,34 @@ func (k *codec) dumpColumns(c *cursor, d *model.Dump) {
 	children(k, c, kindDepartures, &d.Departed, k.departureColumns)
 	children(k, c, kindContexts, &d.WebPage.Contexts, contextColumns)
 	children(k, c, kindPageEntries, &d.WebPage.Entries, k.pageEntryColumns)
+	children(k, c, kindHeaps, (*[]model.Heap)(&d.Heaps), k.heapColumns)
+}
+
+func (k *codec) heapColumns(c *cursor, h *model.Heap) {
+	texts(c, &h.Name, &h.Title, &h.Parent)
+	c.flags(&h.Collected, &h.JIT, &h.StaleCounters, &h.Reserves)
+	texts(c, &h.Usage)
+	numbers(c, &h.Colour)
+	numbers(c, &h.RowDepth)
+	texts(c, &h.LibraryFrames, &h.RuntimeFrames, &h.ProfileAdvice)
+	children(k, c, kindHeapParts, &h.Parts, partColumns)
+	children(k, c, kindHeapNames, &h.Objects, nameColumns)
+	children(k, c, kindHeapNames, &h.Segments, nameColumns)
+}
+
+func partColumns(c *cursor, p *model.Part) {
+	texts(c, &p.Path)
+	texts(c, &p.Role)
+	texts(c, &p.Usage)
+	texts(c, &p.Advice)
+}
+
+func nameColumns(c *cursor, name *string) { texts(c, name) }
+
+func usageColumns(c *cursor, u *model.UsagePart) {
+	texts(c, &u.Category)
+	numbers(c, &u.Bytes)
+	texts(c, &u.Method)
 }
 
 func cgroupColumns(c *cursor, g *model.Cgroup) {
@@ -99,6 +131,9 @@ func (k *codec) processColumns(c *cursor, p *model.ProcessSample) {
 	texts(c, &p.RequestedPath)
 	c.amounts(&p.CPUTime)
 	numbers(c, &p.ReadAfter, &p.AnsweredAfter)
+	texts(c, &p.Dialect)
+	children(own, c, kindHeaps, (*[]model.Heap)(&p.Heaps), own.heapColumns)
+	children(own, c, kindUsage, &p.Usage, usageColumns)
 }
 
 func deviceColumns(c *cursor, d *model.DeviceMemory) {

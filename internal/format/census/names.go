@@ -55,7 +55,7 @@ func (w *nameWriter) module(module *model.Module) uint32 {
 
 func (w *nameWriter) frame(frame *model.Frame) uint32 {
 	return intern(w.frames, frame, func() {
-		record := &censuspb.CallFrame{Module: w.module(frame.Module), Address: frame.Address}
+		record := &censuspb.CallFrame{Module: w.module(frame.Module), Address: frame.Address, Kind: uint32(frame.Kind)}
 		for _, line := range frame.Lines {
 			record.Lines = append(record.Lines, w.text(line.Function), w.text(line.File), uint32(line.Number))
 		}
@@ -99,6 +99,7 @@ func (r *nameReader) define(body *censuspb.Body) {
 	}
 	for _, record := range body.GetCallFrames() {
 		frame := &model.Frame{Module: lookUp(r.modules, record.GetModule()), Address: record.GetAddress()}
+		frame.Kind = model.FrameKind(record.GetKind())
 		for lines := record.GetLines(); len(lines) >= 3; lines = lines[3:] {
 			frame.Lines = append(frame.Lines, model.Line{Function: lookUp(r.strings, lines[0]), File: lookUp(r.strings, lines[1]), Number: int(lines[2])})
 		}

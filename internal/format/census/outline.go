@@ -34,6 +34,7 @@ func encodeInfo(info model.Info) *censuspb.Info {
 		StandIn:      []byte(info.StandIn),
 		KeptFrom:     int64(info.KeptFrom),
 		Labels:       convertAll[string, []byte](info.Labels),
+		Declares:     true,
 	}
 	if !info.Start.IsZero() {
 		record.StartUnixNanos = info.Start.UnixNano()
@@ -130,6 +131,8 @@ func encodeEvent(event model.Event) *censuspb.Event {
 		Proc:      uint32(event.Proc),
 		Kind:      event.Kind,
 		Name:      []byte(event.Name),
+		Meaning:   string(event.Meaning),
+		Reason:    []byte(event.Reason),
 		Private:   event.Private,
 		Requested: event.Requested,
 		Added:     event.Added.Pointer(),
@@ -144,6 +147,8 @@ func decodeEvent(record *censuspb.Event) model.Event {
 		Proc:      model.ProcessID(record.GetProc()),
 		Kind:      record.GetKind(),
 		Name:      string(record.GetName()),
+		Meaning:   model.Meaning(record.GetMeaning()),
+		Reason:    string(record.GetReason()),
 		Private:   record.GetPrivate(),
 		Requested: record.GetRequested(),
 		Added:     model.AmountAt(record.Added),

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/memcensus/memcensus/internal/format/census/censuspb"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -35,7 +36,12 @@ func Read(file io.ReaderAt, size int64) (*model.Recording, error) {
 	}
 
 	recording := decodeOutline(x.outline)
-	l := &loader{file: file, index: x, recording: recording}
+	l := &loader{file: file, index: x, recording: recording, declares: x.outline.GetInfo().GetDeclares()}
+	if !l.declares {
+		for i := range recording.Events {
+			wellknown.InferMeaning(&recording.Events[i])
+		}
+	}
 	recording.Load, recording.NewScanner = l.load, l.newScanner
 	recording.Detour = func(n int) int { return int(x.outline.GetDumps()[n].GetPosition()) }
 	switch {
@@ -79,6 +85,8 @@ type loader struct {
 	index     *index
 	recording *model.Recording
 	isScan    bool
+	// declares is false for a file from before declarations were stored. Its own are then inferred.
+	declares bool
 
 	mutex         sync.Mutex
 	segment       *segmentReader
@@ -100,6 +108,13 @@ func (l *loader) load(n int) (*model.Dump, error) {
 	totals := l.recording.Dumps[n]
 	dump.Time, dump.Trigger, dump.Detail = totals.Time, totals.Trigger, totals.Detail
 	dump.Settled, dump.Partial = totals.Settled, totals.Partial
+	switch {
+	case l.declares:
+	case l.isScan: // the scanner infers a dialect only when nodes have changed
+		dump.Heaps = wellknown.Heaps
+	default:
+		wellknown.Infer(dump)
+	}
 	return dump, nil
 }
 

@@ -1,8 +1,10 @@
 package census
 
 import (
+	"reflect"
 	"slices"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -29,7 +31,7 @@ var figureColumns = [...]uint64{
 // isScanned is false for the kinds of table that a model.Glance leaves out.
 func isScanned(kind uint32) bool {
 	switch kind {
-	case kindDepartures, kindProfiles, kindSamples, kindLifetimes, kindContexts, kindPageEntries, kindAttributions:
+	case kindDepartures, kindProfiles, kindSamples, kindLifetimes, kindContexts, kindPageEntries, kindAttributions, kindUsage:
 		return false
 	}
 	return true
@@ -74,7 +76,12 @@ func scanned[T any](k *codec, key tableKey, count int, columns func(*cursor, *T)
 	if first == 0 {
 		switch key.kind {
 		case kindNodes:
-			k.reader.refreshParts(key, t)
+			refreshChildren(k.reader, key, kindEntries, t, entryColumns)
+			refreshChildren(k.reader, key, kindRanges, t, rangeColumns)
+			t.told, t.resized = t.resized, t.told[:0]
+		case kindHeaps:
+			refreshChildren(k.reader, key, kindHeapParts, t, partColumns)
+			refreshChildren(k.reader, key, kindHeapNames, t, nameColumns)
 		case kindDump, kindProcesses:
 			// The rows that belong to one of these may change without it.
 			t.edited = t.edited[:0]
@@ -112,17 +119,13 @@ func refresh[T any](r *segmentReader, t *table, columns func(*cursor, *T)) (inPl
 	return inPlace
 }
 
-// refreshParts does the entries and ranges of the nodes in t, which are slices of those tables' values.
-func (r *segmentReader) refreshParts(key tableKey, t *table) {
-	key.kind = kindEntries
-	if entries := r.tables[key]; entries != nil && !refresh(r, entries, entryColumns) {
-		t.values = nil
+// refreshChildren updates a table of which the values of parent hold slices. If its values
+// move, those of parent are decoded again.
+func refreshChildren[T any](r *segmentReader, key tableKey, kind uint32, parent *table, columns func(*cursor, *T)) {
+	key.kind = kind
+	if t := r.tables[key]; t != nil && !refresh(r, t, columns) {
+		parent.values = nil
 	}
-	key.kind = kindRanges
-	if ranges := r.tables[key]; ranges != nil && !refresh(r, ranges, rangeColumns) {
-		t.values = nil
-	}
-	t.told, t.resized = t.resized, t.told[:0]
 }
 
 // scanner is the state of a model.Scanner.
@@ -131,16 +134,23 @@ type scanner struct {
 	// reports has what each process said in the last dump, and spare is for the next.
 	reports, spare map[model.ProcessID]report
 	changes        []model.Change
+	heaps          model.Heaps // of the last dump
 }
 
+// report is the part of a model.Report that decides whether a process is steady.
 type report struct {
-	nodes []model.Node
-	edges []model.Edge
+	nodes   []model.Node
+	edges   []model.Edge
+	dialect model.Dialect
+	heaps   model.Heaps
 }
 
 func (l *loader) newScanner() model.Scanner {
 	s := &scanner{
-		loader:  loader{file: l.file, index: l.index, recording: l.recording, isScan: true, unpacker: unpacker{decoder: newDecoder()}},
+		loader: loader{
+			file: l.file, index: l.index, recording: l.recording, declares: l.declares,
+			isScan: true, unpacker: unpacker{decoder: newDecoder()},
+		},
 		reports: map[model.ProcessID]report{}, spare: map[model.ProcessID]report{},
 	}
 	return s.scan
@@ -155,13 +165,27 @@ func (s *scanner) scan(n int) (model.Glance, error) {
 		return model.Glance{}, err
 	}
 	s.changes = s.changes[:0]
+	if !sameHeaps(s.heaps, dump.Heaps) {
+		clear(before)
+	}
+	s.heaps = dump.Heaps
 	for i := range dump.Processes {
 		process := &dump.Processes[i]
 		var change model.Change
-		if old, was := before[process.Proc]; was && len(old.nodes) == len(process.Nodes) && slices.Equal(old.edges, process.Edges) {
+		old, was := before[process.Proc]
+		if was && len(old.nodes) == len(process.Nodes) && slices.Equal(old.edges, process.Edges) {
 			change = s.compare(old.nodes, process)
 		}
-		s.changes, s.reports[process.Proc] = append(s.changes, change), report{process.Nodes, process.Edges}
+		switch {
+		case s.declares:
+			change.Steady = change.Steady && old.dialect == process.Dialect && sameHeaps(old.heaps, process.Heaps)
+		case change.Steady:
+			process.Dialect, process.Heaps = old.dialect, old.heaps
+		default:
+			wellknown.InferDialect(&process.Report)
+		}
+		s.changes = append(s.changes, change)
+		s.reports[process.Proc] = report{process.Nodes, process.Edges, process.Dialect, process.Heaps}
 	}
 	if len(s.reports) < len(dump.Processes) { // a damaged file names a process twice
 		clear(s.changes)
@@ -195,4 +219,9 @@ func isAlike(a, b *model.Node) bool {
 		a.Kind == b.Kind && a.View == b.View && a.Unit == b.Unit && a.Description == b.Description &&
 		slices.EqualFunc(a.Entries, b.Entries, func(x, y model.Entry) bool { x.Number = y.Number; return x == y }) &&
 		slices.EqualFunc(a.Ranges, b.Ranges, func(x, y model.Range) bool { return x.Category == y.Category })
+}
+
+// sameHeaps compares two declarations. Within a segment, unchanged ones share their storage.
+func sameHeaps(a, b model.Heaps) bool {
+	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0] || reflect.DeepEqual(a, b))
 }

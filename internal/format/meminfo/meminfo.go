@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -44,6 +45,7 @@ func Read(text io.Reader) (*model.Recording, error) {
 			return nil, fmt.Errorf("there is no dump %d: the file has %d", n, len(calls))
 		}
 		dump := &model.Dump{Time: calls[n].time, Trigger: model.Explicit, Detail: model.Light, Settled: true}
+		dump.Heaps = model.Heaps{wellknown.JavaHeap}
 		for _, report := range calls[n].reports {
 			dump.Processes = append(dump.Processes, report.Process(ids[identity{report.PID, report.Name}]))
 		}

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/analysis/usage"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 )
 
 // Limits of a text.
@@ -54,7 +54,7 @@ var columnNames = map[string]string{
 }
 
 // oldLabels are those of Android 4.3 and before.
-var oldLabels = map[string]string{"Native": usage.NativeHeap, "Dalvik": usage.DalvikHeap}
+var oldLabels = map[string]string{"Native": wellknown.NativeHeap, "Dalvik": wellknown.DalvikHeap}
 
 var (
 	heading   = regexp.MustCompile(`\*\* MEMINFO in pid (\d{1,9}) \[(.*)\] \*\*`)

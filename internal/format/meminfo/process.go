@@ -5,14 +5,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/memcensus/memcensus/internal/analysis/usage"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// StandIn names the figure that takes the place of the footprint.
+// StandIn names the metric that takes the place of the footprint.
 const StandIn = "Android's private dirty and swapped memory, without graphics"
 
-// summaryLabels has the lines of the App Summary, in the order of usage.Names.
+// summaryLabels has the lines of the App Summary, in the order of model.UsageCategories.
 var summaryLabels = []string{"Java Heap", "Native Heap", "Stack", "Graphics", "Code", "Private Other"}
 
 // IsWhole reports whether the table reaches its TOTAL line.
@@ -31,14 +31,14 @@ func (r *row) amount(column string) model.Amount {
 	return model.Amount{}
 }
 
-func (r *row) private() usage.Private {
-	return usage.Private{Dirty: r.cells["private_dirty"], Clean: r.cells["private_clean"]}
+func (r *row) private() wellknown.Private {
+	return wellknown.Private{Dirty: r.cells["private_dirty"], Clean: r.cells["private_clean"]}
 }
 
-// owned is the row's part of the figure that stands in for the footprint.
+// owned is the row's part of the metric that stands in for the footprint.
 func (r *row) owned() int64 { return r.cells["private_dirty"] + r.cells["swap"] + r.cells["swap_pss"] }
 
-// Process returns the figures of a whole report.
+// Process returns the sizes of a whole report.
 func (r *Report) Process(id model.ProcessID) model.ProcessSample {
 	p := model.ProcessSample{Proc: id}
 	p.RSS, p.Swap, p.SwapPSS = r.total.amount("rss"), r.total.amount("swap"), r.total.amount("swap_pss")
@@ -49,13 +49,13 @@ func (r *Report) Process(id model.ProcessID) model.ProcessSample {
 
 	owned := r.total.owned()
 	for _, row := range r.rows {
-		if usage.IsDevice(row.label) {
+		if wellknown.IsDeviceRow(row.label) {
 			owned -= row.owned()
 			p.Devices = append(p.Devices, model.DeviceMemory{Device: "graphics", Region: row.label, Bytes: row.amount("pss")})
 		} else if path := ledgerPath(row.label); path != "" && row.owned() > 0 {
 			p.Nodes = append(p.Nodes, model.Node{ID: model.NodeID(path), Path: path, Size: model.Known(row.owned())})
 		}
-		p.Nodes = append(p.Nodes, row.view("meminfo"))
+		p.Nodes = append(p.Nodes, row.view(wellknown.MeminfoRoot))
 	}
 	p.StandIn = model.Known(owned)
 
@@ -70,11 +70,13 @@ func (r *Report) Process(id model.ProcessID) model.ProcessSample {
 		}
 		p.Nodes = append(p.Nodes, node)
 	}
-	for category, bytes := range r.usage().Parts {
-		if bytes.IsKnown() {
-			p.Nodes = append(p.Nodes, view(usage.Root, usage.Names[category], bytes))
+	summary := r.appSummary()
+	for i, category := range model.UsageCategories {
+		if bytes, known := summary[category]; known {
+			p.Nodes = append(p.Nodes, view(wellknown.SummaryRoot, wellknown.SummaryNames[i], model.Known(bytes)))
 		}
 	}
+	p.Usage = wellknown.AndroidUsage(&p)
 	return p
 }
 
@@ -82,17 +84,17 @@ func (r *Report) Process(id model.ProcessID) model.ProcessSample {
 // row that does not say what the memory is for.
 func ledgerPath(label string) string {
 	switch {
-	case label == usage.NativeHeap:
+	case label == wellknown.NativeHeap:
 		return model.CategoryMalloc
-	case label == usage.DalvikHeap:
+	case label == wellknown.DalvikHeap:
 		return "java/heap"
-	case label == usage.DalvikOther:
+	case label == wellknown.DalvikOther:
 		return "java/runtime"
-	case label == usage.BootImage:
+	case label == wellknown.BootImage:
 		return "java/images"
-	case label == usage.StackRow:
+	case label == wellknown.StackRow:
 		return model.CategoryStacks
-	case usage.IsCode(label):
+	case wellknown.IsCodeRow(label):
 		return model.CategoryCode + "/" + label
 	case label == "Ashmem" || label == "Cursor":
 		return model.CategoryShared + "/" + strings.ToLower(label)
@@ -116,28 +118,30 @@ func (r *row) view(root string) model.Node {
 	return node
 }
 
-// usage prefers the device's own summary, whose formulas differ a little between releases.
-func (r *Report) usage() (u usage.Usage) {
+// appSummary prefers the device's own summary, whose formulas differ a little between releases.
+func (r *Report) appSummary() map[model.UsageCategory]int64 {
 	if len(r.summary) == len(summaryLabels) {
-		for category, label := range summaryLabels {
-			u.Parts[category] = model.Known(r.summary[label])
+		summary := map[model.UsageCategory]int64{}
+		for i, label := range summaryLabels {
+			summary[model.UsageCategories[i]] = r.summary[label]
 		}
-		return u
+		return summary
 	}
-	rows := map[string]usage.Private{}
+	rows := map[string]wellknown.Private{}
 	for _, row := range r.rows {
 		rows[row.label] = row.private()
 	}
-	var jitCache usage.Private
+	var jitCache wellknown.Private
 	for _, row := range r.details {
-		if row.label == usage.JITCache {
+		if row.label == wellknown.JITCache {
 			jitCache = row.private()
 		}
 	}
-	u = usage.OfRows(rows, jitCache)
-	// Android 4.3 has neither clean pages nor these two among its figures.
+	summary := wellknown.AppSummary(rows, jitCache)
+	// Android 4.3 reports neither clean pages nor these two.
 	if !r.total.amount("private_clean").IsKnown() {
-		u.Parts[usage.Stack], u.Parts[usage.Graphics] = model.Amount{}, model.Amount{}
+		delete(summary, model.UsageStack)
+		delete(summary, model.UsageGraphics)
 	}
-	return u
+	return summary
 }

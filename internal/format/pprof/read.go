@@ -14,6 +14,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/symbol"
 )
@@ -175,6 +176,7 @@ func assemble(heaps []*heap) *model.Recording {
 			dump.Processes = append(dump.Processes, model.ProcessSample{Proc: proc.ID, Report: model.Report{Profiles: profiles[p]}})
 		}
 	}
+	wellknown.Infer(dump)
 	return &model.Recording{
 		Procs: procs,
 		Dumps: []model.Totals{footprint.Summarize(dump)},

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -105,6 +106,7 @@ func (l *loader[P]) finishEvents() []model.Event {
 		if e.Kind == model.EventMark && e.Duration > 0 {
 			e.Kind = model.EventSpan
 		}
+		wellknown.InferMeaning(&e.Event)
 		events = append(events, e.Event)
 	}
 	slices.SortStableFunc(events, func(a, b model.Event) int { return cmp.Compare(a.Time, b.Time) })

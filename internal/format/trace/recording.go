@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -151,5 +152,6 @@ func (l *loader[P]) finish(group *Group[P], from *Dump) *model.Dump {
 	if l.figure.addShared != nil {
 		l.figure.addShared(dump)
 	}
+	wellknown.Infer(dump)
 	return dump
 }

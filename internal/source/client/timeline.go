@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 )
@@ -41,6 +42,7 @@ func (t *timeline) read(r *record) {
 	case "gc":
 		duration := time.Duration(r.integer(r.field(), 0, maxMicroseconds)) * time.Microsecond
 		if event, ok := t.readEvent(r, model.EventGC); ok {
+			event.Meaning = wellknown.CollectionMeaning(event.Name)
 			event.Duration = min(duration, time.Since(t.host.Start())-event.Time)
 			t.host.Event(t.pid, event)
 		}

@@ -242,7 +242,10 @@ type Info struct {
 	// Each as "name=value".
 	Labels [][]byte `protobuf:"bytes,15,rep,name=labels,proto3" json:"labels,omitempty"`
 	// The recorder looked for spikes.
-	HasSpikes     bool `protobuf:"varint,16,opt,name=has_spikes,json=hasSpikes,proto3" json:"has_spikes,omitempty"`
+	HasSpikes bool `protobuf:"varint,16,opt,name=has_spikes,json=hasSpikes,proto3" json:"has_spikes,omitempty"`
+	// The file declares its heaps, dialects, kinds of frame and meanings of events.
+	// A reader infers them for a file that does not.
+	Declares      bool `protobuf:"varint,17,opt,name=declares,proto3" json:"declares,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -385,6 +388,13 @@ func (x *Info) GetLabels() [][]byte {
 func (x *Info) GetHasSpikes() bool {
 	if x != nil {
 		return x.HasSpikes
+	}
+	return false
+}
+
+func (x *Info) GetDeclares() bool {
+	if x != nil {
+		return x.Declares
 	}
 	return false
 }
@@ -641,8 +651,12 @@ type Event struct {
 	// It is a heap dump or a collection that memcensus asked for.
 	Requested bool `protobuf:"varint,7,opt,name=requested,proto3" json:"requested,omitempty"`
 	// The most that this made the process grow by, and what was left of that at its end.
-	Added         *int64 `protobuf:"varint,8,opt,name=added,proto3,oneof" json:"added,omitempty"`
-	Kept          *int64 `protobuf:"varint,9,opt,name=kept,proto3,oneof" json:"kept,omitempty"`
+	Added *int64 `protobuf:"varint,8,opt,name=added,proto3,oneof" json:"added,omitempty"`
+	Kept  *int64 `protobuf:"varint,9,opt,name=kept,proto3,oneof" json:"kept,omitempty"`
+	// What it tells the analyses, such as "full-collection".
+	Meaning string `protobuf:"bytes,10,opt,name=meaning,proto3" json:"meaning,omitempty"`
+	// Why a request was refused.
+	Reason        []byte `protobuf:"bytes,11,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -738,6 +752,20 @@ func (x *Event) GetKept() int64 {
 		return *x.Kept
 	}
 	return 0
+}
+
+func (x *Event) GetMeaning() string {
+	if x != nil {
+		return x.Meaning
+	}
+	return ""
+}
+
+func (x *Event) GetReason() []byte {
+	if x != nil {
+		return x.Reason
+	}
+	return nil
 }
 
 // Spike is a size that lay between two dumps, and above both.
@@ -1264,7 +1292,9 @@ type CallFrame struct {
 	Module  uint32                 `protobuf:"varint,1,opt,name=module,proto3" json:"module,omitempty"`
 	Address uint64                 `protobuf:"varint,2,opt,name=address,proto3" json:"address,omitempty"`
 	// Triples of function, file and line number, outermost first.
-	Lines         []uint32 `protobuf:"varint,3,rep,packed,name=lines,proto3" json:"lines,omitempty"`
+	Lines []uint32 `protobuf:"varint,3,rep,packed,name=lines,proto3" json:"lines,omitempty"`
+	// 0 native, 1 managed, 2 generated.
+	Kind          uint32 `protobuf:"varint,4,opt,name=kind,proto3" json:"kind,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1318,6 +1348,13 @@ func (x *CallFrame) GetLines() []uint32 {
 		return x.Lines
 	}
 	return nil
+}
+
+func (x *CallFrame) GetKind() uint32 {
+	if x != nil {
+		return x.Kind
+	}
+	return 0
 }
 
 type Stack struct {
@@ -1524,7 +1561,7 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\x05polls\x18\x04 \x03(\x12R\x05polls\x121\n" +
 	"\x05dumps\x18\x05 \x03(\v2\x1b.memcensus.census.v1.TotalsR\x05dumps\x12*\n" +
 	"\x03end\x18\x06 \x01(\v2\x18.memcensus.census.v1.EndR\x03end\x122\n" +
-	"\x06spikes\x18\a \x03(\v2\x1a.memcensus.census.v1.SpikeR\x06spikes\"\xe3\x03\n" +
+	"\x06spikes\x18\a \x03(\v2\x1a.memcensus.census.v1.SpikeR\x06spikes\"\xff\x03\n" +
 	"\x04Info\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12(\n" +
 	"\x10start_unix_nanos\x18\x02 \x01(\x03R\x0estartUnixNanos\x12\x18\n" +
@@ -1547,7 +1584,8 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\tkept_from\x18\x0e \x01(\x03R\bkeptFrom\x12\x16\n" +
 	"\x06labels\x18\x0f \x03(\fR\x06labels\x12\x1d\n" +
 	"\n" +
-	"has_spikes\x18\x10 \x01(\bR\thasSpikes\"\x8c\x03\n" +
+	"has_spikes\x18\x10 \x01(\bR\thasSpikes\x12\x1a\n" +
+	"\bdeclares\x18\x11 \x01(\bR\bdeclares\"\x8c\x03\n" +
 	"\x04Proc\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\x05R\x03pid\x12\x12\n" +
@@ -1579,7 +1617,7 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\x05_codeB\f\n" +
 	"\n" +
 	"_footprintB\v\n" +
-	"\t_peak_rss\"\xf2\x01\n" +
+	"\t_peak_rss\"\xa4\x02\n" +
 	"\x05Event\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x1a\n" +
 	"\bduration\x18\x02 \x01(\x03R\bduration\x12\x12\n" +
@@ -1589,7 +1627,10 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\aprivate\x18\x06 \x01(\bR\aprivate\x12\x1c\n" +
 	"\trequested\x18\a \x01(\bR\trequested\x12\x19\n" +
 	"\x05added\x18\b \x01(\x03H\x00R\x05added\x88\x01\x01\x12\x17\n" +
-	"\x04kept\x18\t \x01(\x03H\x01R\x04kept\x88\x01\x01B\b\n" +
+	"\x04kept\x18\t \x01(\x03H\x01R\x04kept\x88\x01\x01\x12\x18\n" +
+	"\ameaning\x18\n" +
+	" \x01(\tR\ameaning\x12\x16\n" +
+	"\x06reason\x18\v \x01(\fR\x06reasonB\b\n" +
 	"\x06_addedB\a\n" +
 	"\x05_kept\"\x97\x01\n" +
 	"\x05Spike\x12\x12\n" +
@@ -1655,11 +1696,12 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\x05dumps\x18\x05 \x03(\v2\x19.memcensus.census.v1.DumpR\x05dumps\"7\n" +
 	"\x06Module\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\rR\x04path\x12\x19\n" +
-	"\bbuild_id\x18\x02 \x01(\rR\abuildId\"S\n" +
+	"\bbuild_id\x18\x02 \x01(\rR\abuildId\"g\n" +
 	"\tCallFrame\x12\x16\n" +
 	"\x06module\x18\x01 \x01(\rR\x06module\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\x04R\aaddress\x12\x14\n" +
-	"\x05lines\x18\x03 \x03(\rR\x05lines\":\n" +
+	"\x05lines\x18\x03 \x03(\rR\x05lines\x12\x12\n" +
+	"\x04kind\x18\x04 \x01(\rR\x04kind\":\n" +
 	"\x05Stack\x12\x1f\n" +
 	"\vcall_frames\x18\x01 \x03(\rR\n" +
 	"callFrames\x12\x10\n" +

@@ -9,6 +9,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/devtools"
 	"github.com/memcensus/memcensus/internal/format/perfetto"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -86,7 +87,10 @@ func decode(trace []byte) (*report, error) {
 	r := &report{procs: map[int]*model.ProcessInfo{}, answers: map[int]model.Report{}}
 	for _, process := range dump.Processes {
 		proc := recording.Proc(process.Proc)
-		r.procs[proc.PID], r.answers[proc.PID] = proc, model.Report{Nodes: process.Nodes, Edges: process.Edges}
+		r.procs[proc.PID] = proc
+		r.answers[proc.PID] = model.Report{
+			Nodes: process.Nodes, Edges: process.Edges, Dialect: model.DialectTotals, Heaps: wellknown.ChromiumHeaps,
+		}
 	}
 	return r, nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/memcensus/memcensus/internal/format/aboutmemory"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source"
@@ -33,6 +34,7 @@ func (o *outcome) distribute(f family, detail model.Detail, answers map[model.Pr
 		reported := o.find(proc)
 		if reported != nil {
 			answer.Report, answer.Type = reported.Report, reported.Type
+			answer.Dialect, answer.Heaps = model.DialectKinds, wellknown.FirefoxHeaps
 			answer.Nodes = summarize(answer.Nodes, detail)
 			if reported.Site != "" {
 				answer.Labels = []string{reported.Site}

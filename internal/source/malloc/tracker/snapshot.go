@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -14,7 +15,7 @@ const (
 	MmapHeap   = model.MmapHeap
 )
 
-var generatedCode = &model.Frame{Lines: []model.Line{{Function: "[generated code]"}}}
+var generatedCode = &model.Frame{Kind: model.FrameGenerated, Lines: []model.Line{{Function: wellknown.GeneratedCode}}}
 
 // Snapshot is a heap at one moment. It is quick to take, and leaves the slow
 // search for names to Profiles.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -32,7 +33,7 @@ func (r *Recorder) StopSampling(ctx context.Context, trigger model.Trigger) erro
 		if err != nil {
 			closing = &model.Dump{Time: r.Now(), Trigger: trigger, Settled: true, Partial: !errors.Is(err, ErrEnded)}
 		}
-		closing.Detail = model.Detailed
+		closing.Detail, closing.Heaps = model.Detailed, model.Heaps{wellknown.JavaHeap}
 		latest := map[model.ProcessID]model.Report{}
 		for n := range trace.Dumps {
 			dump, err := trace.Load(n)

@@ -13,6 +13,7 @@ import (
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/format/mapped"
 	"github.com/memcensus/memcensus/internal/format/meminfo"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 )
@@ -111,6 +112,7 @@ func (r *Recorder) Measure(ctx context.Context, trigger model.Trigger, detail mo
 		return nil, ErrEnded
 	}
 	dump := &model.Dump{Time: r.Now(), Trigger: trigger, Detail: max(detail, model.Light), Settled: true, Partial: pid != 0}
+	dump.Heaps = model.Heaps{wellknown.JavaHeap}
 	for _, process := range running {
 		if pid != 0 && process.PID != pid {
 			continue

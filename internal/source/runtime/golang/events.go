@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -25,12 +26,18 @@ func (l *collectionLog) advance(c *counters, start time.Time) (events []model.Ev
 	for n := first; n != c.collections; n++ {
 		end, length := c.pause(n)
 		if began := end.Add(-length); length >= 0 && began.After(start) && !end.After(now) {
-			events = append(events, model.Event{Time: began.Sub(start), Duration: length, Kind: model.EventGC, Name: model.CategoryGo})
+			events = append(events, collectionEvent(wellknown.Go, began.Sub(start), length))
 		}
 	}
 	if lost := first - l.next; lost > 0 && l.started && len(events) > 0 {
-		events = append(events, model.Event{Time: events[0].Time, Kind: model.EventGC, Name: fmt.Sprintf("go: %d earlier collections were missed", lost)})
+		name := fmt.Sprintf("go: %d earlier collections were missed", lost)
+		events = append(events, collectionEvent(name, events[0].Time, 0))
 	}
 	l.next, l.started = c.collections, true
 	return events
+}
+
+// collectionEvent returns the event of a collection. Go has no other kind than a full one.
+func collectionEvent(name string, at, pause time.Duration) model.Event {
+	return model.Event{Time: at, Duration: pause, Kind: model.EventGC, Name: name, Meaning: model.FullCollection}
 }

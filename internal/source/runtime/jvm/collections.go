@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/format/hsperf"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -87,10 +88,13 @@ func (l *collections) update(c *hsperf.Counters, recordingStart time.Time, now t
 
 		name := strings.TrimSuffix(c.Text(names.name), " pauses")
 		last := model.Event{Kind: model.EventGC, Name: name, Time: origin + current.entry, Duration: current.exit - current.entry}
+		last.Meaning = wellknown.CollectionMeaning(name) // the counters say no more than the collector's name
 		if earlier := current.count - before.count - 1; earlier > 0 && l.lookedAt >= 0 {
 			duration := max(0, current.total-before.total-last.Duration)
 			at := max(0, min(l.lookedAt, last.Time-duration))
-			events = append(events, model.Event{Kind: model.EventGC, Name: fmt.Sprintf("%s (%d, time unknown)", name, earlier), Time: at, Duration: duration})
+			untimed := last
+			untimed.Name, untimed.Time, untimed.Duration = fmt.Sprintf("%s (%d, time unknown)", name, earlier), at, duration
+			events = append(events, untimed)
 		}
 		if last.Time >= 0 {
 			events = append(events, last)

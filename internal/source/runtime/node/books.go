@@ -187,7 +187,7 @@ func newFrame(call callFrame) *model.Frame {
 	if line.Function == "" {
 		line.Function = fmt.Sprintf("(anonymous at %s:%d)", path.Base(line.File), line.Number)
 	}
-	return &model.Frame{Lines: []model.Line{line}}
+	return &model.Frame{Kind: model.FrameManaged, Lines: []model.Line{line}}
 }
 
 func clip(text string) string {

@@ -34,9 +34,9 @@ func (c collection) event(thread int, start time.Time, forced forcedCollections)
 	case c.Kind != major:
 		return event, false
 	case slices.ContainsFunc(forced, func(span [2]time.Time) bool { return ended.After(span[0]) && began.Before(span[1]) }):
-		event.Name = "major, for the heap profile"
+		event.Name, event.Meaning = "major, for the heap profile", model.FullCollection
 	default:
-		event.Name = "major"
+		event.Name, event.Meaning = "major", model.FullCollection
 	}
 	if thread != mainThread {
 		event.Name += " (" + threadName(thread) + ")"

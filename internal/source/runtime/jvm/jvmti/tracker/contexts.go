@@ -154,7 +154,8 @@ func (f *frame) model() *model.Frame {
 		if f.method == nil {
 			f.named = f.binary.Frame(f.at)
 		} else {
-			f.named = &model.Frame{Lines: []model.Line{{Function: f.method.name, File: f.method.file, Number: int(f.at)}}}
+			line := model.Line{Function: f.method.name, File: f.method.file, Number: int(f.at)}
+			f.named = &model.Frame{Kind: model.FrameManaged, Lines: []model.Line{line}}
 		}
 	})
 	return f.named

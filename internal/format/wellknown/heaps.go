@@ -1,0 +1,122 @@
+// Package wellknown declares the runtimes and browsers that files describe without saying how they
+// are to be read: the files of other tools, and recordings from before declarations were stored.
+// The readers of such files infer the declarations here, so that nothing above them has to. The
+// live sources of the same runtimes use the same declarations.
+package wellknown
+
+import "github.com/memcensus/memcensus/internal/model"
+
+// The names of the heaps.
+const (
+	Go     = "go"
+	Java   = "java"
+	V8     = "v8"
+	Node   = "node"
+	Python = "python"
+)
+
+// Heaps holds the declarations that any dump without its own is given.
+var Heaps = model.Heaps{GoHeap, JavaHeap, V8Heap, NodeHeap, PythonHeap}
+
+// GoHeap declares the memory classes of the Go runtime.
+var GoHeap = model.Heap{
+	Name: Go, Title: "Go", Objects: []string{"heap"}, Collected: true, Usage: model.UsageNative, Colour: 3,
+	Parts: []model.Part{
+		{Path: "free", Role: model.RoleFree},
+		{Path: "unused", Role: model.RoleFree},
+		{Path: "released", Role: model.RoleFree},
+		{Path: "metadata", Role: model.RoleMetadata},
+		{
+			Path: "stacks", Usage: model.UsageStack,
+			Advice: "its goroutines do not end, and net/http/pprof's goroutine profile shows where they wait",
+		},
+	},
+	LibraryFrames: `(runtime|internal|bufio|bytes|container|context|encoding|fmt|io|maps|reflect|slices|strconv|strings|sync)[./]`,
+	ProfileAdvice: `build it with import _ "net/http/pprof" to see the call stacks`,
+}
+
+// JavaHeap declares the memory of HotSpot, and that of Android's runtime.
+var JavaHeap = model.Heap{
+	Name: Java, Title: "the JVM", Objects: []string{"heap"}, Usage: model.UsageManaged, Colour: 5,
+	Collected: true, JIT: true, StaleCounters: true, Reserves: true,
+	Parts: []model.Part{
+		{Path: "free-heap", Role: model.RoleFree},
+		{Path: "heap/eden", Role: model.RoleYoung},
+		{Path: "heap/survivor", Role: model.RoleYoung},
+		{Path: "heap/young", Role: model.RoleYoung},
+		{Path: "gc-tables", Role: model.RoleMetadata},
+		{Path: "code", Role: model.RoleMetadata, Usage: model.UsageCode},
+		{Path: "class-archive", Usage: model.UsageCode},
+	},
+	Segments:      []string{"java_heap", "java_heap.hugetlb"}, // ZGC's
+	LibraryFrames: `(java|jdk|sun)\.`,
+	RuntimeFrames: `(Unsafe|JVM)_|os::`,
+}
+
+// V8Heap declares the heaps of V8's main thread and workers, in Node and in Chromium.
+var V8Heap = model.Heap{
+	Name: V8, Title: "V8", Objects: []string{"heap", "workers"}, Usage: model.UsageNative, Colour: 7,
+	Collected: true, JIT: true, RowDepth: 4,
+	Parts: []model.Part{
+		{Path: "**/free", Role: model.RoleFree},
+		{Path: "**/new_space", Role: model.RoleYoung},
+		{Path: "**/new_large_object_space", Role: model.RoleYoung},
+		{Path: "**/code_space", Role: model.RoleMetadata},
+		{Path: "code", Role: model.RoleMetadata},
+		{Path: "malloced", Role: model.RoleMetadata},
+		// A space's size is that of its objects, while a whole heap includes its free part.
+		{Path: "heap/*", Role: model.RoleLive},
+		{Path: "heap", Role: model.RolePages},
+		{Path: "workers/*/*", Role: model.RoleLive},
+		{Path: "workers", Role: model.RolePages},
+	},
+	RuntimeFrames: `v8::|Builtins_`,
+}
+
+// NodeHeap declares what Node's JavaScript objects hold outside V8's heap, until they are collected.
+var NodeHeap = model.Heap{
+	Name: Node, Title: "Node", Parent: model.CategoryMalloc, Objects: []string{"array-buffers"},
+	Collected: true, JIT: true, Usage: model.UsageNative,
+	Parts: []model.Part{
+		{Path: "array-buffers", Advice: "`memcensus heap PID` shows what holds the Buffers"},
+		{Path: "external", Role: model.RoleExternal},
+	},
+	RuntimeFrames: `node::`,
+}
+
+// PythonHeap declares the counters of CPython's cycle collector.
+var PythonHeap = model.Heap{
+	Name: Python, Title: "Python", Parts: []model.Part{{Path: "gc", Role: model.RoleCollector}},
+	LibraryFrames: `_?Py(Object|Mem)_\w*[aA]lloc`,
+	ProfileAdvice: "tracemalloc shows which lines of Python allocate it, and --heap which native code",
+}
+
+// ChromiumHeaps holds the declarations of a process that reports in model.DialectTotals.
+var ChromiumHeaps = model.Heaps{
+	V8Heap,
+	{Name: "partition_alloc", Title: "PartitionAlloc", Usage: model.UsageNative},
+	{Name: "blink_gc", Title: "Blink", Usage: model.UsageNative, RowDepth: 2},
+	{Name: "blink_objects", Parent: "blink_gc"},
+	// All of a browser's shared memory has one name, which depends on its version and brand.
+	{Name: model.SharedMemoryRoot, Segments: []string{
+		"shared-memory-region", "org.chromium.Chromium", "com.google.Chrome", "com.microsoft.Edge", "chromium",
+	}},
+}
+
+// FirefoxHeaps holds the declarations of a process that reports in model.DialectKinds.
+var FirefoxHeaps = model.Heaps{
+	{Name: "explicit", Segments: []string{"mozilla-ipc"}, Parts: []model.Part{
+		{Path: "threads/stacks/*", Role: model.RoleStacks},
+		{Path: "threads/overhead/kernel", Role: model.RoleElsewhere},
+		{Path: "phc/fragmentation", Role: model.RoleElsewhere}, // it is in heap/committed/waste too
+		{Path: "**/decoded-nonheap", Role: model.RoleShared},
+		{Path: "js-non-window/shared-memory/*", Role: model.RoleShared},
+		{Path: "preferences/shared-memory-map", Role: model.RoleShared},
+		{Path: "layout/style-sheet-cache/shared", Role: model.RoleShared},
+	}},
+	// Of what the allocator has committed, only "allocated" is in explicit too.
+	{Name: "heap", Parts: []model.Part{
+		{Path: "committed/allocated", Role: model.RoleElsewhere},
+		{Path: "committed/*", Role: model.RoleOverhead},
+	}},
+}

@@ -1,0 +1,63 @@
+package model
+
+// Malloc is the process's general allocator, whichever library provides it. It needs no declaration.
+var Malloc = Heap{
+	Name: CategoryMalloc, Title: CategoryMalloc, Objects: []string{"live"}, Parts: []Part{{Path: "free", Role: RoleFree}},
+	Usage: UsageNative, Colour: 1,
+	LibraryFrames: `(std|__gnu_cxx|alloc|core)::|<(alloc|core|std)::|operator new|(__)?strn?dup$`,
+}
+
+// The nodes that divide malloc's memory.
+const (
+	// MallocLive holds every block that the program has not freed.
+	MallocLive = CategoryMalloc + "/live"
+	// MallocFree is the resident memory that the allocator keeps for later blocks.
+	MallocFree = CategoryMalloc + "/free"
+)
+
+// The entries in which a walk of malloc's heap is stored.
+const (
+	// ResidentEntry is the resident bytes of a node.
+	ResidentEntry = "resident_size"
+	// TrimEntry, on MallocFree, is the bytes that a trim would return to the kernel.
+	TrimEntry = "trim_size"
+	// TrimSharedEntry is the part of TrimEntry that other processes map too.
+	TrimSharedEntry = "trim_shared_size"
+	// NoWalkEntry, on malloc's root, says why the heap was not walked.
+	NoWalkEntry = "walk"
+)
+
+// Node returns the first node at a path, or nil.
+func (r *Report) Node(path string) *Node {
+	for i := range r.Nodes {
+		if r.Nodes[i].Path == path {
+			return &r.Nodes[i]
+		}
+	}
+	return nil
+}
+
+// Entry returns the first entry with a name among the nodes at a path.
+func (r *Report) Entry(path, name string) (Entry, bool) {
+	for i := range r.Nodes {
+		if r.Nodes[i].Path != path {
+			continue
+		}
+		for _, entry := range r.Nodes[i].Entries {
+			if entry.Name == name {
+				return entry, true
+			}
+		}
+	}
+	return Entry{}, false
+}
+
+// WhyNoWalk says why malloc's memory is not divided into live and free. It is empty if some
+// source did divide it, or if there is no heap to speak of.
+func (r *Report) WhyNoWalk() string {
+	if r.Node(MallocLive) != nil {
+		return ""
+	}
+	reason, _ := r.Entry(CategoryMalloc, NoWalkEntry)
+	return reason.Text
+}
