@@ -22,7 +22,7 @@ const (
 	maxPlainBytes  = 48 << 20
 )
 
-// archive is a gzipped JSON object of answers, each kept once, and the questions that lead to them.
+// archive is a gzipped JSON object of responses, each stored once, and the requests that lead to them.
 type archive struct {
 	packed     bytes.Buffer
 	writer     *gzip.Writer
@@ -67,7 +67,7 @@ func (a *archive) finish() error {
 	return errors.Join(err, writeErr, a.writer.Close())
 }
 
-// Export writes the viewer and its answers as one page that needs no server, and returns what it left out.
+// Export writes the viewer and its responses as one page that needs no server, and returns what it left out.
 func Export(w io.Writer, subject viewmodel.Subject) (leftOut []string, err error) {
 	a := &archive{numbers: map[[sha256.Size]byte]int{}}
 	a.writer = gzip.NewWriter(&a.packed)

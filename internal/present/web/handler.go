@@ -109,7 +109,7 @@ func paramsOf(address *url.URL) viewmodel.Params {
 	return params
 }
 
-// encode spells out what could hide in a name, as the terminal does.
+// encode returns a value as JSON, with the control characters in its strings escaped as in the terminal.
 func encode(value any) ([]byte, error) {
 	return json.Marshal(value, json.Deterministic(true), jsontext.AllowDuplicateNames(true), json.WithMarshalers(
 		json.MarshalToFunc(func(encoder *jsontext.Encoder, name string) error {
@@ -117,27 +117,21 @@ func encode(value any) ([]byte, error) {
 		})))
 }
 
-// reply sends a failure as an answer too: it is for the reader, and the request was in order.
+// reply sends a response or an error. Both have status 200, since the page takes any other for a lost server.
 func reply(w http.ResponseWriter, response any, err error) {
 	type body struct {
 		Response any    `json:"response"`
 		Error    string `json:"error,omitzero"`
 	}
 	content, encodeErr := encode(body{Response: response})
-	if err = cmp.Or(err, encodeErr); err != nil {
+	if err := cmp.Or(err, encodeErr); err != nil {
 		content, _ = encode(body{Error: err.Error()})
 	}
 	send(w, "application/json", content)
 }
 
-type outcome struct {
-	OK   bool             `json:"ok"`
-	Text string           `json:"text"`
-	Link viewmodel.Params `json:"link,omitzero"`
-}
-
-func (h *Handler) act(ctx context.Context, action string, params viewmodel.Params) outcome {
-	var result outcome
+func (h *Handler) act(ctx context.Context, action string, params viewmodel.Params) viewmodel.Outcome {
+	var result viewmodel.Outcome
 	recording, err := h.viewer.Source.Recording()
 	switch {
 	case err != nil:
@@ -153,9 +147,9 @@ func (h *Handler) act(ctx context.Context, action string, params viewmodel.Param
 	default:
 		err = fmt.Errorf("there is no action %q", action)
 	}
-	result.OK = err == nil
-	if !result.OK {
-		return outcome{Text: err.Error()}
+	if err != nil {
+		return viewmodel.Outcome{Text: err.Error()}
 	}
+	result.OK = true
 	return result
 }

@@ -40,7 +40,7 @@ func isSame(given, secret string) bool {
 	return subtle.ConstantTimeCompare([]byte(given), []byte(secret)) == 1
 }
 
-// refuse keeps out other sites, also those that have pointed their own name at the loopback.
+// refuse returns the reason to refuse a request from another site, or "". Checking the host stops DNS rebinding.
 func refuse(r *http.Request) string {
 	host, _, err := net.SplitHostPort(r.Host)
 	if err != nil {

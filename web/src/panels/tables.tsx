@@ -1,6 +1,7 @@
 // The tabs that are one table each.
 import type { JSX } from "preact";
 import { useResponse } from "../data/response";
+import { wholeFileTables } from "../data/types";
 import { Segments, Select } from "../parts/controls";
 import { type PanelProps, TreeTablePanel } from "./panel";
 
@@ -49,12 +50,10 @@ export function Frames({ state, dumps }: PanelProps): JSX.Element {
   );
 }
 
-const coverWholeFile = ["", "dumps", "timeline", "lifetimes"];
-
 export function Tables({ state, dumps, overview }: PanelProps): JSX.Element {
   const response = useResponse(
     "table",
-    { at: coverWholeFile.includes(state.table ?? "") ? "" : dumps.at, table: state.table },
+    { at: !state.table || wholeFileTables.includes(state.table) ? "" : dumps.at, table: state.table },
     overview.revision,
   );
   const tools = <Segments name="table" label="Table" menu={response.data?.menus?.table} clears={{ row: "", search: "" }} />;

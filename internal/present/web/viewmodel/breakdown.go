@@ -1,11 +1,13 @@
 package viewmodel
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/tree"
 )
 
 const (
@@ -14,7 +16,9 @@ const (
 )
 
 var noBreakdown = &EmptyState{
-	Title: "Nothing divides this memory", Text: "This file has neither the kernel's figures nor an allocator's tree.", Command: "memcensus run -- COMMAND",
+	Title:   "Nothing divides this memory",
+	Text:    "This file has neither the kernel's counters nor an allocator's tree.",
+	Command: "memcensus run -- COMMAND",
 }
 
 // addTreeMenu adds the menu of trees, and reports whether the nodes were chosen.
@@ -32,7 +36,7 @@ func (r request) addTreeMenu(panel *Panel) (showsNodes bool) {
 	return panel.addMenu("tree", r.params["tree"], choices...) == nodesTree
 }
 
-func (r request) breakdown(m selection) (any, error) {
+func (r request) breakdown(m selection) (*TreeTable, error) {
 	view := &TreeTable{Heading: "Path"}
 	showsNodes := r.addTreeMenu(&view.Panel)
 	if showsNodes {
@@ -66,7 +70,7 @@ func (r request) breakdown(m selection) (any, error) {
 		view.Columns = append(view.Columns, column("history", "Over time", kindHistory, "Its size over the whole recording, from zero to its own peak"))
 	}
 	if detailed := r.nearest(m.at, isDetailed); detailed >= 0 && detailed != m.at {
-		view.Notes = append(view.Notes, Note{Text: "A detailed dump names more rows; the nearest is " + r.describe(detailed) + ".", Link: linkTo(detailed)})
+		view.addLinkNote("A detailed dump names more rows; the nearest is "+r.describe(detailed)+".", detailed)
 	}
 	return view, nil
 }
@@ -78,19 +82,21 @@ func (f *file) procsOf(analyzed *ledger.AnalyzedDump) (procs []*model.ProcessInf
 	return procs
 }
 
-// elements splits a path, no further than a Sheet may nest.
-func elements(path string) []string { return strings.SplitN(path, "/", maxDepth) }
+// ledgerNode is a path of the ledger, summed over the chosen processes.
+type ledgerNode = tree.Node[struct{ bytes, swapped int64 }]
 
 func (r request) fillLedger(view *TreeTable, analyzed *ledger.AnalyzedDump) {
 	s := r.addProcessMenu(&view.Panel, r.procsOf(analyzed))
-	// The tree's second figure is what is swapped.
-	tree := &table.Tree{Name: "Footprint"}
+	root := &ledgerNode{Name: "Footprint"}
 	estimated := false
 	for i := range analyzed.Dump.Processes {
 		process := &analyzed.Dump.Processes[i]
 		if proc := r.Proc(process.Proc); s.includes(proc) {
 			for _, row := range analyzed.Rows(i) {
-				tree.Add(elements(row.Path), row.Bytes, row.Swapped)
+				for node := range root.At(strings.SplitN(row.Path, "/", maxDepth)...).Up() {
+					node.Value.bytes += row.Bytes
+					node.Value.swapped += row.Swapped
+				}
 			}
 			estimated = estimated || analyzed.Census.Shares[i].Estimated
 			if process.Missing != "" && s != "" {
@@ -103,38 +109,46 @@ func (r request) fillLedger(view *TreeTable, analyzed *ledger.AnalyzedDump) {
 		column("bytes", "Size", kindBytes, "The rows of the ledger. They add up to the footprint exactly, and each byte is in one of them."),
 		column("share", "Share", kindShare, "Its part of the footprint"),
 	}
-	if tree.Before != 0 {
+	if root.Value.swapped != 0 {
 		view.Columns = append(view.Columns, column("swapped", "Swapped", kindBytes, "The part of its size that is in swap"))
 	}
-	var rowOf func(*table.Tree) *Row
-	rowOf = func(node *table.Tree) *Row {
-		cells := []any{node.Value, share(node.Value, tree.Value), node.Before}
-		row := &Row{Name: node.Name, Cells: cells[:len(view.Columns)], Estimated: estimated, weight: node.Value}
+	var rowOf func(*ledgerNode) *Row
+	rowOf = func(node *ledgerNode) *Row {
+		size := node.Value.bytes
+		cells := []any{size, share(size, root.Value.bytes), node.Value.swapped}
+		row := &Row{Name: node.Name, Cells: cells[:len(view.Columns)], Estimated: estimated, weight: size}
 		if meaning := closingRows[node.Name]; meaning != "" {
 			row.addSection("What this is", []Fact{fact(meaning, kindText, "")})
 		}
 		for _, child := range node.Children {
-			part := mergeLone(rowOf(child))
-			switch {
-			case node == tree:
-				part.Hue = categoryHue(child.Name)
-			case child.Name == ledger.Unattributed:
-				part.Hue = categoryHue(ledger.Unattributed)
-			case node.Name == model.CategoryAnonymous && child.Name[:min(len(child.Name), 1)] != "(":
-				part.Hue = categoryHue(child.Name) // not the grey of the rest
-			}
+			names, last := child.Chain((*ledgerNode).HasLoneChild)
+			part := rowOf(last)
+			part.Name, part.Hue = strings.Join(names, "/"), ledgerHue(node, names)
 			row.Children = append(row.Children, part)
 		}
 		sortRows(row.Children)
 		return row
 	}
-	view.Total = rowOf(tree)
+	view.Total = rowOf(root)
 	view.Rows, view.Total.Children = unfold(view.Total.Children), nil
 	if len(view.Rows) > 0 {
 		view.Empty = nil
 	}
 }
 
+// ledgerHue returns the hue of the row that merges some names below parent, or "" if it inherits its hue.
+func ledgerHue(parent *ledgerNode, names []string) string {
+	isNamedMapping := parent.Name == model.CategoryAnonymous && !strings.HasPrefix(names[0], "(")
+	switch {
+	case parent.Parent == nil, isNamedMapping:
+		return categoryHue(names[0])
+	case slices.Contains(names, ledger.Unattributed):
+		return categoryHue(ledger.Unattributed)
+	}
+	return ""
+}
+
+// closingRows explains the rows that the ledger adds to make its sum exact.
 var closingRows = map[string]string{
 	ledger.Unattributed:     "The kernel counts these bytes, and nobody has said what they are for. The SDK lets a program name them, and `memcensus run --heap` finds their call stacks.",
 	ledger.NotResident:      "Providers claim these bytes, but the pages were never touched or have been given back, so they are taken off.",

@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// cache keeps the values that were used last. Those who want one at the same time share the work.
+// cache is a small LRU cache. Concurrent calls for one key compute its value once.
 type cache[K comparable, V any] struct {
 	mutex   sync.Mutex
 	entries []cacheEntry[K, V] // the latest last

@@ -10,7 +10,7 @@ import (
 	"github.com/memcensus/memcensus/internal/table"
 )
 
-// changes compares one table, and returns the roles that the parameter "process" picks.
+// changes compares one table of the command line, and returns the roles that the parameter "process" picks.
 func (r request) changes(panel *Panel, d table.Diff, name string) (*table.Changes, []*diff.Node, error) {
 	s := processFilter(r.params["process"]).role()
 	var single *model.ProcessInfo
@@ -124,21 +124,23 @@ func (r request) fillChanges(view *TreeTable, m selection, name, total string) e
 	return nil
 }
 
-var nothingToCompare = &EmptyState{Title: "There is nothing to compare", Text: "One of the two dumps lacks these figures. Select another range."}
+var nothingToCompare = &EmptyState{Title: "There is nothing to compare", Text: "One of the two dumps lacks this data. Select another range."}
 
-func (r request) compareBreakdown(view *TreeTable, m selection, showsNodes bool) (any, error) {
+func (r request) compareBreakdown(view *TreeTable, m selection, showsNodes bool) (*TreeTable, error) {
 	if showsNodes {
 		return view, r.fillChanges(view, m, "nodes", "All allocators, effective size")
 	}
-	// Dumps of different detail name their rows differently, so two alike say more.
-	if detailed, found := r.snapSelection(&Panel{}, m, isDetailed, ""); found && r.earlier.Dumps[m.since].Detail != r.Dumps[m.at].Detail && (detailed.at != detailed.since || r.Before != nil) {
+	// Dumps of different detail name their rows differently, so two detailed ones compare better.
+	detailed, found := r.snapSelection(&Panel{}, m, isDetailed, "")
+	detailDiffers := r.earlier.Dumps[m.since].Detail != r.Dumps[m.at].Detail
+	if found && detailDiffers && (detailed.at != detailed.since || r.Before != nil) {
 		m, _ = r.snapSelection(&view.Panel, m, isDetailed, "the same detail")
 	}
 	m, _ = r.snapSelection(&view.Panel, m, hasProcesses, "processes")
 	return view, r.fillChanges(view, m, "ledger", "Footprint")
 }
 
-func (r request) compareProcesses(m selection) (any, error) {
+func (r request) compareProcesses(m selection) (*TreeTable, error) {
 	view := &TreeTable{Heading: "Role"}
 	name, what := "processes", "The footprint of the processes of this role"
 	filter := hasProcesses

@@ -17,8 +17,13 @@ const (
 	maxExportedEnds    = 6
 	maxExportedCallees = 30
 	maxExportedObjects = 400
+	maxObjectsPerList  = maxExportedObjects / 4
+	maxObjectsPerClass = 3
 	maxExportedClasses = 40
 )
+
+// The fractions of an archive that may be full after the default dump, and after the findings and ranges.
+const roomForPeak, roomForRanges = 0.4, 0.7
 
 // Exported says which selections a page without a server can show.
 type Exported struct {
@@ -28,20 +33,20 @@ type Exported struct {
 	LeftOut []string `json:"leftOut"`
 }
 
-// Archive stores answers for a page without a server.
+// Archive stores responses for a page without a server.
 type Archive interface {
 	Add(view string, params Params, response any) error
-	// Used returns the part of its room that is taken.
+	// Used returns the fraction of its capacity that is taken.
 	Used() float64
 }
 
-// exporter asks the questions that a reader is most likely to, until the archive is full.
+// exporter makes the requests that a user is most likely to make, and stores the responses until the archive is full.
 type exporter struct {
 	*Viewer
 	Archive
 	Exported
 	stored map[string]any
-	// room is the part of the archive that the current step may fill, and cramped is set if that stopped it.
+	// room is the fraction of the archive that may be full after the current step.
 	room         float64
 	ranOutOfRoom bool
 	err          error
@@ -70,6 +75,7 @@ func (v *Viewer) Export(archive Archive) (leftOut []string, err error) {
 	return e.LeftOut, archive.Add("overview", nil, overview)
 }
 
+// with returns params overridden by more, without the empty values.
 func with(params Params, more Params) Params {
 	sum := Params{}
 	maps.Copy(sum, params)
@@ -78,7 +84,8 @@ func with(params Params, more Params) Params {
 	return sum
 }
 
-// store returns only the menus of an answer that it has kept before.
+// store adds the response to a request to the archive, and returns it. Of one that was stored
+// before it returns only the menus.
 func (e *exporter) store(view string, params Params) any {
 	params = with(params, nil)
 	key := fmt.Sprint(view, params)
@@ -106,7 +113,7 @@ func (e *exporter) hasRoom() bool {
 	return fits
 }
 
-// explore asks a question with every combination of the choices of some menus.
+// explore stores a view with every combination of the choices of some menus.
 func (e *exporter) explore(view string, params Params, menus ...string) {
 	response := e.store(view, params)
 	switch view {
@@ -165,11 +172,13 @@ func (e *exporter) exportSelection(selection Params, isDefault bool) {
 			e.store("flame", with(selection, Params{"shape": "callers", "callee": row.Name}))
 		}
 		if len(treeTable.Rows) > 0 {
-			e.leaveOut("Callers are there for the first %d functions at the peak. Boxes under 1/%d of a flame graph are not.", maxExportedCallees, finestBox)
+			e.leaveOut("Callers are there for the first %d functions at the peak. Boxes under 1/%d of a flame graph are not.",
+				maxExportedCallees, finestBox)
 		}
 	}
 }
 
+// walk visits rows and their descendants, breadth first.
 func walk(rows []*Row, visit func(*Row)) {
 	for ; len(rows) > 0; rows = rows[1:] {
 		visit(rows[0])
@@ -205,10 +214,10 @@ func (e *exporter) exportRecording(r request, found *Findings) {
 			e.Dumps = append(e.Dumps, n)
 		}
 	}
-	e.room = 0.4
+	e.room = roomForPeak
 	keep(r.defaultDump())
 
-	e.room = 0.7
+	e.room = roomForRanges
 	all := r.all(hasProcesses)
 	e.Ends = []int{r.defaultDump()}
 	for _, finding := range found.Findings {
@@ -277,7 +286,7 @@ func (e *exporter) describeThinning(r request, comparable int) {
 	}
 }
 
-// spread orders a list so that every start of it is spread evenly: the ends, the middle, the quarters.
+// spread orders a list so that every prefix of the result covers it evenly: the ends, the middle, the quarters.
 func spread(list []int) (order []int) {
 	taken := map[int]bool{}
 	for parts := 1; len(order) < min(len(list), maxExportedDumps); parts *= 2 {
@@ -295,27 +304,27 @@ func (e *exporter) exportHeap(found *Findings) {
 	for _, finding := range found.Findings {
 		objects = append(objects, finding.Link["object"])
 	}
-	note := func(response any, most int) (rows []*Row) {
+	collect := func(response any, limit int) (rows []*Row) {
 		if treeTable, ok := response.(*TreeTable); ok {
 			rows = treeTable.Rows
 		}
 		walk(rows, func(row *Row) {
 			parts := strings.Split(row.Key, keySeparator)
-			if id := parts[len(parts)-1]; id != "" && most > 0 {
-				objects, most = append(objects, id), most-1
+			if id := parts[len(parts)-1]; id != "" && limit > 0 {
+				objects, limit = append(objects, id), limit-1
 			}
 		})
 		return rows
 	}
 	first := e.store("heap", nil)
-	lists := map[string][]*Row{"": note(first, maxExportedObjects)}
+	lists := map[string][]*Row{"": collect(first, maxExportedObjects)}
 	for _, choice := range panelOf(first).Menus["list"].Choices[1:] {
-		lists[choice.Value] = note(e.store("heap", Params{"list": choice.Value}), maxExportedObjects/4)
+		lists[choice.Value] = collect(e.store("heap", Params{"list": choice.Value}), maxObjectsPerList)
 	}
 	for _, list := range []string{"", "classes"} {
 		for _, row := range lists[list][:min(len(lists[list]), maxExportedClasses)] {
 			if row.Link["class"] != "" && e.hasRoom() {
-				note(e.store("heap", Params{"list": list, "class": e.escape(row.Name)}), 3)
+				collect(e.store("heap", Params{"list": list, "class": e.escape(row.Name)}), maxObjectsPerClass)
 			}
 		}
 	}
@@ -324,5 +333,6 @@ func (e *exporter) exportHeap(found *Findings) {
 			e.store("object", Params{"object": id})
 		}
 	}
-	e.leaveOut("It holds the instances of the first %d classes, and the paths of up to %d of the largest objects.", maxExportedClasses, maxExportedObjects)
+	e.leaveOut("It holds the instances of the first %d classes, and the paths of up to %d of the largest objects.",
+		maxExportedClasses, maxExportedObjects)
 }

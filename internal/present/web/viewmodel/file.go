@@ -12,9 +12,9 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// file is one state of a Source.
+// file is a Source at one revision, with the results that have been computed from it.
 type file struct {
-	// Recording loads through a cache. whole does not, and is for passes over many dumps.
+	// Recording loads through a cache. uncached does not, and is for passes over many dumps.
 	*model.Recording
 	uncached *model.Recording
 	name     string
@@ -27,13 +27,23 @@ type file struct {
 	explanation func() (*table.Answer, error)
 }
 
-// dumpKey stays the same while a recording grows, even if a late dump is put before it.
+// dumpKey identifies a dump. It stays the same while a recording grows, even if a late dump is put before it.
 type dumpKey struct {
 	number int
 	time   time.Duration
 }
 
-// dumpCache is what was worked out from single dumps. It outlasts a revision.
+// The capacities of the caches.
+const (
+	cachedDumps     = 4
+	cachedAnalyses  = 3
+	cachedStacks    = 3
+	cachedFlames    = 8
+	cachedLayers    = 20 * maxSamples
+	cachedPathSizes = 2 * historySamples
+)
+
+// dumpCache holds the results for single dumps. They stay valid when the recording grows.
 type dumpCache struct {
 	dumps     cache[dumpKey, *model.Dump]
 	analyses  cache[dumpKey, *ledger.AnalyzedDump]
@@ -42,7 +52,7 @@ type dumpCache struct {
 	stacks    cache[string, *stacks]
 }
 
-// refresh returns f if the source has not grown. f may be nil.
+// refresh returns the current revision of a source, which is f if it has not grown. f may be nil.
 func (f *file) refresh(source Source) (*file, error) {
 	recording, err := source.Recording()
 	if err != nil || f != nil && f.uncached == recording {
@@ -54,7 +64,7 @@ func (f *file) refresh(source Source) (*file, error) {
 		next.revision, next.dumpCache = f.revision+1, f.dumpCache
 	}
 	cached.Load = func(n int) (*model.Dump, error) {
-		return next.dumps.get(next.key(n), 4, func() (*model.Dump, error) { return recording.Load(n) })
+		return next.dumps.get(next.key(n), cachedDumps, func() (*model.Dump, error) { return recording.Load(n) })
 	}
 	next.summary = sync.OnceValue(func() table.Summary { return table.Summarize(recording) })
 	next.line = sync.OnceValue(func() []model.Poll { return table.Timeline(recording) })
@@ -70,7 +80,7 @@ func (f *file) query(n int) table.Query {
 }
 
 func (f *file) analyzed(n int) (*ledger.AnalyzedDump, error) {
-	return f.analyses.get(f.key(n), 3, func() (*ledger.AnalyzedDump, error) {
+	return f.analyses.get(f.key(n), cachedAnalyses, func() (*ledger.AnalyzedDump, error) {
 		dump, err := f.Load(n)
 		if err != nil {
 			return nil, err
@@ -85,7 +95,7 @@ func (f *file) defaultDump() int {
 	return n
 }
 
-// dumpFilter says whether a dump has what a panel needs.
+// dumpFilter reports whether a dump has what a panel needs.
 type dumpFilter func(*model.Totals) bool
 
 func hasProcesses(t *model.Totals) bool { return t.Processes > 0 && !t.Partial }
@@ -97,6 +107,7 @@ func hasFinals(t *model.Totals) bool    { return t.HasFinals }
 func hasChecked(t *model.Totals) bool   { return t.HasChecked }
 func isDetailed(t *model.Totals) bool   { return t.Detail == model.Detailed && hasProcesses(t) }
 
+// all returns the numbers of the dumps that pass a filter.
 func (f *file) all(filter dumpFilter) (numbers []int) {
 	for n := range f.Dumps {
 		if filter(&f.Dumps[n]) {
@@ -108,7 +119,7 @@ func (f *file) all(filter dumpFilter) (numbers []int) {
 
 func (f *file) has(filter dumpFilter) bool { return len(f.all(filter)) > 0 }
 
-// nearest returns the dump closest in time to dump n that holds something, or -1.
+// nearest returns the dump closest in time to dump n that passes a filter, or -1.
 func (f *file) nearest(n int, filter dumpFilter) int {
 	if filter(&f.Dumps[n]) {
 		return n
@@ -127,7 +138,7 @@ func (f *file) describe(n int) string {
 	return fmt.Sprintf("dump %d at %s", n, units.Time(f.Dumps[n].Time))
 }
 
-// selection is the selection: one dump, or two that are compared.
+// selection is the dump that the panels show, or the two that they compare.
 type selection struct {
 	at, since int
 	compares  bool
@@ -151,7 +162,8 @@ func (r request) selection() (m selection, err error) {
 	return m, err
 }
 
-// snapSelection moves a selection to the nearest dumps that hold something, and says so.
+// snapSelection moves a selection to the nearest dumps that pass a filter, and adds a note if it moved.
+// what names the data that the filter asks for.
 func (r request) snapSelection(panel *Panel, m selection, filter dumpFilter, what string) (snapped selection, found bool) {
 	snapped = selection{at: r.nearest(m.at, filter), compares: m.compares}
 	if m.compares {
@@ -162,9 +174,10 @@ func (r request) snapSelection(panel *Panel, m selection, filter dumpFilter, wha
 		return m, false
 	case snapped == m:
 	case m.compares:
-		panel.addNotes(false, fmt.Sprintf("This compares the nearest dumps with %s: %s and %s.", what, r.earlier.describe(snapped.since), r.describe(snapped.at)))
+		panel.addNotes(false, fmt.Sprintf("This compares the nearest dumps with %s: %s and %s.",
+			what, r.earlier.describe(snapped.since), r.describe(snapped.at)))
 	default:
-		panel.Notes = append(panel.Notes, Note{Text: fmt.Sprintf("This is the nearest with %s: %s.", what, r.describe(snapped.at)), Link: linkTo(snapped.at)})
+		panel.addLinkNote(fmt.Sprintf("This is the nearest with %s: %s.", what, r.describe(snapped.at)), snapped.at)
 	}
 	return snapped, true
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// processFilter is the parameter "process". It is empty for all processes, a proc's id for one,
-// "r" and a hash for those of a role, and that with "-" and a pid for its children of that role.
+// processFilter selects processes; it is the parameter "process". It is empty for all, a ProcessID for one,
+// "r" and a hash for those of a role, and that with "-" and a pid for that pid's children of the role.
 type processFilter string
 
 func filterForProcess(proc *model.ProcessInfo) processFilter {
@@ -29,7 +29,7 @@ func roleOf(proc *model.ProcessInfo) string { return diff.RoleOf(proc).String() 
 
 func (s processFilter) isRole() bool { return strings.HasPrefix(string(s), "r") }
 
-// role leaves out whose children they are.
+// role returns the filter without its condition on the parent.
 func (s processFilter) role() processFilter {
 	role, _, _ := strings.Cut(string(s), "-")
 	return processFilter(role)
@@ -55,7 +55,7 @@ func PIDOf(recording *model.Recording, process string) int {
 
 var globalProc = &model.ProcessInfo{Name: model.GlobalRoot}
 
-// proc also knows the owner of the global nodes.
+// proc returns the process with an id, or the pseudo-process that owns the global nodes.
 func (f *file) proc(id model.ProcessID) *model.ProcessInfo {
 	if id == 0 {
 		return globalProc
@@ -72,7 +72,7 @@ func labelOf(proc *model.ProcessInfo) string {
 
 func several(role string, count int) string { return fmt.Sprintf("%s ×%d", role, count) }
 
-// addProcessMenu adds the menu of processes, and returns the chosen scope. One that has
+// addProcessMenu adds the menu of processes, and returns the chosen filter. One that has
 // no process here stays chosen, so that stepping through dumps does not lose it.
 func (r request) addProcessMenu(panel *Panel, procs []*model.ProcessInfo) processFilter {
 	wanted := processFilter(r.params["process"])

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/memcensus/memcensus/internal/analysis/diff"
 	"github.com/memcensus/memcensus/internal/analysis/findings"
@@ -12,14 +13,14 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// Findings is what deserves attention in a whole file.
+// Findings holds the findings and warnings of a whole file.
 type Findings struct {
 	Findings []Finding `json:"findings"`
 	Warnings []string  `json:"warnings"`
 	Notes    []Note    `json:"notes"`
 }
 
-// Finding is a sentence, with the way to its evidence.
+// Finding is one finding as a sentence, with a link to its evidence.
 type Finding struct {
 	Kind  string `json:"kind"`
 	Text  string `json:"text"`
@@ -64,7 +65,10 @@ func (r request) finding(f findings.Finding) Finding {
 	if !known {
 		dump = int64(max(slices.IndexFunc(r.Dumps, func(t model.Totals) bool { return t.Time > f.Time })-1, 0))
 	}
-	shown.Link = Params{"tab": "processes", "at": fmt.Sprint(dump), "since": "", "process": "", "tree": ledgerTree, "heap": "", "measure": "", "reported": "", "shape": "", "zoom": "", "row": "", "search": "", "from": "", "to": ""}
+	shown.Link = Params{"tab": "processes", "at": fmt.Sprint(dump), "tree": ledgerTree}
+	for key := range strings.FieldsSeq("since process heap measure reported shape zoom row search from to") {
+		shown.Link[key] = ""
+	}
 	if f.Proc != 0 {
 		shown.Link["row"] = string(filterForProcess(r.Proc(f.Proc)))
 	}
@@ -79,10 +83,11 @@ func (r request) finding(f findings.Finding) Finding {
 	return shown
 }
 
-// addGrowth leads to the change over the stretch of a leak, in the row or the stack that explains it.
+// addGrowth adds the rate of a leak, and links to the change over its time range,
+// in the row or the stack that explains it.
 func (r request) addGrowth(shown *Finding, growth *findings.Growth) {
 	shown.Facts[0] = fact("From", kindSeconds, seconds(r.Dumps[growth.FromDump].Time))
-	shown.Facts = append(shown.Facts, fact("Per hour", kindChange, int64(growth.Rate*3600)), fact("Confidence", kindShare, growth.Confidence))
+	shown.Facts = append(shown.Facts, fact("Per hour", kindChange, int64(growth.Rate*time.Hour.Seconds())), fact("Confidence", kindShare, growth.Confidence))
 	if growth.TimeLeft > 0 {
 		shown.Facts = append(shown.Facts, fact("Until the limit", kindSeconds, seconds(growth.TimeLeft)))
 	}

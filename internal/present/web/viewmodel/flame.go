@@ -8,10 +8,10 @@ import (
 	"strings"
 )
 
-// finestBox is the part of the graph's width below which a box is left out. Zooming brings it in.
+// finestBox limits the detail of a flame graph: a box under 1/finestBox of its width is left out until one zooms in.
 const finestBox = 2500
 
-// Flame is a call tree in depth-first order, the root first.
+// Flame is a flame graph: the boxes of a call tree in depth-first order, the root first.
 type Flame struct {
 	Panel
 	Kind    Kind `json:"kind"`
@@ -26,16 +26,20 @@ type Flame struct {
 	Width    []int64 `json:"width"`
 	Value    []int64 `json:"value"`
 	Before   []int64 `json:"before,omitzero"`
-	// Matched is what the stacks with a function that the search finds add up to.
+	// Matched is the sum of the stacks that contain a function which the search matches.
 	Matched *Fact `json:"matched,omitzero"`
 }
 
-// cursor walks one stack in stacks.calls, inwards or outwards.
+// flameKey is the parameters that pick a flame graph of some stacks.
+type flameKey struct{ shape, callee, zoom string }
+
+// cursor is a position in one stack in stacks.calls, and the number of calls that are left to walk.
 type cursor struct {
 	next, left    int32
 	value, before int64
 }
 
+// box is a function at one place in the call tree, with the stacks that pass through it.
 type box struct {
 	function, count      int32
 	width, value, before int64
@@ -43,91 +47,98 @@ type box struct {
 }
 
 func (b *box) add(c cursor) {
-	b.count, b.width, b.value, b.before = b.count+1, b.width+magnitude(c.value-c.before), b.value+c.value, b.before+c.before
+	b.count++
+	b.width += magnitude(c.value - c.before)
+	b.value, b.before = b.value+c.value, b.before+c.before
 }
 
-// flameBuilder divides stacks level by level, so it never visits what is too narrow to see.
+// flameBuilder makes a Flame. It divides stacks level by level, so it never visits what is too narrow to see.
 type flameBuilder struct {
 	*stacks
 	flame   *Flame
-	step    int32
+	step    int32 // 1 to walk from callers to callees, -1 for the other way
 	zoom    []string
 	finest  int64
-	slots   []int32 // by function: its place among the boxes being made, from 1
-	numbers map[int32]int
+	slots   []int32       // by function: its place among the boxes being made, from 1
+	numbers map[int32]int // by function: its index in flame.Functions
 	// moved and places are divide's scratch space.
 	moved  []cursor
 	places []int32
 }
 
-func (r request) flame(m selection) (any, error) {
+func (r request) flame(m selection) (*Flame, error) {
 	s, err := r.stacksAt(m)
 	if err != nil {
 		return nil, err
 	}
-	shape, callee, zoom := r.params["shape"], r.params["callee"], r.params["zoom"]
-	kept, _ := s.flames.get([3]string{shape, callee, zoom}, 8, func() (*Flame, error) { return s.flame(shape, callee, zoom), nil })
-	flame := *kept
+	key := flameKey{r.params["shape"], r.params["callee"], r.params["zoom"]}
+	cached, _ := s.flames.get(key, cachedFlames, func() (*Flame, error) { return s.flame(key), nil })
+	flame := *cached
 	if search := r.params["search"]; search != "" {
-		flame.Matched = s.matched(shape, callee, strings.ToLower(search))
+		flame.Matched = s.matched(key, strings.ToLower(search))
 	}
 	return &flame, nil
 }
 
 // pick returns whether each function's name passes a test.
 func (s *stacks) pick(test func(name string) bool) []bool {
-	picked := make([]bool, len(s.functions))
-	for i, function := range s.functions {
-		picked[i] = test(function.name)
+	picked := make([]bool, len(s.Functions))
+	for i, function := range s.Functions {
+		picked[i] = test(function.Name)
 	}
 	return picked
 }
 
-// cursors yields each stack that a shape shows, with the start of its walk.
-func (s *stacks) cursors(shape, callee string) iter.Seq2[*stack, cursor] {
-	isCallee := s.pick(func(name string) bool { return name == callee })
-	return func(yield func(*stack, cursor) bool) {
-		for i := range s.list {
-			own := &s.list[i]
-			start, left := 0, len(own.sites)
-			if shape != "" {
-				for start = left - 1; shape == "callers" && start >= own.first && !isCallee[s.calls[own.offset+start]]; {
+// cursors yields the functions of each stack that a flame graph shows, with the start of its walk.
+func (s *stacks) cursors(key flameKey) iter.Seq2[[]int32, cursor] {
+	isCallee, showsCallers := s.pick(func(name string) bool { return name == key.callee }), key.shape == "callers"
+	return func(yield func([]int32, cursor) bool) {
+		for i, offset := range s.offsets {
+			stack := &s.List[i]
+			calls := s.calls[offset:][:len(stack.Sites)]
+			start, left := 0, len(calls)
+			if key.shape != "" {
+				start = len(calls) - 1
+				for showsCallers && start >= stack.First && !isCallee[calls[start]] {
 					start--
 				}
-				left = start - own.first + 1
+				left = start - stack.First + 1
 			}
-			if (left > 0 || shape != "callers") && !yield(own, cursor{int32(own.offset + start), int32(left), own.value, own.before}) {
+			c := cursor{offset + int32(start), int32(left), stack.Value, stack.Before}
+			if (left > 0 || !showsCallers) && !yield(calls, c) {
 				return
 			}
 		}
 	}
 }
 
-func (s *stacks) flame(shape, callee, zoom string) *Flame {
-	flame := &Flame{Panel: s.Panel, Kind: s.kind, Sampled: s.sampled, Functions: []string{"all of " + s.heap}, Modules: []string{""}, Places: []string{""}}
-	maker := &flameBuilder{stacks: s, flame: flame, step: -1, slots: make([]int32, len(s.functions)), numbers: map[int32]int{-1: 0}}
-	switch shape {
+func (s *stacks) flame(key flameKey) *Flame {
+	flame := &Flame{Panel: s.Panel, Kind: s.kind, Sampled: s.sampled}
+	flame.Functions, flame.Modules, flame.Places = []string{"all of " + s.heap}, []string{""}, []string{""}
+	builder := &flameBuilder{stacks: s, flame: flame, step: -1, numbers: map[int32]int{-1: 0}}
+	builder.slots = make([]int32, len(s.Functions))
+	switch key.shape {
 	case "":
-		maker.step = 1
+		builder.step = 1
 	case "callers":
 		flame.Functions[0] = "callers of"
 	}
-	if zoom != "" {
-		maker.zoom = strings.Split(zoom, "\n")
+	if key.zoom != "" {
+		builder.zoom = strings.Split(key.zoom, "\n")
 	}
-	root := box{function: -1, cursors: make([]cursor, 0, len(s.list))}
-	for _, c := range s.cursors(shape, callee) {
+	root := box{function: -1, cursors: make([]cursor, 0, len(s.List))}
+	for _, c := range s.cursors(key) {
 		root.add(c)
 		root.cursors = append(root.cursors, c)
 	}
 	switch {
 	case root.count > 0 || s.Empty != nil:
-	case callee == "":
+	case key.callee == "":
 		flame.Empty = &EmptyState{Title: "Select a function", Text: "Pick one in the table to see who calls it."}
 	default:
 		flame.Empty = &EmptyState{Title: "This function is in none of these stacks", Text: "Pick another in the table."}
 	}
-	maker.grow(root, 0)
+	builder.grow(root, 0)
 	return flame
 }
 
@@ -135,11 +146,13 @@ func (m *flameBuilder) emit(b box, depth int) {
 	f := m.flame
 	number, known := m.numbers[b.function]
 	if !known {
-		own := m.functions[b.function]
+		own := m.Functions[b.function]
 		number, m.numbers[b.function] = len(f.Functions), len(f.Functions)
-		f.Functions, f.Modules, f.Places = append(f.Functions, own.name), append(f.Modules, own.module), append(f.Places, own.place)
+		f.Functions, f.Places = append(f.Functions, own.Name), append(f.Places, own.Place)
+		f.Modules = append(f.Modules, packageOf(own))
 	}
-	f.Depth, f.Function, f.Width, f.Value = append(f.Depth, depth), append(f.Function, number), append(f.Width, b.width), append(f.Value, b.value)
+	f.Depth, f.Function = append(f.Depth, depth), append(f.Function, number)
+	f.Width, f.Value = append(f.Width, b.width), append(f.Value, b.value)
 	if m.compares {
 		f.Before = append(f.Before, b.before)
 	}
@@ -158,7 +171,8 @@ func (m *flameBuilder) divide(cursors []cursor) (boxes []box) {
 			m.slots[function] = int32(len(boxes))
 		}
 		boxes[m.slots[function]-1].add(c)
-		m.moved, m.places = append(m.moved, cursor{c.next + m.step, c.left - 1, c.value, c.before}), append(m.places, m.slots[function]-1)
+		m.moved = append(m.moved, cursor{c.next + m.step, c.left - 1, c.value, c.before})
+		m.places = append(m.places, m.slots[function]-1)
 	}
 	for i := range boxes {
 		m.slots[boxes[i].function], boxes[i].cursors, cursors = 0, cursors[:0], cursors[boxes[i].count:]
@@ -169,6 +183,7 @@ func (m *flameBuilder) divide(cursors []cursor) (boxes []box) {
 	return boxes
 }
 
+// grow emits a box, and then those below it that are wide enough. On the way to the zoomed box it emits no others.
 func (m *flameBuilder) grow(parent box, depth int) {
 	m.emit(parent, depth)
 	boxes := m.divide(parent.cursors)
@@ -176,7 +191,7 @@ func (m *flameBuilder) grow(parent box, depth int) {
 		m.finest = parent.width / finestBox
 	}
 	if depth < len(m.zoom) {
-		if i := slices.IndexFunc(boxes, func(b box) bool { return m.functions[b.function].name == m.zoom[depth] }); i >= 0 {
+		if i := slices.IndexFunc(boxes, func(b box) bool { return m.Functions[b.function].Name == m.zoom[depth] }); i >= 0 {
 			m.grow(boxes[i], depth+1)
 			return
 		}
@@ -184,20 +199,20 @@ func (m *flameBuilder) grow(parent box, depth int) {
 	}
 	boxes = slices.DeleteFunc(boxes, func(b box) bool { return b.width <= m.finest })
 	slices.SortFunc(boxes, func(a, b box) int {
-		return cmp.Or(cmp.Compare(b.width, a.width), cmp.Compare(m.functions[a.function].name, m.functions[b.function].name))
+		return cmp.Or(cmp.Compare(b.width, a.width), cmp.Compare(m.Functions[a.function].Name, m.Functions[b.function].Name))
 	})
 	for _, b := range boxes {
 		m.grow(b, depth+1)
 	}
 }
 
-func (s *stacks) matched(shape, callee, search string) *Fact {
+func (s *stacks) matched(key flameKey, search string) *Fact {
 	matches := s.pick(func(name string) bool { return strings.Contains(strings.ToLower(name), search) })
 	var sum, whole int64
-	for own := range s.cursors(shape, callee) {
-		whole += own.value
-		if slices.ContainsFunc(s.calls[own.offset:][:len(own.sites)], func(function int32) bool { return matches[function] }) {
-			sum += own.change()
+	for calls, c := range s.cursors(key) {
+		whole += c.value
+		if slices.ContainsFunc(calls, func(function int32) bool { return matches[function] }) {
+			sum += c.value - c.before
 		}
 	}
 	matched := fact(fmt.Sprintf("%.3g%%", 100*float64(sum)/float64(max(whole, 1))), s.kind, sum)

@@ -16,12 +16,13 @@ import (
 )
 
 const (
+	maxRetainers  = 50
 	maxInstances  = 1000
 	maxDominators = 2500
 	maxParts      = 25
 )
 
-// openHeap is the heap dump of a recording that was looked at last. Heaps are large, so one is kept.
+// openHeap caches the heap dump of a recording that was viewed last. Heaps are large, so only one is kept.
 type openHeap struct {
 	mutex   sync.Mutex
 	path    string
@@ -73,8 +74,8 @@ func (r request) withHeap(panel *Panel, use func(heaptable.Query) error) (err er
 	return use(r.heapQuery(open.heap))
 }
 
-//nolint:unparam // it has the form of every other answer
-func (r request) heapTable() (*TreeTable, error) {
+// heapTable returns the list of a heap dump that the request picks. An error becomes its empty state.
+func (r request) heapTable() *TreeTable {
 	view := &TreeTable{}
 	err := r.withHeap(&view.Panel, func(h heaptable.Query) error {
 		if r.Baseline != nil {
@@ -103,11 +104,15 @@ func (r request) heapTable() (*TreeTable, error) {
 	case errors.Is(err, errNoHeap) && len(r.captures()) > 0:
 		view.Empty = &EmptyState{Title: "The heap dumps are not part of this page", Command: "memcensus view " + filepath.Base(r.captures()[0].Name)}
 	case errors.Is(err, errNoHeap):
-		view.Empty = &EmptyState{Title: "No heap dump was taken", Text: "While a JVM or Node is recorded, this writes its objects to a file, and links it here.", Command: "memcensus ctl heap-dump"}
+		view.Empty = &EmptyState{
+			Title:   "No heap dump was taken",
+			Text:    "While a process is recorded, this writes the objects of its heap to a file, and links it here.",
+			Command: "memcensus ctl heap-dump",
+		}
 	case err != nil:
 		view.Empty = &EmptyState{Title: "This cannot be shown", Text: err.Error()}
 	}
-	return view, nil
+	return view
 }
 
 var (
@@ -126,13 +131,13 @@ func objectRow(h heaptable.Query, n heapgraph.NodeID) *Row {
 }
 
 func fillRetainers(view *TreeTable, h heaptable.Query) {
-	h.Limit = 50
-	answer := h.RetainerReport()
+	h.Limit = maxRetainers
+	report := h.RetainerReport()
 	view.Heading, view.Columns = "Holder", []Column{retainedColumn, heapShare}
-	cells := func(bytes int64) []any { return []any{bytes, share(bytes, answer.Total.Bytes)} }
-	view.Total = &Row{Name: "All " + units.Plural(int(answer.Total.Count), "object"), Cells: cells(answer.Total.Bytes)}
-	rest := answer.Overview.Children[0].Value
-	for i, r := range answer.Retainers {
+	cells := func(bytes int64) []any { return []any{bytes, share(bytes, report.Total.Bytes)} }
+	view.Total = &Row{Name: "All " + units.Plural(int(report.Total.Count), "object"), Cells: cells(report.Total.Bytes)}
+	rest := report.Overview.Children[0].Value
+	for i, r := range report.Retainers {
 		row := &Row{Name: r.Title(), Key: strconv.Itoa(i) + keySeparator + r.Accumulation.ID, Cells: cells(r.Bytes)}
 		var contents []string
 		for _, part := range r.Contents {
@@ -144,12 +149,12 @@ func fillRetainers(view *TreeTable, h heaptable.Query) {
 		view.Rows, rest = append(view.Rows, row), rest-r.Bytes
 	}
 	view.Rows = append(view.Rows, &Row{Name: "(all else that is strongly reachable)", Cells: cells(rest)})
-	for _, reach := range answer.Overview.Children[1:] {
+	for _, reach := range report.Overview.Children[1:] {
 		if reach.Value > 0 {
 			view.Rows = append(view.Rows, &Row{Name: "(" + reach.Name + ")", Cells: cells(reach.Value)})
 		}
 	}
-	view.addNotes(false, append(answer.Notes, answer.Method)...)
+	view.addNotes(false, append(report.Notes, report.Method)...)
 }
 
 func fillClasses(view *TreeTable, h heaptable.Query) {
@@ -195,23 +200,23 @@ func (r request) fillInstances(view *TreeTable, h heaptable.Query, class string)
 	}
 }
 
-// fillDominators unfolds the largest objects first, until the sheet is full. The others link to a tree of their own.
+// fillDominators unfolds the largest objects first, until the table is full. The others link to a tree of their own.
 func fillDominators(view *TreeTable, h heaptable.Query, root string) error {
 	view.Heading, view.Columns = "Object", []Column{retainedColumn, heapShare, shallowColumn}
-	type branch struct {
+	type candidate struct {
 		node  heapgraph.NodeID
 		row   *Row
 		depth int
 	}
-	top := branch{node: h.Top(), row: &Row{Name: "All that is reachable", Cells: []any{h.Retained(h.Top()), share(h.Retained(h.Top()), h.Total().Bytes), nil}}}
+	top := candidate{node: h.Top(), row: &Row{Name: "All that is reachable", Cells: []any{h.Retained(h.Top()), share(h.Retained(h.Top()), h.Total().Bytes), nil}}}
 	if root != "" {
 		n, err := h.FindObject(root)
 		if err != nil {
 			return err
 		}
-		top = branch{node: n, row: objectRow(h, n)}
+		top = candidate{node: n, row: objectRow(h, n)}
 	}
-	pending, limit := []branch{top}, maxInstances/2
+	pending, limit := []candidate{top}, maxInstances/2
 	for count := 0; len(pending) > 0 && count < maxDominators; limit = maxParts {
 		next := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
@@ -225,9 +230,9 @@ func fillDominators(view *TreeTable, h heaptable.Query, root string) error {
 			next.row.Children = append(next.row.Children, row)
 			if h.Retained(part) > h.Shallow(part) {
 				row.Link = Params{"list": "dominators", "root": row.Key, "object": row.Key, "row": "", "search": ""}
-				at, _ := slices.BinarySearchFunc(pending, row.weight, func(b branch, weight int64) int { return cmp.Compare(b.row.weight, weight) })
+				at, _ := slices.BinarySearchFunc(pending, row.weight, func(b candidate, weight int64) int { return cmp.Compare(b.row.weight, weight) })
 				if next.depth < maxParts {
-					pending = slices.Insert(pending, at, branch{part, row, next.depth + 1})
+					pending = slices.Insert(pending, at, candidate{part, row, next.depth + 1})
 				}
 			}
 		}

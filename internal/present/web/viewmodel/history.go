@@ -10,7 +10,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// pathSize is one row of one process in one dump.
+// pathSize is the size of one path of one process in one dump.
 type pathSize struct {
 	proc  model.ProcessID
 	path  string
@@ -19,7 +19,7 @@ type pathSize struct {
 
 // pathSizesOf returns a dump's ledger rows, or those of its nodes that are large enough to draw.
 func (f *file) pathSizesOf(n int, ofNodes bool) ([]pathSize, error) {
-	return f.pathSizes.get(layerKey{f.key(n), ofNodes}, 2*historySamples, func() (amounts []pathSize, err error) {
+	return f.pathSizes.get(layerKey{f.key(n), ofNodes}, cachedPathSizes, func() (rows []pathSize, err error) {
 		dump, err := f.uncached.Load(n)
 		if err != nil {
 			return nil, err
@@ -28,17 +28,17 @@ func (f *file) pathSizesOf(n int, ofNodes bool) ([]pathSize, error) {
 		if ofNodes {
 			for i := range analyzed.Graph.Nodes {
 				node := &analyzed.Graph.Nodes[i]
-				amounts = append(amounts, pathSize{node.Proc, node.Path, node.Size.OrZero()})
+				rows = append(rows, pathSize{node.Proc, node.Path, node.Size.OrZero()})
 			}
-			slices.SortFunc(amounts, func(a, b pathSize) int { return cmp.Compare(b.bytes, a.bytes) })
-			return slices.Clone(amounts[:min(len(amounts), maxPathSizes)]), nil
+			slices.SortFunc(rows, func(a, b pathSize) int { return cmp.Compare(b.bytes, a.bytes) })
+			return slices.Clone(rows[:min(len(rows), maxPathSizes)]), nil
 		}
 		for i := range dump.Processes {
 			for _, row := range analyzed.Rows(i) {
-				amounts = append(amounts, pathSize{dump.Processes[i].Proc, row.Path, row.Bytes})
+				rows = append(rows, pathSize{dump.Processes[i].Proc, row.Path, row.Bytes})
 			}
 		}
-		return amounts, nil
+		return rows, nil
 	})
 }
 
@@ -50,19 +50,23 @@ const (
 
 // evenly picks, for each of as many evenly spaced times, the nearest of some dumps.
 func (f *file) evenly(numbers []int) (picked []int) {
-	if len(numbers) < 3 {
+	if len(numbers) <= 2 {
 		return numbers
 	}
 	first, last := f.Dumps[numbers[0]].Time, f.Dumps[numbers[len(numbers)-1]].Time
 	for i := range numbers {
 		at := first + (last-first)/time.Duration(len(numbers)-1)*time.Duration(i)
-		picked = append(picked, slices.MinFunc(numbers, func(a, b int) int { return cmp.Compare((f.Dumps[a].Time - at).Abs(), (f.Dumps[b].Time - at).Abs()) }))
+		picked = append(picked, slices.MinFunc(numbers, func(a, b int) int {
+			return cmp.Compare((f.Dumps[a].Time - at).Abs(), (f.Dumps[b].Time - at).Abs())
+		}))
 	}
 	return picked
 }
 
-// history returns the size of the largest paths over time, with nil where none of the processes ran.
-func (r request) history() (map[string][]any, error) {
+// History has the size of each of the largest paths over time, with nil where none of the processes ran.
+type History map[string][]*int64
+
+func (r request) history() (History, error) {
 	ofNodes, filter, s := r.addTreeMenu(&Panel{}), hasFootprint, processFilter(r.params["process"])
 	if ofNodes {
 		filter = hasNodes
@@ -74,18 +78,18 @@ func (r request) history() (map[string][]any, error) {
 		included[id] = s.includes(proc)
 	}
 	for i, n := range samples {
-		amounts, err := r.pathSizesOf(n, ofNodes)
+		rows, err := r.pathSizesOf(n, ofNodes)
 		if err != nil {
 			return nil, err
 		}
-		for _, a := range amounts {
+		for _, a := range rows {
 			for path := a.path; included[a.proc]; path = path[:max(strings.LastIndexByte(path, '/'), 0)] {
 				if sizes[path] == nil {
 					sizes[path] = make([]int64, len(samples))
 				}
 				sizes[path][i] += a.bytes
-				// A ledger has only leaves, which add to all above them.
 				present[i] = true
+				// A ledger has only leaves, which add to all above them.
 				if ofNodes || path == "" {
 					break
 				}
@@ -97,12 +101,12 @@ func (r request) history() (map[string][]any, error) {
 		peaks[path] = slices.Max(values)
 	}
 	paths := largestFirst(peaks)
-	history := map[string][]any{}
+	history := History{}
 	for _, path := range paths[:min(len(paths), maxHistories)] {
-		values := make([]any, len(samples))
+		values := make([]*int64, len(samples))
 		for i, size := range sizes[path] {
 			if present[i] {
-				values[i] = size
+				values[i] = &size
 			}
 		}
 		history[r.escape(path)] = values

@@ -19,15 +19,26 @@ var mappingMetrics = []struct {
 	sums bool
 	of   func(*model.Mapping) int64
 }{
-	{column("private_dirty", "Private dirty", kindBytes, "Written, and mapped by this process alone"), true, func(m *model.Mapping) int64 { return m.PrivateDirty }},
-	{column("private_clean", "Private clean", kindBytes, "As in its file, and mapped by this process alone"), true, func(m *model.Mapping) int64 { return m.PrivateClean }},
-	{column("shared_dirty", "Shared dirty", kindBytes, "Written, and mapped by others too; not added up across processes"), false, func(m *model.Mapping) int64 { return m.SharedDirty }},
-	{column("shared_clean", "Shared clean", kindBytes, "As in its file, and mapped by others too; not added up across processes"), false, func(m *model.Mapping) int64 { return m.SharedClean }},
-	{column("swap", "Swapped", kindBytes, "Pages in swap"), true, func(m *model.Mapping) int64 { return m.Swap }},
-	{column("size", "Address space", kindBytes, "What is reserved, touched or not"), true, func(m *model.Mapping) int64 { return int64(m.Size) }},
-	{column("regions", "Regions", kindCount, "The lines of /proc/PID/maps"), true, func(*model.Mapping) int64 { return 1 }},
+	{column("private_dirty", "Private dirty", kindBytes, "Written, and mapped by this process alone"),
+		true, func(m *model.Mapping) int64 { return m.PrivateDirty }},
+	{column("private_clean", "Private clean", kindBytes, "As in its file, and mapped by this process alone"),
+		true, func(m *model.Mapping) int64 { return m.PrivateClean }},
+	{column("shared_dirty", "Shared dirty", kindBytes, "Written, and mapped by others too; not added up across processes"),
+		false, func(m *model.Mapping) int64 { return m.SharedDirty }},
+	{column("shared_clean", "Shared clean", kindBytes, "As in its file, and mapped by others too; not added up across processes"),
+		false, func(m *model.Mapping) int64 { return m.SharedClean }},
+	{column("swap", "Swapped", kindBytes, "Pages in swap"),
+		true, func(m *model.Mapping) int64 { return m.Swap }},
+	{column("size", "Address space", kindBytes, "What is reserved, touched or not"),
+		true, func(m *model.Mapping) int64 { return int64(m.Size) }},
+	{column("regions", "Regions", kindCount, "The lines of /proc/PID/maps"),
+		true, func(*model.Mapping) int64 { return 1 }},
 }
 
+// A kind of mapping starts unfolded if it has over 1/20 of the PSS, in at most 12 files.
+const openDivisor, maxOpenFiles = 20, 12
+
+// region is a mapping, and the process that has it.
 type region struct {
 	*model.Mapping
 	proc *model.ProcessInfo
@@ -60,7 +71,7 @@ func regionRow(name string, regions []region, total int64) *Row {
 	return row
 }
 
-// fileRow has a row below it for each region, or for each process if there are several.
+// fileRow returns the row of a file, with a row below it for each region, or for each process if there are several.
 func fileRow(path string, regions []region, total int64) *Row {
 	row := regionRow(cmp.Or(path, "(no file)"), regions, total)
 	byProc := groupBy(regions, func(r region) *model.ProcessInfo { return r.proc })
@@ -85,7 +96,7 @@ func fileRow(path string, regions []region, total int64) *Row {
 	return row
 }
 
-func (r request) mappings(m selection) (any, error) {
+func (r request) mappings(m selection) (*TreeTable, error) {
 	view := &TreeTable{Heading: "Kind and file"}
 	m, found := r.snapSelection(&view.Panel, m, hasMaps, "mappings")
 	if !found {
@@ -132,7 +143,7 @@ func (r request) mappings(m selection) (any, error) {
 			row.Children = append(row.Children, fileRow(path, own, total))
 		}
 		sortRows(row.Children)
-		row.Hue, row.Open = categoryHue(kind), row.weight > total/20 && len(row.Children) <= 12
+		row.Hue, row.Open = categoryHue(kind), row.weight > total/openDivisor && len(row.Children) <= maxOpenFiles
 		view.Rows = append(view.Rows, row)
 	}
 	sortRows(view.Rows)

@@ -15,7 +15,7 @@ import (
 // markerBuckets is about how many markers of one kind fit side by side.
 const markerBuckets = 160
 
-// requestedMarker is the kind that stands for memory which a request of ours has added.
+// requestedMarker is the kind of marker for the memory that a heap dump or a collection of ours has added.
 const requestedMarker = "requested"
 
 // Marker is an event under the timeline. It may stand for several that lie close together.
@@ -72,7 +72,7 @@ func (f *file) markers(w window) []Marker {
 	return markers
 }
 
-// CaptureLink leads to the n-th heap dump of a recording, or with -1 to the latest.
+// CaptureLink returns the link to the n-th heap dump of a recording, or with -1 to the latest.
 func CaptureLink(n int) Params {
 	link := Params{"tab": "heap", "capture": "", "list": "", "class": "", "root": "", "object": "", "row": "", "search": ""}
 	if n >= 0 {

@@ -11,65 +11,59 @@ import (
 	"github.com/memcensus/memcensus/internal/analysis/ownership"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/tree"
 )
 
 // mostLinks bounds each list in a node's details.
 const maxLinks = 8
 
-// branch is the nodes at one path, of one process or of several.
-type branch struct {
-	name     string
-	nodes    []ownership.Index
-	children []*branch
-	// isGroup is set if it is no node itself, and nodes are those below it.
-	isGroup bool
-}
+// branch holds the nodes at one path, of one process or of several.
+type branch = tree.Node[[]ownership.Index]
 
 // nodeTable makes the rows of the allocators' trees.
 type nodeTable struct {
 	*file
 	graph *ownership.Graph
 	total int64
+	// globals groups the nodes that processes share. It is no node itself, and its value is the roots below it.
+	globals *branch
 }
 
 func (r request) fillNodes(view *TreeTable, analyzed *ledger.AnalyzedDump) {
-	t := &nodeTable{file: r.file, graph: analyzed.Graph}
+	t := &nodeTable{file: r.file, graph: analyzed.Graph, globals: &branch{Name: model.GlobalRoot}}
 	procs := slices.DeleteFunc(append(r.procsOf(analyzed), globalProc), func(proc *model.ProcessInfo) bool {
 		first, end := t.graph.Of(proc.ID)
 		return first == end
 	})
 	s := r.addProcessMenu(&view.Panel, procs)
-	root, globals, byPath := &branch{}, &branch{name: model.GlobalRoot, isGroup: true}, map[string]*branch{}
+	root := &branch{}
 	for _, proc := range procs {
 		if !s.includes(proc) {
 			continue
 		}
 		first, end := t.graph.Of(proc.ID)
+		branches := make([]*branch, end-first) // by node
 		for n := first; n < end; n++ {
 			node, parent, name := &t.graph.Nodes[n], root, t.graph.Nodes[n].Path
 			if node.Parent == ownership.None {
 				t.total += table.EffectiveSize(node).OrZero()
 				if proc == globalProc {
-					parent, name = globals, strings.TrimPrefix(name, model.GlobalRoot+"/")
-					globals.nodes = append(globals.nodes, n)
+					parent, name = t.globals, strings.TrimPrefix(name, model.GlobalRoot+"/")
+					parent.Value = append(parent.Value, n)
 				}
 			} else {
 				above := t.graph.Nodes[node.Parent].Path
-				parent, name = byPath[above], strings.TrimPrefix(name[len(above):], "/")
+				parent, name = branches[node.Parent-first], strings.TrimPrefix(name[len(above):], "/")
 			}
-			own := byPath[node.Path]
-			if own == nil {
-				own = &branch{name: name}
-				byPath[node.Path], parent.children = own, append(parent.children, own)
-			}
-			own.nodes = append(own.nodes, n)
+			own := parent.Child(name)
+			own.Value, branches[n-first] = append(own.Value, n), own
 		}
 		if s != "" {
 			view.addNotes(true, sentences(t.graph.Problems[proc.ID])...)
 		}
 	}
-	if len(globals.nodes) > 0 {
-		root.children = append(root.children, globals)
+	if len(t.globals.Value) > 0 {
+		root.Children = append(root.Children, t.globals)
 	}
 	view.Columns = []Column{
 		column("size", "Size", kindBytes, "What the node covers, as its provider reports it. Several nodes may cover the same bytes."),
@@ -84,10 +78,10 @@ func (t *nodeTable) rows(parent *branch, depth int) (rows []*Row) {
 	if depth == maxDepth {
 		return nil
 	}
-	for _, b := range parent.children {
-		first := &t.graph.Nodes[b.nodes[0]]
+	for _, b := range parent.Children {
+		first := &t.graph.Nodes[b.Value[0]]
 		var size, effective model.Amount
-		for _, n := range b.nodes {
+		for _, n := range b.Value {
 			if node := &t.graph.Nodes[n]; node.Size.IsKnown() {
 				size = model.Known(size.OrZero() + node.Size.OrZero())
 				if own, known := table.EffectiveSize(node).Get(); known {
@@ -95,9 +89,9 @@ func (t *nodeTable) rows(parent *branch, depth int) (rows []*Row) {
 				}
 			}
 		}
-		row := &Row{Name: b.name, Unit: unitOf(first.Unit), Children: t.rows(b, depth+1), weight: effective.Or(size).OrZero()}
+		row := &Row{Name: b.Name, Unit: unitOf(first.Unit), Children: t.rows(b, depth+1), weight: effective.Or(size).OrZero()}
 		row.Cells = []any{table.Amount(size), table.Amount(effective), nil}
-		if first.Unit == model.UnitPercent && len(b.nodes) > 1 {
+		if first.Unit == model.UnitPercent && len(b.Value) > 1 {
 			row.Cells[0], row.Why = nil, "Percentages of several processes cannot be added up; pick one process."
 		}
 		switch {
@@ -109,13 +103,13 @@ func (t *nodeTable) rows(parent *branch, depth int) (rows []*Row) {
 		if size.OrZero() < 0 && row.Unit == "" {
 			row.Why = "This size is impossible: providers reported more than there is, or some of it twice."
 		}
-		if depth == 0 && effective.IsKnown() || b.name == "heap-unclassified" {
-			row.Hue = categoryHue(b.name)
-		} else if b.name == ownership.Unspecified {
+		if depth == 0 && effective.IsKnown() || b.Name == "heap-unclassified" {
+			row.Hue = categoryHue(b.Name)
+		} else if b.Name == ownership.Unspecified {
 			row.Hue = categoryHue(ledger.Unattributed)
 		}
-		if !b.isGroup {
-			t.addDetails(row, b.nodes)
+		if b != t.globals {
+			t.addDetails(row, b.Value)
 		}
 		rows = append(rows, row)
 	}
@@ -181,7 +175,7 @@ func (t *nodeTable) addDetails(row *Row, nodes []ownership.Index) {
 	row.addSection("Owned by", t.split(nodes[0]))
 }
 
-// split lists who got how much of a block, in the order in which they were served.
+// split lists the owners of a shared block and the bytes that each is charged, in order of precedence.
 func (t *nodeTable) split(block ownership.Index) (facts []Fact) {
 	owners := len(t.graph.Owners(block))
 	// A block with a great many owners would otherwise be listed in full for each of them.

@@ -24,7 +24,7 @@ type Step struct {
 	ID       string `json:"id"`
 	Retained int64  `json:"retained"`
 	Skipped  int    `json:"skipped,omitzero"`
-	// Suspect marks the reference from which on little but the object is held.
+	// Suspect marks the first reference on the path that retains little more than the object itself.
 	Suspect bool `json:"suspect,omitzero"`
 }
 
@@ -42,8 +42,9 @@ func (r request) object() (shown *Inspection, err error) {
 func inspect(h heaptable.Query) *Inspection {
 	in := h.Inspect()
 	shown := &Inspection{Name: in.Name, ID: in.ID, Root: in.Path.RootKind}
-	holders := map[heapgraph.NodeID]bool{}
-	for n := in.Node; n != heapgraph.None && n != h.Top() && h.Retained(n) <= in.Retained+in.Retained/4; n = h.Dominator(n) {
+	const slackDivisor = 4 // the object's own holders retain at most 1/4 more than it does
+	holders, limit := map[heapgraph.NodeID]bool{}, in.Retained+in.Retained/slackDivisor
+	for n := in.Node; n != heapgraph.None && n != h.Top() && h.Retained(n) <= limit; n = h.Dominator(n) {
 		holders[n] = true
 	}
 	suspect := slices.IndexFunc(in.Path.Steps, func(step heaptable.Step) bool { return holders[step.Node] })

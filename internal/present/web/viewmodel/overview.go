@@ -9,7 +9,7 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// Overview is what the page needs before it asks for anything else. It takes the index and one dump.
+// Overview is the first response that the page needs: the header and the tabs. Only one dump is loaded for it.
 type Overview struct {
 	Outline  *Outline `json:"outline"`
 	Before   *Outline `json:"before,omitzero"`
@@ -28,20 +28,29 @@ type Live struct {
 	Tracking bool `json:"tracking"`
 }
 
-// Outline describes one file.
+// Outcome is the result of a button of a live recording.
+type Outcome struct {
+	OK   bool   `json:"ok"`
+	Text string `json:"text"`
+	Link Params `json:"link,omitzero"`
+}
+
+// Outline describes one file: its name, its headline facts, and the time and size of each dump.
 type Outline struct {
 	Name     string  `json:"name"`
 	Subject  string  `json:"subject"`
 	Facts    []Fact  `json:"facts"`
 	Duration float64 `json:"duration"`
 	Peak     *Point  `json:"peak,omitzero"`
-	Opening  int     `json:"opening"`
-	// These have an element, or a letter, for each dump.
+	// Opening is the dump that is selected at first, or -1 if there is none.
+	Opening int `json:"opening"`
+	// These have an element for each dump. Details and Triggers have a letter for each.
 	Times      []float64 `json:"times"`
-	Footprints []any     `json:"footprints"`
+	Footprints []*int64  `json:"footprints"`
 	Details    string    `json:"details"`
 	Triggers   string    `json:"triggers"`
-	Damage     []string  `json:"damage,omitempty"`
+	// Damage lists what is wrong with the file itself.
+	Damage []string `json:"damage,omitempty"`
 }
 
 // Point is a place on the timeline.
@@ -52,7 +61,7 @@ type Point struct {
 
 func (r request) isRunning() bool { return r.Live && r.End == nil }
 
-// overview is nil if the page has this revision already.
+// overview returns nil if the page has this revision already.
 func (r request) overview() *Overview {
 	if r.params["have"] == strconv.Itoa(r.revision) {
 		return nil
@@ -124,9 +133,9 @@ func (f *file) outline() *Outline {
 	var details, triggers []byte
 	for n := range f.Dumps {
 		totals := &f.Dumps[n]
-		var footprint any
+		var footprint *int64
 		if totals.Footprint > 0 || totals.Processes == 0 {
-			footprint = totals.Footprint
+			footprint = new(totals.Footprint)
 		}
 		trigger, special := triggerLetters[totals.Trigger]
 		if !special {

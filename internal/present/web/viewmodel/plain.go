@@ -12,10 +12,11 @@ import (
 
 const maxPlainRows = 20_000
 
-// These tables cover the whole file, and those have a tab of their own.
 var (
+	// wholeFileTables do not depend on the selected dump. The first is the default.
 	wholeFileTables = []string{"events", "dumps", "timeline", "lifetimes"}
-	tablesWithTabs  = []string{"summary", "ledger", "nodes", "maps", "stacks", "findings", "contexts"}
+	// tablesWithTabs are left out of the menu, since other tabs show them.
+	tablesWithTabs = []string{"summary", "ledger", "nodes", "maps", "stacks", "findings", "contexts"}
 )
 
 func titleOf(name string) string {
@@ -23,7 +24,7 @@ func titleOf(name string) string {
 }
 
 // plainTable shows a table of the command line as it is.
-func (r request) plainTable(m selection) (any, error) {
+func (r request) plainTable(m selection) (*TreeTable, error) {
 	choices := []Choice{{"", titleOf(wholeFileTables[0])}}
 	for _, name := range table.Names() {
 		if name != wholeFileTables[0] && !slices.Contains(tablesWithTabs, name) {
@@ -44,7 +45,8 @@ func (r request) plainTable(m selection) (any, error) {
 	return view, err
 }
 
-// fill copies a table. The first of some columns that it has names the rows.
+// fill copies a table of the command line. The first column of naming that it has gives the
+// names of the rows, and finish completes each row.
 func (s *TreeTable) fill(t *table.Table, naming []string, finish func(row *Row, cell func(column string) any)) error {
 	place := func(name string) int {
 		return slices.IndexFunc(t.Columns, func(c table.Column) bool { return c.Name == name })

@@ -15,8 +15,8 @@ import (
 
 const (
 	maxSubsystems = 5
-	// foldsOpen is how many processes a table may have and still list those that it folds.
-	foldsOpen = 8
+	// Groups of like processes start unfolded in a table of at most maxUnfolded processes.
+	maxUnfolded = 8
 )
 
 // subsystemsOf returns the roots of a process's ledger, or of its nodes by effective size.
@@ -39,7 +39,7 @@ func subsystemsOf(analyzed *ledger.AnalyzedDump, i int, measured bool) map[strin
 	return roots
 }
 
-// processEntry is one process of the table.
+// processEntry is one process of a dump, with the sizes that the table of processes shows.
 type processEntry struct {
 	table.Process
 	proc       *model.ProcessInfo
@@ -51,7 +51,7 @@ type processEntry struct {
 // metric is a column of the table of processes.
 type metric struct {
 	Column
-	// sums is false for a figure that counts some pages in several processes.
+	// sums is false for a metric that counts some pages in several processes.
 	sums bool
 	of   func(*processEntry) model.Amount
 }
@@ -80,7 +80,7 @@ func metricsOf(entries []*processEntry, measured bool) []metric {
 		return metric{Column{Name: name, Title: title, Kind: kindBytes, Help: help, Group: "Kernel"}, sums, of}
 	}
 	size := kernel("footprint", "Footprint", "Its part of the anonymous, swapped and shared memory and the page tables, from /proc. The parts add up.", true, func(m *processEntry) model.Amount { return m.size })
-	size.Opens = (Params{"row": ""})
+	size.Opens = Params{"row": ""}
 	if !measured {
 		size.Name, size.Title, size.Group, size.Help = "reported", "Reported", "Total", "The sum of the effective sizes that its allocators report"
 	}
@@ -97,7 +97,7 @@ func metricsOf(entries []*processEntry, measured bool) []metric {
 	}
 	metrics = append(metrics, subsystemMetrics(entries, measured)...)
 	if slices.ContainsFunc(entries, func(m *processEntry) bool { return m.Share.Discount > 0 }) {
-		help := "What observing costs inside the process. It has been taken off the kernel's figures."
+		help := "What observing costs inside the process. It has been taken off the kernel's counters."
 		metrics = append(metrics, metric{Column{Name: "observer", Title: "Overhead", Kind: kindBytes, Help: help, Group: "Observer", Exact: true}, true,
 			func(m *processEntry) model.Amount { return model.Known(m.Share.Discount) }})
 	}
@@ -209,16 +209,16 @@ func (t *processTable) single(m *processEntry, depth int) *Row {
 func (t *processTable) below(pid, depth int) (rows []*Row) {
 	entries := t.children[pid]
 	delete(t.children, pid)
-	alike := map[processFilter][]*processEntry{}
+	siblings := map[processFilter][]*processEntry{}
 	for _, m := range entries {
 		if len(t.children[m.proc.PID]) > 0 {
 			rows = append(rows, t.single(m, depth))
 		} else {
-			alike[filterForSiblings(m.proc)] = append(alike[filterForSiblings(m.proc)], m)
+			siblings[filterForSiblings(m.proc)] = append(siblings[filterForSiblings(m.proc)], m)
 		}
 	}
-	for _, s := range slices.Sorted(maps.Keys(alike)) {
-		group := alike[s]
+	for _, s := range slices.Sorted(maps.Keys(siblings)) {
+		group := siblings[s]
 		if len(group) == 1 {
 			rows = append(rows, t.single(group[0], depth))
 			continue
@@ -232,7 +232,7 @@ func (t *processTable) below(pid, depth int) (rows []*Row) {
 			}
 		}
 		sortRows(fold.Children)
-		fold.Hue, fold.Open = fold.Children[0].Hue, t.count <= foldsOpen
+		fold.Hue, fold.Open = fold.Children[0].Hue, t.count <= maxUnfolded
 		spread := []string{units.Bytes(fold.Children[len(group)-1].weight), units.Bytes(fold.Children[0].weight)}
 		fold.Tag = strings.Join(slices.Compact(spread), " – ") + " each"
 		rows = append(rows, fold)
@@ -240,7 +240,7 @@ func (t *processTable) below(pid, depth int) (rows []*Row) {
 	return sortRows(rows)
 }
 
-func (r request) processes(m selection) (any, error) {
+func (r request) processes(m selection) (*TreeTable, error) {
 	if m.compares {
 		return r.compareProcesses(m)
 	}
@@ -263,7 +263,7 @@ func (r request) processes(m selection) (any, error) {
 		t.children[entry.proc.PPID], present[entry.proc.PID] = append(t.children[entry.proc.PPID], entry), true
 		t.total += entry.size.OrZero()
 	}
-	// The second turn takes those that lie too deep, or claim to be their own ancestors.
+	// The second pass takes those that lie too deep, or claim to be their own ancestors.
 	for _, isRest := range []bool{false, true} {
 		for _, pid := range slices.Sorted(maps.Keys(t.children)) {
 			if isRest || !present[pid] {
@@ -288,7 +288,7 @@ func (r request) processes(m selection) (any, error) {
 
 var noProcesses = &EmptyState{Title: "No process was running", Text: "This dump was taken after the last one had ended. Select an earlier moment."}
 
-// sentences gives the command line's clauses a full stop.
+// sentences ends each of the command line's clauses with a full stop.
 func sentences(clauses []string) (list []string) {
 	for _, clause := range clauses {
 		list = append(list, strings.TrimSuffix(clause, ".")+".")

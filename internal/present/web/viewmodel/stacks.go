@@ -5,67 +5,48 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/calltree"
 	"github.com/memcensus/memcensus/internal/analysis/diff"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/table"
 )
 
-// stacks is the call stacks of one heap by one measure, with names as numbers.
+// stacks holds the call stacks of one heap by one measure, for its flame graphs and its table of functions.
 type stacks struct {
 	Panel
+	calltree.Stacks
 	heap              string
 	kind              Kind
 	sampled, compares bool
-	list              []stack
-	functions         []function
-	sites             []site
-	// calls has the function of each site of each stack, in one run, which is quick to walk.
-	calls  []int32
-	flames cache[[3]string, *Flame]
-
-	escape     func(string) string
-	functionOf map[string]int32
-	siteOf     map[site]int32
+	// calls has the function of each site of each stack in one array, which is quick to walk.
+	// offsets says where each stack starts in it.
+	calls, offsets []int32
+	flames         cache[flameKey, *Flame]
 }
 
-type function struct{ name, module, place string }
-
-// site is a line of a function. A process, a reporter and a class are functions without lines.
-type site struct {
-	function int32
-	place    string
-}
-
-type stack struct {
-	sites []int32
-	// sites[first:end] are the frames. Before them stand the process and the reporters, after them the class.
-	first, end    int
-	before, value int64
-	offset        int // in calls
-}
-
-func (s *stack) change() int64 { return s.value - s.before }
-
-func (s *stacks) site(name, module, place string) int32 {
-	id, known := s.functionOf[name]
-	if !known {
-		id = int32(len(s.functions))
-		s.functionOf[name], s.functions = id, append(s.functions, function{s.escape(name), module, place})
+// finish escapes the names, so that they match those in requests, and fills calls.
+func (s *stacks) finish(escape func(string) string) {
+	s.Seal()
+	for i := range s.Functions {
+		s.Functions[i].Name = escape(s.Functions[i].Name)
 	}
-	key := site{id, place}
-	id, known = s.siteOf[key]
-	if !known {
-		id = int32(len(s.sites))
-		s.siteOf[key], s.sites = id, append(s.sites, key)
+	for _, stack := range s.List {
+		s.offsets = append(s.offsets, int32(len(s.calls)))
+		for _, site := range stack.Sites {
+			s.calls = append(s.calls, s.Sites[site].Function)
+		}
 	}
-	return id
 }
 
-// packageOf returns what colours a function: its library, or else the package that its name starts with.
-func packageOf(name string, frame *model.Frame) string {
+// packageOf returns the name by which a function is coloured: its library, or else the package
+// that its name starts with. A label has none.
+func packageOf(function calltree.Function) string {
+	name, frame := function.Name, function.Frame
+	if frame == nil {
+		return ""
+	}
 	if frame.Module != nil && frame.Module.Path != "" && !strings.Contains(name, ".") {
 		return path.Base(frame.Module.Path)
 	}
@@ -82,53 +63,28 @@ func packageOf(name string, frame *model.Frame) string {
 	return "program"
 }
 
-func (s *stacks) sitesOf(frame *model.Frame) (sites []int32) {
-	for i, name := range frame.Names() {
-		place := ""
-		if i < len(frame.Lines) && frame.Lines[i].File != "" && frame.Lines[i].Number > 0 {
-			place = frame.Lines[i].File + ":" + strconv.Itoa(frame.Lines[i].Number)
-		}
-		sites = append(sites, s.site(name, packageOf(name, frame), place))
-	}
-	return sites
-}
-
 func (s *stacks) addProfiles(profiles []model.ProcessProfile, measure table.Measure, namesReporters bool) {
 	ofSeveral := slices.ContainsFunc(profiles, func(p model.ProcessProfile) bool { return p.Proc.Role() != profiles[0].Proc.Role() })
-	known := map[*model.Frame][]int32{}
+	var labels []int32
 	for _, profile := range profiles {
 		s.sampled = s.sampled || profile.Interval > 0
 		for i := range profile.Samples {
 			sample := &profile.Samples[i]
-			own := stack{value: measure.Of(sample)}
-			if own.value == 0 {
+			value := measure.Of(sample)
+			if value == 0 {
 				continue
 			}
-			frames := cmp.Or(sample.Stack, &model.Stack{Cut: true})
-			own.sites = make([]int32, 0, len(frames.Frames)+2)
+			labels = labels[:0]
 			if ofSeveral {
-				own.sites = append(own.sites, s.site(profile.Proc.Role()+" (process)", "", ""))
+				labels = append(labels, s.Label(profile.Proc.Role()+" (process)"))
 			}
 			if namesReporters && sample.Reporters != "" {
-				own.sites = append(own.sites, s.site("by "+sample.Reporters, "", ""))
+				labels = append(labels, s.Label("by "+sample.Reporters))
 			}
-			own.first = len(own.sites)
-			if frames.Cut || len(frames.Frames) == 0 {
-				own.sites = append(own.sites, s.site(model.CutName, "", ""))
-			}
-			for _, frame := range frames.Frames {
-				sites, isKnown := known[frame]
-				if !isKnown {
-					sites = s.sitesOf(frame)
-					known[frame] = sites
-				}
-				own.sites = append(own.sites, sites...)
-			}
-			own.end = len(own.sites)
+			stack := s.Add(sample.Stack, value, labels...)
 			if sample.Class != "" {
-				own.sites = append(own.sites, s.site("new "+sample.Class, "", ""))
+				stack.Sites = append(stack.Sites, s.Label("new "+sample.Class))
 			}
-			s.list = append(s.list, own)
 		}
 	}
 }
@@ -136,7 +92,7 @@ func (s *stacks) addProfiles(profiles []model.ProcessProfile, measure table.Meas
 // addChanges adds the stacks at and below a node of a comparison, whose leaves are classes.
 func (s *stacks) addChanges(node *diff.Node, sites []int32, first int) {
 	for _, child := range node.Children {
-		own := append(sites, s.site(child.Name, "", "")) //nolint:gocritic // a leaf gets a copy
+		own := append(sites, s.Label(child.Name)) //nolint:gocritic // a leaf gets a copy
 		if len(child.Children) > 0 {
 			s.addChanges(child, own, first)
 			continue
@@ -145,19 +101,25 @@ func (s *stacks) addChanges(node *diff.Node, sites []int32, first int) {
 			own = sites
 		}
 		s.sampled = s.sampled || child.Variance > 0
-		s.list = append(s.list, stack{sites: slices.Clone(own), first: first, end: len(sites), before: child.Values[diff.Before], value: child.Values[diff.After]})
+		s.List = append(s.List, calltree.Stack{
+			Sites: slices.Clone(own), First: first, End: len(sites),
+			Before: child.Values[diff.Before], Value: child.Values[diff.After],
+		})
 	}
 }
 
 var noStacks = &EmptyState{
-	Title: "No allocation was recorded", Text: "Call stacks come from the heap profiler, and from Go programs that use the SDK.", Command: "memcensus run --heap -- COMMAND",
+	Title:   "No allocation was recorded",
+	Text:    "Call stacks come from the heap profiler, and from programs that send their own through the SDK.",
+	Command: "memcensus run --heap -- COMMAND",
 }
 
+// stacksAt returns the stacks that the selection and the request's menus pick.
 func (r request) stacksAt(m selection) (*stacks, error) {
 	p := r.params
 	key := fmt.Sprint(r.revision, m, []string{p["process"], p["heap"], p["measure"], p["reported"]})
-	return r.stacks.get(key, 3, func() (*stacks, error) {
-		s := &stacks{compares: m.compares, escape: r.escape, functionOf: map[string]int32{}, siteOf: map[site]int32{}}
+	return r.stacks.get(key, cachedStacks, func() (*stacks, error) {
+		s := &stacks{compares: m.compares}
 		if !r.has(hasStacks) && !r.has(hasFinals) {
 			s.Empty = noStacks
 			return s, nil
@@ -170,16 +132,10 @@ func (r request) stacksAt(m selection) (*stacks, error) {
 			fill = r.fillStackChanges
 		}
 		err := fill(s, m, measure)
-		if len(s.list) == 0 && s.Empty == nil {
+		if len(s.List) == 0 && s.Empty == nil {
 			s.Empty = &EmptyState{Title: "No stack has any of this", Text: "Pick another moment, process or measure."}
 		}
-		s.functionOf, s.siteOf = nil, nil
-		for i := range s.list {
-			s.list[i].offset = len(s.calls)
-			for _, site := range s.list[i].sites {
-				s.calls = append(s.calls, s.sites[site].function)
-			}
-		}
+		s.finish(r.escape)
 		return s, err
 	})
 }
@@ -236,20 +192,23 @@ func (r request) fillStacks(s *stacks, m selection, measure table.Measure) error
 		}
 		s.addProfiles(heap.Profiles, measure, reported.OrZero() > 0)
 		if heap.Lost > 0 {
-			s.addNotes(true, "The profiler lost events, so these figures may be off; raise --heap-buffer.")
+			s.addNotes(true, "The profiler lost events, so these values may be off; raise --heap-buffer.")
 		}
 	}
 	return nil
 }
 
+// noteHeapPeak adds a link to the dump with the largest heap, if that is clearly larger than the one shown.
 func (r request) noteHeapPeak(s *stacks, shown int) {
 	numbers := r.all(hasStacks)
 	if len(numbers) == 0 {
 		return
 	}
 	live := func(n int) int64 { return r.Dumps[n].LiveHeap.OrZero() }
-	if peak := slices.MaxFunc(numbers, func(a, b int) int { return cmp.Compare(live(a), live(b)) }); live(peak) > live(shown)+live(shown)/20 {
-		s.Notes = append(s.Notes, Note{Text: "The heap was largest in " + r.describe(peak) + ".", Link: linkTo(peak)})
+	peak := slices.MaxFunc(numbers, func(a, b int) int { return cmp.Compare(live(a), live(b)) })
+	const notableDivisor = 20 // the peak must be larger by 1/20
+	if live(peak)-live(shown) > live(shown)/notableDivisor {
+		s.addLinkNote("The heap was largest in "+r.describe(peak)+".", peak)
 	}
 }
 
@@ -271,17 +230,17 @@ func (r request) fillStackChanges(s *stacks, m selection, measure table.Measure)
 	}
 	name := r.addHeapMenu(s, names)
 	for _, role := range roles {
-		var lead []int32
+		var labels []int32
 		if len(roles) > 1 {
-			lead = []int32{s.site(role.Name+" (process)", "", "")}
+			labels = []int32{s.Label(role.Name + " (process)")}
 		}
 		for _, heap := range role.Children {
 			if r.escape(heap.Name) == name {
-				s.addChanges(heap, lead, len(lead))
+				s.addChanges(heap, labels, len(labels))
 			}
 		}
 	}
-	if !slices.ContainsFunc(s.list, func(own stack) bool { return own.change() != 0 }) {
+	if !slices.ContainsFunc(s.List, func(stack calltree.Stack) bool { return stack.Change() != 0 }) {
 		s.Empty = &EmptyState{Title: "No stack changed", Text: "Select a longer range, or another measure."}
 	}
 	s.addNotes(false, "A box is as wide as all the changes beneath it; orange grew, and blue shrank.")

@@ -21,7 +21,18 @@ const (
 	otherBand   = "(other)"
 )
 
-// Timeline is a stretch of a recording as a line, and the bands that it divides into.
+const (
+	// A name gets a band of its own from 1/500 of the largest.
+	bandDivisor = 500
+	// Two dumps look the same on the timeline if they differ by less than 1/100.
+	sameSizeDivisor = 100
+	// Bands follow the line, and not the clock, between samples that differ by more than 1/50.
+	clearRiseDivisor = 50
+	// maxWindowSeconds keeps the end of a window within the range of a time.Duration.
+	maxWindowSeconds = 1e9
+)
+
+// Timeline is the footprint over a range of time, and the stacked bands that divide it.
 type Timeline struct {
 	Measure string    `json:"measure"`
 	Times   []float64 `json:"times"`
@@ -45,13 +56,13 @@ type Band struct {
 
 func seconds(d time.Duration) float64 { return d.Round(time.Microsecond).Seconds() }
 
-// window is the stretch that is on show.
+// window is the range of time that is visible.
 type window struct{ from, to time.Duration }
 
 func (r request) window() window {
 	from, _ := strconv.ParseFloat(r.params["from"], 64)
 	to, _ := strconv.ParseFloat(r.params["to"], 64)
-	if !(from >= 0 && to > from && to < 1e9) {
+	if !(from >= 0 && to > from && to < maxWindowSeconds) {
 		return window{0, math.MaxInt64}
 	}
 	return window{time.Duration(from * 1e9), time.Duration(to * 1e9)}
@@ -88,12 +99,12 @@ func thinLine(points []model.Poll, buckets int) []model.Poll {
 
 // thinDumps keeps the ends, and the largest of each run of dumps. Runs start at multiples
 // of a power of two, so that panning, zooming and growing pick the same dumps again.
-func (f *file) thinDumps(numbers []int, most int) []int {
-	if len(numbers) <= most {
+func (f *file) thinDumps(numbers []int, limit int) []int {
+	if len(numbers) <= limit {
 		return numbers
 	}
 	first, last, run := numbers[0], numbers[len(numbers)-1], 1
-	for last/run-first/run+3 > most {
+	for last/run-first/run+3 > limit {
 		run *= 2
 	}
 	thinned := []int{first, first}
@@ -110,13 +121,14 @@ func (f *file) thinDumps(numbers []int, most int) []int {
 // isBetterSample prefers the larger dump, and of two that look the same the one that loads sooner.
 func (f *file) isBetterSample(n, other int) bool {
 	rise := f.Dumps[n].Footprint - f.Dumps[other].Footprint
-	if f.Detour != nil && magnitude(rise) < f.Dumps[other].Footprint/100 {
+	if f.Detour != nil && magnitude(rise) < f.Dumps[other].Footprint/sameSizeDivisor {
 		return f.Detour(n) < f.Detour(other)
 	}
 	return rise > 0
 }
 
-// comparableDumps keeps the detailed dumps if there are several, since only those name all rows.
+// comparableDumps returns the dumps that pass a filter. If several are detailed it returns
+// only those, since the others do not name all rows.
 func (f *file) comparableDumps(filter dumpFilter) []int {
 	if detailed := f.all(func(t *model.Totals) bool { return filter(t) && isDetailed(t) }); len(detailed) > 1 {
 		return detailed
@@ -132,7 +144,8 @@ func (r request) timeline() (*Timeline, error) {
 	dumpsIn := func(numbers []int) []int {
 		return around(numbers, w, func(n int) time.Duration { return f.Dumps[n].Time })
 	}
-	t := &Timeline{Measure: "Footprint", Dots: f.thinDumps(dumpsIn(f.all(func(*model.Totals) bool { return true })), maxDots), Markers: f.markers(w)}
+	t := &Timeline{Measure: "Footprint", Markers: f.markers(w)}
+	t.Dots = f.thinDumps(dumpsIn(f.all(func(*model.Totals) bool { return true })), maxDots)
 	line := thinLine(around(f.line(), w, func(p model.Poll) time.Duration { return p.Time }), lineBuckets)
 	filter, measured := hasFootprint, f.has(hasFootprint) || len(f.Polls) > 0
 	if !measured {
@@ -155,7 +168,7 @@ func (r request) timeline() (*Timeline, error) {
 	}
 	t.Bands = bandsOf(layers, by == "category")
 	if r.Before != nil && len(t.Bands) > 0 {
-		// Two files stack alike.
+		// Both files stack their bands in the same order.
 		hues := r.hues(r.defaultDump())
 		place := func(b Band) uint { return uint(slices.Index(hues, b.Hue)) } // last if it has none
 		slices.SortStableFunc(t.Bands, func(a, b Band) int { return cmp.Compare(place(a), place(b)) })
@@ -173,14 +186,15 @@ func (r request) timeline() (*Timeline, error) {
 	return t, nil
 }
 
+// layerKey identifies a dump, and one of the two ways in which a cache divides it.
 type layerKey struct {
 	dumpKey
 	variant bool
 }
 
-// layer divides one dump. Without the kernel's figures it takes the effective sizes.
+// layer returns the size of each band in one dump. Without the kernel's counters it takes the effective sizes.
 func (f *file) layer(n int, byCategory, measured bool) (map[string]int64, error) {
-	return f.layers.get(layerKey{f.key(n), byCategory}, 20*maxSamples, func() (map[string]int64, error) {
+	return f.layers.get(layerKey{f.key(n), byCategory}, cachedLayers, func() (map[string]int64, error) {
 		dump, err := f.uncached.Load(n)
 		if err != nil {
 			return nil, err
@@ -205,7 +219,7 @@ func (f *file) layer(n int, byCategory, measured bool) (map[string]int64, error)
 	})
 }
 
-// bandsOf gives a band to the names that get largest, and one to all others.
+// bandsOf returns a band for each of the names with the highest peaks, and one for all others.
 func bandsOf(layers []map[string]int64, byCategory bool) []Band {
 	largest := map[string]int64{}
 	for _, layer := range layers {
@@ -214,7 +228,7 @@ func bandsOf(layers []map[string]int64, byCategory bool) []Band {
 		}
 	}
 	names := largestFirst(largest)
-	named := slices.IndexFunc(names, func(name string) bool { return largest[name] <= largest[names[0]]/500 })
+	named := slices.IndexFunc(names, func(name string) bool { return largest[name] <= largest[names[0]]/bandDivisor })
 	if named < 0 {
 		named = len(names)
 	}
@@ -224,7 +238,7 @@ func bandsOf(layers []map[string]int64, byCategory bool) []Band {
 	}
 	bands := make([]Band, len(names))
 	for i, name := range names {
-		bands[i] = (Band{Name: name, Hue: processHue(name), Sizes: make([]int64, len(layers))})
+		bands[i] = Band{Name: name, Hue: processHue(name), Sizes: make([]int64, len(layers))}
 		if byCategory {
 			bands[i].Hue = categoryHue(name)
 		}
@@ -276,7 +290,7 @@ func progress(from, to, point model.Poll) float64 {
 	if point.Time >= to.Time || from.Time == to.Time {
 		return 1
 	}
-	if rise := to.Footprint - from.Footprint; magnitude(rise) > to.Footprint/50 {
+	if rise := to.Footprint - from.Footprint; magnitude(rise) > to.Footprint/clearRiseDivisor {
 		return min(max(float64(point.Footprint-from.Footprint)/float64(rise), 0), 1)
 	}
 	return max(float64(point.Time-from.Time)/float64(to.Time-from.Time), 0)

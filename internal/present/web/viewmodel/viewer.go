@@ -1,3 +1,6 @@
+// Package viewmodel computes what the web viewer shows: tree tables, timelines and flame
+// graphs, from the same analyses as the command line's tables. The page's TypeScript
+// types, web/src/data/types.ts, are generated from the types here.
 package viewmodel
 
 import (
@@ -26,7 +29,7 @@ func Fixed(name string, recording *model.Recording) Source { return fixed{name, 
 func (f fixed) Name() string                         { return f.name }
 func (f fixed) Recording() (*model.Recording, error) { return f.recording, nil }
 
-// Subject is what a Viewer shows.
+// Subject is what a Viewer shows: a recording or a heap dump, and optionally an earlier one.
 type Subject struct {
 	Source Source
 	// Before, if set, is what Source is compared with.
@@ -44,10 +47,10 @@ type Subject struct {
 	Shared bool
 }
 
-// Viewer answers the page's questions. It is safe for concurrent use.
+// Viewer responds to the page's requests. It is safe for concurrent use.
 type Viewer struct {
 	Subject
-	// escape gives a name as the page gets it, and so as it comes back in a question.
+	// escape returns a name as the page gets it, and so as it comes back in a request.
 	escape func(string) string
 
 	mutex         sync.Mutex
@@ -55,12 +58,12 @@ type Viewer struct {
 	heaps         openHeap
 }
 
-// New returns a Viewer. spell is how the presenter writes names.
+// New returns a Viewer. escape is how the presenter makes names safe to show.
 func New(subject Subject, escape func(string) string) *Viewer {
 	return &Viewer{Subject: subject, escape: escape}
 }
 
-// request is one request, with the files as they stand.
+// request is the parameters of one call from the page, with the files as they were at that time.
 type request struct {
 	*Viewer
 	*file
@@ -81,38 +84,47 @@ func (v *Viewer) newRequest(params Params) (request, error) {
 	return request{v, v.after, v.before, params}, err
 }
 
-// Respond returns one view, as something that encodes to JSON.
+// views lists what the page can request, by name.
+var views = map[string]func(request) (any, error){
+	"overview":  ofFile(func(r request) (*Overview, error) { return r.overview(), nil }),
+	"timeline":  ofFile(request.timeline),
+	"findings":  ofFile(request.findings),
+	"heap":      ofFile(func(r request) (*TreeTable, error) { return r.heapTable(), nil }),
+	"object":    ofFile(request.object),
+	"history":   ofFile(request.history),
+	"processes": ofSelection(request.processes),
+	"breakdown": ofSelection(request.breakdown),
+	"flame":     ofSelection(request.flame),
+	"functions": ofSelection(request.functions),
+	"mappings":  ofSelection(request.mappings),
+	"frames":    ofSelection(request.webPage),
+	"table":     ofSelection(request.plainTable),
+}
+
+func ofFile[T any](view func(request) (T, error)) func(request) (any, error) {
+	return func(r request) (any, error) { return view(r) }
+}
+
+func ofSelection[T any](view func(request, selection) (T, error)) func(request) (any, error) {
+	return func(r request) (any, error) {
+		selected, err := r.selection()
+		if err != nil {
+			return nil, err
+		}
+		return view(r, selected)
+	}
+}
+
+// Respond returns one view, as a value that encodes to JSON.
 func (v *Viewer) Respond(view string, params Params) (any, error) {
+	if views[view] == nil {
+		return nil, fmt.Errorf("there is no view %q", view)
+	}
 	r, err := v.newRequest(params)
 	if err != nil {
 		return nil, err
 	}
-	switch view {
-	case "overview":
-		return r.overview(), nil
-	case "timeline":
-		return r.timeline()
-	case "findings":
-		return r.findings()
-	case "heap":
-		return r.heapTable()
-	case "object":
-		return r.object()
-	case "history":
-		return r.history()
-	}
-	panel := map[string]func(request, selection) (any, error){
-		"processes": request.processes, "breakdown": request.breakdown, "flame": request.flame, "functions": request.functions,
-		"mappings": request.mappings, "frames": request.frames, "table": request.plainTable,
-	}[view]
-	if panel == nil {
-		return nil, fmt.Errorf("there is no view %q", view)
-	}
-	selected, err := r.selection()
-	if err != nil {
-		return nil, err
-	}
-	return panel(r, selected)
+	return views[view](r)
 }
 
 // Close releases the heap dump that was opened last.

@@ -21,7 +21,7 @@ var (
 	}
 )
 
-// The places of the cells in a row of frames.
+// The columns in the table of a web page's frames.
 const (
 	frameTotal = iota
 	frameShare
@@ -30,7 +30,7 @@ const (
 	framePID
 )
 
-func (r request) frames(m selection) (any, error) {
+func (r request) webPage(m selection) (*TreeTable, error) {
 	view := &TreeTable{Heading: "Frame or worker"}
 	m, found := r.snapSelection(&view.Panel, m, hasPage, "a page")
 	if !found {
