@@ -21,7 +21,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/memcensus/memcensus/internal/analysis/findings"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/allocator/glibc"
@@ -85,7 +84,7 @@ func run() error {
 func walkFinding(live int64) func(source.Subject) error {
 	return func(subject source.Subject) error {
 		answer := glibc.New().Collect(context.Background(), subject, source.Request{Detail: model.Detailed, Explicit: true})
-		if !slices.ContainsFunc(answer.Nodes, func(n model.Node) bool { return n.Path == findings.LivePath && n.Size.OrZero()>>20 == live>>20 }) {
+		if !slices.ContainsFunc(answer.Nodes, func(n model.Node) bool { return n.Path == model.MallocLive && n.Size.OrZero()>>20 == live>>20 }) {
 			return fmt.Errorf("the walk gave %+v, and %d bytes are live", answer.Nodes, live)
 		}
 		return nil

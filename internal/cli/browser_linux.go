@@ -80,7 +80,7 @@ func (w *browserWatch) Forget(model.ProcessInfo) {}
 func (w *browserWatch) Collect(_ context.Context, subject source.Subject, _ source.Request) source.Result {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	w.asked, w.answered = true, w.answered || source.IsFromBrowser(subject.Earlier.Nodes)
+	w.asked, w.answered = true, w.answered || subject.Earlier.Dialect != model.DialectRanges
 	if w.seen == "" && (browserName.MatchString(subject.Proc.Name) || subject.Proc.Type == "zygote") {
 		w.seen = subject.Proc.Label()
 	}

@@ -52,6 +52,3 @@ type Event struct {
 	Requested   bool
 	Added, Kept Amount
 }
-
-// NoHeapDump starts the name of the mark that says why --heap-dump made none.
-const NoHeapDump = "no heap dump: "

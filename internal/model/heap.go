@@ -49,6 +49,8 @@ type Heap struct {
 	// RuntimeFrames is the like for the native functions of the runtime itself. A stack that ends
 	// in one says nothing about the program.
 	RuntimeFrames string
+	// ClosureFrames is the like for functions that count as a part of their caller, as closures do.
+	ClosureFrames string
 	// ProfileAdvice is a clause that says how to get the heap's call stacks, if --heap does not give them.
 	ProfileAdvice string
 }
@@ -141,6 +143,16 @@ func (heaps Heaps) Of(path string) *Heap {
 	return &undeclared
 }
 
+// OfSegment is like Of, for the heap that has a shared-memory object among its Segments.
+func (heaps Heaps) OfSegment(name string) *Heap {
+	for i := range heaps {
+		if slices.Contains(heaps[i].Segments, name) {
+			return &heaps[i]
+		}
+	}
+	return &undeclared
+}
+
 // RoleOf returns the role of the node at a path.
 func (heaps Heaps) RoleOf(path string) Role { return heaps.Of(path).PartAt(path).Role }
 
@@ -153,6 +165,11 @@ func (h *Heap) ObjectsPath() string {
 		return ""
 	}
 	return h.Name + "/" + h.Objects[0]
+}
+
+// IsObjectsPath reports whether a path is the heap's ObjectsPath.
+func (h *Heap) IsObjectsPath(path string) bool {
+	return len(h.Objects) > 0 && h.below(path) == h.Objects[0]
 }
 
 // HoldsObjects reports whether a path lies in one of the heap's Objects.

@@ -1,12 +1,9 @@
 package model
 
 // The categories that mappings divide a process's share into. They are also
-// the roots of its ledger.
+// the roots of its ledger. Each heap with mappings of its own adds one.
 const (
 	CategoryMalloc     = "malloc"
-	CategoryGo         = "go"
-	CategoryJava       = "java"
-	CategoryV8         = "v8"
 	CategoryStacks     = "stacks"
 	CategoryCode       = "code"
 	CategoryFile       = "file"

@@ -28,7 +28,7 @@ type Problem struct {
 }
 
 // HeapProfilerSource is the Source of the problems of the profiler that --heap turns on.
-const HeapProfilerSource = "malloc"
+const HeapProfilerSource = CategoryMalloc
 
 // Paths with a meaning of their own.
 const (
@@ -40,14 +40,7 @@ const (
 	// TracingRoot holds what observing costs inside the process. Its
 	// "resident_size" entry is discounted from the process's figures.
 	TracingRoot = "tracing"
-	// CyclesPath has no size, only the counters of a cycle collector, if those can be read.
-	CyclesPath = "python/gc"
 )
-
-// IsFromProvider is false for the nodes that any process may have, whether or not it reports.
-func IsFromProvider(path string) bool {
-	return !Under(path, CategoryMalloc) && !Under(path, TracingRoot) && !Under(TracingHome, path) && !Under(CyclesPath, path)
-}
 
 // TracingHome owns TracingRoot where that is not from malloc.
 const TracingHome = CategoryAnonymous + "/__tracing"

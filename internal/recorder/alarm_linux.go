@@ -98,7 +98,7 @@ func (r *Recorder) dumpLargestHeap(result Result) {
 		break
 	}
 	r.inbox.Event(0, model.Event{
-		Time: r.now(), Kind: model.EventMark, Name: model.NoHeapDump + reason,
+		Time: r.now(), Kind: model.EventMark, Name: "no heap dump: " + reason,
 		Meaning: model.HeapDumpRefused, Reason: reason, Private: true,
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/platform/linux"
@@ -304,7 +305,7 @@ func (r *Recorder) noteAnswers(d *pendingDump, roles []string, labels [][]string
 			observer := footprint.ObserverBytes(subject.Kernel)
 			r.group.Discount(subject.Proc, observer)
 			// What malloc says of itself is absent from most dumps anyway.
-			r.reporting[subject.Proc.ID] = slices.ContainsFunc(subject.Kernel.Nodes, func(n model.Node) bool { return model.IsFromProvider(n.Path) })
+			r.reporting[subject.Proc.ID] = wellknown.Heaps.HasProviderNodes(subject.Kernel)
 			discount += observer
 		}
 	}

@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"slices"
 
 	"github.com/memcensus/memcensus/internal/model"
 )
@@ -27,10 +26,4 @@ type GroupMinimizer interface {
 // That process is shown, and its memory counts as the observer's.
 type HelperHost interface {
 	IsHelper(proc model.ProcessInfo) bool
-}
-
-// IsFromBrowser reports whether nodes hold a browser's account of a process. A browser
-// has a malloc of its own, and has divided it.
-func IsFromBrowser(nodes []model.Node) bool {
-	return model.IsChromiums(nodes) || slices.ContainsFunc(nodes, func(n model.Node) bool { return n.Kind != "" })
 }

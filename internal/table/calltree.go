@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -49,7 +50,7 @@ func Heaps(profiles []model.ProcessProfile, measure Measure) []Heap {
 			totals[profile.Heap] += measure.Of(&profile.Samples[i])
 		}
 	}
-	if _, hasJava := heaps[model.CategoryJava]; hasJava {
+	if _, hasJava := heaps[wellknown.Java]; hasJava {
 		delete(totals, model.MmapHeap) // a JVM maps far more than it touches
 	}
 	return slices.SortedFunc(maps.Values(heaps), func(a, b Heap) int {

@@ -70,7 +70,7 @@ func (a *Answer) sayUnwalkedHeaps() {
 			continue
 		}
 		foundInAnotherDump := func(f findings.Finding) bool { return f.Kind == findings.Fragmentation && f.Proc == process.Proc }
-		if reason := findings.WhyNoWalk(process.ProcessSample); reason != "" && !slices.ContainsFunc(a.Findings, foundInAnotherDump) {
+		if reason := process.WhyNoWalk(); reason != "" && !slices.ContainsFunc(a.Findings, foundInAnotherDump) {
 			labels[reason] = append(labels[reason], a.Proc(process.Proc).Label())
 		}
 	}

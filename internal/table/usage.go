@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/analysis/usage"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/units"
 )
@@ -17,7 +18,7 @@ type usageRow struct {
 
 func usageTable(q Query) *Table {
 	var fields []Field[usageRow]
-	for category, name := range usage.Names {
+	for category, name := range wellknown.SummaryNames {
 		fields = append(fields, Of(name, Bytes, func(r usageRow) any { return Amount(r.Parts[category]) }))
 	}
 	fields = append(fields,
@@ -48,7 +49,7 @@ func (q Query) withCategories() weigh {
 func (a *Answer) sayAndroidUsage() {
 	var sum usage.Usage
 	for i := range a.Book.Dump.Processes {
-		if own, isAndroid := usage.OfAndroid(&a.Book.Dump.Processes[i]); isAndroid {
+		if own, isAndroid := usage.Declared(&a.Book.Dump.Processes[i]); isAndroid {
 			for c, part := range own.Parts {
 				sum.Parts[c] = sum.Parts[c].Plus(model.Known(part.OrZero())).Or(part)
 			}
@@ -61,7 +62,7 @@ func (a *Answer) sayAndroidUsage() {
 	var parts []string
 	for c, part := range sum.Parts {
 		if part.IsKnown() {
-			parts = append(parts, usage.Names[c]+" "+units.Bytes(part.OrZero()))
+			parts = append(parts, wellknown.SummaryNames[c]+" "+units.Bytes(part.OrZero()))
 		}
 	}
 	if sum.TotalPSS.OrZero() == 0 { // an export does not keep it

@@ -55,7 +55,7 @@ func (a *Answer) warnOfDump() {
 
 func (a *Answer) warnOfRun() {
 	for _, event := range a.Events {
-		if event.Kind == model.EventMark && strings.HasPrefix(event.Name, model.NoHeapDump) {
+		if event.Meaning == model.HeapDumpRefused {
 			a.warn("%s", event.Name)
 		}
 		if event.Kind == model.EventDied {

@@ -32,10 +32,13 @@ var (
 		"DeviceMemory.Device", "DeviceMemory.Region",
 		"Profile.Heap", "Sample.Thread", "Sample.Class", "Sample.Loader", "Sample.Reporters", "Line.Function", "Line.File", "Module.Path",
 		"Context.URL", "Context.Origin", "Context.ContainerID", "Context.ContainerSrc", "WebPageEntry.Missing",
+		"Event.Reason", "Heap.Name", "Heap.Title", "Heap.Parent", "Heap.Objects", "Heap.Segments", "Heap.ProfileAdvice",
+		"Heap.LibraryFrames", "Heap.RuntimeFrames", "Heap.ClosureFrames", "Part.Path", "Part.Advice",
 	)
 	keptFields = setOf(
 		"Info.Version", "Info.StandIn", "Dump.Trigger", "Totals.Trigger", "Object.Kind", "Node.Kind", // our own words
 		"Context.Scope", "WebPageEntry.Type", "WebPageEntry.Method", "ProcessSample.RequestedPath", "Spike.Evidence", // likewise
+		"Event.Meaning", "Report.Dialect", "Heap.Usage", "Part.Role", "Part.Usage", "UsagePart.Category", "UsagePart.Method", // likewise
 		"Mapping.BuildID", "Module.BuildID", // needed to find symbols
 		"Recording.Warnings", // made by the reader, and not stored
 	)

@@ -103,8 +103,7 @@ func (s *scrubber) objectName(name string) string {
 	return s.hide(name)
 }
 
-var categories = setOf(model.CategoryMalloc, model.CategoryGo, model.CategoryJava, model.CategoryV8,
-	model.CategoryStacks, model.CategoryCode, model.CategoryFile, model.CategoryAnonymous,
+var categories = setOf(model.CategoryMalloc, model.CategoryStacks, model.CategoryCode, model.CategoryFile, model.CategoryAnonymous,
 	model.CategoryShared, model.CategoryPageTables)
 
 // category keeps the category of an object's mappings equal to Object.Category.
@@ -113,7 +112,7 @@ func (s *scrubber) category(category string) string {
 	if name, ok := strings.CutPrefix(category, shared); ok {
 		return shared + s.objectName(name)
 	}
-	if categories[category] {
+	if s.isOwnWord(category) {
 		return category
 	}
 	return s.label(category)

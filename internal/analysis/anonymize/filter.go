@@ -89,7 +89,7 @@ func (f *Filter) Event(event model.Event) model.Event {
 	if !eventKinds[event.Kind] {
 		event.Kind = f.scrub.label(event.Kind)
 	}
-	event.Name = f.scrub.value(event.Name, event.Private)
+	event.Name, event.Reason = f.scrub.value(event.Name, event.Private), f.scrub.value(event.Reason, event.Private)
 	return event
 }
 
@@ -105,11 +105,14 @@ func (f *Filter) Dump(dump *model.Dump) *model.Dump {
 	if !s.anonymize && !s.stripPaths {
 		return &out
 	}
+	s.noteSourceHeaps(dump.Heaps)
 	names := newNodeNames(s, dump.Processes)
+	out.Heaps = each(dump.Heaps, names.dumpHeap)
 	out.Processes = each(dump.Processes, func(p model.ProcessSample) model.ProcessSample {
 		p.Missing = s.message(p.Missing)
 		p.Maps = s.mappings(p.Maps)
 		p.Nodes = each(p.Nodes, names.node)
+		p.Heaps = each(p.Heaps, names.heap)
 		p.Profiles = each(p.Profiles, f.profile)
 		p.Problems = each(p.Problems, s.problem)
 		p.Devices = each(p.Devices, func(d model.DeviceMemory) model.DeviceMemory {

@@ -4,15 +4,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/ownership"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
 // Names that the analyses depend on. They stay, whatever is said about them.
 var (
-	meaningfulRoots = setOf(model.GlobalRoot, model.SharedMemoryRoot, model.TracingRoot, "winheap")
+	meaningfulRoots = setOf(model.GlobalRoot, model.SharedMemoryRoot, model.TracingRoot, ownership.WindowsHeap)
 	// The discount of our own overhead looks for these below a heap.
-	meaningfulElements = setOf("allocated_objects", "tracing_overhead", "<unspecified>")
-	meaningfulEntries  = setOf("size", "effective_size", "resident_size")
+	meaningfulElements = setOf("allocated_objects", "tracing_overhead", ownership.Unspecified)
+	meaningfulEntries  = setOf("size", "effective_size", model.ResidentEntry)
 )
 
 // systemDirectories give away a file's path that was appended to a node's.
@@ -77,7 +78,7 @@ func (n nodeNames) path(path string) string {
 		marked := i < markableElements && n.private[path[:end]]
 		id, isSuballocation := strings.CutPrefix(element, "__")
 		switch {
-		case meaningfulElements[element], i == 0 && (meaningfulRoots[element] || categories[element]):
+		case meaningfulElements[element], i == 0 && (meaningfulRoots[element] || n.isOwnWord(element)):
 		case isSuballocation && (consistsOf(id, hexDigits) || isReplacement(id)):
 			// The id is a hash of the owner's path, against which a guess could be tested.
 			elements[i] = "__" + n.hide(id)

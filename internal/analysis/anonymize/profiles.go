@@ -8,7 +8,7 @@ import (
 )
 
 func (f *Filter) profile(p model.Profile) model.Profile {
-	if !categories[p.Heap] {
+	if !f.scrub.isOwnWord(p.Heap) {
 		p.Heap = f.scrub.label(p.Heap)
 	}
 	p.Samples = each(p.Samples, func(sample model.Sample) model.Sample {

@@ -7,6 +7,8 @@ import (
 	"hash"
 	"slices"
 	"strings"
+
+	"github.com/memcensus/memcensus/internal/model"
 )
 
 // A replacement is one word, so that no rule finds anything to hide inside it.
@@ -22,6 +24,8 @@ type scrubber struct {
 	anonymize, stripPaths bool
 	mac                   hash.Hash
 	hiddenWords           []string // longest first
+	// sourceHeaps holds what the recorder's sources declare in the dump that is being filtered.
+	sourceHeaps model.Heaps
 }
 
 func newScrubber(options Options) scrubber {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -23,9 +24,9 @@ var named = []struct{ prefix, category string }{
 	{"[anon: glibc: malloc", model.CategoryMalloc},
 	{"[anon: glibc: pthread stack", model.CategoryStacks},
 	{"[anon:stack_and_tls:", model.CategoryStacks},
-	{"[anon:dalvik-", model.CategoryJava},
-	{"[anon: Go:", model.CategoryGo},
-	{"[anon:v8", model.CategoryV8},
+	{"[anon:dalvik-", wellknown.Java},
+	{"[anon: Go:", wellknown.Go},
+	{"[anon:v8", wellknown.V8},
 }
 
 const (

@@ -15,8 +15,8 @@ func (m heapMoment) process() model.ProcessSample {
 	process := model.ProcessSample{Proc: 1, Counters: model.Counters{RSSAnon: model.Known(m.rss << 20), Swap: model.Known(0)}}
 	if m.live > 0 {
 		process.Nodes = []model.Node{
-			{Path: LivePath, Entries: []model.Entry{{Name: ResidentEntry, Number: m.live << 20}}},
-			{Path: FreePath, Entries: []model.Entry{{Name: ResidentEntry, Number: m.free << 20}, {Name: TrimEntry, Number: m.trim << 20}}},
+			{Path: model.MallocLive, Entries: []model.Entry{{Name: model.ResidentEntry, Number: m.live << 20}}},
+			{Path: model.MallocFree, Entries: []model.Entry{{Name: model.ResidentEntry, Number: m.free << 20}, {Name: model.TrimEntry, Number: m.trim << 20}}},
 		}
 	}
 	return process

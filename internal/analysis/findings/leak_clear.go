@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/analysis/growth"
+	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -72,7 +73,7 @@ func (h *history) clear() (rate float64, doubt string) {
 	}
 	for _, node := range h.nodes.all {
 		// A provider's node lies in memory that is bounded above, unless that is unknown.
-		if len(node.points) > 0 && isNamed(node.path) && (node.parent == nil || !isNamed(node.parent.path)) {
+		if len(node.points) > 0 && h.isNamed(node.path) && (node.parent == nil || !h.isNamed(node.parent.path)) {
 			s := h.standingOf(node.path, node.points, max(h.leastOf(node.path), 2*growth.LargestFall(node.points)))
 			if !s.isUnknown && (!s.IsLevel || len(h.private.points) == 0) {
 				parts = append(parts, s)
@@ -95,13 +96,13 @@ func (h *history) standingOutside() standing {
 	// What is just too little to accuse must not be a reason to clear.
 	least := max(leastLeakBytes, h.leastOutside()*3/4)
 	whole := h.standingOf("its memory", h.private.points, least)
-	live := h.standingOf(LivePath, h.withoutGarbage(h.nodes.pointsOf(LivePath)), least)
+	live := h.standingOf(model.MallocLive, h.withoutGarbage(h.nodes.pointsOf(model.MallocLive)), least)
 	found := whole
 	if len(h.collected) > 0 {
 		found = best(whole, h.standingOf("its memory outside the heap", h.withoutGarbage(h.native.points), least))
 	}
 	// A leak first fills the memory that an allocator has free.
-	if room := h.lowestAfterWarmUp(h.nodes.pointsOf(FreePath)); found.IsLevel && room > least {
+	if room := h.lowestAfterWarmUp(h.nodes.pointsOf(model.MallocFree)); found.IsLevel && room > least {
 		found.Rate += room / h.length()
 		if live.badness() == 1 {
 			found = live

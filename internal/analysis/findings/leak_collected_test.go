@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -36,13 +37,13 @@ func TestEdenIsNoLeakEvenIfItIsSeldomRead(t *testing.T) {
 }
 
 func TestAStackIsNamedOnlyForTheRowOfItsHeap(t *testing.T) {
-	for row, named := range map[string]bool{"go/heap": true, "go/stacks": false, LivePath: false} {
+	for row, named := range map[string]bool{"go/heap": true, "go/stacks": false, model.MallocLive: false} {
 		leak := plot{
 			dumps: 100, events: []model.Event{{Time: 80 * time.Second, Proc: 1, Kind: model.EventGC, Name: "go"}},
 			process: func(_ model.ProcessID, second int) model.ProcessSample {
 				p := holding(20+float64(second), sized(row, float64(second)))
 				p.Profiles = profiled(map[string]float64{"main keep": 0.6 * float64(second)}).Profiles
-				p.Profiles[0].Heap = model.CategoryGo
+				p.Profiles[0].Heap = wellknown.Go
 				return p
 			},
 		}.judge(t).Leaks[0]
@@ -58,7 +59,7 @@ func TestAProfileThatIsSeldomRenewedStillNamesTheStack(t *testing.T) {
 		process: func(_ model.ProcessID, second int) model.ProcessSample {
 			p := holding(20+float64(second), sized("v8/heap/old_space", float64(second)))
 			p.Profiles = profiled(map[string]float64{"main keep": float64(1 + second/90*90)}).Profiles
-			p.Profiles[0].Heap = model.CategoryV8
+			p.Profiles[0].Heap = wellknown.V8
 			return p
 		},
 	}.judge(t))
@@ -118,7 +119,7 @@ func TestGarbageDoesNotTakeTheBlameForALeakBesideIt(t *testing.T) {
 				garbage = 3 * float64(second)
 			}
 			p.Profiles = profiled(map[string]float64{"main keep": float64(second), "main parse": garbage}).Profiles
-			p.Profiles[0].Heap = model.CategoryJava
+			p.Profiles[0].Heap = wellknown.Java
 			return p
 		},
 	}.judge(t))

@@ -7,34 +7,27 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// The entries of model.CyclesPath. The collector's garbage lies in malloc's and anonymous memory.
-const (
-	// CyclesEntry counts the full collections.
-	CyclesEntry = "gc_cycles"
-	// UncollectedEntry counts the objects that can form cycles, and were added since the last of them.
-	UncollectedEntry = "uncollected_count"
-	// SmallObjectsEntry is what is in use of the pools that the runtime maps for itself.
-	SmallObjectsEntry = "small_objects_size"
-)
-
 // cycleHistory follows a cycle collector.
 type cycleHistory struct {
-	isThere bool
+	// path is that of its node. It is empty if the process has no such collector.
+	path string
 	// count is that of its full collections, at the last dump that gave one.
 	count                     model.Amount
 	uncollected, smallObjects series
 }
 
+func (c *cycleHistory) isThere() bool { return c.path != "" }
+
 // add reports whether a full collection has ended since the last dump.
 func (c *cycleHistory) add(time float64, node *model.Node) (hasCollected bool) {
-	c.isThere = true
+	c.path = node.Path
 	for _, entry := range node.Entries {
 		switch entry.Name {
-		case CyclesEntry:
+		case model.CyclesEntry:
 			hasCollected, c.count = entry.Number > c.count.Or(model.Known(entry.Number)).OrZero(), model.Known(entry.Number)
-		case UncollectedEntry:
+		case model.UncollectedEntry:
 			c.uncollected.add(time, entry.Number)
-		case SmallObjectsEntry:
+		case model.SmallObjectsEntry:
 			c.smallObjects.add(time, entry.Number)
 		}
 	}
@@ -45,7 +38,7 @@ func (c *cycleHistory) add(time float64, node *model.Node) (hasCollected bool) {
 // no object that can form a cycle. One collection is not enough, since freed memory stays resident.
 func (h *history) mayHoldCycles(from, to float64) bool {
 	const few = 8
-	if !h.cycles.isThere {
+	if !h.cycles.isThere() {
 		return false
 	}
 	last := lastUpTo(h.collections.full, to)

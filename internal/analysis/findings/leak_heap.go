@@ -24,31 +24,33 @@ type collectedHeap struct {
 // heapReading is what one dump says of a collected heap.
 type heapReading struct {
 	// old leaves out the young objects.
-	used, old                     int64
-	hasParts                      bool
+	used, old int64
+	hasParts  bool
+	// size is that of the heap as a whole. With isPages it includes the free room.
 	size                          model.Amount
+	isPages                       bool
 	live, left, allocated, cycles model.Amount
 }
 
 // readHeaps returns a reading of each collected heap, by its path.
-func readHeaps(nodes []model.Node) (readings map[string]*heapReading) {
+func (d declared) readHeaps(nodes []model.Node) (readings map[string]*heapReading) {
 	for i := range nodes {
 		node := &nodes[i]
-		if !mayHoldGarbage(node.Path) || node.View {
+		if !d.mayHoldGarbage(node.Path) || node.View {
 			continue
 		}
-		path := cmp.Or(collectedHeaps[rootOf(node.Path)], arrayBuffers)
+		path := d.Of(node.Path).ObjectsPath()
 		if readings == nil {
 			readings = map[string]*heapReading{}
 		}
 		r := cmp.Or(readings[path], &heapReading{})
 		readings[path] = r
 		if node.Path == path {
-			r.size = node.Size
+			r.size, r.isPages = node.Size, d.RoleOf(path) == model.RolePages
 			r.readEntries(node.Entries)
-		} else if bytes, known := node.Size.Get(); known && !isFree(node.Path) {
+		} else if bytes, known := node.Size.Get(); known && d.RoleOf(node.Path) != model.RoleFree {
 			r.used, r.hasParts = r.used+bytes, true
-			if holdsLiveData(node.Path) {
+			if d.holdsLiveData(node.Path) {
 				r.old += bytes
 			}
 		}
@@ -59,25 +61,25 @@ func readHeaps(nodes []model.Node) (readings map[string]*heapReading) {
 func (r *heapReading) readEntries(entries []model.Entry) {
 	for _, entry := range entries {
 		switch entry.Name {
-		case "live_after_gc":
+		case model.LiveAfterGCEntry:
 			r.live = model.Known(entry.Number)
-		case "size_after_gc":
+		case model.SizeAfterGCEntry:
 			r.left = model.Known(entry.Number)
-		case "total_allocated":
+		case model.TotalAllocatedEntry:
 			r.allocated = model.Known(entry.Number)
-		case CyclesEntry:
+		case model.CyclesEntry:
 			r.cycles = model.Known(entry.Number)
 		}
 	}
 }
 
 // add takes a reading. since says which collections have ended since the dump before.
-func (c *collectedHeap) add(time float64, path string, r *heapReading, log *collections, since collected) {
+func (c *collectedHeap) add(time float64, r *heapReading, log *collections, since collected) {
 	if !r.hasParts {
 		r.used, r.old = r.size.OrZero(), r.size.OrZero()
 	}
 	// A dump in which an agent did not answer has only the pages.
-	isOpaque := !r.hasParts && !holdsLiveData(path)
+	isOpaque := !r.hasParts && r.isPages
 	if !r.hasParts && !r.size.IsKnown() || isOpaque && !c.isOpaque && len(c.used.points) > 0 {
 		return
 	}
@@ -180,9 +182,7 @@ func (h *history) climbOfFew(live []growth.Point, least float64) (growth.Verdict
 	return verdict, verdict.Shape == growth.Steady && verdict.Confidence >= growth.LeastConfidence
 }
 
-const javaFreePath = "java/free-heap"
-
-// leastUnseenRise is above what the pages of an idle Node's heap gain from compiling its code.
+// leastUnseenRise is above what the pages of an idle heap gain while its runtime compiles.
 const leastUnseenRise = 8 << 20
 
 // standingOfCollected bounds the growth of what is alive in a heap.
@@ -196,11 +196,11 @@ func (h *history) standingOfCollected(path string) standing {
 	found := h.standingOf(path, c.used.points, least)
 	if left := h.standingOf(path, c.left.points, least); !left.isUnknown && len(c.left.points) >= 2*growth.MinBoundPoints {
 		found = left
-	} else if free := h.nodes.pointsOf(javaFreePath); path == collectedHeaps[model.CategoryJava] && found.IsLevel {
-		// A JVM's counters may stand still between collections, and new objects then pass for free heap.
+	} else if heap := h.Of(path); heap.StaleCounters && found.IsLevel {
+		// New objects may pass for free heap until the next collection.
 		found = worst(found, h.standingOf(path, h.private.points, least))
 		if found.IsLevel {
-			found.Rate += h.lowestAfterWarmUp(free) / h.length()
+			found.Rate += h.lowestAfterWarmUp(h.nodes.pointsOf(freePathOf(heap))) / h.length()
 		}
 	}
 	if n := len(c.used.points); c.isOpaque && n > 0 {

@@ -37,8 +37,11 @@ func (s *series) hasJustChanged() bool {
 
 // history is one process over time.
 type history struct {
+	declared
 	proc    *model.ProcessInfo
 	planned []int
+	// hasOwnHeaps is true once the process has declared heaps itself.
+	hasOwnHeaps bool
 	// private is its anonymous memory in full. Unlike its share, that does not move
 	// when relatives come, go or copy pages.
 	private series
@@ -86,6 +89,10 @@ func (h *history) add(n int, dump *model.Dump, process *model.ProcessSample, sha
 	if !share.Known && len(process.Nodes) == 0 || len(h.seen) > 0 && h.seen[len(h.seen)-1].time == time {
 		return
 	}
+	// A process's own declarations outlast a dump in which it did not answer.
+	if len(process.Heaps) > 0 || !h.hasOwnHeaps && len(dump.Heaps) > 0 {
+		h.Heaps, h.hasOwnHeaps = dump.HeapsOf(process), len(process.Heaps) > 0
+	}
 	if share.Known {
 		anonymous := process.RSSAnon.Plus(process.Swap).Or(model.Known(share.Anonymous)).OrZero()
 		h.private.add(time, anonymous+process.PageTables.OrZero()-share.Discount)
@@ -101,12 +108,13 @@ func (h *history) add(n int, dump *model.Dump, process *model.ProcessSample, sha
 	}
 	h.addCollected(dump, process)
 	// The profiles of a heap's peak are not those of the dump's time.
-	seen := sighting{dump: n, time: time, cpu: process.CPUTime, bytes: share.Bytes().OrZero(), richness: richness(process, hasMaps)}
+	seen := sighting{dump: n, time: time, cpu: process.CPUTime, bytes: share.Bytes().OrZero()}
+	seen.richness = h.richness(process, hasMaps)
 	seen.hasProfiles = len(process.Profiles) > 0 && !dump.HeapPeak
 	if seen.hasProfiles {
 		for i := range process.Profiles {
 			profile := &process.Profiles[i]
-			if live := h.addProfile(time, profile); collectedHeaps[profile.Heap] != "" {
+			if live := h.addProfile(time, profile); h.isInCollectedHeap(profile.Heap) {
 				seen.collectedBytes += live
 				seen.hasNewProfile = seen.hasNewProfile || h.heaps[profile.Heap].total.hasJustChanged()
 			}
@@ -122,7 +130,7 @@ func (h *history) addMappings(time float64, process *model.ProcessSample) {
 		switch m := &process.Maps[i]; {
 		case m.Category == model.CategoryMalloc:
 			inMalloc += m.Anonymous + m.Swap
-		case collectedHeaps[m.Category] == "":
+		case !h.isInCollectedHeap(m.Category):
 			elsewhere += m.Anonymous + m.Swap
 		default:
 			hasHeap = true
@@ -132,7 +140,7 @@ func (h *history) addMappings(time float64, process *model.ProcessSample) {
 		return // its runtime was not read in time
 	}
 	h.native.add(time, inMalloc+elsewhere)
-	if live := h.nodes.pointsOf(LivePath); len(live) > 0 && live[len(live)-1].Time == time {
+	if live := h.nodes.pointsOf(model.MallocLive); len(live) > 0 && live[len(live)-1].Time == time {
 		h.inUse.add(time, elsewhere+int64(live[len(live)-1].Value))
 	}
 }
@@ -148,12 +156,17 @@ func (h *history) addCollected(dump *model.Dump, process *model.ProcessSample) {
 	if dump.Trigger == model.Explicit && request >= 0 && time-request < promptly {
 		h.settled, since = append(h.settled, time), collected{any: true, full: true, requested: true}
 	}
-	for path, reading := range readHeaps(process.Nodes) {
+	for path, reading := range h.readHeaps(process.Nodes) {
 		h.collected[path] = cmp.Or(h.collected[path], &collectedHeap{})
-		h.collected[path].add(time, path, reading, &h.collections, since)
+		h.collected[path].add(time, reading, &h.collections, since)
 	}
-	if i := slices.IndexFunc(process.Nodes, func(n model.Node) bool { return n.Path == model.CyclesPath }); i >= 0 && h.cycles.add(time, &process.Nodes[i]) {
-		h.collections.addUntimed(time)
+	for i := range process.Nodes {
+		if node := &process.Nodes[i]; !node.Size.IsKnown() && h.RoleOf(node.Path) == model.RoleCollector {
+			if h.cycles.add(time, node) {
+				h.collections.addUntimed(time)
+			}
+			return
+		}
 	}
 }
 
@@ -166,14 +179,13 @@ func mappedShared(process *model.ProcessSample) (bytes int64) {
 	return bytes
 }
 
-func richness(process *model.ProcessSample, hasMaps bool) (bits int) {
-	dividesMalloc, hasOthers := false, false
+// richness has a bit for each thing that makes the ledger of a dump say more, the most telling one highest.
+func (d declared) richness(process *model.ProcessSample, hasMaps bool) (bits int) {
+	dividesMalloc := false
 	for i := range process.Nodes {
-		path := process.Nodes[i].Path
-		dividesMalloc = dividesMalloc || model.Under(path, LivePath)
-		hasOthers = hasOthers || model.IsFromProvider(path)
+		dividesMalloc = dividesMalloc || model.Under(process.Nodes[i].Path, model.MallocLive)
 	}
-	for _, has := range []bool{hasOthers, hasMaps, dividesMalloc} {
+	for _, has := range []bool{d.HasProviderNodes(process), hasMaps, dividesMalloc} {
 		bits <<= 1
 		if has {
 			bits++

@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sort"
@@ -39,9 +40,10 @@ type climb struct {
 type suspect struct {
 	*history
 	climb
-	row   cause
-	heap  string
-	stack cause
+	frames frameRules
+	row    cause
+	heap   string
+	stack  cause
 }
 
 // suspects returns what grows steadily, and is known to be no garbage.
@@ -49,7 +51,7 @@ func (h *history) suspects() (found []*suspect) {
 	climbs := slices.Concat(h.namedClimbs(), h.heapClimbs())
 	// Samples are the least exact, so they come in only where nothing else grows.
 	for _, name := range slices.Sorted(maps.Keys(h.heaps)) {
-		if !slices.ContainsFunc(climbs, func(c climb) bool { return mayLieIn(name, c.node) }) {
+		if !slices.ContainsFunc(climbs, func(c climb) bool { return h.profileMayLieIn(name, c.node) }) {
 			climbs = append(climbs, h.profileClimbs(name)...)
 		}
 	}
@@ -60,7 +62,7 @@ func (h *history) suspects() (found []*suspect) {
 		climbs = append(climbs, climb{c, sharedLayer, ""})
 	}
 	for _, c := range h.withoutRepeats(climbs) {
-		found = append(found, &suspect{history: h, climb: c})
+		found = append(found, &suspect{history: h, climb: c, frames: newFrameRules(h.Heaps)})
 	}
 	return found
 }
@@ -108,19 +110,16 @@ func (h *history) leastOutside() float64 {
 	return leastLeakBytes
 }
 
-// isNamed is true for a node of a provider or a runtime whose growth is a leak by itself.
-func isNamed(node string) bool {
-	return holdsLiveData(node) && !mayHoldGarbage(node) && rootOf(node) != model.CategoryMalloc && node != nodeRoot
-}
-
 // namedClimbs returns each node that grows with no parent that does, or its children if a few share the growth.
 func (h *history) namedClimbs() (climbs []climb) {
 	const mostParts, leastPart = 3, 0.2
-	nodes := slices.DeleteFunc(slices.Clone(h.nodes.all), func(n *nodeSeries) bool { return len(n.points) == 0 || !isNamed(n.path) })
+	nodes := slices.DeleteFunc(slices.Clone(h.nodes.all), func(n *nodeSeries) bool { return len(n.points) == 0 || !h.isNamed(n.path) })
 	steady, children := map[*nodeSeries]growth.Verdict{}, map[*nodeSeries][]*nodeSeries{}
 	for _, node := range nodes {
 		verdict, ok := h.climbOf(node.points, h.leastOf(node.path), len(nodes))
-		if !ok || rootOf(node.path) == nodeRoot && !h.outlastedCollection(verdict) {
+		// Dead objects may hold memory outside their runtime's own mappings.
+		heap := h.Of(node.path)
+		if !ok || heap.Collected && !heap.HasOwnMappings() && !h.outlastedCollection(verdict) {
 			continue
 		}
 		above := node.parent
@@ -145,16 +144,6 @@ func (h *history) namedClimbs() (climbs []climb) {
 	return split(nil)
 }
 
-func (h *history) leastOf(node string) float64 {
-	switch root := rootOf(node); {
-	case !compiles(root) && root != nodeRoot:
-		return leastLeakBytes
-	case mayHoldGarbage(node):
-		return leastCompiledBytes
-	}
-	return leastBesideJIT
-}
-
 // heapClimbs returns the growth of what is alive in each heap.
 func (h *history) heapClimbs() (climbs []climb) {
 	for _, path := range slices.Sorted(maps.Keys(h.collected)) {
@@ -162,8 +151,8 @@ func (h *history) heapClimbs() (climbs []climb) {
 			climbs = append(climbs, climb{verdict, heapLayer, path})
 		}
 	}
-	if verdict, ok := h.climbOf(h.withoutGarbage(h.nodes.pointsOf(LivePath)), h.leastOutside(), 1); ok && !h.mayBeHeldByGarbage(verdict) {
-		climbs = append(climbs, climb{verdict, heapLayer, LivePath})
+	if verdict, ok := h.climbOf(h.withoutGarbage(h.nodes.pointsOf(model.MallocLive)), h.leastOutside(), 1); ok && !h.mayBeHeldByGarbage(verdict) {
+		climbs = append(climbs, climb{verdict, heapLayer, model.MallocLive})
 	}
 	if verdict, ok := h.climbOf(h.cycles.smallObjects.points, leastLeakBytes, 1); ok && !h.mayBeHeldByGarbage(verdict) {
 		climbs = append(climbs, climb{verdict, heapLayer, model.CategoryAnonymous})
@@ -177,7 +166,7 @@ func (h *history) outerClimb(inner []climb) (climb, bool) {
 	points := h.withoutGarbage(h.native.points)
 	if len(h.collected) == 0 || len(h.judgeable(points)) < growth.MinPoints {
 		points = h.private.points
-		if slices.ContainsFunc(inner, func(c climb) bool { return collectedHeaps[rootOf(c.node)] != "" }) {
+		if slices.ContainsFunc(inner, func(c climb) bool { return h.isInCollectedHeap(c.node) }) {
 			return climb{}, false
 		}
 	}
@@ -189,20 +178,21 @@ func (h *history) outerClimb(inner []climb) (climb, bool) {
 // entries of a full cache do.
 func (h *history) profileClimbs(name string) []climb {
 	heap := h.heaps[name]
-	fastest := climb{layer: heapLayer, node: collectedHeaps[name]}
-	least := h.leastOutside()
-	if name == model.CategoryMalloc {
-		fastest.node = LivePath
-	} else if fastest.node != "" {
+	fastest := climb{layer: heapLayer}
+	if declaration := h.Of(name); declaration.HasOwnMappings() {
+		fastest.node = declaration.ObjectsPath()
+	}
+	least, isCollected := h.leastOutside(), h.isInCollectedHeap(name)
+	if isCollected {
 		least = h.leastOf(fastest.node)
 	}
 	judge := func(s *series, oneOf int) (growth.Verdict, bool) {
 		points := s.points
-		if fastest.node != LivePath && fastest.node != "" {
+		if isCollected {
 			points = changesOf(points) // it is repeated until the next collection
 		}
 		verdict, ok := h.climbOf(h.withoutGarbage(points), growth.LeastRise(points, max(least, heap.leastRise(s))), oneOf)
-		return verdict, ok && !h.mayBeHeldByGarbage(verdict) && (!mayHoldGarbage(fastest.node) || h.outlastedCollection(verdict))
+		return verdict, ok && !h.mayBeHeldByGarbage(verdict) && (!isCollected || h.outlastedCollection(verdict))
 	}
 	if whole, ok := judge(&heap.total, 1); ok {
 		fastest.Verdict = whole
@@ -244,15 +234,15 @@ func (h *history) fillsFixedSharedMemory() bool {
 func (h *history) withoutRepeats(climbs []climb) (kept []climb) {
 	const leastOwnPart = 0.35
 	// A runtime's objects lie partly in its pools and partly in malloc's, and are one leak.
-	isPooled := func(c climb) bool { return c.node == model.CategoryAnonymous || c.node == LivePath }
-	if h.cycles.isThere && slices.ContainsFunc(climbs, func(c climb) bool { return c.layer == outerLayer }) {
+	isPooled := func(c climb) bool { return c.node == model.CategoryAnonymous || c.node == model.MallocLive }
+	if h.cycles.isThere() && slices.ContainsFunc(climbs, func(c climb) bool { return c.layer == outerLayer }) {
 		climbs = slices.DeleteFunc(climbs, isPooled)
 	}
-	slices.SortStableFunc(climbs, func(a, b climb) int { return a.depth() - b.depth() })
+	slices.SortStableFunc(climbs, func(a, b climb) int { return cmp.Compare(h.depthOf(a), h.depthOf(b)) })
 	for _, c := range climbs {
 		own := c.Rate
 		for _, inner := range kept {
-			if inner.mayLieIn(c) {
+			if h.climbMayLieIn(inner, c) {
 				own -= inner.Rate
 			}
 		}
@@ -262,22 +252,4 @@ func (h *history) withoutRepeats(climbs []climb) (kept []climb) {
 		}
 	}
 	return kept
-}
-
-// depth is higher for a climb that can hold another. Node's buffers lie in malloc's blocks.
-func (c *climb) depth() int {
-	if c.node == arrayBuffers {
-		return int(namedLayer)
-	}
-	return int(c.layer)
-}
-
-func (c *climb) mayLieIn(other climb) bool {
-	switch root := rootOf(c.node); {
-	case c.depth() >= other.depth() || collectedHeaps[root] != "":
-		return false
-	case root == nodeRoot:
-		return other.node == LivePath || other.layer == outerLayer
-	}
-	return c.layer == namedLayer || other.layer == outerLayer
 }

@@ -48,7 +48,7 @@ func place(recording *model.Recording, suspects []*suspect) (leaks []*suspect, e
 	if err := visit(recording, work); err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(all, func(a, b *placing) int { return a.depth() - b.depth() })
+	slices.SortStableFunc(all, func(a, b *placing) int { return cmp.Compare(a.depthOf(a.climb), b.depthOf(b.climb)) })
 	for _, p := range all {
 		if p.findRow(leaks) {
 			leaks = append(leaks, p.divideByStack()...)
@@ -72,7 +72,7 @@ func (s *suspect) comparableDumps() []sighting {
 // only at a collection, which may be rare, and is repeated in between; or else it holds
 // garbage, which the footprint does not show going.
 func (s *suspect) profiledDumps() []sighting {
-	if collectedHeaps[rootOf(s.node)] != "" {
+	if s.isInCollectedHeap(s.node) {
 		isNew := func(at sighting) bool { return at.hasNewProfile }
 		held := func(at sighting) int64 { return at.collectedBytes }
 		if chosen := s.choose(s.From, s.To, held, isNew); chosen != nil {
@@ -159,22 +159,22 @@ func (p *placing) findRow(known []*suspect) bool {
 		}
 	}
 	if p.layer == outerLayer && len(p.judgeable(p.native.points)) >= growth.MinPoints {
-		maps.DeleteFunc(p.rows.children, func(name string, _ *tally) bool { return collectedHeaps[name] != "" })
+		maps.DeleteFunc(p.rows.children, func(name string, _ *tally) bool { return p.isInCollectedHeap(name) })
 	}
 	p.row = p.rows.deepest(p.rowsAt, p.Rate/2)
-	path, live := p.row.path(), p.nodes.pointsOf(LivePath)
+	path, live := p.row.path(), p.nodes.pointsOf(model.MallocLive)
 	liveRate := growth.FloorSlope(live, p.From, p.To)
 	switch {
 	case (rootOf(path) == model.CategoryMalloc || path == "" && isAlone && p.layer == outerLayer) && liveRate > p.Rate/2:
 		// In a few dumps, a sawtooth between live and free can look like growth of either.
-		if !model.Under(path, LivePath) {
-			p.row = cause{strings.Split(LivePath, "/"), liveRate}
+		if !model.Under(path, model.MallocLive) {
+			p.row = cause{strings.Split(model.MallocLive, "/"), liveRate}
 		}
 	case path == "":
 		return isAlone && (len(p.collected) == 0 || p.layer == sharedLayer)
-	case model.Under(path, FreePath), rootOf(path) == model.CategoryMalloc && len(p.judgeable(live)) >= growth.MinPoints && liveRate < p.Rate/4:
+	case model.Under(path, model.MallocFree), rootOf(path) == model.CategoryMalloc && len(p.judgeable(live)) >= growth.MinPoints && liveRate < p.Rate/4:
 		return false
-	case collectedHeaps[rootOf(path)] != "":
+	case p.isInCollectedHeap(path):
 		// Its heap has been judged by what is alive in it, unless only the pages are known.
 		heap := p.collected[path]
 		p.node = path
@@ -185,17 +185,17 @@ func (p *placing) findRow(known []*suspect) bool {
 
 // divideByStack returns a leak for each stack that explains a good part of the growth.
 func (p *placing) divideByStack() (leaks []*suspect) {
-	maps.DeleteFunc(p.stacks, func(key string, _ *[placingDumps]int64) bool { return !mayLieIn(heapOfKey(key), p.row.path()) })
+	maps.DeleteFunc(p.stacks, func(key string, _ *[placingDumps]int64) bool { return !p.profileMayLieIn(heapOfKey(key), p.row.path()) })
 	var interval int64
 	for key := range p.stacks {
 		if heap := p.heaps[heapOfKey(key)]; heap != nil {
 			interval = max(interval, heap.interval)
 		}
 	}
-	stacks := p.stacks.separate(p.stacksAt, p.Rate, interval)
+	stacks := p.stacks.separate(p.frames, p.stacksAt, p.Rate, interval)
 	// The stacks of an interpreter do not tell the leaks of its program apart.
-	if len(stacks) < 2 || p.cycles.isThere {
-		if stack := p.stacks.explain(p.stacksAt, p.Rate); len(stack.names) > 1 && !isRuntimeOnly(stack.names[1:]) {
+	if len(stacks) < 2 || p.cycles.isThere() {
+		if stack := p.stacks.explain(p.frames, p.stacksAt, p.Rate); len(stack.names) > 1 && !p.frames.isRuntimeOnly(stack.names[1:]) {
 			p.heap, p.stack = stack.names[0], cause{stack.names[1:], stack.rate}
 		}
 		return []*suspect{p.suspect}
@@ -216,7 +216,7 @@ func (p *placing) rowOf(c *climb) cause {
 	if subtree == nil {
 		return cause{own, c.Rate}
 	}
-	if below := subtree.deepest(p.rowsAt, p.Rate/2); below.names != nil && holdsLiveData(strings.Join(slices.Concat(own, below.names), "/")) {
+	if below := subtree.deepest(p.rowsAt, p.Rate/2); below.names != nil && p.holdsLiveData(strings.Join(slices.Concat(own, below.names), "/")) {
 		return cause{append(names, below.names...), below.rate}
 	}
 	return cause{names, c.Rate}

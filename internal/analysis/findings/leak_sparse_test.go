@@ -14,7 +14,7 @@ func TestALeakOfSharedMemoryIsNotPlacedInACacheThatWasReadWhileItFilled(t *testi
 		cache := 4 * float64(min(second, 35))
 		p := holding(10 + cache)
 		if second < 35 && second%5 == 0 || second == 70 {
-			p.Nodes = []model.Node{sized(LivePath, cache)}
+			p.Nodes = []model.Node{sized(model.MallocLive, cache)}
 		}
 		shared := model.Known(mebi(float64(second)))
 		p.RSSShmem, p.PSSShmem, p.RSS = shared, shared, p.RSS.Plus(shared)

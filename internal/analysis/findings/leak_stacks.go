@@ -3,28 +3,11 @@ package findings
 import (
 	"cmp"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/model"
 )
-
-// libraryFrame matches the functions of runtimes and standard libraries, which
-// allocate for everyone, and frames without a name.
-var libraryFrame = regexp.MustCompile(`^(` +
-	`(runtime|internal|bufio|bytes|container|context|encoding|fmt|io|maps|reflect|slices|strconv|strings|sync)[./]` +
-	`|(java|jdk|sun)\.|(std|__gnu_cxx|alloc|core)::|<(alloc|core|std)::|operator new|(__)?strn?dup$|_?Py(Object|Mem)_\w*[aA]lloc` +
-	`|\(cut\)$|(.*\+)?0x[0-9a-f]+$)`)
-
-// runtimeFrame matches the native functions of a runtime, which say nothing of the program that it runs.
-var runtimeFrame = regexp.MustCompile(`^(v8|node)::|^Builtins_|^(Unsafe|JVM)_|^os::`)
-
-// isRuntimeOnly is true for a stack, outermost first, whose innermost frames are a runtime's own.
-func isRuntimeOnly(frames []string) bool {
-	own := ownFrames(frames)
-	return len(own) > 0 && runtimeFrame.MatchString(own[len(own)-1])
-}
 
 // stackKey is the name of a stack's heap and those of its frames.
 func stackKey(heap string, stack *model.Stack) string {
@@ -56,7 +39,7 @@ func (t stackTable) add(profiles []model.Profile, column int) {
 // explain returns the heap, and then the frames, that explain most of a rate. If no
 // single stack does, it returns the frames that several share: the innermost, or if
 // those are a library's, the outermost.
-func (t stackTable) explain(at []sighting, rate float64) cause {
+func (t stackTable) explain(rules frameRules, at []sighting, rate float64) cause {
 	if len(at) == 0 {
 		return cause{}
 	}
@@ -68,15 +51,15 @@ func (t stackTable) explain(at []sighting, rate float64) cause {
 			rising[key] = bytes
 		}
 	}
-	if found := rising.mostOf(at, rate); len(found.names) > 1 {
+	if found := rising.mostOf(rules, at, rate); len(found.names) > 1 {
 		return found
 	}
-	return t.mostOf(at, rate)
+	return t.mostOf(rules, at, rate)
 }
 
 // separate returns the stacks of a few leaks that together explain a rate, or nil. Stacks that
 // end in the same function of the program are one leak, unless just two callers share it.
-func (t stackTable) separate(at []sighting, rate float64, interval int64) []cause {
+func (t stackTable) separate(rules frameRules, at []sighting, rate float64, interval int64) []cause {
 	const mostLeaks, leastPart, explained = 4, 0.08, 0.6
 	if len(at) < 2 {
 		return nil
@@ -86,14 +69,14 @@ func (t stackTable) separate(at []sighting, rate float64, interval int64) []caus
 	for _, grouping := range []struct{ frames, most int }{{math.MaxInt, 2}, {1, mostLeaks}} {
 		var found []cause
 		var total float64
-		for _, group := range t.groupByOwnFrames(grouping.frames) {
+		for _, group := range t.groupByOwnFrames(rules, grouping.frames) {
 			var sum tally
 			for _, bytes := range group {
 				sum.add([]string{""}, bytes)
 			}
 			all := sum.children[""]
 			if groupRate := all.rate(at); groupRate >= least && keepsRising(all.bytes[:len(at)]) {
-				if stack := group.mostOf(at, groupRate); len(stack.names) > 1 {
+				if stack := group.mostOf(rules, at, groupRate); len(stack.names) > 1 {
 					found, total = append(found, cause{stack.names, groupRate}), total+groupRate
 				}
 			}
@@ -107,12 +90,12 @@ func (t stackTable) separate(at []sighting, rate float64, interval int64) []caus
 }
 
 // groupByOwnFrames groups the stacks by their heap and the innermost few of the program's own frames.
-func (t stackTable) groupByOwnFrames(count int) map[string]stackTable {
+func (t stackTable) groupByOwnFrames(rules frameRules, count int) map[string]stackTable {
 	groups := map[string]stackTable{}
 	for key, bytes := range t {
 		names := strings.Split(key, "\x00")
-		own := slices.DeleteFunc(ownFrames(names[1:]), anonymousFrame.MatchString)
-		if len(own) == 0 || isRuntimeOnly(own) {
+		own := slices.DeleteFunc(rules.own(names[1:]), rules.closure.MatchString)
+		if len(own) == 0 || rules.isRuntimeOnly(own) {
 			continue
 		}
 		name := names[0] + "\x00" + strings.Join(own[max(0, len(own)-count):], "\x00")
@@ -124,9 +107,6 @@ func (t stackTable) groupByOwnFrames(count int) map[string]stackTable {
 	return groups
 }
 
-// anonymousFrame matches a closure, which is a part of the function around it.
-var anonymousFrame = regexp.MustCompile(`^\(anonymous|^from$`)
-
 func keepsRising(bytes []int64) bool {
 	last := bytes[len(bytes)-1]
 	for i := 1; i < len(bytes); i++ {
@@ -137,7 +117,7 @@ func keepsRising(bytes []int64) bool {
 	return last-bytes[(len(bytes)-1)/2] > (last-bytes[0])/8
 }
 
-func (t stackTable) mostOf(at []sighting, rate float64) cause {
+func (t stackTable) mostOf(rules frameRules, at []sighting, rate float64) cause {
 	negligible := int64(rate * (at[len(at)-1].time - at[0].time) / 10_000)
 	var outward, inward tally
 	for key, bytes := range t {
@@ -158,26 +138,9 @@ func (t stackTable) mostOf(at []sighting, rate float64) cause {
 		return cause{}
 	}
 	least := min(heapRate, rate) / 2
-	if found := outward.deepest(at, least); len(found.names) > 1 && len(ownFrames(found.names[1:])) > 0 {
+	if found := outward.deepest(at, least); len(found.names) > 1 && len(rules.own(found.names[1:])) > 0 {
 		slices.Reverse(found.names[1:])
 		return found
 	}
 	return inward.deepest(at, least)
-}
-
-func ownFrames(frames []string) []string {
-	return slices.DeleteFunc(slices.Clone(frames), libraryFrame.MatchString)
-}
-
-// describeStack names the innermost few frames, from the program's own code outwards.
-func describeStack(frames []string) string {
-	const shown = 3
-	names := slices.Clone(frames)
-	slices.Reverse(names)
-	names = names[max(0, slices.IndexFunc(names, func(name string) bool { return !libraryFrame.MatchString(name) })):]
-	names = names[:min(len(names), shown)]
-	for len(names) > 1 && libraryFrame.MatchString(names[len(names)-1]) {
-		names = names[:len(names)-1]
-	}
-	return strings.Join(names, " ‹ ")
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -48,6 +49,7 @@ func (p plot) judge(t *testing.T) *LeakReport {
 	}
 	for n := range p.dumps {
 		dump := &model.Dump{Time: time.Duration(n) * time.Second, Trigger: model.Periodic, Detail: model.Light}
+		dump.Heaps = wellknown.Heaps
 		for _, proc := range p.procs {
 			if proc.Start <= dump.Time && (proc.Exit == nil || dump.Time < proc.Exit.Time) {
 				process := p.process(proc.ID, int((dump.Time - proc.Start).Seconds()))
@@ -59,7 +61,10 @@ func (p plot) judge(t *testing.T) *LeakReport {
 		dump.Cgroup = &model.Cgroup{Limit: p.limit, Usage: model.Known(totals.Footprint + mebi(30)), Cache: model.Known(mebi(30))}
 		sink.Dump(dump, totals)
 	}
-	sink.Recording.Events = p.events
+	for _, event := range p.events {
+		wellknown.InferMeaning(&event)
+		sink.Event(event)
+	}
 	report, err := FindLeaks(&sink.Recording)
 	if err != nil {
 		t.Fatal(err)
@@ -183,7 +188,7 @@ func TestGrowthOfACollectedHeapNeedsACollection(t *testing.T) {
 }
 
 func TestFreeMemoryIsNoLeak(t *testing.T) {
-	for _, paths := range [][2]string{{LivePath, FreePath}, {"go/heap", "go/free"}, {"go/heap", "go/metadata"}, {"java/heap/old", "java/heap/eden"}} {
+	for _, paths := range [][2]string{{model.MallocLive, model.MallocFree}, {"go/heap", "go/free"}, {"go/heap", "go/metadata"}, {"java/heap/old", "java/heap/eden"}} {
 		report := plot{dumps: 100, process: func(_ model.ProcessID, second int) model.ProcessSample {
 			return holding(50+float64(second), sized(paths[0], 20), sized(paths[1], float64(second)))
 		}}.judge(t)

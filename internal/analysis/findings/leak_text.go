@@ -55,9 +55,12 @@ func (search *leakSearch) describe(s *suspect, all []*suspect) Finding {
 		}
 		text += fmt.Sprintf("; %s its cgroup reaches its limit of %s in %s", pace, units.Bytes(cgroup.Limit.OrZero()), roughTime(evidence.TimeLeft))
 	}
+	if advice := s.advice(); advice != "" {
+		text += "; " + advice
+	}
 	return Finding{
 		Kind: Leak, Proc: s.proc.ID, Time: duration(s.To), Dump: model.Known(int64(evidence.ToDump)),
-		Bytes: model.Known(int64(s.Rise())), Text: text + s.advice(), Growth: evidence,
+		Bytes: model.Known(int64(s.Rise())), Text: text, Growth: evidence,
 	}
 }
 
@@ -105,32 +108,39 @@ func (s *suspect) describePlace() (text string) {
 		text = ", mostly in " + path
 	}
 	if s.stack.names != nil {
-		text += ", " + mostly(s.stack) + "allocated by " + describeStack(s.stack.names)
+		text += ", " + mostly(s.stack) + "allocated by " + s.frames.describe(s.stack.names)
 	}
 	return text
 }
 
-// advice says how to get closer to the cause, unless a stack or a provider has named it.
+// advice returns a clause on how to get closer to the cause, unless a stack or a provider has named it.
 func (s *suspect) advice() string {
-	switch path := s.row.path(); {
+	path := s.row.path()
+	switch heap, root := s.Of(path), rootOf(path); {
 	case len(s.stack.names) > 0:
-	case model.Under(path, "go/stacks"):
-		return "; its goroutines do not end, and net/http/pprof's goroutine profile shows where they wait"
-	case model.Under(path, model.CategoryGo) && s.heaps[model.CategoryGo] == nil:
-		return `; build it with import _ "net/http/pprof" to see the call stacks`
-	case strings.HasSuffix(path, arrayBuffers):
-		return "; `memcensus heap PID` shows what holds the Buffers"
-	case model.Under(path, model.CategoryGo) || s.cycles.isThere && len(s.heaps) > 0:
-	case s.cycles.isThere:
-		return "; tracemalloc shows which lines of Python allocate it, and --heap which native code"
+	case s.adviceFor(path) != "":
+		return s.adviceFor(path)
+	case heap.ProfileAdvice != "":
+		if s.heaps[heap.Name] == nil {
+			return heap.ProfileAdvice
+		}
+	case s.cycles.isThere():
+		if len(s.heaps) == 0 {
+			return s.Of(s.cycles.path).ProfileAdvice
+		}
 	case s.hasProfiler():
-	case path == "" || rootOf(path) == model.CategoryAnonymous || rootOf(path) == model.CategoryMalloc || mayHoldGarbage(s.node):
-		return "; record with --heap to see the call stacks"
+	case path == "" || root == model.CategoryAnonymous || root == model.CategoryMalloc || s.mayHoldGarbage(s.node):
+		return "record with --heap to see the call stacks"
 	}
 	return ""
 }
 
-// hasProfiler is true if --heap was on. Go's profile needs no flag.
+// hasProfiler reports whether --heap was on. A heap with advice of its own is profiled without it.
 func (s *suspect) hasProfiler() bool {
-	return len(s.heaps) > 1 || len(s.heaps) == 1 && s.heaps[model.CategoryGo] == nil
+	for name := range s.heaps {
+		if s.Of(name).ProfileAdvice == "" {
+			return true
+		}
+	}
+	return false
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -92,7 +93,7 @@ func TestGrowthIsJudgedAgainstWork(t *testing.T) {
 
 func TestCyclesAreNeitherAccusedNorCleared(t *testing.T) {
 	counters := func(collections, uncollected int) []model.Entry {
-		return []model.Entry{{Name: CyclesEntry, Number: int64(collections)}, {Name: UncollectedEntry, Number: int64(uncollected)}}
+		return []model.Entry{{Name: model.CyclesEntry, Number: int64(collections)}, {Name: model.UncollectedEntry, Number: int64(uncollected)}}
 	}
 	for name, c := range map[string]struct {
 		entries func(second int) []model.Entry
@@ -105,7 +106,7 @@ func TestCyclesAreNeitherAccusedNorCleared(t *testing.T) {
 		"no containers":      {func(int) []model.Entry { return counters(0, 40) }, "grows steadily"},
 	} {
 		expectSaid(t, name, plot{dumps: 30, process: func(_ model.ProcessID, second int) model.ProcessSample {
-			return holding(10+float64(second), model.NewNode(model.CyclesPath, model.Amount{}, c.entries(second)...))
+			return holding(10+float64(second), model.NewNode("python/gc", model.Amount{}, c.entries(second)...))
 		}}.judge(t), c.want)
 	}
 }
@@ -113,11 +114,11 @@ func TestCyclesAreNeitherAccusedNorCleared(t *testing.T) {
 func TestALeakThatFillsFreeRoomIsFound(t *testing.T) {
 	for name, node := range map[string]func(second int) model.Node{
 		"pools": func(second int) model.Node {
-			return model.NewNode(model.CyclesPath, model.Amount{}, model.Entry{Name: CyclesEntry, Number: int64(second)},
-				model.Entry{Name: SmallObjectsEntry, Number: mebi(float64(second))})
+			return model.NewNode("python/gc", model.Amount{}, model.Entry{Name: model.CyclesEntry, Number: int64(second)},
+				model.Entry{Name: model.SmallObjectsEntry, Number: mebi(float64(second))})
 		},
 		"a collected heap": func(second int) model.Node {
-			return model.NewNode("go/heap", model.Known(mebi(200)), model.Entry{Name: CyclesEntry, Number: int64(second)},
+			return model.NewNode("go/heap", model.Known(mebi(200)), model.Entry{Name: model.CyclesEntry, Number: int64(second)},
 				model.Entry{Name: "live_after_gc", Number: mebi(100 + float64(second))})
 		},
 	} {
@@ -127,7 +128,7 @@ func TestALeakThatFillsFreeRoomIsFound(t *testing.T) {
 
 func TestARefusedCollectionIsTheReason(t *testing.T) {
 	expectSaid(t, "refused", plot{
-		dumps: 20, events: []model.Event{{Time: 3 * time.Second, Proc: 1, Kind: model.EventMark, Name: NoCollection + "it has no room"}},
+		dumps: 20, events: []model.Event{{Time: 3 * time.Second, Proc: 1, Kind: model.EventMark, Name: "no forced collection: it has no room"}},
 		process: func(_ model.ProcessID, second int) model.ProcessSample {
 			return holding(50+float64(second), sized("java/heap/old", float64(second)))
 		},
@@ -140,7 +141,7 @@ func TestTwoLeaksAreBothNamedLargestFirst(t *testing.T) {
 		{"in cache/text", "in cache/images"}: func(x float64) model.ProcessSample {
 			return holding(9+3*x, sized("cache/images", x), sized("cache/text", 2*x))
 		},
-		{"in anonymous memory", "in malloc/live"}: func(x float64) model.ProcessSample { return holding(9+3*x, sized(LivePath, x)) },
+		{"in anonymous memory", "in malloc/live"}: func(x float64) model.ProcessSample { return holding(9+3*x, sized(model.MallocLive, x)) },
 		{"by put ‹ main", "by get ‹ main"}: func(x float64) model.ProcessSample {
 			return profiled(map[string]float64{"main get": x, "main put": 2 * x, "main load": 50})
 		},
@@ -172,15 +173,15 @@ func TestAPureGoLeakIsNotToldToUseHeap(t *testing.T) {
 func TestAJVMWhoseCountersStandStillIsNotCleared(t *testing.T) {
 	for name, process := range map[string]func(x float64) model.ProcessSample{
 		"it touches new pages": func(x float64) model.ProcessSample {
-			return holding(20+x/3, sized("java/heap/eden", 2), sized(javaFreePath, x/3))
+			return holding(20+x/3, sized("java/heap/eden", 2), sized("java/free-heap", x/3))
 		},
 		"it has touched all": func(float64) model.ProcessSample {
-			return holding(500, sized("java/heap/eden", 2), sized(javaFreePath, 480))
+			return holding(500, sized("java/heap/eden", 2), sized("java/free-heap", 480))
 		},
 	} {
 		expectSaid(t, name, plot{dumps: 20, process: func(_ model.ProcessID, second int) model.ProcessSample {
 			p := process(float64(second))
-			p.Maps = []model.Mapping{{Category: model.CategoryJava}, {Category: model.CategoryMalloc, Anonymous: mebi(18)}}
+			p.Maps = []model.Mapping{{Category: wellknown.Java}, {Category: model.CategoryMalloc, Anonymous: mebi(18)}}
 			return p
 		}}.judge(t), "Cannot tell")
 	}

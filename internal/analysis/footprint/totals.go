@@ -40,7 +40,7 @@ func Summarize(dump *model.Dump) model.Totals {
 			totals.Missing++
 		}
 		totals.HasMaps = totals.HasMaps || len(process.Maps) > 0
-		totals.HasNodes = totals.HasNodes || len(process.Nodes) > 1 || len(process.Nodes) == 1 && process.Nodes[0].Path != model.CyclesPath
+		totals.HasNodes = totals.HasNodes || hasNodes(dump, process)
 		addProfiles(process.Profiles)
 	}
 	for _, departure := range dump.Departed {
@@ -51,4 +51,12 @@ func Summarize(dump *model.Dump) model.Totals {
 		}
 	}
 	return totals
+}
+
+// hasNodes reports whether a process has nodes, leaving aside a lone one with a collector's counters.
+func hasNodes(dump *model.Dump, process *model.ProcessSample) bool {
+	if len(process.Nodes) == 1 {
+		return dump.HeapsOf(process).RoleOf(process.Nodes[0].Path) != model.RoleCollector
+	}
+	return len(process.Nodes) > 0
 }

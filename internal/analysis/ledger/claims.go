@@ -7,14 +7,17 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// allocators are the categories that a provider may describe under their own name.
-var allocators = map[string]bool{
-	model.CategoryMalloc: true, model.CategoryGo: true, model.CategoryJava: true,
-	model.CategoryV8: true, model.CategoryStacks: true,
+// isAllocator reports whether a category is one that a provider may describe under its own name.
+func isAllocator(heaps model.Heaps, category string) bool {
+	heap := heaps.Of(category)
+	return category == model.CategoryStacks || heap.HasOwnMappings() && heap.Name == category
 }
 
-// heaps are the nodes that hold a program's live objects, whatever they are for.
-var heaps = map[string]bool{"go/heap": true, "malloc/live": true, "java/heap": true, "v8/heap": true}
+// The sizes of single claims are clamped, so that no sum of them overflows.
+const (
+	largestClaim          = 1 << 40
+	largestEffectiveClaim = 1 << 56
+)
 
 // maxChain bounds how many allocators deep a claim's row is named.
 const maxChain = 32
@@ -29,31 +32,54 @@ type place struct {
 	beside bool
 }
 
+// placer finds where the nodes of one process lie.
 type placer struct {
 	*AnalyzedDump
 	process *model.ProcessSample
-	known   map[ownership.Index]place
+	heaps   model.Heaps
+	known   map[ownership.Index]place // of inner nodes
 }
 
-func newPlacer(book *AnalyzedDump, process *model.ProcessSample) *placer {
-	return &placer{AnalyzedDump: book, process: process}
+// claim adds bytes to a row, and draws them from the pool of a category.
+func (l *ledger) claim(path, category string, bytes int64) {
+	l.add(path, bytes)
+	l.pool(category).claimed += bytes
+}
+
+// sizeOf returns the clamped size of a node, which may be nil.
+func sizeOf(node *ownership.Node) int64 {
+	if node == nil {
+		return 0
+	}
+	return max(0, min(node.Size.OrZero(), largestClaim))
+}
+
+// segmentCategory returns the category of the shared memory that the process's own heaps declare.
+// It is empty if the footprint has none.
+func (p *placer) segmentCategory() (category string) {
+	for i := range p.Dump.Objects {
+		if object := &p.Dump.Objects[i]; object.Counted && p.process.Heaps.OfSegment(object.Name).Name != "" {
+			category = object.Category()
+		}
+	}
+	return category
 }
 
 // addClaims enters the process's leaves, and returns the bytes of those that have
 // no category.
 func (l *ledger) addClaims(p *placer) (unplaced int64) {
-	if model.IsChromiums(p.process.Nodes) {
-		l.addChromium(p.AnalyzedDump, p.process)
+	if p.process.Dialect == model.DialectTotals {
+		l.addByTotals(p)
 		return 0
 	}
 	first, end := p.Graph.Of(p.process.Proc)
 	for n := first; n < end; n++ {
 		node := &p.Graph.Nodes[n]
-		if node.Leaf && node.Kind != "" {
-			l.addPlainClaim(p, node)
+		if node.Leaf && node.Kind != "" && p.process.Dialect == model.DialectKinds {
+			l.addByKind(p, node)
 			continue
 		}
-		bytes := int64(min(node.Effective, 1<<56))
+		bytes := int64(min(node.Effective, largestEffectiveClaim))
 		if !node.Leaf || !node.Size.IsKnown() || bytes <= 0 {
 			continue
 		}
@@ -63,16 +89,15 @@ func (l *ledger) addClaims(p *placer) (unplaced int64) {
 			path = p.overheadPath(at)
 		}
 		l.add(path, bytes)
-		root, _, _ := strings.Cut(path, "/")
 		switch absent := int64(float64(bytes) * at.absent); {
 		case at.category == "":
 			unplaced += bytes
 		case at.beside:
 			l.addBelow(at.category, BesideFootprint, -bytes)
 		default:
-			l.addBelow(root, NotResident, -absent)
+			l.addBelow(rootOf(path), NotResident, -absent)
 			l.pool(at.category).claimed += bytes - absent
-			if heaps[path] && at.prefix == "" {
+			if heap := p.heaps.Of(path); at.prefix == "" && heap.HasOwnMappings() && heap.IsObjectsPath(path) {
 				l.open = append(l.open, path)
 			}
 		}
@@ -122,7 +147,7 @@ func (p *placer) locate(n ownership.Index, depth int) place {
 		}
 	case node.Parent != ownership.None:
 		at = p.locate(node.Parent, depth)
-	case allocators[node.Path] || node.Path == model.CategoryAnonymous:
+	case isAllocator(p.heaps, node.Path) || node.Path == model.CategoryAnonymous:
 		at.category = node.Path
 	}
 	if node.Reported != nil {

@@ -88,7 +88,7 @@ func (f *Folder) Fold(glance model.Glance) *Folded {
 		process, change := &out.processes[i], glance.Changes[i]
 		own := before[process.Proc]
 		if own == nil || !change.Steady || !own.resize(change.Resized) {
-			own = f.plan(process)
+			own = f.plan(process, glance.HeapsOf(process))
 		}
 		f.folds[process.Proc], out.folds = own, append(out.folds, own)
 		if own.leaves != nil {
@@ -153,8 +153,9 @@ func (o *fold) resize(resized []model.Resize) bool {
 
 // meaningfulRoots are those that the ownership pass or the ledger treats specially, or uses itself.
 var meaningfulRoots = map[string]bool{
-	model.GlobalRoot: true, model.SharedMemoryRoot: true, model.TracingRoot: true, "winheap": true,
-	model.CategoryAnonymous: true, model.CategoryCode: true, model.CategoryFile: true, model.CategoryShared: true, model.CategoryPageTables: true,
+	model.GlobalRoot: true, model.SharedMemoryRoot: true, model.TracingRoot: true, ownership.WindowsHeap: true,
+	model.CategoryAnonymous: true, model.CategoryCode: true, model.CategoryFile: true, model.CategoryShared: true,
+	model.CategoryPageTables: true,
 }
 
 func rootOf(path string) string {
@@ -170,11 +171,11 @@ func (f *Folder) isBare(node *model.Node) bool {
 }
 
 // plan chooses the trees to fold.
-func (f *Folder) plan(process *model.ProcessSample) *fold {
+func (f *Folder) plan(process *model.ProcessSample, heaps model.Heaps) *fold {
 	// So many of the largest nodes stay within what the ownership pass admits of one report.
 	const mostNodes = 1 << 20
 	nodes := process.Nodes
-	if process.Proc == 0 || len(nodes) > mostNodes || model.IsChromiums(nodes) {
+	if process.Proc == 0 || len(nodes) > mostNodes || process.Dialect == model.DialectTotals {
 		return &fold{}
 	}
 	clear(f.inner)
@@ -187,7 +188,9 @@ func (f *Folder) plan(process *model.ProcessSample) *fold {
 	}
 	for i := range nodes {
 		node := &nodes[i]
-		if root := rootOf(node.Path); f.inner[node.Path] || !f.isBare(node) || root == "" || root[0] == '(' || meaningfulRoots[root] || allocators[root] {
+		root := rootOf(node.Path)
+		isSpecial := root == "" || root[0] == '(' || meaningfulRoots[root] || isAllocator(heaps, root)
+		if isSpecial || f.inner[node.Path] || !f.isBare(node) {
 			f.unfit[root] = true
 		}
 		f.inner[node.Path] = true // which catches a second mention

@@ -110,8 +110,9 @@ func (l *ledger) fill(b *AnalyzedDump, i int, folded int64) {
 	l.add(model.CategoryPageTables, share.PageTables)
 	l.add(Discounted, -share.Discount)
 
-	unplaced := l.addClaims(newPlacer(b, process))
-	l.closePools()
+	heaps := b.Dump.HeapsOf(process)
+	unplaced := l.addClaims(&placer{AnalyzedDump: b, process: process, heaps: heaps})
+	l.closePools(heaps)
 	l.setAgainstWhole(unplaced+folded, process.Observer)
 	if share.Requested > 0 {
 		l.takeOffRequested(process, share.Requested)

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -14,7 +15,7 @@ var known = model.Known
 type builder struct{ model.Dump }
 
 func newBuilder() *builder {
-	b := &builder{model.Dump{Processes: []model.ProcessSample{{Proc: 1}}}}
+	b := &builder{model.Dump{Heaps: wellknown.Heaps, Processes: []model.ProcessSample{{Proc: 1}}}}
 	b.process().PSSAnon = known(0)
 	return b
 }

@@ -80,7 +80,7 @@ func (l *ledger) addShared(share *footprint.Share) {
 }
 
 // closePools adds the rows that make each category's sum the kernel's figure.
-func (l *ledger) closePools() {
+func (l *ledger) closePools(heaps model.Heaps) {
 	anonymous := l.pool(model.CategoryAnonymous)
 	l.settle(model.CategoryAnonymous, nil)
 	l.categories = l.categories[:0]
@@ -91,7 +91,7 @@ func (l *ledger) closePools() {
 	for _, category := range l.categories {
 		switch {
 		case category == model.CategoryAnonymous:
-		case allocators[category]:
+		case isAllocator(heaps, category):
 			// An allocator's large blocks, or all of an unrecognised one's, lie in
 			// mappings that look like any other.
 			l.settle(category, anonymous)
@@ -102,7 +102,7 @@ func (l *ledger) closePools() {
 	for _, category := range l.categories {
 		p := l.pool(category)
 		l.addSwapped(category, p.bytes, p.swapped)
-		if category == model.CategoryAnonymous || allocators[category] {
+		if category == model.CategoryAnonymous || isAllocator(heaps, category) {
 			l.open = append(l.open, category)
 		}
 	}

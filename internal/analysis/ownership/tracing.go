@@ -6,12 +6,15 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
+// WindowsHeap is the root that takes the place of malloc's in a trace from Windows.
+const WindowsHeap = "winheap"
+
 // overheadPlaceholders are the places for the cost of observing a process, in
 // order of preference. Which heap the process has is known only once its weak
 // nodes are, so each gets a weak node, and the ones not needed vanish.
 var overheadPlaceholders = []*model.Node{
-	{Path: "winheap/allocated_objects/tracing_overhead"},
-	{Path: "malloc/allocated_objects/tracing_overhead"},
+	{Path: WindowsHeap + "/allocated_objects/tracing_overhead"},
+	{Path: model.CategoryMalloc + "/allocated_objects/tracing_overhead"},
 }
 
 // linkTracingOverhead makes each tracing root that owns nothing the owner of a

@@ -1,130 +1,127 @@
-// Package usage sorts a process's memory into the six categories of Android Studio's
-// memory profiler, on Android and elsewhere.
+// Package usage sorts a process's memory into the six categories of model.UsageCategories, which
+// are those of Android Studio's memory profiler.
 package usage
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// Category is one of the six.
-type Category int
+// FromLedger is the Method of a Usage that divides the ledger's rows by their heaps' declarations.
+const FromLedger = "ledger"
 
-// The categories, in the order in which they are shown.
-const (
-	Java Category = iota
-	Native
-	Stack
-	Graphics
-	Code
-	Others
-	count
-)
-
-// Names has the name of each Category.
-var Names = [count]string{"java", "native", "stack", "graphics", "code", "others"}
-
-// Root is the tree of views in which a source gives the categories themselves, by their Names.
-const Root = "usage"
-
-// The ways in which a Usage is found.
-const (
-	FromMeminfo  = "dumpsys meminfo"
-	FromMappings = "Android's mappings"
-	FromLedger   = "ledger"
-)
-
-// Usage is the memory of one process. Others holds what an unknown category would.
+// Usage is the memory of one process by category.
 type Usage struct {
-	Parts [count]model.Amount
-	// TotalPSS is Android's headline. It adds to Total the process's part of what it shares.
+	// Parts has the order of model.UsageCategories. The last holds what an unknown one would.
+	Parts [len(model.UsageCategories)]model.Amount
+	// TotalPSS adds to Total the process's part of what it shares. Only a declared usage has it.
 	TotalPSS model.Amount
-	Method   string
+	// Method names what the sizes were taken from.
+	Method string
+}
+
+// part returns the size of a category. One that is not known counts among the others.
+func (u *Usage) part(category model.UsageCategory) *model.Amount {
+	if at := slices.Index(model.UsageCategories[:], category); at >= 0 {
+		return &u.Parts[at]
+	}
+	return u.part(model.UsageOthers)
+}
+
+func (u *Usage) add(category model.UsageCategory, bytes int64) {
+	part := u.part(category)
+	*part = model.Known(part.OrZero() + bytes)
 }
 
 // Total returns the sum of the categories.
 func (u *Usage) Total() model.Amount {
-	total := u.Parts[Others]
-	for _, part := range u.Parts[:Others] {
-		total = total.Plus(model.Known(part.OrZero()))
+	if !u.part(model.UsageOthers).IsKnown() {
+		return model.Amount{}
 	}
-	return total
+	var total int64
+	for _, part := range u.Parts {
+		total += part.OrZero()
+	}
+	return model.Known(total)
 }
 
 // System returns the part of TotalPSS that is not private to the process.
 func (u *Usage) System() model.Amount { return u.TotalPSS.Plus(model.Known(-u.Total().OrZero())) }
 
 // Of returns the usage of the i-th process of a dump.
-func Of(book *ledger.AnalyzedDump, i int) Usage {
-	if usage, ok := OfAndroid(&book.Dump.Processes[i]); ok {
+func Of(dump *ledger.AnalyzedDump, i int) Usage {
+	if usage, ok := Declared(&dump.Dump.Processes[i]); ok {
 		return usage
 	}
-	return ofLedger(book, i)
+	return ofLedger(dump, i)
 }
 
-// byLedgerPath gives the category of the rows below a path. The first match holds.
-var byLedgerPath = []struct {
-	path     string
-	category Category
-}{
-	{"java/code", Code}, {"java/class-archive", Code}, {model.CategoryCode, Code},
-	{"go/stacks", Stack}, {model.CategoryStacks, Stack},
-	{model.CategoryJava, Java},
-	{"shared/java_heap", Java}, {"shared/java_heap.hugetlb", Java}, // ZGC's
-	{model.CategoryMalloc, Native}, {model.CategoryGo, Native}, {model.CategoryV8, Native},
-	{"partition_alloc", Native}, {"blink_gc", Native}, {nodeExternal, Native},
-}
-
-const nodeExternal = "node/external"
-
-// takesBackLooseClaims is true of the closing rows that belong to no allocator.
-func takesBackLooseClaims(path string) bool {
-	name := strings.TrimPrefix(path, model.CategoryAnonymous+"/")
-	return name == ledger.NotResident || name == ledger.SharedWithOthers
+// Declared returns the usage as the process's platform counts it, if that has a way of its own.
+func Declared(process *model.ProcessSample) (usage Usage, ok bool) {
+	for _, part := range process.Usage {
+		usage.add(part.Category, part.Bytes)
+		usage.Method = part.Method
+	}
+	usage.TotalPSS = process.PSS.Plus(model.Known(process.SwapPSS.OrZero()))
+	return usage, len(process.Usage) > 0
 }
 
 // ofLedger divides the footprint, and adds device memory as graphics.
-func ofLedger(book *ledger.AnalyzedDump, i int) Usage {
-	usage, share := Usage{Method: FromLedger}, &book.Census.Shares[i]
+func ofLedger(dump *ledger.AnalyzedDump, i int) Usage {
+	usage, process, share := Usage{Method: FromLedger}, &dump.Dump.Processes[i], &dump.Census.Shares[i]
 	if !share.Known {
 		return usage
 	}
 	// Without the mappings, a category that nobody claims may still be there.
-	if len(book.Dump.Processes[i].Maps) > 0 && !book.Dump.ModulesOnly {
-		for c := range usage.Parts {
-			usage.Parts[c] = model.Known(0)
+	if len(process.Maps) > 0 && !dump.Dump.ModulesOnly {
+		for _, category := range model.UsageCategories {
+			usage.add(category, 0)
 		}
 	}
-	add := func(c Category, bytes int64) { usage.Parts[c] = model.Known(usage.Parts[c].OrZero() + bytes) }
-	add(Others, 0)
-	var takenBack int64
-	looseAreNative := model.IsChromiums(book.Dump.Processes[i].Nodes)
-	for _, row := range book.Rows(i) {
-		add(categoryOf(row.Path), row.Bytes)
-		looseAreNative = looseAreNative || row.Path == nodeExternal
-		if takesBackLooseClaims(row.Path) {
-			takenBack -= row.Bytes
+	usage.add(model.UsageOthers, 0)
+	heaps := dump.Dump.HeapsOf(process)
+	// Native claims whose place is not known may exceed what is there. The excess is taken off them.
+	hasUnplacedNative, excess := process.Dialect == model.DialectTotals, int64(0)
+	for _, row := range dump.Rows(i) {
+		usage.add(categoryOf(heaps, row.Path), row.Bytes)
+		hasUnplacedNative = hasUnplacedNative || heaps.RoleOf(row.Path) == model.RoleExternal
+		if isUnplacedExcess(row.Path) {
+			excess -= row.Bytes
 		}
 	}
-	if moved := min(takenBack, usage.Parts[Native].OrZero()); looseAreNative && moved > 0 {
-		add(Native, -moved)
-		add(Others, moved)
+	if moved := min(excess, usage.part(model.UsageNative).OrZero()); hasUnplacedNative && moved > 0 {
+		usage.add(model.UsageNative, -moved)
+		usage.add(model.UsageOthers, moved)
 	}
-	usage.Parts[Graphics] = share.Device.Or(usage.Parts[Graphics])
+	graphics := usage.part(model.UsageGraphics)
+	*graphics = share.Device.Or(*graphics)
 	return usage
 }
 
-func categoryOf(path string) Category {
-	// What observing costs is discounted under no category.
-	if strings.HasSuffix(path, ledger.Overhead) {
-		return Others
+// isUnplacedExcess reports whether a row is a negative closing row that belongs to no allocator.
+// Such a row corrects for claims that named no category, and asked for more than the process has.
+func isUnplacedExcess(path string) bool {
+	name := strings.TrimPrefix(path, model.CategoryAnonymous+"/")
+	return name == ledger.NotResident || name == ledger.SharedWithOthers
+}
+
+// categoryOf returns the category of a ledger row.
+func categoryOf(heaps model.Heaps, path string) model.UsageCategory {
+	heap := heaps.Of(path)
+	switch root, rest, _ := strings.Cut(path, "/"); {
+	case strings.HasSuffix(path, ledger.Overhead): // what observing costs is discounted under no category
+		return model.UsageOthers
+	case root == model.CategoryCode:
+		return model.UsageCode
+	case root == model.CategoryStacks:
+		return model.UsageStack
+	case root == model.CategoryShared:
+		segment, _, _ := strings.Cut(rest, "/")
+		heap = heaps.OfSegment(segment)
 	}
-	for _, known := range byLedgerPath {
-		if model.Under(path, known.path) {
-			return known.category
-		}
-	}
-	return Others
+	return cmp.Or(heap.PartAt(path).Usage, heap.Usage, model.UsageOthers)
 }

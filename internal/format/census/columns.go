@@ -77,6 +77,7 @@ func (k *codec) heapColumns(c *cursor, h *model.Heap) {
 	children(k, c, kindHeapParts, &h.Parts, partColumns)
 	children(k, c, kindHeapNames, &h.Objects, nameColumns)
 	children(k, c, kindHeapNames, &h.Segments, nameColumns)
+	texts(c, &h.ClosureFrames)
 }
 
 func partColumns(c *cursor, p *model.Part) {

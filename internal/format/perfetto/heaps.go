@@ -7,6 +7,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/format/protowalk"
 	"github.com/memcensus/memcensus/internal/format/trace"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -128,7 +129,7 @@ func refOf(heap protowalk.Message, names *stackNames) profileRef {
 		case heap.Field == heapTime:
 			ref.time = heap.Value
 		case heap.Field == heapName && string(name) == "com.android.art":
-			ref.heap = model.CategoryJava
+			ref.heap = wellknown.Java
 		case heap.Field == heapName && len(name) > 0 && string(name) != "libc.malloc":
 			ref.heap = string(name)
 		}

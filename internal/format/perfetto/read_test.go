@@ -194,7 +194,7 @@ func TestMarksAndCollectionsAreKeptOnTheDumpsClock(t *testing.T) {
 	recording, dumps := loadAll(t, eventTrace...)
 	want := []model.Event{
 		{Time: 2 * time.Millisecond, Proc: 1, Kind: model.EventMark, Name: "checkout"},
-		{Time: 3 * time.Millisecond, Duration: 3 * time.Millisecond, Proc: 1, Kind: model.EventGC, Name: "MajorGC"},
+		{Time: 3 * time.Millisecond, Duration: 3 * time.Millisecond, Proc: 1, Kind: model.EventGC, Name: "MajorGC", Meaning: model.FullCollection},
 	}
 	if !reflect.DeepEqual(recording.Events, want) || dumps[0].Time != 8*time.Millisecond {
 		t.Errorf("got %+v, and the dump at %s", recording.Events, dumps[0].Time)

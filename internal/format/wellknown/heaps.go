@@ -71,6 +71,7 @@ var V8Heap = model.Heap{
 		{Path: "workers", Role: model.RolePages},
 	},
 	RuntimeFrames: `v8::|Builtins_`,
+	ClosureFrames: `\(anonymous|from$`,
 }
 
 // NodeHeap declares what Node's JavaScript objects hold outside V8's heap, until they are collected.

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
-	"github.com/memcensus/memcensus/internal/analysis/ownership"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
@@ -226,7 +225,7 @@ func nextTable(a *table.Answer) string {
 		return ""
 	case a.IsAndroid:
 		return "usage"
-	case slices.ContainsFunc(a.Book.Graph.Nodes, func(n ownership.Node) bool { return model.IsFromProvider(n.Path) }):
+	case slices.ContainsFunc(a.Book.Dump.Processes, func(p model.ProcessSample) bool { return a.Book.Dump.HeapsOf(&p).HasProviderNodes(&p) }):
 		return "nodes"
 	case len(a.Book.Dump.Processes) == 1 && a.Book.Dump.Detail == model.Detailed:
 		return "maps"

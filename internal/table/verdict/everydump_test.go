@@ -9,6 +9,7 @@ import (
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/format/budget"
 	"github.com/memcensus/memcensus/internal/format/settings"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/table"
 )
@@ -23,7 +24,7 @@ func sized(id model.ProcessID, size int64, nodes ...model.Node) model.ProcessSam
 func claim(path string, size int64) model.Node { return model.NewNode(path, model.Known(size<<20)) }
 
 func wholeDump(processes ...model.ProcessSample) *model.Dump {
-	return &model.Dump{Detail: model.Detailed, Settled: true, Processes: processes}
+	return &model.Dump{Detail: model.Detailed, Settled: true, Heaps: wellknown.Heaps, Processes: processes}
 }
 
 func edited(dump *model.Dump, edit func(*model.Dump)) *model.Dump {

@@ -24,7 +24,7 @@ func (j *judge) judgeLeaks() error {
 		j.Results = append(j.Results, result)
 		return nil
 	}
-	if len(j.Results) > 0 && slices.ContainsFunc(j.recording.Events, findings.IsRequestedCollection) {
+	if len(j.Results) > 0 && slices.ContainsFunc(j.recording.Events, func(e model.Event) bool { return e.Meaning == model.RequestedCollection }) {
 		j.warn("collections were forced, so the sizes are not quite those of the program left alone; judge them in a run without --no-leaks")
 	}
 	var sentences []string

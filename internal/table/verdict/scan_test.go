@@ -17,6 +17,7 @@ import (
 	"github.com/memcensus/memcensus/internal/analysis/secret"
 	"github.com/memcensus/memcensus/internal/format/budget"
 	"github.com/memcensus/memcensus/internal/format/census"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/table"
 )
@@ -178,7 +179,7 @@ func (w *world) record(t *testing.T, dumps int) *model.Recording {
 		w.processes = append(w.processes, p)
 	}
 	for n := range dumps {
-		dump := &model.Dump{Time: time.Duration(n) * time.Second, Detail: oneOf(w, model.Light, model.Detailed, model.Detailed), Settled: true}
+		dump := &model.Dump{Time: time.Duration(n) * time.Second, Detail: oneOf(w, model.Light, model.Detailed, model.Detailed), Settled: true, Heaps: wellknown.Heaps}
 		dump.Objects = []model.Object{{ID: 1, File: model.FileID{Device: 1, Inode: 1}, Name: "ring", Size: model.Known(w.size()), Counted: true}}
 		for i := range w.processes {
 			w.advance(&w.processes[i])

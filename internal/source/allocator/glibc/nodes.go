@@ -1,25 +1,24 @@
 package glibc
 
 import (
-	"github.com/memcensus/memcensus/internal/analysis/findings"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
 // nodes repeats the sizes as entries, because under a heap profiler the sizes of
 // these paths are the profiler's.
 func (u usage) nodes() []model.Node {
-	live := model.NewNode(findings.LivePath, model.Known(int64(u.live)),
+	live := model.NewNode(model.MallocLive, model.Known(int64(u.live)),
 		model.BytesEntry("allocated_size", u.live),
 		model.BytesEntry("mmapped_size", u.mmapped),
-		model.BytesEntry(findings.ResidentEntry, u.live-u.untouched))
+		model.BytesEntry(model.ResidentEntry, u.live-u.untouched))
 	if u.untouched > 0 {
 		live.Ranges = []model.Range{model.NotResident(u.untouched)}
 	}
-	free := model.NewNode(findings.FreePath, model.Known(int64(u.freeResident)),
+	free := model.NewNode(model.MallocFree, model.Known(int64(u.freeResident)),
 		model.BytesEntry("free_size", u.free),
-		model.BytesEntry(findings.ResidentEntry, u.freeResident),
-		model.BytesEntry(findings.TrimSharedEntry, u.trimShared),
-		model.BytesEntry(findings.TrimEntry, u.trim))
+		model.BytesEntry(model.ResidentEntry, u.freeResident),
+		model.BytesEntry(model.TrimSharedEntry, u.trimShared),
+		model.BytesEntry(model.TrimEntry, u.trim))
 	root := model.NewNode(model.CategoryMalloc, model.Amount{}, model.NumberEntry("arena_count", model.UnitObjects, int64(u.arenaCount)))
 	return []model.Node{root, live, free}
 }
@@ -27,5 +26,5 @@ func (u usage) nodes() []model.Node {
 // excuse says why there is no figure. It is no model.Problem, since nothing is
 // missing from the footprint, and most heaps cannot be walked at most times.
 func excuse(reason string) []model.Node {
-	return []model.Node{model.NewNode(model.CategoryMalloc, model.Amount{}, model.TextEntry(findings.NoWalkEntry, reason))}
+	return []model.Node{model.NewNode(model.CategoryMalloc, model.Amount{}, model.TextEntry(model.NoWalkEntry, reason))}
 }

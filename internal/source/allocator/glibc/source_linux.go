@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/analysis/findings"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 )
@@ -53,7 +52,7 @@ func (s *Source) Name() string { return "glibc" }
 
 // Collect implements source.Source.
 func (s *Source) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Result {
-	if request.Detail < model.Detailed || source.IsFromBrowser(subject.Earlier.Nodes) {
+	if request.Detail < model.Detailed || subject.Earlier.Dialect != model.DialectRanges {
 		return source.Result{}
 	}
 	maps := mappings(subject.Kernel.Maps)
@@ -66,7 +65,7 @@ func (s *Source) Collect(ctx context.Context, subject source.Subject, request so
 	case request.Explicit:
 		answer.Nodes, _ = s.walk(ctx, subject, volume, explicitAttempts)
 	case subject.Kernel.Requested == 0 &&
-		slices.ContainsFunc(subject.Earlier.Nodes, func(n model.Node) bool { return n.Path == findings.LivePath }):
+		slices.ContainsFunc(subject.Earlier.Nodes, func(n model.Node) bool { return n.Path == model.MallocLive }):
 		// The heap profiler has already divided it. Only a walk shows what is left of our requests.
 	default:
 		answer.Nodes = s.walkIfAffordable(ctx, subject, volume)

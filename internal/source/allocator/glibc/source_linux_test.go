@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/memcensus/memcensus/internal/analysis/findings"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 )
@@ -36,7 +35,7 @@ func TestWhenAProcessIsWalked(t *testing.T) {
 		}}
 		subject := source.Subject{Proc: model.ProcessInfo{ID: 1, Image: model.Image{PID: os.Getpid()}}, Kernel: process, Activity: step.activity}
 		process.Report = s.Collect(context.Background(), subject, step.request).Report
-		if got := findings.WhyNoWalk(process); !strings.Contains(got, step.want) || step.want == silent && got != "" || len(process.Problems) > 0 {
+		if got := process.WhyNoWalk(); !strings.Contains(got, step.want) || step.want == silent && got != "" || len(process.Problems) > 0 {
 			t.Errorf("%s: got the reason %q and the problems %v, want %q", step.name, got, process.Problems, step.want)
 		}
 	}

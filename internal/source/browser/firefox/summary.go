@@ -3,7 +3,7 @@ package firefox
 import (
 	"strings"
 
-	"github.com/memcensus/memcensus/internal/analysis/ledger"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -23,7 +23,7 @@ func summarize(nodes []model.Node, detail model.Detail) []model.Node {
 	for _, node := range nodes {
 		elements := strings.SplitN(node.Path, "/", kept+1)
 		switch {
-		case ledger.IsPlacedByPath(node.Path), len(elements) == 1:
+		case wellknown.FirefoxHeaps.RoleOf(node.Path) != model.RoleLive, len(elements) == 1:
 		case node.View:
 			continue
 		case len(elements) > kept:

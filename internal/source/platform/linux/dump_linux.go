@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -68,7 +69,7 @@ func (g *Group) Dump(request Request, lock sync.Locker) (*model.Dump, *footprint
 	a := &attempt{Group: g, Request: request, lock: lock}
 	a.lookAtAll()
 	for count := 1; ; count++ {
-		a.dump, a.newest = &model.Dump{Time: g.now(), Detail: request.Detail, Settled: true}, g.lastID
+		a.dump, a.newest = &model.Dump{Time: g.now(), Detail: request.Detail, Settled: true, Heaps: wellknown.Heaps}, g.lastID
 		a.readMembers()
 		// The objects are sized before the second look, so that it covers them too.
 		var holdings [][]model.Holding

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/memcensus/memcensus/internal/analysis/findings"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 )
@@ -16,10 +16,10 @@ const heapPath = "go/heap"
 func (c *counters) nodes() []model.Node {
 	heap := model.NewNode(heapPath, model.Known(c.objects),
 		model.NumberEntry("object_count", model.UnitObjects, c.objectCount),
-		model.NumberEntry("gc_cycles", "cycles", int64(c.collections)),
-		model.BytesEntry("total_allocated", c.totalAllocated))
+		model.NumberEntry(model.CyclesEntry, "cycles", int64(c.collections)),
+		model.BytesEntry(model.TotalAllocatedEntry, c.totalAllocated))
 	if live, known := c.live.Get(); known {
-		heap.Entries = append(heap.Entries, model.BytesEntry("live_after_gc", live))
+		heap.Entries = append(heap.Entries, model.BytesEntry(model.LiveAfterGCEntry, live))
 	}
 	return []model.Node{
 		heap,
@@ -54,7 +54,7 @@ func newMeasurement(r residency, c *counters, kernel *model.ProcessSample) *meas
 // that the process has gained since is taken to have been absent then.
 func (m *measurement) nodes(version string, kernel *model.ProcessSample) []model.Node {
 	absent := max(0, m.absent-max(0, anonymousMemory(kernel)-m.anonymous))
-	root := model.NewNode(model.CategoryGo, model.Amount{}, model.TextEntry("version", version),
+	root := model.NewNode(wellknown.Go, model.Amount{}, model.TextEntry("version", version),
 		model.BytesEntry("in_use_resident", m.inUse), model.BytesEntry("free_resident", m.free), model.BytesEntry("not_resident", absent))
 	if absent > 0 {
 		root.Ranges = []model.Range{model.NotResident(uint64(absent))}
@@ -75,7 +75,7 @@ func restNode(e *executable, subject source.Subject) model.Node {
 	}
 	mallocIsKnown := !e.holdsC && !maps("libc.", "ld-musl")
 	if maps("libc.so.6", "libc-2.") {
-		mallocIsKnown = findings.WhyNoWalk(&model.ProcessSample{Report: subject.Earlier.Report}) == ""
+		mallocIsKnown = subject.Earlier.WhyNoWalk() == ""
 	}
 	if mallocIsKnown {
 		return model.NewNode("mmap", model.Amount{}, model.TextEntry(model.RestEntry, "mapped by the program, outside the Go runtime and malloc"))
@@ -90,7 +90,7 @@ func hasNode(nodes []model.Node, path string) bool {
 func regions(heap []span, globals span) []source.Region {
 	var regions []source.Region
 	for _, pages := range append(slices.Clip(heap), globals) {
-		regions = append(regions, source.Region{Start: pages.start, Size: pages.size(), Category: model.CategoryGo})
+		regions = append(regions, source.Region{Start: pages.start, Size: pages.size(), Category: wellknown.Go})
 	}
 	return regions
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 )
@@ -50,7 +51,7 @@ func (p *process) collect(ctx context.Context, host source.Host, subject source.
 	reportsClasses := hasNode(subject.Earlier.Nodes, heapPath)
 	p.hasSDK = p.hasSDK || reportsClasses || slices.ContainsFunc(subject.Earlier.Problems, func(p model.Problem) bool { return p.Source == "client" })
 	detailed := request.Detail == model.Detailed
-	showsProfile := detailed && !reportsClasses && !slices.ContainsFunc(subject.Earlier.Profiles, func(p model.Profile) bool { return p.Heap == model.CategoryGo })
+	showsProfile := detailed && !reportsClasses && !slices.ContainsFunc(subject.Earlier.Profiles, func(p model.Profile) bool { return p.Heap == wellknown.Go })
 
 	// A process that has not run has not changed.
 	changedSince := func(activity uint64) bool { return request.Explicit || activity != subject.Activity }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -83,7 +84,7 @@ func (p *profileReader) read(v *view, at profilerVariables, frame frameAt) (mode
 		// Before the first collection pprof, too, shows what is not yet published.
 		samples, err = p.samples(cached, interval, countSets)
 	}
-	return model.Profile{Heap: model.CategoryGo, Interval: interval, Samples: samples}, err
+	return model.Profile{Heap: wellknown.Go, Interval: interval, Samples: samples}, err
 }
 
 // addBuckets reads those that are new.

@@ -2,6 +2,7 @@ package jvm
 
 import (
 	"github.com/memcensus/memcensus/internal/format/hsperf"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -25,7 +26,7 @@ func (r resident) nodes() (nodes []model.Node) {
 // counterNodes describes the JVM, its heap and its metaspace.
 func counterNodes(c *hsperf.Counters, log *collections, inHeap model.Amount, file model.FileID) []model.Node {
 	threads, _ := c.Number("java.threads.live")
-	nodes := []model.Node{model.NewNode(model.CategoryJava, model.Amount{},
+	nodes := []model.Node{model.NewNode(wellknown.Java, model.Amount{},
 		model.TextEntry("version", c.Text("java.property.java.version")),
 		model.NumberEntry("thread_count", model.UnitObjects, threads),
 		model.NumberEntry("gc_count", model.UnitObjects, log.count),

@@ -5,6 +5,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/runtime/jvm/hotspot"
@@ -63,7 +64,7 @@ func (v *vm) measure(maps []model.Mapping) (r resident) {
 				continue
 			}
 		}
-		r.regions = append(r.regions, source.Region{Start: m.Start, Size: m.Size, Category: model.CategoryJava})
+		r.regions = append(r.regions, source.Region{Start: m.Start, Size: m.Size, Category: wellknown.Java})
 	}
 	return r
 }

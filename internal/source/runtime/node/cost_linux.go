@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/memcensus/memcensus/internal/analysis/findings"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source"
@@ -112,4 +111,4 @@ func (*Source) Unaffected(proc model.ProcessInfo) int64 {
 }
 
 // FreePath implements source.Estimator.
-func (*Source) FreePath() string { return findings.FreePath }
+func (*Source) FreePath() string { return model.MallocFree }

@@ -6,13 +6,14 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
 const (
-	heapPath     = model.CategoryV8 + "/heap"
-	codePath     = model.CategoryV8 + "/code"
-	mallocedPath = model.CategoryV8 + "/malloced"
+	heapPath     = wellknown.V8 + "/heap"
+	codePath     = wellknown.V8 + "/code"
+	mallocedPath = wellknown.V8 + "/malloced"
 	buffersPath  = "node/array-buffers"
 	// externalPath names no category: strings lie in malloc, and WebAssembly's memory in V8's pages.
 	externalPath = "node/external"
@@ -40,7 +41,7 @@ func describe(threads map[int]*usage) (report model.Report) {
 	for _, thread := range slices.Sorted(maps.Keys(threads)) {
 		u, root := threads[thread], heapPath
 		if thread != mainThread {
-			root = fmt.Sprintf("%s/workers/%d", model.CategoryV8, thread)
+			root = fmt.Sprintf("%s/workers/%d", wellknown.V8, thread)
 		}
 		report.Nodes = append(report.Nodes, u.heapNodes(root)...)
 		malloced += believed(u.Heap.Malloced)

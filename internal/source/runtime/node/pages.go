@@ -3,6 +3,7 @@ package node
 import (
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 )
@@ -33,7 +34,7 @@ func findPages(maps []model.Mapping) (found pages) {
 		if last := len(found.regions) - 1; i > 0 && isV8(&maps[i-1]) {
 			found.regions[last].Size = m.End() - found.regions[last].Start
 		} else {
-			found.regions = append(found.regions, source.Region{Start: m.Start, Size: m.Size, Category: model.CategoryV8})
+			found.regions = append(found.regions, source.Region{Start: m.Start, Size: m.Size, Category: wellknown.V8})
 		}
 		// What can grow has room reserved behind it, which a page of the heap has not.
 		canGrow := i+1 < len(maps) && maps[i+1].Start == m.End() && maps[i+1].Perms == 0 && isV8(&maps[i+1])

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 )
@@ -32,7 +33,7 @@ func (s *Source) Collect(_ context.Context, subject source.Subject, _ source.Req
 		return source.Result{}
 	}
 	answer := source.Result{Regions: found.regions}
-	if !slices.ContainsFunc(subject.Earlier.Nodes, func(n model.Node) bool { return model.Under(n.Path, model.CategoryV8) }) {
+	if !slices.ContainsFunc(subject.Earlier.Nodes, func(n model.Node) bool { return model.Under(n.Path, wellknown.V8) }) {
 		answer.Nodes = []model.Node{sized(heapPath, found.heap), sized(codePath, found.code)}
 	}
 	return answer

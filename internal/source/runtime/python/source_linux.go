@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/analysis/findings"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source"
@@ -69,7 +68,7 @@ func (s *Source) Collect(ctx context.Context, subject source.Subject, request so
 		}
 		p.entries, p.activity = p.read(ctx, subject.Proc.PID, pools), subject.Activity
 	}
-	answer.Nodes = []model.Node{model.NewNode(model.CyclesPath, model.Amount{}, p.entries...)}
+	answer.Nodes = []model.Node{model.NewNode(collectorPath, model.Amount{}, p.entries...)}
 	return answer
 }
 
@@ -108,11 +107,11 @@ func (p *process) read(ctx context.Context, pid int, maps []model.Mapping) []mod
 		p.state = 0
 		return entries
 	}
-	entries = append(entries, model.NumberEntry(findings.CyclesEntry, "cycles", c.fullCollections),
-		model.NumberEntry(findings.UncollectedEntry, model.UnitObjects, c.uncollected()))
+	entries = append(entries, model.NumberEntry(model.CyclesEntry, "cycles", c.fullCollections),
+		model.NumberEntry(model.UncollectedEntry, model.UnitObjects, c.uncollected()))
 	if len(maps) > 0 {
 		if bytes, known := measurePools(ctx, memory, maps).Get(); known {
-			entries = append(entries, model.BytesEntry(findings.SmallObjectsEntry, bytes))
+			entries = append(entries, model.BytesEntry(model.SmallObjectsEntry, bytes))
 		}
 	}
 	return entries

@@ -4,11 +4,13 @@ import (
 	"maps"
 	"testing"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
 func TestFirefoxsTreesAreCountedOnce(t *testing.T) {
 	process := model.ProcessSample{Proc: 1, Holdings: []model.Holding{{Object: 1, PSS: 50, RSS: 50}}}
+	process.Dialect, process.Heaps = model.DialectKinds, wellknown.FirefoxHeaps
 	process.PSSAnon, process.Anonymous, process.PSSShmem = model.Known(1020), model.Known(1020), model.Known(50)
 	process.Maps = []model.Mapping{
 		{Category: model.CategoryAnonymous, RSS: 1000, PSS: 1000, Anonymous: 1000},

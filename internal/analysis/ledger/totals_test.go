@@ -4,6 +4,7 @@ import (
 	"maps"
 	"testing"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -11,6 +12,7 @@ import (
 // no edge says so.
 func TestChromiumsSubsystemsComeOutOfTheirAllocators(t *testing.T) {
 	process := model.ProcessSample{Proc: 1}
+	process.Dialect, process.Heaps = model.DialectTotals, wellknown.ChromiumHeaps
 	process.PSSAnon = model.Known(1000)
 	for path, size := range map[string]int64{
 		"malloc/partitions/allocator":                    300,
