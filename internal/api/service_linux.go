@@ -10,11 +10,11 @@ import (
 
 	"connectrpc.com/connect"
 
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/api/controlpb"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/recorder"
 	"github.com/memcensus/memcensus/internal/source"
-	"github.com/memcensus/memcensus/internal/table"
 )
 
 const (
@@ -60,7 +60,7 @@ func (s *service) GetStatus(context.Context, *controlpb.GetStatusRequest) (*cont
 	status := s.recorder.Status()
 	response := &controlpb.GetStatusResponse{
 		RecorderPid:  int32(os.Getpid()),
-		Target:       valid(table.Subject(status.Info)),
+		Target:       valid(explain.Subject(status.Info)),
 		File:         valid(s.path()),
 		Dumps:        uint32(status.Dumps),
 		SkippedTicks: uint32(status.SkippedTicks),

@@ -4,12 +4,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
 	"github.com/memcensus/memcensus/internal/analysis/ownership"
 	"github.com/memcensus/memcensus/internal/api/controlpb"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/recorder"
-	"github.com/memcensus/memcensus/internal/table"
 )
 
 // valid makes a name fit a protobuf string, which must be UTF-8.
@@ -32,7 +32,7 @@ func summarize(result recorder.Result, request *controlpb.DumpRequest) *controlp
 		response.Dump = new(uint32(result.Number))
 	}
 	names := model.Recording{Procs: result.Procs}
-	for _, process := range table.Processes(book) {
+	for _, process := range explain.Processes(book) {
 		proc := names.Proc(process.Proc)
 		summary := &controlpb.Process{
 			Pid:              int32(proc.PID),
@@ -67,7 +67,7 @@ func chosenNodes(graph *ownership.Graph, proc model.ProcessID, names []string) [
 		chosen := &controlpb.Node{
 			Path:          valid(node.Path),
 			Size:          node.Size.Pointer(),
-			EffectiveSize: table.EffectiveSize(node).Pointer(),
+			EffectiveSize: explain.EffectiveSize(node).Pointer(),
 			Entries:       map[string]int64{},
 		}
 		for _, entry := range node.Entries {

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/api/controlpb"
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/store/archive"
@@ -26,7 +27,7 @@ const (
 )
 
 func (s *service) GetTable(ctx context.Context, request *controlpb.GetTableRequest) (*controlpb.GetTableResponse, error) {
-	at, err := table.ParseAt(cmp.Or(request.GetAt(), string(table.AtLast)))
+	at, err := explain.ParseAt(cmp.Or(request.GetAt(), string(explain.AtLast)))
 	switch {
 	case err != nil:
 		return nil, invalid("%w", err)
@@ -44,11 +45,11 @@ func (s *service) GetTable(ctx context.Context, request *controlpb.GetTableReque
 	if err != nil {
 		return nil, failure(err)
 	}
-	query := table.Query{Recording: recording, At: at, PID: int(request.GetPid()), Heap: request.GetHeap()}
+	query := explain.Query{Recording: recording, At: at, PID: int(request.GetPid()), Heap: request.GetHeap()}
 	if err := query.Check(); err != nil {
 		return nil, connect.NewError(connect.CodeNotFound, errors.New(valid(err.Error())))
 	}
-	return tableResponse(ctx, query.Table(request.GetTable()), request.GetOffset(), cmp.Or(request.GetLimit(), usualRows))
+	return tableResponse(ctx, table.Build(request.GetTable(), query), request.GetOffset(), cmp.Or(request.GetLimit(), usualRows))
 }
 
 func (s *service) openRecording(request *controlpb.GetTableRequest) (*os.File, error) {

@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/memcensus/memcensus/internal/format/budget"
+	"github.com/memcensus/memcensus/internal/analysis/budget"
+	"github.com/memcensus/memcensus/internal/analysis/diff"
+	"github.com/memcensus/memcensus/internal/format/budgetfile"
 	"github.com/memcensus/memcensus/internal/format/settings"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/ci"
-	"github.com/memcensus/memcensus/internal/table"
-	"github.com/memcensus/memcensus/internal/table/verdict"
 )
 
 // codeBroken is the exit code for a broken budget.
@@ -20,13 +20,13 @@ const codeBroken = 3
 
 // budgetFlags are those that check and run share.
 type budgetFlags struct {
-	check           verdict.Check
+	check           budget.Check
 	file, baseline  string
 	markdown, junit verdictFile
 }
 
 // verdictWriter writes a verdict in one form.
-type verdictWriter func(io.Writer, *verdict.Report, *table.DiffAnswer) error
+type verdictWriter func(io.Writer, *budget.Verdict, *diff.Overview) error
 
 func fromText[T any, P interface {
 	*T
@@ -37,12 +37,12 @@ func fromText[T any, P interface {
 
 func (f *budgetFlags) register(command *cobra.Command) {
 	flags := command.Flags()
-	addFlag(command, &f.check.MaxPeak, fromText[settings.Size], flagSpec{name: "max-peak", placeholder: "SIZE", usage: "the most that the footprint may reach"})
-	addFlag(command, &f.check.MaxGrowth, fromText[settings.Portion], flagSpec{name: "max-growth", placeholder: "SIZE", usage: "the most that it may grow, or a percentage"})
+	addFlag(command, &f.check.MaxPeak, fromText[budget.Size], flagSpec{name: "max-peak", placeholder: "SIZE", usage: "the most that the footprint may reach"})
+	addFlag(command, &f.check.MaxGrowth, fromText[budget.Portion], flagSpec{name: "max-growth", placeholder: "SIZE", usage: "the most that it may grow, or a percentage"})
 	flags.BoolVar(&f.check.NoLeaks, "no-leaks", false, "allow no leak; under run, force the garbage collections that settle it")
 	flags.StringVar(&f.file, "budget", "", "read budgets by process and path from the TOML `FILE`")
 	flags.StringVar(&f.baseline, "baseline", "", "allow no higher peak than in the recording `FILE`")
-	addFlag(command, &f.check.Tolerance, fromText[settings.Portion], flagSpec{name: "tolerance", placeholder: "SIZE", usage: "how far above the baseline it may be, or a percentage (default 5%)"})
+	addFlag(command, &f.check.Tolerance, fromText[budget.Portion], flagSpec{name: "tolerance", placeholder: "SIZE", usage: "how far above the baseline it may be, or a percentage (default 5%)"})
 	addMomentFlag(command, &f.check.From, "from", "measure growth from this moment")
 	addMomentFlag(command, &f.check.To, "to", "and up to this one")
 	flags.BoolVar(&f.check.AllowGaps, "allow-gaps", false, "let a budget hold although data is missing")
@@ -90,7 +90,7 @@ func (f *budgetFlags) readFile() error {
 	if err != nil {
 		return err
 	}
-	set, err := budget.Read(file)
+	set, err := budgetfile.Read(file)
 	given := f.check.Set
 	set.NoLeaks, set.MaxPeak.Amount = set.NoLeaks || given.NoLeaks, given.MaxPeak.Or(set.MaxPeak.Amount)
 	if given.MaxGrowth.Given {
@@ -104,10 +104,10 @@ func (f *budgetFlags) readFile() error {
 }
 
 // judge writes the verdict to out and to the files that were asked for.
-func (f *budgetFlags) judge(recording *model.Recording, out io.Writer, write verdictWriter) (verdict.Outcome, error) {
+func (f *budgetFlags) judge(recording *model.Recording, out io.Writer, write verdictWriter) (budget.Outcome, error) {
 	report, err := f.check.Run(recording)
 	if err != nil {
-		return verdict.Undecided, err
+		return budget.Undecided, err
 	}
 	evidence, err := report.Evidence()
 	return report.Outcome(), errors.Join(err, write(out, report, evidence),

@@ -7,11 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/memcensus/memcensus/internal/analysis/budget"
+	"github.com/memcensus/memcensus/internal/analysis/diff"
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/ci"
 	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/table"
-	"github.com/memcensus/memcensus/internal/table/verdict"
 )
 
 type checkFlags struct {
@@ -36,7 +38,7 @@ is missing that could change the verdict. 'memcensus run' takes the same flags.`
 		RunE: func(_ *cobra.Command, args []string) error { return flags.run(args[0]) },
 	}
 	flags.budgets.register(command)
-	tables, formats := append([]string{verdict.TableName}, table.Names()...), []string{"text", "json", "csv", "markdown", "junit"}
+	tables, formats := append([]string{table.Budgets}, table.Names()...), []string{"text", "json", "csv", "markdown", "junit"}
 	addFlag(command, &flags.table, oneOf("table", tables), flagSpec{"table", "NAME", "", "print one table in place of the answer", tables})
 	addFlag(command, &flags.format, oneOf("format", formats), flagSpec{"format", "FORMAT", "text", alternatives(formats), formats})
 	addFlag(command, &flags.limit, parsePositive, flagSpec{name: "limit", placeholder: "N", usage: "print at most N rows"})
@@ -53,14 +55,14 @@ func (f *checkFlags) run(path string) error {
 	return f.budgets.with(func() error {
 		return withRecording(path, nil, func(recording *model.Recording, ready func()) error {
 			var why string
-			outcome, err := f.budgets.judge(recording, &announcedWriter{os.Stdout, ready}, func(w io.Writer, report *verdict.Report, evidence *table.DiffAnswer) error {
+			outcome, err := f.budgets.judge(recording, &announcedWriter{os.Stdout, ready}, func(w io.Writer, report *budget.Verdict, evidence *diff.Overview) error {
 				why = report.WhyUndecided()
 				return f.writer(recording)(w, report, evidence)
 			})
 			switch {
-			case outcome == verdict.Broken:
+			case outcome == budget.Broken:
 				return exitError{codeBroken, err}
-			case err == nil && outcome == verdict.Undecided:
+			case err == nil && outcome == budget.Undecided:
 				return errors.New("a budget could not be judged: " + why)
 			}
 			return err
@@ -69,7 +71,7 @@ func (f *checkFlags) run(path string) error {
 }
 
 func (f *checkFlags) writer(recording *model.Recording) verdictWriter {
-	return func(w io.Writer, report *verdict.Report, evidence *table.DiffAnswer) error {
+	return func(w io.Writer, report *budget.Verdict, evidence *diff.Overview) error {
 		switch {
 		case f.format == "markdown":
 			return ci.WriteMarkdown(w, report, evidence)
@@ -79,9 +81,9 @@ func (f *checkFlags) writer(recording *model.Recording) verdictWriter {
 			return text.WriteVerdict(w, report, evidence, styleFor(os.Stdout))
 		}
 		defer printWarnings(report.Warnings)
-		t := report.Table()
-		if f.table != "" && f.table != verdict.TableName {
-			t = table.Query{Recording: recording, At: table.AtPeak}.Table(f.table)
+		t := table.OfVerdict(report)
+		if f.table != "" && f.table != table.Budgets {
+			t = table.Build(f.table, explain.Query{Recording: recording, At: explain.AtPeak})
 		}
 		return text.WriteTable(w, t.Limit(f.limit), text.Format(f.format))
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/memcensus/memcensus/internal/api"
 	"github.com/memcensus/memcensus/internal/api/controlpb"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/prose"
 	"github.com/memcensus/memcensus/internal/present/text"
-	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -127,7 +127,7 @@ func printCapture(c *controlpb.Capture) (err error) {
 		_, err = fmt.Printf("request %d: %s running since %s\n", c.GetId(), what, moment(c.GetStartSeconds()))
 	case controlpb.CaptureStatus_CAPTURE_STATUS_SUCCESS:
 		_, err = fmt.Printf("request %d: %s done at %s, after %s\n", c.GetId(), what, moment(c.GetEndSeconds()), moment(c.GetEndSeconds()-c.GetStartSeconds()))
-		if growth := table.DescribeGrowth(model.AmountAt(c.AddedBytes), model.AmountAt(c.KeptBytes)); err == nil && growth != "" {
+		if growth := prose.DescribeGrowth(model.AmountAt(c.AddedBytes), model.AmountAt(c.KeptBytes)); err == nil && growth != "" {
 			_, err = fmt.Println(growth)
 		}
 		if err == nil && c.GetPath() != "" {

@@ -8,6 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/memcensus/memcensus/internal/analysis/calltree"
+	"github.com/memcensus/memcensus/internal/analysis/diff"
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/format"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/text"
@@ -17,7 +20,7 @@ import (
 
 type diffFlags struct {
 	tableFlags
-	at, from, to table.At
+	at, from, to explain.At
 	pid          int
 	heap, value  string
 	dirs         debugDirs
@@ -47,7 +50,7 @@ objects.`,
 		},
 		RunE: flags.diff,
 	}
-	flags.register(command, append(table.DiffNames(), "classes", "objects"))
+	flags.register(command, append(diff.Names(), "classes", "objects"))
 	addMomentFlag(command, &flags.from, "from", "the earlier moment")
 	addMomentFlag(command, &flags.to, "to", "the later moment")
 	addMomentFlag(command, &flags.at, "at", "the moment in both files")
@@ -58,14 +61,14 @@ objects.`,
 	return command
 }
 
-func addMomentFlag(command *cobra.Command, into *table.At, name, usage string) {
-	addFlag(command, into, table.ParseAt, flagSpec{name, "MOMENT", "",
+func addMomentFlag(command *cobra.Command, into *explain.At, name, usage string) {
+	addFlag(command, into, explain.ParseAt, flagSpec{name, "MOMENT", "",
 		usage + ": peak, first, last, a dump's number, a time such as 12.5s, or mark:NAME", []string{"peak", "first", "last"}})
 }
 
 func (f *diffFlags) diff(command *cobra.Command, files []string) error {
 	switch {
-	case slices.Contains([]table.At{f.at, f.from, f.to}, table.AtAll):
+	case slices.Contains([]explain.At{f.at, f.from, f.to}, explain.AtAll):
 		return usageError("a diff compares two moments; give one, not all")
 	case len(files) == 1 && f.at != "":
 		return usageError("--at is for two files; with one, use --from and --to")
@@ -73,19 +76,19 @@ func (f *diffFlags) diff(command *cobra.Command, files []string) error {
 		return usageError("only one of the two files can come from standard input")
 	case len(files) == 2 && isHeapDump(files[0]) && isHeapDump(files[1]):
 		return f.diffHeaps(command, files[0], files[1])
-	case f.table != "" && !slices.Contains(table.DiffNames(), f.table):
-		return usageError("the table %s is for two heap dumps; use %s", f.table, alternatives(table.DiffNames()))
+	case f.table != "" && !slices.Contains(diff.Names(), f.table):
+		return usageError("the table %s is for two heap dumps; use %s", f.table, alternatives(diff.Names()))
 	}
 	return withRecording(files[0], f.dirs, func(before *model.Recording, ready func()) error {
 		if len(files) == 1 {
 			if len(before.Dumps) < 2 {
 				return fmt.Errorf("%s holds only one moment; give a second file to compare it with", files[0])
 			}
-			return f.print(files, before, before, cmp.Or(f.from, table.AtFirst), cmp.Or(f.to, table.AtLast), ready)
+			return f.print(files, before, before, cmp.Or(f.from, explain.AtFirst), cmp.Or(f.to, explain.AtLast), ready)
 		}
 		ready()
 		return withRecording(files[1], f.dirs, func(after *model.Recording, ready func()) error {
-			return f.print(files, before, after, cmp.Or(f.from, f.at, table.AtPeak), cmp.Or(f.to, f.at, table.AtPeak), ready)
+			return f.print(files, before, after, cmp.Or(f.from, f.at, explain.AtPeak), cmp.Or(f.to, f.at, explain.AtPeak), ready)
 		})
 	})
 }
@@ -118,14 +121,14 @@ func (f *diffFlags) diffHeaps(command *cobra.Command, earlier, later string) err
 	return heap.compare(earlier, later)
 }
 
-func (f *diffFlags) print(files []string, before, after *model.Recording, from, to table.At, ready func()) error {
-	d := table.Diff{
-		Before: table.Query{Recording: before, At: from, PID: f.pid, Heap: f.heap},
-		After:  table.Query{Recording: after, At: to, PID: f.pid, Heap: f.heap},
+func (f *diffFlags) print(files []string, before, after *model.Recording, from, to explain.At, ready func()) error {
+	d := diff.Comparison{
+		Before: explain.Query{Recording: before, At: from, PID: f.pid, Heap: f.heap},
+		After:  explain.Query{Recording: after, At: to, PID: f.pid, Heap: f.heap},
 		Value:  f.value,
 	}
 	var damage []string
-	for i, query := range []table.Query{d.Before, d.After} {
+	for i, query := range []explain.Query{d.Before, d.After} {
 		file := files[min(i, len(files)-1)]
 		if err := query.Check(); err != nil {
 			return fmt.Errorf("%s: %w", file, err)
@@ -138,7 +141,7 @@ func (f *diffFlags) print(files []string, before, after *model.Recording, from, 
 
 	name := f.impliedTable()
 	if name == "" {
-		answer, err := d.Answer()
+		answer, err := d.Overview()
 		ready()
 		if err != nil {
 			return err
@@ -154,12 +157,12 @@ func (f *diffFlags) print(files []string, before, after *model.Recording, from, 
 	if f.format == text.Plain && name != "processes" && changes.IsComparable() {
 		return text.WriteChanges(os.Stdout, changes, f.limit, styleFor(os.Stdout))
 	}
-	return text.WriteTable(os.Stdout, changes.Table().Limit(f.limit), f.format)
+	return text.WriteTable(os.Stdout, table.OfChanges(changes).Limit(f.limit), f.format)
 }
 
 // impliedTable is empty for the default report.
 func (f *diffFlags) impliedTable() string {
-	_, noMeasure := table.ParseMeasure(f.value)
+	_, noMeasure := calltree.ParseMeasure(f.value)
 	switch {
 	case f.table != "":
 		return f.table

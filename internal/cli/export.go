@@ -11,13 +11,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/memcensus/memcensus/internal/analysis/calltree"
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/analysis/program"
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/format/folded"
 	"github.com/memcensus/memcensus/internal/format/perfetto"
 	"github.com/memcensus/memcensus/internal/format/pprof"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/present/prose"
 )
 
 const censusFormat = "census"
@@ -34,7 +36,7 @@ type exportFlags struct {
 
 // exporter checks that a recording can be exported, and returns what writes it.
 // Nothing is replaced on disk until that has succeeded.
-type exporter func(f *exportFlags, query table.Query) (write func(*outputFile) error, err error)
+type exporter func(f *exportFlags, query explain.Query) (write func(*outputFile) error, err error)
 
 var exporters = []struct {
 	name    string
@@ -43,8 +45,10 @@ var exporters = []struct {
 	{censusFormat, exportWhole(func(file *outputFile) model.Sink { return census.NewWriter(file) })},
 	{"perfetto", exportWhole(func(file *outputFile) model.Sink { return perfetto.NewWriter(file) })},
 	{"firefox", exportFirefox},
-	{"pprof", exportStacks(func(w io.Writer, heap table.Heap, _ table.Measure) error { return pprof.Write(w, heap.Profiles) })},
-	{"folded", exportStacks(func(w io.Writer, heap table.Heap, m table.Measure) error { return folded.Write(w, heap.Profiles, m.Of) })},
+	{"pprof", exportStacks(func(w io.Writer, heap calltree.Heap, _ calltree.Measure) error { return pprof.Write(w, heap.Profiles) })},
+	{"folded", exportStacks(func(w io.Writer, heap calltree.Heap, m calltree.Measure) error {
+		return folded.Write(w, heap.Profiles, m.Of)
+	})},
 }
 
 func exportCommand() *cobra.Command {
@@ -149,7 +153,7 @@ func (f *exportFlags) shared(recording *model.Recording) *model.Recording {
 	return program.WithoutArguments(recording)
 }
 
-func (f *exportFlags) write(prepare exporter, query table.Query) error {
+func (f *exportFlags) write(prepare exporter, query explain.Query) error {
 	write, err := prepare(f, query)
 	if err != nil {
 		return err
@@ -166,17 +170,17 @@ func (f *exportFlags) write(prepare exporter, query table.Query) error {
 }
 
 func exportWhole(newSink func(*outputFile) model.Sink) exporter {
-	return func(f *exportFlags, query table.Query) (func(*outputFile) error, error) {
-		if query.At != table.AtPeak || query.PID != 0 || query.Heap != "" {
+	return func(f *exportFlags, query explain.Query) (func(*outputFile) error, error) {
+		if query.At != explain.AtPeak || query.PID != 0 || query.Heap != "" {
 			return nil, usageError("--to %s copies the whole recording; leave out --at, --pid and --heap-name", f.to)
 		}
 		return func(file *outputFile) error { return query.CopyTo(f.privacy.filter(newSink(file))) }, nil
 	}
 }
 
-func exportStacks(write func(io.Writer, table.Heap, table.Measure) error) exporter {
-	return func(f *exportFlags, query table.Query) (func(*outputFile) error, error) {
-		if query.At == table.AtAll {
+func exportStacks(write func(io.Writer, calltree.Heap, calltree.Measure) error) exporter {
+	return func(f *exportFlags, query explain.Query) (func(*outputFile) error, error) {
+		if query.At == explain.AtAll {
 			return nil, usageError("--to %s holds one moment; use --at peak, first, last or a dump's number", f.to)
 		}
 		if f.privacy.Anonymize || f.privacy.StripPaths {
@@ -187,7 +191,7 @@ func exportStacks(write func(io.Writer, table.Heap, table.Measure) error) export
 			return nil, err
 		}
 		if len(heaps) == 0 {
-			return nil, errors.New("there are no stacks to export: " + query.WhyNoStacks())
+			return nil, errors.New("there are no stacks to export: " + prose.WhyNoStacks(query))
 		}
 		for _, other := range heaps[1:] {
 			complain(fmt.Errorf("exporting the %s heap; for the %s heap add --heap-name %[2]s", heaps[0].Name, other.Name))

@@ -7,13 +7,13 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/format/aboutmemory"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/table"
 )
 
-func exportFirefox(f *exportFlags, query table.Query) (func(*outputFile) error, error) {
-	if query.At == table.AtAll {
+func exportFirefox(f *exportFlags, query explain.Query) (func(*outputFile) error, error) {
+	if query.At == explain.AtAll {
 		return nil, usageError("--to firefox holds one moment; use --at peak, first, last or a dump's number")
 	}
 	dump, err := query.OneDump(func(dump *model.Dump) bool {

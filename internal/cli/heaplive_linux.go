@@ -12,9 +12,9 @@ import (
 
 	"github.com/memcensus/memcensus/internal/api"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/prose"
 	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/recorder"
-	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -47,7 +47,7 @@ func dumpLiveHeap(ctx context.Context, pid int, output heapDumpFlags) (string, e
 		return "", fmt.Errorf("cannot dump the heap of %s: %s", capture.Proc.Label(), capture.Reason)
 	}
 	wrote := fmt.Sprintf("Wrote %s (%s).", text.Safe(capture.Path), units.Bytes(capture.Bytes.OrZero()))
-	fmt.Fprintln(os.Stderr, strings.TrimSpace(wrote+" "+table.DescribeGrowth(capture.Added, capture.Kept)))
+	fmt.Fprintln(os.Stderr, strings.TrimSpace(wrote+" "+prose.DescribeGrowth(capture.Added, capture.Kept)))
 	return capture.Path, nil
 }
 
@@ -67,6 +67,6 @@ func awaitHeapDump(ctx context.Context, rec *recorder.Recorder, request recorder
 // forewarn says what a heap dump that is starting may cost its process, if that is known.
 func forewarn(who string, most, kept int64) {
 	if most > 0 {
-		fmt.Fprintln(os.Stderr, table.DescribeCost(text.Safe(who), most, kept))
+		fmt.Fprintln(os.Stderr, prose.DescribeCost(text.Safe(who), most, kept))
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/analysis/secret"
 	"github.com/memcensus/memcensus/internal/api"
 	"github.com/memcensus/memcensus/internal/format/census"
@@ -28,7 +29,6 @@ import (
 	"github.com/memcensus/memcensus/internal/source/runtime/jvm"
 	"github.com/memcensus/memcensus/internal/source/runtime/node"
 	"github.com/memcensus/memcensus/internal/source/runtime/python"
-	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -257,5 +257,5 @@ func (r *fileRecording) printAnswer(out *os.File) error {
 	if err != nil {
 		return err
 	}
-	return printAnswer(out, table.Query{Recording: recording, At: table.AtPeak}, r.file.reopenCommand(), func() {})
+	return printAnswer(out, explain.Query{Recording: recording, At: explain.AtPeak}, r.file.reopenCommand(), func() {})
 }

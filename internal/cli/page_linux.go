@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/analysis/webmemory"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/text"
@@ -181,8 +182,8 @@ func (f *pageFlags) print(result pageResult) error {
 		}
 		return nil
 	case f.table != "":
-		query := table.Query{Recording: result.recording, At: table.AtAll}
-		return text.WriteTable(os.Stdout, query.Table(f.table).Limit(f.limit), f.format)
+		query := explain.Query{Recording: result.recording, At: explain.AtAll}
+		return text.WriteTable(os.Stdout, table.Build(f.table, query).Limit(f.limit), f.format)
 	}
 	return text.WritePage(os.Stdout, result.recording, styleFor(os.Stdout), result.reopen)
 }

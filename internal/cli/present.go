@@ -7,7 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/memcensus/memcensus/internal/analysis/calltree"
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/prose"
 	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/table"
 )
@@ -31,28 +34,28 @@ func (f *tableFlags) register(command *cobra.Command, tables []string) {
 
 // selectionFlags choose the part of a recording that is printed or exported.
 type selectionFlags struct {
-	at       table.At
+	at       explain.At
 	pid      int
 	heap     string
-	measure  table.Measure
+	measure  calltree.Measure
 	reported model.Amount
-	period   table.Period
+	period   explain.Period
 }
 
 func (f *selectionFlags) register(command *cobra.Command) {
-	addFlag(command, &f.at, table.ParseAt, flagSpec{"at", "MOMENT", "peak", "peak, first, last, all, a dump's number, a time such as 12.5s, or mark:NAME", []string{"peak", "first", "last", "all"}})
+	addFlag(command, &f.at, explain.ParseAt, flagSpec{"at", "MOMENT", "peak", "peak, first, last, all, a dump's number, a time such as 12.5s, or mark:NAME", []string{"peak", "first", "last", "all"}})
 	addFlag(command, &f.pid, parsePositive, flagSpec{name: "pid", placeholder: "PID", usage: "only this process"})
 	command.Flags().StringVar(&f.heap, "heap-name", "", "only the stacks of the heap `NAME`, such as malloc, mmap or go")
-	addFlag(command, &f.reported, table.ParseReported, flagSpec{"reported", "TIMES", "", "only the stacks that providers reported 0, 1 or 2 times", []string{"0", "1", "2"}})
+	addFlag(command, &f.reported, explain.ParseReported, flagSpec{"reported", "TIMES", "", "only the stacks that providers reported 0, 1 or 2 times", []string{"0", "1", "2"}})
 	var measures []string
-	for _, measure := range table.Measures {
+	for _, measure := range calltree.Measures {
 		measures = append(measures, measure.Name)
 	}
-	addFlag(command, &f.measure, table.ParseMeasure, flagSpec{"value", "COLUMN", measures[0], "weigh stacks by " + alternatives(measures), measures})
+	addFlag(command, &f.measure, calltree.ParseMeasure, flagSpec{"value", "COLUMN", measures[0], "weigh stacks by " + alternatives(measures), measures})
 }
 
-func (f *selectionFlags) query(recording *model.Recording) (table.Query, error) {
-	query := table.Query{Recording: recording, At: f.at, PID: f.pid, Heap: f.heap, Reported: f.reported, Period: f.period}
+func (f *selectionFlags) query(recording *model.Recording) (explain.Query, error) {
+	query := explain.Query{Recording: recording, At: f.at, PID: f.pid, Heap: f.heap, Reported: f.reported, Period: f.period}
 	return query, query.Check()
 }
 
@@ -80,7 +83,7 @@ func (f *reportFlags) check(command *cobra.Command) error {
 		f.table = "stacks"
 	case f.format != text.Plain:
 		f.table = "summary"
-	case f.at == table.AtAll:
+	case f.at == explain.AtAll:
 		return usageError("--at all needs a table; add --table processes, for example")
 	}
 	return nil
@@ -100,25 +103,25 @@ func (f *reportFlags) print(recording *model.Recording, reopen string, ready fun
 	if f.table == "stacks" && f.format == text.Plain {
 		err = f.printStacks(out, query)
 	} else {
-		err = text.WriteTable(out, query.Table(f.table).Limit(f.limit), f.format)
+		err = text.WriteTable(out, table.Build(f.table, query).Limit(f.limit), f.format)
 	}
 	printWarnings(recording.Warnings)
 	if f.table == "stacks" && err == nil {
 		err = printStackWarnings(query)
 	}
 	if f.format == text.Plain && err == nil {
-		printWarnings(query.PeakWarnings(f.table))
+		printWarnings(prose.PeakWarnings(query, f.table))
 	}
 	if f.table == "nodes" && err == nil {
 		var warnings []string
-		warnings, err = query.NodeWarnings()
+		warnings, err = prose.NodeWarnings(query)
 		printWarnings(warnings)
 	}
 	return err
 }
 
-func (f *reportFlags) printStacks(out io.Writer, query table.Query) error {
-	if f.at == table.AtAll {
+func (f *reportFlags) printStacks(out io.Writer, query explain.Query) error {
+	if f.at == explain.AtAll {
 		return usageError("a tree shows one moment; use --at with one dump, or --format json for all")
 	}
 	heaps, err := query.HeapsToShow(f.measure)
@@ -126,20 +129,20 @@ func (f *reportFlags) printStacks(out io.Writer, query table.Query) error {
 	case err != nil:
 		return err
 	case len(heaps) == 0:
-		_, err = io.WriteString(out, text.Empty("stacks", query.WhyNoStacks()))
+		_, err = io.WriteString(out, text.Empty("stacks", prose.WhyNoStacks(query)))
 		return err
 	}
-	return text.WriteStacks(out, heaps, f.view, f.measure, f.limit, styleFor(os.Stdout))
+	return text.WriteStacks(out, heaps, f.view, f.measure, prose.DescribePeriod(query), f.limit, styleFor(os.Stdout))
 }
 
-func printStackWarnings(query table.Query) error {
-	warnings, err := query.StackWarnings()
+func printStackWarnings(query explain.Query) error {
+	warnings, err := prose.StackWarnings(query)
 	printWarnings(warnings)
 	return err
 }
 
-func printAnswer(out *os.File, query table.Query, reopen string, ready func()) error {
-	answer, err := query.Answer()
+func printAnswer(out *os.File, query explain.Query, reopen string, ready func()) error {
+	answer, err := prose.Narrate(query)
 	ready()
 	if err != nil {
 		return err

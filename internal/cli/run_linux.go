@@ -13,15 +13,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/memcensus/memcensus/internal/format/budget"
+	"github.com/memcensus/memcensus/internal/analysis/budget"
+	"github.com/memcensus/memcensus/internal/analysis/diff"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/malloc"
 	"github.com/memcensus/memcensus/internal/source/runtime/node"
 	"github.com/memcensus/memcensus/internal/supervise"
-	"github.com/memcensus/memcensus/internal/table"
-	"github.com/memcensus/memcensus/internal/table/verdict"
 )
 
 type runFlags struct {
@@ -176,11 +175,11 @@ func (f *runFlags) judge(file *fileRecording) int {
 	if !f.budgets.any() {
 		return 0
 	}
-	outcome := verdict.Undecided
+	outcome := budget.Undecided
 	recording, err := file.readBack()
 	if err == nil {
-		outcome, err = f.budgets.judge(recording, os.Stderr, func(w io.Writer, report *verdict.Report, evidence *table.DiffAnswer) error {
-			if f.quiet && report.Outcome() == verdict.Holds {
+		outcome, err = f.budgets.judge(recording, os.Stderr, func(w io.Writer, report *budget.Verdict, evidence *diff.Overview) error {
+			if f.quiet && report.Outcome() == budget.Holds {
 				return nil
 			} else if !f.quiet {
 				fmt.Fprintln(w)
@@ -190,7 +189,7 @@ func (f *runFlags) judge(file *fileRecording) int {
 	}
 	if err != nil {
 		complain(err)
-		outcome = max(outcome, verdict.Undecided)
+		outcome = max(outcome, budget.Undecided)
 	}
-	return [...]int{verdict.Holds: 0, verdict.Undecided: codeRunFailed, verdict.Broken: codeBroken}[outcome]
+	return [...]int{budget.Holds: 0, budget.Undecided: codeRunFailed, budget.Broken: codeBroken}[outcome]
 }

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/memcensus/memcensus/internal/analysis/budget"
+	"github.com/memcensus/memcensus/internal/analysis/diff"
 	"github.com/memcensus/memcensus/internal/store/durable"
-	"github.com/memcensus/memcensus/internal/table"
-	"github.com/memcensus/memcensus/internal/table/verdict"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
@@ -45,7 +45,7 @@ func (f *verdictFile) place() string {
 // maxReportBytes is far above a report that is still of use to a reader.
 const maxReportBytes = 64 << 20
 
-func (f *verdictFile) save(mode int, write verdictWriter, report *verdict.Report, evidence *table.DiffAnswer) error {
+func (f *verdictFile) save(mode int, write verdictWriter, report *budget.Verdict, evidence *diff.Overview) error {
 	if f.path == "" {
 		return nil
 	}

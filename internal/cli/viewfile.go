@@ -8,12 +8,12 @@ import (
 	"runtime/debug"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/format"
 	"github.com/memcensus/memcensus/internal/heapgraph"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/web"
 	"github.com/memcensus/memcensus/internal/present/web/viewmodel"
-	"github.com/memcensus/memcensus/internal/table"
 )
 
 // viewFileFlags say how the viewer's files are read.
@@ -114,7 +114,7 @@ func (f *exportFlags) exportHTML(path string) error {
 	if f.privacy.Anonymize || f.privacy.StripPaths {
 		return usageError("filter the recording first with --to census, then export that to html")
 	}
-	if s := f.selection; s.at != table.AtPeak || s.pid != 0 || s.heap != "" || s.reported.IsKnown() {
+	if s := f.selection; s.at != explain.AtPeak || s.pid != 0 || s.heap != "" || s.reported.IsKnown() {
 		return usageError("--to html holds the whole recording; leave out --at, --pid, --heap-name and --reported")
 	}
 	files := viewFileFlags{dirs: f.dirs}
@@ -123,13 +123,13 @@ func (f *exportFlags) exportHTML(path string) error {
 		subject.Source, subject.OpenHeap = viewmodel.Fixed(filepath.Base(subject.Source.Name()), f.shared(recording)), nil
 		subject.Shared = true
 		var leftOut []string
-		err := f.write(func(*exportFlags, table.Query) (func(*outputFile) error, error) {
+		err := f.write(func(*exportFlags, explain.Query) (func(*outputFile) error, error) {
 			return func(file *outputFile) (err error) {
 				defer showProgress(func() string { return "preparing the page's views" })()
 				leftOut, err = web.Export(file, subject)
 				return err
 			}, nil
-		}, table.Query{})
+		}, explain.Query{})
 		printWarnings(recording.Warnings)
 		if err == nil && len(leftOut) > 0 {
 			complain(errors.New("the page says what it leaves out: " + strings.Join(leftOut, " ")))

@@ -1,73 +1,22 @@
 package table
 
 import (
-	"cmp"
-	"fmt"
-	"maps"
 	"math"
-	"slices"
-	"sort"
 	"strings"
-	"time"
 
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/analysis/findings"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// Events returns the recorded events together with each start, exec and exit.
-func Events(recording *model.Recording) []model.Event {
-	var events []model.Event
-	execed := map[int]bool{} // by pid: its last proc ended in exec
-	for _, id := range slices.Sorted(maps.Keys(recording.Procs)) {
-		proc := recording.Procs[id]
-		switch {
-		case execed[proc.PID]:
-			events = append(events, model.Event{Time: proc.Start, Proc: id, Kind: model.EventExec, Name: proc.Name})
-		case proc.Start > 0:
-			events = append(events, model.Event{Time: proc.Start, Proc: id, Kind: model.EventStart, Name: proc.Name})
-		}
-		execed[proc.PID] = proc.Exit != nil && proc.Exit.Exec
-		if proc.Exit != nil && !proc.Exit.Exec {
-			events = append(events, model.Event{Time: proc.Exit.Time, Proc: id, Kind: model.EventExit, Name: describeExit(proc.Exit)})
-		}
-	}
-	events = append(events, recording.Events...)
-	slices.SortStableFunc(events, func(a, b model.Event) int { return cmp.Compare(a.Time, b.Time) })
-	return events
-}
-
-func describeExit(exit *model.Exit) string {
-	switch {
-	case exit.Signal != 0:
-		return model.SignalName(exit.Signal)
-	case exit.Code.IsKnown():
-		return fmt.Sprintf("status %d", exit.Code.OrZero())
-	}
-	return "status unknown"
-}
-
-func (q Query) procIfAny(id model.ProcessID) *model.ProcessInfo {
-	if id == 0 {
-		return nil
-	}
-	return q.Proc(id)
-}
-
-func (q Query) dumpBefore(moment time.Duration) model.Amount {
-	if after := sort.Search(len(q.Dumps), func(n int) bool { return q.Dumps[n].Time > moment }); after > 0 {
-		return model.Known(int64(after - 1))
-	}
-	return model.Amount{}
-}
-
-func eventsTable(q Query) *Table {
+func eventsTable(q explain.Query) *Table {
 	type row struct {
 		about
 		model.Event
 	}
 	var rows []row
-	for _, event := range Events(q.Recording) {
-		if r := (row{about{q.dumpBefore(event.Time), q.procIfAny(event.Proc)}, event}); q.wants(r.proc) {
+	for _, event := range explain.Events(q.Recording) {
+		if r := (row{aboutMoment(q, event.Time, event.Proc), event}); q.Selects(r.proc) {
 			rows = append(rows, r)
 		}
 	}
@@ -77,10 +26,7 @@ func eventsTable(q Query) *Table {
 			Of("kind", Text, func(r row) any { return r.Kind }),
 			Of("name", Text, func(r row) any { return r.Name }),
 			Of("duration", Seconds, func(r row) any {
-				if r.Duration == 0 && r.Kind != model.EventSpan {
-					return nil
-				}
-				return seconds(r.Duration)
+				return cellIf(r.Duration != 0 || r.Kind == model.EventSpan, seconds(r.Duration))
 			}),
 			Extra("added", Bytes, func(r row) any { return Amount(r.Added) }),
 			Extra("kept", Bytes, func(r row) any { return Amount(r.Kept) }),
@@ -88,7 +34,9 @@ func eventsTable(q Query) *Table {
 	), Records(rows))
 }
 
-func findingsTable(q Query) *Table {
+func threeDecimals(value float64) float64 { return math.Round(value*1000) / 1000 }
+
+func findingsTable(q explain.Query) *Table {
 	type row struct {
 		about
 		findings.Finding
@@ -108,21 +56,13 @@ func findingsTable(q Query) *Table {
 		Of("bytes", Bytes, func(r row) any { return Amount(r.Bytes) }),
 		Of("text", Text, func(r row) any { return r.Text }),
 		ofLeak("from_dump", ID, func(g *findings.Growth) any { return int64(g.FromDump) }),
-		ofLeak("bytes_per_second", Nested, func(g *findings.Growth) any { return math.Round(g.Rate*1000) / 1000 }),
-		ofLeak("confidence", Nested, func(g *findings.Growth) any { return math.Round(g.Confidence*1000) / 1000 }),
+		ofLeak("bytes_per_second", Nested, func(g *findings.Growth) any { return threeDecimals(g.Rate) }),
+		ofLeak("confidence", Nested, func(g *findings.Growth) any { return threeDecimals(g.Confidence) }),
 		ofLeak("path", Text, func(g *findings.Growth) any { return Optional(g.Path) }),
 		ofLeak("heap", Text, func(g *findings.Growth) any { return Optional(g.Heap) }),
-		ofLeak("frames", Nested, func(g *findings.Growth) any {
-			if g.Frames == nil {
-				return nil
-			}
-			return g.Frames
-		}),
+		ofLeak("frames", Nested, func(g *findings.Growth) any { return cellIf(g.Frames != nil, g.Frames) }),
 		ofLeak("time_left", Seconds, func(g *findings.Growth) any {
-			if g.TimeLeft == 0 {
-				return nil
-			}
-			return seconds(g.TimeLeft)
+			return cellIf(g.TimeLeft != 0, seconds(g.TimeLeft))
 		}),
 	), func(yield func(row, error) bool) {
 		review, err := findings.Examine(q.Recording)
@@ -136,7 +76,8 @@ func findingsTable(q Query) *Table {
 			t.Hint += ". " + strings.TrimSuffix(verdict[0], ".")
 		}
 		for _, finding := range review.Findings {
-			if proc := q.procIfAny(finding.Proc); q.wants(proc) && !yield(row{about{finding.Dump, proc}, finding}, nil) {
+			proc := procIfAny(q, finding.Proc)
+			if q.Selects(proc) && !yield(row{about{finding.Dump, proc}, finding}, nil) {
 				return
 			}
 		}

@@ -3,6 +3,8 @@ package table
 import (
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/explain"
+	"github.com/memcensus/memcensus/internal/analysis/ledger"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -52,9 +54,7 @@ func attributions(page *model.WebPage, numbers []int) Attributions {
 	return cell
 }
 
-func withPage(t *model.Totals) (int64, bool) { return t.Footprint, t.HasWebPage }
-
-func contextsTable(q Query) *Table {
+func contextsTable(q explain.Query) *Table {
 	type row struct {
 		about
 		model.WebPageEntry
@@ -66,14 +66,10 @@ func contextsTable(q Query) *Table {
 		Of("method", Text, func(r row) any { return Optional(r.Method) }),
 		Of("attribution", Nested, func(r row) any { return attributions(r.page, r.Contexts) }),
 		Extra("missing", Text, func(r row) any { return Optional(r.Missing) }),
-	), fromDumps(q, withPage, func(p page) (rows []row) {
-		for _, entry := range p.Dump.WebPage.Entries {
-			var proc *model.ProcessInfo
-			if entry.Proc != 0 {
-				proc = q.Proc(entry.Proc)
-			}
-			if q.wants(proc) {
-				rows = append(rows, row{p.about(proc), entry, &p.Dump.WebPage})
+	), fromDumps(q, explain.WithWebPage, func(n int, analyzed *ledger.AnalyzedDump) (rows []row) {
+		for _, entry := range analyzed.Dump.WebPage.Entries {
+			if proc := procIfAny(q, entry.Proc); q.Selects(proc) {
+				rows = append(rows, row{inDump(n, proc), entry, &analyzed.Dump.WebPage})
 			}
 		}
 		return rows

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/memcensus/memcensus/internal/analysis/budget"
 	"github.com/memcensus/memcensus/internal/cli"
 	"github.com/memcensus/memcensus/internal/daemon/serveconfig"
-	"github.com/memcensus/memcensus/internal/format/budget"
 	"github.com/memcensus/memcensus/test/harness"
 )
 

@@ -144,3 +144,10 @@ func GroupLabels(procs []*model.ProcessInfo, key func(*model.ProcessInfo) string
 	}
 	return labels
 }
+
+// HasClasses reports whether the heap's profiler tells classes apart.
+func (h Heap) HasClasses() bool {
+	return slices.ContainsFunc(h.Profiles, func(p model.ProcessProfile) bool {
+		return slices.ContainsFunc(p.Samples, func(s model.Sample) bool { return s.Class != "" })
+	})
+}

@@ -23,13 +23,13 @@ func TestPathsLoseWhatDiffersBetweenRuns(t *testing.T) {
 
 func TestMovesThatCancelRankAboveASmallerChange(t *testing.T) {
 	root := &Node{}
-	root.At("steady").Add(After, 30)
-	root.At("moved", "from").Add(Before, 100)
-	root.At("moved", "to").Add(After, 100)
+	add(root.At("steady"), After, 30)
+	add(root.At("moved", "from"), Before, 100)
+	add(root.At("moved", "to"), After, 100)
 	noisy := root.At("noisy")
-	noisy.Add(After, 500)
-	noisy.AddVariance(200 * 200)
-	if parts := root.Rank().Children; parts[0].Name != "moved" || parts[1].Name != "steady" || parts[2].Largest != 0 {
+	add(noisy, After, 500)
+	noisy.Value.Variance = 200 * 200
+	if parts := Rank(root).Children; parts[0].Name != "moved" || parts[1].Name != "steady" || parts[2].Value.Largest != 0 {
 		t.Errorf("the order is %s, %s, %s", parts[0].Name, parts[1].Name, parts[2].Name)
 	}
 }
@@ -51,7 +51,7 @@ func TestTheVarianceIsThatOfByteSampling(t *testing.T) {
 			}
 			squares += (estimate - size*count) * (estimate - size*count)
 		}
-		if ratio := (Blocks{int64(size) * count, count}).Variance(interval, false) / (squares / trials); ratio < 0.85 || ratio > 1.15 {
+		if ratio := (blocks{int64(size) * count, count}).variance(interval, false) / (squares / trials); ratio < 0.85 || ratio > 1.15 {
 			t.Errorf("for blocks of %v the variance is %.2f of the simulated one", size, ratio)
 		}
 	}

@@ -68,6 +68,17 @@ func FirefoxPath(path string, leaf bool) string {
 	return strings.TrimSuffix(apply(firefoxRules, path+"/"), "/")
 }
 
+// cachedPaths returns Path with a cache, since like processes repeat their paths.
+func cachedPaths() func(string) []string {
+	known := map[string][]string{}
+	return func(path string) []string {
+		if known[path] == nil {
+			known[path] = Path(path)
+		}
+		return known[path]
+	}
+}
+
 // Path returns the elements of a node's or a ledger's path, without pids, addresses and ids.
 func Path(path string) []string {
 	elements := strings.Split(FirefoxPath(path, false), "/")
@@ -83,8 +94,8 @@ func Path(path string) []string {
 	return elements
 }
 
-// MappingName returns a mapping's path without the numbers in temporary names.
-func MappingName(path string) string {
+// mappingName returns a mapping's path without the numbers in temporary names.
+func mappingName(path string) string {
 	for _, temporary := range []string{"[", "/dev/shm/", "/memfd:", "/SYSV", "/tmp/", "/proc/"} {
 		if strings.HasPrefix(path, temporary) {
 			return longNumber.ReplaceAllString(path, "NNN")

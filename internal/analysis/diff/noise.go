@@ -3,16 +3,17 @@ package diff
 import (
 	"math"
 
+	"github.com/memcensus/memcensus/internal/analysis/calltree"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// Blocks are some allocations of one stack, as sampling estimated them.
-type Blocks struct{ Bytes, Count int64 }
+// blocks are some allocations of one stack, as sampling estimated them.
+type blocks struct{ Bytes, Count int64 }
 
-// Variance returns that of an estimate of the blocks' bytes or count. A block of
+// variance returns the variance of an estimate of the blocks' bytes or count. A block of
 // size s is sampled with probability p = 1 - exp(-s/interval), and then stands for
 // 1/p blocks.
-func (b Blocks) Variance(interval int64, ofCount bool) float64 {
+func (b blocks) variance(interval int64, ofCount bool) float64 {
 	if interval <= 0 || b.Bytes <= 0 {
 		return 0
 	}
@@ -25,51 +26,42 @@ func (b Blocks) Variance(interval int64, ofCount bool) float64 {
 	return variance * size * size
 }
 
-// Counters are the sums of the samples of one stack.
-type Counters struct {
-	Allocated, Freed Blocks
+// counters are the sums of the samples of one stack.
+type counters struct {
+	Allocated, Freed blocks
 	Interval         int64
 }
 
-// Add adds a sample of a profile with a sampling interval.
-func (c *Counters) Add(sample *model.Sample, interval int64) {
-	c.Allocated = Blocks{c.Allocated.Bytes + sample.AllocatedBytes, c.Allocated.Count + sample.AllocatedCount}
-	c.Freed = Blocks{c.Freed.Bytes + sample.FreedBytes, c.Freed.Count + sample.FreedCount}
+// add adds a sample of a profile with a sampling interval.
+func (c *counters) add(sample *model.Sample, interval int64) {
+	c.Allocated = blocks{c.Allocated.Bytes + sample.AllocatedBytes, c.Allocated.Count + sample.AllocatedCount}
+	c.Freed = blocks{c.Freed.Bytes + sample.FreedBytes, c.Freed.Count + sample.FreedCount}
 	c.Interval = max(c.Interval, interval)
 }
 
-func (b Blocks) minus(other Blocks) Blocks {
-	return Blocks{b.Bytes - other.Bytes, b.Count - other.Count}
+func (b blocks) minus(other blocks) blocks {
+	return blocks{b.Bytes - other.Bytes, b.Count - other.Count}
 }
 
-// Sampling says what is compared, for the variance of a change.
-type Sampling struct {
-	// Live is false for all that was ever allocated.
-	Live    bool
-	OfCount bool
-	// SameRun is true if the later counters continue the earlier ones. The samples
-	// that both hold then cancel.
-	SameRun bool
-}
-
-// Variance returns that of the change in one stack.
-func (s Sampling) Variance(before, after Counters) float64 {
-	of := func(c Counters) float64 {
-		if s.Live {
-			return c.Allocated.minus(c.Freed).Variance(c.Interval, s.OfCount)
+// varianceOfChange returns the variance of the change in one stack. isSameRun is true if the later
+// counters continue the earlier ones; the samples that both hold then cancel.
+func varianceOfChange(before, after counters, measure calltree.Measure, isSameRun bool) float64 {
+	of := func(c counters) float64 {
+		if measure.IsLive {
+			return c.Allocated.minus(c.Freed).variance(c.Interval, measure.IsCount)
 		}
-		return c.Allocated.Variance(c.Interval, s.OfCount)
+		return c.Allocated.variance(c.Interval, measure.IsCount)
 	}
 	apart := of(before) + of(after)
 	if after.Allocated.Bytes < before.Allocated.Bytes {
 		before, after = after, before
 	}
-	if !s.SameRun || after.Freed.Bytes < before.Freed.Bytes {
+	if !isSameRun || after.Freed.Bytes < before.Freed.Bytes {
 		return apart
 	}
-	between := after.Allocated.minus(before.Allocated).Variance(after.Interval, s.OfCount)
-	if s.Live {
-		between += after.Freed.minus(before.Freed).Variance(after.Interval, s.OfCount)
+	between := after.Allocated.minus(before.Allocated).variance(after.Interval, measure.IsCount)
+	if measure.IsLive {
+		between += after.Freed.minus(before.Freed).variance(after.Interval, measure.IsCount)
 	}
 	return min(apart, between)
 }

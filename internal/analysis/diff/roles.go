@@ -1,6 +1,8 @@
 package diff
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -22,38 +24,56 @@ func RoleOf(proc *model.ProcessInfo) Role {
 
 func (r Role) String() string { return (&model.ProcessInfo{Name: r.Name, Type: r.Type}).Role() }
 
-// Match gives the processes of two sides their roles. byType is for a side whose
-// names are anonymized.
-func Match(procs [2][]*model.ProcessInfo, byType bool) [2]map[model.ProcessID]Role {
-	var roles [2]map[model.ProcessID]Role
+// matchRoles gives the processes of both sides their roles.
+func (c *Changes) matchRoles() {
+	// Where only one side's names are anonymized, processes can match only by their types.
+	byType := c.asked.Before.Info.Anonymized != c.asked.After.Info.Anonymized
+	if byType {
+		c.warn("only one file is anonymized, so a name that it hides shows as removed and added; totals still compare")
+	}
 	var isolates [2]bool
 	for _, side := range Sides {
-		roles[side] = map[model.ProcessID]Role{}
-		for _, proc := range procs[side] {
-			roles[side][proc.ID] = RoleOf(proc)
+		c.roleOf[side] = map[model.ProcessID]Role{}
+		for id, proc := range c.asked.side(side).Procs {
+			role := RoleOf(proc)
 			if byType && proc.Type != "" {
-				roles[side][proc.ID] = Role{Name: proc.Type}
+				role = Role{Name: proc.Type}
 			}
-			isolates[side] = isolates[side] || isIsolatedSite(roles[side][proc.ID])
+			c.roleOf[side][id], isolates[side] = role, isolates[side] || isIsolatedSite(role)
 		}
 	}
 	distinct := [2]map[Role]bool{{}, {}}
 	for _, side := range Sides {
-		for id, role := range roles[side] {
-			// Firefox may have run with a process for each site on one side only.
-			if isolates[Before] != isolates[After] && isIsolatedSite(role) {
-				roles[side][id] = Role{Name: "web (pid NNN)"}
+		// Firefox may have run with a process for each site on one side only.
+		mergesSites := isolates[side] && !isolates[1-side]
+		for id, role := range c.roleOf[side] {
+			if mergesSites && isIsolatedSite(role) {
+				role = Role{Name: "web (pid NNN)"}
 			}
-			distinct[side][roles[side][id]] = true
+			c.roleOf[side][id], distinct[side][role] = role, true
 		}
 	}
 	// Two builds of one program may be named differently.
 	if len(distinct[Before]) == 1 && len(distinct[After]) == 1 {
-		for id := range roles[Before] {
-			roles[Before][id] = roles[After][procs[After][0].ID]
+		only := slices.Collect(maps.Keys(distinct[After]))[0]
+		for id := range c.roleOf[Before] {
+			c.roleOf[Before][id] = only
 		}
 	}
-	return roles
+}
+
+// roleNode returns the child of the root that holds a process.
+func (c *Changes) roleNode(side Side, proc model.ProcessID) *Node {
+	role, known := c.roleOf[side][proc]
+	if !known {
+		role = Role{Name: "process"}
+	}
+	if proc == 0 {
+		role = Role{Name: model.GlobalRoot}
+	}
+	name := role.String()
+	c.Roles[name] = role
+	return c.Root.Child(name)
 }
 
 func isIsolatedSite(role Role) bool { return strings.HasPrefix(role.Name, "webIsolated") }

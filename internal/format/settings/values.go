@@ -1,8 +1,6 @@
 package settings
 
 import (
-	"bytes"
-	"fmt"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -16,22 +14,6 @@ type Size struct{ model.Amount }
 func (s *Size) UnmarshalText(text []byte) error {
 	size, err := units.ParseBytes(string(text))
 	s.Amount = model.Known(size)
-	return err
-}
-
-// Portion is a size or a percentage.
-type Portion struct {
-	units.Portion
-	Given bool
-}
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (p *Portion) UnmarshalText(text []byte) (err error) {
-	p.Portion, err = units.ParsePortion(string(text))
-	p.Given = true
-	if err == nil && p.IsZero() && bytes.ContainsAny(text, "123456789") {
-		return fmt.Errorf("%s is less than a byte; write a size such as \"10M\", or a percentage such as \"10%%\"", text)
-	}
 	return err
 }
 

@@ -8,9 +8,10 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/budget"
+	"github.com/memcensus/memcensus/internal/analysis/diff"
+	"github.com/memcensus/memcensus/internal/present/prose"
 	"github.com/memcensus/memcensus/internal/present/text"
-	"github.com/memcensus/memcensus/internal/table"
-	"github.com/memcensus/memcensus/internal/table/verdict"
 )
 
 // markup finds what Markdown, or a site that shows it, would act on.
@@ -21,15 +22,15 @@ func plain(words string) string {
 }
 
 // WriteMarkdown writes a summary for a pull request or a job's page. evidence may be nil.
-func WriteMarkdown(w io.Writer, report *verdict.Report, evidence *table.DiffAnswer) error {
+func WriteMarkdown(w io.Writer, report *budget.Verdict, evidence *diff.Overview) error {
 	var out strings.Builder
-	fmt.Fprintf(&out, "### Memory: %s\n\n| | Budget | Measured | Limit | |\n|---|---|--:|--:|---|\n", report.Headline())
+	fmt.Fprintf(&out, "### Memory: %s\n\n| | Budget | Measured | Limit | |\n|---|---|--:|--:|---|\n", prose.Headline(report))
 	for _, result := range report.Results {
 		word := text.OutcomeWords[result.Outcome]
-		if result.Outcome != verdict.Holds {
+		if result.Outcome != budget.Holds {
 			word = "**" + word + "**"
 		}
-		fmt.Fprintf(&out, "| %s | %s | %s | %s | %s |\n", word, plain(result.Budget), result.Figure(result.Measured), result.Figure(result.Limit), plain(result.Reason))
+		fmt.Fprintf(&out, "| %s | %s | %s | %s | %s |\n", word, plain(result.Budget), prose.Amount(result, result.Measured), prose.Amount(result, result.Limit), plain(result.Reason))
 	}
 	if grew := text.WhatGrew(evidence, false); grew != "" {
 		// No name may close the fence.
@@ -69,22 +70,22 @@ type junitProblem struct {
 }
 
 // WriteJUnit writes a test case for each budget. One that cannot be judged is an error.
-func WriteJUnit(w io.Writer, report *verdict.Report, evidence *table.DiffAnswer) error {
+func WriteJUnit(w io.Writer, report *budget.Verdict, evidence *diff.Overview) error {
 	suite := junitSuite{Name: "memcensus", Tests: len(report.Results), Warnings: strings.Join(report.Warnings, "\n")}
 	grew := text.WhatGrew(evidence, false)
 	for _, result := range report.Results {
 		test := junitCase{
 			Name: text.Safe(result.Budget), Class: "memory",
-			Figures: fmt.Sprintf("measured %s, limit %s", result.Figure(result.Measured), result.Figure(result.Limit)),
+			Figures: fmt.Sprintf("measured %s, limit %s", prose.Amount(result, result.Measured), prose.Amount(result, result.Limit)),
 		}
 		problem := &junitProblem{Message: text.Safe(strings.ReplaceAll(result.Reason, "\n", " ")), Detail: test.Figures}
 		switch result.Outcome {
-		case verdict.Broken:
+		case budget.Broken:
 			test.Failure, suite.Failures = problem, suite.Failures+1
 			if result.Evidence != nil && grew != "" {
 				problem.Detail, grew = problem.Detail+"\n\n"+grew, ""
 			}
-		case verdict.Undecided:
+		case budget.Undecided:
 			test.Error, suite.Errors = problem, suite.Errors+1
 		}
 		suite.Cases = append(suite.Cases, test)

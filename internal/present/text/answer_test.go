@@ -8,8 +8,10 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/prose"
 	"github.com/memcensus/memcensus/internal/table"
 )
 
@@ -44,7 +46,7 @@ func growingServer() *model.Recording {
 }
 
 func TestTheAnswerReadsAsItShouldAt80Columns(t *testing.T) {
-	answer, err := table.Query{Recording: growingServer(), At: table.AtPeak}.Answer()
+	answer, err := prose.Narrate(explain.Query{Recording: growingServer(), At: explain.AtPeak})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -66,9 +68,9 @@ func TestTheAnswerReadsAsItShouldAt80Columns(t *testing.T) {
 }
 
 func TestAtPicksDumps(t *testing.T) {
-	for at, want := range map[table.At]string{"peak": "2", "first": "0", "last": "3", "1": "1", "all": "0123"} {
+	for at, want := range map[explain.At]string{"peak": "2", "first": "0", "last": "3", "1": "1", "all": "0123"} {
 		got := ""
-		for row := range (table.Query{Recording: growingServer(), At: at, PID: 101}).Table("processes").Rows {
+		for row := range table.Build("processes", explain.Query{Recording: growingServer(), At: at, PID: 101}).Rows {
 			got += Cell(table.ID, row[0])
 		}
 		if got != want {

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/calltree"
+	"github.com/memcensus/memcensus/internal/analysis/explain"
+	"github.com/memcensus/memcensus/internal/present/prose"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
@@ -16,35 +19,34 @@ const mostDarkMatterProblems = 3
 var timesReported = [...]string{"that no provider reported", "reported once", "reported twice"}
 
 // darkMatter shows the stacks that providers left out, and those that they counted twice.
-func darkMatter(a *table.Answer, style Style) string {
+func darkMatter(a *prose.Narrative, style Style) string {
 	d := a.DarkMatter
 	if d == nil {
 		return ""
 	}
 	var out strings.Builder
 	out.WriteString(style.Bold(darkMatterHeadline(a)) + "\n")
-	for _, times := range []int{table.Unreported, table.ReportedTwice} {
+	for _, times := range []int{explain.Unreported, explain.ReportedTwice} {
 		if d.Bytes[times] <= 0 {
 			continue
 		}
 		part, levels := d.Parts[times], 0
-		if times == table.ReportedTwice {
+		if times == explain.ReportedTwice {
 			levels = 1 // for the reporters
 		}
-		tree := part.Inverted(table.Measures[0])
-		tree.Name = "blocks " + timesReported[times]
-		prune(tree, levels+answerCallers)
+		root := part.Inverted(calltree.LiveBytes)
+		prune(root, levels+answerCallers)
 		layout := TreeLayout{
-			Style: style, Kind: table.Bytes, Sampled: part.Interval > 0,
+			Style: style, Kind: table.Bytes, Title: "blocks " + timesReported[times], Sampled: part.Interval > 0,
 			Smallest: 0.01, MostParts: answerStacks, Joint: " ‹ ", KeepsOwnLine: levels + 1,
 		}
-		out.WriteString(layout.Draw(tree))
+		out.WriteString(layout.Draw(root))
 	}
 	if d.Unattributed.IsKnown() {
 		out.WriteString(Wrap("", compareWithLedger(d)))
 	}
 	// Those of the dump that is broken down are among the warnings.
-	if a.Book == nil || a.Number != d.Number {
+	if a.Analyzed == nil || a.Number != d.Number {
 		for _, problem := range d.Problems[:min(len(d.Problems), mostDarkMatterProblems)] {
 			out.WriteString(Labelled("warning:", style.Warning, problem))
 		}
@@ -52,26 +54,26 @@ func darkMatter(a *table.Answer, style Style) string {
 	return out.String()
 }
 
-func darkMatterHeadline(a *table.Answer) string {
+func darkMatterHeadline(a *prose.Narrative) string {
 	d := a.DarkMatter
 	line := "Dark matter"
 	if len(a.Dumps) > 1 {
 		line += fmt.Sprintf(" at %s (dump %d)", units.Time(a.Dumps[d.Number].Time), d.Number)
 	}
 	about := ""
-	if d.Parts[table.Unreported].Interval > 0 {
+	if d.Parts[explain.Unreported].Interval > 0 {
 		about = "~"
 	}
-	total := d.Bytes[table.Unreported] + d.Bytes[table.ReportedOnce] + d.Bytes[table.ReportedTwice]
-	return fmt.Sprintf("%s: %s of %s is unreported", line, about+units.Bytes(d.Bytes[table.Unreported]), about+units.Bytes(total))
+	total := d.Bytes[explain.Unreported] + d.Bytes[explain.ReportedOnce] + d.Bytes[explain.ReportedTwice]
+	return fmt.Sprintf("%s: %s of %s is unreported", line, about+units.Bytes(d.Bytes[explain.Unreported]), about+units.Bytes(total))
 }
 
-func compareWithLedger(d *table.DarkMatter) string {
+func compareWithLedger(d *explain.DarkMatter) string {
 	explained := "the unreported bytes"
-	if d.Bytes[table.ReportedTwice] > 0 {
+	if d.Bytes[explain.ReportedTwice] > 0 {
 		explained += " less those reported twice"
 	}
-	row := fmt.Sprintf("The ledger's %s is %s", table.UnattributedMalloc, units.Bytes(d.Unattributed.OrZero()))
+	row := fmt.Sprintf("The ledger's %s is %s", explain.UnattributedMalloc, units.Bytes(d.Unattributed.OrZero()))
 	switch gap, tolerance := d.Discrepancy(), discrepancyTolerance(d); {
 	case gap < -tolerance:
 		return fmt.Sprintf("%s, which is %s below %s: providers count bytes whose blocks they do not name.", row, units.Bytes(-gap), explained)
@@ -85,9 +87,12 @@ func compareWithLedger(d *table.DarkMatter) string {
 	}
 }
 
-// discrepancyTolerance is what is too small to mention. Claims are exact, while the
+// discrepancyTolerance returns the gap that is too small to mention. Claims are exact, while the
 // blocks behind them are sampled, so it includes three standard errors of that.
-func discrepancyTolerance(d *table.DarkMatter) int64 {
-	variance := float64(d.Parts[table.Unreported].Interval) * (float64(d.Bytes[table.ReportedOnce]) + 4*float64(d.Bytes[table.ReportedTwice]))
-	return slices.Max(d.Bytes[:])/100 + int64(3*math.Sqrt(max(variance, 0)))
+func discrepancyTolerance(d *explain.DarkMatter) int64 {
+	const negligiblePart, standardErrors = 100, 3
+	// A block that is counted twice has four times the variance.
+	weighted := float64(d.Bytes[explain.ReportedOnce]) + 4*float64(d.Bytes[explain.ReportedTwice])
+	variance := float64(d.Parts[explain.Unreported].Interval) * weighted
+	return slices.Max(d.Bytes[:])/negligiblePart + int64(standardErrors*math.Sqrt(max(variance, 0)))
 }

@@ -6,29 +6,24 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/memcensus/memcensus/internal/analysis/diff"
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
-	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
 // WriteDiffAnswer writes the default report of a diff. reopen is the command that made it.
-func WriteDiffAnswer(w io.Writer, a *table.DiffAnswer, style Style, reopen string) error {
+func WriteDiffAnswer(w io.Writer, a *diff.Overview, style Style, reopen string) error {
 	sections := append([]string{diffHeadline(a, style)}, diffSections(a, style)...)
-	var closing strings.Builder
-	for _, warning := range a.Warnings {
-		closing.WriteString(Labelled("warning:", style.Warning, warning))
-	}
+	var next string
 	if len(a.Sections) > 0 {
-		closing.WriteString(style.Dim("next:") + " " + Safe(reopen) + " --table " + a.Sections[len(a.Sections)-1].Name() + "\n")
+		next = tableFlag(a.Sections[len(a.Sections)-1].Name)
 	}
-	return writeSections(w, append(sections, closing.String()))
+	return writeSections(w, append(sections, footer(a.Warnings, style, reopen, next)))
 }
 
 // diffSections returns the trees of a diff's default report.
-func diffSections(a *table.DiffAnswer, style Style) []string {
+func diffSections(a *diff.Overview, style Style) []string {
 	var sections []string
 	for _, changes := range a.Sections {
 		layout := changeLayout{changes: changes, style: style, smallest: 0.03, mostParts: 6}
@@ -38,7 +33,7 @@ func diffSections(a *table.DiffAnswer, style Style) []string {
 }
 
 // WriteChanges writes one table of a diff as a tree, with at most limit parts under a node.
-func WriteChanges(w io.Writer, changes *table.Changes, limit int, style Style) error {
+func WriteChanges(w io.Writer, changes *diff.Changes, limit int, style Style) error {
 	layout := changeLayout{changes: changes, style: style, smallest: 0.01, mostParts: 2 * mostParts}
 	if limit > 0 {
 		layout.smallest, layout.mostParts = 0, limit
@@ -47,15 +42,15 @@ func WriteChanges(w io.Writer, changes *table.Changes, limit int, style Style) e
 	return err
 }
 
-func diffHeadline(a *table.DiffAnswer, style Style) string {
-	if a.Processes == nil || !a.Processes.IsComparable() || a.Processes.Root.Values == [2]int64{} {
+func diffHeadline(a *diff.Overview, style Style) string {
+	if a.Processes == nil || !a.Processes.IsComparable() || a.Processes.Root.Value.Amounts == [2]int64{} {
 		if len(a.Sections) == 0 {
 			return "The two hold nothing that can be compared.\n"
 		}
 		return ""
 	}
-	total := a.Processes.Root
-	before, after := units.Bytes(total.Values[diff.Before]), units.Bytes(total.Values[diff.After])
+	total := &a.Processes.Root.Value
+	before, after := units.Bytes(total.Amounts[diff.Before]), units.Bytes(total.Amounts[diff.After])
 	line := "Footprint stayed at " + after
 	if change := total.Change(); change > 0 {
 		line = fmt.Sprintf("Footprint grew by %s, from %s to %s", units.Bytes(change), before, after)
@@ -72,7 +67,7 @@ func diffHeadline(a *table.DiffAnswer, style Style) string {
 
 // changeLayout draws what changed, the largest change beneath a node first.
 type changeLayout struct {
-	changes *table.Changes
+	changes *diff.Changes
 	style   Style
 	// Parts whose largest change is below this fraction of the tree's, or beyond
 	// mostParts, are folded into one line.
@@ -84,14 +79,15 @@ type changeLayout struct {
 const changeFormat, changeFiguresWidth = "%11s %10s  ", 24
 
 func (l *changeLayout) draw() string {
-	root, isStacks := l.changes.Root, l.changes.Name() == "stacks"
-	if root.Largest == 0 && !slices.ContainsFunc(root.Children, func(role *diff.Node) bool { return len(l.fold(role)) > 0 }) {
-		if isStacks && root.Variance > 0 {
+	root, isStacks := l.changes.Root, l.changes.Name == diff.Stacks
+	hasParts := func(role *diff.Node) bool { return len(l.fold(role)) > 0 }
+	if root.Value.Largest == 0 && !slices.ContainsFunc(root.Children, hasParts) {
+		if isStacks && root.Value.Variance > 0 {
 			return "No stack changed by more than sampling noise.\n"
 		}
-		return "Nothing changed in the " + l.changes.Name() + ".\n"
+		return "Nothing changed in the " + l.changes.Name + ".\n"
 	}
-	l.out.WriteString(l.style.Dim(fmt.Sprintf(changeFormat, "change", "now")+l.changes.Name()) + "\n")
+	l.out.WriteString(l.style.Dim(fmt.Sprintf(changeFormat, "change", "now")+l.changes.Name) + "\n")
 	parts := l.fold(root)
 	for _, role := range parts {
 		l.drawNode(role, "", "")
@@ -102,7 +98,7 @@ func (l *changeLayout) draw() string {
 func (l *changeLayout) drawNode(node *diff.Node, branch, stem string) {
 	isRole := node.Parent == l.changes.Root
 	joint := "/"
-	if l.changes.Name() == "stacks" {
+	if l.changes.Name == diff.Stacks {
 		joint = " › "
 	}
 	// A stack that ends where others go on has a leaf with no name.
@@ -117,10 +113,9 @@ func (l *changeLayout) drawNode(node *diff.Node, branch, stem string) {
 			shown, names = node, append(names, Safe(node.Name))
 		}
 	}
-	room := max(Width-changeFiguresWidth-utf8.RuneCountInString(branch), 30)
-	lines := TreeLayout{Joint: joint}.breakLine(names, room)
+	lines := breakLine(names, joint, changeFiguresWidth, branch)
 	figures := l.figures(shown)
-	if isRole && l.changes.Name() == "stacks" && len(node.Children) > 1 {
+	if isRole && l.changes.Name == diff.Stacks && len(node.Children) > 1 {
 		// Heaps overlap, so they have no sum.
 		figures = strings.Repeat(" ", changeFiguresWidth)
 	}
@@ -129,21 +124,21 @@ func (l *changeLayout) drawNode(node *diff.Node, branch, stem string) {
 		l.out.WriteString(strings.Repeat(" ", changeFiguresWidth) + l.style.Dim(stem) + line + "\n")
 	}
 	for i, part := range parts {
-		if i < len(parts)-1 {
-			l.drawNode(part, stem+"├─ ", stem+"│  ")
-		} else {
-			l.drawNode(part, stem+"└─ ", stem+"   ")
-		}
+		branch, below := Branch(stem, i == len(parts)-1)
+		l.drawNode(part, branch, below)
 	}
 }
+
+// crumbOfChange divides the change of a part, and gives how much the rest may change for it to count as all.
+const crumbOfChange = 50
 
 // isAllIn reports whether one part is as good as the whole change, and so shares its line.
 func (l *changeLayout) isAllIn(node *diff.Node, parts []*diff.Node) bool {
 	if len(parts) == 0 || len(parts) > 2 || len(parts) == 2 && parts[1].Parent != nil {
 		return false
 	}
-	rest := node.Change() - parts[0].Change()
-	return max(rest, -rest) <= parts[0].Largest/50
+	rest := node.Value.Change() - parts[0].Value.Change()
+	return max(rest, -rest) <= parts[0].Value.Largest/crumbOfChange
 }
 
 func describeCounts(counts [2]int64) string {
@@ -161,11 +156,11 @@ func describeCounts(counts [2]int64) string {
 }
 
 func (l *changeLayout) figures(node *diff.Node) string {
-	change, now := units.Change(node.Change()), units.Bytes(node.Values[diff.After])
-	if node.Unit != "" || l.changes.Kind == table.Count {
-		change, now = signedCount(node.Change()), units.Count(node.Values[diff.After])
+	change, now := units.Change(node.Value.Change()), units.Bytes(node.Value.Amounts[diff.After])
+	if node.Value.Unit != "" || l.changes.IsCount {
+		change, now = signedCount(node.Value.Change()), units.Count(node.Value.Amounts[diff.After])
 	}
-	if node.Variance > 0 {
+	if node.Value.Variance > 0 {
 		change = "~" + change
 	}
 	return fmt.Sprintf("%11s ", change) + l.style.Dim(fmt.Sprintf("%10s", now)) + "  "
@@ -175,23 +170,24 @@ func (l *changeLayout) figures(node *diff.Node) string {
 func (l *changeLayout) fold(node *diff.Node) []*diff.Node {
 	var shown []*diff.Node
 	rest, folded := &diff.Node{}, 0
+	least := l.smallest * float64(l.changes.Root.Value.Largest)
 	for _, part := range node.Children {
 		switch {
-		case !part.IsKnown() || part.Aside || part.Largest == 0 && part.Change() == 0:
-		case part.Largest > 0 && float64(part.Largest) >= l.smallest*float64(l.changes.Root.Largest) && len(shown) < l.mostParts:
+		case !part.Value.IsKnown() || part.Value.Aside || part.Value.Largest == 0 && part.Value.Change() == 0:
+		case part.Value.Largest > 0 && float64(part.Value.Largest) >= least && len(shown) < l.mostParts:
 			shown = append(shown, part)
 		default:
-			rest.Add(diff.Before, part.Values[diff.Before])
-			rest.Add(diff.After, part.Values[diff.After])
-			rest.Variance, folded = rest.Variance+part.Variance, folded+1
-			rest.Largest = max(rest.Largest, part.Largest)
+			rest.Value.Amounts[diff.Before] += part.Value.Amounts[diff.Before]
+			rest.Value.Amounts[diff.After] += part.Value.Amounts[diff.After]
+			rest.Value.Variance, folded = rest.Value.Variance+part.Value.Variance, folded+1
+			rest.Value.Largest = max(rest.Value.Largest, part.Value.Largest)
 		}
 	}
 	if len(shown) == 0 || folded == 0 {
 		return shown
 	}
 	rest.Name = fmt.Sprintf("(%d more)", folded)
-	if rest.Largest == 0 {
+	if rest.Value.Largest == 0 {
 		rest.Name = fmt.Sprintf("(%d within noise)", folded)
 	}
 	return append(shown, rest)

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/prose"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
@@ -109,7 +110,7 @@ func writeGrid(out *bufio.Writer, t *table.Table) error {
 	columns = slices.DeleteFunc(columns, func(c gridColumn) bool { return c.Extra })
 	switch {
 	case count == 0:
-		_, err := out.WriteString(Empty(t.Name, t.Hint))
+		_, err := out.WriteString(Empty(t.Name, prose.WhyEmpty(t)))
 		return err
 	case t.Name == "summary":
 		writeColumns(out, turnSideways(columns))

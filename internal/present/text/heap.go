@@ -3,11 +3,10 @@ package text
 import (
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/table/heaptable"
+	"github.com/memcensus/memcensus/internal/tree"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -44,7 +43,7 @@ func WriteHeapReport(w io.Writer, a *heaptable.RetainerReport, style Style, reop
 	} else if len(a.Retainers) > 0 {
 		next = "--object " + a.Retainers[0].Accumulation.ID
 	}
-	return writeSections(w, append(sections, notes+dimLines(a.Method, style), heapFooter(a.Warnings, style, reopen, next)))
+	return writeSections(w, append(sections, notes+dimLines(a.Method, style), footer(a.Warnings, style, reopen, next)))
 }
 
 func retainerLines(r heaptable.Retainer, paths *pathWriter) string {
@@ -67,10 +66,7 @@ func retainerLines(r heaptable.Retainer, paths *pathWriter) string {
 func contentLines(via string, shares []heaptable.Share) []linkLine {
 	var lines []linkLine
 	for i, share := range shares {
-		branch := "├─ "
-		if i == len(shares)-1 {
-			branch = "└─ "
-		}
+		branch, _ := Branch("", i == len(shares)-1)
 		lines = append(lines, linkLine{size: units.Bytes(share.Shallow), via: via, comment: branch + heaptable.Several(share.Count, share.Class)})
 		via = ""
 	}
@@ -78,31 +74,6 @@ func contentLines(via string, shares []heaptable.Share) []linkLine {
 }
 
 func countObjects(count int64) string { return units.Plural(int(count), "object") }
-
-func boldLines(text string, style Style) string {
-	return style.Bold(strings.TrimSuffix(Wrap("", text), "\n")) + "\n"
-}
-
-func dimLines(text string, style Style) string {
-	return style.Dim(strings.TrimSuffix(Wrap("", text), "\n")) + "\n"
-}
-
-func heapFooter(warnings []string, style Style, reopen, next string) string {
-	var out strings.Builder
-	for _, warning := range warnings {
-		out.WriteString(Labelled("warning:", style.Warning, warning))
-	}
-	if reopen != "" && next != "" {
-		out.WriteString(style.Dim("next:") + " " + Safe(reopen) + " " + next + "\n")
-	}
-	return out.String()
-}
-
-// writeSections puts an empty line between the sections that are not empty.
-func writeSections(w io.Writer, sections []string) error {
-	_, err := io.WriteString(w, strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n"))
-	return err
-}
 
 // WriteFirstRows writes the start of a table as text, and says so if there is more.
 func WriteFirstRows(w io.Writer, t *table.Table, count int) error {
@@ -125,9 +96,9 @@ func WriteFirstRows(w io.Writer, t *table.Table, count int) error {
 }
 
 // WriteDominatorTree draws a heap's dominator tree, with at most limit parts to a node.
-func WriteDominatorTree(w io.Writer, tree *table.Tree, limit int, style Style) error {
+func WriteDominatorTree(w io.Writer, root *tree.Sum, limit int, style Style) error {
 	const everyDepth = 1 << 10
 	layout := TreeLayout{Style: style, Kind: table.Bytes, Smallest: 0.01, MostParts: limit, KeepsOwnLine: everyDepth}
-	_, err := io.WriteString(w, layout.Draw(tree))
+	_, err := io.WriteString(w, layout.Draw(root))
 	return err
 }

@@ -35,7 +35,7 @@ func WriteHeapGrowth(w io.Writer, g *heaptable.Growth, style Style, reopen strin
 			next = "--object " + holder.ID
 		}
 	}
-	return writeSections(w, append(sections, heapFooter(g.Warnings, style, reopen, next)))
+	return writeSections(w, append(sections, footer(g.Warnings, style, reopen, next)))
 }
 
 func classChanges(g *heaptable.Growth, style Style) string {

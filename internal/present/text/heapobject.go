@@ -35,7 +35,7 @@ func WriteHeapObject(w io.Writer, in *heaptable.Inspection, style Style, reopen 
 		section("Shortest path from a root", paths.draw(in.Path, contents...)),
 		section("Fields", drawLinks(append(fields, linkLines(in.References, in.MoreReferences, "fields")...), style)),
 		section("Referrers", drawLinks(linkLines(in.Referrers, in.MoreReferrers, "referrers"), style)),
-		heapFooter(nil, style, reopen, next),
+		footer(nil, style, reopen, next),
 	})
 }
 

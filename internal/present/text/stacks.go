@@ -1,13 +1,18 @@
 package text
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/calltree"
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/prose"
 	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/tree"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -35,9 +40,12 @@ const (
 	defaultFunctionRows = 30
 	answerStacks        = 5
 	answerCallers       = 4
+	// smallHeap divides the peak, and gives the size below which a heap is left out of the answer.
+	smallHeap = 50
 )
 
-func heapTitle(heap table.Heap, measure table.Measure) string {
+// heapTitle names a heap and what is shown of it. period says when its blocks were allocated, or is empty.
+func heapTitle(heap calltree.Heap, measure calltree.Measure, period string) string {
 	title := heap.Name + " heap"
 	if heap.AtItsPeak {
 		title += " at its peak"
@@ -46,8 +54,8 @@ func heapTitle(heap table.Heap, measure table.Measure) string {
 	if times, known := heap.Reported.Get(); known {
 		title += " " + timesReported[times]
 	}
-	if heap.Period != "" {
-		title += " " + heap.Period
+	if period != "" {
+		title += " " + period
 	}
 	if heap.Interval > 0 {
 		title += ", sampled every " + units.Bytes(heap.Interval)
@@ -60,48 +68,48 @@ func heapTitle(heap table.Heap, measure table.Measure) string {
 
 // WriteStacks writes each heap as a tree or a list of functions. limit bounds the
 // branches of a node or the rows of the list, and 0 picks by size.
-func WriteStacks(w io.Writer, heaps []table.Heap, view StackView, measure table.Measure, limit int, style Style) error {
+func WriteStacks(w io.Writer, heaps []calltree.Heap, view StackView, measure calltree.Measure,
+	period string, limit int, style Style,
+) error {
 	var out strings.Builder
 	if view == Classes {
-		heaps = slices.DeleteFunc(slices.Clone(heaps), func(h table.Heap) bool { return !h.HasClasses() })
+		heaps = slices.DeleteFunc(slices.Clone(heaps), func(h calltree.Heap) bool { return !h.HasClasses() })
 		if len(heaps) == 0 {
-			out.WriteString(Empty("classes", "only a JVM recorded with --heap has them; use another --tree"))
+			out.WriteString(Empty("classes", prose.NoClasses))
 		}
 	}
 	for i, heap := range heaps {
 		if i > 0 {
 			out.WriteString("\n")
 		}
-		layout := TreeLayout{Style: style, Kind: measure.Kind, Sampled: heap.Interval > 0, MostParts: limit, Joint: " › ", KeepsOwnLine: 2}
+		layout := TreeLayout{
+			Style: style, Kind: table.KindOf(measure.IsCount), Title: heapTitle(heap, measure, period),
+			Sampled: heap.Interval > 0, MostParts: limit, Joint: " › ", KeepsOwnLine: 2,
+		}
 		if limit == 0 {
 			layout.Smallest = 0.01
 		}
-		var tree *table.Tree
+		var root *tree.Sum
 		switch view {
 		case TopDown:
-			tree = heap.TopDown(measure)
+			root = heap.TopDown(measure)
 		case Inverted:
-			tree, layout.Joint, layout.KeepsOwnLine = heap.Inverted(measure), " ‹ ", 1
+			root, layout.Joint, layout.KeepsOwnLine = heap.Inverted(measure), " ‹ ", 1
 		case Functions, Classes:
-			out.WriteString(style.Bold(Safe(heapTitle(heap, measure))) + "\n")
-			rows := limit
-			if rows == 0 {
-				rows = defaultFunctionRows
-			}
-			list := heap.Functions
+			out.WriteString(style.Bold(Safe(layout.Title)) + "\n")
+			list := table.Functions
 			if view == Classes {
-				list = heap.Classes
+				list = table.Classes
 			}
-			if err := WriteTable(&out, list(measure).Limit(rows), Plain); err != nil {
+			if err := WriteTable(&out, list(heap, measure).Limit(cmp.Or(limit, defaultFunctionRows)), Plain); err != nil {
 				return err
 			}
 			continue
 		}
-		if heap.Reported.OrZero() > table.Unreported {
+		if heap.Reported.OrZero() > explain.Unreported {
 			layout.KeepsOwnLine++ // for the reporters
 		}
-		tree.Name = heapTitle(heap, measure)
-		out.WriteString(layout.Draw(tree))
+		out.WriteString(layout.Draw(root))
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
@@ -110,28 +118,29 @@ func WriteStacks(w io.Writer, heaps []table.Heap, view StackView, measure table.
 // largestStacks shows where most of a heap was allocated, with the nearest callers.
 // A heap that is small beside the footprint is left out, and so are mappings that
 // are mostly untouched.
-func largestStacks(a *table.Answer, heap table.Heap, style Style) string {
-	measure := table.Measures[0]
-	tree := heap.Inverted(measure)
-	isBesideThePoint := tree.Value < a.Peak.OrZero()/50 || heap.Name == model.MmapHeap && tree.Value > a.Peak.OrZero()
-	if tree.Value <= 0 || isBesideThePoint && heap.Name != a.Heaps[0].Name {
+func largestStacks(a *prose.Narrative, heap calltree.Heap, style Style) string {
+	measure := calltree.LiveBytes
+	root := heap.Inverted(measure)
+	isBesideThePoint := root.Value < a.Peak.OrZero()/smallHeap ||
+		heap.Name == model.MmapHeap && root.Value > a.Peak.OrZero()
+	if root.Value <= 0 || isBesideThePoint && heap.Name != a.Heaps[0].Name {
 		return ""
 	}
-	heap.AtItsPeak = a.At == table.AtPeak && len(a.Dumps) > 1
-	tree.Name = heapTitle(heap, measure)
-	prune(tree, answerCallers)
+	heap.AtItsPeak = a.At == explain.AtPeak && len(a.Dumps) > 1
+	prune(root, answerCallers)
 	layout := TreeLayout{
-		Style: style, Kind: measure.Kind, Sampled: heap.Interval > 0,
+		Style: style, Kind: table.Bytes, Title: heapTitle(heap, measure, ""), Sampled: heap.Interval > 0,
 		Smallest: 0.05, MostParts: answerStacks, Joint: " ‹ ", KeepsOwnLine: 1,
 	}
-	return layout.Draw(tree)
+	return layout.Draw(root)
 }
 
-func prune(tree *table.Tree, depth int) {
+// prune cuts a tree off at a depth.
+func prune(root *tree.Sum, depth int) {
 	if depth == 0 {
-		tree.Children = nil
+		root.Prune()
 	}
-	for _, child := range tree.Children {
+	for _, child := range root.Children {
 		prune(child, depth-1)
 	}
 }

@@ -1,18 +1,22 @@
 package text
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/tree"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// TreeLayout says how a table.Tree is drawn.
+// TreeLayout says how a tree of amounts is drawn.
 type TreeLayout struct {
 	Style Style
 	Kind  table.Kind // of the values
+	// Title, unless empty, replaces the name of the root.
+	Title string
 	// Sampled marks every value with "~".
 	Sampled bool
 	// Parts below this fraction of the root, or beyond MostParts, are folded into one line.
@@ -22,116 +26,135 @@ type TreeLayout struct {
 	Joint string
 	// Silent is a name that says nothing when it is an only child.
 	Silent string
-	// GrowthLevels is how many levels show a notable change since Tree.Before.
+	// GrowthLevels is how many levels show a notable change since Before.
 	GrowthLevels int
+	Before       map[*tree.Sum]int64
 	// KeepsOwnLine is the depth up to which nodes never share a line.
 	KeepsOwnLine int
 	// CoarseFrom, unless 0, is the depth from which on trees as deep as a browser's are
-	// kept short: parts must be four times as large, and crumbs break no shared line.
+	// kept short: parts must be larger, and crumbs break no shared line.
 	CoarseFrom int
 }
 
-// figuresWidth is the room for a value and its percentage.
-const figuresWidth = 18
+const (
+	// figuresWidth is the room for a value and its percentage, and leastNameWidth the least for a name.
+	figuresWidth, leastNameWidth = 18, 30
+	// From CoarseFrom on, parts must be coarseFactor times as large, and a crumb is what crumbPart divides a line into.
+	coarseFactor, crumbPart = 4, 200
+	// A change is notable if it exceeds both leastNotableChange and what notableChangePart divides the root into.
+	leastNotableChange, notableChangePart = 1 << 20, 50
+)
+
+// part is a node that gets a line, and its earlier value.
+type part struct {
+	*tree.Sum
+	before int64
+}
 
 // Draw returns the tree, one node a line.
-func (l TreeLayout) Draw(root *table.Tree) string {
+func (l TreeLayout) Draw(root *tree.Sum) string {
 	var out strings.Builder
-	l.draw(&out, root, root, "", "", 0)
+	l.draw(&out, root, part{root, l.Before[root]}, "", "", 0)
 	return out.String()
 }
 
-func (l TreeLayout) draw(out *strings.Builder, root, node *table.Tree, branch, stem string, depth int) {
-	names := []string{Safe(node.Name)}
+func (l TreeLayout) draw(out *strings.Builder, root *tree.Sum, own part, branch, stem string, depth int) {
 	if l.CoarseFrom > 0 && depth == l.CoarseFrom {
-		l.Smallest *= 4
+		l.Smallest *= coarseFactor
 	}
-	own := node
-	for depth >= l.KeepsOwnLine && l.isOnePart(own, node, depth) {
-		node = node.Children[0]
-		if node.Name != l.Silent {
-			names = append(names, Safe(node.Name))
+	chain, last := own.Chain(func(parent *tree.Sum) bool {
+		return depth >= l.KeepsOwnLine && l.isOnePart(own.Sum, parent, depth)
+	})
+	if depth == 0 {
+		chain[0] = cmp.Or(l.Title, chain[0])
+	}
+	var names []string
+	for i, name := range chain {
+		if i == 0 || name != l.Silent {
+			names = append(names, Safe(name))
 		}
 	}
-	parts := l.fold(root, node)
-
-	room := max(Width-figuresWidth-utf8.RuneCountInString(branch), 30)
-	lines := l.breakLine(names, room)
-	if change := own.Value - own.Before; depth < l.GrowthLevels && isNotable(change, root.Value) {
+	lines := breakLine(names, l.Joint, figuresWidth, branch)
+	if change := own.Value - own.before; depth < l.GrowthLevels && isNotable(change, root.Value) {
 		note := "  " + units.Change(change)
 		if depth == 0 {
 			note += " since the start"
 		}
 		lines[len(lines)-1] += l.Style.Dim(note)
 	}
-	out.WriteString(l.figures(root, own) + l.Style.Dim(branch) + lines[0] + "\n")
+	out.WriteString(l.figures(root, own.Sum) + l.Style.Dim(branch) + lines[0] + "\n")
 	for _, line := range lines[1:] {
 		out.WriteString(strings.Repeat(" ", figuresWidth) + l.Style.Dim(stem) + line + "\n")
 	}
+	parts := l.fold(root, last)
 	for i, part := range parts {
-		if i < len(parts)-1 {
-			l.draw(out, root, part, stem+"├─ ", stem+"│  ", depth+1)
-		} else {
-			l.draw(out, root, part, stem+"└─ ", stem+"   ", depth+1)
-		}
+		branch, below := Branch(stem, i == len(parts)-1)
+		l.draw(out, root, part, branch, below, depth+1)
 	}
 }
 
-// isOnePart reports whether the first part of node makes up the line that own begins.
-func (l TreeLayout) isOnePart(own, node *table.Tree, depth int) bool {
-	if len(node.Children) == 0 {
-		return false
+// Branch returns the lines that lead from a stem to a child, and the stem for that child's children.
+func Branch(stem string, isLast bool) (branch, below string) {
+	if isLast {
+		return stem + "└─ ", stem + "   "
 	}
+	return stem + "├─ ", stem + "│  "
+}
+
+// isOnePart reports whether the first child of node makes up the line that own begins.
+func (l TreeLayout) isOnePart(own, node *tree.Sum, depth int) bool {
 	rest := own.Value - node.Children[0].Value
 	if l.CoarseFrom > 0 && depth >= l.CoarseFrom {
-		return rest >= 0 && rest <= own.Value/200
+		return rest >= 0 && rest <= own.Value/crumbPart
 	}
-	return rest == 0 && len(node.Children) == 1
+	return rest == 0 && node.HasLoneChild()
 }
 
-func isNotable(change, whole int64) bool { return max(change, -change) > max(whole/50, 1<<20) }
+func isNotable(change, whole int64) bool {
+	return max(change, -change) > max(whole/notableChangePart, leastNotableChange)
+}
 
-// breakLine spreads a chain of names over as many lines as it needs.
-func (l TreeLayout) breakLine(names []string, room int) []string {
+// breakLine spreads a chain of names over as many lines as it needs, beside a margin and a branch.
+func breakLine(names []string, joint string, margin int, branch string) []string {
+	room := max(Width-margin-utf8.RuneCountInString(branch), leastNameWidth)
 	lines := []string{Shorten(names[0], room)}
 	for _, name := range names[1:] {
-		if last := &lines[len(lines)-1]; utf8.RuneCountInString(*last+l.Joint+name) <= room {
-			*last += l.Joint + name
+		if last := &lines[len(lines)-1]; utf8.RuneCountInString(*last+joint+name) <= room {
+			*last += joint + name
 		} else {
-			lines = append(lines, Shorten(strings.TrimLeft(l.Joint, " ")+name, room))
+			lines = append(lines, Shorten(strings.TrimLeft(joint, " ")+name, room))
 		}
 	}
 	return lines
 }
 
-// fold returns the parts of a node that are worth a line, and one for the rest.
-func (l TreeLayout) fold(root, node *table.Tree) []*table.Tree {
-	var shown, small []*table.Tree
-	for _, part := range node.Children {
-		switch {
-		case part.Value == 0:
-		case float64(max(part.Value, -part.Value)) >= l.Smallest*float64(root.Value) && (l.MostParts == 0 || len(shown) < l.MostParts):
-			shown = append(shown, part)
+// fold returns the children of a node that are worth a line, and one part for the rest.
+func (l TreeLayout) fold(root, node *tree.Sum) []part {
+	var shown, small []part
+	for _, child := range node.Children {
+		isLarge := float64(max(child.Value, -child.Value)) >= l.Smallest*float64(root.Value)
+		switch own := (part{child, l.Before[child]}); {
+		case child.Value == 0:
+		case isLarge && (l.MostParts == 0 || len(shown) < l.MostParts):
+			shown = append(shown, own)
 		default:
-			small = append(small, part)
+			small = append(small, own)
 		}
 	}
-	switch {
-	case len(shown) == 0:
+	if len(shown) == 0 {
 		return nil
-	case len(small) == 0:
-		return shown
-	case len(small) == 1:
-		return append(shown, small[0])
 	}
-	rest := &table.Tree{Name: fmt.Sprintf("(%d more)", len(small))}
-	for _, part := range small {
-		rest.Add(nil, part.Value, part.Before)
+	if len(small) <= 1 {
+		return append(shown, small...)
+	}
+	rest := part{Sum: &tree.Sum{Name: fmt.Sprintf("(%d more)", len(small))}}
+	for _, own := range small {
+		rest.Value, rest.before = rest.Value+own.Value, rest.before+own.before
 	}
 	return append(shown, rest)
 }
 
-func (l TreeLayout) figures(root, node *table.Tree) string {
+func (l TreeLayout) figures(root, node *tree.Sum) string {
 	value := Cell(l.Kind, node.Value)
 	if l.Sampled {
 		value = "~" + value

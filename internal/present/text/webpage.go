@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/prose"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
@@ -52,11 +53,11 @@ func WriteJSONLine(w io.Writer, value any) error {
 }
 
 // webPage is the section of a report on a dump that measured a page.
-func webPage(a *table.Answer, style Style) string {
-	if a.Book == nil || len(a.Book.Dump.WebPage.Contexts) == 0 {
+func webPage(a *prose.Narrative, style Style) string {
+	if a.Analyzed == nil || len(a.Analyzed.Dump.WebPage.Contexts) == 0 {
 		return ""
 	}
-	return drawPage(a.Recording, &a.Book.Dump.WebPage, style)
+	return drawPage(a.Recording, &a.Analyzed.Dump.WebPage, style)
 }
 
 func pageBytes(page *model.WebPage) (sum int64) {
@@ -130,11 +131,9 @@ func (d *pageDrawing) drawChildren(parent int, stem string) {
 		}
 	}
 	for i := range len(canvases) + len(children) {
-		branch, below := stem+"├─ ", stem+"│  "
-		if parent == 0 {
-			branch, below = "", ""
-		} else if i == len(canvases)+len(children)-1 {
-			branch, below = stem+"└─ ", stem+"   "
+		var branch, below string
+		if parent != 0 {
+			branch, below = Branch(stem, i == len(canvases)+len(children)-1)
 		}
 		if i < len(canvases) {
 			d.line(canvases[i], Cell(table.Bytes, table.Amount(d.Entries[canvases[i]].Bytes)), branch, "(canvas)")

@@ -54,15 +54,15 @@ func (s *screen) View() tea.View {
 
 func (s *screen) title() string {
 	names := []string{s.Title}
-	for _, item := range s.opened {
-		names = append(names, item.Name)
-		if item.Proc != nil {
-			names[len(names)-1] = item.Proc.Label()
+	for _, it := range s.opened {
+		names = append(names, it.Value.label)
+		if it.Value.proc != nil {
+			names[len(names)-1] = it.Value.proc.Label()
 		}
 	}
 	state := ""
 	switch {
-	case s.ended || s.whole != nil && s.current().Processes == 0:
+	case s.ended || s.whole != nil && s.current().Value.processes == 0:
 		state = "ended"
 	case s.paused:
 		state = "paused"
@@ -77,24 +77,24 @@ func pad(words string, width int) string {
 
 func size(amount model.Amount) string { return text.Cell(table.Bytes, table.Amount(amount)) }
 
-func footprint(item *table.Item) string {
+func footprint(it *item) string {
 	switch {
-	case !item.Footprint.IsKnown():
-	case item.Unread > 0:
-		return "≥" + size(item.Footprint)
-	case item.Estimated:
-		return "~" + size(item.Footprint)
+	case !it.Value.footprint.IsKnown():
+	case it.Value.unread > 0:
+		return "≥" + size(it.Value.footprint)
+	case it.Value.estimated:
+		return "~" + size(it.Value.footprint)
 	}
-	return size(item.Footprint)
+	return size(it.Value.footprint)
 }
 
 func (s *screen) totals() string {
-	item := s.current()
-	line := fmt.Sprintf("Footprint %s, peak %s", footprint(item), units.Bytes(s.history.of(item).peak))
-	if item.Proc == nil {
-		line += ", " + units.Plural(item.Processes, "process")
+	it := s.current()
+	line := fmt.Sprintf("Footprint %s, peak %s", footprint(it), units.Bytes(s.history.of(it).peak))
+	if it.Value.proc == nil {
+		line += ", " + units.Plural(it.Value.processes, "process")
 	}
-	if change, known := s.history.change(item).Get(); known {
+	if change, known := s.history.change(it).Get(); known {
 		line += fmt.Sprintf(", %s since %s", units.Change(change), units.Time(s.baselineTime))
 	}
 	return line
@@ -124,27 +124,27 @@ func (s *screen) chart() []string {
 type column struct {
 	name  string
 	order order
-	cell  func(*table.Item) string
+	cell  func(*item) string
 }
 
 // columns returns as many as fit, the most telling first.
 func (s *screen) columns() []column {
 	columns := []column{{"footprint", byFootprint, footprint}}
 	if s.history.hasBaseline {
-		columns = append(columns, column{"change", byChange, func(i *table.Item) string { return text.Cell(table.Change, table.Amount(s.history.change(i))) }})
+		columns = append(columns, column{"change", byChange, func(i *item) string { return text.Cell(table.Change, table.Amount(s.history.change(i))) }})
 	}
-	rss := column{"rss", byRSS, func(i *table.Item) string { return size(i.RSS) }}
-	peak := column{"peak", byPeak, func(i *table.Item) string { return units.Bytes(s.history.of(i).peak) }}
+	rss := column{"rss", byRSS, func(i *item) string { return size(i.Value.rss) }}
+	peak := column{"peak", byPeak, func(i *item) string { return units.Bytes(s.history.of(i).peak) }}
 	switch len(s.opened) {
 	case 0:
-		columns = append(columns, peak, column{"processes", orders, func(i *table.Item) string { return strconv.Itoa(i.Processes) }}, rss)
+		columns = append(columns, peak, column{"processes", orders, func(i *item) string { return strconv.Itoa(i.Value.processes) }}, rss)
 	case 1:
-		columns = append(columns, peak, column{"pid", orders, func(i *table.Item) string { return strconv.Itoa(i.Proc.PID) }}, rss)
+		columns = append(columns, peak, column{"pid", orders, func(i *item) string { return strconv.Itoa(i.Value.proc.PID) }}, rss)
 	default:
 		columns = append(columns, peak)
 	}
-	if s.current().Swap.OrZero() > 0 {
-		columns = append(columns, column{"swap", orders, func(i *table.Item) string { return size(i.Swap) }})
+	if s.current().Value.swap.OrZero() > 0 {
+		columns = append(columns, column{"swap", orders, func(i *item) string { return size(i.Value.swap) }})
 	}
 	return columns[:min(len(columns), max(1, (s.width-leastForName)/figureWidth))]
 }
@@ -163,7 +163,7 @@ func (s *screen) list(rows []row) []string {
 	cursor, height := s.cursor(rows), s.listHeight()
 	first := max(0, min(cursor-height/2, len(rows)-height))
 	for i, r := range rows[first:min(first+height, len(rows))] {
-		drawn := line(r.branch+text.Safe(r.Name), func(c column) string { return c.cell(r.Item) })
+		drawn := line(r.branch+text.Safe(r.Value.label), func(c column) string { return c.cell(r.item) })
 		if first+i == cursor {
 			// Reverse video is no colour, so NO_COLOR keeps it.
 			drawn = "\x1b[7m" + drawn + "\x1b[m"
@@ -184,18 +184,18 @@ func (s *screen) note(rows []row) string {
 		note = fmt.Sprintf("%s for %q; Esc shows all", units.Plural(len(rows), "row"), s.filter)
 	case s.ended:
 		note = "The target has ended; these are its last figures."
-	case current.Proc != nil && s.ledgerError != nil && current.Processes > 0:
+	case current.Value.proc != nil && s.ledgerError != nil && current.Value.processes > 0:
 		note = s.ledgerError.Error()
-	case current.Proc != nil && s.inspecting && len(rows) == 0:
+	case current.Value.proc != nil && s.inspecting && len(rows) == 0:
 		note = "Measuring…"
-	case current.Proc != nil:
-		note = cmp.Or(current.Missing, strings.Join(current.Proc.Args, " "))
+	case current.Value.proc != nil:
+		note = cmp.Or(current.Value.missing, strings.Join(current.Value.proc.Args, " "))
 	case len(rows) > 0 && len(s.opened) == 1:
 		selected := rows[s.cursor(rows)]
-		note = cmp.Or(selected.Missing, strings.Join(selected.Proc.Args, " "))
-	case current.Unread > 0:
-		note = fmt.Sprintf("%s could not be read; root sees all.", units.Plural(current.Unread, "process"))
-	case current.Estimated:
+		note = cmp.Or(selected.Value.missing, strings.Join(selected.Value.proc.Args, " "))
+	case current.Value.unread > 0:
+		note = fmt.Sprintf("%s could not be read; root sees all.", units.Plural(current.Value.unread, "process"))
+	case current.Value.estimated:
 		note = "~ marks an estimate from cheap counters."
 	}
 	return s.Style.Dim(text.Safe(note))

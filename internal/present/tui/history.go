@@ -4,7 +4,6 @@ import (
 	"maps"
 
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/table"
 )
 
 // chartPoints is as many dumps as a wide terminal's chart shows.
@@ -24,29 +23,29 @@ type history struct {
 	hasBaseline bool
 }
 
-func (h *history) note(item *table.Item, seen map[string]bool) {
-	t := h.trails[item.Key]
+func (h *history) note(it *item, seen map[string]bool) {
+	t := h.trails[it.Name]
 	if t == nil {
 		t = &trail{}
-		h.trails[item.Key] = t
-		if h.hasBaseline && item.Processes > 0 {
+		h.trails[it.Name] = t
+		if h.hasBaseline && it.Value.processes > 0 {
 			t.baseline = model.Known(0) // it began since
 		}
 	}
-	bytes := item.Footprint.OrZero()
+	bytes := it.Value.footprint.OrZero()
 	t.recent, t.peak = append(t.recent[max(0, len(t.recent)-chartPoints+1):], bytes), max(t.peak, bytes)
-	seen[item.Key] = true
-	for _, part := range item.Parts {
+	seen[it.Name] = true
+	for _, part := range it.Children {
 		h.note(part, seen)
 	}
 }
 
 // update notes a new overview, and forgets what is neither in it nor open.
-func (h *history) update(whole *table.Item, open []*table.Item) {
+func (h *history) update(whole *item, open []*item) {
 	seen := map[string]bool{}
 	h.note(whole, seen)
 	for _, row := range open {
-		seen[row.Key] = true
+		seen[row.Name] = true
 	}
 	maps.DeleteFunc(h.trails, func(key string, _ *trail) bool { return !seen[key] })
 }
@@ -58,18 +57,18 @@ func (h *history) setBaseline() {
 	}
 }
 
-func (h *history) of(item *table.Item) trail {
-	if t := h.trails[item.Key]; t != nil {
+func (h *history) of(it *item) trail {
+	if t := h.trails[it.Name]; t != nil {
 		return *t
 	}
 	return trail{}
 }
 
 // change is unknown until there is a baseline.
-func (h *history) change(item *table.Item) model.Amount {
-	baseline, known := h.of(item).baseline.Get()
+func (h *history) change(it *item) model.Amount {
+	baseline, known := h.of(it).baseline.Get()
 	if !known {
 		return model.Amount{}
 	}
-	return item.Footprint.Plus(model.Known(-baseline))
+	return it.Value.footprint.Plus(model.Known(-baseline))
 }

@@ -41,13 +41,13 @@ func (s *screen) command(key string) tea.Cmd {
 	steps := map[string]int{"up": -1, "k": -1, "down": 1, "j": 1, "pgup": -s.listHeight(), "pgdown": s.listHeight(), "home": -len(rows), "end": len(rows)}
 	switch key {
 	case "enter", "right", "l":
-		if len(rows) > 0 && s.current().Proc == nil {
-			s.opened, s.filter, s.ledger, s.ledgerError = append(s.opened, rows[s.cursor(rows)].Item), "", nil, nil
+		if len(rows) > 0 && s.current().Value.proc == nil {
+			s.opened, s.filter, s.ledger, s.ledgerError = append(s.opened, rows[s.cursor(rows)].item), "", nil, nil
 			return s.inspect()
 		}
 	case "esc", "left", "h", "backspace":
 		if s.filter == "" && len(s.opened) > 0 {
-			s.selected, s.opened = s.current().Key, s.opened[:len(s.opened)-1]
+			s.selected, s.opened = s.current().Name, s.opened[:len(s.opened)-1]
 		}
 		s.filter = ""
 	case "space":
@@ -64,12 +64,12 @@ func (s *screen) command(key string) tea.Cmd {
 		s.typing = true
 	default:
 		if step, moves := steps[key]; moves && len(rows) > 0 {
-			s.selected = rows[min(max(s.cursor(rows)+step, 0), len(rows)-1)].Key
+			s.selected = rows[min(max(s.cursor(rows)+step, 0), len(rows)-1)].Name
 		}
 	}
 	return nil
 }
 
 func (s *screen) cursor(rows []row) int {
-	return max(0, slices.IndexFunc(rows, func(r row) bool { return r.Key == s.selected }))
+	return max(0, slices.IndexFunc(rows, func(r row) bool { return r.Name == s.selected }))
 }

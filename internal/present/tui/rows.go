@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/present/text"
 )
 
 // order is the column that rows are sorted by.
@@ -24,57 +24,55 @@ const (
 
 // row is an item in its place in the list.
 type row struct {
-	*table.Item
+	*item
 	branch string
 }
 
-func (s *screen) compare(a, b *table.Item) int {
-	figure := func(item *table.Item) int64 {
-		return [...]int64{byFootprint: item.Footprint.OrZero(), byPeak: s.history.of(item).peak,
-			byChange: s.history.change(item).OrZero(), byRSS: item.RSS.OrZero(), byName: 0}[s.order]
+func (s *screen) compare(a, b *item) int {
+	value := func(it *item) int64 {
+		return [...]int64{byFootprint: it.Value.footprint.OrZero(), byPeak: s.history.of(it).peak,
+			byChange: s.history.change(it).OrZero(), byRSS: it.Value.rss.OrZero(), byName: 0}[s.order]
 	}
-	return cmp.Or(cmp.Compare(figure(b), figure(a)), cmp.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)), cmp.Compare(a.Key, b.Key))
+	return cmp.Or(cmp.Compare(value(b), value(a)), cmp.Compare(strings.ToLower(a.Value.label), strings.ToLower(b.Value.label)), cmp.Compare(a.Name, b.Name))
 }
 
-// matches is also true for a program that has a matching process.
-func (s *screen) matches(item *table.Item) bool {
-	return strings.Contains(strings.ToLower(item.Name), strings.ToLower(s.filter)) ||
-		item.Proc != nil && strconv.Itoa(item.Proc.PID) == s.filter || slices.ContainsFunc(item.Parts, s.matches)
+// matches reports whether an item, or one of its processes, passes the filter.
+func (s *screen) matches(it *item) bool {
+	return strings.Contains(strings.ToLower(it.Value.label), strings.ToLower(s.filter)) ||
+		it.Value.proc != nil && strconv.Itoa(it.Value.proc.PID) == s.filter || slices.ContainsFunc(it.Children, s.matches)
 }
 
 // rows lists the parts of the current item. Processes stand under their parents.
 func (s *screen) rows() (rows []row) {
-	items := s.current().Parts
-	if s.current().Proc != nil {
+	items := s.current().Children
+	if s.current().Value.proc != nil {
 		items = s.ledger
 	}
-	items = slices.DeleteFunc(slices.SortedFunc(slices.Values(items), s.compare), func(item *table.Item) bool { return !s.matches(item) })
+	items = slices.DeleteFunc(slices.SortedFunc(slices.Values(items), s.compare), func(it *item) bool { return !s.matches(it) })
 	listed := map[model.ProcessID]bool{}
-	for _, item := range items {
-		if item.Proc != nil {
-			listed[item.Proc.ID] = true
+	for _, it := range items {
+		if it.Value.proc != nil {
+			listed[it.Value.proc.ID] = true
 		}
 	}
-	children := map[model.ProcessID][]*table.Item{}
-	for _, item := range items {
+	children := map[model.ProcessID][]*item{}
+	for _, it := range items {
 		var parent model.ProcessID
-		if item.Proc != nil && listed[item.Proc.Parent] {
-			parent = item.Proc.Parent
+		if it.Value.proc != nil && listed[it.Value.proc.Parent] {
+			parent = it.Value.proc.Parent
 		}
-		children[parent] = append(children[parent], item)
+		children[parent] = append(children[parent], it)
 	}
 	var list func(parent model.ProcessID, stem string)
 	list = func(parent model.ProcessID, stem string) {
-		for i, item := range children[parent] {
-			branch, below := stem+"├─ ", stem+"│  "
-			if parent == 0 {
-				branch, below = "", ""
-			} else if i == len(children[parent])-1 {
-				branch, below = stem+"└─ ", stem+"   "
+		for i, it := range children[parent] {
+			var branch, below string
+			if parent != 0 {
+				branch, below = text.Branch(stem, i == len(children[parent])-1)
 			}
-			rows = append(rows, row{item, branch})
-			if item.Proc != nil {
-				list(item.Proc.ID, below)
+			rows = append(rows, row{it, branch})
+			if it.Value.proc != nil {
+				list(it.Value.proc.ID, below)
 			}
 		}
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/text"
-	"github.com/memcensus/memcensus/internal/table"
 )
 
 // Top is what the view needs of a recorder.
@@ -35,11 +34,11 @@ type screen struct {
 	width, height int
 	history       history
 	latest        measurement
-	whole         *table.Item
+	whole         *item
 	// opened holds the program and then the process that were drilled into, as last seen.
-	opened []*table.Item
+	opened []*item
 	// ledger is that of the opened process, and ledgerError why there is none.
-	ledger      []*table.Item
+	ledger      []*item
 	ledgerError error
 	inspecting  bool
 
@@ -93,23 +92,23 @@ func (s *screen) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 
 func (s *screen) show(next measurement) {
 	first := s.whole == nil
-	s.latest, s.whole = next, table.Overview(next.dump, next.procs)
+	s.latest, s.whole = next, overview(next.dump, next.procs)
 	s.history.update(s.whole, slices.Concat(s.opened, s.ledger))
 	parent := s.whole
 	for depth, opened := range s.opened {
-		now := &table.Item{Key: opened.Key, Name: opened.Name, Proc: opened.Proc} // it has ended
-		if i := slices.IndexFunc(parent.Parts, func(part *table.Item) bool { return part.Key == opened.Key }); i >= 0 {
-			now = parent.Parts[i]
+		now := parent.Find(opened.Name)
+		if now == nil { // it has ended
+			now = &item{Name: opened.Name, Value: itemValues{label: opened.Value.label, proc: opened.Value.proc}}
 		}
 		s.opened[depth], parent = now, now
 	}
-	if first && len(s.whole.Parts) == 1 {
-		s.opened = s.whole.Parts[:1:1]
+	if first && len(s.whole.Children) == 1 {
+		s.opened = s.whole.Children[:1:1]
 	}
 }
 
-// current is the item whose parts are listed.
-func (s *screen) current() *table.Item {
+// current returns the item whose parts are listed.
+func (s *screen) current() *item {
 	if len(s.opened) > 0 {
 		return s.opened[len(s.opened)-1]
 	}
@@ -118,19 +117,19 @@ func (s *screen) current() *table.Item {
 
 func (s *screen) inspect() tea.Cmd {
 	process := s.current()
-	if process.Proc == nil || process.Processes == 0 || s.inspecting {
+	if process.Value.proc == nil || process.Value.processes == 0 || s.inspecting {
 		return nil
 	}
 	s.inspecting = true
 	return func() tea.Msg {
-		dump, err := s.Inspect(process.Proc.PID)
-		return inspection{process.Proc.ID, dump, err}
+		dump, err := s.Inspect(process.Value.proc.PID)
+		return inspection{process.Value.proc.ID, dump, err}
 	}
 }
 
 func (s *screen) showLedger(result inspection) {
 	s.inspecting = false
-	if proc := s.current().Proc; proc == nil || proc.ID != result.proc {
+	if proc := s.current().Value.proc; proc == nil || proc.ID != result.proc {
 		return
 	}
 	s.ledgerError = result.err
@@ -139,8 +138,10 @@ func (s *screen) showLedger(result inspection) {
 	}
 	// A share of shared memory depends on who else holds it, which only the whole dump knows.
 	dump := *result.dump
-	dump.Processes = slices.Concat(dump.Processes, slices.DeleteFunc(slices.Clone(s.latest.dump.Processes), func(p model.ProcessSample) bool { return p.Proc == result.proc }))
-	s.ledger = table.LedgerItems(&dump, result.proc)
+	isInspected := func(p model.ProcessSample) bool { return p.Proc == result.proc }
+	others := slices.DeleteFunc(slices.Clone(s.latest.dump.Processes), isInspected)
+	dump.Processes = slices.Concat(dump.Processes, others)
+	s.ledger = ledgerItems(&dump, result.proc)
 	for _, row := range s.ledger {
 		s.history.note(row, map[string]bool{})
 	}

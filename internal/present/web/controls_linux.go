@@ -9,10 +9,10 @@ import (
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/prose"
 	"github.com/memcensus/memcensus/internal/recorder"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/store/durable"
-	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -79,7 +79,7 @@ func (c recorderControls) WarnOfHeapDump(ctx context.Context, pid int) string {
 	if cost.Kept < leastNotable {
 		return ""
 	}
-	return table.DescribeCost(proc.Label(), cost.Resident, cost.Kept)
+	return prose.DescribeCost(proc.Label(), cost.Resident, cost.Kept)
 }
 
 func (c recorderControls) DumpHeap(ctx context.Context, pid int) (string, error) {
@@ -96,7 +96,7 @@ func (c recorderControls) DumpHeap(ctx context.Context, pid int) (string, error)
 		return "", fmt.Errorf("no heap dump: %w", err)
 	}
 	wrote := fmt.Sprintf("Wrote %s to %s.", units.Bytes(capture.Bytes.OrZero()), filepath.Base(capture.Path))
-	return strings.TrimSpace(wrote + " " + table.DescribeGrowth(capture.Added, capture.Kept)), nil
+	return strings.TrimSpace(wrote + " " + prose.DescribeGrowth(capture.Added, capture.Kept)), nil
 }
 
 // await returns a refusal or a failure as an error.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/heapgraph"
 	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/tree"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -46,14 +47,14 @@ func dominatorsTable(q Query) *table.Table {
 
 // DominatorTree returns the tree for display. Small and repeated objects are summed
 // by class, and a list or a very deep branch ends in a summary of what it holds.
-func (q Query) DominatorTree() *table.Tree {
+func (q Query) DominatorTree() *tree.Sum {
 	const largeDivisor = 100 // an object gets a row of its own from 1/100 of the tree
 	if q.Focus != heapgraph.None {
 		return treeBuilder{q, max(q.Retained(q.Focus)/largeDivisor, 1)}.branch(q.Focus, 0)
 	}
-	tree := &table.Tree{Name: "all objects", Value: q.Total().Bytes}
-	tree.Children = treeBuilder{q, max(tree.Value/largeDivisor, 1)}.parts(q.Outermost(), 0)
-	return tree
+	root := &tree.Sum{Name: "all objects", Value: q.Total().Bytes}
+	root.Children = treeBuilder{q, max(root.Value/largeDivisor, 1)}.parts(q.Outermost(), 0)
+	return root
 }
 
 type treeBuilder struct {
@@ -61,20 +62,20 @@ type treeBuilder struct {
 	large int64
 }
 
-func (m treeBuilder) branch(n heapgraph.NodeID, depth int) *table.Tree {
+func (m treeBuilder) branch(n heapgraph.NodeID, depth int) *tree.Sum {
 	const maxDepth = 9
-	tree := &table.Tree{Name: m.name(n) + " " + m.idText(n), Value: m.Retained(n)}
+	root := &tree.Sum{Name: m.name(n) + " " + m.idText(n), Value: m.Retained(n)}
 	if depth < maxDepth && !m.IsLinked(n) {
-		tree.Children = m.parts(m.Children(n), depth+1)
-		return tree
+		root.Children = m.parts(m.Children(n), depth+1)
+		return root
 	}
 	for _, share := range m.Contents(n) {
-		tree.Children = append(tree.Children, &table.Tree{Name: Several(share.Count, m.Classes[share.Class].Name) + ", in all", Value: share.Bytes})
+		root.Children = append(root.Children, &tree.Sum{Name: Several(share.Count, m.Classes[share.Class].Name) + ", in all", Value: share.Bytes})
 	}
-	return tree
+	return root
 }
 
-func (m treeBuilder) parts(objects iter.Seq[heapgraph.NodeID], depth int) []*table.Tree {
+func (m treeBuilder) parts(objects iter.Seq[heapgraph.NodeID], depth int) []*tree.Sum {
 	const maxPerClass = 3
 	var large []heapgraph.NodeID
 	summed := map[heapgraph.ClassID]heapgraph.Total{}
@@ -89,7 +90,7 @@ func (m treeBuilder) parts(objects iter.Seq[heapgraph.NodeID], depth int) []*tab
 		}
 	}
 
-	var parts []*table.Tree
+	var parts []*tree.Sum
 	shown := map[heapgraph.ClassID]int{}
 	for _, n := range m.Largest(slices.Values(large), 0) {
 		shown[m.ClassOf[n]]++
@@ -100,9 +101,9 @@ func (m treeBuilder) parts(objects iter.Seq[heapgraph.NodeID], depth int) []*tab
 		}
 	}
 	for class, total := range summed {
-		parts = append(parts, &table.Tree{Name: Several(total.Count, m.Classes[class].Name), Value: total.Bytes})
+		parts = append(parts, &tree.Sum{Name: Several(total.Count, m.Classes[class].Name), Value: total.Bytes})
 	}
-	slices.SortFunc(parts, func(a, b *table.Tree) int { return cmp.Or(cmp.Compare(b.Value, a.Value), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(parts, func(a, b *tree.Sum) int { return cmp.Or(cmp.Compare(b.Value, a.Value), cmp.Compare(a.Name, b.Name)) })
 	return parts
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/heapgraph"
 	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/tree"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -16,9 +17,9 @@ type RetainerReport struct {
 	Total   heapgraph.Total
 	Partial bool
 	// Overview divides all bytes by reach, and the strongly reachable among the retainers.
-	Overview *table.Tree
+	Overview *tree.Sum
 	// Division divides all bytes by heap or by native context. It is nil if there is only one.
-	Division  *table.Tree
+	Division  *tree.Sum
 	Retainers []Retainer
 	Findings  []Finding
 	// Notes are smaller facts, and Method says how sizes were found.
@@ -86,16 +87,16 @@ func (q Query) RetainerReport() *RetainerReport {
 		Retainers: q.retainers(cmp.Or(q.Limit, defaultRetainers)), Findings: q.findings(),
 		Division: q.division(), Notes: q.notes(), Warnings: q.Caveats(),
 	}
-	strong := &table.Tree{Name: "strongly reachable", Value: q.TotalWithReach(heapgraph.Strongly).Bytes}
-	rest := &table.Tree{Name: "(all else)", Value: strong.Value}
+	strong := &tree.Sum{Name: "strongly reachable", Value: q.TotalWithReach(heapgraph.Strongly).Bytes}
+	rest := &tree.Sum{Name: "(all else)", Value: strong.Value}
 	for _, retainer := range a.Retainers {
-		strong.Children = append(strong.Children, &table.Tree{Name: retainer.Title(), Value: retainer.Bytes})
+		strong.Children = append(strong.Children, &tree.Sum{Name: retainer.Title(), Value: retainer.Bytes})
 		rest.Value -= retainer.Bytes
 	}
 	if len(strong.Children) > 0 {
 		strong.Children = append(strong.Children, rest)
 	}
-	a.Overview = &table.Tree{Name: "all objects", Value: a.Total.Bytes, Children: []*table.Tree{
+	a.Overview = &tree.Sum{Name: "all objects", Value: a.Total.Bytes, Children: []*tree.Sum{
 		strong,
 		{Name: "only softly reachable", Value: q.TotalWithReach(heapgraph.Softly).Bytes},
 		{Name: "only weakly reachable", Value: q.TotalWithReach(heapgraph.Weakly).Bytes},
@@ -104,25 +105,25 @@ func (q Query) RetainerReport() *RetainerReport {
 	return a
 }
 
-func (q Query) division() *table.Tree {
-	tree := &table.Tree{Name: "by heap", Value: q.Total().Bytes}
+func (q Query) division() *tree.Sum {
+	root := &tree.Sum{Name: "by heap", Value: q.Total().Bytes}
 	for _, space := range q.BySpace(q.Nodes()) {
-		tree.Children = append(tree.Children, &table.Tree{Name: space.Name, Value: space.Bytes})
+		root.Children = append(root.Children, &tree.Sum{Name: space.Name, Value: space.Bytes})
 	}
 	// Contexts are worth a place only where the embedder has named them, as a browser does.
 	if details, ok := q.Details.(heapgraph.ContextDetails); ok && details.HasNamedContexts() {
-		tree.Name = "by native context"
+		root.Name = "by native context"
 		for _, context := range details.Contexts() {
 			if context.Node != heapgraph.None {
 				context.Name += " " + q.idText(context.Node)
 			}
-			tree.Children = append(tree.Children, &table.Tree{Name: context.Name, Value: context.Bytes})
+			root.Children = append(root.Children, &tree.Sum{Name: context.Name, Value: context.Bytes})
 		}
 	}
-	if len(tree.Children) < 2 {
+	if len(root.Children) < 2 {
 		return nil
 	}
-	return tree
+	return root
 }
 
 func (q Query) notes() []string {

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/tree"
 )
 
@@ -76,7 +76,7 @@ func (r request) breakdown(m selection) (*TreeTable, error) {
 }
 
 func (f *file) procsOf(analyzed *ledger.AnalyzedDump) (procs []*model.ProcessInfo) {
-	for _, process := range table.Processes(analyzed) {
+	for _, process := range explain.Processes(analyzed) {
 		procs = append(procs, f.Proc(process.Proc))
 	}
 	return procs

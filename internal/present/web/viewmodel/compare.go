@@ -7,11 +7,10 @@ import (
 
 	"github.com/memcensus/memcensus/internal/analysis/diff"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/table"
 )
 
 // changes compares one table of the command line, and returns the roles that the parameter "process" picks.
-func (r request) changes(panel *Panel, d table.Diff, name string) (*table.Changes, []*diff.Node, error) {
+func (r request) changes(panel *Panel, d diff.Comparison, name string) (*diff.Changes, []*diff.Node, error) {
 	s := processFilter(r.params["process"]).role()
 	var single *model.ProcessInfo
 	for _, proc := range r.Procs {
@@ -44,8 +43,8 @@ func (r request) changes(panel *Panel, d table.Diff, name string) (*table.Change
 	return changes, roles, nil
 }
 
-func (r request) diff(m selection) table.Diff {
-	return table.Diff{Before: r.earlier.query(m.since), After: r.query(m.at)}
+func (r request) diff(m selection) diff.Comparison {
+	return diff.Comparison{Before: r.earlier.query(m.since), After: r.query(m.at)}
 }
 
 func changeColumns(kind Kind, what string) []Column {
@@ -57,18 +56,18 @@ func changeColumns(kind Kind, what string) []Column {
 }
 
 func changeRow(node *diff.Node) *Row {
-	row := &Row{Name: node.Name, Cells: make([]any, 3), Unit: unitOf(node.Unit), weight: node.Largest}
+	row := &Row{Name: node.Name, Cells: make([]any, 3), Unit: unitOf(node.Value.Unit), weight: node.Value.Largest}
 	for _, side := range diff.Sides {
-		if !node.Unknown[side] {
-			row.Cells[side] = node.Values[side]
+		if !node.Value.Unknown[side] {
+			row.Cells[side] = node.Value.Amounts[side]
 		}
 	}
-	if node.IsKnown() {
-		row.Cells[2] = node.Change()
+	if node.Value.IsKnown() {
+		row.Cells[2] = node.Value.Change()
 	} else {
 		row.Why = "One side could not be measured."
 	}
-	if node.Aside {
+	if node.Value.Aside {
 		row.weight = 0
 	}
 	return row
@@ -78,10 +77,10 @@ func changeRow(node *diff.Node) *Row {
 func merged(name string, roles []*diff.Node) *diff.Node {
 	var add func(sum, node *diff.Node, depth int)
 	add = func(sum, node *diff.Node, depth int) {
-		sum.Values = [2]int64{sum.Values[0] + node.Values[0], sum.Values[1] + node.Values[1]}
-		sum.Unit, sum.Aside = node.Unit, node.Aside
+		sum.Value.Amounts = [2]int64{sum.Value.Amounts[0] + node.Value.Amounts[0], sum.Value.Amounts[1] + node.Value.Amounts[1]}
+		sum.Value.Unit, sum.Value.Aside = node.Value.Unit, node.Value.Aside
 		if depth > 0 {
-			sum.Unknown = [2]bool{sum.Unknown[0] || node.Unknown[0], sum.Unknown[1] || node.Unknown[1]}
+			sum.Value.Unknown = [2]bool{sum.Value.Unknown[0] || node.Value.Unknown[0], sum.Value.Unknown[1] || node.Value.Unknown[1]}
 		}
 		for _, child := range node.Children {
 			if depth < maxDepth {
@@ -93,7 +92,7 @@ func merged(name string, roles []*diff.Node) *diff.Node {
 	for _, role := range roles {
 		add(sum, role, 0)
 	}
-	return sum.Rank()
+	return diff.Rank(sum)
 }
 
 func changeRows(parent *diff.Node, mergesLone bool) (rows []*Row) {
@@ -103,7 +102,7 @@ func changeRows(parent *diff.Node, mergesLone bool) (rows []*Row) {
 		if mergesLone {
 			row = mergeLone(row)
 		}
-		if root, _, _ := strings.Cut(node.Name, "/"); parent.Parent == nil && !node.Aside {
+		if root, _, _ := strings.Cut(node.Name, "/"); parent.Parent == nil && !node.Value.Aside {
 			row.Hue = categoryHue(root)
 		}
 		rows = append(rows, row)

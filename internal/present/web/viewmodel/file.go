@@ -6,9 +6,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/present/prose"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -21,10 +22,10 @@ type file struct {
 	revision int
 	*dumpCache
 
-	summary     func() table.Summary
+	summary     func() explain.Summary
 	line        func() []model.Poll
 	events      func() []model.Event
-	explanation func() (*table.Answer, error)
+	explanation func() (*prose.Narrative, error)
 }
 
 // dumpKey identifies a dump. It stays the same while a recording grows, even if a late dump is put before it.
@@ -66,17 +67,19 @@ func (f *file) refresh(source Source) (*file, error) {
 	cached.Load = func(n int) (*model.Dump, error) {
 		return next.dumps.get(next.key(n), cachedDumps, func() (*model.Dump, error) { return recording.Load(n) })
 	}
-	next.summary = sync.OnceValue(func() table.Summary { return table.Summarize(recording) })
-	next.line = sync.OnceValue(func() []model.Poll { return table.Timeline(recording) })
-	next.events = sync.OnceValue(func() []model.Event { return table.Events(recording) })
-	next.explanation = sync.OnceValues(table.Query{Recording: recording, At: table.AtPeak}.Answer)
+	next.summary = sync.OnceValue(func() explain.Summary { return explain.Summarize(recording) })
+	next.line = sync.OnceValue(func() []model.Poll { return explain.Timeline(recording) })
+	next.events = sync.OnceValue(func() []model.Event { return explain.Events(recording) })
+	next.explanation = sync.OnceValues(func() (*prose.Narrative, error) {
+		return prose.Narrate(explain.Query{Recording: recording, At: explain.AtPeak})
+	})
 	return next, nil
 }
 
 func (f *file) key(n int) dumpKey { return dumpKey{n, f.Dumps[n].Time} }
 
-func (f *file) query(n int) table.Query {
-	return table.Query{Recording: f.Recording, At: table.AtDump(n), Books: f.analyzed}
+func (f *file) query(n int) explain.Query {
+	return explain.Query{Recording: f.Recording, At: explain.AtDump(n), Cache: f.analyzed}
 }
 
 func (f *file) analyzed(n int) (*ledger.AnalyzedDump, error) {

@@ -8,8 +8,9 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/present/prose"
 )
 
 func TestTheViewerGivesTheAnswersVerdictOnLeaks(t *testing.T) {
@@ -23,7 +24,7 @@ func TestTheViewerGivesTheAnswersVerdictOnLeaks(t *testing.T) {
 		}
 		recording := record([]model.ProcessInfo{{ID: 1, Name: "shop"}}, dumps, nil)
 		rapid.Check(t, func(t *rapid.T) {
-			answer, err := table.Query{Recording: recording, At: table.AtPeak}.Answer()
+			answer, err := prose.Narrate(explain.Query{Recording: recording, At: explain.AtPeak})
 			notes := ask[*Findings](t, recording, "findings", Params{}).Notes
 			if err != nil || len(notes) != 1 || !strings.HasPrefix(notes[0].Text, verdict) || !slices.Contains(answer.Context, notes[0].Text) {
 				t.Fatalf("want %q in the viewer's %+v, and in the answer's %q (%v)", verdict, notes, answer.Context, err)

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/table"
 )
 
 // mappingMetrics are the columns after PSS and its share. Some count a page in each process that maps it.
@@ -113,7 +113,7 @@ func (r request) mappings(m selection) (*TreeTable, error) {
 	analyzed := &ledger.AnalyzedDump{Dump: dump, Census: footprint.Measure(dump)} // mappings need no ownership
 	s := r.addProcessMenu(&view.Panel, r.procsOf(analyzed))
 	var regions []region
-	for _, process := range table.Processes(analyzed) {
+	for _, process := range explain.Processes(analyzed) {
 		if proc := r.Proc(process.Proc); s.includes(proc) {
 			for i := range process.Maps {
 				regions = append(regions, region{&process.Maps[i], proc})

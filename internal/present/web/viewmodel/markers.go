@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/present/prose"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -46,7 +46,7 @@ func (f *file) markers(w window) []Marker {
 		if event.Time > w.to || event.Time+event.Duration < w.from {
 			continue
 		}
-		if table.DescribeGrowth(event.Added, event.Kept) != "" {
+		if prose.DescribeGrowth(event.Added, event.Kept) != "" {
 			text := fmt.Sprintf("+%s caused by memcensus, and not counted; %s stayed", units.Bytes(event.Added.OrZero()), units.Bytes(event.Kept.OrZero()))
 			markers = append(markers, Marker{Kind: requestedMarker, Time: seconds(event.Time), Duration: seconds(event.Duration), Text: text})
 		}

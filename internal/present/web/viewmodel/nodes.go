@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
 	"github.com/memcensus/memcensus/internal/analysis/ownership"
 	"github.com/memcensus/memcensus/internal/model"
@@ -46,7 +47,7 @@ func (r request) fillNodes(view *TreeTable, analyzed *ledger.AnalyzedDump) {
 		for n := first; n < end; n++ {
 			node, parent, name := &t.graph.Nodes[n], root, t.graph.Nodes[n].Path
 			if node.Parent == ownership.None {
-				t.total += table.EffectiveSize(node).OrZero()
+				t.total += explain.EffectiveSize(node).OrZero()
 				if proc == globalProc {
 					parent, name = t.globals, strings.TrimPrefix(name, model.GlobalRoot+"/")
 					parent.Value = append(parent.Value, n)
@@ -84,7 +85,7 @@ func (t *nodeTable) rows(parent *branch, depth int) (rows []*Row) {
 		for _, n := range b.Value {
 			if node := &t.graph.Nodes[n]; node.Size.IsKnown() {
 				size = model.Known(size.OrZero() + node.Size.OrZero())
-				if own, known := table.EffectiveSize(node).Get(); known {
+				if own, known := explain.EffectiveSize(node).Get(); known {
 					effective = model.Known(effective.OrZero() + own)
 				}
 			}

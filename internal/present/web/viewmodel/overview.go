@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
@@ -129,7 +130,7 @@ var triggerLetters = map[model.Trigger]byte{model.Peak: 'k', model.Explicit: 'e'
 
 func (f *file) outline() *Outline {
 	summary := f.summary()
-	o := &Outline{Name: f.name, Subject: table.Subject(f.Info), Opening: f.defaultDump(), Damage: f.Warnings}
+	o := &Outline{Name: f.name, Subject: explain.Subject(f.Info), Opening: f.defaultDump(), Damage: f.Warnings}
 	var details, triggers []byte
 	for n := range f.Dumps {
 		totals := &f.Dumps[n]
@@ -163,7 +164,7 @@ func (f *file) outline() *Outline {
 	return o
 }
 
-func peakFact(label string, summary table.Summary) Fact {
+func peakFact(label string, summary explain.Summary) Fact {
 	peak := fact(label, kindBytes, table.Amount(summary.Peak))
 	switch {
 	case summary.LowerBound:
@@ -174,7 +175,7 @@ func peakFact(label string, summary table.Summary) Fact {
 	return peak
 }
 
-func comparePeaks(before, after table.Summary) []Fact {
+func comparePeaks(before, after explain.Summary) []Fact {
 	if !before.Peak.IsKnown() || !after.Peak.IsKnown() {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/present/prose"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
@@ -36,7 +37,7 @@ func (r request) plainTable(m selection) (*TreeTable, error) {
 	if name == "" {
 		name = wholeFileTables[0]
 	}
-	t := r.query(m.at).Table(name)
+	t := table.Build(name, r.query(m.at))
 	err := view.fill(t, []string{"path", "kind", "name", "process", "dump", "time"}, func(row *Row, cell func(string) any) {
 		if dump, known := cell("dump").(int64); known && slices.Contains(wholeFileTables, name) {
 			row.Link = linkTo(int(dump))
@@ -85,8 +86,8 @@ func (s *TreeTable) fill(t *table.Table, naming []string, finish func(row *Row, 
 	}
 	if len(s.Rows) == 0 {
 		s.Empty = &EmptyState{Title: "This table is empty here"}
-		if t.Hint != "" {
-			s.Empty.Text = titleOf(t.Hint) + "."
+		if hint := prose.WhyEmpty(t); hint != "" {
+			s.Empty.Text = titleOf(hint) + "."
 		}
 	}
 	return nil

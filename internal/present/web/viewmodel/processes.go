@@ -6,9 +6,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
 	"github.com/memcensus/memcensus/internal/analysis/ownership"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/prose"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
@@ -32,7 +34,7 @@ func subsystemsOf(analyzed *ledger.AnalyzedDump, i int, measured bool) map[strin
 	first, end := analyzed.Graph.Of(analyzed.Dump.Processes[i].Proc)
 	for n := first; n < end; n++ {
 		node := &analyzed.Graph.Nodes[n]
-		if size, known := table.EffectiveSize(node).Get(); known && node.Parent == ownership.None {
+		if size, known := explain.EffectiveSize(node).Get(); known && node.Parent == ownership.None {
 			roots[node.Path] = size
 		}
 	}
@@ -41,7 +43,7 @@ func subsystemsOf(analyzed *ledger.AnalyzedDump, i int, measured bool) map[strin
 
 // processEntry is one process of a dump, with the sizes that the table of processes shows.
 type processEntry struct {
-	table.Process
+	explain.Process
 	proc       *model.ProcessInfo
 	subsystems map[string]int64
 	// size is its footprint, or without that what its allocators report.
@@ -62,7 +64,7 @@ func entriesOf(f *file, analyzed *ledger.AnalyzedDump) []*processEntry {
 	for i := range analyzed.Dump.Processes {
 		places[&analyzed.Dump.Processes[i]] = i
 	}
-	for _, process := range table.Processes(analyzed) {
+	for _, process := range explain.Processes(analyzed) {
 		m := &processEntry{process, f.Proc(process.Proc), subsystemsOf(analyzed, places[process.ProcessSample], analyzed.Census.Total > 0), process.Share.Bytes()}
 		if analyzed.Census.Total == 0 {
 			m.size = model.Amount{}
@@ -279,7 +281,7 @@ func (r request) processes(m selection) (*TreeTable, error) {
 		view.Total = t.row("All "+units.Plural(len(entries), "process"), entries, "")
 	}
 	if analyzed.Census.Total > 0 {
-		context, warnings := r.query(m.at).Remarks(analyzed, m.at)
+		context, warnings := prose.Remarks(r.query(m.at), analyzed, m.at)
 		view.addNotes(true, sentences(warnings)...)
 		view.addNotes(false, context...)
 	}

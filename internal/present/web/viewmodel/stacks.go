@@ -9,6 +9,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/analysis/calltree"
 	"github.com/memcensus/memcensus/internal/analysis/diff"
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/table"
 )
@@ -63,7 +64,7 @@ func packageOf(function calltree.Function) string {
 	return "program"
 }
 
-func (s *stacks) addProfiles(profiles []model.ProcessProfile, measure table.Measure, namesReporters bool) {
+func (s *stacks) addProfiles(profiles []model.ProcessProfile, measure calltree.Measure, namesReporters bool) {
 	ofSeveral := slices.ContainsFunc(profiles, func(p model.ProcessProfile) bool { return p.Proc.Role() != profiles[0].Proc.Role() })
 	var labels []int32
 	for _, profile := range profiles {
@@ -100,10 +101,10 @@ func (s *stacks) addChanges(node *diff.Node, sites []int32, first int) {
 		if child.Name == "" {
 			own = sites
 		}
-		s.sampled = s.sampled || child.Variance > 0
+		s.sampled = s.sampled || child.Value.Variance > 0
 		s.List = append(s.List, calltree.Stack{
 			Sites: slices.Clone(own), First: first, End: len(sites),
-			Before: child.Values[diff.Before], Value: child.Values[diff.After],
+			Before: child.Value.Amounts[diff.Before], Value: child.Value.Amounts[diff.After],
 		})
 	}
 }
@@ -124,9 +125,9 @@ func (r request) stacksAt(m selection) (*stacks, error) {
 			s.Empty = noStacks
 			return s, nil
 		}
-		measure, _ := table.ParseMeasure(cmp.Or(s.addMenu("measure", p["measure"],
+		measure, _ := calltree.ParseMeasure(cmp.Or(s.addMenu("measure", p["measure"],
 			Choice{"", "Live bytes"}, Choice{"live_count", "Live count"}, Choice{"total_bytes", "Total bytes"}, Choice{"total_count", "Total count"}), "live_bytes"))
-		s.kind = kindOf(measure.Kind)
+		s.kind = kindOf(table.KindOf(measure.IsCount))
 		fill := r.fillStacks
 		if m.compares {
 			fill = r.fillStackChanges
@@ -149,23 +150,23 @@ func (r request) addHeapMenu(s *stacks, names []string) string {
 	return s.heap
 }
 
-func (r request) fillStacks(s *stacks, m selection, measure table.Measure) error {
+func (r request) fillStacks(s *stacks, m selection, measure calltree.Measure) error {
 	filter, what := hasStacks, "stacks"
 	var reported model.Amount
 	if r.has(hasChecked) {
 		if times := s.addMenu("reported", r.params["reported"], Choice{"", "All blocks"},
 			Choice{"0", "Dark matter: unreported"}, Choice{"1", "Reported once"}, Choice{"2", "Reported twice"}); times != "" {
-			reported, _ = table.ParseReported(times)
+			reported, _ = explain.ParseReported(times)
 			filter, what = hasChecked, "checked blocks"
 		}
 	}
-	query := table.Query{Recording: r.Recording, At: table.AtLast, Reported: reported}
+	query := explain.Query{Recording: r.Recording, At: explain.AtLast, Reported: reported}
 	// The last dump also has the final stacks of the processes that have ended.
 	if isEnd := m.at == len(r.Dumps)-1 && r.has(hasFinals) || !r.has(hasStacks); isEnd && !reported.IsKnown() {
 		s.addNotes(false, "A process that has ended shows what it held at its end.")
 	} else {
 		m, _ = r.snapSelection(&s.Panel, m, filter, what)
-		query.At = table.AtDump(m.at)
+		query.At = explain.AtDump(m.at)
 	}
 	r.noteHeapPeak(s, m.at)
 	profiles, err := query.AllProfiles()
@@ -180,7 +181,7 @@ func (r request) fillStacks(s *stacks, m selection, measure table.Measure) error
 		}
 	}
 	chosen := r.addProcessMenu(&s.Panel, procs)
-	heaps := table.Heaps(slices.DeleteFunc(profiles, func(p model.ProcessProfile) bool { return !chosen.includes(p.Proc) }), table.Measures[0])
+	heaps := calltree.Heaps(slices.DeleteFunc(profiles, func(p model.ProcessProfile) bool { return !chosen.includes(p.Proc) }), calltree.LiveBytes)
 	var names []string
 	for _, heap := range heaps {
 		names = append(names, heap.Name)
@@ -212,12 +213,12 @@ func (r request) noteHeapPeak(s *stacks, shown int) {
 	}
 }
 
-func (r request) fillStackChanges(s *stacks, m selection, measure table.Measure) error {
+func (r request) fillStackChanges(s *stacks, m selection, measure calltree.Measure) error {
 	m, found := r.snapSelection(&s.Panel, m, hasStacks, "stacks")
 	d := r.diff(m)
 	d.Value = measure.Name
 	if !found {
-		d.Before.At, d.After.At = table.AtLast, table.AtLast
+		d.Before.At, d.After.At = explain.AtLast, explain.AtLast
 	}
 	changes, roles, err := r.changes(&s.Panel, d, "stacks")
 	if err != nil || !changes.IsComparable() {

@@ -12,9 +12,10 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/memcensus/memcensus/internal/analysis/calltree"
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/tree"
 )
 
 // TestMain makes the properties repeatable. -rapid.seed=0 tries fresh cases.
@@ -104,7 +105,7 @@ func boxes(flame *Flame) map[string]int64 {
 	return values
 }
 
-func branches(tree *table.Tree, path string, into map[string]int64) map[string]int64 {
+func branches(tree *tree.Sum, path string, into map[string]int64) map[string]int64 {
 	for _, child := range tree.Children {
 		into[path+child.Name] = child.Value
 		branches(child, path+child.Name+" ", into)
@@ -129,8 +130,8 @@ func TestFlameGraphsAreTheCommandLinesTrees(t *testing.T) {
 		process := sized(1, 1<<20)
 		process.Profiles = []model.Profile{profile}
 		recording := record([]model.ProcessInfo{{ID: 1}}, []*model.Dump{{Processes: []model.ProcessSample{process}}}, nil)
-		heap := table.Heap{Profiles: []model.ProcessProfile{{Proc: recording.Proc(1), Profile: profile}}}
-		for shape, tree := range map[string]*table.Tree{"": heap.TopDown(table.Measures[0]).Children[0], "inverted": heap.Inverted(table.Measures[0])} {
+		heap := calltree.Heap{Profiles: []model.ProcessProfile{{Proc: recording.Proc(1), Profile: profile}}}
+		for shape, tree := range map[string]*tree.Sum{"": heap.TopDown(calltree.LiveBytes).Children[0], "inverted": heap.Inverted(calltree.LiveBytes)} {
 			flame := ask[*Flame](t, recording, "flame", Params{"shape": shape, "search": "B"})
 			if got, want := boxes(flame), branches(tree, "", map[string]int64{}); !maps.Equal(got, want) || flame.Matched.Value != throughB {
 				t.Fatalf("%q: got %v with %v matched, want %v with %d", shape, got, flame.Matched.Value, want, throughB)

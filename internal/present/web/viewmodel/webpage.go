@@ -49,7 +49,7 @@ func (r request) webPage(m selection) (*TreeTable, error) {
 		sum := &diff.Node{Name: page.Name}
 		addFrames(sum, before, diff.Before)
 		addFrames(sum, page, diff.After)
-		view.Columns, view.Total, view.Rows = changeColumns(kindBytes, "Its memory with all that it holds"), changeRow(sum), changeRows(sum.Rank(), false)
+		view.Columns, view.Total, view.Rows = changeColumns(kindBytes, "Its memory with all that it holds"), changeRow(sum), changeRows(diff.Rank(sum), false)
 		walk(view.Rows, func(row *Row) { row.Open, row.Hue = true, "" })
 		return view, nil
 	}
@@ -72,8 +72,8 @@ func (r request) webPage(m selection) (*TreeTable, error) {
 
 // addFrames matches frames by their address and their place in the tree.
 func addFrames(node *diff.Node, row *Row, side diff.Side) {
-	node.Values[side] += row.weight
-	node.Unknown[side] = node.Unknown[side] || row.Cells[frameTotal] == nil
+	node.Value.Amounts[side] += row.weight
+	node.Value.Unknown[side] = node.Value.Unknown[side] || row.Cells[frameTotal] == nil
 	for _, child := range row.Children {
 		addFrames(node.Child(child.Name), child, side)
 	}

@@ -1,0 +1,183 @@
+package budget
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/analysis/explain"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+// point is one measurement of what a budget covers.
+type point struct {
+	dump  int // -1 for a poll
+	time  time.Duration
+	bytes int64
+}
+
+// doubt is something missing, and the most that the figure could be because of it.
+type doubt struct {
+	ceiling int64
+	text    string
+}
+
+const unbounded = math.MaxInt64
+
+// series is what one budget covers, over time.
+type series struct {
+	// lines has the sum under 0, or else a line for each process.
+	lines map[model.ProcessID][]point
+	// polled is the footprint's peak, which may lie between two dumps.
+	polled point
+	// spike, unless nil, is how polled is known.
+	spike *model.Spike
+	doubt doubt
+	// absence says why there is nothing to judge.
+	absence string
+}
+
+func (s *series) add(proc model.ProcessID, p point) {
+	if s.lines == nil {
+		s.lines = map[model.ProcessID][]point{}
+	}
+	s.lines[proc] = append(s.lines[proc], p)
+}
+
+func (s *series) suspect(ceiling int64, text string) {
+	if text != "" && ceiling > s.doubt.ceiling {
+		s.doubt = doubt{ceiling, text}
+	}
+}
+
+// gap says what is missing that could take the figure above a limit.
+func (s *series) gap(limit int64) string {
+	if s.doubt.ceiling > limit {
+		return s.doubt.text
+	}
+	return ""
+}
+
+func highest(points []point) point {
+	return slices.MaxFunc(points, func(a, b point) int { return cmp.Compare(a.bytes, b.bytes) })
+}
+
+func (s *series) peak() point {
+	var candidates []point
+	if s.polled.dump < 0 {
+		candidates = append(candidates, s.polled)
+	}
+	for _, proc := range slices.Sorted(maps.Keys(s.lines)) {
+		candidates = append(candidates, highest(s.lines[proc]))
+	}
+	return highest(candidates)
+}
+
+func (s *series) highestInDumps() (bytes int64) {
+	for _, line := range s.lines {
+		bytes = max(bytes, highest(line).bytes)
+	}
+	return bytes
+}
+
+// window is the stretch over which growth is measured. An end that is a span of
+// time stands for the highest figure in it.
+type window struct {
+	from, to         time.Duration
+	fromSpan, toSpan time.Duration
+}
+
+// findWindow leaves a launched command a tenth of its time to start, and another
+// to wind down, unless the moments were given.
+func (j *judge) findWindow() error {
+	dumps := j.recording.Dumps
+	if len(dumps) == 0 {
+		return nil
+	}
+	w := window{from: dumps[0].Time, to: dumps[len(dumps)-1].Time}
+	if len(j.recording.Info.Command) > 0 {
+		w.fromSpan, w.toSpan = (w.to-w.from)/10, (w.to-w.from)/10
+	}
+	set := func(at explain.At, moment, span *time.Duration) error {
+		if at == "" {
+			return nil
+		}
+		query := explain.Query{Recording: j.recording, At: at}
+		n, found := query.Dump()
+		if found {
+			*moment, *span = dumps[n].Time, 0
+		}
+		return query.Check()
+	}
+	err := errors.Join(set(j.From, &w.from, &w.fromSpan), set(j.To, &w.to, &w.toSpan))
+	j.window = w
+	if err == nil && w.from > w.to {
+		return fmt.Errorf("--from, at %s, comes after --to, at %s; swap them", units.Time(w.from), units.Time(w.to))
+	}
+	return err
+}
+
+// largestGrowth returns the two ends of the line that grew most.
+func (s *series) largestGrowth(w window) (start, end point, found bool) {
+	for _, proc := range slices.Sorted(maps.Keys(s.lines)) {
+		line := slices.DeleteFunc(slices.Clone(s.lines[proc]), func(p point) bool { return p.time < w.from || p.time > w.to })
+		if len(line) < 2 {
+			continue
+		}
+		head, tail := 1, len(line)-1
+		for head < tail && line[head].time <= line[0].time+w.fromSpan {
+			head++
+		}
+		for tail > head && line[tail-1].time >= line[len(line)-1].time-w.toSpan {
+			tail--
+		}
+		if first, last := highest(line[:head]), highest(line[tail:]); !found || last.bytes-first.bytes > end.bytes-start.bytes {
+			start, end, found = first, last, true
+		}
+	}
+	return start, end, found
+}
+
+// damage says what a recording lacks as a whole.
+func damage(recording *model.Recording) string {
+	if len(recording.Warnings) > 0 {
+		return recording.Warnings[0]
+	}
+	return ""
+}
+
+// footprintSeries needs only the file's index.
+func footprintSeries(recording *model.Recording) *series {
+	summary := explain.Summarize(recording)
+	s := &series{polled: point{-1, summary.PeakTime, summary.Peak.OrZero()}}
+	if !summary.Peak.IsKnown() {
+		s.absence = "the file holds no footprint"
+		if len(recording.Info.Command) > 0 {
+			s.absence = "the command ended before it could be measured; add --every-process"
+		}
+	}
+	for n, totals := range recording.Dumps {
+		if totals.Footprint > 0 && !totals.Partial {
+			s.add(0, point{n, totals.Time, totals.Footprint})
+		}
+	}
+	if summary.Spike != nil {
+		s.spike = new(explain.Culprit(recording, *summary.Spike))
+	}
+	if possible := explain.HighestPossible(recording); possible.Bytes > 0 {
+		s.suspect(possible.Bytes, explain.DescribeSpike(recording, explain.Culprit(recording, possible)))
+	}
+	if summary.Unread {
+		s.suspect(unbounded, "some memory could not be read, so the footprint is a lower bound (`memcensus report` names it; root may see more)")
+	}
+	if recording.End != nil {
+		largest := recording.End.LargestRSS.OrZero()
+		s.suspect(largest, fmt.Sprintf("one process reached an RSS of %s unseen; record with --every-process", units.Bytes(largest)))
+	}
+	return s
+}

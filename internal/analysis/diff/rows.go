@@ -1,0 +1,244 @@
+package diff
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/analysis/explain"
+	"github.com/memcensus/memcensus/internal/analysis/ledger"
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// metricOf returns the metric that was asked for, and notes whether it is a count.
+func metricOf[T any](c *Changes, metrics explain.Metrics[T]) (explain.Metric[T], error) {
+	if i := metrics.Index(c.asked.Value); i >= 0 {
+		c.IsCount = metrics[i].IsCount
+		return metrics[i], nil
+	}
+	var names []string
+	for _, metric := range metrics {
+		names = append(names, metric.Name)
+	}
+	return explain.Metric[T]{}, fmt.Errorf("the table %s has no figure %q; give --value one of %s",
+		c.Name, c.asked.Value, strings.Join(names, ", "))
+}
+
+// eachDump visits the dump of each side. Only one is in memory at a time.
+func (c *Changes) eachDump(visit func(Side, explain.Query, *ledger.AnalyzedDump)) error {
+	for _, side := range Sides {
+		q := c.asked.side(side)
+		analyzed, err := q.Analyze(c.dump(side))
+		if err != nil {
+			return err
+		}
+		visit(side, q, analyzed)
+	}
+	return nil
+}
+
+// eachProcess visits the selected processes of both sides, each with the node of its role.
+func (c *Changes) eachProcess(visit func(Side, explain.Process, *Node)) error {
+	return c.eachDump(func(side Side, q explain.Query, analyzed *ledger.AnalyzedDump) {
+		for _, process := range q.SelectedProcesses(analyzed) {
+			visit(side, process, c.count(side, process))
+		}
+	})
+}
+
+// count adds a process to the number of its role, and returns the role's node.
+func (c *Changes) count(side Side, process explain.Process) *Node {
+	role := c.roleNode(side, process.Proc)
+	counts := c.Counts[role.Name]
+	counts[side]++
+	c.Counts[role.Name] = counts
+	return role
+}
+
+// noteGaps warns of what a process lacks. One that was not read makes its role unknown,
+// since it would otherwise show as having lost or gained all its memory.
+func (c *Changes) noteGaps(side Side, process explain.Process, role *Node, isRead bool) {
+	if gaps := process.Gaps(); !isRead && !process.Gone {
+		role.Value.Unknown[side] = true
+		c.warn("%s is left out, because it has no %s %s: %s",
+			role.Name, c.Name, side, cmp.Or(strings.Join(gaps, "; "), "the file lacks them"))
+	} else if len(gaps) > 0 && c.Name != Maps {
+		c.warn("%s may lack rows %s: %s", role.Name, side, gaps[0])
+	}
+}
+
+func (c *Changes) fillProcesses() error {
+	metric, err := metricOf(c, explain.ProcessMetrics)
+	if err != nil {
+		return err
+	}
+	return c.eachProcess(func(side Side, process explain.Process, role *Node) {
+		amount, known := metric.Of(process).Get()
+		add(role, side, amount)
+		if !known {
+			role.Value.Unknown[side] = true
+			c.warn("%s has no %s %s: %s",
+				role.Name, metric.Name, side, cmp.Or(strings.Join(process.Gaps(), "; "), "that dump does not hold it"))
+		}
+	})
+}
+
+func (c *Changes) fillMaps() error {
+	metric, err := metricOf(c, explain.MappingMetrics)
+	if err != nil {
+		return err
+	}
+	matched := cachedPaths()
+	err = c.eachProcess(func(side Side, process explain.Process, role *Node) {
+		c.noteGaps(side, process, role, len(process.Maps) > 0 || process.Borrows != 0)
+		for i := range process.Maps {
+			mapping := &process.Maps[i]
+			category := strings.Join(matched(mapping.Category), "/")
+			add(role.At(category, mappingName(mapping.Path)), side, metric.Of(mapping).OrZero())
+		}
+	})
+	for _, role := range c.Root.Children {
+		if !role.Value.IsKnown() {
+			role.Prune()
+			for _, side := range Sides {
+				add(role, side, -role.Value.Amounts[side])
+			}
+		}
+	}
+	return err
+}
+
+// The rows that stand for those which two dumps do not divide alike.
+const (
+	privateMemory     = "(private memory)"
+	mallocOrAnonymous = "(malloc and anonymous)"
+)
+
+func (c *Changes) fillLedger() error {
+	metric, err := metricOf(c, explain.LedgerMetrics)
+	if err != nil {
+		return err
+	}
+	type entry struct {
+		side   Side
+		role   *Node
+		path   []string
+		amount int64
+	}
+	var entries []entry
+	matched := cachedPaths()
+	// walked has the roles whose malloc heap is divided into live and free.
+	walked := [2]map[*Node]bool{{}, {}}
+	err = c.eachProcess(func(side Side, process explain.Process, role *Node) {
+		c.noteGaps(side, process, role, process.Share.Known)
+		for _, row := range process.Rows() {
+			entries = append(entries, entry{side, role, matched(row.Path), metric.Of(row).OrZero()})
+			if model.Under(row.Path, model.MallocLive) {
+				walked[side][role] = true
+			}
+		}
+	})
+	detailDiffers := c.detail(Before) != c.detail(After)
+	if detailDiffers {
+		c.warn("a %s and a %s dump name private memory differently, so it is compared as a whole; "+
+			"pick two of one detail from --table dumps", c.detail(Before), c.detail(After))
+	}
+	for _, e := range entries {
+		counts, root := c.Counts[e.role.Name], e.path[0]
+		switch {
+		case !e.role.Value.IsKnown():
+			continue
+		case counts[Before] == 0 || counts[After] == 0 || root == model.CategoryPageTables:
+		case detailDiffers && root == model.CategoryShared:
+			e.path = e.path[:min(len(e.path), 2)]
+		case detailDiffers:
+			e.path = []string{privateMemory}
+		case walked[Before][e.role] != walked[After][e.role] &&
+			(root == model.CategoryMalloc || root == model.CategoryAnonymous):
+			e.path = []string{mallocOrAnonymous}
+		}
+		add(e.role.At(e.path...), e.side, e.amount)
+	}
+	for _, node := range slices.Collect(c.Root.All()) {
+		closeParent(node, ledger.Unattributed)
+	}
+	return err
+}
+
+// closeParent adds a child for what a node holds beyond its children. That happens
+// where it is a leaf on one side only.
+func closeParent(node *Node, name string) {
+	rest := node.Value.Amounts
+	for _, child := range node.Children {
+		rest = [2]int64{rest[Before] - child.Value.Amounts[Before], rest[After] - child.Value.Amounts[After]}
+	}
+	if len(node.Children) > 0 && rest != [2]int64{} {
+		part := &node.Child(name).Value
+		part.Amounts = [2]int64{part.Amounts[Before] + rest[Before], part.Amounts[After] + rest[After]}
+		part.Unit, part.Aside = node.Value.Unit, node.Value.Aside
+	}
+}
+
+// fakeChild is about:memory's name for the child that closeParent adds.
+const fakeChild = "(fake child)"
+
+func (c *Changes) fillNodes() error {
+	metric, err := metricOf(c, explain.NodeMetrics)
+	if err != nil {
+		return err
+	}
+	// sums has the nodes of plain trees, in which a parent is the sum of its children.
+	sums, unitOf, matched := map[*Node]bool{}, map[*Node]string{}, cachedPaths()
+	var unitWarnings []string
+	err = c.eachDump(func(side Side, q explain.Query, analyzed *ledger.AnalyzedDump) {
+		for _, process := range q.SelectedProcesses(analyzed) {
+			c.noteGaps(side, process, c.count(side, process), true)
+		}
+		for i := range analyzed.Graph.Nodes {
+			own := &analyzed.Graph.Nodes[i]
+			proc := q.ProcOf(own)
+			if !q.Selects(proc) {
+				continue
+			}
+			role, effective := c.roleNode(side, own.Proc), explain.EffectiveSize(own)
+			var node *Node
+			if own.Kind != "" || own.Size.IsKnown() && own.View || model.Under(own.Path, "explicit") {
+				node = role.At(strings.Split(FirefoxPath(own.Path, own.Leaf), "/")...)
+				sums[node], node.Value.Aside = true, !effective.IsKnown()
+			} else {
+				node = role.At(matched(own.Path)...)
+				// A global node repeats what its owners report.
+				node.Value.Aside = proc.PID == 0 && model.Under(own.Path, model.GlobalRoot)
+				role.Value.Aside = node.Value.Aside
+			}
+			unit := cmp.Or(own.Unit, model.UnitBytes)
+			if earlier, seen := unitOf[node]; seen && earlier != unit {
+				node.Value.Unknown[Before] = true
+				unitWarnings = append(unitWarnings,
+					fmt.Sprintf("%s is in %s before and in %s after, so it is left out", own.Path, earlier, unit))
+			}
+			unitOf[node] = unit
+			if unit != model.UnitBytes {
+				node.Value.Unit = unit
+			}
+			node.Value.Amounts[side] += metric.Of(own).OrZero()
+			if node.Parent == role {
+				add(role, side, effective.OrZero())
+			}
+		}
+	})
+	if c.detail(Before) != c.detail(After) {
+		c.warn("a %s and a %s dump are compared; the deeper nodes of the one show as new or gone",
+			c.detail(Before), c.detail(After))
+	}
+	for _, warning := range unitWarnings {
+		c.warn("%s", warning)
+	}
+	for _, node := range slices.Collect(c.Root.All()) {
+		if sums[node] {
+			closeParent(node, fakeChild)
+		}
+	}
+	return err
+}

@@ -1,0 +1,137 @@
+package explain
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/memcensus/memcensus/internal/analysis/calltree"
+	"github.com/memcensus/memcensus/internal/analysis/findings"
+	"github.com/memcensus/memcensus/internal/analysis/ledger"
+	"github.com/memcensus/memcensus/internal/analysis/ownership"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/tree"
+)
+
+// Explanation holds the values of the default report: the peak, the breakdown of one dump, the heaps and the findings.
+type Explanation struct {
+	Query
+	Summary
+	findings.Review
+	// Analyzed is the dump that is broken down, and Number its number. It is nil if no
+	// dump has the kernel's counters.
+	Analyzed *ledger.AnalyzedDump
+	Number   int
+	// ByProcess and ByKind both sum to the dump's footprint.
+	ByProcess, ByKind *tree.Sum
+	// Before has the values of both trees in the first dump. It is nil if that is not compared.
+	Before map[*tree.Sum]int64
+	// RowsComparable is false if the two dumps name their rows differently, so that
+	// only processes and totals can be compared.
+	RowsComparable bool
+	// FirstExclusive is from the first dump, which is the one that usually measures it.
+	FirstExclusive Exclusive
+	Heaps          []calltree.Heap
+	// DarkMatter is nil unless providers named their blocks.
+	DarkMatter *DarkMatter
+}
+
+// Exclusive is the part of a dump's footprint that no process outside the target maps.
+type Exclusive struct {
+	Bytes     model.Amount
+	Footprint int64
+	// IsFloor is true if pages that the target's processes share with each other are left out.
+	IsFloor bool
+}
+
+// ExclusiveOf returns the exclusive part of a dump.
+func ExclusiveOf(analyzed *ledger.AnalyzedDump) Exclusive {
+	return Exclusive{analyzed.Census.Exclusive, analyzed.Census.Total, analyzed.Dump.ExclusiveIsFloor}
+}
+
+// Explain works out the default report.
+func (q Query) Explain() (*Explanation, error) {
+	review, err := findings.Examine(q.Recording)
+	if err != nil {
+		return nil, err
+	}
+	e := &Explanation{Query: q, Summary: Summarize(q.Recording), Review: *review}
+	e.Heaps, err = q.heapsAtTheirPeaks()
+	if err != nil {
+		return nil, err
+	}
+	e.DarkMatter, err = q.DarkMatter()
+	if n, found := q.dumpToExplain(); found && err == nil {
+		err = e.breakDown(n)
+	}
+	return e, err
+}
+
+// breakDown fills the trees from dump n.
+func (e *Explanation) breakDown(n int) error {
+	now, err := e.Analyze(n)
+	if err != nil {
+		return err
+	}
+	e.Analyzed, e.Number = now, n
+	e.ByProcess, e.ByKind = &tree.Sum{Name: "by process"}, &tree.Sum{Name: "by kind"}
+	var procs []*model.ProcessInfo
+	for _, process := range e.SelectedProcesses(now) {
+		procs = append(procs, e.Proc(process.Proc))
+	}
+	labels := calltree.GroupLabels(procs, e.groupKey)
+	e.addLedgers(now, labels, tree.Add)
+
+	// A launched command starts from nothing, so there growth says nothing new.
+	earliest := slices.IndexFunc(e.Dumps, func(t model.Totals) bool { return !t.Partial })
+	if earliest >= 0 && earliest < n && len(e.Info.Command) == 0 {
+		first, err := e.Analyze(earliest)
+		if err != nil {
+			return err
+		}
+		e.Before, e.FirstExclusive = map[*tree.Sum]int64{}, ExclusiveOf(first)
+		e.addLedgers(first, labels, func(leaf *tree.Sum, bytes int64) {
+			for node := range leaf.Up() {
+				e.Before[node] += bytes
+			}
+		})
+		e.RowsComparable = first.Dump.Detail == now.Dump.Detail && dividesMalloc(first) == dividesMalloc(now)
+	}
+	for _, process := range e.ByProcess.Children {
+		rollUp(process, e.Before, e.ByProcess.Value/notablePart)
+	}
+	tree.SortBySize(e.ByProcess)
+	tree.SortBySize(e.ByKind)
+	return nil
+}
+
+// dividesMalloc reports whether a dump tells malloc's live blocks from its free ones.
+func dividesMalloc(analyzed *ledger.AnalyzedDump) bool {
+	return slices.ContainsFunc(analyzed.Graph.Nodes, func(n ownership.Node) bool { return n.Path == model.MallocLive })
+}
+
+// groupKey returns a key that is the same for processes that share a line. A server and
+// the workers that it forks have one name, but different keys.
+func (q Query) groupKey(proc *model.ProcessInfo) string {
+	if len(proc.Labels) > 0 {
+		return proc.Role() + "\x00" + proc.Labels[0]
+	}
+	if parent := q.Procs[proc.Parent]; parent != nil && parent.Role() == proc.Role() {
+		return proc.Role() + "\x00child"
+	}
+	return proc.Role()
+}
+
+// addLedgers calls add with each row of a dump, once for each tree. A process that has no label counts in the root.
+func (e *Explanation) addLedgers(analyzed *ledger.AnalyzedDump, labels map[string]string, add func(*tree.Sum, int64)) {
+	for _, process := range e.SelectedProcesses(analyzed) {
+		label, hasLabel := labels[e.groupKey(e.Proc(process.Proc))]
+		for _, row := range process.Rows() {
+			add(e.ByKind.At(strings.Split(row.Path, "/")...), row.Bytes)
+			node := e.ByProcess
+			if hasLabel {
+				node = node.At(label, strings.TrimSuffix(row.Path, "/"+ledger.Unattributed))
+			}
+			add(node, row.Bytes)
+		}
+	}
+}

@@ -1,0 +1,103 @@
+package prose
+
+import (
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/analysis/explain"
+	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/units"
+)
+
+// The peak is doubted if a process had an RSS that is unseenRSSMargin above it, or if a possible spike is
+// possibleMargin and a part, which possiblePart divides the peak into, above it.
+const (
+	unseenRSSMargin = 16 << 20
+	possibleMargin  = 8 << 20
+	possiblePart    = 4
+)
+
+func (n *Narrative) warnOfDump() {
+	dump := n.Analyzed.Dump
+	var unsized []string
+	for _, object := range dump.Objects {
+		if object.Counted && !object.Size.IsKnown() && !slices.Contains(unsized, object.Category()) {
+			unsized = append(unsized, object.Category())
+		}
+	}
+	switch {
+	case len(unsized) > 0 && !n.Info.Privileged:
+		n.warn("only the mapped part of %s is counted; run as root to see all of it", explain.ListSome(unsized))
+	case len(unsized) > 0:
+		n.warn("only the mapped part of %s is counted; its size needs CAP_SYS_ADMIN", explain.ListSome(unsized))
+	}
+	for i, share := range n.Analyzed.Census.Shares {
+		if share.OtherShared > footprint.RoundingSlack && !share.Estimated {
+			n.warn("%s maps shared memory that belongs to no object we can size, as on an overlay over tmpfs; "+
+				"only the mapped part is counted", n.Proc(dump.Processes[i].Proc).Label())
+			break
+		}
+	}
+	if !dump.Settled {
+		n.warn("processes kept starting, ending or shrinking during this dump, so it may be low")
+	}
+	if dump.Detail == model.Background && n.Info.StandIn == "" {
+		n.warn("this dump has only cheap counters, which can repeat inherited pages and miss shared ones")
+	}
+}
+
+func (n *Narrative) warnOfRun() {
+	for _, event := range n.Events {
+		if event.Meaning == model.HeapDumpRefused {
+			n.warn("%s", event.Name)
+		}
+		if event.Kind == model.EventDied {
+			n.warn("%s: %s that memcensus had asked for", n.Proc(event.Proc).Label(), event.Name)
+		}
+	}
+	peak := n.Peak.OrZero()
+	if largest := n.End.LargestRSS.OrZero(); largest > peak+unseenRSSMargin {
+		n.warn("one process reached an RSS of %s unseen, so the peak may be higher; try --every-process or a shorter --poll",
+			units.Bytes(largest))
+	}
+	if possible := explain.HighestPossible(n.Recording); possible.Bytes > peak+peak/possiblePart+possibleMargin {
+		n.warn("the peak may be higher: %s", explain.DescribeSpike(n.Recording, explain.Culprit(n.Recording, possible)))
+	}
+	if n.End.SkippedTicks > 0 {
+		n.warn("skipped %s, because the one before was not finished",
+			units.Plural(n.End.SkippedTicks, "periodic dump"))
+	}
+}
+
+// warnOfGaps names the processes that could not be read or did not answer: in the
+// dump that is shown, and at their end.
+func (n *Narrative) warnOfGaps() error {
+	var gaps gapList
+	if n.Analyzed != nil {
+		for _, process := range explain.Processes(n.Analyzed) {
+			for _, gap := range process.Gaps() {
+				gaps.note(n.Proc(process.Proc), gap)
+			}
+			gaps.noteProblems(n.Query, process.Proc, process.Problems)
+		}
+	}
+	err := gaps.noteFinalProblems(n.Query)
+	n.Warnings = append(n.Warnings, gaps.sentences()...)
+	n.TriedHeap = len(n.Heaps) > 0 || gaps.ofHeapProfiler
+	return err
+}
+
+// PeakWarnings names the largest dump, if the table with a name shows another for the peak.
+func PeakWarnings(q explain.Query, name string) []string {
+	content, isOfOneDump := map[string]explain.Content{
+		"processes": explain.WithProcesses, "ledger": explain.WithProcesses, "shared": explain.WithProcesses,
+		"cgroup": explain.WithProcesses, "nodes": explain.WithNodes, "owners": explain.WithNodes, "maps": explain.WithMaps,
+	}[name]
+	if !isOfOneDump || q.At != explain.AtPeak {
+		return nil
+	}
+	if number, found := q.PickOne(content); found && q.WhyNotLargest(number) != "" {
+		return []string{q.WhyNotLargest(number)}
+	}
+	return nil
+}
