@@ -30,16 +30,18 @@ func findDuplicates(g *Graph) []Duplicate {
 	}
 	clearUnique(hashes)
 
-	tally := copyTally{Graph: g, position: map[uint64]int32{}, counted: newBitset(g.Len())}
+	texts, counted := numberTexts(hashes), newBitset(g.Len())
 	for n := range g.Nodes() {
-		if isString(n) {
-			if hashes[0] != 0 {
-				tally.add(n, hashes[0])
-			}
-			hashes = hashes[1:]
+		if !isString(n) {
+			continue
 		}
+		// A string without a copy must not be charged for storage that it shares with one that has copies.
+		if number := hashes[0]; number != 0 && texts[number-1].Count > 1 {
+			texts[number-1].addCopy(n, g.sizeWithStorage(n, counted))
+		}
+		hashes = hashes[1:]
 	}
-	duplicates := slices.Clone(slices.DeleteFunc(tally.texts, func(d Duplicate) bool { return d.Count < 2 }))
+	duplicates := slices.Clone(slices.DeleteFunc(texts, func(d Duplicate) bool { return d.Count < 2 }))
 	slices.SortFunc(duplicates, func(a, b Duplicate) int {
 		return cmp.Or(cmp.Compare(b.Wasted, a.Wasted), cmp.Compare(a.Example, b.Example))
 	})
@@ -61,27 +63,41 @@ func clearUnique(hashes []uint64) {
 	}
 }
 
-// copyTally groups strings by their hash, and sums the size of each group.
-type copyTally struct {
-	*Graph
-	texts    []Duplicate
-	position map[uint64]int32
-	counted  bitset // storage that strings share costs only once
+// numberTexts replaces each hash but 0 by the number of its text, from 1. It returns the texts, with only their counts.
+func numberTexts(hashes []uint64) (texts []Duplicate) {
+	numbers := map[uint64]int32{}
+	for i, hash := range hashes {
+		if hash == 0 {
+			continue
+		}
+		number, known := numbers[hash]
+		if !known {
+			texts = append(texts, Duplicate{Example: None})
+			number, numbers[hash] = int32(len(texts)), int32(len(texts))
+		}
+		texts[number-1].Count++
+		hashes[i] = uint64(number)
+	}
+	return texts
 }
 
-func (t *copyTally) add(n NodeID, hash uint64) {
-	bytes := t.Shallow(n)
-	for _, edge := range t.edgesOf(n) {
-		if storage := edge.To(); t.Class(storage).Kind == PrimitiveArray && !t.counted.has(uint32(storage)) {
-			t.counted.add(uint32(storage))
-			bytes += t.Shallow(storage)
+func (d *Duplicate) addCopy(n NodeID, bytes int64) {
+	d.Bytes += bytes
+	if d.Example == None {
+		d.Example = n
+	} else {
+		d.Wasted += bytes
+	}
+}
+
+// sizeWithStorage returns the size of a string and of its arrays. An array that strings share counts only once.
+func (g *Graph) sizeWithStorage(n NodeID, counted bitset) int64 {
+	bytes := g.Shallow(n)
+	for _, edge := range g.edgesOf(n) {
+		if storage := edge.To(); g.Class(storage).Kind == PrimitiveArray && !counted.has(uint32(storage)) {
+			counted.add(uint32(storage))
+			bytes += g.Shallow(storage)
 		}
 	}
-	if i, ok := t.position[hash]; ok {
-		t.texts[i].add(bytes)
-		t.texts[i].Wasted += bytes
-		return
-	}
-	t.position[hash] = int32(len(t.texts))
-	t.texts = append(t.texts, Duplicate{Example: n, Total: Total{1, bytes}})
+	return bytes
 }

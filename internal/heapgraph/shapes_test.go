@@ -114,3 +114,31 @@ func TestAHeapThatIsTooLargeIsToldWhatItNeeds(t *testing.T) {
 		}
 	}
 }
+
+// fixedHashes gives each string the fingerprint at its NodeID.
+type fixedHashes struct {
+	noDetails
+	hashes []uint64
+}
+
+func (d fixedHashes) Fingerprinter() func(NodeID) uint64 {
+	return func(n NodeID) uint64 { return d.hashes[n] }
+}
+
+func TestTheWasteOfDuplicatesDoesNotDependOnTheirHashes(t *testing.T) {
+	var s sketch
+	text, storage := s.class("String", String), s.class("char[]", PrimitiveArray)
+	shared, own := s.object(storage, 1000), s.object(storage, 100)
+	s.object(text, 24, shared) // has no copy
+	first := s.object(text, 24, own)
+	s.object(text, 24, shared)
+	// The first of these hashes passes the filter of unique strings, and the second does not.
+	for _, unique := range []uint64{4, 1<<63 + 4} {
+		g := s.graph()
+		g.Details = fixedHashes{hashes: []uint64{0, 0, unique, 2, 2}}
+		want := Duplicate{Example: first, Total: Total{2, 124 + 1024}, Wasted: 1024}
+		if got := findDuplicates(g); len(got) != 1 || got[0] != want {
+			t.Errorf("with the hash %#x: got %+v, want %+v", unique, got, want)
+		}
+	}
+}
