@@ -1,10 +1,10 @@
 import { type JSX, render } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
-import { variableOf } from "./data/colour";
+import { adopt } from "./data/colour";
 import { type Connection, ConnectionContext, useResponse } from "./data/response";
 import { paramsOf, selectionOf } from "./data/selection";
 import { fetchView } from "./data/source";
-import { go, useViewState } from "./data/state";
+import { navigate, useViewState } from "./data/state";
 import type { Overview } from "./data/types";
 import { Allocations } from "./panels/allocations";
 import { FindingsPanel, Headlines } from "./panels/findings";
@@ -68,7 +68,7 @@ function Page({ overview, lost }: { overview: Overview; lost: boolean }): JSX.El
   useKeys({
     escape() {
       const keys = layers.find((layer) => layer.some((key) => state[key])) ?? [];
-      go(Object.fromEntries(keys.map((key) => [key, ""])));
+      navigate(Object.fromEntries(keys.map((key) => [key, ""])));
     },
   });
   useEffect(() => {
@@ -107,8 +107,10 @@ function App(): JSX.Element | null {
     const poll = async () => {
       try {
         const next = (await fetchView("overview", { have: lost ? "" : String(overview?.revision ?? "") })) as Overview | null;
-        for (const hue of next?.hues ?? []) variableOf(hue);
-        if (next) setOverview(next);
+        if (next) {
+          adopt(next.palette);
+          setOverview(next);
+        }
         setStatus((was) => (was.lost ? { lost: false, epoch: was.epoch + 1 } : was));
       } catch (error) {
         setFailure(error as Error);

@@ -1,38 +1,37 @@
-// A category or a process keeps its colour everywhere. The palettes are in style/theme.css.
+// A category or a process keeps its colour everywhere. The colours themselves are in style/theme.css.
+import type { Palette } from "./types";
 
 const hues = 9;
 
-/** Grey is for what nobody explains. */
-const fixed = new Map<string, string>([
-  ["malloc", "hue-0"],
-  ["go", "hue-2"],
-  ["java", "hue-4"],
-  ["v8", "hue-6"],
-  ["shared", "hue-1"],
-  ["stacks", "hue-3"],
-  ["page-tables", "hue-7"],
-  ["anonymous", "grey"],
-  ["(unattributed)", "grey"],
-  ["heap-unclassified", "grey"],
-  ["(other)", "grey-2"],
+/** The variable of each hue that has one so far. Grey is for what nobody explains. */
+const given = new Map([
+  ["category:anonymous", "grey"],
+  ["category:(unattributed)", "grey"],
+  ["category:(other)", "grey-2"],
+  ["process:(other)", "grey-2"],
 ]);
-
-const given = new Map<string, string>();
 const next = { process: 0, category: 0 };
-/** Other categories take first the hues that the fixed ones leave. */
-const spare = [5, 8, 4, 6, 2, 3, 7, 1, 0];
+let spare: number[] = [];
+
+/** Takes over the colours that the server has chosen. What has a colour already keeps it. */
+export function adopt(palette: Palette): void {
+  for (const [name, colour] of Object.entries(palette.categories)) {
+    if (!given.has(`category:${name}`)) given.set(`category:${name}`, `hue-${colour}`);
+  }
+  spare = palette.spare;
+  palette.first.forEach(variableOf);
+}
+
+function nextVariable(hue: string): string {
+  if (hue.startsWith("process:")) return `hue-${next.process++ % hues}`;
+  const colour = spare[next.category++ % spare.length];
+  return hue.startsWith("category:(") ? "grey-2" : `hue-${colour}`;
+}
 
 /** Returns the CSS variable for "process:NAME" or "category:NAME". */
 export function variableOf(hue: string): string {
-  const family = hue.startsWith("process:") ? "process" : "category";
-  const name = hue.slice(family.length + 1);
-  let variable = given.get(hue) ?? (family === "category" || name === "(other)" ? fixed.get(name) : undefined);
-  if (!variable) {
-    const turn = next[family]++ % hues;
-    variable = name.startsWith("(") && family === "category" ? "grey-2" : `hue-${family === "process" ? turn : spare[turn]}`;
-    given.set(hue, variable);
-  }
-  return `--${variable}`;
+  if (!given.has(hue)) given.set(hue, nextVariable(hue));
+  return `--${given.get(hue)}`;
 }
 
 export const colourOf = (hue: string): string => `var(${variableOf(hue)})`;

@@ -31,7 +31,7 @@ export function encode(values: State): string {
 export const hrefOf = (link: Params): string => `#${encode({ ...state, ...link })}`;
 
 /** Makes a step that Back undoes. */
-export function go(link: Params): void {
+export function navigate(link: Params): void {
   clearTimeout(urlTimer);
   history.replaceState(null, "", hrefOf({}));
   if (hrefOf(link) === hrefOf({})) return;

@@ -186,9 +186,18 @@ export interface Overview {
   firstTab: string;
   revision: number;
   live?: Live;
-  /** Hues are the processes and categories that get the first colours. */
-  hues: string[];
+  palette: Palette;
   exported?: Exported;
+}
+
+/** Palette says which colour each category gets. A colour is an index into the nine of web/src/style/theme.css. */
+export interface Palette {
+  /** Categories has the colours of the declared heaps, and of the kernel's categories. */
+  categories: Readonly<Record<string, number>>;
+  /** Spare lists the colours that other categories get, in turn. */
+  spare: number[];
+  /** First lists the hues of the default dump, largest first, so that they get the first turns. */
+  first: string[];
 }
 
 /** Panel holds what the response for every tab has besides its data: menus, notes and an empty state. */

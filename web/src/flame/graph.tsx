@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { count, percent, show } from "../data/format";
-import { go } from "../data/state";
+import { navigate } from "../data/state";
 import type { Flame } from "../data/types";
 import { useSize, useTheme } from "../parts/hooks";
 import { type Box, chainTo, layOut, nameOf } from "./layout";
@@ -53,7 +53,7 @@ export function FlameGraph({ flame, zoom, matches, marked }: Props): JSX.Element
     const box = boxAt(event.offsetX, event.offsetY);
     if (!box) return;
     const names = chainTo(layout.parents, box.node).map((node) => nameOf(flame, node));
-    go({ zoom: names.join("\n"), row: names.at(-1) ?? "" });
+    navigate({ zoom: names.join("\n"), row: names.at(-1) ?? "" });
   };
   const hovered = pointer && boxAt(pointer.x, pointer.y);
   return (

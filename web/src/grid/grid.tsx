@@ -1,7 +1,7 @@
 // A tree of rows, of which only the visible ones are drawn.
 import type { JSX, RefObject } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { go } from "../data/state";
+import { navigate } from "../data/state";
 import type { Column, History, Kind, Row, TreeTable } from "../data/types";
 import { Swatch } from "../parts/controls";
 import { useSize } from "../parts/hooks";
@@ -157,7 +157,7 @@ export function Grid({ table, search, selected, onSelect, history, text }: GridP
       ArrowRight: () => (line?.open === false ? toggle(line) : select(cursor + 1)),
       ArrowLeft: () =>
         line?.open ? toggle(line) : line?.depth && select(lines.findLastIndex(({ depth }, i) => i < cursor && depth < line.depth)),
-      Enter: () => (line?.row.link ? go(line.row.link) : line && toggle(line)),
+      Enter: () => (line?.row.link ? navigate(line.row.link) : line && toggle(line)),
       "*": () => line && unfoldAll(line),
     };
     if (!moves[event.key] || (event.key === "Enter" && event.target !== event.currentTarget)) return;

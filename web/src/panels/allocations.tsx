@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { changeOf, percent } from "../data/format";
 import { useResponse } from "../data/response";
-import { go } from "../data/state";
+import { navigate } from "../data/state";
 import { type Fact, type Flame, keySeparator } from "../data/types";
 import { FlameGraph } from "../flame/graph";
 import { matchedIn } from "../flame/layout";
@@ -48,7 +48,7 @@ export function Allocations({ state, dumps, overview }: PanelProps): JSX.Element
         <Segments name="shape" label="Shape" menu={{ chosen: shape, choices: shapes }} clears={{ zoom: "", callee: selectedFunction }} />
       )}
       {zoom && (
-        <button type="button" onClick={() => go({ zoom: "" })}>
+        <button type="button" onClick={() => navigate({ zoom: "" })}>
           Zoomed <Icon name="close" />
         </button>
       )}

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { bytes, count } from "../data/format";
 import { useResponse } from "../data/response";
-import { adjust, go } from "../data/state";
+import { adjust, navigate } from "../data/state";
 import { type Inspection, keySeparator, type Row } from "../data/types";
 import { Anchor, Segments, Select } from "../parts/controls";
 import { Sections } from "../parts/facts";
@@ -58,7 +58,7 @@ export function Heap({ state, overview }: PanelProps): JSX.Element {
       <Select name="capture" label="Heap dump" menu={menus?.capture} clears={{ ...narrowed, object: "" }} />
       <Segments name="list" label="List" menu={menus?.list} clears={narrowed} />
       {narrowedTo && (
-        <button type="button" class="chip" onClick={() => go({ ...narrowed, list: state.class ? "classes" : "dominators" })}>
+        <button type="button" class="chip" onClick={() => navigate({ ...narrowed, list: state.class ? "classes" : "dominators" })}>
           <span>{state.class ? `Instances of ${narrowedTo}` : `Below ${narrowedTo}`}</span> <Icon name="close" />
         </button>
       )}

@@ -1,7 +1,7 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { colourOf } from "../data/colour";
-import { adjust, go, hrefOf } from "../data/state";
+import { adjust, hrefOf, navigate } from "../data/state";
 import type { Menu, Params } from "../data/types";
 import { useKeys } from "./hooks";
 import { Icon } from "./icon";
@@ -20,7 +20,7 @@ export function Anchor({ to, ...rest }: AnchorProps): JSX.Element {
     event.stopPropagation();
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    go(to);
+    navigate(to);
   };
   return <a href={hrefOf(to)} onClick={follow} {...rest} />;
 }
@@ -47,7 +47,7 @@ export function Segments({ name, label, menu, clears }: MenuProps): JSX.Element 
           key={choice.value}
           type="button"
           aria-pressed={choice.value === menu.chosen}
-          onClick={() => go({ ...clears, [name]: choice.value })}
+          onClick={() => navigate({ ...clears, [name]: choice.value })}
         >
           {choice.label}
         </button>
@@ -59,7 +59,7 @@ export function Segments({ name, label, menu, clears }: MenuProps): JSX.Element 
 export function Select({ name, label, menu, clears }: MenuProps): JSX.Element | null {
   if (!menu || menu.choices.length < 2) return null;
   return (
-    <select aria-label={label} value={menu.chosen} onChange={(event) => go({ ...clears, [name]: event.currentTarget.value })}>
+    <select aria-label={label} value={menu.chosen} onChange={(event) => navigate({ ...clears, [name]: event.currentTarget.value })}>
       {menu.choices.map((choice) => (
         <option key={choice.value} value={choice.value}>
           {choice.label}

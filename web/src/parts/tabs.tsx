@@ -2,7 +2,7 @@
 import type { JSX } from "preact";
 import { time } from "../data/format";
 import { describeDump, type Selection, stepped } from "../data/selection";
-import { adjust, go, type State } from "../data/state";
+import { adjust, navigate, type State } from "../data/state";
 import type { Overview } from "../data/types";
 import { Value } from "./facts";
 import { useKeys } from "./hooks";
@@ -50,15 +50,22 @@ function Moment({ overview, selection, state }: Props): JSX.Element | null {
         aria-label="Previous dump"
         title="Previous dump (,)"
         disabled={!previous}
-        onClick={() => previous && go(previous)}
+        onClick={() => previous && navigate(previous)}
       >
         <Icon name="left" />
       </button>
-      <button type="button" class="quiet" aria-label="Next dump" title="Next dump (.)" disabled={!next} onClick={() => next && go(next)}>
+      <button
+        type="button"
+        class="quiet"
+        aria-label="Next dump"
+        title="Next dump (.)"
+        disabled={!next}
+        onClick={() => next && navigate(next)}
+      >
         <Icon name="right" />
       </button>
       {(state.at || state.since) && (
-        <button type="button" onClick={() => go({ at: "", since: "" })}>
+        <button type="button" onClick={() => navigate({ at: "", since: "" })}>
           {live?.running ? "Follow live" : "Back to peak"}
         </button>
       )}
@@ -68,7 +75,7 @@ function Moment({ overview, selection, state }: Props): JSX.Element | null {
 
 export function Tabs({ tab, findings, ...props }: Props & { tab: string; findings: number }): JSX.Element {
   const { tabs } = props.overview;
-  const open = (name: string) => name !== tab && go({ tab: name, row: "", search: "", zoom: "" });
+  const open = (name: string) => name !== tab && navigate({ tab: name, row: "", search: "", zoom: "" });
   useKeys(Object.fromEntries(tabs.map((name, place) => [place + 1, () => open(name)])));
   return (
     <nav class="tabs">

@@ -3,7 +3,7 @@ import { colourOf } from "../data/colour";
 import { bytes, time } from "../data/format";
 import { type Fetched, useResponse } from "../data/response";
 import type { Selection } from "../data/selection";
-import { adjust, go, type State } from "../data/state";
+import { adjust, navigate, type State } from "../data/state";
 import type { Outline, Overview, Timeline } from "../data/types";
 import { Segments, Swatch } from "../parts/controls";
 import { useKeys } from "../parts/hooks";
@@ -132,12 +132,15 @@ export function TimelinePane({
         )}
         <span class="gap" />
         {rangeStart !== undefined && (
-          <button type="button" onClick={() => go(spanLink(rangeStart - (selected - rangeStart) / 20, (selected - rangeStart) * 1.1))}>
+          <button
+            type="button"
+            onClick={() => navigate(spanLink(rangeStart - (selected - rangeStart) / 20, (selected - rangeStart) * 1.1))}
+          >
             <Icon name="zoom" /> Zoom to range
           </button>
         )}
         {zoomed && (
-          <button type="button" title="Show the whole recording" onClick={() => go({ from: "", to: "" })}>
+          <button type="button" title="Show the whole recording" onClick={() => navigate({ from: "", to: "" })}>
             {time(from)} – {time(to)} <Icon name="close" />
           </button>
         )}

@@ -3,7 +3,7 @@ import type { JSX } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { bytes, time } from "../data/format";
 import { dumpNear, nearest } from "../data/selection";
-import { adjust, go } from "../data/state";
+import { adjust, navigate } from "../data/state";
 import type { Marker, Outline, Params, Timeline } from "../data/types";
 import { Swatch } from "../parts/controls";
 import { Chart, type Span } from "./chart";
@@ -80,11 +80,11 @@ export function Track({ outline, timeline, span, ceiling, at, since, among, ends
     const held = drag.current;
     setPointer(secondsAt(event));
     if (!held || !allowsRanges || (!held.moved && Math.abs(event.clientX - held.x) < minDrag)) return;
-    (held.moved ? adjust : go)(rangeOf(held.seconds, secondsAt(event)));
+    (held.moved ? adjust : navigate)(rangeOf(held.seconds, secondsAt(event)));
     held.moved = true;
   };
   const release = (event: PointerEvent) => {
-    if (drag.current && !drag.current.moved) go(linkTo(dumpNear(outline, secondsAt(event), among)));
+    if (drag.current && !drag.current.moved) navigate(linkTo(dumpNear(outline, secondsAt(event), among)));
     drag.current = undefined;
   };
   const wheel = (event: WheelEvent) => {

@@ -95,13 +95,12 @@ func merged(name string, roles []*diff.Node) *diff.Node {
 	return diff.Rank(sum)
 }
 
+// changeRows returns the rows below a node of a comparison. With mergesLone, a node and its only child share a row.
 func changeRows(parent *diff.Node, mergesLone bool) (rows []*Row) {
 	for _, node := range parent.Children {
-		row := changeRow(node)
-		row.Children = changeRows(node, mergesLone)
-		if mergesLone {
-			row = mergeLone(row)
-		}
+		names, last := node.Chain(func(n *diff.Node) bool { return mergesLone && n.HasLoneChild() })
+		row := changeRow(last)
+		row.Name, row.Children = strings.Join(names, "/"), changeRows(last, mergesLone)
 		if root, _, _ := strings.Cut(node.Name, "/"); parent.Parent == nil && !node.Value.Aside {
 			row.Hue = categoryHue(root)
 		}

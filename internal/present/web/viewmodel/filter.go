@@ -120,5 +120,3 @@ func (f *file) bandOf(proc *model.ProcessInfo) string {
 	}
 	return proc.Role()
 }
-
-func processHue(band string) string { return "process:" + band }

@@ -76,7 +76,7 @@ func (r request) finding(f findings.Finding) Finding {
 	case findings.Leak:
 		r.addGrowth(&shown, f.Growth)
 	case findings.Fragmentation:
-		shown.Link["tab"], shown.Link["process"], shown.Link["row"] = "breakdown", shown.Link["row"], "malloc/free"
+		shown.Link["tab"], shown.Link["process"], shown.Link["row"] = "breakdown", shown.Link["row"], model.MallocFree
 	case findings.Unsharing:
 		shown.Link["tab"], shown.Link["process"], shown.Link["row"] = "mappings", shown.Link["row"], ""
 	}

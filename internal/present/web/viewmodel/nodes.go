@@ -18,6 +18,9 @@ import (
 // mostLinks bounds each list in a node's details.
 const maxLinks = 8
 
+// unclassified is the name under which memory reports list the heap blocks that nobody accounts for.
+const unclassified = "heap-unclassified"
+
 // branch holds the nodes at one path, of one process or of several.
 type branch = tree.Node[[]ownership.Index]
 
@@ -104,9 +107,9 @@ func (t *nodeTable) rows(parent *branch, depth int) (rows []*Row) {
 		if size.OrZero() < 0 && row.Unit == "" {
 			row.Why = "This size is impossible: providers reported more than there is, or some of it twice."
 		}
-		if depth == 0 && effective.IsKnown() || b.Name == "heap-unclassified" {
+		if depth == 0 && effective.IsKnown() {
 			row.Hue = categoryHue(b.Name)
-		} else if b.Name == ownership.Unspecified {
+		} else if b.Name == ownership.Unspecified || b.Name == unclassified {
 			row.Hue = categoryHue(ledger.Unattributed)
 		}
 		if b != t.globals {

@@ -12,14 +12,13 @@ import (
 
 // Overview is the first response that the page needs: the header and the tabs. Only one dump is loaded for it.
 type Overview struct {
-	Outline  *Outline `json:"outline"`
-	Before   *Outline `json:"before,omitzero"`
-	Tabs     []string `json:"tabs"`
-	FirstTab string   `json:"firstTab"`
-	Revision int      `json:"revision"`
-	Live     *Live    `json:"live,omitzero"`
-	// Hues are the processes and categories that get the first colours.
-	Hues     []string  `json:"hues"`
+	Outline  *Outline  `json:"outline"`
+	Before   *Outline  `json:"before,omitzero"`
+	Tabs     []string  `json:"tabs"`
+	FirstTab string    `json:"firstTab"`
+	Revision int       `json:"revision"`
+	Live     *Live     `json:"live,omitzero"`
+	Palette  Palette   `json:"palette"`
 	Exported *Exported `json:"exported,omitzero"`
 }
 
@@ -67,7 +66,7 @@ func (r request) overview() *Overview {
 	if r.params["have"] == strconv.Itoa(r.revision) {
 		return nil
 	}
-	o := &Overview{Outline: r.outline(), Revision: r.revision}
+	o := &Overview{Outline: r.outline(), Revision: r.revision, Palette: r.palette()}
 	if r.Before != nil {
 		o.Before = r.earlier.outline()
 	}
@@ -84,9 +83,6 @@ func (r request) overview() *Overview {
 		o.Outline.Facts = comparePeaks(r.earlier.summary(), r.summary())
 	}
 	o.Tabs, o.FirstTab = []string{"processes", "breakdown", "allocations", "heap", "mappings", "frames", "findings", "tables"}, "processes"
-	if r.params["have"] == "" {
-		o.Hues = r.hues(o.Outline.Opening)
-	}
 	if !r.has(hasPage) {
 		o.Tabs = slices.DeleteFunc(o.Tabs, func(tab string) bool { return tab == "frames" })
 	} else {
@@ -96,25 +92,6 @@ func (r request) overview() *Overview {
 		o.FirstTab = "allocations"
 	}
 	return o
-}
-
-// hues lists a dump's processes and categories, the largest first.
-func (f *file) hues(n int) []string {
-	if n < 0 {
-		return nil
-	}
-	analyzed, err := f.analyzed(n)
-	if err != nil {
-		return nil // the panel reports it
-	}
-	sizes := map[string]int64{}
-	for _, m := range entriesOf(f, analyzed) {
-		sizes[processHue(f.bandOf(m.proc))] += m.size.OrZero()
-		for name, bytes := range m.subsystems {
-			sizes[categoryHue(name)] += bytes
-		}
-	}
-	return largestFirst(sizes)
 }
 
 func (f *file) isTracking() bool {

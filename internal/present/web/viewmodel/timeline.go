@@ -169,7 +169,7 @@ func (r request) timeline() (*Timeline, error) {
 	t.Bands = bandsOf(layers, by == "category")
 	if r.Before != nil && len(t.Bands) > 0 {
 		// Both files stack their bands in the same order.
-		hues := r.hues(r.defaultDump())
+		hues := r.largestHues()
 		place := func(b Band) uint { return uint(slices.Index(hues, b.Hue)) } // last if it has none
 		slices.SortStableFunc(t.Bands, func(a, b Band) int { return cmp.Compare(place(a), place(b)) })
 	}

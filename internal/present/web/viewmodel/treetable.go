@@ -87,8 +87,6 @@ func share(part, whole int64) any {
 	return math.Copysign(math.Ceil(digits*float64(magnitude(part))/float64(whole)), float64(part)) / digits
 }
 
-func categoryHue(name string) string { return "category:" + name }
-
 func largestFirst(sizes map[string]int64) []string {
 	return slices.SortedFunc(maps.Keys(sizes), func(a, b string) int {
 		return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b))
@@ -120,14 +118,4 @@ func unfold(rows []*Row) []*Row {
 		}
 	}
 	return rows
-}
-
-// mergeLone makes one row of a row and its only child.
-func mergeLone(row *Row) *Row {
-	if len(row.Children) != 1 {
-		return row
-	}
-	child := row.Children[0]
-	child.Name = row.Name + "/" + child.Name
-	return child
 }
