@@ -5,13 +5,22 @@ IF_INSTALLED := $(CURDIR)/scripts/if-installed.sh
 GOTEST := go run gotest.tools/gotestsum@v1.13.0 --format pkgname --
 MODULES := . sdk examples/shop test/clients/subject bench/clients/minimal
 CONCURRENT := ./internal/recorder ./internal/source/client ./test/clients
+# The end-to-end tests that also run on a binary with the race detector. None of their values
+# depends on the recorder's own size or speed.
+RACE_PACKAGES := ./test/quick ./test/live ./test/heap ./test/serve ./test/answers ./test/cclient
+RACE_TESTS := KnownAllocationsThrough \
+	CtlFindsItsOwn ExplicitRequests WhatARequestCanChoose SpeaksPlainJSON ExecStartsANewProc OrphansAreFollowed \
+	ANewcomerByName EveryProcessCatches ForkExecAndExit TargetAndTheFileSurvive \
+	CtlStartsAndStopsTracking KilledCommandLeaves OrdinaryUserProfiles TargetCarriesOn \
+	CallsOverTheNetwork TLSWithAStoredToken ABadConfiguration AKilledProgramsLast TheWholeHost \
+	DetailedDumpIsTakenAbove KeepBoundsAnEndless EventsReachTheTimeline SeveralRecordersGetLarge
 FUZZTIME := 30s
 # For builds that only show that the code compiles, in half the time.
 UNOPTIMIZED := -gcflags 'all=-N -l -dwarf=false'
 WEB_MODULES := web/node_modules/.package-lock.json
 AGENT_MODULES := agents/node/node_modules/.package-lock.json
 
-.PHONY: build dist test packages tools lint generate check-generated test-sdk test-go bench fuzz
+.PHONY: build dist quick test packages tools lint generate check-generated test-sdk test-go test-race bench fuzz
 
 build:
 	CGO_ENABLED=0 go build -o bin/memcensus ./cmd/memcensus
@@ -19,6 +28,12 @@ build:
 # TARGETS, VERSION, DIST and MAINTAINER are described in docs/install.md.
 dist:
 	scripts/dist.sh $(TARGETS)
+
+# Needs only Go. -short leaves out the unit tests that are slow or need other programs.
+quick:
+	CGO_ENABLED=0 go test -short ./internal/... ./test/layout
+	CGO_ENABLED=0 go -C sdk test -short ./...
+	CGO_ENABLED=0 go test -count 1 ./test/quick
 
 test: packages tools lint check-generated test-sdk test-go
 
@@ -74,6 +89,10 @@ test-go: $(WEB_MODULES) packages $(ORACLE)/oracle.mjs
 	$(GOTEST) -race -count 1 -p 2 $(CONCURRENT)
 	$(GOTEST) -count 1 -p 2 -timeout 20m $$(go list ./... | grep -v '/test/\(clients\|live\|attach\|leaks\)$$')
 	$(GOTEST) -count 1 -p 1 -timeout 20m ./test/live ./test/attach ./test/leaks
+	$(MAKE) test-race
+
+test-race:
+	MEMCENSUS_TEST_RACE=1 $(GOTEST) -count 1 -p 1 -run "$$(echo $(RACE_TESTS) | tr ' ' '|')" $(RACE_PACKAGES)
 
 bench: $(WEB_MODULES) packages $(ORACLE)/oracle.mjs
 	@failed=0; for bench in bench/*/main.go; do echo "== $$(dirname $$bench)"; go run ./$$(dirname $$bench) || failed=1; done; exit $$failed

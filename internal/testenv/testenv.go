@@ -1,5 +1,5 @@
-// Package testenv finds what tests need from outside the repository. What is
-// absent skips the test and says why; with CI=true it fails the test.
+// Package testenv finds what tests need from outside the repository. A missing program
+// skips the test and says why; with CI=true it fails the test. Under -short it always skips.
 package testenv
 
 import (
@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// Unavailable ends a test that cannot run here.
+// Unavailable ends a test that cannot run here: it skips, or with CI=true fails.
 func Unavailable(t testing.TB, format string, args ...any) {
 	t.Helper()
 	if os.Getenv("CI") == "true" {
@@ -34,20 +34,33 @@ func Repo(elements ...string) string {
 	return filepath.Join(append([]string{root}, elements...)...)
 }
 
-// Shared returns the path of a file in the folder of third-party samples, which
-// lies beside the repository.
+// Shared returns the path of a file in the folder of third-party samples, which lies beside the
+// repository. A clone has no such folder, and then the test skips, in CI too.
 func Shared(t testing.TB, name string) string {
 	t.Helper()
-	path := Repo("..", "shared", name)
+	folder := Repo("..", "shared")
+	if _, err := os.Stat(folder); err != nil {
+		t.Skipf("needs the sample %s in a folder named shared beside the repository", name)
+	}
+	path := filepath.Join(folder, name)
 	if _, err := os.Stat(path); err != nil {
-		Unavailable(t, "needs the sample %s in a folder named shared beside the repository", name)
+		t.Fatalf("a sample is missing: %v", err)
 	}
 	return path
+}
+
+// Long skips the test under -short, which `make quick` sets, and gives the reason.
+func Long(t testing.TB, reason string) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("left out by -short: " + reason)
+	}
 }
 
 // Program returns the path of a program, given its name or its full path.
 func Program(t testing.TB, name string) string {
 	t.Helper()
+	Long(t, "it needs "+name)
 	path, err := exec.LookPath(name)
 	if err != nil {
 		Unavailable(t, "needs %s; `make test` installs it when run as root", name)

@@ -31,25 +31,35 @@ var buildDir string
 
 // Main runs a package's tests. Call it from TestMain.
 func Main(m *testing.M) {
-	var err error
-	buildDir, err = os.MkdirTemp("", "memcensus-test-")
-	if err == nil {
-		err = os.Chmod(buildDir, 0o755)
-	}
-	if err != nil {
+	if err := runTests(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	code := m.Run()
-	_ = os.RemoveAll(buildDir)
-	os.Exit(code)
 }
 
-// Build compiles memcensus into dir, as the README does.
+// runTests leaves the tests' own status to package testing, which exits with it after TestMain.
+func runTests(m *testing.M) (err error) {
+	buildDir, err = os.MkdirTemp("", "memcensus-test-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(buildDir)
+	if err := errors.Join(os.Chmod(buildDir, 0o755), logRaces()); err != nil {
+		return err
+	}
+	m.Run()
+	return loggedRaces()
+}
+
+// Build compiles memcensus into dir, as the README does, or with the race detector.
 func Build(dir string) (string, error) {
 	binary := filepath.Join(dir, "memcensus")
-	build := exec.Command("go", "build", "-o", binary, "./cmd/memcensus")
-	build.Dir, build.Env = testenv.Repo(), append(os.Environ(), "CGO_ENABLED=0")
+	cgo := "CGO_ENABLED=0"
+	if detectsRaces {
+		cgo = "CGO_ENABLED=1"
+	}
+	build := exec.Command("go", "build", fmt.Sprint("-race=", detectsRaces), "-o", binary, "./cmd/memcensus")
+	build.Dir, build.Env = testenv.Repo(), append(os.Environ(), cgo)
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build memcensus: %w\n%s", err, output)
 	}
@@ -175,7 +185,8 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 func Near(t testing.TB, what string, got, want int64, percent float64) {
 	t.Helper()
 	if off := 100 * float64(got-want) / float64(want); off < -percent || off > percent {
-		t.Errorf("%s is %.2f MiB, which is %+.1f%% from %.2f MiB; want within %g%%", what, float64(got)/MiB, off, float64(want)/MiB, percent)
+		t.Errorf("%s is %.2f MiB, which is %+.1f%% from %.2f MiB; want within %g%%",
+			what, float64(got)/MiB, off, float64(want)/MiB, percent)
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// Usage returns a figure of /proc/PID/status, such as VmData.
+// Usage returns a size from /proc/PID/status, such as VmData.
 func Usage(t testing.TB, pid int, key string) int64 {
 	t.Helper()
 	bytes, err := units.ParseBytes(procfs.ReadAttributes(pid)[key])
@@ -56,7 +56,7 @@ func DumpWithLeastRoom(t testing.TB, pid, resource int) {
 		}
 		Says(t, result.Stderr, "--ignore-headroom")
 		room, _ = units.ParseBytes(needed[1])
-		room += room / 100 // the figure is rounded
+		room += room / 100 // the size is rounded
 	}
 }
 

@@ -159,8 +159,8 @@ func TestTheFirstScreenGetsToAnAnswer(t *testing.T) {
 	installed := t.TempDir()
 	var output string
 	for line := range strings.Lines(strings.TrimPrefix(block, "sh\n")) {
-		if strings.HasPrefix(line, "make test") {
-			continue // which is what runs this
+		if strings.HasPrefix(line, "make ") {
+			continue // these run the tests, this one among them
 		}
 		command := exec.Command("sh", "-ec", line)
 		command.Dir, command.Env = testenv.Repo(), append(os.Environ(), "GOBIN="+installed)

@@ -19,6 +19,7 @@ import (
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/testenv"
 )
 
 // world makes up dumps, each a little different from the one before.
@@ -231,6 +232,7 @@ func plainFigure(analyzed *ledger.AnalyzedDump, i int, path Pattern) model.Amoun
 }
 
 func TestTheScanGivesTheFiguresOfTheWholeLedgerAndOwnership(t *testing.T) {
+	testenv.Long(t, "it checks random recordings for seconds")
 	paths := strings.Fields(`* */* */*/* cache cache/* cache/a cache/*/1? pool/a pool/*/* queue index/b malloc malloc/* go anonymous
 		shared/ring shared/*/* shared_memory code */(unattributed) */*/(unattributed) (* */token=\*\*\* */token=\*\*\*2`)
 	var compared, folded int

@@ -30,6 +30,7 @@ func TestOnlyReleasesWithAKnownLayoutAreRead(t *testing.T) {
 
 // The symbols are the truth here. No arm64 program is run.
 func TestTheProfilersVariablesAreFoundInTheCode(t *testing.T) {
+	testenv.Long(t, "it builds a program for two processors")
 	for _, architecture := range []string{"amd64", "arm64"} {
 		path := filepath.Join(t.TempDir(), "plain")
 		build := exec.Command("go", "-C", testenv.Repo("test", "golang", "testdata"), "build", "-o", path, "./plain")
