@@ -14,6 +14,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/client"
+	"github.com/memcensus/memcensus/internal/source/sourcetest"
 	"github.com/memcensus/memcensus/internal/testenv"
 )
 
@@ -21,7 +22,7 @@ import (
 type lab struct {
 	directory string
 	started   time.Time
-	source    *client.Source
+	source    sourcetest.Driver
 	running   []*exec.Cmd
 }
 
@@ -31,12 +32,9 @@ func newLab() (*lab, error) {
 		return nil, err
 	}
 	l := &lab{directory: directory, started: time.Now()}
-	l.source, err = client.New(l)
-	return l, err
+	l.source.Source = client.New(sourcetest.NewHost())
+	return l, nil
 }
-
-func (l *lab) Start() time.Time       { return l.started }
-func (l *lab) Event(int, model.Event) {}
 
 func (l *lab) close() {
 	l.source.Close()

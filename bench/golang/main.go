@@ -23,8 +23,10 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/pace"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/runtime/golang"
+	"github.com/memcensus/memcensus/internal/source/sourcetest"
 	"github.com/memcensus/memcensus/internal/testenv"
 )
 
@@ -90,21 +92,19 @@ func start(command string, args ...string) (*workload, error) {
 
 func (w *workload) stop() { _, _ = w.input.Close(), w.Wait() }
 
-// host drops the events.
-type host struct{}
-
-func (host) Start() time.Time       { return time.Now() }
-func (host) Event(int, model.Event) {}
-
 var (
 	light      = source.Request{Detail: model.Light}
 	freshLight = source.Request{Detail: model.Light, Explicit: true}
 	everything = source.Request{Detail: model.Detailed, Explicit: true}
 )
 
-func (w *workload) read(s *golang.Source, id, activity int, request source.Request) source.Result {
+func (w *workload) read(s *sourcetest.Driver, id, activity int, request source.Request) source.Result {
 	proc := model.ProcessInfo{ID: model.ProcessID(id), Image: model.Image{PID: w.Process.Pid}}
-	return s.Collect(context.Background(), source.Subject{Proc: proc, Kernel: &model.ProcessSample{}, Activity: uint64(activity)}, request)
+	return s.Collect(context.Background(), source.Subject{Proc: proc, Sample: &model.ProcessSample{}, Activity: uint64(activity)}, request)
+}
+
+func newDriver() *sourcetest.Driver {
+	return &sourcetest.Driver{Source: golang.New(sourcetest.NewHost())}
 }
 
 func checkWhole(answer source.Result) error {
@@ -116,7 +116,7 @@ func checkWhole(answer source.Result) error {
 }
 
 func measureCosts(busy, other *workload) error {
-	s := golang.New(host{})
+	s := newDriver()
 	if err := checkWhole(busy.read(s, 1, 0, everything)); err != nil {
 		return err
 	}
@@ -125,10 +125,10 @@ func measureCosts(busy, other *workload) error {
 		name string
 		step func(run int)
 	}{
-		{"not Go: a new executable", func(int) { other.read(golang.New(host{}), 2, 0, light) }},
+		{"not Go: a new executable", func(int) { other.read(newDriver(), 2, 0, light) }},
 		{"not Go: a new process", func(run int) { other.read(s, 10+run, 0, light) }},
 		{"not Go: each later dump", func(run int) { other.read(s, 10, run, light) }},
-		{"Go: the first dump, with its profile", func(int) { busy.read(golang.New(host{}), 1, 0, everything) }},
+		{"Go: the first dump, with its profile", func(int) { busy.read(newDriver(), 1, 0, everything) }},
 		{"Go: counters, residency and profile", func(run int) { busy.read(s, 1, run, everything) }},
 		{"Go: counters and residency", func(run int) { busy.read(s, 1, run, freshLight) }},
 		{"Go: counters", func(run int) { busy.read(s, 1, run, light) }},
@@ -137,9 +137,7 @@ func measureCosts(busy, other *workload) error {
 	} {
 		var costs []time.Duration
 		for run := range runs {
-			before := source.ThreadCPUTime()
-			trial.step(run)
-			costs = append(costs, source.ThreadCPUTime()-before)
+			costs = append(costs, pace.CPUCost(func() { trial.step(run) }))
 		}
 		slices.Sort(costs)
 		fmt.Printf("  %-44s %10v\n", trial.name, costs[runs/2].Round(100*time.Nanosecond))
@@ -150,7 +148,7 @@ func measureCosts(busy, other *workload) error {
 // measurePauses counts the voluntary context switches of a spinning thread. The last
 // trial shows that a pause would be seen.
 func measurePauses(busy *workload) error {
-	s := golang.New(host{})
+	s := newDriver()
 	fmt.Printf("\n%-34s %6s %6s %6s %12s %14s\n", "While it spins for "+spinTime.String(), "steps", "waits", "faults", "longest gap", "turns of loop")
 	for _, trial := range []struct {
 		name   string

@@ -25,6 +25,7 @@ import (
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/allocator/glibc"
 	"github.com/memcensus/memcensus/internal/source/platform/linux"
+	"github.com/memcensus/memcensus/internal/source/sourcetest"
 	"github.com/memcensus/memcensus/internal/testenv"
 )
 
@@ -83,7 +84,8 @@ func run() error {
 // walkFinding returns what the source adds to a dump, and checks its answer.
 func walkFinding(live int64) func(source.Subject) error {
 	return func(subject source.Subject) error {
-		answer := glibc.New().Collect(context.Background(), subject, source.Request{Detail: model.Detailed, Explicit: true})
+		driver := sourcetest.Driver{Source: glibc.New(sourcetest.NewHost())}
+		answer := driver.Collect(context.Background(), subject, source.Request{Detail: model.Detailed, Explicit: true})
 		if !slices.ContainsFunc(answer.Nodes, func(n model.Node) bool { return n.Path == model.MallocLive && n.Size.OrZero()>>20 == live>>20 }) {
 			return fmt.Errorf("the walk gave %+v, and %d bytes are live", answer.Nodes, live)
 		}
@@ -96,7 +98,7 @@ func copyHeap(subject source.Subject) error {
 	buffer := make([]byte, 256<<10)
 	local := []unix.Iovec{{Base: &buffer[0]}}
 	local[0].SetLen(len(buffer))
-	for _, m := range subject.Kernel.Maps {
+	for _, m := range subject.Sample.Maps {
 		for at := m.Start; m.Path == "[heap]" && at < m.End(); at += uint64(len(buffer)) {
 			if _, err := unix.ProcessVMReadv(subject.Proc.PID, local, []unix.RemoteIovec{{Base: uintptr(at), Len: len(buffer)}}, 0); err != nil {
 				return err
@@ -142,7 +144,7 @@ func start(workload *exec.Cmd) (stop func(), err error) {
 }
 
 func describe(pid int) (source.Subject, error) {
-	group, err := linux.NewGroup(linux.Target{PIDs: []int{pid}}, linux.Options{}, time.Now())
+	group, err := linux.NewGroup(linux.Selection{PIDs: []int{pid}}, time.Now())
 	if err != nil {
 		return source.Subject{}, err
 	}
@@ -150,13 +152,13 @@ func describe(pid int) (source.Subject, error) {
 	var lock sync.Mutex
 	lock.Lock()
 	defer lock.Unlock()
-	dump, _ := group.Dump(linux.Request{Detail: model.Detailed, Fresh: true}, &lock)
-	proc, _, _ := group.Member(pid)
+	dump, _, _ := group.Dump(context.Background(), source.DumpRequest{Detail: model.Detailed, Fresh: true}, &lock)
+	proc := group.Running()[0].Proc
 	i := slices.IndexFunc(dump.Processes, func(p model.ProcessSample) bool { return p.Proc == proc.ID })
 	if i < 0 {
 		return source.Subject{}, errors.New("the workload is gone")
 	}
-	return source.Subject{Proc: proc, Kernel: &dump.Processes[i]}, nil
+	return source.Subject{Proc: proc, Sample: &dump.Processes[i]}, nil
 }
 
 func processCPUTime() time.Duration {

@@ -61,12 +61,11 @@ type foreignCaptures struct{ sync.Map }
 func (s *service) BeginCapture(
 	ctx context.Context, request *controlpb.BeginCaptureRequest, stream *connect.ServerStream[controlpb.BeginCaptureResponse],
 ) error {
-	rec, isLocal := s.recorder.(*recorder.Recorder)
-	if !isLocal || s.remote || request.GetPid() <= 0 {
+	if s.remote || request.GetPid() <= 0 {
 		return invalid("only a caller on this machine can announce a request, and for one of its processes")
 	}
 	outcome := make(chan error, 1)
-	capture, err := rec.NoteCapture(recorder.ForeignCapture{
+	capture, err := s.recorder.NoteCapture(recorder.ForeignCapture{
 		PID: int(request.GetPid()), Path: request.GetPath(), Most: request.GetMostBytes(), Caller: int(request.GetCallerPid()),
 	}, outcome)
 	if err == nil && capture.Status != recorder.CaptureRunning {
@@ -77,7 +76,7 @@ func (s *service) BeginCapture(
 	id := uint32(capture.ID)
 	s.foreign.Store(id, outcome)
 	_ = stream.Send(&controlpb.BeginCaptureResponse{Id: id}) // a failure ends the context
-	_, _ = rec.Capture(ctx, capture.ID, true)
+	_, _ = s.recorder.Capture(ctx, capture.ID, true)
 	s.foreign.end(id, errors.New("the memcensus that asked for it has ended"))
 	return nil
 }

@@ -43,7 +43,7 @@ type File interface {
 }
 
 // Serve starts answering for a recorder that writes to file.
-func Serve(recorder recorder.Controller, file File) (*Server, error) {
+func Serve(recorder *recorder.Recorder, file File) (*Server, error) {
 	return serve(&service{recorder: recorder, file: file})
 }
 

@@ -14,7 +14,6 @@ import (
 	"github.com/memcensus/memcensus/internal/api/controlpb"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/recorder"
-	"github.com/memcensus/memcensus/internal/source"
 )
 
 const (
@@ -24,7 +23,7 @@ const (
 
 // service answers the control calls for one recorder.
 type service struct {
-	recorder recorder.Controller
+	recorder *recorder.Recorder
 	file     File
 	// host is set in place of file for `serve`, and remote if the caller may be another user, on another machine.
 	host    *Host
@@ -85,13 +84,13 @@ var (
 		controlpb.Maps_MAPS_MODULES:     recorder.ModuleMaps,
 		controlpb.Maps_MAPS_ALL:         recorder.AllMaps,
 	}
-	trackStatuses = map[source.TrackStatus]controlpb.TrackStatus{
-		source.TrackStarted:        controlpb.TrackStatus_TRACK_STATUS_STARTED,
-		source.TrackStopped:        controlpb.TrackStatus_TRACK_STATUS_STOPPED,
-		source.TrackAlreadyRunning: controlpb.TrackStatus_TRACK_STATUS_ALREADY_RUNNING,
-		source.TrackNotRunning:     controlpb.TrackStatus_TRACK_STATUS_NOT_RUNNING,
-		source.TrackChanged:        controlpb.TrackStatus_TRACK_STATUS_CHANGED,
-		source.TrackFailed:         controlpb.TrackStatus_TRACK_STATUS_FAILED,
+	trackStatuses = map[recorder.TrackStatus]controlpb.TrackStatus{
+		recorder.TrackStarted:        controlpb.TrackStatus_TRACK_STATUS_STARTED,
+		recorder.TrackStopped:        controlpb.TrackStatus_TRACK_STATUS_STOPPED,
+		recorder.TrackAlreadyRunning: controlpb.TrackStatus_TRACK_STATUS_ALREADY_RUNNING,
+		recorder.TrackNotRunning:     controlpb.TrackStatus_TRACK_STATUS_NOT_RUNNING,
+		recorder.TrackChanged:        controlpb.TrackStatus_TRACK_STATUS_CHANGED,
+		recorder.TrackFailed:         controlpb.TrackStatus_TRACK_STATUS_FAILED,
 	}
 )
 
@@ -136,11 +135,11 @@ func (s *service) Track(_ context.Context, request *controlpb.TrackRequest) (*co
 	if interval := request.GetInterval(); interval < 0 || interval > maxInterval || request.Interval != nil && !request.GetStart() {
 		return nil, invalid("an interval goes with start, and is 0 or a size up to 1 GiB")
 	}
-	result, at, err := s.recorder.Track(recorder.TrackRequest{
+	result, err := s.recorder.Track(recorder.TrackRequest{
 		PID: int(request.GetPid()), On: request.GetStart(), Interval: model.AmountAt(request.Interval),
 	})
 	if err != nil {
 		return nil, failure(err)
 	}
-	return &controlpb.TrackResponse{Status: trackStatuses[result.Status], Reason: valid(result.Reason), Seconds: at.Seconds()}, nil
+	return &controlpb.TrackResponse{Status: trackStatuses[result.Status], Reason: valid(result.Reason), Seconds: result.Time.Seconds()}, nil
 }

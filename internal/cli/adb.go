@@ -74,7 +74,7 @@ func (f *adbFlags) dumpHeap(ctx context.Context, output outputFlags) (string, er
 // saveAppHeap leaves a file only if the dump succeeds. Given a directory, it names the file itself.
 func saveAppHeap(ctx context.Context, app *android.App, process android.Process, output outputFlags) (string, error) {
 	if info, err := os.Stat(output.path); output.path == "" || err == nil && info.IsDir() {
-		output.path = filepath.Join(output.path, process.HeapDumpStem()+app.HeapDumpExtension())
+		output.path = filepath.Join(output.path, process.HeapDumpStem()+android.HeapDumpExtension)
 	}
 	path, err := filepath.Abs(output.path)
 	if err != nil {

@@ -1,71 +1,27 @@
 package cli
 
 import (
-	"context"
 	"regexp"
 	"slices"
-	"sync"
 	"time"
-
-	"github.com/spf13/cobra"
 
 	"github.com/memcensus/memcensus/internal/format/aboutmemory"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/recorder"
-	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/browser/chromium"
-	"github.com/memcensus/memcensus/internal/supervise"
 )
-
-// browserFlags are --browser and its settings.
-type browserFlags struct {
-	on       bool
-	command  *cobra.Command
-	chromium *chromium.Source
-}
-
-func (f *browserFlags) register(command *cobra.Command, config *recorder.Config) {
-	f.command = command
-	command.Flags().BoolVar(&f.on, "browser", false, "ask Chromium, Electron or Firefox what its allocators hold")
-	addTimeFlag(command, &config.SurveyTimeout, "browser-timeout", "how long a browser may take to answer")
-}
-
-// sources returns what the flags add to a recorder's sources: one for each family of browsers.
-func (f *browserFlags) sources(timeout time.Duration) []func(source.Host) (source.Source, error) {
-	if !f.on {
-		return nil
-	}
-	flags := f.command.Flags()
-	answersAtOnce := f.command.Name() == "snap" && !flags.Changed("table") && !flags.Changed("format")
-	return []func(source.Host) (source.Source, error){
-		firefoxSource(timeout),
-		func(host source.Host) (source.Source, error) {
-			f.chromium = chromium.New(host)
-			return f.chromium, nil
-		},
-		func(source.Host) (source.Source, error) { return &browserWatch{told: answersAtOnce}, nil },
-	}
-}
-
-// connect gives a browser that is about to be run its channel to us.
-func (f *browserFlags) connect(command *supervise.Command) (err error) {
-	if f.chromium != nil {
-		command.Args, command.Files, err = f.chromium.Launch(command.Args)
-	}
-	return err
-}
 
 // startupTime is how long a browser may be out of reach before that is worth a line.
 const startupTime = 3 * time.Second
 
-// browserWatch is a source that adds nothing. It warns when --browser is to no avail,
-// so that nobody learns of that only at the end of a long recording.
+// browserWatch is a sink that warns when --browser is to no avail, so that nobody learns of that
+// only at the end of a long recording.
 type browserWatch struct {
-	mutex           sync.Mutex
+	model.Sink
+	procs           map[model.ProcessID]model.ProcessInfo
 	asked, answered bool
 	// problem is the first that a browser had, and since when.
 	problem string
-	since   time.Time
+	since   time.Duration
 	told    bool
 	// seen is the first process that looked like a browser.
 	seen string
@@ -73,26 +29,35 @@ type browserWatch struct {
 
 var browserName = regexp.MustCompile(`(?i)^(chrom(e|ium)|firefox|electron|msedge)`)
 
-func (w *browserWatch) Name() string { return "browser" }
-
-func (w *browserWatch) Forget(model.ProcessInfo) {}
-
-func (w *browserWatch) Collect(_ context.Context, subject source.Subject, _ source.Request) source.Result {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	w.asked, w.answered = true, w.answered || subject.Earlier.Dialect != model.DialectRanges
-	if w.seen == "" && (browserName.MatchString(subject.Proc.Name) || subject.Proc.Type == "zygote") {
-		w.seen = subject.Proc.Label()
+func (w *browserWatch) Proc(proc model.ProcessInfo) {
+	w.Sink.Proc(proc)
+	if w.procs == nil {
+		w.procs = map[model.ProcessID]model.ProcessInfo{}
 	}
-	at := slices.IndexFunc(subject.Earlier.Problems, func(p model.Problem) bool { return p.Source == chromium.Name || p.Source == aboutmemory.Source })
-	switch {
-	case at < 0:
-	case w.problem == "":
-		w.problem, w.since = subject.Proc.Label()+": "+subject.Earlier.Problems[at].Text, time.Now()
-	case time.Since(w.since) > startupTime:
-		w.tell()
+	if !w.answered {
+		w.procs[proc.ID] = proc
 	}
-	return source.Result{}
+}
+
+func (w *browserWatch) Dump(dump *model.Dump, totals model.Totals) {
+	w.Sink.Dump(dump, totals)
+	for i := 0; i < len(dump.Processes) && !w.answered; i++ {
+		sample := &dump.Processes[i]
+		proc := w.procs[sample.Proc]
+		w.asked = true
+		w.answered = sample.Dialect != model.DialectRanges
+		if w.seen == "" && (browserName.MatchString(proc.Name) || proc.Type == "zygote") {
+			w.seen = proc.Label()
+		}
+		at := slices.IndexFunc(sample.Problems, func(p model.Problem) bool { return p.Source == chromium.Name || p.Source == aboutmemory.Source })
+		switch {
+		case at < 0:
+		case w.problem == "":
+			w.problem, w.since = proc.Label()+": "+sample.Problems[at].Text, dump.Time
+		case dump.Time-w.since > startupTime:
+			w.tell()
+		}
+	}
 }
 
 func (w *browserWatch) tell() {
@@ -102,9 +67,7 @@ func (w *browserWatch) tell() {
 	}
 }
 
-func (w *browserWatch) Close() error {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
+func (w *browserWatch) End(end *model.End) error {
 	if w.problem == "" && w.asked {
 		w.problem, w.told = "--browser found no running Chromium, Electron or Firefox to ask", false
 		if w.seen != "" {
@@ -114,5 +77,5 @@ func (w *browserWatch) Close() error {
 	if w.problem != "" {
 		w.tell()
 	}
-	return nil
+	return w.Sink.End(end)
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/memcensus/memcensus/internal/api"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/prose"
 	"github.com/memcensus/memcensus/internal/present/text"
@@ -29,10 +28,9 @@ func dumpLiveHeap(ctx context.Context, pid int, output heapDumpFlags) (string, e
 	defer stop()
 	// If memory runs out after all, the kernel is to end us and not the process.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
-	config := recorder.DefaultConfig()
-	config.Target.PIDs, config.Sources = []int{pid}, standardSources
-	config.Announce = api.Announce
-	rec, err := recorder.New(config)
+	flags := newMeasureFlags()
+	flags.target.PIDs = []int{pid}
+	rec, err := flags.newRecorder()
 	if err != nil {
 		return "", err
 	}

@@ -20,15 +20,11 @@ import (
 	"github.com/memcensus/memcensus/internal/api"
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/pace"
 	"github.com/memcensus/memcensus/internal/recorder"
 	"github.com/memcensus/memcensus/internal/source"
-	"github.com/memcensus/memcensus/internal/source/allocator/glibc"
-	"github.com/memcensus/memcensus/internal/source/client"
-	"github.com/memcensus/memcensus/internal/source/gpu"
-	"github.com/memcensus/memcensus/internal/source/runtime/golang"
-	"github.com/memcensus/memcensus/internal/source/runtime/jvm"
-	"github.com/memcensus/memcensus/internal/source/runtime/node"
-	"github.com/memcensus/memcensus/internal/source/runtime/python"
+	"github.com/memcensus/memcensus/internal/source/all"
+	"github.com/memcensus/memcensus/internal/source/platform/linux"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -36,32 +32,18 @@ func liveCommands() []*cobra.Command {
 	return []*cobra.Command{runCommand(), recordCommand(), snapCommand(), topCommand(), pageCommand(), serveCommand(), ctlCommand(), doctorCommand()}
 }
 
-// standardSources need no flag, because they do nothing to a process that has not
-// asked for it.
-var standardSources = []func(source.Host) (source.Source, error){
-	func(host source.Host) (source.Source, error) { return jvm.New(host), nil },
-	func(source.Host) (source.Source, error) { return node.New(), nil },
-	func(source.Host) (source.Source, error) { return glibc.New(), nil },
-	func(host source.Host) (source.Source, error) { return golang.New(host), nil }, // after glibc, whose rest it names
-	func(host source.Host) (source.Source, error) { return python.New(host), nil },
-	func(source.Host) (source.Source, error) { return gpu.New(), nil },
-}
-
-// clientSource is asked first, because the heap profiler checks the blocks that clients name.
-var clientSource = []func(source.Host) (source.Source, error){
-	func(host source.Host) (source.Source, error) { return client.New(host) },
-}
-
 // measureFlags are the flags of every command that measures.
 type measureFlags struct {
-	config     recorder.Config
-	output     outputFlags
-	privacy    privacyFlags
-	unattended unattendedFlags
-	browser    browserFlags
-	quiet      bool
+	config       recorder.Config
+	target       linux.Selection
+	adb          adbFlags
+	output       outputFlags
+	privacy      privacyFlags
+	unattended   unattendedFlags
+	browserWatch browserWatch
+	quiet        bool
 	// begun, if set, is called once the file has its header. Its error discards the recording.
-	begun func(recorder.Controller, *outputFile) error
+	begun func(*recorder.Recorder, *outputFile) error
 }
 
 func newMeasureFlags() *measureFlags { return &measureFlags{config: recorder.DefaultConfig()} }
@@ -77,11 +59,11 @@ func (f *measureFlags) registerDumps(command *cobra.Command) {
 	addTimeFlag(command, &f.config.PollInterval, "poll", "time between looks at the cheap counters")
 	addDetailFlag(command, &f.config.Detail, "the most that a dump measures")
 	addTimeFlag(command, &f.config.DetailPeriod, "detail-interval", "time between dumps of that detail, which hold the heap profiles")
-	addFlag(command, &f.config.CostShare, parsePercent, flagSpec{
-		name: "max-cost", placeholder: "PERCENT", initial: fmt.Sprintf("%g%%", 100*f.config.CostShare),
+	addFlag(command, &f.config.CPUShare, parsePercent, flagSpec{
+		name: "max-cost", placeholder: "PERCENT", initial: fmt.Sprintf("%g%%", 100*pace.DefaultShare),
 		usage: "the part of a core that deep reads may take",
 	})
-	command.Flags().BoolVar(&f.config.ResetPeak, "reset-peak", false, "make peak_rss exact; the program's parent then sees a lower peak")
+	command.Flags().BoolVar(&f.target.ResetPeak, "reset-peak", false, "make peak_rss exact; the program's parent then sees a lower peak")
 	f.unattended.register(command, &f.config)
 }
 
@@ -92,7 +74,8 @@ func (f *measureFlags) registerProviders(command *cobra.Command) {
 }
 
 func (f *measureFlags) registerAsking(command *cobra.Command) {
-	f.browser.register(command, &f.config)
+	command.Flags().BoolVar(&f.config.Options.Browser, "browser", false, "ask Chromium, Electron or Firefox what its allocators hold")
+	addTimeFlag(command, &f.config.Options.BrowserTimeout, "browser-timeout", "how long a browser may take to answer")
 	command.Flags().BoolVar(&f.config.Minimize, "minimize", false, "ask SDK clients and browsers to collect garbage and trim first")
 	addTimeFlag(command, &f.config.ProcessTimeout, "timeout", "how long a process may take to answer")
 	addTimeFlag(command, &f.config.ProviderTimeout, "provider-timeout", "how long one provider may take")
@@ -114,9 +97,22 @@ func (f *measureFlags) newRecorder() (*recorder.Recorder, error) {
 		return nil, err
 	}
 	f.config.Info.Version, f.config.Anonymize = version(), f.privacy.Anonymize
-	f.config.Sources = slices.Concat(clientSource, f.config.Sources, f.browser.sources(f.config.SurveyTimeout), standardSources)
-	f.config.Announce = api.Announce
+	if f.adb.app != "" {
+		return f.newAppRecorder()
+	}
+	f.config.Platform = func(start time.Time) (source.Platform, error) { return linux.NewGroup(f.target, start) }
+	f.config.Sources, f.config.Announce = slices.Concat(f.config.Sources, all.Sources), api.Announce
 	return recorder.New(f.config)
+}
+
+// filter returns a sink with what the flags put before it.
+func (f *measureFlags) filter(sink model.Sink) model.Sink {
+	sink = f.privacy.filter(sink)
+	if !f.config.Options.Browser {
+		return sink
+	}
+	f.browserWatch.Sink = sink
+	return &f.browserWatch
 }
 
 // fileRecording is a recorder that writes to a file.
@@ -132,7 +128,7 @@ type fileRecording struct {
 
 // beginFile starts a recording. Without -o, the file is named after subject.
 func (f *measureFlags) beginFile(subject string) (*fileRecording, error) {
-	if err := f.unattended.apply(&f.config, f.output.path); err != nil {
+	if err := f.unattended.apply(&f.config, f.output.path, f.adb.app != ""); err != nil {
 		return nil, err
 	}
 	rec, err := f.newRecorder()
@@ -145,7 +141,7 @@ func (f *measureFlags) beginFile(subject string) (*fileRecording, error) {
 	}
 	r := &fileRecording{Recorder: rec, file: file}
 	writer := f.unattended.newWriter(file)
-	sink := f.privacy.filter(writer)
+	sink := f.filter(writer)
 	if f.unattended.heapDump {
 		r.heapDumps.Sink, r.heapDumps.quiet = sink, f.quiet
 		sink = &r.heapDumps
@@ -197,7 +193,7 @@ func (r *fileRecording) discard() {
 // serve answers `memcensus ctl` until the function that it returns is called.
 func (r *fileRecording) serve() (stop func()) { return serveControl(r.Recorder, r.file) }
 
-func serveControl(rec recorder.Controller, file *outputFile) (stop func()) {
+func serveControl(rec *recorder.Recorder, file *outputFile) (stop func()) {
 	server, err := api.Serve(rec, servedFile{file})
 	if err != nil {
 		printWarnings([]string{err.Error()})

@@ -108,7 +108,7 @@ func (f *pageFlags) register(command *cobra.Command) {
 	addFlag(command, &f.method, oneOf("method", methods), flagSpec{"method", "METHOD", methods[0], alternatives(methods), methods})
 	addFlag(command, &f.options.MaxSnapshot, units.ParseBytes, flagSpec{name: "max-snapshot", placeholder: "SIZE", initial: "256 MiB", usage: "measure a larger heap whole"})
 	addTimeFlag(command, &f.options.Timeout, "timeout", "how long the load, --wait-for or a script may take")
-	addTimeFlag(command, &f.config.SurveyTimeout, "browser-timeout", "how long a frame may take to answer")
+	addTimeFlag(command, &f.config.Options.BrowserTimeout, "browser-timeout", "how long a frame may take to answer")
 	flags.StringVar(&f.launch.Program, "chromium", "", "the browser's `PROGRAM` (default: Chromium or Chrome on the PATH)")
 	f.privacy.register(command)
 }
@@ -130,7 +130,7 @@ func (f *pageFlags) check() error {
 	if f.table == "" && (f.format != text.Plain || f.limit != 0) {
 		f.table = "contexts"
 	}
-	f.options.FrameTimeout = f.config.SurveyTimeout
+	f.options.FrameTimeout = f.config.Options.BrowserTimeout
 	f.options.Eager, f.options.UseAPI = f.mode == "eager", f.method == "auto" || f.method == model.MethodAPI
 	if f.method == model.MethodAPI || f.method == model.MethodIsolate {
 		f.options.MaxSnapshot = 0

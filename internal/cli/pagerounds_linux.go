@@ -7,12 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/analysis/secret"
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/recorder"
-	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/browser/chromium"
 	"github.com/memcensus/memcensus/internal/source/browser/webpage"
 )
@@ -80,14 +78,10 @@ func (f *pageFlags) visit(ctx context.Context, address string, sink model.Sink, 
 		}
 	}
 
-	f.config.Target.PIDs, f.config.Detail = []int{browser.PID}, model.Light
+	f.target.PIDs, f.config.Detail = []int{browser.PID}, model.Light
 	if f.output.path != "" || f.table != "" && f.table != "contexts" {
 		f.config.Detail, f.config.Minimize = model.Detailed, f.options.Eager
-		f.config.Sources = append(f.config.Sources, func(host source.Host) (source.Source, error) {
-			allocators := chromium.New(host)
-			allocators.Use(browser.Conn, browser.PID)
-			return allocators, nil
-		})
+		f.config.Sources = append(f.config.Sources, chromium.Connected(browser.Conn, browser.PID))
 	}
 	rec, err := f.newRecorder()
 	if err != nil {
@@ -98,15 +92,14 @@ func (f *pageFlags) visit(ctx context.Context, address string, sink model.Sink, 
 	}
 	for rounds < f.repeat && err == nil {
 		f.step.Store(fmt.Sprintf("measuring, round %d of %d", rounds+1, f.repeat))
-		if err = f.round(ctx, tab, rec, sink); err == nil {
+		if err = f.round(ctx, tab, rec); err == nil {
 			rounds++
-			err = sink.Flush()
 		}
 	}
 	return rounds, errors.Join(err, rec.End(model.End{}))
 }
 
-func (f *pageFlags) round(ctx context.Context, tab *webpage.Tab, rec *recorder.Recorder, sink model.Sink) error {
+func (f *pageFlags) round(ctx context.Context, tab *webpage.Tab, rec *recorder.Recorder) error {
 	for _, script := range f.scripts {
 		if err := tab.Run(ctx, script); err != nil {
 			return fmt.Errorf("the script failed: %w", err)
@@ -118,18 +111,16 @@ func (f *pageFlags) round(ctx context.Context, tab *webpage.Tab, rec *recorder.R
 		return ctx.Err()
 	}
 	// The processes come first, because a snapshot swells them. The dump is stored once it has the page.
-	measured, err := rec.Dump(recorder.Request{Detail: f.config.Detail, SummaryOnly: true})
-	if err != nil {
-		return err
-	}
-	procs := map[int]model.ProcessID{}
-	for id, proc := range measured.Procs {
-		procs[proc.PID] = id
-	}
-	measured.Dump.WebPage, err = tab.Measure(ctx, procs)
-	if err != nil {
-		return fmt.Errorf("cannot measure the page: %w", err)
-	}
-	sink.Dump(secret.Masker{}.Dump(measured.Dump), footprint.Summarize(measured.Dump))
-	return nil
+	_, err := rec.Dump(recorder.Request{Detail: f.config.Detail, Complete: func(measured recorder.Result) (err error) {
+		procs := map[int]model.ProcessID{}
+		for id, proc := range measured.Procs {
+			procs[proc.PID] = id
+		}
+		measured.Dump.WebPage, err = tab.Measure(ctx, procs)
+		if err != nil {
+			return fmt.Errorf("cannot measure the page: %w", err)
+		}
+		return nil
+	}})
+	return err
 }

@@ -1,12 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,9 +16,7 @@ import (
 
 func recordCommand() *cobra.Command {
 	flags := newMeasureFlags()
-	var duration time.Duration
 	var heap heapProfilerFlags
-	var adb adbFlags
 	command := &cobra.Command{
 		Use:     "record TARGET",
 		GroupID: groupMeasure,
@@ -36,27 +34,24 @@ switched off at the end. It sees only what is allocated from then on.
   memcensus record --cgroup system.slice/nginx.service --interval 5s
   memcensus record --adb com.example.app --heap --heap-dump`,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return recordTarget(command, flags, &heap, &adb, duration)
+			return recordTarget(command, flags, &heap)
 		},
 	}
-	addTarget(command, &flags.config.Target)
+	addTarget(command, &flags.target)
 	flags.output.register(command, "write the recording to `FILE` (default: a new file here, named after TARGET)")
-	addTimeFlag(command, &duration, "duration", "stop after this long")
+	addTimeFlag(command, &flags.config.Duration, "duration", "stop after this long")
 	flagsUnder("Heap profiles", command, heap.register)
 	flags.registerSchedule(command)
 	flags.registerProviders(command)
-	adb.register(command, suitsAppRecord)
+	flags.adb.register(command, suitsAppRecord)
 	return command
 }
 
-func recordTarget(command *cobra.Command, flags *measureFlags, heap *heapProfilerFlags, adb *adbFlags, duration time.Duration) error {
-	if adb.app != "" {
-		return adb.record(command, flags, heap, duration)
-	}
+func recordTarget(command *cobra.Command, flags *measureFlags, heap *heapProfilerFlags) error {
 	if err := heap.apply(command, &flags.config); err != nil {
 		return err
 	}
-	return record(command.Context(), flags, duration)
+	return record(command.Context(), flags)
 }
 
 func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -67,10 +62,10 @@ func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc)
 	return signal.NotifyContext(ctx, stopSignals...)
 }
 
-func record(ctx context.Context, flags *measureFlags, duration time.Duration) error {
-	ctx, stop := untilInterrupted(ctx)
+func record(parent context.Context, flags *measureFlags) error {
+	ctx, stop := untilInterrupted(parent)
 	defer stop()
-	recording, err := flags.beginFile(flags.config.Target.String())
+	recording, err := flags.beginFile(cmp.Or(flags.adb.app, flags.target.String()))
 	if err != nil {
 		return err
 	}
@@ -85,9 +80,6 @@ func record(ctx context.Context, flags *measureFlags, duration time.Duration) er
 		return err
 	}
 	defer recording.serve()()
-	if duration > 0 {
-		defer time.AfterFunc(duration, stop).Stop()
-	}
 
 	done := showProgress(func() string {
 		status := recording.Status()
@@ -100,12 +92,21 @@ func record(ctx context.Context, flags *measureFlags, duration time.Duration) er
 		stop()
 	})
 	done()
+	// A second Ctrl-C gives up what a device still holds.
+	concluding, giveUp := untilInterrupted(parent)
+	defer giveUp()
+	done = showProgress(func() string { return "finishing; Ctrl-C gives up what is missing" })
+	missing := recording.Conclude(concluding)
+	done()
 	recording.finish(model.End{})
 	switch {
 	case recording.failure != nil:
 		return exitError{code: codeFailed}
-	case flags.quiet:
-		return nil
+	case !flags.quiet:
+		err = recording.printAnswer(os.Stderr)
 	}
-	return recording.printAnswer(os.Stderr)
+	if err == nil && missing != nil {
+		return fmt.Errorf("%w (what was recorded is kept)", missing)
+	}
+	return err
 }

@@ -18,8 +18,6 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/source"
-	"github.com/memcensus/memcensus/internal/source/malloc"
-	"github.com/memcensus/memcensus/internal/source/runtime/node"
 	"github.com/memcensus/memcensus/internal/supervise"
 )
 
@@ -89,22 +87,23 @@ func (f *runFlags) run(args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	f.config.Target.Launched = true
+	f.target.Launched = true
 	if slices.ContainsFunc(f.budgets.check.Parts, func(p budget.Part) bool { return p.Path.Text != "" }) {
 		f.config.DetailPeriod = 0
 	}
-	f.config.Info.Command, f.config.Info.EveryProcess = args, f.command.Trace
+	f.config.Options.Command, f.config.Info.EveryProcess = args, f.command.Trace
 	if f.budgets.check.MayForceCollections() {
-		f.prepareToCollect(args)
+		f.prepareToCollect()
 	}
 	recording, err := f.beginFile(filepath.Base(args[0]))
 	if err != nil {
 		return err
 	}
 	stopServing := recording.serve()
-	f.command.Args, f.command.Env = args, recording.Environ(os.Environ())
+	prepared := source.Command{Args: args, Env: os.Environ()}
 	var process *supervise.Process
-	if err = f.browser.connect(&f.command); err == nil {
+	if err = recording.Prepare(&prepared); err == nil {
+		f.command.Args, f.command.Env, f.command.Files = prepared.Args, prepared.Env, prepared.Files
 		process, err = supervise.Start(f.command, recording)
 	}
 	if err != nil {
@@ -145,29 +144,12 @@ func (f *runFlags) run(args []string) (err error) {
 	return exitError{code: cmp.Or(outcome.Code(), ownCode)}
 }
 
-func (f *runFlags) prepareToCollect(command []string) {
+func (f *runFlags) prepareToCollect() {
 	// Go's first such call forks a probe, which a poll would later take for the command's.
 	if self, err := os.FindProcess(os.Getpid()); err == nil {
 		_ = self.Release()
 	}
-	if !f.heap.on {
-		f.config.Sources = append(f.config.Sources, nodeAgentSources(command)...)
-	}
-}
-
-// nodeAgentSources bring the agent into each Node, which has no other silent way to collect.
-// If they cannot, the command runs all the same.
-func nodeAgentSources(command []string) []func(source.Host) (source.Source, error) {
-	orNone := func(created source.Source, err error) (source.Source, error) {
-		if err != nil {
-			return source.None{}, nil //nolint:nilerr // the verdict says that the agent is missing
-		}
-		return created, nil
-	}
-	return []func(source.Host) (source.Source, error){
-		func(host source.Host) (source.Source, error) { return orNone(malloc.NewCarrier(host, command)) },
-		func(host source.Host) (source.Source, error) { return orNone(node.NewMeter(host)) },
-	}
+	f.config.Options.ForceCollections = true
 }
 
 // judge holds the recording to the budgets, if there are any, and returns the exit code for that.

@@ -22,7 +22,7 @@ type serveFlags struct {
 	file    string
 	// given holds the flags' values, which override those of the file.
 	given  serveconfig.Config
-	target linux.Target
+	target linux.Selection
 	units  []string
 	labels labelFlags
 	heap   heapProfilerFlags

@@ -216,17 +216,17 @@ const (
 func (a *agent) measureFlags(settings *serveSettings) (*measureFlags, error) {
 	flags := newMeasureFlags()
 	config := &flags.config
-	config.Target = programs.Target(&settings.Config, a.target.PIDs)
+	flags.target = programs.Target(&settings.Config, a.target.PIDs)
 	if a.host.Load() != nil {
 		// A pid is good for one process only, and that may have gone since the start.
-		config.Target.PIDs = slices.DeleteFunc(slices.Clone(a.target.PIDs), func(pid int) bool { return !slices.Contains(a.host.Load().Recorder.Status().PIDs, pid) })
+		flags.target.PIDs = slices.DeleteFunc(slices.Clone(a.target.PIDs), func(pid int) bool { return !slices.Contains(a.host.Load().Recorder.Status().PIDs, pid) })
 	}
 	config.DumpInterval, config.PollInterval = settings.Interval.Duration, min(settings.Poll.Duration, settings.Interval.Duration)
-	config.CostShare = serveCostShare
+	config.CPUShare = serveCostShare
 	if err := a.heap.apply(a.command, config); err != nil {
 		return nil, err
 	}
-	if a.heap.on && config.Target.All {
+	if a.heap.on && flags.target.All {
 		return nil, usageError("--heap would enter every process of the host; name the targets")
 	}
 	return flags, nil

@@ -13,7 +13,6 @@ import (
 func snapCommand() *cobra.Command {
 	flags := newMeasureFlags()
 	var report reportFlags
-	var adb adbFlags
 	command := &cobra.Command{
 		Use:     "snap TARGET",
 		GroupID: groupMeasure,
@@ -31,23 +30,21 @@ func snapCommand() *cobra.Command {
 			debug.SetGCPercent(800)
 			done := showProgress(func() string { return "measuring" })
 			defer done()
-			measure := snap
-			if adb.app != "" {
-				measure = adb.snap
-			}
-			recording, reopen, err := measure(flags)
+			// An answer that is printed at once has the warning itself.
+			flags.browserWatch.told = !command.Flags().Changed("table") && !command.Flags().Changed("format")
+			recording, reopen, err := snap(flags)
 			if err != nil || flags.output.path == "-" {
 				return err
 			}
 			return report.print(recording, reopen, done)
 		},
 	}
-	addTarget(command, &flags.config.Target)
+	addTarget(command, &flags.target)
 	flags.output.register(command, "also write the dump to `FILE`")
 	addDetailFlag(command, &flags.config.Detail, "how much to measure")
 	flagsUnder("Report", command, report.register)
 	flags.registerProviders(command)
-	adb.register(command, suitsAppSnap)
+	flags.adb.register(command, suitsAppSnap)
 	return command
 }
 
@@ -63,7 +60,7 @@ func snap(flags *measureFlags) (*model.Recording, string, error) {
 			return nil, "", err
 		}
 		var memory model.Memory
-		err = errors.Join(rec.Begin(flags.privacy.filter(&memory)), dumpOnce(rec))
+		err = errors.Join(rec.Begin(flags.filter(&memory)), dumpOnce(rec))
 		return &memory.Recording, ownCommand(), err
 	}
 

@@ -15,7 +15,7 @@ const targetHelp = `TARGET is one or more pids, each with its descendants, or on
 --cgroup and --all.`
 
 // addTarget makes a command take a TARGET as its arguments and flags.
-func addTarget(command *cobra.Command, target *linux.Target) {
+func addTarget(command *cobra.Command, target *linux.Selection) {
 	addFlag(command, &target.Name, regexp.Compile, flagSpec{name: "name", placeholder: "PATTERN", usage: "processes whose name matches a regular expression, with their descendants"})
 	command.Flags().StringVar(&target.Cgroup, "cgroup", "", "the processes in the cgroup at `PATH` and below it")
 	command.Flags().BoolVar(&target.All, "all", false, "every process on the machine")
@@ -37,7 +37,7 @@ func addTarget(command *cobra.Command, target *linux.Target) {
 	}
 }
 
-func parsePIDs(target *linux.Target, args []string) error {
+func parsePIDs(target *linux.Selection, args []string) error {
 	// pgrep -d, and a quoted $(pidof x) both give several pids in one argument.
 	for word := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(args, " "), ",", " ")) {
 		pid, err := parsePositive(word)

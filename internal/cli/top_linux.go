@@ -12,13 +12,12 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/tui"
 	"github.com/memcensus/memcensus/internal/recorder"
-	"github.com/memcensus/memcensus/internal/source/platform/android"
 )
 
 func topCommand() *cobra.Command {
 	flags := newMeasureFlags()
 	flags.config.Detail, flags.config.PollInterval = model.Light, 500*time.Millisecond
-	var adb adbFlags
+	adb := &flags.adb
 	command := &cobra.Command{
 		Use:     "top [TARGET]",
 		GroupID: groupMeasure,
@@ -30,20 +29,17 @@ a process's ledger. Without TARGET it watches the whole machine.
 		Example: `  memcensus top
   memcensus top --name postgres --interval 5s`,
 		RunE: func(command *cobra.Command, _ []string) error {
-			target := flags.config.Target.String()
+			target := flags.target.String()
 			if adb.app != "" {
 				target = "--adb " + adb.app
 			}
-			switch {
-			case !isTerminal(os.Stdout) || !isTerminal(os.Stdin):
+			if !isTerminal(os.Stdout) || !isTerminal(os.Stdin) {
 				return usageError("top needs a terminal; for a script, use `memcensus snap %s --table processes`", target)
-			case adb.app != "":
-				return adb.top(command.Context(), flags)
 			}
 			return top(command.Context(), flags)
 		},
 	}
-	target := &flags.config.Target
+	target := &flags.target
 	addTarget(command, target)
 	takeTarget := command.Args
 	command.Args = func(command *cobra.Command, args []string) error {
@@ -61,38 +57,25 @@ func top(ctx context.Context, flags *measureFlags) error {
 	if err != nil {
 		return err
 	}
-	title := flags.config.Target.String()
-	if flags.config.Target.All {
+	title := cmp.Or(flags.adb.app, flags.target.String())
+	if flags.target.All {
 		title, _ = os.Hostname()
-	} else if len(flags.config.Target.PIDs) > 0 {
+	} else if len(flags.target.PIDs) > 0 {
 		title = "pid " + title
 	}
 	feed := tui.NewFeed()
 	if err := rec.Begin(feed); err != nil {
 		return errors.Join(err, rec.Close())
 	}
-	err = showTop(ctx, title, feed, rec, func(ctx context.Context) error {
-		rec.Run(ctx, func(error) {}) // the feed cannot fail
-		return nil
+	err = showTop(ctx, title, feed, rec, func(ctx context.Context) (failure error) {
+		rec.Run(ctx, func(err error) { failure = err })
+		return failure
 	})
 	return errors.Join(err, rec.End(model.End{}))
 }
 
-func (f *adbFlags) top(ctx context.Context, flags *measureFlags) error {
-	rec, err := f.newRecorder(ctx, flags, android.Sampling{})
-	if err != nil {
-		return err
-	}
-	feed := tui.NewFeed()
-	if err := rec.Begin(feed, model.Info{}); err != nil {
-		return err
-	}
-	err = showTop(ctx, f.app, feed, rec, func(ctx context.Context) error { return rec.Run(ctx, flags.config.DumpInterval, 0, nil) })
-	return errors.Join(err, rec.End())
-}
-
 // showTop shows what measure puts into the feed, until the user quits or measure fails.
-func showTop(ctx context.Context, title string, feed *tui.Feed, rec recorder.Controller, measure func(context.Context) error) error {
+func showTop(ctx context.Context, title string, feed *tui.Feed, rec *recorder.Recorder, measure func(context.Context) error) error {
 	ctx, stop := context.WithCancel(ctx)
 	ended := make(chan struct{})
 	var failure error

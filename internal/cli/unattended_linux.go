@@ -32,11 +32,11 @@ func (f *unattendedFlags) register(command *cobra.Command, config *recorder.Conf
 	addTimeFlag(command, &f.keep, "keep", "keep only about this much of the recording's end")
 }
 
-func (f *unattendedFlags) apply(config *recorder.Config, output string) (err error) {
+func (f *unattendedFlags) apply(config *recorder.Config, output string, isApp bool) (err error) {
 	if info, err := os.Stat(output); f.keep > 0 && (output == "-" || err == nil && !info.Mode().IsRegular()) {
 		return usageError("--keep rewrites the recording, so it cannot go to a pipe; give -o a file")
 	}
-	if f.heapDump && config.DumpAbove.IsZero() {
+	if f.heapDump && config.DumpAbove.IsZero() && !isApp {
 		return usageError("--heap-dump needs --dump-above SIZE; for one now, use `memcensus heap PID`")
 	}
 	if config.IgnoreHeadroom && !f.heapDump {

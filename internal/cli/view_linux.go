@@ -7,7 +7,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,26 +20,24 @@ import (
 // registerViewTarget gives view the flags of record, and returns what runs it on a target.
 func registerViewTarget(command *cobra.Command, viewer *viewerFlags) (view func() error, dirs *debugDirs) {
 	flags := newMeasureFlags()
-	var duration time.Duration
 	var heap heapProfilerFlags
-	var adb adbFlags
-	addTarget(command, &flags.config.Target)
+	addTarget(command, &flags.target)
 	flags.output.register(command, "write a target's recording to `FILE` (default: a new file here)")
-	addTimeFlag(command, &duration, "duration", "stop recording after this long")
+	addTimeFlag(command, &flags.config.Duration, "duration", "stop recording after this long")
 	heap.register(command)
 	flags.registerSchedule(command)
 	flags.registerProviders(command)
-	adb.register(command, suitsAppView)
+	flags.adb.register(command, suitsAppView)
 	return func() error {
 		if flags.output.path == "-" {
 			return usageError("standard output is for the viewer's address; give -o a file")
 		}
-		flags.begun = func(recorder recorder.Controller, file *outputFile) error {
+		flags.begun = func(recorder *recorder.Recorder, file *outputFile) error {
 			return viewer.follow(recorder, file, os.Stdout, "")
 		}
 		ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGINT, syscall.SIGTERM)
 		defer stop()
-		if err := recordTarget(command, flags, &heap, &adb, duration); err != nil || ctx.Err() != nil {
+		if err := recordTarget(command, flags, &heap); err != nil || ctx.Err() != nil {
 			return err
 		}
 		waitForInterrupt(ctx, lingering)
@@ -63,7 +60,7 @@ func (f *runViewFlags) register(command *cobra.Command) {
 
 func (f *runViewFlags) apply(flags *measureFlags) error {
 	if f.on {
-		flags.begun = func(recorder recorder.Controller, file *outputFile) error {
+		flags.begun = func(recorder *recorder.Recorder, file *outputFile) error {
 			return f.follow(recorder, file, os.Stderr, "memcensus: the viewer is at ")
 		}
 	} else if f.viewerFlags != (viewerFlags{}) {
@@ -80,7 +77,7 @@ func (f *runViewFlags) linger(outcome supervise.Outcome) {
 }
 
 // follow serves a recording from now until the program ends.
-func (f *viewerFlags) follow(recorder recorder.Controller, file *outputFile, out *os.File, lead string) error {
+func (f *viewerFlags) follow(recorder *recorder.Recorder, file *outputFile, out *os.File, lead string) error {
 	dir := os.TempDir()
 	if file.stream == nil {
 		dir, _ = filepath.Abs(filepath.Dir(file.path))

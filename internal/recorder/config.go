@@ -3,22 +3,25 @@
 package recorder
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/pace"
 	"github.com/memcensus/memcensus/internal/recorder/spikes"
 	"github.com/memcensus/memcensus/internal/source"
-	"github.com/memcensus/memcensus/internal/source/platform/linux"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
 // Config says what a Recorder watches, and how closely.
 type Config struct {
-	Target linux.Target
+	// Platform finds the target. Its times count from start.
+	Platform func(start time.Time) (source.Platform, error)
+	// Sources are those that may be started, as Options say.
+	Sources []source.Factory
+	Options source.Options
 	// Info is completed by the recorder.
 	Info model.Info
-	// Sources make the collectors beside the kernel's.
-	Sources []func(source.Host) (source.Source, error)
 
 	PollInterval time.Duration
 	DumpInterval time.Duration
@@ -26,11 +29,14 @@ type Config struct {
 	Detail model.Detail
 	// DetailPeriod is the time between dumps of that detail, as far as the cost allows.
 	DetailPeriod time.Duration
-	// CostShare is the part of one core that deep reads may take over time.
-	CostShare float64
-	ResetPeak bool
+	// Duration, unless 0, is how long Run goes on.
+	Duration time.Duration
+	// CPUShare is the CPU budget: the part of one core that all deep reads, which nobody has asked for,
+	// may take over time. 0 chooses one that suits DumpInterval.
+	CPUShare float64
 	// DumpAbove is the footprint, or the part of the memory limit, above which a
-	// detailed dump is taken. With HeapDumpDir, the first time gives a heap dump too.
+	// detailed dump is taken. With HeapDumpDir, the first time gives a heap dump too; without
+	// DumpAbove, Conclude takes that.
 	DumpAbove   units.Portion
 	HeapDumpDir string
 	// IgnoreHeadroom takes that heap dump even if the process may run out of memory.
@@ -44,10 +50,8 @@ type Config struct {
 	Concurrency     int
 	ProcessTimeout  time.Duration
 	ProviderTimeout time.Duration
-	// SurveyTimeout is how long a browser may take to report on all its processes.
-	SurveyTimeout time.Duration
-	Minimize      bool
-	Anonymize     bool
+	Minimize        bool
+	Anonymize       bool
 }
 
 // DefaultConfig returns the settings that the commands start from.
@@ -57,11 +61,10 @@ func DefaultConfig() Config {
 		DumpInterval:    time.Second,
 		Detail:          model.Detailed,
 		DetailPeriod:    10 * time.Second,
-		CostShare:       0.03,
 		Concurrency:     16,
 		ProcessTimeout:  2 * time.Second,
 		ProviderTimeout: time.Second,
-		SurveyTimeout:   30 * time.Second,
+		Options:         source.Options{BrowserTimeout: 30 * time.Second},
 	}
 }
 
@@ -89,6 +92,10 @@ type Request struct {
 	// SummaryOnly keeps the dump out of the recording.
 	SummaryOnly bool
 	Minimize    bool
+	// minimizeOnly, unless empty, has the pids that Minimize applies to.
+	minimizeOnly []int
+	// Complete, unless nil, may add to the dump before it is stored. If it fails, the dump is dropped.
+	Complete func(Result) error
 }
 
 // Result is the answer to a Request.
@@ -107,4 +114,13 @@ type Status struct {
 	Dumps        int
 	SkippedTicks int
 	Elapsed      time.Duration
+}
+
+// maxDefaultShare caps the CPU budget that a short interval brings.
+const maxDefaultShare = 0.25
+
+// cpuShare gives whoever asks for several dumps a second more time for them, unless they chose a budget.
+func (c *Config) cpuShare() float64 {
+	dumpsPerSecond := max(1, float64(time.Second)/float64(c.DumpInterval))
+	return cmp.Or(c.CPUShare, min(pace.DefaultShare*dumpsPerSecond, maxDefaultShare))
 }

@@ -5,7 +5,7 @@ import "github.com/memcensus/memcensus/internal/model"
 // departedKept is how many profiled programs are remembered at least.
 const departedKept = 1 << 15
 
-// departedIDs outlasts the roster, because a profiler may hand over a heap's peak long
+// departedIDs outlasts the process table, because a profiler may hand over a heap's peak long
 // after the processes of that peak have ended. Its zero value is ready for use.
 type departedIDs struct {
 	recent, older map[model.Image]model.ProcessID

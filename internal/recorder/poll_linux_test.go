@@ -15,6 +15,7 @@ import (
 // obstacle is a source and a sink of which one call does not return.
 type obstacle struct {
 	scripted
+	source.Profiler
 	model.Sink
 	call             string
 	reached, release chan struct{}
@@ -28,21 +29,23 @@ func (o *obstacle) pass(call string) {
 	}
 }
 
-func (o *obstacle) Forget(model.ProcessInfo)                { o.pass("Forget") }
+func (o *obstacle) Exited(model.ProcessInfo)                { o.pass("Exited") }
 func (o *obstacle) Ended() []source.HeapState               { o.pass("Ended"); return nil }
 func (o *obstacle) PassedPeak(bool) []source.HeapState      { o.pass("PassedPeak"); return nil }
-func (o *obstacle) Track(int, bool) (r source.TrackResult)  { return r }
 func (o *obstacle) IsHelper(model.ProcessInfo) bool         { o.pass("the kernel's dump"); return false }
+func (o *obstacle) Overhead() int64                         { return 0 }
 func (o *obstacle) Flush() error                            { o.pass("Flush"); return nil }
 func (o *obstacle) Dump(d *model.Dump, totals model.Totals) { o.pass("Dump"); o.Sink.Dump(d, totals) }
 
 func TestPollsWaitForNothing(t *testing.T) {
-	for _, call := range []string{"Collect", "Forget", "Ended", "PassedPeak", "the kernel's dump", "Flush", "Dump"} {
+	for _, call := range []string{"Collect", "Exited", "Ended", "PassedPeak", "the kernel's dump", "Flush", "Dump"} {
 		t.Run(call, func(t *testing.T) {
 			o := &obstacle{Sink: &model.Memory{}, call: call, reached: make(chan struct{}), release: make(chan struct{})}
 			o.scripted = func(context.Context, source.Subject, source.Request) (a source.Result) { o.pass("Collect"); return a }
 			config := DefaultConfig()
-			config.Sources = append(config.Sources, func(source.Host) (source.Source, error) { return o, nil })
+			config.Sources = []source.Factory{declare(o)}
+			config.Sources[0].IsHelper = o.IsHelper
+			var pids []int
 			var sleepers []*exec.Cmd
 			for range 3 {
 				sleeper := exec.Command("sleep", "600")
@@ -50,8 +53,9 @@ func TestPollsWaitForNothing(t *testing.T) {
 					t.Fatal(err)
 				}
 				t.Cleanup(func() { _, _ = sleeper.Process.Kill(), sleeper.Wait() })
-				sleepers, config.Target.PIDs = append(sleepers, sleeper), append(config.Target.PIDs, sleeper.Process.Pid)
+				sleepers, pids = append(sleepers, sleeper), append(pids, sleeper.Process.Pid)
 			}
+			config.Platform = onLinux(pids)
 			recorder, err := New(config)
 			if err == nil {
 				err = recorder.Begin(o)

@@ -10,31 +10,28 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/platform/linux"
 )
 
-// scripted is a source whose answers the test decides.
-type scripted func(context.Context, source.Subject, source.Request) source.Result
-
-func (scripted) Name() string             { return "scripted" }
-func (scripted) Forget(model.ProcessInfo) {}
-func (scripted) Close() error             { return nil }
-
-func (s scripted) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Result {
-	return s(ctx, subject, request)
+func onLinux(pids []int) func(time.Time) (source.Platform, error) {
+	return func(start time.Time) (source.Platform, error) {
+		return linux.NewGroup(linux.Selection{PIDs: pids}, start)
+	}
 }
 
 // recordSleepers starts real processes, and a recorder on them.
 func recordSleepers(t *testing.T, count int, config Config, answer scripted) (*Recorder, *model.Memory) {
 	t.Helper()
+	var pids []int
 	for range count {
 		sleeper := exec.Command("sleep", "600")
 		if err := sleeper.Start(); err != nil {
 			t.Fatal(err)
 		}
 		t.Cleanup(func() { _, _ = sleeper.Process.Kill(), sleeper.Wait() })
-		config.Target.PIDs = append(config.Target.PIDs, sleeper.Process.Pid)
+		pids = append(pids, sleeper.Process.Pid)
 	}
-	config.Sources = append(config.Sources, func(source.Host) (source.Source, error) { return answer, nil })
+	config.Platform, config.Sources = onLinux(pids), append(config.Sources, declare(answer))
 	recorder, err := New(config)
 	if err != nil {
 		t.Fatal(err)

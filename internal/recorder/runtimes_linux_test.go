@@ -14,40 +14,48 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // profiler has one heap, and answers as the test has set it up to.
 type profiler struct {
 	heap     string
 	attach   error
-	track    source.TrackResult
+	track    source.Change
 	peak     []source.HeapState
 	interval int64
 	// release lets a capture end, with the error that it carries.
 	release chan error
 }
 
-func (*profiler) Name() string                                        { return "profiler" }
-func (*profiler) Forget(model.ProcessInfo)                            {}
 func (*profiler) Notice(model.ProcessInfo)                            {}
 func (*profiler) Close() error                                        { return nil }
 func (*profiler) Ended() []source.HeapState                           { return nil }
-func (*profiler) HeapDumpExtension() string                           { return ".heap" }
 func (p *profiler) Attach(context.Context, []model.ProcessInfo) error { return p.attach }
 func (p *profiler) PassedPeak(bool) []source.HeapState                { return p.peak }
-func (p *profiler) Track(int, bool) source.TrackResult                { return p.track }
-func (p *profiler) Manages(model.ProcessInfo) bool                    { return p.release != nil }
 
-func (p *profiler) SetInterval(_ int, interval int64) source.TrackResult {
+func (*profiler) Overhead() int64                                        { return 0 }
+func (p *profiler) Open(target.Process) (source.Instance, bool)          { return profiled{p}, true }
+func (p *profiler) SetTracking(context.Context, int, bool) source.Change { return p.track }
+
+func (p *profiler) SetInterval(_ context.Context, _ int, interval int64) source.Change {
 	p.interval = interval
-	return source.TrackResult{Status: source.TrackChanged}
+	return source.Change{Outcome: source.Changed}
+}
+
+type profiled struct{ *profiler }
+
+func (profiled) Close() {}
+
+func (p profiled) ManagedHeap() (source.ManagedHeap, bool) {
+	return source.ManagedHeap{Extension: ".heap"}, p.release != nil
 }
 
 func (p *profiler) Collect(context.Context, source.Subject, source.Request) source.Result {
 	return source.Result{Report: model.Report{Profiles: []model.Profile{{Heap: p.heap}}}}
 }
 
-func (p *profiler) CollectGarbage(ctx context.Context, _ model.ProcessInfo, _ source.CaptureOptions) error {
+func (p *profiler) CollectGarbage(ctx context.Context, _ source.CaptureOptions) error {
 	select {
 	case err := <-p.release:
 		return err
@@ -56,15 +64,15 @@ func (p *profiler) CollectGarbage(ctx context.Context, _ model.ProcessInfo, _ so
 	}
 }
 
-func (p *profiler) DumpHeap(ctx context.Context, proc model.ProcessInfo, path string, options source.CaptureOptions) error {
-	return errors.Join(os.WriteFile(path, []byte("heap"), 0o600), p.CollectGarbage(ctx, proc, options))
+func (p *profiler) DumpHeap(ctx context.Context, path string, options source.CaptureOptions) error {
+	return errors.Join(os.WriteFile(path, []byte("heap"), 0o600), p.CollectGarbage(ctx, options))
 }
 
 func recordWith(t *testing.T, profilers ...*profiler) (*Recorder, *model.Memory) {
 	t.Helper()
 	config := DefaultConfig()
 	for _, p := range profilers {
-		config.Sources = append(config.Sources, func(source.Host) (source.Source, error) { return p, nil })
+		config.Sources = append(config.Sources, declare(p))
 	}
 	return recordSleepers(t, 1, config, func(context.Context, source.Subject, source.Request) source.Result { return source.Result{} })
 }
@@ -101,23 +109,27 @@ func TestRequestsMayComeWhileAttaching(t *testing.T) {
 }
 
 func TestTrackingHasOneOutcome(t *testing.T) {
-	type result = source.TrackResult
-	broken := result{Status: source.TrackFailed, Reason: "broken"}
-	for _, c := range []struct{ first, second, want result }{
-		{result{Status: source.TrackAlreadyRunning}, result{Status: source.TrackStarted}, result{Status: source.TrackStarted}},
-		{broken, result{Status: source.TrackStarted}, result{Status: source.TrackStarted, Reason: "broken"}},
-		{result{Status: source.TrackNotProfiling}, broken, broken},
-		{result{Status: source.TrackNotProfiling}, result{Status: source.TrackNotProfiling}, result{Status: source.TrackFailed, Reason: noProfiler}},
+	changed, unchanged := source.Change{Outcome: source.Changed}, source.Change{Outcome: source.Unchanged}
+	broken := source.Change{Outcome: source.Failed, Reason: "broken"}
+	for _, c := range []struct {
+		first, second source.Change
+		status        TrackStatus
+		reason        string
+	}{
+		{unchanged, changed, TrackStarted, ""},
+		{unchanged, source.Change{}, TrackAlreadyRunning, ""},
+		{broken, changed, TrackStarted, "broken"},
+		{source.Change{}, broken, TrackFailed, "broken"},
+		{source.Change{}, source.Change{}, TrackFailed, noProfiler},
 	} {
 		recorder, _ := recordWith(t, &profiler{track: c.first}, &profiler{track: c.second})
-		if got, _, err := recorder.Track(TrackRequest{On: true}); got != c.want || err != nil {
+		if got, err := recorder.Track(TrackRequest{On: true}); got.Status != c.status || got.Reason != c.reason || err != nil {
 			t.Errorf("%v and %v gave %v, %v", c.first, c.second, got, err)
 		}
 	}
-
-	running := &profiler{track: result{Status: source.TrackAlreadyRunning}, interval: 1}
+	running := &profiler{track: unchanged, interval: 1}
 	recorder, _ := recordWith(t, running)
-	if got, _, _ := recorder.Track(TrackRequest{On: true, Interval: model.Known(0)}); got.Status != source.TrackChanged || running.interval != 0 {
+	if got, _ := recorder.Track(TrackRequest{On: true, Interval: model.Known(0)}); got.Status != TrackChanged || running.interval != 0 {
 		t.Errorf("a new interval gave %v, and is %d", got, running.interval)
 	}
 }
@@ -126,7 +138,7 @@ func TestAHeapPeakKeepsOtherHeaps(t *testing.T) {
 	first, second, steady := &profiler{heap: "a"}, &profiler{heap: "b"}, &profiler{heap: "c"}
 	recorder, memory := recordWith(t, first, second, steady)
 	for _, p := range []*profiler{first, second} {
-		p.peak = []source.HeapState{{Proc: recorder.group.Procs()[0], Profiles: []model.Profile{{Heap: p.heap, Interval: 7}}}}
+		p.peak = []source.HeapState{{Proc: recorder.platform.Running()[0].Proc, Profiles: []model.Profile{{Heap: p.heap, Interval: 7}}}}
 	}
 	if err := recorder.Finish(model.End{}); err != nil {
 		t.Fatal(err)

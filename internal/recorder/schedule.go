@@ -4,7 +4,8 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/source/platform/linux"
+	"github.com/memcensus/memcensus/internal/pace"
+	"github.com/memcensus/memcensus/internal/source"
 )
 
 // Deep reads are paid for from a credit that grows with time. A read may run it
@@ -15,8 +16,8 @@ const (
 	fullCredit      = 400 * time.Millisecond
 	climbingReserve = 380 * time.Millisecond
 	periodicReserve = 150 * time.Millisecond
-	// maxCostShare caps what a short --interval may ask for.
-	maxCostShare = 0.25
+	// dumpWeight is the weight of the dumps' account in the CPU budget.
+	dumpWeight = 2
 	// smallPeakPause times a dump's cost must pass before the next slightly higher peak.
 	smallPeakPause = 200
 )
@@ -32,36 +33,30 @@ type plan struct {
 type schedule struct {
 	interval, detailPeriod time.Duration
 	maxDetail              model.Detail
-	costShare              float64
+	account                *pace.Account
 
-	credit        time.Duration
-	creditedAt    time.Duration
-	nextPeriodic  time.Duration
-	nextDetailed  time.Duration
-	nextSmallPeak time.Duration
+	// credit is that of the account at the last poll, which came at creditedAt.
+	credit, creditedAt time.Duration
+	nextPeriodic       time.Duration
+	nextDetailed       time.Duration
+	nextSmallPeak      time.Duration
 	// highest is the largest footprint of a deep dump so far.
 	highest  int64
-	previous linux.Estimate
+	previous source.Estimate
 	// climbing is true if the last poll was above the one before, so that the next may show a peak.
 	climbing bool
 }
 
-func newSchedule(config Config) *schedule {
-	// Whoever asks for more dumps a second is given more time for them.
-	share := config.CostShare * max(1, float64(time.Second)/float64(config.DumpInterval))
+func newSchedule(config *Config, budget *pace.Budget) *schedule {
 	return &schedule{
-		interval:     config.DumpInterval,
-		maxDetail:    config.Detail,
-		detailPeriod: config.DetailPeriod,
-		costShare:    max(config.CostShare, min(share, maxCostShare)),
-		credit:       fullCredit,
+		interval: config.DumpInterval, maxDetail: config.Detail, detailPeriod: config.DetailPeriod,
+		account: budget.Account(dumpWeight, fullCredit, fullCredit), credit: fullCredit,
 	}
 }
 
 // next returns the dump that is due after a poll, if any.
-func (s *schedule) next(now time.Duration, estimate linux.Estimate) (plan, bool) {
-	s.credit = min(fullCredit, s.credit+time.Duration(float64(now-s.creditedAt)*s.costShare))
-	s.creditedAt = now
+func (s *schedule) next(now time.Duration, estimate source.Estimate) (plan, bool) {
+	s.credit, s.creditedAt = s.account.Credit(), now
 	peak := s.peakIsDue(estimate)
 	s.previous = estimate
 
@@ -88,20 +83,32 @@ func (s *schedule) affordable() model.Detail {
 	return model.Background
 }
 
-func (s *schedule) peakIsDue(estimate linux.Estimate) bool {
-	const kib, mib = 1 << 10, 1 << 20
-	above := func(bytes, percent, margin int64) bool { return bytes > s.highest+s.highest/100*percent+margin }
-	s.climbing = estimate.Ceiling > s.previous.Ceiling+s.previous.Ceiling/500
+// rise is how far a footprint must lie above the highest so far to be worth a dump.
+type rise struct{ percent, bytes int64 }
+
+var (
+	doubling      = rise{100, 16 << 20}
+	whileClimbing = rise{25, 4 << 20}
+	soonAfterPeak = rise{10, 1 << 20}
+	smallPeak     = rise{1, 64 << 10}
+)
+
+// climbingPart is the part of itself by which the estimate must have grown since the last poll to be climbing.
+const climbingPart = 500
+
+func (s *schedule) peakIsDue(estimate source.Estimate) bool {
+	above := func(bytes int64, by rise) bool { return bytes > s.highest+s.highest/100*by.percent+by.bytes }
+	s.climbing = estimate.Ceiling > s.previous.Ceiling+s.previous.Ceiling/climbingPart
 	switch {
-	case above(estimate.Footprint, 100, 16*mib):
+	case above(estimate.Footprint, doubling):
 		// Whatever the debt: doublings are few, and their costs add up to twice the last.
 		return true
 	case s.climbing:
-		return s.credit > climbingReserve && above(estimate.Ceiling, 25, 4*mib)
+		return s.credit > climbingReserve && above(estimate.Ceiling, whileClimbing)
 	case s.creditedAt < s.nextSmallPeak:
-		return s.credit > 0 && above(estimate.Ceiling, 10, mib)
+		return s.credit > 0 && above(estimate.Ceiling, soonAfterPeak)
 	}
-	return s.credit > 0 && above(estimate.Ceiling, 1, 64*kib)
+	return s.credit > 0 && above(estimate.Ceiling, smallPeak)
 }
 
 // isPeak reports whether a footprint is the highest so far.
@@ -109,6 +116,7 @@ func (s *schedule) isPeak(footprint int64) bool { return footprint > s.highest }
 
 // spend accounts for the CPU time of a dump.
 func (s *schedule) spend(cost time.Duration) {
+	s.account.Spend(cost)
 	s.credit -= cost
 	s.nextSmallPeak = s.creditedAt + min(smallPeakPause*cost, s.interval)
 }

@@ -5,7 +5,8 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/source/platform/linux"
+	"github.com/memcensus/memcensus/internal/pace"
+	"github.com/memcensus/memcensus/internal/source"
 )
 
 const mib = 1 << 20
@@ -14,10 +15,11 @@ const mib = 1 << 20
 // deep reads have a cost.
 func simulate(length, cost time.Duration, footprint func(time.Duration) int64) (dumps []model.Totals, spent time.Duration) {
 	config := DefaultConfig()
-	s := newSchedule(config)
-	for now := time.Duration(0); now < length; now += config.PollInterval {
+	var now time.Duration
+	s := newSchedule(&config, pace.NewBudget(config.cpuShare(), func() time.Duration { return now }))
+	for ; now < length; now += config.PollInterval {
 		bytes := footprint(now)
-		due, ok := s.next(now, linux.Estimate{Footprint: bytes, Ceiling: bytes})
+		due, ok := s.next(now, source.Estimate{Footprint: bytes, Ceiling: bytes})
 		if !ok {
 			continue
 		}
@@ -58,7 +60,7 @@ func TestAShortPeakBetweenPeriodicDumpsIsReadInDetail(t *testing.T) {
 func TestAHugeTargetIsReadOnlyAsOftenAsItsCostAllows(t *testing.T) {
 	const length, cost = time.Hour, 4 * time.Second
 	dumps, spent := simulate(length, cost, func(now time.Duration) int64 { return 400<<30 + int64(now/time.Second)*50*mib })
-	if allowed := time.Duration(DefaultConfig().CostShare*float64(length)) + 2*cost; spent > allowed || spent < allowed/2 {
+	if allowed := time.Duration(pace.DefaultShare*float64(length)) + 2*cost; spent > allowed || spent < allowed/2 {
 		t.Errorf("deep reads took %v, and %v is allowed", spent, allowed)
 	}
 	if len(dumps) < int(length/time.Second) {
@@ -78,5 +80,16 @@ func TestThinningKeepsPeaksAndDropsStillness(t *testing.T) {
 	}
 	if len(kept) != 3 || kept[1].Footprint != 900 || kept[2].Footprint != 100 {
 		t.Errorf("kept %v", kept)
+	}
+}
+
+func TestAShortIntervalRaisesOnlyTheDefaultBudget(t *testing.T) {
+	for _, c := range []struct {
+		interval     time.Duration
+		chosen, want float64
+	}{{time.Minute, 0, 0.03}, {time.Second / 2, 0, 0.06}, {time.Millisecond, 0, 0.25}, {time.Millisecond, 0.01, 0.01}} {
+		if got := (&Config{DumpInterval: c.interval, CPUShare: c.chosen}).cpuShare(); got != c.want {
+			t.Errorf("%+v gives %g", c, got)
+		}
 	}
 }

@@ -19,7 +19,7 @@ type Observer interface {
 	// Exiting is called, when tracing, while a process is held at its exit.
 	Exiting(pid int)
 	// Ended is called before a process is reaped.
-	Ended(pid int, status unix.WaitStatus)
+	Ended(pid int, status syscall.WaitStatus)
 	// Ignore names a child of ours that is no part of the command.
 	Ignore(pid int)
 	AnyRunning() bool

@@ -44,7 +44,7 @@ func (p *Process) reap() {
 			return
 		}
 		if ended := status.Exited() || status.Signaled(); ended && (p.tracer == nil || p.tracer.forget(pid)) {
-			p.observer.Ended(pid, status)
+			p.observer.Ended(pid, syscall.WaitStatus(status))
 		}
 		var usage unix.Rusage
 		if got, _ := unix.Wait4(pid, &status, unix.WNOHANG|unix.WUNTRACED|unix.WALL, &usage); got != pid {

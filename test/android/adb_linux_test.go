@@ -189,7 +189,8 @@ func TestDumpAboveTakesOneHeapDump(t *testing.T) {
 	d.replay("hprof", "dialer.hprof")
 	harness.Run(t, d.command("record", "--adb", app, "--duration", "100ms", "--interval", "20ms", "--dump-above", "100M", "--heap-dump", "-o", "app.census"))
 	harness.Table(t, d.path("app.census"), "events").Where("kind", "heap-dump").One(t)
-	harness.Table(t, d.path("app.census"), "dumps").Where("trigger", "peak").One(t)
+	harness.Table(t, d.path("app.census"), "events").Where("name", "above 100 MiB").One(t)
+	harness.Table(t, d.path("app.census"), "dumps").Where("trigger", "explicit").Where("detail", "detailed").One(t)
 }
 
 func TestHeapPullsADumpAndAnalysesIt(t *testing.T) {

@@ -16,21 +16,17 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source/malloc"
+	"github.com/memcensus/memcensus/internal/source/sourcetest"
 	"github.com/memcensus/memcensus/internal/testenv"
 	"github.com/memcensus/memcensus/test/harness"
 )
-
-type noHost struct{}
-
-func (noHost) Start() time.Time       { return time.Time{} }
-func (noHost) Event(int, model.Event) {}
 
 // visit attaches and leaves without the command around it, which is far quicker.
 func visit(t *testing.T, target *harness.Program, options malloc.Options) {
 	t.Helper()
 	stat, err := procfs.ParseStat([]byte(procFile(target, "stat")))
 	must(t, err)
-	collector, err := malloc.New(noHost{}, options)
+	collector, err := malloc.New(sourcetest.NewHost(), options)
 	must(t, err)
 	defer collector.Close()
 	must(t, collector.Attach(t.Context(), []model.ProcessInfo{{ID: 1, Image: model.Image{PID: target.Process.Pid, StartStack: stat.StartStack}}}))

@@ -37,7 +37,7 @@ func TestEventsSurviveAProgramThatEndsBeforeAnyDump(t *testing.T) {
 		if len(spans) != 2 || spans[0].Name != "load" || spans[1].Name != "unfinished" {
 			t.Fatalf("%s: the spans are %v", end, spans)
 		}
-		if load := spans[0]; load.Time <= 0 || load.Duration <= 0 || load.Time+load.Duration > time.Since(r.started) {
+		if load := spans[0]; load.Time <= 0 || load.Duration <= 0 || load.Time+load.Duration > time.Since(r.Start()) {
 			t.Errorf("%s: the span %v lies outside the recording", end, load)
 		}
 		if collections := r.eventsOf(pid, model.EventGC); len(collections) != 2 {
@@ -111,7 +111,7 @@ func TestTheNextProgramIsHeardAfterExec(t *testing.T) {
 	r.dump(t, p.pid(), model.Light)
 	p.take("exec=start,mark=first")
 	eventually(t, "the new program's mark arrives", func() bool { return len(r.namesOf(p.pid(), model.EventMark)) == 1 })
-	r.Forget(model.ProcessInfo{Image: model.Image{PID: p.pid()}, Exit: &model.Exit{Exec: true}})
+	r.Source.(source.ExitObserver).Exited(model.ProcessInfo{Image: model.Image{PID: p.pid()}, Exit: &model.Exit{Exec: true}})
 	p.take("mark=second")
 	if find(r.dump(t, p.pid(), model.Light), "cache/images") != nil {
 		t.Error("the old program's node is still reported")

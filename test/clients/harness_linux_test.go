@@ -18,6 +18,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/client"
+	"github.com/memcensus/memcensus/internal/source/sourcetest"
 	"github.com/memcensus/memcensus/internal/testenv"
 )
 
@@ -118,40 +119,27 @@ func (p *process) take(steps ...string) {
 
 func (p *process) pid() int { return p.Process.Pid }
 
-// recorder stands in for the coordinator.
+// recorder stands in for the real one.
 type recorder struct {
-	*client.Source
-	started    time.Time
+	sourcetest.Driver
+	*sourcetest.Host
 	generation atomic.Uint64
-
-	mu     sync.Mutex
-	events map[int][]model.Event
 }
 
 func newRecorder(t *testing.T) *recorder {
 	t.Helper()
-	r := &recorder{started: time.Now(), events: map[int][]model.Event{}}
-	var err error
-	r.Source, err = client.New(r)
-	if err != nil {
-		t.Fatal(err)
-	}
+	r := &recorder{Host: sourcetest.NewHost()}
+	r.Source = client.New(r.Host)
 	t.Cleanup(func() { r.Close() })
 	return r
 }
 
-func (r *recorder) Start() time.Time { return r.started }
-
-func (r *recorder) Event(pid int, event model.Event) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.events[pid] = append(r.events[pid], event)
+func (r *recorder) Minimize(ctx context.Context, subject source.Subject, request source.Request) []model.Problem {
+	return r.Instance(subject.Proc).(source.Minimizer).Minimize(ctx, subject, request)
 }
 
 func (r *recorder) eventsOf(pid int, kind string) []model.Event {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(r.events[pid]), func(e model.Event) bool { return e.Kind != kind })
+	return slices.DeleteFunc(r.Events(pid), func(e model.Event) bool { return e.Kind != kind })
 }
 
 func (r *recorder) namesOf(pid int, kind string) (names []string) {

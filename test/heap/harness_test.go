@@ -19,6 +19,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/malloc"
+	"github.com/memcensus/memcensus/internal/source/sourcetest"
 	"github.com/memcensus/memcensus/internal/testenv"
 )
 
@@ -60,14 +61,9 @@ func must(t *testing.T, err error) {
 	}
 }
 
-type host struct{ start time.Time }
-
-func (h host) Start() time.Time     { return h.start }
-func (host) Event(int, model.Event) {}
-
 func newSource(t *testing.T, options malloc.Options) *malloc.Source {
 	t.Helper()
-	s, err := malloc.New(host{time.Now()}, options)
+	s, err := malloc.New(sourcetest.NewHost(), options)
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
 	return s
@@ -83,11 +79,15 @@ type target struct {
 	stderr bytes.Buffer
 }
 
+func environ(s *malloc.Source, env []string) []string {
+	return (&sourcetest.Driver{Source: s}).Environ(env)
+}
+
 func launch(t *testing.T, s *malloc.Source, command ...string) *target {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), hangLimit)
 	x := &target{Source: s, t: t, cmd: exec.CommandContext(ctx, command[0], command[1:]...)}
-	x.cmd.Env, x.cmd.Stderr = s.Environ(os.Environ()), &x.stderr
+	x.cmd.Env, x.cmd.Stderr = environ(s, os.Environ()), &x.stderr
 	stdin, err := x.cmd.StdinPipe()
 	must(t, err)
 	stdout, err := x.cmd.StdoutPipe()
@@ -141,8 +141,8 @@ func describe(t *testing.T, pid int) model.ProcessInfo {
 }
 
 func (x *target) collect(pid int) model.Report {
-	subject := source.Subject{Proc: describe(x.t, pid), Kernel: &model.ProcessSample{}}
-	return x.Collect(x.t.Context(), subject, source.Request{Detail: model.Detailed}).Report
+	subject := source.Subject{Proc: describe(x.t, pid), Sample: &model.ProcessSample{}}
+	return (&sourcetest.Driver{Source: x.Source}).Collect(x.t.Context(), subject, source.Request{Detail: model.Detailed}).Report
 }
 
 // eventually waits for something that must happen, however slow the machine is.

@@ -139,10 +139,10 @@ func TestPeakIsExactHoweverShort(t *testing.T) {
 
 func TestTrackingCoversOnlyItsWindow(t *testing.T) {
 	x := launch(t, newSource(t, malloc.Options{Paused: true}), compile(t, "gcc", "steps.c"))
-	track := func(pid int, on bool, want source.TrackStatus) {
+	track := func(pid int, on bool, want source.Outcome) {
 		t.Helper()
-		if got := x.Track(pid, on); got.Status != want || (got.Reason != "") != (want == source.TrackFailed) {
-			t.Errorf("Track(%d, %v) = %+v, want %s", pid, on, got, want)
+		if got := x.SetTracking(t.Context(), pid, on); got.Outcome != want || (got.Reason != "") != (want == source.Failed) {
+			t.Errorf("Track(%d, %v) = %+v, want %d", pid, on, got, want)
 		}
 	}
 	x.line()
@@ -151,13 +151,13 @@ func TestTrackingCoversOnlyItsWindow(t *testing.T) {
 	if len(report.Profiles) > 0 || sizeOf(report.Nodes, "malloc/live").IsKnown() {
 		t.Errorf("an untracked heap is shown as empty: %+v", report)
 	}
-	track(0, false, source.TrackNotRunning)
-	track(x.pid(), true, source.TrackStarted)
-	track(0, true, source.TrackAlreadyRunning)
-	track(os.Getpid(), true, source.TrackFailed)
+	track(0, false, source.Unchanged)
+	track(x.pid(), true, source.Changed)
+	track(0, true, source.Unchanged)
+	track(os.Getpid(), true, source.Failed)
 	x.resume()
 	x.line()
-	track(0, false, source.TrackStopped)
+	track(0, false, source.Changed)
 	x.resume()
 	x.line()
 
@@ -203,7 +203,7 @@ func TestShortStaticProgramIsNamedAfterItsEnd(t *testing.T) {
 		program := compile(t, "gcc", "endings.c", flag)
 		x := launch(t, newSource(t, exact), program)
 		x.finish()
-		x.Forget(model.ProcessInfo{Image: model.Image{PID: x.pid()}, Name: "endings", Args: []string{program}})
+		x.Exited(model.ProcessInfo{Image: model.Image{PID: x.pid()}, Name: "endings", Args: []string{program}})
 		heaps := x.Ended()
 		if len(heaps) != 1 {
 			t.Fatalf("%s: %d final states, want one", flag, len(heaps))
@@ -219,7 +219,7 @@ func TestShortStaticProgramIsNamedAfterItsEnd(t *testing.T) {
 func TestProcessWithoutTheTokenIsTurnedAway(t *testing.T) {
 	s := newSource(t, exact)
 	cmd := exec.Command(compile(t, "gcc", "endings.c"))
-	for _, entry := range s.Environ(nil) {
+	for _, entry := range environ(s, nil) {
 		if parts := strings.Split(entry, ","); len(parts) == 4 {
 			parts[2] = strings.Repeat("0", len(parts[2]))
 			entry = strings.Join(parts, ",")

@@ -11,7 +11,6 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/web"
 	"github.com/memcensus/memcensus/internal/recorder"
-	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -36,12 +35,13 @@ func (c programControls) Dump(ctx context.Context, minimize bool) (string, error
 	if err != nil {
 		return "", err
 	}
-	for _, pid := range before.PIDs {
-		if minimize {
-			c.minimize(ctx, pid)
-		}
+	if minimize {
+		// Most processes have no way to collect, and the dump shows the effect.
+		_, _, err = c.host.Recorder.Minimize(ctx, before.PIDs...)
+	} else {
+		_, err = c.host.Recorder.Dump(recorder.Request{Detail: model.Detailed})
 	}
-	if _, err := c.host.Recorder.Dump(recorder.Request{Detail: model.Detailed}); err != nil {
+	if err != nil {
 		return "", err
 	}
 	after, err := c.now()
@@ -51,21 +51,12 @@ func (c programControls) Dump(ctx context.Context, minimize bool) (string, error
 	return fmt.Sprintf("Took a dump: %s.", units.Bytes(after.Footprint.OrZero())), err
 }
 
-// minimize reports nothing: most processes have no way to, and the next dump shows the effect.
-func (c programControls) minimize(ctx context.Context, pid int) {
-	captures, _ := c.host.Recorder.CollectGarbage(recorder.CollectionRequest{PID: pid})
-	for _, capture := range captures {
-		_, _ = c.host.Recorder.Capture(ctx, capture.ID, true)
-	}
-	_, _ = c.host.Recorder.Dump(recorder.Request{PID: pid, Minimize: true, SummaryOnly: true})
-}
-
 func (c programControls) Track(_ context.Context, on bool) (string, error) {
 	program, err := c.now()
 	for _, pid := range program.PIDs {
-		var result source.TrackResult
-		result, _, err = c.host.Recorder.Track(recorder.TrackRequest{PID: pid, On: on})
-		if result.Status == source.TrackFailed || result.Status == source.TrackNotProfiling {
+		var result recorder.TrackResult
+		result, err = c.host.Recorder.Track(recorder.TrackRequest{PID: pid, On: on})
+		if result.Status == recorder.TrackFailed {
 			return "", errors.New("cannot track: " + result.Reason)
 		}
 	}

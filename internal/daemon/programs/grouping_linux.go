@@ -14,8 +14,8 @@ import (
 )
 
 // Target returns the processes that a configuration watches, beside some pids.
-func Target(config *serveconfig.Config, pids []int) linux.Target {
-	target := linux.Target{PIDs: pids, Waits: true, All: config.All || len(config.Targets)+len(pids) == 0}
+func Target(config *serveconfig.Config, pids []int) linux.Selection {
+	target := linux.Selection{PIDs: pids, Waits: true, All: config.All || len(config.Targets)+len(pids) == 0}
 	if !target.All && len(config.Targets) > 0 {
 		target.Chooses = func(pid int, name string) bool { return findTarget(config, &candidate{pid: pid, name: name}) != nil }
 	}

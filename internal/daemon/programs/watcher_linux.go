@@ -12,7 +12,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/recorder/spikes"
-	"github.com/memcensus/memcensus/internal/source/platform/linux"
+	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/store/archive"
 )
 
@@ -145,7 +145,7 @@ func (w *Watcher) Spike(spike model.Spike) {
 func (w *Watcher) PollEach(poll spikes.Poll) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	parts := map[*watched][]linux.Share{}
+	parts := map[*watched][]source.Share{}
 	for _, share := range poll.Shares {
 		if m := w.members[share.Proc]; m != nil {
 			parts[m.program] = append(parts[m.program], share)

@@ -11,36 +11,30 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/prose"
 	"github.com/memcensus/memcensus/internal/recorder"
-	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/store/durable"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
 type recorderControls struct {
-	recorder recorder.Controller
+	recorder *recorder.Recorder
 	dir      string
 }
 
 // RecorderControls returns the Controls of a recorder. Heap dumps go into dir, which is absolute.
-func RecorderControls(recorder recorder.Controller, dir string) Controls {
+func RecorderControls(recorder *recorder.Recorder, dir string) Controls {
 	return recorderControls{recorder, dir}
 }
 
 func (c recorderControls) Dump(ctx context.Context, minimize bool) (string, error) {
 	before := c.recorder.Status().Footprint
+	var result recorder.Result
 	var failures []string
+	var err error
 	if minimize {
-		captures, err := c.recorder.CollectGarbage(recorder.CollectionRequest{})
-		if err != nil {
-			return "", err
-		}
-		for _, capture := range captures {
-			if _, err := c.await(ctx, capture); err != nil && capture.Status != recorder.CaptureNotProfiling {
-				failures = append(failures, " No collection: "+err.Error()+".")
-			}
-		}
+		result, failures, err = c.recorder.Minimize(ctx)
+	} else {
+		result, err = c.recorder.Dump(recorder.Request{Detail: model.Detailed})
 	}
-	result, err := c.recorder.Dump(recorder.Request{Detail: model.Detailed, Minimize: minimize})
 	if err != nil {
 		return "", err
 	}
@@ -52,18 +46,21 @@ func (c recorderControls) Dump(ctx context.Context, minimize bool) (string, erro
 	if totals.Missing > 0 {
 		text += " It has gaps in " + units.Plural(totals.Missing, "process") + "."
 	}
-	return text + strings.Join(failures, ""), nil
+	for _, failure := range failures {
+		text += " No collection: " + failure + "."
+	}
+	return text, nil
 }
 
 func (c recorderControls) Track(_ context.Context, on bool) (string, error) {
-	result, at, err := c.recorder.Track(recorder.TrackRequest{On: on})
+	result, err := c.recorder.Track(recorder.TrackRequest{On: on})
 	switch {
 	case err != nil:
 		return "", err
-	case result.Status == source.TrackFailed, result.Status == source.TrackNotProfiling:
+	case result.Status == recorder.TrackFailed:
 		return "", errors.New("cannot track: " + result.Reason)
-	case result.Status == source.TrackStarted, result.Status == source.TrackStopped:
-		return strings.TrimSpace(fmt.Sprintf("Tracking %s at %s. %s", result.Status, units.Time(at), result.Reason)), nil
+	case result.Status == recorder.TrackStarted, result.Status == recorder.TrackStopped:
+		return strings.TrimSpace(fmt.Sprintf("Tracking %s at %s. %s", result.Status, units.Time(result.Time), result.Reason)), nil
 	}
 	return fmt.Sprintf("Tracking is %s.", result.Status), nil
 }
@@ -71,11 +68,7 @@ func (c recorderControls) Track(_ context.Context, on bool) (string, error) {
 func (c recorderControls) WarnOfHeapDump(ctx context.Context, pid int) string {
 	// The smallest process is estimated at somewhat less.
 	const leastNotable = 128 << 20
-	rec, isLocal := c.recorder.(*recorder.Recorder)
-	if !isLocal {
-		return ""
-	}
-	proc, cost := rec.EstimateHeapDump(ctx, recorder.HeapDumpRequest{PID: pid, Path: durable.FolderFor(c.dir)})
+	proc, cost := c.recorder.EstimateHeapDump(ctx, recorder.HeapDumpRequest{PID: pid, Path: durable.FolderFor(c.dir)})
 	if cost.Kept < leastNotable {
 		return ""
 	}

@@ -8,14 +8,14 @@ import (
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/source/platform/linux"
+	"github.com/memcensus/memcensus/internal/source"
 )
 
 // Poll is what one poll has learnt of the time since the one before.
 type Poll struct {
 	From, Time time.Duration
 	Footprint  int64
-	Shares     []linux.Share
+	Shares     []source.Share
 	// IsGap is true if that time was too long to assume that nothing happened in it.
 	IsGap bool
 	// Overdue is the time since the last look, if that was well over a poll period.
@@ -42,7 +42,7 @@ type Keeper struct {
 	// dumped has the shares in the last dump, and under 0 the highest footprint of that dump and the polls since.
 	dumped map[model.ProcessID]int64
 	// ended has the shares that ended in the last poll.
-	ended []linux.Share
+	ended []source.Share
 }
 
 type series struct {
@@ -125,10 +125,10 @@ func (k *Keeper) Add(poll Poll) {
 
 // joinEnded keeps together the processes that ended together, although it took polls some time to learn of all.
 func (k *Keeper) joinEnded(poll *Poll) {
-	if slices.ContainsFunc(poll.Shares, func(s linux.Share) bool { return s.IsLate }) {
+	if slices.ContainsFunc(poll.Shares, func(s source.Share) bool { return s.IsLate }) {
 		poll.Shares = slices.Clone(poll.Shares)
 		for _, earlier := range k.ended {
-			if !slices.ContainsFunc(poll.Shares, func(s linux.Share) bool { return s.Proc == earlier.Proc }) {
+			if !slices.ContainsFunc(poll.Shares, func(s source.Share) bool { return s.Proc == earlier.Proc }) {
 				poll.Shares = append(poll.Shares, earlier)
 			}
 		}
@@ -144,8 +144,8 @@ func (k *Keeper) joinEnded(poll *Poll) {
 }
 
 // highest returns the most that a process may have held.
-func (p *Poll) highest(s *linux.Share) linux.Bound {
-	high := linux.Bound{Bytes: s.Now, Evidence: model.SeenByPoll}
+func (p *Poll) highest(s *source.Share) source.Bound {
+	high := source.Bound{Bytes: s.Now, Evidence: model.SeenByPoll}
 	if s.Ended {
 		high.Bytes = s.Before
 	}
@@ -161,14 +161,14 @@ func (p *Poll) highest(s *linux.Share) linux.Bound {
 }
 
 // amongOld is highest for a process that ran beside the old ones, as any but a small command may have in a gap, and otherwise 0.
-func (p *Poll) amongOld(s *linux.Share) int64 {
+func (p *Poll) amongOld(s *source.Share) int64 {
 	if bytes := p.highest(s).Bytes; s.IsOld || p.IsGap && (!s.Unnamed || bytes > leastUnnamed) {
 		return bytes
 	}
 	return 0
 }
 
-func (k *Keeper) noteShare(poll *Poll, i int, low int64, high linux.Bound, possible bool) {
+func (k *Keeper) noteShare(poll *Poll, i int, low int64, high source.Bound, possible bool) {
 	s := &poll.Shares[i]
 	if high.Bytes <= s.Now {
 		if !possible && !s.Ended {
@@ -199,11 +199,11 @@ func (k *Keeper) noteTeams(poll *Poll, active map[team]bool) {
 		if len(places) < 2 {
 			continue
 		}
-		k.noteTeam(t, poll, places, func(s *linux.Share) int64 { return s.Now }, poll.Time, model.SeenByPoll)
+		k.noteTeam(t, poll, places, func(s *source.Share) int64 { return s.Now }, poll.Time, model.SeenByPoll)
 		top := slices.MaxFunc(places, func(a, b int) int {
 			return cmp.Compare(poll.Shares[a].Proven.Bytes-poll.Shares[a].Low, poll.Shares[b].Proven.Bytes-poll.Shares[b].Low)
 		})
-		k.noteTeam(t, poll, places, func(s *linux.Share) int64 {
+		k.noteTeam(t, poll, places, func(s *source.Share) int64 {
 			if s == &poll.Shares[top] {
 				return s.Proven.Bytes
 			}
@@ -214,7 +214,7 @@ func (k *Keeper) noteTeams(poll *Poll, active map[team]bool) {
 	}
 }
 
-func (k *Keeper) noteTeam(t team, poll *Poll, places []int, held func(*linux.Share) int64, when time.Duration, how model.Evidence) {
+func (k *Keeper) noteTeam(t team, poll *Poll, places []int, held func(*source.Share) int64, when time.Duration, how model.Evidence) {
 	var sum int64
 	for _, i := range places {
 		sum += max(0, held(&poll.Shares[i])-poll.Shares[i].Lent)

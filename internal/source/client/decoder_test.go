@@ -16,6 +16,7 @@ import (
 const greeting = "memcensus 1 type=worker\n"
 
 type fakeHost struct {
+	source.Host
 	start  time.Time
 	events []model.Event
 }

@@ -10,8 +10,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // Source reports what the clients among the target's processes say.
@@ -20,22 +22,21 @@ type Source struct {
 	readers sync.WaitGroup
 
 	mu          sync.Mutex
-	processes   map[int]*process    // by pid
 	connections map[int]*connection // by pid; those that are open
-	listener    *listener           // nil until Environ needs it
+	listener    *listener           // nil until Prepare needs it
 	closed      bool
 }
 
 var (
-	_ source.Source    = (*Source)(nil)
-	_ source.Minimizer = (*Source)(nil)
-	_ source.Launcher  = (*Source)(nil)
+	_ source.ExitObserver = (*Source)(nil)
+	_ source.Minimizer    = (*process)(nil)
+	_ source.Launcher     = (*Source)(nil)
 )
 
 // process is what is remembered about one program between dumps. Only the call
 // that is asking it touches it.
 type process struct {
-	id model.ProcessID
+	source *Source
 	// searchedAt is its Activity when it last turned out not to be a client.
 	searchedAt  uint64
 	searched    bool
@@ -47,25 +48,28 @@ type process struct {
 	stacks      stackTable
 }
 
-// New returns a source that sends its clients' events to host. It opens nothing
-// until it is used.
-func New(host source.Host) (*Source, error) {
-	if host == nil {
-		return nil, errors.New("the client source needs a host for its events")
-	}
-	return &Source{host: host, processes: map[int]*process{}, connections: map[int]*connection{}}, nil
+// Factory declares the source.
+var Factory = source.Factory{
+	Name: sourceName, Rank: source.Program,
+	New: func(host source.Host, _ source.Options) (source.Source, error) { return New(host), nil },
 }
 
-// Name implements source.Source.
-func (s *Source) Name() string { return sourceName }
+// New returns a source that sends its clients' events to host. It opens nothing
+// until it is used.
+func New(host source.Host) *Source { return &Source{host: host, connections: map[int]*connection{}} }
 
-// Collect implements source.Source.
-func (s *Source) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Result {
+// Open implements source.Source. Any process may become a client later.
+func (s *Source) Open(target.Process) (source.Instance, bool) { return &process{source: s}, true }
+
+// Close implements source.Instance. The connection belongs to the source, since it may outlast an exec.
+func (*process) Close() {}
+
+// Collect implements source.Instance.
+func (p *process) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Result {
 	var problems problems
 	var report model.Report
 	var blocks []source.NamedBlocks
-	p := s.process(subject.Proc)
-	if c := s.connect(p, subject, &problems); c != nil {
+	if c := p.source.connect(p, subject, &problems); c != nil {
 		options := fmt.Sprintf("detail=%s timeout=%d", request.Detail, providerTimeout(ctx, request))
 		if request.Anonymize {
 			options += " anonymize=1"
@@ -89,14 +93,38 @@ func (s *Source) Collect(ctx context.Context, subject source.Subject, request so
 		}
 	}
 	report.Problems = problems.all()
-	return source.Result{Report: report, Type: p.processType, Blocks: blocks}
+	result := source.Result{Report: report, Type: p.processType, Blocks: blocks}
+	noteCoverage(&result)
+	return result
+}
+
+// noteCoverage keeps other sources from repeating what a client has said.
+func noteCoverage(result *source.Result) {
+	if len(result.Problems) > 0 {
+		// A client that fails to answer still sends its collections.
+		result.Cover(wellknown.Go, source.Collections)
+	}
+	for _, profile := range result.Profiles {
+		result.Cover(profile.Heap, source.Stacks)
+	}
+	for i := range result.Nodes {
+		switch path := result.Nodes[i].Path; {
+		case path == "go/heap":
+			result.Cover(wellknown.Go, source.Sizes|source.Collections)
+		case model.Under(path, wellknown.V8):
+			result.Cover(wellknown.V8, source.Sizes)
+		case path == "malloc/live":
+			result.Cover(model.CategoryMalloc, source.Sizes)
+		case model.Under(path, "malloc/live"):
+			result.Cover(model.CategoryMalloc, source.Parts)
+		}
+	}
 }
 
 // Minimize implements source.Minimizer.
-func (s *Source) Minimize(ctx context.Context, subject source.Subject, request source.Request) []model.Problem {
+func (p *process) Minimize(ctx context.Context, subject source.Subject, request source.Request) []model.Problem {
 	var problems problems
-	p := s.process(subject.Proc)
-	if s.connect(p, subject, &problems) != nil {
+	if p.source.connect(p, subject, &problems) != nil {
 		a, _ := p.ask(ctx, "minimize", fmt.Sprintf("timeout=%d", providerTimeout(ctx, request)), &problems)
 		for _, hook := range a.sections {
 			if cause := hook.cause(request.Anonymize); cause != "" {
@@ -122,17 +150,6 @@ func providerTimeout(ctx context.Context, request source.Request) int64 {
 		timeout = min(timeout, time.Until(deadline)/5*4)
 	}
 	return max(1, timeout.Milliseconds())
-}
-
-func (s *Source) process(proc model.ProcessInfo) *process {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	p := s.processes[proc.PID]
-	if p == nil || p.id != proc.ID {
-		p = &process{id: proc.ID}
-		s.processes[proc.PID] = p
-	}
-	return p
 }
 
 // connect returns the process's connection, or nil if it is not to be asked.
@@ -243,28 +260,25 @@ func (s *Source) adopt(socket, pid int) *connection {
 	return c
 }
 
-// Environ implements source.Launcher.
-func (s *Source) Environ(env []string) []string {
+// Prepare implements source.Launcher.
+func (s *Source) Prepare(command *source.Command) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.listener == nil && !s.closed {
 		// Without it, clients are still found at each dump.
 		s.listener, _ = listen(func(socket, pid int) { s.adopt(socket, pid) })
 	}
-	if s.listener == nil {
-		return env
+	if s.listener != nil {
+		command.Env = s.listener.announce(command.Env)
 	}
-	return s.listener.announce(env)
+	return nil
 }
 
-// Forget implements source.Source. Events that the process sent before its end
-// may reach the host after Forget has returned.
-func (s *Source) Forget(proc model.ProcessInfo) {
+// Exited implements source.ExitObserver. Events that the process sent before its end
+// may reach the host after it has returned.
+func (s *Source) Exited(proc model.ProcessInfo) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if p := s.processes[proc.PID]; p != nil && p.id == proc.ID {
-		delete(s.processes, proc.PID)
-	}
 	// Exec closes the old program's socket, and an open one is the new program's.
 	// After an exit, a child may have inherited the socket and keep it open.
 	if c := s.connections[proc.PID]; c != nil && (proc.Exit == nil || !proc.Exit.Exec) {

@@ -15,8 +15,9 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/pace"
 	"github.com/memcensus/memcensus/internal/source"
-	"github.com/memcensus/memcensus/internal/source/platform/linux"
+	"github.com/memcensus/memcensus/internal/target/helper"
 )
 
 const (
@@ -37,10 +38,10 @@ type smi struct {
 	// ctx ends when the source is closed.
 	ctx context.Context //nolint:containedctx // a run outlives the dump that starts it
 
-	mutex     sync.Mutex
-	running   *run // nil between runs
-	last      *run
-	notBefore time.Time
+	mutex   sync.Mutex
+	running *run // nil between runs
+	last    *run
+	backoff pace.Backoff
 }
 
 type run struct {
@@ -87,7 +88,7 @@ func (s *smi) startIfDue(request source.Request) (wait *run, fresh bool) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	needed := s.last == nil || request.Explicit && s.last.generation != request.Generation
-	if s.running == nil && (needed || time.Now().After(s.notBefore)) {
+	if s.running == nil && (needed || s.backoff.Due()) {
 		s.running = &run{generation: request.Generation, began: time.Now(), done: make(chan struct{})}
 		go s.complete(s.running)
 	}
@@ -102,7 +103,7 @@ func (s *smi) complete(r *run) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.running, s.last = nil, r
-	s.notBefore = time.Now().Add(min(max(restFactor*time.Since(r.began), shortestRest), longestRest))
+	s.backoff.Pause(time.Since(r.began))
 	close(r.done)
 }
 
@@ -148,7 +149,7 @@ func output(ctx context.Context, path string, arguments []string) (string, error
 	// Pdeathsig is sent when the thread ends that started it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	done, err := linux.StartHelper(command)
+	done, err := helper.Start(command)
 	if _ = writer.Close(); err != nil {
 		return "", err
 	}

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/pace"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 const (
@@ -26,42 +27,57 @@ var (
 // Source reports device memory.
 type Source struct {
 	machine
-	smi  *smi // nil if there is no such program
-	stop context.CancelFunc
-
-	mutex     sync.Mutex
-	processes map[model.ProcessID]*process
+	smi    *smi // nil if there is no such program
+	stop   context.CancelFunc
+	budget *pace.Budget
 }
 
 // process is the last look at a process's descriptors.
 type process struct {
+	source *Source
+	pid    int
 	holdings
 	at       time.Time
 	activity uint64
-	pace     source.Pace
+	backoff  pace.Backoff
 }
 
-// New returns a source for the drivers that the machine has now.
-func New() *Source { return newSource(surveyMachine("")) }
+// Factory declares the source, for the drivers that the machine has at its start.
+var Factory = source.Factory{
+	Name: sourceName, Rank: source.Device,
+	New: func(host source.Host, _ source.Options) (source.Source, error) {
+		return newSource(host, surveyMachine("")), nil
+	},
+}
 
-func newSource(m machine) *Source {
+func newSource(host source.Host, m machine) *Source {
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Source{machine: m, stop: stop, processes: map[model.ProcessID]*process{}}
+	s := &Source{machine: m, stop: stop, budget: host.Budget()}
 	if m.smiPath != "" {
-		s.smi = &smi{path: m.smiPath, ctx: ctx}
+		s.smi = &smi{path: m.smiPath, ctx: ctx, backoff: s.budget.Backoff(restFactor, shortestRest, longestRest)}
 	}
 	return s
 }
 
-// Name implements source.Source.
-func (s *Source) Name() string { return sourceName }
+// Open implements source.Source.
+func (s *Source) Open(p target.Process) (source.Instance, bool) {
+	return &process{source: s, pid: p.Info().PID, backoff: s.budget.Task()}, s.hasDevices || s.hasNVIDIAFiles || s.smi != nil
+}
 
-// Collect implements source.Source.
-func (s *Source) Collect(ctx context.Context, subject source.Subject, request source.Request) (answer source.Result) {
+// Close implements source.Instance.
+func (p *process) Close() {
+	if p.source.smi != nil {
+		p.source.smi.forget(p.pid)
+	}
+}
+
+// Collect implements source.Instance.
+func (p *process) Collect(ctx context.Context, subject source.Subject, request source.Request) (answer source.Result) {
+	s := p.source
 	var held holdings
 	if s.hasDevices || s.hasNVIDIAFiles {
 		var err error
-		held, err = s.holdingsOf(ctx, subject, request)
+		held, err = p.refresh(ctx, subject, request)
 		if err != nil {
 			answer.Problems = problem("looking through its descriptors ran out of time; raise --timeout")
 			return answer
@@ -97,16 +113,9 @@ func (s *Source) askNVIDIA(ctx context.Context, pid int, request source.Request)
 	return memory, err
 }
 
-func (s *Source) holdingsOf(ctx context.Context, subject source.Subject, request source.Request) (_ holdings, err error) {
-	s.mutex.Lock()
-	p := s.processes[subject.Proc.ID]
-	if p == nil {
-		p = &process{}
-		s.processes[subject.Proc.ID] = p
-	}
-	s.mutex.Unlock()
-	if p.at.IsZero() || request.Explicit || p.mayHaveChanged(subject, request) && p.pace.Due() {
-		p.pace.Run(func() { p.holdings, err = scan(ctx, s.root+"/proc/"+strconv.Itoa(subject.Proc.PID)) })
+func (p *process) refresh(ctx context.Context, subject source.Subject, request source.Request) (_ holdings, err error) {
+	if p.at.IsZero() || request.Explicit || p.mayHaveChanged(subject, request) && p.backoff.Due() {
+		p.backoff.Run(func() { p.holdings, err = scan(ctx, p.source.root+"/proc/"+strconv.Itoa(subject.Proc.PID)) })
 		p.at, p.activity = time.Now(), subject.Activity
 	}
 	return p.holdings, err
@@ -119,16 +128,6 @@ func (p *process) mayHaveChanged(subject source.Subject, request source.Request)
 		return ran && rested
 	}
 	return ran || rested
-}
-
-// Forget implements source.Source.
-func (s *Source) Forget(proc model.ProcessInfo) {
-	if s.smi != nil {
-		s.smi.forget(proc.PID)
-	}
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	delete(s.processes, proc.ID)
 }
 
 // Close implements source.Source. It ends a run of nvidia-smi that is under way.

@@ -14,6 +14,7 @@ import (
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/sourcetest"
 )
 
 // fake is a machine made of ordinary files, with nothing else on its PATH.
@@ -61,13 +62,13 @@ func (f *fake) runs() int {
 	return len(dots)
 }
 
-func (f *fake) source() *Source {
-	s := newSource(surveyMachine(f.root))
+func (f *fake) source() *sourcetest.Driver {
+	s := &sourcetest.Driver{Source: newSource(sourcetest.NewHost(), surveyMachine(f.root))}
 	f.Cleanup(func() { _ = s.Close() })
 	return s
 }
 
-func (f *fake) dump(ctx context.Context, s *Source, explicit bool, pids ...int) *model.Dump {
+func (f *fake) dump(ctx context.Context, s *sourcetest.Driver, explicit bool, pids ...int) *model.Dump {
 	f.generation++
 	var dump model.Dump
 	for _, pid := range pids {
@@ -124,7 +125,7 @@ func TestNvidiaSMIRunsOnceForAllAndOnlyWhenNeeded(t *testing.T) {
 	if devices.Total != known(2148*mib) || !devices.LowerBound || f.runs() != 1 {
 		t.Errorf("%d runs gave %+v; want one, and at least 2148 MiB", f.runs(), devices)
 	}
-	s.smi.notBefore = s.smi.notBefore.Add(time.Hour) // however slow this machine is
+	s.Source.(*Source).smi.backoff.PauseFor(time.Hour)
 	for range 20 {
 		devices = footprint.Measure(f.dump(t.Context(), s, false, 7, 41, 42)).Devices
 	}

@@ -4,16 +4,16 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/malloc/tracker"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-var _ source.BlockChecker = (*Source)(nil)
+var _ source.BlockChecker = instance{}
 
 // WatchBlocks implements source.BlockChecker.
-func (s *Source) WatchBlocks(subject source.Subject, request source.Request) bool {
+func (i instance) WatchBlocks(subject source.Subject, request source.Request) bool {
+	s := i.source
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	p := s.findFresh(subject.Proc, request.Generation)
@@ -34,7 +34,7 @@ type blockCheck struct {
 
 // catchUp reads the events of the time that providers took to name their blocks.
 func (s *Source) catchUp(subject source.Subject) {
-	if len(subject.Earlier.Blocks) > 0 {
+	if len(subject.Blocks) > 0 {
 		s.drain()
 	}
 }
@@ -69,14 +69,4 @@ func (st state) checked() state {
 			"providers named %s at which no live block starts; name the pointers that malloc returned", units.Plural(strays, "address"))))
 	}
 	return st
-}
-
-// leaveRoomForClaims drops the parts of malloc/live if providers divide it in their
-// own way, since the two divisions overlap.
-func leaveRoomForClaims(nodes, claims []model.Node) []model.Node {
-	isPart := func(n model.Node) bool { return n.Path != livePath && model.Under(n.Path, livePath) }
-	if slices.ContainsFunc(nodes, isPart) && slices.ContainsFunc(claims, isPart) {
-		return slices.DeleteFunc(nodes, isPart)
-	}
-	return nodes
 }

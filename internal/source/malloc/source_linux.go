@@ -14,6 +14,7 @@ import (
 	"github.com/memcensus/memcensus/internal/source/malloc/tracker"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 	"github.com/memcensus/memcensus/internal/symbol"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // Source is the collector. It is safe for concurrent use.
@@ -61,10 +62,19 @@ var _ interface {
 	source.Profiler
 } = (*Source)(nil)
 
-// Check returns an error if the options are at fault, as opposed to the machine.
-func (o Options) Check() error {
-	_, err := readShim(o.ShimPath)
-	return cmp.Or(o.check(), err)
+// Factory declares the profiler.
+var Factory = source.Factory{
+	Name: sourceName, Rank: source.AllocatorAgent, Enabled: source.WithHeap,
+	New: func(host source.Host, o source.Options) (source.Source, error) {
+		options := Options{
+			Interval: o.Heap.IntervalOr(DefaultInterval), BufferSize: o.Heap.BufferSize, Paused: o.Heap.Paused,
+			ShimPath: o.Heap.ShimPath, DebugDirs: o.Heap.DebugDirs, Command: o.Command,
+		}
+		if _, err := readShim(options.ShimPath); options.check() != nil || err != nil {
+			return nil, source.OptionError{Err: cmp.Or(options.check(), err)}
+		}
+		return New(host, options)
+	},
 }
 
 // New starts a collector. It profiles the commands that get its Environ.
@@ -94,21 +104,34 @@ func New(host source.Host, options Options) (*Source, error) {
 	return s, nil
 }
 
-// Name implements source.Source.
-func (s *Source) Name() string { return sourceName }
+// instance asks the source about one process. The accounts are the source's, since they begin
+// before a process is seen and outlast it.
+type instance struct {
+	source *Source
+	pid    int
+}
 
-// Overhead implements source.Filler.
+// Open implements source.Source.
+func (s *Source) Open(p target.Process) (source.Instance, bool) {
+	return instance{s, p.Info().PID}, true
+}
+
+// Close implements source.Instance.
+func (instance) Close() {}
+
+// Overhead implements source.Profiler.
 func (s *Source) Overhead() int64 { return int64(wire.HeaderBytes + s.options.slots()*wire.SlotBytes) }
 
-// Environ implements source.Launcher. The shim goes first, so that it stands in
+// Prepare implements source.Launcher. The shim goes first, so that it stands in
 // front of an allocator that is preloaded too.
-func (s *Source) Environ(env []string) []string {
+func (s *Source) Prepare(command *source.Command) error {
+	env := command.Env
 	s.trial.Do(s.tryOwnFilters)
 	if mismatch := s.findCommandMismatch(); mismatch != 0 {
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
 		s.commandMismatch = mismatch
-		return env
+		return nil
 	}
 	var others []string
 	// AddressSanitizer would end a program in which its library is not the first.
@@ -126,13 +149,15 @@ func (s *Source) Environ(env []string) []string {
 		}
 	}
 	preloads := append([]string{s.shim}, slices.DeleteFunc(others, isShimPath)...)
-	return append(result,
+	command.Env = append(result,
 		preloadVariable+"="+strings.Join(preloads, ":"), sanitizer,
 		wire.SettingsVariable+"="+wire.Settings(s.options.Interval, s.options.slots(), s.door.token, s.door.path))
+	return nil
 }
 
-// Collect implements source.Source.
-func (s *Source) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Result {
+// Collect implements source.Instance.
+func (i instance) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Result {
+	s := i.source
 	s.mutex.Lock()
 	s.catchUp(subject)
 	p := s.findFresh(subject.Proc, request.Generation)
@@ -141,14 +166,20 @@ func (s *Source) Collect(ctx context.Context, subject source.Subject, request so
 		return source.Result{Report: model.Report{Problems: s.explainUnhooked(subject.Proc)}}
 	}
 	var answer source.Result
-	answer.Nodes, answer.Edges = p.nodes(subject.Kernel)
-	answer.Nodes = leaveRoomForClaims(answer.Nodes, subject.Earlier.Nodes)
+	answer.Nodes, answer.Edges = p.nodes(subject.Sample)
+	if subject.Covered.Has(model.CategoryMalloc, source.Parts) {
+		// Providers divide the live bytes in their own way, and the two divisions overlap.
+		answer.Nodes = slices.DeleteFunc(answer.Nodes, func(n model.Node) bool { return n.Path != livePath && model.Under(n.Path, livePath) })
+	}
+	if slices.ContainsFunc(answer.Nodes, func(n model.Node) bool { return n.Path == livePath }) {
+		answer.Cover(model.CategoryMalloc, source.Sizes)
+	}
 	if request.Detail < model.Detailed {
 		answer.Problems = p.problems()
 		s.mutex.Unlock()
 		return answer
 	}
-	current := s.stateToCheck(p, subject.Earlier.Blocks)
+	current := s.stateToCheck(p, subject.Blocks)
 	s.mutex.Unlock()
 
 	// Names that come too late are kept for the next dump.
@@ -180,8 +211,8 @@ func (s *Source) find(proc model.ProcessInfo) *process {
 	return nil
 }
 
-// Forget implements source.Source.
-func (s *Source) Forget(proc model.ProcessInfo) {
+// Exited implements source.ExitObserver.
+func (s *Source) Exited(proc model.ProcessInfo) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.attacher != nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/memcensus/memcensus/internal/source/sourcetest"
 	"github.com/memcensus/memcensus/internal/testenv"
 )
 
@@ -30,7 +31,7 @@ func TestEnvironKeepsOtherPreloadsButNotAnOuterShim(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	env := s.Environ([]string{"A=b", "MEMCENSUS_HEAP=outer", "LD_PRELOAD=/x/" + shimPrefix + "0.so libjemalloc.so.2"})
+	env := (&sourcetest.Driver{Source: s}).Environ([]string{"A=b", "MEMCENSUS_HEAP=outer", "LD_PRELOAD=/x/" + shimPrefix + "0.so libjemalloc.so.2"})
 	if len(env) != 4 || !slices.Equal(env[:2], []string{"A=b", "LD_PRELOAD=" + s.shim + ":libjemalloc.so.2"}) {
 		t.Errorf("got %q", env)
 	}

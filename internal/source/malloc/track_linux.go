@@ -1,15 +1,16 @@
 package malloc
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/memcensus/memcensus/internal/source"
 )
 
-// Track implements source.Profiler. While tracking is off, the blocks that were
+// SetTracking implements source.Profiler. While tracking is off, the blocks that were
 // recorded are still followed until they are freed, so what stays live is what
 // was allocated in the window and never released.
-func (s *Source) Track(pid int, on bool) source.TrackResult {
+func (s *Source) SetTracking(_ context.Context, pid int, on bool) source.Change {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.drain()
@@ -23,7 +24,7 @@ func (s *Source) Track(pid int, on bool) source.TrackResult {
 		}
 	}
 	if len(chosen) == 0 && (pid != 0 || on && len(s.unhooked.causes) > 0) {
-		return source.TrackResult{Status: source.TrackFailed, Reason: s.whyUntrackable(pid)}
+		return source.Change{Outcome: source.Failed, Reason: s.whyUntrackable(pid)}
 	}
 
 	changed := len(chosen) == 0 && s.paused == on
@@ -34,17 +35,14 @@ func (s *Source) Track(pid int, on bool) source.TrackResult {
 	if pid == 0 {
 		s.paused = !on
 	}
-	switch {
-	case on && changed:
-		return source.TrackResult{Status: source.TrackStarted}
-	case on:
-		return source.TrackResult{Status: source.TrackAlreadyRunning}
-	case changed:
-		return source.TrackResult{Status: source.TrackStopped}
-	default:
-		return source.TrackResult{Status: source.TrackNotRunning}
+	if changed {
+		return source.Change{Outcome: source.Changed}
 	}
+	return source.Change{Outcome: source.Unchanged}
 }
+
+// SetInterval implements source.Profiler. The shim keeps the interval that it began with.
+func (*Source) SetInterval(context.Context, int, int64) source.Change { return source.Change{} }
 
 func (s *Source) whyUntrackable(pid int) string {
 	if p := s.byPID[pid]; p != nil {
@@ -59,7 +57,8 @@ func (s *Source) whyUntrackable(pid int) string {
 }
 
 // Ignore implements source.Ignorer.
-func (s *Source) Ignore(pid int) (resume func()) {
+func (i instance) Ignore() (resume func()) {
+	s, pid := i.source, i.pid
 	set := func(ignored bool) {
 		s.mutex.Lock()
 		defer s.mutex.Unlock()

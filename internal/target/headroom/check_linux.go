@@ -9,13 +9,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
 // Check returns nil only if every limit has room for a cost. path is where the recorder
 // puts the file, and empty if there is none.
-func Check(pid int, cost source.Cost, path string) error {
+func Check(pid int, cost Cost, path string) error {
 	var files []file
 	if cost.Spool != "" {
 		files = append(files, fileIn(cost.Spool, pid))
@@ -52,12 +51,12 @@ func fileIn(dir string, writer int) file {
 	return f
 }
 
-func (s system) check(pid int, cost source.Cost, files []file) error {
+func (s system) check(pid int, cost Cost, files []file) error {
 	rooms, err := s.rooms(pid)
 	return cmp.Or(s.checkRooms(rooms, cost, files), err)
 }
 
-func (s system) checkRooms(rooms []room, cost source.Cost, files []file) error {
+func (s system) checkRooms(rooms []room, cost Cost, files []file) error {
 	for _, r := range rooms {
 		needed := [...]int64{resident: cost.Resident, data: cost.Data, addressSpace: cost.AddressSpace}[r.resource]
 		note := ""

@@ -8,7 +8,6 @@ import (
 	"testing/fstest"
 
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/source"
 )
 
 const mib = 1 << 20
@@ -62,7 +61,7 @@ func TestEveryLimitIsHeldAgainstTheCost(t *testing.T) {
 		for name, text := range texts {
 			root[name] = &fstest.MapFile{Data: []byte(text)}
 		}
-		cost := source.Cost{Resident: 100 * mib, Data: 100 * mib, AddressSpace: 100 * mib, File: 40 * mib, Cause: "it"}
+		cost := Cost{Resident: 100 * mib, Data: 100 * mib, AddressSpace: 100 * mib, File: 40 * mib, Cause: "it"}
 		if err := (system{root}).check(7, cost, c.copies); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
 		}

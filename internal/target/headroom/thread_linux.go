@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/procfs"
-	"github.com/memcensus/memcensus/internal/source"
 )
 
 const (
@@ -49,7 +48,7 @@ func (s system) checkThread(pid, descriptors int) error {
 		}
 	}
 	rooms, _ := s.rooms(pid)
-	cost := source.Cost{Resident: threadTouchedBytes, Data: threadBytes, AddressSpace: threadBytes, Cause: "a thread that it must start for us"}
+	cost := Cost{Resident: threadTouchedBytes, Data: threadBytes, AddressSpace: threadBytes, Cause: "a thread that it must start for us"}
 	return s.checkRooms(rooms, cost, nil)
 }
 

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/pace"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 const (
@@ -23,14 +23,33 @@ const (
 	rationedAttempts = 2
 )
 
-// Source walks the heaps of glibc processes in detailed dumps.
-type Source struct {
-	start time.Time
-
-	mutex  sync.Mutex
-	ration ration
-	last   map[model.ProcessID]outcome
+// Factory declares the source, which walks the heaps of glibc processes in detailed dumps.
+var Factory = source.Factory{
+	Name: "glibc", Rank: source.Allocator,
+	New: func(host source.Host, _ source.Options) (source.Source, error) { return New(host), nil },
 }
+
+// Source holds the part of the CPU budget from which all walks are paid.
+type Source struct{ account *pace.Account }
+
+// New returns a source that has done nothing yet.
+func New(host source.Host) *Source { return &Source{newAccount(host.Budget())} }
+
+// Open implements source.Source.
+func (s *Source) Open(target.Process) (source.Instance, bool) {
+	return &instance{account: s.account}, true
+}
+
+// Close implements source.Source.
+func (*Source) Close() error { return nil }
+
+type instance struct {
+	account *pace.Account
+	last    outcome
+}
+
+// Close implements source.Instance. Nothing stays open between two walks.
+func (*instance) Close() {}
 
 // outcome is the last walk of a process.
 type outcome struct {
@@ -42,20 +61,12 @@ type outcome struct {
 	lasting  bool
 }
 
-// New returns a source that has done nothing yet.
-func New() *Source {
-	return &Source{start: time.Now(), ration: ration{credit: firstCredit}, last: map[model.ProcessID]outcome{}}
-}
-
-// Name implements source.Source.
-func (s *Source) Name() string { return "glibc" }
-
-// Collect implements source.Source.
-func (s *Source) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Result {
-	if request.Detail < model.Detailed || subject.Earlier.Dialect != model.DialectRanges {
+// Collect implements source.Instance.
+func (s *instance) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Result {
+	if request.Detail < model.Detailed || subject.Covered.Has(model.CategoryMalloc, source.Replaced) {
 		return source.Result{}
 	}
-	maps := mappings(subject.Kernel.Maps)
+	maps := mappings(subject.Sample.Maps)
 	volume := maps.volume()
 	if volume.inArenas < smallestHeap && !volume.isNotable() || maps.allocatorData() == nil {
 		return source.Result{}
@@ -64,41 +75,35 @@ func (s *Source) Collect(ctx context.Context, subject source.Subject, request so
 	switch {
 	case request.Explicit:
 		answer.Nodes, _ = s.walk(ctx, subject, volume, explicitAttempts)
-	case subject.Kernel.Requested == 0 &&
-		slices.ContainsFunc(subject.Earlier.Nodes, func(n model.Node) bool { return n.Path == model.MallocLive }):
+	case subject.Sample.Requested == 0 && subject.Covered.Has(model.CategoryMalloc, source.Sizes):
 		// The heap profiler has already divided it. Only a walk shows what is left of our requests.
 	default:
 		answer.Nodes = s.walkIfAffordable(ctx, subject, volume)
 	}
+	if answer.WhyNoWalk() != "" {
+		answer.Cover(model.CategoryMalloc, source.Unreadable)
+	}
 	return answer
 }
 
-func (s *Source) walkIfAffordable(ctx context.Context, subject source.Subject, volume volume) []model.Node {
-	s.mutex.Lock()
-	last := s.last[subject.Proc.ID]
-	current := last.lasting && last.activity == subject.Activity
-	expected := last.price.expected(volume.inArenas)
-	affordable := !current && s.ration.reserve(time.Since(s.start), expected)
-	s.mutex.Unlock()
-	switch {
-	case current:
-		return last.nodes
-	case !affordable:
+func (s *instance) walkIfAffordable(ctx context.Context, subject source.Subject, volume volume) []model.Node {
+	if s.last.lasting && s.last.activity == subject.Activity {
+		return s.last.nodes
+	}
+	settle, isAffordable := s.account.Reserve(s.last.price.expected(volume.inArenas))
+	if !isAffordable {
 		return volume.excuse(errRationed)
 	}
-
 	nodes, cost := s.walk(ctx, subject, volume, rationedAttempts)
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.ration.settle(expected, cost)
+	settle(cost)
 	return nodes
 }
 
 // walk returns the nodes of a process, and the CPU time that they took.
-func (s *Source) walk(ctx context.Context, subject source.Subject, volume volume, attempts int) ([]model.Node, time.Duration) {
+func (s *instance) walk(ctx context.Context, subject source.Subject, volume volume, attempts int) ([]model.Node, time.Duration) {
 	var found usage
 	var err error
-	cost := source.CPUCost(func() { found, err = walkProcess(ctx, subject, attempts) })
+	cost := pace.CPUCost(func() { found, err = walkProcess(ctx, subject, attempts) })
 	if errors.Is(err, errExited) {
 		return nil, cost
 	}
@@ -109,24 +114,22 @@ func (s *Source) walk(ctx context.Context, subject source.Subject, volume volume
 	} else if found.live+found.freeResident >= smallestHeap {
 		result.nodes = found.nodes()
 	}
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
 	// A walk that was cut short says nothing of what a whole one costs.
-	result.price = s.last[subject.Proc.ID].price
+	result.price = s.last.price
 	if result.lasting {
 		result.price = price{cost, volume.inArenas}
 	}
-	s.last[subject.Proc.ID] = result
+	s.last = result
 	return result.nodes, cost
 }
 
 func walkProcess(ctx context.Context, subject source.Subject, attempts int) (usage, error) {
-	memory, err := openMemory(subject.Proc.PID, subject.Kernel.Swap.OrZero() > 0)
+	memory, err := openMemory(subject.Proc.PID, subject.Sample.Swap.OrZero() > 0)
 	if err != nil {
 		return usage{}, err
 	}
 	defer memory.close()
-	w := walk{ctx: ctx, memory: memory, maps: subject.Kernel.Maps, attempts: attempts}
+	w := walk{ctx: ctx, memory: memory, maps: subject.Sample.Maps, attempts: attempts}
 	found, err := w.run()
 	if errors.Is(err, errNotGlibc) {
 		if name := w.maps.otherAllocator(); name != "" {
@@ -144,13 +147,3 @@ func (v volume) excuse(err error) []model.Node {
 	}
 	return excuse(explain(err))
 }
-
-// Forget implements source.Source.
-func (s *Source) Forget(proc model.ProcessInfo) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	delete(s.last, proc.ID)
-}
-
-// Close implements source.Source. Nothing stays open between two walks.
-func (s *Source) Close() error { return nil }

@@ -8,13 +8,14 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/sourcetest"
 )
 
 // The subject is this process under invented mappings, so a walk that takes place
 // shows by finding no glibc.
 func TestWhenAProcessIsWalked(t *testing.T) {
 	const walked, rationed, silent = "not use a version of glibc", "only as often as that stays cheap", ""
-	s := New()
+	s := sourcetest.Driver{Source: New(sourcetest.NewHost())}
 	for _, step := range []struct {
 		name      string
 		heapBytes int64
@@ -33,7 +34,7 @@ func TestWhenAProcessIsWalked(t *testing.T) {
 			{Size: pageSize, Perms: model.PermRead | model.PermWrite, Path: "/lib/libc.so.6", Category: model.CategoryCode},
 			{Start: pageSize, Path: "[heap]", Category: model.CategoryMalloc, Anonymous: step.heapBytes},
 		}}
-		subject := source.Subject{Proc: model.ProcessInfo{ID: 1, Image: model.Image{PID: os.Getpid()}}, Kernel: process, Activity: step.activity}
+		subject := source.Subject{Proc: model.ProcessInfo{ID: 1, Image: model.Image{PID: os.Getpid()}}, Sample: process, Activity: step.activity}
 		process.Report = s.Collect(context.Background(), subject, step.request).Report
 		if got := process.WhyNoWalk(); !strings.Contains(got, step.want) || step.want == silent && got != "" || len(process.Problems) > 0 {
 			t.Errorf("%s: got the reason %q and the problems %v, want %q", step.name, got, process.Problems, step.want)

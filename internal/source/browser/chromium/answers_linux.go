@@ -31,7 +31,7 @@ func (f *family) distribute(r *report) map[model.ProcessID]source.Result {
 			continue
 		}
 		if isTracingService(member.Proc) {
-			answers[member.Proc.ID] = observer(member.Kernel)
+			answers[member.Proc.ID] = observer(member.Sample)
 			continue
 		}
 		answer := source.Result{Report: r.answers[pid]}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/devtools"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/pace"
 	"github.com/memcensus/memcensus/internal/source"
 )
 
@@ -38,8 +39,8 @@ type browser struct {
 	// unreachable says why there is no conn, and nextTry when to look again.
 	unreachable error
 	nextTry     time.Time
-	// restsUntil is when a routine dump may next ask.
-	restsUntil time.Time
+	// backoff says when a routine dump may next ask.
+	backoff pace.Backoff
 	// lasting has the complaints of a dump that waited for a hung process. While there
 	// are any, detailed dumps rest too.
 	lasting map[model.ProcessID]source.Result

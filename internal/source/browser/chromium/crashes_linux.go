@@ -58,7 +58,8 @@ func (s *Source) endedRenderer(title string) int {
 	defer s.mutex.Unlock()
 	var ended []model.ProcessInfo
 	for pid, proc := range s.procs {
-		if isRenderer(proc) && hasEnded(pid) {
+		isNoted := slices.ContainsFunc(s.endings, func(e ending) bool { return e.proc.ID == proc.ID })
+		if isRenderer(proc) && !isNoted && hasEnded(pid) {
 			ended = append(ended, proc)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/devtools"
+	"github.com/memcensus/memcensus/internal/source"
 )
 
 var browserName = regexp.MustCompile(`^((ungoogled-)?chromium|(google-)?chrome|microsoft-edge|msedge|brave|vivaldi)(-(browser|shell|headless-shell|stable|beta|dev|unstable))?$`)
@@ -55,28 +56,28 @@ func withPipe(args []string) ([]string, bool) {
 	return slices.Insert(slices.Clone(args), end, "--remote-debugging-pipe"), true
 }
 
-// Launch prepares a command that is about to be run. A browser gets a pipe to us,
-// which unlike a port no other user can reach. The files are its descriptors from 3
-// on; the caller closes them once it has started.
-func (s *Source) Launch(args []string) (newArgs []string, files []*os.File, err error) {
-	newArgs, ok := withPipe(args)
+// Prepare implements source.Launcher. A browser gets a pipe to us, which unlike a port no other
+// user can reach.
+func (s *Source) Prepare(command *source.Command) error {
+	newArgs, ok := withPipe(command.Args)
 	if !ok {
-		return args, nil, nil
+		return nil
 	}
 	theirInput, toBrowser, inputErr := os.Pipe()
 	fromBrowser, theirOutput, outputErr := os.Pipe()
 	if err := errors.Join(inputErr, outputErr); err != nil {
-		return nil, nil, err
+		return err
 	}
 	// A browser quits when its input ends. With a writing end of its own, it outlives us.
 	keepOpen, err := os.OpenFile("/proc/self/fd/"+strconv.Itoa(int(theirInput.Fd())), os.O_WRONLY, 0)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	s.pipeFile, err = theirInput.Stat()
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	s.pipe = devtools.Pipe(fromBrowser, toBrowser)
-	return newArgs, []*os.File{theirInput, theirOutput, keepOpen}, nil
+	command.Args, command.Files = newArgs, []*os.File{theirInput, theirOutput, keepOpen}
+	return nil
 }

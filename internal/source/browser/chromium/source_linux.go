@@ -13,6 +13,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // Source asks each Chromium in the target for a memory dump.
@@ -28,40 +29,66 @@ type Source struct {
 	// procs has the running processes by pid, since a dump may have only one of them.
 	procs    map[int]model.ProcessInfo
 	browsers map[model.ProcessID]*browser
-	answers  map[model.ProcessID]source.Result
 	endings  []ending
 }
 
-// New returns a source that has done nothing yet.
-func New(host source.Host) *Source {
+// Factory declares the source. A browser's tracing service starts with our first trace.
+var Factory = source.Factory{
+	Name: Name, Rank: source.Browser, Enabled: source.WithBrowser, IsHelper: isTracingService,
+	New: func(host source.Host, _ source.Options) (source.Source, error) { return newSource(host), nil },
+}
+
+// Connected declares a source that talks to the browser process pid over a connection that exists.
+func Connected(conn *devtools.Conn, pid int) source.Factory {
+	factory := Factory
+	factory.Enabled = nil
+	factory.New = func(host source.Host, _ source.Options) (source.Source, error) {
+		s := newSource(host)
+		s.pipe, s.pipePID = conn, pid
+		return s, nil
+	}
+	return factory
+}
+
+func newSource(host source.Host) *Source {
 	return &Source{host: host, procs: map[int]model.ProcessInfo{}, browsers: map[model.ProcessID]*browser{}}
 }
 
-// Use has the source talk to the browser process pid over a connection that exists.
-func (s *Source) Use(conn *devtools.Conn, pid int) { s.pipe, s.pipePID = conn, pid }
+// process is the source.Instance of any process, since one may yet turn out to be a browser's.
+type process struct {
+	source *Source
+	proc   model.ProcessInfo
+	// result is its part of the last dump.
+	result source.Result
+}
 
-// Name implements source.Source.
-func (s *Source) Name() string { return Name }
+// Open implements source.Source.
+func (s *Source) Open(p target.Process) (source.Instance, bool) {
+	return &process{source: s, proc: p.Info()}, true
+}
 
 // family is a browser with those of its processes that a dump measures.
 type family struct {
 	*browser
-	members []source.Subject
+	members []source.Member
 }
 
 // families also returns the children whose browser is no part of the target.
-func (s *Source) families(subjects []source.Subject) (families map[model.ProcessID]*family, strays []source.Subject) {
+func (s *Source) families(subjects []source.Member) (families map[model.ProcessID]*family, strays []source.Member) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	for _, subject := range subjects {
-		if subject.Proc.ID != 0 && !subject.Kernel.Gone {
+		if subject.Proc.ID != 0 && !subject.Sample.Gone {
 			s.procs[subject.Proc.PID] = subject.Proc
 		}
 	}
 	families = map[model.ProcessID]*family{}
-	join := func(parent model.ProcessInfo, member source.Subject) {
+	join := func(parent model.ProcessInfo, member source.Member) {
 		if s.browsers[parent.ID] == nil {
-			s.browsers[parent.ID] = &browser{proc: parent, depth: max(0, len(procfs.ReadAttributes(parent.PID).NamespacePIDs())-1)}
+			s.browsers[parent.ID] = &browser{
+				proc: parent, backoff: s.host.Budget().Backoff(restFactor, 0, longestRest),
+				depth: max(0, len(procfs.ReadAttributes(parent.PID).NamespacePIDs())-1),
+			}
 		}
 		if families[parent.ID] == nil {
 			families[parent.ID] = &family{browser: s.browsers[parent.ID]}
@@ -117,9 +144,9 @@ func (s *Source) holdsPipe(pid int) bool {
 	return err == nil && os.SameFile(input, s.pipeFile)
 }
 
-// MinimizeAll implements source.GroupMinimizer. A dump is the one request that makes
+// MinimizeGroup implements source.GroupSource. A dump is the one request that makes
 // every heap of every process collect its garbage. A failure shows in the next.
-func (s *Source) MinimizeAll(ctx context.Context, subjects []source.Subject, request source.Request) {
+func (s *Source) MinimizeGroup(ctx context.Context, subjects []source.Member, request source.Request) {
 	families, _ := s.families(subjects)
 	var asking sync.WaitGroup
 	for _, f := range families {
@@ -133,8 +160,8 @@ func (s *Source) MinimizeAll(ctx context.Context, subjects []source.Subject, req
 	asking.Wait()
 }
 
-// Survey implements source.Surveyor.
-func (s *Source) Survey(ctx context.Context, subjects []source.Subject, request source.Request) {
+// CollectGroup implements source.GroupSource.
+func (s *Source) CollectGroup(ctx context.Context, subjects []source.Member, request source.Request) {
 	families, strays := s.families(subjects)
 	answers := map[model.ProcessID]source.Result{}
 	// While a browser ends, its children are strays for a moment.
@@ -153,9 +180,13 @@ func (s *Source) Survey(ctx context.Context, subjects []source.Subject, request 
 		})
 	}
 	asking.Wait()
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.answers = answers
+	for _, member := range subjects {
+		result := answers[member.Proc.ID]
+		if len(result.Nodes) > 0 {
+			result.Cover(model.CategoryMalloc, source.Replaced)
+		}
+		member.Instance.(*process).result = result
+	}
 }
 
 func (s *Source) survey(ctx context.Context, f *family, request source.Request) map[model.ProcessID]source.Result {
@@ -184,41 +215,36 @@ func (s *Source) survey(ctx context.Context, f *family, request source.Request) 
 	return answers
 }
 
-// Collect implements source.Source.
-func (s *Source) Collect(_ context.Context, subject source.Subject, _ source.Request) source.Result {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	return s.answers[subject.Proc.ID]
+// Collect implements source.Instance.
+func (p *process) Collect(context.Context, source.Subject, source.Request) source.Result {
+	return p.result
 }
 
-// IsHelper implements source.HelperHost. The tracing service starts with the first trace.
-func (s *Source) IsHelper(proc model.ProcessInfo) bool { return isTracingService(proc) }
-
-// Forget implements source.Source.
-func (s *Source) Forget(proc model.ProcessInfo) {
+// Exited implements source.ExitObserver.
+func (s *Source) Exited(proc model.ProcessInfo) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.procs[proc.PID].ID == proc.ID {
-		delete(s.procs, proc.PID)
-	}
 	if isRenderer(proc) {
 		s.endings = append(slices.DeleteFunc(s.endings, ending.isOld), ending{proc, time.Now()})
 	}
-	if b := s.browsers[proc.ID]; b != nil && b.conn != nil {
-		b.conn.Close()
-	}
-	delete(s.browsers, proc.ID)
 }
 
-// Close implements source.Source. A browser ends the trace of a connection that closes.
-func (s *Source) Close() error {
+// Close implements source.Instance. A browser ends the trace of a connection that closes.
+func (p *process) Close() {
+	s := p.source
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	for _, b := range s.browsers {
-		if b.conn != nil {
-			b.conn.Close()
-		}
+	if s.procs[p.proc.PID].ID == p.proc.ID {
+		delete(s.procs, p.proc.PID)
 	}
+	if b := s.browsers[p.proc.ID]; b != nil && b.conn != nil {
+		b.conn.Close()
+	}
+	delete(s.browsers, p.proc.ID)
+}
+
+// Close implements source.Source.
+func (s *Source) Close() error {
 	if s.pipe != nil {
 		s.pipe.Close()
 	}

@@ -3,6 +3,7 @@ package firefox
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
@@ -26,7 +27,7 @@ func (f family) hasStarted() bool {
 }
 
 // families sorts the processes that run Firefox by their parent.
-func (s *Source) families(subjects []source.Subject) []family {
+func (s *Source) families(subjects []source.Member) []family {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.dropEnded()
@@ -34,18 +35,12 @@ func (s *Source) families(subjects []source.Subject) []family {
 	parents := map[model.ProcessID]model.ProcessID{}
 	for i := range subjects {
 		proc := &subjects[i].Proc
-		if proc.ID == 0 || subjects[i].Kernel.Gone {
-			continue
-		}
-		if _, known := s.isFirefox[proc.ID]; !known {
-			s.isFirefox[proc.ID] = runsFirefox(proc)
-		}
-		if !s.isFirefox[proc.ID] {
+		if subjects[i].Sample.Gone {
 			continue
 		}
 		members, parents[proc.ID] = append(members, proc), proc.Parent
 		if mayBeParent(proc) && s.browsers[proc.ID] == nil {
-			s.browsers[proc.ID] = &browser{proc: *proc}
+			s.browsers[proc.ID] = &browser{proc: *proc, backoff: s.budget.Backoff(restFactor, 0, time.Minute)}
 		}
 	}
 	var families []family

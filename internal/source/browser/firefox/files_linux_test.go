@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/source/sourcetest"
 )
 
 func gzipped(text string) []byte {
@@ -75,7 +77,7 @@ func TestOnlyTheAnswerToOurRequestIsTouched(t *testing.T) {
 }
 
 func TestTheUsersOwnPreferencesComeLast(t *testing.T) {
-	got := New(30 * time.Second).Environ([]string{`MOZ_DEFAULT_PREFS=pref("a", 1);`, "A=b"})
+	got := (&sourcetest.Driver{Source: &Source{timeout: 30 * time.Second}}).Environ([]string{`MOZ_DEFAULT_PREFS=pref("a", 1);`, "A=b"})
 	if want := []string{"A=b", "MOZ_DEFAULT_PREFS=pref(\"memory.reporter.timeout\", 20000);\npref(\"a\", 1);"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -10,7 +10,9 @@ import (
 
 	"github.com/memcensus/memcensus/internal/format/aboutmemory"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/pace"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // restFactor times the length of a report passes before a dump of less than full
@@ -20,12 +22,10 @@ const restFactor = 9
 // Source asks each Firefox in the target for its memory report.
 type Source struct {
 	timeout time.Duration
+	budget  *pace.Budget
 
-	mutex sync.Mutex
-	// isFirefox remembers which procs run Firefox's program.
-	isFirefox map[model.ProcessID]bool
-	browsers  map[model.ProcessID]*browser
-	answers   map[model.ProcessID]source.Result
+	mutex    sync.Mutex
+	browsers map[model.ProcessID]*browser
 	// scheduledDetail is the most that a scheduled dump has asked for.
 	scheduledDetail model.Detail
 }
@@ -34,8 +34,8 @@ type Source struct {
 type browser struct {
 	proc           model.ProcessInfo
 	started, ended bool
-	// restsUntil is when a routine dump may next ask.
-	restsUntil time.Time
+	// backoff says when a routine dump may next ask.
+	backoff pace.Backoff
 	// late is a request that was not answered in time.
 	late *request
 	// minimized is the report that came with minimizing, for the dump that follows.
@@ -43,32 +43,47 @@ type browser struct {
 	minimizedIn uint64
 }
 
-// New returns a source that has done nothing yet. timeout is that of a survey.
-func New(timeout time.Duration) *Source {
-	return &Source{timeout: timeout, isFirefox: map[model.ProcessID]bool{}, browsers: map[model.ProcessID]*browser{}}
+// Factory declares the source.
+var Factory = source.Factory{
+	Name: aboutmemory.Source, Rank: source.Browser, Enabled: source.WithBrowser,
+	New: func(host source.Host, options source.Options) (source.Source, error) {
+		return &Source{timeout: options.BrowserTimeout, budget: host.Budget(), browsers: map[model.ProcessID]*browser{}}, nil
+	},
 }
 
-// Name implements source.Source.
-func (s *Source) Name() string { return aboutmemory.Source }
+// process is the source.Instance of a process that runs Firefox's program.
+type process struct {
+	source *Source
+	id     model.ProcessID
+	// result is its part of the last dump.
+	result source.Result
+}
 
-// Environ implements source.Launcher. It has Firefox give up on a hung process
+// Open implements source.Source.
+func (s *Source) Open(p target.Process) (source.Instance, bool) {
+	proc := p.Info()
+	return &process{source: s, id: proc.ID}, runsFirefox(&proc)
+}
+
+// Prepare implements source.Launcher. It has Firefox give up on a hung process
 // before we give up on Firefox, so that the report on the others arrives whole.
-func (s *Source) Environ(env []string) []string {
+func (s *Source) Prepare(command *source.Command) error {
 	const variable = "MOZ_DEFAULT_PREFS="
 	prefs := fmt.Sprintf(`pref("memory.reporter.timeout", %d);`, min(s.timeout*2/3, time.Hour).Milliseconds())
-	env = slices.DeleteFunc(slices.Clone(env), func(setting string) bool {
+	env := slices.DeleteFunc(slices.Clone(command.Env), func(setting string) bool {
 		own, ok := strings.CutPrefix(setting, variable)
 		if ok {
 			prefs += "\n" + own
 		}
 		return ok
 	})
-	return append(env, variable+prefs)
+	command.Env = append(env, variable+prefs)
+	return nil
 }
 
-// MinimizeAll implements source.GroupMinimizer. Firefox minimizes only as part of a
+// MinimizeGroup implements source.GroupSource. Firefox minimizes only as part of a
 // report, which is kept for the dump.
-func (s *Source) MinimizeAll(ctx context.Context, subjects []source.Subject, request source.Request) {
+func (s *Source) MinimizeGroup(ctx context.Context, subjects []source.Member, request source.Request) {
 	var asking sync.WaitGroup
 	for _, f := range s.families(subjects) {
 		if f.browser != nil && f.hasStarted() {
@@ -78,8 +93,8 @@ func (s *Source) MinimizeAll(ctx context.Context, subjects []source.Subject, req
 	asking.Wait()
 }
 
-// Survey implements source.Surveyor.
-func (s *Source) Survey(ctx context.Context, subjects []source.Subject, request source.Request) {
+// CollectGroup implements source.GroupSource.
+func (s *Source) CollectGroup(ctx context.Context, subjects []source.Member, request source.Request) {
 	// A report costs the same at any level, so a recording keeps all that it may.
 	detail := request.Detail
 	if !request.Explicit {
@@ -100,9 +115,13 @@ func (s *Source) Survey(ctx context.Context, subjects []source.Subject, request 
 			outcomes[i].distribute(f, detail, answers)
 		}
 	}
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.answers = answers
+	for _, member := range subjects {
+		result := answers[member.Proc.ID]
+		if len(result.Nodes) > 0 {
+			result.Cover(model.CategoryMalloc, source.Replaced)
+		}
+		member.Instance.(*process).result = result
+	}
 }
 
 // survey returns nil if the browser is not asked in this dump.
@@ -117,7 +136,7 @@ func (f family) survey(ctx context.Context, request source.Request) *outcome {
 		return minimized
 	case !f.hasStarted() && !request.Explicit:
 		return nil
-	case !request.Explicit && request.Detail < model.Detailed && time.Now().Before(f.restsUntil):
+	case !request.Explicit && request.Detail < model.Detailed && !f.backoff.Due():
 		return nil
 	}
 	return f.ask(ctx, false)
@@ -146,23 +165,20 @@ func (f family) ask(ctx context.Context, minimize bool) *outcome {
 	} else {
 		r.close()
 	}
-	f.restsUntil = time.Now().Add(min(restFactor*time.Since(began), time.Minute))
+	f.backoff.Pause(time.Since(began))
 	return o
 }
 
-// Collect implements source.Source.
-func (s *Source) Collect(_ context.Context, subject source.Subject, _ source.Request) source.Result {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	return s.answers[subject.Proc.ID]
+// Collect implements source.Instance.
+func (p *process) Collect(context.Context, source.Subject, source.Request) source.Result {
+	return p.result
 }
 
-// Forget implements source.Source.
-func (s *Source) Forget(proc model.ProcessInfo) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	delete(s.isFirefox, proc.ID)
-	if b := s.browsers[proc.ID]; b != nil {
+// Close implements source.Instance. A request that is still owed is cleared up later.
+func (p *process) Close() {
+	p.source.mutex.Lock()
+	defer p.source.mutex.Unlock()
+	if b := p.source.browsers[p.id]; b != nil {
 		b.ended = true
 	}
 }

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/memcensus/memcensus/internal/helper"
+	"github.com/memcensus/memcensus/internal/target/helper"
 )
 
 const (

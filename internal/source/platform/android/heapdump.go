@@ -12,8 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/memcensus/memcensus/internal/model"
 )
 
 // stallTimeout is how long a heap dump may stop growing before it is given up.
@@ -27,17 +25,8 @@ func (p Process) HeapDumpStem() string {
 	return fmt.Sprintf("%s-%d-%s", strings.ReplaceAll(p.Name, ":", "-"), p.PID, time.Now().Format("20060102-150405"))
 }
 
-// HeapDumpExtension is that of the app's heap dumps.
-func (*App) HeapDumpExtension() string { return ".hprof" }
-
-// DumpHeap is CopyHeap into a new file.
-func (a *App) DumpHeap(ctx context.Context, proc model.ProcessInfo, path string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	return errors.Join(a.CopyHeap(ctx, Process{proc.PID, proc.Name}, file), file.Close())
-}
+// HeapDumpExtension is that of an app's heap dumps.
+const HeapDumpExtension = ".hprof"
 
 // CopyHeap makes a process write its Java heap, and copies that to out once it is complete.
 func (a *App) CopyHeap(ctx context.Context, process Process, out io.Writer) error {

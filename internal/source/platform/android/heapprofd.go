@@ -18,17 +18,17 @@ import (
 )
 
 const (
-	// DefaultHeapInterval is heapprofd's own default, in bytes.
-	DefaultHeapInterval = 4096
-	// LongestSampling ends a session that has no duration, in case we are gone by then.
-	LongestSampling = time.Hour
+	// defaultInterval is heapprofd's own default, in bytes.
+	defaultInterval = 4096
+	// longestSampling ends a session that has no duration, in case we are gone by then.
+	longestSampling = time.Hour
 	defaultBuffer   = 8 << 20
 	// heapprofd takes a power of two of pages, up to 500 MiB.
 	smallestBuffer, largestBuffer = 64 << 10, 256 << 20
 )
 
-// Sampling holds the settings of a session of heapprofd.
-type Sampling struct {
+// sampling holds the settings of a session of heapprofd.
+type sampling struct {
 	// Interval is the mean number of bytes between samples.
 	Interval int64
 	// BufferSize is that of the memory shared with each process; 0 for the default.
@@ -37,9 +37,9 @@ type Sampling struct {
 	Period, Longest time.Duration
 }
 
-// Check refuses a buffer that the device would not take.
-func (s Sampling) Check() error {
-	if s.BufferSize != 0 && (s.BufferSize < smallestBuffer || s.BufferSize > largestBuffer || s.BufferSize&(s.BufferSize-1) != 0) {
+// CheckBuffer refuses a buffer that the device would not take.
+func CheckBuffer(size int64) error {
+	if size != 0 && (size < smallestBuffer || size > largestBuffer || size&(size-1) != 0) {
 		return errors.New("for an Android app, give --heap-buffer a power of two from 64 KiB to 256 MiB")
 	}
 	return nil
@@ -59,11 +59,8 @@ type sampler struct {
 var lastNumber = regexp.MustCompile(`(?m)^(\d{1,9})\s*\z`)
 
 // startSampler samples the processes with the names of those that run now.
-func (a *App) startSampler(ctx context.Context, processes []Process, sampling Sampling) (*sampler, error) {
-	names := []string{a.name}
-	for _, process := range processes {
-		names = append(names, process.Name)
-	}
+func (a *App) startSampler(ctx context.Context, running []string, sampling sampling) (*sampler, error) {
+	names := append([]string{a.name}, running...)
 	var targets strings.Builder
 	for _, name := range slices.Compact(names) {
 		fmt.Fprintf(&targets, "process_cmdline: %q ", name)

@@ -177,7 +177,7 @@ func (g *Group) recall(a *account, ancestor *member) {
 		exit := exitWith(a.status)
 		exit.Time, exit.PeakRSS = g.now(), model.Known(a.highWater)
 		proc := secret.Masker{}.Proc(model.ProcessInfo{
-			ID: g.NewProcID(), Image: model.Image{PID: a.pid, Forked: a.isForked}, PPID: a.ppid, Parent: ancestor.proc.ID,
+			ID: g.NewProcessID(), Image: model.Image{PID: a.pid, Forked: a.isForked}, PPID: a.ppid, Parent: ancestor.proc.ID,
 			Name: a.name, Start: max(0, exit.Time-a.lifetime), Exit: &exit,
 		})
 		if a.pid == ancestor.proc.PID {

@@ -50,7 +50,7 @@ func (c *cgroupReader) locateProcess(f *files, dir string) {
 }
 
 // readCgroup returns the target cgroup, or else that of the oldest member.
-func (d *reader) readCgroup(target Target, entries []entry) *model.Cgroup {
+func (d *reader) readCgroup(target Selection, entries []entry) *model.Cgroup {
 	if oldest := slices.IndexFunc(entries, func(e entry) bool { return !e.gone }); target.Cgroup == "" && oldest >= 0 {
 		d.cgroup.locateProcess(&d.files, entries[oldest].dir)
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/target/helper"
 )
 
 // CgroupPeak reads spikes off the peak of a cgroup that holds nothing but one program. That
@@ -55,7 +56,7 @@ func (c *CgroupPeak) Look(footprint, faulted int64, isMember func(pid int) bool)
 
 // isOwn forgets the last look if the cgroup holds another program.
 func (c *CgroupPeak) isOwn(isMember func(pid int) bool) bool {
-	if isMember == nil || c.Location.HoldsOnly(os.DirFS(c.Location.MountPoint), func(pid int) bool { return pid == os.Getpid() || isHelper(pid) || isMember(pid) }) {
+	if isMember == nil || c.Location.HoldsOnly(os.DirFS(c.Location.MountPoint), func(pid int) bool { return pid == os.Getpid() || helper.IsOurs(pid) || isMember(pid) }) {
 		return true
 	}
 	*c = CgroupPeak{Location: c.Location, refused: time.Now()}

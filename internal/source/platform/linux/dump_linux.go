@@ -1,6 +1,7 @@
 package linux
 
 import (
+	"context"
 	"os"
 	"runtime"
 	"slices"
@@ -10,17 +11,8 @@ import (
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
 )
-
-// Request says what a dump is to hold.
-type Request struct {
-	Detail model.Detail
-	// Fresh reads every process anew, also one that seems unchanged.
-	Fresh bool
-	// Exclusive asks how much of the memory no outsider shares, if the group is
-	// part of a larger family.
-	Exclusive bool
-}
 
 const (
 	maxAttempts = 4
@@ -31,8 +23,6 @@ const (
 	smallChange = 1 << 20
 	// looksPerTurn is how many processes a dump looks at before it lets a poll in.
 	looksPerTurn = 128
-	// TimeGrain is how finely a dump says when a process was read. An idle one's row then stays the same.
-	TimeGrain = 10 * time.Millisecond
 )
 
 // entry is a copy of a member as it stood when it was read, so that polls can go on with the live one.
@@ -48,7 +38,7 @@ type entry struct {
 // attempt is one pass of a dump over the group.
 type attempt struct {
 	*Group
-	Request
+	source.DumpRequest
 	lock    sync.Locker
 	dump    *model.Dump
 	entries []entry
@@ -56,17 +46,16 @@ type attempt struct {
 	newest model.ProcessID
 }
 
-// Dump measures the group, and returns its footprint too. The caller sets the trigger. It holds
-// lock, which guards the group and which Dump releases for all slow work. Dumps must not overlap.
+// Dump implements source.Platform.
 //
 // Processes are read one after another. When one exits, calls exec or unmaps
 // shared pages in the meantime, the shares of those read later grow, and the
 // sum can be several times too high. So all are looked at again afterwards, and
 // the dump is repeated if one changed. At the last attempt such processes are
 // left out or cut down to their new size, so the sum can only err low.
-func (g *Group) Dump(request Request, lock sync.Locker) (*model.Dump, *footprint.Footprint) {
+func (g *Group) Dump(_ context.Context, request source.DumpRequest, lock sync.Locker) (*model.Dump, *footprint.Footprint, error) {
 	began := time.Now()
-	a := &attempt{Group: g, Request: request, lock: lock}
+	a := &attempt{Group: g, DumpRequest: request, lock: lock}
 	a.lookAtAll()
 	for count := 1; ; count++ {
 		a.dump, a.newest = &model.Dump{Time: g.now(), Detail: request.Detail, Settled: true, Heaps: wellknown.Heaps}, g.lastID
@@ -81,7 +70,7 @@ func (g *Group) Dump(request Request, lock sync.Locker) (*model.Dump, *footprint
 		a.dump.Settled = a.stayedStill()
 		a.keepReadings()
 		if a.dump.Settled || count == maxAttempts || !request.Fresh && time.Since(began) > retryWindow {
-			return a.dump, a.complete(holdings, sizes)
+			return a.dump, a.complete(holdings, sizes), nil
 		}
 		g.reshaped = true
 	}
@@ -120,7 +109,7 @@ func (a *attempt) readMembers() {
 	}
 	a.entries = make([]entry, 0, len(a.members))
 	for _, m := range slices.Clone(a.members) {
-		if m.measurable() && a.now()-a.dump.Time > TimeGrain {
+		if m.measurable() && a.now()-a.dump.Time > source.TimeGrain {
 			a.observe(m, false)
 		}
 		if !m.measurable() || m.proc.ID > a.newest {
@@ -201,7 +190,7 @@ func (a *attempt) keepReadings() {
 }
 
 // complete fills in the dump's processes.
-func (a *attempt) complete(holdings [][]model.Holding, sizes objectSizes) (census *footprint.Footprint) {
+func (a *attempt) complete(holdings [][]model.Holding, sizes objectSizes) (total *footprint.Footprint) {
 	dump := a.dump
 	dump.Processes = make([]model.ProcessSample, len(a.entries))
 	for i := range a.entries {
@@ -216,33 +205,33 @@ func (a *attempt) complete(holdings [][]model.Holding, sizes objectSizes) (censu
 		if exclusive {
 			measureExclusive(dump, a.entries)
 		}
-		census = footprint.Measure(dump)
-		a.stamp(census)
+		total = footprint.Measure(dump)
+		a.stamp(total)
 	})
-	a.calibrate(census)
+	a.calibrate(total)
 	a.sizes, a.isCalibrated = sizes, true
 	if location := a.reader.cgroup.location; dump.Cgroup != nil && location != a.peakLocation {
 		a.peakLocation, a.cgroupPeak = location, CgroupPeak{Location: location}
 	}
-	return census
+	return total
 }
 
 // stamp dates the dump by its average byte, and each process by how far it lies from that.
-func (a *attempt) stamp(census *footprint.Footprint) {
+func (a *attempt) stamp(total *footprint.Footprint) {
 	var delay float64
 	for i := range a.entries {
-		delay += float64(a.entries[i].time-a.dump.Time) * float64(census.Shares[i].Bytes().OrZero())
+		delay += float64(a.entries[i].time-a.dump.Time) * float64(total.Shares[i].Bytes().OrZero())
 	}
-	a.dump.Time += time.Duration(delay / float64(max(1, census.Total)))
+	a.dump.Time += time.Duration(delay / float64(max(1, total.Total)))
 	for i := range a.entries {
-		a.dump.Processes[i].ReadAfter = (a.entries[i].time - a.dump.Time).Truncate(TimeGrain)
+		a.dump.Processes[i].ReadAfter = (a.entries[i].time - a.dump.Time).Truncate(source.TimeGrain)
 	}
 }
 
 // calibrate tells the members their part of the shared memory in a dump.
-func (a *attempt) calibrate(census *footprint.Footprint) {
+func (a *attempt) calibrate(total *footprint.Footprint) {
 	for i := range a.entries {
-		m, share := a.entries[i].live, &census.Shares[i]
+		m, share := a.entries[i].live, &total.Shares[i]
 		if m.proc.ID != a.entries[i].proc.ID {
 			continue
 		}
@@ -260,7 +249,7 @@ func (a *attempt) calibrate(census *footprint.Footprint) {
 // dump that is kept.
 func (g *Group) RestartPeaks() {
 	for _, m := range g.members {
-		if g.options.ResetPeak && m.measurable() {
+		if g.target.ResetPeak && m.measurable() {
 			g.observe(m, false)
 			_ = os.WriteFile(m.dir+"/clear_refs", []byte("5"), 0)
 			m.status.HighWaterRSS, m.last.highWater = m.status.RSS, m.last.rss

@@ -5,6 +5,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/source"
 )
 
 // shortestHabit keeps two looks in quick succession from giving a wild rate of faults.
@@ -24,7 +25,7 @@ type evidence struct {
 	isWeighed bool
 	last      look
 	// since gathers what the looks after the last poll have shown.
-	since Share
+	since source.Share
 	// churn is its recent faults a second that did not make it grow.
 	churn float64
 	// hidingMark is a high-water mark from before the recording, below which a spike leaves no trace.
@@ -206,11 +207,11 @@ func (e *evidence) correct(by int64) {
 }
 
 // takeShare returns what is known of a running member, and begins the next period.
-func (m *member) takeShare() Share {
+func (m *member) takeShare() source.Share {
 	share := m.since
 	share.Proc, share.Name, share.Type, share.Now, share.Lent = m.proc.ID, m.proc.Name, m.proc.Type, m.share(), m.lent()
 	share.Low = min(share.Low, share.Now)
-	m.since, m.last.share = Share{Before: share.Now, Low: share.Now, IsOld: true}, share.Now
+	m.since, m.last.share = source.Share{Before: share.Now, Low: share.Now, IsOld: true}, share.Now
 	return share
 }
 

@@ -13,21 +13,23 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/target"
+	"github.com/memcensus/memcensus/internal/target/live"
 )
 
-// Options are the settings of a Group.
-type Options struct {
-	// ResetPeak resets the kernel's peak RSS of each process at each dump. The
-	// peak is then exact, but the process's parent sees a smaller ru_maxrss.
-	ResetPeak bool
-}
+var _ interface {
+	source.Platform
+	source.Poller
+	source.Parent
+	source.Guard
+} = (*Group)(nil)
 
-// Group is the set of processes being measured. It is not safe for concurrent use.
+// Group is the source.Platform of Linux: the set of processes that are being measured.
 type Group struct {
-	target  Target
-	options Options
-	start   time.Time
-	files   files
+	target Selection
+	start  time.Time
+	files  files
 
 	members []*member // in the order found, so parents come before their children
 	byPID   map[int]*member
@@ -57,7 +59,7 @@ type Group struct {
 	// Since the last poll: the members that have ended, those that were reaped, and the shares of programs that are gone.
 	left    []*member
 	dropped map[int]*member
-	shares  []Share
+	shares  []source.Share
 
 	accounts     accounts
 	suspects     suspects
@@ -74,17 +76,16 @@ type Group struct {
 }
 
 // NewGroup finds the target's processes. Times are counted from start.
-func NewGroup(target Target, options Options, start time.Time) (*Group, error) {
+func NewGroup(selection Selection, start time.Time) (*Group, error) {
 	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
 		return nil, errors.New("/proc is missing or belongs to another pid namespace; mount this namespace's own, as `unshare --mount-proc` does")
 	}
 	g := &Group{
-		target:       target,
-		options:      options,
+		target:       selection,
 		start:        start,
 		byPID:        map[int]*member{},
 		ignored:      map[int]bool{os.Getpid(): true},
-		isCalibrated: target.Launched,
+		isCalibrated: selection.Launched,
 		dropped:      map[int]*member{},
 		startTicks:   ticksSinceBoot(),
 		reader:       reader{start: start, buildIDs: map[model.FileID]string{}, objects: newObjectTable()},
@@ -123,7 +124,7 @@ func (g *Group) findFirstMembers() error {
 	}
 	g.refresh(thorough)
 	switch {
-	case g.Running() > 0 || g.target.Waits:
+	case g.countRunning() > 0 || g.target.Waits:
 	case g.target.Name != nil:
 		return fmt.Errorf("no process has a name that matches %q; `ps -e -o comm` lists the names", g.target.Name)
 	default:
@@ -182,11 +183,7 @@ func (g *Group) Refresh() {
 	g.readAccounts()
 }
 
-// AllowFor says how much memory a profiler may fill in each process.
-func (g *Group) AllowFor(overhead int64) { g.overhead += overhead }
-
-// Running returns the number of members that have not ended.
-func (g *Group) Running() int {
+func (g *Group) countRunning() int {
 	count := 0
 	for _, m := range g.members {
 		if m.running() {
@@ -196,26 +193,21 @@ func (g *Group) Running() int {
 	return count
 }
 
-// Member returns the identity of the process pid, and a number that changes
-// whenever it has run.
-func (g *Group) Member(pid int) (proc model.ProcessInfo, activity uint64, ok bool) {
-	m := g.byPID[pid]
-	if m == nil {
-		return model.ProcessInfo{}, 0, false
-	}
-	return m.proc, m.activity, true
-}
-
-// Procs returns the members that are running.
-func (g *Group) Procs() []model.ProcessInfo {
-	var procs []model.ProcessInfo
+// Running implements source.Platform.
+func (g *Group) Running() (subjects []source.Subject) {
 	for _, m := range g.members {
 		if m.running() {
-			procs = append(procs, m.proc)
+			subjects = append(subjects, source.Subject{Proc: m.proc, Activity: m.activity})
 		}
 	}
-	return procs
+	return subjects
 }
+
+// IsOver implements source.Platform.
+func (g *Group) IsOver() bool { return !g.target.Launched && !g.target.Waits && g.countRunning() == 0 }
+
+// Process implements source.Platform.
+func (*Group) Process(proc model.ProcessInfo) target.Process { return live.New(proc) }
 
 // Changes returns the identities that are new, renamed or ended since the last
 // call, in the order in which that happened.
@@ -225,24 +217,25 @@ func (g *Group) Changes() []model.ProcessInfo {
 	return changed
 }
 
-// NewProcID returns an id for a process that another source saw and we missed.
-func (g *Group) NewProcID() model.ProcessID {
+// NewProcessID returns an id for a process that another source saw and we missed.
+func (g *Group) NewProcessID() model.ProcessID {
 	g.lastID++
 	return g.lastID
 }
 
-// SetType records the role that a process declared for itself.
-func (g *Group) SetType(proc model.ProcessInfo, role string) {
-	if m := g.byPID[proc.PID]; m != nil && m.proc.ID == proc.ID && m.proc.Type != role && m.running() {
-		m.proc.Type = role
-		g.changed = append(g.changed, m.proc)
+// Annotate implements source.Platform.
+func (g *Group) Annotate(proc model.ProcessInfo, notes source.Annotation) {
+	m := g.byPID[proc.PID]
+	if m == nil || m.proc.ID != proc.ID {
+		return
 	}
-}
-
-// SetLabels records what a running process works for.
-func (g *Group) SetLabels(proc model.ProcessInfo, labels []string) {
-	if m := g.byPID[proc.PID]; m != nil && m.proc.ID == proc.ID && !slices.Equal(m.proc.Labels, labels) && m.running() {
-		m.proc.Labels = labels
+	m.discount = notes.ObserverBytes.Or(model.Known(m.discount)).OrZero()
+	role, labels := cmp.Or(notes.Type, m.proc.Type), notes.Labels
+	if labels == nil {
+		labels = m.proc.Labels
+	}
+	if m.running() && (role != m.proc.Type || !slices.Equal(labels, m.proc.Labels)) {
+		m.proc.Type, m.proc.Labels = role, labels
 		g.changed = append(g.changed, m.proc)
 	}
 }

@@ -1,10 +1,14 @@
 package linux
 
 import (
+	"syscall"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/target/helper"
 )
 
 const hiddenReason = "unreadable, most likely through the hidepid option of /proc; run as its user or as root"
@@ -39,7 +43,7 @@ type member struct {
 	// firstID is that of its first program, so a child's is above its parent's.
 	firstID model.ProcessID
 	// requested is left out of its share.
-	requested   Requested
+	requested   source.Requested
 	reading     *reading
 	descriptors descriptorScan
 	// When its children were last listed.
@@ -72,7 +76,7 @@ func (m *member) release() {
 
 // admit makes pid a member, unless it is one or is no program.
 func (g *Group) admit(pid int, root bool) {
-	if g.byPID[pid] != nil || g.ignored[pid] || isHelper(pid) {
+	if g.byPID[pid] != nil || g.ignored[pid] || helper.IsOurs(pid) {
 		return
 	}
 	m := &member{tid: pid, dir: procDir(pid), activity: 1}
@@ -106,7 +110,7 @@ func (g *Group) admit(pid int, root bool) {
 
 // beginImage starts a new Proc for m.
 func (g *Group) beginImage(m *member, stat *procfs.Stat) {
-	m.proc.ID = g.NewProcID()
+	m.proc.ID = g.NewProcessID()
 	m.proc.Start, m.proc.Exit, m.proc.Inherited, m.proc.Type, m.proc.Args = 0, nil, model.Amount{}, "", nil
 	if g.following {
 		m.proc.Start = g.now()
@@ -269,7 +273,7 @@ func (g *Group) drop(m *member) {
 
 func (m *member) reapedExit() model.Exit {
 	if status, ok := reapedStatus(m.pidfd); ok {
-		return exitWith(status)
+		return exitWith(unix.WaitStatus(status))
 	}
 	return model.Exit{}
 }
@@ -290,14 +294,14 @@ func exitWith(status unix.WaitStatus) model.Exit {
 }
 
 // Ended records the status of a process that we are about to reap.
-func (g *Group) Ended(pid int, status unix.WaitStatus) {
+func (g *Group) Ended(pid int, status syscall.WaitStatus) {
 	if m := g.byPID[pid]; m != nil && m.running() {
 		// A last exec may still be unnoticed.
 		stat, err := g.files.readStat(procDir(pid))
 		if err == nil && m.hasExeced(&stat) {
 			g.followExec(m, &stat)
 		}
-		g.end(m, exitWith(status))
+		g.end(m, exitWith(unix.WaitStatus(status)))
 		if err == nil {
 			m.takeFinalCounts(&stat)
 		}

@@ -6,9 +6,12 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// NoteHelpers adds a way to know a process that runs only because we observe the target.
-func (g *Group) NoteHelpers(isHelper func(model.ProcessInfo) bool) {
-	g.reader.helperTests = append(g.reader.helperTests, isHelper)
+// AllowFor implements source.Poller.
+func (g *Group) AllowFor(overhead int64, isHelper func(model.ProcessInfo) bool) {
+	g.overhead += overhead
+	if isHelper != nil {
+		g.reader.helperTests = append(g.reader.helperTests, isHelper)
+	}
 }
 
 // Disregard stops measuring a member that is a memcensus itself, as `ctl` is never measured.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
 )
 
 // measured holds what the last deep read learnt about a process, and the cheap
@@ -46,9 +46,8 @@ func (m *member) doubt() (copied, newShared int64) {
 	return min(m.borneByOthers, max(0, (m.stat.FaultCount-m.faultCount)*pageSize-growth)), newShared
 }
 
-// Poll follows the processes and estimates the footprint. It also returns the share of
-// each process that runs or has ended since the last poll, in a slice that is the caller's.
-func (g *Group) Poll() (Estimate, []Share) {
+// Poll implements source.Poller.
+func (g *Group) Poll() (source.Estimate, []source.Share) {
 	g.active = false
 	g.refresh(quick)
 	g.weighEnds()
@@ -84,7 +83,7 @@ func (g *Group) Poll() (Estimate, []Share) {
 		g.hugeFaults()
 	}
 	g.pollCount, g.lastPoll = g.pollCount+1, g.now()
-	estimate := Estimate{Footprint: total(), Ceiling: total() + doubt, IsCalibrated: g.isCalibrated}
+	estimate := source.Estimate{Footprint: total(), Ceiling: total() + doubt, IsCalibrated: g.isCalibrated, Running: g.countRunning()}
 	if !g.isCalibrated {
 		return estimate, nil
 	}
@@ -122,11 +121,11 @@ func (g *Group) weighEnds() {
 
 // takeLastShare passes on what is known of a program that has ended.
 func (g *Group) takeLastShare(m *member) {
-	if share := m.since; share != (Share{IsOld: share.IsOld, IsLate: share.IsLate}) {
+	if share := m.since; share != (source.Share{IsOld: share.IsOld, IsLate: share.IsLate}) {
 		share.Proc, share.Name, share.Type, share.Ended, share.Low, share.Lent = m.proc.ID, m.proc.Name, m.proc.Type, true, 0, m.lent()
 		g.shares = append(g.shares, share)
 	}
-	m.since = Share{IsOld: m.since.IsOld}
+	m.since = source.Share{IsOld: m.since.IsOld}
 }
 
 // CgroupPeak returns a footprint that the peak of the target's cgroup proves since the last call, or 0.
@@ -135,11 +134,4 @@ func (g *Group) CgroupPeak(footprint, faulted int64) int64 {
 		return g.cgroupPeak.Look(footprint, faulted, nil)
 	}
 	return g.cgroupPeak.Look(footprint, faulted, func(pid int) bool { return g.byPID[pid] != nil || g.ignored[pid] })
-}
-
-// Discount tells the polls how much of a process's memory is the observer's.
-func (g *Group) Discount(proc model.ProcessInfo, bytes int64) {
-	if m := g.byPID[proc.PID]; m != nil && m.proc.ID == proc.ID {
-		m.discount = bytes
-	}
 }

@@ -11,13 +11,13 @@ import (
 
 // PlaceRanges cuts the address ranges of a process's nodes at the edges of its
 // mappings, gives each piece its category, and measures how much is resident.
-// It needs no Group, so it can run while the polls go on.
-func PlaceRanges(pid int, process *model.ProcessSample) {
+// It uses nothing of the Group, so it can run while the polls go on.
+func (*Group) PlaceRanges(proc model.ProcessInfo, process *model.ProcessSample) {
 	isOpen := func(r model.Range) bool { return r != model.NotResident(r.Size) }
 	if !slices.ContainsFunc(process.Nodes, func(n model.Node) bool { return slices.ContainsFunc(n.Ranges, isOpen) }) {
 		return
 	}
-	m := &member{tid: pid, dir: procDir(pid)}
+	m := &member{tid: proc.PID, dir: procDir(proc.PID)}
 	maps := process.Maps
 	if len(maps) == 0 {
 		var f files

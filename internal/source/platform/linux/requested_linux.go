@@ -1,33 +1,16 @@
 package linux
 
-import "github.com/memcensus/memcensus/internal/model"
+import (
+	"time"
 
-// Requested says which part of a process's private memory a request of ours has caused:
-// what lies above Own, up to Most.
-type Requested struct {
-	Own, Most int64
-	// Path is the ledger's row that has it, once it is freed.
-	Path string
-}
-
-// Of returns our part of an amount of private memory.
-func (r Requested) Of(private int64) int64 { return min(max(0, private-r.Own), r.Most) }
-
-// Mark gives a process of a dump our part of its memory.
-func (r Requested) Mark(process *model.ProcessSample) {
-	process.Requested, process.RequestedPath = r.Of(PrivateMemory(&process.Counters).OrZero()), ""
-	if process.Requested > 0 {
-		process.RequestedPath = r.Path
-	}
-}
-
-// PrivateMemory is a process's anonymous memory in full, with its swap and its page tables.
-func PrivateMemory(c *model.Counters) model.Amount {
-	return c.Anonymous.Or(c.RSSAnon).Plus(model.Known(c.Swap.OrZero() + c.PageTables.OrZero()))
-}
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/target/headroom"
+)
 
 // SetRequested leaves our part of a process's memory out of the polls and dumps that follow.
-func (g *Group) SetRequested(proc model.ProcessInfo, requested Requested) {
+func (g *Group) SetRequested(proc model.ProcessInfo, requested source.Requested) {
 	if m := g.byPID[proc.PID]; m != nil && m.proc.ID == proc.ID {
 		g.observe(m, false) // a rise that no poll has seen belongs to the old terms
 		m.requested = requested
@@ -36,4 +19,18 @@ func (g *Group) SetRequested(proc model.ProcessInfo, requested Requested) {
 
 func (m *member) requestedNow() int64 {
 	return m.requested.Of(m.anonymous() + m.status.PageTables.OrZero())
+}
+
+// CheckHeadroom implements source.Guard.
+func (*Group) CheckHeadroom(proc model.ProcessInfo, cost headroom.Cost, path string) error {
+	return headroom.Check(proc.PID, cost, path)
+}
+
+// Usage implements source.Guard.
+func (*Group) Usage(proc model.ProcessInfo) (private model.Amount, cpu time.Duration) {
+	var counters model.Counters
+	status := procfs.ParseStatus(procfs.Text(proc.PID, "status"))
+	status.CopyTo(&counters)
+	nanoseconds, _ := cpuTime(proc.PID)
+	return source.PrivateMemory(&counters), time.Duration(nanoseconds)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/source"
 )
 
 // A process's last moments come after its last look, and a short one has no look at all. Their
@@ -93,7 +94,7 @@ func (g *Group) chargeChildren(parent *member, faults int64) {
 			largest = child
 		}
 	}
-	share := Share{Proc: parent.proc.ID, Ended: true, Unnamed: true, Faulted: faults * pageSize}
+	share := source.Share{Proc: parent.proc.ID, Ended: true, Unnamed: true, Faulted: faults * pageSize}
 	own := max(faults-startFaults*max(0, forks-1), min(faults, startFaults))
 	if largest != nil {
 		g.left = append(g.left, largest)

@@ -6,6 +6,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/source"
 )
 
 // Watch polls a group while nothing happens in it, without waking the Go
@@ -42,7 +44,7 @@ func tolerance(pages int64) int64 { return pages / 200 }
 
 // Watch returns the state that the last poll saw. It may be used while other
 // goroutines use the group, and its Wait must be called once.
-func (g *Group) Watch() *Watch {
+func (g *Group) Watch() source.Watch {
 	w := &Watch{settling: g.search.again && g.active, open: g.target.Open(), lastPID: g.search.lastPID, made: new(waitState).now()}
 	steady := 0
 	for _, m := range g.members {
@@ -59,15 +61,9 @@ func (g *Group) Watch() *Watch {
 	return w
 }
 
-// Looks sums up those of a Wait that found nothing. Last is zero if there was none.
-type Looks struct {
-	Last       time.Time
-	LongestGap time.Duration
-}
-
 // Wait looks at the processes once a period, and returns when something has happened, when
 // the time is over, when a look comes more than late after the one before, or when ctx is done.
-func (w *Watch) Wait(ctx context.Context, period, atMost, late time.Duration) Looks {
+func (w *Watch) Wait(ctx context.Context, period, atMost, late time.Duration) source.Looks {
 	state := &waitState{loadavg: -1, lastPID: w.lastPID, late: int64(late), lastLook: w.made}
 	switch {
 	case w.settling:
@@ -93,7 +89,7 @@ func (w *Watch) Wait(ctx context.Context, period, atMost, late time.Duration) Lo
 	})()
 	waitWhileStill(w.processes, int64(period), int64(atMost), state)
 	if state.longestGap == 0 {
-		return Looks{}
+		return source.Looks{}
 	}
-	return Looks{Last: time.Now().Add(time.Duration(state.lastLook - state.now())), LongestGap: time.Duration(state.longestGap)}
+	return source.Looks{Last: time.Now().Add(time.Duration(state.lastLook - state.now())), LongestGap: time.Duration(state.longestGap)}
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/target/headroom"
@@ -16,37 +15,27 @@ import (
 // longAgo is before any reading of the monotonic clock, by more than the runtime's two minutes.
 const longAgo = -int64(time.Hour)
 
-var _ source.Forcer = (*Source)(nil)
+var _ source.Forcer = (*process)(nil)
 
 // CanForce implements source.Forcer, for a process whose counters have added up.
-func (s *Source) CanForce(proc model.ProcessInfo) bool { return s.memstatsOf(proc) != 0 }
-
-// memstatsOf returns the address of the words that follow the heap's statistics, or 0.
-func (s *Source) memstatsOf(proc model.ProcessInfo) uint64 {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if p := s.processes[proc.ID]; p != nil {
-		return p.systemAt.Load()
-	}
-	return 0
-}
+func (p *process) CanForce() bool { return p.systemAt.Load() != 0 }
 
 // ForceCollection implements source.Forcer. The runtime collects once two minutes have passed
 // since it last did, so this backdates that moment. Nothing else reads the word, and the
 // collection overwrites it. Under GOGC=off it stays, and has no effect.
-func (s *Source) ForceCollection(ctx context.Context, proc model.ProcessInfo) error {
+func (p *process) ForceCollection(ctx context.Context) error {
 	// The collector's workers may need another thread, and the runtime dies if it gets none.
-	if err := headroom.CheckThread(proc.PID, 0); err != nil {
+	if err := headroom.CheckThread(p.proc.PID, 0); err != nil {
 		return err
 	}
-	mem, err := os.OpenFile(procfs.Path(proc.PID, "mem"), os.O_RDWR, 0)
+	mem, err := os.OpenFile(procfs.Path(p.proc.PID, "mem"), os.O_RDWR, 0)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = mem.Close() }()
 	// The descriptor stays with this address space, whatever becomes of the pid.
-	system := s.memstatsOf(proc)
-	if system == 0 || !procfs.StillRuns(proc) {
+	system := p.systemAt.Load()
+	if system == 0 || !procfs.StillRuns(p.proc) {
 		return errExited
 	}
 	m := memory{ctx: ctx, mem: mem}

@@ -69,22 +69,18 @@ func (m *measurement) nodes(version string, kernel *model.ProcessSample) []model
 // restNode names the anonymous memory that is not the runtime's.
 func restNode(e *executable, subject source.Subject) model.Node {
 	maps := func(prefixes ...string) bool {
-		return slices.ContainsFunc(subject.Kernel.Maps, func(m model.Mapping) bool {
+		return slices.ContainsFunc(subject.Sample.Maps, func(m model.Mapping) bool {
 			return m.Perms&model.PermExec != 0 && slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(path.Base(m.Path), p) })
 		})
 	}
 	mallocIsKnown := !e.holdsC && !maps("libc.", "ld-musl")
 	if maps("libc.so.6", "libc-2.") {
-		mallocIsKnown = subject.Earlier.WhyNoWalk() == ""
+		mallocIsKnown = !subject.Covered.Has(model.CategoryMalloc, source.Unreadable)
 	}
 	if mallocIsKnown {
 		return model.NewNode("mmap", model.Amount{}, model.TextEntry(model.RestEntry, "mapped by the program, outside the Go runtime and malloc"))
 	}
 	return model.NewNode("malloc-or-mmap", model.Amount{}, model.TextEntry(model.RestEntry, "outside the Go runtime; malloc's part of it could not be told apart"))
-}
-
-func hasNode(nodes []model.Node, path string) bool {
-	return slices.ContainsFunc(nodes, func(n model.Node) bool { return n.Path == path })
 }
 
 func regions(heap []span, globals span) []source.Region {

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"slices"
 	"sync/atomic"
 
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/pace"
 	"github.com/memcensus/memcensus/internal/source"
 )
 
@@ -19,6 +19,8 @@ const notableHeap = 8 << 20
 // process is a process that runs a Go program.
 type process struct {
 	*program
+	host source.Host
+	proc model.ProcessInfo
 	dir  string
 	bias *uint64
 	// givenUp stays set, so that no dump repeats the waits, nor the kernel its log of a refusal.
@@ -34,7 +36,7 @@ type process struct {
 	noProfile                       error
 	stateAt, measuredAt, profiledAt uint64
 
-	locating, measuring, profiling source.Pace
+	locating, measuring, profiling pace.Backoff
 	notLocated                     error
 
 	reader profileReader
@@ -47,11 +49,15 @@ type process struct {
 // wants says which readings a dump renews.
 type wants struct{ state, measurement, profile bool }
 
-func (p *process) collect(ctx context.Context, host source.Host, subject source.Subject, request source.Request) source.Result {
-	reportsClasses := hasNode(subject.Earlier.Nodes, heapPath)
-	p.hasSDK = p.hasSDK || reportsClasses || slices.ContainsFunc(subject.Earlier.Problems, func(p model.Problem) bool { return p.Source == "client" })
+// Close implements source.Instance.
+func (p *process) Close() { p.use(-1) }
+
+// Collect implements source.Instance.
+func (p *process) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Result {
+	reportsClasses := subject.Covered.Has(wellknown.Go, source.Sizes)
+	p.hasSDK = p.hasSDK || subject.Covered.Has(wellknown.Go, source.Collections)
 	detailed := request.Detail == model.Detailed
-	showsProfile := detailed && !reportsClasses && !slices.ContainsFunc(subject.Earlier.Profiles, func(p model.Profile) bool { return p.Heap == wellknown.Go })
+	showsProfile := detailed && !subject.Covered.Has(wellknown.Go, source.Sizes|source.Stacks)
 
 	// A process that has not run has not changed.
 	changedSince := func(activity uint64) bool { return request.Explicit || activity != subject.Activity }
@@ -66,19 +72,19 @@ func (p *process) collect(ctx context.Context, host source.Host, subject source.
 		p.noteOutcome(err)
 		switch {
 		case errors.Is(err, errExited) && p.measurement != nil && !reportsClasses:
-			return p.lastKnown(subject.Kernel)
+			return p.lastKnown(subject.Sample)
 		case err != nil:
 			return p.excuse(err, subject)
 		}
 	}
-	if events := p.log.advance(&p.state.counters, host.Start()); !p.hasSDK {
+	if events := p.log.advance(&p.state.counters, p.host.Start()); !p.hasSDK {
 		for _, event := range events {
-			host.Event(subject.Proc.PID, event)
+			p.host.Event(subject.Proc.PID, event)
 		}
 	}
 
 	var answer source.Result
-	answer.Nodes = p.measurement.nodes(p.version, subject.Kernel)
+	answer.Nodes = p.measurement.nodes(p.version, subject.Sample)
 	if !reportsClasses {
 		answer.Nodes = append(answer.Nodes, p.state.nodes()...)
 	}
@@ -130,7 +136,7 @@ func (p *process) refresh(ctx context.Context, subject source.Subject, want want
 	}
 	defer pagemap.close()
 
-	v, err := p.view(memory{ctx, mem, pagemap}, subject.Kernel)
+	v, err := p.view(memory{ctx, mem, pagemap}, subject.Sample)
 	if err != nil {
 		return err
 	}
@@ -142,7 +148,7 @@ func (p *process) refresh(ctx context.Context, subject source.Subject, want want
 	p.systemAt.Store(v.bias + v.memstats + uint64(wordSize*v.systemCounters()))
 	if want.measurement {
 		var r residency
-		kernel := subject.Kernel
+		kernel := subject.Sample
 		sharesPages := kernel.Anonymous.OrZero()-kernel.PSSAnon.OrZero()+kernel.BorneByOthers.OrZero() >= int64(pageSize)
 		p.measuring.Run(func() { r, err = v.measure(now.heap, sharesPages) })
 		if err != nil {
@@ -215,7 +221,7 @@ func (p *process) refreshProfile(v *view) {
 func (p *process) excuse(err error, subject source.Subject) source.Result {
 	reason := err.Error()
 	switch {
-	case errors.Is(err, errExited), errors.Is(err, errUnrecognized) && isStarting(subject.Kernel), hasNode(subject.Earlier.Nodes, heapPath):
+	case errors.Is(err, errExited), errors.Is(err, errUnrecognized) && isStarting(subject.Sample), subject.Covered.Has(wellknown.Go, source.Sizes):
 		return source.Result{}
 	case errors.Is(err, fs.ErrPermission):
 		reason = "reading it takes the permission to trace the process; start it with `memcensus run`, or run as root, with CAP_SYS_PTRACE"

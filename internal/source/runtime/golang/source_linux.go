@@ -1,12 +1,11 @@
 package golang
 
 import (
-	"context"
 	"strconv"
 	"sync"
 
-	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 const (
@@ -15,54 +14,37 @@ const (
 	maxPrograms = 4096
 )
 
-// Source reads the runtime of every Go process. It must come after the sources that
-// speak for the SDK and for malloc.
+// Factory declares the source.
+var Factory = source.Factory{
+	Name: sourceName, Rank: source.Runtime, ReadsFromOutside: true,
+	New: func(host source.Host, _ source.Options) (source.Source, error) { return New(host), nil },
+}
+
+// Source reads the runtime of every Go process.
 type Source struct {
 	host source.Host
 
 	mutex sync.Mutex
-	// In both, nil stands for what is not Go.
-	programs  map[programKey]*program
-	processes map[model.ProcessID]*process
+	// programs has nil for what is not Go.
+	programs map[programKey]*program
 }
 
 // New returns a source that has looked at no process yet.
 func New(host source.Host) *Source {
-	return &Source{host: host, programs: map[programKey]*program{}, processes: map[model.ProcessID]*process{}}
+	return &Source{host: host, programs: map[programKey]*program{}}
 }
 
-// Name implements source.Source.
-func (s *Source) Name() string { return sourceName }
-
-// ReadsFromOutside implements source.Outsider.
-func (s *Source) ReadsFromOutside() {}
-
-// Collect implements source.Source.
-func (s *Source) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Result {
-	s.mutex.Lock()
-	p, known := s.processes[subject.Proc.ID]
-	s.mutex.Unlock()
-	if !known {
-		p = s.meet(subject.Proc)
+// Open implements source.Source. If the executable cannot be read, the platform has been refused
+// too, and says so.
+func (s *Source) Open(p target.Process) (source.Instance, bool) {
+	dir := "/proc/" + strconv.Itoa(p.Info().PID)
+	program := s.programOf(dir)
+	if program == nil {
+		return nil, false
 	}
-	if p == nil {
-		return source.Result{}
-	}
-	return p.collect(ctx, s.host, subject, request)
-}
-
-// meet looks at a process once. If its executable cannot be read, the kernel's
-// source has been refused too, and says so.
-func (s *Source) meet(proc model.ProcessInfo) (p *process) {
-	dir := "/proc/" + strconv.Itoa(proc.PID)
-	if program := s.programOf(dir); program != nil {
-		program.use(1)
-		p = &process{program: program, dir: dir}
-	}
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.processes[proc.ID] = p
-	return p
+	program.use(1)
+	task := s.host.Budget().Task()
+	return &process{program: program, host: s.host, proc: p.Info(), dir: dir, locating: task, measuring: task, profiling: task}, true
 }
 
 func (s *Source) programOf(dir string) *program {
@@ -90,17 +72,6 @@ func (s *Source) programOf(dir string) *program {
 		s.programs[key] = p
 	}
 	return s.programs[key]
-}
-
-// Forget implements source.Source.
-func (s *Source) Forget(proc model.ProcessInfo) {
-	s.mutex.Lock()
-	p := s.processes[proc.ID]
-	delete(s.processes, proc.ID)
-	s.mutex.Unlock()
-	if p != nil {
-		p.use(-1)
-	}
 }
 
 // Close implements source.Source. Nothing stays open between two dumps.

@@ -9,10 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/memcensus/memcensus/internal/helper"
-	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/runtime/jvm/hotspot"
+	"github.com/memcensus/memcensus/internal/target/helper"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
@@ -22,17 +21,18 @@ const dumpEnd = "\x2c\x00\x00\x00\x00\x00\x00\x00\x00"
 var _ interface {
 	source.Capturer
 	source.Estimator
-} = (*Source)(nil)
+} = (*process)(nil)
 
-// Manages implements source.Capturer.
-func (s *Source) Manages(proc model.ProcessInfo) bool { return hotspot.RunsJVM(proc) }
+// ManagedHeap implements source.Capturer.
+func (p *process) ManagedHeap() (source.ManagedHeap, bool) {
+	return source.ManagedHeap{Extension: extension}, hotspot.RunsJVM(p.proc)
+}
 
-// HeapDumpExtension implements source.Capturer.
-func (s *Source) HeapDumpExtension() string { return ".hprof" }
+const extension = ".hprof"
 
 // CollectGarbage implements source.Capturer.
-func (s *Source) CollectGarbage(ctx context.Context, proc model.ProcessInfo, _ source.CaptureOptions) error {
-	target, err := hotspot.Open(proc)
+func (p *process) CollectGarbage(ctx context.Context, _ source.CaptureOptions) error {
+	target, err := hotspot.Open(p.proc)
 	if err != nil {
 		return err
 	}
@@ -46,8 +46,8 @@ func (s *Source) CollectGarbage(ctx context.Context, proc model.ProcessInfo, _ s
 
 // DumpHeap implements source.Capturer. The JVM writes the file itself, so one that
 // cannot write at path writes in its own /tmp, from where the file is moved.
-func (s *Source) DumpHeap(ctx context.Context, proc model.ProcessInfo, path string, _ source.CaptureOptions) (err error) {
-	target, err := hotspot.Open(proc)
+func (p *process) DumpHeap(ctx context.Context, path string, _ source.CaptureOptions) (err error) {
+	target, err := hotspot.Open(p.proc)
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (s *Source) DumpHeap(ctx context.Context, proc model.ProcessInfo, path stri
 	}()
 	ours, theirs := path, path
 	if !writesAt(target, path) {
-		ours, theirs = target.InTmp(".memcensus-" + rand.Text() + s.HeapDumpExtension())
+		ours, theirs = target.InTmp(".memcensus-" + rand.Text() + extension)
 		defer helper.RemoveAfterDeath(ours)()
 		defer target.Remove(ours)
 	}

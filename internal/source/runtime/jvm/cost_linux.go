@@ -9,8 +9,8 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
-	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/runtime/jvm/hotspot"
+	"github.com/memcensus/memcensus/internal/target/headroom"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -30,21 +30,21 @@ const (
 )
 
 // Estimate implements source.Estimator.
-func (s *Source) Estimate(_ context.Context, proc model.ProcessInfo, path string) (source.Cost, error) {
-	target, err := hotspot.Open(proc)
+func (p *process) Estimate(_ context.Context, path string) (headroom.Cost, error) {
+	target, err := hotspot.Open(p.proc)
 	if err != nil {
-		return source.Cost{}, err
+		return headroom.Cost{}, err
 	}
 	defer target.Close()
-	h, err := examineHeap(proc.PID)
+	h, err := examineHeap(p.proc.PID)
 	if err != nil {
-		return source.Cost{}, err
+		return headroom.Cost{}, err
 	}
 	cost := h.collectionCost()
 	if path != "" {
 		cost.File, cost.Spool = baseBytes+h.used*filePercent/100, filepath.Dir(path)
 		if !writesAt(target, path) {
-			cost.Spool = procfs.Path(proc.PID, "root/tmp")
+			cost.Spool = procfs.Path(p.proc.PID, "root/tmp")
 		}
 	}
 	return cost, nil
@@ -106,15 +106,15 @@ func examineHeap(pid int) (state heapState, err error) {
 	return state, nil
 }
 
-func (h heapState) collectionCost() source.Cost {
+func (h heapState) collectionCost() headroom.Cost {
 	expansion := max(0, min(h.limit, h.used*expandedPercent/100)-h.committed)
 	touched := min(h.movable, max(0, h.limit-h.resident))
 	if h.touchesAll {
 		touched = min(touched+expansion, max(0, h.limit-h.resident))
 	}
 	tables, native := (h.committed+expansion)/tablesPart, baseBytes+h.used*stacksPercent/100
-	arenas := source.ArenaBytes * int64(runtime.NumCPU()+1) // for the collector's threads and the listener
-	return source.Cost{
+	arenas := headroom.ArenaBytes * int64(runtime.NumCPU()+1) // for the collector's threads and the listener
+	return headroom.Cost{
 		Resident: touched + tables + native + h.swapped, Kept: touched + tables + native,
 		Data: max(expansion, touched) + tables + native, AddressSpace: native + arenas,
 		Cause: "a full collection of its heap of " + units.Bytes(h.used),
@@ -122,7 +122,7 @@ func (h heapState) collectionCost() source.Cost {
 }
 
 // Unaffected implements source.Estimator. The program stands still during a request.
-func (*Source) Unaffected(model.ProcessInfo) int64 { return 0 }
+func (*process) Unaffected() int64 { return 0 }
 
 // FreePath implements source.Estimator.
-func (*Source) FreePath() string { return freePath }
+func (*process) FreePath() string { return freePath }

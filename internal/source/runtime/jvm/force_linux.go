@@ -3,26 +3,18 @@ package jvm
 import (
 	"context"
 
-	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 )
 
-var _ source.Forcer = (*Source)(nil)
+var _ source.Forcer = (*process)(nil)
 
 // CanForce implements source.Forcer, for a JVM that a dump has met.
-func (s *Source) CanForce(proc model.ProcessInfo) bool {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	return s.vms[proc.ID] != nil
-}
+func (p *process) CanForce() bool { return p.vm.Load() != nil }
 
 // ForceCollection implements source.Forcer. It collects until no garbage is left.
-func (s *Source) ForceCollection(ctx context.Context, proc model.ProcessInfo) error {
-	s.mutex.Lock()
-	v := s.vms[proc.ID]
-	s.mutex.Unlock()
+func (p *process) ForceCollection(ctx context.Context) error {
 	for range serialCompactsEvery {
-		if err := s.CollectGarbage(ctx, proc, source.CaptureOptions{}); err != nil || v == nil || v.noteCollection() {
+		if err := p.CollectGarbage(ctx, source.CaptureOptions{}); err != nil || p.vm.Load().noteCollection() {
 			return err
 		}
 	}

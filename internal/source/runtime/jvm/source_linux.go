@@ -5,11 +5,13 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/runtime/jvm/hotspot"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 const (
@@ -18,43 +20,70 @@ const (
 	pollInterval = 50 * time.Millisecond
 )
 
+// Factory declares the source.
+var Factory = source.Factory{
+	Name: sourceName, Title: "a JVM", Rank: source.Runtime,
+	New: func(host source.Host, _ source.Options) (source.Source, error) {
+		return &Source{host: host, vms: map[*vm]bool{}}, nil
+	},
+}
+
 // Source reports on the JVMs among the processes.
 type Source struct {
-	host     source.Host
-	detector hotspot.Detector
+	host source.Host
 
-	mutex   sync.Mutex
-	vms     map[model.ProcessID]*vm
+	mutex sync.Mutex
+	// vms holds those that a dump has met. They are polled for their collections.
+	vms     map[*vm]bool
 	polling bool
 }
 
-// New returns a source that does nothing until it meets a JVM.
-func New(host source.Host) *Source {
-	return &Source{host: host, vms: map[model.ProcessID]*vm{}}
+// Open implements source.Source. Any process may load a JVM later.
+func (s *Source) Open(p target.Process) (source.Instance, bool) {
+	return &process{source: s, proc: p.Info()}, true
 }
 
-// Name implements source.Source.
-func (s *Source) Name() string { return sourceName }
+// Close implements source.Source.
+func (*Source) Close() error { return nil }
 
-// Collect implements source.Source.
-func (s *Source) Collect(_ context.Context, subject source.Subject, request source.Request) source.Result {
-	if request.Detail == model.Background || !s.detector.IsJVM(subject.Proc, subject.Kernel) {
+type process struct {
+	source   *Source
+	proc     model.ProcessInfo
+	detector hotspot.Detector
+	vm       atomic.Pointer[vm] // nil until a dump has found one
+}
+
+// Collect implements source.Instance.
+func (p *process) Collect(_ context.Context, subject source.Subject, request source.Request) source.Result {
+	if request.Detail == model.Background || !p.detector.IsJVM(subject.Proc, subject.Sample) {
 		return source.Result{}
 	}
-	return s.watch(subject.Proc).collect(subject)
+	if p.vm.Load() == nil {
+		p.vm.Store(p.source.watch(p.proc.PID))
+	}
+	return p.vm.Load().collect(subject)
 }
 
-func (s *Source) watch(proc model.ProcessInfo) *vm {
+// Close implements source.Instance.
+func (p *process) Close() {
+	if v := p.vm.Load(); v != nil {
+		p.source.mutex.Lock()
+		delete(p.source.vms, v)
+		p.source.mutex.Unlock()
+		v.close()
+	}
+}
+
+func (s *Source) watch(pid int) *vm {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.vms[proc.ID] == nil {
-		s.vms[proc.ID] = &vm{pid: proc.PID, host: s.host}
-	}
+	v := &vm{pid: pid, host: s.host}
+	s.vms[v] = true
 	if !s.polling {
 		s.polling = true
 		go s.poll()
 	}
-	return s.vms[proc.ID]
+	return v
 }
 
 // poll runs for as long as there is a JVM.
@@ -62,7 +91,7 @@ func (s *Source) poll() {
 	for {
 		time.Sleep(pollInterval)
 		s.mutex.Lock()
-		vms := slices.Collect(maps.Values(s.vms))
+		vms := slices.Collect(maps.Keys(s.vms))
 		s.polling = len(vms) > 0
 		s.mutex.Unlock()
 		if len(vms) == 0 {
@@ -72,28 +101,4 @@ func (s *Source) poll() {
 			v.poll()
 		}
 	}
-}
-
-// Forget implements source.Source.
-func (s *Source) Forget(proc model.ProcessInfo) {
-	s.detector.Forget(proc)
-	s.mutex.Lock()
-	v := s.vms[proc.ID]
-	delete(s.vms, proc.ID)
-	s.mutex.Unlock()
-	if v != nil {
-		v.close()
-	}
-}
-
-// Close implements source.Source.
-func (s *Source) Close() error {
-	s.mutex.Lock()
-	vms := s.vms
-	s.vms = map[model.ProcessID]*vm{}
-	s.mutex.Unlock()
-	for _, v := range vms {
-		v.close()
-	}
-	return nil
 }

@@ -3,11 +3,11 @@ package jvm
 import (
 	"errors"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/format/hsperf"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source"
@@ -20,7 +20,6 @@ type vm struct {
 	host source.Host
 
 	mutex    sync.Mutex
-	closed   bool
 	counters *hotspot.Counters // nil while countersErr says why
 	structs  *hotspot.Structs  // likewise
 	tables   []hotspot.Span
@@ -34,11 +33,8 @@ type vm struct {
 func (v *vm) collect(subject source.Subject) (answer source.Result) {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
-	if v.closed {
-		return answer
-	}
-	v.hasAgent = slices.ContainsFunc(subject.Earlier.Nodes, func(n model.Node) bool { return n.Path == AgentPath })
-	maps := subject.Kernel.Maps
+	v.hasAgent = subject.Covered.Has(wellknown.Java, source.Collections)
+	maps := subject.Sample.Maps
 	v.open(maps)
 	v.refresh()
 
@@ -128,5 +124,5 @@ func (v *vm) close() {
 	if v.structs != nil {
 		v.structs.Close()
 	}
-	v.counters, v.structs, v.closed = nil, nil, true
+	v.counters, v.structs = nil, nil
 }

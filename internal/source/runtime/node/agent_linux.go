@@ -11,15 +11,16 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/pace"
 	"github.com/memcensus/memcensus/internal/source"
 )
 
 const (
-	// profileCostShare is the part of its time that a process may spend on scheduled
-	// profiles. V8 collects all garbage for each one.
-	profileCostShare = 0.02
-	longestRest      = time.Minute
-	maxThreads       = 1 << 12
+	// restFactor times the length of a scheduled profile passes before the next. V8 collects all
+	// garbage for each one.
+	restFactor  = 50
+	longestRest = time.Minute
+	maxThreads  = 1 << 12
 )
 
 var errBusy = errors.New("its event loop is busy or blocked")
@@ -43,7 +44,7 @@ type agent struct {
 	// silentSince is when a request went out that the event loop has not yet come to.
 	silentSince time.Time
 	asked       time.Time // when it last came to one
-	nextProfile time.Time
+	profiling   pace.Backoff
 	forced      forcedCollections
 	exiting     bool
 	failure     string
@@ -61,6 +62,7 @@ func newAgent(host source.Host, proc model.ProcessInfo, conn net.Conn) *agent {
 	return &agent{
 		host: host, proc: proc, conn: conn, done: make(chan struct{}),
 		calls: map[int]*call{}, usages: map[int]*usage{}, books: newBooks(), asked: time.Now(),
+		profiling: host.Budget().Backoff(restFactor, 0, longestRest),
 	}
 }
 
@@ -157,7 +159,7 @@ func (a *agent) noteAnswer(m *message) {
 	}
 	if m.Profile != nil {
 		now := time.Now()
-		a.nextProfile = now.Add(min(time.Duration(float64(now.Sub(a.asked))/profileCostShare), longestRest))
+		a.profiling.Pause(now.Sub(a.asked))
 		a.forced = a.forced.with(a.asked, now)
 		a.books.update(m.Thread, m.Profile)
 	}

@@ -16,29 +16,31 @@ import (
 // workerTimeout ends the wait for a worker's collection, since it may be blocked for good.
 const workerTimeout = time.Minute
 
-// Manages implements source.Capturer.
+// Manages reports whether a process runs Node.
 func (s *Source) Manages(proc model.ProcessInfo) bool { return s.executables.isNode(proc.PID) }
 
-// HeapDumpExtension implements source.Capturer.
-func (*Source) HeapDumpExtension() string { return ".heapsnapshot" }
+// ManagedHeap implements source.Capturer.
+func (*process) ManagedHeap() (source.ManagedHeap, bool) {
+	return source.ManagedHeap{Extension: ".heapsnapshot"}, true
+}
 
 // CollectGarbage implements source.Capturer, for the main thread.
-func (*Source) CollectGarbage(ctx context.Context, proc model.ProcessInfo, options source.CaptureOptions) error {
-	return job{Task: taskGC, Force: options.IgnoreHeadroom}.run(ctx, proc, nil, nil)
+func (p *process) CollectGarbage(ctx context.Context, options source.CaptureOptions) error {
+	return job{Task: taskGC, Force: options.IgnoreHeadroom}.run(ctx, p.proc, nil, nil)
 }
 
 // DumpHeap implements source.Capturer, for the main thread.
-func (*Source) DumpHeap(ctx context.Context, proc model.ProcessInfo, path string, options source.CaptureOptions) error {
-	return writeSnapshot(ctx, proc, nil, path, options)
+func (p *process) DumpHeap(ctx context.Context, path string, options source.CaptureOptions) error {
+	return writeSnapshot(ctx, p.proc, nil, path, options)
 }
 
 // CollectGarbage implements source.Capturer. Through an agent it reaches the workers too.
-func (p *Profiler) CollectGarbage(ctx context.Context, proc model.ProcessInfo, options source.CaptureOptions) error {
-	a := p.responsive(ctx, proc)
+func (p *profiled) CollectGarbage(ctx context.Context, options source.CaptureOptions) error {
+	a := p.profiler.responsive(ctx, p.proc)
 	if a == nil {
-		return p.Source.CollectGarbage(ctx, proc, options)
+		return p.process.CollectGarbage(ctx, options)
 	}
-	return collectThrough(ctx, a, proc, options)
+	return collectThrough(ctx, a, p.proc, options)
 }
 
 func collectThrough(ctx context.Context, a *agent, proc model.ProcessInfo, options source.CaptureOptions) error {
@@ -51,8 +53,8 @@ func collectThrough(ctx context.Context, a *agent, proc model.ProcessInfo, optio
 }
 
 // DumpHeap implements source.Capturer. Through an agent it opens no port.
-func (p *Profiler) DumpHeap(ctx context.Context, proc model.ProcessInfo, path string, options source.CaptureOptions) error {
-	return writeSnapshot(ctx, proc, p.responsive(ctx, proc), path, options)
+func (p *profiled) DumpHeap(ctx context.Context, path string, options source.CaptureOptions) error {
+	return writeSnapshot(ctx, p.proc, p.profiler.responsive(ctx, p.proc), path, options)
 }
 
 // responsive returns the agent of a process, if its event loop is turning.

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 )
@@ -17,8 +19,9 @@ const (
 	notableSilence = 5 * time.Second
 )
 
-// Collect implements source.Source.
-func (p *Profiler) Collect(ctx context.Context, subject source.Subject, r source.Request) (answer source.Result) {
+// Collect implements source.Instance.
+func (i *profiled) Collect(ctx context.Context, subject source.Subject, r source.Request) (answer source.Result) {
+	p := i.profiler
 	if r.Detail == model.Background {
 		return answer
 	}
@@ -28,10 +31,17 @@ func (p *Profiler) Collect(ctx context.Context, subject source.Subject, r source
 		return answer
 	}
 	answer.Report = p.report(ctx, a, r)
+	coverSizes(&answer)
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.highest = max(p.highest, liveBytes(answer.Profiles))
 	return answer
+}
+
+func coverSizes(result *source.Result) {
+	if slices.ContainsFunc(result.Nodes, func(n model.Node) bool { return model.Under(n.Path, wellknown.V8) }) {
+		result.Cover(wellknown.V8, source.Sizes)
+	}
 }
 
 func (p *Profiler) report(ctx context.Context, a *agent, r source.Request) (report model.Report) {
@@ -87,7 +97,7 @@ func (p *Profiler) report(ctx context.Context, a *agent, r source.Request) (repo
 func (a *agent) wantsProfile(explicit bool) bool {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	return a.tracking.on && !a.samplerTaken && (explicit || time.Now().After(a.nextProfile))
+	return a.tracking.on && !a.samplerTaken && (explicit || a.profiling.Due())
 }
 
 func (a *agent) askWithin(ctx context.Context, timeout time.Duration, op string) error {
@@ -105,7 +115,7 @@ func (p *Profiler) explainAbsence(subject source.Subject) []model.Problem {
 	cause := p.causes[subject.Proc.Image]
 	p.mutex.Unlock()
 	if cause == "" && !p.isAttached() && time.Since(p.host.Start())-subject.Proc.Start > notableSilence &&
-		findPages(subject.Kernel.Maps).heap > 0 && p.Manages(subject.Proc) {
+		findPages(subject.Sample.Maps).heap > 0 && p.Manages(subject.Proc) {
 		cause = "it lacks the heap shim or MEMCENSUS_NODE, which `memcensus record --heap` does not need, " +
 			"or may not use its inspector"
 	}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
-	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/runtime/node/v8scan"
+	"github.com/memcensus/memcensus/internal/target/headroom"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -40,10 +40,11 @@ const (
 )
 
 // Estimate implements source.Estimator.
-func (*Source) Estimate(ctx context.Context, proc model.ProcessInfo, path string) (source.Cost, error) {
+func (p *process) Estimate(ctx context.Context, path string) (headroom.Cost, error) {
+	proc := p.proc
 	maps, err := procfs.ReadMapsWithSizes(proc.PID)
 	if err != nil {
-		return source.Cost{}, fmt.Errorf("its mappings cannot be read (%w)", err)
+		return headroom.Cost{}, fmt.Errorf("its mappings cannot be read (%w)", err)
 	}
 	var heap []model.Mapping
 	var size, swapped int64
@@ -55,7 +56,7 @@ func (*Source) Estimate(ctx context.Context, proc model.ProcessInfo, path string
 	if len(heap) == 0 { // it is starting, or too old to mark its pages
 		size = procfs.ParseStatus(procfs.Text(proc.PID, "status")).RSSAnon.OrZero()
 	}
-	cost := source.Cost{Resident: min(size/2, promotedBytes), Cause: "its heap of " + units.Bytes(size)}
+	cost := headroom.Cost{Resident: min(size/2, promotedBytes), Cause: "its heap of " + units.Bytes(size)}
 	if path != "" {
 		counts, err := v8scan.Scan(ctx, proc.PID, maps, heap)
 		switch {
@@ -69,15 +70,15 @@ func (*Source) Estimate(ctx context.Context, proc model.ProcessInfo, path string
 	}
 	stat, _ := statOf(proc)
 	cost.Data = cost.Resident + threadBytes
-	cost.AddressSpace = cost.Data + source.ArenaBytes*int64(stat.ThreadCount+1)
+	cost.AddressSpace = cost.Data + headroom.ArenaBytes*int64(stat.ThreadCount+1)
 	cost.Resident += swapped
 	return cost, nil
 }
 
-func snapshotCost(c v8scan.Counts) source.Cost {
+func snapshotCost(c v8scan.Counts) headroom.Cost {
 	names := c.Indexes + namesPerWeakEntry*c.WeakEntries + c.Functions
 	graph := objectBytes*c.Objects + referenceBytes*c.References
-	cost := source.Cost{
+	cost := headroom.Cost{
 		File:  fileObjectBytes*c.Objects + fileReferenceBytes*c.References + fileNameBytes*names + fileTextFactor*c.Text,
 		Cause: fmt.Sprintf("its %s objects", units.Count(c.Objects)),
 	}
@@ -93,10 +94,10 @@ func snapshotCost(c v8scan.Counts) source.Cost {
 }
 
 // worstCost holds for any heap of a size.
-func worstCost(size int64, why error) source.Cost {
+func worstCost(size int64, why error) headroom.Cost {
 	const fileBytesPerWord = 256
 	words := size / wordBytes
-	return source.Cost{
+	return headroom.Cost{
 		Resident: baseBytes + pendingBytes + worstBytesPerWord*words, Kept: worstBytesPerWord * words, File: fileBytesPerWord * words,
 		Cause: fmt.Sprintf("its heap of %s, at worst (%v)", units.Bytes(size), why),
 	}
@@ -104,11 +105,11 @@ func worstCost(size int64, why error) source.Cost {
 
 // Unaffected implements source.Estimator. A snapshot is built in malloc's memory, while
 // workers go on allocating in V8's.
-func (*Source) Unaffected(proc model.ProcessInfo) int64 {
-	maps, _ := procfs.ReadMapsWithSizes(proc.PID)
+func (p *process) Unaffected() int64 {
+	maps, _ := procfs.ReadMapsWithSizes(p.proc.PID)
 	found := findPages(maps)
 	return found.heap + found.code
 }
 
 // FreePath implements source.Estimator.
-func (*Source) FreePath() string { return model.MallocFree }
+func (*process) FreePath() string { return model.MallocFree }

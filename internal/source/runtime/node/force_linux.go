@@ -8,14 +8,16 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // CanForce implements source.Forcer.
-func (p *Profiler) CanForce(proc model.ProcessInfo) bool { return p.Manages(proc) }
+func (p *profiled) CanForce() bool { return p.profiler.Manages(p.proc) }
 
 // ForceCollection implements source.Forcer. It goes through the agent or not at all, since
 // Node prints a line when its inspector is opened.
-func (p *Profiler) ForceCollection(ctx context.Context, proc model.ProcessInfo) error {
+func (i *profiled) ForceCollection(ctx context.Context) error {
+	p, proc := i.profiler, i.proc
 	if problems := p.obstacleOf(proc); problems != nil {
 		return errors.New(problems[0].Text)
 	}
@@ -59,34 +61,39 @@ var sizeFlag = regexp.MustCompile(`(space|heap)[-_]size`)
 type Meter struct {
 	source.Source
 	source.Launcher
-	source.Capturer
-	source.Estimator
-	source.Forcer
 	profiler *Profiler
 }
 
-// NewMeter starts listening for agents.
-func NewMeter(host source.Host) (*Meter, error) {
-	p, err := NewProfiler(host, source.HeapOptions{Paused: true})
-	if err != nil {
-		return nil, err
-	}
-	return &Meter{p, p, p, p, p, p}, nil
+// MeterFactory declares the Meter, since Node has no other silent way to collect.
+var MeterFactory = source.Factory{
+	Name: sourceName, Rank: source.RuntimeAgent, Enabled: source.ForForcing,
+	New: func(host source.Host, _ source.Options) (source.Source, error) {
+		p, err := NewProfiler(host, source.HeapOptions{Paused: true})
+		return &Meter{p, p, p}, err
+	},
 }
 
-// Collect implements source.Source. Nobody has asked for these figures, so none counts as missing.
-func (m *Meter) Collect(ctx context.Context, subject source.Subject, r source.Request) (answer source.Result) {
+type metered struct{ *profiled }
+
+// Open implements source.Source.
+func (m *Meter) Open(p target.Process) (source.Instance, bool) {
+	return metered{&profiled{process{p.Info()}, m.profiler}}, true
+}
+
+// Collect implements source.Instance. Nobody has asked for these figures, so none counts as missing.
+func (m metered) Collect(ctx context.Context, subject source.Subject, r source.Request) (answer source.Result) {
 	if a := m.profiler.find(subject.Proc); a != nil && r.Detail > model.Background {
 		report := m.profiler.report(ctx, a, source.Request{Detail: model.Light, Explicit: r.Explicit, ProviderTimeout: r.ProviderTimeout})
 		answer.Nodes, answer.Edges = report.Nodes, report.Edges
+		coverSizes(&answer)
 	}
 	return answer
 }
 
-// Forget implements source.Source.
-func (m *Meter) Forget(proc model.ProcessInfo) {
+// Exited implements source.ExitObserver.
+func (m *Meter) Exited(proc model.ProcessInfo) {
 	p := m.profiler
-	p.Forget(proc)
+	p.Exited(proc)
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.departed = nil

@@ -11,12 +11,8 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/sourcetest"
 )
-
-type quietHost struct{}
-
-func (quietHost) Start() time.Time       { return time.Unix(0, 0) }
-func (quietHost) Event(int, model.Event) {}
 
 func FuzzAgentMessages(f *testing.F) {
 	f.Add(`{"kind":"sampling","thread":0,"interval":64}
@@ -27,7 +23,7 @@ func FuzzAgentMessages(f *testing.F) {
 {"kind":"gone","thread":1}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		conn, _ := net.Pipe()
-		a := newAgent(quietHost{}, model.ProcessInfo{}, conn)
+		a := newAgent(sourcetest.NewHost(), model.ProcessInfo{}, conn)
 		a.calls[1] = &call{answered: make(chan struct{}, 1)}
 		a.read(bufio.NewScanner(strings.NewReader(text)), func() {})
 		for _, n := range describe(a.usages).Nodes {
@@ -60,7 +56,7 @@ func TestInspectorFlagsAreRead(t *testing.T) {
 
 func newTestProfiler(t *testing.T) *Profiler {
 	t.Helper()
-	p, err := NewProfiler(quietHost{}, source.HeapOptions{})
+	p, err := NewProfiler(sourcetest.NewHost(), source.HeapOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -70,7 +66,7 @@ func newTestProfiler(t *testing.T) *Profiler {
 
 func TestEnvironKeepsOptionsButNotAnOuterAgent(t *testing.T) {
 	p := newTestProfiler(t)
-	env := p.Environ([]string{"MEMCENSUS_NODE=outer", "NODE_OPTIONS=--max-old-space-size=99"})
+	env := (&sourcetest.Driver{Source: p}).Environ([]string{"MEMCENSUS_NODE=outer", "NODE_OPTIONS=--max-old-space-size=99"})
 	if len(env) != 2 || env[0] != "NODE_OPTIONS=--max-old-space-size=99" || !strings.Contains(env[1], p.token) {
 		t.Errorf("got %q", env)
 	}

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/devtools"
-	"github.com/memcensus/memcensus/internal/helper"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/target/helper"
 	"github.com/memcensus/memcensus/internal/target/inject"
 )
 

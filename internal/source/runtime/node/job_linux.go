@@ -15,10 +15,10 @@ import (
 	"time"
 
 	script "github.com/memcensus/memcensus/agents/node"
-	"github.com/memcensus/memcensus/internal/helper"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/source"
 	agents "github.com/memcensus/memcensus/internal/source/agent"
+	"github.com/memcensus/memcensus/internal/target/headroom"
+	"github.com/memcensus/memcensus/internal/target/helper"
 )
 
 const (
@@ -160,7 +160,7 @@ func readJob(from io.Reader, output *os.File) error {
 	case writeErr != nil:
 		return fmt.Errorf("%w; free some space, or give -o another path", writeErr)
 	case failure.IsRisk:
-		return source.Risk{Reason: errors.New(clip(failure.Error))}
+		return headroom.Risk{Reason: errors.New(clip(failure.Error))}
 	case failure.Error != "":
 		return errors.New(clip(failure.Error))
 	}

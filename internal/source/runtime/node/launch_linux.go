@@ -14,10 +14,11 @@ import (
 // process, and has that preload the agent; see agents/malloc/src/launch_node.c.
 const settingsVariable = "MEMCENSUS_NODE"
 
-// Environ implements source.Launcher.
-func (p *Profiler) Environ(env []string) []string {
+// Prepare implements source.Launcher.
+func (p *Profiler) Prepare(command *source.Command) error {
 	settings := fmt.Sprintf("%s:%s:%s:%d:%d", p.script, p.listener.Addr(), p.token, p.defaults().forV8(), os.Getpid())
-	return source.WithVariable(env, settingsVariable, settings)
+	command.Setenv(settingsVariable, settings)
+	return nil
 }
 
 // noteObstacle keeps what the shim has said in place of an agent's hello.

@@ -17,6 +17,7 @@ import (
 	"github.com/memcensus/memcensus/internal/source"
 	agents "github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/source/agent/install"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 const (
@@ -56,9 +57,35 @@ var _ interface {
 	source.Launcher
 	source.Attacher
 	source.Profiler
-	source.Resampler
-	source.Capturer
 } = (*Profiler)(nil)
+
+// ProfilerFactory declares the profiler.
+var ProfilerFactory = source.Factory{
+	Name: sourceName, Rank: source.RuntimeAgent, Enabled: source.WithHeap,
+	New: func(host source.Host, options source.Options) (source.Source, error) {
+		return NewProfiler(host, *options.Heap)
+	},
+}
+
+// profiled is a Node process that has an agent, or should have one.
+type profiled struct {
+	process
+	profiler *Profiler
+}
+
+// Open implements source.Source. A program may embed Node, and so have an agent without being known as Node.
+func (p *Profiler) Open(t target.Process) (source.Instance, bool) {
+	return &profiled{process{t.Info()}, p}, true
+}
+
+// ManagedHeap implements source.Capturer.
+func (p *profiled) ManagedHeap() (source.ManagedHeap, bool) {
+	heap, _ := p.process.ManagedHeap()
+	return heap, p.profiler.Manages(p.proc)
+}
+
+// Overhead implements source.Profiler.
+func (*Profiler) Overhead() int64 { return 0 }
 
 // NewProfiler starts listening for agents.
 func NewProfiler(host source.Host, options source.HeapOptions) (*Profiler, error) {
@@ -113,8 +140,8 @@ func (p *Profiler) findLocked(proc model.ProcessInfo) *agent {
 	return nil
 }
 
-// Forget implements source.Source.
-func (p *Profiler) Forget(proc model.ProcessInfo) {
+// Exited implements source.ExitObserver.
+func (p *Profiler) Exited(proc model.ProcessInfo) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	delete(p.causes, proc.Image)

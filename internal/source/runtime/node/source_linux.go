@@ -2,11 +2,11 @@ package node
 
 import (
 	"context"
-	"slices"
 
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // Source tells V8's pages from the rest by looking at a process's mappings.
@@ -14,33 +14,40 @@ type Source struct {
 	executables executables
 }
 
+// Factory declares the source.
+var Factory = source.Factory{
+	Name: sourceName, Title: "Node", Rank: source.Runtime,
+	New: func(source.Host, source.Options) (source.Source, error) { return &Source{}, nil },
+}
+
+// process is a Node process, as it is seen from outside.
+type process struct{ proc model.ProcessInfo }
+
 var _ interface {
-	source.Source
 	source.Capturer
 	source.Estimator
-} = (*Source)(nil)
+} = (*process)(nil)
 
-// New returns a source that has done nothing yet.
-func New() *Source { return &Source{} }
+// Open implements source.Source.
+func (s *Source) Open(p target.Process) (source.Instance, bool) {
+	return &process{p.Info()}, s.Manages(p.Info())
+}
 
-// Name implements source.Source.
-func (*Source) Name() string { return sourceName }
+// Close implements source.Instance.
+func (*process) Close() {}
 
-// Collect implements source.Source.
-func (s *Source) Collect(_ context.Context, subject source.Subject, _ source.Request) source.Result {
-	found := findPages(subject.Kernel.Maps)
-	if found.heap == 0 || !s.Manages(subject.Proc) {
+// Collect implements source.Instance.
+func (*process) Collect(_ context.Context, subject source.Subject, _ source.Request) source.Result {
+	found := findPages(subject.Sample.Maps)
+	if found.heap == 0 {
 		return source.Result{}
 	}
 	answer := source.Result{Regions: found.regions}
-	if !slices.ContainsFunc(subject.Earlier.Nodes, func(n model.Node) bool { return model.Under(n.Path, wellknown.V8) }) {
+	if !subject.Covered.Has(wellknown.V8, source.Sizes) {
 		answer.Nodes = []model.Node{sized(heapPath, found.heap), sized(codePath, found.code)}
 	}
 	return answer
 }
-
-// Forget implements source.Source.
-func (*Source) Forget(model.ProcessInfo) {}
 
 // Close implements source.Source. Nothing stays open between two calls.
 func (*Source) Close() error { return nil }

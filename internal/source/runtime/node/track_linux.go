@@ -40,16 +40,16 @@ func (a *agent) retrack(wanted tracking) error {
 }
 
 // adjust changes the tracking of one process, or of all if pid is 0.
-func (p *Profiler) adjust(pid int, change func(*tracking), changed, unchanged source.TrackStatus) source.TrackResult {
+func (p *Profiler) adjust(pid int, change func(*tracking), unchanged source.Outcome) source.Change {
 	p.mutex.Lock()
 	if pid == 0 {
 		change(&p.tracking)
 	}
-	result := source.TrackResult{Status: source.TrackNotProfiling}
+	result := source.Change{}
 	var chosen []*agent
 	for _, a := range p.agents {
 		if (pid == 0 || pid == a.proc.PID) && !a.isDone() && !a.samplerTaken {
-			chosen, result.Status = append(chosen, a), unchanged
+			chosen, result.Outcome = append(chosen, a), unchanged
 		}
 	}
 	p.mutex.Unlock()
@@ -63,7 +63,7 @@ func (p *Profiler) adjust(pid int, change func(*tracking), changed, unchanged so
 		wanted := a.tracking
 		a.mutex.Unlock()
 		if wanted.forV8() != before.forV8() {
-			result.Status = changed
+			result.Outcome = source.Changed
 			asking.Go(func() { late[i] = errors.Is(a.retrack(wanted), errBusy) })
 		}
 	}
@@ -78,16 +78,12 @@ func (p *Profiler) adjust(pid int, change func(*tracking), changed, unchanged so
 	return result
 }
 
-// Track implements source.Profiler. After a stop, the profile stays as it was then.
-func (p *Profiler) Track(pid int, on bool) source.TrackResult {
-	changed, unchanged := source.TrackStopped, source.TrackNotRunning
-	if on {
-		changed, unchanged = source.TrackStarted, source.TrackAlreadyRunning
-	}
-	return p.adjust(pid, func(t *tracking) { t.on = on }, changed, unchanged)
+// SetTracking implements source.Profiler. After a stop, the profile stays as it was then.
+func (p *Profiler) SetTracking(_ context.Context, pid int, on bool) source.Change {
+	return p.adjust(pid, func(t *tracking) { t.on = on }, source.Unchanged)
 }
 
-// SetInterval implements source.Resampler.
-func (p *Profiler) SetInterval(pid int, interval int64) source.TrackResult {
-	return p.adjust(pid, func(t *tracking) { t.interval = interval }, source.TrackChanged, source.TrackChanged)
+// SetInterval implements source.Profiler.
+func (p *Profiler) SetInterval(_ context.Context, pid int, interval int64) source.Change {
+	return p.adjust(pid, func(t *tracking) { t.interval = interval }, source.Changed)
 }

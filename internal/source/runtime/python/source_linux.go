@@ -5,27 +5,41 @@ import (
 	"context"
 	"errors"
 	"os"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/target"
 	"github.com/memcensus/memcensus/internal/target/headroom"
 )
 
 // leastAge spares the many short processes of a build, in which no leak is judged.
 const leastAge = 1500 * time.Millisecond
 
-// Source reports on the collector of every CPython process.
-type Source struct {
-	host      source.Host
-	processes sync.Map // by model.ProcID; a nil *process is no Python
+// Factory declares the source, which reports on the collector of every CPython process.
+var Factory = source.Factory{
+	Name: "python", Rank: source.Runtime,
+	New: func(host source.Host, _ source.Options) (source.Source, error) { return pythonSource{host}, nil },
 }
 
+type pythonSource struct{ host source.Host }
+
+func (s pythonSource) Open(p target.Process) (source.Instance, bool) {
+	return &process{host: s.host, proc: p.Info()}, true
+}
+
+func (pythonSource) Close() error { return nil }
+
+var _ source.Forcer = (*process)(nil)
+
 type process struct {
-	runtime
+	host source.Host
+	proc model.ProcessInfo
+	// isExamined is true once runtime has been looked for. That stays nil in other programs.
+	isExamined bool
+	runtime    atomic.Pointer[runtime]
 	// state is the address of the collector's, once it is found.
 	state uint64
 	// entries is the last reading, and activity that of the process then.
@@ -35,36 +49,21 @@ type process struct {
 	isWanted atomic.Bool
 }
 
-var _ interface {
-	source.Source
-	source.Forcer
-} = (*Source)(nil)
+// Close implements source.Instance.
+func (*process) Close() {}
 
-// New returns a source that has looked at no process yet.
-func New(host source.Host) *Source { return &Source{host: host} }
-
-// Name implements source.Source.
-func (*Source) Name() string { return "python" }
-
-func (s *Source) find(proc model.ProcessInfo) (p *process, isMet bool) {
-	value, isMet := s.processes.Load(proc.ID)
-	p, _ = value.(*process)
-	return p, isMet
-}
-
-// Collect implements source.Source.
-func (s *Source) Collect(ctx context.Context, subject source.Subject, request source.Request) (answer source.Result) {
-	p, isMet := s.find(subject.Proc)
-	if !isMet && request.Detail > model.Background && time.Since(s.host.Start())-subject.Proc.Start >= leastAge {
-		p = s.meet(subject)
+// Collect implements source.Instance.
+func (p *process) Collect(ctx context.Context, subject source.Subject, request source.Request) (answer source.Result) {
+	if !p.isExamined && request.Detail > model.Background && time.Since(p.host.Start())-subject.Proc.Start >= leastAge {
+		p.examine(subject.Sample.Maps)
 	}
-	if p == nil {
+	if !p.CanForce() {
 		return answer
 	}
 	if p.entries == nil || p.activity != subject.Activity || request.Explicit {
 		var pools []model.Mapping
 		if request.Explicit && p.isWanted.Load() {
-			pools = subject.Kernel.Maps
+			pools = subject.Sample.Maps
 		}
 		p.entries, p.activity = p.read(ctx, subject.Proc.PID, pools), subject.Activity
 	}
@@ -72,16 +71,12 @@ func (s *Source) Collect(ctx context.Context, subject source.Subject, request so
 	return answer
 }
 
-func (s *Source) meet(subject source.Subject) (p *process) {
-	maps := subject.Kernel.Maps
+func (p *process) examine(maps []model.Mapping) {
 	if len(maps) == 0 {
-		maps, _ = procfs.ReadMaps(subject.Proc.PID)
+		maps, _ = procfs.ReadMaps(p.proc.PID)
 	}
-	if found := findRuntime(subject.Proc.PID, maps); found != nil {
-		p = &process{runtime: *found}
-	}
-	s.processes.Store(subject.Proc.ID, p)
-	return p
+	p.isExamined = true
+	p.runtime.Store(findRuntime(p.proc.PID, maps))
 }
 
 // open returns the memory of a process, which stays that of this address space whatever becomes of the pid.
@@ -96,11 +91,11 @@ func (p *process) read(ctx context.Context, pid int, maps []model.Mapping) []mod
 	entries := []model.Entry{}
 	_, memory, release, err := open(pid, os.O_RDONLY)
 	defer release()
-	if err != nil || !p.isKnown {
+	if err != nil || !p.runtime.Load().isKnown {
 		return entries
 	}
 	if p.state == 0 {
-		p.state, _ = findCollector(memory, p.address)
+		p.state, _ = findCollector(memory, p.runtime.Load().address)
 	}
 	c, err := readCollector(memory, p.state)
 	if err != nil {
@@ -118,32 +113,29 @@ func (p *process) read(ctx context.Context, pid int, maps []model.Mapping) []mod
 }
 
 // CanForce implements source.Forcer.
-func (s *Source) CanForce(proc model.ProcessInfo) bool {
-	p, _ := s.find(proc)
-	return p != nil
-}
+func (p *process) CanForce() bool { return p.runtime.Load() != nil }
 
 // ForceCollection implements source.Forcer. The interpreter collects at a point of its own choosing, as it always does.
-func (s *Source) ForceCollection(ctx context.Context, proc model.ProcessInfo) error {
-	p, _ := s.find(proc)
+func (p *process) ForceCollection(ctx context.Context) error {
+	proc := p.proc
 	mem, memory, release, err := open(proc.PID, os.O_RDWR)
 	defer release()
 	switch {
 	case err != nil:
 		return err
-	case p == nil || !procfs.StillRuns(proc):
+	case !procfs.StillRuns(proc):
 		return errors.New("it has ended")
-	case !p.isKnown:
+	case !p.runtime.Load().isKnown:
 		return errUnknownCollector
 	}
 	p.isWanted.Store(true)
 	// A collection writes to each object, and so copies the pages that a fork left shared.
 	shared := procfs.ParseRollup(procfs.Text(proc.PID, "smaps_rollup")).SharedDirty.OrZero()
-	if err := headroom.Check(proc.PID, source.Cost{Resident: shared, Cause: "the pages that it shares"}, ""); err != nil {
+	if err := headroom.Check(proc.PID, headroom.Cost{Resident: shared, Cause: "the pages that it shares"}, ""); err != nil {
 		return err
 	}
 	// It is found afresh, since an interpreter that was shut down has freed its state.
-	state, err := findCollector(memory, p.address)
+	state, err := findCollector(memory, p.runtime.Load().address)
 	if err != nil {
 		return err
 	}
@@ -163,9 +155,3 @@ func (s *Source) ForceCollection(ctx context.Context, proc model.ProcessInfo) er
 	})
 	return nil
 }
-
-// Forget implements source.Source.
-func (s *Source) Forget(proc model.ProcessInfo) { s.processes.Delete(proc.ID) }
-
-// Close implements source.Source. Nothing stays open between two dumps.
-func (*Source) Close() error { return nil }

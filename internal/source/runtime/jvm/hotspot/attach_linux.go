@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/memcensus/memcensus/internal/helper"
 	"github.com/memcensus/memcensus/internal/target/headroom"
+	"github.com/memcensus/memcensus/internal/target/helper"
 	"github.com/memcensus/memcensus/internal/target/inject"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )

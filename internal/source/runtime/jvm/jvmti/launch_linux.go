@@ -32,10 +32,11 @@ const (
 var errWouldWarn = errors.New("the agent did not get in at its start, and attaching might make it print a warning; " +
 	"start it with -XX:+EnableDynamicAgentLoading, or use `memcensus record --heap`")
 
-// Environ implements source.Launcher.
-func (s *Source) Environ(env []string) []string {
+// Prepare implements source.Launcher.
+func (s *Source) Prepare(command *source.Command) error {
 	s.isLaunching.Store(true)
-	return source.WithVariable(env, settingsVariable, fmt.Sprintf("%s:%s,%s", s.path, s.token, s.listener.Addr()))
+	command.Setenv(settingsVariable, fmt.Sprintf("%s:%s,%s", s.path, s.token, s.listener.Addr()))
+	return nil
 }
 
 // findObstacle returns why an agent could harm a descendant, or "". The shim keeps the agent out for the same reasons.
@@ -67,7 +68,7 @@ func (s *Source) mayAttach(subject source.Subject) (yes bool, problems []model.P
 	if obstacle := findObstacle(proc.PID); obstacle != "" {
 		return false, notProfiled(obstacle)
 	}
-	counters, err := hotspot.OpenCounters(proc.PID, subject.Kernel.Maps)
+	counters, err := hotspot.OpenCounters(proc.PID, subject.Sample.Maps)
 	if errors.Is(err, hotspot.ErrStarting) {
 		return false, nil
 	}

@@ -13,12 +13,15 @@ import (
 	"time"
 
 	agent "github.com/memcensus/memcensus/agents/jvmti"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	agents "github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/source/agent/install"
+	"github.com/memcensus/memcensus/internal/source/runtime/jvm"
 	"github.com/memcensus/memcensus/internal/source/runtime/jvm/hotspot"
 	"github.com/memcensus/memcensus/internal/symbol"
+	"github.com/memcensus/memcensus/internal/target"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
@@ -40,7 +43,6 @@ type Source struct {
 	token    string
 	listener *agents.Listener
 	resolver *symbol.Resolver
-	detector hotspot.Detector
 	// ctx ends with the source, and attaching counts the attempts under way.
 	ctx       context.Context
 	cancel    context.CancelFunc
@@ -59,7 +61,6 @@ var _ interface {
 	source.Launcher
 	source.Attacher
 	source.Profiler
-	source.Resampler
 } = (*Source)(nil)
 
 // New starts a collector. It profiles the JVMs that get its Environ, and attaches to
@@ -86,8 +87,28 @@ func New(host source.Host, options source.HeapOptions) (source.Source, error) {
 	return s, nil
 }
 
-// Name implements source.Source.
-func (s *Source) Name() string { return sourceName }
+// Factory declares the source.
+var Factory = source.Factory{
+	Name: sourceName, Rank: source.RuntimeAgent, Enabled: source.WithHeap,
+	New: func(host source.Host, options source.Options) (source.Source, error) { return New(host, *options.Heap) },
+}
+
+type process struct {
+	source   *Source
+	proc     model.ProcessInfo
+	detector hotspot.Detector
+}
+
+// Open implements source.Source.
+func (s *Source) Open(p target.Process) (source.Instance, bool) {
+	return &process{source: s, proc: p.Info()}, true
+}
+
+// Close implements source.Instance.
+func (p *process) Close() { p.source.Exited(p.proc) }
+
+// Overhead implements source.Profiler.
+func (*Source) Overhead() int64 { return 0 }
 
 // add gives a new session its first command, unless the source is closed.
 func (s *Source) add(n *session) bool {
@@ -112,10 +133,16 @@ func (s *Source) find(proc model.ProcessInfo) *session {
 	return nil
 }
 
-// Collect implements source.Source.
-func (s *Source) Collect(ctx context.Context, subject source.Subject, request source.Request) (answer source.Result) {
+// Collect implements source.Instance.
+func (p *process) Collect(ctx context.Context, subject source.Subject, request source.Request) (answer source.Result) {
+	defer func() {
+		if slices.ContainsFunc(answer.Nodes, func(n model.Node) bool { return n.Path == jvm.AgentPath }) {
+			answer.Cover(wellknown.Java, source.Collections)
+		}
+	}()
+	s := p.source
 	n := s.find(subject.Proc)
-	if n == nil && !s.detector.IsJVM(subject.Proc, subject.Kernel) {
+	if n == nil && !p.detector.IsJVM(subject.Proc, subject.Sample) {
 		return answer
 	}
 	if n == nil {
@@ -157,9 +184,8 @@ func (s *Source) Collect(ctx context.Context, subject source.Subject, request so
 	return answer
 }
 
-// Forget implements source.Source.
-func (s *Source) Forget(proc model.ProcessInfo) {
-	s.detector.Forget(proc)
+// Exited implements source.ExitObserver.
+func (s *Source) Exited(proc model.ProcessInfo) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	delete(s.jvms, proc.ID)

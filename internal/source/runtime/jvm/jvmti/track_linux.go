@@ -7,32 +7,24 @@ import (
 	"github.com/memcensus/memcensus/internal/source"
 )
 
-// Track implements source.Profiler. While tracking is off, the objects and references
+// SetTracking implements source.Profiler. While tracking is off, the objects and references
 // that were recorded are still followed to their end.
-func (s *Source) Track(pid int, on bool) source.TrackResult {
+func (s *Source) SetTracking(_ context.Context, pid int, on bool) source.Change {
 	changed, result := s.change(pid, func(m *mode) { m.paused = !on })
-	switch {
-	case result.Status != source.TrackChanged:
-	case on && changed:
-		result.Status = source.TrackStarted
-	case on:
-		result.Status = source.TrackAlreadyRunning
-	case changed:
-		result.Status = source.TrackStopped
-	default:
-		result.Status = source.TrackNotRunning
+	if result.Outcome == source.Changed && !changed {
+		result.Outcome = source.Unchanged
 	}
 	return result
 }
 
-// SetInterval implements source.Resampler.
-func (s *Source) SetInterval(pid int, interval int64) source.TrackResult {
+// SetInterval implements source.Profiler.
+func (s *Source) SetInterval(_ context.Context, pid int, interval int64) source.Change {
 	_, result := s.change(pid, func(m *mode) { m.interval = interval })
 	return result
 }
 
 // change edits the mode of one JVM, or if pid is 0 of all, and waits until it holds.
-func (s *Source) change(pid int, edit func(*mode)) (changed bool, result source.TrackResult) {
+func (s *Source) change(pid int, edit func(*mode)) (changed bool, result source.Change) {
 	serials := map[*session]uint64{}
 	var reasons []string
 	s.mutex.Lock()
@@ -67,11 +59,11 @@ func (s *Source) change(pid int, edit func(*mode)) (changed bool, result source.
 	result.Reason = strings.Join(reasons, "; ")
 	switch {
 	case len(serials) > 0:
-		result.Status = source.TrackChanged
+		result.Outcome = source.Changed
 	case len(reasons) > 0:
-		result.Status = source.TrackFailed
+		result.Outcome = source.Failed
 	default:
-		result.Status = source.TrackNotProfiling
+		result.Outcome = source.NotApplicable
 	}
 	return changed, result
 }

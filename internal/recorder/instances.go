@@ -1,0 +1,149 @@
+package recorder
+
+import (
+	"iter"
+	"slices"
+	"sync"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/target"
+)
+
+// startedSource is a source with its declaration.
+type startedSource struct {
+	source.Factory
+	source.Source
+}
+
+// process holds the instances of one program, and closes them once nobody can call them any more.
+// The recorder has one reference until the program ends, and each dump or capture takes another.
+type process struct {
+	target  target.Process
+	sources []startedSource
+
+	mutex      sync.Mutex
+	references int
+	// slots are parallel to sources.
+	slots []slot
+}
+
+type slot struct {
+	opened   sync.Once
+	instance source.Instance // nil if the source has no concern with the process
+}
+
+func newProcess(p target.Process, sources []startedSource) *process {
+	return &process{target: p, sources: sources, references: 1, slots: make([]slot, len(sources))}
+}
+
+// retain takes a further reference. The caller must be sure that there still is one.
+func (p *process) retain() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.references++
+}
+
+// release gives up a reference. It may call the sources, so the recorder's mutex must not be held.
+func (p *process) release() {
+	p.mutex.Lock()
+	p.references--
+	isLast := p.references == 0
+	p.mutex.Unlock()
+	for i := 0; isLast && i < len(p.slots); i++ {
+		if instance := p.slots[i].instance; instance != nil {
+			instance.Close()
+		}
+	}
+}
+
+// instance returns the state of source i, which it opens at the first call, or nil.
+func (p *process) instance(i int) source.Instance {
+	s := &p.slots[i]
+	s.opened.Do(func() {
+		if instance, ok := p.sources[i].Open(p.target); ok {
+			s.instance = instance
+		}
+	})
+	return s.instance
+}
+
+// instancesOf yields a process's instances that are a T, in the order of precedence.
+func instancesOf[T any](p *process) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for i := range p.slots {
+			if instance, ok := p.instance(i).(T); ok && !yield(instance) {
+				return
+			}
+		}
+	}
+}
+
+// sourcesOf returns the sources that are a T, in the order of precedence.
+func sourcesOf[T any](sources []startedSource) (found []T) {
+	for _, s := range sources {
+		if s, ok := s.Source.(T); ok {
+			found = append(found, s)
+		}
+	}
+	return found
+}
+
+// member is a running process with a reference to its instances.
+type member struct {
+	source.Subject
+	*process
+}
+
+// acquire returns the running processes with some pids, or all if none but 0 is given. The mutex
+// is held. The caller releases them.
+func (r *Recorder) acquire(pids ...int) (members []member) {
+	wantsAll := len(pids) == 0 || pids[0] == 0
+	for _, subject := range r.platform.Running() {
+		if !wantsAll && !slices.Contains(pids, subject.Proc.PID) {
+			continue
+		}
+		p := r.instances[subject.Proc.ID]
+		if p == nil {
+			p = newProcess(r.platform.Process(subject.Proc), r.sources)
+			r.instances[subject.Proc.ID] = p
+		}
+		p.retain()
+		r.calls.Add(1)
+		subject.Sample = &model.ProcessSample{Proc: subject.Proc.ID}
+		members = append(members, member{subject, p})
+	}
+	return members
+}
+
+// acquireNow is acquire after a fresh look, for a caller without the mutex.
+func (r *Recorder) acquireNow(pids ...int) (members []member) {
+	r.whileRecording(func() {
+		r.platform.Refresh()
+		members = r.acquire(pids...)
+	})
+	return members
+}
+
+func (r *Recorder) release(members ...member) {
+	for _, m := range members {
+		if m.process != nil {
+			m.release()
+			r.calls.Done()
+		}
+	}
+}
+
+// noteExit tells the sources of a program's end. The mutex is held.
+func (r *Recorder) noteExit(proc model.ProcessInfo) {
+	p := r.instances[proc.ID]
+	delete(r.instances, proc.ID)
+	r.notices.add(func() {
+		for _, observer := range sourcesOf[source.ExitObserver](r.sources) {
+			observer.Exited(proc)
+		}
+		if p != nil {
+			p.release()
+		}
+	})
+}

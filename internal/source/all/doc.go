@@ -1,0 +1,2 @@
+// Package all is the one registry of sources.
+package all

@@ -1,0 +1,40 @@
+package glibc
+
+import (
+	"time"
+
+	"github.com/memcensus/memcensus/internal/pace"
+)
+
+const (
+	// weight is that of the walks in the CPU budget.
+	weight = 1
+	// firstCredit pays for a few small heaps, and is too little to slow a short program.
+	firstCredit = 2 * time.Millisecond
+	// maxCredit is what a quiet spell can save up, unless one walk needs more.
+	maxCredit = 250 * time.Millisecond
+
+	// What a first walk is expected to cost.
+	baseCost   = 100 * time.Microsecond
+	costPerMiB = 150 * time.Microsecond
+)
+
+// newAccount opens the account that pays for walks. A walk must be saved for beforehand, so a short
+// recording never makes a long one.
+func newAccount(budget *pace.Budget) *pace.Account {
+	return budget.Account(weight, firstCredit, maxCredit)
+}
+
+// price is what a walk of some size cost.
+type price struct {
+	cost  time.Duration
+	bytes int64
+}
+
+// expected scales the price up to a heap that has grown. The zero price gives a guess.
+func (p price) expected(bytes int64) time.Duration {
+	if p.cost == 0 {
+		p.cost = baseCost
+	}
+	return p.cost + time.Duration(max(0, bytes-p.bytes)>>20)*costPerMiB
+}

@@ -1,0 +1,84 @@
+package linux
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/target/headroom"
+)
+
+// deathTimeout is how long a process that has closed its sockets may take to end.
+const deathTimeout = 500 * time.Millisecond
+
+// deathWatch tells whether and how a process ended during a request.
+type deathWatch struct {
+	proc     model.ProcessInfo
+	pidfd    int // -1 without one
+	oomKills int64
+}
+
+// WatchDeath implements source.Guard.
+func (*Group) WatchDeath(ctx context.Context, proc model.ProcessInfo, during string, enter func() error) (death, err error) {
+	w := &deathWatch{proc: proc, oomKills: countOOMKills()}
+	w.pidfd, _ = unix.PidfdOpen(proc.PID, 0)
+	defer unix.Close(w.pidfd)
+	if err = enter(); err != nil && !errors.As(err, new(headroom.Risk)) {
+		death = w.await(ctx, during)
+	}
+	return death, err
+}
+
+// countOOMKills asks the machine, since a cgroup is often removed with its last process.
+func countOOMKills() (count int64) {
+	text, _ := os.ReadFile("/proc/vmstat")
+	_, rest, _ := strings.Cut(string(text), "\noom_kill ")
+	_, _ = fmt.Sscan(rest, &count)
+	return count
+}
+
+// await returns nil if the process lives on, and otherwise says how it ended. It looks once
+// even if ctx is done, since the death may be what ended the recording.
+func (w *deathWatch) await(ctx context.Context, during string) error {
+	const pause = 10 * time.Millisecond
+	for deadline := time.Now().Add(deathTimeout); ; time.Sleep(pause) {
+		stat, err := procfs.ReadStat(w.proc.PID)
+		switch isGone := err != nil || stat.StartTicks != w.proc.StartTicks; {
+		case isGone:
+			return fmt.Errorf("the process %s during the %s", w.describe(w.reapedStatus()), during)
+		case stat.Dead() || stat.Exiting() && time.Now().After(deadline):
+			return fmt.Errorf("the process %s during the %s", w.describe(unix.WaitStatus(stat.WaitStatus), stat.WaitStatus != 0), during)
+		case time.Now().After(deadline) || ctx.Err() != nil && !stat.Exiting():
+			return nil
+		}
+	}
+}
+
+// reapedStatus is known from Linux 6.15 on.
+func (w *deathWatch) reapedStatus() (unix.WaitStatus, bool) {
+	info := unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT}
+	err := unix.IoctlPidfdInfo(w.pidfd, &info)
+	return unix.WaitStatus(info.Exit_code), err == nil && info.Mask&unix.PIDFD_INFO_EXIT != 0
+}
+
+func (w *deathWatch) describe(status unix.WaitStatus, known bool) string {
+	mayBeOOM := !known || status.Signal() == unix.SIGKILL
+	switch {
+	case mayBeOOM && countOOMKills() > w.oomKills:
+		return "was killed for lack of memory"
+	case !known:
+		return "ended"
+	case status.Signal() == unix.SIGABRT:
+		return "died of SIGABRT, as a runtime does that cannot get memory,"
+	case status.Signaled():
+		return "died of " + unix.SignalName(status.Signal())
+	}
+	return fmt.Sprintf("exited with status %d", status.ExitStatus())
+}
