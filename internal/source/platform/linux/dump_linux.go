@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
-	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 )
@@ -58,7 +57,7 @@ func (g *Group) Dump(_ context.Context, request source.DumpRequest, lock sync.Lo
 	a := &attempt{Group: g, DumpRequest: request, lock: lock}
 	a.lookAtAll()
 	for count := 1; ; count++ {
-		a.dump, a.newest = &model.Dump{Time: g.now(), Detail: request.Detail, Settled: true, Heaps: wellknown.Heaps}, g.lastID
+		a.dump, a.newest = &model.Dump{Time: g.now(), Detail: request.Detail, Settled: true}, g.lastID
 		a.readMembers()
 		// The objects are sized before the second look, so that it covers them too.
 		var holdings [][]model.Holding

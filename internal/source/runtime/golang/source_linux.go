@@ -4,6 +4,8 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
+	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/target"
 )
@@ -16,7 +18,7 @@ const (
 
 // Factory declares the source.
 var Factory = source.Factory{
-	Name: sourceName, Rank: source.Runtime, ReadsFromOutside: true,
+	Name: sourceName, Rank: source.Runtime, ReadsFromOutside: true, Heaps: model.Heaps{wellknown.GoHeap},
 	New: func(host source.Host, _ source.Options) (source.Source, error) { return New(host), nil },
 }
 

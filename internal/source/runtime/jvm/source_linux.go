@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/runtime/jvm/hotspot"
@@ -22,7 +23,7 @@ const (
 
 // Factory declares the source.
 var Factory = source.Factory{
-	Name: sourceName, Title: "a JVM", Rank: source.Runtime,
+	Name: sourceName, Title: "a JVM", Rank: source.Runtime, Heaps: model.Heaps{wellknown.JavaHeap},
 	New: func(host source.Host, _ source.Options) (source.Source, error) {
 		return &Source{host: host, vms: map[*vm]bool{}}, nil
 	},

@@ -16,7 +16,7 @@ type Source struct {
 
 // Factory declares the source.
 var Factory = source.Factory{
-	Name: sourceName, Title: "Node", Rank: source.Runtime,
+	Name: sourceName, Title: "Node", Rank: source.Runtime, Heaps: model.Heaps{wellknown.V8Heap, wellknown.NodeHeap},
 	New: func(source.Host, source.Options) (source.Source, error) { return &Source{}, nil },
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source"
@@ -20,7 +21,7 @@ const leastAge = 1500 * time.Millisecond
 
 // Factory declares the source, which reports on the collector of every CPython process.
 var Factory = source.Factory{
-	Name: "python", Rank: source.Runtime,
+	Name: "python", Rank: source.Runtime, Heaps: model.Heaps{wellknown.PythonHeap},
 	New: func(host source.Host, _ source.Options) (source.Source, error) { return pythonSource{host}, nil },
 }
 
