@@ -1,6 +1,9 @@
 package heapgraph
 
-import "math"
+import (
+	"iter"
+	"math"
+)
 
 // ClassID is an index into Graph.Classes.
 type ClassID uint32
@@ -39,4 +42,19 @@ func (g *Graph) Extends(c ClassID, matches func(name string) bool) bool {
 		}
 	}
 	return false
+}
+
+// OfClasses yields those of some objects whose class matches. It tests each class only once.
+func (g *Graph) OfClasses(objects iter.Seq[NodeID], matches func(ClassID) bool) iter.Seq[NodeID] {
+	wanted := make([]bool, len(g.Classes))
+	for class := range wanted {
+		wanted[class] = matches(ClassID(class))
+	}
+	return func(yield func(NodeID) bool) {
+		for n := range objects {
+			if wanted[g.ClassOf[n]] && !yield(n) {
+				return
+			}
+		}
+	}
 }

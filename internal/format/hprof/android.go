@@ -2,6 +2,7 @@ package hprof
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/memcensus/memcensus/internal/heapgraph"
 )
@@ -21,17 +22,8 @@ func (d *dump) isAndroid() bool { return d.graph.Runtime == android }
 
 // instancesOf yields the instances of the named classes and of their subclasses.
 func (d *dump) instancesOf(names ...string) iter.Seq[heapgraph.NodeID] {
-	wanted := make([]bool, len(d.classes))
-	for i, c := range d.classes {
-		wanted[i] = c.extends(names...)
-	}
-	return func(yield func(heapgraph.NodeID) bool) {
-		for n, class := range d.graph.ClassOf {
-			if wanted[class] && !yield(heapgraph.NodeID(n)) {
-				return
-			}
-		}
-	}
+	g, isNamed := d.graph, func(name string) bool { return slices.Contains(names, name) }
+	return g.OfClasses(g.Nodes(), func(class heapgraph.ClassID) bool { return g.Extends(class, isNamed) })
 }
 
 // addNativeSizes finds the native memory that the framework has tied to an

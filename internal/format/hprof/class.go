@@ -244,13 +244,3 @@ func (c *class) kind() heapgraph.Kind {
 }
 
 func (c *class) isArray() bool { return c.element != 0 || strings.HasSuffix(c.name, "[]") }
-
-// extends reports whether c or an ancestor has one of the names.
-func (c *class) extends(names ...string) bool {
-	for ; c != nil; c = c.super {
-		if slices.Contains(names, c.name) {
-			return true
-		}
-	}
-	return false
-}

@@ -13,7 +13,8 @@ import (
 // WriteHeapReport writes the default report on a heap dump: who holds the
 // memory, then the path to each holder. reopen is the command that reads the dump again.
 func WriteHeapReport(w io.Writer, a *heaptable.RetainerReport, style Style, reopen string) error {
-	headline := fmt.Sprintf("%s heap of %s in %s", a.Runtime, Qualified(a.Total.Bytes, a.Partial, false), countObjects(a.Total.Count))
+	headline := fmt.Sprintf("%s heap of %s in %s", a.Runtime, Qualified(a.Total.Bytes, a.Partial, false),
+		countObjects(a.Total.Count))
 	layout := TreeLayout{Style: style, Kind: table.Bytes, KeepsOwnLine: 3}
 	sections := []string{style.Bold(headline) + "\n", layout.Draw(a.Overview)}
 	if a.Division != nil {
@@ -67,7 +68,8 @@ func contentLines(via string, shares []heaptable.Share) []linkLine {
 	var lines []linkLine
 	for i, share := range shares {
 		branch, _ := Branch("", i == len(shares)-1)
-		lines = append(lines, linkLine{size: units.Bytes(share.Shallow), via: via, comment: branch + heaptable.Several(share.Count, share.Class)})
+		lines = append(lines, linkLine{size: units.Bytes(share.Shallow), via: via,
+			comment: branch + heaptable.Several(share.Count, share.Class)})
 		via = ""
 	}
 	return lines

@@ -29,7 +29,8 @@ func WriteHeapGrowth(w io.Writer, g *heaptable.Growth, style Style, reopen strin
 	}
 	paths, next := pathWriter{style: style}, "--table retainers"
 	for i, holder := range g.Holders {
-		title := fmt.Sprintf("%s %s keeps %s of them, %s", holder.Name, holder.ID, units.Count(holder.New.Count), units.Bytes(holder.New.Bytes))
+		title := fmt.Sprintf("%s %s keeps %s of them, %s", holder.Name, holder.ID, units.Count(holder.New.Count),
+			units.Bytes(holder.New.Bytes))
 		sections = append(sections, boldLines(title, style)+paths.draw(holder.Path))
 		if i == 0 {
 			next = "--object " + holder.ID
@@ -45,11 +46,13 @@ func classChanges(g *heaptable.Growth, style Style) string {
 	}
 	lines := []string{style.Dim(fmt.Sprintf(format, "change", "objects", "now", "class"))}
 	for _, c := range g.Changes {
-		lines = append(lines, fmt.Sprintf(format, units.Change(c.After.Bytes-c.Before.Bytes), signedCount(c.After.Count-c.Before.Count),
+		lines = append(lines, fmt.Sprintf(format, units.Change(c.After.Bytes-c.Before.Bytes),
+			signedCount(c.After.Count-c.Before.Count),
 			units.Bytes(c.After.Bytes), fitName(Safe(c.Class), Width-numbersWidth)))
 	}
 	if g.Others.Bytes != 0 || g.Others.Count != 0 {
-		lines = append(lines, fmt.Sprintf(format, units.Change(g.Others.Bytes), signedCount(g.Others.Count), "", "(all others)"))
+		lines = append(lines, fmt.Sprintf(format, units.Change(g.Others.Bytes), signedCount(g.Others.Count), "",
+			"(all others)"))
 	}
 	return strings.Join(lines, "\n") + "\n"
 }

@@ -48,7 +48,8 @@ func drawLinks(lines []linkLine, style Style) string {
 		if line.comment == "" {
 			target = objectLabel(line.object, line.withID, room, style)
 		}
-		row := fmt.Sprintf("%s  %-*s  %s", style.Dim(fmt.Sprintf("%*s", linkSizeWidth, line.size)), viaWidth, line.via, target)
+		row := fmt.Sprintf("%s  %-*s  %s", style.Dim(fmt.Sprintf("%*s", linkSizeWidth, line.size)), viaWidth, line.via,
+			target)
 		out.WriteString(strings.TrimRight(row, " ") + "\n")
 	}
 	return out.String()

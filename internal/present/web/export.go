@@ -82,7 +82,8 @@ func Export(w io.Writer, subject viewmodel.Subject) (leftOut []string, err error
 	script, style := strings.ReplaceAll(string(asset("viewer.js")), "</script", `<\/script`), string(asset("viewer.css"))
 	_, err = io.WriteString(w, page(
 		fmt.Sprintf("<meta http-equiv=\"Content-Security-Policy\" content=\"%s; script-src '%s'; style-src '%s'\">\n<style>%s</style>", policy, hash(script), hash(style), style),
-		fmt.Sprintf("<script id=\"responses\" type=\"application/gzip\">%s</script>\n<script>%s</script>", base64.StdEncoding.EncodeToString(a.packed.Bytes()), script)))
+		fmt.Sprintf("<script id=\"responses\" type=\"application/gzip\">%s</script>\n<script>%s</script>",
+			base64.StdEncoding.EncodeToString(a.packed.Bytes()), script)))
 	return leftOut, err
 }
 

@@ -48,8 +48,9 @@ func NewHandler(subject viewmodel.Subject, controls Controls) *Handler {
 	h.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
 		send(w, "text/html", []byte(page(`<link rel="stylesheet" href="viewer.css">`, `<script src="viewer.js"></script>`)))
 	})
-	h.HandleFunc("GET /viewer.js", func(w http.ResponseWriter, _ *http.Request) { send(w, "text/javascript", asset("viewer.js")) })
-	h.HandleFunc("GET /viewer.css", func(w http.ResponseWriter, _ *http.Request) { send(w, "text/css", asset("viewer.css")) })
+	for name, mediaType := range map[string]string{"viewer.js": "text/javascript", "viewer.css": "text/css"} {
+		h.HandleFunc("GET /"+name, func(w http.ResponseWriter, _ *http.Request) { send(w, mediaType, asset(name)) })
+	}
 	h.HandleFunc("GET /api/{view}", func(w http.ResponseWriter, r *http.Request) {
 		response, err := h.viewer.Respond(r.PathValue("view"), paramsOf(r.URL))
 		reply(w, response, err)
@@ -93,7 +94,8 @@ func page(head, body string) string {
 func send(w http.ResponseWriter, contentType string, content []byte) {
 	header := w.Header()
 	header.Set("Content-Type", contentType+"; charset=utf-8")
-	header.Set("Content-Security-Policy", policy+"; script-src 'self'; style-src 'self'; connect-src 'self'; frame-ancestors 'none'")
+	header.Set("Content-Security-Policy",
+		policy+"; script-src 'self'; style-src 'self'; connect-src 'self'; frame-ancestors 'none'")
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")

@@ -72,7 +72,8 @@ func Listen(port int, handler http.Handler) (*Server, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot serve the viewer: %w; give --port another, or use `memcensus export --to html`", err)
 	}
-	origin, token, invitation := "http://"+listener.Addr().String()+"/", strings.ToLower(rand.Text()), strings.ToLower(rand.Text())
+	origin := "http://" + listener.Addr().String() + "/"
+	token, invitation := strings.ToLower(rand.Text()), strings.ToLower(rand.Text())
 	var accepted atomic.Bool
 	guarded := Guard(token, handler)
 	s := &Server{URL: origin + token + "/", Invitation: origin + invitation, server: &http.Server{

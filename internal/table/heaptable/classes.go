@@ -37,8 +37,8 @@ type classRow struct {
 // classRows returns the wanted classes that have instances.
 func (q Query) classRows() []classRow {
 	var rows []classRow
-	for id, wanted := range q.wantedClasses() {
-		if wanted && q.ByClass[id].Count > 0 {
+	for id := range q.Classes {
+		if q.ByClass[id].Count > 0 && q.wants(heapgraph.ClassID(id)) {
 			rows = append(rows, classRow{&q.Classes[id], q.ByClass[id]})
 		}
 	}
@@ -77,7 +77,9 @@ func unreachableTable(q Query) *table.Table {
 			}
 		}
 	}
-	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name)) })
+	slices.SortStableFunc(rows, func(a, b row) int {
+		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name))
+	})
 	return newTable("unreachable", "every object is strongly reachable", []table.Field[row]{
 		table.Of("reach", table.Text, func(r row) any { return r.reach.String() }),
 		table.Of("count", table.Count, func(r row) any { return r.Count }),

@@ -39,7 +39,7 @@ func (c *Comparison) Table(name string) *table.Table {
 		var largest []heapgraph.NodeID
 		hint := c.whyNoNewObjects()
 		if c.newObjects != nil {
-			largest, hint = c.Largest(c.wanted(c.newObjects.Nodes()), c.Limit), "no object is new"
+			largest, hint = c.Largest(c.OfClasses(c.newObjects.Nodes(), c.wants), c.Limit), "no object is new"
 		}
 		return newTable("objects", hint, objectFields(c.Query, itself), slices.Values(largest))
 	}

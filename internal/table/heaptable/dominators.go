@@ -70,7 +70,8 @@ func (m treeBuilder) branch(n heapgraph.NodeID, depth int) *tree.Sum {
 		return root
 	}
 	for _, share := range m.Contents(n) {
-		root.Children = append(root.Children, &tree.Sum{Name: Several(share.Count, m.Classes[share.Class].Name) + ", in all", Value: share.Bytes})
+		root.Children = append(root.Children,
+			&tree.Sum{Name: Several(share.Count, m.Classes[share.Class].Name) + ", in all", Value: share.Bytes})
 	}
 	return root
 }
@@ -103,7 +104,9 @@ func (m treeBuilder) parts(objects iter.Seq[heapgraph.NodeID], depth int) []*tre
 	for class, total := range summed {
 		parts = append(parts, &tree.Sum{Name: Several(total.Count, m.Classes[class].Name), Value: total.Bytes})
 	}
-	slices.SortFunc(parts, func(a, b *tree.Sum) int { return cmp.Or(cmp.Compare(b.Value, a.Value), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(parts, func(a, b *tree.Sum) int {
+		return cmp.Or(cmp.Compare(b.Value, a.Value), cmp.Compare(a.Name, b.Name))
+	})
 	return parts
 }
 

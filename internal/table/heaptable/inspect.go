@@ -103,16 +103,19 @@ func (q Query) largestFirst(refs []heapgraph.Reference) []heapgraph.Reference {
 // referrers returns what points to the focus, the strongest references first.
 func (q Query) referrers() []heapgraph.Reference {
 	refs := slices.Collect(q.Referrers(q.Focus))
-	slices.SortStableFunc(refs, func(a, b heapgraph.Reference) int { return cmp.Compare(a.Label.Strength(), b.Label.Strength()) })
+	slices.SortStableFunc(refs, func(a, b heapgraph.Reference) int {
+		return cmp.Compare(a.Label.Strength(), b.Label.Strength())
+	})
 	return refs
 }
 
 func referrersTable(q Query) *table.Table {
 	type row = heapgraph.Reference
-	return newTable("referrers", "nothing points to this object", objectFields(q, func(r row) heapgraph.NodeID { return r.Node },
-		table.Of("via", table.Text, func(r row) any { return q.LabelText(r.Label) }),
-		table.Of("strength", table.Text, func(r row) any { return r.Label.Strength().String() }),
-	), slices.Values(q.referrers()))
+	return newTable("referrers", "nothing points to this object",
+		objectFields(q, func(r row) heapgraph.NodeID { return r.Node },
+			table.Of("via", table.Text, func(r row) any { return q.LabelText(r.Label) }),
+			table.Of("strength", table.Text, func(r row) any { return r.Label.Strength().String() }),
+		), slices.Values(q.referrers()))
 }
 
 func fieldsTable(q Query) *table.Table {
@@ -128,7 +131,8 @@ func fieldsTable(q Query) *table.Table {
 			}
 		}
 		for ref := range q.References(q.Focus) {
-			if !yield(row{heapgraph.Value{Name: q.LabelText(ref.Label), Type: "object"}, ref.Node, ref.Label.Strength().String()}) {
+			if !yield(row{heapgraph.Value{Name: q.LabelText(ref.Label), Type: "object"}, ref.Node,
+				ref.Label.Strength().String()}) {
 				return
 			}
 		}
@@ -150,14 +154,15 @@ func pathTable(q Query) *table.Table {
 			}
 		}
 	}
-	return newTable("path", "this object is unreachable", objectFields(q, func(i int) heapgraph.NodeID { return path.Steps[i].Node },
-		table.Extra("step", table.Count, func(i int) any { return int64(i) }),
-		table.Of("via", table.Text, func(i int) any {
-			if i == 0 {
-				return path.RootKind
-			}
-			return q.LabelText(path.Steps[i].Label)
-		}),
-		table.Extra("strength", table.Text, func(i int) any { return path.Steps[i].Label.Strength().String() }),
-	), steps)
+	return newTable("path", "this object is unreachable",
+		objectFields(q, func(i int) heapgraph.NodeID { return path.Steps[i].Node },
+			table.Extra("step", table.Count, func(i int) any { return int64(i) }),
+			table.Of("via", table.Text, func(i int) any {
+				if i == 0 {
+					return path.RootKind
+				}
+				return q.LabelText(path.Steps[i].Label)
+			}),
+			table.Extra("strength", table.Text, func(i int) any { return path.Steps[i].Label.Strength().String() }),
+		), steps)
 }

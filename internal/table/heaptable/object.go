@@ -115,5 +115,6 @@ func objectsTable(q Query) *table.Table {
 	if q.Focus != heapgraph.None {
 		objects = slices.Values([]heapgraph.NodeID{q.Focus})
 	}
-	return newTable("objects", noMatchHint, objectFields(q, itself), slices.Values(q.Largest(q.wanted(objects), q.Limit)))
+	return newTable("objects", noMatchHint, objectFields(q, itself),
+		slices.Values(q.Largest(q.OfClasses(objects, q.wants), q.Limit)))
 }

@@ -114,25 +114,9 @@ func (q Query) FindObject(text string) (heapgraph.NodeID, error) {
 	return heapgraph.None, fmt.Errorf("the dump has no object with the id %s; `--table objects` lists them", text)
 }
 
-// wantedClasses tells, by ClassID, which classes the query keeps.
-func (q Query) wantedClasses() []bool {
-	wanted := make([]bool, len(q.Classes))
-	for i, class := range q.Classes {
-		wanted[i] = q.Pattern == nil || q.Pattern.MatchString(class.Name)
-	}
-	return wanted
-}
-
-// wanted yields the objects whose class the query keeps.
-func (q Query) wanted(objects iter.Seq[heapgraph.NodeID]) iter.Seq[heapgraph.NodeID] {
-	wanted := q.wantedClasses()
-	return func(yield func(heapgraph.NodeID) bool) {
-		for n := range objects {
-			if wanted[q.ClassOf[n]] && !yield(n) {
-				return
-			}
-		}
-	}
+// wants reports whether the query keeps a class.
+func (q Query) wants(class heapgraph.ClassID) bool {
+	return q.Pattern == nil || q.Pattern.MatchString(q.Classes[class].Name)
 }
 
 // newTable makes a table whose records cannot fail.

@@ -147,9 +147,11 @@ func (q Query) Caveats() []string {
 	warnings := slices.Clone(q.Warnings)
 	switch {
 	case slices.ContainsFunc(q.Roots, func(root heapgraph.Root) bool { return root.Kind == heapgraph.AssumedRoot }):
-		warnings = append(warnings, "objects whose holders were lost are taken to be roots, so paths and retained sizes are a guide only")
+		warnings = append(warnings,
+			"objects whose holders were lost are taken to be roots, so paths and retained sizes are a guide only")
 	case !q.Partial && q.Absent > max(usualAbsent, int64(len(q.Edges))/usualAbsentDivisor):
-		warnings = append(warnings, units.Plural(int(q.Absent), "reference")+" to objects that the dump lacks could not be followed")
+		warnings = append(warnings,
+			units.Plural(int(q.Absent), "reference")+" to objects that the dump lacks could not be followed")
 	}
 	return warnings
 }

@@ -53,7 +53,7 @@ func heapsTable(q Query) *table.Table {
 		table.Of("count", table.Count, func(r row) any { return r.Count }),
 		table.Of("shallow", table.Bytes, func(r row) any { return r.Bytes }),
 		table.Of("heap", table.Text, func(r row) any { return r.Name }),
-	}, slices.Values(q.BySpace(q.wanted(objects))))
+	}, slices.Values(q.BySpace(q.OfClasses(objects, q.wants))))
 }
 
 func contextsTable(q Query) *table.Table {
@@ -72,8 +72,7 @@ func contextsTable(q Query) *table.Table {
 
 func rootsTable(q Query) *table.Table {
 	type row = heapgraph.Root
-	wanted := q.wantedClasses()
-	roots := slices.DeleteFunc(slices.Clone(q.Roots), func(r row) bool { return !wanted[q.ClassOf[r.Node]] })
+	roots := slices.DeleteFunc(slices.Clone(q.Roots), func(r row) bool { return !q.wants(q.ClassOf[r.Node]) })
 	slices.SortStableFunc(roots, func(a, b row) int { return cmp.Compare(q.Retained(b.Node), q.Retained(a.Node)) })
 	return newTable("roots", noMatchHint, objectFields(q, func(r row) heapgraph.NodeID { return r.Node },
 		table.Of("kind", table.Text, func(r row) any { return r.Kind }),

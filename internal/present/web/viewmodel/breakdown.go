@@ -67,7 +67,8 @@ func (r request) breakdown(m selection) (*TreeTable, error) {
 		view.Empty = absentProcess
 	}
 	if len(r.Dumps) > 2 {
-		view.Columns = append(view.Columns, column("history", "Over time", kindHistory, "Its size over the whole recording, from zero to its own peak"))
+		view.Columns = append(view.Columns,
+			column("history", "Over time", kindHistory, "Its size over the whole recording, from zero to its own peak"))
 	}
 	if detailed := r.nearest(m.at, isDetailed); detailed >= 0 && detailed != m.at {
 		view.addLinkNote("A detailed dump names more rows; the nearest is "+r.describe(detailed)+".", detailed)
@@ -106,7 +107,8 @@ func (r request) fillLedger(view *TreeTable, analyzed *ledger.AnalyzedDump) {
 		}
 	}
 	view.Columns = []Column{
-		column("bytes", "Size", kindBytes, "The rows of the ledger. They add up to the footprint exactly, and each byte is in one of them."),
+		column("bytes", "Size", kindBytes,
+			"The rows of the ledger. They add up to the footprint exactly, and each byte is in one of them."),
 		column("share", "Share", kindShare, "Its part of the footprint"),
 	}
 	if root.Value.swapped != 0 {

@@ -38,7 +38,9 @@ func (r request) changes(panel *Panel, d diff.Comparison, name string) (*diff.Ch
 		choices = append(choices, Choice{string(filterForRole(role.Name)), role.Name})
 	}
 	if chosen := panel.addMenu("process", string(s), choices...); chosen != "" {
-		roles = slices.DeleteFunc(slices.Clone(roles), func(role *diff.Node) bool { return string(filterForRole(role.Name)) != chosen })
+		roles = slices.DeleteFunc(slices.Clone(roles), func(role *diff.Node) bool {
+			return string(filterForRole(role.Name)) != chosen
+		})
 	}
 	return changes, roles, nil
 }
@@ -77,10 +79,10 @@ func changeRow(node *diff.Node) *Row {
 func merged(name string, roles []*diff.Node) *diff.Node {
 	var add func(sum, node *diff.Node, depth int)
 	add = func(sum, node *diff.Node, depth int) {
-		sum.Value.Amounts = [2]int64{sum.Value.Amounts[0] + node.Value.Amounts[0], sum.Value.Amounts[1] + node.Value.Amounts[1]}
 		sum.Value.Unit, sum.Value.Aside = node.Value.Unit, node.Value.Aside
-		if depth > 0 {
-			sum.Value.Unknown = [2]bool{sum.Value.Unknown[0] || node.Value.Unknown[0], sum.Value.Unknown[1] || node.Value.Unknown[1]}
+		for _, side := range diff.Sides {
+			sum.Value.Amounts[side] += node.Value.Amounts[side]
+			sum.Value.Unknown[side] = sum.Value.Unknown[side] || depth > 0 && node.Value.Unknown[side]
 		}
 		for _, child := range node.Children {
 			if depth < maxDepth {
@@ -115,14 +117,17 @@ func (r request) fillChanges(view *TreeTable, m selection, name, total string) e
 		return err
 	}
 	sum := merged(total, roles)
-	view.Columns, view.Total, view.Rows = changeColumns(kindBytes, "Its size"), changeRow(sum), unfold(changeRows(sum, name == "ledger"))
+	view.Columns, view.Total = changeColumns(kindBytes, "Its size"), changeRow(sum)
+	view.Rows = unfold(changeRows(sum, name == "ledger"))
 	if !changes.IsComparable() || len(view.Rows) == 0 {
 		view.Empty = nothingToCompare
 	}
 	return nil
 }
 
-var nothingToCompare = &EmptyState{Title: "There is nothing to compare", Text: "One of the two dumps lacks this data. Select another range."}
+var nothingToCompare = &EmptyState{
+	Title: "There is nothing to compare", Text: "One of the two dumps lacks this data. Select another range.",
+}
 
 func (r request) compareBreakdown(view *TreeTable, m selection, showsNodes bool) (*TreeTable, error) {
 	if showsNodes {
@@ -159,7 +164,7 @@ func (r request) compareProcesses(m selection) (*TreeTable, error) {
 	}
 	for _, role := range changes.Root.Children {
 		row, counts := changeRow(role), changes.Counts[role.Name]
-		row.Link = Params{"tab": "breakdown", "process": string(filterForRole(role.Name)), "tree": "", "row": "", "search": ""}
+		row.Link = newLink("tab", "breakdown", "process", string(filterForRole(role.Name)), "tree", "")
 		row.Hue = processHue(role.Name)
 		switch {
 		case counts[diff.Before] == counts[diff.After] && counts[diff.After] > 1:

@@ -255,9 +255,9 @@ func (e *exporter) exportRecording(r request, found *Findings) {
 
 // evidence keeps the parameters that the page sends for a view.
 func evidence(view string, state Params) Params {
-	keys := map[string]string{"breakdown": "process tree", "functions": "process heap", "mappings": "process"}[view] + " at since"
+	keys := map[string]string{"breakdown": "process tree", "functions": "process heap", "mappings": "process"}
 	params := Params{}
-	for key := range strings.FieldsSeq(keys) {
+	for key := range strings.FieldsSeq(keys[view] + " at since") {
 		params[key] = state[key]
 	}
 	return params
@@ -265,7 +265,8 @@ func evidence(view string, state Params) Params {
 
 func (e *exporter) describeThinning(r request, comparable int) {
 	if len(e.Dumps) < len(r.Dumps) {
-		e.leaveOut("It holds %d of the %s; a click selects the nearest of them.", len(e.Dumps), units.Plural(len(r.Dumps), "dump"))
+		e.leaveOut("It holds %d of the %s; a click selects the nearest of them.", len(e.Dumps),
+			units.Plural(len(r.Dumps), "dump"))
 	}
 	if e.Before != nil && len(r.earlier.Dumps) > 1 {
 		e.leaveOut("Of %s it holds only the peak.", r.earlier.name)

@@ -101,12 +101,13 @@ func (f *file) defaultDump() int {
 // dumpFilter reports whether a dump has what a panel needs.
 type dumpFilter func(*model.Totals) bool
 
+var (
+	hasMaps, hasNodes, hasWebPage = explain.WithMaps.In, explain.WithNodes.In, explain.WithWebPage.In
+	hasStacks, hasFinals          = explain.WithStacks.In, explain.WithFinals.In
+)
+
 func hasProcesses(t *model.Totals) bool { return t.Processes > 0 && !t.Partial }
 func hasFootprint(t *model.Totals) bool { return t.Footprint > 0 && !t.Partial }
-func hasMaps(t *model.Totals) bool      { return t.HasMaps }
-func hasNodes(t *model.Totals) bool     { return t.HasNodes }
-func hasStacks(t *model.Totals) bool    { return t.LiveHeap.IsKnown() }
-func hasFinals(t *model.Totals) bool    { return t.HasFinals }
 func hasChecked(t *model.Totals) bool   { return t.HasChecked }
 func isDetailed(t *model.Totals) bool   { return t.Detail == model.Detailed && hasProcesses(t) }
 
@@ -167,8 +168,8 @@ func (r request) selection() (m selection, err error) {
 
 // snapSelection moves a selection to the nearest dumps that pass a filter, and adds a note if it moved.
 // what names the data that the filter asks for.
-func (r request) snapSelection(panel *Panel, m selection, filter dumpFilter, what string) (snapped selection, found bool) {
-	snapped = selection{at: r.nearest(m.at, filter), compares: m.compares}
+func (r request) snapSelection(panel *Panel, m selection, filter dumpFilter, what string) (selection, bool) {
+	snapped := selection{at: r.nearest(m.at, filter), compares: m.compares}
 	if m.compares {
 		snapped.since = r.earlier.nearest(m.since, filter)
 	}

@@ -110,7 +110,9 @@ func (r request) addProcessMenu(panel *Panel, procs []*model.ProcessInfo) proces
 	return processFilter(panel.addMenu("process", string(wanted), choices...))
 }
 
-var absentProcess = &EmptyState{Title: "This process is not in this dump", Text: "Pick another process, or a moment at which it ran."}
+var absentProcess = &EmptyState{
+	Title: "This process is not in this dump", Text: "Pick another process, or a moment at which it ran.",
+}
 
 // bandOf names a process's band in the timeline. A server and the workers that it
 // forks have one role, but are not alike.

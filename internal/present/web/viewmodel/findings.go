@@ -32,26 +32,28 @@ func (r request) findings() (*Findings, error) {
 	if r.Heap != nil {
 		return r.heapFindings(), nil
 	}
-	answer, err := r.explanation()
+	narrative, err := r.explanation()
 	if err != nil {
 		return nil, err
 	}
-	found := &Findings{Warnings: sentences(slices.DeleteFunc(slices.Clone(answer.Warnings), func(w string) bool { return slices.Contains(r.Warnings, w) }))}
-	for _, finding := range answer.Findings {
+	isDamage := func(warning string) bool { return slices.Contains(r.Warnings, warning) } // it has a banner
+	found := &Findings{Warnings: sentences(slices.DeleteFunc(slices.Clone(narrative.Warnings), isDamage))}
+	for _, finding := range narrative.Findings {
 		found.Findings = append(found.Findings, r.finding(finding))
 	}
 	if r.Before != nil {
 		found.Notes = append(found.Notes, Note{Text: "The findings and warnings are those of " + r.name + "."})
 	}
-	if reason := answer.Leaks.TooShort; reason != "" && len(r.Dumps) > 1 {
+	if reason := narrative.Leaks.TooShort; reason != "" && len(r.Dumps) > 1 {
 		found.Notes = append(found.Notes, Note{Text: titleOf(reason[:1]) + reason[1:] + "."})
 	}
-	for _, sentence := range answer.Leaks.Verdict() {
+	for _, sentence := range narrative.Leaks.Verdict() {
 		found.Notes = append(found.Notes, Note{Text: sentence})
 	}
 	if end := r.End; end != nil && end.RecorderPeakRSS.IsKnown() {
-		found.Notes = append(found.Notes, Note{Text: fmt.Sprintf("Recording took %s of CPU time and %s of memory, outside the target.",
-			units.Time(end.RecorderCPU), units.Bytes(end.RecorderPeakRSS.OrZero()))})
+		found.Notes = append(found.Notes,
+			Note{Text: fmt.Sprintf("Recording took %s of CPU time and %s of memory, outside the target.",
+				units.Time(end.RecorderCPU), units.Bytes(end.RecorderPeakRSS.OrZero()))})
 	}
 	return found, nil
 }
@@ -87,12 +89,14 @@ func (r request) finding(f findings.Finding) Finding {
 // in the row or the stack that explains it.
 func (r request) addGrowth(shown *Finding, growth *findings.Growth) {
 	shown.Facts[0] = fact("From", kindSeconds, seconds(r.Dumps[growth.FromDump].Time))
-	shown.Facts = append(shown.Facts, fact("Per hour", kindChange, int64(growth.Rate*time.Hour.Seconds())), fact("Confidence", kindShare, growth.Confidence))
+	shown.Facts = append(shown.Facts, fact("Per hour", kindChange, int64(growth.Rate*time.Hour.Seconds())),
+		fact("Confidence", kindShare, growth.Confidence))
 	if growth.TimeLeft > 0 {
 		shown.Facts = append(shown.Facts, fact("Until the limit", kindSeconds, seconds(growth.TimeLeft)))
 	}
 	link := shown.Link
-	link["tab"], link["process"], link["row"], link["at"] = "breakdown", link["row"], strings.Join(diff.Path(growth.Path), "/"), fmt.Sprint(growth.ToDump)
+	link["tab"], link["process"], link["at"] = "breakdown", link["row"], fmt.Sprint(growth.ToDump)
+	link["row"] = strings.Join(diff.Path(growth.Path), "/")
 	if r.Before == nil {
 		link["since"] = fmt.Sprint(growth.FromDump)
 	}

@@ -81,7 +81,8 @@ func (r request) heapTable() *TreeTable {
 		if r.Baseline != nil {
 			return r.fillHeapChanges(view, h)
 		}
-		switch view.addMenu("list", r.params["list"], Choice{"", "Largest holders"}, Choice{"classes", "Classes"}, Choice{"dominators", "Dominators"}, Choice{"duplicates", "Duplicates"}) {
+		switch view.addMenu("list", r.params["list"], Choice{"", "Largest holders"}, Choice{"classes", "Classes"},
+			Choice{"dominators", "Dominators"}, Choice{"duplicates", "Duplicates"}) {
 		case "classes":
 			if class := r.params["class"]; class != "" {
 				r.fillInstances(view, h, class)
@@ -94,7 +95,8 @@ func (r request) heapTable() *TreeTable {
 			if !r.Strings {
 				view.addNotes(false, "The content of strings may be secret; `memcensus view --strings` shows it.")
 			}
-			return view.fill(h.Table("duplicates").Limit(maxInstances), []string{"example"}, func(row *Row, _ func(string) any) { row.Key = row.Name })
+			return view.fill(h.Table("duplicates").Limit(maxInstances), []string{"example"},
+				func(row *Row, _ func(string) any) { row.Key = row.Name })
 		default:
 			fillRetainers(view, h)
 		}
@@ -102,7 +104,9 @@ func (r request) heapTable() *TreeTable {
 	})
 	switch {
 	case errors.Is(err, errNoHeap) && len(r.captures()) > 0:
-		view.Empty = &EmptyState{Title: "The heap dumps are not part of this page", Command: "memcensus view " + filepath.Base(r.captures()[0].Name)}
+		view.Empty = &EmptyState{
+			Title: "The heap dumps are not part of this page", Command: "memcensus view " + filepath.Base(r.captures()[0].Name),
+		}
 	case errors.Is(err, errNoHeap):
 		view.Empty = &EmptyState{
 			Title:   "No heap dump was taken",
@@ -118,12 +122,18 @@ func (r request) heapTable() *TreeTable {
 var (
 	retainedColumn = column("retained", "Retained", kindBytes, "What would be freed with it: all that only it keeps alive")
 	heapShare      = column("share", "Share", kindShare, "The retained size as a part of the heap")
+	countColumn    = column("count", "Count", kindCount, "The number of instances")
 	shallowColumn  = column("shallow", "Shallow", kindBytes, "The size of the objects themselves")
 )
 
+// sizeCells returns the cells for retainedColumn and heapShare, and then more.
+func sizeCells(h heaptable.Query, retained int64, more ...any) []any {
+	return append([]any{retained, share(retained, h.Total().Bytes)}, more...)
+}
+
 func objectRow(h heaptable.Query, n heapgraph.NodeID) *Row {
 	o := h.Describe(n)
-	row := &Row{Name: o.Name, Key: o.ID, Tag: o.ID, Cells: []any{o.Retained, share(o.Retained, h.Total().Bytes), o.Shallow}, weight: o.Retained}
+	row := &Row{Name: o.Name, Key: o.ID, Tag: o.ID, Cells: sizeCells(h, o.Retained, o.Shallow), weight: o.Retained}
 	if o.Text != nil {
 		row.Tag += " " + strconv.Quote(*o.Text)
 	}
@@ -134,11 +144,11 @@ func fillRetainers(view *TreeTable, h heaptable.Query) {
 	h.Limit = maxRetainers
 	report := h.RetainerReport()
 	view.Heading, view.Columns = "Holder", []Column{retainedColumn, heapShare}
-	cells := func(bytes int64) []any { return []any{bytes, share(bytes, report.Total.Bytes)} }
-	view.Total = &Row{Name: "All " + units.Plural(int(report.Total.Count), "object"), Cells: cells(report.Total.Bytes)}
+	view.Total = &Row{Name: "All " + units.Plural(int(report.Total.Count), "object"),
+		Cells: sizeCells(h, report.Total.Bytes)}
 	rest := report.Overview.Children[0].Value
 	for i, r := range report.Retainers {
-		row := &Row{Name: r.Title(), Key: strconv.Itoa(i) + keySeparator + r.Accumulation.ID, Cells: cells(r.Bytes)}
+		row := &Row{Name: r.Title(), Key: strconv.Itoa(i) + keySeparator + r.Accumulation.ID, Cells: sizeCells(h, r.Bytes)}
 		var contents []string
 		for _, part := range r.Contents {
 			contents = append(contents, heaptable.Several(part.Count, part.Class))
@@ -148,28 +158,28 @@ func fillRetainers(view *TreeTable, h heaptable.Query) {
 		}
 		view.Rows, rest = append(view.Rows, row), rest-r.Bytes
 	}
-	view.Rows = append(view.Rows, &Row{Name: "(all else that is strongly reachable)", Cells: cells(rest)})
+	view.Rows = append(view.Rows, &Row{Name: "(all else that is strongly reachable)", Cells: sizeCells(h, rest)})
 	for _, reach := range report.Overview.Children[1:] {
 		if reach.Value > 0 {
-			view.Rows = append(view.Rows, &Row{Name: "(" + reach.Name + ")", Cells: cells(reach.Value)})
+			view.Rows = append(view.Rows, &Row{Name: "(" + reach.Name + ")", Cells: sizeCells(h, reach.Value)})
 		}
 	}
 	view.addNotes(false, append(report.Notes, report.Method)...)
 }
 
 func fillClasses(view *TreeTable, h heaptable.Query) {
-	view.Heading, view.Columns = "Class", []Column{retainedColumn, heapShare, shallowColumn, column("count", "Count", kindCount, "The number of instances")}
+	view.Heading, view.Columns = "Class", []Column{retainedColumn, heapShare, shallowColumn, countColumn}
 	whole := h.Total()
 	view.Total = &Row{Name: "All classes", Cells: []any{nil, nil, whole.Bytes, whole.Count}}
 	seen := map[string]int{}
 	for id, class := range h.Classes {
 		if total := h.ByClass[id]; total.Count > 0 {
-			row := &Row{Name: class.Name, Cells: []any{total.Retained, share(total.Retained, whole.Bytes), total.Bytes, total.Count}, weight: total.Retained}
+			row := &Row{Name: class.Name, Cells: sizeCells(h, total.Retained, total.Bytes, total.Count), weight: total.Retained}
 			seen[class.Name]++
 			if seen[class.Name] > 1 {
 				row.Key, row.Tag = fmt.Sprint(class.Name, seen[class.Name], keySeparator), class.Loader
 			}
-			row.Link = Params{"list": "classes", "class": class.Name, "row": "", "search": ""}
+			row.Link = newLink("list", "classes", "class", class.Name)
 			view.Rows = append(view.Rows, row)
 		}
 	}
@@ -178,25 +188,20 @@ func fillClasses(view *TreeTable, h heaptable.Query) {
 
 func (r request) fillInstances(view *TreeTable, h heaptable.Query, class string) {
 	view.Heading, view.Columns = "Instance", []Column{retainedColumn, heapShare, shallowColumn}
-	wanted := make([]bool, len(h.Classes))
-	for id := range wanted {
-		wanted[id] = r.escape(h.Classes[id].Name) == class
-	}
 	count := 0
-	for _, n := range h.Largest(func(yield func(heapgraph.NodeID) bool) {
-		for n := range h.Nodes() {
-			if wanted[h.ClassOf[n]] {
-				count++
-				if !yield(n) {
-					return
-				}
-			}
+	instances := h.OfClasses(h.Nodes(), func(id heapgraph.ClassID) bool {
+		if r.escape(h.Classes[id].Name) != class {
+			return false
 		}
-	}, maxInstances) {
+		count += int(h.ByClass[id].Count)
+		return true
+	})
+	for _, n := range h.Largest(instances, maxInstances) {
 		view.Rows = append(view.Rows, objectRow(h, n))
 	}
 	if count > len(view.Rows) {
-		view.addNotes(false, fmt.Sprintf("These are the largest %s of %s.", units.Count(maxInstances), units.Plural(count, "instance")))
+		view.addNotes(false, fmt.Sprintf("These are the largest %s of %s.", units.Count(maxInstances),
+			units.Plural(count, "instance")))
 	}
 }
 
@@ -208,7 +213,7 @@ func fillDominators(view *TreeTable, h heaptable.Query, root string) error {
 		row   *Row
 		depth int
 	}
-	top := candidate{node: h.Top(), row: &Row{Name: "All that is reachable", Cells: []any{h.Retained(h.Top()), share(h.Retained(h.Top()), h.Total().Bytes), nil}}}
+	top := candidate{node: h.Top(), row: &Row{Name: "All that is reachable", Cells: sizeCells(h, h.Total().Bytes, nil)}}
 	if root != "" {
 		n, err := h.FindObject(root)
 		if err != nil {
@@ -229,8 +234,10 @@ func fillDominators(view *TreeTable, h heaptable.Query, root string) error {
 			rest = rest.Plus(heapgraph.Total{Count: -1, Bytes: -row.weight})
 			next.row.Children = append(next.row.Children, row)
 			if h.Retained(part) > h.Shallow(part) {
-				row.Link = Params{"list": "dominators", "root": row.Key, "object": row.Key, "row": "", "search": ""}
-				at, _ := slices.BinarySearchFunc(pending, row.weight, func(b candidate, weight int64) int { return cmp.Compare(b.row.weight, weight) })
+				row.Link = newLink("list", "dominators", "root", row.Key, "object", row.Key)
+				at, _ := slices.BinarySearchFunc(pending, row.weight, func(b candidate, weight int64) int {
+					return cmp.Compare(b.row.weight, weight)
+				})
 				if next.depth < maxParts {
 					pending = slices.Insert(pending, at, candidate{part, row, next.depth + 1})
 				}
@@ -238,7 +245,8 @@ func fillDominators(view *TreeTable, h heaptable.Query, root string) error {
 		}
 		count += len(next.row.Children)
 		if rest.Count > 0 {
-			next.row.Children = append(next.row.Children, &Row{Name: "(" + units.Count(rest.Count) + " more)", Cells: []any{rest.Bytes, share(rest.Bytes, h.Total().Bytes), nil}})
+			more := &Row{Name: "(" + units.Count(rest.Count) + " more)", Cells: sizeCells(h, rest.Bytes, nil)}
+			next.row.Children = append(next.row.Children, more)
 		}
 		if next.row.Children != nil {
 			next.row.Link = nil
@@ -250,7 +258,8 @@ func fillDominators(view *TreeTable, h heaptable.Query, root string) error {
 
 func (r request) fillHeapChanges(view *TreeTable, h heaptable.Query) error {
 	h.Limit = maxInstances
-	list := view.addMenu("list", r.params["list"], Choice{"", "Shallow size"}, Choice{"retained", "Retained size"}, Choice{"count", "Count"}, Choice{"objects", "New objects"})
+	list := view.addMenu("list", r.params["list"], Choice{"", "Shallow size"}, Choice{"retained", "Retained size"},
+		Choice{"count", "Count"}, Choice{"objects", "New objects"})
 	if list != "objects" {
 		h.Measure = heaptable.Measure(list)
 	}
@@ -269,7 +278,7 @@ func (r request) fillHeapChanges(view *TreeTable, h heaptable.Query) error {
 	err = view.fill(comparison.Table(name), []string{naming}, func(row *Row, cell func(string) any) {
 		row.Key = fmt.Sprint(plainCell(cell("id"), ""))
 		if name == "classes" {
-			row.Link = Params{"class": row.Name, "row": "", "search": ""}
+			row.Link = newLink("class", row.Name)
 		}
 	})
 	view.dropUnknownColumns()

@@ -25,7 +25,8 @@ var mappingMetrics = []struct {
 		true, func(m *model.Mapping) int64 { return m.PrivateClean }},
 	{column("shared_dirty", "Shared dirty", kindBytes, "Written, and mapped by others too; not added up across processes"),
 		false, func(m *model.Mapping) int64 { return m.SharedDirty }},
-	{column("shared_clean", "Shared clean", kindBytes, "As in its file, and mapped by others too; not added up across processes"),
+	{column("shared_clean", "Shared clean", kindBytes,
+		"As in its file, and mapped by others too; not added up across processes"),
 		false, func(m *model.Mapping) int64 { return m.SharedClean }},
 	{column("swap", "Swapped", kindBytes, "Pages in swap"),
 		true, func(m *model.Mapping) int64 { return m.Swap }},
@@ -91,7 +92,8 @@ func fileRow(path string, regions []region, total int64) *Row {
 	}
 	sortRows(row.Children)
 	if len(byProc) > maxProcesses {
-		row.Children, row.Tag = row.Children[:maxProcesses], fmt.Sprintf("the largest %d of %d processes", maxProcesses, len(byProc))
+		row.Children = row.Children[:maxProcesses]
+		row.Tag = fmt.Sprintf("the largest %d of %d processes", maxProcesses, len(byProc))
 	}
 	return row
 }
@@ -100,7 +102,10 @@ func (r request) mappings(m selection) (*TreeTable, error) {
 	view := &TreeTable{Heading: "Kind and file"}
 	m, found := r.snapSelection(&view.Panel, m, hasMaps, "mappings")
 	if !found {
-		view.Empty = &EmptyState{Title: "No mappings were recorded", Text: "Only detailed dumps hold them.", Command: "memcensus snap --detail detailed -o app.census PID"}
+		view.Empty = &EmptyState{
+			Title: "No mappings were recorded", Text: "Only detailed dumps hold them.",
+			Command: "memcensus snap --detail detailed -o app.census PID",
+		}
 		return view, nil
 	}
 	if m.compares {
@@ -125,7 +130,8 @@ func (r request) mappings(m selection) (*TreeTable, error) {
 		return view, nil
 	}
 	view.Columns = []Column{
-		column("pss", "PSS", kindBytes, "Resident pages, each divided among those who map it. From /proc/PID/smaps; files count here, but not in the footprint."),
+		column("pss", "PSS", kindBytes,
+			"Resident pages, each divided among those who map it. From /proc/PID/smaps; files count here, but not in the footprint."),
 		column("share", "Share", kindShare, "Its part of the PSS"),
 	}
 	for _, metric := range mappingMetrics {

@@ -46,19 +46,21 @@ func (f *file) markers(w window) []Marker {
 		if event.Time > w.to || event.Time+event.Duration < w.from {
 			continue
 		}
+		at, duration := seconds(event.Time), seconds(event.Duration)
 		if prose.DescribeGrowth(event.Added, event.Kept) != "" {
-			text := fmt.Sprintf("+%s caused by memcensus, and not counted; %s stayed", units.Bytes(event.Added.OrZero()), units.Bytes(event.Kept.OrZero()))
-			markers = append(markers, Marker{Kind: requestedMarker, Time: seconds(event.Time), Duration: seconds(event.Duration), Text: text})
+			text := fmt.Sprintf("+%s caused by memcensus, and not counted; %s stayed", units.Bytes(event.Added.OrZero()),
+				units.Bytes(event.Kept.OrZero()))
+			markers = append(markers, Marker{Kind: requestedMarker, Time: at, Duration: duration, Text: text})
 		}
 		here := place{event.Kind, max(event.Time, w.from) / width}
 		if i, isTaken := taken[here]; isTaken {
 			markers[i].others++
-			if seconds(event.Duration) > markers[i].Duration {
-				markers[i].Time, markers[i].Duration, markers[i].Text = seconds(event.Time), seconds(event.Duration), f.eventText(event)
+			if duration > markers[i].Duration {
+				markers[i].Time, markers[i].Duration, markers[i].Text = at, duration, f.eventText(event)
 			}
 			continue
 		}
-		marker := Marker{Kind: event.Kind, Time: seconds(event.Time), Duration: seconds(event.Duration), Text: f.eventText(event)}
+		marker := Marker{Kind: event.Kind, Time: at, Duration: duration, Text: f.eventText(event)}
 		if event.Kind == model.EventHeapDump {
 			marker.Link = CaptureLink(slices.Index(captures, event))
 		}
@@ -74,7 +76,7 @@ func (f *file) markers(w window) []Marker {
 
 // CaptureLink returns the link to the n-th heap dump of a recording, or with -1 to the latest.
 func CaptureLink(n int) Params {
-	link := Params{"tab": "heap", "capture": "", "list": "", "class": "", "root": "", "object": "", "row": "", "search": ""}
+	link := newLink("tab", "heap", "capture", "", "list", "", "class", "", "root", "", "object", "")
 	if n >= 0 {
 		link["capture"] = strconv.Itoa(n)
 	}

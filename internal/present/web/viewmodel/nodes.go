@@ -70,8 +70,10 @@ func (r request) fillNodes(view *TreeTable, analyzed *ledger.AnalyzedDump) {
 		root.Children = append(root.Children, t.globals)
 	}
 	view.Columns = []Column{
-		column("size", "Size", kindBytes, "What the node covers, as its provider reports it. Several nodes may cover the same bytes."),
-		column("effective_size", "Effective size", kindBytes, "What it is charged once every byte has one owner. These add up; a tree that only slices memory anew has none."),
+		column("size", "Size", kindBytes,
+			"What the node covers, as its provider reports it. Several nodes may cover the same bytes."),
+		column("effective_size", "Effective size", kindBytes,
+			"What it is charged once every byte has one owner. These add up; a tree that only slices memory anew has none."),
 		column("share", "Share", kindShare, "Its part of all effective sizes"),
 	}
 	view.Total = &Row{Name: "All allocators", Cells: []any{nil, t.total, share(t.total, t.total)}}
@@ -133,7 +135,8 @@ func unitOf(unit string) string {
 func (t *nodeTable) link(n ownership.Index, label string, bytes any) Fact {
 	node := &t.graph.Nodes[n]
 	proc := t.proc(node.Proc)
-	return Fact{Label: label, Kind: kindBytes, Value: bytes, Note: labelOf(proc), Link: Params{"process": string(filterForProcess(proc)), "row": node.Path, "search": ""}}
+	return Fact{Label: label, Kind: kindBytes, Value: bytes, Note: labelOf(proc),
+		Link: newLink("process", string(filterForProcess(proc)), "row", node.Path)}
 }
 
 func (t *nodeTable) addDetails(row *Row, nodes []ownership.Index) {
@@ -148,7 +151,8 @@ func (t *nodeTable) addDetails(row *Row, nodes []ownership.Index) {
 		var parts []Fact
 		for _, n := range nodes[:min(len(nodes), maxLinks)] {
 			proc := t.proc(t.graph.Nodes[n].Proc)
-			part := Fact{Label: labelOf(proc), Kind: kindBytes, Value: table.Amount(t.graph.Nodes[n].Size), Link: Params{"process": string(filterForProcess(proc))}}
+			part := Fact{Label: labelOf(proc), Kind: kindBytes, Value: table.Amount(t.graph.Nodes[n].Size),
+				Link: Params{"process": string(filterForProcess(proc))}}
 			if row.Unit != "" {
 				part.Kind = kindCount
 			}
@@ -171,7 +175,8 @@ func (t *nodeTable) addDetails(row *Row, nodes []ownership.Index) {
 	}
 	row.addSection("Entries", entries)
 	if block := first.Owns; block != ownership.None {
-		row.addSection("Owns the block", []Fact{t.link(block, t.graph.Nodes[block].Path, table.Amount(t.graph.Nodes[block].Size))})
+		row.addSection("Owns the block",
+			[]Fact{t.link(block, t.graph.Nodes[block].Path, table.Amount(t.graph.Nodes[block].Size))})
 		if len(t.graph.Owners(block)) > 1 {
 			row.addSection("That block is split among", t.split(block))
 		}

@@ -52,9 +52,10 @@ func inspect(h heaptable.Query) *Inspection {
 		shown.Path = append(shown.Path, Step{step.Via, step.Name, step.ID, step.Retained, step.Skipped, i == suspect})
 	}
 
-	sizes := []Fact{fact("Retained", kindBytes, in.Retained), fact("Shallow", kindBytes, in.Shallow), fact("Reach", kindText, in.Reach.String())}
+	sizes := []Fact{fact("Retained", kindBytes, in.Retained), fact("Shallow", kindBytes, in.Shallow),
+		fact("Reach", kindText, in.Reach.String())}
 	if in.Retained > in.Shallow {
-		sizes[0].Link = Params{"list": "dominators", "root": in.ID, "class": "", "row": "", "search": ""}
+		sizes[0].Link = newLink("list", "dominators", "root", in.ID, "class", "")
 	}
 	if in.RetainedNative > 0 {
 		sizes = append(sizes, fact("Native memory", kindBytes, in.RetainedNative))
@@ -82,7 +83,8 @@ func inspect(h heaptable.Query) *Inspection {
 
 func links(list []heaptable.Link, more int) (facts []Fact) {
 	for _, link := range list {
-		facts = append(facts, Fact{Label: link.Name, Kind: kindBytes, Value: link.Retained, Note: link.Via, Link: Params{"object": link.ID}})
+		facts = append(facts, Fact{Label: link.Name, Kind: kindBytes, Value: link.Retained, Note: link.Via,
+			Link: Params{"object": link.ID}})
 	}
 	if more > 0 {
 		facts = append(facts, fact("More", kindCount, more))
@@ -94,7 +96,8 @@ func (r request) heapFacts() []Fact {
 	total := r.Heap.Total()
 	if r.Baseline != nil {
 		before := r.Baseline.Total.Bytes
-		return []Fact{fact("Heap before", kindBytes, before), fact("Heap after", kindBytes, total.Bytes), fact("Change", kindChange, total.Bytes-before)}
+		return []Fact{fact("Heap before", kindBytes, before), fact("Heap after", kindBytes, total.Bytes),
+			fact("Change", kindChange, total.Bytes-before)}
 	}
 	return []Fact{
 		fact("Heap", kindBytes, total.Bytes),
@@ -110,8 +113,9 @@ func (r request) heapFindings() *Findings {
 	found := &Findings{Warnings: sentences(answer.Warnings)}
 	for _, f := range answer.Findings {
 		found.Findings = append(found.Findings, Finding{
-			Kind: "leak", Text: f.Text + ".", Facts: []Fact{fact("Retained", kindBytes, f.Retained), fact("Objects", kindCount, f.Count)},
-			Link: Params{"tab": "heap", "object": f.Largest.ID},
+			Kind: "leak", Text: f.Text + ".",
+			Facts: []Fact{fact("Retained", kindBytes, f.Retained), fact("Objects", kindCount, f.Count)},
+			Link:  Params{"tab": "heap", "object": f.Largest.ID},
 		})
 	}
 	return found

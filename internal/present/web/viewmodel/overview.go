@@ -82,8 +82,9 @@ func (r request) overview() *Overview {
 	case r.Before != nil:
 		o.Outline.Facts = comparePeaks(r.earlier.summary(), r.summary())
 	}
-	o.Tabs, o.FirstTab = []string{"processes", "breakdown", "allocations", "heap", "mappings", "frames", "findings", "tables"}, "processes"
-	if !r.has(hasPage) {
+	o.Tabs = []string{"processes", "breakdown", "allocations", "heap", "mappings", "frames", "findings", "tables"}
+	o.FirstTab = o.Tabs[0]
+	if !r.has(hasWebPage) {
 		o.Tabs = slices.DeleteFunc(o.Tabs, func(tab string) bool { return tab == "frames" })
 	} else {
 		o.FirstTab = "frames"
@@ -156,5 +157,6 @@ func comparePeaks(before, after explain.Summary) []Fact {
 	if !before.Peak.IsKnown() || !after.Peak.IsKnown() {
 		return nil
 	}
-	return []Fact{peakFact("Peak before", before), peakFact("Peak after", after), fact("Change", kindChange, after.Peak.OrZero()-before.Peak.OrZero())}
+	return []Fact{peakFact("Peak before", before), peakFact("Peak after", after),
+		fact("Change", kindChange, after.Peak.OrZero()-before.Peak.OrZero())}
 }

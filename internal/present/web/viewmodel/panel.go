@@ -11,6 +11,15 @@ import (
 // In a link, an empty value clears a key.
 type Params map[string]string
 
+// newLink returns a link to another table, from pairs of key and value. It clears the selected row and the search.
+func newLink(pairs ...string) Params {
+	link := Params{"row": "", "search": ""}
+	for pair := range slices.Chunk(pairs, 2) {
+		link[pair[0]] = pair[1]
+	}
+	return link
+}
+
 // Kind says how a value is formatted.
 type Kind string
 

@@ -38,7 +38,8 @@ func (r request) plainTable(m selection) (*TreeTable, error) {
 		name = wholeFileTables[0]
 	}
 	t := table.Build(name, r.query(m.at))
-	err := view.fill(t, []string{"path", "kind", "name", "process", "dump", "time"}, func(row *Row, cell func(string) any) {
+	naming := []string{"path", "kind", "name", "process", "dump", "time"}
+	err := view.fill(t, naming, func(row *Row, cell func(string) any) {
 		if dump, known := cell("dump").(int64); known && slices.Contains(wholeFileTables, name) {
 			row.Link = linkTo(int(dump))
 		}
@@ -59,7 +60,8 @@ func (s *TreeTable) fill(t *table.Table, naming []string, finish func(row *Row, 
 	s.Heading = titleOf(t.Columns[named].Name)
 	for i, c := range t.Columns {
 		if i != named {
-			s.Columns = append(s.Columns, column(c.Name, titleOf(c.Name), kindOf(c.Kind), fmt.Sprintf("The column %s of `--table %s`", c.Name, t.Name)))
+			s.Columns = append(s.Columns,
+				column(c.Name, titleOf(c.Name), kindOf(c.Kind), fmt.Sprintf("The column %s of `--table %s`", c.Name, t.Name)))
 		}
 	}
 	for cells, err := range t.Rows {
@@ -67,7 +69,8 @@ func (s *TreeTable) fill(t *table.Table, naming []string, finish func(row *Row, 
 			return err
 		}
 		if len(s.Rows) == maxPlainRows {
-			s.addNotes(false, fmt.Sprintf("These are the first %s rows; `--table %s` prints all.", units.Count(maxPlainRows), t.Name))
+			s.addNotes(false, fmt.Sprintf("These are the first %s rows; `--table %s` prints all.", units.Count(maxPlainRows),
+				t.Name))
 			break
 		}
 		row := &Row{Name: fmt.Sprint(plainCell(cells[named], "–")), Key: strconv.Itoa(len(s.Rows))}

@@ -60,13 +60,15 @@ type metric struct {
 
 func entriesOf(f *file, analyzed *ledger.AnalyzedDump) []*processEntry {
 	var entries []*processEntry
+	measured := analyzed.Census.Total > 0
 	places := map[*model.ProcessSample]int{}
 	for i := range analyzed.Dump.Processes {
 		places[&analyzed.Dump.Processes[i]] = i
 	}
 	for _, process := range explain.Processes(analyzed) {
-		m := &processEntry{process, f.Proc(process.Proc), subsystemsOf(analyzed, places[process.ProcessSample], analyzed.Census.Total > 0), process.Share.Bytes()}
-		if analyzed.Census.Total == 0 {
+		subsystems := subsystemsOf(analyzed, places[process.ProcessSample], measured)
+		m := &processEntry{process, f.Proc(process.Proc), subsystems, process.Share.Bytes()}
+		if !measured {
 			m.size = model.Amount{}
 			for _, bytes := range m.subsystems {
 				m.size = model.Known(m.size.OrZero() + bytes)
@@ -81,16 +83,23 @@ func metricsOf(entries []*processEntry, measured bool) []metric {
 	kernel := func(name, title, help string, sums bool, of func(*processEntry) model.Amount) metric {
 		return metric{Column{Name: name, Title: title, Kind: kindBytes, Help: help, Group: "Kernel"}, sums, of}
 	}
-	size := kernel("footprint", "Footprint", "Its part of the anonymous, swapped and shared memory and the page tables, from /proc. The parts add up.", true, func(m *processEntry) model.Amount { return m.size })
+	size := kernel("footprint", "Footprint",
+		"Its part of the anonymous, swapped and shared memory and the page tables, from /proc. The parts add up.",
+		true, func(m *processEntry) model.Amount { return m.size })
 	size.Opens = Params{"row": ""}
 	if !measured {
-		size.Name, size.Title, size.Group, size.Help = "reported", "Reported", "Total", "The sum of the effective sizes that its allocators report"
+		size.Name, size.Title, size.Group = "reported", "Reported", "Total"
+		size.Help = "The sum of the effective sizes that its allocators report"
 	}
-	metrics := []metric{size, {Column: Column{Name: "share", Title: "Share", Kind: kindShare, Help: "Its part of the total", Group: size.Group}}}
+	metrics := []metric{size, {Column: Column{Name: "share", Title: "Share", Kind: kindShare,
+		Help: "Its part of the total", Group: size.Group}}}
 	for _, optional := range []metric{
-		kernel("pss", "PSS", "Resident pages, each divided among those who map it; files included. From smaps_rollup.", true, func(m *processEntry) model.Amount { return m.Discounted(m.PSS) }),
-		kernel("rss", "RSS", "Resident pages, shared ones in full, as ps shows them. They cannot be added up.", false, func(m *processEntry) model.Amount { return m.Discounted(m.RSS) }),
-		kernel("swap", "Swap", "Pages in swap, shared ones in full, so they cannot be added up", false, func(m *processEntry) model.Amount { return m.Swap }),
+		kernel("pss", "PSS", "Resident pages, each divided among those who map it; files included. From smaps_rollup.", true,
+			func(m *processEntry) model.Amount { return m.Discounted(m.PSS) }),
+		kernel("rss", "RSS", "Resident pages, shared ones in full, as ps shows them. They cannot be added up.", false,
+			func(m *processEntry) model.Amount { return m.Discounted(m.RSS) }),
+		kernel("swap", "Swap", "Pages in swap, shared ones in full, so they cannot be added up", false,
+			func(m *processEntry) model.Amount { return m.Swap }),
 	} {
 		if slices.ContainsFunc(entries, func(m *processEntry) bool { return optional.of(m).IsKnown() }) {
 			optional.Exact = true
@@ -100,7 +109,8 @@ func metricsOf(entries []*processEntry, measured bool) []metric {
 	metrics = append(metrics, subsystemMetrics(entries, measured)...)
 	if slices.ContainsFunc(entries, func(m *processEntry) bool { return m.Share.Discount > 0 }) {
 		help := "What observing costs inside the process. It has been taken off the kernel's counters."
-		metrics = append(metrics, metric{Column{Name: "observer", Title: "Overhead", Kind: kindBytes, Help: help, Group: "Observer", Exact: true}, true,
+		metrics = append(metrics, metric{Column{Name: "observer", Title: "Overhead", Kind: kindBytes, Help: help,
+			Group: "Observer", Exact: true}, true,
 			func(m *processEntry) model.Amount { return model.Known(m.Share.Discount) }})
 	}
 	return metrics
@@ -138,10 +148,12 @@ func subsystemMetrics(entries []*processEntry, measured bool) (metrics []metric)
 		}})
 	}
 	for _, name := range named {
-		add(Column{Name: "under/" + name, Title: name, Help: help + name, Hue: categoryHue(name), Opens: Params{"row": name}}, func(root string) bool { return root == name })
+		add(Column{Name: "under/" + name, Title: name, Help: help + name, Hue: categoryHue(name), Opens: Params{"row": name}},
+			func(root string) bool { return root == name })
 	}
 	if len(named) < len(all) {
-		add(Column{Name: "under", Title: "other", Help: help + "all other names", Hue: categoryHue(otherBand), Opens: Params{"row": ""}},
+		add(Column{Name: "under", Title: "other", Help: help + "all other names", Hue: categoryHue(otherBand),
+			Opens: Params{"row": ""}},
 			func(root string) bool { return !slices.Contains(named, root) })
 	}
 	return metrics
@@ -158,7 +170,8 @@ type processTable struct {
 }
 
 func (t *processTable) row(name string, entries []*processEntry, s processFilter) *Row {
-	row := &Row{Name: name, Key: string(s), Cells: make([]any, len(t.metrics)), Link: Params{"tab": "breakdown", "process": string(s), "tree": t.tree, "row": "", "search": ""}}
+	row := &Row{Name: name, Key: string(s), Cells: make([]any, len(t.metrics)),
+		Link: newLink("tab", "breakdown", "process", string(s), "tree", t.tree)}
 	for _, m := range entries {
 		row.weight += m.size.OrZero()
 		row.Estimated = row.Estimated || m.Share.Estimated
@@ -256,8 +269,10 @@ func (r request) processes(m selection) (*TreeTable, error) {
 		view.Empty = noProcesses
 		return view, nil
 	}
-	t := &processTable{file: r.file, metrics: metricsOf(entries, analyzed.Census.Total > 0), count: len(entries), tree: nodesTree, children: map[int][]*processEntry{}}
-	if analyzed.Census.Total > 0 {
+	measured := analyzed.Census.Total > 0
+	t := &processTable{file: r.file, metrics: metricsOf(entries, measured), count: len(entries), tree: nodesTree}
+	t.children = map[int][]*processEntry{}
+	if measured {
 		t.tree = ledgerTree
 	}
 	present := map[int]bool{}
@@ -280,7 +295,7 @@ func (r request) processes(m selection) (*TreeTable, error) {
 	if len(entries) > 1 {
 		view.Total = t.row("All "+units.Plural(len(entries), "process"), entries, "")
 	}
-	if analyzed.Census.Total > 0 {
+	if measured {
 		context, warnings := prose.Remarks(r.query(m.at), analyzed, m.at)
 		view.addNotes(true, sentences(warnings)...)
 		view.addNotes(false, context...)
@@ -288,7 +303,9 @@ func (r request) processes(m selection) (*TreeTable, error) {
 	return view, nil
 }
 
-var noProcesses = &EmptyState{Title: "No process was running", Text: "This dump was taken after the last one had ended. Select an earlier moment."}
+var noProcesses = &EmptyState{
+	Title: "No process was running", Text: "This dump was taken after the last one had ended. Select an earlier moment.",
+}
 
 // sentences ends each of the command line's clauses with a full stop.
 func sentences(clauses []string) (list []string) {

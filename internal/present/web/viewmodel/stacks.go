@@ -65,7 +65,9 @@ func packageOf(function calltree.Function) string {
 }
 
 func (s *stacks) addProfiles(profiles []model.ProcessProfile, measure calltree.Measure, namesReporters bool) {
-	ofSeveral := slices.ContainsFunc(profiles, func(p model.ProcessProfile) bool { return p.Proc.Role() != profiles[0].Proc.Role() })
+	ofSeveral := slices.ContainsFunc(profiles, func(p model.ProcessProfile) bool {
+		return p.Proc.Role() != profiles[0].Proc.Role()
+	})
 	var labels []int32
 	for _, profile := range profiles {
 		s.sampled = s.sampled || profile.Interval > 0
@@ -126,7 +128,8 @@ func (r request) stacksAt(m selection) (*stacks, error) {
 			return s, nil
 		}
 		measure, _ := calltree.ParseMeasure(cmp.Or(s.addMenu("measure", p["measure"],
-			Choice{"", "Live bytes"}, Choice{"live_count", "Live count"}, Choice{"total_bytes", "Total bytes"}, Choice{"total_count", "Total count"}), "live_bytes"))
+			Choice{"", "Live bytes"}, Choice{"live_count", "Live count"},
+			Choice{"total_bytes", "Total bytes"}, Choice{"total_count", "Total count"}), "live_bytes"))
 		s.kind = kindOf(table.KindOf(measure.IsCount))
 		fill := r.fillStacks
 		if m.compares {
@@ -181,7 +184,8 @@ func (r request) fillStacks(s *stacks, m selection, measure calltree.Measure) er
 		}
 	}
 	chosen := r.addProcessMenu(&s.Panel, procs)
-	heaps := calltree.Heaps(slices.DeleteFunc(profiles, func(p model.ProcessProfile) bool { return !chosen.includes(p.Proc) }), calltree.LiveBytes)
+	profiles = slices.DeleteFunc(profiles, func(p model.ProcessProfile) bool { return !chosen.includes(p.Proc) })
+	heaps := calltree.Heaps(profiles, calltree.LiveBytes)
 	var names []string
 	for _, heap := range heaps {
 		names = append(names, heap.Name)

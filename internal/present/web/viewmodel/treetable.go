@@ -94,7 +94,9 @@ func largestFirst(sizes map[string]int64) []string {
 }
 
 func sortRows(rows []*Row) []*Row {
-	slices.SortStableFunc(rows, func(a, b *Row) int { return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.Name, b.Name)) })
+	slices.SortStableFunc(rows, func(a, b *Row) int {
+		return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.Name, b.Name))
+	})
 	return rows
 }
 

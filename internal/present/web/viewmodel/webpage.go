@@ -10,14 +10,14 @@ import (
 	"github.com/memcensus/memcensus/internal/table"
 )
 
-func hasPage(t *model.Totals) bool { return t.HasWebPage }
-
 var (
 	scopeNames = map[string]string{
-		model.ScopeWindow: "frame", model.ScopeDedicatedWorker: "worker", model.ScopeSharedWorker: "shared worker", model.ScopeServiceWorker: "service worker",
+		model.ScopeWindow: "frame", model.ScopeDedicatedWorker: "worker", model.ScopeSharedWorker: "shared worker",
+		model.ScopeServiceWorker: "service worker",
 	}
 	unownedNames = map[string]string{
-		model.MemoryDOM: "(DOM)", model.MemoryShared: "(JavaScript of no one frame)", model.MemoryDetached: "(frames that were removed)", model.MemoryCanvas: "(canvas)",
+		model.MemoryDOM: "(DOM)", model.MemoryShared: "(JavaScript of no one frame)",
+		model.MemoryDetached: "(frames that were removed)", model.MemoryCanvas: "(canvas)",
 	}
 )
 
@@ -32,7 +32,7 @@ const (
 
 func (r request) webPage(m selection) (*TreeTable, error) {
 	view := &TreeTable{Heading: "Frame or worker"}
-	m, found := r.snapSelection(&view.Panel, m, hasPage, "a page")
+	m, found := r.snapSelection(&view.Panel, m, hasWebPage, "a page")
 	if !found {
 		view.Empty = &EmptyState{Title: "No page was measured", Command: "memcensus page URL -o page.census"}
 		return view, nil
@@ -49,7 +49,8 @@ func (r request) webPage(m selection) (*TreeTable, error) {
 		sum := &diff.Node{Name: page.Name}
 		addFrames(sum, before, diff.Before)
 		addFrames(sum, page, diff.After)
-		view.Columns, view.Total, view.Rows = changeColumns(kindBytes, "Its memory with all that it holds"), changeRow(sum), changeRows(diff.Rank(sum), false)
+		view.Columns = changeColumns(kindBytes, "Its memory with all that it holds")
+		view.Total, view.Rows = changeRow(sum), changeRows(diff.Rank(sum), false)
 		walk(view.Rows, func(row *Row) { row.Open, row.Hue = true, "" })
 		return view, nil
 	}
@@ -57,7 +58,8 @@ func (r request) webPage(m selection) (*TreeTable, error) {
 		column("total", "Total", kindBytes, "Its own memory, and that of the frames and workers that it holds"),
 		column("share", "Share", kindShare, "Its part of the page"),
 		column("bytes", "Own", kindBytes, "What was measured for it alone"),
-		column("method", "Method", kindText, "api: the browser's own measurement; snapshot: a heap snapshot; isolate: a whole JavaScript heap; pixels: an estimate"),
+		column("method", "Method", kindText,
+			"api: the browser's own measurement; snapshot: a heap snapshot; isolate: a whole JavaScript heap; pixels: an estimate"),
 		column("pid", "Process", kindID, "The pid of the process that it runs in"),
 	}
 	walk([]*Row{page}, func(row *Row) {
@@ -106,7 +108,9 @@ func (f *file) pageRow(n int) (*Row, error) {
 		rows, depths = append(rows, row), append(depths, depths[parent]+1)
 	}
 	for _, entry := range page.Entries {
-		contexts := slices.DeleteFunc(slices.Clone(entry.Contexts), func(number int) bool { return page.Context(number) == nil })
+		contexts := slices.DeleteFunc(slices.Clone(entry.Contexts), func(number int) bool {
+			return page.Context(number) == nil
+		})
 		row := rows[append(contexts, 0)[0]]
 		if len(contexts) == 0 || entry.Type != model.MemoryJavaScript || row.Cells[frameOwn] != nil {
 			row = add(row, cmp.Or(unownedNames[entry.Type], "("+entry.Type+")"))
