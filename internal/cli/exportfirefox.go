@@ -17,7 +17,7 @@ func exportFirefox(f *exportFlags, query explain.Query) (func(*outputFile) error
 		return nil, usageError("--to firefox holds one moment; use --at peak, first, last or a dump's number")
 	}
 	dump, err := query.OneDump(func(dump *model.Dump) bool {
-		return slices.ContainsFunc(dump.Processes, func(p model.ProcessSample) bool { return aboutmemory.IsFromFirefox(&p) })
+		return slices.ContainsFunc(dump.Processes, func(p model.ProcessSample) bool { return aboutmemory.HasPlainTrees(&p) })
 	})
 	if err != nil {
 		return nil, err

@@ -9,7 +9,7 @@ package model
 import "math"
 
 // Amount is a number that may be unknown. Its zero value is unknown, so a
-// figure that nobody measured can never pass for zero.
+// size that nobody measured can never pass for zero.
 type Amount struct {
 	value int64
 	known bool
@@ -59,7 +59,7 @@ func AmountAt(value *int64) Amount {
 	return Known(*value)
 }
 
-// SaturatingSum adds figures that came from outside. It stops at the ends of the range.
+// SaturatingSum adds numbers that came from outside. It stops at the ends of the range.
 func SaturatingSum(a, b int64) int64 {
 	switch sum := a + b; {
 	case b > 0 && sum < a:

@@ -60,7 +60,7 @@ type Dump struct {
 	Heaps  Heaps
 	Cgroup *Cgroup
 	// Exclusive is the anonymous memory that no process outside the group maps.
-	// It is measured only when the group is part of a larger family.
+	// It is measured only when the group is part of a larger fork group.
 	Exclusive Amount
 	// ExclusiveIsFloor is true if pages that members share with each other could
 	// not be checked, and are left out of Exclusive.
@@ -71,10 +71,10 @@ type Dump struct {
 	WebPage WebPage
 }
 
-// ProcessSample is what one dump knows about one Proc.
+// ProcessSample is what one dump knows about one process.
 type ProcessSample struct {
 	Proc ProcessID
-	// Missing says why the kernel's figures are absent or only estimated.
+	// Missing says why the kernel's counters are absent or only estimated.
 	Missing string
 	// Gone marks a process that exited or called exec while the dump was taken.
 	Gone bool
@@ -88,7 +88,7 @@ type ProcessSample struct {
 	// has it once the runtime has freed it.
 	Requested     int64
 	RequestedPath string
-	// ReadAfter and AnsweredAfter say when the kernel's figures and the providers' were read,
+	// ReadAfter and AnsweredAfter say when the kernel's counters and the providers' were read,
 	// from the dump's Time.
 	ReadAfter, AnsweredAfter time.Duration
 	Counters
@@ -97,7 +97,7 @@ type ProcessSample struct {
 	Report
 }
 
-// Counters are the kernel's figures for one process, in bytes unless the name
+// Counters holds the kernel's measurements of one process, in bytes unless the name
 // says otherwise.
 type Counters struct {
 	// From status and stat, which are cheap.
@@ -118,7 +118,7 @@ type Counters struct {
 	// the part of RSSAnon + Swap that other processes bore at the last reading.
 	BorneByOthers Amount
 
-	// StandIn is the nearest figure to the process's anonymous memory, where what
+	// StandIn is the nearest metric to the process's anonymous memory, where what
 	// the footprint needs could not be had. Info.StandIn names it.
 	StandIn Amount
 }

@@ -2,8 +2,8 @@ package model
 
 // Malloc is the process's general allocator, whichever library provides it. It needs no declaration.
 var Malloc = Heap{
-	Name: CategoryMalloc, Title: CategoryMalloc, Objects: []string{"live"}, Parts: []Part{{Path: "free", Role: RoleFree}},
-	Usage: UsageNative, Colour: 1,
+	Name: CategoryMalloc, Title: CategoryMalloc, Objects: []string{"live"},
+	Parts: []Part{{Path: "free", Role: RoleFree}}, Usage: UsageNative, Colour: 1,
 	LibraryFrames: `(std|__gnu_cxx|alloc|core)::|<(alloc|core|std)::|operator new|(__)?strn?dup$`,
 }
 

@@ -120,7 +120,7 @@ func (o *Object) Category() string { return CategoryShared + "/" + o.Name }
 type Holding struct {
 	Object uint32
 	// PSS and RSS cover the object's own pages, not private copies of them.
-	// Huge pages have no proportional figure: there PSS covers the pages that
+	// Huge pages have no proportional size: there PSS covers the pages that
 	// only this process maps.
 	PSS, RSS int64
 }

@@ -2,7 +2,7 @@ package model
 
 import "strings"
 
-// Report is what providers said about one process in one dump.
+// Report is what sources and providers said about one process in one dump.
 type Report struct {
 	Nodes    []Node
 	Edges    []Edge
@@ -38,7 +38,7 @@ const (
 	// SharedMemoryRoot holds a process's view of each segment that it maps.
 	SharedMemoryRoot = "shared_memory"
 	// TracingRoot holds what observing costs inside the process. Its
-	// "resident_size" entry is discounted from the process's figures.
+	// "resident_size" entry is discounted from the process's share.
 	TracingRoot = "tracing"
 )
 

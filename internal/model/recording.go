@@ -53,7 +53,7 @@ type Info struct {
 	// HasSpikes is true if the recorder looked for spikes, so that their lack means something.
 	HasSpikes  bool
 	Anonymized bool
-	// StandIn names the figure that takes the place of the footprint, as the end of
+	// StandIn names the metric that takes the place of the footprint, as the end of
 	// the sentence "The figure shown is …". It is empty if none does.
 	StandIn string
 	// KeptFrom is the time before which the recording was dropped, to bound its size.
@@ -103,7 +103,7 @@ type End struct {
 	Time time.Duration
 	// ExitCode is that of the command, as a shell reports it: 128+n for signal n.
 	ExitCode Amount
-	// LargestRSS is the kernel's figure for the largest process that the command
+	// LargestRSS is the kernel's peak RSS of the largest process that the command
 	// waited for. It is known only if that is well above any RSS that was seen.
 	LargestRSS Amount
 	// LongestGap is the longest time between two polls.

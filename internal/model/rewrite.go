@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// Rewriter changes the text of a recording, and none of its figures. It never modifies
-// its arguments. It is given the Info first, and a Proc before the dumps that hold it.
+// Rewriter changes the text of a recording, and none of its numbers. It never modifies
+// its arguments. It is given the Info first, and a process before the dumps that hold it.
 type Rewriter interface {
 	Info(Info) Info
 	Proc(ProcessInfo) ProcessInfo
@@ -70,7 +70,7 @@ func Edited[T any](values []T, edit func(*T) (changed bool)) []T {
 type TextEdit func(proc ProcessID, text string) string
 
 // WithTexts returns a copy of the dump with other texts where a command line may be repeated: in
-// messages, which are problems and the reasons for missing figures, and in the names of threads.
+// messages, which are problems and the reasons for missing counters, and in the names of threads.
 func (d *Dump) WithTexts(message, thread TextEdit) *Dump {
 	var proc ProcessID
 	set := func(text *string, edit TextEdit) bool {

@@ -2,7 +2,7 @@ package model
 
 import "reflect"
 
-// Scanner reads dumps for a caller that passes over many and needs only their figures.
+// Scanner reads dumps for a caller that passes over many and needs only their sizes.
 // It is quickest in time order, and is for one goroutine.
 type Scanner func(n int) (Glance, error)
 

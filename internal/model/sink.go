@@ -7,7 +7,7 @@ import (
 )
 
 // Sink receives a recording as it is made: Begin first, End last. A later
-// version of a Proc replaces an earlier one.
+// version of a process replaces an earlier one.
 type Sink interface {
 	Begin(Info) error
 	Proc(ProcessInfo)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/format/census"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/testenv"
 	"github.com/memcensus/memcensus/test/harness"
@@ -23,6 +24,21 @@ var madeUp = map[string]func(model.Sink) error{
 	"testdata/0.1/every-record.census": everyRecord01,
 	"testdata/0.2/requested.census":    requested02,
 	"testdata/0.2/spikes.census":       spikes02,
+	declaring:                          declarations02,
+}
+
+// declaring is the first recording that stores its declarations. The reader infers those of the ones before.
+const declaring = "testdata/0.2/declarations.census"
+
+func addInferredDeclarations(t *testing.T, recording *model.Recording) {
+	for n := range recording.Dumps {
+		dump, err := recording.Load(n)
+		must(t, err)
+		wellknown.Infer(dump)
+	}
+	for i := range recording.Events {
+		wellknown.InferMeaning(&recording.Events[i])
+	}
 }
 
 func TestEveryRecordReadsAsItWasWritten(t *testing.T) {
@@ -35,6 +51,9 @@ func TestEveryRecordReadsAsItWasWritten(t *testing.T) {
 		}
 		var memory model.Memory
 		must(t, content(&memory))
+		if path != declaring {
+			addInferredDeclarations(t, &memory.Recording)
+		}
 		got, want := valuesOf(t, open(t, path)), valuesOf(t, &memory.Recording)
 		for place, value := range want {
 			if got[place] != value {
@@ -56,7 +75,10 @@ func TestTheFixturesHoldEveryKindOfRecord(t *testing.T) {
 		}
 	})
 	wanted := fieldsOf(reflect.TypeFor[contents](), "")
-	for field, declaration := range map[string]string{"Event.Kind": `Event[A-Z]\w* += "(.*)"`, "Dump.Trigger": `\w+ +Trigger = "(.*)"`} {
+	for field, declaration := range map[string]string{
+		"Event.Kind": `Event[A-Z]\w* += "(.*)"`, "Dump.Trigger": `\w+ +Trigger = "(.*)"`,
+		"Event.Meaning": `\w+ +Meaning = "(.+)"`,
+	} {
 		for _, kind := range constantsOfModel(t, declaration) {
 			wanted = append(wanted, field+"="+kind)
 		}

@@ -1,8 +1,11 @@
 package compat
 
 import (
+	"maps"
+	"slices"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -48,4 +51,68 @@ func spikes02(sink model.Sink) error {
 	sink.Spike(model.Spike{Time: 2 * time.Second, Bytes: 200 * mib, Evidence: model.HighWaterMark})
 	sink.Spike(model.Spike{Time: 2600 * time.Millisecond, Bytes: 260 * mib, Possible: true, Evidence: model.PageFaults, Unnamed: 240 * mib})
 	return sink.End(&model.End{Time: 4 * time.Second, LongestGap: time.Second})
+}
+
+// declarations02 is the content of testdata/0.2/declarations.census: a runtime that no release knows
+// holds 100 MiB beside malloc's 80, a client names a node as Chromium would, and a viewer reports by kind.
+func declarations02(sink model.Sink) error {
+	err := sink.Begin(model.Info{Version: "0.2.0", Start: time.Unix(1_800_000_000, 0), Target: "pid 100", PageSize: 4 * kib})
+	if err != nil {
+		return err
+	}
+	const viewer = server + 1
+	sink.Proc(model.ProcessInfo{ID: server, Image: model.Image{PID: 100}, Name: "server", Root: true})
+	sink.Proc(model.ProcessInfo{ID: viewer, Image: model.Image{PID: 101}, Name: "viewer", Parent: server})
+	for i, event := range []model.Event{
+		{Kind: model.EventGC, Name: "young and old", Meaning: model.FullCollection},
+		{Kind: model.EventSpan, Name: "sweep", Meaning: model.RequestedCollection},
+		{Kind: model.EventMark, Name: "no sweep: it is busy", Meaning: model.CollectionRefused, Reason: "it is busy"},
+		{Kind: model.EventMark, Name: "no image: it has no room", Meaning: model.HeapDumpRefused, Reason: "it has no room"},
+	} {
+		event.Time, event.Proc = time.Duration(i+1)*100*time.Millisecond, server
+		sink.Event(event)
+	}
+	stack := &model.Stack{Frames: []*model.Frame{
+		{Kind: model.FrameManaged, Lines: []model.Line{{Function: "load-orders"}}}, {Kind: model.FrameGenerated, Address: 0x1000},
+	}}
+	dump := &model.Dump{
+		Time: time.Second, Trigger: model.Explicit, Detail: model.Detailed, Settled: true,
+		Heaps: model.Heaps{{
+			Name: "lisp", Title: "Lisp", Objects: []string{"cells", "vectors"}, Segments: []string{"lisp-image"},
+			Parts:     []model.Part{{Path: "fasl", Role: model.RoleMetadata, Usage: model.UsageCode, Advice: "load less"}},
+			Collected: true, JIT: true, StaleCounters: true, Reserves: true, Usage: model.UsageManaged, Colour: 6, RowDepth: 2,
+			LibraryFrames: "cons$", RuntimeFrames: "lisp_", ClosureFrames: "lambda", ProfileAdvice: "call (room t)",
+		}},
+		Processes: []model.ProcessSample{processWith(server, map[string]int64{"lisp": 100 * mib, "malloc": 80 * mib}), processWith(viewer, map[string]int64{"malloc": 10 * mib})},
+	}
+	dump.Processes[0].Report = model.Report{
+		Heaps: model.Heaps{{Name: "cache", Parent: "malloc"}},
+		Nodes: []model.Node{
+			model.NewNode("lisp/cells", known(90*mib)), model.NewNode("lisp/fasl", known(4*mib)),
+			model.NewNode("malloc/partitions/a", known(4*kib)),
+		},
+		Profiles: []model.Profile{{Heap: "lisp", Samples: []model.Sample{{Stack: stack, AllocatedBytes: 90 * mib, AllocatedCount: 90}}}},
+	}
+	dump.Processes[1].Report = model.Report{
+		Dialect: model.DialectKinds, Nodes: []model.Node{{ID: 1, Path: "explicit/pages", Kind: model.KindHeap, Size: known(6 * mib)}},
+		Usage: []model.UsagePart{{Category: model.UsageNative, Bytes: 9 * mib, Method: "its own"}, {Category: model.UsageOthers, Bytes: mib, Method: "its own"}},
+	}
+	sink.Dump(dump, footprint.Summarize(dump))
+	return sink.End(&model.End{Time: 2 * time.Second})
+}
+
+// processWith returns a process with one private mapping of each category.
+func processWith(id model.ProcessID, categories map[string]int64) model.ProcessSample {
+	process := model.ProcessSample{Proc: id}
+	var total int64
+	for _, category := range slices.Sorted(maps.Keys(categories)) {
+		bytes := categories[category]
+		process.Maps = append(process.Maps, model.Mapping{
+			Start: uint64(mib + total), Size: uint64(bytes), Perms: model.PermRead | model.PermWrite, Category: category,
+			RSS: bytes, PSS: bytes, Anonymous: bytes, PrivateDirty: bytes,
+		})
+		total += bytes
+	}
+	process.RSS, process.RSSAnon, process.PSSAnon, process.Anonymous = known(total), known(total), known(total), known(total)
+	return process
 }

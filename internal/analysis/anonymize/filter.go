@@ -1,5 +1,5 @@
 // Package anonymize takes out of a recording what could identify a person, a
-// machine or their data, and changes no figure. docs/privacy.md says what goes
+// machine or their data, and changes no size. docs/privacy.md says what goes
 // and what stays.
 //
 // Filtering is idempotent, and the same text gets the same replacement in every

@@ -19,7 +19,9 @@ func (s *scrubber) isOwnWord(name string) bool {
 
 // noteSourceHeaps takes the declarations of the dump that is filtered next.
 func (s *scrubber) noteSourceHeaps(heaps model.Heaps) {
-	s.sourceHeaps = slices.DeleteFunc(slices.Clone(heaps), func(h model.Heap) bool { return !sourceHeapName.MatchString(h.Name) })
+	s.sourceHeaps = slices.DeleteFunc(slices.Clone(heaps), func(h model.Heap) bool {
+		return !sourceHeapName.MatchString(h.Name)
+	})
 }
 
 // dumpHeap filters one of a dump's declarations. A source's own words stay as they are.
@@ -46,7 +48,7 @@ func (n nodeNames) heap(heap model.Heap) model.Heap {
 		*text = n.value(*text, heap.Name != name)
 	}
 	for _, pattern := range []*string{&heap.LibraryFrames, &heap.RuntimeFrames, &heap.ClosureFrames} {
-		*pattern = n.symbol(*pattern)
+		*pattern = n.text(*pattern)
 	}
 	return heap
 }

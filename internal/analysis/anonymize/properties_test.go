@@ -30,9 +30,10 @@ var (
 		"open /srv/SECRET SECRET/SECRET SECRET.db: denied", "SECRET@SECRET.org", "SECRET.SECRET.com:443", "~/SECRET/SECRET",
 		`C:\Users\SECRET`, "dir=/SECRET, /SECRET/SECRET", "data:text/html,SECRET",
 	}, inSymbols...)
-	inCode  = []string{"/SECRET/SECRET SECRET/libc.so", "SECRET/USER.go", `C:\SECRET\a.dll`, "https://SECRET/SECRET.js?SECRET", "file:///SECRET/a.js"}
-	inData  = append([]string{"/SECRET/SECRET (deleted)", "/dev/shm/SECRET", "/memfd:SECRET", "[anon_shmem:SECRET]", "[anon:x-/SECRET/SECRET]"}, inCode...)
-	anyText = append([]string{"SECRET", "--key=SECRET SECRET"}, inText...)
+	inCode     = []string{"/SECRET/SECRET SECRET/libc.so", "SECRET/USER.go", `C:\SECRET\a.dll`, "https://SECRET/SECRET.js?SECRET", "file:///SECRET/a.js"}
+	inData     = append([]string{"/SECRET/SECRET (deleted)", "/dev/shm/SECRET", "/memfd:SECRET", "[anon_shmem:SECRET]", "[anon:x-/SECRET/SECRET]"}, inCode...)
+	inNodePath = []string{"a/USER", "a/https://SECRET/SECRET", "a//SECRET", "a/home/SECRET/SECRET", `a/w(https:\\SECRET\SECRET)`, "a/SECRET.com/SECRET"}
+	anyText    = append([]string{"SECRET", "--key=SECRET SECRET"}, inText...)
 
 	plantings = map[string][]string{
 		"Info.Host": {"HOST", "HOST.SECRET"}, "Info.Kernel": {"6.1-USER"}, "Info.Target": anyText, "Cgroup.Path": anyText,
@@ -41,7 +42,8 @@ var (
 		"Mapping.Category": {"shared/SECRET"}, "Range.Category": {"shared/SECRET"},
 		"Module.Path": inCode, "Line.File": inCode, "Line.Function": inSymbols, "Sample.Class": inSymbols, "Sample.Loader": inSymbols,
 		"Problem.Text": append([]string{`refused "SECRET/\"SECRET"`}, inText...),
-		"Node.Path":    {"a/USER", "a/https://SECRET/SECRET", "a//SECRET", "a/home/SECRET/SECRET", `a/w(https:\\SECRET\SECRET)`, "a/SECRET.com/SECRET"},
+		"Node.Path":    inNodePath, "Heap.Name": inNodePath, "Heap.Parent": inNodePath, "Heap.Objects": inNodePath, "Part.Path": inNodePath,
+		"Heap.Segments": anyText,
 	}
 )
 

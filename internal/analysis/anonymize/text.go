@@ -41,7 +41,7 @@ func (s *scrubber) symbol(name string) string {
 	return s.replaceAll(name, locations, `/\`)
 }
 
-// label filters a name that figures are grouped by. Different labels must stay
+// label filters a name that sizes are grouped by. Different labels must stay
 // different, which taking away their directories would not ensure.
 func (s *scrubber) label(name string) string {
 	if !s.anonymize {

@@ -7,8 +7,8 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// findCrashed names the renderers whose end their browser told of. One can hold
-// several pages; the first is named.
+// findCrashed returns a finding for each renderer whose crash its browser reported. A renderer
+// can hold several pages, of which the first is named.
 func findCrashed(recording *model.Recording) (found []Finding) {
 	named := map[model.ProcessID]bool{}
 	for _, event := range recording.Events {
@@ -17,7 +17,7 @@ func findCrashed(recording *model.Recording) (found []Finding) {
 		}
 		proc := recording.Proc(event.Proc)
 		if proc.Exit != nil && proc.Exit.Signal != 0 && !model.IsPolite(proc.Exit.Signal) {
-			continue // the kernel has told more
+			continue // findKilled says more
 		}
 		finding := Finding{Kind: Killed, Proc: proc.ID, Time: event.Time}
 		who, size := "a renderer of "+proc.Label(), ""
@@ -27,7 +27,8 @@ func findCrashed(recording *model.Recording) (found []Finding) {
 				finding.Bytes, size = proc.Exit.Footprint, ", at "+units.Bytes(proc.Exit.Footprint.OrZero())
 			}
 		}
-		finding.Text = fmt.Sprintf("%s crashed at %s%s, while it showed %s", who, units.Time(event.Time), size, event.Name)
+		finding.Text = fmt.Sprintf("%s crashed at %s%s, while it showed %s",
+			who, units.Time(event.Time), size, event.Name)
 		found = append(found, finding)
 	}
 	return found

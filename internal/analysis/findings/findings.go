@@ -31,10 +31,10 @@ type Finding struct {
 
 // Review is all that there is to say about a recording.
 type Review struct {
-	// Findings is by kind, the most urgent first, and then by size.
+	// Findings is sorted by kind, the most urgent first, and then by size.
 	Findings []Finding
 	Leaks    LeakReport
-	// Unshared sums up the findings of that kind in a sentence, or is empty.
+	// Unshared sums up the findings of the kind Unsharing in a sentence, or is empty.
 	Unshared string
 }
 
@@ -53,7 +53,8 @@ func Examine(recording *model.Recording) (*Review, error) {
 		return nil, err
 	}
 	review := &Review{Leaks: *report, Unshared: unsharing.summary()}
-	for _, found := range [][]Finding{append(killed, findCrashed(recording)...), review.Leaks.Leaks, unsharing.findings(), fragmentation.findings()} {
+	killed = append(killed, findCrashed(recording)...)
+	for _, found := range [][]Finding{killed, review.Leaks.Leaks, unsharing.findings(), fragmentation.findings()} {
 		sortFindings(found)
 		review.Findings = append(review.Findings, found...)
 	}

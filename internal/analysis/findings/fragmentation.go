@@ -9,28 +9,30 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// A heap is named if a trim would return this much, and this part of it.
 const (
+	// A heap is reported if a trim would return leastTrimBytes, and one part in leastTrimPart of it.
 	leastTrimBytes = 8 << 20
 	leastTrimPart  = 10
+	// What other processes share of that is mentioned above one part in notableSharedPart.
+	notableSharedPart = 10
 )
 
 // windingDown is the time before its exit in which a program may be freeing its
 // data. What a scheduled dump finds then is no fragmentation.
 const windingDown = time.Second
 
-// fragmented is a process's latest walk, which found much to trim.
+// fragmented is the finding from a process's latest heap walk, which found much to trim.
 type fragmented struct {
 	finding Finding
 	// curedAt is the memory of the process at which half of that has been returned.
 	curedAt int64
 }
 
-// fragmentation names the processes whose malloc sits on much free memory, and
-// still did when they were last seen.
+// fragmentation is the visitor that finds the processes whose malloc kept much free memory,
+// and still did when they were last seen.
 type fragmentation struct {
 	recording *model.Recording
-	standing  map[model.ProcessID]fragmented
+	current   map[model.ProcessID]fragmented
 }
 
 func newFragmentation(recording *model.Recording) *fragmentation {
@@ -59,14 +61,14 @@ func (f *fragmentation) see(n int, dump *model.Dump) {
 			if f.wasHeapDumped(proc.ID, dump.Time) {
 				finding.Text += "; the heap dump that it wrote may have left that behind"
 			}
-			f.standing[proc.ID] = fragmented{finding, memory - walk.trim/2}
-		case walked, measured && memory <= f.standing[proc.ID].curedAt:
-			delete(f.standing, proc.ID)
+			f.current[proc.ID] = fragmented{finding, memory - walk.trim/2}
+		case walked, measured && memory <= f.current[proc.ID].curedAt:
+			delete(f.current, proc.ID)
 		}
 	}
 }
 
-// wasHeapDumped is true only in recordings that do not say what a heap dump has left.
+// wasHeapDumped reports whether a process wrote a heap dump whose cost the recording does not state.
 func (f *fragmentation) wasHeapDumped(id model.ProcessID, before time.Duration) bool {
 	return slices.ContainsFunc(f.recording.Events, func(e model.Event) bool {
 		return e.Kind == model.EventHeapDump && !e.Requested && e.Proc == id && e.Time < before
@@ -74,13 +76,13 @@ func (f *fragmentation) wasHeapDumped(id model.ProcessID, before time.Duration) 
 }
 
 func (f *fragmentation) findings() (found []Finding) {
-	for _, heap := range f.standing {
+	for _, heap := range f.current {
 		found = append(found, heap.finding)
 	}
 	return found
 }
 
-// isFragmented leaves what a fork inherited, and still shares, to its parent.
+// isFragmented reports whether a trim would return much. What a fork still shares counts for its parent.
 func (w heapWalk) isFragmented(hasParent bool) bool {
 	trim := w.trim
 	if hasParent {
@@ -104,8 +106,9 @@ func (w heapWalk) describe() string {
 	}
 	text := fmt.Sprintf("malloc holds %s: %s live, %s free but resident. %s; malloc_trim would return %s",
 		units.Bytes(w.live+w.free), units.Bytes(w.live), units.Bytes(w.free), verdict, units.Bytes(w.trim))
-	if w.trimShared > w.trim/10 {
-		text += fmt.Sprintf(", %s of it only once the processes that share it have trimmed too", units.Bytes(w.trimShared))
+	if w.trimShared > w.trim/notableSharedPart {
+		text += fmt.Sprintf(", %s of it only once the processes that share it have trimmed too",
+			units.Bytes(w.trimShared))
 	}
 	return text
 }

@@ -33,7 +33,8 @@ func dumpsSinceFirstWalk(recording *model.Recording) []int {
 		return nil
 	}
 	since := recording.Dumps[numbers[0]].Time
-	numbers = append(numbers, sampleDumps(recording, func(t *model.Totals) bool { return t.Time > since && !mayHoldWalks(t) })...)
+	isLater := func(t *model.Totals) bool { return t.Time > since && !mayHoldWalks(t) }
+	numbers = append(numbers, sampleDumps(recording, isLater)...)
 	slices.Sort(numbers)
 	return numbers
 }

@@ -65,7 +65,7 @@ func FindLeaks(recording *model.Recording) (*LeakReport, error) {
 	return search.report()
 }
 
-// leakSearch follows every process that lived long enough.
+// leakSearch is the visitor that follows every process that lived long enough.
 type leakSearch struct {
 	recording *model.Recording
 	histories map[model.ProcessID]*history
@@ -112,7 +112,8 @@ func (s *leakSearch) report() (*LeakReport, error) {
 	for _, id := range slices.Sorted(maps.Keys(s.histories)) {
 		h := s.histories[id]
 		if len(h.seen) < leastDumps {
-			s.unjudged[id] = fmt.Sprintf("it could be read in only %s, and that takes %d", units.Plural(len(h.seen), "dump"), leastDumps)
+			s.unjudged[id] = fmt.Sprintf("it could be read in only %s, and that takes %d",
+				units.Plural(len(h.seen), "dump"), leastDumps)
 			continue
 		}
 		h.clock = newWorkClock(h.seen, h.collections.requests)
@@ -160,7 +161,8 @@ func (r *LeakReport) Verdict() []string {
 	case len(r.Leaks) > 0:
 		return nil
 	case len(r.Unjudged) > 0:
-		return []string{fmt.Sprintf("No leaks of %s or more, leaving aside %s too short-lived to judge.", describeRate(r.LeastRate, r.span), units.Plural(len(r.Unjudged), "process"))}
+		return []string{fmt.Sprintf("No leaks of %s or more, leaving aside %s too short-lived to judge.",
+			describeRate(r.LeastRate, r.span), units.Plural(len(r.Unjudged), "process"))}
 	}
 	return []string{"No leaks of " + describeRate(r.LeastRate, r.span) + " or more."}
 }

@@ -12,14 +12,20 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// That nothing grows steadily does not clear a process. Each of its parts must be seen to
-// be level, closely enough for that to mean something.
+// This file decides when a process is cleared of leaking. It is not enough that nothing grows
+// steadily: each part must be seen to be level, with a bound tight enough to mean something.
 
 const (
 	// A bound means something up to coarsestBytes a minute, or a part of the process's size. In a
 	// recording of several minutes it is coarsestMinutes' worth in all.
 	coarsestBytes, coarsestPart = 24 << 20, 0.15
 	coarsestMinutes             = 5
+	// warmUpPart is the part of a recording, one in so many, that is passed over as warm-up.
+	warmUpPart = 5
+	// clearingMargin scales the least leak down, so that growth just too small to report does not clear a process.
+	clearingMargin = 0.75
+	// A recording that leaves a doubt should be longerBy times as long, and at least leastAdvisedLength.
+	longerBy, leastAdvisedLength = 3, 2 * time.Minute
 )
 
 // standing is what is known of the growth of one part of a process.
@@ -33,19 +39,25 @@ type standing struct {
 	hasGarbage bool
 }
 
-// badness orders standings from level to rising.
-func (s *standing) badness() int {
+// The ranks of a standing, from the best to the worst.
+const (
+	rankLevel = iota
+	rankRising
+	rankUnknown
+)
+
+func (s *standing) rank() int {
 	switch {
 	case s.isUnknown:
-		return 2
+		return rankUnknown
 	case s.IsLevel:
-		return 0
+		return rankLevel
 	}
-	return 1
+	return rankRising
 }
 
 func compareStandings(a, b standing) int {
-	return cmp.Or(a.badness()-b.badness(), cmp.Compare(a.Rate, b.Rate))
+	return cmp.Or(a.rank()-b.rank(), cmp.Compare(a.Rate, b.Rate))
 }
 
 func best(standings ...standing) standing { return slices.MinFunc(standings, compareStandings) }
@@ -85,16 +97,16 @@ func (h *history) clear() (rate float64, doubt string) {
 	}
 	found := worst(parts...)
 	size := float64(h.seen[len(h.seen)/2].bytes)
-	if coarsest := max(coarsestBytes, coarsestPart*size) / 60 * min(1, coarsestMinutes*60/h.length()); found.IsLevel && found.Rate <= coarsest {
+	coarsest := max(coarsestBytes, coarsestPart*size) / 60 * min(1, coarsestMinutes*60/h.length())
+	if found.IsLevel && found.Rate <= coarsest {
 		return found.Rate, ""
 	}
 	return 0, h.describeDoubt(found)
 }
 
-// standingOutside is that of the private memory outside collected heaps.
+// standingOutside returns the standing of the private memory outside collected heaps.
 func (h *history) standingOutside() standing {
-	// What is just too little to accuse must not be a reason to clear.
-	least := max(leastLeakBytes, h.leastOutside()*3/4)
+	least := max(leastLeakBytes, h.leastOutside()*clearingMargin)
 	whole := h.standingOf("its memory", h.private.points, least)
 	live := h.standingOf(model.MallocLive, h.withoutGarbage(h.nodes.pointsOf(model.MallocLive)), least)
 	found := whole
@@ -104,33 +116,35 @@ func (h *history) standingOutside() standing {
 	// A leak first fills the memory that an allocator has free.
 	if room := h.lowestAfterWarmUp(h.nodes.pointsOf(model.MallocFree)); found.IsLevel && room > least {
 		found.Rate += room / h.length()
-		if live.badness() == 1 {
+		if live.rank() == rankRising {
 			found = live
 		}
 	}
 	if inUse := h.withoutGarbage(h.inUse.points); len(inUse) >= growth.MinPoints && !found.IsLevel {
 		found = best(found, h.standingOf("its memory in use", inUse, least))
 	}
-	if pools := h.standingOf("what its small objects take", h.cycles.smallObjects.points, least); pools.badness() == 1 && found.IsLevel {
+	pools := h.standingOf("what its small objects take", h.cycles.smallObjects.points, least)
+	if pools.rank() == rankRising && found.IsLevel {
 		found = pools
 	}
 	last := h.seen[len(h.seen)-1].time
-	found.hasGarbage = h.mayHoldCycles(last-h.length()*4/5, last) || len(h.collected) > 0 && len(h.settled) < growth.MinPoints
+	found.hasGarbage = h.mayHoldCycles(last-h.length()*(warmUpPart-1)/warmUpPart, last) ||
+		len(h.collected) > 0 && len(h.settled) < growth.MinPoints
 	return found
 }
 
 func (h *history) lowestAfterWarmUp(points []growth.Point) float64 {
-	points = points[len(points)/5:]
+	points = points[len(points)/warmUpPart:]
 	if len(points) == 0 {
 		return 0
 	}
 	return slices.MinFunc(points, func(a, b growth.Point) int { return cmp.Compare(a.Value, b.Value) }).Value
 }
 
-// describeDoubt ends with the one thing that would settle it.
+// describeDoubt says why there is no verdict, and ends with the one thing that would settle it.
 func (h *history) describeDoubt(s standing) string {
 	rate := describeRate(s.Rate, max(h.length(), 60))
-	longer := "record for " + roughTime(max(2*time.Minute, duration(3*h.length()))) + ", under a steady load"
+	longer := "record for " + roughTime(max(leastAdvisedLength, duration(longerBy*h.length()))) + ", under a steady load"
 	switch {
 	case s.hasGarbage && h.collections.refusal != "":
 		longer = "no collection could be forced, since " + h.collections.refusal
@@ -149,7 +163,8 @@ func (h *history) describeDoubt(s standing) string {
 	case s.hasGarbage && (!h.clock.hasSlowed() || len(h.collections.requests) == 0 || h.collections.refusal != ""):
 		return fmt.Sprintf("%s grows by about %s, which may be garbage; %s", s.part, rate, longer)
 	case h.clock.hasSlowed():
-		return fmt.Sprintf("%s grew until the process slowed down at %s, which clears nothing; %s", s.part, units.Time(duration(h.clock.slowsAt)), longer)
+		return fmt.Sprintf("%s grew until the process slowed down at %s, which clears nothing; %s",
+			s.part, units.Time(duration(h.clock.slowsAt)), longer)
 	}
 	return fmt.Sprintf("%s still grows by about %s, but not steadily; %s", s.part, rate, longer)
 }

@@ -92,7 +92,9 @@ func (h *history) outlastedCollection(verdict growth.Verdict) bool {
 			return true
 		}
 	}
-	from, last := verdict.Since+(verdict.To-verdict.Since)/4, lastUpTo(h.collections.full, verdict.To)
+	// A collection in the first part of the growth, one in earlyPart, shows too little.
+	const earlyPart = 4
+	from, last := verdict.Since+(verdict.To-verdict.Since)/earlyPart, lastUpTo(h.collections.full, verdict.To)
 	return last > from || h.compiles() && h.collections.lastRequestUpTo(verdict.To) > from
 }
 

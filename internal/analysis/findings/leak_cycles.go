@@ -7,7 +7,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// cycleHistory follows a cycle collector.
+// cycleHistory is the counters of a cycle collector over time.
 type cycleHistory struct {
 	// path is that of its node. It is empty if the process has no such collector.
 	path string
@@ -24,7 +24,8 @@ func (c *cycleHistory) add(time float64, node *model.Node) (hasCollected bool) {
 	for _, entry := range node.Entries {
 		switch entry.Name {
 		case model.CyclesEntry:
-			hasCollected, c.count = entry.Number > c.count.Or(model.Known(entry.Number)).OrZero(), model.Known(entry.Number)
+			hasCollected = c.count.IsKnown() && entry.Number > c.count.OrZero()
+			c.count = model.Known(entry.Number)
 		case model.UncollectedEntry:
 			c.uncollected.add(time, entry.Number)
 		case model.SmallObjectsEntry:
@@ -37,14 +38,17 @@ func (c *cycleHistory) add(time float64, node *model.Node) (hasCollected bool) {
 // mayHoldCycles is true unless growth over a period went on across full collections, or came with
 // no object that can form a cycle. One collection is not enough, since freed memory stays resident.
 func (h *history) mayHoldCycles(from, to float64) bool {
-	const few = 8
+	// Two collections must lie one part in apartPart of the period apart, and fewObjects are no garbage.
+	const apartPart, fewObjects = 5, 8
 	if !h.cycles.isThere() {
 		return false
 	}
 	last := lastUpTo(h.collections.full, to)
-	if before := lastUpTo(h.collections.full, last-(to-from)/5); last > (from+to)/2 && before > from {
+	if before := lastUpTo(h.collections.full, last-(to-from)/apartPart); last > (from+to)/2 && before > from {
 		return false
 	}
-	counts := slices.DeleteFunc(slices.Clone(h.cycles.uncollected.points), func(p growth.Point) bool { return p.Time < from || p.Time > to })
-	return len(counts) < 2 || slices.ContainsFunc(counts, func(p growth.Point) bool { return p.Value > counts[0].Value+few })
+	isOutside := func(p growth.Point) bool { return p.Time < from || p.Time > to }
+	counts := slices.DeleteFunc(slices.Clone(h.cycles.uncollected.points), isOutside)
+	return len(counts) < 2 ||
+		slices.ContainsFunc(counts, func(p growth.Point) bool { return p.Value > counts[0].Value+fewObjects })
 }

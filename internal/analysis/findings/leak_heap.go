@@ -2,13 +2,13 @@ package findings
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/memcensus/memcensus/internal/analysis/growth"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// collectedHeap follows memory that only a collection frees, in ways that are ever less sure.
+// collectedHeap is the history of memory that only a collection frees. Its series are listed
+// from the most reliable to the least.
 type collectedHeap struct {
 	// live is what each full collection left, and left what each of any kind did.
 	live, left series
@@ -98,8 +98,9 @@ func (c *collectedHeap) add(time float64, r *heapReading, log *collections, sinc
 	if since.any || r.left.IsKnown() && r.left != c.last.left {
 		c.left.add(time, left)
 	}
+	isNew := r.live != c.last.live && len(c.used.points) > 1 || since.full && r.cycles.IsKnown() || since.requested
 	switch live, isExact := r.live.Get(); {
-	case isExact && (r.live != c.last.live && len(c.used.points) > 1 || since.full && r.cycles.IsKnown() || since.requested):
+	case isExact && isNew:
 		c.live.add(time, live)
 		c.live.isExact = true
 	case !isExact && since.full:
@@ -108,24 +109,27 @@ func (c *collectedHeap) add(time float64, r *heapReading, log *collections, sinc
 	c.time, c.last = time, *r
 }
 
-// estimateLeft takes allocation to go at an even pace between two dumps.
+// estimateLeft returns what the last collection left, assuming an even pace of allocation between two dumps.
 func (c *collectedHeap) estimateLeft(time float64, r *heapReading, log *collections) model.Amount {
 	at := lastUpTo(log.full, time)
 	if at <= c.time {
 		at = time
 		log.addUntimed(at)
 	}
-	return r.size.Plus(model.Known(-int64(float64(r.allocated.OrZero()-c.last.allocated.OrZero()) * (time - at) / (time - c.time))))
+	allocated := float64(r.allocated.OrZero() - c.last.allocated.OrZero())
+	return r.size.Plus(model.Known(-int64(allocated * (time - at) / (time - c.time))))
 }
 
-// livePoints counts readings that lie close together as one.
+// livePoints returns what was alive in a heap. Of readings that lie close together it keeps the lowest.
 func (h *history) livePoints(c *collectedHeap) (points []growth.Point) {
+	// Readings are close within one part in closePart of the recording, and within closeSeconds.
+	const closePart, closeSeconds = 50, 0.6
 	all := c.live.points
 	if !c.live.isExact {
 		all = h.withoutGarbage(all)
 	}
 	for _, p := range all {
-		if n := len(points); n == 0 || p.Time-points[n-1].Time > min(h.length()/50, 0.6) {
+		if n := len(points); n == 0 || p.Time-points[n-1].Time > min(h.length()/closePart, closeSeconds) {
 			points = append(points, p)
 		} else if p.Value < points[n-1].Value {
 			points[n-1] = p
@@ -150,27 +154,31 @@ func (h *history) climbOfCollected(path string) (growth.Verdict, bool) {
 	if verdict, ok := h.climbOfFew(h.livePoints(c), least); ok {
 		return verdict, true
 	}
-	// Growth that a full collection did not take back is of live objects.
+	// Growth that a full collection did not take back is of live objects, if the few
+	// readings of those rise too, by one part in leastLivePart of it.
+	const leastLivePart = 3
 	for _, s := range []*series{&c.left, &c.used} {
 		verdict, ok := h.climbOf(s.points, growth.LeastRise(s.points, least), 1)
 		if !ok || !h.outlastedCollection(verdict) {
 			continue
 		}
-		live := slices.DeleteFunc(slices.Clone(c.live.points), func(p growth.Point) bool { return p.Time < verdict.Since })
-		if len(live) < 2 || growth.Slope(live) > verdict.Rate/3 {
+		live := pointsFrom(c.live.points, verdict.Since)
+		if len(live) < 2 || growth.Slope(live) > verdict.Rate/leastLivePart {
 			return verdict, true
 		}
 	}
 	return growth.Verdict{}, false
 }
 
-// climbOfFew is for a heap that was seldom collected. Its few readings must lie on a line to
+// climbOfFew judges a heap that was seldom collected. Its few readings must lie on a line to
 // the end, and unless they are five, the footprint must have shown that the growth is steady.
 func (h *history) climbOfFew(live []growth.Point, least float64) (growth.Verdict, bool) {
 	const fewest, enough = 3, 5
+	// The readings count from a part of the recording, and must reach a later one.
+	const countFrom, mustReach = 0.125, 0.75
 	first, length := h.seen[0].time, h.length()
-	live = slices.DeleteFunc(slices.Clone(live), func(p growth.Point) bool { return p.Time < first+length/8 })
-	if len(live) < fewest || live[len(live)-1].Time < first+length*3/4 {
+	live = pointsFrom(live, first+length*countFrom)
+	if len(live) < fewest || live[len(live)-1].Time < first+length*mustReach {
 		return growth.Verdict{}, false
 	}
 	verdict := growth.JudgeLine(live, 2*least)
@@ -194,7 +202,8 @@ func (h *history) standingOfCollected(path string) standing {
 	}
 	// Garbage only adds to these, so if they are level, so is what lives.
 	found := h.standingOf(path, c.used.points, least)
-	if left := h.standingOf(path, c.left.points, least); !left.isUnknown && len(c.left.points) >= 2*growth.MinBoundPoints {
+	left := h.standingOf(path, c.left.points, least)
+	if !left.isUnknown && len(c.left.points) >= 2*growth.MinBoundPoints {
 		found = left
 	} else if heap := h.Of(path); heap.StaleCounters && found.IsLevel {
 		// New objects may pass for free heap until the next collection.
@@ -211,11 +220,10 @@ func (h *history) standingOfCollected(path string) standing {
 		}
 	}
 	found.hasGarbage = true
-	warm := h.seen[0].time + h.length()/5
-	few := slices.DeleteFunc(h.livePoints(c), func(p growth.Point) bool { return p.Time < warm })
+	few := pointsFrom(h.livePoints(c), h.seen[0].time+h.length()/warmUpPart)
 	switch n := len(few); {
 	case c.isOpaque:
-	case live.badness() == 0:
+	case live.rank() == rankLevel:
 		return best(live, found)
 	case n > 1 && few[n-1].Value-few[0].Value > least && found.IsLevel:
 		found.Bound = growth.Bound{Rate: growth.Slope(few)}

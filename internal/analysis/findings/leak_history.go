@@ -13,7 +13,7 @@ import (
 // leastFollowed is the size from which a node or a stack gets a series.
 const leastFollowed = leastLeakBytes / 4
 
-// series is bytes over seconds. A dump that does not say adds no point.
+// series is a size in bytes over time in seconds. A dump that does not say adds no point.
 type series struct {
 	points []growth.Point
 	// isExact is true if the runtime itself noted each point, at a collection's end.
@@ -35,7 +35,7 @@ func (s *series) hasJustChanged() bool {
 	return n == 1 || n > 1 && s.points[n-1].Value != s.points[n-2].Value
 }
 
-// history is one process over time.
+// history is what the dumps say of one process over time.
 type history struct {
 	declared
 	proc    *model.ProcessInfo
@@ -146,6 +146,7 @@ func (h *history) addMappings(time float64, process *model.ProcessSample) {
 }
 
 func (h *history) addCollected(dump *model.Dump, process *model.ProcessSample) {
+	// A dump within so many seconds of a requested collection was taken for it.
 	const promptly = 1
 	time, before := dump.Time.Seconds(), -1.0
 	if len(h.seen) > 0 {
@@ -202,7 +203,7 @@ type heapHistory struct {
 	stacks map[string]*series
 }
 
-// addProfile returns the live bytes.
+// addProfile enters a profile, and returns its live bytes.
 func (h *history) addProfile(time float64, profile *model.Profile) (total int64) {
 	heap := h.heaps[profile.Heap]
 	if heap == nil {
@@ -235,7 +236,7 @@ func (h *history) addProfile(time float64, profile *model.Profile) (total int64)
 	return total
 }
 
-// leastRise is what sampling alone is most unlikely to add to a series of the heap.
+// leastRise returns a rise that sampling error alone is most unlikely to give a series of the heap.
 func (h *heapHistory) leastRise(s *series) float64 {
 	const deviations = 4
 	level := (s.points[0].Value + s.points[len(s.points)-1].Value) / 2

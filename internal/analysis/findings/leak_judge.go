@@ -11,12 +11,15 @@ import (
 )
 
 // The least growth that is called a leak. A runtime that compiles as it goes gains
-// more than the first for a minute or so, inside its heap and beside it.
+// more than leastLeakBytes for a minute or so, inside its heap and beside it.
 const (
 	leastLeakBytes     = 512 << 10
 	leastCompiledBytes = 1 << 20
 	leastBesideJIT     = 4 << 20
 )
+
+// mostOfRate is the part of a rate that a row or a stack must have to explain it.
+const mostOfRate = 0.5
 
 // layer orders the series of a process, from those that lie inside others outwards.
 type layer int
@@ -24,7 +27,7 @@ type layer int
 const (
 	namedLayer layer = iota // a provider's node
 	heapLayer               // a collected heap, malloc's blocks, or a runtime's pools
-	outerLayer              // the kernel's figure of private memory
+	outerLayer              // the kernel's count of private memory
 	sharedLayer
 )
 
@@ -32,7 +35,7 @@ const (
 type climb struct {
 	growth.Verdict
 	layer layer
-	// node is the node that it is of, or lies in. It is empty for the kernel's figures.
+	// node is the node that it is of, or lies in. It is empty for the kernel's counts.
 	node string
 }
 
@@ -76,18 +79,21 @@ func (h *history) climbOf(points []growth.Point, least float64, oneOf int) (grow
 	return verdict, verdict.Shape == growth.Steady && verdict.Confidence >= growth.LeastConfidence && isClear
 }
 
-// judgeable leaves out the end of a process that exits, since it may free its data
-// first. A series that breaks off earlier is of something that went away, or that was
-// measured only while peaks caused detailed dumps.
+// judgeable returns the points that can be judged. It leaves out the end of a process that exits,
+// since it may free its data first. A series that breaks off earlier is of something that went away,
+// or that was measured only while peaks caused detailed dumps.
 func (h *history) judgeable(points []growth.Point) []growth.Point {
-	const ending, longestEnding = 0.04, 0.1
+	// The ending is a part of the life, and is longer while the series still falls. A series
+	// must reach into the last part, one in lastPart, of the time in which the process worked.
+	const ending, longestEnding, lastPart = 0.04, 0.1, 3
 	first, last := h.seen[0].time, h.seen[len(h.seen)-1].time
 	if len(points) == 0 {
 		return nil
 	}
 	if h.proc.Exit != nil {
 		end := sort.Search(len(points), func(i int) bool { return points[i].Time > last-ending*(last-first) })
-		for end > 1 && points[end-1].Value < points[end-2].Value-leastLeakBytes && points[end-1].Time > last-longestEnding*(last-first) {
+		earliest := last - longestEnding*(last-first)
+		for end > 1 && points[end-1].Value < points[end-2].Value-leastLeakBytes && points[end-1].Time > earliest {
 			end--
 		}
 		points = points[:max(end, 1)]
@@ -96,7 +102,7 @@ func (h *history) judgeable(points []growth.Point) []growth.Point {
 	if h.clock.isIdle {
 		worked = h.clock.slowsAt
 	}
-	if points[len(points)-1].Time < worked-(worked-first)/3 {
+	if points[len(points)-1].Time < worked-(worked-first)/lastPart {
 		return nil
 	}
 	return points
@@ -113,7 +119,9 @@ func (h *history) leastOutside() float64 {
 // namedClimbs returns each node that grows with no parent that does, or its children if a few share the growth.
 func (h *history) namedClimbs() (climbs []climb) {
 	const mostParts, leastPart = 3, 0.2
-	nodes := slices.DeleteFunc(slices.Clone(h.nodes.all), func(n *nodeSeries) bool { return len(n.points) == 0 || !h.isNamed(n.path) })
+	nodes := slices.DeleteFunc(slices.Clone(h.nodes.all), func(n *nodeSeries) bool {
+		return len(n.points) == 0 || !h.isNamed(n.path)
+	})
 	steady, children := map[*nodeSeries]growth.Verdict{}, map[*nodeSeries][]*nodeSeries{}
 	for _, node := range nodes {
 		verdict, ok := h.climbOf(node.points, h.leastOf(node.path), len(nodes))
@@ -151,10 +159,12 @@ func (h *history) heapClimbs() (climbs []climb) {
 			climbs = append(climbs, climb{verdict, heapLayer, path})
 		}
 	}
-	if verdict, ok := h.climbOf(h.withoutGarbage(h.nodes.pointsOf(model.MallocLive)), h.leastOutside(), 1); ok && !h.mayBeHeldByGarbage(verdict) {
+	inMalloc := h.withoutGarbage(h.nodes.pointsOf(model.MallocLive))
+	if verdict, ok := h.climbOf(inMalloc, h.leastOutside(), 1); ok && !h.mayBeHeldByGarbage(verdict) {
 		climbs = append(climbs, climb{verdict, heapLayer, model.MallocLive})
 	}
-	if verdict, ok := h.climbOf(h.cycles.smallObjects.points, leastLeakBytes, 1); ok && !h.mayBeHeldByGarbage(verdict) {
+	inPools := h.cycles.smallObjects.points
+	if verdict, ok := h.climbOf(inPools, leastLeakBytes, 1); ok && !h.mayBeHeldByGarbage(verdict) {
 		climbs = append(climbs, climb{verdict, heapLayer, model.CategoryAnonymous})
 	}
 	return climbs
@@ -174,8 +184,8 @@ func (h *history) outerClimb(inner []climb) (climb, bool) {
 	return climb{verdict, outerLayer, ""}, ok && !h.mayBeHeldByGarbage(verdict)
 }
 
-// profileClimbs passes over a stack that only takes the place of others, as the new
-// entries of a full cache do.
+// profileClimbs returns the growth of a profile as a whole, or else of its fastest stack. It passes
+// over a stack that only takes the place of others, as the new entries of a full cache do.
 func (h *history) profileClimbs(name string) []climb {
 	heap := h.heaps[name]
 	fastest := climb{layer: heapLayer}
@@ -191,7 +201,8 @@ func (h *history) profileClimbs(name string) []climb {
 		if isCollected {
 			points = changesOf(points) // it is repeated until the next collection
 		}
-		verdict, ok := h.climbOf(h.withoutGarbage(points), growth.LeastRise(points, max(least, heap.leastRise(s))), oneOf)
+		leastRise := growth.LeastRise(points, max(least, heap.leastRise(s)))
+		verdict, ok := h.climbOf(h.withoutGarbage(points), leastRise, oneOf)
 		return verdict, ok && !h.mayBeHeldByGarbage(verdict) && (!isCollected || h.outlastedCollection(verdict))
 	}
 	if whole, ok := judge(&heap.total, 1); ok {
@@ -199,7 +210,8 @@ func (h *history) profileClimbs(name string) []climb {
 		return []climb{fastest}
 	}
 	for _, key := range slices.Sorted(maps.Keys(heap.stacks)) {
-		if verdict, ok := judge(heap.stacks[key], len(heap.stacks)); ok && verdict.Rate > fastest.Rate && !heap.othersShrink(heap.stacks[key], verdict) {
+		verdict, ok := judge(heap.stacks[key], len(heap.stacks))
+		if ok && verdict.Rate > fastest.Rate && !heap.othersShrink(heap.stacks[key], verdict) {
 			fastest.Verdict = verdict
 		}
 	}
@@ -219,15 +231,17 @@ func (h *heapHistory) othersShrink(stack *series, gain growth.Verdict) bool {
 	for i := range rest {
 		rest[i].Value = stack.points[i].Value - rest[i].Value
 	}
-	loss := growth.Judge(rest, gain.Rise()/4)
-	return loss.Shape == growth.Steady && loss.Rate > gain.Rate/2
+	const leastLossPart = 0.25
+	loss := growth.Judge(rest, leastLossPart*gain.Rise())
+	return loss.Shape == growth.Steady && loss.Rate > mostOfRate*gain.Rate
 }
 
 // fillsFixedSharedMemory is true for a pool such as a database's buffers, which is
 // mapped whole at the start and takes up memory as it is used.
 func (h *history) fillsFixedSharedMemory() bool {
+	const earlyPart = 3 // the room is read after one part in so many of the time
 	room, used := h.sharedRoom.points, h.shared.points
-	return len(room) > 0 && room[len(room)/3].Value >= used[len(used)-1].Value
+	return len(room) > 0 && room[len(room)/earlyPart].Value >= used[len(used)-1].Value
 }
 
 // withoutRepeats leaves each climb only the growth that those inside it do not explain.

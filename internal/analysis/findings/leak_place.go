@@ -16,9 +16,15 @@ const (
 	placingDumps = 7
 	// mostPlacingDumps bounds the work for all leaks. The largest come first.
 	mostPlacingDumps = 200
+	// The dumps that are compared must span one part in leastSpanPart of the growth.
+	leastSpanPart = 3
+	// A dump is swapped for a lower one that differs by one part in notableRisePart of the growth.
+	notableRisePart = 10
+	// Below littleOfRate of a growth in malloc, live blocks are not its cause.
+	littleOfRate = 0.25
 )
 
-// placing is the work on one suspect.
+// placing gathers the rows and stacks of one suspect, to find where its growth lies.
 type placing struct {
 	*suspect
 	rowsAt, stacksAt []sighting
@@ -61,7 +67,8 @@ func place(recording *model.Recording, suspects []*suspect) (leaks []*suspect, e
 func (s *suspect) comparableDumps() []sighting {
 	const richest = 7
 	for richness := richest; richness >= 0; richness-- {
-		if chosen := s.choose(s.From, s.To, shareOf, func(at sighting) bool { return at.richness == richness }); chosen != nil {
+		fits := func(at sighting) bool { return at.richness == richness }
+		if chosen := s.choose(s.From, s.To, shareOf, fits); chosen != nil {
 			return chosen
 		}
 	}
@@ -95,19 +102,19 @@ func (s *suspect) choose(from, to float64, level func(sighting) int64, fits func
 			fitting = append(fitting, at)
 		}
 	}
-	if len(fitting) < 2 || fitting[len(fitting)-1].time-fitting[0].time < (to-from)/3 {
+	if len(fitting) < 2 || fitting[len(fitting)-1].time-fitting[0].time < (to-from)/leastSpanPart {
 		return nil
 	}
 	if len(fitting) <= placingDumps {
 		return fitting
 	}
-	// The floor shows a leak best. Where it makes no odds, suspects share their dumps.
+	// The floor shows a leak best. Where the difference is small, suspects share their dumps.
 	chosen := make([]sighting, placingDumps)
 	for i := range chosen {
 		stretch := fitting[i*len(fitting)/placingDumps : (i+1)*len(fitting)/placingDumps]
 		lowest := slices.MinFunc(stretch, func(a, b sighting) int { return cmp.Compare(level(a), level(b)) })
 		chosen[i] = stretch[0]
-		if float64(level(chosen[i])-level(lowest)) > s.Rise()/10 {
+		if float64(level(chosen[i])-level(lowest)) > s.Rise()/notableRisePart {
 			chosen[i] = lowest
 		}
 	}
@@ -124,12 +131,12 @@ func (w placings) hasAll(needed []sighting) bool {
 func (w placings) dumps() []int { return slices.Sorted(maps.Keys(w)) }
 
 func (w placings) see(n int, dump *model.Dump) {
-	book := ledger.Analyze(dump)
+	analyzed := ledger.Analyze(dump)
 	isThis := func(at sighting) bool { return at.dump == n }
 	for _, p := range w[n] {
-		i := slices.IndexFunc(dump.Processes, func(process model.ProcessSample) bool { return process.Proc == p.proc.ID })
+		i := slices.IndexFunc(dump.Processes, func(s model.ProcessSample) bool { return s.Proc == p.proc.ID })
 		if column := slices.IndexFunc(p.rowsAt, isThis); column >= 0 {
-			for _, row := range book.Rows(i) {
+			for _, row := range analyzed.Rows(i) {
 				var bytes [placingDumps]int64
 				bytes[column] = row.Bytes
 				p.rows.add(strings.Split(row.Path, "/"), &bytes)
@@ -141,7 +148,7 @@ func (w placings) see(n int, dump *model.Dump) {
 	}
 }
 
-// findRow is false if the growth is no leak, or is one of those that are already known.
+// findRow sets the row of the growth. It returns false if the growth is no leak, or is a known one.
 func (p *placing) findRow(known []*suspect) bool {
 	if p.node != "" {
 		p.row = p.rowOf(&p.climb)
@@ -161,18 +168,20 @@ func (p *placing) findRow(known []*suspect) bool {
 	if p.layer == outerLayer && len(p.judgeable(p.native.points)) >= growth.MinPoints {
 		maps.DeleteFunc(p.rows.children, func(name string, _ *tally) bool { return p.isInCollectedHeap(name) })
 	}
-	p.row = p.rows.deepest(p.rowsAt, p.Rate/2)
+	p.row = p.rows.deepest(p.rowsAt, mostOfRate*p.Rate)
 	path, live := p.row.path(), p.nodes.pointsOf(model.MallocLive)
 	liveRate := growth.FloorSlope(live, p.From, p.To)
+	inMalloc := rootOf(path) == model.CategoryMalloc
 	switch {
-	case (rootOf(path) == model.CategoryMalloc || path == "" && isAlone && p.layer == outerLayer) && liveRate > p.Rate/2:
+	case (inMalloc || path == "" && isAlone && p.layer == outerLayer) && liveRate > mostOfRate*p.Rate:
 		// In a few dumps, a sawtooth between live and free can look like growth of either.
 		if !model.Under(path, model.MallocLive) {
 			p.row = cause{strings.Split(model.MallocLive, "/"), liveRate}
 		}
 	case path == "":
 		return isAlone && (len(p.collected) == 0 || p.layer == sharedLayer)
-	case model.Under(path, model.MallocFree), rootOf(path) == model.CategoryMalloc && len(p.judgeable(live)) >= growth.MinPoints && liveRate < p.Rate/4:
+	case model.Under(path, model.MallocFree),
+		inMalloc && len(p.judgeable(live)) >= growth.MinPoints && liveRate < littleOfRate*p.Rate:
 		return false
 	case p.isInCollectedHeap(path):
 		// Its heap has been judged by what is alive in it, unless only the pages are known.
@@ -185,7 +194,9 @@ func (p *placing) findRow(known []*suspect) bool {
 
 // divideByStack returns a leak for each stack that explains a good part of the growth.
 func (p *placing) divideByStack() (leaks []*suspect) {
-	maps.DeleteFunc(p.stacks, func(key string, _ *[placingDumps]int64) bool { return !p.profileMayLieIn(heapOfKey(key), p.row.path()) })
+	maps.DeleteFunc(p.stacks, func(key string, _ *[placingDumps]int64) bool {
+		return !p.profileMayLieIn(heapOfKey(key), p.row.path())
+	})
 	var interval int64
 	for key := range p.stacks {
 		if heap := p.heaps[heapOfKey(key)]; heap != nil {
@@ -195,7 +206,8 @@ func (p *placing) divideByStack() (leaks []*suspect) {
 	stacks := p.stacks.separate(p.frames, p.stacksAt, p.Rate, interval)
 	// The stacks of an interpreter do not tell the leaks of its program apart.
 	if len(stacks) < 2 || p.cycles.isThere() {
-		if stack := p.stacks.explain(p.frames, p.stacksAt, p.Rate); len(stack.names) > 1 && !p.frames.isRuntimeOnly(stack.names[1:]) {
+		stack := p.stacks.explain(p.frames, p.stacksAt, p.Rate)
+		if len(stack.names) > 1 && !p.frames.isRuntimeOnly(stack.names[1:]) {
 			p.heap, p.stack = stack.names[0], cause{stack.names[1:], stack.rate}
 		}
 		return []*suspect{p.suspect}
@@ -216,7 +228,8 @@ func (p *placing) rowOf(c *climb) cause {
 	if subtree == nil {
 		return cause{own, c.Rate}
 	}
-	if below := subtree.deepest(p.rowsAt, p.Rate/2); below.names != nil && p.holdsLiveData(strings.Join(slices.Concat(own, below.names), "/")) {
+	below := subtree.deepest(p.rowsAt, mostOfRate*p.Rate)
+	if below.names != nil && p.holdsLiveData(strings.Join(slices.Concat(own, below.names), "/")) {
 		return cause{append(names, below.names...), below.rate}
 	}
 	return cause{names, c.Rate}

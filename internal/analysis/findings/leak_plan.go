@@ -20,9 +20,11 @@ const (
 	alwaysEnough = 100
 	// mostLeakReadings bounds the work, counted in processes times dumps.
 	mostLeakReadings = 200_000
+	// A process is brief if it ended within briefLife of the recording, or began in its last lateStart.
+	briefLife, lateStart = 0.5, 0.25
 )
 
-// life is the dumps that a process may be in.
+// life is the list of dumps that a process may be in.
 type life struct {
 	proc  *model.ProcessInfo
 	dumps []int
@@ -32,12 +34,13 @@ func isLongEnough(dumps int, length time.Duration) bool {
 	return dumps >= enoughDumps || dumps >= leastDumps && length >= leastLife
 }
 
-// describeTooShort follows the subject of a sentence, and ends with the fix.
+// describeTooShort returns the predicate of a sentence on a short recording, which ends with the fix.
 func describeTooShort(dumps int, length time.Duration) string {
 	if length < leastLife {
 		return fmt.Sprintf("was measured for %s; record for 20 s or more", units.Time(length))
 	}
-	return fmt.Sprintf("was measured in %s, and that takes %d; record for longer, or with a shorter --interval", units.Plural(dumps, "dump"), leastDumps)
+	return fmt.Sprintf("was measured in %s, and that takes %d; record for longer, or with a shorter --interval",
+		units.Plural(dumps, "dump"), leastDumps)
 }
 
 // plan chooses the dumps in which to look at each process. The longest lives come
@@ -70,7 +73,8 @@ func (s *leakSearch) plan() {
 		if end > first {
 			length = r.Dumps[usable[end-1]].Time - r.Dumps[usable[first]].Time
 		}
-		if scheduled := scheduledBefore[end] - scheduledBefore[first]; isLongEnough(scheduled, length) || end-first >= alwaysEnough {
+		scheduled := scheduledBefore[end] - scheduledBefore[first]
+		if isLongEnough(scheduled, length) || end-first >= alwaysEnough {
 			lives = append(lives, life{proc, usable[first:end]})
 		} else {
 			s.unjudged[id] = "it " + describeTooShort(scheduled, length)
@@ -118,13 +122,17 @@ func (s *leakSearch) listUnjudged(report *LeakReport) {
 	for _, id := range slices.Sorted(maps.Keys(s.unjudged)) {
 		proc := r.Proc(id)
 		ended := proc.Exit != nil && proc.Exit.Time < last
-		brief := s.histories[id] == nil && (ended && proc.Exit.Time-proc.Start < length/2 || last-proc.Start < length/4)
-		report.Unjudged = append(report.Unjudged, Unjudged{Proc: id, Label: proc.Label(), Brief: brief, Why: s.unjudged[id]})
+		isShort := ended && (proc.Exit.Time-proc.Start).Seconds() < briefLife*length.Seconds()
+		isLate := (last - proc.Start).Seconds() < lateStart*length.Seconds()
+		report.Unjudged = append(report.Unjudged, Unjudged{
+			Proc: id, Label: proc.Label(), Brief: s.histories[id] == nil && (isShort || isLate), Why: s.unjudged[id],
+		})
 	}
 	switch {
 	case report.Judged > 0:
 	case !isLongEnough(scheduled, length):
-		report.TooShort = "the recording is too short to judge leaks: the program " + describeTooShort(scheduled, length)
+		report.TooShort = "the recording is too short to judge leaks: the program " +
+			describeTooShort(scheduled, length)
 	default:
 		report.TooShort = "each process's record is too short to judge leaks; keep one at work for 20 s or more"
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// stackKey is the name of a stack's heap and those of its frames.
+// stackKey joins the name of a stack's heap and those of its frames.
 func stackKey(heap string, stack *model.Stack) string {
 	return heap + "\x00" + strings.Join(stack.Names(), "\x00")
 }
@@ -60,12 +60,12 @@ func (t stackTable) explain(rules frameRules, at []sighting, rate float64) cause
 // separate returns the stacks of a few leaks that together explain a rate, or nil. Stacks that
 // end in the same function of the program are one leak, unless just two callers share it.
 func (t stackTable) separate(rules frameRules, at []sighting, rate float64, interval int64) []cause {
-	const mostLeaks, leastPart, explained = 4, 0.08, 0.6
+	const mostLeaks, leastPart, explained, leastSamples = 4, 0.08, 0.6, 4
 	if len(at) < 2 {
 		return nil
 	}
 	// A few samples do not show that a stack keeps growing.
-	least := max(leastPart*rate, max(leastLeakBytes, 4*float64(interval))/(at[len(at)-1].time-at[0].time))
+	least := max(leastPart*rate, max(leastLeakBytes, leastSamples*float64(interval))/(at[len(at)-1].time-at[0].time))
 	for _, grouping := range []struct{ frames, most int }{{math.MaxInt, 2}, {1, mostLeaks}} {
 		var found []cause
 		var total float64
@@ -82,7 +82,9 @@ func (t stackTable) separate(rules frameRules, at []sighting, rate float64, inte
 			}
 		}
 		if len(found) <= grouping.most && total >= explained*rate {
-			slices.SortFunc(found, func(a, b cause) int { return cmp.Or(cmp.Compare(b.rate, a.rate), slices.Compare(a.names, b.names)) })
+			slices.SortFunc(found, func(a, b cause) int {
+				return cmp.Or(cmp.Compare(b.rate, a.rate), slices.Compare(a.names, b.names))
+			})
 			return found
 		}
 	}
@@ -107,18 +109,22 @@ func (t stackTable) groupByOwnFrames(rules frameRules, count int) map[string]sta
 	return groups
 }
 
+// keepsRising reports whether no fall is large beside the whole rise, and the second half has a part in that.
 func keepsRising(bytes []int64) bool {
+	const largestFallPart, leastLatePart = 4, 8
 	last := bytes[len(bytes)-1]
 	for i := 1; i < len(bytes); i++ {
-		if bytes[i-1]-bytes[i] > (last-bytes[0])/4 {
+		if bytes[i-1]-bytes[i] > (last-bytes[0])/largestFallPart {
 			return false
 		}
 	}
-	return last-bytes[(len(bytes)-1)/2] > (last-bytes[0])/8
+	return last-bytes[(len(bytes)-1)/2] > (last-bytes[0])/leastLatePart
 }
 
+// mostOf returns the heap and the frames that explain most of a rate, or nothing.
 func (t stackTable) mostOf(rules frameRules, at []sighting, rate float64) cause {
-	negligible := int64(rate * (at[len(at)-1].time - at[0].time) / 10_000)
+	const negligiblePart, leastHeapPart = 10_000, 3
+	negligible := int64(rate * (at[len(at)-1].time - at[0].time) / negligiblePart)
 	var outward, inward tally
 	for key, bytes := range t {
 		if slices.Max(bytes[:len(at)])-slices.Min(bytes[:len(at)]) <= negligible {
@@ -134,10 +140,10 @@ func (t stackTable) mostOf(rules frameRules, at []sighting, rate float64) cause 
 	for _, heap := range inward.children {
 		heapRate = max(heapRate, heap.rate(at))
 	}
-	if heapRate < rate/3 {
+	if heapRate < rate/leastHeapPart {
 		return cause{}
 	}
-	least := min(heapRate, rate) / 2
+	least := mostOfRate * min(heapRate, rate)
 	if found := outward.deepest(at, least); len(found.names) > 1 && len(rules.own(found.names[1:])) > 0 {
 		slices.Reverse(found.names[1:])
 		return found

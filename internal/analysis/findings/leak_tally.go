@@ -61,9 +61,9 @@ func (t *tally) rate(at []sighting) float64 {
 
 // stepIn returns the column that has most of the whole rise, or 0.
 func stepIn(bytes []int64) int {
-	const fewest = 5
+	const fewest, stepPart = 5, 0.75
 	for i, whole := 1, bytes[len(bytes)-1]-bytes[0]; i < len(bytes) && len(bytes) >= fewest && whole > 0; i++ {
-		if bytes[i]-bytes[i-1] > whole*3/4 {
+		if float64(bytes[i]-bytes[i-1]) > stepPart*float64(whole) {
 			return i
 		}
 	}

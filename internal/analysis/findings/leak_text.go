@@ -36,8 +36,9 @@ func (search *leakSearch) describe(s *suspect, all []*suspect) Finding {
 	if evidence.FromDump == 0 {
 		from = "the start"
 	}
-	text := fmt.Sprintf("%s grows steadily by %s%s (%s from %s to %s, %s confidence)", s.proc.Label(), describeRate(s.Rate, s.To-s.From),
-		s.describePlace(), units.Change(int64(s.Rise())), from, units.Time(duration(s.To)), confidence)
+	text := fmt.Sprintf("%s grows steadily by %s%s (%s from %s to %s, %s confidence)",
+		s.proc.Label(), describeRate(s.Rate, s.To-s.From), s.describePlace(),
+		units.Change(int64(s.Rise())), from, units.Time(duration(s.To)), confidence)
 
 	if cgroup := search.cgroups[evidence.ToDump]; cgroup != nil && cgroup.Limit.IsKnown() && cgroup.Usage.IsKnown() {
 		var rate float64
@@ -53,7 +54,8 @@ func (search *leakSearch) describe(s *suspect, all []*suspect) Finding {
 		if rate > s.Rate {
 			pace = "with the other leaks"
 		}
-		text += fmt.Sprintf("; %s its cgroup reaches its limit of %s in %s", pace, units.Bytes(cgroup.Limit.OrZero()), roughTime(evidence.TimeLeft))
+		text += fmt.Sprintf("; %s its cgroup reaches its limit of %s in %s",
+			pace, units.Bytes(cgroup.Limit.OrZero()), roughTime(evidence.TimeLeft))
 	}
 	if advice := s.advice(); advice != "" {
 		text += "; " + advice
@@ -64,18 +66,19 @@ func (search *leakSearch) describe(s *suspect, all []*suspect) Finding {
 	}
 }
 
-// describeRate uses the longest unit of time that was about spanned.
+// describeRate words a rate in the longest unit of time of which the span covers half.
 func describeRate(perSecond, span float64) string {
+	const halfMinute, halfHour = 30, 1800
 	switch {
-	case span < 30:
+	case span < halfMinute:
 		return units.Bytes(int64(perSecond)) + " a second"
-	case span < 1800:
+	case span < halfHour:
 		return units.Bytes(int64(perSecond*60)) + " a minute"
 	}
 	return units.Bytes(int64(perSecond*3600)) + " an hour"
 }
 
-// roughTime claims no more precision than a forecast has.
+// roughTime words a duration with no more precision than a forecast has.
 func roughTime(d time.Duration) string {
 	const day = 24 * time.Hour
 	for _, unit := range []struct {
@@ -91,7 +94,8 @@ func roughTime(d time.Duration) string {
 
 func (s *suspect) describePlace() (text string) {
 	mostly := func(c cause) string {
-		if c.rate < 0.8*s.Rate {
+		const nearlyAll = 0.8
+		if c.rate < nearlyAll*s.Rate {
 			return "mostly "
 		}
 		return ""

@@ -14,9 +14,17 @@ const (
 	startUp = 3
 	// idleShare is the part of a core that timers, a runtime's own threads and our questions may take.
 	idleShare = 0.006
+	// A recording is cut into stretches of a second, but into no fewer or more than these.
+	fewestStretches, mostStretches = 16, 40
+	// A process is quiet below one part in quietPart of its usual CPU share. It is idle below one
+	// in idlePart, and busy above so many times that share.
+	quietPart, idlePart = 3, 4
+	// A quiet run is long from one part in longRunPart of the recording. A short time is one in shortPart.
+	longRunPart, shortPart = 5, 8
 )
 
-// workClock runs as fast as time while a process is as busy as usual, and slows down with it.
+// workClock measures time by the work that a process does. It runs at the real rate while
+// the process is as busy as usual, and slows down with it.
 type workClock struct {
 	// ticks has its reading at some times. It is nil if the process never slowed down.
 	ticks []growth.Point
@@ -25,31 +33,31 @@ type workClock struct {
 	isIdle  bool
 }
 
-// newWorkClock reads the CPU time of the dumps. Without that, it is the clock.
+// newWorkClock makes a clock from the CPU time in the dumps. Without that, it keeps the real time.
 func newWorkClock(seen []sighting, requests [][2]float64) (c workClock) {
 	first, span := seen[0].time, seen[len(seen)-1].time-seen[0].time
-	count := int(min(max(span, 16), 40))
+	count := int(min(max(span, fewestStretches), mostStretches))
 	width := span / float64(count)
 	shares := cpuShares(seen, requests, count)
-	skipped := int(min(startUp, span/5) / width)
+	skipped := int(min(startUp, span/warmUpPart) / width)
 	if shares == nil {
 		return c
 	}
 	usual, mostlyIdles := usualShare(shares[skipped:])
-	isQuiet := func(share float64) bool { return share < usual/3 }
+	isQuiet := func(share float64) bool { return share < usual/quietPart }
 
 	// A program that works in bursts is quiet between them, and may end so.
 	weights, longest := slices.Repeat([]float64{1}, count), 0
 	for start := skipped; start < count; start++ {
 		// One that has worked without a break until now may do a chore while it idles.
-		end := endOfQuiet(shares, start, isQuiet, longest <= 1 && start >= skipped+count/8)
+		end := endOfQuiet(shares, start, isQuiet, longest <= 1 && start >= skipped+count/shortPart)
 		run := end - start
 		// A process may work once more as it shuts down.
-		isLast := count-end <= min(run, max(2, count/8))
-		if run >= count/5 && (start > skipped || mostlyIdles) || isLast && run > longest {
+		isLast := count-end <= min(run, max(2, count/shortPart))
+		if run >= count/longRunPart && (start > skipped || mostlyIdles) || isLast && run > longest {
 			share := medianOf(shares[(start+end)/2 : end])
 			c.ticks, c.slowsAt = []growth.Point{{Time: first, Value: first}}, first+float64(start)*width
-			c.isIdle = isLast && share < min(idleShare, usual/4)
+			c.isIdle = isLast && share < min(idleShare, usual/idlePart)
 			for i := start; i < end || isLast && i < count; i++ {
 				weights[i] = min(1, shares[i]/usual)
 				if i >= end {
@@ -63,7 +71,8 @@ func newWorkClock(seen []sighting, requests [][2]float64) (c workClock) {
 		longest, start = max(longest, end-start), end
 	}
 	for i := 0; i < count && c.ticks != nil; i++ {
-		c.ticks = append(c.ticks, growth.Point{Time: first + float64(i+1)*width, Value: c.ticks[i].Value + weights[i]*width})
+		tick := growth.Point{Time: first + float64(i+1)*width, Value: c.ticks[i].Value + weights[i]*width}
+		c.ticks = append(c.ticks, tick)
 	}
 	return c
 }
@@ -109,7 +118,8 @@ func cpuShares(seen []sighting, requests [][2]float64, count int) []float64 {
 		}
 	}
 	for n := range used {
-		if watched[n] > width/10 {
+		const leastWatchedPart = 10
+		if watched[n] > width/leastWatchedPart {
 			used[n] /= watched[n]
 		} else if n > 0 {
 			used[n] = min(used[n-1], withOurs[n])
@@ -118,10 +128,10 @@ func cpuShares(seen []sighting, requests [][2]float64, count int) []float64 {
 	return used
 }
 
-// usualShare is that of the first half of the time, unless the process idled then and at the end.
+// usualShare returns the CPU share of the first half of the time, unless the process idled then and at the end.
 func usualShare(shares []float64) (usual float64, mostlyIdles bool) {
 	usual = medianOf(shares[:len(shares)/2])
-	busy := slices.DeleteFunc(slices.Clone(shares), func(share float64) bool { return share <= 4*usual })
+	busy := slices.DeleteFunc(slices.Clone(shares), func(share float64) bool { return share <= idlePart*usual })
 	if usual < idleShare && len(busy) > 1 && medianOf(shares[len(shares)*3/4:]) < idleShare {
 		return medianOf(busy), true
 	}
@@ -133,7 +143,8 @@ func medianOf(values []float64) float64 { return slices.Sorted(slices.Values(val
 func (c *workClock) hasSlowed() bool { return c.ticks != nil }
 
 func (c *workClock) at(time float64) float64 {
-	next := min(max(sort.Search(len(c.ticks), func(i int) bool { return c.ticks[i].Time >= time }), 1), len(c.ticks)-1)
+	next := sort.Search(len(c.ticks), func(i int) bool { return c.ticks[i].Time >= time })
+	next = min(max(next, 1), len(c.ticks)-1)
 	a, b := c.ticks[next-1], c.ticks[next]
 	return a.Value + (b.Value-a.Value)*(time-a.Time)/(b.Time-a.Time)
 }
@@ -160,7 +171,8 @@ func (c *workClock) sawEnough() bool {
 // judge is growth.Judge, for a series that may have stopped only because the work did.
 func (c *workClock) judge(points []growth.Point, least float64) growth.Verdict {
 	verdict := growth.Judge(points, least)
-	if verdict.Shape == growth.Steady || verdict.Shape == growth.TooShort || !c.hasSlowed() || !c.sawEnough() || c.gaveBack(points) {
+	if verdict.Shape == growth.Steady || verdict.Shape == growth.TooShort ||
+		!c.hasSlowed() || !c.sawEnough() || c.gaveBack(points) {
 		return verdict
 	}
 	converted, times := c.convert(points)
@@ -171,7 +183,7 @@ func (c *workClock) judge(points []growth.Point, least float64) growth.Verdict {
 	// A program that loads its data and then serves has not wound down: it works on, and does not grow.
 	last := points[len(points)-1].Time
 	expected := onWork.Rate * (c.at(last) - c.at(c.slowsAt))
-	if !c.isIdle && last > c.slowsAt && points[len(points)-1].Value-valueFrom(points, c.slowsAt) < expected/2 {
+	if !c.isIdle && last > c.slowsAt && points[len(points)-1].Value-valueFrom(points, c.slowsAt) < mostOfRate*expected {
 		return verdict
 	}
 	worked := onWork.To - onWork.From
@@ -188,14 +200,15 @@ func valueFrom(points []growth.Point, time float64) float64 {
 
 // gaveBack is true if most of what a series gained under load went once the load had, as a backlog does.
 func (c *workClock) gaveBack(points []growth.Point) bool {
-	start := valueFrom(points, points[0].Time+(c.slowsAt-points[0].Time)/5)
+	const mostKeptPart = 4
+	start := valueFrom(points, points[0].Time+(c.slowsAt-points[0].Time)/warmUpPart)
 	before := start
 	for _, p := range points {
 		if p.Time <= c.slowsAt && p.Time > (points[0].Time+c.slowsAt)/2 {
 			before = max(before, p.Value)
 		}
 	}
-	return before > start && points[len(points)-1].Value < start+(before-start)/4
+	return before > start && points[len(points)-1].Value < start+(before-start)/mostKeptPart
 }
 
 // limit is growth.Limit, over the time in which the process worked.
@@ -210,7 +223,7 @@ func (c *workClock) limit(points []growth.Point, least float64) (growth.Bound, b
 	if converted, _ := c.convert(points); c.sawEnough() && len(converted) >= 2*growth.MinBoundPoints {
 		return growth.Limit(converted, least)
 	}
-	warm := c.ticks[0].Time + min(startUp, (c.ticks[len(c.ticks)-1].Time-c.ticks[0].Time)/5)
+	warm := c.ticks[0].Time + min(startUp, (c.ticks[len(c.ticks)-1].Time-c.ticks[0].Time)/warmUpPart)
 	return growth.LimitAll(pointsFrom(points, warm), least)
 }
 

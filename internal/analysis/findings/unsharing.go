@@ -10,7 +10,7 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// A process is named once it has copied this much, and this part of what it shared.
+// A process is reported once it has copied leastCopiedBytes, and one part in leastCopiedPart of what it shared.
 const (
 	leastCopiedBytes = 4 << 20
 	leastCopiedPart  = 10
@@ -21,27 +21,30 @@ type sharing struct {
 	shared, anonymous, faultCount int64
 }
 
-// unsharing names processes that wrote to pages which a fork had left shared, so
-// that the kernel copied them. RSS does not show that: the sign is that private
-// memory rises while the amount of anonymous memory does not.
+// unsharing is the visitor that finds processes that wrote to pages which a fork had left
+// shared, so that the kernel copied them. RSS does not show that: the sign is that
+// private memory rises while the amount of anonymous memory does not.
 type unsharing struct {
 	recording *model.Recording
 	// previous and current hold the processes of the last two dumps.
 	previous, current map[model.ProcessID]*model.ProcessSample
 	baselines         map[model.ProcessID]baseline
 	worst             map[model.ProcessID]Finding
-	// worstBrood is the one that gained the most, of those with a child that is named.
-	worstBrood brood
+	// worstGroup is the one that gained the most, of those with a child that is named.
+	worstGroup siblingGroup
 }
 
 func newUnsharing(recording *model.Recording) *unsharing {
-	return &unsharing{recording: recording, baselines: map[model.ProcessID]baseline{}, worst: map[model.ProcessID]Finding{}}
+	return &unsharing{
+		recording: recording, baselines: map[model.ProcessID]baseline{}, worst: map[model.ProcessID]Finding{},
+	}
 }
 
 func (u *unsharing) dumps() []int {
 	for _, proc := range u.recording.Procs {
 		if proc.Forked {
-			return sampleDumps(u.recording, func(t *model.Totals) bool { return t.Detail > model.Background && t.Settled })
+			fits := func(t *model.Totals) bool { return t.Detail > model.Background && t.Settled }
+			return sampleDumps(u.recording, fits)
 		}
 	}
 	return nil
@@ -51,10 +54,10 @@ func (u *unsharing) findings() []Finding { return slices.Collect(maps.Values(u.w
 
 // summary is empty unless several children of one parent are involved.
 func (u *unsharing) summary() string {
-	if u.worstBrood.childCount < 2 {
+	if u.worstGroup.childCount < 2 {
 		return ""
 	}
-	return u.worstBrood.describe(u.recording)
+	return u.worstGroup.describe(u.recording)
 }
 
 // baseline is the state of a forked process and of its parent, at the fork or when
@@ -69,37 +72,37 @@ func (u *unsharing) see(n int, dump *model.Dump) {
 		}
 	}
 	relatives := countRelatives(u.recording, dump)
-	broods := map[model.ProcessID]*brood{}
-	var named []*brood
+	groups := map[model.ProcessID]*siblingGroup{}
+	var named []*siblingGroup
 	for _, id := range slices.Sorted(maps.Keys(u.current)) {
-		// With the rest of its family gone, a process has everything to itself
+		// With the rest of its fork group gone, a process has everything to itself
 		// without having copied anything.
 		proc := u.recording.Proc(id)
 		if !proc.Forked || relatives[proc.StartStack] < 2 && !proc.Root {
 			continue
 		}
-		if broods[proc.Parent] == nil {
-			broods[proc.Parent] = &brood{}
+		if groups[proc.Parent] == nil {
+			groups[proc.Parent] = &siblingGroup{}
 		}
-		finding, ok := u.judge(proc, broods[proc.Parent])
+		finding, ok := u.judge(proc, groups[proc.Parent])
 		if ok && finding.Proc == id && u.current[proc.Parent] != nil {
-			named = append(named, broods[proc.Parent])
+			named = append(named, groups[proc.Parent])
 		}
 		if ok && finding.Bytes.OrZero() > u.worst[finding.Proc].Bytes.OrZero() {
 			finding.Kind, finding.Time, finding.Dump = Unsharing, dump.Time, model.Known(int64(n))
 			u.worst[finding.Proc] = finding
 		}
 	}
-	for _, family := range named {
-		if family.gained() > u.worstBrood.gained() {
-			u.worstBrood = *family
+	for _, group := range named {
+		if group.gained() > u.worstGroup.gained() {
+			u.worstGroup = *group
 		}
 	}
 }
 
 // judge says who is behind the pages that a child no longer shares. Each copy takes
 // a fault, in the process that writes.
-func (u *unsharing) judge(proc *model.ProcessInfo, siblings *brood) (Finding, bool) {
+func (u *unsharing) judge(proc *model.ProcessInfo, siblings *siblingGroup) (Finding, bool) {
 	child, parent := u.current[proc.ID], u.current[proc.Parent]
 	before, seen := u.baselines[proc.ID]
 	if !seen {
@@ -123,13 +126,15 @@ func (u *unsharing) judge(proc *model.ProcessInfo, siblings *brood) (Finding, bo
 	case byChild >= least:
 		text := fmt.Sprintf("%s copied %s of the %s that it inherited", proc.Label(), units.Bytes(byChild), shared)
 		if byParent > byChild/2 {
-			text = fmt.Sprintf("%s no longer shares %s of the %s that it inherited; both it and %s have been writing", proc.Label(), units.Bytes(byChild), shared, parentLabel)
+			text = fmt.Sprintf("%s no longer shares %s of the %s that it inherited; both it and %s have been writing",
+				proc.Label(), units.Bytes(byChild), shared, parentLabel)
 		} else if fresh >= leastCopiedBytes {
 			text += ", and allocated " + units.Bytes(fresh) + " more"
 		}
 		return Finding{Proc: proc.ID, Bytes: model.Known(byChild), Text: text}, true
 	case byParent >= least:
-		text := fmt.Sprintf("%s copied %s of the %s that it shared with its child %s", parentLabel, units.Bytes(byParent), shared, proc.Label())
+		text := fmt.Sprintf("%s copied %s of the %s that it shared with its child %s",
+			parentLabel, units.Bytes(byParent), shared, proc.Label())
 		return Finding{Proc: proc.Parent, Bytes: model.Known(byParent), Text: text}, true
 	}
 	return Finding{}, false
@@ -169,7 +174,8 @@ func anonymousMemory(process *model.ProcessSample) (all, leastPrivate, mostPriva
 		leastPrivate += process.Maps[i].PrivateAnonymous()
 	}
 	total := process.Anonymous.OrZero()
-	if all > total-total/100 {
+	const missingPart = 100 // the mappings are whole if they lack less than one part in so many
+	if all > total-total/missingPart {
 		return all, leastPrivate, leastPrivate
 	}
 	otherDirty := max(process.PSSShmem.OrZero(), process.PSSDirty.OrZero()-process.PSSAnon.OrZero())

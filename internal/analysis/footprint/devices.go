@@ -47,7 +47,10 @@ func measureDevices(dump *model.Dump, shares []Share) Devices {
 		allShared += b.shared
 		if b.client.device == model.DeviceDMABuf {
 			buffers += b.private
-		} else if sharedBy[b.client] += b.shared; sharedBy[b.client] > sharedBy[largest] {
+			continue
+		}
+		sharedBy[b.client] += b.shared
+		if sharedBy[b.client] > sharedBy[largest] {
 			largest = b.client
 		}
 	}

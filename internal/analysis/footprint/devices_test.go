@@ -39,14 +39,14 @@ func TestDeviceMemoryNeverCountsABufferTwice(t *testing.T) {
 			give(model.DeviceMemory{Device: "gpu", Region: "vram", ID: uint64(client + 1), Bytes: model.Known(resident[client]), Shared: model.Known(shared[client])})
 		}
 
-		census := Measure(dump)
-		total, sum := census.Devices.Total.OrZero(), int64(0)
-		for _, share := range census.Shares {
+		footprint := Measure(dump)
+		total, sum := footprint.Devices.Total.OrZero(), int64(0)
+		for _, share := range footprint.Shares {
 			sum += share.Device.OrZero()
 		}
-		mustBeExact := !census.Devices.LowerBound || len(resident) == 1
+		mustBeExact := !footprint.Devices.LowerBound || len(resident) == 1
 		if total > truth || total < private+max(shared[0], shared[1], shared[2]) || mustBeExact && total != truth || sum != total {
-			t.Fatalf("round %d: the buffers have %d bytes; got %+v, in shares that sum to %d", round, truth, census.Devices, sum)
+			t.Fatalf("round %d: the buffers have %d bytes; got %+v, in shares that sum to %d", round, truth, footprint.Devices, sum)
 		}
 	}
 }

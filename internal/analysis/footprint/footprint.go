@@ -1,4 +1,4 @@
-// Package footprint turns the kernel's figures for a group of processes into
+// Package footprint turns the kernel's counters for a group of processes into
 // one total, and divides it so that the shares add up exactly.
 package footprint
 
@@ -71,32 +71,32 @@ func (s *Share) Bytes() model.Amount {
 
 // Measure returns the footprint of a dump.
 func Measure(dump *model.Dump) *Footprint {
-	census := &Footprint{Shares: make([]Share, len(dump.Processes))}
+	footprint := &Footprint{Shares: make([]Share, len(dump.Processes))}
 	for i := range dump.Processes {
 		process := &dump.Processes[i]
-		census.Shares[i] = privateShare(process)
+		footprint.Shares[i] = privateShare(process)
 		if process.Borrows == 0 {
-			census.addFileBacked(process)
+			footprint.addFileBacked(process)
 		}
 	}
-	census.divideObjects(dump)
-	census.Devices = measureDevices(dump, census.Shares)
+	footprint.divideObjects(dump)
+	footprint.Devices = measureDevices(dump, footprint.Shares)
 
 	var pageTables, shared int64
-	for i := range census.Shares {
-		share := &census.Shares[i]
+	for i := range footprint.Shares {
+		share := &footprint.Shares[i]
 		if dump.Processes[i].Observer {
 			share.Discount = share.Anonymous + share.PageTables + share.Shared()
 		}
-		census.Total += share.Bytes().OrZero()
-		census.Observer += share.Discount
-		census.Estimated = census.Estimated || share.Estimated
-		census.LowerBound = census.LowerBound || !share.Known && !dump.Processes[i].Gone
+		footprint.Total += share.Bytes().OrZero()
+		footprint.Observer += share.Discount
+		footprint.Estimated = footprint.Estimated || share.Estimated
+		footprint.LowerBound = footprint.LowerBound || !share.Known && !dump.Processes[i].Gone
 		pageTables += share.PageTables
 		shared += share.Shared()
 	}
-	census.Exclusive = dump.Exclusive.Plus(model.Known(pageTables + shared - census.UsedOutside))
-	return census
+	footprint.Exclusive = dump.Exclusive.Plus(model.Known(pageTables + shared - footprint.UsedOutside))
+	return footprint
 }
 
 func privateShare(process *model.ProcessSample) Share {
@@ -132,7 +132,7 @@ func ObserverBytes(process *model.ProcessSample) int64 {
 			continue
 		}
 		for _, entry := range process.Nodes[i].Entries {
-			if entry.Name == "resident_size" {
+			if entry.Name == model.ResidentEntry {
 				return max(0, entry.Number)
 			}
 		}
@@ -140,18 +140,18 @@ func ObserverBytes(process *model.ProcessSample) int64 {
 	return 0
 }
 
-func (c *Footprint) addFileBacked(process *model.ProcessSample) {
+func (f *Footprint) addFileBacked(process *model.ProcessSample) {
 	if process.PSSFile.IsKnown() {
-		c.FileBacked = model.Known(c.FileBacked.OrZero() + process.PSSFile.OrZero())
+		f.FileBacked = model.Known(f.FileBacked.OrZero() + process.PSSFile.OrZero())
 	}
 	if len(process.Maps) == 0 {
 		return
 	}
-	pinned := c.Pinned.OrZero()
+	pinned := f.Pinned.OrZero()
 	for i := range process.Maps {
 		if m := &process.Maps[i]; m.Pinned && !model.Under(m.Category, model.CategoryShared) {
 			pinned += m.PSS - m.AnonymousPSS()
 		}
 	}
-	c.Pinned = model.Known(pinned)
+	f.Pinned = model.Known(pinned)
 }

@@ -28,10 +28,10 @@ func TestSharesOfAnObjectSumToItsSize(t *testing.T) {
 			unmapped -= mapped
 			dump.Processes = append(dump.Processes, process(model.ProcessID(i+1), 0, model.Holding{Object: 1, PSS: mapped}))
 		}
-		census := Measure(dump)
-		rest := func(i int) int64 { return census.Shares[i].Shared() - dump.Processes[i].Holdings[0].PSS }
-		if spread := rest(0) - rest(len(dump.Processes)-1); census.Total != size || spread < 0 || spread > 1 || census.LowerBound {
-			t.Fatalf("an object of %d gives %+v", size, census)
+		footprint := Measure(dump)
+		rest := func(i int) int64 { return footprint.Shares[i].Shared() - dump.Processes[i].Holdings[0].PSS }
+		if spread := rest(0) - rest(len(dump.Processes)-1); footprint.Total != size || spread < 0 || spread > 1 || footprint.LowerBound {
+			t.Fatalf("an object of %d gives %+v", size, footprint)
 		}
 	}
 }
@@ -43,8 +43,8 @@ func TestAnObjectThatIsMappedDuringADumpIsCountedOnce(t *testing.T) {
 	for id := range model.ProcessID(4) {
 		dump.Processes = append(dump.Processes, process(id+1, 0, model.Holding{Object: 1, PSS: size / int64(id+1), RSS: size}))
 	}
-	if census := Measure(dump); census.Total != size || census.ObjectBytes[0] != size || census.LowerBound || census.Shares[3].Shared() <= 0 {
-		t.Errorf("got %+v", census)
+	if footprint := Measure(dump); footprint.Total != size || footprint.ObjectBytes[0] != size || footprint.LowerBound || footprint.Shares[3].Shared() <= 0 {
+		t.Errorf("got %+v", footprint)
 	}
 }
 
@@ -52,9 +52,9 @@ func TestSwapIsCountedOnce(t *testing.T) {
 	// The object's size covers its swapped pages, and SwapPss leaves them out.
 	p := process(1, 100, model.Holding{Object: 1, PSS: 30})
 	p.Swap, p.SwapPSS = known(80+70), known(40)
-	census := Measure(&model.Dump{Processes: []model.ProcessSample{p}, Objects: []model.Object{{ID: 1, Size: known(100), Counted: true}}})
-	if census.Total != 100+40+100 || census.Shares[0].Swapped != 40 {
-		t.Errorf("got %+v", census)
+	footprint := Measure(&model.Dump{Processes: []model.ProcessSample{p}, Objects: []model.Object{{ID: 1, Size: known(100), Counted: true}}})
+	if footprint.Total != 100+40+100 || footprint.Shares[0].Swapped != 40 {
+		t.Errorf("got %+v", footprint)
 	}
 }
 
@@ -66,17 +66,17 @@ func TestHugePagesAreCountedOnce(t *testing.T) {
 			p.Hugetlb, p.Holdings = known(2048+private), []model.Holding{{Object: 1, PSS: private, RSS: 2048 + private}}
 			dump.Processes = append(dump.Processes, p)
 		}
-		if census := Measure(dump); census.Total != 30+2048+2 || census.LowerBound == size.IsKnown() {
-			t.Errorf("with the size %v: %+v", size, census)
+		if footprint := Measure(dump); footprint.Total != 30+2048+2 || footprint.LowerBound == size.IsKnown() {
+			t.Errorf("with the size %v: %+v", size, footprint)
 		}
 	}
 }
 
 func TestUnknownIsNotZero(t *testing.T) {
 	oldKernel := model.ProcessSample{Proc: 2, Counters: model.Counters{RSS: known(50), PageTables: known(1)}}
-	census := Measure(&model.Dump{Processes: []model.ProcessSample{{Proc: 1, Missing: "hidden"}, oldKernel}})
-	if census.Shares[0].Bytes().IsKnown() || census.Total != 51 || !census.LowerBound || !census.Estimated || census.FileBacked.IsKnown() {
-		t.Errorf("got %+v", census)
+	footprint := Measure(&model.Dump{Processes: []model.ProcessSample{{Proc: 1, Missing: "hidden"}, oldKernel}})
+	if footprint.Shares[0].Bytes().IsKnown() || footprint.Total != 51 || !footprint.LowerBound || !footprint.Estimated || footprint.FileBacked.IsKnown() {
+		t.Errorf("got %+v", footprint)
 	}
 	if gone := Measure(&model.Dump{Processes: []model.ProcessSample{{Proc: 1, Gone: true}}}); gone.LowerBound {
 		t.Error("a process that has gone has no memory to miss")
@@ -86,8 +86,8 @@ func TestUnknownIsNotZero(t *testing.T) {
 func TestTheObserverIsDiscounted(t *testing.T) {
 	p := process(1, 100, model.Holding{Object: 1, PSS: 8})
 	p.Nodes = []model.Node{{Path: model.TracingRoot, Entries: []model.Entry{{Name: "resident_size", Number: 7}}}}
-	census := Measure(&model.Dump{Processes: []model.ProcessSample{p}, Objects: []model.Object{{ID: 1, Size: known(16), Observer: true}}})
-	if census.Total != 93 || census.Observer != 7+16 {
-		t.Errorf("got %+v", census)
+	footprint := Measure(&model.Dump{Processes: []model.ProcessSample{p}, Objects: []model.Object{{ID: 1, Size: known(16), Observer: true}}})
+	if footprint.Total != 93 || footprint.Observer != 7+16 {
+		t.Errorf("got %+v", footprint)
 	}
 }

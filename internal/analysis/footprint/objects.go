@@ -9,10 +9,10 @@ type holder struct {
 
 // divideObjects gives each holder of an object the pages that it maps, in
 // proportion, and an equal part of the rest.
-func (c *Footprint) divideObjects(dump *model.Dump) {
+func (f *Footprint) divideObjects(dump *model.Dump) {
 	holders := make(map[uint32][]holder, len(dump.Objects))
 	for i := range dump.Processes {
-		process, share := &dump.Processes[i], &c.Shares[i]
+		process, share := &dump.Processes[i], &f.Shares[i]
 		if !share.Known || process.Borrows != 0 {
 			continue
 		}
@@ -22,35 +22,35 @@ func (c *Footprint) divideObjects(dump *model.Dump) {
 		share.OtherShared = process.PSSShmem.OrZero()
 	}
 
-	c.ObjectBytes = make([]int64, len(dump.Objects))
+	f.ObjectBytes = make([]int64, len(dump.Objects))
 	var explained int64
 	// RSS counts a page for each mapping of it, and ZGC maps its heap three times.
 	repeated := map[*Share]int64{}
 	for i := range dump.Objects {
 		object := &dump.Objects[i]
-		c.ObjectBytes[i] = c.divide(object, holders[object.ID])
-		explained += c.ObjectBytes[i]
+		f.ObjectBytes[i] = f.divide(object, holders[object.ID])
+		explained += f.ObjectBytes[i]
 		for _, h := range holders[object.ID] {
-			if h.RSS > c.ObjectBytes[i] {
-				repeated[h.share] += h.RSS - c.ObjectBytes[i]
+			if h.RSS > f.ObjectBytes[i] {
+				repeated[h.share] += h.RSS - f.ObjectBytes[i]
 			}
 		}
 	}
-	for i := range c.Shares {
-		share := &c.Shares[i]
+	for i := range f.Shares {
+		share := &f.Shares[i]
 		share.OtherShared = max(0, share.OtherShared)
 		explained += share.OtherShared
 		// Such as an overlay on tmpfs, of which only the mapped part shows.
-		c.LowerBound = c.LowerBound || share.OtherShared > RoundingSlack
+		f.LowerBound = f.LowerBound || share.OtherShared > RoundingSlack
 	}
-	c.addUnexplainedShared(dump, explained, repeated)
+	f.addUnexplainedShared(dump, explained, repeated)
 }
 
 // RoundingSlack is what the kernel's rounding of each mapping, or a change
 // between two reads, may leave unexplained without hiding an object.
 const RoundingSlack = 1 << 20
 
-func (c *Footprint) divide(object *model.Object, holders []holder) int64 {
+func (f *Footprint) divide(object *model.Object, holders []holder) int64 {
 	var mapped, mostMapped, mostShared int64
 	for _, h := range holders {
 		mapped, mostMapped = mapped+h.PSS, max(mostMapped, h.PSS)
@@ -67,15 +67,15 @@ func (c *Footprint) divide(object *model.Object, holders []holder) int64 {
 		size, mapped = most, scaleDown(holders, mapped, most)
 	}
 	if object.Observer {
-		c.Observer += size
+		f.Observer += size
 	}
 	if !object.Counted || len(holders) == 0 {
 		return size
 	}
 
-	c.LowerBound = c.LowerBound || !object.Size.IsKnown()
+	f.LowerBound = f.LowerBound || !object.Size.IsKnown()
 	if object.UsedOutside {
-		c.UsedOutside += size
+		f.UsedOutside += size
 	}
 	rest, count := size-mapped, int64(len(holders))
 	for i, h := range holders {
@@ -101,12 +101,13 @@ func scaleDown(holders []holder, from, to int64) (sum int64) {
 // addUnexplainedShared covers processes whose mappings were not read. Their
 // shared pages may overlap in any way, so all that is certain is that the group
 // has at least as much as the one that maps the most.
-func (c *Footprint) addUnexplainedShared(dump *model.Dump, explained int64, repeated map[*Share]int64) {
+func (f *Footprint) addUnexplainedShared(dump *model.Dump, explained int64, repeated map[*Share]int64) {
 	var largest *Share
 	most := explained
 	for i := range dump.Processes {
-		process, share := &dump.Processes[i], &c.Shares[i]
-		if mapped := process.RSSShmem.OrZero() + process.Hugetlb.OrZero() - repeated[share]; share.Estimated && mapped > most {
+		process, share := &dump.Processes[i], &f.Shares[i]
+		mapped := process.RSSShmem.OrZero() + process.Hugetlb.OrZero() - repeated[share]
+		if share.Estimated && mapped > most {
 			largest, most = share, mapped
 		}
 	}

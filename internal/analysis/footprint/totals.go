@@ -8,19 +8,19 @@ import (
 
 // Summarize returns a dump's entry on the timeline.
 func Summarize(dump *model.Dump) model.Totals {
-	census := Measure(dump)
+	footprint := Measure(dump)
 	totals := model.Totals{
 		Time:       dump.Time,
 		Trigger:    dump.Trigger,
 		Detail:     dump.Detail,
 		Settled:    dump.Settled,
 		Partial:    dump.Partial,
-		Footprint:  census.Total,
-		FileBacked: census.FileBacked,
-		Device:     census.Devices.Total,
-		Exclusive:  census.Exclusive,
-		LowerBound: census.LowerBound,
-		Estimated:  census.Estimated,
+		Footprint:  footprint.Total,
+		FileBacked: footprint.FileBacked,
+		Device:     footprint.Devices.Total,
+		Exclusive:  footprint.Exclusive,
+		LowerBound: footprint.LowerBound,
+		Estimated:  footprint.Estimated,
 		Processes:  len(dump.Processes),
 		HasWebPage: len(dump.WebPage.Entries) > 0,
 	}
@@ -36,7 +36,8 @@ func Summarize(dump *model.Dump) model.Totals {
 	}
 	for i := range dump.Processes {
 		process := &dump.Processes[i]
-		if process.Missing != "" || slices.ContainsFunc(process.Problems, func(p model.Problem) bool { return !p.Informational }) {
+		isGap := func(p model.Problem) bool { return !p.Informational }
+		if process.Missing != "" || slices.ContainsFunc(process.Problems, isGap) {
 			totals.Missing++
 		}
 		totals.HasMaps = totals.HasMaps || len(process.Maps) > 0

@@ -28,6 +28,7 @@ var levelStretches = []float64{0.2, 0.35, 0.5, 0.67, 0.8}
 // Limit bounds the growth of a series, and is false if that is too short. A rise
 // below least does not count, and neither does a single step.
 func Limit(series []Point, least float64) (Bound, bool) {
+	const mostSkippedForRate = 0.5
 	if len(series) < MinBoundPoints || length(series) <= 0 {
 		return Bound{}, false
 	}
@@ -46,9 +47,10 @@ func Limit(series []Point, least float64) (Bound, bool) {
 		t := trendOf(end)
 		longest, final := pauses(warm[:len(warm)-len(end)+1], least)
 		hasStopped := whole.rise < 0 || final+length(end) > 2*longest && t.rise/length(end) < whole.rise/length(warm)/2
-		if bound := t.bound(end, least); bound.IsLevel && hasStopped && (!best.IsLevel || bound.Rate < best.Rate) {
+		bound := t.bound(end, least)
+		if bound.IsLevel && hasStopped && (!best.IsLevel || bound.Rate < best.Rate) {
 			best = bound
-		} else if !best.IsLevel && !bound.IsLevel && skipped <= 0.5 {
+		} else if !best.IsLevel && !bound.IsLevel && skipped <= mostSkippedForRate {
 			best = bound // the later rate says more
 		}
 	}
@@ -62,7 +64,8 @@ func LimitAll(series []Point, least float64) (Bound, bool) {
 	}
 	t := trendOf(series)
 	// What was freed once can make up for a slow climb.
-	if late := series[len(series)/2:]; -t.rise > max(least, t.noise) && !swings(series, least) && len(late) >= MinBoundPoints {
+	late := series[len(series)/2:]
+	if -t.rise > max(least, t.noise) && !swings(series, least) && len(late) >= MinBoundPoints {
 		return trendOf(late).bound(late, least), true
 	}
 	bound := t.bound(series, least)
@@ -95,7 +98,8 @@ func trendOf(series []Point) (t trend) {
 		t.noise += half[min(2, len(half)-1)] - half[0]
 	}
 	// A floor that swings down by chance can do so in the other half too.
-	if swings(series, LargestFall(series)/3) {
+	const swingPart = 3
+	if swings(series, LargestFall(series)/swingPart) {
 		t.noise = max(t.noise, -t.rise)
 	}
 	// Only what comes back is noise.
@@ -139,7 +143,8 @@ func lasting(series []Point) []Point {
 // pauses returns the longest time between two rises of a floor, and the time since the last.
 func pauses(series []Point, least float64) (longest, final float64) {
 	floor := lasting(series)
-	gain, mark, hasRisen := max(least/2, rise(floor)/40), floor[0], false
+	const gainPart = 40 // a rise is at least one part in so many of the whole
+	gain, mark, hasRisen := max(least/2, rise(floor)/gainPart), floor[0], false
 	for _, p := range floor {
 		if p.Value >= mark.Value+gain {
 			if hasRisen {
@@ -153,9 +158,10 @@ func pauses(series []Point, least float64) (longest, final float64) {
 
 // withoutLargestStep takes out the largest lasting rise within a tenth of the time, if that is most of all there is.
 func withoutLargestStep(series []Point) []Point {
+	const stepTimePart, longestStepPart, mostOfRange = 10, 4, 0.7
 	floor, from, to := lasting(series), 0, 0
 	for i, j := 0, 0; i < len(series)-1; i++ {
-		for j = max(j, i+1); j+1 < len(series) && series[j+1].Time-series[i].Time <= length(series)/10; {
+		for j = max(j, i+1); j+1 < len(series) && series[j+1].Time-series[i].Time <= length(series)/stepTimePart; {
 			j++
 		}
 		if rise(floor[i:j+1]) > rise(floor[from:to+1]) {
@@ -163,7 +169,8 @@ func withoutLargestStep(series []Point) []Point {
 		}
 	}
 	step := rise(floor[from : to+1])
-	if lowest, highest := extremes(series); step < 0.7*(highest-lowest) || length(series[from:to+1]) > length(series)/4 {
+	lowest, highest := extremes(series)
+	if step < mostOfRange*(highest-lowest) || length(series[from:to+1]) > length(series)/longestStepPart {
 		return series
 	}
 	level := slices.Clone(series)

@@ -4,14 +4,18 @@ import "math"
 
 // onset follows a steady floor back from its window, for as long as it keeps to its line.
 func onset(series []Point, steady Verdict) float64 {
+	const slackPart = 4 // of the rise in one stretch
 	stretch := (steady.To - steady.From) / leastFloorPoints
 	aboveLine := func(p Point) float64 { return p.Value - steady.Rate*p.Time }
 	first := indexAt(series, steady.From)
-	line, slack := math.Inf(1), steady.Rate*stretch/4
+	line, slack := math.Inf(1), steady.Rate*stretch/slackPart
 	for _, p := range series[first:indexAt(series, steady.From+stretch)] {
 		line = min(line, aboveLine(p))
 	}
-	for i := first - 1; i >= 0 && series[first].Time-series[i].Time <= stretch && aboveLine(series[i]) >= line-slack; i-- {
+	for i := first - 1; i >= 0 && series[first].Time-series[i].Time <= stretch; i-- {
+		if aboveLine(series[i]) < line-slack {
+			break
+		}
 		if aboveLine(series[i]) <= line+slack {
 			first = i
 		}
@@ -23,8 +27,8 @@ func onset(series []Point, steady Verdict) float64 {
 // last stretch of a floor would hide. The final pause must be a good part of the
 // whole time, and much longer than any before it.
 func hasStopped(series []Point, rate, wholeTime float64) bool {
-	const leastPause = 0.1
-	gain := rate * length(series) / 50
+	const leastPause, longerBy, gainPart = 0.1, 2.5, 50
+	gain := rate * length(series) / gainPart
 	mark, longest := series[0], 0.0
 	for i, p := range series {
 		if i == 0 || p.Value < mark.Value+gain {
@@ -37,15 +41,15 @@ func hasStopped(series []Point, rate, wholeTime float64) bool {
 		mark = p
 	}
 	pause := series[len(series)-1].Time - mark.Time
-	return pause > leastPause*wholeTime && pause > 2.5*longest
+	return pause > leastPause*wholeTime && pause > longerBy*longest
 }
 
 // isSettling notices the creep that follows a far larger climb, as when a cache that
 // has just filled begins to evict, and its allocator fragments a little.
 func isSettling(series []Point, first int, steady Verdict) bool {
-	const part = 0.1
+	const part, startPart = 0.1, 10
 	// The first tenth is the program's start, and no part of the climb.
-	start := indexAt(series, series[0].Time+(series[len(series)-1].Time-series[0].Time)/10)
+	start := indexAt(series, series[0].Time+(series[len(series)-1].Time-series[0].Time)/startPart)
 	lowest, _ := extremes(series[first:])
 	return steady.Rise() < part*(lowest-series[start].Value)
 }
@@ -93,10 +97,13 @@ func teeth(series []Point, height float64) []tooth {
 // isLastTooth reports whether a climb repeats an earlier one that was given back. A
 // spike at start-up is too brief to count as one.
 func isLastTooth(series []Point, climb Verdict) bool {
-	all := teeth(series, climb.Rise()/3)
+	// A tooth falls by one part in heightPart of the climb. It ends in the first part of the climb's
+	// time, one in earlyPart, or before, and lasts for one in widthPart of that time.
+	const heightPart, earlyPart, widthPart = 3, 4, 5
+	all := teeth(series, climb.Rise()/heightPart)
 	if len(all) == 0 {
 		return false
 	}
 	last, span := all[len(all)-1], climb.To-climb.From
-	return last.peak.Time < climb.From+span/4 && last.peak.Time-last.start.Time > span/5
+	return last.peak.Time < climb.From+span/earlyPart && last.peak.Time-last.start.Time > span/widthPart
 }

@@ -35,8 +35,8 @@ func usualChange(series []Point) float64 {
 	return median(changes)
 }
 
-// LeastRise is for a series that keeps its value between rare readings, so that Judge
-// takes it for calm. It raises least above the falls, if there are more than a few.
+// LeastRise returns the least rise for a series that keeps its value between rare readings,
+// which Judge takes for calm. It raises least above the falls, if there are more than a few.
 func LeastRise(series []Point, least float64) float64 {
 	const few = 3
 	var falls []float64
@@ -57,7 +57,8 @@ func Smooth(series []Point) []Point {
 	smooth := slices.Clone(series)
 	var near []float64
 	for i := range series {
-		reach := min(len(series)/20, i, len(series)-1-i)
+		const reachPart = 20
+		reach := min(len(series)/reachPart, i, len(series)-1-i)
 		near = near[:0]
 		for _, p := range series[i-reach : i+reach+1] {
 			near = append(near, p.Value)
@@ -79,26 +80,29 @@ func floors(series []Point) [][]Point {
 			all = append(all, floor)
 		}
 	}
+	// A series is calm if it never falls by one part in calmPart of its rise. A floor must span leastCover of it.
+	const calmPart, leastCover = 10, 0.6
+	fall := LargestFall(series)
+	isCalm := fall < rise(series)/calmPart
 	// A short series that is calm is its own floor.
-	if len(series) < 2*stretchCounts[0] && LargestFall(series) < rise(series)/10 {
+	if len(series) < 2*stretchCounts[0] && isCalm {
 		all = append(all, series)
 	}
 	// Of a short one that is not, the middle is better known than the floor.
-	if len(series) >= 3*leastFloorPoints && len(series) < 4*stretchCounts[0] && LargestFall(series) >= rise(series)/10 {
+	if len(series) >= 3*leastFloorPoints && len(series) < 4*stretchCounts[0] && !isCalm {
 		all = append(all, middleOfEach(series, leastFloorPoints))
 	}
 	var troughs []Point
-	fall := LargestFall(series)
 	for _, t := range teeth(series, fall/2) {
 		troughs = append(troughs, t.trough)
 	}
 	covers := func(floor []Point, fewest int) bool {
-		return len(floor) >= fewest && len(floor) < 2*stretchCounts[0] && length(floor) > length(series)*0.6
+		return len(floor) >= fewest && len(floor) < 2*stretchCounts[0] && length(floor) > length(series)*leastCover
 	}
 	if covers(troughs, leastFloorPoints-1) {
 		all = append(all, troughs)
 	}
-	if feet := feetOfStairs(series); covers(feet, leastFloorPoints-1) && fall < rise(series)/10 {
+	if feet := feetOfStairs(series); covers(feet, leastFloorPoints-1) && isCalm {
 		all = append(all, feet)
 	}
 	return all
@@ -106,7 +110,8 @@ func floors(series []Point) [][]Point {
 
 // feetOfStairs returns the last point before each jump.
 func feetOfStairs(series []Point) (feet []Point) {
-	jump, jumping := rise(series)/30, false
+	const jumpPart = 30 // of the whole rise
+	jump, jumping := rise(series)/jumpPart, false
 	for i := 1; i < len(series); i++ {
 		was := jumping
 		jumping = rise(series[i-1:i+1]) > jump
@@ -145,13 +150,13 @@ func middleOfEach(series []Point, count int) (middles []Point) {
 // not hide growth either. A step is a rise far steeper than the usual one. Where
 // there are many, they are the stairs of a steady climb.
 func withoutSteps(floor []Point) []Point {
-	const steep = 2
+	const steep, steepestPart = 2, 4 // the steepest part of the rises, one in so many, is not usual
 	rates := make([]float64, len(floor)-1)
 	for i := range rates {
 		rates[i] = rise(floor[i:i+2]) / length(floor[i:i+2])
 	}
 	sorted := slices.Sorted(slices.Values(rates))
-	usual := max(0, sorted[len(sorted)-1-max(1, len(sorted)/4)])
+	usual := max(0, sorted[len(sorted)-1-max(1, len(sorted)/steepestPart)])
 	level := slices.Clone(floor)
 	for i, rate := range rates {
 		if rate > steep*usual {
@@ -168,7 +173,8 @@ func isMostlyTwoRises(floor []Point) bool {
 		rises[i] = floor[i+1].Value - floor[i].Value
 	}
 	slices.Sort(rises)
-	return rises[len(rises)-1]+rises[len(rises)-2] > 0.8*rise(floor)
+	const most = 0.8
+	return rises[len(rises)-1]+rises[len(rises)-2] > most*rise(floor)
 }
 
 // rateOfThird returns the rate in the first, second or last third of a floor's time.

@@ -31,7 +31,7 @@ func (s Shape) String() string {
 	return [...]string{"too short", "flat", "sawtooth", "uneven", "levelled", "steady"}[s]
 }
 
-// Verdict describes a series. The figures are set for Steady only.
+// Verdict describes a series. All but its Shape is set for Steady only.
 type Verdict struct {
 	Shape Shape
 	// From and To are the times between which it grew, at Rate per unit of time.
@@ -40,8 +40,7 @@ type Verdict struct {
 	Paused float64
 	// Since is before From if it grew more slowly at first.
 	Since float64
-	// Confidence is one less the chance that a floor which wanders at random would
-	// rise so evenly.
+	// Confidence is 1 − p, where p is the chance that a random walk would rise so evenly.
 	Confidence float64
 }
 
@@ -57,6 +56,10 @@ const (
 	// noiseMargin times the usual change between two points is the least rise. Dumps
 	// that drift against a collector's rhythm can fake a rise of one such change.
 	noiseMargin = 2
+	// A later window is preferred if its rate is speedUp times that of an earlier one.
+	speedUp = 1.1
+	// The early and the middle third of a steady floor each have leastPace of its rate.
+	leastPace = 0.25
 )
 
 // window is the end of a series, from some part of its time on. What lies before
@@ -97,7 +100,7 @@ func Judge(series []Point, least float64) Verdict {
 		}
 		verdict := w.judge(series, first, least)
 		// A later window is preferred only for a leak that began late, or sped up.
-		if verdict.Shape == Steady && verdict.Rate > 1.1*steady.Rate {
+		if verdict.Shape == Steady && verdict.Rate > speedUp*steady.Rate {
 			verdict.From = onset(series, verdict)
 			verdict.Since = verdict.From
 			if steady.Shape == Steady {
@@ -116,15 +119,17 @@ func Judge(series []Point, least float64) Verdict {
 	return Verdict{Shape: shape}
 }
 
-// JudgeLine is for three or more exact readings, too few to have a floor. They are Steady
+// JudgeLine judges three or more exact readings, too few to have a floor. They are Steady
 // only if each rise is in proportion to its time. The caller weighs the Confidence.
 func JudgeLine(series []Point, least float64) Verdict {
 	if len(series) < 3 || rise(series) < least {
 		return Verdict{Shape: Flat}
 	}
 	rate := rise(series) / length(series)
+	const slowest, slowestAtEnd, fastest = 0.5, 0.7, 2
 	for i := 1; i < len(series); i++ {
-		if pace := rise(series[i-1:i+1]) / length(series[i-1:i+1]) / rate; pace < 0.5 || pace > 2 || i == len(series)-1 && pace < 0.7 {
+		pace := rise(series[i-1:i+1]) / length(series[i-1:i+1]) / rate
+		if pace < slowest || pace > fastest || i == len(series)-1 && pace < slowestAtEnd {
 			return Verdict{Shape: Uneven}
 		}
 	}
@@ -149,7 +154,8 @@ func (w window) judge(series []Point, first int, least float64) Verdict {
 	}
 	switch {
 	case best.Shape != Steady:
-	case hasStopped(inside, best.Rate, series[len(series)-1].Time-series[0].Time), w != windows[0] && isSettling(series, first, best):
+	case hasStopped(inside, best.Rate, series[len(series)-1].Time-series[0].Time),
+		w != windows[0] && isSettling(series, first, best):
 		best.Shape = Levelled
 	case isLastTooth(series, best):
 		best.Shape = Sawtooth
@@ -166,7 +172,7 @@ func (w window) judgeFloor(floor []Point, least float64) Verdict {
 	early, middle, late := rateOfThird(floor, 0), rateOfThird(floor, 1), rateOfThird(floor, 2)
 	verdict := Verdict{Shape: Steady, Rate: rate, Confidence: 1 - w.looks*chanceOfSuchARise(floor)}
 	switch {
-	case rise(floor) < least || min(early, middle) < rate/4 || isMostlyTwoRises(floor):
+	case rise(floor) < least || min(early, middle) < leastPace*rate || isMostlyTwoRises(floor):
 		verdict.Shape = Uneven
 	case late < w.keptPace*early || late < w.keptPace*middle:
 		verdict.Shape = Levelled
@@ -182,7 +188,8 @@ func shapeOfRest(series []Point, least float64) Shape {
 	switch {
 	case lowest-series[0].Value >= max(least, highest-lowest):
 		return Levelled
-	case highest-lowest >= max(least, 2*noiseMargin*usualChange(series)) && len(teeth(series, (highest-lowest)/2)) > 1:
+	case highest-lowest >= max(least, 2*noiseMargin*usualChange(series)) &&
+		len(teeth(series, (highest-lowest)/2)) > 1:
 		return Sawtooth
 	}
 	return Flat
@@ -212,7 +219,7 @@ func FloorSlope(series []Point, from, to float64) float64 {
 	return Slope(lowestOfEach(series, leastFloorPoints))
 }
 
-// median sorts values.
+// median returns the middle of values, which it sorts in place.
 func median(values []float64) float64 {
 	if len(values) == 0 {
 		return 0

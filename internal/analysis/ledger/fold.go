@@ -9,12 +9,12 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// Folder makes the books of one dump after another, for a caller that wants only the sums
+// Folder analyzes one dump after another, for a caller that wants only the sums
 // of some paths.
 //
 // Many trees of nodes are mere lists: no edge touches them, they give no addresses, and
 // only their leaves have sizes. Each such leaf is a row under its own path, and all that
-// the other rows feel of them is their total. So these trees are left out of the book,
+// the other rows feel of them is their total. So these trees are left out of the analysis,
 // and their sums are kept up to date from the sizes that change.
 type Folder struct {
 	wanted []func(path string) bool
@@ -63,7 +63,7 @@ const (
 	largestTotal  = 1 << 52
 )
 
-// Folded is a dump whose book lacks the folded trees, and has no Graph until a Part needs
+// Folded is a dump whose analysis lacks the folded trees, and has no Graph until a Part needs
 // one. It is valid until the next is made.
 type Folded struct {
 	*AnalyzedDump
@@ -109,7 +109,7 @@ func (f *Folder) Fold(glance model.Glance) *Folded {
 	return out
 }
 
-// relink reports whether an edge names an id that none did before.
+// relink notes the ids that edges name, and reports whether any of them is new.
 func (f *Folder) relink(glance model.Glance) (hasNew bool) {
 	isNew := func(edge model.Edge) bool { return !f.linked[edge.Source] || !f.linked[edge.Target] }
 	for i := range glance.Processes {
@@ -127,7 +127,7 @@ func (f *Folder) relink(glance model.Glance) (hasNew bool) {
 	return true
 }
 
-// resize reports whether the sizes still allow the fold.
+// resize applies new sizes, and reports whether they still allow the fold.
 func (o *fold) resize(resized []model.Resize) bool {
 	if o.leaves == nil {
 		return true
@@ -163,11 +163,15 @@ func rootOf(path string) string {
 	return root
 }
 
+// parentOf returns a path without its last element, which is empty for a root.
+func parentOf(path string) string { return path[:max(0, strings.LastIndexByte(path, '/'))] }
+
 // isBare reports whether a node is nothing but a size under the name of its row.
 func (f *Folder) isBare(node *model.Node) bool {
 	name := node.Path[strings.LastIndexByte(node.Path, '/')+1:]
-	return node.Size.IsKnown() && !node.Weak && node.Kind == "" && len(node.Ranges) == 0 && node.Segment == model.FileID{} &&
-		!f.linked[node.ID] && name != "" && name != ownership.Unspecified && !strings.HasPrefix(name, "__")
+	return node.Size.IsKnown() && !node.Weak && node.Kind == "" && len(node.Ranges) == 0 &&
+		node.Segment == model.FileID{} && !f.linked[node.ID] &&
+		name != "" && name != ownership.Unspecified && !strings.HasPrefix(name, "__")
 }
 
 // plan chooses the trees to fold.
@@ -182,8 +186,8 @@ func (f *Folder) plan(process *model.ProcessSample, heaps model.Heaps) *fold {
 	clear(f.unfit)
 	for i := range nodes {
 		path := nodes[i].Path
-		for at := strings.LastIndexByte(path, '/'); at > 0 && !f.inner[path[:at]]; at = strings.LastIndexByte(path[:at], '/') {
-			f.inner[path[:at]] = true
+		for above := parentOf(path); above != "" && !f.inner[above]; above = parentOf(above) {
+			f.inner[above] = true
 		}
 	}
 	for i := range nodes {
@@ -229,21 +233,21 @@ func (f *Folder) plan(process *model.ProcessSample, heaps model.Heaps) *fold {
 // Part is what a Folded dump knows of one process. The folded leaves of a set add its
 // sum to the rows in the set, and to the effective sizes of its topmost nodes.
 type Part struct {
-	book    *AnalyzedDump
+	dump    *AnalyzedDump
 	process int
 	fold    *fold
 	work    *ledger
 	rows    []Row
 }
 
-// Part returns that of the dump's i-th process. It is valid until the next is made.
+// Part returns the Part of the dump's i-th process. It is valid until the next is made.
 func (f *Folded) Part(i int) Part {
-	part := Part{book: f.AnalyzedDump, process: i, fold: f.folds[i], work: &f.work}
+	part := Part{dump: f.AnalyzedDump, process: i, fold: f.folds[i], work: &f.work}
 	if part.fold.leaves != nil && part.fold.isReachedBy(&f.Dump.Processes[i]) {
 		if f.whole == nil {
 			f.whole = Analyze(f.source)
 		}
-		part.book, part.fold = f.whole, &fold{}
+		part.dump, part.fold = f.whole, &fold{}
 	}
 	return part
 }
@@ -253,7 +257,8 @@ func (f *Folded) Part(i int) Part {
 func (o *fold) isReachedBy(process *model.ProcessSample) bool {
 	reaches := func(path string) bool { return o.roots.find(rootOf(path)) != nil }
 	for i := range process.Maps {
-		if category := process.Maps[i].Category; (i == 0 || category != process.Maps[i-1].Category) && reaches(category) {
+		category := process.Maps[i].Category
+		if (i == 0 || category != process.Maps[i-1].Category) && reaches(category) {
 			return true
 		}
 	}
@@ -275,7 +280,7 @@ func (p *Part) Sum(set int) (rows, nodes model.Amount) {
 		return rows, nodes
 	}
 	nodes = p.fold.sums[set]
-	if nodes.OrZero() > 0 && p.book.hasLedger(p.process) {
+	if nodes.OrZero() > 0 && p.dump.hasLedger(p.process) {
 		rows = nodes
 	}
 	return rows, nodes
@@ -283,9 +288,9 @@ func (p *Part) Sum(set int) (rows, nodes model.Amount) {
 
 // Rows returns the other rows, in no order.
 func (p *Part) Rows() []Row {
-	if p.rows == nil && p.book.hasLedger(p.process) {
+	if p.rows == nil && p.dump.hasLedger(p.process) {
 		p.resolve()
-		p.work.fill(p.book, p.process, p.fold.total)
+		p.work.fill(p.dump, p.process, p.fold.total)
 		p.rows = p.work.leaves()
 	}
 	return p.rows
@@ -294,12 +299,12 @@ func (p *Part) Rows() []Row {
 // Nodes returns the other nodes.
 func (p *Part) Nodes() []ownership.Node {
 	p.resolve()
-	first, end := p.book.Graph.Of(p.book.Dump.Processes[p.process].Proc)
-	return p.book.Graph.Nodes[first:end]
+	first, end := p.dump.Graph.Of(p.dump.Dump.Processes[p.process].Proc)
+	return p.dump.Graph.Nodes[first:end]
 }
 
 func (p *Part) resolve() {
-	if p.book.Graph == nil {
-		p.book.Graph = ownership.Resolve(p.book.Dump.Processes)
+	if p.dump.Graph == nil {
+		p.dump.Graph = ownership.Resolve(p.dump.Dump.Processes)
 	}
 }

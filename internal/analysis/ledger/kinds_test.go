@@ -36,10 +36,7 @@ func TestFirefoxsTreesAreCountedOnce(t *testing.T) {
 	}
 	dump := &model.Dump{Processes: []model.ProcessSample{process}, Objects: []model.Object{{ID: 1, Name: "mozilla-ipc", Size: model.Known(50), Counted: true}}}
 
-	got := map[string]int64{}
-	for _, row := range Analyze(dump).Rows(0) {
-		got[row.Path] = row.Bytes
-	}
+	got := rowsOf(dump)
 	want := map[string]int64{
 		"malloc/explicit/dom": 400, "malloc/overhead/bin-unused": 100,
 		"anonymous/explicit/js/gc-heap": 200, "anonymous/(unattributed)": 300, "stacks/Timer": 20,

@@ -35,7 +35,7 @@ type Row struct {
 	Bytes, Swapped int64
 }
 
-// AnalyzedDump makes the ledgers of one dump.
+// AnalyzedDump is a dump with its footprint and ownership worked out. It makes the ledgers of its processes.
 type AnalyzedDump struct {
 	Dump   *model.Dump
 	Census *footprint.Footprint
@@ -50,39 +50,41 @@ func Analyze(dump *model.Dump) *AnalyzedDump {
 
 // KeepRows makes every ledger now, on all cores, for a caller that will ask for them
 // again and again. What Rows returns is then shared, and must not be modified.
-func (b *AnalyzedDump) KeepRows() *AnalyzedDump {
-	kept, workers := make([][]Row, len(b.Dump.Processes)), runtime.GOMAXPROCS(0)
+func (d *AnalyzedDump) KeepRows() *AnalyzedDump {
+	kept, workers := make([][]Row, len(d.Dump.Processes)), runtime.GOMAXPROCS(0)
 	var group sync.WaitGroup
 	for worker := range min(workers, len(kept)) {
 		group.Go(func() {
 			for i := worker; i < len(kept); i += workers {
-				kept[i] = b.Rows(i)
+				kept[i] = d.Rows(i)
 			}
 		})
 	}
 	group.Wait()
-	b.kept = kept
-	return b
+	d.kept = kept
+	return d
 }
 
 // Rows returns the ledger of the dump's i-th process, largest row first. It is
 // empty if the process's footprint is unknown.
-func (b *AnalyzedDump) Rows(i int) []Row {
-	if b.kept != nil {
-		return b.kept[i]
+func (d *AnalyzedDump) Rows(i int) []Row {
+	if d.kept != nil {
+		return d.kept[i]
 	}
-	if !b.hasLedger(i) {
+	if !d.hasLedger(i) {
 		return nil
 	}
 	var l ledger
-	l.fill(b, i, 0)
+	l.fill(d, i, 0)
 	rows := l.leaves()
-	slices.SortFunc(rows, func(a, b Row) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Path, b.Path)) })
+	slices.SortFunc(rows, func(a, b Row) int {
+		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Path, b.Path))
+	})
 	return rows
 }
 
-func (b *AnalyzedDump) hasLedger(i int) bool {
-	return b.Census.Shares[i].Known && b.Dump.Processes[i].Borrows == 0
+func (d *AnalyzedDump) hasLedger(i int) bool {
+	return d.Census.Shares[i].Known && d.Dump.Processes[i].Borrows == 0
 }
 
 // ledger is one process's rows while they are being made.
@@ -98,20 +100,20 @@ type ledger struct {
 	out        []Row
 }
 
-// fill replaces the rows with those of a book's i-th process. folded is the sum of further
+// fill replaces the rows with those of a dump's i-th process. folded is the sum of further
 // claims that have no category, and get no row.
-func (l *ledger) fill(b *AnalyzedDump, i int, folded int64) {
-	process, share := &b.Dump.Processes[i], &b.Census.Shares[i]
+func (l *ledger) fill(d *AnalyzedDump, i int, folded int64) {
+	process, share := &d.Dump.Processes[i], &d.Census.Shares[i]
 	l.rows.reset()
 	l.pools.reset()
 	l.open = l.open[:0]
-	l.addPrivate(process, share, b.Dump.ModulesOnly)
+	l.addPrivate(process, share, d.Dump.ModulesOnly)
 	l.addShared(share)
 	l.add(model.CategoryPageTables, share.PageTables)
 	l.add(Discounted, -share.Discount)
 
-	heaps := b.Dump.HeapsOf(process)
-	unplaced := l.addClaims(&placer{AnalyzedDump: b, process: process, heaps: heaps})
+	heaps := d.Dump.HeapsOf(process)
+	unplaced := l.addClaims(&placer{AnalyzedDump: d, process: process, heaps: heaps})
 	l.closePools(heaps)
 	l.setAgainstWhole(unplaced+folded, process.Observer)
 	if share.Requested > 0 {
@@ -122,8 +124,9 @@ func (l *ledger) fill(b *AnalyzedDump, i int, folded int64) {
 
 // nameRest moves the anonymous memory that is left to the node that asks for it.
 func (l *ledger) nameRest(nodes []model.Node) {
+	isRest := func(e model.Entry) bool { return e.Name == model.RestEntry }
 	for i := range nodes {
-		if !nodes[i].Size.IsKnown() && slices.ContainsFunc(nodes[i].Entries, func(e model.Entry) bool { return e.Name == model.RestEntry }) {
+		if !nodes[i].Size.IsKnown() && slices.ContainsFunc(nodes[i].Entries, isRest) {
 			l.move(model.CategoryAnonymous, nodes[i].Path)
 			return
 		}
@@ -164,9 +167,8 @@ func (l *ledger) leaves() []Row {
 		if row.value == (Row{}) {
 			continue
 		}
-		path := row.name
-		for at := strings.LastIndexByte(path, '/'); at > 0 && l.inner.find(path[:at]) == nil; at = strings.LastIndexByte(path[:at], '/') {
-			l.inner.get(path[:at])
+		for above := parentOf(row.name); above != "" && l.inner.find(above) == nil; above = parentOf(above) {
+			l.inner.get(above)
 		}
 	}
 	for _, parent := range l.inner.all {

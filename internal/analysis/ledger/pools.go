@@ -8,7 +8,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// pool is the kernel's figure for one category of one process.
+// pool is the memory that the kernel counts for one category of one process. Claims draw on it.
 type pool struct {
 	bytes, swapped int64
 	// othersBear is what the process maps of the category and others are charged.
@@ -16,7 +16,7 @@ type pool struct {
 	claimed    int64
 }
 
-// pool returns that of a category. It is valid until another is added.
+// pool returns the pool of a category. It is valid until another is added.
 func (l *ledger) pool(category string) *pool { return l.pools.get(category) }
 
 // take lowers *available by as much of *wanted as it can, and returns that much.
@@ -27,10 +27,12 @@ func take(wanted, available *int64) int64 {
 	return taken
 }
 
+// addPrivate divides the anonymous part of a share among the pools of its mappings.
 func (l *ledger) addPrivate(process *model.ProcessSample, share *footprint.Share, modulesOnly bool) {
 	rest := pool{bytes: share.Anonymous, swapped: share.Swapped}
-	rest.othersBear = process.BorneByOthers.Or(model.Known(process.Anonymous.OrZero() - process.PSSAnon.OrZero())).OrZero()
-	// Unlike the proportional figures this one is not rounded, so what remains of it
+	notCharged := process.Anonymous.OrZero() - process.PSSAnon.OrZero()
+	rest.othersBear = process.BorneByOthers.Or(model.Known(notCharged)).OrZero()
+	// Unlike the proportional sizes this one is not rounded, so what remains of it
 	// is what the process gained between the reading of its mappings and its totals.
 	gained := process.Anonymous.OrZero()
 	for i := range process.Maps {
@@ -66,6 +68,7 @@ func (l *ledger) addPrivate(process *model.ProcessSample, share *footprint.Share
 	l.addSwapped(Rounding, rest.bytes, rest.swapped)
 }
 
+// addShared gives each shared-memory object a pool.
 func (l *ledger) addShared(share *footprint.Share) {
 	for _, part := range share.Objects {
 		p := l.pool(part.Object.Category())
@@ -79,7 +82,7 @@ func (l *ledger) addShared(share *footprint.Share) {
 	}
 }
 
-// closePools adds the rows that make each category's sum the kernel's figure.
+// closePools adds the rows that make each category's sum the kernel's count.
 func (l *ledger) closePools(heaps model.Heaps) {
 	anonymous := l.pool(model.CategoryAnonymous)
 	l.settle(model.CategoryAnonymous, nil)

@@ -6,7 +6,9 @@ import "github.com/memcensus/memcensus/internal/model"
 // show the program's own. What no row can give stays in the row Discounted.
 func (l *ledger) takeOffRequested(process *model.ProcessSample, bytes int64) {
 	// Every runtime takes its work space from malloc, and what stays free there would pass for fragmentation.
-	paths := []string{model.MallocFree, process.RequestedPath, model.CategoryMalloc, model.MallocLive, model.CategoryAnonymous}
+	paths := []string{
+		model.MallocFree, process.RequestedPath, model.CategoryMalloc, model.MallocLive, model.CategoryAnonymous,
+	}
 	for _, path := range paths {
 		row := *l.rows.get(path)
 		taken := min(bytes, max(0, row.Bytes))

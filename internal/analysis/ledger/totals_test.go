@@ -33,10 +33,7 @@ func TestChromiumsSubsystemsComeOutOfTheirAllocators(t *testing.T) {
 		process.Edges = append(process.Edges, model.Edge{Source: model.NodeID(owner), Target: model.NodeID(owned)})
 	}
 
-	got := map[string]int64{}
-	for _, row := range Analyze(&model.Dump{Processes: []model.ProcessSample{process}}).Rows(0) {
-		got[row.Path] = row.Bytes
-	}
+	got := rowsOf(&model.Dump{Processes: []model.ProcessSample{process}})
 	if want := map[string]int64{
 		"malloc/live/canvas": 100, "malloc/live/(unattributed)": 150, "malloc/free": 50,
 		"partition_alloc/array_buffer": 400, "partition_alloc/buffer": 30, "partition_alloc/parkable_strings": 20,

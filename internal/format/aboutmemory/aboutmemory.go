@@ -89,7 +89,7 @@ func rank(p Process) int {
 	return 1
 }
 
-// standIns are the figures that take the place of the footprint, the nearest first.
+// standIns are the metrics that take the place of the footprint, the nearest first.
 var standIns = []struct{ path, name string }{
 	{exportedFootprint, "the one that memcensus wrote when it exported this report"},
 	{residentUnique, "Firefox's resident-unique, the resident memory that a process shares with no other"},
@@ -99,10 +99,10 @@ var standIns = []struct{ path, name string }{
 
 // standIn returns the nearest of standIns that the process has, with its path.
 func (p *Process) standIn() (bytes model.Amount, path string) {
-	for _, figure := range standIns {
-		bytes = possible(p.amount(figure.path))
+	for _, metric := range standIns {
+		bytes = possible(p.amount(metric.path))
 		if bytes.IsKnown() {
-			return bytes, figure.path
+			return bytes, metric.path
 		}
 	}
 	return model.Amount{}, ""
@@ -121,7 +121,10 @@ func Read(r io.Reader) (*model.Recording, error) {
 	dump := model.Dump{Trigger: model.Explicit, Detail: model.Detailed, Settled: true, Heaps: wellknown.Heaps}
 	used := map[string]bool{}
 	for i, p := range report.Processes {
-		proc := &model.ProcessInfo{ID: model.ProcessID(i + 1), Image: model.Image{PID: p.PID}, Name: p.Name, Type: cmp.Or(plainTypes[p.Type], p.Type), Root: p.Type == mainType}
+		proc := &model.ProcessInfo{
+			ID: model.ProcessID(i + 1), Image: model.Image{PID: p.PID}, Name: p.Name,
+			Type: cmp.Or(plainTypes[p.Type], p.Type), Root: p.Type == mainType,
+		}
 		recording.Info.Anonymized = recording.Info.Anonymized ||
 			slices.ContainsFunc(p.Nodes, func(n model.Node) bool { return strings.Contains(n.Path, "<anonymized-") })
 		recording.Procs[proc.ID] = proc
@@ -134,9 +137,9 @@ func Read(r io.Reader) (*model.Recording, error) {
 		dump.Processes = append(dump.Processes, process)
 	}
 	var names []string
-	for _, figure := range standIns {
-		if used[figure.path] {
-			names = append(names, figure.name)
+	for _, metric := range standIns {
+		if used[metric.path] {
+			names = append(names, metric.name)
 		}
 	}
 	recording.Info.StandIn = strings.Join(names, "; failing that, ")
@@ -157,7 +160,7 @@ func Read(r io.Reader) (*model.Recording, error) {
 // largestProcess is beyond any machine, and leaves room to add all processes up.
 const largestProcess = 1 << 48
 
-// possible keeps a faulty figure out of the totals. It stays among the nodes.
+// possible keeps a faulty size out of the totals. It stays among the nodes.
 func possible(bytes model.Amount) model.Amount {
 	if value := bytes.OrZero(); value < 0 || value > largestProcess {
 		return model.Amount{}

@@ -13,15 +13,15 @@ import (
 // mostFrames keeps a stack's path within maxDepth, with its root and a leaf.
 const mostFrames = 200
 
-// IsFromFirefox reports whether a process's nodes come from a memory report.
-func IsFromFirefox(process *model.ProcessSample) bool {
+// HasPlainTrees reports whether a process has nodes that a memory report can hold as they are.
+func HasPlainTrees(process *model.ProcessSample) bool {
 	return slices.ContainsFunc(process.Nodes, func(n model.Node) bool { return n.Kind != "" })
 }
 
 // Convert describes the processes of a dump as Firefox would. One that Firefox
 // reported on keeps its trees; for any other, explicit is its ledger.
 func Convert(recording *model.Recording, dump *model.Dump) []Process {
-	book := ledger.Analyze(dump)
+	analyzed := ledger.Analyze(dump)
 	var processes []Process
 	taken := map[string]bool{}
 	for i := range dump.Processes {
@@ -35,13 +35,13 @@ func Convert(recording *model.Recording, dump *model.Dump) []Process {
 		}
 		taken[converted.Name] = true
 
-		if IsFromFirefox(process) {
+		if HasPlainTrees(process) {
 			converted.Nodes = slices.DeleteFunc(slices.Clone(process.Nodes), func(n model.Node) bool { return n.Kind == "" })
 		}
 		// Android's plain trees are all views, and so need the ledger beside them.
-		share := book.Census.Shares[i].Bytes()
+		share := analyzed.Census.Shares[i].Bytes()
 		if own, _ := converted.standIn(); len(converted.Nodes) == 0 || share.IsKnown() && !own.IsKnown() {
-			converted.addExplicit(book, i)
+			converted.addExplicit(analyzed, i)
 			converted.addValue(resident, process.RSS, "Resident set size.")
 			converted.addValue(residentUnique, process.PrivateClean.Plus(process.PrivateDirty), "Resident memory that no other process maps.")
 		}
@@ -59,10 +59,10 @@ func (p *Process) addValue(path string, bytes model.Amount, description string) 
 }
 
 // addExplicit falls back on the providers' claims where the footprint is unknown.
-func (p *Process) addExplicit(book *ledger.AnalyzedDump, i int) {
-	rows := book.Rows(i)
-	if first, end := book.Graph.Of(book.Dump.Processes[i].Proc); !book.Census.Shares[i].Known {
-		for _, node := range book.Graph.Nodes[first:end] {
+func (p *Process) addExplicit(analyzed *ledger.AnalyzedDump, i int) {
+	rows := analyzed.Rows(i)
+	if first, end := analyzed.Graph.Of(analyzed.Dump.Processes[i].Proc); !analyzed.Census.Shares[i].Known {
+		for _, node := range analyzed.Graph.Nodes[first:end] {
 			if node.Leaf && node.Size.IsKnown() {
 				rows = append(rows, ledger.Row{Path: node.Path, Bytes: int64(math.Round(min(node.Effective, largestProcess)))})
 			}
@@ -77,7 +77,7 @@ func (p *Process) addExplicit(book *ledger.AnalyzedDump, i int) {
 		p.Nodes = append(p.Nodes, node)
 	}
 	if len(rows) > 0 {
-		// With this figure about:memory adds nothing to explicit, and gives no warning.
+		// With this value about:memory adds nothing to explicit, and gives no warning.
 		p.addValue(HeapAllocated, model.Known(onHeap), "The sum of explicit/malloc.")
 	}
 }

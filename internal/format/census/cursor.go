@@ -50,7 +50,7 @@ func texts[T ~string](c *cursor, values ...*T) {
 	}
 }
 
-// amounts stores unknown as 0, and so every figure from 0 up as one more.
+// amounts stores unknown as 0, and so every value from 0 up as one more.
 func (c *cursor) amounts(values ...*model.Amount) {
 	for _, value := range values {
 		if c.writer != nil {
@@ -96,7 +96,10 @@ func (c *cursor) flags(values ...*bool) {
 func (c *cursor) stack(value **model.Stack) {
 	if c.writer != nil {
 		c.cells = append(c.cells, int64(c.writer.stack(*value)))
-	} else if *value = lookUp(c.reader.stacks, c.next()); *value == nil {
+		return
+	}
+	*value = lookUp(c.reader.stacks, c.next())
+	if *value == nil {
 		*value = &model.Stack{}
 	}
 }

@@ -28,8 +28,9 @@ func (g *Growing) Name() string { return g.Title }
 
 // Recording returns the same pointer for as long as nothing was added.
 func (g *Growing) Recording() (*model.Recording, error) {
-	// An unfinished file has no index, so reading gets dearer as it grows, and is done less often.
-	const restsPerRead = 30
+	// An unfinished file has no index, so reading costs more as it grows. The next read
+	// waits for backoffFactor times as long as this one takes.
+	const backoffFactor = 30
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	if g.last != nil && time.Now().Before(g.nextRead) {
@@ -52,6 +53,6 @@ func (g *Growing) Recording() (*model.Recording, error) {
 	}
 	recording = recording.Rewritten(secret.Masker{}) // an earlier release may have written it
 	recording.Warnings = nil                         // they say that it is unfinished
-	g.last, g.read, g.nextRead = recording, info, time.Now().Add(restsPerRead*time.Since(began))
+	g.last, g.read, g.nextRead = recording, info, time.Now().Add(backoffFactor*time.Since(began))
 	return recording, nil
 }

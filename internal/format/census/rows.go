@@ -114,7 +114,7 @@ func applyChanges(old rows, changes *censuspb.Table, spare []int64, room int) (r
 			return rows{}, errBadTable
 		}
 		if int64(len(next))+(keep+change+add)*int64(width) > int64(room) {
-			return rows{}, fmt.Errorf("its tables are over the limit of %d figures", MaxSegmentCells)
+			return rows{}, fmt.Errorf("its tables are over the limit of %d integers", MaxSegmentCells)
 		}
 		remaining = remaining[int(skip)*width:]
 		next = append(next, remaining[:int(keep)*width]...)

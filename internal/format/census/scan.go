@@ -13,9 +13,9 @@ import (
 
 const nodeSizeColumn = 2
 
-// figureColumns has, for each kind of table, a bit for each column whose change a
+// inPlaceColumns has, for each kind of table, a bit for each column whose change a
 // scan follows in place. After any other change the table is decoded into new storage.
-var figureColumns = [...]uint64{
+var inPlaceColumns = [...]uint64{
 	kindDump:      ^uint64(0),
 	kindCgroup:    ^uint64(0),
 	kindObjects:   ^uint64(0),
@@ -40,15 +40,15 @@ func isScanned(kind uint32) bool {
 // decoded is a table's rows as values of the model.
 type decoded struct {
 	values any // a slice, or nil if all is to be decoded
-	// edited has the rows whose figures have changed since.
+	// edited has the rows whose numbers have changed since.
 	edited []int32
-	// resized takes the place of edited for nodes, which get their sizes at once. told is the one before it.
-	resized, told []model.Resize
+	// resized takes the place of edited for nodes, which get their sizes at once. lastResized is the list before it.
+	resized, lastResized []model.Resize
 }
 
 // noteEdits takes the columns that were changed in the rows that were added to edited.
 func (t *table) noteEdits(kind uint32, columns uint64) {
-	if int(kind) >= len(figureColumns) || columns&^figureColumns[kind] != 0 || len(t.edited)+len(t.resized) > 2*t.count() {
+	if int(kind) >= len(inPlaceColumns) || columns&^inPlaceColumns[kind] != 0 || len(t.edited)+len(t.resized) > 2*t.count() {
 		t.values = nil
 	}
 	if t.values != nil && kind != kindNodes {
@@ -78,7 +78,7 @@ func scanned[T any](k *codec, key tableKey, count int, columns func(*cursor, *T)
 		case kindNodes:
 			refreshChildren(k.reader, key, kindEntries, t, entryColumns)
 			refreshChildren(k.reader, key, kindRanges, t, rangeColumns)
-			t.told, t.resized = t.resized, t.told[:0]
+			t.lastResized, t.resized = t.resized, t.lastResized[:0]
 		case kindHeaps:
 			refreshChildren(k.reader, key, kindHeapParts, t, partColumns)
 			refreshChildren(k.reader, key, kindHeapNames, t, nameColumns)
@@ -200,20 +200,20 @@ func (s *scanner) compare(old []model.Node, process *model.ProcessSample) model.
 	}
 	t := s.segment.tables[tableKey{kind: kindNodes, slot: slotRunning, proc: process.Proc}]
 	if &old[0] != &process.Nodes[0] {
-		t.told = t.told[:0]
+		t.lastResized = t.lastResized[:0]
 		for i := range old {
 			if !isAlike(&old[i], &process.Nodes[i]) {
 				return model.Change{}
 			}
-			t.told = append(t.told, model.Resize{Node: i, Size: process.Nodes[i].Size})
+			t.lastResized = append(t.lastResized, model.Resize{Node: i, Size: process.Nodes[i].Size})
 		}
 	} else if len(old) < t.count() {
 		return model.Change{}
 	}
-	return model.Change{Steady: true, Resized: t.told}
+	return model.Change{Steady: true, Resized: t.lastResized}
 }
 
-// isAlike reports whether two nodes differ at most in figures.
+// isAlike reports whether two nodes differ at most in their numbers.
 func isAlike(a, b *model.Node) bool {
 	return a.ID == b.ID && a.Path == b.Path && a.Weak == b.Weak && a.Segment == b.Segment && a.PrivateElements == b.PrivateElements &&
 		a.Kind == b.Kind && a.View == b.View && a.Unit == b.Unit && a.Description == b.Description &&

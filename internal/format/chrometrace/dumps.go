@@ -125,7 +125,7 @@ func (d *decoder) region() (m model.Mapping) {
 		case "mf":
 			m.Path = d.dump.Name(d.text())
 		case "bs":
-			d.members(func(name []byte) { d.regionFigure(name, &m) })
+			d.members(func(name []byte) { d.regionSize(name, &m) })
 		default:
 			d.value()
 		}
@@ -133,7 +133,7 @@ func (d *decoder) region() (m model.Mapping) {
 	return m
 }
 
-func (d *decoder) regionFigure(name []byte, m *model.Mapping) {
+func (d *decoder) regionSize(name []byte, m *model.Mapping) {
 	switch string(name) {
 	case "pc":
 		m.PrivateClean = d.amount().OrZero()

@@ -1,4 +1,4 @@
-// Package mapped derives a dump's figures from its mappings alone, for files that
+// Package mapped derives a dump's sizes from its mappings alone, for files that
 // have nothing else from the kernel.
 package mapped
 
@@ -10,7 +10,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// StandIn names the figure that Anonymous and AddObjects give together.
+// StandIn names the metric that Anonymous and AddObjects give together.
 const StandIn = "the PSS of anonymous, swapped and shared memory, without page tables or unmapped shared memory"
 
 // Categorize gives each mapping its category.
@@ -25,7 +25,9 @@ func Categorize(maps []model.Mapping) {
 			// Without inodes, the mappings of one file are told by their path.
 			if i > 0 && maps[i-1].Path == m.Path {
 				m.File = maps[i-1].File
-			} else if m.File = files[m.Path]; m.File.Inode == 0 {
+			} else if known, isKnown := files[m.Path]; isKnown {
+				m.File = known
+			} else {
 				m.File.Inode = uint64(len(files) + 1)
 				files[m.Path] = m.File
 			}

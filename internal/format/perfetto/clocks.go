@@ -7,7 +7,7 @@ import (
 )
 
 // clocks holds what to add to a time on each of the system's clocks to get the time
-// since boot. The first word on a clock holds, so that equal times stay equal.
+// since boot. The first offset that is seen for a clock holds, so that equal times stay equal.
 type clocks map[uint64]int64
 
 func (c clocks) toBoot(clock uint64, at int64) int64 {
@@ -36,9 +36,13 @@ func (r *reader) noteClocks(snapshot protowalk.Message, seq *sequence) {
 		id, at := clock.Number(clockID), int64(clock.Number(clockTime))
 		if id >= firstSequenceClock {
 			local[id%(2*firstSequenceClock)] = &localClock{
-				incremental: clock.Number(clockIncremental) != 0, unit: max(1, int64(clock.Number(clockUnit))), base: at, last: at,
+				incremental: clock.Number(clockIncremental) != 0,
+				unit:        max(1, int64(clock.Number(clockUnit))), base: at, last: at,
 			}
-		} else if system[id] = at; reference == 0 || id == clockBoot {
+			continue
+		}
+		system[id] = at
+		if reference == 0 || id == clockBoot {
 			reference = id
 		}
 	}

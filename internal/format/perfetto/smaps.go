@@ -121,8 +121,8 @@ func decodePackedRegions(m protowalk.Message, process *trace.Process) {
 		if name := cell(packedName, row, uint64(row)); name < uint64(len(names)) {
 			region.Path = names[name]
 		}
-		for column, figure := range packedColumns {
-			*figure(&region) = process.Bytes(cell(column, row, 0), kibibyte)
+		for column, field := range packedColumns {
+			*field(&region) = process.Bytes(cell(column, row, 0), kibibyte)
 		}
 		process.AddMapping(&region)
 	}

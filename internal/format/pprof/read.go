@@ -20,7 +20,7 @@ import (
 )
 
 // Read returns a heap profile as a recording of one dump, without the kernel's
-// figures. It takes pprof's protobuf format, gzipped or not, and the text formats
+// counters. It takes pprof's protobuf format, gzipped or not, and the text formats
 // of gperftools, jemalloc and Go, up to MaxBytes and MaxRecords.
 //
 // Frames that come without names get them from the files that the profile names,

@@ -30,7 +30,7 @@ type Process struct {
 	Answered bool
 	// PrivateFootprint is Chromium's RssAnon + VmSwap.
 	PrivateFootprint model.Amount
-	// MapsHavePSS is false for mappings that have only some of the kernel's figures.
+	// MapsHavePSS is false for mappings that have only some of the kernel's counters.
 	MapsHavePSS bool
 
 	isOutline bool
@@ -122,7 +122,7 @@ func (d *Dump) SetEntries(node *model.Node, entries []model.Entry) {
 	}
 }
 
-// AddMapping takes a region with the figures that Chromium writes.
+// AddMapping takes a region with the sizes that Chromium writes.
 func (p *Process) AddMapping(m *model.Mapping) {
 	m.RSS = max(m.RSS, m.PrivateClean+m.PrivateDirty+m.SharedClean+m.SharedDirty)
 	mapped.GuessAnonymous(m)
@@ -173,7 +173,7 @@ func (p *Process) AddSample(heap string, sample model.Sample) {
 }
 
 // complete derives what follows from all of the process's records.
-func (p *Process) complete(standIn figure, othersAnswered, othersMeasured bool) {
+func (p *Process) complete(standIn metric, othersAnswered, othersMeasured bool) {
 	p.StandIn = standIn.of(p)
 	mapped.Categorize(p.Maps)
 	if p.MapsHavePSS {

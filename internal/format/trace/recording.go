@@ -16,9 +16,9 @@ import (
 // loader decodes the dumps of a finished index.
 type loader[P any] struct {
 	*Index[P]
-	groups []*Group[P]
-	procs  map[int]*model.ProcessInfo // by pid
-	figure figure
+	groups  []*Group[P]
+	procs   map[int]*model.ProcessInfo // by pid
+	standIn metric
 	// firstDump is the time of the first memory dump, or else of the first heap profiles.
 	firstDump int64
 	// headroom is never touched. Little else stays alive between dumps, so without it the
@@ -49,8 +49,9 @@ func (x *Index[P]) Recording() (*model.Recording, error) {
 	}
 
 	recording := &model.Recording{Info: x.Info, Procs: map[model.ProcessID]*model.ProcessInfo{}, End: &model.End{Time: x.since(x.end)}, Load: l.load}
-	// One figure serves the whole file, or its timeline would jump between them.
-	for _, l.figure = range figures {
+	// One metric serves the whole file, or its timeline would jump between them.
+	for _, candidate := range standIns {
+		l.standIn = candidate
 		var err error
 		recording.Dumps, err = l.summarize()
 		if err != nil {
@@ -60,7 +61,7 @@ func (x *Index[P]) Recording() (*model.Recording, error) {
 		}
 	}
 	if slices.ContainsFunc(recording.Dumps, func(t model.Totals) bool { return t.Estimated }) {
-		recording.Info.StandIn = l.figure.name
+		recording.Info.StandIn = l.standIn.name
 	}
 	if epoch, known := x.epoch.Get(); known {
 		recording.Info.Start = time.Unix(0, epoch+x.zero)
@@ -88,7 +89,7 @@ func (l *loader[P]) procOf(pid int, at int64) *model.ProcessInfo {
 	return l.procs[pid]
 }
 
-// summarize returns nil if a process lacks the loader's figure and has another.
+// summarize returns nil if a process lacks the loader's metric and has another.
 func (l *loader[P]) summarize() ([]model.Totals, error) {
 	l.procs = map[int]*model.ProcessInfo{}
 	var all []model.Totals
@@ -98,7 +99,7 @@ func (l *loader[P]) summarize() ([]model.Totals, error) {
 			return nil, err
 		}
 		for _, pid := range slices.Sorted(maps.Keys(dump.processes)) {
-			if process := dump.processes[pid]; !l.figure.of(process).IsKnown() && nearest(process).IsKnown() {
+			if process := dump.processes[pid]; !l.standIn.of(process).IsKnown() && nearest(process).IsKnown() {
 				return nil, nil
 			}
 			l.procOf(pid, group.time)
@@ -137,20 +138,20 @@ func (l *loader[P]) finish(group *Group[P], from *Dump) *model.Dump {
 		Time: l.since(group.time), Trigger: from.Trigger, Detail: from.Detail, Settled: true,
 		Partial: group.onlyProfiles && len(l.dumps) > 0,
 	}
-	var anyGraph, anyFigure bool
+	var anyGraph, anySize bool
 	for _, process := range from.processes {
-		anyGraph, anyFigure = anyGraph || process.Answered, anyFigure || nearest(process).IsKnown()
+		anyGraph, anySize = anyGraph || process.Answered, anySize || nearest(process).IsKnown()
 	}
 	for pid, process := range from.processes {
 		if proc := l.procs[pid]; proc != nil {
 			process.Proc = proc.ID
-			process.complete(l.figure, anyGraph, anyFigure)
+			process.complete(l.standIn, anyGraph, anySize)
 			dump.Processes = append(dump.Processes, process.ProcessSample)
 		}
 	}
 	slices.SortFunc(dump.Processes, func(a, b model.ProcessSample) int { return cmp.Compare(a.Proc, b.Proc) })
-	if l.figure.addShared != nil {
-		l.figure.addShared(dump)
+	if l.standIn.addShared != nil {
+		l.standIn.addShared(dump)
 	}
 	wellknown.Infer(dump)
 	return dump

@@ -31,7 +31,8 @@ var GoHeap = model.Heap{
 			Advice: "its goroutines do not end, and net/http/pprof's goroutine profile shows where they wait",
 		},
 	},
-	LibraryFrames: `(runtime|internal|bufio|bytes|container|context|encoding|fmt|io|maps|reflect|slices|strconv|strings|sync)[./]`,
+	LibraryFrames: `(runtime|internal|bufio|bytes|container|context|encoding|fmt|io|` +
+		`maps|reflect|slices|strconv|strings|sync)[./]`,
 	ProfileAdvice: `build it with import _ "net/http/pprof" to see the call stacks`,
 }
 

@@ -70,7 +70,8 @@ func inferKindsIn(stack *model.Stack, isManaged bool) {
 
 // minorCollection matches the names of the collections that leave old objects alone, or may do:
 // the Java agent calls every one a "collection pause".
-var minorCollection = regexp.MustCompile(`(?i)young|minor|scavenge|incremental|^copy|^parnew|^collection pause|^G1 concurrent`)
+var minorCollection = regexp.MustCompile(
+	`(?i)young|minor|scavenge|incremental|^copy|^parnew|^collection pause|^G1 concurrent`)
 
 // CollectionMeaning returns the meaning of a garbage collection of which only the name is known.
 func CollectionMeaning(name string) model.Meaning {

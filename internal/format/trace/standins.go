@@ -5,15 +5,15 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// figure is something that a trace may have in place of the footprint.
-type figure struct {
+// metric is a size that a trace may have in place of the footprint.
+type metric struct {
 	name      string
 	of        func(*Process) model.Amount
 	addShared func(*model.Dump)
 }
 
-// figures has the nearest to the footprint first. The last suits every trace.
-var figures = []figure{
+// standIns has the nearest to the footprint first. The last suits every trace.
+var standIns = []metric{
 	{mapped.StandIn, proportional, mapped.AddObjects},
 	{"Chromium's private footprint, which repeats pages that processes inherit and leaves out shared memory", private, nil},
 	{"RSS, which repeats shared pages and includes files", resident, nil},

@@ -46,10 +46,10 @@ type ProcessInfo struct {
 	Exit      *Exit // nil while it runs
 }
 
-// Exit says how a Proc ended.
+// Exit says how a process ended.
 type Exit struct {
 	Time   time.Duration
-	Exec   bool   // the process lives on as another Proc
+	Exec   bool   // the process lives on under another ProcessID
 	Code   Amount // unknown after a signal, or if the status could not be read
 	Signal int
 	// Footprint is its last polled share.
@@ -57,7 +57,7 @@ type Exit struct {
 	PeakRSS   Amount
 }
 
-// Label names the proc for a person: "nginx worker (pid 41)".
+// Label names the process for a person: "nginx worker (pid 41)".
 func (p *ProcessInfo) Label() string {
 	label := p.Role()
 	if p.PID != 0 { // some files do not give it
@@ -71,9 +71,9 @@ func (p *ProcessInfo) Label() string {
 	return label
 }
 
-// Role is its name and type, which like workers have in common.
+// Role returns the name and type of the process, which workers of one kind have in common.
 func (p *ProcessInfo) Role() string {
-	// Firefox's names hold the pid, and the type.
+	// A name from a memory report holds the pid, and the type.
 	if role, _, ok := strings.Cut(p.Name, " (pid "); ok {
 		return role
 	}

@@ -1,0 +1,56 @@
+package findings
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// lisp declares a runtime of which the detector has never heard.
+func lisp(isCollected bool) model.Heaps {
+	return model.Heaps{{
+		Name: "lisp", Objects: []string{"cells"}, Collected: isCollected,
+		Parts:         []model.Part{{Path: "spare", Role: model.RoleFree}, {Path: "cells/nursery", Role: model.RoleYoung}},
+		ProfileAdvice: "call (room t)", LibraryFrames: `cons$`, RuntimeFrames: `(`,
+	}}
+}
+
+func TestADeclaredHeapIsJudgedByItsRoles(t *testing.T) {
+	full := []model.Event{{Time: 80 * time.Second, Proc: 1, Kind: model.EventGC, Name: "sweep"}}
+	for name, c := range map[string]struct {
+		isCollected bool
+		events      []model.Event
+		grows, want string
+	}{
+		"objects without a collector":  {false, nil, "lisp/cells", "lisp/cells"},
+		"objects that outlast a sweep": {true, full, "lisp/cells/old", "lisp/cells/old"},
+		"objects that may be garbage":  {true, nil, "lisp/cells/old", ""},
+		"young objects":                {true, full, "lisp/cells/nursery", ""},
+		"spare room":                   {true, full, "lisp/spare", ""},
+	} {
+		report := plot{dumps: 100, events: c.events, process: func(_ model.ProcessID, second int) model.ProcessSample {
+			p := holding(20+float64(second), sized("lisp/cells/constants", 1), sized(c.grows, 10+float64(second)))
+			p.Heaps = lisp(c.isCollected)
+			return p
+		}}.judge(t)
+		switch {
+		case c.want == "" && len(report.Leaks) == 0:
+		case c.want == "" || len(report.Leaks) != 1:
+			t.Errorf("%s: got %+v", name, report.Leaks)
+		case !model.Under(report.Leaks[0].Growth.Path, c.want) || !strings.HasSuffix(report.Leaks[0].Text, "; call (room t)"):
+			t.Errorf("%s: got %s", name, report.Leaks[0].Text)
+		}
+	}
+}
+
+func TestFramePatternsAreDeclaredAndABrokenOneIsLeftOut(t *testing.T) {
+	rules := newFrameRules(lisp(true))
+	if got := rules.describe([]string{"main", "consume", "cons", "0x12"}); got != "consume ‹ main" {
+		t.Errorf("the stack is described as %q", got)
+	}
+	if rules.isRuntimeOnly([]string{"main", "("}) {
+		t.Error("a pattern that does not compile matches")
+	}
+}
