@@ -23,9 +23,9 @@ func summarize(result recorder.Result, request *controlpb.DumpRequest) *controlp
 	book := ledger.Analyze(result.Dump)
 	response := &controlpb.DumpResponse{
 		Complete:   true,
-		Footprint:  book.Census.Total,
-		LowerBound: book.Census.LowerBound,
-		Estimated:  book.Census.Estimated || !result.Dump.Settled,
+		Footprint:  book.Footprint.Total,
+		LowerBound: book.Footprint.LowerBound,
+		Estimated:  book.Footprint.Estimated || !result.Dump.Settled,
 		Seconds:    result.Dump.Time.Seconds(),
 	}
 	if !request.GetSummaryOnly() {

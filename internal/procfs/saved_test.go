@@ -41,8 +41,8 @@ func FuzzReadSmaps(f *testing.F) {
 		}
 		dump, _ := recording.Load(0)
 		book := ledger.Analyze(dump)
-		if got := usage.Of(book, 0); got.Method == usage.FromLedger && got.Total() != book.Census.Shares[0].Bytes() {
-			t.Errorf("the categories sum to %v, and the footprint is %v", got.Total(), book.Census.Shares[0].Bytes())
+		if got := usage.Of(book, 0); got.Method == usage.FromLedger && got.Total() != book.Footprint.Shares[0].Bytes() {
+			t.Errorf("the categories sum to %v, and the footprint is %v", got.Total(), book.Footprint.Shares[0].Bytes())
 		}
 	})
 }

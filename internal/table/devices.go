@@ -26,7 +26,7 @@ func devicesTable(q explain.Query) *Table {
 		Of("shared", Bytes, func(r row) any { return Amount(r.Shared) }),
 	), fromProcesses(q, content, func(process processRow) (rows []row) {
 		for j, memory := range process.Devices {
-			rows = append(rows, row{process.about, memory, process.analyzed.Census.Devices.Parts[process.Index][j]})
+			rows = append(rows, row{process.about, memory, process.analyzed.Footprint.Devices.Parts[process.Index][j]})
 		}
 		return rows
 	}))

@@ -61,7 +61,7 @@ func sharedTable(q explain.Query) *Table {
 		}
 		for i := range analyzed.Dump.Objects {
 			if object := &analyzed.Dump.Objects[i]; q.PID == 0 || holders[object.ID] > 0 {
-				rows = append(rows, row{object, int64(n), analyzed.Census.ObjectBytes[i], holders[object.ID]})
+				rows = append(rows, row{object, int64(n), analyzed.Footprint.ObjectBytes[i], holders[object.ID]})
 			}
 		}
 		slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(b.bytes, a.bytes) })
@@ -92,7 +92,7 @@ func cgroupTable(q explain.Query) *Table {
 		if analyzed.Dump.Cgroup == nil {
 			return nil
 		}
-		return []row{{analyzed.Dump.Cgroup, int64(n), analyzed.Census.Total}}
+		return []row{{analyzed.Dump.Cgroup, int64(n), analyzed.Footprint.Total}}
 	}))
 	t.Hint = "the target was in no memory cgroup that could be read"
 	return t

@@ -120,7 +120,7 @@ func (r *reader) take(n int, folded *ledger.Folded) []reading {
 		readings[set] = reading{dump: n, time: dump.Time, detail: dump.Detail, isPartial: dump.Partial}
 	}
 	for i := range dump.Processes {
-		process, share := &dump.Processes[i], &folded.Census.Shares[i]
+		process, share := &dump.Processes[i], &folded.Footprint.Shares[i]
 		var part ledger.Part
 		hasPart := false
 		for set, m := range r.meters {

@@ -214,7 +214,7 @@ func (f *memoryFile) ReadAt(into []byte, at int64) (int, error) {
 // plainFigure is what the tables `ledger` and `nodes` show of a path in one process.
 func plainFigure(analyzed *ledger.AnalyzedDump, i int, path Pattern) model.Amount {
 	if path.Text == "" {
-		return analyzed.Census.Shares[i].Bytes()
+		return analyzed.Footprint.Shares[i].Bytes()
 	}
 	var inLedger, inNodes model.Amount
 	for _, row := range analyzed.Rows(i) {
@@ -266,7 +266,7 @@ func TestTheScanGivesTheFiguresOfTheWholeLedgerAndOwnership(t *testing.T) {
 			for set, got := range reader.take(n, fast) {
 				var want []figure
 				for i, process := range dump.Processes {
-					if bytes := plainFigure(plain, i, meters[set].Path); !process.Gone && (bytes.IsKnown() || plain.Census.Shares[i].Known) {
+					if bytes := plainFigure(plain, i, meters[set].Path); !process.Gone && (bytes.IsKnown() || plain.Footprint.Shares[i].Known) {
 						want = append(want, figure{process.Proc, bytes})
 					}
 				}

@@ -45,7 +45,7 @@ type Exclusive struct {
 
 // ExclusiveOf returns the exclusive part of a dump.
 func ExclusiveOf(analyzed *ledger.AnalyzedDump) Exclusive {
-	return Exclusive{analyzed.Census.Exclusive, analyzed.Census.Total, analyzed.Dump.ExclusiveIsFloor}
+	return Exclusive{analyzed.Footprint.Exclusive, analyzed.Footprint.Total, analyzed.Dump.ExclusiveIsFloor}
 }
 
 // Explain works out the default report.

@@ -23,7 +23,7 @@ type Process struct {
 func Processes(analyzed *ledger.AnalyzedDump) []Process {
 	processes := make([]Process, len(analyzed.Dump.Processes))
 	for i := range processes {
-		processes[i] = Process{&analyzed.Dump.Processes[i], &analyzed.Census.Shares[i], i, analyzed}
+		processes[i] = Process{&analyzed.Dump.Processes[i], &analyzed.Footprint.Shares[i], i, analyzed}
 	}
 	slices.SortStableFunc(processes, func(a, b Process) int {
 		return cmp.Compare(b.Share.Bytes().OrZero(), a.Share.Bytes().OrZero())

@@ -138,11 +138,11 @@ func (q Query) coverageOf(n int) (*coverage, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &coverage{processes: map[model.ProcessID]processCoverage{}, total: analyzed.Census.Total}
+	t := &coverage{processes: map[model.ProcessID]processCoverage{}, total: analyzed.Footprint.Total}
 	t.inflated = max(0, q.Dumps[n].Footprint-t.total)
 	for i := range analyzed.Dump.Processes {
 		process := &analyzed.Dump.Processes[i]
-		own := processCoverage{share: analyzed.Census.Shares[i].Bytes().OrZero(), isUnread: process.Missing != ""}
+		own := processCoverage{share: analyzed.Footprint.Shares[i].Bytes().OrZero(), isUnread: process.Missing != ""}
 		own.isSuspect = own.isUnread || IsEnding(q.Recording, process.Proc, n) ||
 			slices.ContainsFunc(process.Problems, func(p model.Problem) bool { return !p.Informational })
 		first, end := analyzed.Graph.Of(process.Proc)

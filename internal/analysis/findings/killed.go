@@ -91,7 +91,7 @@ func (q *lastDumps) holdings(proc *model.ProcessInfo, finding *Finding) (string,
 		if i < 0 {
 			continue
 		}
-		then, atEnd := q.analyzed.Census.Shares[i].Bytes().OrZero(), finding.Bytes.OrZero()
+		then, atEnd := q.analyzed.Footprint.Shares[i].Bytes().OrZero(), finding.Bytes.OrZero()
 		rows := largestRows(q.analyzed.Rows(i), then)
 		finding.Dump = model.Known(int64(n))
 		switch {

@@ -12,7 +12,7 @@ import (
 func lisp(isCollected bool) model.Heaps {
 	return model.Heaps{{
 		Name: "lisp", Objects: []string{"cells"}, Collected: isCollected,
-		Parts:         []model.Part{{Path: "spare", Role: model.RoleFree}, {Path: "cells/nursery", Role: model.RoleYoung}},
+		Parts:         []model.Part{{Path: "spare", Role: model.RoleFree}},
 		ProfileAdvice: "call (room t)", LibraryFrames: `cons$`, RuntimeFrames: `(`,
 	}}
 }
@@ -27,7 +27,6 @@ func TestADeclaredHeapIsJudgedByItsRoles(t *testing.T) {
 		"objects without a collector":  {false, nil, "lisp/cells", "lisp/cells"},
 		"objects that outlast a sweep": {true, full, "lisp/cells/old", "lisp/cells/old"},
 		"objects that may be garbage":  {true, nil, "lisp/cells/old", ""},
-		"young objects":                {true, full, "lisp/cells/nursery", ""},
 		"spare room":                   {true, full, "lisp/spare", ""},
 	} {
 		report := plot{dumps: 100, events: c.events, process: func(_ model.ProcessID, second int) model.ProcessSample {

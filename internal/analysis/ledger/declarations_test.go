@@ -43,7 +43,7 @@ func TestANodeNamedAsInChromiumIsAnOrdinaryClaim(t *testing.T) {
 
 func TestABrowsersSharedRowsSurviveAnonymizing(t *testing.T) {
 	const path = "explicit/images/a/decoded-nonheap"
-	b := newBuilder().segment("mozilla-ipc", 50)
+	b := newBuilder().segment("mozilla-ipc", 100) // of which it maps half
 	b.process().Report = model.Report{
 		Dialect: model.DialectKinds, Heaps: wellknown.FirefoxHeaps,
 		Nodes: []model.Node{{Path: path, Kind: model.KindNonHeap, Size: known(30)}},

@@ -105,7 +105,7 @@ func (f *Folder) Fold(glance model.Glance) *Folded {
 	}
 	dump := *glance.Dump
 	dump.Processes = out.processes
-	out.AnalyzedDump = &AnalyzedDump{Dump: &dump, Census: footprint.Measure(&dump)}
+	out.AnalyzedDump = &AnalyzedDump{Dump: &dump, Footprint: footprint.Measure(&dump)}
 	return out
 }
 

@@ -37,15 +37,15 @@ type Row struct {
 
 // AnalyzedDump is a dump with its footprint and ownership worked out. It makes the ledgers of its processes.
 type AnalyzedDump struct {
-	Dump   *model.Dump
-	Census *footprint.Footprint
-	Graph  *ownership.Graph
-	kept   [][]Row
+	Dump      *model.Dump
+	Footprint *footprint.Footprint
+	Graph     *ownership.Graph
+	kept      [][]Row
 }
 
 // Analyze works out the shares and the ownership of a dump.
 func Analyze(dump *model.Dump) *AnalyzedDump {
-	return &AnalyzedDump{Dump: dump, Census: footprint.Measure(dump), Graph: ownership.Resolve(dump.Processes)}
+	return &AnalyzedDump{Dump: dump, Footprint: footprint.Measure(dump), Graph: ownership.Resolve(dump.Processes)}
 }
 
 // KeepRows makes every ledger now, on all cores, for a caller that will ask for them
@@ -84,7 +84,7 @@ func (d *AnalyzedDump) Rows(i int) []Row {
 }
 
 func (d *AnalyzedDump) hasLedger(i int) bool {
-	return d.Census.Shares[i].Known && d.Dump.Processes[i].Borrows == 0
+	return d.Footprint.Shares[i].Known && d.Dump.Processes[i].Borrows == 0
 }
 
 // ledger is one process's rows while they are being made.
@@ -103,7 +103,7 @@ type ledger struct {
 // fill replaces the rows with those of a dump's i-th process. folded is the sum of further
 // claims that have no category, and get no row.
 func (l *ledger) fill(d *AnalyzedDump, i int, folded int64) {
-	process, share := &d.Dump.Processes[i], &d.Census.Shares[i]
+	process, share := &d.Dump.Processes[i], &d.Footprint.Shares[i]
 	l.rows.reset()
 	l.pools.reset()
 	l.open = l.open[:0]

@@ -144,7 +144,7 @@ func TestEveryLedgerSumsToItsFootprintAndHasOnlyLeaves(t *testing.T) {
 				}
 			}
 		}
-		if want := book.Census.Shares[0].Bytes().OrZero(); sum != want {
+		if want := book.Footprint.Shares[0].Bytes().OrZero(); sum != want {
 			t.Fatalf("%v sums to %d, want %d\n%+v", rows, sum, want, b.process())
 		}
 	}

@@ -72,7 +72,7 @@ func Declared(process *model.ProcessSample) (usage Usage, ok bool) {
 
 // ofLedger divides the footprint, and adds device memory as graphics.
 func ofLedger(dump *ledger.AnalyzedDump, i int) Usage {
-	usage, process, share := Usage{Method: FromLedger}, &dump.Dump.Processes[i], &dump.Census.Shares[i]
+	usage, process, share := Usage{Method: FromLedger}, &dump.Dump.Processes[i], &dump.Footprint.Shares[i]
 	if !share.Known {
 		return usage
 	}

@@ -39,7 +39,7 @@ func Convert(recording *model.Recording, dump *model.Dump) []Process {
 			converted.Nodes = slices.DeleteFunc(slices.Clone(process.Nodes), func(n model.Node) bool { return n.Kind == "" })
 		}
 		// Android's plain trees are all views, and so need the ledger beside them.
-		share := analyzed.Census.Shares[i].Bytes()
+		share := analyzed.Footprint.Shares[i].Bytes()
 		if own, _ := converted.standIn(); len(converted.Nodes) == 0 || share.IsKnown() && !own.IsKnown() {
 			converted.addExplicit(analyzed, i)
 			converted.addValue(resident, process.RSS, "Resident set size.")
@@ -61,7 +61,7 @@ func (p *Process) addValue(path string, bytes model.Amount, description string) 
 // addExplicit falls back on the providers' claims where the footprint is unknown.
 func (p *Process) addExplicit(analyzed *ledger.AnalyzedDump, i int) {
 	rows := analyzed.Rows(i)
-	if first, end := analyzed.Graph.Of(analyzed.Dump.Processes[i].Proc); !analyzed.Census.Shares[i].Known {
+	if first, end := analyzed.Graph.Of(analyzed.Dump.Processes[i].Proc); !analyzed.Footprint.Shares[i].Known {
 		for _, node := range analyzed.Graph.Nodes[first:end] {
 			if node.Leaf && node.Size.IsKnown() {
 				rows = append(rows, ledger.Row{Path: node.Path, Bytes: int64(math.Round(min(node.Effective, largestProcess)))})

@@ -222,7 +222,7 @@ func FuzzRead(f *testing.F) {
 			for _, row := range book.Rows(i) {
 				sum += row.Bytes
 			}
-			if want := book.Census.Shares[i].Bytes().OrZero(); sum != want {
+			if want := book.Footprint.Shares[i].Bytes().OrZero(); sum != want {
 				t.Errorf("the ledger adds up to %d, want %d", sum, want)
 			}
 		}

@@ -84,7 +84,7 @@ func TestMarksSpansAndCollectionsAreKept(t *testing.T) {
 	recording, _ := loadAll(t, old)
 	equal(t, "events", recording.Events, []model.Event{
 		{Proc: 1, Kind: model.EventMark, Name: "checkout"},
-		{Time: 100 * time.Microsecond, Duration: 300 * time.Microsecond, Proc: 1, Kind: model.EventGC, Name: "MajorGC"},
+		{Time: 100 * time.Microsecond, Duration: 300 * time.Microsecond, Proc: 1, Kind: model.EventGC, Name: "MajorGC", Meaning: model.FullCollection},
 		{Time: 500 * time.Microsecond, Duration: 250500, Proc: 1, Kind: model.EventSpan, Name: "pay"},
 	})
 }

@@ -36,7 +36,7 @@ func (n *Narrative) sayUnseenPeak() {
 	if n.Spike == nil || n.At != explain.AtPeak {
 		return
 	}
-	if n.Analyzed == nil || n.Analyzed.Census.Total <= n.Spike.Bytes-n.Spike.Bytes/notableSpike {
+	if n.Analyzed == nil || n.Analyzed.Footprint.Total <= n.Spike.Bytes-n.Spike.Bytes/notableSpike {
 		culprit := explain.Culprit(n.Recording, *n.Spike)
 		n.say("The peak fell between two polls: %s.", explain.DescribeSpike(n.Recording, culprit))
 	}
@@ -44,7 +44,7 @@ func (n *Narrative) sayUnseenPeak() {
 
 // addContext relates the footprint to the values that people see elsewhere.
 func (n *Narrative) addContext() {
-	census := n.Analyzed.Census
+	census := n.Analyzed.Footprint
 	if why := n.WhyNotLargest(n.Number); why != "" {
 		n.say("%s.", strings.ToUpper(why[:1])+why[1:])
 	}
@@ -92,7 +92,7 @@ func (n *Narrative) sayUnwalkedHeaps() {
 	labels := map[string][]string{}
 	for _, process := range explain.Processes(n.Analyzed) {
 		// A scheduled dump rarely has a walk, and that matters only where malloc does.
-		isSmall := process.Mapped(model.CategoryMalloc) < n.Analyzed.Census.Total/notableMalloc
+		isSmall := process.Mapped(model.CategoryMalloc) < n.Analyzed.Footprint.Total/notableMalloc
 		if n.Analyzed.Dump.Trigger != model.Explicit && isSmall {
 			continue
 		}
@@ -134,7 +134,7 @@ func (n *Narrative) sayExclusive() {
 // deviceMemory returns phrases for what devices hold, if they hold anything.
 // Their peak need not be that of the footprint.
 func (n *Narrative) deviceMemory() []string {
-	devices := &n.Analyzed.Census.Devices
+	devices := &n.Analyzed.Footprint.Devices
 	now := devices.Total.OrZero()
 	var phrases []string
 	if now > 0 {
@@ -158,7 +158,7 @@ func (n *Narrative) deviceMemory() []string {
 
 // besideFootprint returns phrases for the memory that the footprint does not count.
 func (n *Narrative) besideFootprint() []string {
-	census := n.Analyzed.Census
+	census := n.Analyzed.Footprint
 	parts := n.deviceMemory()
 	if fileBacked, known := census.FileBacked.Get(); known {
 		part := units.Bytes(fileBacked) + " file-backed"

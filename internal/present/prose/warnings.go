@@ -31,7 +31,7 @@ func (n *Narrative) warnOfDump() {
 	case len(unsized) > 0:
 		n.warn("only the mapped part of %s is counted; its size needs CAP_SYS_ADMIN", explain.ListSome(unsized))
 	}
-	for i, share := range n.Analyzed.Census.Shares {
+	for i, share := range n.Analyzed.Footprint.Shares {
 		if share.OtherShared > footprint.RoundingSlack && !share.Estimated {
 			n.warn("%s maps shared memory that belongs to no object we can size, as on an overlay over tmpfs; "+
 				"only the mapped part is counted", n.Proc(dump.Processes[i].Proc).Label())

@@ -165,7 +165,7 @@ func describeMethod(a *prose.Narrative) string {
 		return ""
 	}
 	text := fmt.Sprintf("%s. memcensus took %s of CPU and %s", describeDumps(a), units.Time(a.End.RecorderCPU), units.Bytes(a.End.RecorderPeakRSS.OrZero()))
-	if observer := a.Analyzed.Census.Observer; observer > 0 {
+	if observer := a.Analyzed.Footprint.Observer; observer > 0 {
 		text += ", and " + units.Bytes(observer) + " inside the target that is not counted"
 	}
 	return text + "." + describeUnexplained(a)

@@ -99,7 +99,7 @@ func (r request) fillLedger(view *TreeTable, analyzed *ledger.AnalyzedDump) {
 					node.Value.swapped += row.Swapped
 				}
 			}
-			estimated = estimated || analyzed.Census.Shares[i].Estimated
+			estimated = estimated || analyzed.Footprint.Shares[i].Estimated
 			if process.Missing != "" && s != "" {
 				view.addNotes(true, proc.Label()+": "+process.Missing+".")
 				view.Empty = &EmptyState{Title: "This process could not be read"}

@@ -115,7 +115,7 @@ func (r request) mappings(m selection) (*TreeTable, error) {
 	if err != nil {
 		return nil, err
 	}
-	analyzed := &ledger.AnalyzedDump{Dump: dump, Census: footprint.Measure(dump)} // mappings need no ownership
+	analyzed := &ledger.AnalyzedDump{Dump: dump, Footprint: footprint.Measure(dump)} // mappings need no ownership
 	s := r.addProcessMenu(&view.Panel, r.procsOf(analyzed))
 	var regions []region
 	for _, process := range explain.Processes(analyzed) {
