@@ -1,19 +1,18 @@
-// Package mapped derives a dump's sizes from its mappings alone, for files that
-// have nothing else from the kernel.
+// Package mapped says what a mapping is for. It also derives a dump's sizes from the mappings
+// alone, for files that have nothing else from the kernel.
 package mapped
 
 import (
 	"path"
 	"strings"
 
-	"github.com/memcensus/memcensus/internal/analysis/category"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
 // StandIn names the metric that Anonymous and AddObjects give together.
 const StandIn = "the PSS of anonymous, swapped and shared memory, without page tables or unmapped shared memory"
 
-// Categorize gives each mapping its category.
+// Categorize is Assign for mappings from a file, which may lack inodes and names shared memory only by path.
 func Categorize(maps []model.Mapping) {
 	files := map[string]model.FileID{}
 	var numbered []*model.Mapping
@@ -34,7 +33,7 @@ func Categorize(maps []model.Mapping) {
 			numbered = append(numbered, m)
 		}
 	}
-	category.Assign(maps, nil)
+	Assign(maps, nil)
 	for _, m := range numbered {
 		m.File = model.FileID{}
 	}

@@ -60,7 +60,7 @@ type metric struct {
 
 func entriesOf(f *file, analyzed *ledger.AnalyzedDump) []*processEntry {
 	var entries []*processEntry
-	measured := analyzed.Census.Total > 0
+	measured := analyzed.Footprint.Total > 0
 	places := map[*model.ProcessSample]int{}
 	for i := range analyzed.Dump.Processes {
 		places[&analyzed.Dump.Processes[i]] = i
@@ -269,7 +269,7 @@ func (r request) processes(m selection) (*TreeTable, error) {
 		view.Empty = noProcesses
 		return view, nil
 	}
-	measured := analyzed.Census.Total > 0
+	measured := analyzed.Footprint.Total > 0
 	t := &processTable{file: r.file, metrics: metricsOf(entries, measured), count: len(entries), tree: nodesTree}
 	t.children = map[int][]*processEntry{}
 	if measured {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/memcensus/memcensus/internal/analysis/category"
+	"github.com/memcensus/memcensus/internal/format/mapped"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 )
@@ -24,7 +24,7 @@ func (*Group) PlaceRanges(proc model.ProcessInfo, process *model.ProcessSample) 
 		maps, _ = f.readMaps(m.dir+"/maps", nil)
 		objects := newObjectTable()
 		objects.findMapped(&f, m, maps)
-		category.Assign(maps, nil)
+		mapped.Assign(maps, nil)
 	}
 	pages, err := openPagemap(m.dir)
 	if err != nil || len(maps) == 0 {

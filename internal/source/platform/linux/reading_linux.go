@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/memcensus/memcensus/internal/analysis/category"
+	"github.com/memcensus/memcensus/internal/format/mapped"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 )
@@ -126,7 +126,7 @@ func (d *reader) readPageTables(m *member, r *reading) error {
 	r.dropSharedGrowth(maps)
 	if r.detail == model.Detailed {
 		pointers := d.readStackPointers(m)
-		category.Assign(maps, pointers)
+		mapped.Assign(maps, pointers)
 		markInnerGuardedStacks(m, maps, pointers)
 		d.addBuildIDs(m, maps)
 		// Idle workers of one server often have the very same mappings, and one copy serves them all.

@@ -1,6 +1,4 @@
-// Package category says what a mapping is for, from its name, its shape and
-// its neighbours. What it cannot tell stays "anonymous".
-package category
+package mapped
 
 import (
 	"path"
@@ -11,9 +9,9 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// named maps the start of a mapping's name to its category. All but the first
-// few exist only on kernels that let programs name their mappings.
-var named = []struct{ prefix, category string }{
+// categoriesByName maps the start of a mapping's name to its category. All but the first few
+// exist only on kernels that let programs name their mappings.
+var categoriesByName = []struct{ prefix, category string }{
 	{"[heap]", model.CategoryMalloc},
 	{"[stack", model.CategoryStacks},
 	{"[vdso]", model.CategoryCode},
@@ -37,8 +35,9 @@ const (
 	mmapAreaSpan = 1 << 40
 )
 
-// Assign sets the category of each mapping that has none yet. stackPointers
-// holds those of the process's threads, as far as they are known.
+// Assign sets the category of each mapping that has none yet, from its name, its shape and its
+// neighbours. What it cannot tell stays "anonymous". stackPointers holds those
+// of the process's threads, as far as they are known.
 func Assign(maps []model.Mapping, stackPointers []uint64) {
 	executables := map[model.FileID]bool{}
 	var glibc uint64
@@ -48,7 +47,8 @@ func Assign(maps []model.Mapping, stackPointers []uint64) {
 			continue
 		}
 		executables[m.File] = true
-		if name := path.Base(m.Path); strings.HasPrefix(name, "libc.so.6") || strings.HasPrefix(name, "libc-2.") {
+		name := path.Base(m.Path)
+		if strings.HasPrefix(name, "libc.so.6") || strings.HasPrefix(name, "libc-2.") {
 			glibc = m.Start
 		}
 	}
@@ -60,7 +60,7 @@ func Assign(maps []model.Mapping, stackPointers []uint64) {
 		case isFile(m):
 			m.Category = model.CategoryFile
 		case m.Path != "":
-			m.Category = byName(m.Path)
+			m.Category = categoryOfName(m.Path)
 		case glibc != 0 && isArena(maps, i, glibc):
 			m.Category = model.CategoryMalloc
 		case isThreadStack(maps, i, stackPointers):
@@ -77,8 +77,8 @@ func isFile(m *model.Mapping) bool {
 	return m.Path != "" && m.Path[0] != '[' && m.Path != "/dev/zero"
 }
 
-func byName(name string) string {
-	for _, entry := range named {
+func categoryOfName(name string) string {
+	for _, entry := range categoriesByName {
 		if strings.HasPrefix(name, entry.prefix) {
 			return entry.category
 		}
@@ -95,7 +95,8 @@ func isArena(maps []model.Mapping, i int, glibc uint64) bool {
 		return false
 	}
 	unused := -m.End() % arenaSize
-	return unused == 0 || i+1 < len(maps) && maps[i+1].Perms == 0 && maps[i+1].Start == m.End() && maps[i+1].Size >= unused
+	return unused == 0 ||
+		i+1 < len(maps) && maps[i+1].Perms == 0 && maps[i+1].Start == m.End() && maps[i+1].Size >= unused
 }
 
 // isThreadStack wants a guard below the mapping as well as a thread inside it,
