@@ -34,8 +34,8 @@ func (r *Recorder) noteLimit(dump *model.Dump) {
 	r.alarm.isArmed = true
 }
 
-// sounds reports a new crossing. The footprint must fall by a part of the threshold before the next.
-func (a *alarm) sounds(now time.Duration, footprint, threshold int64) bool {
+// isNewCrossing reports a new crossing. The footprint must fall by a part of the threshold before the next.
+func (a *alarm) isNewCrossing(now time.Duration, footprint, threshold int64) bool {
 	const rearmPart = 10
 	if footprint < threshold-threshold/rearmPart {
 		a.raised = false
@@ -57,7 +57,7 @@ func (r *Recorder) checkAlarm() (respond func(context.Context)) {
 		r.alarm.raised = false
 	}
 	threshold := r.config.DumpAbove.Of(r.alarm.limit)
-	if !r.alarm.sounds(r.now(), r.footprint, threshold) {
+	if !r.alarm.isNewCrossing(r.now(), r.footprint, threshold) {
 		return nil
 	}
 	r.out.Event(model.Event{Time: r.now(), Kind: model.EventMark, Name: "above " + units.Bytes(threshold)})

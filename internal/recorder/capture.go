@@ -80,7 +80,7 @@ func (r *Recorder) CollectGarbage(request CollectionRequest) ([]Capture, error) 
 	options := source.CaptureOptions{IgnoreHeadroom: request.IgnoreHeadroom}
 	for i, m := range found {
 		captures[i], err = r.startCapture(m, "", options, func(ctx context.Context, p *activeCapture) error {
-			return p.perform(ctx, func() error { return m.capturer.CollectGarbage(ctx, options) })
+			return p.runGuarded(ctx, func() error { return m.capturer.CollectGarbage(ctx, options) })
 		})
 		if err != nil {
 			return nil, err
@@ -133,7 +133,7 @@ func (r *Recorder) DumpHeap(request HeapDumpRequest) (Capture, error) {
 	return r.withHeapOf(request, func(m managed, path string) (Capture, error) {
 		return r.startCapture(m, path, options, func(ctx context.Context, p *activeCapture) (err error) {
 			p.Bytes, err = writeHeap(path, m.heap.Extension, request.Replace, func(partial string) error {
-				return p.perform(ctx, func() error { return m.capturer.DumpHeap(ctx, partial, options) })
+				return p.runGuarded(ctx, func() error { return m.capturer.DumpHeap(ctx, partial, options) })
 			})
 			return err
 		})
@@ -151,7 +151,8 @@ func (r *Recorder) Minimize(ctx context.Context, pids ...int) (_ Result, failure
 		captures, _ := r.CollectGarbage(CollectionRequest{PID: pid}) // it may just have ended
 		for _, capture := range captures {
 			if capture.Status == CaptureRunning && capture.ID != 0 {
-				if capture, err = r.Capture(ctx, capture.ID, true); err != nil {
+				capture, err = r.Capture(ctx, capture.ID, true)
+				if err != nil {
 					return Result{}, nil, err
 				}
 			}

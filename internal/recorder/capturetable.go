@@ -61,8 +61,8 @@ var ErrNoSuchCapture = errors.New("is not a request that this recorder knows")
 // rememberedCaptures is how many requests can be asked about.
 const rememberedCaptures = 1000
 
-// captures runs requests in the background, one at a time for each process.
-type captures struct {
+// captureTable runs requests in the background, one at a time for each process.
+type captureTable struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	working sync.WaitGroup
@@ -78,14 +78,14 @@ type pendingCapture struct {
 	done chan struct{}
 }
 
-func newCaptures() *captures {
-	c := &captures{byID: map[int]*pendingCapture{}, running: map[model.ProcessID]*pendingCapture{}}
+func newCaptureTable() *captureTable {
+	c := &captureTable{byID: map[int]*pendingCapture{}, running: map[model.ProcessID]*pendingCapture{}}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
 }
 
 // start gives a capture its id and runs work, which returns it as it ended.
-func (c *captures) start(capture Capture, work func(context.Context, Capture) Capture) (Capture, error) {
+func (c *captureTable) start(capture Capture, work func(context.Context, Capture) Capture) (Capture, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.ctx.Err() != nil {
@@ -112,7 +112,7 @@ func (c *captures) start(capture Capture, work func(context.Context, Capture) Ca
 	return capture, nil
 }
 
-func (c *captures) find(ctx context.Context, id int, wait bool) (Capture, error) {
+func (c *captureTable) find(ctx context.Context, id int, wait bool) (Capture, error) {
 	c.mutex.Lock()
 	pending := c.byID[id]
 	c.mutex.Unlock()
@@ -132,7 +132,7 @@ func (c *captures) find(ctx context.Context, id int, wait bool) (Capture, error)
 }
 
 // abandon ends the captures under way, and refuses new ones.
-func (c *captures) abandon() {
+func (c *captureTable) abandon() {
 	c.mutex.Lock()
 	c.cancel()
 	c.mutex.Unlock()

@@ -73,7 +73,7 @@ func (r *Recorder) start(j job) {
 	select {
 	case r.semaphore <- struct{}{}:
 	default:
-		r.startOutOfTurn(j)
+		r.startWhileBusy(j)
 		return
 	}
 	r.waitingSince = 0
@@ -84,21 +84,21 @@ func (r *Recorder) start(j job) {
 	}()
 }
 
-// startOutOfTurn handles a dump that comes due while another is under way. A periodic one
+// startWhileBusy handles a dump that comes due while another is under way. A periodic one
 // can wait until the next is due; a peak or an exit will not come again.
-func (r *Recorder) startOutOfTurn(j job) {
+func (r *Recorder) startWhileBusy(j job) {
 	switch {
 	case j.trigger == model.Periodic:
 		r.postpone(j.detail)
 	case j.heapPeak:
-	case j.trigger == model.AtExit || !r.isOutOfTurn && r.waitingSince > 0 && r.now()-r.waitingSince > stuckAfter:
-		r.isOutOfTurn = true
-		r.outOfTurn.Go(func() { r.takeOutOfTurn(j) })
+	case j.trigger == model.AtExit || !r.hasSideDump && r.waitingSince > 0 && r.now()-r.waitingSince > stuckAfter:
+		r.hasSideDump = true
+		r.sideDumps.Go(func() { r.takeSideDump(j) })
 	}
 }
 
-func (r *Recorder) takeOutOfTurn(j job) {
-	defer r.whileRecording(func() { r.isOutOfTurn = false })
+func (r *Recorder) takeSideDump(j job) {
+	defer r.whileRecording(func() { r.hasSideDump = false })
 	d, _ := r.measure(r.captures.ctx, j)
 	if d == nil {
 		return
@@ -258,7 +258,7 @@ func (r *Recorder) chooseMembers(d *pendingDump) {
 
 // complete adds what the sources say. The caller holds the semaphore.
 func (r *Recorder) complete(d *pendingDump, earlier map[model.ProcessID][]model.Problem) {
-	r.notices.wait()
+	r.sourceCalls.wait()
 	request := r.newRequest(d.job, d.dump.Detail)
 	r.askGroups(d.members, request, source.GroupSource.CollectGroup)
 	notes := make([]source.Annotation, len(d.members))

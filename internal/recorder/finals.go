@@ -46,7 +46,7 @@ func (r *Recorder) noteFinals() {
 	if len(r.profilers) == 0 {
 		return
 	}
-	r.notices.wait()
+	r.sourceCalls.wait()
 	var states []source.HeapState
 	for _, profiler := range r.profilers {
 		states = append(states, profiler.Ended()...)

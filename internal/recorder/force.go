@@ -27,10 +27,12 @@ const (
 	cleanupTime = 30 * time.Millisecond
 	// After mostForcedFailures in a row, a process is asked in one round of so many.
 	mostForcedFailures = 5
+	// notableFailures in a row are put on the timeline.
+	notableFailures = 2
 )
 
-// forced is what the rounds know of one process.
-type forced struct {
+// forcedState is what the rounds know of one process.
+type forcedState struct {
 	activity         uint64
 	rounds, failures int
 }
@@ -39,7 +41,7 @@ type forced struct {
 // after each round, until ctx is done. Those dumps show what is alive, which settles a leak.
 // The platform must be a source.Guard.
 func (r *Recorder) ForceCollections(ctx context.Context) {
-	known := map[model.ProcessID]forced{}
+	known := map[model.ProcessID]forcedState{}
 	var ended, took, tookBefore time.Duration
 	for wait := time.Second; ; {
 		// An uneven pace cannot fall in step with the program's own rhythm.
@@ -83,7 +85,7 @@ func (r *Recorder) cpuTimeOf(subjects []source.Subject) time.Duration {
 }
 
 // subjectsToCollect returns the processes that are old enough and have run since their last round.
-func (r *Recorder) subjectsToCollect(known map[model.ProcessID]forced) (due []source.Subject, youngest time.Duration) {
+func (r *Recorder) subjectsToCollect(known map[model.ProcessID]forcedState) (due []source.Subject, youngest time.Duration) {
 	var all []source.Subject
 	r.whileRecording(func() { all = r.platform.Running() })
 	now, running := r.now(), map[model.ProcessID]bool{}
@@ -102,7 +104,7 @@ func (r *Recorder) subjectsToCollect(known map[model.ProcessID]forced) (due []so
 	return due, youngest
 }
 
-func (r *Recorder) forceRound(ctx context.Context, due []source.Subject, known map[model.ProcessID]forced) {
+func (r *Recorder) forceRound(ctx context.Context, due []source.Subject, known map[model.ProcessID]forcedState) {
 	var started []Capture
 	for _, subject := range due {
 		state := known[subject.Proc.ID]
@@ -122,7 +124,7 @@ func (r *Recorder) forceRound(ctx context.Context, due []source.Subject, known m
 		state.failures++
 		if err != nil || ended.Status != CaptureFailed {
 			state.failures = 0
-		} else if state.failures == 2 {
+		} else if state.failures == notableFailures {
 			r.host.Event(0, model.Event{
 				Time: ended.End, Proc: capture.Proc.ID, Kind: model.EventMark, Name: "no forced collection: " + ended.Reason,
 				Meaning: model.CollectionRefused, Reason: ended.Reason,
@@ -150,16 +152,16 @@ func (r *Recorder) force(proc model.ProcessInfo) (_ Capture, isAsked bool) {
 		m := managed{member: members[0]}
 		m.capturer, _ = forcer.(source.Capturer)
 		capture, err := r.startCapture(m, "", source.CaptureOptions{}, func(ctx context.Context, p *activeCapture) error {
-			return p.performBriefly(ctx, func() error { return forcer.ForceCollection(ctx) })
+			return p.runUncharged(ctx, func() error { return forcer.ForceCollection(ctx) })
 		})
 		return capture, err == nil && capture.Status != CaptureInProgress
 	}
 	return Capture{}, false
 }
 
-// performBriefly guards a request as perform does, but takes none of the growth meanwhile
+// runUncharged guards a request as runGuarded does, but takes none of the growth meanwhile
 // for ours. Over many rounds that would add up, and hide the program's own.
-func (p *activeCapture) performBriefly(ctx context.Context, enter func() error) (err error) {
+func (p *activeCapture) runUncharged(ctx context.Context, enter func() error) (err error) {
 	p.accepted(headroom.Cost{})
 	estimator, ok := p.capturer.(source.Estimator)
 	if !ok {

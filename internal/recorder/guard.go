@@ -23,9 +23,9 @@ type activeCapture struct {
 	accepted func(headroom.Cost)
 }
 
-// perform holds a request's cost against the limits, calls enter, and accounts for the memory
+// runGuarded holds a request's cost against the limits, calls enter, and accounts for the memory
 // that this takes.
-func (p *activeCapture) perform(ctx context.Context, enter func() error) error {
+func (p *activeCapture) runGuarded(ctx context.Context, enter func() error) error {
 	estimator, ok := p.capturer.(source.Estimator)
 	if !ok {
 		p.accepted(headroom.Cost{})
@@ -89,7 +89,7 @@ func (p *activeCapture) watch(ctx context.Context, enter func() error) error {
 func (r *Recorder) startCapture(m managed, path string, options source.CaptureOptions, work func(context.Context, *activeCapture) error) (Capture, error) {
 	accepted := make(chan headroom.Cost, 1)
 	m.retain()
-	r.calls.Add(1)
+	r.acquired.Add(1)
 	capture, err := r.captures.start(Capture{Proc: m.Proc, Path: path, Start: r.now()}, func(ctx context.Context, c Capture) Capture {
 		defer r.release(m.member)
 		defer close(accepted)

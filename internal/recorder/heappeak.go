@@ -29,11 +29,11 @@ func (p heapPeaks) heaps() map[string]bool {
 // seekHeapPeak has the profilers asked for a peak, which a later poll then finds.
 func (r *Recorder) seekHeapPeak() {
 	if len(r.profilers) > 0 && !r.isSeekingPeak.Swap(true) {
-		r.notices.add(func() {
+		r.sourceCalls.add(func() {
 			r.notePassedHeapPeak(false)
 			r.isSeekingPeak.Store(false)
 		})
-		r.notices.start()
+		r.sourceCalls.start()
 	}
 }
 

@@ -109,7 +109,7 @@ func (r *Recorder) acquire(pids ...int) (members []member) {
 			r.instances[subject.Proc.ID] = p
 		}
 		p.retain()
-		r.calls.Add(1)
+		r.acquired.Add(1)
 		subject.Sample = &model.ProcessSample{Proc: subject.Proc.ID}
 		members = append(members, member{subject, p})
 	}
@@ -129,7 +129,7 @@ func (r *Recorder) release(members ...member) {
 	for _, m := range members {
 		if m.process != nil {
 			m.release()
-			r.calls.Done()
+			r.acquired.Done()
 		}
 	}
 }
@@ -138,7 +138,7 @@ func (r *Recorder) release(members ...member) {
 func (r *Recorder) noteExit(proc model.ProcessInfo) {
 	p := r.instances[proc.ID]
 	delete(r.instances, proc.ID)
-	r.notices.add(func() {
+	r.sourceCalls.add(func() {
 		for _, observer := range sourcesOf[source.ExitObserver](r.sources) {
 			observer.Exited(proc)
 		}

@@ -83,7 +83,7 @@ func TestAProcessThatEndsDuringACallIsClosedAfterIt(t *testing.T) {
 	recorder, _ := recordFake(t, platform, config)
 	s.during = func() {
 		recorder.whileRecording(platform.endOldest)
-		recorder.notices.wait()
+		recorder.sourceCalls.wait()
 	}
 	if _, err := recorder.Dump(Request{}); err != nil {
 		t.Fatal(err)

@@ -106,8 +106,8 @@ func (r *Recorder) runPolls(ctx context.Context, failed func(error)) {
 	r.whileRecording(func() { r.noteLooks(looks) })
 }
 
-// pause says how to wait for the next poll. It has no watch if there is none.
-type pause struct {
+// pollWait says how to wait for the next poll. It has no watch if there is none.
+type pollWait struct {
 	watch          source.Watch
 	period, atMost time.Duration
 }
@@ -119,7 +119,7 @@ func (r *Recorder) noteLooks(looks source.Looks) {
 }
 
 // tick makes one poll, after some looks that found nothing.
-func (r *Recorder) tick(looks source.Looks) (next pause) {
+func (r *Recorder) tick(looks source.Looks) (next pollWait) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.noteLooks(looks)
@@ -142,10 +142,10 @@ func (r *Recorder) tick(looks source.Looks) (next pause) {
 		r.out.flush()
 	}
 	if running == 0 && r.platform.IsOver() {
-		return pause{}
+		return pollWait{}
 	}
 	now := r.now()
-	next = pause{r.poller.Watch(), r.timing.period(cost, sinceLast, r.config.PollInterval, running), r.nextFlush - now}
+	next = pollWait{r.poller.Watch(), r.timing.period(cost, sinceLast, r.config.PollInterval, running), r.nextFlush - now}
 	if running > 0 {
 		next.atMost = min(next.atMost, r.schedule.nextPeriodic-now)
 	}
@@ -204,7 +204,7 @@ func (r *Recorder) recordChanges() {
 		r.out.Proc(proc)
 		if proc.Exit == nil {
 			for _, attacher := range r.attachers {
-				r.notices.add(func() { attacher.Notice(proc) })
+				r.sourceCalls.add(func() { attacher.Notice(proc) })
 			}
 			continue
 		}
@@ -214,7 +214,7 @@ func (r *Recorder) recordChanges() {
 			r.noteExit(proc)
 		}
 	}
-	r.notices.start()
+	r.sourceCalls.start()
 }
 
 func (r *Recorder) recordEvents() {

@@ -26,20 +26,20 @@ type Recorder struct {
 	// semaphore is held by the one dump that may ask the sources. Go serves those who
 	// wait for a channel in order, which makes it the queue of explicit requests.
 	semaphore chan struct{}
-	captures  *captures
+	captures  *captureTable
 	// growing is held by the one request that may make a process grow.
 	growing chan struct{}
 	// measuring is held by the one dump that reads the platform. It is taken before mutex.
 	measuring sync.Mutex
-	// outOfTurn holds the dumps that do not hold the semaphore.
-	outOfTurn sync.WaitGroup
+	// sideDumps holds the dumps that do not hold the semaphore.
+	sideDumps sync.WaitGroup
 	out       outbox
 	pollSink  PollSink // the sink, if it is one
-	// notices holds the calls to sources that polls cause.
-	notices       queue
+	// sourceCalls holds the calls to sources that polls cause.
+	sourceCalls   queue
 	isSeekingPeak atomic.Bool
-	// calls counts the members that are acquired, so that no source is closed during a call.
-	calls sync.WaitGroup
+	// acquired counts the members that are acquired, so that no source is closed during a call.
+	acquired sync.WaitGroup
 
 	// mutex guards the rest. Polls take it, so nothing that is slow or may block happens under it.
 	mutex    sync.Mutex
@@ -54,7 +54,7 @@ type Recorder struct {
 	timeline  timeline
 	alarm     alarm
 	processes processTable
-	// isEnding is true once no more dumps may start out of turn, and finished once none may at all.
+	// isEnding is true once no more dumps may start beside another, and finished once none may at all.
 	isEnding, finished bool
 	end                model.End
 	// footprint is the latest estimate, or without polls that of the latest whole dump.
@@ -64,7 +64,7 @@ type Recorder struct {
 	generation uint64
 	// waitingSince is when the holder of the semaphore began to wait for others, and 0 until then.
 	waitingSince time.Duration
-	isOutOfTurn  bool
+	hasSideDump  bool
 	lateTick     *plan // a periodic dump that waits for the semaphore
 	nextFlush    time.Duration
 	lastCgroup   model.Cgroup
@@ -98,7 +98,7 @@ func New(config Config) (*Recorder, error) {
 		processes: processTable{},
 		reporting: map[model.ProcessID]bool{},
 		heapsSeen: map[string]bool{},
-		captures:  newCaptures(),
+		captures:  newCaptureTable(),
 		growing:   make(chan struct{}, 1),
 		charges:   map[model.ProcessID]*charge{},
 	}
@@ -161,7 +161,7 @@ func (r *Recorder) Finish(outcome model.End) error {
 		}
 	})
 	r.awaitDumps()
-	r.notices.wait()
+	r.sourceCalls.wait()
 	r.notePassedHeapPeak(true)
 	r.mutex.Lock()
 	heapPeak := r.heapPeak != nil
@@ -176,13 +176,13 @@ func (r *Recorder) Finish(outcome model.End) error {
 	return r.End(outcome)
 }
 
-// awaitDumps takes the semaphore, and waits for the dumps that are out of it.
+// awaitDumps takes the semaphore, and waits for the dumps that run beside it.
 func (r *Recorder) awaitDumps() {
 	r.mutex.Lock()
 	r.isEnding = true
 	r.mutex.Unlock()
 	r.semaphore <- struct{}{}
-	r.outOfTurn.Wait()
+	r.sideDumps.Wait()
 }
 
 // End closes the sources and ends the recording with no further dump.
@@ -217,8 +217,8 @@ func (r *Recorder) Close() error {
 	r.instances = nil
 	r.mutex.Unlock()
 	r.measuring.Unlock()
-	r.calls.Wait()
-	r.notices.wait()
+	r.acquired.Wait()
+	r.sourceCalls.wait()
 	r.out.wait()
 	for _, p := range instances {
 		p.release()

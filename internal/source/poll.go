@@ -25,7 +25,7 @@ type Share struct {
 	Ended bool
 	// Unnamed stands for children of Proc that ended before they were seen.
 	Unnamed bool
-	// Lent is the part of the figures here that forked children bear, as the next dump will show.
+	// Lent is the part of the sizes here that forked children bear, as the next dump will show.
 	Lent int64
 	// Before is its part of the poll before, and Low the least that it has held since.
 	Before, Low int64

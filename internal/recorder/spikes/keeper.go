@@ -37,8 +37,8 @@ func (p *Poll) between(share int) time.Duration { return (p.From+p.Time)/2 - tim
 type Keeper struct {
 	// highs has the highest of each series since the last dump.
 	highs map[series]model.Spike
-	// teams has, for processes that a budget may add up, their shares when the sum was highest.
-	teams map[team]*snapshot
+	// groups has, for processes that a budget may add up, their shares when the sum was highest.
+	groups map[processGroup]*snapshot
 	// dumped has the shares in the last dump, and under 0 the highest footprint of that dump and the polls since.
 	dumped map[model.ProcessID]int64
 	// ended has the shares that ended in the last poll.
@@ -50,8 +50,8 @@ type series struct {
 	possible, unnamed bool
 }
 
-// team is the processes of one name, and of one type unless that is empty.
-type team struct {
+// processGroup is the processes of one name, and of one type unless that is empty.
+type processGroup struct {
 	name, kind string
 	possible   bool
 }
@@ -86,7 +86,7 @@ func (k *Keeper) Note(spike model.Spike) {
 // Add takes a poll.
 func (k *Keeper) Add(poll Poll) {
 	if k.dumped == nil {
-		k.dumped, k.teams = map[model.ProcessID]int64{}, map[team]*snapshot{}
+		k.dumped, k.groups = map[model.ProcessID]int64{}, map[processGroup]*snapshot{}
 	}
 	k.dumped[0] = max(k.dumped[0], poll.Footprint)
 	k.joinEnded(&poll)
@@ -98,14 +98,14 @@ func (k *Keeper) Add(poll Poll) {
 	// If all were at their highest at once, that was with the old ones still there, or with the new ones.
 	withOld := model.Spike{Time: poll.between(len(poll.Shares)), Bytes: poll.Footprint, Possible: true, Evidence: model.SeenByPoll}
 	withNew := withOld
-	active := map[team]bool{}
+	active := map[processGroup]bool{}
 	for i := range poll.Shares {
 		s := &poll.Shares[i]
 		high := poll.highest(s)
 		if high.Bytes == s.Low {
 			continue
 		}
-		active[team{name: s.Name}], active[team{name: s.Name, kind: s.Type}] = true, true
+		active[processGroup{name: s.Name}], active[processGroup{name: s.Name, kind: s.Type}] = true, true
 		k.noteShare(&poll, i, low, s.Proven, false)
 		if high.Bytes > max(s.Before, s.Proven.Bytes) {
 			k.noteShare(&poll, i, low, high, true)
@@ -120,7 +120,7 @@ func (k *Keeper) Add(poll Poll) {
 	}
 	k.Note(withOld)
 	k.Note(withNew)
-	k.noteTeams(&poll, active)
+	k.noteGroups(&poll, active)
 }
 
 // joinEnded keeps together the processes that ended together, although it took polls some time to learn of all.
@@ -185,11 +185,11 @@ func (k *Keeper) noteShare(poll *Poll, i int, low int64, high source.Bound, poss
 	k.Note(total)
 }
 
-func (k *Keeper) noteTeams(poll *Poll, active map[team]bool) {
-	members := map[team][]int{}
+func (k *Keeper) noteGroups(poll *Poll, active map[processGroup]bool) {
+	members := map[processGroup][]int{}
 	for i := 0; i < len(poll.Shares) && len(active) > 0; i++ {
 		s := &poll.Shares[i]
-		for _, t := range slices.Compact([]team{{name: s.Name}, {name: s.Name, kind: s.Type}}) {
+		for _, t := range slices.Compact([]processGroup{{name: s.Name}, {name: s.Name, kind: s.Type}}) {
 			if active[t] && !s.Unnamed {
 				members[t] = append(members[t], i)
 			}
@@ -199,27 +199,27 @@ func (k *Keeper) noteTeams(poll *Poll, active map[team]bool) {
 		if len(places) < 2 {
 			continue
 		}
-		k.noteTeam(t, poll, places, func(s *source.Share) int64 { return s.Now }, poll.Time, model.SeenByPoll)
+		k.noteGroup(t, poll, places, func(s *source.Share) int64 { return s.Now }, poll.Time, model.SeenByPoll)
 		top := slices.MaxFunc(places, func(a, b int) int {
 			return cmp.Compare(poll.Shares[a].Proven.Bytes-poll.Shares[a].Low, poll.Shares[b].Proven.Bytes-poll.Shares[b].Low)
 		})
-		k.noteTeam(t, poll, places, func(s *source.Share) int64 {
+		k.noteGroup(t, poll, places, func(s *source.Share) int64 {
 			if s == &poll.Shares[top] {
 				return s.Proven.Bytes
 			}
 			return s.Low
 		}, poll.between(top), poll.Shares[top].Proven.Evidence)
 		t.possible = true
-		k.noteTeam(t, poll, places, poll.amongOld, poll.between(len(poll.Shares)), poll.highest(&poll.Shares[top]).Evidence)
+		k.noteGroup(t, poll, places, poll.amongOld, poll.between(len(poll.Shares)), poll.highest(&poll.Shares[top]).Evidence)
 	}
 }
 
-func (k *Keeper) noteTeam(t team, poll *Poll, places []int, held func(*source.Share) int64, when time.Duration, how model.Evidence) {
+func (k *Keeper) noteGroup(t processGroup, poll *Poll, places []int, held func(*source.Share) int64, when time.Duration, how model.Evidence) {
 	var sum int64
 	for _, i := range places {
 		sum += max(0, held(&poll.Shares[i])-poll.Shares[i].Lent)
 	}
-	if best := k.teams[t]; best != nil && sum <= best.sum {
+	if best := k.groups[t]; best != nil && sum <= best.sum {
 		return
 	}
 	best := &snapshot{sum: sum}
@@ -229,11 +229,14 @@ func (k *Keeper) noteTeam(t team, poll *Poll, places []int, held func(*source.Sh
 			best.spikes = append(best.spikes, model.Spike{Time: when, Proc: s.Proc, Bytes: bytes, Possible: t.possible, Evidence: how})
 		}
 	}
-	k.teams[t] = best
+	k.groups[t] = best
 }
 
 // standsOut reports whether a size is above another by more than the error of a poll.
-func standsOut(bytes, other int64) bool { return bytes > other+other/200+256<<10 }
+func standsOut(bytes, other int64) bool {
+	const errorPart, errorBytes = 200, 256 << 10
+	return bytes > other+other/errorPart+errorBytes
+}
 
 // Take returns the spikes since the last dump that the next one, which may be nil, does not show either.
 func (k *Keeper) Take(dump *model.Dump, census *footprint.Footprint) (spikes []model.Spike) {
@@ -252,14 +255,14 @@ func (k *Keeper) Take(dump *model.Dump, census *footprint.Footprint) (spikes []m
 				known += leastDoubt
 			}
 		}
-		// With no poll and no dump, even a small figure is news.
+		// With no poll and no dump, even a small value is news.
 		if key.unnamed || standsOut(spike.Bytes, known) || key == (series{}) && dump == nil && spike.Bytes > 2*known {
 			spikes = append(spikes, spike)
 		}
 	}
-	for t, best := range k.teams {
+	for t, best := range k.groups {
 		var sumBefore, sumAfter, proven int64
-		if other := k.teams[team{name: t.name, kind: t.kind}]; t.possible && other != nil {
+		if other := k.groups[processGroup{name: t.name, kind: t.kind}]; t.possible && other != nil {
 			proven = other.sum
 		}
 		for _, spike := range best.spikes {
@@ -269,7 +272,7 @@ func (k *Keeper) Take(dump *model.Dump, census *footprint.Footprint) (spikes []m
 			spikes = append(spikes, best.spikes...)
 		}
 	}
-	*k = Keeper{dumped: after, ended: k.ended, teams: map[team]*snapshot{}}
+	*k = Keeper{dumped: after, ended: k.ended, groups: map[processGroup]*snapshot{}}
 	slices.SortFunc(spikes, func(a, b model.Spike) int {
 		return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Proc, b.Proc), cmp.Compare(b.Bytes, a.Bytes))
 	})

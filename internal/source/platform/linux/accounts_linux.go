@@ -10,8 +10,8 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// leastRecalled is the peak from which a process that no poll saw is entered into the recording.
-const leastRecalled = 1 << 20
+// leastUnseenPeak is the peak from which a process that no poll saw is entered into the recording.
+const leastUnseenPeak = 1 << 20
 
 // accounts takes the kernel's records of exits, where we may have them.
 type accounts struct {
@@ -21,8 +21,8 @@ type accounts struct {
 	hasLoss bool
 	// ourProgram is that of `memcensus ctl`, which is never measured.
 	ourProgram model.FileID
-	// strangers are the processes that are no members, and of which some thread has lately ended.
-	strangers map[int]*account
+	// nonMembers are the processes that are no members, and of which some thread has lately ended.
+	nonMembers map[int]*account
 }
 
 // account sums the records of one process's threads.
@@ -42,7 +42,7 @@ type account struct {
 func (a *accounts) open() {
 	if !a.isTried {
 		ours, _ := statFile("/proc/self/exe")
-		*a = accounts{isTried: true, source: openTaskstats(), strangers: map[int]*account{}, ourProgram: ours.id}
+		*a = accounts{isTried: true, source: openTaskstats(), nonMembers: map[int]*account{}, ourProgram: ours.id}
 	}
 }
 
@@ -89,39 +89,39 @@ func (g *Group) readAccounts() {
 			}
 			return
 		}
-		if a.strangers[pid] == nil {
-			a.strangers[pid] = &account{}
+		if a.nonMembers[pid] == nil {
+			a.nonMembers[pid] = &account{}
 		}
-		a.strangers[pid].add(record)
-		a.strangers[pid].poll = g.pollCount
+		a.nonMembers[pid].add(record)
+		a.nonMembers[pid].poll = g.pollCount
 	})
 	a.hasLoss = a.hasLoss || !isWhole
 
 	var ours []*account
-	for _, stranger := range a.strangers {
-		if stranger.isClosed {
-			ours = append(ours, stranger)
+	for _, nonMember := range a.nonMembers {
+		if nonMember.isClosed {
+			ours = append(ours, nonMember)
 		}
 	}
 	slices.SortFunc(ours, func(a, b *account) int { return a.pid - b.pid })
-	for _, stranger := range ours {
-		up := stranger
-		for depth := 0; a.strangers[up.ppid] != nil && depth < len(a.strangers); depth++ {
-			up = a.strangers[up.ppid]
+	for _, nonMember := range ours {
+		up := nonMember
+		for depth := 0; a.nonMembers[up.ppid] != nil && depth < len(a.nonMembers); depth++ {
+			up = a.nonMembers[up.ppid]
 		}
-		if m := g.find(stranger.pid); m != nil {
-			m.account = *stranger
+		if m := g.find(nonMember.pid); m != nil {
+			m.account = *nonMember
 			g.closeAccount(m)
 		} else if ancestor := g.find(up.ppid); ancestor != nil {
-			g.recall(stranger, ancestor)
+			g.addUnseen(nonMember, ancestor)
 		} else {
 			continue // its parent may be found by the next poll
 		}
-		stranger.isClosed = false
+		nonMember.isClosed = false
 	}
-	for pid, stranger := range a.strangers {
-		if stranger.poll < g.pollCount-1 {
-			delete(a.strangers, pid)
+	for pid, nonMember := range a.nonMembers {
+		if nonMember.poll < g.pollCount-1 {
+			delete(a.nonMembers, pid)
 		}
 	}
 }
@@ -140,7 +140,7 @@ func (g *Group) closeAccount(m *member) {
 	if m.proc.Forked && !a.isForked {
 		// It called exec after the last look, and that program is one that was never seen.
 		a.faults -= before.faults
-		g.recall(a, m)
+		g.addUnseen(a, m)
 		return
 	}
 	if a.highWater <= before.highWater || !m.isCounted() || a.program == g.accounts.ourProgram {
@@ -159,8 +159,8 @@ func (g *Group) closeAccount(m *member) {
 // hasSpannedPoll reports whether a process ran for most of the time since the last poll.
 func (g *Group) hasSpannedPoll(a *account) bool { return a.lifetime > (g.now()-g.lastPoll)/2 }
 
-// recall enters a process that came and went between two polls.
-func (g *Group) recall(a *account, ancestor *member) {
+// addUnseen enters a process that came and went between two polls.
+func (g *Group) addUnseen(a *account, ancestor *member) {
 	g.highestRSS = max(g.highestRSS, a.highWater)
 	if a.program == g.accounts.ourProgram {
 		return
@@ -173,7 +173,7 @@ func (g *Group) recall(a *account, ancestor *member) {
 	g.weighRise(m, look{}, top, model.ExitAccount, func(*member) int64 { return a.mappedWrites })
 	share := m.since
 	share.Proc, share.Ended, share.Unnamed, share.IsOld = ancestor.proc.ID, true, true, g.hasSpannedPoll(a)
-	if max(share.Proven.Bytes, share.Possible.Bytes) >= leastRecalled {
+	if max(share.Proven.Bytes, share.Possible.Bytes) >= leastUnseenPeak {
 		exit := exitWith(a.status)
 		exit.Time, exit.PeakRSS = g.now(), model.Known(a.highWater)
 		proc := secret.Masker{}.Proc(model.ProcessInfo{

@@ -14,7 +14,7 @@ type CgroupPeak struct {
 	Location procfs.CgroupLocation
 	// refused is when it last held another program.
 	refused time.Time
-	// The figures of the last look.
+	// The values of the last look.
 	usage, peak, footprint, hugeFaults int64
 }
 

@@ -21,15 +21,14 @@ const deathTimeout = 500 * time.Millisecond
 // deathWatch tells whether and how a process ended during a request.
 type deathWatch struct {
 	proc     model.ProcessInfo
-	pidfd    int // -1 without one
+	pidfd    descriptor // -1 without one
 	oomKills int64
 }
 
 // WatchDeath implements source.Guard.
 func (*Group) WatchDeath(ctx context.Context, proc model.ProcessInfo, during string, enter func() error) (death, err error) {
-	w := &deathWatch{proc: proc, oomKills: countOOMKills()}
-	w.pidfd, _ = unix.PidfdOpen(proc.PID, 0)
-	defer unix.Close(w.pidfd)
+	w := &deathWatch{proc: proc, pidfd: openPidfd(proc.PID), oomKills: countOOMKills()}
+	defer w.pidfd.close()
 	if err = enter(); err != nil && !errors.As(err, new(headroom.Risk)) {
 		death = w.await(ctx, during)
 	}
@@ -52,20 +51,13 @@ func (w *deathWatch) await(ctx context.Context, during string) error {
 		stat, err := procfs.ReadStat(w.proc.PID)
 		switch isGone := err != nil || stat.StartTicks != w.proc.StartTicks; {
 		case isGone:
-			return fmt.Errorf("the process %s during the %s", w.describe(w.reapedStatus()), during)
+			return fmt.Errorf("the process %s during the %s", w.describe(reapedStatus(w.pidfd)), during)
 		case stat.Dead() || stat.Exiting() && time.Now().After(deadline):
 			return fmt.Errorf("the process %s during the %s", w.describe(unix.WaitStatus(stat.WaitStatus), stat.WaitStatus != 0), during)
 		case time.Now().After(deadline) || ctx.Err() != nil && !stat.Exiting():
 			return nil
 		}
 	}
-}
-
-// reapedStatus is known from Linux 6.15 on.
-func (w *deathWatch) reapedStatus() (unix.WaitStatus, bool) {
-	info := unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT}
-	err := unix.IoctlPidfdInfo(w.pidfd, &info)
-	return unix.WaitStatus(info.Exit_code), err == nil && info.Mask&unix.PIDFD_INFO_EXIT != 0
 }
 
 func (w *deathWatch) describe(status unix.WaitStatus, known bool) string {

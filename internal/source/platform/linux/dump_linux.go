@@ -20,6 +20,8 @@ const (
 	// smallChange is the least that can unsettle a dump. Below it, the helpers
 	// that a shell script starts would keep any dump from settling.
 	smallChange = 1 << 20
+	// materialPart is the part of the footprint that a change must reach too.
+	materialPart = 200
 	// looksPerTurn is how many processes a dump looks at before it lets a poll in.
 	looksPerTurn = 128
 )
@@ -29,7 +31,7 @@ type entry struct {
 	member
 	live *member
 	time time.Duration
-	// isRead is true if this dump walked its page tables, and carried if the figures are to come from the cheap counters.
+	// isRead is true if this dump walked its page tables, and carried if its values are to come from the cheap counters.
 	isRead, carried bool
 	gone            bool
 }
@@ -98,7 +100,7 @@ func (a *attempt) readMembers() {
 	deep := a.Detail > model.Background
 	everyone := a.Fresh || a.reshaped
 	if everyone {
-		a.electOwners()
+		a.chooseOwners()
 	}
 	sharersChanged := slices.ContainsFunc(a.members, func(m *member) bool {
 		return m.measurable() && m.borrows == nil && m.sharesPages() && m.hasChanged()
@@ -145,7 +147,7 @@ func (a *attempt) stayedStill() bool {
 			total += max(0, e.anonymous()-e.borneByOthers)
 		}
 	}
-	material := max(smallChange, total/200)
+	material := max(smallChange, total/materialPart)
 
 	still := true
 	for i := range a.entries {
@@ -198,9 +200,9 @@ func (a *attempt) complete(holdings [][]model.Holding, sizes objectSizes) (total
 			dump.Processes[i].Holdings = holdings[i]
 		}
 	}
-	exclusive := a.Exclusive && a.Detail == model.Detailed && a.hasOutsideFamily(dump)
+	exclusive := a.Exclusive && a.Detail == model.Detailed && a.mayShareWithOutsiders(dump)
 	a.unlocked(func() {
-		dump.Cgroup = a.reader.readCgroup(a.target, a.entries)
+		dump.Cgroup = a.reader.readCgroup(a.selection, a.entries)
 		if exclusive {
 			measureExclusive(dump, a.entries)
 		}
@@ -248,7 +250,7 @@ func (a *attempt) calibrate(total *footprint.Footprint) {
 // dump that is kept.
 func (g *Group) RestartPeaks() {
 	for _, m := range g.members {
-		if g.target.ResetPeak && m.measurable() {
+		if g.selection.ResetPeak && m.measurable() {
 			g.observe(m, false)
 			_ = os.WriteFile(m.dir+"/clear_refs", []byte("5"), 0)
 			m.status.HighWaterRSS, m.last.highWater = m.status.RSS, m.last.rss

@@ -8,8 +8,8 @@ import (
 	"github.com/memcensus/memcensus/internal/source"
 )
 
-// shortestHabit keeps two looks in quick succession from giving a wild rate of faults.
-const shortestHabit = 50 * time.Millisecond
+// shortestRatePeriod keeps two looks in quick succession from giving a wild rate of faults.
+const shortestRatePeriod = 50 * time.Millisecond
 
 // look is a process as its status last showed it.
 type look struct {
@@ -26,8 +26,8 @@ type evidence struct {
 	last      look
 	// since gathers what the looks after the last poll have shown.
 	since source.Share
-	// churn is its recent faults a second that did not make it grow.
-	churn float64
+	// faultRate is its recent faults a second that did not make it grow.
+	faultRate float64
 	// hidingMark is a high-water mark from before the recording, below which a spike leaves no trace.
 	hidingMark int64
 	// sharedGain is the shared memory that it has come to map, with the faults that this took.
@@ -102,11 +102,11 @@ func (g *Group) weigh(m *member) {
 	case now.highWater > before.highWater && top.mayBeHuge():
 		g.hugeFaults() // these are accounted for, and must not explain a later rise
 	case now.highWater == m.hidingMark:
-		m.since.Possible.Raise(min(reach, m.grown(before, g.unusual(m, before, faults)*pageSize-fileFaultAllowance)), model.PageFaults)
+		m.since.Possible.Raise(min(reach, m.grown(before, g.excessFaults(m, before, faults)*pageSize-fileFaultAllowance)), model.PageFaults)
 	}
 	g.weighShared(m, before, now.shmem, max(0, faults-max(0, now.rss-known)/pageSize), unseen)
-	if elapsed := max(now.time-before.time, shortestHabit); before.time > 0 {
-		m.churn = (m.churn + float64(max(0, faults-max(0, now.rss-before.rss)/pageSize))/elapsed.Seconds()) / 2
+	if elapsed := max(now.time-before.time, shortestRatePeriod); before.time > 0 {
+		m.faultRate = (m.faultRate + float64(max(0, faults-max(0, now.rss-before.rss)/pageSize))/elapsed.Seconds()) / 2
 	}
 }
 
@@ -121,9 +121,10 @@ func (m *member) grown(before look, gain int64) int64 {
 	return before.share + gain - (m.requested.Of(private+gain) - m.requested.Of(private))
 }
 
-// unusual returns the faults since a look that are beyond the process's habit.
-func (g *Group) unusual(m *member, before look, faults int64) int64 {
-	return faults - int64(2*m.churn*(g.now()-before.time).Seconds())
+// excessFaults returns the faults since a look that are beyond the process's usual rate.
+func (g *Group) excessFaults(m *member, before look, faults int64) int64 {
+	const margin = 2 // times the usual rate
+	return faults - int64(margin*m.faultRate*(g.now()-before.time).Seconds())
 }
 
 // weighRise notes a high-water mark that no look saw, and returns the gain that it proves.
@@ -170,7 +171,7 @@ func (g *Group) weighShared(m *member, before look, now, faults, unseen int64) {
 // weighEnd notes what a process takes with it that only a dump could have shown.
 func (g *Group) weighEnd(m *member) {
 	if m.isCounted() {
-		copied, _ := m.doubt()
+		copied, _ := m.uncertainty()
 		m.since.Possible.Raise(m.last.share+copied-fileFaultAllowance, model.PageFaults)
 		g.weighShared(m, m.last, 0, 0, 0)
 	}
@@ -201,8 +202,8 @@ func (g *Group) hugeFaults() int64 {
 // correct allows for a dump that has changed the estimate of a share. What was thought too high is lowered.
 func (e *evidence) correct(by int64) {
 	e.last.share += by
-	for _, figure := range []*int64{&e.since.Before, &e.since.Low, &e.since.Proven.Bytes, &e.since.Possible.Bytes, &e.since.Reach} {
-		*figure = max(0, *figure+min(0, by))
+	for _, value := range []*int64{&e.since.Before, &e.since.Low, &e.since.Proven.Bytes, &e.since.Possible.Bytes, &e.since.Reach} {
+		*value = max(0, *value+min(0, by))
 	}
 }
 

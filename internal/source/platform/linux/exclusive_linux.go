@@ -13,9 +13,9 @@ import (
 // maxSharedPages bounds the memory that counting page frames takes, to 128 MiB.
 const maxSharedPages = 16 << 20
 
-// hasOutsideFamily reports whether processes outside the group may share its memory.
-func (g *Group) hasOutsideFamily(dump *model.Dump) bool {
-	if g.target.All {
+// mayShareWithOutsiders reports whether processes outside the group may share its memory.
+func (g *Group) mayShareWithOutsiders(dump *model.Dump) bool {
+	if g.selection.All {
 		return false
 	}
 	return slices.ContainsFunc(dump.Objects, func(o model.Object) bool { return o.Counted && o.UsedOutside }) ||

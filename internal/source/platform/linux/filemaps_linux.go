@@ -27,7 +27,7 @@ const (
 )
 
 // readFileMaps appends the mappings of a process that have a file behind them, with
-// no figures. Since Linux 6.11 the kernel can skip the others, which are most.
+// no sizes. Since Linux 6.11 the kernel can skip the others, which are most.
 func (f *files) readFileMaps(path string, into []model.Mapping) ([]model.Mapping, error) {
 	file, err := open(path, unix.O_RDONLY)
 	if err != nil {

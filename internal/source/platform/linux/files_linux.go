@@ -127,10 +127,10 @@ func procDir(pid int) string { return "/proc/" + strconv.Itoa(pid) }
 
 func threadDir(pid, tid int) string { return procDir(pid) + "/task/" + strconv.Itoa(tid) }
 
-func refused(err error) bool { return errors.Is(err, os.ErrPermission) }
+func isDenied(err error) bool { return errors.Is(err, os.ErrPermission) }
 
-// fileFacts is what stat says about a file.
-type fileFacts struct {
+// fileStatus is what stat says about a file.
+type fileStatus struct {
 	id       model.FileID
 	regular  bool
 	unlinked bool
@@ -139,13 +139,13 @@ type fileFacts struct {
 }
 
 // statFile never waits for the server of a network file system.
-func statFile(path string) (fileFacts, error) { return descriptor(unix.AT_FDCWD).stat(path) }
+func statFile(path string) (fileStatus, error) { return descriptor(unix.AT_FDCWD).stat(path) }
 
 // stat is statFile for a path within a directory.
-func (d descriptor) stat(path string) (fileFacts, error) {
+func (d descriptor) stat(path string) (fileStatus, error) {
 	var stx unix.Statx_t
 	err := unix.Statx(int(d), path, unix.AT_STATX_DONT_SYNC|unix.AT_NO_AUTOMOUNT, unix.STATX_BASIC_STATS, &stx)
-	return fileFacts{
+	return fileStatus{
 		id:       model.FileID{Device: unix.Mkdev(stx.Dev_major, stx.Dev_minor), Inode: stx.Ino},
 		regular:  stx.Mode&unix.S_IFMT == unix.S_IFREG,
 		unlinked: stx.Nlink == 0,

@@ -27,9 +27,9 @@ var _ interface {
 
 // Group is the source.Platform of Linux: the set of processes that are being measured.
 type Group struct {
-	target Selection
-	start  time.Time
-	files  files
+	selection Selection
+	start     time.Time
+	files     files
 
 	members []*member // in the order found, so parents come before their children
 	byPID   map[int]*member
@@ -41,7 +41,7 @@ type Group struct {
 	active  bool
 	changed []model.ProcessInfo
 	// reshaped is true if a process has come, gone or called exec since the
-	// rollups were last read, which shifts everyone's proportional figures.
+	// rollups were last read, which shifts everyone's proportional sizes.
 	reshaped bool
 
 	// startTicks is the start in the unit of a process's StartTicks.
@@ -62,7 +62,7 @@ type Group struct {
 	shares  []source.Share
 
 	accounts     accounts
-	suspects     suspects
+	candidates   candidates
 	huge         hugeCounter
 	cgroupPeak   CgroupPeak
 	peakLocation procfs.CgroupLocation
@@ -81,7 +81,7 @@ func NewGroup(selection Selection, start time.Time) (*Group, error) {
 		return nil, errors.New("/proc is missing or belongs to another pid namespace; mount this namespace's own, as `unshare --mount-proc` does")
 	}
 	g := &Group{
-		target:       selection,
+		selection:    selection,
 		start:        start,
 		byPID:        map[int]*member{},
 		ignored:      map[int]bool{os.Getpid(): true},
@@ -100,7 +100,7 @@ func NewGroup(selection Selection, start time.Time) (*Group, error) {
 }
 
 func (g *Group) findFirstMembers() error {
-	if g.target.Launched {
+	if g.selection.Launched {
 		g.accounts.open()
 		g.reader.noteInheritedFrom(os.Getpid())
 		// A shell that called exec to become us has left us its children.
@@ -110,13 +110,13 @@ func (g *Group) findFirstMembers() error {
 		}
 		return nil
 	}
-	if g.target.Cgroup != "" {
-		if err := g.reader.cgroup.locatePath(&g.files, g.target.Cgroup); err != nil {
+	if g.selection.Cgroup != "" {
+		if err := g.reader.cgroup.locatePath(&g.files, g.selection.Cgroup); err != nil {
 			return err
 		}
 		g.targetCgroup = g.reader.cgroup.location
 	}
-	for _, pid := range g.target.PIDs {
+	for _, pid := range g.selection.PIDs {
 		if err := g.checkPID(pid); err != nil {
 			return err
 		}
@@ -124,14 +124,14 @@ func (g *Group) findFirstMembers() error {
 	}
 	g.refresh(thorough)
 	switch {
-	case g.countRunning() > 0 || g.target.Waits:
-	case g.target.Name != nil:
-		return fmt.Errorf("no process has a name that matches %q; `ps -e -o comm` lists the names", g.target.Name)
+	case g.countRunning() > 0 || g.selection.Waits:
+	case g.selection.Name != nil:
+		return fmt.Errorf("no process has a name that matches %q; `ps -e -o comm` lists the names", g.selection.Name)
 	default:
-		return fmt.Errorf("no process is running in %s", g.target)
+		return fmt.Errorf("no process is running in %s", g.selection)
 	}
 	for _, m := range g.members {
-		if g.byPID[m.proc.PPID] == nil && !g.target.All {
+		if g.byPID[m.proc.PPID] == nil && !g.selection.All {
 			g.reader.noteInheritedFrom(m.proc.PPID)
 		}
 	}
@@ -204,7 +204,9 @@ func (g *Group) Running() (subjects []source.Subject) {
 }
 
 // IsOver implements source.Platform.
-func (g *Group) IsOver() bool { return !g.target.Launched && !g.target.Waits && g.countRunning() == 0 }
+func (g *Group) IsOver() bool {
+	return !g.selection.Launched && !g.selection.Waits && g.countRunning() == 0
+}
 
 // Process implements source.Platform.
 func (*Group) Process(proc model.ProcessInfo) target.Process { return live.New(proc) }

@@ -16,8 +16,8 @@ func (g *Group) Describe(info *model.Info) {
 	_ = unix.Uname(&system)
 	info.Host, info.Kernel = unix.ByteSliceToString(system.Nodename[:]), unix.ByteSliceToString(system.Release[:])
 	info.Privileged, info.PageSize = os.Geteuid() == 0, pageSize
-	if !g.target.Launched {
-		info.Target = g.target.String()
+	if !g.selection.Launched {
+		info.Target = g.selection.String()
 	}
 }
 

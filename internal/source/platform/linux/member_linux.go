@@ -158,7 +158,7 @@ func (g *Group) observe(m *member, force bool) {
 
 func (g *Group) followExec(m *member, stat *procfs.Stat) {
 	g.end(m, model.Exit{Exec: true})
-	g.suspects.note(m, stat.FaultCount-m.last.faults)
+	g.candidates.note(m, stat.FaultCount-m.last.faults)
 	g.takeLastShare(m)
 	m.evidence = evidence{isWeighed: true, last: look{time: g.now(), faults: m.last.faults}, mappedWrites: m.mappedWrites}
 	g.beginImage(m, stat)
@@ -167,7 +167,7 @@ func (g *Group) followExec(m *member, stat *procfs.Stat) {
 // isHidden tells hidepid, which may answer "no such file", from a process that
 // is gone.
 func (g *Group) isHidden(m *member, err error) bool {
-	if refused(err) {
+	if isDenied(err) {
 		return true
 	}
 	_, alive := cpuTime(m.proc.PID)
@@ -273,7 +273,7 @@ func (g *Group) drop(m *member) {
 
 func (m *member) reapedExit() model.Exit {
 	if status, ok := reapedStatus(m.pidfd); ok {
-		return exitWith(unix.WaitStatus(status))
+		return exitWith(status)
 	}
 	return model.Exit{}
 }

@@ -151,10 +151,10 @@ func (o *object) size(segments []procfs.Segment) {
 	// The text alone cannot tell a deleted file from one named "x (deleted)".
 	o.unlinked = strings.HasSuffix(o.Path, deletedSuffix) || o.Kind == model.AnonymousShared
 	for _, handle := range slices.Concat(o.descriptors, o.mappings) {
-		if facts, ok := o.stat(handle); ok {
-			o.Size, o.handle = model.Known(facts.occupied), handle
+		if status, ok := o.stat(handle); ok {
+			o.Size, o.handle = model.Known(status.occupied), handle
 			// The kernel's own mounts do not count links.
-			o.unlinked = facts.unlinked || o.unlinked && o.Kind != model.TmpfsFile
+			o.unlinked = status.unlinked || o.unlinked && o.Kind != model.TmpfsFile
 			return
 		}
 	}
@@ -189,9 +189,9 @@ func (o *object) hasVanished() bool {
 	})
 }
 
-func (o *object) stat(handle string) (fileFacts, bool) {
-	facts, err := statFile(handle)
-	return facts, err == nil && facts.regular && facts.id == o.File
+func (o *object) stat(handle string) (fileStatus, bool) {
+	status, err := statFile(handle)
+	return status, err == nil && status.regular && status.id == o.File
 }
 
 // judge decides whether the object belongs to the footprint.
@@ -201,7 +201,8 @@ func (o *object) judge(inherited bool) {
 	}
 	o.Counted = !o.Observer && (o.writable || o.unlinked && !inherited || o.mapped && o.Kind == model.Hugetlb)
 	// If the members alone mapped the pages, their shares would cover any one's RSS.
-	slack := o.slack + o.largestRSS/100
+	const roundingPart = 100
+	slack := o.slack + o.largestRSS/roundingPart
 	o.UsedOutside = inherited || o.Kind != model.Hugetlb && o.totalPSS+slack < o.largestRSS
 }
 

@@ -39,8 +39,8 @@ func (m *member) mappedSharedNow() int64 {
 	return m.status.RSSShmem.OrZero() + m.status.Hugetlb.OrZero()
 }
 
-// doubt returns how far privateEstimate and the objects' sizes may fall short.
-func (m *member) doubt() (copied, newShared int64) {
+// uncertainty returns how far privateEstimate and the objects' sizes may fall short.
+func (m *member) uncertainty() (copied, newShared int64) {
 	newShared = max(0, m.mappedSharedNow()-m.mappedShared)
 	growth := max(0, m.anonymous()-m.anonymousThen) + newShared
 	return min(m.borneByOthers, max(0, (m.stat.FaultCount-m.faultCount)*pageSize-growth)), newShared
@@ -51,15 +51,15 @@ func (g *Group) Poll() (source.Estimate, []source.Share) {
 	g.active = false
 	g.refresh(quick)
 	g.weighEnds()
-	var private, unsized, doubt, fallen int64
+	var private, unsized, uncertainty, fallen int64
 	shares := slices.Grow(g.shares, len(g.members))
 	for _, m := range g.members {
 		m.since.IsLate = !m.measurable()
 		if m.measurable() && m.borrows == nil {
-			copied, newShared := m.doubt()
+			copied, newShared := m.uncertainty()
 			private += m.privateEstimate()
 			unsized += min(m.unsizedShare, m.mappedSharedNow())
-			doubt += copied + newShared
+			uncertainty += copied + newShared
 			if g.isCalibrated {
 				share := m.takeShare()
 				shares, fallen = append(shares, share), fallen+share.Now-share.Low
@@ -73,7 +73,7 @@ func (g *Group) Poll() (source.Estimate, []source.Share) {
 		g.sizes.resize(&g.files)
 		g.highestPoll = max(g.highestPoll, total())
 	}
-	g.chooseSuspects(total() - fallen)
+	g.chooseCandidates(total() - fallen)
 	var reach int64
 	for i := range shares {
 		reach += max(shares[i].Now, shares[i].Reach)
@@ -83,7 +83,7 @@ func (g *Group) Poll() (source.Estimate, []source.Share) {
 		g.hugeFaults()
 	}
 	g.pollCount, g.lastPoll = g.pollCount+1, g.now()
-	estimate := source.Estimate{Footprint: total(), Ceiling: total() + doubt, IsCalibrated: g.isCalibrated, Running: g.countRunning()}
+	estimate := source.Estimate{Footprint: total(), Ceiling: total() + uncertainty, IsCalibrated: g.isCalibrated, Running: g.countRunning()}
 	if !g.isCalibrated {
 		return estimate, nil
 	}
@@ -130,7 +130,7 @@ func (g *Group) takeLastShare(m *member) {
 
 // CgroupPeak returns a footprint that the peak of the target's cgroup proves since the last call, or 0.
 func (g *Group) CgroupPeak(footprint, faulted int64) int64 {
-	if g.target.Cgroup != "" {
+	if g.selection.Cgroup != "" {
 		return g.cgroupPeak.Look(footprint, faulted, nil)
 	}
 	return g.cgroupPeak.Look(footprint, faulted, func(pid int) bool { return g.byPID[pid] != nil || g.ignored[pid] })

@@ -44,7 +44,7 @@ func Probe() []Ability {
 
 	return []Ability{
 		{"footprint of your own processes", len(maps) > 0,
-			"/proc/PID/smaps is unreadable, so every figure is an estimate. Mount /proc, on a kernel with CONFIG_PROC_PAGE_MONITOR."},
+			"/proc/PID/smaps is unreadable, so every size is an estimate. Mount /proc, on a kernel with CONFIG_PROC_PAGE_MONITOR."},
 		{"exact totals", hasRollup,
 			"Totals are summed from mappings, which is slower and a little low. Linux 5.3 has them ready."},
 		{"other users' processes", hasCapability(unix.CAP_SYS_PTRACE),
@@ -52,7 +52,7 @@ func Probe() []Ability {
 		{"unmapped shared memory", followsMapFiles,
 			"Shared memory with no name and no descriptor, such as PostgreSQL's, counts only as far as it is mapped. Run as root, with CAP_SYS_ADMIN."},
 		{"memory exclusive to a subtree", hasCapability(unix.CAP_SYS_ADMIN) && unix.Access("/proc/kpagecount", unix.R_OK) == nil,
-			"Pages that only the target's own processes share are left out of that figure. Run as root, with CAP_SYS_ADMIN."},
+			"Pages that only the target's own processes share are left out of that size. Run as root, with CAP_SYS_ADMIN."},
 		{"shared address spaces", hasKcmp,
 			"vfork children are recognised by their counters instead. Allow kcmp in the seccomp profile."},
 		{"quick discovery of children", hasChildrenFiles(),

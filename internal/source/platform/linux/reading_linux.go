@@ -45,7 +45,7 @@ type reading struct {
 }
 
 // maxReadingAge bounds how long an idle process's reading is reused. Programs
-// outside the group shift its proportional figures unseen.
+// outside the group shift its proportional sizes unseen.
 const maxReadingAge = time.Minute
 
 // hasChanged reports whether m's memory is no longer what its reading says.
@@ -68,7 +68,7 @@ func (d *reader) readDeeply(m *member, detail model.Detail) {
 	r := &reading{detail: detail, activity: m.activity, stat: m.stat, status: m.status}
 	if err := d.readPageTables(m, r); err != nil {
 		r.counters, r.maps, r.mapped = model.Counters{}, nil, nil
-		r.failure = explain(err)
+		r.failure = describeReadError(err)
 		if m.reading == nil && !m.proc.Inherited.IsKnown() {
 			m.borneByOthers = 0 // nothing is known of what it shares
 		}
@@ -97,14 +97,14 @@ func (r *reading) borneAfter(before int64) int64 {
 	return max(borne, min(before, borne+unmapping))
 }
 
-func explain(err error) string {
+func describeReadError(err error) string {
 	switch {
-	case !refused(err):
-		return fmt.Sprintf("its memory map could not be read (%v), so its figure is an estimate", err)
+	case !isDenied(err):
+		return fmt.Sprintf("its memory map could not be read (%v), so its size is an estimate", err)
 	case unix.Geteuid() == 0:
-		return "permission denied, so its figure is an estimate; grant the container CAP_SYS_PTRACE"
+		return "permission denied, so its size is an estimate; grant the container CAP_SYS_PTRACE"
 	}
-	return "permission denied (another user's, or not dumpable), so its figure is an estimate; run as root"
+	return "permission denied (another user's, or not dumpable), so its size is an estimate; run as root"
 }
 
 func (d *reader) readPageTables(m *member, r *reading) error {

@@ -11,6 +11,8 @@ const (
 	fileFaultPages = 8
 	// fileFaultAllowance covers the faults with which a program loads its code.
 	fileFaultAllowance = 2 << 20
+	// overshootPart is the part of a rise by which its faults may exceed it, and still be just enough.
+	overshootPart = 4
 )
 
 // hugePageSize is what one entry of the second level of page tables maps.
@@ -38,7 +40,7 @@ func (r rise) anonymous() (least, most int64) {
 	least = r.written()
 	huge := min(r.hugeFaults, r.faults) * hugePageSize
 	most = max(0, min(r.bytes, least+huge))
-	if huge > 0 && r.faults*pageSize+huge <= r.bytes+r.bytes/4 && r.hugeFaults <= r.faults {
+	if huge > 0 && r.faults*pageSize+huge <= r.bytes+r.bytes/overshootPart && r.hugeFaults <= r.faults {
 		least = most
 	}
 	return least, most

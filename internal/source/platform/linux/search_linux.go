@@ -29,8 +29,8 @@ type search struct {
 	lastPID int64
 	// again covers a fork that had taken its pid but was not visible yet.
 	again bool
-	// strangers holds when each process outside an open target was first seen.
-	strangers           map[int]time.Duration
+	// nonMembers holds when each process outside an open target was first seen.
+	nonMembers          map[int]time.Duration
 	targetEpoch         uint64
 	anyRanSinceThorough bool
 	// forks counts the pids that were given out since the last poll and went to no member, and earlierForks those of the poll before.
@@ -58,7 +58,7 @@ func (g *Group) refresh(effort effort) {
 func (g *Group) searchAfterLooks(effort effort) {
 	anyRan := slices.ContainsFunc(g.members, func(m *member) bool { return m.activity != m.walkedActivity })
 	g.forgetReaped()
-	if !anyRan && effort == quick && !g.search.again && !g.target.Open() {
+	if !anyRan && effort == quick && !g.search.again && !g.selection.Open() {
 		return
 	}
 	g.noteForks()
@@ -70,7 +70,7 @@ func (g *Group) searchAfterLooks(effort effort) {
 	}
 	// An idle process gains a child only if another one runs, whatever the rest of
 	// the machine is forking.
-	if g.target.Cgroup == "" && !g.target.All && (g.search.anyRanSinceThorough || len(g.members) > known) {
+	if g.selection.Cgroup == "" && !g.selection.All && (g.search.anyRanSinceThorough || len(g.members) > known) {
 		g.findDescendants(effort)
 	}
 	if effort == thorough {
@@ -96,36 +96,36 @@ func (g *Group) noteForks() {
 
 func (g *Group) findTargets(effort effort) {
 	switch {
-	case g.target.Launched:
+	case g.selection.Launched:
 		g.admitListed(ownChildren())
-	case g.target.Cgroup != "":
+	case g.selection.Cgroup != "":
 		g.followCgroup()
-	case g.target.Open():
+	case g.selection.Open():
 		g.scanForTargets(effort)
 	}
 }
 
-// youthTime is how long a stranger's name is watched, since a fork soon calls exec.
-const youthTime = time.Second
+// nameWatchPeriod is how long a new process's name is watched, since a fork soon calls exec.
+const nameWatchPeriod = time.Second
 
 // scanForTargets looks through /proc. A quick scan reads only the young processes.
 func (g *Group) scanForTargets(effort effort) {
 	pids, _ := g.files.listNumbers("/proc")
-	now, strangers := g.now(), make(map[int]time.Duration, len(g.search.strangers))
+	now, nonMembers := g.now(), make(map[int]time.Duration, len(g.search.nonMembers))
 	for _, pid := range pids {
 		if g.byPID[pid] != nil {
 			continue
 		}
-		since, known := g.search.strangers[pid]
+		since, known := g.search.nonMembers[pid]
 		if !known {
 			since = now
 		}
-		if (effort == thorough || now-since < youthTime) && (g.target.All || g.nameMatches(pid)) {
+		if (effort == thorough || now-since < nameWatchPeriod) && (g.selection.All || g.nameMatches(pid)) {
 			g.admit(pid, false)
 		}
-		strangers[pid] = since
+		nonMembers[pid] = since
 	}
-	g.search.strangers = strangers
+	g.search.nonMembers = nonMembers
 }
 
 func (g *Group) nameMatches(pid int) bool {
@@ -133,9 +133,9 @@ func (g *Group) nameMatches(pid int) bool {
 	if err != nil {
 		return false
 	}
-	matches := g.target.Chooses
+	matches := g.selection.Chooses
 	if matches == nil {
-		matches = func(_ int, name string) bool { return g.target.Name.MatchString(name) }
+		matches = func(_ int, name string) bool { return g.selection.Name.MatchString(name) }
 	}
 	return matches(pid, stat.Name) || len(stat.Name) == commLength && matches(pid, fullName(stat.Name, g.readArguments(procDir(pid))))
 }
@@ -192,7 +192,7 @@ func (g *Group) admitByParent() {
 			children[stat.PPID] = append(children[stat.PPID], pid)
 		}
 	}
-	if g.target.Launched {
+	if g.selection.Launched {
 		for _, pid := range children[os.Getpid()] {
 			g.admit(pid, false)
 		}

@@ -73,30 +73,30 @@ func sameAddressSpace(a, b *member) bool {
 		a.status == b.status && a.status.RSS.OrZero() > 0
 }
 
-// electOwners has each address space counted in its oldest process. It runs
+// chooseOwners has each address space counted in its oldest process. It runs
 // before the reads: afterwards a vfork child may have called exec, and its
-// parent's figures would pass for its own.
-func (g *Group) electOwners() {
-	families := map[uint64][]*member{}
+// parent's counters would pass for its own.
+func (g *Group) chooseOwners() {
+	byStack := map[uint64][]*member{}
 	for _, m := range g.members {
 		if !m.measurable() || m.hidden {
 			continue
 		}
 		m.borrows = nil
 		if _, allowed := compareAddressSpaces(m.tid, m.tid); allowed {
-			families[m.proc.StartStack] = append(families[m.proc.StartStack], m)
+			byStack[m.proc.StartStack] = append(byStack[m.proc.StartStack], m)
 		} else if parent := g.byPID[m.stat.PPID]; m.proc.Forked && parent != nil && parent.measurable() && sameAddressSpace(m, parent) {
 			// Not between siblings: like workers do have the same counters.
 			m.borrows = cmp.Or(parent.borrows, parent)
 		}
 	}
-	for _, family := range families {
-		slices.SortStableFunc(family, func(a, b *member) int {
+	for _, relatives := range byStack {
+		slices.SortStableFunc(relatives, func(a, b *member) int {
 			order, _ := compareAddressSpaces(a.tid, b.tid)
 			return order
 		})
-		owner := family[0]
-		for _, m := range family[1:] {
+		owner := relatives[0]
+		for _, m := range relatives[1:] {
 			if order, ok := compareAddressSpaces(m.tid, owner.tid); ok && order == 0 {
 				m.borrows = owner
 			} else {

@@ -70,8 +70,8 @@ func (s *objectSizes) resize(f *files) {
 
 func (o *object) sizeNow(segments func() []procfs.Segment) int64 {
 	if o.handle != "" {
-		if facts, ok := o.stat(o.handle); ok {
-			return facts.occupied
+		if status, ok := o.stat(o.handle); ok {
+			return status.occupied
 		}
 	} else if o.key.ipcNamespace != 0 {
 		if segment := o.among(segments()); segment.Attached > 0 {

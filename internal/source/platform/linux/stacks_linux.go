@@ -20,7 +20,7 @@ func (d *reader) readStackPointers(m *member) []uint64 {
 	tids, _ := d.files.listNumbers(procDir(m.proc.PID) + "/task")
 	for _, tid := range tids[:min(len(tids), maxStackThreads)] {
 		text, err := d.files.read(threadDir(m.proc.PID, tid) + "/syscall")
-		if refused(err) {
+		if isDenied(err) {
 			break
 		}
 		if pointer, ok := procfs.ParseStackPointer(text); ok {

@@ -68,17 +68,9 @@ func openPidfd(pid int) descriptor {
 // reapedStatus returns the wait status of a process that its parent has
 // already reaped. Kernels before 6.15 do not keep it.
 func reapedStatus(pidfd descriptor) (unix.WaitStatus, bool) {
-	const (
-		getInfo  = 0xc040ff0b // PIDFD_GET_INFO, with the first 64 bytes of the structure
-		wantExit = 1 << 3
-	)
-	info := struct {
-		mask   uint64
-		_      [52]byte
-		status uint32
-	}{mask: wantExit}
-	_, _, errno := unix.RawSyscall(unix.SYS_IOCTL, uintptr(pidfd), getInfo, uintptr(unsafe.Pointer(&info)))
-	return unix.WaitStatus(info.status), errno == 0 && info.mask&wantExit != 0
+	info := unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT}
+	err := unix.IoctlPidfdInfo(int(pidfd), &info)
+	return unix.WaitStatus(info.Exit_code), err == nil && info.Mask&unix.PIDFD_INFO_EXIT != 0
 }
 
 // ticksSinceBoot returns the present as /proc gives a process's start.

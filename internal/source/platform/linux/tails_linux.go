@@ -42,8 +42,8 @@ type tail struct {
 	time   time.Duration
 }
 
-// suspects are the tails that could have gone highest, by small pages and by huge ones.
-type suspects struct {
+// candidates are the tails that could have gone highest, by small pages and by huge ones.
+type candidates struct {
 	small, huge tail
 	// fresh are those since the last poll.
 	fresh []tail
@@ -103,7 +103,7 @@ func (g *Group) chargeChildren(parent *member, faults int64) {
 	}
 	// Beside a child that was seen, there may have been one that was not.
 	if largest == nil || forks > 0 {
-		g.suspects.fresh = append(g.suspects.fresh, tail{rise: rise{faults: own}, allFaults: faults})
+		g.candidates.fresh = append(g.candidates.fresh, tail{rise: rise{faults: own}, allFaults: faults})
 		if !g.accounts.isWhole() {
 			share.Reach = g.faultedIn(own)
 			share.Possible.Raise(g.faultedIn(own)-fileFaultAllowance, model.PageFaults)
@@ -135,7 +135,7 @@ func (g *Group) unseenForks(parent *member) int64 {
 // faultedIn returns the most that some faults brought in. Under `run` huge pages are left to
 // Largest, which is not misled by those of other programs.
 func (g *Group) faultedIn(faults int64) int64 {
-	if faults <= 0 || g.target.Launched {
+	if faults <= 0 || g.selection.Launched {
 		return faults * pageSize
 	}
 	return faults*pageSize + min(faults, g.hugeFaults())*hugePageSize
@@ -146,16 +146,16 @@ func (g *Group) noteTail(m *member, faults int64) {
 	if faults <= 0 || !m.isCounted() {
 		return
 	}
-	g.suspects.note(m, faults)
+	g.candidates.note(m, faults)
 	m.noteReach(m.last.share, faults)
 	if !g.accounts.isWhole() {
-		unusual := g.faultedIn(g.unusual(m, m.last, faults))
+		unusual := g.faultedIn(g.excessFaults(m, m.last, faults))
 		m.noteReach(m.grown(m.last, unusual), 0)
 		m.since.Possible.Raise(m.grown(m.last, unusual-fileFaultAllowance), model.PageFaults)
 	}
 }
 
-func (s *suspects) note(m *member, faults int64) {
+func (s *candidates) note(m *member, faults int64) {
 	if m.isCounted() {
 		s.fresh = append(s.fresh, tail{proc: m.proc.ID, before: m.last, rise: rise{faults: faults}, allFaults: faults, lent: m.lent()})
 	}
@@ -164,12 +164,12 @@ func (s *suspects) note(m *member, faults int64) {
 // reach is the highest RSS that its faults allow.
 func (t *tail) reach() int64 { return t.before.rss + t.allFaults*pageSize }
 
-// chooseSuspects keeps the fresh tails that beat the earlier ones. others is the least that the running members held.
-func (g *Group) chooseSuspects(others int64) {
-	s := &g.suspects
+// chooseCandidates keeps the fresh tails that beat the earlier ones. others is the least that the running members held.
+func (g *Group) chooseCandidates(others int64) {
+	s := &g.candidates
 	for _, t := range s.fresh {
 		t.others, t.time = others, (g.lastPoll+g.now())/2
-		if g.target.Launched {
+		if g.selection.Launched {
 			t.rise.hugeFaults = g.hugeFaults()
 		}
 		if t.reach() > s.small.reach() {
@@ -188,10 +188,11 @@ func (g *Group) Largest(rss int64) (spikes []model.Spike) {
 	if rss <= g.highestRSS+leastRise {
 		return nil
 	}
-	for _, t := range []tail{g.suspects.small, g.suspects.huge} {
+	for _, t := range []tail{g.candidates.small, g.candidates.huge} {
 		t.rise.bytes = rss - t.before.rss - g.overhead
+		const leastFit, mostFit = 0.7, 1.25
 		// Faults that just fit the size are hardly the sum of many processes'.
-		if fit := float64(t.allFaults*pageSize) / float64(t.rise.bytes); fit > 0.7 && fit < 1.25 {
+		if fit := float64(t.allFaults*pageSize) / float64(t.rise.bytes); fit > leastFit && fit < mostFit {
 			t.rise.faults = t.allFaults
 		}
 		least, _ := t.rise.anonymous()

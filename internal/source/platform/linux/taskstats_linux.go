@@ -124,8 +124,8 @@ func parseRecord(payload []byte) (record unix.Taskstats, ok bool) {
 		for kind, value := range attributes(thread) {
 			if kind == unix.TASKSTATS_TYPE_STATS {
 				copy(unsafe.Slice((*byte)(unsafe.Pointer(&record)), unsafe.Sizeof(record)), value)
-				// Version 15 alone put new fields in the middle.
-				return record, record.Version != 15
+				const shiftedVersion = 15 // this one alone put new fields in the middle
+				return record, record.Version != shiftedVersion
 			}
 		}
 	}

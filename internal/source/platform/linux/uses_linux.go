@@ -136,8 +136,8 @@ func (u *use) add(mapping *model.Mapping) {
 }
 
 func ipcNamespace(dir string) uint64 {
-	facts, _ := statFile(dir + "/ns/ipc")
-	return max(facts.id.Inode, 1) // never 0, which is the key of other objects
+	status, _ := statFile(dir + "/ns/ipc")
+	return max(status.id.Inode, 1) // never 0, which is the key of other objects
 }
 
 // randomSuffix matches what mkstemp appends, after a dot.
@@ -207,15 +207,15 @@ func (d *reader) findOpen(m *member) (uses []use, descriptorCount int) {
 	descriptors, _ := d.files.listOpen(dir)
 	seen := map[model.FileID]bool{}
 	for _, fd := range descriptors {
-		facts, err := dir.stat(strconv.Itoa(fd))
-		if err != nil || !facts.regular || unix.Major(facts.id.Device) != 0 || seen[facts.id] {
+		status, err := dir.stat(strconv.Itoa(fd))
+		if err != nil || !status.regular || unix.Major(status.id.Device) != 0 || seen[status.id] {
 			continue
 		}
-		seen[facts.id] = true
+		seen[status.id] = true
 		handle := m.dir + "/fd/" + strconv.Itoa(fd)
 		name, _ := os.Readlink(handle)
-		if kind, ok := d.objects.kindOf(&d.files, m, facts.id, name); ok {
-			uses = append(uses, use{key: objectKey{file: facts.id}, kind: kind, path: name, handles: []string{handle}})
+		if kind, ok := d.objects.kindOf(&d.files, m, status.id, name); ok {
+			uses = append(uses, use{key: objectKey{file: status.id}, kind: kind, path: name, handles: []string{handle}})
 		}
 	}
 	return uses, len(descriptors)
@@ -227,7 +227,7 @@ func (d *reader) noteInheritedFrom(pid int) {
 	const maxDescriptors = 4096
 	dir := procDir(pid)
 	// The size of this directory is its number of entries.
-	if facts, err := statFile(dir + "/fd"); err != nil || facts.length > maxDescriptors || d.objects.outsiders[pid] {
+	if status, err := statFile(dir + "/fd"); err != nil || status.length > maxDescriptors || d.objects.outsiders[pid] {
 		return
 	}
 	d.objects.outsiders[pid] = true

@@ -33,6 +33,8 @@ const (
 	mostSteady = 16
 	// leastShared is the inherited memory from which on a process's faults matter.
 	leastShared = 1 << 20
+	// tolerancePart is the part of its RSS by which a steady process may change.
+	tolerancePart = 200
 )
 
 // isSteady reports whether m's RSS says all that a poll would learn from it.
@@ -40,12 +42,12 @@ func (m *member) isSteady() bool {
 	return m.measurable() && !m.loading && !m.hidden && m.borrows == nil && m.borneByOthers < leastShared && m.sharedShare == 0 && len(m.descriptors.open) == 0
 }
 
-func tolerance(pages int64) int64 { return pages / 200 }
+func tolerance(pages int64) int64 { return pages / tolerancePart }
 
 // Watch returns the state that the last poll saw. It may be used while other
 // goroutines use the group, and its Wait must be called once.
 func (g *Group) Watch() source.Watch {
-	w := &Watch{settling: g.search.again && g.active, open: g.target.Open(), lastPID: g.search.lastPID, made: new(waitState).now()}
+	w := &Watch{settling: g.search.again && g.active, open: g.selection.Open(), lastPID: g.search.lastPID, made: new(waitState).now()}
 	steady := 0
 	for _, m := range g.members {
 		process := watched{clock: cpuClock(m.proc.PID), cpuTime: m.cpuTime, statm: -1}
