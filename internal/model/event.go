@@ -13,6 +13,7 @@ const (
 	EventMark  = "mark"
 	EventSpan  = "span"
 	EventGC    = "gc"
+	// EventTrack turns allocation tracking on or off. Its Name is TrackStopped for the latter.
 	EventTrack = "track"
 	// EventHeapDump spans the writing of a heap dump. Its Name is the file's path.
 	EventHeapDump = "heap-dump"
@@ -21,6 +22,9 @@ const (
 	// EventGap spans a time in which no poll came.
 	EventGap = "gap"
 )
+
+// TrackStopped is the Name of an EventTrack that turned tracking off.
+const TrackStopped = "stopped"
 
 // Meaning says what an event tells the analyses, beyond its kind. An event's Name is only for people.
 type Meaning string

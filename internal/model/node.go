@@ -25,6 +25,14 @@ type Problem struct {
 	Text   string // the cause and, where there is one, the fix
 	// Informational marks a limit that was chosen, by a flag or a build, and for which nobody counts as missing.
 	Informational bool
+	// Paused marks the problem that says that allocation tracking was off at the time.
+	Paused bool
+}
+
+// PausedProblem returns the problem with which a heap profiler says that tracking is off.
+func PausedProblem(source string) Problem {
+	const text = "allocation tracking is off; `memcensus ctl track start` turns it on"
+	return Problem{Source: source, Text: text, Informational: true, Paused: true}
 }
 
 // HeapProfilerSource is the Source of the problems of the profiler that --heap turns on.

@@ -10,6 +10,8 @@ type ProcessProfile struct {
 	Proc *ProcessInfo
 	// Ended is true for the final profile of a process that no longer runs.
 	Ended bool
+	// Reserves is that of the heap's declaration.
+	Reserves bool
 	Profile
 }
 

@@ -24,7 +24,8 @@ func OfChanges(changes *diff.Changes) *Table {
 		amount := func(n row) any { return cellIf(!n.Value.Unknown[side], n.Value.Amounts[side]) }
 		fields = append(fields, Of(side.String(), kind, amount))
 	}
-	fields = append(fields, Of("change", changeKind, func(n row) any { return cellIf(n.Value.IsKnown(), n.Value.Change()) }))
+	change := func(n row) any { return cellIf(n.Value.IsKnown(), n.Value.Change()) }
+	fields = append(fields, Of("change", changeKind, change))
 	path := Of("path", Text, func(n row) any { return strings.Join(n.Path()[1:], "/") })
 	switch changes.Name {
 	case diff.Processes:

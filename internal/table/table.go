@@ -1,4 +1,5 @@
-// Package table defines every view of a recording once, for all presenters.
+// Package table defines the row type, and the columns of every table once for all presenters.
+// What the rows hold is worked out in the packages of analysis.
 package table
 
 import "iter"

@@ -8,8 +8,8 @@ import (
 	"github.com/memcensus/memcensus/internal/analysis/explain"
 )
 
-// preferWholeDumps keeps the evidence against a part from resting on a dump in which
-// processes were half gone. before is the part in the baseline.
+// preferWholeDumps moves the evidence of broken results from torn dumps to whole ones.
+// now is the series of their part, and before that of the baseline.
 func preferWholeDumps(results []Result, now, before *series) {
 	for _, result := range results {
 		evidence := result.Evidence

@@ -9,14 +9,14 @@ import (
 
 // A dump that is partial or unsettled errs low. So it can break a budget, and cannot clear one.
 
-// raise makes the peak at least a figure that is on no line.
+// raise makes the peak at least a value that is on no line.
 func (s *series) raise(floor point) {
 	if floor.bytes > 0 && (s.lines == nil && s.polled.dump >= 0 || floor.bytes > s.peak().bytes) {
 		s.polled, s.spike = point{-1, floor.time, floor.bytes}, nil
 	}
 }
 
-// addPartialDumps is for the whole footprint, which is at least that of some processes.
+// addPartialDumps raises the peak of the whole footprint to that of the largest partial dump.
 func (s *series) addPartialDumps(recording *model.Recording) {
 	var floor point
 	for _, totals := range recording.Dumps {
@@ -27,8 +27,8 @@ func (s *series) addPartialDumps(recording *model.Recording) {
 	s.raise(floor)
 }
 
-// doubtLowEnd keeps a last dump in which processes were half gone from hiding the growth
-// before it. low has those that are so although they are settled.
+// doubtLowEnd notes a doubt if a line ends in dumps that err low, which would hide the growth
+// before them. low has the dumps that do so although they are settled.
 func (s *series) doubtLowEnd(recording *model.Recording, w window, low map[int]bool) {
 	for _, line := range slices.Sorted(maps.Keys(s.lines)) {
 		points := s.lines[line]
@@ -40,7 +40,8 @@ func (s *series) doubtLowEnd(recording *model.Recording, w window, low map[int]b
 				break
 			}
 			if end := points[len(points)-1]; i < len(points)-1 {
-				s.suspect(p.bytes, describeDump(end.dump, end.time, "was taken while processes were ending or shrinking, and may be low; end the period before it with --to"))
+				s.suspect(p.bytes, describeDump(end.dump, end.time, "was taken while processes were ending or "+
+					"shrinking, and may be low; end the period before it with --to"))
 			}
 			if recording.Dumps[p.dump].Settled && !low[p.dump] {
 				break

@@ -11,11 +11,11 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// judge fills a Verdict.
+// judge holds the series of a recording to their limits, and fills a Verdict.
 type judge struct {
 	*Check
 	Verdict
-	// These two are as the report shows them.
+	// In these two, processes are named as the verdict names them.
 	recording, baseline *model.Recording
 	window              window
 }
@@ -26,7 +26,7 @@ func (j *judge) warn(warning string) {
 	}
 }
 
-// add gives a measured result its outcome. gap says what is missing that could raise the figure.
+// add gives a measured result its outcome. gap says what is missing that could raise the value.
 func (j *judge) add(result Result, gap string) {
 	excess := result.Measured.OrZero() - result.Limit.OrZero()
 	switch {
@@ -40,10 +40,12 @@ func (j *judge) add(result Result, gap string) {
 	j.Results = append(j.Results, result)
 }
 
-// addPeak says so if the figure is a spike, which no comparison of dumps would show.
+// addPeak adds the result for a peak. If that is a spike, which no comparison of dumps would show, it says so.
 func (j *judge) addPeak(s *series, result Result, gap string) {
-	if excess := result.Measured.OrZero() - result.Limit.OrZero(); excess > 0 && s.spike != nil && s.peak() == s.polled {
-		result.Reason = cmp.Or(result.Reason, "over by "+units.Bytes(excess)) + ": " + explain.DescribeSpike(j.recording, *s.spike)
+	excess := result.Measured.OrZero() - result.Limit.OrZero()
+	if excess > 0 && s.spike != nil && s.peak() == s.polled {
+		result.Reason = cmp.Or(result.Reason, "over by "+units.Bytes(excess)) + ": " +
+			explain.DescribeSpike(j.recording, *s.spike)
 		if s.highestInDumps() < result.Limit.OrZero() {
 			result.Evidence = nil
 		}
@@ -55,6 +57,7 @@ func (j *judge) undecided(name string, limit model.Amount, reason string) {
 	j.Results = append(j.Results, Result{Budget: name, Limit: limit, Outcome: Undecided, Reason: reason})
 }
 
+// describe returns the end of a budget's name, such as " of cache/* in worker".
 func describe(part Part) string {
 	process := part.Process.Text
 	if part.Each {
@@ -86,17 +89,20 @@ func (j *judge) judgePart(part Part, now, before *series) {
 		j.undecided("peak"+subject, limit, now.absence)
 	} else if limit.IsKnown() {
 		peak := now.peak()
-		j.addPeak(now, Result{Budget: "peak" + subject, Limit: limit, Measured: model.Known(peak.bytes), Evidence: j.growthTo(peak.dump)}, now.gap(limit.OrZero()))
+		result := Result{Budget: "peak" + subject, Limit: limit, Measured: model.Known(peak.bytes)}
+		result.Evidence = j.growthTo(peak.dump)
+		j.addPeak(now, result, now.gap(limit.OrZero()))
 	}
 	if part.MaxGrowth.Given {
 		j.judgeGrowth("growth"+subject, part.MaxGrowth.Portion, now)
 	}
 	if part.Tolerance.Given {
-		j.judgeBaseline(fmt.Sprintf("peak%s within %s of the baseline", subject, part.Tolerance.Portion), part.Tolerance.Portion, now, before)
+		name := fmt.Sprintf("peak%s within %s of the baseline", subject, part.Tolerance.Portion)
+		j.judgeBaseline(name, part.Tolerance.Portion, now, before)
 	}
 }
 
-// growthTo compares the start with a dump, which for the whole footprint is -1.
+// growthTo returns the comparison of the first dump with another, or with the peak if dump is -1.
 func (j *judge) growthTo(dump int) *diff.Comparison {
 	after := explain.Query{Recording: j.recording, At: explain.AtPeak}
 	if dump >= 0 {
@@ -115,11 +121,13 @@ func (j *judge) judgeGrowth(name string, allowed units.Portion, s *series) {
 	}
 	start, end, found := s.largestGrowth(j.window)
 	if !found {
-		j.undecided(name, limit, cmp.Or(s.absence, "growth needs two dumps; record for longer, or with a shorter --interval"))
+		j.undecided(name, limit, cmp.Or(s.absence,
+			"growth needs two dumps; record for longer, or with a shorter --interval"))
 		return
 	}
 	limit = model.Known(allowed.Of(start.bytes))
-	result := Result{Budget: name, Limit: limit, Measured: model.Known(end.bytes - start.bytes), Evidence: j.between(start.dump, end.dump)}
+	result := Result{Budget: name, Limit: limit, Measured: model.Known(end.bytes - start.bytes)}
+	result.Evidence = j.between(start.dump, end.dump)
 	if excess := end.bytes - start.bytes - limit.OrZero(); excess > 0 {
 		result.Reason = fmt.Sprintf("over by %s: from %s at %s to %s at %s", units.Bytes(excess),
 			units.Bytes(start.bytes), units.Time(start.time), units.Bytes(end.bytes), units.Time(end.time))
@@ -136,18 +144,23 @@ func (j *judge) judgeBaseline(name string, tolerance units.Portion, now, before 
 		j.undecided(name, model.Amount{}, now.absence)
 		return
 	case j.baseline.Info.StandIn != j.recording.Info.StandIn:
-		j.undecided(name, model.Amount{}, "the baseline is another kind of file, whose total means something else; record both in the same way")
+		j.undecided(name, model.Amount{}, "the baseline is another kind of file, whose total means something else; "+
+			"record both in the same way")
 		return
 	}
 	base, peak := before.peak(), now.peak()
 	limit := base.bytes + tolerance.Of(base.bytes)
-	evidence := diff.Comparison{Before: explain.Query{Recording: j.baseline, At: explain.AtPeak}, After: explain.Query{Recording: j.recording, At: explain.AtPeak}}
+	evidence := diff.Comparison{
+		Before: explain.Query{Recording: j.baseline, At: explain.AtPeak},
+		After:  explain.Query{Recording: j.recording, At: explain.AtPeak},
+	}
 	if base.dump >= 0 && peak.dump >= 0 {
 		evidence = diff.Comparison{Before: at(j.baseline, base.dump), After: at(j.recording, peak.dump)}
 	}
 	result := Result{Budget: name, Limit: model.Known(limit), Measured: model.Known(peak.bytes), Evidence: &evidence}
 	if peak.bytes > limit {
-		result.Reason = fmt.Sprintf("%s above the baseline's %s", units.Bytes(peak.bytes-base.bytes), units.Bytes(base.bytes))
+		result.Reason = fmt.Sprintf("%s above the baseline's %s",
+			units.Bytes(peak.bytes-base.bytes), units.Bytes(base.bytes))
 		if gap := before.gap(base.bytes); gap != "" {
 			j.warn("the baseline may be too low: " + gap)
 		}

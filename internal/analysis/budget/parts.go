@@ -17,16 +17,17 @@ func (j *judge) measure(original, recording *model.Recording, parts []Part, w wi
 			all[i].addPartialDumps(recording)
 			all[i].doubtLowEnd(recording, w, nil)
 		} else {
-			meters = append(meters, newMeter(part, original, recording, w, &all[i]))
+			meters = append(meters, newMeter(part, original, recording, w))
 		}
 	}
 	if err := readDumps(recording, meters); err != nil {
 		return nil, err
 	}
-	for _, m := range meters {
-		m.finish()
-	}
-	for _, s := range all {
+	for i := range all {
+		if all[i] == nil {
+			all[i], meters = meters[0].finish(), meters[1:]
+		}
+		s := all[i]
 		s.suspect(unbounded, damage(recording))
 		if kept := recording.Info.KeptFrom; kept > 0 {
 			s.suspect(unbounded, fmt.Sprintf("the first %s of the recording was not kept", units.Time(kept)))

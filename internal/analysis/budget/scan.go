@@ -16,7 +16,7 @@ const (
 	shortestStretch = 32
 )
 
-// stretch is a run of dumps, and what they say of each meter.
+// stretch is a run of dumps, with a reading of each for each meter.
 type stretch struct {
 	first, end int
 	readings   [][]reading
@@ -24,7 +24,7 @@ type stretch struct {
 	done       chan struct{}
 }
 
-// readDumps shows every dump to the meters. Stretches are read side by side, and entered in turn.
+// readDumps enters a reading of every dump into the meters. Stretches are read in parallel, and entered in order.
 func readDumps(recording *model.Recording, meters []*meter) error {
 	if len(meters) == 0 {
 		return nil
@@ -71,7 +71,7 @@ func readDumps(recording *model.Recording, meters []*meter) error {
 	return nil
 }
 
-// endOfStretch ends one where the file can be entered without a detour.
+// endOfStretch returns where a stretch ends: at a dump that can be loaded without decoding earlier ones.
 func endOfStretch(recording *model.Recording, first int) int {
 	end := min(first+shortestStretch, len(recording.Dumps))
 	for recording.Detour != nil && end < len(recording.Dumps) && recording.Detour(end) > 0 {
@@ -127,7 +127,7 @@ func (r *reader) take(n int, folded *ledger.Folded) []reading {
 			if process.Gone || !m.matches(process.Proc) {
 				continue
 			}
-			found := finding{bytes: share.Bytes()}
+			found := covered{bytes: share.Bytes()}
 			if m.Path.Text != "" {
 				if !hasPart {
 					part, hasPart = folded.Part(i), true

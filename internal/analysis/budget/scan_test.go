@@ -95,7 +95,7 @@ func (w *world) nodeID(p *model.ProcessSample) uint64 {
 	return oneOf(w, p.Nodes...).ID
 }
 
-// reshape changes something that is more than a figure.
+// reshape changes something that is more than a value.
 func (w *world) reshape(p *model.ProcessSample) {
 	switch n := w.IntN(len(p.Nodes) + 1); w.IntN(14) {
 	case 0:
@@ -211,8 +211,8 @@ func (f *memoryFile) ReadAt(into []byte, at int64) (int, error) {
 	return bytes.NewReader(f.Bytes()).ReadAt(into, at)
 }
 
-// plainFigure is what the tables `ledger` and `nodes` show of a path in one process.
-func plainFigure(analyzed *ledger.AnalyzedDump, i int, path Pattern) model.Amount {
+// plainValue is what the tables `ledger` and `nodes` show of a path in one process.
+func plainValue(analyzed *ledger.AnalyzedDump, i int, path Pattern) model.Amount {
 	if path.Text == "" {
 		return analyzed.Footprint.Shares[i].Bytes()
 	}
@@ -231,7 +231,7 @@ func plainFigure(analyzed *ledger.AnalyzedDump, i int, path Pattern) model.Amoun
 	return inLedger.Or(inNodes)
 }
 
-func TestTheScanGivesTheFiguresOfTheWholeLedgerAndOwnership(t *testing.T) {
+func TestTheScanGivesTheValuesOfTheWholeLedgerAndOwnership(t *testing.T) {
 	testenv.Long(t, "it checks random recordings for seconds")
 	paths := strings.Fields(`* */* */*/* cache cache/* cache/a cache/*/1? pool/a pool/*/* queue index/b malloc malloc/* go anonymous
 		shared/ring shared/*/* shared_memory code */(unattributed) */*/(unattributed) (* */token=\*\*\* */token=\*\*\*2`)
@@ -246,7 +246,7 @@ func TestTheScanGivesTheFiguresOfTheWholeLedgerAndOwnership(t *testing.T) {
 			if err := part.Path.UnmarshalText([]byte(path)); err != nil && path != "" {
 				t.Fatal(err)
 			}
-			meters = append(meters, newMeter(part, recording, recording, window{}, nil))
+			meters = append(meters, newMeter(part, recording, recording, window{}))
 		}
 		reader := newReader(recording, meters)
 		for n := 0; n < len(recording.Dumps); n += oneOf(w, 1, 1, 1, 1, 1, 2, 7) {
@@ -264,14 +264,14 @@ func TestTheScanGivesTheFiguresOfTheWholeLedgerAndOwnership(t *testing.T) {
 				compared += len(dump.Processes[i].Nodes)
 			}
 			for set, got := range reader.take(n, fast) {
-				var want []figure
+				var want []value
 				for i, process := range dump.Processes {
-					if bytes := plainFigure(plain, i, meters[set].Path); !process.Gone && (bytes.IsKnown() || plain.Footprint.Shares[i].Known) {
-						want = append(want, figure{process.Proc, bytes})
+					if bytes := plainValue(plain, i, meters[set].Path); !process.Gone && (bytes.IsKnown() || plain.Footprint.Shares[i].Known) {
+						want = append(want, value{process.Proc, bytes})
 					}
 				}
-				if !slices.Equal(got.figures, want) {
-					t.Fatalf("seed %d, dump %d, path %q: got %v, want %v", seed, n, meters[set].Path.Text, got.figures, want)
+				if !slices.Equal(got.values, want) {
+					t.Fatalf("seed %d, dump %d, path %q: got %v, want %v", seed, n, meters[set].Path.Text, got.values, want)
 				}
 			}
 		}

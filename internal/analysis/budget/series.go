@@ -21,21 +21,26 @@ type point struct {
 	bytes int64
 }
 
-// doubt is something missing, and the most that the figure could be because of it.
+// doubt is something missing, and the most that the value could be because of it.
 type doubt struct {
 	ceiling int64
 	text    string
 }
 
-const unbounded = math.MaxInt64
+const (
+	// unbounded is the ceiling of a doubt that no limit is safe from.
+	unbounded = math.MaxInt64
+	// unreadable stands for the size of a process that could not be read. It can be added to without overflow.
+	unreadable = unbounded / 2
+)
 
-// series is what one budget covers, over time.
+// series is the size over time of what one budget covers, and what is doubtful about it.
 type series struct {
 	// lines has the sum under 0, or else a line for each process.
 	lines map[model.ProcessID][]point
 	// polled is the footprint's peak, which may lie between two dumps.
 	polled point
-	// spike, unless nil, is how polled is known.
+	// spike, unless nil, is the evidence for polled.
 	spike *model.Spike
 	doubt doubt
 	// absence says why there is nothing to judge.
@@ -49,13 +54,14 @@ func (s *series) add(proc model.ProcessID, p point) {
 	s.lines[proc] = append(s.lines[proc], p)
 }
 
+// suspect notes that the value may have been as high as ceiling. Only the highest doubt is kept.
 func (s *series) suspect(ceiling int64, text string) {
 	if text != "" && ceiling > s.doubt.ceiling {
 		s.doubt = doubt{ceiling, text}
 	}
 }
 
-// gap says what is missing that could take the figure above a limit.
+// gap says what is missing that could take the value above a limit.
 func (s *series) gap(limit int64) string {
 	if s.doubt.ceiling > limit {
 		return s.doubt.text
@@ -86,14 +92,16 @@ func (s *series) highestInDumps() (bytes int64) {
 }
 
 // window is the stretch over which growth is measured. An end that is a span of
-// time stands for the highest figure in it.
+// time stands for the highest value in it.
 type window struct {
 	from, to         time.Duration
 	fromSpan, toSpan time.Duration
 }
 
-// findWindow leaves a launched command a tenth of its time to start, and another
-// to wind down, unless the moments were given.
+// startUpPart divides the time of a launched command, and gives how long it may take to start, and to wind down.
+const startUpPart = 10
+
+// findWindow sets the window from --from and --to, or else from the first and the last dump.
 func (j *judge) findWindow() error {
 	dumps := j.recording.Dumps
 	if len(dumps) == 0 {
@@ -101,7 +109,7 @@ func (j *judge) findWindow() error {
 	}
 	w := window{from: dumps[0].Time, to: dumps[len(dumps)-1].Time}
 	if len(j.recording.Info.Command) > 0 {
-		w.fromSpan, w.toSpan = (w.to-w.from)/10, (w.to-w.from)/10
+		w.fromSpan, w.toSpan = (w.to-w.from)/startUpPart, (w.to-w.from)/startUpPart
 	}
 	set := func(at explain.At, moment, span *time.Duration) error {
 		if at == "" {
@@ -125,7 +133,8 @@ func (j *judge) findWindow() error {
 // largestGrowth returns the two ends of the line that grew most.
 func (s *series) largestGrowth(w window) (start, end point, found bool) {
 	for _, proc := range slices.Sorted(maps.Keys(s.lines)) {
-		line := slices.DeleteFunc(slices.Clone(s.lines[proc]), func(p point) bool { return p.time < w.from || p.time > w.to })
+		line := slices.DeleteFunc(slices.Clone(s.lines[proc]),
+			func(p point) bool { return p.time < w.from || p.time > w.to })
 		if len(line) < 2 {
 			continue
 		}
@@ -136,7 +145,8 @@ func (s *series) largestGrowth(w window) (start, end point, found bool) {
 		for tail > head && line[tail-1].time >= line[len(line)-1].time-w.toSpan {
 			tail--
 		}
-		if first, last := highest(line[:head]), highest(line[tail:]); !found || last.bytes-first.bytes > end.bytes-start.bytes {
+		first, last := highest(line[:head]), highest(line[tail:])
+		if !found || last.bytes-first.bytes > end.bytes-start.bytes {
 			start, end, found = first, last, true
 		}
 	}
@@ -151,7 +161,7 @@ func damage(recording *model.Recording) string {
 	return ""
 }
 
-// footprintSeries needs only the file's index.
+// footprintSeries returns the series of the whole footprint. It needs only the file's index.
 func footprintSeries(recording *model.Recording) *series {
 	summary := explain.Summarize(recording)
 	s := &series{polled: point{-1, summary.PeakTime, summary.Peak.OrZero()}}
@@ -173,11 +183,13 @@ func footprintSeries(recording *model.Recording) *series {
 		s.suspect(possible.Bytes, explain.DescribeSpike(recording, explain.Culprit(recording, possible)))
 	}
 	if summary.Unread {
-		s.suspect(unbounded, "some memory could not be read, so the footprint is a lower bound (`memcensus report` names it; root may see more)")
+		s.suspect(unbounded, "some memory could not be read, so the footprint is a lower bound "+
+			"(`memcensus report` names it; root may see more)")
 	}
 	if recording.End != nil {
 		largest := recording.End.LargestRSS.OrZero()
-		s.suspect(largest, fmt.Sprintf("one process reached an RSS of %s unseen; record with --every-process", units.Bytes(largest)))
+		s.suspect(largest, fmt.Sprintf("one process reached an RSS of %s unseen; record with --every-process",
+			units.Bytes(largest)))
 	}
 	return s
 }

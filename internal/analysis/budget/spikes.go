@@ -29,13 +29,15 @@ type sighting struct {
 }
 
 func (m *meter) watchSpikes() {
-	m.spikeWatch = spikeWatch{spiked: map[model.ProcessID]bool{}, highest: map[model.ProcessID]int64{}, hasPath: map[string]bool{}}
+	m.spikeWatch = spikeWatch{
+		spiked: map[model.ProcessID]bool{}, highest: map[model.ProcessID]int64{}, hasPath: map[string]bool{},
+	}
 	for _, spike := range m.recording.Spikes {
 		m.spiked[spike.Proc] = spike.Proc != 0 && m.matches(spike.Proc)
 	}
 }
 
-func (m *meter) sight(r *reading, process *model.ProcessSample, share int64, found finding) {
+func (m *meter) sight(r *reading, process *model.ProcessSample, share int64, found covered) {
 	s := sighting{proc: process.Proc, share: share, hasPath: found.bytes.IsKnown()}
 	// A recording of version 0.1 has no spikes. Its peaks of RSS include files, and in a first dump all of the past.
 	if info := &m.recording.Info; !info.HasSpikes && info.PollInterval > 0 && r.dump > 0 && s.hasPath {
@@ -51,12 +53,13 @@ func (m *meter) enterSightings(r reading) {
 		proc := m.recording.Proc(s.proc)
 		m.highest[s.proc], m.hasPath[proc.Name] = max(m.highest[s.proc], s.share), m.hasPath[proc.Name] || s.hasPath
 		if s.unseen > 0 && r.bytes+s.unseen > m.unsure.ceiling {
-			m.doubt(r.bytes+s.unseen, r, fmt.Sprintf("says that the RSS of %s had been %s higher; record again with this version", proc.Label(), units.Bytes(s.unseen)))
+			m.doubt(r.bytes+s.unseen, r, fmt.Sprintf("says that the RSS of %s had been %s higher; "+
+				"record again with this version", proc.Label(), units.Bytes(s.unseen)))
 		}
 	}
 }
 
-// weighSpikes lets what lay between the dumps break a budget, or keep it from holding.
+// weighSpikes raises a series to the spikes that are certain, and notes a doubt for those that are possible.
 func (m *meter) weighSpikes(s *series) {
 	inDumps, known := s.highestInDumps(), m.raiseToSpikes(s)
 	total := max(explain.Summarize(m.recording).Peak.OrZero(), explain.HighestPossible(m.recording).Bytes)
@@ -84,7 +87,8 @@ func (m *meter) weighSpikes(s *series) {
 		case spike.Possible && m.Each:
 			suspect(spike.Bytes, spike, "")
 		case spike.Possible:
-			suspect(max(spike.Bytes, max(inDumps, s.polled.bytes)+spike.Bytes-max(m.highest[spike.Proc], known[spike.Proc])), spike, "")
+			possibleRise := spike.Bytes - max(m.highest[spike.Proc], known[spike.Proc])
+			suspect(max(spike.Bytes, max(inDumps, s.polled.bytes)+possibleRise), spike, "")
 			together[spike.Time] += spike.Bytes
 			if together[spike.Time] > spike.Bytes {
 				suspect(together[spike.Time], spike, "beside others, ")
@@ -100,7 +104,7 @@ func (m *meter) weighSpikes(s *series) {
 	m.doubtMixedSums(s, rises, total)
 }
 
-// raiseToSpikes returns the highest spike of each process.
+// raiseToSpikes raises a series to its highest certain spike, and returns the highest of each process.
 func (m *meter) raiseToSpikes(s *series) map[model.ProcessID]int64 {
 	known, sums, largest := map[model.ProcessID]int64{}, map[time.Duration]int64{}, map[time.Duration]model.Spike{}
 	var top model.Spike
@@ -134,7 +138,8 @@ func (m *meter) raiseToSpikes(s *series) map[model.ProcessID]int64 {
 	return known
 }
 
-// doubtMixedSums is for a sum over several names. The recorder adds up only processes of one name between two dumps.
+// doubtMixedSums notes a doubt where processes of several names rose between the same two dumps. The recorder
+// adds up only the spikes of processes of one name, so their sum is not known.
 func (m *meter) doubtMixedSums(s *series, rises map[int]map[string]int64, total int64) {
 	names := map[string]bool{}
 	for id, proc := range m.recording.Procs {
@@ -155,6 +160,7 @@ func (m *meter) doubtMixedSums(s *series, rises map[int]map[string]int64, total 
 		for _, rise := range rises[n] {
 			ceiling += rise
 		}
-		s.suspect(min(ceiling, total), fmt.Sprintf("processes of several names rose before dump %d, perhaps together; give each name a budget of its own", n))
+		s.suspect(min(ceiling, total), fmt.Sprintf("processes of several names rose before dump %d, "+
+			"perhaps together; give each name a budget of its own", n))
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/tree"
 )
@@ -40,8 +39,8 @@ func Heaps(profiles []model.ProcessProfile, measure Measure) []Heap {
 			totals[profile.Heap] += measure.Of(&profile.Samples[i])
 		}
 	}
-	if _, hasJava := heaps[wellknown.Java]; hasJava {
-		delete(totals, model.MmapHeap) // a JVM maps far more than it touches
+	if slices.ContainsFunc(profiles, func(p model.ProcessProfile) bool { return p.Reserves }) {
+		delete(totals, model.MmapHeap) // far more is mapped than touched, so it goes last
 	}
 	return slices.SortedFunc(maps.Values(heaps), func(a, b Heap) int {
 		return cmp.Or(cmp.Compare(totals[b.Name], totals[a.Name]), cmp.Compare(a.Name, b.Name))

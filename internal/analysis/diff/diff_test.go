@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"github.com/memcensus/memcensus/internal/model"
 )
 
 func TestPathsLoseWhatDiffersBetweenRuns(t *testing.T) {
@@ -15,7 +17,7 @@ func TestPathsLoseWhatDiffersBetweenRuns(t *testing.T) {
 		"shared/PostgreSQL.1804289383":                   "shared/PostgreSQL.NNN",
 		"cache/shard_3/bucket_0000032/page_cache":        "cache/shard_3/bucket_0000032/page_cache",
 	} {
-		if got := strings.Join(Path(path), "/"); got != want {
+		if got := strings.Join(Path(model.DialectRanges, path), "/"); got != want {
 			t.Errorf("%s became %s, want %s", path, got, want)
 		}
 	}
@@ -53,6 +55,18 @@ func TestTheVarianceIsThatOfByteSampling(t *testing.T) {
 		}
 		if ratio := (blocks{int64(size) * count, count}).variance(interval, false) / (squares / trials); ratio < 0.85 || ratio > 1.15 {
 			t.Errorf("for blocks of %v the variance is %.2f of the simulated one", size, ratio)
+		}
+	}
+}
+
+func TestTheRulesOfADialectHoldOnlyForIt(t *testing.T) {
+	const path = "malloc/explicit/top(a, id=7)/thread (tid=41)/pid=9"
+	for dialect, want := range map[model.Dialect]string{
+		model.DialectKinds:  "malloc/explicit/top(a, id=NNN)/thread (tid=NNN)/pid=NNN",
+		model.DialectRanges: "malloc/explicit/top(a, id=7)/thread (tid=41)/pid=NNN",
+	} {
+		if got := strings.Join(Path(dialect, path), "/"); got != want {
+			t.Errorf("in the dialect %q the path is %s, want %s", dialect, got, want)
 		}
 	}
 }

@@ -3,7 +3,6 @@ package diff
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/memcensus/memcensus/internal/model"
 )
@@ -14,7 +13,7 @@ type Role struct{ Name, Type string }
 
 // RoleOf returns the role of a process.
 func RoleOf(proc *model.ProcessInfo) Role {
-	name := apply([]rule{pidRule}, proc.Name)
+	name := pidRule.apply(proc.Name)
 	if name != proc.Name {
 		// Such a name was made to describe the process, and already holds its type.
 		return Role{Name: name}
@@ -44,11 +43,11 @@ func (c *Changes) matchRoles() {
 	}
 	distinct := [2]map[Role]bool{{}, {}}
 	for _, side := range Sides {
-		// Firefox may have run with a process for each site on one side only.
-		mergesSites := isolates[side] && !isolates[1-side]
+		// A browser may have run with a process for each site on one side only.
+		mergesSites := isolates[side] && !isolates[1-side] && DialectOf(c.asked.side(side)) == model.DialectKinds
 		for id, role := range c.roleOf[side] {
 			if mergesSites && isIsolatedSite(role) {
-				role = Role{Name: "web (pid NNN)"}
+				role = anySite
 			}
 			c.roleOf[side][id], distinct[side][role] = role, true
 		}
@@ -75,5 +74,3 @@ func (c *Changes) roleNode(side Side, proc model.ProcessID) *Node {
 	c.Roles[name] = role
 	return c.Root.Child(name)
 }
-
-func isIsolatedSite(role Role) bool { return strings.HasPrefix(role.Name, "webIsolated") }

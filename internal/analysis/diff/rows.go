@@ -89,12 +89,12 @@ func (c *Changes) fillMaps() error {
 	if err != nil {
 		return err
 	}
-	matched := cachedPaths()
+	paths := pathCache{}
 	err = c.eachProcess(func(side Side, process explain.Process, role *Node) {
 		c.noteGaps(side, process, role, len(process.Maps) > 0 || process.Borrows != 0)
 		for i := range process.Maps {
 			mapping := &process.Maps[i]
-			category := strings.Join(matched(mapping.Category), "/")
+			category := strings.Join(paths.of(model.DialectRanges, mapping.Category), "/")
 			add(role.At(category, mappingName(mapping.Path)), side, metric.Of(mapping).OrZero())
 		}
 	})
@@ -127,13 +127,13 @@ func (c *Changes) fillLedger() error {
 		amount int64
 	}
 	var entries []entry
-	matched := cachedPaths()
+	paths := pathCache{}
 	// walked has the roles whose malloc heap is divided into live and free.
 	walked := [2]map[*Node]bool{{}, {}}
 	err = c.eachProcess(func(side Side, process explain.Process, role *Node) {
 		c.noteGaps(side, process, role, process.Share.Known)
 		for _, row := range process.Rows() {
-			entries = append(entries, entry{side, role, matched(row.Path), metric.Of(row).OrZero()})
+			entries = append(entries, entry{side, role, paths.of(process.Dialect, row.Path), metric.Of(row).OrZero()})
 			if model.Under(row.Path, model.MallocLive) {
 				walked[side][role] = true
 			}
@@ -178,67 +178,4 @@ func closeParent(node *Node, name string) {
 		part.Amounts = [2]int64{part.Amounts[Before] + rest[Before], part.Amounts[After] + rest[After]}
 		part.Unit, part.Aside = node.Value.Unit, node.Value.Aside
 	}
-}
-
-// fakeChild is about:memory's name for the child that closeParent adds.
-const fakeChild = "(fake child)"
-
-func (c *Changes) fillNodes() error {
-	metric, err := metricOf(c, explain.NodeMetrics)
-	if err != nil {
-		return err
-	}
-	// sums has the nodes of plain trees, in which a parent is the sum of its children.
-	sums, unitOf, matched := map[*Node]bool{}, map[*Node]string{}, cachedPaths()
-	var unitWarnings []string
-	err = c.eachDump(func(side Side, q explain.Query, analyzed *ledger.AnalyzedDump) {
-		for _, process := range q.SelectedProcesses(analyzed) {
-			c.noteGaps(side, process, c.count(side, process), true)
-		}
-		for i := range analyzed.Graph.Nodes {
-			own := &analyzed.Graph.Nodes[i]
-			proc := q.ProcOf(own)
-			if !q.Selects(proc) {
-				continue
-			}
-			role, effective := c.roleNode(side, own.Proc), explain.EffectiveSize(own)
-			var node *Node
-			if own.Kind != "" || own.Size.IsKnown() && own.View || model.Under(own.Path, "explicit") {
-				node = role.At(strings.Split(FirefoxPath(own.Path, own.Leaf), "/")...)
-				sums[node], node.Value.Aside = true, !effective.IsKnown()
-			} else {
-				node = role.At(matched(own.Path)...)
-				// A global node repeats what its owners report.
-				node.Value.Aside = proc.PID == 0 && model.Under(own.Path, model.GlobalRoot)
-				role.Value.Aside = node.Value.Aside
-			}
-			unit := cmp.Or(own.Unit, model.UnitBytes)
-			if earlier, seen := unitOf[node]; seen && earlier != unit {
-				node.Value.Unknown[Before] = true
-				unitWarnings = append(unitWarnings,
-					fmt.Sprintf("%s is in %s before and in %s after, so it is left out", own.Path, earlier, unit))
-			}
-			unitOf[node] = unit
-			if unit != model.UnitBytes {
-				node.Value.Unit = unit
-			}
-			node.Value.Amounts[side] += metric.Of(own).OrZero()
-			if node.Parent == role {
-				add(role, side, effective.OrZero())
-			}
-		}
-	})
-	if c.detail(Before) != c.detail(After) {
-		c.warn("a %s and a %s dump are compared; the deeper nodes of the one show as new or gone",
-			c.detail(Before), c.detail(After))
-	}
-	for _, warning := range unitWarnings {
-		c.warn("%s", warning)
-	}
-	for _, node := range slices.Collect(c.Root.All()) {
-		if sums[node] {
-			closeParent(node, fakeChild)
-		}
-	}
-	return err
 }

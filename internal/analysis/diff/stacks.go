@@ -25,7 +25,8 @@ func (c *Changes) fillStacks() error {
 		for _, profile := range profiles {
 			heap := c.roleNode(side, profile.Proc.ID).Child(profile.Heap)
 			if profile.Lost > 0 {
-				c.warn("the %s profile of %s lost events %s, so its figures may be off", heap.Name, heap.Parent.Name, side)
+				c.warn("the %s profile of %s lost events %s, so its figures may be off",
+					heap.Name, heap.Parent.Name, side)
 			}
 			for i := range profile.Samples {
 				sample := &profile.Samples[i]

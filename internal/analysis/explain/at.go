@@ -31,7 +31,8 @@ const markPrefix = "mark:"
 func ParseAt(text string) (At, error) {
 	at := At(strings.ToLower(text))
 	_, isTime := at.time()
-	if n, isNumber := at.Number(); isNumber && n >= 0 || isTime || slices.Contains([]At{AtPeak, AtFirst, AtLast, AtAll}, at) {
+	n, isNumber := at.Number()
+	if isNumber && n >= 0 || isTime || slices.Contains([]At{AtPeak, AtFirst, AtLast, AtAll}, at) {
 		return at, nil
 	}
 	if strings.HasPrefix(text, markPrefix) {
@@ -92,8 +93,11 @@ func (q Query) checkAt() error {
 	case isMark && !found:
 		var names []string
 		for _, event := range q.Events {
-			if isNamedMoment(event) && len(names) < mostMarksCounted && !slices.Contains(names, strconv.Quote(event.Name)) {
-				names = append(names, strconv.Quote(event.Name))
+			if !isNamedMoment(event) || len(names) == mostMarksCounted {
+				continue
+			}
+			if quoted := strconv.Quote(event.Name); !slices.Contains(names, quoted) {
+				names = append(names, quoted)
 			}
 		}
 		if len(names) == 0 {

@@ -35,3 +35,19 @@ func TestEachHeapHasItsOwnPeak(t *testing.T) {
 		}
 	}
 }
+
+func TestMappingsGoLastBesideAHeapThatReserves(t *testing.T) {
+	for reserves, want := range map[bool]string{false: model.MmapHeap, true: "toy"} {
+		dump := &model.Dump{Heaps: model.Heaps{{Name: "toy", Reserves: reserves}}, Processes: []model.ProcessSample{{Proc: 1}}}
+		for heap, bytes := range map[string]int64{"toy": 1, model.MmapHeap: 100} {
+			profile := model.Profile{Heap: heap, Samples: []model.Sample{{Stack: &model.Stack{}, AllocatedBytes: bytes}}}
+			dump.Processes[0].Profiles = append(dump.Processes[0].Profiles, profile)
+		}
+		recording := &model.Recording{
+			Dumps: []model.Totals{footprint.Summarize(dump)}, Load: func(int) (*model.Dump, error) { return dump, nil },
+		}
+		if heaps, err := (Query{Recording: recording, At: AtPeak}).Heaps(calltree.LiveBytes); err != nil || heaps[0].Name != want {
+			t.Errorf("with Reserves %v the heaps are %v, %v", reserves, heaps, err)
+		}
+	}
+}

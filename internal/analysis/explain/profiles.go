@@ -74,7 +74,7 @@ func (q Query) Profiles() iter.Seq2[Profiles, error] {
 // ended collects the processes whose final profile displaces a running one.
 func (q Query) profilesOf(dump *model.Dump, running, finals bool, ended map[model.ProcessID]bool,
 ) (list []model.ProcessProfile) {
-	add := func(id model.ProcessID, profiles []model.Profile, final bool) {
+	add := func(id model.ProcessID, profiles []model.Profile, heaps model.Heaps, final bool) {
 		proc := q.Proc(id)
 		for _, profile := range profiles {
 			if q.Reported.IsKnown() {
@@ -85,13 +85,15 @@ func (q Query) profilesOf(dump *model.Dump, running, finals bool, ended map[mode
 			}
 			if q.Selects(proc) && (q.Heap == "" || q.Heap == profile.Heap) {
 				hasEnded := final || finals && q.At == AtLast && proc.Exit != nil
-				list = append(list, model.ProcessProfile{Proc: proc, Ended: hasEnded, Profile: profile})
+				list = append(list, model.ProcessProfile{
+					Proc: proc, Ended: hasEnded, Reserves: heaps.Of(profile.Heap).Reserves, Profile: profile,
+				})
 			}
 		}
 	}
 	for _, departure := range dump.Departed {
 		if departure.Final && finals {
-			add(departure.Proc, departure.Profiles, true)
+			add(departure.Proc, departure.Profiles, dump.Heaps, true)
 			ended[departure.Proc] = q.At == AtLast && len(departure.Profiles) > 0
 		}
 	}
@@ -101,12 +103,12 @@ func (q Query) profilesOf(dump *model.Dump, running, finals bool, ended map[mode
 	for _, departure := range dump.Departed {
 		// A process that has gone is given by its final profile, wherever that is.
 		if !departure.Final && q.At != AtLast {
-			add(departure.Proc, departure.Profiles, false)
+			add(departure.Proc, departure.Profiles, dump.Heaps, false)
 		}
 	}
 	for i := range dump.Processes {
 		if process := &dump.Processes[i]; !ended[process.Proc] {
-			add(process.Proc, process.Profiles, false)
+			add(process.Proc, process.Profiles, dump.HeapsOf(process), false)
 		}
 	}
 	return list

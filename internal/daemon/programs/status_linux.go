@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/analysis/diff"
-	"github.com/memcensus/memcensus/internal/analysis/ledger"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/store/archive"
 )
@@ -57,16 +56,10 @@ func (f *Figures) update(dump *model.Dump, totals model.Totals) {
 	if dump.Detail < model.Detailed {
 		return
 	}
-	sums, book := map[string]int64{}, ledger.Analyze(dump)
-	for i := range dump.Processes {
-		for _, row := range book.Rows(i) {
-			sums[row.Path] += row.Bytes
-		}
-	}
 	f.Ledger = map[string]int64{}
-	for path, bytes := range sums {
-		elements := diff.Path(path)
-		f.Ledger[tidyName(strings.Join(elements[:min(len(elements), ledgerDepth)], "/"))] += bytes
+	for path, row := range diff.SumLedgers(dump) {
+		elements := strings.Split(path, "/")
+		f.Ledger[tidyName(strings.Join(elements[:min(len(elements), ledgerDepth)], "/"))] += row.Bytes
 	}
 }
 

@@ -208,7 +208,7 @@ func edgeColumns(c *cursor, e *model.Edge) {
 
 func problemColumns(c *cursor, p *model.Problem) {
 	texts(c, &p.Source, &p.Text)
-	c.flags(&p.Informational)
+	c.flags(&p.Informational, &p.Paused)
 }
 
 func (k *codec) profileColumns(c *cursor, p *model.Profile) {

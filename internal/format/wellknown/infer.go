@@ -15,9 +15,20 @@ func Infer(dump *model.Dump) {
 		InferDialect(&process.Report)
 		process.Usage = AndroidUsage(process)
 		inferFrameKinds(process.Profiles)
+		inferPause(process.Problems)
 	}
 	for i := range dump.Departed {
 		inferFrameKinds(dump.Departed[i].Profiles)
+		inferPause(dump.Departed[i].Problems)
+	}
+}
+
+// inferPause marks the problem with which the profilers said that tracking was off.
+func inferPause(problems []model.Problem) {
+	for i := range problems {
+		if !problems[i].Paused && strings.HasPrefix(problems[i].Text, "allocation tracking is off") {
+			problems[i].Paused = true
+		}
 	}
 }
 

@@ -22,15 +22,18 @@ func plain(words string) string {
 }
 
 // WriteMarkdown writes a summary for a pull request or a job's page. evidence may be nil.
-func WriteMarkdown(w io.Writer, report *budget.Verdict, evidence *diff.Overview) error {
+func WriteMarkdown(w io.Writer, verdict *budget.Verdict, evidence *diff.Overview) error {
 	var out strings.Builder
-	fmt.Fprintf(&out, "### Memory: %s\n\n| | Budget | Measured | Limit | |\n|---|---|--:|--:|---|\n", prose.Headline(report))
-	for _, result := range report.Results {
+	fmt.Fprintf(&out, "### Memory: %s\n\n| | Budget | Measured | Limit | |\n|---|---|--:|--:|---|\n",
+		prose.Headline(verdict))
+	for _, result := range verdict.Results {
+		measured, limit := prose.Amounts(result)
 		word := text.OutcomeWords[result.Outcome]
 		if result.Outcome != budget.Holds {
 			word = "**" + word + "**"
 		}
-		fmt.Fprintf(&out, "| %s | %s | %s | %s | %s |\n", word, plain(result.Budget), prose.Amount(result, result.Measured), prose.Amount(result, result.Limit), plain(result.Reason))
+		fmt.Fprintf(&out, "| %s | %s | %s | %s | %s |\n",
+			word, plain(result.Budget), measured, limit, plain(result.Reason))
 	}
 	if grew := text.WhatGrew(evidence, false); grew != "" {
 		// No name may close the fence.
@@ -40,7 +43,7 @@ func WriteMarkdown(w io.Writer, report *budget.Verdict, evidence *diff.Overview)
 		}
 		fmt.Fprintf(&out, "\n%s\n%s%s\n", fence, grew, fence)
 	}
-	for _, warning := range report.Warnings {
+	for _, warning := range verdict.Warnings {
 		fmt.Fprintf(&out, "\nWarning: %s\n", plain(warning))
 	}
 	_, err := io.WriteString(w, out.String())
@@ -61,7 +64,7 @@ type junitCase struct {
 	Class   string        `xml:"classname,attr"`
 	Failure *junitProblem `xml:"failure"`
 	Error   *junitProblem `xml:"error"`
-	Figures string        `xml:"system-out"`
+	Values  string        `xml:"system-out"`
 }
 
 type junitProblem struct {
@@ -70,15 +73,16 @@ type junitProblem struct {
 }
 
 // WriteJUnit writes a test case for each budget. One that cannot be judged is an error.
-func WriteJUnit(w io.Writer, report *budget.Verdict, evidence *diff.Overview) error {
-	suite := junitSuite{Name: "memcensus", Tests: len(report.Results), Warnings: strings.Join(report.Warnings, "\n")}
+func WriteJUnit(w io.Writer, verdict *budget.Verdict, evidence *diff.Overview) error {
+	suite := junitSuite{Name: "memcensus", Tests: len(verdict.Results), Warnings: strings.Join(verdict.Warnings, "\n")}
 	grew := text.WhatGrew(evidence, false)
-	for _, result := range report.Results {
+	for _, result := range verdict.Results {
+		measured, limit := prose.Amounts(result)
 		test := junitCase{
 			Name: text.Safe(result.Budget), Class: "memory",
-			Figures: fmt.Sprintf("measured %s, limit %s", prose.Amount(result, result.Measured), prose.Amount(result, result.Limit)),
+			Values: fmt.Sprintf("measured %s, limit %s", measured, limit),
 		}
-		problem := &junitProblem{Message: text.Safe(strings.ReplaceAll(result.Reason, "\n", " ")), Detail: test.Figures}
+		problem := &junitProblem{Message: text.Safe(strings.ReplaceAll(result.Reason, "\n", " ")), Detail: test.Values}
 		switch result.Outcome {
 		case budget.Broken:
 			test.Failure, suite.Failures = problem, suite.Failures+1

@@ -3,7 +3,6 @@ package prose
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/model"
@@ -53,7 +52,7 @@ func (g *gapList) noteFinalProblems(q explain.Query) error {
 	resumed := false
 	for _, event := range q.Events {
 		if event.Kind == model.EventTrack {
-			resumed = event.Name != "stopped"
+			resumed = event.Name != model.TrackStopped
 		}
 	}
 	for n := range q.Dumps {
@@ -74,11 +73,11 @@ func (g *gapList) noteFinalProblems(q explain.Query) error {
 	return nil
 }
 
-// withPauseOver rewords what the profilers say of a process that ended during a pause.
+// withPauseOver rewords the problems of a process that ended while tracking was off, since it has been turned on again.
 func withPauseOver(problems []model.Problem) []model.Problem {
 	problems = slices.Clone(problems)
 	for i := range problems {
-		if strings.HasPrefix(problems[i].Text, "allocation tracking is off") {
+		if problems[i].Paused {
 			problems[i].Text = "what it allocated while tracking was off is missing from its profile"
 		}
 	}

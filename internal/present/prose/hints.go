@@ -1,10 +1,12 @@
 package prose
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/memcensus/memcensus/internal/analysis/calltree"
 	"github.com/memcensus/memcensus/internal/analysis/explain"
+	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
@@ -59,4 +61,13 @@ func DescribePeriod(q explain.Query) string {
 		return "allocated from " + units.Time(start) + " on"
 	}
 	return "allocated from " + units.Time(start) + " to " + units.Time(end)
+}
+
+// UnownedMemory returns the label of a web page's memory of some type that belongs to no frame or worker.
+func UnownedMemory(memoryType string) string {
+	return cmp.Or(map[string]string{
+		model.MemoryDOM:      "(DOM)",
+		model.MemoryShared:   "(JavaScript of no one frame)",
+		model.MemoryDetached: "(frames that were removed)",
+	}[memoryType], memoryType)
 }

@@ -30,13 +30,16 @@ func Headline(verdict *budget.Verdict) string {
 	return fmt.Sprintf("%d of %d budgets %s", count, len(verdict.Results), state[min(count-1, 1)])
 }
 
-// Amount returns the limit or the measured value of a result as a person reads it.
-func Amount(result budget.Result, amount model.Amount) string {
-	switch {
-	case !amount.IsKnown():
-		return "-"
-	case result.IsCount:
-		return units.Count(amount.OrZero())
+// Amounts returns the measured value and the limit of a result as a person reads them.
+func Amounts(result budget.Result) (measured, limit string) {
+	text := func(amount model.Amount) string {
+		switch {
+		case !amount.IsKnown():
+			return "-"
+		case result.IsCount:
+			return units.Count(amount.OrZero())
+		}
+		return units.Bytes(amount.OrZero())
 	}
-	return units.Bytes(amount.OrZero())
+	return text(result.Measured), text(result.Limit)
 }

@@ -57,7 +57,8 @@ func (n *Narrative) warnOfRun() {
 	}
 	peak := n.Peak.OrZero()
 	if largest := n.End.LargestRSS.OrZero(); largest > peak+unseenRSSMargin {
-		n.warn("one process reached an RSS of %s unseen, so the peak may be higher; try --every-process or a shorter --poll",
+		n.warn("one process reached an RSS of %s unseen, so the peak may be higher; "+
+			"try --every-process or a shorter --poll",
 			units.Bytes(largest))
 	}
 	if possible := explain.HighestPossible(n.Recording); possible.Bytes > peak+peak/possiblePart+possibleMargin {
@@ -91,7 +92,8 @@ func (n *Narrative) warnOfGaps() error {
 func PeakWarnings(q explain.Query, name string) []string {
 	content, isOfOneDump := map[string]explain.Content{
 		"processes": explain.WithProcesses, "ledger": explain.WithProcesses, "shared": explain.WithProcesses,
-		"cgroup": explain.WithProcesses, "nodes": explain.WithNodes, "owners": explain.WithNodes, "maps": explain.WithMaps,
+		"cgroup": explain.WithProcesses, "nodes": explain.WithNodes, "owners": explain.WithNodes,
+		"maps": explain.WithMaps,
 	}[name]
 	if !isOfOneDump || q.At != explain.AtPeak {
 		return nil

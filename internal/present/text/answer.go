@@ -21,7 +21,9 @@ import (
 const (
 	mostFindingsOfAKind = 3
 	mostParts           = 10
-	sparklineCells      = 56
+	// Parts below these fractions of a tree are folded: in most trees, in those that sum others up, and among stacks.
+	smallestPart, smallestInSummary, smallestStack = 0.01, 0.03, 0.05
+	sparklineCells                                 = 56
 	// leastPollsDrawn is how many polls long a recording must be to get a sparkline.
 	leastPollsDrawn = 3
 	// notableUnexplained divides the footprint, and gives how much must be unexplained for --heap to be suggested.
@@ -58,10 +60,12 @@ func Qualified(bytes int64, lowerBound, estimated bool) string {
 
 func headline(a *prose.Narrative, style Style) string {
 	if a.Analyzed == nil {
+		isShown := func(h calltree.Heap) bool { return len(a.Info.Command) == 0 || largestStacks(a, h, style) != "" }
 		switch {
 		case a.Peak.IsKnown():
-			return style.Bold(fmt.Sprintf("Peak footprint %s at %s; no dump breaks it down", Qualified(a.Peak.OrZero(), a.LowerBound, true), units.Time(a.PeakTime))) + "\n"
-		case slices.ContainsFunc(a.Heaps, func(h calltree.Heap) bool { return len(a.Info.Command) == 0 || largestStacks(a, h, style) != "" }):
+			return style.Bold(fmt.Sprintf("Peak footprint %s at %s; no dump breaks it down",
+				Qualified(a.Peak.OrZero(), a.LowerBound, true), units.Time(a.PeakTime))) + "\n"
+		case slices.ContainsFunc(a.Heaps, isShown):
 			return ""
 		case len(a.Info.Command) > 0 && a.End != nil:
 			return Wrap("", "The command ended before it could be measured. --every-process catches even the shortest.")
@@ -78,7 +82,8 @@ func headline(a *prose.Narrative, style Style) string {
 	case a.At != explain.AtPeak:
 		line = fmt.Sprintf("Footprint %s at %s (dump %d), %s", size, units.Time(totals.Time), a.Number, count)
 	default:
-		line = fmt.Sprintf("Peak footprint %s at %s, %s", Qualified(a.Peak.OrZero(), a.LowerBound, a.Estimated), units.Time(a.PeakTime), count)
+		line = fmt.Sprintf("Peak footprint %s at %s, %s",
+			Qualified(a.Peak.OrZero(), a.LowerBound, a.Estimated), units.Time(a.PeakTime), count)
 		if a.Processes > totals.Processes {
 			line += fmt.Sprintf(" (%s in all)", units.Count(int64(a.Processes)))
 		}
@@ -95,7 +100,8 @@ func timeline(a *prose.Narrative, style Style) string {
 	if a.Info.KeptFrom > 0 {
 		start = units.Time(a.Info.KeptFrom)
 	}
-	return fmt.Sprintf("%10s  %s\n%12s%s\n", units.Bytes(a.Peak.OrZero()), line, "", style.Dim(fmt.Sprintf("%s%*s", start, sparklineCells-len(start), end)))
+	return fmt.Sprintf("%10s  %s\n%12s%s\n", units.Bytes(a.Peak.OrZero()), line, "", style.Dim(fmt.Sprintf("%s%*s",
+		start, sparklineCells-len(start), end)))
 }
 
 func breakdowns(a *prose.Narrative, style Style) []string {
@@ -103,7 +109,7 @@ func breakdowns(a *prose.Narrative, style Style) []string {
 		return nil
 	}
 	layout := TreeLayout{
-		Style: style, Kind: table.Bytes, Smallest: 0.01, MostParts: mostParts,
+		Style: style, Kind: table.Bytes, Smallest: smallestPart, MostParts: mostParts,
 		Joint: "/", Silent: ledger.Unattributed, KeepsOwnLine: 1, CoarseFrom: 3, Before: a.Before,
 	}
 	switch {
@@ -123,7 +129,7 @@ func breakdowns(a *prose.Narrative, style Style) []string {
 	}
 	processLayout := layout
 	processLayout.Title = a.ByProcess.Name + when
-	processLayout.KeepsOwnLine, processLayout.Smallest = 2, 0.03
+	processLayout.KeepsOwnLine, processLayout.Smallest = 2, smallestInSummary
 	if layout.GrowthLevels == 1 {
 		processLayout.GrowthLevels = 2
 	}
@@ -141,7 +147,8 @@ func findingLines(a *prose.Narrative, style Style) string {
 			out.WriteString(Labelled(kind+":", style.Bold, finding.Text))
 		}
 		if count > mostFindingsOfAKind {
-			out.WriteString(Labelled(kind+":", style.Bold, fmt.Sprintf("%d more are in --table findings", count-mostFindingsOfAKind)))
+			more := fmt.Sprintf("%d more are in --table findings", count-mostFindingsOfAKind)
+			out.WriteString(Labelled(kind+":", style.Bold, more))
 		}
 		rest = rest[count:]
 	}
@@ -164,7 +171,8 @@ func describeMethod(a *prose.Narrative) string {
 	if a.End == nil || a.End.RecorderCPU == 0 || a.Analyzed == nil {
 		return ""
 	}
-	text := fmt.Sprintf("%s. memcensus took %s of CPU and %s", describeDumps(a), units.Time(a.End.RecorderCPU), units.Bytes(a.End.RecorderPeakRSS.OrZero()))
+	text := fmt.Sprintf("%s. memcensus took %s of CPU and %s",
+		describeDumps(a), units.Time(a.End.RecorderCPU), units.Bytes(a.End.RecorderPeakRSS.OrZero()))
 	if observer := a.Analyzed.Footprint.Observer; observer > 0 {
 		text += ", and " + units.Bytes(observer) + " inside the target that is not counted"
 	}

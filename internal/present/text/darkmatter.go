@@ -38,7 +38,7 @@ func darkMatter(a *prose.Narrative, style Style) string {
 		prune(root, levels+answerCallers)
 		layout := TreeLayout{
 			Style: style, Kind: table.Bytes, Title: "blocks " + timesReported[times], Sampled: part.Interval > 0,
-			Smallest: 0.01, MostParts: answerStacks, Joint: " ‹ ", KeepsOwnLine: levels + 1,
+			Smallest: smallestPart, MostParts: answerStacks, Joint: " ‹ ", KeepsOwnLine: levels + 1,
 		}
 		out.WriteString(layout.Draw(root))
 	}
@@ -65,7 +65,8 @@ func darkMatterHeadline(a *prose.Narrative) string {
 		about = "~"
 	}
 	total := d.Bytes[explain.Unreported] + d.Bytes[explain.ReportedOnce] + d.Bytes[explain.ReportedTwice]
-	return fmt.Sprintf("%s: %s of %s is unreported", line, about+units.Bytes(d.Bytes[explain.Unreported]), about+units.Bytes(total))
+	return fmt.Sprintf("%s: %s of %s is unreported",
+		line, about+units.Bytes(d.Bytes[explain.Unreported]), about+units.Bytes(total))
 }
 
 func compareWithLedger(d *explain.DarkMatter) string {
@@ -76,13 +77,15 @@ func compareWithLedger(d *explain.DarkMatter) string {
 	row := fmt.Sprintf("The ledger's %s is %s", explain.UnattributedMalloc, units.Bytes(d.Unattributed.OrZero()))
 	switch gap, tolerance := d.Discrepancy(), discrepancyTolerance(d); {
 	case gap < -tolerance:
-		return fmt.Sprintf("%s, which is %s below %s: providers count bytes whose blocks they do not name.", row, units.Bytes(-gap), explained)
+		return fmt.Sprintf("%s, which is %s below %s: providers count bytes whose blocks they do not name.",
+			row, units.Bytes(-gap), explained)
 	case gap <= tolerance:
 		return fmt.Sprintf("%s: %s.", row, explained)
 	case d.Unattributed.OrZero() == 0:
 		return row + ", because providers claim more than there is."
 	default:
-		return fmt.Sprintf("%s, which is %s above %s: blocks were inherited at a fork, allocated during the dump, or counted short.",
+		return fmt.Sprintf("%s, which is %s above %s: "+
+			"blocks were inherited at a fork, allocated during the dump, or counted short.",
 			row, units.Bytes(gap), explained)
 	}
 }

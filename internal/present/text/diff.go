@@ -14,19 +14,18 @@ import (
 
 // WriteDiffAnswer writes the default report of a diff. reopen is the command that made it.
 func WriteDiffAnswer(w io.Writer, a *diff.Overview, style Style, reopen string) error {
-	sections := append([]string{diffHeadline(a, style)}, diffSections(a, style)...)
 	var next string
 	if len(a.Sections) > 0 {
 		next = tableFlag(a.Sections[len(a.Sections)-1].Name)
 	}
-	return writeSections(w, append(sections, footer(a.Warnings, style, reopen, next)))
+	return writeSections(w, append(diffSections(a, style), footer(a.Warnings, style, reopen, next)))
 }
 
-// diffSections returns the trees of a diff's default report.
+// diffSections returns the headline and the trees of a diff's default report.
 func diffSections(a *diff.Overview, style Style) []string {
-	var sections []string
+	sections := []string{diffHeadline(a, style)}
 	for _, changes := range a.Sections {
-		layout := changeLayout{changes: changes, style: style, smallest: 0.03, mostParts: 6}
+		layout := changeLayout{changes: changes, style: style, smallest: smallestInSummary, mostParts: mostChanges}
 		sections = append(sections, layout.draw())
 	}
 	return sections
@@ -34,7 +33,7 @@ func diffSections(a *diff.Overview, style Style) []string {
 
 // WriteChanges writes one table of a diff as a tree, with at most limit parts under a node.
 func WriteChanges(w io.Writer, changes *diff.Changes, limit int, style Style) error {
-	layout := changeLayout{changes: changes, style: style, smallest: 0.01, mostParts: 2 * mostParts}
+	layout := changeLayout{changes: changes, style: style, smallest: smallestPart, mostParts: 2 * mostParts}
 	if limit > 0 {
 		layout.smallest, layout.mostParts = 0, limit
 	}
@@ -76,7 +75,10 @@ type changeLayout struct {
 	out       strings.Builder
 }
 
-const changeFormat, changeFiguresWidth = "%11s %10s  ", 24
+// mostChanges is how many parts of a node the default report of a diff shows.
+const mostChanges = 6
+
+const changeFormat, changeValuesWidth = "%11s %10s  ", 24
 
 func (l *changeLayout) draw() string {
 	root, isStacks := l.changes.Root, l.changes.Name == diff.Stacks
@@ -113,15 +115,15 @@ func (l *changeLayout) drawNode(node *diff.Node, branch, stem string) {
 			shown, names = node, append(names, Safe(node.Name))
 		}
 	}
-	lines := breakLine(names, joint, changeFiguresWidth, branch)
-	figures := l.figures(shown)
+	lines := breakLine(names, joint, changeValuesWidth, branch)
+	values := l.values(shown)
 	if isRole && l.changes.Name == diff.Stacks && len(node.Children) > 1 {
 		// Heaps overlap, so they have no sum.
-		figures = strings.Repeat(" ", changeFiguresWidth)
+		values = strings.Repeat(" ", changeValuesWidth)
 	}
-	l.out.WriteString(figures + l.style.Dim(branch) + lines[0] + "\n")
+	l.out.WriteString(values + l.style.Dim(branch) + lines[0] + "\n")
 	for _, line := range lines[1:] {
-		l.out.WriteString(strings.Repeat(" ", changeFiguresWidth) + l.style.Dim(stem) + line + "\n")
+		l.out.WriteString(strings.Repeat(" ", changeValuesWidth) + l.style.Dim(stem) + line + "\n")
 	}
 	for i, part := range parts {
 		branch, below := Branch(stem, i == len(parts)-1)
@@ -155,7 +157,7 @@ func describeCounts(counts [2]int64) string {
 	return ""
 }
 
-func (l *changeLayout) figures(node *diff.Node) string {
+func (l *changeLayout) values(node *diff.Node) string {
 	change, now := units.Change(node.Value.Change()), units.Bytes(node.Value.Amounts[diff.After])
 	if node.Value.Unit != "" || l.changes.IsCount {
 		change, now = signedCount(node.Value.Change()), units.Count(node.Value.Amounts[diff.After])

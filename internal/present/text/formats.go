@@ -36,7 +36,9 @@ func ParseFormat(name string) (Format, error) {
 // WriteTable writes a table in a format.
 func WriteTable(w io.Writer, t *table.Table, format Format) error {
 	out := bufio.NewWriterSize(w, 64<<10)
-	write := map[Format]func(*bufio.Writer, *table.Table) error{Plain: writeGrid, JSON: writeJSON, CSV: writeCSV}[format]
+	write := map[Format]func(*bufio.Writer, *table.Table) error{
+		Plain: writeGrid, JSON: writeJSON, CSV: writeCSV,
+	}[format]
 	if err := write(out, t); err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// unknown stands for a figure that was not measured.
+// unknown stands for a value that was not measured.
 const unknown = "-"
 
 // maxPadding keeps one long cell from pushing a whole column aside.
@@ -128,14 +128,15 @@ func Empty(name, hint string) string {
 	return Wrap("", "The table "+name+" is empty"+hint+".")
 }
 
-// saysNothing is true for a column of texts that has none, and for the number of
-// the only dump.
+// saysNothing reports whether a column can be left out: one of texts that has none, or
+// the number of the only dump.
 func (c gridColumn) saysNothing(tableName string) bool {
 	cells := c.cells[1:]
 	if c.Name == "dump" {
 		return tableName != "dumps" && !slices.ContainsFunc(cells, func(cell string) bool { return cell != cells[0] })
 	}
-	return !c.alignsRight() && !slices.ContainsFunc(cells, func(cell string) bool { return cell != unknown && cell != "" })
+	isFilled := func(cell string) bool { return cell != unknown && cell != "" }
+	return !c.alignsRight() && !slices.ContainsFunc(cells, isFilled)
 }
 
 func (c gridColumn) alignsRight() bool {

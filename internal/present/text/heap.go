@@ -25,7 +25,8 @@ func WriteHeapReport(w io.Writer, a *heaptable.RetainerReport, style Style, reop
 	paths := pathWriter{style: style}
 	for i, finding := range a.Findings {
 		if i == mostFindingsOfAKind {
-			sections = append(sections, fmt.Sprintf("Further findings are in --table findings (%d).\n", len(a.Findings)-i))
+			sections = append(sections, fmt.Sprintf("Further findings are in --table findings (%d).\n",
+				len(a.Findings)-i))
 			break
 		}
 		sections = append(sections, boldLines("Leak: "+finding.Text, style)+paths.draw(finding.Path))
@@ -51,7 +52,8 @@ func retainerLines(r heaptable.Retainer, paths *pathWriter) string {
 	title, via := fmt.Sprintf("%s %s retains %s", r.Name, r.ID, units.Bytes(r.Bytes)), "accumulates"
 	switch {
 	case r.Peers > 1:
-		title = fmt.Sprintf("%s instances of %s retain %s; the largest:", units.Count(r.Peers), r.Name, units.Bytes(r.Bytes))
+		title = fmt.Sprintf("%s instances of %s retain %s; the largest:",
+			units.Count(r.Peers), r.Name, units.Bytes(r.Bytes))
 		via = "all together"
 	case r.Rest:
 		title, via = fmt.Sprintf("%s %s retains a further %s", r.Name, r.ID, units.Bytes(r.Bytes)), "the rest"
@@ -92,7 +94,8 @@ func WriteFirstRows(w io.Writer, t *table.Table, count int) error {
 	}
 	err := WriteTable(w, &first, Plain)
 	if err == nil && isCut {
-		_, err = fmt.Fprintf(w, "\nThese are the first %d rows; --limit N shows more, and --format json or csv all.\n", count)
+		_, err = fmt.Fprintf(w, "\nThese are the first %d rows; --limit N shows more, "+
+			"and --format json or csv all.\n", count)
 	}
 	return err
 }
@@ -100,7 +103,9 @@ func WriteFirstRows(w io.Writer, t *table.Table, count int) error {
 // WriteDominatorTree draws a heap's dominator tree, with at most limit parts to a node.
 func WriteDominatorTree(w io.Writer, root *tree.Sum, limit int, style Style) error {
 	const everyDepth = 1 << 10
-	layout := TreeLayout{Style: style, Kind: table.Bytes, Smallest: 0.01, MostParts: limit, KeepsOwnLine: everyDepth}
+	layout := TreeLayout{
+		Style: style, Kind: table.Bytes, Smallest: smallestPart, MostParts: limit, KeepsOwnLine: everyDepth,
+	}
 	_, err := io.WriteString(w, layout.Draw(root))
 	return err
 }

@@ -61,12 +61,13 @@ func Wrap(prefix, text string) string {
 	return prefix + strings.Join(fill(words(Safe(text)), Width-indent), "\n"+strings.Repeat(" ", indent)) + "\n"
 }
 
-// words splits a text at its spaces, and keeps a figure with its unit.
+// words splits a text at its spaces, and keeps a value with its unit.
 func words(text string) []string {
 	var list []string
 	for word := range strings.FieldsSeq(text) {
 		unit := strings.TrimRight(word, ".,;:)")
-		if last := len(list) - 1; last >= 0 && (strings.HasSuffix(unit, "iB") || unit == "s" || unit == "ms" || list[last] == "(pid") {
+		isUnit := strings.HasSuffix(unit, "iB") || unit == "s" || unit == "ms"
+		if last := len(list) - 1; last >= 0 && (isUnit || list[last] == "(pid") {
 			list[last] += " " + word
 		} else {
 			list = append(list, word)
@@ -78,7 +79,8 @@ func words(text string) []string {
 func fill(pieces []string, width int) []string {
 	var lines []string
 	for _, piece := range pieces {
-		if last := len(lines) - 1; last >= 0 && utf8.RuneCountInString(lines[last])+1+utf8.RuneCountInString(piece) <= width {
+		last := len(lines) - 1
+		if last >= 0 && utf8.RuneCountInString(lines[last])+1+utf8.RuneCountInString(piece) <= width {
 			lines[last] += " " + piece
 		} else {
 			lines = append(lines, piece)
@@ -97,13 +99,13 @@ func (s Style) paint(code, text string) string {
 	return "\x1b[" + code + "m" + text + "\x1b[0m"
 }
 
-// Bold is for the answer itself.
+// Bold marks the answer itself.
 func (s Style) Bold(text string) string { return s.paint("1", text) }
 
-// Dim is for what the eye may pass over.
+// Dim marks what the eye may pass over.
 func (s Style) Dim(text string) string { return s.paint("2", text) }
 
-// Warning is for what limits the answer.
+// Warning marks what limits the answer.
 func (s Style) Warning(text string) string { return s.paint("33", text) }
 
 // Labelled wraps a text after a label, which paint colours.

@@ -87,7 +87,7 @@ func WriteStacks(w io.Writer, heaps []calltree.Heap, view StackView, measure cal
 			Sampled: heap.Interval > 0, MostParts: limit, Joint: " › ", KeepsOwnLine: 2,
 		}
 		if limit == 0 {
-			layout.Smallest = 0.01
+			layout.Smallest = smallestPart
 		}
 		var root *tree.Sum
 		switch view {
@@ -101,7 +101,8 @@ func WriteStacks(w io.Writer, heaps []calltree.Heap, view StackView, measure cal
 			if view == Classes {
 				list = table.Classes
 			}
-			if err := WriteTable(&out, list(heap, measure).Limit(cmp.Or(limit, defaultFunctionRows)), Plain); err != nil {
+			rows := list(heap, measure).Limit(cmp.Or(limit, defaultFunctionRows))
+			if err := WriteTable(&out, rows, Plain); err != nil {
 				return err
 			}
 			continue
@@ -130,7 +131,7 @@ func largestStacks(a *prose.Narrative, heap calltree.Heap, style Style) string {
 	prune(root, answerCallers)
 	layout := TreeLayout{
 		Style: style, Kind: table.Bytes, Title: heapTitle(heap, measure, ""), Sampled: heap.Interval > 0,
-		Smallest: 0.05, MostParts: answerStacks, Joint: " ‹ ", KeepsOwnLine: 1,
+		Smallest: smallestStack, MostParts: answerStacks, Joint: " ‹ ", KeepsOwnLine: 1,
 	}
 	return layout.Draw(root)
 }

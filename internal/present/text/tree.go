@@ -37,8 +37,8 @@ type TreeLayout struct {
 }
 
 const (
-	// figuresWidth is the room for a value and its percentage, and leastNameWidth the least for a name.
-	figuresWidth, leastNameWidth = 18, 30
+	// valuesWidth is the room for a value and its percentage, and leastNameWidth the least for a name.
+	valuesWidth, leastNameWidth = 18, 30
 	// From CoarseFrom on, parts must be coarseFactor times as large, and a crumb is what crumbPart divides a line into.
 	coarseFactor, crumbPart = 4, 200
 	// A change is notable if it exceeds both leastNotableChange and what notableChangePart divides the root into.
@@ -74,7 +74,7 @@ func (l TreeLayout) draw(out *strings.Builder, root *tree.Sum, own part, branch,
 			names = append(names, Safe(name))
 		}
 	}
-	lines := breakLine(names, l.Joint, figuresWidth, branch)
+	lines := breakLine(names, l.Joint, valuesWidth, branch)
 	if change := own.Value - own.before; depth < l.GrowthLevels && isNotable(change, root.Value) {
 		note := "  " + units.Change(change)
 		if depth == 0 {
@@ -82,9 +82,9 @@ func (l TreeLayout) draw(out *strings.Builder, root *tree.Sum, own part, branch,
 		}
 		lines[len(lines)-1] += l.Style.Dim(note)
 	}
-	out.WriteString(l.figures(root, own.Sum) + l.Style.Dim(branch) + lines[0] + "\n")
+	out.WriteString(l.values(root, own.Sum) + l.Style.Dim(branch) + lines[0] + "\n")
 	for _, line := range lines[1:] {
-		out.WriteString(strings.Repeat(" ", figuresWidth) + l.Style.Dim(stem) + line + "\n")
+		out.WriteString(strings.Repeat(" ", valuesWidth) + l.Style.Dim(stem) + line + "\n")
 	}
 	parts := l.fold(root, last)
 	for i, part := range parts {
@@ -154,7 +154,7 @@ func (l TreeLayout) fold(root, node *tree.Sum) []part {
 	return append(shown, rest)
 }
 
-func (l TreeLayout) figures(root, node *tree.Sum) string {
+func (l TreeLayout) values(root, node *tree.Sum) string {
 	value := Cell(l.Kind, node.Value)
 	if l.Sampled {
 		value = "~" + value

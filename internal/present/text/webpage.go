@@ -35,10 +35,12 @@ func WritePage(w io.Writer, recording *model.Recording, style Style, reopen stri
 	}
 	out := drawPage(recording, page, style) + "\n"
 	if len(totals) > 1 {
-		out += Wrap("", fmt.Sprintf("That is the last of %d rounds: %s (%s in all).", len(totals), strings.Join(totals, ", "), units.Change(pageBytes(page)-first)))
+		out += Wrap("", fmt.Sprintf("That is the last of %d rounds: %s (%s in all).",
+			len(totals), strings.Join(totals, ", "), units.Change(pageBytes(page)-first)))
 	}
 	last := recording.Dumps[len(recording.Dumps)-1]
-	out += Wrap("", fmt.Sprintf("The whole browser has a footprint of %s in %s.", Qualified(last.Footprint, last.LowerBound, last.Estimated), units.Plural(last.Processes, "process")))
+	out += Wrap("", fmt.Sprintf("The whole browser has a footprint of %s in %s.",
+		Qualified(last.Footprint, last.LowerBound, last.Estimated), units.Plural(last.Processes, "process")))
 	if reopen != "" {
 		out += style.Dim("next:") + " " + Safe(reopen) + "\n"
 	}
@@ -52,7 +54,7 @@ func WriteJSONLine(w io.Writer, value any) error {
 	return err
 }
 
-// webPage is the section of a report on a dump that measured a page.
+// webPage returns the section of a report on a dump that measured a web page.
 func webPage(a *prose.Narrative, style Style) string {
 	if a.Analyzed == nil || len(a.Analyzed.Dump.WebPage.Contexts) == 0 {
 		return ""
@@ -77,18 +79,17 @@ type pageDrawing struct {
 	marks map[int]string
 }
 
-// pageFigures is the room for a line's bytes, method and pid.
-const pageFigures = 31
+// pageValues is the room for a line's bytes, method and pid, and leastURLWidth the least for its name.
+const pageValues, leastURLWidth = 31, 24
 
 func drawPage(recording *model.Recording, page *model.WebPage, style Style) string {
 	d := &pageDrawing{WebPage: page, recording: recording, style: style, marks: map[int]string{}}
 	d.WriteString(style.Bold(d.headline()) + "\n\n")
 	d.WriteString(style.Dim(fmt.Sprintf("%10s  %-8s %8s  %s", "own bytes", "method", "pid", "frame or worker")) + "\n")
 	d.drawChildren(0, "")
-	unowned := map[string]string{model.MemoryDOM: "(DOM)", model.MemoryShared: "(JavaScript of no one frame)", model.MemoryDetached: "(frames that were removed)"}
 	for i, entry := range page.Entries {
 		if len(entry.Contexts) == 0 {
-			d.line(i, Cell(table.Bytes, table.Amount(entry.Bytes)), "", cmp.Or(unowned[entry.Type], Safe(entry.Type)))
+			d.line(i, Cell(table.Bytes, table.Amount(entry.Bytes)), "", Safe(prose.UnownedMemory(entry.Type)))
 		}
 	}
 	if len(d.marks) > 0 {
@@ -96,7 +97,9 @@ func drawPage(recording *model.Recording, page *model.WebPage, style Style) stri
 	}
 	for _, entry := range page.Entries {
 		if entry.Missing != "" && len(entry.Contexts) > 0 && page.Context(entry.Contexts[0]) != nil {
-			d.WriteString(Labelled("warning:", style.Warning, fmt.Sprintf("no %s figure for %s: %s", entry.Type, page.Context(entry.Contexts[0]).URL, entry.Missing)))
+			url := page.Context(entry.Contexts[0]).URL
+			warning := fmt.Sprintf("no %s figure for %s: %s", entry.Type, url, entry.Missing)
+			d.WriteString(Labelled("warning:", style.Warning, warning))
 		}
 	}
 	return d.String()
@@ -162,7 +165,7 @@ func (d *pageDrawing) drawContext(number int, branch string) {
 	}
 }
 
-// name leaves out the origin where it is the top frame's.
+// name returns the label of a frame or worker. It leaves out the origin where it is the top frame's.
 func (d *pageDrawing) name(context *model.Context) string {
 	address := context.URL
 	if parsed, err := url.Parse(address); err == nil && parsed.Host != "" && context != &d.Contexts[0] {
@@ -172,7 +175,8 @@ func (d *pageDrawing) name(context *model.Context) string {
 		}
 	}
 	kind := map[string]string{
-		model.ScopeDedicatedWorker: "worker ", model.ScopeSharedWorker: "shared worker ", model.ScopeServiceWorker: "service worker ",
+		model.ScopeDedicatedWorker: "worker ", model.ScopeSharedWorker: "shared worker ",
+		model.ScopeServiceWorker: "service worker ",
 	}[context.Scope]
 	switch {
 	case context.ContainerID != "":
@@ -189,5 +193,6 @@ func (d *pageDrawing) line(position int, bytes, branch, name string) {
 		pid = strconv.Itoa(d.recording.Proc(entry.Proc).PID)
 	}
 	details := fmt.Sprintf("%-8s %8s  ", Safe(cmp.Or(entry.Method, unknown)), pid)
-	fmt.Fprintf(d, "%10s  %s%s\n", bytes, d.style.Dim(details+branch), Shorten(name, max(Width-pageFigures-utf8.RuneCountInString(branch), 24)))
+	room := max(Width-pageValues-utf8.RuneCountInString(branch), leastURLWidth)
+	fmt.Fprintf(d, "%10s  %s%s\n", bytes, d.style.Dim(details+branch), Shorten(name, room))
 }

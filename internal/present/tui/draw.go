@@ -22,7 +22,7 @@ const (
 	leastHeightForChart = 16
 	// fixedLines are the title, the totals, the columns' names, the note and the keys.
 	fixedLines   = 5
-	figureWidth  = 11
+	valueWidth   = 11
 	leastForName = 20
 )
 
@@ -105,7 +105,7 @@ func (s *screen) chart() []string {
 	if s.chartLines() == 0 {
 		return nil
 	}
-	cells := max(s.width-figureWidth, 0)
+	cells := max(s.width-valueWidth, 0)
 	t := s.history.of(s.current())
 	recent, bars := t.recent[max(0, len(t.recent)-cells):], []rune(" ▁▂▃▄▅▆▇█")
 	lines := make([]string, chartHeight+1)
@@ -116,7 +116,7 @@ func (s *screen) chart() []string {
 			drawn[i] = bars[min(max(eighths-8*(chartHeight-1-level), 0), 8)]
 		}
 		label := map[int]string{0: units.Bytes(t.peak), chartHeight - 1: "0"}[level]
-		lines[level] = s.Style.Dim(fmt.Sprintf("%*s ", figureWidth-1, label)) + string(drawn)
+		lines[level] = s.Style.Dim(fmt.Sprintf("%*s ", valueWidth-1, label)) + string(drawn)
 	}
 	return lines
 }
@@ -131,35 +131,39 @@ type column struct {
 func (s *screen) columns() []column {
 	columns := []column{{"footprint", byFootprint, footprint}}
 	if s.history.hasBaseline {
-		columns = append(columns, column{"change", byChange, func(i *item) string { return text.Cell(table.Change, table.Amount(s.history.change(i))) }})
+		change := func(i *item) string { return text.Cell(table.Change, table.Amount(s.history.change(i))) }
+		columns = append(columns, column{"change", byChange, change})
 	}
 	rss := column{"rss", byRSS, func(i *item) string { return size(i.Value.rss) }}
 	peak := column{"peak", byPeak, func(i *item) string { return units.Bytes(s.history.of(i).peak) }}
 	switch len(s.opened) {
 	case 0:
-		columns = append(columns, peak, column{"processes", orders, func(i *item) string { return strconv.Itoa(i.Value.processes) }}, rss)
+		count := func(i *item) string { return strconv.Itoa(i.Value.processes) }
+		columns = append(columns, peak, column{"processes", orders, count}, rss)
 	case 1:
-		columns = append(columns, peak, column{"pid", orders, func(i *item) string { return strconv.Itoa(i.Value.proc.PID) }}, rss)
+		pid := func(i *item) string { return strconv.Itoa(i.Value.proc.PID) }
+		columns = append(columns, peak, column{"pid", orders, pid}, rss)
 	default:
 		columns = append(columns, peak)
 	}
 	if s.current().Value.swap.OrZero() > 0 {
 		columns = append(columns, column{"swap", orders, func(i *item) string { return size(i.Value.swap) }})
 	}
-	return columns[:min(len(columns), max(1, (s.width-leastForName)/figureWidth))]
+	return columns[:min(len(columns), max(1, (s.width-leastForName)/valueWidth))]
 }
 
 func (s *screen) list(rows []row) []string {
 	columns := s.columns()
 	line := func(name string, cell func(column) string) string {
-		var figures strings.Builder
+		var values strings.Builder
 		for _, c := range columns {
-			fmt.Fprintf(&figures, "%*s", figureWidth, cell(c))
+			fmt.Fprintf(&values, "%*s", valueWidth, cell(c))
 		}
-		return pad(ansi.Truncate(figures.String()+"  "+name, s.width, "…"), s.width)
+		return pad(ansi.Truncate(values.String()+"  "+name, s.width, "…"), s.width)
 	}
 	mark := func(name string, o order) string { return map[bool]string{true: "▾"}[o == s.order] + name }
-	lines := []string{s.Style.Dim(line(mark([]string{"program", "process", "ledger"}[len(s.opened)], byName), func(c column) string { return mark(c.name, c.order) }))}
+	heading := mark([]string{"program", "process", "ledger"}[len(s.opened)], byName)
+	lines := []string{s.Style.Dim(line(heading, func(c column) string { return mark(c.name, c.order) }))}
 	cursor, height := s.cursor(rows), s.listHeight()
 	first := max(0, min(cursor-height/2, len(rows)-height))
 	for i, r := range rows[first:min(first+height, len(rows))] {
@@ -202,7 +206,10 @@ func (s *screen) note(rows []row) string {
 }
 
 func (s *screen) keys() string {
-	keys := [][2]string{{"Enter", "open"}, {"Esc", "back"}, {"s", "sort"}, {"/", "filter"}, {"b", "baseline"}, {"Space", "pause"}, {"q", "quit"}}
+	keys := [][2]string{
+		{"Enter", "open"}, {"Esc", "back"}, {"s", "sort"}, {"/", "filter"},
+		{"b", "baseline"}, {"Space", "pause"}, {"q", "quit"},
+	}
 	if s.typing {
 		keys = [][2]string{{"Enter", "keep"}, {"Esc", "clear"}}
 	}

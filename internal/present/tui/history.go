@@ -64,7 +64,7 @@ func (h *history) of(it *item) trail {
 	return trail{}
 }
 
-// change is unknown until there is a baseline.
+// change returns how far an item has grown since the baseline. It is unknown until there is one.
 func (h *history) change(it *item) model.Amount {
 	baseline, known := h.of(it).baseline.Get()
 	if !known {

@@ -38,7 +38,10 @@ func (s *screen) typeFilter(key tea.KeyPressMsg) {
 
 func (s *screen) command(key string) tea.Cmd {
 	rows := s.rows()
-	steps := map[string]int{"up": -1, "k": -1, "down": 1, "j": 1, "pgup": -s.listHeight(), "pgdown": s.listHeight(), "home": -len(rows), "end": len(rows)}
+	steps := map[string]int{
+		"up": -1, "k": -1, "down": 1, "j": 1,
+		"pgup": -s.listHeight(), "pgdown": s.listHeight(), "home": -len(rows), "end": len(rows),
+	}
 	switch key {
 	case "enter", "right", "l":
 		if len(rows) > 0 && s.current().Value.proc == nil {

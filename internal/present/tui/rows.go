@@ -33,13 +33,15 @@ func (s *screen) compare(a, b *item) int {
 		return [...]int64{byFootprint: it.Value.footprint.OrZero(), byPeak: s.history.of(it).peak,
 			byChange: s.history.change(it).OrZero(), byRSS: it.Value.rss.OrZero(), byName: 0}[s.order]
 	}
-	return cmp.Or(cmp.Compare(value(b), value(a)), cmp.Compare(strings.ToLower(a.Value.label), strings.ToLower(b.Value.label)), cmp.Compare(a.Name, b.Name))
+	return cmp.Or(cmp.Compare(value(b), value(a)),
+		cmp.Compare(strings.ToLower(a.Value.label), strings.ToLower(b.Value.label)), cmp.Compare(a.Name, b.Name))
 }
 
 // matches reports whether an item, or one of its processes, passes the filter.
 func (s *screen) matches(it *item) bool {
 	return strings.Contains(strings.ToLower(it.Value.label), strings.ToLower(s.filter)) ||
-		it.Value.proc != nil && strconv.Itoa(it.Value.proc.PID) == s.filter || slices.ContainsFunc(it.Children, s.matches)
+		it.Value.proc != nil && strconv.Itoa(it.Value.proc.PID) == s.filter ||
+		slices.ContainsFunc(it.Children, s.matches)
 }
 
 // rows lists the parts of the current item. Processes stand under their parents.
@@ -48,7 +50,8 @@ func (s *screen) rows() (rows []row) {
 	if s.current().Value.proc != nil {
 		items = s.ledger
 	}
-	items = slices.DeleteFunc(slices.SortedFunc(slices.Values(items), s.compare), func(it *item) bool { return !s.matches(it) })
+	items = slices.SortedFunc(slices.Values(items), s.compare)
+	items = slices.DeleteFunc(items, func(it *item) bool { return !s.matches(it) })
 	listed := map[model.ProcessID]bool{}
 	for _, it := range items {
 		if it.Value.proc != nil {

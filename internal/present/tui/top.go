@@ -24,7 +24,8 @@ type Top struct {
 
 // Run shows the view until the user quits or ctx is done.
 func (t Top) Run(ctx context.Context) error {
-	_, err := tea.NewProgram(&screen{Top: t, history: history{trails: map[string]*trail{}}, width: 80, height: 24}, tea.WithContext(ctx)).Run()
+	view := &screen{Top: t, history: history{trails: map[string]*trail{}}, width: 80, height: 24}
+	_, err := tea.NewProgram(view, tea.WithContext(ctx)).Run()
 	return err
 }
 

@@ -144,7 +144,7 @@ func (p *process) problems() (problems []model.Problem) {
 	}
 	switch {
 	case p.heap.Paused:
-		remark("allocation tracking is off; `memcensus ctl track start` turns it on")
+		problems = append(problems, model.PausedProblem(sourceName))
 	case p.wasPaused:
 		remark("what it allocated while tracking was off is missing from its profile")
 	}

@@ -59,19 +59,10 @@ type stackRow struct {
 
 // ledgerRows adds up the ledgers of all processes, by paths without pids, addresses and ids.
 func ledgerRows(a about, dump *model.Dump) (rows []any) {
-	exact, book := map[string]ledger.Row{}, ledger.Analyze(dump)
 	add := func(sums map[string]ledger.Row, path string, row ledger.Row) {
 		sums[path] = ledger.Row{Path: path, Bytes: sums[path].Bytes + row.Bytes, Swapped: sums[path].Swapped + row.Swapped}
 	}
-	for i := range dump.Processes {
-		for _, row := range book.Rows(i) {
-			add(exact, row.Path, row)
-		}
-	}
-	general, kept := map[string]ledger.Row{}, map[string]ledger.Row{}
-	for path, row := range exact {
-		add(general, strings.ToValidUTF8(strings.Join(diff.Path(path), "/"), "\uFFFD"), row)
-	}
+	general, kept := diff.SumLedgers(dump), map[string]ledger.Row{}
 	for i, row := range slices.SortedFunc(maps.Values(general), func(x, y ledger.Row) int {
 		return cmp.Or(cmp.Compare(max(y.Bytes, -y.Bytes), max(x.Bytes, -x.Bytes)), cmp.Compare(x.Path, y.Path))
 	}) {

@@ -96,7 +96,7 @@ func (r request) addGrowth(shown *Finding, growth *findings.Growth) {
 	}
 	link := shown.Link
 	link["tab"], link["process"], link["at"] = "breakdown", link["row"], fmt.Sprint(growth.ToDump)
-	link["row"] = strings.Join(diff.Path(growth.Path), "/")
+	link["row"] = strings.Join(diff.Path(diff.DialectOf(r.query(growth.ToDump)), growth.Path), "/")
 	if r.Before == nil {
 		link["since"] = fmt.Sprint(growth.FromDump)
 	}

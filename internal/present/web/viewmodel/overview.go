@@ -98,7 +98,7 @@ func (r request) overview() *Overview {
 func (f *file) isTracking() bool {
 	for _, event := range slices.Backward(f.Events) {
 		if event.Kind == model.EventTrack {
-			return event.Name != "stopped"
+			return event.Name != model.TrackStopped
 		}
 	}
 	return f.has(hasStacks)

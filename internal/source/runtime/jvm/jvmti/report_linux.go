@@ -63,7 +63,7 @@ func (n *session) problems(status tracker.Status) (problems []model.Problem) {
 	note(status.OutOfNames, problem("it has more stacks and classes than the recorder keeps, so new ones have no name; raise --heap-interval"))
 	// These three are worded as the malloc profiler's are, and so are shown once.
 	note(n.attached, remark("only allocations made after the attach are seen; older blocks have no stack"))
-	note(n.mode.paused, remark("allocation tracking is off; `memcensus ctl track start` turns it on"))
+	note(n.mode.paused, model.PausedProblem(sourceName))
 	note(n.wasPaused && !n.mode.paused, remark("what it allocated while tracking was off is missing from its profile"))
 
 	const why = "a thread is first seen when its allocation buffer and its last sampling interval are used up"
