@@ -21,6 +21,13 @@ type Image struct {
 	Forked bool
 }
 
+// IsSameProgram reports whether two looks at a pid saw one program, with no exec in between. A
+// StartStack that could not be read matches any.
+func (i Image) IsSameProgram(other Image) bool {
+	return i.PID == other.PID && i.Forked == other.Forked &&
+		(i.StartStack == other.StartStack || i.StartStack == 0 || other.StartStack == 0)
+}
+
 // ProcessInfo is the identity of one program in one process.
 type ProcessInfo struct {
 	ID ProcessID

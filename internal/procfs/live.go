@@ -51,12 +51,26 @@ func StatOf(pid int) Stat {
 	return stat
 }
 
-// StillRuns is false once the process has ended or called exec, whoever has its pid by then.
+// StillRuns is false once the process has been reaped or has called exec, whoever has its pid by then.
 func StillRuns(proc model.ProcessInfo) bool {
 	stat, err := ReadStat(proc.PID)
-	isSame := func(a, b uint64) bool { return a == b || a == 0 || b == 0 } // 0 is unknown
-	return err == nil && stat.Forked() == proc.Forked &&
-		isSame(stat.StartTicks, proc.StartTicks) && isSame(stat.StartStack, proc.StartStack)
+	return err == nil && stat.Runs(proc)
+}
+
+// Threads returns the ids of a process's threads, the oldest first, or nothing if it is gone.
+func Threads(pid int) (threads []int) {
+	dir, err := os.Open(Path(pid, "task"))
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0)
+	for _, name := range names {
+		if tid, err := strconv.Atoi(name); err == nil {
+			threads = append(threads, tid)
+		}
+	}
+	return threads
 }
 
 // ReadAttributes gives no attributes for a process that is gone.
@@ -89,7 +103,7 @@ func SharesPIDs(pid int) bool { return pid != 0 && ReadAttributes(pid).InnerPID(
 func Identify(pid int) (model.ProcessInfo, error) {
 	stat, err := ReadStat(pid)
 	proc := model.ProcessInfo{
-		Image: model.Image{PID: pid, StartStack: stat.StartStack, Forked: stat.Forked()},
+		Image: stat.Image(pid),
 		PPID:  stat.PPID, StartTicks: stat.StartTicks, Name: stat.Name,
 	}
 	if command := Text(pid, "cmdline"); len(command) > 0 {

@@ -3,6 +3,8 @@ package procfs
 import (
 	"bytes"
 	"errors"
+
+	"github.com/memcensus/memcensus/internal/model"
 )
 
 // Stat holds the fields of /proc/PID/stat that we use.
@@ -47,6 +49,18 @@ func (s *Stat) Dead() bool { return (s.State == 'Z' || s.State == 'X') && s.Thre
 // InExec reports whether exec has replaced the address space and is still
 // loading the program.
 func (s *Stat) InExec() bool { return s.StartCode == 0 && s.VirtualSize > 0 && s.StartTicks > 0 }
+
+// Image returns the program that the process with this stat and a pid runs.
+func (s *Stat) Image(pid int) model.Image {
+	return model.Image{PID: pid, StartStack: s.StartStack, Forked: s.Forked()}
+}
+
+// Runs reports whether this stat, read for a program's pid, is still that program's.
+func (s *Stat) Runs(proc model.ProcessInfo) bool {
+	isSameProcess := s.StartTicks == proc.StartTicks || s.StartTicks == 0 || proc.StartTicks == 0 // 0 is unknown
+	hasLeft := s.InExec() && proc.StartStack != 0                                                 // the next program may have no StartStack yet
+	return isSameProcess && !hasLeft && proc.IsSameProgram(s.Image(proc.PID))
+}
 
 var errBadStat = errors.New("not the text of /proc/PID/stat")
 

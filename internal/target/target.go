@@ -1,16 +1,74 @@
-// Package target defines a process that can be read, whether it runs or lies in a core file.
+// Package target defines a process that can be read, whether it runs (package live) or lies in a
+// core file (package core). Every source reads a process's memory, mappings and files through it.
+//
+// Reading leaves a process as it was: no page is faulted in, and none that a fork left shared is
+// copied. Only Writable can change a process.
 package target
 
-import "github.com/memcensus/memcensus/internal/model"
+import (
+	"errors"
+	"io"
+	"os"
 
-// Process is one program image.
+	"github.com/memcensus/memcensus/internal/model"
+)
+
+// The reasons for which a process cannot be read. A lack of permission is an fs.ErrPermission.
+var (
+	ErrExited      = errors.New("it has ended")
+	ErrUnmapped    = errors.New("nothing is mapped at that address")
+	ErrNotResident = errors.New("part of its memory is not resident, and reading would bring it back in")
+	ErrUnsupported = errors.New("its memory is out of reach on this platform")
+)
+
+// Process is one program in one process. Once that has ended or called exec, every method but Info
+// fails with ErrExited. A Process holds no descriptors, and is safe for concurrent use.
 type Process interface {
-	// Info returns its identity as it was when the process was opened.
+	// Info returns its identity as it was when the Process was made.
 	Info() model.ProcessInfo
+	// Mappings returns its mappings in the order of their addresses. They have no categories, and
+	// those of a live process do not say how much is resident.
+	Mappings() ([]model.Mapping, error)
+	// OpenMemory returns its address space, which the caller closes before the dump is over.
+	OpenMemory() (Memory, error)
+
+	// Open opens a plain file by the path that the process would use. No link leads out of its root.
+	Open(path string) (*os.File, error)
+	// OpenMapped opens the file behind a mapping, and never another that has taken its path.
+	OpenMapped(mapping *model.Mapping) (*os.File, error)
+
+	// Executable describes the file that it runs, ExecutableKey identifies that at less cost, and
+	// OpenExecutable opens it.
+	Executable() (Executable, error)
+	ExecutableKey() (FileKey, error)
+	OpenExecutable() (*os.File, error)
 }
 
-// Remote is a process on another machine, of which nothing can be read.
-type Remote struct{ Identity model.ProcessInfo }
+// Executable says where a process has its program.
+type Executable struct {
+	// Path is the file's name, without the kernel's " (deleted)".
+	Path string
+	// Entry is the address at which the file's entry point was loaded.
+	Entry uint64
+}
 
-// Info implements Process.
-func (r Remote) Info() model.ProcessInfo { return r.Identity }
+// Writable is a Process whose memory can be changed, which only that of a running one can.
+type Writable interface {
+	OpenWritable() (WritableMemory, error)
+}
+
+// WritableMemory is an address space without the safety of Memory: its reads, too, fault pages in.
+// It stays with one program, so after an exec or an exit it fails, whoever has the pid by then.
+type WritableMemory interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+}
+
+// OpenWritable fails with ErrUnsupported unless the process is Writable.
+func OpenWritable(process Process) (WritableMemory, error) {
+	if writable, ok := process.(Writable); ok {
+		return writable.OpenWritable()
+	}
+	return nil, ErrUnsupported
+}

@@ -28,14 +28,17 @@ type File struct {
 	BuildID  string // lower-case hex; empty if it has none
 	Machine  elf.Machine
 	WordSize int
+	// Entry is the virtual address at which a program starts.
+	Entry uint64
 	// Memory pays for inflated sections and for indexes built from the file.
 	Memory *Budget
 
-	source    io.ReaderAt
-	bigEndian bool
-	scan      *Budget
-	sections  []*Section
-	segments  table
+	source         io.ReaderAt
+	bigEndian      bool
+	scan           *Budget
+	sections       []*Section
+	programHeaders table
+	segments       Segments // nil until first used
 }
 
 // table locates an array of headers.
@@ -64,11 +67,12 @@ func New(source io.ReaderAt, memory *Budget) (*File, error) {
 
 	header := f.at(elf.EI_NIDENT + 2)
 	f.Machine = elf.Machine(header.Uint(2))
-	header.Skip(4 + uint64(f.WordSize)) // version and entry point
+	header.Skip(4) // version
+	f.Entry = header.Word()
 	var sections table
-	f.segments.offset, sections.offset = header.Word(), header.Word()
+	f.programHeaders.offset, sections.offset = header.Word(), header.Word()
 	header.Skip(6) // flags and header size
-	f.segments.entrySize, f.segments.count = header.Uint(2), header.Uint(2)
+	f.programHeaders.entrySize, f.programHeaders.count = header.Uint(2), header.Uint(2)
 	sections.entrySize, sections.count = header.Uint(2), header.Uint(2)
 	namesIndex := header.Uint(2)
 	if header.Failed() {
@@ -96,54 +100,4 @@ func (f *File) buildIDFromSection() string {
 		return ""
 	}
 	return hex.EncodeToString(note.Bytes(int(size)))
-}
-
-// segment is a program header.
-type segment struct {
-	kind                  elf.ProgType
-	offset, address, size uint64
-}
-
-func (f *File) allSegments(yield func(segment) bool) {
-	header := f.at(0)
-	for i := range min(f.segments.count, maxHeaders) {
-		header.MoveTo(f.segments.offset + i*f.segments.entrySize)
-		s := segment{kind: elf.ProgType(header.Uint(4))}
-		header.Skip(uint64(f.WordSize - 4)) // only the 64-bit class has its flags here
-		s.offset, s.address, _, s.size = header.Word(), header.Word(), header.Word(), header.Word()
-		if !yield(s) {
-			return
-		}
-	}
-}
-
-// AddressOf returns the virtual address of the code at an offset in the file.
-func (f *File) AddressOf(offset uint64) (address uint64, ok bool) {
-	for s := range f.allSegments {
-		if s.kind == elf.PT_LOAD && offset >= s.offset && offset-s.offset < s.size {
-			return s.address + offset - s.offset, true
-		}
-	}
-	return 0, false
-}
-
-// IsStatic reports whether the file is a program that runs without the loader.
-func (f *File) IsStatic() bool {
-	var dynamic segment
-	for s := range f.allSegments {
-		switch s.kind {
-		case elf.PT_INTERP:
-			return false
-		case elf.PT_DYNAMIC:
-			dynamic = s
-		}
-	}
-	// The loader itself has no loader, but does have a library's name.
-	entries := f.at(dynamic.offset)
-	for range min(dynamic.size/uint64(2*f.WordSize), maxHeaders) {
-		if tag, _ := entries.Word(), entries.Word(); elf.DynTag(tag) == elf.DT_SONAME {
-			return false
-		}
-	}
-	return true
 }

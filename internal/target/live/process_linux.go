@@ -1,13 +1,156 @@
-// Package live reads a running process through /proc.
 package live
 
-import "github.com/memcensus/memcensus/internal/model"
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
 
-// Process is a target.Process that runs on this machine.
+	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/target"
+	"github.com/memcensus/memcensus/internal/untrusted"
+)
+
+// Process is a target.Process that runs on this machine. It is also target.Writable.
 type Process struct{ info model.ProcessInfo }
 
-// New returns the process with an identity. It opens nothing yet.
+// New returns the process with an identity. It makes no system call.
 func New(info model.ProcessInfo) *Process { return &Process{info} }
 
 // Info implements target.Process.
 func (p *Process) Info() model.ProcessInfo { return p.info }
+
+// acquire gets something from the folder in /proc of one of the process's threads. Only then does it
+// check that the pid still runs the program, so that what it returns is that program's.
+// release, unless nil, is for a value that is not returned.
+func acquire[T any](p *Process, get func(tid int) (T, error), release func(T)) (T, error) {
+	for tid := p.info.PID; ; {
+		value, err := get(tid)
+		stat, statErr := procfs.ReadStat(p.info.PID)
+		runs := statErr == nil && !stat.Dead() && stat.Runs(p.info)
+		// A main thread that has left before the others shows nothing.
+		needsOtherThread := runs && stat.State == 'Z' && tid == p.info.PID
+		if runs && !needsOtherThread && !isGone(err) {
+			return value, err
+		}
+		if err == nil && release != nil {
+			release(value)
+		}
+		threads := []int(nil)
+		if needsOtherThread {
+			threads = procfs.Threads(p.info.PID)
+		}
+		if len(threads) < 2 {
+			var none T
+			return none, exitedUnless(statErr)
+		}
+		tid = threads[1]
+	}
+}
+
+// isGone reports whether the kernel has refused a file of /proc because the process is exiting.
+func isGone(err error) bool { return errors.Is(err, unix.ESRCH) || errors.Is(err, unix.ENOENT) }
+
+// exitedUnless returns target.ErrExited, unless err has another cause, such as a lack of descriptors.
+func exitedUnless(err error) error {
+	if err == nil || isGone(err) {
+		return target.ErrExited
+	}
+	return err
+}
+
+func closeFile(file *os.File) { _ = file.Close() }
+
+// Mappings implements target.Process.
+func (p *Process) Mappings() ([]model.Mapping, error) { return acquire(p, procfs.ReadMaps, nil) }
+
+// OpenWritable implements target.Writable.
+func (p *Process) OpenWritable() (target.WritableMemory, error) {
+	open := func(tid int) (*os.File, error) { return os.OpenFile(procfs.Path(tid, "mem"), os.O_RDWR, 0) }
+	file, err := acquire(p, open, closeFile)
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+// Open implements target.Process.
+func (p *Process) Open(path string) (*os.File, error) {
+	findRoot := func(tid int) (*untrusted.Pin, error) { return untrusted.Find("", procfs.Path(tid, "root")) }
+	root, err := acquire(p, findRoot, (*untrusted.Pin).Close)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return untrusted.Open(root.Path(), path)
+}
+
+// OpenMapped implements target.Process.
+func (p *Process) OpenMapped(mapping *model.Mapping) (*os.File, error) {
+	return acquire(p, func(tid int) (*os.File, error) { return OpenMapped(tid, mapping) }, closeFile)
+}
+
+// OpenMapped opens the file behind a mapping of whichever program a thread runs. It tries several
+// ways, since each needs other rights, and opens nothing before it is known to be that file.
+func OpenMapped(tid int, mapping *model.Mapping) (*os.File, error) {
+	root := procfs.Path(tid, "root")
+	// After a chroot, the kernel prints paths with the root's own in front.
+	prefix, _ := os.Readlink(root)
+	cause := errors.New("it has been deleted or replaced")
+	for _, way := range []struct{ root, path string }{
+		{root, mapping.Path},
+		{root, strings.TrimPrefix(mapping.Path, prefix)},
+		{"", procfs.Path(tid, "exe")},
+		{"", procfs.Path(tid, fmt.Sprintf("map_files/%x-%x", mapping.Start, mapping.End()))}, // only for root
+	} {
+		file, err := untrusted.OpenInode(way.root, way.path, mapping.File.Inode)
+		if err == nil {
+			return file, nil
+		}
+		if way.root != "" && errors.Is(err, fs.ErrPermission) {
+			cause = err
+		}
+	}
+	return nil, fmt.Errorf("open %s: %w", strings.TrimSuffix(mapping.Path, target.DeletedSuffix), cause)
+}
+
+// Executable implements target.Process.
+func (p *Process) Executable() (target.Executable, error) {
+	return acquire(p, func(tid int) (target.Executable, error) {
+		path, err := os.Readlink(procfs.Path(tid, "exe"))
+		if err != nil {
+			return target.Executable{}, err
+		}
+		vector, err := procfs.ReadText(tid, "auxv")
+		entry := procfs.AuxValue(vector, procfs.AuxEntry)
+		if err == nil && entry == 0 {
+			err = errors.New("it is still being loaded, or is no 64-bit program")
+		}
+		return target.Executable{Path: strings.TrimSuffix(path, target.DeletedSuffix), Entry: entry}, err
+	}, nil)
+}
+
+// ExecutableKey implements target.Process. It does not wait for the server of a remote file system.
+func (p *Process) ExecutableKey() (target.FileKey, error) {
+	return acquire(p, func(tid int) (target.FileKey, error) {
+		const wanted = unix.STATX_INO | unix.STATX_CTIME
+		var file, process unix.Statx_t
+		err := errors.Join(
+			unix.Statx(unix.AT_FDCWD, procfs.Path(tid, "exe"), unix.AT_STATX_DONT_SYNC, wanted, &file),
+			unix.Statx(unix.AT_FDCWD, procfs.Path(tid, ""), 0, unix.STATX_UID, &process))
+		return target.FileKey{
+			FileID:  model.FileID{Device: unix.Mkdev(file.Dev_major, file.Dev_minor), Inode: file.Ino},
+			Changed: file.Ctime.Sec*1e9 + int64(file.Ctime.Nsec),
+			UID:     process.Uid,
+		}, err
+	}, nil)
+}
+
+// OpenExecutable implements target.Process.
+func (p *Process) OpenExecutable() (*os.File, error) {
+	return acquire(p, func(tid int) (*os.File, error) { return untrusted.Open("", procfs.Path(tid, "exe")) }, closeFile)
+}
