@@ -97,6 +97,8 @@ func declarations02(sink model.Sink) error {
 		Dialect: model.DialectKinds, Nodes: []model.Node{{ID: 1, Path: "explicit/pages", Kind: model.KindHeap, Size: known(6 * mib)}},
 		Usage: []model.UsagePart{{Category: model.UsageNative, Bytes: 9 * mib, Method: "its own"}, {Category: model.UsageOthers, Bytes: mib, Method: "its own"}},
 	}
+	first := &model.Dump{Trigger: model.Periodic, Settled: true, Processes: []model.ProcessSample{processWith(server, map[string]int64{"malloc": mib})}}
+	sink.Dump(first, footprint.Summarize(first))
 	sink.Dump(dump, footprint.Summarize(dump))
 	return sink.End(&model.End{Time: 2 * time.Second})
 }
