@@ -37,7 +37,8 @@ func (s *spareBuffer) take() *wire.Line {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	buffer := s.buffer.Value()
-	if s.buffer = (weak.Pointer[wire.Line]{}); buffer == nil {
+	s.buffer = weak.Pointer[wire.Line]{}
+	if buffer == nil {
 		return new(wire.Line)
 	}
 	return buffer
@@ -79,12 +80,12 @@ func runAll(ctx context.Context, list []*registration, r request, send func(wire
 
 func (c *call) header() wire.Line { return (*c.buffer)[:0].Begin("provider").Text(c.name).End() }
 
-// run always reports back, however the provider ends.
+// run calls the provider, and sends the call to finished however that ends.
 func (c *call) run(ctx context.Context, finished chan<- *call) {
 	defer func() { finished <- c }()
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case c.semaphore <- struct{}{}:
+		defer func() { <-c.semaphore }()
 	case <-ctx.Done():
 		c.failure = failureTimeout
 		return
@@ -109,7 +110,7 @@ func (c *call) run(ctx context.Context, finished chan<- *call) {
 	}
 }
 
-// describe never returns the empty string, which stands for success.
+// describe returns an error's text. That is never empty, which would stand for success.
 func describe(err error) string {
 	if text := err.Error(); text != "" {
 		return text

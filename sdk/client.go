@@ -15,7 +15,7 @@ const (
 	stopTimeout = time.Second
 )
 
-// client is the process's presence between Start and Stop.
+// client holds the process's listeners and sessions between Start and Stop.
 type client struct {
 	processType string
 	listeners   []io.Closer

@@ -35,7 +35,8 @@ func (w *collectionWatcher) watch() {
 func (s *sentinel) collected() {
 	w := s.watcher
 	w.mu.Lock()
-	if w.armed = len(watchers()) > 0; w.armed {
+	w.armed = len(watchers()) > 0
+	if w.armed {
 		// A new one, since s stays reachable until this returns, and would miss a collection meanwhile.
 		runtime.SetFinalizer(&sentinel{w}, (*sentinel).collected)
 	}
@@ -67,9 +68,7 @@ func (w *collectionWatcher) flush() {
 		remembered := min(unsent, int64(len(w.stats.Pause))) // the latest comes first
 		s.outbox.dropped.Add(unsent - remembered)
 		for i := remembered - 1; i >= 0; i-- {
-			pause := w.stats.Pause[i]
-			start := w.stats.PauseEnd[i].Add(-pause)
-			w.lines = w.lines[:0].Begin("gc").Int(max(0, pause.Microseconds())).Int(start.UnixMicro()).Text("go").End()
+			w.lines = appendCollection(w.lines[:0], goRuntime.Name, w.stats.PauseEnd[i], w.stats.Pause[i], true)
 			s.outbox.offer(w.lines)
 		}
 	}

@@ -19,6 +19,21 @@ func Mark(name string) {
 	}
 }
 
+// Collection reports a garbage collection of a declared [Heap] that has just ended, and that paused
+// the program for so long. A full one has left no garbage. The terms are those of [Mark]. The Go
+// runtime's own collections are reported without it.
+func Collection(name string, pause time.Duration, full bool) {
+	if sessions := admitEvent(); sessions != nil {
+		publish(sessions, appendCollection(nil, name, time.Now(), pause, full))
+	}
+}
+
+func appendCollection(l wire.Line, name string, end time.Time, pause time.Duration, full bool) wire.Line {
+	pause = max(0, pause)
+	start := max(0, end.Add(-pause).UnixMicro())
+	return l.Begin("gc").Int(pause.Microseconds()).Int(start).Text(name).Key("full").Bool(full).End()
+}
+
 // Span is a named stretch of the timeline. The zero Span does nothing.
 type Span struct {
 	id       uint64
@@ -38,7 +53,8 @@ func Begin(name string) Span {
 		return Span{}
 	}
 	id := lastSpanID.Add(1)
-	return Span{id, publish(sessions, wire.Line{}.Begin("begin").Uint(id).Int(time.Now().UnixMicro()).Text(name).End())}
+	event := wire.Line{}.Begin("begin").Uint(id).Int(time.Now().UnixMicro()).Text(name).End()
+	return Span{id, publish(sessions, event)}
 }
 
 // End ends the span. Call it once.
@@ -54,7 +70,7 @@ func (span Span) End() {
 	}
 }
 
-// publish returns the sessions that took the event.
+// publish sends an event, and returns the sessions that took it.
 func publish(sessions []*session, event wire.Line) (took []*session) {
 	collections.flush() // this may be the last that the program says
 	for _, s := range sessions {
@@ -72,7 +88,7 @@ func admitEvent() []*session {
 	if len(sessions) == 0 {
 		return nil
 	}
-	if eventBudget.take() {
+	if eventLimit.take() {
 		return sessions
 	}
 	for _, s := range sessions {
@@ -81,16 +97,16 @@ func admitEvent() []*session {
 	return nil
 }
 
-// budget keeps a mark in a hot loop from slowing the program down.
-type budget struct {
+// tokenBucket limits the rate of events, so that a mark in a hot loop does not slow the program down.
+type tokenBucket struct {
 	mu      sync.Mutex
 	spent   float64
 	spentAt time.Time
 }
 
-var eventBudget budget
+var eventLimit tokenBucket
 
-func (b *budget) take() bool {
+func (b *tokenBucket) take() bool {
 	const burst, perSecond = 10_000, 1_000
 	b.mu.Lock()
 	defer b.mu.Unlock()

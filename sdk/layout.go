@@ -87,7 +87,8 @@ func isDirect(t reflect.Type) bool {
 // its histogram starts one past the end of a class.
 var sizeClasses = sync.OnceValue(func() (classes []int64) {
 	sample := []metrics.Sample{{Name: "/gc/heap/allocs-by-size:bytes"}}
-	if metrics.Read(sample); sample[0].Value.Kind() != metrics.KindFloat64Histogram {
+	metrics.Read(sample)
+	if sample[0].Value.Kind() != metrics.KindFloat64Histogram {
 		return nil
 	}
 	for _, bound := range sample[0].Value.Float64Histogram().Buckets {

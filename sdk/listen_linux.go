@@ -28,7 +28,7 @@ func (c *client) open() error {
 	return nil
 }
 
-// dial is silent about failure: the recorder may have gone long ago.
+// dial connects to a recorder that launched the process. Failure is silent, since the recorder may have gone long ago.
 func (c *client) dial(name string) {
 	fd, err := newSocket()
 	if err != nil {
@@ -60,11 +60,13 @@ func (c *client) listenByName() error {
 func (c *client) listenHidden() (err error) {
 	for _, directory := range []string{"/dev/shm", os.TempDir(), "/run"} {
 		var fd int
-		if fd, err = newSocket(); err != nil {
+		fd, err = newSocket()
+		if err != nil {
 			return err
 		}
 		var slot *os.File
-		if slot, err = bindHidden(fd, directory); err == nil {
+		slot, err = bindHidden(fd, directory)
+		if err == nil {
 			c.listeners = append(c.listeners, slot)
 			return c.listen(fd, true)
 		}

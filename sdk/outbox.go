@@ -29,8 +29,8 @@ type outbox struct {
 	stalled      bool
 }
 
-// send never waits. If it had to queue, it returns a channel that is closed once
-// the lines are written or the connection has ended.
+// send writes lines without waiting. If it had to queue them, it returns a channel that is closed
+// once they are written or the connection has ended.
 func (o *outbox) send(lines wire.Line) <-chan struct{} {
 	o.mu.Lock()
 	defer o.mu.Unlock()

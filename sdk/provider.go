@@ -34,18 +34,20 @@ func OnMinimize(name string, hook func(ctx context.Context) error) (unregister f
 	return hooks.add(name, func(ctx context.Context, _ *Report) error { return hook(ctx) })
 }
 
+// registration is a provider or a hook that has been added.
 type registration struct {
-	name     string
-	provider Provider
-	turn     chan struct{} // full while the provider runs
-	removed  atomic.Bool
-	spare    spareBuffer
+	name      string
+	provider  Provider
+	semaphore chan struct{} // full while the provider runs
+	removed   atomic.Bool
+	spare     spareBuffer
 }
 
 func newRegistration(name string, provider Provider) *registration {
-	return &registration{name: name, provider: provider, turn: make(chan struct{}, 1)}
+	return &registration{name: name, provider: provider, semaphore: make(chan struct{}, 1)}
 }
 
+// registry is a list of registrations with unique names.
 type registry struct {
 	mu   sync.Mutex
 	list []*registration

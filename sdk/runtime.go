@@ -23,6 +23,15 @@ var (
 	runtimeProfile = newRegistration(runtimeProfileName, reportHeapProfile)
 )
 
+// goRuntime declares the nodes of reportClasses.
+var goRuntime = Heap{Name: "go", Collected: true, Usage: UsageNative, Parts: []Part{
+	{Path: "heap", Role: RoleObjects},
+	{Path: "unused", Role: RoleFree},
+	{Path: "free", Role: RoleFree},
+	{Path: "metadata", Role: RoleMetadata},
+	{Path: "stacks", Usage: UsageStack},
+}}
+
 // runtimeMetrics is reused, which is safe since a provider never runs beside itself.
 var runtimeMetrics = []metrics.Sample{
 	{Name: "/memory/classes/total:bytes"},
@@ -49,7 +58,7 @@ func metric(name string) int64 {
 	return 0
 }
 
-// reportClasses divides up what the runtime holds. Released memory has gone back
+// reportClasses reports the memory of the Go runtime by class. Released memory has gone back
 // to the kernel, so it is no part of any size.
 func reportClasses(_ context.Context, r *Report) error {
 	metrics.Read(runtimeMetrics)
@@ -64,6 +73,7 @@ func reportClasses(_ context.Context, r *Report) error {
 	// Taking the rest covers the classes that later releases of Go may add.
 	metadata := metric("/memory/classes/total:bytes") - objects - unused - free - released - stacks - untouched
 
+	r.DeclareHeap(goRuntime)
 	r.Node(goHeap, objects).
 		Number("object_count", metric("/gc/heap/objects:objects"), "objects").
 		Number("live_after_gc", metric("/gc/heap/live:bytes"), "bytes").
@@ -86,7 +96,7 @@ func reportHeapProfile(ctx context.Context, r *Report) error {
 	if rate == 1 {
 		rate = 0 // every allocation is recorded
 	}
-	e := newProfileEncoder("go", rate)
+	e := newProfileEncoder(goRuntime.Name, rate)
 	var stack []Frame
 	records := readMemProfile()
 	for i := range records {
@@ -107,18 +117,20 @@ func reportHeapProfile(ctx context.Context, r *Report) error {
 }
 
 func readMemProfile() []runtime.MemProfileRecord {
+	// The profile may grow between two calls.
+	const spareFraction, spareRecords = 16, 8
 	var records []runtime.MemProfileRecord
 	for {
 		n, fits := runtime.MemProfile(records, true)
 		if fits {
 			return records[:n]
 		}
-		records = make([]runtime.MemProfileRecord, n+n/16+8) // it may grow meanwhile
+		records = make([]runtime.MemProfileRecord, n+n/spareFraction+spareRecords)
 	}
 }
 
 // estimate scales a record up by the chance that an object of its size is
-// sampled. The live and the allocated figures both come out as pprof's do.
+// sampled. The live and the allocated values both come out as pprof's do.
 func estimate(record *runtime.MemProfileRecord, rate int64) Sample {
 	scale := 1.0
 	if rate > 0 && record.AllocBytes > 0 {
@@ -137,7 +149,8 @@ func appendStack(stack []Frame, callers []uintptr) []Frame {
 	frames := runtime.CallersFrames(callers)
 	for more := len(callers) > 0; more; {
 		var frame runtime.Frame
-		if frame, more = frames.Next(); frame.Function != "runtime.goexit" {
+		frame, more = frames.Next()
+		if frame.Function != "runtime.goexit" {
 			stack = append(stack, Frame{frame.Function, frame.File, frame.Line})
 		}
 	}

@@ -26,3 +26,7 @@ func TestThisReleaseOfGoHasEveryMetric(t *testing.T) {
 		}
 	}
 }
+
+func TestTheRuntimeDeclaresItsHeap(t *testing.T) {
+	attachRecorder(t).expect("dump 1 detail=light", "heap go usage=native collected=1\npart heap objects\n", "part stacks live usage=stack\n")
+}

@@ -17,6 +17,7 @@ import (
 
 const (
 	protocolVersion = 1
+	defaultTimeout  = time.Minute // for a request that gives none
 	maxRequestBytes = 16 << 10
 )
 
@@ -28,7 +29,7 @@ type connection interface {
 	send(data []byte, wait bool) (int, error)
 }
 
-// session answers one recorder.
+// session is the connection to one recorder.
 type session struct {
 	conn   connection
 	outbox outbox
@@ -55,7 +56,7 @@ func (s *session) close() {
 	s.conn.Close()
 }
 
-// serve returns when the connection ends.
+// serve answers requests until the connection ends.
 func (s *session) serve() {
 	lines := bufio.NewReaderSize(s.conn, maxRequestBytes)
 	for {
@@ -82,14 +83,14 @@ type request struct {
 	skip       []string
 }
 
-// parseRequest passes over the requests and options of later releases.
+// parseRequest reads a line from the recorder. It passes over the requests and options of later releases.
 func parseRequest(line string) (request, bool) {
 	fields := strings.Split(line, " ")
 	if len(fields) < 2 || fields[0] != "dump" && fields[0] != "minimize" {
 		return request{}, false
 	}
 	generation, err := strconv.ParseUint(fields[1], 10, 64)
-	r := request{minimize: fields[0] == "minimize", generation: generation, detail: Light, timeout: time.Minute}
+	r := request{minimize: fields[0] == "minimize", generation: generation, detail: Light, timeout: defaultTimeout}
 	for _, option := range fields[2:] {
 		switch key, value, _ := strings.Cut(option, "="); key {
 		case "detail":
@@ -133,7 +134,7 @@ func (s *session) answer(r request) {
 	s.reply(wire.Line("done\n"))
 }
 
-// reply waits for the recorder, so that answers never pile up in memory.
+// reply sends a part of an answer. It waits for the recorder, so that answers never pile up in memory.
 func (s *session) reply(records wire.Line) {
 	if drained := s.outbox.send(records); drained != nil {
 		<-drained

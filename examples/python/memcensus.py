@@ -56,6 +56,11 @@ class Report:
             self.lines.append(f"from {_path(allocator)}")
         self.lines += [f"number {_escape(name)} {count} objects" for name, count in counts.items()]
 
+    def heap(self, name: str, parts: dict[str, str], parent: str = "", collected: bool = False, usage: str = "") -> None:
+        """Declare the nodes below name to be a heap. parts gives roles to paths below it."""
+        self.lines.append(f"heap {_escape(name)} parent={_escape(parent)} collected={collected:d} usage={_escape(usage)}")
+        self.lines += [f"part {_path(path)} {_escape(role)}" for path, role in parts.items()]
+
     def shared(self, path: str | tuple[str, ...], fd: int, importance: int = 0) -> None:
         """Claim the shared memory behind fd. Equally important claims share it."""
         file = os.fstat(fd)
@@ -88,9 +93,9 @@ class _Recorder:
 
 
 class Client:
-    """This process's presence for recorders. Make one, early. It lasts until exit.
+    """This process's listeners and its connections to recorders. Make one, early. It lasts until exit.
 
-    A child that is forked without exec gets a presence of its own, with the same
+    A child that is forked without exec becomes a client of its own, with the same
     providers.
     """
 
@@ -103,6 +108,11 @@ class Client:
 
     def mark(self, name: str) -> None:
         self._broadcast(f"mark {_now()} {_escape(name)}")
+
+    def collection(self, name: str, seconds: float, full: bool) -> None:
+        """Say that a declared heap has just been collected, with a pause of that length."""
+        pause = max(0, int(seconds * 1e6))
+        self._broadcast(f"gc {pause} {_now() - pause} {_escape(name)} full={full:d}")
 
     @contextlib.contextmanager
     def span(self, name: str) -> Iterator[None]:
@@ -121,7 +131,7 @@ class Client:
         self._recorders: list[_Recorder] = []
         self._sockets: list[socket.socket] = []
         self._slot: int | None = None
-        self._turns: dict[str, threading.Lock] = {}
+        self._locks: dict[str, threading.Lock] = {}
         for name in filter(None, os.environ.get("MEMCENSUS_DIAL", "").split(":")):
             with contextlib.suppress(OSError):
                 connection = self._new_socket()
@@ -225,10 +235,10 @@ class Client:
     def _call(self, name: str, provider: Provider, report: Report, timeout: float) -> futures.Future[list[str]]:
         """Run a provider on a thread that cannot hold up the program's exit."""
         result: futures.Future[list[str]] = futures.Future()
-        turn = self._turns.setdefault(name, threading.Lock())
+        lock = self._locks.setdefault(name, threading.Lock())
 
         def run() -> None:
-            if not turn.acquire(timeout=timeout):
+            if not lock.acquire(timeout=timeout):
                 return
             try:
                 provider(report)
@@ -236,7 +246,7 @@ class Client:
             except Exception as error:  # noqa: BLE001 - a provider must not break its program
                 result.set_result([f"failed {_escape(repr(error))}"])
             finally:
-                turn.release()
+                lock.release()
 
         threading.Thread(target=run, daemon=True).start()
         return result

@@ -159,6 +159,40 @@ int memcensus_segment_of(const void *mapping, uint64_t size, memcensus_segment *
  */
 char *memcensus_private(char *buffer, size_t size, const char *text);
 
+/* ---- Heaps of the program's own ---- */
+
+/* A column of the usage table. MEMCENSUS_USAGE_MANAGED is the column "java". */
+typedef enum memcensus_usage {
+	MEMCENSUS_USAGE_DEFAULT, /* "others" for a heap, and the heap's for a part */
+	MEMCENSUS_USAGE_MANAGED,
+	MEMCENSUS_USAGE_NATIVE,
+	MEMCENSUS_USAGE_STACK,
+	MEMCENSUS_USAGE_GRAPHICS,
+	MEMCENSUS_USAGE_CODE,
+	MEMCENSUS_USAGE_OTHERS
+} memcensus_usage;
+
+/* What the bytes of a heap's part are. */
+typedef enum memcensus_role {
+	MEMCENSUS_ROLE_LIVE,    /* memory that the program uses, as are nodes in no part */
+	MEMCENSUS_ROLE_OBJECTS, /* the program's objects, where a leak is looked for */
+	MEMCENSUS_ROLE_YOUNG,   /* new objects, most of which the next minor collection frees */
+	MEMCENSUS_ROLE_FREE,    /* memory that the heap keeps, with nothing in it */
+	MEMCENSUS_ROLE_METADATA /* the heap's own tables and compiled code */
+} memcensus_role;
+
+/*
+ * Declares that the nodes below name are those of an allocator or a runtime. Call it in
+ * every report. parent is the heap that it takes its memory from, such as "malloc", or
+ * NULL if it maps its own. collected says that its objects include garbage until a full
+ * collection.
+ */
+void memcensus_declare_heap(memcensus_report *report, const char *name, const char *parent, int collected,
+                            memcensus_usage usage);
+
+/* Gives a role to a node of the heap declared last, and to all below it. path is below the heap's name. */
+void memcensus_declare_part(memcensus_report *report, const char *path, memcensus_role role, memcensus_usage usage);
+
 /* ---- The timeline ---- */
 
 /* The span 0 stands for none. */
@@ -168,6 +202,9 @@ typedef uint64_t memcensus_span;
 void memcensus_mark(const char *name);
 memcensus_span memcensus_begin(const char *name);
 void memcensus_end(memcensus_span span);
+
+/* A declared heap has just been collected, with a pause of so many microseconds. A full collection leaves no garbage. */
+void memcensus_collection(const char *name, uint64_t pause, int full);
 
 #ifdef __cplusplus
 }
@@ -660,6 +697,35 @@ void memcensus_node_text(memcensus_node node, const char *name, const char *valu
 	mcs_put_text(out, "text ", name);
 	mcs_put_text(out, " ", value);
 	mcs_end_record(node.report);
+}
+
+/* ---- Declaring a heap ---- */
+
+static void mcs_end_with_usage(memcensus_report *report, memcensus_usage usage)
+{
+	static const char *const words[] = { "", "managed", "native", "stack", "graphics", "code", "others" };
+	if (usage != MEMCENSUS_USAGE_DEFAULT && (size_t)usage < sizeof words / sizeof *words)
+		mcs_put_text(&report->records, " usage=", words[usage]);
+	mcs_end_record(report);
+}
+
+void memcensus_declare_heap(memcensus_report *report, const char *name, const char *parent, int collected,
+                            memcensus_usage usage)
+{
+	mcs_put_text(&report->records, "heap ", name);
+	if (parent)
+		mcs_put_text(&report->records, " parent=", parent);
+	if (collected)
+		mcs_put(&report->records, " collected=1");
+	mcs_end_with_usage(report, usage);
+}
+
+void memcensus_declare_part(memcensus_report *report, const char *path, memcensus_role role, memcensus_usage usage)
+{
+	static const char *const words[] = { "live", "objects", "young", "free", "metadata" };
+	mcs_put_path(report, "part ", path);
+	mcs_put_text(&report->records, " ", words[(size_t)role < sizeof words / sizeof *words ? (size_t)role : 0]);
+	mcs_end_with_usage(report, usage);
 }
 
 #ifdef MCS_ENABLED
@@ -1626,7 +1692,7 @@ static bool mcs_is_watched(void)
 	return __atomic_load_n(&mcs.session_count, __ATOMIC_RELAXED) > 0;
 }
 
-/* Keeps a mark in a hot loop from slowing the program down. */
+/* Limits the rate of events, so that a mark in a hot loop does not slow the program down. */
 static bool mcs_admit_event(void)
 {
 	int64_t now = mcs_now();
@@ -1668,6 +1734,22 @@ void memcensus_mark(const char *name)
 	if (mcs_admit_event()) {
 		mcs_put_signed(mcs_new_line(), "mark ", mcs_clock(CLOCK_REALTIME));
 		mcs_put_text(&mcs.line, " ", name);
+		mcs_publish(MCS_MAX_QUEUED_EVENTS);
+	}
+	mcs_leave(caller);
+}
+
+void memcensus_collection(const char *name, uint64_t pause, int full)
+{
+	if (!mcs_is_watched())
+		return;
+	mcs_caller caller = mcs_enter();
+	if (mcs_admit_event()) {
+		uint64_t now = (uint64_t)mcs_clock(CLOCK_REALTIME), length = pause < now ? pause : now;
+		mcs_put_unsigned(mcs_new_line(), "gc ", length);
+		mcs_put_unsigned(&mcs.line, " ", now - length);
+		mcs_put_text(&mcs.line, " ", name);
+		mcs_put(&mcs.line, full ? " full=1" : " full=0");
 		mcs_publish(MCS_MAX_QUEUED_EVENTS);
 	}
 	mcs_leave(caller);
@@ -1756,6 +1838,7 @@ int memcensus_start(const char *type) { (void)type; return 0; }
 void memcensus_stop(void) {}
 void memcensus_unregister(memcensus_registration *registration) { (void)registration; }
 void memcensus_mark(const char *name) { (void)name; }
+void memcensus_collection(const char *name, uint64_t pause, int full) { (void)name, (void)pause, (void)full; }
 memcensus_span memcensus_begin(const char *name) { (void)name; return 0; }
 void memcensus_end(memcensus_span span) { (void)span; }
 

@@ -3,6 +3,7 @@ package providertest
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +32,8 @@ func decode(records string) (Result, error) {
 			d.readNode(fields[0], fields[1:])
 		case "segment":
 			d.readNode("shared_memory/"+fields[0]+"-"+fields[1], fields[2:])
+		case "heap", "part":
+			d.readHeap(verb, fields)
 		case "profile", "frame", "sample":
 			d.readProfile(verb, fields)
 		default:
@@ -100,7 +103,8 @@ func (d *decoder) readDetail(node *Node, verb string, fields []string) {
 		node.Weak = true
 	case "range":
 		address, _ := strconv.ParseUint(fields[0], 10, 64)
-		if node.Ranges = append(node.Ranges, Range{uintptr(address), number(fields[1])}); number(fields[1]) < 0 {
+		node.Ranges = append(node.Ranges, Range{uintptr(address), number(fields[1])})
+		if number(fields[1]) < 0 {
 			d.refuse("a range of %s has a negative size", d.path)
 		}
 	case "from":
@@ -145,9 +149,42 @@ func (d *decoder) addEntry(node *Node, name string, entry Entry) {
 		}
 		entry = earlier
 	}
-	if node.Entries[name] = entry; len(node.Entries) > maxEntries {
+	node.Entries[name] = entry
+	if len(node.Entries) > maxEntries {
 		d.refuse("%s has more than %d entries", d.path, maxEntries)
 	}
+}
+
+// option returns the value of key=value among fields, or "".
+func option(fields []string, key string) string {
+	for _, field := range fields {
+		if value, found := strings.CutPrefix(field, key+"="); found {
+			return text(value)
+		}
+	}
+	return ""
+}
+
+var heapName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
+
+func (d *decoder) readHeap(verb string, fields []string) {
+	usage := memcensus.Usage(option(fields, "usage"))
+	if verb == "part" {
+		heap := &d.Heaps[len(d.Heaps)-1]
+		path, _ := d.readPath(fields[0])
+		part := memcensus.Part{Path: path, Usage: usage}
+		if role := text(fields[1]); role != "live" {
+			part.Role = memcensus.Role(role)
+		}
+		heap.Parts = append(heap.Parts, part)
+		return
+	}
+	heap := memcensus.Heap{Name: text(fields[0]), Parent: option(fields, "parent"), Usage: usage}
+	heap.Collected = option(fields, "collected") == "1"
+	if !heapName.MatchString(heap.Name) {
+		d.refuse(`%q is no name for a heap; use a letter and up to 63 more letters, digits, "_" and "-"`, heap.Name)
+	}
+	d.Heaps = append(d.Heaps, heap)
 }
 
 func (d *decoder) readProfile(verb string, fields []string) {

@@ -24,6 +24,7 @@ type Result struct {
 	// Nodes is keyed by path. A slash within a private string appears as a
 	// backslash, as it does in a recording. Implied parents are left out.
 	Nodes    map[string]Node
+	Heaps    []memcensus.Heap
 	Profiles []memcensus.Profile
 }
 
@@ -56,7 +57,7 @@ type Range struct {
 
 // Run calls provider with the test's context and returns its report. It fails the
 // test if the provider returns an error, or makes a claim that a recorder refuses:
-// a malformed path, a negative size, a reserved name for an entry, a second edge,
+// a malformed path or name of a heap, a negative size, a reserved name for an entry, a second edge,
 // or a sample that frees more than it allocated.
 func Run(t testing.TB, provider memcensus.Provider, request Request) Result {
 	t.Helper()

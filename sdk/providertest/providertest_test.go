@@ -17,11 +17,15 @@ func TestRunReturnsWhatWasReported(t *testing.T) {
 		{Stack: []memcensus.Frame{{Function: "main", File: "my file.lua", Line: 1}, {Function: "load"}}, AllocatedBytes: 8, AllocatedCount: 1},
 		{Cut: true, AllocatedBytes: 4, AllocatedCount: 2, FreedBytes: 2, FreedCount: 1},
 	}}
+	heap := memcensus.Heap{Name: "lua", Parent: "malloc", Collected: true, Usage: memcensus.UsageManaged, Parts: []memcensus.Part{
+		{Path: "all objects", Role: memcensus.RoleObjects}, {Path: "*/stack", Usage: memcensus.UsageStack},
+	}}
 	got := providertest.Run(t, func(_ context.Context, r *memcensus.Report) error {
 		r.Heap("cache", 1).Count("items", 1)
 		r.Node("pages/"+memcensus.Private("a/b"), 4).At(4096, 4).Text("user", memcensus.Private("ada 100%"))
 		r.Heap("cache", 2).Count("items", 4)
 		r.Group("table").OwnsByDefault("cache", 0).In(memcensus.Segment{Device: 1, Inode: 2, Size: 9}, 3).Weak()
+		r.DeclareHeap(heap)
 		r.Profile(profile)
 		return nil
 	}, providertest.Request{Detail: memcensus.Detailed})
@@ -36,6 +40,7 @@ func TestRunReturnsWhatWasReported(t *testing.T) {
 		"table":             {Owns: "shared_memory/1-2", Importance: 3, Weak: true},
 		"shared_memory/1-2": {Size: 9, HasSize: true},
 	}}
+	want.Heaps = []memcensus.Heap{heap}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
@@ -55,6 +60,7 @@ func TestRunFailsOnWhatARecorderRefuses(t *testing.T) {
 		"impossible size": func(r *memcensus.Report) { r.Heap("cache", -1) },
 		"edges to both":   func(r *memcensus.Report) { r.Heap("cache", 1).From("malloc") },
 		"cannot be named": func(r *memcensus.Report) { r.Group("cache").Count("size", 1) },
+		"no name for a":   func(r *memcensus.Report) { r.DeclareHeap(memcensus.Heap{Name: "a/b"}) },
 		"longer than":     func(r *memcensus.Report) { r.Group(strings.Repeat("a", 5000)) },
 		"more than it allocated": func(r *memcensus.Report) {
 			r.Profile(memcensus.Profile{Heap: "lua", Samples: []memcensus.Sample{{FreedBytes: 1}}})

@@ -3,6 +3,7 @@ package clients
 import (
 	"os"
 	"os/exec"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,6 +47,34 @@ func TestNodesArriveAsTheyWereReported(t *testing.T) {
 	}
 	if len(answer.Profiles) > 0 {
 		t.Error("a light dump has a profile")
+	}
+}
+
+func TestAGoProgramDeclaresAHeapBesideItsRuntimes(t *testing.T) {
+	t.Parallel()
+	r, subject := newRecorder(t), startSubject(t, "start", "provider=lua")
+	answer := r.dump(t, subject.pid(), model.Light)
+	// The runtime's own declaration is left out only because it agrees with the built-in one.
+	want := model.Heaps{{
+		Name: "lua", Title: "lua", Parent: "go", Collected: true,
+		Objects: []string{"tables"}, Parts: []model.Part{{Path: "spare", Role: model.RoleFree}},
+	}}
+	if !reflect.DeepEqual(answer.Heaps, want) {
+		t.Errorf("the heaps are %+v", answer.Heaps)
+	}
+	if target, _ := edgeFrom(t, answer, "lua"); !strings.HasPrefix(target, "go/heap/__") {
+		t.Errorf("the heap owns %s, want a part of the Go heap", target)
+	}
+	subject.take("gc", "mark=flush")
+	isFull := map[string]bool{}
+	eventually(t, "both kinds of collection have arrived", func() bool {
+		for _, event := range r.eventsOf(subject.pid(), model.EventGC) {
+			isFull[event.Name] = event.Meaning == model.FullCollection
+		}
+		return len(isFull) == 2
+	})
+	if !isFull["go"] || isFull["lua step"] {
+		t.Errorf("the full collections are %v", isFull)
 	}
 }
 
@@ -133,6 +162,8 @@ client = memcensus.Client("script")
 def fail(report): raise ValueError("no luck")
 client.providers["pages"] = lambda r: r.node(("pages", memcensus.Private("a/b c")), 100, "malloc", files=3)
 client.providers["broken"] = fail
+client.providers["heap"] = lambda r: r.heap("arena", {"used": "objects"}, collected=True)
+client.collection("sweep", 0.001, full=False)
 with client.span("load"): client.mark("loaded")
 print(flush=True)
 if sys.stdin.readline() and os.fork() == 0:
@@ -158,6 +189,9 @@ func TestThePythonClientSpeaksTheProtocol(t *testing.T) {
 			if page == nil || page.Size != model.Known(100) || page.PrivateElements != 0b10 || answer.Type != "script" {
 				t.Fatalf("pid %d answered %+v", pid, answer)
 			}
+			if heap := answer.Heaps.Of("arena"); !heap.Collected || heap.ObjectsPath() != "arena/used" {
+				t.Errorf("pid %d declared %+v", pid, answer.Heaps)
+			}
 			if len(answer.Problems) != 1 || !mentions(answer.Problems, `provider "broken" failed: ValueError('no luck')`) {
 				t.Errorf("pid %d has the problems %v", pid, answer.Problems)
 			}
@@ -165,6 +199,9 @@ func TestThePythonClientSpeaksTheProtocol(t *testing.T) {
 				t.Errorf("pid %d: %v", pid, problems)
 			}
 		}
+	}
+	if events := launcher.eventsOf(p.pid(), model.EventGC); len(events) != 1 || events[0].Meaning != "" {
+		t.Errorf("got the collections %v", events)
 	}
 	if marks, spans := launcher.namesOf(p.pid(), model.EventMark), launcher.namesOf(p.pid(), model.EventSpan); len(marks) != 1 || len(spans) != 1 {
 		t.Errorf("got the marks %q and the spans %q", marks, spans)

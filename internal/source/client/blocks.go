@@ -9,7 +9,7 @@ import (
 
 // liveMalloc holds every block that a program has from malloc. Beside it, a claim
 // would add to what a profiler or a walk has found there, where it should explain it.
-var liveMalloc = path{text: model.CategoryMalloc + "/live", depth: 2}
+var liveMalloc = path{text: model.MallocLive, depth: 2}
 
 // readBlocks takes a list of addresses, each given as the step from the one before.
 func (s *section) readBlocks(r *record, node *model.Node) {

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,10 +24,10 @@ type connection struct {
 
 // Why a request got no whole answer, if the client broke no rule.
 var (
-	errHungUp  = errors.New("the process ended, or closed its connection, before it had answered")
-	errStopped = errors.New("the process is stopped and cannot answer; continue it with `kill -CONT`")
-	errLate    = errors.New("the process did not answer in time; raise --timeout if it is only slow")
-	errDeaf    = errors.New("the process has stopped reading requests; look for a deadlock in its client")
+	errHungUp     = errors.New("the process ended, or closed its connection, before it had answered")
+	errStopped    = errors.New("the process is stopped and cannot answer; continue it with `kill -CONT`")
+	errTimeout    = errors.New("the process did not answer in time; raise --timeout if it is only slow")
+	errNotReading = errors.New("the process has stopped reading requests; look for a deadlock in its client")
 )
 
 // stopCheckInterval is how soon a silent client is checked for being stopped,
@@ -63,7 +64,7 @@ func (c *connection) ask(ctx context.Context, verb, options string) (*answer, er
 	defer c.stopAwaiting()
 	if !c.send(fmt.Appendf(nil, "%s %d %s\n", verb, a.generation, options)) {
 		c.drain()
-		return a, errDeaf
+		return a, errNotReading
 	}
 	stopCheck := time.NewTicker(stopCheckInterval)
 	defer stopCheck.Stop()
@@ -73,11 +74,9 @@ func (c *connection) ask(ctx context.Context, verb, options string) (*answer, er
 		case <-a.done:
 			return a, nil
 		case <-c.ended:
-			if err = c.fault(); err == nil {
-				err = errHungUp
-			}
+			err = cmp.Or(c.fault(), errHungUp)
 		case <-ctx.Done():
-			err = errLate
+			err = errTimeout
 		case <-stopCheck.C:
 			if procfs.StatOf(c.pid).State == 'T' {
 				err = errStopped

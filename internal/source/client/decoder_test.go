@@ -42,6 +42,7 @@ func decode(stream string) outcome {
 	}
 	var problems problems
 	good := new(providerHealth).review(a, true, false, &problems)
+	o.Heaps = resolveHeaps(good, len(good) < len(a.sections), &problems)
 	o.Nodes, o.Edges = buildGraph(good, len(good) < len(a.sections), &problems)
 	o.Profiles = resolveProfiles(good, new(stackTable), &problems)
 	o.blocks, o.Problems = namedBlocks(good), problems.all()
@@ -186,6 +187,7 @@ func FuzzDecoder(f *testing.F) {
 	f.Add(answerOf("node a/!b%20c size=5;from go/heap;number n -1 objects;text t !x;range 4096 8", "node global/g;weak;node o;owns global/g importance=2 overridable=1"))
 	f.Add(answerOf("segment 1 2 4096;node t size=9;owns shared_memory/1-2 importance=3", "node a/b;node c;owns a"))
 	f.Add(answerOf("profile lua interval=64;frame f f.c 1;sample 8 2 4 1 0,0 cut=1;sample 1 1 0 0 "))
+	f.Add(answerOf("heap a;part live objects;node a/live size=9", "heap b parent=a collected=1 usage=managed;part */x free;node b/c"))
 	f.Add(greeting + "mark 1 a\nbegin 1 2 b\ngc 3 4 go\nend 1 5\ndropped 2\nanswer 1\nprovider p\nfailed timeout\ndone\n")
 	f.Fuzz(func(t *testing.T, stream string) {
 		o := decode(stream)

@@ -24,17 +24,20 @@ const (
 	maxEntries     = 64 // of one node
 	maxStackDepth  = 512
 	maxProviders   = 10_000
+	maxHeapParts   = 32 // of one heap
+	maxProfiles    = 64 // of one answer
 	maxProblems    = 20 // of one answer
 
 	// What the providers of one answer may use between them.
+	maxHeaps        = 16
 	maxRecords      = 1_000_000
 	maxPathElements = 4_000_000 // each may become an implied node
 	maxNamedBlocks  = 8_000_000
 	maxClaimedBytes = 1 << 48 // no sum over a machine's processes overflows
 
-	// strikes is how many failures in a row disable a provider, or a client that
+	// maxFailures is how many failures in a row disable a provider, or a client that
 	// breaks the protocol.
-	strikes = 3
+	maxFailures = 3
 )
 
 // problems collects what went wrong with one request, up to a limit.

@@ -18,6 +18,13 @@ import (
 // dialVariable lists the recorders that a client connects to as it starts.
 const dialVariable = "MEMCENSUS_DIAL"
 
+const (
+	// backlog is how many connections may wait to be accepted.
+	backlog = 4096
+	// acceptBackOff is the pause after accept has failed.
+	acceptBackOff = 100 * time.Millisecond
+)
+
 // listener takes the connections of clients under `run`. They call us, so that
 // the events of a program that ends before any dump still arrive.
 type listener struct {
@@ -37,7 +44,7 @@ func listen(adopt func(socket, pid int)) (*listener, error) {
 		return nil, err
 	}
 	l := &listener{name: "memcensus/run/" + rand.Text(), adopt: adopt, done: make(chan struct{})}
-	if err := errors.Join(unix.Bind(fd, &unix.SockaddrUnix{Name: "@" + l.name}), unix.Listen(fd, 4096)); err != nil {
+	if err := errors.Join(unix.Bind(fd, &unix.SockaddrUnix{Name: "@" + l.name}), unix.Listen(fd, backlog)); err != nil {
 		unix.Close(fd)
 		return nil, err
 	}
@@ -55,7 +62,7 @@ func (l *listener) serve() {
 	defer close(l.done)
 	// Read returns nil only if accepting failed, as it does for want of descriptors.
 	for l.raw.Read(func(fd uintptr) bool { return !l.acceptAll(int(fd)) }) == nil {
-		time.Sleep(100 * time.Millisecond)
+		time.Sleep(acceptBackOff)
 	}
 }
 
@@ -66,13 +73,13 @@ func (l *listener) flush() { _ = l.raw.Control(func(fd uintptr) { l.acceptAll(in
 func (l *listener) acceptAll(fd int) bool {
 	l.accepting.Lock()
 	defer l.accepting.Unlock()
-	// The bound keeps a stranger who never stops calling from holding up a dump.
-	for range 2 * 4096 {
+	// The bound keeps a peer that never stops connecting from holding up a dump.
+	for range 2 * backlog {
 		socket, _, err := unix.Accept4(fd, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
 		if err != nil {
 			return errors.Is(err, unix.EAGAIN)
 		}
-		if peer, err := peerOf(socket); err == nil && isWelcome(peer) {
+		if peer, err := peerOf(socket); err == nil && isTrusted(peer) {
 			l.adopt(socket, int(peer.Pid))
 		} else {
 			unix.Close(socket)
@@ -81,9 +88,9 @@ func (l *listener) acceptAll(fd int) bool {
 	return false
 }
 
-// isWelcome lets in our own user, and other users' processes only if we started
-// them, as we did a server that has dropped its privileges.
-func isWelcome(peer *unix.Ucred) bool {
+// isTrusted reports whether a peer is of our own user, or a process that we started, such as a
+// server that has dropped its privileges.
+func isTrusted(peer *unix.Ucred) bool {
 	if int(peer.Uid) == os.Geteuid() {
 		return true
 	}

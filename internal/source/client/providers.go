@@ -11,7 +11,7 @@ import (
 )
 
 // providerHealth remembers which providers of one process have failed lately.
-// The recorder keeps it, not the client, so that one recorder's impatience
+// The recorder keeps it, not the client, so that one recorder's short timeout
 // disables nothing for another.
 type providerHealth map[string]failureStreak
 
@@ -24,7 +24,7 @@ type failureStreak struct {
 func (h providerHealth) skipOptions() string {
 	var options strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(h)) {
-		if h[name].length >= strikes && options.Len() < maxLineBytes/2 {
+		if h[name].length >= maxFailures && options.Len() < maxLineBytes/2 {
 			options.WriteString(" skip=" + url.PathEscape(name))
 		}
 	}
@@ -48,14 +48,14 @@ func (h *providerHealth) review(a *answer, complete, anonymize bool, problems *p
 			continue
 		}
 		streak := (*h)[s.provider]
-		if streak.length < strikes {
+		if streak.length < maxFailures {
 			streak = failureStreak{streak.length + 1, cause}
 		}
 		next[s.provider] = streak
-		if streak.length < strikes {
+		if streak.length < maxFailures {
 			problems.addf("provider %q %s", s.provider, cause)
 		} else {
-			problems.addf("provider %q is disabled after %d failures in a row; the last time it %s", s.provider, strikes, streak.cause)
+			problems.addf("provider %q is disabled after %d failures in a row; the last time it %s", s.provider, maxFailures, streak.cause)
 		}
 	}
 	*h = next
@@ -80,13 +80,12 @@ func (s *section) cause(anonymize bool) string {
 
 // resolveProfiles returns one profile for each heap.
 func resolveProfiles(sections []*section, stacks *stackTable, problems *problems) []model.Profile {
-	const maxHeaps = 64
 	var profiles []model.Profile
 	for _, s := range sections {
 		for _, p := range s.profiles {
 			switch {
-			case len(profiles) == maxHeaps:
-				problems.addf("provider %q: the profiles after the first %d are left out", s.provider, maxHeaps)
+			case len(profiles) == maxProfiles:
+				problems.addf("provider %q: the profiles after the first %d are left out", s.provider, maxProfiles)
 				return profiles
 			case slices.ContainsFunc(profiles, func(q model.Profile) bool { return q.Heap == p.heap }):
 				problems.addf("provider %q: a second profile of the heap %q is left out; give it another name", s.provider, p.heap)

@@ -14,11 +14,12 @@ import (
 type section struct {
 	provider string
 	*claims  // nil unless the section counts
+	heaps    model.Heaps
 	profiles []*profileReader
 	blocks   []source.NamedBlocks
 	used     usage
 	// refusal is why the recorder rejects the section, and failure is the
-	// client's own account of why it is incomplete.
+	// client's own reason why it is incomplete.
 	refusal error
 	failure string
 	failed  bool
@@ -56,10 +57,13 @@ type link struct {
 }
 
 // usage counts what the limits of an answer apply to.
-type usage struct{ records, pathElements, claimedBytes, blocks int64 }
+type usage struct{ records, pathElements, claimedBytes, blocks, heaps int64 }
 
 func (u usage) plus(v usage) usage {
-	return usage{u.records + v.records, u.pathElements + v.pathElements, u.claimedBytes + v.claimedBytes, u.blocks + v.blocks}
+	return usage{
+		u.records + v.records, u.pathElements + v.pathElements, u.claimedBytes + v.claimedBytes,
+		u.blocks + v.blocks, u.heaps + v.heaps,
+	}
 }
 
 func (u usage) check() error {
@@ -70,6 +74,8 @@ func (u usage) check() error {
 		return fmt.Errorf("the answer's paths have more than %d elements in all; report fewer or shorter paths", maxPathElements)
 	case u.blocks > maxNamedBlocks:
 		return fmt.Errorf("the answer names more than %d blocks; name only the larger ones", maxNamedBlocks)
+	case u.heaps > maxHeaps:
+		return fmt.Errorf("the answer declares more than %d heaps; declare each once, and let one hold its instances", maxHeaps)
 	case u.claimedBytes > maxClaimedBytes:
 		return fmt.Errorf("the answer's sizes add up to more than %d TiB; look for an overflow", maxClaimedBytes>>40)
 	}
@@ -88,6 +94,10 @@ func (s *section) read(r *record, earlier usage) {
 		s.readSegment(r)
 	case "number", "text", "range", "blocks", "weak", "owns", "from":
 		s.readDetail(r)
+	case "heap":
+		s.readHeap(r)
+	case "part":
+		s.readPart(r)
 	case "profile":
 		s.profiles = append(s.profiles, newProfileReader(r))
 	case "frame", "sample":

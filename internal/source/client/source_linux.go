@@ -79,7 +79,9 @@ func (p *process) Collect(ctx context.Context, subject source.Subject, request s
 		}
 		a, complete := p.ask(ctx, "dump", options+p.health.skipOptions(), &problems)
 		good := p.health.review(a, complete, request.Anonymize, &problems)
-		report.Nodes, report.Edges = buildGraph(good, !complete || len(good) < len(a.sections), &problems)
+		partial := !complete || len(good) < len(a.sections)
+		report.Heaps = resolveHeaps(good, partial, &problems)
+		report.Nodes, report.Edges = buildGraph(good, partial, &problems)
 		if request.Detail == model.Detailed {
 			blocks = namedBlocks(good)
 			report.Profiles = resolveProfiles(good, &p.stacks, &problems)
@@ -139,15 +141,21 @@ func (p *process) Minimize(ctx context.Context, subject source.Subject, request 
 	return list
 }
 
-// providerTimeout returns milliseconds. It leaves the client time to say which
-// provider is stuck before the deadline of the whole process.
+const (
+	defaultProviderTimeout = time.Minute
+	// providersPercent is the providers' part of the time that is left for the whole process. In the
+	// rest the client can say which one is stuck.
+	providersPercent = 80
+)
+
+// providerTimeout returns the milliseconds that each provider may take.
 func providerTimeout(ctx context.Context, request source.Request) int64 {
 	timeout := request.ProviderTimeout
 	if timeout <= 0 {
-		timeout = time.Minute
+		timeout = defaultProviderTimeout
 	}
 	if deadline, ok := ctx.Deadline(); ok {
-		timeout = min(timeout, time.Until(deadline)/5*4)
+		timeout = min(timeout, time.Until(deadline)/100*providersPercent)
 	}
 	return max(1, timeout.Milliseconds())
 }
@@ -160,12 +168,12 @@ func (s *Source) connect(p *process, subject source.Subject, problems *problems)
 		}
 		p.connection = nil
 		if fault := c.fault(); fault != nil {
-			p.blame(fault, problems)
+			p.noteFault(fault, problems)
 			return nil
 		}
 	}
-	if p.violations >= strikes {
-		problems.addf("the process is no longer asked, because it broke the protocol %d times in a row; the last time: %v", strikes, p.lastFault)
+	if p.violations >= maxFailures {
+		problems.addf("the process is no longer asked, because it broke the protocol %d times in a row; the last time: %v", maxFailures, p.lastFault)
 		return nil
 	}
 	pid := subject.Proc.PID
@@ -191,7 +199,7 @@ func (p *process) ask(ctx context.Context, verb, options string, problems *probl
 		p.violations = 0
 	case errors.As(err, new(violation)) || errors.As(err, new(refusal)):
 		p.connection = nil
-		p.blame(err, problems)
+		p.noteFault(err, problems)
 	case a.open != nil:
 		problems.addf("%v (provider %q had not finished)", err, a.open.provider)
 	default:
@@ -200,7 +208,7 @@ func (p *process) ask(ctx context.Context, verb, options string, problems *probl
 	return a, err == nil
 }
 
-func (p *process) blame(fault error, problems *problems) {
+func (p *process) noteFault(fault error, problems *problems) {
 	if errors.As(fault, new(refusal)) {
 		problems.addf("the process cannot be asked: %v", fault)
 		return

@@ -42,7 +42,7 @@ func (t *timeline) read(r *record) {
 	case "gc":
 		duration := time.Duration(r.integer(r.field(), 0, maxMicroseconds)) * time.Microsecond
 		if event, ok := t.readEvent(r, model.EventGC); ok {
-			event.Meaning = wellknown.CollectionMeaning(event.Name)
+			event.Meaning = collectionMeaning(r, event.Name)
 			event.Duration = min(duration, time.Since(t.host.Start())-event.Time)
 			t.host.Event(t.pid, event)
 		}
@@ -60,6 +60,17 @@ func (t *timeline) read(r *record) {
 	}
 }
 
+// collectionMeaning goes by the option "full". For a client that does not give it, the name has to tell.
+func collectionMeaning(r *record, name string) model.Meaning {
+	switch r.option("full") {
+	case "":
+		return wellknown.CollectionMeaning(name)
+	case "1":
+		return model.FullCollection
+	}
+	return ""
+}
+
 func (t *timeline) readEvent(r *record, kind string) (model.Event, bool) {
 	event := model.Event{Kind: kind, Time: t.readTime(r)}
 	event.Name, event.Private = r.text(r.field())
@@ -75,6 +86,7 @@ func (t *timeline) readTime(r *record) time.Duration {
 	return max(0, now.Sub(t.host.Start())-max(0, age))
 }
 
+// admit takes one event from a token bucket, and counts it as dropped if that is empty.
 func (t *timeline) admit() bool {
 	now := time.Now()
 	t.spent = max(0, t.spent-now.Sub(t.spentAt).Seconds()*eventsPerSecond)

@@ -130,6 +130,40 @@ int memcensus_segment_of(const void *mapping, uint64_t size, memcensus_segment *
  */
 char *memcensus_private(char *buffer, size_t size, const char *text);
 
+/* ---- Heaps of the program's own ---- */
+
+/* A column of the usage table. MEMCENSUS_USAGE_MANAGED is the column "java". */
+typedef enum memcensus_usage {
+	MEMCENSUS_USAGE_DEFAULT, /* "others" for a heap, and the heap's for a part */
+	MEMCENSUS_USAGE_MANAGED,
+	MEMCENSUS_USAGE_NATIVE,
+	MEMCENSUS_USAGE_STACK,
+	MEMCENSUS_USAGE_GRAPHICS,
+	MEMCENSUS_USAGE_CODE,
+	MEMCENSUS_USAGE_OTHERS
+} memcensus_usage;
+
+/* What the bytes of a heap's part are. */
+typedef enum memcensus_role {
+	MEMCENSUS_ROLE_LIVE,    /* memory that the program uses, as are nodes in no part */
+	MEMCENSUS_ROLE_OBJECTS, /* the program's objects, where a leak is looked for */
+	MEMCENSUS_ROLE_YOUNG,   /* new objects, most of which the next minor collection frees */
+	MEMCENSUS_ROLE_FREE,    /* memory that the heap keeps, with nothing in it */
+	MEMCENSUS_ROLE_METADATA /* the heap's own tables and compiled code */
+} memcensus_role;
+
+/*
+ * Declares that the nodes below name are those of an allocator or a runtime. Call it in
+ * every report. parent is the heap that it takes its memory from, such as "malloc", or
+ * NULL if it maps its own. collected says that its objects include garbage until a full
+ * collection.
+ */
+void memcensus_declare_heap(memcensus_report *report, const char *name, const char *parent, int collected,
+                            memcensus_usage usage);
+
+/* Gives a role to a node of the heap declared last, and to all below it. path is below the heap's name. */
+void memcensus_declare_part(memcensus_report *report, const char *path, memcensus_role role, memcensus_usage usage);
+
 /* ---- The timeline ---- */
 
 /* The span 0 stands for none. */
@@ -139,3 +173,6 @@ typedef uint64_t memcensus_span;
 void memcensus_mark(const char *name);
 memcensus_span memcensus_begin(const char *name);
 void memcensus_end(memcensus_span span);
+
+/* A declared heap has just been collected, with a pause of so many microseconds. A full collection leaves no garbage. */
+void memcensus_collection(const char *name, uint64_t pause, int full);

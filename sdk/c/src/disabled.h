@@ -4,6 +4,7 @@ int memcensus_start(const char *type) { (void)type; return 0; }
 void memcensus_stop(void) {}
 void memcensus_unregister(memcensus_registration *registration) { (void)registration; }
 void memcensus_mark(const char *name) { (void)name; }
+void memcensus_collection(const char *name, uint64_t pause, int full) { (void)name, (void)pause, (void)full; }
 memcensus_span memcensus_begin(const char *name) { (void)name; return 0; }
 void memcensus_end(memcensus_span span) { (void)span; }
 

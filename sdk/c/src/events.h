@@ -5,7 +5,7 @@ static bool mcs_is_watched(void)
 	return __atomic_load_n(&mcs.session_count, __ATOMIC_RELAXED) > 0;
 }
 
-/* Keeps a mark in a hot loop from slowing the program down. */
+/* Limits the rate of events, so that a mark in a hot loop does not slow the program down. */
 static bool mcs_admit_event(void)
 {
 	int64_t now = mcs_now();
@@ -47,6 +47,22 @@ void memcensus_mark(const char *name)
 	if (mcs_admit_event()) {
 		mcs_put_signed(mcs_new_line(), "mark ", mcs_clock(CLOCK_REALTIME));
 		mcs_put_text(&mcs.line, " ", name);
+		mcs_publish(MCS_MAX_QUEUED_EVENTS);
+	}
+	mcs_leave(caller);
+}
+
+void memcensus_collection(const char *name, uint64_t pause, int full)
+{
+	if (!mcs_is_watched())
+		return;
+	mcs_caller caller = mcs_enter();
+	if (mcs_admit_event()) {
+		uint64_t now = (uint64_t)mcs_clock(CLOCK_REALTIME), length = pause < now ? pause : now;
+		mcs_put_unsigned(mcs_new_line(), "gc ", length);
+		mcs_put_unsigned(&mcs.line, " ", now - length);
+		mcs_put_text(&mcs.line, " ", name);
+		mcs_put(&mcs.line, full ? " full=1" : " full=0");
 		mcs_publish(MCS_MAX_QUEUED_EVENTS);
 	}
 	mcs_leave(caller);

@@ -94,6 +94,8 @@ enum {
 
 #include "report.h"
 
+#include "heaps.h"
+
 #ifdef MCS_ENABLED
 
 #include "report_linux.h"

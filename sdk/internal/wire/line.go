@@ -37,8 +37,8 @@ func (l Line) End() Line { return append(l, '\n') }
 // Key starts an option, whose value the next call adds.
 func (l Line) Key(name string) Line { return append(append(append(l, ' '), name...), '=') }
 
-// field starts a field, unless Key has. Text escapes "=", so only Key leaves one
-// at the end.
+// field adds the space before a field, unless Key has started an option.
+// Text escapes "=", so only Key leaves one at the end.
 func (l Line) field() Line {
 	if l[len(l)-1] == '=' {
 		return l
@@ -52,6 +52,22 @@ func (l Line) Int(n int64) Line { return strconv.AppendInt(l.field(), n, 10) }
 // Uint adds an unsigned number.
 func (l Line) Uint(n uint64) Line { return strconv.AppendUint(l.field(), n, 10) }
 
+// Bool adds 1 or 0.
+func (l Line) Bool(b bool) Line {
+	if b {
+		return l.Int(1)
+	}
+	return l.Int(0)
+}
+
+// Option adds an option whose value is a string, unless that is empty.
+func (l Line) Option(name, value string) Line {
+	if value == "" {
+		return l
+	}
+	return l.Key(name).Text(value)
+}
+
 // Text adds a string, cut short if it is very long.
 func (l Line) Text(text string) Line { return l.field().escape(text) }
 
@@ -60,7 +76,8 @@ func (l Line) Path(path string) Line {
 	l = l.field()
 	for {
 		element, rest, more := strings.Cut(path, "/")
-		if l = l.escapeUpTo(element, MaxPathBytes); !more {
+		l = l.escapeUpTo(element, MaxPathBytes)
+		if !more {
 			return l
 		}
 		l, path = append(l, '/'), rest

@@ -98,6 +98,14 @@ var providers = map[string]memcensus.Provider{
 		r.Heap("cache/pages/"+memcensus.Private("https://example.org/a b"), 512).Text("user", memcensus.Private("ada"))
 		return nil
 	},
+	"lua": func(_ context.Context, r *memcensus.Report) error {
+		r.DeclareHeap(memcensus.Heap{Name: "lua", Parent: "go", Collected: true, Parts: []memcensus.Part{
+			{Path: "tables", Role: memcensus.RoleObjects}, {Path: "spare", Role: memcensus.RoleFree},
+		}})
+		r.Node("lua/tables", 4096)
+		memcensus.Collection("lua step", time.Millisecond, false)
+		return nil
+	},
 	"stuck":   func(context.Context, *memcensus.Report) error { select {} },
 	"panicky": func(context.Context, *memcensus.Report) error { panic("boom") },
 }
