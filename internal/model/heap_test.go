@@ -12,7 +12,8 @@ func TestAPartHoldsForItsPathAndAllBelow(t *testing.T) {
 	for path, want := range map[string]Role{
 		"lisp": RoleLive, "lisp/free": RoleFree, "lisp/cells/a/free/b": RoleFree, "lisp/freed": RoleLive,
 		"lisp/cells": RolePages, "lisp/cells/a": RoleLive, "lisp/cells/a/nursery/b": RoleYoung,
-		"lisp/cells/nursery": RoleLive, "lisper/free": RoleLive, "free": RoleLive, "malloc/free": RoleFree, "": RoleLive,
+		"lisp/cells/nursery": RoleLive, "lisper/free": RoleLive, "free": RoleLive,
+		"malloc/free": RoleFree, "": RoleLive,
 	} {
 		if got := heaps.RoleOf(path); got != want {
 			t.Errorf("%q has the role %q, want %q", path, got, want)
@@ -27,7 +28,9 @@ func TestAPartHoldsForItsPathAndAllBelow(t *testing.T) {
 
 func TestAProcesssDeclarationGoesBeforeTheDumpsButNotBeforeMalloc(t *testing.T) {
 	dump := Dump{Heaps: Heaps{{Name: "lisp", Title: "the dump's"}}}
-	process := ProcessSample{Report: Report{Heaps: Heaps{{Name: "lisp", Title: "its own"}, {Name: "malloc", Collected: true}}}}
+	process := ProcessSample{
+		Report: Report{Heaps: Heaps{{Name: "lisp", Title: "its own"}, {Name: "malloc", Collected: true}}},
+	}
 	if heaps := dump.HeapsOf(&process); heaps.Of("lisp/a").Title != "its own" || heaps.Of("malloc").Collected {
 		t.Errorf("got %+v and %+v", heaps.Of("lisp/a"), heaps.Of("malloc"))
 	}

@@ -12,29 +12,40 @@ import (
 // requested02 is the content of testdata/0.2/requested.census: a heap dump leaves 300 MiB
 // in a server, which dies during the next.
 func requested02(sink model.Sink) error {
-	err := sink.Begin(model.Info{Version: "0.2.0", Start: time.Unix(1_800_000_000, 0), Target: "pid 100", PageSize: 4 * kib})
+	err := sink.Begin(model.Info{
+		Version: "0.2.0", Start: time.Unix(1_800_000_000, 0), Target: "pid 100", PageSize: 4 * kib,
+	})
 	if err != nil {
 		return err
 	}
 	sink.Proc(model.ProcessInfo{ID: server, Image: model.Image{PID: 100}, Name: "node", Root: true})
 	sink.Event(model.Event{
-		Time: time.Second, Duration: 2 * time.Second, Proc: server, Kind: model.EventHeapDump, Name: "/srv/a.heapsnapshot", Private: true,
+		Time: time.Second, Duration: 2 * time.Second, Proc: server, Kind: model.EventHeapDump,
+		Name: "/srv/a.heapsnapshot", Private: true,
 		Requested: true, Added: known(500 * mib), Kept: known(300 * mib),
 	})
-	sink.Event(model.Event{Time: 5 * time.Second, Proc: server, Kind: model.EventDied, Name: "the process died of SIGABRT during the heap dump"})
+	sink.Event(model.Event{
+		Time: 5 * time.Second, Proc: server, Kind: model.EventDied,
+		Name: "the process died of SIGABRT during the heap dump",
+	})
 	sink.Poll(model.Poll{Time: 2 * time.Second, Footprint: 40 * mib})
-	dump := &model.Dump{Time: 4 * time.Second, Trigger: model.Periodic, Settled: true, Processes: []model.ProcessSample{{
-		Proc: server, Requested: 300 * mib, RequestedPath: "malloc/free",
-		Counters: model.Counters{RSS: known(344 * mib), RSSAnon: known(340 * mib), PageTables: known(1 * mib)},
-	}}}
-	sink.Dump(dump, model.Totals{Time: dump.Time, Trigger: dump.Trigger, Settled: true, Processes: 1, Footprint: 41 * mib, Estimated: true})
+	dump := &model.Dump{Time: 4 * time.Second, Trigger: model.Periodic, Settled: true,
+		Processes: []model.ProcessSample{{
+			Proc: server, Requested: 300 * mib, RequestedPath: "malloc/free",
+			Counters: model.Counters{RSS: known(344 * mib), RSSAnon: known(340 * mib), PageTables: known(1 * mib)},
+		}}}
+	sink.Dump(dump, model.Totals{
+		Time: dump.Time, Trigger: dump.Trigger, Settled: true, Processes: 1, Footprint: 41 * mib, Estimated: true,
+	})
 	return sink.End(&model.End{Time: 6 * time.Second})
 }
 
 // spikes02 is the content of testdata/0.2/spikes.census: between two slow dumps a server
 // reaches 200 MiB, and a child that is never seen may have held more.
 func spikes02(sink model.Sink) error {
-	err := sink.Begin(model.Info{Version: "0.2.0", Start: time.Unix(1_800_000_000, 0), Target: "pid 100", PageSize: 4 * kib, HasSpikes: true})
+	err := sink.Begin(model.Info{
+		Version: "0.2.0", Start: time.Unix(1_800_000_000, 0), Target: "pid 100", PageSize: 4 * kib, HasSpikes: true,
+	})
 	if err != nil {
 		return err
 	}
@@ -44,19 +55,25 @@ func spikes02(sink model.Sink) error {
 			Proc: server, ReadAfter: -20 * time.Millisecond, AnsweredAfter: 300 * time.Millisecond,
 			Counters: model.Counters{RSS: known(24 * mib), RSSAnon: known(20 * mib), CPUTime: known(int64(at / 2))},
 		}}}
-		sink.Dump(dump, model.Totals{Time: at, Trigger: dump.Trigger, Settled: true, Processes: 1, Footprint: 20 * mib, Estimated: true})
+		sink.Dump(dump, model.Totals{
+			Time: at, Trigger: dump.Trigger, Settled: true, Processes: 1, Footprint: 20 * mib, Estimated: true,
+		})
 	}
 	sink.Event(model.Event{Time: 1500 * time.Millisecond, Duration: time.Second, Kind: model.EventGap})
 	sink.Spike(model.Spike{Time: 2 * time.Second, Proc: server, Bytes: 200 * mib, Evidence: model.HighWaterMark})
 	sink.Spike(model.Spike{Time: 2 * time.Second, Bytes: 200 * mib, Evidence: model.HighWaterMark})
-	sink.Spike(model.Spike{Time: 2600 * time.Millisecond, Bytes: 260 * mib, Possible: true, Evidence: model.PageFaults, Unnamed: 240 * mib})
+	sink.Spike(model.Spike{
+		Time: 2600 * time.Millisecond, Bytes: 260 * mib, Possible: true, Evidence: model.PageFaults, Unnamed: 240 * mib,
+	})
 	return sink.End(&model.End{Time: 4 * time.Second, LongestGap: time.Second})
 }
 
 // declarations02 is the content of testdata/0.2/declarations.census: a runtime that no release knows
 // holds 100 MiB beside malloc's 80, a client names a node as Chromium would, and a viewer reports by kind.
 func declarations02(sink model.Sink) error {
-	err := sink.Begin(model.Info{Version: "0.2.0", Start: time.Unix(1_800_000_000, 0), Target: "pid 100", PageSize: 4 * kib})
+	err := sink.Begin(model.Info{
+		Version: "0.2.0", Start: time.Unix(1_800_000_000, 0), Target: "pid 100", PageSize: 4 * kib,
+	})
 	if err != nil {
 		return err
 	}
@@ -67,23 +84,35 @@ func declarations02(sink model.Sink) error {
 		{Kind: model.EventGC, Name: "young and old", Meaning: model.FullCollection},
 		{Kind: model.EventSpan, Name: "sweep", Meaning: model.RequestedCollection},
 		{Kind: model.EventMark, Name: "no sweep: it is busy", Meaning: model.CollectionRefused, Reason: "it is busy"},
-		{Kind: model.EventMark, Name: "no image: it has no room", Meaning: model.HeapDumpRefused, Reason: "it has no room"},
+		{
+			Kind: model.EventMark, Name: "no image: it has no room",
+			Meaning: model.HeapDumpRefused, Reason: "it has no room",
+		},
 	} {
 		event.Time, event.Proc = time.Duration(i+1)*100*time.Millisecond, server
 		sink.Event(event)
 	}
 	stack := &model.Stack{Frames: []*model.Frame{
-		{Kind: model.FrameManaged, Lines: []model.Line{{Function: "load-orders"}}}, {Kind: model.FrameGenerated, Address: 0x1000},
+		{
+			Kind: model.FrameManaged, Lines: []model.Line{{Function: "load-orders"}},
+		}, {Kind: model.FrameGenerated, Address: 0x1000},
 	}}
 	dump := &model.Dump{
 		Time: time.Second, Trigger: model.Explicit, Detail: model.Detailed, Settled: true,
 		Heaps: model.Heaps{{
 			Name: "lisp", Title: "Lisp", Objects: []string{"cells", "vectors"}, Segments: []string{"lisp-image"},
-			Parts:     []model.Part{{Path: "fasl", Role: model.RoleMetadata, Usage: model.UsageCode, Advice: "load less"}},
-			Collected: true, JIT: true, StaleCounters: true, Reserves: true, Usage: model.UsageManaged, Colour: 6, RowDepth: 2,
+			Parts: []model.Part{
+				{Path: "fasl", Role: model.RoleMetadata, Usage: model.UsageCode, Advice: "load less"},
+			},
+			Collected: true, JIT: true, StaleCounters: true, Reserves: true,
+			Usage: model.UsageManaged, Colour: 6, RowDepth: 2,
 			LibraryFrames: "cons$", RuntimeFrames: "lisp_", ClosureFrames: "lambda", ProfileAdvice: "call (room t)",
 		}},
-		Processes: []model.ProcessSample{processWith(server, map[string]int64{"lisp": 100 * mib, "malloc": 80 * mib}), processWith(viewer, map[string]int64{"malloc": 10 * mib})},
+		Processes: []model.ProcessSample{
+			processWith(server, map[string]int64{
+				"lisp": 100 * mib, "malloc": 80 * mib,
+			}), processWith(viewer, map[string]int64{"malloc": 10 * mib}),
+		},
 	}
 	dump.Processes[0].Report = model.Report{
 		Heaps: model.Heaps{{Name: "cache", Parent: "malloc"}},
@@ -91,13 +120,25 @@ func declarations02(sink model.Sink) error {
 			model.NewNode("lisp/cells", known(90*mib)), model.NewNode("lisp/fasl", known(4*mib)),
 			model.NewNode("malloc/partitions/a", known(4*kib)),
 		},
-		Profiles: []model.Profile{{Heap: "lisp", Samples: []model.Sample{{Stack: stack, AllocatedBytes: 90 * mib, AllocatedCount: 90}}}},
+		Profiles: []model.Profile{
+			{Heap: "lisp", Samples: []model.Sample{{Stack: stack, AllocatedBytes: 90 * mib, AllocatedCount: 90}}},
+		},
 	}
 	dump.Processes[1].Report = model.Report{
-		Dialect: model.DialectKinds, Nodes: []model.Node{{ID: 1, Path: "explicit/pages", Kind: model.KindHeap, Size: known(6 * mib)}},
-		Usage: []model.UsagePart{{Category: model.UsageNative, Bytes: 9 * mib, Method: "its own"}, {Category: model.UsageOthers, Bytes: mib, Method: "its own"}},
+		Dialect: model.DialectKinds, Nodes: []model.Node{
+			{ID: 1, Path: "explicit/pages", Kind: model.KindHeap, Size: known(6 * mib)},
+		},
+		Usage: []model.UsagePart{
+			{
+				Category: model.UsageNative, Bytes: 9 * mib, Method: "its own",
+			}, {Category: model.UsageOthers, Bytes: mib, Method: "its own"},
+		},
 	}
-	first := &model.Dump{Trigger: model.Periodic, Settled: true, Processes: []model.ProcessSample{processWith(server, map[string]int64{"malloc": mib})}}
+	first := &model.Dump{
+		Trigger: model.Periodic, Settled: true, Processes: []model.ProcessSample{
+			processWith(server, map[string]int64{"malloc": mib}),
+		},
+	}
 	sink.Dump(first, footprint.Summarize(first))
 	sink.Dump(dump, footprint.Summarize(dump))
 	return sink.End(&model.End{Time: 2 * time.Second})
@@ -110,11 +151,13 @@ func processWith(id model.ProcessID, categories map[string]int64) model.ProcessS
 	for _, category := range slices.Sorted(maps.Keys(categories)) {
 		bytes := categories[category]
 		process.Maps = append(process.Maps, model.Mapping{
-			Start: uint64(mib + total), Size: uint64(bytes), Perms: model.PermRead | model.PermWrite, Category: category,
-			RSS: bytes, PSS: bytes, Anonymous: bytes, PrivateDirty: bytes,
+			Start: uint64(mib + total), Size: uint64(bytes), Perms: model.PermRead | model.PermWrite,
+			Category: category,
+			RSS:      bytes, PSS: bytes, Anonymous: bytes, PrivateDirty: bytes,
 		})
 		total += bytes
 	}
-	process.RSS, process.RSSAnon, process.PSSAnon, process.Anonymous = known(total), known(total), known(total), known(total)
+	process.RSS, process.RSSAnon, process.PSSAnon, process.Anonymous = known(total),
+		known(total), known(total), known(total)
 	return process
 }

@@ -78,7 +78,8 @@ func (s *scrubber) kernelPath(path string, isCode bool) string {
 func (s *scrubber) mappings(maps []model.Mapping) []model.Mapping {
 	code := map[string]bool{}
 	for i := range maps {
-		if m := &maps[i]; m.Perms&model.PermExec != 0 && m.Perms&model.PermShared == 0 || m.Category == model.CategoryCode {
+		m := &maps[i]
+		if m.Perms&model.PermExec != 0 && m.Perms&model.PermShared == 0 || m.Category == model.CategoryCode {
 			code[m.Path] = true
 		}
 	}
@@ -103,7 +104,8 @@ func (s *scrubber) objectName(name string) string {
 	return s.hide(name)
 }
 
-var categories = setOf(model.CategoryMalloc, model.CategoryStacks, model.CategoryCode, model.CategoryFile, model.CategoryAnonymous,
+var categories = setOf(model.CategoryMalloc, model.CategoryStacks, model.CategoryCode,
+	model.CategoryFile, model.CategoryAnonymous,
 	model.CategoryShared, model.CategoryPageTables)
 
 // category keeps the category of an object's mappings equal to Object.Category.

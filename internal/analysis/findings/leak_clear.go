@@ -144,7 +144,8 @@ func (h *history) lowestAfterWarmUp(points []growth.Point) float64 {
 // describeDoubt says why there is no verdict, and ends with the one thing that would settle it.
 func (h *history) describeDoubt(s standing) string {
 	rate := describeRate(s.Rate, max(h.length(), 60))
-	longer := "record for " + roughTime(max(leastAdvisedLength, duration(longerBy*h.length()))) + ", under a steady load"
+	longer := "record for " +
+		roughTime(max(leastAdvisedLength, duration(longerBy*h.length()))) + ", under a steady load"
 	switch {
 	case s.hasGarbage && h.collections.refusal != "":
 		longer = "no collection could be forced, since " + h.collections.refusal

@@ -38,7 +38,8 @@ func TestADeclaredHeapIsJudgedByItsRoles(t *testing.T) {
 		case c.want == "" && len(report.Leaks) == 0:
 		case c.want == "" || len(report.Leaks) != 1:
 			t.Errorf("%s: got %+v", name, report.Leaks)
-		case !model.Under(report.Leaks[0].Growth.Path, c.want) || !strings.HasSuffix(report.Leaks[0].Text, "; call (room t)"):
+		case !model.Under(report.Leaks[0].Growth.Path, c.want) ||
+			!strings.HasSuffix(report.Leaks[0].Text, "; call (room t)"):
 			t.Errorf("%s: got %s", name, report.Leaks[0].Text)
 		}
 	}

@@ -76,7 +76,9 @@ type sighting struct {
 }
 
 func newHistory(proc *model.ProcessInfo, planned []int) *history {
-	return &history{proc: proc, planned: planned, heaps: map[string]*heapHistory{}, collected: map[string]*collectedHeap{}}
+	return &history{
+		proc: proc, planned: planned, heaps: map[string]*heapHistory{}, collected: map[string]*collectedHeap{},
+	}
 }
 
 func (h *history) wants(n int) bool {

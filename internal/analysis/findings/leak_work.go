@@ -85,7 +85,8 @@ func endOfQuiet(shares []float64, start int, isQuiet func(float64) bool, overCho
 	for end < len(shares) && isQuiet(shares[end]) {
 		end++
 	}
-	if chore := slices.IndexFunc(shares[end:], isQuiet); overChores && chore > 0 && chore <= longestChore && end-start > chore {
+	chore := slices.IndexFunc(shares[end:], isQuiet)
+	if overChores && chore > 0 && chore <= longestChore && end-start > chore {
 		if further := endOfQuiet(shares, end+chore, isQuiet, true); further-end >= 2*chore {
 			return further
 		}

@@ -134,7 +134,9 @@ func JudgeLine(series []Point, least float64) Verdict {
 		}
 	}
 	from, to := series[0].Time, series[len(series)-1].Time
-	return Verdict{Shape: Steady, From: from, Since: from, To: to, Rate: rate, Confidence: 1 - chanceOfSuchARise(series)}
+	return Verdict{
+		Shape: Steady, From: from, Since: from, To: to, Rate: rate, Confidence: 1 - chanceOfSuchARise(series),
+	}
 }
 
 // judge returns the surest verdict of any floor of series[first:].

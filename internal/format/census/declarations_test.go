@@ -73,7 +73,8 @@ func TestAScanFollowsDeclarationsThatChange(t *testing.T) {
 		return d
 	}
 	dumps := []model.Dump{
-		dump("a", "a", ""), dump("a", "a", ""), dump("b", "a", ""), dump("b", "b", ""), dump("b", "b", "c"), dump("b", "b", "c"),
+		dump("a", "a", ""), dump("a", "a", ""), dump("b", "a", ""), dump("b", "b", ""),
+		dump("b", "b", "c"), dump("b", "b", "c"),
 	}
 	scan := recordDumps(t, true, nil, dumps...).Scanner()
 	for n, isSteady := range []bool{false, true, false, false, false, true} {

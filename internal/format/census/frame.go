@@ -141,7 +141,8 @@ func scanFrames(file io.ReaderAt, size int64) (frames []frame, lost int64, err e
 			return nil, 0, err
 		}
 		field := func(n int) uint32 { return binary.LittleEndian.Uint32(header[4*n:]) }
-		if string(header[:4]) != frameMarker || field(5) != crc32.Checksum(header[:20], castagnoli) || field(3) > MaxFrameBytes {
+		if string(header[:4]) != frameMarker || field(5) != crc32.Checksum(header[:20], castagnoli) ||
+			field(3) > MaxFrameBytes {
 			buffered, _ := input.Peek(input.Buffered())
 			skip := bytes.IndexByte(buffered[1:], frameMarker[0]) + 1
 			if skip == 0 {

@@ -17,6 +17,9 @@ type nameWriter struct {
 	cells int
 }
 
+// bytesPerCell is how much text costs as much to write as a cell of a table.
+const bytesPerCell = 4
+
 func newNameWriter() *nameWriter {
 	return &nameWriter{
 		body:    &censuspb.Body{},
@@ -43,13 +46,15 @@ func intern[K comparable](ids map[K]uint32, key K, define func()) uint32 {
 
 func (w *nameWriter) text(text string) uint32 {
 	return intern(w.strings, text, func() {
-		w.body.Strings, w.cells = append(w.body.Strings, []byte(text)), w.cells+len(text)/4
+		w.body.Strings, w.cells = append(w.body.Strings, []byte(text)), w.cells+len(text)/bytesPerCell
 	})
 }
 
 func (w *nameWriter) module(module *model.Module) uint32 {
 	return intern(w.modules, module, func() {
-		w.body.Modules = append(w.body.Modules, &censuspb.Module{Path: w.text(module.Path), BuildId: w.text(module.BuildID)})
+		w.body.Modules = append(w.body.Modules, &censuspb.Module{
+			Path: w.text(module.Path), BuildId: w.text(module.BuildID),
+		})
 	})
 }
 
@@ -95,13 +100,17 @@ func (r *nameReader) define(body *censuspb.Body) {
 		r.strings = append(r.strings, string(text))
 	}
 	for _, module := range body.GetModules() {
-		r.modules = append(r.modules, &model.Module{Path: lookUp(r.strings, module.GetPath()), BuildID: lookUp(r.strings, module.GetBuildId())})
+		r.modules = append(r.modules, &model.Module{
+			Path: lookUp(r.strings, module.GetPath()), BuildID: lookUp(r.strings, module.GetBuildId()),
+		})
 	}
 	for _, record := range body.GetCallFrames() {
 		frame := &model.Frame{Module: lookUp(r.modules, record.GetModule()), Address: record.GetAddress()}
 		frame.Kind = model.FrameKind(record.GetKind())
 		for lines := record.GetLines(); len(lines) >= 3; lines = lines[3:] {
-			frame.Lines = append(frame.Lines, model.Line{Function: lookUp(r.strings, lines[0]), File: lookUp(r.strings, lines[1]), Number: int(lines[2])})
+			frame.Lines = append(frame.Lines, model.Line{
+				Function: lookUp(r.strings, lines[0]), File: lookUp(r.strings, lines[1]), Number: int(lines[2]),
+			})
 		}
 		r.frames = append(r.frames, frame)
 	}

@@ -98,8 +98,10 @@ func encodeProc(proc *model.ProcessInfo) *censuspb.Proc {
 
 func decodeProc(record *censuspb.Proc) *model.ProcessInfo {
 	proc := &model.ProcessInfo{
-		ID:         model.ProcessID(record.GetId()),
-		Image:      model.Image{PID: int(record.GetPid()), StartStack: record.GetStartStack(), Forked: record.GetForked()},
+		ID: model.ProcessID(record.GetId()),
+		Image: model.Image{
+			PID: int(record.GetPid()), StartStack: record.GetStartStack(), Forked: record.GetForked(),
+		},
 		PPID:       int(record.GetPpid()),
 		Parent:     model.ProcessID(record.GetParent()),
 		StartTicks: record.GetStartTicks(),

@@ -46,11 +46,18 @@ func Read(file io.ReaderAt, size int64) (*model.Recording, error) {
 	recording.Detour = func(n int) int { return int(x.outline.GetDumps()[n].GetPosition()) }
 	switch {
 	case x.hasLargeFrame:
-		recording.Warnings = []string{fmt.Sprintf("the recording is damaged: %v; what is intact is shown", errLargeFrame)}
+		recording.Warnings = []string{
+			fmt.Sprintf("the recording is damaged: %v; what is intact is shown", errLargeFrame),
+		}
 	case recording.End == nil && x.lostFrames == 0:
-		recording.Warnings = []string{"the recording is unfinished: the file was cut, or its recorder was killed or still runs; what is intact is shown"}
+		recording.Warnings = []string{
+			"the recording is unfinished: the file was cut, or its recorder was killed or still runs; what is intact is shown",
+		}
 	case lostBytes > 0 || x.lostFrames > 0 || !hasIndex:
-		recording.Warnings = []string{fmt.Sprintf("the recording is cut or damaged (%d bytes are unreadable); what is intact is shown", lostBytes)}
+		recording.Warnings = []string{
+			fmt.Sprintf("the recording is cut or damaged (%d bytes are unreadable); what is intact is shown",
+				lostBytes),
+		}
 	}
 	return recording, nil
 }
@@ -71,7 +78,9 @@ func decodeOutline(outline *censuspb.Outline) *model.Recording {
 		recording.Events = append(recording.Events, decodeEvent(record))
 	}
 	slices.SortStableFunc(recording.Events, func(a, b model.Event) int { return cmp.Compare(a.Time, b.Time) })
-	slices.SortStableFunc(outline.GetDumps(), func(a, b *censuspb.Totals) int { return cmp.Compare(a.GetTime(), b.GetTime()) })
+	slices.SortStableFunc(outline.GetDumps(), func(a, b *censuspb.Totals) int {
+		return cmp.Compare(a.GetTime(), b.GetTime())
+	})
 	for _, record := range outline.GetDumps() {
 		recording.Dumps = append(recording.Dumps, decodeTotals(record))
 	}

@@ -64,7 +64,8 @@ func (w *Writer) dropBytes(cut int64) {
 		return
 	}
 	from := int64(headerSize) + cut
-	err := w.retention.storage.Replace(io.MultiReader(bytes.NewReader(fileHeader()), io.NewSectionReader(w.storage, from, w.size-from)))
+	err := w.retention.storage.Replace(io.MultiReader(bytes.NewReader(fileHeader()),
+		io.NewSectionReader(w.storage, from, w.size-from)))
 	if isFull(err) {
 		return
 	}

@@ -31,7 +31,8 @@ var inPlaceColumns = [...]uint64{
 // isScanned is false for the kinds of table that a model.Glance leaves out.
 func isScanned(kind uint32) bool {
 	switch kind {
-	case kindDepartures, kindProfiles, kindSamples, kindLifetimes, kindContexts, kindPageEntries, kindAttributions, kindUsage:
+	case kindDepartures, kindProfiles, kindSamples, kindLifetimes, kindContexts,
+		kindPageEntries, kindAttributions, kindUsage:
 		return false
 	}
 	return true
@@ -48,7 +49,8 @@ type decoded struct {
 
 // noteEdits takes the columns that were changed in the rows that were added to edited.
 func (t *table) noteEdits(kind uint32, columns uint64) {
-	if int(kind) >= len(inPlaceColumns) || columns&^inPlaceColumns[kind] != 0 || len(t.edited)+len(t.resized) > 2*t.count() {
+	if int(kind) >= len(inPlaceColumns) || columns&^inPlaceColumns[kind] != 0 ||
+		len(t.edited)+len(t.resized) > 2*t.count() {
 		t.values = nil
 	}
 	if t.values != nil && kind != kindNodes {
@@ -215,7 +217,8 @@ func (s *scanner) compare(old []model.Node, process *model.ProcessSample) model.
 
 // isAlike reports whether two nodes differ at most in their numbers.
 func isAlike(a, b *model.Node) bool {
-	return a.ID == b.ID && a.Path == b.Path && a.Weak == b.Weak && a.Segment == b.Segment && a.PrivateElements == b.PrivateElements &&
+	return a.ID == b.ID && a.Path == b.Path && a.Weak == b.Weak && a.Segment == b.Segment &&
+		a.PrivateElements == b.PrivateElements &&
 		a.Kind == b.Kind && a.View == b.View && a.Unit == b.Unit && a.Description == b.Description &&
 		slices.EqualFunc(a.Entries, b.Entries, func(x, y model.Entry) bool { x.Number = y.Number; return x == y }) &&
 		slices.EqualFunc(a.Ranges, b.Ranges, func(x, y model.Range) bool { return x.Category == y.Category })

@@ -71,7 +71,10 @@ type pendingTable struct {
 }
 
 func newSegmentWriter() *segmentWriter {
-	return &segmentWriter{names: newNameWriter(), last: map[tableKey]rows{}, pending: map[tableKey]*pendingTable{}, forgotten: map[model.ProcessID]bool{}}
+	return &segmentWriter{
+		names: newNameWriter(), last: map[tableKey]rows{}, pending: map[tableKey]*pendingTable{},
+		forgotten: map[model.ProcessID]bool{},
+	}
 }
 
 // forget keeps the writer's memory from growing with every process that comes and goes.

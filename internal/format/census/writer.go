@@ -16,6 +16,10 @@ import (
 const (
 	segmentDumps = 256
 	segmentCells = 256 << 10
+	// mostHeldCells stays well within what a reader accepts.
+	mostHeldCells = MaxSegmentCells / 8
+	// nameWeight is what defining a name again costs, in cells of a table.
+	nameWeight = 4
 	// dumpsPerSweep is how often the tables of ended processes are let go.
 	dumpsPerSweep = 4
 	// flushCells keeps frames small when dumps come faster than flushes.
@@ -116,8 +120,7 @@ func (w *Writer) Dump(dump *model.Dump, totals model.Totals) {
 	if w.segment.dumpCount%dumpsPerSweep == 0 && !mentions(dump, w.hasEnded) {
 		w.segment.forget(w.hasEnded)
 	}
-	if s := w.segment; s.dumpCount >= segmentDumps || s.writtenCells > max(segmentCells, s.heldCells+4*s.names.cells) || s.heldCells > MaxSegmentCells/8 ||
-		w.retention.isSegmentDue(dump.Time) || s.hasForgotten(dump) {
+	if w.segment.isFull() || w.retention.isSegmentDue(dump.Time) || w.segment.hasForgotten(dump) {
 		_ = w.Flush() // the error stays in w.err
 		w.segmentNumber++
 		cut := w.markOldSegments(dump.Time)
@@ -134,6 +137,13 @@ func (w *Writer) Dump(dump *model.Dump, totals model.Totals) {
 	if w.segment.writtenCells-w.flushedCells > flushCells {
 		_ = w.Flush()
 	}
+}
+
+// isFull reports whether the next dump should start a new segment.
+func (w *segmentWriter) isFull() bool {
+	restartCells := w.heldCells + nameWeight*w.names.cells
+	return w.dumpCount >= segmentDumps || w.writtenCells > max(segmentCells, restartCells) ||
+		w.heldCells > mostHeldCells
 }
 
 // Flush writes a frame with all that is pending.
@@ -175,7 +185,8 @@ func (w *Writer) End(end *model.End) error {
 	whole := groupFrames(frames)
 	whole.rebuild(w.storage, frames)
 	// A reader rebuilds an index that is too large to store.
-	if data, err := encodeFrame(indexSegment, uint32(len(frames)), &censuspb.Frame{Outline: whole.outline}); err == nil {
+	data, err := encodeFrame(indexSegment, uint32(len(frames)), &censuspb.Frame{Outline: whole.outline})
+	if err == nil {
 		w.write(data)
 	}
 	return w.err

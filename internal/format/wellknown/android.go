@@ -81,7 +81,9 @@ func AndroidUsage(process *model.ProcessSample) (parts []model.UsagePart) {
 		name, isSummary := strings.CutPrefix(node.Path, SummaryRoot+"/")
 		if at := slices.Index(SummaryNames[:], name); isSummary && at >= 0 {
 			category := model.UsageCategories[at]
-			parts = append(parts, model.UsagePart{Category: category, Bytes: node.Size.OrZero(), Method: "dumpsys meminfo"})
+			parts = append(parts, model.UsagePart{
+				Category: category, Bytes: node.Size.OrZero(), Method: "dumpsys meminfo",
+			})
 		}
 	}
 	if parts != nil || !isAndroid(process.Maps) {
@@ -89,14 +91,17 @@ func AndroidUsage(process *model.ProcessSample) (parts []model.UsagePart) {
 	}
 	summary := AppSummary(AndroidRows(process.Maps))
 	for _, category := range model.UsageCategories {
-		parts = append(parts, model.UsagePart{Category: category, Bytes: summary[category], Method: "Android's mappings"})
+		parts = append(parts, model.UsagePart{
+			Category: category, Bytes: summary[category], Method: "Android's mappings",
+		})
 	}
 	return parts
 }
 
 func isAndroid(maps []model.Mapping) bool {
 	for i := range maps {
-		if hasPrefix(maps[i].Path, "[anon:dalvik-", "/dev/ashmem/dalvik-", "/dev/__properties__", "[anon:libc_malloc]") {
+		if hasPrefix(maps[i].Path, "[anon:dalvik-", "/dev/ashmem/dalvik-",
+			"/dev/__properties__", "[anon:libc_malloc]") {
 			return true
 		}
 	}

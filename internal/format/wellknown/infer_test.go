@@ -12,12 +12,18 @@ func TestABrowserIsRecognisedByItsNodes(t *testing.T) {
 		nodes []model.Node
 		want  model.Dialect
 	}{
-		"a renderer":         {[]model.Node{{Path: "v8/main"}, {Path: "partition_alloc/partitions/buffer"}}, model.DialectTotals},
-		"a GPU process":      {[]model.Node{{Path: "malloc/partitions/allocator"}}, model.DialectTotals},
-		"Firefox":            {[]model.Node{{Path: "explicit/dom", Kind: model.KindHeap}}, model.DialectKinds},
-		"only its views":     {[]model.Node{view("heap/committed/bookkeeping")}, model.DialectKinds},
-		"dumpsys meminfo":    {[]model.Node{{Path: "java/heap"}, view("meminfo/Stack"), view("usage/java")}, model.DialectRanges},
-		"its export":         {[]model.Node{view("meminfo/Stack"), {Path: "explicit/java", Kind: model.KindNonHeap}}, model.DialectKinds},
+		"a renderer": {
+			[]model.Node{{Path: "v8/main"}, {Path: "partition_alloc/partitions/buffer"}}, model.DialectTotals,
+		},
+		"a GPU process":  {[]model.Node{{Path: "malloc/partitions/allocator"}}, model.DialectTotals},
+		"Firefox":        {[]model.Node{{Path: "explicit/dom", Kind: model.KindHeap}}, model.DialectKinds},
+		"only its views": {[]model.Node{view("heap/committed/bookkeeping")}, model.DialectKinds},
+		"dumpsys meminfo": {
+			[]model.Node{{Path: "java/heap"}, view("meminfo/Stack"), view("usage/java")}, model.DialectRanges,
+		},
+		"its export": {
+			[]model.Node{view("meminfo/Stack"), {Path: "explicit/java", Kind: model.KindNonHeap}}, model.DialectKinds,
+		},
 		"a program with SDK": {[]model.Node{{Path: "malloc/live"}, {Path: "partition_allocator"}}, model.DialectRanges},
 	} {
 		report := model.Report{Nodes: c.nodes}
@@ -42,8 +48,14 @@ func TestEventsGetTheMeaningOfTheirNames(t *testing.T) {
 		{Kind: model.EventSpan, Name: "requested garbage collection", Meaning: model.RequestedCollection},
 		{Kind: model.EventSpan, Name: "requested garbage collection (failed)"},
 		{Kind: model.EventMark, Name: "requested garbage collection"},
-		{Kind: model.EventMark, Name: "no heap dump: it has no room", Meaning: model.HeapDumpRefused, Reason: "it has no room"},
-		{Kind: model.EventMark, Name: "no forced collection: it is off", Meaning: model.CollectionRefused, Reason: "it is off"},
+		{
+			Kind: model.EventMark, Name: "no heap dump: it has no room",
+			Meaning: model.HeapDumpRefused, Reason: "it has no room",
+		},
+		{
+			Kind: model.EventMark, Name: "no forced collection: it is off",
+			Meaning: model.CollectionRefused, Reason: "it is off",
+		},
 	} {
 		got := model.Event{Kind: want.Kind, Name: want.Name}
 		InferMeaning(&got)
@@ -58,11 +70,14 @@ func TestFramesGetTheKindOfTheirHeap(t *testing.T) {
 	profile := func(heap string, frames ...*model.Frame) model.Profile {
 		return model.Profile{Heap: heap, Samples: []model.Sample{{Stack: &model.Stack{Frames: frames}}}}
 	}
-	method, stub, function, library := named("Shop.main"), named(GeneratedCode), named("main.main"), named("start_thread")
+	method, stub, function, library := named("Shop.main"), named(GeneratedCode),
+		named("main.main"), named("start_thread")
 	library.Module = &model.Module{Path: "libc.so.6"}
 	Infer(&model.Dump{
-		Processes: []model.ProcessSample{{Report: model.Report{Profiles: []model.Profile{profile("malloc", stub), profile(Go, function)}}}},
-		Departed:  []model.Departure{{Profiles: []model.Profile{profile(Java, library, method)}}},
+		Processes: []model.ProcessSample{
+			{Report: model.Report{Profiles: []model.Profile{profile("malloc", stub), profile(Go, function)}}},
+		},
+		Departed: []model.Departure{{Profiles: []model.Profile{profile(Java, library, method)}}},
 	})
 	for frame, want := range map[*model.Frame]model.FrameKind{
 		method: model.FrameManaged, stub: model.FrameGenerated, function: model.FrameNative, library: model.FrameNative,
