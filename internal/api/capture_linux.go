@@ -40,7 +40,7 @@ func (s *service) DumpHeap(ctx context.Context, request *controlpb.DumpHeapReque
 	case path == "":
 		path = s.heapDumpDir()
 	case s.remote:
-		return nil, invalid("over the network a heap dump goes to the agent's own folder; leave out the path")
+		return nil, invalid("over the network a heap dump goes to the daemon's own folder; leave out the path")
 	case !filepath.IsAbs(path):
 		return nil, invalid("the path of a heap dump must be absolute")
 	}
@@ -54,10 +54,10 @@ func (s *service) DumpHeap(ctx context.Context, request *controlpb.DumpHeapReque
 	return &controlpb.DumpHeapResponse{Capture: described}, err
 }
 
-// heapDumpDir is that of the recording, unless it goes to a pipe or a device.
+// heapDumpDir returns the folder for a new heap dump: that of the recording, unless this goes to a pipe or a device.
 func (s *service) heapDumpDir() string {
 	if s.host != nil {
-		return s.host.Archive.MakeHeapDumpDir()
+		return s.host.Archive().MakeHeapDumpDir()
 	}
 	if info, err := os.Lstat(s.path()); err == nil && info.Mode().IsRegular() {
 		return filepath.Dir(s.path())
@@ -84,10 +84,8 @@ func (s *service) describeCapture(ctx context.Context, c recorder.Capture, wait 
 	described := &controlpb.Capture{
 		Id: uint32(c.ID), Status: captureStatuses[c.Status], Reason: valid(c.Reason),
 		Pid: int32(c.Proc.PID), Process: valid(c.Proc.Name), Path: valid(c.Path), StartSeconds: c.Start.Seconds(),
-		ExpectedAddedBytes: c.Cost.Resident, ExpectedKeptBytes: c.Cost.Kept, AddedBytes: c.Added.Pointer(), KeptBytes: c.Kept.Pointer(),
-	}
-	if size, known := c.Bytes.Get(); known {
-		described.Bytes = &size
+		ExpectedAddedBytes: c.Cost.Resident, ExpectedKeptBytes: c.Cost.Kept,
+		Bytes: c.Bytes.Pointer(), AddedBytes: c.Added.Pointer(), KeptBytes: c.Kept.Pointer(),
 	}
 	if c.End != 0 {
 		described.EndSeconds = new(c.End.Seconds())

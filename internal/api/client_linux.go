@@ -17,6 +17,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/api/controlpb"
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // statusTimeout is how long a search waits for a recorder that may be stopped.
@@ -31,18 +32,19 @@ type Client struct {
 }
 
 func dial(socket string) (*Client, error) {
-	connection, err := net.Dial("unix", socket)
+	connection, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socket, Net: "unix"})
 	if err != nil {
 		return nil, err
 	}
-	recorder, err := peer(connection)
-	if err = errors.Join(err, connection.Close()); err != nil {
+	recorder, err := untrusted.PeerOf(connection)
+	if err := errors.Join(err, connection.Close()); err != nil {
 		return nil, err
 	}
 	transport := &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return (&net.Dialer{}).DialContext(ctx, "unix", socket)
 	}}
-	return &Client{controlpb.NewControlServiceClient(&http.Client{Transport: transport}, "http://memcensus"), socket, int(recorder.Pid)}, nil
+	calls := controlpb.NewControlServiceClient(&http.Client{Transport: transport}, "http://memcensus")
+	return &Client{calls, socket, int(recorder.Pid)}, nil
 }
 
 // running returns the recorders that this user may call.
@@ -56,7 +58,8 @@ func running() []*Client {
 	for _, socket := range sockets {
 		dir := filepath.Dir(socket)
 		owner, private := privateDirOwner(dir)
-		if info, err := os.Lstat(socket); err != nil || info.Mode().Type() != os.ModeSocket || !private || dir != socketDirPrefix+strconv.Itoa(owner) {
+		info, err := os.Lstat(socket)
+		if err != nil || info.Mode().Type() != os.ModeSocket || !private || dir != socketDirPrefix+strconv.Itoa(owner) {
 			continue
 		}
 		if client, err := dial(socket); err == nil {

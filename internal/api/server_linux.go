@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
-	"syscall"
 	"time"
 
 	"connectrpc.com/connect"
@@ -20,6 +19,8 @@ import (
 
 	"github.com/memcensus/memcensus/internal/api/controlpb"
 	"github.com/memcensus/memcensus/internal/recorder"
+	"github.com/memcensus/memcensus/internal/store/archive"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 const (
@@ -45,6 +46,24 @@ type File interface {
 // Serve starts answering for a recorder that writes to file.
 func Serve(recorder *recorder.Recorder, file File) (*Server, error) {
 	return serve(&service{recorder: recorder, file: file})
+}
+
+// Host is what divides the work of a recorder among programs, with recordings for each, as `serve` does.
+type Host interface {
+	Archive() *archive.Archive
+	// ListPrograms returns those that are watched, the largest first, and then those of the past.
+	ListPrograms() []*controlpb.Program
+}
+
+// ServeHost starts answering for a recorder that writes to a host.
+func ServeHost(recorder *recorder.Recorder, host Host) (*Server, error) {
+	return serve(&service{recorder: recorder, host: host})
+}
+
+// RemoteHandler answers a host's calls from the network, under the path that it returns. It does not
+// check who is asking.
+func RemoteHandler(recorder *recorder.Recorder, host Host) (string, http.Handler) {
+	return (&service{recorder: recorder, host: host, remote: true}).handler()
 }
 
 func (s *service) handler() (string, http.Handler) {
@@ -76,12 +95,12 @@ func (s *Server) accept(listener *net.UnixListener) {
 	go func() { _ = s.http.Serve(ownUserListener{listener}) }()
 }
 
-// socketCheck is how long `ctl` may fail to find a recorder whose socket was removed.
-const socketCheck = 2 * time.Second
+// socketCheckInterval is how long `ctl` may fail to find a recorder whose socket was removed.
+const socketCheckInterval = 2 * time.Second
 
 // keepSocket listens again once the socket is gone, as after a clean-up of /tmp.
 func (s *Server) keepSocket(ctx context.Context, listener *net.UnixListener) {
-	for ticks := time.Tick(socketCheck); ; {
+	for ticks := time.Tick(socketCheckInterval); ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -121,7 +140,8 @@ func listen() (*net.UnixListener, error) {
 	for ; ; name += "+" {
 		path := filepath.Join(dir, name+".sock")
 		removeIfStale(path)
-		if listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"}); !errors.Is(err, unix.EADDRINUSE) {
+		listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
+		if !errors.Is(err, unix.EADDRINUSE) {
 			return listener, err
 		}
 	}
@@ -143,29 +163,18 @@ func removeIfStale(path string) {
 	}
 }
 
-// peer asks the kernel who is at the other end of a Unix socket.
-func peer(connection net.Conn) (credentials *unix.Ucred, err error) {
-	raw, err := connection.(syscall.Conn).SyscallConn()
-	if err != nil {
-		return nil, err
-	}
-	controlErr := raw.Control(func(fd uintptr) {
-		credentials, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
-	})
-	return credentials, errors.Join(controlErr, err)
-}
-
-// ownUserListener turns away everyone but our user and root, should the
+// ownUserListener is a listener that turns away everyone but our user and root, should the
 // directory's mode ever be loosened.
-type ownUserListener struct{ net.Listener }
+type ownUserListener struct{ *net.UnixListener }
 
 func (l ownUserListener) Accept() (net.Conn, error) {
 	for {
-		connection, err := l.Listener.Accept()
+		connection, err := l.AcceptUnix()
 		if err != nil {
 			return nil, err
 		}
-		if caller, err := peer(connection); err == nil && (caller.Uid == 0 || int(caller.Uid) == os.Geteuid()) {
+		caller, err := untrusted.PeerOf(connection)
+		if err == nil && (caller.Uid == 0 || int(caller.Uid) == os.Geteuid()) {
 			return connection, nil
 		}
 		_ = connection.Close()

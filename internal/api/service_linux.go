@@ -26,7 +26,7 @@ type service struct {
 	recorder *recorder.Recorder
 	file     File
 	// host is set in place of file for `serve`, and remote if the caller may be another user, on another machine.
-	host    *Host
+	host    Host
 	remote  bool
 	foreign foreignCaptures
 }
@@ -34,7 +34,7 @@ type service struct {
 // path returns the file of the recording, or the folder of `serve`.
 func (s *service) path() string {
 	if s.host != nil {
-		return s.host.Archive.Dir()
+		return s.host.Archive().Dir()
 	}
 	return s.file.Path()
 }

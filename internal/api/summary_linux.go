@@ -20,19 +20,19 @@ func wantsMaps(request *controlpb.DumpRequest) bool {
 }
 
 func summarize(result recorder.Result, request *controlpb.DumpRequest) *controlpb.DumpResponse {
-	book := ledger.Analyze(result.Dump)
+	analyzed := ledger.Analyze(result.Dump)
 	response := &controlpb.DumpResponse{
 		Complete:   true,
-		Footprint:  book.Footprint.Total,
-		LowerBound: book.Footprint.LowerBound,
-		Estimated:  book.Footprint.Estimated || !result.Dump.Settled,
+		Footprint:  analyzed.Footprint.Total,
+		LowerBound: analyzed.Footprint.LowerBound,
+		Estimated:  analyzed.Footprint.Estimated || !result.Dump.Settled,
 		Seconds:    result.Dump.Time.Seconds(),
 	}
 	if !request.GetSummaryOnly() {
 		response.Dump = new(uint32(result.Number))
 	}
 	names := model.Recording{Procs: result.Procs}
-	for _, process := range explain.Processes(book) {
+	for _, process := range explain.Processes(analyzed) {
 		proc := names.Proc(process.Proc)
 		summary := &controlpb.Process{
 			Pid:              int32(proc.PID),
@@ -46,7 +46,7 @@ func summarize(result recorder.Result, request *controlpb.DumpRequest) *controlp
 			PrivateFootprint: process.PrivateFootprint().Pointer(),
 			SharedFootprint:  process.SharedFootprint().Pointer(),
 			Swap:             process.Swap.Pointer(),
-			Nodes:            chosenNodes(book.Graph, proc.ID, request.GetNodeNames()),
+			Nodes:            chosenNodes(analyzed.Graph, proc.ID, request.GetNodeNames()),
 		}
 		if wantsMaps(request) {
 			summary.Maps = mappings(process.Maps)

@@ -11,7 +11,6 @@ import (
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/types/known/structpb"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/api/controlpb"
@@ -59,7 +58,7 @@ func (s *service) openRecording(request *controlpb.GetTableRequest) (*os.File, e
 	if request.GetProgram() == "" {
 		return nil, invalid("name a program; ListPrograms gives them")
 	}
-	file, _, err := s.host.Archive.OpenFile(request.GetProgram(), request.GetRecording())
+	file, _, err := s.host.Archive().OpenFile(request.GetProgram(), request.GetRecording())
 	if errors.Is(err, archive.ErrNotFound) {
 		return nil, connect.NewError(connect.CodeNotFound, err)
 	}
@@ -106,19 +105,5 @@ func (s *service) ListPrograms(context.Context, *controlpb.ListProgramsRequest) 
 	if s.host == nil {
 		return nil, connect.NewError(connect.CodeUnimplemented, errors.New("only `memcensus serve` tells programs apart"))
 	}
-	response := &controlpb.ListProgramsResponse{}
-	for _, program := range s.host.Programs() {
-		described := &controlpb.Program{Name: program.Name, Footprint: program.Footprint.Pointer(), Limit: program.Limit.Pointer()}
-		for _, pid := range program.PIDs {
-			described.Pids = append(described.Pids, int32(pid))
-		}
-		for _, entry := range program.Recordings {
-			described.Recordings = append(described.Recordings, &controlpb.Recording{
-				Id: entry.ID(), Start: timestamppb.New(entry.Start), Bytes: entry.Size, Growing: entry.Growing,
-				Fate: entry.Fate.String(), File: valid(s.host.Archive.Path(&entry)),
-			})
-		}
-		response.Programs = append(response.Programs, described)
-	}
-	return response, nil
+	return &controlpb.ListProgramsResponse{Programs: s.host.ListPrograms()}, nil
 }

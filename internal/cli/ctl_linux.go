@@ -5,18 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"connectrpc.com/connect"
 	"github.com/spf13/cobra"
 
 	"github.com/memcensus/memcensus/internal/api"
 	"github.com/memcensus/memcensus/internal/api/controlpb"
-	"github.com/memcensus/memcensus/internal/present/text"
-	"github.com/memcensus/memcensus/internal/units"
+	"github.com/memcensus/memcensus/internal/present/console"
+	"github.com/memcensus/memcensus/internal/report"
 )
 
-// call is the work of a ctl command, once the recorder is found.
+// call is the function that does the work of a ctl command, once the recorder is found.
 type call func(ctx context.Context, recorder *api.Client, args []string) error
 
 func ctlCommand() *cobra.Command {
@@ -33,7 +32,7 @@ recorded processes, or when only one recorder runs, it needs no configuration.`,
   memcensus ctl --recorder 4100 track start`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return usageError("say what to ask for: dump, mark, track, gc, heap-dump or status; see `memcensus ctl --help`")
+			return console.Usagef("say what to ask for: dump, mark, track, gc, heap-dump or status; see `memcensus ctl --help`")
 		},
 	}
 	choice := command.PersistentFlags().String("recorder", "", "the recorder with this `PID` or socket, or the one that watches that pid")
@@ -48,7 +47,7 @@ recorded processes, or when only one recorder runs, it needs no configuration.`,
 			}
 			err = work(c.Context(), recorder, args)
 			if refusal, ok := errors.AsType[*connect.Error](err); ok && refusal.Code() == connect.CodeInvalidArgument {
-				return usageError("%s", refusal.Message())
+				return console.Usagef("%s", refusal.Message())
 			} else if ok && connect.IsWireError(err) {
 				return errors.New(refusal.Message())
 			} else if ok {
@@ -69,8 +68,6 @@ recorded processes, or when only one recorder runs, it needs no configuration.`,
 	return command
 }
 
-func moment(seconds float64) string { return units.Time(time.Duration(seconds * float64(time.Second))) }
-
 func ctlMark(ctx context.Context, recorder *api.Client, args []string) error {
 	_, err := recorder.Mark(ctx, &controlpb.MarkRequest{Name: strings.ToValidUTF8(strings.Join(args, " "), "\uFFFD")})
 	return err
@@ -84,9 +81,5 @@ func ctlStatus(ctx context.Context, recorder *api.Client, args []string) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Printf("Recorder %d has watched %s for %s: %s, %s\n%sfile:   %s\nsocket: %s\n",
-		status.GetRecorderPid(), text.Shorten(text.Safe(status.GetTarget()), 60), moment(status.GetSeconds()),
-		units.Plural(len(status.GetPids()), "process"), units.Plural(int(status.GetDumps()), "dump"),
-		text.Wrap("pids:   ", strings.Trim(fmt.Sprint(status.GetPids()), "[]")), text.Safe(status.GetFile()), recorder.Socket)
-	return err
+	return report.PrintStatus(status, recorder.Socket)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/memcensus/memcensus/internal/present/console"
 	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/source/gpu"
 	"github.com/memcensus/memcensus/internal/source/platform/linux"
@@ -29,7 +30,7 @@ func doctorCommand() *cobra.Command {
 					Otherwise: "It stays unknown. Put an nvidia-smi that matches the driver on the PATH."})
 			}
 			if format == text.Plain {
-				_, err := io.WriteString(os.Stdout, describeAbilities(abilities, styleFor(os.Stdout)))
+				_, err := io.WriteString(os.Stdout, describeAbilities(abilities, console.StyleFor(os.Stdout)))
 				return err
 			}
 			return text.WriteTable(os.Stdout, table.New("abilities", []table.Field[linux.Ability]{

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/console"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -30,31 +31,51 @@ func (v *parsedValue[T]) Set(text string) (err error) {
 	return err
 }
 
-// flagSpec describes a flag for addFlag.
-type flagSpec struct {
-	name, placeholder, initial, usage string
-	// choices are what the shell completes.
-	choices []string
-}
-
-// addFlag adds a flag that is checked as it is parsed.
-func addFlag[T any](command *cobra.Command, into *T, parse func(string) (T, error), spec flagSpec) {
-	value := &parsedValue[T]{into: into, parse: parse, placeholder: spec.placeholder}
-	if spec.initial != "" {
-		if err := value.Set(spec.initial); err != nil {
+// addFlag adds a flag that is checked as it is parsed. syntax has its name, its placeholder and any
+// default, as in "wait TIME=1s". choices are what the shell completes.
+func addFlag[T any](c *cobra.Command, into *T, parse func(string) (T, error), syntax, usage string, choices ...string) {
+	syntax, initial, hasDefault := strings.Cut(syntax, "=")
+	name, placeholder, _ := strings.Cut(syntax, " ")
+	value := &parsedValue[T]{into: into, parse: parse, placeholder: placeholder}
+	if hasDefault {
+		if err := value.Set(initial); err != nil {
 			panic(err)
 		}
 	}
-	command.Flags().SortFlags = false
-	command.Flags().Var(value, spec.name, spec.usage)
-	_ = command.RegisterFlagCompletionFunc(spec.name, completeValue(spec.placeholder, spec.choices))
+	c.Flags().SortFlags = false
+	c.Flags().Var(value, name, usage)
+	_ = c.RegisterFlagCompletionFunc(name, completeValue(placeholder, choices))
+}
+
+// addCheck has check called once the flags are parsed, before the command's work. Its error is one of usage.
+func addCheck(command *cobra.Command, check func() error) {
+	earlier := command.PreRunE
+	command.PreRunE = func(command *cobra.Command, args []string) error {
+		if earlier != nil {
+			if err := earlier(command, args); err != nil {
+				return err
+			}
+		}
+		if err := check(); err != nil {
+			return console.UsageError{Err: err}
+		}
+		return nil
+	}
+}
+
+// fromText is the parser of a type that has UnmarshalText.
+func fromText[T any, P interface {
+	*T
+	UnmarshalText([]byte) error
+}](text string) (value T, err error) {
+	return value, P(&value).UnmarshalText([]byte(text))
 }
 
 // addTimeFlag adds a flag for a length of time, with *into as its default.
 func addTimeFlag(command *cobra.Command, into *time.Duration, name, usage string) {
-	spec := flagSpec{name: name, placeholder: "TIME", usage: usage}
+	syntax := name + " TIME"
 	if *into != 0 {
-		spec.initial = into.String()
+		syntax += "=" + into.String()
 	}
 	addFlag(command, into, func(text string) (time.Duration, error) {
 		d, err := units.ParseTime(text)
@@ -62,7 +83,7 @@ func addTimeFlag(command *cobra.Command, into *time.Duration, name, usage string
 			err = errors.New("the shortest time is 1ms")
 		}
 		return d, err
-	}, spec)
+	}, syntax, usage)
 }
 
 func parsePositive(text string) (int, error) {
@@ -82,7 +103,7 @@ func addDetailFlag(command *cobra.Command, into *model.Detail, usage string) {
 			return 0, fmt.Errorf("%q is no level of detail; use %s", text, alternatives(detailNames))
 		}
 		return detail, nil
-	}, flagSpec{"detail", "LEVEL", model.Detailed.String(), usage + ": " + alternatives(detailNames), detailNames})
+	}, "detail LEVEL="+model.Detailed.String(), usage+": "+alternatives(detailNames), detailNames...)
 }
 
 // oneOf returns a parser that takes the given words.

@@ -3,34 +3,29 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/memcensus/memcensus/internal/heapgraph"
+	"github.com/memcensus/memcensus/internal/measure"
+	"github.com/memcensus/memcensus/internal/present/console"
 	"github.com/memcensus/memcensus/internal/present/text"
-	"github.com/memcensus/memcensus/internal/table"
+	"github.com/memcensus/memcensus/internal/recorder"
+	"github.com/memcensus/memcensus/internal/report"
 	"github.com/memcensus/memcensus/internal/table/heaptable"
-	"github.com/memcensus/memcensus/internal/target/headroom"
 )
 
-// heapRowsInText keeps a table of millions of objects from flooding a terminal.
-const heapRowsInText = 40
+var heapMeasures = []string{string(heaptable.Shallow), string(heaptable.Retained), string(heaptable.Count)}
 
-// heapFlags say what to print of a heap dump.
+// heapFlags say what to print of a heap dump, and how to take one first.
 type heapFlags struct {
-	tableFlags
-	heapFileFlags
-	class   *regexp.Regexp
-	object  string
-	measure string
-	strings bool
-	output  heapDumpFlags
-	adb     adbFlags
+	report.Heap
+	target measure.Target
+	output heapDumpFlags
 }
 
 func heapCommand() *cobra.Command {
@@ -60,50 +55,66 @@ takes. The dump is refused unless every limit has room for that.
 			}
 			return nil
 		},
-		RunE: func(command *cobra.Command, files []string) error { return flags.run(command.Context(), files) },
+		RunE: flags.run,
 	}
 	flags.register(command)
-	flags.adb.register(command, func(string) bool { return true })
+	addADBFlags(command, &flags.target, func(string) bool { return true })
 	return command
 }
 
-func (f *heapFlags) run(ctx context.Context, files []string) (err error) {
+func (f *heapFlags) run(command *cobra.Command, args []string) (err error) {
 	// Wrong usage must come to light before a process is stopped for its dump.
-	if len(files) == 2 {
-		err = f.checkComparison(files[0], files[1])
+	if len(args) == 2 {
+		err = f.checkComparison(args[0], args[1])
 	} else {
 		err = f.check()
 	}
 	if err != nil {
 		return err
 	}
-	if f.adb.app != "" {
-		file, err := f.adb.dumpHeap(ctx, f.output.outputFlags)
+	for _, name := range []string{"ignore-roots", "layout", "max-memory"} {
+		if flag := command.Flags().Lookup(name); flag.Changed {
+			f.ReopenFlags = append(f.ReopenFlags, "--"+name, flag.Value.String())
+		}
+	}
+	paths, err := f.takeDumps(command.Context(), args)
+	if err != nil {
+		return err
+	} else if len(paths) == 2 {
+		return f.Compare(paths[0], paths[1])
+	}
+	return f.Print(paths[0])
+}
+
+// takeDumps returns the files to read. It takes a dump of the app, or of each pid among the arguments.
+func (f *heapFlags) takeDumps(ctx context.Context, args []string) ([]string, error) {
+	dump := func(pid int) (path string, err error) {
+		request := recorder.HeapDumpRequest{PID: pid, Replace: f.output.Force, IgnoreHeadroom: f.output.ignoreHeadroom}
+		request.Path, err = filepath.Abs(f.output.Path)
 		if err != nil {
-			return err
+			return "", err
 		}
-		return f.report(file)
+		return measure.DumpHeap(ctx, f.target, request)
 	}
-	if f.output.path != "" && !slices.ContainsFunc(files, isPID) {
-		return usageError("-o names the dump that is taken of a pid; leave it out to read a file")
+	if f.target.App != "" {
+		path, err := dump(0)
+		return []string{path}, err
 	}
-	for i, file := range files {
-		if isPID(file) {
-			pid, _ := parsePositive(file)
-			files[i], err = dumpLiveHeap(ctx, pid, f.output)
-			if err != nil {
-				return err
-			}
-			if f.maxMemory == 0 {
-				// The process may share our limits, and it runs on.
-				f.maxMemory = headroom.Own() / 4 * 3
-			}
+	if f.output.Path != "" && !slices.ContainsFunc(args, isPID) {
+		return nil, console.Usagef("-o names the dump that is taken of a pid; leave it out to read a file")
+	}
+	for i, arg := range args {
+		if !isPID(arg) {
+			continue
 		}
+		pid, _ := parsePositive(arg)
+		path, err := dump(pid)
+		if err != nil {
+			return nil, err
+		}
+		args[i], f.SharesMemory = path, true
 	}
-	if len(files) == 2 {
-		return f.compare(files[0], files[1])
-	}
-	return f.report(files[0])
+	return args, nil
 }
 
 // isPID reports whether an argument is a number that no file is named after.
@@ -114,138 +125,56 @@ func isPID(argument string) bool {
 }
 
 func (f *heapFlags) register(command *cobra.Command) {
-	f.tableFlags.register(command, heaptable.Names())
-	addFlag(command, &f.class, regexp.Compile, flagSpec{name: "class", placeholder: "REGEX", usage: "only the matching classes and their instances"})
-	command.Flags().StringVar(&f.object, "object", "", "the path, fields and referrers of the object `ID`")
-	measures := []string{string(heaptable.Shallow), string(heaptable.Retained), string(heaptable.Count)}
-	addFlag(command, &f.measure, oneOf("measure", measures), flagSpec{"value", "COLUMN", "", "order or compare by " + alternatives(measures), measures})
-	command.Flags().BoolVar(&f.strings, "strings", false, "show the content of strings, which may be secret")
-	f.heapFileFlags.register(command)
+	addPrintingFlags(command, &f.Printing, heaptable.Names())
+	addFlag(command, &f.Class, regexp.Compile, "class REGEX", "only the matching classes and their instances")
+	command.Flags().StringVar(&f.Object, "object", "", "the path, fields and referrers of the object `ID`")
+	addFlag(command, &f.Measure, oneOf("measure", heapMeasures), "value COLUMN",
+		"order or compare by "+alternatives(heapMeasures), heapMeasures...)
+	command.Flags().BoolVar(&f.Strings, "strings", false, "show the content of strings, which may be secret")
+	addHeapFileFlags(command, &f.HeapOptions)
 	f.output.register(command, "write the dump of a PID to `FILE` (default: a new file here)")
 }
 
 // check settles what the flags imply together, for one dump.
 func (f *heapFlags) check() error {
 	switch {
-	case f.table != "":
-	case f.object != "" && f.format != text.Plain:
-		f.table = "objects"
-	case f.object != "":
-	case f.class != nil || f.measure != "":
-		f.table = "classes"
-	case f.format != text.Plain:
-		f.table = "summary"
+	case f.Table != "":
+	case f.Object != "" && f.Format != text.Plain:
+		f.Table = "objects"
+	case f.Object != "":
+	case f.Class != nil || f.Measure != "":
+		f.Table = "classes"
+	case f.Format != text.Plain:
+		f.Table = "summary"
 	}
 	switch {
-	case f.object == "" && heaptable.NeedsFocus(f.table):
-		return usageError("the table %s is about one object; add --object ID", f.table)
-	case f.object != "" && f.table != "" && !heaptable.TakesFocus(f.table):
-		return usageError("the table %s is about the whole heap; leave out --object", f.table)
-	case f.class != nil && !heaptable.TakesPattern(f.table):
-		return usageError("--class filters a table of classes or objects; use --table classes or --table objects")
-	case f.measure != "" && f.table != "classes":
-		return usageError("--value orders classes; use --table classes")
+	case f.Object == "" && heaptable.NeedsFocus(f.Table):
+		return console.Usagef("the table %s is about one object; add --object ID", f.Table)
+	case f.Object != "" && f.Table != "" && !heaptable.TakesFocus(f.Table):
+		return console.Usagef("the table %s is about the whole heap; leave out --object", f.Table)
+	case f.Class != nil && !heaptable.TakesPattern(f.Table):
+		return console.Usagef("--class filters a table of classes or objects; use --table classes or --table objects")
+	case f.Measure != "" && f.Table != "classes":
+		return console.Usagef("--value orders classes; use --table classes")
 	}
 	return nil
-}
-
-func (f *heapFlags) query(heap *heapgraph.Heap) (q heaptable.Query, err error) {
-	q = heaptable.NewQuery(heap)
-	q.Pattern, q.Strings, q.Measure, q.Limit = f.class, f.strings, heaptable.Measure(f.measure), f.limit
-	if f.cutsRows() {
-		q.Limit = heapRowsInText + 1
-	}
-	if f.object != "" {
-		q.Focus, err = q.FindObject(f.object)
-	}
-	return q, err
-}
-
-func (f *heapFlags) cutsRows() bool { return f.table != "" && f.format == text.Plain && f.limit == 0 }
-
-func (f *heapFlags) report(file string) error {
-	return f.withHeap(file, func(heap *heapgraph.Heap, out io.Writer) error {
-		q, err := f.query(heap)
-		if err != nil {
-			return err
-		}
-		style := styleFor(os.Stdout)
-		// The answer has the warnings too, but a script that keeps it unread must still get them.
-		if f.table != "" || f.object != "" || !isTerminal(os.Stdout) {
-			defer printWarnings(q.Caveats())
-		}
-		switch {
-		case f.table == "dominators" && f.format == text.Plain:
-			return text.WriteDominatorTree(out, q.DominatorTree(), f.limit, style)
-		case f.table != "":
-			return f.writeTable(out, q.Table(f.table))
-		case f.object != "":
-			return text.WriteHeapObject(out, q.Inspect(), style, f.reopen(file))
-		default:
-			return text.WriteHeapReport(out, q.RetainerReport(), style, f.reopen(file))
-		}
-	})
 }
 
 // checkComparison is check for two dumps.
 func (f *heapFlags) checkComparison(earlier, later string) error {
-	if f.table == "" && (f.format != text.Plain || f.measure != "" || f.class != nil) {
-		f.table = "classes"
+	if f.Table == "" && (f.Format != text.Plain || f.Measure != "" || f.Class != nil) {
+		f.Table = "classes"
 	}
 	switch {
 	case earlier == "-" && later == "-":
-		return usageError("only one of the two dumps can come from standard input")
-	case isPID(earlier) && isPID(later) && f.output.path != "":
-		return usageError("two pids give two dumps; leave out -o")
-	case f.object != "":
-		return usageError("--object is about one dump; leave out the other file")
-	case f.table != "" && !slices.Contains(heaptable.ComparisonNames(), f.table):
-		return usageError("the table %s is about one dump; for two, use %s", f.table, alternatives(heaptable.ComparisonNames()))
+		return console.Usagef("only one of the two dumps can come from standard input")
+	case isPID(earlier) && isPID(later) && f.output.Path != "":
+		return console.Usagef("two pids give two dumps; leave out -o")
+	case f.Object != "":
+		return console.Usagef("--object is about one dump; leave out the other file")
+	case f.Table != "" && !slices.Contains(heaptable.ComparisonNames(), f.Table):
+		tables := alternatives(heaptable.ComparisonNames())
+		return console.Usagef("the table %s is about one dump; for two, use %s", f.Table, tables)
 	}
 	return nil
-}
-
-func (f *heapFlags) compare(earlier, later string) error {
-	var baseline *heapgraph.Baseline
-	var warnings []string
-	partial := false
-	noteCaveats := func(file string, heap *heapgraph.Heap) {
-		partial = partial || heap.Partial
-		for _, caveat := range heaptable.NewQuery(heap).Caveats() {
-			warnings = append(warnings, file+": "+caveat)
-		}
-	}
-	defer func() { printWarnings(warnings) }()
-	if err := f.withHeap(earlier, func(heap *heapgraph.Heap, _ io.Writer) error {
-		baseline = heap.Baseline()
-		noteCaveats(earlier, heap)
-		return nil
-	}); err != nil {
-		return err
-	}
-	return f.withHeap(later, func(heap *heapgraph.Heap, out io.Writer) error {
-		noteCaveats(later, heap)
-		q, err := f.query(heap)
-		if err != nil {
-			return err
-		}
-		comparison, err := heaptable.Compare(baseline, q)
-		switch {
-		case err != nil:
-			return err
-		case f.table != "":
-			return f.writeTable(out, comparison.Table(f.table))
-		default:
-			growth := comparison.Growth()
-			growth.Partial = partial
-			return text.WriteHeapGrowth(out, growth, styleFor(os.Stdout), f.reopen(later))
-		}
-	})
-}
-
-func (f *heapFlags) writeTable(out io.Writer, t *table.Table) error {
-	if f.cutsRows() {
-		return text.WriteFirstRows(out, t, heapRowsInText)
-	}
-	return text.WriteTable(out, t.Limit(f.limit), f.format)
 }

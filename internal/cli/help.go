@@ -12,16 +12,17 @@ import (
 
 const headingAnnotation = "heading"
 
-// flagsUnder lists the flags that register adds under a heading of their own in --help.
-func flagsUnder(heading string, command *cobra.Command, register func(*cobra.Command)) {
+// flagsUnder lists the flags that are added until end is called under a heading of their own in --help.
+func flagsUnder(heading string, command *cobra.Command) (end func()) {
 	earlier := map[*pflag.Flag]bool{}
 	command.Flags().VisitAll(func(flag *pflag.Flag) { earlier[flag] = true })
-	register(command)
-	command.Flags().VisitAll(func(flag *pflag.Flag) {
-		if !earlier[flag] && flag.Annotations[headingAnnotation] == nil {
-			_ = command.Flags().SetAnnotation(flag.Name, headingAnnotation, []string{heading})
-		}
-	})
+	return func() {
+		command.Flags().VisitAll(func(flag *pflag.Flag) {
+			if !earlier[flag] {
+				_ = command.Flags().SetAnnotation(flag.Name, headingAnnotation, []string{heading})
+			}
+		})
+	}
 }
 
 // useFlagHeadings changes how root and its commands list their flags.

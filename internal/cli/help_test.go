@@ -10,9 +10,9 @@ func TestFlagsAreListedUnderTheirHeadings(t *testing.T) {
 	command := &cobra.Command{}
 	command.Flags().SortFlags = false
 	command.Flags().BoolP("quiet", "q", false, "say nothing")
-	flagsUnder("Viewer", command, func(command *cobra.Command) {
-		command.Flags().Int("port", 80, "listen at `PORT`, which is a number that the next line has to finish describing")
-	})
+	end := flagsUnder("Viewer", command)
+	command.Flags().Int("port", 80, "listen at `PORT`, which is a number that the next line has to finish describing")
+	end()
 	command.Flags().Bool("force", false, "replace")
 	command.Flags().Bool("hidden-and-long", false, "")
 	_ = command.Flags().MarkHidden("hidden-and-long")

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,78 +9,57 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/memcensus/memcensus/internal/analysis/explain"
-	"github.com/memcensus/memcensus/internal/analysis/secret"
-	"github.com/memcensus/memcensus/internal/api"
-	"github.com/memcensus/memcensus/internal/format/census"
+	"github.com/memcensus/memcensus/internal/daemon"
+	"github.com/memcensus/memcensus/internal/measure"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/pace"
 	"github.com/memcensus/memcensus/internal/recorder"
 	"github.com/memcensus/memcensus/internal/source"
-	"github.com/memcensus/memcensus/internal/source/all"
-	"github.com/memcensus/memcensus/internal/source/platform/linux"
+	"github.com/memcensus/memcensus/internal/source/malloc"
+	"github.com/memcensus/memcensus/internal/source/platform/android"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
 func liveCommands() []*cobra.Command {
-	return []*cobra.Command{runCommand(), recordCommand(), snapCommand(), topCommand(), pageCommand(), serveCommand(), ctlCommand(), doctorCommand()}
+	return []*cobra.Command{
+		runCommand(measure.Run), recordCommand(measure.Record), snapCommand(), topCommand(), pageCommand(measure.Page),
+		serveCommand(daemon.Serve), ctlCommand(), doctorCommand(),
+	}
 }
 
-// measureFlags are the flags of every command that measures.
-type measureFlags struct {
-	config       recorder.Config
-	target       linux.Selection
-	adb          adbFlags
-	output       outputFlags
-	privacy      privacyFlags
-	unattended   unattendedFlags
-	browserWatch browserWatch
-	quiet        bool
-	// begun, if set, is called once the file has its header. Its error discards the recording.
-	begun func(*recorder.Recorder, *outputFile) error
+var browserName = regexp.MustCompile(`(?i)^(chrom(e|ium)|firefox|electron|msedge)`)
+
+var browsers = measure.Browsers{
+	Title:   "Chromium, Electron or Firefox",
+	Matches: func(proc model.ProcessInfo) bool { return browserName.MatchString(proc.Name) || proc.Type == "zygote" },
 }
 
-func newMeasureFlags() *measureFlags { return &measureFlags{config: recorder.DefaultConfig()} }
-
-// registerSchedule adds the flags of the commands that record over time.
-func (f *measureFlags) registerSchedule(command *cobra.Command) {
-	command.Flags().BoolVarP(&f.quiet, "quiet", "q", false, "do not print the answer")
-	flagsUnder("Dumps", command, f.registerDumps)
+// defaultConfig returns what a command that measures does without flags.
+func defaultConfig() measure.Config {
+	config := measure.Config{Recorder: recorder.DefaultConfig(), Browsers: browsers}
+	config.Recorder.Info.Version = version()
+	return config
 }
 
-func (f *measureFlags) registerDumps(command *cobra.Command) {
-	addTimeFlag(command, &f.config.DumpInterval, "interval", "time between dumps")
-	addTimeFlag(command, &f.config.PollInterval, "poll", "time between looks at the cheap counters")
-	addDetailFlag(command, &f.config.Detail, "the most that a dump measures")
-	addTimeFlag(command, &f.config.DetailPeriod, "detail-interval", "time between dumps of that detail, which hold the heap profiles")
-	addFlag(command, &f.config.CPUShare, parsePercent, flagSpec{
-		name: "max-cost", placeholder: "PERCENT", initial: fmt.Sprintf("%g%%", 100*pace.DefaultShare),
-		usage: "the part of a core that deep reads may take",
-	})
-	command.Flags().BoolVar(&f.target.ResetPeak, "reset-peak", false, "make peak_rss exact; the program's parent then sees a lower peak")
-	f.unattended.register(command, &f.config)
-}
-
-// registerProviders adds the flags that say how providers are asked.
-func (f *measureFlags) registerProviders(command *cobra.Command) {
-	flagsUnder("Browsers and SDK clients", command, f.registerAsking)
-	flagsUnder("Privacy", command, f.privacy.register)
-}
-
-func (f *measureFlags) registerAsking(command *cobra.Command) {
-	command.Flags().BoolVar(&f.config.Options.Browser, "browser", false, "ask Chromium, Electron or Firefox what its allocators hold")
-	addTimeFlag(command, &f.config.Options.BrowserTimeout, "browser-timeout", "how long a browser may take to answer")
-	command.Flags().BoolVar(&f.config.Minimize, "minimize", false, "ask SDK clients and browsers to collect garbage and trim first")
-	addTimeFlag(command, &f.config.ProcessTimeout, "timeout", "how long a process may take to answer")
-	addTimeFlag(command, &f.config.ProviderTimeout, "provider-timeout", "how long one provider may take")
-	addFlag(command, &f.config.Concurrency, parsePositive, flagSpec{
-		name: "concurrency", placeholder: "N", initial: strconv.Itoa(f.config.Concurrency), usage: "how many processes are asked at once",
-	})
+// addScheduleFlags adds the flags of the commands that record over time.
+func addScheduleFlags(command *cobra.Command, config *measure.Config) {
+	c := &config.Recorder
+	command.Flags().BoolVarP(&config.Quiet, "quiet", "q", false, "do not print the answer")
+	defer flagsUnder("Dumps", command)()
+	addTimeFlag(command, &c.DumpInterval, "interval", "time between dumps")
+	addTimeFlag(command, &c.PollInterval, "poll", "time between looks at the cheap counters")
+	addDetailFlag(command, &c.Detail, "the most that a dump measures")
+	addTimeFlag(command, &c.DetailPeriod, "detail-interval",
+		"time between dumps of that detail, which hold the heap profiles")
+	addFlag(command, &c.CPUShare, parsePercent, fmt.Sprintf("max-cost PERCENT=%g%%", 100*pace.DefaultShare),
+		"the CPU budget: the part of a core for all deep reads that nobody asked for")
+	c.CPUShare = 0 // without the flag, the recorder chooses by the interval
+	command.Flags().BoolVar(&config.Target.ResetPeak, "reset-peak", false,
+		"make peak_rss exact; the program's parent then sees a lower peak")
+	addUnattendedFlags(command, config)
 }
 
 func parsePercent(text string) (float64, error) {
@@ -92,166 +70,83 @@ func parsePercent(text string) (float64, error) {
 	return percent / 100, nil
 }
 
-func (f *measureFlags) newRecorder() (*recorder.Recorder, error) {
-	if err := f.privacy.check(); err != nil {
-		return nil, err
-	}
-	f.config.Info.Version, f.config.Anonymize = version(), f.privacy.Anonymize
-	if f.adb.app != "" {
-		return f.newAppRecorder()
-	}
-	f.config.Platform = func(start time.Time) (source.Platform, error) { return linux.NewGroup(f.target, start) }
-	f.config.Sources, f.config.Announce = slices.Concat(f.config.Sources, all.Sources), api.Announce
-	return recorder.New(f.config)
-}
-
-// filter returns a sink with what the flags put before it.
-func (f *measureFlags) filter(sink model.Sink) model.Sink {
-	sink = f.privacy.filter(sink)
-	if !f.config.Options.Browser {
-		return sink
-	}
-	f.browserWatch.Sink = sink
-	return &f.browserWatch
-}
-
-// fileRecording is a recorder that writes to a file.
-type fileRecording struct {
-	*recorder.Recorder
-	file      *outputFile
-	heapDumps keptHeapDumps
-	// failure is the first error in writing; it has been reported.
-	failure error
-	// isWaiting is true while the disk is full, which has been reported too.
-	isWaiting atomic.Bool
-}
-
-// beginFile starts a recording. Without -o, the file is named after subject.
-func (f *measureFlags) beginFile(subject string) (*fileRecording, error) {
-	if err := f.unattended.apply(&f.config, f.output.path, f.adb.app != ""); err != nil {
-		return nil, err
-	}
-	rec, err := f.newRecorder()
-	if err != nil {
-		return nil, err
-	}
-	file, err := f.createFile(subject)
-	if err != nil {
-		return nil, errors.Join(err, rec.Close())
-	}
-	r := &fileRecording{Recorder: rec, file: file}
-	writer := f.unattended.newWriter(file)
-	sink := f.filter(writer)
-	if f.unattended.heapDump {
-		r.heapDumps.Sink, r.heapDumps.quiet = sink, f.quiet
-		sink = &r.heapDumps
-	}
-	err = rec.Begin(sink)
-	writer.WaitForRoom(r.noteRoom)
-	if err == nil && f.begun != nil {
-		err = f.begun(rec, file)
-	}
-	if err != nil {
-		r.discard()
-		return nil, err
-	}
-	return r, nil
-}
-
-var unsafeInName = regexp.MustCompile(`[^\w.+]+`)
-
-// createFile makes the file of a recording, which may take long and cannot be made again.
-func (f *measureFlags) createFile(subject string) (*outputFile, error) {
-	file, err := f.chooseFile(subject)
-	if err == nil && file.stream == nil {
-		file.quiet = f.quiet
-		file.BackUp()
-	}
-	return file, err
-}
-
-func (f *measureFlags) chooseFile(subject string) (file *outputFile, err error) {
-	if f.output.path != "" {
-		return f.output.create()
-	}
-	subject = strings.Trim(unsafeInName.ReplaceAllString(secret.Line(subject), "-"), "-.")
-	name := fmt.Sprintf("%.32s-%s-%d.census", subject, time.Now().Format("20060102-150405"), os.Getpid())
-	for _, dir := range []string{".", os.TempDir()} {
-		file, err = (&outputFlags{path: filepath.Join(dir, name)}).create()
-		if err == nil {
-			break
+// addUnattendedFlags adds the flags of a recording that waits for trouble.
+func addUnattendedFlags(command *cobra.Command, config *measure.Config) {
+	c, flags := &config.Recorder, command.Flags()
+	addFlag(command, &c.DumpAbove, func(text string) (units.Portion, error) {
+		portion, err := units.ParsePortion(text)
+		if err == nil && (portion.IsZero() || portion.Percent > 100) {
+			err = errors.New("give a size above 0, or up to 100% of the memory limit")
 		}
-	}
-	return file, err
-}
-
-func (r *fileRecording) discard() {
-	_ = r.Close()
-	r.file.Discard()
-}
-
-// serve answers `memcensus ctl` until the function that it returns is called.
-func (r *fileRecording) serve() (stop func()) { return serveControl(r.Recorder, r.file) }
-
-func serveControl(rec *recorder.Recorder, file *outputFile) (stop func()) {
-	server, err := api.Serve(rec, servedFile{file})
-	if err != nil {
-		printWarnings([]string{err.Error()})
-		return func() {}
-	}
-	return server.Close
-}
-
-// servedFile is the api.File of a recording.
-type servedFile struct{ *outputFile }
-
-func (f servedFile) Path() string {
-	path := f.path
-	if f.stream == nil {
-		path = f.File.Path()
-	}
-	path, _ = filepath.Abs(path)
-	return path
-}
-
-// finish ends the recording, and leaves it and its heap dumps under names that exist.
-func (r *fileRecording) finish(outcome model.End) {
-	r.fail(r.Finish(outcome))
-	r.fail(r.file.finish())
-	r.heapDumps.finish()
-}
-
-func (r *fileRecording) run(ctx context.Context) { r.Run(ctx, r.fail) }
-
-// fail reports the first failure to write, when it happens.
-func (r *fileRecording) fail(err error) {
-	if err != nil && r.failure == nil {
-		r.failure = err
-		if !r.isWaiting.Load() {
-			complain(fmt.Errorf("%w (what was recorded so far is kept)", err))
+		return portion, err
+	}, "dump-above SIZE", "take a detailed dump above this footprint, or this percentage of the limit")
+	heapDump := flags.Bool("heap-dump", false, "with --dump-above, also dump the heap of the largest JVM or Node "+
+		"process, once; with --adb alone, the app's at the end")
+	flags.BoolVar(&c.IgnoreHeadroom, "ignore-headroom", false,
+		"with --heap-dump, dump even if the process may run out of memory")
+	addTimeFlag(command, &c.Keep, "keep", "keep only about this much of the recording's end")
+	addCheck(command, func() (err error) {
+		output, isApp := config.Output.Path, config.Target.App != ""
+		info, statErr := os.Stat(output)
+		switch {
+		case c.Keep > 0 && (output == "-" || statErr == nil && !info.Mode().IsRegular()):
+			return errors.New("--keep rewrites the recording, so it cannot go to a pipe; give -o a file")
+		case *heapDump && c.DumpAbove.IsZero() && !isApp:
+			return errors.New("--heap-dump needs --dump-above SIZE; for one now, use `memcensus heap PID`")
+		case c.IgnoreHeadroom && !*heapDump:
+			return errors.New("--ignore-headroom needs --heap-dump")
+		case isApp && c.DumpAbove.Percent > 0:
+			return errors.New("an app has no memory limit that memcensus knows; give --dump-above a size")
+		case isApp && *heapDump && output == "-":
+			return errors.New("--heap-dump writes beside the recording; give -o a file")
+		case isApp && c.Options.Heap != nil:
+			err = android.CheckBuffer(c.Options.Heap.BufferSize)
 		}
-	}
-}
-
-// noteRoom reports that the disk is full, or no longer is.
-func (r *fileRecording) noteRoom(full error) {
-	r.isWaiting.Store(full != nil)
-	if full != nil {
-		complain(fmt.Errorf("%w (what was recorded so far is kept; up to %s more are written if there is room before the end)", full, units.Bytes(census.MaxBacklog)))
-	} else {
-		complain(fmt.Errorf("there is room for %s again, and nothing was lost", r.file.path))
-	}
-}
-
-func (r *fileRecording) readBack() (*model.Recording, error) {
-	return census.Read(r.file, r.file.Size())
-}
-
-// printAnswer prints what the finished file holds.
-func (r *fileRecording) printAnswer(out *os.File) error {
-	recording, err := r.readBack()
-	if err != nil {
+		if *heapDump && err == nil {
+			c.HeapDumpDir, err = filepath.Abs(filepath.Dir(output))
+		}
 		return err
-	}
-	return printAnswer(out, explain.Query{Recording: recording, At: explain.AtPeak}, r.file.reopenCommand(), func() {})
+	})
+}
+
+// addProviderFlags adds the flags that say how providers are asked, and what is kept of their answers.
+func addProviderFlags(command *cobra.Command, config *measure.Config) {
+	c, flags := &config.Recorder, command.Flags()
+	end := flagsUnder("Browsers and SDK clients", command)
+	flags.BoolVar(&c.Options.Browser, "browser", false, "ask "+browsers.Title+" what its allocators hold")
+	addTimeFlag(command, &c.Options.BrowserTimeout, "browser-timeout", "how long a browser may take to answer")
+	flags.BoolVar(&c.Minimize, "minimize", false, "ask SDK clients and browsers to collect garbage and trim first")
+	addTimeFlag(command, &c.ProcessTimeout, "timeout", "how long a process may take to answer")
+	addTimeFlag(command, &c.ProviderTimeout, "provider-timeout", "how long one provider may take")
+	addFlag(command, &c.Concurrency, parsePositive, fmt.Sprint("concurrency N=", c.Concurrency),
+		"how many processes are asked at once")
+	end()
+	defer flagsUnder("Privacy", command)()
+	addPrivacyFlags(command, &config.Privacy)
+}
+
+// addProfilerFlags adds --heap and its settings, any of which makes *into point at the options.
+func addProfilerFlags(command *cobra.Command, into **source.HeapOptions) (debugDirs *[]string) {
+	var options source.HeapOptions
+	var interval int64
+	flags := command.Flags()
+	on := flags.Bool("heap", false, "profile allocations by call stack: malloc, mmap, Java and Node")
+	addFlag(command, &interval, units.ParseBytes, "heap-interval SIZE="+units.Bytes(malloc.DefaultInterval),
+		"mean bytes between samples; 0 records every allocation")
+	addFlag(command, &options.BufferSize, units.ParseBytes, "heap-buffer SIZE",
+		"the profiler's buffer; raise it if events are lost")
+	flags.BoolVar(&options.Paused, "heap-paused", false, "load the profiler, and wait for 'memcensus ctl track start'")
+	flags.StringVar(&options.ShimPath, "heap-shim", "", "use the profiler library `FILE` in place of the built-in one")
+	addDebugDirFlag(command, &options.DebugDirs)
+	addCheck(command, func() error {
+		if flags.Changed("heap-interval") {
+			options.Interval = model.Known(interval)
+		}
+		settings := []string{"heap-interval", "heap-buffer", "heap-paused", "heap-shim"}
+		if *on || slices.ContainsFunc(settings, flags.Changed) {
+			*into = &options
+		}
+		return nil
+	})
+	return &options.DebugDirs
 }

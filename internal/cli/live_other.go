@@ -3,9 +3,12 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/memcensus/memcensus/internal/report"
 )
 
 func liveCommands() []*cobra.Command {
@@ -22,4 +25,18 @@ func liveCommands() []*cobra.Command {
 		})
 	}
 	return commands
+}
+
+func addViewTarget(command *cobra.Command, _ *report.Viewer) (view func() error, debugDirs *[]string) {
+	// A target is recognized, so that it gets the reason and not "unknown flag".
+	for _, name := range []string{"name", "cgroup", "adb"} {
+		command.Flags().String(name, "", "needs Linux")
+	}
+	command.Flags().Bool("all", false, "needs Linux")
+	command.Args = cobra.ArbitraryArgs
+	debugDirs = new([]string)
+	addDebugDirFlag(command, debugDirs)
+	return func() error {
+		return errors.New("watching processes needs Linux; record there, and view the file here")
+	}, debugDirs
 }

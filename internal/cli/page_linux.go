@@ -1,50 +1,36 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/url"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/memcensus/memcensus/internal/analysis/explain"
-	"github.com/memcensus/memcensus/internal/analysis/webmemory"
+	"github.com/memcensus/memcensus/internal/measure"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/console"
 	"github.com/memcensus/memcensus/internal/present/text"
-	"github.com/memcensus/memcensus/internal/source/browser/webpage"
 	"github.com/memcensus/memcensus/internal/table"
-	"github.com/memcensus/memcensus/internal/target/headroom"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
+// pageFlags are the configuration of page, and the flags from which the rest of it follows.
 type pageFlags struct {
-	*measureFlags
-	tableFlags
-	launch  webpage.Launch
-	options webpage.Options
-
-	mode, method        string
-	wait                time.Duration
-	waitFor             string
-	scriptFile, evalArg string
-	scripts             []string
-	repeat              int
-	asPage              bool
-
-	// step is what is being done, for the progress line.
-	step atomic.Value
+	measure.PageConfig
+	mode, method, scriptFile, code string
 }
 
-func pageCommand() *cobra.Command {
-	flags := &pageFlags{measureFlags: newMeasureFlags(), options: webpage.Options{Timeout: 30 * time.Second}}
+func pageCommand(page func(context.Context, measure.PageConfig) error) *cobra.Command {
+	var flags pageFlags
+	flags.Config, flags.Options.Timeout = defaultConfig(), 30*time.Second
 	command := &cobra.Command{
 		Use:                   "page [flags] URL [-- CHROMIUM-SWITCH...]",
 		DisableFlagsInUseLine: true,
@@ -66,27 +52,13 @@ waits, and measures.`,
 			}
 			return errors.New("give one URL, as in `memcensus page http://localhost:3000/`")
 		},
-		RunE: func(command *cobra.Command, args []string) error {
-			address, err := pageURL(args[0])
-			if err == nil {
-				flags.fitSnapshots(command.Flags().Changed("max-snapshot"))
-				err = flags.check()
-			}
-			if err != nil {
+		RunE: func(command *cobra.Command, args []string) (err error) {
+			flags.Launch.Switches, flags.FitSnapshots = args[1:], !command.Flags().Changed("max-snapshot")
+			flags.URL, err = pageURL(args[0])
+			if err := cmp.Or(err, flags.check()); err != nil {
 				return err
 			}
-			flags.launch.Switches = args[1:]
-			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-			defer stop()
-			flags.step.Store("starting the browser")
-			done := showProgress(func() string { return flags.step.Load().(string) })
-			result, err := flags.measurePage(ctx, address)
-			done()
-			printWarnings(result.warnings)
-			if result.recording == nil || flags.output.path == "-" {
-				return err
-			}
-			return errors.Join(flags.print(result), err)
+			return page(command.Context(), flags.PageConfig)
 		},
 	}
 	flags.register(command)
@@ -95,57 +67,48 @@ waits, and measures.`,
 
 func (f *pageFlags) register(command *cobra.Command) {
 	flags := command.Flags()
-	f.output.register(command, "also write a recording, with the browser's allocators, to `FILE`")
-	f.tableFlags.register(command, table.Names())
-	flags.BoolVar(&f.asPage, "as-page", false, "print only what the page itself may know, as the web API's JSON")
-	flags.StringVar(&f.waitFor, "wait-for", "", "first wait until the JavaScript `EXPR` is true")
+	addOutputFlags(command, &f.Output, "also write a recording, with the browser's allocators, to `FILE`")
+	addPrintingFlags(command, &f.Printing, table.Names())
+	flags.BoolVar(&f.AsPage, "as-page", false, "print only what the page itself may know, as the web API's JSON")
+	flags.StringVar(&f.WaitFor, "wait-for", "", "first wait until the JavaScript `EXPR` is true")
 	flags.StringVar(&f.scriptFile, "script", "", "run the JavaScript in `FILE` before each measurement")
-	flags.StringVar(&f.evalArg, "eval", "", "run `CODE` before each measurement")
-	addFlag(command, &f.wait, units.ParseTime, flagSpec{name: "wait", placeholder: "TIME", initial: "1s", usage: "pause before each measurement"})
-	addFlag(command, &f.repeat, parsePositive, flagSpec{name: "repeat", placeholder: "N", initial: "1", usage: "how many rounds to measure"})
+	flags.StringVar(&f.code, "eval", "", "run `CODE` before each measurement")
+	addFlag(command, &f.Wait, units.ParseTime, "wait TIME=1s", "pause before each measurement")
+	addFlag(command, &f.Repeat, parsePositive, "repeat N=1", "how many rounds to measure")
 	modes, methods := []string{"eager", "default"}, []string{"auto", model.MethodAPI, model.MethodSnapshot, model.MethodIsolate}
-	addFlag(command, &f.mode, oneOf("mode", modes), flagSpec{"mode", "MODE", modes[0], "eager collects garbage now; default waits, as the web API does", modes})
-	addFlag(command, &f.method, oneOf("method", methods), flagSpec{"method", "METHOD", methods[0], alternatives(methods), methods})
-	addFlag(command, &f.options.MaxSnapshot, units.ParseBytes, flagSpec{name: "max-snapshot", placeholder: "SIZE", initial: "256 MiB", usage: "measure a larger heap whole"})
-	addTimeFlag(command, &f.options.Timeout, "timeout", "how long the load, --wait-for or a script may take")
-	addTimeFlag(command, &f.config.Options.BrowserTimeout, "browser-timeout", "how long a frame may take to answer")
-	flags.StringVar(&f.launch.Program, "chromium", "", "the browser's `PROGRAM` (default: Chromium or Chrome on the PATH)")
-	f.privacy.register(command)
-}
-
-// fitSnapshots lowers the default of --max-snapshot to what our limits, which are the browser's too, have room for.
-func (f *pageFlags) fitSnapshots(isGiven bool) {
-	// Chromium takes about 13 times a heap of small objects, and we read the snapshot beside it.
-	const timesHeap = 32
-	if room := headroom.Own(); room > 0 && !isGiven {
-		f.options.MaxSnapshot = min(f.options.MaxSnapshot, room/timesHeap+1)
-	}
+	addFlag(command, &f.mode, oneOf("mode", modes), "mode MODE="+modes[0], "eager collects garbage now; default waits, as the web API does", modes...)
+	addFlag(command, &f.method, oneOf("method", methods), "method METHOD="+methods[0], alternatives(methods), methods...)
+	addFlag(command, &f.Options.MaxSnapshot, units.ParseBytes, "max-snapshot SIZE=256 MiB", "measure a larger heap whole")
+	addTimeFlag(command, &f.Options.Timeout, "timeout", "how long the load, --wait-for or a script may take")
+	addTimeFlag(command, &f.Recorder.Options.BrowserTimeout, "browser-timeout", "how long a frame may take to answer")
+	flags.StringVar(&f.Launch.Program, "chromium", "", "the browser's `PROGRAM` (default: Chromium or Chrome on the PATH)")
+	addPrivacyFlags(command, &f.Privacy)
 }
 
 // check settles what the flags imply together.
 func (f *pageFlags) check() error {
-	if f.asPage && (f.table != "" || f.format == text.CSV || f.limit != 0) {
-		return usageError("--as-page prints JSON of its own shape; leave out --table, --format and --limit")
+	if f.AsPage && (f.Table != "" || f.Format == text.CSV || f.Limit != 0) {
+		return console.Usagef("--as-page prints JSON of its own shape; leave out --table, --format and --limit")
 	}
-	if f.table == "" && (f.format != text.Plain || f.limit != 0) {
-		f.table = "contexts"
+	if f.Table == "" && (f.Format != text.Plain || f.Limit != 0) {
+		f.Table = "contexts"
 	}
-	f.options.FrameTimeout = f.config.Options.BrowserTimeout
-	f.options.Eager, f.options.UseAPI = f.mode == "eager", f.method == "auto" || f.method == model.MethodAPI
+	f.Options.FrameTimeout = f.Recorder.Options.BrowserTimeout
+	f.Options.Eager, f.Options.UseAPI = f.mode == "eager", f.method == "auto" || f.method == model.MethodAPI
 	if f.method == model.MethodAPI || f.method == model.MethodIsolate {
-		f.options.MaxSnapshot = 0
+		f.Options.MaxSnapshot = 0
 	}
 	if f.scriptFile != "" {
 		script, err := os.ReadFile(f.scriptFile)
 		if err != nil {
 			return fmt.Errorf("cannot read the script %s: %w", f.scriptFile, errors.Unwrap(err))
 		}
-		f.scripts = append(f.scripts, string(script))
+		f.Scripts = append(f.Scripts, string(script))
 	}
-	if f.evalArg != "" {
-		f.scripts = append(f.scripts, f.evalArg)
+	if f.code != "" {
+		f.Scripts = append(f.Scripts, f.code)
 	}
-	return f.privacy.check()
+	return nil
 }
 
 var (
@@ -163,27 +126,7 @@ func pageURL(typed string) (string, error) {
 		return (&url.URL{Scheme: "file", Path: path}).String(), err
 	}
 	if parsed, err := url.Parse("http://" + typed); err != nil || parsed.Host == "" || strings.Contains(parsed.Host, " ") {
-		return "", usageError("%q is neither a URL nor a file", typed)
+		return "", console.Usagef("%q is neither a URL nor a file", typed)
 	}
 	return "http://" + typed, nil
-}
-
-func (f *pageFlags) print(result pageResult) error {
-	switch {
-	case f.asPage:
-		for n := range result.recording.Dumps {
-			dump, err := result.recording.Load(n)
-			if err != nil {
-				return err
-			}
-			if err := text.WriteJSONLine(os.Stdout, webmemory.AsPage(&dump.WebPage)); err != nil {
-				return err
-			}
-		}
-		return nil
-	case f.table != "":
-		query := explain.Query{Recording: result.recording, At: explain.AtAll}
-		return text.WriteTable(os.Stdout, table.Build(f.table, query).Limit(f.limit), f.format)
-	}
-	return text.WritePage(os.Stdout, result.recording, styleFor(os.Stdout), result.reopen)
 }

@@ -1,22 +1,24 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
+	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/units"
+	"github.com/memcensus/memcensus/internal/measure"
+	"github.com/memcensus/memcensus/internal/present/console"
+	"github.com/memcensus/memcensus/internal/report"
 )
 
-func recordCommand() *cobra.Command {
-	flags := newMeasureFlags()
-	var heap heapProfilerFlags
+// appRecordFlags are the flags of record that suit an Android app.
+var appRecordFlags = []string{
+	"output", "force", "duration", "interval", "detail-interval", "quiet", "heap", "heap-interval", "heap-buffer",
+	"heap-paused", "heap-dump", "dump-above", "anonymize", "anonymize-key", "strip-paths",
+}
+
+func recordCommand(record func(context.Context, measure.Config) error) *cobra.Command {
+	config := defaultConfig()
 	command := &cobra.Command{
 		Use:     "record TARGET",
 		GroupID: groupMeasure,
@@ -33,80 +35,36 @@ switched off at the end. It sees only what is allocated from then on.
   memcensus record --name '^postgres$' --duration 10m -o db.census
   memcensus record --cgroup system.slice/nginx.service --interval 5s
   memcensus record --adb com.example.app --heap --heap-dump`,
-		RunE: func(command *cobra.Command, _ []string) error {
-			return recordTarget(command, flags, &heap)
-		},
+		RunE: func(command *cobra.Command, _ []string) error { return record(command.Context(), config) },
 	}
-	addTarget(command, &flags.target)
-	flags.output.register(command, "write the recording to `FILE` (default: a new file here, named after TARGET)")
-	addTimeFlag(command, &flags.config.Duration, "duration", "stop after this long")
-	flagsUnder("Heap profiles", command, heap.register)
-	flags.registerSchedule(command)
-	flags.registerProviders(command)
-	flags.adb.register(command, suitsAppRecord)
+	addTarget(command, &config.Target.Selection)
+	addOutputFlags(command, &config.Output, "write the recording to `FILE` (default: a new file here, named after TARGET)")
+	addTimeFlag(command, &config.Recorder.Duration, "duration", "stop after this long")
+	end := flagsUnder("Heap profiles", command)
+	addProfilerFlags(command, &config.Recorder.Options.Heap)
+	end()
+	addScheduleFlags(command, &config)
+	addProviderFlags(command, &config)
+	addADBFlags(command, &config.Target, anyOf(appRecordFlags...))
 	return command
 }
 
-func recordTarget(command *cobra.Command, flags *measureFlags, heap *heapProfilerFlags) error {
-	if err := heap.apply(command, &flags.config); err != nil {
-		return err
-	}
-	return record(command.Context(), flags)
-}
-
-func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
-	stopSignals := []os.Signal{syscall.SIGINT, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		stopSignals = append(stopSignals, syscall.SIGHUP)
-	}
-	return signal.NotifyContext(ctx, stopSignals...)
-}
-
-func record(parent context.Context, flags *measureFlags) error {
-	ctx, stop := untilInterrupted(parent)
-	defer stop()
-	recording, err := flags.beginFile(cmp.Or(flags.adb.app, flags.target.String()))
-	if err != nil {
-		return err
-	}
-	attached := showProgress(func() string { return "attaching; Ctrl-C stops" })
-	err = recording.Attach(ctx)
-	attached()
-	if err == nil {
-		err = recording.file.keep()
-	}
-	if err != nil {
-		recording.discard()
-		return err
-	}
-	defer recording.serve()()
-
-	done := showProgress(func() string {
-		status := recording.Status()
-		return fmt.Sprintf("recording %s, now %s; Ctrl-C stops", units.Plural(len(status.PIDs), "process"), units.Bytes(status.Footprint))
-	})
-	// With no command to see through, there is no point in going on after a failure.
-	recording.Run(ctx, func(err error) {
-		done()
-		recording.fail(err)
-		stop()
-	})
-	done()
-	// A second Ctrl-C gives up what a device still holds.
-	concluding, giveUp := untilInterrupted(parent)
-	defer giveUp()
-	done = showProgress(func() string { return "finishing; Ctrl-C gives up what is missing" })
-	missing := recording.Conclude(concluding)
-	done()
-	recording.finish(model.End{})
-	switch {
-	case recording.failure != nil:
-		return exitError{code: codeFailed}
-	case !flags.quiet:
-		err = recording.printAnswer(os.Stderr)
-	}
-	if err == nil && missing != nil {
-		return fmt.Errorf("%w (what was recorded is kept)", missing)
-	}
-	return err
+// addViewTarget gives view the flags of record, and returns what runs it on a target.
+func addViewTarget(command *cobra.Command, viewer *report.Viewer) (view func() error, debugDirs *[]string) {
+	config := defaultConfig()
+	config.Viewer = viewer
+	addTarget(command, &config.Target.Selection)
+	addOutputFlags(command, &config.Output, "write a target's recording to `FILE` (default: a new file here)")
+	addTimeFlag(command, &config.Recorder.Duration, "duration", "stop recording after this long")
+	debugDirs = addProfilerFlags(command, &config.Recorder.Options.Heap)
+	addScheduleFlags(command, &config)
+	addProviderFlags(command, &config)
+	viewerFlags := []string{"port", "no-open", "strings", "ignore-roots", "max-memory"}
+	addADBFlags(command, &config.Target, anyOf(slices.Concat(appRecordFlags, viewerFlags)...))
+	return func() error {
+		if config.Output.Path == "-" {
+			return console.Usagef("standard output is for the viewer's address; give -o a file")
+		}
+		return measure.Record(command.Context(), config)
+	}, debugDirs
 }

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/present/text"
+	"github.com/memcensus/memcensus/internal/report"
 	"github.com/memcensus/memcensus/internal/table"
 )
 
@@ -15,8 +17,8 @@ func tableList() string {
 }
 
 func reportCommand() *cobra.Command {
-	var flags reportFlags
-	var dirs debugDirs
+	var printed report.Recording
+	var debugDirs []string
 	command := &cobra.Command{
 		Use:     "report FILE",
 		GroupID: groupRead,
@@ -31,18 +33,35 @@ shows a table's main columns; JSON and CSV have them all, with exact bytes.
   memcensus report build.census --table ledger --at all --format csv
   memcensus report server.census --table stacks --tree inverted`,
 		Args: oneFile,
-		RunE: func(command *cobra.Command, args []string) error {
-			if err := flags.check(command); err != nil {
-				return err
-			}
-			return withRecording(args[0], dirs, func(recording *model.Recording, ready func()) error {
-				return flags.print(recording, shellWords("memcensus", "report", args[0]), ready)
-			})
-		},
+		RunE: func(_ *cobra.Command, args []string) error { return printed.PrintFile(args[0], debugDirs) },
 	}
-	flags.register(command)
-	addMomentFlag(command, &flags.period.From, "from", "only the stacks allocated from this moment")
-	addMomentFlag(command, &flags.period.To, "to", "and up to this one")
-	dirs.register(command)
+	addReportFlags(command, &printed)
+	addMomentFlag(command, &printed.Period.From, "from", "only the stacks allocated from this moment")
+	addMomentFlag(command, &printed.Period.To, "to", "and up to this one")
+	addDebugDirFlag(command, &debugDirs)
 	return command
+}
+
+// addReportFlags adds the flags that say what to print of a recording, and settles the table that they imply.
+func addReportFlags(command *cobra.Command, r *report.Recording) {
+	addPrintingFlags(command, &r.Printing, table.Names())
+	addSelectionFlags(command, &r.Selection)
+	addFlag(command, &r.View, text.ParseStackView, "tree VIEW=top-down",
+		"show stacks top-down, inverted, or as functions or classes", "top-down", "inverted", "functions", "classes")
+	addCheck(command, func() error {
+		changed, takesPeriod := command.Flags().Changed, r.Table == "" || r.Table == "stacks" || r.Table == "lifetimes"
+		switch {
+		case r.Period.IsSet() && (!takesPeriod || changed("at") || r.Reported.IsKnown()):
+			return errors.New("--from and --to are for --table stacks and lifetimes, in place of --at and --reported; " +
+				"`memcensus diff` compares other tables")
+		case r.Table != "":
+		case r.Period.IsSet() || changed("tree") || changed("value") || r.Heap != "" || r.Reported.IsKnown():
+			r.Table = "stacks"
+		case r.Format != text.Plain:
+			r.Table = "summary"
+		case r.At == explain.AtAll:
+			return errors.New("--at all needs a table; add --table processes, for example")
+		}
+		return nil
+	})
 }

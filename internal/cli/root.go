@@ -1,26 +1,24 @@
-// Package cli is the command line: a file for each command, and a few for what
-// they share.
+// Package cli is the command line. Each command turns its flags into a configuration, checks it, and makes
+// one call into report, measure, daemon or api. Help, completion and exit codes are here too.
 package cli
 
 import (
 	"errors"
 	"fmt"
-	"os"
-	"regexp"
 	"runtime"
 	"runtime/debug"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/memcensus/memcensus/internal/analysis/secret"
-	"github.com/memcensus/memcensus/internal/present/text"
+	"github.com/memcensus/memcensus/internal/present/console"
 )
 
 // The exit codes of memcensus itself.
 const (
 	codeFailed = 1
 	codeUsage  = 2
+	// codeBroken is for a broken budget.
+	codeBroken = 3
 	// codeRunFailed is for `run`, whose other codes belong to the command.
 	codeRunFailed = 125
 )
@@ -32,10 +30,6 @@ type exitError struct {
 }
 
 func (e exitError) Error() string { return fmt.Sprint(e.err) }
-
-func usageError(format string, args ...any) error {
-	return exitError{codeUsage, fmt.Errorf(format, args...)}
-}
 
 const (
 	groupMeasure = "measure"
@@ -56,7 +50,8 @@ func version() string {
 	return "0.1.0-dev"
 }
 
-func rootCommand() *cobra.Command {
+// Commands returns the tree of commands.
+func Commands() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "memcensus",
@@ -73,24 +68,16 @@ down to a subsystem or a call stack.`,
 	}
 	root.AddGroup(&cobra.Group{ID: groupMeasure, Title: "Measure:"}, &cobra.Group{ID: groupRead, Title: "Read:"})
 	root.AddCommand(liveCommands()...)
-	root.AddCommand(reportCommand())
-	root.AddCommand(diffCommand())
-	root.AddCommand(checkCommand())
-	root.AddCommand(heapCommand())
-	root.AddCommand(viewCommand())
-	root.AddCommand(exportCommand())
-	root.AddCommand(fleetCommand())
+	root.AddCommand(reportCommand(), diffCommand(), checkCommand(), heapCommand(), viewCommand())
+	root.AddCommand(exportCommand(), fleetCommand())
 	addCompletions(root)
 	useFlagHeadings(root)
 	return root
 }
 
-// Commands returns the tree of commands, for what is generated from it.
-func Commands() *cobra.Command { return rootCommand() }
-
 // Main runs the command line, and returns the exit code.
 func Main(args []string) int {
-	root := rootCommand()
+	root := Commands()
 	root.SetArgs(args)
 	// Whatever fails before a command begins its work is a mistake in its arguments.
 	began := false
@@ -103,25 +90,20 @@ func Main(args []string) int {
 	exit, explicit := errors.AsType[exitError](err)
 	switch {
 	case explicit:
+	case errors.As(err, new(console.UsageError)):
+		exit = exitError{codeUsage, err}
+	case errors.Is(err, console.ErrReported):
+		exit = exitError{code: codeFailed}
 	case began:
 		exit = exitError{codeFailed, err}
 	default:
 		exit = exitError{codeUsage, explainMistake(command, args, err)}
 	}
-	if command.Name() == "run" && (!explicit || exit.code == codeUsage && exit.err != nil) {
+	if command.Name() == "run" && !explicit {
 		exit.code = codeRunFailed
 	}
 	if exit.err != nil {
-		complain(exit.err)
+		console.Notef("%v", exit.err)
 	}
 	return exit.code
-}
-
-// quoted matches where a message repeats what it was given, which may be a command line.
-var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
-
-// complain writes one line on standard error, which often ends up in a log.
-func complain(err error) {
-	message := secret.Text(quoted.ReplaceAllStringFunc(err.Error(), secret.Line))
-	fmt.Fprintln(os.Stderr, "memcensus:", text.Safe(strings.ReplaceAll(message, "\n", "; ")))
 }

@@ -1,18 +1,15 @@
 package cli
 
 import (
-	"errors"
-	"runtime/debug"
-
 	"github.com/spf13/cobra"
 
-	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/recorder"
+	"github.com/memcensus/memcensus/internal/measure"
+	"github.com/memcensus/memcensus/internal/report"
 )
 
 func snapCommand() *cobra.Command {
-	flags := newMeasureFlags()
-	var report reportFlags
+	config := defaultConfig()
+	var printed report.Recording
 	command := &cobra.Command{
 		Use:     "snap TARGET",
 		GroupID: groupMeasure,
@@ -22,55 +19,16 @@ func snapCommand() *cobra.Command {
   memcensus snap --name nginx --table processes
   memcensus snap --all --detail light
   memcensus snap 4121 -o before.census`,
-		RunE: func(command *cobra.Command, _ []string) error {
-			if err := report.check(command); err != nil {
-				return err
-			}
-			// Nearly all that one dump allocates stays in use until the end.
-			debug.SetGCPercent(800)
-			done := showProgress(func() string { return "measuring" })
-			defer done()
-			// An answer that is printed at once has the warning itself.
-			flags.browserWatch.told = !command.Flags().Changed("table") && !command.Flags().Changed("format")
-			recording, reopen, err := snap(flags)
-			if err != nil || flags.output.path == "-" {
-				return err
-			}
-			return report.print(recording, reopen, done)
-		},
+		RunE: func(*cobra.Command, []string) error { return measure.Snap(config, &printed) },
 	}
-	addTarget(command, &flags.target)
-	flags.output.register(command, "also write the dump to `FILE`")
-	addDetailFlag(command, &flags.config.Detail, "how much to measure")
-	flagsUnder("Report", command, report.register)
-	flags.registerProviders(command)
-	flags.adb.register(command, suitsAppSnap)
+	addTarget(command, &config.Target.Selection)
+	addOutputFlags(command, &config.Output, "also write the dump to `FILE`")
+	addDetailFlag(command, &config.Recorder.Detail, "how much to measure")
+	end := flagsUnder("Report", command)
+	addReportFlags(command, &printed)
+	end()
+	addProviderFlags(command, &config)
+	addADBFlags(command, &config.Target, anyOf(
+		"output", "force", "detail", "table", "format", "limit", "at", "pid", "anonymize", "anonymize-key", "strip-paths"))
 	return command
-}
-
-// snap returns a recording of one dump, and the command that shows it again.
-func snap(flags *measureFlags) (*model.Recording, string, error) {
-	dumpOnce := func(rec *recorder.Recorder) error {
-		_, err := rec.Dump(recorder.Request{Detail: flags.config.Detail})
-		return errors.Join(err, rec.End(model.End{}))
-	}
-	if flags.output.path == "" {
-		rec, err := flags.newRecorder()
-		if err != nil {
-			return nil, "", err
-		}
-		var memory model.Memory
-		err = errors.Join(rec.Begin(flags.filter(&memory)), dumpOnce(rec))
-		return &memory.Recording, ownCommand(), err
-	}
-
-	file, err := flags.beginFile("")
-	if err == nil {
-		err = errors.Join(dumpOnce(file.Recorder), file.file.finish())
-	}
-	if err != nil {
-		return nil, "", err
-	}
-	recording, err := file.readBack()
-	return recording, file.file.reopenCommand(), err
 }

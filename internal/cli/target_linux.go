@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/memcensus/memcensus/internal/present/console"
 	"github.com/memcensus/memcensus/internal/source/platform/linux"
 )
 
@@ -16,7 +17,7 @@ const targetHelp = `TARGET is one or more pids, each with its descendants, or on
 
 // addTarget makes a command take a TARGET as its arguments and flags.
 func addTarget(command *cobra.Command, target *linux.Selection) {
-	addFlag(command, &target.Name, regexp.Compile, flagSpec{name: "name", placeholder: "PATTERN", usage: "processes whose name matches a regular expression, with their descendants"})
+	addFlag(command, &target.Name, regexp.Compile, "name PATTERN", "processes whose name matches a regular expression, with their descendants")
 	command.Flags().StringVar(&target.Cgroup, "cgroup", "", "the processes in the cgroup at `PATH` and below it")
 	command.Flags().BoolVar(&target.All, "all", false, "every process on the machine")
 	command.ValidArgsFunction = cobra.NoFileCompletions
@@ -42,7 +43,7 @@ func parsePIDs(target *linux.Selection, args []string) error {
 	for word := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(args, " "), ",", " ")) {
 		pid, err := parsePositive(word)
 		if err != nil {
-			return fmt.Errorf("%q is not a pid; to go by name use --name %s", word, shellWords(word))
+			return fmt.Errorf("%q is not a pid; to go by name use --name %s", word, console.ShellWords(word))
 		}
 		target.PIDs = append(target.PIDs, pid)
 	}

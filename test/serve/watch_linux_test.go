@@ -101,7 +101,7 @@ func TestABadConfigurationNeverReplacesARunningOne(t *testing.T) {
 	writeConfig(t, config, format, "second(")
 	_ = agent.Process.Signal(syscall.SIGHUP)
 	harness.Eventually(t, "it complains", func() bool {
-		return strings.Contains(agent.Errors(), `serve.toml:3: "second(" is not a regular expression`)
+		return strings.Contains(agent.Errors(), `serve.toml:3: \"second(\" is not a regular expression`)
 	})
 	first.Say("cache 10")
 	awaitFootprint(t, agent, own("first"), 20)

@@ -16,7 +16,9 @@ import (
 
 	"github.com/memcensus/memcensus/internal/api"
 	"github.com/memcensus/memcensus/internal/daemon/metrics"
+	"github.com/memcensus/memcensus/internal/daemon/programs"
 	"github.com/memcensus/memcensus/internal/heapgraph"
+	"github.com/memcensus/memcensus/internal/recorder"
 )
 
 const maxConnections = 128
@@ -30,7 +32,7 @@ type Options struct {
 	OpenHeap func(path string) (heap *heapgraph.Heap, release func(), err error)
 }
 
-// Gateway serves whichever host it was last given.
+// Gateway is the HTTP server of `serve`. It answers for the recorder that Show was last given.
 type Gateway struct {
 	Options
 	listener    net.Listener
@@ -46,22 +48,22 @@ func Listen(options Options, certificate *tls.Certificate) (*Gateway, error) {
 		return nil, fmt.Errorf("cannot listen on %s: %w; give --listen another address", options.Address, errors.Unwrap(err))
 	}
 	g := &Gateway{Options: options, listener: netutil.LimitListener(listener, maxConnections)}
+	route := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.routes.Load().ServeHTTP(w, r) })
 	g.server = &http.Server{
-		Handler: newGuard(options.Token, IsLoopback(options.Address), options.Metrics.Count, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			g.routes.Load().ServeHTTP(w, r)
-		})),
+		Handler:           newGuard(options.Token, IsLoopback(options.Address), options.Metrics.Count, route),
 		Protocols:         &http.Protocols{},
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    32 << 10,
-		ErrorLog:          log.New(io.Discard, "", 0), // any stranger could fill the log
+		ErrorLog:          log.New(io.Discard, "", 0), // any caller without the token could fill the log
 	}
 	g.server.Protocols.SetHTTP1(true)
 	g.server.Protocols.SetHTTP2(true)
 	g.server.Protocols.SetUnencryptedHTTP2(true) // for gRPC clients
 	g.certificate.Store(certificate)
 	if certificate != nil {
-		g.server.TLSConfig = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return g.certificate.Load(), nil }}
+		current := func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return g.certificate.Load(), nil }
+		g.server.TLSConfig = &tls.Config{GetCertificate: current}
 	}
 	return g, nil
 }
@@ -81,13 +83,13 @@ func (g *Gateway) Renew(certificate *tls.Certificate) {
 	}
 }
 
-// Show answers for a host from now on.
-func (g *Gateway) Show(host *api.Host) {
+// Show answers from now on for a recorder, and the programs among which its work is divided.
+func (g *Gateway) Show(rec *recorder.Recorder, watcher *programs.Watcher) {
 	routes := http.NewServeMux()
-	routes.Handle(host.Handler())
+	routes.Handle(api.RemoteHandler(rec, watcher))
 	routes.Handle("GET /metrics", g.Metrics.Handler())
-	routes.Handle("GET /{$}", index{host})
-	routes.Handle("/view/{program}/{recording}/", &viewers{host: host, openHeap: g.OpenHeap})
+	routes.Handle("GET /{$}", index{watcher})
+	routes.Handle("/view/{program}/{recording}/", &viewers{recorder: rec, watcher: watcher, openHeap: g.OpenHeap})
 	if g.routes.Swap(routes) != nil {
 		return
 	}

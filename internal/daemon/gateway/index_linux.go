@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/memcensus/memcensus/internal/api"
+	"github.com/memcensus/memcensus/internal/daemon/programs"
 	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/store/archive"
 	"github.com/memcensus/memcensus/internal/table"
@@ -25,14 +25,14 @@ const mostLinks = 50
 
 // index is the page that lists a host's programs. It uses no template, because that
 // package keeps the linker from dropping unused methods, in the whole binary.
-type index struct{ host *api.Host }
+type index struct{ watcher *programs.Watcher }
 
 func (x index) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'")
 	w.Header().Set("Cache-Control", "no-store")
 	name, _ := os.Hostname()
-	status, all := x.host.Watcher.Status(), x.host.Programs()
+	status, all := x.watcher.Status(), x.watcher.Programs()
 	fmt.Fprintf(w, `<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <link rel="icon" href="data:,"><title>%s · memcensus</title><style>%s</style><h1>%[1]s</h1>`, html.EscapeString(name), indexStyle)
 	if len(all) == 0 {
@@ -40,7 +40,7 @@ func (x index) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 		return
 	}
 	fmt.Fprintf(w, "<p>Footprint <b>%s</b>. Recordings take %s.", units.Bytes(status.Footprint), units.Bytes(status.Archive.Bytes))
-	fmt.Fprint(w, `<table><tr><th>Program<th class="figure">Footprint<th class="wide"><th class="figure wide">Processes<th>Recordings (UTC)`)
+	fmt.Fprint(w, `<table><tr><th>Program<th class="number">Footprint<th class="wide"><th class="number wide">Processes<th>Recordings (UTC)`)
 	for _, program := range all {
 		title, footprint := html.EscapeString(text.Safe(program.Name)), text.Cell(table.Bytes, table.Amount(program.Footprint))
 		if last := len(program.Recordings) - 1; last >= 0 {
@@ -49,7 +49,7 @@ func (x index) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 		if len(program.PIDs) == 0 {
 			footprint = "<i>not running</i>"
 		}
-		fmt.Fprintf(w, `<tr><td>%s<td class="figure">%s<td class="wide bar"><div style="width:%d%%"></div><td class="figure wide">%d<td>%s`,
+		fmt.Fprintf(w, `<tr><td>%s<td class="number">%s<td class="wide bar"><div style="width:%d%%"></div><td class="number wide">%d<td>%s`,
 			title, footprint, 100*program.Footprint.OrZero()/max(all[0].Footprint.OrZero(), 1), len(program.PIDs), links(program.Recordings))
 	}
 	fmt.Fprint(w, "</table>")

@@ -7,18 +7,19 @@ import (
 	"sync"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/api"
+	"github.com/memcensus/memcensus/internal/daemon/programs"
 	"github.com/memcensus/memcensus/internal/format/census"
 	"github.com/memcensus/memcensus/internal/heapgraph"
 	"github.com/memcensus/memcensus/internal/present/web"
 	"github.com/memcensus/memcensus/internal/present/web/viewmodel"
+	"github.com/memcensus/memcensus/internal/recorder"
 	"github.com/memcensus/memcensus/internal/store/archive"
 )
 
 // An open viewer holds its recording's index, and perhaps a heap, so few are kept and not for long.
 const (
-	mostViewers = 4
-	viewerLife  = 2 * time.Minute
+	mostViewers       = 4
+	viewerIdleTimeout = 2 * time.Minute
 )
 
 // viewerPath spells the name in base64, since a program may be called ".." or "a/b".
@@ -28,7 +29,8 @@ func viewerPath(entry *archive.Entry) string {
 
 // viewers serves a viewer for each recording of the archive.
 type viewers struct {
-	host     *api.Host
+	recorder *recorder.Recorder
+	watcher  *programs.Watcher
 	openHeap func(string) (*heapgraph.Heap, func(), error)
 
 	mutex sync.Mutex
@@ -43,7 +45,7 @@ type viewer struct {
 
 func (v *viewers) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	program, _ := base64.RawURLEncoding.DecodeString(r.PathValue("program"))
-	file, entry, err := v.host.Archive.OpenFile(string(program), r.PathValue("recording"))
+	file, entry, err := v.watcher.Archive().OpenFile(string(program), r.PathValue("recording"))
 	if err != nil {
 		http.Error(w, archive.ErrNotFound.Error(), http.StatusNotFound)
 		return
@@ -61,7 +63,7 @@ func (v *viewers) find(key string, entry archive.Entry) http.Handler {
 	}
 	if v.open[key] == nil {
 		v.makeRoom()
-		v.open[key] = &viewer{Handler: v.newHandler(entry), expiry: time.AfterFunc(viewerLife, func() {
+		v.open[key] = &viewer{Handler: v.newHandler(entry), expiry: time.AfterFunc(viewerIdleTimeout, func() {
 			v.mutex.Lock()
 			defer v.mutex.Unlock()
 			v.drop(key)
@@ -69,7 +71,7 @@ func (v *viewers) find(key string, entry archive.Entry) http.Handler {
 	}
 	found := v.open[key]
 	found.lastUse = time.Now()
-	found.expiry.Reset(viewerLife)
+	found.expiry.Reset(viewerIdleTimeout)
 	return found
 }
 
@@ -96,14 +98,24 @@ func (v *viewers) drop(key string) {
 
 func (v *viewers) newHandler(entry archive.Entry) *web.Handler {
 	subject := viewmodel.Subject{Live: entry.Growing, OpenHeap: v.openHeap, Source: &census.Growing{
-		Title: v.host.Archive.Path(&entry),
+		Title: v.watcher.Archive().Path(&entry),
 		Open: func() (*os.File, error) {
-			file, _, err := v.host.Archive.OpenFile(entry.Program, entry.ID())
+			file, _, err := v.watcher.Archive().OpenFile(entry.Program, entry.ID())
 			return file, err
 		},
 	}}
 	if !entry.Growing {
 		return web.NewHandler(subject, nil)
 	}
-	return web.NewHandler(subject, programControls{v.host, entry.Program})
+	return web.NewHandler(subject, web.RecorderControls{
+		Recorder: v.recorder, HeapDumpDir: v.watcher.Archive().MakeHeapDumpDir,
+		Program: func() (pids []int, footprint int64) {
+			for _, program := range v.watcher.Status().Programs {
+				if program.Name == entry.Program {
+					return program.PIDs, program.Footprint.OrZero()
+				}
+			}
+			return nil, 0
+		},
+	})
 }

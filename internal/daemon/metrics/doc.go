@@ -1,2 +1,2 @@
-// Package metrics gives the figures of `serve` to Prometheus.
+// Package metrics gives what `serve` measures to Prometheus.
 package metrics

@@ -10,7 +10,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/memcensus/memcensus/internal/api"
 	"github.com/memcensus/memcensus/internal/daemon/programs"
 	"github.com/memcensus/memcensus/internal/model"
 )
@@ -29,14 +28,14 @@ const (
 	RateLimited  = "rate_limited"
 )
 
-// Metrics are those of one agent, through all changes of its configuration.
+// Metrics are those of one daemon, through all changes of its configuration.
 type Metrics struct {
 	registry *prometheus.Registry
 	failures *prometheus.CounterVec
 }
 
-// New returns the metrics of whichever host is watched at the time of a scrape.
-func New(version string, host func() *api.Host) *Metrics {
+// New returns the metrics of whichever status the programs have at the time of a scrape.
+func New(version string, status func() programs.Status) *Metrics {
 	m := &Metrics{prometheus.NewRegistry(), prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "memcensus_failures_total", Help: "Failed writes and reloads, and refused requests.",
 	}, []string{"kind"})}
@@ -44,9 +43,10 @@ func New(version string, host func() *api.Host) *Metrics {
 		m.failures.WithLabelValues(kind)
 	}
 	build := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "memcensus_build_info", Help: "The agent's version.", ConstLabels: prometheus.Labels{"version": version},
+		Name: "memcensus_build_info", Help: "The daemon's version.", ConstLabels: prometheus.Labels{"version": version},
 	}, func() float64 { return 1 })
-	m.registry.MustRegister(m.failures, build, hostCollector(host), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	ownCost := collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})
+	m.registry.MustRegister(m.failures, build, statusCollector(status), ownCost)
 	return m
 }
 
@@ -59,12 +59,13 @@ func (m *Metrics) Handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{DisableCompression: true})
 }
 
-type hostCollector func() *api.Host
+// statusCollector is a prometheus.Collector of the programs' values.
+type statusCollector func() programs.Status
 
 // Describe says nothing, since programs come and go.
-func (hostCollector) Describe(chan<- *prometheus.Desc) {}
+func (statusCollector) Describe(chan<- *prometheus.Desc) {}
 
-func (host hostCollector) Collect(out chan<- prometheus.Metric) {
+func (current statusCollector) Collect(out chan<- prometheus.Metric) {
 	emit := func(kind prometheus.ValueType, name, help string, value float64, labels ...string) {
 		description := prometheus.NewDesc("memcensus_"+name, help, []string{"program", "path"}[:len(labels)], nil)
 		out <- prometheus.MustNewConstMetric(description, kind, value, labels...)
@@ -74,7 +75,7 @@ func (host hostCollector) Collect(out chan<- prometheus.Metric) {
 			emit(prometheus.GaugeValue, name, help, float64(value.OrZero()), labels...)
 		}
 	}
-	status := host().Watcher.Status()
+	status := current()
 	if !status.LastDump.IsZero() {
 		gauge("watched_footprint_bytes", "The footprint of all watched programs together, each byte once.", model.Known(status.Footprint))
 		gauge("last_dump_timestamp_seconds", "When the last dump was taken.", model.Known(status.LastDump.Unix()))

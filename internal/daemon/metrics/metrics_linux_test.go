@@ -9,9 +9,9 @@ import (
 )
 
 func TestFoldingKeepsTheSums(t *testing.T) {
-	all := []programs.Program{{Name: programs.Other, Kills: 1, Figures: programs.Figures{Footprint: model.Known(10)}}}
+	all := []programs.Program{{Name: programs.Other, Kills: 1, Values: programs.Values{Footprint: model.Known(10)}}}
 	for i := range 3 * mostPrograms {
-		all = append(all, programs.Program{Name: fmt.Sprint(i), Kills: 1, Figures: programs.Figures{Footprint: model.Known(10)}})
+		all = append(all, programs.Program{Name: fmt.Sprint(i), Kills: 1, Values: programs.Values{Footprint: model.Known(10)}})
 	}
 	shown := bounded(all)
 	var kills int

@@ -40,8 +40,8 @@ type watched struct {
 	spikes     spikes.Keeper
 	cgroupPeak linux.CgroupPeak
 	// isLost is true from the loss of its last process until the poll that says how far that got.
-	isLost  bool
-	figures Figures
+	isLost bool
+	values Values
 }
 
 // recording is one file, whose times count from its own start.
@@ -109,7 +109,7 @@ func (p *watched) update(proc *model.ProcessInfo) {
 		delete(p.running, proc.ID)
 		p.lastExit = proc.Exit.Time
 		if len(p.running) == 0 {
-			p.figures.Ledger = nil
+			p.values.Ledger = nil
 		}
 	}
 	if p.recording == nil {
@@ -208,7 +208,7 @@ func (p *watched) dump(dump *model.Dump) {
 	}
 	totals := footprint.Summarize(dump)
 	if !dump.Partial && len(dump.Processes) > 0 {
-		p.figures.update(dump, totals)
+		p.values.update(dump, totals)
 	}
 	if !p.open(now) {
 		return

@@ -12,6 +12,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"regexp"
 	"strings"
 	"time"
@@ -56,6 +57,12 @@ func (a *Address) UnmarshalText(text []byte) error {
 type Client struct {
 	Address
 	User, Password string
+}
+
+// NewClient returns the client of the server at a URL, with the credentials from the environment.
+func NewClient(url string) (*Client, error) {
+	client := &Client{User: os.Getenv(UserVariable), Password: os.Getenv(PasswordVariable)}
+	return client, client.UnmarshalText([]byte(url))
 }
 
 // httpClient follows no redirect, since that would take the password elsewhere.

@@ -10,8 +10,9 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
+
+	"github.com/memcensus/memcensus/internal/source"
 )
 
 // stallTimeout is how long a heap dump may stop growing before it is given up.
@@ -20,16 +21,14 @@ const stallTimeout = time.Minute
 // heapDumpEnd is the record that closes a heap dump: its tag, a time, and a length of 0.
 const heapDumpEnd, recordHeaderBytes = 0x2c, 9
 
-// HeapDumpStem names a heap dump that is taken now, up to its extension.
-func (p Process) HeapDumpStem() string {
-	return fmt.Sprintf("%s-%d-%s", strings.ReplaceAll(p.Name, ":", "-"), p.PID, time.Now().Format("20060102-150405"))
-}
-
-// HeapDumpExtension is that of an app's heap dumps.
-const HeapDumpExtension = ".hprof"
-
-// CopyHeap makes a process write its Java heap, and copies that to out once it is complete.
-func (a *App) CopyHeap(ctx context.Context, process Process, out io.Writer) error {
+// DumpHeap makes the process write its Java heap on the device, and copies that to path once it is complete.
+func (p *appProcess) DumpHeap(ctx context.Context, path string, _ source.CaptureOptions) (err error) {
+	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, out.Close()) }()
+	a, process := p.platform.app, p.proc
 	remote := "/data/local/tmp/memcensus-" + rand.Text() + ".hprof"
 	defer a.remove(ctx, remote)
 	said, err := a.run(ctx, pullTimeout, "shell", "am", "dumpheap", strconv.Itoa(process.PID), remote)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -184,17 +183,9 @@ func (*appProcess) Minimize(context.Context, source.Subject, source.Request) []m
 
 func (p *appProcess) ManagedHeap() (source.ManagedHeap, bool) {
 	running := p.platform.Running()
-	return source.ManagedHeap{Extension: HeapDumpExtension, IsMain: len(running) > 0 && running[0].Proc.ID == p.proc.ID}, true
+	return source.ManagedHeap{Extension: ".hprof", IsMain: len(running) > 0 && running[0].Proc.ID == p.proc.ID}, true
 }
 
 func (*appProcess) CollectGarbage(context.Context, source.CaptureOptions) error {
 	return errors.New(noCollection)
-}
-
-func (p *appProcess) DumpHeap(ctx context.Context, path string, _ source.CaptureOptions) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	return errors.Join(p.platform.app.CopyHeap(ctx, Process{p.proc.PID, p.proc.Name}, file), file.Close())
 }

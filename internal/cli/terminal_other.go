@@ -1,7 +1,0 @@
-//go:build !windows
-
-package cli
-
-import "os"
-
-func takesEscapes(*os.File) bool { return true }

@@ -1,0 +1,58 @@
+package measure
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/memcensus/memcensus/internal/files"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/console"
+	"github.com/memcensus/memcensus/internal/untrusted"
+)
+
+// keptHeapDump is a model.Sink that protects the first heap dump of a recording from being deleted,
+// as the recording itself is. With --heap-dump, nobody is there to take it away in time.
+type keptHeapDump struct {
+	model.Sink
+	quiet bool
+
+	stop     context.CancelFunc
+	checking sync.WaitGroup
+}
+
+// Event implements model.Sink.
+func (k *keptHeapDump) Event(event model.Event) {
+	k.Sink.Event(event)
+	if event.Kind != model.EventHeapDump || k.stop != nil {
+		return
+	}
+	opened, err := untrusted.Open("", event.Name)
+	if err != nil {
+		return
+	}
+	file := files.Adopt(opened, event.Name)
+	file.Quiet = k.quiet
+	ctx, stop := context.WithCancel(context.Background())
+	k.stop = stop
+	// A copy of gigabytes must not hold up the polls.
+	k.checking.Go(func() {
+		for ticks := time.Tick(time.Second); ctx.Err() == nil; {
+			select {
+			case <-ticks:
+				_ = file.Check() // it has no error of its own
+			case <-ctx.Done():
+			}
+		}
+		if err := file.Finish(); err != nil {
+			console.Notef("%v", err)
+		}
+	})
+}
+
+func (k *keptHeapDump) finish() {
+	if k.stop != nil {
+		k.stop()
+		k.checking.Wait()
+	}
+}

@@ -1,0 +1,54 @@
+package measure
+
+import (
+	"errors"
+	"runtime/debug"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/console"
+	"github.com/memcensus/memcensus/internal/recorder"
+	"github.com/memcensus/memcensus/internal/report"
+)
+
+// snapGCPercent is high, since nearly all that one dump allocates stays in use until the end.
+const snapGCPercent = 800
+
+// Snap takes one dump and prints it, unless the recording itself goes to standard output.
+func Snap(config Config, printed *report.Recording) error {
+	debug.SetGCPercent(snapGCPercent)
+	done := console.Progress("measuring")
+	defer done()
+	config.answerWarns = printed.Table == ""
+	recording, reopen, err := snap(config)
+	if err != nil || config.Output.Path == "-" {
+		return err
+	}
+	return printed.Print(recording, reopen, done)
+}
+
+// snap returns a recording of one dump, and the command that shows it again.
+func snap(config Config) (*model.Recording, string, error) {
+	dumpOnce := func(rec *recorder.Recorder) error {
+		_, err := rec.Dump(recorder.Request{Detail: config.Recorder.Detail})
+		return errors.Join(err, rec.End(model.End{}))
+	}
+	if config.Output.Path == "" {
+		rec, err := config.newRecorder()
+		if err != nil {
+			return nil, "", err
+		}
+		var memory model.Memory
+		err = errors.Join(rec.Begin(config.filter(&memory)), dumpOnce(rec))
+		return &memory.Recording, console.OwnCommand(), err
+	}
+
+	r, err := config.beginFile("")
+	if err == nil {
+		err = errors.Join(dumpOnce(r.Recorder), r.file.Finish())
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	recording, err := r.file.Recording()
+	return recording, r.file.ReopenCommand(), err
+}
