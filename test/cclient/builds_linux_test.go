@@ -52,7 +52,7 @@ func TestTheSQLiteExampleExplainsItsHeap(t *testing.T) {
 	ledger := harness.Table(t, file, "ledger")
 	reported := ledger.Under("malloc/live/sqlite/orders").Sum("bytes")
 	harness.Near(t, "what the provider reports, beside SQLite's own total,", reported, held, 3)
-	harness.Near(t, "what it reports, beside the kernel's figure for malloc,", reported, ledger.Under("malloc").Sum("bytes"), 10)
+	harness.Near(t, "what it reports, beside the kernel's size for malloc,", reported, ledger.Under("malloc").Sum("bytes"), 10)
 	if left := nodesOf(t, orders.PID(), "--minimize").Where("path", "sqlite").One(t).Int("size"); left > reported/10 {
 		t.Errorf("minimizing leaves %d of %d bytes", left, reported)
 	}

@@ -152,7 +152,7 @@ func TestAnotherUserIsRefused(t *testing.T) {
 	t.Parallel()
 	testenv.Root(t)
 	s := start(t, plainC)
-	// Such a user may not even read the process's figures, so memcensus would not get as far as asking.
+	// Such a user may not even read the process's sizes, so memcensus would not get as far as asking.
 	const ask = `import socket, sys
 s = socket.socket(socket.AF_UNIX)
 s.connect("\0memcensus/" + sys.argv[1])

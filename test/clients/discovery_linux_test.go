@@ -105,21 +105,21 @@ func TestAClientMayStopAndStartAgain(t *testing.T) {
 // The roles are played by this test binary, since a user is a matter of processes.
 func TestAnotherUserIsRefused(t *testing.T) {
 	if target := os.Getenv("CLIENTS_TEST_CALL"); target != "" {
-		callAsStranger(t, target)
+		callAsOutsider(t, target)
 		return
 	}
 	t.Parallel()
 	testenv.Root(t)
 	self, err := os.ReadFile("/proc/self/exe")
-	stranger := filepath.Join(binaries, "stranger")
-	if err != nil || os.WriteFile(stranger, self, 0o755) != nil {
+	outsider := filepath.Join(binaries, "outsider")
+	if err != nil || os.WriteFile(outsider, self, 0o755) != nil {
 		t.Fatal("cannot copy the test binary")
 	}
 	p := startSubject(t, "start", "provider=cache")
 	var output []byte
 	// A fork by another test may still hold the copy open for writing.
-	eventually(t, "the stranger runs", func() bool {
-		command := exec.Command(stranger, "-test.run=^TestAnotherUserIsRefused$")
+	eventually(t, "the outsider runs", func() bool {
+		command := exec.Command(outsider, "-test.run=^TestAnotherUserIsRefused$")
 		command.Env = append(os.Environ(), fmt.Sprint("CLIENTS_TEST_CALL=", p.pid()), "TMPDIR=/tmp")
 		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: otherUser, Gid: otherUser}}
 		output, err = command.CombinedOutput()
@@ -130,7 +130,7 @@ func TestAnotherUserIsRefused(t *testing.T) {
 	}
 }
 
-func callAsStranger(t *testing.T, target string) {
+func callAsOutsider(t *testing.T, target string) {
 	var pid int
 	if _, err := fmt.Sscan(target, &pid); err != nil {
 		t.Fatal(err)

@@ -73,11 +73,13 @@ func ConfigureShards(dir string, count int) (shards []Shard, err error) {
 // Client returns a client of the server, once that answers.
 func (s Shard) Client(ctx context.Context) (client *clickhouse.Client, err error) {
 	client = &clickhouse.Client{User: "agent", Password: ClickHousePassword}
-	if err = client.UnmarshalText([]byte(s.URL)); err != nil {
+	err = client.UnmarshalText([]byte(s.URL))
+	if err != nil {
 		return nil, err
 	}
 	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
-		if err = client.Exec(ctx, "SELECT 1"); err == nil {
+		err = client.Exec(ctx, "SELECT 1")
+		if err == nil {
 			break
 		}
 	}

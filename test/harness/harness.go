@@ -29,26 +29,17 @@ const timeout = time.Minute
 // buildDir is readable by everyone, because some tests drop root.
 var buildDir string
 
-// Main runs a package's tests. Call it from TestMain.
+// Main runs a package's tests, and exits. Call it from TestMain.
 func Main(m *testing.M) {
-	if err := runTests(m); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
-
-// runTests leaves the tests' own status to package testing, which exits with it after TestMain.
-func runTests(m *testing.M) (err error) {
+	var err error
 	buildDir, err = os.MkdirTemp("", "memcensus-test-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(buildDir)
-	if err := errors.Join(os.Chmod(buildDir, 0o755), logRaces()); err != nil {
-		return err
-	}
-	m.Run()
-	return loggedRaces()
+	exitOn(err)
+	exitOn(errors.Join(os.Chmod(buildDir, 0o755), logRaces()))
+	code := m.Run()
+	races := loggedRaces()
+	_ = os.RemoveAll(buildDir)
+	exitOn(races)
+	os.Exit(code)
 }
 
 // Build compiles memcensus into dir, as the README does, or with the race detector.

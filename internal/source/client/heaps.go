@@ -136,7 +136,7 @@ func withBuiltIn(declared model.Heap) model.Heap {
 			added = append(added, part)
 		}
 	}
-	heap.Parts = append(added, builtIn...)
+	heap.Parts = slices.Concat(added, builtIn)
 	return heap
 }
 
