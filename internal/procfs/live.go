@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/memcensus/memcensus/internal/model"
 )
@@ -19,6 +20,9 @@ func Path(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "
 // MaxTextBytes bounds a read: a process can call any of its memory, however vast, its
 // command line or its environment.
 const MaxTextBytes = 16 << 20
+
+// maxStatBytes is about twice the longest /proc/PID/stat.
+const maxStatBytes = 2048
 
 // Text returns a file of a process, up to MaxTextBytes, or nothing if it cannot be read.
 func Text(pid int, name string) []byte {
@@ -36,13 +40,20 @@ func ReadText(pid int, name string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, MaxTextBytes))
 }
 
-// ReadStat gives the zero Stat with an error.
+// ReadStat reads /proc/PID/stat. With an error it gives the zero Stat.
 func ReadStat(pid int) (Stat, error) {
-	text, err := os.ReadFile(Path(pid, "stat"))
+	// It is read before each look at a process's memory, and an os.File would double the cost.
+	fd, err := syscall.Open(Path(pid, "stat"), syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return Stat{}, err
 	}
-	return ParseStat(text)
+	defer syscall.Close(fd) //nolint:errcheck // nothing was written
+	var text [maxStatBytes]byte
+	length, err := syscall.Read(fd, text[:])
+	if err != nil {
+		return Stat{}, err
+	}
+	return ParseStat(text[:length])
 }
 
 // StatOf returns the zero Stat for a process that is gone.

@@ -21,8 +21,8 @@ var (
 	ErrUnsupported = errors.New("its memory is out of reach on this platform")
 )
 
-// Process is one program in one process. Once that has ended or called exec, every method but Info
-// fails with ErrExited. A Process holds no descriptors, and is safe for concurrent use.
+// Process is one program in one process. Once that has ended or called exec, all reading fails
+// with ErrExited. A Process holds no descriptors, and is safe for concurrent use.
 type Process interface {
 	// Info returns its identity as it was when the Process was made.
 	Info() model.ProcessInfo
@@ -37,11 +37,12 @@ type Process interface {
 	// OpenMapped opens the file behind a mapping, and never another that has taken its path.
 	OpenMapped(mapping *model.Mapping) (*os.File, error)
 
-	// Executable describes the file that it runs, ExecutableKey identifies that at less cost, and
-	// OpenExecutable opens it.
+	// Executable describes the file that it runs, and OpenExecutable opens that.
 	Executable() (Executable, error)
-	ExecutableKey() (FileKey, error)
 	OpenExecutable() (*os.File, error)
+	// ExecutableKey identifies the file. It is asked of every process, and so spares the check for an
+	// exec: after one it may give the key of the next program.
+	ExecutableKey() (FileKey, error)
 }
 
 // Executable says where a process has its program.

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -128,7 +129,7 @@ func (p *Process) Executable() (target.Executable, error) {
 		vector, err := procfs.ReadText(tid, "auxv")
 		entry := procfs.AuxValue(vector, procfs.AuxEntry)
 		if err == nil && entry == 0 {
-			err = errors.New("it is still being loaded, or is no 64-bit program")
+			err = unix.ESRCH // it is in the middle of an exec
 		}
 		return target.Executable{Path: strings.TrimSuffix(path, target.DeletedSuffix), Entry: entry}, err
 	}, nil)
@@ -136,18 +137,23 @@ func (p *Process) Executable() (target.Executable, error) {
 
 // ExecutableKey implements target.Process. It does not wait for the server of a remote file system.
 func (p *Process) ExecutableKey() (target.FileKey, error) {
-	return acquire(p, func(tid int) (target.FileKey, error) {
-		const wanted = unix.STATX_INO | unix.STATX_CTIME
-		var file, process unix.Statx_t
-		err := errors.Join(
-			unix.Statx(unix.AT_FDCWD, procfs.Path(tid, "exe"), unix.AT_STATX_DONT_SYNC, wanted, &file),
-			unix.Statx(unix.AT_FDCWD, procfs.Path(tid, ""), 0, unix.STATX_UID, &process))
-		return target.FileKey{
-			FileID:  model.FileID{Device: unix.Mkdev(file.Dev_major, file.Dev_minor), Inode: file.Ino},
-			Changed: file.Ctime.Sec*1e9 + int64(file.Ctime.Nsec),
-			UID:     process.Uid,
-		}, err
-	}, nil)
+	if key, err := executableKey(p.info.PID); err == nil {
+		return key, nil
+	}
+	return acquire(p, executableKey, nil)
+}
+
+func executableKey(tid int) (target.FileKey, error) {
+	const wanted = unix.STATX_INO | unix.STATX_CTIME
+	var file, process unix.Statx_t
+	err := errors.Join(
+		unix.Statx(unix.AT_FDCWD, procfs.Path(tid, "exe"), unix.AT_STATX_DONT_SYNC, wanted, &file),
+		unix.Statx(unix.AT_FDCWD, procfs.Path(tid, ""), 0, unix.STATX_UID, &process))
+	return target.FileKey{
+		FileID:  model.FileID{Device: unix.Mkdev(file.Dev_major, file.Dev_minor), Inode: file.Ino},
+		Changed: time.Unix(file.Ctime.Sec, int64(file.Ctime.Nsec)).UnixNano(),
+		UID:     process.Uid,
+	}, err
 }
 
 // OpenExecutable implements target.Process.

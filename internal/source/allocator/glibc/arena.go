@@ -9,7 +9,7 @@ import (
 // arena is one of malloc's arenas, as it stood when its walk began.
 type arena struct {
 	walk    *walk
-	books   *allocator
+	malloc  *allocator
 	address uint64
 	isMain  bool
 	state   []byte
@@ -28,9 +28,9 @@ type heap struct {
 	firstChunk uint64
 }
 
-func (w *walk) readArena(books *allocator, i int) (*arena, error) {
-	a := &arena{walk: w, books: books, address: books.arenas[i], isMain: i == 0, state: make([]byte, arenaSize)}
-	if err := peek(w.memory, a.address, a.state); err != nil {
+func (w *walk) readArena(malloc *allocator, i int) (*arena, error) {
+	a := &arena{walk: w, malloc: malloc, address: malloc.arenas[i], isMain: i == 0, state: make([]byte, arenaSize)}
+	if err := w.readStruct(a.address, a.state); err != nil {
 		return nil, err
 	}
 	if locked := halfWord(a.state, atLock) != 0; locked {
@@ -45,7 +45,7 @@ func (a *arena) field(at int) uint64 { return word(a.state, at) }
 // every call of malloc or free that a thread's cache does not serve changes one.
 func (a *arena) checkStill() error {
 	now := make([]byte, len(a.state))
-	if err := peek(a.walk.memory, a.address, now); err != nil {
+	if err := a.walk.readStruct(a.address, now); err != nil {
 		return err
 	}
 	if !bytes.Equal(now, a.state) {
@@ -80,7 +80,7 @@ func (a *arena) findHeaps() error {
 	case halfWord(a.state, atFlags)&notContiguous != 0:
 		return errScattered
 	}
-	whole := span{a.books.brkStart, a.books.brkStart + size}
+	whole := span{a.malloc.brkStart, a.malloc.brkStart + size}
 	if !whole.holds(a.field(atTop)) {
 		return damage{"a top chunk outside the arena", a.address}
 	}
@@ -95,7 +95,7 @@ func (a *arena) findAlignedHeaps(size uint64) error {
 	seen := map[uint64]bool{}
 	for start := alignDown(a.field(atTop), heapAlignment); ; {
 		var fields [heapFieldsSize]byte
-		if err := peek(a.walk.memory, start, fields[:]); err != nil {
+		if err := a.walk.readStruct(start, fields[:]); err != nil {
 			return err
 		}
 		length := word(fields[:], atHeapSize)

@@ -25,16 +25,16 @@ func newAccount(budget *pace.Budget) *pace.Account {
 	return budget.Account(weight, firstCredit, maxCredit)
 }
 
-// price is what a walk of some size cost.
-type price struct {
-	cost  time.Duration
+// walkCost is the CPU time that a walk of some size took.
+type walkCost struct {
+	cpu   time.Duration
 	bytes int64
 }
 
-// expected scales the price up to a heap that has grown. The zero price gives a guess.
-func (p price) expected(bytes int64) time.Duration {
-	if p.cost == 0 {
-		p.cost = baseCost
+// expected scales the cost up to a heap that has grown. The zero walkCost gives a guess.
+func (c walkCost) expected(bytes int64) time.Duration {
+	if c.cpu == 0 {
+		c.cpu = baseCost
 	}
-	return p.cost + time.Duration(max(0, bytes-p.bytes)>>20)*costPerMiB
+	return c.cpu + time.Duration(max(0, bytes-c.bytes)>>20)*costPerMiB
 }

@@ -13,11 +13,11 @@ const costShare = 0.01
 func spend(length time.Duration, bytes int64, cost time.Duration) (spent time.Duration) {
 	var now time.Duration
 	account := newAccount(pace.NewBudget(costShare, func() time.Duration { return now }))
-	var last price
+	var last walkCost
 	for ; now < length; now += 100 * time.Millisecond {
 		if settle, ok := account.Reserve(last.expected(bytes)); ok {
 			settle(cost)
-			last, spent = price{cost, bytes}, spent+cost
+			last, spent = walkCost{cost, bytes}, spent+cost
 		}
 	}
 	return spent

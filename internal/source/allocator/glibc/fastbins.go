@@ -22,6 +22,10 @@ func (s suspect) span() span {
 	return span{start, start + fastbinSize(int(s.addressAndBin-start))}
 }
 
+// linkScrambleShift says how glibc scrambles a link since 2.32: it is xored with its own address,
+// shifted right by so many bits.
+const linkScrambleShift = 12
+
 // maxSuspects bounds our own memory for one arena.
 const maxSuspects = 16_000_000
 
@@ -50,7 +54,7 @@ func (a *arena) noteSuspect(h heap, address, size uint64) error {
 		return err
 	}
 	if !a.walk.plainLinks {
-		link ^= (address + headerSize) >> 12
+		link ^= (address + headerSize) >> linkScrambleShift
 	}
 	if link == 0 || link%headerSize == 0 && link >= a.heaps[0].start && link < a.heaps[len(a.heaps)-1].end {
 		a.suspects = append(a.suspects, suspect{address | (size-minChunkSize)/headerSize, link})
@@ -61,7 +65,8 @@ func (a *arena) noteSuspect(h heap, address, size uint64) error {
 	return nil
 }
 
-// touchesSuspect is asked when the chunk after the hole has been looked at.
+// touchesSuspect reports whether a suspect lies next to a hole. The chunk after the hole must have
+// been looked at.
 func (a *arena) touchesSuspect(hole span) bool {
 	return len(a.suspects) > 0 && a.suspects[len(a.suspects)-1].span().end >= hole.start
 }

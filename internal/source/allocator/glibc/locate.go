@@ -1,6 +1,6 @@
 package glibc
 
-import "slices"
+import "github.com/memcensus/memcensus/internal/target"
 
 const (
 	// maxDataSize bounds the search in a static program's data.
@@ -9,7 +9,7 @@ const (
 	maxArenas = 1 << 14
 )
 
-// allocator says where malloc keeps its books.
+// allocator says where malloc keeps its state in one process.
 type allocator struct {
 	arenas   []uint64 // the main one first
 	brkStart uint64
@@ -17,6 +17,7 @@ type allocator struct {
 	mmappedBytes uint64
 }
 
+// locate finds malloc's variables by their shape.
 func (w *walk) locate() (*allocator, error) {
 	for _, s := range w.maps.allocatorData() {
 		data, whole, err := w.readData(s)
@@ -39,22 +40,12 @@ func (w *walk) locate() (*allocator, error) {
 	return nil, errNotGlibc
 }
 
-// readData leaves zeros for the pages that are not in memory. Malloc has written
-// its variables, so they are not among the absent ones.
+// readData leaves zeros for the pages that are not in memory. Malloc has written its variables, so
+// they are not among the absent ones. whole is false if a part is in swap.
 func (w *walk) readData(s span) (data []byte, whole bool, err error) {
 	data = make([]byte, min(s.size(), maxDataSize))
-	states := make([]pageState, uint64(len(data))/pageSize)
-	if err := w.memory.states(s.start, states); err != nil {
-		return nil, false, err
-	}
-	for i, state := range states {
-		if at := uint64(i) * pageSize; state.readable() {
-			if err := w.memory.read(s.start+at, data[at:at+pageSize], shared); err != nil {
-				return nil, false, err
-			}
-		}
-	}
-	return data, !slices.Contains(states, swapped), nil
+	_, swapped, err := target.ReadSparse(w.memory, data, s.start)
+	return data, swapped == 0, asDamage(err, s.start)
 }
 
 // findMainArena returns the arena's offset in data. The links of an empty bin point
@@ -84,7 +75,7 @@ func hasBins(data []byte) bool {
 }
 
 // findParameters looks for a pointer to the brk heap that follows a plausible set
-// of figures about mmapped chunks.
+// of counters about mmapped chunks.
 func (a *allocator) findParameters(data []byte, brkHeap span) bool {
 	for at := -settingOffsets[0].limit; at+wordSize <= len(data); at += wordSize {
 		mmapped, mostMmapped := word(data, at+atMmappedBytes), word(data, at+atMostMmapped)
@@ -92,7 +83,8 @@ func (a *allocator) findParameters(data []byte, brkHeap span) bool {
 			continue
 		}
 		for _, offsets := range settingOffsets {
-			if tuned := halfWord(data, at+offsets.tuned); tuned == 1 || tuned == 0 && halfWord(data, at+offsets.limit) == defaultMmapLimit {
+			tuned, limit := halfWord(data, at+offsets.tuned), halfWord(data, at+offsets.limit)
+			if tuned == 1 || tuned == 0 && limit == defaultMmapLimit {
 				a.brkStart, a.mmappedBytes = word(data, at), mmapped
 				return true
 			}
@@ -106,7 +98,7 @@ func (a *allocator) findParameters(data []byte, brkHeap span) bool {
 func (w *walk) listArenas(main uint64) ([]uint64, error) {
 	for arenas := []uint64{main}; len(arenas) < maxArenas; {
 		var link [wordSize]byte
-		if err := peek(w.memory, arenas[len(arenas)-1]+atNext, link[:]); err != nil {
+		if err := w.readStruct(arenas[len(arenas)-1]+atNext, link[:]); err != nil {
 			return nil, err
 		}
 		next := word(link[:], 0)

@@ -9,7 +9,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// mappings are those of the target, in the order of their addresses.
+// mappings are a process's mappings, in the order of their addresses.
 type mappings []model.Mapping
 
 // volume is what the mappings alone tell of malloc's memory.
@@ -89,7 +89,8 @@ func (maps mappings) allocatorData() (data []span) {
 // otherAllocators are the libraries that take the place of glibc's malloc.
 var otherAllocators = []struct{ library, name string }{
 	{"/libjemalloc", "jemalloc"}, {"/libtcmalloc", "tcmalloc"}, {"/libmimalloc", "mimalloc"},
-	{"/ld-musl-", "musl"}, {"-linux-musl/libc.so", "musl"}, {"/libxul.so", "Firefox's mozjemalloc, which --browser divides"},
+	{"/ld-musl-", "musl"}, {"-linux-musl/libc.so", "musl"},
+	{"/libxul.so", "Firefox's mozjemalloc, which --browser divides"},
 }
 
 // otherAllocator names such a library, if one is loaded.

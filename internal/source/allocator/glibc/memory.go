@@ -1,56 +1,41 @@
 package glibc
 
 import (
+	"errors"
 	"math/bits"
-	"os"
+
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 var (
-	pageSize  = uint64(os.Getpagesize())
+	pageSize  = target.PageSize
 	pageShift = bits.TrailingZeros64(pageSize)
 )
 
-// pageState says where a page of the target is.
-type pageState uint8
-
-const (
-	absent pageState = iota
-	swapped
-	// shared is a page that others map too, or the kernel's page of zeros.
-	shared
-	private
-)
-
-// readable reports whether the page can be read without a fault.
-func (s pageState) readable() bool { return s >= shared }
-
-// memory is the address space of the target.
-type memory interface {
-	// states describes the pages from the one at address on.
-	states(address uint64, into []pageState) error
-	// read copies from pages that were just seen to be all in the given state.
-	read(address uint64, into []byte, state pageState) error
+// asDamage blames the heap for a read of unmapped memory, since the heap gave the address.
+func asDamage(err error, address uint64) error {
+	if err != nil && errors.Is(err, target.ErrUnmapped) {
+		return damage{"a pointer to unmapped memory", address}
+	}
+	return err
 }
 
 // unreadable says why a page that malloc has written is not in memory.
-func unreadable(state pageState, address uint64) error {
-	if state == swapped {
+func unreadable(state target.PageState, address uint64) error {
+	if state == target.Swapped {
 		return errSwapped
 	}
 	return damage{"a header on an unused page", address}
 }
 
-// peek reads a small structure.
-func peek(m memory, address uint64, into []byte) error {
-	first := alignDown(address, pageSize)
-	states := make([]pageState, (address-first+uint64(len(into))+pageSize-1)/pageSize)
-	if err := m.states(first, states); err != nil {
-		return err
+// readStruct reads a small structure that malloc has written.
+func (w *walk) readStruct(address uint64, into []byte) error {
+	resident, swapped, err := target.ReadSparse(w.memory, into, address)
+	switch {
+	case err != nil || resident == uint64(len(into)):
+		return asDamage(err, address)
+	case swapped > 0:
+		return errSwapped
 	}
-	for _, state := range states {
-		if !state.readable() {
-			return unreadable(state, address)
-		}
-	}
-	return m.read(address, into, shared)
+	return unreadable(target.Absent, address)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // maxProbes bounds the search for mmapped chunks among other anonymous memory.
@@ -57,13 +58,13 @@ func (m *mmappedSearch) scan(r *region) error {
 
 // probe returns the size of the chunk at address, or 0 if there is none.
 func (m *mmappedSearch) probe(r *region, address uint64) (uint64, error) {
-	if !r.pages[r.pageIndex(address)].readable() {
+	if !r.pages[r.pageIndex(address)].IsResident() {
 		return 0, nil
 	}
 	m.probes++
 	header := m.buffer[:headerSize]
-	if err := m.memory.read(address, header, shared); err != nil {
-		return 0, err
+	if err := m.memory.ReadResident(header, address, target.Shared); err != nil {
+		return 0, asDamage(err, address)
 	}
 	size := word(header, wordSize) ^ isMmapped
 	if word(header, 0) != 0 || size%pageSize != 0 || size > min(r.end-address, m.missing) {
@@ -84,7 +85,8 @@ func (maps mappings) partlyResident() (runs []span) {
 	}
 	for i := range maps {
 		m := &maps[i]
-		isPlain := m.Path == "" && m.Category == model.CategoryAnonymous || strings.HasPrefix(m.Path, "[anon: glibc: malloc]")
+		isPlain := m.Path == "" && m.Category == model.CategoryAnonymous ||
+			strings.HasPrefix(m.Path, "[anon: glibc: malloc]")
 		if !isPlain || m.NoReserve || m.Perms != model.PermRead|model.PermWrite {
 			continue
 		}

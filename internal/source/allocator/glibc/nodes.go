@@ -4,7 +4,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// nodes repeats the sizes as entries, because under a heap profiler the sizes of
+// nodes returns the nodes of a walk. It repeats the sizes as entries, because under a heap profiler the sizes of
 // these paths are the profiler's.
 func (u usage) nodes() []model.Node {
 	live := model.NewNode(model.MallocLive, model.Known(int64(u.live)),
@@ -19,12 +19,13 @@ func (u usage) nodes() []model.Node {
 		model.BytesEntry(model.ResidentEntry, u.freeResident),
 		model.BytesEntry(model.TrimSharedEntry, u.trimShared),
 		model.BytesEntry(model.TrimEntry, u.trim))
-	root := model.NewNode(model.CategoryMalloc, model.Amount{}, model.NumberEntry("arena_count", model.UnitObjects, int64(u.arenaCount)))
+	root := model.NewNode(model.CategoryMalloc, model.Amount{},
+		model.NumberEntry("arena_count", model.UnitObjects, int64(u.arenaCount)))
 	return []model.Node{root, live, free}
 }
 
-// excuse says why there is no figure. It is no model.Problem, since nothing is
+// noWalkNodes says why there are no sizes. It is no model.Problem, since nothing is
 // missing from the footprint, and most heaps cannot be walked at most times.
-func excuse(reason string) []model.Node {
+func noWalkNodes(reason string) []model.Node {
 	return []model.Node{model.NewNode(model.CategoryMalloc, model.Amount{}, model.TextEntry(model.NoWalkEntry, reason))}
 }

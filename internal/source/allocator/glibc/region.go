@@ -1,6 +1,10 @@
 package glibc
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/target"
+)
 
 const (
 	// windowSize is the most that is read at once. It fits the processor's cache.
@@ -18,7 +22,7 @@ const (
 type region struct {
 	span
 	walk  *walk
-	pages []pageState // from the page of start on, as far as we have come
+	pages []target.PageState // from the page of start on, as far as we have come
 	// hasSharers is false if no other process maps any of it.
 	hasSharers bool
 
@@ -40,8 +44,9 @@ func (r *region) lookUpTo(end uint64) error {
 	for want := r.pageIndex(min(alignUp(end, windowSize), r.end)-1) + 1; len(r.pages) < want; {
 		known, count := len(r.pages), min(want-len(r.pages), maxStatesAtOnce)
 		r.pages = slices.Grow(r.pages, count)[:known+count]
-		if err := r.walk.memory.states(alignDown(r.start, pageSize)+uint64(known)*pageSize, r.pages[known:]); err != nil {
-			return err
+		address := alignDown(r.start, pageSize) + uint64(known)*pageSize
+		if err := r.walk.memory.PageStates(address, r.pages[known:]); err != nil {
+			return asDamage(err, address)
 		}
 		if err := r.walk.advance(uint64(count) * wordSize); err != nil {
 			return err
@@ -76,16 +81,16 @@ func (r *region) slide(address uint64) error {
 		return err
 	}
 	pages := r.pages[r.pageIndex(address):]
-	if !pages[0].readable() {
+	if !pages[0].IsResident() {
 		return unreadable(pages[0], address)
 	}
-	count, state := 0, private
-	for ; count < min(len(pages), int(size/pageSize)) && pages[count].readable(); count++ {
+	count, state := 0, target.Private
+	for ; count < min(len(pages), int(size/pageSize)) && pages[count].IsResident(); count++ {
 		state = min(state, pages[count])
 	}
 	r.window, r.windowStart = r.walk.buffer[:uint64(count)*pageSize], start
-	if err := r.walk.memory.read(start, r.window, state); err != nil {
-		return err
+	if err := r.walk.memory.ReadResident(r.window, start, state); err != nil {
+		return asDamage(err, start)
 	}
 	return r.walk.advance(uint64(len(r.window)))
 }
@@ -96,9 +101,9 @@ func (r *region) measure(s span) (resident, common uint64) {
 	for address, i := s.start, r.pageIndex(s.start); address < s.end; i++ {
 		next := min(alignDown(address, pageSize)+pageSize, s.end)
 		switch state := r.pages[i]; {
-		case state == private || state == swapped:
+		case state == target.Private || state == target.Swapped:
 			resident += next - address
-		case state == shared && r.hasSharers: // otherwise it is the page of zeros
+		case state == target.Shared && r.hasSharers: // otherwise it is the page of zeros
 			resident += next - address
 			common += next - address
 		}

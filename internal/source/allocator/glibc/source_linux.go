@@ -15,12 +15,13 @@ import (
 const (
 	// smallestHeap is the least that is worth a walk, and two rows of the ledger.
 	smallestHeap = 256 << 10
-	// notableBytes is the memory from which on a missing figure is explained. As much
+	// notableBytes is the memory from which on a missing result is explained. As much
 	// anonymous memory is worth a look by itself: it may be mmapped chunks.
 	notableBytes = 16 << 20
 
-	explicitAttempts = 8
-	rationedAttempts = 2
+	// An arena that keeps changing is walked so many times, in a dump that was asked for and in others.
+	explicitAttempts  = 8
+	scheduledAttempts = 2
 )
 
 // Factory declares the source, which walks the heaps of glibc processes in detailed dumps.
@@ -36,14 +37,16 @@ type Source struct{ account *pace.Account }
 func New(host source.Host) *Source { return &Source{newAccount(host.Budget())} }
 
 // Open implements source.Source.
-func (s *Source) Open(target.Process) (source.Instance, bool) {
-	return &instance{account: s.account}, true
+func (s *Source) Open(process target.Process) (source.Instance, bool) {
+	return &instance{process: process, account: s.account}, true
 }
 
 // Close implements source.Source.
 func (*Source) Close() error { return nil }
 
+// instance walks the heap of one process, and keeps the last result.
 type instance struct {
+	process target.Process
 	account *pace.Account
 	last    outcome
 }
@@ -54,7 +57,7 @@ func (*instance) Close() {}
 // outcome is the last walk of a process.
 type outcome struct {
 	nodes []model.Node
-	price price
+	cost  walkCost
 	// activity is that of the process at the time, and lasting says whether the
 	// nodes hold for as long as it does not run.
 	activity uint64
@@ -62,7 +65,7 @@ type outcome struct {
 }
 
 // Collect implements source.Instance.
-func (s *instance) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Result {
+func (p *instance) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Result {
 	if request.Detail < model.Detailed || subject.Covered.Has(model.CategoryMalloc, source.Replaced) {
 		return source.Result{}
 	}
@@ -71,65 +74,67 @@ func (s *instance) Collect(ctx context.Context, subject source.Subject, request 
 	if volume.inArenas < smallestHeap && !volume.isNotable() || maps.allocatorData() == nil {
 		return source.Result{}
 	}
-	var answer source.Result
+	var result source.Result
 	switch {
 	case request.Explicit:
-		answer.Nodes, _ = s.walk(ctx, subject, volume, explicitAttempts)
+		result.Nodes, _ = p.walk(ctx, subject, volume, explicitAttempts)
 	case subject.Sample.Requested == 0 && subject.Covered.Has(model.CategoryMalloc, source.Sizes):
 		// The heap profiler has already divided it. Only a walk shows what is left of our requests.
 	default:
-		answer.Nodes = s.walkIfAffordable(ctx, subject, volume)
+		result.Nodes = p.walkIfAffordable(ctx, subject, volume)
 	}
-	if answer.WhyNoWalk() != "" {
-		answer.Cover(model.CategoryMalloc, source.Unreadable)
+	if result.WhyNoWalk() != "" {
+		result.Cover(model.CategoryMalloc, source.Unreadable)
 	}
-	return answer
+	return result
 }
 
-func (s *instance) walkIfAffordable(ctx context.Context, subject source.Subject, volume volume) []model.Node {
-	if s.last.lasting && s.last.activity == subject.Activity {
-		return s.last.nodes
+func (p *instance) walkIfAffordable(ctx context.Context, subject source.Subject, volume volume) []model.Node {
+	if p.last.lasting && p.last.activity == subject.Activity {
+		return p.last.nodes
 	}
-	settle, isAffordable := s.account.Reserve(s.last.price.expected(volume.inArenas))
+	settle, isAffordable := p.account.Reserve(p.last.cost.expected(volume.inArenas))
 	if !isAffordable {
-		return volume.excuse(errRationed)
+		return volume.explainFailure(errOverBudget)
 	}
-	nodes, cost := s.walk(ctx, subject, volume, rationedAttempts)
+	nodes, cost := p.walk(ctx, subject, volume, scheduledAttempts)
 	settle(cost)
 	return nodes
 }
 
 // walk returns the nodes of a process, and the CPU time that they took.
-func (s *instance) walk(ctx context.Context, subject source.Subject, volume volume, attempts int) ([]model.Node, time.Duration) {
+func (p *instance) walk(
+	ctx context.Context, subject source.Subject, volume volume, attempts int,
+) ([]model.Node, time.Duration) {
 	var found usage
 	var err error
-	cost := pace.CPUCost(func() { found, err = walkProcess(ctx, subject, attempts) })
-	if errors.Is(err, errExited) {
+	cost := pace.CPUCost(func() { found, err = walkProcess(ctx, p.process, subject.Sample.Maps, attempts) })
+	if errors.Is(err, target.ErrExited) {
 		return nil, cost
 	}
 
 	result := outcome{activity: subject.Activity, lasting: ctx.Err() == nil && !errors.Is(err, errChanged)}
 	if err != nil {
-		result.nodes = volume.excuse(err)
+		result.nodes = volume.explainFailure(err)
 	} else if found.live+found.freeResident >= smallestHeap {
 		result.nodes = found.nodes()
 	}
 	// A walk that was cut short says nothing of what a whole one costs.
-	result.price = s.last.price
+	result.cost = p.last.cost
 	if result.lasting {
-		result.price = price{cost, volume.inArenas}
+		result.cost = walkCost{cost, volume.inArenas}
 	}
-	s.last = result
+	p.last = result
 	return result.nodes, cost
 }
 
-func walkProcess(ctx context.Context, subject source.Subject, attempts int) (usage, error) {
-	memory, err := openMemory(subject.Proc.PID, subject.Sample.Swap.OrZero() > 0)
+func walkProcess(ctx context.Context, process target.Process, maps mappings, attempts int) (usage, error) {
+	memory, err := process.OpenMemory()
 	if err != nil {
-		return usage{}, err
+		return usage{}, fmt.Errorf("its memory cannot be opened (%w)", err)
 	}
-	defer memory.close()
-	w := walk{ctx: ctx, memory: memory, maps: subject.Sample.Maps, attempts: attempts}
+	defer memory.Close()
+	w := walk{ctx: ctx, memory: memory, maps: maps, attempts: attempts}
 	found, err := w.run()
 	if errors.Is(err, errNotGlibc) {
 		if name := w.maps.otherAllocator(); name != "" {
@@ -141,9 +146,10 @@ func walkProcess(ctx context.Context, subject source.Subject, attempts int) (usa
 
 func (v volume) isNotable() bool { return v.inArenas+v.anonymous >= notableBytes }
 
-func (v volume) excuse(err error) []model.Node {
+// explainFailure returns the reason for a failed walk, if the heap is large enough to be missed.
+func (v volume) explainFailure(err error) []model.Node {
 	if !v.isNotable() {
 		return nil
 	}
-	return excuse(explain(err))
+	return noWalkNodes(explain(err))
 }

@@ -14,7 +14,7 @@ import (
 // The subject is this process under invented mappings, so a walk that takes place
 // shows by finding no glibc.
 func TestWhenAProcessIsWalked(t *testing.T) {
-	const walked, rationed, silent = "not use a version of glibc", "only as often as that stays cheap", ""
+	const walked, overBudget, silent = "not use a version of glibc", "only as often as that stays cheap", ""
 	s := sourcetest.Driver{Source: New(sourcetest.NewHost())}
 	for _, step := range []struct {
 		name      string
@@ -25,10 +25,10 @@ func TestWhenAProcessIsWalked(t *testing.T) {
 	}{
 		{"a light dump", 1 << 40, 1, source.Request{Detail: model.Light, Explicit: true}, silent},
 		{"a failure in a small heap", 1 << 20, 1, source.Request{Detail: model.Detailed, Explicit: true}, silent},
-		{"a scheduled dump of a huge heap", 1 << 40, 2, source.Request{Detail: model.Detailed}, rationed},
+		{"a scheduled dump of a huge heap", 1 << 40, 2, source.Request{Detail: model.Detailed}, overBudget},
 		{"an explicit one", 1 << 40, 2, source.Request{Detail: model.Detailed, Explicit: true}, walked},
 		{"a scheduled one while it sleeps", 1 << 41, 2, source.Request{Detail: model.Detailed}, walked},
-		{"a scheduled one after it ran", 1 << 41, 3, source.Request{Detail: model.Detailed}, rationed},
+		{"a scheduled one after it ran", 1 << 41, 3, source.Request{Detail: model.Detailed}, overBudget},
 	} {
 		process := &model.ProcessSample{Maps: []model.Mapping{
 			{Size: pageSize, Perms: model.PermRead | model.PermWrite, Path: "/lib/libc.so.6", Category: model.CategoryCode},

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync"
 	"time"
+
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // usage is what a walk found, in bytes. Sizes include malloc's headers.
@@ -39,10 +41,10 @@ const (
 	growthSlack = 1 << 30
 )
 
-// walk is one look at one process.
+// walk is one pass over the heap of one process.
 type walk struct {
 	ctx    context.Context
-	memory memory
+	memory target.Memory
 	maps   mappings
 	// attempts is how often an arena is tried before it is given up.
 	attempts int
@@ -60,28 +62,28 @@ type walk struct {
 
 var buffers = sync.Pool{New: func() any { return new([windowSize]byte) }}
 
-// run returns the figures of the whole heap, or why there are none.
+// run returns the sizes of the whole heap, or why there are none.
 func (w *walk) run() (usage, error) {
-	books, err := w.locate()
+	malloc, err := w.locate()
 	if err != nil {
 		return usage{}, err
 	}
 	w.buffer, w.room = buffers.Get().(*[windowSize]byte), w.maps.writableBytes()+growthSlack
 	defer buffers.Put(w.buffer)
-	if books.mmappedBytes > w.room {
+	if malloc.mmappedBytes > w.room {
 		return usage{}, errNotGlibc
 	}
 
-	total := usage{live: books.mmappedBytes, mmapped: books.mmappedBytes}
-	for i := range books.arenas {
-		found, err := w.settledArena(books, i)
+	total := usage{live: malloc.mmappedBytes, mmapped: malloc.mmappedBytes}
+	for i := range malloc.arenas {
+		found, err := w.settledArena(malloc, i)
 		if err != nil {
 			return usage{}, err
 		}
 		total.add(found)
 		w.room -= found.live + found.free
 	}
-	untouched, err := w.untouchedInMmapped(books.mmappedBytes)
+	untouched, err := w.untouchedInMmapped(malloc.mmappedBytes)
 	if err != nil {
 		return usage{}, err
 	}
@@ -90,15 +92,16 @@ func (w *walk) run() (usage, error) {
 }
 
 // settledArena walks an arena until it has stood still for a whole walk. Damage is
-// believed only if it is found twice in the same place.
-func (w *walk) settledArena(books *allocator, i int) (usage, error) {
+// reported only if it is found twice in the same place.
+func (w *walk) settledArena(malloc *allocator, i int) (usage, error) {
 	var previous error
 	for attempt := range w.attempts {
 		if attempt > 0 {
 			time.Sleep(retryPause)
 		}
-		found, err := w.walkArena(books, i)
-		if suspect := errors.Is(err, errChanged) || errors.As(err, new(damage)) && !errors.Is(err, previous); !suspect {
+		found, err := w.walkArena(malloc, i)
+		isNewDamage := errors.As(err, new(damage)) && !errors.Is(err, previous)
+		if !isNewDamage && !errors.Is(err, errChanged) {
 			return found, err
 		}
 		previous = err
@@ -106,11 +109,11 @@ func (w *walk) settledArena(books *allocator, i int) (usage, error) {
 	return usage{}, errChanged
 }
 
-func (w *walk) walkArena(books *allocator, i int) (usage, error) {
+func (w *walk) walkArena(malloc *allocator, i int) (usage, error) {
 	if err := w.ctx.Err(); err != nil {
 		return usage{}, err
 	}
-	a, err := w.readArena(books, i)
+	a, err := w.readArena(malloc, i)
 	if err != nil {
 		return usage{}, err
 	}

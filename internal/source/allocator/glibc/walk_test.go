@@ -11,13 +11,15 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // fakeProcess is a libc's data followed by a brk heap, for the states that cannot
 // be arranged in a real process at will.
 type fakeProcess struct {
-	bytes []byte
-	pages []pageState
+	target.Memory // the walk calls only the methods below
+	bytes         []byte
+	pages         []target.PageState
 	// onRead runs after each read of the heap.
 	onRead func()
 	// touched holds the pages that a real read would have faulted in or copied.
@@ -37,7 +39,7 @@ const (
 // newFakeProcess has every other block free, the first one too.
 func newFakeProcess() *fakeProcess {
 	p := &fakeProcess{bytes: make([]byte, fakeEnd-fakeArena), onRead: func() {}}
-	p.pages = slices.Repeat([]pageState{private}, len(p.bytes)/int(pageSize))
+	p.pages = slices.Repeat([]target.PageState{target.Private}, len(p.bytes)/int(pageSize))
 	for bin := uint64(fakeArena + atBins); bin <= fakeArena+atLastBin; bin += 2 * wordSize {
 		p.put(bin, bin-headerSize, bin-headerSize)
 	}
@@ -56,21 +58,21 @@ func (p *fakeProcess) put(address uint64, words ...uint64) {
 	}
 }
 
-func (p *fakeProcess) page(address uint64) *pageState {
+func (p *fakeProcess) page(address uint64) *target.PageState {
 	if address < fakeArena || address >= fakeEnd {
-		return new(absent)
+		return new(target.Absent)
 	}
 	return &p.pages[(address-fakeArena)/pageSize]
 }
 
-func (p *fakeProcess) states(address uint64, into []pageState) error {
+func (p *fakeProcess) PageStates(address uint64, into []target.PageState) error {
 	for i := range into {
 		into[i] = *p.page(address + uint64(i)*pageSize)
 	}
 	return nil
 }
 
-func (p *fakeProcess) read(address uint64, into []byte, state pageState) error {
+func (p *fakeProcess) ReadResident(into []byte, address uint64, state target.PageState) error {
 	for page := alignDown(address, pageSize); page < address+uint64(len(into)); page += pageSize {
 		if *p.page(page) < state {
 			p.touched = append(p.touched, page)
@@ -96,14 +98,14 @@ func (p *fakeProcess) walkWithin(ctx context.Context) (usage, error) {
 
 func TestSwappedBlocksCountAndSwappedHeadersAreNotRead(t *testing.T) {
 	p := newFakeProcess()
-	*p.page(fakeHeap + pageSize) = swapped
+	*p.page(fakeHeap + pageSize) = target.Swapped
 	const free = (fakeBlocks/2 + 1) * fakeBlockSize
 	want := usage{live: fakeBlocks / 2 * fakeBlockSize, free: free, freeResident: free, trim: free - (fakeBlocks/2+1)*pageSize, arenaCount: 1}
 	if got, err := p.walk(); got != want || err != nil {
 		t.Errorf("got %+v and the error %v, want %+v", got, err, want)
 	}
 	for _, address := range []uint64{fakeTop, fakeArena} {
-		*p.page(address) = swapped
+		*p.page(address) = target.Swapped
 		if _, err := p.walk(); !errors.Is(err, errSwapped) {
 			t.Errorf("with %#x in swap, the error is %v", address, err)
 		}
@@ -113,7 +115,7 @@ func TestSwappedBlocksCountAndSwappedHeadersAreNotRead(t *testing.T) {
 	}
 }
 
-func TestArenaThatMovesGivesNoFigure(t *testing.T) {
+func TestArenaThatMovesGivesNoSizes(t *testing.T) {
 	for name, disturb := range map[string]func(*fakeProcess){
 		"locked": func(p *fakeProcess) { p.put(fakeArena+atLock, 1) },
 		"a bin changes": func(p *fakeProcess) {
@@ -157,7 +159,7 @@ func TestAnotherLayoutIsNotGuessedAt(t *testing.T) {
 	}
 }
 
-func TestScribbledHeapNeverYieldsImpossibleFigures(t *testing.T) {
+func TestScribbledHeapNeverYieldsImpossibleSizes(t *testing.T) {
 	places := []uint64{fakeArena + atFlags, fakeArena + atFastbins, fakeArena + atTop, fakeArena + atNext, fakeArena + atSystemMem, fakeParameters}
 	for address := uint64(fakeHeap); address <= fakeTop; address += fakeBlockSize {
 		places = append(places, address, address+wordSize, address+headerSize)
@@ -167,7 +169,7 @@ func TestScribbledHeapNeverYieldsImpossibleFigures(t *testing.T) {
 		p := newFakeProcess()
 		for range rapid.IntRange(1, 3).Draw(t, "scribbles") {
 			p.put(rapid.SampledFrom(places).Draw(t, "place"), values.Draw(t, "value"))
-			*p.page(rapid.Uint64Range(fakeHeap, fakeEnd).Draw(t, "page")) = pageState(rapid.IntRange(0, 3).Draw(t, "state"))
+			*p.page(rapid.Uint64Range(fakeHeap, fakeEnd).Draw(t, "page")) = target.PageState(rapid.IntRange(0, 3).Draw(t, "state"))
 		}
 		u, err := p.walk()
 		if len(p.touched) > 0 {

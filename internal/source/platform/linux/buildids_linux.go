@@ -6,7 +6,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/symbol/buildid"
-	"github.com/memcensus/memcensus/internal/untrusted"
+	"github.com/memcensus/memcensus/internal/target/live"
 )
 
 // maxBuildIDs keeps the cache from growing for ever under a build or a test suite.
@@ -38,13 +38,12 @@ func (m *member) mapFile(mapping *model.Mapping) string {
 	return fmt.Sprintf("/proc/%d/map_files/%x-%x", m.tid, mapping.Start, mapping.End())
 }
 
-// readBuildID tries several ways to one file, since each needs other rights.
+// readBuildID returns "" for a file that is out of reach.
 func (m *member) readBuildID(mapping *model.Mapping) string {
-	for _, way := range []struct{ root, path string }{{"", m.mapFile(mapping)}, {m.dir + "/root", mapping.Path}, {"", m.dir + "/exe"}} {
-		if file, err := untrusted.OpenInode(way.root, way.path, mapping.File.Inode); err == nil {
-			defer file.Close()
-			return buildid.Read(file)
-		}
+	file, err := live.OpenMapped(m.tid, mapping)
+	if err != nil {
+		return ""
 	}
-	return ""
+	defer file.Close()
+	return buildid.Read(file)
 }

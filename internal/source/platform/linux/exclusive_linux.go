@@ -8,6 +8,8 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/target"
+	"github.com/memcensus/memcensus/internal/target/live"
 )
 
 // maxSharedPages bounds the memory that counting page frames takes, to 128 MiB.
@@ -46,7 +48,7 @@ func sharedOnlyWithin(dump *model.Dump, entries []entry) (bytes int64, ok bool) 
 	defer counts.close()
 	var frames []uint64
 	for i := range entries {
-		frames, ok = appendSharedFrames(frames, entries[i].dir, dump.Processes[i].Maps)
+		frames, ok = appendSharedFrames(frames, entries[i].tid, dump.Processes[i].Maps)
 		if !ok {
 			return 0, false
 		}
@@ -73,30 +75,32 @@ func sharedOnlyWithin(dump *model.Dump, entries []entry) (bytes int64, ok bool) 
 	return bytes, true
 }
 
-func appendSharedFrames(frames []uint64, dir string, maps []model.Mapping) ([]uint64, bool) {
+func appendSharedFrames(frames []uint64, tid int, maps []model.Mapping) ([]uint64, bool) {
 	if len(maps) == 0 {
 		return frames, true
 	}
-	pages, err := openPagemap(dir)
+	pages, err := live.OpenPagemap(tid)
 	if err != nil {
 		return nil, false
 	}
-	defer pages.file.close()
+	defer pages.Close()
+	var walked uint64
 	for i := range maps {
 		mapping := &maps[i]
 		shared := mapping.Anonymous - mapping.PrivateAnonymous()
 		if shared == 0 {
 			continue
 		}
-		if int64(len(frames))+shared/pageSize > maxSharedPages {
+		walked += mapping.Size
+		if int64(len(frames))+shared/pageSize > maxSharedPages || walked > target.MaxResidentSpan {
 			return nil, false
 		}
-		walked := pages.walk(mapping.Start, mapping.End(), func(_ uint64, page procfs.Page) {
+		err := pages.Walk(mapping.Start, mapping.Size, func(page procfs.Page) {
 			if page.Present() && page.Anonymous() && !page.Exclusive() {
 				frames = append(frames, page.Frame())
 			}
 		})
-		if !walked {
+		if err != nil {
 			return nil, false
 		}
 	}

@@ -6,7 +6,8 @@ import (
 
 	"github.com/memcensus/memcensus/internal/format/mapped"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/target"
+	"github.com/memcensus/memcensus/internal/target/live"
 )
 
 // PlaceRanges cuts the address ranges of a process's nodes at the edges of its
@@ -26,24 +27,28 @@ func (*Group) PlaceRanges(proc model.ProcessInfo, process *model.ProcessSample) 
 		objects.findMapped(&f, m, maps)
 		mapped.Assign(maps, nil)
 	}
-	pages, err := openPagemap(m.dir)
-	if err != nil || len(maps) == 0 {
+	if len(maps) == 0 {
 		return
 	}
-	defer pages.file.close()
+	pages, err := live.OpenPagemap(m.tid)
+	if err != nil {
+		return
+	}
+	defer pages.Close()
+	meter := &rangeMeter{pages: pages}
 
 	// The source may still hold the nodes that it gave us.
 	process.Nodes = slices.Clone(process.Nodes)
 	for i := range process.Nodes {
 		var placed []model.Range
 		for _, span := range process.Nodes[i].Ranges {
-			placed = placeRange(placed, span, maps, pages)
+			placed = placeRange(placed, span, maps, meter)
 		}
 		process.Nodes[i].Ranges = placed
 	}
 }
 
-func placeRange(placed []model.Range, span model.Range, maps []model.Mapping, pages *pagemap) []model.Range {
+func placeRange(placed []model.Range, span model.Range, maps []model.Mapping, meter *rangeMeter) []model.Range {
 	start, end := span.Start, span.Start+min(span.Size, ^span.Start)
 	next := sort.Search(len(maps), func(i int) bool { return maps[i].End() > start })
 	for start < end {
@@ -55,7 +60,7 @@ func placeRange(placed []model.Range, span model.Range, maps []model.Mapping, pa
 		default:
 			piece.Size = min(end, maps[next].End()) - start
 			piece.Category = maps[next].Category
-			piece.Resident = pages.resident(start, start+piece.Size)
+			piece.Resident = meter.resident(start, piece.Size)
 			next++
 		}
 		placed = append(placed, piece)
@@ -64,15 +69,16 @@ func placeRange(placed []model.Range, span model.Range, maps []model.Mapping, pa
 	return placed
 }
 
-func (p *pagemap) resident(start, end uint64) model.Amount {
-	var bytes uint64
-	walked := p.walk(start, end, func(address uint64, page procfs.Page) {
-		if page.Populated() {
-			bytes += min(end, address+uint64(pageSize)) - max(start, address)
-		}
-	})
-	if !walked {
+// rangeMeter measures the ranges of one process, up to target.MaxResidentSpan of addresses in all.
+type rangeMeter struct {
+	pages  target.Pages
+	walked uint64
+}
+
+func (m *rangeMeter) resident(start, size uint64) model.Amount {
+	m.walked += size
+	if m.walked > target.MaxResidentSpan {
 		return model.Amount{}
 	}
-	return model.Known(int64(bytes))
+	return target.Resident(m.pages, start, size)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/target/live"
 )
 
 // maxStackThreads bounds the cost of finding thread stacks.
@@ -46,13 +47,13 @@ func markInnerGuardedStacks(m *member, maps []model.Mapping, pointers []uint64) 
 	if len(candidates) == 0 {
 		return
 	}
-	pages, err := openPagemap(m.dir)
+	pages, err := live.OpenPagemap(m.tid)
 	if err != nil {
 		return
 	}
-	defer pages.file.close()
+	defer pages.Close()
 	for _, mapping := range candidates {
-		pages.walk(mapping.Start, mapping.Start+1, func(_ uint64, page procfs.Page) {
+		_ = pages.Walk(mapping.Start, 1, func(page procfs.Page) {
 			if page.Guard() {
 				mapping.Category = model.CategoryStacks
 			}

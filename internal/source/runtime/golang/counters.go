@@ -63,7 +63,7 @@ type counters struct {
 	live model.Amount
 }
 
-// parseCounters reports whether the figures can all be true. They may not be if
+// parseCounters reports whether the counters can all be true. They may not be if
 // the runtime was moving them from one generation to the next.
 func parseCounters(r *release, memstats words) (counters, bool) {
 	sum := func(field int) (total int64) {
@@ -101,8 +101,8 @@ func parseCounters(r *release, memstats words) (counters, bool) {
 	c.metadata -= int64(min(c.system.at(profilerBytes), profilerTableBytes))
 	c.collections = uint32(c.system.at(collectionCount))
 
-	for _, figure := range []int64{c.objects, c.unused, c.free, c.released, c.stacks, c.metadata, c.objectCount} {
-		if figure < 0 || figure >= maxAddress {
+	for _, value := range []int64{c.objects, c.unused, c.free, c.released, c.stacks, c.metadata, c.objectCount} {
+		if value < 0 || value >= maxAddress {
 			return c, false
 		}
 	}

@@ -2,5 +2,5 @@
 // it: how its memory is divided, its collections and its heap profile.
 //
 // It needs no symbols. The runtime's structures are found by how they point at
-// each other, and are believed only if their figures agree.
+// each other, and are accepted only if their counters agree.
 package golang

@@ -2,28 +2,23 @@ package golang
 
 import (
 	"debug/elf"
-	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/memcensus/memcensus/internal/symbol/elffile"
 )
 
-const (
-	maxSegments     = 256
-	maxVersionBytes = 128
-)
+const maxVersionBytes = 128
 
 // executable is what the file of a Go program says. Its addresses are virtual
 // ones, to which a process adds its bias.
 type executable struct {
 	release
-	machine elf.Machine
-	buildID string
-	entry   uint64
-	loads   []elf.Prog64
-	// relro is the data that becomes read-only after loading.
-	relro span
+	machine  elf.Machine
+	buildID  string
+	entry    uint64
+	segments elffile.Segments
 	// holdsC is true if a C compiler made part of the file.
 	holdsC bool
 }
@@ -39,7 +34,7 @@ func (s span) plus(offset uint64) span { return span{s.start + offset, s.end + o
 
 // readExecutable returns nil and no error for a file that is not a Go program.
 func readExecutable(source io.ReaderAt) (*executable, error) {
-	file, _ := elffile.New(source, elffile.NewBudget(1<<20))
+	file, _ := elffile.Glance(source)
 	if file == nil {
 		return nil, nil
 	}
@@ -47,7 +42,10 @@ func readExecutable(source io.ReaderAt) (*executable, error) {
 	if !isGo {
 		return nil, nil
 	}
-	e := &executable{machine: file.Machine, buildID: file.BuildID, holdsC: file.Section(".eh_frame") != nil}
+	e := &executable{
+		machine: file.Machine, buildID: file.BuildID, entry: file.Entry, segments: file.Segments(),
+		holdsC: file.Section(".eh_frame") != nil,
+	}
 	var err error
 	e.release, err = releaseOf(version)
 	if err != nil {
@@ -56,7 +54,7 @@ func readExecutable(source io.ReaderAt) (*executable, error) {
 	if file.WordSize != wordSize || e.machine != elf.EM_X86_64 && e.machine != elf.EM_AARCH64 {
 		return nil, errors.New("only programs for amd64 and arm64 can be read from outside; the SDK works everywhere")
 	}
-	if !e.readSegments(source) {
+	if slices.ContainsFunc(e.segments, func(s elffile.Segment) bool { return s.Address >= maxAddress }) {
 		return nil, errUnrecognized
 	}
 	return e, nil
@@ -78,40 +76,20 @@ func readVersion(info *elffile.Cursor) (version string, isGo bool) {
 	return version, true
 }
 
-func (e *executable) readSegments(source io.ReaderAt) bool {
-	read := func(offset uint64, into any) bool {
-		return offset < maxAddress && binary.Read(io.NewSectionReader(source, int64(offset), maxAddress), binary.LittleEndian, into) == nil
-	}
-	var header elf.Header64
-	if !read(0, &header) || header.Phnum > maxSegments {
-		return false
-	}
-	segments := make([]elf.Prog64, header.Phnum)
-	if !read(header.Phoff, segments) {
-		return false
-	}
-	e.entry = header.Entry
-	for _, s := range segments {
-		switch kind := elf.ProgType(s.Type); {
-		case max(s.Off, s.Vaddr, s.Filesz, s.Memsz) >= maxAddress:
-			return false
-		case kind == elf.PT_LOAD:
-			e.loads = append(e.loads, s)
-		case kind == elf.PT_GNU_RELRO:
-			e.relro = span{s.Vaddr, s.Vaddr + s.Memsz}
-		}
-	}
-	return true
-}
-
 // data returns the writable addresses whose first values are in the file.
 func (e *executable) data() (spans []span) {
-	for _, s := range e.loads {
-		at := span{s.Vaddr, s.Vaddr + s.Filesz}
-		if e.relro.holds(at.start) {
-			at.start = e.relro.end
+	var relro span // the data that becomes read-only after loading
+	for _, s := range e.segments {
+		if s.Kind == elf.PT_GNU_RELRO {
+			relro = span{s.Address, s.Address + s.MemorySize}
 		}
-		if elf.ProgFlag(s.Flags)&elf.PF_W != 0 && at.start < at.end {
+	}
+	for _, s := range e.segments {
+		at := span{s.Address, s.Address + s.FileSize}
+		if relro.holds(at.start) {
+			at.start = relro.end
+		}
+		if s.Kind == elf.PT_LOAD && s.Flags&elf.PF_W != 0 && at.start < at.end {
 			spans = append(spans, at)
 		}
 	}
@@ -120,27 +98,16 @@ func (e *executable) data() (spans []span) {
 
 // zeroed returns the pages of global variables that no file backs.
 func (e *executable) zeroed() (pages span) {
-	for _, s := range e.loads {
-		if start, end := alignUp(s.Vaddr+s.Filesz, pageSize), alignUp(s.Vaddr+s.Memsz, pageSize); end > start+pages.size() {
+	for _, s := range e.segments {
+		start, end := alignUp(s.Address+s.FileSize, pageSize), alignUp(s.Address+s.MemorySize, pageSize)
+		if s.Kind == elf.PT_LOAD && end > start+pages.size() {
 			pages = span{start, end}
 		}
 	}
 	return pages
 }
 
-// image reads an executable's file by virtual address.
-type image struct {
-	loads []elf.Prog64
-	file  io.ReaderAt
-}
-
-func (e *executable) image(file io.ReaderAt) image { return image{e.loads, newBlockCache(file)} }
-
-func (i image) ReadAt(into []byte, address int64) (int, error) {
-	for _, s := range i.loads {
-		if distance := uint64(address) - s.Vaddr; distance < s.Filesz {
-			return io.NewSectionReader(i.file, int64(s.Off), int64(s.Filesz)).ReadAt(into, int64(distance))
-		}
-	}
-	return 0, io.EOF
+// image returns a reader of the executable's file that goes by virtual address.
+func (e *executable) image(file io.ReaderAt) io.ReaderAt {
+	return e.segments.Image(newBlockCache(file))
 }

@@ -4,11 +4,10 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"os"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/target"
 	"github.com/memcensus/memcensus/internal/target/headroom"
 )
 
@@ -25,20 +24,19 @@ func (p *process) CanForce() bool { return p.systemAt.Load() != 0 }
 // collection overwrites it. Under GOGC=off it stays, and has no effect.
 func (p *process) ForceCollection(ctx context.Context) error {
 	// The collector's workers may need another thread, and the runtime dies if it gets none.
-	if err := headroom.CheckThread(p.proc.PID, 0); err != nil {
+	if err := headroom.CheckThread(p.target.Info().PID, 0); err != nil {
 		return err
 	}
-	mem, err := os.OpenFile(procfs.Path(p.proc.PID, "mem"), os.O_RDWR, 0)
+	system := p.systemAt.Load()
+	if system == 0 {
+		return errUnrecognized
+	}
+	mem, err := target.OpenWritable(p.target)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = mem.Close() }()
-	// The descriptor stays with this address space, whatever becomes of the pid.
-	system := p.systemAt.Load()
-	if system == 0 || !procfs.StillRuns(p.proc) {
-		return errExited
-	}
-	m := memory{ctx: ctx, mem: mem}
+	m := reader{ctx, mem}
 	const count, last = 0, lastCollection - collectionCount
 	read := func() (words, error) { return m.words(system+wordSize*collectionCount, last+1) }
 	before, err := read()
@@ -52,7 +50,8 @@ func (p *process) ForceCollection(ctx context.Context) error {
 		return errUnrecognized
 	}
 	when := longAgo
-	if _, err := mem.WriteAt(binary.LittleEndian.AppendUint64(nil, uint64(when)), int64(system+wordSize*lastCollection)); err != nil {
+	backdated := binary.LittleEndian.AppendUint64(nil, uint64(when))
+	if _, err := mem.WriteAt(backdated, int64(system+wordSize*lastCollection)); err != nil {
 		return errors.New("its memory may not be written")
 	}
 	source.AwaitCollection(ctx, func() bool {

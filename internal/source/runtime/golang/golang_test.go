@@ -93,7 +93,7 @@ func bareFrame(address uint64) *model.Frame { return &model.Frame{Address: addre
 
 func TestAListOfBucketsThatLoopsIsRefused(t *testing.T) {
 	for next, want := range map[uint64]error{0: nil, 8: errUnrecognized} {
-		m := memory{ctx: t.Context(), mem: bytes.NewReader(bucketAfterOneWord(next))}
+		m := reader{t.Context(), bytes.NewReader(bucketAfterOneWord(next))}
 		if err := new(profileReader).addBuckets(m, 8, bareFrame); !errors.Is(err, want) {
 			t.Errorf("with the next bucket at %d, got %v", next, err)
 		}
@@ -112,10 +112,10 @@ func FuzzFileAndMemory(f *testing.F) {
 			table.Line(8)
 			findProfiler(elf.EM_AARCH64, source, table, &landmarks{})
 		}
-		m := memory{t.Context(), source, source}
-		var reader profileReader
-		if reader.addBuckets(m, 8, bareFrame) == nil {
-			samples, _ := reader.samples(m, 512, 1)
+		m := reader{t.Context(), source}
+		var profile profileReader
+		if profile.addBuckets(m, 8, bareFrame) == nil {
+			samples, _ := profile.samples(m, 512, 1)
 			for _, s := range samples {
 				if s.LiveBytes() < 0 || s.FreedBytes < 0 {
 					t.Errorf("got %+v", s)

@@ -1,11 +1,12 @@
 package golang
 
 import (
+	"cmp"
 	"debug/elf"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // The runtime's page allocator describes the heap in chunks, each with a bitmap of
@@ -31,13 +32,13 @@ const (
 	rangesCounter = 4
 )
 
-// Figures that disagree are read again, since the runtime may be changing them.
+// Counters that disagree are read again, since the runtime may be changing them.
 const (
 	attempts   = 8
 	firstPause = 200 * time.Microsecond
 )
 
-// view is the runtime of one process.
+// view is the runtime of one process, while its memory is open.
 type view struct {
 	memory
 	*executable
@@ -52,12 +53,15 @@ type state struct {
 	heap []span
 }
 
-func (v *view) pages() uint64 { return v.bias + v.mheap + v.pageAllocator }
+// pageAlloc returns the address of the page allocator.
+func (v *view) pageAlloc() uint64 { return v.bias + v.mheap + v.pageAllocator }
 
-// readState believes the counters if they add up to the heap's addresses, which
+// readState reads the counters, and accepts them only if they add up to the heap's addresses, which
 // the runtime keeps elsewhere.
 func (v *view) readState() (s state, err error) {
-	memstats, inUse := make(words, wordSize*(v.systemCounters()+collectionCount+1)), make(words, wordSize*(rangesCounter+1))
+	memstats := make(words, wordSize*(v.systemCounters()+collectionCount+1))
+	inUse := make(words, wordSize*(rangesCounter+1))
+	collectorCounter := v.bias + v.memstats + uint64(wordSize*(v.systemCounters()+collectorBytes))
 	for attempt := range attempts {
 		if attempt > 0 {
 			time.Sleep(firstPause << attempt)
@@ -65,10 +69,10 @@ func (v *view) readState() (s state, err error) {
 		if err := v.read(v.bias+v.memstats, memstats); err != nil {
 			return s, err
 		}
-		if err := v.read(v.pages()+inUseOffset, inUse); err != nil {
+		if err := v.read(v.pageAlloc()+inUseOffset, inUse); err != nil {
 			return s, err
 		}
-		if inUse.at(rangesCounter) != v.bias+v.memstats+uint64(wordSize*(v.systemCounters()+collectorBytes)) || inUse.at(rangesCount) > maxHeapRanges {
+		if inUse.at(rangesCounter) != collectorCounter || inUse.at(rangesCount) > maxHeapRanges {
 			return s, errUnrecognized
 		}
 		var sound bool
@@ -89,6 +93,7 @@ func (v *view) readState() (s state, err error) {
 	return s, errUnsound
 }
 
+// readLive returns what the last collection found reachable.
 func (v *view) readLive(c *counters) model.Amount {
 	if v.marked != 0 && c.collections > 0 {
 		if marked, err := v.words(v.bias+v.marked, 1); err == nil && marked.at(0) <= uint64(c.committed+c.released) {
@@ -118,28 +123,23 @@ type residency struct {
 	untouchedMetadata int64
 }
 
-// pageMeter reads the pagemap a chunk at a time, since the target's mappings are
-// locked during a read.
+// pageMeter finds the pages that take up memory, a chunk at a time.
 type pageMeter struct {
 	memory
-	buffer words
-	// sharesPages is false if a page that is not exclusive can only be the kernel's
+	states []target.PageState
+	// sharesPages is false if a page that is not private can only be the kernel's
 	// page of zeros, which a read of untouched memory maps.
 	sharesPages bool
 }
 
-func (p *pageMeter) counts(page procfs.Page) bool {
-	return page.Swapped() || page.Present() && (p.sharesPages || page.Exclusive())
-}
-
-// visit calls resident with the offset of each such page in at most a chunk.
+// visit calls resident with the offset of each page that is resident or in swap, in at most a chunk.
 func (p *pageMeter) visit(pages span, resident func(offset uint64)) error {
-	entries := p.buffer[:wordSize*(pages.size()/pageSize)]
-	if err := p.entries(pages.start, entries); err != nil {
-		return err
+	states := p.states[:pages.size()/pageSize]
+	if err := cmp.Or(p.ctx.Err(), p.pages.PageStates(pages.start, states)); err != nil {
+		return asUnrecognized(err)
 	}
-	for i := range entries.count() {
-		if p.counts(procfs.Page(entries.at(i))) {
+	for i, state := range states {
+		if state != target.Absent && (state != target.Shared || p.sharesPages) {
 			resident(uint64(i) * pageSize)
 		}
 	}
@@ -155,14 +155,16 @@ func (p *pageMeter) measure(pages span) (bytes int64, err error) {
 
 // measure lays the kernel's pagemap over the page allocator's bitmaps.
 func (v *view) measure(heap []span, sharesPages bool) (r residency, err error) {
-	meter := pageMeter{v.memory, make(words, wordSize*chunkSize/pageSize), sharesPages}
+	meter := pageMeter{v.memory, make([]target.PageState, chunkSize/pageSize), sharesPages}
 	tables, bitmaps := map[uint64]uint64{}, make(words, chunkBytes)
+	cached := v.cached()
 	for _, pages := range heap {
 		for start := pages.start; start < pages.end; start += chunkSize {
-			if err := v.readBitmaps(start, tables, bitmaps); err != nil {
+			if err := v.readBitmaps(cached, start, tables, bitmaps); err != nil {
 				return r, err
 			}
-			if err := meter.visit(span{start, start + chunkSize}, func(offset uint64) { r.add(bitmaps, offset/heapPageSize) }); err != nil {
+			add := func(offset uint64) { r.add(bitmaps, offset/heapPageSize) }
+			if err := meter.visit(span{start, start + chunkSize}, add); err != nil {
 				return r, err
 			}
 		}
@@ -189,20 +191,21 @@ func (r *residency) add(bitmaps words, page uint64) {
 	}
 }
 
-// readBitmaps remembers in tables the addresses of those that it has used.
-func (v *view) readBitmaps(address uint64, tables map[uint64]uint64, into words) error {
+// readBitmaps reads the two bitmaps of the chunk at address. tables keeps the addresses of the
+// page allocator's tables that have been used.
+func (v *view) readBitmaps(from reader, address uint64, tables map[uint64]uint64, into words) error {
 	if v.machine == elf.EM_X86_64 {
 		address += maxAddress / 2 // there the runtime counts from the lowest negative address
 	}
 	chunk := address / chunkSize
 	table, known := tables[chunk/tableEntries]
 	if !known {
-		pointer, err := v.words(v.pages()+tablesOffset+wordSize*(chunk/tableEntries), 1)
+		pointer, err := v.words(v.pageAlloc()+tablesOffset+wordSize*(chunk/tableEntries), 1)
 		if err != nil {
 			return err
 		}
 		table = pointer.at(0)
 		tables[chunk/tableEntries] = table
 	}
-	return v.read(table+chunk%tableEntries*chunkBytes, into)
+	return from.read(table+chunk%tableEntries*chunkBytes, into)
 }

@@ -51,13 +51,17 @@ func locate(m memory, e *executable, bias uint64) (*landmarks, error) {
 	allocator, err := m.search(bss, allocatorCounter+1, func(address uint64, w words) bool {
 		mheap := w.at(allocatorArgument)
 		return bss.holds(mheap) && mheap < address && address-mheap > inUseOffset && address-mheap < maxHeapBytes &&
-			w.at(allocatorSize)-1 < maxSpanBytes && w.at(allocatorCallback) > text.start && plainBSS.holds(w.at(allocatorCounter))
+			w.at(allocatorSize)-1 < maxSpanBytes && w.at(allocatorCallback) > text.start &&
+			plainBSS.holds(w.at(allocatorCounter))
 	})
 	if err != nil {
 		return nil, err
 	}
 	return &landmarks{
-		table:     gotable.Location{Header: module.at(moduleHeader) - bias, Text: text.start - bias, FunctionData: module.at(e.functionData) - bias},
+		table: gotable.Location{
+			Header: module.at(moduleHeader) - bias, Text: text.start - bias,
+			FunctionData: module.at(e.functionData) - bias,
+		},
 		plainData: module.span(modulePlainData).plus(-bias),
 		bss:       bss.plus(-bias),
 		plainBSS:  plainBSS.plus(-bias),
@@ -67,7 +71,8 @@ func locate(m memory, e *executable, bias uint64) (*landmarks, error) {
 	}, nil
 }
 
-// findMarked goes by the word before it, the size of the global variables that hold pointers.
+// findMarked returns the virtual address of gcController.heapMarked, or 0. It goes by the word before
+// that, which is the size of the global variables that hold pointers.
 func findMarked(m memory, module words, bias uint64) (found uint64) {
 	globals := module.span(moduleData).size() + module.span(moduleBSS).size()
 	_, _ = m.search(module.span(modulePlainBSS), 2, func(address uint64, w words) bool {
@@ -79,12 +84,13 @@ func findMarked(m memory, module words, bias uint64) (found uint64) {
 	return found
 }
 
-// findModule looks for the slices that divide up the table of functions.
+// findModule returns the runtime's moduledata, known by the slices that divide up the table of functions.
 func findModule(m memory, e *executable, bias uint64) (words, error) {
 	const maxHeaderBytes = 256
 	for _, data := range e.data() {
 		module, err := m.search(data.plus(bias), e.functionData+1, func(_ uint64, w words) bool {
-			return w.at(moduleNames)-w.at(moduleHeader)-1 < maxHeaderBytes && w.at(moduleNames+1) == w.at(moduleNames+2) &&
+			return w.at(moduleNames)-w.at(moduleHeader)-1 < maxHeaderBytes &&
+				w.at(moduleNames+1) == w.at(moduleNames+2) &&
 				w.at(moduleRecords) == w.at(moduleFunctions) && w.at(moduleRecords) > w.at(moduleNames) &&
 				data.plus(bias).holds(w.at(modulePlainData))
 		})

@@ -6,9 +6,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"os"
 
-	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 const (
@@ -17,13 +16,14 @@ const (
 	maxAddress = 1 << 48
 )
 
-var pageSize = uint64(os.Getpagesize())
+var pageSize = target.PageSize
 
-// The reasons for giving no figure, worded for the user.
+// The reasons for giving no sizes, worded for the user.
 var (
-	errUnrecognized = errors.New("its runtime is not laid out as in any release that memcensus knows; the SDK reports from inside")
-	errUnsound      = errors.New("its counters do not add up; they kept changing, or its runtime has been modified")
-	errExited       = errors.New("the process was exiting")
+	errUnrecognized = errors.New("its runtime is not laid out as in any release that memcensus knows; " +
+		"the SDK reports from inside")
+	errUnsound = errors.New("its counters do not add up; they kept changing, " +
+		"or its runtime has been modified")
 )
 
 func alignUp(n, to uint64) uint64 { return (n + to - 1) / to * to }
@@ -39,106 +39,73 @@ func (w words) from(i int) words { return w[wordSize*i:] }
 
 func (w words) count() int { return len(w) / wordSize }
 
-// memory is the address space of the target, as /proc/PID/mem and pagemap give it.
-type memory struct {
-	ctx          context.Context //nolint:containedctx // it lives for one answer
-	mem, pagemap io.ReaderAt
+// reader reads the runtime's structures by their addresses, until a context is done.
+type reader struct {
+	ctx    context.Context //nolint:containedctx // it lives for one dump
+	source io.ReaderAt
 }
 
-func (m memory) read(address uint64, into []byte) error {
+// read takes an address that leads nowhere for a sign of an unknown layout.
+func (r reader) read(address uint64, into []byte) error {
+	if err := r.ctx.Err(); err != nil {
+		return err
+	}
 	if address >= maxAddress {
 		return errUnrecognized
 	}
-	return m.readFrom(m.mem, address, into)
-}
-
-func (m memory) words(address uint64, count int) (words, error) {
-	into := make(words, wordSize*count)
-	return into, m.read(address, into)
-}
-
-// entries fills into with the pagemap's entries from the page at address on.
-func (m memory) entries(address uint64, into words) error {
-	return m.readFrom(m.pagemap, address/pageSize*wordSize, into)
-}
-
-func (m memory) readFrom(source io.ReaderAt, offset uint64, into []byte) error {
-	if err := m.ctx.Err(); err != nil {
-		return err
-	}
-	switch n, err := source.ReadAt(into, int64(offset)); {
-	case n == len(into):
+	n, err := r.source.ReadAt(into, int64(address))
+	if n == len(into) {
 		return nil
-	case n == 0 && errors.Is(err, io.EOF):
-		return errExited
 	}
-	return errUnrecognized
+	return asUnrecognized(err)
 }
 
-// search returns the first count words in a span that match. It skips
-// pages that are not in memory, since to read one would bring it in.
+func asUnrecognized(err error) error {
+	if errors.Is(err, target.ErrUnmapped) || errors.Is(err, io.EOF) {
+		return errUnrecognized
+	}
+	return err
+}
+
+func (r reader) words(address uint64, count int) (words, error) {
+	into := make(words, wordSize*count)
+	return into, r.read(address, into)
+}
+
+// cached returns a reader for many small reads that lie close together. It sees no later change.
+func (r reader) cached() reader { return reader{r.ctx, newBlockCache(r.source)} }
+
+// memory is the address space of a Go process, for one dump.
+type memory struct {
+	reader
+	pages target.Memory
+}
+
+func newMemory(ctx context.Context, pages target.Memory) memory {
+	return memory{reader{ctx, pages}, pages}
+}
+
+// search returns the first count words in a span that match. It looks only at resident pages.
 func (m memory) search(within span, count int, matches func(address uint64, w words) bool) (words, error) {
-	const maxSearchBytes = 256 << 20
-	entry, held := make(words, wordSize), make(words, 0, pageSize+uint64(wordSize*count))
-	for page := within.start / pageSize * pageSize; page < min(within.end, within.start+maxSearchBytes); page += pageSize {
-		if err := m.entries(page, entry); err != nil {
-			return nil, err
+	const maxSearchBytes, stepBytes = 256 << 20, 32 << 10
+	notFound := errUnrecognized
+	// Each piece overlaps the next, so that no match is cut in two.
+	buffer := make(words, stepBytes+wordSize*(count-1))
+	end := min(within.end, within.start+maxSearchBytes)
+	for start := alignUp(within.start, wordSize); start < end; start += stepBytes {
+		piece := buffer[:min(uint64(len(buffer)), alignUp(end, pageSize)-start)]
+		resident, swapped, err := target.ReadSparse(m.pages, piece, start)
+		if err != nil || m.ctx.Err() != nil {
+			return nil, cmp.Or(m.ctx.Err(), asUnrecognized(err))
 		}
-		if !procfs.Page(entry.at(0)).Populated() {
-			held = held[:0]
-			continue
+		if swapped > 0 {
+			notFound = target.ErrNotResident
 		}
-		carried := len(held)
-		held = held[:carried+int(pageSize)]
-		if err := m.read(page, held[carried:]); err != nil {
-			return nil, err
-		}
-		rest := held
-		for address := page - uint64(carried); rest.count() >= count; address, rest = address+wordSize, rest.from(1) {
-			if matches(address, rest) {
-				return rest, nil
+		for address := start; resident > 0 && piece.count() >= count; address, piece = address+wordSize, piece.from(1) {
+			if matches(address, piece) {
+				return piece, nil
 			}
 		}
-		held = held[:copy(held, rest)]
 	}
-	return nil, errUnrecognized
-}
-
-const (
-	blockSize    = 4 << 10
-	cachedBlocks = 64
-)
-
-// blockCache turns many small reads that lie close together into few.
-type blockCache struct {
-	source io.ReaderAt
-	blocks [cachedBlocks]struct {
-		start int64
-		data  []byte
-	}
-}
-
-func newBlockCache(source io.ReaderAt) *blockCache { return &blockCache{source: source} }
-
-func (c *blockCache) ReadAt(into []byte, offset int64) (n int, err error) {
-	for n < len(into) {
-		at := offset + int64(n)
-		if at < 0 {
-			return n, io.EOF
-		}
-		start, block := at-at%blockSize, &c.blocks[at/blockSize%cachedBlocks]
-		if block.data == nil {
-			block.data = make([]byte, 0, blockSize)
-		}
-		if len(block.data) == 0 || block.start != start {
-			var length int
-			length, err = c.source.ReadAt(block.data[:blockSize], start)
-			block.start, block.data = start, block.data[:length]
-		}
-		if at-start >= int64(len(block.data)) {
-			return n, cmp.Or(err, io.EOF)
-		}
-		n += copy(into[n:], block.data[at-start:])
-	}
-	return n, nil
+	return nil, notFound
 }

@@ -30,7 +30,7 @@ func (c *counters) nodes() []model.Node {
 	}
 }
 
-// measurement is a residency, and the figures of the moment at which it was taken.
+// measurement is a residency, and the sizes of the moment at which it was taken.
 type measurement struct {
 	residency
 	absent    int64 // counted by the runtime, and not resident

@@ -34,7 +34,8 @@ const (
 
 // The reasons for having no stacks.
 var (
-	errProfilerOff = errors.New("it has no Go heap profile: the linker turns the profiler off in a program that never asks for one, " +
+	errProfilerOff = errors.New("it has no Go heap profile: " +
+		"the linker turns the profiler off in a program that never asks for one, " +
 		"and so does a MemProfileRate of 0; importing net/http/pprof turns it on")
 	errNoProfiler    = errors.New("its Go heap profile was not found; the SDK reports it from inside")
 	errTooManyFrames = fmt.Errorf("its Go heap profile has more than the limit of %d million frames", maxFrames>>20)
@@ -74,9 +75,9 @@ func (p *profileReader) read(v *view, at profilerVariables, frame frameAt) (mode
 	if err != nil {
 		return model.Profile{}, err
 	}
-	cached := v.memory
-	cached.mem = newBlockCache(v.mem)
-	if err := p.addBuckets(cached, newest.at(0), func(address uint64) *model.Frame { return frame(address - v.bias) }); err != nil {
+	cached := v.cached()
+	loadedFrame := func(address uint64) *model.Frame { return frame(address - v.bias) }
+	if err := p.addBuckets(cached, newest.at(0), loadedFrame); err != nil {
 		return model.Profile{}, err
 	}
 	samples, err := p.samples(cached, interval, 1)
@@ -87,8 +88,8 @@ func (p *profileReader) read(v *view, at profilerVariables, frame frameAt) (mode
 	return model.Profile{Heap: wellknown.Go, Interval: interval, Samples: samples}, err
 }
 
-// addBuckets reads those that are new.
-func (p *profileReader) addBuckets(m memory, newest uint64, frame frameAt) error {
+// addBuckets reads the buckets that are new since the last call.
+func (p *profileReader) addBuckets(m reader, newest uint64, frame frameAt) error {
 	var added []bucket
 	frameCount := p.frameCount
 	header, buffer := make(words, wordSize*bucketWords), make(words, wordSize*maxDepth)
@@ -138,10 +139,11 @@ func runtimeHash(calls words, size uint64) (hash uint64) {
 
 var stackSeed = maphash.MakeSeed()
 
-// stackNumber ends a stack at the program's own call, not inside the allocator.
+// stackNumber returns the number of a stack, which ends at the program's own call, not inside the allocator.
 func (p *profileReader) stackNumber(calls words, frame frameAt) int32 {
 	for inner := calls; inner.count() > 0; inner = inner.from(1) {
-		if name := frame(inner.at(0) - 1).Names()[0]; !strings.HasPrefix(name, "runtime.") && !strings.HasPrefix(name, "internal/runtime/") {
+		name := frame(inner.at(0) - 1).Names()[0]
+		if !strings.HasPrefix(name, "runtime.") && !strings.HasPrefix(name, "internal/runtime/") {
 			calls = inner
 			break
 		}
@@ -169,7 +171,7 @@ func (p *profileReader) stackNumber(calls words, frame frameAt) int32 {
 }
 
 // samples adds up the first sets of counts of each bucket.
-func (p *profileReader) samples(m memory, interval int64, sets int) ([]model.Sample, error) {
+func (p *profileReader) samples(m reader, interval int64, sets int) ([]model.Sample, error) {
 	samples := make([]model.Sample, len(p.stacks))
 	counts := make(words, wordSize*countWords*sets)
 	for _, b := range p.buckets {
@@ -187,7 +189,7 @@ func (p *profileReader) samples(m memory, interval int64, sets int) ([]model.Sam
 }
 
 // addEstimate scales counts up by the chance that an object of their size is
-// sampled. The live and the allocated figures both come out as pprof's do.
+// sampled. The live and the allocated values both come out as pprof's do.
 func addEstimate(sample *model.Sample, counts [countWords]float64, interval int64) {
 	allocations, frees, allocated, freed := counts[0], counts[1], counts[2], counts[3]
 	if allocations == 0 || allocated == 0 {

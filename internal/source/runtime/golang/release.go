@@ -32,7 +32,8 @@ func releaseOf(version string) (release, error) {
 		minor, _ = strconv.Atoi(match[1])
 	}
 	if minor < oldestRelease || minor > newestRelease {
-		return release{}, fmt.Errorf("it was built with %s, and this memcensus knows Go 1.%d to 1.%d; the SDK works with any later release",
+		return release{}, fmt.Errorf("it was built with %s, and this memcensus knows Go 1.%d to 1.%d; "+
+			"the SDK works with any later release",
 			version, oldestRelease, newestRelease)
 	}
 	r := release{version: version, pageAllocator: 8, byteCounters: 5, functionData: 40}

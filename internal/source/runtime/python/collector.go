@@ -4,9 +4,14 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+
+	"github.com/memcensus/memcensus/internal/target"
 )
 
-const wordSize = 8
+const (
+	wordSize   = 8
+	maxAddress = 1 << 56
+)
 
 // Offsets in the collector's state, from its first generation. A generation is the head of a
 // list, a threshold and a count. They are followed by the address of the first.
@@ -38,7 +43,8 @@ type collector struct {
 	isDue bool
 }
 
-// readCollector believes only a state that points at itself, which also tells that its interpreter is still there.
+// readCollector reads the state at address. It accepts only one that points at itself, which also
+// tells that its interpreter is still there.
 func readCollector(memory io.ReaderAt, address uint64) (c collector, err error) {
 	data := make([]byte, stateBytes-enabledOffset)
 	if _, err := memory.ReadAt(data, int64(address)+enabledOffset); err != nil {
@@ -47,7 +53,8 @@ func readCollector(memory io.ReaderAt, address uint64) (c collector, err error) 
 	small := func(offset int) int64 { return int64(int32(binary.LittleEndian.Uint32(data[offset-enabledOffset:]))) }
 	word := func(offset int) uint64 { return binary.LittleEndian.Uint64(data[offset-enabledOffset:]) }
 	const maxCount = 1 << 40
-	if word(selfOffset) != address || small(enabledOffset)&^1 != 0 || max(word(fullCountOffset), word(survivorsOffset), word(survivorsOffset+wordSize)) > maxCount {
+	if word(selfOffset) != address || small(enabledOffset)&^1 != 0 ||
+		max(word(fullCountOffset), word(survivorsOffset), word(survivorsOffset+wordSize)) > maxCount {
 		return c, errUnknownCollector
 	}
 	// Each list is a ring, the permanent generation's too.
@@ -69,8 +76,8 @@ func readCollector(memory io.ReaderAt, address uint64) (c collector, err error) 
 
 // uncollected is about how many objects that can form cycles have been added since the last full collection.
 func (c *collector) uncollected() int64 {
-	const most = 1 << 20 // keeps the product in range
-	return c.counts[0] + min(c.thresholds[0], most)*(c.counts[1]+min(c.thresholds[1]+1, 1<<10)*c.counts[oldest])
+	const maxYoung, maxMiddle = 1 << 20, 1 << 10 // they keep the product in range
+	return c.counts[0] + min(c.thresholds[0], maxYoung)*(c.counts[1]+min(c.thresholds[1]+1, maxMiddle)*c.counts[oldest])
 }
 
 // makeDue has the next allocation of a container start a full collection. These counters only
@@ -87,20 +94,22 @@ func (c *collector) makeDue(memory io.WriterAt, address uint64) error {
 		write(countOffset, int32(c.counts[0]+madeDue)))
 }
 
-// findCollector looks in _PyRuntime, which holds the state in 3.8, and then in each
-// structure that its start points at, since one of them is the main interpreter.
-func findCollector(memory reader, runtime uint64) (uint64, error) {
+// findCollector returns the address of the collector's state. It looks in _PyRuntime, which holds the
+// state in 3.8, and then in each structure that its start points at, since one of them is the main
+// interpreter.
+func findCollector(memory target.Memory, runtime uint64) (uint64, error) {
 	const headBytes, searchBytes = 1 << 10, 16 << 10
-	head := memory.resident(runtime, headBytes)
+	head := residentBytes(memory, runtime, headBytes)
 	places := []uint64{runtime}
 	for at := 0; at+2*wordSize <= len(head); at += wordSize {
 		// With one interpreter, the head of their list and the main one are the same.
-		if first := binary.LittleEndian.Uint64(head[at:]); first != 0 && first%wordSize == 0 && first == binary.LittleEndian.Uint64(head[at+wordSize:]) {
+		first, main := binary.LittleEndian.Uint64(head[at:]), binary.LittleEndian.Uint64(head[at+wordSize:])
+		if first != 0 && first%wordSize == 0 && first == main {
 			places = append(places, first)
 		}
 	}
 	for _, place := range places {
-		data := memory.resident(place, searchBytes)
+		data := residentBytes(memory, place, searchBytes)
 		for at := selfOffset; at+wordSize <= len(data); at += wordSize {
 			if address := place + uint64(at-selfOffset); binary.LittleEndian.Uint64(data[at:]) == address {
 				if _, err := readCollector(memory, address); err == nil {
@@ -110,4 +119,11 @@ func findCollector(memory reader, runtime uint64) (uint64, error) {
 		}
 	}
 	return 0, errUnknownCollector
+}
+
+// residentBytes returns memory for a search. What is not resident, or cannot be read, is zeros.
+func residentBytes(memory target.Memory, address, size uint64) []byte {
+	data := make([]byte, size)
+	_, _, _ = target.ReadSparse(memory, data, address)
+	return data
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // Python keeps small objects in pools of one size each, which it seldom gives back. A pool
@@ -23,33 +24,33 @@ func parsePool(header []byte) (size, used uint64) {
 	field := func(at int) uint64 { return uint64(binary.LittleEndian.Uint32(header[at:])) }
 	block := (field(classAt) + 1) * sizeStep
 	size, used = field(lastAt)+block, field(countAt)*block
-	if field(classAt) >= sizeClasses || size != smallPoolBytes && size != largePoolBytes || used > field(nextAt) || field(nextAt) > size+block {
+	if field(classAt) >= sizeClasses || size != smallPoolBytes && size != largePoolBytes ||
+		used > field(nextAt) || field(nextAt) > size+block {
 		return 0, 0
 	}
 	return size, used
 }
 
 // measurePools returns the bytes of all small objects. It is unknown if time ran out, or a part is in swap.
-func measurePools(ctx context.Context, memory reader, maps []model.Mapping) model.Amount {
+func measurePools(ctx context.Context, memory target.Memory, maps []model.Mapping) model.Amount {
 	const batchPages = 512
 	var total uint64
-	header := make([]byte, poolHeaderBytes)
+	header, buffer := make([]byte, poolHeaderBytes), make([]target.PageState, batchPages)
 	for i := range maps {
 		m := &maps[i]
 		if m.Category != model.CategoryAnonymous || m.Anonymous+m.Swap == 0 {
 			continue
 		}
-		for start, next := m.Start, m.Start; start < m.End(); start += batchPages * pageSize {
-			pages := memory.pages(start, min(batchPages, (m.End()-start)/pageSize))
-			if pages == nil || m.Swap > 0 || ctx.Err() != nil {
+		for start, next := m.Start, m.Start; start < m.End(); start += batchPages * target.PageSize {
+			pages := buffer[:min(batchPages, (m.End()-start)/target.PageSize)]
+			if m.Swap > 0 || ctx.Err() != nil || memory.PageStates(start, pages) != nil {
 				return model.Amount{}
 			}
-			for end := start + uint64(len(pages))*pageSize; next < end; {
+			for end := start + uint64(len(pages))*target.PageSize; next < end; {
 				var size, used uint64
-				if pages[(next-start)/pageSize].Present() {
-					if _, err := memory.ReadAt(header, int64(next)); err == nil {
-						size, used = parsePool(header)
-					}
+				// A page that has been unmapped since holds no pool.
+				if pages[(next-start)/target.PageSize].IsResident() && memory.ReadResident(header, next, target.Shared) == nil {
+					size, used = parsePool(header)
 				}
 				total, next = total+used, next+max(size, smallPoolBytes)
 			}

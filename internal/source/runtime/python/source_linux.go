@@ -1,10 +1,8 @@
 package python
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"os"
 	"sync/atomic"
 	"time"
 
@@ -16,7 +14,8 @@ import (
 	"github.com/memcensus/memcensus/internal/target/headroom"
 )
 
-// leastAge spares the many short processes of a build, in which no leak is judged.
+// leastAge is how old a process must be to be examined. That spares the many short processes of a
+// build, in which no leak is judged.
 const leastAge = 1500 * time.Millisecond
 
 // Factory declares the source, which reports on the collector of every CPython process.
@@ -28,16 +27,17 @@ var Factory = source.Factory{
 type pythonSource struct{ host source.Host }
 
 func (s pythonSource) Open(p target.Process) (source.Instance, bool) {
-	return &process{host: s.host, proc: p.Info()}, true
+	return &process{host: s.host, target: p}, true
 }
 
 func (pythonSource) Close() error { return nil }
 
 var _ source.Forcer = (*process)(nil)
 
+// process is the source.Instance of any process, since a program may load Python at any time.
 type process struct {
-	host source.Host
-	proc model.ProcessInfo
+	host   source.Host
+	target target.Process
 	// isExamined is true once runtime has been looked for. That stays nil in other programs.
 	isExamined bool
 	runtime    atomic.Pointer[runtime]
@@ -54,47 +54,45 @@ type process struct {
 func (*process) Close() {}
 
 // Collect implements source.Instance.
-func (p *process) Collect(ctx context.Context, subject source.Subject, request source.Request) (answer source.Result) {
-	if !p.isExamined && request.Detail > model.Background && time.Since(p.host.Start())-subject.Proc.Start >= leastAge {
+func (p *process) Collect(ctx context.Context, subject source.Subject, request source.Request) (result source.Result) {
+	age := time.Since(p.host.Start()) - subject.Proc.Start
+	if !p.isExamined && request.Detail > model.Background && age >= leastAge {
 		p.examine(subject.Sample.Maps)
 	}
 	if !p.CanForce() {
-		return answer
+		return result
 	}
 	if p.entries == nil || p.activity != subject.Activity || request.Explicit {
 		var pools []model.Mapping
 		if request.Explicit && p.isWanted.Load() {
 			pools = subject.Sample.Maps
 		}
-		p.entries, p.activity = p.read(ctx, subject.Proc.PID, pools), subject.Activity
+		p.entries, p.activity = p.read(ctx, pools), subject.Activity
 	}
-	answer.Nodes = []model.Node{model.NewNode(collectorPath, model.Amount{}, p.entries...)}
-	return answer
+	result.Nodes = []model.Node{model.NewNode(collectorPath, model.Amount{}, p.entries...)}
+	return result
 }
 
 func (p *process) examine(maps []model.Mapping) {
 	if len(maps) == 0 {
-		maps, _ = procfs.ReadMaps(p.proc.PID)
+		maps, _ = p.target.Mappings()
 	}
 	p.isExamined = true
-	p.runtime.Store(findRuntime(p.proc.PID, maps))
+	p.runtime.Store(findRuntime(p.target, maps))
 }
 
-// open returns the memory of a process, which stays that of this address space whatever becomes of the pid.
-func open(pid, mode int) (mem *os.File, memory reader, release func(), err error) {
-	mem, memErr := os.OpenFile(procfs.Path(pid, "mem"), mode, 0)
-	pagemap, pagemapErr := os.Open(procfs.Path(pid, "pagemap"))
-	return mem, reader{mem, pagemap}, func() { _, _ = mem.Close(), pagemap.Close() }, cmp.Or(memErr, pagemapErr)
-}
-
-// read returns no figures for a collector that cannot be read. It measures the pools among maps, if given any.
-func (p *process) read(ctx context.Context, pid int, maps []model.Mapping) []model.Entry {
+// read returns the collector's counters, or none if they cannot be read. It also measures the pools
+// among maps, if given any.
+func (p *process) read(ctx context.Context, maps []model.Mapping) []model.Entry {
 	entries := []model.Entry{}
-	_, memory, release, err := open(pid, os.O_RDONLY)
-	defer release()
-	if err != nil || !p.runtime.Load().isKnown {
+	if !p.runtime.Load().isKnown {
 		return entries
 	}
+	memory, err := p.target.OpenMemory()
+	if err != nil {
+		return entries
+	}
+	defer memory.Close()
 	if p.state == 0 {
 		p.state, _ = findCollector(memory, p.runtime.Load().address)
 	}
@@ -116,23 +114,28 @@ func (p *process) read(ctx context.Context, pid int, maps []model.Mapping) []mod
 // CanForce implements source.Forcer.
 func (p *process) CanForce() bool { return p.runtime.Load() != nil }
 
-// ForceCollection implements source.Forcer. The interpreter collects at a point of its own choosing, as it always does.
+// ForceCollection implements source.Forcer. The interpreter collects at a point of its own choosing,
+// as it always does.
 func (p *process) ForceCollection(ctx context.Context) error {
-	proc := p.proc
-	mem, memory, release, err := open(proc.PID, os.O_RDWR)
-	defer release()
-	switch {
-	case err != nil:
+	mem, err := target.OpenWritable(p.target)
+	if err != nil {
 		return err
-	case !procfs.StillRuns(proc):
-		return errors.New("it has ended")
-	case !p.runtime.Load().isKnown:
+	}
+	defer mem.Close()
+	memory, err := p.target.OpenMemory()
+	if err != nil {
+		return err
+	}
+	defer memory.Close()
+	if !p.runtime.Load().isKnown {
 		return errUnknownCollector
 	}
+	pid := p.target.Info().PID
 	p.isWanted.Store(true)
 	// A collection writes to each object, and so copies the pages that a fork left shared.
-	shared := procfs.ParseRollup(procfs.Text(proc.PID, "smaps_rollup")).SharedDirty.OrZero()
-	if err := headroom.Check(proc.PID, headroom.Cost{Resident: shared, Cause: "the pages that it shares"}, ""); err != nil {
+	shared := procfs.ParseRollup(procfs.Text(pid, "smaps_rollup")).SharedDirty.OrZero()
+	cost := headroom.Cost{Resident: shared, Cause: "the pages that it shares"}
+	if err := headroom.Check(pid, cost, ""); err != nil {
 		return err
 	}
 	// It is found afresh, since an interpreter that was shut down has freed its state.

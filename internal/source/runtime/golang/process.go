@@ -3,26 +3,27 @@ package golang
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
-	"os"
 	"sync/atomic"
 
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/pace"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // notableHeap is the size from which on it is worth saying that the profiler is off.
 const notableHeap = 8 << 20
 
-// process is a process that runs a Go program.
+// process is the source.Instance of a process that runs a Go program.
 type process struct {
 	*program
-	host source.Host
-	proc model.ProcessInfo
-	dir  string
-	bias *uint64
+	host   source.Host
+	target target.Process
+	// loaded is zero until the process is first read.
+	loaded target.Executable
 	// givenUp stays set, so that no dump repeats the waits, nor the kernel its log of a refusal.
 	givenUp  error
 	failures int
@@ -39,8 +40,8 @@ type process struct {
 	locating, measuring, profiling pace.Backoff
 	notLocated                     error
 
-	reader profileReader
-	log    collectionLog
+	profileReader profileReader
+	log           collectionLog
 	// hasSDK is true once the process has answered, or failed to, from inside. Its
 	// collections then arrive that way, between dumps.
 	hasSDK bool
@@ -62,8 +63,9 @@ func (p *process) Collect(ctx context.Context, subject source.Subject, request s
 	// A process that has not run has not changed.
 	changedSince := func(activity uint64) bool { return request.Explicit || activity != subject.Activity }
 	want := wants{
-		state:       p.state == nil || changedSince(p.stateAt),
-		measurement: p.measurement == nil || changedSince(p.measuredAt) && (detailed || request.Explicit || p.measuring.Due()),
+		state: p.state == nil || changedSince(p.stateAt),
+		measurement: p.measurement == nil || changedSince(p.measuredAt) &&
+			(detailed || request.Explicit || p.measuring.Due()),
 		profile: showsProfile && (p.profiles == nil && p.noProfile == nil ||
 			changedSince(p.profiledAt) && (request.Explicit || p.profiling.Due())),
 	}
@@ -71,10 +73,10 @@ func (p *process) Collect(ctx context.Context, subject source.Subject, request s
 		err := p.refresh(ctx, subject, want)
 		p.noteOutcome(err)
 		switch {
-		case errors.Is(err, errExited) && p.measurement != nil && !reportsClasses:
+		case errors.Is(err, target.ErrExited) && p.measurement != nil && !reportsClasses:
 			return p.lastKnown(subject.Sample)
 		case err != nil:
-			return p.excuse(err, subject)
+			return explainFailure(err, subject)
 		}
 	}
 	if events := p.log.advance(&p.state.counters, p.host.Start()); !p.hasSDK {
@@ -83,33 +85,37 @@ func (p *process) Collect(ctx context.Context, subject source.Subject, request s
 		}
 	}
 
-	var answer source.Result
-	answer.Nodes = p.measurement.nodes(p.version, subject.Sample)
+	var result source.Result
+	result.Nodes = p.measurement.nodes(p.version, subject.Sample)
 	if !reportsClasses {
-		answer.Nodes = append(answer.Nodes, p.state.nodes()...)
+		result.Nodes = append(result.Nodes, p.state.nodes()...)
 	}
 	if detailed {
-		answer.Nodes = append(answer.Nodes, restNode(p.executable, subject))
-		answer.Regions = regions(p.state.heap, p.zeroed().plus(*p.bias))
+		result.Nodes = append(result.Nodes, restNode(p.executable, subject))
+		result.Regions = regions(p.state.heap, p.zeroed().plus(p.bias()))
 	}
 	if showsProfile {
-		answer.Profiles = p.profiles
-		if isOff := errors.Is(p.noProfile, errProfilerOff); p.noProfile != nil && (!isOff || p.state.objects >= notableHeap) {
-			answer.Problems = []model.Problem{{Source: sourceName, Text: p.noProfile.Error(), Informational: isOff}}
+		result.Profiles = p.profiles
+		isOff := errors.Is(p.noProfile, errProfilerOff)
+		if p.noProfile != nil && (!isOff || p.state.objects >= notableHeap) {
+			result.Problems = []model.Problem{{Source: sourceName, Text: p.noProfile.Error(), Informational: isOff}}
 		}
 	}
-	return answer
+	return result
 }
 
-// lastKnown is for a process that ended after the kernel's figures were read. That
-// dump is often the largest, and so the one that people open.
-func (p *process) lastKnown(kernel *model.ProcessSample) (answer source.Result) {
-	answer.Nodes = append(p.measurement.nodes(p.version, kernel), p.state.nodes()...)
-	answer.Regions = regions(p.state.heap, p.zeroed().plus(*p.bias))
-	answer.Problems = []model.Problem{{Source: sourceName, Text: "it was ending, so its Go figures are those of the dump before", Informational: true}}
-	return answer
+// lastKnown repeats the last result, for a process that ended after the platform had read it.
+// That dump is often the largest, and so the one that people open.
+func (p *process) lastKnown(kernel *model.ProcessSample) (result source.Result) {
+	result.Nodes = append(p.measurement.nodes(p.version, kernel), p.state.nodes()...)
+	result.Regions = regions(p.state.heap, p.zeroed().plus(p.bias()))
+	result.Problems = []model.Problem{{
+		Source: sourceName, Text: "it was ending, so its Go sizes are those of the dump before", Informational: true,
+	}}
+	return result
 }
 
+// noteOutcome gives up on a process that we may not read, or whose counters never add up.
 func (p *process) noteOutcome(err error) {
 	const mostFailures = 5
 	p.failures++
@@ -121,22 +127,18 @@ func (p *process) noteOutcome(err error) {
 	}
 }
 
+// refresh renews the counters, and the other readings that are wanted.
 func (p *process) refresh(ctx context.Context, subject source.Subject, want wants) error {
 	if err := errors.Join(p.unsupported, p.givenUp); err != nil {
 		return err
 	}
-	mem, err := openProcFile(p.dir + "/mem")
+	pages, err := p.target.OpenMemory()
 	if err != nil {
 		return err
 	}
-	defer mem.close()
-	pagemap, err := openProcFile(p.dir + "/pagemap")
-	if err != nil {
-		return err
-	}
-	defer pagemap.close()
+	defer pages.Close()
 
-	v, err := p.view(memory{ctx, mem, pagemap}, subject.Sample)
+	v, err := p.view(newMemory(ctx, pages), subject.Sample)
 	if err != nil {
 		return err
 	}
@@ -149,7 +151,8 @@ func (p *process) refresh(ctx context.Context, subject source.Subject, want want
 	if want.measurement {
 		var r residency
 		kernel := subject.Sample
-		sharesPages := kernel.Anonymous.OrZero()-kernel.PSSAnon.OrZero()+kernel.BorneByOthers.OrZero() >= int64(pageSize)
+		sharedBytes := kernel.Anonymous.OrZero() - kernel.PSSAnon.OrZero() + kernel.BorneByOthers.OrZero()
+		sharesPages := sharedBytes >= int64(pageSize)
 		p.measuring.Run(func() { r, err = v.measure(now.heap, sharesPages) })
 		if err != nil {
 			return err
@@ -163,18 +166,22 @@ func (p *process) refresh(ctx context.Context, subject source.Subject, want want
 	return nil
 }
 
+// bias returns what the process adds to the executable's virtual addresses.
+func (p *process) bias() uint64 { return p.loaded.Entry - p.entry }
+
+// view locates the runtime, if that has not been done for this program.
 func (p *process) view(m memory, kernel *model.ProcessSample) (*view, error) {
-	if p.bias == nil {
-		entry, err := readEntry(p.dir)
+	if p.loaded.Entry == 0 {
+		loaded, err := p.target.Executable()
 		if err != nil {
 			return nil, err
 		}
-		p.bias = new(entry - p.entry)
+		p.loaded = loaded
 	}
 	if p.notLocated != nil && !p.locating.Due() {
 		return nil, p.notLocated
 	}
-	v := &view{memory: m, executable: p.executable, bias: *p.bias}
+	v := &view{memory: m, executable: p.executable, bias: p.bias()}
 	var err error
 	p.locating.Run(func() { v.landmarks, err = p.locate(m, v.bias) })
 	p.notLocated = nil
@@ -184,26 +191,11 @@ func (p *process) view(m memory, kernel *model.ProcessSample) (*view, error) {
 	return v, err
 }
 
-// isStarting relies on the runtime starting a second thread once its heap is set up.
+// isStarting reports whether the heap is yet to be set up. The runtime starts a second thread after that.
 func isStarting(kernel *model.ProcessSample) bool { return kernel.ThreadCount.OrZero() <= 1 }
 
-// readEntry returns the address at which the executable's entry point was loaded.
-func readEntry(dir string) (uint64, error) {
-	const entryKey = 9 // AT_ENTRY
-	vector, err := os.ReadFile(dir + "/auxv")
-	if errors.Is(err, fs.ErrPermission) {
-		return 0, err
-	}
-	for pairs := words(vector); pairs.count() >= 2; pairs = pairs.from(2) {
-		if pairs.at(0) == entryKey {
-			return pairs.at(1), nil
-		}
-	}
-	return 0, errExited
-}
-
 func (p *process) refreshProfile(v *view) {
-	profile, err := p.readProfile(p.dir, v, &p.reader)
+	profile, err := p.readProfile(p, v)
 	p.profiles, p.noProfile = nil, nil
 	switch {
 	case err == nil:
@@ -212,21 +204,26 @@ func (p *process) refreshProfile(v *view) {
 		p.noProfile = err
 	case v.ctx.Err() != nil:
 		p.noProfile = errors.New("reading its Go heap profile ran out of time; raise --timeout")
-	case !errors.Is(err, errExited):
+	case errors.Is(err, target.ErrNotResident):
+		p.noProfile = fmt.Errorf("its Go heap profile was not read: %w", err)
+	case !errors.Is(err, target.ErrExited):
 		p.noProfile = errNoProfiler
 	}
 }
 
-// excuse leaves the process to the kernel's view, and says why.
-func (p *process) excuse(err error, subject source.Subject) source.Result {
+// explainFailure leaves a process to the kernel's view, and says why.
+func explainFailure(err error, subject source.Subject) source.Result {
 	reason := err.Error()
 	switch {
-	case errors.Is(err, errExited), errors.Is(err, errUnrecognized) && isStarting(subject.Sample), subject.Covered.Has(wellknown.Go, source.Sizes):
+	case errors.Is(err, target.ErrExited), errors.Is(err, errUnrecognized) && isStarting(subject.Sample),
+		subject.Covered.Has(wellknown.Go, source.Sizes):
 		return source.Result{}
 	case errors.Is(err, fs.ErrPermission):
-		reason = "reading it takes the permission to trace the process; start it with `memcensus run`, or run as root, with CAP_SYS_PTRACE"
+		reason = "reading it takes the permission to trace the process; " +
+			"start it with `memcensus run`, or run as root, with CAP_SYS_PTRACE"
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		reason = "reading it ran out of time; raise --timeout"
 	}
-	return source.Result{Report: model.Report{Problems: []model.Problem{{Source: sourceName, Text: "its Go memory is not divided up: " + reason}}}}
+	problem := model.Problem{Source: sourceName, Text: "its Go memory is not divided up: " + reason}
+	return source.Result{Report: model.Report{Problems: []model.Problem{problem}}}
 }

@@ -1,0 +1,46 @@
+package golang
+
+import (
+	"cmp"
+	"io"
+)
+
+const (
+	cachedBlocks = 64
+	// blockBytes divides the size of every page, so a block is readable as a whole or not at all.
+	blockBytes = 4 << 10
+)
+
+// blockCache is a reader that turns many small reads that lie close together into few.
+type blockCache struct {
+	source io.ReaderAt
+	blocks [cachedBlocks]struct {
+		start int64
+		data  []byte
+	}
+}
+
+func newBlockCache(source io.ReaderAt) *blockCache { return &blockCache{source: source} }
+
+func (c *blockCache) ReadAt(into []byte, offset int64) (n int, err error) {
+	for n < len(into) {
+		at := offset + int64(n)
+		if at < 0 {
+			return n, io.EOF
+		}
+		start, block := at-at%blockBytes, &c.blocks[at/blockBytes%cachedBlocks]
+		if block.data == nil {
+			block.data = make([]byte, 0, blockBytes)
+		}
+		if len(block.data) == 0 || block.start != start {
+			var length int
+			length, err = c.source.ReadAt(block.data[:blockBytes], start)
+			block.start, block.data = start, block.data[:length]
+		}
+		if at-start >= int64(len(block.data)) {
+			return n, cmp.Or(err, io.EOF)
+		}
+		n += copy(into[n:], block.data[at-start:])
+	}
+	return n, nil
+}
