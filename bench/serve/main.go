@@ -88,7 +88,7 @@ type sample struct{ at, cpu, rss, disk, processes float64 }
 
 func scrape(url string) (s sample, err error) {
 	request, _ := http.NewRequestWithContext(context.Background(), http.MethodGet, url+"/metrics", nil)
-	request.Header.Set("Authorization", "Bearer "+harness.AgentToken)
+	request.Header.Set("Authorization", "Bearer "+harness.DaemonToken)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return s, err
@@ -123,7 +123,7 @@ func soak(dir string, duration time.Duration) error {
 		return err
 	}
 	agent := exec.Command(filepath.Join(dir, "memcensus"), "serve", "--listen", "127.0.0.1:0", "--dir", filepath.Join(dir, "state"), "--clickhouse", shards[0].URL)
-	agent.Env, agent.Stderr = append([]string{"MEMCENSUS_TOKEN=" + harness.AgentToken}, harness.ClickHouseEnv...), os.Stderr
+	agent.Env, agent.Stderr = append([]string{"MEMCENSUS_TOKEN=" + harness.DaemonToken}, harness.ClickHouseEnv...), os.Stderr
 	output, _ := agent.StdoutPipe()
 	peer := exec.Command("top", "-b", "-d", "1")
 	if err := errors.Join(agent.Start(), peer.Start()); err != nil {

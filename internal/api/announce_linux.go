@@ -19,7 +19,9 @@ const endTimeout = 10 * time.Second
 
 // Announce is a recorder.Announcer. It tells every other recorder that this user may call.
 func Announce(ctx context.Context, c recorder.Capture, most int64) (end func(outcome error)) {
-	request := &controlpb.BeginCaptureRequest{Pid: int32(c.Proc.PID), Path: valid(c.Path), MostBytes: most, CallerPid: int32(os.Getpid())}
+	request := &controlpb.BeginCaptureRequest{
+		Pid: int32(c.Proc.PID), Path: valid(c.Path), MostBytes: most, CallerPid: int32(os.Getpid()),
+	}
 	var ends []func(failure string)
 	for _, client := range running() {
 		// Pids mean something else to a recorder in another namespace.
@@ -59,14 +61,16 @@ func (c *Client) announce(ctx context.Context, request *controlpb.BeginCaptureRe
 type foreignCaptures struct{ sync.Map }
 
 func (s *service) BeginCapture(
-	ctx context.Context, request *controlpb.BeginCaptureRequest, stream *connect.ServerStream[controlpb.BeginCaptureResponse],
+	ctx context.Context, request *controlpb.BeginCaptureRequest,
+	stream *connect.ServerStream[controlpb.BeginCaptureResponse],
 ) error {
 	if s.remote || request.GetPid() <= 0 {
 		return invalid("only a caller on this machine can announce a request, and for one of its processes")
 	}
 	outcome := make(chan error, 1)
 	capture, err := s.recorder.NoteCapture(recorder.ForeignCapture{
-		PID: int(request.GetPid()), Path: request.GetPath(), Most: request.GetMostBytes(), Caller: int(request.GetCallerPid()),
+		PID: int(request.GetPid()), Path: request.GetPath(), Most: request.GetMostBytes(),
+		Caller: int(request.GetCallerPid()),
 	}, outcome)
 	if err == nil && capture.Status != recorder.CaptureRunning {
 		return connect.NewError(connect.CodeFailedPrecondition, errors.New(capture.Reason))
@@ -81,7 +85,9 @@ func (s *service) BeginCapture(
 	return nil
 }
 
-func (s *service) EndCapture(ctx context.Context, request *controlpb.EndCaptureRequest) (*controlpb.EndCaptureResponse, error) {
+func (s *service) EndCapture(
+	ctx context.Context, request *controlpb.EndCaptureRequest,
+) (*controlpb.EndCaptureResponse, error) {
 	var outcome error
 	if request.GetFailure() != "" {
 		outcome = errors.New(request.GetFailure())

@@ -17,7 +17,9 @@ var captureStatuses = map[recorder.CaptureStatus]controlpb.CaptureStatus{
 	recorder.CaptureNotProfiling: controlpb.CaptureStatus_CAPTURE_STATUS_NOT_PROFILING,
 }
 
-func (s *service) CollectGarbage(ctx context.Context, request *controlpb.CollectGarbageRequest) (*controlpb.CollectGarbageResponse, error) {
+func (s *service) CollectGarbage(
+	ctx context.Context, request *controlpb.CollectGarbageRequest,
+) (*controlpb.CollectGarbageResponse, error) {
 	captures, err := s.recorder.CollectGarbage(recorder.CollectionRequest{
 		PID: int(request.GetPid()), IgnoreHeadroom: request.GetIgnoreHeadroom(),
 	})
@@ -34,7 +36,9 @@ func (s *service) CollectGarbage(ctx context.Context, request *controlpb.Collect
 	return response, nil
 }
 
-func (s *service) DumpHeap(ctx context.Context, request *controlpb.DumpHeapRequest) (*controlpb.DumpHeapResponse, error) {
+func (s *service) DumpHeap(
+	ctx context.Context, request *controlpb.DumpHeapRequest,
+) (*controlpb.DumpHeapResponse, error) {
 	path := request.GetPath()
 	switch {
 	case path == "":
@@ -45,7 +49,8 @@ func (s *service) DumpHeap(ctx context.Context, request *controlpb.DumpHeapReque
 		return nil, invalid("the path of a heap dump must be absolute")
 	}
 	capture, err := s.recorder.DumpHeap(recorder.HeapDumpRequest{
-		PID: int(request.GetPid()), Path: path, Replace: request.GetForce(), IgnoreHeadroom: request.GetIgnoreHeadroom(),
+		PID: int(request.GetPid()), Path: path, Replace: request.GetForce(),
+		IgnoreHeadroom: request.GetIgnoreHeadroom(),
 	})
 	if err != nil {
 		return nil, failure(err)
@@ -65,7 +70,9 @@ func (s *service) heapDumpDir() string {
 	return os.TempDir()
 }
 
-func (s *service) GetCapture(ctx context.Context, request *controlpb.GetCaptureRequest) (*controlpb.GetCaptureResponse, error) {
+func (s *service) GetCapture(
+	ctx context.Context, request *controlpb.GetCaptureRequest,
+) (*controlpb.GetCaptureResponse, error) {
 	capture, err := s.recorder.Capture(ctx, int(request.GetId()), false)
 	if err != nil {
 		return nil, failure(err)
@@ -74,7 +81,9 @@ func (s *service) GetCapture(ctx context.Context, request *controlpb.GetCaptureR
 	return &controlpb.GetCaptureResponse{Capture: described}, err
 }
 
-func (s *service) describeCapture(ctx context.Context, c recorder.Capture, wait bool) (_ *controlpb.Capture, err error) {
+func (s *service) describeCapture(
+	ctx context.Context, c recorder.Capture, wait bool,
+) (_ *controlpb.Capture, err error) {
 	if wait && c.Status == recorder.CaptureRunning {
 		c, err = s.recorder.Capture(ctx, c.ID, true)
 		if err != nil {

@@ -110,12 +110,14 @@ func findWatcher(ctx context.Context, clients []*Client, pids []int) (*Client, e
 		cancel()
 		// An Android app's pids are the device's.
 		isLocal := client.PID != 0 && !strings.HasPrefix(status.GetTarget(), "--adb ")
-		if isLocal && slices.ContainsFunc(status.GetPids(), func(pid int32) bool { return slices.Contains(pids, int(pid)) }) {
+		isWanted := func(pid int32) bool { return slices.Contains(pids, int(pid)) }
+		if isLocal && slices.ContainsFunc(status.GetPids(), isWanted) {
 			return client, nil
 		}
 		descriptions = append(descriptions, fmt.Sprintf("%d (%.40s)", client.PID, status.GetTarget()))
 	}
-	return nil, fmt.Errorf("cannot tell which recorder is meant; add --recorder with one of %s", strings.Join(descriptions, ", "))
+	return nil, fmt.Errorf("cannot tell which recorder is meant; add --recorder with one of %s",
+		strings.Join(descriptions, ", "))
 }
 
 // CheckAwake reports a recorder that would keep a call waiting for ever.

@@ -43,6 +43,7 @@ func invalid(format string, args ...any) error {
 	return connect.NewError(connect.CodeInvalidArgument, fmt.Errorf(format, args...))
 }
 
+// failure gives a recorder's error its code in the protocol.
 func failure(err error) error {
 	switch {
 	case errors.Is(err, recorder.ErrAmbiguous):
@@ -132,7 +133,8 @@ func (s *service) Mark(_ context.Context, request *controlpb.MarkRequest) (*cont
 }
 
 func (s *service) Track(_ context.Context, request *controlpb.TrackRequest) (*controlpb.TrackResponse, error) {
-	if interval := request.GetInterval(); interval < 0 || interval > maxInterval || request.Interval != nil && !request.GetStart() {
+	interval := request.GetInterval()
+	if interval < 0 || interval > maxInterval || request.Interval != nil && !request.GetStart() {
 		return nil, invalid("an interval goes with start, and is 0 or a size up to 1 GiB")
 	}
 	result, err := s.recorder.Track(recorder.TrackRequest{
@@ -141,5 +143,7 @@ func (s *service) Track(_ context.Context, request *controlpb.TrackRequest) (*co
 	if err != nil {
 		return nil, failure(err)
 	}
-	return &controlpb.TrackResponse{Status: trackStatuses[result.Status], Reason: valid(result.Reason), Seconds: result.Time.Seconds()}, nil
+	return &controlpb.TrackResponse{
+		Status: trackStatuses[result.Status], Reason: valid(result.Reason), Seconds: result.Time.Seconds(),
+	}, nil
 }

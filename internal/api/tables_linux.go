@@ -21,19 +21,21 @@ import (
 
 // The rows of one answer are bounded, since it is held in memory whole.
 const (
-	usualRows = 10_000
-	mostRows  = 100_000
+	defaultRows = 10_000
+	maxRows     = 100_000
 )
 
-func (s *service) GetTable(ctx context.Context, request *controlpb.GetTableRequest) (*controlpb.GetTableResponse, error) {
+func (s *service) GetTable(
+	ctx context.Context, request *controlpb.GetTableRequest,
+) (*controlpb.GetTableResponse, error) {
 	at, err := explain.ParseAt(cmp.Or(request.GetAt(), string(explain.AtLast)))
 	switch {
 	case err != nil:
 		return nil, invalid("%w", err)
 	case !slices.Contains(table.Names(), request.GetTable()):
 		return nil, invalid("%q is no table; use %s", request.GetTable(), strings.Join(table.Names(), ", "))
-	case request.GetLimit() > mostRows:
-		return nil, invalid("the limit is at most %d rows; ask for the rest with offset", mostRows)
+	case request.GetLimit() > maxRows:
+		return nil, invalid("the limit is at most %d rows; ask for the rest with offset", maxRows)
 	}
 	file, err := s.openRecording(request)
 	if err != nil {
@@ -48,7 +50,8 @@ func (s *service) GetTable(ctx context.Context, request *controlpb.GetTableReque
 	if err := query.Check(); err != nil {
 		return nil, connect.NewError(connect.CodeNotFound, errors.New(valid(err.Error())))
 	}
-	return tableResponse(ctx, table.Build(request.GetTable(), query), request.GetOffset(), cmp.Or(request.GetLimit(), usualRows))
+	return tableResponse(ctx, table.Build(request.GetTable(), query), request.GetOffset(),
+		cmp.Or(request.GetLimit(), defaultRows))
 }
 
 func (s *service) openRecording(request *controlpb.GetTableRequest) (*os.File, error) {
@@ -71,7 +74,8 @@ func tableResponse(ctx context.Context, t *table.Table, offset, limit uint32) (*
 		response.Columns = append(response.Columns, column.Name)
 	}
 	for cells, err := range t.Rows {
-		switch err = cmp.Or(err, ctx.Err()); {
+		err = cmp.Or(err, ctx.Err())
+		switch {
 		case err != nil:
 			return nil, failure(err)
 		case offset > 0:
@@ -101,9 +105,12 @@ func cellValue(cell any) *structpb.Value {
 	return value
 }
 
-func (s *service) ListPrograms(context.Context, *controlpb.ListProgramsRequest) (*controlpb.ListProgramsResponse, error) {
+func (s *service) ListPrograms(
+	context.Context, *controlpb.ListProgramsRequest,
+) (*controlpb.ListProgramsResponse, error) {
 	if s.host == nil {
-		return nil, connect.NewError(connect.CodeUnimplemented, errors.New("only `memcensus serve` tells programs apart"))
+		return nil, connect.NewError(connect.CodeUnimplemented,
+			errors.New("only `memcensus serve` tells programs apart"))
 	}
 	return &controlpb.ListProgramsResponse{Programs: s.host.ListPrograms()}, nil
 }

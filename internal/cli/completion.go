@@ -35,7 +35,8 @@ func addCompletions(command *cobra.Command) {
 	if strings.Contains(command.Use, " CMD ") {
 		command.ValidArgsFunction = completeProgram
 	}
-	if command.Runnable() && command.ValidArgsFunction == nil && command.ValidArgs == nil && !takesPath.MatchString(command.Use) {
+	if command.Runnable() && command.ValidArgsFunction == nil && command.ValidArgs == nil &&
+		!takesPath.MatchString(command.Use) {
 		command.ValidArgsFunction = cobra.NoFileCompletions
 	}
 	for _, sub := range command.Commands() {
@@ -48,7 +49,8 @@ var takesPath = regexp.MustCompile(`\b(FILE|URL)\b`)
 // plainFlagChoices are the usual values of flags that take any text.
 var plainFlagChoices = map[string][]string{
 	"heap-name": {"malloc", "mmap", "go", "java", "jni", "v8"},
-	"value":     {"footprint", "rss", "pss", "uss", "swap", "bytes", "size", "effective_size", "live_bytes", "live_count", "total_bytes", "total_count", "shallow", "retained", "count"},
+	"value": {"footprint", "rss", "pss", "uss", "swap", "bytes", "size", "effective_size", "live_bytes",
+		"live_count", "total_bytes", "total_count", "shallow", "retained", "count"},
 }
 
 func completeValue(placeholder string, choices []string) cobra.CompletionFunc {
@@ -113,7 +115,9 @@ func outlineOf(path string) *model.Recording {
 }
 
 // completePID offers the processes of the recording on the command line, or else those that run.
-func completePID(command *cobra.Command, args []string, _ string) (pids []cobra.Completion, _ cobra.ShellCompDirective) {
+func completePID(
+	command *cobra.Command, args []string, _ string,
+) (pids []cobra.Completion, _ cobra.ShellCompDirective) {
 	names := map[string]string{}
 	if command.GroupID != groupRead {
 		names = runningProcesses()
@@ -135,7 +139,9 @@ func completePID(command *cobra.Command, args []string, _ string) (pids []cobra.
 }
 
 // completeProgram offers the programs on the PATH, and leaves paths and the program's arguments to the shell.
-func completeProgram(_ *cobra.Command, args []string, typed string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
+func completeProgram(
+	_ *cobra.Command, args []string, typed string,
+) (names []cobra.Completion, _ cobra.ShellCompDirective) {
 	if len(args) > 0 || !plainName.MatchString(typed) || strings.Contains(typed, "/") {
 		return nil, cobra.ShellCompDirectiveDefault
 	}

@@ -35,7 +35,8 @@ recorded processes, or when only one recorder runs, it needs no configuration.`,
 			return console.Usagef("say what to ask for: dump, mark, track, gc, heap-dump or status; see `memcensus ctl --help`")
 		},
 	}
-	choice := command.PersistentFlags().String("recorder", "", "the recorder with this `PID` or socket, or the one that watches that pid")
+	choice := command.PersistentFlags().String("recorder", "",
+		"the recorder with this `PID` or socket, or the one that watches that pid")
 	add := func(subcommand *cobra.Command, work call) {
 		subcommand.RunE = func(c *cobra.Command, args []string) error {
 			recorder, err := api.Find(c.Context(), *choice)
@@ -46,24 +47,28 @@ recorded processes, or when only one recorder runs, it needs no configuration.`,
 				return err
 			}
 			err = work(c.Context(), recorder, args)
-			if refusal, ok := errors.AsType[*connect.Error](err); ok && refusal.Code() == connect.CodeInvalidArgument {
+			switch refusal, isRefusal := errors.AsType[*connect.Error](err); {
+			case !isRefusal:
+				return err
+			case refusal.Code() == connect.CodeInvalidArgument:
 				return console.Usagef("%s", refusal.Message())
-			} else if ok && connect.IsWireError(err) {
+			case connect.IsWireError(err):
 				return errors.New(refusal.Message())
-			} else if ok {
+			default:
 				return fmt.Errorf("the recorder did not answer, and may have ended: %s", refusal.Message())
 			}
-			return err
 		}
 		command.AddCommand(subcommand)
 	}
 	add(ctlDumpCommand())
-	add(&cobra.Command{Use: "mark NAME", Short: "Put a named moment on the timeline", Args: cobra.MinimumNArgs(1)}, ctlMark)
+	add(&cobra.Command{Use: "mark NAME", Short: "Put a named moment on the timeline", Args: cobra.MinimumNArgs(1)},
+		ctlMark)
 	add(ctlTrackCommand())
 	add(ctlGCCommand())
 	add(ctlHeapDumpCommand())
 	add(&cobra.Command{
-		Use: "status [REQUEST]", Short: "Say what the recorder watches, or how a gc or heap-dump request has fared", Args: cobra.MaximumNArgs(1),
+		Use: "status [REQUEST]", Short: "Say what the recorder watches, or how a gc or heap-dump request has fared",
+		Args: cobra.MaximumNArgs(1),
 	}, ctlStatus)
 	return command
 }

@@ -24,11 +24,13 @@ func ctlGCCommand() (*cobra.Command, call) {
 	command := &cobra.Command{
 		Use:   "gc",
 		Short: "Make every JVM and Node process collect garbage",
-		Long:  "Make every JVM and Node process collect garbage. This enters them, also in a\nrecording made without --heap.",
-		Args:  cobra.NoArgs,
+		Long: `Make every JVM and Node process collect garbage. This enters them, also in a
+recording made without --heap.`,
+		Args: cobra.NoArgs,
 	}
 	addPIDFlag(command, &pid)
-	command.Flags().BoolVar(&request.IgnoreHeadroom, "ignore-headroom", false, "collect even if a process may run out of memory")
+	command.Flags().BoolVar(&request.IgnoreHeadroom, "ignore-headroom", false,
+		"collect even if a process may run out of memory")
 	command.Flags().BoolVar(&request.NoWait, "no-wait", false, noWaitUsage)
 	return command, func(ctx context.Context, recorder *api.Client, _ []string) error {
 		request.Pid = int32(pid)
@@ -61,7 +63,9 @@ memory that this takes. The file holds the program's data, secrets included.`,
 	output.register(command, "write the heap dump to `FILE` (default: a new file beside the recording)")
 	command.Flags().BoolVar(&noWait, "no-wait", false, noWaitUsage)
 	return command, func(ctx context.Context, recorder *api.Client, _ []string) (err error) {
-		request := &controlpb.DumpHeapRequest{Pid: int32(pid), Force: output.Force, NoWait: true, IgnoreHeadroom: output.ignoreHeadroom}
+		request := &controlpb.DumpHeapRequest{
+			Pid: int32(pid), Force: output.Force, NoWait: true, IgnoreHeadroom: output.ignoreHeadroom,
+		}
 		if output.Path != "" {
 			request.Path, err = filepath.Abs(output.Path)
 			if err != nil {

@@ -31,9 +31,11 @@ JSON and CSV have a row for each process, or with --node for each chosen node.`,
 	addDetailFlag(command, &detail, "how much to measure")
 	addPIDFlag(command, &pid)
 	command.Flags().BoolVar(&request.SummaryOnly, "summary-only", false, "answer without appending to the recording")
-	command.Flags().StringArrayVar(&request.NodeNames, "node", nil, "print the node at `PATH`, or with PATH/* all below it too (may be repeated)")
+	command.Flags().StringArrayVar(&request.NodeNames, "node", nil,
+		"print the node at `PATH`, or with PATH/* all below it too (may be repeated)")
 	mapsChoices := []string{"none", "modules", "all"}
-	addFlag(command, &maps, oneOf("choice of mappings", mapsChoices), "maps WHICH", "the mappings to keep: "+alternatives(mapsChoices), mapsChoices...)
+	addFlag(command, &maps, oneOf("choice of mappings", mapsChoices), "maps WHICH",
+		"the mappings to keep: "+alternatives(mapsChoices), mapsChoices...)
 	command.Flags().BoolVar(&request.Minimize, "minimize", false, "ask SDK clients to collect garbage and trim first")
 	addFormatFlag(command, &format)
 

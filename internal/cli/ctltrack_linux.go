@@ -25,7 +25,8 @@ heaps can also change their interval; malloc keeps the one that it began with.`,
 		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
 	}
 	addPIDFlag(command, &pid)
-	addFlag(command, &interval, units.ParseBytes, "heap-interval SIZE", "with start: mean bytes between samples; 0 records every allocation")
+	addFlag(command, &interval, units.ParseBytes, "heap-interval SIZE",
+		"with start: mean bytes between samples; 0 records every allocation")
 	return command, func(ctx context.Context, recorder *api.Client, args []string) error {
 		request := &controlpb.TrackRequest{Start: args[0] == "start", Pid: int32(pid)}
 		if command.Flags().Changed("heap-interval") {

@@ -65,7 +65,8 @@ script, and no further arguments. Values that look secret are masked in all.`,
 		alternatives(exportFormats), exportFormats...)
 	addOutputFlags(command, &e.Output, "write to `OUT`; - is standard output")
 	addSelectionFlags(command, &e.Selection)
-	flags.BoolVar(&e.WithArguments, argumentsFlag, false, "keep the arguments and titles of processes; secrets stay masked")
+	flags.BoolVar(&e.WithArguments, argumentsFlag, false,
+		"keep the arguments and titles of processes; secrets stay masked")
 	addPrivacyFlags(command, &e.Privacy)
 	addDebugDirFlag(command, &e.DebugDirs)
 	flags.StringVar(&e.Host, "host", "", "for ClickHouse, store it under this host's `NAME` in place of its own")

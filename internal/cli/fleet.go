@@ -2,10 +2,8 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,15 +12,11 @@ import (
 	"github.com/memcensus/memcensus/internal/present/console"
 	"github.com/memcensus/memcensus/internal/report"
 	"github.com/memcensus/memcensus/internal/store/clickhouse"
-	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/table/fleet"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
 const clickhouseVariable = "MEMCENSUS_CLICKHOUSE"
-
-// fleetAnswer is a function that works out one table.
-type fleetAnswer = func(q fleet.Query, ctx context.Context) (*table.Table, error)
 
 func fleetCommand() *cobra.Command {
 	command := newFleetCommand(&cobra.Command{
@@ -38,16 +32,16 @@ starts from a host's peak in the period, whose hours count whole.`,
   memcensus fleet change version=1.2 version=1.3 --since 7d --paths
   memcensus fleet change --ago 7d`,
 		Args: cobra.NoArgs,
-	}, func([]string) (fleetAnswer, error) { return fleet.Query.Largest, nil })
+	}, func([]string) (report.Question, error) { return fleet.Query.Largest, nil })
 	outliers := newFleetCommand(&cobra.Command{
 		Use: "outliers", Short: "List the hosts that use far more than the others", Args: cobra.NoArgs,
-	}, func([]string) (fleetAnswer, error) { return fleet.Query.Outliers, nil })
+	}, func([]string) (report.Question, error) { return fleet.Query.Outliers, nil })
 	command.AddCommand(outliers, fleetChangeCommand(), fleetSchemaCommand())
 	return command
 }
 
 // newFleetCommand gives a command the flags of a question, which choose picks by the arguments.
-func newFleetCommand(command *cobra.Command, choose func(args []string) (fleetAnswer, error)) *cobra.Command {
+func newFleetCommand(command *cobra.Command, choose func(args []string) (report.Question, error)) *cobra.Command {
 	var f report.Fleet
 	flags, query := command.Flags(), &f.Query
 	// It is plain text, since a flag that fails to parse is repeated in the error, password and all.
@@ -62,16 +56,17 @@ func newFleetCommand(command *cobra.Command, choose func(args []string) (fleetAn
 	addLimitFlag(command, &query.Limit)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		f.URL = cmp.Or(f.URL, os.Getenv(clickhouseVariable))
-		answer, err := choose(args)
+		question, err := choose(args)
 		switch {
 		case err != nil:
 			return err
 		case f.URL == "":
-			return console.Usagef("say where ClickHouse is: --clickhouse http://HOST:8123, or set %s", clickhouseVariable)
+			return console.Usagef("say where ClickHouse is: --clickhouse http://HOST:8123, or set %s",
+				clickhouseVariable)
 		case query.From.After(query.To):
 			return console.Usagef("the period would end before it begins; give a --since that lies before --until")
 		}
-		return f.Print(command.Context(), answer)
+		return f.Print(command.Context(), question)
 	}
 	return command
 }
@@ -99,25 +94,14 @@ func parsePast(text string) (time.Time, error) {
 
 func fleetChangeCommand() *cobra.Command {
 	var ago time.Duration
-	command := newFleetCommand(&cobra.Command{Use: "change [LABEL_BEFORE LABEL_AFTER]", Short: "Compare two versions, or two periods"},
-		func(labels []string) (fleetAnswer, error) {
-			if len(labels) != 2 && (len(labels) != 0 || ago == 0) || ago > 0 && ago < time.Hour {
-				return nil, console.Usagef("give two labels, such as version=1.2 version=1.3, or --ago with 1h or more")
-			}
-			return func(q fleet.Query, ctx context.Context) (*table.Table, error) {
-				// The two periods must share no hour.
-				earliest := q.To.Truncate(time.Hour).Add(time.Hour - ago.Truncate(time.Hour))
-				if ago > 0 && q.From.Before(earliest) {
-					q.From = earliest
-				}
-				before := q.Selection
-				before.From, before.To = q.From.Add(-ago), q.To.Add(-ago)
-				if len(labels) == 2 {
-					before.Labels, q.Labels = slices.Concat(q.Labels, labels[:1]), slices.Concat(q.Labels, labels[1:])
-				}
-				return q.Change(ctx, before)
-			}, checkLabels(labels)
-		})
+	command := newFleetCommand(&cobra.Command{
+		Use: "change [LABEL_BEFORE LABEL_AFTER]", Short: "Compare two versions, or two periods",
+	}, func(labels []string) (report.Question, error) {
+		if len(labels) != 2 && (len(labels) != 0 || ago == 0) || ago > 0 && ago < time.Hour {
+			return nil, console.Usagef("give two labels, such as version=1.2 version=1.3, or --ago with 1h or more")
+		}
+		return report.Change(ago, labels), checkLabels(labels)
+	})
 	addTimeFlag(command, &ago, "ago", "compare with the same period this much earlier")
 	return command
 }
@@ -134,6 +118,7 @@ func fleetSchemaCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&database, "database", clickhouse.DefaultDatabase, "the database's `NAME`")
-	command.Flags().StringVar(&cluster, "cluster", "", "shard by host over the cluster `NAME`; run the statements on each of its servers")
+	command.Flags().StringVar(&cluster, "cluster", "",
+		"shard by host over the cluster `NAME`; run the statements on each of its servers")
 	return command
 }

@@ -14,7 +14,8 @@ import (
 // explainMistake words an error in a command's arguments, and ends with the way on.
 func explainMistake(command *cobra.Command, args []string, err error) error {
 	seeHelp := fmt.Sprintf("see `%s --help`", command.CommandPath())
-	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && strings.Contains(invalid.Unwrap().Error(), fmt.Sprintf("%q", invalid.GetValue())) {
+	invalid, ok := errors.AsType[*pflag.InvalidValueError](err)
+	if ok && strings.Contains(invalid.Unwrap().Error(), fmt.Sprintf("%q", invalid.GetValue())) {
 		if value := invalid.GetValue(); command.Name() == "export" && (value == "json" || value == "csv") {
 			seeHelp = "tables come from `memcensus report FILE --table NAME --format " + value + "`"
 		}
@@ -35,7 +36,7 @@ func explainMistake(command *cobra.Command, args []string, err error) error {
 	return fmt.Errorf("%s; %s", message, seeHelp)
 }
 
-// hintForFlag knows the flags of other commands, those of other tools, and of earlier releases.
+// hintForFlag returns advice on an unknown flag that another command, another tool or an earlier release has.
 func hintForFlag(command *cobra.Command, name string) string {
 	if slices.Contains([]string{"json", "csv"}, name) && command.Flags().Lookup("format") != nil {
 		return "use --format " + name

@@ -75,13 +75,18 @@ func (f *pageFlags) register(command *cobra.Command) {
 	flags.StringVar(&f.code, "eval", "", "run `CODE` before each measurement")
 	addFlag(command, &f.Wait, units.ParseTime, "wait TIME=1s", "pause before each measurement")
 	addFlag(command, &f.Repeat, parsePositive, "repeat N=1", "how many rounds to measure")
-	modes, methods := []string{"eager", "default"}, []string{"auto", model.MethodAPI, model.MethodSnapshot, model.MethodIsolate}
-	addFlag(command, &f.mode, oneOf("mode", modes), "mode MODE="+modes[0], "eager collects garbage now; default waits, as the web API does", modes...)
-	addFlag(command, &f.method, oneOf("method", methods), "method METHOD="+methods[0], alternatives(methods), methods...)
-	addFlag(command, &f.Options.MaxSnapshot, units.ParseBytes, "max-snapshot SIZE=256 MiB", "measure a larger heap whole")
+	modes := []string{"eager", "default"}
+	methods := []string{"auto", model.MethodAPI, model.MethodSnapshot, model.MethodIsolate}
+	addFlag(command, &f.mode, oneOf("mode", modes), "mode MODE="+modes[0],
+		"eager collects garbage now; default waits, as the web API does", modes...)
+	addFlag(command, &f.method, oneOf("method", methods), "method METHOD="+methods[0], alternatives(methods),
+		methods...)
+	addFlag(command, &f.Options.MaxSnapshot, units.ParseBytes, "max-snapshot SIZE=256 MiB",
+		"measure a larger heap whole")
 	addTimeFlag(command, &f.Options.Timeout, "timeout", "how long the load, --wait-for or a script may take")
 	addTimeFlag(command, &f.Recorder.Options.BrowserTimeout, "browser-timeout", "how long a frame may take to answer")
-	flags.StringVar(&f.Launch.Program, "chromium", "", "the browser's `PROGRAM` (default: Chromium or Chrome on the PATH)")
+	flags.StringVar(&f.Launch.Program, "chromium", "",
+		"the browser's `PROGRAM` (default: Chromium or Chrome on the PATH)")
 	addPrivacyFlags(command, &f.Privacy)
 }
 
@@ -125,7 +130,8 @@ func pageURL(typed string) (string, error) {
 		path, err := filepath.Abs(typed)
 		return (&url.URL{Scheme: "file", Path: path}).String(), err
 	}
-	if parsed, err := url.Parse("http://" + typed); err != nil || parsed.Host == "" || strings.Contains(parsed.Host, " ") {
+	parsed, err := url.Parse("http://" + typed)
+	if err != nil || parsed.Host == "" || strings.Contains(parsed.Host, " ") {
 		return "", console.Usagef("%q is neither a URL nor a file", typed)
 	}
 	return "http://" + typed, nil

@@ -38,7 +38,8 @@ switched off at the end. It sees only what is allocated from then on.
 		RunE: func(command *cobra.Command, _ []string) error { return record(command.Context(), config) },
 	}
 	addTarget(command, &config.Target.Selection)
-	addOutputFlags(command, &config.Output, "write the recording to `FILE` (default: a new file here, named after TARGET)")
+	addOutputFlags(command, &config.Output,
+		"write the recording to `FILE` (default: a new file here, named after TARGET)")
 	addTimeFlag(command, &config.Recorder.Duration, "duration", "stop after this long")
 	end := flagsUnder("Heap profiles", command)
 	addProfilerFlags(command, &config.Recorder.Options.Heap)

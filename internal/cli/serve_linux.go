@@ -57,16 +57,20 @@ func (f *serveFlags) register(command *cobra.Command) {
 	addFlag(command, &f.given.GroupBy, fromText[serveconfig.Grouping], "group-by WHAT=auto",
 		"what makes a program: unit, container, program, or auto for the first that applies",
 		"auto", "unit", "container", "program")
-	flags.BoolVar(&f.given.WithArguments, argumentsFlag, false, "name programs with their arguments, in metrics, folders and ClickHouse")
-	flags.StringVar(&f.given.Listen, "listen", usual.Listen, "answer at `ADDRESS`; beyond the loopback it needs MEMCENSUS_TOKEN")
+	flags.BoolVar(&f.given.WithArguments, argumentsFlag, false,
+		"name programs with their arguments, in metrics, folders and ClickHouse")
+	flags.StringVar(&f.given.Listen, "listen", usual.Listen,
+		"answer at `ADDRESS`; beyond the loopback it needs MEMCENSUS_TOKEN")
 	flags.StringVar(&f.given.TLSCert, "tls-cert", "", "speak TLS with the certificate in `FILE`")
 	flags.StringVar(&f.given.TLSKey, "tls-key", "", "and the key in `FILE`")
-	flags.StringVar(&f.given.Dir, "dir", "", "keep recordings in `DIR` (default /var/lib/memcensus for root, else ~/.local/state/memcensus)")
+	flags.StringVar(&f.given.Dir, "dir", "",
+		"keep recordings in `DIR` (default /var/lib/memcensus for root, else ~/.local/state/memcensus)")
 	addFlag(command, &f.given.MaxSize, fromText[settings.Size], "max-size SIZE=1G", "the disk that recordings may take")
 	f.given.Interval, f.given.Poll = usual.Interval, usual.Poll
 	addTimeFlag(command, &f.given.Interval.Duration, "interval", "time between dumps")
 	addTimeFlag(command, &f.given.Poll.Duration, "poll", "time between looks at the cheap counters")
-	flags.StringVar(&f.given.ClickHouse, "clickhouse", "", "also store dumps, ledgers and stacks at `URL`, as http://HOST:8123/DATABASE")
+	flags.StringVar(&f.given.ClickHouse, "clickhouse", "",
+		"also store dumps, ledgers and stacks at `URL`, as http://HOST:8123/DATABASE")
 	flags.StringVar(&f.given.Host, "host", "", "this host's `NAME` there")
 	addLabelFlag(command, &f.labels, "give all recordings the label `NAME=VALUE` (may be repeated)")
 	addProfilerFlags(command, &f.Heap)

@@ -54,7 +54,8 @@ func addSelectionFlags(command *cobra.Command, s *report.Selection) {
 	addFlag(command, &s.At, explain.ParseAt, "at MOMENT=peak",
 		"peak, first, last, all, a dump's number, a time such as 12.5s, or mark:NAME", "peak", "first", "last", "all")
 	addPIDFlag(command, &s.PID)
-	command.Flags().StringVar(&s.Heap, "heap-name", "", "only the stacks of the heap `NAME`, such as malloc, mmap or go")
+	command.Flags().StringVar(&s.Heap, "heap-name", "",
+		"only the stacks of the heap `NAME`, such as malloc, mmap or go")
 	addFlag(command, &s.Reported, explain.ParseReported, "reported TIMES",
 		"only the stacks that providers reported 0, 1 or 2 times", "0", "1", "2")
 	var names []string
@@ -137,7 +138,8 @@ type heapDumpFlags struct {
 
 func (f *heapDumpFlags) register(command *cobra.Command, outputUsage string) {
 	addOutputFlags(command, &f.Output, outputUsage)
-	command.Flags().BoolVar(&f.ignoreHeadroom, "ignore-headroom", false, "dump even if the process may run out of memory")
+	command.Flags().BoolVar(&f.ignoreHeadroom, "ignore-headroom", false,
+		"dump even if the process may run out of memory")
 	addCheck(command, func() error {
 		if f.Path == "-" {
 			return errors.New("a heap dump cannot go to standard output; give -o a file")

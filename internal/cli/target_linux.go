@@ -17,7 +17,8 @@ const targetHelp = `TARGET is one or more pids, each with its descendants, or on
 
 // addTarget makes a command take a TARGET as its arguments and flags.
 func addTarget(command *cobra.Command, target *linux.Selection) {
-	addFlag(command, &target.Name, regexp.Compile, "name PATTERN", "processes whose name matches a regular expression, with their descendants")
+	addFlag(command, &target.Name, regexp.Compile, "name PATTERN",
+		"processes whose name matches a regular expression, with their descendants")
 	command.Flags().StringVar(&target.Cgroup, "cgroup", "", "the processes in the cgroup at `PATH` and below it")
 	command.Flags().BoolVar(&target.All, "all", false, "every process on the machine")
 	command.ValidArgsFunction = cobra.NoFileCompletions

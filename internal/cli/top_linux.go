@@ -30,7 +30,8 @@ a process's ledger. Without TARGET it watches the whole machine.
 				target = "--adb " + config.Target.App
 			}
 			if !console.IsTerminal(os.Stdout) || !console.IsTerminal(os.Stdin) {
-				return console.Usagef("top needs a terminal; for a script, use `memcensus snap %s --table processes`", target)
+				return console.Usagef("top needs a terminal; for a script, use `memcensus snap %s --table processes`",
+					target)
 			}
 			return measure.Top(command.Context(), config)
 		},

@@ -17,7 +17,8 @@ func addViewerFlags(command *cobra.Command, viewer *report.Viewer) {
 	addFlag(command, &viewer.Port, parsePort, "port PORT", "the viewer's port on 127.0.0.1 (default: any that is free)")
 	flags := command.Flags()
 	flags.BoolVar(&viewer.NoOpen, "no-open", false, "only print the viewer's address")
-	flags.BoolVar(&viewer.Strings, "strings", false, "let the viewer show the strings of heap dumps, which may be secret")
+	flags.BoolVar(&viewer.Strings, "strings", false,
+		"let the viewer show the strings of heap dumps, which may be secret")
 }
 
 func parsePort(text string) (int, error) {

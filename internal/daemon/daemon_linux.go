@@ -129,7 +129,9 @@ func (d *daemon) run(ctx context.Context, current *loaded, reloads <-chan os.Sig
 			d.failed(end())
 			// A pid is good for one process only, and that may have gone since the start.
 			running, selection := rec.Status().PIDs, programs.Target(&next.Config, slices.Clone(d.PIDs))
-			selection.PIDs = slices.DeleteFunc(selection.PIDs, func(pid int) bool { return !slices.Contains(running, pid) })
+			selection.PIDs = slices.DeleteFunc(selection.PIDs, func(pid int) bool {
+				return !slices.Contains(running, pid)
+			})
 			rec, end, err = d.watch(ctx, next, selection)
 			if err != nil {
 				return err

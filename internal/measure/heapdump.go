@@ -45,7 +45,9 @@ func DumpHeap(ctx context.Context, target Target, request recorder.HeapDumpReque
 	return capture.Path, nil
 }
 
-func awaitHeapDump(ctx context.Context, rec *recorder.Recorder, req recorder.HeapDumpRequest) (recorder.Capture, error) {
+func awaitHeapDump(
+	ctx context.Context, rec *recorder.Recorder, req recorder.HeapDumpRequest,
+) (recorder.Capture, error) {
 	if err := rec.Begin(&model.Memory{}); err != nil {
 		return recorder.Capture{}, err
 	}

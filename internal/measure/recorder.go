@@ -1,5 +1,5 @@
-// Package measure does the work of the commands that measure: run, record, snap, top, page, and a heap
-// dump of a running process. It is also where a recorder gets its platform and its sources.
+// Package measure does the work of the commands that measure: run, record, snap, top, page, doctor, and a
+// heap dump of a running process. It is also where a recorder gets its platform and its sources.
 package measure
 
 import (

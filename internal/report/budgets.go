@@ -83,7 +83,9 @@ func (b *Budgets) readFile() error {
 
 // Judge holds a recording to the budgets, within a call of With. It gives the verdict to show, and
 // writes it to the files that were asked for.
-func (b *Budgets) Judge(recording *model.Recording, show func(*budget.Verdict, *diff.Overview) error) (budget.Outcome, error) {
+func (b *Budgets) Judge(
+	recording *model.Recording, show func(*budget.Verdict, *diff.Overview) error,
+) (budget.Outcome, error) {
 	verdict, err := b.Check.Run(recording)
 	if err != nil {
 		return budget.Undecided, err

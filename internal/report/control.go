@@ -49,7 +49,8 @@ func describeDump(response *controlpb.DumpResponse) string {
 		name = fmt.Sprint("dump ", response.GetDump())
 	}
 	return fmt.Sprintf("%s at %s: footprint %s, %s", name, moment(response.GetSeconds()),
-		text.Qualified(response.GetFootprint(), response.GetLowerBound(), response.GetEstimated()), units.Plural(len(response.GetProcesses()), "process"))
+		text.Qualified(response.GetFootprint(), response.GetLowerBound(),
+			response.GetEstimated()), units.Plural(len(response.GetProcesses()), "process"))
 }
 
 func dumpResponseTable(response *controlpb.DumpResponse, withNodes bool) *table.Table {
@@ -141,13 +142,15 @@ func PrintCapture(c *controlpb.Capture) (err error) {
 	case controlpb.CaptureStatus_CAPTURE_STATUS_RUNNING:
 		_, err = fmt.Printf("request %d: %s running since %s\n", c.GetId(), what, moment(c.GetStartSeconds()))
 	case controlpb.CaptureStatus_CAPTURE_STATUS_SUCCESS:
-		_, err = fmt.Printf("request %d: %s done at %s, after %s\n", c.GetId(), what, moment(c.GetEndSeconds()), moment(c.GetEndSeconds()-c.GetStartSeconds()))
+		_, err = fmt.Printf("request %d: %s done at %s, after %s\n", c.GetId(), what, moment(c.GetEndSeconds()),
+			moment(c.GetEndSeconds()-c.GetStartSeconds()))
 		growth := prose.DescribeGrowth(model.AmountAt(c.AddedBytes), model.AmountAt(c.KeptBytes))
 		if err == nil && growth != "" {
 			_, err = fmt.Println(growth)
 		}
 		if err == nil && c.GetPath() != "" {
-			_, err = fmt.Printf("Its %s are read by: %s\n", units.Bytes(c.GetBytes()), text.Safe(console.ShellWords("memcensus", "heap", c.GetPath())))
+			_, err = fmt.Printf("Its %s are read by: %s\n", units.Bytes(c.GetBytes()),
+				text.Safe(console.ShellWords("memcensus", "heap", c.GetPath())))
 		}
 	case controlpb.CaptureStatus_CAPTURE_STATUS_IN_PROGRESS:
 		err = fmt.Errorf("%s: %s; `memcensus ctl status %d` says when it has ended", who, c.GetReason(), c.GetId())

@@ -38,7 +38,8 @@ func (f *verdictFile) place() string {
 	}
 	// A working directory that was removed still answers to ".", but has no path.
 	_, err := os.Stat(filepath.Dir(f.path))
-	if _, hereErr := os.Getwd(); (err != nil || hereErr != nil) && durable.MakeFolder(filepath.Dir(f.home), 0o777) == nil {
+	_, hereErr := os.Getwd()
+	if (err != nil || hereErr != nil) && durable.MakeFolder(filepath.Dir(f.home), 0o777) == nil {
 		return f.home
 	}
 	return f.path

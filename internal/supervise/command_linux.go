@@ -126,7 +126,8 @@ func releaseInherited() {
 	for _, entry := range entries {
 		fd, _ := strconv.Atoi(entry.Name())
 		// Everything that we opened ourselves closes on exec.
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
+		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+		if fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
 			_ = unix.Close(fd)
 		}
 	}

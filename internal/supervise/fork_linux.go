@@ -135,7 +135,7 @@ func forkAndExec(plan *execPlan) (int, error) {
 	return 0, nil
 }
 
-// exec never returns.
+// exec sets the child up as the plan says, and becomes the command. It never returns.
 //
 //go:nosplit
 //go:norace

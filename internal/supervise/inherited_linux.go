@@ -39,10 +39,12 @@ const actionsVariable, maskVariable = "runtime.fwdSig", "runtime.initSigmask"
 
 type savedActions [lastSignal + 1]uintptr
 
-// readInheritance must be called before any signal is caught.
+// readInheritance finds what this process was started with. It must be called before any signal is caught.
 func readInheritance() inheritance {
 	in := inheritance{openFiles: firstOpenFilesLimit()}
-	saved := ownVariables(map[string]uintptr{actionsVariable: unsafe.Sizeof(savedActions{}), maskVariable: signalSetSize})
+	saved := ownVariables(map[string]uintptr{
+		actionsVariable: unsafe.Sizeof(savedActions{}), maskVariable: signalSetSize,
+	})
 	actions, mask := (*savedActions)(saved[actionsVariable]), (*signalSet)(saved[maskVariable])
 	for s := syscall.Signal(1); s <= lastSignal; s++ {
 		if swapAction(s, nil).handler == ignoreHandler || actions != nil && actions[s] == ignoreHandler {

@@ -105,9 +105,10 @@ func peek(kind, id int) (pid int, status unix.WaitStatus, ok bool) {
 	return int(child.pid), status, true
 }
 
-// largestRSS distrusts ru_maxrss up to what the command began with.
+// largestRSS returns ru_maxrss, unless that is no more than what the command began with.
 func (p *Process) largestRSS(usage *unix.Rusage) model.Amount {
-	if largest := int64(usage.Maxrss) << 10; p.startRSS.IsKnown() && largest > p.startRSS.OrZero() { //nolint:unconvert // 32 bits on some machines
+	largest := int64(usage.Maxrss) << 10 //nolint:unconvert // 32 bits on some machines
+	if p.startRSS.IsKnown() && largest > p.startRSS.OrZero() {
 		return model.Known(largest)
 	}
 	return model.Amount{}

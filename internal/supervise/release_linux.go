@@ -32,7 +32,8 @@ type executable struct {
 // releaser lets go of the programs that do not work under a tracer. Polls still see them.
 type releaser struct{ tracers map[executable]bool }
 
-// release is called at the stop that ends an exec, and reports whether it has let go.
+// release detaches from a process that cannot work under a tracer, and reports whether it did. It is
+// called at the stop that ends an exec.
 func (r *releaser) release(pid int) bool {
 	path := procfs.Path(pid, "exe")
 	var status unix.Stat_t
@@ -83,7 +84,8 @@ func execAgain(pid int) bool {
 	const wordBytes = 8
 	is64Bit := func(program *elffile.File) bool { return program.WordSize == wordBytes }
 	var registers unix.PtraceRegs
-	if execAgainCode == nil || !inspect(procfs.Path(pid, "exe"), is64Bit) || unix.PtraceGetRegs(pid, &registers) != nil {
+	if execAgainCode == nil || !inspect(procfs.Path(pid, "exe"), is64Bit) ||
+		unix.PtraceGetRegs(pid, &registers) != nil {
 		return false
 	}
 	stack, count := stackPointer(&registers), make([]byte, wordBytes)

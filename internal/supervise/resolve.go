@@ -62,7 +62,8 @@ func startError(path string, cause error) error {
 	_, statErr := os.Stat(path)
 	switch {
 	case errors.Is(cause, fs.ErrNotExist) && statErr == nil:
-		return fail(CodeNotFound, "its interpreter or loader is missing; check its first line, and that lines do not end in CRLF")
+		return fail(CodeNotFound,
+			"its interpreter or loader is missing; check its first line, and that lines do not end in CRLF")
 	case errors.Is(cause, fs.ErrNotExist):
 		return fail(CodeNotFound, "no such file; check the path")
 	case errors.Is(cause, syscall.EISDIR):

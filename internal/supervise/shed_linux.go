@@ -36,8 +36,10 @@ func (s *shedding) findSpans(kept span) {
 	maps, _ := new(procfs.MapsReader).Read(file, nil)
 	for _, m := range maps {
 		whole := span{uintptr(m.Start), uintptr(m.End())}
-		for _, part := range []span{{whole.start, min(whole.end, kept.start)}, {max(whole.start, kept.end), whole.end}} {
-			if m.Perms&(model.PermWrite|model.PermShared) == model.PermWrite && part.start < part.end && s.count < len(s.spans) {
+		below, above := span{whole.start, min(whole.end, kept.start)}, span{max(whole.start, kept.end), whole.end}
+		for _, part := range []span{below, above} {
+			if m.Perms&(model.PermWrite|model.PermShared) == model.PermWrite && part.start < part.end &&
+				s.count < len(s.spans) {
 				s.spans[s.count] = part
 				s.count++
 			}
@@ -45,7 +47,7 @@ func (s *shedding) findSpans(kept span) {
 	}
 }
 
-// shed runs in the child. It spares the stack around it.
+// shed frees the spans in the child, but for the stack around its own frame.
 //
 //go:nosplit
 //go:norace

@@ -62,7 +62,7 @@ func (r *relay) pass(c *caughtSignal, pid int) {
 	}
 }
 
-// sendTo keeps the value that came with a queued signal.
+// sendTo sends the signal to a process. It keeps the value that came with a queued signal.
 func (c *caughtSignal) sendTo(pid int) {
 	const queued = -1 // SI_QUEUE
 	switch {
@@ -155,7 +155,8 @@ const (
 
 // swapAction returns a signal's action, and sets another unless that is nil.
 func swapAction(s syscall.Signal, next *action) (previous action) {
-	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(s), uintptr(unsafe.Pointer(next)), uintptr(unsafe.Pointer(&previous)), signalSetSize, 0, 0)
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(s), uintptr(unsafe.Pointer(next)),
+		uintptr(unsafe.Pointer(&previous)), signalSetSize, 0, 0)
 	return previous
 }
 

@@ -18,7 +18,7 @@ type witness struct {
 	socket *os.File
 }
 
-// newWitness returns nil if it cannot start; then every signal is passed on.
+// newWitness starts a witness. It returns nil if it cannot start; then every signal is passed on.
 func newWitness() *witness {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -84,11 +84,13 @@ func forkWitness(socket uintptr, state *witnessState) int {
 	// The kernel signals a group's members one after another.
 	state.grace.Nsec = 2_000_000
 	for {
-		if n, _, _ := syscall.RawSyscall6(unix.SYS_READ, 0, uintptr(unsafe.Pointer(&state.message)), 1, 0, 0, 0); n != 1 {
+		n, _, _ := syscall.RawSyscall6(unix.SYS_READ, 0, uintptr(unsafe.Pointer(&state.message)), 1, 0, 0, 0)
+		if n != 1 {
 			_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT, 0, 0, 0, 0, 0, 0)
 		}
 		state.wanted = 1 << (state.message - 1)
-		got, _, _ := syscall.RawSyscall6(unix.SYS_RT_SIGTIMEDWAIT, uintptr(unsafe.Pointer(&state.wanted)), 0, uintptr(unsafe.Pointer(&state.grace)), signalSetSize, 0, 0)
+		got, _, _ := syscall.RawSyscall6(unix.SYS_RT_SIGTIMEDWAIT, uintptr(unsafe.Pointer(&state.wanted)), 0,
+			uintptr(unsafe.Pointer(&state.grace)), signalSetSize, 0, 0)
 		state.message = byte(got)
 		_, _, _ = syscall.RawSyscall6(unix.SYS_WRITE, 0, uintptr(unsafe.Pointer(&state.message)), 1, 0, 0, 0)
 	}

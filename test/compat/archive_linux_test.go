@@ -16,8 +16,8 @@ func TestServeTakesUpAnOldFolder(t *testing.T) {
 	eachFixture(t, "archive", func(t *testing.T, path string) {
 		dir := filepath.Join(harness.Dir(t), "state")
 		must(t, os.CopyFS(dir, os.DirFS(path)))
-		program := harness.Start(t, harness.AgentCommand(t, dir, "--name", "^no such program$"))
-		agent := &harness.Agent{Program: program, URL: program.Line(), Dir: dir}
+		program := harness.Start(t, harness.DaemonCommand(t, dir, "--name", "^no such program$"))
+		daemon := &harness.Daemon{Program: program, URL: program.Line(), Dir: dir}
 
 		var list struct {
 			Programs []struct {
@@ -25,12 +25,12 @@ func TestServeTakesUpAnOldFolder(t *testing.T) {
 				Recordings []struct{ ID, Fate string }
 			}
 		}
-		agent.Call("ListPrograms", "{}", &list)
+		daemon.Call("ListPrograms", "{}", &list)
 		var got []string
 		for _, p := range list.Programs {
 			for _, recording := range p.Recordings {
 				var dumps struct{ Rows []struct{ Footprint float64 } }
-				agent.Call("GetTable", fmt.Sprintf(`{"program": %q, "recording": %q, "table": "dumps"}`, p.Name, recording.ID), &dumps)
+				daemon.Call("GetTable", fmt.Sprintf(`{"program": %q, "recording": %q, "table": "dumps"}`, p.Name, recording.ID), &dumps)
 				if len(dumps.Rows) > 0 {
 					got = append(got, fmt.Sprintf("%q %s %q %.0f\n", p.Name, recording.ID, recording.Fate, dumps.Rows[len(dumps.Rows)-1].Footprint))
 				}

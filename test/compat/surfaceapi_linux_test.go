@@ -63,10 +63,10 @@ var routes = []string{"/", "/metrics", "/view/PROGRAM/RECORDING/"}
 func (s surface) addAgent(t *testing.T) {
 	program := fmt.Sprint("compat", os.Getpid())
 	harness.StartStepper(t, program, "4")
-	agent := harness.StartAgent(t, "--name", "^"+program+"$", "--group-by", "program", "--interval", "100ms", "--clickhouse", emptyServer(t))
+	daemon := harness.StartDaemon(t, "--name", "^"+program+"$", "--group-by", "program", "--interval", "100ms", "--clickhouse", emptyServer(t))
 	var scrape string
 	harness.Eventually(t, "the agent has a ledger", func() bool {
-		_, scrape = agent.Get("/metrics")
+		_, scrape = daemon.Get("/metrics")
 		return strings.Contains(scrape, "_ledger_bytes{")
 	})
 	s.addMetrics(t, scrape)
@@ -75,12 +75,12 @@ func (s surface) addAgent(t *testing.T) {
 		Programs []struct{ Recordings []struct{ ID string } }
 	}
 	harness.Eventually(t, "the agent has a recording", func() bool {
-		agent.Call("ListPrograms", "{}", &list)
+		daemon.Call("ListPrograms", "{}", &list)
 		return len(list.Programs) > 0 && len(list.Programs[0].Recordings) > 0
 	})
 	names := strings.NewReplacer("PROGRAM", base64.RawURLEncoding.EncodeToString([]byte(program)), "RECORDING", list.Programs[0].Recordings[0].ID)
 	for _, route := range routes {
-		if status, _ := agent.Get(names.Replace(route)); status == http.StatusOK {
+		if status, _ := daemon.Get(names.Replace(route)); status == http.StatusOK {
 			s.add("route GET", route)
 		}
 	}

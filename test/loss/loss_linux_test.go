@@ -226,18 +226,18 @@ func TestAnUnattendedHeapDumpComesBack(t *testing.T) {
 
 func TestServeWritesItsOpenRecordingsOutAgain(t *testing.T) {
 	t.Parallel()
-	agent := harness.StartAgent(t, "--interval", "100ms", "--group-by", "program", harness.StartStepper(t, "shop", "1").PID())
+	daemon := harness.StartDaemon(t, "--interval", "100ms", "--group-by", "program", harness.StartStepper(t, "shop", "1").PID())
 	find := func() (files []string) {
 		harness.Eventually(t, "there is a recording", func() bool {
-			files, _ = filepath.Glob(filepath.Join(agent.Dir, "recordings", "shop", "*.census"))
+			files, _ = filepath.Glob(filepath.Join(daemon.Dir, "recordings", "shop", "*.census"))
 			return len(files) > 0
 		})
 		return files
 	}
 	file := find()[0]
-	agent.Call("Mark", `{"name": "before"}`, new(any))
-	must(t, os.RemoveAll(agent.Dir))
-	agent.Call("GetTable", `{"program": "shop", "table": "dumps"}`, new(any))
+	daemon.Call("Mark", `{"name": "before"}`, new(any))
+	must(t, os.RemoveAll(daemon.Dir))
+	daemon.Call("GetTable", `{"program": "shop", "table": "dumps"}`, new(any))
 	harness.Eventually(t, "it is back", func() bool { return marks(t, file) == "before;" })
 
 	must(t, os.WriteFile(file+".new", []byte("theirs"), 0o600))

@@ -29,7 +29,7 @@ func folder(t *testing.T, dir string) (names, content string) {
 	return names, content
 }
 
-func awaitMetrics(t *testing.T, agent *harness.Agent, programs ...string) (page string) {
+func awaitMetrics(t *testing.T, agent *harness.Daemon, programs ...string) (page string) {
 	for _, program := range programs {
 		harness.Eventually(t, program+" has a series", func() bool {
 			_, page = agent.Get("/metrics")
@@ -47,7 +47,7 @@ func TestServeNamesProgramsWithoutTheirArguments(t *testing.T) {
 	python.Line()
 	backup := startTitled(t, "backup acme --password="+password)
 
-	agent := harness.StartAgent(t, "--interval", "100ms", "--group-by", "program", python.PID(), backup.PID())
+	agent := harness.StartDaemon(t, "--interval", "100ms", "--group-by", "program", python.PID(), backup.PID())
 	search(t, "the metrics", awaitMetrics(t, agent, "backup", "python3 train.py"), nil, customer)
 	var table any
 	agent.Call("GetTable", `{"program": "backup", "table": "processes"}`, &table)
@@ -58,7 +58,7 @@ func TestServeNamesProgramsWithoutTheirArguments(t *testing.T) {
 
 	config := filepath.Join(t.TempDir(), "serve.toml")
 	must(t, os.WriteFile(config, []byte("with-arguments = true"), 0o600))
-	agent = harness.StartAgent(t, "--interval", "100ms", "--group-by", "program", "--config", config, backup.PID())
+	agent = harness.StartDaemon(t, "--interval", "100ms", "--group-by", "program", "--config", config, backup.PID())
 	search(t, "the metrics with arguments", awaitMetrics(t, agent, "backup acme --password=***"), nil)
 }
 
@@ -85,10 +85,10 @@ func TestAnOldFolderIsMaskedServedAndShipped(t *testing.T) {
 	export.Env = harness.ClickHouseEnv
 	search(t, "the export's message", harness.Run(t, export).Stderr, []string{"of backup on exported"})
 
-	command := harness.AgentCommand(t, dir, "--interval", "100ms", "--name", "^no such program$", "--clickhouse", shards[0].URL, "--host", "shipped")
+	command := harness.DaemonCommand(t, dir, "--interval", "100ms", "--name", "^no such program$", "--clickhouse", shards[0].URL, "--host", "shipped")
 	command.Env = append(command.Env, harness.ClickHouseEnv...)
 	program := harness.Start(t, command)
-	agent := &harness.Agent{Program: program, URL: program.Line(), Dir: dir}
+	agent := &harness.Daemon{Program: program, URL: program.Line(), Dir: dir}
 	var list, table any
 	agent.Call("ListPrograms", "{}", &list)
 	agent.Call("GetTable", `{"program": "backup acme --password=***", "table": "processes"}`, &table)

@@ -16,7 +16,7 @@ import (
 
 const service = "memcensus.control.v1.ControlService/"
 
-var bearer = "Authorization: Bearer " + harness.AgentToken
+var bearer = "Authorization: Bearer " + harness.DaemonToken
 
 // curl returns the body and the status.
 func curl(t *testing.T, args ...string) (body, status string) {
@@ -25,8 +25,8 @@ func curl(t *testing.T, args ...string) (body, status string) {
 	return output[:len(output)-3], output[len(output)-3:]
 }
 
-func grpcurl(t *testing.T, agent *harness.Agent, call, request string, flags ...string) harness.Result {
-	_, address, _ := strings.Cut(agent.URL, "//")
+func grpcurl(t *testing.T, daemon *harness.Daemon, call, request string, flags ...string) harness.Result {
+	_, address, _ := strings.Cut(daemon.URL, "//")
 	return harness.Try(t, exec.Command(testenv.Program(t, testenv.Repo(".tools", "grpcurl", "bin", "grpcurl")), append(flags,
 		"-import-path", testenv.Repo("proto"), "-proto", "memcensus/control/v1/control.proto", "-d", request, address, service+call)...))
 }
@@ -34,15 +34,15 @@ func grpcurl(t *testing.T, agent *harness.Agent, call, request string, flags ...
 func TestTheCallsOverTheNetwork(t *testing.T) {
 	name := `<b>"\` + own("x")
 	program := harness.StartStepper(t, name, "10")
-	agent := harness.StartAgent(t, "--heap", "--interval", "1h", program.PID())
+	daemon := harness.StartDaemon(t, "--heap", "--interval", "1h", program.PID())
 	program.Say("orders 30")
 	program.Line()
 	post := func(call, request string, flags ...string) (string, string) {
-		return curl(t, append(flags, "-H", "Content-Type: application/json", "-d", request, agent.URL+"/"+service+call)...)
+		return curl(t, append(flags, "-H", "Content-Type: application/json", "-d", request, daemon.URL+"/"+service+call)...)
 	}
 	table := func(table string) harness.Rows {
 		var response struct{ Rows harness.Rows }
-		agent.Call("GetTable", fmt.Sprintf(`{"program": %q, "table": %q}`, name, table), &response)
+		daemon.Call("GetTable", fmt.Sprintf(`{"program": %q, "table": %q}`, name, table), &response)
 		return response.Rows
 	}
 
@@ -68,17 +68,17 @@ func TestTheCallsOverTheNetwork(t *testing.T) {
 	})
 	t.Run("gRPC", func(t *testing.T) {
 		var response struct{ Rows harness.Rows }
-		harness.Decode(t, grpcurl(t, agent, "GetTable", fmt.Sprintf(`{"program": %q, "table": "processes"}`, name), "-plaintext", "-H", bearer).Stdout, &response)
+		harness.Decode(t, grpcurl(t, daemon, "GetTable", fmt.Sprintf(`{"program": %q, "table": "processes"}`, name), "-plaintext", "-H", bearer).Stdout, &response)
 		harness.Near(t, "the footprint", response.Rows.Where("process", name).One(t).Int("footprint"), 40*mib, 5)
-		harness.Says(t, grpcurl(t, agent, "Dump", `{}`, "-plaintext").Stderr, "Unauthenticated")
+		harness.Says(t, grpcurl(t, daemon, "Dump", `{}`, "-plaintext").Stderr, "Unauthenticated")
 	})
 	t.Run("the viewer", func(t *testing.T) {
-		page, _ := curl(t, "-u", "anyone:"+harness.AgentToken, agent.URL)
+		page, _ := curl(t, "-u", "anyone:"+harness.DaemonToken, daemon.URL)
 		link := regexp.MustCompile(`href="(view/[^"]+)"`).FindStringSubmatch(page)
 		if link == nil || strings.Contains(page, name) || !strings.Contains(page, "&lt;b&gt;") {
 			t.Fatalf("the list is\n%s", page)
 		}
-		if status, page := agent.Get("/" + link[1]); status != http.StatusOK || !strings.Contains(page, "<script") {
+		if status, page := daemon.Get("/" + link[1]); status != http.StatusOK || !strings.Contains(page, "<script") {
 			t.Errorf("the viewer gave %d: %.200s", status, page)
 		}
 	})
@@ -95,10 +95,10 @@ func TestTheCallsOverTheNetwork(t *testing.T) {
 			}
 		}
 		// One curl makes the requests quickly enough.
-		flood, _ := curl(t, "-H", bearer, "--json", `{"summaryOnly": true, "detail": "DETAIL_BACKGROUND"}`, agent.URL+"/"+service+"Dump?[1-100]")
+		flood, _ := curl(t, "-H", bearer, "--json", `{"summaryOnly": true, "detail": "DETAIL_BACKGROUND"}`, daemon.URL+"/"+service+"Dump?[1-100]")
 		harness.Says(t, flood, "too many requests")
-		if metric(agent, `memcensus_failures_total{kind="rate_limited"}`) < 1 || strings.Contains(agent.Errors(), harness.AgentToken) {
-			t.Errorf("the refusals are not counted, or the log has the token:\n%s", agent.Errors())
+		if metric(daemon, `memcensus_failures_total{kind="rate_limited"}`) < 1 || strings.Contains(daemon.Errors(), harness.DaemonToken) {
+			t.Errorf("the refusals are not counted, or the log has the token:\n%s", daemon.Errors())
 		}
 	})
 }
@@ -112,19 +112,19 @@ func TestTLSWithAStoredTokenAndAHeapDump(t *testing.T) {
 	command.Env = []string{}
 	node := harness.Start(t, command)
 	node.Line()
-	serve := harness.AgentCommand(t, dir, "--tls-cert", certificate, "--tls-key", key, node.PID())
+	serve := harness.DaemonCommand(t, dir, "--tls-cert", certificate, "--tls-key", key, node.PID())
 	serve.Env = []string{}
 	program := harness.Start(t, serve)
-	agent := &harness.Agent{Program: program, URL: program.Line()}
+	daemon := &harness.Daemon{Program: program, URL: program.Line()}
 	token, _ := os.ReadFile(filepath.Join(dir, "token"))
 	header := "Authorization: Bearer " + strings.TrimSpace(string(token))
 
-	if _, status := curl(t, "--cacert", certificate, "-H", header, agent.URL+"/metrics"); status != "200" || !strings.HasPrefix(agent.URL, "https:") {
-		t.Errorf("%s gave %s", agent.URL, status)
+	if _, status := curl(t, "--cacert", certificate, "-H", header, daemon.URL+"/metrics"); status != "200" || !strings.HasPrefix(daemon.URL, "https:") {
+		t.Errorf("%s gave %s", daemon.URL, status)
 	}
-	harness.Says(t, grpcurl(t, agent, "DumpHeap", `{"noWait": true}`, "-cacert", certificate, "-H", header).Stdout, `"id": 1`)
+	harness.Says(t, grpcurl(t, daemon, "DumpHeap", `{"noWait": true}`, "-cacert", certificate, "-H", header).Stdout, `"id": 1`)
 	var response struct{ Capture struct{ Status, Path string } }
-	harness.Decode(t, grpcurl(t, agent, "GetCapture", `{"id": 1, "wait": true}`, "-cacert", certificate, "-H", header).Stdout, &response)
+	harness.Decode(t, grpcurl(t, daemon, "GetCapture", `{"id": 1, "wait": true}`, "-cacert", certificate, "-H", header).Stdout, &response)
 	if filepath.Dir(response.Capture.Path) != filepath.Join(dir, "heap-dumps") {
 		t.Fatalf("got %+v", response)
 	}

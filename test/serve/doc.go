@@ -1,2 +1,2 @@
-// Package serve tests the long-running agent with real clients: curl, grpcurl and Prometheus.
+// Package serve tests the long-running daemon with real clients: curl, grpcurl and Prometheus.
 package serve

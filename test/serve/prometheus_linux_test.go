@@ -15,16 +15,16 @@ import (
 func TestPrometheusScrapesTheRightFigure(t *testing.T) {
 	promtool, rules, dir := testenv.Program(t, "promtool"), testenv.Repo("packaging", "alerts.yml"), t.TempDir()
 	program := harness.StartStepper(t, "a\"}\n\\\xff", "64")
-	agent := harness.StartAgent(t, "--interval", "200ms", program.PID())
+	daemon := harness.StartDaemon(t, "--interval", "200ms", program.PID())
 	const name = `a"}?\?`
-	awaitFootprint(t, agent, name, 64)
+	awaitFootprint(t, daemon, name, 64)
 
 	lint := exec.Command(promtool, "check", "metrics")
-	_, page := agent.Get("/metrics")
+	_, page := daemon.Get("/metrics")
 	lint.Stdin = strings.NewReader(page)
 	harness.Run(t, lint)
 	if strings.Contains(page, `"`+program.PID()+`"`) || !strings.Contains(page, "process_cpu_seconds_total") {
-		t.Errorf("the page has a pid, or lacks the agent's cost:\n%s", page)
+		t.Errorf("the page has a pid, or lacks the daemon's cost:\n%s", page)
 	}
 	harness.Run(t, exec.Command(promtool, "test", "rules", writeConfig(t, filepath.Join(dir, "test.yml"), `
 rule_files: [%s]
@@ -65,7 +65,7 @@ tests:
 rule_files: [%s]
 scrape_configs:
   - {job_name: memcensus, scrape_interval: 1s, authorization: {credentials: %s}, static_configs: [{targets: ["%s"]}]}
-`, rules, harness.AgentToken, strings.TrimPrefix(agent.URL, "http://"))))
+`, rules, harness.DaemonToken, strings.TrimPrefix(daemon.URL, "http://"))))
 	for _, query := range []string{"memcensus_footprint_bytes{program=%q}", "sum(memcensus_ledger_bytes{program=%q})", `sum(memcensus_ledger_bytes{program=%q,path=~"malloc.*"})`} {
 		var answer []struct{ Value [2]any }
 		harness.Eventually(t, "Prometheus answers "+query, func() bool {

@@ -23,8 +23,8 @@ const mib = 1 << 20
 // own returns a name that only a process of this test run has.
 func own(name string) string { return fmt.Sprint(name, os.Getpid()) }
 
-func metric(agent *harness.Agent, series string) int64 {
-	_, page := agent.Get("/metrics")
+func metric(daemon *harness.Daemon, series string) int64 {
+	_, page := daemon.Get("/metrics")
 	match := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(series) + ` (.*)$`).FindStringSubmatch(page)
 	if match == nil {
 		return -1
@@ -33,10 +33,10 @@ func metric(agent *harness.Agent, series string) int64 {
 	return int64(value)
 }
 
-func awaitFootprint(t *testing.T, agent *harness.Agent, program string, mebibytes int64) {
+func awaitFootprint(t *testing.T, daemon *harness.Daemon, program string, mebibytes int64) {
 	t.Helper()
 	harness.Eventually(t, fmt.Sprintf("%s has %d MiB", program, mebibytes), func() bool {
-		bytes := metric(agent, fmt.Sprintf("memcensus_footprint_bytes{program=%q}", program))
+		bytes := metric(daemon, fmt.Sprintf("memcensus_footprint_bytes{program=%q}", program))
 		return bytes >= mebibytes*mib && bytes <= (mebibytes+3)*mib
 	})
 }
@@ -54,32 +54,32 @@ max-size = "1M"
 [[target]]
 program = "shop"
 name = "^%s$"`, own("shop"))
-	agent := harness.StartAgent(t, "--config", config)
-	awaitFootprint(t, agent, "shop", 0)
+	daemon := harness.StartDaemon(t, "--config", config)
+	awaitFootprint(t, daemon, "shop", 0)
 	shop := harness.StartStepper(t, own("shop"), "40")
-	awaitFootprint(t, agent, "shop", 40)
+	awaitFootprint(t, daemon, "shop", 40)
 	_ = shop.Process.Kill()
-	harness.Eventually(t, "the kill is counted", func() bool { return metric(agent, `memcensus_kills_total{program="shop"}`) == 1 })
+	harness.Eventually(t, "the kill is counted", func() bool { return metric(daemon, `memcensus_kills_total{program="shop"}`) == 1 })
 	harness.StartStepper(t, own("shop"), "25")
-	awaitFootprint(t, agent, "shop", 25)
-	_ = agent.Process.Kill()
-	agent.Wait()
+	awaitFootprint(t, daemon, "shop", 25)
+	_ = daemon.Process.Kill()
+	daemon.Wait()
 
 	// Later recordings than that of the kill, and more than fit.
 	for hour := range 20 {
-		writeConfig(t, filepath.Join(agent.Dir, "recordings", "shop", fmt.Sprintf("29990101T%02d0000.000Z.census", hour)), "%100000s", "")
+		writeConfig(t, filepath.Join(daemon.Dir, "recordings", "shop", fmt.Sprintf("29990101T%02d0000.000Z.census", hour)), "%100000s", "")
 	}
-	again := harness.Start(t, harness.AgentCommand(t, agent.Dir, "--config", config))
-	agent = &harness.Agent{Program: again, URL: again.Line(), Dir: agent.Dir}
-	harness.Eventually(t, "files are deleted", func() bool { return metric(agent, "memcensus_deleted_files_total") > 9 })
+	again := harness.Start(t, harness.DaemonCommand(t, daemon.Dir, "--config", config))
+	daemon = &harness.Daemon{Program: again, URL: again.Line(), Dir: daemon.Dir}
+	harness.Eventually(t, "files are deleted", func() bool { return metric(daemon, "memcensus_deleted_files_total") > 9 })
 	var size int64
-	_ = filepath.WalkDir(agent.Dir, func(_ string, entry fs.DirEntry, _ error) error {
+	_ = filepath.WalkDir(daemon.Dir, func(_ string, entry fs.DirEntry, _ error) error {
 		if info, err := entry.Info(); err == nil && !entry.IsDir() {
 			size += info.Size()
 		}
 		return nil
 	})
-	killed, _ := filepath.Glob(filepath.Join(agent.Dir, "recordings", "shop", "*-killed.census"))
+	killed, _ := filepath.Glob(filepath.Join(daemon.Dir, "recordings", "shop", "*-killed.census"))
 	if size > mib || len(killed) != 1 {
 		t.Fatalf("the folder has %d bytes, and of the kill %v", size, killed)
 	}
@@ -95,27 +95,27 @@ func TestABadConfigurationNeverReplacesARunningOne(t *testing.T) {
 	config := writeConfig(t, filepath.Join(t.TempDir(), "serve.toml"), format, own("first"))
 	first := harness.StartStepper(t, own("first"), "10")
 	harness.StartStepper(t, own("second"), "20")
-	agent := harness.StartAgent(t, "--config", config)
-	awaitFootprint(t, agent, own("first"), 10)
+	daemon := harness.StartDaemon(t, "--config", config)
+	awaitFootprint(t, daemon, own("first"), 10)
 
 	writeConfig(t, config, format, "second(")
-	_ = agent.Process.Signal(syscall.SIGHUP)
+	_ = daemon.Process.Signal(syscall.SIGHUP)
 	harness.Eventually(t, "it complains", func() bool {
-		return strings.Contains(agent.Errors(), `serve.toml:3: \"second(\" is not a regular expression`)
+		return strings.Contains(daemon.Errors(), `serve.toml:3: \"second(\" is not a regular expression`)
 	})
 	first.Say("cache 10")
-	awaitFootprint(t, agent, own("first"), 20)
-	if failures := metric(agent, `memcensus_failures_total{kind="config"}`); failures != 1 {
+	awaitFootprint(t, daemon, own("first"), 20)
+	if failures := metric(daemon, `memcensus_failures_total{kind="config"}`); failures != 1 {
 		t.Errorf("%d failures are counted", failures)
 	}
 
 	writeConfig(t, config, format, own("second"))
-	_ = agent.Process.Signal(syscall.SIGHUP)
-	awaitFootprint(t, agent, own("second"), 20)
-	harness.Says(t, harness.Try(t, harness.AgentCommand(t, agent.Dir, "--config", config)).Stderr, "another `memcensus serve` uses")
-	_ = agent.Process.Signal(syscall.SIGTERM)
-	files, _ := filepath.Glob(filepath.Join(agent.Dir, "recordings", "*", "*.census"))
-	if code := agent.Wait().Code(); code != 0 || len(files) != 2 {
+	_ = daemon.Process.Signal(syscall.SIGHUP)
+	awaitFootprint(t, daemon, own("second"), 20)
+	harness.Says(t, harness.Try(t, harness.DaemonCommand(t, daemon.Dir, "--config", config)).Stderr, "another `memcensus serve` uses")
+	_ = daemon.Process.Signal(syscall.SIGTERM)
+	files, _ := filepath.Glob(filepath.Join(daemon.Dir, "recordings", "*", "*.census"))
+	if code := daemon.Wait().Code(); code != 0 || len(files) != 2 {
 		t.Fatalf("it exited with %d and left %v", code, files)
 	}
 	for _, file := range files {
@@ -154,19 +154,19 @@ func TestTheWholeHostIsDividedIntoProgramsAndClientsAreFound(t *testing.T) {
 	build := exec.Command("go", "build", "-o", filepath.Join(dir, "shop"), ".")
 	build.Dir = testenv.Repo("examples", "shop")
 	harness.Run(t, build)
-	serve := harness.AgentCommand(t, filepath.Join(dir, "state"), "--interval", "200ms", "--group-by", "program")
+	serve := harness.DaemonCommand(t, filepath.Join(dir, "state"), "--interval", "200ms", "--group-by", "program")
 	host := exec.Command("unshare", append([]string{"--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", `"$@" & read go
 /usr/bin/python3 -c "import os, time; held = b'x' * (100 << 20); os.fork(); os.fork(); time.sleep(600)" &
 while "$0"/shop; do :; done >/dev/null`, dir}, serve.Args...)...)
 	host.Env = serve.Env
 	program := harness.Start(t, host)
-	agent := &harness.Agent{Program: program, URL: program.Line()}
+	daemon := &harness.Daemon{Program: program, URL: program.Line()}
 	program.Say("go")
 	harness.Eventually(t, "four processes share 100 MiB", func() bool {
-		bytes := metric(agent, `memcensus_footprint_bytes{program="python3"}`)
-		return metric(agent, `memcensus_processes{program="python3"}`) == 4 && bytes > 100*mib && bytes < 115*mib
+		bytes := metric(daemon, `memcensus_footprint_bytes{program="python3"}`)
+		return metric(daemon, `memcensus_processes{program="python3"}`) == 4 && bytes > 100*mib && bytes < 115*mib
 	})
 	harness.Eventually(t, "the shop's own subsystem is a series", func() bool {
-		return metric(agent, `memcensus_ledger_bytes{path="go/heap/cache",program="shop"}`) > mib
+		return metric(daemon, `memcensus_ledger_bytes{path="go/heap/cache",program="shop"}`) > mib
 	})
 }

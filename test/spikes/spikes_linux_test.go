@@ -179,10 +179,10 @@ func TestServeKeepsSpikesToo(t *testing.T) {
 		t.Fatal(err)
 	}
 	s := &subject{t: t, spiker: harness.Start(t, exec.Command(path))}
-	agent := harness.StartAgent(t, "--config", config)
+	daemon := harness.StartDaemon(t, "--config", config)
 	harness.Eventually(t, "it has a recording", func() bool {
-		files, _ := filepath.Glob(filepath.Join(agent.Dir, "recordings", "shop", "*.census"))
-		s.file, s.recorder = strings.Join(files, ""), agent.Program
+		files, _ := filepath.Glob(filepath.Join(daemon.Dir, "recordings", "shop", "*.census"))
+		s.file, s.recorder = strings.Join(files, ""), daemon.Program
 		return len(files) == 1
 	})
 	harness.WaitForDump(t, s.file)

@@ -75,9 +75,9 @@ type ControlServiceClient interface {
 	Mark(context.Context, *MarkRequest) (*MarkResponse, error)
 	// Track starts or stops allocation tracking, or changes its interval.
 	Track(context.Context, *TrackRequest) (*TrackResponse, error)
-	// CollectGarbage makes JVMs and Node processes collect garbage.
+	// CollectGarbage makes the processes that have a managed heap collect garbage.
 	CollectGarbage(context.Context, *CollectGarbageRequest) (*CollectGarbageResponse, error)
-	// DumpHeap makes a JVM or a Node process write its heap to a file.
+	// DumpHeap makes a process write its managed heap to a file.
 	DumpHeap(context.Context, *DumpHeapRequest) (*DumpHeapResponse, error)
 	// GetCapture says how a request to collect garbage or dump a heap has fared.
 	GetCapture(context.Context, *GetCaptureRequest) (*GetCaptureResponse, error)
@@ -293,9 +293,9 @@ type ControlServiceHandler interface {
 	Mark(context.Context, *MarkRequest) (*MarkResponse, error)
 	// Track starts or stops allocation tracking, or changes its interval.
 	Track(context.Context, *TrackRequest) (*TrackResponse, error)
-	// CollectGarbage makes JVMs and Node processes collect garbage.
+	// CollectGarbage makes the processes that have a managed heap collect garbage.
 	CollectGarbage(context.Context, *CollectGarbageRequest) (*CollectGarbageResponse, error)
-	// DumpHeap makes a JVM or a Node process write its heap to a file.
+	// DumpHeap makes a process write its managed heap to a file.
 	DumpHeap(context.Context, *DumpHeapRequest) (*DumpHeapResponse, error)
 	// GetCapture says how a request to collect garbage or dump a heap has fared.
 	GetCapture(context.Context, *GetCaptureRequest) (*GetCaptureResponse, error)

@@ -203,7 +203,7 @@ const (
 	CaptureStatus_CAPTURE_STATUS_SUCCESS CaptureStatus = 1
 	// Refused: the process is busy with the request that the other fields describe.
 	CaptureStatus_CAPTURE_STATUS_IN_PROGRESS CaptureStatus = 2
-	// Refused: the process is no JVM and no Node.
+	// Refused: the process has no managed heap that a source knows.
 	CaptureStatus_CAPTURE_STATUS_NOT_PROFILING CaptureStatus = 3
 	CaptureStatus_CAPTURE_STATUS_FAILED        CaptureStatus = 4
 	// Accepted, and not yet ended.
@@ -570,7 +570,7 @@ func (x *DumpResponse) GetProcesses() []*Process {
 	return nil
 }
 
-// An absent figure is unknown.
+// An absent value is unknown.
 type Process struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Pid   int32                  `protobuf:"varint,1,opt,name=pid,proto3" json:"pid,omitempty"`
@@ -1137,7 +1137,7 @@ func (x *TrackResponse) GetSeconds() float64 {
 
 type CollectGarbageRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Only this process; 0 for every JVM and Node process.
+	// Only this process; 0 for every one with a managed heap.
 	Pid int32 `protobuf:"varint,1,opt,name=pid,proto3" json:"pid,omitempty"`
 	// Answer once the cost is known, with CAPTURE_STATUS_RUNNING.
 	NoWait bool `protobuf:"varint,2,opt,name=no_wait,json=noWait,proto3" json:"no_wait,omitempty"`
@@ -1245,7 +1245,7 @@ func (x *CollectGarbageResponse) GetCaptures() []*Capture {
 
 type DumpHeapRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// It may be 0 if there is only one JVM or Node process.
+	// It may be 0 if only one process has a managed heap.
 	Pid int32 `protobuf:"varint,1,opt,name=pid,proto3" json:"pid,omitempty"`
 	// The absolute path of a file, or of the directory for a new one. By default
 	// the file goes beside the recording.

@@ -45,7 +45,8 @@ type Gateway struct {
 func Listen(options Options, certificate *tls.Certificate) (*Gateway, error) {
 	listener, err := net.Listen("tcp", options.Address)
 	if err != nil {
-		return nil, fmt.Errorf("cannot listen on %s: %w; give --listen another address", options.Address, errors.Unwrap(err))
+		return nil, fmt.Errorf("cannot listen on %s: %w; give --listen another address", options.Address,
+			errors.Unwrap(err))
 	}
 	g := &Gateway{Options: options, listener: netutil.LimitListener(listener, maxConnections)}
 	route := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.routes.Load().ServeHTTP(w, r) })

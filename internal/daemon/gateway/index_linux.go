@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	_ "embed"
 	"fmt"
 	"html"
@@ -29,7 +28,8 @@ type index struct{ watcher *programs.Watcher }
 
 func (x index) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'")
+	w.Header().Set("Content-Security-Policy",
+		"default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'")
 	w.Header().Set("Cache-Control", "no-store")
 	name, _ := os.Hostname()
 	status, all := x.watcher.Status(), x.watcher.Programs()
@@ -39,18 +39,21 @@ func (x index) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, "<p>None of the targets has run yet. Each appears here after its first dump.")
 		return
 	}
-	fmt.Fprintf(w, "<p>Footprint <b>%s</b>. Recordings take %s.", units.Bytes(status.Footprint), units.Bytes(status.Archive.Bytes))
+	fmt.Fprintf(w,
+		"<p>Footprint <b>%s</b>. Recordings take %s.", units.Bytes(status.Footprint), units.Bytes(status.Archive.Bytes))
 	fmt.Fprint(w, `<table><tr><th>Program<th class="number">Footprint<th class="wide"><th class="number wide">Processes<th>Recordings (UTC)`)
 	for _, program := range all {
-		title, footprint := html.EscapeString(text.Safe(program.Name)), text.Cell(table.Bytes, table.Amount(program.Footprint))
+		title := html.EscapeString(text.Safe(program.Name))
+		footprint := text.Cell(table.Bytes, table.Amount(program.Footprint))
 		if last := len(program.Recordings) - 1; last >= 0 {
 			title = fmt.Sprintf(`<a href="%s">%s</a>`, viewerPath(&program.Recordings[last]), title)
 		}
 		if len(program.PIDs) == 0 {
 			footprint = "<i>not running</i>"
 		}
+		percent := 100 * program.Footprint.OrZero() / max(all[0].Footprint.OrZero(), 1)
 		fmt.Fprintf(w, `<tr><td>%s<td class="number">%s<td class="wide bar"><div style="width:%d%%"></div><td class="number wide">%d<td>%s`,
-			title, footprint, 100*program.Footprint.OrZero()/max(all[0].Footprint.OrZero(), 1), len(program.PIDs), links(program.Recordings))
+			title, footprint, percent, len(program.PIDs), links(program.Recordings))
 	}
 	fmt.Fprint(w, "</table>")
 }
@@ -59,13 +62,16 @@ func (x index) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 func links(entries []archive.Entry) string {
 	entries = slices.Clone(entries)
 	slices.Reverse(entries)
-	slices.SortStableFunc(entries, func(a, b archive.Entry) int { return cmp.Compare(b.Fate/archive.Killed, a.Fate/archive.Killed) })
+	rank := map[archive.Fate]int{archive.Killed: -1}
+	slices.SortStableFunc(entries, func(a, b archive.Entry) int { return rank[a.Fate] - rank[b.Fate] })
 	var lines []string
 	for _, entry := range entries[:min(len(entries), mostLinks)] {
-		lines = append(lines, fmt.Sprintf(`<a href="%s">%s</a> <span class="%s">%[3]s</span>`, viewerPath(&entry), entry.Start.UTC().Format("2006-01-02 15:04:05"), entry.Fate))
+		lines = append(lines, fmt.Sprintf(`<a href="%s">%s</a> <span class="%s">%[3]s</span>`, viewerPath(&entry),
+			entry.Start.UTC().Format("2006-01-02 15:04:05"), entry.Fate))
 	}
 	if len(lines) < 2 {
 		return strings.Join(lines, "")
 	}
-	return fmt.Sprintf("%s<details><summary>%d more</summary>%s</details>", lines[0], len(lines)-1, strings.Join(lines[1:], "<br>"))
+	return fmt.Sprintf("%s<details><summary>%d more</summary>%s</details>", lines[0], len(lines)-1,
+		strings.Join(lines[1:], "<br>"))
 }

@@ -22,7 +22,8 @@ const (
 	viewerIdleTimeout = 2 * time.Minute
 )
 
-// viewerPath spells the name in base64, since a program may be called ".." or "a/b".
+// viewerPath returns the address of a recording's viewer. The program is in base64, since it may be called
+// ".." or "a/b".
 func viewerPath(entry *archive.Entry) string {
 	return "view/" + base64.RawURLEncoding.EncodeToString([]byte(entry.Program)) + "/" + entry.ID() + "/"
 }

@@ -77,20 +77,26 @@ func (current statusCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	status := current()
 	if !status.LastDump.IsZero() {
-		gauge("watched_footprint_bytes", "The footprint of all watched programs together, each byte once.", model.Known(status.Footprint))
+		gauge("watched_footprint_bytes",
+			"The footprint of all watched programs together, each byte once.", model.Known(status.Footprint))
 		gauge("last_dump_timestamp_seconds", "When the last dump was taken.", model.Known(status.LastDump.Unix()))
 	}
 	gauge("recordings_bytes", "The disk that recordings and heap dumps take.", model.Known(status.Archive.Bytes))
-	emit(prometheus.CounterValue, "deleted_files_total", "Recordings and heap dumps that were deleted to make room.", float64(status.Archive.DeletedFiles))
+	emit(prometheus.CounterValue, "deleted_files_total",
+		"Recordings and heap dumps that were deleted to make room.", float64(status.Archive.DeletedFiles))
 	emit(prometheus.CounterValue, "dumps_total", "Dumps taken.", float64(status.Dumps))
 	for _, p := range bounded(status.Programs) {
-		gauge("footprint_bytes", "A program's anonymous, swapped and shared memory and page tables, each byte once.", p.Footprint, p.Name)
+		gauge("footprint_bytes",
+			"A program's anonymous, swapped and shared memory and page tables, each byte once.", p.Footprint, p.Name)
 		gauge("memory_limit_bytes", "The limit of a program's cgroup.", p.Limit, p.Name)
 		gauge("processes", "A program's running processes.", model.Known(int64(len(p.PIDs))), p.Name)
-		gauge("missing_processes", "Those of them that could not be read, or did not answer.", model.Known(int64(p.Missing)), p.Name)
-		emit(prometheus.CounterValue, "kills_total", "Processes that were seen to be killed or to crash.", float64(p.Kills), p.Name)
+		gauge("missing_processes",
+			"Those of them that could not be read, or did not answer.", model.Known(int64(p.Missing)), p.Name)
+		emit(prometheus.CounterValue, "kills_total",
+			"Processes that were seen to be killed or to crash.", float64(p.Kills), p.Name)
 		for path, bytes := range largestPaths(p.Ledger) {
-			gauge("ledger_bytes", "A program's footprint by ledger path, as of its last detailed dump.", model.Known(bytes), p.Name, path)
+			gauge("ledger_bytes",
+				"A program's footprint by ledger path, as of its last detailed dump.", model.Known(bytes), p.Name, path)
 		}
 	}
 }

@@ -17,7 +17,9 @@ import (
 func Target(config *serveconfig.Config, pids []int) linux.Selection {
 	target := linux.Selection{PIDs: pids, Waits: true, All: config.All || len(config.Targets)+len(pids) == 0}
 	if !target.All && len(config.Targets) > 0 {
-		target.Chooses = func(pid int, name string) bool { return findTarget(config, &candidate{pid: pid, name: name}) != nil }
+		target.Chooses = func(pid int, name string) bool {
+			return findTarget(config, &candidate{pid: pid, name: name}) != nil
+		}
 	}
 	return target
 }
@@ -38,9 +40,10 @@ func (c *candidate) cgroups() program.Membership {
 }
 
 func findTarget(config *serveconfig.Config, c *candidate) *serveconfig.Target {
+	short := func(unit string) string { return strings.TrimSuffix(unit, ".service") }
 	i := slices.IndexFunc(config.Targets, func(t serveconfig.Target) bool {
 		return (t.Name.Regexp == nil || t.Name.MatchString(c.name)) &&
-			(t.Unit == "" || strings.TrimSuffix(c.cgroups().Unit(), ".service") == strings.TrimSuffix(t.Unit, ".service")) &&
+			(t.Unit == "" || short(c.cgroups().Unit()) == short(t.Unit)) &&
 			(t.Cgroup == "" || c.cgroups().Within(t.Cgroup))
 	})
 	if i < 0 {

@@ -18,11 +18,13 @@ const (
 	// A recording ends after this long, or at this fraction of the archive's limit.
 	longestRecording = 6 * time.Hour
 	filesPerLimit    = 16
+	// A poll is recorded if it differs from the last by more than one part in pollResolution.
+	pollResolution = 100
 	// lastMinutes is how much is protected of a program that was killed.
 	lastMinutes = 5 * time.Minute
 )
 
-// watched is one program.
+// watched is the state of one program, with its open recording.
 type watched struct {
 	*Watcher
 	name string
@@ -154,7 +156,8 @@ func (p *watched) noteOOMKills(cgroup *model.Cgroup, now time.Duration) bool {
 	}
 	before, known := p.oomKills.Get()
 	p.oomKills = cgroup.OOMKills
-	if !known || cgroup.OOMKills.OrZero() <= before || p.lastExit == 0 || now-p.lastExit > p.info.DumpInterval*3/2 {
+	sinceLastLook := p.info.DumpInterval * 3 / 2 // a dump may come late
+	if !known || cgroup.OOMKills.OrZero() <= before || p.lastExit == 0 || now-p.lastExit > sinceLastLook {
 		return false
 	}
 	p.kills++
@@ -183,10 +186,11 @@ func (p *watched) poll(poll spikes.Poll) {
 		return
 	}
 	p.spikes.Add(poll)
-	p.spikes.Note(model.Spike{Time: (poll.From + poll.Time) / 2, Bytes: p.cgroupPeak.Look(poll.Footprint, poll.Faulted(), p.runs), Evidence: model.CgroupPeak})
+	proven := p.cgroupPeak.Look(poll.Footprint, poll.Faulted(), p.runs)
+	p.spikes.Note(model.Spike{Time: (poll.From + poll.Time) / 2, Bytes: proven, Evidence: model.CgroupPeak})
 	if p.isLost {
 		p.close(p.lastExit)
-	} else if moved := poll.Footprint - p.lastPolled; max(moved, -moved) > p.lastPolled/100 {
+	} else if moved := poll.Footprint - p.lastPolled; max(moved, -moved) > p.lastPolled/pollResolution {
 		p.recording.Poll(model.Poll{Time: p.recording.since(poll.Time), Footprint: poll.Footprint})
 		p.lastPolled = poll.Footprint
 	}
@@ -203,7 +207,8 @@ func (p *watched) runs(pid int) bool {
 
 func (p *watched) dump(dump *model.Dump) {
 	now := dump.Time
-	if r := p.recording; r != nil && (now-r.start > longestRecording || r.file.Size() > p.config.MaxSize.OrZero()/filesPerLimit) {
+	largest := p.config.MaxSize.OrZero() / filesPerLimit
+	if r := p.recording; r != nil && (now-r.start > longestRecording || r.file.Size() > largest) {
 		p.close(now)
 	}
 	totals := footprint.Summarize(dump)

@@ -58,7 +58,8 @@ func New(config *serveconfig.Config, into *archive.Archive, failed func(error)) 
 	w := &Watcher{
 		config: config, archive: into, failed: failed,
 		ownCgroups: (&candidate{pid: os.Getpid()}).cgroups(), mounts: procfs.ParseMounts(mounts),
-		procs: map[model.ProcessID]*model.ProcessInfo{}, members: map[model.ProcessID]*member{}, programs: map[string]*watched{},
+		procs: map[model.ProcessID]*model.ProcessInfo{}, members: map[model.ProcessID]*member{},
+		programs: map[string]*watched{},
 	}
 	for _, target := range config.Targets {
 		if target.Program != "" {
@@ -141,7 +142,7 @@ func (w *Watcher) Spike(spike model.Spike) {
 	}
 }
 
-// PollEach implements coordinator.ProcPoller.
+// PollEach implements recorder.PollSink.
 func (w *Watcher) PollEach(poll spikes.Poll) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
@@ -209,7 +210,8 @@ func (w *Watcher) trim(now time.Duration) {
 		}
 	}
 	slices.SortFunc(open, func(a, b *watched) int {
-		return cmp.Or(cmp.Compare(min(len(a.running), 1), min(len(b.running), 1)), cmp.Compare(b.recording.file.Size(), a.recording.file.Size()))
+		byEnded := cmp.Compare(min(len(a.running), 1), min(len(b.running), 1))
+		return cmp.Or(byEnded, cmp.Compare(b.recording.file.Size(), a.recording.file.Size()))
 	})
 	for ; growing > w.config.MaxSize.OrZero()/2 && len(open) > 0; open = open[1:] {
 		growing -= open[0].recording.file.Size()

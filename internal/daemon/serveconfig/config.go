@@ -69,10 +69,12 @@ func Read(file *settings.File) (Config, error) {
 	}
 	for i, target := range config.Targets {
 		if target.Name.Regexp == nil && target.Unit == "" && target.Cgroup == "" {
-			return config, file.Errorf(file.LineOf("target", i), "this target picks no process; add name, unit or cgroup")
+			return config, file.Errorf(file.LineOf("target", i),
+				"this target picks no process; add name, unit or cgroup")
 		}
 		if len(target.Labels) > 0 && target.Program == "" {
-			return config, file.Errorf(file.LineOf("target", i), "labels belong to a program; add a line such as program = \"shop\"")
+			return config, file.Errorf(file.LineOf("target", i),
+				"labels belong to a program; add a line such as program = \"shop\"")
 		}
 	}
 	if key, problem := config.Check(); key != "" {

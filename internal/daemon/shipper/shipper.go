@@ -17,23 +17,27 @@ import (
 )
 
 const (
-	// restsPerRead keeps the reading of recordings to a hundredth of a core.
-	restsPerRead = 100
-	longestRest  = 10 * time.Minute
-	// lastRound is how long the end of `serve` waits for the engine.
-	lastRound = 5 * time.Second
+	// After a round it pauses for readFactor times as long as it read recordings, which keeps that to a
+	// hundredth of a core; but for at most maxPausePeriods, and maxPause.
+	readFactor      = 100
+	maxPausePeriods = 10
+	maxPause        = 10 * time.Minute
+	// maxBackoffPeriods is the longest wait after failures.
+	maxBackoffPeriods = 8
+	// lastRoundTimeout is how long the end of `serve` waits for ClickHouse.
+	lastRoundTimeout = 5 * time.Second
 )
 
 // Counts say how sending has fared.
 type Counts struct {
 	SentDumps, Failures int64
-	// WaitingBytes is the part of the archive that is not known to be in the engine.
+	// WaitingBytes is the part of the archive that is not known to be in ClickHouse.
 	WaitingBytes int64
 	// Dropped counts what was deleted, or was unreadable, before it was sent.
 	DroppedRecordings, DroppedBytes int64
 }
 
-// Shipper is safe for concurrent use.
+// Shipper sends one archive to one server. It is safe for concurrent use.
 type Shipper struct {
 	// WithArguments lets the names of programs keep their arguments. Set it before Run.
 	WithArguments bool
@@ -43,7 +47,7 @@ type Shipper struct {
 	host    string
 	failed  func(error)
 
-	// sender is nil until the engine has said what it holds.
+	// sender is nil until ClickHouse has said what it holds.
 	sender *clickhouse.Sender
 
 	mutex  sync.Mutex
@@ -72,7 +76,7 @@ func (s *Shipper) forget(entry archive.Entry) {
 	delete(s.sent, keyOf(&entry))
 }
 
-// Counts returns the present ones.
+// Counts returns how sending has fared so far.
 func (s *Shipper) Counts() Counts {
 	entries := s.archive.Entries("")
 	s.mutex.Lock()
@@ -89,16 +93,16 @@ func (s *Shipper) Counts() Counts {
 func (s *Shipper) Run(ctx context.Context, period time.Duration) {
 	for backoff := period; ctx.Err() == nil; {
 		reading, err := s.round(ctx)
-		backoff = min(2*backoff, 8*period)
+		backoff = min(2*backoff, maxBackoffPeriods*period)
 		if err == nil {
 			backoff = period
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(max(backoff, min(restsPerRead*reading, 10*period, longestRest))):
+		case <-time.After(max(backoff, min(readFactor*reading, maxPausePeriods*period, maxPause))):
 		}
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastRound)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastRoundTimeout)
 	defer cancel()
 	_, _ = s.round(ctx)
 }

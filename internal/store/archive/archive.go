@@ -60,7 +60,7 @@ type Entry struct {
 // ID names the recording among those of its program, whatever becomes of it.
 func (e *Entry) ID() string { return e.Start.UTC().Format(timeLayout) }
 
-// Archive is safe for concurrent use.
+// Archive is the folder of recordings and heap dumps. It is safe for concurrent use.
 type Archive struct {
 	// realDir is dir as it was at the start, without links.
 	dir, realDir string
@@ -80,7 +80,8 @@ func Open(dir string) (*Archive, error) {
 	a := &Archive{dir: dir, growing: map[*Entry]*os.File{}}
 	for _, folder := range []string{a.recordingsDir(), a.HeapDumpDir()} {
 		if err := os.MkdirAll(folder, 0o700); err != nil {
-			return nil, fmt.Errorf("cannot keep recordings in %s: %w; give --dir a folder that this user may write", dir, errors.Unwrap(err))
+			return nil, fmt.Errorf("cannot keep recordings in %s: %w; give --dir a folder that this user may write",
+				dir, errors.Unwrap(err))
 		}
 	}
 	a.realDir = filepath.Dir(durable.Resolve(a.recordingsDir()))
@@ -102,7 +103,8 @@ func (a *Archive) describe(name string) (*Entry, bool) {
 	start, timeErr := time.Parse(timeLayout, stamp)
 	info, statErr := os.Lstat(filepath.Join(a.recordingsDir(), name))
 	fate := slices.Index(suffixes[:], file[len(stamp):])
-	if cmp.Or(folderErr, timeErr, statErr) != nil || fate < 0 || !info.Mode().IsRegular() || folderName(program) != folder {
+	if cmp.Or(folderErr, timeErr, statErr) != nil || fate < 0 || !info.Mode().IsRegular() ||
+		folderName(program) != folder {
 		return nil, false
 	}
 	return &Entry{Program: program, Start: start, Fate: Fate(fate), Size: info.Size()}, true
@@ -130,7 +132,7 @@ func (a *Archive) Dir() string { return a.dir }
 
 func (a *Archive) recordingsDir() string { return filepath.Join(a.dir, recordingsFolder) }
 
-// HeapDumpDir is where heap dumps go. They count towards the limit.
+// HeapDumpDir returns where heap dumps go. They count towards the limit.
 func (a *Archive) HeapDumpDir() string { return filepath.Join(a.dir, heapDumpsFolder) }
 
 // MakeHeapDumpDir returns HeapDumpDir, which it makes again if somebody has removed it.
@@ -139,7 +141,7 @@ func (a *Archive) MakeHeapDumpDir() string {
 	return a.HeapDumpDir()
 }
 
-// folderName has no "/", and is never "." or "..".
+// folderName returns the name of a program's folder, which has no "/" and is never "." or "..".
 func folderName(program string) string {
 	name := url.PathEscape(program)
 	if rest, hidden := strings.CutPrefix(name, "."); hidden {

@@ -24,7 +24,8 @@ func (a *Archive) Create(program string, start time.Time) (*File, error) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	entry := &Entry{Program: program, Start: start.Truncate(time.Millisecond), Growing: true}
-	for slices.ContainsFunc(a.entries, func(e *Entry) bool { return e.Program == program && e.Start.Equal(entry.Start) }) {
+	hasItsName := func(e *Entry) bool { return e.Program == program && e.Start.Equal(entry.Start) }
+	for slices.ContainsFunc(a.entries, hasItsName) {
 		entry.Start = entry.Start.Add(time.Millisecond)
 	}
 	if err := os.MkdirAll(filepath.Dir(a.Path(entry)), 0o700); err != nil {
@@ -67,7 +68,7 @@ func (f *File) isLost() (bool, error) {
 	return err == nil && (findErr != nil || !os.SameFile(found, ours)), err
 }
 
-// restore takes a later start for its name if another file has the present one.
+// restore writes a file that has lost its path out again. If another file has its name, it takes a later start.
 func (f *File) restore() error {
 	a := f.archive
 	folder := filepath.Join(a.realDir, recordingsFolder, folderName(f.entry.Program))
@@ -102,7 +103,7 @@ func (a *Archive) isQuiet() bool {
 	if a.lostAt.IsZero() {
 		a.lostAt = time.Now()
 	}
-	if time.Since(a.lostAt) < longestWait && !a.watch.IsQuiet(dir) {
+	if time.Since(a.lostAt) < quietTimeout && !a.watch.IsQuiet(dir) {
 		return false
 	}
 	a.forgetMissing()
@@ -113,8 +114,8 @@ func (a *Archive) isQuiet() bool {
 const (
 	// checkRound is longer than it takes to check all files, and shorter than the time between two rounds.
 	checkRound = 100 * time.Millisecond
-	// longestWait is for a folder such as /var/lib, which is never quiet.
-	longestWait = 10 * time.Second
+	// quietTimeout ends the wait for a folder such as /var/lib, which is never quiet.
+	quietTimeout = 10 * time.Second
 )
 
 // forgetMissing drops the finished recordings that somebody has deleted. The mutex is held.

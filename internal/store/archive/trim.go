@@ -33,11 +33,13 @@ func (a *Archive) Trim(limit int64) (Usage, error) {
 		dumpBytes += onDisk(dump.Size())
 	}
 	var err error
-	for ; err == nil && len(dumps) > 1 && dumpBytes > limit/2; dumps, a.deleted = dumps[1:], a.deleted+1 {
-		err, dumpBytes = remove(filepath.Join(a.HeapDumpDir(), dumps[0].Name())), dumpBytes-onDisk(dumps[0].Size())
+	dumpLimit := limit / 2
+	for err == nil && len(dumps) > 1 && dumpBytes > dumpLimit {
+		err = remove(filepath.Join(a.HeapDumpDir(), dumps[0].Name()))
+		dumps, dumpBytes, a.deleted = dumps[1:], dumpBytes-onDisk(dumps[0].Size()), a.deleted+1
 	}
 	// One heap dump may be larger than the whole limit, and must not cost every recording.
-	room := limit - min(dumpBytes, limit/2)
+	room := limit - min(dumpBytes, dumpLimit)
 	total := func() int64 { return byFate[Ordinary] + byFate[Ended] + byFate[Killed] }
 	for err == nil && (total() > room || len(a.entries) > MaxFiles) {
 		order := []Fate{Ordinary, Ended, Killed}
@@ -49,7 +51,8 @@ func (a *Archive) Trim(limit int64) (Usage, error) {
 			break
 		}
 		path := a.Path(a.entries[i])
-		if err = remove(path); err == nil {
+		err = remove(path)
+		if err == nil {
 			_ = os.Remove(filepath.Dir(path)) // if it is empty
 			if a.onDelete != nil {
 				a.onDelete(*a.entries[i])
@@ -61,11 +64,11 @@ func (a *Archive) Trim(limit int64) (Usage, error) {
 	return Usage{total() + dumpBytes, a.deleted}, err
 }
 
-// OnDelete has Trim tell of each recording that it deletes. tell must not call the archive.
-func (a *Archive) OnDelete(tell func(Entry)) {
+// OnDelete sets a function that is called with each recording that is deleted. It must not call the archive.
+func (a *Archive) OnDelete(notify func(Entry)) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	a.onDelete = tell
+	a.onDelete = notify
 }
 
 func remove(path string) error {

@@ -42,7 +42,8 @@ func (a *Address) UnmarshalText(text []byte) error {
 	parsed, err := url.Parse(string(text))
 	switch {
 	case bytes.ContainsAny(text, "@?"):
-		return fmt.Errorf("the URL of ClickHouse takes no user, password or parameters; set %s and %s", UserVariable, PasswordVariable)
+		return fmt.Errorf("the URL of ClickHouse takes no user, password or parameters; set %s and %s", UserVariable,
+			PasswordVariable)
 	case err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "":
 		return errors.New("that is no URL of ClickHouse's HTTP port; write it as http://HOST:8123/DATABASE")
 	}
@@ -66,7 +67,10 @@ func NewClient(url string) (*Client, error) {
 }
 
 // httpClient follows no redirect, since that would take the password elsewhere.
-var httpClient = &http.Client{Timeout: requestTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var httpClient = &http.Client{
+	Timeout:       requestTimeout,
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 // ErrNoTables reports a server that lacks the database or a table.
 var ErrNoTables = errors.New("it has no tables of memcensus; `memcensus serve --clickhouse` and `export --to clickhouse` make them")
@@ -112,14 +116,16 @@ func Select[R any](ctx context.Context, c *Client, query string) ([]R, error) {
 		err = json.Unmarshal(plain, &rows[i])
 	}
 	if err != nil || len(answer.Meta) == 0 {
-		return nil, fmt.Errorf("%s does not answer as ClickHouse does; give the URL of its HTTP port, usually 8123", c.Server)
+		return nil, fmt.Errorf("%s does not answer as ClickHouse does; give the URL of its HTTP port, usually 8123",
+			c.Server)
 	}
 	return rows, nil
 }
 
 // insert sends gzipped rows, so that a body which is cut short is refused whole.
 func (c *Client) insert(ctx context.Context, table string, gzipped []byte) error {
-	_, err := c.post(ctx, url.Values{"query": {"INSERT INTO " + c.Table(table) + " FORMAT JSONEachRow"}, "insert_distributed_sync": {"1"}}, gzipped, "gzip")
+	query := "INSERT INTO " + c.Table(table) + " FORMAT JSONEachRow"
+	_, err := c.post(ctx, url.Values{"query": {query}, "insert_distributed_sync": {"1"}}, gzipped, "gzip")
 	return err
 }
 
@@ -137,7 +143,8 @@ func exceptionIn(answer []byte) string {
 }
 
 func (c *Client) post(ctx context.Context, parameters url.Values, body []byte, encoding string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.Server+"/?"+parameters.Encode(), bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.Server+"/?"+parameters.Encode(),
+		bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +154,8 @@ func (c *Client) post(ctx context.Context, parameters url.Values, body []byte, e
 	}
 	response, err := httpClient.Do(request)
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach ClickHouse at %s: %w; check that it runs, and the URL", c.Server, errors.Unwrap(err))
+		return nil, fmt.Errorf("cannot reach ClickHouse at %s: %w; check that it runs, and the URL", c.Server,
+			errors.Unwrap(err))
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(response.Body, maxResponseBytes))
@@ -161,11 +169,13 @@ func (c *Client) post(ctx context.Context, parameters url.Values, body []byte, e
 	case err != nil:
 		return nil, fmt.Errorf("ClickHouse at %s broke off its answer: %w", c.Server, err)
 	case len(answer) == maxResponseBytes:
-		return nil, fmt.Errorf("ClickHouse at %s answered with over %d MiB; ask for less, as with --limit", c.Server, maxResponseBytes>>20)
+		return nil, fmt.Errorf("ClickHouse at %s answered with over %d MiB; ask for less, as with --limit", c.Server,
+			maxResponseBytes>>20)
 	case response.StatusCode == http.StatusOK && exception == "":
 		return answer, nil
 	case response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden:
-		return nil, fmt.Errorf("ClickHouse at %s refuses the user (%s); set %s and %s", c.Server, message, UserVariable, PasswordVariable)
+		return nil, fmt.Errorf("ClickHouse at %s refuses the user (%s); set %s and %s", c.Server, message, UserVariable,
+			PasswordVariable)
 	case unknownTable.MatchString(message):
 		return nil, fmt.Errorf("ClickHouse at %s: %w", c.Server, ErrNoTables)
 	}

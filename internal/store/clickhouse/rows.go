@@ -18,8 +18,8 @@ const (
 	other      = "(other)"
 )
 
-// about is the start of every row.
-type about struct {
+// rowKey holds the columns that every row starts with.
+type rowKey struct {
 	Started   string   `json:"started"`
 	Recording uint64   `json:"recording"`
 	Dump      int      `json:"dump"`
@@ -30,7 +30,7 @@ type about struct {
 }
 
 type dumpRow struct {
-	about
+	rowKey
 	Trigger    model.Trigger `json:"trigger"`
 	Detail     string        `json:"detail"`
 	Footprint  int64         `json:"footprint"`
@@ -40,14 +40,14 @@ type dumpRow struct {
 }
 
 type ledgerRow struct {
-	about
+	rowKey
 	Path    string `json:"path"`
 	Bytes   int64  `json:"bytes"`
 	Swapped int64  `json:"swapped"`
 }
 
 type stackRow struct {
-	about
+	rowKey
 	Heap       string   `json:"heap"`
 	Stack      uint64   `json:"stack"`
 	Frames     []string `json:"frames"`
@@ -58,9 +58,11 @@ type stackRow struct {
 }
 
 // ledgerRows adds up the ledgers of all processes, by paths without pids, addresses and ids.
-func ledgerRows(a about, dump *model.Dump) (rows []any) {
+func ledgerRows(a rowKey, dump *model.Dump) (rows []any) {
 	add := func(sums map[string]ledger.Row, path string, row ledger.Row) {
-		sums[path] = ledger.Row{Path: path, Bytes: sums[path].Bytes + row.Bytes, Swapped: sums[path].Swapped + row.Swapped}
+		sums[path] = ledger.Row{
+			Path: path, Bytes: sums[path].Bytes + row.Bytes, Swapped: sums[path].Swapped + row.Swapped,
+		}
 	}
 	general, kept := diff.SumLedgers(dump), map[string]ledger.Row{}
 	for i, row := range slices.SortedFunc(maps.Values(general), func(x, y ledger.Row) int {
@@ -78,7 +80,7 @@ func ledgerRows(a about, dump *model.Dump) (rows []any) {
 }
 
 // stackRows adds up the profiles of all running processes, by the names of their functions.
-func stackRows(a about, dump *model.Dump) (rows []any) {
+func stackRows(a rowKey, dump *model.Dump) (rows []any) {
 	add := func(sums map[uint64]*stackRow, row stackRow) {
 		row.Stack = model.NodeID(row.Heap + "\x00" + strings.Join(row.Frames, "\x00"))
 		if sum := sums[row.Stack]; sum != nil {
@@ -91,7 +93,10 @@ func stackRows(a about, dump *model.Dump) (rows []any) {
 	for i := range dump.Processes {
 		for _, profile := range dump.Processes[i].Profiles {
 			for _, s := range profile.Samples {
-				add(all, stackRow{a, profile.Heap, 0, append([]string{}, s.Stack.Names()...), s.LiveBytes(), s.LiveCount(), s.AllocatedBytes, s.AllocatedCount})
+				add(all, stackRow{
+					a, profile.Heap, 0, append([]string{}, s.Stack.Names()...), s.LiveBytes(), s.LiveCount(),
+					s.AllocatedBytes, s.AllocatedCount,
+				})
 			}
 		}
 	}

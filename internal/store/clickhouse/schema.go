@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// The tables. Peaks holds the highest figure of each hour, and is filled by the engine.
+// The tables. Peaks holds the highest value of each hour, and is filled by ClickHouse.
 const (
 	Dumps  = "dumps"
 	Ledger = "ledger"
@@ -64,7 +64,8 @@ func Schema(database, cluster string) []string {
 func (c *Client) CreateTables(ctx context.Context) error {
 	for _, statement := range Schema(c.Database, "") {
 		if err := c.Exec(ctx, statement); err != nil {
-			return fmt.Errorf("%w (in %s; `memcensus fleet schema` prints it for an administrator)", err, strings.Join(strings.Fields(statement)[:6], " "))
+			return fmt.Errorf("%w (in %s; `memcensus fleet schema` prints it for an administrator)", err,
+				strings.Join(strings.Fields(statement)[:6], " "))
 		}
 	}
 	return nil

@@ -13,11 +13,11 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// batchRows stays far below the million at which the engine splits an insert.
+// batchRows stays far below the million at which ClickHouse splits an insert.
 const batchRows = 100_000
 
-// Sender stores each dump once. It keeps no books of its own: before the first row,
-// and after any failure, a new Sender asks the engine how far each recording has come.
+// Sender stores each dump once. It stores no cursor of its own: before the first row,
+// and after any failure, a new Sender asks ClickHouse how far each recording has come.
 // So it does not matter who was killed, or when.
 type Sender struct {
 	client *Client
@@ -25,7 +25,7 @@ type Sender struct {
 	// next holds, for each table and recording, the first dump that it lacks.
 	next    [len(sentTables)]map[uint64]int
 	batches [len(sentTables)]batch
-	// Sent counts the dumps that the engine has confirmed.
+	// Sent counts the dumps that ClickHouse has confirmed.
 	Sent int
 }
 
@@ -41,7 +41,8 @@ func NewSender(ctx context.Context, client *Client, host string, since time.Time
 	s := &Sender{client: client, host: host}
 	err := s.askProgress(ctx, since)
 	if errors.Is(err, ErrNoTables) {
-		if err = client.CreateTables(ctx); err == nil {
+		err = client.CreateTables(ctx)
+		if err == nil {
 			err = s.askProgress(ctx, since)
 		}
 	}
@@ -73,14 +74,14 @@ func (s *Sender) askProgress(ctx context.Context, since time.Time) error {
 	return nil
 }
 
-// Add takes the dumps of a recording that the engine lacks. After an error the
+// Add takes the dumps of a recording that ClickHouse lacks. After an error the
 // Sender is of no further use.
 //
 // id tells the recording from others of the same host and start, and is stored only as a hash.
 // It must not change with how much of the program's name is shown.
 func (s *Sender) Add(ctx context.Context, id, program string, recording *model.Recording) error {
 	info := &recording.Info
-	a := about{Started: day(info.Start), Host: s.host, Program: program, Labels: append([]string{}, info.Labels...)}
+	a := rowKey{Started: day(info.Start), Host: s.host, Program: program, Labels: append([]string{}, info.Labels...)}
 	// A recording that --keep has trimmed numbers its dumps anew.
 	a.Recording = model.NodeID(fmt.Sprint(s.host, "\x00", id, "\x00", info.Start.UnixNano(), info.KeptFrom))
 	// Its row in Dumps is the last that a dump gets.
@@ -93,7 +94,10 @@ func (s *Sender) Add(ctx context.Context, id, program string, recording *model.R
 		}
 		a.Time = info.Start.Add(totals.Time).Unix()
 		var rows [len(sentTables)][]any
-		rows[dumps] = []any{dumpRow{a, totals.Trigger, totals.Detail.String(), totals.Footprint, totals.FileBacked.Pointer(), totals.Processes, totals.Missing}}
+		rows[dumps] = []any{dumpRow{
+			a, totals.Trigger, totals.Detail.String(), totals.Footprint, totals.FileBacked.Pointer(),
+			totals.Processes, totals.Missing,
+		}}
 		// A dump that is damaged still has its totals.
 		if dump, err := loadIfDetailed(recording, a.Dump); dump != nil && err == nil {
 			rows[0], rows[1] = ledgerRows(a, dump), stackRows(a, dump)

@@ -77,7 +77,7 @@ func (f *File) BackUp() {
 
 // newUnnamed returns nil if no file system will have it.
 func (f *File) newUnnamed() *os.File {
-	for _, dir := range append([]string{filepath.Dir(f.home)}, refuges()...) {
+	for _, dir := range append([]string{filepath.Dir(f.home)}, fallbackDirs()...) {
 		if file, err := createUnnamed(dir); err == nil {
 			return file
 		}

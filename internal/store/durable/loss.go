@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// longestRemoval is how long the end waits for somebody to finish removing the folder.
-	longestRemoval = 3 * time.Second
+	// removalTimeout is how long the end waits for somebody to finish removing the folder.
+	removalTimeout = 3 * time.Second
+	removalPoll    = 100 * time.Millisecond
 	// noticeAfter is how long the file may be away before that is worth telling.
 	noticeAfter = 3 * time.Second
 	// mostNames bounds the search for a name that is free.
@@ -26,17 +27,17 @@ type loss struct {
 	since, nextTry time.Time
 	// abandoned is our own file that was truncated or overwritten, if one was.
 	abandoned fs.FileInfo
-	// told is the last place that Check has reported.
-	told  string
-	watch Watch
+	// reported is the last place that Check has reported.
+	reported string
+	watch    Watch
 }
 
-// refuges are the folders for a file that cannot be at home. The first outlasts a reboot.
-func refuges() []string { return []string{"/var/tmp", "/tmp", os.TempDir()} }
+// fallbackDirs are the folders for a file that cannot be at home. The first outlasts a reboot.
+func fallbackDirs() []string { return []string{"/var/tmp", "/tmp", os.TempDir()} }
 
 // FolderFor returns dir, or a temporary folder if that is gone. Making it again could fail its owner's mkdir.
 func FolderFor(dir string) string {
-	for _, folder := range append([]string{dir}, refuges()...) {
+	for _, folder := range append([]string{dir}, fallbackDirs()...) {
 		if info, err := os.Stat(folder); err == nil && info.IsDir() {
 			return folder
 		}
@@ -59,10 +60,10 @@ func (f *File) Check() (away string) {
 	if time.Now().After(f.loss.nextTry) {
 		f.rescue()
 	}
-	if f.path == f.home || !f.isAt(f.path) || f.loss.told == f.path || time.Since(f.loss.since) < noticeAfter {
+	if f.path == f.home || !f.isAt(f.path) || f.loss.reported == f.path || time.Since(f.loss.since) < noticeAfter {
 		return ""
 	}
-	f.loss.told = f.path
+	f.loss.reported = f.path
 	return f.path
 }
 
@@ -73,10 +74,10 @@ func (f *File) rescue() {
 	}
 	// A file that was only renamed is safe, and would stop growing if we left it for a copy.
 	if err != nil && !hasName(f.file) {
-		err = f.shelter()
+		err = f.moveToFallback()
 	}
 	if err != nil { // a disk that is full must not be filled again and again
-		f.loss.nextTry = time.Now().Add(restsPerSearch * time.Since(began))
+		f.loss.nextTry = time.Now().Add(backoffFactor * time.Since(began))
 	}
 }
 
@@ -114,15 +115,16 @@ func isEmpty(dir string) bool {
 	return len(entries) == 0
 }
 
-// shelter gives the file a name in one of the refuges, unless it has one.
-func (f *File) shelter() (err error) {
+// moveToFallback gives the file a name in one of the fallbackDirs, unless it has one.
+func (f *File) moveToFallback() (err error) {
 	if f.path != f.home && f.isAt(f.path) {
 		return nil
 	}
 	f.path = ""
-	for _, dir := range refuges() {
+	for _, dir := range fallbackDirs() {
 		name := fmt.Sprintf("memcensus-%d-%s", os.Getpid(), filepath.Base(f.home))
-		if err = f.moveNear(Resolve(filepath.Join(dir, name))); err == nil {
+		err = f.moveNear(Resolve(filepath.Join(dir, name)))
+		if err == nil {
 			break
 		}
 	}
@@ -143,13 +145,13 @@ func (f *File) Settle() error {
 		return err
 	}
 	dir := filepath.Dir(f.home)
-	for began := time.Now(); isVisited(dir) && time.Since(began) < longestRemoval; {
-		time.Sleep(longestRemoval / 30)
+	for began := time.Now(); isInUse(dir) && time.Since(began) < removalTimeout; {
+		time.Sleep(removalPoll)
 	}
 	if MakeFolder(dir, 0o777) == nil && f.moveNear(f.home) == nil {
 		return nil
 	}
-	return f.shelter()
+	return f.moveToFallback()
 }
 
 // moveNear is moveTo with a number in the name if that is taken.

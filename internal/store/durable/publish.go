@@ -45,7 +45,8 @@ func publishOver(file *os.File, path string) (named *os.File, err error) {
 		if err != nil {
 			return err
 		}
-		if err = os.Rename(temporary, filepath.Join(dir, filepath.Base(path))); err != nil {
+		err = os.Rename(temporary, filepath.Join(dir, filepath.Base(path)))
+		if err != nil {
 			_ = os.Remove(temporary)
 		}
 		return err
@@ -94,8 +95,8 @@ type Watch struct {
 const (
 	// quietTime is how long a folder must have stayed as it is.
 	quietTime = 900 * time.Millisecond
-	// restsPerSearch keeps the search for visitors to a fiftieth of a core.
-	restsPerSearch = 50
+	// backoffFactor is the pause after a costly attempt, as a multiple of its time: a fiftieth of a core.
+	backoffFactor = 50
 )
 
 // IsQuiet reports whether a folder has not changed for a while, as far as earlier calls have seen,
@@ -110,9 +111,9 @@ func (w *Watch) IsQuiet(dir string) bool {
 	if began.Before(w.until) {
 		return false
 	}
-	isVisited := isVisited(dir)
-	w.until = time.Now().Add(restsPerSearch * time.Since(began))
-	// The visitor may have left during the search.
+	inUse := isInUse(dir)
+	w.until = time.Now().Add(backoffFactor * time.Since(began))
+	// That process may have left during the search.
 	after, err := os.Lstat(dir)
-	return !isVisited && err == nil && after.ModTime().Equal(now.ModTime())
+	return !inUse && err == nil && after.ModTime().Equal(now.ModTime())
 }

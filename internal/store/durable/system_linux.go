@@ -33,7 +33,7 @@ func createUnnamed(dir string) (file *os.File, err error) {
 	return file, err
 }
 
-// link fails for a file that has lost its last name, and across file systems.
+// link gives an open file another name. It fails for a file that has lost its last name, and across file systems.
 func link(file *os.File, path string) error {
 	return unix.Linkat(unix.AT_FDCWD, descriptorPath(file), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
 }
@@ -47,7 +47,7 @@ func MakeFolder(path string, mode fs.FileMode) error {
 	return walk(path, mode, func(string) error { return nil })
 }
 
-// walk makes missing folders unless mode is 0.
+// walk follows a path folder by folder, and calls use with the last. It makes missing ones unless mode is 0.
 func walk(path string, mode fs.FileMode, use func(dir string) error) error {
 	pin, err := untrusted.Name("/")
 	defer func() { pin.Close() }()
@@ -83,8 +83,8 @@ func enter(parent *untrusted.Pin, name string, mode fs.FileMode) (*untrusted.Pin
 	return pin, nil
 }
 
-// isVisited reports whether another process has a folder open that is dir, or lies below it.
-func isVisited(dir string) bool {
+// isInUse reports whether another process has a folder open that is dir, or lies below it.
+func isInUse(dir string) bool {
 	for _, pid := range procfs.AllPIDs() {
 		descriptors, _ := os.ReadDir(procfs.Path(pid, "fd"))
 		for _, descriptor := range descriptors {

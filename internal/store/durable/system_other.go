@@ -19,5 +19,5 @@ func MakeFolder(path string, mode fs.FileMode) error { return os.MkdirAll(path, 
 func createUnnamed(string) (*os.File, error)                 { return nil, errors.ErrUnsupported }
 func link(*os.File, string) error                            { return errors.ErrUnsupported }
 func inFolder(path string, use func(dir string) error) error { return use(path) }
-func isVisited(string) bool                                  { return false }
+func isInUse(string) bool                                    { return false }
 func hasName(*os.File) bool                                  { return true }

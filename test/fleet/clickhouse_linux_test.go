@@ -38,9 +38,9 @@ func (s *server) start() *server {
 	return s
 }
 
-// try asks with curl, so that none of our code stands between the engine and the test.
+// try asks with curl, so that none of our code stands between ClickHouse and the test.
 func (s *server) try(query string) harness.Result {
-	return harness.Try(s.t, exec.Command(testenv.Program(s.t, "curl"), "-sS", "--noproxy", "*", "--fail-with-body", "-u", "agent:"+harness.ClickHousePassword,
+	return harness.Try(s.t, exec.Command(testenv.Program(s.t, "curl"), "-sS", "--noproxy", "*", "--fail-with-body", "-u", "daemon:"+harness.ClickHousePassword,
 		"--data-binary", query, s.URL))
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,45 +13,9 @@ import (
 	"github.com/memcensus/memcensus/internal/files"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/console"
-	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/store/clickhouse"
-	"github.com/memcensus/memcensus/internal/table"
-	"github.com/memcensus/memcensus/internal/table/fleet"
 	"github.com/memcensus/memcensus/internal/units"
 )
-
-// fleetRowsInText is how many rows of an answer are printed as text, unless there is a limit.
-const fleetRowsInText = 20
-
-// Fleet is a question about many hosts.
-type Fleet struct {
-	// URL is that of ClickHouse.
-	URL    string
-	Query  fleet.Query
-	Format text.Format
-}
-
-// Print asks ClickHouse through a method of fleet.Query, and prints the table.
-func (f *Fleet) Print(ctx context.Context, ask func(fleet.Query, context.Context) (*table.Table, error)) (err error) {
-	query := f.Query
-	query.Client, err = clickhouse.NewClient(f.URL)
-	if err != nil {
-		return console.UsageError{Err: err}
-	}
-	cutsRows := f.Format == text.Plain && query.Limit == 0
-	if cutsRows {
-		query.Limit = fleetRowsInText + 1
-	}
-	done := console.Progress("asking ClickHouse")
-	t, err := ask(query, ctx)
-	done()
-	if err != nil {
-		return err
-	} else if cutsRows {
-		return text.WriteFirstRows(os.Stdout, t, fleetRowsInText)
-	}
-	return text.WriteTable(os.Stdout, t, f.Format)
-}
 
 // toClickHouse stores the dumps of a recording that ClickHouse lacks.
 func (e *Export) toClickHouse(ctx context.Context, path string) error {
