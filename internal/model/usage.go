@@ -21,6 +21,6 @@ var UsageCategories = [...]UsageCategory{UsageManaged, UsageNative, UsageStack, 
 type UsagePart struct {
 	Category UsageCategory
 	Bytes    int64
-	// Method names what the size was taken from, such as "dumpsys meminfo".
-	Method string
+	// Platform names who counts it so, such as "Android", and Method what the size was taken from.
+	Platform, Method string
 }

@@ -3,7 +3,6 @@ package table
 import (
 	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/analysis/usage"
-	"github.com/memcensus/memcensus/internal/format/wellknown"
 )
 
 type usageRow struct {
@@ -13,7 +12,7 @@ type usageRow struct {
 
 func usageTable(q explain.Query) *Table {
 	var fields []Field[usageRow]
-	for category, name := range wellknown.SummaryNames {
+	for category, name := range usage.Columns {
 		fields = append(fields, Of(name, Bytes, func(r usageRow) any { return Amount(r.Parts[category]) }))
 	}
 	fields = append(fields,

@@ -130,8 +130,8 @@ func declarations02(sink model.Sink) error {
 		},
 		Usage: []model.UsagePart{
 			{
-				Category: model.UsageNative, Bytes: 9 * mib, Method: "its own",
-			}, {Category: model.UsageOthers, Bytes: mib, Method: "its own"},
+				Category: model.UsageNative, Bytes: 9 * mib, Platform: "Kiosk", Method: "its own",
+			}, {Category: model.UsageOthers, Bytes: mib, Platform: "Kiosk", Method: "its own"},
 		},
 	}
 	first := &model.Dump{

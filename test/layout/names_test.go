@@ -20,6 +20,7 @@ var sharedFolders = []string{"analysis", "api", "daemon", "heapgraph", "model", 
 // factTables are lists of names from outside, which no declaration could carry.
 var factTables = map[string]string{
 	"analysis/program/interpreters.go": "the options of each interpreter, by which a script is found among the arguments",
+	"analysis/usage/columns.go":        "the documented columns of the usage table",
 }
 
 var (

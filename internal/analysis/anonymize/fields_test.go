@@ -38,7 +38,7 @@ var (
 	keptFields = setOf(
 		"Info.Version", "Info.StandIn", "Dump.Trigger", "Totals.Trigger", "Object.Kind", "Node.Kind", // our own words
 		"Context.Scope", "WebPageEntry.Type", "WebPageEntry.Method", "ProcessSample.RequestedPath", "Spike.Evidence", // likewise
-		"Event.Meaning", "Report.Dialect", "Heap.Usage", "Part.Role", "Part.Usage", "UsagePart.Category", "UsagePart.Method", // likewise
+		"Event.Meaning", "Report.Dialect", "Heap.Usage", "Part.Role", "Part.Usage", "UsagePart.Category", "UsagePart.Method", "UsagePart.Platform", // likewise
 		"Mapping.BuildID", "Module.BuildID", // needed to find symbols
 		"Recording.Warnings", // made by the reader, and not stored
 	)

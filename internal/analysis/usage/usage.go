@@ -20,8 +20,8 @@ type Usage struct {
 	Parts [len(model.UsageCategories)]model.Amount
 	// TotalPSS adds to Total the process's part of what it shares. Only a declared usage has it.
 	TotalPSS model.Amount
-	// Method names what the sizes were taken from.
-	Method string
+	// Method names what the sizes were taken from, and Platform whose rules a declared usage follows.
+	Method, Platform string
 }
 
 // part returns the size of a category. One that is not known counts among the others.
@@ -64,7 +64,7 @@ func Of(dump *ledger.AnalyzedDump, i int) Usage {
 func Declared(process *model.ProcessSample) (usage Usage, ok bool) {
 	for _, part := range process.Usage {
 		usage.add(part.Category, part.Bytes)
-		usage.Method = part.Method
+		usage.Method, usage.Platform = part.Method, part.Platform
 	}
 	usage.TotalPSS = process.PSS.Plus(model.Known(process.SwapPSS.OrZero()))
 	return usage, len(process.Usage) > 0

@@ -92,7 +92,7 @@ func nameColumns(c *cursor, name *string) { texts(c, name) }
 func usageColumns(c *cursor, u *model.UsagePart) {
 	texts(c, &u.Category)
 	numbers(c, &u.Bytes)
-	texts(c, &u.Method)
+	texts(c, &u.Method, &u.Platform)
 }
 
 func cgroupColumns(c *cursor, g *model.Cgroup) {

@@ -73,6 +73,9 @@ func AppSummary(rows map[string]Private, jitCache Private) map[model.UsageCatego
 // AndroidUsage returns the usage of a process as Android counts it, from its App Summary or else
 // from its mappings. It is nil for a process that does not run on Android.
 func AndroidUsage(process *model.ProcessSample) (parts []model.UsagePart) {
+	add := func(category model.UsageCategory, bytes int64, method string) {
+		parts = append(parts, model.UsagePart{Category: category, Bytes: bytes, Platform: "Android", Method: method})
+	}
 	for i := range process.Nodes {
 		node := &process.Nodes[i]
 		if !node.View || !node.Size.IsKnown() {
@@ -80,10 +83,7 @@ func AndroidUsage(process *model.ProcessSample) (parts []model.UsagePart) {
 		}
 		name, isSummary := strings.CutPrefix(node.Path, SummaryRoot+"/")
 		if at := slices.Index(SummaryNames[:], name); isSummary && at >= 0 {
-			category := model.UsageCategories[at]
-			parts = append(parts, model.UsagePart{
-				Category: category, Bytes: node.Size.OrZero(), Method: "dumpsys meminfo",
-			})
+			add(model.UsageCategories[at], node.Size.OrZero(), "dumpsys meminfo")
 		}
 	}
 	if parts != nil || !isAndroid(process.Maps) {
@@ -91,9 +91,7 @@ func AndroidUsage(process *model.ProcessSample) (parts []model.UsagePart) {
 	}
 	summary := AppSummary(AndroidRows(process.Maps))
 	for _, category := range model.UsageCategories {
-		parts = append(parts, model.UsagePart{
-			Category: category, Bytes: summary[category], Method: "Android's mappings",
-		})
+		add(category, summary[category], "Android's mappings")
 	}
 	return parts
 }

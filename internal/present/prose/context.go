@@ -57,7 +57,7 @@ func (n *Narrative) addContext() {
 	if n.Info.StandIn != "" {
 		n.say("What the footprint needs was not recorded. The figure shown is %s.", n.Info.StandIn)
 	}
-	n.sayAndroidUsage()
+	n.sayDeclaredUsage()
 	var rss, swapped, huge, requested int64
 	for _, process := range explain.Processes(n.Analyzed) {
 		rss += process.Discounted(process.RSS).OrZero()

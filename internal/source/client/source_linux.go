@@ -115,9 +115,9 @@ func noteCoverage(result *source.Result) {
 			result.Cover(wellknown.Go, source.Sizes|source.Collections)
 		case model.Under(path, wellknown.V8):
 			result.Cover(wellknown.V8, source.Sizes)
-		case path == "malloc/live":
+		case path == model.MallocLive:
 			result.Cover(model.CategoryMalloc, source.Sizes)
-		case model.Under(path, "malloc/live"):
+		case model.Under(path, model.MallocLive):
 			result.Cover(model.CategoryMalloc, source.Parts)
 		}
 	}

@@ -10,10 +10,8 @@ import (
 )
 
 const (
-	livePath      = model.CategoryMalloc + "/live"
-	inheritedPath = livePath + "/inherited"
-	ownPath       = livePath + "/own"
-	freePath      = model.CategoryMalloc + "/free"
+	inheritedPath = model.MallocLive + "/inherited"
+	ownPath       = model.MallocLive + "/own"
 	// tracingHome says that the shim's memory is not from malloc.
 	tracingHome = model.TracingHome
 )
@@ -36,7 +34,7 @@ func (p *process) nodes(kernel *model.ProcessSample) ([]model.Node, []model.Edge
 		return nodes, edges
 	}
 
-	nodes = append(nodes, node(livePath, usage.Live))
+	nodes = append(nodes, node(model.MallocLive, usage.Live))
 	if usage.Inherited > 0 {
 		nodes = append(nodes, node(inheritedPath, usage.Inherited), node(ownPath, usage.Live-usage.Inherited))
 	}
@@ -47,7 +45,7 @@ func (p *process) nodes(kernel *model.ProcessSample) ([]model.Node, []model.Edge
 	}
 	if held, known := p.slack.held(kernel); known {
 		liveThere := usage.Live - p.heap.LargeOutside(p.slack.holds)
-		nodes = append(nodes, node(freePath, max(held-liveThere, 0)))
+		nodes = append(nodes, node(model.MallocFree, max(held-liveThere, 0)))
 	}
 	return nodes, edges
 }
@@ -105,6 +103,6 @@ func (o *overhead) node(maps []model.Mapping) model.Node {
 		}
 	}
 	tracing := node(model.TracingRoot, o.measured)
-	tracing.Entries = []model.Entry{{Name: "resident_size", Unit: model.UnitBytes, Number: o.measured}}
+	tracing.Entries = []model.Entry{{Name: model.ResidentEntry, Unit: model.UnitBytes, Number: o.measured}}
 	return tracing
 }

@@ -169,9 +169,9 @@ func (i instance) Collect(ctx context.Context, subject source.Subject, request s
 	answer.Nodes, answer.Edges = p.nodes(subject.Sample)
 	if subject.Covered.Has(model.CategoryMalloc, source.Parts) {
 		// Providers divide the live bytes in their own way, and the two divisions overlap.
-		answer.Nodes = slices.DeleteFunc(answer.Nodes, func(n model.Node) bool { return n.Path != livePath && model.Under(n.Path, livePath) })
+		answer.Nodes = slices.DeleteFunc(answer.Nodes, func(n model.Node) bool { return n.Path != model.MallocLive && model.Under(n.Path, model.MallocLive) })
 	}
-	if slices.ContainsFunc(answer.Nodes, func(n model.Node) bool { return n.Path == livePath }) {
+	if slices.ContainsFunc(answer.Nodes, func(n model.Node) bool { return n.Path == model.MallocLive }) {
 		answer.Cover(model.CategoryMalloc, source.Sizes)
 	}
 	if request.Detail < model.Detailed {

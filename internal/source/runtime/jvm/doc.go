@@ -10,6 +10,3 @@ const AgentPath = "java/allocations"
 
 // HeapPath is the node of the objects in the Java heap, reachable or not.
 const HeapPath = "java/heap"
-
-// AfterGCEntry is the entry of HeapPath that holds what the last collection left.
-const AfterGCEntry = "size_after_gc"

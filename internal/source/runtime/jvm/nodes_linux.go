@@ -49,7 +49,7 @@ func counterNodes(c *hsperf.Counters, log *collections, inHeap model.Amount, fil
 	if len(heapNodes) > 0 {
 		if live, known := log.live.Get(); known && len(h.spaces) > 2 {
 			root := &heapNodes[len(heapNodes)-1]
-			root.Entries = append(root.Entries, model.BytesEntry("live_after_gc", live))
+			root.Entries = append(root.Entries, model.BytesEntry(model.LiveAfterGCEntry, live))
 		}
 		// A sum over its parts would count these again among Native Memory Tracking's.
 		nodes[0].Entries = append(nodes[0].Entries, model.BytesEntry("committed_size", h.committed+size(c, "sun.gc.metaspace.capacity")))
@@ -63,11 +63,11 @@ func (h heap) nodes(afterGC, resident model.Amount) []model.Node {
 	}
 	root := model.NewNode(HeapPath, model.Known(h.used), model.BytesEntry("committed_size", h.committed), model.BytesEntry("max_size", h.limit))
 	if bytes, known := afterGC.Get(); known {
-		root.Entries = append(root.Entries, model.BytesEntry(AfterGCEntry, bytes))
+		root.Entries = append(root.Entries, model.BytesEntry(model.SizeAfterGCEntry, bytes))
 	}
 	var nodes []model.Node
 	if bytes, known := resident.Get(); known {
-		root.Entries = append(root.Entries, model.BytesEntry("resident_size", bytes))
+		root.Entries = append(root.Entries, model.BytesEntry(model.ResidentEntry, bytes))
 		nodes = append(nodes, model.NewNode(freePath, model.Known(max(0, bytes-h.used))))
 	}
 	for _, s := range h.spaces {

@@ -50,7 +50,7 @@ func (a *agent) isFarFromLimit() bool {
 	}
 	var used int64
 	for _, s := range main.Spaces {
-		used += believed(s.Used)
+		used += clamp(s.Used)
 	}
 	return used < main.Heap.Limit/3
 }

@@ -17,22 +17,21 @@ const (
 	buffersPath  = "node/array-buffers"
 	// externalPath names no category: strings lie in malloc, and WebAssembly's memory in V8's pages.
 	externalPath = "node/external"
-	mallocHome   = model.CategoryMalloc + "/live"
 
 	maxSpaces = 32
 )
 
 var spaceName = regexp.MustCompile(`^[a-z][a-z_]{0,63}$`)
 
-// believed keeps a figure of the target's within what sums can hold.
-func believed(bytes int64) int64 { return min(max(bytes, 0), 1<<48) }
+// clamp keeps a size that the target reports within what sums can hold.
+func clamp(bytes int64) int64 { return min(max(bytes, 0), 1<<48) }
 
 func sized(path string, bytes int64, entries ...model.Entry) model.Node {
-	return model.NewNode(path, model.Known(believed(bytes)), entries...)
+	return model.NewNode(path, model.Known(clamp(bytes)), entries...)
 }
 
 func entry(name, unit string, number int64) model.Entry {
-	return model.NumberEntry(name, unit, believed(number))
+	return model.NumberEntry(name, unit, clamp(number))
 }
 
 // describe returns the claims of a process's threads.
@@ -44,14 +43,14 @@ func describe(threads map[int]*usage) (report model.Report) {
 			root = fmt.Sprintf("%s/workers/%d", wellknown.V8, thread)
 		}
 		report.Nodes = append(report.Nodes, u.heapNodes(root)...)
-		malloced += believed(u.Heap.Malloced)
-		buffers += believed(u.ArrayBuffers)
-		external += believed(u.Heap.External)
+		malloced += clamp(u.Heap.Malloced)
+		buffers += clamp(u.ArrayBuffers)
+		external += clamp(u.Heap.External)
 	}
 	// A buffer can pass from thread to thread, so only the sums can be subtracted.
 	report.Nodes = append(report.Nodes, sized(externalPath, external-buffers))
 	for i, claim := range []model.Node{sized(buffersPath, buffers), sized(mallocedPath, malloced)} {
-		home := model.NewNode(fmt.Sprintf("%s/__node%d", mallocHome, i), model.Amount{})
+		home := model.NewNode(fmt.Sprintf("%s/__node%d", model.MallocLive, i), model.Amount{})
 		report.Nodes = append(report.Nodes, claim, home)
 		report.Edges = append(report.Edges, model.Edge{Source: claim.ID, Target: home.ID})
 	}
@@ -88,7 +87,7 @@ func (u *usage) heapNodes(root string) []model.Node {
 		if s.Committed > 0 && spaceName.MatchString(s.Name) {
 			nodes = append(nodes, sized(root+"/"+s.Name, s.Used,
 				entry("committed_size", model.UnitBytes, s.Committed), entry("physical_size", model.UnitBytes, s.Physical)))
-			free += believed(s.Physical) - believed(s.Used)
+			free += clamp(s.Physical) - clamp(s.Used)
 		}
 	}
 	return append(nodes, sized(root+"/free", free))
