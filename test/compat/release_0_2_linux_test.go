@@ -115,7 +115,8 @@ func declarations02(sink model.Sink) error {
 		},
 	}
 	dump.Processes[0].Report = model.Report{
-		Heaps: model.Heaps{{Name: "cache", Parent: "malloc"}},
+		Heaps:    model.Heaps{{Name: "cache", Parent: "malloc"}},
+		Problems: []model.Problem{{Source: "lisp", Text: "it is not watching", Informational: true, Paused: true}},
 		Nodes: []model.Node{
 			model.NewNode("lisp/cells", known(90*mib)), model.NewNode("lisp/fasl", known(4*mib)),
 			model.NewNode("malloc/partitions/a", known(4*kib)),
