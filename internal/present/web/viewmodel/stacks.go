@@ -33,8 +33,13 @@ func (s *stacks) finish(escape func(string) string) {
 	for i := range s.Functions {
 		s.Functions[i].Name = escape(s.Functions[i].Name)
 	}
+	count := 0
 	for _, stack := range s.List {
-		s.offsets = append(s.offsets, int32(len(s.calls)))
+		s.offsets = append(s.offsets, int32(count))
+		count += len(stack.Sites)
+	}
+	s.calls = make([]int32, 0, count)
+	for _, stack := range s.List {
 		for _, site := range stack.Sites {
 			s.calls = append(s.calls, s.Sites[site].Function)
 		}
@@ -71,6 +76,7 @@ func (s *stacks) addProfiles(profiles []model.ProcessProfile, measure calltree.M
 	var labels []int32
 	for _, profile := range profiles {
 		s.sampled = s.sampled || profile.Interval > 0
+		s.List = slices.Grow(s.List, len(profile.Samples))
 		for i := range profile.Samples {
 			sample := &profile.Samples[i]
 			value := measure.Of(sample)
