@@ -100,20 +100,24 @@ type member struct {
 func (r *Recorder) acquire(pids ...int) (members []member) {
 	wantsAll := len(pids) == 0 || pids[0] == 0
 	for _, subject := range r.platform.Running() {
-		if !wantsAll && !slices.Contains(pids, subject.Proc.PID) {
-			continue
+		if wantsAll || slices.Contains(pids, subject.Proc.PID) {
+			members = append(members, r.acquireOne(subject))
 		}
-		p := r.instances[subject.Proc.ID]
-		if p == nil {
-			p = newProcess(r.platform.Process(subject.Proc), r.sources)
-			r.instances[subject.Proc.ID] = p
-		}
-		p.retain()
-		r.acquired.Add(1)
-		subject.Sample = &model.ProcessSample{Proc: subject.Proc.ID}
-		members = append(members, member{subject, p})
 	}
 	return members
+}
+
+// acquireOne takes a reference to a process that has not ended. The mutex is held.
+func (r *Recorder) acquireOne(subject source.Subject) member {
+	p := r.instances[subject.Proc.ID]
+	if p == nil {
+		p = newProcess(r.platform.Process(subject.Proc), r.sources)
+		r.instances[subject.Proc.ID] = p
+	}
+	p.retain()
+	r.acquired.Add(1)
+	subject.Sample = &model.ProcessSample{Proc: subject.Proc.ID}
+	return member{subject, p}
 }
 
 // acquireNow is acquire after a fresh look, for a caller without the mutex.

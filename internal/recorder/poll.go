@@ -203,8 +203,8 @@ func (r *Recorder) recordChanges() {
 		wasKnown := r.processes.update(proc)
 		r.out.Proc(proc)
 		if proc.Exit == nil {
-			for _, attacher := range r.attachers {
-				r.sourceCalls.add(func() { attacher.Notice(proc) })
+			if !wasKnown {
+				r.attachLater(proc)
 			}
 			continue
 		}

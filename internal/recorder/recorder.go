@@ -22,7 +22,6 @@ type Recorder struct {
 	sources   []startedSource
 	heaps     []model.Heap // that the sources declare
 	profilers []source.Profiler
-	attachers []source.Attacher // those that Attach has started
 	// semaphore is held by the one dump that may ask the sources. Go serves those who
 	// wait for a channel in order, which makes it the queue of explicit requests.
 	semaphore chan struct{}
@@ -48,6 +47,8 @@ type Recorder struct {
 	poller    source.Poller
 	guard     source.Guard
 	instances map[model.ProcessID]*process
+	// attaching is the context in which new processes are attached to, and nil if they are not.
+	attaching context.Context
 	timing    pollTiming
 	spikes    spikes.Keeper
 	schedule  *schedule

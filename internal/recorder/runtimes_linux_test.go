@@ -28,11 +28,9 @@ type profiler struct {
 	release chan error
 }
 
-func (*profiler) Notice(model.ProcessInfo)                            {}
-func (*profiler) Close() error                                        { return nil }
-func (*profiler) Ended() []source.HeapState                           { return nil }
-func (p *profiler) Attach(context.Context, []model.ProcessInfo) error { return p.attach }
-func (p *profiler) PassedPeak(bool) []source.HeapState                { return p.peak }
+func (*profiler) Close() error                         { return nil }
+func (*profiler) Ended() []source.HeapState            { return nil }
+func (p *profiler) PassedPeak(bool) []source.HeapState { return p.peak }
 
 func (*profiler) Overhead() int64                                        { return 0 }
 func (p *profiler) Open(target.Process) (source.Instance, bool)          { return profiled{p}, true }
@@ -45,7 +43,8 @@ func (p *profiler) SetInterval(_ context.Context, _ int, interval int64) source.
 
 type profiled struct{ *profiler }
 
-func (profiled) Close() {}
+func (profiled) Close()                         {}
+func (p profiled) Attach(context.Context) error { return p.attach }
 
 func (p profiled) ManagedHeap() (source.ManagedHeap, bool) {
 	return source.ManagedHeap{Extension: ".heap"}, p.release != nil
@@ -81,8 +80,8 @@ func TestAttachingFailsOnlyIfNothingWasEntered(t *testing.T) {
 	denied := errors.New("denied")
 	for _, c := range []struct{ first, second, want error }{
 		{denied, nil, nil},
-		{denied, source.ErrNothingToEnter, denied},
-		{source.ErrNothingToEnter, source.ErrNothingToEnter, nil},
+		{denied, source.ErrNotApplicable, denied},
+		{source.ErrNotApplicable, source.ErrNotApplicable, nil},
 	} {
 		recorder, _ := recordWith(t, &profiler{attach: c.first}, &profiler{attach: c.second})
 		if err := recorder.Attach(t.Context()); !errors.Is(err, c.want) {

@@ -57,15 +57,14 @@ const (
 	Changed
 )
 
-// ErrNothingToEnter is an Attacher's word that no process runs its runtime yet.
-var ErrNothingToEnter = errors.New("no process to enter")
+// ErrNotApplicable is an Attacher's reply for a process that does not run its runtime.
+var ErrNotApplicable = errors.New("it does not run this source's runtime")
 
-// Attacher is a Source that has to enter processes that are already running.
+// Attacher is an Instance of a Profiler that can enter a process which is already running. Unless
+// the recorder has started the command, it calls Attach once for each process: before the first
+// dump, or Factory.AttachDelay after the process has appeared.
 type Attacher interface {
-	// Attach is given the target's processes before the first dump. It fails only
-	// if it could enter none; the dumps name the others. If none is its concern it
-	// returns ErrNothingToEnter. Once ctx is done it enters no more.
-	Attach(ctx context.Context, procs []model.ProcessInfo) error
-	// Notice is told of each process that is new or has changed. It must not block.
-	Notice(proc model.ProcessInfo)
+	// Attach returns only once it has let go of the process, also when ctx is done. It may run
+	// beside Collect, which reports its failure in later dumps.
+	Attach(ctx context.Context) error
 }

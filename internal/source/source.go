@@ -39,6 +39,9 @@ type Factory struct {
 	IsHelper func(model.ProcessInfo) bool
 	// ProfilesAtStop marks a Profiler whose profiles arrive only when tracking stops.
 	ProfilesAtStop bool
+	// AttachDelay is how long a new process runs before its Attacher is called. If it is 0, only
+	// the processes that ran at the start are attached to.
+	AttachDelay time.Duration
 }
 
 // Rank is a source's precedence. Sources are asked in this order, and by name within a rank. Each
@@ -63,7 +66,7 @@ const (
 )
 
 // Source is a started Factory. It is safe for concurrent use, and may also be a Launcher, a
-// GroupSource, an ExitObserver, an Attacher or a Profiler.
+// GroupSource, an ExitObserver or a Profiler.
 type Source interface {
 	// Open returns the source's state for one process, or false if that is never its concern. It is
 	// called once for each process, when that is first asked about, and must be cheap.
@@ -73,7 +76,7 @@ type Source interface {
 }
 
 // Instance is what a source keeps about one process. The recorder owns it. It may also be a
-// Minimizer, a BlockChecker, a Capturer, an Estimator, a Forcer or an Ignorer.
+// Minimizer, a BlockChecker, a Capturer, an Estimator, a Forcer, an Ignorer or an Attacher.
 //
 // The calls of a dump never overlap, but those of a capture may run beside them.
 type Instance interface {

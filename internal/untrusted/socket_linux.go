@@ -46,6 +46,11 @@ func PeerOf(connection *net.UnixConn) (peer *unix.Ucred, err error) {
 	if err != nil {
 		return nil, err
 	}
-	controlErr := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
+	controlErr := raw.Control(func(fd uintptr) { peer, err = PeerOfDescriptor(int(fd)) })
 	return peer, errors.Join(controlErr, err)
+}
+
+// PeerOfDescriptor is PeerOf for a socket that the net package does not manage.
+func PeerOfDescriptor(fd int) (*unix.Ucred, error) {
+	return unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
 }

@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/memcensus/memcensus/internal/source/malloc"
 	"github.com/memcensus/memcensus/internal/testenv"
 	"github.com/memcensus/memcensus/test/harness"
 )
@@ -97,7 +96,7 @@ func TestCallbackUnderALockIsNoSafePoint(t *testing.T) {
 			target.Say("return")
 			target.Line()
 			// The addresses of those callers are still on its stack.
-			visit(t, target, malloc.Options{})
+			visit(t, target, exact)
 			if result := target.Finish(); result.Code() != 0 {
 				t.Errorf("status %#x", result.Status)
 			}

@@ -15,21 +15,29 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/malloc"
 	"github.com/memcensus/memcensus/internal/source/sourcetest"
 	"github.com/memcensus/memcensus/internal/testenv"
 	"github.com/memcensus/memcensus/test/harness"
 )
 
+var (
+	exact   = source.HeapOptions{Interval: model.Known(0)}
+	sampled = source.HeapOptions{}
+)
+
 // visit attaches and leaves without the command around it, which is far quicker.
-func visit(t *testing.T, target *harness.Program, options malloc.Options) {
+func visit(t *testing.T, target *harness.Program, options source.HeapOptions) {
 	t.Helper()
 	stat, err := procfs.ParseStat([]byte(procFile(target, "stat")))
 	must(t, err)
-	collector, err := malloc.New(sourcetest.NewHost(), options)
+	profiler, err := malloc.New(sourcetest.NewHost(), options)
 	must(t, err)
-	defer collector.Close()
-	must(t, collector.Attach(t.Context(), []model.ProcessInfo{{ID: 1, Image: model.Image{PID: target.Process.Pid, StartStack: stat.StartStack}}}))
+	driver := sourcetest.Driver{Source: profiler}
+	defer driver.Close()
+	instance := driver.Instance(model.ProcessInfo{ID: 1, Image: stat.Image(target.Process.Pid)})
+	must(t, instance.(source.Attacher).Attach(t.Context()))
 }
 
 func TestBusyAllocatorSurvivesHundredsOfAttaches(t *testing.T) {
@@ -38,10 +46,10 @@ func TestBusyAllocatorSurvivesHundredsOfAttaches(t *testing.T) {
 	for round := range 200 {
 		threads := []int{2, 3, 2, 1}[round%4]
 		target := start(t, exec.Command(busy, strconv.Itoa(threads)))
-		visit(t, target, malloc.Options{Interval: malloc.DefaultInterval})
+		visit(t, target, sampled)
 		if round%10 == 0 {
-			visit(t, target, malloc.Options{Interval: 0})
-			visit(t, target, malloc.Options{Interval: 4096, BufferSize: 64 << 10})
+			visit(t, target, exact)
+			visit(t, target, source.HeapOptions{Interval: model.Known(4096), BufferSize: 64 << 10})
 		}
 		must(t, target.Process.Signal(syscall.SIGTERM))
 		// The harness kills a target that hangs, and with it the evidence.
@@ -97,7 +105,7 @@ func TestBorrowedThreadNoticesNothing(t *testing.T) {
 			target := start(t, exec.Command(fragile, state))
 			for range 2 {
 				awaitSettled(t, target, state)
-				visit(t, target, malloc.Options{})
+				visit(t, target, exact)
 			}
 			checkIntact(t, target, state)
 		})
@@ -177,7 +185,7 @@ func TestTargetRecoversByItselfIfMemcensusIsKilled(t *testing.T) {
 			if maps := procFile(target, "maps"); descriptors(target) != open || strings.Contains(maps, "r-xp 00000000 00:00 0 \n") {
 				t.Errorf("a descriptor or the bootstrap was left behind:\n%s", maps)
 			}
-			visit(t, target, malloc.Options{})
+			visit(t, target, exact)
 			checkIntact(t, target, state)
 		})
 	}

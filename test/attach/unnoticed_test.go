@@ -19,7 +19,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/source/malloc"
 	"github.com/memcensus/memcensus/test/harness"
 )
 
@@ -140,7 +139,7 @@ func TestTransfersStayWholeThroughAttaches(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			target := start(t, exec.Command(vigilant, mode))
 			for range 10 {
-				visit(t, target, malloc.Options{Interval: malloc.DefaultInterval})
+				visit(t, target, sampled)
 			}
 			harness.Eventually(t, "the code that finishes a call is unmapped", func() bool {
 				return !strings.Contains(procFile(target, "maps"), "r-xp 00000000 00:00 0 \n")
@@ -178,8 +177,8 @@ func TestTimeoutsKeepTheirDeadline(t *testing.T) {
 				command, _ := recordCommand(t, target.PID())
 				harness.Start(t, command)
 			} else {
-				visit(t, target, malloc.Options{})
-				visit(t, target, malloc.Options{})
+				visit(t, target, exact)
+				visit(t, target, exact)
 			}
 			var result, milliseconds int
 			_, err := fmt.Sscan(target.Line(), &result, &milliseconds)

@@ -11,7 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/memcensus/memcensus/internal/source/malloc"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/testenv"
 )
 
@@ -19,7 +20,7 @@ import (
 
 const crossCompiler = "aarch64-linux-gnu-gcc"
 
-func onArm64(options malloc.Options) malloc.Options {
+func onArm64(options source.HeapOptions) source.HeapOptions {
 	options.ShimPath = testenv.Repo("agents", "malloc", "prebuilt", "malloc-arm64.so")
 	return options
 }
@@ -64,7 +65,7 @@ func TestArm64FramePointersStandInForMissingTables(t *testing.T) {
 
 func TestArm64CountsEqualTheProgramsOwn(t *testing.T) {
 	churn := emulated(t, testenv.Repo("test", "workloads", "churn.c"), "-fomit-frame-pointer")
-	heaps, output := profile(t, onArm64(malloc.Options{BufferSize: 64 << 10}), append(churn, "3", "10000")...)
+	heaps, output := profile(t, onArm64(source.HeapOptions{Interval: model.Known(0), BufferSize: 64 << 10}), append(churn, "3", "10000")...)
 	var want totals
 	_, err := fmt.Sscanf(output, "calls=%d bytes=%d", &want.count, &want.bytes)
 	must(t, err)

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/malloc"
 	"github.com/memcensus/memcensus/internal/testenv"
 )
@@ -21,13 +23,13 @@ func compileChurn(t *testing.T) string {
 func TestExactModeEqualsTheProgramsOwnCounts(t *testing.T) {
 	churn := compileChurn(t)
 	for name, run := range map[string]struct {
-		options malloc.Options
+		options source.HeapOptions
 		args    []string
 	}{
 		"one thread":       {exact, []string{"1", "300000"}},
 		"two threads":      {exact, []string{"2", "300000"}},
 		"unrounded sizes":  {exact, []string{"1", "100000", "any-size"}},
-		"a cramped buffer": {malloc.Options{BufferSize: 64 << 10}, []string{"3", "30000"}},
+		"a cramped buffer": {source.HeapOptions{Interval: model.Known(0), BufferSize: 64 << 10}, []string{"3", "30000"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			heaps, output := profile(t, run.options, append([]string{churn}, run.args...)...)
@@ -132,7 +134,7 @@ func TestNestedEntryPointsAreSampledOnce(t *testing.T) {
 	const runs = 20
 	musl := allocators["musl"]
 	program := compile(t, musl.compiler, "entry_points.c", append(musl.flags(t), "-Wno-use-after-free")...)
-	s := newSource(t, malloc.Options{Interval: 8192})
+	s := newSource(t, source.HeapOptions{Interval: model.Known(8192)})
 	for range runs {
 		launch(t, s, program).finish()
 	}

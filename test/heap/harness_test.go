@@ -27,8 +27,8 @@ import (
 const hangLimit = 3 * time.Minute
 
 var (
-	exact   = malloc.Options{}
-	sampled = malloc.Options{Interval: malloc.DefaultInterval}
+	exact   = source.HeapOptions{Interval: model.Known(0)}
+	sampled = source.HeapOptions{}
 )
 
 // compile builds a file of testdata with the named compiler, in a folder that
@@ -61,7 +61,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func newSource(t *testing.T, options malloc.Options) *malloc.Source {
+func newSource(t *testing.T, options source.HeapOptions) *malloc.Source {
 	t.Helper()
 	s, err := malloc.New(sourcetest.NewHost(), options)
 	must(t, err)
@@ -156,7 +156,7 @@ func eventually(t *testing.T, what string, happened func() bool) {
 }
 
 // profile runs a command to its end, and returns its processes' heaps and its output.
-func profile(t *testing.T, options malloc.Options, command ...string) ([]source.HeapState, string) {
+func profile(t *testing.T, options source.HeapOptions, command ...string) ([]source.HeapState, string) {
 	t.Helper()
 	x := launch(t, newSource(t, options), command...)
 	output := x.finish()

@@ -12,7 +12,6 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
-	"github.com/memcensus/memcensus/internal/source/malloc"
 	"github.com/memcensus/memcensus/internal/testenv"
 )
 
@@ -138,7 +137,7 @@ func TestPeakIsExactHoweverShort(t *testing.T) {
 }
 
 func TestTrackingCoversOnlyItsWindow(t *testing.T) {
-	x := launch(t, newSource(t, malloc.Options{Paused: true}), compile(t, "gcc", "steps.c"))
+	x := launch(t, newSource(t, source.HeapOptions{Interval: model.Known(0), Paused: true}), compile(t, "gcc", "steps.c"))
 	track := func(pid int, on bool, want source.Outcome) {
 		t.Helper()
 		if got := x.SetTracking(t.Context(), pid, on); got.Outcome != want || (got.Reason != "") != (want == source.Failed) {

@@ -8,7 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/memcensus/memcensus/internal/source/malloc"
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
 )
 
 func TestHooksTakeNoLoaderLock(t *testing.T) {
@@ -66,7 +67,7 @@ func TestScribbledBufferHarmsNeitherSide(t *testing.T) {
 	program := compile(t, "gcc", "scribble.c")
 	for seed := range 6 {
 		mode := []string{"all", "slots"}[seed%2]
-		x := launch(t, newSource(t, malloc.Options{BufferSize: 1 << 20}), program, mode, strconv.Itoa(seed))
+		x := launch(t, newSource(t, source.HeapOptions{Interval: model.Known(0), BufferSize: 1 << 20}), program, mode, strconv.Itoa(seed))
 		x.line()
 		x.collect(x.pid())
 		x.resume()
@@ -82,7 +83,7 @@ func TestScribbledBufferHarmsNeitherSide(t *testing.T) {
 }
 
 func TestTargetOutlivesTheCollector(t *testing.T) {
-	x := launch(t, newSource(t, malloc.Options{BufferSize: 64 << 10}), "/bin/sh", "-c", `echo; read _; "$0" 1 100000`, compileChurn(t))
+	x := launch(t, newSource(t, source.HeapOptions{Interval: model.Known(0), BufferSize: 64 << 10}), "/bin/sh", "-c", `echo; read _; "$0" 1 100000`, compileChurn(t))
 	x.line()
 	must(t, x.Close())
 	_, err := x.stdin.Write([]byte("\n"))

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/source/malloc"
+	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/symbol/buildid"
 )
 
@@ -35,7 +35,7 @@ func TestStacksEqualThoseOfLibgcc(t *testing.T) {
 }
 
 // expectStacksOfLibgcc takes a command that runs shapes.c.
-func expectStacksOfLibgcc(t *testing.T, options malloc.Options, command ...string) {
+func expectStacksOfLibgcc(t *testing.T, options source.HeapOptions, command ...string) {
 	t.Helper()
 	for _, shape := range []string{"alloca", "realigned", "large", "callback", "thread", "signal", "signal-stack", "fault"} {
 		heaps, output := profile(t, options, append(command, shape)...)
@@ -99,7 +99,7 @@ func TestUnloadedAndDeletedLibrariesKeepTheirNames(t *testing.T) {
 	}
 }
 
-func innermostLines(t *testing.T, options malloc.Options, program string) string {
+func innermostLines(t *testing.T, options source.HeapOptions, program string) string {
 	t.Helper()
 	heaps, _ := profile(t, options, program)
 	frames := stackOfSize(t, profilesOf(heaps), 12345).Frames
@@ -139,7 +139,7 @@ func TestSplitDebugFilesAreFound(t *testing.T) {
 	if got := innermostLines(t, exact, program); !strings.HasPrefix(got, "inlined+0x") {
 		t.Errorf("without symbols: got %s, want the module and an offset", got)
 	}
-	if got := innermostLines(t, malloc.Options{DebugDirs: []string{debugDir}}, program); got != inlinedLines {
+	if got := innermostLines(t, source.HeapOptions{Interval: model.Known(0), DebugDirs: []string{debugDir}}, program); got != inlinedLines {
 		t.Errorf("by build id: got %s", got)
 	}
 	tool(t, "cp", debugFile, program+".debug")

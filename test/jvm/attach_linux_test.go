@@ -13,6 +13,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source/runtime/jvm/hotspot"
+	"github.com/memcensus/memcensus/internal/target/live"
 	"github.com/memcensus/memcensus/internal/testenv"
 	"github.com/memcensus/memcensus/test/harness"
 )
@@ -37,7 +38,7 @@ func removeFilesOf(pid string) {
 func askVersion(t *testing.T, pid int) error {
 	stat, err := procfs.ReadStat(pid)
 	must(t, err)
-	target, err := hotspot.Open(model.ProcessInfo{Image: model.Image{PID: pid}, StartTicks: stat.StartTicks})
+	target, err := hotspot.Open(live.New(model.ProcessInfo{Image: model.Image{PID: pid}, StartTicks: stat.StartTicks}))
 	if err != nil {
 		return err
 	}

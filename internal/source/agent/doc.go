@@ -1,2 +1,4 @@
-// Package agent admits the connections of the agents that run inside JVMs and Node processes.
+// Package agent holds what the profilers with code inside a process have in common: installing
+// that code, listening for its connections, following its sessions, scaling its samples up and
+// interning its stacks.
 package agent

@@ -1,8 +1,10 @@
 package agent
 
 import (
+	"cmp"
 	"crypto/subtle"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"slices"
@@ -11,13 +13,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 const (
 	// maxPending bounds the connections that have not yet shown the token.
-	maxPending   = 256
-	helloTimeout = 30 * time.Second
+	maxPending       = 256
+	handshakeTimeout = 30 * time.Second
 	// acceptRetry is the pause after accept has failed, as it does without descriptors.
 	acceptRetry = 50 * time.Millisecond
 )
@@ -26,6 +30,14 @@ const (
 type Conn struct {
 	*net.UnixConn
 	Peer *unix.Ucred
+}
+
+// Identify returns the process at the other end, with times that count from start. If that has
+// ended already, it returns an error and little more than the pid.
+func (c *Conn) Identify(start time.Time) (model.ProcessInfo, error) {
+	proc, err := procfs.Identify(int(c.Peer.Pid))
+	proc.Start = time.Since(start)
+	return proc, err
 }
 
 // Handshake says how the agents of one kind introduce themselves.
@@ -39,7 +51,7 @@ type Handshake[Hello any] struct {
 }
 
 // Listener is a socket that any user can reach, since a target may change its user.
-// It never stops accepting: when too many callers are pending, one of them is dropped.
+// It never stops accepting: when too many connections are pending, one of them is dropped.
 type Listener struct {
 	socket *net.UnixListener
 
@@ -56,9 +68,9 @@ func Listen[Hello any](path string, owner untrusted.User, handshake Handshake[He
 	}
 	l := &Listener{socket: socket}
 	go l.serve(func(conn *Conn) {
-		_ = conn.SetReadDeadline(time.Now().Add(helloTimeout))
+		_ = conn.SetReadDeadline(time.Now().Add(handshakeTimeout))
 		hello, token, err := handshake.Read(conn)
-		wasPending := l.settle(conn)
+		wasPending := l.removePending(conn)
 		if !wasPending || err != nil || subtle.ConstantTimeCompare([]byte(token), []byte(handshake.Token)) != 1 {
 			_ = conn.Close()
 			return
@@ -69,10 +81,38 @@ func Listen[Hello any](path string, owner untrusted.User, handshake Handshake[He
 	return l, nil
 }
 
+// ListenBeside makes a socket in a process's own view of the files, which may be a container's, and
+// as that process's user. It returns the socket's path there, and a function that removes it.
+func ListenBeside[Hello any](pid int, handshake Handshake[Hello]) (socket string, stop func(), err error) {
+	user, userErr := untrusted.UserOf(pid)
+	root, err := untrusted.Find("", procfs.Path(pid, "root"))
+	if err == nil {
+		defer root.Close()
+	}
+	if err := cmp.Or(userErr, err); err != nil {
+		return "", nil, fmt.Errorf("its files cannot be reached (%w); run as its user, or with sudo", err)
+	}
+	name := "/memcensus-" + RandomName() + socketSuffix
+	for _, place := range []string{"/tmp", "/dev/shm"} {
+		var dir *untrusted.Pin
+		dir, err = root.Below(place)
+		if err != nil {
+			continue
+		}
+		var listener *Listener
+		listener, err = Listen(dir.Path()+name, user, handshake)
+		if err == nil {
+			return place + name, sync.OnceFunc(func() { _ = listener.Close(); dir.Close() }), nil
+		}
+		dir.Close()
+	}
+	return "", nil, fmt.Errorf("neither its /tmp nor its /dev/shm takes a socket (%w)", err)
+}
+
 // Addr returns the socket's path.
 func (l *Listener) Addr() net.Addr { return l.socket.Addr() }
 
-// Close removes the socket and drops the pending callers. Those that were accepted stay.
+// Close removes the socket and drops the pending connections. Those that were accepted stay.
 func (l *Listener) Close() error {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
@@ -94,8 +134,8 @@ func (l *Listener) serve(handle func(*Conn)) {
 		}
 		peer, err := untrusted.PeerOf(socket)
 		conn := &Conn{socket, peer}
-		// A caller with no pid is outside our pid namespace, and so no target.
-		if err != nil || peer.Pid == 0 || !l.add(conn) {
+		// A peer with no pid is outside our pid namespace, and so no target.
+		if err != nil || peer.Pid == 0 || !l.addPending(conn) {
 			_ = socket.Close()
 			continue
 		}
@@ -103,8 +143,8 @@ func (l *Listener) serve(handle func(*Conn)) {
 	}
 }
 
-// add makes a caller pending, unless the listener is closed.
-func (l *Listener) add(conn *Conn) bool {
+// addPending enters a new connection, unless the listener is closed.
+func (l *Listener) addPending(conn *Conn) bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.closed {
@@ -119,8 +159,8 @@ func (l *Listener) add(conn *Conn) bool {
 	return true
 }
 
-// settle ends a caller's wait, and reports whether it had not been dropped.
-func (l *Listener) settle(conn *Conn) bool {
+// removePending ends a connection's handshake, and reports whether it had not been dropped.
+func (l *Listener) removePending(conn *Conn) bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	i := slices.Index(l.pending, conn)

@@ -44,7 +44,7 @@ func call(t *testing.T, l *Listener) net.Conn {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = conn.Close() })
-	_ = conn.SetDeadline(time.Now().Add(helloTimeout / 2))
+	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout / 2))
 	return conn
 }
 

@@ -9,16 +9,16 @@ import (
 const (
 	fixFilter = "profile it without the filter, or with memcensus itself under the same one, " +
 		"which must allow Unix sockets and memfd_create"
-	causeFilter = "not profiled: it started under a seccomp filter that could kill it for the profiler's system calls; " +
+	reasonFilter = "not profiled: it started under a seccomp filter that could kill it for the profiler's system calls; " +
 		fixFilter
-	causeUncountedFilter = "not profiled: it started under a seccomp filter, which this kernel cannot tell from " +
+	reasonUncountedFilter = "not profiled: it started under a seccomp filter, which this kernel cannot tell from " +
 		"the recorder's own; use Linux 5.9 or later, or profile it without the filter"
 	filtersChildren = "programs that it starts under its seccomp filter are not profiled, " +
 		"because the filter could kill them for the profiler's system calls; " + fixFilter
 )
 
-// asideCauses says why a shim stood aside, and what to do about it.
-var asideCauses = map[wire.Aside]string{
+// asideReasons says why a shim stood aside, and what to do about it.
+var asideReasons = map[wire.Aside]string{
 	wire.AsideSanitizer: "it runs under a sanitizer, whose reports the profiler would change; " +
 		"profile a build without -fsanitize",
 	wire.AsideValgrind: "it runs under Valgrind, whose reports the profiler would change; profile it without Valgrind",
@@ -39,5 +39,5 @@ func notProfiled(reason wire.Aside) string { return "not profiled: " + explainAs
 
 // explainAside takes a reason that the target supplied, and so may be none of the known ones.
 func explainAside(reason wire.Aside) string {
-	return cmp.Or(asideCauses[reason], "the kernel refused it the memory for the profiler's buffer; lower --heap-buffer")
+	return cmp.Or(asideReasons[reason], "the kernel refused it the memory for the profiler's buffer; lower --heap-buffer")
 }

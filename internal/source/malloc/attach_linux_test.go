@@ -10,6 +10,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
+	"github.com/memcensus/memcensus/internal/target/live"
 )
 
 func TestOnlyTheSameProgramsArenaIsWrittenTo(t *testing.T) {
@@ -38,7 +39,7 @@ func TestOnlyTheSameProgramsArenaIsWrittenTo(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			isClosed := closeIfAbandoned(c.proc, uint64(uintptr(unsafe.Pointer(&memory[0]))))
+			isClosed := closeIfAbandoned(live.New(c.proc), uint64(uintptr(unsafe.Pointer(&memory[0]))))
 			if isWritten := memory[wire.ClosedOffset] != 0; isWritten != c.isWritten || isClosed != c.isWritten {
 				t.Errorf("written: %t, closed: %t", isWritten, isClosed)
 			}

@@ -9,10 +9,8 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-var _ source.BlockChecker = instance{}
-
 // WatchBlocks implements source.BlockChecker.
-func (i instance) WatchBlocks(subject source.Subject, request source.Request) bool {
+func (i *instance) WatchBlocks(subject source.Subject, request source.Request) bool {
 	s := i.source
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -32,13 +30,6 @@ type blockCheck struct {
 	seesAll bool
 }
 
-// catchUp reads the events of the time that providers took to name their blocks.
-func (s *Source) catchUp(subject source.Subject) {
-	if len(subject.Blocks) > 0 {
-		s.drain()
-	}
-}
-
 // stateToCheck ends the watch, and returns the heap as it stands.
 func (s *Source) stateToCheck(p *process, named []source.NamedBlocks) state {
 	defer p.heap.Unwatch()
@@ -49,15 +40,17 @@ func (s *Source) stateToCheck(p *process, named []source.NamedBlocks) state {
 	if inventory == nil {
 		st := p.state(p.heap.Now())
 		st.problems = append(st.problems, problem(
-			"its dark matter is unknown, because the heap changed too much while providers answered; make them quicker, or raise --heap-interval"))
+			"its dark matter is unknown, because the heap changed too much while providers answered; "+
+				"make them quicker, or raise --heap-interval"))
 		return st
 	}
 	st := p.state(inventory.Snapshot)
-	st.check = &blockCheck{inventory, named, s.options.Interval == 0 && len(st.problems) == 0}
+	st.check = &blockCheck{inventory, named, s.interval == 0 && len(st.problems) == 0}
 	return st
 }
 
-// checked is slow, and so must not be called under the mutex.
+// checked returns the state with its rows split by who reported their blocks. It is slow, and so
+// must not be called under the mutex.
 func (st state) checked() state {
 	if st.check == nil {
 		return st
@@ -66,7 +59,8 @@ func (st state) checked() state {
 	st.snapshot, strays = st.check.inventory.Check(st.check.named)
 	if st.check.seesAll && strays > 0 {
 		st.problems = append(slices.Clip(st.problems), problem(fmt.Sprintf(
-			"providers named %s at which no live block starts; name the pointers that malloc returned", units.Plural(strays, "address"))))
+			"providers named %s at which no live block starts; name the pointers that malloc returned",
+			units.Plural(strays, "address"))))
 	}
 	return st
 }

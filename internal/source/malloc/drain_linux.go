@@ -11,10 +11,11 @@ import (
 	"github.com/memcensus/memcensus/internal/symbol"
 )
 
+// The pause between two reads of an arena follows how fast its ring fills.
 const (
-	shortestRest = time.Millisecond
-	firstRest    = 5 * time.Millisecond
-	longestRest  = 100 * time.Millisecond
+	shortestPause = time.Millisecond
+	firstPause    = 5 * time.Millisecond
+	longestPause  = 100 * time.Millisecond
 	// targetFill is how full a ring should be when it is next read.
 	targetFill = 0.25
 )
@@ -23,7 +24,7 @@ const (
 // never wakes us, as that would take a system call.
 func (s *Source) keepDraining() {
 	defer close(s.stopped)
-	for open := true; open && s.door.wait(); {
+	for open := true; open && s.listener.wait(); {
 		s.mutex.Lock()
 		s.drain()
 		open = !s.closed
@@ -31,93 +32,93 @@ func (s *Source) keepDraining() {
 	}
 }
 
-// drain brings the accounts up to date.
+// drain enters all starts, exits and events so far. The mutex is held.
 func (s *Source) drain() {
 	if s.closed {
 		return
 	}
-	s.recorder.MarkRunning()
+	s.stateFile.MarkRunning()
 	s.postSentinels()
 	// News comes first: all that a process wrote before it exited or called exec
 	// is then in its arena.
-	exited, arrivals := s.door.news()
+	exited, handshakes := s.listener.news()
 	for _, pid := range exited {
 		if p := s.byPID[pid]; p != nil {
 			p.isOver = true
 		}
 	}
-	for _, f := range s.families {
-		s.drainFamily(f)
+	for _, g := range s.groups {
+		s.drainGroup(g)
 	}
-	for _, a := range arrivals {
-		s.drainFamily(s.welcome(a))
+	for _, h := range handshakes {
+		s.drainGroup(s.admit(h))
 	}
 	s.locateForeign()
-	if peak := s.books.Peak(); peak > s.highest {
+	if peak := s.tracker.Peak(); peak > s.highest {
 		s.highest, s.highestAt = peak, time.Since(s.host.Start())
 	}
-	s.families = slices.DeleteFunc(s.families, func(f *family) bool {
-		if f.isExtinct() {
-			f.release()
+	s.groups = slices.DeleteFunc(s.groups, func(g *forkGroup) bool {
+		if g.isEmpty() {
+			g.release()
 			return true
 		}
 		return false
 	})
 	s.leftPeak = slices.DeleteFunc(s.leftPeak, func(p *process) bool { return !p.heap.WasAtPeak() })
 
-	// While the coordinator's polls come often enough, this alarm never rings.
-	rest := longestRest
-	for _, f := range s.families {
-		rest = min(rest, f.rest)
+	// While the recorder's polls come often enough, this alarm never rings.
+	pause := longestPause
+	for _, g := range s.groups {
+		pause = min(pause, g.pause)
 	}
-	s.door.setAlarm(rest)
+	s.listener.setAlarm(pause)
 }
 
-// drainFamily reads an arena, and ends the members that were over before that.
-func (s *Source) drainFamily(f *family) {
+// drainGroup reads an arena, and ends the members that were over before that.
+func (s *Source) drainGroup(g *forkGroup) {
 	// A second round is for children that were already gone when we heard of them.
 	for range 2 {
-		over := f.membersOver()
-		f.read(s, time.Now())
+		over := g.endedMembers()
+		g.read(s, time.Now())
 		for _, p := range over {
 			s.end(p)
 		}
-		if len(f.membersOver()) == 0 {
+		if len(g.endedMembers()) == 0 {
 			return
 		}
 	}
 }
 
-// welcome starts the account of a program, and ends that of the one it replaced.
-func (s *Source) welcome(a arrival) *family {
-	f := newFamily(a)
+// admit starts to track a program, and ends the one that it replaced.
+func (s *Source) admit(h handshake) *forkGroup {
+	g := newForkGroup(h)
 	p := &process{
-		id: wire.FirstProcess, family: f, heap: s.books.NewHeap(a.Name), pidfd: -1,
-		isLocal: a.PID == a.pid, overhead: overhead{tables: a.Tables},
+		id: wire.FirstProcess, group: g, heap: s.tracker.NewHeap(h.Name), pidfd: -1,
+		isLocal: h.PID == h.pid, overhead: overhead{tables: h.Tables},
 		proc: model.ProcessInfo{
-			Image: model.Image{PID: a.pid, StartStack: a.StartStack},
-			PPID:  a.PPID, Name: a.Name, Args: a.Args, Start: time.Since(s.host.Start()),
+			Image: model.Image{PID: h.pid, StartStack: h.StartStack},
+			PPID:  h.PPID, Name: h.Name, Args: h.Args, Start: time.Since(s.host.Start()),
 		},
 	}
-	if !a.Bypassed && a.Aside == 0 {
-		f.program = s.resolver.Open(symbol.Location{Path: a.Executable, PID: a.pid, User: a.user})
+	if !h.Bypassed && h.Aside == 0 {
+		g.program = s.resolver.Open(symbol.Location{Path: h.Executable, PID: h.pid, User: h.user})
 	}
 	if !p.isLocal {
-		stat, _ := procfs.ReadStat(a.pid)
+		stat, _ := procfs.ReadStat(h.pid)
 		p.proc.PPID = stat.PPID // 0 if it is gone already
 	}
 	paused := s.paused
-	if relative := cmp.Or(s.byPID[a.pid], s.byPID[p.proc.PPID]); relative != nil {
+	if relative := cmp.Or(s.byPID[h.pid], s.byPID[p.proc.PPID]); relative != nil {
 		paused = relative.heap.Paused
 	}
 	p.setPaused(paused)
-	if replaced := s.byPID[a.pid]; replaced != nil {
+	if replaced := s.byPID[h.pid]; replaced != nil {
 		s.end(replaced)
 	}
-	f.founder, f.members[p.id] = p, p
-	s.families = append(s.families, f)
+	g.root, g.members[p.id] = p, p
+	s.groups = append(s.groups, g)
 	s.follow(p)
-	return f
+	return g
 }
 
 // follow starts to watch a process whose pid is known.
@@ -127,16 +128,17 @@ func (s *Source) follow(p *process) {
 		earlier.unwatch()
 	}
 	s.byPID[p.proc.PID] = p
-	p.watch(s.door)
+	p.watch(s.listener)
 }
 
+// end stops tracking a program, and keeps its final state for Ended.
 func (s *Source) end(p *process) {
-	p.family.remove(p)
+	p.group.remove(p)
 	p.unwatch()
 	if s.byPID[p.proc.PID] == p {
 		delete(s.byPID, p.proc.PID)
 	}
-	s.unhooked.noteHooked(p.proc, p.causeForPrograms(), time.Now())
+	s.ended.add(p.proc, p.reasonForPrograms(), time.Now())
 	// Most forks only lead to an exec, and have nothing to show.
 	if final := p.heap.Now(); !p.proc.Forked || !final.IsEmpty() || p.mayHaveStartedFiltered() || p.stoodAside != "" {
 		s.finished = append(s.finished, p.state(final))

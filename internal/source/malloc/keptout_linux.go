@@ -19,10 +19,10 @@ const (
 
 // keptOutProgram is one that a shim has started without itself. It may end before any poll sees it.
 type keptOutProgram struct {
-	proc  model.ProcessInfo
-	cause string
-	at    time.Time
-	// isSeen is true once the coordinator has asked about it, and isReported once Ended has named it instead.
+	proc   model.ProcessInfo
+	reason string
+	at     time.Time
+	// isSeen is true once the recorder has asked about it, and isReported once Ended has named it instead.
 	isSeen, isReported bool
 }
 
@@ -40,10 +40,10 @@ func (s *Source) noteKeptOut(starter *process, event *wire.Event, now time.Time)
 	if proc.PID == starter.proc.PID {
 		proc.PPID = starter.proc.PPID
 	}
-	s.keptOut[proc.PID] = &keptOutProgram{proc: proc, cause: notProfiled(wire.Aside(event.Address)), at: now}
+	s.keptOut[proc.PID] = &keptOutProgram{proc: proc, reason: notProfiled(wire.Aside(event.Address)), at: now}
 }
 
-// claim returns the record of a process that the coordinator knows, or nil.
+// claim returns the record of a process that the recorder knows, or nil.
 func (k keptOutPrograms) claim(proc model.ProcessInfo) *keptOutProgram {
 	program := k[proc.PID]
 	if program == nil || proc.Forked || program.proc.Name != "" && program.proc.Name != proc.Name {
@@ -61,9 +61,9 @@ func (k keptOutPrograms) takeUnseen(now time.Time) (states []state) {
 		}
 		if stat, err := procfs.ReadStat(pid); err != nil || stat.Dead() {
 			program.isReported = true
-			states = append(states, state{proc: program.proc, problems: problemsOf(program.cause), mayBeBlind: true})
+			states = append(states, state{proc: program.proc, problems: problemsOf(program.reason), mayBeBlind: true})
 		}
 	}
-	maps.DeleteFunc(k, func(_ int, program *keptOutProgram) bool { return now.Sub(program.at) > rememberHooked })
+	maps.DeleteFunc(k, func(_ int, program *keptOutProgram) bool { return now.Sub(program.at) > rememberEnded })
 	return states
 }

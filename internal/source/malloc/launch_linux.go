@@ -8,15 +8,15 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 	"github.com/memcensus/memcensus/internal/symbol/elffile"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
-
-// The shim makes the same checks for the programs that a process starts; see agents/malloc/src/loadable.c.
 
 const (
 	maxInterpreters = 4
@@ -27,18 +27,51 @@ const (
 // emulator is the name of a program that hands its environment to a loader for the processor that it names.
 var emulator = regexp.MustCompile(`^qemu-(aarch64|x86_64|arm|i386|loong|mips|ppc|riscv|s390x)`)
 
-// findCommandMismatch returns why the command's loader would print an error about the shim, or 0.
-func (s *Source) findCommandMismatch() wire.Aside {
-	if len(s.options.Command) == 0 {
+// Prepare implements source.Launcher. The shim goes first, so that it stands in
+// front of an allocator that is preloaded too.
+func (s *Source) Prepare(command *source.Command) error {
+	s.trial.Do(s.tryOwnFilters)
+	mismatch := s.findMismatch(command.Args)
+	s.mutex.Lock()
+	s.isLaunching, s.commandMismatch = true, mismatch
+	s.mutex.Unlock()
+	if mismatch != 0 {
+		return nil
+	}
+	var env, others []string
+	// AddressSanitizer would end a program in which its library is not the first.
+	sanitizer := "ASAN_OPTIONS=verify_asan_link_order=0"
+	for _, entry := range command.Env {
+		switch name, value, _ := strings.Cut(entry, "="); name {
+		case preloadVariable:
+			others = strings.FieldsFunc(value, func(r rune) bool { return r == ':' || r == ' ' })
+		case "ASAN_OPTIONS":
+			sanitizer += ":" + value
+		case wire.SettingsVariable:
+		default:
+			env = append(env, entry)
+		}
+	}
+	preloads := append([]string{s.shim.Path}, slices.DeleteFunc(others, isShimPath)...)
+	command.Env = append(env,
+		preloadVariable+"="+strings.Join(preloads, ":"), sanitizer,
+		wire.SettingsVariable+"="+s.settings(s.listener.token))
+	return nil
+}
+
+// findMismatch returns why a command's loader would print an error about the shim, or 0. The shim
+// makes the same checks for the programs that a process starts; see agents/malloc/src/loadable.c.
+func (s *Source) findMismatch(command []string) wire.Aside {
+	if len(command) == 0 {
 		return 0
 	}
-	path, _ := exec.LookPath(s.options.Command[0])
+	path, _ := exec.LookPath(command[0])
 	theirs := machineOf(path, maxInterpreters)
 	if match := emulator.FindStringSubmatch(filepath.Base(path)); match != nil {
 		theirs = cmp.Or(map[string]elf.Machine{"aarch64": elf.EM_AARCH64, "x86_64": elf.EM_X86_64}[match[1]], otherMachine)
 	}
 	switch theirs {
-	case elf.EM_NONE, machineOf(s.shim, 0):
+	case elf.EM_NONE, machineOf(s.shim.Path, 0):
 		return 0
 	case elf.EM_386:
 		return wire.Aside32Bit
@@ -46,9 +79,10 @@ func (s *Source) findCommandMismatch() wire.Aside {
 	return wire.AsideProcessor
 }
 
-// isVisibleTo reports whether a process has the shim's file. Its parent takes the shim out of the environment if not.
+// isVisibleTo reports whether a process can see the shim's file. If not, its parent has taken the
+// shim out of its environment.
 func (s *Source) isVisibleTo(pid int) bool {
-	pin, err := untrusted.Find(procfs.Path(pid, "root"), s.shim)
+	pin, err := untrusted.Find(procfs.Path(pid, "root"), s.shim.Path)
 	if err == nil {
 		pin.Close()
 	}

@@ -30,7 +30,7 @@ func (p *process) nodes(kernel *model.ProcessSample) ([]model.Node, []model.Edge
 	nodes := []model.Node{tracing, {ID: model.NodeID(tracingHome), Path: tracingHome}}
 	edges := []model.Edge{{Source: tracing.ID, Target: model.NodeID(tracingHome)}}
 	// After an attach the shim knows only part of what is live, so the walk of the heap has the word.
-	if p.family.attached || !p.seesMalloc() || p.failure() != "" || p.wasPaused && usage.HighWater == 0 {
+	if p.group.attached || !p.seesMalloc() || p.failure() != "" || p.wasPaused && usage.HighWater == 0 {
 		return nodes, edges
 	}
 
@@ -39,7 +39,7 @@ func (p *process) nodes(kernel *model.ProcessSample) ([]model.Node, []model.Edge
 		nodes = append(nodes, node(inheritedPath, usage.Inherited), node(ownPath, usage.Live-usage.Inherited))
 	}
 	// Only glibc's mappings can be recognized, and blocks that were missed would pass for free.
-	hello := &p.family.hello
+	hello := &p.group.hello
 	if hello.OtherAllocator || hello.Bypassed || p.wasPaused || p.heap.Lost > 0 {
 		return nodes, edges
 	}

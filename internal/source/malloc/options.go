@@ -1,7 +1,6 @@
-// Package malloc profiles the native heap of every process that a command
-// starts. A shim inside each process reports a sample of its allocations
-// through shared memory, and all accounts are kept here, so they survive
-// whatever happens to the process. agents/malloc/README.md has the design.
+// Package malloc profiles the native heap of every process that a command starts. A shim inside
+// each process reports a sample of its allocations through shared memory. They are tracked in the
+// recorder, so they survive whatever happens to the process. agents/malloc/README.md has the design.
 package malloc
 
 import (
@@ -9,6 +8,7 @@ import (
 	"math/bits"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 )
 
@@ -28,42 +28,20 @@ const (
 	denseInterval = 8 << 10
 )
 
-// Options says how to profile.
-type Options struct {
-	// Interval is the mean number of bytes between samples; 0 records every
-	// allocation.
-	Interval int64
-	// BufferSize is the size of each program's shared buffer; 0 picks one. It is
-	// rounded up to a power of two.
-	BufferSize int64
-	// Paused loads the shim, but records nothing until Track is called.
-	Paused bool
-	// ShimPath names a self-built shim to use in place of the embedded one.
-	ShimPath string
-	// DebugDirs are searched for debug files.
-	DebugDirs []string
-	// Command is what `run` starts.
-	Command []string
-}
-
-func (o Options) check() error {
-	if o.Interval < 0 || o.Interval > maxInterval {
-		return fmt.Errorf("the heap sampling interval is %d bytes: give 0 to record every allocation, or a size up to 1 TiB", o.Interval)
-	}
-	if o.BufferSize != 0 && (o.BufferSize < minBuffer || o.BufferSize > maxBuffer) {
-		return fmt.Errorf("the heap buffer is %d bytes: give a size from 64 KiB to 1 GiB", o.BufferSize)
-	}
-	return nil
-}
-
-// slots returns the capacity of each ring.
-func (o Options) slots() int {
-	size := uint(o.BufferSize)
+// ringSlots checks the user's options, and returns the capacity of each program's ring. The
+// buffer's size is rounded up to a power of two.
+func ringSlots(options source.HeapOptions) (int, error) {
+	interval, size := options.IntervalOr(DefaultInterval), options.BufferSize
 	switch {
-	case size == 0 && o.Interval < denseInterval:
+	case interval < 0 || interval > maxInterval:
+		return 0, fmt.Errorf("the heap sampling interval is %d bytes: "+
+			"give 0 to record every allocation, or a size up to 1 TiB", interval)
+	case size == 0 && interval < denseInterval:
 		size = exactBuffer
 	case size == 0:
 		size = sampledBuffer
+	case size < minBuffer || size > maxBuffer:
+		return 0, fmt.Errorf("the heap buffer is %d bytes: give a size from 64 KiB to 1 GiB", size)
 	}
-	return 1 << bits.Len(size-1) / wire.SlotBytes
+	return 1 << bits.Len(uint(size)-1) / wire.SlotBytes, nil
 }

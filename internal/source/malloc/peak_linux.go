@@ -5,16 +5,10 @@ import (
 	"slices"
 
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/agent"
 )
 
-const (
-	// A peak is over when the total has fallen by this part of it, and is worth a
-	// dump when it lies this part above the last one.
-	peakMargin = 8
-	// smallestPeak keeps a program's start from yielding one peak after another.
-	smallestPeak = 1 << 20
-)
-
+// peakWatch remembers which peak the recorder has been given.
 type peakWatch struct {
 	reported int64
 	// naming delivers the peak whose frames are being named; nil if there is none.
@@ -30,11 +24,10 @@ func (s *Source) PassedPeak(closing bool) []source.HeapState {
 
 	s.mutex.Lock()
 	s.drain()
-	peak := s.books.Peak()
+	peak := s.tracker.Peak()
 	isNews := peak > watch.reported
 	if !closing {
-		isOver := s.books.Live() < peak-peak/peakMargin
-		isNews = watch.naming == nil && isOver && peak > max(watch.reported+watch.reported/peakMargin, smallestPeak)
+		isNews = watch.naming == nil && agent.IsPastPeak(s.tracker.Live(), peak) && agent.IsNewPeak(peak, watch.reported)
 	}
 	if isNews {
 		states, naming := s.statesAtPeak(), make(chan []source.HeapState, 1)
@@ -53,8 +46,8 @@ func (s *Source) PassedPeak(closing bool) []source.HeapState {
 
 func (s *Source) statesAtPeak() (states []state) {
 	processes := slices.Clone(s.leftPeak)
-	for _, f := range s.families {
-		for _, p := range f.members {
+	for _, g := range s.groups {
+		for _, p := range g.members {
 			if p.heap.WasAtPeak() {
 				processes = append(processes, p)
 			}

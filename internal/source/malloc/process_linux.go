@@ -9,16 +9,17 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/source/malloc/tracker"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 )
 
 // process is one program in one process, as its shim describes it.
 type process struct {
-	id     uint32 // within its family
-	family *family
-	proc   model.ProcessInfo
-	heap   *tracker.Heap
+	id    uint32 // within its group
+	group *forkGroup
+	proc  model.ProcessInfo
+	heap  *tracker.Heap
 	// isLocal is true if it is in our pid namespace. If not, innerPID is the pid
 	// that a forked child knows itself by.
 	isLocal  bool
@@ -42,19 +43,17 @@ type process struct {
 	slack    slack
 }
 
-// isSameProgram compares our record of a program with the kernel source's,
-// which lacks StartStack if it came too late or was not allowed to read it.
+// isSameProgram compares our record of a program with the platform's. That lacks StartStack if it
+// came too late or was not allowed to read it, and then the name has to agree too.
 func isSameProgram(ours, theirs model.ProcessInfo) bool {
-	if theirs.StartStack != 0 {
-		return ours.Image == theirs.Image
-	}
 	sameCommand := len(ours.Args) > 0 && len(theirs.Args) > 0 && ours.Args[0] == theirs.Args[0]
-	return ours.PID == theirs.PID && ours.Forked == theirs.Forked && (ours.Forked || ours.Name == theirs.Name || sameCommand)
+	return ours.IsSameProgram(theirs.Image) &&
+		(theirs.StartStack != 0 || ours.Forked || ours.Name == theirs.Name || sameCommand)
 }
 
 func (p *process) fork(now time.Time) *process {
 	child := &process{
-		family: p.family, proc: p.proc, heap: p.heap.Fork(), isLocal: p.isLocal, pidfd: -1,
+		group: p.group, proc: p.proc, heap: p.heap.Fork(), isLocal: p.isLocal, pidfd: -1,
 		forkedAt: now, wasPaused: p.wasPaused, overhead: p.overhead, hasFilter: p.hasFilter,
 	}
 	child.proc.PID, child.proc.PPID, child.proc.Forked = 0, p.proc.PID, true
@@ -64,20 +63,20 @@ func (p *process) fork(now time.Time) *process {
 func (p *process) setPaused(paused bool) {
 	p.heap.Paused = paused
 	p.wasPaused = p.wasPaused || paused
-	if p.family.arena != nil {
-		p.family.arena.SetPaused(p.id, paused)
+	if p.group.arena != nil {
+		p.group.arena.SetPaused(p.id, paused)
 	}
 }
 
-// watch has the door report the process's exit. Without a pidfd, Ended asks /proc.
-func (p *process) watch(d *door) {
+// watch has the listener report the process's exit. Without a pidfd, Ended asks /proc.
+func (p *process) watch(l *listener) {
 	pidfd, err := unix.PidfdOpen(p.proc.PID, 0)
 	if err != nil {
 		p.isOver = errors.Is(err, unix.ESRCH) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOENT)
 		return
 	}
 	p.pidfd = pidfd
-	if d.watch(pidfd, p.proc.PID) != nil {
+	if l.watch(pidfd, p.proc.PID) != nil {
 		p.unwatch()
 	}
 }
@@ -96,25 +95,24 @@ func (p *process) checkAlive() {
 		p.isOver = p.isOver || errors.Is(unix.Kill(p.proc.PID, 0), unix.ESRCH)
 		return
 	}
-	replaced := stat.Forked() != p.proc.Forked || stat.StartStack != 0 && stat.StartStack != p.proc.StartStack
-	p.isOver = p.isOver || stat.Dead() || replaced
+	p.isOver = p.isOver || stat.Dead() || !stat.Runs(p.proc)
 }
 
 // seesMalloc is false if the program's calls do not reach the shim.
 func (p *process) seesMalloc() bool {
-	return !p.family.hello.Bypassed || p.heap.Usage().HighWater > 0
+	return !p.group.hello.Bypassed || p.heap.Usage().HighWater > 0
 }
 
 // failure says why the process is not being profiled, or is "".
-func (p *process) failure() string { return cmp.Or(p.family.failure, p.stoodAside) }
+func (p *process) failure() string { return cmp.Or(p.group.failure, p.stoodAside) }
 
-// causeForPrograms says why a program that it starts may never report, or is "". p may be nil.
-func (p *process) causeForPrograms() string {
+// reasonForPrograms says why a program that it starts may never report, or is "". p may be nil.
+func (p *process) reasonForPrograms() string {
 	switch {
 	case p == nil:
 	case p.hasFilter:
-		return causeFilter
-	case p.hasMemoryLimit || p.family.hello.Aside == wire.AsideMemoryLimit:
+		return reasonFilter
+	case p.hasMemoryLimit || p.group.hello.Aside == wire.AsideMemoryLimit:
 		return notProfiled(wire.AsideMemoryLimit)
 	}
 	return ""
@@ -125,31 +123,22 @@ func (p *process) mayHaveStartedFiltered() bool { return p.hasFilter && p.isOver
 
 func (p *process) problems() (problems []model.Problem) {
 	note := func(text string) { problems = append(problems, problem(text)) }
-	remark := func(text string) {
-		problems = append(problems, model.Problem{Source: sourceName, Text: text, Informational: true})
-	}
 	if p.failure() != "" {
 		note(p.failure())
 	}
 	if p.mayHaveStartedFiltered() {
 		note(filtersChildren)
 	} else if p.hasFilter && !p.proc.Forked {
-		remark(filtersChildren)
+		problems = append(problems, model.Problem{Source: sourceName, Text: filtersChildren, Informational: true})
 	}
-	if p.family.hello.Bypassed && p.family.hello.Aside == 0 {
-		note("the program brings its own malloc, whose blocks cannot be seen; build it with the system's allocator, or with a shared jemalloc, tcmalloc or mimalloc")
+	if p.group.hello.Bypassed && p.group.hello.Aside == 0 {
+		note("the program brings its own malloc, whose blocks cannot be seen; " +
+			"build it with the system's allocator, or with a shared jemalloc, tcmalloc or mimalloc")
 	}
-	if p.family.attached {
-		remark(onlyLater)
-	}
-	switch {
-	case p.heap.Paused:
-		problems = append(problems, model.PausedProblem(sourceName))
-	case p.wasPaused:
-		remark("what it allocated while tracking was off is missing from its profile")
-	}
+	problems = append(problems, agent.Gaps(sourceName, p.group.attached, p.heap.Paused, p.wasPaused)...)
 	if p.heap.Lost > 0 && p.failure() == "" {
-		note("heap events were lost, so its profile is off: the recorder stalled or reached a limit; raise --heap-buffer or --heap-interval")
+		note("heap events were lost, so its profile is off: " +
+			"the recorder stalled or reached a limit; raise --heap-buffer or --heap-interval")
 	}
 	return problems
 }

@@ -90,7 +90,8 @@ func createStateFile(socket string) (*stateFile, error) {
 	}
 	defer file.Close()
 	_, err = file.Write(make([]byte, wire.StateBytes))
-	if err = errors.Join(err, file.Chmod(0o644)); err == nil {
+	err = errors.Join(err, file.Chmod(0o644))
+	if err == nil {
 		f.memory, err = unix.Mmap(int(file.Fd()), 0, wire.StateBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	}
 	if err != nil {
@@ -111,14 +112,14 @@ func (f *stateFile) close() {
 // maxSentinels bounds the threads that attached processes cost the recorder.
 const maxSentinels = 256
 
-// postSentinels gives each attached family one of its own, since it may not see the state file.
+// postSentinels gives each attached group one of its own, since it may not see the state file.
 func (s *Source) postSentinels() {
 	posted := 0
-	for _, f := range s.families {
-		if f.attached && f.arena != nil && f.sentinel == nil && posted < maxSentinels {
-			f.sentinel = startSentinel(f.arena.Recorder())
+	for _, g := range s.groups {
+		if g.attached && g.arena != nil && g.sentinel == nil && posted < maxSentinels {
+			g.sentinel = startSentinel(g.arena.Recorder())
 		}
-		if f.sentinel != nil {
+		if g.sentinel != nil {
 			posted++
 		}
 	}

@@ -2,197 +2,116 @@ package malloc
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/source/malloc/tracker"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 	"github.com/memcensus/memcensus/internal/symbol"
-	"github.com/memcensus/memcensus/internal/target"
+	"github.com/memcensus/memcensus/internal/target/inject"
 )
 
-// Source is the collector. It is safe for concurrent use.
+// Factory declares the profiler.
+var Factory = source.Factory{
+	Name: sourceName, Rank: source.AllocatorAgent, Enabled: source.WithHeap,
+	// Most new processes are forked with the shim in them, and say so within this time.
+	AttachDelay: 30 * time.Millisecond,
+	New:         func(host source.Host, options source.Options) (source.Source, error) { return New(host, *options.Heap) },
+}
+
+// Source is the profiler. It is safe for concurrent use.
+//
+// It keeps each program's heap itself, since those begin before the recorder has seen a process
+// and outlast it. An instance holds only what is known of a process without a shim.
 type Source struct {
 	host     source.Host
-	options  Options
-	shim     string
+	interval int64
+	slots    int // of each ring
+	shim     inject.Library
 	resolver *symbol.Resolver
 	stopped  chan struct{} // closed when the draining goroutine has returned
-
-	trial sync.Once
+	trial    sync.Once
+	// entering lets one process be attached to at a time, so that none waits for a core while it is stopped.
+	entering sync.Mutex
 
 	peakMutex sync.Mutex
 	peaks     peakWatch
 
 	// mutex guards the rest. Nothing slow, such as naming frames, happens under it.
-	mutex    sync.Mutex
-	closed   bool
-	door     *door
-	recorder *stateFile
-	books    *tracker.Tracker
-	families []*family // oldest first
-	byPID    map[int]*process
-	foreign  []*process // forked into another pid namespace, and not yet found in ours
+	mutex     sync.Mutex
+	closed    bool
+	listener  *listener
+	stateFile *stateFile
+	tracker   *tracker.Tracker
+	instances map[model.ProcessID]*instance
+	groups    []*forkGroup // oldest first
+	byPID     map[int]*process
+	foreign   []*process // forked into another pid namespace, and not yet found in ours
 	// paused is the state that a program starts in if it has no profiled parent.
 	paused     bool
 	generation uint64 // of the last request that the arenas were drained for
-	// highest is the peak of the books at the last drain, and highestAt when that was set.
+	// highest is the tracker's peak at the last drain, and highestAt when that was set.
 	highest   int64
 	highestAt time.Duration
 	// finished waits for Ended; leftPeak holds the ended that had a part in the peak.
 	finished []state
 	leftPeak []*process
-	unhooked unhookedWatch
+	ended    endedPrograms
 	keptOut  keptOutPrograms
-	// commandMismatch is why the command of `run`, and so all that it starts, was not given the shim.
+	// isLaunching is true once a command has been prepared. Otherwise processes are attached to.
+	isLaunching bool
+	// commandMismatch is why that command, and so all that it starts, was not given the shim.
 	commandMismatch wire.Aside
-	attacher        *attacher // nil unless Attach was called
 }
 
 var _ interface {
-	source.Source
 	source.Launcher
-	source.Attacher
 	source.Profiler
+	source.ExitObserver
 } = (*Source)(nil)
 
-// Factory declares the profiler.
-var Factory = source.Factory{
-	Name: sourceName, Rank: source.AllocatorAgent, Enabled: source.WithHeap,
-	New: func(host source.Host, o source.Options) (source.Source, error) {
-		options := Options{
-			Interval: o.Heap.IntervalOr(DefaultInterval), BufferSize: o.Heap.BufferSize, Paused: o.Heap.Paused,
-			ShimPath: o.Heap.ShimPath, DebugDirs: o.Heap.DebugDirs, Command: o.Command,
-		}
-		if _, err := readShim(options.ShimPath); options.check() != nil || err != nil {
-			return nil, source.OptionError{Err: cmp.Or(options.check(), err)}
-		}
-		return New(host, options)
-	},
-}
-
-// New starts a collector. It profiles the commands that get its Environ.
-func New(host source.Host, options Options) (*Source, error) {
-	if err := options.check(); err != nil {
-		return nil, err
+// New starts the profiler.
+func New(host source.Host, options source.HeapOptions) (*Source, error) {
+	slots, optionsErr := ringSlots(options)
+	shim, err := readShim(options.ShimPath)
+	if err := cmp.Or(optionsErr, err); err != nil {
+		return nil, source.OptionError{Err: err}
 	}
-	shim, err := installShim(options.ShimPath)
+	shim.Path, err = agent.Install(shimPrefix, ".so", shim.Image)
 	if err != nil {
 		return nil, err
 	}
-	door, err := openDoor(shim.directory, wire.HeaderBytes+options.slots()*wire.SlotBytes)
+	listener, err := listen(agent.SocketPath(shim.Path), wire.HeaderBytes+slots*wire.SlotBytes)
 	if err != nil {
 		return nil, err
 	}
-	recorder, err := createStateFile(door.path)
+	stateFile, err := createStateFile(listener.path)
 	if err != nil {
-		return nil, errors.Join(err, door.close())
+		return nil, errors.Join(err, listener.close())
 	}
+	interval := options.IntervalOr(DefaultInterval)
 	s := &Source{
-		host: host, options: options, shim: shim.path, door: door, recorder: recorder,
-		resolver: symbol.NewResolver(options.DebugDirs), stopped: make(chan struct{}),
-		books: tracker.New(options.Interval), byPID: map[int]*process{},
-		paused: options.Paused, unhooked: newUnhookedWatch(), keptOut: keptOutPrograms{},
+		host: host, interval: interval, slots: slots, shim: shim, listener: listener, stateFile: stateFile,
+		resolver: symbol.NewResolver(options.DebugDirs), stopped: make(chan struct{}), paused: options.Paused,
+		tracker: tracker.New(interval), instances: map[model.ProcessID]*instance{}, byPID: map[int]*process{},
+		ended: endedPrograms{}, keptOut: keptOutPrograms{},
 	}
 	go s.keepDraining()
 	return s, nil
 }
 
-// instance asks the source about one process. The accounts are the source's, since they begin
-// before a process is seen and outlast it.
-type instance struct {
-	source *Source
-	pid    int
+// settings returns what a shim needs to report to this source, with a token.
+func (s *Source) settings(token string) string {
+	return wire.Settings(s.interval, s.slots, token, s.listener.path)
 }
-
-// Open implements source.Source.
-func (s *Source) Open(p target.Process) (source.Instance, bool) {
-	return instance{s, p.Info().PID}, true
-}
-
-// Close implements source.Instance.
-func (instance) Close() {}
 
 // Overhead implements source.Profiler.
-func (s *Source) Overhead() int64 { return int64(wire.HeaderBytes + s.options.slots()*wire.SlotBytes) }
-
-// Prepare implements source.Launcher. The shim goes first, so that it stands in
-// front of an allocator that is preloaded too.
-func (s *Source) Prepare(command *source.Command) error {
-	env := command.Env
-	s.trial.Do(s.tryOwnFilters)
-	if mismatch := s.findCommandMismatch(); mismatch != 0 {
-		s.mutex.Lock()
-		defer s.mutex.Unlock()
-		s.commandMismatch = mismatch
-		return nil
-	}
-	var others []string
-	// AddressSanitizer would end a program in which its library is not the first.
-	sanitizer := "ASAN_OPTIONS=verify_asan_link_order=0"
-	result := make([]string, 0, len(env)+3)
-	for _, entry := range env {
-		switch name, value, _ := strings.Cut(entry, "="); name {
-		case preloadVariable:
-			others = strings.FieldsFunc(value, func(r rune) bool { return r == ':' || r == ' ' })
-		case "ASAN_OPTIONS":
-			sanitizer += ":" + value
-		case wire.SettingsVariable:
-		default:
-			result = append(result, entry)
-		}
-	}
-	preloads := append([]string{s.shim}, slices.DeleteFunc(others, isShimPath)...)
-	command.Env = append(result,
-		preloadVariable+"="+strings.Join(preloads, ":"), sanitizer,
-		wire.SettingsVariable+"="+wire.Settings(s.options.Interval, s.options.slots(), s.door.token, s.door.path))
-	return nil
-}
-
-// Collect implements source.Instance.
-func (i instance) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Result {
-	s := i.source
-	s.mutex.Lock()
-	s.catchUp(subject)
-	p := s.findFresh(subject.Proc, request.Generation)
-	if p == nil {
-		defer s.mutex.Unlock()
-		return source.Result{Report: model.Report{Problems: s.explainUnhooked(subject.Proc)}}
-	}
-	var answer source.Result
-	answer.Nodes, answer.Edges = p.nodes(subject.Sample)
-	if subject.Covered.Has(model.CategoryMalloc, source.Parts) {
-		// Providers divide the live bytes in their own way, and the two divisions overlap.
-		answer.Nodes = slices.DeleteFunc(answer.Nodes, func(n model.Node) bool { return n.Path != model.MallocLive && model.Under(n.Path, model.MallocLive) })
-	}
-	if slices.ContainsFunc(answer.Nodes, func(n model.Node) bool { return n.Path == model.MallocLive }) {
-		answer.Cover(model.CategoryMalloc, source.Sizes)
-	}
-	if request.Detail < model.Detailed {
-		answer.Problems = p.problems()
-		s.mutex.Unlock()
-		return answer
-	}
-	current := s.stateToCheck(p, subject.Blocks)
-	s.mutex.Unlock()
-
-	// Names that come too late are kept for the next dump.
-	named := make(chan source.HeapState, 1)
-	go func() { named <- s.name(current.checked()) }()
-	select {
-	case heap := <-named:
-		answer.Profiles, answer.Problems = heap.Profiles, heap.Problems
-	case <-ctx.Done():
-		answer.Problems = append(slices.Clone(current.problems), problem("its symbols were still being read; a later dump has its heap profile"))
-	}
-	return answer
-}
+func (s *Source) Overhead() int64 { return int64(s.listener.arenaBytes) }
 
 // findFresh returns the record of a process, with its events read up to this request.
 func (s *Source) findFresh(proc model.ProcessInfo, generation uint64) *process {
@@ -215,12 +134,9 @@ func (s *Source) find(proc model.ProcessInfo) *process {
 func (s *Source) Exited(proc model.ProcessInfo) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.attacher != nil {
-		delete(s.attacher.known, proc.ID)
-	}
 	s.drain()
 	if p := s.find(proc); p != nil {
-		// The kernel has the last word: proc may be an earlier program that looks the same.
+		// /proc decides whether it is over, since proc may be an earlier program that looks the same.
 		p.checkAlive()
 		s.noteFilterAfterExec(p)
 		s.drain()
@@ -241,7 +157,7 @@ func (s *Source) Ended() []source.HeapState {
 		}
 	}
 	s.drain()
-	s.unhooked.expire(time.Now())
+	s.ended.expire(time.Now())
 	finished := slices.Concat(s.finished, s.keptOut.takeUnseen(time.Now()))
 	s.finished = nil
 	s.mutex.Unlock()
@@ -250,7 +166,6 @@ func (s *Source) Ended() []source.HeapState {
 
 // Close implements source.Source. Processes that live on stop reporting.
 func (s *Source) Close() error {
-	s.stopAttaching()
 	s.mutex.Lock()
 	if s.closed {
 		s.mutex.Unlock()
@@ -258,16 +173,16 @@ func (s *Source) Close() error {
 	}
 	s.drain()
 	s.closed = true
-	for _, f := range s.families {
-		for _, p := range f.members {
+	for _, g := range s.groups {
+		for _, p := range g.members {
 			p.unwatch()
 		}
-		f.release()
+		g.release()
 	}
-	s.families = nil
+	s.groups = nil
 	clear(s.byPID)
-	s.recorder.close()
-	err := s.door.close()
+	s.stateFile.close()
+	err := s.listener.close()
 	s.mutex.Unlock()
 	<-s.stopped
 	return errors.Join(err, s.resolver.Close())

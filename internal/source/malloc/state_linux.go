@@ -21,14 +21,16 @@ type state struct {
 	program *symbol.Binary
 	// mayBeBlind is true if an empty profile would mean "not seen", not "nothing".
 	mayBeBlind bool
-	// damaged is true if the buffer, and so its count of losses, cannot be believed.
+	// damaged is true if the buffer, and so its count of losses, cannot be trusted.
 	damaged bool
 	// check is nil unless providers named blocks.
 	check *blockCheck
 }
 
 func (p *process) state(snapshot tracker.Snapshot) state {
-	st := state{proc: p.proc, snapshot: snapshot, problems: p.problems(), damaged: p.failure() != "", program: p.family.program}
+	st := state{
+		proc: p.proc, snapshot: snapshot, problems: p.problems(), damaged: p.failure() != "", program: p.group.program,
+	}
 	st.mayBeBlind = len(st.problems) > 0 && (p.heap.Lost == 0 || st.damaged)
 	if st.proc.PID == 0 {
 		st.proc.PID = p.innerPID
@@ -36,7 +38,7 @@ func (p *process) state(snapshot tracker.Snapshot) state {
 	return st
 }
 
-// name does the slow work, and so must not be called under the mutex.
+// name gives a state's frames their names. That is slow, and so must not be called under the mutex.
 func (s *Source) name(st state) source.HeapState {
 	heap := source.HeapState{Proc: st.proc, Time: st.time, Profiles: st.snapshot.Profiles(), Problems: st.problems}
 	if allocator := builtInAllocator(st.program); allocator != "" {

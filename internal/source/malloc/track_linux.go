@@ -16,15 +16,17 @@ func (s *Source) SetTracking(_ context.Context, pid int, on bool) source.Change 
 	s.drain()
 
 	var chosen []*process
-	for _, f := range s.families {
-		for _, p := range f.members {
-			if (pid == 0 || pid == p.proc.PID) && f.arena != nil && p.stoodAside == "" {
+	for _, g := range s.groups {
+		for _, p := range g.members {
+			if (pid == 0 || pid == p.proc.PID) && g.arena != nil && p.stoodAside == "" {
 				chosen = append(chosen, p)
 			}
 		}
 	}
-	if len(chosen) == 0 && (pid != 0 || on && len(s.unhooked.causes) > 0) {
-		return source.Change{Outcome: source.Failed, Reason: s.whyUntrackable(pid)}
+	if len(chosen) == 0 && (pid != 0 || on) {
+		if reason := s.whyUntrackable(pid); reason != "" {
+			return source.Change{Outcome: source.Failed, Reason: reason}
+		}
 	}
 
 	changed := len(chosen) == 0 && s.paused == on
@@ -44,26 +46,30 @@ func (s *Source) SetTracking(_ context.Context, pid int, on bool) source.Change 
 // SetInterval implements source.Profiler. The shim keeps the interval that it began with.
 func (*Source) SetInterval(context.Context, int, int64) source.Change { return source.Change{} }
 
+// whyUntrackable says why a process has no working shim. For pid 0 it picks any that is known to have none.
 func (s *Source) whyUntrackable(pid int) string {
 	if p := s.byPID[pid]; p != nil {
 		return fmt.Sprintf("process %d: %s", pid, p.failure())
 	}
-	for image, cause := range s.unhooked.causes {
-		if pid == 0 || pid == image.PID {
-			return fmt.Sprintf("process %d: %s", image.PID, cause)
+	for _, i := range s.instances {
+		if its := i.target.Info().PID; i.absence != "" && (pid == 0 || pid == its) {
+			return fmt.Sprintf("process %d: %s", its, i.absence)
 		}
+	}
+	if pid == 0 {
+		return ""
 	}
 	return fmt.Sprintf("process %d has no heap shim in it; name a running process of a recording made with --heap", pid)
 }
 
 // Ignore implements source.Ignorer.
-func (i instance) Ignore() (resume func()) {
-	s, pid := i.source, i.pid
+func (i *instance) Ignore() (resume func()) {
+	s, pid := i.source, i.target.Info().PID
 	set := func(ignored bool) {
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
-		if p := s.byPID[pid]; p != nil && p.family.arena != nil && p.stoodAside == "" {
-			p.family.arena.SetPaused(p.id, ignored || p.heap.Paused)
+		if p := s.byPID[pid]; p != nil && p.group.arena != nil && p.stoodAside == "" {
+			p.group.arena.SetPaused(p.id, ignored || p.heap.Paused)
 		}
 	}
 	set(true)

@@ -10,14 +10,14 @@ import (
 // largeBytes is the size from which glibc may give a block a mapping of its own.
 const largeBytes = 128 << 10
 
-// Heap is the account of one program in one process.
+// Heap tracks the blocks and mappings of one program in one process.
 type Heap struct {
-	// Lost counts the events that are missing from the account.
+	// Lost counts the events that are missing from it.
 	Lost int64
 	// Paused leaves new blocks and mappings out. Releases still count.
 	Paused bool
 
-	books      *Tracker
+	tracker    *Tracker
 	generation uint32
 	blocks     blockTable
 	large      map[uint64]int64 // the weights of large blocks, by address
@@ -33,19 +33,19 @@ type Heap struct {
 	own, inherited, mapped int64
 	highWater              int64
 	ownBlocks              int
-	// counted is true while own and mapped are part of the books' total.
+	// counted is true while own and mapped are part of the tracker's total.
 	counted rewindable[bool]
 }
 
-// NewHeap opens the account of a program. name labels its main thread.
-func (b *Tracker) NewHeap(name string) *Heap {
-	return &Heap{books: b, blocks: newBlockTable(b.interval), large: map[uint64]int64{}, sites: newSiteTable(name)}
+// NewHeap returns the empty heap of a new program. name labels its main thread.
+func (t *Tracker) NewHeap(name string) *Heap {
+	return &Heap{tracker: t, blocks: newBlockTable(t.interval), large: map[uint64]int64{}, sites: newSiteTable(name)}
 }
 
 // Fork returns the heap of a child forked now. The blocks that it inherits stay
 // in the parent's profile only, so a sum over processes counts each once.
 func (h *Heap) Fork() *Heap {
-	child := h.books.NewHeap(h.sites.threads.main)
+	child := h.tracker.NewHeap(h.sites.threads.main)
 	child.Paused = h.Paused
 	child.generation = h.generation + 1
 	child.blocks = h.blocks.fork()
@@ -85,7 +85,7 @@ func (h *Heap) Apply(event *wire.Event) {
 	case wire.Map, wire.Unmap, wire.Remapping, wire.RemapFailed, wire.Remapped:
 		h.applyToRegions(event)
 	case wire.Stack:
-		h.code.define(&h.books.stacks, event)
+		h.code.define(h.tracker.stacks, event)
 	case wire.ThreadName:
 		h.sites.threads.rename(uint32(event.Address), string(event.Payload))
 	case wire.Leaving:
@@ -98,15 +98,15 @@ func (h *Heap) allocate(event *wire.Event) {
 		return
 	}
 	s := h.siteOf(event, false)
-	if s == nil || event.Address == 0 || event.Size > maxBlockBytes || h.books.blocks >= maxBlocks {
+	if s == nil || event.Address == 0 || event.Size > maxBlockBytes || h.tracker.blocks >= maxBlocks {
 		h.Lost++
 		return
 	}
 	b := block{event.Address, int64(event.Size), s.index, h.generation}
 	// A block that is still there was freed in a way that the shim did not see.
 	h.release(h.blocks.put(b))
-	bytes, count := h.books.weigh(b.size)
-	tally := s.edit(h.books.era)
+	bytes, count := h.tracker.weigh(b.size)
+	tally := s.edit(h.tracker.era)
 	tally.allocatedBytes += bytes
 	tally.allocatedCount += count
 	h.hold(b, bytes)
@@ -121,18 +121,18 @@ func (h *Heap) hold(b block, bytes int64) {
 		return
 	}
 	h.setCounted(true)
-	h.books.blocks++
+	h.tracker.blocks++
 	h.ownBlocks++
 	h.own += bytes
 	h.highWater = max(h.highWater, h.own+h.inherited)
-	h.books.grow(bytes)
+	h.tracker.grow(bytes)
 }
 
 func (h *Heap) release(b block) {
 	if b.address == 0 {
 		return
 	}
-	bytes, count := h.books.weigh(b.size)
+	bytes, count := h.tracker.weigh(b.size)
 	if b.size >= largeBytes {
 		delete(h.large, b.address)
 	}
@@ -140,8 +140,8 @@ func (h *Heap) release(b block) {
 		h.inherited -= bytes
 		return
 	}
-	h.sites.all[b.site].free(h.books.era, bytes, count)
-	h.books.blocks--
+	h.sites.all[b.site].free(h.tracker.era, bytes, count)
+	h.tracker.blocks--
 	h.ownBlocks--
 	h.own -= bytes
 	h.shrink(bytes)
@@ -155,16 +155,16 @@ func (h *Heap) restore(event *wire.Event) {
 	}
 	*pending = block{}
 	h.release(h.blocks.put(b))
-	bytes, count := h.books.weigh(b.size)
+	bytes, count := h.tracker.weigh(b.size)
 	if b.generation == h.generation {
-		h.sites.all[b.site].free(h.books.era, -bytes, -count)
+		h.sites.all[b.site].free(h.tracker.era, -bytes, -count)
 	}
 	h.hold(b, bytes)
 }
 
 func (h *Heap) shrink(bytes int64) {
 	if h.counted.now {
-		h.books.live -= bytes
+		h.tracker.live -= bytes
 	}
 }
 
@@ -175,24 +175,24 @@ func (h *Heap) setCounted(counted bool) {
 	if h.counted.now == counted {
 		return
 	}
-	*h.counted.edit(h.books.era) = counted
+	*h.counted.edit(h.tracker.era) = counted
 	if counted {
-		h.books.live += h.own + h.mapped
+		h.tracker.live += h.own + h.mapped
 	} else {
-		h.books.live -= h.own + h.mapped
+		h.tracker.live -= h.own + h.mapped
 	}
 }
 
-// End closes the account. After it only snapshots may be taken.
+// End takes the heap out of the tracker. After it only snapshots may be taken.
 func (h *Heap) End() {
 	h.setCounted(false)
-	h.books.sites -= len(h.sites.all)
-	h.books.blocks -= h.ownBlocks
+	h.tracker.sites -= len(h.sites.all)
+	h.tracker.blocks -= h.ownBlocks
 	h.blocks, h.large, h.regions, h.code = blockTable{}, nil, regions{}, addressSpace{}
 }
 
-// WasAtPeak reports whether the heap had a part in the books' peak.
-func (h *Heap) WasAtPeak() bool { return h.counted.atPeak(h.books.era) }
+// WasAtPeak reports whether the heap had a part in the tracker's peak.
+func (h *Heap) WasAtPeak() bool { return h.counted.atPeak(h.tracker.era) }
 
 // Usage is what a process holds from malloc, in bytes.
 type Usage struct {

@@ -87,7 +87,7 @@ func (h *Heap) addMapping(event *wire.Event, span wire.Span) {
 		h.Lost++
 		return
 	}
-	tally := s.edit(h.books.era)
+	tally := s.edit(h.tracker.era)
 	tally.allocatedBytes += int64(span.Size)
 	tally.allocatedCount += oneBlock
 	h.insert(region{span, &mapping{s, span.Size}})
@@ -100,7 +100,7 @@ func (h *Heap) insert(r region) {
 	h.regions.sorted = slices.Insert(sorted, index, r)
 	h.setCounted(true)
 	h.mapped += int64(r.Size)
-	h.books.grow(int64(r.Size))
+	h.tracker.grow(int64(r.Size))
 }
 
 func (h *Heap) unmap(span wire.Span) []region {
@@ -123,5 +123,5 @@ func (h *Heap) changeMapping(m *mapping, bytes int64) {
 	if m.left == 0 {
 		freedCount = oneBlock
 	}
-	m.site.free(h.books.era, -bytes, freedCount)
+	m.site.free(h.tracker.era, -bytes, freedCount)
 }

@@ -37,7 +37,7 @@ func (h *Heap) noteChange(event *wire.Event) {
 // Inventory is a Snapshot together with its blocks. It needs no lock either.
 type Inventory struct {
 	Snapshot
-	books      *Tracker // only to weigh
+	tracker    *Tracker // only to weigh
 	generation uint32
 	blocks     blockTable
 	changed    map[uint64]struct{}
@@ -49,7 +49,7 @@ func (h *Heap) Inventory() *Inventory {
 	if h.changed == nil || len(h.changed) == maxChanged {
 		return nil
 	}
-	return &Inventory{h.Now(), h.books, h.generation, h.blocks.fork(), h.changed}
+	return &Inventory{h.Now(), h.tracker, h.generation, h.blocks.fork(), h.changed}
 }
 
 // verdict is what the blocks of one row have in common, beyond their site.
@@ -126,7 +126,7 @@ func (v *Inventory) own(address uint64) (site uint32, weight share, ok bool) {
 	if b.address == 0 || b.generation != v.generation {
 		return 0, share{}, false
 	}
-	weight.bytes, weight.count = v.books.weigh(b.size)
+	weight.bytes, weight.count = v.tracker.weigh(b.size)
 	return b.site, weight, true
 }
 

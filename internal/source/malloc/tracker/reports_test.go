@@ -37,8 +37,8 @@ func liveByVerdict(s Snapshot) map[string]int64 {
 
 func TestCheckingSplitsRowsAndKeepsTheirSums(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		books := New(rapid.SampledFrom([]int64{0, 100, 4096}).Draw(t, "interval"))
-		heap := books.NewHeap("main")
+		tracker := New(rapid.SampledFrom([]int64{0, 100, 4096}).Draw(t, "interval"))
+		heap := tracker.NewHeap("main")
 		addresses := rapid.Map(rapid.Uint64Range(1, 40), func(n uint64) uint64 { return 16 * n })
 		weights, touched := map[uint64]int64{}, map[uint64]bool{}
 		churn := func(steps int) {
@@ -49,7 +49,7 @@ func TestCheckingSplitsRowsAndKeepsTheirSums(t *testing.T) {
 				touched[address] = true
 				if size%4 != 0 {
 					heap.Apply(&wire.Event{Kind: wire.Allocate, Address: address, Size: uint64(size), Thread: uint32(size % 3)})
-					weights[address], _ = books.weigh(size)
+					weights[address], _ = tracker.weigh(size)
 				}
 			}
 		}

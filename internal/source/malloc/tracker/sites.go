@@ -3,6 +3,7 @@ package tracker
 import (
 	"strconv"
 
+	"github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 )
 
@@ -14,7 +15,7 @@ type tally struct {
 
 // siteKey tells apart the rows of a process's profiles.
 type siteKey struct {
-	stack    *stack
+	stack    *agent.Stack
 	thread   string
 	isMapped bool
 }
@@ -55,19 +56,19 @@ type recentSite struct {
 func (h *Heap) siteOf(event *wire.Event, isMapped bool) *site {
 	table := &h.sites
 	key := (event.Stack + uint64(event.Thread) + table.threads.renames<<32) * 0x9e3779b97f4a7c15
-	recent := &h.books.recent[key>>40%uint64(len(h.books.recent))]
+	recent := &h.tracker.recent[key>>40%uint64(len(h.tracker.recent))]
 	// The target chooses the key, so it may name another process's site.
 	if s := recent.site; recent.key == key && s != nil && s.isMapped == isMapped &&
 		int(s.index) < len(table.all) && table.all[s.index] == s {
 		return s
 	}
-	row := siteKey{h.code.stack(&h.books.stacks, event.Stack), table.threads.label(event.Thread), isMapped}
+	row := siteKey{h.code.stack(h.tracker.stacks, event.Stack), table.threads.label(event.Thread), isMapped}
 	s := table.byKey[row]
 	if s == nil {
-		if h.books.sites >= maxSites {
+		if h.tracker.sites >= maxSites {
 			return nil
 		}
-		h.books.sites++
+		h.tracker.sites++
 		s = &site{index: uint32(len(table.all)), siteKey: row}
 		table.all, table.byKey[row] = append(table.all, s), s
 	}

@@ -1,12 +1,8 @@
 package tracker
 
 import (
-	"encoding/binary"
-	"slices"
-	"strings"
-
-	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source/agent"
 )
 
 // The names of the two heaps.
@@ -15,14 +11,12 @@ const (
 	MmapHeap   = model.MmapHeap
 )
 
-var generatedCode = &model.Frame{Kind: model.FrameGenerated, Lines: []model.Line{{Function: wellknown.GeneratedCode}}}
-
 // Snapshot is a heap at one moment. It is quick to take, and leaves the slow
 // search for names to Profiles.
 type Snapshot struct {
 	interval, lost int64
 	rows           []row
-	places         []place
+	name           func(*agent.Stack) *model.Stack
 }
 
 type row struct {
@@ -40,9 +34,9 @@ func (h *Heap) Now() Snapshot {
 	return h.snapshot(func(s *site) tally { return s.now })
 }
 
-// AtPeak returns the heap as it stood when the books' total was highest.
+// AtPeak returns the heap as it stood when the tracker's total was highest.
 func (h *Heap) AtPeak() Snapshot {
-	return h.snapshot(func(s *site) tally { return s.atPeak(h.books.era) })
+	return h.snapshot(func(s *site) tally { return s.atPeak(h.tracker.era) })
 }
 
 func (h *Heap) snapshot(read func(*site) tally) Snapshot {
@@ -52,7 +46,7 @@ func (h *Heap) snapshot(read func(*site) tally) Snapshot {
 			rows = append(rows, row{siteKey: &s.siteKey, site: s.index, tally: tally})
 		}
 	}
-	return Snapshot{h.books.interval, h.Lost, rows, h.books.stacks.places}
+	return Snapshot{h.tracker.interval, h.Lost, rows, h.tracker.stacks.Namer()}
 }
 
 // IsEmpty reports whether nothing was recorded, and nothing lost.
@@ -60,7 +54,8 @@ func (s Snapshot) IsEmpty() bool { return len(s.rows) == 0 && s.lost == 0 }
 
 // Profiles returns the malloc heap, and the mmap heap if there is one.
 func (s Snapshot) Profiles() []model.Profile {
-	malloc := model.Profile{Heap: MallocHeap, Interval: s.interval, Lost: s.lost, Samples: make([]model.Sample, 0, len(s.rows))}
+	malloc := model.Profile{Heap: MallocHeap, Interval: s.interval, Lost: s.lost}
+	malloc.Samples = make([]model.Sample, 0, len(s.rows))
 	mmap := model.Profile{Heap: MmapHeap}
 	for _, r := range s.rows {
 		profile := &malloc
@@ -68,7 +63,7 @@ func (s Snapshot) Profiles() []model.Profile {
 			profile = &mmap
 		}
 		profile.Samples = append(profile.Samples, model.Sample{
-			Stack: r.stack.name(s.places), Thread: r.thread, Reported: r.reported, Reporters: r.reporters,
+			Stack: s.name(r.stack), Thread: r.thread, Reported: r.reported, Reporters: r.reporters,
 			AllocatedBytes: r.allocatedBytes, AllocatedCount: whole(r.allocatedCount),
 			FreedBytes: r.freedBytes, FreedCount: whole(r.freedCount),
 		})
@@ -77,28 +72,4 @@ func (s Snapshot) Profiles() []model.Profile {
 		return []model.Profile{malloc}
 	}
 	return []model.Profile{malloc, mmap}
-}
-
-func (s *stack) name(places []place) *model.Stack {
-	s.naming.Do(func() {
-		frames := make([]*model.Frame, 0, len(s.key)/4)
-		for indexes := []byte(s.key[1:]); len(indexes) > 0; indexes = indexes[4:] {
-			frame := generatedCode
-			if p := places[binary.LittleEndian.Uint32(indexes)]; p.binary != nil {
-				frame = p.binary.Frame(p.address)
-			}
-			if len(frames) > 0 || len(indexes) == 4 || !isOperatorNew(frame) {
-				frames = append(frames, frame)
-			}
-		}
-		slices.Reverse(frames)
-		s.named = &model.Stack{Frames: frames, Cut: s.key[0] != 0}
-	})
-	return s.named
-}
-
-// isOperatorNew finds the frames that would otherwise end every C++ stack, and
-// hide which function holds the memory.
-func isOperatorNew(frame *model.Frame) bool {
-	return len(frame.Lines) > 0 && strings.HasPrefix(frame.Lines[0].Function, "operator new")
 }

@@ -4,9 +4,11 @@ import (
 	"encoding/binary"
 	"slices"
 	"sort"
-	"sync"
+	"strings"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 )
 
@@ -15,61 +17,32 @@ type Binary interface {
 	Frame(address uint64) *model.Frame
 }
 
-// place is an address in a file. The zero place is code that belongs to none.
-type place struct {
+// location is an address in a file, the same for all processes wherever they load that. The zero
+// location is code that belongs to no file.
+type location struct {
 	binary  Binary
 	address uint64
 }
 
-// stack is a call stack, the same for all processes wherever they load its files.
-type stack struct {
-	// key is a byte that says whether it is cut, then four for the index of each
-	// place, innermost first.
-	key string
+type stackTable = agent.StackTable[location]
 
-	naming sync.Once
-	named  *model.Stack
+var generatedCode = &model.Frame{Kind: model.FrameGenerated, Lines: []model.Line{{Function: wellknown.GeneratedCode}}}
+
+// Frame implements agent.Location.
+func (l location) Frame() *model.Frame {
+	if l.binary == nil {
+		return generatedCode
+	}
+	return l.binary.Frame(l.address)
 }
 
-// stackTable interns stacks. It only grows.
-type stackTable struct {
-	byKey   map[string]*stack
-	indexOf map[place]uint32
-	places  []place
-	frames  int
-	unknown *stack
-	scratch []byte
-}
-
-func newStackTable() stackTable {
-	return stackTable{
-		byKey:   map[string]*stack{},
-		indexOf: map[place]uint32{{}: 0},
-		places:  []place{{}},
-		unknown: &stack{key: "\x01"},
+// trimOperatorNew drops the frames that would otherwise end every C++ stack, and hide which
+// function holds the memory.
+func trimOperatorNew(frames []*model.Frame) []*model.Frame {
+	for len(frames) > 1 && len(frames[0].Lines) > 0 && strings.HasPrefix(frames[0].Lines[0].Function, "operator new") {
+		frames = frames[1:]
 	}
-}
-
-func (t *stackTable) index(p place) uint32 {
-	index, known := t.indexOf[p]
-	if !known && len(t.places) < maxPlaces {
-		index = uint32(len(t.places))
-		t.indexOf[p], t.places = index, append(t.places, p)
-	}
-	return index
-}
-
-func (t *stackTable) intern(key []byte) *stack {
-	if s := t.byKey[string(key)]; s != nil {
-		return s
-	}
-	if t.frames >= maxFrames || len(t.byKey) >= maxSites {
-		return t.unknown
-	}
-	s := &stack{key: string(key)}
-	t.byKey[s.key] = s
-	t.frames += len(key) / 4
-	return s
+	return frames
 }
 
 type module struct {
@@ -81,11 +54,12 @@ type module struct {
 // addressSpace knows what the addresses and stack hashes of one process mean.
 type addressSpace struct {
 	modules []module // sorted
-	// indexOf caches the place of each return address, until the modules change.
+	// indexOf caches the location of each return address, until the modules change.
 	indexOf map[uint64]uint32
 	// Every dlclose gives all stacks new hashes, so a full table becomes the older
 	// one. What is not used while the next one fills is dropped.
-	stacks, older map[uint64]*stack
+	stacks, older map[uint64]*agent.Stack
+	scratch       []uint32
 }
 
 // Load enters a module, which replaces whatever lay at its addresses.
@@ -109,7 +83,7 @@ func (a *addressSpace) search(address uint64) int {
 	return sort.Search(len(a.modules), func(i int) bool { return a.modules[i].End() > address })
 }
 
-func (a *addressSpace) placeIndex(table *stackTable, returnAddress uint64) uint32 {
+func (a *addressSpace) locationIndex(table *stackTable, returnAddress uint64) uint32 {
 	if index, known := a.indexOf[returnAddress]; known {
 		return index
 	}
@@ -118,39 +92,39 @@ func (a *addressSpace) placeIndex(table *stackTable, returnAddress uint64) uint3
 	if i == len(a.modules) || !a.modules[i].Holds(call) {
 		return 0
 	}
-	index := table.index(place{a.modules[i].binary, call - a.modules[i].bias})
-	if len(a.indexOf) < maxPlaces {
+	index := table.Index(location{a.modules[i].binary, call - a.modules[i].bias})
+	if len(a.indexOf) < agent.MaxLocations {
 		a.indexOf[returnAddress] = index
 	}
 	return index
 }
 
+// define enters the stack that a hash stands for from now on.
 func (a *addressSpace) define(table *stackTable, event *wire.Event) {
 	if a.stacks == nil {
-		a.stacks, a.indexOf = map[uint64]*stack{}, map[uint64]uint32{}
+		a.stacks, a.indexOf = map[uint64]*agent.Stack{}, map[uint64]uint32{}
 	}
 	if a.stacks[event.Stack] != nil {
 		return
 	}
 	if len(a.stacks) >= maxHashes {
-		a.stacks, a.older = map[uint64]*stack{}, a.stacks
+		a.stacks, a.older = map[uint64]*agent.Stack{}, a.stacks
 	}
-	key := table.scratch[:0]
-	key = append(key, byte(event.Address&1))
+	indexes := a.scratch[:0]
 	inGenerated := false
 	for frames := event.Payload; len(frames) >= 8; frames = frames[8:] {
-		index := a.placeIndex(table, binary.NativeEndian.Uint64(frames))
+		index := a.locationIndex(table, binary.NativeEndian.Uint64(frames))
 		// Generated code moves all the time, and has no names: a run of it is one frame.
 		if index != 0 || !inGenerated {
-			key = binary.LittleEndian.AppendUint32(key, index)
+			indexes = append(indexes, index)
 		}
 		inGenerated = index == 0
 	}
-	table.scratch = key
-	a.stacks[event.Stack] = table.intern(key)
+	a.scratch = indexes
+	a.stacks[event.Stack] = table.Intern(indexes, event.Address&1 != 0)
 }
 
-func (a *addressSpace) stack(table *stackTable, hash uint64) *stack {
+func (a *addressSpace) stack(table *stackTable, hash uint64) *agent.Stack {
 	if s := a.stacks[hash]; s != nil {
 		return s
 	}
@@ -158,5 +132,5 @@ func (a *addressSpace) stack(table *stackTable, hash uint64) *stack {
 		a.stacks[hash] = s
 		return s
 	}
-	return table.unknown
+	return table.Unknown()
 }

@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// StateSuffix turns the path of the collector's socket into that of the file with its RecorderState.
+	// StateSuffix turns the path of the recorder's socket into that of the file with its RecorderState.
 	StateSuffix = ".state"
 	// StateBytes is the size of that file.
 	StateBytes = int(unsafe.Sizeof(RecorderState{}))

@@ -36,6 +36,9 @@ type appSource struct {
 	platform *Platform
 	host     source.Host
 	isPaused bool
+	// first is the outcome of starting the first session.
+	first     source.Change
+	firstOnce sync.Once
 
 	// mutex is held while a session starts or stops.
 	mutex    sync.Mutex
@@ -44,27 +47,27 @@ type appSource struct {
 	began    time.Duration
 }
 
-var _ interface {
-	source.Profiler
-	source.Attacher
-} = (*appSource)(nil)
+var (
+	_ source.Profiler = (*appSource)(nil)
+	_ source.Attacher = (*appProcess)(nil)
+)
 
 func (s *appSource) Open(p target.Process) (source.Instance, bool) {
-	return &appProcess{s.platform, p.Info()}, true
+	return &appProcess{s, s.platform, p.Info()}, true
 }
 
-// Attach starts the first session, unless that is to wait.
-func (s *appSource) Attach(ctx context.Context, _ []model.ProcessInfo) error {
-	if s.isPaused {
-		return nil
+// Attach starts the first session, which covers all of the app's processes, unless that is to wait.
+func (p *appProcess) Attach(ctx context.Context) error {
+	s := p.source
+	if !s.isPaused {
+		s.firstOnce.Do(func() { s.first = s.SetTracking(ctx, 0, true) })
 	}
-	if change := s.SetTracking(ctx, 0, true); change.Outcome == source.Failed {
-		return errors.New(change.Reason)
+	if s.first.Outcome == source.Failed {
+		return errors.New(s.first.Reason)
 	}
 	return nil
 }
 
-func (*appSource) Notice(model.ProcessInfo)           {}
 func (*appSource) Ended() []source.HeapState          { return nil }
 func (*appSource) PassedPeak(bool) []source.HeapState { return nil }
 func (*appSource) Overhead() int64                    { return 0 }
@@ -167,6 +170,7 @@ const noCollection = "memcensus cannot make an Android app collect garbage; `mem
 
 // appProcess is a source.Capturer of one process's Java heap.
 type appProcess struct {
+	source   *appSource
 	platform *Platform
 	proc     model.ProcessInfo
 }

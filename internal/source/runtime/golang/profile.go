@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
-	"math"
 	"slices"
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source/agent"
 )
 
 // The profiler keeps a list of buckets, the newest first, one for each stack and
@@ -196,10 +196,7 @@ func addEstimate(sample *model.Sample, counts [countWords]float64, interval int6
 		return
 	}
 	const most = 1 << 60
-	scale := 1.0
-	if interval > 0 {
-		scale = min(1/(1-math.Exp(-allocated/allocations/float64(interval))), most)
-	}
+	scale := min(agent.Weight(allocated/allocations, interval), most)
 	scaled := func(n float64) int64 { return int64(min(max(0, n)*scale, most)) }
 	sample.AllocatedBytes += scaled(allocated)
 	sample.AllocatedCount += scaled(allocations)

@@ -25,19 +25,19 @@ var _ interface {
 
 // ManagedHeap implements source.Capturer.
 func (p *process) ManagedHeap() (source.ManagedHeap, bool) {
-	return source.ManagedHeap{Extension: extension}, hotspot.RunsJVM(p.proc)
+	return source.ManagedHeap{Extension: extension}, hotspot.RunsJVM(p.target)
 }
 
 const extension = ".hprof"
 
 // CollectGarbage implements source.Capturer.
 func (p *process) CollectGarbage(ctx context.Context, _ source.CaptureOptions) error {
-	target, err := hotspot.Open(p.proc)
+	client, err := hotspot.Open(p.target)
 	if err != nil {
 		return err
 	}
-	defer target.Close()
-	output, err := target.Run(ctx, "jcmd", "GC.run")
+	defer client.Close()
+	output, err := client.Run(ctx, "jcmd", "GC.run")
 	if err == nil && strings.TrimSpace(output) != "" {
 		return hotspot.Refusal(output)
 	}
@@ -47,30 +47,30 @@ func (p *process) CollectGarbage(ctx context.Context, _ source.CaptureOptions) e
 // DumpHeap implements source.Capturer. The JVM writes the file itself, so one that
 // cannot write at path writes in its own /tmp, from where the file is moved.
 func (p *process) DumpHeap(ctx context.Context, path string, _ source.CaptureOptions) (err error) {
-	target, err := hotspot.Open(p.proc)
+	client, err := hotspot.Open(p.target)
 	if err != nil {
 		return err
 	}
-	defer target.Close()
+	defer client.Close()
 	defer func() {
 		if err != nil {
 			_ = os.Remove(path)
 		}
 	}()
 	ours, theirs := path, path
-	if !writesAt(target, path) {
-		ours, theirs = target.InTmp(".memcensus-" + rand.Text() + extension)
+	if !writesAt(client, path) {
+		ours, theirs = client.InTmp(".memcensus-" + rand.Text() + extension)
 		defer helper.RemoveAfterDeath(ours)()
-		defer target.Remove(ours)
+		defer client.Remove(ours)
 	}
-	output, err := target.Run(ctx, "dumpheap", theirs, "-live")
+	output, err := client.Run(ctx, "dumpheap", theirs, "-live")
 	if err != nil {
 		return err
 	}
 	if !strings.Contains(output, "Heap dump file created") {
 		return hotspot.Refusal(output)
 	}
-	dump, err := openDump(ours, target.UID)
+	dump, err := openDump(ours, client.UID)
 	if err != nil {
 		return err
 	}
@@ -86,13 +86,13 @@ func (p *process) DumpHeap(ctx context.Context, path string, _ source.CaptureOpt
 }
 
 // writesAt reports whether the JVM can be given a path of ours to write at.
-func writesAt(target *hotspot.Target, path string) bool {
+func writesAt(client *hotspot.Client, path string) bool {
 	const longerName = 64 // a partial file has a name of its own
-	return target.UID == os.Geteuid() && target.Sees(filepath.Dir(path)) &&
+	return client.UID == os.Geteuid() && client.Sees(filepath.Dir(path)) &&
 		len(filepath.Dir(path))+longerName <= hotspot.MaxArgumentBytes && !strings.Contains(filepath.Dir(path), "%")
 }
 
-// openDump takes only a complete dump that the JVM's user owns: that user could have
+// openDump opens a heap dump if it is complete and the JVM's user owns it. That user could have
 // put a link to any file in its place.
 func openDump(path string, owner int) (*os.File, error) {
 	pin, err := untrusted.Name(path)

@@ -10,6 +10,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source/runtime/jvm/hotspot"
+	"github.com/memcensus/memcensus/internal/target"
 	"github.com/memcensus/memcensus/internal/target/headroom"
 	"github.com/memcensus/memcensus/internal/units"
 )
@@ -31,20 +32,20 @@ const (
 
 // Estimate implements source.Estimator.
 func (p *process) Estimate(_ context.Context, path string) (headroom.Cost, error) {
-	target, err := hotspot.Open(p.proc)
+	client, err := hotspot.Open(p.target)
 	if err != nil {
 		return headroom.Cost{}, err
 	}
-	defer target.Close()
-	h, err := examineHeap(p.proc.PID)
+	defer client.Close()
+	h, err := examineHeap(p.target)
 	if err != nil {
 		return headroom.Cost{}, err
 	}
 	cost := h.collectionCost()
 	if path != "" {
 		cost.File, cost.Spool = baseBytes+h.used*filePercent/100, filepath.Dir(path)
-		if !writesAt(target, path) {
-			cost.Spool = procfs.Path(p.proc.PID, "root/tmp")
+		if !writesAt(client, path) {
+			cost.Spool = procfs.Path(p.target.Info().PID, "root/tmp")
 		}
 	}
 	return cost, nil
@@ -61,7 +62,8 @@ type heapState struct {
 	touchesAll bool
 }
 
-func examineHeap(pid int) (state heapState, err error) {
+func examineHeap(process target.Process) (state heapState, err error) {
+	pid := process.Info().PID
 	maps, err := procfs.ReadMapsWithSizes(pid)
 	if err != nil {
 		return state, fmt.Errorf("its mappings cannot be read (%w)", err)
@@ -70,7 +72,7 @@ func examineHeap(pid int) (state heapState, err error) {
 	private := status.RSSAnon.OrZero() + status.RSSShmem.OrZero() + status.Swap.OrZero()
 	state.swapped, state.touchesAll = status.Swap.OrZero(), hotspot.WasGiven(pid, "+AlwaysPreTouch")
 
-	counters, err := hotspot.OpenCounters(pid, maps)
+	counters, err := hotspot.OpenCounters(process, maps)
 	if err != nil {
 		// Without counters, all that the process has touched may be objects that move.
 		state.used, state.committed, state.limit, state.movable = private, private, 2*private, private
@@ -78,12 +80,8 @@ func examineHeap(pid int) (state heapState, err error) {
 	}
 	defer counters.Close()
 	h := readHeap(counters.Counters)
-	v := &vm{pid: pid}
-	v.structs, err = hotspot.OpenStructs(pid, maps)
-	if err == nil {
-		defer v.structs.Close()
-	}
-	inHeap := v.measure(maps).heap
+	parts, _ := (&vm{target: process}).measure(maps) // if this is unknown, the bounds below are wider
+	inHeap := parts.heap
 	state.committed, state.limit, state.resident = h.committed, h.limit, inHeap.Or(model.Known(h.used)).OrZero()
 	// The counters may not show what eden has taken since the last collection.
 	state.used = h.used

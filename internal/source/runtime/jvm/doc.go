@@ -4,9 +4,5 @@
 // source.Capturer attach to one.
 package jvm
 
-// AgentPath is the node by which the source that runs the JVMTI agent says that it
-// reports this JVM's collections, which it knows one by one.
-const AgentPath = "java/allocations"
-
 // HeapPath is the node of the objects in the Java heap, reachable or not.
 const HeapPath = "java/heap"

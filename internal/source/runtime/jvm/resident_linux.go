@@ -9,6 +9,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/runtime/jvm/hotspot"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // resident is what the mappings say of the JVM's parts. It is known in a detailed
@@ -30,16 +31,13 @@ func heapFile(maps []model.Mapping) model.FileID {
 	return model.FileID{}
 }
 
-// measure works without structs too, and then knows less.
-func (v *vm) measure(maps []model.Mapping) (r resident) {
-	var heap, code hotspot.Span
-	if v.structs != nil {
-		heap, code = v.structs.Heap(), v.structs.Code()
-		r.regions = stackRegions(maps, v.structs.Stacks())
-		if v.tables == nil && !errors.Is(v.countersErr, hotspot.ErrStarting) {
-			v.tables = v.structs.Tables()
-		}
-	}
+// measure sums the mappings by the JVM's parts. If it cannot read where those are, it returns what
+// the mappings' names tell, and an error.
+func (v *vm) measure(maps []model.Mapping) (r resident, err error) {
+	err = v.layout.Update(v.target, maps, errors.Is(v.countersErr, hotspot.ErrStarting))
+	heap, code := v.layout.Heap, v.layout.Code
+	r.regions = stackRegions(maps, v.layout.Stacks)
+	areTablesKnown := true
 	add := func(sum *model.Amount, bytes int64) { *sum = model.Known(sum.OrZero() + bytes) }
 	for i := range maps {
 		m := &maps[i]
@@ -57,8 +55,9 @@ func (v *vm) measure(maps []model.Mapping) (r resident) {
 			continue
 		default:
 			bytes, isWhole := v.inTables(m)
-			if bytes > 0 {
-				add(&r.tables, bytes)
+			areTablesKnown = areTablesKnown && bytes.IsKnown()
+			if bytes.OrZero() > 0 {
+				add(&r.tables, bytes.OrZero())
 			}
 			if !isWhole {
 				continue
@@ -66,37 +65,50 @@ func (v *vm) measure(maps []model.Mapping) (r resident) {
 		}
 		r.regions = append(r.regions, source.Region{Start: m.Start, Size: m.Size, Category: wellknown.Java})
 	}
-	return r
+	if !areTablesKnown {
+		r.tables = model.Amount{}
+	}
+	return r, err
 }
 
 // inTables returns what a mapping holds of the collector's tables, and whether that is all of it.
-func (v *vm) inTables(m *model.Mapping) (bytes int64, isWhole bool) {
-	own := m.Anonymous + m.Swap
-	if own == 0 || m.Category != model.CategoryAnonymous {
-		return 0, false
-	}
+// The kernel may have merged a table with its neighbour, and then its pages are counted one by one.
+func (v *vm) inTables(m *model.Mapping) (bytes model.Amount, isWhole bool) {
 	var covered uint64
-	for _, table := range v.tables {
+	for _, table := range v.layout.Tables {
 		covered += table.Overlap(m.Start, m.End())
 	}
-	if covered == m.Size {
-		return own, true
+	own := m.Anonymous + m.Swap
+	switch {
+	case own == 0 || covered == 0 || m.Category != model.CategoryAnonymous:
+		return model.Known(0), false
+	case covered == m.Size:
+		return model.Known(own), true
 	}
-	for _, table := range v.tables {
-		if size := table.Overlap(m.Start, m.End()); size > 0 {
-			bytes += countResident(v.pid, max(m.Start, table.Start), size)
+	memory, err := v.target.OpenMemory()
+	if err != nil {
+		return model.Amount{}, false
+	}
+	defer memory.Close()
+	var sum int64
+	for _, table := range v.layout.Tables {
+		resident, known := target.Resident(memory, max(m.Start, table.Start), table.Overlap(m.Start, m.End())).Get()
+		if !known {
+			return model.Amount{}, false
 		}
+		sum += resident
 	}
-	return min(bytes, own), false
+	return model.Known(min(sum, own)), false
 }
 
-// stackRegions keeps the stacks that the kernel did not show, those of running threads.
+// stackRegions returns the stacks that are not yet known as such, which are those of running threads.
 func stackRegions(maps []model.Mapping, stacks []hotspot.Span) (regions []source.Region) {
 	for _, stack := range stacks {
 		top := stack.Start + stack.Size
 		i := sort.Search(len(maps), func(i int) bool { return maps[i].End() >= top })
 		if i < len(maps) && maps[i].Category == model.CategoryAnonymous && maps[i].Start >= stack.Start {
-			regions = append(regions, source.Region{Start: maps[i].Start, Size: top - min(top, maps[i].Start), Category: model.CategoryStacks})
+			start := maps[i].Start
+			regions = append(regions, source.Region{Start: start, Size: top - min(top, start), Category: model.CategoryStacks})
 		}
 	}
 	return regions

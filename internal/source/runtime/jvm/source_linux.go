@@ -41,26 +41,27 @@ type Source struct {
 
 // Open implements source.Source. Any process may load a JVM later.
 func (s *Source) Open(p target.Process) (source.Instance, bool) {
-	return &process{source: s, proc: p.Info()}, true
+	return &process{source: s, target: p}, true
 }
 
 // Close implements source.Source.
 func (*Source) Close() error { return nil }
 
+// process is one that is a JVM, or may come to be.
 type process struct {
 	source   *Source
-	proc     model.ProcessInfo
+	target   target.Process
 	detector hotspot.Detector
 	vm       atomic.Pointer[vm] // nil until a dump has found one
 }
 
 // Collect implements source.Instance.
 func (p *process) Collect(_ context.Context, subject source.Subject, request source.Request) source.Result {
-	if request.Detail == model.Background || !p.detector.IsJVM(subject.Proc, subject.Sample) {
+	if request.Detail == model.Background || !p.detector.IsJVM(p.target, subject.Sample) {
 		return source.Result{}
 	}
 	if p.vm.Load() == nil {
-		p.vm.Store(p.source.watch(p.proc.PID))
+		p.vm.Store(p.source.watch(p.target))
 	}
 	return p.vm.Load().collect(subject)
 }
@@ -75,10 +76,11 @@ func (p *process) Close() {
 	}
 }
 
-func (s *Source) watch(pid int) *vm {
+// watch starts to poll a JVM.
+func (s *Source) watch(process target.Process) *vm {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	v := &vm{pid: pid, host: s.host}
+	v := &vm{target: process, host: s.host}
 	s.vms[v] = true
 	if !s.polling {
 		s.polling = true

@@ -2,35 +2,33 @@ package jvm
 
 import (
 	"errors"
-	"os"
 	"sync"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/format/hsperf"
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/runtime/jvm/hotspot"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // vm is one JVM that is being watched.
 type vm struct {
-	pid  int
-	host source.Host
+	target target.Process
+	host   source.Host
 
-	mutex    sync.Mutex
-	counters *hotspot.Counters // nil while countersErr says why
-	structs  *hotspot.Structs  // likewise
-	tables   []hotspot.Span
-	heapFile model.FileID
-	log      collections
+	mutex       sync.Mutex
+	counters    *hotspot.Counters // nil while countersErr says why
+	countersErr error
+	layout      hotspot.Layout
+	heapFile    model.FileID
+	log         collections
 	// hasAgent is true while another source reports the collections.
-	hasAgent                bool
-	countersErr, structsErr error
+	hasAgent bool
 }
 
-func (v *vm) collect(subject source.Subject) (answer source.Result) {
+func (v *vm) collect(subject source.Subject) (result source.Result) {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
 	v.hasAgent = subject.Covered.Has(wellknown.Java, source.Collections)
@@ -39,31 +37,27 @@ func (v *vm) collect(subject source.Subject) (answer source.Result) {
 	v.refresh()
 
 	var parts resident
+	var layoutErr error
 	if len(maps) > 0 {
-		if v.structs == nil {
-			v.structs, v.structsErr = hotspot.OpenStructs(v.pid, maps)
-		}
-		parts = v.measure(maps)
-		answer.Nodes, answer.Regions = parts.nodes(), parts.regions
+		parts, layoutErr = v.measure(maps)
+		result.Nodes, result.Regions = parts.nodes(), parts.regions
 	}
 	switch {
 	case v.counters != nil:
-		answer.Nodes = append(answer.Nodes, counterNodes(v.counters.Counters, &v.log, parts.heap, v.heapFile)...)
-		if len(maps) > 0 {
-			answer.Problems = v.remark("what is resident of the JVM's heap and code is unknown", v.structsErr)
-		}
+		result.Nodes = append(result.Nodes, counterNodes(v.counters.Counters, &v.log, parts.heap, v.heapFile)...)
+		result.Problems = explainGap("what is resident of the JVM's heap and code is unknown", layoutErr)
 	case parts.heap.IsKnown():
 		whole := model.NewNode("java/whole-heap", parts.heap)
 		whole.Segment = heapFile(maps)
-		answer.Nodes = append(answer.Nodes, whole)
+		result.Nodes = append(result.Nodes, whole)
 		fallthrough
 	default:
-		answer.Problems = v.remark("what the Java heap holds is unknown", v.countersErr)
+		result.Problems = explainGap("what the Java heap holds is unknown", v.countersErr)
 	}
-	return answer
+	return result
 }
 
-// open tries again at every dump while the JVM starts, and later at detailed ones.
+// open finds the counters. It tries again at every dump while the JVM starts, and later at detailed ones.
 func (v *vm) open(maps []model.Mapping) {
 	if v.counters != nil {
 		return
@@ -72,17 +66,18 @@ func (v *vm) open(maps []model.Mapping) {
 		if v.countersErr != nil && !errors.Is(v.countersErr, hsperf.ErrNotReady) {
 			return
 		}
-		maps, v.countersErr = procfs.ReadMaps(v.pid)
+		maps, v.countersErr = v.target.Mappings()
 		if v.countersErr != nil {
 			return
 		}
 	}
 	v.heapFile = heapFile(maps)
-	v.counters, v.countersErr = hotspot.OpenCounters(v.pid, maps)
+	v.counters, v.countersErr = hotspot.OpenCounters(v.target, maps)
 }
 
-func (v *vm) remark(gap string, err error) []model.Problem {
-	if err == nil || errors.Is(err, hsperf.ErrNotReady) || errors.Is(err, os.ErrNotExist) {
+// explainGap returns the note that something is unknown because of err.
+func explainGap(gap string, err error) []model.Problem {
+	if err == nil || errors.Is(err, hsperf.ErrNotReady) || errors.Is(err, target.ErrExited) {
 		return nil // it is starting, or has ended
 	}
 	return []model.Problem{{Source: sourceName, Text: gap + ": " + err.Error(), Informational: true}}
@@ -102,7 +97,7 @@ func (v *vm) refresh() {
 	start := v.host.Start()
 	for _, event := range v.log.update(v.counters.Counters, start, time.Since(start)) {
 		if !v.hasAgent {
-			v.host.Event(v.pid, event)
+			v.host.Event(v.target.Info().PID, event)
 		}
 	}
 }
@@ -121,8 +116,5 @@ func (v *vm) close() {
 	if v.counters != nil {
 		v.counters.Close()
 	}
-	if v.structs != nil {
-		v.structs.Close()
-	}
-	v.counters, v.structs = nil, nil
+	v.counters = nil
 }

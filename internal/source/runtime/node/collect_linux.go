@@ -4,123 +4,107 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 const (
-	// usageTimeout is short, because figures that come later no longer match the kernel's.
+	// usageTimeout is short, because sizes that come later no longer match the kernel's.
 	usageTimeout = 200 * time.Millisecond
 	// notableSilence is more than a program's start, or a long task, takes.
 	notableSilence = 5 * time.Second
 )
 
 // Collect implements source.Instance.
-func (i *profiled) Collect(ctx context.Context, subject source.Subject, r source.Request) (answer source.Result) {
-	p := i.profiler
-	if r.Detail == model.Background {
-		return answer
+func (p *profiled) Collect(ctx context.Context, subject source.Subject, r source.Request) (result source.Result) {
+	switch s := p.handle.Session(); {
+	case r.Detail == model.Background:
+	case s == nil:
+		result.Problems = p.explainAbsence(subject)
+	case s.obstacle != "":
+		result.Problems = []model.Problem{notProfiled(s.obstacle)}
+	default:
+		result = s.collect(ctx, r, !p.profiler.isLaunching)
+		p.profiler.mutex.Lock()
+		defer p.profiler.mutex.Unlock()
+		p.profiler.highest = max(p.profiler.highest, liveBytes(result.Profiles))
 	}
-	a := p.find(subject.Proc)
-	if a == nil {
-		answer.Problems = p.explainAbsence(subject)
-		return answer
-	}
-	answer.Report = p.report(ctx, a, r)
-	coverSizes(&answer)
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	p.highest = max(p.highest, liveBytes(answer.Profiles))
-	return answer
+	return result
 }
 
-func coverSizes(result *source.Result) {
-	if slices.ContainsFunc(result.Nodes, func(n model.Node) bool { return model.Under(n.Path, wellknown.V8) }) {
-		result.Cover(wellknown.V8, source.Sizes)
-	}
-}
-
-func (p *Profiler) report(ctx context.Context, a *agent, r source.Request) (report model.Report) {
-	wantsProfile := r.Detail == model.Detailed && a.wantsProfile(r.Explicit)
+// collect asks the agent for V8's sizes, and in a detailed dump for its profile. With mayInterrupt,
+// a person's request reaches a busy event loop through the inspector.
+func (s *session) collect(ctx context.Context, r source.Request, mayInterrupt bool) (result source.Result) {
+	wantsProfile := r.Detail == model.Detailed && s.wantsProfile(r.Explicit)
 	usageErr := errBusy
 	switch {
-	case r.Explicit && !p.isAttached():
-		usageErr = a.askWithin(ctx, r.ProviderTimeout, opUsage)
-	case a.silence() == 0:
-		usageErr = a.askWithin(ctx, usageTimeout, opUsage)
+	case r.Explicit && !mayInterrupt:
+		usageErr = s.askWithin(ctx, r.ProviderTimeout, opUsage)
+	case s.silence() == 0:
+		usageErr = s.askWithin(ctx, usageTimeout, opUsage)
 	}
 	var profileErr error
 	switch {
-	case errors.Is(usageErr, errBusy) && r.Explicit && p.isAttached():
-		usageErr = a.interrupt(ctx, opUsage, opProfile)
+	case errors.Is(usageErr, errBusy) && r.Explicit && mayInterrupt:
+		usageErr = s.interrupt(ctx, opUsage, opProfile)
 	case usageErr != nil || !wantsProfile:
 	case r.Explicit:
-		profileErr = a.ask(ctx, request{Op: opProfile})
+		profileErr = s.ask(ctx, request{Op: opProfile})
 	default:
-		_ = a.askWithin(ctx, r.ProviderTimeout, opProfile) // a late one serves the next dump
+		_ = s.askWithin(ctx, r.ProviderTimeout, opProfile) // a late one serves the next dump
 	}
 
-	silence := a.silence()
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
+	silence := s.silence()
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
 	if usageErr == nil {
-		report = describe(a.usages)
+		result.Report = describe(s.usages)
+		result.Cover(wellknown.V8, source.Sizes)
 	}
 	if r.Detail == model.Detailed {
-		report.Profiles = a.books.profiles()
+		result.Profiles = s.tracker.profiles()
 	}
 	complain := func(format string, args ...any) {
-		report.Problems = append(report.Problems, problem(fmt.Sprintf(format, args...)))
+		result.Problems = append(result.Problems, problem(fmt.Sprintf(format, args...)))
 	}
 	switch {
-	case a.failure != "":
-		complain("its agent has given up: %s", a.failure)
-	case a.exiting || errors.Is(usageErr, errGone):
+	case s.failure != "":
+		complain("its agent has given up: %s", s.failure)
+	case s.exiting || errors.Is(usageErr, target.ErrExited):
 	case errors.Is(usageErr, errBusy) && (r.Explicit || silence > notableSilence):
-		complain("%v, so V8 has not answered; `memcensus heap %d` does not wait for it", errBusy, a.proc.PID)
+		complain("%v, so V8 has not answered; `memcensus heap %d` does not wait for it", errBusy, s.Proc.PID)
 	case usageErr != nil && !errors.Is(usageErr, errBusy):
 		complain("V8 did not answer: %v", usageErr)
 	case errors.Is(profileErr, errBusy):
 		complain("V8's heap profile came too late for this dump; raise --timeout")
 	case profileErr != nil:
 		complain("V8 gave no heap profile (%v); the program may have used the sampler itself", profileErr)
-	case a.samplerTaken:
-		report.Problems = []model.Problem{{Source: sourceName, Text: "V8's allocations are not sampled, because --heap-prof uses the sampler", Informational: true}}
+	case s.CannotTrack:
+		const text = "V8's allocations are not sampled, because --heap-prof uses the sampler"
+		result.Problems = []model.Problem{{Source: sourceName, Text: text, Informational: true}}
 	}
-	return report
+	return result
 }
 
-func (a *agent) wantsProfile(explicit bool) bool {
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	return a.tracking.on && !a.samplerTaken && (explicit || a.profiling.Due())
-}
-
-func (a *agent) askWithin(ctx context.Context, timeout time.Duration, op string) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	return a.ask(ctx, request{Op: op})
+func (s *session) wantsProfile(explicit bool) bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.Tracking().On && !s.CannotTrack && (explicit || s.profiling.Due())
 }
 
 // explainAbsence says why a process has no agent, if it should have one.
-func (p *Profiler) explainAbsence(subject source.Subject) []model.Problem {
-	if problems := p.obstacleOf(subject.Proc); problems != nil {
-		return problems
+func (p *profiled) explainAbsence(subject source.Subject) []model.Problem {
+	if !p.profiler.isLaunching {
+		return p.handle.Failure()
 	}
-	p.mutex.Lock()
-	cause := p.causes[subject.Proc.Image]
-	p.mutex.Unlock()
-	if cause == "" && !p.isAttached() && time.Since(p.host.Start())-subject.Proc.Start > notableSilence &&
-		findPages(subject.Sample.Maps).heap > 0 && p.Manages(subject.Proc) {
-		cause = "it lacks the heap shim or MEMCENSUS_NODE, which `memcensus record --heap` does not need, " +
-			"or may not use its inspector"
+	age := time.Since(p.profiler.host.Start()) - subject.Proc.Start
+	if age > notableSilence && findPages(subject.Sample.Maps).heap > 0 && isNode(p) {
+		return []model.Problem{notProfiled("it lacks the heap shim or MEMCENSUS_NODE, " +
+			"which `memcensus record --heap` does not need, or may not use its inspector")}
 	}
-	if cause == "" {
-		return nil
-	}
-	return notProfiled(cause)
+	return nil
 }

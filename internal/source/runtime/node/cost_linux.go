@@ -12,7 +12,7 @@ import (
 )
 
 // What V8 takes from malloc for a snapshot. Its hash tables double as they fill, and these
-// are the figures for just after that. docs/benchmarks.md has the measurements.
+// are the sizes for just after that. docs/benchmarks.md has the measurements.
 const (
 	baseBytes      = 24 << 20
 	objectBytes    = 260
@@ -41,7 +41,7 @@ const (
 
 // Estimate implements source.Estimator.
 func (p *process) Estimate(ctx context.Context, path string) (headroom.Cost, error) {
-	proc := p.proc
+	proc := p.Info()
 	maps, err := procfs.ReadMapsWithSizes(proc.PID)
 	if err != nil {
 		return headroom.Cost{}, fmt.Errorf("its mappings cannot be read (%w)", err)
@@ -58,7 +58,7 @@ func (p *process) Estimate(ctx context.Context, path string) (headroom.Cost, err
 	}
 	cost := headroom.Cost{Resident: min(size/2, promotedBytes), Cause: "its heap of " + units.Bytes(size)}
 	if path != "" {
-		counts, err := v8scan.Scan(ctx, proc.PID, maps, heap)
+		counts, err := v8scan.Scan(ctx, p.Process, maps, heap)
 		switch {
 		case ctx.Err() != nil:
 			return cost, ctx.Err()
@@ -68,7 +68,7 @@ func (p *process) Estimate(ctx context.Context, path string) (headroom.Cost, err
 			cost = snapshotCost(counts)
 		}
 	}
-	stat, _ := statOf(proc)
+	stat, _ := procfs.ReadStat(proc.PID)
 	cost.Data = cost.Resident + threadBytes
 	cost.AddressSpace = cost.Data + headroom.ArenaBytes*int64(stat.ThreadCount+1)
 	cost.Resident += swapped
@@ -93,12 +93,13 @@ func snapshotCost(c v8scan.Counts) headroom.Cost {
 	return cost
 }
 
-// worstCost holds for any heap of a size.
+// worstCost returns a cost that no heap of a size exceeds.
 func worstCost(size int64, why error) headroom.Cost {
 	const fileBytesPerWord = 256
 	words := size / wordBytes
 	return headroom.Cost{
-		Resident: baseBytes + pendingBytes + worstBytesPerWord*words, Kept: worstBytesPerWord * words, File: fileBytesPerWord * words,
+		Resident: baseBytes + pendingBytes + worstBytesPerWord*words, Kept: worstBytesPerWord * words,
+		File:  fileBytesPerWord * words,
 		Cause: fmt.Sprintf("its heap of %s, at worst (%v)", units.Bytes(size), why),
 	}
 }
@@ -106,7 +107,7 @@ func worstCost(size int64, why error) headroom.Cost {
 // Unaffected implements source.Estimator. A snapshot is built in malloc's memory, while
 // workers go on allocating in V8's.
 func (p *process) Unaffected() int64 {
-	maps, _ := procfs.ReadMapsWithSizes(p.proc.PID)
+	maps, _ := procfs.ReadMapsWithSizes(p.Info().PID)
 	found := findPages(maps)
 	return found.heap + found.code
 }

@@ -1,6 +1,6 @@
-// Package node explains the memory of Node processes. Source looks from outside,
-// and enters one only for a capture. Profiler, which --heap turns on, has an agent
-// in each. docs/node.md is the manual.
+// Package node explains the memory of Node processes. Factory's source looks from outside, and
+// enters a process only for a capture. ProfilerFactory's, which --heap turns on, has an agent in
+// each. docs/node.md is the manual.
 package node
 
 import "github.com/memcensus/memcensus/internal/model"

@@ -86,10 +86,12 @@ func (f inspectorFlags) among(ports []devtools.Port) (devtools.Port, bool) {
 // checkReachable refuses to open a port that we could not close, or that other machines could use.
 func (f inspectorFlags) checkReachable(pid int) error {
 	if f.unlisted {
-		return errors.New("its inspector keeps its address secret; add http to --inspect-publish-uid, or start it with `memcensus run --heap`")
+		return errors.New("its inspector keeps its address secret; " +
+			"add http to --inspect-publish-uid, or start it with `memcensus run --heap`")
 	}
 	if !slices.Contains([]string{"", "localhost", "[::1]"}, f.host) && !strings.HasPrefix(f.host, "127.") {
-		return fmt.Errorf("its inspector would listen on %q, beyond this machine; leave the host out of --inspect-port", clip(f.host))
+		return fmt.Errorf("its inspector would listen on %q, beyond this machine; "+
+			"leave the host out of --inspect-port", clip(f.host))
 	}
 	if !mayReachNetworkOf(pid) {
 		return errors.New("it is in another network namespace, which only root may enter; use sudo")
@@ -97,6 +99,7 @@ func (f inspectorFlags) checkReachable(pid int) error {
 	return nil
 }
 
+// mayReachNetworkOf reports whether we share a process's network namespace, or may enter it.
 func mayReachNetworkOf(pid int) bool {
 	theirs, _ := os.Readlink(procfs.Path(pid, "ns/net"))
 	ours, _ := os.Readlink("/proc/thread-self/ns/net")

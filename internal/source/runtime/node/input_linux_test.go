@@ -1,7 +1,6 @@
 package node
 
 import (
-	"bufio"
 	"encoding/json"
 	"io"
 	"net"
@@ -10,7 +9,7 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/source/sourcetest"
 )
 
@@ -23,15 +22,15 @@ func FuzzAgentMessages(f *testing.F) {
 {"kind":"gone","thread":1}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		conn, _ := net.Pipe()
-		a := newAgent(sourcetest.NewHost(), model.ProcessInfo{}, conn)
-		a.calls[1] = &call{answered: make(chan struct{}, 1)}
-		a.read(bufio.NewScanner(strings.NewReader(text)), func() {})
-		for _, n := range describe(a.usages).Nodes {
+		s := newSession(sourcetest.NewHost(), agent.NewLink(model.ProcessInfo{}, conn))
+		s.calls[1] = &call{answered: make(chan struct{}, 1)}
+		s.read(strings.NewReader(text+"\n"), func() {})
+		for _, n := range describe(s.usages).Nodes {
 			if n.Size.OrZero() < 0 {
 				t.Errorf("got %+v", n)
 			}
 		}
-		if live := liveBytes(a.books.profiles()); live < 0 {
+		if live := liveBytes(s.tracker.profiles()); live < 0 {
 			t.Errorf("%d bytes are live", live)
 		}
 	})
@@ -54,9 +53,9 @@ func TestInspectorFlagsAreRead(t *testing.T) {
 	}
 }
 
-func newTestProfiler(t *testing.T) *Profiler {
+func newTestProfiler(t *testing.T) *profiler {
 	t.Helper()
-	p, err := NewProfiler(sourcetest.NewHost(), source.HeapOptions{})
+	p, err := newProfiler(sourcetest.NewHost(), agent.Tracking{On: true}, true)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -84,6 +83,6 @@ func TestAHelloNeedsTheToken(t *testing.T) {
 		t.Fatal(err)
 	}
 	if said, err := io.ReadAll(conn); err != nil || len(said) > 0 {
-		t.Errorf("the stranger got %q, %v", said, err)
+		t.Errorf("a wrong token got %q, %v", said, err)
 	}
 }

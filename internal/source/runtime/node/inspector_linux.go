@@ -11,8 +11,11 @@ import (
 	"github.com/memcensus/memcensus/internal/devtools"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/source/agent"
+	"github.com/memcensus/memcensus/internal/target"
 	"github.com/memcensus/memcensus/internal/target/helper"
 	"github.com/memcensus/memcensus/internal/target/inject"
+	"github.com/memcensus/memcensus/internal/target/live"
 )
 
 const (
@@ -37,15 +40,16 @@ type inspection struct {
 // Node does not exit while a connection is open, so neither may depend on the recorder's fate.
 var inspectorTask = helper.Define("node-inspector", runInspection)
 
-// inspectorTurn is held while we use an inspector, since most Nodes want the same port.
-var inspectorTurn = make(chan struct{}, 1)
+// inspectorLock is held while we use an inspector, since most Nodes want the same port.
+var inspectorLock = make(chan struct{}, 1)
 
 // inspectorSyscalls are made for the inspector and our agent, and may be new to the program.
 var inspectorSyscalls = strings.Fields(`clone clone3 socket setsockopt getsockopt bind listen getsockname accept4
 	connect shutdown pipe2 eventfd2 epoll_create1 prlimit64 openat`)
 
-// takeInspectorTurn fails if opening the inspector could trip a seccomp filter.
-func takeInspectorTurn(ctx context.Context, proc model.ProcessInfo) (release func(), err error) {
+// lockInspector waits until no other inspector is in use. It fails if
+// opening the inspector could trip a seccomp filter.
+func lockInspector(ctx context.Context, proc model.ProcessInfo) (release func(), err error) {
 	ports, _ := devtools.Ports(proc.PID)
 	if _, isOpen := readInspectorFlags(proc.PID).among(ports); !isOpen {
 		if err := inject.CheckSeccomp(ctx, proc, inspectorSyscalls); err != nil {
@@ -53,8 +57,8 @@ func takeInspectorTurn(ctx context.Context, proc model.ProcessInfo) (release fun
 		}
 	}
 	select {
-	case inspectorTurn <- struct{}{}:
-		return func() { <-inspectorTurn }, nil
+	case inspectorLock <- struct{}{}:
+		return func() { <-inspectorLock }, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -68,7 +72,7 @@ func identityOf(proc model.ProcessInfo) model.ProcessInfo {
 
 // inspect runs an expression through a process's inspector, even while its event loop is busy.
 func inspect(ctx context.Context, i inspection) error {
-	release, err := takeInspectorTurn(ctx, i.Proc)
+	release, err := lockInspector(ctx, i.Proc)
 	if err != nil {
 		return err
 	}
@@ -80,12 +84,13 @@ func inspect(ctx context.Context, i inspection) error {
 	}
 	defer process.Stop()
 	err = process.Wait(ctx)
-	if _, running := statOf(i.Proc); err != nil && !running {
-		return errGone
+	if err != nil && !agent.IsRunning(i.Proc) {
+		return target.ErrExited
 	}
 	return err
 }
 
+// runInspection runs in the helper. It opens the inspector if need be, and then closes it again.
 func runInspection(ctx context.Context, i inspection, report func(error)) {
 	before, err := devtools.Ports(i.Proc.PID)
 	if err != nil {
@@ -101,7 +106,8 @@ func runInspection(ctx context.Context, i inspection, report func(error)) {
 			return
 		}
 	}
-	if err = flags.checkReachable(i.Proc.PID); err == nil {
+	err = flags.checkReachable(i.Proc.PID)
+	if err == nil {
 		err = wakeInspector(ctx, i.Proc)
 	}
 	if err != nil {
@@ -113,7 +119,8 @@ func runInspection(ctx context.Context, i inspection, report func(error)) {
 	watch := portWatch{i.Proc, before}
 	port, conn, err := watch.await(lasting, portTimeout, portPause)
 	if errors.Is(err, errNoPort) {
-		report(fmt.Errorf("%w. Port %d may be taken (--inspect-port=0 avoids that), or native code may hold the main thread", err, flags.port))
+		report(fmt.Errorf("%w. Port %d may be taken (--inspect-port=0 avoids that), "+
+			"or native code may hold the main thread", err, flags.port))
 		report, i.Expression = func(error) {}, ""
 		port, conn, err = watch.awaitLate(lasting)
 	}
@@ -129,7 +136,7 @@ func runInspection(ctx context.Context, i inspection, report func(error)) {
 	if !i.CloseFirst {
 		err, i.Expression = evaluate(ctx, conn, i.Expression), ""
 	}
-	report(errors.Join(err, closeInspector(lasting, i.Proc, port, conn, i.Expression)))
+	report(errors.Join(err, closeInspector(lasting, i.Proc.PID, port, conn, i.Expression)))
 }
 
 // awaitBootstrap waits for a Node that is starting. V8 makes a session's console functions
@@ -137,13 +144,13 @@ func runInspection(ctx context.Context, i inspection, report func(error)) {
 func awaitBootstrap(ctx context.Context, conn *devtools.Conn) {
 	ctx, cancel := context.WithTimeout(ctx, portTimeout)
 	defer cancel()
-	for _, question := range []devtools.Params{
+	for _, params := range []devtools.Params{
 		{"expression": `typeof process == "object" && "argv0" in process`, "silent": true},
 		{"expression": `typeof require == "function"`, "silent": true, "includeCommandLineAPI": true},
 	} {
 		for ; ; time.Sleep(retryPause) {
 			var answer struct{ Result struct{ Value bool } }
-			if conn.Call(ctx, "Runtime.evaluate", question, &answer) != nil || answer.Result.Value {
+			if conn.Call(ctx, "Runtime.evaluate", params, &answer) != nil || answer.Result.Value {
 				break // a failure shows in the next call
 			}
 		}
@@ -170,8 +177,8 @@ type portWatch struct {
 
 func (w *portWatch) await(ctx context.Context, timeout, pause time.Duration) (devtools.Port, *devtools.Conn, error) {
 	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(pause) {
-		if _, running := statOf(w.proc); !running {
-			return devtools.Port{}, nil, errGone
+		if !agent.IsRunning(w.proc) {
+			return devtools.Port{}, nil, target.ErrExited
 		}
 		ports, _ := devtools.Ports(w.proc.PID)
 		for _, port := range ports {
@@ -200,7 +207,7 @@ func (w *portWatch) awaitLate(ctx context.Context) (port devtools.Port, conn *de
 
 // isIdle reports whether the main thread waits in its event loop, and so has no signal left to act on.
 func (w *portWatch) isIdle() bool {
-	loop, err := readEventLoop(w.proc.PID)
+	loop, err := readEventLoop(live.New(w.proc))
 	call := strings.Fields(string(procfs.Text(w.proc.PID, "syscall")))
 	return err == nil && len(call) > 1 && call[1] == fmt.Sprintf("%#x", loop.poller)
 }
@@ -214,7 +221,7 @@ const closing = `(({ setImmediate }) => {
 
 // closeInspector closes the port and then runs an expression. It gets no answer, since the
 // connection ends first.
-func closeInspector(ctx context.Context, proc model.ProcessInfo, port devtools.Port, conn *devtools.Conn, then string) error {
+func closeInspector(ctx context.Context, pid int, port devtools.Port, conn *devtools.Conn, then string) error {
 	ctx, cancel := context.WithTimeout(ctx, portTimeout)
 	defer cancel()
 	select {
@@ -229,7 +236,7 @@ func closeInspector(ctx context.Context, proc model.ProcessInfo, port devtools.P
 	}
 	_ = evaluate(ctx, conn, closing+";"+then)
 	for ; ; time.Sleep(retryPause) {
-		if ports, _ := devtools.Ports(proc.PID); !hasPort(ports, port) {
+		if ports, _ := devtools.Ports(pid); !hasPort(ports, port) {
 			return nil
 		}
 		if ctx.Err() != nil {
@@ -243,7 +250,8 @@ func evaluate(ctx context.Context, conn *devtools.Conn, expression string) error
 	var answer struct {
 		ExceptionDetails *struct{ Exception struct{ Description string } }
 	}
-	err := conn.Call(ctx, "Runtime.evaluate", devtools.Params{"expression": expression, "includeCommandLineAPI": true, "silent": true}, &answer)
+	params := devtools.Params{"expression": expression, "includeCommandLineAPI": true, "silent": true}
+	err := conn.Call(ctx, "Runtime.evaluate", params, &answer)
 	if err == nil && answer.ExceptionDetails != nil {
 		first, _, _ := strings.Cut(answer.ExceptionDetails.Exception.Description, "\n")
 		return errors.New(clip(strings.TrimPrefix(first, "Error: ")))

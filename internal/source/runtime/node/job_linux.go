@@ -16,7 +16,7 @@ import (
 
 	script "github.com/memcensus/memcensus/agents/node"
 	"github.com/memcensus/memcensus/internal/model"
-	agents "github.com/memcensus/memcensus/internal/source/agent"
+	"github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/target/headroom"
 	"github.com/memcensus/memcensus/internal/target/helper"
 )
@@ -60,9 +60,9 @@ func callInto(module, function, argument string) string {
 
 // run returns once a job has ended. Without an agent it goes through the inspector, which
 // also reaches a busy event loop. output may be nil for a job that has none.
-func (j job) run(ctx context.Context, proc model.ProcessInfo, a *agent, output *os.File) error {
-	if a == nil {
-		release, err := takeInspectorTurn(ctx, proc)
+func (j job) run(ctx context.Context, proc model.ProcessInfo, s *session, output *os.File) error {
+	if s == nil {
+		release, err := lockInspector(ctx, proc)
 		if err != nil {
 			return err
 		}
@@ -73,13 +73,14 @@ func (j job) run(ctx context.Context, proc model.ProcessInfo, a *agent, output *
 		return err
 	}
 	defer func() { _ = relay.Close() }()
-	process, err := jobTask.Start(jobRequest{identityOf(proc), j, a != nil}, relayEnd, output)
-	if _ = relayEnd.Close(); err != nil {
+	process, err := jobTask.Start(jobRequest{identityOf(proc), j, s != nil}, relayEnd, output)
+	_ = relayEnd.Close()
+	if err != nil {
 		return err
 	}
 	defer process.Stop()
-	if a != nil && json.NewDecoder(relay).Decode(&j) == nil {
-		if err := a.ask(ctx, request{Op: opJob, Job: &j}); err != nil {
+	if s != nil && json.NewDecoder(relay).Decode(&j) == nil {
+		if err := s.ask(ctx, request{Op: opJob, Job: &j}); err != nil {
 			return err
 		}
 		process.Stop()
@@ -87,12 +88,13 @@ func (j job) run(ctx context.Context, proc model.ProcessInfo, a *agent, output *
 	return process.Wait(ctx)
 }
 
+// serveJob runs in the helper. It sends the job on its way, and takes the output from the process.
 func serveJob(ctx context.Context, r jobRequest, report func(error)) {
 	j, calls := r.Job, make(chan io.Reader, 1)
 	j.Token = rand.Text()
-	socket, stop, err := listenBeside(r.Proc.PID, handshake{
-		Token: j.Token, Read: readHello, Accept: func(_ *agents.Conn, first hello) { calls <- first.rest },
-	})
+	socket, stop, err := agent.ListenBeside(r.Proc.PID, handshake(j.Token, func(_ *agent.Conn, first hello) {
+		calls <- first.rest
+	}))
 	j.Socket = socket
 	if err != nil {
 		report(err)
@@ -114,7 +116,8 @@ func serveJob(ctx context.Context, r jobRequest, report func(error)) {
 		select {
 		case call := <-calls:
 			stop()
-			if err = readJob(call, os.NewFile(outputFD, "the heap dump")); overdue == nil {
+			err = readJob(call, os.NewFile(outputFD, "the heap dump"))
+			if overdue == nil {
 				err = cmp.Or(err, <-dispatched)
 			}
 		case err = <-dispatched:

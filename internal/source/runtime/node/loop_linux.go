@@ -1,18 +1,18 @@
 package node
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
-	"os"
 	"path"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/source/runtime/node/v8scan"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // The layout of libuv's loops and handles, which is fixed for all of libuv 1 on
@@ -51,18 +51,23 @@ type eventLoop struct {
 	takesSignal bool
 }
 
-// readEventLoop does not stop the process.
-func readEventLoop(pid int) (eventLoop, error) {
-	memory, err := os.Open(procfs.Path(pid, "mem"))
+// readEventLoop finds the main thread's loop among the static variables, while the process runs on.
+func readEventLoop(process target.Process) (eventLoop, error) {
+	memory, err := v8scan.OpenMemory(process)
 	if err != nil {
 		return eventLoop{}, err
 	}
-	defer func() { _ = memory.Close() }()
-	executable, _ := os.Readlink(procfs.Path(pid, "exe"))
-	maps, _ := new(procfs.MapsReader).Read(bytes.NewReader(procfs.Text(pid, "maps")), nil)
+	defer memory.Close()
+	executable, executableErr := process.Executable()
+	maps, err := process.Mappings()
+	if err := cmp.Or(executableErr, err); err != nil {
+		return eventLoop{}, err
+	}
 	for i := range maps {
 		m, name := &maps[i], path.Base(maps[i].Path)
-		if m.Perms&model.PermWrite == 0 || m.Path != executable && !strings.HasPrefix(name, "libuv.so") && !strings.HasPrefix(name, "libnode.so") {
+		mayHaveLibuv := strings.TrimSuffix(m.Path, target.DeletedSuffix) == executable.Path ||
+			strings.HasPrefix(name, "libuv.so") || strings.HasPrefix(name, "libnode.so")
+		if m.Perms&model.PermWrite == 0 || !mayHaveLibuv {
 			continue
 		}
 		size := m.Size
@@ -70,7 +75,7 @@ func readEventLoop(pid int) (eventLoop, error) {
 			size += maps[next].Size // the variables that start as zero
 		}
 		statics := make([]byte, min(size, maxStaticBytes))
-		n, _ := memory.ReadAt(statics, int64(m.Start))
+		n, _ := memory.ReadAt(statics, int64(m.Start)) // without the loop, the search fails below
 		if offset, ok := findLoop(statics[:n], m.Start); ok {
 			loop := eventLoop{poller: int(int32At(statics, offset+loopPoller))}
 			loop.takesSignal, err = listensFor(memory, m.Start+uint64(offset), unix.SIGUSR1)
@@ -95,6 +100,7 @@ func findLoop(statics []byte, base uint64) (offset int, ok bool) {
 	return 0, false
 }
 
+// listensFor walks a loop's handles in search of one for a signal.
 func listensFor(memory io.ReaderAt, loop uint64, signal unix.Signal) (bool, error) {
 	handle := make([]byte, handleBytes)
 	head := loop + loopHandles
@@ -107,7 +113,8 @@ func listensFor(memory io.ReaderAt, loop uint64, signal unix.Signal) (bool, erro
 			return false, nil
 		}
 		// Some handles are shorter, and may end their mapping.
-		if n, _ := memory.ReadAt(handle, int64(link-handleLink)); n < handleLink+wordBytes || wordAt(handle, handleLoop) != loop {
+		n, _ := memory.ReadAt(handle, int64(link-handleLink))
+		if n < handleLink+wordBytes || wordAt(handle, handleLoop) != loop {
 			break
 		}
 		if int32At(handle, handleType) == typeSignal && int32At(handle, handleSignal) == int32(signal) {

@@ -1,211 +1,136 @@
 package node
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"maps"
-	"os"
-	"path/filepath"
-	"slices"
+	"io"
 	"sync"
 	"time"
 
 	script "github.com/memcensus/memcensus/agents/node"
-	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
-	agents "github.com/memcensus/memcensus/internal/source/agent"
-	"github.com/memcensus/memcensus/internal/source/agent/install"
+	"github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/target"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
-const (
-	// farewellTimeout is how long the last words of a process that has ended may take to read.
-	farewellTimeout = 2 * time.Second
-	// A last profile is a peak if it lies this part above all before it.
-	peakMargin   = 8
-	smallestPeak = 1 << 20
-)
-
-// Profiler has an agent in each Node process. It is safe for concurrent use.
-type Profiler struct {
-	// Source takes the captures that no agent can.
-	Source
-	host     source.Host
-	script   string // its path
-	token    string
-	listener *agents.Listener
-
-	mutex    sync.Mutex
-	closed   bool
-	tracking tracking // of the processes yet to come
-	agents   map[int]*agent
-	// departed holds the agents of processes that have ended, until Ended returns them.
-	departed []*agent
-	// causes says why a process could not be attached to.
-	causes map[model.Image]string
-	// unentered holds the processes that the shim has kept the agent from, until they end.
-	unentered []source.HeapState
-	highest   int64 // of any one process's profile
-	peak      []source.HeapState
-	attacher  *attacher // nil unless Attach was called
-}
-
-var _ interface {
-	source.Source
-	source.Launcher
-	source.Attacher
-	source.Profiler
-} = (*Profiler)(nil)
+const maxHelloBytes = 1 << 10
 
 // ProfilerFactory declares the profiler.
 var ProfilerFactory = source.Factory{
 	Name: sourceName, Rank: source.RuntimeAgent, Enabled: source.WithHeap,
+	// Short processes are left alone, since Node tells standard error of each attach.
+	AttachDelay: time.Second,
 	New: func(host source.Host, options source.Options) (source.Source, error) {
-		return NewProfiler(host, *options.Heap)
+		return newProfiler(host, agent.TrackingOf(*options.Heap, DefaultInterval), options.Command != nil)
 	},
 }
 
-// profiled is a Node process that has an agent, or should have one.
-type profiled struct {
-	process
-	profiler *Profiler
+// profiler has an agent in each Node process. After tracking has stopped, a profile stays as it was then.
+type profiler struct {
+	*agent.Sessions[*session]
+	host     source.Host
+	script   string // the path of the installed agent
+	token    string
+	listener *agent.Listener
+	// isLaunching is true under `run`. The heap shim then loads the agent, and the inspector is
+	// not used on its behalf, since that prints a line.
+	isLaunching bool
+
+	mutex   sync.Mutex
+	highest int64 // of any one process's profile
+	peak    []source.HeapState
 }
 
-// Open implements source.Source. A program may embed Node, and so have an agent without being known as Node.
-func (p *Profiler) Open(t target.Process) (source.Instance, bool) {
-	return &profiled{process{t.Info()}, p}, true
-}
+var _ interface {
+	source.Launcher
+	source.Profiler
+	source.ExitObserver
+} = (*profiler)(nil)
 
-// ManagedHeap implements source.Capturer.
-func (p *profiled) ManagedHeap() (source.ManagedHeap, bool) {
-	heap, _ := p.process.ManagedHeap()
-	return heap, p.profiler.Manages(p.proc)
-}
-
-// Overhead implements source.Profiler.
-func (*Profiler) Overhead() int64 { return 0 }
-
-// NewProfiler starts listening for agents.
-func NewProfiler(host source.Host, options source.HeapOptions) (*Profiler, error) {
-	path, err := install.File(agentPrefix, ".cjs", []byte(script.Script))
+func newProfiler(host source.Host, tracking agent.Tracking, isLaunching bool) (*profiler, error) {
+	path, err := agent.Install(agentPrefix, ".cjs", []byte(script.Script))
 	if err != nil {
 		return nil, err
 	}
-	p := &Profiler{
-		host: host, script: path, token: rand.Text(),
-		tracking: tracking{on: !options.Paused, interval: options.IntervalOr(DefaultInterval)},
-		agents:   map[int]*agent{}, causes: map[model.Image]string{},
+	p := &profiler{
+		Sessions: agent.NewSessions[*session](tracking),
+		host:     host, script: path, token: rand.Text(), isLaunching: isLaunching,
 	}
-	p.listener, err = p.listen(install.SocketPath(filepath.Dir(path)))
+	p.listener, err = agent.Listen(agent.SocketPath(path), untrusted.User{}, handshake(p.token, p.admit))
 	if err != nil {
 		return nil, fmt.Errorf("listen for Node processes: %w", err)
 	}
 	return p, nil
 }
 
-func (p *Profiler) settingsFor(socket string, wanted tracking) string {
-	text, _ := json.Marshal(settings{Socket: socket, Token: p.token, Interval: wanted.forV8(), Recorder: os.Getpid()})
-	return string(text)
+// profiled is a process that has an agent, or should have one.
+type profiled struct {
+	process
+	handle   *agent.Handle[*session]
+	profiler *profiler
 }
 
-func (p *Profiler) add(a *agent) bool {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	if earlier := p.agents[a.proc.PID]; earlier != nil {
-		p.depart(earlier)
-	}
-	if !p.closed {
-		p.agents[a.proc.PID] = a
-	}
-	return !p.closed
+// Open implements source.Source. A program may embed Node, and so have an agent without being known as Node.
+func (p *profiler) Open(t target.Process) (source.Instance, bool) {
+	return &profiled{process{t}, p.Handle(t.Info()), p}, true
 }
 
-func (p *Profiler) depart(a *agent) {
-	delete(p.agents, a.proc.PID)
-	p.departed = append(p.departed, a)
+// Close implements source.Instance.
+func (p *profiled) Close() { p.handle.Close() }
+
+// hello is the first message from a process, and the reader of what follows it.
+type hello struct {
+	message
+	rest io.Reader
 }
 
-func (p *Profiler) find(proc model.ProcessInfo) *agent {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	return p.findLocked(proc)
-}
-
-func (p *Profiler) findLocked(proc model.ProcessInfo) *agent {
-	if a := p.agents[proc.PID]; a != nil && !proc.Forked && isSameProgram(a.proc.Image, proc.Image) {
-		return a
-	}
-	return nil
-}
-
-// Exited implements source.ExitObserver.
-func (p *Profiler) Exited(proc model.ProcessInfo) {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	delete(p.causes, proc.Image)
-	if p.attacher != nil {
-		delete(p.attacher.known, proc.ID)
-	}
-	// A program that called exec may be forgotten after the Node that followed it has spoken.
-	if a := p.findLocked(proc); a != nil && (!proc.Exit.Exec || a.isDone()) {
-		p.depart(a)
-	}
-}
-
-// awaitDeparted returns once what the processes that have ended sent is read.
-func (p *Profiler) awaitDeparted() {
-	p.mutex.Lock()
-	departed := slices.Clone(p.departed)
-	p.mutex.Unlock()
-	if len(departed) == 0 {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
-	defer cancel()
-	for _, a := range departed {
-		select {
-		case <-a.done:
-		case <-ctx.Done():
-			_ = a.conn.Close()
+func handshake(token string, accept func(*agent.Conn, hello)) agent.Handshake[hello] {
+	return agent.Handshake[hello]{Token: token, Accept: accept, Read: func(conn io.Reader) (hello, string, error) {
+		input := bufio.NewReaderSize(conn, maxHelloBytes)
+		line, _ := input.ReadSlice('\n')
+		first := hello{rest: input}
+		if json.Unmarshal(line, &first.message) != nil || first.Kind != kindHello {
+			return first, "", errors.New("it did not say hello")
 		}
-	}
+		return first, first.Token, nil
+	}}
 }
 
-// Ended implements source.Profiler. One that was killed gives its latest profile.
-func (p *Profiler) Ended() (states []source.HeapState) {
-	p.awaitDeparted()
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	for _, a := range p.agents {
-		if a.isDone() {
-			if _, running := statOf(a.proc); !running {
-				p.depart(a)
-			}
-		}
+// admit starts the session of an agent, or of the heap shim that has kept the agent out.
+func (p *profiler) admit(conn *agent.Conn, first hello) {
+	proc, _ := conn.Identify(p.host.Start()) // it may have ended already
+	proc.Name = cmp.Or(proc.Name, sourceName)
+	s := newSession(p.host, agent.NewLink(proc, conn))
+	s.CannotTrack, s.interval, s.obstacle = first.SamplerTaken, first.Interval, p.explainObstacle(first.Obstacle)
+	switch {
+	case !p.Add(s):
+	case s.obstacle != "":
+		s.Finish()
+	default:
+		go s.read(first.rest, func() { p.noteExit(s) })
+		// The agent has the settings with which the recording began.
+		_ = s.Retrack(context.Background())
 	}
-	for _, a := range p.departed {
-		if state := a.state(); state.Profiles != nil {
-			states = append(states, state)
-		}
-	}
-	p.departed = nil
-	return append(states, p.takeEndedUnentered()...)
 }
 
 // noteExit makes a peak of a last profile that is above all that the dumps hold.
-func (p *Profiler) noteExit(a *agent) {
-	last := a.state()
+func (p *profiler) noteExit(s *session) {
+	last := s.state()
 	live := liveBytes(last.Profiles)
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if live <= max(p.highest+p.highest/peakMargin, smallestPeak) {
+	if !agent.IsNewPeak(live, p.highest) {
 		return
 	}
 	p.highest, p.peak = live, []source.HeapState{last}
-	for _, pid := range slices.Sorted(maps.Keys(p.agents)) {
-		if other := p.agents[pid]; other != a && !other.isDone() {
+	for _, other := range p.Running() {
+		if other != s && !other.IsDone() {
 			p.peak = append(p.peak, other.state())
 		}
 	}
@@ -213,9 +138,9 @@ func (p *Profiler) noteExit(a *agent) {
 
 // PassedPeak implements source.Profiler. V8 shows its heap only when asked, so the
 // only peaks between dumps that are known are those at an exit.
-func (p *Profiler) PassedPeak(closing bool) []source.HeapState {
+func (p *profiler) PassedPeak(closing bool) []source.HeapState {
 	if closing {
-		p.awaitDeparted()
+		p.AwaitDeparted()
 	}
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -225,19 +150,13 @@ func (p *Profiler) PassedPeak(closing bool) []source.HeapState {
 }
 
 // Close implements source.Source. Each agent leaves when it finds its socket closed.
-func (p *Profiler) Close() error {
-	p.stopAttaching()
-	p.mutex.Lock()
-	wasClosed, agents := p.closed, p.agents
-	p.closed, p.agents = true, nil
-	p.mutex.Unlock()
-	if wasClosed {
-		return nil
+func (p *profiler) Close() error {
+	err := p.listener.Close()
+	if !p.isLaunching {
+		for _, s := range p.Running() {
+			s.dismissIfBusy()
+		}
 	}
-	for _, a := range agents {
-		p.dismissIfBusy(a)
-		_ = a.conn.Close()
-		<-a.done
-	}
-	return p.listener.Close()
+	p.HangUp()
+	return err
 }

@@ -1,6 +1,6 @@
 package node
 
-import "math"
+import "github.com/memcensus/memcensus/internal/source/agent"
 
 // DefaultInterval is the mean number of bytes between two samples.
 const DefaultInterval = 64 << 10
@@ -11,13 +11,23 @@ const (
 	maxInterval     = 1 << 30
 	wordBytes       = 8
 	// intervalGrain is a multiple of the common sizes of objects. At such an interval
-	// each of them scales up to a figure of its own, which lets objectCount undo that.
+	// each of them scales up to a value of its own, which lets objectCount undo that.
 	intervalGrain = 840 * wordBytes
+	// fewestGrains is the interval from which it is rounded to the grain.
+	fewestGrains = 4
 )
+
+// forV8 returns the interval that the agent is told, which is 0 for no sampling.
+func forV8(tracking agent.Tracking) int64 {
+	if !tracking.On {
+		return 0
+	}
+	return v8Interval(tracking.Interval)
+}
 
 // v8Interval returns what V8 is told for the interval that the user chose.
 func v8Interval(chosen int64) int64 {
-	if chosen < 4*intervalGrain {
+	if chosen < fewestGrains*intervalGrain {
 		return max(chosen, everyAllocation)
 	}
 	return (min(chosen, maxInterval) + intervalGrain/2) / intervalGrain * intervalGrain
@@ -27,7 +37,7 @@ func v8Interval(chosen int64) int64 {
 // number times their size, so this looks for the smallest size that it scales so.
 func objectCount(scaled, interval int64) int64 {
 	fits := func(size int64) bool {
-		count := int64(-1/math.Expm1(-float64(size)/float64(interval)) + 0.5)
+		count := int64(agent.Weight(float64(size), interval) + 0.5)
 		return size%wordBytes == 0 && size*count == scaled
 	}
 	best := int64(1)

@@ -13,7 +13,10 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/source/agent"
+	"github.com/memcensus/memcensus/internal/target"
 	"github.com/memcensus/memcensus/internal/target/headroom"
+	"github.com/memcensus/memcensus/internal/target/live"
 )
 
 const (
@@ -27,8 +30,6 @@ const (
 	otherWaysIn = "start it with --inspect, or with `memcensus run --heap`"
 )
 
-var errGone = errors.New("it has ended")
-
 // wakeInspector sends SIGUSR1, once it is sure that all this does is to open the inspector.
 func wakeInspector(ctx context.Context, proc model.ProcessInfo) error {
 	// The descriptor keeps the signal from another process that got the pid meanwhile.
@@ -37,7 +38,7 @@ func wakeInspector(ctx context.Context, proc model.ProcessInfo) error {
 		defer func() { _ = unix.Close(pidfd) }()
 	}
 	for deadline := time.Now().Add(readyTimeout); ; time.Sleep(retryPause) {
-		mayPass, err := obstacle(proc)
+		mayPass, err := checkSignal(proc)
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
@@ -51,13 +52,13 @@ func wakeInspector(ctx context.Context, proc model.ProcessInfo) error {
 	}
 }
 
-// obstacle returns why the signal would do harm, or open the port when nobody is
-// left to close it.
-func obstacle(proc model.ProcessInfo) (mayPass bool, err error) {
-	stat, running := statOf(proc)
+// checkSignal fails if SIGUSR1 would do harm, or would open the port only when nobody is left to
+// close it. mayPass says that this may change in a moment.
+func checkSignal(proc model.ProcessInfo) (mayPass bool, err error) {
+	stat, _ := procfs.ReadStat(proc.PID)
 	switch {
-	case !running:
-		return false, errGone
+	case !agent.IsRunning(proc):
+		return false, target.ErrExited
 	case stat.State == 'T':
 		return false, errors.New("it is stopped; continue it with fg or kill -CONT")
 	case stat.State == 't':
@@ -65,14 +66,16 @@ func obstacle(proc model.ProcessInfo) (mayPass bool, err error) {
 	case !procfs.ReadAttributes(proc.PID).Catches(unix.SIGUSR1):
 		return true, errors.New("it has no inspector, or SIGUSR1 does not open it (--disable-sigusr1); " + otherWaysIn)
 	}
-	loop, err := readEventLoop(proc.PID)
+	loop, err := readEventLoop(live.New(proc))
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		return false, fmt.Errorf("this user may not read its memory to see whether SIGUSR1 is safe; use sudo, or open its inspector yourself with `kill -USR1 %d`", proc.PID)
+		return false, fmt.Errorf("this user may not read its memory to see whether SIGUSR1 is safe; "+
+			"use sudo, or open its inspector yourself with `kill -USR1 %d`", proc.PID)
 	case err != nil:
 		return true, fmt.Errorf("%w, so SIGUSR1 may not be safe; %s", err, otherWaysIn)
 	case loop.takesSignal:
-		return false, errors.New("the program handles SIGUSR1 itself, so that would not open the inspector; " + otherWaysIn)
+		return false, errors.New("the program handles SIGUSR1 itself, so that would not open the inspector; " +
+			otherWaysIn)
 	case isBlocked(proc.PID, loop):
 		return true, errors.New("its main thread is in a blocking call, such as execSync; try again once that has returned")
 	}

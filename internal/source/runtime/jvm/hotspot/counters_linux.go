@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"path"
+	"strings"
 
 	"github.com/memcensus/memcensus/internal/format/hsperf"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // ErrNoCounters reports a JVM that keeps none, or has not made them yet.
@@ -17,29 +19,35 @@ var ErrNoCounters = errors.New("it keeps no performance counters; start it witho
 // and not mapped, since a file that its owner shortens would kill whoever maps it.
 type Counters struct {
 	*hsperf.Counters
-	file   *os.File
+	source io.ReaderAt // their file, or the JVM's memory
+	close  func()
 	offset int64
 	buffer []byte
 }
 
-// OpenCounters reads the counters from their file or, if there is none, from the
-// JVM's memory.
-func OpenCounters(pid int, maps []model.Mapping) (*Counters, error) {
+// OpenCounters reads the counters from their file or, if there is none, from the JVM's memory.
+func OpenCounters(process target.Process, maps []model.Mapping) (*Counters, error) {
 	c := &Counters{}
 	var size uint64
-	var err error
 	if m := findCountersFile(maps); m != nil {
-		c.file, _ = openMapped(pid, m) // failing that, its memory is read
-		size = m.Size
-	}
-	if c.file == nil {
-		structs, structsErr := OpenStructs(pid, maps)
-		if structsErr != nil {
-			return nil, fmt.Errorf("its performance counters are in no file that can be read, and %w", structsErr)
+		if file, err := process.OpenMapped(m); err == nil {
+			c.source, c.close, size = file, func() { _ = file.Close() }, m.Size
 		}
-		c.file, c.offset, size = structs.memory, int64(structs.static("PerfMemory::_start")), structs.static("PerfMemory::_capacity")
 	}
-	if err = ErrNoCounters; size > 0 {
+	if c.source == nil {
+		r, err := openTable(process, maps)
+		if err != nil {
+			return nil, fmt.Errorf("its performance counters are in no file that can be read, and %w", err)
+		}
+		c.source, c.close = r.memory, r.memory.Close
+		c.offset, size = int64(r.static("PerfMemory::_start")), r.static("PerfMemory::_capacity")
+		if r.err != nil {
+			c.Close()
+			return nil, fmt.Errorf("read its performance counters: %w", r.err)
+		}
+	}
+	err := ErrNoCounters
+	if size > 0 {
 		c.buffer = make([]byte, min(size, hsperf.MaxSize))
 		err = c.Refresh()
 	}
@@ -50,9 +58,21 @@ func OpenCounters(pid int, maps []model.Mapping) (*Counters, error) {
 	return c, nil
 }
 
+// findCountersFile returns the mapping of the JVM's own counters, or nil. Going by the mappings, it
+// never takes a file that a dead JVM of the same pid left behind.
+func findCountersFile(maps []model.Mapping) *model.Mapping {
+	const own = model.PermRead | model.PermWrite | model.PermShared // tools map other JVMs' files to read
+	for i := range maps {
+		if m := &maps[i]; m.Perms == own && strings.HasPrefix(path.Base(path.Dir(m.Path)), "hsperfdata_") {
+			return m
+		}
+	}
+	return nil
+}
+
 // Refresh reads the counters again. After an error they must not be used.
 func (c *Counters) Refresh() error {
-	if _, err := c.file.ReadAt(c.buffer, c.offset); errors.Is(err, io.EOF) {
+	if _, err := c.source.ReadAt(c.buffer, c.offset); errors.Is(err, io.EOF) {
 		return errors.New("its performance counters have been cut short")
 	} else if err != nil {
 		return fmt.Errorf("read its performance counters: %w", err)
@@ -70,5 +90,5 @@ func (c *Counters) Refresh() error {
 	return nil
 }
 
-// Close lets go of the file.
-func (c *Counters) Close() { _ = c.file.Close() }
+// Close lets go of the file or the memory.
+func (c *Counters) Close() { c.close() }

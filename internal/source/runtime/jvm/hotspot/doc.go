@@ -1,3 +1,3 @@
 // Package hotspot reads a running HotSpot JVM from outside, and talks to its attach
-// listener. Only Target.Run ever signals the process.
+// listener. Only Client.Run ever signals the process.
 package hotspot

@@ -1,16 +1,16 @@
 package hotspot
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
-	"os"
+	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/procfs"
-	"github.com/memcensus/memcensus/internal/symbol/elffile"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 const (
@@ -18,6 +18,7 @@ const (
 	// Far above what any JVM has: about 800 fields of 48 bytes.
 	maxFields      = 4096
 	maxFieldStride = 256
+	maxNameBytes   = 128
 )
 
 var errUnknownVM = errors.New("it is not a 64-bit HotSpot JVM of a known kind")
@@ -29,130 +30,123 @@ var wantedTypes = map[string]bool{
 	"CardTableBarrierSet": true, "CardTable": true, "HeapRegion": true, "G1HeapRegion": true,
 }
 
-// Structs reads a JVM's variables by name, through the table that HotSpot exports
-// for debuggers. The JVM runs on meanwhile.
-type Structs struct {
-	memory *os.File
-	// fields holds the address of a static field, and the offset of any other.
-	fields map[string]uint64
+// fields holds, by "Class::name", the address of each static field and the offset of any other.
+type fields map[string]uint64
+
+// reader reads a JVM's variables by name, while that runs on. After a failed read it gives 0, and
+// the caller must check err before it trusts any value.
+type reader struct {
+	memory target.Memory
+	fields fields
+	err    error // the first
 }
 
-// OpenStructs reads the table.
-func OpenStructs(pid int, maps []model.Mapping) (*Structs, error) {
-	first := findLibrary(maps)
-	if first == nil {
-		return nil, ErrNotJVM
-	}
-	memory, err := os.Open(procfs.Path(pid, "mem"))
-	if errors.Is(err, os.ErrPermission) {
+func openReader(process target.Process, known fields) (*reader, error) {
+	memory, err := process.OpenMemory()
+	if errors.Is(err, fs.ErrPermission) {
 		return nil, errors.New("its memory may not be read; start it with 'memcensus run', or run as root")
 	} else if err != nil {
 		return nil, err
 	}
-	s := &Structs{memory: memory, fields: map[string]uint64{}}
-	if err := s.load(pid, first, maps); err != nil {
-		s.Close()
-		return nil, err
-	}
-	return s, nil
+	return &reader{memory: memory, fields: known}, nil
 }
 
-func (s *Structs) load(pid int, first *model.Mapping, maps []model.Mapping) error {
-	// Names come from the file: to read them from memory would add to the JVM's RSS.
-	library, err := openMapped(pid, first)
-	if err != nil {
-		return fmt.Errorf("its library cannot be read (%w)", err)
+// openTable returns a reader with the fields of the table that HotSpot exports for debuggers.
+func openTable(process target.Process, maps []model.Mapping) (*reader, error) {
+	first := findLibrary(maps)
+	if first == nil {
+		return nil, ErrNotJVM
 	}
-	defer library.Close()
-	exported := map[string]uint64{}
-	for name, address := range debuggerSymbols(library) {
-		exported[name] = s.word(first.Start + address)
+	r, err := openReader(process, fields{})
+	if err != nil {
+		return nil, err
+	}
+	library, err := target.OpenModule(process, first)
+	if err != nil {
+		err = fmt.Errorf("its library cannot be read (%w)", err)
+	} else {
+		defer library.Close()
+		err = r.readTable(library)
+	}
+	if err != nil {
+		r.memory.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *reader) readTable(library *target.Module) error {
+	exported := library.Variables("gHotSpotVMStruct")
+	for name, address := range exported {
+		exported[name] = r.word(address)
 	}
 	stride := exported["EntryArrayStride"]
 	if stride < wordSize || stride > maxFieldStride {
-		return errUnknownVM
+		return cmp.Or(r.err, errUnknownVM)
 	}
-	names := stringReader{library: library, known: map[uint64]string{}}
-	for _, m := range maps {
-		if m.File == first.File {
-			names.maps = append(names.maps, m)
+	names := map[uint64]string{}
+	text := func(address uint64) string {
+		if _, isKnown := names[address]; !isKnown {
+			var buffer [maxNameBytes]byte
+			n, _ := library.ReadAt(buffer[:], int64(address)) // the table ends with a null name
+			names[address], _, _ = strings.Cut(string(buffer[:n]), "\x00")
 		}
+		return names[address]
 	}
+	// This reads past the table's end, so only a table that is cut short is an error.
 	table := make([]byte, maxFields*stride)
-	entry := table[:stride]
-	column := func(name string) uint64 {
-		return binary.NativeEndian.Uint64(entry[min(exported["Entry"+name+"Offset"], stride-wordSize):])
-	}
-	// A page at a time, so that nothing far beyond the table's end is touched.
-	batch := 4096 / stride * stride
-	for at := uint64(0); at < uint64(len(table)); at += stride {
-		if at%batch == 0 {
-			_, _ = s.memory.ReadAt(table[at:min(at+batch, uint64(len(table)))], int64(exported["s"]+at))
+	n, err := r.memory.ReadAt(table, int64(exported["s"]))
+	for entry := range slices.Chunk(table[:uint64(n)/stride*stride], int(stride)) {
+		column := func(name string) uint64 {
+			return binary.NativeEndian.Uint64(entry[min(exported["Entry"+name+"Offset"], stride-wordSize):])
 		}
-		entry = table[at : at+stride]
-		typeName := names.at(column("TypeName"))
+		typeName := text(column("TypeName"))
 		if typeName == "" {
+			err = nil
 			break
 		}
 		if wantedTypes[typeName] {
 			// Of the two, the one that does not apply is zero.
-			s.fields[typeName+"::"+names.at(column("FieldName"))] = column("Address") + column("Offset")
+			r.fields[typeName+"::"+text(column("FieldName"))] = column("Address") + column("Offset")
 		}
 	}
-	if s.fields["Universe::_collectedHeap"] == 0 {
-		return errUnknownVM
+	if r.fields["Universe::_collectedHeap"] == 0 {
+		return cmp.Or(r.err, err, errUnknownVM)
 	}
-	return nil
+	return cmp.Or(r.err, err)
 }
 
-// debuggerSymbols returns the addresses of the symbols gHotSpotVMStruct*, by what
-// follows those letters.
-func debuggerSymbols(library io.ReaderAt) map[string]uint64 {
-	file, err := elffile.New(library, elffile.NewBudget(1<<20))
-	if err != nil || file.WordSize != wordSize {
-		return nil
+// words returns count words, or fewer with an error.
+func (r *reader) words(address uint64, count int) (words []uint64, err error) {
+	buffer := make([]byte, wordSize*count)
+	n, err := r.memory.ReadAt(buffer, int64(address))
+	for word := range slices.Chunk(buffer[:n/wordSize*wordSize], wordSize) {
+		words = append(words, binary.NativeEndian.Uint64(word))
 	}
-	return file.Variables("gHotSpotVMStruct")
+	return words, err
 }
 
-// stringReader reads a library's constant strings, given their addresses in a process.
-type stringReader struct {
-	library io.ReaderAt
-	maps    []model.Mapping
-	known   map[uint64]string
-}
-
-func (r *stringReader) at(address uint64) string {
-	if text, ok := r.known[address]; ok {
-		return text
-	}
-	var buffer [128]byte
-	for _, m := range r.maps {
-		if m.Start <= address && address < m.End() {
-			_, _ = r.library.ReadAt(buffer[:], int64(m.Offset+address-m.Start))
-		}
-	}
-	r.known[address], _, _ = strings.Cut(string(buffer[:]), "\x00")
-	return r.known[address]
-}
-
-// word returns 0 for an address that cannot be read.
-func (s *Structs) word(address uint64) uint64 {
-	var buffer [wordSize]byte
-	_, _ = s.memory.ReadAt(buffer[:], int64(address))
-	return binary.NativeEndian.Uint64(buffer[:])
-}
-
-func (s *Structs) static(name string) uint64 { return s.word(s.fields[name]) }
-
-// member returns the word in a field of the object at address, or 0.
-func (s *Structs) member(object uint64, name string) uint64 {
-	offset, ok := s.fields[name]
-	if !ok || object == 0 {
+func (r *reader) word(address uint64) uint64 {
+	words, err := r.words(address, 1)
+	if err != nil {
+		r.err = cmp.Or(r.err, err)
 		return 0
 	}
-	return s.word(object + offset)
+	return words[0]
 }
 
-// Close lets go of the process.
-func (s *Structs) Close() { _ = s.memory.Close() }
+// static returns the word in a static field, or 0 if this JVM has no such field.
+func (r *reader) static(name string) uint64 {
+	if address, ok := r.fields[name]; ok {
+		return r.word(address)
+	}
+	return 0
+}
+
+// member returns the word in a field of an object, or 0 if that is null or has no such field.
+func (r *reader) member(object uint64, name string) uint64 {
+	if offset, ok := r.fields[name]; ok && object != 0 {
+		return r.word(object + offset)
+	}
+	return 0
+}

@@ -2,128 +2,98 @@ package jvmti
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/source/runtime/jvm/hotspot"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 const attachTimeout = 30 * time.Second
 
-// knownJVM is a JVM that has an agent, or has had its one chance of getting it.
-type knownJVM struct {
-	proc    model.ProcessInfo
-	failure atomic.Pointer[string]
-	// lacksNMT is set once it is clear that Native Memory Tracking cannot be asked.
-	lacksNMT atomic.Bool
+var _ source.Attacher = (*instance)(nil)
+
+func notProfiled(reason string) model.Problem {
+	return problem("its Java heap is not profiled: " + reason)
 }
 
-func (k *knownJVM) problems() []model.Problem {
-	if failure := k.failure.Load(); failure != nil {
-		return notProfiled(*failure)
+// Attach implements source.Attacher.
+func (i *instance) Attach(ctx context.Context) error {
+	if !hotspot.RunsJVM(i.target) {
+		return source.ErrNotApplicable
+	}
+	i.hadChance.Store(true)
+	ctx, cancel := context.WithTimeout(ctx, attachTimeout)
+	defer cancel()
+	err := i.profiler.load(ctx, i.target)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = errors.New("it did not load the agent in time; it may be frozen, or in a long collection")
+	}
+	if err == nil || i.Session() != nil {
+		return nil
+	}
+	if !errors.Is(err, target.ErrExited) {
+		i.Fail(notProfiled(err.Error()))
+	}
+	return fmt.Errorf("the Java agent did not load: %w", err)
+}
+
+// attachInBackground is for a JVM that a dump has found without an agent. It begins to attach if
+// that is allowed and has not been tried, and returns why the JVM is not profiled, once that is known.
+func (i *instance) attachInBackground(subject source.Subject) []model.Problem {
+	if i.hadChance.Load() {
+		return i.Failure()
+	}
+	isDue, obstacle := i.profiler.mayAttach(i.target, subject)
+	if obstacle != "" {
+		return []model.Problem{notProfiled(obstacle)}
+	}
+	if isDue {
+		i.hadChance.Store(true)
+		ctx, cancel := context.WithCancel(context.Background())
+		var attaching sync.WaitGroup
+		attaching.Go(func() { _ = i.Attach(ctx) }) // the next dump gives the reason
+		i.stopAttaching = func() { cancel(); attaching.Wait() }
 	}
 	return nil
 }
 
-func notProfiled(cause string) []model.Problem {
-	return []model.Problem{problem("its Java heap is not profiled: " + cause)}
-}
-
-// Attach implements source.Attacher.
-func (s *Source) Attach(ctx context.Context, procs []model.ProcessInfo) error {
-	var failures []error
-	entered := false
-	for _, proc := range procs {
-		if !hotspot.RunsJVM(proc) || ctx.Err() != nil {
-			continue
-		}
-		if err := s.attach(ctx, s.meet(proc, true)); err != nil {
-			failures = append(failures, fmt.Errorf("cannot load the Java agent into %s: %w", proc.Label(), err))
-		} else {
-			entered = true
-		}
-	}
-	switch {
-	case entered:
-		return nil
-	case len(failures) == 0:
-		return source.ErrNothingToEnter
-	}
-	return failures[0]
-}
-
-// Notice implements source.Attacher. A new process has loaded no JVM yet, so it is
-// left to the next dump.
-func (s *Source) Notice(model.ProcessInfo) {}
-
-// meet returns the record of a JVM. One that is new is attached to in the background,
-// unless that is taken care of.
-func (s *Source) meet(proc model.ProcessInfo, isTakenCareOf bool) *knownJVM {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	known := s.jvms[proc.ID]
-	if known == nil {
-		known = &knownJVM{proc: proc}
-		s.jvms[proc.ID] = known
-		if !isTakenCareOf && s.ctx.Err() == nil {
-			s.attaching.Go(func() { _ = s.attach(s.ctx, known) }) // the next dump gives the cause
-		}
-	}
-	return known
-}
-
-func (s *Source) attach(ctx context.Context, known *knownJVM) error {
-	ctx, cancel := context.WithTimeout(ctx, attachTimeout)
-	defer cancel()
-	err := s.load(ctx, known.proc)
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = errors.New("it did not load the agent in time; it may be frozen, or in a long collection")
-	}
-	if err == nil || s.find(known.proc) != nil {
-		return nil
-	}
-	if failure := err.Error(); !errors.Is(err, hotspot.ErrGone) {
-		known.failure.Store(&failure)
-	}
-	return err
-}
-
-// load puts the socket, and if need be the library, in the JVM's own /tmp for as long
-// as loading takes. So it works across mount and network namespaces.
-func (s *Source) load(ctx context.Context, proc model.ProcessInfo) error {
-	target, err := hotspot.Open(proc)
+// load puts the socket, and if need be the library, among the JVM's own files for as long as
+// loading takes. So it works across mount and network namespaces.
+func (p *profiler) load(ctx context.Context, process target.Process) error {
+	client, err := hotspot.Open(process)
 	if err != nil {
 		return err
 	}
-	defer target.Close()
-	library := s.path
-	if !target.Sees(library) {
+	defer client.Close()
+	library := p.path
+	if !client.Sees(library) {
 		// Always the same name, by which the loader knows a library that it already has.
 		var ours string
-		ours, library = target.InTmp(filepath.Base(s.path))
-		if err := target.Create(ours, s.library); err != nil {
+		ours, library = client.InTmp(filepath.Base(p.path))
+		if err := client.Create(ours, p.library); err != nil {
 			return fmt.Errorf("the agent cannot be put in its /tmp: %w", err)
 		}
-		defer target.Remove(ours)
+		defer client.Remove(ours)
 	}
-	ours, socket := target.InTmp(".memcensus-" + rand.Text())
-	listener, err := s.listen(ours, target.User, true)
+	socket, stop, err := agent.ListenBeside(process.Info().PID, p.handshake(true))
 	if err != nil {
 		return err
 	}
-	defer listener.Close()
+	defer stop()
 
-	output, err := target.Run(ctx, "load", library, "true", s.token+","+socket)
+	output, err := client.Run(ctx, "load", library, "true", p.token+","+socket)
 	if err != nil {
 		return explainRefusal(err)
 	}
+	// These are the codes of Agent_OnAttach; see agents/jvmti/src/wire.h.
 	switch strings.TrimPrefix(strings.TrimSpace(output), "return code: ") {
 	case "0":
 		return nil
@@ -142,7 +112,8 @@ func explainRefusal(err error) error {
 		return fmt.Errorf("%w, or with 'memcensus run --heap'", err)
 	}
 	if strings.Contains(err.Error(), "EnableDynamicAgentLoading") {
-		return errors.New("it refuses agents while it runs; start it with -XX:+EnableDynamicAgentLoading, or with 'memcensus run --heap'")
+		return errors.New("it refuses agents while it runs; " +
+			"start it with -XX:+EnableDynamicAgentLoading, or with 'memcensus run --heap'")
 	}
 	return err
 }

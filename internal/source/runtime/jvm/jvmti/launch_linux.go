@@ -11,10 +11,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/source/runtime/jvm/hotspot"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 const (
@@ -29,22 +30,21 @@ const (
 	ampleDescriptors = 128
 )
 
-var errWouldWarn = errors.New("the agent did not get in at its start, and attaching might make it print a warning; " +
-	"start it with -XX:+EnableDynamicAgentLoading, or use `memcensus record --heap`")
+const wouldWarn = "the agent did not get in at its start, and attaching might make it print a warning; " +
+	"start it with -XX:+EnableDynamicAgentLoading, or use `memcensus record --heap`"
 
 // Prepare implements source.Launcher.
-func (s *Source) Prepare(command *source.Command) error {
-	s.isLaunching.Store(true)
-	command.Setenv(settingsVariable, fmt.Sprintf("%s:%s,%s", s.path, s.token, s.listener.Addr()))
+func (p *profiler) Prepare(command *source.Command) error {
+	command.Setenv(settingsVariable, fmt.Sprintf("%s:%s,%s", p.path, p.token, p.listener.Addr()))
 	return nil
 }
 
 // findObstacle returns why an agent could harm a descendant, or "". The shim keeps the agent out for the same reasons.
 func findObstacle(pid int) string {
-	theirs, ours := procfs.ReadAttributes(pid), procfs.ReadAttributes(os.Getpid())
-	isFiltered := theirs["Seccomp"] != "" && theirs["Seccomp"] != "0"
+	isFiltered, theirs := agent.SeccompFilters(pid)
+	_, ours := agent.SeccompFilters(os.Getpid())
 	// Filters are inherited and never removed, so a descendant with as many has ours, under which we use sockets too.
-	if isFiltered && (theirs["Seccomp_filters"] == "" || theirs["Seccomp_filters"] != ours["Seccomp_filters"]) {
+	if isFiltered && (theirs == 0 || theirs != ours) {
 		return "its seccomp filter could kill it for the agent's system calls; profile it without the filter"
 	}
 	var descriptors unix.Rlimit
@@ -54,31 +54,31 @@ func findObstacle(pid int) string {
 	return ""
 }
 
-// mayAttach says whether to attach now to a JVM that has no agent. Under `run` its
-// output must stay what it would be, and problems says why if that rules attaching out.
-func (s *Source) mayAttach(subject source.Subject) (yes bool, problems []model.Problem) {
-	if !s.isLaunching.Load() {
-		return true, nil
+// mayAttach reports whether to attach now to a JVM that has no agent. Under `run` its output must
+// stay what it would be, and obstacle says why if that rules attaching out.
+func (p *profiler) mayAttach(process target.Process, subject source.Subject) (isDue bool, obstacle string) {
+	if !p.isLaunching {
+		return true, ""
 	}
 	proc := subject.Proc
-	hasSettings := bytes.Contains(procfs.Text(proc.PID, "environ"), []byte(s.token))
-	if hasSettings && time.Since(s.host.Start())-proc.Start < launchTimeout {
-		return false, nil
+	hasSettings := bytes.Contains(procfs.Text(proc.PID, "environ"), []byte(p.token))
+	if hasSettings && time.Since(p.host.Start())-proc.Start < launchTimeout {
+		return false, ""
 	}
 	if obstacle := findObstacle(proc.PID); obstacle != "" {
-		return false, notProfiled(obstacle)
+		return false, obstacle
 	}
-	counters, err := hotspot.OpenCounters(proc.PID, subject.Sample.Maps)
+	counters, err := hotspot.OpenCounters(process, subject.Sample.Maps)
 	if errors.Is(err, hotspot.ErrStarting) {
-		return false, nil
+		return false, ""
 	}
 	if err == nil {
 		defer counters.Close()
 		release, _ := strconv.ParseFloat(counters.Text("java.property.java.vm.specification.version"), 64)
 		isInvited := strings.Contains(counters.Text("java.rt.vmArgs"), "-XX:+EnableDynamicAgentLoading")
 		if isInvited || release > 0 && release < firstWarningRelease {
-			return true, nil
+			return true, ""
 		}
 	}
-	return false, notProfiled(errWouldWarn.Error())
+	return false, wouldWarn
 }

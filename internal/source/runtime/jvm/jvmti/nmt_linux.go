@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source/runtime/jvm/hotspot"
 )
 
@@ -26,44 +25,45 @@ var (
 )
 
 // nativeMemory returns the categories of Native Memory Tracking, if that is on.
-func (k *knownJVM) nativeMemory(ctx context.Context, timeout time.Duration) []model.Node {
-	if k.lacksNMT.Load() || !k.mayHaveNMT() {
+func (i *instance) nativeMemory(ctx context.Context, timeout time.Duration) []model.Node {
+	if i.lacksNMT || !i.mayHaveNMT() {
 		return nil
 	}
-	target, err := hotspot.Open(k.proc)
+	client, err := hotspot.Open(i.target)
 	if err != nil {
 		return nil
 	}
-	defer target.Close()
+	defer client.Close()
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	output, err := target.Run(ctx, "jcmd", "VM.native_memory summary scale=b")
+	output, err := client.Run(ctx, "jcmd", "VM.native_memory summary scale=b")
 	nodes := parseNMT(output)
-	k.lacksNMT.Store(len(nodes) == 0 && ctx.Err() == nil && !errors.Is(err, hotspot.ErrStarting))
+	i.lacksNMT = len(nodes) == 0 && ctx.Err() == nil && !errors.Is(err, hotspot.ErrStarting)
 	return nodes
 }
 
-// mayHaveNMT spares the attach listener to a JVM whose options show that it is off.
-func (k *knownJVM) mayHaveNMT() bool {
-	maps, _ := procfs.ReadMaps(k.proc.PID)
-	counters, err := hotspot.OpenCounters(k.proc.PID, maps)
+// mayHaveNMT reports false if the JVM's options show that it is off, which saves starting the attach listener.
+func (i *instance) mayHaveNMT() bool {
+	maps, _ := i.target.Mappings()
+	counters, err := hotspot.OpenCounters(i.target, maps)
 	if err != nil {
 		return !errors.Is(err, hotspot.ErrStarting)
 	}
 	defer counters.Close()
 	options := counters.Text("java.rt.vmArgs") + counters.Text("java.rt.vmFlags")
-	k.lacksNMT.Store(!nmtOption.MatchString(options) && len(options) < maxCounterText)
-	return !k.lacksNMT.Load()
+	i.lacksNMT = !nmtOption.MatchString(options) && len(options) < maxCounterText
+	return !i.lacksNMT
 }
 
-// parseNMT gives the nodes no size: committed is not resident, and the same bytes are
-// claimed already, as Java heap or as malloc's.
+// parseNMT returns a node for each category of a summary. They have no size: committed is not
+// resident, and the same bytes are claimed already, as Java heap or as malloc's.
 func parseNMT(summary string) (nodes []model.Node) {
 	for _, match := range nmtCategory.FindAllStringSubmatch(summary, maxNMTCategories) {
 		reserved, _ := strconv.ParseInt(match[2], 10, 64)
 		committed, _ := strconv.ParseInt(match[3], 10, 64)
 		name := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(match[1])), " ", "-")
-		nodes = append(nodes, node(nmtPath+"/"+name, model.NumberEntry("committed_size", model.UnitBytes, committed), model.NumberEntry("reserved_size", model.UnitBytes, reserved)))
+		nodes = append(nodes, model.NewNode(nmtPath+"/"+name, model.Amount{},
+			model.BytesEntry("committed_size", committed), model.BytesEntry("reserved_size", reserved)))
 	}
 	return nodes
 }

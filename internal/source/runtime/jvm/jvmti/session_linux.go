@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net"
-	"slices"
 	"sync"
 	"time"
 
@@ -13,123 +11,120 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/source/runtime/jvm/jvmti/tracker"
 	"github.com/memcensus/memcensus/internal/symbol"
+	"github.com/memcensus/memcensus/internal/target"
+	"github.com/memcensus/memcensus/internal/target/live"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
-// answerTimeout is the longest wait for the agent to answer a command.
-const answerTimeout = 5 * time.Second
-
-// mode is how a JVM is to be tracked.
-type mode struct {
-	interval int64
-	paused   bool
-}
+const (
+	// answerTimeout is the longest wait for the agent to answer a command.
+	answerTimeout = 5 * time.Second
+	// writeTimeout is for a stopped JVM, whose socket takes hundreds of commands and then no more.
+	writeTimeout = 10 * time.Millisecond
+)
 
 // session is the connection to the agent in one JVM.
 type session struct {
-	proc       model.ProcessInfo
-	connection *net.UnixConn
-	attached   bool
-	done       chan struct{} // closed when all that the agent sent has been entered
+	*agent.Link
+	isAttached bool
 
-	mutex sync.Mutex
-	books *tracker.Tracker
-	mode  mode
-	// wasPaused and wasFull say whether those modes were ever in force.
+	mutex   sync.Mutex
+	tracker *tracker.Tracker
+	// wasPaused and wasFull say whether tracking was ever off, and whether it ever wanted every allocation.
 	wasPaused, wasFull bool
-	// pausesAreOurs is false while the counters' source may still report the same ones.
-	pausesAreOurs bool
-	serial        uint64
+	// reportsPauses is false until the first dump after an attach, since until then the source that
+	// reads the JVM's counters reports the same collections.
+	reportsPauses bool
+	serial        uint64        // of the last command
 	answered      chan struct{} // closed and replaced at each answer
 	damaged       bool
 }
 
-func (s *Source) newSession(proc model.ProcessInfo, user untrusted.User, connection *net.UnixConn, attached bool) *session {
-	n := &session{
-		proc: proc, connection: connection, attached: attached, pausesAreOurs: !attached,
-		done: make(chan struct{}), answered: make(chan struct{}),
-	}
+func (p *profiler) newSession(link *agent.Link, user untrusted.User, isAttached bool) *session {
+	s := &session{Link: link, isAttached: isAttached, reportsPauses: !isAttached, answered: make(chan struct{})}
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
-	origin := time.Duration(now.Nano()) - time.Since(s.host.Start())
-	n.books = tracker.New(tracker.Setting{
+	origin := time.Duration(now.Nano()) - time.Since(p.host.Start())
+	s.tracker = tracker.New(tracker.Hooks{
 		Time: func(monotonic uint64) time.Duration { return max(time.Duration(min(monotonic, 1<<62))-origin, 0) },
 		Open: func(path string, address uint64) tracker.Binary {
-			location := locate(proc.PID, path, address)
+			location := locate(s.Proc, path, address)
 			location.User = user
-			return s.resolver.Open(location)
+			return p.resolver.Open(location)
 		},
 		Pause: func(start, duration time.Duration) {
-			if n.pausesAreOurs {
-				s.host.Event(proc.PID, model.Event{Time: start, Duration: duration, Kind: model.EventGC, Name: "collection pause"})
+			if s.reportsPauses {
+				p.host.Event(s.Proc.PID, model.Event{Time: start, Duration: duration, Kind: model.EventGC, Name: "collection pause"})
 			}
 		},
 	})
-	return n
+	return s
 }
 
-// locate prefers the kernel's word, which also leads to a library that was unpacked,
-// loaded and deleted.
-func locate(pid int, path string, address uint64) symbol.Location {
-	maps, _ := procfs.ReadMaps(pid)
-	i := slices.IndexFunc(maps, func(m model.Mapping) bool { return m.Start <= address && address < m.End() })
-	if i < 0 {
-		return symbol.Location{Path: path, PID: pid}
+// locate returns where to find the library that a process has at an address. The mappings go
+// before the agent's path, since they also lead to a library that was unpacked, loaded and deleted.
+func locate(proc model.ProcessInfo, path string, address uint64) symbol.Location {
+	maps, _ := live.New(proc).Mappings()
+	if m := target.MappingAt(maps, address); m != nil {
+		return symbol.Location{Path: cmp.Or(m.Path, path), PID: proc.PID, Start: m.Start, End: m.End()}
 	}
-	return symbol.Location{Path: cmp.Or(maps[i].Path, path), PID: pid, Start: maps[i].Start, End: maps[i].End()}
+	return symbol.Location{Path: path, PID: proc.PID}
 }
 
-func (n *session) read(records tracker.Reader) {
-	defer close(n.done)
-	defer n.connection.Close()
+// read enters the agent's records until it is gone.
+func (s *session) read(records tracker.Reader) {
+	defer s.Finish()
 	for {
 		record, err := records.Next()
-		n.mutex.Lock()
+		s.mutex.Lock()
 		if err != nil {
-			n.damaged = errors.Is(err, tracker.ErrDamaged)
-			n.mutex.Unlock()
+			s.damaged = errors.Is(err, tracker.ErrDamaged)
+			s.mutex.Unlock()
 			return
 		}
-		if n.books.Apply(record) {
-			close(n.answered)
-			n.answered = make(chan struct{})
+		if s.tracker.Apply(record) {
+			close(s.answered)
+			s.answered = make(chan struct{})
 		}
-		n.mutex.Unlock()
+		s.mutex.Unlock()
 	}
 }
 
-// send gives the agent its mode, after change has had its say, and returns the
-// command's serial.
-func (n *session) send(change func(*mode)) uint64 {
-	n.mutex.Lock()
-	defer n.mutex.Unlock()
-	change(&n.mode)
-	interval := n.mode.interval
-	if n.mode.paused {
+// send tells the agent the tracking that is wanted, and returns the command's serial.
+func (s *session) send() uint64 {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	tracking := s.Tracking()
+	interval := tracking.Interval
+	if !tracking.On {
 		interval = tracker.Off
 	}
-	n.wasPaused, n.wasFull = n.wasPaused || n.mode.paused, n.wasFull || interval == 0
-	n.serial++
-	// A stopped JVM's socket takes hundreds of commands, and then no more.
-	_ = n.connection.SetWriteDeadline(time.Now().Add(10 * time.Millisecond))
-	_, _ = n.connection.Write(tracker.Command(n.serial, interval))
-	return n.serial
+	s.wasPaused, s.wasFull = s.wasPaused || !tracking.On, s.wasFull || interval == 0
+	s.serial++
+	_ = s.Conn.SetWriteDeadline(time.Now().Add(writeTimeout))
+	_, _ = s.Conn.Write(tracker.Command(s.serial, interval))
+	return s.serial
 }
 
-// await reports whether the agent has obeyed a command, or has ended.
-func (n *session) await(ctx context.Context, serial uint64) bool {
+// exchange sends a command, and reports whether the agent has answered it or ended in time.
+func (s *session) exchange(ctx context.Context, timeout time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	serial := s.send()
 	for {
-		n.mutex.Lock()
-		isAnswered, next := n.books.Status().Serial >= serial, n.answered
-		n.mutex.Unlock()
+		s.mutex.Lock()
+		isAnswered, next := s.tracker.Status().Serial >= serial, s.answered
+		s.mutex.Unlock()
 		if isAnswered {
 			return true
 		}
 		select {
 		case <-next:
-		case <-n.done:
+		case <-s.Done():
 			return true
 		case <-ctx.Done():
 			return false
@@ -137,28 +132,23 @@ func (n *session) await(ctx context.Context, serial uint64) bool {
 	}
 }
 
-// catchUp waits until all that has happened so far has been entered.
-func (n *session) catchUp(ctx context.Context, timeout time.Duration) bool {
-	if stat, err := procfs.ReadStat(n.proc.PID); err == nil && stat.State == 'T' {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	return n.await(ctx, n.send(func(*mode) {}))
+// catchUp waits until all that has happened so far has been entered, and reports whether it has.
+func (s *session) catchUp(ctx context.Context, timeout time.Duration) bool {
+	stat, err := procfs.ReadStat(s.Proc.PID)
+	isStopped := err == nil && stat.State == 'T'
+	return !isStopped && s.exchange(ctx, timeout)
 }
 
-// isOver waits for the last records if the agent has hung up.
-func (n *session) isOver() bool {
-	hungUp := true // a connection that is closed has no descriptor
-	if raw, err := n.connection.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
-			waits := []unix.PollFd{{Fd: int32(fd)}}
-			_, _ = unix.Poll(waits, 0)
-			hungUp = waits[0].Revents&unix.POLLHUP != 0
-		})
+// Retrack implements agent.Session.
+func (s *session) Retrack(ctx context.Context) error {
+	if !s.exchange(ctx, answerTimeout) {
+		return errors.New("is stopped or busy, and will follow when it runs")
 	}
-	if hungUp {
-		<-n.done
-	}
-	return hungUp
+	return nil
+}
+
+// Final implements agent.Session.
+func (s *session) Final() (source.HeapState, bool) {
+	report, snapshot := s.report(model.Detailed, true)
+	return source.HeapState{Proc: s.Proc, Profiles: snapshot.Profiles(), Problems: report.Problems}, true
 }

@@ -3,16 +3,11 @@ package v8scan
 import (
 	"encoding/binary"
 	"errors"
-	"io"
-	"os"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/procfs"
-	"github.com/memcensus/memcensus/internal/symbol/elffile"
-	"github.com/memcensus/memcensus/internal/untrusted"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // ErrUnknownLayout reports a V8 whose heap cannot be read.
@@ -25,36 +20,23 @@ type layout struct {
 	function, accessors                     int
 }
 
-func readLayout(pid int, maps []model.Mapping) (layout, error) {
-	executable, _ := os.Readlink(procfs.Path(pid, "exe"))
-	mapped := strings.TrimSuffix(executable, " (deleted)")
-	file, err := untrusted.Open("", procfs.Path(pid, "exe"))
-	if i := slices.IndexFunc(maps, isLibrary); i >= 0 && err == nil {
-		_ = file.Close()
-		mapped = maps[i].Path
-		file, err = untrusted.OpenInode(procfs.Path(pid, "root"), mapped, maps[i].File.Inode)
+// openV8 opens the module that has V8 in it.
+func openV8(process target.Process, maps []model.Mapping) (*target.Module, error) {
+	for file, first := range target.Modules(maps) {
+		if strings.HasPrefix(path.Base(file), "libnode.so") {
+			return target.OpenModule(process, first)
+		}
 	}
-	if err != nil {
-		return layout{}, ErrUnknownLayout
-	}
-	defer func() { _ = file.Close() }()
-	return parseLayout(file, slices.DeleteFunc(slices.Clone(maps), func(m model.Mapping) bool {
-		return strings.TrimSuffix(m.Path, " (deleted)") != mapped
-	}))
+	return target.OpenProgram(process)
 }
 
-func isLibrary(m model.Mapping) bool { return strings.HasPrefix(path.Base(m.Path), "libnode.so") }
-
-// parseLayout reads the values from the file, given its mappings, so that no page is faulted in.
-func parseLayout(file io.ReaderAt, maps []model.Mapping) (l layout, err error) {
-	program, err := elffile.Glance(file)
-	// V8 may map a copy of its code below the library.
-	start := slices.IndexFunc(maps, func(m model.Mapping) bool { return m.Offset == 0 })
-	if err != nil || start < 0 {
+func readLayout(process target.Process, maps []model.Mapping) (l layout, err error) {
+	module, err := openV8(process, maps)
+	if err != nil {
 		return l, ErrUnknownLayout
 	}
-	first, _ := program.AddressOf(0)
-	bias, variables := maps[start].Start-first, program.Variables("v8dbg_")
+	defer module.Close()
+	variables := module.Variables("v8dbg_")
 	var taggedSize int
 	for name, into := range map[string]*int{
 		"TaggedSize":                                         &taggedSize,
@@ -67,13 +49,10 @@ func parseLayout(file io.ReaderAt, maps []model.Mapping) (l layout, err error) {
 		"type_AccessorPair__ACCESSOR_PAIR_TYPE":              &l.accessors,
 		"type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE": &l.function,
 	} {
-		address := variables[name] + bias
-		i := slices.IndexFunc(maps, func(m model.Mapping) bool { return m.Start <= address && address < m.End() })
-		if variables[name] == 0 || i < 0 {
+		var value [4]byte
+		if _, err := module.ReadAt(value[:], int64(variables[name])); variables[name] == 0 || err != nil {
 			return l, ErrUnknownLayout
 		}
-		var value [4]byte
-		_, _ = file.ReadAt(value[:], int64(maps[i].Offset+address-maps[i].Start))
 		*into = int(binary.NativeEndian.Uint32(value[:]))
 	}
 	// Both fields must lie in a map's second word. Compressed pointers are not read.

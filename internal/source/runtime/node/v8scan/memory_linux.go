@@ -1,15 +1,14 @@
 package v8scan
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"os"
+	"io"
 
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 const (
@@ -18,61 +17,76 @@ const (
 	blockBytes = 256 << 10
 )
 
-// memory reads the pages of a running process that hold something.
-type memory struct {
-	mem, pagemap *os.File
-	maps         []model.Mapping
-	bytes        [blockBytes]byte
-	words        [blockBytes / wordBytes]uint64
+// Memory is that of a process which is about to be entered on request. Unlike other readers it
+// brings pages back from swap, as the request will. It faults in no others.
+type Memory struct {
+	target.Memory
+	process target.Process
 }
 
-func openMemory(pid int, maps []model.Mapping) (*memory, error) {
-	mem, memErr := os.Open(procfs.Path(pid, "mem"))
-	pagemap, pagemapErr := os.Open(procfs.Path(pid, "pagemap"))
-	m := &memory{mem: mem, pagemap: pagemap, maps: maps}
-	if memErr != nil || pagemapErr != nil {
-		m.close()
-		return nil, fmt.Errorf("its memory cannot be read: %w", errors.Unwrap(cmp.Or(memErr, pagemapErr)))
+// OpenMemory opens that of a process.
+func OpenMemory(process target.Process) (Memory, error) {
+	memory, err := process.OpenMemory()
+	return Memory{memory, process}, err
+}
+
+// ReadAt implements io.ReaderAt.
+func (m Memory) ReadAt(into []byte, address int64) (int, error) {
+	n, err := m.Memory.ReadAt(into, address)
+	if !errors.Is(err, target.ErrNotResident) {
+		return n, err
 	}
-	return m, nil
+	faulting, err := target.OpenWritable(m.process)
+	if err != nil {
+		return n, err
+	}
+	defer faulting.Close()
+	runs, err := target.Runs(m, uint64(address)+uint64(n), uint64(len(into)-n))
+	for i := 0; i < len(runs) && err == nil; i++ {
+		var reader io.ReaderAt = m.Memory
+		if runs[i].State == target.Swapped {
+			reader = faulting
+		}
+		var length int
+		length, err = reader.ReadAt(into[n:][:runs[i].Size], int64(runs[i].Start))
+		n += length
+	}
+	return n, err
 }
 
-func (m *memory) close() {
-	_ = m.mem.Close()
-	_ = m.pagemap.Close()
-}
+// visitor is given the words of a run of pages.
+type visitor func(in *model.Mapping, address uint64, words []uint64)
 
-// each calls visit with every run of populated pages, in the order of their addresses.
-// It passes over what the process unmaps meanwhile. Pages in swap are read, and so
-// brought in, as the snapshot would bring them in.
-func (m *memory) each(ctx context.Context, visit func(in *model.Mapping, address uint64, words []uint64)) error {
-	pageSize := uint64(os.Getpagesize())
-	entries := make([]byte, wordBytes*blockBytes/pageSize)
-	for i := range m.maps {
-		in := &m.maps[i]
+// each visits every run of pages that hold something, in the order of their addresses. It passes
+// over what the process unmaps meanwhile.
+func (m Memory) each(ctx context.Context, maps []model.Mapping, visit visitor) error {
+	bytes, words := make([]byte, blockBytes), make([]uint64, blockBytes/wordBytes)
+	states := make([]target.PageState, blockBytes/target.PageSize)
+	for i := range maps {
+		in := &maps[i]
 		for block := in.Start; block < in.End() && ctx.Err() == nil; block += blockBytes {
-			count := min(blockBytes, in.End()-block) / pageSize
-			if _, err := m.pagemap.ReadAt(entries[:wordBytes*count], int64(block/pageSize*wordBytes)); err != nil {
+			count := min(blockBytes, in.End()-block) / target.PageSize
+			if err := m.PageStates(block, states[:count]); err != nil {
 				return fmt.Errorf("its memory cannot be read: %w", err)
 			}
 			for first, end := uint64(0), uint64(0); first < count; first = end + 1 {
-				for end = first; end < count && procfs.Page(binary.NativeEndian.Uint64(entries[wordBytes*end:])).Populated(); {
+				for end = first; end < count && states[end] != target.Absent; {
 					end++
 				}
-				if end > first {
-					visit(in, block+first*pageSize, m.read(block+first*pageSize, (end-first)*pageSize))
+				if end == first {
+					continue
 				}
+				address := block + first*target.PageSize
+				n, err := m.ReadAt(bytes[:(end-first)*target.PageSize], int64(address))
+				if err != nil && !errors.Is(err, target.ErrUnmapped) {
+					return fmt.Errorf("its memory cannot be read: %w", err)
+				}
+				for w := range n / wordBytes {
+					words[w] = binary.NativeEndian.Uint64(bytes[wordBytes*w:])
+				}
+				visit(in, address, words[:n/wordBytes])
 			}
 		}
 	}
 	return ctx.Err()
-}
-
-func (m *memory) read(address, size uint64) []uint64 {
-	n, _ := m.mem.ReadAt(m.bytes[:size], int64(address))
-	words := m.words[:n/wordBytes]
-	for i := range words {
-		words[i] = binary.NativeEndian.Uint64(m.bytes[wordBytes*i:])
-	}
-	return words
 }

@@ -2,10 +2,12 @@ package v8scan
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"math/bits"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // Counts is what a snapshot would have to describe.
@@ -37,20 +39,23 @@ const (
 	fewestMaps = 100
 )
 
-// Scan reads the mappings in heap. maps has all of the process's.
-func Scan(ctx context.Context, pid int, maps, heap []model.Mapping) (Counts, error) {
-	l, err := readLayout(pid, maps)
+// Scan counts what lies in the mappings in heap. maps has all of the process's.
+func Scan(ctx context.Context, process target.Process, maps, heap []model.Mapping) (Counts, error) {
+	l, err := readLayout(process, maps)
 	if err != nil {
 		return Counts{}, err
 	}
-	m, err := openMemory(pid, heap)
+	m, err := OpenMemory(process)
 	if err != nil {
-		return Counts{}, err
+		return Counts{}, fmt.Errorf("its memory cannot be read: %w", err)
 	}
-	defer m.close()
-	s := &scan{layout: l, metaMaps: map[uint64]bool{}, shapes: map[uint64]shape{}, blocks: map[uint64]block{}, values: map[uint64]bool{}}
-	for _, pass := range []func(*model.Mapping, uint64, []uint64){s.findMetaMaps, s.findMaps, s.findValues, s.count} {
-		if err := m.each(ctx, pass); err != nil {
+	defer m.Close()
+	s := &scan{
+		layout: l, metaMaps: map[uint64]bool{}, shapes: map[uint64]shape{},
+		blocks: map[uint64]block{}, values: map[uint64]bool{},
+	}
+	for _, pass := range []visitor{s.findMetaMaps, s.findMaps, s.findValues, s.count} {
+		if err := m.each(ctx, heap, pass); err != nil {
 			return Counts{}, err
 		}
 	}

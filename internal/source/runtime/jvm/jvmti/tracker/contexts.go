@@ -2,19 +2,19 @@ package tracker
 
 import (
 	"fmt"
-	"hash/maphash"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/memcensus/memcensus/internal/format/hprof"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source/agent"
 )
 
 // maxContextBytes bounds what the recorder keeps of one JVM's names and stacks.
 const (
 	maxContextBytes = 256 << 20
-	entryBytes      = 128 // about what a map's entry and a small struct cost
+	entryBytes      = 128      // about what a map's entry and a small struct cost
+	moduleBytes     = 64 << 10 // and what an open library does
 )
 
 // Binary names the addresses of one library.
@@ -29,28 +29,14 @@ type method struct {
 	lines      []uint64 // the first bytecode index << 32 | the line
 }
 
-// place is a line of a method, or an address in a library.
-type place struct {
+// location is a line of a method, or an address in a library.
+type location struct {
 	method *method
 	binary Binary
 	at     uint64
 }
 
-// frame and stack get their model's form when it is first asked for, and outside any
-// lock: a library's symbols take time to read.
-type frame struct {
-	place
-	naming sync.Once
-	named  *model.Frame
-}
-
-type stack struct {
-	frames []*frame // innermost first
-	cut    bool
-	naming sync.Once
-	named  *model.Stack
-}
-
+// contexts holds the threads, classes, methods, libraries and stacks that the agent has defined, by its ids.
 type contexts struct {
 	open    func(path string, address uint64) Binary
 	bytes   int
@@ -58,22 +44,20 @@ type contexts struct {
 	classes map[uint64]class
 	methods map[uint64]*method
 	modules map[uint64]Binary
-	frames  map[place]*frame
-	// Stacks that differ only within a line are one, and byContent finds it.
-	stacks, byContent map[uint64]*stack
-	seed              maphash.Seed
-	unknown           *stack
+	stacks  map[uint64]*agent.Stack
+	table   *agent.StackTable[location]
 }
 
 func newContexts(open func(string, uint64) Binary) contexts {
 	return contexts{
 		open: open, threads: map[uint64]string{}, classes: map[uint64]class{}, methods: map[uint64]*method{},
-		modules: map[uint64]Binary{}, frames: map[place]*frame{}, stacks: map[uint64]*stack{},
-		byContent: map[uint64]*stack{}, seed: maphash.MakeSeed(), unknown: &stack{cut: true},
+		modules: map[uint64]Binary{}, stacks: map[uint64]*agent.Stack{}, table: agent.NewStackTable[location](),
 	}
 }
 
-func (c *contexts) isFull() bool { return c.bytes > maxContextBytes }
+func (c *contexts) isFull() bool {
+	return c.bytes+entryBytes*c.table.Locations() > maxContextBytes || c.table.IsFull()
+}
 
 // enter adds a context, unless it is known: the agent repeats those that it has forgotten.
 func enter[T any](c *contexts, table map[uint64]T, r Record, build func() T) {
@@ -93,11 +77,11 @@ func (c *contexts) define(r Record) {
 		enter(c, c.methods, r, func() *method { return newMethod(r) })
 	case kindModule:
 		enter(c, c.modules, r, func() Binary {
-			c.bytes += 1 << 16 // opening one is dear
+			c.bytes += moduleBytes
 			return c.open(r.text(0), r.word(1))
 		})
 	case kindStack:
-		enter(c, c.stacks, r, func() *stack { return c.newStack(r) })
+		enter(c, c.stacks, r, func() *agent.Stack { return c.newStack(r) })
 	}
 }
 
@@ -113,7 +97,7 @@ func newMethod(r Record) *method {
 	return m
 }
 
-// line returns 0 for a native method, and for one that was compiled without lines.
+// line returns the source line of a bytecode index. It is 0 for a native method, and for one that was compiled without lines.
 func (m *method) line(index uint64) uint64 {
 	after, _ := slices.BinarySearch(m.lines, (index+1)<<32)
 	if after == 0 {
@@ -122,53 +106,32 @@ func (m *method) line(index uint64) uint64 {
 	return m.lines[after-1] & (1<<31 - 1)
 }
 
-func (c *contexts) newStack(r Record) *stack {
-	s := &stack{cut: r.word(1) != 0, frames: make([]*frame, 0, r.wordCount()/2)}
-	var hash maphash.Hash
-	hash.SetSeed(c.seed)
+// newStack interns a stack by its lines, so those that differ only within a line are one.
+func (c *contexts) newStack(r Record) *agent.Stack {
+	indexes := make([]uint32, 0, r.wordCount()/2)
 	for i := 2; i+1 < r.wordCount(); i += 2 {
-		p := place{c.methods[r.word(i)], c.modules[r.word(i)], r.word(i + 1)}
-		if p.method != nil {
-			p.at = p.method.line(p.at)
-		} else if p.binary == nil {
-			s.cut = true
-			break
+		l := location{c.methods[r.word(i)], c.modules[r.word(i)], r.word(i + 1)}
+		if l.method != nil {
+			l.at = l.method.line(l.at)
+		} else if l.binary == nil {
+			return c.table.Intern(indexes, true)
 		}
-		if c.frames[p] == nil {
-			c.frames[p] = &frame{place: p}
-			c.bytes += entryBytes
+		index := c.table.Index(l)
+		if index == 0 {
+			return c.table.Intern(indexes, true)
 		}
-		s.frames = append(s.frames, c.frames[p])
-		maphash.WriteComparable(&hash, c.frames[p])
+		indexes = append(indexes, index)
 	}
-	maphash.WriteComparable(&hash, s.cut)
-	if same := c.byContent[hash.Sum64()]; same != nil {
-		return same
-	}
-	c.byContent[hash.Sum64()] = s
-	return s
+	return c.table.Intern(indexes, r.word(1) != 0)
 }
 
-func (f *frame) model() *model.Frame {
-	f.naming.Do(func() {
-		if f.method == nil {
-			f.named = f.binary.Frame(f.at)
-		} else {
-			line := model.Line{Function: f.method.name, File: f.method.file, Number: int(f.at)}
-			f.named = &model.Frame{Kind: model.FrameManaged, Lines: []model.Line{line}}
-		}
-	})
-	return f.named
-}
-
-func (s *stack) model() *model.Stack {
-	s.naming.Do(func() {
-		s.named = &model.Stack{Cut: s.cut, Frames: make([]*model.Frame, len(s.frames))}
-		for i, f := range s.frames {
-			s.named.Frames[len(s.frames)-1-i] = f.model()
-		}
-	})
-	return s.named
+// Frame implements agent.Location.
+func (l location) Frame() *model.Frame {
+	if l.method == nil {
+		return l.binary.Frame(l.at)
+	}
+	line := model.Line{Function: l.method.name, File: l.method.file, Number: int(l.at)}
+	return &model.Frame{Kind: model.FrameManaged, Lines: []model.Line{line}}
 }
 
 var primitives = map[string]string{

@@ -1,10 +1,10 @@
 package tracker
 
 import (
-	"math"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source/agent"
 )
 
 const (
@@ -13,7 +13,7 @@ const (
 )
 
 type siteKey struct {
-	stack  *stack
+	stack  *agent.Stack
 	thread string
 	class  class
 }
@@ -38,15 +38,7 @@ func (o object) amount() amount {
 	return amount{float64(o.weight) * float64(o.size), float64(o.weight)}
 }
 
-// weightOf is the inverse of the chance that a sample falls into an object.
-func weightOf(size, interval int64) float32 {
-	if interval <= 0 {
-		return 1
-	}
-	return float32(-1 / math.Expm1(-float64(size)/float64(interval)))
-}
-
-// heap is the account of Java's objects, or of one kind of JNI reference.
+// heap tracks Java's objects, or one kind of JNI reference.
 type heap struct {
 	name string
 	// interval is the last one that sampled, or 0 if none did.
@@ -87,7 +79,7 @@ func (h *heap) allocate(id uint64, key siteKey, o object, length int64) {
 	}
 }
 
-// free ignores what was allocated before tracking began.
+// free enters the end of an object. It ignores what was allocated before tracking began.
 func (h *heap) free(id uint64, at time.Duration) {
 	o, isLive := h.live[id]
 	if !isLive {
@@ -104,15 +96,18 @@ func (h *heap) free(id uint64, at time.Duration) {
 	}
 }
 
-// Snapshot is the state of the books at one moment.
+// Snapshot is the state of a Tracker at one moment.
 type Snapshot struct {
 	profiles []model.Profile
-	stacks   [][]*stack // of each profile's samples
+	stacks   [][]*agent.Stack // of each profile's samples
+	name     func(*agent.Stack) *model.Stack
 }
 
 func (h *heap) addTo(snapshot *Snapshot, lost int64, withHistory bool) {
-	profile := model.Profile{Heap: h.name, Interval: h.interval, Lost: h.lost + lost, Samples: make([]model.Sample, len(h.sites))}
-	stacks := make([]*stack, len(h.sites))
+	profile := model.Profile{
+		Heap: h.name, Interval: h.interval, Lost: h.lost + lost, Samples: make([]model.Sample, len(h.sites)),
+	}
+	stacks := make([]*agent.Stack, len(h.sites))
 	for i := range h.sites {
 		s := &h.sites[i]
 		stacks[i], profile.Samples[i] = s.stack, model.Sample{
@@ -127,11 +122,11 @@ func (h *heap) addTo(snapshot *Snapshot, lost int64, withHistory bool) {
 	snapshot.profiles, snapshot.stacks = append(snapshot.profiles, profile), append(snapshot.stacks, stacks)
 }
 
-// Profiles names the frames, which can take a while. The books may go on meanwhile.
+// Profiles names the frames, which can take a while. The tracker may go on meanwhile.
 func (s Snapshot) Profiles() []model.Profile {
 	for p, stacks := range s.stacks {
 		for i, stack := range stacks {
-			s.profiles[p].Samples[i].Stack = stack.model()
+			s.profiles[p].Samples[i].Stack = s.name(stack)
 		}
 	}
 	return s.profiles

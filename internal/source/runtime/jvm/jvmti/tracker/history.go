@@ -2,6 +2,7 @@ package tracker
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -14,6 +15,7 @@ const (
 	maxLifetimes = 1 << 16
 	// fewestSteps keeps a history of very many sites from becoming a single step.
 	fewestSteps = 8
+	mostSteps   = 1 << 30
 	stillLive   = -1
 )
 
@@ -27,7 +29,8 @@ func round(value float64) int64 { return int64(min(value, 1<<56) + 0.5) }
 // cohort is the objects of one site that came and went in the same steps.
 type cohort struct{ site, born, died int32 }
 
-// history answers for any range of time, in bounded memory.
+// history holds when the freed objects were born and died. To stay within bounded memory it
+// counts time in steps of grain, which it doubles as needed.
 type history struct {
 	grain   time.Duration
 	freed   map[cohort]amount
@@ -46,9 +49,10 @@ func addTo(cohorts map[cohort]amount, key cohort, a amount) {
 	cohorts[key] = a
 }
 
-// see makes room for a time.
+// see coarsens the history until a time fits in its steps.
 func (h *history) see(t time.Duration) {
-	for h.latest = max(h.latest, t); h.latest/h.grain >= 1<<30; {
+	h.latest = max(h.latest, t)
+	for h.latest/h.grain >= mostSteps {
 		h.freed, h.grain = coarser(h.freed), 2*h.grain
 	}
 }
@@ -75,10 +79,7 @@ func coarser(cohorts map[cohort]amount) map[cohort]amount {
 
 // lifetimes returns the history together with the objects that are still live.
 func (h *history) lifetimes(live map[uint64]object) ([]model.Lifetime, time.Duration) {
-	all, grain := make(map[cohort]amount, len(h.freed)), h.grain
-	for key, a := range h.freed {
-		all[key] = a
-	}
+	all, grain := maps.Clone(h.freed), h.grain
 	for _, o := range live {
 		addTo(all, cohort{o.site, int32(o.born / grain), stillLive}, o.amount())
 		for h.isTooFine(all, grain) {
@@ -87,7 +88,9 @@ func (h *history) lifetimes(live map[uint64]object) ([]model.Lifetime, time.Dura
 	}
 	list := make([]model.Lifetime, 0, len(all))
 	for key, a := range all {
-		l := model.Lifetime{Sample: int(key.site), Born: time.Duration(key.born) * grain, Bytes: round(a.bytes), Count: round(a.count)}
+		l := model.Lifetime{
+			Sample: int(key.site), Born: time.Duration(key.born) * grain, Bytes: round(a.bytes), Count: round(a.count),
+		}
 		if key.died != stillLive {
 			l.Freed, l.Died = true, time.Duration(key.died)*grain
 		}

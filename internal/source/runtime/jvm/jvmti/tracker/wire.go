@@ -1,4 +1,4 @@
-// Package tracker keeps the accounts of one JVM from what the JVMTI agent sends. It
+// Package tracker follows the allocations of one JVM from what the JVMTI agent sends. It
 // trusts none of it. The records are defined in agents/jvmti/src/wire.h.
 package tracker
 
@@ -86,11 +86,11 @@ func (r Reader) Next() (Record, error) {
 	return Record{whole[0], whole[headerBytes:][:wordBytes], whole[headerBytes+wordBytes:]}, nil
 }
 
-// Token reads the agent's greeting, and returns the token that it was given.
+// Token reads the agent's hello, and returns the token that it was given.
 func (r Reader) Token() (string, error) {
 	hello, err := r.Next()
 	if err == nil && (hello.kind != kindHello || hello.word(0) != version) {
-		err = fmt.Errorf("%w: no greeting of version %d", ErrDamaged, version)
+		err = fmt.Errorf("%w: no hello of version %d", ErrDamaged, version)
 	}
 	return hello.text(0), err
 }

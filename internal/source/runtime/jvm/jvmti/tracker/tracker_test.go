@@ -27,8 +27,8 @@ type library struct{}
 
 func (library) Frame(address uint64) *model.Frame { return &model.Frame{Address: address} }
 
-func newBooks() *Tracker {
-	return New(Setting{
+func newTracker() *Tracker {
+	return New(Hooks{
 		Time:  func(t uint64) time.Duration { return time.Duration(min(t, 1<<62)) },
 		Open:  func(string, uint64) Binary { return library{} },
 		Pause: func(_, _ time.Duration) {},
@@ -61,7 +61,7 @@ var conversation = slices.Concat(
 )
 
 func TestEventsGetTheirContexts(t *testing.T) {
-	profiles := newBooks().read(conversation).Snapshot(false).Profiles()
+	profiles := newTracker().read(conversation).Snapshot(false).Profiles()
 	if len(profiles) != 2 || len(profiles[0].Samples) != 1 || profiles[0].Lost != 3 {
 		t.Fatalf("got %+v", profiles)
 	}
@@ -77,7 +77,7 @@ func TestEventsGetTheirContexts(t *testing.T) {
 
 func TestNamesAreInModifiedUTF8(t *testing.T) {
 	const rocket = "\xed\xa0\xbd\xed\xba\x80" // U+1F680, as two surrogates
-	s := newBooks().read(slices.Concat(
+	s := newTracker().read(slices.Concat(
 		encode(kindThread, rocket+"\x00", 1),
 		encode(kindClass, "L"+rocket+";\x00\x00", 2, 0),
 		encode(kindMethod, "LA;\x00"+rocket+"\x00A.kt\x00", 3),
@@ -101,7 +101,7 @@ func TestSampledObjectsOfAnySizeAreEstimatedWithoutBias(t *testing.T) {
 				stream, countdown = append(stream, encode(kindAllocate, "", 0, tag, 0, 0, 0, size, notArray, interval)...), random.ExpFloat64()*interval
 			}
 		}
-		if ratio := float64(newBooks().read(stream).Totals().AllocatedBytes) / volume; ratio < 0.97 || ratio > 1.03 {
+		if ratio := float64(newTracker().read(stream).Totals().AllocatedBytes) / volume; ratio < 0.97 || ratio > 1.03 {
 			t.Errorf("objects of %d bytes are estimated at %.3f of the truth", size, ratio)
 		}
 	}
@@ -109,7 +109,7 @@ func TestSampledObjectsOfAnySizeAreEstimatedWithoutBias(t *testing.T) {
 
 func TestALongHistoryGrowsCoarserAndLosesNothing(t *testing.T) {
 	const objects, limit = 20000, 500
-	b := newBooks()
+	b := newTracker()
 	b.java.history.maxSize = limit
 	var stream []byte
 	for tag := range uint64(objects) {
@@ -138,7 +138,7 @@ func TestALongHistoryGrowsCoarserAndLosesNothing(t *testing.T) {
 func FuzzApply(f *testing.F) {
 	f.Add(conversation)
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		for _, profile := range newBooks().read(stream).Snapshot(true).Profiles() {
+		for _, profile := range newTracker().read(stream).Snapshot(true).Profiles() {
 			for _, sample := range profile.Samples {
 				sample.Stack.Names()
 				if sample.LiveBytes() < 0 || sample.FreedBytes < 0 {

@@ -1,4 +1,4 @@
-package install
+package agent
 
 import (
 	"bytes"
@@ -23,13 +23,13 @@ const (
 	staleAfter = time.Minute
 )
 
-// File puts content where every user can read it and no other can replace it, and
+// Install puts content where every user can read it and no other can replace it, and
 // returns its path. Its hash goes between prefix and suffix. The file stays, because
 // a process that outlives the recording may look for it at each exec.
-func File(prefix, suffix string, content []byte) (string, error) {
+func Install(prefix, suffix string, content []byte) (string, error) {
 	name := fmt.Sprintf("%s%.8x%s", prefix, sha256.Sum256(content), suffix)
 	var failures []error
-	for _, parent := range parents() {
+	for _, parent := range installPlaces() {
 		directory := filepath.Join(parent, fmt.Sprintf("memcensus-heap-%d", os.Geteuid()))
 		path := filepath.Join(directory, name)
 		err := prepareDirectory(directory)
@@ -41,14 +41,19 @@ func File(prefix, suffix string, content []byte) (string, error) {
 		}
 		failures = append(failures, err)
 	}
-	return "", fmt.Errorf("no place for the heap profiler; set TMPDIR to a writable folder that allows programs to run (%w)", errors.Join(failures...))
+	return "", fmt.Errorf("no place for the heap profiler; set TMPDIR to a writable folder that allows programs to run (%w)",
+		errors.Join(failures...))
 }
 
-// SocketPath returns a new name for a socket in the directory of an installed file.
-func SocketPath(directory string) string {
+// SocketPath returns a new name for a socket beside an installed file.
+func SocketPath(installed string) string {
+	directory := filepath.Dir(installed)
 	removeStaleSockets(directory)
-	return filepath.Join(directory, rand.Text()[:16]+socketSuffix)
+	return filepath.Join(directory, RandomName()+socketSuffix)
 }
+
+// RandomName returns 16 characters that nobody can guess, for a token or the name of a file.
+func RandomName() string { return rand.Text()[:16] }
 
 // removeStaleSockets clears up after recorders that were killed.
 func removeStaleSockets(directory string) {
@@ -57,7 +62,8 @@ func removeStaleSockets(directory string) {
 		if info, err := os.Lstat(path); err != nil || time.Since(info.ModTime()) < staleAfter {
 			continue
 		}
-		if probe, err := unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0); err == nil {
+		probe, err := unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+		if err == nil {
 			if errors.Is(unix.Connect(probe, &unix.SockaddrUnix{Name: path}), unix.ECONNREFUSED) {
 				removeWithCompanions(path)
 			}
@@ -74,7 +80,8 @@ func removeWithCompanions(socket string) {
 	}
 }
 
-func parents() []string {
+// installPlaces returns the directories in which ours may be made, the best first.
+func installPlaces() []string {
 	parents := []string{"/tmp", "/dev/shm", os.TempDir()}
 	if os.Geteuid() == 0 {
 		// If /tmp were cleaned, anyone could put a library where root's daemons look for this one.
@@ -86,6 +93,7 @@ func parents() []string {
 	return parents
 }
 
+// prepareDirectory makes a directory, and fails unless targets can safely load code from it.
 func prepareDirectory(directory string) error {
 	if !filepath.IsAbs(directory) || strings.ContainsAny(directory, ": $\"\\") || len(directory) > maxDirectoryBytes {
 		return fmt.Errorf("%s: the loader cannot be given this path", directory)

@@ -38,7 +38,7 @@ func profileOf(t *testing.T, ordinals ...int) *samplingProfile {
 }
 
 func TestListsOfLiveSamplesBecomeCounters(t *testing.T) {
-	b := newBooks()
+	b := newTracker()
 	b.begin(mainThread, 1000)
 	if b.profiles() != nil {
 		t.Error("a profile that has not come is shown as empty")

@@ -1,22 +1,19 @@
-// Package tracker keeps the accounts of native heaps: which blocks are live,
+// Package tracker follows native heaps: which blocks are live,
 // what each stack has allocated and freed, and how all of that stood at the
 // peak. It makes no system call.
 //
-// Books and its heaps need one lock between them. A Snapshot needs none.
+// A Tracker and its heaps need one lock between them. A Snapshot needs none.
 package tracker
 
 import (
-	"math"
-
+	"github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 )
 
-// Limits on the collector's memory. What does not fit is counted as lost.
+// Limits on the recorder's memory. What does not fit is counted as lost.
 const (
 	maxBlocks  = 16 << 20 // live blocks of all processes; 48 to 96 bytes each
 	maxSites   = 2 << 20  // pairs of stack and thread, in all processes
-	maxFrames  = 16 << 20 // frames of all distinct stacks
-	maxPlaces  = 1 << 20  // distinct return addresses
 	maxHashes  = 1 << 19  // stack hashes of one process; eight times what the shim remembers
 	maxRegions = 1 << 17  // mappings of one process; the kernel's default limit is half of it
 	maxModules = 1 << 14  // of one process
@@ -27,7 +24,7 @@ const (
 // Tracker holds the heaps of one recording.
 type Tracker struct {
 	interval int64
-	stacks   stackTable
+	stacks   *stackTable
 	// recent spares most allocations the two lookups that find their site.
 	recent [1 << 12]recentSite
 
@@ -38,22 +35,24 @@ type Tracker struct {
 	era uint64
 }
 
-// New returns empty books for samples that lie interval bytes apart on average.
+// New returns an empty tracker for samples that lie interval bytes apart on average.
 func New(interval int64) *Tracker {
-	return &Tracker{interval: interval, stacks: newStackTable(), era: 1}
+	stacks := agent.NewStackTable[location]()
+	stacks.Trim = trimOperatorNew
+	return &Tracker{interval: interval, stacks: stacks, era: 1}
 }
 
 // Live returns the bytes that all processes hold now.
-func (b *Tracker) Live() int64 { return b.live }
+func (t *Tracker) Live() int64 { return t.live }
 
 // Peak returns the highest value that Live has had.
-func (b *Tracker) Peak() int64 { return b.peak }
+func (t *Tracker) Peak() int64 { return t.peak }
 
-func (b *Tracker) grow(bytes int64) {
-	b.live += bytes
-	if b.live > b.peak {
-		b.peak = b.live
-		b.era++
+func (t *Tracker) grow(bytes int64) {
+	t.live += bytes
+	if t.live > t.peak {
+		t.peak = t.live
+		t.era++
 	}
 }
 
@@ -62,12 +61,12 @@ const oneBlock = 1 << 12
 
 // weigh returns the bytes and blocks that a recorded block stands for: its own,
 // divided by its chance of being recorded.
-func (b *Tracker) weigh(size int64) (bytes, count int64) {
-	if size >= wire.CertainIntervals*b.interval || size == 0 {
+func (t *Tracker) weigh(size int64) (bytes, count int64) {
+	if size >= wire.CertainIntervals*t.interval || size == 0 {
 		return size, oneBlock
 	}
-	chance := -math.Expm1(-float64(size) / float64(b.interval))
-	return int64(float64(size)/chance + 0.5), int64(oneBlock/chance + 0.5)
+	weight := agent.Weight(float64(size), t.interval)
+	return int64(float64(size)*weight + 0.5), int64(oneBlock*weight + 0.5)
 }
 
 // rewindable is a value that can tell what it was at the latest peak. It saves

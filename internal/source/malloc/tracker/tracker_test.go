@@ -18,7 +18,7 @@ func liveBytes(s Snapshot) (bytes int64) {
 	return bytes
 }
 
-// plainHeap is the obvious way to keep a heap's books.
+// plainHeap is the obvious way to track a heap.
 type plainHeap struct {
 	heap           *Heap
 	own, inherited map[uint64]int64
@@ -34,8 +34,8 @@ func total(blocks map[uint64]int64) (bytes int64) {
 
 func TestForkedHeapsAndTheirPeakAgreeWithPlainMaps(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		books := New(0)
-		heaps := []*plainHeap{{heap: books.NewHeap("main"), own: map[uint64]int64{}}}
+		tracker := New(0)
+		heaps := []*plainHeap{{heap: tracker.NewHeap("main"), own: map[uint64]int64{}}}
 		var peak int64
 		for range rapid.IntRange(1, 60).Draw(t, "steps") {
 			h := rapid.SampledFrom(heaps).Draw(t, "heap")
@@ -68,8 +68,8 @@ func TestForkedHeapsAndTheirPeakAgreeWithPlainMaps(t *testing.T) {
 				}
 			}
 		}
-		if books.Peak() != peak {
-			t.Fatalf("the peak is %d, want %d", books.Peak(), peak)
+		if tracker.Peak() != peak {
+			t.Fatalf("the peak is %d, want %d", tracker.Peak(), peak)
 		}
 		for _, h := range heaps {
 			got := [3]int64{liveBytes(h.heap.Now()), h.heap.Usage().Inherited, liveBytes(h.heap.AtPeak())}
@@ -80,11 +80,11 @@ func TestForkedHeapsAndTheirPeakAgreeWithPlainMaps(t *testing.T) {
 	})
 }
 
-func TestAnyEventsLeaveTheBooksBalanced(t *testing.T) {
+func TestAnyEventsLeaveTheTrackerBalanced(t *testing.T) {
 	number := rapid.OneOf(rapid.Uint64Range(0, 6), rapid.Uint64())
 	rapid.Check(t, func(t *rapid.T) {
-		books := New(rapid.SampledFrom([]int64{0, 4096}).Draw(t, "interval"))
-		heap := books.NewHeap("main")
+		tracker := New(rapid.SampledFrom([]int64{0, 4096}).Draw(t, "interval"))
+		heap := tracker.NewHeap("main")
 		for range rapid.IntRange(1, 300).Draw(t, "events") {
 			event := wire.Event{
 				Kind:   wire.Kind(rapid.IntRange(int(wire.Allocate), int(wire.ThreadName)).Draw(t, "kind")),
@@ -95,24 +95,24 @@ func TestAnyEventsLeaveTheBooksBalanced(t *testing.T) {
 				heap.Apply(&event)
 			}
 		}
-		if live := liveBytes(heap.Now()); live != books.Live() || live < 0 || liveBytes(heap.AtPeak()) != books.Peak() {
-			t.Fatalf("the profile holds %d, and %d at the peak; the books %d and %d", live, liveBytes(heap.AtPeak()), books.Live(), books.Peak())
+		if live := liveBytes(heap.Now()); live != tracker.Live() || live < 0 || liveBytes(heap.AtPeak()) != tracker.Peak() {
+			t.Fatalf("the profile holds %d, and %d at the peak; the tracker %d and %d", live, liveBytes(heap.AtPeak()), tracker.Live(), tracker.Peak())
 		}
 		heap.End()
-		if books.Live() != 0 || books.blocks != 0 || books.sites != 0 {
-			t.Fatalf("an ended heap leaves %d bytes, %d blocks and %d sites", books.Live(), books.blocks, books.sites)
+		if tracker.Live() != 0 || tracker.blocks != 0 || tracker.sites != 0 {
+			t.Fatalf("an ended heap leaves %d bytes, %d blocks and %d sites", tracker.Live(), tracker.blocks, tracker.sites)
 		}
 	})
 }
 
-func TestFullBooksCountLossesInsteadOfGrowing(t *testing.T) {
-	books := New(0)
-	heap := books.NewHeap("main")
-	books.blocks = maxBlocks - 10
+func TestAFullTrackerCountsLossesInsteadOfGrowing(t *testing.T) {
+	tracker := New(0)
+	heap := tracker.NewHeap("main")
+	tracker.blocks = maxBlocks - 10
 	for address := range uint64(25) {
 		heap.Apply(&wire.Event{Kind: wire.Allocate, Address: 16 + 16*address, Size: 1})
 	}
-	if profile := heap.Now().Profiles()[0]; books.Live() != 10 || profile.Lost != 15 {
-		t.Errorf("%d blocks kept and %d lost, want 10 and 15", books.Live(), profile.Lost)
+	if profile := heap.Now().Profiles()[0]; tracker.Live() != 10 || profile.Lost != 15 {
+		t.Errorf("%d blocks kept and %d lost, want 10 and 15", tracker.Live(), profile.Lost)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/analysis/secret"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source/agent"
 )
 
 const (
@@ -16,9 +17,7 @@ const (
 	// agentPrefix starts the name of the agent's script.
 	agentPrefix = "memcensus-node-"
 	// maxDepth is how many of the innermost frames V8 keeps.
-	maxDepth = 128
-	// maxCallers bounds the call tree of a process. Deeper calls are charged to their caller.
-	maxCallers   = 1 << 20
+	maxDepth     = 128
 	maxNameBytes = 1 << 10
 	// maxSampleBytes is beyond any object of V8's.
 	maxSampleBytes = 1 << 40
@@ -27,26 +26,23 @@ const (
 // shortLived holds what was sampled, and collected before a profile could show where.
 var shortLived = &model.Stack{Frames: []*model.Frame{{Lines: []model.Line{{Function: "(short-lived objects)"}}}}}
 
-// books turn V8's lists of live samples into cumulative counters, for one process.
-type books struct {
-	root     caller
-	callers  int
-	frames   map[callFrame]*model.Frame
+// tracker turns V8's lists of live samples into cumulative counters, for one process.
+type tracker struct {
+	stacks   *agent.StackTable[callFrame]
 	rows     []model.Sample
 	rowOf    map[site]int
-	windows  map[int]*window // by thread
-	counts   map[[2]int64]int64
-	interval int64 // V8's latest
+	windows  map[int]*window    // by thread
+	counts   map[[2]int64]int64 // what objectCount has returned
+	interval int64              // V8's latest
 	// known is true once a profile has arrived.
 	known bool
 }
 
-// caller is a node of the call tree.
+// caller is a node of the call tree of one profile. The root has no parent.
 type caller struct {
-	parent   *caller
-	frame    *model.Frame
-	children map[*model.Frame]*caller
-	stack    *model.Stack
+	parent *caller
+	call   callFrame
+	stack  *model.Stack // nil until a sample needs it
 }
 
 type site struct {
@@ -66,40 +62,43 @@ type block struct {
 	bytes, count int64
 }
 
-func newBooks() *books {
-	return &books{frames: map[callFrame]*model.Frame{}, rowOf: map[site]int{}, windows: map[int]*window{}, counts: map[[2]int64]int64{}}
-}
-
-// begin starts a window. V8 forgets the samples of the last one, so they count as freed.
-func (b *books) begin(thread int, interval int64) {
-	b.end(thread)
-	b.interval = min(max(interval, everyAllocation), 2*maxInterval)
-	b.windows[thread] = &window{interval: b.interval}
-}
-
-func (b *books) end(thread int) {
-	if w := b.windows[thread]; w != nil {
-		b.free(w.live)
-		delete(b.windows, thread)
+func newTracker() *tracker {
+	return &tracker{
+		stacks: agent.NewStackTable[callFrame](), rowOf: map[site]int{}, windows: map[int]*window{},
+		counts: map[[2]int64]int64{},
 	}
 }
 
-func (b *books) free(blocks map[int64]block) {
+// begin starts a window. V8 forgets the samples of the last one, so they count as freed.
+func (t *tracker) begin(thread int, interval int64) {
+	t.end(thread)
+	t.interval = min(max(interval, everyAllocation), 2*maxInterval)
+	t.windows[thread] = &window{interval: t.interval}
+}
+
+func (t *tracker) end(thread int) {
+	if w := t.windows[thread]; w != nil {
+		t.free(w.live)
+		delete(t.windows, thread)
+	}
+}
+
+func (t *tracker) free(blocks map[int64]block) {
 	for _, freed := range blocks {
-		b.rows[freed.row].FreedBytes += freed.bytes
-		b.rows[freed.row].FreedCount += freed.count
+		t.rows[freed.row].FreedBytes += freed.bytes
+		t.rows[freed.row].FreedCount += freed.count
 	}
 }
 
 // update enters a thread's latest profile.
-func (b *books) update(thread int, profile *samplingProfile) {
-	w := b.windows[thread]
+func (t *tracker) update(thread int, profile *samplingProfile) {
+	w := t.windows[thread]
 	if w == nil {
 		return
 	}
-	b.known = true
+	t.known = true
 	callers := map[int]*caller{}
-	b.index(&profile.Head, &b.root, callers)
+	indexCallers(&profile.Head, &caller{}, callers)
 	live := make(map[int64]block, len(profile.Samples))
 	highest, seen := w.highest, int64(0)
 	for _, sample := range profile.Samples {
@@ -111,71 +110,67 @@ func (b *books) update(thread int, profile *samplingProfile) {
 			delete(w.live, sample.Ordinal)
 		} else if at := callers[sample.NodeID]; at != nil && sample.Size > 0 && sample.Size < maxSampleBytes {
 			bytes := int64(sample.Size)
-			live[sample.Ordinal] = b.allocate(site{at.wholeStack(), thread}, bytes, b.count(bytes, w.interval))
+			live[sample.Ordinal] = t.allocate(site{t.stackOf(at), thread}, bytes, t.count(bytes, w.interval))
 		}
 	}
-	b.free(w.live)
-	// Their sizes are lost, so each stands for one interval, and for no number of objects.
+	t.free(w.live)
+	// Gaps in the ordinals are samples that were collected before this profile. Their sizes are
+	// lost, so each stands for one interval, and for no number of objects.
 	if unseen := min(highest-w.highest-seen, maxSampleBytes/w.interval); unseen > 0 && w.interval > everyAllocation {
-		b.free(map[int64]block{0: b.allocate(site{shortLived, thread}, unseen*w.interval, 0)})
+		t.free(map[int64]block{0: t.allocate(site{shortLived, thread}, unseen*w.interval, 0)})
 	}
 	w.live, w.highest = live, highest
 }
 
-func (b *books) count(bytes, interval int64) int64 {
+func (t *tracker) count(bytes, interval int64) int64 {
 	key := [2]int64{bytes, interval}
-	if b.counts[key] == 0 {
-		b.counts[key] = objectCount(bytes, interval)
+	if t.counts[key] == 0 {
+		t.counts[key] = objectCount(bytes, interval)
 	}
-	return b.counts[key]
+	return t.counts[key]
 }
 
-func (b *books) allocate(at site, bytes, count int64) block {
-	row, ok := b.rowOf[at]
+func (t *tracker) allocate(at site, bytes, count int64) block {
+	row, ok := t.rowOf[at]
 	if !ok {
-		row = len(b.rows)
-		b.rowOf[at], b.rows = row, append(b.rows, model.Sample{Stack: at.stack, Thread: threadName(at.thread)})
+		row = len(t.rows)
+		t.rowOf[at], t.rows = row, append(t.rows, model.Sample{Stack: at.stack, Thread: threadName(at.thread)})
 	}
-	b.rows[row].AllocatedBytes += bytes
-	b.rows[row].AllocatedCount += count
+	t.rows[row].AllocatedBytes += bytes
+	t.rows[row].AllocatedCount += count
 	return block{row, bytes, count}
 }
 
-// index finds the caller for each of V8's nodes, except those of the agent itself.
-func (b *books) index(node *profileNode, at *caller, callers map[int]*caller) {
+// indexCallers finds the caller for each of V8's nodes, except those of the agent itself.
+func indexCallers(node *profileNode, at *caller, callers map[int]*caller) {
 	callers[node.ID] = at
 	for i := range node.Children {
 		switch child := &node.Children[i]; {
 		case strings.Contains(child.CallFrame.URL, agentPrefix):
 		case child.CallFrame.FunctionName == "" && child.CallFrame.URL == "":
-			b.index(child, at, callers) // a step of V8's own, as in resuming a function
+			indexCallers(child, at, callers) // a step of V8's own, as in resuming a function
 		default:
-			b.index(child, b.callee(at, child.CallFrame), callers)
+			indexCallers(child, &caller{parent: at, call: child.CallFrame}, callers)
 		}
 	}
 }
 
-func (b *books) callee(at *caller, call callFrame) *caller {
-	frame := b.frames[call]
-	if known := at.children[frame]; known != nil {
-		return known
+// stackOf returns the stack that ends in a caller. It is cut where the table has no more room.
+func (t *tracker) stackOf(c *caller) *model.Stack {
+	if c.stack == nil {
+		var indexes []uint32
+		at := c
+		for ; at.parent != nil && t.stacks.Index(at.call) != 0; at = at.parent {
+			indexes = append(indexes, t.stacks.Index(at.call))
+		}
+		stack := t.stacks.Intern(indexes, at.parent != nil || len(indexes) >= maxDepth)
+		c.stack = t.stacks.Namer()(stack)
 	}
-	if b.callers == maxCallers {
-		return at
-	}
-	if frame == nil {
-		frame = newFrame(call)
-		b.frames[call] = frame
-	}
-	if at.children == nil {
-		at.children = map[*model.Frame]*caller{}
-	}
-	b.callers++
-	at.children[frame] = &caller{parent: at, frame: frame}
-	return at.children[frame]
+	return c.stack
 }
 
-func newFrame(call callFrame) *model.Frame {
+// Frame implements agent.Location.
+func (call callFrame) Frame() *model.Frame {
 	line := model.Line{Function: clip(call.FunctionName), File: clip(secret.Text(call.URL))}
 	if address, err := url.Parse(line.File); err == nil && address.Scheme == "file" {
 		line.File = address.Path
@@ -190,20 +185,9 @@ func newFrame(call callFrame) *model.Frame {
 	return &model.Frame{Kind: model.FrameManaged, Lines: []model.Line{line}}
 }
 
+// clip makes a text of the target's fit to keep.
 func clip(text string) string {
 	return strings.ToValidUTF8(text[:min(len(text), maxNameBytes)], "")
-}
-
-func (c *caller) wholeStack() *model.Stack {
-	if c.stack == nil {
-		c.stack = &model.Stack{}
-		for at := c; at.parent != nil; at = at.parent {
-			c.stack.Frames = append(c.stack.Frames, at.frame)
-		}
-		slices.Reverse(c.stack.Frames)
-		c.stack.Cut = len(c.stack.Frames) >= maxDepth
-	}
-	return c.stack
 }
 
 func threadName(thread int) string {
@@ -214,13 +198,13 @@ func threadName(thread int) string {
 }
 
 // profiles returns the counters so far, or nothing before the first have arrived.
-func (b *books) profiles() []model.Profile {
-	if !b.known {
+func (t *tracker) profiles() []model.Profile {
+	if !t.known {
 		return nil
 	}
-	profile := model.Profile{Heap: heapName, Samples: slices.Clone(b.rows)}
-	if b.interval > everyAllocation {
-		profile.Interval = b.interval
+	profile := model.Profile{Heap: heapName, Samples: slices.Clone(t.rows)}
+	if t.interval > everyAllocation {
+		profile.Interval = t.interval
 	}
 	return []model.Profile{profile}
 }
