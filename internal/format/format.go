@@ -17,10 +17,10 @@ import (
 	"github.com/memcensus/memcensus/internal/format/meminfo"
 	"github.com/memcensus/memcensus/internal/format/perfetto"
 	"github.com/memcensus/memcensus/internal/format/pprof"
+	"github.com/memcensus/memcensus/internal/format/smaps"
 	"github.com/memcensus/memcensus/internal/format/v8heap"
 	"github.com/memcensus/memcensus/internal/heapgraph"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/procfs"
 )
 
 // reader reads one file format. It has read for a recording, or readGraph for a heap dump.
@@ -45,7 +45,7 @@ var readers = []reader{
 	{name: "pprof heap profiles", sniff: pprof.Sniff, read: streaming(pprof.Read)},
 	{name: "Firefox's DMD files", sniff: dmd.Sniff, read: streaming(dmd.Read)},
 	{name: "Android's dumpsys meminfo", sniff: meminfo.Sniff, read: streaming(meminfo.Read)},
-	{name: "copies of /proc/PID/smaps", sniff: procfs.SniffSmaps, read: streaming(procfs.ReadSmaps)},
+	{name: "copies of /proc/PID/smaps", sniff: smaps.Sniff, read: streaming(smaps.Read)},
 	// Last, because it searches any JSON object for a report.
 	{name: "Firefox's memory reports", sniff: aboutmemory.Sniff, read: streaming(aboutmemory.Read)},
 }

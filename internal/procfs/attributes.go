@@ -6,7 +6,7 @@ import (
 	"syscall"
 )
 
-// Attributes are the lines of /proc/PID/status, by key. Status has its memory figures.
+// Attributes are the lines of /proc/PID/status, by key. Status has its memory counters.
 type Attributes map[string]string
 
 // ParseAttributes reads the text of /proc/PID/status.

@@ -89,7 +89,7 @@ func (l CgroupLocation) charged(hierarchy fs.FS) CgroupLocation {
 		_, err := fs.Stat(hierarchy, path.Join(l.Dir, name))
 		return err == nil
 	}
-	// One that was removed lacks both files, and its parent's figures are not its own.
+	// One that was removed lacks both files, and its parent's counters are not its own.
 	for l.Version == 2 && l.Dir != "." && !has("memory.current") && has("cgroup.procs") {
 		l.Dir, l.Path = path.Dir(l.Dir), path.Dir(l.Path)
 	}
@@ -122,7 +122,7 @@ func (l CgroupLocation) OOMKills(hierarchy fs.FS) model.Amount {
 	return own
 }
 
-// Read returns the figures of the cgroup that bears this one's memory, or nil if there
+// Read returns the counters of the cgroup that bears this one's memory, or nil if there
 // is none. hierarchy is the file system at MountPoint.
 func (l CgroupLocation) Read(hierarchy fs.FS) *model.Cgroup {
 	l = l.charged(hierarchy)

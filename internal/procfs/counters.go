@@ -6,7 +6,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// Status holds the memory figures of /proc/PID/status. A zombie has none.
+// Status holds the memory counters of /proc/PID/status. A zombie has none.
 type Status struct {
 	RSS, RSSAnon, RSSFile, RSSShmem model.Amount
 	Swap, PageTables, Hugetlb       model.Amount

@@ -11,8 +11,8 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// These read a running process, for sources that do so now and then. The kernel source,
-// which reads every process in every dump, keeps buffers of its own.
+// The functions of this file read a running process, for those who do so now and then. The Linux
+// platform, which reads every process in every dump, keeps buffers of its own.
 
 // Path returns the path of a file of a process or a thread.
 func Path(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
@@ -87,7 +87,7 @@ func Threads(pid int) (threads []int) {
 // ReadAttributes gives no attributes for a process that is gone.
 func ReadAttributes(pid int) Attributes { return ParseAttributes(Text(pid, "status")) }
 
-// ReadMaps returns the mappings of a process, without their figures.
+// ReadMaps returns the mappings of a process, without their counters.
 func ReadMaps(pid int) ([]model.Mapping, error) {
 	file, err := os.Open(Path(pid, "maps"))
 	if err != nil {
@@ -97,7 +97,7 @@ func ReadMaps(pid int) ([]model.Mapping, error) {
 	return new(MapsReader).Read(file, nil)
 }
 
-// ReadMapsWithSizes is ReadMaps with the figures of each mapping, for which the kernel walks the page tables.
+// ReadMapsWithSizes is ReadMaps with the counters of each mapping, for which the kernel walks the page tables.
 func ReadMapsWithSizes(pid int) ([]model.Mapping, error) {
 	file, err := os.Open(Path(pid, "smaps"))
 	if err != nil {
@@ -133,4 +133,16 @@ func AllPIDs() (pids []int) {
 	}
 	slices.Sort(pids)
 	return pids
+}
+
+// PIDAtDepth returns the pid by which a process is known so many pid namespaces below ours. It is
+// false if the process has ended, or is not that deep.
+func PIDAtDepth(pid, depth int) (int, bool) {
+	if depth == 0 {
+		return pid, true
+	}
+	if pids := ReadAttributes(pid).NamespacePIDs(); depth < len(pids) {
+		return pids[depth], true
+	}
+	return 0, false
 }

@@ -141,7 +141,7 @@ func TestARangeThatIsListedTwiceCountsOnce(t *testing.T) {
 }
 
 func TestAnEndlessLineIsRefused(t *testing.T) {
-	if _, err := new(MapsReader).Read(bytes.NewReader(make([]byte, 2*maxLineBytes)), nil); err == nil || !strings.Contains(err.Error(), "limit") {
+	if _, err := new(MapsReader).Read(bytes.NewReader(make([]byte, 2*MaxLineBytes)), nil); err == nil || !strings.Contains(err.Error(), "limit") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -13,9 +13,9 @@ import (
 const (
 	// MaxMappings is four times the largest vm.max_map_count in common use.
 	MaxMappings = 4 << 20
-	// maxLineBytes leaves room for a path far beyond PATH_MAX, which the kernel
+	// MaxLineBytes leaves room for a path far beyond PATH_MAX, which the kernel
 	// does print.
-	maxLineBytes = 1 << 20
+	MaxLineBytes = 1 << 20
 )
 
 // MapsReader parses /proc/PID/maps and smaps. It keeps its buffer from one file
@@ -32,17 +32,17 @@ func (r *MapsReader) Read(text io.Reader, maps []model.Mapping) ([]model.Mapping
 		r.buffer = make([]byte, 16<<10)
 	}
 	lines := bufio.NewScanner(text)
-	lines.Buffer(r.buffer, maxLineBytes)
+	lines.Buffer(r.buffer, MaxLineBytes)
 	lastPath := ""
 	for lines.Scan() {
 		line := lines.Bytes()
 		if len(line) > 0 && 'A' <= line[0] && line[0] <= 'Z' {
 			if len(maps) > 0 && mayMatter(line) {
-				setField(&maps[len(maps)-1], line)
+				SetMappingField(&maps[len(maps)-1], line)
 			}
 			continue
 		}
-		mapping, path, ok := parseHeader(line)
+		mapping, path, ok := ParseMapping(line)
 		if !ok {
 			continue
 		}
@@ -61,13 +61,13 @@ func (r *MapsReader) Read(text io.Reader, maps []model.Mapping) ([]model.Mapping
 		maps = append(maps, mapping)
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return nil, fmt.Errorf("a mapping's line is longer than the limit of %d bytes", maxLineBytes)
+		return nil, fmt.Errorf("a mapping's line is longer than the limit of %d bytes", MaxLineBytes)
 	}
 	return maps, lines.Err()
 }
 
-// parseHeader reads "start-end perms offset major:minor inode path".
-func parseHeader(line []byte) (m model.Mapping, path []byte, ok bool) {
+// ParseMapping reads the line that opens a mapping: "start-end perms offset major:minor inode path".
+func ParseMapping(line []byte) (m model.Mapping, path []byte, ok bool) {
 	addresses, line := cutField(line)
 	perms, line := cutField(line)
 	offset, line := cutField(line)
@@ -110,7 +110,8 @@ func mayMatter(line []byte) bool {
 	return string(line[len(line)-5:]) != " 0 kB" || line[3] == '_' || line[4] == 'P'
 }
 
-func setField(m *model.Mapping, line []byte) {
+// SetMappingField takes one line of smaps, such as "Rss: 4 kB", into its mapping.
+func SetMappingField(m *model.Mapping, line []byte) {
 	key, value := cutKey(line)
 	var field *int64
 	switch string(key) {

@@ -17,7 +17,7 @@ import (
 var (
 	ErrExited      = errors.New("it has ended")
 	ErrUnmapped    = errors.New("nothing is mapped at that address")
-	ErrNotResident = errors.New("part of its memory is not resident, and reading would bring it back in")
+	ErrNotResident = errors.New("part of its memory is in swap, or otherwise not resident")
 	ErrUnsupported = errors.New("its memory is out of reach on this platform")
 )
 

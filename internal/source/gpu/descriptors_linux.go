@@ -25,8 +25,8 @@ type holdings struct {
 
 func (h *holdings) isEmpty() bool { return len(h.memory) == 0 && !h.opensNVIDIA }
 
-// scan reads only links and fdinfo, and never opens a device. If the descriptors
-// cannot be listed, the kernel's source has been refused too, and says so.
+// scan finds the devices that a process holds. It reads only links and fdinfo, and never opens a
+// device. If the descriptors cannot be listed, the platform has been refused too, and says so.
 func scan(ctx context.Context, dir string) (h holdings, err error) {
 	list, err := os.Open(dir + "/fd")
 	if err != nil {

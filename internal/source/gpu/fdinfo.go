@@ -53,7 +53,7 @@ func (f fields) number(key string) uint64 {
 }
 
 // drmClient returns a row for each region in which a DRM client has memory, or one
-// without a figure if its driver gives none. node names the device file.
+// without a size if its driver gives none. node names the device file.
 func (f fields) drmClient(node string) []model.DeviceMemory {
 	client := model.DeviceMemory{Device: strings.TrimSpace(f["drm-driver"] + " " + f["drm-pdev"]), ID: f.number("drm-client-id")}
 	if client.Device == "" {
@@ -73,11 +73,11 @@ func (f fields) drmClient(node string) []model.DeviceMemory {
 	}
 	var rows []model.DeviceMemory
 	for _, region := range slices.Sorted(maps.Keys(regions)) {
-		figure := func(kind string) model.Amount { return parseBytes(f["drm-"+kind+"-"+region]) }
+		size := func(kind string) model.Amount { return parseBytes(f["drm-"+kind+"-"+region]) }
 		row := client
-		row.Region, row.Allocated, row.Shared = region, figure("total"), figure("shared")
+		row.Region, row.Allocated, row.Shared = region, size("total"), size("shared")
 		// "memory" is amdgpu's older word for "resident".
-		row.Bytes = figure("resident").Or(figure("memory")).Or(row.Allocated)
+		row.Bytes = size("resident").Or(size("memory")).Or(row.Allocated)
 		if row.Bytes != model.Known(0) || row.Allocated.OrZero() > 0 {
 			rows = append(rows, row)
 		}

@@ -21,7 +21,7 @@ type machine struct {
 	inContainer bool
 }
 
-func surveyMachine(root string) machine {
+func probeMachine(root string) machine {
 	exists := func(patterns ...string) bool {
 		return slices.ContainsFunc(patterns, func(pattern string) bool {
 			found, _ := filepath.Glob(root + pattern)
@@ -45,9 +45,9 @@ func surveyMachine(root string) machine {
 }
 
 // ProbeNVIDIA reports whether the machine has NVIDIA's driver, and if so why its
-// figures cannot be had.
+// sizes cannot be had.
 func ProbeNVIDIA(ctx context.Context) (present bool, err error) {
-	switch m := surveyMachine(""); {
+	switch m := probeMachine(""); {
 	case m.smiPath != "":
 		_, err = (&smi{path: m.smiPath, ctx: ctx}).ask()
 		return true, err

@@ -23,10 +23,10 @@ import (
 const (
 	smiTimeout     = 20 * time.Second
 	maxOutputBytes = 4 << 20
-	// The rest after a run is a multiple of the time that it took, within these limits.
-	restFactor   = 100
-	shortestRest = 2 * time.Second
-	longestRest  = time.Minute
+	// The pause after a run is a multiple of the time that it took, within these limits.
+	pauseFactor   = 100
+	shortestPause = 2 * time.Second
+	longestPause  = time.Minute
 	// firstWait is how long a scheduled dump waits, while there is no answer at all.
 	firstWait = 200 * time.Millisecond
 )
@@ -119,7 +119,7 @@ func (s *smi) forget(pid int) {
 func (s *smi) ask() (listing, error) {
 	ctx, cancel := context.WithTimeout(s.ctx, smiTimeout)
 	defer cancel()
-	var complaint string
+	var reason string
 	for _, q := range queries {
 		text, err := output(ctx, s.path, q.arguments)
 		if ctx.Err() != nil {
@@ -132,9 +132,9 @@ func (s *smi) ask() (listing, error) {
 		if err != nil {
 			firstLine = cmp.Or(firstLine, err.Error())
 		}
-		complaint = cmp.Or(complaint, firstLine)
+		reason = cmp.Or(reason, firstLine)
 	}
-	return nil, fmt.Errorf("nvidia-smi failed: %.200s", complaint)
+	return nil, fmt.Errorf("nvidia-smi failed: %.200s", reason)
 }
 
 func output(ctx context.Context, path string, arguments []string) (string, error) {

@@ -15,8 +15,8 @@ import (
 
 const (
 	sourceName = "gpu"
-	// strangerRest is the time between looks at a process that has no device open.
-	strangerRest = 5 * time.Second
+	// rescanPeriod is the time between looks at a process that has no device open.
+	rescanPeriod = 5 * time.Second
 )
 
 var (
@@ -32,7 +32,7 @@ type Source struct {
 	budget *pace.Budget
 }
 
-// process is the last look at a process's descriptors.
+// process is the source.Instance of any process. It keeps the last scan of the descriptors.
 type process struct {
 	source *Source
 	pid    int
@@ -46,7 +46,7 @@ type process struct {
 var Factory = source.Factory{
 	Name: sourceName, Rank: source.Device,
 	New: func(host source.Host, _ source.Options) (source.Source, error) {
-		return newSource(host, surveyMachine("")), nil
+		return newSource(host, probeMachine("")), nil
 	},
 }
 
@@ -54,7 +54,7 @@ func newSource(host source.Host, m machine) *Source {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Source{machine: m, stop: stop, budget: host.Budget()}
 	if m.smiPath != "" {
-		s.smi = &smi{path: m.smiPath, ctx: ctx, backoff: s.budget.Backoff(restFactor, shortestRest, longestRest)}
+		s.smi = &smi{path: m.smiPath, ctx: ctx, backoff: s.budget.Backoff(pauseFactor, shortestPause, longestPause)}
 	}
 	return s
 }
@@ -72,32 +72,32 @@ func (p *process) Close() {
 }
 
 // Collect implements source.Instance.
-func (p *process) Collect(ctx context.Context, subject source.Subject, request source.Request) (answer source.Result) {
+func (p *process) Collect(ctx context.Context, subject source.Subject, request source.Request) (result source.Result) {
 	s := p.source
 	var held holdings
 	if s.hasDevices || s.hasNVIDIAFiles {
 		var err error
 		held, err = p.refresh(ctx, subject, request)
 		if err != nil {
-			answer.Problems = problem("looking through its descriptors ran out of time; raise --timeout")
-			return answer
+			result.Problems = problem("looking through its descriptors ran out of time; raise --timeout")
+			return result
 		}
 	}
-	answer.Devices = held.memory
+	result.Devices = held.memory
 	// nvidia-smi wakes a sleeping card, so it is not run for a process that is known to use none.
 	if !held.opensNVIDIA && (s.hasNVIDIAFiles || s.smi == nil) {
-		return answer
+		return result
 	}
 	memory, err := s.askNVIDIA(ctx, subject.Proc.PID, request)
-	answer.Devices = slices.Concat(held.memory, memory)
+	result.Devices = slices.Concat(held.memory, memory)
 	if err != nil && held.opensNVIDIA {
-		answer.Devices = append(answer.Devices, model.DeviceMemory{Device: "nvidia"})
-		answer.Problems = problem(err.Error())
+		result.Devices = append(result.Devices, model.DeviceMemory{Device: "nvidia"})
+		result.Problems = problem(err.Error())
 	}
-	return answer
+	return result
 }
 
-// problem is only a remark, since nothing is missing from the footprint.
+// problem returns a problem that is only informational, since nothing is missing from the footprint.
 func problem(reason string) []model.Problem {
 	return []model.Problem{{Source: sourceName, Text: "its GPU memory is unknown: " + reason, Informational: true}}
 }
@@ -123,11 +123,11 @@ func (p *process) refresh(ctx context.Context, subject source.Subject, request s
 
 // mayHaveChanged allows for a driver moving the buffers of a process that is idle.
 func (p *process) mayHaveChanged(subject source.Subject, request source.Request) bool {
-	ran, rested := p.activity != subject.Activity, request.Detail == model.Detailed || time.Since(p.at) >= strangerRest
+	ran, isDue := p.activity != subject.Activity, request.Detail == model.Detailed || time.Since(p.at) >= rescanPeriod
 	if p.isEmpty() {
-		return ran && rested
+		return ran && isDue
 	}
-	return ran || rested
+	return ran || isDue
 }
 
 // Close implements source.Source. It ends a run of nvidia-smi that is under way.

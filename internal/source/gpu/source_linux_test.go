@@ -63,7 +63,7 @@ func (f *fake) runs() int {
 }
 
 func (f *fake) source() *sourcetest.Driver {
-	s := &sourcetest.Driver{Source: newSource(sourcetest.NewHost(), surveyMachine(f.root))}
+	s := &sourcetest.Driver{Source: newSource(sourcetest.NewHost(), probeMachine(f.root))}
 	f.Cleanup(func() { _ = s.Close() })
 	return s
 }
@@ -73,8 +73,8 @@ func (f *fake) dump(ctx context.Context, s *sourcetest.Driver, explicit bool, pi
 	var dump model.Dump
 	for _, pid := range pids {
 		proc := model.ProcessInfo{ID: model.ProcessID(pid), Image: model.Image{PID: pid}}
-		answer := s.Collect(ctx, source.Subject{Proc: proc, Activity: f.generation}, source.Request{Generation: f.generation, Explicit: explicit})
-		dump.Processes = append(dump.Processes, model.ProcessSample{Proc: proc.ID, Report: answer.Report})
+		result := s.Collect(ctx, source.Subject{Proc: proc, Activity: f.generation}, source.Request{Generation: f.generation, Explicit: explicit})
+		dump.Processes = append(dump.Processes, model.ProcessSample{Proc: proc.ID, Report: result.Report})
 	}
 	return &dump
 }

@@ -60,12 +60,12 @@ func (s system) rooms(pid int) (rooms []room, err error) {
 		}
 	}
 	limits, status, machine := s.of(pid, "limits"), s.of(pid, "status"), s.read("proc/meminfo")
-	add("its limit on data (ulimit -d)", data, figure(limits, "Max data size"), figure(status, "VmData:"))
-	add("its limit on address space (ulimit -v)", addressSpace, figure(limits, "Max address space"), figure(status, "VmSize:"))
-	add("the machine", resident, figure(machine, "MemAvailable:"), model.Amount{})
+	add("its limit on data (ulimit -d)", data, valueOf(limits, "Max data size"), valueOf(status, "VmData:"))
+	add("its limit on address space (ulimit -v)", addressSpace, valueOf(limits, "Max address space"), valueOf(status, "VmSize:"))
+	add("the machine", resident, valueOf(machine, "MemAvailable:"), model.Amount{})
 	const neverOvercommit = "2"
 	if strings.TrimSpace(s.read("proc/sys/vm/overcommit_memory")) == neverOvercommit {
-		add("the machine's commit limit", data, figure(machine, "CommitLimit:"), figure(machine, "Committed_AS:"))
+		add("the machine's commit limit", data, valueOf(machine, "CommitLimit:"), valueOf(machine, "Committed_AS:"))
 	}
 
 	location, visible := s.cgroupOf(pid)
@@ -84,8 +84,8 @@ func (s system) rooms(pid int) (rooms []room, err error) {
 	return rooms, err
 }
 
-// figure returns the number that follows a key at the start of a line, in bytes if it is a size.
-func figure(text, key string) model.Amount {
+// valueOf returns the number that follows a key at the start of a line, in bytes if it is a size.
+func valueOf(text, key string) model.Amount {
 	for line := range strings.Lines(text) {
 		rest, found := strings.CutPrefix(line, key)
 		if fields := strings.Fields(rest); found && len(fields) > 0 {

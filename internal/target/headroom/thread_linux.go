@@ -29,17 +29,17 @@ func CheckThread(pid, descriptors int) error {
 func (s system) checkThread(pid, descriptors int) error {
 	limits := s.of(pid, "limits")
 	open, _ := fs.ReadDir(s.files, procfs.Path(pid, "fd")[1:])
-	if most, known := figure(limits, "Max open files").Get(); known && int64(len(open)+descriptors) > most {
+	if most, known := valueOf(limits, "Max open files").Get(); known && int64(len(open)+descriptors) > most {
 		return fmt.Errorf("it must open %d descriptors for us, and has %d of its %d open (ulimit -n)", descriptors, len(open), most)
 	}
-	user := figure(s.of(pid, "status"), "Uid:").OrZero()
-	if most, known := figure(limits, "Max processes").Get(); known && user != 0 && s.hasMoreThreads(user, most-spareThreads) {
+	user := valueOf(s.of(pid, "status"), "Uid:").OrZero()
+	if most, known := valueOf(limits, "Max processes").Get(); known && user != 0 && s.hasMoreThreads(user, most-spareThreads) {
 		return fmt.Errorf("it must start a thread for us, and its user is at the limit of %d (ulimit -u)", most)
 	}
 	if location, ok := procfs.LocatePIDsCgroup([]byte(s.of(pid, "cgroup")), s.mounts()); ok {
 		for dir, name := location.Dir, location.Path; ; dir, name = path.Dir(dir), path.Dir(name) {
 			read := func(file string) string { return s.read(path.Join(".", location.MountPoint, dir, file)) }
-			if most, known := figure(read("pids.max"), "").Get(); known && figure(read("pids.current"), "").OrZero()+spareThreads > most {
+			if most, known := valueOf(read("pids.max"), "").Get(); known && valueOf(read("pids.current"), "").OrZero()+spareThreads > most {
 				return fmt.Errorf("it must start a thread for us, and the cgroup %s is at its pids.max of %d", name, most)
 			}
 			if dir == "." {
@@ -55,14 +55,14 @@ func (s system) checkThread(pid, descriptors int) error {
 // hasMoreThreads reports whether a user has more threads than a number.
 func (s system) hasMoreThreads(user, number int64) bool {
 	_, all, _ := strings.Cut(s.read("proc/loadavg"), "/")
-	if total, known := figure(all, "").Get(); known && total <= number {
+	if total, known := valueOf(all, "").Get(); known && total <= number {
 		return false
 	}
 	entries, _ := fs.ReadDir(s.files, "proc")
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			if status := s.of(pid, "status"); figure(status, "Uid:").OrZero() == user {
-				number -= figure(status, "Threads:").OrZero()
+			if status := s.of(pid, "status"); valueOf(status, "Uid:").OrZero() == user {
+				number -= valueOf(status, "Threads:").OrZero()
 			}
 		}
 	}

@@ -190,11 +190,12 @@ func (e *execution) explainNotLoaded(done *orders) error {
 	if done.Result != notLoaded {
 		return fmt.Errorf("it could not take a copy of the library (%w); raise its limits", unix.Errno(-done.Result))
 	}
+	const maxMessageBytes = 256
 	fix := "start it with `memcensus run --heap`"
 	if e.job.path == copyPath {
 		fix = "it needs /proc mounted where it can see it, and leave to run code from a memfd"
 	}
-	return fmt.Errorf("its loader refused the library (%q); %s", e.readText(done.Complaint, 256), fix)
+	return fmt.Errorf("its loader refused the library (%q); %s", e.readText(done.Complaint, maxMessageBytes), fix)
 }
 
 // openMemoryFile opens only a memfd: the target chose the descriptor, and must not

@@ -35,9 +35,10 @@ func mayPunish(filter []unix.SockFilter, number uint32, mustSucceed bool) bool {
 		case class == unix.BPF_JMP:
 			yes, no := s, s
 			yes.at, no.at = s.at+int(step.Jt), s.at+int(step.Jf)
+			s = no
 			if !s.known || step.Code&unix.BPF_X != 0 {
-				open, s = append(open, yes), no
-			} else if s = no; holds(step, s.accumulator) {
+				open = append(open, yes)
+			} else if holds(step, s.accumulator) {
 				s = yes
 			}
 		case step.Code == unix.BPF_LD|unix.BPF_W|unix.BPF_ABS && step.K == 0:

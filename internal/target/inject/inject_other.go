@@ -15,10 +15,10 @@ var errNoPort = fmt.Errorf("attaching works only on Linux with amd64 or arm64, a
 	"start it with `memcensus run --heap`", runtime.GOOS, runtime.GOARCH)
 
 // Run reports that there is no port to this system.
-func Run(context.Context, model.Proc, Call) (Result, error) { return Result{}, errNoPort }
+func Run(context.Context, model.ProcessInfo, Call) (Result, error) { return Result{}, errNoPort }
 
 // CheckSeccomp refuses a process that has a filter, since there is no port to read it with.
-func CheckSeccomp(_ context.Context, proc model.Proc, _ []string) error {
+func CheckSeccomp(_ context.Context, proc model.ProcessInfo, _ []string) error {
 	if procfs.ReadAttributes(proc.PID)["Seccomp"] == "2" {
 		return errNoPort
 	}

@@ -4,7 +4,6 @@ package inject
 
 import (
 	"bytes"
-	"debug/elf"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/symbol/elffile"
 )
 
 const (
@@ -134,26 +135,26 @@ func (p *process) sees(path string) bool {
 	if unix.Statfs(p.path("root")+path, &mount) != nil || mount.Flags&unix.ST_NOEXEC != 0 {
 		return false
 	}
+	const othersMayLoad = unix.S_IROTH | unix.S_IXOTH
 	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
-		if info, err := os.Stat(p.path("root") + path); err != nil || info.Mode()&0o005 != 0o005 {
+		if info, err := os.Stat(p.path("root") + path); err != nil || info.Mode()&othersMayLoad != othersMayLoad {
 			return false
 		}
 	}
 	return true
 }
 
+// functionOffset returns the virtual address of a function in a library.
 func functionOffset(image []byte, name string) (uint64, error) {
-	library, err := elf.NewFile(bytes.NewReader(image))
+	library, err := elffile.Glance(bytes.NewReader(image))
 	if err != nil {
 		return 0, fmt.Errorf("read the library: %w", err)
 	}
-	symbols, _ := library.DynamicSymbols()
-	for _, symbol := range symbols {
-		if symbol.Name == name && symbol.Section != elf.SHN_UNDEF {
-			return symbol.Value, nil
-		}
+	address, isFound := library.Lookup(name)
+	if !isFound {
+		return 0, fmt.Errorf("the library has no function %s; rebuild it from this version's source", name)
 	}
-	return 0, fmt.Errorf("the library has no function %s; rebuild it from this version's source", name)
+	return address, nil
 }
 
 func (j *job) syscalls() []string { return slices.Concat(loaderSyscalls, vitalSyscalls, j.Syscalls) }

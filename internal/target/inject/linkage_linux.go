@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/memcensus/memcensus/internal/symbol/elffile"
-	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 const (
@@ -88,7 +87,7 @@ func (m *module) isAllocator() bool {
 }
 
 func (p *process) explainNoLibc() error {
-	file, err := untrusted.Open("", p.path("exe"))
+	file, err := p.target.OpenExecutable()
 	if err != nil {
 		return notNow("it has not loaded a C library")
 	}

@@ -7,14 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/target"
+	"github.com/memcensus/memcensus/internal/target/live"
 )
 
 // process is what can be learned of the target without stopping it.
@@ -22,8 +22,9 @@ type process struct {
 	pid     int
 	threads []int // those that live, the oldest first
 	forked  bool
-	// memory stays with the address space, so after an exec it fails.
-	memory *os.File
+	target  *live.Process
+	// memory reads even what is not resident. Files cannot stand in for that: see module.
+	memory target.WritableMemory
 	maps   []model.Mapping
 	linkage
 	// trustsMasks lets the signal mask decide whether a signal frame is in use.
@@ -41,25 +42,26 @@ func openProcess(proc model.ProcessInfo, function string) (*process, error) {
 	case sharesMemory(pid, stat.PPID):
 		return nil, ErrBorrowed
 	}
-	p := &process{pid: pid, threads: listThreads(pid), forked: stat.Forked()}
+	p := &process{pid: pid, target: live.New(proc), threads: procfs.Threads(pid), forked: stat.Forked()}
 	if stat.State == 'Z' {
 		p.threads = slices.DeleteFunc(p.threads, func(tid int) bool { return tid == pid })
 	}
 	if len(p.threads) == 0 {
 		return nil, ErrGone
 	}
-	p.memory, err = os.OpenFile(p.path("mem"), os.O_RDWR, 0)
-	if errors.Is(err, fs.ErrPermission) {
+	p.memory, err = p.target.OpenWritable()
+	switch {
+	case errors.Is(err, fs.ErrPermission):
 		return nil, explainDenial(p.threads[0])
-	} else if err != nil {
+	case err != nil && !procfs.StillRuns(proc):
+		return nil, ErrGone
+	case err != nil:
 		return nil, errThreadEnded
 	}
-	// Checked after the open, so that the memory is that program's.
-	if !procfs.StillRuns(proc) {
-		p.close()
-		return nil, ErrGone
-	}
-	if err = p.readMaps(); err == nil {
+	p.maps, err = p.target.Mappings()
+	if err != nil {
+		err = notNow(fmt.Sprintf("its mappings could not be read: %v", err))
+	} else {
 		err = p.findLinkage(function)
 	}
 	if err != nil {
@@ -71,57 +73,14 @@ func openProcess(proc model.ProcessInfo, function string) (*process, error) {
 
 func (p *process) close() { _ = p.memory.Close() }
 
-// path goes by a live thread, since a main thread that has left shows nothing.
+// path returns the path of a file in /proc. It goes by a live thread, since a main thread that has
+// left shows nothing.
 func (p *process) path(name string) string { return procfs.Path(p.threads[0], name) }
 
 func sharesMemory(a, b int) bool {
 	const kcmpVM = 1
 	order, _, errno := unix.Syscall6(unix.SYS_KCMP, uintptr(a), uintptr(b), kcmpVM, 0, 0, 0)
 	return errno == 0 && order == 0
-}
-
-func listThreads(pid int) (threads []int) {
-	dir, err := os.Open(procfs.Path(pid, "task"))
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(0)
-	for _, name := range names {
-		if tid, err := strconv.Atoi(name); err == nil {
-			threads = append(threads, tid)
-		}
-	}
-	return threads
-}
-
-func (p *process) readMaps() error {
-	file, err := os.Open(p.path("maps"))
-	if err == nil {
-		defer file.Close()
-		p.maps, err = new(procfs.MapsReader).Read(file, nil)
-	}
-	if err != nil {
-		return notNow(fmt.Sprintf("its mappings could not be read: %v", err))
-	}
-	return nil
-}
-
-// mappingAt returns the mapping that holds an address, or nil.
-func (p *process) mappingAt(address uint64) *model.Mapping {
-	i, found := slices.BinarySearchFunc(p.maps, address, func(m model.Mapping, address uint64) int {
-		switch {
-		case m.End() <= address:
-			return -1
-		case m.Start > address:
-			return 1
-		}
-		return 0
-	})
-	if !found {
-		return nil
-	}
-	return &p.maps[i]
 }
 
 // read fills a value of fixed size from the target's memory.

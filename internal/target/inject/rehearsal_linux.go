@@ -22,7 +22,7 @@ func hasOnlyOurFilters(pid int) bool {
 		its, err := readStatus(tid)
 		return err == nil && its["Seccomp_filters"] != ours["Seccomp_filters"]
 	}
-	if ours["Seccomp_filters"] == "" || slices.ContainsFunc(listThreads(pid), differs) {
+	if ours["Seccomp_filters"] == "" || slices.ContainsFunc(procfs.Threads(pid), differs) {
 		return false
 	}
 	for pid > 1 && pid != os.Getpid() {

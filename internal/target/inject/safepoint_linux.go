@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/symbol/unwind"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 const (
@@ -36,8 +37,8 @@ func (p *process) checkSafePoint(t *tracee) error {
 	if t.isInRestartableSequence() {
 		return errInSequence
 	}
-	// Code from a library that came after the survey has not been judged.
-	if p.mappingAt(t.regs.PC()) == nil {
+	// Code from a library that came after the mappings were read has not been judged.
+	if target.MappingAt(p.maps, t.regs.PC()) == nil {
 		return errInLoader
 	}
 	var changing int32
@@ -122,7 +123,7 @@ func (t *tracee) isInRestartableSequence() bool {
 // there may be someone's data.
 func (p *process) stackTop(t *tracee) (top uint64, ok bool) {
 	sp, control := stackPointer(&t.regs), t.threadPointer()
-	m := p.mappingAt(sp)
+	m := target.MappingAt(p.maps, sp)
 	switch {
 	case m == nil:
 		return 0, false

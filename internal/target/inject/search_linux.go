@@ -18,8 +18,10 @@ import (
 const (
 	// betweenTries lets a thread move on, and keeps the search from slowing it much.
 	betweenTries = 200 * time.Microsecond
-	// surveyLife is how long the list of threads and mappings is trusted.
-	surveyLife = 100 * time.Millisecond
+	// betweenScans passes before the process is examined anew.
+	betweenScans = 10 * betweenTries
+	// scanLifetime is how long the list of threads and mappings is trusted.
+	scanLifetime = 100 * time.Millisecond
 )
 
 // notNow is an obstacle that may pass.
@@ -46,12 +48,13 @@ type search struct {
 	verdicts map[string]error
 }
 
+// rejection is the last time that a thread was stopped at an unsafe point.
 type rejection struct {
 	at    time.Time
 	regs  unix.PtraceRegs
 	cause error
-	// rest is how long the thread is then left alone, if it stays in the same wait or in none.
-	rest   time.Duration
+	// pause is how long the thread is then left alone, if it stays in the same wait or in none.
+	pause  time.Duration
 	waitSP uint64
 }
 
@@ -60,9 +63,9 @@ type rejection struct {
 func (s *search) reject(t *tracee, cause error) {
 	last, next := s.rejections[t.tid], rejection{at: time.Now(), regs: t.regs, cause: cause}
 	if t.isWaiting {
-		next.rest, next.waitSP = surveyLife, t.call.sp
+		next.pause, next.waitSP = scanLifetime, t.call.sp
 	} else if last.regs == t.regs {
-		next.rest = min(2*last.rest+betweenTries, surveyLife)
+		next.pause = min(2*last.pause+betweenTries, scanLifetime)
 	}
 	s.rejections[t.tid] = next
 }
@@ -81,7 +84,7 @@ func (s *search) run(ctx context.Context) (Result, error) {
 		p, err := openProcess(model.ProcessInfo{Image: s.Image, StartTicks: s.StartTicks}, s.Function)
 		if err == nil {
 			// A stack with no trace of a signal is the surest, but a trace may lie there for good.
-			p.trustsMasks = time.Since(began) > surveyLife
+			p.trustsMasks = time.Since(began) > scanLifetime
 			var result Result
 			result, err = s.enter(ctx, p)
 			p.close()
@@ -93,13 +96,13 @@ func (s *search) run(ctx context.Context) (Result, error) {
 			return Result{}, err
 		}
 		obstacle = err
-		time.Sleep(10 * betweenTries)
+		time.Sleep(betweenScans)
 	}
 	return Result{}, fmt.Errorf("no thread reached a safe point in %v (%w); try again, or start it with "+
 		"`memcensus run --heap`", s.Timeout, obstacle)
 }
 
-// enter looks at each thread in turn, until one can make the call or the survey is stale.
+// enter looks at each thread in turn, until one can make the call or the list of threads is stale.
 func (s *search) enter(ctx context.Context, p *process) (result Result, err error) {
 	if s.Function == "" {
 		return Result{}, s.clearThreads(ctx, p, s.Syscalls)
@@ -116,11 +119,11 @@ func (s *search) enter(ctx context.Context, p *process) (result Result, err erro
 		return Result{}, err
 	}
 	threads := p.candidates()
-	for turn, began := 0, time.Now(); turn < len(threads) || time.Since(began) < surveyLife; turn++ {
+	for try, began := 0, time.Now(); try < len(threads) || time.Since(began) < scanLifetime; try++ {
 		if err := ctx.Err(); err != nil {
 			return Result{}, err
 		}
-		err = s.withThread(p, threads[turn%len(threads)], func(t *tracee) error {
+		err = s.withThread(p, threads[try%len(threads)], func(t *tracee) error {
 			// The thread may have added a filter since it was cleared.
 			if err := s.judge(t, job.syscalls()); err != nil {
 				return err
@@ -169,7 +172,7 @@ func (s *search) withThread(p *process, tid int, visit func(*tracee) error) erro
 	if err != nil {
 		return err
 	}
-	if last := s.rejections[tid]; last.waitSP == seen.call.sp && time.Since(last.at) < last.rest {
+	if last := s.rejections[tid]; last.waitSP == seen.call.sp && time.Since(last.at) < last.pause {
 		return last.cause
 	}
 	s.overdue.Reset(s.Timeout)

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
 )
 
 const (
@@ -34,7 +35,7 @@ func CheckSeccomp(ctx context.Context, proc model.ProcessInfo, syscalls []string
 	if ignoresSeccomp() {
 		return nil
 	}
-	for _, tid := range listThreads(proc.PID) {
+	for _, tid := range procfs.Threads(proc.PID) {
 		if s, _ := readStatus(tid); s.isFiltered() {
 			if hasOnlyOurFilters(proc.PID) {
 				return rehearse(ctx, syscalls)
@@ -84,7 +85,7 @@ func (s *search) clearThreads(ctx context.Context, p *process, syscalls []string
 		// It is judged once it runs again, which keeps the stop short.
 		var stopped *tracee
 		err := error(errInOddCall)
-		for began := time.Now(); mayPass(err) && time.Since(began) < surveyLife && ctx.Err() == nil; {
+		for began := time.Now(); mayPass(err) && time.Since(began) < scanLifetime && ctx.Err() == nil; {
 			err = s.withThread(p, tid, func(t *tracee) error {
 				stopped = t
 				return nil

@@ -231,10 +231,12 @@ func (t *tracee) reenter() {
 // passes through a stop takes any signal of the process that is pending, whoever it was meant for.
 func (t *tracee) yieldToMainThread() {
 	// A signal that outlasts two of the main thread's turns, or sleeps, has not woken it.
+	const mostChances = 2
 	var before time.Duration
-	for began, chances := time.Now(), 0; t.tid != t.process.pid && time.Since(began) < mainThreadTimeout; nap(betweenTries) {
+	isMain := t.tid == t.process.pid
+	for began, chances := time.Now(), 0; !isMain && time.Since(began) < mainThreadTimeout; nap(betweenTries) {
 		main, _ := readStatus(t.process.pid)
-		if main.signals("ShdPnd")&main.accepted() == 0 || !main.isIn("RS") || chances == 2 {
+		if main.signals("ShdPnd")&main.accepted() == 0 || !main.isIn("RS") || chances == mostChances {
 			return
 		}
 		ran, _ := lastRan(t.process.pid)

@@ -17,20 +17,20 @@ import (
 )
 
 const (
-	// probeTime is how long a port may take to show that it is the browser's. An
+	// probeTimeout is how long a port may take to show that it is the browser's. An
 	// Electron application may have others.
-	probeTime = 5 * time.Second
+	probeTimeout = 5 * time.Second
 	// abandonAfter is how long a late dump is followed, so that its trace is ended.
 	abandonAfter = 5 * time.Minute
 )
 
 var (
-	errNoPort = errors.New("the browser has no debugging port open, so only the kernel's figures are shown; start it with --remote-debugging-port=0")
+	errNoPort = errors.New("the browser has no debugging port open, so only the kernel's counters are shown; start it with --remote-debugging-port=0")
 	errBusy   = errors.New("the browser is still busy with an earlier dump, for which it was too slow; raise --browser-timeout")
 	errLate   = errors.New("the browser did not finish its dump in time; raise --browser-timeout")
 )
 
-// browser is one browser process. Only its own survey uses the fields, busy apart.
+// browser is the state of one running Chromium. Dumps never overlap, so only busy needs a guard.
 type browser struct {
 	proc model.ProcessInfo
 	// depth is how many pid namespaces it lies below us.
@@ -41,8 +41,8 @@ type browser struct {
 	nextTry     time.Time
 	// backoff says when a routine dump may next ask.
 	backoff pace.Backoff
-	// lasting has the complaints of a dump that waited for a hung process. While there
-	// are any, detailed dumps rest too.
+	// lasting has the problems of a dump that waited for a hung process. While there
+	// are any, detailed dumps pause too.
 	lasting map[model.ProcessID]source.Result
 	// minimizedIn is the generation of the last request to minimize.
 	minimizedIn uint64
@@ -51,7 +51,7 @@ type browser struct {
 	busy        atomic.Bool
 }
 
-// mayRefuseDebugging is true for Google Chrome on its default profile. Since 136 that
+// mayRefuseDebugging reports whether this is Google Chrome on its default profile. Since 136 that
 // ignores a port and a pipe alike, and looks merely slow.
 func (b *browser) mayRefuseDebugging() bool {
 	_, hasProfile := switchValue(b.proc, "--user-data-dir")
@@ -71,7 +71,7 @@ func (b *browser) isConnected() bool {
 	}
 }
 
-// dial looks for the debugging port among those that the browser itself listens on.
+// dial connects to the debugging port, which it looks for among those that the browser itself listens on.
 func (b *browser) dial(ctx context.Context) (*devtools.Conn, error) {
 	ports, err := devtools.Ports(b.proc.PID)
 	if errors.Is(err, fs.ErrPermission) {
@@ -102,11 +102,12 @@ func (b *browser) dial(ctx context.Context) (*devtools.Conn, error) {
 	return nil, failure
 }
 
-// probe tells a browser's port from that of Node's inspector, which Electron has too.
+// probe connects to a port if that is a browser's, and not that of Node's inspector, which Electron
+// has too.
 func probe(ctx context.Context, port devtools.Port, isExpected bool) (*devtools.Conn, error) {
 	if !isExpected {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, probeTime)
+		ctx, cancel = context.WithTimeout(ctx, probeTimeout)
 		defer cancel()
 	}
 	conn, err := port.Connect(ctx)
@@ -120,8 +121,8 @@ func probe(ctx context.Context, port devtools.Port, isExpected bool) (*devtools.
 	return conn, nil
 }
 
-// dump returns when ctx is done, but sees the trace to its end regardless: one left
-// running would grow, and keep out the next.
+// dump returns the trace of one memory dump. It returns when ctx is done, but sees the trace to its
+// end regardless: one left running would grow, and keep out the next.
 func (b *browser) dump(ctx context.Context, detail model.Detail, collectGarbage bool) ([]byte, error) {
 	if !b.busy.CompareAndSwap(false, true) {
 		return nil, errBusy

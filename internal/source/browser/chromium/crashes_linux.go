@@ -57,7 +57,8 @@ func (s *Source) endedRenderer(title string) int {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	var ended []model.ProcessInfo
-	for pid, proc := range s.procs {
+	for pid, p := range s.running {
+		proc := p.proc
 		isNoted := slices.ContainsFunc(s.endings, func(e ending) bool { return e.proc.ID == proc.ID })
 		if isRenderer(proc) && !isNoted && hasEnded(pid) {
 			ended = append(ended, proc)

@@ -16,6 +16,12 @@ import (
 	"github.com/memcensus/memcensus/internal/target"
 )
 
+// A browser without a port is looked at again after a part of its age, up to a limit.
+const (
+	retriesPerAge = 4
+	longestRetry  = time.Minute
+)
+
 // Source asks each Chromium in the target for a memory dump.
 type Source struct {
 	host source.Host
@@ -26,10 +32,9 @@ type Source struct {
 	pipePID  int
 
 	mutex sync.Mutex
-	// procs has the running processes by pid, since a dump may have only one of them.
-	procs    map[int]model.ProcessInfo
-	browsers map[model.ProcessID]*browser
-	endings  []ending
+	// running has the open instances by pid, since a dump may have only one of a browser's processes.
+	running map[int]*process
+	endings []ending
 }
 
 // Factory declares the source. A browser's tracing service starts with our first trace.
@@ -51,66 +56,24 @@ func Connected(conn *devtools.Conn, pid int) source.Factory {
 }
 
 func newSource(host source.Host) *Source {
-	return &Source{host: host, procs: map[int]model.ProcessInfo{}, browsers: map[model.ProcessID]*browser{}}
+	return &Source{host: host, running: map[int]*process{}}
 }
 
 // process is the source.Instance of any process, since one may yet turn out to be a browser's.
 type process struct {
+	source.BrowserProcess
 	source *Source
-	proc   model.ProcessInfo
-	// result is its part of the last dump.
-	result source.Result
+	target target.Process
+
+	// The Source's mutex guards these. proc is as of the last dump, and browser is nil unless the
+	// process is the parent of a browser's other processes.
+	proc    model.ProcessInfo
+	browser *browser
 }
 
 // Open implements source.Source.
 func (s *Source) Open(p target.Process) (source.Instance, bool) {
-	return &process{source: s, proc: p.Info()}, true
-}
-
-// family is a browser with those of its processes that a dump measures.
-type family struct {
-	*browser
-	members []source.Member
-}
-
-// families also returns the children whose browser is no part of the target.
-func (s *Source) families(subjects []source.Member) (families map[model.ProcessID]*family, strays []source.Member) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	for _, subject := range subjects {
-		if subject.Proc.ID != 0 && !subject.Sample.Gone {
-			s.procs[subject.Proc.PID] = subject.Proc
-		}
-	}
-	families = map[model.ProcessID]*family{}
-	join := func(parent model.ProcessInfo, member source.Member) {
-		if s.browsers[parent.ID] == nil {
-			s.browsers[parent.ID] = &browser{
-				proc: parent, backoff: s.host.Budget().Backoff(restFactor, 0, longestRest),
-				depth: max(0, len(procfs.ReadAttributes(parent.PID).NamespacePIDs())-1),
-			}
-		}
-		if families[parent.ID] == nil {
-			families[parent.ID] = &family{browser: s.browsers[parent.ID]}
-		}
-		families[parent.ID].members = append(families[parent.ID].members, member)
-	}
-	for _, subject := range subjects {
-		if !hasType(subject.Proc, reportingTypes) {
-			continue
-		}
-		if parent, found := parentOf(subject.Proc, s.procs); found {
-			join(parent, subject)
-		} else {
-			strays = append(strays, subject)
-		}
-	}
-	for _, subject := range subjects {
-		if s.browsers[subject.Proc.ID] != nil {
-			join(subject.Proc, subject)
-		}
-	}
-	return families, strays
+	return &process{source: s, target: p, proc: p.Info()}, true
 }
 
 // connect returns why the browser cannot be asked, if it cannot.
@@ -128,7 +91,7 @@ func (s *Source) connect(ctx context.Context, b *browser, insist bool) error {
 	// One that has only just started may yet open its port.
 	age := time.Since(s.host.Start()) - b.proc.Start
 	s.mutex.Lock()
-	b.conn, b.unreachable, b.nextTry = conn, err, time.Now().Add(min(age/4, time.Minute))
+	b.conn, b.unreachable, b.nextTry = conn, err, time.Now().Add(min(age/retriesPerAge, longestRetry))
 	s.mutex.Unlock()
 	if b.isConnected() {
 		s.watchCrashes(ctx, b)
@@ -146,14 +109,14 @@ func (s *Source) holdsPipe(pid int) bool {
 
 // MinimizeGroup implements source.GroupSource. A dump is the one request that makes
 // every heap of every process collect its garbage. A failure shows in the next.
-func (s *Source) MinimizeGroup(ctx context.Context, subjects []source.Member, request source.Request) {
-	families, _ := s.families(subjects)
+func (s *Source) MinimizeGroup(ctx context.Context, members []source.Member, request source.Request) {
+	groups, _ := s.groups(members)
 	var asking sync.WaitGroup
-	for _, f := range families {
+	for _, g := range groups {
 		asking.Go(func() {
-			if f.isDue(request) && s.connect(ctx, f.browser, request.Explicit) == nil {
-				_, _ = f.dump(ctx, model.Background, true)
-				f.minimizedIn = request.Generation
+			if g.isDue(request) && s.connect(ctx, g.browser, request.Explicit) == nil {
+				_, _ = g.dump(ctx, model.Background, true)
+				g.minimizedIn = request.Generation
 			}
 		})
 	}
@@ -161,63 +124,53 @@ func (s *Source) MinimizeGroup(ctx context.Context, subjects []source.Member, re
 }
 
 // CollectGroup implements source.GroupSource.
-func (s *Source) CollectGroup(ctx context.Context, subjects []source.Member, request source.Request) {
-	families, strays := s.families(subjects)
-	answers := map[model.ProcessID]source.Result{}
-	// While a browser ends, its children are strays for a moment.
-	for _, stray := range strays {
-		if request.Explicit && len(families) == 0 {
-			answers[stray.Proc.ID] = complaint("its browser process is no part of the target; give the pid of that one")
+func (s *Source) CollectGroup(ctx context.Context, members []source.Member, request source.Request) {
+	groups, orphans := s.groups(members)
+	results := map[model.ProcessID]source.Result{}
+	// While a browser ends, its children are orphans for a moment.
+	for _, orphan := range orphans {
+		if request.Explicit && len(groups) == 0 {
+			results[orphan.Proc.ID] = problem("its browser process is no part of the target; give the pid of that one")
 		}
 	}
 	var asking sync.WaitGroup
-	for _, f := range families {
+	for _, g := range groups {
 		asking.Go(func() {
-			found := s.survey(ctx, f, request)
+			found := s.ask(ctx, g, request)
 			s.mutex.Lock()
 			defer s.mutex.Unlock()
-			maps.Copy(answers, found)
+			maps.Copy(results, found)
 		})
 	}
 	asking.Wait()
-	for _, member := range subjects {
-		result := answers[member.Proc.ID]
-		if len(result.Nodes) > 0 {
-			result.Cover(model.CategoryMalloc, source.Replaced)
-		}
-		member.Instance.(*process).result = result
-	}
+	source.HandOut(members, results)
 }
 
-func (s *Source) survey(ctx context.Context, f *family, request source.Request) map[model.ProcessID]source.Result {
-	minimized := f.minimizedIn != 0 && f.minimizedIn+1 == request.Generation
-	if !f.isDue(request) && !minimized {
-		return f.lasting
+// ask returns the results for the processes of one browser, if it is due.
+func (s *Source) ask(ctx context.Context, g *group, request source.Request) map[model.ProcessID]source.Result {
+	minimized := g.minimizedIn != 0 && g.minimizedIn+1 == request.Generation
+	if !g.isDue(request) && !minimized {
+		return g.lasting
 	}
-	if err := s.connect(ctx, f.browser, request.Explicit); err != nil {
-		return f.fail(err)
+	if err := s.connect(ctx, g.browser, request.Explicit); err != nil {
+		return g.fail(err)
 	}
 	began := time.Now()
-	trace, err := f.dump(ctx, request.Detail, minimized)
+	trace, err := g.dump(ctx, request.Detail, minimized)
 	var r *report
 	if err == nil {
 		r, err = decode(trace)
 	}
-	var answers map[model.ProcessID]source.Result
+	var results map[model.ProcessID]source.Result
 	switch {
-	case errors.Is(err, devtools.ErrClosed) && (!request.Explicit || hasEnded(f.proc.PID)):
+	case errors.Is(err, devtools.ErrClosed) && (!request.Explicit || hasEnded(g.proc.PID)):
 	case err != nil:
-		answers = f.fail(err)
+		results = g.fail(err)
 	default:
-		answers, f.hasAnswered = f.distribute(r), true
+		results, g.hasAnswered = g.distribute(r), true
 	}
-	f.rest(answers, time.Since(began))
-	return answers
-}
-
-// Collect implements source.Instance.
-func (p *process) Collect(context.Context, source.Subject, source.Request) source.Result {
-	return p.result
+	g.pause(results, time.Since(began))
+	return results
 }
 
 // Exited implements source.ExitObserver.
@@ -234,13 +187,12 @@ func (p *process) Close() {
 	s := p.source
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.procs[p.proc.PID].ID == p.proc.ID {
-		delete(s.procs, p.proc.PID)
+	if s.running[p.proc.PID] == p {
+		delete(s.running, p.proc.PID)
 	}
-	if b := s.browsers[p.proc.ID]; b != nil && b.conn != nil {
-		b.conn.Close()
+	if p.browser != nil && p.browser.conn != nil {
+		p.browser.conn.Close()
 	}
-	delete(s.browsers, p.proc.ID)
 }
 
 // Close implements source.Source.

@@ -21,7 +21,7 @@ var errOtherTrace = errors.New("the browser is recording a trace for someone els
 // report is one memory dump of a browser, by the pids that it knows.
 type report struct {
 	procs   map[int]*model.ProcessInfo
-	answers map[int]model.Report
+	reports map[int]model.Report
 }
 
 // takeTrace has the browser dump its memory, and returns the trace that holds it.
@@ -84,11 +84,11 @@ func decode(trace []byte) (*report, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &report{procs: map[int]*model.ProcessInfo{}, answers: map[int]model.Report{}}
+	r := &report{procs: map[int]*model.ProcessInfo{}, reports: map[int]model.Report{}}
 	for _, process := range dump.Processes {
 		proc := recording.Proc(process.Proc)
 		r.procs[proc.PID] = proc
-		r.answers[proc.PID] = model.Report{
+		r.reports[proc.PID] = model.Report{
 			Nodes: process.Nodes, Edges: process.Edges, Dialect: model.DialectTotals, Heaps: wellknown.ChromiumHeaps,
 		}
 	}

@@ -20,7 +20,8 @@ const (
 	// incomplete begins a report's name until Firefox renames it.
 	incomplete = "incomplete-"
 	// largestAbandoned is far above the file that Firefox leaves when it drops a request.
-	largestAbandoned = 256
+	largestAbandoned     = 256
+	largestAbandonedText = 16 * largestAbandoned // once unpacked
 )
 
 // reportName allows for the counter that Firefox adds when a name is taken.
@@ -66,7 +67,7 @@ func (f *reportFiles) ignorePresent() {
 	}
 }
 
-// size is -1 for anything but a regular file of the process's user.
+// size returns a file's size, or -1 for anything but a regular file of the process's user.
 func (f *reportFiles) size(name string) int64 {
 	var status unix.Stat_t
 	if unix.Fstatat(int(f.dir.Fd()), name, &status, unix.AT_SYMLINK_NOFOLLOW) != nil || !f.owns(&status) {
@@ -79,7 +80,7 @@ func (f *reportFiles) owns(status *unix.Stat_t) bool {
 	return status.Mode&unix.S_IFMT == unix.S_IFREG && status.Uid == f.UID && status.Nlink == 1
 }
 
-// open also makes the file private: it holds URLs and the strings of pages, and
+// open opens a file, and makes it private: it holds URLs and the strings of pages, and
 // Firefox lets everyone read it.
 func (f *reportFiles) open(name string) (*os.File, error) {
 	pin, err := untrusted.Name(fmt.Sprintf("/proc/self/fd/%d/%s", f.dir.Fd(), name))
@@ -122,7 +123,7 @@ func (f *reportFiles) parse(name string) (report *aboutmemory.Report, err error)
 // isAbandoned reports whether Firefox has closed a file without writing a record.
 func (f *reportFiles) isAbandoned(name string) bool {
 	return f.size(name) <= largestAbandoned && f.unpack(name, func(content io.Reader) error {
-		text, err := io.ReadAll(io.LimitReader(content, 16*largestAbandoned))
+		text, err := io.ReadAll(io.LimitReader(content, largestAbandonedText))
 		if err == nil && !strings.HasSuffix(strings.TrimSpace(string(text)), "[") {
 			return io.ErrNoProgress
 		}

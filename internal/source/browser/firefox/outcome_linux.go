@@ -28,23 +28,23 @@ type outcome struct {
 
 // distribute gives each member its nodes, or the reason why it has none. Firefox
 // itself does not say who is missing.
-func (o *outcome) distribute(f family, detail model.Detail, answers map[model.ProcessID]source.Result) {
-	for _, proc := range f.members {
-		var answer source.Result
+func (o *outcome) distribute(g group, detail model.Detail, results map[model.ProcessID]source.Result) {
+	for _, proc := range g.members {
+		var result source.Result
 		reported := o.find(proc)
 		if reported != nil {
-			answer.Report, answer.Type = reported.Report, reported.Type
-			answer.Dialect, answer.Heaps = model.DialectKinds, wellknown.FirefoxHeaps
-			answer.Nodes = summarize(answer.Nodes, detail)
+			result.Report, result.Type = reported.Report, reported.Type
+			result.Dialect, result.Heaps = model.DialectKinds, wellknown.FirefoxHeaps
+			result.Nodes = summarize(result.Nodes, detail)
 			if reported.Site != "" {
-				answer.Labels = []string{reported.Site}
+				result.Labels = []string{reported.Site}
 			}
 		}
-		if problem := o.problem(f, proc, reported != nil); problem.Text != "" {
+		if problem := o.problem(g, proc, reported != nil); problem.Text != "" {
 			problem.Source = aboutmemory.Source
-			answer.Problems = append(answer.Problems, problem)
+			result.Problems = append(result.Problems, problem)
 		}
-		answers[proc.ID] = answer
+		results[proc.ID] = result
 	}
 }
 
@@ -59,14 +59,14 @@ func (o *outcome) find(proc *model.ProcessInfo) *aboutmemory.Process {
 	return nil
 }
 
-func (o *outcome) problem(f family, proc *model.ProcessInfo, reported bool) model.Problem {
-	isParent := f.browser != nil && f.proc.ID == proc.ID
+func (o *outcome) problem(g group, proc *model.ProcessInfo, reported bool) model.Problem {
+	isParent := g.browser != nil && g.proc.ID == proc.ID
 	switch {
 	case o.err == nil && reported, proc.Name == sandboxHelper:
 		return model.Problem{}
 	case !proc.Forked && slices.Contains(proc.Args, forkServer):
-		return model.Problem{Text: "Firefox's fork server writes no memory report; only the kernel's figures are shown", Informational: true}
-	case isParent && o.err != nil, f.browser == nil:
+		return model.Problem{Text: "Firefox's fork server writes no memory report; only the kernel's counters are shown", Informational: true}
+	case isParent && o.err != nil, g.browser == nil:
 		return model.Problem{Text: o.err.Error()}
 	}
 	switch stat := procfs.StatOf(proc.PID); {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/target"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
@@ -34,15 +35,15 @@ var (
 )
 
 // runsFirefox judges by the name of the program alone.
-func runsFirefox(proc *model.ProcessInfo) bool {
-	program, err := os.Readlink(procfs.Path(proc.PID, "exe"))
-	if err != nil && len(proc.Args) > 0 {
-		program = proc.Args[0] // another user's; verify will say so
+func runsFirefox(process target.Process) bool {
+	executable, err := process.Executable()
+	if args := process.Info().Args; err != nil && len(args) > 0 {
+		executable.Path = args[0] // another user's; verify will say so
 	}
-	return strings.HasPrefix(path.Base(program), "firefox")
+	return strings.HasPrefix(path.Base(executable.Path), "firefox")
 }
 
-// mayBeParent leaves out a fresh fork, which has its parent's arguments and handlers.
+// mayBeParent is false for a child, and for a fresh fork, which has its parent's arguments and handlers.
 func mayBeParent(proc *model.ProcessInfo) bool {
 	return !proc.Forked && !slices.Contains(proc.Args, childFlag)
 }
@@ -60,20 +61,21 @@ type parent struct {
 }
 
 // verify opens a process if it is a Firefox parent that handles the signals.
-func verify(proc *model.ProcessInfo) (*parent, error) {
-	pidfd, err := unix.PidfdOpen(proc.PID, 0)
+func verify(process target.Process) (*parent, error) {
+	pid := process.Info().PID
+	pidfd, err := unix.PidfdOpen(pid, 0)
 	if errors.Is(err, unix.ESRCH) {
 		return nil, errEnded
 	} else if err != nil {
 		return nil, fmt.Errorf("it cannot be signalled safely (pidfd_open: %w); that takes Linux 5.3", err)
 	}
-	p := &parent{pid: proc.PID, pidfd: pidfd}
-	if err = p.examine(proc); err == nil {
+	p := &parent{pid: pid, pidfd: pidfd}
+	if err = p.examine(process); err == nil {
 		return p, nil
 	}
 	defer p.close()
 	switch {
-	case p.endsWithin(0):
+	case p.endsWithin(0), errors.Is(err, target.ErrExited):
 		return nil, errEnded
 	case errors.Is(err, fs.ErrPermission):
 		return nil, errors.New("it belongs to another user, so it cannot be asked for a memory report; run as that user, or as root")
@@ -81,25 +83,29 @@ func verify(proc *model.ProcessInfo) (*parent, error) {
 	return nil, err
 }
 
-func (p *parent) examine(proc *model.ProcessInfo) error {
-	var failure error
+// examine fills in the parent, or says why it must not be signalled.
+func (p *parent) examine(process target.Process) error {
+	maps, failure := process.Mappings()
+	hasLoaded := func(name string) bool {
+		return slices.ContainsFunc(maps, func(m model.Mapping) bool { return strings.Contains(m.Path, name) })
+	}
 	read := func(name string) []byte {
 		text, err := procfs.ReadText(p.pid, name)
 		failure = errors.Join(failure, err)
 		return text
 	}
-	maps, environment, arguments, status := read("maps"), read("environ"), read("cmdline"), procfs.ParseAttributes(read("status"))
+	environment, arguments, status := read("environ"), read("cmdline"), procfs.ParseAttributes(read("status"))
 	stat, err := procfs.ParseStat(read("stat"))
 	switch {
 	case failure != nil || err != nil:
 		return errors.Join(failure, err)
-	case stat.StartTicks != proc.StartTicks || stat.Exiting():
+	case !stat.Runs(process.Info()) || stat.Exiting():
 		return errEnded
-	case stat.Forked() || bytes.Contains(arguments, []byte("\x00"+childFlag+"\x00")) || !bytes.Contains(maps, []byte("/libxul.so")):
+	case stat.Forked() || bytes.Contains(arguments, []byte("\x00"+childFlag+"\x00")) || !hasLoaded("/libxul.so"):
 		return errStarting
 	}
 	p.reportSignal = glibcReportSignal
-	if bytes.Contains(maps, []byte("/ld-musl-")) {
+	if hasLoaded("/ld-musl-") {
 		p.reportSignal = muslReportSignal
 	}
 	if !status.Catches(p.reportSignal) || !status.Catches(p.reportSignal+1) {
@@ -127,14 +133,10 @@ func tempDir(environment []byte) string {
 	return "/tmp"
 }
 
-// knownAs returns the pid by which the parent knows a process, as in a container.
+// knownAs returns the pid by which the parent knows a process, as in a container, or -1.
 func (p *parent) knownAs(pid int) int {
-	level := len(p.localPIDs) - 1
-	if level == 0 {
-		return pid
-	}
-	if pids := procfs.ReadAttributes(pid).NamespacePIDs(); level < len(pids) {
-		return pids[level]
+	if inner, ok := procfs.PIDAtDepth(pid, len(p.localPIDs)-1); ok {
+		return inner
 	}
 	return -1
 }

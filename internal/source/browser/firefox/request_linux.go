@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/format/aboutmemory"
-	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/target"
 	"github.com/memcensus/memcensus/internal/target/helper"
 )
 
@@ -30,16 +30,16 @@ var (
 type request struct {
 	*parent
 	files reportFiles
-	// turn is locked, so that two recorders do not take each other's files.
-	turn *os.File
+	// lock has an flock, so that two recorders do not take each other's files.
+	lock *os.File
 	// owed is true from the signal until the file has been removed.
 	owed    bool
 	sweeper *helper.Process
 }
 
 // newRequest does all that can be done before Firefox is signalled.
-func newRequest(proc *model.ProcessInfo) (*request, error) {
-	p, err := verify(proc)
+func newRequest(process target.Process) (*request, error) {
+	p, err := verify(process)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func newRequest(proc *model.ProcessInfo) (*request, error) {
 		return nil, err
 	}
 	r := &request{parent: p, files: reportFiles{dir: dir, PID: p.localPIDs[len(p.localPIDs)-1], UID: p.uid}}
-	r.turn, err = os.Open(procfs.Path(p.pid, "fdinfo"))
+	r.lock, err = os.Open(procfs.Path(p.pid, "fdinfo"))
 	if err != nil {
 		r.close()
 		return nil, errEnded
@@ -59,7 +59,7 @@ func newRequest(proc *model.ProcessInfo) (*request, error) {
 
 // ask returns the report. With errLate it may return the part that was written.
 func (r *request) ask(ctx context.Context, minimize bool) (*aboutmemory.Report, error) {
-	for errors.Is(unix.Flock(int(r.turn.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
+	for errors.Is(unix.Flock(int(r.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
 		if r.endsWithin(lookMilliseconds) {
 			return nil, errEnded
 		} else if ctx.Err() != nil {
@@ -134,5 +134,5 @@ func (r *request) close() {
 		r.dismissSweeper()
 	}
 	r.parent.close()
-	_, _ = r.files.dir.Close(), r.turn.Close()
+	_, _ = r.files.dir.Close(), r.lock.Close()
 }

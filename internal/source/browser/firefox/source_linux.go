@@ -15,61 +15,67 @@ import (
 	"github.com/memcensus/memcensus/internal/target"
 )
 
-// restFactor times the length of a report passes before a dump of less than full
-// detail asks for the next. A report holds up every process's main thread.
-const restFactor = 9
+// longestPause bounds the back-off between two reports for dumps of less than full detail.
+const longestPause = time.Minute
 
 // Source asks each Firefox in the target for its memory report.
 type Source struct {
+	host    source.Host
 	timeout time.Duration
-	budget  *pace.Budget
 
-	mutex    sync.Mutex
+	mutex sync.Mutex
+	// browsers finds the open instances' browsers by the ids of their parents.
 	browsers map[model.ProcessID]*browser
 	// scheduledDetail is the most that a scheduled dump has asked for.
 	scheduledDetail model.Detail
 }
 
-// browser is one parent process. Surveys take turns, so only ended needs the mutex.
+// browser is the state of one running Firefox. It belongs to the instance of the parent process.
 type browser struct {
-	proc           model.ProcessInfo
-	started, ended bool
+	proc    model.ProcessInfo
+	target  target.Process
+	started bool
 	// backoff says when a routine dump may next ask.
 	backoff pace.Backoff
-	// late is a request that was not answered in time.
-	late *request
 	// minimized is the report that came with minimizing, for the dump that follows.
 	minimized   *outcome
 	minimizedIn uint64
+
+	// asking is held during a request, since a dump of one child can ask while the parent is closed.
+	asking   sync.Mutex
+	isClosed bool
+	// late is a request that was not answered in time.
+	late *request
 }
 
 // Factory declares the source.
 var Factory = source.Factory{
 	Name: aboutmemory.Source, Rank: source.Browser, Enabled: source.WithBrowser,
 	New: func(host source.Host, options source.Options) (source.Source, error) {
-		return &Source{timeout: options.BrowserTimeout, budget: host.Budget(), browsers: map[model.ProcessID]*browser{}}, nil
+		return &Source{host: host, timeout: options.BrowserTimeout, browsers: map[model.ProcessID]*browser{}}, nil
 	},
 }
 
 // process is the source.Instance of a process that runs Firefox's program.
 type process struct {
+	source.BrowserProcess
 	source *Source
-	id     model.ProcessID
-	// result is its part of the last dump.
-	result source.Result
+	target target.Process
+	// browser is nil unless this is a parent. The Source's mutex guards it.
+	browser *browser
 }
 
 // Open implements source.Source.
 func (s *Source) Open(p target.Process) (source.Instance, bool) {
-	proc := p.Info()
-	return &process{source: s, id: proc.ID}, runsFirefox(&proc)
+	return &process{source: s, target: p}, runsFirefox(p)
 }
 
 // Prepare implements source.Launcher. It has Firefox give up on a hung process
 // before we give up on Firefox, so that the report on the others arrives whole.
 func (s *Source) Prepare(command *source.Command) error {
 	const variable = "MOZ_DEFAULT_PREFS="
-	prefs := fmt.Sprintf(`pref("memory.reporter.timeout", %d);`, min(s.timeout*2/3, time.Hour).Milliseconds())
+	timeToWrite := s.timeout / 3
+	prefs := fmt.Sprintf(`pref("memory.reporter.timeout", %d);`, min(s.timeout-timeToWrite, time.Hour).Milliseconds())
 	env := slices.DeleteFunc(slices.Clone(command.Env), func(setting string) bool {
 		own, ok := strings.CutPrefix(setting, variable)
 		if ok {
@@ -83,116 +89,108 @@ func (s *Source) Prepare(command *source.Command) error {
 
 // MinimizeGroup implements source.GroupSource. Firefox minimizes only as part of a
 // report, which is kept for the dump.
-func (s *Source) MinimizeGroup(ctx context.Context, subjects []source.Member, request source.Request) {
+func (s *Source) MinimizeGroup(ctx context.Context, members []source.Member, request source.Request) {
 	var asking sync.WaitGroup
-	for _, f := range s.families(subjects) {
-		if f.browser != nil && f.hasStarted() {
-			asking.Go(func() { f.minimized, f.minimizedIn = f.ask(ctx, true), request.Generation })
+	for _, g := range s.groups(members) {
+		if g.browser != nil && g.hasStarted() {
+			asking.Go(func() { g.minimized, g.minimizedIn = g.ask(ctx, true), request.Generation })
 		}
 	}
 	asking.Wait()
 }
 
 // CollectGroup implements source.GroupSource.
-func (s *Source) CollectGroup(ctx context.Context, subjects []source.Member, request source.Request) {
+func (s *Source) CollectGroup(ctx context.Context, members []source.Member, request source.Request) {
 	// A report costs the same at any level, so a recording keeps all that it may.
 	detail := request.Detail
 	if !request.Explicit {
 		s.scheduledDetail = max(s.scheduledDetail, detail)
 		detail = s.scheduledDetail
 	}
-	families := s.families(subjects)
-	outcomes := make([]*outcome, len(families))
+	groups := s.groups(members)
+	outcomes := make([]*outcome, len(groups))
 	var asking sync.WaitGroup
-	for i, f := range families {
-		asking.Go(func() { outcomes[i] = f.survey(ctx, request) })
+	for i, g := range groups {
+		asking.Go(func() { outcomes[i] = g.collect(ctx, request) })
 	}
 	asking.Wait()
 
-	answers := map[model.ProcessID]source.Result{}
-	for i, f := range families {
+	results := map[model.ProcessID]source.Result{}
+	for i, g := range groups {
 		if outcomes[i] != nil {
-			outcomes[i].distribute(f, detail, answers)
+			outcomes[i].distribute(g, detail, results)
 		}
 	}
-	for _, member := range subjects {
-		result := answers[member.Proc.ID]
-		if len(result.Nodes) > 0 {
-			result.Cover(model.CategoryMalloc, source.Replaced)
-		}
-		member.Instance.(*process).result = result
-	}
+	source.HandOut(members, results)
 }
 
-// survey returns nil if the browser is not asked in this dump.
-func (f family) survey(ctx context.Context, request source.Request) *outcome {
-	if f.browser == nil {
+// collect returns nil if the browser is not asked in this dump.
+func (g group) collect(ctx context.Context, request source.Request) *outcome {
+	if g.browser == nil {
 		return &outcome{err: errNoParent}
 	}
-	minimized := f.minimized
-	f.minimized = nil
+	minimized := g.minimized
+	g.minimized = nil
 	switch {
-	case minimized != nil && f.minimizedIn+1 == request.Generation:
+	case minimized != nil && g.minimizedIn+1 == request.Generation:
 		return minimized
-	case !f.hasStarted() && !request.Explicit:
+	case !g.hasStarted() && !request.Explicit:
 		return nil
-	case !request.Explicit && request.Detail < model.Detailed && !f.backoff.Due():
+	case !request.Explicit && request.Detail < model.Detailed && !g.backoff.Due():
 		return nil
 	}
-	return f.ask(ctx, false)
+	return g.ask(ctx, false)
 }
 
-func (f family) ask(ctx context.Context, minimize bool) *outcome {
-	if f.late != nil {
-		if !f.late.settle() {
+func (g group) ask(ctx context.Context, minimize bool) *outcome {
+	g.asking.Lock()
+	defer g.asking.Unlock()
+	if g.isClosed {
+		return &outcome{err: errEnded}
+	}
+	if g.late != nil {
+		if !g.late.settle() {
 			return &outcome{err: errBusy}
 		}
-		f.late.close()
-		f.late = nil
+		g.late.close()
+		g.late = nil
 	}
-	r, err := newRequest(&f.proc)
+	r, err := newRequest(g.target)
 	if err != nil {
 		return &outcome{err: err}
 	}
 	o := &outcome{knownAs: map[model.ProcessID]int{}}
-	for _, member := range f.members {
+	for _, member := range g.members {
 		o.knownAs[member.ID] = r.knownAs(member.PID)
 	}
 	began := time.Now()
 	o.report, o.err = r.ask(ctx, minimize)
 	if r.owed {
-		f.late = r
+		g.late = r
 	} else {
 		r.close()
 	}
-	f.backoff.Pause(time.Since(began))
+	g.backoff.Pause(time.Since(began))
 	return o
 }
 
-// Collect implements source.Instance.
-func (p *process) Collect(context.Context, source.Subject, source.Request) source.Result {
-	return p.result
-}
-
-// Close implements source.Instance. A request that is still owed is cleared up later.
+// Close implements source.Instance. A report that is still owed is left to the sweeper.
 func (p *process) Close() {
 	p.source.mutex.Lock()
-	defer p.source.mutex.Unlock()
-	if b := p.source.browsers[p.id]; b != nil {
-		b.ended = true
+	b := p.browser
+	delete(p.source.browsers, p.target.Info().ID)
+	p.source.mutex.Unlock()
+	if b == nil {
+		return
+	}
+	b.asking.Lock()
+	defer b.asking.Unlock()
+	b.isClosed = true
+	if b.late != nil {
+		b.late.settle()
+		b.late.close()
 	}
 }
 
 // Close implements source.Source.
-func (s *Source) Close() error {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	for id, b := range s.browsers {
-		if b.late != nil {
-			b.late.settle()
-			b.late.close()
-		}
-		delete(s.browsers, id)
-	}
-	return nil
-}
+func (*Source) Close() error { return nil }

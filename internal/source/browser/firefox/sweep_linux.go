@@ -20,7 +20,7 @@ const (
 const (
 	sweptProcess = iota + 3
 	sweptDir
-	sweptTurn
+	sweptLock
 )
 
 // sweepTask waits for a report and removes it, after the recorder has gone. Removing the
@@ -28,7 +28,7 @@ const (
 var sweepTask = helper.Define("firefox-report", func(ctx context.Context, files reportFiles, report func(error)) {
 	report(nil)
 	<-ctx.Done()
-	r := &request{parent: &parent{pidfd: sweptProcess}, files: files, turn: os.NewFile(sweptTurn, "turn"), owed: true}
+	r := &request{parent: &parent{pidfd: sweptProcess}, files: files, lock: os.NewFile(sweptLock, "lock"), owed: true}
 	r.files.dir = os.NewFile(sweptDir, "reports")
 	defer r.close()
 	for deadline := time.Now().Add(sweepTimeout); !r.settle(); r.endsWithin(sweepMilliseconds) {
@@ -49,7 +49,7 @@ func (r *request) startSweeper() {
 	process := os.NewFile(uintptr(pidfd), "firefox")
 	defer process.Close() //nolint:errcheck // nothing was written
 	// Without one, the report is still removed if it comes in time.
-	r.sweeper, _ = sweepTask.Start(r.files, process, r.files.dir, r.turn)
+	r.sweeper, _ = sweepTask.Start(r.files, process, r.files.dir, r.lock)
 }
 
 func (r *request) dismissSweeper() {

@@ -44,7 +44,7 @@ func (tr *tree) askAPI(ctx context.Context, page *model.WebPage) (entries []entr
 		if !slices.Contains([]string{model.MemoryJavaScript, model.MemoryCanvas, model.MemoryDOM, model.MemoryShared}, e.kind) {
 			continue
 		}
-		// Twins have the same attribution, so which figure is whose cannot be told.
+		// Twins have the same attribution, so which size is whose cannot be told.
 		if twin := slices.IndexFunc(entries, func(o entry) bool { return o.kind == e.kind && slices.Equal(o.realms, e.realms) }); twin >= 0 {
 			entries[twin].bytes = entries[twin].bytes.Plus(e.bytes)
 		} else {

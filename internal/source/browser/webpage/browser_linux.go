@@ -86,7 +86,7 @@ func (l Launch) Start(ctx context.Context, options Options) (*Browser, error) {
 	if err := b.Call(ctx, "Browser.getVersion", nil, nil); err != nil {
 		defer b.Stop()
 		if errors.Is(err, devtools.ErrClosed) {
-			return nil, fmt.Errorf("%s ended without answering as a Chromium does%s", program, b.complaint())
+			return nil, fmt.Errorf("%s ended without answering as a Chromium does%s", program, b.exitReason())
 		}
 		return nil, fmt.Errorf("%s did not start: %w", program, errors.Unwrap(err))
 	}
@@ -119,8 +119,8 @@ func (b *Browser) spawn(command *exec.Cmd) error {
 
 var logPrefix = regexp.MustCompile(`^\[[^]]*\] *`)
 
-// complaint returns the line of the browser's log that best says why it ended.
-func (b *Browser) complaint() string {
+// exitReason returns the line of the browser's log that best says why it ended.
+func (b *Browser) exitReason() string {
 	log, _ := os.ReadFile(filepath.Join(b.dir, "log"))
 	var fatal, last string
 	for line := range strings.Lines(string(log)) {
@@ -150,7 +150,8 @@ func (b *Browser) Stop() {
 	}
 	b.Close()
 	// A child that is dying may still add a file.
-	for tries := 0; os.RemoveAll(b.dir) != nil && tries < 20; tries++ {
-		time.Sleep(50 * time.Millisecond)
+	const mostTries, pause = 20, 50 * time.Millisecond
+	for tries := 0; os.RemoveAll(b.dir) != nil && tries < mostTries; tries++ {
+		time.Sleep(pause)
 	}
 }

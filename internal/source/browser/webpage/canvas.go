@@ -33,18 +33,19 @@ func canvasOf(g *heapgraph.Graph, n heapgraph.NodeID) heapgraph.NodeID {
 // measureCanvases counts four bytes for each pixel, which a snapshot leaves out.
 func measureCanvases(ctx context.Context, realms []*realm, g *heapgraph.Graph, canvases []heapgraph.NodeID) entry {
 	e := entry{kind: model.MemoryCanvas, realms: realms, pid: realms[0].pid}
+	const bytesPerPixel, maxTagBytes = 4, 1000
 	var total int64
 	for _, canvas := range canvases {
 		pixels, ok := pixelsOfObject(ctx, realms[0].session, g.ID(canvas))
 		if !ok { // an element that no script holds has no object
-			tag, _ := g.Details.Text(canvas, 1000)
+			tag, _ := g.Details.Text(canvas, maxTagBytes)
 			pixels, ok = pixelsOfTag(tag)
 		}
 		if !ok {
 			e.missing = "the size of a canvas could not be read"
 			return e
 		}
-		total += 4 * pixels
+		total += bytesPerPixel * pixels
 	}
 	e.method, e.bytes = model.MethodPixels, model.Known(total)
 	return e

@@ -49,7 +49,7 @@ func describe(ctx context.Context, own *realm) ([]*realm, error) {
 		r.Scope, r.parentID, r.unreachable = model.ScopeWindow, frame.ParentID, frame.UnreachableURL != ""
 		r.URL = cmp.Or(frame.UnreachableURL, frame.URL+frame.URLFragment, "about:blank")
 		for _, script := range scripts {
-			// The frame's own figure for the origin ignores sandboxes and inheritance.
+			// The frame's own value for the origin ignores sandboxes and inheritance.
 			if c := script.Context; c.AuxData.IsDefault && c.AuxData.FrameID == frame.ID {
 				r.script, r.Origin = c.ID, originOf(c.Origin)
 			}

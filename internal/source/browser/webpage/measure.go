@@ -20,7 +20,7 @@ const (
 	stuckTracing = 30 * time.Second
 )
 
-// entry is a model.PageEntry in the making.
+// entry is a model.WebPageEntry in the making.
 type entry struct {
 	kind, method string
 	bytes        model.Amount
@@ -29,7 +29,7 @@ type entry struct {
 	missing      string
 }
 
-// Measure measures every frame and worker. procs gives the ProcID of a pid.
+// Measure measures every frame and worker. procs gives the ProcessID of a pid.
 func (t *Tab) Measure(ctx context.Context, procs map[int]model.ProcessID) (model.WebPage, error) {
 	tr, err := t.discover(ctx)
 	if err != nil {
@@ -66,7 +66,7 @@ func (t *Tab) Measure(ctx context.Context, procs map[int]model.ProcessID) (model
 	return page, nil
 }
 
-// measureRest measures each heap that has a realm with no figure of its own yet.
+// measureRest measures each heap that has a realm with no size of its own yet.
 func (tr *tree) measureRest(ctx context.Context, known []entry) (entries []entry) {
 	heaps := map[string][]*realm{}
 	for _, r := range tr.realms {
@@ -76,7 +76,7 @@ func (tr *tree) measureRest(ctx context.Context, known []entry) (entries []entry
 	}
 	for _, r := range tr.realms {
 		realms := heaps[r.isolate]
-		if r.failure != nil || realms == nil || hasOwnFigure(known, r) {
+		if r.failure != nil || realms == nil || hasOwnSize(known, r) {
 			continue
 		}
 		delete(heaps, r.isolate)
@@ -89,18 +89,18 @@ func (tr *tree) measureRest(ctx context.Context, known []entry) (entries []entry
 	return entries
 }
 
-func hasOwnFigure(entries []entry, r *realm) bool {
+func hasOwnSize(entries []entry, r *realm) bool {
 	return slices.ContainsFunc(entries, func(e entry) bool {
 		return e.kind == model.MemoryJavaScript && len(e.realms) == 1 && e.realms[0] == r
 	})
 }
 
-// combine prefers the API's figures, except where it runs together realms that we
+// combine prefers the API's sizes, except where it runs together realms that we
 // have told apart. No byte is taken from both.
 func combine(fromAPI, ours []entry) (entries []entry) {
 	settled := map[*realm]bool{}
 	for _, e := range fromAPI {
-		if e.kind == model.MemoryJavaScript && (len(e.realms) == 1 || slices.ContainsFunc(e.realms, func(r *realm) bool { return !hasOwnFigure(ours, r) })) {
+		if e.kind == model.MemoryJavaScript && (len(e.realms) == 1 || slices.ContainsFunc(e.realms, func(r *realm) bool { return !hasOwnSize(ours, r) })) {
 			for _, r := range e.realms {
 				settled[r] = true
 			}

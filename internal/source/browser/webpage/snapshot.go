@@ -13,12 +13,12 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// snapshotTimeout is how many times longer than an answer a snapshot may take.
-const snapshotTimeout = 4
+// snapshotTimeoutFactor is how many times longer than an answer a snapshot may take.
+const snapshotTimeoutFactor = 4
 
 // snapshot divides one heap among its realms.
 func (tr *tree) snapshot(ctx context.Context, realms []*realm) ([]entry, error) {
-	ctx, cancel := within(ctx, snapshotTimeout*tr.FrameTimeout)
+	ctx, cancel := within(ctx, snapshotTimeoutFactor*tr.FrameTimeout)
 	defer cancel()
 	// A snapshot names only a context's origin. An object made in each frame says which is whose.
 	markers := map[*realm]string{}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -133,7 +134,7 @@ func (t *Tab) load(ctx context.Context, url string) error {
 	ctx, cancel = within(ctx, t.FrameTimeout)
 	defer cancel()
 	var status int
-	if evaluate(ctx, t.session, 0, `performance.getEntriesByType("navigation")[0].responseStatus`, &status) == nil && status >= 400 {
+	if evaluate(ctx, t.session, 0, `performance.getEntriesByType("navigation")[0].responseStatus`, &status) == nil && status >= http.StatusBadRequest {
 		return fmt.Errorf("the server answered with status %d", status)
 	}
 	return nil

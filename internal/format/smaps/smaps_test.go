@@ -1,4 +1,4 @@
-package procfs
+package smaps
 
 import (
 	"strings"
@@ -24,25 +24,25 @@ Private_Dirty: 0 kB
 `
 
 func TestACopyWithoutAnonymousStillHasAFootprint(t *testing.T) {
-	recording, err := ReadSmaps(strings.NewReader(oldSmaps))
+	recording, err := Read(strings.NewReader(oldSmaps))
 	if err != nil || recording.Dumps[0].Footprint != 96<<10 || !recording.Complete() {
 		t.Errorf("got %+v, %v", recording, err)
 	}
 }
 
-func FuzzReadSmaps(f *testing.F) {
+func FuzzRead(f *testing.F) {
 	f.Add(oldSmaps)
 	f.Add("1000-2000 ---p 00000000 00:00 0 [rollup]\nPss: 4 kB\nPss_Anon: 4 kB\n")
 	f.Add("1000-2000 rw-p 00000000 00:00 0 [anon:dalvik-main space]\nPss: 4 kB\n3000-4000 rw-p 00000000 00:00 0 [stack]\n" + oldSmaps)
 	f.Fuzz(func(t *testing.T, text string) {
-		recording, err := ReadSmaps(strings.NewReader(text))
+		recording, err := Read(strings.NewReader(text))
 		if err != nil {
 			return
 		}
 		dump, _ := recording.Load(0)
-		book := ledger.Analyze(dump)
-		if got := usage.Of(book, 0); got.Method == usage.FromLedger && got.Total() != book.Footprint.Shares[0].Bytes() {
-			t.Errorf("the categories sum to %v, and the footprint is %v", got.Total(), book.Footprint.Shares[0].Bytes())
+		analyzed := ledger.Analyze(dump)
+		if got := usage.Of(analyzed, 0); got.Method == usage.FromLedger && got.Total() != analyzed.Footprint.Shares[0].Bytes() {
+			t.Errorf("the categories sum to %v, and the footprint is %v", got.Total(), analyzed.Footprint.Shares[0].Bytes())
 		}
 	})
 }

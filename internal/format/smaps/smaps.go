@@ -1,4 +1,5 @@
-package procfs
+// Package smaps reads saved copies of /proc/PID/smaps and smaps_rollup.
+package smaps
 
 import (
 	"bufio"
@@ -15,18 +16,19 @@ import (
 	"github.com/memcensus/memcensus/internal/format/mapped"
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
 )
 
-var savedOpening = regexp.MustCompile(`(?m)^\s*[0-9a-f]{4,16}-[0-9a-f]{4,16}\s+[-r][-w][-x][ps]\s+[0-9a-f]+\s+[0-9a-f]+:[0-9a-f]+\s+\d+`)
+var mappingLine = regexp.MustCompile(`(?m)^\s*[0-9a-f]{4,16}-[0-9a-f]{4,16}\s+[-r][-w][-x][ps]\s+[0-9a-f]+\s+[0-9a-f]+:[0-9a-f]+\s+\d+`)
 
-// SniffSmaps reports whether a file is a copy of smaps, given its first 4 KiB. A copy
-// of maps counts too, so that ReadSmaps can say what it lacks.
-func SniffSmaps(head []byte) bool { return savedOpening.Match(head) }
+// Sniff reports whether a file is a copy of smaps, given its first 4 KiB. A copy
+// of maps counts too, so that Read can say what it lacks.
+func Sniff(head []byte) bool { return mappingLine.Match(head) }
 
-// ReadSmaps returns a recording of one dump, from a copy of /proc/PID/smaps or
+// Read returns a recording of one dump, from a copy of /proc/PID/smaps or
 // smaps_rollup, or from several joined end to end.
-func ReadSmaps(text io.Reader) (*model.Recording, error) {
-	var s saved
+func Read(text io.Reader) (*model.Recording, error) {
+	var s parser
 	if err := s.read(text); err != nil {
 		return nil, err
 	}
@@ -51,8 +53,8 @@ func ReadSmaps(text io.Reader) (*model.Recording, error) {
 	return &memory.Recording, memory.End(&model.End{})
 }
 
-// saved is the state of reading such a file.
-type saved struct {
+// parser is the state of reading a file.
+type parser struct {
 	processes [][]model.Mapping
 	mappings  int
 	// rollups has the totals of the processes that were given as smaps_rollup.
@@ -68,18 +70,18 @@ type saved struct {
 
 const rollupName = "[rollup]"
 
-func (s *saved) read(text io.Reader) error {
+func (s *parser) read(text io.Reader) error {
 	lines := bufio.NewScanner(text)
-	lines.Buffer(nil, maxLineBytes)
+	lines.Buffer(nil, procfs.MaxLineBytes)
 	for lines.Scan() {
 		line := bytes.TrimSpace(lines.Bytes())
-		if mapping, name, ok := parseHeader(line); ok {
-			if s.mappings == MaxMappings {
-				return fmt.Errorf("it has over the limit of %d mappings; give fewer processes at a time", MaxMappings)
+		if mapping, name, ok := procfs.ParseMapping(line); ok {
+			if s.mappings == procfs.MaxMappings {
+				return fmt.Errorf("it has over the limit of %d mappings; give fewer processes at a time", procfs.MaxMappings)
 			}
 			mapping.Path = string(bytes.TrimSpace(name))
 			s.add(mapping)
-		} else if key, _ := cutKey(line); key != nil && len(s.processes) > 0 {
+		} else if key, _, isField := bytes.Cut(line, []byte(":")); isField && len(s.processes) > 0 {
 			s.addField(string(key), line)
 		} else if len(line) > 0 {
 			s.endsInLine = len(bytes.Trim(line, "0123456789abcdef-rwxps: ")) == 0
@@ -87,7 +89,7 @@ func (s *saved) read(text io.Reader) error {
 	}
 	switch err := lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
-		return fmt.Errorf("a line is over the limit of %d MiB; copy /proc/PID/smaps again", maxLineBytes>>20)
+		return fmt.Errorf("a line is over the limit of %d MiB; copy /proc/PID/smaps again", procfs.MaxLineBytes>>20)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		s.endsInLine = true
 		return nil
@@ -96,13 +98,13 @@ func (s *saved) read(text io.Reader) error {
 	}
 }
 
-func (s *saved) add(mapping model.Mapping) {
+func (s *parser) add(mapping model.Mapping) {
 	last := len(s.processes) - 1
 	if last < 0 || mapping.Path == rollupName || s.rollups[last] != nil ||
 		s.reachedTop && mapping.Start < s.processes[last][len(s.processes[last])-1].Start {
 		s.processes, s.reachedTop, s.fields, last = append(s.processes, nil), false, 0, last+1
 	}
-	// As in MapsReader.Read, the later reading of a range stands.
+	// As in procfs.MapsReader.Read, the later reading of a range stands.
 	maps := s.processes[last]
 	for len(maps) > 0 && maps[len(maps)-1].End() > mapping.Start {
 		maps = maps[:len(maps)-1]
@@ -116,15 +118,15 @@ func (s *saved) add(mapping model.Mapping) {
 	s.mappings, s.fieldsBefore, s.fields, s.endsInLine = s.mappings+1, s.fields, 0, false
 }
 
-func (s *saved) addField(key string, line []byte) {
+func (s *parser) addField(key string, line []byte) {
 	last := len(s.processes) - 1
 	mapping := &s.processes[last][len(s.processes[last])-1]
-	setField(mapping, line)
+	procfs.SetMappingField(mapping, line)
 	s.hasPSS, s.hasAnonymous = s.hasPSS || key == "Pss", s.hasAnonymous || key == "Anonymous"
 	if key != "Name" { // Android adds it to some mappings
 		s.fields++
 	}
-	if mapping.Path == rollupName && len(s.rollups[last]) < maxLineBytes {
+	if mapping.Path == rollupName && len(s.rollups[last]) < procfs.MaxLineBytes {
 		if s.rollups == nil {
 			s.rollups = map[int][]byte{}
 		}
@@ -132,7 +134,7 @@ func (s *saved) addField(key string, line []byte) {
 	}
 }
 
-func (s *saved) process(id model.ProcessID, maps []model.Mapping) model.ProcessSample {
+func (s *parser) process(id model.ProcessID, maps []model.Mapping) model.ProcessSample {
 	process := model.ProcessSample{Proc: id, Maps: maps}
 	var hugetlb int64
 	var swapPSS model.Amount
@@ -147,7 +149,7 @@ func (s *saved) process(id model.ProcessID, maps []model.Mapping) model.ProcessS
 	mapped.Sum(&process)
 	process.StandIn, process.Hugetlb, process.SwapPSS = model.Known(mapped.Anonymous(maps)), model.Known(hugetlb), swapPSS
 	if rollup := s.rollups[int(id)-1]; rollup != nil {
-		process.Counters = ParseRollup(rollup)
+		process.Counters = procfs.ParseRollup(rollup)
 		process.Maps, process.StandIn = nil, process.PSSAnon.Plus(model.Known(swapPSS.OrZero())).Or(model.Known(mapped.Anonymous(maps)))
 	}
 	return process

@@ -17,8 +17,8 @@ func TestChromeOnItsDefaultProfileIsToldWhatItNeeds(t *testing.T) {
 	} {
 		args := strings.Fields(line)
 		proc := model.ProcessInfo{ID: 1, Name: args[0], Args: args}
-		f := family{&browser{proc: proc}, []source.Member{{Subject: source.Subject{Proc: proc}}}}
-		if text := f.fail(errLate)[1].Problems[0].Text; strings.Contains(text, "--user-data-dir") != want {
+		g := group{&browser{proc: proc}, []source.Member{{Subject: source.Subject{Proc: proc}}}}
+		if text := g.fail(errLate)[1].Problems[0].Text; strings.Contains(text, "--user-data-dir") != want {
 			t.Errorf("%s is told: %s", line, text)
 		}
 	}
