@@ -56,7 +56,8 @@ func listening(dir, table string, held map[string]int) (ports []Port) {
 		}
 		descriptor, isHeld := held[fields[inodeField]]
 		if address, ok := parseLoopback(fields[localField]); ok && isHeld {
-			ports = append(ports, Port{address, descriptor, func(ctx context.Context) (net.Conn, error) { return dialBeside(ctx, dir, address) }})
+			dial := func(ctx context.Context) (net.Conn, error) { return dialBeside(ctx, dir, address) }
+			ports = append(ports, Port{address, descriptor, dial})
 		}
 	}
 	return ports

@@ -45,7 +45,8 @@ func (p Port) Get(ctx context.Context, path string, document any) error {
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK || json.NewDecoder(io.LimitReader(response.Body, maxListing)).Decode(document) != nil {
+	if response.StatusCode != http.StatusOK ||
+		json.NewDecoder(io.LimitReader(response.Body, maxListing)).Decode(document) != nil {
 		return fmt.Errorf("%s is not a DevTools port", p.Address)
 	}
 	return nil
@@ -72,7 +73,8 @@ func (p Port) Connect(ctx context.Context) (*Conn, error) {
 		return nil, fmt.Errorf("%s names no DevTools WebSocket", p.Address)
 	}
 	address := url.URL{Scheme: "ws", Host: p.Address.String(), Path: named.Path}
-	conn, _, err := websocket.Dial(ctx, address.String(), &websocket.DialOptions{HTTPClient: p.client()}) //nolint:bodyclose // the library owns it
+	options := &websocket.DialOptions{HTTPClient: p.client()}
+	conn, _, err := websocket.Dial(ctx, address.String(), options) //nolint:bodyclose // the library owns it
 	if err != nil {
 		return nil, err
 	}

@@ -51,7 +51,8 @@ func LocateCgroupPath(name string, mounts []Mount) (CgroupLocation, bool) {
 	name = path.Clean("/" + name)
 	for _, mount := range mounts {
 		if version := cgroupVersion("memory", mount); version != 0 && model.Under(name, mount.Point) {
-			return CgroupLocation{Version: version, Path: path.Join(mount.Root, name[len(mount.Point):])}.in("memory", []Mount{mount})
+			location := CgroupLocation{Version: version, Path: path.Join(mount.Root, name[len(mount.Point):])}
+			return location.in("memory", []Mount{mount})
 		}
 	}
 	if location, ok := (CgroupLocation{Version: 1, Path: name}).in("memory", mounts); ok {
@@ -192,7 +193,9 @@ func (l CgroupLocation) HoldsOnly(hierarchy fs.FS, passes func(pid int) bool) bo
 		}
 		text, err := fs.ReadFile(hierarchy, path.Join(dir, "cgroup.procs"))
 		// One in another pid namespace is listed as 0.
-		if pids := ParsePIDs(text); len(pids) < bytes.Count(text, []byte("\n")) || slices.ContainsFunc(pids, func(pid int) bool { return !passes(pid) }) {
+		pids := ParsePIDs(text)
+		if len(pids) < bytes.Count(text, []byte("\n")) ||
+			slices.ContainsFunc(pids, func(pid int) bool { return !passes(pid) }) {
 			return fs.ErrExist
 		}
 		return err

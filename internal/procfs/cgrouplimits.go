@@ -20,7 +20,8 @@ type CgroupRoom struct {
 func (l CgroupLocation) Rooms(hierarchy fs.FS) (rooms []CgroupRoom) {
 	type limit struct{ file, usage string }
 	// Above memory.high a process is not killed, but is slowed to a standstill.
-	limits, prefix, mapped := []limit{{"memory.max", "memory.current"}, {"memory.high", "memory.current"}}, "", "file_mapped"
+	limits := []limit{{"memory.max", "memory.current"}, {"memory.high", "memory.current"}}
+	prefix, mapped := "", "file_mapped"
 	if l.Version == 1 {
 		limits = []limit{
 			{"memory.limit_in_bytes", "memory.usage_in_bytes"},

@@ -58,7 +58,8 @@ func (s *Stat) Image(pid int) model.Image {
 // Runs reports whether this stat, read for a program's pid, is still that program's.
 func (s *Stat) Runs(proc model.ProcessInfo) bool {
 	isSameProcess := s.StartTicks == proc.StartTicks || s.StartTicks == 0 || proc.StartTicks == 0 // 0 is unknown
-	hasLeft := s.InExec() && proc.StartStack != 0                                                 // the next program may have no StartStack yet
+	// In the middle of an exec, the next program may have no StartStack yet.
+	hasLeft := s.InExec() && proc.StartStack != 0
 	return isSameProcess && !hasLeft && proc.IsSameProgram(s.Image(proc.PID))
 }
 

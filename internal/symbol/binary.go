@@ -27,7 +27,7 @@ func newBinary(module model.Module, file *object, search *search) *Binary {
 	return binary
 }
 
-// Module returns the same pointer every time.
+// Module returns the binary's path and build id, as the same pointer every time.
 func (b *Binary) Module() *model.Module { return b.module }
 
 // Frame returns the frame at a virtual address of the ELF file, which should lie

@@ -23,10 +23,11 @@ func (r *Resolver) Fill(dump *model.Dump) {
 		f.frames = map[*model.Frame]*model.Frame{}
 		f.stacks = map[*model.Stack]*model.Stack{}
 	}
-	dump.Processes, _ = replaceEach(dump.Processes, func(process model.ProcessSample) (_ model.ProcessSample, changed bool) {
-		process.Profiles, changed = replaceEach(process.Profiles, f.profile)
-		return process, changed
-	})
+	dump.Processes, _ = replaceEach(dump.Processes,
+		func(process model.ProcessSample) (_ model.ProcessSample, changed bool) {
+			process.Profiles, changed = replaceEach(process.Profiles, f.profile)
+			return process, changed
+		})
 	dump.Departed, _ = replaceEach(dump.Departed, func(departure model.Departure) (_ model.Departure, changed bool) {
 		departure.Profiles, changed = replaceEach(departure.Profiles, f.profile)
 		return departure, changed

@@ -6,5 +6,5 @@ import (
 	"os"
 )
 
-// fileNumbers matter for the files of live processes. Here size and time must do.
+// fileNumbers returns no device and no inode. They matter for live processes, so here size and time must do.
 func fileNumbers(os.FileInfo) (device, inode uint64) { return 0, 0 }

@@ -96,7 +96,7 @@ func readDebugLink(file *object) debugLink {
 	return debugLink{name, checksum}
 }
 
-// matches reads the whole file, so it is for binaries without a build id.
+// matches compares the checksum. It reads the whole file, so it is for binaries without a build id.
 func (l debugLink) matches(file *object, budget *elffile.Budget) bool {
 	if !budget.Spend(file.identity.size) {
 		return false

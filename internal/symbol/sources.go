@@ -81,7 +81,9 @@ func (s *sources) has(file *object) bool {
 func (s *sources) index() {
 	s.indexed = true
 	if s.buildID == "" {
-		s.files = slices.DeleteFunc(s.files, func(file *object) bool { return file != s.own && !s.link.matches(file, s.search.checksums) })
+		s.files = slices.DeleteFunc(s.files, func(file *object) bool {
+			return file != s.own && !s.link.matches(file, s.search.checksums)
+		})
 	} else if !s.complete() {
 		s.addUntilComplete(s.search.dirs.find(s.buildID))
 	}

@@ -2,7 +2,6 @@ package target
 
 import (
 	"errors"
-	"io"
 	"iter"
 	"os"
 	"strings"
@@ -106,8 +105,6 @@ func (m *Module) Variables(prefix string) map[string]uint64 {
 func (m *Module) ReadAt(into []byte, address int64) (int, error) {
 	return m.ELF.Segments().Image(m.file).ReadAt(into, address-int64(m.Bias))
 }
-
-var _ io.ReaderAt = (*Module)(nil)
 
 // Close closes the file.
 func (m *Module) Close() { _ = m.file.Close() }

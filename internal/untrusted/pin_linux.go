@@ -145,7 +145,8 @@ func (p *Pin) Path() string { return "/proc/self/fd/" + strconv.Itoa(p.fd) }
 // Open opens the file for reading if it is a plain one.
 func (p *Pin) Open() (*os.File, error) {
 	var system unix.Statfs_t
-	if !p.Is(unix.S_IFREG) || unix.Fstatfs(p.fd, &system) == nil && slices.Contains(kernelFileSystems, uint32(system.Type)) {
+	if !p.Is(unix.S_IFREG) ||
+		unix.Fstatfs(p.fd, &system) == nil && slices.Contains(kernelFileSystems, uint32(system.Type)) {
 		return nil, ErrNotPlain
 	}
 	// Without O_NONBLOCK, the file's owner could hold us up with a lease.

@@ -70,7 +70,8 @@ func (u User) Do(do func() error) error {
 	defer func() { _, _, _ = unix.Setfsuid(user), unix.Setfsgid(group), unix.Setgroups(groups) }()
 	// The call reports no failure, but returns the id in force.
 	if now, _ := unix.SetfsuidRetUid(-1); now != u.UID || unix.Setgroups(u.Groups) != nil {
-		return fmt.Errorf("this process may not act as user %d; give it CAP_SETUID and CAP_SETGID, or run as that user", u.UID)
+		return fmt.Errorf("this process may not act as user %d; "+
+			"give it CAP_SETUID and CAP_SETGID, or run as that user", u.UID)
 	}
 	return do()
 }

@@ -150,7 +150,8 @@ func (s *parser) process(id model.ProcessID, maps []model.Mapping) model.Process
 	process.StandIn, process.Hugetlb, process.SwapPSS = model.Known(mapped.Anonymous(maps)), model.Known(hugetlb), swapPSS
 	if rollup := s.rollups[int(id)-1]; rollup != nil {
 		process.Counters = procfs.ParseRollup(rollup)
-		process.Maps, process.StandIn = nil, process.PSSAnon.Plus(model.Known(swapPSS.OrZero())).Or(model.Known(mapped.Anonymous(maps)))
+		process.Maps = nil
+		process.StandIn = process.PSSAnon.Plus(model.Known(swapPSS.OrZero())).Or(model.Known(mapped.Anonymous(maps)))
 	}
 	return process
 }
@@ -161,7 +162,8 @@ func programOf(maps []model.Mapping) string {
 		file := strings.TrimSuffix(maps[i].Path, " (deleted)")
 		name := path.Base(file)
 		isLibrary := strings.Contains(name, ".so") || slices.Contains([]string{".oat", ".odex", ".apk"}, path.Ext(name))
-		if maps[i].Perms&(model.PermExec|model.PermShared) == model.PermExec && path.IsAbs(file) && !isLibrary && !strings.HasPrefix(file, "/memfd:") {
+		if maps[i].Perms&(model.PermExec|model.PermShared) == model.PermExec && path.IsAbs(file) &&
+			!isLibrary && !strings.HasPrefix(file, "/memfd:") {
 			return name
 		}
 	}

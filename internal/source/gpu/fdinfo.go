@@ -55,7 +55,8 @@ func (f fields) number(key string) uint64 {
 // drmClient returns a row for each region in which a DRM client has memory, or one
 // without a size if its driver gives none. node names the device file.
 func (f fields) drmClient(node string) []model.DeviceMemory {
-	client := model.DeviceMemory{Device: strings.TrimSpace(f["drm-driver"] + " " + f["drm-pdev"]), ID: f.number("drm-client-id")}
+	client := model.DeviceMemory{Device: strings.TrimSpace(f["drm-driver"] + " " + f["drm-pdev"]),
+		ID: f.number("drm-client-id")}
 	if client.Device == "" {
 		client.Device = node
 	}
@@ -95,5 +96,6 @@ func (f fields) dmaBuf(inode uint64) []model.DeviceMemory {
 		inode = printed
 	}
 	size := parseBytes(f["size"])
-	return []model.DeviceMemory{{Device: model.DeviceDMABuf, Region: f["exp_name"], ID: inode, Bytes: size, Allocated: size}}
+	return []model.DeviceMemory{{Device: model.DeviceDMABuf, Region: f["exp_name"],
+		ID: inode, Bytes: size, Allocated: size}}
 }

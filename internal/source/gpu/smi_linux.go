@@ -144,8 +144,9 @@ func output(ctx context.Context, path string, arguments []string) (string, error
 	}
 	defer reader.Close()
 	command := exec.CommandContext(ctx, path, arguments...)
+	command.Stdout, command.Stderr = writer, writer
 	// In a group of its own, it is spared the signals that are meant for the target.
-	command.Stdout, command.Stderr, command.SysProcAttr = writer, writer, &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	// Pdeathsig is sent when the thread ends that started it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

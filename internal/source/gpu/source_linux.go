@@ -21,7 +21,8 @@ const (
 
 var (
 	errNoSMI     = errors.New("nvidia-smi is not on the PATH")
-	errOtherPIDs = errors.New("nvidia-smi does not list it, and in a container may know it by another pid; run memcensus on the host")
+	errOtherPIDs = errors.New("nvidia-smi does not list it, and in a container may know it by another pid; " +
+		"run memcensus on the host")
 )
 
 // Source reports device memory.
@@ -61,7 +62,8 @@ func newSource(host source.Host, m machine) *Source {
 
 // Open implements source.Source.
 func (s *Source) Open(p target.Process) (source.Instance, bool) {
-	return &process{source: s, pid: p.Info().PID, backoff: s.budget.Task()}, s.hasDevices || s.hasNVIDIAFiles || s.smi != nil
+	hasDrivers := s.hasDevices || s.hasNVIDIAFiles || s.smi != nil
+	return &process{source: s, pid: p.Info().PID, backoff: s.budget.Task()}, hasDrivers
 }
 
 // Close implements source.Instance.

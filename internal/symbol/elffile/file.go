@@ -15,6 +15,8 @@ import (
 
 const (
 	maxHeaders = 4096
+	// glanceBytes is the budget of a file that is only glanced at.
+	glanceBytes = 1 << 20
 	// maxScanBytes bounds the time that one file can cost: tables may point at
 	// the same bytes again and again.
 	maxScanBytes = 2 << 30
@@ -45,7 +47,7 @@ type File struct {
 type table struct{ offset, entrySize, count uint64 }
 
 // Glance reads the headers of a file from which only a few facts are wanted.
-func Glance(source io.ReaderAt) (*File, error) { return New(source, NewBudget(1<<20)) }
+func Glance(source io.ReaderAt) (*File, error) { return New(source, NewBudget(glanceBytes)) }
 
 // New reads the headers of the file in source.
 func New(source io.ReaderAt, memory *Budget) (*File, error) {

@@ -60,8 +60,9 @@ type Table struct {
 // there is none at that location.
 func New(image io.ReaderAt, at Location) *Table {
 	t := &Table{Location: at, image: image}
-	header := t.read(at.Header, 72)
-	if len(header) < 72 {
+	const headerBytes = 72
+	header := t.read(at.Header, headerBytes)
+	if len(header) < headerBytes {
 		return nil
 	}
 	word := func(i int) uint64 { return binary.LittleEndian.Uint64(header[8*i:]) }
@@ -71,7 +72,8 @@ func New(image io.ReaderAt, at Location) *Table {
 		return nil
 	}
 	t.quantum, t.count = uint64(header[6]), int(word(1))
-	t.names, t.units, t.files, t.steps, t.functions = at.Header+word(4), at.Header+word(5), at.Header+word(6), at.Header+word(7), at.Header+word(8)
+	t.names, t.units, t.files = at.Header+word(4), at.Header+word(5), at.Header+word(6)
+	t.steps, t.functions = at.Header+word(7), at.Header+word(8)
 	return t
 }
 

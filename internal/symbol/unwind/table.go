@@ -64,6 +64,7 @@ func (m *machine) readCommon(c *elffile.Cursor) bool {
 		return false
 	}
 	// Of the letters that have data, compilers put R last.
-	data := c.Bytes(int(min(c.ULEB(), 64)))
+	const maxDataBytes = 64
+	data := c.Bytes(int(min(c.ULEB(), maxDataBytes)))
 	return strings.Contains(letters, "R") && len(data) > 0 && data[len(data)-1] == relative32
 }

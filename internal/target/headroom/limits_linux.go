@@ -61,7 +61,8 @@ func (s system) rooms(pid int) (rooms []room, err error) {
 	}
 	limits, status, machine := s.of(pid, "limits"), s.of(pid, "status"), s.read("proc/meminfo")
 	add("its limit on data (ulimit -d)", data, valueOf(limits, "Max data size"), valueOf(status, "VmData:"))
-	add("its limit on address space (ulimit -v)", addressSpace, valueOf(limits, "Max address space"), valueOf(status, "VmSize:"))
+	add("its limit on address space (ulimit -v)", addressSpace,
+		valueOf(limits, "Max address space"), valueOf(status, "VmSize:"))
 	add("the machine", resident, valueOf(machine, "MemAvailable:"), model.Amount{})
 	const neverOvercommit = "2"
 	if strings.TrimSpace(s.read("proc/sys/vm/overcommit_memory")) == neverOvercommit {

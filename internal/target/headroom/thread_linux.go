@@ -30,16 +30,19 @@ func (s system) checkThread(pid, descriptors int) error {
 	limits := s.of(pid, "limits")
 	open, _ := fs.ReadDir(s.files, procfs.Path(pid, "fd")[1:])
 	if most, known := valueOf(limits, "Max open files").Get(); known && int64(len(open)+descriptors) > most {
-		return fmt.Errorf("it must open %d descriptors for us, and has %d of its %d open (ulimit -n)", descriptors, len(open), most)
+		return fmt.Errorf("it must open %d descriptors for us, and has %d of its %d open (ulimit -n)",
+			descriptors, len(open), most)
 	}
 	user := valueOf(s.of(pid, "status"), "Uid:").OrZero()
-	if most, known := valueOf(limits, "Max processes").Get(); known && user != 0 && s.hasMoreThreads(user, most-spareThreads) {
+	most, known := valueOf(limits, "Max processes").Get()
+	if known && user != 0 && s.hasMoreThreads(user, most-spareThreads) {
 		return fmt.Errorf("it must start a thread for us, and its user is at the limit of %d (ulimit -u)", most)
 	}
 	if location, ok := procfs.LocatePIDsCgroup([]byte(s.of(pid, "cgroup")), s.mounts()); ok {
 		for dir, name := location.Dir, location.Path; ; dir, name = path.Dir(dir), path.Dir(name) {
 			read := func(file string) string { return s.read(path.Join(".", location.MountPoint, dir, file)) }
-			if most, known := valueOf(read("pids.max"), "").Get(); known && valueOf(read("pids.current"), "").OrZero()+spareThreads > most {
+			most, known := valueOf(read("pids.max"), "").Get()
+			if known && valueOf(read("pids.current"), "").OrZero()+spareThreads > most {
 				return fmt.Errorf("it must start a thread for us, and the cgroup %s is at its pids.max of %d", name, most)
 			}
 			if dir == "." {
@@ -48,7 +51,8 @@ func (s system) checkThread(pid, descriptors int) error {
 		}
 	}
 	rooms, _ := s.rooms(pid)
-	cost := Cost{Resident: threadTouchedBytes, Data: threadBytes, AddressSpace: threadBytes, Cause: "a thread that it must start for us"}
+	cost := Cost{Resident: threadTouchedBytes, Data: threadBytes, AddressSpace: threadBytes,
+		Cause: "a thread that it must start for us"}
 	return s.checkRooms(rooms, cost, nil)
 }
 

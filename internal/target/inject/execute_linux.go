@@ -99,7 +99,8 @@ func (e *execution) jump(regs unix.PtraceRegs, pc, sp uint64) error {
 
 func (e *execution) mapScratch() error {
 	regs := e.thread.regs
-	setSyscall(&regs, unix.SYS_MMAP, 0, uint64(len(e.scratch)), unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	setSyscall(&regs, unix.SYS_MMAP, 0, uint64(len(e.scratch)), unix.PROT_READ|unix.PROT_EXEC,
+		unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	if err := e.jump(regs, e.syscall, e.orders.Frame); err != nil {
 		return err
 	}
@@ -108,7 +109,8 @@ func (e *execution) mapScratch() error {
 	}
 	address, err := e.thread.finishSyscall(unix.SYS_MMAP)
 	if err == nil && address < 0 {
-		return fmt.Errorf("it may not map code (%w); raise its limits, or start it with `memcensus run --heap`", unix.Errno(-address))
+		return fmt.Errorf("it may not map code (%w); raise its limits, or start it with `memcensus run --heap`",
+			unix.Errno(-address))
 	}
 	e.orders.Scratch, e.orders.ScratchBytes = uint64(address), uint64(len(e.scratch))
 	return err
@@ -208,7 +210,8 @@ func openMemoryFile(path string) (*os.File, error) {
 	defer unix.Close(handle)
 	var info unix.Stat_t
 	if unix.Fstat(handle, &info) != nil || info.Mode != unix.S_IFREG|info.Mode&0o111|0o666 || info.Nlink != 0 {
-		return nil, errors.New("it answered with something other than a file in memory; rebuild the library from this version's source")
+		return nil, errors.New("it answered with something other than a file in memory; " +
+			"rebuild the library from this version's source")
 	}
 	return os.OpenFile(fmt.Sprint("/proc/self/fd/", handle), os.O_RDWR, 0)
 }

@@ -50,7 +50,8 @@ func (p *process) endedWait(f *signalFrame) bool {
 	var before uint32
 	afterSyscall := p.read(f.pc()-instructionBytes, &before) && before == supervisorCall
 	result := syscallResult(&f.Registers)
-	return afterSyscall && (result == -int64(unix.EINTR) || result == 0 && syscallNumber(&f.Registers) == unix.SYS_RT_SIGPROCMASK)
+	return afterSyscall && (result == -int64(unix.EINTR) ||
+		result == 0 && syscallNumber(&f.Registers) == unix.SYS_RT_SIGPROCMASK)
 }
 
 // saveThread changes nothing but free stack.
@@ -70,7 +71,8 @@ func (e *execution) saveThread() (err error) {
 	// ptrace has the two words of status after the registers, and a record before them.
 	const statusAt = 32 * 16
 	records := make([]byte, recordsRoom)
-	copy(records, slices.Concat(encode([]uint32{vectorsMark, vectorsBytes}), e.vectors[statusAt:statusAt+8], e.vectors[:statusAt], scalable))
+	copy(records, slices.Concat(encode([]uint32{vectorsMark, vectorsBytes}),
+		e.vectors[statusAt:statusAt+8], e.vectors[:statusAt], scalable))
 	frame := signalFrame{AltStackFlags: keepAltStack, Mask: t.mask, Registers: t.regs}
 	interrupted, result := frame, -int64(unix.EINTR)
 	interrupted.Registers.Regs[0], interrupted.Registers.Pc = uint64(result), t.call.pc
@@ -85,7 +87,8 @@ func (t *tracee) checkExtensions() error {
 	switch {
 	case t.readSet(setShadowStack, shadowStackBytes)[0]&1 != 0:
 		return errShadowStack
-	case holdsScalable(t.readSet(setStreaming, headerBytes)), binary.LittleEndian.Uint32(t.readSet(setMatrix, headerBytes)) > headerBytes:
+	case holdsScalable(t.readSet(setStreaming, headerBytes)),
+		binary.LittleEndian.Uint32(t.readSet(setMatrix, headerBytes)) > headerBytes:
 		return errInMatrixCode
 	}
 	return nil

@@ -94,7 +94,8 @@ func (p *process) prepare(call Call) (*job, error) {
 		}
 	}
 	if !p.isMusl && len(p.threads) > 1 && p.addressSpaceLeft() < arenaShare*arenaBytes {
-		return nil, fmt.Errorf("its limit on address space leaves too little to spare; raise it with `prlimit --as=unlimited --pid %d`", p.pid)
+		return nil, fmt.Errorf("its limit on address space leaves too little to spare; "+
+			"raise it with `prlimit --as=unlimited --pid %d`", p.pid)
 	}
 	var err error
 	j.address, err = functionOffset(image, call.Function)
@@ -108,7 +109,8 @@ func (p *process) prepare(call Call) (*job, error) {
 	// Writing past this limit would kill it.
 	var limit unix.Rlimit
 	if unix.Prlimit(p.pid, unix.RLIMIT_FSIZE, nil, &limit) == nil && limit.Cur < uint64(len(image)) {
-		return nil, fmt.Errorf("its limit on file sizes is too low for the library; raise it with `prlimit --fsize=unlimited --pid %d`", p.pid)
+		return nil, fmt.Errorf("its limit on file sizes is too low for the library; "+
+			"raise it with `prlimit --fsize=unlimited --pid %d`", p.pid)
 	}
 	j.path, j.name = copyPath, filepath.Base(call.Library.Path)
 	j.scratch = append(j.scratch, image...)

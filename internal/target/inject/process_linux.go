@@ -23,7 +23,7 @@ type process struct {
 	threads []int // those that live, the oldest first
 	forked  bool
 	target  *live.Process
-	// memory reads even what is not resident. Files cannot stand in for that: see module.
+	// memory faults in what it reads, since a loaded module may no longer have its file.
 	memory target.WritableMemory
 	maps   []model.Mapping
 	linkage

@@ -44,7 +44,8 @@ func rehearse(ctx context.Context, syscalls []string) error {
 	bounded, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	if process.Wait(bounded) != nil && ctx.Err() == nil {
-		return errors.New("the seccomp filter that it shares with memcensus kills for a call that attaching needs; run without that filter")
+		return errors.New("the seccomp filter that it shares with memcensus kills for a call that attaching needs; " +
+			"run without that filter")
 	}
 	return ctx.Err()
 }

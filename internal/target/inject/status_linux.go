@@ -19,7 +19,8 @@ const errInAttach = notNow("an earlier attach has not finished")
 
 var (
 	errStopped     = errors.New("it is stopped; continue it with `kill -CONT` or `fg`, and try again")
-	errShadowStack = errors.New("it uses a shadow stack, which forbids calls from outside; start it with `memcensus run --heap`")
+	errShadowStack = errors.New("it uses a shadow stack, which forbids calls from outside; " +
+		"start it with `memcensus run --heap`")
 )
 
 // status holds the lines of a thread's /proc/TID/status.
@@ -95,13 +96,16 @@ func explainDenial(tid int) error {
 func denial(yamaScope string, ourUser int, itsUsers []string) error {
 	switch {
 	case yamaScope == "3":
-		return errors.New("kernel.yama.ptrace_scope is 3, which forbids tracing until the next boot; start it with `memcensus run --heap`")
+		return errors.New("kernel.yama.ptrace_scope is 3, which forbids tracing until the next boot; " +
+			"start it with `memcensus run --heap`")
 	case ourUser == 0:
-		return errors.New("no permission to trace it; root needs CAP_SYS_PTRACE (in Docker, --cap-add SYS_PTRACE), and the security policy must allow it")
+		return errors.New("no permission to trace it; " +
+			"root needs CAP_SYS_PTRACE (in Docker, --cap-add SYS_PTRACE), and the security policy must allow it")
 	case len(itsUsers) > 1 && itsUsers[1] != strconv.Itoa(ourUser):
 		return errors.New("no permission to trace it, since it belongs to another user; run as root")
 	case yamaScope == "1" || yamaScope == "2":
-		return fmt.Errorf("no permission to trace it, since kernel.yama.ptrace_scope is %s; run as root, or set that to 0", yamaScope)
+		return fmt.Errorf("no permission to trace it, since kernel.yama.ptrace_scope is %s; "+
+			"run as root, or set that to 0", yamaScope)
 	}
 	return errors.New("no permission to trace it, since it has changed its user or asked not to be traced; run as root")
 }

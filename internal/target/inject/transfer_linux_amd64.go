@@ -107,7 +107,8 @@ func (t *tracee) waitsForAll() bool {
 	var file unix.Stat_t
 	info := procfs.ParseAttributes(procfs.Text(t.tid, fmt.Sprint("fdinfo/", descriptor)))
 	mode, err := strconv.ParseUint(info["flags"], 8, 64)
-	if err != nil || mode&unix.O_NONBLOCK != 0 || unix.Stat(procfs.Path(t.tid, fmt.Sprint("fd/", descriptor)), &file) != nil {
+	if err != nil || mode&unix.O_NONBLOCK != 0 ||
+		unix.Stat(procfs.Path(t.tid, fmt.Sprint("fd/", descriptor)), &file) != nil {
 		return false
 	}
 	kind := file.Mode & unix.S_IFMT

@@ -25,9 +25,11 @@ const (
 )
 
 var (
-	errNoPort = errors.New("the browser has no debugging port open, so only the kernel's counters are shown; start it with --remote-debugging-port=0")
-	errBusy   = errors.New("the browser is still busy with an earlier dump, for which it was too slow; raise --browser-timeout")
-	errLate   = errors.New("the browser did not finish its dump in time; raise --browser-timeout")
+	errNoPort = errors.New("the browser has no debugging port open, so only the kernel's counters are shown; " +
+		"start it with --remote-debugging-port=0")
+	errBusy = errors.New("the browser is still busy with an earlier dump, for which it was too slow; " +
+		"raise --browser-timeout")
+	errLate = errors.New("the browser did not finish its dump in time; raise --browser-timeout")
 )
 
 // browser is the state of one running Chromium. Dumps never overlap, so only busy needs a guard.
@@ -75,13 +77,15 @@ func (b *browser) isConnected() bool {
 func (b *browser) dial(ctx context.Context) (*devtools.Conn, error) {
 	ports, err := devtools.Ports(b.proc.PID)
 	if errors.Is(err, fs.ErrPermission) {
-		return nil, errors.New("the browser belongs to another user, so its debugging port cannot be checked; run memcensus as that user or as root")
+		return nil, errors.New("the browser belongs to another user, so its debugging port cannot be checked; " +
+			"run memcensus as that user or as root")
 	}
 	asked, _ := switchValue(b.proc, "--remote-debugging-port")
 	if number, _ := strconv.Atoi(asked); number > 0 {
 		ports = slices.DeleteFunc(ports, func(port devtools.Port) bool { return int(port.Address.Port()) != number })
 		if len(ports) == 0 {
-			return nil, fmt.Errorf("the browser does not listen on its debugging port %d, which another program may have taken; start it with --remote-debugging-port=0", number)
+			return nil, fmt.Errorf("the browser does not listen on its debugging port %d, "+
+				"which another program may have taken; start it with --remote-debugging-port=0", number)
 		}
 	}
 	failure := errNoPort

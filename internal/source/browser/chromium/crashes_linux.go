@@ -44,7 +44,8 @@ func (s *Source) watchCrashes(ctx context.Context, b *browser) {
 	})
 	devtools.On(session, "Target.targetCrashed", func(event target) {
 		s.host.Event(cmp.Or(s.endedRenderer(titles[event.TargetID]), browserPID), model.Event{
-			Time: time.Since(s.host.Start()), Kind: model.EventCrash, Name: cmp.Or(addresses[event.TargetID], "a page") + " (" + event.Status + ")",
+			Time: time.Since(s.host.Start()), Kind: model.EventCrash,
+			Name: cmp.Or(addresses[event.TargetID], "a page") + " (" + event.Status + ")",
 		})
 	})
 	filter := []devtools.Params{{"type": "page"}, {"type": "iframe"}}

@@ -16,7 +16,8 @@ import (
 // MaxTrace is the largest trace of one dump that is read: that of some thousand tabs.
 const MaxTrace = 1 << 30
 
-var errOtherTrace = errors.New("the browser is recording a trace for someone else, such as the Performance panel, and can record only one at a time")
+var errOtherTrace = errors.New("the browser is recording a trace for someone else, " +
+	"such as the Performance panel, and can record only one at a time")
 
 // report is one memory dump of a browser, by the pids that it knows.
 type report struct {
@@ -39,7 +40,8 @@ func takeTrace(ctx context.Context, browser devtools.Session, detail model.Detai
 		return nil, err
 	}
 	// Its "success" is false if any process was silent. The trace then has the others.
-	dumpErr := browser.Call(ctx, "Tracing.requestMemoryDump", devtools.Params{"levelOfDetail": detail.String(), "deterministic": collectGarbage}, nil)
+	dumpErr := browser.Call(ctx, "Tracing.requestMemoryDump",
+		devtools.Params{"levelOfDetail": detail.String(), "deterministic": collectGarbage}, nil)
 	complete, err := devtools.Await[struct{ Stream string }](ctx, browser, "Tracing.tracingComplete", func() error {
 		return browser.Call(ctx, "Tracing.end", nil, nil)
 	})

@@ -49,7 +49,8 @@ func (f *reportFiles) names() (ours []string) {
 			if !strings.HasSuffix(name, ".gz") || slices.Contains(f.Earlier, name) {
 				continue
 			}
-			if match := reportName.FindStringSubmatch(name); match != nil && match[1] == strconv.Itoa(f.PID) && f.size(name) >= 0 {
+			match := reportName.FindStringSubmatch(name)
+			if match != nil && match[1] == strconv.Itoa(f.PID) && f.size(name) >= 0 {
 				ours = append(ours, name)
 			}
 		}

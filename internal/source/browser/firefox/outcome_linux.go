@@ -65,7 +65,8 @@ func (o *outcome) problem(g group, proc *model.ProcessInfo, reported bool) model
 	case o.err == nil && reported, proc.Name == sandboxHelper:
 		return model.Problem{}
 	case !proc.Forked && slices.Contains(proc.Args, forkServer):
-		return model.Problem{Text: "Firefox's fork server writes no memory report; only the kernel's counters are shown", Informational: true}
+		return model.Problem{Text: "Firefox's fork server writes no memory report; " +
+			"only the kernel's counters are shown", Informational: true}
 	case isParent && o.err != nil, g.browser == nil:
 		return model.Problem{Text: o.err.Error()}
 	}
@@ -73,7 +74,8 @@ func (o *outcome) problem(g group, proc *model.ProcessInfo, reported bool) model
 	case stat.State == 'T' || stat.State == 't':
 		return model.Problem{Text: "it is stopped, and holds up Firefox's memory report; continue or end it"}
 	case reported:
-		return model.Problem{Text: "Firefox's memory report was unfinished, so its heap-unclassified may include records that had not been written"}
+		return model.Problem{Text: "Firefox's memory report was unfinished, " +
+			"so its heap-unclassified may include records that had not been written"}
 	case stat.StartTicks != proc.StartTicks || stat.Exiting():
 		return model.Problem{Text: "it ended or crashed before it reported its memory"}
 	case o.err == nil:

@@ -78,7 +78,8 @@ func verify(process target.Process) (*parent, error) {
 	case p.endsWithin(0), errors.Is(err, target.ErrExited):
 		return nil, errEnded
 	case errors.Is(err, fs.ErrPermission):
-		return nil, errors.New("it belongs to another user, so it cannot be asked for a memory report; run as that user, or as root")
+		return nil, errors.New("it belongs to another user, so it cannot be asked for a memory report; " +
+			"run as that user, or as root")
 	}
 	return nil, err
 }
@@ -163,7 +164,8 @@ func (p *parent) endsWithin(milliseconds int) bool {
 // openTempDir resolves the directory as the process does, within its root.
 func (p *parent) openTempDir() (*os.File, error) {
 	if !path.IsAbs(p.tempDir) {
-		return nil, fmt.Errorf("its temporary directory %q is relative, and Firefox writes no report there; start it with an absolute TMPDIR", p.tempDir)
+		return nil, fmt.Errorf("its temporary directory %q is relative, and Firefox writes no report there; "+
+			"start it with an absolute TMPDIR", p.tempDir)
 	}
 	pin, err := untrusted.Find(procfs.Path(p.pid, "root"), p.tempDir)
 	dir := -1
@@ -177,7 +179,8 @@ func (p *parent) openTempDir() (*os.File, error) {
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("its temporary directory %q, where it writes reports, cannot be used (%w); start it with another TMPDIR", p.tempDir, err)
+		return nil, fmt.Errorf("its temporary directory %q, where it writes reports, cannot be used (%w); "+
+			"start it with another TMPDIR", p.tempDir, err)
 	}
 	return os.NewFile(uintptr(dir), p.tempDir), nil
 }

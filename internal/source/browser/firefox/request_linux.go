@@ -23,7 +23,8 @@ const (
 var (
 	errLate = errors.New("its memory report was unfinished when time ran out, and only the part written is shown; " +
 		"Firefox waits 3 minutes for a hung process, so --browser-timeout 4m gets the rest")
-	errBusy = errors.New("it is still busy with an earlier memory report, for which it waits up to 3 minutes if a process hangs")
+	errBusy = errors.New("it is still busy with an earlier memory report, " +
+		"for which it waits up to 3 minutes if a process hangs")
 )
 
 // request is one report that Firefox owes.

@@ -33,7 +33,8 @@ func summarize(nodes []model.Node, detail model.Detail) []model.Node {
 				continue
 			}
 			sums[path] = len(summary)
-			node = model.Node{ID: model.NodeID(path), Path: path, Size: node.Size, Kind: node.Kind, PrivateElements: node.PrivateElements & (1<<kept - 1)}
+			node = model.Node{ID: model.NodeID(path), Path: path, Size: node.Size, Kind: node.Kind,
+				PrivateElements: node.PrivateElements & (1<<kept - 1)}
 		}
 		summary = append(summary, node)
 	}

@@ -41,11 +41,13 @@ func (tr *tree) askAPI(ctx context.Context, page *model.WebPage) (entries []entr
 				continue
 			}
 		}
-		if !slices.Contains([]string{model.MemoryJavaScript, model.MemoryCanvas, model.MemoryDOM, model.MemoryShared}, e.kind) {
+		kinds := []string{model.MemoryJavaScript, model.MemoryCanvas, model.MemoryDOM, model.MemoryShared}
+		if !slices.Contains(kinds, e.kind) {
 			continue
 		}
 		// Twins have the same attribution, so which size is whose cannot be told.
-		if twin := slices.IndexFunc(entries, func(o entry) bool { return o.kind == e.kind && slices.Equal(o.realms, e.realms) }); twin >= 0 {
+		isTwin := func(o entry) bool { return o.kind == e.kind && slices.Equal(o.realms, e.realms) }
+		if twin := slices.IndexFunc(entries, isTwin); twin >= 0 {
 			entries[twin].bytes = entries[twin].bytes.Plus(e.bytes)
 		} else {
 			entries = append(entries, e)
@@ -64,7 +66,8 @@ func (tr *tree) behind(attribution webmemory.Attribution, groups []*webmemory.Gr
 		return *a.Container
 	}
 	for _, group := range groups {
-		if group.URL != attribution.URL || group.Scope != attribution.Scope || container(group.Attribution) != container(attribution) {
+		if group.URL != attribution.URL || group.Scope != attribution.Scope ||
+			container(group.Attribution) != container(attribution) {
 			continue
 		}
 		for _, number := range group.Contexts {

@@ -55,7 +55,8 @@ func (l Launch) find() (string, error) {
 			return path, nil
 		}
 	}
-	return "", errors.New("found no Chromium or Chrome on the PATH; install one (apt install chromium), or name it with --chromium")
+	return "", errors.New("found no Chromium or Chrome on the PATH; " +
+		"install one (apt install chromium), or name it with --chromium")
 }
 
 // Start starts the browser and waits until it answers.
@@ -75,7 +76,8 @@ func (l Launch) Start(ctx context.Context, options Options) (*Browser, error) {
 	}
 	if os.Geteuid() == 0 && !slices.Contains(l.Switches, "--no-sandbox") {
 		args = append(args, "--no-sandbox")
-		b.Warnings = append(b.Warnings, "Chromium has no sandbox when run by root; measure pages that you do not trust as another user")
+		b.Warnings = append(b.Warnings, "Chromium has no sandbox when run by root; "+
+			"measure pages that you do not trust as another user")
 	}
 	if err := b.spawn(exec.Command(program, slices.Concat(args, l.Switches, []string{"about:blank"})...)); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot run the browser: %w", err), os.RemoveAll(b.dir))

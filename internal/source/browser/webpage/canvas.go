@@ -52,11 +52,13 @@ func measureCanvases(ctx context.Context, realms []*realm, g *heapgraph.Graph, c
 }
 
 func pixelsOfObject(ctx context.Context, session devtools.Session, id uint64) (int64, bool) {
-	canvas, err := run(ctx, session, "HeapProfiler.getObjectByHeapObjectId", devtools.Params{"objectId": strconv.FormatUint(id, 10)})
+	canvas, err := run(ctx, session, "HeapProfiler.getObjectByHeapObjectId",
+		devtools.Params{"objectId": strconv.FormatUint(id, 10)})
 	if err != nil {
 		return 0, false
 	}
-	area, err := run(ctx, session, "Runtime.callFunctionOn", devtools.Params{"objectId": canvas.ObjectID, "functionDeclaration": "function () { return this.width * this.height }"})
+	area, err := run(ctx, session, "Runtime.callFunctionOn", devtools.Params{"objectId": canvas.ObjectID,
+		"functionDeclaration": "function () { return this.width * this.height }"})
 	var pixels uint32
 	if err != nil || json.Unmarshal(area.Value, &pixels) != nil {
 		return 0, false
@@ -74,5 +76,6 @@ func pixelsOfTag(tag string) (int64, bool) {
 	for _, match := range given {
 		sizes[match[1]], _ = strconv.ParseInt(match[2], 10, 64)
 	}
-	return sizes["width"] * sizes["height"], len(given) == 2 || strings.Contains(tag, "<canvas") && !strings.Contains(tag, "...")
+	isWhole := strings.Contains(tag, "<canvas") && !strings.Contains(tag, "...")
+	return sizes["width"] * sizes["height"], len(given) == 2 || isWhole
 }

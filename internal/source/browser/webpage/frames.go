@@ -35,7 +35,8 @@ func describe(ctx context.Context, own *realm) ([]*realm, error) {
 	if !own.isFrame() {
 		return realms, nil
 	}
-	scripts, err := gather[scriptContext](session, "Runtime.executionContextCreated", func() error { return session.Call(ctx, "Runtime.enable", nil, nil) })
+	scripts, err := gather[scriptContext](session, "Runtime.executionContextCreated",
+		func() error { return session.Call(ctx, "Runtime.enable", nil, nil) })
 	if err != nil {
 		return realms, err
 	}
@@ -73,7 +74,8 @@ func (t *Tab) describeContainer(ctx context.Context, r *realm) {
 	var owner struct{ BackendNodeID int }
 	var element struct{ Node struct{ Attributes []string } }
 	if r.parent.session.Call(ctx, "DOM.getFrameOwner", devtools.Params{"frameId": r.id}, &owner) != nil ||
-		r.parent.session.Call(ctx, "DOM.describeNode", devtools.Params{"backendNodeId": owner.BackendNodeID}, &element) != nil {
+		r.parent.session.Call(ctx, "DOM.describeNode",
+			devtools.Params{"backendNodeId": owner.BackendNodeID}, &element) != nil {
 		return
 	}
 	r.Contained = true

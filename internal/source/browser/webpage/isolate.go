@@ -27,14 +27,17 @@ func (tr *tree) measureIsolate(ctx context.Context, realms []*realm) ([]entry, e
 		return nil, err
 	}
 	dom := model.AmountAt(usage.EmbedderHeapUsedSize)
-	whole := []entry{{kind: model.MemoryJavaScript, method: model.MethodIsolate, bytes: model.Known(usage.UsedSize + usage.BackingStorageSize), realms: realms, pid: first.pid}}
+	whole := []entry{{kind: model.MemoryJavaScript, method: model.MethodIsolate,
+		bytes: model.Known(usage.UsedSize + usage.BackingStorageSize), realms: realms, pid: first.pid}}
 	if first.isFrame() {
 		whole = append(whole, entry{kind: model.MemoryDOM, method: model.MethodIsolate, bytes: dom, pid: first.pid})
 	}
 	for _, r := range realms {
+		const findCanvas = `!!document.querySelector("canvas")`
 		var hasCanvas bool
-		if r.script != 0 && evaluate(asking, r.session, r.script, `!!document.querySelector("canvas")`, &hasCanvas) == nil && hasCanvas {
-			whole = append(whole, entry{kind: model.MemoryCanvas, realms: []*realm{r}, pid: r.pid, missing: "canvases are found only by the browser's API or in a snapshot"})
+		if r.script != 0 && evaluate(asking, r.session, r.script, findCanvas, &hasCanvas) == nil && hasCanvas {
+			whole = append(whole, entry{kind: model.MemoryCanvas, realms: []*realm{r}, pid: r.pid,
+				missing: "canvases are found only by the browser's API or in a snapshot"})
 		}
 	}
 
@@ -42,7 +45,8 @@ func (tr *tree) measureIsolate(ctx context.Context, realms []*realm) ([]entry, e
 	case tr.MaxSnapshot == 0:
 	case size > tr.MaxSnapshot:
 		if len(realms) > 1 {
-			tr.warn("the heap of %s has %s, too much for a snapshot, so its frames are not told apart; --max-snapshot raises the limit", first.URL, units.Bytes(size))
+			tr.warn("the heap of %s has %s, too much for a snapshot, so its frames are not told apart; "+
+				"--max-snapshot raises the limit", first.URL, units.Bytes(size))
 		}
 	default:
 		entries, err := tr.snapshot(ctx, realms)

@@ -62,7 +62,9 @@ func (t *Tab) Measure(ctx context.Context, procs map[int]model.ProcessID) (model
 		slices.Sort(finished.Contexts)
 		page.Entries = append(page.Entries, finished)
 	}
-	slices.SortStableFunc(page.Entries, func(a, b model.WebPageEntry) int { return cmp.Compare(b.Bytes.OrZero(), a.Bytes.OrZero()) })
+	slices.SortStableFunc(page.Entries, func(a, b model.WebPageEntry) int {
+		return cmp.Compare(b.Bytes.OrZero(), a.Bytes.OrZero())
+	})
 	return page, nil
 }
 
@@ -100,7 +102,8 @@ func hasOwnSize(entries []entry, r *realm) bool {
 func combine(fromAPI, ours []entry) (entries []entry) {
 	settled := map[*realm]bool{}
 	for _, e := range fromAPI {
-		if e.kind == model.MemoryJavaScript && (len(e.realms) == 1 || slices.ContainsFunc(e.realms, func(r *realm) bool { return !hasOwnSize(ours, r) })) {
+		lacksSize := func(r *realm) bool { return !hasOwnSize(ours, r) }
+		if e.kind == model.MemoryJavaScript && (len(e.realms) == 1 || slices.ContainsFunc(e.realms, lacksSize)) {
 			for _, r := range e.realms {
 				settled[r] = true
 			}

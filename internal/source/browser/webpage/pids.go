@@ -48,7 +48,8 @@ func (tr *tree) trace(ctx context.Context, session devtools.Session, pids map[st
 	ctx, cancel := within(ctx, tr.FrameTimeout+stuckTracing)
 	defer cancel()
 	batches, err := gather[struct{ Value []traceEvent }](session, "Tracing.dataCollected", func() error {
-		config := devtools.Params{"includedCategories": []string{"disabled-by-default-devtools.timeline"}, "excludedCategories": []string{"*"}}
+		config := devtools.Params{"includedCategories": []string{"disabled-by-default-devtools.timeline"},
+			"excludedCategories": []string{"*"}}
 		if err := session.Call(ctx, "Tracing.start", devtools.Params{"traceConfig": config}, nil); err != nil {
 			return err
 		}
@@ -58,7 +59,8 @@ func (tr *tree) trace(ctx context.Context, session devtools.Session, pids map[st
 				_ = evaluate(ctx, r.session, 0, "new Promise(done => setTimeout(done, 0, 0))", new(int))
 			}
 		}
-		_, err := devtools.Await[struct{}](ctx, session, "Tracing.tracingComplete", func() error { return session.Call(ctx, "Tracing.end", nil, nil) })
+		_, err := devtools.Await[struct{}](ctx, session, "Tracing.tracingComplete",
+			func() error { return session.Call(ctx, "Tracing.end", nil, nil) })
 		return err
 	})
 	if err != nil {

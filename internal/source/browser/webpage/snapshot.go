@@ -44,7 +44,8 @@ func (tr *tree) snapshot(ctx context.Context, realms []*realm) ([]entry, error) 
 	script, other, canvases := h.add()
 	for _, r := range realms {
 		if bytes, found := script[r]; found {
-			entries = append(entries, entry{kind: model.MemoryJavaScript, method: model.MethodSnapshot, bytes: model.Known(bytes), realms: []*realm{r}, pid: r.pid})
+			entries = append(entries, entry{kind: model.MemoryJavaScript, method: model.MethodSnapshot,
+				bytes: model.Known(bytes), realms: []*realm{r}, pid: r.pid})
 		}
 		if len(canvases[r]) > 0 {
 			entries = append(entries, measureCanvases(ctx, []*realm{r}, graph, canvases[r]))
@@ -55,7 +56,8 @@ func (tr *tree) snapshot(ctx context.Context, realms []*realm) ([]entry, error) 
 	}
 	for _, kind := range []string{model.MemoryDOM, model.MemoryShared, model.MemoryDetached} {
 		if other[kind] > 0 {
-			entries = append(entries, entry{kind: kind, method: model.MethodSnapshot, bytes: model.Known(other[kind]), pid: first.pid})
+			entries = append(entries, entry{kind: kind, method: model.MethodSnapshot,
+				bytes: model.Known(other[kind]), pid: first.pid})
 		}
 	}
 	return entries, nil
@@ -64,7 +66,8 @@ func (tr *tree) snapshot(ctx context.Context, realms []*realm) ([]entry, error) 
 // readSnapshot parses a snapshot as it arrives.
 func readSnapshot(ctx context.Context, session devtools.Session) (*heapgraph.Graph, error) {
 	chunks, feed := io.Pipe()
-	defer devtools.On(session, "HeapProfiler.addHeapSnapshotChunk", func(event struct{ Chunk string }) { _, _ = io.WriteString(feed, event.Chunk) })()
+	defer devtools.On(session, "HeapProfiler.addHeapSnapshotChunk",
+		func(event struct{ Chunk string }) { _, _ = io.WriteString(feed, event.Chunk) })()
 	taken := make(chan error, 1)
 	go func() {
 		taken <- session.Call(ctx, "HeapProfiler.takeHeapSnapshot", nil, nil)

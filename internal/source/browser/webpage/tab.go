@@ -85,7 +85,9 @@ func (t *Tab) findTab(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return errors.Join(t.browser.Call(ctx, "Browser.setDownloadBehavior", devtools.Params{"behavior": "deny"}, nil), t.session.Call(ctx, "Page.enable", nil, nil))
+	return errors.Join(
+		t.browser.Call(ctx, "Browser.setDownloadBehavior", devtools.Params{"behavior": "deny"}, nil),
+		t.session.Call(ctx, "Page.enable", nil, nil))
 }
 
 func (t *Tab) targets(ctx context.Context) ([]targetInfo, error) {
@@ -133,8 +135,9 @@ func (t *Tab) load(ctx context.Context, url string) error {
 
 	ctx, cancel = within(ctx, t.FrameTimeout)
 	defer cancel()
+	const getStatus = `performance.getEntriesByType("navigation")[0].responseStatus`
 	var status int
-	if evaluate(ctx, t.session, 0, `performance.getEntriesByType("navigation")[0].responseStatus`, &status) == nil && status >= http.StatusBadRequest {
+	if evaluate(ctx, t.session, 0, getStatus, &status) == nil && status >= http.StatusBadRequest {
 		return fmt.Errorf("the server answered with status %d", status)
 	}
 	return nil
@@ -195,7 +198,8 @@ func inContext(id int, params devtools.Params) devtools.Params {
 // evaluate decodes the value of an expression, or of the promise that it gives.
 // Context 0 is the session's own.
 func evaluate(ctx context.Context, session devtools.Session, context int, expression string, value any) error {
-	result, err := run(ctx, session, "Runtime.evaluate", inContext(context, devtools.Params{"expression": expression, "awaitPromise": true, "returnByValue": true}))
+	params := devtools.Params{"expression": expression, "awaitPromise": true, "returnByValue": true}
+	result, err := run(ctx, session, "Runtime.evaluate", inContext(context, params))
 	if err != nil {
 		return err
 	}
@@ -208,7 +212,8 @@ func (t *Tab) Run(ctx context.Context, script string) error {
 	ctx, cancel := within(ctx, t.Timeout)
 	defer cancel()
 	// The console's mode lets a script declare its variables again in each round.
-	params := devtools.Params{"expression": script, "replMode": true, "awaitPromise": true, "userGesture": true, "objectGroup": "script"}
+	params := devtools.Params{"expression": script, "replMode": true, "awaitPromise": true,
+		"userGesture": true, "objectGroup": "script"}
 	result, err := run(ctx, t.session, "Runtime.evaluate", params)
 	if err == nil && result.Description == "Promise" {
 		_, err = run(ctx, t.session, "Runtime.awaitPromise", devtools.Params{"promiseObjectId": result.ObjectID})

@@ -84,7 +84,8 @@ func (t *Tab) roots(targets []targetInfo) (roots []targetInfo) {
 	roots = slices.DeleteFunc(slices.Clone(targets), func(target targetInfo) bool { return target.TargetID != t.targetID })
 	for i := 0; i < len(roots); i++ {
 		for _, target := range targets {
-			if target.Type == "page" && target.CanAccessOpener && target.OpenerID == roots[i].TargetID && !slices.Contains(roots, target) {
+			if target.Type == "page" && target.CanAccessOpener && target.OpenerID == roots[i].TargetID &&
+				!slices.Contains(roots, target) {
 				roots = append(roots, target)
 			}
 		}
@@ -136,7 +137,8 @@ func (t *Tab) visit(ctx context.Context, session devtools.Session, target target
 		if err := session.Call(asking, "Inspector.enable", nil, nil); isCrash(err) {
 			return err
 		}
-		return session.Call(asking, "Target.setAutoAttach", devtools.Params{"autoAttach": true, "waitForDebuggerOnStart": false, "flatten": true}, nil)
+		return session.Call(asking, "Target.setAutoAttach",
+			devtools.Params{"autoAttach": true, "waitForDebuggerOnStart": false, "flatten": true}, nil)
 	})
 	realms := []*realm{own}
 	own.failure = err

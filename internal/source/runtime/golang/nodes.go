@@ -55,7 +55,8 @@ func newMeasurement(r residency, c *counters, kernel *model.ProcessSample) *meas
 func (m *measurement) nodes(version string, kernel *model.ProcessSample) []model.Node {
 	absent := max(0, m.absent-max(0, anonymousMemory(kernel)-m.anonymous))
 	root := model.NewNode(wellknown.Go, model.Amount{}, model.TextEntry("version", version),
-		model.BytesEntry("in_use_resident", m.inUse), model.BytesEntry("free_resident", m.free), model.BytesEntry("not_resident", absent))
+		model.BytesEntry("in_use_resident", m.inUse), model.BytesEntry("free_resident", m.free),
+		model.BytesEntry("not_resident", absent))
 	if absent > 0 {
 		root.Ranges = []model.Range{model.NotResident(uint64(absent))}
 	}
@@ -70,7 +71,8 @@ func (m *measurement) nodes(version string, kernel *model.ProcessSample) []model
 func restNode(e *executable, subject source.Subject) model.Node {
 	maps := func(prefixes ...string) bool {
 		return slices.ContainsFunc(subject.Sample.Maps, func(m model.Mapping) bool {
-			return m.Perms&model.PermExec != 0 && slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(path.Base(m.Path), p) })
+			return m.Perms&model.PermExec != 0 && slices.ContainsFunc(prefixes,
+				func(p string) bool { return strings.HasPrefix(path.Base(m.Path), p) })
 		})
 	}
 	mallocIsKnown := !e.holdsC && !maps("libc.", "ld-musl")
@@ -78,9 +80,11 @@ func restNode(e *executable, subject source.Subject) model.Node {
 		mallocIsKnown = !subject.Covered.Has(model.CategoryMalloc, source.Unreadable)
 	}
 	if mallocIsKnown {
-		return model.NewNode("mmap", model.Amount{}, model.TextEntry(model.RestEntry, "mapped by the program, outside the Go runtime and malloc"))
+		return model.NewNode("mmap", model.Amount{},
+			model.TextEntry(model.RestEntry, "mapped by the program, outside the Go runtime and malloc"))
 	}
-	return model.NewNode("malloc-or-mmap", model.Amount{}, model.TextEntry(model.RestEntry, "outside the Go runtime; malloc's part of it could not be told apart"))
+	return model.NewNode("malloc-or-mmap", model.Amount{},
+		model.TextEntry(model.RestEntry, "outside the Go runtime; malloc's part of it could not be told apart"))
 }
 
 func regions(heap []span, globals span) []source.Region {

@@ -45,7 +45,8 @@ func findProfiler(machine elf.Machine, image io.ReaderAt, table *gotable.Table, 
 		}
 		return address
 	}
-	found := profilerVariables{buckets: common(at.bss, "runtime.mProf_FlushLocked"), rate: common(at.plainData, "runtime.profilealloc")}
+	found := profilerVariables{buckets: common(at.bss, "runtime.mProf_FlushLocked"),
+		rate: common(at.plainData, "runtime.profilealloc")}
 	if found.rate == 0 {
 		found.rate = common(at.plainData, "runtime.nextSample") // where it is not inlined
 	}
