@@ -61,7 +61,8 @@ func (e *execution) saveThread() (err error) {
 	if err := t.checkExtensions(); err != nil {
 		return err
 	}
-	if e.vectors, err = t.transfer(unix.PTRACE_GETREGSET, setVectors, make([]byte, vectorsBytes)); err != nil {
+	e.vectors, err = t.transfer(unix.PTRACE_GETREGSET, setVectors, make([]byte, vectorsBytes))
+	if err != nil {
 		return fmt.Errorf("its vector registers could not be saved (%w); start it with `memcensus run --heap`", err)
 	}
 	scalable, err := t.scalableRecord()

@@ -61,17 +61,17 @@ func readStream(ctx context.Context, browser devtools.Session, handle string) (t
 			Data               string
 			Base64Encoded, EOF bool
 		}
-		// Small pieces, because the browser holds several copies of each.
-		if err := browser.Call(ctx, "IO.read", devtools.Params{"handle": handle, "size": 256 << 10}, &piece); err != nil {
+		const pieceBytes = 256 << 10 // small, because the browser holds several copies of each
+		if err := browser.Call(ctx, "IO.read", devtools.Params{"handle": handle, "size": pieceBytes}, &piece); err != nil {
 			return nil, err
 		}
-		if !piece.Base64Encoded {
+		if piece.Base64Encoded {
+			trace, err = base64.StdEncoding.AppendDecode(trace, []byte(piece.Data))
+		} else {
 			trace = append(trace, piece.Data...)
-		} else if trace, err = base64.StdEncoding.AppendDecode(trace, []byte(piece.Data)); err != nil {
-			return nil, err
 		}
-		if piece.EOF {
-			return trace, nil
+		if piece.EOF || err != nil {
+			return trace, err
 		}
 	}
 	return nil, fmt.Errorf("the trace of one dump is over the limit of %d MiB", MaxTrace>>20)
