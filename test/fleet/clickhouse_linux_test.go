@@ -40,7 +40,7 @@ func (s *server) start() *server {
 
 // try asks with curl, so that none of our code stands between ClickHouse and the test.
 func (s *server) try(query string) harness.Result {
-	return harness.Try(s.t, exec.Command(testenv.Program(s.t, "curl"), "-sS", "--noproxy", "*", "--fail-with-body", "-u", "daemon:"+harness.ClickHousePassword,
+	return harness.Try(s.t, exec.Command(testenv.Program(s.t, "curl"), "-sS", "--noproxy", "*", "--fail-with-body", "-u", "writer:"+harness.ClickHousePassword,
 		"--data-binary", query, s.URL))
 }
 

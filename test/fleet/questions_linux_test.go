@@ -55,7 +55,7 @@ func TestQuestionsAboutExportedRecordings(t *testing.T) {
 
 	for phrase, url := range map[string]string{
 		"set MEMCENSUS_CLICKHOUSE_USER": db.URL,
-		"takes no user, password":       strings.Replace(db.URL, "//", "//daemon:hunter2@", 1),
+		"takes no user, password":       strings.Replace(db.URL, "//", "//writer:hunter2@", 1),
 		"write it as http://":           "localhost:8123",
 	} {
 		stderr := harness.Try(t, harness.Command(t, "fleet", "--clickhouse", url)).Stderr

@@ -26,7 +26,7 @@ func FreePorts(count int) (ports []int) {
 	return ports
 }
 
-// ClickHouse is Debian's server, with the user "agent" and this password. The user
+// ClickHouse is Debian's server, with the user "writer" and this password. The user
 // "reader" has none, and is read-only.
 const (
 	ClickHouseServer   = "/usr/sbin/clickhouse-server"
@@ -34,7 +34,7 @@ const (
 )
 
 // ClickHouseEnv gives memcensus the credentials.
-var ClickHouseEnv = []string{"MEMCENSUS_CLICKHOUSE_USER=agent", "MEMCENSUS_CLICKHOUSE_PASSWORD=" + ClickHousePassword}
+var ClickHouseEnv = []string{"MEMCENSUS_CLICKHOUSE_USER=writer", "MEMCENSUS_CLICKHOUSE_PASSWORD=" + ClickHousePassword}
 
 // Shard is one server of the cluster "fleet".
 type Shard struct {
@@ -50,7 +50,7 @@ func ConfigureShards(dir string, count int) (shards []Shard, err error) {
 	ports := FreePorts(2 * count)
 	var cluster strings.Builder
 	for i := range count {
-		fmt.Fprintf(&cluster, "<shard><replica><host>127.0.0.1</host><port>%d</port><user>agent</user><password>%s</password></replica></shard>", ports[count+i], ClickHousePassword)
+		fmt.Fprintf(&cluster, "<shard><replica><host>127.0.0.1</host><port>%d</port><user>writer</user><password>%s</password></replica></shard>", ports[count+i], ClickHousePassword)
 	}
 	for i := range count {
 		own := filepath.Join(dir, fmt.Sprint("shard", i))
@@ -61,7 +61,7 @@ func ConfigureShards(dir string, count int) (shards []Shard, err error) {
 <mark_cache_size>67108864</mark_cache_size><timezone>UTC</timezone>
 <remote_servers><fleet>%s</fleet></remote_servers>
 <profiles><default/><reading><readonly>1</readonly></reading></profiles><quotas><default/></quotas>
-<users><agent><password>%s</password><networks><ip>127.0.0.1</ip></networks><profile>default</profile><quota>default</quota></agent>
+<users><writer><password>%s</password><networks><ip>127.0.0.1</ip></networks><profile>default</profile><quota>default</quota></writer>
 <reader><password/><networks><ip>127.0.0.1</ip></networks><profile>reading</profile><quota>default</quota></reader></users>
 </yandex>`, ports[i], ports[count+i], own, cluster.String(), ClickHousePassword), 0o600); err != nil {
 			return nil, err
@@ -72,7 +72,7 @@ func ConfigureShards(dir string, count int) (shards []Shard, err error) {
 
 // Client returns a client of the server, once that answers.
 func (s Shard) Client(ctx context.Context) (client *clickhouse.Client, err error) {
-	client = &clickhouse.Client{User: "agent", Password: ClickHousePassword}
+	client = &clickhouse.Client{User: "writer", Password: ClickHousePassword}
 	err = client.UnmarshalText([]byte(s.URL))
 	if err != nil {
 		return nil, err

@@ -29,10 +29,10 @@ func folder(t *testing.T, dir string) (names, content string) {
 	return names, content
 }
 
-func awaitMetrics(t *testing.T, agent *harness.Daemon, programs ...string) (page string) {
+func awaitMetrics(t *testing.T, daemon *harness.Daemon, programs ...string) (page string) {
 	for _, program := range programs {
 		harness.Eventually(t, program+" has a series", func() bool {
-			_, page = agent.Get("/metrics")
+			_, page = daemon.Get("/metrics")
 			return strings.Contains(page, fmt.Sprintf("memcensus_ledger_bytes{path=\"code\",program=%q}", program))
 		})
 	}
@@ -47,19 +47,19 @@ func TestServeNamesProgramsWithoutTheirArguments(t *testing.T) {
 	python.Line()
 	backup := startTitled(t, "backup acme --password="+password)
 
-	agent := harness.StartDaemon(t, "--interval", "100ms", "--group-by", "program", python.PID(), backup.PID())
-	search(t, "the metrics", awaitMetrics(t, agent, "backup", "python3 train.py"), nil, customer)
+	daemon := harness.StartDaemon(t, "--interval", "100ms", "--group-by", "program", python.PID(), backup.PID())
+	search(t, "the metrics", awaitMetrics(t, daemon, "backup", "python3 train.py"), nil, customer)
 	var table any
-	agent.Call("GetTable", `{"program": "backup", "table": "processes"}`, &table)
+	daemon.Call("GetTable", `{"program": "backup", "table": "processes"}`, &table)
 	search(t, "the API", fmt.Sprint(table), []string{"backup acme --password=***"})
-	names, content := folder(t, agent.Dir)
+	names, content := folder(t, daemon.Dir)
 	search(t, "the folder's names", names, []string{"/backup/", "/python3 train.py/"}, customer)
 	search(t, "the recordings", content, []string{customer})
 
 	config := filepath.Join(t.TempDir(), "serve.toml")
 	must(t, os.WriteFile(config, []byte("with-arguments = true"), 0o600))
-	agent = harness.StartDaemon(t, "--interval", "100ms", "--group-by", "program", "--config", config, backup.PID())
-	search(t, "the metrics with arguments", awaitMetrics(t, agent, "backup acme --password=***"), nil)
+	daemon = harness.StartDaemon(t, "--interval", "100ms", "--group-by", "program", "--config", config, backup.PID())
+	search(t, "the metrics with arguments", awaitMetrics(t, daemon, "backup acme --password=***"), nil)
 }
 
 func TestAnOldFolderIsMaskedServedAndShipped(t *testing.T) {
@@ -72,7 +72,7 @@ func TestAnOldFolderIsMaskedServedAndShipped(t *testing.T) {
 	must(t, err)
 	stored := func() (rows string) {
 		for _, table := range []string{"dumps", "ledger", "stacks"} {
-			rows += harness.Try(t, exec.Command(testenv.Program(t, "curl"), "-sS", "--noproxy", "*", "-u", "agent:"+harness.ClickHousePassword,
+			rows += harness.Try(t, exec.Command(testenv.Program(t, "curl"), "-sS", "--noproxy", "*", "-u", "writer:"+harness.ClickHousePassword,
 				"--data-binary", "SELECT * FROM memcensus."+table, shards[0].URL)).Stdout
 		}
 		return rows
@@ -88,11 +88,11 @@ func TestAnOldFolderIsMaskedServedAndShipped(t *testing.T) {
 	command := harness.DaemonCommand(t, dir, "--interval", "100ms", "--name", "^no such program$", "--clickhouse", shards[0].URL, "--host", "shipped")
 	command.Env = append(command.Env, harness.ClickHouseEnv...)
 	program := harness.Start(t, command)
-	agent := &harness.Daemon{Program: program, URL: program.Line(), Dir: dir}
+	daemon := &harness.Daemon{Program: program, URL: program.Line(), Dir: dir}
 	var list, table any
-	agent.Call("ListPrograms", "{}", &list)
-	agent.Call("GetTable", `{"program": "backup acme --password=***", "table": "processes"}`, &table)
-	_, index := agent.Get("/")
+	daemon.Call("ListPrograms", "{}", &list)
+	daemon.Call("GetTable", `{"program": "backup acme --password=***", "table": "processes"}`, &table)
+	_, index := daemon.Get("/")
 	names, _ := folder(t, dir)
 	for what, text := range map[string]string{"the list": fmt.Sprint(list), "a table": fmt.Sprint(table), "the index": index, "the folder": names} {
 		search(t, what, text, []string{"backup acme --password=***"})
