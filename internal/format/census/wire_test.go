@@ -29,6 +29,9 @@ func TestTablesReadAsTheGeneratedCodeReadsThem(t *testing.T) {
 		if err := decodeTable(message, &got); err != nil || !proto.Equal(&got, table) {
 			t.Fatalf("got %v, %v; want %v", &got, err, table)
 		}
+		if allocations := testing.AllocsPerRun(1, func() { _ = decodeTable(message, &got) }); allocations > 0 {
+			t.Fatalf("reading a table again took %v allocations", allocations)
+		}
 		if decodeTable(message[:len(message)-1], &got) == nil {
 			t.Fatal("a cut table was read")
 		}

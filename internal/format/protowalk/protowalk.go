@@ -50,8 +50,11 @@ func (m *Message) Next() bool {
 	var tag, value uint64
 	if at+1 < len(data) && data[at]|data[at+1] < 0x80 && data[at]&1 == 0 {
 		tag, value, at = uint64(data[at]), uint64(data[at+1]), at+2 // as most fields are
-	} else if tag, at = varint(data, at); tag&1 == 0 {
-		value, at = varint(data, at)
+	} else {
+		tag, at = varint(data, at)
+		if tag&1 == 0 { // a number, or a length
+			value, at = varint(data, at)
+		}
 	}
 	m.Field, m.Value, m.IsBytes, m.start = protowire.Number(tag>>3), 0, false, at
 	var size uint64
