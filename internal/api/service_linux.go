@@ -46,7 +46,7 @@ func invalid(format string, args ...any) error {
 // failure gives a recorder's error its code in the protocol.
 func failure(err error) error {
 	switch {
-	case errors.Is(err, recorder.ErrAmbiguous):
+	case errors.As(err, new(recorder.AmbiguousError)):
 		return connect.NewError(connect.CodeInvalidArgument, err)
 	case errors.Is(err, recorder.ErrNotMember), errors.Is(err, recorder.ErrNoSuchCapture):
 		return connect.NewError(connect.CodeNotFound, err)

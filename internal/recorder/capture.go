@@ -18,8 +18,12 @@ import (
 	"github.com/memcensus/memcensus/internal/target/helper"
 )
 
-// ErrAmbiguous reports a request for one process that several could be meant by.
-var ErrAmbiguous = errors.New("say which process is meant, with --pid")
+// AmbiguousError reports a request for one process that could mean several.
+type AmbiguousError struct{ Candidates []string }
+
+func (e AmbiguousError) Error() string {
+	return "say which process is meant, with --pid: " + strings.Join(e.Candidates, ", ")
+}
 
 // HeapDumpRequest asks for one process's heap.
 type HeapDumpRequest struct {
@@ -101,11 +105,11 @@ func (r *Recorder) withHeapOf(request HeapDumpRequest, use func(m managed, path 
 		found = found[main : main+1]
 	}
 	if len(found) > 1 {
-		labels := make([]string, len(found))
-		for i := range found {
-			labels[i] = found[i].Proc.Label()
+		var ambiguous AmbiguousError
+		for _, m := range found {
+			ambiguous.Candidates = append(ambiguous.Candidates, m.Proc.Label())
 		}
-		return Capture{}, fmt.Errorf("%w: %s", ErrAmbiguous, strings.Join(labels, ", "))
+		return Capture{}, ambiguous
 	}
 	if info, err := os.Stat(request.Path); err == nil && info.IsDir() {
 		request.Path = unusedName(request.Path, found[0])

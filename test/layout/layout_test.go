@@ -31,6 +31,8 @@ var layers = [][]string{
 	{"recorder"},
 	{"api"},
 	{"present"},
+	{"files"},
+	{"report"},
 	{"measure"},
 	{"daemon"},
 	{"cli"},

@@ -17,8 +17,9 @@ import (
 // sharedFolders act on what sources declare. Only sources, formats and the commands know a runtime.
 var sharedFolders = []string{"analysis", "api", "daemon", "heapgraph", "model", "pace", "present", "recorder", "store", "table", "tree"}
 
-// factTables are lists of names from outside, which no declaration could carry.
+// factTables hold text and no logic, with names that no declaration could carry.
 var factTables = map[string]string{
+	"present/prose/hints.go":           "help sentences for an empty table, which name programs that the recording lacks",
 	"analysis/program/interpreters.go": "the options of each interpreter, by which a script is found among the arguments",
 	"analysis/usage/columns.go":        "the documented columns of the usage table",
 }

@@ -149,7 +149,7 @@ func TestNoSignalGoesWhereItWouldDoHarm(t *testing.T) {
 	impostor := filepath.Join(t.TempDir(), "node")
 	harness.Run(t, exec.Command("cp", testenv.Program(t, "cat"), impostor))
 	other := harness.Start(t, exec.Command(impostor))
-	refused(other.PID(), "neither a JVM nor Node")
+	refused(other.PID(), "not a JVM or Node")
 	if result := other.Finish(); result.Code() != 0 {
 		t.Errorf("it ended with %+v", result)
 	}

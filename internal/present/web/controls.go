@@ -125,8 +125,8 @@ func (c RecorderControls) DumpHeap(ctx context.Context, pid int) (string, error)
 		return "", err
 	}
 	capture, err := c.Recorder.DumpHeap(request)
-	if errors.Is(err, recorder.ErrAmbiguous) {
-		return "", errors.New("several processes have a heap to dump; select one in the table first")
+	if ambiguous, ok := errors.AsType[recorder.AmbiguousError](err); ok {
+		return "", errors.New("several processes have a heap; select one in the table first: " + strings.Join(ambiguous.Candidates, ", "))
 	} else if err != nil {
 		return "", err
 	}

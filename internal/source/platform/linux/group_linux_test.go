@@ -82,6 +82,11 @@ func TestAChildJoinsAndAnExitGivesItsStatus(t *testing.T) {
 
 func TestADumpFindsAKnownAllocationAndLetsGoOfTheLock(t *testing.T) {
 	const size = 64 << 20
+	for _, program := range []string{"head", "dd"} {
+		if _, err := exec.LookPath(program); err != nil {
+			t.Fatal(err)
+		}
+	}
 	shell, input := startShell(t, fmt.Sprintf("read line; head -c %d /dev/zero | dd bs=%[1]d iflag=fullblock | sleep 600", size))
 	g := follow(t, shell.Process.Pid)
 	fmt.Fprintln(input)
