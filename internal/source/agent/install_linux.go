@@ -41,8 +41,8 @@ func Install(prefix, suffix string, content []byte) (string, error) {
 		}
 		failures = append(failures, err)
 	}
-	return "", fmt.Errorf("no place for the heap profiler; set TMPDIR to a writable folder that allows programs to run (%w)",
-		errors.Join(failures...))
+	return "", fmt.Errorf("no place for the heap profiler; "+
+		"set TMPDIR to a writable folder that allows programs to run (%w)", errors.Join(failures...))
 }
 
 // SocketPath returns a new name for a socket beside an installed file.

@@ -34,7 +34,8 @@ const (
 	reasonTooLate = "not profiled: it ended before it could be attached to; " +
 		"`memcensus run --heap` sees every process from its start"
 	reasonUnknown = "not profiled: the shim never reported from it; it may be static, setuid, under a seccomp filter " +
-		"or in a chroot or mount namespace, or have been started without " + preloadVariable + " and " + wire.SettingsVariable
+		"or in a chroot or mount namespace, or have been started without " +
+		preloadVariable + " and " + wire.SettingsVariable
 )
 
 const (
@@ -63,7 +64,8 @@ func (e endedPrograms) add(proc model.ProcessInfo, reasonForPrograms string, now
 }
 
 func (e endedPrograms) contains(proc model.ProcessInfo) bool {
-	return slices.ContainsFunc(e[proc.PID].procs, func(ours model.ProcessInfo) bool { return isSameProgram(ours, proc) })
+	isIt := func(ours model.ProcessInfo) bool { return isSameProgram(ours, proc) }
+	return slices.ContainsFunc(e[proc.PID].procs, isIt)
 }
 
 func (e endedPrograms) expire(now time.Time) {

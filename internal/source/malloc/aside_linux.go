@@ -9,8 +9,8 @@ import (
 const (
 	fixFilter = "profile it without the filter, or with memcensus itself under the same one, " +
 		"which must allow Unix sockets and memfd_create"
-	reasonFilter = "not profiled: it started under a seccomp filter that could kill it for the profiler's system calls; " +
-		fixFilter
+	reasonFilter = "not profiled: it started under a seccomp filter that could kill it " +
+		"for the profiler's system calls; " + fixFilter
 	reasonUncountedFilter = "not profiled: it started under a seccomp filter, which this kernel cannot tell from " +
 		"the recorder's own; use Linux 5.9 or later, or profile it without the filter"
 	filtersChildren = "programs that it starts under its seccomp filter are not profiled, " +
@@ -31,13 +31,15 @@ var asideReasons = map[wire.Aside]string{
 	wire.AsideStackLimit:      "its limit on the stack leaves no room for the profiler; raise `ulimit -s`",
 	wire.AsideHidden: "a chroot or mount namespace hides the profiler's library; " +
 		"its sandbox must let it use /proc and the folder that memcensus puts in LD_PRELOAD",
-	wire.Aside32Bit:     "it is a 32-bit program, and the shim is 64-bit; build it for 64 bits",
-	wire.AsideProcessor: "it runs code for another processor, whose loader cannot take the shim; profile it on that processor",
+	wire.Aside32Bit: "it is a 32-bit program, and the shim is 64-bit; build it for 64 bits",
+	wire.AsideProcessor: "it runs code for another processor, whose loader cannot take the shim; " +
+		"profile it on that processor",
 }
 
 func notProfiled(reason wire.Aside) string { return "not profiled: " + explainAside(reason) }
 
-// explainAside takes a reason that the target supplied, and so may be none of the known ones.
+// explainAside words a reason to stand aside. The target supplied that, so it may be none of the known ones.
 func explainAside(reason wire.Aside) string {
-	return cmp.Or(asideReasons[reason], "the kernel refused it the memory for the profiler's buffer; lower --heap-buffer")
+	return cmp.Or(asideReasons[reason],
+		"the kernel refused it the memory for the profiler's buffer; lower --heap-buffer")
 }

@@ -109,7 +109,8 @@ func closeIfAbandoned(process target.Process, arena uint64) bool {
 	defer memory.Close()
 	maps, _ := process.Mappings()
 	m := target.MappingAt(maps, arena)
-	if m == nil || m.Start != arena || m.Perms&model.PermShared == 0 || !strings.HasPrefix(m.Path, "/memfd:memcensus-heap") {
+	if m == nil || m.Start != arena || m.Perms&model.PermShared == 0 ||
+		!strings.HasPrefix(m.Path, "/memfd:memcensus-heap") {
 		return false
 	}
 	var first, now [4]byte

@@ -68,7 +68,8 @@ func (s *Source) findMismatch(command []string) wire.Aside {
 	path, _ := exec.LookPath(command[0])
 	theirs := machineOf(path, maxInterpreters)
 	if match := emulator.FindStringSubmatch(filepath.Base(path)); match != nil {
-		theirs = cmp.Or(map[string]elf.Machine{"aarch64": elf.EM_AARCH64, "x86_64": elf.EM_X86_64}[match[1]], otherMachine)
+		machines := map[string]elf.Machine{"aarch64": elf.EM_AARCH64, "x86_64": elf.EM_X86_64}
+		theirs = cmp.Or(machines[match[1]], otherMachine)
 	}
 	switch theirs {
 	case elf.EM_NONE, machineOf(s.shim.Path, 0):

@@ -20,16 +20,16 @@ func node(path string, size int64) model.Node {
 	return model.NewNode(path, model.Known(size))
 }
 
-// nodes returns the claims of a process. kernel may be nil.
-func (p *process) nodes(kernel *model.ProcessSample) ([]model.Node, []model.Edge) {
-	if kernel == nil {
-		kernel = &model.ProcessSample{}
+// nodes returns the claims of a process. sample may be nil.
+func (p *process) nodes(sample *model.ProcessSample) ([]model.Node, []model.Edge) {
+	if sample == nil {
+		sample = &model.ProcessSample{}
 	}
 	usage := p.heap.Usage()
-	tracing := p.overhead.node(kernel.Maps)
+	tracing := p.overhead.node(sample.Maps)
 	nodes := []model.Node{tracing, {ID: model.NodeID(tracingHome), Path: tracingHome}}
 	edges := []model.Edge{{Source: tracing.ID, Target: model.NodeID(tracingHome)}}
-	// After an attach the shim knows only part of what is live, so the walk of the heap has the word.
+	// After an attach the shim knows only part of what is live, so the sizes are left to the walk of the heap.
 	if p.group.attached || !p.seesMalloc() || p.failure() != "" || p.wasPaused && usage.HighWater == 0 {
 		return nodes, edges
 	}
@@ -43,7 +43,7 @@ func (p *process) nodes(kernel *model.ProcessSample) ([]model.Node, []model.Edge
 	if hello.OtherAllocator || hello.Bypassed || p.wasPaused || p.heap.Lost > 0 {
 		return nodes, edges
 	}
-	if held, known := p.slack.held(kernel); known {
+	if held, known := p.slack.held(sample); known {
 		liveThere := usage.Live - p.heap.LargeOutside(p.slack.holds)
 		nodes = append(nodes, node(model.MallocFree, max(held-liveThere, 0)))
 	}
@@ -61,12 +61,12 @@ type slack struct {
 // held returns the memory in the allocator's mappings. Between detailed dumps
 // it errs low: any memory that the process gave back is taken to be from here,
 // and none that it gained.
-func (s *slack) held(kernel *model.ProcessSample) (bytes int64, known bool) {
-	anonymous := kernel.RSSAnon.Plus(kernel.Swap)
-	if len(kernel.Maps) > 0 {
+func (s *slack) held(sample *model.ProcessSample) (bytes int64, known bool) {
+	anonymous := sample.RSSAnon.Plus(sample.Swap)
+	if len(sample.Maps) > 0 {
 		*s = slack{anonymous: anonymous}
-		for i := range kernel.Maps {
-			if m := &kernel.Maps[i]; m.Category == model.CategoryMalloc {
+		for i := range sample.Maps {
+			if m := &sample.Maps[i]; m.Category == model.CategoryMalloc {
 				s.spans = append(s.spans, wire.Span{Start: m.Start, Size: m.Size})
 				s.resident += m.Anonymous + m.Swap
 			}
@@ -90,7 +90,7 @@ type overhead struct {
 	measured int64 // at the last detailed dump
 }
 
-// node has no Ranges: the tables are mostly untouched, and its size is what is resident.
+// node returns the claim for that memory. It has no Ranges: the tables are mostly untouched, and its size is what is resident.
 func (o *overhead) node(maps []model.Mapping) model.Node {
 	if len(maps) > 0 {
 		o.measured = 0

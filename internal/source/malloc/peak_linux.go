@@ -27,7 +27,8 @@ func (s *Source) PassedPeak(closing bool) []source.HeapState {
 	peak := s.tracker.Peak()
 	isNews := peak > watch.reported
 	if !closing {
-		isNews = watch.naming == nil && agent.IsPastPeak(s.tracker.Live(), peak) && agent.IsNewPeak(peak, watch.reported)
+		isOver := agent.IsPastPeak(s.tracker.Live(), peak)
+		isNews = watch.naming == nil && isOver && agent.IsNewPeak(peak, watch.reported)
 	}
 	if isNews {
 		states, naming := s.statesAtPeak(), make(chan []source.HeapState, 1)

@@ -24,7 +24,9 @@ func isShimPath(path string) bool { return strings.HasPrefix(filepath.Base(path)
 // readShim returns the embedded shim, or the one at a path that the user gave.
 func readShim(custom string) (inject.Library, error) {
 	if custom == "" {
-		library := inject.Library{Image: embedded.Library(runtime.GOARCH), MuslImage: embedded.LibraryForMusl(runtime.GOARCH)}
+		library := inject.Library{
+			Image: embedded.Library(runtime.GOARCH), MuslImage: embedded.LibraryForMusl(runtime.GOARCH),
+		}
 		if library.Image == nil {
 			return library, fmt.Errorf("native heap profiling has no shim for %s yet, only for amd64 and arm64: "+
 				"run without --heap", runtime.GOARCH)

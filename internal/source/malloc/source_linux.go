@@ -21,7 +21,9 @@ var Factory = source.Factory{
 	Name: sourceName, Rank: source.AllocatorAgent, Enabled: source.WithHeap,
 	// Most new processes are forked with the shim in them, and say so within this time.
 	AttachDelay: 30 * time.Millisecond,
-	New:         func(host source.Host, options source.Options) (source.Source, error) { return New(host, *options.Heap) },
+	New: func(host source.Host, options source.Options) (source.Source, error) {
+		return New(host, *options.Heap)
+	},
 }
 
 // Source is the profiler. It is safe for concurrent use.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/malloc/tracker"
@@ -44,7 +45,8 @@ func (s *Source) name(st state) source.HeapState {
 	if allocator := builtInAllocator(st.program); allocator != "" {
 		st.mayBeBlind = true
 		heap.Problems = append(slices.Clip(heap.Problems), problem(fmt.Sprintf(
-			"the program has %s built in, whose blocks cannot be seen; build it with the system's allocator", allocator)))
+			"the program has %s built in, whose blocks cannot be seen; "+
+				"build it with the system's allocator", allocator)))
 	}
 	for i := 0; i < len(heap.Profiles) && st.damaged; i++ {
 		heap.Profiles[i].Lost = 0
@@ -60,4 +62,21 @@ func (s *Source) nameAll(states []state) (heaps []source.HeapState) {
 		heaps = append(heaps, s.name(st))
 	}
 	return heaps
+}
+
+// builtInAllocator names an allocator that a program calls under a name other than malloc, as a Rust
+// program with a global allocator does.
+func builtInAllocator(program *symbol.Binary) string {
+	var names, functions []string
+	for _, allocator := range wellknown.Allocators {
+		if allocator.Internal != "" {
+			names, functions = append(names, allocator.Name), append(functions, allocator.Internal)
+		}
+	}
+	if program != nil {
+		if i := program.FindName(functions...); i >= 0 {
+			return names[i]
+		}
+	}
+	return ""
 }

@@ -6,6 +6,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -86,19 +87,13 @@ func (maps mappings) allocatorData() (data []span) {
 	return data
 }
 
-// otherAllocators are the libraries that take the place of glibc's malloc.
-var otherAllocators = []struct{ library, name string }{
-	{"/libjemalloc", "jemalloc"}, {"/libtcmalloc", "tcmalloc"}, {"/libmimalloc", "mimalloc"},
-	{"/ld-musl-", "musl"}, {"-linux-musl/libc.so", "musl"},
-	{"/libxul.so", "Firefox's mozjemalloc, which --browser divides"},
-}
-
-// otherAllocator names such a library, if one is loaded.
+// otherAllocator names the library that takes the place of glibc's malloc, if one is loaded.
 func (maps mappings) otherAllocator() string {
 	for i := range maps {
-		for _, other := range otherAllocators {
-			if maps[i].Category == model.CategoryCode && strings.Contains(maps[i].Path, other.library) {
-				return other.name
+		for _, other := range wellknown.Allocators {
+			if maps[i].Category == model.CategoryCode && other.Library != "" &&
+				strings.Contains(maps[i].Path, other.Library) {
+				return other.Name
 			}
 		}
 	}

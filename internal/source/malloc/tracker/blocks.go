@@ -16,8 +16,8 @@ const denseInterval = 256
 // blockTable finds live blocks by address. A fork shares its memory until either
 // side writes to it, as the kernel does with the heap itself.
 type blockTable struct {
-	shadow *shadow // nil where samples are too sparse for it
-	rest   hashedBlocks
+	shadow *shadow      // nil where samples are too sparse for it
+	hashed hashedBlocks // all that the shadow does not hold
 }
 
 func newBlockTable(interval int64) blockTable {
@@ -28,7 +28,7 @@ func newBlockTable(interval int64) blockTable {
 }
 
 func (t *blockTable) fork() blockTable {
-	child := blockTable{rest: t.rest.fork()}
+	child := blockTable{hashed: t.hashed.fork()}
 	if t.shadow != nil {
 		child.shadow = t.shadow.fork()
 	}
@@ -43,7 +43,7 @@ func (t *blockTable) put(b block) (replaced block) {
 			return replaced
 		}
 	}
-	return t.rest.put(b)
+	return t.hashed.put(b)
 }
 
 // find returns the block at address, and writes to nothing.
@@ -53,10 +53,10 @@ func (t *blockTable) find(address uint64) block {
 			return c.unpack(address)
 		}
 	}
-	if t.rest.count == 0 {
+	if t.hashed.count == 0 {
 		return block{}
 	}
-	_, entry := t.rest.locate(address)
+	_, entry := t.hashed.locate(address)
 	return *entry
 }
 
@@ -68,5 +68,5 @@ func (t *blockTable) take(address uint64) (taken block) {
 			return taken
 		}
 	}
-	return t.rest.take(address)
+	return t.hashed.take(address)
 }

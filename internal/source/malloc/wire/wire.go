@@ -169,5 +169,6 @@ func ParseModule(payload []byte) (module LoadedModule, ok bool) {
 	if err != nil || int(fixed.IDLength) > len(fixed.ID) || fixed.Span.End() <= fixed.Span.Start {
 		return LoadedModule{}, false
 	}
-	return LoadedModule{fixed.Span, fixed.Bias, hex.EncodeToString(fixed.ID[:fixed.IDLength]), string(payload[n:])}, true
+	buildID := hex.EncodeToString(fixed.ID[:fixed.IDLength])
+	return LoadedModule{fixed.Span, fixed.Bias, buildID, string(payload[n:])}, true
 }

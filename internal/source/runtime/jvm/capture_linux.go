@@ -21,18 +21,18 @@ const dumpEnd = "\x2c\x00\x00\x00\x00\x00\x00\x00\x00"
 var _ interface {
 	source.Capturer
 	source.Estimator
-} = (*process)(nil)
+} = (*vm)(nil)
 
 // ManagedHeap implements source.Capturer.
-func (p *process) ManagedHeap() (source.ManagedHeap, bool) {
-	return source.ManagedHeap{Extension: extension}, hotspot.RunsJVM(p.target)
+func (v *vm) ManagedHeap() (source.ManagedHeap, bool) {
+	return source.ManagedHeap{Extension: extension}, hotspot.RunsJVM(v.target)
 }
 
 const extension = ".hprof"
 
 // CollectGarbage implements source.Capturer.
-func (p *process) CollectGarbage(ctx context.Context, _ source.CaptureOptions) error {
-	client, err := hotspot.Open(p.target)
+func (v *vm) CollectGarbage(ctx context.Context, _ source.CaptureOptions) error {
+	client, err := hotspot.Open(v.target)
 	if err != nil {
 		return err
 	}
@@ -46,8 +46,8 @@ func (p *process) CollectGarbage(ctx context.Context, _ source.CaptureOptions) e
 
 // DumpHeap implements source.Capturer. The JVM writes the file itself, so one that
 // cannot write at path writes in its own /tmp, from where the file is moved.
-func (p *process) DumpHeap(ctx context.Context, path string, _ source.CaptureOptions) (err error) {
-	client, err := hotspot.Open(p.target)
+func (v *vm) DumpHeap(ctx context.Context, path string, _ source.CaptureOptions) (err error) {
+	client, err := hotspot.Open(v.target)
 	if err != nil {
 		return err
 	}

@@ -48,9 +48,9 @@ var collectorCounters = func() (names [maxCollectors]struct{ name, count, total,
 // serialCompactsEvery is MarkSweepAlwaysCompactCount.
 const serialCompactsEvery = 4
 
-// leftDeadWood reports whether the last full collection may have left dead objects in place.
+// mayHaveLeftGarbage reports whether the last full collection may have left dead objects.
 // The serial collector does so, up to a twentieth of the old generation, except in every fourth.
-func leftDeadWood(c *hsperf.Counters) bool {
+func mayHaveLeftGarbage(c *hsperf.Counters) bool {
 	count, _ := c.Number(collectorCounters[fullCollector].count)
 	return c.Text("sun.gc.policy.name") == "Copy:MSC" && count%serialCompactsEvery != 0
 }
@@ -87,13 +87,16 @@ func (l *collections) update(c *hsperf.Counters, recordingStart time.Time, now t
 		l.paused += current.total - before.total
 
 		name := strings.TrimSuffix(c.Text(names.name), " pauses")
-		last := model.Event{Kind: model.EventGC, Name: name, Time: origin + current.entry, Duration: current.exit - current.entry}
+		last := model.Event{
+			Kind: model.EventGC, Name: name, Time: origin + current.entry, Duration: current.exit - current.entry,
+		}
 		last.Meaning = wellknown.CollectionMeaning(name) // the counters say no more than the collector's name
 		if earlier := current.count - before.count - 1; earlier > 0 && l.lookedAt >= 0 {
 			duration := max(0, current.total-before.total-last.Duration)
 			at := max(0, min(l.lookedAt, last.Time-duration))
 			untimed := last
-			untimed.Name, untimed.Time, untimed.Duration = fmt.Sprintf("%s (%d, time unknown)", name, earlier), at, duration
+			untimed.Name = fmt.Sprintf("%s (%d, time unknown)", name, earlier)
+			untimed.Time, untimed.Duration = at, duration
 			events = append(events, untimed)
 		}
 		if last.Time >= 0 {
@@ -102,7 +105,8 @@ func (l *collections) update(c *hsperf.Counters, recordingStart time.Time, now t
 	}
 	if changed && !running {
 		l.afterGC = model.Known(readHeap(c).outsideEden)
-		if full := l.seen[fullCollector]; full.count > fullBefore && full.exit >= l.seen[youngCollector].exit && !leftDeadWood(c) {
+		full := l.seen[fullCollector]
+		if full.count > fullBefore && full.exit >= l.seen[youngCollector].exit && !mayHaveLeftGarbage(c) {
 			l.live = l.afterGC
 		}
 	}

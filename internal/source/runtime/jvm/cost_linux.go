@@ -31,13 +31,13 @@ const (
 )
 
 // Estimate implements source.Estimator.
-func (p *process) Estimate(_ context.Context, path string) (headroom.Cost, error) {
-	client, err := hotspot.Open(p.target)
+func (v *vm) Estimate(_ context.Context, path string) (headroom.Cost, error) {
+	client, err := hotspot.Open(v.target)
 	if err != nil {
 		return headroom.Cost{}, err
 	}
 	defer client.Close()
-	h, err := examineHeap(p.target)
+	h, err := examineHeap(v.target)
 	if err != nil {
 		return headroom.Cost{}, err
 	}
@@ -45,7 +45,7 @@ func (p *process) Estimate(_ context.Context, path string) (headroom.Cost, error
 	if path != "" {
 		cost.File, cost.Spool = baseBytes+h.used*filePercent/100, filepath.Dir(path)
 		if !writesAt(client, path) {
-			cost.Spool = procfs.Path(p.target.Info().PID, "root/tmp")
+			cost.Spool = procfs.Path(v.target.Info().PID, "root/tmp")
 		}
 	}
 	return cost, nil
@@ -120,7 +120,7 @@ func (h heapState) collectionCost() headroom.Cost {
 }
 
 // Unaffected implements source.Estimator. The program stands still during a request.
-func (*process) Unaffected() int64 { return 0 }
+func (*vm) Unaffected() int64 { return 0 }
 
 // FreePath implements source.Estimator.
-func (*process) FreePath() string { return freePath }
+func (*vm) FreePath() string { return freePath }

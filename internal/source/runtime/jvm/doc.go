@@ -3,6 +3,3 @@
 // from the mappings. That neither signals nor pauses a JVM. Only the methods of
 // source.Capturer attach to one.
 package jvm
-
-// HeapPath is the node of the objects in the Java heap, reachable or not.
-const HeapPath = "java/heap"

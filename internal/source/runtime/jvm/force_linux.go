@@ -6,15 +6,19 @@ import (
 	"github.com/memcensus/memcensus/internal/source"
 )
 
-var _ source.Forcer = (*process)(nil)
+var _ source.Forcer = (*vm)(nil)
 
 // CanForce implements source.Forcer, for a JVM that a dump has met.
-func (p *process) CanForce() bool { return p.vm.Load() != nil }
+func (v *vm) CanForce() bool {
+	v.mutex.Lock()
+	defer v.mutex.Unlock()
+	return v.nextPoll != nil
+}
 
 // ForceCollection implements source.Forcer. It collects until no garbage is left.
-func (p *process) ForceCollection(ctx context.Context) error {
+func (v *vm) ForceCollection(ctx context.Context) error {
 	for range serialCompactsEvery {
-		if err := p.CollectGarbage(ctx, source.CaptureOptions{}); err != nil || p.vm.Load().noteCollection() {
+		if err := v.CollectGarbage(ctx, source.CaptureOptions{}); err != nil || v.noteCollection() {
 			return err
 		}
 	}
@@ -26,5 +30,5 @@ func (v *vm) noteCollection() bool {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
 	v.refresh()
-	return v.counters == nil || !leftDeadWood(v.counters.Counters)
+	return v.counters == nil || !mayHaveLeftGarbage(v.counters.Counters)
 }

@@ -6,10 +6,14 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// freePath is the node of the heap's resident pages that hold no object.
-const freePath = "java/free-heap"
+const (
+	// heapPath is the node of the objects in the Java heap, reachable or not.
+	heapPath = "java/heap"
+	// freePath is the node of the heap's resident pages that hold no object.
+	freePath = "java/free-heap"
+)
 
-// nodes returns those that need no counters.
+// nodes returns the nodes that need no counters.
 func (r resident) nodes() (nodes []model.Node) {
 	if r.code.IsKnown() {
 		nodes = append(nodes, model.NewNode("java/code", r.code))
@@ -52,7 +56,8 @@ func counterNodes(c *hsperf.Counters, log *collections, inHeap model.Amount, fil
 			root.Entries = append(root.Entries, model.BytesEntry(model.LiveAfterGCEntry, live))
 		}
 		// A sum over its parts would count these again among Native Memory Tracking's.
-		nodes[0].Entries = append(nodes[0].Entries, model.BytesEntry("committed_size", h.committed+size(c, "sun.gc.metaspace.capacity")))
+		committed := h.committed + size(c, "sun.gc.metaspace.capacity")
+		nodes[0].Entries = append(nodes[0].Entries, model.BytesEntry("committed_size", committed))
 	}
 	return append(nodes, heapNodes...)
 }
@@ -61,7 +66,8 @@ func (h heap) nodes(afterGC, resident model.Amount) []model.Node {
 	if len(h.spaces) == 0 {
 		return nil
 	}
-	root := model.NewNode(HeapPath, model.Known(h.used), model.BytesEntry("committed_size", h.committed), model.BytesEntry("max_size", h.limit))
+	root := model.NewNode(heapPath, model.Known(h.used),
+		model.BytesEntry("committed_size", h.committed), model.BytesEntry("max_size", h.limit))
 	if bytes, known := afterGC.Get(); known {
 		root.Entries = append(root.Entries, model.BytesEntry(model.SizeAfterGCEntry, bytes))
 	}
@@ -71,7 +77,8 @@ func (h heap) nodes(afterGC, resident model.Amount) []model.Node {
 		nodes = append(nodes, model.NewNode(freePath, model.Known(max(0, bytes-h.used))))
 	}
 	for _, s := range h.spaces {
-		nodes = append(nodes, model.NewNode(HeapPath+"/"+s.name, model.Known(s.used), model.BytesEntry("committed_size", s.committed)))
+		nodes = append(nodes, model.NewNode(heapPath+"/"+s.name, model.Known(s.used),
+			model.BytesEntry("committed_size", s.committed)))
 	}
 	return append(nodes, root)
 }

@@ -108,7 +108,9 @@ func stackRegions(maps []model.Mapping, stacks []hotspot.Span) (regions []source
 		i := sort.Search(len(maps), func(i int) bool { return maps[i].End() >= top })
 		if i < len(maps) && maps[i].Category == model.CategoryAnonymous && maps[i].Start >= stack.Start {
 			start := maps[i].Start
-			regions = append(regions, source.Region{Start: start, Size: top - min(top, start), Category: model.CategoryStacks})
+			regions = append(regions, source.Region{
+				Start: start, Size: top - min(top, start), Category: model.CategoryStacks,
+			})
 		}
 	}
 	return regions

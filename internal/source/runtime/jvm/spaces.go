@@ -6,7 +6,7 @@ import (
 	"github.com/memcensus/memcensus/internal/format/hsperf"
 )
 
-// Above what any collector has.
+// These limits are above what any collector has.
 const (
 	maxGenerations = 4
 	maxSpaces      = 4
@@ -26,7 +26,7 @@ type heap struct {
 	outsideEden int64
 }
 
-// size reads a counter of bytes, which must survive being added up.
+// size reads a counter of bytes, clamped so that sums cannot overflow.
 func size(c *hsperf.Counters, name string) int64 {
 	value, _ := c.Number(name)
 	return min(max(value, 0), 1<<52)

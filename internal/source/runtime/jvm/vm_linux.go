@@ -1,6 +1,7 @@
 package jvm
 
 import (
+	"context"
 	"errors"
 	"sync"
 	"time"
@@ -13,12 +14,17 @@ import (
 	"github.com/memcensus/memcensus/internal/target"
 )
 
-// vm is one JVM that is being watched.
+// pollInterval is the time between two looks for collections.
+const pollInterval = 50 * time.Millisecond
+
+// vm is a process that is a JVM, or may come to be one.
 type vm struct {
-	target target.Process
-	host   source.Host
+	target   target.Process
+	host     source.Host
+	detector hotspot.Detector
 
 	mutex       sync.Mutex
+	nextPoll    *time.Timer       // nil until a dump has found a JVM
 	counters    *hotspot.Counters // nil while countersErr says why
 	countersErr error
 	layout      hotspot.Layout
@@ -28,9 +34,16 @@ type vm struct {
 	hasAgent bool
 }
 
-func (v *vm) collect(subject source.Subject) (result source.Result) {
+// Collect implements source.Instance.
+func (v *vm) Collect(_ context.Context, subject source.Subject, request source.Request) (result source.Result) {
+	if request.Detail == model.Background || !v.detector.IsJVM(v.target, subject.Sample) {
+		return result
+	}
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
+	if v.nextPoll == nil {
+		v.nextPoll = time.AfterFunc(pollInterval, v.poll)
+	}
 	v.hasAgent = subject.Covered.Has(wellknown.Java, source.Collections)
 	maps := subject.Sample.Maps
 	v.open(maps)
@@ -102,19 +115,24 @@ func (v *vm) refresh() {
 	}
 }
 
+// poll looks for collections, and goes on doing so until Close.
 func (v *vm) poll() {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
-	v.refresh()
+	if v.nextPoll != nil {
+		v.refresh()
+		v.nextPoll.Reset(pollInterval)
+	}
 }
 
-// close reads the counters once more: their file outlives the JVM while it is open.
-func (v *vm) close() {
+// Close implements source.Instance. It reads the counters once more, since their file outlives the
+// JVM while it is open.
+func (v *vm) Close() {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
 	v.refresh()
 	if v.counters != nil {
 		v.counters.Close()
 	}
-	v.counters = nil
+	v.counters, v.nextPoll = nil, nil
 }

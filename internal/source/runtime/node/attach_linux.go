@@ -44,8 +44,11 @@ func (p *profiler) load(ctx context.Context, proc model.ProcessInfo) error {
 		return err
 	}
 	defer stop()
-	text, _ := json.Marshal(settings{Socket: socket, Token: p.token, Interval: forV8(p.Defaults()), Recorder: os.Getpid()})
-	if err := inspect(ctx, inspection{Proc: proc, Expression: callInto(script.Script, "start", string(text))}); err != nil {
+	text, _ := json.Marshal(settings{
+		Socket: socket, Token: p.token, Interval: forV8(p.Defaults()), Recorder: os.Getpid(),
+	})
+	start := callInto(script.Script, "start", string(text))
+	if err := inspect(ctx, inspection{Proc: proc, Expression: start}); err != nil {
 		return err
 	}
 	// The agent has connected by now, if it could.

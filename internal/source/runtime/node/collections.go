@@ -22,18 +22,20 @@ func (f forcedCollections) with(from, to time.Time) forcedCollections {
 	return append(f[max(0, len(f)-kept):], [2]time.Time{from, to})
 }
 
+// event returns a collection as an event, or false if it is only part of one or its times are absurd.
 func (c collection) event(thread int, start time.Time, forced forcedCollections) (model.Event, bool) {
 	began := time.UnixMicro(int64(c.At * 1000))
-	event := model.Event{Time: began.Sub(start), Duration: time.Duration(c.MS * float64(time.Millisecond)), Kind: model.EventGC}
-	ended := began.Add(event.Duration)
+	duration := time.Duration(c.MS * float64(time.Millisecond))
+	event := model.Event{Time: began.Sub(start), Duration: duration, Kind: model.EventGC}
+	overlaps := func(span [2]time.Time) bool { return began.Add(duration).After(span[0]) && began.Before(span[1]) }
 	switch {
-	case event.Time < 0 || event.Duration < 0 || time.Until(ended) > time.Minute:
+	case event.Time < 0 || event.Duration < 0 || time.Until(began.Add(duration)) > time.Minute:
 		return event, false
 	case c.Kind == scavenge || c.Kind == minorMarkSweep:
 		event.Name = "minor"
 	case c.Kind != major:
 		return event, false
-	case slices.ContainsFunc(forced, func(span [2]time.Time) bool { return ended.After(span[0]) && began.Before(span[1]) }):
+	case slices.ContainsFunc(forced, overlaps):
 		event.Name, event.Meaning = "major, for the heap profile", model.FullCollection
 	default:
 		event.Name, event.Meaning = "major", model.FullCollection

@@ -79,7 +79,8 @@ func snapshotCost(c v8scan.Counts) headroom.Cost {
 	names := c.Indexes + namesPerWeakEntry*c.WeakEntries + c.Functions
 	graph := objectBytes*c.Objects + referenceBytes*c.References
 	cost := headroom.Cost{
-		File:  fileObjectBytes*c.Objects + fileReferenceBytes*c.References + fileNameBytes*names + fileTextFactor*c.Text,
+		File: fileObjectBytes*c.Objects + fileReferenceBytes*c.References + fileNameBytes*names +
+			fileTextFactor*c.Text,
 		Cause: fmt.Sprintf("its %s objects", units.Count(c.Objects)),
 	}
 	switch {

@@ -240,7 +240,8 @@ func closeInspector(ctx context.Context, pid int, port devtools.Port, conn *devt
 			return nil
 		}
 		if ctx.Err() != nil {
-			return fmt.Errorf("its inspector is still open on %s, and closes once its main thread responds", port.Address)
+			return fmt.Errorf("its inspector is still open on %s, and closes once its main thread responds",
+				port.Address)
 		}
 	}
 }

@@ -93,7 +93,8 @@ func int32At(data []byte, offset int) int32 { return int32(binary.NativeEndian.U
 func findLoop(statics []byte, base uint64) (offset int, ok bool) {
 	for handle := 0; handle+handleBytes <= len(statics); handle += wordBytes {
 		inside := base + uint64(handle) - wordAt(statics, handle+handleLoop)
-		if inside > loopPoller && inside < min(loopSpan, uint64(handle)+1) && int32At(statics, handle+handleType) == typeAsync {
+		if inside > loopPoller && inside < min(loopSpan, uint64(handle)+1) &&
+			int32At(statics, handle+handleType) == typeAsync {
 			return handle - int(inside), true
 		}
 	}

@@ -19,6 +19,8 @@ const (
 	externalPath = "node/external"
 
 	maxSpaces = 32
+	// A worker's spaces are out of date once their sum is off by one part in stalePart.
+	stalePart = 50
 )
 
 var spaceName = regexp.MustCompile(`^[a-z][a-z_]{0,63}$`)
@@ -57,7 +59,8 @@ func describe(threads map[int]*usage) (report model.Report) {
 	return report
 }
 
-// withTotals keeps what a worker last said of its spaces only as long as it adds up.
+// withTotals returns a busy worker's usage with new totals. It keeps the spaces from the worker's
+// last full answer only as long as they add up to those.
 func (u *usage) withTotals(used, committed int64) *usage {
 	var updated usage
 	if u != nil {
@@ -67,7 +70,7 @@ func (u *usage) withTotals(used, committed int64) *usage {
 	for _, s := range updated.Spaces {
 		known += s.Used
 	}
-	if max(known-used, used-known) > used/50 {
+	if max(known-used, used-known) > used/stalePart {
 		updated.Spaces = []space{{Name: "used", Committed: committed, Used: used, Physical: committed}}
 	}
 	return &updated
@@ -86,7 +89,8 @@ func (u *usage) heapNodes(root string) []model.Node {
 	for _, s := range u.Spaces[:min(len(u.Spaces), maxSpaces)] {
 		if s.Committed > 0 && spaceName.MatchString(s.Name) {
 			nodes = append(nodes, sized(root+"/"+s.Name, s.Used,
-				entry("committed_size", model.UnitBytes, s.Committed), entry("physical_size", model.UnitBytes, s.Physical)))
+				entry("committed_size", model.UnitBytes, s.Committed),
+				entry("physical_size", model.UnitBytes, s.Physical)))
 			free += clamp(s.Physical) - clamp(s.Used)
 		}
 	}

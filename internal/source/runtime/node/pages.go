@@ -18,8 +18,8 @@ type pages struct {
 	heap, code int64
 }
 
-// isV8 goes by the advice that V8 gives the kernel for all that it maps, so that
-// Node can spawn quickly. Neither Node itself nor an allocator gives it.
+// isV8 reports whether a mapping is V8's. V8 marks all that it maps with MADV_DONTFORK, so that
+// Node can spawn quickly. Neither Node itself nor an allocator does that.
 func isV8(m *model.Mapping) bool {
 	return m.DontFork && m.Perms&model.PermShared == 0 && (m.Path == "" || strings.HasPrefix(m.Path, "[anon:"))
 }

@@ -77,7 +77,8 @@ func checkSignal(proc model.ProcessInfo) (mayPass bool, err error) {
 		return false, errors.New("the program handles SIGUSR1 itself, so that would not open the inspector; " +
 			otherWaysIn)
 	case isBlocked(proc.PID, loop):
-		return true, errors.New("its main thread is in a blocking call, such as execSync; try again once that has returned")
+		return true, errors.New("its main thread is in a blocking call, such as execSync; " +
+			"try again once that has returned")
 	}
 	return true, headroom.CheckThread(proc.PID, inspectorDescriptors)
 }

@@ -43,7 +43,8 @@ var errNoListener = errors.New("it has no attach listener")
 var (
 	listenerSyscalls = strings.Fields(`clone clone3 prctl socket bind listen chmod chown rename unlink accept
 		getsockopt shutdown`)
-	commandSyscalls = strings.Fields("clone clone3 socket accept getsockopt shutdown connect poll sendmsg openat unlink")
+	commandSyscalls = strings.Fields(`clone clone3 socket accept getsockopt shutdown connect poll sendmsg openat
+		unlink`)
 )
 
 // starting holds the pids whose listener we are starting. A second signal would
@@ -159,7 +160,8 @@ func (c *Client) startListener(ctx context.Context) (*net.UnixConn, error) {
 	}
 	if errors.Is(err, errNoListener) {
 		// The file stays: without it, a signal that is still pending would print a thread dump.
-		return nil, errors.New("it did not start its attach listener in time; it may be frozen, or in a long collection")
+		return nil, errors.New("it did not start its attach listener in time; " +
+			"it may be frozen, or in a long collection")
 	}
 	c.Remove(trigger)
 	return connection, err

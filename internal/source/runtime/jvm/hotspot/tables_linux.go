@@ -53,8 +53,8 @@ func (r *reader) g1Tables(heap Span) (tables []Span) {
 			table := Span{words[i], words[i+1] - words[i]}
 			fits := func(ratio uint64) bool { return table.Size-heap.Size/ratio < min(tableAlignment, heap.Size/ratio) }
 			overlaps := func(other Span) bool { return other.Overlap(table.Start, table.Start+table.Size) > 0 }
-			if table.Start != 0 && (table.Start|table.Size)%smallestPage == 0 && slices.ContainsFunc(tableRatios, fits) &&
-				!overlaps(heap) && !slices.ContainsFunc(tables, overlaps) {
+			if table.Start != 0 && (table.Start|table.Size)%smallestPage == 0 &&
+				slices.ContainsFunc(tableRatios, fits) && !overlaps(heap) && !slices.ContainsFunc(tables, overlaps) {
 				tables = append(tables, table)
 			}
 		}

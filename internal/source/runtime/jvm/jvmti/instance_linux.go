@@ -61,7 +61,8 @@ func (i *instance) Collect(ctx context.Context, subject source.Subject, request 
 	report, snapshot := s.report(request.Detail, request.Explicit)
 	result.Report = report
 	if !isCurrent && request.Explicit {
-		result.Problems = append(result.Problems, problem("it is stopped or busy, so its Java profile may lack the last moments"))
+		result.Problems = append(result.Problems,
+			problem("it is stopped or busy, so its Java profile may lack the last moments"))
 	}
 
 	// Names that come too late are kept for the next dump.
@@ -70,7 +71,8 @@ func (i *instance) Collect(ctx context.Context, subject source.Subject, request 
 	select {
 	case result.Profiles = <-named:
 	case <-ctx.Done():
-		result.Problems = append(result.Problems, problem("its symbols were still being read; a later dump has its Java profile"))
+		result.Problems = append(result.Problems,
+			problem("its symbols were still being read; a later dump has its Java profile"))
 	}
 	if isCurrent && !s.IsDone() {
 		result.Nodes = append(result.Nodes, i.nativeMemory(ctx, timeout)...)

@@ -46,7 +46,8 @@ func (s *session) report(detail model.Detail, withHistory bool) (model.Report, t
 	if detail < model.Detailed {
 		return report, tracker.Snapshot{}
 	}
-	if live := totals.AllocatedBytes - totals.FreedBytes; totals.UncollectedBytes > max(notableGarbage, live/garbagePart) {
+	live := totals.AllocatedBytes - totals.FreedBytes
+	if totals.UncollectedBytes > max(notableGarbage, live/garbagePart) {
 		report.Problems = append(report.Problems, remark("much of its live Java heap has not met a collection yet, "+
 			"and may be garbage; `memcensus ctl gc` before a dump removes that"))
 	}

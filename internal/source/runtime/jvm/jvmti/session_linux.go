@@ -58,7 +58,8 @@ func (p *profiler) newSession(link *agent.Link, user untrusted.User, isAttached 
 		},
 		Pause: func(start, duration time.Duration) {
 			if s.reportsPauses {
-				p.host.Event(s.Proc.PID, model.Event{Time: start, Duration: duration, Kind: model.EventGC, Name: "collection pause"})
+				pause := model.Event{Time: start, Duration: duration, Kind: model.EventGC, Name: "collection pause"}
+				p.host.Event(s.Proc.PID, pause)
 			}
 		},
 	})

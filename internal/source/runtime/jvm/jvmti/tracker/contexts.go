@@ -97,7 +97,8 @@ func newMethod(r Record) *method {
 	return m
 }
 
-// line returns the source line of a bytecode index. It is 0 for a native method, and for one that was compiled without lines.
+// line returns the source line of a bytecode index. It is 0 for a native method, and for one
+// that was compiled without lines.
 func (m *method) line(index uint64) uint64 {
 	after, _ := slices.BinarySearch(m.lines, (index+1)<<32)
 	if after == 0 {

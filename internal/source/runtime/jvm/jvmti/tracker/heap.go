@@ -111,7 +111,8 @@ func (h *heap) addTo(snapshot *Snapshot, lost int64, withHistory bool) {
 	for i := range h.sites {
 		s := &h.sites[i]
 		stacks[i], profile.Samples[i] = s.stack, model.Sample{
-			Thread: s.thread, Class: s.class.name, Loader: s.class.loader, MinLength: s.minLength, MaxLength: s.maxLength,
+			Thread: s.thread, Class: s.class.name, Loader: s.class.loader,
+			MinLength: s.minLength, MaxLength: s.maxLength,
 			AllocatedBytes: round(s.allocated.bytes), AllocatedCount: round(s.allocated.count),
 			FreedBytes: round(s.freed.bytes), FreedCount: round(s.freed.count),
 		}
