@@ -10,7 +10,6 @@ import (
 
 	"github.com/memcensus/memcensus/internal/devtools"
 	"github.com/memcensus/memcensus/internal/model"
-	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/target"
 	"github.com/memcensus/memcensus/internal/target/helper"
@@ -197,19 +196,13 @@ func (w *portWatch) await(ctx context.Context, timeout, pause time.Duration) (de
 // awaitLate waits for as long as native code may hold the main thread.
 func (w *portWatch) awaitLate(ctx context.Context) (port devtools.Port, conn *devtools.Conn, err error) {
 	for deadline := time.Now().Add(lateTimeout); ; {
-		wasIdle := w.isIdle()
+		loop, loopErr := readEventLoop(live.New(w.proc))
+		wasIdle := loopErr == nil && loop.waitOf(w.proc.PID) == idle
 		port, conn, err = w.await(ctx, time.Second, latePause)
 		if wasIdle || !errors.Is(err, errNoPort) || time.Now().After(deadline) {
 			return port, conn, err
 		}
 	}
-}
-
-// isIdle reports whether the main thread waits in its event loop, and so has no signal left to act on.
-func (w *portWatch) isIdle() bool {
-	loop, err := readEventLoop(live.New(w.proc))
-	call := strings.Fields(string(procfs.Text(w.proc.PID, "syscall")))
-	return err == nil && len(call) > 1 && call[1] == fmt.Sprintf("%#x", loop.poller)
 }
 
 // closing closes the inspector now and after the next two polls. The signal opens it through an

@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"path"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source/runtime/node/v8scan"
 	"github.com/memcensus/memcensus/internal/target"
 )
@@ -124,4 +127,27 @@ func listensFor(memory io.ReaderAt, loop uint64, signal unix.Signal) (bool, erro
 		link = wordAt(handle, handleLink)
 	}
 	return false, errLoopChurns
+}
+
+// wait says what the main thread is doing.
+type wait int
+
+const (
+	// interruptible is a thread that runs, or is in Atomics.wait. V8 can interrupt both.
+	interruptible wait = iota
+	// idle is one that waits in its event loop, and so has no signal left to act on.
+	idle
+	// blocked is one in any other system call.
+	blocked
+)
+
+func (l eventLoop) waitOf(pid int) wait {
+	const numberAndArguments = 7
+	switch call := strings.Fields(string(procfs.Text(pid, "syscall"))); {
+	case len(call) < numberAndArguments || call[0] == strconv.Itoa(unix.SYS_FUTEX):
+		return interruptible
+	case call[1] == fmt.Sprintf("%#x", l.poller):
+		return idle
+	}
+	return blocked
 }

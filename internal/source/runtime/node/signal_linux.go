@@ -5,8 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strconv"
-	"strings"
+	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -32,20 +31,19 @@ const (
 
 // wakeInspector sends SIGUSR1, once it is sure that all this does is to open the inspector.
 func wakeInspector(ctx context.Context, proc model.ProcessInfo) error {
-	// The descriptor keeps the signal from another process that got the pid meanwhile.
-	pidfd, pidfdErr := unix.PidfdOpen(proc.PID, 0)
-	if pidfdErr == nil {
-		defer func() { _ = unix.Close(pidfd) }()
+	// The handle keeps the signal from another process that got the pid meanwhile.
+	handle, err := os.FindProcess(proc.PID)
+	if err != nil {
+		return err
 	}
+	defer func() { _ = handle.Release() }()
 	for deadline := time.Now().Add(readyTimeout); ; time.Sleep(retryPause) {
 		mayPass, err := checkSignal(proc)
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case err == nil && pidfdErr == nil:
-			return unix.PidfdSendSignal(pidfd, unix.SIGUSR1, nil, 0)
 		case err == nil:
-			return unix.Kill(proc.PID, unix.SIGUSR1)
+			return handle.Signal(unix.SIGUSR1)
 		case !mayPass || time.Now().After(deadline):
 			return err
 		}
@@ -76,20 +74,9 @@ func checkSignal(proc model.ProcessInfo) (mayPass bool, err error) {
 	case loop.takesSignal:
 		return false, errors.New("the program handles SIGUSR1 itself, so that would not open the inspector; " +
 			otherWaysIn)
-	case isBlocked(proc.PID, loop):
+	case loop.waitOf(proc.PID) == blocked:
 		return true, errors.New("its main thread is in a blocking call, such as execSync; " +
 			"try again once that has returned")
 	}
 	return true, headroom.CheckThread(proc.PID, inspectorDescriptors)
-}
-
-// isBlocked reports whether the main thread waits where V8 cannot interrupt it. It
-// can in the event loop, and in Atomics.wait.
-func isBlocked(pid int, loop eventLoop) bool {
-	call := strings.Fields(string(procfs.Text(pid, "syscall")))
-	const numberAndArguments = 7
-	if len(call) < numberAndArguments {
-		return false // it runs
-	}
-	return call[0] != strconv.Itoa(unix.SYS_FUTEX) && call[1] != fmt.Sprintf("%#x", loop.poller)
 }
