@@ -53,9 +53,10 @@ func (s *Source) Prepare(command *source.Command) error {
 		}
 	}
 	preloads := append([]string{s.shim.Path}, slices.DeleteFunc(others, isShimPath)...)
-	command.Env = append(env,
+	env = append(env,
 		preloadVariable+"="+strings.Join(preloads, ":"), sanitizer,
 		wire.SettingsVariable+"="+s.settings(s.listener.token))
+	command.Env = env
 	return nil
 }
 

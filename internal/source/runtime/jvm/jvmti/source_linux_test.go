@@ -80,7 +80,11 @@ func TestAnAgentFollowsTheTrackingAndADumpWaitsForIt(t *testing.T) {
 	if err := driver.Close(); err != nil {
 		t.Error(err)
 	}
-	for range intervals { // ends once the agent has seen the hang-up
+	// This ends once the agent has seen the hang-up.
+	for interval := range intervals {
+		if interval != DefaultInterval {
+			t.Errorf("a dump set the interval to %d", interval)
+		}
 	}
 }
 
