@@ -41,7 +41,7 @@ func (i *instance) Attach(ctx context.Context) error {
 	if err == nil || s.hasHeardFrom(proc) {
 		return nil
 	}
-	if !errors.Is(err, inject.ErrGone) && !errors.Is(err, inject.ErrBorrowed) && !errors.Is(err, context.Canceled) {
+	if !errors.Is(err, target.ErrExited) && !errors.Is(err, inject.ErrBorrowed) && !errors.Is(err, context.Canceled) {
 		reason := "not profiled: " + err.Error()
 		if reasonInFile(procfs.Path(proc.PID, "exe")) == reasonPureGo {
 			reason = reasonPureGo
@@ -95,7 +95,7 @@ func (s *Source) enter(ctx context.Context, process target.Process) error {
 			return errors.New("another memcensus is profiling its heap; stop that one first")
 		}
 	}
-	return inject.ErrGone
+	return target.ErrExited
 }
 
 // closeIfAbandoned closes the arena of a recorder that was killed, and reports whether it did. The
@@ -136,7 +136,7 @@ func (s *Source) admitAttached(proc model.ProcessInfo, hello wire.Hello, arena *
 	names := threadNames(proc.PID)
 	user, err := untrusted.UserOf(proc.PID)
 	if err != nil || !procfs.StillRuns(proc) {
-		return inject.ErrGone
+		return target.ErrExited
 	}
 	memory, err := s.listener.mapArena([]int{int(arena.Fd())})
 	if err != nil {

@@ -98,10 +98,6 @@ func (p *Process) parse(size uint64) error {
 	if err := p.readNotes(notes.Off, notes.Off+notes.Filesz); err != nil {
 		return err
 	}
-	if pageSize := procfs.AuxValue(p.auxv, procfs.AuxPageSize); pageSize != 0 && pageSize != target.PageSize {
-		return fmt.Errorf("its pages have %d bytes, and this machine's %d; read it on a machine like its own",
-			pageSize, target.PageSize)
-	}
 
 	slices.SortFunc(p.maps, func(a, b model.Mapping) int { return cmp.Compare(a.Start, b.Start) })
 	var end uint64
@@ -126,7 +122,7 @@ func (p *Process) readNotes(offset, end uint64) error {
 	readers := map[elf.NType]func([]byte) error{
 		elf.NT_PRPSINFO: p.readIdentity,
 		noteFiles:       p.readFiles,
-		noteAuxv:        func(note []byte) error { p.auxv = note; return nil },
+		noteAuxv:        p.readAuxv,
 	}
 	header := make([]byte, headerBytes)
 	for count := 0; offset+headerBytes <= end; count++ {
@@ -153,6 +149,16 @@ func (p *Process) readNotes(offset, end uint64) error {
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+// readAuxv keeps the auxiliary vector. It refuses another size of page, since sources go by ours.
+func (p *Process) readAuxv(note []byte) error {
+	p.auxv = note
+	if pageSize := procfs.AuxValue(note, procfs.AuxPageSize); pageSize != 0 && pageSize != target.PageSize {
+		return fmt.Errorf("its pages have %d bytes, and this machine's %d; read it on a machine like its own",
+			pageSize, target.PageSize)
 	}
 	return nil
 }

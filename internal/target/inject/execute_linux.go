@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 const (
@@ -91,7 +92,7 @@ func (e *execution) flushStack() error {
 func (e *execution) jump(regs unix.PtraceRegs, pc, sp uint64) error {
 	e.aim(&regs, pc, sp)
 	if unix.PtraceSetRegs(e.thread.tid, &regs) != nil {
-		return ErrGone
+		return target.ErrExited
 	}
 	e.thread.isOnItsOwn = true
 	return nil
@@ -105,7 +106,7 @@ func (e *execution) mapScratch() error {
 		return err
 	}
 	if e.thread.setMask(^(faults | signalBit(unix.Signal(e.orders.DoneSignal)))) != nil {
-		return ErrGone
+		return target.ErrExited
 	}
 	address, err := e.thread.finishSyscall(unix.SYS_MMAP)
 	if err == nil && address < 0 {
@@ -175,7 +176,7 @@ func (e *execution) collect(ordersAt uint64) (result Result, err error) {
 	var done orders
 	result.Argument = make([]byte, len(e.Argument))
 	if !e.read(ordersAt, &done) || !e.read(e.orders.Argument, result.Argument) {
-		return Result{}, ErrGone
+		return Result{}, target.ErrExited
 	}
 	switch {
 	case done.Called == 0:

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/target"
 	"github.com/memcensus/memcensus/internal/target/helper"
 )
 
@@ -47,7 +48,7 @@ func Run(ctx context.Context, proc model.ProcessInfo, call Call) (Result, error)
 	// After a cancellation the report comes soon, and says that no thread is borrowed any more.
 	defer context.AfterFunc(ctx, process.Stop)()
 	if err := process.Wait(context.WithoutCancel(ctx)); err != nil {
-		named := []error{ErrGone, ErrBorrowed, context.Canceled}
+		named := []error{target.ErrExited, ErrBorrowed, context.Canceled}
 		if i := slices.IndexFunc(named, func(e error) bool { return e.Error() == err.Error() }); i >= 0 {
 			return Result{}, named[i]
 		}

@@ -47,9 +47,5 @@ type Result struct {
 	Argument []byte
 }
 
-var (
-	// ErrGone reports a process that has ended, or is no longer the same program.
-	ErrGone = errors.New("it has ended")
-	// ErrBorrowed reports a child of vfork, whose memory is its parent's.
-	ErrBorrowed = errors.New("it shares the memory of its parent, so attach to the parent")
-)
+// ErrBorrowed reports a child of vfork, whose memory is its parent's.
+var ErrBorrowed = errors.New("it shares the memory of its parent, so attach to the parent")

@@ -36,7 +36,7 @@ func openProcess(proc model.ProcessInfo, function string) (*process, error) {
 	stat, err := procfs.ReadStat(pid)
 	switch {
 	case err != nil || stat.Dead():
-		return nil, ErrGone
+		return nil, target.ErrExited
 	case stat.KernelThread():
 		return nil, errors.New("it is a thread of the kernel; choose a program")
 	case sharesMemory(pid, stat.PPID):
@@ -47,14 +47,14 @@ func openProcess(proc model.ProcessInfo, function string) (*process, error) {
 		p.threads = slices.DeleteFunc(p.threads, func(tid int) bool { return tid == pid })
 	}
 	if len(p.threads) == 0 {
-		return nil, ErrGone
+		return nil, target.ErrExited
 	}
 	p.memory, err = p.target.OpenWritable()
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		return nil, explainDenial(p.threads[0])
 	case err != nil && !procfs.StillRuns(proc):
-		return nil, ErrGone
+		return nil, target.ErrExited
 	case err != nil:
 		return nil, errThreadEnded
 	}

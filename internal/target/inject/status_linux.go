@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/target"
 	"github.com/memcensus/memcensus/internal/target/helper"
 )
 
@@ -84,7 +85,7 @@ func (s status) obstacle() error {
 func explainDenial(tid int) error {
 	s, err := readStatus(tid)
 	if err != nil {
-		return ErrGone
+		return target.ErrExited
 	}
 	if err := s.obstacle(); err != nil {
 		return err

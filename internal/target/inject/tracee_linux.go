@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 const (
@@ -76,7 +78,7 @@ func (p *process) stop(tid int, seen sighting) (*tracee, error) {
 	t := &tracee{process: p, tid: tid, seen: seen}
 	t.yieldToMainThread()
 	if err := ptraceValue(unix.PTRACE_SEIZE, tid, unix.PTRACE_O_TRACESYSGOOD); errors.Is(err, unix.EPERM) {
-		if err = explainDenial(tid); !errors.Is(err, ErrGone) {
+		if err = explainDenial(tid); !errors.Is(err, target.ErrExited) {
 			return nil, err
 		}
 		return nil, errThreadEnded
@@ -131,7 +133,7 @@ func (t *tracee) wait() (stop, error) {
 		err = unix.Waitid(unix.P_PID, t.tid, &info, unix.WEXITED|unix.WSTOPPED|unix.WALL|unix.WNOWAIT, nil)
 	}
 	if err != nil || info.Code != trapped {
-		return 0, ErrGone
+		return 0, target.ErrExited
 	}
 	return *(*stop)(unsafe.Add(unsafe.Pointer(&info), statusAt)), nil
 }
@@ -140,7 +142,7 @@ func (t *tracee) wait() (stop, error) {
 func (t *tracee) resume(request int, deliver unix.Signal) (stop, error) {
 	t.delivered |= signalBit(deliver)
 	if ptraceValue(request, t.tid, int(deliver)) != nil {
-		return 0, ErrGone
+		return 0, target.ErrExited
 	}
 	return t.wait()
 }
@@ -154,7 +156,7 @@ func (t *tracee) runUntil(request int, regs *unix.PtraceRegs, arrived func(stop)
 			return err
 		}
 		if unix.PtraceGetRegs(t.tid, regs) != nil {
-			return ErrGone
+			return target.ErrExited
 		}
 		if arrived(why) {
 			return nil

@@ -76,14 +76,14 @@ func (s *Source) Prepare(command *source.Command) error {
 	const variable = "MOZ_DEFAULT_PREFS="
 	timeToWrite := s.timeout / 3
 	prefs := fmt.Sprintf(`pref("memory.reporter.timeout", %d);`, min(s.timeout-timeToWrite, time.Hour).Milliseconds())
-	env := slices.DeleteFunc(slices.Clone(command.Env), func(setting string) bool {
+	command.Env = slices.DeleteFunc(slices.Clone(command.Env), func(setting string) bool {
 		own, ok := strings.CutPrefix(setting, variable)
 		if ok {
 			prefs += "\n" + own
 		}
 		return ok
 	})
-	command.Env = append(env, variable+prefs)
+	command.Env = append(command.Env, variable+prefs)
 	return nil
 }
 

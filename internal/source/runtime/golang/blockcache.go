@@ -3,6 +3,8 @@ package golang
 import (
 	"cmp"
 	"io"
+
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 const (
@@ -43,4 +45,33 @@ func (c *blockCache) ReadAt(into []byte, offset int64) (n int, err error) {
 		n += copy(into[n:], block.data[at-start:])
 	}
 	return n, nil
+}
+
+// pageGroup holds the states of neighbouring pages, which cost little more to look up than one.
+type pageGroup [64]target.PageState
+
+// pageReader reads blocks, each of which lies within a page. It looks up each group of pages once.
+type pageReader struct {
+	memory target.Memory
+	groups map[uint64]*pageGroup
+}
+
+func (r pageReader) ReadAt(block []byte, address int64) (int, error) {
+	const groupPages = uint64(len(pageGroup{}))
+	page := uint64(address) / pageSize
+	group := r.groups[page/groupPages]
+	if group == nil {
+		group = new(pageGroup)
+		if err := r.memory.PageStates((page-page%groupPages)*pageSize, group[:]); err != nil {
+			return 0, err
+		}
+		r.groups[page/groupPages] = group
+	}
+	if !group[page%groupPages].IsResident() {
+		return r.memory.ReadAt(block, address)
+	}
+	if err := r.memory.ReadResident(block, uint64(address), target.Shared); err != nil {
+		return 0, err
+	}
+	return len(block), nil
 }

@@ -72,9 +72,6 @@ func (r reader) words(address uint64, count int) (words, error) {
 	return into, r.read(address, into)
 }
 
-// cached returns a reader for many small reads that lie close together. It sees no later change.
-func (r reader) cached() reader { return reader{r.ctx, newBlockCache(r.source)} }
-
 // memory is the address space of a Go process, for one dump.
 type memory struct {
 	reader
@@ -83,6 +80,11 @@ type memory struct {
 
 func newMemory(ctx context.Context, pages target.Memory) memory {
 	return memory{reader{ctx, pages}, pages}
+}
+
+// cached returns a reader for many small reads that lie close together. It sees no later change.
+func (m memory) cached() reader {
+	return reader{m.ctx, newBlockCache(pageReader{m.pages, map[uint64]*pageGroup{}})}
 }
 
 // search returns the first count words in a span that match. It looks only at resident pages.
