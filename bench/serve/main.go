@@ -1,4 +1,4 @@
-// Serve measures the agent on a host of 500 mostly idle processes with churn, while it
+// Serve measures the daemon on a host of 500 mostly idle processes with churn, while it
 // is scraped and sends to ClickHouse, beside procps's top. The host is a pid
 // namespace, which needs root. It exits with 1 if a target is missed.
 //
@@ -83,7 +83,7 @@ func (p *population) replace(i int) error {
 	return p.running[i].Start()
 }
 
-// sample is the agent's own account of itself, which comes from the kernel.
+// sample is the daemon's own account of itself, which comes from the kernel.
 type sample struct{ at, cpu, rss, disk, processes float64 }
 
 func scrape(url string) (s sample, err error) {
@@ -122,11 +122,11 @@ func soak(dir string, duration time.Duration) error {
 	if err != nil {
 		return err
 	}
-	agent := exec.Command(filepath.Join(dir, "memcensus"), "serve", "--listen", "127.0.0.1:0", "--dir", filepath.Join(dir, "state"), "--clickhouse", shards[0].URL)
-	agent.Env, agent.Stderr = append([]string{"MEMCENSUS_TOKEN=" + harness.DaemonToken}, harness.ClickHouseEnv...), os.Stderr
-	output, _ := agent.StdoutPipe()
+	daemon := exec.Command(filepath.Join(dir, "memcensus"), "serve", "--listen", "127.0.0.1:0", "--dir", filepath.Join(dir, "state"), "--clickhouse", shards[0].URL)
+	daemon.Env, daemon.Stderr = append([]string{"MEMCENSUS_TOKEN=" + harness.DaemonToken}, harness.ClickHouseEnv...), os.Stderr
+	output, _ := daemon.StdoutPipe()
 	peer := exec.Command("top", "-b", "-d", "1")
-	if err := errors.Join(agent.Start(), peer.Start()); err != nil {
+	if err := errors.Join(daemon.Start(), peer.Start()); err != nil {
 		return err
 	}
 	url, _ := bufio.NewReader(output).ReadString('\n')
@@ -144,16 +144,16 @@ func soak(dir string, duration time.Duration) error {
 	if err != nil {
 		return err
 	}
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", agent.Process.Pid))
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", daemon.Process.Pid))
 	peak, _ := strconv.ParseInt(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(string(status))[1], 10, 64)
-	_, _, _, _ = agent.Process.Signal(os.Interrupt), agent.Wait(), peer.Process.Kill(), peer.Wait()
+	_, _, _, _ = daemon.Process.Signal(os.Interrupt), daemon.Wait(), peer.Process.Kill(), peer.Wait()
 	peerCore := (peer.ProcessState.UserTime() + peer.ProcessState.SystemTime()).Seconds() / duration.Seconds()
 	return report(samples, peak<<10, peerCore, engine)
 }
 
 func report(samples []sample, peak int64, peerCore float64, engine *clickhouse.Client) error {
 	if len(samples) < 5 || samples[len(samples)-1].processes < processes {
-		return fmt.Errorf("the soak was too short, or the agent missed processes: %v", samples)
+		return fmt.Errorf("the soak was too short, or the daemon missed processes: %v", samples)
 	}
 	fifth := len(samples) / 5
 	meanRSS := func(part []sample) (mean float64) {
