@@ -87,6 +87,8 @@ const (
 	// RoleCollector marks a node without a size, whose entries are the counters of a cycle collector.
 	// The garbage of such a collector lies in malloc's and anonymous memory.
 	RoleCollector Role = "collector"
+	// RoleUnclassified is blocks that the program uses, and that none of its reporters accounts for.
+	RoleUnclassified Role = "unclassified"
 
 	// The remaining roles place the nodes of DialectKinds whose Kind does not.
 

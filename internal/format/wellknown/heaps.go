@@ -108,6 +108,7 @@ var ChromiumHeaps = model.Heaps{
 // FirefoxHeaps holds the declarations of a process that reports in model.DialectKinds.
 var FirefoxHeaps = model.Heaps{
 	{Name: "explicit", Segments: []string{"mozilla-ipc"}, Parts: []model.Part{
+		{Path: "heap-unclassified", Role: model.RoleUnclassified},
 		{Path: "threads/stacks/*", Role: model.RoleStacks},
 		{Path: "threads/overhead/kernel", Role: model.RoleElsewhere},
 		{Path: "phc/fragmentation", Role: model.RoleElsewhere}, // it is in heap/committed/waste too

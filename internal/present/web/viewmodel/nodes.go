@@ -15,11 +15,8 @@ import (
 	"github.com/memcensus/memcensus/internal/tree"
 )
 
-// mostLinks bounds each list in a node's details.
+// maxLinks bounds each list in a node's details.
 const maxLinks = 8
-
-// unclassified is the name under which memory reports list the heap blocks that nobody accounts for.
-const unclassified = "heap-unclassified"
 
 // branch holds the nodes at one path, of one process or of several.
 type branch = tree.Node[[]ownership.Index]
@@ -29,12 +26,18 @@ type nodeTable struct {
 	*file
 	graph *ownership.Graph
 	total int64
+	// heaps holds the declarations of each process.
+	heaps map[model.ProcessID]model.Heaps
 	// globals groups the nodes that processes share. It is no node itself, and its value is the roots below it.
 	globals *branch
 }
 
 func (r request) fillNodes(view *TreeTable, analyzed *ledger.AnalyzedDump) {
 	t := &nodeTable{file: r.file, graph: analyzed.Graph, globals: &branch{Name: model.GlobalRoot}}
+	t.heaps = map[model.ProcessID]model.Heaps{}
+	for _, process := range explain.Processes(analyzed) {
+		t.heaps[process.Proc] = analyzed.Dump.HeapsOf(process.ProcessSample)
+	}
 	procs := slices.DeleteFunc(append(r.procsOf(analyzed), globalProc), func(proc *model.ProcessInfo) bool {
 		first, end := t.graph.Of(proc.ID)
 		return first == end
@@ -111,7 +114,7 @@ func (t *nodeTable) rows(parent *branch, depth int) (rows []*Row) {
 		}
 		if depth == 0 && effective.IsKnown() {
 			row.Hue = categoryHue(b.Name)
-		} else if b.Name == ownership.Unspecified || b.Name == unclassified {
+		} else if b.Name == ownership.Unspecified || t.heaps[first.Proc].RoleOf(first.Path) == model.RoleUnclassified {
 			row.Hue = categoryHue(ledger.Unattributed)
 		}
 		if b != t.globals {

@@ -34,3 +34,23 @@ func TestEachDeclaredHeapHasAColourOfItsOwnWhateverItsSize(t *testing.T) {
 		}
 	})
 }
+
+func TestANodeIsGreyByItsRoleAndNotByItsName(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		grey := rapid.SampledFrom([]string{"heap-unclassified", "leftover"}).Draw(t, "grey")
+		process := model.ProcessSample{Proc: 1}
+		process.Heaps = wellknown.FirefoxHeaps
+		if grey == "leftover" {
+			process.Heaps = model.Heaps{{Name: "explicit", Parts: []model.Part{{Path: grey, Role: model.RoleUnclassified}}}}
+		}
+		for _, path := range []string{"explicit/heap-unclassified", "explicit/leftover"} {
+			process.Nodes = append(process.Nodes, model.Node{ID: model.NodeID(path), Path: path, Size: model.Known(1)})
+		}
+		recording := record([]model.ProcessInfo{{ID: 1}}, []*model.Dump{{Processes: []model.ProcessSample{process}}}, nil)
+		rows := ask[*TreeTable](t, recording, "breakdown", nil).Rows[0].Children
+		isWrong := func(row *Row) bool { return (row.Hue == "category:(unattributed)") != (row.Name == grey) }
+		if len(rows) != 2 || slices.ContainsFunc(rows, isWrong) {
+			t.Errorf("only %s should be grey, of %d rows", grey, len(rows))
+		}
+	})
+}
