@@ -82,6 +82,16 @@ func TestATitleGoesWhereverItIsRepeated(t *testing.T) {
 	}
 }
 
+func TestATitleGoesFromTheReasonOfAnEvent(t *testing.T) {
+	shared := WithoutArguments(&model.Recording{
+		Procs:  map[model.ProcessID]*model.ProcessInfo{1: {ID: 1, Name: "job for acme", Args: []string{"job for acme"}}},
+		Events: []model.Event{{Proc: 1, Meaning: model.CollectionRefused, Reason: "job for acme did not answer"}},
+	})
+	if got, want := shared.Events[0].Reason, "job did not answer"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestAFormerTitleGoesFromTheNameOfAThread(t *testing.T) {
 	for name, want := range map[string]string{
 		"job acme": "job", "Mail --to acme": "Mail", "j acme -t pw=***": "j", "resque: acme": "resque",

@@ -39,7 +39,7 @@ func (s *shortener) Proc(proc model.ProcessInfo) model.ProcessInfo {
 }
 
 func (s *shortener) Event(event model.Event) model.Event {
-	event.Name = s.message(event.Proc, event.Name)
+	event.Name, event.Reason = s.message(event.Proc, event.Name), s.message(event.Proc, event.Reason)
 	return event
 }
 
