@@ -3,6 +3,7 @@ package heapgraph
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 )
 
 const (
@@ -49,10 +50,7 @@ func (c *Column) Append(value uint64) {
 }
 
 func (c *Column) seal() {
-	low, high := c.open[0], c.open[0]
-	for _, value := range c.open {
-		low, high = min(low, value), max(high, value)
-	}
+	low, high := slices.Min(c.open), slices.Max(c.open)
 	width := (bits.Len64(high-low) + 7) / 8
 	// Values are read and written as whole words, so a block needs slack after it.
 	size := blockLen*width + 8

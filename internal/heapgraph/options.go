@@ -19,7 +19,7 @@ type Options struct {
 	// Layout says how the runtime lays out objects, for a format that records no sizes.
 	// Its syntax is the reader's. If it is empty, the reader infers the layout.
 	Layout string
-	// Progress, if set, is told of each stage and of how far it has come. Total
+	// Progress, if set, is called with each stage and how far it has come. Total
 	// is 0 when that is unknown.
 	Progress func(stage string, done, total int64)
 }

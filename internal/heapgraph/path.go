@@ -19,13 +19,23 @@ type Step struct {
 
 // PathTo returns the shortest of the strongest paths from a root to n.
 func (h *Heap) PathTo(n NodeID) Path {
+	return h.pathTo(n, func([]NodeID, int) int { return 0 })
+}
+
+// pathTo returns the path to n, without the steps that skip counts after each one that is kept.
+func (h *Heap) pathTo(n NodeID, skip func(chain []NodeID, i int) int) (path Path) {
 	if h.reach[n] == Unreachable {
-		return Path{}
+		return path
 	}
-	chain := h.chainTo(n)
-	path := Path{RootKind: h.RootKind(chain[0]), Steps: make([]Step, len(chain))}
-	for i := range chain {
-		path.Steps[i] = h.step(chain, i)
+	var chain []NodeID
+	for ; n != None; n = h.previous[n] {
+		chain = append(chain, n)
+	}
+	slices.Reverse(chain)
+	path.RootKind = h.RootKind(chain[0])
+	for i, skipped := 0, 0; i < len(chain); i += skipped + 1 {
+		path.Steps = append(path.Steps, Step{Reference{chain[i], h.labelAt(chain, i)}, skipped, skipped > 0})
+		skipped = skip(chain, i)
 	}
 	return path
 }
@@ -34,27 +44,16 @@ func (h *Heap) PathTo(n NodeID) Path {
 // such as the links of a list, is shown once, and of a path that is still long only the two ends.
 func (h *Heap) FoldedPathTo(n NodeID) Path {
 	const ends = 12
-	if h.reach[n] == Unreachable {
-		return Path{}
-	}
-	chain := h.chainTo(n)
-	var steps []Step
-	for i, skipped := 0, 0; i < len(chain); {
-		step := h.step(chain, i)
-		step.Skipped, step.Repeats = skipped, skipped > 0
-		steps = append(steps, step)
-		skipped = h.repetitionAfter(chain, i)
-		i += skipped + 1
-	}
-	if len(steps) > 2*ends+1 {
+	path := h.pathTo(n, h.repetitionAfter)
+	if steps := path.Steps; len(steps) > 2*ends+1 {
 		resume := &steps[len(steps)-ends]
 		for _, step := range steps[ends : len(steps)-ends] {
 			resume.Skipped += step.Skipped + 1
 		}
 		resume.Repeats = false
-		steps = slices.Delete(steps, ends, len(steps)-ends)
+		path.Steps = slices.Delete(steps, ends, len(steps)-ends)
 	}
-	return Path{h.RootKind(chain[0]), steps}
+	return path
 }
 
 // RootKind returns why n is a root, or "" if it is none.
@@ -67,21 +66,12 @@ func (g *Graph) RootKind(n NodeID) string {
 	return ""
 }
 
-func (h *Heap) chainTo(n NodeID) []NodeID {
-	var chain []NodeID
-	for ; n != None; n = h.previous[n] {
-		chain = append(chain, n)
+// labelAt returns the label of the reference that leads to chain[i]. A root has none.
+func (h *Heap) labelAt(chain []NodeID, i int) Label {
+	if i == 0 {
+		return 0
 	}
-	slices.Reverse(chain)
-	return chain
-}
-
-func (h *Heap) step(chain []NodeID, i int) Step {
-	step := Step{Reference: Reference{Node: chain[i]}}
-	if i > 0 {
-		step.Label = h.labelBetween(chain[i-1], chain[i])
-	}
-	return step
+	return h.labelBetween(chain[i-1], chain[i])
 }
 
 // repetitionAfter counts the steps after i that only repeat the last few,
@@ -90,7 +80,7 @@ func (h *Heap) repetitionAfter(chain []NodeID, i int) int {
 	const longestPeriod, worthFolding = 4, 3
 	alike := func(a, b int) bool {
 		return h.ClassOf[chain[a]] == h.ClassOf[chain[b]] &&
-			h.step(chain, a).Label.pattern() == h.step(chain, b).Label.pattern()
+			h.labelAt(chain, a).pattern() == h.labelAt(chain, b).pattern()
 	}
 	for period := 1; period <= min(longestPeriod, i); period++ {
 		end := i + 1

@@ -35,6 +35,9 @@ func (a Amount) Plus(b Amount) Amount {
 	return Known(a.value + b.value)
 }
 
+// Add adds to a running sum, which stays unknown until something is added to it.
+func (a *Amount) Add(value int64) { *a = Known(a.value + value) }
+
 // Or returns a if it is known, and otherwise fallback.
 func (a Amount) Or(fallback Amount) Amount {
 	if a.known {

@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Trigger says why a dump was taken.
 type Trigger string
@@ -29,12 +32,8 @@ func (d Detail) String() string { return detailNames[min(d, Detailed)] }
 
 // ParseDetail returns the level with the given name.
 func ParseDetail(name string) (Detail, bool) {
-	for level, known := range detailNames {
-		if name == known {
-			return Detail(level), true
-		}
-	}
-	return 0, false
+	level := slices.Index(detailNames[:], name)
+	return Detail(max(level, 0)), level >= 0
 }
 
 // Dump is one measurement of a group of processes. Every process that was

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// Heap tells the analyses how to read the nodes, the mappings and the profile of one allocator or
-// runtime. Sources declare their heaps and the recording stores them, so nothing that reads a
+// Heap is the declaration of one allocator or runtime: how to read its nodes, its mappings and its
+// profile. Sources declare their heaps and the recording stores them, so nothing that reads a
 // recording needs to know a runtime. Only Name is required.
 type Heap struct {
 	// Name is the root of the heap's nodes, the category of its mappings and the name of its profile.
@@ -46,10 +46,10 @@ type Heap struct {
 	// LibraryFrames is a regular expression for the start of the names of the runtime's library
 	// functions, which allocate for everyone. A leak is blamed on their callers.
 	LibraryFrames string
-	// RuntimeFrames is the like for the native functions of the runtime itself. A stack that ends
+	// RuntimeFrames is such an expression for the native functions of the runtime itself. A stack that ends
 	// in one says nothing about the program.
 	RuntimeFrames string
-	// ClosureFrames is the like for functions that count as a part of their caller, as closures do.
+	// ClosureFrames is such an expression for the functions that count as a part of their caller.
 	ClosureFrames string
 	// ProfileAdvice is a clause that says how to get the heap's call stacks, if --heap does not give them.
 	ProfileAdvice string

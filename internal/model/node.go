@@ -2,7 +2,7 @@ package model
 
 import "strings"
 
-// Report is what sources and providers said about one process in one dump.
+// Report holds the nodes, profiles and other data that sources and providers gave for one process in one dump.
 type Report struct {
 	Nodes    []Node
 	Edges    []Edge
@@ -14,12 +14,11 @@ type Report struct {
 	Heaps Heaps
 	// Usage is set where the platform has its own way to fill the usage table. It replaces the ledger's there.
 	Usage []UsagePart
-	// Problems names whoever should have answered and did not, or said
-	// something that was refused.
+	// Problems lists the sources and providers that did not answer, or whose answer was rejected.
 	Problems []Problem
 }
 
-// Problem is one gap in a Report.
+// Problem is a message about something that a Report lacks.
 type Problem struct {
 	Source string // "client", "malloc", …
 	Text   string // the cause and, where there is one, the fix
@@ -28,6 +27,9 @@ type Problem struct {
 	// Paused marks the problem that says that allocation tracking was off at the time.
 	Paused bool
 }
+
+// IsGap reports whether the problem means that something is missing which was asked for.
+func (p Problem) IsGap() bool { return !p.Informational }
 
 // PausedProblem returns the problem with which a heap profiler says that tracking is off.
 func PausedProblem(source string) Problem {
@@ -124,6 +126,12 @@ func NodeID(path string) uint64 {
 // Under reports whether path is root or lies below it.
 func Under(path, root string) bool {
 	return strings.HasPrefix(path, root) && (len(path) == len(root) || path[len(root)] == '/')
+}
+
+// RootOf returns the first element of a path.
+func RootOf(path string) string {
+	root, _, _ := strings.Cut(path, "/")
+	return root
 }
 
 // Entry is a further fact about a node: a number with a unit, or a string.

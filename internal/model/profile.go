@@ -46,6 +46,14 @@ func (s *Sample) LiveBytes() int64 { return s.AllocatedBytes - s.FreedBytes }
 // LiveCount returns the blocks allocated and not yet freed.
 func (s *Sample) LiveCount() int64 { return s.AllocatedCount - s.FreedCount }
 
+// Add adds the counters of another sample, times a sign.
+func (s *Sample) Add(other *Sample, sign int64) {
+	s.AllocatedBytes += sign * other.AllocatedBytes
+	s.AllocatedCount += sign * other.AllocatedCount
+	s.FreedBytes += sign * other.FreedBytes
+	s.FreedCount += sign * other.FreedCount
+}
+
 // Stack is a call stack. Writers intern stacks, frames and modules by pointer,
 // so a source hands out the same pointer for the same thing in every dump, and
 // keeps its samples in a stable order.

@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"sort"
+	"time"
+)
 
 // Recording is the outline of a file: all that is small enough to keep in
 // memory. The dumps themselves are loaded one at a time.
@@ -16,7 +19,7 @@ type Recording struct {
 	Warnings []string
 	// Load returns the dump that Dumps[n] describes.
 	Load func(n int) (*Dump, error)
-	// Detour, unless nil, says how many other dumps Load(n) may have to pass. Whoever
+	// Detour, unless nil, says how many other dumps Load(n) may have to decode first. A caller that
 	// can choose among dumps saves time with those for which it is low.
 	Detour func(n int) int
 	// NewScanner, unless nil, gives a quicker way through many dumps than Load.
@@ -33,6 +36,21 @@ func (r *Recording) Proc(id ProcessID) *ProcessInfo {
 		return proc
 	}
 	return &ProcessInfo{ID: id}
+}
+
+// DumpsWhere returns the numbers of the dumps that fit, in order.
+func (r *Recording) DumpsWhere(fits func(*Totals) bool) (numbers []int) {
+	for n := range r.Dumps {
+		if fits(&r.Dumps[n]) {
+			numbers = append(numbers, n)
+		}
+	}
+	return numbers
+}
+
+// DumpAfter returns the number of the first dump that is later than a moment, or len(Dumps).
+func (r *Recording) DumpAfter(moment time.Duration) int {
+	return sort.Search(len(r.Dumps), func(n int) bool { return r.Dumps[n].Time > moment })
 }
 
 // Info says what was recorded, and how.
@@ -53,8 +71,8 @@ type Info struct {
 	// HasSpikes is true if the recorder looked for spikes, so that their lack means something.
 	HasSpikes  bool
 	Anonymized bool
-	// StandIn names the metric that takes the place of the footprint, as the end of
-	// the sentence "The figure shown is …". It is empty if none does.
+	// StandIn names the metric that takes the place of the footprint, as a noun phrase
+	// such as "Chromium's private footprint". It is empty if none does.
 	StandIn string
 	// KeptFrom is the time before which the recording was dropped, to bound its size.
 	KeptFrom time.Duration

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Linux's names, whatever system reads the recording.
+// signalNames holds Linux's names, whatever system reads the recording.
 var signalNames = strings.Fields(`HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT
 	CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS`)
 
@@ -18,7 +18,7 @@ func SignalName(signal int) string {
 	return "SIG" + signalNames[signal-1]
 }
 
-// IsPolite reports whether a signal is one by which programs are ended every day.
+// IsPolite reports whether a signal is a routine way to end a program, and no sign of a crash or a kill.
 func IsPolite(signal int) bool {
 	return slices.Contains([]string{"SIGHUP", "SIGINT", "SIGPIPE", "SIGTERM"}, SignalName(signal))
 }

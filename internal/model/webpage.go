@@ -8,7 +8,7 @@ const (
 	ScopeServiceWorker   = "ServiceWorkerGlobalScope"
 )
 
-// The types of memory in a PageEntry.
+// The types of memory in a WebPageEntry.
 const (
 	MemoryJavaScript = "JavaScript"
 	MemoryDOM        = "DOM"
@@ -19,7 +19,7 @@ const (
 	MemoryDetached = "Detached"
 )
 
-// The methods by which a PageEntry is measured.
+// The methods by which a WebPageEntry is measured.
 const (
 	MethodAPI      = "api"      // performance.measureUserAgentSpecificMemory()
 	MethodSnapshot = "snapshot" // a heap snapshot, divided by native context

@@ -15,7 +15,7 @@ func OfVerdict(verdict *budget.Verdict) *Table {
 		Of("budget", Text, func(r row) any { return r.Budget }),
 		Of("limit", Bytes, func(r row) any { return Amount(r.Limit) }),
 		Of("measured", Bytes, func(r row) any { return Amount(r.Measured) }),
-		Of("holds", Flag, func(r row) any { return cellIf(r.Outcome != budget.Undecided, r.Outcome == budget.Holds) }),
+		Of("holds", Flag, func(r row) any { return CellIf(r.Outcome != budget.Undecided, r.Outcome == budget.Holds) }),
 		Extra("unit", Text, func(r row) any {
 			if r.IsCount {
 				return model.UnitCount

@@ -1,7 +1,6 @@
 package table
 
 import (
-	"sort"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/analysis/explain"
@@ -9,13 +8,13 @@ import (
 )
 
 // Amount returns the cell for an amount: nil if it is unknown.
-func Amount(amount model.Amount) any { return cellIf(amount.IsKnown(), amount.OrZero()) }
+func Amount(amount model.Amount) any { return CellIf(amount.IsKnown(), amount.OrZero()) }
 
 // Optional returns the cell for a text: nil if it is empty.
-func Optional(text string) any { return cellIf(text != "", text) }
+func Optional(text string) any { return CellIf(text != "", text) }
 
-// cellIf returns a value if it is known, and otherwise nil.
-func cellIf[T any](isKnown bool, value T) any {
+// CellIf returns a value if it is known, and otherwise nil.
+func CellIf[T any](isKnown bool, value T) any {
 	if !isKnown {
 		return nil
 	}
@@ -62,7 +61,7 @@ func procIfAny(q explain.Query, id model.ProcessID) *model.ProcessInfo {
 
 // aboutMoment returns the start of a row for something that happened at a time. Its dump is the last before then.
 func aboutMoment(q explain.Query, moment time.Duration, id model.ProcessID) about {
-	if after := sort.Search(len(q.Dumps), func(n int) bool { return q.Dumps[n].Time > moment }); after > 0 {
+	if after := q.DumpAfter(moment); after > 0 {
 		return inDump(after-1, procIfAny(q, id))
 	}
 	return about{proc: procIfAny(q, id)}

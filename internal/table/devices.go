@@ -16,11 +16,11 @@ func devicesTable(q explain.Query) *Table {
 	if len(q.Pick(explain.WithDevices)) == 0 {
 		content = explain.WithProcesses
 	}
-	t := New("devices", processFields(
+	return New("devices", processFields(
 		Of("device", Text, func(r row) any { return r.Device }),
 		Of("region", Text, func(r row) any { return Optional(r.Region) }),
-		Extra("id", ID, func(r row) any { return cellIf(r.ID != 0, int64(r.ID)) }),
-		Of("bytes", Bytes, func(r row) any { return cellIf(r.Bytes.IsKnown(), r.part) }),
+		Extra("id", ID, func(r row) any { return CellIf(r.ID != 0, int64(r.ID)) }),
+		Of("bytes", Bytes, func(r row) any { return CellIf(r.Bytes.IsKnown(), r.part) }),
 		Of("reported", Bytes, func(r row) any { return Amount(r.Bytes) }),
 		Of("allocated", Bytes, func(r row) any { return Amount(r.Allocated) }),
 		Of("shared", Bytes, func(r row) any { return Amount(r.Shared) }),
@@ -29,7 +29,5 @@ func devicesTable(q explain.Query) *Table {
 			rows = append(rows, row{process.about, memory, process.analyzed.Footprint.Devices.Parts[process.Index][j]})
 		}
 		return rows
-	}))
-	t.Hint = "device memory comes from GPU drivers, for the processes that use one"
-	return t
+	})).WithHint("device memory comes from GPU drivers, for the processes that use one")
 }

@@ -21,10 +21,10 @@ func OfChanges(changes *diff.Changes) *Table {
 		Of("type", Text, func(n row) any { return Optional(role(n).Type) }),
 	}
 	for _, side := range diff.Sides {
-		amount := func(n row) any { return cellIf(!n.Value.Unknown[side], n.Value.Amounts[side]) }
+		amount := func(n row) any { return CellIf(!n.Value.Unknown[side], n.Value.Amounts[side]) }
 		fields = append(fields, Of(side.String(), kind, amount))
 	}
-	change := func(n row) any { return cellIf(n.Value.IsKnown(), n.Value.Change()) }
+	change := func(n row) any { return CellIf(n.Value.IsKnown(), n.Value.Change()) }
 	fields = append(fields, Of("change", changeKind, change))
 	path := Of("path", Text, func(n row) any { return strings.Join(n.Path()[1:], "/") })
 	switch changes.Name {

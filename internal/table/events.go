@@ -26,7 +26,7 @@ func eventsTable(q explain.Query) *Table {
 			Of("kind", Text, func(r row) any { return r.Kind }),
 			Of("name", Text, func(r row) any { return r.Name }),
 			Of("duration", Seconds, func(r row) any {
-				return cellIf(r.Duration != 0 || r.Kind == model.EventSpan, seconds(r.Duration))
+				return CellIf(r.Duration != 0 || r.Kind == model.EventSpan, seconds(r.Duration))
 			}),
 			Extra("added", Bytes, func(r row) any { return Amount(r.Added) }),
 			Extra("kept", Bytes, func(r row) any { return Amount(r.Kept) }),
@@ -60,15 +60,14 @@ func findingsTable(q explain.Query) *Table {
 		ofLeak("confidence", Nested, func(g *findings.Growth) any { return threeDecimals(g.Confidence) }),
 		ofLeak("path", Text, func(g *findings.Growth) any { return Optional(g.Path) }),
 		ofLeak("heap", Text, func(g *findings.Growth) any { return Optional(g.Heap) }),
-		ofLeak("frames", Nested, func(g *findings.Growth) any { return cellIf(g.Frames != nil, g.Frames) }),
+		ofLeak("frames", Nested, func(g *findings.Growth) any { return CellIf(g.Frames != nil, g.Frames) }),
 		ofLeak("time_left", Seconds, func(g *findings.Growth) any {
-			return cellIf(g.TimeLeft != 0, seconds(g.TimeLeft))
+			return CellIf(g.TimeLeft != 0, seconds(g.TimeLeft))
 		}),
-	), func(yield func(row, error) bool) {
+	), lazily(func() (rows []row, err error) {
 		review, err := findings.Examine(q.Recording)
 		if err != nil {
-			yield(row{}, err)
-			return
+			return nil, err
 		}
 		if review.Leaks.TooShort != "" {
 			t.Hint += "; " + review.Leaks.TooShort
@@ -76,12 +75,11 @@ func findingsTable(q explain.Query) *Table {
 			t.Hint += ". " + strings.TrimSuffix(verdict[0], ".")
 		}
 		for _, finding := range review.Findings {
-			proc := procIfAny(q, finding.Proc)
-			if q.Selects(proc) && !yield(row{about{finding.Dump, proc}, finding}, nil) {
-				return
+			if proc := procIfAny(q, finding.Proc); q.Selects(proc) {
+				rows = append(rows, row{about{finding.Dump, proc}, finding})
 			}
 		}
-	})
-	t.Hint = "nothing was found"
-	return t
+		return rows, nil
+	}))
+	return t.WithHint("nothing was found")
 }

@@ -10,7 +10,7 @@ func lifetimesTable(q explain.Query) *Table {
 	return New("lifetimes", processFields(
 		Of("heap", Text, func(r row) any { return r.Profile.Heap }),
 		Of("allocated", Seconds, func(r row) any { return seconds(r.Born) }),
-		Of("freed", Seconds, func(r row) any { return cellIf(r.Freed, seconds(r.Died)) }),
+		Of("freed", Seconds, func(r row) any { return CellIf(r.Freed, seconds(r.Died)) }),
 		Of("count", Count, func(r row) any { return r.Count }),
 		Of("bytes", Bytes, func(r row) any { return r.Bytes }),
 		Of("thread", Text, func(r row) any { return Optional(r.Site().Thread) }),
@@ -20,16 +20,11 @@ func lifetimesTable(q explain.Query) *Table {
 		Extra("locations", Nested, func(r row) any { return locations(r.Site().Stack) }),
 		Extra("step", Seconds, func(r row) any { return seconds(r.Profile.Grain) }),
 		Extra("sampled", Flag, func(r row) any { return r.Profile.Interval > 0 }),
-	), func(yield func(row, error) bool) {
+	), lazily(func() (rows []row, err error) {
 		lifetimes, err := q.Lifetimes()
-		if err != nil {
-			yield(row{}, err)
-			return
-		}
 		for _, life := range lifetimes {
-			if !yield(row{inDump(life.Dump, life.Profile.Proc), life}, nil) {
-				return
-			}
+			rows = append(rows, row{inDump(life.Dump, life.Profile.Proc), life})
 		}
-	})
+		return rows, err
+	}))
 }

@@ -17,7 +17,7 @@ func mapsTable(q explain.Query) *Table {
 	metrics := func(first, last string) []Field[row] {
 		return metricFields(explain.MappingMetrics, first, last, func(r row) *model.Mapping { return r.Mapping })
 	}
-	t := New("maps", slices.Concat(processFields(
+	return New("maps", slices.Concat(processFields(
 		Of("start", Address, func(r row) any { return r.Start }),
 	), metrics("size", "size"), []Field[row]{
 		Extra("offset", Address, func(r row) any { return r.Offset }),
@@ -32,9 +32,7 @@ func mapsTable(q explain.Query) *Table {
 			rows = append(rows, row{process.about, &process.Maps[i]})
 		}
 		return rows
-	}))
-	t.Hint = "only detailed dumps hold mappings"
-	return t
+	})).WithHint("only detailed dumps hold mappings")
 }
 
 func sharedTable(q explain.Query) *Table {
@@ -42,7 +40,7 @@ func sharedTable(q explain.Query) *Table {
 		*model.Object
 		dump, bytes, holders int64
 	}
-	t := New("shared", []Field[row]{
+	return New("shared", []Field[row]{
 		Of("dump", ID, func(r row) any { return r.dump }),
 		Of("name", Text, func(r row) any { return r.Name }),
 		Of("kind", Text, func(r row) any { return string(r.Kind) }),
@@ -66,9 +64,7 @@ func sharedTable(q explain.Query) *Table {
 		}
 		slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(b.bytes, a.bytes) })
 		return rows
-	}))
-	t.Hint = "the processes held no shared memory"
-	return t
+	})).WithHint("the processes held no shared memory")
 }
 
 func cgroupTable(q explain.Query) *Table {
@@ -76,7 +72,7 @@ func cgroupTable(q explain.Query) *Table {
 		*model.Cgroup
 		dump, footprint int64
 	}
-	t := New("cgroup", []Field[row]{
+	return New("cgroup", []Field[row]{
 		Of("dump", ID, func(r row) any { return r.dump }),
 		Of("path", Text, func(r row) any { return r.Path }),
 		Extra("version", ID, func(r row) any { return int64(r.Version) }),
@@ -93,7 +89,5 @@ func cgroupTable(q explain.Query) *Table {
 			return nil
 		}
 		return []row{{analyzed.Dump.Cgroup, int64(n), analyzed.Footprint.Total}}
-	}))
-	t.Hint = "the target was in no memory cgroup that could be read"
-	return t
+	})).WithHint("the target was in no memory cgroup that could be read")
 }

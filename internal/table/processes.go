@@ -37,13 +37,13 @@ func processesTable(q explain.Query) *Table {
 		Of("missing", Text, func(r row) any { return Optional(strings.Join(r.Gaps(), "; ")) }),
 		Extra("estimated", Flag, func(r row) any { return r.Share.Estimated }),
 	}, metrics("hugetlb", "threads"), []Field[row]{
-		Extra("address_space_of", ID, func(r row) any { return cellIf(r.Borrows != 0, int64(q.Proc(r.Borrows).PID)) }),
+		Extra("address_space_of", ID, func(r row) any { return CellIf(r.Borrows != 0, int64(q.Proc(r.Borrows).PID)) }),
 		Extra("command", Text, func(r row) any { return Optional(strings.Join(r.proc.Args, " ")) }),
 		Extra("labels", Text, func(r row) any { return Optional(strings.Join(r.proc.Labels, "|")) }),
 	}, metrics("rss_anon", "rss_anon"), []Field[row]{
 		Extra("read_at", Seconds, func(r row) any { return seconds(r.analyzed.Dump.Time + r.ReadAfter) }),
 		Extra("answered_at", Seconds, func(r row) any {
-			return cellIf(len(r.Nodes)+len(r.Profiles) > 0, seconds(r.analyzed.Dump.Time+r.AnsweredAfter))
+			return CellIf(len(r.Nodes)+len(r.Profiles) > 0, seconds(r.analyzed.Dump.Time+r.AnsweredAfter))
 		}),
 	}), fromProcesses(q, explain.WithProcesses, func(r row) []row { return []row{r} }))
 }

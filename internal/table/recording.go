@@ -54,19 +54,11 @@ func Build(name string, q explain.Query) *Table {
 // fromDumps yields the records that each picked dump gives.
 func fromDumps[R any](q explain.Query, content explain.Content, records func(n int, analyzed *ledger.AnalyzedDump) []R,
 ) iter.Seq2[R, error] {
-	return func(yield func(R, error) bool) {
-		for _, n := range q.Pick(content) {
-			analyzed, err := q.Analyze(n)
-			if err != nil {
-				var none R
-				yield(none, err)
-				return
-			}
-			for _, record := range records(n, analyzed) {
-				if !yield(record, nil) {
-					return
-				}
-			}
+	return fromBatches(Records(q.Pick(content)), func(n int) ([]R, error) {
+		analyzed, err := q.Analyze(n)
+		if err != nil {
+			return nil, err
 		}
-	}
+		return records(n, analyzed), nil
+	})
 }

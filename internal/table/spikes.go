@@ -21,15 +21,13 @@ func spikesTable(q explain.Query) *Table {
 			rows, listed[spike] = append(rows, r), true
 		}
 	}
-	t := New("spikes", append(
+	return New("spikes", append(
 		[]Field[row]{Of("time", Seconds, func(r row) any { return seconds(r.Time) })},
 		processFields(
-			Of("at_least", Bytes, func(r row) any { return cellIf(!r.Possible, r.Bytes) }),
-			Of("possible", Bytes, func(r row) any { return cellIf(r.Possible, r.Bytes) }),
+			Of("at_least", Bytes, func(r row) any { return CellIf(!r.Possible, r.Bytes) }),
+			Of("possible", Bytes, func(r row) any { return CellIf(r.Possible, r.Bytes) }),
 			Of("evidence", Text, func(r row) any { return string(r.Evidence) }),
 			Extra("unnamed", Bytes, func(r row) any { return r.Unnamed }),
 		)...,
-	), Records(rows))
-	t.Hint = "nothing rose above the dumps around it"
-	return t
+	), Records(rows)).WithHint("nothing rose above the dumps around it")
 }

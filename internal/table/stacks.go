@@ -25,7 +25,7 @@ func locations(stack *model.Stack) []Location {
 		list = append(list, Location{})
 	}
 	for _, frame := range stack.Frames {
-		location := Location{Address: cellIf(frame.Address != 0, frame.Address)}
+		location := Location{Address: CellIf(frame.Address != 0, frame.Address)}
 		if frame.Module != nil {
 			location.Module = Optional(frame.Module.Path)
 		}
@@ -33,7 +33,7 @@ func locations(stack *model.Stack) []Location {
 			list = append(list, location)
 		}
 		for _, line := range frame.Lines {
-			location.File, location.Line = Optional(line.File), cellIf(line.Number > 0, line.Number)
+			location.File, location.Line = Optional(line.File), CellIf(line.Number > 0, line.Number)
 			list = append(list, location)
 		}
 	}
@@ -49,8 +49,7 @@ type stackRow struct {
 	olderBytes, olderCount model.Amount
 }
 
-func stackRows(profiles explain.Profiles) []stackRow {
-	var rows []stackRow
+func stackRows(profiles explain.Profiles) (rows []stackRow, _ error) {
 	for i := range profiles.List {
 		profile := &profiles.List[i]
 		for j := range profile.Samples {
@@ -67,7 +66,7 @@ func stackRows(profiles explain.Profiles) []stackRow {
 	slices.SortStableFunc(rows, func(a, b stackRow) int {
 		return cmp.Or(cmp.Compare(b.LiveBytes(), a.LiveBytes()), cmp.Compare(b.AllocatedBytes, a.AllocatedBytes))
 	})
-	return rows
+	return rows, nil
 }
 
 func stacksTable(q explain.Query) *Table {
@@ -105,19 +104,5 @@ func stacksTable(q explain.Query) *Table {
 		Extra("min_length", Count, func(r row) any { return Amount(r.MinLength) }),
 		Extra("max_length", Count, func(r row) any { return Amount(r.MaxLength) }),
 	)
-	t := New("stacks", fields, func(yield func(row, error) bool) {
-		for profiles, err := range q.Profiles() {
-			if err != nil {
-				yield(row{}, err)
-				return
-			}
-			for _, r := range stackRows(profiles) {
-				if !yield(r, nil) {
-					return
-				}
-			}
-		}
-	})
-	t.Hint = "no stack was recorded"
-	return t
+	return New("stacks", fields, fromBatches(q.Profiles(), stackRows)).WithHint("no stack was recorded")
 }

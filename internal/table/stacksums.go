@@ -19,11 +19,7 @@ func Classes(heap calltree.Heap, measure calltree.Measure) *Table {
 			if classes[key] == nil {
 				classes[key] = &model.Sample{Class: sample.Class, Loader: sample.Loader}
 			}
-			sum := classes[key]
-			sum.AllocatedBytes += sample.AllocatedBytes
-			sum.AllocatedCount += sample.AllocatedCount
-			sum.FreedBytes += sample.FreedBytes
-			sum.FreedCount += sample.FreedCount
+			classes[key].Add(&sample, 1)
 		}
 	}
 	return New("classes", []Field[row]{

@@ -19,7 +19,7 @@ func summaryTable(q explain.Query) *Table {
 	}
 	return New("summary", []Field[row]{
 		Of("peak_footprint", Bytes, func(s row) any { return Amount(s.Peak) }),
-		Of("peak_time", Seconds, func(s row) any { return cellIf(s.Peak.IsKnown(), seconds(s.PeakTime)) }),
+		Of("peak_time", Seconds, func(s row) any { return CellIf(s.Peak.IsKnown(), seconds(s.PeakTime)) }),
 		Of("lower_bound", Flag, func(s row) any { return s.LowerBound }),
 		Of("estimated", Flag, func(s row) any { return s.Estimated }),
 		Of("duration", Seconds, func(s row) any { return seconds(s.Duration) }),
@@ -29,7 +29,7 @@ func summaryTable(q explain.Query) *Table {
 		Of("complete", Flag, func(row) any { return q.Complete() }),
 		Of("target", Text, func(row) any { return Optional(explain.Subject(q.Info)) }),
 		Of("started", Text, func(row) any {
-			return cellIf(!q.Info.Start.IsZero(), q.Info.Start.UTC().Format(time.RFC3339))
+			return CellIf(!q.Info.Start.IsZero(), q.Info.Start.UTC().Format(time.RFC3339))
 		}),
 		Of("host", Text, func(row) any { return Optional(q.Info.Host) }),
 		Of("privileged", Flag, func(row) any { return q.Info.Privileged }),
@@ -44,10 +44,6 @@ func summaryTable(q explain.Query) *Table {
 }
 
 func dumpsTable(q explain.Query) *Table {
-	numbers := make([]int, len(q.Dumps))
-	for n := range numbers {
-		numbers[n] = n
-	}
 	return New("dumps", []Field[int]{
 		Of("dump", ID, func(n int) any { return int64(n) }),
 		Of("time", Seconds, func(n int) any { return seconds(q.Dumps[n].Time) }),
@@ -64,7 +60,7 @@ func dumpsTable(q explain.Query) *Table {
 		Extra("partial", Flag, func(n int) any { return q.Dumps[n].Partial }),
 		Extra("device", Bytes, func(n int) any { return Amount(q.Dumps[n].Device) }),
 		Extra("live_heap", Bytes, func(n int) any { return Amount(q.Dumps[n].LiveHeap) }),
-	}, Records(numbers))
+	}, Records(q.DumpsWhere(func(*model.Totals) bool { return true })))
 }
 
 func timelineTable(q explain.Query) *Table {

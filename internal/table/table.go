@@ -90,6 +90,38 @@ func Records[R any](records []R) iter.Seq2[R, error] {
 	}
 }
 
+// fromBatches yields the records that each of some keys gives, and stops at the first error.
+func fromBatches[K, R any](keys iter.Seq2[K, error], records func(K) ([]R, error)) iter.Seq2[R, error] {
+	return func(yield func(R, error) bool) {
+		for key, err := range keys {
+			var batch []R
+			if err == nil {
+				batch, err = records(key)
+			}
+			if err != nil {
+				yield(*new(R), err)
+				return
+			}
+			for _, record := range batch {
+				if !yield(record, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// lazily yields records that are worked out only once the table is read.
+func lazily[R any](records func() ([]R, error)) iter.Seq2[R, error] {
+	return fromBatches(Records([]int{0}), func(int) ([]R, error) { return records() })
+}
+
+// WithHint sets the table's Hint, and returns the table.
+func (t *Table) WithHint(hint string) *Table {
+	t.Hint = hint
+	return t
+}
+
 // Limit returns the table with its first n rows only; 0 means all.
 func (t *Table) Limit(n int) *Table {
 	if n == 0 {

@@ -5,24 +5,19 @@ import (
 
 	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
+	"github.com/memcensus/memcensus/internal/analysis/webmemory"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
 // Attribution is an element of the "attribution" column: a frame or a worker.
 type Attribution struct {
-	Scope     string     `json:"scope"`
-	URL       string     `json:"url"`
-	Container *Container `json:"container,omitempty"`
+	Scope     string               `json:"scope"`
+	URL       string               `json:"url"`
+	Container *webmemory.Container `json:"container,omitempty"`
 	// Context numbers it within its dump, from 1 and in tree order. Parent is the
 	// number of the frame or worker that holds it, or 0.
 	Context int `json:"context"`
 	Parent  int `json:"parent"`
-}
-
-// Container is the element that holds a frame.
-type Container struct {
-	ID  string `json:"id"`
-	Src string `json:"src"`
 }
 
 // Attributions is a cell of the "attribution" column.
@@ -46,7 +41,7 @@ func attributions(page *model.WebPage, numbers []int) Attributions {
 		if c := page.Context(number); c != nil {
 			attribution := Attribution{Scope: c.Scope, URL: c.URL, Context: number, Parent: c.Parent}
 			if c.Contained {
-				attribution.Container = &Container{c.ContainerID, c.ContainerSrc}
+				attribution.Container = &webmemory.Container{ID: c.ContainerID, Src: c.ContainerSrc}
 			}
 			cell = append(cell, attribution)
 		}
@@ -60,7 +55,7 @@ func contextsTable(q explain.Query) *Table {
 		model.WebPageEntry
 		page *model.WebPage
 	}
-	t := New("contexts", processFields(
+	return New("contexts", processFields(
 		Of("bytes", Bytes, func(r row) any { return Amount(r.Bytes) }),
 		Of("types", Nested, func(r row) any { return []string{r.Type} }),
 		Of("method", Text, func(r row) any { return Optional(r.Method) }),
@@ -73,7 +68,5 @@ func contextsTable(q explain.Query) *Table {
 			}
 		}
 		return rows
-	}))
-	t.Hint = "frames and workers come from `memcensus page URL -o FILE`"
-	return t
+	})).WithHint("frames and workers come from `memcensus page URL -o FILE`")
 }

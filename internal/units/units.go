@@ -76,7 +76,7 @@ func Time(d time.Duration) string {
 	return fmt.Sprintf("%d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)
 }
 
-// plainSpaces trims a text. A figure that is copied from a page often has a no-break
+// plainSpaces trims a text. A size that is copied from a page often has a no-break
 // space before its unit.
 func plainSpaces(text string) string { return strings.Join(strings.Fields(text), " ") }
 

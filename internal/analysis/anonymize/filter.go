@@ -124,7 +124,7 @@ func (f *Filter) Dump(dump *model.Dump) *model.Dump {
 	if s.anonymize {
 		renewIDs(dump.Processes, out.Processes)
 	}
-	out.WebPage = s.page(dump.WebPage)
+	out.WebPage = s.webPage(dump.WebPage)
 	out.Objects = each(dump.Objects, s.object)
 	out.Departed = each(dump.Departed, func(d model.Departure) model.Departure {
 		d.Profiles = each(d.Profiles, f.profile)

@@ -13,8 +13,8 @@ func (f *Filter) profile(p model.Profile) model.Profile {
 	}
 	p.Samples = each(p.Samples, func(sample model.Sample) model.Sample {
 		sample.Stack = f.stack(sample.Stack)
-		sample.Thread, sample.Class = f.scrub.title(sample.Thread, f.titles.ShortThread(sample.Thread)), f.scrub.symbol(sample.Class)
-		sample.Loader = f.scrub.symbol(sample.Loader)
+		sample.Thread = f.scrub.title(sample.Thread, f.titles.ShortThread(sample.Thread))
+		sample.Class, sample.Loader = f.scrub.symbol(sample.Class), f.scrub.symbol(sample.Loader)
 		// These are node paths, without the marks that say which parts are private.
 		sample.Reporters = f.scrub.value(sample.Reporters, true)
 		return sample

@@ -123,7 +123,7 @@ func wantSame(t *rapid.T, got, want parts) {
 	}
 }
 
-func TestFiguresAndTreesSurvive(t *testing.T) {
+func TestSizesAndTreesSurvive(t *testing.T) {
 	element := rapid.SampledFrom([]string{"a", "bob", "Bob", "home", "", "http:", "__7f", "global", "malloc", "tracing", "shared_memory", "allocated_objects"})
 	rapid.Check(t, func(t *rapid.T) {
 		dump := &model.Dump{Processes: []model.ProcessSample{{Proc: 1}, {Proc: 2}}}
@@ -143,7 +143,7 @@ func TestFiguresAndTreesSurvive(t *testing.T) {
 		}
 		f := New(Options{Anonymize: true, UserNames: []string{"bob", "memory"}})
 		filtered := f.Dump(dump)
-		if got, want := figures(filtered), figures(dump); !reflect.DeepEqual(got, want) {
+		if got, want := sizes(filtered), sizes(dump); !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 		if again := f.Dump(filtered); !reflect.DeepEqual(again, filtered) {
@@ -152,8 +152,8 @@ func TestFiguresAndTreesSurvive(t *testing.T) {
 	})
 }
 
-// figures describes the resolved nodes without their names, and counts equal ones.
-func figures(dump *model.Dump) map[string]int {
+// sizes describes the resolved nodes without their names, and counts equal ones.
+func sizes(dump *model.Dump) map[string]int {
 	g := ownership.Resolve(dump.Processes)
 	counts := map[string]int{fmt.Sprint(g.SharedFootprint): 1}
 	lineage := make([]string, len(g.Nodes))

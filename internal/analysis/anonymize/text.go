@@ -58,7 +58,7 @@ func (s *scrubber) value(text string, private bool) string {
 	return s.text(text)
 }
 
-// message filters a complaint. What it quotes came from the target, and may be
+// message filters an error message. What it quotes came from the target, and may be
 // the very name that was marked private.
 func (s *scrubber) message(text string) string {
 	if s.anonymize {

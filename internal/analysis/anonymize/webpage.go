@@ -2,8 +2,8 @@ package anonymize
 
 import "github.com/memcensus/memcensus/internal/model"
 
-// page hides every address and attribute whole. Equal origins stay equal.
-func (s *scrubber) page(page model.WebPage) model.WebPage {
+// webPage hides every address and attribute whole. Equal origins stay equal.
+func (s *scrubber) webPage(page model.WebPage) model.WebPage {
 	page.Contexts = each(page.Contexts, func(c model.Context) model.Context {
 		c.URL, c.Origin = s.hide(c.URL), s.hide(c.Origin)
 		c.ContainerID, c.ContainerSrc = s.hide(c.ContainerID), s.hide(c.ContainerSrc)

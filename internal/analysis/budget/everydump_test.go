@@ -150,7 +150,7 @@ func TestNoDumpThatSpeaksAgainstABudgetIsPassedOver(t *testing.T) {
 			dumps{partialDump(other), wholeDump(sized(workerID, 30), other), wholeDump(sized(workerID, 30), other)}, Holds},
 		"a partial dump does not bear all of a shared object": {`process = "worker", each = true, max-peak = "25M"`, "",
 			dumps{ring(wholeDump(small, other)), ring(partialDump(small))}, Holds},
-		"a partial dump without figures is no gap": {`process = "worker", max-peak = "10M"`, "",
+		"a partial dump without sizes is no gap": {`process = "worker", max-peak = "10M"`, "",
 			dumps{partialDump(model.ProcessSample{Proc: workerID}), wholeDump(small)}, Holds},
 
 		"an unsettled dump": {`process = "worker", max-peak = "10M"`, "",

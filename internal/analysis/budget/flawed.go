@@ -9,10 +9,10 @@ import (
 
 // A dump that is partial or unsettled errs low. So it can break a budget, and cannot clear one.
 
-// raise makes the peak at least a value that is on no line.
+// raise lifts the peak to a value that no line of the series has, such as that of a partial dump.
 func (s *series) raise(floor point) {
 	if floor.bytes > 0 && (s.lines == nil && s.polled.dump >= 0 || floor.bytes > s.peak().bytes) {
-		s.polled, s.spike = point{-1, floor.time, floor.bytes}, nil
+		s.polled, s.spike = point{noDump, floor.time, floor.bytes}, nil
 	}
 }
 
@@ -21,7 +21,7 @@ func (s *series) addPartialDumps(recording *model.Recording) {
 	var floor point
 	for _, totals := range recording.Dumps {
 		if totals.Partial && totals.Footprint > floor.bytes {
-			floor = point{-1, totals.Time, totals.Footprint}
+			floor = point{noDump, totals.Time, totals.Footprint}
 		}
 	}
 	s.raise(floor)

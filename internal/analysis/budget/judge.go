@@ -72,14 +72,11 @@ func describe(part Part) string {
 	return ""
 }
 
-func (j *judge) between(from, to int) *diff.Comparison {
-	if from == to {
-		return nil
-	}
-	return &diff.Comparison{Before: at(j.recording, from), After: at(j.recording, to)}
-}
-
+// at returns the query for dump n, or for the peak if n is noDump.
 func at(recording *model.Recording, n int) explain.Query {
+	if n == noDump {
+		return explain.Query{Recording: recording, At: explain.AtPeak}
+	}
 	return explain.Query{Recording: recording, At: explain.AtDump(n)}
 }
 
@@ -90,7 +87,10 @@ func (j *judge) judgePart(part Part, now, before *series) {
 	} else if limit.IsKnown() {
 		peak := now.peak()
 		result := Result{Budget: "peak" + subject, Limit: limit, Measured: model.Known(peak.bytes)}
-		result.Evidence = j.growthTo(peak.dump)
+		if len(j.recording.Dumps) > 1 && peak.dump != 0 {
+			first := explain.Query{Recording: j.recording, At: explain.AtFirst}
+			result.Evidence = &diff.Comparison{Before: first, After: at(j.recording, peak.dump)}
+		}
 		j.addPeak(now, result, now.gap(limit.OrZero()))
 	}
 	if part.MaxGrowth.Given {
@@ -100,18 +100,6 @@ func (j *judge) judgePart(part Part, now, before *series) {
 		name := fmt.Sprintf("peak%s within %s of the baseline", subject, part.Tolerance.Portion)
 		j.judgeBaseline(name, part.Tolerance.Portion, now, before)
 	}
-}
-
-// growthTo returns the comparison of the first dump with another, or with the peak if dump is -1.
-func (j *judge) growthTo(dump int) *diff.Comparison {
-	after := explain.Query{Recording: j.recording, At: explain.AtPeak}
-	if dump >= 0 {
-		after.At = explain.AtDump(dump)
-	}
-	if len(j.recording.Dumps) < 2 || dump == 0 {
-		return nil
-	}
-	return &diff.Comparison{Before: explain.Query{Recording: j.recording, At: explain.AtFirst}, After: after}
 }
 
 func (j *judge) judgeGrowth(name string, allowed units.Portion, s *series) {
@@ -127,7 +115,9 @@ func (j *judge) judgeGrowth(name string, allowed units.Portion, s *series) {
 	}
 	limit = model.Known(allowed.Of(start.bytes))
 	result := Result{Budget: name, Limit: limit, Measured: model.Known(end.bytes - start.bytes)}
-	result.Evidence = j.between(start.dump, end.dump)
+	if start.dump != end.dump {
+		result.Evidence = &diff.Comparison{Before: at(j.recording, start.dump), After: at(j.recording, end.dump)}
+	}
 	if excess := end.bytes - start.bytes - limit.OrZero(); excess > 0 {
 		result.Reason = fmt.Sprintf("over by %s: from %s at %s to %s at %s", units.Bytes(excess),
 			units.Bytes(start.bytes), units.Time(start.time), units.Bytes(end.bytes), units.Time(end.time))
@@ -150,10 +140,7 @@ func (j *judge) judgeBaseline(name string, tolerance units.Portion, now, before 
 	}
 	base, peak := before.peak(), now.peak()
 	limit := base.bytes + tolerance.Of(base.bytes)
-	evidence := diff.Comparison{
-		Before: explain.Query{Recording: j.baseline, At: explain.AtPeak},
-		After:  explain.Query{Recording: j.recording, At: explain.AtPeak},
-	}
+	evidence := diff.Comparison{Before: at(j.baseline, noDump), After: at(j.recording, noDump)}
 	if base.dump >= 0 && peak.dump >= 0 {
 		evidence = diff.Comparison{Before: at(j.baseline, base.dump), After: at(j.recording, peak.dump)}
 	}

@@ -48,7 +48,7 @@ func newMeter(part Part, original, recording *model.Recording, w window) *meter 
 		Part: part, recording: recording, window: w, silent: math.MaxInt,
 		matched: map[model.ProcessID]bool{}, zeros: map[model.ProcessID][]point{}, low: map[int]bool{},
 	}
-	if root, _, _ := strings.Cut(part.Path.Text, "/"); !strings.ContainsAny(root, `*?[\`) {
+	if root := model.RootOf(part.Path.Text); !strings.ContainsAny(root, `*?[\`) {
 		m.root = root
 	}
 	for id, proc := range original.Procs {
@@ -163,7 +163,7 @@ func (m *meter) enterPartial(r reading) {
 		m.record(&m.firm, r)
 	default:
 		if r.bytes > m.floor.bytes {
-			m.floor = point{-1, r.time, r.bytes}
+			m.floor = point{noDump, r.time, r.bytes}
 		}
 		// A lower bound tells something new only if it is above the value before it.
 		r.values = slices.DeleteFunc(r.values, func(f value) bool {

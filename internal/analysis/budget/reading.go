@@ -31,7 +31,7 @@ func (m *meter) find(part *ledger.Part, set int, detail model.Detail) (found cov
 		case isCoarse(row.Path, detail):
 			found.isCoarse = true
 		default:
-			inLedger = model.Known(inLedger.OrZero() + row.Bytes)
+			inLedger.Add(row.Bytes)
 		}
 	}
 	if inLedger.IsKnown() {
@@ -42,7 +42,7 @@ func (m *meter) find(part *ledger.Part, set int, detail model.Detail) (found cov
 		node := &nodes[i]
 		_, exactly := m.Path.MatchesPath(node.Path)
 		if exactly && node.Size.IsKnown() && cmp.Or(node.Unit, model.UnitBytes) == model.UnitBytes {
-			inNodes = model.Known(inNodes.OrZero() + explain.EffectiveSize(node).Or(node.Size).OrZero())
+			inNodes.Add(explain.EffectiveSize(node).Or(node.Size).OrZero())
 		}
 	}
 	return covered{inNodes, found.isCoarse && inNodes.IsKnown()}
@@ -103,13 +103,13 @@ func (m *meter) note(r *reading, process *model.ProcessSample, share *footprint.
 	}
 	if found.bytes.IsKnown() {
 		sum := &r.values[len(r.values)-1].bytes
-		*sum = model.Known(sum.OrZero() + found.bytes.OrZero())
+		sum.Add(found.bytes.OrZero())
 		r.bytes = max(r.bytes, sum.OrZero())
 		return
 	}
 	proc := m.recording.Proc(process.Proc)
 	r.silent, r.hasEnding = r.silent+1, r.hasEnding || explain.IsEnding(m.recording, process.Proc, r.dump)
-	problem := slices.IndexFunc(process.Problems, func(p model.Problem) bool { return !p.Informational })
+	problem := slices.IndexFunc(process.Problems, model.Problem.IsGap)
 	switch {
 	case !share.Known:
 		r.unexplained, r.gap = unreadable, proc.Label()+" could not be read: "+process.Missing

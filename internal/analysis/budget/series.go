@@ -16,12 +16,15 @@ import (
 
 // point is one measurement of what a budget covers.
 type point struct {
-	dump  int // -1 for a poll
+	dump  int // or noDump
 	time  time.Duration
 	bytes int64
 }
 
-// doubt is something missing, and the most that the value could be because of it.
+// noDump is the dump of a point that no whole dump shows, such as a poll or a spike.
+const noDump = -1
+
+// doubt describes a gap in the measurements, and the highest value that the gap could hide.
 type doubt struct {
 	ceiling int64
 	text    string
@@ -153,7 +156,7 @@ func (s *series) largestGrowth(w window) (start, end point, found bool) {
 	return start, end, found
 }
 
-// damage says what a recording lacks as a whole.
+// damage returns the first warning about a cut or damaged recording, or "".
 func damage(recording *model.Recording) string {
 	if len(recording.Warnings) > 0 {
 		return recording.Warnings[0]
@@ -164,7 +167,7 @@ func damage(recording *model.Recording) string {
 // footprintSeries returns the series of the whole footprint. It needs only the file's index.
 func footprintSeries(recording *model.Recording) *series {
 	summary := explain.Summarize(recording)
-	s := &series{polled: point{-1, summary.PeakTime, summary.Peak.OrZero()}}
+	s := &series{polled: point{noDump, summary.PeakTime, summary.Peak.OrZero()}}
 	if !summary.Peak.IsKnown() {
 		s.absence = "the file holds no footprint"
 		if len(recording.Info.Command) > 0 {

@@ -63,10 +63,10 @@ func (m *meter) enterSightings(r reading) {
 func (m *meter) weighSpikes(s *series) {
 	inDumps, known := s.highestInDumps(), m.raiseToSpikes(s)
 	total := max(explain.Summarize(m.recording).Peak.OrZero(), explain.HighestPossible(m.recording).Bytes)
-	suspect := func(ceiling int64, spike model.Spike, remark string) {
+	suspect := func(ceiling int64, spike model.Spike, prefix string) {
 		ceiling = min(ceiling, max(total, spike.Bytes))
 		if ceiling > s.doubt.ceiling {
-			s.suspect(ceiling, remark+explain.DescribeSpike(m.recording, spike))
+			s.suspect(ceiling, prefix+explain.DescribeSpike(m.recording, spike))
 		}
 	}
 	// rises has, for each dump and each name, the most that such processes stood above their dumps before it.
@@ -94,7 +94,7 @@ func (m *meter) weighSpikes(s *series) {
 				suspect(together[spike.Time], spike, "beside others, ")
 			}
 		case !m.Each:
-			n := sort.Search(len(m.recording.Dumps), func(n int) bool { return m.recording.Dumps[n].Time > spike.Time })
+			n := m.recording.DumpAfter(spike.Time)
 			if rises[n] == nil {
 				rises[n] = map[string]int64{}
 			}
@@ -131,7 +131,7 @@ func (m *meter) raiseToSpikes(s *series) map[model.ProcessID]int64 {
 			top, bytes = spike, own
 		}
 	}
-	s.raise(point{-1, top.Time, bytes})
+	s.raise(point{noDump, top.Time, bytes})
 	if bytes > 0 && s.polled.bytes == bytes {
 		s.spike = &top
 	}

@@ -21,8 +21,7 @@ func (c Comparison) pickDumps(content explain.Content) (numbers [2]model.Amount)
 	content.In = func(t *model.Totals) bool { return holds(t) && !t.Partial }
 	var picked [2]int
 	for _, side := range Sides {
-		n, found := pickToCompare(c.side(side), content)
-		if found {
+		if n, found := pickToCompare(c.side(side), content); found {
 			picked[side], numbers[side] = n, model.Known(int64(n))
 		}
 	}

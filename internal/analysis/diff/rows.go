@@ -21,7 +21,7 @@ func metricOf[T any](c *Changes, metrics explain.Metrics[T]) (explain.Metric[T],
 	for _, metric := range metrics {
 		names = append(names, metric.Name)
 	}
-	return explain.Metric[T]{}, fmt.Errorf("the table %s has no figure %q; give --value one of %s",
+	return explain.Metric[T]{}, fmt.Errorf("the table %s has no metric %q; give --value one of %s",
 		c.Name, c.asked.Value, strings.Join(names, ", "))
 }
 

@@ -25,7 +25,7 @@ func (c *Changes) fillStacks() error {
 		for _, profile := range profiles {
 			heap := c.roleNode(side, profile.Proc.ID).Child(profile.Heap)
 			if profile.Lost > 0 {
-				c.warn("the %s profile of %s lost events %s, so its figures may be off",
+				c.warn("the %s profile of %s lost events %s, so its values may be off",
 					heap.Name, heap.Parent.Name, side)
 			}
 			for i := range profile.Samples {
@@ -50,8 +50,9 @@ func (c *Changes) fillStacks() error {
 }
 
 func stackLeaf(heap *Node, sample *model.Sample) *Node {
+	innermost := heap.At(sample.Stack.Names()...)
 	if sample.Class == "" {
-		return heap.At(sample.Stack.Names()...).Child("")
+		return innermost.Child("")
 	}
-	return heap.At(sample.Stack.Names()...).Child(ClassPrefix + sample.Class)
+	return innermost.Child(ClassPrefix + sample.Class)
 }

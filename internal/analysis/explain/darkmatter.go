@@ -145,9 +145,9 @@ func (d *DarkMatter) addLedger(rows []ledger.Row) {
 	for _, row := range rows {
 		switch {
 		case row.Path == UnattributedMalloc || row.Path == model.MallocLive:
-			d.Unattributed = model.Known(d.Unattributed.OrZero() + row.Bytes)
+			d.Unattributed.Add(row.Bytes)
 		case model.Under(row.Path, model.MallocLive):
-			d.Unattributed = model.Known(d.Unattributed.OrZero())
+			d.Unattributed.Add(0)
 		}
 	}
 }

@@ -109,19 +109,8 @@ func rowsOf(dump *model.Dump) int {
 // dumpsToSearch returns, in order, some dumps of each kind: the largest, those of
 // peaks, those with final profiles, and any with profiles.
 func (q Query) dumpsToSearch(each int) []int {
-	var profiled, peaks, finals []int
-	for n := range q.Dumps {
-		if q.Dumps[n].HasFinals {
-			finals = append(finals, n)
-		}
-		if !q.Dumps[n].LiveHeap.IsKnown() {
-			continue
-		}
-		profiled = append(profiled, n)
-		if q.Dumps[n].Trigger == model.Peak {
-			peaks = append(peaks, n)
-		}
-	}
+	profiled, finals := q.DumpsWhere(WithStacks.In), q.DumpsWhere(WithFinals.In)
+	peaks := q.DumpsWhere(func(t *model.Totals) bool { return WithStacks.In(t) && t.Trigger == model.Peak })
 	numbers := slices.Concat(spread(profiled, each), spread(peaks, each), spread(finals, each))
 	slices.SortStableFunc(profiled, q.byLiveHeap)
 	numbers = append(numbers, profiled[:min(len(profiled), each)]...)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"weak"
 
@@ -21,14 +20,14 @@ const (
 	nodesShortfall = 10
 	// tornShortfall is for a whole dump, where the largest is torn.
 	tornShortfall = 5
-	// negligibleShortfall is a difference that is not worth a remark.
+	// negligibleShortfall is a difference that is not worth mentioning.
 	negligibleShortfall = 100
 )
 
 // isWithin reports whether size falls short of target by no more than target/divisor.
 func isWithin(size, target, divisor int64) bool { return size >= target-target/divisor }
 
-// IsNearly reports whether size falls short of target by too little to remark on, or not at all.
+// IsNearly reports whether size falls short of target by too little to mention, or not at all.
 func IsNearly(size, target int64) bool { return isWithin(size, target, negligibleShortfall) }
 
 // choices caches a peakChoice for each recording that is in use, since making one loads dumps.
@@ -143,7 +142,7 @@ func (q Query) ProvidersInsteadOf(n int) (int, bool) {
 
 // isProgramsOwn is false for the nodes that memcensus derives itself, in only some of the dumps.
 func isProgramsOwn(path string) bool {
-	root, _, _ := strings.Cut(path, "/")
+	root := model.RootOf(path)
 	return root != model.CategoryMalloc && root != model.CategoryAnonymous && root != model.TracingRoot
 }
 
@@ -163,9 +162,9 @@ func (q Query) WhyNotLargest(n int) string {
 	case !largest.Settled:
 		flaw = "was taken while processes started, ended or shrank"
 	case largest.Missing > 0:
-		flaw = "lacks the figures of some processes"
+		flaw = "lacks the counters of some processes"
 	case c.isTorn:
-		flaw = "was taken while processes were ending or changing, and their own figures do not fit it"
+		flaw = "was taken while processes were ending or changing, and the sizes that they report do not fit it"
 	case largest.Detail < shown.Detail:
 		flaw = "is less detailed"
 	}

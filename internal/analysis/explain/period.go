@@ -112,7 +112,7 @@ func (q Query) findPeriodSources(start, end time.Duration) (s periodSources, err
 	}
 	hasHistory := func(p timedProfile) bool { return p.Grain > 0 && p.time >= start }
 	always := func(timedProfile) bool { return true }
-	holding := q.holding(WithStacks)
+	holding := q.DumpsWhere(WithStacks.In)
 	nearest := func(moment time.Duration) int { return q.nearest(holding, moment) }
 
 	// The earliest history that covers the period has the finest grain.
@@ -120,8 +120,8 @@ func (q Query) findPeriodSources(start, end time.Duration) (s periodSources, err
 	if i := slices.IndexFunc(holding, covers); i >= 0 {
 		read(holding[i], false, s.history, hasHistory)
 	}
-	for n := range q.Dumps {
-		if q.Dumps[n].HasFinals && q.Dumps[n].Time >= start {
+	for _, n := range q.DumpsWhere(WithFinals.In) {
+		if q.Dumps[n].Time >= start {
 			read(n, true, s.history, hasHistory)
 			read(n, true, s.after, func(p timedProfile) bool {
 				return p.time >= start && (len(holding) == 0 || p.time-end <= (q.Dumps[nearest(end)].Time-end).Abs())

@@ -58,10 +58,7 @@ func fromCounters(before, after []model.Sample) (samples []periodSample) {
 			}
 			s := &samples[indexOf[key]]
 			s.Reported, s.Reporters = model.Amount{}, ""
-			s.AllocatedBytes += sign * list[i].AllocatedBytes
-			s.AllocatedCount += sign * list[i].AllocatedCount
-			s.FreedBytes += sign * list[i].FreedBytes
-			s.FreedCount += sign * list[i].FreedCount
+			s.Add(&list[i], sign)
 		}
 	}
 	add(after, 1)

@@ -43,24 +43,7 @@ func Unranked(in func(*model.Totals) bool) Content {
 }
 
 // Has reports whether any dump holds a content.
-func (q Query) Has(content Content) bool {
-	for n := range q.Dumps {
-		if content.In(&q.Dumps[n]) {
-			return true
-		}
-	}
-	return false
-}
-
-// holding returns the numbers of all dumps that hold a content.
-func (q Query) holding(content Content) (numbers []int) {
-	for n := range q.Dumps {
-		if content.In(&q.Dumps[n]) {
-			numbers = append(numbers, n)
-		}
-	}
-	return numbers
-}
+func (q Query) Has(content Content) bool { return q.DumpsWhere(content.In) != nil }
 
 // nearest returns the one of some dumps that is closest to a time.
 func (q Query) nearest(numbers []int, moment time.Duration) int {
@@ -78,7 +61,7 @@ func (q Query) Pick(content Content) []int {
 		}
 		return []int{n}
 	}
-	holding := q.holding(content)
+	holding := q.DumpsWhere(content.In)
 	switch moment, isMoment := q.moment(); {
 	case len(holding) == 0 || q.At == AtAll:
 		return holding

@@ -77,7 +77,7 @@ func (p Process) Gaps() []string {
 		gaps = append(gaps, p.Missing)
 	}
 	for _, problem := range p.Problems {
-		if !problem.Informational {
+		if problem.IsGap() {
 			gaps = append(gaps, problem.Text)
 		}
 	}

@@ -22,8 +22,8 @@ type Profiles struct {
 // Profiles yields the heap profiles of the picked dumps. With AtLast, every process
 // that has ended gives its final ones. A Period takes the place of At.
 func (q Query) Profiles() iter.Seq2[Profiles, error] {
-	if q.Period.IsSet() {
-		return func(yield func(Profiles, error) bool) {
+	return func(yield func(Profiles, error) bool) {
+		if q.Period.IsSet() {
 			all, _, err := q.PeriodProfiles()
 			if err != nil {
 				yield(Profiles{}, err)
@@ -33,9 +33,8 @@ func (q Query) Profiles() iter.Seq2[Profiles, error] {
 					return
 				}
 			}
+			return
 		}
-	}
-	return func(yield func(Profiles, error) bool) {
 		picked := q.pickForAllHeaps()
 		if peak, found := q.namedHeapPeak(picked); found {
 			yield(peak, nil)
@@ -44,13 +43,12 @@ func (q Query) Profiles() iter.Seq2[Profiles, error] {
 		// A recording may hold nothing but the final profiles of short processes.
 		withFinals := !q.Reported.IsKnown() && (q.At == AtLast || q.At == AtAll || len(picked) == 0)
 		numbers := slices.Clone(picked)
-		for n := range q.Dumps {
-			if _, isPicked := slices.BinarySearch(picked, n); withFinals && q.Dumps[n].HasFinals && !isPicked {
-				numbers = append(numbers, n)
-			}
+		if withFinals {
+			numbers = append(numbers, q.DumpsWhere(WithFinals.In)...)
 		}
-		// From the back, so that a final profile can displace a running one.
 		slices.Sort(numbers)
+		numbers = slices.Compact(numbers)
+		// From the back, so that a final profile can displace a running one.
 		if q.At == AtLast {
 			slices.Reverse(numbers)
 		}

@@ -32,8 +32,8 @@ func FootprintOf(totals *model.Totals) model.Amount {
 // Timeline returns the footprint at every poll, dump and spike, in time order.
 func Timeline(recording *model.Recording) []model.Poll {
 	points := slices.Clone(recording.Polls)
-	for n := range recording.Dumps {
-		if totals := &recording.Dumps[n]; !totals.Partial && FootprintOf(totals).IsKnown() {
+	for _, totals := range recording.Dumps {
+		if !totals.Partial && FootprintOf(&totals).IsKnown() {
 			points = append(points, model.Poll{Time: totals.Time, Footprint: totals.Footprint})
 		}
 	}

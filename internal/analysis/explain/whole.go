@@ -144,7 +144,7 @@ func (q Query) coverageOf(n int) (*coverage, error) {
 		process := &analyzed.Dump.Processes[i]
 		own := processCoverage{share: analyzed.Footprint.Shares[i].Bytes().OrZero(), isUnread: process.Missing != ""}
 		own.isSuspect = own.isUnread || IsEnding(q.Recording, process.Proc, n) ||
-			slices.ContainsFunc(process.Problems, func(p model.Problem) bool { return !p.Informational })
+			slices.ContainsFunc(process.Problems, model.Problem.IsGap)
 		first, end := analyzed.Graph.Of(process.Proc)
 		for _, node := range analyzed.Graph.Nodes[first:end] {
 			if node.Parent == ownership.None && !node.View && isProgramsOwn(node.Path) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"sort"
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
@@ -69,7 +68,7 @@ type lastDumps struct {
 // its last dump of any kind if its size has changed much since then.
 func (q *lastDumps) holdings(proc *model.ProcessInfo, finding *Finding) (string, error) {
 	dumps := q.recording.Dumps
-	after := sort.Search(len(dumps), func(n int) bool { return dumps[n].Time > proc.Exit.Time })
+	after := q.recording.DumpAfter(proc.Exit.Time)
 	detailed := after - 1
 	for detailed >= 0 && dumps[detailed].Detail < model.Detailed {
 		detailed--

@@ -127,8 +127,8 @@ func (s *leakSearch) report() (*LeakReport, error) {
 	for _, suspect := range suspects {
 		report.Leaks, leaking[suspect.history] = append(report.Leaks, s.describe(suspect, suspects)), true
 	}
+	report.Judged = len(judged)
 	for _, h := range judged {
-		report.Judged++
 		if leaking[h] {
 			continue
 		}

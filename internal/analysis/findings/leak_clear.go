@@ -28,7 +28,7 @@ const (
 	longerBy, leastAdvisedLength = 3, 2 * time.Minute
 )
 
-// standing is what is known of the growth of one part of a process.
+// standing is the bound on the growth of one part of a process, or the reason why there is none.
 type standing struct {
 	growth.Bound
 	// part is what it is called in a sentence.

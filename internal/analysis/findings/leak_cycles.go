@@ -47,8 +47,7 @@ func (h *history) mayHoldCycles(from, to float64) bool {
 	if before := lastUpTo(h.collections.full, last-(to-from)/apartPart); last > (from+to)/2 && before > from {
 		return false
 	}
-	isOutside := func(p growth.Point) bool { return p.Time < from || p.Time > to }
-	counts := slices.DeleteFunc(slices.Clone(h.cycles.uncollected.points), isOutside)
+	counts := growth.Between(h.cycles.uncollected.points, from, to)
 	return len(counts) < 2 ||
 		slices.ContainsFunc(counts, func(p growth.Point) bool { return p.Value > counts[0].Value+fewObjects })
 }

@@ -28,7 +28,7 @@ func (d declared) mayHoldGarbage(path string) bool {
 // holdsLiveData is false for the nodes whose growth says nothing by itself.
 func (d declared) holdsLiveData(path string) bool {
 	heap := d.Of(path)
-	switch root := rootOf(path); {
+	switch root := model.RootOf(path); {
 	case root == model.TracingRoot || root == model.GlobalRoot || root == model.SharedMemoryRoot:
 		return false
 	case root == model.CategoryMalloc:
@@ -63,7 +63,7 @@ func (d declared) leastOf(path string) float64 {
 // profileMayLieIn reports whether the blocks of the profile with a name can be in a ledger row.
 func (d declared) profileMayLieIn(profile, row string) bool {
 	row = strings.TrimSuffix(row, "/"+ledger.Unattributed)
-	switch root := rootOf(row); {
+	switch root := model.RootOf(row); {
 	case d.isInCollectedHeap(row):
 		return profile == root && (row == root || d.mayHoldGarbage(row))
 	case root == model.CategoryMalloc, root == model.MmapHeap, root == model.CategoryStacks,
@@ -113,9 +113,4 @@ func freePathOf(heap *model.Heap) string {
 		}
 	}
 	return ""
-}
-
-func rootOf(path string) string {
-	root, _, _ := strings.Cut(path, "/")
-	return root
 }

@@ -13,14 +13,14 @@ import (
 // leastFollowed is the size from which a node or a stack gets a series.
 const leastFollowed = leastLeakBytes / 4
 
-// series is a size in bytes over time in seconds. A dump that does not say adds no point.
+// series is a size in bytes over time in seconds. A dump that lacks the size adds no point.
 type series struct {
 	points []growth.Point
 	// isExact is true if the runtime itself noted each point, at a collection's end.
 	isExact bool
 }
 
-// add sums what it is given for one moment.
+// add appends a point, or adds to the last one if that has the same time.
 func (s *series) add(time float64, bytes int64) {
 	if n := len(s.points); n > 0 && s.points[n-1].Time == time {
 		s.points[n-1].Value += float64(bytes)
@@ -35,7 +35,7 @@ func (s *series) hasJustChanged() bool {
 	return n == 1 || n > 1 && s.points[n-1].Value != s.points[n-2].Value
 }
 
-// history is what the dumps say of one process over time.
+// history holds the time series of one process, from which its leaks are judged.
 type history struct {
 	declared
 	proc    *model.ProcessInfo
@@ -73,12 +73,6 @@ type sighting struct {
 	richness int
 	// hasNewProfile is true if that of a collected heap is no repeat of the last one.
 	hasProfiles, hasNewProfile bool
-}
-
-func newHistory(proc *model.ProcessInfo, planned []int) *history {
-	return &history{
-		proc: proc, planned: planned, heaps: map[string]*heapHistory{}, collected: map[string]*collectedHeap{},
-	}
 }
 
 func (h *history) wants(n int) bool {

@@ -70,7 +70,8 @@ func (h *history) suspects() (found []*suspect) {
 	return found
 }
 
-// climbOf judges one of several series, of which some may look steady by chance.
+// climbOf reports whether a series grows steadily. oneOf is how many series are tested together,
+// and lowers the confidence, since some may look steady by chance (the Bonferroni correction).
 func (h *history) climbOf(points []growth.Point, least float64, oneOf int) (growth.Verdict, bool) {
 	verdict := h.clock.judge(h.judgeable(points), least)
 	verdict.Confidence = 1 - float64(oneOf)*(1-verdict.Confidence)

@@ -76,7 +76,7 @@ func (h *nodeHistory) pointsOf(path string) []growth.Point {
 
 func (s *nodeSeries) addBelow(size model.Amount) {
 	if bytes, known := size.Get(); known {
-		s.below = model.Known(s.below.OrZero() + bytes)
+		s.below.Add(bytes)
 	}
 }
 

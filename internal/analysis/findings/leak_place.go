@@ -121,7 +121,7 @@ func (s *suspect) choose(from, to float64, level func(sighting) int64, fits func
 	return chosen
 }
 
-// placings lists, for each dump, who needs it.
+// placings is the visitor that fills the placings. It lists, for each dump, those that need it.
 type placings map[int][]*placing
 
 func (w placings) hasAll(needed []sighting) bool {
@@ -151,18 +151,18 @@ func (w placings) see(n int, dump *model.Dump) {
 // findRow sets the row of the growth. It returns false if the growth is no leak, or is a known one.
 func (p *placing) findRow(known []*suspect) bool {
 	if p.node != "" {
-		p.row = p.rowOf(&p.climb)
+		p.row = p.rowOfNode()
 		return true
 	}
 	// The dumps that say most may all lie in a warm-up, when other rows grew faster.
 	if p.layer == sharedLayer {
-		p.rows.keepOnly(model.CategoryShared)
+		maps.DeleteFunc(p.rows.children, func(name string, _ *tally) bool { return name != model.CategoryShared })
 	}
 	isAlone := true
 	for _, other := range known {
 		if other.history == p.history && p.layer != sharedLayer {
 			isAlone = false
-			delete(p.rows.children, rootOf(other.row.path()))
+			delete(p.rows.children, model.RootOf(other.row.path()))
 		}
 	}
 	if p.layer == outerLayer && len(p.judgeable(p.native.points)) >= growth.MinPoints {
@@ -171,7 +171,7 @@ func (p *placing) findRow(known []*suspect) bool {
 	p.row = p.rows.deepest(p.rowsAt, mostOfRate*p.Rate)
 	path, live := p.row.path(), p.nodes.pointsOf(model.MallocLive)
 	liveRate := growth.FloorSlope(live, p.From, p.To)
-	inMalloc := rootOf(path) == model.CategoryMalloc
+	inMalloc := model.RootOf(path) == model.CategoryMalloc
 	switch {
 	case (inMalloc || path == "" && isAlone && p.layer == outerLayer) && liveRate > mostOfRate*p.Rate:
 		// In a few dumps, a sawtooth between live and free can look like growth of either.
@@ -220,17 +220,17 @@ func (p *placing) divideByStack() (leaks []*suspect) {
 	return leaks
 }
 
-// rowOf returns the deepest row that explains the growth of a node. A row's path
+// rowOfNode returns the deepest row that explains the growth of the node. A row's path
 // starts with whatever the node was allocated from.
-func (p *placing) rowOf(c *climb) cause {
-	own := strings.Split(c.node, "/")
+func (p *placing) rowOfNode() cause {
+	own := strings.Split(p.node, "/")
 	names, subtree := p.rows.find(own, 0)
 	if subtree == nil {
-		return cause{own, c.Rate}
+		return cause{own, p.Rate}
 	}
 	below := subtree.deepest(p.rowsAt, mostOfRate*p.Rate)
 	if below.names != nil && p.holdsLiveData(strings.Join(slices.Concat(own, below.names), "/")) {
 		return cause{append(names, below.names...), below.rate}
 	}
-	return cause{names, c.Rate}
+	return cause{names, p.Rate}
 }

@@ -101,7 +101,9 @@ func (s *leakSearch) plan() {
 		for _, n := range numbers {
 			chosen[n] = true
 		}
-		s.histories[l.proc.ID] = newHistory(l.proc, numbers)
+		s.histories[l.proc.ID] = &history{
+			proc: l.proc, planned: numbers, heaps: map[string]*heapHistory{}, collected: map[string]*collectedHeap{},
+		}
 	}
 	s.wanted = slices.Sorted(maps.Keys(chosen))
 }

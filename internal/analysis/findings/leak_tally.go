@@ -37,10 +37,6 @@ func (t *tally) add(names []string, bytes *[placingDumps]int64) {
 	}
 }
 
-func (t *tally) keepOnly(child string) {
-	maps.DeleteFunc(t.children, func(name string, _ *tally) bool { return name != child })
-}
-
 func (t *tally) rate(at []sighting) float64 {
 	if len(at) == 0 {
 		return 0

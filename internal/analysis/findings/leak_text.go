@@ -120,7 +120,7 @@ func (s *suspect) describePlace() (text string) {
 // advice returns a clause on how to get closer to the cause, unless a stack or a provider has named it.
 func (s *suspect) advice() string {
 	path := s.row.path()
-	switch heap, root := s.Of(path), rootOf(path); {
+	switch heap, root := s.Of(path), model.RootOf(path); {
 	case len(s.stack.names) > 0:
 	case s.adviceFor(path) != "":
 		return s.adviceFor(path)

@@ -12,7 +12,7 @@ import (
 const (
 	// startUp is the time in which a process may do anything, in seconds.
 	startUp = 3
-	// idleShare is the part of a core that timers, a runtime's own threads and our questions may take.
+	// idleShare is the part of a core that timers, a runtime's own threads and memcensus's own requests may take.
 	idleShare = 0.006
 	// A recording is cut into stretches of a second, but into no fewer or more than these.
 	fewestStretches, mostStretches = 16, 40
@@ -143,18 +143,11 @@ func medianOf(values []float64) float64 { return slices.Sorted(slices.Values(val
 
 func (c *workClock) hasSlowed() bool { return c.ticks != nil }
 
-func (c *workClock) at(time float64) float64 {
-	next := sort.Search(len(c.ticks), func(i int) bool { return c.ticks[i].Time >= time })
-	next = min(max(next, 1), len(c.ticks)-1)
-	a, b := c.ticks[next-1], c.ticks[next]
-	return a.Value + (b.Value-a.Value)*(time-a.Time)/(b.Time-a.Time)
-}
-
 // convert puts a series on this clock. Of the points of an idle stretch it keeps the first.
 // times has the moment of each point that is left.
 func (c *workClock) convert(points []growth.Point) (converted []growth.Point, times []float64) {
 	for i, p := range points {
-		at := c.at(p.Time)
+		at := growth.ValueAt(c.ticks, p.Time)
 		if n := len(converted); n == 0 || at-converted[n-1].Time > (p.Time-points[i-1].Time)/2 {
 			converted, times = append(converted, growth.Point{Time: at, Value: p.Value}), append(times, p.Time)
 		}
@@ -183,20 +176,21 @@ func (c *workClock) judge(points []growth.Point, least float64) growth.Verdict {
 	}
 	// A program that loads its data and then serves has not wound down: it works on, and does not grow.
 	last := points[len(points)-1].Time
-	expected := onWork.Rate * (c.at(last) - c.at(c.slowsAt))
+	expected := onWork.Rate * (growth.ValueAt(c.ticks, last) - growth.ValueAt(c.ticks, c.slowsAt))
 	if !c.isIdle && last > c.slowsAt && points[len(points)-1].Value-valueFrom(points, c.slowsAt) < mostOfRate*expected {
 		return verdict
 	}
 	worked := onWork.To - onWork.From
 	for _, moment := range []*float64{&onWork.From, &onWork.To, &onWork.Since} {
-		*moment = times[sort.Search(len(times)-1, func(i int) bool { return converted[i].Time >= *moment })]
+		*moment = times[growth.IndexAt(converted[:len(times)-1], *moment)]
 	}
 	onWork.Paused = onWork.To - onWork.From - worked
 	return onWork
 }
 
+// valueFrom returns the value of the first point that is not before a time, or else of the last.
 func valueFrom(points []growth.Point, time float64) float64 {
-	return points[sort.Search(len(points)-1, func(i int) bool { return points[i].Time >= time })].Value
+	return points[growth.IndexAt(points[:len(points)-1], time)].Value
 }
 
 // gaveBack is true if most of what a series gained under load went once the load had, as a backlog does.
@@ -228,6 +222,7 @@ func (c *workClock) limit(points []growth.Point, least float64) (growth.Bound, b
 	return growth.LimitAll(pointsFrom(points, warm), least)
 }
 
+// pointsFrom returns the points that are not before a time.
 func pointsFrom(points []growth.Point, time float64) []growth.Point {
-	return points[sort.Search(len(points), func(i int) bool { return points[i].Time >= time }):]
+	return points[growth.IndexAt(points, time):]
 }

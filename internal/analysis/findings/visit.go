@@ -48,13 +48,7 @@ const mostSampledDumps = 256
 
 // sampleDumps returns the numbers of the dumps that fit, or of a choice of them.
 func sampleDumps(recording *model.Recording, fits func(*model.Totals) bool) []int {
-	var numbers []int
-	for n := range recording.Dumps {
-		if fits(&recording.Dumps[n]) {
-			numbers = append(numbers, n)
-		}
-	}
-	return thin(recording, numbers)
+	return thin(recording, recording.DumpsWhere(fits))
 }
 
 // thin returns all of a few dumps. Of many it returns the first, the last, and one

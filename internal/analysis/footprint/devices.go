@@ -71,8 +71,8 @@ func measureDevices(dump *model.Dump, shares []Share) Devices {
 	for i, parts := range d.Parts {
 		for j, part := range parts {
 			if dump.Processes[i].Devices[j].Bytes.IsKnown() {
-				shares[i].Device = model.Known(shares[i].Device.OrZero() + part)
-				d.Total = model.Known(d.Total.OrZero() + part)
+				shares[i].Device.Add(part)
+				d.Total.Add(part)
 			}
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// The truth is a set of buffers, which the drivers' figures only sum up.
+// The truth is a set of buffers, which the drivers' counters only sum up.
 func TestDeviceMemoryNeverCountsABufferTwice(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for round := range 2000 {

@@ -127,31 +127,21 @@ func privateShare(process *model.ProcessSample) Share {
 
 // ObserverBytes returns the private memory that observing has added to a process.
 func ObserverBytes(process *model.ProcessSample) int64 {
-	for i := range process.Nodes {
-		if process.Nodes[i].Path != model.TracingRoot {
-			continue
-		}
-		for _, entry := range process.Nodes[i].Entries {
-			if entry.Name == model.ResidentEntry {
-				return max(0, entry.Number)
-			}
-		}
-	}
-	return 0
+	resident, _ := process.Entry(model.TracingRoot, model.ResidentEntry)
+	return max(0, resident.Number)
 }
 
 func (f *Footprint) addFileBacked(process *model.ProcessSample) {
 	if process.PSSFile.IsKnown() {
-		f.FileBacked = model.Known(f.FileBacked.OrZero() + process.PSSFile.OrZero())
+		f.FileBacked.Add(process.PSSFile.OrZero())
 	}
 	if len(process.Maps) == 0 {
 		return
 	}
-	pinned := f.Pinned.OrZero()
+	f.Pinned.Add(0)
 	for i := range process.Maps {
 		if m := &process.Maps[i]; m.Pinned && !model.Under(m.Category, model.CategoryShared) {
-			pinned += m.PSS - m.AnonymousPSS()
+			f.Pinned.Add(m.PSS - m.AnonymousPSS())
 		}
 	}
-	f.Pinned = model.Known(pinned)
 }

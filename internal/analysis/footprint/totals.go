@@ -26,18 +26,16 @@ func Summarize(dump *model.Dump) model.Totals {
 	}
 	addProfiles := func(profiles []model.Profile) {
 		for _, profile := range profiles {
-			live := totals.LiveHeap.OrZero()
+			totals.LiveHeap.Add(0)
 			for i := range profile.Samples {
-				live += profile.Samples[i].LiveBytes()
+				totals.LiveHeap.Add(profile.Samples[i].LiveBytes())
 				totals.HasChecked = totals.HasChecked || profile.Samples[i].Reported.IsKnown()
 			}
-			totals.LiveHeap = model.Known(live)
 		}
 	}
 	for i := range dump.Processes {
 		process := &dump.Processes[i]
-		isGap := func(p model.Problem) bool { return !p.Informational }
-		if process.Missing != "" || slices.ContainsFunc(process.Problems, isGap) {
+		if process.Missing != "" || slices.ContainsFunc(process.Problems, model.Problem.IsGap) {
 			totals.Missing++
 		}
 		totals.HasMaps = totals.HasMaps || len(process.Maps) > 0

@@ -12,8 +12,6 @@ type Bound struct {
 	IsLevel bool
 	// Rate is then the least at which it would have been seen to rise. Otherwise it is the rate that was seen.
 	Rate float64
-	// From is the start of the stretch that shows it.
-	From float64
 }
 
 // MinBoundPoints is the length of the shortest stretch that gives a Bound.
@@ -33,7 +31,7 @@ func Limit(series []Point, least float64) (Bound, bool) {
 		return Bound{}, false
 	}
 	from := func(skipped float64) []Point {
-		return series[min(indexAt(series, series[0].Time+skipped*length(series)), len(series)-MinBoundPoints):]
+		return series[min(IndexAt(series, series[0].Time+skipped*length(series)), len(series)-MinBoundPoints):]
 	}
 	warm := from(levelStretches[0])
 	best, _ := LimitAll(warm, least)
@@ -91,7 +89,7 @@ type trend struct {
 // trendOf compares the lowest points of the two halves. Each is about as far from
 // the true floor as it is from the next lowest.
 func trendOf(series []Point) (t trend) {
-	middle := min(max(indexAt(series, series[0].Time+length(series)/2), 2), len(series)-2)
+	middle := min(max(IndexAt(series, series[0].Time+length(series)/2), 2), len(series)-2)
 	first, second := sortedValues(series[:middle]), sortedValues(series[middle:])
 	t.rise = 2 * (second[0] - first[0])
 	for _, half := range [][]float64{first, second} {
@@ -113,12 +111,12 @@ func trendOf(series []Point) (t trend) {
 func (t trend) bound(series []Point, least float64) Bound {
 	span := length(series)
 	if span <= 0 {
-		return Bound{From: series[0].Time}
+		return Bound{}
 	}
 	if t.rise > max(least, t.noise) || t.breakout > max(least, t.noise) {
-		return Bound{Rate: max(t.rise, t.breakout) / span, From: series[0].Time}
+		return Bound{Rate: max(t.rise, t.breakout) / span}
 	}
-	return Bound{IsLevel: true, Rate: max(least, max(0, t.rise)+t.noise) / span, From: series[0].Time}
+	return Bound{IsLevel: true, Rate: max(least, max(0, t.rise)+t.noise) / span}
 }
 
 func sortedValues(series []Point) []float64 {

@@ -7,9 +7,9 @@ func onset(series []Point, steady Verdict) float64 {
 	const slackPart = 4 // of the rise in one stretch
 	stretch := (steady.To - steady.From) / leastFloorPoints
 	aboveLine := func(p Point) float64 { return p.Value - steady.Rate*p.Time }
-	first := indexAt(series, steady.From)
+	first := IndexAt(series, steady.From)
 	line, slack := math.Inf(1), steady.Rate*stretch/slackPart
-	for _, p := range series[first:indexAt(series, steady.From+stretch)] {
+	for _, p := range series[first:IndexAt(series, steady.From+stretch)] {
 		line = min(line, aboveLine(p))
 	}
 	for i := first - 1; i >= 0 && series[first].Time-series[i].Time <= stretch; i-- {
@@ -49,7 +49,7 @@ func hasStopped(series []Point, rate, wholeTime float64) bool {
 func isSettling(series []Point, first int, steady Verdict) bool {
 	const part, startPart = 0.1, 10
 	// The first tenth is the program's start, and no part of the climb.
-	start := indexAt(series, series[0].Time+(series[len(series)-1].Time-series[0].Time)/startPart)
+	start := IndexAt(series, series[0].Time+length(series)/startPart)
 	lowest, _ := extremes(series[first:])
 	return steady.Rise() < part*(lowest-series[start].Value)
 }

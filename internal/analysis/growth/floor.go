@@ -8,9 +8,10 @@ import (
 
 func rise(series []Point) float64   { return series[len(series)-1].Value - series[0].Value }
 func length(series []Point) float64 { return series[len(series)-1].Time - series[0].Time }
+func rateOf(series []Point) float64 { return rise(series) / length(series) }
 
-// indexAt returns the first point that is not before a time.
-func indexAt(series []Point, time float64) int {
+// IndexAt returns the index of the first point that is not before a time, or len(series).
+func IndexAt(series []Point, time float64) int {
 	return sort.Search(len(series), func(i int) bool { return series[i].Time >= time })
 }
 
@@ -28,11 +29,16 @@ func extremes(series []Point) (lowest, highest float64) {
 
 // usualChange is the median distance between neighbours.
 func usualChange(series []Point) float64 {
-	changes := make([]float64, len(series)-1)
-	for i := range changes {
-		changes[i] = math.Abs(series[i+1].Value - series[i].Value)
+	return median(ofNeighbours(series, func(pair []Point) float64 { return math.Abs(rise(pair)) }))
+}
+
+// ofNeighbours measures each pair of neighbouring points.
+func ofNeighbours(series []Point, measure func(pair []Point) float64) []float64 {
+	values := make([]float64, len(series)-1)
+	for i := range values {
+		values[i] = measure(series[i : i+2])
 	}
-	return median(changes)
+	return values
 }
 
 // LeastRise returns the least rise for a series that keeps its value between rare readings,
@@ -151,10 +157,7 @@ func middleOfEach(series []Point, count int) (middles []Point) {
 // there are many, they are the stairs of a steady climb.
 func withoutSteps(floor []Point) []Point {
 	const steep, steepestPart = 2, 4 // the steepest part of the rises, one in so many, is not usual
-	rates := make([]float64, len(floor)-1)
-	for i := range rates {
-		rates[i] = rise(floor[i:i+2]) / length(floor[i:i+2])
-	}
+	rates := ofNeighbours(floor, rateOf)
 	sorted := slices.Sorted(slices.Values(rates))
 	usual := max(0, sorted[len(sorted)-1-max(1, len(sorted)/steepestPart)])
 	level := slices.Clone(floor)
@@ -168,10 +171,7 @@ func withoutSteps(floor []Point) []Point {
 }
 
 func isMostlyTwoRises(floor []Point) bool {
-	rises := make([]float64, len(floor)-1)
-	for i := range rises {
-		rises[i] = floor[i+1].Value - floor[i].Value
-	}
+	rises := ofNeighbours(floor, rise)
 	slices.Sort(rises)
 	const most = 0.8
 	return rises[len(rises)-1]+rises[len(rises)-2] > most*rise(floor)
@@ -181,12 +181,13 @@ func isMostlyTwoRises(floor []Point) bool {
 func rateOfThird(floor []Point, third float64) float64 {
 	span := length(floor) / 3
 	start := floor[0].Time + third*span
-	return (valueAt(floor, start+span) - valueAt(floor, start)) / span
+	return (ValueAt(floor, start+span) - ValueAt(floor, start)) / span
 }
 
-func valueAt(floor []Point, time float64) float64 {
-	next := min(max(indexAt(floor, time), 1), len(floor)-1)
-	pair := floor[next-1 : next+1]
+// ValueAt interpolates a series of two or more points linearly.
+func ValueAt(series []Point, time float64) float64 {
+	next := min(max(IndexAt(series, time), 1), len(series)-1)
+	pair := series[next-1 : next+1]
 	return pair[0].Value + rise(pair)*(time-pair[0].Time)/length(pair)
 }
 
@@ -194,7 +195,7 @@ func valueAt(floor []Point, time float64) float64 {
 // remembers its last value, so a test that takes the points as independent would
 // find a trend in most series.
 func chanceOfSuchARise(floor []Point) float64 {
-	rate, freedom := rise(floor)/length(floor), len(floor)-2
+	rate, freedom := rateOf(floor), len(floor)-2
 	var squares float64
 	for i := 1; i < len(floor); i++ {
 		pair := floor[i-1 : i+1]

@@ -84,17 +84,16 @@ var stretchCounts = []int{13, 9, 7, 5}
 
 // Judge returns the shape of a series. A rise below least does not count.
 func Judge(series []Point, least float64) Verdict {
-	if len(series) < MinPoints || series[len(series)-1].Time <= series[0].Time {
+	if len(series) < MinPoints || length(series) <= 0 {
 		return Verdict{Shape: TooShort}
 	}
 	shape := Flat
 	if lowest, highest := extremes(series); highest-lowest < least {
 		return Verdict{Shape: shape}
 	}
-	start, end := series[0].Time, series[len(series)-1].Time
 	var steady Verdict
 	for _, w := range windows {
-		first := indexAt(series, start+w.skipped*(end-start))
+		first := IndexAt(series, series[0].Time+w.skipped*length(series))
 		if len(series)-first < w.points {
 			break
 		}
@@ -114,7 +113,7 @@ func Judge(series []Point, least float64) Verdict {
 	case Steady:
 		return steady
 	case Flat:
-		shape = shapeOfRest(series, least)
+		shape = shapeOfLevel(series, least)
 	}
 	return Verdict{Shape: shape}
 }
@@ -125,10 +124,10 @@ func JudgeLine(series []Point, least float64) Verdict {
 	if len(series) < 3 || rise(series) < least {
 		return Verdict{Shape: Flat}
 	}
-	rate := rise(series) / length(series)
+	rate := rateOf(series)
 	const slowest, slowestAtEnd, fastest = 0.5, 0.7, 2
 	for i := 1; i < len(series); i++ {
-		pace := rise(series[i-1:i+1]) / length(series[i-1:i+1]) / rate
+		pace := rateOf(series[i-1:i+1]) / rate
 		if pace < slowest || pace > fastest || i == len(series)-1 && pace < slowestAtEnd {
 			return Verdict{Shape: Uneven}
 		}
@@ -156,7 +155,7 @@ func (w window) judge(series []Point, first int, least float64) Verdict {
 	}
 	switch {
 	case best.Shape != Steady:
-	case hasStopped(inside, best.Rate, series[len(series)-1].Time-series[0].Time),
+	case hasStopped(inside, best.Rate, length(series)),
 		w != windows[0] && isSettling(series, first, best):
 		best.Shape = Levelled
 	case isLastTooth(series, best):
@@ -170,7 +169,7 @@ func (w window) judgeFloor(floor []Point, least float64) Verdict {
 		return Verdict{Shape: Flat}
 	}
 	floor = withoutSteps(floor)
-	rate := rise(floor) / length(floor)
+	rate := rateOf(floor)
 	early, middle, late := rateOfThird(floor, 0), rateOfThird(floor, 1), rateOfThird(floor, 2)
 	verdict := Verdict{Shape: Steady, Rate: rate, Confidence: 1 - w.looks*chanceOfSuchARise(floor)}
 	switch {
@@ -184,8 +183,8 @@ func (w window) judgeFloor(floor []Point, least float64) Verdict {
 	return verdict
 }
 
-// shapeOfRest names a series whose floor does not rise after the warm-up.
-func shapeOfRest(series []Point, least float64) Shape {
+// shapeOfLevel returns the shape of a series whose floor does not rise after the warm-up.
+func shapeOfLevel(series []Point, least float64) Shape {
 	lowest, highest := extremes(series[len(series)/2:])
 	switch {
 	case lowest-series[0].Value >= max(least, highest-lowest):
@@ -214,11 +213,16 @@ func Slope(series []Point) float64 {
 // FloorSlope returns the rate at which the floor of a series rises between two
 // times, steadily or not.
 func FloorSlope(series []Point, from, to float64) float64 {
-	series = series[indexAt(series, from):indexAt(series, math.Nextafter(to, math.Inf(1)))]
+	series = Between(series, from, to)
 	if len(series) < 2 {
 		return 0
 	}
 	return Slope(lowestOfEach(series, leastFloorPoints))
+}
+
+// Between returns the points from one time to a later one, both included.
+func Between(series []Point, from, to float64) []Point {
+	return series[IndexAt(series, from):IndexAt(series, math.Nextafter(to, math.Inf(1)))]
 }
 
 // median returns the middle of values, which it sorts in place.

@@ -174,7 +174,7 @@ func TestShortAndSmallAreNotLeaks(t *testing.T) {
 	}
 }
 
-// The figures are from a printed table of the distribution.
+// The values are from a printed table of the distribution.
 func TestStudent(t *testing.T) {
 	for _, c := range []struct {
 		t       float64

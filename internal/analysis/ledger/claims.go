@@ -95,7 +95,7 @@ func (l *ledger) addClaims(p *placer) (unplaced int64) {
 		case at.beside:
 			l.addBelow(at.category, BesideFootprint, -bytes)
 		default:
-			l.addBelow(rootOf(path), NotResident, -absent)
+			l.addBelow(model.RootOf(path), NotResident, -absent)
 			l.pool(at.category).claimed += bytes - absent
 			if heap := p.heaps.Of(path); at.prefix == "" && heap.HasOwnMappings() && heap.IsObjectsPath(path) {
 				l.open = append(l.open, path)

@@ -145,7 +145,7 @@ func (o *fold) resize(resized []model.Resize) bool {
 		}
 		o.total += rise
 		for _, set := range o.groups[leaf.group] {
-			o.sums[set] = model.Known(o.sums[set].OrZero() + rise)
+			o.sums[set].Add(rise)
 		}
 	}
 	return o.total <= largestTotal
@@ -156,11 +156,6 @@ var meaningfulRoots = map[string]bool{
 	model.GlobalRoot: true, model.SharedMemoryRoot: true, model.TracingRoot: true, ownership.WindowsHeap: true,
 	model.CategoryAnonymous: true, model.CategoryCode: true, model.CategoryFile: true, model.CategoryShared: true,
 	model.CategoryPageTables: true,
-}
-
-func rootOf(path string) string {
-	root, _, _ := strings.Cut(path, "/")
-	return root
 }
 
 // parentOf returns a path without its last element, which is empty for a root.
@@ -192,7 +187,7 @@ func (f *Folder) plan(process *model.ProcessSample, heaps model.Heaps) *fold {
 	}
 	for i := range nodes {
 		node := &nodes[i]
-		root := rootOf(node.Path)
+		root := model.RootOf(node.Path)
 		isSpecial := root == "" || root[0] == '(' || meaningfulRoots[root] || isAllocator(heaps, root)
 		if isSpecial || f.inner[node.Path] || !f.isBare(node) {
 			f.unfit[root] = true
@@ -205,12 +200,12 @@ func (f *Folder) plan(process *model.ProcessSample, heaps model.Heaps) *fold {
 	var sets []int
 	for i := range nodes {
 		path := nodes[i].Path
-		all[i] = (model.Resize{Node: i, Size: nodes[i].Size})
-		if f.unfit[rootOf(path)] {
+		all[i] = model.Resize{Node: i, Size: nodes[i].Size}
+		if f.unfit[model.RootOf(path)] {
 			o.kept, o.leaves[i].group = append(o.kept, int32(i)), notFolded
 			continue
 		}
-		o.roots.get(rootOf(path))
+		o.roots.get(model.RootOf(path))
 		sets = sets[:0]
 		for set, has := range f.wanted {
 			if has(path) {
@@ -255,7 +250,7 @@ func (f *Folded) Part(i int) Part {
 // isReachedBy reports whether another row may lie in a folded tree, as when a file gives
 // a category the name of a node.
 func (o *fold) isReachedBy(process *model.ProcessSample) bool {
-	reaches := func(path string) bool { return o.roots.find(rootOf(path)) != nil }
+	reaches := func(path string) bool { return o.roots.find(model.RootOf(path)) != nil }
 	for i := range process.Maps {
 		category := process.Maps[i].Category
 		if (i == 0 || category != process.Maps[i-1].Category) && reaches(category) {

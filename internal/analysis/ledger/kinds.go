@@ -20,7 +20,7 @@ func (l *ledger) addByKind(p *placer, node *ownership.Node) {
 func (p *placer) placeByKind(node *ownership.Node) (category, path string) {
 	switch part := p.heaps.Of(node.Path).PartAt(node.Path); {
 	case part.Role == model.RoleOverhead && node.Unit == "":
-		return model.CategoryMalloc, "overhead/" + rootOf(fromLastElement(part, node.Path))
+		return model.CategoryMalloc, "overhead/" + model.RootOf(fromLastElement(part, node.Path))
 	case node.View || part.Role == model.RoleElsewhere:
 		return "", ""
 	case node.Kind == model.KindHeap:

@@ -134,8 +134,8 @@ func TestEveryLedgerSumsToItsFootprintAndHasOnlyLeaves(t *testing.T) {
 				b.node(path(), size, model.Range{Size: uint64(size), Category: category(), Resident: known(size / 3)})
 			}
 		}
-		book := Analyze(&b.Dump)
-		rows, sum := book.Rows(0), int64(0)
+		analyzed := Analyze(&b.Dump)
+		rows, sum := analyzed.Rows(0), int64(0)
 		for _, row := range rows {
 			sum += row.Bytes
 			for _, other := range rows {
@@ -144,7 +144,7 @@ func TestEveryLedgerSumsToItsFootprintAndHasOnlyLeaves(t *testing.T) {
 				}
 			}
 		}
-		if want := book.Footprint.Shares[0].Bytes().OrZero(); sum != want {
+		if want := analyzed.Footprint.Shares[0].Bytes().OrZero(); sum != want {
 			t.Fatalf("%v sums to %d, want %d\n%+v", rows, sum, want, b.process())
 		}
 	}

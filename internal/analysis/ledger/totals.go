@@ -135,7 +135,7 @@ func (c *totalsClaims) addMalloc(nodes map[string]*ownership.Node) {
 
 // addPartition enters what subsystems have left of one partition.
 func (c *totalsClaims) addPartition(partition *ownership.Node) {
-	root, name, bytes := rootOf(partition.Path), path.Base(partition.Path), sizeOf(partition)
+	root, name, bytes := model.RootOf(partition.Path), path.Base(partition.Path), sizeOf(partition)
 	if name != bufferPartition {
 		claimed := c.bySubsystems[root]
 		take(&claimed, &bytes)

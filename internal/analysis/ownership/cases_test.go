@@ -10,7 +10,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// referenceCase is a small graph with the figures that Chromium's own tools
+// referenceCase is a small graph with the sizes that Chromium's own tools
 // give: catapult for the sizes, and Perfetto for the shared footprint.
 type referenceCase struct {
 	Name      string
@@ -58,7 +58,7 @@ func (c *referenceCase) input() []model.ProcessSample {
 	return processes
 }
 
-func TestFiguresMatchChromiums(t *testing.T) {
+func TestSizesMatchChromiums(t *testing.T) {
 	text, err := os.ReadFile("testdata/cases.json")
 	if err != nil {
 		t.Fatal(err)

@@ -7,7 +7,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// link gives each node the one edge that counts.
+// link chooses the one outgoing edge of each node.
 func (r *resolver) link(reports []report) {
 	r.owns, r.importance = slices.Repeat([]Index{None}, int(r.count())), make([]int32, r.count())
 	r.claimant = make([]model.ProcessID, r.count())
@@ -16,7 +16,7 @@ func (r *resolver) link(reports []report) {
 	_, globals := r.nodesOf(0)
 
 	// What a process says about its own nodes goes before what others say about them.
-	var hearsay []func()
+	var foreign []func()
 	for i := range reports {
 		proc := reports[i].proc
 		first, end := r.nodesOf(proc)
@@ -29,13 +29,13 @@ func (r *resolver) link(reports []report) {
 			case ends.target == ambiguous:
 				r.problems.add(proc, ambiguousID, strconv.FormatUint(edge.Target, 16))
 			case ends.source >= globals && (ends.source < first || ends.source >= end):
-				hearsay = append(hearsay, func() { r.addEdge(proc, edge, ends, overridable) })
+				foreign = append(foreign, func() { r.addEdge(proc, edge, ends, overridable) })
 			default:
 				r.addEdge(proc, edge, ends, overridable)
 			}
 		}
 	}
-	for _, add := range hearsay {
+	for _, add := range foreign {
 		add()
 	}
 }

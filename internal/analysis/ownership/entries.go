@@ -1,7 +1,6 @@
 package ownership
 
 import (
-	"math"
 	"slices"
 	"strings"
 
@@ -89,13 +88,9 @@ func (r *resolver) addEntry(sums []model.Entry, entry *model.Entry, parent *Node
 		r.problems.add(parent.Proc, mixedUnits, entry.Name, parent.Path)
 		sum.Unit = ""
 	}
-	total := sum.Number + entry.Number
-	if wrapped := (total < sum.Number) != (entry.Number < 0); wrapped {
+	total := model.SaturatingSum(sum.Number, entry.Number)
+	if total != sum.Number+entry.Number {
 		r.problems.add(parent.Proc, entryOverflow, entry.Name, parent.Path)
-		total = math.MaxInt64
-		if entry.Number < 0 {
-			total = math.MinInt64
-		}
 	}
 	sum.Number = total
 	return sums

@@ -111,7 +111,7 @@ func (r *resolver) flagImpossible(nodes []Node, plain []bool) {
 			root = node
 		}
 		flag := func(f fault, text string) {
-			node.Entries = union(node.Entries, []model.Entry{{Name: InvalidEntry, Text: text, IsText: true}})
+			node.Entries = union(node.Entries, []model.Entry{model.TextEntry(InvalidEntry, text)})
 			if node.Leaf {
 				r.problems.add(node.Proc, f, node.Path)
 			}

@@ -11,7 +11,7 @@ import (
 // beyond any machine, and leaves room to add several reports.
 const sizeBudget = 1 << 60
 
-// report is all that one process said.
+// report holds the nodes and the edges of one process.
 type report struct {
 	proc  model.ProcessID
 	nodes []model.Node
@@ -21,7 +21,7 @@ type report struct {
 	traced bool // it has a tracing root
 }
 
-// admit returns one report for each process that has something to say, in the
+// admit returns one report for each process that has nodes or edges, in the
 // order of Proc.
 func (r *resolver) admit(processes []model.ProcessSample) []report {
 	var all []report

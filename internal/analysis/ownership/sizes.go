@@ -10,7 +10,7 @@ const largestSize = 1 << 61
 
 func addSizes(a, b int64) int64 { return min(max(a+b, -largestSize), largestSize) }
 
-// tally is what a node's children and owners tell it.
+// tally holds the sums that a node collects from its children and owners while sizes are worked out.
 type tally struct {
 	// covered is the size of the leaves below the node, without those that are
 	// or lie below the owner of something else in its subtree.

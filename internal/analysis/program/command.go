@@ -87,7 +87,8 @@ func splitCommand(name string, args []string) (program string, rest []string) {
 	}
 	// The process has put a title or all its arguments into the first.
 	path, _, _ := strings.Cut(strings.TrimSpace(first), " ")
-	if at := strings.Index(first, "/"+name); name != "" && first[0] == '/' && at > len(path) && !strings.Contains(first[:at], " -") {
+	at := strings.Index(first, "/"+name)
+	if name != "" && first[0] == '/' && at > len(path) && !strings.Contains(first[:at], " -") {
 		path = first[:at+len("/"+name)]
 	}
 	words := strings.Fields(first[strings.Index(first, path)+len(path):])

@@ -75,7 +75,8 @@ func ShortName(proc *model.ProcessInfo) string {
 
 func looksLikeTitle(name string) bool {
 	first, rest, _ := strings.Cut(name, " ")
-	hasSigns := strings.HasSuffix(first, ":") && first != "Service:" || strings.Contains(" "+rest, " -") || strings.ContainsAny(rest, "=/@:")
+	hasSigns := strings.HasSuffix(first, ":") && first != "Service:" ||
+		strings.Contains(" "+rest, " -") || strings.ContainsAny(rest, "=/@:")
 	return hasSigns && !strings.Contains(name, " (pid ")
 }
 
@@ -84,7 +85,7 @@ func isFileName(name string, paths []string) bool {
 	return slices.ContainsFunc(paths, func(file string) bool { return strings.Contains(file, "/") && path.Base(file) == name })
 }
 
-// Titles knows the titles of processes again in the names of threads, which inherit them. Its
+// Titles recognizes the titles of processes in the names of threads, which inherit them. Its
 // zero value knows none.
 type Titles struct {
 	// programs has the first word of each. A process may have had other titles that begin alike.

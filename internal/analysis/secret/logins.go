@@ -155,7 +155,8 @@ func (s *scanner) maskEchoed(start, end int) {
 	if s.at(pipe) != '|' || !readsSecret.MatchString(s.text[pipe:s.untilWithin(pipe+1, pipe+lookahead, "|\n")]) {
 		return
 	}
-	if text := strings.TrimSpace(s.text[end:pipe]); !variable.MatchString(strings.Trim(text[strings.LastIndexByte(text, ' ')+1:], `"`)) {
+	text := strings.TrimSpace(s.text[end:pipe])
+	if !variable.MatchString(strings.Trim(text[strings.LastIndexByte(text, ' ')+1:], `"`)) {
 		s.mask(s.skip(end, " "), s.skip(end, " ")+len(text))
 	}
 }

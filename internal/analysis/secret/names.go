@@ -105,7 +105,8 @@ func classifyWord(word string) kind {
 		return key
 	}
 	for _, group := range secretEndings {
-		if !lookalikes[word] && slices.ContainsFunc(group.endings, func(ending string) bool { return strings.HasSuffix(word, ending) }) {
+		endsWord := func(ending string) bool { return strings.HasSuffix(word, ending) }
+		if !lookalikes[word] && slices.ContainsFunc(group.endings, endsWord) {
 			return group.kind
 		}
 	}

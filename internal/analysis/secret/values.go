@@ -180,7 +180,8 @@ func (s *scanner) maskNextWord(start, end int) {
 		kind = password
 	case name[0] == '-' && !isOneOf(s.at(start-1), "/="), strings.EqualFold(s.previous, "set"):
 		kind = classify(name)
-	case s.at(from) == '\'' && (strings.EqualFold(name, "password") || strings.EqualFold(name, "by") && !strings.EqualFold(s.previous, "order")):
+	case s.at(from) == '\'' && (strings.EqualFold(name, "password") ||
+		strings.EqualFold(name, "by") && !strings.EqualFold(s.previous, "order")):
 		kind = password
 	}
 	if kind != harmless && !s.isOption(from) {
@@ -190,7 +191,8 @@ func (s *scanner) maskNextWord(start, end int) {
 
 // isOption is true where an option follows one that turns out to have no value, as in `psql --password -h db`.
 func (s *scanner) isOption(i int) bool {
-	return s.at(i) == '-' && (s.at(i+1) == '-' || s.nameEnd(i) <= i+len("-h")) || s.at(i) == '|' || s.at(i) == '&' && s.at(i+1) == '&'
+	return s.at(i) == '-' && (s.at(i+1) == '-' || s.nameEnd(i) <= i+len("-h")) ||
+		s.at(i) == '|' || s.at(i) == '&' && s.at(i+1) == '&'
 }
 
 // wordEnds returns the bytes that end the word at i. A whole argument may hold any.

@@ -32,11 +32,6 @@ func (u *Usage) part(category model.UsageCategory) *model.Amount {
 	return u.part(model.UsageOthers)
 }
 
-func (u *Usage) add(category model.UsageCategory, bytes int64) {
-	part := u.part(category)
-	*part = model.Known(part.OrZero() + bytes)
-}
-
 // Total returns the sum of the categories.
 func (u *Usage) Total() model.Amount {
 	if !u.part(model.UsageOthers).IsKnown() {
@@ -63,7 +58,7 @@ func Of(dump *ledger.AnalyzedDump, i int) Usage {
 // Declared returns the usage as the process's platform counts it, if that has a way of its own.
 func Declared(process *model.ProcessSample) (usage Usage, ok bool) {
 	for _, part := range process.Usage {
-		usage.add(part.Category, part.Bytes)
+		usage.part(part.Category).Add(part.Bytes)
 		usage.Method, usage.Platform = part.Method, part.Platform
 	}
 	usage.TotalPSS = process.PSS.Plus(model.Known(process.SwapPSS.OrZero()))
@@ -79,23 +74,23 @@ func ofLedger(dump *ledger.AnalyzedDump, i int) Usage {
 	// Without the mappings, a category that nobody claims may still be there.
 	if len(process.Maps) > 0 && !dump.Dump.ModulesOnly {
 		for _, category := range model.UsageCategories {
-			usage.add(category, 0)
+			usage.part(category).Add(0)
 		}
 	}
-	usage.add(model.UsageOthers, 0)
+	usage.part(model.UsageOthers).Add(0)
 	heaps := dump.Dump.HeapsOf(process)
 	// Native claims whose place is not known may exceed what is there. The excess is taken off them.
 	hasUnplacedNative, excess := process.Dialect == model.DialectTotals, int64(0)
 	for _, row := range dump.Rows(i) {
-		usage.add(categoryOf(heaps, row.Path), row.Bytes)
+		usage.part(categoryOf(heaps, row.Path)).Add(row.Bytes)
 		hasUnplacedNative = hasUnplacedNative || heaps.RoleOf(row.Path) == model.RoleExternal
 		if isUnplacedExcess(row.Path) {
 			excess -= row.Bytes
 		}
 	}
 	if moved := min(excess, usage.part(model.UsageNative).OrZero()); hasUnplacedNative && moved > 0 {
-		usage.add(model.UsageNative, -moved)
-		usage.add(model.UsageOthers, moved)
+		usage.part(model.UsageNative).Add(-moved)
+		usage.part(model.UsageOthers).Add(moved)
 	}
 	graphics := usage.part(model.UsageGraphics)
 	*graphics = share.Device.Or(*graphics)
@@ -120,8 +115,7 @@ func categoryOf(heaps model.Heaps, path string) model.UsageCategory {
 	case root == model.CategoryStacks:
 		return model.UsageStack
 	case root == model.CategoryShared:
-		segment, _, _ := strings.Cut(rest, "/")
-		heap = heaps.OfSegment(segment)
+		heap = heaps.OfSegment(model.RootOf(rest))
 	}
 	return cmp.Or(heap.PartAt(path).Usage, heap.Usage, model.UsageOthers)
 }

@@ -82,7 +82,7 @@ func TestEveryViewOfThePeakShowsAWholeDump(t *testing.T) {
 		"it takes many dumps to end":      {false, longEnding, 1, "(--at 2)"},
 		"it grows while it ends":          {false, append(slices.Clip(longEnding), state{101, 0, nil}), 1, "(--at 42)"},
 		"one grows as the other stops":    {false, []state{start, {80, 80, server(30, 25)}, {95, 95, server(30, 0)}}, 1, "(--at 2)"},
-		"the provider did not answer":     {true, []state{start, whole, {100, 0, timedOut}}, 1, "lacks the figures"},
+		"the provider did not answer":     {true, []state{start, whole, {100, 0, timedOut}}, 1, "lacks the counters"},
 		"only a light dump is whole":      {false, []state{start, {90, 80, light}, {100, 0, nil}}, 1, "(--at 2)"},
 		"a detailed one is as good":       {false, []state{start, {88, 78, nil}, {90, 80, light}, {100, 0, nil}}, 1, "(--at 3)"},
 		"claims exceed the kernel's":      {true, []state{start, {92, 130, nil}, whole}, 2, "do not fit"},

@@ -65,8 +65,7 @@ func (q Query) table(ctx context.Context, name, query string, fields ...table.Fi
 		fields = append(fields, table.Of("path", table.Text, func(r row) any { return r.Path }))
 	}
 	t := table.New(name, fields, table.Records(rows))
-	t.Hint = "no host sent anything that fits; try a longer --since, or fewer filters"
-	return t, err
+	return t.WithHint("no host sent anything that fits; try a longer --since, or fewer filters"), err
 }
 
 // Largest ranks by the sum of the hosts' peaks.
@@ -100,19 +99,11 @@ func (q Query) Outliers(ctx context.Context) (*table.Table, error) {
 		table.Of("excess", table.Change, func(r row) any { return r.Highest - r.Typical }),
 		table.Extra("hosts", table.Count, func(r row) any { return r.Hosts }),
 		table.Of("host", table.Text, func(r row) any { return r.Host }))
-	t.Hint = "no host stands out among three or more with the same program"
-	return t, err
+	return t.WithHint("no host stands out among three or more with the same program"), err
 }
 
 // Change compares the median host of an earlier selection with that of the query's own.
 func (q Query) Change(ctx context.Context, before Selection) (*table.Table, error) {
-	both := func(r row, value int64) any {
-		if r.HostsBefore == 0 || r.HostsAfter == 0 {
-			return nil
-		}
-		return value
-	}
-	ifAny := func(hosts, value int64) any { return both(row{HostsBefore: hosts, HostsAfter: hosts}, value) }
 	a, b := before.condition(), q.condition()
 	peaks := q.hostPeaks(fmt.Sprintf("maxIf(finalizeAggregation(peak), %s) AS a, max(%[1]s) AS has_a, "+
 		"maxIf(finalizeAggregation(peak), %s) AS b, max(%[2]s) AS has_b", a, b),
@@ -121,9 +112,11 @@ func (q Query) Change(ctx context.Context, before Selection) (*table.Table, erro
 		"SELECT program, path, quantileExactIf(0.5)(a, has_a) AS before, quantileExactIf(0.5)(b, has_b) AS after, "+
 			"sum(has_a) AS hostsBefore, sum(has_b) AS hostsAfter FROM "+
 			peaks+" GROUP BY program, path ORDER BY abs(after - before) DESC, program, path",
-		table.Of("before", table.Bytes, func(r row) any { return ifAny(r.HostsBefore, r.Before) }),
-		table.Of("after", table.Bytes, func(r row) any { return ifAny(r.HostsAfter, r.After) }),
-		table.Of("change", table.Change, func(r row) any { return both(r, r.After-r.Before) }),
+		table.Of("before", table.Bytes, func(r row) any { return table.CellIf(r.HostsBefore > 0, r.Before) }),
+		table.Of("after", table.Bytes, func(r row) any { return table.CellIf(r.HostsAfter > 0, r.After) }),
+		table.Of("change", table.Change, func(r row) any {
+			return table.CellIf(r.HostsBefore > 0 && r.HostsAfter > 0, r.After-r.Before)
+		}),
 		table.Of("hosts_before", table.Count, func(r row) any { return r.HostsBefore }),
 		table.Of("hosts_after", table.Count, func(r row) any { return r.HostsAfter }))
 }

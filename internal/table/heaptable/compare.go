@@ -91,12 +91,7 @@ func (c *Comparison) classesTable() *table.Table {
 	if measure == Count {
 		kind, changeKind = table.Count, table.Count
 	}
-	ifKnown := func(value int64) any {
-		if c.newObjects == nil {
-			return nil
-		}
-		return value
-	}
+	ifKnown := func(value int64) any { return table.CellIf(c.newObjects != nil, value) }
 	return newTable("classes", "no class changed", []table.Field[ClassChange]{
 		table.Extra("process", table.Text, func(ClassChange) any { return nil }),
 		table.Of("before", kind, func(r ClassChange) any { return measure.of(r.Before) }),

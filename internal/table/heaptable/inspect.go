@@ -74,8 +74,7 @@ func (q Query) Inspect() *Inspection {
 		Contents: q.largestShares(q.Contents(n)), Path: q.foldedPath(n), Values: q.values(n),
 	}
 	if dominator := q.dominator(n); dominator != heapgraph.None && q.Class(dominator).Kind != heapgraph.Synthetic {
-		described := q.Describe(dominator)
-		in.Dominator = &described
+		in.Dominator = new(q.Describe(dominator))
 	}
 	start := func(refs []heapgraph.Reference) (links []Link, more int) {
 		for _, ref := range refs[:min(len(refs), limit)] {

@@ -43,12 +43,11 @@ func (q Query) name(n heapgraph.NodeID) string { return cmp.Or(q.Details.Title(n
 
 // text returns the cell for the content of n.
 func (q Query) text(n heapgraph.NodeID) any {
-	if q.Strings {
-		if text, ok := q.Details.Text(n, maxTextRunes); ok {
-			return text
-		}
+	if !q.Strings {
+		return nil
 	}
-	return nil
+	text, hasText := q.Details.Text(n, maxTextRunes)
+	return table.CellIf(hasText, text)
 }
 
 // ofObject returns a column whose cells are computed from each row's object. They are unknown in a row without one.
@@ -94,12 +93,7 @@ func objectFields[R any](q Query, node func(R) heapgraph.NodeID, own ...table.Fi
 }
 
 // native returns the cell for native bytes, which are unknown in a dump that records none.
-func (q Query) native(bytes int64) any {
-	if len(q.Native) == 0 {
-		return nil
-	}
-	return bytes
-}
+func (q Query) native(bytes int64) any { return table.CellIf(len(q.Native) > 0, bytes) }
 
 func (q Query) dominator(n heapgraph.NodeID) heapgraph.NodeID {
 	if n == heapgraph.None || q.Dominator(n) == q.Top() {

@@ -121,15 +121,13 @@ func (q Query) wants(class heapgraph.ClassID) bool {
 
 // newTable makes a table whose records cannot fail.
 func newTable[R any](name, hint string, fields []table.Field[R], records iter.Seq[R]) *table.Table {
-	t := table.New(name, fields, func(yield func(R, error) bool) {
+	return table.New(name, fields, func(yield func(R, error) bool) {
 		for record := range records {
 			if !yield(record, nil) {
 				return
 			}
 		}
-	})
-	t.Hint = hint
-	return t
+	}).WithHint(hint)
 }
 
 const noMatchHint = "no class matches --class"

@@ -13,15 +13,11 @@ func summaryTable(q Query) *table.Table {
 	constant := func(name string, kind table.Kind, value any) table.Field[struct{}] {
 		return table.Of(name, kind, func(struct{}) any { return value })
 	}
-	var taken any
-	if !q.Taken.IsZero() {
-		taken = q.Taken.Format(time.RFC3339)
-	}
 	fields := []table.Field[struct{}]{
 		constant("runtime", table.Text, q.Runtime),
 		constant("format", table.Text, q.Format),
 		constant("layout", table.Text, q.Layout),
-		constant("taken", table.Text, taken),
+		constant("taken", table.Text, table.CellIf(!q.Taken.IsZero(), q.Taken.Format(time.RFC3339))),
 		constant("objects", table.Count, q.Total().Count),
 		constant("bytes", table.Bytes, q.Total().Bytes),
 	}
