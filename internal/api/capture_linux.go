@@ -23,17 +23,14 @@ func (s *service) CollectGarbage(
 	captures, err := s.recorder.CollectGarbage(recorder.CollectionRequest{
 		PID: int(request.GetPid()), IgnoreHeadroom: request.GetIgnoreHeadroom(),
 	})
-	if err != nil {
-		return nil, failure(err)
-	}
-	response := &controlpb.CollectGarbageResponse{Captures: make([]*controlpb.Capture, len(captures))}
-	for i, capture := range captures {
-		response.Captures[i], err = s.describeCapture(ctx, capture, !request.GetNoWait())
-		if err != nil {
-			return nil, err
+	response := &controlpb.CollectGarbageResponse{}
+	for _, capture := range captures {
+		if err == nil && !request.GetNoWait() {
+			capture, err = s.await(ctx, capture)
 		}
+		response.Captures = append(response.Captures, describeCapture(capture))
 	}
-	return response, nil
+	return response, failure(err)
 }
 
 func (s *service) DumpHeap(
@@ -52,11 +49,10 @@ func (s *service) DumpHeap(
 		PID: int(request.GetPid()), Path: path, Replace: request.GetForce(),
 		IgnoreHeadroom: request.GetIgnoreHeadroom(),
 	})
-	if err != nil {
-		return nil, failure(err)
+	if err == nil && !request.GetNoWait() {
+		capture, err = s.await(ctx, capture)
 	}
-	described, err := s.describeCapture(ctx, capture, !request.GetNoWait())
-	return &controlpb.DumpHeapResponse{Capture: described}, err
+	return &controlpb.DumpHeapResponse{Capture: describeCapture(capture)}, failure(err)
 }
 
 // heapDumpDir returns the folder for a new heap dump: that of the recording, unless this goes to a pipe or a device.
@@ -73,23 +69,19 @@ func (s *service) heapDumpDir() string {
 func (s *service) GetCapture(
 	ctx context.Context, request *controlpb.GetCaptureRequest,
 ) (*controlpb.GetCaptureResponse, error) {
-	capture, err := s.recorder.Capture(ctx, int(request.GetId()), false)
-	if err != nil {
-		return nil, failure(err)
-	}
-	described, err := s.describeCapture(ctx, capture, request.GetWait())
-	return &controlpb.GetCaptureResponse{Capture: described}, err
+	capture, err := s.recorder.Capture(ctx, int(request.GetId()), request.GetWait())
+	return &controlpb.GetCaptureResponse{Capture: describeCapture(capture)}, failure(err)
 }
 
-func (s *service) describeCapture(
-	ctx context.Context, c recorder.Capture, wait bool,
-) (_ *controlpb.Capture, err error) {
-	if wait && c.Status == recorder.CaptureRunning {
-		c, err = s.recorder.Capture(ctx, c.ID, true)
-		if err != nil {
-			return nil, failure(err)
-		}
+// await returns a capture as it is once it has ended.
+func (s *service) await(ctx context.Context, c recorder.Capture) (recorder.Capture, error) {
+	if c.Status != recorder.CaptureRunning {
+		return c, nil
 	}
+	return s.recorder.Capture(ctx, c.ID, true)
+}
+
+func describeCapture(c recorder.Capture) *controlpb.Capture {
 	described := &controlpb.Capture{
 		Id: uint32(c.ID), Status: captureStatuses[c.Status], Reason: valid(c.Reason),
 		Pid: int32(c.Proc.PID), Process: valid(c.Proc.Name), Path: valid(c.Path), StartSeconds: c.Start.Seconds(),
@@ -99,5 +91,5 @@ func (s *service) describeCapture(
 	if c.End != 0 {
 		described.EndSeconds = new(c.End.Seconds())
 	}
-	return described, nil
+	return described
 }

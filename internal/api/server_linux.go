@@ -37,7 +37,7 @@ type Server struct {
 	watching sync.WaitGroup
 }
 
-// File is where a recorder writes. Its path can change.
+// File is the file that a recorder writes. Its path can change.
 type File interface {
 	Path() string
 	Open() (*os.File, error)
@@ -48,7 +48,7 @@ func Serve(recorder *recorder.Recorder, file File) (*Server, error) {
 	return serve(&service{recorder: recorder, file: file})
 }
 
-// Host is what divides the work of a recorder among programs, with recordings for each, as `serve` does.
+// Host is a sink that keeps a recording for each program of a machine, as `serve` does.
 type Host interface {
 	Archive() *archive.Archive
 	// ListPrograms returns those that are watched, the largest first, and then those of the past.

@@ -43,9 +43,11 @@ func invalid(format string, args ...any) error {
 	return connect.NewError(connect.CodeInvalidArgument, fmt.Errorf(format, args...))
 }
 
-// failure gives a recorder's error its code in the protocol.
+// failure gives a recorder's error its code in the protocol. It returns nil for nil.
 func failure(err error) error {
 	switch {
+	case err == nil:
+		return nil
 	case errors.As(err, new(recorder.AmbiguousError)):
 		return connect.NewError(connect.CodeInvalidArgument, err)
 	case errors.Is(err, recorder.ErrNotMember), errors.Is(err, recorder.ErrNoSuchCapture):
@@ -126,10 +128,7 @@ func (s *service) Mark(_ context.Context, request *controlpb.MarkRequest) (*cont
 		return nil, invalid("a mark needs a name of 1 to %d bytes", maxMarkBytes)
 	}
 	at, err := s.recorder.Mark(request.GetName())
-	if err != nil {
-		return nil, failure(err)
-	}
-	return &controlpb.MarkResponse{Seconds: at.Seconds()}, nil
+	return &controlpb.MarkResponse{Seconds: at.Seconds()}, failure(err)
 }
 
 func (s *service) Track(_ context.Context, request *controlpb.TrackRequest) (*controlpb.TrackResponse, error) {
@@ -140,10 +139,7 @@ func (s *service) Track(_ context.Context, request *controlpb.TrackRequest) (*co
 	result, err := s.recorder.Track(recorder.TrackRequest{
 		PID: int(request.GetPid()), On: request.GetStart(), Interval: model.AmountAt(request.Interval),
 	})
-	if err != nil {
-		return nil, failure(err)
-	}
 	return &controlpb.TrackResponse{
 		Status: trackStatuses[result.Status], Reason: valid(result.Reason), Seconds: result.Time.Seconds(),
-	}, nil
+	}, failure(err)
 }

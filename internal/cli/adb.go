@@ -17,8 +17,8 @@ import (
 const adbHelp = " --adb PACKAGE measures an Android app instead."
 
 // addADBFlags makes an Android app a possible target. It must follow the command's other flags. With
-// --adb the command takes no arguments, and only the flags that suit an app.
-func addADBFlags(command *cobra.Command, target *measure.Target, suits func(flag string) bool) {
+// --adb the command takes no arguments, and if any flags are named, only those.
+func addADBFlags(command *cobra.Command, target *measure.Target, flags ...string) {
 	addFlag(command, &target.App, android.CheckPackage, "adb PACKAGE", "an Android app on the device that adb reaches")
 	command.Flags().StringVar(&target.Serial, "adb-serial", "", "with --adb, the device `SERIAL`, as in 'adb devices'")
 	checkOthers := command.Args
@@ -32,14 +32,10 @@ func addADBFlags(command *cobra.Command, target *measure.Target, suits func(flag
 			return fmt.Errorf("give one target: leave out %s, or --adb", console.ShellWords(args...))
 		}
 		command.Flags().Visit(func(flag *pflag.Flag) {
-			if !strings.HasPrefix(flag.Name, "adb") && !suits(flag.Name) {
+			if !strings.HasPrefix(flag.Name, "adb") && len(flags) > 0 && !slices.Contains(flags, flag.Name) {
 				err = fmt.Errorf("--%s does not apply to an Android app; leave it out", flag.Name)
 			}
 		})
 		return err
 	}
-}
-
-func anyOf(flags ...string) func(string) bool {
-	return func(flag string) bool { return slices.Contains(flags, flag) }
 }

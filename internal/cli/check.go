@@ -5,14 +5,13 @@ import (
 
 	"github.com/memcensus/memcensus/internal/analysis/budget"
 	"github.com/memcensus/memcensus/internal/present/console"
-	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/report"
 	"github.com/memcensus/memcensus/internal/table"
 )
 
 func checkCommand() *cobra.Command {
 	var check report.Check
-	var format string
+
 	command := &cobra.Command{
 		Use:     "check FILE",
 		GroupID: groupRead,
@@ -29,10 +28,9 @@ is missing that could change the verdict. 'memcensus run' takes the same flags.`
 				const choices = "--max-peak SIZE, --max-growth SIZE, --no-leaks, --budget FILE or --baseline FILE"
 				return console.Usagef("give a budget: %s", choices)
 			}
-			if check.Table != "" && (format == "markdown" || format == "junit") {
-				return console.Usagef("--format %s is for the verdict; leave out --table", format)
+			if check.Table != "" && (check.Format == report.Markdown || check.Format == report.JUnit) {
+				return console.Usagef("--format %s is for the verdict; leave out --table", check.Format)
 			}
-			check.Format = text.Format(format)
 			outcome, err := check.Print(args[0])
 			if outcome == budget.Broken {
 				return exitError{codeBroken, err}
@@ -42,8 +40,7 @@ is missing that could change the verdict. 'memcensus run' takes the same flags.`
 	}
 	addBudgetFlags(command, &check.Budgets)
 	addTableFlag(command, &check.Table, append([]string{table.Budgets}, table.Names()...))
-	formats := []string{"text", "json", "csv", "markdown", "junit"}
-	addFlag(command, &format, oneOf("format", formats), "format FORMAT=text", alternatives(formats), formats...)
+	addChoiceFlag(command, &check.Format, "format", "format FORMAT=text", "%s", "text", "json", "csv", "markdown", "junit")
 	addLimitFlag(command, &check.Limit)
 	return command
 }

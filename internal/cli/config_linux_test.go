@@ -117,6 +117,20 @@ func TestOnlyTheFlagsThatWereGivenOverrideServesFile(t *testing.T) {
 	}
 }
 
+func TestEachSettingOfServeHasAFlagThatOverridesIt(t *testing.T) {
+	var file serveconfig.Config
+	err := execute(serveCommand(func(_ context.Context, c daemon.Config) error {
+		c.Override(&file)
+		return nil
+	}), "--listen :1 --tls-cert c --tls-key k --dir d --clickhouse u --host h --label a=b --max-size 2G "+
+		"--interval 3s --poll 2s --all --group-by unit --with-arguments --unit shop")
+	for field, value := range reflect.ValueOf(file).Fields() {
+		if err != nil || value.IsZero() {
+			t.Errorf("no flag has set %s: %v", field.Name, err)
+		}
+	}
+}
+
 func TestPagesFlagsBecomeItsConfiguration(t *testing.T) {
 	var c measure.PageConfig
 	err := execute(pageCommand(func(_ context.Context, config measure.PageConfig) error {

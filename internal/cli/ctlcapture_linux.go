@@ -17,10 +17,7 @@ import (
 const noWaitUsage = "return at once, with a number for 'memcensus ctl status'"
 
 func ctlGCCommand() (*cobra.Command, call) {
-	var (
-		request controlpb.CollectGarbageRequest
-		pid     int
-	)
+	var request controlpb.CollectGarbageRequest
 	command := &cobra.Command{
 		Use:   "gc",
 		Short: "Make every JVM and Node process collect garbage",
@@ -28,12 +25,11 @@ func ctlGCCommand() (*cobra.Command, call) {
 recording made without --heap.`,
 		Args: cobra.NoArgs,
 	}
-	addPIDFlag(command, &pid)
+	addPIDFlag(command, &request.Pid)
 	command.Flags().BoolVar(&request.IgnoreHeadroom, "ignore-headroom", false,
 		"collect even if a process may run out of memory")
 	command.Flags().BoolVar(&request.NoWait, "no-wait", false, noWaitUsage)
 	return command, func(ctx context.Context, recorder *api.Client, _ []string) error {
-		request.Pid = int32(pid)
 		done := console.Progress("collecting garbage")
 		response, err := recorder.CollectGarbage(ctx, &request)
 		done()
@@ -47,7 +43,7 @@ recording made without --heap.`,
 func ctlHeapDumpCommand() (*cobra.Command, call) {
 	var (
 		output heapDumpFlags
-		pid    int
+		pid    int32
 		noWait bool
 	)
 	command := &cobra.Command{
@@ -64,7 +60,7 @@ memory that this takes. The file holds the program's data, secrets included.`,
 	command.Flags().BoolVar(&noWait, "no-wait", false, noWaitUsage)
 	return command, func(ctx context.Context, recorder *api.Client, _ []string) (err error) {
 		request := &controlpb.DumpHeapRequest{
-			Pid: int32(pid), Force: output.Force, NoWait: true, IgnoreHeadroom: output.ignoreHeadroom,
+			Pid: pid, Force: output.Force, NoWait: true, IgnoreHeadroom: output.ignoreHeadroom,
 		}
 		if output.Path != "" {
 			request.Path, err = filepath.Abs(output.Path)
@@ -95,7 +91,7 @@ memory that this takes. The file holds the program's data, secrets included.`,
 }
 
 func ctlCaptureStatus(ctx context.Context, recorder *api.Client, argument string) error {
-	id, err := parsePositive(argument)
+	id, err := parsePositive[int](argument)
 	if err != nil {
 		return console.Usagef("%q is not the number of a request; `ctl gc` and `ctl heap-dump` print one", argument)
 	}

@@ -18,7 +18,6 @@ func ctlDumpCommand() (*cobra.Command, call) {
 		request controlpb.DumpRequest
 		detail  model.Detail
 		maps    string
-		pid     int
 		format  text.Format
 	)
 	command := &cobra.Command{
@@ -29,18 +28,15 @@ JSON and CSV have a row for each process, or with --node for each chosen node.`,
 		Args: cobra.NoArgs,
 	}
 	addDetailFlag(command, &detail, "how much to measure")
-	addPIDFlag(command, &pid)
+	addPIDFlag(command, &request.Pid)
 	command.Flags().BoolVar(&request.SummaryOnly, "summary-only", false, "answer without appending to the recording")
 	command.Flags().StringArrayVar(&request.NodeNames, "node", nil,
 		"print the node at `PATH`, or with PATH/* all below it too (may be repeated)")
-	mapsChoices := []string{"none", "modules", "all"}
-	addFlag(command, &maps, oneOf("choice of mappings", mapsChoices), "maps WHICH",
-		"the mappings to keep: "+alternatives(mapsChoices), mapsChoices...)
+	addChoiceFlag(command, &maps, "choice of mappings", "maps WHICH", "the mappings to keep: %s", "none", "modules", "all")
 	command.Flags().BoolVar(&request.Minimize, "minimize", false, "ask SDK clients to collect garbage and trim first")
 	addFormatFlag(command, &format)
 
 	return command, func(ctx context.Context, recorder *api.Client, _ []string) error {
-		request.Pid = int32(pid)
 		request.Detail = controlpb.Detail(controlpb.Detail_value["DETAIL_"+strings.ToUpper(detail.String())])
 		request.Maps = controlpb.Maps(controlpb.Maps_value["MAPS_"+strings.ToUpper(maps)])
 		response, err := recorder.Dump(ctx, &request)

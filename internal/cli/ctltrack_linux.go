@@ -13,7 +13,7 @@ import (
 
 func ctlTrackCommand() (*cobra.Command, call) {
 	var (
-		pid      int
+		pid      int32
 		interval int64
 	)
 	command := &cobra.Command{
@@ -28,7 +28,7 @@ heaps can also change their interval; malloc keeps the one that it began with.`,
 	addFlag(command, &interval, units.ParseBytes, "heap-interval SIZE",
 		"with start: mean bytes between samples; 0 records every allocation")
 	return command, func(ctx context.Context, recorder *api.Client, args []string) error {
-		request := &controlpb.TrackRequest{Start: args[0] == "start", Pid: int32(pid)}
+		request := &controlpb.TrackRequest{Start: args[0] == "start", Pid: pid}
 		if command.Flags().Changed("heap-interval") {
 			request.Interval = &interval
 		}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -30,12 +29,7 @@ objects.`,
   memcensus diff app.census --from mark:warm --to last
   memcensus diff app.census --from 30s --to 2:00 --table stacks
   memcensus diff before.json.gz after.json.gz --table nodes --format csv`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 && len(args) != 2 {
-				return fmt.Errorf("give two files, or one to compare two of its moments (got %d)", len(args))
-			}
-			return nil
-		},
+		Args: oneOrTwo("give two files, or one to compare two of its moments (got %d)"),
 		RunE: func(_ *cobra.Command, paths []string) error {
 			switch {
 			case slices.Contains([]explain.At{d.At, d.From, d.To}, explain.AtAll):
@@ -70,7 +64,7 @@ func diffHeaps(d *report.Diff, earlier, later string) (err error) {
 	}
 	heap := report.Heap{Printing: d.Printing}
 	if d.Value != "" {
-		heap.Measure, err = oneOf("measure of a heap dump", heapMeasures)(d.Value)
+		heap.Measure, err = oneOf[heaptable.Measure]("measure of a heap dump", heapMeasures)(d.Value)
 		if err != nil {
 			return console.UsageError{Err: err}
 		}

@@ -61,8 +61,7 @@ script, and no further arguments. Values that look secret are masked in all.`,
 		},
 	}
 	flags := command.Flags()
-	addFlag(command, &e.Format, oneOf("export format", exportFormats), "to FORMAT",
-		alternatives(exportFormats), exportFormats...)
+	addChoiceFlag(command, &e.Format, "export format", "to FORMAT", "%s", exportFormats...)
 	addOutputFlags(command, &e.Output, "write to `OUT`; - is standard output")
 	addSelectionFlags(command, &e.Selection)
 	flags.BoolVar(&e.WithArguments, argumentsFlag, false,

@@ -68,7 +68,8 @@ func fromText[T any, P interface {
 	*T
 	UnmarshalText([]byte) error
 }](text string) (value T, err error) {
-	return value, P(&value).UnmarshalText([]byte(text))
+	err = P(&value).UnmarshalText([]byte(text))
+	return value, err
 }
 
 // addTimeFlag adds a flag for a length of time, with *into as its default.
@@ -86,36 +87,39 @@ func addTimeFlag(command *cobra.Command, into *time.Duration, name, usage string
 	}, syntax, usage)
 }
 
-func parsePositive(text string) (int, error) {
+func parsePositive[T int | int32](text string) (T, error) {
 	n, err := strconv.ParseInt(text, 10, 32)
 	if err != nil || n < 1 {
 		return 0, fmt.Errorf("%q is not a whole number from 1 up", text)
 	}
-	return int(n), nil
+	return T(n), nil
 }
 
 var detailNames = []string{model.Background.String(), model.Light.String(), model.Detailed.String()}
 
 func addDetailFlag(command *cobra.Command, into *model.Detail, usage string) {
 	addFlag(command, into, func(text string) (model.Detail, error) {
-		detail, ok := model.ParseDetail(strings.ToLower(text))
-		if !ok {
-			return 0, fmt.Errorf("%q is no level of detail; use %s", text, alternatives(detailNames))
-		}
-		return detail, nil
+		name, err := oneOf[string]("level of detail", detailNames)(text)
+		detail, _ := model.ParseDetail(name)
+		return detail, err
 	}, "detail LEVEL="+model.Detailed.String(), usage+": "+alternatives(detailNames), detailNames...)
 }
 
-// oneOf returns a parser that takes the given words.
-func oneOf(what string, words []string) func(string) (string, error) {
-	return func(text string) (string, error) {
+// oneOf returns a parser that takes the given words, in any case. what names them in its error.
+func oneOf[T ~string](what string, words []string) func(string) (T, error) {
+	return func(text string) (T, error) {
 		for _, word := range words {
 			if strings.EqualFold(text, word) {
-				return word, nil
+				return T(word), nil
 			}
 		}
 		return "", fmt.Errorf("%q is no %s; use %s", text, what, alternatives(words))
 	}
+}
+
+// addChoiceFlag adds a flag that takes one of some words. A "%s" in usage stands for their list.
+func addChoiceFlag[T ~string](command *cobra.Command, into *T, what, syntax, usage string, words ...string) {
+	addFlag(command, into, oneOf[T](what, words), syntax, strings.Replace(usage, "%s", alternatives(words), 1), words...)
 }
 
 // alternatives returns "a, b or c".

@@ -2,12 +2,10 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -42,23 +40,18 @@ Given the pid of a JVM or Node, it first takes a dump, and keeps the file. The
 process stands still while it writes, and keeps much of the memory that this
 takes. The dump is refused unless every limit has room for that.
 
-` + strings.TrimSpace(text.Wrap("Tables: ", strings.Join(heaptable.Names(), ", ")+".")),
+` + listTables(heaptable.Names()),
 		Example: `  memcensus heap server.hprof
   memcensus heap server.hprof --table objects --class 'Session$'
   memcensus heap server.hprof --object 0x7f01c2a8 --strings
   memcensus heap 4121
   memcensus heap --adb com.example.app
   memcensus heap before.heapsnapshot after.heapsnapshot`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 && len(args) != 2 {
-				return fmt.Errorf("give one heap dump, or two to compare (got %d)", len(args))
-			}
-			return nil
-		},
+		Args: oneOrTwo("give one heap dump, or two to compare (got %d)"),
 		RunE: flags.run,
 	}
 	flags.register(command)
-	addADBFlags(command, &flags.target, func(string) bool { return true })
+	addADBFlags(command, &flags.target)
 	return command
 }
 
@@ -107,7 +100,7 @@ func (f *heapFlags) takeDumps(ctx context.Context, args []string) ([]string, err
 		if !isPID(arg) {
 			continue
 		}
-		pid, _ := parsePositive(arg)
+		pid, _ := parsePositive[int](arg)
 		path, err := dump(pid)
 		if err != nil {
 			return nil, err
@@ -119,7 +112,7 @@ func (f *heapFlags) takeDumps(ctx context.Context, args []string) ([]string, err
 
 // isPID reports whether an argument is a number that no file is named after.
 func isPID(argument string) bool {
-	_, notNumber := parsePositive(argument)
+	_, notNumber := parsePositive[int](argument)
 	info, absent := os.Stat(argument)
 	return notNumber == nil && (absent != nil || info.IsDir())
 }
@@ -128,8 +121,7 @@ func (f *heapFlags) register(command *cobra.Command) {
 	addPrintingFlags(command, &f.Printing, heaptable.Names())
 	addFlag(command, &f.Class, regexp.Compile, "class REGEX", "only the matching classes and their instances")
 	command.Flags().StringVar(&f.Object, "object", "", "the path, fields and referrers of the object `ID`")
-	addFlag(command, &f.Measure, oneOf("measure", heapMeasures), "value COLUMN",
-		"order or compare by "+alternatives(heapMeasures), heapMeasures...)
+	addChoiceFlag(command, &f.Measure, "measure", "value COLUMN", "order or compare by %s", heapMeasures...)
 	command.Flags().BoolVar(&f.Strings, "strings", false, "show the content of strings, which may be secret")
 	addHeapFileFlags(command, &f.HeapOptions)
 	f.output.register(command, "write the dump of a PID to `FILE` (default: a new file here)")

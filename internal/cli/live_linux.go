@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,16 +29,9 @@ func liveCommands() []*cobra.Command {
 	}
 }
 
-var browserName = regexp.MustCompile(`(?i)^(chrom(e|ium)|firefox|electron|msedge)`)
-
-var browsers = measure.Browsers{
-	Title:   "Chromium, Electron or Firefox",
-	Matches: func(proc model.ProcessInfo) bool { return browserName.MatchString(proc.Name) || proc.Type == "zygote" },
-}
-
 // defaultConfig returns what a command that measures does without flags.
 func defaultConfig() measure.Config {
-	config := measure.Config{Recorder: recorder.DefaultConfig(), Browsers: browsers}
+	config := measure.Config{Recorder: recorder.DefaultConfig()}
 	config.Recorder.Info.Version = version()
 	return config
 }
@@ -113,7 +105,7 @@ func addUnattendedFlags(command *cobra.Command, config *measure.Config) {
 func addProviderFlags(command *cobra.Command, config *measure.Config) {
 	c, flags := &config.Recorder, command.Flags()
 	end := flagsUnder("Browsers and SDK clients", command)
-	flags.BoolVar(&c.Options.Browser, "browser", false, "ask "+browsers.Title+" what its allocators hold")
+	flags.BoolVar(&c.Options.Browser, "browser", false, "ask "+measure.BrowserNames+" what its allocators hold")
 	addTimeFlag(command, &c.Options.BrowserTimeout, "browser-timeout", "how long a browser may take to answer")
 	flags.BoolVar(&c.Minimize, "minimize", false, "ask SDK clients and browsers to collect garbage and trim first")
 	addTimeFlag(command, &c.ProcessTimeout, "timeout", "how long a process may take to answer")

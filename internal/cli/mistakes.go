@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// explainMistake words an error in a command's arguments, and ends with the way on.
+// explainMistake rewords an error in a command's arguments, and adds advice on how to correct it.
 func explainMistake(command *cobra.Command, args []string, err error) error {
 	seeHelp := fmt.Sprintf("see `%s --help`", command.CommandPath())
 	invalid, ok := errors.AsType[*pflag.InvalidValueError](err)
@@ -28,7 +28,8 @@ func explainMistake(command *cobra.Command, args []string, err error) error {
 		}
 	} else if !command.HasParent() && len(args) > 0 {
 		if info, err := os.Stat(args[0]); err == nil && info.Mode().IsRegular() {
-			return fmt.Errorf("%s is a file, not a command; read it with `memcensus report %[1]s`, or run it with `memcensus run -- %[1]s`", args[0])
+			return fmt.Errorf("%s is a file, not a command; read it with `memcensus report %[1]s`, "+
+				"or run it with `memcensus run -- %[1]s`", args[0])
 		} else if args[0] == "version" {
 			return fmt.Errorf("%s; use --version", message)
 		}
@@ -68,4 +69,14 @@ func oneFile(_ *cobra.Command, args []string) error {
 		return fmt.Errorf("give one file, not %q and %q; put a value with a space in quotes", args[0], args[1])
 	}
 	return nil
+}
+
+// oneOrTwo returns a check that accepts one or two arguments. message has a verb for the number that it got.
+func oneOrTwo(message string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) != 1 && len(args) != 2 {
+			return fmt.Errorf(message, len(args))
+		}
+		return nil
+	}
 }

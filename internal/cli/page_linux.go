@@ -75,12 +75,10 @@ func (f *pageFlags) register(command *cobra.Command) {
 	flags.StringVar(&f.code, "eval", "", "run `CODE` before each measurement")
 	addFlag(command, &f.Wait, units.ParseTime, "wait TIME=1s", "pause before each measurement")
 	addFlag(command, &f.Repeat, parsePositive, "repeat N=1", "how many rounds to measure")
-	modes := []string{"eager", "default"}
-	methods := []string{"auto", model.MethodAPI, model.MethodSnapshot, model.MethodIsolate}
-	addFlag(command, &f.mode, oneOf("mode", modes), "mode MODE="+modes[0],
-		"eager collects garbage now; default waits, as the web API does", modes...)
-	addFlag(command, &f.method, oneOf("method", methods), "method METHOD="+methods[0], alternatives(methods),
-		methods...)
+	addChoiceFlag(command, &f.mode, "mode", "mode MODE=eager",
+		"eager collects garbage now; default waits, as the web API does", "eager", "default")
+	addChoiceFlag(command, &f.method, "method", "method METHOD=auto", "%s",
+		"auto", model.MethodAPI, model.MethodSnapshot, model.MethodIsolate)
 	addFlag(command, &f.Options.MaxSnapshot, units.ParseBytes, "max-snapshot SIZE=256 MiB",
 		"measure a larger heap whole")
 	addTimeFlag(command, &f.Options.Timeout, "timeout", "how long the load, --wait-for or a script may take")

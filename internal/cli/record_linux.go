@@ -46,7 +46,7 @@ switched off at the end. It sees only what is allocated from then on.
 	end()
 	addScheduleFlags(command, &config)
 	addProviderFlags(command, &config)
-	addADBFlags(command, &config.Target, anyOf(appRecordFlags...))
+	addADBFlags(command, &config.Target, appRecordFlags...)
 	return command
 }
 
@@ -61,7 +61,7 @@ func addViewTarget(command *cobra.Command, viewer *report.Viewer) (view func() e
 	addScheduleFlags(command, &config)
 	addProviderFlags(command, &config)
 	viewerFlags := []string{"port", "no-open", "strings", "ignore-roots", "max-memory"}
-	addADBFlags(command, &config.Target, anyOf(slices.Concat(appRecordFlags, viewerFlags)...))
+	addADBFlags(command, &config.Target, slices.Concat(appRecordFlags, viewerFlags)...)
 	return func() error {
 		if config.Output.Path == "-" {
 			return console.Usagef("standard output is for the viewer's address; give -o a file")

@@ -12,8 +12,9 @@ import (
 	"github.com/memcensus/memcensus/internal/table"
 )
 
-func tableList() string {
-	return strings.TrimSpace(text.Wrap("Tables: ", strings.Join(table.Names(), ", ")+"."))
+// listTables returns the paragraph of a command's help that names its tables.
+func listTables(names []string) string {
+	return strings.TrimSpace(text.Wrap("Tables: ", strings.Join(names, ", ")+"."))
 }
 
 func reportCommand() *cobra.Command {
@@ -27,7 +28,7 @@ func reportCommand() *cobra.Command {
 answer, or one table. The file may be compressed, and - is standard input. Text
 shows a table's main columns; JSON and CSV have them all, with exact bytes.
 
-` + tableList(),
+` + listTables(table.Names()),
 		Example: `  memcensus report build.census
   memcensus report build.census --table processes --at last
   memcensus report build.census --table ledger --at all --format csv
@@ -46,7 +47,7 @@ shows a table's main columns; JSON and CSV have them all, with exact bytes.
 func addReportFlags(command *cobra.Command, r *report.Recording) {
 	addPrintingFlags(command, &r.Printing, table.Names())
 	addSelectionFlags(command, &r.Selection)
-	addFlag(command, &r.View, text.ParseStackView, "tree VIEW=top-down",
+	addChoiceFlag(command, &r.View, "view of stacks", "tree VIEW=top-down",
 		"show stacks top-down, inverted, or as functions or classes", "top-down", "inverted", "functions", "classes")
 	addCheck(command, func() error {
 		changed, takesPeriod := command.Flags().Changed, r.Table == "" || r.Table == "stacks" || r.Table == "lifetimes"

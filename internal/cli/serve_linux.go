@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -78,23 +79,11 @@ func (f *serveFlags) register(command *cobra.Command) {
 
 // override puts the flags that were given in the place of the file's keys, and adds labels and targets.
 func (f *serveFlags) override(config *serveconfig.Config) {
-	changed, given := f.command.Flags().Changed, &f.given
-	for name, set := range map[string]func(){
-		"listen":      func() { config.Listen = given.Listen },
-		"tls-cert":    func() { config.TLSCert = given.TLSCert },
-		"tls-key":     func() { config.TLSKey = given.TLSKey },
-		"dir":         func() { config.Dir = given.Dir },
-		"max-size":    func() { config.MaxSize = given.MaxSize },
-		"interval":    func() { config.Interval = given.Interval },
-		"poll":        func() { config.Poll = given.Poll },
-		"group-by":    func() { config.GroupBy = given.GroupBy },
-		"host":        func() { config.Host = given.Host },
-		"clickhouse":  func() { config.ClickHouse = given.ClickHouse },
-		argumentsFlag: func() { config.WithArguments = given.WithArguments },
-		"all":         func() { config.All = f.target.All },
-	} {
-		if changed(name) {
-			set()
+	// A flag has the name of its key.
+	f.given.All = f.target.All
+	for field, given := range reflect.ValueOf(f.given).Fields() {
+		if f.command.Flags().Changed(field.Tag.Get("toml")) {
+			reflect.ValueOf(config).Elem().FieldByIndex(field.Index).Set(given)
 		}
 	}
 	if config.Labels == nil {

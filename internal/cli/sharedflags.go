@@ -21,9 +21,9 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// The flags that several commands have.
+// This file has the flags that several commands share.
 
-func addPIDFlag(command *cobra.Command, pid *int) {
+func addPIDFlag[T int | int32](command *cobra.Command, pid *T) {
 	addFlag(command, pid, parsePositive, "pid PID", "only this process")
 }
 
@@ -32,11 +32,11 @@ func addLimitFlag(command *cobra.Command, limit *int) {
 }
 
 func addFormatFlag(command *cobra.Command, format *text.Format) {
-	addFlag(command, format, text.ParseFormat, "format FORMAT=text", "text, json or csv", "text", "json", "csv")
+	addChoiceFlag(command, format, "format", "format FORMAT=text", "%s", "text", "json", "csv")
 }
 
 func addTableFlag(command *cobra.Command, name *string, tables []string) {
-	addFlag(command, name, oneOf("table", tables), "table NAME", "print one table in place of the answer", tables...)
+	addChoiceFlag(command, name, "table", "table NAME", "print one table in place of the answer", tables...)
 }
 
 func addPrintingFlags(command *cobra.Command, printing *report.Printing, tables []string) {

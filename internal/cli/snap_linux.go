@@ -5,6 +5,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/measure"
 	"github.com/memcensus/memcensus/internal/report"
+	"github.com/memcensus/memcensus/internal/table"
 )
 
 func snapCommand() *cobra.Command {
@@ -14,7 +15,8 @@ func snapCommand() *cobra.Command {
 		Use:     "snap TARGET",
 		GroupID: groupMeasure,
 		Short:   "Measure running processes once",
-		Long:    "Take one dump now, and print it as report does.\n\n" + targetHelp + adbHelp + "\n\n" + tableList(),
+		Long: "Take one dump now, and print it as report does.\n\n" + targetHelp + adbHelp + "\n\n" +
+			listTables(table.Names()),
 		Example: `  memcensus snap 4121
   memcensus snap --name nginx --table processes
   memcensus snap --all --detail light
@@ -28,7 +30,7 @@ func snapCommand() *cobra.Command {
 	addReportFlags(command, &printed)
 	end()
 	addProviderFlags(command, &config)
-	addADBFlags(command, &config.Target, anyOf(
-		"output", "force", "detail", "table", "format", "limit", "at", "pid", "anonymize", "anonymize-key", "strip-paths"))
+	addADBFlags(command, &config.Target,
+		"output", "force", "detail", "table", "format", "limit", "at", "pid", "anonymize", "anonymize-key", "strip-paths")
 	return command
 }

@@ -42,7 +42,7 @@ func addTarget(command *cobra.Command, target *linux.Selection) {
 func parsePIDs(target *linux.Selection, args []string) error {
 	// pgrep -d, and a quoted $(pidof x) both give several pids in one argument.
 	for word := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(args, " "), ",", " ")) {
-		pid, err := parsePositive(word)
+		pid, err := parsePositive[int](word)
 		if err != nil {
 			return fmt.Errorf("%q is not a pid; to go by name use --name %s", word, console.ShellWords(word))
 		}

@@ -44,6 +44,6 @@ a process's ledger. Without TARGET it watches the whole machine.
 		return takeTarget(command, args)
 	}
 	addTimeFlag(command, &config.Recorder.DumpInterval, "interval", "time between updates")
-	addADBFlags(command, &config.Target, anyOf("interval"))
+	addADBFlags(command, &config.Target, "interval")
 	return command
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -52,13 +53,10 @@ TARGET is one or more pids, each with its descendants, or one of --name,
 	checkTarget := command.Args
 	command.ValidArgsFunction = nil
 	command.Args = func(command *cobra.Command, args []string) error {
-		switch {
-		case namesTarget(command, args) && checkTarget != nil:
+		if namesTarget(command, args) {
 			return checkTarget(command, args)
-		case len(args) != 1 && len(args) != 2:
-			return fmt.Errorf("give one file, two to compare, or a target (got %d arguments)", len(args))
 		}
-		return nil
+		return oneOrTwo("give one file, two to compare, or a target (got %d arguments)")(command, args)
 	}
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if namesTarget(command, args) {
@@ -77,10 +75,8 @@ TARGET is one or more pids, each with its descendants, or one of --name,
 
 // namesTarget reports whether view was given processes. A number is a pid, unless a file has that name.
 func namesTarget(command *cobra.Command, args []string) bool {
-	for _, name := range []string{"name", "cgroup", "all", "adb", "adb-serial"} {
-		if command.Flags().Changed(name) {
-			return true
-		}
+	if slices.ContainsFunc([]string{"name", "cgroup", "all", "adb", "adb-serial"}, command.Flags().Changed) {
+		return true
 	}
 	if len(args) == 0 || !pidList.MatchString(args[0]) {
 		return false

@@ -11,7 +11,7 @@ import (
 	"github.com/memcensus/memcensus/internal/source"
 )
 
-// Config is what the command line says. Unlike the configuration file, it is read only once.
+// Config holds the settings from the command line. Unlike the configuration file, it is read only once.
 type Config struct {
 	// File, unless empty, is the configuration file.
 	File string

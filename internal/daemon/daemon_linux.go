@@ -49,7 +49,7 @@ const (
 	tokenVariable  = "MEMCENSUS_TOKEN"
 )
 
-// daemon is what lasts while `serve` runs, through changes of its configuration.
+// daemon is the state of `serve` that lasts through changes of its configuration.
 type daemon struct {
 	Config
 	log     *slog.Logger
@@ -197,13 +197,9 @@ func (d *daemon) ship(config *loaded) (stop func(), err error) {
 	})
 	sender.WithArguments = config.WithArguments
 	d.metrics.AddShipper(sender)
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { sender.Run(ctx, dumpsPerBatch*config.Interval.Duration) })
-	return func() {
-		cancel()
-		running.Wait()
-	}, nil
+	return measure.InBackground(context.Background(), func(ctx context.Context) {
+		sender.Run(ctx, dumpsPerBatch*config.Interval.Duration)
+	}), nil
 }
 
 // watch records under one configuration, until end is called.

@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"regexp"
 	"slices"
 	"time"
 
@@ -13,19 +14,16 @@ import (
 // startupTime is how long a browser may be out of reach before that is worth a line.
 const startupTime = 3 * time.Second
 
-// Browsers describes what --browser can ask, for the warning that it has found none.
-type Browsers struct {
-	// Title names them all, as in "A, B or C".
-	Title string
-	// Matches reports whether a process looks like one of them.
-	Matches func(model.ProcessInfo) bool
-}
+// BrowserNames lists what --browser can ask.
+const BrowserNames = "Chromium, Electron or Firefox"
+
+// browserProgram matches the names of their processes.
+var browserProgram = regexp.MustCompile(`(?i)^(chrom(e|ium)|firefox|electron|msedge)`)
 
 // browserWarning is a model.Sink that warns when --browser is to no avail, so that nobody learns of that
 // only at the end of a long recording.
 type browserWarning struct {
 	model.Sink
-	browsers        Browsers
 	procs           map[model.ProcessID]model.ProcessInfo
 	asked, answered bool
 	// problem is the first that a browser had, and since is when that began.
@@ -56,7 +54,7 @@ func (w *browserWarning) Dump(dump *model.Dump, totals model.Totals) {
 		proc := w.procs[sample.Proc]
 		w.asked = true
 		w.answered = sample.Dialect != model.DialectRanges
-		if w.seen == "" && w.browsers.Matches != nil && w.browsers.Matches(proc) {
+		if w.seen == "" && (browserProgram.MatchString(proc.Name) || proc.Type == "zygote") {
 			w.seen = proc.Label()
 		}
 		at := slices.IndexFunc(sample.Problems, isFromBrowser)
@@ -79,7 +77,7 @@ func (w *browserWarning) warn() {
 
 func (w *browserWarning) End(end *model.End) error {
 	if w.problem == "" && w.asked {
-		w.problem, w.warned = "--browser found no running "+w.browsers.Title+" to ask", false
+		w.problem, w.warned = "--browser found no running "+BrowserNames+" to ask", false
 		if w.seen != "" {
 			w.problem = w.seen + " was not ready to answer --browser in any dump; let it run for longer"
 		}

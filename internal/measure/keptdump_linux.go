@@ -2,7 +2,6 @@ package measure
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/files"
@@ -17,8 +16,8 @@ type keptHeapDump struct {
 	model.Sink
 	quiet bool
 
-	stop     context.CancelFunc
-	checking sync.WaitGroup
+	// stop ends the protection, and leaves the file under a name that exists. It is nil until there is a file.
+	stop func()
 }
 
 // Event implements model.Sink.
@@ -33,10 +32,9 @@ func (k *keptHeapDump) Event(event model.Event) {
 	}
 	file := files.Adopt(opened, event.Name)
 	file.Quiet = k.quiet
-	ctx, stop := context.WithCancel(context.Background())
-	k.stop = stop
+
 	// A copy of gigabytes must not hold up the polls.
-	k.checking.Go(func() {
+	k.stop = InBackground(context.Background(), func(ctx context.Context) {
 		for ticks := time.Tick(time.Second); ctx.Err() == nil; {
 			select {
 			case <-ticks:
@@ -48,11 +46,4 @@ func (k *keptHeapDump) Event(event model.Event) {
 			console.Notef("%v", err)
 		}
 	})
-}
-
-func (k *keptHeapDump) finish() {
-	if k.stop != nil {
-		k.stop()
-		k.checking.Wait()
-	}
 }

@@ -92,7 +92,7 @@ func (p *pageVisit) measure(ctx context.Context) (result pageResult, err error) 
 		}
 		sink = census.NewWriter(file)
 	}
-	rounds, err := p.visit(ctx, p.filter(sink))
+	rounds, err := p.visit(ctx, sink)
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
@@ -142,12 +142,9 @@ func (p *pageVisit) visit(ctx context.Context, sink model.Sink) (rounds int, err
 		p.Recorder.Detail, p.Recorder.Minimize = model.Detailed, p.Options.Eager
 		p.Recorder.Sources = append(p.Recorder.Sources, chromium.Connected(browser.Conn, browser.PID))
 	}
-	rec, err := p.newRecorder()
+	rec, err := p.begin(sink)
 	if err != nil {
 		return 0, err
-	}
-	if err := rec.Begin(sink); err != nil {
-		return 0, errors.Join(err, rec.Close())
 	}
 	for rounds < p.Repeat && err == nil {
 		p.step.Store(fmt.Sprintf("measuring, round %d of %d", rounds+1, p.Repeat))
@@ -201,7 +198,7 @@ func (p *pageVisit) print(result pageResult) error {
 		return nil
 	case p.Table != "":
 		query := explain.Query{Recording: result.recording, At: explain.AtAll}
-		return text.WriteTable(os.Stdout, table.Build(p.Table, query).Limit(p.Limit), p.Format)
+		return p.WriteTable(os.Stdout, table.Build(p.Table, query))
 	}
 	return text.WritePage(os.Stdout, result.recording, console.StyleFor(os.Stdout), result.reopen)
 }

@@ -5,6 +5,7 @@ package measure
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/console"
@@ -40,4 +41,17 @@ func NewRecorder(target Target, config recorder.Config) (*recorder.Recorder, err
 	config.Sources = append(slices.Clip(config.Sources), platform.Factory(config.DetailPeriod, config.Duration))
 	config.Detail = model.Light // mappings take too long for any but the dumps that are asked for
 	return recorder.New(config)
+}
+
+// InBackground starts each task in a goroutine. stop ends their context, and waits for them.
+func InBackground(ctx context.Context, tasks ...func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	for _, task := range tasks {
+		running.Go(func() { task(ctx) })
+	}
+	return func() {
+		cancel()
+		running.Wait()
+	}
 }

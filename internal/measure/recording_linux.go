@@ -26,7 +26,7 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// Config is what the commands that measure share.
+// Config holds the settings that all commands that measure share.
 type Config struct {
 	Target   Target
 	Recorder recorder.Config
@@ -36,19 +36,17 @@ type Config struct {
 	// Quiet keeps the answer from being printed.
 	Quiet bool
 	// Viewer, unless nil, follows the recording, and stays up after its end until Ctrl-C.
-	Viewer   *report.Viewer
-	Browsers Browsers
+	Viewer *report.Viewer
 
 	// answerWarns is true if the answer is printed at once, and has a browser's problem itself.
 	answerWarns bool
 }
 
-// filter puts before a sink what the configuration asks for.
+// filter wraps a sink in the privacy filter and the warning about browsers, if they are asked for.
 func (c *Config) filter(sink model.Sink) model.Sink {
 	sink = files.Filter(sink, c.Privacy)
 	if c.Recorder.Options.Browser {
-		procs := map[model.ProcessID]model.ProcessInfo{}
-		sink = &browserWarning{Sink: sink, browsers: c.Browsers, procs: procs, warned: c.answerWarns}
+		sink = &browserWarning{Sink: sink, procs: map[model.ProcessID]model.ProcessInfo{}, warned: c.answerWarns}
 	}
 	return sink
 }
@@ -56,6 +54,18 @@ func (c *Config) filter(sink model.Sink) model.Sink {
 func (c *Config) newRecorder() (*recorder.Recorder, error) {
 	c.Recorder.Anonymize = c.Privacy.Anonymize
 	return NewRecorder(c.Target, c.Recorder)
+}
+
+// begin returns a recorder that has begun to write to a sink, through the filters.
+func (c *Config) begin(sink model.Sink) (*recorder.Recorder, error) {
+	rec, err := c.newRecorder()
+	if err != nil {
+		return nil, err
+	}
+	if err := rec.Begin(c.filter(sink)); err != nil {
+		return nil, errors.Join(err, rec.Close())
+	}
+	return rec, nil
 }
 
 // fileRecording is a recorder that writes to a file.
@@ -177,7 +187,9 @@ func (f servedFile) Path() string {
 func (r *fileRecording) finish(outcome model.End) {
 	r.fail(r.Finish(outcome))
 	r.fail(r.file.Finish())
-	r.heapDump.finish()
+	if r.heapDump.stop != nil {
+		r.heapDump.stop()
+	}
 }
 
 // fail reports the first failure to write, when it happens.

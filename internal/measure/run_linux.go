@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"syscall"
 
 	"github.com/memcensus/memcensus/internal/analysis/budget"
@@ -64,15 +63,13 @@ func (c *RunConfig) run() (result RunResult, err error) {
 	}
 
 	recording.fail(recording.file.Keep())
-	ctx, stop := context.WithCancel(context.Background())
-	var polling sync.WaitGroup
-	polling.Go(func() { recording.Run(ctx, recording.fail) })
+	tasks := []func(context.Context){func(ctx context.Context) { recording.Run(ctx, recording.fail) }}
 	if c.Recorder.Options.ForceCollections {
-		polling.Go(func() { recording.ForceCollections(ctx) })
+		tasks = append(tasks, recording.ForceCollections)
 	}
+	stop := InBackground(context.Background(), tasks...)
 	outcome := process.Wait()
 	stop()
-	polling.Wait()
 	recording.finish(model.End{ExitCode: model.Known(int64(outcome.Code())), LargestRSS: outcome.LargestRSS})
 	stopServing()
 

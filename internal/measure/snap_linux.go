@@ -33,13 +33,12 @@ func snap(config Config) (*model.Recording, string, error) {
 		return errors.Join(err, rec.End(model.End{}))
 	}
 	if config.Output.Path == "" {
-		rec, err := config.newRecorder()
+		var memory model.Memory
+		rec, err := config.begin(&memory)
 		if err != nil {
 			return nil, "", err
 		}
-		var memory model.Memory
-		err = errors.Join(rec.Begin(config.filter(&memory)), dumpOnce(rec))
-		return &memory.Recording, console.OwnCommand(), err
+		return &memory.Recording, console.OwnCommand(), dumpOnce(rec)
 	}
 
 	r, err := config.beginFile("")

@@ -15,7 +15,8 @@ import (
 // Top shows a target's programs in the terminal, until the user quits or measuring fails.
 func Top(ctx context.Context, config Config) error {
 	config.Recorder.PollInterval = min(config.Recorder.PollInterval, config.Recorder.DumpInterval)
-	rec, err := config.newRecorder()
+	feed := tui.NewFeed()
+	rec, err := config.begin(feed)
 	if err != nil {
 		return err
 	}
@@ -25,10 +26,7 @@ func Top(ctx context.Context, config Config) error {
 	} else if len(config.Target.PIDs) > 0 {
 		title = "pid " + title
 	}
-	feed := tui.NewFeed()
-	if err := rec.Begin(feed); err != nil {
-		return errors.Join(err, rec.Close())
-	}
+
 	ctx, stop := context.WithCancel(ctx)
 	ended := make(chan struct{})
 	var failure error

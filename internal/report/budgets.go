@@ -96,10 +96,15 @@ func (b *Budgets) Judge(
 		b.junit.save(os.O_TRUNC, ci.WriteJUnit, verdict, evidence))
 }
 
+// The formats that only a verdict has.
+const (
+	Markdown text.Format = "markdown"
+	JUnit    text.Format = "junit"
+)
+
 // Check says how a recording is judged, and how the verdict is printed.
 type Check struct {
 	Budgets Budgets
-	// Printing has two more formats here, "markdown" and "junit".
 	Printing
 }
 
@@ -123,9 +128,9 @@ func (c *Check) Print(path string) (outcome budget.Outcome, err error) {
 
 func (c *Check) write(w io.Writer, recording *model.Recording, verdict *budget.Verdict, evidence *diff.Overview) error {
 	switch {
-	case c.Format == "markdown":
+	case c.Format == Markdown:
 		return ci.WriteMarkdown(w, verdict, evidence)
-	case c.Format == "junit":
+	case c.Format == JUnit:
 		return ci.WriteJUnit(w, verdict, evidence)
 	case c.Format == text.Plain && c.Table == "":
 		return text.WriteVerdict(w, verdict, evidence, console.StyleFor(os.Stdout))
@@ -135,5 +140,5 @@ func (c *Check) write(w io.Writer, recording *model.Recording, verdict *budget.V
 	if c.Table != "" && c.Table != table.Budgets {
 		t = table.Build(c.Table, explain.Query{Recording: recording, At: explain.AtPeak})
 	}
-	return text.WriteTable(w, t.Limit(c.Limit), c.Format)
+	return c.WriteTable(w, t)
 }

@@ -80,7 +80,7 @@ func (d *Diff) print(paths []string, before, after *model.Recording, from, to ex
 	if d.Format == text.Plain && name != "processes" && changes.IsComparable() {
 		return text.WriteChanges(os.Stdout, changes, d.Limit, console.StyleFor(os.Stdout))
 	}
-	return text.WriteTable(os.Stdout, table.OfChanges(changes).Limit(d.Limit), d.Format)
+	return d.WriteTable(os.Stdout, table.OfChanges(changes))
 }
 
 // impliedTable returns the table that the settings ask for, which is empty for the default report.

@@ -23,7 +23,7 @@ type Heap struct {
 	// Class, unless nil, keeps the matching classes. Object, unless empty, is the id of the one to inspect.
 	Class   *regexp.Regexp
 	Object  string
-	Measure string
+	Measure heaptable.Measure
 	// Strings shows the content of strings.
 	Strings bool
 	// ReopenFlags are the flags that give the same graph again, for the commands that the answer suggests.
@@ -40,7 +40,7 @@ func (h *Heap) reopen(file string) string {
 
 func (h *Heap) query(heap *heapgraph.Heap) (q heaptable.Query, err error) {
 	q = heaptable.NewQuery(heap)
-	q.Pattern, q.Strings, q.Measure, q.Limit = h.Class, h.Strings, heaptable.Measure(h.Measure), h.Limit
+	q.Pattern, q.Strings, q.Measure, q.Limit = h.Class, h.Strings, h.Measure, h.Limit
 	if h.cutsRows() {
 		q.Limit = heapRowsInText + 1
 	}
@@ -121,5 +121,5 @@ func (h *Heap) writeTable(out io.Writer, t *table.Table) error {
 	if h.cutsRows() {
 		return text.WriteFirstRows(out, t, heapRowsInText)
 	}
-	return text.WriteTable(out, t.Limit(h.Limit), h.Format)
+	return h.WriteTable(out, t)
 }

@@ -26,6 +26,11 @@ type Printing struct {
 	Limit int
 }
 
+// WriteTable writes a table in the format, and up to the limit.
+func (p Printing) WriteTable(w io.Writer, t *table.Table) error {
+	return text.WriteTable(w, t.Limit(p.Limit), p.Format)
+}
+
 // Selection is the part of a recording that is printed or exported.
 type Selection struct {
 	// Query has no recording yet.
@@ -67,7 +72,7 @@ func (r *Recording) Print(recording *model.Recording, reopen string, ready func(
 	if r.Table == "stacks" && r.Format == text.Plain {
 		err = r.printStacks(out, query)
 	} else {
-		err = text.WriteTable(out, table.Build(r.Table, query).Limit(r.Limit), r.Format)
+		err = r.WriteTable(out, table.Build(r.Table, query))
 	}
 	console.Warn(recording.Warnings...)
 	if r.Table == "stacks" && err == nil {

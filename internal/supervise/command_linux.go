@@ -12,7 +12,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// Observer is told about the command's processes.
+// Observer receives the starts and ends of the command's processes.
 type Observer interface {
 	// Started is called for the command and, when tracing, at each fork and exec.
 	Started(pid int, root bool)

@@ -167,6 +167,8 @@ func (plan *execPlan) exec() {
 	}
 }
 
+// rawCall makes a system call in a child that has no Go runtime, and returns its error number.
+//
 //go:nosplit
 //go:norace
 func rawCall(number, a, b, c, d uintptr) uintptr {

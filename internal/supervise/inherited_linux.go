@@ -20,7 +20,8 @@ func (set signalSet) has(s syscall.Signal) bool { return set&(1<<(s-1)) != 0 }
 
 func (set *signalSet) add(s syscall.Signal) { *set |= 1 << (s - 1) }
 
-// inheritance is what this process was started with, and the command would have been.
+// inheritance is the signal state and the limit on open files that this process was started with, and
+// that the command must get.
 // The Go runtime has changed all of it before any code of ours runs.
 type inheritance struct {
 	ignored, blocked signalSet

@@ -2,7 +2,6 @@ package supervise
 
 import (
 	"os"
-	"strconv"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -18,7 +17,7 @@ import (
 // span is a range of addresses.
 type span struct{ start, end uintptr }
 
-// shedding is what the child lets go of. It lies in a mapping of its own.
+// shedding lists the memory that the child frees before its exec. It lies in a mapping of its own.
 type shedding struct {
 	pageSize uintptr
 	count    int
@@ -69,7 +68,7 @@ func (s *shedding) shed() {
 // resetPeak lowers the peak RSS of a child that has shed, and returns the most that this can be at its exec.
 func resetPeak(pid int) model.Amount {
 	const codeStillToRun = 256 << 10
-	_ = os.WriteFile("/proc/"+strconv.Itoa(pid)+"/clear_refs", []byte("5"), 0)
+	_ = os.WriteFile(procfs.Path(pid, "clear_refs"), []byte("5"), 0)
 	return procfs.ParseStatus(procfs.Text(pid, "status")).HighWaterRSS.Plus(model.Known(codeStillToRun))
 }
 

@@ -73,12 +73,11 @@ func forkWitness(socket uintptr, state *witnessState) int {
 	if pid != 0 {
 		return int(pid)
 	}
-	_, _, _ = syscall.RawSyscall6(unix.SYS_PRCTL, unix.PR_SET_NAME, uintptr(unsafe.Pointer(&state.name)), 0, 0, 0, 0)
-	_, _, _ = syscall.RawSyscall6(unix.SYS_DUP3, socket, 0, 0, 0, 0, 0)
-	_, _, errno = syscall.RawSyscall6(unix.SYS_CLOSE_RANGE, 1, 1<<31, 0, 0, 0, 0)
-	if errno != 0 {
+	rawCall(unix.SYS_PRCTL, unix.PR_SET_NAME, uintptr(unsafe.Pointer(&state.name)), 0, 0)
+	rawCall(unix.SYS_DUP3, socket, 0, 0, 0)
+	if rawCall(unix.SYS_CLOSE_RANGE, 1, 1<<31, 0, 0) != 0 {
 		for fd := uintptr(1); fd < socket+1024; fd++ {
-			_, _, _ = syscall.RawSyscall6(unix.SYS_CLOSE, fd, 0, 0, 0, 0, 0)
+			rawCall(unix.SYS_CLOSE, fd, 0, 0, 0)
 		}
 	}
 	// The kernel signals a group's members one after another.
@@ -86,12 +85,12 @@ func forkWitness(socket uintptr, state *witnessState) int {
 	for {
 		n, _, _ := syscall.RawSyscall6(unix.SYS_READ, 0, uintptr(unsafe.Pointer(&state.message)), 1, 0, 0, 0)
 		if n != 1 {
-			_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT, 0, 0, 0, 0, 0, 0)
+			rawCall(unix.SYS_EXIT, 0, 0, 0, 0)
 		}
 		state.wanted = 1 << (state.message - 1)
 		got, _, _ := syscall.RawSyscall6(unix.SYS_RT_SIGTIMEDWAIT, uintptr(unsafe.Pointer(&state.wanted)), 0,
 			uintptr(unsafe.Pointer(&state.grace)), signalSetSize, 0, 0)
 		state.message = byte(got)
-		_, _, _ = syscall.RawSyscall6(unix.SYS_WRITE, 0, uintptr(unsafe.Pointer(&state.message)), 1, 0, 0, 0)
+		rawCall(unix.SYS_WRITE, 0, uintptr(unsafe.Pointer(&state.message)), 1, 0)
 	}
 }

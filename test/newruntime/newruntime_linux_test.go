@@ -13,7 +13,6 @@ import (
 	"github.com/memcensus/memcensus/internal/format/census"
 
 	"github.com/memcensus/memcensus/internal/measure"
-	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/present/web/viewmodel"
 	"github.com/memcensus/memcensus/internal/recorder"
 	"github.com/memcensus/memcensus/internal/source"
@@ -73,7 +72,7 @@ func TestAMadeUpRuntimeIsExplained(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			overview, err := viewmodel.New(viewmodel.Subject{Source: viewmodel.Fixed(file, recording)}, text.Safe).Respond("overview", nil)
+			overview, err := viewmodel.New(viewmodel.Subject{Source: viewmodel.Fixed(file, recording)}).Respond("overview", nil)
 			if err != nil {
 				t.Fatal(err)
 			}

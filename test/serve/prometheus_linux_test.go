@@ -12,7 +12,7 @@ import (
 	"github.com/memcensus/memcensus/test/harness"
 )
 
-func TestPrometheusScrapesTheRightFigure(t *testing.T) {
+func TestPrometheusScrapesTheRightValue(t *testing.T) {
 	promtool, rules, dir := testenv.Program(t, "promtool"), testenv.Repo("packaging", "alerts.yml"), t.TempDir()
 	program := harness.StartStepper(t, "a\"}\n\\\xff", "64")
 	daemon := harness.StartDaemon(t, "--interval", "200ms", program.PID())

@@ -145,7 +145,7 @@ func TestAJSONTraceHasEveryExpectedRow(t *testing.T) {
 	checkNodes(t, file, "public-json.expected.tsv.gz")
 	harness.CheckSums(t, file)
 	answer := strings.ReplaceAll(harness.Memcensus(t, "report", export(t, file, "census")).Stdout, "\n", " ")
-	harness.Says(t, answer, "The figure shown is Chromium's private footprint")
+	harness.Says(t, answer, "The size shown is Chromium's private footprint")
 }
 
 func TestEachLevelOfDetailIsKept(t *testing.T) {

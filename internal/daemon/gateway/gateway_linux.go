@@ -23,7 +23,7 @@ import (
 
 const maxConnections = 128
 
-// Options are what a Gateway keeps for its whole life.
+// Options are the settings of a Gateway that a reload does not change.
 type Options struct {
 	Address string
 	Token   string

@@ -12,15 +12,14 @@ import (
 	"github.com/memcensus/memcensus/internal/daemon/programs"
 	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/store/archive"
-	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
 //go:embed index.css
 var indexStyle string
 
-// mostLinks is how many of a program's recordings the page links to.
-const mostLinks = 50
+// maxLinks is how many of a program's recordings the page links to.
+const maxLinks = 50
 
 // index is the page that lists a host's programs. It uses no template, because that
 // package keeps the linker from dropping unused methods, in the whole binary.
@@ -34,7 +33,8 @@ func (x index) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	name, _ := os.Hostname()
 	status, all := x.watcher.Status(), x.watcher.Programs()
 	fmt.Fprintf(w, `<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<link rel="icon" href="data:,"><title>%s · memcensus</title><style>%s</style><h1>%[1]s</h1>`, html.EscapeString(name), indexStyle)
+<link rel="icon" href="data:,"><title>%s · memcensus</title><style>%s</style><h1>%[1]s</h1>`,
+		html.EscapeString(name), indexStyle)
 	if len(all) == 0 {
 		fmt.Fprint(w, "<p>None of the targets has run yet. Each appears here after its first dump.")
 		return
@@ -44,7 +44,7 @@ func (x index) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprint(w, `<table><tr><th>Program<th class="number">Footprint<th class="wide"><th class="number wide">Processes<th>Recordings (UTC)`)
 	for _, program := range all {
 		title := html.EscapeString(text.Safe(program.Name))
-		footprint := text.Cell(table.Bytes, table.Amount(program.Footprint))
+		footprint := text.Size(program.Footprint)
 		if last := len(program.Recordings) - 1; last >= 0 {
 			title = fmt.Sprintf(`<a href="%s">%s</a>`, viewerPath(&program.Recordings[last]), title)
 		}
@@ -58,14 +58,15 @@ func (x index) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprint(w, "</table>")
 }
 
-// links shows the latest recording, or the latest of a kill, and folds the others away.
+// links returns the markup for a program's recordings. It shows the latest, or the latest of a kill,
+// and folds the others away.
 func links(entries []archive.Entry) string {
 	entries = slices.Clone(entries)
 	slices.Reverse(entries)
 	rank := map[archive.Fate]int{archive.Killed: -1}
 	slices.SortStableFunc(entries, func(a, b archive.Entry) int { return rank[a.Fate] - rank[b.Fate] })
 	var lines []string
-	for _, entry := range entries[:min(len(entries), mostLinks)] {
+	for _, entry := range entries[:min(len(entries), maxLinks)] {
 		lines = append(lines, fmt.Sprintf(`<a href="%s">%s</a> <span class="%s">%[3]s</span>`, viewerPath(&entry),
 			entry.Start.UTC().Format("2006-01-02 15:04:05"), entry.Fate))
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"net/http"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 
 // An open viewer holds its recording's index, and perhaps a heap, so few are kept and not for long.
 const (
-	mostViewers       = 4
+	maxViewers        = 4
 	viewerIdleTimeout = 2 * time.Minute
 )
 
@@ -35,13 +36,14 @@ type viewers struct {
 	openHeap func(string) (*heapgraph.Heap, func(), error)
 
 	mutex sync.Mutex
-	open  map[string]*viewer
+	open  []*viewer // the least recently used first
 }
 
+// viewer is the handler of one recording, which is mounted at prefix.
 type viewer struct {
 	*web.Handler
-	lastUse time.Time
-	expiry  *time.Timer
+	prefix string
+	expiry *time.Timer
 }
 
 func (v *viewers) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -56,45 +58,34 @@ func (v *viewers) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	http.StripPrefix(prefix[:len(prefix)-1], v.find(prefix, entry)).ServeHTTP(w, r)
 }
 
-func (v *viewers) find(key string, entry archive.Entry) http.Handler {
+// find returns the viewer of a recording, and opens it if need be.
+func (v *viewers) find(prefix string, entry archive.Entry) http.Handler {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
-	if v.open == nil {
-		v.open = map[string]*viewer{}
-	}
-	if v.open[key] == nil {
-		v.makeRoom()
-		v.open[key] = &viewer{Handler: v.newHandler(entry), expiry: time.AfterFunc(viewerIdleTimeout, func() {
+	var found *viewer
+	if i := slices.IndexFunc(v.open, func(open *viewer) bool { return open.prefix == prefix }); i >= 0 {
+		found = v.open[i]
+		v.open = slices.Delete(v.open, i, i+1)
+		found.expiry.Reset(viewerIdleTimeout)
+	} else {
+		found = &viewer{Handler: v.newHandler(entry), prefix: prefix}
+		found.expiry = time.AfterFunc(viewerIdleTimeout, func() {
 			v.mutex.Lock()
 			defer v.mutex.Unlock()
-			v.drop(key)
-		})}
+			v.drop(found)
+		})
 	}
-	found := v.open[key]
-	found.lastUse = time.Now()
-	found.expiry.Reset(viewerIdleTimeout)
+	v.open = append(v.open, found)
+	if len(v.open) > maxViewers {
+		v.drop(v.open[0])
+	}
 	return found
 }
 
-func (v *viewers) makeRoom() {
-	if len(v.open) < mostViewers {
-		return
-	}
-	var oldest string
-	for key, open := range v.open {
-		if oldest == "" || open.lastUse.Before(v.open[oldest].lastUse) {
-			oldest = key
-		}
-	}
-	v.drop(oldest)
-}
-
-func (v *viewers) drop(key string) {
-	if open := v.open[key]; open != nil {
-		open.expiry.Stop()
-		open.Close()
-		delete(v.open, key)
-	}
+func (v *viewers) drop(old *viewer) {
+	old.expiry.Stop()
+	old.Close()
+	v.open = slices.DeleteFunc(v.open, func(open *viewer) bool { return open == old })
 }
 
 func (v *viewers) newHandler(entry archive.Entry) *web.Handler {

@@ -11,13 +11,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/memcensus/memcensus/internal/daemon/programs"
+	"github.com/memcensus/memcensus/internal/daemon/shipper"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
 // What is beyond these limits is added up under programs.Other, so sums stay right.
 const (
-	mostPrograms = 100
-	mostPaths    = 20
+	maxPrograms = 100
+	maxPaths    = 20
 )
 
 // The labels of memcensus_failures_total.
@@ -28,7 +29,7 @@ const (
 	RateLimited  = "rate_limited"
 )
 
-// Metrics are those of one daemon, through all changes of its configuration.
+// Metrics is the Prometheus registry of one daemon. It lasts through all changes of its configuration.
 type Metrics struct {
 	registry *prometheus.Registry
 	failures *prometheus.CounterVec
@@ -46,7 +47,7 @@ func New(version string, status func() programs.Status) *Metrics {
 		Name: "memcensus_build_info", Help: "The daemon's version.", ConstLabels: prometheus.Labels{"version": version},
 	}, func() float64 { return 1 })
 	ownCost := collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})
-	m.registry.MustRegister(m.failures, build, statusCollector(status), ownCost)
+	m.registry.MustRegister(m.failures, build, collector(func(s scrape) { s.addStatus(status()) }), ownCost)
 	return m
 }
 
@@ -59,54 +60,77 @@ func (m *Metrics) Handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{DisableCompression: true})
 }
 
-// statusCollector is a prometheus.Collector of the programs' values.
-type statusCollector func() programs.Status
+// collector is a prometheus.Collector whose metrics are made at each scrape.
+type collector func(scrape)
 
 // Describe says nothing, since programs come and go.
-func (statusCollector) Describe(chan<- *prometheus.Desc) {}
+func (collector) Describe(chan<- *prometheus.Desc) {}
 
-func (current statusCollector) Collect(out chan<- prometheus.Metric) {
-	emit := func(kind prometheus.ValueType, name, help string, value float64, labels ...string) {
-		description := prometheus.NewDesc("memcensus_"+name, help, []string{"program", "path"}[:len(labels)], nil)
-		out <- prometheus.MustNewConstMetric(description, kind, value, labels...)
-	}
-	gauge := func(name, help string, value model.Amount, labels ...string) {
-		if value.IsKnown() {
-			emit(prometheus.GaugeValue, name, help, float64(value.OrZero()), labels...)
-		}
-	}
-	status := current()
+func (c collector) Collect(out chan<- prometheus.Metric) { c(out) }
+
+// scrape takes the metrics of one scrape. Their labels are the program and then the path, if they have any.
+type scrape chan<- prometheus.Metric
+
+func (s scrape) add(kind prometheus.ValueType, name, help string, value int64, labels []string) {
+	description := prometheus.NewDesc("memcensus_"+name, help, []string{"program", "path"}[:len(labels)], nil)
+	s <- prometheus.MustNewConstMetric(description, kind, float64(value), labels...)
+}
+
+func (s scrape) gauge(name, help string, value int64, labels ...string) {
+	s.add(prometheus.GaugeValue, name, help, value, labels)
+}
+
+func (s scrape) counter(name, help string, value int64, labels ...string) {
+	s.add(prometheus.CounterValue, name, help, value, labels)
+}
+
+// AddShipper adds the metrics of sending to ClickHouse.
+func (m *Metrics) AddShipper(sender *shipper.Shipper) {
+	m.registry.MustRegister(collector(func(s scrape) {
+		counts := sender.Counts()
+		s.counter("clickhouse_sent_dumps_total", "Dumps that ClickHouse has confirmed.", counts.SentDumps)
+		s.counter("clickhouse_failures_total", "Batches that failed, and are tried again.", counts.Failures)
+		s.counter("clickhouse_dropped_recordings_total",
+			"Recordings that were deleted before all of them was sent.", counts.DroppedRecordings)
+		s.counter("clickhouse_dropped_bytes_total", "The part of them that was not sent.", counts.DroppedBytes)
+		s.gauge("clickhouse_waiting_bytes", "The part of the recordings that waits to be sent.", counts.WaitingBytes)
+	}))
+}
+
+func (s scrape) addStatus(status programs.Status) {
 	if !status.LastDump.IsZero() {
-		gauge("watched_footprint_bytes",
-			"The footprint of all watched programs together, each byte once.", model.Known(status.Footprint))
-		gauge("last_dump_timestamp_seconds", "When the last dump was taken.", model.Known(status.LastDump.Unix()))
+		s.gauge("watched_footprint_bytes",
+			"The footprint of all watched programs together, each byte once.", status.Footprint)
+		s.gauge("last_dump_timestamp_seconds", "When the last dump was taken.", status.LastDump.Unix())
 	}
-	gauge("recordings_bytes", "The disk that recordings and heap dumps take.", model.Known(status.Archive.Bytes))
-	emit(prometheus.CounterValue, "deleted_files_total",
-		"Recordings and heap dumps that were deleted to make room.", float64(status.Archive.DeletedFiles))
-	emit(prometheus.CounterValue, "dumps_total", "Dumps taken.", float64(status.Dumps))
+	s.gauge("recordings_bytes", "The disk that recordings and heap dumps take.", status.Archive.Bytes)
+	s.counter("deleted_files_total",
+		"Recordings and heap dumps that were deleted to make room.", status.Archive.DeletedFiles)
+	s.counter("dumps_total", "Dumps taken.", status.Dumps)
 	for _, p := range bounded(status.Programs) {
-		gauge("footprint_bytes",
-			"A program's anonymous, swapped and shared memory and page tables, each byte once.", p.Footprint, p.Name)
-		gauge("memory_limit_bytes", "The limit of a program's cgroup.", p.Limit, p.Name)
-		gauge("processes", "A program's running processes.", model.Known(int64(len(p.PIDs))), p.Name)
-		gauge("missing_processes",
-			"Those of them that could not be read, or did not answer.", model.Known(int64(p.Missing)), p.Name)
-		emit(prometheus.CounterValue, "kills_total",
-			"Processes that were seen to be killed or to crash.", float64(p.Kills), p.Name)
+		if bytes, known := p.Footprint.Get(); known {
+			s.gauge("footprint_bytes",
+				"A program's anonymous, swapped and shared memory and page tables, each byte once.", bytes, p.Name)
+		}
+		if bytes, known := p.Limit.Get(); known {
+			s.gauge("memory_limit_bytes", "The limit of a program's cgroup.", bytes, p.Name)
+		}
+		s.gauge("processes", "A program's running processes.", int64(len(p.PIDs)), p.Name)
+		s.gauge("missing_processes", "Those of them that could not be read, or did not answer.", int64(p.Missing), p.Name)
+		s.counter("kills_total", "Processes that were seen to be killed or to crash.", int64(p.Kills), p.Name)
 		for path, bytes := range largestPaths(p.Ledger) {
-			gauge("ledger_bytes",
-				"A program's footprint by ledger path, as of its last detailed dump.", model.Known(bytes), p.Name, path)
+			s.gauge("ledger_bytes",
+				"A program's footprint by ledger path, as of its last detailed dump.", bytes, p.Name, path)
 		}
 	}
 }
 
-// bounded adds up all programs but the largest and those that lost a process by force.
+// bounded returns the largest programs and those in which a process was killed, and the sum of all others.
 func bounded(all []programs.Program) (shown []programs.Program) {
 	rest := programs.Program{Name: programs.Other}
 	var anyFolded bool
 	for i, p := range all {
-		if p.Name != programs.Other && (i < mostPrograms || p.Kills > 0 && len(shown) < 2*mostPrograms) {
+		if p.Name != programs.Other && (i < maxPrograms || p.Kills > 0 && len(shown) < 2*maxPrograms) {
 			shown = append(shown, p)
 			continue
 		}
@@ -126,7 +150,7 @@ func largestPaths(ledger map[string]int64) map[string]int64 {
 	for i, path := range slices.SortedFunc(maps.Keys(ledger), func(a, b string) int {
 		return cmp.Or(cmp.Compare(max(ledger[b], -ledger[b]), max(ledger[a], -ledger[a])), cmp.Compare(a, b))
 	}) {
-		if i < mostPaths {
+		if i < maxPaths {
 			kept[path] += ledger[path]
 		} else {
 			kept[programs.Other] += ledger[path]

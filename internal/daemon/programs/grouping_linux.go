@@ -33,8 +33,7 @@ type candidate struct {
 
 func (c *candidate) cgroups() program.Membership {
 	if c.membership == "" {
-		text := procfs.Text(c.pid, "cgroup")
-		c.membership = program.Membership(text)
+		c.membership = program.Membership(procfs.Text(c.pid, "cgroup"))
 	}
 	return c.membership
 }

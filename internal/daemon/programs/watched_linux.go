@@ -20,7 +20,7 @@ const (
 	filesPerLimit    = 16
 	// A poll is recorded if it differs from the last by more than one part in pollResolution.
 	pollResolution = 100
-	// lastMinutes is how much is protected of a program that was killed.
+	// lastMinutes is how much of the recording of a killed program is protected from deletion.
 	lastMinutes = 5 * time.Minute
 )
 
@@ -123,7 +123,7 @@ func (p *watched) update(proc *model.ProcessInfo) {
 	}
 }
 
-// noteExit protects the last minutes of a program that has lost a process by force.
+// noteExit protects the last minutes of a program in which a process was killed, or has vanished.
 func (p *watched) noteExit(proc *model.ProcessInfo) {
 	exit, fate := proc.Exit, archive.Ordinary
 	isUnexplained := exit.Signal == 0 && !exit.Code.IsKnown()
@@ -172,7 +172,7 @@ func (p *watched) event(event model.Event) {
 	}
 }
 
-// poll takes the program's part of a poll, and records its sum if that has moved by a hundredth.
+// poll takes the program's part of a poll, and records its sum if that has changed enough.
 func (p *watched) poll(poll spikes.Poll) {
 	poll.Footprint = 0
 	var highest int64

@@ -29,7 +29,7 @@ const (
 type Watcher struct {
 	config  *serveconfig.Config
 	archive *archive.Archive
-	// failed is told of each failure to write. Recording goes on.
+	// failed is called with each failure to write. Recording goes on.
 	failed func(error)
 
 	info       model.Info
@@ -173,9 +173,9 @@ func (w *Watcher) Dump(dump *model.Dump, totals model.Totals) {
 	w.trim(dump.Time)
 }
 
-// forget lets go of processes and programs that no source will speak of again.
+// forget removes the processes and programs that no source will report again.
 func (w *Watcher) forget(now time.Duration) {
-	const lingering = 5 * time.Minute
+	const keepEnded = 5 * time.Minute
 	for id, m := range w.members {
 		if exit := w.procs[id].Exit; exit != nil {
 			m.dumpsSinceExit++
@@ -190,7 +190,7 @@ func (w *Watcher) forget(now time.Duration) {
 		inUse[m.program] = true
 	}
 	for name, p := range w.programs {
-		if !inUse[p] && (now-p.lastExit > lingering || p.recording == nil && p.kills == 0) {
+		if !inUse[p] && (now-p.lastExit > keepEnded || p.recording == nil && p.kills == 0) {
 			p.close(p.lastExit)
 			if !p.configured {
 				delete(w.programs, name)

@@ -16,7 +16,7 @@ import (
 	"github.com/memcensus/memcensus/internal/store/clickhouse"
 )
 
-// Config is a whole file.
+// Config is the content of the configuration file.
 type Config struct {
 	Listen  string `toml:"listen"`
 	TLSCert string `toml:"tls-cert"`

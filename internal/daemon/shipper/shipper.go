@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"sync"
 	"time"
 
@@ -28,7 +29,7 @@ const (
 	lastRoundTimeout = 5 * time.Second
 )
 
-// Counts say how sending has fared.
+// Counts are the statistics of a Shipper.
 type Counts struct {
 	SentDumps, Failures int64
 	// WaitingBytes is the part of the archive that is not known to be in ClickHouse.
@@ -59,7 +60,7 @@ type key struct{ program, id string }
 
 func keyOf(entry *archive.Entry) key { return key{entry.Program, entry.ID()} }
 
-// New returns a Shipper that tells failed of each round that fails.
+// New returns a Shipper that calls failed with the error of each round that fails.
 func New(from *archive.Archive, to *clickhouse.Client, host string, failed func(error)) *Shipper {
 	s := &Shipper{archive: from, client: to, host: host, failed: failed, sent: map[key]int64{}}
 	from.OnDelete(s.forget)
@@ -76,7 +77,7 @@ func (s *Shipper) forget(entry archive.Entry) {
 	delete(s.sent, keyOf(&entry))
 }
 
-// Counts returns how sending has fared so far.
+// Counts returns the statistics so far.
 func (s *Shipper) Counts() Counts {
 	entries := s.archive.Entries("")
 	s.mutex.Lock()
@@ -141,9 +142,7 @@ func (s *Shipper) round(ctx context.Context) (reading time.Duration, err error) 
 		}
 		return reading, err
 	}
-	for recording, size := range added {
-		s.sent[recording] = size
-	}
+	maps.Copy(s.sent, added)
 	return reading, nil
 }
 

@@ -12,20 +12,20 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// These divide the footprint, and give the least that is worth a sentence.
+// These are divisors: a size is mentioned if it is more than 1/divisor of the footprint.
 const (
 	notableHugePages   = 10
 	notableUsedOutside = 100
-	// notableMalloc is the size of a heap that was not walked in a periodic dump.
+	// notableMalloc applies to a heap that was not walked in a periodic dump.
 	notableMalloc = 4
-	// notableShortfall is how far the cgroup's usage may lie below the footprint.
+	// notableShortfall applies to how far the cgroup's usage lies below the footprint.
 	notableShortfall = 20
 )
 
 const (
-	// notableSpike divides a spike, and gives how far below it the dump that is shown must be.
+	// A spike is mentioned if the dump that is shown lies 1/notableSpike below it.
 	notableSpike = 10
-	// notableDevicePeak divides a dump's device memory, and gives how far above it the peak must be.
+	// The peak of device memory is mentioned if it lies 1/notableDevicePeak above the dump's.
 	notableDevicePeak = 20
 	// notableObject is the least size of a tmpfs file or a segment that is mentioned.
 	notableObject = 1 << 20
@@ -42,9 +42,9 @@ func (n *Narrative) sayUnseenPeak() {
 	}
 }
 
-// addContext relates the footprint to the values that people see elsewhere.
+// addContext relates the footprint to the values that other tools show.
 func (n *Narrative) addContext() {
-	census := n.Analyzed.Footprint
+	measured := n.Analyzed.Footprint
 	if why := n.WhyNotLargest(n.Number); why != "" {
 		n.say("%s.", strings.ToUpper(why[:1])+why[1:])
 	}
@@ -55,7 +55,7 @@ func (n *Narrative) addContext() {
 		n.say("The first %s of the recording was not kept.", units.Time(n.Info.KeptFrom))
 	}
 	if n.Info.StandIn != "" {
-		n.say("What the footprint needs was not recorded. The figure shown is %s.", n.Info.StandIn)
+		n.say("What the footprint needs was not recorded. The size shown is %s.", n.Info.StandIn)
 	}
 	n.sayDeclaredUsage()
 	var rss, swapped, huge, requested int64
@@ -68,11 +68,11 @@ func (n *Narrative) addContext() {
 	if swapped > 0 {
 		n.say("%s of the footprint is in swap.", units.Bytes(swapped))
 	}
-	if huge > census.Total/notableHugePages {
+	if huge > measured.Total/notableHugePages {
 		n.say("%s is in transparent huge pages, which count whole.", units.Bytes(huge))
 	}
-	if census.UsedOutside > census.Total/notableUsedOutside {
-		n.say("%s of the shared memory is also used by other processes.", units.Bytes(census.UsedOutside))
+	if measured.UsedOutside > measured.Total/notableUsedOutside {
+		n.say("%s of the shared memory is also used by other processes.", units.Bytes(measured.UsedOutside))
 	}
 	n.sayExclusive()
 	if beside := n.besideFootprint(); len(beside) > 0 {
@@ -82,7 +82,7 @@ func (n *Narrative) addContext() {
 		n.say("RSS would add up to %s.", units.Bytes(rss))
 	}
 	if cgroup := n.Analyzed.Dump.Cgroup; cgroup != nil {
-		n.Context = append(n.Context, describeCgroup(cgroup, census.Total, requested))
+		n.Context = append(n.Context, describeCgroup(cgroup, measured.Total, requested))
 	}
 	n.sayUnwalkedHeaps()
 }
@@ -104,7 +104,7 @@ func (n *Narrative) sayUnwalkedHeaps() {
 			labels[reason] = append(labels[reason], n.Proc(process.Proc).Label())
 		}
 	}
-	for _, reason := range slices.Sorted(maps.Keys(labels))[:min(len(labels), mostReasons)] {
+	for _, reason := range slices.Sorted(maps.Keys(labels))[:min(len(labels), maxReasons)] {
 		n.say("The heap of %s is not divided into live and free: %s.", explain.ListSome(labels[reason]), reason)
 	}
 }
@@ -126,7 +126,7 @@ func (n *Narrative) sayExclusive() {
 			units.Bytes(bytes), units.Bytes(exclusive.Footprint))
 	}
 	if exclusive.IsFloor {
-		text += " Pages shared only within the target are left out of that figure; root can count them."
+		text += " Pages shared only within the target are left out of that size; root can count them."
 	}
 	n.say("%s", text)
 }
@@ -158,23 +158,23 @@ func (n *Narrative) deviceMemory() []string {
 
 // besideFootprint returns phrases for the memory that the footprint does not count.
 func (n *Narrative) besideFootprint() []string {
-	census := n.Analyzed.Footprint
+	measured := n.Analyzed.Footprint
 	parts := n.deviceMemory()
-	if fileBacked, known := census.FileBacked.Get(); known {
+	if fileBacked, known := measured.FileBacked.Get(); known {
 		part := units.Bytes(fileBacked) + " file-backed"
-		if pinned := census.Pinned.OrZero(); pinned > 0 {
+		if pinned := measured.Pinned.OrZero(); pinned > 0 {
 			part += ", of which " + units.Bytes(pinned) + " is pinned"
 		}
 		parts = append(parts, part)
 	}
-	const mostNamed = 3
+	const maxNamed = 3
 	var named []string
 	var others int64
 	for i := range n.Analyzed.Dump.Objects {
-		object, bytes := &n.Analyzed.Dump.Objects[i], census.ObjectBytes[i]
+		object, bytes := &n.Analyzed.Dump.Objects[i], measured.ObjectBytes[i]
 		switch {
 		case object.Counted || object.Observer:
-		case len(named) == mostNamed || bytes < notableObject:
+		case len(named) == maxNamed || bytes < notableObject:
 			others += bytes
 		case object.Kind == model.SysV:
 			named = append(named,

@@ -9,8 +9,8 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// mostReasons bounds how many different gaps are spelled out.
-const mostReasons = 6
+// maxReasons bounds how many different gaps are spelled out.
+const maxReasons = 6
 
 // gapList gathers what is missing, and for which processes.
 type gapList struct {
@@ -33,14 +33,14 @@ func (g *gapList) note(proc *model.ProcessInfo, reason string) {
 
 func (g *gapList) sentences() []string {
 	var sentences []string
-	for _, reason := range g.reasons[:min(len(g.reasons), mostReasons)] {
+	for _, reason := range g.reasons[:min(len(g.reasons), maxReasons)] {
 		var labels []string
 		for _, proc := range g.procs[reason] {
 			labels = append(labels, proc.Label())
 		}
 		sentences = append(sentences, explain.ListSome(labels)+": "+reason)
 	}
-	if more := len(g.reasons) - mostReasons; more > 0 {
+	if more := len(g.reasons) - maxReasons; more > 0 {
 		sentences = append(sentences,
 			fmt.Sprintf("%d more gaps are in the column \"missing\" of --table processes", more))
 	}

@@ -63,11 +63,18 @@ func DescribePeriod(q explain.Query) string {
 	return "allocated from " + units.Time(start) + " to " + units.Time(end)
 }
 
-// UnownedMemory returns the label of a web page's memory of some type that belongs to no frame or worker.
+// UnownedMemory returns the label of a web page's memory of some type that is no frame's or worker's own.
 func UnownedMemory(memoryType string) string {
-	return cmp.Or(map[string]string{
-		model.MemoryDOM:      "(DOM)",
-		model.MemoryShared:   "(JavaScript of no one frame)",
-		model.MemoryDetached: "(frames that were removed)",
-	}[memoryType], memoryType)
+	return "(" + cmp.Or(map[string]string{
+		model.MemoryShared:   "JavaScript of no one frame",
+		model.MemoryDetached: "frames that were removed",
+		model.MemoryCanvas:   "canvas",
+	}[memoryType], memoryType) + ")"
+}
+
+// WorkerKinds names the scopes of a web page's workers.
+var WorkerKinds = map[string]string{
+	model.ScopeDedicatedWorker: "worker",
+	model.ScopeSharedWorker:    "shared worker",
+	model.ScopeServiceWorker:   "service worker",
 }

@@ -113,8 +113,8 @@ func TestEveryViewOfThePeakShowsAWholeDump(t *testing.T) {
 				t.Errorf("%s: the %s shows dump %d, want %d", name, view, got, c.want)
 			}
 		}
-		remarks, _ := Remarks(q, answer.Analyzed, answer.Number)
-		for view, lines := range map[string][]string{"answer": answer.Context, "viewer": remarks, "diff": changes.Warnings, "ledger": PeakWarnings(q, "ledger")} {
+		context, _ := DescribeDump(q, answer.Analyzed, answer.Number)
+		for view, lines := range map[string][]string{"answer": answer.Context, "viewer": context, "diff": changes.Warnings, "ledger": PeakWarnings(q, "ledger")} {
 			if said := strings.Join(lines, "\n"); !strings.Contains(said, c.says) || strings.Contains(said, "stands for the peak") != (c.says != "") {
 				t.Errorf("%s: the %s says %q, want %q", name, view, said, c.says)
 			}

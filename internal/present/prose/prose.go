@@ -11,14 +11,14 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// Narrative is the default report: an explanation, and what is said about it.
+// Narrative is the default report: an explanation, and the sentences that go with it.
 type Narrative struct {
 	*explain.Explanation
 	// Context puts the footprint beside other values.
 	Context []string
 	// Warnings say what is missing or uncertain.
 	Warnings []string
-	// TriedHeap is true if --heap was on, even if the profiler stood aside.
+	// TriedHeap is true if --heap was on, even if the profiler could not be used.
 	TriedHeap bool
 	// hasOwnUsage is true if the platform sorted memory into categories itself.
 	hasOwnUsage bool
@@ -36,9 +36,10 @@ func Narrate(q explain.Query) (*Narrative, error) {
 	}
 	n.sayUnseenPeak()
 	if n.Analyzed != nil {
-		n.describeDump()
+		n.addContext()
+		n.warnOfDump()
 		if other, found := q.ProvidersInsteadOf(n.Number); found {
-			n.say("The programs' own figures are not in this dump, but in that of %s at %s (--at %d).",
+			n.say("The programs' own reports are not in this dump, but in that of %s at %s (--at %d).",
 				units.Bytes(q.Dumps[other].Footprint), units.Time(q.Dumps[other].Time), other)
 		}
 	}
@@ -49,16 +50,12 @@ func Narrate(q explain.Query) (*Narrative, error) {
 	return n, n.warnOfGaps()
 }
 
-// Remarks returns what a report says under the trees of one dump: its context, and what makes it uncertain.
-func Remarks(q explain.Query, analyzed *ledger.AnalyzedDump, number int) (context, warnings []string) {
+// DescribeDump returns what a report says under the trees of one dump: its context, and what makes it uncertain.
+func DescribeDump(q explain.Query, analyzed *ledger.AnalyzedDump, number int) (context, warnings []string) {
 	n := &Narrative{Explanation: &explain.Explanation{Query: q, Analyzed: analyzed, Number: number}}
-	n.describeDump()
-	return n.Context, n.Warnings
-}
-
-func (n *Narrative) describeDump() {
 	n.addContext()
 	n.warnOfDump()
+	return n.Context, n.Warnings
 }
 
 func (n *Narrative) say(format string, args ...any) {

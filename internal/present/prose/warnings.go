@@ -9,12 +9,12 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-// The peak is doubted if a process had an RSS that is unseenRSSMargin above it, or if a possible spike is
-// possibleMargin and a part, which possiblePart divides the peak into, above it.
+// The peak gets a warning if a process had an RSS that is unseenRSSMargin above it, or if a possible spike
+// exceeds it by possibleMargin plus 1/possibleDivisor of it.
 const (
 	unseenRSSMargin = 16 << 20
 	possibleMargin  = 8 << 20
-	possiblePart    = 4
+	possibleDivisor = 4
 )
 
 func (n *Narrative) warnOfDump() {
@@ -61,7 +61,7 @@ func (n *Narrative) warnOfRun() {
 			"try --every-process or a shorter --poll",
 			units.Bytes(largest))
 	}
-	if possible := explain.HighestPossible(n.Recording); possible.Bytes > peak+peak/possiblePart+possibleMargin {
+	if possible := explain.HighestPossible(n.Recording); possible.Bytes > peak+peak/possibleDivisor+possibleMargin {
 		n.warn("the peak may be higher: %s", explain.DescribeSpike(n.Recording, explain.Culprit(n.Recording, possible)))
 	}
 	if n.End.SkippedTicks > 0 {

@@ -19,14 +19,14 @@ import (
 )
 
 const (
-	mostFindingsOfAKind = 3
-	mostParts           = 10
+	maxFindingsOfAKind = 3
+	maxParts           = 10
 	// Parts below these fractions of a tree are folded: in most trees, in those that sum others up, and among stacks.
 	smallestPart, smallestInSummary, smallestStack = 0.01, 0.03, 0.05
 	sparklineCells                                 = 56
-	// leastPollsDrawn is how many polls long a recording must be to get a sparkline.
-	leastPollsDrawn = 3
-	// notableUnexplained divides the footprint, and gives how much must be unexplained for --heap to be suggested.
+	// minPollsDrawn is how many polls long a recording must be to get a sparkline.
+	minPollsDrawn = 3
+	// --heap is suggested if more than 1/notableUnexplained of the footprint is unexplained.
 	notableUnexplained = 10
 )
 
@@ -92,7 +92,7 @@ func headline(a *prose.Narrative, style Style) string {
 }
 
 func timeline(a *prose.Narrative, style Style) string {
-	if isSnapshot(a) || a.Peak.OrZero() == 0 || a.Duration < leastPollsDrawn*a.Info.PollInterval {
+	if isSnapshot(a) || a.Peak.OrZero() == 0 || a.Duration < minPollsDrawn*a.Info.PollInterval {
 		return ""
 	}
 	line := sparkline(explain.Timeline(a.Recording), a.Info.KeptFrom, a.Duration, a.Peak.OrZero(), sparklineCells)
@@ -109,7 +109,7 @@ func breakdowns(a *prose.Narrative, style Style) []string {
 		return nil
 	}
 	layout := TreeLayout{
-		Style: style, Kind: table.Bytes, Smallest: smallestPart, MostParts: mostParts,
+		Style: style, Kind: table.Bytes, Smallest: smallestPart, MaxParts: maxParts,
 		Joint: "/", Silent: ledger.Unattributed, KeepsOwnLine: 1, CoarseFrom: 3, Before: a.Before,
 	}
 	switch {
@@ -143,11 +143,11 @@ func findingLines(a *prose.Narrative, style Style) string {
 		for count < len(rest) && rest[count].Kind == kind {
 			count++
 		}
-		for _, finding := range rest[:min(count, mostFindingsOfAKind)] {
+		for _, finding := range rest[:min(count, maxFindingsOfAKind)] {
 			out.WriteString(Labelled(kind+":", style.Bold, finding.Text))
 		}
-		if count > mostFindingsOfAKind {
-			more := fmt.Sprintf("%d more are in --table findings", count-mostFindingsOfAKind)
+		if count > maxFindingsOfAKind {
+			more := fmt.Sprintf("%d more are in --table findings", count-maxFindingsOfAKind)
 			out.WriteString(Labelled(kind+":", style.Bold, more))
 		}
 		rest = rest[count:]
@@ -161,7 +161,7 @@ func contextLines(a *prose.Narrative, style Style) string {
 		out.WriteString(Wrap("", sentence))
 	}
 	if method := describeMethod(a); method != "" {
-		out.WriteString(dimLines(method, style))
+		out.WriteString(painted(method, style.Dim))
 	}
 	return out.String()
 }

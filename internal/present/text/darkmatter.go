@@ -13,7 +13,7 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
-const mostDarkMatterProblems = 3
+const maxDarkMatterProblems = 3
 
 // timesReported has a phrase for each value of the "reported" column.
 var timesReported = [...]string{"that no provider reported", "reported once", "reported twice"}
@@ -38,7 +38,7 @@ func darkMatter(a *prose.Narrative, style Style) string {
 		prune(root, levels+answerCallers)
 		layout := TreeLayout{
 			Style: style, Kind: table.Bytes, Title: "blocks " + timesReported[times], Sampled: part.Interval > 0,
-			Smallest: smallestPart, MostParts: answerStacks, Joint: " ‹ ", KeepsOwnLine: levels + 1,
+			Smallest: smallestPart, MaxParts: answerStacks, Joint: " ‹ ", KeepsOwnLine: levels + 1,
 		}
 		out.WriteString(layout.Draw(root))
 	}
@@ -47,7 +47,7 @@ func darkMatter(a *prose.Narrative, style Style) string {
 	}
 	// Those of the dump that is broken down are among the warnings.
 	if a.Analyzed == nil || a.Number != d.Number {
-		for _, problem := range d.Problems[:min(len(d.Problems), mostDarkMatterProblems)] {
+		for _, problem := range d.Problems[:min(len(d.Problems), maxDarkMatterProblems)] {
 			out.WriteString(Labelled("warning:", style.Warning, problem))
 		}
 	}

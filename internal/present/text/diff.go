@@ -25,7 +25,7 @@ func WriteDiffAnswer(w io.Writer, a *diff.Overview, style Style, reopen string) 
 func diffSections(a *diff.Overview, style Style) []string {
 	sections := []string{diffHeadline(a, style)}
 	for _, changes := range a.Sections {
-		layout := changeLayout{changes: changes, style: style, smallest: smallestInSummary, mostParts: mostChanges}
+		layout := changeLayout{changes: changes, style: style, smallest: smallestInSummary, maxParts: maxChanges}
 		sections = append(sections, layout.draw())
 	}
 	return sections
@@ -33,9 +33,9 @@ func diffSections(a *diff.Overview, style Style) []string {
 
 // WriteChanges writes one table of a diff as a tree, with at most limit parts under a node.
 func WriteChanges(w io.Writer, changes *diff.Changes, limit int, style Style) error {
-	layout := changeLayout{changes: changes, style: style, smallest: smallestPart, mostParts: 2 * mostParts}
+	layout := changeLayout{changes: changes, style: style, smallest: smallestPart, maxParts: 2 * maxParts}
 	if limit > 0 {
-		layout.smallest, layout.mostParts = 0, limit
+		layout.smallest, layout.maxParts = 0, limit
 	}
 	_, err := io.WriteString(w, layout.draw())
 	return err
@@ -48,14 +48,8 @@ func diffHeadline(a *diff.Overview, style Style) string {
 		}
 		return ""
 	}
-	total := &a.Processes.Root.Value
-	before, after := units.Bytes(total.Amounts[diff.Before]), units.Bytes(total.Amounts[diff.After])
-	line := "Footprint stayed at " + after
-	if change := total.Change(); change > 0 {
-		line = fmt.Sprintf("Footprint grew by %s, from %s to %s", units.Bytes(change), before, after)
-	} else if change < 0 {
-		line = fmt.Sprintf("Footprint fell by %s, from %s to %s", units.Bytes(-change), before, after)
-	}
+	total := a.Processes.Root.Value.Amounts
+	line := describeChange("Footprint", "fell", total[diff.Before], total[diff.After])
 	if len(a.Before.Dumps) == 1 && len(a.After.Dumps) == 1 {
 		return style.Bold(line) + "\n"
 	}
@@ -69,14 +63,14 @@ type changeLayout struct {
 	changes *diff.Changes
 	style   Style
 	// Parts whose largest change is below this fraction of the tree's, or beyond
-	// mostParts, are folded into one line.
-	smallest  float64
-	mostParts int
-	out       strings.Builder
+	// maxParts, are folded into one line.
+	smallest float64
+	maxParts int
+	out      strings.Builder
 }
 
-// mostChanges is how many parts of a node the default report of a diff shows.
-const mostChanges = 6
+// maxChanges is how many parts of a node the default report of a diff shows.
+const maxChanges = 6
 
 const changeFormat, changeValuesWidth = "%11s %10s  ", 24
 
@@ -90,8 +84,7 @@ func (l *changeLayout) draw() string {
 		return "Nothing changed in the " + l.changes.Name + ".\n"
 	}
 	l.out.WriteString(l.style.Dim(fmt.Sprintf(changeFormat, "change", "now")+l.changes.Name) + "\n")
-	parts := l.fold(root)
-	for _, role := range parts {
+	for _, role := range l.fold(root) {
 		l.drawNode(role, "", "")
 	}
 	return l.out.String()
@@ -121,18 +114,15 @@ func (l *changeLayout) drawNode(node *diff.Node, branch, stem string) {
 		// Heaps overlap, so they have no sum.
 		values = strings.Repeat(" ", changeValuesWidth)
 	}
-	l.out.WriteString(values + l.style.Dim(branch) + lines[0] + "\n")
-	for _, line := range lines[1:] {
-		l.out.WriteString(strings.Repeat(" ", changeValuesWidth) + l.style.Dim(stem) + line + "\n")
-	}
+	l.out.WriteString(treeLines(l.style, values, changeValuesWidth, branch, stem, lines))
 	for i, part := range parts {
 		branch, below := Branch(stem, i == len(parts)-1)
 		l.drawNode(part, branch, below)
 	}
 }
 
-// crumbOfChange divides the change of a part, and gives how much the rest may change for it to count as all.
-const crumbOfChange = 50
+// A part counts as the whole change if its siblings change by at most 1/negligibleChangeDivisor as much.
+const negligibleChangeDivisor = 50
 
 // isAllIn reports whether one part is as good as the whole change, and so shares its line.
 func (l *changeLayout) isAllIn(node *diff.Node, parts []*diff.Node) bool {
@@ -140,7 +130,7 @@ func (l *changeLayout) isAllIn(node *diff.Node, parts []*diff.Node) bool {
 		return false
 	}
 	rest := node.Value.Change() - parts[0].Value.Change()
-	return max(rest, -rest) <= parts[0].Value.Largest/crumbOfChange
+	return max(rest, -rest) <= parts[0].Value.Largest/negligibleChangeDivisor
 }
 
 func describeCounts(counts [2]int64) string {
@@ -176,7 +166,7 @@ func (l *changeLayout) fold(node *diff.Node) []*diff.Node {
 	for _, part := range node.Children {
 		switch {
 		case !part.Value.IsKnown() || part.Value.Aside || part.Value.Largest == 0 && part.Value.Change() == 0:
-		case part.Value.Largest > 0 && float64(part.Value.Largest) >= least && len(shown) < l.mostParts:
+		case part.Value.Largest > 0 && float64(part.Value.Largest) >= least && len(shown) < l.maxParts:
 			shown = append(shown, part)
 		default:
 			rest.Value.Amounts[diff.Before] += part.Value.Amounts[diff.Before]

@@ -24,15 +24,6 @@ const (
 	CSV   Format = "csv"
 )
 
-// ParseFormat checks the text of --format.
-func ParseFormat(name string) (Format, error) {
-	switch format := Format(strings.ToLower(name)); format {
-	case Plain, JSON, CSV:
-		return format, nil
-	}
-	return "", fmt.Errorf("%q is no format; use text, json or csv", name)
-}
-
 // WriteTable writes a table in a format.
 func WriteTable(w io.Writer, t *table.Table, format Format) error {
 	out := bufio.NewWriterSize(w, 64<<10)

@@ -48,6 +48,9 @@ func Cell(kind table.Kind, cell any) string {
 	return Safe(fmt.Sprint(cell))
 }
 
+// Size returns a number of bytes that may be unknown, as a person reads it.
+func Size(amount model.Amount) string { return Cell(table.Bytes, table.Amount(amount)) }
+
 // CellIn is Cell for a row whose sizes may have another unit than bytes.
 func CellIn(unit string, kind table.Kind, cell any) string {
 	value, isNumber := cell.(int64)

@@ -18,18 +18,18 @@ func WriteHeapReport(w io.Writer, a *heaptable.RetainerReport, style Style, reop
 	layout := TreeLayout{Style: style, Kind: table.Bytes, KeepsOwnLine: 3}
 	sections := []string{style.Bold(headline) + "\n", layout.Draw(a.Overview)}
 	if a.Division != nil {
-		layout.MostParts = mostParts
+		layout.MaxParts = maxParts
 		sections = append(sections, layout.Draw(a.Division))
 	}
 
 	paths := pathWriter{style: style}
 	for i, finding := range a.Findings {
-		if i == mostFindingsOfAKind {
+		if i == maxFindingsOfAKind {
 			sections = append(sections, fmt.Sprintf("Further findings are in --table findings (%d).\n",
 				len(a.Findings)-i))
 			break
 		}
-		sections = append(sections, boldLines("Leak: "+finding.Text, style)+paths.draw(finding.Path))
+		sections = append(sections, painted("Leak: "+finding.Text, style.Bold)+paths.draw(finding.Path))
 	}
 	for _, retainer := range a.Retainers {
 		sections = append(sections, retainerLines(retainer, &paths))
@@ -45,7 +45,7 @@ func WriteHeapReport(w io.Writer, a *heaptable.RetainerReport, style Style, reop
 	} else if len(a.Retainers) > 0 {
 		next = "--object " + a.Retainers[0].Accumulation.ID
 	}
-	return writeSections(w, append(sections, notes+dimLines(a.Method, style), footer(a.Warnings, style, reopen, next)))
+	return writeSections(w, append(sections, notes+painted(a.Method, style.Dim), footer(a.Warnings, style, reopen, next)))
 }
 
 func retainerLines(r heaptable.Retainer, paths *pathWriter) string {
@@ -62,7 +62,7 @@ func retainerLines(r heaptable.Retainer, paths *pathWriter) string {
 	if len(r.Contents) > 1 || (len(r.Contents) == 1 && r.Contents[0].Shallow != r.Accumulation.Shallow) {
 		contents = contentLines(via, r.Contents)
 	}
-	return boldLines(title, paths.style) + paths.draw(r.Path, contents...)
+	return painted(title, paths.style.Bold) + paths.draw(r.Path, contents...)
 }
 
 // contentLines returns a line for each of the largest classes of some objects.
@@ -104,7 +104,7 @@ func WriteFirstRows(w io.Writer, t *table.Table, count int) error {
 func WriteDominatorTree(w io.Writer, root *tree.Sum, limit int, style Style) error {
 	const everyDepth = 1 << 10
 	layout := TreeLayout{
-		Style: style, Kind: table.Bytes, Smallest: smallestPart, MostParts: limit, KeepsOwnLine: everyDepth,
+		Style: style, Kind: table.Bytes, Smallest: smallestPart, MaxParts: limit, KeepsOwnLine: everyDepth,
 	}
 	_, err := io.WriteString(w, layout.Draw(root))
 	return err

@@ -12,13 +12,7 @@ import (
 // WriteHeapGrowth writes the default report on two heap dumps. reopen is the
 // command that reads the later one.
 func WriteHeapGrowth(w io.Writer, g *heaptable.Growth, style Style, reopen string) error {
-	span := fmt.Sprintf("from %s to %s", units.Bytes(g.Before.Bytes), units.Bytes(g.After.Bytes))
-	headline := fmt.Sprintf("%s heap stayed at %s", g.Runtime, units.Bytes(g.After.Bytes))
-	if change := g.After.Bytes - g.Before.Bytes; change > 0 {
-		headline = fmt.Sprintf("%s heap grew by %s, %s", g.Runtime, units.Bytes(change), span)
-	} else if change < 0 {
-		headline = fmt.Sprintf("%s heap shrank by %s, %s", g.Runtime, units.Bytes(-change), span)
-	}
+	headline := describeChange(g.Runtime+" heap", "shrank", g.Before.Bytes, g.After.Bytes)
 	if g.Partial {
 		headline = "A dump is cut, so what it lost shows as change. Of what is left:\n" + headline
 	}
@@ -31,7 +25,7 @@ func WriteHeapGrowth(w io.Writer, g *heaptable.Growth, style Style, reopen strin
 	for i, holder := range g.Holders {
 		title := fmt.Sprintf("%s %s keeps %s of them, %s", holder.Name, holder.ID, units.Count(holder.New.Count),
 			units.Bytes(holder.New.Bytes))
-		sections = append(sections, boldLines(title, style)+paths.draw(holder.Path))
+		sections = append(sections, painted(title, style.Bold)+paths.draw(holder.Path))
 		if i == 0 {
 			next = "--object " + holder.ID
 		}

@@ -31,7 +31,7 @@ func WriteHeapObject(w io.Writer, in *heaptable.Inspection, style Style, reopen 
 	}
 	paths := pathWriter{style: style, withIDs: true}
 	return writeSections(w, []string{
-		boldLines(fmt.Sprintf("%s %s retains %s", in.Name, in.ID, units.Bytes(in.Retained)), style) + objectSummary(in),
+		painted(fmt.Sprintf("%s %s retains %s", in.Name, in.ID, units.Bytes(in.Retained)), style.Bold) + objectSummary(in),
 		section("Shortest path from a root", paths.draw(in.Path, contents...)),
 		section("Fields", drawLinks(append(fields, linkLines(in.References, in.MoreReferences, "fields")...), style)),
 		section("Referrers", drawLinks(linkLines(in.Referrers, in.MoreReferrers, "referrers"), style)),

@@ -1,17 +1,29 @@
 package text
 
 import (
+	"fmt"
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/memcensus/memcensus/internal/units"
 )
 
-func boldLines(text string, style Style) string {
-	return style.Bold(strings.TrimSuffix(Wrap("", text), "\n")) + "\n"
+// painted wraps a text, and gives all its lines one style.
+func painted(text string, paint func(string) string) string {
+	return paint(strings.TrimSuffix(Wrap("", text), "\n")) + "\n"
 }
 
-func dimLines(text string, style Style) string {
-	return style.Dim(strings.TrimSuffix(Wrap("", text), "\n")) + "\n"
+// describeChange says how the size of something has changed. fell is the verb for a decrease.
+func describeChange(subject, fell string, before, after int64) string {
+	verb := "grew"
+	if after == before {
+		return subject + " stayed at " + units.Bytes(after)
+	} else if after < before {
+		verb = fell
+	}
+	return fmt.Sprintf("%s %s by %s, from %s to %s",
+		subject, verb, units.Bytes(max(after-before, before-after)), units.Bytes(before), units.Bytes(after))
 }
 
 // writeSections puts an empty line between the sections that are not empty.

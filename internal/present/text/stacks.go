@@ -2,7 +2,6 @@ package text
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -27,21 +26,12 @@ const (
 	Classes   StackView = "classes"
 )
 
-// ParseStackView checks the text of --tree.
-func ParseStackView(name string) (StackView, error) {
-	switch view := StackView(strings.ToLower(name)); view {
-	case TopDown, Inverted, Functions, Classes:
-		return view, nil
-	}
-	return "", fmt.Errorf("%q is no view of stacks; use top-down, inverted, functions or classes", name)
-}
-
 const (
 	defaultFunctionRows = 30
 	answerStacks        = 5
 	answerCallers       = 4
-	// smallHeap divides the peak, and gives the size below which a heap is left out of the answer.
-	smallHeap = 50
+	// A heap below 1/smallHeapDivisor of the peak is left out of the answer.
+	smallHeapDivisor = 50
 )
 
 // heapTitle names a heap and what is shown of it. period says when its blocks were allocated, or is empty.
@@ -84,7 +74,7 @@ func WriteStacks(w io.Writer, heaps []calltree.Heap, view StackView, measure cal
 		}
 		layout := TreeLayout{
 			Style: style, Kind: table.KindOf(measure.IsCount), Title: heapTitle(heap, measure, period),
-			Sampled: heap.Interval > 0, MostParts: limit, Joint: " › ", KeepsOwnLine: 2,
+			Sampled: heap.Interval > 0, MaxParts: limit, Joint: " › ", KeepsOwnLine: 2,
 		}
 		if limit == 0 {
 			layout.Smallest = smallestPart
@@ -122,7 +112,7 @@ func WriteStacks(w io.Writer, heaps []calltree.Heap, view StackView, measure cal
 func largestStacks(a *prose.Narrative, heap calltree.Heap, style Style) string {
 	measure := calltree.LiveBytes
 	root := heap.Inverted(measure)
-	isBesideThePoint := root.Value < a.Peak.OrZero()/smallHeap ||
+	isBesideThePoint := root.Value < a.Peak.OrZero()/smallHeapDivisor ||
 		heap.Name == model.MmapHeap && root.Value > a.Peak.OrZero()
 	if root.Value <= 0 || isBesideThePoint && heap.Name != a.Heaps[0].Name {
 		return ""
@@ -131,7 +121,7 @@ func largestStacks(a *prose.Narrative, heap calltree.Heap, style Style) string {
 	prune(root, answerCallers)
 	layout := TreeLayout{
 		Style: style, Kind: table.Bytes, Title: heapTitle(heap, measure, ""), Sampled: heap.Interval > 0,
-		Smallest: smallestStack, MostParts: answerStacks, Joint: " ‹ ", KeepsOwnLine: 1,
+		Smallest: smallestStack, MaxParts: answerStacks, Joint: " ‹ ", KeepsOwnLine: 1,
 	}
 	return layout.Draw(root)
 }

@@ -19,12 +19,12 @@ type TreeLayout struct {
 	Title string
 	// Sampled marks every value with "~".
 	Sampled bool
-	// Parts below this fraction of the root, or beyond MostParts, are folded into one line.
-	Smallest  float64
-	MostParts int
+	// Parts below this fraction of the root, or beyond MaxParts, are folded into one line.
+	Smallest float64
+	MaxParts int
 	// Joint goes between a node and its only child, which share a line.
 	Joint string
-	// Silent is a name that says nothing when it is an only child.
+	// Silent is a name that is left out of a shared line.
 	Silent string
 	// GrowthLevels is how many levels show a notable change since Before.
 	GrowthLevels int
@@ -32,17 +32,17 @@ type TreeLayout struct {
 	// KeepsOwnLine is the depth up to which nodes never share a line.
 	KeepsOwnLine int
 	// CoarseFrom, unless 0, is the depth from which on trees as deep as a browser's are
-	// kept short: parts must be larger, and crumbs break no shared line.
+	// kept short: parts must be larger, and negligible siblings do not keep a node from sharing its line.
 	CoarseFrom int
 }
 
 const (
-	// valuesWidth is the room for a value and its percentage, and leastNameWidth the least for a name.
-	valuesWidth, leastNameWidth = 18, 30
-	// From CoarseFrom on, parts must be coarseFactor times as large, and a crumb is what crumbPart divides a line into.
-	coarseFactor, crumbPart = 4, 200
-	// A change is notable if it exceeds both leastNotableChange and what notableChangePart divides the root into.
-	leastNotableChange, notableChangePart = 1 << 20, 50
+	// valuesWidth is the room for a value and its percentage, and minNameWidth the least for a name.
+	valuesWidth, minNameWidth = 18, 30
+	// From CoarseFrom on, parts must be coarseFactor times as large, and 1/negligibleDivisor of a line is ignored.
+	coarseFactor, negligibleDivisor = 4, 200
+	// A change is notable if it exceeds both minNotableChange and 1/notableChangeDivisor of the root.
+	minNotableChange, notableChangeDivisor = 1 << 20, 50
 )
 
 // part is a node that gets a line, and its earlier value.
@@ -82,15 +82,17 @@ func (l TreeLayout) draw(out *strings.Builder, root *tree.Sum, own part, branch,
 		}
 		lines[len(lines)-1] += l.Style.Dim(note)
 	}
-	out.WriteString(l.values(root, own.Sum) + l.Style.Dim(branch) + lines[0] + "\n")
-	for _, line := range lines[1:] {
-		out.WriteString(strings.Repeat(" ", valuesWidth) + l.Style.Dim(stem) + line + "\n")
-	}
+	out.WriteString(treeLines(l.Style, l.values(root, own.Sum), valuesWidth, branch, stem, lines))
 	parts := l.fold(root, last)
 	for i, part := range parts {
 		branch, below := Branch(stem, i == len(parts)-1)
 		l.draw(out, root, part, branch, below, depth+1)
 	}
+}
+
+// treeLines draws the lines of one node. The first has its values, which take up margin columns.
+func treeLines(style Style, values string, margin int, branch, stem string, lines []string) string {
+	return values + style.Dim(branch) + strings.Join(lines, "\n"+strings.Repeat(" ", margin)+style.Dim(stem)) + "\n"
 }
 
 // Branch returns the lines that lead from a stem to a child, and the stem for that child's children.
@@ -105,18 +107,18 @@ func Branch(stem string, isLast bool) (branch, below string) {
 func (l TreeLayout) isOnePart(own, node *tree.Sum, depth int) bool {
 	rest := own.Value - node.Children[0].Value
 	if l.CoarseFrom > 0 && depth >= l.CoarseFrom {
-		return rest >= 0 && rest <= own.Value/crumbPart
+		return rest >= 0 && rest <= own.Value/negligibleDivisor
 	}
 	return rest == 0 && node.HasLoneChild()
 }
 
 func isNotable(change, whole int64) bool {
-	return max(change, -change) > max(whole/notableChangePart, leastNotableChange)
+	return max(change, -change) > max(whole/notableChangeDivisor, minNotableChange)
 }
 
 // breakLine spreads a chain of names over as many lines as it needs, beside a margin and a branch.
 func breakLine(names []string, joint string, margin int, branch string) []string {
-	room := max(Width-margin-utf8.RuneCountInString(branch), leastNameWidth)
+	room := max(Width-margin-utf8.RuneCountInString(branch), minNameWidth)
 	lines := []string{Shorten(names[0], room)}
 	for _, name := range names[1:] {
 		if last := &lines[len(lines)-1]; utf8.RuneCountInString(*last+joint+name) <= room {
@@ -135,7 +137,7 @@ func (l TreeLayout) fold(root, node *tree.Sum) []part {
 		isLarge := float64(max(child.Value, -child.Value)) >= l.Smallest*float64(root.Value)
 		switch own := (part{child, l.Before[child]}); {
 		case child.Value == 0:
-		case isLarge && (l.MostParts == 0 || len(shown) < l.MostParts):
+		case isLarge && (l.MaxParts == 0 || len(shown) < l.MaxParts):
 			shown = append(shown, own)
 		default:
 			small = append(small, own)

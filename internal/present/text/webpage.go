@@ -12,7 +12,6 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/prose"
-	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -79,8 +78,8 @@ type pageDrawing struct {
 	marks map[int]string
 }
 
-// pageValues is the room for a line's bytes, method and pid, and leastURLWidth the least for its name.
-const pageValues, leastURLWidth = 31, 24
+// pageValues is the room for a line's bytes, method and pid, and minURLWidth the least for its name.
+const pageValues, minURLWidth = 31, 24
 
 func drawPage(recording *model.Recording, page *model.WebPage, style Style) string {
 	d := &pageDrawing{WebPage: page, recording: recording, style: style, marks: map[int]string{}}
@@ -89,7 +88,7 @@ func drawPage(recording *model.Recording, page *model.WebPage, style Style) stri
 	d.drawChildren(0, "")
 	for i, entry := range page.Entries {
 		if len(entry.Contexts) == 0 {
-			d.line(i, Cell(table.Bytes, table.Amount(entry.Bytes)), "", Safe(prose.UnownedMemory(entry.Type)))
+			d.line(i, "", Safe(prose.UnownedMemory(entry.Type)))
 		}
 	}
 	if len(d.marks) > 0 {
@@ -98,7 +97,7 @@ func drawPage(recording *model.Recording, page *model.WebPage, style Style) stri
 	for _, entry := range page.Entries {
 		if entry.Missing != "" && len(entry.Contexts) > 0 && page.Context(entry.Contexts[0]) != nil {
 			url := page.Context(entry.Contexts[0]).URL
-			warning := fmt.Sprintf("no %s figure for %s: %s", entry.Type, url, entry.Missing)
+			warning := fmt.Sprintf("no %s size for %s: %s", entry.Type, url, entry.Missing)
 			d.WriteString(Labelled("warning:", style.Warning, warning))
 		}
 	}
@@ -139,7 +138,7 @@ func (d *pageDrawing) drawChildren(parent int, stem string) {
 			branch, below = Branch(stem, i == len(canvases)+len(children)-1)
 		}
 		if i < len(canvases) {
-			d.line(canvases[i], Cell(table.Bytes, table.Amount(d.Entries[canvases[i]].Bytes)), branch, "(canvas)")
+			d.line(canvases[i], branch, "(canvas)")
 			continue
 		}
 		d.drawContext(children[i-len(canvases)], branch)
@@ -152,16 +151,7 @@ func (d *pageDrawing) drawContext(number int, branch string) {
 		if entry.Type != model.MemoryJavaScript || !slices.Contains(entry.Contexts, number) {
 			continue
 		}
-		bytes, name := Cell(table.Bytes, table.Amount(entry.Bytes)), d.name(d.Context(number))
-		switch {
-		case len(entry.Contexts) == 1:
-		case d.marks[i] == "":
-			d.marks[i] = fmt.Sprintf("[%c]", 'a'+len(d.marks)%26)
-			name = d.marks[i] + " " + name
-		default:
-			bytes = "in " + d.marks[i]
-		}
-		d.line(i, bytes, branch, name)
+		d.line(i, branch, d.name(d.Context(number)))
 	}
 }
 
@@ -174,25 +164,32 @@ func (d *pageDrawing) name(context *model.Context) string {
 			address = strings.TrimPrefix(address, parsed.Host)
 		}
 	}
-	kind := map[string]string{
-		model.ScopeDedicatedWorker: "worker ", model.ScopeSharedWorker: "shared worker ",
-		model.ScopeServiceWorker: "service worker ",
-	}[context.Scope]
+	kind := prose.WorkerKinds[context.Scope]
 	switch {
 	case context.ContainerID != "":
-		kind = "#" + context.ContainerID + " "
+		kind = "#" + context.ContainerID
 	case kind == "" && context.Parent == 0 && context != &d.Contexts[0]:
-		kind = "popup "
+		kind = "popup"
 	}
-	return Safe(kind + address)
+	return Safe(strings.TrimPrefix(kind+" "+address, " "))
 }
 
-func (d *pageDrawing) line(position int, bytes, branch, name string) {
+// line draws an entry. Of one that several contexts share, only the first line has the bytes.
+func (d *pageDrawing) line(position int, branch, name string) {
 	entry, pid := d.Entries[position], unknown
+	bytes := Size(entry.Bytes)
+	switch {
+	case len(entry.Contexts) <= 1 || entry.Type != model.MemoryJavaScript:
+	case d.marks[position] == "":
+		d.marks[position] = fmt.Sprintf("[%c]", 'a'+len(d.marks)%26)
+		name = d.marks[position] + " " + name
+	default:
+		bytes = "in " + d.marks[position]
+	}
 	if entry.Proc != 0 {
 		pid = strconv.Itoa(d.recording.Proc(entry.Proc).PID)
 	}
 	details := fmt.Sprintf("%-8s %8s  ", Safe(cmp.Or(entry.Method, unknown)), pid)
-	room := max(Width-pageValues-utf8.RuneCountInString(branch), leastURLWidth)
+	room := max(Width-pageValues-utf8.RuneCountInString(branch), minURLWidth)
 	fmt.Fprintf(d, "%10s  %s%s\n", bytes, d.style.Dim(details+branch), Shorten(name, room))
 }

@@ -10,7 +10,6 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
@@ -19,15 +18,15 @@ import (
 const (
 	chartHeight = 3
 	// A terminal lower than this has no chart.
-	leastHeightForChart = 16
+	minHeightForChart = 16
 	// fixedLines are the title, the totals, the columns' names, the note and the keys.
 	fixedLines   = 5
 	valueWidth   = 11
-	leastForName = 20
+	minNameWidth = 20
 )
 
 func (s *screen) chartLines() int {
-	if s.height < leastHeightForChart {
+	if s.height < minHeightForChart {
 		return 0
 	}
 	return chartHeight + 1
@@ -75,17 +74,15 @@ func pad(words string, width int) string {
 	return words + strings.Repeat(" ", max(0, width-ansi.StringWidth(words)))
 }
 
-func size(amount model.Amount) string { return text.Cell(table.Bytes, table.Amount(amount)) }
-
 func footprint(it *item) string {
 	switch {
 	case !it.Value.footprint.IsKnown():
 	case it.Value.unread > 0:
-		return "≥" + size(it.Value.footprint)
+		return "≥" + text.Size(it.Value.footprint)
 	case it.Value.estimated:
-		return "~" + size(it.Value.footprint)
+		return "~" + text.Size(it.Value.footprint)
 	}
-	return size(it.Value.footprint)
+	return text.Size(it.Value.footprint)
 }
 
 func (s *screen) totals() string {
@@ -134,7 +131,7 @@ func (s *screen) columns() []column {
 		change := func(i *item) string { return text.Cell(table.Change, table.Amount(s.history.change(i))) }
 		columns = append(columns, column{"change", byChange, change})
 	}
-	rss := column{"rss", byRSS, func(i *item) string { return size(i.Value.rss) }}
+	rss := column{"rss", byRSS, func(i *item) string { return text.Size(i.Value.rss) }}
 	peak := column{"peak", byPeak, func(i *item) string { return units.Bytes(s.history.of(i).peak) }}
 	switch len(s.opened) {
 	case 0:
@@ -147,9 +144,9 @@ func (s *screen) columns() []column {
 		columns = append(columns, peak)
 	}
 	if s.current().Value.swap.OrZero() > 0 {
-		columns = append(columns, column{"swap", orders, func(i *item) string { return size(i.Value.swap) }})
+		columns = append(columns, column{"swap", orders, func(i *item) string { return text.Size(i.Value.swap) }})
 	}
-	return columns[:min(len(columns), max(1, (s.width-leastForName)/valueWidth))]
+	return columns[:min(len(columns), max(1, (s.width-minNameWidth)/valueWidth))]
 }
 
 func (s *screen) list(rows []row) []string {
@@ -187,7 +184,7 @@ func (s *screen) note(rows []row) string {
 	case s.filter != "":
 		note = fmt.Sprintf("%s for %q; Esc shows all", units.Plural(len(rows), "row"), s.filter)
 	case s.ended:
-		note = "The target has ended; these are its last figures."
+		note = "The target has ended; these are its last values."
 	case current.Value.proc != nil && s.ledgerError != nil && current.Value.processes > 0:
 		note = s.ledgerError.Error()
 	case current.Value.proc != nil && s.inspecting && len(rows) == 0:

@@ -9,7 +9,7 @@ import (
 // chartPoints is as many dumps as a wide terminal's chart shows.
 const chartPoints = 240
 
-// trail is what is remembered of one item.
+// trail is the history of one item's footprint.
 type trail struct {
 	recent []int64
 	peak   int64

@@ -11,7 +11,7 @@ import (
 	"github.com/memcensus/memcensus/internal/present/text"
 )
 
-// Top is what the view needs of a recorder.
+// Top is the live view of a recorder, as `memcensus top` shows it.
 type Top struct {
 	Title string
 	Feed  *Feed

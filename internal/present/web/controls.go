@@ -105,14 +105,14 @@ func (c RecorderControls) heapDumpRequest(pid int) (recorder.HeapDumpRequest, er
 
 // WarnOfHeapDump implements Controls.
 func (c RecorderControls) WarnOfHeapDump(ctx context.Context, pid int) string {
-	// The smallest process is estimated at somewhat less.
-	const leastNotable = 128 << 20
+	// The estimate for even the smallest process is only a little below this.
+	const minNotable = 128 << 20
 	request, err := c.heapDumpRequest(pid)
 	if err != nil {
 		return ""
 	}
 	proc, cost := c.Recorder.EstimateHeapDump(ctx, request)
-	if cost.Kept < leastNotable {
+	if cost.Kept < minNotable {
 		return ""
 	}
 	return prose.DescribeCost(proc.Label(), cost.Resident, cost.Kept)
@@ -126,7 +126,8 @@ func (c RecorderControls) DumpHeap(ctx context.Context, pid int) (string, error)
 	}
 	capture, err := c.Recorder.DumpHeap(request)
 	if ambiguous, ok := errors.AsType[recorder.AmbiguousError](err); ok {
-		return "", errors.New("several processes have a heap; select one in the table first: " + strings.Join(ambiguous.Candidates, ", "))
+		return "", fmt.Errorf("several processes have a heap; select one in the table first: %s",
+			strings.Join(ambiguous.Candidates, ", "))
 	} else if err != nil {
 		return "", err
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/present/web/viewmodel"
 )
 
@@ -71,7 +70,7 @@ func (a *archive) finish() error {
 func Export(w io.Writer, subject viewmodel.Subject) (leftOut []string, err error) {
 	a := &archive{numbers: map[[sha256.Size]byte]int{}}
 	a.writer = gzip.NewWriter(&a.packed)
-	leftOut, err = viewmodel.New(subject, text.Safe).Export(a)
+	leftOut, err = viewmodel.New(subject).Export(a)
 	if err != nil {
 		return nil, err
 	}
@@ -80,10 +79,11 @@ func Export(w io.Writer, subject viewmodel.Subject) (leftOut []string, err error
 	}
 	// No name is ever part of the markup: all data is in base64.
 	script, style := strings.ReplaceAll(string(asset("viewer.js")), "</script", `<\/script`), string(asset("viewer.css"))
-	_, err = io.WriteString(w, page(
-		fmt.Sprintf("<meta http-equiv=\"Content-Security-Policy\" content=\"%s; script-src '%s'; style-src '%s'\">\n<style>%s</style>", policy, hash(script), hash(style), style),
-		fmt.Sprintf("<script id=\"responses\" type=\"application/gzip\">%s</script>\n<script>%s</script>",
-			base64.StdEncoding.EncodeToString(a.packed.Bytes()), script)))
+	head := fmt.Sprintf(`<meta http-equiv="Content-Security-Policy" content="%s; script-src '%s'; style-src '%s'">`,
+		policy, hash(script), hash(style)) + "\n<style>" + style + "</style>"
+	body := fmt.Sprintf("<script id=\"responses\" type=\"application/gzip\">%s</script>\n<script>%s</script>",
+		base64.StdEncoding.EncodeToString(a.packed.Bytes()), script)
+	_, err = io.WriteString(w, page(head, body))
 	return leftOut, err
 }
 

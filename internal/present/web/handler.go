@@ -44,7 +44,7 @@ const policy = "default-src 'none'; img-src data:; base-uri 'none'; form-action 
 
 // NewHandler returns a Handler. controls may be nil.
 func NewHandler(subject viewmodel.Subject, controls Controls) *Handler {
-	h := &Handler{http.NewServeMux(), viewmodel.New(subject, text.Safe), controls}
+	h := &Handler{http.NewServeMux(), viewmodel.New(subject), controls}
 	h.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
 		send(w, "text/html", []byte(page(`<link rel="stylesheet" href="viewer.css">`, `<script src="viewer.js"></script>`)))
 	})

@@ -59,7 +59,8 @@ func refuse(r *http.Request) string {
 type Server struct {
 	// URL has the token in it.
 	URL string
-	// Invitation leads to URL once. It is for a browser's command line, which other users can read.
+	// Invitation is an address that redirects to URL, but only once. It is for a browser's command
+	// line, which other users can read.
 	Invitation string
 	server     *http.Server
 }

@@ -36,21 +36,21 @@ func (r request) addTreeMenu(panel *Panel) (showsNodes bool) {
 	return panel.addMenu("tree", r.params["tree"], choices...) == nodesTree
 }
 
-func (r request) breakdown(m selection) (*TreeTable, error) {
+func (r request) breakdown(sel selection) (*TreeTable, error) {
 	view := &TreeTable{Heading: "Path"}
 	showsNodes := r.addTreeMenu(&view.Panel)
 	if showsNodes {
 		var found bool
-		m, found = r.snapSelection(&view.Panel, m, hasNodes, "allocators' trees")
+		sel, found = r.snapSelection(&view.Panel, sel, hasNodes, "allocators' trees")
 		if !found {
 			view.Empty = noBreakdown
 			return view, nil
 		}
 	}
-	if m.compares {
-		return r.compareBreakdown(view, m, showsNodes)
+	if sel.compares {
+		return r.compareBreakdown(view, sel, showsNodes)
 	}
-	analyzed, err := r.analyzed(m.at)
+	analyzed, err := r.analyzed(sel.at)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +70,7 @@ func (r request) breakdown(m selection) (*TreeTable, error) {
 		view.Columns = append(view.Columns,
 			column("history", "Over time", kindHistory, "Its size over the whole recording, from zero to its own peak"))
 	}
-	if detailed := r.nearest(m.at, isDetailed); detailed >= 0 && detailed != m.at {
+	if detailed := r.nearest(sel.at, isDetailed); detailed >= 0 && detailed != sel.at {
 		view.addLinkNote("A detailed dump names more rows; the nearest is "+r.describe(detailed)+".", detailed)
 	}
 	return view, nil

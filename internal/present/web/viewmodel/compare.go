@@ -45,8 +45,8 @@ func (r request) changes(panel *Panel, d diff.Comparison, name string) (*diff.Ch
 	return changes, roles, nil
 }
 
-func (r request) diff(m selection) diff.Comparison {
-	return diff.Comparison{Before: r.earlier.query(m.since), After: r.query(m.at)}
+func (r request) diff(sel selection) diff.Comparison {
+	return diff.Comparison{Before: r.earlier.query(sel.since), After: r.query(sel.at)}
 }
 
 func changeColumns(kind Kind, what string) []Column {
@@ -111,8 +111,8 @@ func changeRows(parent *diff.Node, mergesLone bool) (rows []*Row) {
 	return rows
 }
 
-func (r request) fillChanges(view *TreeTable, m selection, name, total string) error {
-	changes, roles, err := r.changes(&view.Panel, r.diff(m), name)
+func (r request) fillChanges(view *TreeTable, sel selection, name, total string) error {
+	changes, roles, err := r.changes(&view.Panel, r.diff(sel), name)
 	if err != nil {
 		return err
 	}
@@ -129,29 +129,29 @@ var nothingToCompare = &EmptyState{
 	Title: "There is nothing to compare", Text: "One of the two dumps lacks this data. Select another range.",
 }
 
-func (r request) compareBreakdown(view *TreeTable, m selection, showsNodes bool) (*TreeTable, error) {
+func (r request) compareBreakdown(view *TreeTable, sel selection, showsNodes bool) (*TreeTable, error) {
 	if showsNodes {
-		return view, r.fillChanges(view, m, "nodes", "All allocators, effective size")
+		return view, r.fillChanges(view, sel, "nodes", "All allocators, effective size")
 	}
 	// Dumps of different detail name their rows differently, so two detailed ones compare better.
-	detailed, found := r.snapSelection(&Panel{}, m, isDetailed, "")
-	detailDiffers := r.earlier.Dumps[m.since].Detail != r.Dumps[m.at].Detail
+	detailed, found := r.snapSelection(&Panel{}, sel, isDetailed, "")
+	detailDiffers := r.earlier.Dumps[sel.since].Detail != r.Dumps[sel.at].Detail
 	if found && detailDiffers && (detailed.at != detailed.since || r.Before != nil) {
-		m, _ = r.snapSelection(&view.Panel, m, isDetailed, "the same detail")
+		sel, _ = r.snapSelection(&view.Panel, sel, isDetailed, "the same detail")
 	}
-	m, _ = r.snapSelection(&view.Panel, m, hasProcesses, "processes")
-	return view, r.fillChanges(view, m, "ledger", "Footprint")
+	sel, _ = r.snapSelection(&view.Panel, sel, hasProcesses, "processes")
+	return view, r.fillChanges(view, sel, "ledger", "Footprint")
 }
 
-func (r request) compareProcesses(m selection) (*TreeTable, error) {
+func (r request) compareProcesses(sel selection) (*TreeTable, error) {
 	view := &TreeTable{Heading: "Role"}
 	name, what := "processes", "The footprint of the processes of this role"
 	filter := hasProcesses
 	if !r.has(hasFootprint) || !r.earlier.has(hasFootprint) {
 		name, what, filter = "nodes", "The effective size that their allocators report", hasNodes
 	}
-	m, _ = r.snapSelection(&view.Panel, m, filter, "processes")
-	changes, err := r.diff(m).Changes(name)
+	sel, _ = r.snapSelection(&view.Panel, sel, filter, "processes")
+	changes, err := r.diff(sel).Changes(name)
 	if err != nil || !changes.IsComparable() {
 		view.Empty = nothingToCompare
 		return view, err

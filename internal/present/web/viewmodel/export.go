@@ -7,13 +7,14 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
 // What an exported page holds at most, however much room is left.
 const (
 	maxExportedDumps   = 33 // the ends, and five halvings
-	fewProcesses       = 40
+	fewProcesses       = 40 // with more, single processes are exported for the default dump only
 	maxExportedEnds    = 6
 	maxExportedCallees = 30
 	maxExportedObjects = 400
@@ -180,9 +181,9 @@ func (e *exporter) exportSelection(selection Params, isDefault bool) {
 
 // walk visits rows and their descendants, breadth first.
 func walk(rows []*Row, visit func(*Row)) {
-	for ; len(rows) > 0; rows = rows[1:] {
+	for rows = slices.Clone(rows); len(rows) > 0; rows = rows[1:] {
 		visit(rows[0])
-		rows = append(rows[:len(rows):len(rows)], rows[0].Children...)
+		rows = append(rows, rows[0].Children...)
 	}
 }
 
@@ -191,16 +192,14 @@ func (e *exporter) leaveOut(format string, args ...any) {
 }
 
 func (e *exporter) exportRecording(r request, found *Findings) {
-	since := ""
-	for _, side := range []string{"", "before"} {
-		if side == "" || e.Before != nil {
-			for _, by := range []string{"total", "", "category"} {
-				e.store("timeline", Params{"side": side, "by": by})
-			}
-		}
-	}
+	sides, since := []string{""}, ""
 	if e.Before != nil {
-		since = strconv.Itoa(r.earlier.defaultDump())
+		sides, since = append(sides, "before"), strconv.Itoa(r.earlier.defaultDump())
+	}
+	for _, side := range sides {
+		for _, by := range []string{"total", "", "category"} {
+			e.store("timeline", Params{"side": side, "by": by})
+		}
 	}
 	e.store("heap", nil)
 	e.store("table", nil)
@@ -325,7 +324,7 @@ func (e *exporter) exportHeap(found *Findings) {
 	for _, list := range []string{"", "classes"} {
 		for _, row := range lists[list][:min(len(lists[list]), maxExportedClasses)] {
 			if row.Link["class"] != "" && e.hasRoom() {
-				collect(e.store("heap", Params{"list": list, "class": e.escape(row.Name)}), maxObjectsPerClass)
+				collect(e.store("heap", Params{"list": list, "class": text.Safe(row.Name)}), maxObjectsPerClass)
 			}
 		}
 	}

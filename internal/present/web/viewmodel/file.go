@@ -148,7 +148,7 @@ type selection struct {
 	compares  bool
 }
 
-func (r request) selection() (m selection, err error) {
+func (r request) selection() (sel selection, err error) {
 	number := func(f *file, text string) int {
 		n, parseErr := strconv.Atoi(text)
 		if text == "" {
@@ -159,25 +159,25 @@ func (r request) selection() (m selection, err error) {
 		}
 		return n
 	}
-	m.at, m.compares = number(r.file, r.params["at"]), r.params["since"] != "" || r.Before != nil
-	if m.compares {
-		m.since = number(r.earlier, r.params["since"])
+	sel.at, sel.compares = number(r.file, r.params["at"]), r.params["since"] != "" || r.Before != nil
+	if sel.compares {
+		sel.since = number(r.earlier, r.params["since"])
 	}
-	return m, err
+	return sel, err
 }
 
 // snapSelection moves a selection to the nearest dumps that pass a filter, and adds a note if it moved.
 // what names the data that the filter asks for.
-func (r request) snapSelection(panel *Panel, m selection, filter dumpFilter, what string) (selection, bool) {
-	snapped := selection{at: r.nearest(m.at, filter), compares: m.compares}
-	if m.compares {
-		snapped.since = r.earlier.nearest(m.since, filter)
+func (r request) snapSelection(panel *Panel, sel selection, filter dumpFilter, what string) (selection, bool) {
+	snapped := selection{at: r.nearest(sel.at, filter), compares: sel.compares}
+	if sel.compares {
+		snapped.since = r.earlier.nearest(sel.since, filter)
 	}
 	switch {
 	case snapped.at < 0 || snapped.since < 0:
-		return m, false
-	case snapped == m:
-	case m.compares:
+		return sel, false
+	case snapped == sel:
+	case sel.compares:
 		panel.addNotes(false, fmt.Sprintf("This compares the nearest dumps with %s: %s and %s.",
 			what, r.earlier.describe(snapped.since), r.describe(snapped.at)))
 	default:

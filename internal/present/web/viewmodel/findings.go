@@ -41,19 +41,19 @@ func (r request) findings() (*Findings, error) {
 	for _, finding := range narrative.Findings {
 		found.Findings = append(found.Findings, r.finding(finding))
 	}
+	note := func(text string) { found.Notes = append(found.Notes, Note{Text: text}) }
 	if r.Before != nil {
-		found.Notes = append(found.Notes, Note{Text: "The findings and warnings are those of " + r.name + "."})
+		note("The findings and warnings are those of " + r.name + ".")
 	}
 	if reason := narrative.Leaks.TooShort; reason != "" && len(r.Dumps) > 1 {
-		found.Notes = append(found.Notes, Note{Text: titleOf(reason[:1]) + reason[1:] + "."})
+		note(titleOf(reason[:1]) + reason[1:] + ".")
 	}
 	for _, sentence := range narrative.Leaks.Verdict() {
-		found.Notes = append(found.Notes, Note{Text: sentence})
+		note(sentence)
 	}
 	if end := r.End; end != nil && end.RecorderPeakRSS.IsKnown() {
-		found.Notes = append(found.Notes,
-			Note{Text: fmt.Sprintf("Recording took %s of CPU time and %s of memory, outside the target.",
-				units.Time(end.RecorderCPU), units.Bytes(end.RecorderPeakRSS.OrZero()))})
+		note(fmt.Sprintf("Recording took %s of CPU time and %s of memory, outside the target.",
+			units.Time(end.RecorderCPU), units.Bytes(end.RecorderPeakRSS.OrZero())))
 	}
 	return found, nil
 }

@@ -66,8 +66,8 @@ type flameBuilder struct {
 	places []int32
 }
 
-func (r request) flame(m selection) (*Flame, error) {
-	s, err := r.stacksAt(m)
+func (r request) flame(sel selection) (*Flame, error) {
+	s, err := r.stacksAt(sel)
 	if err != nil {
 		return nil, err
 	}
@@ -142,67 +142,68 @@ func (s *stacks) flame(key flameKey) *Flame {
 	return flame
 }
 
-func (m *flameBuilder) emit(b box, depth int) {
-	f := m.flame
-	number, known := m.numbers[b.function]
+func (fb *flameBuilder) emit(b box, depth int) {
+	f := fb.flame
+	number, known := fb.numbers[b.function]
 	if !known {
-		own := m.Functions[b.function]
-		number, m.numbers[b.function] = len(f.Functions), len(f.Functions)
+		own := fb.Functions[b.function]
+		number, fb.numbers[b.function] = len(f.Functions), len(f.Functions)
 		f.Functions, f.Places = append(f.Functions, own.Name), append(f.Places, own.Place)
 		f.Modules = append(f.Modules, packageOf(own))
 	}
 	f.Depth, f.Function = append(f.Depth, depth), append(f.Function, number)
 	f.Width, f.Value = append(f.Width, b.width), append(f.Value, b.value)
-	if m.compares {
+	if fb.compares {
 		f.Before = append(f.Before, b.before)
 	}
 }
 
 // divide groups a box's cursors, in their own storage, by the function that each comes to next.
-func (m *flameBuilder) divide(cursors []cursor) (boxes []box) {
-	m.moved, m.places = m.moved[:0], m.places[:0]
+func (fb *flameBuilder) divide(cursors []cursor) (boxes []box) {
+	fb.moved, fb.places = fb.moved[:0], fb.places[:0]
 	for _, c := range cursors {
 		if c.left == 0 {
 			continue
 		}
-		function := m.calls[c.next]
-		if m.slots[function] == 0 {
+		function := fb.calls[c.next]
+		if fb.slots[function] == 0 {
 			boxes = append(boxes, box{function: function})
-			m.slots[function] = int32(len(boxes))
+			fb.slots[function] = int32(len(boxes))
 		}
-		boxes[m.slots[function]-1].add(c)
-		m.moved = append(m.moved, cursor{c.next + m.step, c.left - 1, c.value, c.before})
-		m.places = append(m.places, m.slots[function]-1)
+		boxes[fb.slots[function]-1].add(c)
+		fb.moved = append(fb.moved, cursor{c.next + fb.step, c.left - 1, c.value, c.before})
+		fb.places = append(fb.places, fb.slots[function]-1)
 	}
 	for i := range boxes {
-		m.slots[boxes[i].function], boxes[i].cursors, cursors = 0, cursors[:0], cursors[boxes[i].count:]
+		fb.slots[boxes[i].function], boxes[i].cursors, cursors = 0, cursors[:0], cursors[boxes[i].count:]
 	}
-	for i, place := range m.places {
-		boxes[place].cursors = append(boxes[place].cursors, m.moved[i])
+	for i, place := range fb.places {
+		boxes[place].cursors = append(boxes[place].cursors, fb.moved[i])
 	}
 	return boxes
 }
 
 // grow emits a box, and then those below it that are wide enough. On the way to the zoomed box it emits no others.
-func (m *flameBuilder) grow(parent box, depth int) {
-	m.emit(parent, depth)
-	boxes := m.divide(parent.cursors)
-	if depth <= len(m.zoom) {
-		m.finest = parent.width / finestBox
+func (fb *flameBuilder) grow(parent box, depth int) {
+	fb.emit(parent, depth)
+	boxes := fb.divide(parent.cursors)
+	name := func(b box) string { return fb.Functions[b.function].Name }
+	if depth <= len(fb.zoom) {
+		fb.finest = parent.width / finestBox
 	}
-	if depth < len(m.zoom) {
-		if i := slices.IndexFunc(boxes, func(b box) bool { return m.Functions[b.function].Name == m.zoom[depth] }); i >= 0 {
-			m.grow(boxes[i], depth+1)
+	if depth < len(fb.zoom) {
+		if i := slices.IndexFunc(boxes, func(b box) bool { return name(b) == fb.zoom[depth] }); i >= 0 {
+			fb.grow(boxes[i], depth+1)
 			return
 		}
-		m.zoom = m.zoom[:depth]
+		fb.zoom = fb.zoom[:depth]
 	}
-	boxes = slices.DeleteFunc(boxes, func(b box) bool { return b.width <= m.finest })
+	boxes = slices.DeleteFunc(boxes, func(b box) bool { return b.width <= fb.finest })
 	slices.SortFunc(boxes, func(a, b box) int {
-		return cmp.Or(cmp.Compare(b.width, a.width), cmp.Compare(m.Functions[a.function].Name, m.Functions[b.function].Name))
+		return cmp.Or(cmp.Compare(b.width, a.width), cmp.Compare(name(a), name(b)))
 	})
 	for _, b := range boxes {
-		m.grow(b, depth+1)
+		fb.grow(b, depth+1)
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 const maxFunctions = 3000
 
 // functions returns the self and total value of each function, with those of its lines below it.
-func (r request) functions(m selection) (*TreeTable, error) {
-	s, err := r.stacksAt(m)
+func (r request) functions(sel selection) (*TreeTable, error) {
+	s, err := r.stacksAt(sel)
 	if err != nil {
 		return nil, err
 	}

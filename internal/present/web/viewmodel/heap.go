@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/memcensus/memcensus/internal/heapgraph"
+	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/table/heaptable"
 	"github.com/memcensus/memcensus/internal/units"
 )
@@ -19,7 +20,9 @@ const (
 	maxRetainers  = 50
 	maxInstances  = 1000
 	maxDominators = 2500
-	maxParts      = 25
+	// maxTopDominators bounds the objects directly below the root of the table, and maxParts those below any other.
+	maxTopDominators = 500
+	maxParts         = 25
 )
 
 // openHeap caches the heap dump of a recording that was viewed last. Heaps are large, so only one is kept.
@@ -105,7 +108,8 @@ func (r request) heapTable() *TreeTable {
 	switch {
 	case errors.Is(err, errNoHeap) && len(r.captures()) > 0:
 		view.Empty = &EmptyState{
-			Title: "The heap dumps are not part of this page", Command: "memcensus view " + filepath.Base(r.captures()[0].Name),
+			Title:   "The heap dumps are not part of this page",
+			Command: "memcensus view " + filepath.Base(r.captures()[0].Name),
 		}
 	case errors.Is(err, errNoHeap):
 		view.Empty = &EmptyState{
@@ -174,7 +178,8 @@ func fillClasses(view *TreeTable, h heaptable.Query) {
 	seen := map[string]int{}
 	for id, class := range h.Classes {
 		if total := h.ByClass[id]; total.Count > 0 {
-			row := &Row{Name: class.Name, Cells: sizeCells(h, total.Retained, total.Bytes, total.Count), weight: total.Retained}
+			row := &Row{Name: class.Name, Cells: sizeCells(h, total.Retained, total.Bytes, total.Count),
+				weight: total.Retained}
 			seen[class.Name]++
 			if seen[class.Name] > 1 {
 				row.Key, row.Tag = fmt.Sprint(class.Name, seen[class.Name], keySeparator), class.Loader
@@ -190,7 +195,7 @@ func (r request) fillInstances(view *TreeTable, h heaptable.Query, class string)
 	view.Heading, view.Columns = "Instance", []Column{retainedColumn, heapShare, shallowColumn}
 	count := 0
 	instances := h.OfClasses(h.Nodes(), func(id heapgraph.ClassID) bool {
-		if r.escape(h.Classes[id].Name) != class {
+		if text.Safe(h.Classes[id].Name) != class {
 			return false
 		}
 		count += int(h.ByClass[id].Count)
@@ -221,7 +226,7 @@ func fillDominators(view *TreeTable, h heaptable.Query, root string) error {
 		}
 		top = candidate{node: n, row: objectRow(h, n)}
 	}
-	pending, limit := []candidate{top}, maxInstances/2
+	pending, limit := []candidate{top}, maxTopDominators
 	for count := 0; len(pending) > 0 && count < maxDominators; limit = maxParts {
 		next := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
@@ -290,11 +295,11 @@ func (r request) fillHeapChanges(view *TreeTable, h heaptable.Query) error {
 	return err
 }
 
-func (s *TreeTable) dropUnknownColumns() {
-	for i := len(s.Columns) - 1; i >= 0; i-- {
-		if !slices.ContainsFunc(s.Rows, func(row *Row) bool { return row.Cells[i] != nil }) {
-			s.Columns = slices.Delete(s.Columns, i, i+1)
-			for _, row := range s.Rows {
+func (view *TreeTable) dropUnknownColumns() {
+	for i := len(view.Columns) - 1; i >= 0; i-- {
+		if !slices.ContainsFunc(view.Rows, func(row *Row) bool { return row.Cells[i] != nil }) {
+			view.Columns = slices.Delete(view.Columns, i, i+1)
+			for _, row := range view.Rows {
 				row.Cells = slices.Delete(row.Cells, i, i+1)
 			}
 		}

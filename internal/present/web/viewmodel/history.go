@@ -8,6 +8,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/text"
 )
 
 // pathSize is the size of one path of one process in one dump.
@@ -109,7 +110,7 @@ func (r request) history() (History, error) {
 				values[i] = &size
 			}
 		}
-		history[r.escape(path)] = values
+		history[text.Safe(path)] = values
 	}
 	return history, nil
 }

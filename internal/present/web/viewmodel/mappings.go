@@ -98,9 +98,9 @@ func fileRow(path string, regions []region, total int64) *Row {
 	return row
 }
 
-func (r request) mappings(m selection) (*TreeTable, error) {
+func (r request) mappings(sel selection) (*TreeTable, error) {
 	view := &TreeTable{Heading: "Kind and file"}
-	m, found := r.snapSelection(&view.Panel, m, hasMaps, "mappings")
+	sel, found := r.snapSelection(&view.Panel, sel, hasMaps, "mappings")
 	if !found {
 		view.Empty = &EmptyState{
 			Title: "No mappings were recorded", Text: "Only detailed dumps hold them.",
@@ -108,10 +108,10 @@ func (r request) mappings(m selection) (*TreeTable, error) {
 		}
 		return view, nil
 	}
-	if m.compares {
-		return view, r.fillChanges(view, m, "maps", "PSS of all mappings")
+	if sel.compares {
+		return view, r.fillChanges(view, sel, "maps", "PSS of all mappings")
 	}
-	dump, err := r.Load(m.at)
+	dump, err := r.Load(sel.at)
 	if err != nil {
 		return nil, err
 	}

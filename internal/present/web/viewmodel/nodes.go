@@ -92,10 +92,8 @@ func (t *nodeTable) rows(parent *branch, depth int) (rows []*Row) {
 		var size, effective model.Amount
 		for _, n := range b.Value {
 			if node := &t.graph.Nodes[n]; node.Size.IsKnown() {
-				size = model.Known(size.OrZero() + node.Size.OrZero())
-				if own, known := explain.EffectiveSize(node).Get(); known {
-					effective = model.Known(effective.OrZero() + own)
-				}
+				addKnown(&size, node.Size)
+				addKnown(&effective, explain.EffectiveSize(node))
 			}
 		}
 		row := &Row{Name: b.Name, Unit: unitOf(first.Unit), Children: t.rows(b, depth+1), weight: effective.Or(size).OrZero()}
@@ -135,10 +133,11 @@ func unitOf(unit string) string {
 	return unit
 }
 
-func (t *nodeTable) link(n ownership.Index, label string, bytes any) Fact {
+// link returns a fact that leads to the row of a node.
+func (t *nodeTable) link(n ownership.Index, bytes any) Fact {
 	node := &t.graph.Nodes[n]
 	proc := t.proc(node.Proc)
-	return Fact{Label: label, Kind: kindBytes, Value: bytes, Note: labelOf(proc),
+	return Fact{Label: node.Path, Kind: kindBytes, Value: bytes, Note: labelOf(proc),
 		Link: newLink("process", string(filterForProcess(proc)), "row", node.Path)}
 }
 
@@ -154,8 +153,8 @@ func (t *nodeTable) addDetails(row *Row, nodes []ownership.Index) {
 		var parts []Fact
 		for _, n := range nodes[:min(len(nodes), maxLinks)] {
 			proc := t.proc(t.graph.Nodes[n].Proc)
-			part := Fact{Label: labelOf(proc), Kind: kindBytes, Value: table.Amount(t.graph.Nodes[n].Size),
-				Link: Params{"process": string(filterForProcess(proc))}}
+			part := fact(labelOf(proc), kindBytes, table.Amount(t.graph.Nodes[n].Size))
+			part.Link = Params{"process": string(filterForProcess(proc))}
 			if row.Unit != "" {
 				part.Kind = kindCount
 			}
@@ -178,8 +177,7 @@ func (t *nodeTable) addDetails(row *Row, nodes []ownership.Index) {
 	}
 	row.addSection("Entries", entries)
 	if block := first.Owns; block != ownership.None {
-		row.addSection("Owns the block",
-			[]Fact{t.link(block, t.graph.Nodes[block].Path, table.Amount(t.graph.Nodes[block].Size))})
+		row.addSection("Owns the block", []Fact{t.link(block, table.Amount(t.graph.Nodes[block].Size))})
 		if len(t.graph.Owners(block)) > 1 {
 			row.addSection("That block is split among", t.split(block))
 		}
@@ -196,7 +194,7 @@ func (t *nodeTable) split(block ownership.Index) (facts []Fact) {
 		return []Fact{fact("Owners, which the table “owners” lists", kindCount, owners)}
 	}
 	for _, portion := range t.graph.Split(block)[:min(owners, maxLinks)] {
-		link := t.link(portion.Owner, t.graph.Nodes[portion.Owner].Path, int64(min(math.Round(portion.Bytes), 1<<62)))
+		link := t.link(portion.Owner, int64(min(math.Round(portion.Bytes), 1<<62)))
 		link.Note += fmt.Sprintf(" · importance %d", portion.Importance)
 		facts = append(facts, link)
 	}

@@ -1,6 +1,7 @@
 package viewmodel
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -116,10 +117,7 @@ func (f *file) outline() *Outline {
 		if totals.Footprint > 0 || totals.Processes == 0 {
 			footprint = new(totals.Footprint)
 		}
-		trigger, special := triggerLetters[totals.Trigger]
-		if !special {
-			trigger = 'p'
-		}
+		trigger := cmp.Or(triggerLetters[totals.Trigger], 'p')
 		o.Times, o.Footprints = append(o.Times, seconds(totals.Time)), append(o.Footprints, footprint)
 		details, triggers = append(details, totals.Detail.String()[0]), append(triggers, trigger)
 		summary.Duration = max(summary.Duration, totals.Time)

@@ -32,10 +32,7 @@ func processHue(band string) string  { return "process:" + band }
 // the default dump, gets one that nothing else there has. That choice does not depend on sizes.
 func (r request) palette() Palette {
 	p := Palette{Categories: maps.Clone(kernelColours), Spare: slices.Clone(spareColours), First: r.largestHues()}
-	heaps := r.declaredHeaps()
-	if r.Before != nil {
-		heaps = append(heaps, r.earlier.declaredHeaps()...)
-	}
+	heaps := append(r.declaredHeaps(), r.earlier.declaredHeaps()...)
 	colourless := map[string]bool{}
 	for _, heap := range slices.Backward(heaps) { // of two with one name, the first holds
 		colourless[heap.Name] = heap.Colour == 0

@@ -1,6 +1,7 @@
 package viewmodel
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -25,7 +26,7 @@ func titleOf(name string) string {
 }
 
 // plainTable shows a table of the command line as it is.
-func (r request) plainTable(m selection) (*TreeTable, error) {
+func (r request) plainTable(sel selection) (*TreeTable, error) {
 	choices := []Choice{{"", titleOf(wholeFileTables[0])}}
 	for _, name := range table.Names() {
 		if name != wholeFileTables[0] && !slices.Contains(tablesWithTabs, name) {
@@ -33,11 +34,8 @@ func (r request) plainTable(m selection) (*TreeTable, error) {
 		}
 	}
 	view := &TreeTable{}
-	name := view.addMenu("table", r.params["table"], choices...)
-	if name == "" {
-		name = wholeFileTables[0]
-	}
-	t := table.Build(name, r.query(m.at))
+	name := cmp.Or(view.addMenu("table", r.params["table"], choices...), wholeFileTables[0])
+	t := table.Build(name, r.query(sel.at))
 	naming := []string{"path", "kind", "name", "process", "dump", "time"}
 	err := view.fill(t, naming, func(row *Row, cell func(string) any) {
 		if dump, known := cell("dump").(int64); known && slices.Contains(wholeFileTables, name) {
@@ -49,7 +47,7 @@ func (r request) plainTable(m selection) (*TreeTable, error) {
 
 // fill copies a table of the command line. The first column of naming that it has gives the
 // names of the rows, and finish completes each row.
-func (s *TreeTable) fill(t *table.Table, naming []string, finish func(row *Row, cell func(column string) any)) error {
+func (view *TreeTable) fill(t *table.Table, naming []string, finish func(row *Row, cell func(column string) any)) error {
 	place := func(name string) int {
 		return slices.IndexFunc(t.Columns, func(c table.Column) bool { return c.Name == name })
 	}
@@ -57,10 +55,10 @@ func (s *TreeTable) fill(t *table.Table, naming []string, finish func(row *Row, 
 	if i := slices.IndexFunc(naming, func(name string) bool { return place(name) >= 0 }); i >= 0 {
 		named = place(naming[i])
 	}
-	s.Heading = titleOf(t.Columns[named].Name)
+	view.Heading = titleOf(t.Columns[named].Name)
 	for i, c := range t.Columns {
 		if i != named {
-			s.Columns = append(s.Columns,
+			view.Columns = append(view.Columns,
 				column(c.Name, titleOf(c.Name), kindOf(c.Kind), fmt.Sprintf("The column %s of `--table %s`", c.Name, t.Name)))
 		}
 	}
@@ -68,12 +66,12 @@ func (s *TreeTable) fill(t *table.Table, naming []string, finish func(row *Row, 
 		if err != nil {
 			return err
 		}
-		if len(s.Rows) == maxPlainRows {
-			s.addNotes(false, fmt.Sprintf("These are the first %s rows; `--table %s` prints all.", units.Count(maxPlainRows),
-				t.Name))
+		if len(view.Rows) == maxPlainRows {
+			view.addNotes(false, fmt.Sprintf("These are the first %s rows; `--table %s` prints all.",
+				units.Count(maxPlainRows), t.Name))
 			break
 		}
-		row := &Row{Name: fmt.Sprint(plainCell(cells[named], "–")), Key: strconv.Itoa(len(s.Rows))}
+		row := &Row{Name: fmt.Sprint(plainCell(cells[named], "–")), Key: strconv.Itoa(len(view.Rows))}
 		for i, cell := range cells {
 			if i != named {
 				row.Cells = append(row.Cells, plainCell(cell, nil))
@@ -85,12 +83,12 @@ func (s *TreeTable) fill(t *table.Table, naming []string, finish func(row *Row, 
 			}
 			return nil
 		})
-		s.Rows = append(s.Rows, row)
+		view.Rows = append(view.Rows, row)
 	}
-	if len(s.Rows) == 0 {
-		s.Empty = &EmptyState{Title: "This table is empty here"}
+	if len(view.Rows) == 0 {
+		view.Empty = &EmptyState{Title: "This table is empty here"}
 		if hint := prose.WhyEmpty(t); hint != "" {
-			s.Empty.Text = titleOf(hint) + "."
+			view.Empty.Text = titleOf(hint) + "."
 		}
 	}
 	return nil

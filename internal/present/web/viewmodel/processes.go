@@ -61,20 +61,16 @@ type metric struct {
 func entriesOf(f *file, analyzed *ledger.AnalyzedDump) []*processEntry {
 	var entries []*processEntry
 	measured := analyzed.Footprint.Total > 0
-	places := map[*model.ProcessSample]int{}
-	for i := range analyzed.Dump.Processes {
-		places[&analyzed.Dump.Processes[i]] = i
-	}
 	for _, process := range explain.Processes(analyzed) {
-		subsystems := subsystemsOf(analyzed, places[process.ProcessSample], measured)
-		m := &processEntry{process, f.Proc(process.Proc), subsystems, process.Share.Bytes()}
+		subsystems := subsystemsOf(analyzed, process.Index, measured)
+		e := &processEntry{process, f.Proc(process.Proc), subsystems, process.Share.Bytes()}
 		if !measured {
-			m.size = model.Amount{}
-			for _, bytes := range m.subsystems {
-				m.size = model.Known(m.size.OrZero() + bytes)
+			e.size = model.Amount{}
+			for _, bytes := range e.subsystems {
+				addKnown(&e.size, model.Known(bytes))
 			}
 		}
-		entries = append(entries, m)
+		entries = append(entries, e)
 	}
 	return entries
 }
@@ -85,7 +81,7 @@ func metricsOf(entries []*processEntry, measured bool) []metric {
 	}
 	size := kernel("footprint", "Footprint",
 		"Its part of the anonymous, swapped and shared memory and the page tables, from /proc. The parts add up.",
-		true, func(m *processEntry) model.Amount { return m.size })
+		true, func(e *processEntry) model.Amount { return e.size })
 	size.Opens = Params{"row": ""}
 	if !measured {
 		size.Name, size.Title, size.Group = "reported", "Reported", "Total"
@@ -95,23 +91,23 @@ func metricsOf(entries []*processEntry, measured bool) []metric {
 		Help: "Its part of the total", Group: size.Group}}}
 	for _, optional := range []metric{
 		kernel("pss", "PSS", "Resident pages, each divided among those who map it; files included. From smaps_rollup.", true,
-			func(m *processEntry) model.Amount { return m.Discounted(m.PSS) }),
+			func(e *processEntry) model.Amount { return e.Discounted(e.PSS) }),
 		kernel("rss", "RSS", "Resident pages, shared ones in full, as ps shows them. They cannot be added up.", false,
-			func(m *processEntry) model.Amount { return m.Discounted(m.RSS) }),
+			func(e *processEntry) model.Amount { return e.Discounted(e.RSS) }),
 		kernel("swap", "Swap", "Pages in swap, shared ones in full, so they cannot be added up", false,
-			func(m *processEntry) model.Amount { return m.Swap }),
+			func(e *processEntry) model.Amount { return e.Swap }),
 	} {
-		if slices.ContainsFunc(entries, func(m *processEntry) bool { return optional.of(m).IsKnown() }) {
+		if slices.ContainsFunc(entries, func(e *processEntry) bool { return optional.of(e).IsKnown() }) {
 			optional.Exact = true
 			metrics = append(metrics, optional)
 		}
 	}
 	metrics = append(metrics, subsystemMetrics(entries, measured)...)
-	if slices.ContainsFunc(entries, func(m *processEntry) bool { return m.Share.Discount > 0 }) {
+	if slices.ContainsFunc(entries, func(e *processEntry) bool { return e.Share.Discount > 0 }) {
 		help := "What observing costs inside the process. It has been taken off the kernel's counters."
 		metrics = append(metrics, metric{Column{Name: "observer", Title: "Overhead", Kind: kindBytes, Help: help,
 			Group: "Observer", Exact: true}, true,
-			func(m *processEntry) model.Amount { return model.Known(m.Share.Discount) }})
+			func(e *processEntry) model.Amount { return model.Known(e.Share.Discount) }})
 	}
 	return metrics
 }
@@ -119,8 +115,8 @@ func metricsOf(entries []*processEntry, measured bool) []metric {
 // subsystemMetrics returns a column for each of the largest subsystems, and one for the rest.
 func subsystemMetrics(entries []*processEntry, measured bool) (metrics []metric) {
 	totals := map[string]int64{}
-	for _, m := range entries {
-		for name, bytes := range m.subsystems {
+	for _, e := range entries {
+		for name, bytes := range e.subsystems {
 			totals[name] += bytes
 		}
 	}
@@ -135,13 +131,13 @@ func subsystemMetrics(entries []*processEntry, measured bool) (metrics []metric)
 	}
 	add := func(c Column, includes func(string) bool) {
 		c.Kind, c.Group = kindBytes, "Subsystems"
-		metrics = append(metrics, metric{c, true, func(m *processEntry) (sum model.Amount) {
-			for name, bytes := range m.subsystems {
+		metrics = append(metrics, metric{c, true, func(e *processEntry) (sum model.Amount) {
+			for name, bytes := range e.subsystems {
 				if includes(name) {
-					sum = model.Known(sum.OrZero() + bytes)
+					addKnown(&sum, model.Known(bytes))
 				}
 			}
-			if measured && m.size.IsKnown() {
+			if measured && e.size.IsKnown() {
 				return model.Known(sum.OrZero())
 			}
 			return sum
@@ -172,19 +168,17 @@ type processTable struct {
 func (t *processTable) row(name string, entries []*processEntry, s processFilter) *Row {
 	row := &Row{Name: name, Key: string(s), Cells: make([]any, len(t.metrics)),
 		Link: newLink("tab", "breakdown", "process", string(s), "tree", t.tree)}
-	for _, m := range entries {
-		row.weight += m.size.OrZero()
-		row.Estimated = row.Estimated || m.Share.Estimated
+	for _, e := range entries {
+		row.weight += e.size.OrZero()
+		row.Estimated = row.Estimated || e.Share.Estimated
 	}
 	for i, metric := range t.metrics {
 		if metric.of == nil || !metric.sums && len(entries) > 1 {
 			continue
 		}
 		var sum model.Amount
-		for _, m := range entries {
-			if value, known := metric.of(m).Get(); known {
-				sum = model.Known(sum.OrZero() + value)
-			}
+		for _, e := range entries {
+			addKnown(&sum, metric.of(e))
 		}
 		row.Cells[i] = table.Amount(sum)
 	}
@@ -194,25 +188,25 @@ func (t *processTable) row(name string, entries []*processEntry, s processFilter
 	return row
 }
 
-func (t *processTable) single(m *processEntry, depth int) *Row {
-	row := t.row(m.proc.Role(), []*processEntry{m}, filterForProcess(m.proc))
-	row.Hue, row.Why = processHue(t.bandOf(m.proc)), strings.Join(m.Gaps(), "; ")
-	row.Tag = strings.Join(append([]string{strconv.Itoa(m.proc.PID)}, m.proc.Labels...), " · ")
+func (t *processTable) single(e *processEntry, depth int) *Row {
+	row := t.row(e.proc.Role(), []*processEntry{e}, filterForProcess(e.proc))
+	row.Hue, row.Why = processHue(t.bandOf(e.proc)), strings.Join(e.Gaps(), "; ")
+	row.Tag = strings.Join(append([]string{strconv.Itoa(e.proc.PID)}, e.proc.Labels...), " · ")
 	facts := []Fact{
-		fact("Started", kindSeconds, seconds(m.proc.Start)),
-		fact("Threads", kindCount, table.Amount(m.ThreadCount)),
-		fact("Private footprint", kindBytes, table.Amount(m.PrivateFootprint())),
-		fact("Shared footprint", kindBytes, table.Amount(m.SharedFootprint())),
-		fact("USS", kindBytes, table.Amount(m.Discounted(m.PrivateClean.Plus(m.PrivateDirty)))),
-		fact("Peak RSS", kindBytes, table.Amount(m.Discounted(m.PeakRSS))),
-		fact("File-backed", kindBytes, table.Amount(m.PSSFile)),
+		fact("Started", kindSeconds, seconds(e.proc.Start)),
+		fact("Threads", kindCount, table.Amount(e.ThreadCount)),
+		fact("Private footprint", kindBytes, table.Amount(e.PrivateFootprint())),
+		fact("Shared footprint", kindBytes, table.Amount(e.SharedFootprint())),
+		fact("USS", kindBytes, table.Amount(e.Discounted(e.PrivateClean.Plus(e.PrivateDirty)))),
+		fact("Peak RSS", kindBytes, table.Amount(e.Discounted(e.PeakRSS))),
+		fact("File-backed", kindBytes, table.Amount(e.PSSFile)),
 	}
-	row.addSection("Process "+strconv.Itoa(m.proc.PID), facts)
-	if len(m.proc.Args) > 0 {
-		row.addSection("Command", []Fact{fact(strings.Join(m.proc.Args, " "), kindText, "")})
+	row.addSection("Process "+strconv.Itoa(e.proc.PID), facts)
+	if len(e.proc.Args) > 0 {
+		row.addSection("Command", []Fact{fact(strings.Join(e.proc.Args, " "), kindText, "")})
 	}
 	if depth < maxDepth {
-		row.Children, row.Open = t.below(m.proc.PID, depth+1), true
+		row.Children, row.Open = t.below(e.proc.PID, depth+1), true
 	}
 	for _, child := range row.Children {
 		row.weight += child.weight
@@ -225,11 +219,11 @@ func (t *processTable) below(pid, depth int) (rows []*Row) {
 	entries := t.children[pid]
 	delete(t.children, pid)
 	siblings := map[processFilter][]*processEntry{}
-	for _, m := range entries {
-		if len(t.children[m.proc.PID]) > 0 {
-			rows = append(rows, t.single(m, depth))
+	for _, e := range entries {
+		if len(t.children[e.proc.PID]) > 0 {
+			rows = append(rows, t.single(e, depth))
 		} else {
-			siblings[filterForSiblings(m.proc)] = append(siblings[filterForSiblings(m.proc)], m)
+			siblings[filterForSiblings(e.proc)] = append(siblings[filterForSiblings(e.proc)], e)
 		}
 	}
 	for _, s := range slices.Sorted(maps.Keys(siblings)) {
@@ -239,8 +233,8 @@ func (t *processTable) below(pid, depth int) (rows []*Row) {
 			continue
 		}
 		fold := t.row(several(group[0].proc.Role(), len(group)), group, s)
-		for _, m := range group {
-			child := t.single(m, depth+1)
+		for _, e := range group {
+			child := t.single(e, depth+1)
 			fold.Children = append(fold.Children, child)
 			if child.Why != "" {
 				fold.Why = "Some of these have gaps; unfold the row to see them."
@@ -255,12 +249,12 @@ func (t *processTable) below(pid, depth int) (rows []*Row) {
 	return sortRows(rows)
 }
 
-func (r request) processes(m selection) (*TreeTable, error) {
-	if m.compares {
-		return r.compareProcesses(m)
+func (r request) processes(sel selection) (*TreeTable, error) {
+	if sel.compares {
+		return r.compareProcesses(sel)
 	}
 	view := &TreeTable{Heading: "Process"}
-	analyzed, err := r.analyzed(m.at)
+	analyzed, err := r.analyzed(sel.at)
 	if err != nil {
 		return nil, err
 	}
@@ -281,9 +275,9 @@ func (r request) processes(m selection) (*TreeTable, error) {
 		t.total += entry.size.OrZero()
 	}
 	// The second pass takes those that lie too deep, or claim to be their own ancestors.
-	for _, isRest := range []bool{false, true} {
+	for _, isSecondPass := range []bool{false, true} {
 		for _, pid := range slices.Sorted(maps.Keys(t.children)) {
-			if isRest || !present[pid] {
+			if isSecondPass || !present[pid] {
 				view.Rows = append(view.Rows, t.below(pid, 0)...)
 			}
 		}
@@ -296,7 +290,7 @@ func (r request) processes(m selection) (*TreeTable, error) {
 		view.Total = t.row("All "+units.Plural(len(entries), "process"), entries, "")
 	}
 	if measured {
-		context, warnings := prose.Remarks(r.query(m.at), analyzed, m.at)
+		context, warnings := prose.DescribeDump(r.query(sel.at), analyzed, sel.at)
 		view.addNotes(true, sentences(warnings)...)
 		view.addNotes(false, context...)
 	}

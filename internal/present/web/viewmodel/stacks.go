@@ -11,6 +11,7 @@ import (
 	"github.com/memcensus/memcensus/internal/analysis/diff"
 	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/table"
 )
 
@@ -28,10 +29,10 @@ type stacks struct {
 }
 
 // finish escapes the names, so that they match those in requests, and fills calls.
-func (s *stacks) finish(escape func(string) string) {
+func (s *stacks) finish() {
 	s.Seal()
 	for i := range s.Functions {
-		s.Functions[i].Name = escape(s.Functions[i].Name)
+		s.Functions[i].Name = text.Safe(s.Functions[i].Name)
 	}
 	count := 0
 	for _, stack := range s.List {
@@ -124,11 +125,11 @@ var noStacks = &EmptyState{
 }
 
 // stacksAt returns the stacks that the selection and the request's menus pick.
-func (r request) stacksAt(m selection) (*stacks, error) {
+func (r request) stacksAt(sel selection) (*stacks, error) {
 	p := r.params
-	key := fmt.Sprint(r.revision, m, []string{p["process"], p["heap"], p["measure"], p["reported"]})
+	key := fmt.Sprint(r.revision, sel, []string{p["process"], p["heap"], p["measure"], p["reported"]})
 	return r.stacks.get(key, cachedStacks, func() (*stacks, error) {
-		s := &stacks{compares: m.compares}
+		s := &stacks{compares: sel.compares}
 		if !r.has(hasStacks) && !r.has(hasFinals) {
 			s.Empty = noStacks
 			return s, nil
@@ -138,14 +139,14 @@ func (r request) stacksAt(m selection) (*stacks, error) {
 			Choice{"total_bytes", "Total bytes"}, Choice{"total_count", "Total count"}), "live_bytes"))
 		s.kind = kindOf(table.KindOf(measure.IsCount))
 		fill := r.fillStacks
-		if m.compares {
+		if sel.compares {
 			fill = r.fillStackChanges
 		}
-		err := fill(s, m, measure)
+		err := fill(s, sel, measure)
 		if len(s.List) == 0 && s.Empty == nil {
 			s.Empty = &EmptyState{Title: "No stack has any of this", Text: "Pick another moment, process or measure."}
 		}
-		s.finish(r.escape)
+		s.finish()
 		return s, err
 	})
 }
@@ -153,31 +154,32 @@ func (r request) stacksAt(m selection) (*stacks, error) {
 func (r request) addHeapMenu(s *stacks, names []string) string {
 	var choices []Choice
 	for _, name := range names {
-		choices = append(choices, Choice{r.escape(name), name + " heap"})
+		choices = append(choices, Choice{text.Safe(name), name + " heap"})
 	}
 	s.heap = s.addMenu("heap", r.params["heap"], choices...)
 	return s.heap
 }
 
-func (r request) fillStacks(s *stacks, m selection, measure calltree.Measure) error {
+func (r request) fillStacks(s *stacks, sel selection, measure calltree.Measure) error {
 	filter, what := hasStacks, "stacks"
 	var reported model.Amount
 	if r.has(hasChecked) {
-		if times := s.addMenu("reported", r.params["reported"], Choice{"", "All blocks"},
-			Choice{"0", "Dark matter: unreported"}, Choice{"1", "Reported once"}, Choice{"2", "Reported twice"}); times != "" {
+		times := s.addMenu("reported", r.params["reported"], Choice{"", "All blocks"},
+			Choice{"0", "Dark matter: unreported"}, Choice{"1", "Reported once"}, Choice{"2", "Reported twice"})
+		if times != "" {
 			reported, _ = explain.ParseReported(times)
 			filter, what = hasChecked, "checked blocks"
 		}
 	}
 	query := explain.Query{Recording: r.Recording, At: explain.AtLast, Reported: reported}
 	// The last dump also has the final stacks of the processes that have ended.
-	if isEnd := m.at == len(r.Dumps)-1 && r.has(hasFinals) || !r.has(hasStacks); isEnd && !reported.IsKnown() {
+	if isEnd := sel.at == len(r.Dumps)-1 && r.has(hasFinals) || !r.has(hasStacks); isEnd && !reported.IsKnown() {
 		s.addNotes(false, "A process that has ended shows what it held at its end.")
 	} else {
-		m, _ = r.snapSelection(&s.Panel, m, filter, what)
-		query.At = explain.AtDump(m.at)
+		sel, _ = r.snapSelection(&s.Panel, sel, filter, what)
+		query.At = explain.AtDump(sel.at)
 	}
-	r.noteHeapPeak(s, m.at)
+	r.noteHeapPeak(s, sel.at)
 	profiles, err := query.AllProfiles()
 	if err != nil {
 		return err
@@ -198,7 +200,7 @@ func (r request) fillStacks(s *stacks, m selection, measure calltree.Measure) er
 	}
 	name := r.addHeapMenu(s, names)
 	for _, heap := range heaps {
-		if r.escape(heap.Name) != name {
+		if text.Safe(heap.Name) != name {
 			continue
 		}
 		s.addProfiles(heap.Profiles, measure, reported.OrZero() > 0)
@@ -223,9 +225,9 @@ func (r request) noteHeapPeak(s *stacks, shown int) {
 	}
 }
 
-func (r request) fillStackChanges(s *stacks, m selection, measure calltree.Measure) error {
-	m, found := r.snapSelection(&s.Panel, m, hasStacks, "stacks")
-	d := r.diff(m)
+func (r request) fillStackChanges(s *stacks, sel selection, measure calltree.Measure) error {
+	sel, found := r.snapSelection(&s.Panel, sel, hasStacks, "stacks")
+	d := r.diff(sel)
 	d.Value = measure.Name
 	if !found {
 		d.Before.At, d.After.At = explain.AtLast, explain.AtLast
@@ -246,7 +248,7 @@ func (r request) fillStackChanges(s *stacks, m selection, measure calltree.Measu
 			labels = []int32{s.Label(role.Name + " (process)")}
 		}
 		for _, heap := range role.Children {
-			if r.escape(heap.Name) == name {
+			if text.Safe(heap.Name) == name {
 				s.addChanges(heap, labels, len(labels))
 			}
 		}

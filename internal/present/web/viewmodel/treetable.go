@@ -5,6 +5,8 @@ import (
 	"maps"
 	"math"
 	"slices"
+
+	"github.com/memcensus/memcensus/internal/model"
 )
 
 // TreeTable is a table whose rows form a tree.
@@ -120,4 +122,11 @@ func unfold(rows []*Row) []*Row {
 		}
 	}
 	return rows
+}
+
+// addKnown adds a part to a sum, which stays unknown until some part is known.
+func addKnown(sum *model.Amount, part model.Amount) {
+	if part.IsKnown() {
+		*sum = model.Known(sum.OrZero() + part.OrZero())
+	}
 }

@@ -51,7 +51,7 @@ func generateTypeScript(t *testing.T) string {
 	out.WriteString("export type Cell = string | number | boolean | null;\n\nexport interface Responses {\n")
 	for _, view := range slices.Sorted(maps.Keys(views)) {
 		// A view that fails still returns a nil pointer of its type.
-		response, err := New(Subject{Source: Fixed("test", recording)}, strings.Clone).Respond(view, nil)
+		response, err := New(Subject{Source: Fixed("test", recording)}).Respond(view, nil)
 		if response == nil {
 			t.Fatalf("%s: %v", view, err)
 		}

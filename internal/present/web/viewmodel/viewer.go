@@ -50,18 +50,13 @@ type Subject struct {
 // Viewer responds to the page's requests. It is safe for concurrent use.
 type Viewer struct {
 	Subject
-	// escape returns a name as the page gets it, and so as it comes back in a request.
-	escape func(string) string
-
 	mutex         sync.Mutex
 	after, before *file
 	heaps         openHeap
 }
 
-// New returns a Viewer. escape is how the presenter makes names safe to show.
-func New(subject Subject, escape func(string) string) *Viewer {
-	return &Viewer{Subject: subject, escape: escape}
-}
+// New returns a Viewer. The page must get its strings through text.Safe, since names are expected back in that form.
+func New(subject Subject) *Viewer { return &Viewer{Subject: subject} }
 
 // request is the parameters of one call from the page, with the files as they were at that time.
 type request struct {

@@ -38,7 +38,7 @@ func record(procs []model.ProcessInfo, dumps []*model.Dump, polls []model.Poll) 
 }
 
 func ask[T any](t *rapid.T, recording *model.Recording, view string, params Params) T {
-	answer, err := New(Subject{Source: Fixed("test", recording)}, func(name string) string { return name }).Respond(view, params)
+	answer, err := New(Subject{Source: Fixed("test", recording)}).Respond(view, params)
 	if err != nil {
 		t.Fatal(err)
 	}

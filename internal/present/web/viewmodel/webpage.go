@@ -7,18 +7,8 @@ import (
 
 	"github.com/memcensus/memcensus/internal/analysis/diff"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/prose"
 	"github.com/memcensus/memcensus/internal/table"
-)
-
-var (
-	scopeNames = map[string]string{
-		model.ScopeWindow: "frame", model.ScopeDedicatedWorker: "worker", model.ScopeSharedWorker: "shared worker",
-		model.ScopeServiceWorker: "service worker",
-	}
-	unownedNames = map[string]string{
-		model.MemoryDOM: "(DOM)", model.MemoryShared: "(JavaScript of no one frame)",
-		model.MemoryDetached: "(frames that were removed)", model.MemoryCanvas: "(canvas)",
-	}
 )
 
 // The columns in the table of a web page's frames.
@@ -30,19 +20,19 @@ const (
 	framePID
 )
 
-func (r request) webPage(m selection) (*TreeTable, error) {
+func (r request) webPage(sel selection) (*TreeTable, error) {
 	view := &TreeTable{Heading: "Frame or worker"}
-	m, found := r.snapSelection(&view.Panel, m, hasWebPage, "a page")
+	sel, found := r.snapSelection(&view.Panel, sel, hasWebPage, "a page")
 	if !found {
 		view.Empty = &EmptyState{Title: "No page was measured", Command: "memcensus page URL -o page.census"}
 		return view, nil
 	}
-	page, err := r.pageRow(m.at)
+	page, err := r.pageRow(sel.at)
 	if err != nil {
 		return nil, err
 	}
-	if m.compares {
-		before, err := r.earlier.pageRow(m.since)
+	if sel.compares {
+		before, err := r.earlier.pageRow(sel.since)
 		if err != nil {
 			return nil, err
 		}
@@ -101,7 +91,7 @@ func (f *file) pageRow(n int) (*Row, error) {
 			parent = 0
 		}
 		row := add(rows[parent], context.URL)
-		row.Tag = scopeNames[context.Scope]
+		row.Tag = cmp.Or(prose.WorkerKinds[context.Scope], "frame")
 		if context.ContainerID != "" {
 			row.Tag += " #" + context.ContainerID
 		}
@@ -113,7 +103,7 @@ func (f *file) pageRow(n int) (*Row, error) {
 		})
 		row := rows[append(contexts, 0)[0]]
 		if len(contexts) == 0 || entry.Type != model.MemoryJavaScript || row.Cells[frameOwn] != nil {
-			row = add(row, cmp.Or(unownedNames[entry.Type], "("+entry.Type+")"))
+			row = add(row, prose.UnownedMemory(entry.Type))
 		}
 		row.weight, row.Why, row.Estimated = entry.Bytes.OrZero(), entry.Missing, entry.Method == model.MethodPixels
 		row.Cells[frameOwn], row.Cells[frameMethod] = table.Amount(entry.Bytes), table.Optional(entry.Method)
