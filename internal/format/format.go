@@ -25,10 +25,8 @@ import (
 
 // reader reads one file format. It has read for a recording, or readGraph for a heap dump.
 type reader struct {
-	name  string // plural, for messages
-	sniff func(head []byte) bool
-	// mayBe, if set, is a weaker test for a file that the user says is a heap dump, and that no sniff knows.
-	mayBe     func(head []byte) bool
+	name      string // plural, for messages
+	sniff     func(head []byte) bool
 	read      func(*Input) (*model.Recording, error)
 	readGraph graphReader
 }
@@ -38,7 +36,7 @@ type graphReader func(*Input, heapgraph.Options) (*heapgraph.Graph, error)
 // readers lists every format, in the order in which they are tried. Heap dumps come first.
 var readers = []reader{
 	{name: "HPROF files of Java and Android", sniff: hprof.Sniff, readGraph: randomAccessGraph(hprof.Read)},
-	{name: "V8 heap snapshots", sniff: v8heap.Sniff, mayBe: v8heap.MayBe, readGraph: streamingGraph(v8heap.Read)},
+	{name: "V8 heap snapshots", sniff: v8heap.Sniff, readGraph: streamingGraph(v8heap.Read)},
 	{name: "memcensus recordings", sniff: census.Sniff, read: randomAccess(census.Read)},
 	{name: "Perfetto traces", sniff: perfetto.Sniff, read: randomAccess(perfetto.Read)},
 	{name: "Chromium's JSON traces", sniff: chrometrace.Sniff, read: randomAccess(chrometrace.Read)},

@@ -29,9 +29,6 @@ func ReadHeap(input *Input, options heapgraph.Options) (*heapgraph.Graph, error)
 
 func readHeap(input *Input, options heapgraph.Options) (*heapgraph.Graph, error) {
 	i := slices.IndexFunc(readers, func(r reader) bool { return r.sniff(input.Head) })
-	if i < 0 {
-		i = slices.IndexFunc(readers, func(r reader) bool { return r.mayBe != nil && r.mayBe(input.Head) })
-	}
 	switch {
 	case i >= 0 && readers[i].readGraph != nil:
 		return readers[i].readGraph(input, options)

@@ -44,11 +44,12 @@ func Open(path string) (*Input, error) {
 	} else {
 		var err error
 		file, err = os.Open(path)
-		if errors.Is(err, fs.ErrNotExist) {
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
 			return nil, fmt.Errorf("there is no file %s; check the path", path)
-		} else if errors.Is(err, fs.ErrPermission) {
+		case errors.Is(err, fs.ErrPermission):
 			return nil, fmt.Errorf("cannot read %s: permission denied; a recording is private to the user who made it", path)
-		} else if err != nil {
+		case err != nil:
 			return nil, err
 		}
 		input.closers = append(input.closers, func() { _ = file.Close() })
@@ -88,7 +89,8 @@ func (in *Input) unwrap(content io.Reader) error {
 				return err
 			}
 			content, in.closers = decoder, append(in.closers, decoder.Close)
-		case bytes.HasPrefix(head, []byte("\xef\xbb\xbf")), bytes.HasPrefix(head, []byte("\xff\xfe")), bytes.HasPrefix(head, []byte("\xfe\xff")):
+		case bytes.HasPrefix(head, []byte("\xef\xbb\xbf")),
+			bytes.HasPrefix(head, []byte("\xff\xfe")), bytes.HasPrefix(head, []byte("\xfe\xff")):
 			// PowerShell's > writes UTF-16.
 			content = transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
 		default:

@@ -5,9 +5,12 @@ import (
 	"compress/gzip"
 	"encoding/binary"
 	"io"
+	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf16"
+
+	"github.com/memcensus/memcensus/internal/heapgraph"
 )
 
 func unwrapped(content []byte) (string, error) {
@@ -50,5 +53,19 @@ func TestUnpackingNamesItsLimits(t *testing.T) {
 		if _, err := unwrapped(content); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestASnapshotWithSortedKeysIsAHeapDump(t *testing.T) {
+	snapshot := `{"edges": [` + strings.Repeat("0, 0, 0, ", headSize) + `0, 0, 0], "nodes": [0, 0, 1, 8, ` + strconv.Itoa(headSize+1) + `],
+		"snapshot": {"meta": {"edge_fields": ["type", "name_or_index", "to_node"], "edge_types": [["element"]],
+		"node_fields": ["type", "name", "id", "self_size", "edge_count"], "node_types": [["object"]]}}, "strings": ["Thing"]}`
+	input := &Input{}
+	if err := input.unwrap(strings.NewReader(snapshot)); err != nil {
+		t.Fatal(err)
+	}
+	graph, err := ReadHeap(input, heapgraph.Options{})
+	if err != nil || graph.Partial || graph.Class(0).Name != "Thing" {
+		t.Fatalf("got %+v, %v", graph, err)
 	}
 }

@@ -6,12 +6,11 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
 
-	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/format/onedump"
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
@@ -74,7 +73,7 @@ func Parse(r io.Reader) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{Cut: f.cut}
+	report := &Report{Cut: f.IsCut()}
 	for _, records := range f.processes {
 		report.Processes = append(report.Processes, records.finish(f.lacksUsableSize))
 	}
@@ -109,7 +108,9 @@ func (p *Process) standIn() (bytes model.Amount, path string) {
 }
 
 // plainTypes undoes the renaming of processes in an anonymized report.
-var plainTypes = map[string]string{"Isolated Web Content": "webIsolated", "WebExtensions": "extension", "Privileged Content": "privilegedabout"}
+var plainTypes = map[string]string{
+	"Isolated Web Content": "webIsolated", "WebExtensions": "extension", "Privileged Content": "privilegedabout",
+}
 
 // Read returns a report as a recording of one dump.
 func Read(r io.Reader) (*model.Recording, error) {
@@ -117,17 +118,18 @@ func Read(r io.Reader) (*model.Recording, error) {
 	if err != nil {
 		return nil, err
 	}
-	recording := &model.Recording{Procs: map[model.ProcessID]*model.ProcessInfo{}, End: &model.End{}}
-	dump := model.Dump{Trigger: model.Explicit, Detail: model.Detailed, Settled: true, Heaps: wellknown.Heaps}
+	dump := model.Dump{Heaps: wellknown.Heaps}
+	var procs []*model.ProcessInfo
+	isAnonymized := false
 	used := map[string]bool{}
 	for i, p := range report.Processes {
 		proc := &model.ProcessInfo{
 			ID: model.ProcessID(i + 1), Image: model.Image{PID: p.PID}, Name: p.Name,
 			Type: cmp.Or(plainTypes[p.Type], p.Type), Root: p.Type == mainType,
 		}
-		recording.Info.Anonymized = recording.Info.Anonymized ||
+		isAnonymized = isAnonymized ||
 			slices.ContainsFunc(p.Nodes, func(n model.Node) bool { return strings.Contains(n.Path, "<anonymized-") })
-		recording.Procs[proc.ID] = proc
+		procs = append(procs, proc)
 		process := model.ProcessSample{Proc: proc.ID, Report: p.Report}
 		process.Dialect, process.Heaps = model.DialectKinds, wellknown.FirefoxHeaps
 		process.Usage = wellknown.AndroidUsage(&process) // our own export keeps the App Summary
@@ -142,15 +144,8 @@ func Read(r io.Reader) (*model.Recording, error) {
 			names = append(names, metric.name)
 		}
 	}
-	recording.Info.StandIn = strings.Join(names, "; failing that, ")
-	recording.Dumps = []model.Totals{footprint.Summarize(&dump)}
-	recording.Load = func(n int) (*model.Dump, error) {
-		if n != 0 {
-			return nil, fmt.Errorf("there is no dump %d: a memory report has only dump 0", n)
-		}
-		loaded := dump // the caller may replace its slices
-		return &loaded, nil
-	}
+	recording := onedump.Recording(dump, procs...)
+	recording.Info = model.Info{Anonymized: isAnonymized, StandIn: strings.Join(names, "; failing that, ")}
 	if report.Cut {
 		recording.Warnings = []string{"the memory report is unfinished or cut; its whole records are shown, and heap-unclassified includes the lost ones"}
 	}
@@ -160,7 +155,7 @@ func Read(r io.Reader) (*model.Recording, error) {
 // largestProcess is beyond any machine, and leaves room to add all processes up.
 const largestProcess = 1 << 48
 
-// possible keeps a faulty size out of the totals. It stays among the nodes.
+// possible makes a faulty size unknown, to keep it out of the totals. It stays among the nodes.
 func possible(bytes model.Amount) model.Amount {
 	if value := bytes.OrZero(); value < 0 || value > largestProcess {
 		return model.Amount{}

@@ -10,8 +10,8 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// mostFrames keeps a stack's path within maxDepth, with its root and a leaf.
-const mostFrames = 200
+// maxFrames keeps a stack's path within maxDepth, with its root and a leaf.
+const maxFrames = 200
 
 // HasPlainTrees reports whether a process has nodes that a memory report can hold as they are.
 func HasPlainTrees(process *model.ProcessSample) bool {
@@ -43,7 +43,8 @@ func Convert(recording *model.Recording, dump *model.Dump) []Process {
 		if own, _ := converted.standIn(); len(converted.Nodes) == 0 || share.IsKnown() && !own.IsKnown() {
 			converted.addExplicit(analyzed, i)
 			converted.addValue(resident, process.RSS, "Resident set size.")
-			converted.addValue(residentUnique, process.PrivateClean.Plus(process.PrivateDirty), "Resident memory that no other process maps.")
+			converted.addValue(residentUnique, process.PrivateClean.Plus(process.PrivateDirty),
+				"Resident memory that no other process maps.")
 		}
 		if own, _ := converted.standIn(); !process.StandIn.IsKnown() || own != process.StandIn {
 			converted.addValue(exportedFootprint, share, "The process's share of the footprint, as memcensus counts it.")
@@ -58,7 +59,8 @@ func (p *Process) addValue(path string, bytes model.Amount, description string) 
 	p.Nodes = append(p.Nodes, model.Node{Path: path, Size: bytes, Kind: model.KindOther, View: true, Description: description})
 }
 
-// addExplicit falls back on the providers' claims where the footprint is unknown.
+// addExplicit adds the ledger of a process as the tree explicit. It falls back on
+// the providers' claims where the footprint is unknown.
 func (p *Process) addExplicit(analyzed *ledger.AnalyzedDump, i int) {
 	rows := analyzed.Rows(i)
 	if first, end := analyzed.Graph.Of(analyzed.Dump.Processes[i].Proc); !analyzed.Footprint.Shares[i].Known {
@@ -94,7 +96,7 @@ func (p *Process) addProfiles(profiles []model.Profile) {
 			if len(frames) == 0 {
 				frames = []string{"(no stack)"}
 			}
-			elements := append([]string{profile.Heap + "-stacks"}, frames[:min(len(frames), mostFrames)]...)
+			elements := append([]string{profile.Heap + "-stacks"}, frames[:min(len(frames), maxFrames)]...)
 			for i, element := range elements {
 				elements[i] = strings.ReplaceAll(element, "/", `\`) // shown as a slash
 			}

@@ -51,7 +51,7 @@ func (o opened) check(t *testing.T, want map[string]string, complaint string) {
 	}
 }
 
-// Where about:memory loads a file, the figures are its own.
+// Where about:memory loads a file, the sizes are its own.
 func TestEdgeCases(t *testing.T) {
 	usual := map[string]string{"explicit": "1000", "explicit/cache": "600", Unclassified: "400", HeapAllocated: "1000 view"}
 	and := func(more map[string]string) map[string]string {
@@ -131,7 +131,7 @@ func TestOurOwnSpecialPathsMeanNothingInAReport(t *testing.T) {
 }
 
 // A report-based tool once showed 137 MB where the system showed 2.7 GB.
-func TestTheGapToTheSystemsFigureIsARow(t *testing.T) {
+func TestTheGapToTheSystemsMetricIsARow(t *testing.T) {
 	o := open(t, report(fields("explicit/a", 1, 137), fields(HeapAllocated, 2, 137), fields(resident, 2, 2700)))
 	got := map[string]int64{}
 	for _, row := range ledger.Analyze(o.dump).Rows(0) {
@@ -141,7 +141,7 @@ func TestTheGapToTheSystemsFigureIsARow(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	if !strings.Contains(o.Info.StandIn, "Firefox's resident,") {
-		t.Errorf("the figure is named %q", o.Info.StandIn)
+		t.Errorf("the metric is named %q", o.Info.StandIn)
 	}
 }
 
@@ -216,13 +216,13 @@ func FuzzRead(f *testing.F) {
 			return
 		}
 		o := open(t, data)
-		book := ledger.Analyze(o.dump)
+		analyzed := ledger.Analyze(o.dump)
 		for i := range o.dump.Processes {
 			var sum int64
-			for _, row := range book.Rows(i) {
+			for _, row := range analyzed.Rows(i) {
 				sum += row.Bytes
 			}
-			if want := book.Footprint.Shares[i].Bytes().OrZero(); sum != want {
+			if want := analyzed.Footprint.Shares[i].Bytes().OrZero(); sum != want {
 				t.Errorf("the ledger adds up to %d, want %d", sum, want)
 			}
 		}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/format/jsonstream"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -44,15 +46,13 @@ type record struct {
 	Description string         `json:"description"`
 }
 
-// file is a report while it is being read.
+// file is the state of reading a report.
 type file struct {
-	decoder  *jsontext.Decoder
-	source   io.Reader
-	received int64
+	*jsonstream.Decoder
 
 	version string
 	// identified is true once a key has shown that the file is a report.
-	identified, hasReports, lacksUsableSize, cut bool
+	identified, hasReports, lacksUsableSize bool
 
 	processes    []*records
 	byName       map[string]*records
@@ -60,47 +60,31 @@ type file struct {
 	nodes, text  int
 }
 
-// Read feeds the decoder, within the limits.
-func (f *file) Read(into []byte) (int, error) {
-	held := f.received - f.decoder.InputOffset()
-	switch {
-	case f.received > maxFileBytes:
-		return 0, limitError(fmt.Sprintf("%d GiB", maxFileBytes>>30))
-	case held > maxRecordBytes:
-		return 0, limitError(fmt.Sprintf("%d MiB for one value", maxRecordBytes>>20))
-	}
-	n, err := f.source.Read(into[:min(int64(len(into)), maxRecordBytes+1-held)])
-	f.received += int64(n)
-	return n, err
-}
-
 func parse(source io.Reader) (*file, error) {
-	f := &file{source: source, byName: map[string]*records{}, descriptions: map[string]string{}}
-	// To find duplicates, the decoder would keep every name. Paths need not be UTF-8.
-	f.decoder = jsontext.NewDecoder(f, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	err := f.object(true)
-	if err == nil {
-		err = f.end()
+	f := &file{byName: map[string]*records{}, descriptions: map[string]string{}}
+	f.Decoder = jsonstream.New(source,
+		jsonstream.Limit{Bytes: maxFileBytes, Err: limitError(fmt.Sprintf("%d GiB", maxFileBytes>>30))},
+		jsonstream.Limit{Bytes: maxRecordBytes, Err: limitError(fmt.Sprintf("%d MiB for one value", maxRecordBytes>>20))})
+	if f.PeekKind() == '{' {
+		f.object(true)
 	}
-	if !f.identified && len(f.processes) == 0 {
-		return nil, ErrNoReport
-	}
-	f.cut = errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
-	if f.cut && len(f.processes) == 0 {
-		return nil, errAbandoned
+	if f.HasMore() {
+		f.Check(errors.New("more follows it, where one report is expected"))
 	}
 	switch {
-	case f.version != "" && !isOne(f.version):
+	case !f.identified && len(f.processes) == 0:
+		return nil, ErrNoReport
+	case f.IsCut() && len(f.processes) == 0:
+		return nil, errAbandoned
+	case f.version != "" && number(jsontext.Value(f.version)) != model.Known(1):
 		return nil, fmt.Errorf("the memory report has version %.20s, and only version 1 is known; use a newer memcensus", f.version)
-	case err != nil && !f.cut:
-		return nil, explain(err)
+	case f.Err != nil && !f.IsCut():
+		return nil, explain(f.Err)
 	case !f.hasReports:
 		return nil, errors.New(`the memory report has no list "reports"; save it again from about:memory`)
 	}
 	return f, nil
 }
-
-func isOne(version string) bool { return number(jsontext.Value(version)) == model.Known(1) }
 
 func explain(err error) error {
 	if limit, ok := errors.AsType[limitError](err); ok {
@@ -116,77 +100,33 @@ func explain(err error) error {
 }
 
 // object reads the report, or if outermost perhaps the crash report around it.
-func (f *file) object(outermost bool) error {
-	return f.each('{', '}', func() error {
-		key, err := f.decoder.ReadToken()
-		if err != nil {
-			return err
-		}
-		switch name, next := key.String(), f.decoder.PeekKind(); {
+func (f *file) object(outermost bool) {
+	isCrashReport := false
+	f.Members(func(key []byte) {
+		name := string(key)
+		switch next := f.PeekKind(); {
+		case isCrashReport: // its other keys are skipped, since it has a "version" too
 		case name == "memory_report" && outermost && next == '{':
-			f.identified, f.version = true, ""
-			if err := f.object(false); err != nil {
-				return err
-			}
-			return f.skipRest()
+			f.identified, f.version, isCrashReport = true, "", true
+			f.object(false)
 		case name == "version" && (next == '0' || next == '"'):
-			value, err := f.decoder.ReadValue()
-			f.version = string(value)
-			return err
+			f.version = string(f.Value())
 		case name == "hasMozMallocUsableSize":
 			f.identified, f.lacksUsableSize = true, next == 'f'
 		case name == "reports" && next == '[':
 			f.hasReports = true
-			return f.each('[', ']', f.record)
+			f.Elements(func() { f.Check(f.record()) })
 		}
-		return f.decoder.SkipValue()
 	})
-}
-
-// skipRest passes over the other keys of a crash report, which has a "version" too.
-func (f *file) skipRest() error {
-	for f.decoder.PeekKind() != '}' {
-		if err := f.decoder.SkipValue(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (f *file) each(opening, closing jsontext.Kind, read func() error) error {
-	if token, err := f.decoder.ReadToken(); err != nil {
-		return err
-	} else if token.Kind() != opening {
-		return ErrNoReport
-	}
-	for f.decoder.PeekKind() != closing {
-		if err := read(); err != nil {
-			return err
-		}
-	}
-	_, err := f.decoder.ReadToken()
-	return err
-}
-
-// end makes sure that nothing follows, and has a decompressor check its sum.
-func (f *file) end() error {
-	switch _, err := f.decoder.ReadToken(); {
-	case err == nil:
-		return errors.New("more follows it, where one report is expected")
-	case errors.Is(err, io.EOF):
-		return nil
-	default:
-		return err
-	}
 }
 
 func (f *file) record() error {
 	var r record
-	if err := json.UnmarshalDecode(f.decoder, &r); err != nil {
+	if err := json.UnmarshalDecode(f.Decoder.Decoder, &r); err != nil {
 		return err
 	}
 	if r.Path == "" || len(r.Amount) == 0 {
-		return fmt.Errorf("the record at %.80q lacks its path or amount", f.decoder.StackPointer())
+		return fmt.Errorf("the record at %.80q lacks its path or amount", f.StackPointer())
 	}
 	if strings.Count(r.Path, "/") >= maxDepth {
 		return limitError(fmt.Sprintf("%d elements in a path", maxDepth))
@@ -219,7 +159,7 @@ func (f *file) record() error {
 	return nil
 }
 
-// number also takes 4096.0, 4e3 and "4096", as tools that rewrite JSON may put it.
+// number parses a whole number. It also takes 4096.0, 4e3 and "4096", as tools that rewrite JSON may put it.
 // What is no number, or is beyond 64 bits, is unknown.
 func number(value jsontext.Value) model.Amount {
 	text := strings.Trim(string(value), `"`)

@@ -5,7 +5,8 @@ import "strings"
 // privateStarts begin the elements that hold a page's data, or name a site or an add-on,
 // in forms that no general rule would recognise.
 var privateStarts = []string{
-	"string(", "source(", "image(", "file(", "owner(", "blob:", "worker(", "workers(", "Extension(", "addon(", "disk-storage(", "memory-storage(",
+	"string(", "source(", "image(", "file(", "owner(", "blob:",
+	"worker(", "workers(", "Extension(", "addon(", "disk-storage(", "memory-storage(",
 }
 
 // privateElements returns the mask for model.Node.PrivateElements.

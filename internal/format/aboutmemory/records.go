@@ -19,8 +19,8 @@ const (
 	mergedEntry = "merged"
 	// valueSuffix keeps a single value apart from a tree of the same name.
 	valueSuffix = " (value)"
-	// mostFaults bounds how many faulty records of a process are named.
-	mostFaults = 3
+	// maxFaults bounds how many faulty records of a process are named.
+	maxFaults = 3
 )
 
 // The kinds and units, by their numbers in a file.
@@ -29,7 +29,7 @@ var (
 	unitNames = []string{"", model.UnitCount, model.UnitCumulative, model.UnitPercent}
 )
 
-// records sums those of one process by path.
+// records holds the records of one process, summed by path.
 type records struct {
 	name   string
 	leaves []leaf
@@ -51,7 +51,7 @@ func newRecords(name string) *records {
 	return &records{name: name, byPath: map[string]int{}, inner: map[string]bool{}}
 }
 
-// add returns how many new nodes the record makes, inner ones included.
+// add takes in a record, and returns how many new nodes it makes, inner ones included.
 func (p *records) add(r *record) int {
 	next := p.describe(r)
 	if !next.View {
@@ -122,18 +122,19 @@ func (p *records) flag(l *leaf, fault string) {
 		return
 	}
 	l.fault = fault
-	if len(p.problems) < mostFaults {
+	if len(p.problems) < maxFaults {
 		p.problems = append(p.problems, model.Problem{Source: Source, Text: fmt.Sprintf("the record %.200q %s", l.Path, fault)})
 	}
 }
 
-func (p *records) remark(text string) {
+// inform adds a problem that loses no data.
+func (p *records) inform(text string) {
 	p.problems = append(p.problems, model.Problem{Source: Source, Text: text, Informational: true})
 }
 
 func (p *records) finish(lacksUsableSize bool) Process {
 	if lacksUsableSize {
-		p.remark("this Firefox cannot measure heap blocks, so much of the heap is in heap-unclassified")
+		p.inform("this Firefox cannot measure heap blocks, so much of the heap is in heap-unclassified")
 	}
 	p.addUnclassified()
 	process := identify(p.name)
@@ -164,7 +165,7 @@ func (p *records) addUnclassified() {
 	}
 	at, ok := p.byPath[HeapAllocated]
 	if !ok || !p.leaves[at].Size.IsKnown() || p.leaves[at].Unit != "" {
-		p.remark("the report has no heap-allocated, so heap-unclassified is unknown and explicit is too low")
+		p.inform("the report has no heap-allocated, so heap-unclassified is unknown and explicit is too low")
 		return
 	}
 	p.leaves = append(p.leaves, leaf{Node: model.Node{

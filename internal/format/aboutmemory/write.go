@@ -36,7 +36,7 @@ func Write(w io.Writer, processes []Process) error {
 	return out.Flush()
 }
 
-// appendText writes only ASCII, because about:memory garbles UTF-8 in a gzipped file.
+// appendText adds a JSON string. It writes only ASCII, because about:memory garbles UTF-8 in a gzipped file.
 func appendText(line []byte, text string) []byte {
 	line = append(line, '"')
 	for _, r := range text {

@@ -274,7 +274,7 @@ func TestUnchangedValuesAreLeftOut(t *testing.T) {
 	dump.Processes[0].Maps[2500].RSS++
 	writer.Dump(dump, model.Totals{})
 	if second := len(file.data) - first; second > 100 {
-		t.Errorf("one changed figure took %d bytes", second)
+		t.Errorf("one changed value took %d bytes", second)
 	}
 }
 
@@ -294,28 +294,28 @@ func TestVersion1StaysReadable(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		var figures []any
+		var values []any
 		for n := range recording.Dumps {
 			dump, err := recording.Load(n)
 			if err != nil {
 				t.Fatal(err)
 			}
 			for _, p := range dump.Processes {
-				figures = append(figures, n, recording.Dumps[n].Footprint, p.Proc, p.RSS, p.BorneByOthers, len(p.Edges), "\n")
+				values = append(values, n, recording.Dumps[n].Footprint, p.Proc, p.RSS, p.BorneByOthers, len(p.Edges), "\n")
 				for _, m := range p.Maps {
-					figures = append(figures, m.Start, m.Path, m.PSS, m.SwapPSS, "\n")
+					values = append(values, m.Start, m.Path, m.PSS, m.SwapPSS, "\n")
 				}
 				for _, node := range p.Nodes {
-					figures = append(figures, node.ID, node.Path, node.Size, node.Entries, node.Ranges, "\n")
+					values = append(values, node.ID, node.Path, node.Size, node.Entries, node.Ranges, "\n")
 				}
 				for _, profile := range p.Profiles {
 					for _, sample := range profile.Samples {
-						figures = append(figures, sample.Stack.Names(), sample.LiveBytes(), sample.Reporters, "\n")
+						values = append(values, sample.Stack.Names(), sample.LiveBytes(), sample.Reporters, "\n")
 					}
 				}
 			}
 		}
-		return fmt.Sprintln(append(figures, recording.Complete(), len(recording.Procs), len(recording.Events), recording.Polls)...)
+		return fmt.Sprintln(append(values, recording.Complete(), len(recording.Procs), len(recording.Events), recording.Polls)...)
 	}
 	if _, err := os.Stat(path); *update && err != nil {
 		data := write(t, randomRecording(8, 9))

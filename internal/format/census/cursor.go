@@ -103,9 +103,3 @@ func (c *cursor) stack(value **model.Stack) {
 		*value = &model.Stack{}
 	}
 }
-
-// count stores how many rows of another table belong to this one, and returns it.
-func (c *cursor) count(length int) int {
-	numbers(c, &length)
-	return length
-}

@@ -86,7 +86,7 @@ type nameReader struct {
 	stacks  []*model.Stack
 }
 
-// lookUp gives the zero value for 0, and for a number that was never defined.
+// lookUp returns what a number stands for: the zero value for 0, and for a number that was never defined.
 func lookUp[T any, N integer](defined []T, id N) T {
 	if id < 1 || uint64(id) > uint64(len(defined)) {
 		var none T

@@ -169,7 +169,7 @@ func encodeSpike(spike model.Spike) *censuspb.Spike {
 	}
 }
 
-// decodeSpikes also puts them in time order.
+// decodeSpikes returns the spikes in time order.
 func decodeSpikes(records []*censuspb.Spike) (spikes []model.Spike) {
 	for _, record := range records {
 		spikes = append(spikes, model.Spike{

@@ -62,7 +62,7 @@ func Read(file io.ReaderAt, size int64) (*model.Recording, error) {
 	return recording, nil
 }
 
-// decodeOutline also puts the outline's dumps in time order.
+// decodeOutline returns a recording that cannot load yet. It puts the outline's dumps in time order.
 func decodeOutline(outline *censuspb.Outline) *model.Recording {
 	recording := &model.Recording{
 		Info:   decodeInfo(outline.GetInfo()),

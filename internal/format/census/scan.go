@@ -47,7 +47,8 @@ type decoded struct {
 	resized, lastResized []model.Resize
 }
 
-// noteEdits takes the columns that were changed in the rows that were added to edited.
+// noteEdits follows a change in place, or has the table decoded anew. columns has a bit for each
+// column that was changed in the rows that were added to edited.
 func (t *table) noteEdits(kind uint32, columns uint64) {
 	if int(kind) >= len(inPlaceColumns) || columns&^inPlaceColumns[kind] != 0 ||
 		len(t.edited)+len(t.resized) > 2*t.count() {

@@ -20,7 +20,8 @@ func (k *codec) of(proc model.ProcessID, slot uint32) *codec {
 // children stores the length of list in the parent's row, and its elements as
 // the next rows of another table.
 func children[T any](k *codec, parent *cursor, kind uint32, list *[]T, columns func(*cursor, *T)) {
-	count := parent.count(len(*list))
+	count := len(*list)
+	numbers(parent, &count)
 	if count == 0 {
 		return
 	}
@@ -77,7 +78,8 @@ func newSegmentWriter() *segmentWriter {
 	}
 }
 
-// forget keeps the writer's memory from growing with every process that comes and goes.
+// forget drops the tables of processes that are gone. That keeps the writer's memory from
+// growing with every process that comes and goes.
 func (w *segmentWriter) forget(isGone func(model.ProcessID) bool) {
 	for key := range w.last {
 		if w.forgotten[key.proc] || isGone(key.proc) {
@@ -173,7 +175,7 @@ func (r *segmentReader) restart() *segmentReader {
 	return next
 }
 
-// apply takes a Dump message.
+// apply makes the changes in a Dump message.
 func (r *segmentReader) apply(record []byte) error {
 	return eachMessage(record, dumpTables, r.applyTable)
 }

@@ -31,8 +31,8 @@ const (
 // eachMessage visits the messages that are in one field of another.
 func eachMessage(message []byte, number protowire.Number, visit func([]byte) error) error {
 	damaged := false
-	for m := protowalk.Parse(message, &damaged); m.Next(); {
-		if m.Field != number || !m.IsBytes {
+	for m := protowalk.Parse(message, &damaged); m.NextOf(number); {
+		if !m.IsBytes {
 			continue
 		}
 		if err := visit(m.Bytes()); err != nil {

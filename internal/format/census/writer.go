@@ -159,7 +159,11 @@ func (w *Writer) Flush() error {
 		w.outline.Procs = append(w.outline.Procs, w.procs[id])
 	}
 	w.outline.Polls = encodePolls(w.polls)
-	w.writeFrame(w.segmentNumber, w.sequence, &censuspb.Frame{Outline: w.outline, Body: w.segment.names.body})
+	if w.err == nil {
+		var data []byte
+		data, w.err = encodeFrame(w.segmentNumber, w.sequence, &censuspb.Frame{Outline: w.outline, Body: w.segment.names.body})
+		w.write(data)
+	}
 
 	w.sequence++
 	w.flushedCells = w.segment.writtenCells
@@ -190,15 +194,4 @@ func (w *Writer) End(end *model.End) error {
 		w.write(data)
 	}
 	return w.err
-}
-
-func (w *Writer) writeFrame(segment, sequence uint32, content *censuspb.Frame) {
-	if w.err != nil {
-		return
-	}
-	var data []byte
-	data, w.err = encodeFrame(segment, sequence, content)
-	if w.err == nil {
-		w.write(data)
-	}
 }

@@ -3,7 +3,6 @@ package chrometrace
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/memcensus/memcensus/internal/format/trace"
@@ -44,19 +43,18 @@ type decoder struct {
 }
 
 func (r *reader) decode(p part, dump *trace.Dump) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	isOutline := dump.Outline && p.member.outlineBytes >= 0
 	if isOutline {
 		p.size = min(p.size, p.member.outlineBytes)
 	}
-	r.buffer = slices.Grow(r.buffer[:0], int(p.size))[:p.size]
-	if n, err := r.file.ReadAt(r.buffer, p.offset); n < len(r.buffer) {
-		return fmt.Errorf("the trace cannot be read again at byte %d: %w", p.offset, err)
+	data, err := r.index.Fetch(p.offset, p.size)
+	if err != nil {
+		return err
 	}
 	dump.Trigger = cmp.Or(p.trigger, dump.Trigger)
 	p.member.decode(&decoder{
-		cursor: cursor{data: r.buffer}, dump: dump, process: dump.Process(p.pid), isOutline: isOutline, names: p.names, stacks: r.stacks,
+		cursor: cursor{data: data}, dump: dump, process: dump.Process(p.pid),
+		isOutline: isOutline, names: p.names, stacks: r.stacks,
 	})
 	return nil
 }
@@ -67,7 +65,7 @@ func (d *decoder) detail() {
 	}
 }
 
-// amount takes a number of bytes.
+// amount reads a number of bytes.
 func (d *decoder) amount() model.Amount {
 	value, ok := d.hex()
 	if !ok {
@@ -86,8 +84,6 @@ func (d *decoder) totals() {
 			d.process.RSS = d.amount()
 		case "peak_resident_set_size", "peak_resident_set_bytes":
 			d.process.PeakRSS = d.amount()
-		default:
-			d.value()
 		}
 	})
 }
@@ -95,7 +91,6 @@ func (d *decoder) totals() {
 func (d *decoder) mappings() {
 	d.members(func(name []byte) {
 		if string(name) != "vm_regions" {
-			d.value()
 			return
 		}
 		d.elements(func() {
@@ -126,8 +121,6 @@ func (d *decoder) region() (m model.Mapping) {
 			m.Path = d.dump.Name(d.text())
 		case "bs":
 			d.members(func(name []byte) { d.regionSize(name, &m) })
-		default:
-			d.value()
 		}
 	})
 	return m
@@ -149,8 +142,6 @@ func (d *decoder) regionSize(name []byte, m *model.Mapping) {
 		// Windows and macOS write it as 0.
 		m.PSS = d.amount().OrZero()
 		d.process.MapsHavePSS = d.process.MapsHavePSS || m.PSS != 0
-	default:
-		d.value()
 	}
 }
 
@@ -191,8 +182,6 @@ func (d *decoder) node(path string) model.Node {
 					}
 				}
 			})
-		default:
-			d.value()
 		}
 	})
 	if !hasID {
@@ -202,7 +191,7 @@ func (d *decoder) node(path string) model.Node {
 	return node
 }
 
-// id takes a node's id, which old versions let be any text.
+// id reads a node's id, which old versions let be any text.
 func (d *decoder) id() uint64 {
 	text := d.text()
 	if id, ok := parseHex(text); ok {
@@ -221,8 +210,6 @@ func (d *decoder) entry(name []byte) (entry model.Entry, ok bool) {
 			entry.Unit = d.dump.Name(d.text())
 		case "value":
 			value.data = d.value()
-		default:
-			d.value()
 		}
 	})
 	entry.Name = d.dump.Name(name)
@@ -251,8 +238,6 @@ func (d *decoder) edges() {
 				edge.Importance = int32(d.integer())
 			case "type":
 				owns = string(d.text()) != "retention"
-			default:
-				d.value()
 			}
 		})
 		if owns && d.hasRoom(len(d.process.Edges)) {

@@ -5,7 +5,6 @@ import (
 	"io"
 	"math"
 	"strings"
-	"sync"
 
 	"github.com/memcensus/memcensus/internal/format/trace"
 	"github.com/memcensus/memcensus/internal/model"
@@ -13,16 +12,12 @@ import (
 
 // reader indexes a trace, and then decodes the parts that the index asks for.
 type reader struct {
-	file  io.ReaderAt
 	index *trace.Index[part]
 	// times has the time of each dump by its id. In old traces every process has its own.
 	times  map[string]int64
 	taken  map[int64]bool
 	heaps  map[int]*heapNames
 	stacks *trace.Stacks
-
-	mu     sync.Mutex // guards what decoding changes
-	buffer []byte
 }
 
 // part is one member of an event's "dumps".
@@ -36,14 +31,14 @@ type part struct {
 
 func newReader(file io.ReaderAt) *reader {
 	r := &reader{
-		file: file, index: trace.NewIndex[part](), stacks: trace.NewStacks(),
-		times: map[string]int64{}, taken: map[int64]bool{}, heaps: map[int]*heapNames{},
+		stacks: trace.NewStacks(),
+		times:  map[string]int64{}, taken: map[int64]bool{}, heaps: map[int]*heapNames{},
 	}
-	r.index.Decode = r.decode
+	r.index = trace.NewIndex(file, r.decode)
 	return r
 }
 
-// event is what we need of one. Its keys come in any order.
+// event is what we need of a trace event. Its keys come in any order.
 type event struct {
 	phase, name, categories, id, tid []byte
 	pid                              int
@@ -76,8 +71,6 @@ func readEvent(text []byte) (e event) {
 			e.duration = nanoseconds()
 		case "args":
 			c.members(func(name []byte) { e.readArgument(name, c) })
-		default:
-			c.value()
 		}
 	})
 	return e
@@ -95,8 +88,6 @@ func (e *event) readArgument(name []byte, c *cursor) {
 				e.parts = append(e.parts, part{offset: int64(c.at - len(value)), size: int64(len(value)), member: known})
 			}
 		})
-	default:
-		c.value()
 	}
 }
 

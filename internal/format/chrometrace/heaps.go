@@ -54,8 +54,6 @@ func (r *reader) noteHeapNames(pid int, profile []byte) *heapNames {
 	c.members(func(name []byte) {
 		if string(name) == "maps" {
 			c.members(readTable)
-		} else {
-			c.value()
 		}
 	})
 	r.heaps[pid] = names
@@ -73,8 +71,6 @@ func readHeapEntry(c *cursor) (id int64, entry heapEntry) {
 			entry.name = c.integer()
 		case "string":
 			entry.text = string(c.text())
-		default:
-			c.value()
 		}
 	})
 	return id, entry
@@ -121,8 +117,6 @@ func (d *decoder) heaps() {
 	d.members(func(name []byte) {
 		if string(name) == "allocators" {
 			d.members(func(heap []byte) { d.heap(string(heap)) })
-		} else {
-			d.value()
 		}
 	})
 }

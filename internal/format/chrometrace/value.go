@@ -46,10 +46,15 @@ func (c *cursor) more() bool {
 	return b != '}' && b != ']' && b != 0
 }
 
-// members calls read with each name of an object. It must take the value.
+// members calls read with each name of an object. A value that it leaves is skipped.
 func (c *cursor) members(read func(name []byte)) {
 	for isObject := c.enter('{'); isObject && c.more(); {
-		read(c.text())
+		name := c.text()
+		before := c.at
+		read(name)
+		if c.at == before {
+			c.value()
+		}
 	}
 }
 

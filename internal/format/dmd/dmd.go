@@ -3,11 +3,10 @@
 package dmd
 
 import (
-	"fmt"
 	"io"
 	"regexp"
 
-	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/format/onedump"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -39,22 +38,7 @@ func Read(r io.Reader) (*model.Recording, error) {
 	}
 	proc := &model.ProcessInfo{ID: 1, Name: "firefox"}
 	report := model.Report{Profiles: []model.Profile{{Heap: model.CategoryMalloc, Samples: samples}}}
-	dump := model.Dump{
-		Trigger: model.Explicit, Detail: model.Detailed, Settled: true,
-		Processes: []model.ProcessSample{{Proc: proc.ID, Report: report}},
-	}
-	recording := &model.Recording{
-		Procs: map[model.ProcessID]*model.ProcessInfo{proc.ID: proc},
-		Dumps: []model.Totals{footprint.Summarize(&dump)},
-		End:   &model.End{},
-		Load: func(n int) (*model.Dump, error) {
-			if n != 0 {
-				return nil, fmt.Errorf("there is no dump %d: a DMD file has only dump 0", n)
-			}
-			loaded := dump // the caller may replace its slices
-			return &loaded, nil
-		},
-	}
+	recording := onedump.Recording(model.Dump{Processes: []model.ProcessSample{{Proc: proc.ID, Report: report}}}, proc)
 	if f.mode == cumulative {
 		recording.Warnings = []string{"DMD's cumulative mode does not say which blocks are live, so none is shown as live; " +
 			"use --table stacks --value total_bytes"}
@@ -62,7 +46,7 @@ func Read(r io.Reader) (*model.Recording, error) {
 	return recording, nil
 }
 
-// samples has one sample for each stack and set of reporters, in the order of the file.
+// samples returns one sample for each stack and set of reporters, in the order of the file.
 func (f *file) samples() ([]model.Sample, error) {
 	var samples []model.Sample
 	positions := map[model.Sample]int{}

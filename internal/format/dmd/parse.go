@@ -1,7 +1,6 @@
 package dmd
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -56,7 +55,7 @@ type file struct {
 }
 
 type parser struct {
-	*stream
+	stream
 	file
 	positions map[origin]int
 
@@ -66,29 +65,26 @@ type parser struct {
 
 func parse(r io.Reader) (*file, error) {
 	p := &parser{stream: newStream(r), positions: map[origin]int{}}
-	sections := map[string]func() error{
+	sections := map[string]func(){
 		"version":    p.checkVersion,
-		"invocation": func() error { return p.object(p.invocationField) },
-		"blockList":  func() error { return p.array(p.block) },
-		"traceTable": func() error { return p.object(p.trace) },
-		"frameTable": func() error { return p.object(p.frame) },
+		"invocation": func() { p.object(p.invocationField) },
+		"blockList":  func() { p.array(p.block) },
+		"traceTable": func() { p.object(p.trace) },
+		"frameTable": func() { p.object(p.frame) },
 	}
-	err := p.object(func(name []byte) error {
-		read, known := sections[string(name)]
-		switch {
-		case !known:
-			return p.skip()
-		case read == nil:
-			return p.damaged("it is there twice")
+	p.object(func(name []byte) {
+		if read, known := sections[string(name)]; read != nil {
+			sections[string(name)] = nil
+			read()
+		} else if known {
+			p.damaged("it is there twice")
 		}
-		sections[string(name)] = nil
-		return read()
 	})
-	if err == nil {
-		err = p.end()
+	if p.HasMore() {
+		return nil, errors.New("more follows the end of the DMD file; give one process's file at a time")
 	}
-	if err != nil {
-		return nil, err
+	if p.Err != nil {
+		return nil, p.explain()
 	}
 	for _, name := range []string{"version", "blockList", "traceTable", "frameTable"} {
 		if sections[name] != nil {
@@ -101,148 +97,118 @@ func parse(r io.Reader) (*file, error) {
 	return &p.file, nil
 }
 
-func (p *parser) checkVersion() error {
-	found, err := p.number()
-	if err == nil && found != version {
-		return fmt.Errorf("the DMD file has version %d, and memcensus reads version %d; use the dmd.py of the Firefox that wrote it", found, version)
+func (p *parser) checkVersion() {
+	if found := p.number(); found != version {
+		p.Abort(fmt.Errorf("the DMD file has version %d, and memcensus reads version %d; use the dmd.py of the Firefox that wrote it",
+			found, version))
 	}
-	return err
 }
 
-func (p *parser) invocationField(name []byte) error {
+func (p *parser) invocationField(name []byte) {
 	if string(name) != "mode" {
-		return p.skip()
+		return
 	}
-	mode, err := p.text()
-	p.mode = string(mode)
-	if err == nil && !slices.Contains([]string{darkMatter, live, cumulative, scan}, p.mode) {
-		return fmt.Errorf("the DMD file has the mode %.40q; memcensus reads dark-matter, live, cumulative and scan", p.mode)
+	p.mode = string(p.text())
+	if !slices.Contains([]string{darkMatter, live, cumulative, scan}, p.mode) {
+		p.Abort(fmt.Errorf("the DMD file has the mode %.40q; memcensus reads dark-matter, live, cumulative and scan", p.mode))
 	}
-	return err
 }
 
-func (p *parser) block() error {
+// block reads one record of like blocks. The address and contents of scan mode are skipped.
+func (p *parser) block() {
 	var from origin
 	requested, slop, count := int64(-1), int64(0), int64(1)
-	err := p.object(func(name []byte) (err error) {
+	p.object(func(name []byte) {
 		switch string(name) {
 		case "req":
-			requested, err = p.number()
+			requested = p.number()
 		case "slop":
-			slop, err = p.number()
+			slop = p.number()
 		case "num":
-			count, err = p.number()
+			count = p.number()
 		case "alloc":
-			from.allocation, err = readID(p, &p.traces)
+			from.allocation = p.traces.intern(p, p.text())
 		case "reps":
-			err = p.array(func() error { return p.report(&from) })
-		default: // such as the address and contents of scan mode
-			err = p.skip()
+			p.array(func() { p.report(&from) })
 		}
-		return err
 	})
 	switch {
-	case err != nil:
-		return err
 	case requested < 0:
-		return p.damaged(`the block lacks its size, "req"`)
+		p.damaged(`the block lacks its size, "req"`)
 	case count > (maxHeapBytes-max(p.heapBytes, p.blockCount))/max(1, requested+slop):
-		return p.damaged("the blocks add up to over 64 PiB")
+		p.damaged("the blocks add up to over 64 PiB")
+	default:
+		p.add(from, (requested+slop)*count, count)
 	}
-	return p.add(from, (requested+slop)*count, count)
 }
 
-func (p *parser) report(from *origin) error {
-	trace, err := readID(p, &p.traces)
+func (p *parser) report(from *origin) {
+	trace := p.traces.intern(p, p.text())
 	if int(from.reportCount) < len(from.reports) {
 		from.reports[from.reportCount] = trace
 		from.reportCount++
 	}
-	return err
 }
 
-func (p *parser) add(from origin, bytes, count int64) error {
+func (p *parser) add(from origin, bytes, count int64) {
 	at, seen := p.positions[from]
 	if !seen {
-		if len(p.groups) == maxIDs {
-			return overLimit(maxIDs, "kinds of block")
-		}
 		at = len(p.groups)
 		p.positions[from], p.groups = at, append(p.groups, group{origin: from})
+		p.checkCount(len(p.groups), maxIDs, "kinds of block")
 	}
 	p.groups[at].bytes += bytes
 	p.groups[at].count += count
 	p.heapBytes += bytes
 	p.blockCount += count
-	return nil
 }
 
-func (p *parser) trace(name []byte) error {
-	trace, err := intern(p, &p.traces, name)
-	if err != nil {
-		return err
-	}
+func (p *parser) trace(name []byte) {
+	trace := p.traces.intern(p, name)
 	var frames []id
-	err = p.array(func() error {
+	p.array(func() {
 		p.traceFrames++
-		if p.traceFrames > maxTraceFrames {
-			return overLimit(maxTraceFrames, "frames in its traces")
-		}
-		frame, err := readID(p, &p.frames)
-		frames = append(frames, frame)
-		return err
+		p.checkCount(p.traceFrames, maxTraceFrames, "frames in its traces")
+		frames = append(frames, p.frames.intern(p, p.text()))
 	})
 	p.traces.define(trace, frames)
-	return err
 }
 
-func (p *parser) frame(name []byte) error {
-	frame, err := intern(p, &p.frames, name)
-	if err != nil {
-		return err
-	}
-	text, err := p.text()
-	p.frames.define(frame, string(text))
-	return cmp.Or(err, p.keep(text))
+func (p *parser) frame(name []byte) {
+	frame := p.frames.intern(p, name)
+	p.frames.define(frame, p.keep(p.text()))
 }
 
-// keep accounts for text that stays in memory.
-func (p *parser) keep(text []byte) error {
+// keep returns a copy of text, and counts it towards the limit.
+func (p *parser) keep(text []byte) string {
 	p.textBytes += len(text)
 	if p.textBytes > maxTextBytes {
-		return fmt.Errorf("the DMD file has more than the limit of %d GiB of names; %s", maxTextBytes>>30, shrinkAdvice)
+		p.Abort(fmt.Errorf("the DMD file has more than the limit of %d GiB of names; %s", maxTextBytes>>30, shrinkAdvice))
 	}
-	return nil
+	return string(text)
 }
 
 const shrinkAdvice = "take it with --stacks=partial, or over a shorter time"
 
-func overLimit(limit int, what string) error {
-	return fmt.Errorf("the DMD file has more than the limit of %d million %s; %s", limit/1_000_000, what, shrinkAdvice)
-}
-
-func readID[T any](p *parser, t *table[T]) (id, error) {
-	name, err := p.text()
-	if err != nil {
-		return 0, err
+func (p *parser) checkCount(count, limit int, what string) {
+	if count > limit {
+		p.Abort(fmt.Errorf("the DMD file has more than the limit of %d million %s; %s", limit/1_000_000, what, shrinkAdvice))
 	}
-	return intern(p, t, name)
 }
 
-func intern[T any](p *parser, t *table[T], name []byte) (id, error) {
+// intern returns the id of a name, and adds an entry for one that is new.
+func (t *table[T]) intern(p *parser, name []byte) id {
 	if known, ok := t.ids[string(name)]; ok {
-		return known, nil
-	}
-	if len(t.entries) == maxIDs {
-		return 0, overLimit(maxIDs, "traces or frames")
+		return known
 	}
 	if t.ids == nil {
 		t.ids = map[string]id{}
 	}
-	added := entry[T]{name: string(name)}
+	added := entry[T]{name: p.keep(name)}
 	t.entries = append(t.entries, added)
 	t.ids[added.name] = id(len(t.entries))
-	return id(len(t.entries)), p.keep(name)
+	p.checkCount(len(t.entries), maxIDs, "traces or frames")
+	return id(len(t.entries))
 }
 
 func (t *table[T]) define(n id, value T) { t.entries[n-1].value, t.entries[n-1].defined = value, true }

@@ -72,7 +72,7 @@ func (d *dump) chooseLayout(index *index, given Layout) Layout {
 	return layout
 }
 
-// usualLayout is for dumps whose ids are not addresses.
+// usualLayout returns the layout to assume for dumps whose ids are not addresses.
 func (d *dump) usualLayout() Layout {
 	switch {
 	case d.idSize == 4:

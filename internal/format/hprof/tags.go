@@ -33,7 +33,7 @@ const (
 type rootKind struct {
 	name       string
 	ids, words int
-	// transient roots last only as long as a call. They warnOfLoss ties between paths.
+	// transient roots last only as long as a call. They lose ties between paths.
 	transient bool
 }
 

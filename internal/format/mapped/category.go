@@ -71,7 +71,7 @@ func Assign(maps []model.Mapping, stackPointers []uint64) {
 	}
 }
 
-// isFile leaves out a private mapping of /dev/zero, which has a path and an
+// isFile reports whether a mapping is of a file. A private one of /dev/zero has a path and an
 // inode but is plain anonymous memory.
 func isFile(m *model.Mapping) bool {
 	return m.Path != "" && m.Path[0] != '[' && m.Path != "/dev/zero"
@@ -99,8 +99,8 @@ func isArena(maps []model.Mapping, i int, glibc uint64) bool {
 		i+1 < len(maps) && maps[i+1].Perms == 0 && maps[i+1].Start == m.End() && maps[i+1].Size >= unused
 }
 
-// isThreadStack wants a guard below the mapping as well as a thread inside it,
-// because some runtimes keep stacks in their heap.
+// isThreadStack reports whether a mapping is a thread's stack. It needs a guard below as well as a
+// thread inside, because some runtimes keep stacks in their heap.
 func isThreadStack(maps []model.Mapping, i int, stackPointers []uint64) bool {
 	m := &maps[i]
 	if i == 0 || maps[i-1].Perms != 0 || maps[i-1].End() != m.Start || maps[i-1].Size > maxGuardSize {

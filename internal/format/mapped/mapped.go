@@ -21,7 +21,7 @@ func Categorize(maps []model.Mapping) {
 		if kind, name := objectOf(m); kind != "" {
 			m.Category = model.CategoryShared + "/" + name
 		} else if m.File == (model.FileID{}) && m.Path != "" {
-			// Without inodes, the mappings of one file are told by their path.
+			// Without inodes, the mappings of one file are matched by their path.
 			if i > 0 && maps[i-1].Path == m.Path {
 				m.File = maps[i-1].File
 			} else if known, isKnown := files[m.Path]; isKnown {
@@ -39,7 +39,7 @@ func Categorize(maps []model.Mapping) {
 	}
 }
 
-// objectOf tells shared memory by its path, since the file system is not known.
+// objectOf returns the shared memory behind a mapping, if any. It goes by the path, since the file system is not known.
 func objectOf(m *model.Mapping) (kind model.ObjectKind, name string) {
 	if m.Perms&model.PermShared == 0 {
 		return "", ""

@@ -28,7 +28,9 @@ func Read(text io.Reader) (*model.Recording, error) {
 	if len(reports) == 0 {
 		return nil, errors.New("it has no table of a process; start the app, and save `adb shell dumpsys meminfo PACKAGE`")
 	}
-	recording := &model.Recording{Info: model.Info{StandIn: StandIn}, Procs: map[model.ProcessID]*model.ProcessInfo{}, End: &model.End{}}
+	recording := &model.Recording{
+		Info: model.Info{StandIn: StandIn}, Procs: map[model.ProcessID]*model.ProcessInfo{}, End: &model.End{},
+	}
 	if cut := slices.IndexFunc(reports, func(r Report) bool { return !r.IsWhole() }); cut >= 0 {
 		problem := fmt.Sprintf("the table of pid %d is cut or damaged before the end of its TOTAL line", reports[cut].PID)
 		reports = slices.DeleteFunc(reports, func(r Report) bool { return !r.IsWhole() })
@@ -64,8 +66,8 @@ type call struct {
 	reports []Report
 }
 
-// divide starts a new call where the clock changes or a process repeats. Time stands
-// still where the device's clock is absent or goes back.
+// divide groups the reports into calls. One starts where the clock changes or a process repeats.
+// Time stands still where the device's clock is absent or goes back.
 func divide(reports []Report) (calls []call) {
 	var pids map[int]bool
 	var now time.Duration

@@ -80,7 +80,7 @@ func (r *Report) Process(id model.ProcessID) model.ProcessSample {
 	return p
 }
 
-// ledgerPath puts a row where the ledger has such memory on Linux. It is empty for a
+// ledgerPath returns the path at which the ledger has a row's memory on Linux. It is empty for a
 // row that does not say what the memory is for.
 func ledgerPath(label string) string {
 	switch {
@@ -107,7 +107,7 @@ func view(root, name string, size model.Amount) model.Node {
 	return model.Node{ID: model.NodeID(path), Path: path, Size: size, Kind: model.KindOther, View: true}
 }
 
-// view has the row's PSS as its size, and the other cells as entries.
+// view returns a node with the row's PSS as its size, and the other cells as entries.
 func (r *row) view(root string) model.Node {
 	node := view(root, r.label, r.amount("pss"))
 	for _, column := range slices.Sorted(maps.Keys(r.cells)) {
@@ -118,7 +118,7 @@ func (r *row) view(root string) model.Node {
 	return node
 }
 
-// appSummary prefers the device's own summary, whose formulas differ a little between releases.
+// appSummary returns the App Summary. It prefers the device's own, whose formulas differ a little between releases.
 func (r *Report) appSummary() map[model.UsageCategory]int64 {
 	if len(r.summary) == len(summaryLabels) {
 		summary := map[model.UsageCategory]int64{}

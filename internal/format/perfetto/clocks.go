@@ -28,10 +28,7 @@ type localClock struct {
 func (r *reader) noteClocks(snapshot protowalk.Message, seq *sequence) {
 	system, local := map[uint64]int64{}, map[uint64]*localClock{}
 	var reference uint64
-	for snapshot.Next() {
-		if snapshot.Field != snapshotClocks {
-			continue
-		}
+	for snapshot.NextOf(snapshotClocks) {
 		clock := snapshot.Inner()
 		id, at := clock.Number(clockID), int64(clock.Number(clockTime))
 		if id >= firstSequenceClock {

@@ -13,7 +13,7 @@ func (e *encoder) number(field protowire.Number, value uint64) {
 	e.data = protowire.AppendVarint(protowire.AppendTag(e.data, field, protowire.VarintType), value)
 }
 
-// text leaves out an empty string.
+// text adds a string field, unless the string is empty.
 func (e *encoder) text(field protowire.Number, text string) {
 	if text != "" {
 		e.anyText(field, text)

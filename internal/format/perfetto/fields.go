@@ -57,6 +57,8 @@ const (
 	graphPID   = 1
 	graphNodes = 2
 	graphEdges = 3
+	// graphDialect is ours, and holds a model.Dialect. Other readers skip a field that they do not know.
+	graphDialect = 1000
 
 	nodeID      = 1
 	nodePath    = 2

@@ -37,10 +37,9 @@ type profileRef struct {
 }
 
 func (h *heaps) noteConfig(config protowalk.Message) {
-	for config.Next() {
-		if config.Field == configSources {
-			h.interval = cmp.Or(int64(config.Inner().Child(sourceConfig).Child(sourceSampler).Number(samplerBytes)), h.interval)
-		}
+	for config.NextOf(configSources) {
+		sampler := config.Inner().Child(sourceConfig).Child(sourceSampler)
+		h.interval = cmp.Or(int64(sampler.Number(samplerBytes)), h.interval)
 	}
 }
 
@@ -52,7 +51,7 @@ func (h *heaps) dropLastSamples() {
 }
 
 func threadOf(task protowalk.Message) thread {
-	return thread{int(int32(task.Number(taskPID))), int(int32(task.Number(taskTID)))}
+	return thread{task.Int32Of(taskPID), task.Int32Of(taskTID)}
 }
 
 func heapOf(counter protowalk.Message) string {
@@ -171,8 +170,8 @@ var profileFaults = map[protowire.Number]string{
 }
 
 func (r *reader) decodeProfile(packet protowalk.Message, of *profileRef, dump *trace.Dump) {
-	for packet.Next() {
-		if packet.Field != profileDumps || refOf(packet.Inner(), of.names) != *of {
+	for packet.NextOf(profileDumps) {
+		if refOf(packet.Inner(), of.names) != *of {
 			continue
 		}
 		process := dump.Process(of.pid)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/format/protowalk"
 	"github.com/memcensus/memcensus/internal/format/trace"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -32,6 +33,7 @@ var tracingPath = protowire.AppendString(protowire.AppendTag(nil, nodePath, prot
 
 func decodeGraph(m protowalk.Message, dump *trace.Dump) {
 	var pid, nodes, edges int
+	var dialect []byte
 	for counting := m; counting.Next(); {
 		switch counting.Field {
 		case graphPID:
@@ -40,10 +42,16 @@ func decodeGraph(m protowalk.Message, dump *trace.Dump) {
 			nodes++
 		case graphEdges:
 			edges++
+		case graphDialect:
+			dialect = counting.Bytes()
 		}
 	}
 	process := dump.Process(pid)
-	process.Answered = true
+	process.Answered, process.HasDialect = true, dialect != nil
+	// An export has no kinds of node, so this is the one other dialect that it can be read in.
+	if model.Dialect(dialect) == model.DialectTotals {
+		process.Dialect, process.Heaps = model.DialectTotals, wellknown.ChromiumHeaps
+	}
 	if dump.Outline && !bytes.Contains(m.Data, tracingPath) {
 		process.Nodes = append(process.Nodes, make([]model.Node, min(nodes, 1))...)
 		return
@@ -72,7 +80,7 @@ func decodeGraph(m protowalk.Message, dump *trace.Dump) {
 	}
 }
 
-// decodeNode gathers the entries in scratch, and returns that for the next node.
+// decodeNode reads a MemoryNode. It gathers the entries in scratch, and returns that for the next node.
 func decodeNode(m protowalk.Message, scratch []model.Entry, dump *trace.Dump) (node model.Node, _ []model.Entry) {
 	for m.Next() {
 		switch m.Field {
@@ -148,12 +156,9 @@ var statCounters = []struct {
 }
 
 func decodeStats(stats protowalk.Message, dump *trace.Dump) {
-	for stats.Next() {
-		if stats.Field != statsProcesses {
-			continue
-		}
+	for stats.NextOf(statsProcesses) {
 		m := stats.Inner()
-		process := dump.Process(int(int32(m.Number(statPID))))
+		process := dump.Process(m.Int32Of(statPID))
 		for m.Next() {
 			if m.Field == statPrivateFootprint {
 				process.PrivateFootprint = model.Known(process.Bytes(m.Value, kibibyte))

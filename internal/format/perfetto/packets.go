@@ -33,6 +33,9 @@ type part struct {
 	profile *profileRef
 }
 
+// maxJoinedBytes bounds how much of the file is read again at once.
+const maxJoinedBytes = 1 << 20
+
 // join adds a part to a list, as more of the last one if it follows on.
 func join(parts []part, next part) []part {
 	if len(parts) > 0 {
@@ -42,7 +45,7 @@ func join(parts []part, next part) []part {
 		case !sameOwner || last.packed != next.packed:
 		case end == next.offset+next.size:
 			return parts
-		case end == next.offset && last.size < 1<<20:
+		case end == next.offset && last.size < maxJoinedBytes:
 			last.size += next.size
 			return parts
 		}
@@ -50,11 +53,12 @@ func join(parts []part, next part) []part {
 	return append(parts, next)
 }
 
-var errLargePacket = fmt.Errorf("a packet is over the limit of %d MiB, so the trace is probably damaged; record it again", trace.MaxRecordBytes>>20)
+var errLargePacket = fmt.Errorf("a packet is over the limit of %d MiB, so the trace is probably damaged; record it again",
+	trace.MaxRecordBytes>>20)
 
 // scan passes over the file, and notes how it ends if that is early.
-func (r *reader) scan(size int64) error {
-	input := bufio.NewReaderSize(io.NewSectionReader(r.file, 0, size), 256<<10)
+func (r *reader) scan(file io.ReaderAt, size int64) error {
+	input := bufio.NewReaderSize(io.NewSectionReader(file, 0, size), 256<<10)
 	var packet []byte
 	for offset := int64(0); offset < size; {
 		header, _ := input.Peek(1 + binary.MaxVarintLen64)
@@ -144,10 +148,10 @@ func unpack(packet []byte) ([]byte, error) {
 // fetch returns the packets of a part, which are valid until the next call.
 func (r *reader) fetch(at part) ([]byte, error) {
 	if at.packed.size == 0 {
-		return r.readExtent(at.extent)
+		return r.index.Fetch(at.offset, at.size)
 	}
 	if r.unpackedFrom != at.packed {
-		packed, err := r.readExtent(at.packed)
+		packed, err := r.index.Fetch(at.packed.offset, at.packed.size)
 		if err != nil {
 			return nil, err
 		}
@@ -159,12 +163,4 @@ func (r *reader) fetch(at part) ([]byte, error) {
 		return nil, errors.New("the trace changed while it was read; try again once it is written")
 	}
 	return r.unpacked[at.offset : at.offset+at.size], nil
-}
-
-func (r *reader) readExtent(at extent) ([]byte, error) {
-	r.buffer = slices.Grow(r.buffer[:0], int(at.size))[:at.size]
-	if n, err := r.file.ReadAt(r.buffer, at.offset); n < len(r.buffer) {
-		return nil, fmt.Errorf("the trace cannot be read again at byte %d: %w", at.offset, err)
-	}
-	return r.buffer, nil
 }

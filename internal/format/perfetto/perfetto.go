@@ -54,7 +54,7 @@ func isTypical(field protowire.Number, kind protowire.Type) bool {
 // Read returns the recording in a trace. Dumps are read from file as they are loaded.
 func Read(file io.ReaderAt, size int64) (*model.Recording, error) {
 	r := newReader(file)
-	if err := r.scan(size); err != nil {
+	if err := r.scan(file, size); err != nil {
 		return nil, err
 	}
 	return r.finish()

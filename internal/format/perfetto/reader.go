@@ -3,7 +3,6 @@ package perfetto
 import (
 	"fmt"
 	"io"
-	"sync"
 
 	"github.com/memcensus/memcensus/internal/format/protowalk"
 	"github.com/memcensus/memcensus/internal/format/trace"
@@ -17,7 +16,6 @@ const maxDefinitions = 4 << 20
 
 // reader indexes a trace, and then decodes the parts that the index asks for.
 type reader struct {
-	file  io.ReaderAt
 	index *trace.Index[part]
 
 	clocks         clocks
@@ -27,8 +25,7 @@ type reader struct {
 	heaps          heaps
 	damagedPackets int
 
-	mu           sync.Mutex // guards the buffers once the scan is over
-	buffer       []byte
+	// unpacked is the content of the compressed packet that was decoded last.
 	unpacked     []byte
 	unpackedFrom extent
 }
@@ -47,10 +44,10 @@ type sequence struct {
 
 func newReader(file io.ReaderAt) *reader {
 	r := &reader{
-		file: file, index: trace.NewIndex[part](), clocks: clocks{}, heaps: newHeaps(),
+		clocks: clocks{}, heaps: newHeaps(),
 		sequences: map[uint64]*sequence{}, tracks: map[uint64]track{}, threads: map[thread]string{},
 	}
-	r.index.Decode = r.decode
+	r.index = trace.NewIndex(file, r.decode)
 	return r
 }
 
@@ -101,7 +98,8 @@ func (r *reader) note(packet []byte, at part) error {
 		seq := r.sequenceOf(&h)
 		r.notePayload(&h, seq, at)
 		if max(len(r.sequences), len(r.tracks), len(r.threads), seq.definitions()) > maxDefinitions {
-			return fmt.Errorf("the trace defines over the limit of %d million tracks, names or stacks; record a shorter one", maxDefinitions>>20)
+			return fmt.Errorf("the trace defines over the limit of %d million tracks, names or stacks; record a shorter one",
+				maxDefinitions>>20)
 		}
 	}
 	if damaged {
@@ -164,10 +162,8 @@ func (r *reader) notePayload(h *header, seq *sequence, at part) {
 		isMinor := h.payload.Field == packetProcessStats && payload.Child(statsProcesses).Number(statPrivateFootprint) == 0
 		dump := r.index.Dump(now, isMinor)
 		dump.Parts = join(dump.Parts, at)
-		for h.payload.Field == packetSnapshot && payload.Next() {
-			if payload.Field == snapshotProcesses {
-				dump.Graphs++
-			}
+		for h.payload.Field == packetSnapshot && payload.NextOf(snapshotProcesses) {
+			dump.Graphs++
 		}
 	case packetStackSample:
 		r.noteStackSample(payload, seq, now, at)
@@ -212,7 +208,8 @@ func (r *reader) finish() (*model.Recording, error) {
 		r.index.Warnings = append(r.index.Warnings, "the trace ends inside a heap profile, which is left out")
 	}
 	if r.damagedPackets > 0 {
-		r.index.Warnings = append(r.index.Warnings, "the trace has "+units.Plural(r.damagedPackets, "damaged packet")+"; what is intact is shown")
+		r.index.Warnings = append(r.index.Warnings,
+			"the trace has "+units.Plural(r.damagedPackets, "damaged packet")+"; what is intact is shown")
 	}
 	r.heaps.applySymbols()
 	r.sequences, r.tracks = nil, nil
@@ -221,8 +218,6 @@ func (r *reader) finish() (*model.Recording, error) {
 
 // decode adds the packets of a part to their dump.
 func (r *reader) decode(at part, dump *trace.Dump) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	packets, err := r.fetch(at)
 	for m := protowalk.Parse(packets, new(bool)); m.Next(); {
 		h := readHeader(m.Inner())

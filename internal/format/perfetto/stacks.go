@@ -49,7 +49,8 @@ func (s *sequence) define(table protowire.Number, entry protowalk.Message) {
 		define(&s.stackNames().tasks, entry.Number(internedID), threadOf(entry))
 	case internedCounters:
 		define(&s.stackNames().counters, entry.Number(internedID), heapOf(entry))
-	case internedFunctions, internedFrames, internedCallstacks, internedBuildIDs, internedPaths, internedSourcePaths, internedMappings:
+	case internedFunctions, internedFrames, internedCallstacks,
+		internedBuildIDs, internedPaths, internedSourcePaths, internedMappings:
 		s.stackNames().defined[definition{table, entry.Number(internedID)}] = slices.Clone(entry.Data)
 	}
 }
@@ -105,7 +106,7 @@ func (h *heaps) resolve(n *stackNames) {
 	n.defined = nil
 }
 
-// demangled leaves alone what is no symbol of C++ or Rust.
+// demangled returns the readable form of a symbol of C++ or Rust, and any other name as it is.
 func demangled(name string) string {
 	if strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R") {
 		return symbol.ReadableName(name)
@@ -114,10 +115,8 @@ func demangled(name string) string {
 }
 
 func numbersOf(m protowalk.Message, field protowire.Number) (numbers []uint64) {
-	for m.Next() {
-		if m.Field == field {
-			numbers = m.AppendNumbers(numbers)
-		}
+	for m.NextOf(field) {
+		numbers = m.AppendNumbers(numbers)
 	}
 	return numbers
 }
@@ -176,15 +175,13 @@ type symbolKey struct {
 
 func (h *heaps) noteSymbols(m protowalk.Message) {
 	module := moduleKey(model.Module{Path: m.TextOf(symbolsPath), BuildID: buildID(m.TextOf(symbolsBuildID))})
-	for m.Next() {
-		if m.Field != symbolsAddresses {
-			continue
-		}
+	for m.NextOf(symbolsAddresses) {
 		var lines []model.Line
-		for symbols := m.Inner(); symbols.Next(); {
-			if line := symbols.Inner(); symbols.Field == symbolLines {
-				lines = append(lines, model.Line{Function: line.TextOf(lineFunction), File: line.TextOf(lineFile), Number: int(uint32(line.Number(lineNumber)))})
-			}
+		for symbols := m.Inner(); symbols.NextOf(symbolLines); {
+			line := symbols.Inner()
+			lines = append(lines, model.Line{
+				Function: line.TextOf(lineFunction), File: line.TextOf(lineFile), Number: int(uint32(line.Number(lineNumber))),
+			})
 		}
 		slices.Reverse(lines) // the innermost comes first
 		h.symbols[symbolKey{module, m.Inner().Number(symbolAddress)}] = lines

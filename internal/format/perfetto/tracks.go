@@ -46,32 +46,32 @@ func (r *reader) noteTrack(m protowalk.Message) {
 }
 
 func (r *reader) noteProcess(m protowalk.Message) (pid int) {
-	var said trace.Identity
+	var reported trace.Identity
 	for m.Next() {
 		switch m.Field {
 		case processPID:
 			pid = m.Int32()
 		case processName:
-			said.Name = m.Text()
+			reported.Name = m.Text()
 		case processCommand:
-			said.Args = append(said.Args, m.Text())
+			reported.Args = append(reported.Args, m.Text())
 		case processLabels:
-			said.Labels = append(said.Labels, m.Text())
+			reported.Labels = append(reported.Labels, m.Text())
 		}
 	}
 	identity := r.index.Process(pid)
-	identity.SetName(said.Name)
-	if said.Args != nil {
-		identity.Args = said.Args
+	identity.SetName(reported.Name)
+	if reported.Args != nil {
+		identity.Args = reported.Args
 	}
-	if said.Labels != nil {
-		identity.Labels = said.Labels
+	if reported.Labels != nil {
+		identity.Labels = reported.Labels
 	}
 	return pid
 }
 
 func (r *reader) noteThread(m protowalk.Message) (pid int) {
-	pid = int(int32(m.Number(threadPID)))
+	pid = m.Int32Of(threadPID)
 	if name := m.TextOf(threadName); name != "" {
 		r.threads[thread{pid, int(m.Number(threadTID))}] = name
 	}
@@ -79,17 +79,12 @@ func (r *reader) noteThread(m protowalk.Message) (pid int) {
 }
 
 func (r *reader) noteTree(tree protowalk.Message) {
-	for tree.Next() {
-		if tree.Field != treeProcesses {
-			continue
-		}
+	for tree.NextOf(treeProcesses) {
 		process := tree.Inner()
-		identity := r.index.Process(int(int32(process.Number(treePID))))
-		identity.PPID, identity.Args = int(int32(process.Number(treePPID))), nil
-		for process.Next() {
-			if process.Field == treeCommand {
-				identity.Args = append(identity.Args, process.Text())
-			}
+		identity := r.index.Process(process.Int32Of(treePID))
+		identity.PPID, identity.Args = process.Int32Of(treePPID), nil
+		for process.NextOf(treeCommand) {
+			identity.Args = append(identity.Args, process.Text())
 		}
 	}
 }
@@ -158,4 +153,6 @@ func (r *reader) noteEvent(m protowalk.Message, seq *sequence, now int64) {
 const maxCategoryBytes = 256
 
 // legacyTypes maps the phases of the JSON format, which some events still have.
-var legacyTypes = map[uint64]uint64{'R': typeInstant, 'I': typeInstant, 'i': typeInstant, 'n': typeInstant, 'B': typeBegin, 'E': typeEnd}
+var legacyTypes = map[uint64]uint64{
+	'R': typeInstant, 'I': typeInstant, 'i': typeInstant, 'n': typeInstant, 'B': typeBegin, 'E': typeEnd,
+}

@@ -96,3 +96,13 @@ func TestProfilesKeepTheirLiveBytesAndNeverCountDown(t *testing.T) {
 		}
 	})
 }
+
+func TestAnExportKeepsItsDialect(t *testing.T) {
+	for dialect, path := range map[model.Dialect]string{model.DialectRanges: "malloc/partitions/a", model.DialectTotals: "v8/main"} {
+		report := model.Report{Dialect: dialect, Nodes: []model.Node{{ID: 1, Path: path, Size: model.Known(10)}}}
+		_, dumps := loadAll(t, written(nil, &model.Dump{Processes: []model.ProcessSample{{Proc: 1, Report: report}}}))
+		if got := dumps[0].Processes[0]; got.Dialect != dialect || (got.Heaps != nil) != (dialect == model.DialectTotals) {
+			t.Errorf("%s in the dialect %q is read in %q, with %d heaps", path, dialect, got.Dialect, len(got.Heaps))
+		}
+	}
+}

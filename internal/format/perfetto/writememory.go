@@ -2,8 +2,8 @@ package perfetto
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,19 +17,17 @@ func (w *Writer) writeStats(at time.Duration, pid int, measured *model.Counters)
 	if borne, known := counters.BorneByOthers.Get(); known {
 		counters.PSSAnon = counters.PSSAnon.Or(counters.RSSAnon.Plus(model.Known(-borne)))
 	}
-	w.packet(at, func() {
-		w.message(packetProcessStats, func() {
-			w.message(statsProcesses, func() {
-				w.number(statPID, uint64(pid))
-				for _, counter := range statCounters {
-					if bytes, known := counter.of(&counters).Get(); known {
-						w.kibibytes(counter.field, bytes)
-					}
+	w.payload(at, packetProcessStats, func() {
+		w.message(statsProcesses, func() {
+			w.number(statPID, uint64(pid))
+			for _, counter := range statCounters {
+				if bytes, known := counter.of(&counters).Get(); known {
+					w.kibibytes(counter.field, bytes)
 				}
-				if anonymous, known := counters.RSSAnon.Get(); known {
-					w.kibibytes(statPrivateFootprint, anonymous+counters.Swap.OrZero())
-				}
-			})
+			}
+			if anonymous, known := counters.RSSAnon.Get(); known {
+				w.kibibytes(statPrivateFootprint, anonymous+counters.Swap.OrZero())
+			}
 		})
 	})
 }
@@ -38,13 +36,11 @@ func (w *Writer) writeMaps(at time.Duration, pid int, maps []model.Mapping) {
 	if len(maps) == 0 {
 		return
 	}
-	w.packet(at, func() {
-		w.message(packetSmaps, func() {
-			w.number(smapsPID, uint64(pid))
-			for i := range maps {
-				w.message(smapsEntries, func() { w.region(&maps[i]) })
-			}
-		})
+	w.payload(at, packetSmaps, func() {
+		w.number(smapsPID, uint64(pid))
+		for i := range maps {
+			w.message(smapsEntries, func() { w.region(&maps[i]) })
+		}
 	})
 }
 
@@ -73,12 +69,10 @@ func (w *Writer) region(m *model.Mapping) {
 func (w *Writer) writeSnapshot(at time.Duration, detail model.Detail, processes []model.ProcessSample) {
 	graph := ownership.Resolve(processes)
 	write := func(fill func()) {
-		w.packet(at, func() {
-			w.message(packetSnapshot, func() {
-				w.number(snapshotID, w.dumps)
-				w.number(snapshotDetail, uint64(slices.Index(details, min(detail, model.Detailed))))
-				fill()
-			})
+		w.payload(at, packetSnapshot, func() {
+			w.number(snapshotID, w.dumps)
+			w.number(snapshotDetail, uint64(slices.Index(details, min(detail, model.Detailed))))
+			fill()
 		})
 	}
 	if len(processes) == 0 {
@@ -88,6 +82,7 @@ func (w *Writer) writeSnapshot(at time.Duration, detail model.Detail, processes 
 		write(func() {
 			w.message(snapshotProcesses, func() {
 				w.number(graphPID, uint64(w.pid(processes[i].Proc)))
+				w.anyText(graphDialect, string(processes[i].Dialect))
 				if i == 0 {
 					w.forest(graph, 0)
 				}
@@ -125,7 +120,7 @@ func (w *Writer) node(node *ownership.Node) {
 	case !known:
 	// Perfetto adds up all sizes, and has no negative ones.
 	case node.View || size < 0:
-		w.entry(model.Entry{Name: "amount", Text: strconv.FormatInt(size, 10) + " " + cmp.Or(node.Unit, model.UnitBytes), IsText: true})
+		w.entry(model.Entry{Name: "amount", Text: fmt.Sprint(size, " ", cmp.Or(node.Unit, model.UnitBytes)), IsText: true})
 	// The shared footprint divides the size that a segment was reported with.
 	case node.Proc == 0 && node.Reported != nil:
 		size, known = node.Reported.Size.Get()

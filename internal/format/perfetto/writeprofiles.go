@@ -93,7 +93,7 @@ func (p *profileWriter) frame(frame *model.Frame, line model.Line) uint64 {
 	})
 }
 
-// callstack makes a frame of each inlined function.
+// callstack returns the id of a stack. It makes a frame of each inlined function.
 func (p *profileWriter) callstack(stack *model.Stack) uint64 {
 	stack = cmp.Or(stack, unknownStack)
 	if p.callstacks[stack] == 0 {

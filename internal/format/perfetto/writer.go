@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/format/trace"
 	"github.com/memcensus/memcensus/internal/model"
@@ -51,7 +53,7 @@ func NewWriter(out io.Writer) *Writer {
 	}
 }
 
-// packet writes one. An error stays in out until it is flushed.
+// packet writes a packet with the fields that fill adds. An error stays in out until it is flushed.
 func (w *Writer) packet(at time.Duration, fill func()) {
 	w.data = w.data[:0]
 	w.message(tracePacket, func() {
@@ -60,6 +62,11 @@ func (w *Writer) packet(at time.Duration, fill func()) {
 		fill()
 	})
 	_, _ = w.out.Write(w.data)
+}
+
+// payload writes a packet that holds one message.
+func (w *Writer) payload(at time.Duration, field protowire.Number, fill func()) {
+	w.packet(at, func() { w.message(field, fill) })
 }
 
 // Begin implements model.Sink.
@@ -100,34 +107,30 @@ func (w *Writer) Proc(proc model.ProcessInfo) {
 	w.pids[proc.ID] = proc.PID
 	pid := w.pid(proc.ID)
 	uuid, _ := w.trackID(trackKey{pid: pid})
-	w.packet(proc.Start, func() {
-		w.message(packetTrackDescriptor, func() {
-			w.number(trackUUID, uuid)
-			w.message(trackProcess, func() {
-				w.number(processPID, uint64(pid))
-				w.text(processName, proc.Name)
-				for _, arg := range proc.Args {
-					w.anyText(processCommand, arg)
-				}
-				for _, label := range proc.Labels {
-					w.text(processLabels, label)
-				}
-			})
-			if at := slices.Index(processTypes, proc.Type); at > 0 {
-				w.message(trackChromeProcess, func() { w.number(chromeProcessType, uint64(at)) })
+	w.payload(proc.Start, packetTrackDescriptor, func() {
+		w.number(trackUUID, uuid)
+		w.message(trackProcess, func() {
+			w.number(processPID, uint64(pid))
+			w.text(processName, proc.Name)
+			for _, arg := range proc.Args {
+				w.anyText(processCommand, arg)
+			}
+			for _, label := range proc.Labels {
+				w.text(processLabels, label)
 			}
 		})
+		if at := slices.Index(processTypes, proc.Type); at > 0 {
+			w.message(trackChromeProcess, func() { w.number(chromeProcessType, uint64(at)) })
+		}
 	})
 	if proc.PPID > 0 {
-		w.packet(proc.Start, func() {
-			w.message(packetProcessTree, func() {
-				w.message(treeProcesses, func() {
-					w.number(treePID, uint64(pid))
-					w.number(treePPID, uint64(proc.PPID))
-					for _, arg := range proc.Args {
-						w.anyText(treeCommand, arg)
-					}
-				})
+		w.payload(proc.Start, packetProcessTree, func() {
+			w.message(treeProcesses, func() {
+				w.number(treePID, uint64(pid))
+				w.number(treePPID, uint64(proc.PPID))
+				for _, arg := range proc.Args {
+					w.anyText(treeCommand, arg)
+				}
 			})
 		})
 	}
@@ -147,34 +150,32 @@ func (w *Writer) track(key trackKey, isCounter bool) uint64 {
 	if !isNew {
 		return uuid
 	}
-	w.packet(0, func() {
-		w.message(packetTrackDescriptor, func() {
-			w.number(trackUUID, uuid)
-			w.text(trackName, key.name)
-			if parent := w.tracks[trackKey{pid: key.pid}]; parent != 0 {
-				w.number(trackParent, parent)
-			}
-			if isCounter {
-				w.message(trackCounter, func() { w.number(counterUnit, counterUnitBytes) })
-			}
-		})
+	w.payload(0, packetTrackDescriptor, func() {
+		w.number(trackUUID, uuid)
+		w.text(trackName, key.name)
+		if parent := w.tracks[trackKey{pid: key.pid}]; parent != 0 {
+			w.number(trackParent, parent)
+		}
+		if isCounter {
+			w.message(trackCounter, func() { w.number(counterUnit, counterUnitBytes) })
+		}
 	})
 	return uuid
 }
 
 func (w *Writer) trackEvent(at time.Duration, uuid, phase uint64, fill func()) {
-	w.packet(at, func() {
-		w.message(packetTrackEvent, func() {
-			w.number(eventType, phase)
-			w.number(eventTrack, uuid)
-			fill()
-		})
+	w.payload(at, packetTrackEvent, func() {
+		w.number(eventType, phase)
+		w.number(eventTrack, uuid)
+		fill()
 	})
 }
 
-func (w *Writer) count(at time.Duration, pid int, name string, bytes model.Amount) {
+// writeFootprint adds a point to the counter track of a process, or with pid 0 of the group.
+func (w *Writer) writeFootprint(at time.Duration, pid int, bytes model.Amount) {
 	if value, known := bytes.Get(); known {
-		w.trackEvent(at, w.track(trackKey{pid: pid, name: name}, true), typeCounter, func() { w.number(eventCounter, uint64(value)) })
+		uuid := w.track(trackKey{pid: pid, name: "footprint"}, true)
+		w.trackEvent(at, uuid, typeCounter, func() { w.number(eventCounter, uint64(value)) })
 	}
 }
 
@@ -201,7 +202,7 @@ func (w *Writer) Event(event model.Event) {
 
 // Poll implements model.Sink.
 func (w *Writer) Poll(poll model.Poll) {
-	w.count(poll.Time, 0, "footprint", model.Known(poll.Footprint))
+	w.writeFootprint(poll.Time, 0, model.Known(poll.Footprint))
 }
 
 // Spike implements model.Sink.
@@ -216,7 +217,7 @@ func (w *Writer) Dump(dump *model.Dump, totals model.Totals) {
 	at := max(dump.Time, w.nextDump)
 	w.nextDump, w.dumps = at+1, w.dumps+1
 	if !totals.Partial && (totals.Footprint > 0 || totals.Processes == 0) {
-		w.count(at, 0, "footprint", model.Known(totals.Footprint))
+		w.writeFootprint(at, 0, model.Known(totals.Footprint))
 	}
 
 	// A process that calls exec can be in a dump twice. The later program stands for its pid.
@@ -230,7 +231,7 @@ func (w *Writer) Dump(dump *model.Dump, totals model.Totals) {
 		process := &dump.Processes[i]
 		if pid := w.pid(process.Proc); latest[pid] == process.Proc && (share.Known || len(process.Nodes) > 0) {
 			processes = append(processes, *process)
-			w.count(at, pid, "footprint", share.Bytes())
+			w.writeFootprint(at, pid, share.Bytes())
 			w.writeStats(at, pid, &process.Counters)
 			if !dump.ModulesOnly {
 				w.writeMaps(at, pid, process.Maps)

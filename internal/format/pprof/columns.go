@@ -25,7 +25,7 @@ func findColumns(types []*profile.ValueType) (columns, error) {
 	case c.liveBytes == absent:
 		return c, notHeapError(types[len(types)-1].Type)
 	}
-	// Where only the live blocks are told, nothing is known to have been freed.
+	// Where only the live blocks are reported, nothing is known to have been freed.
 	if c.totalBytes == absent {
 		c.totalBytes = c.liveBytes
 	}

@@ -1,15 +1,14 @@
 package pprof
 
 import (
-	"bufio"
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/google/pprof/profile"
-	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/memcensus/memcensus/internal/format/protowalk"
 )
 
 // The library holds a whole profile in memory, at some hundred bytes a record.
@@ -49,17 +48,7 @@ func parse(data []byte) (parsed *profile.Profile, err error) {
 	return parsed, nil
 }
 
-// readLimited removes gzip itself, because the library would do it without a limit.
 func readLimited(r io.Reader) ([]byte, error) {
-	buffered := bufio.NewReader(r)
-	r = buffered
-	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
-		unzipped, err := gzip.NewReader(buffered)
-		if err != nil {
-			return nil, fmt.Errorf("read the pprof profile: %w", err)
-		}
-		r = unzipped
-	}
 	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
@@ -72,14 +61,11 @@ func readLimited(r io.Reader) ([]byte, error) {
 	return data, nil
 }
 
-func countFields(message []byte) int {
-	for count := 0; ; count++ {
-		_, _, size := protowire.ConsumeField(message)
-		if size < 0 {
-			return count
-		}
-		message = message[size:]
+func countFields(message []byte) (count int) {
+	for m := protowalk.Parse(message, new(bool)); m.Next(); {
+		count++
 	}
+	return count
 }
 
 func limitError(limit int, unit string) error {

@@ -3,7 +3,6 @@ package pprof
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"path"
 	"slices"
@@ -13,14 +12,14 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/memcensus/memcensus/internal/analysis/footprint"
+	"github.com/memcensus/memcensus/internal/format/onedump"
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/symbol"
 )
 
 // Read returns a heap profile as a recording of one dump, without the kernel's
-// counters. It takes pprof's protobuf format, gzipped or not, and the text formats
+// counters. It takes pprof's protobuf format, once it is unpacked, and the text formats
 // of gperftools, jemalloc and Go, up to MaxBytes and MaxRecords.
 //
 // Frames that come without names get them from the files that the profile names,
@@ -164,29 +163,19 @@ func assemble(heaps []*heap) *model.Recording {
 		profiles[h.program] = append(profiles[h.program], model.Profile{Heap: h.heap, Interval: h.interval, Samples: h.samples})
 	}
 
-	procs := map[model.ProcessID]*model.ProcessInfo{}
-	dump := &model.Dump{Trigger: model.Explicit, Detail: model.Detailed, Settled: true}
+	var procs []*model.ProcessInfo
+	var dump model.Dump
 	for i, p := range programs {
 		proc := &model.ProcessInfo{ID: model.ProcessID(i + 1), Image: model.Image{PID: p.pid}, Name: p.name}
-		procs[proc.ID] = proc
+		procs = append(procs, proc)
 		if p.ended {
 			proc.Exit = &model.Exit{}
 			dump.Departed = append(dump.Departed, model.Departure{Proc: proc.ID, Final: true, Profiles: profiles[p]})
 		} else {
-			dump.Processes = append(dump.Processes, model.ProcessSample{Proc: proc.ID, Report: model.Report{Profiles: profiles[p]}})
+			report := model.Report{Profiles: profiles[p]}
+			dump.Processes = append(dump.Processes, model.ProcessSample{Proc: proc.ID, Report: report})
 		}
 	}
-	wellknown.Infer(dump)
-	return &model.Recording{
-		Procs: procs,
-		Dumps: []model.Totals{footprint.Summarize(dump)},
-		End:   &model.End{},
-		Load: func(n int) (*model.Dump, error) {
-			if n != 0 {
-				return nil, fmt.Errorf("there is no dump %d: a pprof profile has only dump 0", n)
-			}
-			loaded := *dump // the caller may replace its slices, as Resolver.Fill does
-			return &loaded, nil
-		},
-	}
+	wellknown.Infer(&dump)
+	return onedump.Recording(dump, procs...)
 }

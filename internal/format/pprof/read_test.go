@@ -153,21 +153,26 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 	plain := gunzip(t, packed)
 	huge := examples()
 	huge[0].Samples[0].AllocatedBytes = math.MaxInt64
+	unpacking := func(packed io.Reader) io.Reader {
+		reader, err := gzip.NewReader(packed)
+		must(t, err)
+		return reader
+	}
 
 	for _, test := range []struct {
 		input io.Reader
 		want  string
 	}{
-		{&cpu, `measures "cpu", not the heap in use; take a heap profile`},
+		{unpacking(&cpu), `measures "cpu", not the heap in use; take a heap profile`},
 		{bytes.NewReader(binaryCPUHeader), `measures "cpu"`},
-		{&goroutines, `measures "goroutine"`},
+		{unpacking(&goroutines), `measures "goroutine"`},
 		{strings.NewReader(""), "not a pprof profile"},
 		{strings.NewReader("<html>"), "not a pprof profile"},
-		{bytes.NewReader(packed[:len(packed)/2]), "cut short"},
+		{unpacking(bytes.NewReader(packed[:len(packed)/2])), "cut short"},
 		{bytes.NewReader(plain[:len(plain)/2]), "cut short"},
 		{strings.NewReader("heap profile: 1: 8 [1: 8] @ heapprofile\n1: 8 [1"), "cut short"},
 		{strings.NewReader("heap_v2/1\n"), "cut short"},
-		{bytes.NewReader(export(t, huge)), "over 2 EiB"},
+		{unpacking(bytes.NewReader(export(t, huge))), "over 2 EiB"},
 		{zeros{}, "limit of 128 MiB"},
 		{bytes.NewReader(append(plain, strings.Repeat("\x12\x00", MaxRecords)...)), "limit of 4000000 records"},
 	} {

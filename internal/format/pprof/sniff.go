@@ -35,7 +35,7 @@ func trimText(text []byte) []byte {
 	return bytes.TrimLeft(bytes.TrimPrefix(text, []byte("\uFEFF")), " \t\r\n")
 }
 
-// isProto stands in for the magic number that the format lacks. Every field must
+// isProto reports whether head starts a binary profile, which has no magic number. Every field must
 // have its proper type, and one must be typical: a value type, or the empty
 // string that opens the string table.
 func isProto(head []byte) bool {

@@ -1,6 +1,7 @@
 package pprof
 
 import (
+	"bufio"
 	"cmp"
 	"fmt"
 	"io"
@@ -19,23 +20,12 @@ func Write(w io.Writer, profiles []model.ProcessProfile) error {
 	for i := range profiles {
 		b.add(&profiles[i])
 	}
-	// Profile.Write would drop an error from its last flush.
-	out := &errorKeeper{Writer: w}
-	if err := b.out.Write(out); err != nil || out.err != nil {
-		return fmt.Errorf("write the pprof profile: %w", cmp.Or(err, out.err))
+	// Profile.Write drops an error from its last flush, and a bufio.Writer keeps it.
+	out := bufio.NewWriter(w)
+	if err := cmp.Or(b.out.Write(out), out.Flush()); err != nil {
+		return fmt.Errorf("write the pprof profile: %w", err)
 	}
 	return nil
-}
-
-type errorKeeper struct {
-	io.Writer
-	err error
-}
-
-func (k *errorKeeper) Write(data []byte) (int, error) {
-	n, err := k.Writer.Write(data)
-	k.err = cmp.Or(k.err, err)
-	return n, err
 }
 
 // builder interns mappings, locations and functions.

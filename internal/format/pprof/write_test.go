@@ -56,14 +56,14 @@ func export(t testing.TB, profiles []model.ProcessProfile) []byte {
 // load returns the recording in a file, and its profiles.
 func load(t testing.TB, file []byte) (*model.Recording, []model.ProcessProfile) {
 	t.Helper()
-	recording, err := Read(bytes.NewReader(file))
+	recording, err := Read(bytes.NewReader(gunzip(t, file)))
 	must(t, err)
 	dump, err := recording.Load(0)
 	must(t, err)
 	var profiles []model.ProcessProfile
 	for _, process := range dump.Processes {
 		if process.Counters != (model.Counters{}) {
-			t.Errorf("the kernel's figures are %+v, want them unknown", process.Counters)
+			t.Errorf("the kernel's counters are %+v, want them unknown", process.Counters)
 		}
 		for _, profile := range process.Profiles {
 			profiles = append(profiles, model.ProcessProfile{Proc: recording.Proc(process.Proc), Profile: profile})
@@ -115,11 +115,12 @@ func TestGoToolOpensExports(t *testing.T) {
 }
 
 // fullDisk takes the gzip header, and fails when the data is flushed.
-type fullDisk struct{ writes int }
+type fullDisk struct{ bytes int }
 
 func (d *fullDisk) Write(data []byte) (int, error) {
-	d.writes++
-	if d.writes > 1 {
+	const gzipHeaderBytes = 10
+	d.bytes += len(data)
+	if d.bytes > gzipHeaderBytes {
 		return 0, io.ErrShortWrite
 	}
 	return len(data), nil

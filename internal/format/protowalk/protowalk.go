@@ -78,6 +78,16 @@ func (m *Message) Next() bool {
 	return true
 }
 
+// NextOf moves to the next mention of one field, and is false if there is none.
+func (m *Message) NextOf(field protowire.Number) bool {
+	for m.Next() {
+		if m.Field == field {
+			return true
+		}
+	}
+	return false
+}
+
 // varint returns the number at an offset and the offset after it, which is past the end
 // of data if the number is cut or too long.
 func varint(data []byte, at int) (value uint64, end int) {
@@ -109,21 +119,20 @@ func (m *Message) AppendNumbers(to []uint64) []uint64 {
 
 // Number returns a field of a message, or 0. The last mention holds.
 func (m Message) Number(field protowire.Number) (value uint64) {
-	for m.Next() {
-		if m.Field == field {
-			value = m.Value
-		}
+	for m.NextOf(field) {
+		value = m.Value
 	}
 	return value
 }
 
+// Int32Of is Number for a signed 32-bit number.
+func (m Message) Int32Of(field protowire.Number) int { return int(int32(m.Number(field))) }
+
 // Child returns the message or string in a field, which is empty if it is absent.
 func (m Message) Child(field protowire.Number) Message {
 	found := Parse(nil, m.Damaged)
-	for m.Next() {
-		if m.Field == field {
-			found = m.Inner()
-		}
+	for m.NextOf(field) {
+		found = m.Inner()
 	}
 	return found
 }

@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/format/mapped"
+	"github.com/memcensus/memcensus/internal/format/onedump"
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
@@ -28,29 +28,29 @@ func Sniff(head []byte) bool { return mappingLine.Match(head) }
 // Read returns a recording of one dump, from a copy of /proc/PID/smaps or
 // smaps_rollup, or from several joined end to end.
 func Read(text io.Reader) (*model.Recording, error) {
-	var s parser
+	s := parser{rollups: map[int][]byte{}}
 	if err := s.read(text); err != nil {
 		return nil, err
 	}
 	if !s.hasPSS {
 		return nil, errors.New("it lists mappings without their memory; copy /proc/PID/smaps, not maps")
 	}
-	var memory model.Memory
-	_ = memory.Begin(model.Info{StandIn: mapped.StandIn})
-	if s.fields < s.fieldsBefore || s.endsInLine {
-		memory.Recording.Warnings = []string{"the file is cut short, so mappings are missing"}
-	}
-	dump := &model.Dump{Trigger: model.Explicit, Detail: model.Detailed, Settled: true}
+	var dump model.Dump
+	var procs []*model.ProcessInfo
 	for i, maps := range s.processes {
 		id := model.ProcessID(i + 1)
 		// The file has no pid. StartTicks tells the processes apart.
-		memory.Proc(model.ProcessInfo{ID: id, Name: programOf(maps), StartTicks: uint64(i)})
+		procs = append(procs, &model.ProcessInfo{ID: id, Name: programOf(maps), StartTicks: uint64(i)})
 		dump.Processes = append(dump.Processes, s.process(id, maps))
 	}
-	mapped.AddObjects(dump)
-	wellknown.Infer(dump)
-	memory.Dump(dump, footprint.Summarize(dump))
-	return &memory.Recording, memory.End(&model.End{})
+	mapped.AddObjects(&dump)
+	wellknown.Infer(&dump)
+	recording := onedump.Recording(dump, procs...)
+	recording.Info.StandIn = mapped.StandIn
+	if s.fields < s.fieldsBefore || s.endsInLine {
+		recording.Warnings = []string{"the file is cut short, so mappings are missing"}
+	}
+	return recording, nil
 }
 
 // parser is the state of reading a file.
@@ -127,9 +127,6 @@ func (s *parser) addField(key string, line []byte) {
 		s.fields++
 	}
 	if mapping.Path == rollupName && len(s.rollups[last]) < procfs.MaxLineBytes {
-		if s.rollups == nil {
-			s.rollups = map[int][]byte{}
-		}
 		s.rollups[last] = append(append(s.rollups[last], line...), '\n')
 	}
 }

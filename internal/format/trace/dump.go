@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/memcensus/memcensus/internal/format/mapped"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -28,6 +29,8 @@ type Process struct {
 	model.ProcessSample
 	// Answered is true if it sent a graph, even an empty one.
 	Answered bool
+	// HasDialect is true if the trace states its dialect, as our own exports do. Otherwise that is inferred.
+	HasDialect bool
 	// PrivateFootprint is Chromium's RssAnon + VmSwap.
 	PrivateFootprint model.Amount
 	// MapsHavePSS is false for mappings that have only some of the kernel's counters.
@@ -41,10 +44,6 @@ type Process struct {
 type sampleKey struct {
 	heap, thread, class string
 	stack               *model.Stack
-}
-
-func newDump(outline bool) *Dump {
-	return &Dump{Outline: outline, Trigger: model.Explicit, Detail: model.Detailed, processes: map[int]*Process{}}
 }
 
 // Process returns the process with a pid, and adds it if it is new.
@@ -74,8 +73,8 @@ const (
 	TooManyRows   = "it has over the limit of 4 million nodes, edges or mappings, which are left out"
 	FullNode      = "a node of it has reached the limit of 1,024 entries, and any more are left out"
 	impossible    = "the trace gives it a negative or impossible amount of memory"
-	silent        = "it did not answer the memory dump, so it was hung, busy or crashing; only the system's figures are shown"
-	unmeasured    = "the trace has no system figures for it; it may have ended or crashed during the dump"
+	unanswered    = "it did not answer the memory dump, so it was hung, busy or crashing; only the system's counters are shown"
+	unmeasured    = "the trace has no system counters for it; it may have ended or crashed during the dump"
 )
 
 // Flag notes a problem once.
@@ -97,8 +96,8 @@ func (p *Process) Bytes(count uint64, unit int64) int64 {
 	return int64(count) * unit
 }
 
-// KeepsEntry takes a size that is written as an entry for the node's own. It is false
-// for that, and for an effective size, which is always computed anew.
+// KeepsEntry reports whether an entry is to be stored. The entry "size" becomes the node's own size
+// instead, and an effective size is always computed anew.
 func KeepsEntry(node *model.Node, entry model.Entry) bool {
 	if entry.Name == "size" && !entry.IsText {
 		node.Size = node.Size.Or(model.Known(entry.Number))
@@ -110,19 +109,21 @@ func KeepsEntry(node *model.Node, entry model.Entry) bool {
 // SetEntries gives a node a copy of its entries. A size that cannot be one takes no
 // part in sums, so it is kept among them.
 func (d *Dump) SetEntries(node *model.Node, entries []model.Entry) {
+	const entriesAtOnce = 256
 	if len(entries) > len(d.spareEntries) {
-		d.spareEntries = make([]model.Entry, max(len(entries), 256))
+		d.spareEntries = make([]model.Entry, max(len(entries), entriesAtOnce))
 	}
 	if n := copy(d.spareEntries, entries); n > 0 {
 		node.Entries, d.spareEntries = d.spareEntries[:n:n], d.spareEntries[n:]
 	}
 	const name = "reported_size"
-	if size := node.Size.OrZero(); (size < 0 || size > maxAmount) && !slices.ContainsFunc(entries, func(e model.Entry) bool { return e.Name == name }) {
+	size := node.Size.OrZero()
+	if (size < 0 || size > maxAmount) && !slices.ContainsFunc(entries, func(e model.Entry) bool { return e.Name == name }) {
 		node.Entries = append(node.Entries, model.Entry{Name: name, Text: strconv.FormatInt(size, 10), IsText: true})
 	}
 }
 
-// AddMapping takes a region with the sizes that Chromium writes.
+// AddMapping adds a region with the sizes that Chromium writes.
 func (p *Process) AddMapping(m *model.Mapping) {
 	m.RSS = max(m.RSS, m.PrivateClean+m.PrivateDirty+m.SharedClean+m.SharedDirty)
 	mapped.GuessAnonymous(m)
@@ -174,6 +175,9 @@ func (p *Process) AddSample(heap string, sample model.Sample) {
 
 // complete derives what follows from all of the process's records.
 func (p *Process) complete(standIn metric, othersAnswered, othersMeasured bool) {
+	if !p.HasDialect {
+		wellknown.InferDialect(&p.Report)
+	}
 	p.StandIn = standIn.of(p)
 	mapped.Categorize(p.Maps)
 	if p.MapsHavePSS {
@@ -182,7 +186,7 @@ func (p *Process) complete(standIn metric, othersAnswered, othersMeasured bool) 
 	p.RSSAnon = p.RSSAnon.Or(p.PrivateFootprint.Plus(model.Known(-p.Swap.OrZero())))
 	switch measured := p.StandIn.IsKnown(); {
 	case measured && othersAnswered && !p.Answered:
-		p.Flag(silent)
+		p.Flag(unanswered)
 	case !measured && othersMeasured && p.Answered:
 		p.Missing = unmeasured
 	}

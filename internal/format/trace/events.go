@@ -45,8 +45,9 @@ func KindOf(categories, name string) string {
 }
 
 // milestones are the steps of a page's load, which the browser marks as if the page had.
-var milestones = strings.Fields(`fetchStart redirectStart redirectEnd responseEnd commitNavigationEnd unloadEventStart unloadEventEnd
-	domLoading domInteractive domContentLoadedEventStart domContentLoadedEventEnd domComplete loadEventStart`)
+var milestones = strings.Fields(`fetchStart redirectStart redirectEnd responseEnd commitNavigationEnd
+	unloadEventStart unloadEventEnd domLoading domInteractive
+	domContentLoadedEventStart domContentLoadedEventEnd domComplete loadEventStart`)
 
 // Event keeps an event of a kind that KindOf gave, and reports whether there was room.
 func (x *Index[P]) Event(at int64, pid int, kind, name string, duration int64) bool {

@@ -17,7 +17,7 @@ type Identity struct {
 	Labels     []string
 }
 
-// SetName takes a name for the command line if it is one, as that of Chromium's children can be.
+// SetName sets the name, or the arguments if it is a command line, as that of Chromium's children can be.
 func (i *Identity) SetName(name string) {
 	switch {
 	case !strings.Contains(name, " --"):
@@ -50,7 +50,9 @@ var typesByName = []struct{ prefix, kind string }{
 }
 
 func (i *Identity) proc(id model.ProcessID, pid int, start time.Duration) *model.ProcessInfo {
-	proc := &model.ProcessInfo{ID: id, Image: model.Image{PID: pid}, PPID: i.PPID, Name: i.Name, Type: i.Type, Args: i.Args, Start: start}
+	proc := &model.ProcessInfo{
+		ID: id, Image: model.Image{PID: pid}, PPID: i.PPID, Name: i.Name, Type: i.Type, Args: i.Args, Start: start,
+	}
 	// Chromium joins its arguments into one.
 	if len(i.Args) == 1 && strings.Contains(i.Args[0], " --") {
 		proc.Args = strings.Split(i.Args[0], " ")

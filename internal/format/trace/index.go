@@ -9,8 +9,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -33,8 +35,12 @@ const (
 type Index[P any] struct {
 	Info     model.Info
 	Warnings []string
-	// Decode adds a record to its dump.
-	Decode func(part P, dump *Dump) error
+
+	file   io.ReaderAt
+	buffer []byte
+	// decodePart adds a record to its dump. mutex guards it, and so whatever it changes.
+	decodePart func(part P, dump *Dump) error
+	mutex      sync.Mutex
 
 	// zero is the earliest time, and end the latest.
 	zero, end int64
@@ -74,12 +80,22 @@ type heap struct {
 	name string
 }
 
-// NewIndex returns an empty index.
-func NewIndex[P any]() *Index[P] {
+// NewIndex returns an empty index of a file. decode adds a record to its dump, and is not called concurrently.
+func NewIndex[P any](file io.ReaderAt, decode func(part P, dump *Dump) error) *Index[P] {
 	return &Index[P]{
+		file: file, decodePart: decode,
 		dumps: map[int64]*Group[P]{}, profiles: map[profileKey]*Group[P]{},
 		identities: map[int]*Identity{}, open: map[spanKey][]int{},
 	}
+}
+
+// Fetch reads a record again, for decoding. The result is valid until the next call.
+func (x *Index[P]) Fetch(offset, size int64) ([]byte, error) {
+	x.buffer = slices.Grow(x.buffer[:0], int(size))[:size]
+	if n, err := x.file.ReadAt(x.buffer, offset); n < len(x.buffer) {
+		return nil, fmt.Errorf("the trace cannot be read again at byte %d: %w", offset, err)
+	}
+	return x.buffer, nil
 }
 
 // Check reports a limit that the trace has passed. Readers call it for each record.

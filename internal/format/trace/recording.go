@@ -27,9 +27,9 @@ type loader[P any] struct {
 	headroom [][]byte
 }
 
-const headroomForEachDump, mostHeadroom = 2 << 20, 32 << 20
+const headroomForEachDump, maxHeadroom = 2 << 20, 32 << 20
 
-// Recording ends the pass over the file. Its Load may be called concurrently if Decode may.
+// Recording ends the pass over the file. Its Load may be called concurrently.
 func (x *Index[P]) Recording() (*model.Recording, error) {
 	l := &loader[P]{Index: x, groups: x.groups()}
 	switch {
@@ -41,14 +41,16 @@ func (x *Index[P]) Recording() (*model.Recording, error) {
 		return nil, ErrNoDumps
 	}
 	l.firstDump = l.groups[max(0, slices.IndexFunc(l.groups, func(g *Group[P]) bool { return !g.onlyProfiles }))].time
-	for range min(len(l.groups), mostHeadroom/headroomForEachDump) {
+	for range min(len(l.groups), maxHeadroom/headroomForEachDump) {
 		l.headroom = append(l.headroom, make([]byte, headroomForEachDump))
 	}
 	for _, group := range l.groups {
 		x.See(group.time)
 	}
 
-	recording := &model.Recording{Info: x.Info, Procs: map[model.ProcessID]*model.ProcessInfo{}, End: &model.End{Time: x.since(x.end)}, Load: l.load}
+	recording := &model.Recording{
+		Info: x.Info, Procs: map[model.ProcessID]*model.ProcessInfo{}, End: &model.End{Time: x.since(x.end)}, Load: l.load,
+	}
 	// One metric serves the whole file, or its timeline would jump between them.
 	for _, candidate := range standIns {
 		l.standIn = candidate
@@ -76,7 +78,7 @@ func (x *Index[P]) Recording() (*model.Recording, error) {
 
 func (x *Index[P]) since(at int64) time.Duration { return time.Duration(max(0, at-x.zero)) }
 
-// procOf numbers the processes as they are first seen.
+// procOf returns the process with a pid, and numbers them as they are first seen.
 // One that is there by the first dump is taken to have been there from the start.
 func (l *loader[P]) procOf(pid int, at int64) *model.ProcessInfo {
 	if at <= l.firstDump {
@@ -89,7 +91,7 @@ func (l *loader[P]) procOf(pid int, at int64) *model.ProcessInfo {
 	return l.procs[pid]
 }
 
-// summarize returns nil if a process lacks the loader's metric and has another.
+// summarize returns the totals of every dump, or nil if a process lacks the loader's metric and has another.
 func (l *loader[P]) summarize() ([]model.Totals, error) {
 	l.procs = map[int]*model.ProcessInfo{}
 	var all []model.Totals
@@ -124,9 +126,11 @@ func (l *loader[P]) load(n int) (*model.Dump, error) {
 }
 
 func (l *loader[P]) decode(group *Group[P], outline bool) (*Dump, error) {
-	dump := newDump(outline)
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	dump := &Dump{Outline: outline, Trigger: model.Explicit, Detail: model.Detailed, processes: map[int]*Process{}}
 	for _, part := range group.Parts {
-		if err := l.Decode(part, dump); err != nil {
+		if err := l.decodePart(part, dump); err != nil {
 			return nil, err
 		}
 	}
@@ -153,6 +157,6 @@ func (l *loader[P]) finish(group *Group[P], from *Dump) *model.Dump {
 	if l.standIn.addShared != nil {
 		l.standIn.addShared(dump)
 	}
-	wellknown.Infer(dump)
+	wellknown.InferRuntimes(dump)
 	return dump
 }

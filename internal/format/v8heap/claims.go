@@ -25,7 +25,7 @@ func newClaims(objects int) claims {
 
 func (c claims) settle(n, owner heapgraph.NodeID) { c.owners[n], c.settled[n] = owner, true }
 
-// spread is linear, because an owner changes at most twice.
+// spread passes owners along the edges that follows accepts. It is linear, because an owner changes at most twice.
 func (c claims) spread(g *heapgraph.Graph, follows func(edge uint32) bool) {
 	var changed []heapgraph.NodeID
 	for start := range g.Nodes() {

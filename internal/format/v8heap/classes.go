@@ -14,7 +14,9 @@ func (s *snapshot) classify() {
 		id, ok := byName[name]
 		if !ok {
 			id, byName[name] = heapgraph.ClassID(len(g.Classes)), heapgraph.ClassID(len(g.Classes))
-			g.Classes = append(g.Classes, heapgraph.Class{Name: name, Kind: kind, Super: heapgraph.NoClass, Object: heapgraph.None})
+			g.Classes = append(g.Classes, heapgraph.Class{
+				Name: name, Kind: kind, Super: heapgraph.NoClass, Object: heapgraph.None,
+			})
 		}
 		return id
 	}
@@ -58,7 +60,8 @@ func classOfType(t nodeType, name string) (string, heapgraph.Kind) {
 	return "(" + name + ")", heapgraph.Plain
 }
 
-// classOfConstructor leaves an element's attributes out: `<div id="a">` is a `<div>`.
+// classOfConstructor returns the class of objects with a name. It leaves an element's attributes out:
+// `<div id="a">` is a `<div>`.
 func classOfConstructor(name string) (string, heapgraph.Kind) {
 	if strings.HasPrefix(name, "system / Context") || strings.HasPrefix(name, "system / NativeContext") ||
 		strings.Contains(name, "[JSGlobalObject]") {

@@ -27,7 +27,7 @@ func (t *stringTable) add(text []byte) uint32 {
 	return t.len() - 1
 }
 
-// at returns nil for a string that a cut file lacks.
+// at returns a string, or nil for one that a cut file lacks.
 func (t *stringTable) at(index uint32) []byte {
 	if index >= t.len() {
 		return nil

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"regexp"
 
 	"github.com/memcensus/memcensus/internal/heapgraph"
 )
@@ -30,14 +31,14 @@ var traits = heapgraph.Traits{
 	WhyNoSpaces: "only Android dumps have several heaps",
 }
 
-// MayBe reports whether a file that starts with head is a JSON object. That is all
-// that the head of a snapshot shows after a tool has sorted its keys.
-func MayBe(head []byte) bool { return bytes.HasPrefix(bytes.TrimLeft(head, " \t\r\n"), []byte("{")) }
+// sortedOpening matches all that the head of a snapshot shows after a tool has sorted its keys.
+var sortedOpening = regexp.MustCompile(`^\s*\{\s*"edges"\s*:\s*\[\s*\d`)
 
 // Sniff reports whether a file that starts with head is a heap snapshot.
 func Sniff(head []byte) bool {
 	has := func(key string) bool { return bytes.Contains(head, []byte(`"`+key+`"`)) }
-	return MayBe(head) && has("snapshot") && (has("node_fields") || has("edge_fields"))
+	isObject := bytes.HasPrefix(bytes.TrimSpace(head), []byte("{"))
+	return isObject && has("snapshot") && (has("node_fields") || has("edge_fields")) || sortedOpening.Match(head)
 }
 
 // Read returns the object graph of a snapshot. A cut file gives what is intact,

@@ -9,10 +9,17 @@ import (
 
 // Infer gives a dump the declarations that its file lacks. It changes the dump and its frames in place.
 func Infer(dump *model.Dump) {
+	for i := range dump.Processes {
+		InferDialect(&dump.Processes[i].Report)
+	}
+	InferRuntimes(dump)
+}
+
+// InferRuntimes is Infer for a dump whose processes have their dialects.
+func InferRuntimes(dump *model.Dump) {
 	dump.Heaps = Heaps
 	for i := range dump.Processes {
 		process := &dump.Processes[i]
-		InferDialect(&process.Report)
 		process.Usage = AndroidUsage(process)
 		inferFrameKinds(process.Profiles)
 		inferPause(process.Problems)

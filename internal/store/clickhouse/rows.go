@@ -13,9 +13,9 @@ import (
 
 // Of a dump's paths and stacks the largest are stored, and the rest as one row.
 const (
-	mostPaths  = 200
-	mostStacks = 500
-	other      = "(other)"
+	maxPaths  = 200
+	maxStacks = 500
+	other     = "(other)"
 )
 
 // rowKey holds the columns that every row starts with.
@@ -59,19 +59,15 @@ type stackRow struct {
 
 // ledgerRows adds up the ledgers of all processes, by paths without pids, addresses and ids.
 func ledgerRows(a rowKey, dump *model.Dump) (rows []any) {
-	add := func(sums map[string]ledger.Row, path string, row ledger.Row) {
-		sums[path] = ledger.Row{
-			Path: path, Bytes: sums[path].Bytes + row.Bytes, Swapped: sums[path].Swapped + row.Swapped,
-		}
-	}
 	general, kept := diff.SumLedgers(dump), map[string]ledger.Row{}
 	for i, row := range slices.SortedFunc(maps.Values(general), func(x, y ledger.Row) int {
 		return cmp.Or(cmp.Compare(max(y.Bytes, -y.Bytes), max(x.Bytes, -x.Bytes)), cmp.Compare(x.Path, y.Path))
 	}) {
-		if i >= mostPaths || row.Path == "" {
+		if i >= maxPaths || row.Path == "" {
 			row.Path = other
 		}
-		add(kept, row.Path, row)
+		sum := kept[row.Path]
+		kept[row.Path] = ledger.Row{Path: row.Path, Bytes: sum.Bytes + row.Bytes, Swapped: sum.Swapped + row.Swapped}
 	}
 	for _, row := range kept {
 		rows = append(rows, ledgerRow{a, row.Path, row.Bytes, row.Swapped})
@@ -103,7 +99,7 @@ func stackRows(a rowKey, dump *model.Dump) (rows []any) {
 	for i, row := range slices.SortedFunc(maps.Values(all), func(x, y *stackRow) int {
 		return cmp.Or(cmp.Compare(y.LiveBytes, x.LiveBytes), cmp.Compare(x.Stack, y.Stack))
 	}) {
-		if i >= mostStacks || row.LiveBytes == 0 {
+		if i >= maxStacks || row.LiveBytes == 0 {
 			row.Frames = []string{other}
 		}
 		add(kept, *row)

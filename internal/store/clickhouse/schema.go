@@ -50,11 +50,13 @@ func Schema(database, cluster string) []string {
 	for _, view := range [][3]string{{Dumps, "'' AS path", "footprint"}, {Ledger, "path", "bytes"}} {
 		create("CREATE MATERIALIZED VIEW IF NOT EXISTS %s.%s_to_peaks TO %s AS\n"+
 			"  SELECT toDateTime(intDiv(toUInt32(time), 3600) * 3600) AS hour, host, program, labels, %s, maxState(%s) AS peak\n"+
-			"  FROM %s GROUP BY hour, host, program, labels, path", database, view[0], local(Peaks), view[1], view[2], local(view[0]))
+			"  FROM %s GROUP BY hour, host, program, labels, path",
+			database, view[0], local(Peaks), view[1], view[2], local(view[0]))
 	}
 	for _, t := range tables {
 		if cluster != "" {
-			create("CREATE TABLE IF NOT EXISTS %s.%s AS %s\n  ENGINE = Distributed(%s, %[1]s, %[2]s_local, cityHash64(host))", database, t.name, local(t.name), Quote(cluster))
+			create("CREATE TABLE IF NOT EXISTS %s.%s AS %s\n  ENGINE = Distributed(%s, %[1]s, %[2]s_local, cityHash64(host))",
+				database, t.name, local(t.name), Quote(cluster))
 		}
 	}
 	return statements

@@ -61,7 +61,8 @@ func (s *Sender) askProgress(ctx context.Context, since time.Time) error {
 			Recording uint64
 			Last      int
 		}
-		rows, err := Select[progress](ctx, s.client, fmt.Sprintf("SELECT recording, max(dump) AS last FROM %s WHERE host = %s AND started >= %s GROUP BY recording",
+		rows, err := Select[progress](ctx, s.client, fmt.Sprintf(
+			"SELECT recording, max(dump) AS last FROM %s WHERE host = %s AND started >= %s GROUP BY recording",
 			s.client.Table(table), Quote(s.host), Quote(day(since))))
 		if err != nil {
 			return err
@@ -98,9 +99,11 @@ func (s *Sender) Add(ctx context.Context, id, program string, recording *model.R
 			a, totals.Trigger, totals.Detail.String(), totals.Footprint, totals.FileBacked.Pointer(),
 			totals.Processes, totals.Missing,
 		}}
-		// A dump that is damaged still has its totals.
-		if dump, err := loadIfDetailed(recording, a.Dump); dump != nil && err == nil {
-			rows[0], rows[1] = ledgerRows(a, dump), stackRows(a, dump)
+		// A lighter dump's ledger has other rows. One that is damaged still has its totals.
+		if totals.Detail == model.Detailed {
+			if dump, err := recording.Load(a.Dump); err == nil {
+				rows[0], rows[1] = ledgerRows(a, dump), stackRows(a, dump)
+			}
 		}
 		full := false
 		for i := range sentTables {
@@ -116,14 +119,6 @@ func (s *Sender) Add(ctx context.Context, id, program string, recording *model.R
 		}
 	}
 	return nil
-}
-
-// loadIfDetailed returns nil for a lighter dump, whose ledger has other rows.
-func loadIfDetailed(recording *model.Recording, n int) (dump *model.Dump, err error) {
-	if recording.Dumps[n].Detail == model.Detailed {
-		dump, err = recording.Load(n)
-	}
-	return dump, err
 }
 
 func (b *batch) add(rows []any) {

@@ -75,7 +75,7 @@ func (f *File) BackUp() {
 	f.renewBackup()
 }
 
-// newUnnamed returns nil if no file system will have it.
+// newUnnamed creates a file without a name, or returns nil if no file system will have it.
 func (f *File) newUnnamed() *os.File {
 	for _, dir := range append([]string{filepath.Dir(f.home)}, fallbackDirs()...) {
 		if file, err := createUnnamed(dir); err == nil {

@@ -16,10 +16,10 @@ const (
 	// removalTimeout is how long the end waits for somebody to finish removing the folder.
 	removalTimeout = 3 * time.Second
 	removalPoll    = 100 * time.Millisecond
-	// noticeAfter is how long the file may be away before that is worth telling.
+	// noticeAfter is how long the file may be away before that is worth reporting.
 	noticeAfter = 3 * time.Second
-	// mostNames bounds the search for a name that is free.
-	mostNames = 100
+	// maxNames bounds the search for a name that is free.
+	maxNames = 100
 )
 
 // loss is what is known while the file is not at home.
@@ -158,7 +158,7 @@ func (f *File) Settle() error {
 func (f *File) moveNear(path string) error {
 	extension := filepath.Ext(path)
 	err := f.moveTo(path)
-	for n := 2; n < mostNames && errors.Is(err, fs.ErrExist); n++ {
+	for n := 2; n < maxNames && errors.Is(err, fs.ErrExist); n++ {
 		err = f.moveTo(fmt.Sprintf("%s-%d%s", strings.TrimSuffix(path, extension), n, extension))
 	}
 	return err

@@ -235,7 +235,7 @@ type Info struct {
 	DumpInterval   int64                  `protobuf:"varint,10,opt,name=dump_interval,json=dumpInterval,proto3" json:"dump_interval,omitempty"`
 	EveryProcess   bool                   `protobuf:"varint,11,opt,name=every_process,json=everyProcess,proto3" json:"every_process,omitempty"`
 	Anonymized     bool                   `protobuf:"varint,12,opt,name=anonymized,proto3" json:"anonymized,omitempty"`
-	// The name of the figure that takes the place of the footprint, if one does.
+	// The name of the metric that takes the place of the footprint, if one does.
 	StandIn []byte `protobuf:"bytes,13,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
 	// The time before which segments were dropped. The last Info of a file counts.
 	KeptFrom int64 `protobuf:"varint,14,opt,name=kept_from,json=keptFrom,proto3" json:"kept_from,omitempty"`
