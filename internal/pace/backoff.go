@@ -22,7 +22,7 @@ const taskFactor = 200
 
 // Task returns the Backoff of a task that the recorder does itself, with Run.
 func (b *Budget) Task() Backoff {
-	return Backoff{budget: b, factor: taskFactor, longest: time.Hour, isPaidFor: true}
+	return Backoff{budget: b, factor: taskFactor, longest: time.Hour, notBefore: b.clock(), isPaidFor: true}
 }
 
 // Backoff returns the Backoff of a task that another process does for us, and whose CPU time is
@@ -31,9 +31,12 @@ func (b *Budget) Backoff(factor int, shortest, longest time.Duration) Backoff {
 	return Backoff{budget: b, factor: time.Duration(factor), shortest: shortest, longest: longest}
 }
 
-// Due reports whether the task may run now.
+// Due reports whether the task may run now. A task that is overdue may add to the account's debt, as
+// far as the budget has earned in that time. Otherwise those that ask first would always take the credit.
 func (b *Backoff) Due() bool {
-	return b.budget.clock() >= b.notBefore && (!b.isPaidFor || b.budget.backoffs.Credit() > 0)
+	overdue := b.budget.clock() - b.notBefore
+	earned := time.Duration(float64(overdue) * b.budget.share)
+	return overdue >= 0 && (!b.isPaidFor || b.budget.backoffs.Credit()+earned > 0)
 }
 
 // Run does the task, takes its CPU time from the budget, and begins the pause.

@@ -1,6 +1,7 @@
 package pace
 
 import (
+	"slices"
 	"testing"
 	"time"
 )
@@ -77,5 +78,28 @@ func TestASmallerBudgetLengthensPauses(t *testing.T) {
 		if c.now != want {
 			t.Errorf("at a share of %g the pause is %v, want %v", share, c.now, want)
 		}
+	}
+}
+
+func TestTasksThatAlwaysAskLastGetTheirPart(t *testing.T) {
+	const length, cost = 2 * time.Hour, time.Millisecond
+	var c clock
+	budget := NewBudget(DefaultShare, c.read)
+	tasks, runs := make([]Backoff, 500), make([]int, 500)
+	for i := range tasks {
+		tasks[i] = budget.Task()
+	}
+	for ; c.now < length; c.now += time.Second {
+		for i := range tasks {
+			if tasks[i].Due() {
+				budget.backoffs.Spend(cost)
+				tasks[i].Pause(cost)
+				runs[i]++
+			}
+		}
+	}
+	fair := DefaultShare * float64(length/cost) / float64(len(tasks))
+	if least, most := slices.Min(runs), slices.Max(runs); float64(least) < 0.9*fair || float64(most) > 1.1*fair {
+		t.Errorf("the tasks ran %d to %d times, want about %.0f", least, most, fair)
 	}
 }
