@@ -133,7 +133,8 @@ func (d *decoder) readGreeting(r *record) error {
 		return violation{errors.New("its first line is not the greeting")}
 	}
 	if version := r.field(); r.err == nil && version != protocolVersion {
-		return refusal(fmt.Sprintf("it speaks version %.8q of the protocol and this memcensus speaks version %s; upgrade memcensus", version, protocolVersion))
+		return refusal(fmt.Sprintf("it speaks version %.8q of the protocol and this memcensus speaks version %s; upgrade memcensus",
+			version, protocolVersion))
 	}
 	d.greeted, d.processType = true, r.name(r.option("type"))
 	return asViolation(r.err)

@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // slots are the descriptors at which a client may keep its unlinked socket
@@ -57,7 +59,7 @@ func connectTo(address string, pid int) (int, error) {
 	err = unix.Connect(socket, &unix.SockaddrUnix{Name: address})
 	if err == nil {
 		// Anyone can take a name, and a forked child inherits a slot.
-		if peer, err := peerOf(socket); err == nil && int(peer.Pid) == pid {
+		if peer, err := untrusted.PeerOfDescriptor(socket); err == nil && int(peer.Pid) == pid {
 			return socket, nil
 		}
 	}
@@ -70,8 +72,4 @@ func connectTo(address string, pid int) (int, error) {
 
 func newSocket() (int, error) {
 	return unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
-}
-
-func peerOf(socket int) (*unix.Ucred, error) {
-	return unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
 }

@@ -84,7 +84,8 @@ func (g *graph) addNode(mention *model.Node) {
 		g.nodeAt[mention.ID] = len(g.nodes)
 		g.nodes = append(g.nodes, *mention)
 	case g.nodes[at].Path != mention.Path:
-		g.problems.addf("%s is left out because its path has the same hash as %s; rename one", pathOf(mention), pathOf(&g.nodes[at]))
+		g.problems.addf("%s is left out because its path has the same hash as %s; rename one",
+			pathOf(mention), pathOf(&g.nodes[at]))
 	default:
 		g.merge(&g.nodes[at], mention)
 	}

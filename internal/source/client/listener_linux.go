@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
 // dialVariable lists the recorders that a client connects to as it starts.
@@ -79,7 +80,7 @@ func (l *listener) acceptAll(fd int) bool {
 		if err != nil {
 			return errors.Is(err, unix.EAGAIN)
 		}
-		if peer, err := peerOf(socket); err == nil && isTrusted(peer) {
+		if peer, err := untrusted.PeerOfDescriptor(socket); err == nil && isTrusted(peer) {
 			l.adopt(socket, int(peer.Pid))
 		} else {
 			unix.Close(socket)

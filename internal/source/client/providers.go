@@ -31,12 +31,12 @@ func (h providerHealth) skipOptions() string {
 	return options.String()
 }
 
-// review names the providers that failed and returns the sections of the rest,
+// review names the providers that failed and returns the sections of the others,
 // in an order that does not depend on which was quickest.
 func (h *providerHealth) review(a *answer, complete, anonymize bool, problems *problems) []*section {
 	next := providerHealth{}
 	if !complete && len(*h) <= maxProviders {
-		maps.Copy(next, *h) // those that had no turn keep their record
+		maps.Copy(next, *h) // those that did not get to run keep their record
 	}
 	slices.SortStableFunc(a.sections, func(a, b *section) int { return strings.Compare(a.provider, b.provider) })
 	var good []*section
@@ -55,7 +55,8 @@ func (h *providerHealth) review(a *answer, complete, anonymize bool, problems *p
 		if streak.length < maxFailures {
 			problems.addf("provider %q %s", s.provider, cause)
 		} else {
-			problems.addf("provider %q is disabled after %d failures in a row; the last time it %s", s.provider, maxFailures, streak.cause)
+			problems.addf("provider %q is disabled after %d failures in a row; the last time it %s",
+				s.provider, maxFailures, streak.cause)
 		}
 	}
 	*h = next
@@ -88,7 +89,8 @@ func resolveProfiles(sections []*section, stacks *stackTable, problems *problems
 				problems.addf("provider %q: the profiles after the first %d are left out", s.provider, maxProfiles)
 				return profiles
 			case slices.ContainsFunc(profiles, func(q model.Profile) bool { return q.Heap == p.heap }):
-				problems.addf("provider %q: a second profile of the heap %q is left out; give it another name", s.provider, p.heap)
+				problems.addf("provider %q: a second profile of the heap %q is left out; give it another name",
+					s.provider, p.heap)
 			default:
 				profiles = append(profiles, stacks.resolve(p))
 			}

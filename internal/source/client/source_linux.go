@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -100,26 +101,25 @@ func (p *process) Collect(ctx context.Context, subject source.Subject, request s
 	return result
 }
 
-// noteCoverage keeps other sources from repeating what a client has said.
+// noteCoverage keeps other sources from repeating what a client has said about a declared heap.
 func noteCoverage(result *source.Result) {
-	if len(result.Problems) > 0 {
-		// A client that fails to answer still sends its collections.
-		result.Cover(wellknown.Go, source.Collections)
-	}
 	for _, profile := range result.Profiles {
 		result.Cover(profile.Heap, source.Stacks)
 	}
 	for i := range result.Nodes {
-		switch path := result.Nodes[i].Path; {
-		case path == "go/heap":
-			result.Cover(wellknown.Go, source.Sizes|source.Collections)
-		case model.Under(path, wellknown.V8):
-			result.Cover(wellknown.V8, source.Sizes)
-		case path == model.MallocLive:
-			result.Cover(model.CategoryMalloc, source.Sizes)
-		case model.Under(path, model.MallocLive):
-			result.Cover(model.CategoryMalloc, source.Parts)
+		node := &result.Nodes[i]
+		switch heap := cmp.Or(result.Heaps.Of(node.Path).Name, wellknown.Heaps.Of(node.Path).Name); {
+		case node.Path == model.MallocLive:
+			result.Cover(heap, source.Sizes)
+		case model.Under(node.Path, model.MallocLive):
+			result.Cover(heap, source.Parts)
+		case heap != "" && heap != model.CategoryMalloc && node.Size.IsKnown():
+			result.Cover(heap, source.Sizes)
 		}
+	}
+	// The Go SDK sends its collections, also when it fails to answer.
+	if len(result.Problems) > 0 || result.Covers.Has(wellknown.Go, source.Sizes) {
+		result.Cover(wellknown.Go, source.Collections)
 	}
 }
 
@@ -144,7 +144,7 @@ func (p *process) Minimize(ctx context.Context, subject source.Subject, request 
 const (
 	defaultProviderTimeout = time.Minute
 	// providersPercent is the providers' part of the time that is left for the whole process. In the
-	// rest the client can say which one is stuck.
+	// remainder the client can say which one is stuck.
 	providersPercent = 80
 )
 
@@ -173,7 +173,8 @@ func (s *Source) connect(p *process, subject source.Subject, problems *problems)
 		}
 	}
 	if p.violations >= maxFailures {
-		problems.addf("the process is no longer asked, because it broke the protocol %d times in a row; the last time: %v", maxFailures, p.lastFault)
+		problems.addf("the process is no longer asked, because it broke the protocol %d times in a row; the last time: %v",
+			maxFailures, p.lastFault)
 		return nil
 	}
 	pid := subject.Proc.PID

@@ -127,7 +127,8 @@ func (t *timeline) close() {
 		t.endSpan(id, now)
 	}
 	if t.dropped > 0 { // no dump is left to say so
-		t.host.Event(t.pid, model.Event{Time: now, Kind: model.EventMark, Name: fmt.Sprintf("(%d events were dropped)", t.dropped)})
+		name := fmt.Sprintf("(%d events were dropped)", t.dropped)
+		t.host.Event(t.pid, model.Event{Time: now, Kind: model.EventMark, Name: name})
 		t.dropped = 0
 	}
 }
