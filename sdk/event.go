@@ -37,7 +37,7 @@ func appendCollection(l wire.Line, name string, end time.Time, pause time.Durati
 // Span is a named stretch of the timeline. The zero Span does nothing.
 type Span struct {
 	id       uint64
-	sessions []*session // those that were told of its start
+	sessions []*session // those that were sent its start
 }
 
 var lastSpanID atomic.Uint64

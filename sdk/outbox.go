@@ -20,7 +20,7 @@ const (
 // What the socket does not take is left to a goroutine.
 type outbox struct {
 	conn    connection
-	dropped atomic.Int64 // events, since the recorder was last told
+	dropped atomic.Int64 // events, since they were last reported
 
 	mu           sync.Mutex
 	queue        []byte

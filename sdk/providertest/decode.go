@@ -131,7 +131,8 @@ func (d *decoder) addEdge(node *Node, edge Node, byDefault bool) {
 	case node.From == edge.From && node.Owns == edge.Owns:
 		node.Importance = max(node.Importance, edge.Importance)
 	default:
-		d.refuse("%s has edges to both %s and %s; give each part a node of its own", d.path, node.From+node.Owns, edge.From+edge.Owns)
+		d.refuse("%s has edges to both %s and %s; give each part a node of its own",
+			d.path, node.From+node.Owns, edge.From+edge.Owns)
 	}
 }
 
@@ -193,7 +194,9 @@ func (d *decoder) readProfile(verb string, fields []string) {
 		d.frames = nil
 		d.Profiles = append(d.Profiles, memcensus.Profile{Heap: text(fields[0]), Interval: number(fields[1])})
 	case "frame":
-		d.frames = append(d.frames, memcensus.Frame{Function: text(fields[0]), File: text(fields[1]), Line: int(number(fields[2]))})
+		d.frames = append(d.frames, memcensus.Frame{
+			Function: text(fields[0]), File: text(fields[1]), Line: int(number(fields[2])),
+		})
 	case "sample":
 		s := memcensus.Sample{
 			AllocatedBytes: number(fields[0]), AllocatedCount: number(fields[1]),

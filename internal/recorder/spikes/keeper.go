@@ -33,7 +33,7 @@ func (p *Poll) Faulted() (bytes int64) {
 // between returns a moment before the poll that no other share has.
 func (p *Poll) between(share int) time.Duration { return (p.From+p.Time)/2 - time.Duration(share) }
 
-// Keeper follows one program. Its zero value is ready for use.
+// Keeper collects the spikes of one program from its polls. Its zero value is ready for use.
 type Keeper struct {
 	// highs has the highest of each series since the last dump.
 	highs map[series]model.Spike
@@ -96,7 +96,9 @@ func (k *Keeper) Add(poll Poll) {
 		low -= poll.Shares[i].Now - poll.Shares[i].Low
 	}
 	// If all were at their highest at once, that was with the old ones still there, or with the new ones.
-	withOld := model.Spike{Time: poll.between(len(poll.Shares)), Bytes: poll.Footprint, Possible: true, Evidence: model.SeenByPoll}
+	withOld := model.Spike{
+		Time: poll.between(len(poll.Shares)), Bytes: poll.Footprint, Possible: true, Evidence: model.SeenByPoll,
+	}
 	withNew := withOld
 	active := map[processGroup]bool{}
 	for i := range poll.Shares {
@@ -176,11 +178,15 @@ func (k *Keeper) noteShare(poll *Poll, i int, low int64, high source.Bound, poss
 		}
 		return
 	}
-	total := model.Spike{Time: poll.between(i), Bytes: max(0, low-s.Low) + high.Bytes, Possible: possible, Evidence: high.Evidence}
+	own := model.Spike{
+		Time: poll.between(i), Proc: s.Proc, Bytes: high.Bytes - s.Lent, Possible: possible, Evidence: high.Evidence,
+	}
+	total := own
+	total.Proc, total.Bytes = 0, max(0, low-s.Low)+high.Bytes
 	if s.Unnamed {
 		total.Unnamed = high.Bytes
 	} else {
-		k.Note(model.Spike{Time: total.Time, Proc: s.Proc, Bytes: high.Bytes - s.Lent, Possible: possible, Evidence: high.Evidence})
+		k.Note(own)
 	}
 	k.Note(total)
 }
@@ -214,7 +220,9 @@ func (k *Keeper) noteGroups(poll *Poll, active map[processGroup]bool) {
 	}
 }
 
-func (k *Keeper) noteGroup(t processGroup, poll *Poll, places []int, held func(*source.Share) int64, when time.Duration, how model.Evidence) {
+func (k *Keeper) noteGroup(
+	t processGroup, poll *Poll, places []int, held func(*source.Share) int64, when time.Duration, how model.Evidence,
+) {
 	var sum int64
 	for _, i := range places {
 		sum += max(0, held(&poll.Shares[i])-poll.Shares[i].Lent)
@@ -226,7 +234,9 @@ func (k *Keeper) noteGroup(t processGroup, poll *Poll, places []int, held func(*
 	for _, i := range places {
 		s := &poll.Shares[i]
 		if bytes := held(s) - s.Lent; bytes > 0 {
-			best.spikes = append(best.spikes, model.Spike{Time: when, Proc: s.Proc, Bytes: bytes, Possible: t.possible, Evidence: how})
+			best.spikes = append(best.spikes, model.Spike{
+				Time: when, Proc: s.Proc, Bytes: bytes, Possible: t.possible, Evidence: how,
+			})
 		}
 	}
 	k.groups[t] = best
@@ -239,12 +249,12 @@ func standsOut(bytes, other int64) bool {
 }
 
 // Take returns the spikes since the last dump that the next one, which may be nil, does not show either.
-func (k *Keeper) Take(dump *model.Dump, census *footprint.Footprint) (spikes []model.Spike) {
+func (k *Keeper) Take(dump *model.Dump, measured *footprint.Footprint) (spikes []model.Spike) {
 	before, after := k.dumped, map[model.ProcessID]int64{}
 	if dump != nil {
-		after[0] = census.Total
+		after[0] = measured.Total
 		for i := range dump.Processes {
-			after[dump.Processes[i].Proc] = census.Shares[i].Bytes().OrZero()
+			after[dump.Processes[i].Proc] = measured.Shares[i].Bytes().OrZero()
 		}
 	}
 	for key, spike := range k.highs {

@@ -47,8 +47,8 @@ func (c *CgroupPeak) Look(footprint, faulted int64, isMember func(pid int) bool)
 		return 0
 	}
 	// The rest of the usage is page cache and the kernel's own, which take no faults to grow.
-	rest := max(c.usage-footprint, before.usage-before.footprint)
-	gain, faults := c.peak-rest-before.footprint, faulted/pageSize
+	notFootprint := max(c.usage-footprint, before.usage-before.footprint)
+	gain, faults := c.peak-notFootprint-before.footprint, faulted/pageSize
 	c.hugeFaults = c.Location.HugeFaults(hierarchy)
 	huge := max(0, min(gain, min(c.hugeFaults-before.hugeFaults, faults)*hugePageSize))
 	return before.footprint + huge + rise{bytes: gain - huge, faults: faults}.written()
@@ -56,7 +56,8 @@ func (c *CgroupPeak) Look(footprint, faulted int64, isMember func(pid int) bool)
 
 // isOwn forgets the last look if the cgroup holds another program.
 func (c *CgroupPeak) isOwn(isMember func(pid int) bool) bool {
-	if isMember == nil || c.Location.HoldsOnly(os.DirFS(c.Location.MountPoint), func(pid int) bool { return pid == os.Getpid() || helper.IsOurs(pid) || isMember(pid) }) {
+	belongs := func(pid int) bool { return pid == os.Getpid() || helper.IsOurs(pid) || isMember(pid) }
+	if isMember == nil || c.Location.HoldsOnly(os.DirFS(c.Location.MountPoint), belongs) {
 		return true
 	}
 	*c = CgroupPeak{Location: c.Location, refused: time.Now()}

@@ -29,8 +29,12 @@ type deathWatch struct {
 func (*Group) WatchDeath(ctx context.Context, proc model.ProcessInfo, during string, enter func() error) (death, err error) {
 	w := &deathWatch{proc: proc, pidfd: openPidfd(proc.PID), oomKills: countOOMKills()}
 	defer w.pidfd.close()
-	if err = enter(); err != nil && !errors.As(err, new(headroom.Risk)) {
-		death = w.await(ctx, during)
+	err = enter()
+	if err == nil || errors.As(err, new(headroom.Risk)) {
+		return nil, err
+	}
+	if how := w.await(ctx); how != "" {
+		death = fmt.Errorf("the process %s during the %s", how, during)
 	}
 	return death, err
 }
@@ -43,19 +47,19 @@ func countOOMKills() (count int64) {
 	return count
 }
 
-// await returns nil if the process lives on, and otherwise says how it ended. It looks once
+// await returns "" if the process lives on, and otherwise says how it ended. It looks once
 // even if ctx is done, since the death may be what ended the recording.
-func (w *deathWatch) await(ctx context.Context, during string) error {
+func (w *deathWatch) await(ctx context.Context) string {
 	const pause = 10 * time.Millisecond
 	for deadline := time.Now().Add(deathTimeout); ; time.Sleep(pause) {
 		stat, err := procfs.ReadStat(w.proc.PID)
-		switch isGone := err != nil || stat.StartTicks != w.proc.StartTicks; {
-		case isGone:
-			return fmt.Errorf("the process %s during the %s", w.describe(reapedStatus(w.pidfd)), during)
+		switch {
+		case err != nil || stat.StartTicks != w.proc.StartTicks:
+			return w.describe(reapedStatus(w.pidfd))
 		case stat.Dead() || stat.Exiting() && time.Now().After(deadline):
-			return fmt.Errorf("the process %s during the %s", w.describe(unix.WaitStatus(stat.WaitStatus), stat.WaitStatus != 0), during)
+			return w.describe(unix.WaitStatus(stat.WaitStatus), stat.WaitStatus != 0)
 		case time.Now().After(deadline) || ctx.Err() != nil && !stat.Exiting():
-			return nil
+			return ""
 		}
 	}
 }

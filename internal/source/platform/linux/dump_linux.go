@@ -22,8 +22,8 @@ const (
 	smallChange = 1 << 20
 	// materialPart is the part of the footprint that a change must reach too.
 	materialPart = 200
-	// looksPerTurn is how many processes a dump looks at before it lets a poll in.
-	looksPerTurn = 128
+	// looksPerBatch is how many processes a dump looks at before it lets a poll in.
+	looksPerBatch = 128
 )
 
 // entry is a copy of a member as it stood when it was read, so that polls can go on with the live one.
@@ -86,7 +86,7 @@ func (a *attempt) unlocked(work func()) {
 // lookAtAll is a thorough refresh that lets polls in.
 func (a *attempt) lookAtAll() {
 	for i, m := range slices.Clone(a.members) {
-		if i%looksPerTurn == looksPerTurn-1 {
+		if i%looksPerBatch == looksPerBatch-1 {
 			a.unlocked(runtime.Gosched)
 		}
 		if a.byPID[m.proc.PID] == m {

@@ -45,8 +45,8 @@ func (m *member) share() int64 { return m.privateEstimate() + m.sharedShare }
 func (g *Group) lookAt(m *member) look {
 	s := &m.status
 	return look{
-		time: g.now(), highWater: s.HighWaterRSS.OrZero(), rss: s.RSS.OrZero(), file: s.RSSFile.OrZero(), shmem: s.RSSShmem.OrZero(),
-		faults: m.stat.FaultCount, share: m.share(),
+		time: g.now(), highWater: s.HighWaterRSS.OrZero(), rss: s.RSS.OrZero(),
+		file: s.RSSFile.OrZero(), shmem: s.RSSShmem.OrZero(), faults: m.stat.FaultCount, share: m.share(),
 	}
 }
 
@@ -59,7 +59,8 @@ func (g *Group) beginEvidence(m, parent *member) {
 		m.since.Low, m.since.IsOld = now.share, true
 	case m.proc.Forked && parent != nil:
 		// It began with its parent's pages, and so with a high-water mark.
-		m.last = look{time: now.time, highWater: parent.last.highWater, rss: max(parent.last.rss-parent.last.file, m.borneByOthers)}
+		inherited := max(parent.last.rss-parent.last.file, m.borneByOthers)
+		m.last = look{time: now.time, highWater: parent.last.highWater, rss: inherited}
 	case m.proc.Forked:
 		m.last = now
 	}
@@ -102,7 +103,8 @@ func (g *Group) weigh(m *member) {
 	case now.highWater > before.highWater && top.mayBeHuge():
 		g.hugeFaults() // these are accounted for, and must not explain a later rise
 	case now.highWater == m.hidingMark:
-		m.since.Possible.Raise(min(reach, m.grown(before, g.excessFaults(m, before, faults)*pageSize-fileFaultAllowance)), model.PageFaults)
+		gain := g.excessFaults(m, before, faults)*pageSize - fileFaultAllowance
+		m.since.Possible.Raise(min(reach, m.grown(before, gain)), model.PageFaults)
 	}
 	g.weighShared(m, before, now.shmem, max(0, faults-max(0, now.rss-known)/pageSize), unseen)
 	if elapsed := max(now.time-before.time, shortestRatePeriod); before.time > 0 {
@@ -202,7 +204,8 @@ func (g *Group) hugeFaults() int64 {
 // correct allows for a dump that has changed the estimate of a share. What was thought too high is lowered.
 func (e *evidence) correct(by int64) {
 	e.last.share += by
-	for _, value := range []*int64{&e.since.Before, &e.since.Low, &e.since.Proven.Bytes, &e.since.Possible.Bytes, &e.since.Reach} {
+	s := &e.since
+	for _, value := range []*int64{&s.Before, &s.Low, &s.Proven.Bytes, &s.Possible.Bytes, &s.Reach} {
 		*value = max(0, *value+min(0, by))
 	}
 }

@@ -198,12 +198,14 @@ func (g *Group) absorb(m *member, stat procfs.Stat) {
 		g.rename(m, stat.Name)
 		return
 	}
-	if stat.Name != m.stat.Name || m.loading && !stat.InExec() || m.proc.StartStack == 0 && stat.StartStack != 0 && !stat.InExec() {
+	hasLoaded := !stat.InExec() && (m.loading || m.proc.StartStack == 0 && stat.StartStack != 0)
+	if stat.Name != m.stat.Name || hasLoaded {
 		m.loading = stat.InExec()
 		g.describe(m, &stat)
 		g.changed = append(g.changed, m.proc)
 	}
-	unchanged := stat.RSSPages == m.stat.RSSPages && stat.FaultCount == m.stat.FaultCount && stat.VirtualSize == m.stat.VirtualSize
+	unchanged := stat.RSSPages == m.stat.RSSPages && stat.FaultCount == m.stat.FaultCount &&
+		stat.VirtualSize == m.stat.VirtualSize
 	m.stat = stat
 	if !unchanged {
 		g.readStatus(m)
@@ -250,7 +252,7 @@ func (g *Group) readStatus(m *member) {
 func (g *Group) end(m *member, exit model.Exit) {
 	exit.Time = g.now()
 	if m.status.RSS.IsKnown() {
-		exit.Footprint = model.Known(m.privateEstimate() + m.sharedShare)
+		exit.Footprint = model.Known(m.share())
 		exit.PeakRSS = m.status.HighWaterRSS
 		g.weighEnd(m)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // observerPrefix starts the name of the shared memory that our agents use.
@@ -149,7 +150,7 @@ func (o *object) addMapping(u *use) {
 // size finds how much memory the object occupies, mapped or not.
 func (o *object) size(segments []procfs.Segment) {
 	// The text alone cannot tell a deleted file from one named "x (deleted)".
-	o.unlinked = strings.HasSuffix(o.Path, deletedSuffix) || o.Kind == model.AnonymousShared
+	o.unlinked = strings.HasSuffix(o.Path, target.DeletedSuffix) || o.Kind == model.AnonymousShared
 	for _, handle := range slices.Concat(o.descriptors, o.mappings) {
 		if status, ok := o.stat(handle); ok {
 			o.Size, o.handle = model.Known(status.occupied), handle

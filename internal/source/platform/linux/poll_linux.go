@@ -83,7 +83,9 @@ func (g *Group) Poll() (source.Estimate, []source.Share) {
 		g.hugeFaults()
 	}
 	g.pollCount, g.lastPoll = g.pollCount+1, g.now()
-	estimate := source.Estimate{Footprint: total(), Ceiling: total() + uncertainty, IsCalibrated: g.isCalibrated, Running: g.countRunning()}
+	estimate := source.Estimate{
+		Footprint: total(), Ceiling: total() + uncertainty, IsCalibrated: g.isCalibrated, Running: g.countRunning(),
+	}
 	if !g.isCalibrated {
 		return estimate, nil
 	}
@@ -102,7 +104,8 @@ func (g *Group) weighEnds() {
 		}
 	}
 	// Children come before their parents.
-	for _, m := range slices.SortedFunc(maps.Values(g.dropped), func(a, b *member) int { return cmp.Compare(b.firstID, a.firstID) }) {
+	youngestFirst := func(a, b *member) int { return cmp.Compare(b.firstID, a.firstID) }
+	for _, m := range slices.SortedFunc(maps.Values(g.dropped), youngestFirst) {
 		if m.hasFinalCounts {
 			g.settleChildren(m)
 		}
@@ -122,7 +125,8 @@ func (g *Group) weighEnds() {
 // takeLastShare passes on what is known of a program that has ended.
 func (g *Group) takeLastShare(m *member) {
 	if share := m.since; share != (source.Share{IsOld: share.IsOld, IsLate: share.IsLate}) {
-		share.Proc, share.Name, share.Type, share.Ended, share.Low, share.Lent = m.proc.ID, m.proc.Name, m.proc.Type, true, 0, m.lent()
+		share.Proc, share.Name, share.Type = m.proc.ID, m.proc.Name, m.proc.Type
+		share.Ended, share.Low, share.Lent = true, 0, m.lent()
 		g.shares = append(g.shares, share)
 	}
 	m.since = source.Share{IsOld: m.since.IsOld}

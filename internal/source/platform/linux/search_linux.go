@@ -33,7 +33,8 @@ type search struct {
 	nonMembers          map[int]time.Duration
 	targetEpoch         uint64
 	anyRanSinceThorough bool
-	// forks counts the pids that were given out since the last poll and went to no member, and earlierForks those of the poll before.
+	// forks counts the pids that were given out since the last poll and went to no member,
+	// and earlierForks those of the poll before.
 	forks, earlierForks int64
 }
 
@@ -137,7 +138,8 @@ func (g *Group) nameMatches(pid int) bool {
 	if matches == nil {
 		matches = func(_ int, name string) bool { return g.selection.Name.MatchString(name) }
 	}
-	return matches(pid, stat.Name) || len(stat.Name) == commLength && matches(pid, fullName(stat.Name, g.readArguments(procDir(pid))))
+	return matches(pid, stat.Name) ||
+		len(stat.Name) == commLength && matches(pid, fullName(stat.Name, g.readArguments(procDir(pid))))
 }
 
 func (g *Group) findDescendants(effort effort) {

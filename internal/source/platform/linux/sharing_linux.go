@@ -83,9 +83,10 @@ func (g *Group) chooseOwners() {
 			continue
 		}
 		m.borrows = nil
+		parent := g.byPID[m.stat.PPID]
 		if _, allowed := compareAddressSpaces(m.tid, m.tid); allowed {
 			byStack[m.proc.StartStack] = append(byStack[m.proc.StartStack], m)
-		} else if parent := g.byPID[m.stat.PPID]; m.proc.Forked && parent != nil && parent.measurable() && sameAddressSpace(m, parent) {
+		} else if m.proc.Forked && parent != nil && parent.measurable() && sameAddressSpace(m, parent) {
 			// Not between siblings: like workers do have the same counters.
 			m.borrows = cmp.Or(parent.borrows, parent)
 		}

@@ -50,7 +50,8 @@ type candidates struct {
 }
 
 func (m *member) takeFinalCounts(zombie *procfs.Stat) {
-	m.stat.PPID, m.stat.FaultCount, m.stat.ChildFaultCount, m.hasFinalCounts = zombie.PPID, zombie.FaultCount, zombie.ChildFaultCount, true
+	m.stat.PPID, m.stat.FaultCount, m.stat.ChildFaultCount = zombie.PPID, zombie.FaultCount, zombie.ChildFaultCount
+	m.hasFinalCounts = true
 }
 
 // noteReaped tells the parent which of the faults that it is about to be given are old.
@@ -85,7 +86,8 @@ func (g *Group) settleChildren(m *member) {
 	m.explained, m.reaped, m.isOverdue = 0, nil, false
 }
 
-// chargeChildren gives unseen faults to the largest child that was still running at its last look, or else to one that was never seen.
+// chargeChildren gives unseen faults to the largest child that was still running at its last look,
+// or else to one that was never seen.
 func (g *Group) chargeChildren(parent *member, faults int64) {
 	forks := g.unseenForks(parent)
 	var largest *member
@@ -119,7 +121,8 @@ func (g *Group) chargeChildren(parent *member, faults int64) {
 // programs', but a parent sleeps about once for each child that it waits for.
 func (g *Group) unseenForks(parent *member) int64 {
 	forks := max(0, g.search.forks) + g.search.earlierForks
-	if forks <= 1 || parent.stat.ThreadCount > 1 || slices.ContainsFunc(parent.reaped, func(child *member) bool { return child.childFaults > 0 }) {
+	hadChildren := func(child *member) bool { return child.childFaults > 0 }
+	if forks <= 1 || parent.stat.ThreadCount > 1 || slices.ContainsFunc(parent.reaped, hadChildren) {
 		return forks
 	}
 	text, _ := g.files.read(parent.dir + "/status")
@@ -157,7 +160,9 @@ func (g *Group) noteTail(m *member, faults int64) {
 
 func (s *candidates) note(m *member, faults int64) {
 	if m.isCounted() {
-		s.fresh = append(s.fresh, tail{proc: m.proc.ID, before: m.last, rise: rise{faults: faults}, allFaults: faults, lent: m.lent()})
+		s.fresh = append(s.fresh, tail{
+			proc: m.proc.ID, before: m.last, rise: rise{faults: faults}, allFaults: faults, lent: m.lent(),
+		})
 	}
 }
 
@@ -207,7 +212,9 @@ func (g *Group) Largest(rss int64) (spikes []model.Spike) {
 			if t.proc == 0 {
 				total.Unnamed = own
 			} else {
-				spikes = append(spikes, model.Spike{Time: t.time, Proc: t.proc, Bytes: own - t.lent, Possible: i > 0, Evidence: model.ExitAccount})
+				spike := total
+				spike.Proc, spike.Bytes = t.proc, own-t.lent
+				spikes = append(spikes, spike)
 			}
 			spikes = append(spikes, total)
 		}

@@ -42,7 +42,8 @@ func openTaskstats() *taskstats {
 	}
 	t := &taskstats{socket: descriptor(fd), cpus: strings.TrimSpace(string(cpus)) + "\x00"}
 	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, taskstatsBuffer)
-	for kind, value := range attributes(t.ask(unix.GENL_ID_CTRL, unix.CTRL_CMD_GETFAMILY, unix.CTRL_ATTR_FAMILY_NAME, unix.TASKSTATS_GENL_NAME+"\x00")) {
+	reply := t.ask(unix.GENL_ID_CTRL, unix.CTRL_CMD_GETFAMILY, unix.CTRL_ATTR_FAMILY_NAME, unix.TASKSTATS_GENL_NAME+"\x00")
+	for kind, value := range attributes(reply) {
 		if kind == unix.CTRL_ATTR_FAMILY_ID && len(value) >= 2 {
 			t.family = binary.NativeEndian.Uint16(value)
 		}
@@ -71,12 +72,13 @@ func (t *taskstats) close() {
 // send makes a request with one attribute. The kernel serves it before the call returns.
 func (t *taskstats) send(family uint16, command uint8, attribute uint16, value string) {
 	const version = 1
+	length := messageHeader + attributeHeader + aligned(len(value))
 	message, _ := binary.Append(nil, binary.NativeEndian, struct {
 		unix.NlMsghdr
 		unix.Genlmsghdr
 		unix.NlAttr
 	}{
-		unix.NlMsghdr{Len: uint32(messageHeader + attributeHeader + aligned(len(value))), Type: family, Flags: unix.NLM_F_REQUEST},
+		unix.NlMsghdr{Len: uint32(length), Type: family, Flags: unix.NLM_F_REQUEST},
 		unix.Genlmsghdr{Cmd: command, Version: version},
 		unix.NlAttr{Len: uint16(attributeHeader + len(value)), Type: attribute},
 	})

@@ -12,9 +12,8 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/target"
 )
-
-const deletedSuffix = " (deleted)"
 
 // objectKey identifies a shared-memory object. The inode of a System V segment
 // is only its id within an IPC namespace, and may equal that of a memfd.
@@ -44,7 +43,8 @@ func (t *objectTable) kindOf(f *files, m *member, file model.FileID, name string
 	switch t.fileSystemOf(f, m, file.Device) {
 	case "tmpfs", "rootfs":
 		// In a container /dev is a tmpfs too.
-		isDevice := strings.HasPrefix(name, "/dev/") && !strings.HasPrefix(name, "/dev/shm/") && !strings.HasSuffix(name, deletedSuffix)
+		isDevice := strings.HasPrefix(name, "/dev/") && !strings.HasPrefix(name, "/dev/shm/") &&
+			!strings.HasSuffix(name, target.DeletedSuffix)
 		return model.TmpfsFile, !isDevice
 	case "hugetlbfs":
 		return model.Hugetlb, true
@@ -57,7 +57,7 @@ func (t *objectTable) kindOf(f *files, m *member, file model.FileID, name string
 			return model.SysV, true
 		case strings.HasPrefix(name, "/anon_hugepage"):
 			return model.Hugetlb, true
-		case name == "/dev/zero"+deletedSuffix, strings.HasPrefix(name, "[anon_shmem:"), strings.HasPrefix(name, "/dev/ashmem"):
+		case name == "/dev/zero"+target.DeletedSuffix, strings.HasPrefix(name, "[anon_shmem:"), strings.HasPrefix(name, "/dev/ashmem"):
 			return model.AnonymousShared, true
 		}
 	}
@@ -146,7 +146,7 @@ var randomSuffix = regexp.MustCompile(`\.[A-Za-z0-9]{6}$`)
 // objectName returns a name that says what an object is, and is the same from
 // one run to the next where that is possible.
 func objectName(kernelPath string) string {
-	name, unlinked := strings.CutSuffix(kernelPath, deletedSuffix)
+	name, unlinked := strings.CutSuffix(kernelPath, target.DeletedSuffix)
 	switch {
 	case name == "/dev/zero":
 		return "anonymous"

@@ -39,7 +39,8 @@ const (
 
 // isSteady reports whether m's RSS says all that a poll would learn from it.
 func (m *member) isSteady() bool {
-	return m.measurable() && !m.loading && !m.hidden && m.borrows == nil && m.borneByOthers < leastShared && m.sharedShare == 0 && len(m.descriptors.open) == 0
+	return m.measurable() && !m.loading && !m.hidden && m.borrows == nil &&
+		m.borneByOthers < leastShared && m.sharedShare == 0 && len(m.descriptors.open) == 0
 }
 
 func tolerance(pages int64) int64 { return pages / tolerancePart }
@@ -47,7 +48,10 @@ func tolerance(pages int64) int64 { return pages / tolerancePart }
 // Watch returns the state that the last poll saw. It may be used while other
 // goroutines use the group, and its Wait must be called once.
 func (g *Group) Watch() source.Watch {
-	w := &Watch{settling: g.search.again && g.active, open: g.selection.Open(), lastPID: g.search.lastPID, made: new(waitState).now()}
+	w := &Watch{
+		settling: g.search.again && g.active, open: g.selection.Open(),
+		lastPID: g.search.lastPID, made: new(waitState).now(),
+	}
 	steady := 0
 	for _, m := range g.members {
 		process := watched{clock: cpuClock(m.proc.PID), cpuTime: m.cpuTime, statm: -1}
@@ -55,7 +59,8 @@ func (g *Group) Watch() source.Watch {
 			pages := m.status.RSS.OrZero() / pageSize
 			process.low, process.high = pages-tolerance(pages), pages+tolerance(pages)
 			steady++
-			w.settling = w.settling || steady > mostSteady || !m.isSteady() || m.watchedPages < process.low || m.watchedPages > process.high
+			w.settling = w.settling || steady > mostSteady || !m.isSteady() ||
+				m.watchedPages < process.low || m.watchedPages > process.high
 			process.dir, m.watchedActivity, m.watchedPages = m.dir, m.activity, pages
 		}
 		w.processes = append(w.processes, process)
@@ -93,5 +98,6 @@ func (w *Watch) Wait(ctx context.Context, period, atMost, late time.Duration) so
 	if state.longestGap == 0 {
 		return source.Looks{}
 	}
-	return source.Looks{Last: time.Now().Add(time.Duration(state.lastLook - state.now())), LongestGap: time.Duration(state.longestGap)}
+	last := time.Now().Add(time.Duration(state.lastLook - state.now()))
+	return source.Looks{Last: last, LongestGap: time.Duration(state.longestGap)}
 }

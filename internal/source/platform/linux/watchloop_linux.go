@@ -47,7 +47,8 @@ func waitWhileStill(processes []watched, period, atMost int64, s *waitState) {
 	now := s.now()
 	for deadline, still := now+atMost, true; still; {
 		s.time = syscall.NsecToTimespec(max(0, min(period, deadline-now)))
-		_, _, errno := syscall.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&s.stop)), futexWait, 0, uintptr(unsafe.Pointer(&s.time)), 0, 0)
+		_, _, errno := syscall.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&s.stop)), futexWait, 0,
+			uintptr(unsafe.Pointer(&s.time)), 0, 0)
 		now = s.now()
 		still = (errno == unix.ETIMEDOUT || errno == unix.EINTR) && now < deadline && now-s.lastLook <= s.late
 		for i := 0; i < len(processes) && still; i++ {
@@ -76,7 +77,8 @@ func (s *waitState) isStill(p *watched) bool {
 //go:nosplit
 //go:norace
 func (s *waitState) field(file descriptor, index int) (value int64) {
-	length, _, errno := syscall.RawSyscall6(unix.SYS_PREAD64, uintptr(file), uintptr(unsafe.Pointer(&s.text)), uintptr(len(s.text)), 0, 0, 0)
+	length, _, errno := syscall.RawSyscall6(unix.SYS_PREAD64, uintptr(file),
+		uintptr(unsafe.Pointer(&s.text)), uintptr(len(s.text)), 0, 0, 0)
 	for i := uintptr(0); errno == 0 && i < length && i < uintptr(len(s.text)); i++ {
 		if c := s.text[i]; c == ' ' || c == '\n' {
 			index--
