@@ -2,11 +2,15 @@ package measure
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/files"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/console"
+	"github.com/memcensus/memcensus/internal/present/text"
+	"github.com/memcensus/memcensus/internal/units"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
@@ -15,6 +19,8 @@ import (
 type keptHeapDump struct {
 	model.Sink
 	quiet bool
+	// announces is true if a line on standard error is to name the file.
+	announces bool
 
 	// stop ends the protection, and leaves the file under a name that exists. It is nil until there is a file.
 	stop func()
@@ -30,6 +36,7 @@ func (k *keptHeapDump) Event(event model.Event) {
 	if err != nil {
 		return
 	}
+	info, statErr := opened.Stat()
 	file := files.Adopt(opened, event.Name)
 	file.Quiet = k.quiet
 
@@ -44,6 +51,8 @@ func (k *keptHeapDump) Event(event model.Event) {
 		}
 		if err := file.Finish(); err != nil {
 			console.Notef("%v", err)
+		} else if k.announces && statErr == nil {
+			fmt.Fprintf(os.Stderr, "Wrote %s (%s).\n", text.Safe(file.Path()), units.Bytes(info.Size()))
 		}
 	})
 }

@@ -3,12 +3,14 @@ package measure
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os/signal"
 	"syscall"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/console"
+	"github.com/memcensus/memcensus/internal/recorder"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -53,7 +55,9 @@ func record(parent context.Context, config Config) error {
 	// With no command to see through, there is no point in going on after a failure.
 	recording.Run(ctx, func(err error) {
 		done()
-		recording.fail(err)
+		if !errors.As(err, new(recorder.PlatformError)) { // which Conclude returns, to follow the answer
+			recording.fail(err)
+		}
 		stop()
 	})
 	done()
@@ -70,7 +74,7 @@ func record(parent context.Context, config Config) error {
 	case !config.Quiet:
 		err = recording.printAnswer()
 	}
-	if err == nil && missing != nil {
+	if missing != nil {
 		return fmt.Errorf("%w (what was recorded is kept)", missing)
 	}
 	return err

@@ -99,6 +99,7 @@ func (c *Config) beginFile(subject string) (*fileRecording, error) {
 	sink := c.filter(writer)
 	if c.Recorder.HeapDumpDir != "" {
 		r.heapDump.Sink, r.heapDump.quiet = sink, c.Quiet
+		r.heapDump.announces = c.Target.App != ""
 		sink = &r.heapDump
 	}
 	err = rec.Begin(sink)

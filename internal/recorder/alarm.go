@@ -63,8 +63,8 @@ func (r *Recorder) checkAlarm() (respond func(context.Context)) {
 	r.out.Event(model.Event{Time: r.now(), Kind: model.EventMark, Name: "above " + units.Bytes(threshold)})
 	withHeap := r.config.HeapDumpDir != "" && r.alarm.count == 1
 	return func(ctx context.Context) {
-		// An error says only that the recording has ended.
-		result, err := r.Dump(Request{Detail: model.Detailed})
+		// After an error the recording is ending, and Run has the reason.
+		result, err := r.dump(ctx, Request{Detail: model.Detailed})
 		if err != nil || !withHeap {
 			return
 		}

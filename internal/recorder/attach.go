@@ -81,8 +81,8 @@ func (r *Recorder) attachLater(proc model.ProcessInfo) {
 		time.AfterFunc(s.AttachDelay, func() {
 			var m member
 			r.whileRecording(func() {
-				if now, _ := r.processes.find(proc.Image); now.ID == proc.ID && now.Exit == nil {
-					m = r.acquireOne(source.Subject{Proc: now})
+				if now := r.processes.get(proc); now != nil && now.Exit == nil {
+					m = r.acquireOne(source.Subject{Proc: *now})
 				}
 			})
 			if m.process != nil {

@@ -220,8 +220,10 @@ func writeHeap(path, extension string, replace bool, write func(partial string) 
 func (c *Capture) end(ctx context.Context, now time.Duration, err error) model.Event {
 	c.Status, c.End = CaptureSucceeded, now
 	// The runtime's own gc events give the pauses; this span is the request.
-	event := model.Event{Time: c.Start, Duration: c.End - c.Start, Proc: c.Proc.ID, Kind: model.EventSpan, Name: "requested " + c.kind()}
-	event.Requested, event.Added, event.Kept = true, c.Added, c.Kept
+	event := model.Event{
+		Time: c.Start, Duration: c.End - c.Start, Proc: c.Proc.ID, Kind: model.EventSpan, Name: "requested " + c.kind(),
+		Requested: true, Added: c.Added, Kept: c.Kept,
+	}
 	switch {
 	case err != nil:
 		if ctx.Err() != nil {

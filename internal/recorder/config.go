@@ -1,5 +1,5 @@
-// Package recorder decides who is asked, when, how many at once and until
-// when, and hands the answers to a recording.
+// Package recorder measures a running target. It schedules polls and dumps, asks the platform and
+// the sources within their timeouts and the CPU budget, and writes the results to a model.Sink.
 package recorder
 
 import (
@@ -41,7 +41,7 @@ type Config struct {
 	HeapDumpDir string
 	// IgnoreHeadroom takes that heap dump even if the process may run out of memory.
 	IgnoreHeadroom bool
-	// Announce, unless nil, is told of each heap dump and collection.
+	// Announce, unless nil, is called for each heap dump and collection.
 	Announce Announcer
 	// Keep, unless 0, is how long the recording keeps such a dump, and so when it is taken again.
 	Keep time.Duration
@@ -68,7 +68,7 @@ func DefaultConfig() Config {
 	}
 }
 
-// PollSink is a model.Sink that wants every process's part of every poll.
+// PollSink is a model.Sink that wants every process's share of every poll.
 type PollSink interface {
 	PollEach(poll spikes.Poll)
 }
@@ -98,7 +98,7 @@ type Request struct {
 	Complete func(Result) error
 }
 
-// Result is the answer to a Request.
+// Result is the dump that a Request gave, with the identities of its processes.
 type Result struct {
 	Dump  *model.Dump
 	Procs map[model.ProcessID]*model.ProcessInfo

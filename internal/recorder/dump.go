@@ -3,6 +3,7 @@ package recorder
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -182,7 +183,8 @@ func (r *Recorder) measure(ctx context.Context, j job) (_ *pendingDump, err erro
 	cost := pace.CPUCost(func() {
 		d.dump, measured, err = r.platform.Dump(ctx, request, &r.mutex)
 		// The largest dump is the one that people open, so it gets full detail.
-		if err == nil && !explicit && j.detail == model.Light && r.config.Detail == model.Detailed && r.schedule.isPeak(measured.Total-r.discount) {
+		mayDeepen := !explicit && j.detail == model.Light && r.config.Detail == model.Detailed
+		if err == nil && mayDeepen && r.schedule.isPeak(measured.Total-r.discount) {
 			d.dump, measured, err = r.platform.Dump(ctx, source.DumpRequest{Detail: model.Detailed}, &r.mutex)
 		}
 	})
@@ -198,6 +200,8 @@ func (r *Recorder) measure(ctx context.Context, j job) (_ *pendingDump, err erro
 	r.noteLimit(d.dump)
 
 	switch {
+	case j.request.PID != 0 && len(d.dump.Processes) == 0:
+		return nil, fmt.Errorf("pid %d %w", j.request.PID, ErrNotMember)
 	case j.heapPeak:
 		d.peaks, r.heapPeak = r.heapPeak, nil
 	case j.trigger == model.Peak && !r.schedule.isPeak(total):
@@ -206,7 +210,7 @@ func (r *Recorder) measure(ctx context.Context, j job) (_ *pendingDump, err erro
 		r.mutex.Unlock()
 		r.noteFinals()
 		r.mutex.Lock()
-		if len(r.finals) == 0 || r.finished {
+		if len(r.finals) == 0 {
 			return nil, nil
 		}
 	}
@@ -243,7 +247,9 @@ func (r *Recorder) chooseMembers(d *pendingDump) {
 	}
 	if d.request.PID != 0 {
 		d.dump.Partial, d.dump.Exclusive = true, model.Amount{}
-		d.dump.Processes = slices.DeleteFunc(d.dump.Processes, func(p model.ProcessSample) bool { return running[p.Proc].process == nil })
+		d.dump.Processes = slices.DeleteFunc(d.dump.Processes, func(p model.ProcessSample) bool {
+			return running[p.Proc].process == nil
+		})
 	}
 	d.members = make([]member, len(d.dump.Processes))
 	for i := range d.dump.Processes {
@@ -252,7 +258,7 @@ func (r *Recorder) chooseMembers(d *pendingDump) {
 		d.members[i].Sample = sample
 		delete(running, sample.Proc)
 	}
-	// The rest have begun since the platform was read. They still run, so this closes nothing.
+	// The others have begun since the platform was read. They still run, so this closes nothing.
 	r.release(slices.Collect(maps.Values(running))...)
 }
 
@@ -344,7 +350,9 @@ func keepMaps(dump *model.Dump, option MapsOption) {
 		case NoMaps:
 			process.Maps = nil
 		case ModuleMaps:
-			process.Maps = slices.DeleteFunc(slices.Clone(process.Maps), func(m model.Mapping) bool { return m.Category != model.CategoryCode })
+			process.Maps = slices.DeleteFunc(slices.Clone(process.Maps), func(m model.Mapping) bool {
+				return m.Category != model.CategoryCode
+			})
 		}
 	}
 }

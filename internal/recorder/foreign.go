@@ -32,7 +32,7 @@ func (r *Recorder) NoteCapture(foreign ForeignCapture, outcome <-chan error) (Ca
 		return refusal, err
 	}
 	r.whileRecording(func() { r.guard.Disregard(foreign.Caller) })
-	return r.startCapture(found[0], foreign.Path, source.CaptureOptions{}, func(ctx context.Context, p *activeCapture) (err error) {
+	follow := func(ctx context.Context, p *activeCapture) (err error) {
 		if estimator, ok := p.capturer.(source.Estimator); ok {
 			end := r.beginCharge(p.member, estimator, min(max(foreign.Most, 0), unboundedCost))
 			defer func() { p.Added, p.Kept = end() }()
@@ -47,7 +47,8 @@ func (r *Recorder) NoteCapture(foreign ForeignCapture, outcome <-chan error) (Ca
 			r.awaitSettled(ctx, p.Proc)
 		}
 		return err
-	})
+	}
+	return r.startCapture(found[0], foreign.Path, source.CaptureOptions{}, follow)
 }
 
 // awaitSettled waits for a process whose caller has gone, since a runtime cannot be interrupted.

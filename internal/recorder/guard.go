@@ -85,12 +85,15 @@ func (p *activeCapture) watch(ctx context.Context, enter func() error) error {
 	return cmp.Or(death, err)
 }
 
+// captureWork carries out a capture. It must call accepted before it enters the process.
+type captureWork func(context.Context, *activeCapture) error
+
 // startCapture runs work in the background. It returns once the request has been accepted, or has ended.
-func (r *Recorder) startCapture(m managed, path string, options source.CaptureOptions, work func(context.Context, *activeCapture) error) (Capture, error) {
+func (r *Recorder) startCapture(m managed, path string, options source.CaptureOptions, work captureWork) (Capture, error) {
 	accepted := make(chan headroom.Cost, 1)
-	m.retain()
-	r.acquired.Add(1)
-	capture, err := r.captures.start(Capture{Proc: m.Proc, Path: path, Start: r.now()}, func(ctx context.Context, c Capture) Capture {
+	r.retain(m.process)
+	capture := Capture{Proc: m.Proc, Path: path, Start: r.now()}
+	capture, err := r.captures.start(capture, func(ctx context.Context, c Capture) Capture {
 		defer r.release(m.member)
 		defer close(accepted)
 		p := &activeCapture{r, c, m.member, m.capturer, options, func(cost headroom.Cost) { accepted <- cost }}

@@ -57,8 +57,9 @@ func heldAtPeak(states []source.HeapState) []int64 {
 	const surelySampled, standardErrors = 8, 3
 	held := make([]int64, len(states))
 	for i, state := range states {
+		at := slices.IndexFunc(state.Profiles, func(p model.Profile) bool { return p.Heap == model.CategoryMalloc })
 		// A forked process's heap may be its parent's pages.
-		if at := slices.IndexFunc(state.Profiles, func(p model.Profile) bool { return p.Heap == model.CategoryMalloc }); at >= 0 && !state.Proc.Forked {
+		if at >= 0 && !state.Proc.Forked {
 			profile := &state.Profiles[at]
 			var variance float64
 			for _, sample := range profile.Samples {

@@ -38,7 +38,8 @@ func (h *host) Event(pid int, event model.Event) {
 	case len(h.waiting) < maxWaitingEvents:
 		h.waiting = append(h.waiting, pidEvent{pid, event})
 	case len(h.waiting) == maxWaitingEvents:
-		h.waiting = append(h.waiting, pidEvent{Event: model.Event{Time: event.Time, Kind: model.EventMark, Name: "too many events: some were dropped"}})
+		event = model.Event{Time: event.Time, Kind: model.EventMark, Name: "too many events: some were dropped"}
+		h.waiting = append(h.waiting, pidEvent{0, event})
 	}
 }
 

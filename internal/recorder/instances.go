@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
@@ -22,8 +23,7 @@ type process struct {
 	target  target.Process
 	sources []startedSource
 
-	mutex      sync.Mutex
-	references int
+	references atomic.Int32
 	// slots are parallel to sources.
 	slots []slot
 }
@@ -33,23 +33,9 @@ type slot struct {
 	instance source.Instance // nil if the source has no concern with the process
 }
 
-func newProcess(p target.Process, sources []startedSource) *process {
-	return &process{target: p, sources: sources, references: 1, slots: make([]slot, len(sources))}
-}
-
-// retain takes a further reference. The caller must be sure that there still is one.
-func (p *process) retain() {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	p.references++
-}
-
 // release gives up a reference. It may call the sources, so the recorder's mutex must not be held.
 func (p *process) release() {
-	p.mutex.Lock()
-	p.references--
-	isLast := p.references == 0
-	p.mutex.Unlock()
+	isLast := p.references.Add(-1) == 0
 	for i := 0; isLast && i < len(p.slots); i++ {
 		if instance := p.slots[i].instance; instance != nil {
 			instance.Close()
@@ -111,11 +97,11 @@ func (r *Recorder) acquire(pids ...int) (members []member) {
 func (r *Recorder) acquireOne(subject source.Subject) member {
 	p := r.instances[subject.Proc.ID]
 	if p == nil {
-		p = newProcess(r.platform.Process(subject.Proc), r.sources)
+		p = &process{target: r.platform.Process(subject.Proc), sources: r.sources, slots: make([]slot, len(r.sources))}
+		p.references.Store(1)
 		r.instances[subject.Proc.ID] = p
 	}
-	p.retain()
-	r.acquired.Add(1)
+	r.retain(p)
 	subject.Sample = &model.ProcessSample{Proc: subject.Proc.ID}
 	return member{subject, p}
 }
@@ -127,6 +113,12 @@ func (r *Recorder) acquireNow(pids ...int) (members []member) {
 		members = r.acquire(pids...)
 	})
 	return members
+}
+
+// retain takes a further reference. The caller must be sure that there still is one.
+func (r *Recorder) retain(p *process) {
+	p.references.Add(1)
+	r.acquired.Add(1)
 }
 
 func (r *Recorder) release(members ...member) {

@@ -1,7 +1,6 @@
 package recorder
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -45,8 +44,13 @@ func (p *pollTiming) period(cost, sinceLast, wanted time.Duration, processes int
 	return max(wanted, time.Duration(float64(cost)/pollCostShare))
 }
 
+// PlatformError reports that the system which runs the target is out of reach. The recording is intact.
+type PlatformError struct{ error }
+
+func (e PlatformError) Unwrap() error { return e.error }
+
 // Run takes the scheduled dumps, until ctx is done, Config.Duration has passed or the target is
-// over. It calls failed once if the sink fails, and carries on; or if the platform fails, and returns.
+// over. It calls failed once if the sink fails, and carries on; or with a PlatformError, and returns.
 func (r *Recorder) Run(ctx context.Context, failed func(error)) {
 	running := ctx
 	if r.config.Duration > 0 {
@@ -56,7 +60,7 @@ func (r *Recorder) Run(ctx context.Context, failed func(error)) {
 	}
 	if r.poller != nil {
 		r.runPolls(running, failed)
-	} else if err := r.runDumps(ctx, running.Done()); err != nil && ctx.Err() == nil {
+	} else if err := r.runDumps(ctx, running.Done()); err != nil {
 		failed(err)
 	}
 }
@@ -66,9 +70,19 @@ func (r *Recorder) runDumps(ctx context.Context, over <-chan struct{}) error {
 	ticker := time.NewTicker(r.config.DumpInterval)
 	defer ticker.Stop()
 	for {
-		r.semaphore <- struct{}{}
+		select {
+		case r.semaphore <- struct{}{}:
+		case <-ctx.Done():
+			return nil
+		}
 		_, err := r.take(ctx, job{plan: plan{model.Periodic, r.config.Detail}})
 		<-r.semaphore
+		if err != nil && ctx.Err() == nil {
+			r.platformErr = PlatformError{err}
+		}
+		if err != nil {
+			return r.platformErr
+		}
 		var isOver bool
 		var respond func(context.Context)
 		r.whileRecording(func() {
@@ -76,7 +90,7 @@ func (r *Recorder) runDumps(ctx context.Context, over <-chan struct{}) error {
 			isOver, respond = r.platform.IsOver(), r.checkAlarm()
 			r.out.flush()
 		})
-		if err = cmp.Or(err, r.out.err()); err != nil || isOver {
+		if err := r.out.err(); err != nil || isOver {
 			return err
 		}
 		if respond != nil {
@@ -114,7 +128,8 @@ type pollWait struct {
 
 func (r *Recorder) noteLooks(looks source.Looks) {
 	if !looks.Last.IsZero() {
-		r.timing.lastLook, r.end.LongestGap = max(r.timing.lastLook, looks.Last.Sub(r.host.start)), max(r.end.LongestGap, looks.LongestGap)
+		r.timing.lastLook = max(r.timing.lastLook, looks.Last.Sub(r.host.start))
+		r.end.LongestGap = max(r.end.LongestGap, looks.LongestGap)
 	}
 }
 
@@ -176,7 +191,8 @@ func (r *Recorder) poll() source.Estimate {
 		return estimate
 	}
 	r.spikes.Add(poll)
-	r.spikes.Note(model.Spike{Time: (poll.From + poll.Time) / 2, Bytes: r.poller.CgroupPeak(poll.Footprint, poll.Faulted()), Evidence: model.CgroupPeak})
+	peak := r.poller.CgroupPeak(poll.Footprint, poll.Faulted())
+	r.spikes.Note(model.Spike{Time: (poll.From + poll.Time) / 2, Bytes: peak, Evidence: model.CgroupPeak})
 	return estimate
 }
 

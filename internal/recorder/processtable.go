@@ -11,14 +11,22 @@ import (
 // sources speak of a process after the kernel has forgotten it.
 type processTable map[int][]model.ProcessInfo
 
-// update stores a new version of a proc, and reports whether there was an old one.
-func (r processTable) update(proc model.ProcessInfo) bool {
+// get returns the table's own version of a proc, or nil.
+func (r processTable) get(proc model.ProcessInfo) *model.ProcessInfo {
 	procs := r[proc.PID]
 	if i := slices.IndexFunc(procs, func(p model.ProcessInfo) bool { return p.ID == proc.ID }); i >= 0 {
-		procs[i] = proc
+		return &procs[i]
+	}
+	return nil
+}
+
+// update stores a new version of a proc, and reports whether there was an old one.
+func (r processTable) update(proc model.ProcessInfo) bool {
+	if old := r.get(proc); old != nil {
+		*old = proc
 		return true
 	}
-	r[proc.PID] = append(procs, proc)
+	r[proc.PID] = append(r[proc.PID], proc)
 	return false
 }
 
@@ -42,7 +50,7 @@ func (r processTable) at(pid int, when time.Duration) (model.ProcessInfo, bool) 
 func (r processTable) find(image model.Image) (model.ProcessInfo, bool) {
 	for _, exact := range []bool{true, false} {
 		for _, proc := range slices.Backward(r[image.PID]) {
-			if proc.Image == image || !exact && proc.Forked == image.Forked && (proc.StartStack == 0 || image.StartStack == 0) {
+			if proc.Image == image || !exact && proc.IsSameProgram(image) {
 				return proc, true
 			}
 		}

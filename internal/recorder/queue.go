@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/memcensus/memcensus/internal/model"
 )
@@ -58,8 +59,7 @@ type outbox struct {
 	sink model.Sink
 
 	// failure is that of the last flush.
-	failureMutex sync.Mutex
-	failure      error
+	failure atomic.Pointer[error]
 }
 
 func (o *outbox) Proc(proc model.ProcessInfo) { o.add(func() { o.sink.Proc(proc) }) }
@@ -76,15 +76,14 @@ func (o *outbox) Spikes(spikes []model.Spike) {
 func (o *outbox) flush() {
 	o.add(func() {
 		err := o.sink.Flush()
-		o.failureMutex.Lock()
-		defer o.failureMutex.Unlock()
-		o.failure = err
+		o.failure.Store(&err)
 	})
 	o.start()
 }
 
 func (o *outbox) err() error {
-	o.failureMutex.Lock()
-	defer o.failureMutex.Unlock()
-	return o.failure
+	if err := o.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
 }

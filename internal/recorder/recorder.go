@@ -22,6 +22,10 @@ type Recorder struct {
 	sources   []startedSource
 	heaps     []model.Heap // that the sources declare
 	profilers []source.Profiler
+	// hasProfilesAtStop is true if a profiler's profiles arrive only when tracking stops.
+	hasProfilesAtStop bool
+	// platformErr is the failure that ended Run, if it was the platform's.
+	platformErr error
 	// semaphore is held by the one dump that may ask the sources. Go serves those who
 	// wait for a channel in order, which makes it the queue of explicit requests.
 	semaphore chan struct{}
@@ -131,29 +135,48 @@ func (r *Recorder) isLaunched() bool { return r.config.Options.Command != nil }
 func (r *Recorder) now() time.Duration { return time.Since(r.host.start) }
 
 // Conclude fetches what takes long and may be given up, between Run and Finish: the profiles that
-// arrive only when tracking stops, and a heap dump that was wanted at the end.
+// arrive only when tracking stops, and a heap dump that was wanted at the end. If the platform has
+// failed, it returns that failure, having saved what it could.
 func (r *Recorder) Conclude(ctx context.Context) error {
-	for _, s := range r.sources {
-		if profiler, ok := s.Source.(source.Profiler); ok && s.ProfilesAtStop {
-			if change := profiler.SetTracking(ctx, 0, false); change.Outcome == source.Failed {
-				return errors.New(change.Reason)
-			}
-		}
+	// A request from elsewhere may be waiting for a device, and holding up this one.
+	defer context.AfterFunc(ctx, r.captures.cancel)()
+	err := r.fetchLastProfiles(ctx)
+	switch {
+	case r.platformErr != nil:
+		return r.platformErr
+	case r.config.HeapDumpDir == "" || !r.config.DumpAbove.IsZero():
+		return err
+	case len(r.Status().PIDs) == 0:
+		return errors.Join(err, errors.New("the program ended before its heap could be dumped"))
 	}
-	if r.config.HeapDumpDir != "" && r.config.DumpAbove.IsZero() {
-		return r.dumpOneHeap(ctx, nil)
+	return errors.Join(err, r.dumpOneHeap(ctx, nil))
+}
+
+// fetchLastProfiles stops tracking, and takes the dump that holds the last profiles.
+func (r *Recorder) fetchLastProfiles(ctx context.Context) (err error) {
+	if !r.hasProfilesAtStop {
+		return nil
 	}
-	return nil
+	r.semaphore <- struct{}{}
+	defer func() { <-r.semaphore }()
+	change := r.changeAll(source.Change{}, func(p source.Profiler) source.Change { return p.SetTracking(ctx, 0, false) })
+	switch change.Outcome {
+	case source.Failed:
+		err = errors.New(change.Reason)
+	case source.Changed:
+		_, err = r.take(ctx, job{plan: plan{model.AtExit, r.config.Detail}, closing: true})
+	}
+	return err
 }
 
 // Finish takes the last dumps and ends the recording, after Run has returned.
 // outcome gives the fields of model.End that only the caller knows.
 func (r *Recorder) Finish(outcome model.End) error {
+	if r.poller == nil {
+		return r.End(outcome) // such a platform may be out of reach, and another dump would then hang
+	}
 	// The last poll comes first, so that a dump under way makes no gap.
 	r.whileRecording(func() {
-		if r.poller == nil {
-			return
-		}
 		r.poll()
 		r.timeline.close(r.out.Poll)
 		r.end.Time = r.now()
@@ -172,7 +195,7 @@ func (r *Recorder) Finish(outcome model.End) error {
 	if heapPeak {
 		_, _ = r.take(r.captures.ctx, job{plan: plan{model.Peak, last.detail}, heapPeak: true})
 	}
-	_, _ = r.take(r.captures.ctx, last) // a platform that is lost has been reported by Run
+	_, _ = r.take(r.captures.ctx, last) // a Poller's dumps do not fail
 	<-r.semaphore
 	return r.End(outcome)
 }

@@ -131,7 +131,7 @@ func (r *Recorder) reviseCharges(d *pendingDump) {
 func (c *charge) revise(private int64, free model.Amount) {
 	switch {
 	case free.IsKnown():
-		// Whether a fall in what is not free was ours cannot be told, so it is taken to be.
+		// A fall in the memory that is in use may be ours or the program's. It counts as ours.
 		held := min(c.held.Or(model.Known(c.Most)).OrZero(), max(0, c.Of(private)-free.OrZero()))
 		c.held, c.Most = model.Known(held), min(c.Most, held+free.OrZero())
 		c.Own = private - c.Most

@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,15 +19,17 @@ var (
 	ErrNotMember = errors.New("is not a running process of this recording; `memcensus ctl status` lists them")
 )
 
-// Dump measures now. Requests wait their turn, in order, and none is dropped.
-func (r *Recorder) Dump(request Request) (Result, error) {
+// Dump measures now. Requests are served in order, and none is dropped.
+func (r *Recorder) Dump(request Request) (Result, error) { return r.dump(r.captures.ctx, request) }
+
+func (r *Recorder) dump(ctx context.Context, request Request) (Result, error) {
 	r.semaphore <- struct{}{}
 	defer func() { <-r.semaphore }()
 	if err := r.checkMember(request.PID); err != nil {
 		return Result{}, err
 	}
 	request.Minimize = request.Minimize || r.config.Minimize
-	d, err := r.take(r.captures.ctx, job{plan: plan{model.Explicit, request.Detail}, request: request})
+	d, err := r.take(ctx, job{plan: plan{model.Explicit, request.Detail}, request: request})
 	if err != nil {
 		return Result{}, err
 	}
@@ -73,7 +76,9 @@ func (r *Recorder) Mark(name string) (time.Duration, error) {
 func (r *Recorder) Status() Status {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	status := Status{Info: r.config.Info, Footprint: r.footprint, Dumps: r.dumpCount, SkippedTicks: r.end.SkippedTicks, Elapsed: r.now()}
+	status := Status{
+		Info: r.config.Info, Footprint: r.footprint, Dumps: r.dumpCount, SkippedTicks: r.end.SkippedTicks, Elapsed: r.now(),
+	}
 	for _, subject := range r.platform.Running() {
 		status.PIDs = append(status.PIDs, subject.Proc.PID)
 	}

@@ -22,7 +22,7 @@ const (
 	smallPeakPause = 200
 )
 
-// plan is a dump that is due.
+// plan is the trigger and the detail of a dump that is due.
 type plan struct {
 	trigger model.Trigger
 	detail  model.Detail

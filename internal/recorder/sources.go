@@ -39,6 +39,7 @@ func (r *Recorder) startSources() error {
 		var overhead int64
 		if profiler, ok := s.(source.Profiler); ok {
 			r.profilers, overhead = append(r.profilers, profiler), profiler.Overhead()
+			r.hasProfilesAtStop = r.hasProfilesAtStop || factory.ProfilesAtStop
 		}
 		if r.poller != nil {
 			r.poller.AllowFor(overhead, factory.IsHelper)

@@ -2,7 +2,6 @@ package recorder
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -50,7 +49,12 @@ func (r *Recorder) Track(request TrackRequest) (TrackResult, error) {
 	if err := r.checkMember(request.PID); err != nil {
 		return TrackResult{}, err
 	}
-	ctx := r.captures.ctx
+	ctx, fetchesProfiles := r.captures.ctx, r.hasProfilesAtStop && !request.On
+	if fetchesProfiles {
+		// No other dump may take the last profiles, or a number among those of the earlier ones.
+		r.semaphore <- struct{}{}
+		defer func() { <-r.semaphore }()
+	}
 	note := func(name string) {
 		r.host.Event(request.PID, model.Event{Time: r.now(), Kind: model.EventTrack, Name: name})
 	}
@@ -82,8 +86,8 @@ func (r *Recorder) Track(request TrackRequest) (TrackResult, error) {
 	if tracking.Outcome == source.Changed {
 		note(string(result.Status))
 	}
-	if result.Status == TrackStopped && slices.ContainsFunc(r.sources, func(s startedSource) bool { return s.ProfilesAtStop }) {
-		_, err := r.Dump(Request{Detail: model.Light})
+	if result.Status == TrackStopped && fetchesProfiles {
+		_, err := r.take(ctx, job{plan: plan{model.Explicit, model.Light}})
 		return result, err
 	}
 	return result, nil

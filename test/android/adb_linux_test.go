@@ -2,9 +2,11 @@ package android
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -165,7 +167,7 @@ func TestAnInterruptedRecordingGetsItsHeapProfilesAndHeapDump(t *testing.T) {
 	wait, process := d.start("record", "--adb", app, "--interval", "20ms", "--heap-interval", "8K", "--heap-dump", "-o", "app.census")
 	d.awaitMore("--local 20602")
 	_ = process.Signal(syscall.SIGINT)
-	if stderr, code := wait(); code != 0 || !strings.Contains(stderr, "leak") {
+	if stderr, code := wait(); code != 0 || !strings.Contains(stderr, "leak") || !strings.Contains(stderr, "Wrote ") {
 		t.Fatalf("exit code %d: %s", code, stderr)
 	}
 	harness.Says(t, d.calls(), `sampling_interval_bytes: 8192 shmem_size_bytes: 8388608 process_cmdline: "`+app+`" continuous`)
@@ -208,10 +210,56 @@ func TestALostDeviceLeavesWhatWasRecorded(t *testing.T) {
 	wait, _ := d.start("record", "--adb", app, "--interval", "20ms", "-o", "app.census")
 	d.awaitMore("--local 20602")
 	d.set("complaint", "adb: device offline")
-	if stderr, code := wait(); code != 1 || !strings.Contains(stderr, "device offline") {
+	if stderr, code := wait(); code != 1 || !strings.Contains(stderr, "device offline") || !strings.Contains(stderr, "Peak footprint") {
 		t.Errorf("exit code %d: %s", code, stderr)
 	}
 	checkUsage(t, harness.Table(t, d.path("app.census"), "usage").One(t), recentUsage)
+}
+
+// hang makes the next call of adb block, and returns its pid.
+func (d device) hang() (pid int) {
+	d.set("hangs", "")
+	harness.Eventually(d, "a call that hangs", func() bool {
+		text, _ := os.ReadFile(d.path("hung"))
+		pid, _ = strconv.Atoi(strings.TrimSpace(string(text)))
+		return pid > 0
+	})
+	return pid
+}
+
+func TestOneInterruptEndsACallThatHangs(t *testing.T) {
+	for _, args := range []string{"record --interval 20ms -o app.census", "snap"} {
+		t.Run(args, func(t *testing.T) {
+			d := newDevice(t)
+			isRecord := args != "snap"
+			if !isRecord {
+				d.set("hangs", "")
+			}
+			wait, process := d.start(append(strings.Fields(args), "--adb", app)...)
+			if isRecord {
+				d.awaitMore("--local 20602")
+			}
+			adb, began := d.hang(), time.Now()
+			_ = process.Signal(syscall.SIGINT)
+			stderr, code := wait()
+			if time.Since(began) > 30*time.Second || isRecord && (code != 0 || !strings.Contains(stderr, "Peak footprint")) {
+				t.Errorf("exit code %d after %v: %s", code, time.Since(began), stderr)
+			}
+			harness.Eventually(t, "the end of adb", func() bool {
+				command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", adb))
+				return len(command) == 0
+			})
+		})
+	}
+}
+
+func TestAHeapDumpIsTakenEvenIfTheProfilesAreMissing(t *testing.T) {
+	d := newDevice(t)
+	d.set("trace", "")
+	d.replay("hprof", "dialer.hprof")
+	result := harness.Try(t, d.command("record", "--adb", app, "--duration", "1ms", "--heap", "--heap-dump", "-o", "app.census"))
+	harness.Says(t, result.Stderr, "profileable")
+	harness.Table(t, d.path("app.census"), "events").Where("kind", "heap-dump").One(t)
 }
 
 func TestEachFailureNamesItsFix(t *testing.T) {

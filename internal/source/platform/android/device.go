@@ -158,7 +158,8 @@ func processesOf(app, listing string) (processes []Process) {
 			continue
 		}
 		name := words[len(words)-1]
-		if pid, err := strconv.Atoi(words[1]); err == nil && pid > 0 && packageName.MatchString(name) && (name == app || strings.HasPrefix(name, app+":")) {
+		isOfApp := packageName.MatchString(name) && (name == app || strings.HasPrefix(name, app+":"))
+		if pid, err := strconv.Atoi(words[1]); err == nil && pid > 0 && isOfApp {
 			processes = append(processes, Process{pid, name})
 		}
 	}

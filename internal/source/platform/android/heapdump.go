@@ -28,7 +28,7 @@ func (p *appProcess) DumpHeap(ctx context.Context, path string, _ source.Capture
 		return err
 	}
 	defer func() { err = errors.Join(err, out.Close()) }()
-	a, process := p.platform.app, p.proc
+	a, process := p.source.platform.app, p.proc
 	remote := "/data/local/tmp/memcensus-" + rand.Text() + ".hprof"
 	defer a.remove(ctx, remote)
 	said, err := a.run(ctx, pullTimeout, "shell", "am", "dumpheap", strconv.Itoa(process.PID), remote)

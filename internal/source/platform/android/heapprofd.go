@@ -66,8 +66,8 @@ func (a *App) startSampler(ctx context.Context, running []string, sampling sampl
 		fmt.Fprintf(&targets, "process_cmdline: %q ", name)
 	}
 	milliseconds := func(length time.Duration) int64 { return min(length.Milliseconds(), 1<<32-1) }
-	config := fmt.Sprintf(samplerConfig, milliseconds(sampling.Longest), max(1, sampling.Interval), cmp.Or(sampling.BufferSize, defaultBuffer),
-		targets.String(), milliseconds(sampling.Period))
+	config := fmt.Sprintf(samplerConfig, milliseconds(sampling.Longest), max(1, sampling.Interval),
+		cmp.Or(sampling.BufferSize, defaultBuffer), targets.String(), milliseconds(sampling.Period))
 	s := &sampler{app: a, trace: "/data/misc/perfetto-traces/memcensus-" + rand.Text()}
 	// An interruption here would leave a session that we could not stop.
 	said, err := a.shell(context.WithoutCancel(ctx), "echo '"+config+"' | perfetto --txt -c - -o "+s.trace+" --background")

@@ -130,7 +130,9 @@ func (*Platform) Close() {}
 
 // Dump implements source.Platform. A whole dump takes along the profiles of a session that has
 // just stopped, even if the device can no longer be read.
-func (p *Platform) Dump(ctx context.Context, request source.DumpRequest, lock sync.Locker) (*model.Dump, *footprint.Footprint, error) {
+func (p *Platform) Dump(
+	ctx context.Context, request source.DumpRequest, lock sync.Locker,
+) (*model.Dump, *footprint.Footprint, error) {
 	lock.Unlock()
 	defer lock.Lock()
 	dump, err := p.measure(ctx, request)
@@ -171,7 +173,9 @@ func (p *Platform) measure(ctx context.Context, request source.DumpRequest) (*mo
 	return dump, nil
 }
 
-func (p *Platform) measureProcess(ctx context.Context, process model.ProcessInfo, detail model.Detail) (model.ProcessSample, error) {
+func (p *Platform) measureProcess(
+	ctx context.Context, process model.ProcessInfo, detail model.Detail,
+) (model.ProcessSample, error) {
 	// Without --local, dumpsys calls into the app and makes it collect garbage.
 	text, err := p.app.shell(ctx, "dumpsys", "meminfo", "--local", strconv.Itoa(process.PID))
 	if err != nil {
@@ -196,7 +200,9 @@ func (p *Platform) addMappings(ctx context.Context, process model.ProcessInfo, s
 	text, _ := p.app.shell(ctx, "run-as", owner, "cat", fmt.Sprintf("/proc/%d/smaps", process.PID))
 	sample.Maps, _ = new(procfs.MapsReader).Read(bytes.NewReader(bytes.ReplaceAll(text, []byte("\r"), nil)), nil)
 	if len(sample.Maps) == 0 {
-		sample.Problems = append(sample.Problems, model.Problem{Source: "android", Informational: true, Text: "its mappings need a debuggable build of the app"})
+		sample.Problems = append(sample.Problems, model.Problem{
+			Source: "android", Informational: true, Text: "its mappings need a debuggable build of the app",
+		})
 		return
 	}
 	mapped.Categorize(sample.Maps)

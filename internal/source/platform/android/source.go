@@ -53,7 +53,7 @@ var (
 )
 
 func (s *appSource) Open(p target.Process) (source.Instance, bool) {
-	return &appProcess{s, s.platform, p.Info()}, true
+	return &appProcess{s, p.Info()}, true
 }
 
 // Attach starts the first session, which covers all of the app's processes, unless that is to wait.
@@ -147,7 +147,8 @@ func (p *Platform) renumber(trace *model.Recording, samples []model.ProcessSampl
 	defer p.mutex.Unlock()
 	for _, sample := range samples {
 		if id := p.idOfPID[trace.Proc(sample.Proc).PID]; id != 0 {
-			ours = append(ours, model.ProcessSample{Proc: id, Report: model.Report{Profiles: sample.Profiles, Problems: sample.Problems}})
+			report := model.Report{Profiles: sample.Profiles, Problems: sample.Problems}
+			ours = append(ours, model.ProcessSample{Proc: id, Report: report})
 		}
 	}
 	return ours
@@ -159,7 +160,9 @@ func addFinalProfiles(dump *model.Dump, reports map[model.ProcessID]model.Report
 		if at := slices.IndexFunc(dump.Processes, func(p model.ProcessSample) bool { return p.Proc == id }); at >= 0 {
 			dump.Processes[at].Profiles, dump.Processes[at].Problems = report.Profiles, report.Problems
 		} else {
-			dump.Departed = append(dump.Departed, model.Departure{Proc: id, Final: true, Profiles: report.Profiles, Problems: report.Problems})
+			dump.Departed = append(dump.Departed, model.Departure{
+				Proc: id, Final: true, Profiles: report.Profiles, Problems: report.Problems,
+			})
 		}
 	}
 }
@@ -170,9 +173,8 @@ const noCollection = "memcensus cannot make an Android app collect garbage; `mem
 
 // appProcess is a source.Capturer of one process's Java heap.
 type appProcess struct {
-	source   *appSource
-	platform *Platform
-	proc     model.ProcessInfo
+	source *appSource
+	proc   model.ProcessInfo
 }
 
 func (*appProcess) Collect(context.Context, source.Subject, source.Request) source.Result {
@@ -186,7 +188,7 @@ func (*appProcess) Minimize(context.Context, source.Subject, source.Request) []m
 }
 
 func (p *appProcess) ManagedHeap() (source.ManagedHeap, bool) {
-	running := p.platform.Running()
+	running := p.source.platform.Running()
 	return source.ManagedHeap{Extension: ".hprof", IsMain: len(running) > 0 && running[0].Proc.ID == p.proc.ID}, true
 }
 
