@@ -77,12 +77,8 @@ func (g *Gateway) URL() string {
 	return "http://" + g.listener.Addr().String()
 }
 
-// Renew replaces the certificate of a gateway that has one.
-func (g *Gateway) Renew(certificate *tls.Certificate) {
-	if certificate != nil && g.certificate.Load() != nil {
-		g.certificate.Store(certificate)
-	}
-}
+// Renew replaces the certificate. It must be nil if and only if the one given to Listen was.
+func (g *Gateway) Renew(certificate *tls.Certificate) { g.certificate.Store(certificate) }
 
 // Show answers from now on for a recorder, and the programs among which its work is divided.
 func (g *Gateway) Show(rec *recorder.Recorder, watcher *programs.Watcher) {

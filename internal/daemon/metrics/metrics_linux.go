@@ -12,7 +12,6 @@ import (
 
 	"github.com/memcensus/memcensus/internal/daemon/programs"
 	"github.com/memcensus/memcensus/internal/daemon/shipper"
-	"github.com/memcensus/memcensus/internal/model"
 )
 
 // What is beyond these limits is added up under programs.Other, so sums stay right.
@@ -128,17 +127,17 @@ func (s scrape) addStatus(status programs.Status) {
 // bounded returns the largest programs and those in which a process was killed, and the sum of all others.
 func bounded(all []programs.Program) (shown []programs.Program) {
 	rest := programs.Program{Name: programs.Other}
-	var anyFolded bool
 	for i, p := range all {
 		if p.Name != programs.Other && (i < maxPrograms || p.Kills > 0 && len(shown) < 2*maxPrograms) {
 			shown = append(shown, p)
 			continue
 		}
-		anyFolded, rest.PIDs, rest.Missing = true, append(rest.PIDs, p.PIDs...), rest.Missing+p.Missing
+		rest.PIDs = append(rest.PIDs, p.PIDs...)
+		rest.Missing += p.Missing
 		rest.Kills += p.Kills
-		rest.Footprint = model.Known(rest.Footprint.OrZero() + p.Footprint.OrZero())
+		rest.Footprint.Add(p.Footprint.OrZero())
 	}
-	if anyFolded {
+	if len(shown) < len(all) {
 		rest.Ledger = map[string]int64{programs.Other: rest.Footprint.OrZero()}
 		shown = append(shown, rest)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/memcensus/memcensus/internal/analysis/program"
 	"github.com/memcensus/memcensus/internal/analysis/secret"
 	"github.com/memcensus/memcensus/internal/format/census"
+	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/store/archive"
 	"github.com/memcensus/memcensus/internal/store/clickhouse"
 )
@@ -155,15 +156,14 @@ func (s *Shipper) add(ctx context.Context, entry archive.Entry, added map[key]in
 		return err
 	}
 	added[keyOf(&entry)] = entry.Size
+	var recording *model.Recording
+	if err == nil {
+		defer file.Close()
+		recording, err = census.Read(file, entry.Size)
+	}
 	if err != nil {
 		s.forget(entry)
 		return nil //nolint:nilerr // it is counted as dropped
-	}
-	defer file.Close()
-	recording, err := census.Read(file, entry.Size)
-	if err != nil {
-		s.forget(entry)
-		return nil //nolint:nilerr // likewise
 	}
 	// The recording may be from an earlier release, or from before the settings changed.
 	recording, name := recording.Rewritten(secret.Masker{}), entry.Program

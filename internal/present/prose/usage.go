@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/analysis/usage"
-	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -14,10 +13,12 @@ func (n *Narrative) sayDeclaredUsage() {
 	for i := range n.Analyzed.Dump.Processes {
 		if own, isDeclared := usage.Declared(&n.Analyzed.Dump.Processes[i]); isDeclared {
 			for c, part := range own.Parts {
-				sum.Parts[c] = sum.Parts[c].Plus(model.Known(part.OrZero())).Or(part)
+				if part.IsKnown() {
+					sum.Parts[c].Add(part.OrZero())
+				}
 			}
-			sum.Platform = own.Platform
-			sum.TotalPSS, n.hasOwnUsage = model.Known(sum.TotalPSS.OrZero()+own.TotalPSS.OrZero()), true
+			sum.Platform, n.hasOwnUsage = own.Platform, true
+			sum.TotalPSS.Add(own.TotalPSS.OrZero())
 		}
 	}
 	if !n.hasOwnUsage {

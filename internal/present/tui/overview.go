@@ -32,7 +32,7 @@ type itemValues struct {
 func (v *itemValues) add(process *itemValues) {
 	sum := func(total *model.Amount, part model.Amount) {
 		if part.IsKnown() {
-			*total = model.Known(total.OrZero() + part.OrZero())
+			total.Add(part.OrZero())
 		}
 	}
 	sum(&v.footprint, process.footprint)

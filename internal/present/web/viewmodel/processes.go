@@ -67,7 +67,7 @@ func entriesOf(f *file, analyzed *ledger.AnalyzedDump) []*processEntry {
 		if !measured {
 			e.size = model.Amount{}
 			for _, bytes := range e.subsystems {
-				addKnown(&e.size, model.Known(bytes))
+				e.size.Add(bytes)
 			}
 		}
 		entries = append(entries, e)
@@ -134,7 +134,7 @@ func subsystemMetrics(entries []*processEntry, measured bool) (metrics []metric)
 		metrics = append(metrics, metric{c, true, func(e *processEntry) (sum model.Amount) {
 			for name, bytes := range e.subsystems {
 				if includes(name) {
-					addKnown(&sum, model.Known(bytes))
+					sum.Add(bytes)
 				}
 			}
 			if measured && e.size.IsKnown() {

@@ -127,6 +127,6 @@ func unfold(rows []*Row) []*Row {
 // addKnown adds a part to a sum, which stays unknown until some part is known.
 func addKnown(sum *model.Amount, part model.Amount) {
 	if part.IsKnown() {
-		*sum = model.Known(sum.OrZero() + part.OrZero())
+		sum.Add(part.OrZero())
 	}
 }
