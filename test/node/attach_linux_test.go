@@ -59,7 +59,7 @@ func TestABusyNodeIsEnteredAndLeft(t *testing.T) {
 	release()
 	node.expectLeftAlone()
 	if harness.Table(t, file, "ledger", "--at", "last").Under("v8/heap/old_space").Sum("bytes") < mib {
-		t.Error("V8's figures are missing")
+		t.Error("V8's sizes are missing")
 	}
 }
 

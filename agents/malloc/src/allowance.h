@@ -32,7 +32,7 @@ enum aside allowance_obstacle(void);
 /* False if the descriptors that the Node or Java agent keeps might be missed. */
 bool allowance_fits_agent(void);
 
-/* Ends the recording of this process, tells the collector why, and unmaps the shim's memory. */
+/* Ends the recording of this process, tells the recorder why, and unmaps the shim's memory. */
 void allowance_withdraw(enum aside reason);
 
 /* Takes the shim's memory out of what mlockall has locked. */

@@ -36,7 +36,7 @@ static long open_arena(const struct settings *settings, struct attach_request *r
 	if (reason)
 		return -ENOTSUP;
 	request->tables = tables.span;
-	/* The collector opens it. If that dies first, nobody is left waiting for it. */
+	/* The recorder opens it. If that dies first, nobody is left waiting for it. */
 	((struct arena *)arena.span.start)->closed = true;
 	modules_forget();
 	self.countdown = self.beyond = 0;

@@ -1,4 +1,4 @@
-/* Sessions that the collector opens in a process that is already running. */
+/* Sessions that the recorder opens in a process that is already running. */
 #pragma once
 
 #include "wire.h"

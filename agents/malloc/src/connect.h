@@ -1,4 +1,4 @@
-/* Creates the arena, and hands it to the collector, without waiting for an answer. */
+/* Creates the arena, and hands it to the recorder, without waiting for an answer. */
 #pragma once
 
 #include "wire.h"

@@ -131,7 +131,7 @@ static NOINLINE int call_and_explain(struct exec_call *call, char *const *given,
 
 /*
  * Adds the sanitizer's option, and for an attached process the shim and its settings.
- * Where the environment cannot be extended, the collector attaches to the new program.
+ * Where the environment cannot be extended, the recorder attaches to the new program.
  */
 static NOINLINE int call_with_additions(struct exec_call *call, char *const *given, bool adds_shim)
 {

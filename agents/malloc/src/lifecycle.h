@@ -14,7 +14,7 @@ INLINE void session_require(void)
 		session_start();
 }
 
-/* Reports to the collector as a program that has just started, with an arena or with the reason for having none. */
+/* Reports to the recorder as a program that has just started, with an arena or with the reason for having none. */
 void session_open(const struct settings *settings, const struct process_status *status, uintptr_t *initial_stack);
 
 /* What session_prepare has made. */

@@ -99,7 +99,7 @@ void mark(const void *pointer)
 		if (unlikely(!load(&tables.nearby[0])))
 			store(&tables.nearby[0], STUCK);
 	} else if (!find(block, &probes)) {
-		/* With the set full, every free near this block is reported, and the collector picks out the right one. */
+		/* With the set full, every free near this block is reported, and the recorder picks out the right one. */
 		if (insert(block))
 			count_nearby(block, 1);
 		else

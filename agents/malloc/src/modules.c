@@ -73,7 +73,7 @@ static enum module_search announce(const struct library *library, const struct l
 		return MODULE_TRY_LATER;
 	store(&announced[key % REMEMBERED], key);
 
-	/* The system's libraries will still be there when the collector gets to them. */
+	/* The system's libraries will still be there when the recorder gets to them. */
 	if (library->path && (text_after(library->path, "/usr/") || text_after(library->path, "/lib")))
 		return MODULE_FOUND;
 	uint64_t identity = file_identity(library, layout);

@@ -1,4 +1,4 @@
-/* Finds the library that holds an address, and tells the collector about it. */
+/* Finds the library that holds an address, and tells the recorder about it. */
 #pragma once
 
 #include "loader.h"
@@ -16,7 +16,7 @@ INLINE uint64_t modules_current_epoch(void)
 enum module_search {
 	MODULE_FOUND,
 	MODULE_NONE,	  /* generated code */
-	MODULE_TRY_LATER, /* the answer is not known, or did not reach the collector */
+	MODULE_TRY_LATER, /* the answer is not known, or did not reach the recorder */
 };
 
 enum module_search modules_find(uintptr_t address, uint64_t epoch, struct layout *layout);
@@ -24,7 +24,7 @@ enum module_search modules_find(uintptr_t address, uint64_t epoch, struct layout
 /* Remembers the libraries of the start, whose files are in no danger of vanishing. */
 void modules_note_initial(void);
 
-/* Lets the collector open each new library's file while it is still there. */
+/* Lets the recorder open each new library's file while it is still there. */
 void modules_await_collector(void);
 
 /* Has every module reported afresh. */

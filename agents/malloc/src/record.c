@@ -35,7 +35,7 @@ static bool send_stack(struct stack *stack)
 	return ring_publish_payload(EVENT_STACK, stack->cut, stack->hash, frames, NO_BYTES);
 }
 
-/* sent holds the hashes of the stacks that the collector has. One that falls out is sent again. */
+/* sent holds the hashes of the stacks that the recorder has. One that falls out is sent again. */
 static NOINLINE bool send_unless_sent(struct stack *stack)
 {
 	uint64_t *sent = tables.sent;

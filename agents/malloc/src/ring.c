@@ -59,7 +59,7 @@ void ring_count_loss(void)
 	add(&session.arena->lost[session.process % PROCESS_BUCKETS], 1);
 }
 
-/* Tells the collector not to wait for the empty slots before end. */
+/* Tells the recorder not to wait for the empty slots before end. */
 static NOINLINE void abandon_until(uint64_t end)
 {
 	uint64_t known = load(&session.arena->abandoned_until);
@@ -70,7 +70,7 @@ static NOINLINE void abandon_until(uint64_t end)
 
 /*
  * A writer takes its place in line first, and then waits for room. If it gives
- * up, the collector counts the empty slots as lost.
+ * up, the recorder counts the empty slots as lost.
  */
 INLINE bool reserve(uint64_t count, uint64_t *position)
 {
@@ -95,7 +95,7 @@ INLINE struct slot *slot_at(uint64_t position)
 	return &session.arena->slots[position & (session.slot_count - 1)];
 }
 
-/* The lap in the header is what tells the collector that the slot is complete. */
+/* The lap in the header is what tells the recorder that the slot is complete. */
 INLINE void commit(uint64_t position, enum event event)
 {
 	uint8_t lap = (position >> __builtin_ctzl(session.slot_count)) + 1;

@@ -16,8 +16,8 @@ bool ring_publish_payload(enum event event, uint64_t address, uint64_t stack, st
 
 void ring_count_loss(void);
 
-/* True while the ring is full and the collector has been given up on. */
+/* True while the ring is full and the recorder has been given up on. */
 bool ring_is_stuck(void);
 
-/* Waits until the collector has read everything before position, unless it has stalled. */
+/* Waits until the recorder has read everything before position, unless it has stalled. */
 void ring_await(uint64_t position);

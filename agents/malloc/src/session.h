@@ -1,4 +1,4 @@
-/* The state of this process's link to the collector, which all files share. lifecycle.c drives it. */
+/* The state of this process's link to the recorder, which all files share. lifecycle.c drives it. */
 #pragma once
 
 #include "wire.h"

@@ -20,7 +20,7 @@ static int take_stack(void)
 
 /*
  * Signals wait meanwhile. A handler would otherwise run on this small stack, where a garbage
- * collector's would be lost; or start afresh on an alternate stack that the caller is still using.
+ * recorder's would be lost; or start afresh on an alternate stack that the caller is still using.
  */
 bool on_spare_stack(void (*work)(void *), void *argument)
 {

@@ -69,7 +69,7 @@ bool tables_map(int shrink)
 	long start = map_private(size);
 	if (sys_failed(start))
 		return false;
-	/* Flags of their own make the tables a mapping of their own, whose cost the collector can read. */
+	/* Flags of their own make the tables a mapping of their own, whose cost the recorder can read. */
 	sys(madvise, start, size, MADV_DONTDUMP);
 	sys(madvise, start, size, MADV_NOHUGEPAGE);
 	lay_out(&tables, start, shrink);

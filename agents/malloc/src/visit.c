@@ -25,7 +25,7 @@ static long child_pid(void)
 
 bool visit_as_new_child(void)
 {
-	static uint32_t parent; /* nonzero until the collector has been told */
+	static uint32_t parent; /* nonzero until the recorder has been told */
 	uint32_t *membership = &tables.wiped->membership, expected = UNANNOUNCED;
 
 	if (!swap_if(membership, &expected, JOINING))
@@ -36,7 +36,7 @@ bool visit_as_new_child(void)
 		return false;
 	if (!parent || pid != session.pid) {
 		parent = session.process;
-		/* After a bare clone the collector has no copy of the parent's modules. */
+		/* After a bare clone the recorder has no copy of the parent's modules. */
 		if (!self.child)
 			modules_forget();
 		session.process = self.child ? self.child : new_process_id();

@@ -4,13 +4,13 @@
 #include "session.h"
 #include "tables.h"
 
-/* Whether the collector knows this process. A forked child starts unannounced. */
+/* Whether the recorder knows this process. A forked child starts unannounced. */
 enum membership { UNANNOUNCED, JOINING, MEMBER };
 
 /* Returns an id for a forked child. */
 uint32_t new_process_id(void);
 
-/* Introduces a forked child to the collector. */
+/* Introduces a forked child to the recorder. */
 bool visit_as_new_child(void);
 
 /* If this returns true, the tables may be used and events published until visit_end. */

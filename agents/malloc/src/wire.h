@@ -1,4 +1,4 @@
-/* What the shim and the collector agree on. internal/source/malloc/wire is the other half. */
+/* What the shim and the recorder agree on. internal/source/malloc/wire is the other half. */
 #pragma once
 
 #include "base.h"
@@ -115,8 +115,8 @@ struct module_record {
 struct arena {
 	_Alignas(128) uint64_t head; /* slots ever reserved */
 	_Alignas(128) uint64_t tail; /* slots ever read */
-	uint32_t heartbeat;	     /* changes while the collector is at work */
-	uint32_t closed;	     /* the collector has gone for good */
+	uint32_t heartbeat;	     /* changes while the recorder is at work */
+	uint32_t closed;	     /* the recorder has gone for good */
 	uint64_t given_up_at;	     /* 1 more than the heartbeat at which a writer stopped waiting */
 	struct recorder_state recorder;
 	uint64_t abandoned_until; /* the end of the last reservation that a writer gave up */

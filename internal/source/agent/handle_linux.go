@@ -18,7 +18,7 @@ func (s *Sessions[S]) Handle(proc model.ProcessInfo) *Handle[S] {
 	return &Handle[S]{sessions: s, proc: proc}
 }
 
-// Session returns that of the process, or the zero S.
+// Session returns the session of the process, or the zero S.
 func (h *Handle[S]) Session() S {
 	h.sessions.mutex.Lock()
 	defer h.sessions.mutex.Unlock()

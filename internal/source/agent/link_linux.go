@@ -45,7 +45,7 @@ func (l *Link) link() *Link { return l }
 // Tracking returns what the user wants of this agent, once it has been added to Sessions.
 func (l *Link) Tracking() Tracking { return *l.tracking.Load() }
 
-// Finish closes the connection. The session's reader calls it once, when it has entered all that it will.
+// Finish closes the connection. The session's reader calls it once, after its last message.
 func (l *Link) Finish() {
 	_ = l.Conn.Close()
 	close(l.done)

@@ -143,7 +143,7 @@ func (l *Listener) serve(handle func(*Conn)) {
 	}
 }
 
-// addPending enters a new connection, unless the listener is closed.
+// addPending registers a new connection, unless the listener is closed.
 func (l *Listener) addPending(conn *Conn) bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()

@@ -29,7 +29,7 @@ func Weight(size float64, interval int64) float64 {
 }
 
 const (
-	// peakMargin makes a difference between two live totals count from one part in so many.
+	// Two live totals differ clearly once they are one part in peakMargin apart.
 	peakMargin = 8
 	// smallestPeak keeps a program's start from yielding one peak after another.
 	smallestPeak = 1 << 20
@@ -43,19 +43,22 @@ func IsNewPeak(live, lastPeak int64) bool {
 // IsPastPeak reports whether a live total has clearly fallen from a peak.
 func IsPastPeak(live, peak int64) bool { return live < peak-peak/peakMargin }
 
+// Note returns an informational problem of a source.
+func Note(sourceName, text string) model.Problem {
+	return model.Problem{Source: sourceName, Text: text, Informational: true}
+}
+
 // Gaps returns the notes on what a profile lacks by the user's own choice. All profilers word them
 // alike, so a process that has several shows each note once.
 func Gaps(sourceName string, isAttached, isPaused, wasPaused bool) (notes []model.Problem) {
-	note := func(text string) {
-		notes = append(notes, model.Problem{Source: sourceName, Text: text, Informational: true})
-	}
 	if isAttached {
-		note("only allocations made after the attach are seen; older blocks have no stack")
+		notes = append(notes, Note(sourceName,
+			"only allocations made after the attach are seen; older blocks have no stack"))
 	}
 	if isPaused {
 		notes = append(notes, model.PausedProblem(sourceName))
 	} else if wasPaused {
-		note("what it allocated while tracking was off is missing from its profile")
+		notes = append(notes, Note(sourceName, "what it allocated while tracking was off is missing from its profile"))
 	}
 	return notes
 }

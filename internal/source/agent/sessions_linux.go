@@ -42,7 +42,7 @@ func (s *Sessions[S]) Defaults() Tracking {
 	return s.defaults
 }
 
-// Add enters a session, and departs the one that its pid had. After HangUp it hangs up instead, and
+// Add registers a session, and marks the one that its pid had as departed. After HangUp it hangs up instead, and
 // returns false. Otherwise the caller starts the session's reader.
 func (s *Sessions[S]) Add(session S) bool {
 	s.mutex.Lock()

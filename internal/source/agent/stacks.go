@@ -24,6 +24,11 @@ type Location interface {
 	Frame() *model.Frame
 }
 
+// Binary names the addresses of one program or library. Equal values mean the same file.
+type Binary interface {
+	Frame(address uint64) *model.Frame
+}
+
 // StackTable interns call stacks compactly, and leaves their names until a profile needs them. It
 // only grows, and is not safe for concurrent use.
 type StackTable[L Location] struct {
@@ -74,8 +79,7 @@ func (t *StackTable[L]) Index(at L) uint32 {
 // Intern returns the stack of some locations, innermost first, or Unknown if it is new and there
 // is no room for it. cut says that outer frames are missing.
 func (t *StackTable[L]) Intern(indexes []uint32, cut bool) *Stack {
-	key := t.scratch[:0]
-	key = append(key, 0)
+	key := append(t.scratch[:0], 0)
 	if cut {
 		key[0] = 1
 	}
@@ -102,7 +106,7 @@ func (t *StackTable[L]) hasRoomForStacks() bool {
 // Unknown returns the stack that has no frames, and is cut.
 func (t *StackTable[L]) Unknown() *Stack { return &t.unknown }
 
-// Locations returns how many distinct ones the table holds.
+// Locations returns how many distinct locations the table holds.
 func (t *StackTable[L]) Locations() int { return len(t.locations) }
 
 // IsFull reports whether new locations or stacks are no longer kept.

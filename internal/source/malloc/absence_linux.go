@@ -133,7 +133,7 @@ func (i *instance) diagnose(proc model.ProcessInfo) string {
 	if program := s.keptOut.claim(proc); program != nil {
 		return program.reason
 	}
-	before, _ := procfs.ReadStat(proc.PID)
+	before := procfs.StatOf(proc.PID)
 	reason := reasonInFile(procfs.Path(proc.PID, "exe"))
 	environment, err := procfs.ReadText(proc.PID, "environ")
 	if err != nil && reason == "" {

@@ -32,7 +32,7 @@ func (s *Source) keepDraining() {
 	}
 }
 
-// drain enters all starts, exits and events so far. The mutex is held.
+// drain applies all starts, exits and events so far. The mutex is held.
 func (s *Source) drain() {
 	if s.closed {
 		return
@@ -104,8 +104,7 @@ func (s *Source) admit(h handshake) *forkGroup {
 		g.program = s.resolver.Open(symbol.Location{Path: h.Executable, PID: h.pid, User: h.user})
 	}
 	if !p.isLocal {
-		stat, _ := procfs.ReadStat(h.pid)
-		p.proc.PPID = stat.PPID // 0 if it is gone already
+		p.proc.PPID = procfs.StatOf(h.pid).PPID // 0 if it is gone already
 	}
 	paused := s.paused
 	if relative := cmp.Or(s.byPID[h.pid], s.byPID[p.proc.PPID]); relative != nil {

@@ -2,6 +2,7 @@ package malloc
 
 import (
 	"cmp"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -99,7 +100,7 @@ func (g *forkGroup) release() {
 	clear(g.announced)
 }
 
-// read enters the events that are waiting in the arena.
+// read applies the events that are waiting in the arena.
 func (g *forkGroup) read(s *Source, now time.Time) {
 	if g.arena == nil {
 		return
@@ -116,12 +117,8 @@ func (g *forkGroup) read(s *Source, now time.Time) {
 	}
 	// A slot that was never finished does not say whose it was.
 	g.root.heap.Lost += g.arena.TakeAbandoned()
-	for id, child := range g.announced {
-		if now.Sub(child.forkedAt) > forkTimeout {
-			delete(g.announced, id)
-		}
-	}
-	g.pace(filled, now)
+	maps.DeleteFunc(g.announced, func(_ uint32, child *process) bool { return now.Sub(child.forkedAt) > forkTimeout })
+	g.adjustPause(filled, now)
 }
 
 func (g *forkGroup) dispatch(s *Source, events []wire.Event, now time.Time) {
@@ -144,9 +141,9 @@ func (g *forkGroup) dispatch(s *Source, events []wire.Event, now time.Time) {
 	}
 }
 
-// pace sets the pause from the rate at which the ring filled. It lengthens
+// adjustPause sets the pause from the rate at which the ring filled. It lengthens
 // slowly, since a busy program that paused will be busy again.
-func (g *forkGroup) pace(filled float64, now time.Time) {
+func (g *forkGroup) adjustPause(filled float64, now time.Time) {
 	elapsed := max(now.Sub(g.lastRead), shortestPause)
 	g.lastRead = now
 	g.pause = min(g.pause+elapsed, longestPause)
@@ -155,7 +152,7 @@ func (g *forkGroup) pace(filled float64, now time.Time) {
 	}
 }
 
-// apply enters an event that is not about blocks or mappings.
+// apply handles an event that is not about blocks or mappings.
 func (g *forkGroup) apply(s *Source, p *process, event *wire.Event, now time.Time) {
 	switch event.Kind {
 	case wire.StoodAside:
@@ -224,8 +221,8 @@ func (g *forkGroup) adopt(s *Source, event *wire.Event) {
 
 // mappedPath returns the full path of the file with this base name that is mapped at start, or "".
 func mappedPath(pid int, start uint64, base string) string {
-	maps, _ := procfs.ReadMaps(pid)
-	if m := target.MappingAt(maps, start); m != nil && m.Start == start {
+	mappings, _ := procfs.ReadMaps(pid)
+	if m := target.MappingAt(mappings, start); m != nil && m.Start == start {
 		if path := strings.TrimSuffix(m.Path, target.DeletedSuffix); filepath.Base(path) == base {
 			return path
 		}

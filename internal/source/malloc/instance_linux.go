@@ -10,7 +10,7 @@ import (
 	"github.com/memcensus/memcensus/internal/target"
 )
 
-// instance asks the source about one process.
+// instance is the source.Instance of one process. It looks the process up in the source.
 type instance struct {
 	source *Source
 	target target.Process
@@ -76,7 +76,7 @@ func (i *instance) Collect(ctx context.Context, subject source.Subject, request 
 
 	// Names that come too late are kept for the next dump.
 	named := make(chan source.HeapState, 1)
-	go func() { named <- s.name(current.checked()) }()
+	go func() { named <- current.checked().named() }()
 	select {
 	case heap := <-named:
 		result.Profiles, result.Problems = heap.Profiles, heap.Problems

@@ -38,25 +38,21 @@ func (s *Source) Prepare(command *source.Command) error {
 	if mismatch != 0 {
 		return nil
 	}
-	var env, others []string
+	var others []string
 	// AddressSanitizer would end a program in which its library is not the first.
-	sanitizer := "ASAN_OPTIONS=verify_asan_link_order=0"
+	sanitizer := "verify_asan_link_order=0"
 	for _, entry := range command.Env {
 		switch name, value, _ := strings.Cut(entry, "="); name {
 		case preloadVariable:
 			others = strings.FieldsFunc(value, func(r rune) bool { return r == ':' || r == ' ' })
 		case "ASAN_OPTIONS":
 			sanitizer += ":" + value
-		case wire.SettingsVariable:
-		default:
-			env = append(env, entry)
 		}
 	}
 	preloads := append([]string{s.shim.Path}, slices.DeleteFunc(others, isShimPath)...)
-	env = append(env,
-		preloadVariable+"="+strings.Join(preloads, ":"), sanitizer,
-		wire.SettingsVariable+"="+s.settings(s.listener.token))
-	command.Env = env
+	command.Setenv(preloadVariable, strings.Join(preloads, ":"))
+	command.Setenv("ASAN_OPTIONS", sanitizer)
+	command.Setenv(wire.SettingsVariable, s.settings(s.listener.token))
 	return nil
 }
 

@@ -137,25 +137,26 @@ func (l *listener) news() (exited []int, handshakes []handshake) {
 
 // accept takes the new connections, and returns the handshakes that are complete.
 func (l *listener) accept() (handshakes []handshake) {
-	isPending := func(conn int) bool {
+	// finish reads a connection's hello and closes it, unless that has not come yet.
+	finish := func(conn int) (isClosed bool) {
 		h, err := l.receive(conn)
 		if errors.Is(err, unix.EAGAIN) {
-			return true
+			return false
 		}
 		unix.Close(conn)
 		if err == nil {
 			handshakes = append(handshakes, h)
 		}
-		return false
+		return true
 	}
-	l.pending = slices.DeleteFunc(l.pending, func(conn int) bool { return !isPending(conn) })
+	l.pending = slices.DeleteFunc(l.pending, finish)
 	for range maxAcceptsAtOnce {
 		conn, _, err := unix.Accept4(l.socket, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
 		if err != nil {
 			l.mayBeReady = !errors.Is(err, unix.EAGAIN)
 			break
 		}
-		if !isPending(conn) {
+		if finish(conn) {
 			continue
 		}
 		if len(l.pending) == maxPending {

@@ -1,19 +1,16 @@
 package malloc
 
 import (
-	"cmp"
-	"slices"
 	"sort"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 const (
 	inheritedPath = model.MallocLive + "/inherited"
 	ownPath       = model.MallocLive + "/own"
-	// tracingHome says that the shim's memory is not from malloc.
-	tracingHome = model.TracingHome
 )
 
 func node(path string, size int64) model.Node {
@@ -27,8 +24,8 @@ func (p *process) nodes(sample *model.ProcessSample) ([]model.Node, []model.Edge
 	}
 	usage := p.heap.Usage()
 	tracing := p.overhead.node(sample.Maps)
-	nodes := []model.Node{tracing, {ID: model.NodeID(tracingHome), Path: tracingHome}}
-	edges := []model.Edge{{Source: tracing.ID, Target: model.NodeID(tracingHome)}}
+	home := model.NewNode(model.TracingHome, model.Amount{}) // says that the shim's memory is not from malloc
+	nodes, edges := []model.Node{tracing, home}, []model.Edge{{Source: tracing.ID, Target: home.ID}}
 	// After an attach the shim knows only part of what is live, so the sizes are left to the walk of the heap.
 	if p.group.attached || !p.seesMalloc() || p.failure() != "" || p.wasPaused && usage.HighWater == 0 {
 		return nodes, edges
@@ -90,19 +87,15 @@ type overhead struct {
 	measured int64 // at the last detailed dump
 }
 
-// node returns the claim for that memory. It has no Ranges: the tables are mostly untouched, and its size is what is resident.
+// node returns the claim for that memory. It has no Ranges: the tables are mostly untouched,
+// and its size is what is resident.
 func (o *overhead) node(maps []model.Mapping) model.Node {
 	if len(maps) > 0 {
 		o.measured = 0
-		i, found := slices.BinarySearchFunc(maps, o.tables.Start, func(m model.Mapping, start uint64) int {
-			return cmp.Compare(m.Start, start)
-		})
 		// Its share, since a fork leaves most of the tables in common.
-		if found && maps[i].Size <= o.tables.Size {
-			o.measured = maps[i].PSS + maps[i].Swap
+		if m := target.MappingAt(maps, o.tables.Start); m != nil && m.Start == o.tables.Start && m.Size <= o.tables.Size {
+			o.measured = m.PSS + m.Swap
 		}
 	}
-	tracing := node(model.TracingRoot, o.measured)
-	tracing.Entries = []model.Entry{{Name: model.ResidentEntry, Unit: model.UnitBytes, Number: o.measured}}
-	return tracing
+	return model.NewNode(model.TracingRoot, model.Known(o.measured), model.BytesEntry(model.ResidentEntry, o.measured))
 }

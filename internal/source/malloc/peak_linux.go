@@ -3,6 +3,7 @@ package malloc
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/agent"
@@ -10,6 +11,7 @@ import (
 
 // peakWatch remembers which peak the recorder has been given.
 type peakWatch struct {
+	mutex    sync.Mutex
 	reported int64
 	// naming delivers the peak whose frames are being named; nil if there is none.
 	naming chan []source.HeapState
@@ -18,9 +20,9 @@ type peakWatch struct {
 // PassedPeak implements source.Profiler. Naming frames can take a second, so
 // unless closing is set, a peak is returned by a later poll than the one that found it.
 func (s *Source) PassedPeak(closing bool) []source.HeapState {
-	s.peakMutex.Lock()
-	defer s.peakMutex.Unlock()
 	watch := &s.peaks
+	watch.mutex.Lock()
+	defer watch.mutex.Unlock()
 
 	s.mutex.Lock()
 	s.drain()
@@ -33,7 +35,7 @@ func (s *Source) PassedPeak(closing bool) []source.HeapState {
 	if isNews {
 		states, naming := s.statesAtPeak(), make(chan []source.HeapState, 1)
 		watch.reported, watch.naming = peak, naming
-		go func() { naming <- s.nameAll(states) }()
+		go func() { naming <- nameAll(states) }()
 	}
 	s.mutex.Unlock()
 
@@ -46,14 +48,7 @@ func (s *Source) PassedPeak(closing bool) []source.HeapState {
 }
 
 func (s *Source) statesAtPeak() (states []state) {
-	processes := slices.Clone(s.leftPeak)
-	for _, g := range s.groups {
-		for _, p := range g.members {
-			if p.heap.WasAtPeak() {
-				processes = append(processes, p)
-			}
-		}
-	}
+	processes := append(s.members(func(p *process) bool { return p.heap.WasAtPeak() }), s.leftPeak...)
 	slices.SortFunc(processes, func(a, b *process) int { return cmp.Compare(a.proc.Start, b.proc.Start) })
 	for _, p := range processes {
 		st := p.state(p.heap.AtPeak())

@@ -103,6 +103,8 @@ func (p *process) seesMalloc() bool {
 	return !p.group.hello.Bypassed || p.heap.Usage().HighWater > 0
 }
 
+func (p *process) hasWorkingShim() bool { return p.group.arena != nil && p.stoodAside == "" }
+
 // failure says why the process is not being profiled, or is "".
 func (p *process) failure() string { return cmp.Or(p.group.failure, p.stoodAside) }
 
@@ -129,7 +131,7 @@ func (p *process) problems() (problems []model.Problem) {
 	if p.mayHaveStartedFiltered() {
 		note(filtersChildren)
 	} else if p.hasFilter && !p.proc.Forked {
-		problems = append(problems, model.Problem{Source: sourceName, Text: filtersChildren, Informational: true})
+		problems = append(problems, agent.Note(sourceName, filtersChildren))
 	}
 	if p.group.hello.Bypassed && p.group.hello.Aside == 0 {
 		note("the program brings its own malloc, whose blocks cannot be seen; " +

@@ -40,9 +40,7 @@ type Source struct {
 	trial    sync.Once
 	// entering lets one process be attached to at a time, so that none waits for a core while it is stopped.
 	entering sync.Mutex
-
-	peakMutex sync.Mutex
-	peaks     peakWatch
+	peaks    peakWatch
 
 	// mutex guards the rest. Nothing slow, such as naming frames, happens under it.
 	mutex     sync.Mutex
@@ -132,6 +130,18 @@ func (s *Source) find(proc model.ProcessInfo) *process {
 	return nil
 }
 
+// members returns the members of all fork groups that pass a test.
+func (s *Source) members(passes func(*process) bool) (chosen []*process) {
+	for _, g := range s.groups {
+		for _, p := range g.members {
+			if passes(p) {
+				chosen = append(chosen, p)
+			}
+		}
+	}
+	return chosen
+}
+
 // Exited implements source.ExitObserver.
 func (s *Source) Exited(proc model.ProcessInfo) {
 	s.mutex.Lock()
@@ -163,7 +173,7 @@ func (s *Source) Ended() []source.HeapState {
 	finished := slices.Concat(s.finished, s.keptOut.takeUnseen(time.Now()))
 	s.finished = nil
 	s.mutex.Unlock()
-	return s.nameAll(finished)
+	return nameAll(finished)
 }
 
 // Close implements source.Source. Processes that live on stop reporting.

@@ -39,8 +39,8 @@ func (p *process) state(snapshot tracker.Snapshot) state {
 	return st
 }
 
-// name gives a state's frames their names. That is slow, and so must not be called under the mutex.
-func (s *Source) name(st state) source.HeapState {
+// named returns the state with names for its frames. That is slow, and so must not be called under the mutex.
+func (st state) named() source.HeapState {
 	heap := source.HeapState{Proc: st.proc, Time: st.time, Profiles: st.snapshot.Profiles(), Problems: st.problems}
 	if allocator := builtInAllocator(st.program); allocator != "" {
 		st.mayBeBlind = true
@@ -57,9 +57,9 @@ func (s *Source) name(st state) source.HeapState {
 	return heap
 }
 
-func (s *Source) nameAll(states []state) (heaps []source.HeapState) {
+func nameAll(states []state) (heaps []source.HeapState) {
 	for _, st := range states {
-		heaps = append(heaps, s.name(st))
+		heaps = append(heaps, st.named())
 	}
 	return heaps
 }
@@ -67,16 +67,17 @@ func (s *Source) nameAll(states []state) (heaps []source.HeapState) {
 // builtInAllocator names an allocator that a program calls under a name other than malloc, as a Rust
 // program with a global allocator does.
 func builtInAllocator(program *symbol.Binary) string {
+	if program == nil {
+		return ""
+	}
 	var names, functions []string
 	for _, allocator := range wellknown.Allocators {
 		if allocator.Internal != "" {
 			names, functions = append(names, allocator.Name), append(functions, allocator.Internal)
 		}
 	}
-	if program != nil {
-		if i := program.FindName(functions...); i >= 0 {
-			return names[i]
-		}
+	if i := program.FindName(functions...); i >= 0 {
+		return names[i]
 	}
 	return ""
 }

@@ -15,14 +15,7 @@ func (s *Source) SetTracking(_ context.Context, pid int, on bool) source.Change 
 	defer s.mutex.Unlock()
 	s.drain()
 
-	var chosen []*process
-	for _, g := range s.groups {
-		for _, p := range g.members {
-			if (pid == 0 || pid == p.proc.PID) && g.arena != nil && p.stoodAside == "" {
-				chosen = append(chosen, p)
-			}
-		}
-	}
+	chosen := s.members(func(p *process) bool { return (pid == 0 || pid == p.proc.PID) && p.hasWorkingShim() })
 	if len(chosen) == 0 && (pid != 0 || on) {
 		if reason := s.whyUntrackable(pid); reason != "" {
 			return source.Change{Outcome: source.Failed, Reason: reason}
@@ -68,7 +61,7 @@ func (i *instance) Ignore() (resume func()) {
 	set := func(ignored bool) {
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
-		if p := s.byPID[pid]; p != nil && p.group.arena != nil && p.stoodAside == "" {
+		if p := s.byPID[pid]; p != nil && p.hasWorkingShim() {
 			p.group.arena.SetPaused(p.id, ignored || p.heap.Paused)
 		}
 	}

@@ -66,7 +66,7 @@ func (h *Heap) Prefetch(events []wire.Event) {
 	}
 }
 
-// Apply enters an event about blocks, mappings, stacks or threads.
+// Apply records an event about blocks, mappings, stacks or threads.
 func (h *Heap) Apply(event *wire.Event) {
 	if h.changed != nil {
 		h.noteChange(event)

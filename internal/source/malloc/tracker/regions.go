@@ -113,7 +113,7 @@ func (h *Heap) unmap(span wire.Span) []region {
 	return removed
 }
 
-// changeMapping enters that some of a mapping went, or came back.
+// changeMapping records that some of a mapping went, or came back.
 func (h *Heap) changeMapping(m *mapping, bytes int64) {
 	var freedCount int64
 	if m.left == 0 {

@@ -20,7 +20,7 @@ type siteKey struct {
 	isMapped bool
 }
 
-// site is one row.
+// site is one row of a profile: the counters of one stack on one thread.
 type site struct {
 	rewindable[tally]
 	index uint32
@@ -79,8 +79,10 @@ func (h *Heap) siteOf(event *wire.Event, isMapped bool) *site {
 const (
 	// A server that starts a thread for each request must not get rows for each.
 	maxThreadLabels = 256
-	maxNamedThreads = 1 << 16
-	otherThreads    = "other threads"
+	// Unnamed threads leave room for the names that come later.
+	maxUnnamedLabels = maxThreadLabels / 4
+	maxNamedThreads  = 1 << 16
+	otherThreads     = "other threads"
 )
 
 // threadLabels gives each thread its name, or else its tid.
@@ -108,13 +110,9 @@ func (t *threadLabels) label(thread uint32) string {
 		return t.main
 	}
 	label, isNamed := t.byID[thread]
-	if !isNamed {
-		label = "thread " + strconv.Itoa(int(thread))
-	}
-	// Unnamed threads leave room for the names that come later.
 	room := maxThreadLabels
 	if !isNamed {
-		room /= 4
+		label, room = "thread "+strconv.Itoa(int(thread)), maxUnnamedLabels
 	}
 	if !t.used[label] && len(t.used) >= room {
 		return otherThreads

@@ -5,11 +5,7 @@ import (
 	"github.com/memcensus/memcensus/internal/source/agent"
 )
 
-// The names of the two heaps.
-const (
-	MallocHeap = "malloc"
-	MmapHeap   = model.MmapHeap
-)
+const mallocHeap = "malloc"
 
 // Snapshot is a heap at one moment. It is quick to take, and leaves the slow
 // search for names to Profiles.
@@ -54,9 +50,9 @@ func (s Snapshot) IsEmpty() bool { return len(s.rows) == 0 && s.lost == 0 }
 
 // Profiles returns the malloc heap, and the mmap heap if there is one.
 func (s Snapshot) Profiles() []model.Profile {
-	malloc := model.Profile{Heap: MallocHeap, Interval: s.interval, Lost: s.lost}
+	malloc := model.Profile{Heap: mallocHeap, Interval: s.interval, Lost: s.lost}
 	malloc.Samples = make([]model.Sample, 0, len(s.rows))
-	mmap := model.Profile{Heap: MmapHeap}
+	mmap := model.Profile{Heap: model.MmapHeap}
 	for _, r := range s.rows {
 		profile := &malloc
 		if r.isMapped {

@@ -12,15 +12,10 @@ import (
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 )
 
-// Binary names the addresses of one file. Equal values mean the same file.
-type Binary interface {
-	Frame(address uint64) *model.Frame
-}
-
 // location is an address in a file, the same for all processes wherever they load that. The zero
 // location is code that belongs to no file.
 type location struct {
-	binary  Binary
+	binary  agent.Binary
 	address uint64
 }
 
@@ -48,7 +43,7 @@ func trimOperatorNew(frames []*model.Frame) []*model.Frame {
 type module struct {
 	wire.Span
 	bias   uint64
-	binary Binary
+	binary agent.Binary
 }
 
 // addressSpace knows what the addresses and stack hashes of one process mean.
@@ -62,8 +57,8 @@ type addressSpace struct {
 	scratch       []uint32
 }
 
-// Load enters a module, which replaces whatever lay at its addresses.
-func (h *Heap) Load(loaded wire.LoadedModule, binary Binary) {
+// Load records a module, which replaces whatever lay at its addresses.
+func (h *Heap) Load(loaded wire.LoadedModule, binary agent.Binary) {
 	space := &h.code
 	m := module{loaded.Span, loaded.Bias, binary}
 	first := space.search(m.Start)
@@ -99,7 +94,7 @@ func (a *addressSpace) locationIndex(table *stackTable, returnAddress uint64) ui
 	return index
 }
 
-// define enters the stack that a hash stands for from now on.
+// define records the stack that a hash stands for from now on.
 func (a *addressSpace) define(table *stackTable, event *wire.Event) {
 	if a.stacks == nil {
 		a.stacks, a.indexOf = map[uint64]*agent.Stack{}, map[uint64]uint32{}

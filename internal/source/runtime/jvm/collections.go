@@ -24,7 +24,7 @@ type collector struct {
 	total, entry, exit time.Duration
 }
 
-// collections turns the changes of the counters into events.
+// collections is the history of a JVM's garbage collections. It turns changes of the counters into events.
 type collections struct {
 	seen [maxCollectors]collector
 	// lookedAt is when the counters were last read, on the recording's clock.

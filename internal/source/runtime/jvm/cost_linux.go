@@ -81,8 +81,13 @@ func examineHeap(process target.Process) (state heapState, err error) {
 	defer counters.Close()
 	h := readHeap(counters.Counters)
 	parts, _ := (&vm{target: process}).measure(maps) // if this is unknown, the bounds below are wider
-	inHeap := parts.heap
-	state.committed, state.limit, state.resident = h.committed, h.limit, inHeap.Or(model.Known(h.used)).OrZero()
+	state.committed, state.limit, state.resident = h.committed, h.limit, parts.heap.Or(model.Known(h.used)).OrZero()
+	mostUsed := parts.heap.Or(model.Known(private)).OrZero()
+	if !slices.ContainsFunc(h.spaces, func(s space) bool { return s.name == "eden" }) {
+		// A concurrent collector may move any object, and updates its counters only as it runs.
+		state.used, state.movable = mostUsed, mostUsed
+		return state, nil
+	}
 	// The counters may not show what eden has taken since the last collection.
 	state.used = h.used
 	var young int64
@@ -94,22 +99,18 @@ func examineHeap(process target.Process) (state heapState, err error) {
 			young += s.committed
 		}
 	}
-	state.used = min(state.used, inHeap.Or(model.Known(private)).OrZero())
+	state.used = min(state.used, mostUsed)
 	state.movable = min(young, state.used)
-	if !slices.ContainsFunc(h.spaces, func(s space) bool { return s.name == "eden" }) {
-		// A concurrent collector may move any object, and updates its counters only as it runs.
-		state.used = inHeap.Or(model.Known(private)).OrZero()
-		state.movable = state.used
-	}
 	return state, nil
 }
 
 func (h heapState) collectionCost() headroom.Cost {
 	expansion := max(0, min(h.limit, h.used*expandedPercent/100)-h.committed)
-	touched := min(h.movable, max(0, h.limit-h.resident))
+	touched := h.movable
 	if h.touchesAll {
-		touched = min(touched+expansion, max(0, h.limit-h.resident))
+		touched += expansion
 	}
+	touched = min(touched, max(0, h.limit-h.resident))
 	tables, native := (h.committed+expansion)/tablesPart, baseBytes+h.used*stacksPercent/100
 	arenas := headroom.ArenaBytes * int64(runtime.NumCPU()+1) // for the collector's threads and the listener
 	return headroom.Cost{

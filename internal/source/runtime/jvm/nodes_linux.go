@@ -1,6 +1,8 @@
 package jvm
 
 import (
+	"slices"
+
 	"github.com/memcensus/memcensus/internal/format/hsperf"
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
@@ -14,17 +16,12 @@ const (
 )
 
 // nodes returns the nodes that need no counters.
-func (r resident) nodes() (nodes []model.Node) {
-	if r.code.IsKnown() {
-		nodes = append(nodes, model.NewNode("java/code", r.code))
-	}
-	if r.tables.IsKnown() {
-		nodes = append(nodes, model.NewNode("java/gc-tables", r.tables))
-	}
-	if r.archive.IsKnown() {
-		nodes = append(nodes, model.NewNode("java/class-archive", r.archive))
-	}
-	return nodes
+func (r resident) nodes() []model.Node {
+	return slices.DeleteFunc([]model.Node{
+		model.NewNode("java/code", r.code),
+		model.NewNode("java/gc-tables", r.tables),
+		model.NewNode("java/class-archive", r.archive),
+	}, func(n model.Node) bool { return !n.Size.IsKnown() })
 }
 
 // counterNodes describes the JVM, its heap and its metaspace.
@@ -51,7 +48,8 @@ func counterNodes(c *hsperf.Counters, log *collections, inHeap model.Amount, fil
 		heapNodes[i].Segment = file
 	}
 	if len(heapNodes) > 0 {
-		if live, known := log.live.Get(); known && len(h.spaces) > 2 {
+		const generationalSpaces = 3 // eden, survivor and old
+		if live, known := log.live.Get(); known && len(h.spaces) >= generationalSpaces {
 			root := &heapNodes[len(heapNodes)-1]
 			root.Entries = append(root.Entries, model.BytesEntry(model.LiveAfterGCEntry, live))
 		}

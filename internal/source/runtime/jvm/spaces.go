@@ -33,14 +33,19 @@ func size(c *hsperf.Counters, name string) int64 {
 }
 
 func readHeap(c *hsperf.Counters) (h heap) {
-	var limits []int64
+	// Serial and Parallel divide the limit; the others give each generation all of it.
+	policy := c.Text("sun.gc.policy.name")
+	dividesLimit := policy == "Copy:MSC" || policy == "ParScav:MSC"
 	for g := range maxGenerations {
 		generation := fmt.Sprintf("sun.gc.generation.%d.", g)
 		limit := size(c, generation+"maxCapacity") &^ 1023 // G1 once added a few bytes
 		if limit == 0 {
 			continue // a collector without generations leaves the first empty
 		}
-		limits = append(limits, limit)
+		if dividesLimit {
+			limit += h.limit
+		}
+		h.limit = max(h.limit, limit)
 		h.committed += size(c, generation+"capacity")
 		for s := range maxSpaces {
 			prefix := fmt.Sprintf("%sspace.%d.", generation, s)
@@ -51,15 +56,6 @@ func readHeap(c *hsperf.Counters) (h heap) {
 	}
 	if len(h.spaces) == 1 {
 		h.spaces[0].name = "objects"
-	}
-	// Serial and Parallel divide the limit; the others give each generation all of it.
-	policy := c.Text("sun.gc.policy.name")
-	for _, limit := range limits {
-		if policy == "Copy:MSC" || policy == "ParScav:MSC" {
-			h.limit += limit
-		} else {
-			h.limit = max(h.limit, limit)
-		}
 	}
 	return h
 }

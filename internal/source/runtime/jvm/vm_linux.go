@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/memcensus/memcensus/internal/format/hsperf"
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
@@ -76,7 +75,7 @@ func (v *vm) open(maps []model.Mapping) {
 		return
 	}
 	if len(maps) == 0 {
-		if v.countersErr != nil && !errors.Is(v.countersErr, hsperf.ErrNotReady) {
+		if v.countersErr != nil && !errors.Is(v.countersErr, hotspot.ErrStarting) {
 			return
 		}
 		maps, v.countersErr = v.target.Mappings()
@@ -90,7 +89,7 @@ func (v *vm) open(maps []model.Mapping) {
 
 // explainGap returns the note that something is unknown because of err.
 func explainGap(gap string, err error) []model.Problem {
-	if err == nil || errors.Is(err, hsperf.ErrNotReady) || errors.Is(err, target.ErrExited) {
+	if err == nil || errors.Is(err, hotspot.ErrStarting) || errors.Is(err, target.ErrExited) {
 		return nil // it is starting, or has ended
 	}
 	return []model.Problem{{Source: sourceName, Text: gap + ": " + err.Error(), Informational: true}}

@@ -9,6 +9,7 @@ import (
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/target"
 )
 
@@ -85,7 +86,7 @@ func (s *session) collect(ctx context.Context, r source.Request, mayInterrupt bo
 		complain("V8 gave no heap profile (%v); the program may have used the sampler itself", profileErr)
 	case s.CannotTrack:
 		const text = "V8's allocations are not sampled, because --heap-prof uses the sampler"
-		result.Problems = []model.Problem{{Source: sourceName, Text: text, Informational: true}}
+		result.Problems = []model.Problem{agent.Note(sourceName, text)}
 	}
 	return result
 }

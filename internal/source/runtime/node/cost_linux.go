@@ -68,9 +68,8 @@ func (p *process) Estimate(ctx context.Context, path string) (headroom.Cost, err
 			cost = snapshotCost(counts)
 		}
 	}
-	stat, _ := procfs.ReadStat(proc.PID)
 	cost.Data = cost.Resident + threadBytes
-	cost.AddressSpace = cost.Data + headroom.ArenaBytes*int64(stat.ThreadCount+1)
+	cost.AddressSpace = cost.Data + headroom.ArenaBytes*int64(procfs.StatOf(proc.PID).ThreadCount+1)
 	cost.Resident += swapped
 	return cost, nil
 }

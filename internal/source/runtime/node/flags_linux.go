@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -19,7 +20,7 @@ const (
 	defaultPort     = 9229
 )
 
-// inspectorFlags are what a process was told about its inspector.
+// inspectorFlags are the options of a process that concern its inspector.
 type inspectorFlags struct {
 	host string // empty for loopback
 	port int    // 0 for any
@@ -44,18 +45,17 @@ func parseInspectorFlags(words string) inspectorFlags {
 	list := strings.FieldsFunc(words, func(r rune) bool { return r == 0 || r == ' ' || r == '"' })
 	for i, word := range list {
 		name, address, hasValue := strings.Cut(word, "=")
+		value := address // of an option that may also take it from the next word
+		if !hasValue && i+1 < len(list) {
+			value = list[i+1]
+		}
 		switch strings.ReplaceAll(name, "_", "-") {
 		case "--inspect", "--inspect-brk", "--inspect-wait":
 			flags.openAtStart = true
 		case "--inspect-port", "--debug-port":
-			if !hasValue && i+1 < len(list) {
-				address = list[i+1]
-			}
+			address = value
 		case "--inspect-publish-uid":
-			if !hasValue && i+1 < len(list) {
-				address = list[i+1]
-			}
-			flags.unlisted = !strings.Contains(address, "http")
+			flags.unlisted = !strings.Contains(value, "http")
 			continue
 		default:
 			continue
@@ -64,9 +64,7 @@ func parseInspectorFlags(words string) inspectorFlags {
 		if port, err := strconv.Atoi(address[colon+1:]); err == nil {
 			flags.port, address = port, address[:max(colon, 0)]
 		}
-		if address != "" {
-			flags.host = address
-		}
+		flags.host = cmp.Or(address, flags.host)
 	}
 	return flags
 }

@@ -34,7 +34,7 @@ func (p *profiled) ForceCollection(ctx context.Context) error {
 	return s.askWithin(ctx, workerTimeout, opGC)
 }
 
-// safePart is the part of V8's heap limit within which a collection is sure to fit. Unless a flag
+// A collection is sure to fit while one part in safePart of V8's heap limit is in use. Unless a flag
 // divides the heap otherwise, the old generation has two thirds or more.
 const safePart = 3
 

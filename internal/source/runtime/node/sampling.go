@@ -17,7 +17,7 @@ const (
 	fewestGrains = 4
 )
 
-// forV8 returns the interval that the agent is told, which is 0 for no sampling.
+// forV8 returns the interval that the agent is given, which is 0 for no sampling.
 func forV8(tracking agent.Tracking) int64 {
 	if !tracking.On {
 		return 0
@@ -25,7 +25,7 @@ func forV8(tracking agent.Tracking) int64 {
 	return v8Interval(tracking.Interval)
 }
 
-// v8Interval returns what V8 is told for the interval that the user chose.
+// v8Interval returns the interval that V8 is given for the one that the user chose.
 func v8Interval(chosen int64) int64 {
 	if chosen < fewestGrains*intervalGrain {
 		return max(chosen, everyAllocation)
@@ -41,8 +41,9 @@ func objectCount(scaled, interval int64) int64 {
 		return size%wordBytes == 0 && size*count == scaled
 	}
 	best := int64(1)
-	// From about 1.1 intervals on, an object stands only for itself.
-	for low := int64(1); low*low <= scaled && scaled <= 3*interval; low++ {
+	// From about 1.1 intervals on, an object stands only for itself, so no smaller one scales beyond this.
+	const mostIntervals = 3
+	for low := int64(1); low*low <= scaled && scaled <= mostIntervals*interval; low++ {
 		if high := scaled / low; low*high != scaled {
 			continue
 		} else if fits(low) {

@@ -39,7 +39,7 @@ type session struct {
 	obstacle string
 
 	mutex    sync.Mutex
-	interval int64 // that V8 was last told
+	interval int64 // that V8 was last given
 	lastID   int
 	calls    map[int]*call
 	usages   map[int]*usage // by thread

@@ -53,7 +53,7 @@ func wakeInspector(ctx context.Context, proc model.ProcessInfo) error {
 // checkSignal fails if SIGUSR1 would do harm, or would open the port only when nobody is left to
 // close it. mayPass says that this may change in a moment.
 func checkSignal(proc model.ProcessInfo) (mayPass bool, err error) {
-	stat, _ := procfs.ReadStat(proc.PID)
+	stat := procfs.StatOf(proc.PID)
 	switch {
 	case !agent.IsRunning(proc):
 		return false, target.ErrExited

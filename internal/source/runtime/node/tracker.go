@@ -50,7 +50,7 @@ type site struct {
 	thread int
 }
 
-// window is one thread's sampling, from one start to the next.
+// window is one thread's period of sampling, from one start to the next.
 type window struct {
 	interval int64
 	live     map[int64]block // by ordinal
@@ -90,7 +90,7 @@ func (t *tracker) free(blocks map[int64]block) {
 	}
 }
 
-// update enters a thread's latest profile.
+// update records a thread's latest profile.
 func (t *tracker) update(thread int, profile *samplingProfile) {
 	w := t.windows[thread]
 	if w == nil {

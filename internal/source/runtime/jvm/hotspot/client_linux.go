@@ -66,7 +66,7 @@ func (c *Client) open() error {
 		return fmt.Errorf("it runs as user %d and group %d; run as that user, or as root", c.UID, c.GID)
 	}
 	maps, err := c.process.Mappings()
-	if err == nil && !IsJVM(maps) {
+	if err == nil && findLibrary(maps) == nil {
 		return ErrNotJVM
 	}
 	if err == nil {
@@ -159,12 +159,8 @@ func (c *Client) checkSignalIsSafe() error {
 
 // WasGiven reports whether a text occurs in the JVM's command line or environment.
 func WasGiven(pid int, option string) bool {
-	for _, name := range []string{"cmdline", "environ"} {
-		if text, _ := procfs.ReadText(pid, name); strings.Contains(string(text), option) {
-			return true
-		}
-	}
-	return false
+	return strings.Contains(string(procfs.Text(pid, "cmdline")), option) ||
+		strings.Contains(string(procfs.Text(pid, "environ")), option)
 }
 
 func (c *Client) hasThread(name string) bool {

@@ -35,7 +35,7 @@ func OpenCounters(process target.Process, maps []model.Mapping) (*Counters, erro
 		}
 	}
 	if c.source == nil {
-		r, err := openTable(process, maps)
+		r, err := openReader(process, maps, nil)
 		if err != nil {
 			return nil, fmt.Errorf("its performance counters are in no file that can be read, and %w", err)
 		}
@@ -85,7 +85,7 @@ func (c *Counters) Refresh() error {
 		c.Counters = parsed
 	}
 	if end, _ := c.Number("sun.rt.createVmEndTime"); end == 0 {
-		return hsperf.ErrNotReady
+		return ErrStarting
 	}
 	return nil
 }

@@ -17,9 +17,6 @@ const fewestThreads = 6
 // ErrNotJVM reports a process that has not loaded a JVM.
 var ErrNotJVM = errors.New("it is not a JVM")
 
-// IsJVM reports whether these are the mappings of a process that has loaded a JVM.
-func IsJVM(maps []model.Mapping) bool { return findLibrary(maps) != nil }
-
 // findLibrary returns the first mapping of libjvm.so, or nil.
 func findLibrary(maps []model.Mapping) *model.Mapping {
 	for path, first := range target.Modules(maps) {
@@ -43,7 +40,7 @@ func (d *Detector) IsJVM(process target.Process, sample *model.ProcessSample) bo
 	if len(maps) == 0 && !d.hasLooked {
 		maps, _ = process.Mappings()
 	}
-	d.isJVM, d.hasLooked = d.isJVM || IsJVM(maps), true
+	d.isJVM, d.hasLooked = d.isJVM || findLibrary(maps) != nil, true
 	return d.isJVM
 }
 
@@ -55,5 +52,5 @@ func RunsJVM(process target.Process) bool {
 		return false
 	}
 	maps, err := process.Mappings()
-	return IsJVM(maps) || errors.Is(err, os.ErrPermission) && stat.Name == "java"
+	return findLibrary(maps) != nil || errors.Is(err, os.ErrPermission) && stat.Name == "java"
 }

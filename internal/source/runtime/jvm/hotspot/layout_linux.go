@@ -34,14 +34,9 @@ type Layout struct {
 
 // Update reads the stacks, and whatever else is not known yet, since only stacks come and go. While
 // the JVM is starting the tables are left for later. It fails if the heap or code cannot be read.
-func (l *Layout) Update(process target.Process, maps []model.Mapping, isStarting bool) (err error) {
+func (l *Layout) Update(process target.Process, maps []model.Mapping, isStarting bool) error {
 	l.Stacks = nil
-	var r *reader
-	if l.fields == nil {
-		r, err = openTable(process, maps)
-	} else {
-		r, err = openReader(process, l.fields)
-	}
+	r, err := openReader(process, maps, l.fields)
 	if err != nil {
 		return err
 	}

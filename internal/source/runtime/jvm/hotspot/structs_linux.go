@@ -41,41 +41,36 @@ type reader struct {
 	err    error // the first
 }
 
-func openReader(process target.Process, known fields) (*reader, error) {
+// openReader returns a reader of the known fields or, if that is nil, of those in the table that
+// HotSpot exports for debuggers.
+func openReader(process target.Process, maps []model.Mapping, known fields) (*reader, error) {
+	library := findLibrary(maps)
+	if known == nil && library == nil {
+		return nil, ErrNotJVM
+	}
 	memory, err := process.OpenMemory()
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, errors.New("its memory may not be read; start it with 'memcensus run', or run as root")
 	} else if err != nil {
 		return nil, err
 	}
-	return &reader{memory: memory, fields: known}, nil
-}
-
-// openTable returns a reader with the fields of the table that HotSpot exports for debuggers.
-func openTable(process target.Process, maps []model.Mapping) (*reader, error) {
-	first := findLibrary(maps)
-	if first == nil {
-		return nil, ErrNotJVM
-	}
-	r, err := openReader(process, fields{})
-	if err != nil {
-		return nil, err
-	}
-	library, err := target.OpenModule(process, first)
-	if err != nil {
-		err = fmt.Errorf("its library cannot be read (%w)", err)
-	} else {
-		defer library.Close()
-		err = r.readTable(library)
-	}
-	if err != nil {
-		r.memory.Close()
-		return nil, err
+	r := &reader{memory: memory, fields: known}
+	if known == nil {
+		if err := r.readTable(process, library); err != nil {
+			memory.Close()
+			return nil, err
+		}
 	}
 	return r, nil
 }
 
-func (r *reader) readTable(library *target.Module) error {
+func (r *reader) readTable(process target.Process, first *model.Mapping) error {
+	library, err := target.OpenModule(process, first)
+	if err != nil {
+		return fmt.Errorf("its library cannot be read (%w)", err)
+	}
+	defer library.Close()
+	r.fields = fields{}
 	exported := library.Variables("gHotSpotVMStruct")
 	for name, address := range exported {
 		exported[name] = r.word(address)

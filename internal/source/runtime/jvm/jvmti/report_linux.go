@@ -21,10 +21,6 @@ const (
 
 func problem(text string) model.Problem { return model.Problem{Source: sourceName, Text: text} }
 
-func remark(format string, args ...any) model.Problem {
-	return model.Problem{Source: sourceName, Text: fmt.Sprintf(format, args...), Informational: true}
-}
-
 // report returns all but the profiles, and for a detailed dump the snapshot that gives those.
 func (s *session) report(detail model.Detail, withHistory bool) (model.Report, tracker.Snapshot) {
 	s.mutex.Lock()
@@ -48,8 +44,9 @@ func (s *session) report(detail model.Detail, withHistory bool) (model.Report, t
 	}
 	live := totals.AllocatedBytes - totals.FreedBytes
 	if totals.UncollectedBytes > max(notableGarbage, live/garbagePart) {
-		report.Problems = append(report.Problems, remark("much of its live Java heap has not met a collection yet, "+
-			"and may be garbage; `memcensus ctl gc` before a dump removes that"))
+		report.Problems = append(report.Problems, agent.Note(sourceName,
+			"much of its live Java heap has not met a collection yet, and may be garbage; "+
+				"`memcensus ctl gc` before a dump removes that"))
 	}
 	return report, s.tracker.Snapshot(withHistory)
 }
@@ -76,10 +73,11 @@ func (s *session) problems(status tracker.Status) (problems []model.Problem) {
 	const why = "a thread is first seen when its allocation buffer and its last sampling interval are used up"
 	allocated, known := status.FullAllocated.Get()
 	note(!known && s.wasFull && status.Serial > 0,
-		remark("recording every Java allocation can miss some, and this JVM cannot say how many: %s", why))
+		agent.Note(sourceName, "recording every Java allocation can miss some, and this JVM cannot say how many: "+why))
 	if allocated > 0 && missed(status) >= allocated/missedPart {
-		problems = append(problems, remark("recording every Java allocation missed %.1f%% of the %s allocated: %s",
-			100*float64(missed(status))/float64(allocated), units.Bytes(allocated), why))
+		problems = append(problems, agent.Note(sourceName, fmt.Sprintf(
+			"recording every Java allocation missed %.1f%% of the %s allocated: %s",
+			100*float64(missed(status))/float64(allocated), units.Bytes(allocated), why)))
 	}
 	return problems
 }

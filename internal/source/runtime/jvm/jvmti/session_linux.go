@@ -51,7 +51,7 @@ func (p *profiler) newSession(link *agent.Link, user untrusted.User, isAttached 
 	origin := time.Duration(now.Nano()) - time.Since(p.host.Start())
 	s.tracker = tracker.New(tracker.Hooks{
 		Time: func(monotonic uint64) time.Duration { return max(time.Duration(min(monotonic, 1<<62))-origin, 0) },
-		Open: func(path string, address uint64) tracker.Binary {
+		Open: func(path string, address uint64) agent.Binary {
 			location := locate(s.Proc, path, address)
 			location.User = user
 			return p.resolver.Open(location)
@@ -76,7 +76,7 @@ func locate(proc model.ProcessInfo, path string, address uint64) symbol.Location
 	return symbol.Location{Path: path, PID: proc.PID}
 }
 
-// read enters the agent's records until it is gone.
+// read applies the agent's records until it is gone.
 func (s *session) read(records tracker.Reader) {
 	defer s.Finish()
 	for {
@@ -133,10 +133,9 @@ func (s *session) exchange(ctx context.Context, timeout time.Duration) bool {
 	}
 }
 
-// catchUp waits until all that has happened so far has been entered, and reports whether it has.
+// catchUp waits until all that has happened so far has been applied, and reports whether it has.
 func (s *session) catchUp(ctx context.Context, timeout time.Duration) bool {
-	stat, err := procfs.ReadStat(s.Proc.PID)
-	isStopped := err == nil && stat.State == 'T'
+	isStopped := procfs.StatOf(s.Proc.PID).State == 'T'
 	return !isStopped && s.exchange(ctx, timeout)
 }
 

@@ -17,14 +17,14 @@ const (
 	blockBytes = 256 << 10
 )
 
-// Memory is that of a process which is about to be entered on request. Unlike other readers it
-// brings pages back from swap, as the request will. It faults in no others.
+// Memory reads a process that is about to be attached to. Unlike other readers it
+// brings pages back from swap, as attaching will. It faults in no others.
 type Memory struct {
 	target.Memory
 	process target.Process
 }
 
-// OpenMemory opens that of a process.
+// OpenMemory opens the memory of a process.
 func OpenMemory(process target.Process) (Memory, error) {
 	memory, err := process.OpenMemory()
 	return Memory{memory, process}, err

@@ -17,11 +17,6 @@ const (
 	moduleBytes     = 64 << 10 // and what an open library does
 )
 
-// Binary names the addresses of one library.
-type Binary interface {
-	Frame(address uint64) *model.Frame
-}
-
 type class struct{ name, loader string }
 
 type method struct {
@@ -32,26 +27,26 @@ type method struct {
 // location is a line of a method, or an address in a library.
 type location struct {
 	method *method
-	binary Binary
+	binary agent.Binary
 	at     uint64
 }
 
 // contexts holds the threads, classes, methods, libraries and stacks that the agent has defined, by its ids.
 type contexts struct {
-	open    func(path string, address uint64) Binary
+	open    func(path string, address uint64) agent.Binary
 	bytes   int
 	threads map[uint64]string
 	classes map[uint64]class
 	methods map[uint64]*method
-	modules map[uint64]Binary
+	modules map[uint64]agent.Binary
 	stacks  map[uint64]*agent.Stack
 	table   *agent.StackTable[location]
 }
 
-func newContexts(open func(string, uint64) Binary) contexts {
+func newContexts(open func(string, uint64) agent.Binary) contexts {
 	return contexts{
 		open: open, threads: map[uint64]string{}, classes: map[uint64]class{}, methods: map[uint64]*method{},
-		modules: map[uint64]Binary{}, stacks: map[uint64]*agent.Stack{}, table: agent.NewStackTable[location](),
+		modules: map[uint64]agent.Binary{}, stacks: map[uint64]*agent.Stack{}, table: agent.NewStackTable[location](),
 	}
 }
 
@@ -59,8 +54,8 @@ func (c *contexts) isFull() bool {
 	return c.bytes+entryBytes*c.table.Locations() > maxContextBytes || c.table.IsFull()
 }
 
-// enter adds a context, unless it is known: the agent repeats those that it has forgotten.
-func enter[T any](c *contexts, table map[uint64]T, r Record, build func() T) {
+// addContext adds a context, unless it is known: the agent repeats those that it has forgotten.
+func addContext[T any](c *contexts, table map[uint64]T, r Record, build func() T) {
 	if _, known := table[r.word(0)]; !known && !c.isFull() {
 		c.bytes += entryBytes + len(r.words)/2 + len(r.texts)
 		table[r.word(0)] = build()
@@ -70,18 +65,18 @@ func enter[T any](c *contexts, table map[uint64]T, r Record, build func() T) {
 func (c *contexts) define(r Record) {
 	switch r.kind {
 	case kindThread:
-		enter(c, c.threads, r, func() string { return r.name(0) })
+		addContext(c, c.threads, r, func() string { return r.name(0) })
 	case kindClass:
-		enter(c, c.classes, r, func() class { return class{className(r.name(0)), loaderName(r.name(1), r.word(1))} })
+		addContext(c, c.classes, r, func() class { return class{className(r.name(0)), loaderName(r.name(1), r.word(1))} })
 	case kindMethod:
-		enter(c, c.methods, r, func() *method { return newMethod(r) })
+		addContext(c, c.methods, r, func() *method { return newMethod(r) })
 	case kindModule:
-		enter(c, c.modules, r, func() Binary {
+		addContext(c, c.modules, r, func() agent.Binary {
 			c.bytes += moduleBytes
 			return c.open(r.text(0), r.word(1))
 		})
 	case kindStack:
-		enter(c, c.stacks, r, func() *agent.Stack { return c.newStack(r) })
+		addContext(c, c.stacks, r, func() *agent.Stack { return c.newStack(r) })
 	}
 }
 

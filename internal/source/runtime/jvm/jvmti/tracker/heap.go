@@ -79,7 +79,7 @@ func (h *heap) allocate(id uint64, key siteKey, o object, length int64) {
 	}
 }
 
-// free enters the end of an object. It ignores what was allocated before tracking began.
+// free records the end of an object. It ignores what was allocated before tracking began.
 func (h *heap) free(id uint64, at time.Duration) {
 	o, isLive := h.live[id]
 	if !isLive {

@@ -33,61 +33,62 @@ type cohort struct{ site, born, died int32 }
 // counts time in steps of grain, which it doubles as needed.
 type history struct {
 	grain   time.Duration
-	freed   map[cohort]amount
+	cohorts map[cohort]amount
 	latest  time.Duration
 	maxSize int
 }
 
 func newHistory() history {
-	return history{grain: firstGrain, freed: map[cohort]amount{}, maxSize: maxLifetimes}
+	return history{grain: firstGrain, cohorts: map[cohort]amount{}, maxSize: maxLifetimes}
 }
 
 func (h *history) step(t time.Duration) int32 { return int32(t / h.grain) }
 
-func addTo(cohorts map[cohort]amount, key cohort, a amount) {
-	a.add(cohorts[key])
-	cohorts[key] = a
+func (h *history) merge(key cohort, a amount) {
+	a.add(h.cohorts[key])
+	h.cohorts[key] = a
+}
+
+// coarsen doubles the grain.
+func (h *history) coarsen() {
+	fine := h.cohorts
+	h.cohorts, h.grain = make(map[cohort]amount, len(fine)/2), 2*h.grain
+	for key, a := range fine {
+		h.merge(cohort{key.site, key.born >> 1, key.died >> 1}, a) // stillLive stays
+	}
 }
 
 // see coarsens the history until a time fits in its steps.
 func (h *history) see(t time.Duration) {
 	h.latest = max(h.latest, t)
 	for h.latest/h.grain >= mostSteps {
-		h.freed, h.grain = coarser(h.freed), 2*h.grain
+		h.coarsen()
+	}
+}
+
+// add records an object that died in a step, and coarsens a history that has grown too large.
+func (h *history) add(o object, died int32) {
+	h.merge(cohort{o.site, h.step(o.born), died}, o.amount())
+	for len(h.cohorts) > h.maxSize && h.latest/h.grain >= 2*fewestSteps {
+		h.coarsen()
 	}
 }
 
 func (h *history) noteFreed(o object, died time.Duration) {
 	h.see(died)
-	addTo(h.freed, cohort{o.site, h.step(o.born), h.step(max(died, o.born))}, o.amount())
-	for h.isTooFine(h.freed, h.grain) {
-		h.freed, h.grain = coarser(h.freed), 2*h.grain
-	}
-}
-
-func (h *history) isTooFine(cohorts map[cohort]amount, grain time.Duration) bool {
-	return len(cohorts) > h.maxSize && h.latest/grain >= 2*fewestSteps
-}
-
-func coarser(cohorts map[cohort]amount) map[cohort]amount {
-	merged := make(map[cohort]amount, len(cohorts)/2)
-	for key, a := range cohorts {
-		addTo(merged, cohort{key.site, key.born >> 1, key.died >> 1}, a) // stillLive stays
-	}
-	return merged
+	h.add(o, h.step(max(died, o.born)))
 }
 
 // lifetimes returns the history together with the objects that are still live.
 func (h *history) lifetimes(live map[uint64]object) ([]model.Lifetime, time.Duration) {
-	all, grain := maps.Clone(h.freed), h.grain
+	all := *h
+	all.cohorts = maps.Clone(h.cohorts)
 	for _, o := range live {
-		addTo(all, cohort{o.site, int32(o.born / grain), stillLive}, o.amount())
-		for h.isTooFine(all, grain) {
-			all, grain = coarser(all), 2*grain
-		}
+		all.add(o, stillLive)
 	}
-	list := make([]model.Lifetime, 0, len(all))
-	for key, a := range all {
+	grain := all.grain
+	list := make([]model.Lifetime, 0, len(all.cohorts))
+	for key, a := range all.cohorts {
 		l := model.Lifetime{
 			Sample: int(key.site), Born: time.Duration(key.born) * grain, Bytes: round(a.bytes), Count: round(a.count),
 		}

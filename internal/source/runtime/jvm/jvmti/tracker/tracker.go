@@ -23,12 +23,12 @@ type Hooks struct {
 	// Time turns a time of the agent into one of the recording, from 0 up.
 	Time func(monotonic uint64) time.Duration
 	// Open finds the library that the process has at an address.
-	Open func(path string, address uint64) Binary
-	// Pause is told of each pause of the collector.
+	Open func(path string, address uint64) agent.Binary
+	// Pause is called for each pause of the collector.
 	Pause func(start, duration time.Duration)
 }
 
-// Status is what the agent has said of itself.
+// Status is the state of the agent, as that has reported it.
 type Status struct {
 	// Serial is that of the last command that it has answered.
 	Serial  uint64
@@ -72,7 +72,7 @@ func New(hooks Hooks) *Tracker {
 // count clamps a number of the agent's to what sums can hold.
 func count(word uint64) int64 { return int64(min(word, 1<<60)) }
 
-// Apply enters one record, and reports whether it changed the Status.
+// Apply processes one record, and reports whether it changed the Status.
 func (t *Tracker) Apply(r Record) bool {
 	switch r.kind {
 	case kindAllocate:

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source/agent"
 )
 
 const notArray = 1<<64 - 1
@@ -30,7 +31,7 @@ func (library) Frame(address uint64) *model.Frame { return &model.Frame{Address:
 func newTracker() *Tracker {
 	return New(Hooks{
 		Time:  func(t uint64) time.Duration { return time.Duration(min(t, 1<<62)) },
-		Open:  func(string, uint64) Binary { return library{} },
+		Open:  func(string, uint64) agent.Binary { return library{} },
 		Pause: func(_, _ time.Duration) {},
 	})
 }
