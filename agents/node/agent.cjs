@@ -160,8 +160,8 @@ class Link {
    */
   constructor({ socket, recorder }, hear, fail) {
     // The program may replace any of these later, as fake timers and mock file systems do.
-    const { readFileSync, readSync, writeSync } = require("node:fs");
-    this.builtIn = { readFileSync, readSync, writeSync, stringify: JSON.stringify, setTimeout: require("node:timers").setTimeout };
+    const { closeSync, openSync, readSync, writeSync } = require("node:fs");
+    this.builtIn = { closeSync, openSync, readSync, writeSync, stringify: JSON.stringify, setTimeout: require("node:timers").setTimeout };
     /** @type {any} */
     this.socket = require("node:net").connect(socket).unref().on("error", fail).on("close", fail);
     this.recorder = recorder;
@@ -219,10 +219,16 @@ class Link {
 
   /** It is taken to be where that cannot be seen, as from another pid namespace. */
   isRecorderAwake() {
+    let fd = -1;
     try {
-      return !/\) [Tt] [^)]*$/.test(this.builtIn.readFileSync(`/proc/${this.recorder}/stat`, "latin1"));
+      // readFileSync would overwrite the result of a stat that the inspector has interrupted.
+      fd = this.builtIn.openSync(`/proc/${this.recorder}/stat`, "r");
+      const size = this.builtIn.readSync(fd, this.input, 0, this.input.length, null);
+      return !/\) [Tt] [^)]*$/.test(this.input.toString("latin1", 0, size));
     } catch (_) {
       return true;
+    } finally {
+      if (fd >= 0) this.builtIn.closeSync(fd);
     }
   }
 

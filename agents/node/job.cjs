@@ -63,11 +63,33 @@ function checkHeapLimit() {
 }
 
 /**
+ * Returns the array through which Node tells every stream's callback how much was read. No public
+ * interface has it, and --pending-deprecation would warn of this one.
+ * @returns {Int32Array}
+ */
+function sharedStreamState() {
+  const internals = /** @type {any} */ (process);
+  const wouldWarn = !internals.noDeprecation;
+  try {
+    if (wouldWarn) internals.noDeprecation = true;
+    return internals.binding("stream_wrap").streamBaseState;
+  } catch (_) {
+    return new Int32Array(0); // the permission model withholds it
+  } finally {
+    if (wouldWarn) delete internals.noDeprecation;
+  }
+}
+
+/**
  * Newer versions of the inspector's takeHeapSnapshot wait for the event loop, so this uses
  * Node's stream. That pushes the whole file at its first read, and would buffer it all.
  * @param {(bytes: Buffer) => void} write
  */
 function snapshot(write) {
+  // The inspector may have interrupted a stream of the program just before that looks at the
+  // state. It would take the end of our stream for its own, and lose its data.
+  const state = sharedStreamState();
+  const saved = state.slice();
   const stream = require("node:v8").getHeapSnapshot();
   stream.push = (/** @type {Buffer | null} */ piece) => {
     if (piece) write(piece);
@@ -75,7 +97,11 @@ function snapshot(write) {
   };
   const read = stream._read;
   stream._read = () => {}; // Node reads once more at the end, which would write it all again
-  read.call(stream, 0);
+  try {
+    read.call(stream, 0);
+  } finally {
+    state.set(saved);
+  }
   stream.destroy();
 }
 

@@ -174,6 +174,19 @@ func TestADeathDuringASnapshotIsInTheAnswer(t *testing.T) {
 	harness.Says(t, harness.Memcensus(t, "report", file).Stdout, "during the heap dump that memcensus had asked for")
 }
 
+// The inspector mostly interrupts such a program between a read and its callback.
+func TestASnapshotDoesNotEndAStreamThatIsBeingRead(t *testing.T) {
+	node := startNode(t, "--pending-deprecation")
+	node.do("stream")
+	for range 4 {
+		harness.Memcensus(t, "heap", node.PID(), "-o", t.TempDir())
+		node.expectLeftAlone()
+	}
+	if said := node.Errors(); strings.Contains(said, "Deprecation") {
+		t.Errorf("it noticed: %s", said)
+	}
+}
+
 func TestATargetGoesOnWhateverBecomesOfUs(t *testing.T) {
 	moments := map[string]func(pid int, before int64) bool{
 		"the port is open": func(pid int, before int64) bool {

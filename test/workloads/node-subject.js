@@ -1,6 +1,6 @@
 // A Node program that does what each line of standard input says, and answers with
 // a line of JSON. Its arguments are done first. Sizes are in MiB.
-const { execSync, fork } = require("node:child_process");
+const { execSync, fork, spawn } = require("node:child_process");
 const { once } = require("node:events");
 const { existsSync, writeSync } = require("node:fs");
 const { createServer } = require("node:http");
@@ -73,6 +73,7 @@ const commands = {
   child: (mib) => new Promise((done) => fork(__filename, [`leak ${mib}`, "exit 0"], { stdio: "ignore" }).on("exit", done)),
   helper: async () => void (await once(fork(__filename, ["status"], { stdio: ["pipe", "pipe", "inherit", "ipc"] }).stdout, "data")),
   serve: () => new Promise((done) => createServer((_, response) => response.end(String(++requests))).listen(0, "127.0.0.1", () => done("done")).unref()),
+  stream: () => void spawn("cat", ["/dev/zero"]).stdout.on("end", commands.exit.bind(null, "8")).resume(),
   handle: () => void process.on("SIGUSR1", () => process.exit(9)),
   spin: (file) => {
     say("spinning");
