@@ -1,6 +1,7 @@
 package memcensus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -106,16 +107,8 @@ func (c *call) run(ctx context.Context, finished chan<- *call) {
 	case errors.Is(err, ctx.Err()):
 		c.failure = failureTimeout
 	default:
-		c.failure = describe(err)
+		c.failure = cmp.Or(err.Error(), "an error without a message") // an empty one would stand for success
 	}
-}
-
-// describe returns an error's text. That is never empty, which would stand for success.
-func describe(err error) string {
-	if text := err.Error(); text != "" {
-		return text
-	}
-	return "an error without a message"
 }
 
 func (c *call) finish(failure string, send func(wire.Line)) {

@@ -26,9 +26,11 @@ type alarm struct {
 
 // noteLimit arms the alarm. Until the first dump, neither the limit nor what processes share is known.
 func (r *Recorder) noteLimit(dump *model.Dump) {
-	if r.poller != nil && dump.Cgroup != nil && dump.Cgroup.Limit.IsKnown() {
+	switch {
+	case r.poller == nil: // it has no known limit
+	case dump.Cgroup != nil && dump.Cgroup.Limit.IsKnown():
 		r.alarm.limit = min(r.poller.MachineMemory(), dump.Cgroup.Limit.OrZero())
-	} else if r.poller != nil && !r.alarm.isArmed {
+	case !r.alarm.isArmed:
 		r.alarm.limit = r.poller.MachineMemory()
 	}
 	r.alarm.isArmed = true

@@ -325,7 +325,7 @@ func (r *Recorder) store(d *pendingDump) {
 	if d.request.SummaryOnly {
 		return
 	}
-	r.out.add(func() { r.out.sink.Dump(d.dump, footprint.Summarize(d.dump)) })
+	r.out.Dump(d.dump)
 	if d.trigger == model.Explicit || d.number == 0 {
 		// Whoever asked may open the file next. An error stays for Run to report.
 		r.out.flush()
@@ -338,7 +338,7 @@ func (r *Recorder) backfill(dump *model.Dump) {
 	r.whileRecording(func() {
 		r.dumpCount++
 		dump.Heaps = r.heaps
-		r.out.add(func() { r.out.sink.Dump(dump, footprint.Summarize(dump)) })
+		r.out.Dump(dump)
 	})
 	r.out.wait()
 }

@@ -3,6 +3,7 @@ package recorder
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -96,11 +97,7 @@ func (r *Recorder) subjectsToCollect(known map[model.ProcessID]forcedState) (due
 			due, youngest = append(due, subject), min(youngest, age)
 		}
 	}
-	for id := range known {
-		if !running[id] {
-			delete(known, id)
-		}
-	}
+	maps.DeleteFunc(known, func(id model.ProcessID, _ forcedState) bool { return !running[id] })
 	return due, youngest
 }
 
@@ -167,12 +164,10 @@ func (p *activeCapture) runUncharged(ctx context.Context, enter func() error) (e
 	if !ok {
 		return enter()
 	}
-	select {
-	case p.growing <- struct{}{}:
-		defer func() { <-p.growing }()
-	case <-ctx.Done():
+	if !takeSemaphore(ctx, p.growing) {
 		return ctx.Err()
 	}
+	defer func() { <-p.growing }()
 	p.Cost, err = estimator.Estimate(ctx, "")
 	if err != nil {
 		return err

@@ -46,12 +46,10 @@ func (p *activeCapture) runGuarded(ctx context.Context, enter func() error) erro
 	p.accepted(cost)
 
 	// Requests to several processes would each count on the same room.
-	select {
-	case p.growing <- struct{}{}:
-		defer func() { <-p.growing }()
-	case <-ctx.Done():
+	if !takeSemaphore(ctx, p.growing) {
 		return ctx.Err()
 	}
+	defer func() { <-p.growing }()
 	if err := p.checkHeadroom(); err != nil {
 		return err
 	}

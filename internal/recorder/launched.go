@@ -10,15 +10,6 @@ import (
 // The methods here are how the parent of a launched command tells the recorder
 // what only a parent can know.
 
-func (r *Recorder) whileRecording(work func()) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if !r.finished {
-		work()
-		r.recordChanges()
-	}
-}
-
 func (r *Recorder) parent() source.Parent { return r.platform.(source.Parent) }
 
 // Started adds a process that has just begun or called exec. root marks the

@@ -70,9 +70,7 @@ func (r *Recorder) runDumps(ctx context.Context, over <-chan struct{}) error {
 	ticker := time.NewTicker(r.config.DumpInterval)
 	defer ticker.Stop()
 	for {
-		select {
-		case r.semaphore <- struct{}{}:
-		case <-ctx.Done():
+		if !takeSemaphore(ctx, r.semaphore) {
 			return nil
 		}
 		_, err := r.take(ctx, job{plan: plan{model.Periodic, r.config.Detail}})

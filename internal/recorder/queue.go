@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -65,6 +66,10 @@ type outbox struct {
 func (o *outbox) Proc(proc model.ProcessInfo) { o.add(func() { o.sink.Proc(proc) }) }
 func (o *outbox) Event(event model.Event)     { o.add(func() { o.sink.Event(event) }) }
 func (o *outbox) Poll(poll model.Poll)        { o.add(func() { o.sink.Poll(poll) }) }
+
+func (o *outbox) Dump(dump *model.Dump) {
+	o.add(func() { o.sink.Dump(dump, footprint.Summarize(dump)) })
+}
 
 func (o *outbox) Spikes(spikes []model.Spike) {
 	for _, spike := range spikes {

@@ -130,6 +130,17 @@ func (r *Recorder) Begin(sink model.Sink) error {
 	return r.out.sink.Begin(r.config.Info)
 }
 
+// whileRecording does some work under the mutex, unless the recording has ended, and then records
+// the changes of the processes.
+func (r *Recorder) whileRecording(work func()) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if !r.finished {
+		work()
+		r.recordChanges()
+	}
+}
+
 func (r *Recorder) isLaunched() bool { return r.config.Options.Command != nil }
 
 func (r *Recorder) now() time.Duration { return time.Since(r.host.start) }
@@ -198,6 +209,16 @@ func (r *Recorder) Finish(outcome model.End) error {
 	_, _ = r.take(r.captures.ctx, last) // a Poller's dumps do not fail
 	<-r.semaphore
 	return r.End(outcome)
+}
+
+// takeSemaphore waits for a semaphore, and reports false if ctx is done first.
+func takeSemaphore(ctx context.Context, semaphore chan<- struct{}) bool {
+	select {
+	case semaphore <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // awaitDumps takes the semaphore, and waits for the dumps that run beside it.

@@ -38,21 +38,20 @@ func (r *Recorder) dump(ctx context.Context, request Request) (Result, error) {
 	return result, nil
 }
 
+// checkMember fails if the recording has ended, or if pid is neither 0 nor a running process.
 func (r *Recorder) checkMember(pid int) error {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if r.finished {
-		return ErrFinished
-	}
-	if pid == 0 {
-		return nil
-	}
-	r.platform.Refresh()
-	r.recordChanges()
-	if !slices.ContainsFunc(r.platform.Running(), func(s source.Subject) bool { return s.Proc.PID == pid }) {
-		return fmt.Errorf("pid %d %w", pid, ErrNotMember)
-	}
-	return nil
+	err := ErrFinished
+	r.whileRecording(func() {
+		err = nil
+		if pid == 0 {
+			return
+		}
+		r.platform.Refresh()
+		if !slices.ContainsFunc(r.platform.Running(), func(s source.Subject) bool { return s.Proc.PID == pid }) {
+			err = fmt.Errorf("pid %d %w", pid, ErrNotMember)
+		}
+	})
+	return err
 }
 
 // Mark puts a named moment on the timeline, and returns its time.

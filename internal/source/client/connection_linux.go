@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,13 +48,8 @@ func (c *connection) hasEnded() bool {
 	}
 }
 
-// fault returns the cause of the end if it is worth telling, and otherwise nil.
-func (c *connection) fault() error {
-	if errors.As(c.cause, new(violation)) || errors.As(c.cause, new(refusal)) {
-		return c.cause
-	}
-	return nil
-}
+// isFault reports whether the client has broken the protocol or refused, as against just gone.
+func isFault(err error) bool { return errors.As(err, new(violation)) || errors.As(err, new(refusal)) }
 
 // ask sends a request and returns what has come of the answer, with an error
 // unless that is all of it.
@@ -74,7 +68,10 @@ func (c *connection) ask(ctx context.Context, verb, options string) (*answer, er
 		case <-a.done:
 			return a, nil
 		case <-c.ended:
-			err = cmp.Or(c.fault(), errHungUp)
+			err = errHungUp
+			if isFault(c.cause) {
+				err = c.cause
+			}
 		case <-ctx.Done():
 			err = errTimeout
 		case <-stopCheck.C:

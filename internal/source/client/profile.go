@@ -64,6 +64,7 @@ func (p *profileReader) read(r *record) {
 	p.samples = append(p.samples, s)
 }
 
+// publicText reads a string field that has no private form.
 func publicText(r *record) string {
 	if text, private := r.text(r.field()); !private {
 		return text

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"net/url"
@@ -131,17 +130,11 @@ type path struct {
 	depth   int
 }
 
-var (
-	errLongPath  = fmt.Errorf("a path is longer than %d bytes", maxPathBytes)
-	errDeepPath  = fmt.Errorf("a path has more than %d elements", maxPathDepth)
-	errEmptyPath = errors.New("a path has an empty element; look for a leading, trailing or doubled slash")
-)
-
 func (r *record) path() path {
 	field := r.field()
 	p := path{text: field, depth: strings.Count(field, "/") + 1}
 	if p.depth > maxPathDepth {
-		r.failf("%w", errDeepPath)
+		r.failf("a path has more than %d elements", maxPathDepth)
 		return path{}
 	}
 	if !isPlain(field) {
@@ -157,9 +150,9 @@ func (r *record) path() path {
 	}
 	switch {
 	case len(p.text) > maxPathBytes:
-		r.failf("%w", errLongPath)
+		r.failf("a path is longer than %d bytes", maxPathBytes)
 	case p.text == "" || p.text[0] == '/' || p.text[len(p.text)-1] == '/' || strings.Contains(p.text, "//"):
-		r.failf("%w", errEmptyPath)
+		r.failf("a path has an empty element; look for a leading, trailing or doubled slash")
 	}
 	return p
 }

@@ -88,9 +88,7 @@ func (p *process) Collect(ctx context.Context, subject source.Subject, request s
 			report.Profiles = resolveProfiles(good, &p.stacks, &problems)
 		}
 		processType, dropped := c.takeStatus()
-		if processType != "" {
-			p.processType = processType
-		}
+		p.processType = cmp.Or(processType, p.processType)
 		if dropped > 0 {
 			problems.addf("%d events were dropped because they came too fast; emit fewer marks and spans", dropped)
 		}
@@ -167,8 +165,8 @@ func (s *Source) connect(p *process, subject source.Subject, problems *problems)
 			return c
 		}
 		p.connection = nil
-		if fault := c.fault(); fault != nil {
-			p.noteFault(fault, problems)
+		if isFault(c.cause) {
+			p.noteFault(c.cause, problems)
 			return nil
 		}
 	}
@@ -198,7 +196,7 @@ func (p *process) ask(ctx context.Context, verb, options string, problems *probl
 	switch {
 	case err == nil:
 		p.violations = 0
-	case errors.As(err, new(violation)) || errors.As(err, new(refusal)):
+	case isFault(err):
 		p.connection = nil
 		p.noteFault(err, problems)
 	case a.open != nil:

@@ -69,14 +69,14 @@ func (l Line) Option(name, value string) Line {
 }
 
 // Text adds a string, cut short if it is very long.
-func (l Line) Text(text string) Line { return l.field().escape(text) }
+func (l Line) Text(text string) Line { return l.field().escape(text, maxTextBytes) }
 
 // Path adds the name of a node.
 func (l Line) Path(path string) Line {
 	l = l.field()
 	for {
 		element, rest, more := strings.Cut(path, "/")
-		l = l.escapeUpTo(element, MaxPathBytes)
+		l = l.escape(element, MaxPathBytes)
 		if !more {
 			return l
 		}
@@ -84,9 +84,7 @@ func (l Line) Path(path string) Line {
 	}
 }
 
-func (l Line) escape(text string) Line { return l.escapeUpTo(text, maxTextBytes) }
-
-func (l Line) escapeUpTo(text string, limit int) Line {
+func (l Line) escape(text string, limit int) Line {
 	const hex = "0123456789ABCDEF"
 	if strings.Contains(text, privateMark) {
 		l = append(l, '!')

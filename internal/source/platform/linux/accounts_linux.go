@@ -1,6 +1,7 @@
 package linux
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -19,13 +20,11 @@ type accounts struct {
 	isTried bool
 	// hasLoss is true if records were lost since the last poll.
 	hasLoss bool
-	// ourProgram is that of `memcensus ctl`, which is never measured.
-	ourProgram model.FileID
 	// nonMembers are the processes that are no members, and of which some thread has lately ended.
 	nonMembers map[int]*account
 }
 
-// account sums the records of one process's threads.
+// account is the sum of the exit records of one process's threads.
 type account struct {
 	pid, ppid            int
 	name                 string
@@ -41,8 +40,7 @@ type account struct {
 
 func (a *accounts) open() {
 	if !a.isTried {
-		ours, _ := statFile("/proc/self/exe")
-		*a = accounts{isTried: true, source: openTaskstats(), nonMembers: map[int]*account{}, ourProgram: ours.id}
+		*a = accounts{isTried: true, source: openTaskstats(), nonMembers: map[int]*account{}}
 	}
 }
 
@@ -119,11 +117,7 @@ func (g *Group) readAccounts() {
 		}
 		nonMember.isClosed = false
 	}
-	for pid, nonMember := range a.nonMembers {
-		if nonMember.poll < g.pollCount-1 {
-			delete(a.nonMembers, pid)
-		}
-	}
+	maps.DeleteFunc(a.nonMembers, func(_ int, nonMember *account) bool { return nonMember.poll < g.pollCount-1 })
 }
 
 // closeAccount weighs the high-water mark that a member ended with.
@@ -143,7 +137,7 @@ func (g *Group) closeAccount(m *member) {
 		g.addUnseen(a, m)
 		return
 	}
-	if a.highWater <= before.highWater || !m.isCounted() || a.program == g.accounts.ourProgram {
+	if a.highWater <= before.highWater || !m.isCounted() || a.program == ourProgram() {
 		return
 	}
 	top := rise{bytes: a.highWater - before.rss, faults: a.faults - before.faults}
@@ -162,7 +156,7 @@ func (g *Group) hasSpannedPoll(a *account) bool { return a.lifetime > (g.now()-g
 // addUnseen enters a process that came and went between two polls.
 func (g *Group) addUnseen(a *account, ancestor *member) {
 	g.highestRSS = max(g.highestRSS, a.highWater)
-	if a.program == g.accounts.ourProgram {
+	if a.program == ourProgram() {
 		return
 	}
 	m, top := &member{}, rise{bytes: a.highWater, faults: a.faults}

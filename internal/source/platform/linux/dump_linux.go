@@ -36,7 +36,7 @@ type entry struct {
 	gone            bool
 }
 
-// attempt is one pass of a dump over the group.
+// attempt is one pass of a dump over the group, which is repeated if a process changes meanwhile.
 type attempt struct {
 	*Group
 	source.DumpRequest

@@ -11,7 +11,7 @@ import (
 // shortestRatePeriod keeps two looks in quick succession from giving a wild rate of faults.
 const shortestRatePeriod = 50 * time.Millisecond
 
-// look is a process as its status last showed it.
+// look holds the counters of a process, as its status showed them at one time.
 type look struct {
 	time                        time.Duration
 	highWater, rss, file, shmem int64

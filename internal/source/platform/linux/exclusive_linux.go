@@ -2,9 +2,8 @@ package linux
 
 import (
 	"encoding/binary"
+	"os"
 	"slices"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
@@ -41,11 +40,14 @@ func measureExclusive(dump *model.Dump, entries []entry) {
 }
 
 func sharedOnlyWithin(dump *model.Dump, entries []entry) (bytes int64, ok bool) {
-	counts, err := open("/proc/kpagecount", unix.O_RDONLY)
-	if err != nil || len(entries) < 2 {
+	counts, err := os.Open("/proc/kpagecount")
+	if err != nil {
 		return 0, false
 	}
-	defer counts.close()
+	defer counts.Close()
+	if len(entries) < 2 {
+		return 0, false
+	}
 	var frames []uint64
 	for i := range entries {
 		frames, ok = appendSharedFrames(frames, entries[i].tid, dump.Processes[i].Maps)

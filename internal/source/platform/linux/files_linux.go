@@ -41,14 +41,6 @@ func (d descriptor) Read(p []byte) (int, error) {
 	}
 }
 
-func (d descriptor) ReadAt(p []byte, offset int64) (int, error) {
-	n, err := unix.Pread(int(d), p, offset)
-	if err == nil && n < len(p) {
-		err = io.EOF
-	}
-	return max(n, 0), err
-}
-
 func (d descriptor) close() { _ = unix.Close(int(d)) }
 
 // maxFileBytes bounds a read: a target chooses how long its command line is.

@@ -194,7 +194,8 @@ func (g *Group) countRunning() int {
 }
 
 // Running implements source.Platform.
-func (g *Group) Running() (subjects []source.Subject) {
+func (g *Group) Running() []source.Subject {
+	subjects := make([]source.Subject, 0, len(g.members))
 	for _, m := range g.members {
 		if m.running() {
 			subjects = append(subjects, source.Subject{Proc: m.proc, Activity: m.activity})

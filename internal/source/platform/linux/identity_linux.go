@@ -4,8 +4,10 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/memcensus/memcensus/internal/analysis/secret"
+	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 )
 
@@ -41,10 +43,15 @@ func (g *Group) rename(m *member, name string) {
 	}
 }
 
+// ourProgram returns the file of this memcensus, and so of a `memcensus ctl`, which is never measured.
+var ourProgram = sync.OnceValue(func() model.FileID {
+	ours, _ := statFile("/proc/self/exe")
+	return ours.id
+})
+
 func isOurProgram(dir string) bool {
 	theirs, err := statFile(dir + "/exe")
-	ours, _ := statFile("/proc/self/exe")
-	return err == nil && theirs.id == ours.id
+	return err == nil && theirs.id == ourProgram()
 }
 
 // redescribe notices a forked process that has taken a role by rewriting its

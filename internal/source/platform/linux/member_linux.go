@@ -182,7 +182,7 @@ func (m *member) hasExeced(stat *procfs.Stat) bool {
 		stat.StartStack != 0 && m.proc.StartStack != 0 && stat.StartStack != m.proc.StartStack
 }
 
-// absorb takes in a fresh stat, and reads status if memory has changed.
+// absorb updates a member from a fresh stat, and reads status if memory has changed.
 func (g *Group) absorb(m *member, stat procfs.Stat) {
 	if stat.Dead() {
 		g.rename(m, stat.Name)

@@ -10,7 +10,7 @@ import (
 	"github.com/memcensus/memcensus/internal/source"
 )
 
-// Watch polls a group while nothing happens in it, without waking the Go
+// Watch is the source.Watch of a Group. It polls while nothing happens in it, without waking the Go
 // scheduler: on a virtual machine that costs several times what a poll does.
 //
 // Nothing has happened to a process that has not run. One that has, and shares no
