@@ -29,7 +29,8 @@ type Process interface {
 	// Mappings returns its mappings in the order of their addresses. They have no categories, and
 	// those of a live process do not say how much is resident.
 	Mappings() ([]model.Mapping, error)
-	// OpenMemory returns its address space, which the caller closes before the dump is over.
+	// OpenMemory returns its address space, which the caller closes. It remembers the mappings, so
+	// only one that reads the same addresses each time may keep it from dump to dump.
 	OpenMemory() (Memory, error)
 
 	// Open opens a plain file by the path that the process would use. No link leads out of its root.

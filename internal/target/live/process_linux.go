@@ -66,13 +66,16 @@ func exitedUnless(err error) error {
 
 func closeFile(file *os.File) { _ = file.Close() }
 
+func (p *Process) openFile(name string, flags int) (*os.File, error) {
+	return acquire(p, func(tid int) (*os.File, error) { return os.OpenFile(procfs.Path(tid, name), flags, 0) }, closeFile)
+}
+
 // Mappings implements target.Process.
 func (p *Process) Mappings() ([]model.Mapping, error) { return acquire(p, procfs.ReadMaps, nil) }
 
 // OpenWritable implements target.Writable.
 func (p *Process) OpenWritable() (target.WritableMemory, error) {
-	open := func(tid int) (*os.File, error) { return os.OpenFile(procfs.Path(tid, "mem"), os.O_RDWR, 0) }
-	file, err := acquire(p, open, closeFile)
+	file, err := p.openFile("mem", os.O_RDWR)
 	if err != nil {
 		return nil, err
 	}
@@ -156,7 +159,8 @@ func executableKey(tid int) (target.FileKey, error) {
 	}, err
 }
 
-// OpenExecutable implements target.Process.
+// OpenExecutable implements target.Process. The kernel runs only plain files, so there is nothing to
+// check before the file is opened. Without O_NONBLOCK, its owner could hold us up with a lease.
 func (p *Process) OpenExecutable() (*os.File, error) {
-	return acquire(p, func(tid int) (*os.File, error) { return untrusted.Open("", procfs.Path(tid, "exe")) }, closeFile)
+	return p.openFile("exe", os.O_RDONLY|unix.O_NONBLOCK)
 }

@@ -3,6 +3,7 @@ package golang
 import (
 	"cmp"
 	"debug/elf"
+	"errors"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -29,6 +30,7 @@ const (
 const (
 	rangesAddress = 0
 	rangesCount   = 1
+	rangesBytes   = 3
 	rangesCounter = 4
 )
 
@@ -49,7 +51,7 @@ type view struct {
 // state is what the runtime says of itself at one moment.
 type state struct {
 	counters
-	// heap holds all pages of the heap, the released ones too.
+	// heap holds all pages of the heap, the released ones too. It is nil if their list is in swap.
 	heap []span
 }
 
@@ -57,8 +59,8 @@ type state struct {
 func (v *view) pageAlloc() uint64 { return v.bias + v.mheap + v.pageAllocator }
 
 // readState reads the counters, and accepts them only if they add up to the heap's addresses, which
-// the runtime keeps elsewhere.
-func (v *view) readState() (s state, err error) {
+// the runtime keeps elsewhere. earlier, unless nil, is the last reading.
+func (v *view) readState(earlier *state) (s state, err error) {
 	memstats := make(words, wordSize*(v.systemCounters()+collectionCount+1))
 	inUse := make(words, wordSize*(rangesCounter+1))
 	collectorCounter := v.bias + v.memstats + uint64(wordSize*(v.systemCounters()+collectorBytes))
@@ -81,10 +83,18 @@ func (v *view) readState() (s state, err error) {
 			continue
 		}
 		ranges, err := v.words(inUse.at(rangesAddress), 2*int(inUse.at(rangesCount)))
-		if err != nil {
+		switch counted := s.committed + s.released; {
+		case errors.Is(err, target.ErrNotResident):
+			// The list is written only when the heap grows, so it is among the first to be swapped out.
+			sound = inUse.at(rangesBytes) == uint64(counted)
+			if earlier != nil && earlier.committed+earlier.released == counted {
+				s.heap = earlier.heap
+			}
+		case err != nil:
 			return s, err
+		default:
+			s.heap, sound = parseRanges(ranges, counted)
 		}
-		s.heap, sound = parseRanges(ranges, s.committed+s.released)
 		if sound {
 			s.live = v.readLive(&s.counters)
 			return s, nil
@@ -121,6 +131,8 @@ type residency struct {
 	globals               int64
 	// untouchedMetadata is what the page allocator's own tables have not used.
 	untouchedMetadata int64
+	// lacksBitmaps is true if some are in swap. All pages of their chunks then count as in use.
+	lacksBitmaps bool
 }
 
 // pageMeter finds the pages that take up memory, a chunk at a time.
@@ -160,10 +172,12 @@ func (v *view) measure(heap []span, sharesPages bool) (r residency, err error) {
 	cached := v.cached()
 	for _, pages := range heap {
 		for start := pages.start; start < pages.end; start += chunkSize {
-			if err := v.readBitmaps(cached, start, tables, bitmaps); err != nil {
+			add := func(offset uint64) { r.add(bitmaps, offset/heapPageSize) }
+			if err := v.readBitmaps(cached, start, tables, bitmaps); errors.Is(err, target.ErrNotResident) {
+				r.lacksBitmaps, add = true, func(uint64) { r.inUse += int64(pageSize) }
+			} else if err != nil {
 				return r, err
 			}
-			add := func(offset uint64) { r.add(bitmaps, offset/heapPageSize) }
 			if err := meter.visit(span{start, start + chunkSize}, add); err != nil {
 				return r, err
 			}

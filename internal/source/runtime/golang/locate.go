@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/memcensus/memcensus/internal/symbol/gotable"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // landmarks are the virtual addresses of the runtime's structures.
@@ -14,6 +15,8 @@ type landmarks struct {
 	mheap, memstats          uint64
 	// marked is gcController.heapMarked, or 0 if that was not found.
 	marked uint64
+	// isPartial is true if marked may lie on a page that was in swap.
+	isPartial bool
 }
 
 // The words of the runtime's moduledata.
@@ -57,7 +60,9 @@ func locate(m memory, e *executable, bias uint64) (*landmarks, error) {
 	if err != nil {
 		return nil, err
 	}
+	marked, err := findMarked(m, module, bias)
 	return &landmarks{
+		isPartial: errors.Is(err, target.ErrNotResident),
 		table: gotable.Location{
 			Header: module.at(moduleHeader) - bias, Text: text.start - bias,
 			FunctionData: module.at(e.functionData) - bias,
@@ -65,7 +70,7 @@ func locate(m memory, e *executable, bias uint64) (*landmarks, error) {
 		plainData: module.span(modulePlainData).plus(-bias),
 		bss:       bss.plus(-bias),
 		plainBSS:  plainBSS.plus(-bias),
-		marked:    findMarked(m, module, bias),
+		marked:    marked,
 		mheap:     allocator.at(allocatorArgument) - bias,
 		memstats:  allocator.at(allocatorCounter) - bias - uint64(wordSize*(e.systemCounters()+spanBytes)),
 	}, nil
@@ -73,20 +78,21 @@ func locate(m memory, e *executable, bias uint64) (*landmarks, error) {
 
 // findMarked returns the virtual address of gcController.heapMarked, or 0. It goes by the word before
 // that, which is the size of the global variables that hold pointers.
-func findMarked(m memory, module words, bias uint64) (found uint64) {
+func findMarked(m memory, module words, bias uint64) (found uint64, err error) {
 	globals := module.span(moduleData).size() + module.span(moduleBSS).size()
-	_, _ = m.search(module.span(modulePlainBSS), 2, func(address uint64, w words) bool {
+	_, err = m.search(module.span(modulePlainBSS), 2, func(address uint64, w words) bool {
 		if w.at(0) == globals && w.at(1) < maxAddress {
 			found = address + wordSize - bias
 		}
 		return found != 0
 	})
-	return found
+	return found, err
 }
 
 // findModule returns the runtime's moduledata, known by the slices that divide up the table of functions.
 func findModule(m memory, e *executable, bias uint64) (words, error) {
 	const maxHeaderBytes = 256
+	notFound := errUnrecognized
 	for _, data := range e.data() {
 		module, err := m.search(data.plus(bias), e.functionData+1, func(_ uint64, w words) bool {
 			return w.at(moduleNames)-w.at(moduleHeader)-1 < maxHeaderBytes &&
@@ -94,9 +100,11 @@ func findModule(m memory, e *executable, bias uint64) (words, error) {
 				w.at(moduleRecords) == w.at(moduleFunctions) && w.at(moduleRecords) > w.at(moduleNames) &&
 				data.plus(bias).holds(w.at(modulePlainData))
 		})
-		if !errors.Is(err, errUnrecognized) {
+		if errors.Is(err, target.ErrNotResident) {
+			notFound = err
+		} else if !errors.Is(err, errUnrecognized) {
 			return module, err
 		}
 	}
-	return nil, errUnrecognized
+	return nil, notFound
 }

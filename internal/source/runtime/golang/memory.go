@@ -78,10 +78,6 @@ type memory struct {
 	pages target.Memory
 }
 
-func newMemory(ctx context.Context, pages target.Memory) memory {
-	return memory{reader{ctx, pages}, pages}
-}
-
 // cached returns a reader for many small reads that lie close together. It sees no later change.
 func (m memory) cached() reader {
 	return reader{m.ctx, newBlockCache(pageReader{m.pages, map[uint64]*pageGroup{}})}
@@ -105,7 +101,8 @@ func (m memory) search(within span, count int, matches func(address uint64, w wo
 		}
 		for address := start; resident > 0 && piece.count() >= count; address, piece = address+wordSize, piece.from(1) {
 			if matches(address, piece) {
-				return piece, nil
+				// A part of it may lie on a swapped page, and then has read as zeros.
+				return m.words(address, count)
 			}
 		}
 	}

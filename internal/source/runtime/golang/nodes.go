@@ -52,11 +52,18 @@ func newMeasurement(r residency, c *counters, kernel *model.ProcessSample) *meas
 
 // nodes says what only the kernel knows. If the measurement is an earlier one, all
 // that the process has gained since is taken to have been absent then.
+// A nil measurement gives only the version.
 func (m *measurement) nodes(version string, kernel *model.ProcessSample) []model.Node {
+	root := model.NewNode(wellknown.Go, model.Amount{}, model.TextEntry("version", version))
+	if m == nil {
+		return []model.Node{root}
+	}
+	if !m.lacksBitmaps {
+		root.Entries = append(root.Entries,
+			model.BytesEntry("in_use_resident", m.inUse), model.BytesEntry("free_resident", m.free))
+	}
 	absent := max(0, m.absent-max(0, anonymousMemory(kernel)-m.anonymous))
-	root := model.NewNode(wellknown.Go, model.Amount{}, model.TextEntry("version", version),
-		model.BytesEntry("in_use_resident", m.inUse), model.BytesEntry("free_resident", m.free),
-		model.BytesEntry("not_resident", absent))
+	root.Entries = append(root.Entries, model.BytesEntry("not_resident", absent))
 	if absent > 0 {
 		root.Ranges = []model.Range{model.NotResident(uint64(absent))}
 	}

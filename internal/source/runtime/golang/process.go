@@ -20,8 +20,13 @@ const notableHeap = 8 << 20
 // process is the source.Instance of a process that runs a Go program.
 type process struct {
 	*program
-	host   source.Host
+	source *Source
 	target target.Process
+	// pages is open during a reading, and between two if isKeptOpen.
+	pages      target.Memory
+	isKeptOpen bool
+	// located is nil until the runtime has been found.
+	located *landmarks
 	// loaded is zero until the process is first read.
 	loaded target.Executable
 	// givenUp stays set, so that no dump repeats the waits, nor the kernel its log of a refusal.
@@ -51,7 +56,20 @@ type process struct {
 type wants struct{ state, measurement, profile bool }
 
 // Close implements source.Instance.
-func (p *process) Close() { p.use(-1) }
+func (p *process) Close() {
+	p.closeMemory()
+	if p.isKeptOpen {
+		p.source.keptOpen.Add(-1)
+	}
+	p.use(-1)
+}
+
+func (p *process) closeMemory() {
+	if p.pages != nil {
+		p.pages.Close()
+		p.pages = nil
+	}
+}
 
 // Collect implements source.Instance.
 func (p *process) Collect(ctx context.Context, subject source.Subject, request source.Request) source.Result {
@@ -72,16 +90,22 @@ func (p *process) Collect(ctx context.Context, subject source.Subject, request s
 	if want != (wants{}) {
 		err := p.refresh(ctx, subject, want)
 		p.noteOutcome(err)
+		if err != nil || !p.isKeptOpen {
+			p.closeMemory()
+		}
 		switch {
 		case errors.Is(err, target.ErrExited) && p.measurement != nil && !reportsClasses:
-			return p.lastKnown(subject.Sample)
+			// That dump is often the largest, and so the one that people open.
+			return p.lastKnown(subject.Sample, "it was ending, so its Go sizes are those of the dump before")
+		case errors.Is(err, target.ErrNotResident) && p.state != nil && !reportsClasses:
+			return p.lastKnown(subject.Sample, "its Go counters are in swap, so its Go sizes are those of an earlier dump")
 		case err != nil:
 			return explainFailure(err, subject)
 		}
 	}
-	if events := p.log.advance(&p.state.counters, p.host.Start()); !p.hasSDK {
+	if events := p.log.advance(&p.state.counters, p.source.host.Start()); !p.hasSDK {
 		for _, event := range events {
-			p.host.Event(subject.Proc.PID, event)
+			p.source.host.Event(subject.Proc.PID, event)
 		}
 	}
 
@@ -94,24 +118,25 @@ func (p *process) Collect(ctx context.Context, subject source.Subject, request s
 		result.Nodes = append(result.Nodes, restNode(p.executable, subject))
 		result.Regions = regions(p.state.heap, p.zeroed().plus(p.bias()))
 	}
+	if p.measurement == nil {
+		result.Problems = problem("the list of its Go heap's addresses is in swap, "+
+			"so its Go sizes may include pages that are not resident", false)
+	}
 	if showsProfile {
 		result.Profiles = p.profiles
 		isOff := errors.Is(p.noProfile, errProfilerOff)
 		if p.noProfile != nil && (!isOff || p.state.objects >= notableHeap) {
-			result.Problems = []model.Problem{{Source: sourceName, Text: p.noProfile.Error(), Informational: isOff}}
+			result.Problems = append(result.Problems, problem(p.noProfile.Error(), isOff)...)
 		}
 	}
 	return result
 }
 
-// lastKnown repeats the last result, for a process that ended after the platform had read it.
-// That dump is often the largest, and so the one that people open.
-func (p *process) lastKnown(kernel *model.ProcessSample) (result source.Result) {
+// lastKnown repeats the last result, for a process whose counters can no longer be read.
+func (p *process) lastKnown(kernel *model.ProcessSample, reason string) (result source.Result) {
 	result.Nodes = append(p.measurement.nodes(p.version, kernel), p.state.nodes()...)
 	result.Regions = regions(p.state.heap, p.zeroed().plus(p.bias()))
-	result.Problems = []model.Problem{{
-		Source: sourceName, Text: "it was ending, so its Go sizes are those of the dump before", Informational: true,
-	}}
+	result.Problems = problem(reason, true)
 	return result
 }
 
@@ -132,23 +157,27 @@ func (p *process) refresh(ctx context.Context, subject source.Subject, want want
 	if err := errors.Join(p.unsupported, p.givenUp); err != nil {
 		return err
 	}
-	pages, err := p.target.OpenMemory()
-	if err != nil {
-		return err
+	// The longer readings need the mappings as they are now, and an open Memory remembers them.
+	if p.pages == nil || want.measurement || want.profile {
+		p.closeMemory()
+		pages, err := p.target.OpenMemory()
+		if err != nil {
+			return err
+		}
+		p.pages = pages
 	}
-	defer pages.Close()
 
-	v, err := p.view(newMemory(ctx, pages), subject.Sample)
+	v, err := p.view(memory{reader{ctx, p.pages}, p.pages}, subject.Sample)
 	if err != nil {
 		return err
 	}
-	now, err := v.readState()
+	now, err := v.readState(p.state)
 	if err != nil {
 		return err
 	}
 	p.state, p.stateAt = &now, subject.Activity
 	p.systemAt.Store(v.bias + v.memstats + uint64(wordSize*v.systemCounters()))
-	if want.measurement {
+	if want.measurement && now.heap != nil {
 		var r residency
 		kernel := subject.Sample
 		sharedBytes := kernel.Anonymous.OrZero() - kernel.PSSAnon.OrZero() + kernel.BorneByOthers.OrZero()
@@ -178,17 +207,15 @@ func (p *process) view(m memory, kernel *model.ProcessSample) (*view, error) {
 		}
 		p.loaded = loaded
 	}
-	if p.notLocated != nil && !p.locating.Due() {
-		return nil, p.notLocated
+	err := p.notLocated
+	if p.located == nil && err == nil || (p.located == nil || p.located.isPartial) && p.locating.Due() {
+		p.locating.Run(func() { p.located, err = p.locate(m, p.bias()) })
+		p.notLocated = nil
+		if !isStarting(kernel) {
+			p.notLocated = err
+		}
 	}
-	v := &view{memory: m, executable: p.executable, bias: p.bias()}
-	var err error
-	p.locating.Run(func() { v.landmarks, err = p.locate(m, v.bias) })
-	p.notLocated = nil
-	if !isStarting(kernel) {
-		p.notLocated = err
-	}
-	return v, err
+	return &view{memory: m, executable: p.executable, landmarks: p.located, bias: p.bias()}, err
 }
 
 // isStarting reports whether the heap is yet to be set up. The runtime starts a second thread after that.
@@ -224,6 +251,9 @@ func explainFailure(err error, subject source.Subject) source.Result {
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		reason = "reading it ran out of time; raise --timeout"
 	}
-	problem := model.Problem{Source: sourceName, Text: "its Go memory is not divided up: " + reason}
-	return source.Result{Report: model.Report{Problems: []model.Problem{problem}}}
+	return source.Result{Report: model.Report{Problems: problem("its Go memory is not divided up: "+reason, false)}}
+}
+
+func problem(text string, isInformational bool) []model.Problem {
+	return []model.Problem{{Source: sourceName, Text: text, Informational: isInformational}}
 }

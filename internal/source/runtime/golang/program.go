@@ -24,7 +24,7 @@ type program struct {
 
 // readProgram returns nil for a file that is not a Go program.
 func readProgram(file io.ReaderAt) *program {
-	e, unsupported := readExecutable(file)
+	e, unsupported := readExecutable(newBlockCache(file))
 	if e == nil && unsupported == nil {
 		return nil
 	}
@@ -41,13 +41,18 @@ func (p *program) use(change int) {
 	}
 }
 
-func (p *program) locate(m memory, bias uint64) (_ *landmarks, err error) {
+// locate returns the landmarks, which it looks for until one process has shown them all.
+func (p *program) locate(m memory, bias uint64) (*landmarks, error) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if p.landmarks == nil {
-		p.landmarks, err = locate(m, p.executable, bias)
+	if p.landmarks == nil || p.landmarks.isPartial {
+		if found, err := locate(m, p.executable, bias); err == nil {
+			p.landmarks = found
+		} else if p.landmarks == nil {
+			return nil, err
+		}
 	}
-	return p.landmarks, err
+	return p.landmarks, nil
 }
 
 // readProfile reads the heap profile of one of the program's processes. It names new frames from the

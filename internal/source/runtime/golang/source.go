@@ -1,13 +1,20 @@
 package golang
 
 import (
+	"sync/atomic"
+
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/target"
 )
 
-const sourceName = "go"
+const (
+	sourceName = "go"
+	// maxKeptOpen is the number of processes whose memory stays open between dumps. To open it, and
+	// to check whose it is, costs more than to read the counters. Each takes two descriptors.
+	maxKeptOpen = 32
+)
 
 // Factory declares the source.
 var Factory = source.Factory{
@@ -20,6 +27,7 @@ type Source struct {
 	host source.Host
 	// programs has nil for an executable that is not Go.
 	programs target.Cache[*program]
+	keptOpen atomic.Int32
 }
 
 // New returns a source that has looked at no process yet.
@@ -34,8 +42,14 @@ func (s *Source) Open(p target.Process) (source.Instance, bool) {
 	}
 	program.use(1)
 	task := s.host.Budget().Task()
-	return &process{program: program, host: s.host, target: p, locating: task, measuring: task, profiling: task}, true
+	isKeptOpen := s.keptOpen.Add(1) <= maxKeptOpen
+	if !isKeptOpen {
+		s.keptOpen.Add(-1)
+	}
+	return &process{
+		program: program, source: s, target: p, isKeptOpen: isKeptOpen, locating: task, measuring: task, profiling: task,
+	}, true
 }
 
-// Close implements source.Source. Nothing stays open between two dumps.
+// Close implements source.Source.
 func (s *Source) Close() error { return nil }
