@@ -3,6 +3,7 @@ package devtools
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 )
@@ -31,10 +32,7 @@ func (p *pipe) read() ([]byte, error) {
 	if p.messages.Scan() {
 		return p.messages.Bytes(), nil
 	}
-	if err := p.messages.Err(); err != nil {
-		return nil, err
-	}
-	return nil, io.EOF
+	return nil, cmp.Or(p.messages.Err(), io.EOF)
 }
 
 func (p *pipe) write(message []byte) error {

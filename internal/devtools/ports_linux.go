@@ -33,10 +33,7 @@ func Ports(pid int) ([]Port, error) {
 			held[strings.TrimSuffix(inode, "]")], _ = strconv.Atoi(descriptor.Name())
 		}
 	}
-	var ports []Port
-	for _, table := range []string{"/net/tcp", "/net/tcp6"} {
-		ports = append(ports, listening(dir, table, held)...)
-	}
+	ports := append(listening(dir, "/net/tcp", held), listening(dir, "/net/tcp6", held)...)
 	slices.SortFunc(ports, func(a, b Port) int { return a.descriptor - b.descriptor })
 	return ports, nil
 }
@@ -47,7 +44,7 @@ func listening(dir, table string, held map[string]int) (ports []Port) {
 	if err != nil {
 		return nil
 	}
-	defer func() { _ = file.Close() }()
+	defer file.Close()
 	const localField, stateField, inodeField, listenState = 1, 3, 9, "0A"
 	for lines := bufio.NewScanner(file); lines.Scan(); {
 		fields := strings.Fields(lines.Text())
@@ -90,7 +87,7 @@ func dialBeside(ctx context.Context, procDir string, address netip.AddrPort) (ne
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = theirs.Close() }()
+	defer theirs.Close()
 	theirInfo, theirErr := theirs.Stat()
 	ourInfo, ourErr := os.Stat("/proc/thread-self/ns/net")
 	if theirErr == nil && ourErr == nil && os.SameFile(theirInfo, ourInfo) {

@@ -1,6 +1,7 @@
 package procfs
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"syscall"
@@ -37,23 +38,12 @@ func (a Attributes) Catches(signal syscall.Signal) bool {
 	return signal > 0 && mask&(1<<(signal-1)) != 0
 }
 
-// IDs are a process's user ids.
+// IDs are the four user ids of a process.
 type IDs struct{ Real, Effective, Saved, Files int }
 
 // Users returns the user ids, and whether the line was there.
-func (a Attributes) Users() (IDs, bool) { return parseIDs(a["Uid"]) }
-
-func parseIDs(line string) (IDs, bool) {
-	var numbers [4]int
-	rest := []byte(line)
-	for i := range numbers {
-		var field []byte
-		field, rest = cutField(rest)
-		number, ok := parseDecimal(field)
-		if !ok || number >= 1<<32 {
-			return IDs{}, false
-		}
-		numbers[i] = int(number)
-	}
-	return IDs{numbers[0], numbers[1], numbers[2], numbers[3]}, true
+func (a Attributes) Users() (IDs, bool) {
+	var id [4]uint32
+	_, err := fmt.Sscan(a["Uid"], &id[0], &id[1], &id[2], &id[3])
+	return IDs{int(id[0]), int(id[1]), int(id[2]), int(id[3])}, err == nil
 }

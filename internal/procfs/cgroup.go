@@ -3,6 +3,7 @@ package procfs
 import (
 	"bytes"
 	"io/fs"
+	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -83,6 +84,21 @@ func (l CgroupLocation) in(controller string, mounts []Mount) (CgroupLocation, b
 	return l, false
 }
 
+// Ancestry yields the Dir and the Path of the cgroup, and then those of each visible ancestor.
+func (l CgroupLocation) Ancestry() iter.Seq2[string, string] {
+	return func(yield func(dir, name string) bool) {
+		for dir, name := l.Dir, l.Path; yield(dir, name) && dir != "."; {
+			dir, name = path.Dir(dir), path.Dir(name)
+		}
+	}
+}
+
+// readIn returns the content of a cgroup's file, or nothing if it cannot be read.
+func readIn(hierarchy fs.FS, dir, name string) []byte {
+	text, _ := fs.ReadFile(hierarchy, path.Join(dir, name))
+	return text
+}
+
 // charged returns the cgroup that bears this one's memory. In version 2 that is an
 // ancestor, if the parent has not handed the controller down.
 func (l CgroupLocation) charged(hierarchy fs.FS) CgroupLocation {
@@ -97,13 +113,10 @@ func (l CgroupLocation) charged(hierarchy fs.FS) CgroupLocation {
 	return l
 }
 
-// OOMKills counts those in the cgroup and all below it. Version 1 and the mount option
+// OOMKills counts the OOM kills in the cgroup and all below it. Version 1 and the mount option
 // memory_localevents count a kill only where the victim was.
 func (l CgroupLocation) OOMKills(hierarchy fs.FS) model.Amount {
-	count := func(dir, name string) model.Amount {
-		text, _ := fs.ReadFile(hierarchy, path.Join(dir, name))
-		return keyed(text, "oom_kill")
-	}
+	count := func(dir, name string) model.Amount { return keyed(readIn(hierarchy, dir, name), "oom_kill") }
 	whole, local := "memory.events", "memory.events.local"
 	if l.Version == 1 {
 		whole, local = "memory.oom_control", "memory.oom_control"
@@ -127,34 +140,28 @@ func (l CgroupLocation) OOMKills(hierarchy fs.FS) model.Amount {
 // is none. hierarchy is the file system at MountPoint.
 func (l CgroupLocation) Read(hierarchy fs.FS) *model.Cgroup {
 	l = l.charged(hierarchy)
-	read := func(dir, name string) []byte {
-		text, _ := fs.ReadFile(hierarchy, path.Join(dir, name))
-		return text
-	}
-	number := func(dir, name string) model.Amount { return parseScaled(read(dir, name), 1) }
+	read := func(name string) []byte { return readIn(hierarchy, l.Dir, name) }
+	number := func(name string) model.Amount { return parseScaled(read(name), 1) }
 
 	cgroup := &model.Cgroup{Path: l.Path, Version: l.Version}
-	stat := read(l.Dir, "memory.stat")
+	stat := read("memory.stat")
 	var cache model.Amount
 	if l.Version == 1 {
-		cgroup.Usage = number(l.Dir, "memory.usage_in_bytes")
+		cgroup.Usage = number("memory.usage_in_bytes")
 		// "No limit" is printed as a number above maxAmount, and so stays unknown.
-		cgroup.Limit = keyed(stat, "hierarchical_memory_limit").Or(number(l.Dir, "memory.limit_in_bytes"))
-		cgroup.OOMKills = keyed(read(l.Dir, "memory.oom_control"), "oom_kill")
+		cgroup.Limit = keyed(stat, "hierarchical_memory_limit").Or(number("memory.limit_in_bytes"))
+		cgroup.OOMKills = keyed(read("memory.oom_control"), "oom_kill")
 		cgroup.Anon, cgroup.Shmem, cache = keyed(stat, "total_rss"), keyed(stat, "total_shmem"), keyed(stat, "total_cache")
-		cgroup.Kernel = number(l.Dir, "memory.kmem.usage_in_bytes")
+		cgroup.Kernel = number("memory.kmem.usage_in_bytes")
 	} else {
-		cgroup.Usage = number(l.Dir, "memory.current")
-		for dir := l.Dir; ; dir = path.Dir(dir) {
-			limit := number(dir, "memory.max")
+		cgroup.Usage = number("memory.current")
+		for dir := range l.Ancestry() {
+			limit := parseScaled(readIn(hierarchy, dir, "memory.max"), 1)
 			if limit.IsKnown() && (!cgroup.Limit.IsKnown() || limit.OrZero() < cgroup.Limit.OrZero()) {
 				cgroup.Limit = limit
 			}
-			if dir == "." {
-				break
-			}
 		}
-		cgroup.OOMKills = keyed(read(l.Dir, "memory.events"), "oom_kill")
+		cgroup.OOMKills = keyed(read("memory.events"), "oom_kill")
 		cgroup.Anon, cgroup.Shmem, cache = keyed(stat, "anon"), keyed(stat, "shmem"), keyed(stat, "file")
 		cgroup.Kernel = keyed(stat, "kernel").Or(sumOfKernelParts(stat))
 	}
@@ -169,10 +176,7 @@ func (l CgroupLocation) Read(hierarchy fs.FS) *model.Cgroup {
 
 // UsageAndPeak returns what is charged to the cgroup itself, and the most that ever was.
 func (l CgroupLocation) UsageAndPeak(hierarchy fs.FS) (usage, peak model.Amount) {
-	number := func(name string) model.Amount {
-		text, _ := fs.ReadFile(hierarchy, path.Join(l.Dir, name))
-		return parseScaled(text, 1)
-	}
+	number := func(name string) model.Amount { return parseScaled(readIn(hierarchy, l.Dir, name), 1) }
 	if l.Version == 1 {
 		return number("memory.usage_in_bytes"), number("memory.max_usage_in_bytes")
 	}
@@ -181,8 +185,7 @@ func (l CgroupLocation) UsageAndPeak(hierarchy fs.FS) (usage, peak model.Amount)
 
 // HugeFaults returns how many transparent huge pages the cgroup's faults have made. Version 1 does not say.
 func (l CgroupLocation) HugeFaults(hierarchy fs.FS) int64 {
-	text, _ := fs.ReadFile(hierarchy, path.Join(l.Dir, "memory.stat"))
-	return HugeFaults(text)
+	return HugeFaults(readIn(hierarchy, l.Dir, "memory.stat"))
 }
 
 // HoldsOnly reports whether every process of the cgroup, and of those below it, passes a test.

@@ -2,7 +2,6 @@ package procfs
 
 import (
 	"io/fs"
-	"path"
 
 	"github.com/memcensus/memcensus/internal/model"
 )
@@ -29,11 +28,8 @@ func (l CgroupLocation) Rooms(hierarchy fs.FS) (rooms []CgroupRoom) {
 		}
 		prefix, mapped = "total_", "total_mapped_file"
 	}
-	for dir, name := l.Dir, l.Path; ; dir, name = path.Dir(dir), path.Dir(name) {
-		read := func(file string) []byte {
-			text, _ := fs.ReadFile(hierarchy, path.Join(dir, file))
-			return text
-		}
+	for dir, name := range l.Ancestry() {
+		read := func(file string) []byte { return readIn(hierarchy, dir, file) }
 		stat := read("memory.stat")
 		cache := keyed(stat, prefix+"inactive_file").OrZero() + keyed(stat, prefix+"active_file").OrZero()
 		reclaimable := max(0, cache-keyed(stat, mapped).OrZero())
@@ -48,7 +44,7 @@ func (l CgroupLocation) Rooms(hierarchy fs.FS) (rooms []CgroupRoom) {
 		if dir == "." {
 			// Version 1 also tells the tightest limit of the ancestors that are out of sight.
 			add("hierarchical_memory_limit", keyed(stat, "hierarchical_memory_limit"), limits[0].usage)
-			return rooms
 		}
 	}
+	return rooms
 }

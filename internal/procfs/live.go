@@ -30,7 +30,7 @@ func Text(pid int, name string) []byte {
 	return text
 }
 
-// ReadText is Text, with the reason for nothing.
+// ReadText is like Text, but returns the error if the file cannot be read.
 func ReadText(pid int, name string) ([]byte, error) {
 	file, err := os.Open(Path(pid, name))
 	if err != nil {
@@ -56,50 +56,44 @@ func ReadStat(pid int) (Stat, error) {
 	return ParseStat(text[:length])
 }
 
-// StatOf returns the zero Stat for a process that is gone.
+// StatOf is like ReadStat, but drops the error. A process that is gone has the zero Stat.
 func StatOf(pid int) Stat {
 	stat, _ := ReadStat(pid)
 	return stat
 }
 
-// StillRuns is false once the process has been reaped or has called exec, whoever has its pid by then.
+// StillRuns reports whether a process still runs the same program. That is false once it has been
+// reaped or has called exec, whoever has its pid by then.
 func StillRuns(proc model.ProcessInfo) bool {
 	stat, err := ReadStat(proc.PID)
 	return err == nil && stat.Runs(proc)
 }
 
 // Threads returns the ids of a process's threads, the oldest first, or nothing if it is gone.
-func Threads(pid int) (threads []int) {
-	dir, err := os.Open(Path(pid, "task"))
+func Threads(pid int) []int { return numbersIn(Path(pid, "task")) }
+
+// numbersIn returns the names in a directory that are numbers, in the kernel's order.
+func numbersIn(path string) []int {
+	dir, err := os.Open(path)
 	if err != nil {
 		return nil
 	}
 	defer dir.Close()
 	names, _ := dir.Readdirnames(0)
-	for _, name := range names {
-		if tid, err := strconv.Atoi(name); err == nil {
-			threads = append(threads, tid)
-		}
-	}
-	return threads
+	return ParsePIDs([]byte(strings.Join(names, " ")))
 }
 
-// ReadAttributes gives no attributes for a process that is gone.
+// ReadAttributes reads /proc/PID/status. A process that is gone has no attributes.
 func ReadAttributes(pid int) Attributes { return ParseAttributes(Text(pid, "status")) }
 
 // ReadMaps returns the mappings of a process, without their counters.
-func ReadMaps(pid int) ([]model.Mapping, error) {
-	file, err := os.Open(Path(pid, "maps"))
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return new(MapsReader).Read(file, nil)
-}
+func ReadMaps(pid int) ([]model.Mapping, error) { return readMapsFile(Path(pid, "maps")) }
 
 // ReadMapsWithSizes is ReadMaps with the counters of each mapping, for which the kernel walks the page tables.
-func ReadMapsWithSizes(pid int) ([]model.Mapping, error) {
-	file, err := os.Open(Path(pid, "smaps"))
+func ReadMapsWithSizes(pid int) ([]model.Mapping, error) { return readMapsFile(Path(pid, "smaps")) }
+
+func readMapsFile(path string) ([]model.Mapping, error) {
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -124,16 +118,7 @@ func Identify(pid int) (model.ProcessInfo, error) {
 }
 
 // AllPIDs returns every visible pid, in rising order.
-func AllPIDs() (pids []int) {
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			pids = append(pids, pid)
-		}
-	}
-	slices.Sort(pids)
-	return pids
-}
+func AllPIDs() []int { return slices.Sorted(slices.Values(numbersIn("/proc"))) }
 
 // PIDAtDepth returns the pid by which a process is known so many pid namespaces below ours. It is
 // false if the process has ended, or is not that deep.

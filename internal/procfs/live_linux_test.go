@@ -50,7 +50,7 @@ func TestTheInnerPIDIsTheLast(t *testing.T) {
 }
 
 func TestAGuardPageHoldsNothing(t *testing.T) {
-	if guard, swapped := Page(1<<62|1<<58), Page(1<<62); guard.Populated() || !swapped.Populated() {
-		t.Errorf("populated: the guard %v, the swapped page %v", guard.Populated(), swapped.Populated())
+	if guard, swapped := Page(1<<62|1<<58), Page(1<<62); guard.Swapped() || !swapped.Swapped() {
+		t.Errorf("in swap: the guard %v, the swapped page %v", guard.Swapped(), swapped.Swapped())
 	}
 }

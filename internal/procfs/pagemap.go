@@ -21,9 +21,6 @@ func (p Page) Swapped() bool { return p&(pageSwapped|pageGuard) == pageSwapped }
 // Guard reports a page that MADV_GUARD_INSTALL has closed. Linux tells since 6.15.
 func (p Page) Guard() bool { return p&pageGuard != 0 }
 
-// Populated reports whether the page is in memory or in swap.
-func (p Page) Populated() bool { return p.Present() || p.Swapped() }
-
 // Anonymous is false for a page of a file or of shared memory.
 func (p Page) Anonymous() bool { return p&pageFile == 0 }
 

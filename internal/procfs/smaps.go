@@ -101,8 +101,8 @@ func parseHexPair(text []byte, separator byte) (first, second uint64, ok bool) {
 	return first, second, okFirst && okSecond
 }
 
-// mayMatter passes over most lines at a glance: the fields that we never use, and
-// zeros, except where a field's presence is news.
+// mayMatter is a quick filter on the lines of smaps. It rejects the fields that we never use, and
+// zeros, except of the fields that older kernels lack.
 func mayMatter(line []byte) bool {
 	if len(line) < 8 || line[0] == 'K' || line[0] == 'M' || line[1] == 'i' || line[1] == 'e' {
 		return false // KernelPageSize, MMUPageSize, Size, Referenced, …

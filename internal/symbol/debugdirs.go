@@ -3,7 +3,6 @@ package symbol
 import (
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/memcensus/memcensus/internal/symbol/elffile"
@@ -18,8 +17,6 @@ type debugDirs struct {
 	scanOnce  sync.Once
 	byBuildID map[string][]place
 }
-
-func newDebugDirs(paths []string) *debugDirs { return &debugDirs{paths: slices.Clone(paths)} }
 
 // places returns the place of name in each directory.
 func (d *debugDirs) places(name string) []place {

@@ -59,9 +59,9 @@ func (l Location) places() []place {
 	return append(places, onBothSides(root, l.cleanPath())...)
 }
 
-// placesOnTrust leaves out the places where only a build id could tell the file
-// from another: a library that was loaded at the same address since, a file that
-// took the name of a deleted one, and our own file of a container's name.
+// placesOnTrust lists the places for a file without a build id. It leaves out those where only a
+// build id could tell the file from another: a library that was loaded at the same address since,
+// a file that took the name of a deleted one, and our own file of a container's name.
 func (l Location) placesOnTrust(root string, links []string) []place {
 	var places []place
 	deleted := l.Path != l.cleanPath()

@@ -7,6 +7,7 @@ package symbol
 
 import (
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -36,11 +37,11 @@ type Resolver struct {
 	closed  bool
 }
 
-// NewResolver returns a resolver that looks for debug files in debugDirs, and
+// NewResolver returns a resolver that looks for debug files in dirs, and
 // in the system's places.
-func NewResolver(debugDirs []string) *Resolver {
+func NewResolver(dirs []string) *Resolver {
 	return &Resolver{
-		debugDirs: newDebugDirs(debugDirs),
+		debugDirs: &debugDirs{paths: slices.Clone(dirs)},
 		memory:    elffile.NewBudget(maxMemoryBytes),
 		checksums: elffile.NewBudget(maxChecksumBytes),
 		byFile:    map[identity]*Binary{},

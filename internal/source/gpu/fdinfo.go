@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -55,11 +56,8 @@ func (f fields) number(key string) uint64 {
 // drmClient returns a row for each region in which a DRM client has memory, or one
 // without a size if its driver gives none. node names the device file.
 func (f fields) drmClient(node string) []model.DeviceMemory {
-	client := model.DeviceMemory{Device: strings.TrimSpace(f["drm-driver"] + " " + f["drm-pdev"]),
-		ID: f.number("drm-client-id")}
-	if client.Device == "" {
-		client.Device = node
-	}
+	device := strings.TrimSpace(f["drm-driver"] + " " + f["drm-pdev"])
+	client := model.DeviceMemory{Device: cmp.Or(device, node), ID: f.number("drm-client-id")}
 	regions := map[string]bool{}
 	for key := range f {
 		for _, prefix := range []string{"drm-total-", "drm-resident-", "drm-memory-"} {
@@ -92,10 +90,7 @@ func (f fields) dmaBuf(inode uint64) []model.DeviceMemory {
 	if f["exp_name"] == "udmabuf" {
 		return nil
 	}
-	if printed := f.number("ino"); printed != 0 {
-		inode = printed
-	}
 	size := parseBytes(f["size"])
 	return []model.DeviceMemory{{Device: model.DeviceDMABuf, Region: f["exp_name"],
-		ID: inode, Bytes: size, Allocated: size}}
+		ID: cmp.Or(f.number("ino"), inode), Bytes: size, Allocated: size}}
 }

@@ -72,7 +72,7 @@ func TestDRMClients(t *testing.T) {
 			[]model.DeviceMemory{{Device: "amdgpu", Region: "vram", Bytes: known(mib)}}},
 		"only a total": {"drm-driver: v3d\ndrm-total-memory: 3 MiB\n",
 			[]model.DeviceMemory{{Device: "v3d", Region: "memory", Bytes: known(3 * mib), Allocated: known(3 * mib)}}},
-		"a driver without figures":   {"drm-driver: i915\ndrm-client-id: 3\n", []model.DeviceMemory{{Device: "i915", ID: 3}}},
+		"a driver without sizes":     {"drm-driver: i915\ndrm-client-id: 3\n", []model.DeviceMemory{{Device: "i915", ID: 3}}},
 		"a kernel without drm- keys": {preamble, []model.DeviceMemory{{Device: "renderD128"}}},
 		"an unknown unit":            {"drm-driver: x\ndrm-resident-a: 3 pages\n", []model.DeviceMemory{{Device: "x", Region: "a"}}},
 		"a number too large":         {"drm-driver: x\ndrm-resident-a: 18446744073709551615 MiB\n", []model.DeviceMemory{{Device: "x", Region: "a"}}},

@@ -34,7 +34,8 @@ func probeMachine(root string) machine {
 		root: root,
 		// A container that watches the host may have its /sys and not its /dev.
 		hasDevices: exists("/dev/dri/*", "/dev/accel/*", "/dev/dma_heap/*", "/dev/ion",
-			"/sys/class/drm/card*", "/sys/class/drm/render*", "/sys/class/accel/*", "/sys/class/dma_heap/*", "/sys/class/video4linux/*"),
+			"/sys/class/drm/card*", "/sys/class/drm/render*", "/sys/class/accel/*",
+			"/sys/class/dma_heap/*", "/sys/class/video4linux/*"),
 		hasNVIDIAFiles: exists("/dev/nvidiactl", "/dev/dxg"),
 		inContainer:    namespace != firstPIDNamespace,
 	}

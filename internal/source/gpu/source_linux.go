@@ -123,7 +123,8 @@ func (p *process) refresh(ctx context.Context, subject source.Subject, request s
 	return p.holdings, err
 }
 
-// mayHaveChanged allows for a driver moving the buffers of a process that is idle.
+// mayHaveChanged reports whether a new scan is worthwhile. A driver may move the buffers of a
+// process that is idle.
 func (p *process) mayHaveChanged(subject source.Subject, request source.Request) bool {
 	ran, isDue := p.activity != subject.Activity, request.Detail == model.Detailed || time.Since(p.at) >= rescanPeriod
 	if p.isEmpty() {

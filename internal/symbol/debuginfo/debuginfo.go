@@ -38,7 +38,8 @@ type Data struct {
 // Present reports whether a file has debug information.
 func Present(file *elffile.File) bool { return file.Section(".debug_info") != nil }
 
-// New reads nothing yet. supplement is the file's dwz file, or nil.
+// New returns the debug information of a file, of which it reads nothing yet. supplement is the
+// file's dwz file, or nil.
 func New(file, supplement *elffile.File) *Data {
 	d := &Data{
 		file:       file,

@@ -63,7 +63,7 @@ type machine struct {
 	returnRegister, frameRegister uint64
 }
 
-// ruleOf returns a throwaway for the registers that a walk does not need.
+// ruleOf returns where the rule for a register is kept. That is a throwaway if a walk does not need it.
 func (m *machine) ruleOf(in *rules, register uint64) *rule {
 	switch register {
 	case m.returnRegister:

@@ -39,14 +39,11 @@ func (s system) checkThread(pid, descriptors int) error {
 		return fmt.Errorf("it must start a thread for us, and its user is at the limit of %d (ulimit -u)", most)
 	}
 	if location, ok := procfs.LocatePIDsCgroup([]byte(s.of(pid, "cgroup")), s.mounts()); ok {
-		for dir, name := location.Dir, location.Path; ; dir, name = path.Dir(dir), path.Dir(name) {
+		for dir, name := range location.Ancestry() {
 			read := func(file string) string { return s.read(path.Join(".", location.MountPoint, dir, file)) }
 			most, known := valueOf(read("pids.max"), "").Get()
 			if known && valueOf(read("pids.current"), "").OrZero()+spareThreads > most {
 				return fmt.Errorf("it must start a thread for us, and the cgroup %s is at its pids.max of %d", name, most)
-			}
-			if dir == "." {
-				break
 			}
 		}
 	}

@@ -27,7 +27,7 @@ func RemoveAfterDeath(path string) (cancel func()) {
 	if err != nil {
 		return func() {}
 	}
-	defer func() { _ = folder.Close() }()
+	defer folder.Close()
 	p, err := cleanup.Start(filepath.Base(path), folder)
 	if err != nil {
 		return func() {}

@@ -54,10 +54,8 @@ func serve[Request any](work func(context.Context, Request, func(error))) {
 		}()
 		work(ctx, request, func(err error) {
 			var o outcome
-			var risk headroom.Risk
-			o.IsRisk = errors.As(err, &risk)
-			if o.IsRisk {
-				err = risk.Reason
+			if risk, ok := errors.AsType[headroom.Risk](err); ok {
+				o.IsRisk, err = true, risk.Reason
 			}
 			if err != nil {
 				o.Failure = err.Error()

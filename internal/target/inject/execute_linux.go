@@ -194,7 +194,7 @@ func (e *execution) explainNotLoaded(done *orders) error {
 		return fmt.Errorf("it could not take a copy of the library (%w); raise its limits", unix.Errno(-done.Result))
 	}
 	const maxMessageBytes = 256
-	fix := "start it with `memcensus run --heap`"
+	fix := startProfiled
 	if e.job.path == copyPath {
 		fix = "it needs /proc mounted where it can see it, and leave to run code from a memfd"
 	}

@@ -49,7 +49,7 @@ func (*process) endedWait(f *signalFrame) bool {
 func (e *execution) saveThread() (err error) {
 	e.vectors, err = e.thread.transfer(unix.PTRACE_GETREGSET, unix.NT_X86_XSTATE, make([]byte, maxVectorBytes))
 	if err != nil {
-		return fmt.Errorf("its vector registers could not be saved (%w); start it with `memcensus run --heap`", err)
+		return fmt.Errorf("its vector registers could not be saved (%w); %s", err, startProfiled)
 	}
 	vectorsAt := e.push(vectorsForFrame(e.vectors), 64)
 	frame := newFrame(e.thread, e.sigreturn, vectorsAt)

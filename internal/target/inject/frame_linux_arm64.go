@@ -63,7 +63,7 @@ func (e *execution) saveThread() (err error) {
 	}
 	e.vectors, err = t.transfer(unix.PTRACE_GETREGSET, setVectors, make([]byte, vectorsBytes))
 	if err != nil {
-		return fmt.Errorf("its vector registers could not be saved (%w); start it with `memcensus run --heap`", err)
+		return fmt.Errorf("its vector registers could not be saved (%w); %s", err, startProfiled)
 	}
 	scalable, err := t.scalableRecord()
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/symbol/elffile"
+	"github.com/memcensus/memcensus/internal/target/headroom"
 )
 
 const (
@@ -25,9 +26,8 @@ const (
 	shortWrite = -int64(unix.ENOSPC)
 	notLoaded  = -int64(unix.ELIBACC)
 
-	// arenaBytes is the address space that glibc reserves when a thread first allocates, as dlopen
-	// makes it do. It may be one part in arenaShare of what is left.
-	arenaBytes, arenaShare = 64 << 20, 16
+	// The arena that dlopen makes glibc reserve may be one part in arenaShare of the address space that is left.
+	arenaShare = 16
 
 	// copyPath is spelled as no program would, since the loader tells libraries apart by name.
 	copyPath = "/proc/thread-self/fd/.///////////"
@@ -93,7 +93,7 @@ func (p *process) prepare(call Call) (*job, error) {
 			image, isOnDisk = call.Library.MuslImage, false
 		}
 	}
-	if !p.isMusl && len(p.threads) > 1 && p.addressSpaceLeft() < arenaShare*arenaBytes {
+	if !p.isMusl && len(p.threads) > 1 && p.addressSpaceLeft() < arenaShare*headroom.ArenaBytes {
 		return nil, fmt.Errorf("its limit on address space leaves too little to spare; "+
 			"raise it with `prlimit --as=unlimited --pid %d`", p.pid)
 	}
@@ -121,7 +121,7 @@ func (p *process) addressSpaceLeft() uint64 {
 	limit := unix.Rlimit{Cur: unix.RLIM_INFINITY}
 	_ = unix.Prlimit(p.pid, unix.RLIMIT_AS, nil, &limit)
 	for i := range p.maps {
-		limit.Cur -= min(limit.Cur, p.maps[i].End()-p.maps[i].Start)
+		limit.Cur -= min(limit.Cur, p.maps[i].Size)
 	}
 	return limit.Cur
 }

@@ -75,7 +75,7 @@ func (p *process) findLinkage(function string) error {
 	}
 	p.findInstructions(libc)
 	if p.dlopen == 0 || p.syscall == 0 || p.sigreturn == 0 {
-		return errors.New("its C library is of a kind that cannot be attached to; start it with `memcensus run --heap`")
+		return errors.New("its C library is of a kind that cannot be attached to; " + startProfiled)
 	}
 	return nil
 }

@@ -102,7 +102,7 @@ func (p *process) readText(address uint64, limit int) string {
 
 func (p *process) write(address uint64, raw []byte) error {
 	if _, err := p.memory.WriteAt(raw, int64(address)); err != nil {
-		return fmt.Errorf("its memory could not be written (%w); start it with `memcensus run --heap`", err)
+		return fmt.Errorf("its memory could not be written (%w); %s", err, startProfiled)
 	}
 	return nil
 }

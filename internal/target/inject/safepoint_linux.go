@@ -119,8 +119,8 @@ func (t *tracee) isInRestartableSequence() bool {
 		t.process.read(current, &sequence) && t.regs.PC()-sequence.Start < sequence.Length
 }
 
-// stackTop accepts only the stack that the thread was born with. Below any other
-// there may be someone's data.
+// stackTop returns the top of the thread's stack, if that is the one it was born with. Below any
+// other there may be someone's data.
 func (p *process) stackTop(t *tracee) (top uint64, ok bool) {
 	sp, control := stackPointer(&t.regs), t.threadPointer()
 	m := target.MappingAt(p.maps, sp)

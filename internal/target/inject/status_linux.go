@@ -20,8 +20,7 @@ const errInAttach = notNow("an earlier attach has not finished")
 
 var (
 	errStopped     = errors.New("it is stopped; continue it with `kill -CONT` or `fg`, and try again")
-	errShadowStack = errors.New("it uses a shadow stack, which forbids calls from outside; " +
-		"start it with `memcensus run --heap`")
+	errShadowStack = errors.New("it uses a shadow stack, which forbids calls from outside; " + startProfiled)
 )
 
 // status holds the lines of a thread's /proc/TID/status.
@@ -97,8 +96,7 @@ func explainDenial(tid int) error {
 func denial(yamaScope string, ourUser int, itsUsers []string) error {
 	switch {
 	case yamaScope == "3":
-		return errors.New("kernel.yama.ptrace_scope is 3, which forbids tracing until the next boot; " +
-			"start it with `memcensus run --heap`")
+		return errors.New("kernel.yama.ptrace_scope is 3, which forbids tracing until the next boot; " + startProfiled)
 	case ourUser == 0:
 		return errors.New("no permission to trace it; " +
 			"root needs CAP_SYS_PTRACE (in Docker, --cap-add SYS_PTRACE), and the security policy must allow it")

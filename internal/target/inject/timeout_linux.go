@@ -30,7 +30,7 @@ var timeoutArguments = map[uint64]timeoutArgument{
 // what NTP may slew.
 const clockDrift = 1000
 
-// timeoutOf returns false for a call that waits without end.
+// timeoutOf returns the timeout of a call, or false if it waits without end.
 func (p *process) timeoutOf(c systemCall) (time.Duration, bool) {
 	const endless = 1 << 32 // seconds
 	where := timeoutArguments[c.number]

@@ -20,9 +20,11 @@ type allocator struct {
 // locate finds malloc's variables by their shape.
 func (w *walk) locate() (*allocator, error) {
 	for _, s := range w.maps.allocatorData() {
-		data, whole, err := w.readData(s)
+		// Absent pages read as zeros. Malloc has written its variables, so they are not among those.
+		data := make([]byte, min(s.size(), maxDataSize))
+		_, swapped, err := target.ReadSparse(w.memory, data, s.start)
 		if err != nil {
-			return nil, err
+			return nil, asDamage(err, s.start)
 		}
 		main, found := findMainArena(data, s.start)
 		a := &allocator{}
@@ -31,21 +33,13 @@ func (w *walk) locate() (*allocator, error) {
 		case found && a.findParameters(data, w.maps.brkHeap()):
 			a.arenas, err = w.listArenas(s.start + uint64(main))
 			return a, err
-		case found && whole && w.maps.brkHeap() == (span{}):
+		case found && swapped == 0 && w.maps.brkHeap() == (span{}):
 			return nil, errScattered
-		case !whole:
+		case swapped > 0:
 			return nil, errSwapped
 		}
 	}
 	return nil, errNotGlibc
-}
-
-// readData leaves zeros for the pages that are not in memory. Malloc has written its variables, so
-// they are not among the absent ones. whole is false if a part is in swap.
-func (w *walk) readData(s span) (data []byte, whole bool, err error) {
-	data = make([]byte, min(s.size(), maxDataSize))
-	_, swapped, err := target.ReadSparse(w.memory, data, s.start)
-	return data, swapped == 0, asDamage(err, s.start)
 }
 
 // findMainArena returns the arena's offset in data. The links of an empty bin point
@@ -63,8 +57,8 @@ func findMainArena(data []byte, base uint64) (at int, found bool) {
 	return 0, false
 }
 
-// hasBins rules out an earlier empty bin that was taken for the last. The first bins
-// would then overlap the last fastbin, which is always null.
+// hasBins reports whether every bin has links. That rules out an earlier empty bin that was taken
+// for the last: the first bins would then overlap the last fastbin, which is always null.
 func hasBins(data []byte) bool {
 	for i := range 2 * binCount {
 		if link := word(data, i*wordSize); link == 0 || link%wordSize != 0 {

@@ -91,7 +91,7 @@ func (b *browser) dial(ctx context.Context) (*devtools.Conn, error) {
 	failure := errNoPort
 	for _, name := range oneShotSwitches {
 		if _, found := switchValue(b.proc, name); found {
-			failure = fmt.Errorf("the browser takes no questions when it runs with %s; leave that out", name)
+			failure = fmt.Errorf("the browser refuses debugging when it runs with %s; leave that out", name)
 		}
 	}
 	for _, port := range ports {

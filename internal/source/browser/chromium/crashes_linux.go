@@ -83,7 +83,7 @@ func (e ending) isOld() bool { return time.Since(e.time) > crashDelay }
 
 func isRenderer(proc model.ProcessInfo) bool { return hasType(proc, []string{"renderer"}) }
 
-// hasEnded is true also for a process that has lost its memory and is not yet reaped.
+// hasEnded reports whether a process is gone, or has lost its memory and is not yet reaped.
 func hasEnded(pid int) bool {
 	sizes, err := os.ReadFile(procfs.Path(pid, "statm"))
 	return err != nil || bytes.HasPrefix(sizes, []byte("0 "))

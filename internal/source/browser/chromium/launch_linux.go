@@ -14,7 +14,8 @@ import (
 	"github.com/memcensus/memcensus/internal/source"
 )
 
-var browserName = regexp.MustCompile(`^((ungoogled-)?chromium|(google-)?chrome|microsoft-edge|msedge|brave|vivaldi)(-(browser|shell|headless-shell|stable|beta|dev|unstable))?$`)
+var browserName = regexp.MustCompile(`^((ungoogled-)?chromium|(google-)?chrome|microsoft-edge|msedge|brave|vivaldi)` +
+	`(-(browser|shell|headless-shell|stable|beta|dev|unstable))?$`)
 
 // wrappers run the command in their arguments, and leave it their descriptors.
 var wrappers = []string{"env", "timeout", "nice", "nohup", "setsid", "setpriv", "stdbuf", "taskset", "unshare"}
@@ -22,7 +23,8 @@ var wrappers = []string{"env", "timeout", "nice", "nohup", "setsid", "setpriv", 
 // oneShotSwitches make Chromium refuse to start with a debugging channel.
 var oneShotSwitches = []string{"--dump-dom", "--screenshot", "--print-to-pdf"}
 
-// isBrowser knows Chromium by its name, and Electron's programs by a file beside them.
+// isBrowser reports whether a program is Chromium, known by its name, or one of Electron, known by a
+// file beside it.
 func isBrowser(program string) bool {
 	path, err := exec.LookPath(program)
 	if err != nil {

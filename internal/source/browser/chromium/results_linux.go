@@ -16,20 +16,20 @@ func problem(text string) source.Result {
 func (g *group) fail(err error) map[model.ProcessID]source.Result {
 	text := err.Error()
 	if g.mayRefuseDebugging() {
-		text += ". Google Chrome takes no questions with its default profile; give it --user-data-dir=DIR"
+		text += ". Google Chrome refuses debugging with its default profile; give it --user-data-dir=DIR"
 	}
 	return map[model.ProcessID]source.Result{g.members[len(g.members)-1].Proc.ID: problem(text)}
 }
 
 // distribute gives each process its part of a report.
-func (g *group) distribute(r *report) map[model.ProcessID]source.Result {
+func (g *group) distribute(r report) map[model.ProcessID]source.Result {
 	results := map[model.ProcessID]source.Result{}
 	for _, member := range g.members {
 		pid, isInside := procfs.PIDAtDepth(member.Proc.PID, g.depth)
 		if !isInside {
 			pid = member.Proc.PID
 		}
-		proc, listed := r.procs[pid]
+		result, listed := r[pid]
 		// One that is not listed has not yet introduced itself to the browser.
 		if !listed {
 			continue
@@ -38,11 +38,9 @@ func (g *group) distribute(r *report) map[model.ProcessID]source.Result {
 			results[member.Proc.ID] = observer(member.Sample)
 			continue
 		}
-		result := source.Result{Report: r.reports[pid]}
 		if len(result.Nodes) == 0 && !hasEnded(member.Proc.PID) {
-			result = problem(hung)
+			result.Report = problem(hung).Report
 		}
-		result.Type, result.Labels = proc.Type, proc.Labels
 		results[member.Proc.ID] = result
 	}
 	return results

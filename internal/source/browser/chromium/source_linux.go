@@ -157,7 +157,7 @@ func (s *Source) ask(ctx context.Context, g *group, request source.Request) map[
 	}
 	began := time.Now()
 	trace, err := g.dump(ctx, request.Detail, minimized)
-	var r *report
+	var r report
 	if err == nil {
 		r, err = decode(trace)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/memcensus/memcensus/internal/format/perfetto"
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
 )
 
 // MaxTrace is the largest trace of one dump that is read: that of some thousand tabs.
@@ -20,10 +21,7 @@ var errOtherTrace = errors.New("the browser is recording a trace for someone els
 	"such as the Performance panel, and can record only one at a time")
 
 // report is one memory dump of a browser, by the pids that it knows.
-type report struct {
-	procs   map[int]*model.ProcessInfo
-	reports map[int]model.Report
-}
+type report map[int]source.Result
 
 // takeTrace has the browser dump its memory, and returns the trace that holds it.
 func takeTrace(ctx context.Context, browser devtools.Session, detail model.Detail, collectGarbage bool) ([]byte, error) {
@@ -77,7 +75,7 @@ func readStream(ctx context.Context, browser devtools.Session, handle string) (t
 	return nil, fmt.Errorf("the trace of one dump is over the limit of %d MiB", MaxTrace>>20)
 }
 
-func decode(trace []byte) (*report, error) {
+func decode(trace []byte) (report, error) {
 	recording, err := perfetto.Decode(trace)
 	if err != nil {
 		return nil, errors.New("the browser's trace held no memory dump")
@@ -86,13 +84,12 @@ func decode(trace []byte) (*report, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &report{procs: map[int]*model.ProcessInfo{}, reports: map[int]model.Report{}}
+	r := report{}
 	for _, process := range dump.Processes {
 		proc := recording.Proc(process.Proc)
-		r.procs[proc.PID] = proc
-		r.reports[proc.PID] = model.Report{
+		r[proc.PID] = source.Result{Type: proc.Type, Labels: proc.Labels, Report: model.Report{
 			Nodes: process.Nodes, Edges: process.Edges, Dialect: model.DialectTotals, Heaps: wellknown.ChromiumHeaps,
-		}
+		}}
 	}
 	return r, nil
 }

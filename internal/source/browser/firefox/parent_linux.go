@@ -34,7 +34,7 @@ var (
 	errEnded    = errors.New("it ended before its memory report was finished")
 )
 
-// runsFirefox judges by the name of the program alone.
+// runsFirefox reports whether a process runs Firefox, by the name of its program alone.
 func runsFirefox(process target.Process) bool {
 	executable, err := process.Executable()
 	if args := process.Info().Args; err != nil && len(args) > 0 {
@@ -43,7 +43,8 @@ func runsFirefox(process target.Process) bool {
 	return strings.HasPrefix(path.Base(executable.Path), "firefox")
 }
 
-// mayBeParent is false for a child, and for a fresh fork, which has its parent's arguments and handlers.
+// mayBeParent reports whether a process could be Firefox's parent. It is false for a child, and for
+// a fresh fork, which has its parent's arguments and handlers.
 func mayBeParent(proc *model.ProcessInfo) bool {
 	return !proc.Forked && !slices.Contains(proc.Args, childFlag)
 }
@@ -121,7 +122,7 @@ func (p *parent) examine(process target.Process) error {
 	return nil
 }
 
-// tempDir follows Firefox's own order of variables.
+// tempDir returns the temporary directory that Firefox chooses in an environment.
 func tempDir(environment []byte) string {
 	variables := strings.Split(string(environment), "\x00")
 	for _, name := range []string{"TMPDIR=", "TMP=", "TEMP="} {

@@ -124,7 +124,7 @@ func (s *Source) CollectGroup(ctx context.Context, members []source.Member, requ
 	source.HandOut(members, results)
 }
 
-// collect returns nil if the browser is not asked in this dump.
+// collect asks the browser for a report. It returns nil if none is due in this dump.
 func (g group) collect(ctx context.Context, request source.Request) *outcome {
 	if g.browser == nil {
 		return &outcome{err: errNoParent}

@@ -8,7 +8,8 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-const callAPI = "crossOriginIsolated && performance.measureUserAgentSpecificMemory ? performance.measureUserAgentSpecificMemory() : null"
+const callAPI = "crossOriginIsolated && performance.measureUserAgentSpecificMemory ? " +
+	"performance.measureUserAgentSpecificMemory() : null"
 
 // askAPI returns what the browser's own API measures: the top frame's process, with
 // the frames of other origins run together. It is nil for an ordinary page.

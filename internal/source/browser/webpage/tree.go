@@ -99,7 +99,7 @@ func (t *Tab) roots(targets []targetInfo) (roots []targetInfo) {
 	return roots
 }
 
-// inParallel keeps renderers that hang from each costing a timeout of their own.
+// inParallel visits all items at once, so that renderers that hang share one timeout.
 func inParallel[T any](items []T, visit func(int, T) []*realm) []*realm {
 	results := make([][]*realm, len(items))
 	var visits sync.WaitGroup

@@ -63,8 +63,8 @@ type counters struct {
 	live model.Amount
 }
 
-// parseCounters reports whether the counters can all be true. They may not be if
-// the runtime was moving them from one generation to the next.
+// parseCounters adds up memstats, and reports whether the counters can all be true. They may not be
+// if the runtime was moving them from one generation to the next.
 func parseCounters(r *release, memstats words) (counters, bool) {
 	sum := func(field int) (total int64) {
 		for generation := range generations {

@@ -32,7 +32,7 @@ func (s span) holds(address uint64) bool { return s.start <= address && address 
 
 func (s span) plus(offset uint64) span { return span{s.start + offset, s.end + offset} }
 
-// readExecutable returns nil and no error for a file that is not a Go program.
+// readExecutable reads a Go program's headers. It returns nil and no error for any other file.
 func readExecutable(source io.ReaderAt) (*executable, error) {
 	file, _ := elffile.Glance(source)
 	if file == nil {

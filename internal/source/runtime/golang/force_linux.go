@@ -35,7 +35,7 @@ func (p *process) ForceCollection(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = mem.Close() }()
+	defer mem.Close()
 	m := reader{ctx, mem}
 	const count, last = 0, lastCollection - collectionCount
 	read := func() (words, error) { return m.words(system+wordSize*collectionCount, last+1) }

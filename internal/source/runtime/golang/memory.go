@@ -45,7 +45,7 @@ type reader struct {
 	source io.ReaderAt
 }
 
-// read takes an address that leads nowhere for a sign of an unknown layout.
+// read fills into from an address. One that leads nowhere is a sign of an unknown layout.
 func (r reader) read(address uint64, into []byte) error {
 	if err := r.ctx.Err(); err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 
 const heapPath = "go/heap"
 
-// nodes are those that the SDK reports from inside, with the same meanings.
+// nodes returns the same nodes as the SDK reports from inside, with the same meanings.
 func (c *counters) nodes() []model.Node {
 	heap := model.NewNode(heapPath, model.Known(c.objects),
 		model.NumberEntry("object_count", model.UnitObjects, c.objectCount),
@@ -50,7 +50,7 @@ func newMeasurement(r residency, c *counters, kernel *model.ProcessSample) *meas
 	return &measurement{r, max(0, c.committed-r.inUse-r.free) + r.untouchedMetadata, anonymousMemory(kernel)}
 }
 
-// nodes says what only the kernel knows. If the measurement is an earlier one, all
+// nodes returns what only the kernel knows. If the measurement is an earlier one, all
 // that the process has gained since is taken to have been absent then.
 // A nil measurement gives only the version.
 func (m *measurement) nodes(version string, kernel *model.ProcessSample) []model.Node {

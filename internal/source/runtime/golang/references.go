@@ -64,7 +64,7 @@ func references(machine elf.Machine, code []byte, address uint64) iter.Seq[uint6
 	return amd64References(code, address)
 }
 
-// amd64References knows MOVQ and LEAQ relative to the instruction pointer.
+// amd64References decodes only MOVQ and LEAQ relative to the instruction pointer.
 func amd64References(code []byte, address uint64) iter.Seq[uint64] {
 	const length, move, loadAddress = 7, 0x8b, 0x8d
 	return func(yield func(uint64) bool) {
@@ -80,7 +80,7 @@ func amd64References(code []byte, address uint64) iter.Seq[uint64] {
 	}
 }
 
-// arm64References knows ADRP, which gives a page, followed by ADD or LDR.
+// arm64References decodes only ADRP, which gives a page, followed by ADD or LDR.
 func arm64References(code []byte, address uint64) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
 		for i := 0; i+8 <= len(code); i += 4 {

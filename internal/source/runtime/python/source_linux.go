@@ -18,6 +18,9 @@ import (
 // build, in which no leak is judged.
 const leastAge = 1500 * time.Millisecond
 
+// collectorPath is the node with the counters of the cycle collector.
+const collectorPath = wellknown.Python + "/gc"
+
 // Factory declares the source, which reports on the collector of every CPython process.
 var Factory = source.Factory{
 	Name: "python", Rank: source.Runtime, Heaps: model.Heaps{wellknown.PythonHeap},
