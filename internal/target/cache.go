@@ -40,16 +40,35 @@ func (c *Cache[V]) Get(process Process, examine func(executable io.ReaderAt) V) 
 		return value, nil
 	}
 
-	file, err := process.OpenExecutable()
+	file, err := openForCache(process)
 	if err != nil {
 		return none, err
 	}
 	defer file.Close()
-	// Without address randomization an exec can pass unnoticed, and the file would be another key's.
+	// After an exec, the file would be another key's.
 	if after, err := process.ExecutableKey(); err != nil || after != key {
 		return none, ErrExited
 	}
 	return c.add(key, examine(file)), nil
+}
+
+// File is an open file that is read by offset.
+type File interface {
+	io.ReaderAt
+	io.Closer
+}
+
+// unchecked is a Process that can open its executable at less cost if it need not check for an exec.
+// A Cache does that itself, by the key.
+type unchecked interface{ OpenExecutableUnchecked() (File, error) }
+
+func openForCache(process Process) (File, error) {
+	if p, ok := process.(unchecked); ok {
+		if file, err := p.OpenExecutableUnchecked(); err == nil {
+			return file, nil
+		}
+	}
+	return process.OpenExecutable()
 }
 
 // add returns the value that stands, which is the earlier one if two were found at once.

@@ -3,6 +3,7 @@ package live
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"strings"
@@ -164,3 +165,22 @@ func executableKey(tid int) (target.FileKey, error) {
 func (p *Process) OpenExecutable() (*os.File, error) {
 	return p.openFile("exe", os.O_RDONLY|unix.O_NONBLOCK)
 }
+
+// OpenExecutableUnchecked opens the executable of whichever program has the pid, for a target.Cache.
+func (p *Process) OpenExecutableUnchecked() (target.File, error) {
+	fd, err := unix.Open(procfs.Path(p.info.PID, "exe"), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	return descriptor(fd), err
+}
+
+// descriptor is an open plain file. An os.File would cost more than the few reads that it serves.
+type descriptor int
+
+func (d descriptor) ReadAt(into []byte, offset int64) (int, error) {
+	n, err := unix.Pread(int(d), into, offset)
+	if err == nil && n < len(into) {
+		err = io.EOF
+	}
+	return max(n, 0), err
+}
+
+func (d descriptor) Close() error { return unix.Close(int(d)) }
