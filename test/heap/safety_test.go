@@ -82,7 +82,7 @@ func TestScribbledBufferHarmsNeitherSide(t *testing.T) {
 	}
 }
 
-func TestTargetOutlivesTheCollector(t *testing.T) {
+func TestTargetOutlivesTheRecorder(t *testing.T) {
 	x := launch(t, newSource(t, source.HeapOptions{Interval: model.Known(0), BufferSize: 64 << 10}), "/bin/sh", "-c", `echo; read _; "$0" 1 100000`, compileChurn(t))
 	x.line()
 	must(t, x.Close())

@@ -1,8 +1,6 @@
 package malloc
 
 import (
-	"sort"
-
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 	"github.com/memcensus/memcensus/internal/target"
@@ -77,8 +75,8 @@ func (s *slack) held(sample *model.ProcessSample) (bytes int64, known bool) {
 }
 
 func (s *slack) holds(address uint64) bool {
-	i := sort.Search(len(s.spans), func(i int) bool { return s.spans[i].End() > address })
-	return i < len(s.spans) && s.spans[i].Holds(address)
+	first, last := wire.Overlapping(s.spans, wire.Span{Start: address, Size: 1})
+	return first < last
 }
 
 // overhead is the shim's private memory in a process.

@@ -2,7 +2,6 @@ package tracker
 
 import (
 	"slices"
-	"sort"
 
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 )
@@ -27,11 +26,9 @@ type regions struct {
 
 // cut removes a span, and returns the parts of regions that lay in it.
 func (r *regions) cut(span wire.Span) (removed []region) {
-	first := sort.Search(len(r.sorted), func(i int) bool { return r.sorted[i].End() > span.Start })
-	last := first
+	first, last := wire.Overlapping(r.sorted, span)
 	var kept []region
-	for ; last < len(r.sorted) && r.sorted[last].Start < span.End(); last++ {
-		old := r.sorted[last]
+	for _, old := range r.sorted[first:last] {
 		start, end := max(old.Start, span.Start), min(old.End(), span.End())
 		removed = append(removed, region{wire.Span{Start: start, Size: end - start}, old.of})
 		if old.Start < start {
@@ -95,9 +92,8 @@ func (h *Heap) addMapping(event *wire.Event, span wire.Span) {
 
 // insert adds a region at addresses that are free.
 func (h *Heap) insert(r region) {
-	sorted := h.regions.sorted
-	index := sort.Search(len(sorted), func(i int) bool { return sorted[i].Start > r.Start })
-	h.regions.sorted = slices.Insert(sorted, index, r)
+	index, _ := wire.Overlapping(h.regions.sorted, r.Span)
+	h.regions.sorted = slices.Insert(h.regions.sorted, index, r)
 	h.setCounted(true)
 	h.mapped += int64(r.Size)
 	h.tracker.grow(int64(r.Size))

@@ -3,7 +3,6 @@ package tracker
 import (
 	"encoding/binary"
 	"slices"
-	"sort"
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/format/wellknown"
@@ -61,11 +60,7 @@ type addressSpace struct {
 func (h *Heap) Load(loaded wire.LoadedModule, binary agent.Binary) {
 	space := &h.code
 	m := module{loaded.Span, loaded.Bias, binary}
-	first := space.search(m.Start)
-	last := first
-	for last < len(space.modules) && space.modules[last].Start < m.End() {
-		last++
-	}
+	first, last := wire.Overlapping(space.modules, m.Span)
 	if last == first+1 && space.modules[first] == m || len(space.modules) >= maxModules {
 		return
 	}
@@ -73,18 +68,13 @@ func (h *Heap) Load(loaded wire.LoadedModule, binary agent.Binary) {
 	clear(space.indexOf)
 }
 
-// search returns the index of the first module that ends after address.
-func (a *addressSpace) search(address uint64) int {
-	return sort.Search(len(a.modules), func(i int) bool { return a.modules[i].End() > address })
-}
-
 func (a *addressSpace) locationIndex(table *stackTable, returnAddress uint64) uint32 {
 	if index, known := a.indexOf[returnAddress]; known {
 		return index
 	}
 	call := returnAddress - 1
-	i := a.search(call)
-	if i == len(a.modules) || !a.modules[i].Holds(call) {
+	i, last := wire.Overlapping(a.modules, wire.Span{Start: call, Size: 1})
+	if i == last {
 		return 0
 	}
 	index := table.Index(location{a.modules[i].binary, call - a.modules[i].bias})

@@ -136,7 +136,7 @@ func FuzzMessages(f *testing.F) {
 		if hello, err := ParseHello(message); err == nil && len(hello.Token) != TokenBytes {
 			t.Errorf("token of %d bytes", len(hello.Token))
 		}
-		if module, ok := ParseModule(message); ok && !module.Holds(module.Start) {
+		if module, ok := ParseModule(message); ok && module.End() <= module.Start {
 			t.Errorf("empty module %+v", module)
 		}
 	})

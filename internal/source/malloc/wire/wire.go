@@ -11,6 +11,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"sort"
 	"strings"
 )
 
@@ -42,8 +43,18 @@ type Span struct{ Start, Size uint64 }
 // End returns the first address past the span.
 func (s Span) End() uint64 { return s.Start + s.Size }
 
-// Holds reports whether address lies in the span.
-func (s Span) Holds(address uint64) bool { return address-s.Start < s.Size }
+func (s Span) span() Span { return s }
+
+// Overlapping returns the range of the items that overlap a span. If none does, that is empty, and
+// lies where the span belongs. The items embed spans that are sorted and do not overlap each other.
+func Overlapping[Item interface{ span() Span }](items []Item, span Span) (first, last int) {
+	first = sort.Search(len(items), func(i int) bool { return items[i].span().End() > span.Start })
+	last = first
+	for last < len(items) && items[last].span().Start < span.End() {
+		last++
+	}
+	return first, last
+}
 
 // Hello is what a program says about itself as it starts.
 type Hello struct {
