@@ -79,7 +79,8 @@ func (t *StackTable[L]) Index(at L) uint32 {
 // Intern returns the stack of some locations, innermost first, or Unknown if it is new and there
 // is no room for it. cut says that outer frames are missing.
 func (t *StackTable[L]) Intern(indexes []uint32, cut bool) *Stack {
-	key := append(t.scratch[:0], 0)
+	key := t.scratch[:0]
+	key = append(key, 0)
 	if cut {
 		key[0] = 1
 	}

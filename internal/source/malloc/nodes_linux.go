@@ -91,7 +91,8 @@ func (o *overhead) node(maps []model.Mapping) model.Node {
 	if len(maps) > 0 {
 		o.measured = 0
 		// Its share, since a fork leaves most of the tables in common.
-		if m := target.MappingAt(maps, o.tables.Start); m != nil && m.Start == o.tables.Start && m.Size <= o.tables.Size {
+		m := target.MappingAt(maps, o.tables.Start)
+		if m != nil && m.Start == o.tables.Start && m.Size <= o.tables.Size {
 			o.measured = m.PSS + m.Swap
 		}
 	}

@@ -67,7 +67,9 @@ func (c *contexts) define(r Record) {
 	case kindThread:
 		addContext(c, c.threads, r, func() string { return r.name(0) })
 	case kindClass:
-		addContext(c, c.classes, r, func() class { return class{className(r.name(0)), loaderName(r.name(1), r.word(1))} })
+		addContext(c, c.classes, r, func() class {
+			return class{className(r.name(0)), loaderName(r.name(1), r.word(1))}
+		})
 	case kindMethod:
 		addContext(c, c.methods, r, func() *method { return newMethod(r) })
 	case kindModule:
