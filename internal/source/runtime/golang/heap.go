@@ -1,6 +1,7 @@
 package golang
 
 import (
+	"bytes"
 	"cmp"
 	"debug/elf"
 	"errors"
@@ -144,25 +145,31 @@ type pageMeter struct {
 	sharesPages bool
 }
 
-// visit calls resident with the offset of each page that is resident or in swap, in at most a chunk.
-func (p *pageMeter) visit(pages span, resident func(offset uint64)) error {
+// look returns the states of the pages in at most a chunk. They are valid until the next look.
+func (p *pageMeter) look(pages span) ([]target.PageState, error) {
 	states := p.states[:pages.size()/pageSize]
 	if err := cmp.Or(p.ctx.Err(), p.pages.PageStates(pages.start, states)); err != nil {
-		return asUnrecognized(err)
+		return nil, asUnrecognized(err)
 	}
-	for i, state := range states {
-		if state != target.Absent && (state != target.Shared || p.sharesPages) {
-			resident(uint64(i) * pageSize)
-		}
-	}
-	return nil
+	return states, nil
 }
 
-func (p *pageMeter) measure(pages span) (bytes int64, err error) {
+// takesMemory reports whether a page is resident or in swap.
+func (p *pageMeter) takesMemory(state target.PageState) bool {
+	return state != target.Absent && (state != target.Shared || p.sharesPages)
+}
+
+func (p *pageMeter) measure(pages span) (total int64, err error) {
 	for start := pages.start; start < pages.end && err == nil; start += chunkSize {
-		err = p.visit(span{start, min(pages.end, start+chunkSize)}, func(uint64) { bytes += int64(pageSize) })
+		var states []target.PageState
+		states, err = p.look(span{start, min(pages.end, start+chunkSize)})
+		for _, state := range states {
+			if p.takesMemory(state) {
+				total += int64(pageSize)
+			}
+		}
 	}
-	return bytes, err
+	return total, err
 }
 
 // measure lays the kernel's pagemap over the page allocator's bitmaps.
@@ -172,14 +179,20 @@ func (v *view) measure(heap []span, sharesPages bool) (r residency, err error) {
 	cached := v.cached()
 	for _, pages := range heap {
 		for start := pages.start; start < pages.end; start += chunkSize {
-			add := func(offset uint64) { r.add(bitmaps, offset/heapPageSize) }
 			if err := v.readBitmaps(cached, start, tables, bitmaps); errors.Is(err, target.ErrNotResident) {
-				r.lacksBitmaps, add = true, func(uint64) { r.inUse += int64(pageSize) }
+				r.lacksBitmaps = true
+				copy(bitmaps, bytes.Repeat([]byte{0xff}, chunkBytes))
 			} else if err != nil {
 				return r, err
 			}
-			if err := meter.visit(span{start, start + chunkSize}, add); err != nil {
+			states, err := meter.look(span{start, start + chunkSize})
+			if err != nil {
 				return r, err
+			}
+			for i, state := range states {
+				if meter.takesMemory(state) {
+					r.add(bitmaps, uint64(i)*pageSize/heapPageSize)
+				}
 			}
 		}
 	}
