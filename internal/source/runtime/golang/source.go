@@ -12,7 +12,7 @@ import (
 const (
 	sourceName = "go"
 	// maxKeptOpen is the number of processes whose memory stays open between dumps. To open it, and
-	// to check whose it is, costs more than to read the counters. Each takes two descriptors.
+	// to check whose it is, costs more than to read the counters. Each takes two or three descriptors.
 	maxKeptOpen = 32
 )
 

@@ -116,3 +116,31 @@ func TestASwappedPageCostsOnlyWhatIsOnIt(t *testing.T) {
 	}
 	t.Logf("%d of %d pages are vital", len(vital), len(pages))
 }
+
+func TestOnlySomeProcessesStayOpenBetweenDumps(t *testing.T) {
+	descriptors := func() int {
+		entries, _ := os.ReadDir("/proc/self/fd")
+		return len(entries)
+	}
+	info, _ := procfs.Identify(os.Getpid())
+	s := New(sourcetest.NewHost())
+	before := descriptors()
+	for range 2 { // the second round finds the places of the first free
+		var instances []source.Instance
+		for range maxKeptOpen + 5 {
+			instance, _ := s.Open(live.New(info))
+			instance.Collect(t.Context(), source.Subject{Proc: info, Sample: &model.ProcessSample{}}, source.Request{})
+			instances = append(instances, instance)
+		}
+		// Each may also hold the executable, for a page that it has not touched.
+		if held := descriptors() - before; held < 2*maxKeptOpen || held > 3*maxKeptOpen || held%maxKeptOpen != 0 {
+			t.Errorf("%d descriptors stay open", held)
+		}
+		for _, instance := range instances {
+			instance.Close()
+		}
+		if left := descriptors() - before; left != 0 {
+			t.Errorf("%d descriptors are left", left)
+		}
+	}
+}
