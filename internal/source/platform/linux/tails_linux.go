@@ -58,7 +58,7 @@ func (m *member) takeFinalCounts(zombie *procfs.Stat) {
 func (g *Group) noteReaped(m *member) {
 	parent := g.find(cmp.Or(m.stat.PPID, m.proc.PPID))
 	weighed := m.last.faults
-	if m.hasFinalCounts {
+	if m.hasFinalCounts || m.observer { // an observer is never weighed, but its faults were seen
 		weighed = max(weighed, m.stat.FaultCount)
 	}
 	if parent == nil && !m.hasFinalCounts && !g.accounts.isWhole() && m.isCounted() {
