@@ -91,7 +91,8 @@ func TestTheTokenOfServeIsNotTakenFromATrap(t *testing.T) {
 		dir := harness.Dir(t)
 		must(t, plant(filepath.Join(dir, "token")))
 		result := capped(t, "serve", "--dir", dir, "--listen", "127.0.0.1:0", harness.Start(t, exec.Command("cat")).PID())
-		harness.Says(t, result.Stderr, "another user can change "+dir)
+		harness.Says(t, result.Stderr, "another user can change the folder")
+		harness.Says(t, result.Stderr, "dir="+dir)
 		harness.Says(t, result.Stderr, "a link or a pipe that another user made")
 	}
 }
