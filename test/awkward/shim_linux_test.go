@@ -52,7 +52,9 @@ var checkedPrograms = []program{
 		prints: "created by a heap allocation", says: saysSanitizer,
 	},
 	{
-		name: "Valgrind", command: checked("g++", "leaks", "valgrind", "-q", "--leak-check=full"),
+		// Valgrind's heap lies near 100 million by default, as do the loader's counts of cycles,
+		// which then pass for pointers into a leaked block.
+		name: "Valgrind", command: checked("g++", "leaks", "valgrind", "-q", "--leak-check=full", "--aspace-minaddr=0x200000000"),
 		prints: "new_leaks", says: "runs under Valgrind",
 	},
 }
