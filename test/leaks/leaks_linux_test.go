@@ -51,7 +51,8 @@ func TestRealPrograms(t *testing.T) {
 		{Case: corpus.Case{Name: "c-one-worker", Program: "service.c", Words: "workers errors", Path: "^malloc"}, rate: 800 << 10, isPlain: true},
 		{Case: corpus.Case{Name: "c-step", Program: "service.c", Words: "step batches"}, mayBeOpen: true},
 		{Case: corpus.Case{Name: "go-responses", Program: "service/main.go", Words: "responses garbage", Path: "^go/heap"}, rate: 1000 << 10},
-		{Case: corpus.Case{Name: "redis", Program: "redis"}},
+		// A full Redis creeps as it fragments. After 25 s that is often too much to be cleared.
+		{Case: corpus.Case{Name: "redis", Program: "redis", Seconds: 50}},
 	}
 	recorders := map[bool]*corpus.Recorder{}
 	for _, isPlain := range []bool{false, true} {
