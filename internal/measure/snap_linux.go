@@ -18,7 +18,7 @@ func Snap(config Config, printed *report.Recording) error {
 	debug.SetGCPercent(snapGCPercent)
 	done := console.Progress("measuring")
 	defer done()
-	config.answerWarns = printed.Table == ""
+	config.answerWarns = printed.Table == "" && config.Output.Path != "-"
 	recording, reopen, err := snap(config)
 	if err != nil || config.Output.Path == "-" {
 		return err
