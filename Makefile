@@ -20,7 +20,7 @@ UNOPTIMIZED := -gcflags 'all=-N -l -dwarf=false'
 WEB_MODULES := web/node_modules/.package-lock.json
 AGENT_MODULES := agents/node/node_modules/.package-lock.json
 
-.PHONY: build dist quick test packages tools lint generate check-generated test-sdk test-go test-race bench fuzz
+.PHONY: build dist quick test packages tools versions lint generate check-generated test-sdk test-go test-race bench fuzz
 
 build:
 	CGO_ENABLED=0 go build -o bin/memcensus ./cmd/memcensus
@@ -42,6 +42,9 @@ packages:
 
 tools:
 	scripts/install-tools.sh
+
+versions:
+	scripts/install-versions.sh
 
 lint: packages tools $(AGENT_MODULES)
 	set -e; for module in $(MODULES); do (cd $$module && $(BIN)/golangci-lint run --build-tags sdk ./...); done
@@ -85,7 +88,7 @@ $(ORACLE)/oracle.mjs: $(ORACLE)/package-lock.json $(ORACLE)/build.mjs | packages
 
 # Most tests spend their time waiting, so two packages run at once. Those that take the
 # whole machine's memory as their truth, or need both cores, run alone.
-test-go: $(WEB_MODULES) packages $(ORACLE)/oracle.mjs
+test-go: $(WEB_MODULES) packages versions $(ORACLE)/oracle.mjs
 	$(GOTEST) -race -count 1 -p 2 $(CONCURRENT)
 	$(GOTEST) -count 1 -p 2 -timeout 20m $$(go list ./... | grep -v '/test/\(clients\|live\|attach\|leaks\)$$')
 	$(GOTEST) -count 1 -p 1 -timeout 20m ./test/live ./test/attach ./test/leaks
@@ -94,7 +97,7 @@ test-go: $(WEB_MODULES) packages $(ORACLE)/oracle.mjs
 test-race:
 	MEMCENSUS_TEST_RACE=1 $(GOTEST) -count 1 -p 1 -run "$$(echo $(RACE_TESTS) | tr ' ' '|')" $(RACE_PACKAGES)
 
-bench: $(WEB_MODULES) packages $(ORACLE)/oracle.mjs
+bench: $(WEB_MODULES) packages versions $(ORACLE)/oracle.mjs
 	@failed=0; for bench in bench/*/main.go; do echo "== $$(dirname $$bench)"; go run ./$$(dirname $$bench) || failed=1; done; exit $$failed
 
 # Without a cap, minimizing one long input can take a fuzzer's whole time.
