@@ -23,6 +23,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/allocator"
 	"github.com/memcensus/memcensus/internal/source/allocator/glibc"
 	"github.com/memcensus/memcensus/internal/source/platform/linux"
 	"github.com/memcensus/memcensus/internal/source/sourcetest"
@@ -84,7 +85,7 @@ func run() error {
 // walkFinding returns what the source adds to a dump, and checks its answer.
 func walkFinding(live int64) func(source.Subject) error {
 	return func(subject source.Subject) error {
-		driver := sourcetest.Driver{Source: glibc.New(sourcetest.NewHost())}
+		driver := sourcetest.Driver{Source: allocator.New(sourcetest.NewHost(), glibc.Allocator{})}
 		answer := driver.Collect(context.Background(), subject, source.Request{Detail: model.Detailed, Explicit: true})
 		if !slices.ContainsFunc(answer.Nodes, func(n model.Node) bool { return n.Path == model.MallocLive && n.Size.OrZero()>>20 == live>>20 }) {
 			return fmt.Errorf("the walk gave %+v, and %d bytes are live", answer.Nodes, live)

@@ -3,7 +3,8 @@ package model
 // Malloc is the process's general allocator, whichever library provides it. It needs no declaration.
 var Malloc = Heap{
 	Name: CategoryMalloc, Title: CategoryMalloc, Objects: []string{"live"},
-	Parts: []Part{{Path: "free", Role: RoleFree}}, Usage: UsageNative, Colour: 1,
+	Parts: []Part{{Path: "free", Role: RoleFree}, {Path: "metadata", Role: RoleMetadata}},
+	Usage: UsageNative, Colour: 1,
 	LibraryFrames: `(std|__gnu_cxx|alloc|core)::|<(alloc|core|std)::|operator new|(__)?strn?dup$`,
 }
 
@@ -13,6 +14,8 @@ const (
 	MallocLive = CategoryMalloc + "/live"
 	// MallocFree is the resident memory that the allocator keeps for later blocks.
 	MallocFree = CategoryMalloc + "/free"
+	// MallocMetadata is the allocator's own tables, where it keeps them apart from the blocks.
+	MallocMetadata = CategoryMalloc + "/metadata"
 )
 
 // The entries in which a walk of malloc's heap is stored.
@@ -23,9 +26,29 @@ const (
 	TrimEntry = "trim_size"
 	// TrimSharedEntry is the part of TrimEntry that other processes map too.
 	TrimSharedEntry = "trim_shared_size"
+	// TrimWithEntry, on MallocFree, names what does that trim.
+	TrimWithEntry = "trim_with"
+	// StrandedEntry, on MallocFree, is the bytes in slabs that also hold live blocks, and CompactWithEntry
+	// is a clause that says how to get them back.
+	StrandedEntry, CompactWithEntry = "stranded_size", "compact_with"
+	// AllocatorEntry, on malloc's root, lists the allocators that were walked, the largest first.
+	AllocatorEntry = "allocator"
+	// EstimateEntry, on malloc's root, says why the sizes of a walk are not exact.
+	EstimateEntry = "estimate"
 	// NoWalkEntry, on malloc's root, says why the heap was not walked.
 	NoWalkEntry = "walk"
 )
+
+// SizeClass is the blocks of one allocator that have about the same size.
+type SizeClass struct {
+	Allocator string
+	// Size is that of the largest block that the class can hold.
+	Size int64
+	// Count and Bytes are those of its live blocks.
+	Count, Bytes int64
+	// Free is the bytes of the free blocks that the allocator keeps for this class.
+	Free int64
+}
 
 // Node returns the first node at a path, or nil.
 func (r *Report) Node(path string) *Node {

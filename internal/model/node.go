@@ -8,6 +8,8 @@ type Report struct {
 	Edges    []Edge
 	Profiles []Profile
 	Devices  []DeviceMemory
+	// SizeClasses divide MallocLive by the size of its blocks.
+	SizeClasses []SizeClass
 	// Dialect says how Nodes are to be read.
 	Dialect Dialect
 	// Heaps holds the declarations for this process alone, such as an SDK client's. They go before the dump's.

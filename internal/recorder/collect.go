@@ -88,6 +88,7 @@ func merge(all *source.Result, more source.Result) {
 	all.Edges = join(all.Edges, more.Edges)
 	all.Profiles = join(all.Profiles, more.Profiles)
 	all.Devices = join(all.Devices, more.Devices)
+	all.SizeClasses = join(all.SizeClasses, more.SizeClasses)
 	all.Heaps = join(all.Heaps, more.Heaps)
 	all.Problems = join(all.Problems, more.Problems)
 	all.Labels = join(all.Labels, more.Labels)

@@ -21,6 +21,7 @@ var builders = []struct {
 	{"maps", mapsTable},
 	{"shared", sharedTable},
 	{"devices", devicesTable},
+	{"size-classes", sizeClassesTable},
 	{"stacks", stacksTable},
 	{"lifetimes", lifetimesTable},
 	{"contexts", contextsTable},

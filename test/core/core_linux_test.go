@@ -13,6 +13,7 @@ import (
 	"github.com/memcensus/memcensus/internal/format/mapped"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/allocator"
 	"github.com/memcensus/memcensus/internal/source/allocator/glibc"
 	"github.com/memcensus/memcensus/internal/source/runtime/golang"
 	"github.com/memcensus/memcensus/internal/source/sourcetest"
@@ -120,7 +121,7 @@ func checkLiveBytes(t *testing.T, s source.Source, program, path string) {
 func TestGlibcsHeapIsWalkedInACore(t *testing.T) {
 	testenv.Long(t, "it makes cores")
 	program := testenv.CompileC(t, t.TempDir(), "testdata/blocks.c")
-	checkLiveBytes(t, glibc.New(sourcetest.NewHost()), program, model.MallocLive)
+	checkLiveBytes(t, allocator.New(sourcetest.NewHost(), glibc.Allocator{}), program, model.MallocLive)
 }
 
 func TestGosHeapIsReadInACore(t *testing.T) {

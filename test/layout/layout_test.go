@@ -100,7 +100,7 @@ func TestImportsPointOneWay(t *testing.T) {
 // sourceOf returns the folder of the source or platform that a path belongs to, or "" for what sources share.
 func sourceOf(path string) string {
 	match := regexp.MustCompile(`^source/((allocator|browser|platform|runtime)/)?(\w+)(/|$)`).FindStringSubmatch(path)
-	if match == nil || slices.Contains([]string{"agent", "all", "sourcetest"}, match[3]) {
+	if match == nil || slices.Contains([]string{"agent", "all", "allocator", "sourcetest"}, match[3]) {
 		return ""
 	}
 	return strings.TrimSuffix(match[0], "/")

@@ -28,6 +28,7 @@ const (
 	kindHeapParts
 	kindHeapNames
 	kindUsage
+	kindSizeClasses
 )
 
 // The slots keep apart the tables that one proc can have in one dump.
@@ -135,6 +136,12 @@ func (k *codec) processColumns(c *cursor, p *model.ProcessSample) {
 	texts(c, &p.Dialect)
 	children(own, c, kindHeaps, (*[]model.Heap)(&p.Heaps), own.heapColumns)
 	children(own, c, kindUsage, &p.Usage, usageColumns)
+	children(own, c, kindSizeClasses, &p.SizeClasses, sizeClassColumns)
+}
+
+func sizeClassColumns(c *cursor, s *model.SizeClass) {
+	texts(c, &s.Allocator)
+	numbers(c, &s.Size, &s.Count, &s.Bytes, &s.Free)
 }
 
 func deviceColumns(c *cursor, d *model.DeviceMemory) {

@@ -32,7 +32,7 @@ var inPlaceColumns = [...]uint64{
 func isScanned(kind uint32) bool {
 	switch kind {
 	case kindDepartures, kindProfiles, kindSamples, kindLifetimes, kindContexts,
-		kindPageEntries, kindAttributions, kindUsage:
+		kindPageEntries, kindAttributions, kindUsage, kindSizeClasses:
 		return false
 	}
 	return true

@@ -2,6 +2,7 @@ package all
 
 import (
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/allocator"
 	"github.com/memcensus/memcensus/internal/source/allocator/glibc"
 	"github.com/memcensus/memcensus/internal/source/browser/chromium"
 	"github.com/memcensus/memcensus/internal/source/browser/firefox"
@@ -18,10 +19,12 @@ import (
 // Sources holds every source of a process on this machine. Their order means nothing, since each
 // declares its rank.
 var Sources = []source.Factory{
+	allocator.NewFactory(
+		glibc.Allocator{},
+	),
 	chromium.Factory,
 	client.Factory,
 	firefox.Factory,
-	glibc.Factory,
 	golang.Factory,
 	gpu.Factory,
 	jvm.Factory,

@@ -1,4 +1,4 @@
-package glibc
+package allocator
 
 import (
 	"context"
@@ -9,31 +9,35 @@ import (
 
 // The reasons for giving no sizes, worded for the user.
 var (
-	errChanged = errors.New("it kept changing during the walk; " +
+	ErrChanged = errors.New("it kept changing during the walk; " +
 		"try again when the program is quieter, or while it is stopped")
-	errSwapped   = errors.New("part of it is in swap, and reading would bring it back in")
-	errNotGlibc  = errors.New("the program does not use a version of glibc's malloc that memcensus knows")
-	errScattered = errors.New("it is not in one piece, because brk failed or the program calls it too; " +
-		"`memcensus run --heap` measures such heaps")
-	errTooManySuspects = fmt.Errorf("an arena seems to have more than the limit of %d million chunks in its fastbins",
-		maxSuspects/1_000_000)
+	ErrSwapped    = errors.New("part of it is in swap, and reading would bring it back in")
 	errOverBudget = errors.New("a recording walks only as often as that stays cheap; " +
 		"`memcensus snap` and `memcensus ctl dump` always do")
 )
 
-// damage is something that cannot be in a sound heap at rest.
-type damage struct {
-	what    string
-	address uint64
+// ErrUnused says that a process has an allocator, and has taken no memory from it.
+var ErrUnused = errors.New("the program does not use a version of malloc that memcensus knows")
+
+// UnknownVersion says that an allocator's structures are not laid out as in any release that we know.
+type UnknownVersion struct{ Allocator string }
+
+func (u UnknownVersion) Error() string {
+	return fmt.Sprintf("the program does not use a version of %s that memcensus knows", u.Allocator)
 }
 
-func (d damage) Error() string {
-	return fmt.Sprintf("it is corrupt (%s at %#x); look for an overflow or a use after free",
-		d.what, d.address)
+// Damage is something that cannot be in a sound heap at rest.
+type Damage struct {
+	What    string
+	Address uint64
 }
 
-// explain words the reason for a failed walk.
-func explain(err error) string {
+func (d Damage) Error() string {
+	return fmt.Sprintf("it is corrupt (%s at %#x); look for an overflow or a use after free", d.What, d.Address)
+}
+
+// Explain words the reason for a failed walk.
+func Explain(err error) string {
 	switch {
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		return "the walk ran out of time; raise --timeout"

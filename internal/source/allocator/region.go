@@ -1,4 +1,4 @@
-package glibc
+package allocator
 
 import (
 	"slices"
@@ -16,12 +16,12 @@ const (
 	maxStatesAtOnce = 1 << 16
 )
 
-// region is a stretch of the target that is read once, from low addresses to high.
+// Region is a stretch of the target that is read once, from low addresses to high.
 // Pages are looked up only just before they are read, so that a fork or a swap-out
 // during a long walk is noticed in time.
-type region struct {
-	span
-	walk  *walk
+type Region struct {
+	Span
+	walk  *Walk
 	pages []target.PageState // from the page of start on, as far as we have come
 	// hasSharers is false if no other process maps any of it.
 	hasSharers bool
@@ -31,32 +31,33 @@ type region struct {
 	sinceLeap   uint64 // bytes read
 }
 
-func (w *walk) newRegion(s span) *region {
-	return &region{span: s, walk: w, hasSharers: w.maps.sharesAny(s)}
+// NewRegion returns a region of which nothing has been read. Only one region of a walk can be read at a time.
+func (w *Walk) NewRegion(s Span) *Region {
+	return &Region{Span: s, walk: w, hasSharers: w.Maps.sharesAny(s)}
 }
 
-func (r *region) pageIndex(address uint64) int {
-	return int(address>>pageShift - r.start>>pageShift)
+func (r *Region) pageIndex(address uint64) int {
+	return int(address>>pageShift - r.Start>>pageShift)
 }
 
-// lookUpTo finds the state of the pages below end, and of a few more.
-func (r *region) lookUpTo(end uint64) error {
-	for want := r.pageIndex(min(alignUp(end, windowSize), r.end)-1) + 1; len(r.pages) < want; {
+// LookUpTo finds the state of the pages below end, and of a few more.
+func (r *Region) LookUpTo(end uint64) error {
+	for want := r.pageIndex(min(AlignUp(end, windowSize), r.End)-1) + 1; len(r.pages) < want; {
 		known, count := len(r.pages), min(want-len(r.pages), maxStatesAtOnce)
 		r.pages = slices.Grow(r.pages, count)[:known+count]
-		address := alignDown(r.start, pageSize) + uint64(known)*pageSize
-		if err := r.walk.memory.PageStates(address, r.pages[known:]); err != nil {
-			return asDamage(err, address)
+		address := AlignDown(r.Start, target.PageSize) + uint64(known)*target.PageSize
+		if err := r.walk.Memory.PageStates(address, r.pages[known:]); err != nil {
+			return AsDamage(err, address)
 		}
-		if err := r.walk.advance(uint64(count) * wordSize); err != nil {
+		if err := r.walk.Advance(uint64(count) * WordSize); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// pair returns the two words at an aligned address of the region.
-func (r *region) pair(address uint64) (first, second uint64, err error) {
+// Pair returns the two words at an aligned address of the region.
+func (r *Region) Pair(address uint64) (first, second uint64, err error) {
 	at := address - r.windowStart
 	if at >= uint64(len(r.window)) {
 		if err := r.slide(address); err != nil {
@@ -64,20 +65,20 @@ func (r *region) pair(address uint64) (first, second uint64, err error) {
 		}
 		at = address - r.windowStart
 	}
-	return word(r.window, int(at)), word(r.window, int(at)+wordSize), nil
+	return Word(r.window, int(at)), Word(r.window, int(at)+WordSize), nil
 }
 
 // slide moves the window to the page of address. It grows while headers come thick
 // and fast, and shrinks to a page after a leap.
-func (r *region) slide(address uint64) error {
-	start, size := alignDown(address, pageSize), pageSize
+func (r *Region) slide(address uint64) error {
+	start, size := AlignDown(address, target.PageSize), target.PageSize
 	if address-r.windowStart < uint64(len(r.window))+longestStride {
 		size = max(size, min(r.sinceLeap, windowSize))
 	} else {
 		r.sinceLeap = 0
 	}
 	r.sinceLeap += size
-	if err := r.lookUpTo(start + size); err != nil {
+	if err := r.LookUpTo(start + size); err != nil {
 		return err
 	}
 	pages := r.pages[r.pageIndex(address):]
@@ -85,21 +86,21 @@ func (r *region) slide(address uint64) error {
 		return unreadable(pages[0], address)
 	}
 	count, state := 0, target.Private
-	for ; count < min(len(pages), int(size/pageSize)) && pages[count].IsResident(); count++ {
+	for ; count < min(len(pages), int(size/target.PageSize)) && pages[count].IsResident(); count++ {
 		state = min(state, pages[count])
 	}
-	r.window, r.windowStart = r.walk.buffer[:uint64(count)*pageSize], start
-	if err := r.walk.memory.ReadResident(r.window, start, state); err != nil {
-		return asDamage(err, start)
+	r.window, r.windowStart = r.walk.window()[:uint64(count)*target.PageSize], start
+	if err := r.walk.Memory.ReadResident(r.window, start, state); err != nil {
+		return AsDamage(err, start)
 	}
-	return r.walk.advance(uint64(len(r.window)))
+	return r.walk.Advance(uint64(len(r.window)))
 }
 
-// measure returns the bytes of s that are resident or swapped, and how many of
+// Measure returns the bytes of s that are resident or swapped, and how many of
 // them other processes map too. The pages must have been looked up.
-func (r *region) measure(s span) (resident, common uint64) {
-	for address, i := s.start, r.pageIndex(s.start); address < s.end; i++ {
-		next := min(alignDown(address, pageSize)+pageSize, s.end)
+func (r *Region) Measure(s Span) (resident, common uint64) {
+	for address, i := s.Start, r.pageIndex(s.Start); address < s.End; i++ {
+		next := min(AlignDown(address, target.PageSize)+target.PageSize, s.End)
 		switch state := r.pages[i]; {
 		case state == target.Private || state == target.Swapped:
 			resident += next - address
@@ -111,3 +112,6 @@ func (r *region) measure(s span) (resident, common uint64) {
 	}
 	return resident, common
 }
+
+// StateAt returns the state of the page with an address. It must have been looked up.
+func (r *Region) StateAt(address uint64) target.PageState { return r.pages[r.pageIndex(address)] }

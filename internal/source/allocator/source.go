@@ -1,6 +1,7 @@
-package glibc
+package allocator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,41 +14,49 @@ import (
 )
 
 const (
-	// smallestHeap is the least that is worth a walk, and two rows of the ledger.
+	// smallestHeap is the least that is worth a walk, and rows of the ledger.
 	smallestHeap = 256 << 10
 	// notableBytes is the memory from which on a missing result is explained. As much
-	// anonymous memory is worth a look by itself: it may be mmapped chunks.
+	// anonymous memory is worth a look by itself: it may be blocks with a mapping each.
 	notableBytes = 16 << 20
 
-	// An arena that keeps changing is walked so many times, in a dump that was asked for and in others.
+	// A heap that keeps changing is tried so many times, in a dump that was asked for and in others.
 	explicitAttempts  = 8
 	scheduledAttempts = 2
 )
 
-// Factory declares the source, which walks the heaps of glibc processes in detailed dumps.
-var Factory = source.Factory{
-	Name: "glibc", Rank: source.Allocator,
-	New: func(host source.Host, _ source.Options) (source.Source, error) { return New(host), nil },
+// NewFactory declares the source that walks the heaps of some allocators in detailed dumps.
+func NewFactory(allocators ...Allocator) source.Factory {
+	return source.Factory{
+		Name: "allocator", Rank: source.Allocator,
+		New: func(host source.Host, _ source.Options) (source.Source, error) { return New(host, allocators...), nil },
+	}
 }
 
 // Source holds the part of the CPU budget from which all walks are paid.
-type Source struct{ account *pace.Account }
+type Source struct {
+	allocators []Allocator
+	account    *pace.Account
+}
 
 // New returns a source that has done nothing yet.
-func New(host source.Host) *Source { return &Source{newAccount(host.Budget())} }
+func New(host source.Host, allocators ...Allocator) *Source {
+	return &Source{allocators, newAccount(host.Budget())}
+}
 
 // Open implements source.Source.
 func (s *Source) Open(process target.Process) (source.Instance, bool) {
-	return &instance{process: process, account: s.account}, true
+	return &instance{Source: s, process: process}, true
 }
 
 // Close implements source.Source.
 func (*Source) Close() error { return nil }
 
-// instance walks the heap of one process, and keeps the last result.
+// instance walks the heaps of one process, and keeps the last result.
 type instance struct {
+	*Source
 	process target.Process
-	account *pace.Account
+	walkers []Walker // one for each allocator, from the first detailed dump on
 	last    outcome
 }
 
@@ -56,12 +65,22 @@ func (*instance) Close() {}
 
 // outcome is the last walk of a process.
 type outcome struct {
-	nodes []model.Node
-	cost  walkCost
+	result source.Result
+	cost   walkCost
 	// activity is that of the process at the time, and lasting says whether the
-	// nodes hold for as long as it does not run.
+	// result holds for as long as it does not run.
 	activity uint64
 	lasting  bool
+}
+
+// plan is what the mappings of a process say of its heaps.
+type plan struct {
+	maps Mappings
+	// present indexes the allocators that the process has.
+	present []int
+	// bytes is what the cost of walking them grows with.
+	bytes     int64
+	isNotable bool
 }
 
 // Collect implements source.Instance.
@@ -69,87 +88,118 @@ func (p *instance) Collect(ctx context.Context, subject source.Subject, request 
 	if request.Detail < model.Detailed || subject.Covered.Has(model.CategoryMalloc, source.Replaced) {
 		return source.Result{}
 	}
-	maps := mappings(subject.Sample.Maps)
-	volume := maps.volume()
-	if volume.inArenas < smallestHeap && !volume.isNotable() || maps.allocatorData() == nil {
-		return source.Result{}
-	}
-	var result source.Result
+	plan := p.detect(subject.Sample.Maps)
 	switch {
+	case plan.present == nil || plan.bytes < smallestHeap && !plan.isNotable:
 	case request.Explicit:
-		result.Nodes, _ = p.walk(ctx, subject, volume, explicitAttempts)
+		result, _ := p.walk(ctx, subject, plan, explicitAttempts)
+		return result
 	case subject.Sample.Requested == 0 && subject.Covered.Has(model.CategoryMalloc, source.Sizes):
 		// The heap profiler has already divided it. Only a walk shows what is left of our requests.
 	default:
-		result.Nodes = p.walkIfAffordable(ctx, subject, volume)
+		return p.walkIfAffordable(ctx, subject, plan)
 	}
-	if result.WhyNoWalk() != "" {
-		result.Cover(model.CategoryMalloc, source.Unreadable)
+	return source.Result{}
+}
+
+func (p *instance) detect(maps Mappings) plan {
+	unclaimed := maps.Unclaimed()
+	found := plan{maps: maps, isNotable: unclaimed >= notableBytes}
+	if unclaimed < smallestHeap {
+		return found
 	}
+	for i, allocator := range p.allocators {
+		if len(p.walkers) == i {
+			p.walkers = append(p.walkers, allocator.Open(p.process))
+		}
+		if bytes, isPresent := p.walkers[i].Detect(maps); isPresent {
+			found.present, found.bytes = append(found.present, i), found.bytes+bytes
+		}
+	}
+	return found
+}
+
+func (p *instance) walkIfAffordable(ctx context.Context, subject source.Subject, plan plan) source.Result {
+	if p.last.lasting && p.last.activity == subject.Activity {
+		return p.last.result
+	}
+	settle, isAffordable := p.account.Reserve(p.last.cost.expected(plan.bytes))
+	if !isAffordable {
+		result := plan.explainFailure(errOverBudget)
+		result.Regions = p.last.result.Regions
+		return result
+	}
+	result, cost := p.walk(ctx, subject, plan, scheduledAttempts)
+	settle(cost)
 	return result
 }
 
-func (p *instance) walkIfAffordable(ctx context.Context, subject source.Subject, volume volume) []model.Node {
-	if p.last.lasting && p.last.activity == subject.Activity {
-		return p.last.nodes
-	}
-	settle, isAffordable := p.account.Reserve(p.last.cost.expected(volume.inArenas))
-	if !isAffordable {
-		return volume.explainFailure(errOverBudget)
-	}
-	nodes, cost := p.walk(ctx, subject, volume, scheduledAttempts)
-	settle(cost)
-	return nodes
-}
-
-// walk returns the nodes of a process, and the CPU time that they took.
+// walk returns the result for a process, and the CPU time that it took.
 func (p *instance) walk(
-	ctx context.Context, subject source.Subject, volume volume, attempts int,
-) ([]model.Node, time.Duration) {
-	var found usage
+	ctx context.Context, subject source.Subject, plan plan, attempts int,
+) (source.Result, time.Duration) {
+	var heaps []heap
 	var err error
-	cost := pace.CPUCost(func() { found, err = walkProcess(ctx, p.process, subject.Sample.Maps, attempts) })
+	cost := pace.CPUCost(func() { heaps, err = p.measure(ctx, plan, attempts) })
 	if errors.Is(err, target.ErrExited) {
-		return nil, cost
+		return source.Result{}, cost
 	}
 
-	result := outcome{activity: subject.Activity, lasting: ctx.Err() == nil && !errors.Is(err, errChanged)}
-	if err != nil {
-		result.nodes = volume.explainFailure(err)
-	} else if found.live+found.freeResident >= smallestHeap {
-		result.nodes = found.nodes()
-	}
 	// A walk that was cut short says nothing of what a whole one costs.
-	result.cost = p.last.cost
-	if result.lasting {
-		result.cost = walkCost{cost, volume.inArenas}
+	next := outcome{activity: subject.Activity, cost: p.last.cost}
+	next.lasting = ctx.Err() == nil && !errors.Is(err, ErrChanged)
+	if next.lasting {
+		next.cost = walkCost{cost, plan.bytes}
 	}
-	p.last = result
-	return result.nodes, cost
+	if err != nil {
+		next.result = plan.explainFailure(err)
+	} else if heaps != nil {
+		next.result = describe(heaps)
+	}
+	p.last = next
+	return next.result, cost
 }
 
-func walkProcess(ctx context.Context, process target.Process, maps mappings, attempts int) (usage, error) {
-	memory, err := process.OpenMemory()
+// measure returns the heaps that are worth a row. One that fails is passed over only if the others
+// explain nearly all the memory that could be malloc's, since their sum would mislead.
+func (p *instance) measure(ctx context.Context, plan plan, attempts int) (heaps []heap, failure error) {
+	memory, err := p.process.OpenMemory()
 	if err != nil {
-		return usage{}, fmt.Errorf("its memory cannot be opened (%w)", err)
+		return nil, fmt.Errorf("its memory cannot be opened (%w)", err)
 	}
 	defer memory.Close()
-	w := walk{ctx: ctx, memory: memory, maps: maps, attempts: attempts}
-	found, err := w.run()
-	if errors.Is(err, errNotGlibc) {
-		if name := w.maps.otherAllocator(); name != "" {
-			err = fmt.Errorf("the program allocates with %s, and only glibc's malloc can be walked", name)
+	isAnyUsed, unexplained := false, plan.maps.Unclaimed()
+	for _, i := range plan.present {
+		walk := Walk{Context: ctx, Memory: memory, Maps: plan.maps, Attempts: attempts}
+		usage, err := p.walkers[i].Measure(&walk)
+		walk.release()
+		switch {
+		case errors.Is(err, ErrUnused):
+			continue
+		case err != nil:
+			failure = cmp.Or(failure, err)
+		case usage.Live+usage.FreeResident >= smallestHeap:
+			heaps = append(heaps, heap{p.allocators[i].Name(), usage})
+			unexplained -= int64(usage.Resident())
 		}
+		isAnyUsed = true
 	}
-	return found, err
+	const negligibleDivisor = 20
+	switch name := plan.maps.otherAllocator(); {
+	case !isAnyUsed && name != "":
+		return nil, fmt.Errorf("the program allocates with %s, whose heap memcensus cannot walk", name)
+	case !isAnyUsed:
+		return nil, ErrUnused
+	case heaps != nil && unexplained <= plan.maps.Unclaimed()/negligibleDivisor:
+		return heaps, nil
+	}
+	return heaps, failure
 }
 
-func (v volume) isNotable() bool { return v.inArenas+v.anonymous >= notableBytes }
-
 // explainFailure returns the reason for a failed walk, if the heap is large enough to be missed.
-func (v volume) explainFailure(err error) []model.Node {
-	if !v.isNotable() {
-		return nil
+func (p plan) explainFailure(err error) source.Result {
+	if !p.isNotable {
+		return source.Result{}
 	}
-	return noWalkNodes(explain(err))
+	return explainAbsence(err)
 }

@@ -1,20 +1,22 @@
 package glibc
 
+import "github.com/memcensus/memcensus/internal/source/allocator"
+
 // followChunks finds the free chunks of a heap. A chunk is free if the next one says so.
 func (a *arena) followChunks(h heap) error {
 	// The last header is that of the top chunk or, in a heap that is full, a fence.
 	last := a.field(atTop)
-	hasTop := h.holds(last)
+	hasTop := h.Holds(last)
 	if !hasTop {
-		last = h.end - headerSize
+		last = h.End - headerSize
 	}
 	if last < h.firstChunk || last%headerSize != 0 {
-		return damage{"a top chunk outside the arena", a.address}
+		return allocator.Damage{What: "a top chunk outside the arena", Address: a.address}
 	}
 	fastSizes := a.fastSizes()
 
 	for before, address := h.firstChunk, h.firstChunk; ; {
-		sizeBefore, sizeAndFlags, err := h.pair(address)
+		sizeBefore, sizeAndFlags, err := h.Pair(address)
 		if err != nil {
 			return err
 		}
@@ -32,9 +34,9 @@ func (a *arena) followChunks(h heap) error {
 		}
 		if sizeAndFlags&previousInUse == 0 {
 			if sizeBefore != address-before || address == before {
-				return damage{"a chunk that disagrees with the one before", address}
+				return allocator.Damage{What: "a chunk that disagrees with the one before", Address: address}
 			}
-			if hole := (span{before, address}); a.touchesSuspect(hole) {
+			if hole := (span{Start: before, End: address}); a.touchesSuspect(hole) {
 				a.holes = append(a.holes, hole)
 			} else {
 				a.countFree(h, hole)
@@ -46,28 +48,28 @@ func (a *arena) followChunks(h heap) error {
 		before, address = address, address+size
 	}
 	if hasTop {
-		a.holes = append(a.holes, span{last, h.end})
+		a.holes = append(a.holes, span{Start: last, End: h.End})
 	}
-	return h.lookUpTo(h.end)
+	return h.LookUpTo(h.End)
 }
 
 // checkFence explains a size that no real chunk has. Malloc ends a stretch of
 // memory with bare headers, so that nothing is merged across the gap.
 func (a *arena) checkFence(h heap, address, size uint64, hasTop bool) error {
-	if size == headerSize && !hasTop && address+minChunkSize == h.end {
+	if size == headerSize && !hasTop && address+minChunkSize == h.End {
 		return nil
 	}
 	if size == headerSize && a.isMain {
-		if _, next, err := h.pair(address + headerSize); err == nil && next == headerSize|previousInUse {
+		if _, next, err := h.Pair(address + headerSize); err == nil && next == headerSize|previousInUse {
 			return errScattered
 		}
 	}
-	return damage{"an impossible size of the chunk", address}
+	return allocator.Damage{What: "an impossible size of the chunk", Address: address}
 }
 
 func checkLast(h heap, address, size uint64, hasTop bool) error {
-	if hasTop && size != h.end-address || !hasTop && size != 0 {
-		return damage{"an impossible size of the last chunk", address}
+	if hasTop && size != h.End-address || !hasTop && size != 0 {
+		return allocator.Damage{What: "an impossible size of the last chunk", Address: address}
 	}
 	return nil
 }

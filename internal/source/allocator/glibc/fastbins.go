@@ -3,6 +3,8 @@ package glibc
 import (
 	"errors"
 	"slices"
+
+	"github.com/memcensus/memcensus/internal/source/allocator"
 )
 
 // Small free chunks wait in the fastbins, singly linked, and their headers call
@@ -18,8 +20,8 @@ type suspect struct {
 }
 
 func (s suspect) span() span {
-	start := alignDown(s.addressAndBin, headerSize)
-	return span{start, start + fastbinSize(int(s.addressAndBin-start))}
+	start := allocator.AlignDown(s.addressAndBin, headerSize)
+	return span{Start: start, End: start + fastbinSize(int(s.addressAndBin-start))}
 }
 
 // linkScrambleShift says how glibc scrambles a link since 2.32: it is xored with its own address,
@@ -49,14 +51,14 @@ func (a *arena) fastSizes() (bits uint64) {
 }
 
 func (a *arena) noteSuspect(h heap, address, size uint64) error {
-	link, _, err := h.pair(address + headerSize)
+	link, _, err := h.Pair(address + headerSize)
 	if err != nil {
 		return err
 	}
 	if !a.walk.plainLinks {
 		link ^= (address + headerSize) >> linkScrambleShift
 	}
-	if link == 0 || link%headerSize == 0 && link >= a.heaps[0].start && link < a.heaps[len(a.heaps)-1].end {
+	if link == 0 || link%headerSize == 0 && link >= a.heaps[0].Start && link < a.heaps[len(a.heaps)-1].End {
 		a.suspects = append(a.suspects, suspect{address | (size-minChunkSize)/headerSize, link})
 	}
 	if len(a.suspects) > maxSuspects {
@@ -68,7 +70,7 @@ func (a *arena) noteSuspect(h heap, address, size uint64) error {
 // touchesSuspect reports whether a suspect lies next to a hole. The chunk after the hole must have
 // been looked at.
 func (a *arena) touchesSuspect(hole span) bool {
-	return len(a.suspects) > 0 && a.suspects[len(a.suspects)-1].span().end >= hole.start
+	return len(a.suspects) > 0 && a.suspects[len(a.suspects)-1].span().End >= hole.Start
 }
 
 // addFastbins adds the chunks in fastbins to the holes.
@@ -84,7 +86,7 @@ func (a *arena) addFastbins() error {
 				return errBrokenFastbin
 			}
 			address, chunk.link = chunk.link, visited
-			if err := a.walk.advance(headerSize); err != nil {
+			if err := a.walk.Advance(headerSize); err != nil {
 				return err
 			}
 		}
@@ -128,14 +130,14 @@ func (a *arena) mergeVisited() error {
 			continue
 		}
 		chunk := s.span()
-		for ; len(holes) > 0 && holes[0].start < chunk.start; holes = holes[1:] {
+		for ; len(holes) > 0 && holes[0].Start < chunk.Start; holes = holes[1:] {
 			merged = append(merged, holes[0])
 		}
-		if freedTwice := len(holes) > 0 && holes[0].start == chunk.start; freedTwice {
+		if freedTwice := len(holes) > 0 && holes[0].Start == chunk.Start; freedTwice {
 			return errBrokenFastbin
 		}
-		if n := len(merged) - 1; n >= 0 && merged[n].end == chunk.start {
-			merged[n].end = chunk.end
+		if n := len(merged) - 1; n >= 0 && merged[n].End == chunk.Start {
+			merged[n].End = chunk.End
 		} else {
 			merged = append(merged, chunk)
 		}

@@ -3,6 +3,8 @@ package glibc
 import (
 	"encoding/binary"
 	"testing"
+
+	"github.com/memcensus/memcensus/internal/source/allocator"
 )
 
 // FuzzWalk takes its input as pairs of words: a place in a sound heap, and what to put there.
@@ -17,13 +19,13 @@ func FuzzWalk(f *testing.F) {
 		p := newFakeProcess()
 		for ; len(input) >= 2*wordSize; input = input[2*wordSize:] {
 			offset := binary.LittleEndian.Uint64(input) % (fakeEnd - fakeArena)
-			p.put(fakeArena+alignDown(offset, wordSize), binary.LittleEndian.Uint64(input[wordSize:]))
+			p.put(fakeArena+allocator.AlignDown(offset, wordSize), binary.LittleEndian.Uint64(input[wordSize:]))
 		}
 		u, err := p.walk()
 		if len(p.touched) > 0 {
 			t.Errorf("the pages %#x were disturbed", p.touched)
 		}
-		if err == nil && (u.untouched > u.live || u.freeResident > u.free || u.trim > u.freeResident) {
+		if err == nil && (u.Untouched > u.Live || u.FreeResident > u.Free || u.Releasable > u.FreeResident) {
 			t.Errorf("got %+v", u)
 		}
 	})

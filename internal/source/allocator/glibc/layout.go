@@ -1,11 +1,11 @@
 package glibc
 
-import "encoding/binary"
+import "github.com/memcensus/memcensus/internal/source/allocator"
 
 // A chunk of 64-bit glibc opens with two words: the size of the chunk before it,
 // if that is free, and its own size with three flags.
 const (
-	wordSize     = 8
+	wordSize     = allocator.WordSize
 	headerSize   = 2 * wordSize
 	minChunkSize = 2 * headerSize
 
@@ -62,17 +62,4 @@ var settingOffsets = []struct{ limit, tuned int }{{-32, -24}, {-28, -20}}
 
 const defaultMmapLimit = 65536
 
-func word(data []byte, at int) uint64 { return binary.NativeEndian.Uint64(data[at:]) }
-
-func halfWord(data []byte, at int) uint32 { return binary.NativeEndian.Uint32(data[at:]) }
-
-func alignDown(address, unit uint64) uint64 { return address &^ (unit - 1) }
-
-func alignUp(address, unit uint64) uint64 { return alignDown(address+unit-1, unit) }
-
-// span is the addresses from start up to end.
-type span struct{ start, end uint64 }
-
-func (s span) size() uint64 { return s.end - s.start }
-
-func (s span) holds(address uint64) bool { return s.start <= address && address < s.end }
+type span = allocator.Span

@@ -1,6 +1,9 @@
 package glibc
 
-import "github.com/memcensus/memcensus/internal/target"
+import (
+	"github.com/memcensus/memcensus/internal/source/allocator"
+	"github.com/memcensus/memcensus/internal/target"
+)
 
 const (
 	// maxDataSize bounds the search in a static program's data.
@@ -9,8 +12,8 @@ const (
 	maxArenas = 1 << 14
 )
 
-// allocator says where malloc keeps its state in one process.
-type allocator struct {
+// variables says where malloc keeps its state in one process.
+type variables struct {
 	arenas   []uint64 // the main one first
 	brkStart uint64
 	// mmappedBytes is malloc's own total of the chunks that have a mapping each.
@@ -18,28 +21,31 @@ type allocator struct {
 }
 
 // locate finds malloc's variables by their shape.
-func (w *walk) locate() (*allocator, error) {
+func (w *walk) locate() (*variables, error) {
 	for _, s := range w.maps.allocatorData() {
 		// Absent pages read as zeros. Malloc has written its variables, so they are not among those.
-		data := make([]byte, min(s.size(), maxDataSize))
-		_, swapped, err := target.ReadSparse(w.memory, data, s.start)
+		data := make([]byte, min(s.Size(), maxDataSize))
+		_, swapped, err := target.ReadSparse(w.Memory, data, s.Start)
 		if err != nil {
-			return nil, asDamage(err, s.start)
+			return nil, allocator.AsDamage(err, s.Start)
 		}
-		main, found := findMainArena(data, s.start)
-		a := &allocator{}
+		main, found := findMainArena(data, s.Start)
+		a := &variables{}
 		switch {
-		case found && word(data, main+atSystemMem) == 0: // set up, and never used
+		case found && allocator.Word(data, main+atSystemMem) == 0:
+			return nil, allocator.ErrUnused
 		case found && a.findParameters(data, w.maps.brkHeap()):
-			a.arenas, err = w.listArenas(s.start + uint64(main))
+			a.arenas, err = w.listArenas(s.Start + uint64(main))
 			return a, err
 		case found && swapped == 0 && w.maps.brkHeap() == (span{}):
 			return nil, errScattered
 		case swapped > 0:
-			return nil, errSwapped
+			return nil, allocator.ErrSwapped
+		case found:
+			return nil, errNotGlibc
 		}
 	}
-	return nil, errNotGlibc
+	return nil, allocator.ErrUnused // its first call would have set up the bins
 }
 
 // findMainArena returns the arena's offset in data. The links of an empty bin point
@@ -47,7 +53,7 @@ func (w *walk) locate() (*allocator, error) {
 func findMainArena(data []byte, base uint64) (at int, found bool) {
 	isEmptyBin := func(at int) bool {
 		self := base + uint64(at) - headerSize
-		return word(data, at) == self && word(data, at+wordSize) == self
+		return allocator.Word(data, at) == self && allocator.Word(data, at+wordSize) == self
 	}
 	for at := 0; at+arenaSize <= len(data); at += wordSize {
 		if isEmptyBin(at+atLastBin) && !isEmptyBin(at+atLastBin+2*wordSize) && hasBins(data[at+atBins:]) {
@@ -61,7 +67,7 @@ func findMainArena(data []byte, base uint64) (at int, found bool) {
 // for the last: the first bins would then overlap the last fastbin, which is always null.
 func hasBins(data []byte) bool {
 	for i := range 2 * binCount {
-		if link := word(data, i*wordSize); link == 0 || link%wordSize != 0 {
+		if link := allocator.Word(data, i*wordSize); link == 0 || link%wordSize != 0 {
 			return false
 		}
 	}
@@ -70,16 +76,16 @@ func hasBins(data []byte) bool {
 
 // findParameters looks for a pointer to the brk heap that follows a plausible set
 // of counters about mmapped chunks.
-func (a *allocator) findParameters(data []byte, brkHeap span) bool {
+func (a *variables) findParameters(data []byte, brkHeap span) bool {
 	for at := -settingOffsets[0].limit; at+wordSize <= len(data); at += wordSize {
-		mmapped, mostMmapped := word(data, at+atMmappedBytes), word(data, at+atMostMmapped)
-		if !brkHeap.holds(word(data, at)) || (mmapped|mostMmapped)%pageSize != 0 {
+		mmapped, mostMmapped := allocator.Word(data, at+atMmappedBytes), allocator.Word(data, at+atMostMmapped)
+		if !brkHeap.Holds(allocator.Word(data, at)) || (mmapped|mostMmapped)%target.PageSize != 0 {
 			continue
 		}
 		for _, offsets := range settingOffsets {
-			tuned, limit := halfWord(data, at+offsets.tuned), halfWord(data, at+offsets.limit)
+			tuned, limit := allocator.HalfWord(data, at+offsets.tuned), allocator.HalfWord(data, at+offsets.limit)
 			if tuned == 1 || tuned == 0 && limit == defaultMmapLimit {
-				a.brkStart, a.mmappedBytes = word(data, at), mmapped
+				a.brkStart, a.mmappedBytes = allocator.Word(data, at), mmapped
 				return true
 			}
 		}
@@ -92,10 +98,10 @@ func (a *allocator) findParameters(data []byte, brkHeap span) bool {
 func (w *walk) listArenas(main uint64) ([]uint64, error) {
 	for arenas := []uint64{main}; len(arenas) < maxArenas; {
 		var link [wordSize]byte
-		if err := w.readStruct(arenas[len(arenas)-1]+atNext, link[:]); err != nil {
+		if err := w.ReadStruct(arenas[len(arenas)-1]+atNext, link[:]); err != nil {
 			return nil, err
 		}
-		next := word(link[:], 0)
+		next := allocator.Word(link[:], 0)
 		if next == main {
 			return arenas, nil
 		}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source/allocator"
 	"github.com/memcensus/memcensus/internal/target"
 )
 
@@ -25,8 +26,8 @@ type mmappedSearch struct {
 func (w *walk) untouchedInMmapped(total uint64) (uint64, error) {
 	search := mmappedSearch{walk: w, missing: total}
 	for _, s := range w.maps.partlyResident() {
-		if err := search.scan(w.newRegion(s)); errors.As(err, new(damage)) {
-			return 0, errChanged // it was unmapped under us
+		if err := search.scan(w.NewRegion(s)); errors.As(err, new(allocator.Damage)) {
+			return 0, allocator.ErrChanged // it was unmapped under us
 		} else if err != nil {
 			return 0, err
 		}
@@ -35,9 +36,9 @@ func (w *walk) untouchedInMmapped(total uint64) (uint64, error) {
 }
 
 // scan looks for a header at the start of each page that is not inside a chunk.
-func (m *mmappedSearch) scan(r *region) error {
-	for address := r.start; address < r.end && m.missing > 0 && m.probes < maxProbes; {
-		if err := r.lookUpTo(address + pageSize); err != nil {
+func (m *mmappedSearch) scan(r *allocator.Region) error {
+	for address := r.Start; address < r.End && m.missing > 0 && m.probes < maxProbes; {
+		if err := r.LookUpTo(address + target.PageSize); err != nil {
 			return err
 		}
 		size, err := m.probe(r, address)
@@ -45,29 +46,29 @@ func (m *mmappedSearch) scan(r *region) error {
 			return err
 		}
 		if size > 0 {
-			if err := r.lookUpTo(address + size); err != nil {
+			if err := r.LookUpTo(address + size); err != nil {
 				return err
 			}
-			resident, _ := r.measure(span{address, address + size})
+			resident, _ := r.Measure(span{Start: address, End: address + size})
 			m.missing, m.untouched = m.missing-size, m.untouched+size-resident
 		}
-		address += max(size, pageSize)
+		address += max(size, target.PageSize)
 	}
 	return nil
 }
 
 // probe returns the size of the chunk at address, or 0 if there is none.
-func (m *mmappedSearch) probe(r *region, address uint64) (uint64, error) {
-	if !r.pages[r.pageIndex(address)].IsResident() {
+func (m *mmappedSearch) probe(r *allocator.Region, address uint64) (uint64, error) {
+	if !r.StateAt(address).IsResident() {
 		return 0, nil
 	}
 	m.probes++
-	header := m.buffer[:headerSize]
-	if err := m.memory.ReadResident(header, address, target.Shared); err != nil {
-		return 0, asDamage(err, address)
+	header := make([]byte, headerSize)
+	if err := m.Memory.ReadResident(header, address, target.Shared); err != nil {
+		return 0, allocator.AsDamage(err, address)
 	}
-	size := word(header, wordSize) ^ isMmapped
-	if word(header, 0) != 0 || size%pageSize != 0 || size > min(r.end-address, m.missing) {
+	size := allocator.Word(header, wordSize) ^ isMmapped
+	if allocator.Word(header, 0) != 0 || size%target.PageSize != 0 || size > min(r.End-address, m.missing) {
 		return 0, nil
 	}
 	return size, nil
@@ -79,7 +80,7 @@ func (maps mappings) partlyResident() (runs []span) {
 	var run span
 	var resident uint64
 	closeRun := func() {
-		if resident > 0 && resident < run.size() {
+		if resident > 0 && resident < run.Size() {
 			runs = append(runs, run)
 		}
 	}
@@ -90,11 +91,11 @@ func (maps mappings) partlyResident() (runs []span) {
 		if !isPlain || m.NoReserve || m.Perms != model.PermRead|model.PermWrite {
 			continue
 		}
-		if m.Start != run.end {
+		if m.Start != run.End {
 			closeRun()
-			run.start, resident = m.Start, 0
+			run.Start, resident = m.Start, 0
 		}
-		run.end = m.End()
+		run.End = m.End()
 		resident += uint64(m.Anonymous + m.Swap)
 	}
 	closeRun()

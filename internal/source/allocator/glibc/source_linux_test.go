@@ -8,14 +8,16 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/allocator"
 	"github.com/memcensus/memcensus/internal/source/sourcetest"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // The subject is this process under invented mappings, so a walk that takes place
 // shows by finding no glibc.
 func TestWhenAProcessIsWalked(t *testing.T) {
-	const walked, overBudget, silent = "not use a version of glibc", "only as often as that stays cheap", ""
-	s := sourcetest.Driver{Source: New(sourcetest.NewHost())}
+	const walked, overBudget, silent = "not use a version of malloc", "only as often as that stays cheap", ""
+	s := sourcetest.Driver{Source: allocator.New(sourcetest.NewHost(), Allocator{})}
 	for _, step := range []struct {
 		name      string
 		heapBytes int64
@@ -31,8 +33,8 @@ func TestWhenAProcessIsWalked(t *testing.T) {
 		{"a scheduled one after it ran", 1 << 41, 3, source.Request{Detail: model.Detailed}, overBudget},
 	} {
 		process := &model.ProcessSample{Maps: []model.Mapping{
-			{Size: pageSize, Perms: model.PermRead | model.PermWrite, Path: "/lib/libc.so.6", Category: model.CategoryCode},
-			{Start: pageSize, Path: "[heap]", Category: model.CategoryMalloc, Anonymous: step.heapBytes},
+			{Size: target.PageSize, Perms: model.PermRead | model.PermWrite, Path: "/lib/libc.so.6", Category: model.CategoryCode},
+			{Start: target.PageSize, Path: "[heap]", Category: model.CategoryMalloc, Anonymous: step.heapBytes},
 		}}
 		subject := source.Subject{Proc: model.ProcessInfo{ID: 1, Image: model.Image{PID: os.Getpid()}}, Sample: process, Activity: step.activity}
 		process.Report = s.Collect(context.Background(), subject, step.request).Report

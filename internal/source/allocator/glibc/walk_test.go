@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source/allocator"
 	"github.com/memcensus/memcensus/internal/target"
 )
 
@@ -39,7 +41,7 @@ const (
 // newFakeProcess has every other block free, the first one too.
 func newFakeProcess() *fakeProcess {
 	p := &fakeProcess{bytes: make([]byte, fakeEnd-fakeArena), onRead: func() {}}
-	p.pages = slices.Repeat([]target.PageState{target.Private}, len(p.bytes)/int(pageSize))
+	p.pages = slices.Repeat([]target.PageState{target.Private}, len(p.bytes)/int(target.PageSize))
 	for bin := uint64(fakeArena + atBins); bin <= fakeArena+atLastBin; bin += 2 * wordSize {
 		p.put(bin, bin-headerSize, bin-headerSize)
 	}
@@ -62,18 +64,18 @@ func (p *fakeProcess) page(address uint64) *target.PageState {
 	if address < fakeArena || address >= fakeEnd {
 		return new(target.Absent)
 	}
-	return &p.pages[(address-fakeArena)/pageSize]
+	return &p.pages[(address-fakeArena)/target.PageSize]
 }
 
 func (p *fakeProcess) PageStates(address uint64, into []target.PageState) error {
 	for i := range into {
-		into[i] = *p.page(address + uint64(i)*pageSize)
+		into[i] = *p.page(address + uint64(i)*target.PageSize)
 	}
 	return nil
 }
 
 func (p *fakeProcess) ReadResident(into []byte, address uint64, state target.PageState) error {
-	for page := alignDown(address, pageSize); page < address+uint64(len(into)); page += pageSize {
+	for page := allocator.AlignDown(address, target.PageSize); page < address+uint64(len(into)); page += target.PageSize {
 		if *p.page(page) < state {
 			p.touched = append(p.touched, page)
 		}
@@ -85,28 +87,28 @@ func (p *fakeProcess) ReadResident(into []byte, address uint64, state target.Pag
 	return nil
 }
 
-func (p *fakeProcess) walk() (usage, error) { return p.walkWithin(context.Background()) }
+func (p *fakeProcess) walk() (allocator.Usage, error) { return p.walkWithin(context.Background()) }
 
-func (p *fakeProcess) walkWithin(ctx context.Context) (usage, error) {
+func (p *fakeProcess) walkWithin(ctx context.Context) (allocator.Usage, error) {
 	const writable = model.PermRead | model.PermWrite
-	w := walk{ctx: ctx, memory: p, attempts: 2, maps: mappings{
+	w := allocator.Walk{Context: ctx, Memory: p, Attempts: 2, Maps: allocator.Mappings{
 		{Start: fakeArena, Size: fakeHeap - fakeArena, Perms: writable, Path: "/lib/libc.so.6", Category: model.CategoryCode},
 		{Start: fakeHeap, Size: fakeEnd - fakeHeap, Perms: writable, Path: "[heap]", Category: model.CategoryMalloc},
 	}}
-	return w.run()
+	return Allocator{}.Measure(&w)
 }
 
 func TestSwappedBlocksCountAndSwappedHeadersAreNotRead(t *testing.T) {
 	p := newFakeProcess()
-	*p.page(fakeHeap + pageSize) = target.Swapped
+	*p.page(fakeHeap + target.PageSize) = target.Swapped
 	const free = (fakeBlocks/2 + 1) * fakeBlockSize
-	want := usage{live: fakeBlocks / 2 * fakeBlockSize, free: free, freeResident: free, trim: free - (fakeBlocks/2+1)*pageSize, arenaCount: 1}
-	if got, err := p.walk(); got != want || err != nil {
+	want := allocator.Usage{Live: fakeBlocks / 2 * fakeBlockSize, Free: free, FreeResident: free, Releasable: free - (fakeBlocks/2+1)*target.PageSize}
+	if got, err := p.walk(); !reflect.DeepEqual(sizes(got), want) || err != nil {
 		t.Errorf("got %+v and the error %v, want %+v", got, err, want)
 	}
 	for _, address := range []uint64{fakeTop, fakeArena} {
 		*p.page(address) = target.Swapped
-		if _, err := p.walk(); !errors.Is(err, errSwapped) {
+		if _, err := p.walk(); !errors.Is(err, allocator.ErrSwapped) {
 			t.Errorf("with %#x in swap, the error is %v", address, err)
 		}
 	}
@@ -125,7 +127,7 @@ func TestArenaThatMovesGivesNoSizes(t *testing.T) {
 	} {
 		p := newFakeProcess()
 		disturb(p)
-		if _, err := p.walk(); !errors.Is(err, errChanged) {
+		if _, err := p.walk(); !errors.Is(err, allocator.ErrChanged) {
 			t.Errorf("%s: the error is %v", name, err)
 		}
 	}
@@ -134,7 +136,7 @@ func TestArenaThatMovesGivesNoSizes(t *testing.T) {
 func TestArenaThatSettlesIsWalkedAgain(t *testing.T) {
 	p := newFakeProcess()
 	p.onRead = func() { p.put(fakeArena+atBins, fakeHeap) }
-	if got, err := p.walk(); got.arenaCount != 1 || err != nil {
+	if got, err := p.walk(); got.Live != fakeBlocks/2*fakeBlockSize || err != nil {
 		t.Errorf("got %+v and the error %v", got, err)
 	}
 }
@@ -146,7 +148,7 @@ func TestWalkEndsWhenItsTimeIsUp(t *testing.T) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	p.onRead = cancel
-	if _, err := p.walkWithin(ctx); err == nil || !strings.Contains(explain(err), "raise --timeout") {
+	if _, err := p.walkWithin(ctx); err == nil || !strings.Contains(allocator.Explain(err), "raise --timeout") {
 		t.Errorf("the error is %v", err)
 	}
 }
@@ -175,8 +177,13 @@ func TestScribbledHeapNeverYieldsImpossibleSizes(t *testing.T) {
 		if len(p.touched) > 0 {
 			t.Fatalf("the pages %#x were disturbed", p.touched)
 		}
-		if err == nil && (u.live > 2*growthSlack || u.untouched > u.live || u.freeResident > u.free || u.trim > u.freeResident) {
+		if err == nil && (u.Live > 2*growthSlack || u.Untouched > u.Live || u.FreeResident > u.Free || u.Releasable > u.FreeResident) {
 			t.Fatalf("got %+v", u)
 		}
 	})
+}
+
+func sizes(u allocator.Usage) (sum allocator.Usage) {
+	sum.Add(u)
+	return sum
 }
