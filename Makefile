@@ -15,6 +15,7 @@ RACE_TESTS := KnownAllocationsThrough \
 	CallsOverTheNetwork TLSWithAStoredToken ABadConfiguration AKilledProgramsLast TheWholeHost \
 	DetailedDumpIsTakenAbove KeepBoundsAnEndless EventsReachTheTimeline SeveralRecordersGetLarge
 FUZZTIME := 30s
+OTHER_GO = $(shell awk '$$1 == "Go" && $$3 == "toolchain" { print $$2 }' scripts/versions.txt)
 # For builds that only show that the code compiles, in half the time.
 UNOPTIMIZED := -gcflags 'all=-N -l -dwarf=false'
 WEB_MODULES := web/node_modules/.package-lock.json
@@ -74,9 +75,9 @@ check-generated: tools $(WEB_MODULES)
 	cd web && $(IF_INSTALLED) npm run --silent check
 	$(MAKE) -C agents/jvmti check
 
-test-sdk: tools
+test-sdk: versions
 	go -C sdk test -race ./...
-	set -e; for release in 1.24 1.25; do CGO_ENABLED=0 GOROOT= $(IF_INSTALLED) $(TOOLS)/go$$release/bin/go -C sdk test ./...; done
+	set -e; for release in $(OTHER_GO); do CGO_ENABLED=0 GOROOT= $(IF_INSTALLED) $(TOOLS)/versions/Go-$$release/bin/go -C sdk test ./...; done
 
 %/node_modules/.package-lock.json: %/package-lock.json | packages
 	cd $* && $(IF_INSTALLED) npm ci --silent

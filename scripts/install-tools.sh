@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Puts the pinned linters, the protobuf compiler, a gRPC client and two older Go releases
+# Puts the pinned linters, the protobuf compiler and a gRPC client
 # into .tools/. They come from conda-forge; without micromamba the tools that are
 # written in Go are built from source, and the other checks are skipped.
 set -euo pipefail
@@ -13,8 +13,6 @@ if command -v micromamba >/dev/null; then
 	create() { [[ -d $1/bin ]] || micromamba create -y -q -c conda-forge -p "$@" >/dev/null; }
 	create "$tools/main" "golangci-lint=$golangci_lint" "buf=$buf" ruff=0.16.9 mypy=2.3.0
 	create "$tools/grpcurl" "grpcurl=$grpcurl"
-	create "$tools/go1.24" go=1.24.13
-	create "$tools/go1.25" go=1.25.10
 else
 	export GOBIN=$tools/main/bin
 	[[ -x $GOBIN/golangci-lint ]] || go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_lint"

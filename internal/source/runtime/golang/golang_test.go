@@ -19,8 +19,8 @@ import (
 
 func TestOnlyReleasesWithAKnownLayoutAreRead(t *testing.T) {
 	for version, want := range map[string]bool{
-		"go1.19": true, "go1.26.8": true, "go1.26rc2": true, "go1.25.1 X:nodwarf5": true, "go1.26.0-X:jsonv2": true, "go1.22.9 (Red Hat 1.22.9-2)": true,
-		"go1.18.10": false, "go1.27.0": false, "go1.260": false, "go2.26": false, "devel go1.26-abcdef": false, "go1.26-devel_abcdef": false, "": false,
+		"go1.19": true, "go1.27.3": true, "go1.26.8": true, "go1.26rc2": true, "go1.25.1 X:nodwarf5": true, "go1.26.0-X:jsonv2": true, "go1.22.9 (Red Hat 1.22.9-2)": true,
+		"go1.18.10": false, "go1.28.0": false, "go1.260": false, "go2.26": false, "devel go1.26-abcdef": false, "go1.26-devel_abcdef": false, "": false,
 	} {
 		if _, err := releaseOf(version); (err == nil) != want {
 			t.Errorf("%q gave %v", version, err)
@@ -115,7 +115,7 @@ func FuzzFileAndMemory(f *testing.F) {
 		m := reader{t.Context(), source}
 		var profile profileReader
 		if profile.addBuckets(m, 8, bareFrame) == nil {
-			samples, _ := profile.samples(m, 512, 1)
+			samples, _ := profile.samples(m, 512, 2, 1)
 			for _, s := range samples {
 				if s.LiveBytes() < 0 || s.FreedBytes < 0 {
 					t.Errorf("got %+v", s)

@@ -14,7 +14,8 @@ import (
 
 // The profiler keeps a list of buckets, the newest first, one for each stack and
 // size. After these words come the return addresses, and then the counts: those
-// that are published, and those of three collections to come.
+// that are published, and those of three collections to come. Each set begins
+// with the allocations and the frees.
 const (
 	bucketNext  = 1
 	bucketKind  = 2
@@ -24,7 +25,6 @@ const (
 	bucketWords = 6
 
 	heapBucket = 1
-	countWords = 4 // allocations, frees, and the bytes of each
 	countSets  = 4
 
 	maxDepth = 2048
@@ -53,6 +53,7 @@ type profileReader struct {
 
 type bucket struct {
 	counts uint64
+	size   uint64 // of each of its objects
 	stack  int32
 }
 
@@ -80,10 +81,10 @@ func (p *profileReader) read(v *view, at profilerVariables, frame frameAt) (mode
 	if err := p.addBuckets(cached, newest.at(0), loadedFrame); err != nil {
 		return model.Profile{}, err
 	}
-	samples, err := p.samples(cached, interval, 1)
+	samples, err := p.samples(cached, interval, v.countWords, 1)
 	if err == nil && len(samples) == 0 {
 		// Before the first collection pprof, too, shows what is not yet published.
-		samples, err = p.samples(cached, interval, countSets)
+		samples, err = p.samples(cached, interval, v.countWords, countSets)
 	}
 	return model.Profile{Heap: wellknown.Go, Interval: interval, Samples: samples}, err
 }
@@ -116,7 +117,8 @@ func (p *profileReader) addBuckets(m reader, newest uint64, frame frameAt) error
 		if runtimeHash(calls, header.at(bucketSize)) != header.at(bucketHash) {
 			return errUnrecognized
 		}
-		added = append(added, bucket{address + wordSize*(bucketWords+depth), p.stackNumber(calls, frame)})
+		counts := address + wordSize*(bucketWords+depth)
+		added = append(added, bucket{counts, header.at(bucketSize), p.stackNumber(calls, frame)})
 	}
 	slices.Reverse(added)
 	p.newest, p.buckets, p.frameCount = newest, append(p.buckets, added...), frameCount
@@ -171,32 +173,33 @@ func (p *profileReader) stackNumber(calls words, frame frameAt) int32 {
 }
 
 // samples adds up the first sets of counts of each bucket.
-func (p *profileReader) samples(m reader, interval int64, sets int) ([]model.Sample, error) {
+func (p *profileReader) samples(m reader, interval int64, countWords, sets int) ([]model.Sample, error) {
 	samples := make([]model.Sample, len(p.stacks))
 	counts := make(words, wordSize*countWords*sets)
 	for _, b := range p.buckets {
 		if err := m.read(b.counts, counts); err != nil {
 			return nil, err
 		}
-		var sums [countWords]float64
-		for i := range counts.count() {
-			sums[i%countWords] += float64(counts.at(i))
+		var allocations, frees float64
+		for set := range sets {
+			allocations += float64(counts.at(set * countWords))
+			frees += float64(counts.at(set*countWords + 1))
 		}
 		samples[b.stack].Stack = p.stacks[b.stack]
-		addEstimate(&samples[b.stack], sums, interval)
+		addEstimate(&samples[b.stack], allocations, frees, float64(b.size), interval)
 	}
 	return slices.DeleteFunc(samples, func(s model.Sample) bool { return s.AllocatedCount == 0 }), nil
 }
 
 // addEstimate scales counts up by the chance that an object of their size is
 // sampled. The live and the allocated values both come out as pprof's do.
-func addEstimate(sample *model.Sample, counts [countWords]float64, interval int64) {
-	allocations, frees, allocated, freed := counts[0], counts[1], counts[2], counts[3]
+func addEstimate(sample *model.Sample, allocations, frees, size float64, interval int64) {
+	allocated, freed := allocations*size, frees*size
 	if allocations == 0 || allocated == 0 {
 		return
 	}
 	const most = 1 << 60
-	scale := min(agent.Weight(allocated/allocations, interval), most)
+	scale := min(agent.Weight(size, interval), most)
 	scaled := func(n float64) int64 { return int64(min(max(0, n)*scale, most)) }
 	sample.AllocatedBytes += scaled(allocated)
 	sample.AllocatedCount += scaled(allocations)

@@ -9,7 +9,7 @@ import (
 // The minor versions of Go whose layouts are known. docs/go.md says how to add one.
 const (
 	oldestRelease = 19
-	newestRelease = 26
+	newestRelease = 27
 )
 
 // release holds what differs between the versions of the runtime.
@@ -21,6 +21,8 @@ type release struct {
 	byteCounters int
 	// functionData is the index of the word moduledata.gofunc.
 	functionData int
+	// countWords is the size of a memRecordCycle.
+	countWords int
 }
 
 // A development build has "devel" or a commit in its version, and may have any layout.
@@ -36,7 +38,10 @@ func releaseOf(version string) (release, error) {
 			"the SDK works with any later release",
 			version, oldestRelease, newestRelease)
 	}
-	r := release{version: version, pageAllocator: 8, byteCounters: 5, functionData: 40}
+	r := release{version: version, pageAllocator: 8, byteCounters: 5, functionData: 43, countWords: 2}
+	if minor < 27 {
+		r.functionData, r.countWords = 40, 4
+	}
 	if minor < 25 {
 		r.byteCounters = 6
 	}
