@@ -69,9 +69,13 @@ func (r *Recorder) noteFinals() {
 }
 
 // takeFinals leaves for the next dump those of processes that ended after this one had read them.
+// It leaves them all while a heap's peak is still to be stored, since that came first.
 func (r *Recorder) takeFinals(d *pendingDump) (taken []model.Departure) {
 	running := map[model.ProcessID]bool{}
 	isLast := d.trigger == model.AtExit && d.exiting == 0
+	if !isLast && (r.heapPeak != nil || r.poller != nil && r.platform.IsOver()) {
+		return nil
+	}
 	for i := 0; i < len(d.dump.Processes) && len(r.finals) > 0 && !isLast; i++ {
 		running[d.dump.Processes[i].Proc] = !d.dump.Processes[i].Gone
 	}

@@ -106,3 +106,21 @@ func TestAnExportKeepsItsDialect(t *testing.T) {
 		}
 	}
 }
+
+func TestAPeakThatIsStoredLateDoesNotUndoAFinalProfile(t *testing.T) {
+	stack := &model.Stack{Frames: []*model.Frame{{Lines: []model.Line{{Function: "main"}}}}}
+	departed := func(at time.Duration, isFinal bool, freed int64) *model.Dump {
+		profile := model.Profile{Heap: "malloc", Samples: []model.Sample{{Stack: stack, AllocatedBytes: 100, FreedBytes: freed}}}
+		return &model.Dump{Time: at, Departed: []model.Departure{{Proc: 1, Final: isFinal, Profiles: []model.Profile{profile}}}}
+	}
+	_, read := loadAll(t, written(nil, departed(1, true, 70), departed(2, false, 0)))
+	var last model.Sample
+	for _, dump := range read {
+		for _, process := range dump.Processes {
+			last = process.Profiles[0].Samples[0]
+		}
+	}
+	if last.LiveBytes() != 30 {
+		t.Errorf("the last sample is %+v, want 30 live bytes", last)
+	}
+}

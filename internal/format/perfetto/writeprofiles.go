@@ -22,7 +22,9 @@ type profileWriter struct {
 	// callstacks saves looking a stack up by content twice in one dump.
 	callstacks map[*model.Stack]uint64
 	written    map[heapKey]map[uint64]heapTotals
-	packets    uint64
+	// ended has the processes whose final profiles are written.
+	ended   map[model.ProcessID]bool
+	packets uint64
 }
 
 type internKey struct {
@@ -49,7 +51,9 @@ func (r running) after(earlier running) running {
 }
 
 func newProfileWriter() profileWriter {
-	return profileWriter{ids: map[internKey]uint64{}, written: map[heapKey]map[uint64]heapTotals{}}
+	return profileWriter{
+		ids: map[internKey]uint64{}, written: map[heapKey]map[uint64]heapTotals{}, ended: map[model.ProcessID]bool{},
+	}
 }
 
 func (p *profileWriter) intern(table protowire.Number, fill func(*encoder)) uint64 {
@@ -124,7 +128,13 @@ func (w *Writer) writeProfiles(at time.Duration, dump *model.Dump) {
 		}
 	}
 	for _, departure := range dump.Departed {
-		choose(departure.Proc, departure.Profiles)
+		// A peak can be stored after its process's end. In a trace it would pass for the last state.
+		if departure.Final || !w.profiles.ended[departure.Proc] {
+			choose(departure.Proc, departure.Profiles)
+		}
+		if departure.Final && len(departure.Profiles) > 0 {
+			w.profiles.ended[departure.Proc] = true
+		}
 	}
 	for i := range dump.Processes {
 		choose(dump.Processes[i].Proc, dump.Processes[i].Profiles)
