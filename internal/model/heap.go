@@ -53,6 +53,9 @@ type Heap struct {
 	ClosureFrames string
 	// ProfileAdvice is a clause that says how to get the heap's call stacks, if --heap does not give them.
 	ProfileAdvice string
+	// TrimAdvice is a clause that says how a program of this runtime can have the C library's malloc
+	// return its free pages.
+	TrimAdvice string
 }
 
 // Part describes some nodes of a heap, and all nodes below them. Roles are declared by path, and

@@ -39,6 +39,9 @@ const (
 	NoWalkEntry = "walk"
 )
 
+// StandardTrim is the TrimWithEntry of the C library's allocator, and of a walk that has no such entry.
+const StandardTrim = "malloc_trim"
+
 // SizeClass is the blocks of one allocator that have about the same size.
 type SizeClass struct {
 	Allocator string

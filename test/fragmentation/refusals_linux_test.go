@@ -22,19 +22,21 @@ func TestUnsoundHeapGivesAReasonAndNoFigure(t *testing.T) {
 	}
 }
 
-// On a loaded machine the program can be off the processor for a whole walk. Then
-// there is a figure, and it must be right.
-func TestBusyHeapIsNeverCalledCorrupt(t *testing.T) {
-	pid := start(t, nil, compile(t, "heaps.c"), "churn").Process.Pid
-	harness.Eventually(t, "a walk is overtaken", func() bool {
+// On a loaded machine the program can be off the processor for a whole walk, which is then exact.
+// The churn holds 16,384 blocks of 3,116 bytes on average, and the holes leave 0.5 MiB live.
+func TestBusyHeapGetsAMarkedEstimate(t *testing.T) {
+	pid := start(t, nil, compile(t, "heaps.c"), "long-arena", "frag", "churn").Process.Pid
+	estimates := 0
+	harness.Eventually(t, "some walks are overtaken", func() bool {
 		s := snap(t, pid)
-		live := s.table("nodes").Where("path", "malloc/live")
-		if len(live) == 0 {
-			s.declines("it kept changing during the walk")
-			return true
+		nodes := s.table("nodes")
+		harness.Near(t, "live", nodes.Where("path", "malloc/live").Sum("size"), 16384*3116+512*1024+2400*1024, 2)
+		harness.CheckSums(t, s.file)
+		if entry(nodes.Where("path", "malloc").One(t), "estimate") != nil {
+			harness.Says(t, s.answer, "about 5")
+			estimates++
 		}
-		harness.Near(t, "live", live.Sum("size"), 49*mib, 5)
-		return false
+		return estimates == 5
 	})
 }
 

@@ -3,6 +3,7 @@ package findings
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -10,11 +11,11 @@ import (
 )
 
 const (
-	// A heap is reported if a trim would return leastTrimBytes, and one part in leastTrimPart of it.
+	// A heap is reported if a trim and a compaction would return leastTrimBytes, and one part in leastTrimPart of it.
 	leastTrimBytes = 8 << 20
 	leastTrimPart  = 10
-	// What other processes share of that is mentioned above one part in notableSharedPart.
-	notableSharedPart = 10
+	// A part of that is mentioned if it is above one in notablePart.
+	notablePart = 10
 )
 
 // windingDown is the time before its exit in which a program may be freeing its
@@ -49,19 +50,19 @@ func (f *fragmentation) see(n int, dump *model.Dump) {
 			continue
 		}
 		memory, measured := process.RSSAnon.Plus(process.Swap).Get()
-		walk, walked := readWalk(process)
+		walk, walked := readWalk(process, dump.HeapsOf(process))
 		// What our own heap dump has left is not the program's doing.
 		memory, walk = memory-process.Requested, walk.without(process.Requested)
 		switch {
 		case walked && walk.isFragmented(proc.Forked && f.recording.Procs[proc.Parent] != nil):
 			finding := Finding{
 				Kind: Fragmentation, Proc: proc.ID, Time: dump.Time, Dump: model.Known(int64(n)),
-				Bytes: model.Known(walk.trim), Text: proc.Label() + ": " + walk.describe(),
+				Bytes: model.Known(walk.trim + walk.stranded), Text: proc.Label() + ": " + walk.describe(proc.PID),
 			}
 			if f.wasHeapDumped(proc.ID, dump.Time) {
 				finding.Text += "; the heap dump that it wrote may have left that behind"
 			}
-			f.current[proc.ID] = fragmented{finding, memory - walk.trim/2}
+			f.current[proc.ID] = fragmented{finding, memory - (walk.trim+walk.stranded)/2}
 		case walked, measured && memory <= f.current[proc.ID].curedAt:
 			delete(f.current, proc.ID)
 		}
@@ -82,33 +83,59 @@ func (f *fragmentation) findings() (found []Finding) {
 	return found
 }
 
-// isFragmented reports whether a trim would return much. What a fork still shares counts for its parent.
+// isFragmented reports whether much could be got back. What a fork still shares counts for its parent.
 func (w heapWalk) isFragmented(hasParent bool) bool {
-	trim := w.trim
+	bytes := w.trim + w.stranded
 	if hasParent {
-		trim -= w.trimShared
+		bytes -= w.trimShared + w.strandedShared
 	}
-	return trim >= max(leastTrimBytes, (w.live+w.free)/leastTrimPart)
+	return bytes >= max(leastTrimBytes, (w.live+w.free)/leastTrimPart)
 }
 
 // without takes bytes off what is free, and the rest of them off what is live.
 func (w heapWalk) without(bytes int64) heapWalk {
 	free := min(bytes, w.free)
 	w.live, w.free, w.trim = max(0, w.live-(bytes-free)), w.free-free, max(0, w.trim-free)
-	w.trimShared = min(w.trimShared, w.trim)
+	w.trimShared, w.stranded = min(w.trimShared, w.trim), min(w.stranded, w.free-w.trim)
 	return w
 }
 
-func (w heapWalk) describe() string {
-	verdict := "That is fragmentation, not a leak"
+func (w heapWalk) describe(pid int) string {
+	verdict, about := "That is fragmentation, not a leak", ""
 	if w.free < w.live {
 		verdict = "The free part is fragmentation"
 	}
-	text := fmt.Sprintf("malloc holds %s: %s live, %s free but resident. %s; malloc_trim would return %s",
-		units.Bytes(w.live+w.free), units.Bytes(w.live), units.Bytes(w.free), verdict, units.Bytes(w.trim))
-	if w.trimShared > w.trim/notableSharedPart {
+	if w.isEstimate {
+		about = "about "
+	}
+	clauses := []string{fmt.Sprintf("malloc holds %s: %s%s live, %s free but resident. %s",
+		units.Bytes(w.live+w.free), about, units.Bytes(w.live), units.Bytes(w.free), verdict)}
+	notable := (w.trim + w.stranded) / notablePart
+	if w.stranded > notable {
+		clause := units.Bytes(w.stranded) + " lies between live blocks"
+		if w.compactWith != "" {
+			clause += ": " + w.compactWith
+		}
+		clauses = append(clauses, clause)
+	}
+	if w.trim > notable {
+		clauses = append(clauses, w.describeTrim(pid))
+	}
+	return strings.Join(clauses, "; ")
+}
+
+func (w heapWalk) describeTrim(pid int) string {
+	subject := w.trimWith
+	if w.trimAdvice != "" {
+		subject = "a trim"
+	}
+	text := subject + " would return " + units.Bytes(w.trim)
+	if w.trimShared > w.trim/notablePart {
 		text += fmt.Sprintf(", %s of it only once the processes that share it have trimmed too",
 			units.Bytes(w.trimShared))
+	}
+	if w.trimAdvice != "" {
+		text += ": " + strings.ReplaceAll(w.trimAdvice, " PID ", fmt.Sprintf(" %d ", pid))
 	}
 	return text
 }

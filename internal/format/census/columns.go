@@ -78,7 +78,7 @@ func (k *codec) heapColumns(c *cursor, h *model.Heap) {
 	children(k, c, kindHeapParts, &h.Parts, partColumns)
 	children(k, c, kindHeapNames, &h.Objects, nameColumns)
 	children(k, c, kindHeapNames, &h.Segments, nameColumns)
-	texts(c, &h.ClosureFrames)
+	texts(c, &h.ClosureFrames, &h.TrimAdvice)
 }
 
 func partColumns(c *cursor, p *model.Part) {

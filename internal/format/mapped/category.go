@@ -52,6 +52,10 @@ func Assign(maps []model.Mapping, stackPointers []uint64) {
 			glibc = m.Start
 		}
 	}
+	hasOpenArena := false
+	for i := 0; i < len(maps) && glibc != 0 && !hasOpenArena; i++ {
+		hasOpenArena = !maps[i].NoReserve && isArena(maps, i, glibc, false)
+	}
 	for i := range maps {
 		switch m := &maps[i]; {
 		case m.Category != "":
@@ -61,7 +65,7 @@ func Assign(maps []model.Mapping, stackPointers []uint64) {
 			m.Category = model.CategoryFile
 		case m.Path != "":
 			m.Category = categoryOfName(m.Path)
-		case glibc != 0 && isArena(maps, i, glibc):
+		case glibc != 0 && isArena(maps, i, glibc, hasOpenArena):
 			m.Category = model.CategoryMalloc
 		case isThreadStack(maps, i, stackPointers):
 			m.Category = model.CategoryStacks
@@ -86,17 +90,24 @@ func categoryOfName(name string) string {
 	return model.CategoryAnonymous
 }
 
-// isArena recognises glibc's arenas: an aligned reservation, writable up to the
-// part in use and inaccessible beyond.
-func isArena(maps []model.Mapping, i int, glibc uint64) bool {
+// isArena recognises glibc's arenas: an aligned reservation, writable up to the part in use and
+// inaccessible beyond. Up to glibc 2.36 they are marked by MAP_NORESERVE. Since then one that is full
+// looks like any aligned mapping, and is believed only if hasOpenArena says that there are arenas.
+func isArena(maps []model.Mapping, i int, glibc uint64, hasOpenArena bool) bool {
 	m := &maps[i]
-	if !m.NoReserve || m.DontFork || m.Perms != model.PermRead|model.PermWrite || m.Start%arenaSize != 0 ||
+	if m.Path != "" || m.DontFork || m.Perms != model.PermRead|model.PermWrite || m.Start%arenaSize != 0 ||
 		max(m.Start, glibc)-min(m.Start, glibc) > mmapAreaSpan {
 		return false
 	}
 	unused := -m.End() % arenaSize
-	return unused == 0 ||
-		i+1 < len(maps) && maps[i+1].Perms == 0 && maps[i+1].Start == m.End() && maps[i+1].Size >= unused
+	if unused == 0 {
+		return m.NoReserve || hasOpenArena
+	}
+	if i+1 == len(maps) || maps[i+1].Perms != 0 || maps[i+1].Start != m.End() || maps[i+1].Size < unused {
+		return false
+	}
+	// The rest of the reservation may have merged with the guard of a stack.
+	return m.NoReserve || maps[i+1].Size <= unused+maxGuardSize
 }
 
 // isThreadStack reports whether a mapping is a thread's stack. It needs a guard below as well as a

@@ -50,6 +50,7 @@ var JavaHeap = model.Heap{
 		{Path: "class-archive", Usage: model.UsageCode},
 	},
 	Segments:      []string{"java_heap", "java_heap.hugetlb"}, // ZGC's
+	TrimAdvice:    "`jcmd PID System.trim_native_heap` does one, and -XX:TrimNativeHeapInterval repeats it",
 	LibraryFrames: `(java|jdk|sun)\.`,
 	RuntimeFrames: `(Unsafe|JVM)_|os::`,
 }
@@ -58,6 +59,7 @@ var JavaHeap = model.Heap{
 var V8Heap = model.Heap{
 	Name: V8, Title: "V8", Objects: []string{"heap", "workers"}, Usage: model.UsageNative, Colour: 7,
 	Collected: true, JIT: true, RowDepth: 4,
+	TrimAdvice: "JavaScript cannot ask for one, but jemalloc in LD_PRELOAD returns such pages by itself",
 	Parts: []model.Part{
 		{Path: "**/free", Role: model.RoleFree},
 		{Path: "**/new_space", Role: model.RoleYoung},
@@ -89,6 +91,7 @@ var NodeHeap = model.Heap{
 // PythonHeap declares the counters of CPython's cycle collector.
 var PythonHeap = model.Heap{
 	Name: Python, Title: "Python", Parts: []model.Part{{Path: "gc", Role: model.RoleCollector}},
+	TrimAdvice:    "ctypes.CDLL(None).malloc_trim(0) does one",
 	LibraryFrames: `_?Py(Object|Mem)_\w*[aA]lloc`,
 	ProfileAdvice: "tracemalloc shows which lines of Python allocate it, and --heap which native code",
 }

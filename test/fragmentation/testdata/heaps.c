@@ -84,6 +84,12 @@ static void churn(void) {
   pthread_create(&(pthread_t){0}, 0, churn_for_ever, 0);
 }
 
+// 1,000 blocks each of 40, 1,000 and 50,000 bytes, and 3 of 5 MiB.
+static void sizes(void) {
+  for (int i = 0; i < 3000; i++) blocks[i] = touched(i % 3 == 0 ? 40 : i % 3 == 1 ? 1000 : 50000);
+  for (int i = 0; i < 3; i++) blocks[3000 + i] = touched(5 * MIB - 100);
+}
+
 static void overflow(void) { memset(blocks[63], 'A', 1008 + 32); }
 
 // The chunk that was freed last now leads back to itself.
@@ -104,7 +110,7 @@ static const struct {
 } steps[] = {
     {"frag", frag},           {"fastbins", fastbins},         {"long-arena", long_arena}, {"mmapped", mmapped},
     {"untouched", untouched}, {"fork", fork_child},           {"churn", churn},           {"overflow", overflow},
-    {"own-brk", own_brk},     {"fastbin-loop", fastbin_loop}, {"trim", trim},
+    {"own-brk", own_brk},     {"fastbin-loop", fastbin_loop}, {"trim", trim},           {"sizes", sizes},
 };
 
 static void take(const char *name) {

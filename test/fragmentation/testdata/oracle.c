@@ -22,14 +22,19 @@ static long anonymous_bytes(void) {
 static void answer(int signal) {
   (void)signal;
   char path[300], text[200];
+#if __GLIBC_PREREQ(2, 33)
   struct mallinfo2 info = mallinfo2();
+#else
+  struct mallinfo info = mallinfo();
+#endif
   snprintf(path, sizeof path, "%s/%d", dir, getpid());
   anonymous_bytes(); // so that the stack has grown by now
   long before = anonymous_bytes();
   malloc_trim(0);
   long trimmed = before - anonymous_bytes();
   int length = snprintf(text, sizeof text, "{\"live\":%zu,\"mmapped\":%zu,\"free\":%zu,\"fast\":%zu,\"trimmed\":%ld}\n",
-                        info.uordblks + info.hblkhd, info.hblkhd, info.fordblks, info.fsmblks, trimmed);
+                        (size_t)info.uordblks + info.hblkhd, (size_t)info.hblkhd, (size_t)info.fordblks,
+                        (size_t)info.fsmblks, trimmed);
   int fd = open(path, O_WRONLY | O_CREAT, 0644);
   if (fd < 0 || write(fd, text, length) != length) abort();
   close(fd);

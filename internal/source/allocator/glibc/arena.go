@@ -16,9 +16,12 @@ type arena struct {
 	address uint64
 	isMain  bool
 	state   []byte
+	// isEstimate is true if it is walked while it changes.
+	isEstimate bool
 
-	heaps []heap // in the order of their addresses
-	found allocator.Usage
+	heaps   []heap // in the order of their addresses
+	found   allocator.Usage
+	classes classes
 	// suspects may be in a fastbin. The free chunks next to one are holes, whose
 	// counting is put off until that is known.
 	suspects []suspect
@@ -32,15 +35,16 @@ type heap struct {
 }
 
 func (w *walk) readArena(malloc *variables, i int) (*arena, error) {
-	a := &arena{walk: w, malloc: malloc, address: malloc.arenas[i], isMain: i == 0, state: make([]byte, arenaSize)}
+	a := &arena{walk: w, malloc: malloc, address: malloc.arenas[i], isMain: i == 0, state: make([]byte, malloc.arenaSize())}
 	if err := w.ReadStruct(a.address, a.state); err != nil {
 		return nil, err
 	}
-	if locked := allocator.HalfWord(a.state, atLock) != 0; locked {
-		return nil, allocator.ErrChanged
-	}
 	return a, nil
 }
+
+func (a *arena) isLocked() bool { return allocator.HalfWord(a.state, atLock) != 0 }
+
+func (a *arena) top() uint64 { return a.field(a.malloc.atTop) }
 
 func (a *arena) field(at int) uint64 { return allocator.Word(a.state, at) }
 
@@ -59,6 +63,7 @@ func (a *arena) checkStill() error {
 
 func (a *arena) measure() (allocator.Usage, error) {
 	a.heaps, a.found, a.suspects, a.holes = nil, allocator.Usage{}, a.suspects[:0], a.holes[:0]
+	a.classes = classes{}
 	if err := a.findHeaps(); err != nil {
 		return allocator.Usage{}, err
 	}
@@ -74,7 +79,7 @@ func (a *arena) measure() (allocator.Usage, error) {
 }
 
 func (a *arena) findHeaps() error {
-	size := a.field(atSystemMem)
+	size := a.field(a.malloc.atSystemMem())
 	switch {
 	case size > a.walk.room || size < minChunkSize:
 		return allocator.Damage{What: "an impossible size of the arena", Address: a.address}
@@ -84,7 +89,7 @@ func (a *arena) findHeaps() error {
 		return errScattered
 	}
 	whole := span{Start: a.malloc.brkStart, End: a.malloc.brkStart + size}
-	if !whole.Holds(a.field(atTop)) {
+	if !whole.Holds(a.top()) {
 		return allocator.Damage{What: "a top chunk outside the arena", Address: a.address}
 	}
 	a.heaps = []heap{{a.walk.NewRegion(whole), allocator.AlignUp(whole.Start, headerSize)}}
@@ -96,7 +101,7 @@ func (a *arena) findHeaps() error {
 func (a *arena) findAlignedHeaps(size uint64) error {
 	oldest := allocator.AlignDown(a.address, heapAlignment)
 	seen := map[uint64]bool{}
-	for start := allocator.AlignDown(a.field(atTop), heapAlignment); ; {
+	for start := allocator.AlignDown(a.top(), heapAlignment); ; {
 		var fields [heapFieldsSize]byte
 		if err := a.walk.ReadStruct(start, fields[:]); err != nil {
 			return err
@@ -108,7 +113,7 @@ func (a *arena) findAlignedHeaps(size uint64) error {
 		}
 		h := heap{a.walk.NewRegion(span{Start: start, End: start + length}), allocator.AlignUp(start+a.address-oldest, headerSize)}
 		if start == oldest {
-			h.firstChunk = allocator.AlignUp(a.address+arenaSize, headerSize)
+			h.firstChunk = allocator.AlignUp(a.address+uint64(len(a.state)), headerSize)
 			a.heaps = append(a.heaps, h)
 			slices.SortFunc(a.heaps, func(x, y heap) int { return cmp.Compare(x.Start, y.Start) })
 			return nil
@@ -144,6 +149,7 @@ func (a *arena) tally() allocator.Usage {
 			a.countFree(h, run)
 		}
 		inMemory, _ := h.Measure(h.Span)
+		a.found.Mapped = append(a.found.Mapped, h.Span)
 		size, resident = size+h.Size(), resident+inMemory
 	}
 	a.found.Live = size - a.found.Free
@@ -155,7 +161,7 @@ func (a *arena) tally() allocator.Usage {
 // alone the top chunks of all arenas but the main one.
 func (a *arena) trimmable(run span) span {
 	pages := span{Start: allocator.AlignUp(run.Start+freeHeaderSize, target.PageSize), End: allocator.AlignDown(run.End, target.PageSize)}
-	if pages.Start >= pages.End || !a.isMain && run.Holds(a.field(atTop)) {
+	if pages.Start >= pages.End || !a.isMain && run.Holds(a.top()) {
 		return span{Start: run.Start, End: run.Start}
 	}
 	return pages

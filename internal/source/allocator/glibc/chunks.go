@@ -5,7 +5,7 @@ import "github.com/memcensus/memcensus/internal/source/allocator"
 // followChunks finds the free chunks of a heap. A chunk is free if the next one says so.
 func (a *arena) followChunks(h heap) error {
 	// The last header is that of the top chunk or, in a heap that is full, a fence.
-	last := a.field(atTop)
+	last := a.top()
 	hasTop := h.Holds(last)
 	if !hasTop {
 		last = h.End - headerSize
@@ -36,11 +36,9 @@ func (a *arena) followChunks(h heap) error {
 			if sizeBefore != address-before || address == before {
 				return allocator.Damage{What: "a chunk that disagrees with the one before", Address: address}
 			}
-			if hole := (span{Start: before, End: address}); a.touchesSuspect(hole) {
-				a.holes = append(a.holes, hole)
-			} else {
-				a.countFree(h, hole)
-			}
+			a.noteFree(h, span{Start: before, End: address})
+		} else if address != before {
+			a.classes.addLive(address-before, 1)
 		}
 		if address == last {
 			break
@@ -48,9 +46,24 @@ func (a *arena) followChunks(h heap) error {
 		before, address = address, address+size
 	}
 	if hasTop {
-		a.holes = append(a.holes, span{Start: last, End: h.End})
+		a.noteTop(span{Start: last, End: h.End})
 	}
 	return h.LookUpTo(h.End)
+}
+
+// noteFree counts a free chunk, unless it may have to be merged with one in a fastbin.
+func (a *arena) noteFree(h heap, hole span) {
+	a.classes.addFree(hole.Size())
+	if a.touchesSuspect(hole) {
+		a.holes = append(a.holes, hole)
+	} else {
+		a.countFree(h, hole)
+	}
+}
+
+func (a *arena) noteTop(top span) {
+	a.classes.addFree(top.Size())
+	a.holes = append(a.holes, top)
 }
 
 // checkFence explains a size that no real chunk has. Malloc ends a stretch of

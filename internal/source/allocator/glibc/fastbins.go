@@ -38,7 +38,12 @@ var errBrokenFastbin = errors.New("a fastbin is broken")
 
 func fastbinSize(bin int) uint64 { return minChunkSize + uint64(bin)*headerSize }
 
-func (a *arena) fastbin(bin int) uint64 { return a.field(atFastbins + bin*wordSize) }
+func (a *arena) fastbin(bin int) uint64 {
+	if !a.malloc.hasFastbins {
+		return 0
+	}
+	return a.field(a.malloc.atFastbins() + bin*wordSize)
+}
 
 // fastSizes has bit n set if the bin for chunks of 16n bytes holds any.
 func (a *arena) fastSizes() (bits uint64) {
@@ -55,16 +60,21 @@ func (a *arena) noteSuspect(h heap, address, size uint64) error {
 	if err != nil {
 		return err
 	}
-	if !a.walk.plainLinks {
+	// An estimate cannot try one kind of link after the other.
+	if isPlain := a.walk.plainLinks || a.isEstimate && a.couldHoldChunk(link); !isPlain {
 		link ^= (address + headerSize) >> linkScrambleShift
 	}
-	if link == 0 || link%headerSize == 0 && link >= a.heaps[0].Start && link < a.heaps[len(a.heaps)-1].End {
+	if link == 0 || a.couldHoldChunk(link) {
 		a.suspects = append(a.suspects, suspect{address | (size-minChunkSize)/headerSize, link})
 	}
 	if len(a.suspects) > maxSuspects {
 		return errTooManySuspects
 	}
 	return nil
+}
+
+func (a *arena) couldHoldChunk(address uint64) bool {
+	return address%headerSize == 0 && address >= a.heaps[0].Start && address < a.heaps[len(a.heaps)-1].End
 }
 
 // touchesSuspect reports whether a suspect lies next to a hole. The chunk after the hole must have
@@ -133,9 +143,13 @@ func (a *arena) mergeVisited() error {
 		for ; len(holes) > 0 && holes[0].Start < chunk.Start; holes = holes[1:] {
 			merged = append(merged, holes[0])
 		}
-		if freedTwice := len(holes) > 0 && holes[0].Start == chunk.Start; freedTwice {
+		if freedTwice := len(holes) > 0 && holes[0].Start == chunk.Start; freedTwice && a.isEstimate {
+			continue
+		} else if freedTwice {
 			return errBrokenFastbin
 		}
+		a.classes.addLive(chunk.Size(), -1)
+		a.classes.addFree(chunk.Size())
 		if n := len(merged) - 1; n >= 0 && merged[n].End == chunk.Start {
 			merged[n].End = chunk.End
 		} else {

@@ -1,6 +1,8 @@
 package glibc
 
 import (
+	"errors"
+
 	"github.com/memcensus/memcensus/internal/source/allocator"
 	"github.com/memcensus/memcensus/internal/target"
 )
@@ -14,10 +16,11 @@ const (
 
 // variables says where malloc keeps its state in one process.
 type variables struct {
+	layout
 	arenas   []uint64 // the main one first
 	brkStart uint64
-	// mmappedBytes is malloc's own total of the chunks that have a mapping each.
-	mmappedBytes uint64
+	// mmappedBytes and mmappedCount are malloc's own totals of the chunks that have a mapping each.
+	mmappedBytes, mmappedCount uint64
 }
 
 // locate finds malloc's variables by their shape.
@@ -29,34 +32,35 @@ func (w *walk) locate() (*variables, error) {
 		if err != nil {
 			return nil, allocator.AsDamage(err, s.Start)
 		}
-		main, found := findMainArena(data, s.Start)
-		a := &variables{}
+		top, found := findMainTop(data, s.Start)
+		if !found && swapped == 0 {
+			continue
+		}
+		v := &variables{}
 		switch {
-		case found && allocator.Word(data, main+atSystemMem) == 0:
+		case found && !hasMemory(data[top:]):
 			return nil, allocator.ErrUnused
-		case found && a.findParameters(data, w.maps.brkHeap()):
-			a.arenas, err = w.listArenas(s.Start + uint64(main))
-			return a, err
-		case found && swapped == 0 && w.maps.brkHeap() == (span{}):
-			return nil, errScattered
+		case found && v.findParameters(data, w.maps.brkHeap()):
+			return v, w.findArenas(v, s.Start+uint64(top), data[top:])
 		case swapped > 0:
 			return nil, allocator.ErrSwapped
-		case found:
-			return nil, errNotGlibc
+		case w.maps.brkHeap() == (span{}):
+			return nil, errScattered
 		}
+		return nil, errNotGlibc
 	}
 	return nil, allocator.ErrUnused // its first call would have set up the bins
 }
 
-// findMainArena returns the arena's offset in data. The links of an empty bin point
-// just before themselves, and the last bin is never used.
-func findMainArena(data []byte, base uint64) (at int, found bool) {
+// findMainTop returns the offset in data of the main arena's top chunk. The links of an empty bin
+// point just before themselves, and the last bin is never used.
+func findMainTop(data []byte, base uint64) (at int, found bool) {
 	isEmptyBin := func(at int) bool {
 		self := base + uint64(at) - headerSize
 		return allocator.Word(data, at) == self && allocator.Word(data, at+wordSize) == self
 	}
-	for at := 0; at+arenaSize <= len(data); at += wordSize {
-		if isEmptyBin(at+atLastBin) && !isEmptyBin(at+atLastBin+2*wordSize) && hasBins(data[at+atBins:]) {
+	for at := 0; at+topToEnd <= len(data); at += wordSize {
+		if isEmptyBin(at+topToLastBin) && !isEmptyBin(at+topToLastBin+2*wordSize) && hasBins(data[at+topToBins:]) {
 			return at, true
 		}
 	}
@@ -64,7 +68,7 @@ func findMainArena(data []byte, base uint64) (at int, found bool) {
 }
 
 // hasBins reports whether every bin has links. That rules out an earlier empty bin that was taken
-// for the last: the first bins would then overlap the last fastbin, which is always null.
+// for the last: the first bins would then overlap the lock or the last fastbin, which is always null.
 func hasBins(data []byte) bool {
 	for i := range 2 * binCount {
 		if link := allocator.Word(data, i*wordSize); link == 0 || link%wordSize != 0 {
@@ -74,18 +78,23 @@ func hasBins(data []byte) bool {
 	return true
 }
 
+// hasMemory reports whether an arena, given from its top chunk on, has taken any from the kernel. The
+// field is its size or, in the oldest releases, its greatest size.
+func hasMemory(arena []byte) bool { return allocator.Word(arena, topToEnd-2*wordSize) != 0 }
+
 // findParameters looks for a pointer to the brk heap that follows a plausible set
 // of counters about mmapped chunks.
-func (a *variables) findParameters(data []byte, brkHeap span) bool {
-	for at := -settingOffsets[0].limit; at+wordSize <= len(data); at += wordSize {
-		mmapped, mostMmapped := allocator.Word(data, at+atMmappedBytes), allocator.Word(data, at+atMostMmapped)
-		if !brkHeap.Holds(allocator.Word(data, at)) || (mmapped|mostMmapped)%target.PageSize != 0 {
+func (v *variables) findParameters(data []byte, brkHeap span) bool {
+	for at := 5 * wordSize; at+wordSize <= len(data); at += wordSize {
+		if !brkHeap.Holds(allocator.Word(data, at)) {
 			continue
 		}
-		for _, offsets := range settingOffsets {
+		for _, offsets := range parameterOffsets {
+			mmapped, most := allocator.Word(data, at+offsets.mmapped), allocator.Word(data, at+offsets.mmapped+wordSize)
 			tuned, limit := allocator.HalfWord(data, at+offsets.tuned), allocator.HalfWord(data, at+offsets.limit)
-			if tuned == 1 || tuned == 0 && limit == defaultMmapLimit {
-				a.brkStart, a.mmappedBytes = allocator.Word(data, at), mmapped
+			if (mmapped|most)%target.PageSize == 0 && (tuned == 1 || tuned == 0 && limit == defaultMmapLimit) {
+				v.brkStart, v.mmappedBytes = allocator.Word(data, at), mmapped
+				v.mmappedCount = uint64(allocator.HalfWord(data, at+offsets.count))
 				return true
 			}
 		}
@@ -93,22 +102,35 @@ func (a *variables) findParameters(data []byte, brkHeap span) bool {
 	return false
 }
 
-// listArenas follows the ring of arenas. With a layout other than the one that we
-// know, it does not close.
-func (w *walk) listArenas(main uint64) ([]uint64, error) {
-	for arenas := []uint64{main}; len(arenas) < maxArenas; {
-		var link [wordSize]byte
-		if err := w.ReadStruct(arenas[len(arenas)-1]+atNext, link[:]); err != nil {
-			return nil, err
+// findArenas tries each layout on the ring of arenas, which closes only with the right one. top is the
+// address of the main arena's top chunk, and fields is what lies there.
+func (w *walk) findArenas(v *variables, top uint64, fields []byte) error {
+	for _, candidate := range []layout{middleLayout, newLayout, oldLayout} {
+		arenas, err := w.listArenas(top-uint64(candidate.atTop), allocator.Word(fields, topToNext), candidate)
+		if errors.Is(err, errNotGlibc) || errors.As(err, new(allocator.Damage)) {
+			continue
 		}
-		next := allocator.Word(link[:], 0)
-		if next == main {
-			return arenas, nil
-		}
-		if next%heapAlignment > maxHeapHeader {
-			break
+		// No arena has as many threads as the smallest has bytes.
+		afterLinks := allocator.Word(fields, topToNext+2*wordSize)
+		candidate.lacksThreadCount = candidate == oldLayout && afterLinks >= target.PageSize
+		v.layout, v.arenas = candidate, arenas
+		return err
+	}
+	return errNotGlibc
+}
+
+func (w *walk) listArenas(main, next uint64, l layout) ([]uint64, error) {
+	arenas := []uint64{main}
+	for next != main {
+		if next%heapAlignment > maxHeapHeader || len(arenas) == maxArenas {
+			return nil, errNotGlibc
 		}
 		arenas = append(arenas, next)
+		var link [wordSize]byte
+		if err := w.ReadStruct(next+uint64(l.atTop+topToNext), link[:]); err != nil {
+			return nil, err
+		}
+		next = allocator.Word(link[:], 0)
 	}
-	return nil, errNotGlibc
+	return arenas, nil
 }

@@ -54,6 +54,10 @@ type walk struct {
 	room uint64
 	// plainLinks is set for glibc before 2.32, which did not scramble fastbins.
 	plainLinks bool
+
+	// What the arenas have given so far.
+	classes    classes
+	arenaHeaps []span
 }
 
 // run returns the sizes of the whole heap, or why there are none.
@@ -67,47 +71,60 @@ func (w *walk) run() (allocator.Usage, error) {
 	}
 
 	total := allocator.Usage{
-		Live: malloc.mmappedBytes, Advice: allocator.Advice{Release: "malloc_trim"},
+		Live: malloc.mmappedBytes, Advice: allocator.Advice{Release: model.StandardTrim},
 		Entries: map[string][]model.Entry{
 			model.CategoryMalloc: {model.NumberEntry("arena_count", model.UnitObjects, int64(len(malloc.arenas)))},
 			model.MallocLive:     {model.BytesEntry("mmapped_size", malloc.mmappedBytes)},
 		},
 	}
 	for i := range malloc.arenas {
-		found, err := w.settledArena(malloc, i)
+		found, err := w.measureArena(malloc, i, total.IsEstimate)
 		if err != nil {
 			return allocator.Usage{}, err
 		}
 		total.Add(found)
 		w.room -= found.Live + found.Free
+		w.arenaHeaps = append(w.arenaHeaps, found.Mapped...)
 	}
-	untouched, err := w.untouchedInMmapped(malloc.mmappedBytes)
+	untouched, err := w.findMmapped(malloc)
 	if err != nil {
 		return allocator.Usage{}, err
 	}
 	total.Untouched += untouched
+	total.Classes, total.Mapped = w.classes.list(), w.arenaHeaps
 	return total, nil
 }
 
-// settledArena walks an arena until it has stood still for a whole walk. Damage is
-// reported only if it is found twice in the same place.
-func (w *walk) settledArena(malloc *variables, i int) (allocator.Usage, error) {
+// measureArena walks an arena until it has stood still for a whole walk, and else estimates it. Damage
+// is reported only if it is found twice in the same place. Once the sum is an estimate, waiting is in vain.
+func (w *walk) measureArena(malloc *variables, i int, isSumEstimate bool) (allocator.Usage, error) {
 	var previous error
 	for attempt := range w.Attempts {
 		if attempt > 0 {
 			time.Sleep(retryPause)
 		}
-		found, err := w.walkArena(malloc, i)
+		found, err := w.walkArena(malloc, i, (*arena).measureAtRest)
 		isNewDamage := errors.As(err, new(allocator.Damage)) && !errors.Is(err, previous)
 		if !isNewDamage && !errors.Is(err, allocator.ErrChanged) {
 			return found, err
 		}
 		previous = err
+		if isSumEstimate && !isNewDamage {
+			break
+		}
+	}
+	for range w.Attempts {
+		found, err := w.walkArena(malloc, i, (*arena).estimate)
+		if !errors.As(err, new(allocator.Damage)) && !errors.Is(err, allocator.ErrChanged) {
+			return found, err
+		}
 	}
 	return allocator.Usage{}, allocator.ErrChanged
 }
 
-func (w *walk) walkArena(malloc *variables, i int) (allocator.Usage, error) {
+func (w *walk) walkArena(
+	malloc *variables, i int, measure func(*arena) (allocator.Usage, error),
+) (allocator.Usage, error) {
 	if err := w.Context.Err(); err != nil {
 		return allocator.Usage{}, err
 	}
@@ -115,6 +132,19 @@ func (w *walk) walkArena(malloc *variables, i int) (allocator.Usage, error) {
 	if err != nil {
 		return allocator.Usage{}, err
 	}
+	found, err := measure(a)
+	if err == nil {
+		w.classes.add(&a.classes)
+	}
+	return found, err
+}
+
+// measureAtRest fails with ErrChanged unless the arena stands still throughout.
+func (a *arena) measureAtRest() (allocator.Usage, error) {
+	if a.isLocked() {
+		return allocator.Usage{}, allocator.ErrChanged
+	}
+	w := a.walk
 	w.Check = a.checkStill
 	defer func() { w.Check = nil }()
 	found, err := a.measure()

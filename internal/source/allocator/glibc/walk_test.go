@@ -28,6 +28,16 @@ type fakeProcess struct {
 	touched []uint64
 }
 
+// The fake arena has the layout of glibc 2.36.
+const (
+	atFastbins  = 16
+	atTop       = 96
+	atBins      = atTop + topToBins
+	atLastBin   = atTop + topToLastBin
+	atNext      = atTop + topToNext
+	atSystemMem = atNext + 3*wordSize
+)
+
 const (
 	fakeArena      = 0x1010_0000
 	fakeParameters = fakeArena + 3000
@@ -117,7 +127,7 @@ func TestSwappedBlocksCountAndSwappedHeadersAreNotRead(t *testing.T) {
 	}
 }
 
-func TestArenaThatMovesGivesNoSizes(t *testing.T) {
+func TestArenaThatMovesIsEstimated(t *testing.T) {
 	for name, disturb := range map[string]func(*fakeProcess){
 		"locked": func(p *fakeProcess) { p.put(fakeArena+atLock, 1) },
 		"a bin changes": func(p *fakeProcess) {
@@ -127,10 +137,36 @@ func TestArenaThatMovesGivesNoSizes(t *testing.T) {
 	} {
 		p := newFakeProcess()
 		disturb(p)
-		if _, err := p.walk(); !errors.Is(err, allocator.ErrChanged) {
-			t.Errorf("%s: the error is %v", name, err)
+		if got, err := p.walk(); !got.IsEstimate || got.Live != fakeBlocks/2*fakeBlockSize || err != nil {
+			t.Errorf("%s: got %+v and the error %v", name, got, err)
 		}
 	}
+}
+
+func TestEstimateFindsItsWayBackOrGivesUp(t *testing.T) {
+	p := newFakeProcess()
+	p.put(fakeArena+atLock, 1)
+	const small = 1024
+	for address := uint64(fakeHeap); address < fakeTop; address += small {
+		p.put(address, small, small|(1-address/small%2))
+	}
+	p.put(fakeHeap+100*small+wordSize, 0x4141414141414141)
+	if got, err := p.walk(); err != nil || got.Live < (fakeTop-fakeHeap)/2-small || got.Live > (fakeTop-fakeHeap)/2+2*small {
+		t.Errorf("with one header lost, got %+v and the error %v", got, err)
+	}
+	clear(p.bytes[fakeHeap-fakeArena:][:(fakeTop-fakeHeap)/2])
+	if _, err := p.walk(); !errors.Is(err, allocator.ErrChanged) {
+		t.Errorf("with half of them lost, the error is %v", err)
+	}
+}
+
+func TestEverySizeIsInTheFirstClassThatHoldsIt(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		size := rapid.Uint64Range(2, 1<<44).Draw(t, "size") * headerSize
+		if class := classOf(size); int64(size) > largestIn(class) || int64(size) <= largestIn(class-1) {
+			t.Fatalf("its class holds %d to %d bytes", largestIn(class-1)+1, largestIn(class))
+		}
+	})
 }
 
 func TestArenaThatSettlesIsWalkedAgain(t *testing.T) {
@@ -155,14 +191,14 @@ func TestWalkEndsWhenItsTimeIsUp(t *testing.T) {
 
 func TestAnotherLayoutIsNotGuessedAt(t *testing.T) {
 	p := newFakeProcess()
-	p.put(fakeArena+atNext, fakeArena+wordSize)
+	p.put(fakeArena+atNext, fakeArena+2*wordSize)
 	if _, err := p.walk(); !errors.Is(err, errNotGlibc) {
 		t.Errorf("the error is %v", err)
 	}
 }
 
 func TestScribbledHeapNeverYieldsImpossibleSizes(t *testing.T) {
-	places := []uint64{fakeArena + atFlags, fakeArena + atFastbins, fakeArena + atTop, fakeArena + atNext, fakeArena + atSystemMem, fakeParameters}
+	places := []uint64{fakeArena + atLock, fakeArena + atFastbins, fakeArena + atTop, fakeArena + atNext, fakeArena + atSystemMem, fakeParameters}
 	for address := uint64(fakeHeap); address <= fakeTop; address += fakeBlockSize {
 		places = append(places, address, address+wordSize, address+headerSize)
 	}
