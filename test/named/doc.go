@@ -1,0 +1,2 @@
+// Package named tests that the memory of real programs has a name under --heap.
+package named
