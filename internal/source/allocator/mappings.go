@@ -6,6 +6,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/target"
 )
 
 // Mappings are a process's mappings, in the order of their addresses.
@@ -58,4 +59,10 @@ func (maps Mappings) otherAllocator() string {
 		}
 	}
 	return ""
+}
+
+// HoldsAnonymous reports whether an address lies in writable memory that belongs to no file.
+func (maps Mappings) HoldsAnonymous(address uint64) bool {
+	m := target.MappingAt(maps, address)
+	return m != nil && m.File.Inode == 0 && m.Perms&model.PermWrite != 0
 }
