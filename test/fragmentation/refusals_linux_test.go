@@ -42,7 +42,7 @@ func TestBusyHeapGetsAMarkedEstimate(t *testing.T) {
 
 func TestOtherAllocatorsAreNamed(t *testing.T) {
 	heaps := compile(t, "heaps.c")
-	for name, library := range map[string]string{"jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4", "mimalloc": "libmimalloc.so.2"} {
+	for name, library := range map[string]string{"tcmalloc": "libtcmalloc_minimal.so.4", "mimalloc": "libmimalloc.so.2"} {
 		t.Run(name, func(t *testing.T) {
 			found, _ := filepath.Glob("/usr/lib/*/" + library)
 			if len(found) == 0 {

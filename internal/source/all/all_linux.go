@@ -4,6 +4,7 @@ import (
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/allocator"
 	"github.com/memcensus/memcensus/internal/source/allocator/glibc"
+	"github.com/memcensus/memcensus/internal/source/allocator/jemalloc"
 	"github.com/memcensus/memcensus/internal/source/browser/chromium"
 	"github.com/memcensus/memcensus/internal/source/browser/firefox"
 	"github.com/memcensus/memcensus/internal/source/client"
@@ -21,6 +22,7 @@ import (
 var Sources = []source.Factory{
 	allocator.NewFactory(
 		glibc.Allocator{},
+		new(jemalloc.Allocator),
 	),
 	chromium.Factory,
 	client.Factory,
