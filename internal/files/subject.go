@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/format"
 	"github.com/memcensus/memcensus/internal/heapgraph"
 	"github.com/memcensus/memcensus/internal/model"
@@ -28,11 +29,15 @@ func (o ViewOptions) withFile(path string, use func(*model.Recording, *heapgraph
 	}
 	defer input.Close()
 	if !format.IsHeapDump(input) {
-		return withRecordingIn(input, o.DebugDirs, func(recording *model.Recording, ready func()) error {
+		return withRecordingIn(input, withSymbols(o.DebugDirs, func(recording *model.Recording, ready func()) error {
+			// Symbols are fetched now, while Ctrl-C skips that and does not yet stop the viewer.
+			if withStacks := recording.DumpsWhere(explain.WithStacks.In); len(withStacks) > 0 && recording.Symbols.Asks != nil {
+				_, _ = recording.Load(withStacks[len(withStacks)-1])
+			}
 			ready()
 			debug.SetGCPercent(viewerGCPercent)
 			return use(recording, nil)
-		})
+		}))
 	}
 	heap, ready, err := o.Heap.analyze(input)
 	ready()

@@ -46,6 +46,11 @@ func record(parent context.Context, config Config) error {
 		return err
 	}
 	defer recording.serveControl()()
+	if config.Viewer == nil { // which goes on loading dumps
+		defer recording.symbols.Close()
+	} else {
+		defer recording.symbols.Servers.Close()
+	}
 
 	done := console.ProgressFunc(func() string {
 		status := recording.Status()

@@ -73,6 +73,9 @@ type fileRecording struct {
 	*recorder.Recorder
 	file     *files.File
 	heapDump keptHeapDump
+	symbols  *files.Symbols
+	// symbolsDue is when downloads are given up. It is set once the first is waited for.
+	symbolsDue time.Time
 	// failure is the first error in writing; it has been reported.
 	failure error
 	// isWaiting is true while the disk is full, which has been reported too.
@@ -81,6 +84,7 @@ type fileRecording struct {
 
 // beginFile starts a recording. Unless the configuration names the file, it is named after subject.
 func (c *Config) beginFile(subject string) (*fileRecording, error) {
+	symbols := c.openSymbols()
 	rec, err := c.newRecorder()
 	if err != nil {
 		return nil, err
@@ -89,7 +93,7 @@ func (c *Config) beginFile(subject string) (*fileRecording, error) {
 	if err != nil {
 		return nil, errors.Join(err, rec.Close())
 	}
-	r := &fileRecording{Recorder: rec, file: file}
+	r := &fileRecording{Recorder: rec, file: file, symbols: symbols}
 	var writer *census.Writer
 	if c.Recorder.Keep > 0 {
 		writer = census.NewRollingWriter(file, c.Recorder.Keep)
@@ -150,7 +154,7 @@ func (r *fileRecording) follow(viewer *report.Viewer, isLaunched bool) error {
 	if !r.file.IsStream() {
 		dir, _ = filepath.Abs(filepath.Dir(r.file.Name))
 	}
-	growing := &census.Growing{Title: r.file.Name, Open: r.file.Open}
+	growing := &namedSource{Growing: &census.Growing{Title: r.file.Name, Open: r.file.Open}, symbols: r.symbols}
 	subject := viewmodel.Subject{Source: growing, Live: true, OpenHeap: viewer.Heap.Opener(dir)}
 	controls := web.RecorderControls{Recorder: r.Recorder, HeapDumpDir: func() string { return durable.FolderFor(dir) }}
 	_, err := viewer.Serve(subject, controls, out, lead)
@@ -159,6 +163,7 @@ func (r *fileRecording) follow(viewer *report.Viewer, isLaunched bool) error {
 
 func (r *fileRecording) discard() {
 	_ = r.Close()
+	r.symbols.Close()
 	r.file.Discard()
 }
 
@@ -216,7 +221,7 @@ func (r *fileRecording) noteRoom(full error) {
 
 // printAnswer prints on standard error what the finished file holds.
 func (r *fileRecording) printAnswer() error {
-	recording, err := r.file.Recording()
+	recording, err := r.named()
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/memcensus/memcensus/internal/analysis/budget"
 	"github.com/memcensus/memcensus/internal/analysis/diff"
@@ -74,14 +75,19 @@ func (c *RunConfig) run() (result RunResult, err error) {
 	stopServing()
 
 	result = RunResult{outcome.Code(), budget.Undecided}
+	// These two signals mean that the whole job was told to go.
+	ending := outcome.Status.Signal()
+	mayLinger := ending != syscall.SIGTERM && ending != syscall.SIGHUP
+	if !mayLinger {
+		recording.symbolsDue = time.Now()
+	}
 	if recording.failure == nil {
 		result.Outcome = c.report(recording)
 	}
-	// These two signals mean that the whole job was told to go.
-	ending := outcome.Status.Signal()
-	if c.Viewer != nil && ending != syscall.SIGTERM && ending != syscall.SIGHUP {
+	if c.Viewer != nil && mayLinger {
 		console.AwaitInterrupt(context.Background(), viewerStays)
 	}
+	recording.symbols.Close()
 	outcome.Reraise()
 	return result, nil
 }
@@ -127,7 +133,7 @@ func (c *RunConfig) report(file *fileRecording) budget.Outcome {
 		return budget.Holds
 	}
 	outcome := budget.Undecided
-	recording, err := file.file.Recording()
+	recording, err := file.named()
 	if err == nil {
 		outcome, err = c.Budgets.Judge(recording, c.printVerdict)
 	}

@@ -99,6 +99,9 @@ type Line struct {
 type Module struct {
 	Path    string
 	BuildID string // lower-case hex
+	// Distribution is set for a stripped file that came with one, and is its ID in os-release, such as
+	// "debian". DebugPackage is the package with the file's symbols as that system's installer takes it, if known.
+	Distribution, DebugPackage string
 }
 
 // Departure holds the profiles of a process that no longer runs.

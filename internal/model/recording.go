@@ -24,6 +24,18 @@ type Recording struct {
 	Detour func(n int) int
 	// NewScanner, unless nil, gives a quicker way through many dumps than Load.
 	NewScanner func() Scanner
+	// Symbols says where Load looks for the names that frames lack.
+	Symbols SymbolSearch
+}
+
+// SymbolSearch says where a reader looks for debug files, beside the system's places.
+type SymbolSearch struct {
+	// InDirs is true if the user has named folders.
+	InDirs bool
+	// Asks reports whether a host is among the debuginfod servers, and Unfetched says why they have not
+	// supplied the file of a build id, or is empty. Both are nil without servers.
+	Asks      func(host string) bool
+	Unfetched func(buildID string) string
 }
 
 // Complete reports whether the recorder finished and the file is whole.

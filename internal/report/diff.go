@@ -9,7 +9,6 @@ import (
 	"github.com/memcensus/memcensus/internal/analysis/calltree"
 	"github.com/memcensus/memcensus/internal/analysis/diff"
 	"github.com/memcensus/memcensus/internal/analysis/explain"
-	"github.com/memcensus/memcensus/internal/files"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/present/console"
 	"github.com/memcensus/memcensus/internal/present/text"
@@ -29,7 +28,8 @@ type Diff struct {
 
 // Print compares two recordings, or two moments of one.
 func (d *Diff) Print(paths []string) error {
-	return files.WithRecording(paths[0], d.DebugDirs, func(before *model.Recording, ready func()) error {
+	name := d.impliedTable()
+	return withRecordingFor(name, paths[0], d.DebugDirs, func(before *model.Recording, ready func()) error {
 		if len(paths) == 1 {
 			if len(before.Dumps) < 2 {
 				return fmt.Errorf("%s holds only one moment; give a second file to compare it with", paths[0])
@@ -37,7 +37,7 @@ func (d *Diff) Print(paths []string) error {
 			return d.print(paths, before, before, cmp.Or(d.From, explain.AtFirst), cmp.Or(d.To, explain.AtLast), ready)
 		}
 		ready()
-		return files.WithRecording(paths[1], d.DebugDirs, func(after *model.Recording, ready func()) error {
+		return withRecordingFor(name, paths[1], d.DebugDirs, func(after *model.Recording, ready func()) error {
 			at := cmp.Or(d.At, explain.AtPeak)
 			return d.print(paths, before, after, cmp.Or(d.From, at), cmp.Or(d.To, at), ready)
 		})

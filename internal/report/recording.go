@@ -6,6 +6,7 @@ package report
 import (
 	"io"
 	"os"
+	"slices"
 
 	"github.com/memcensus/memcensus/internal/analysis/calltree"
 	"github.com/memcensus/memcensus/internal/analysis/explain"
@@ -53,9 +54,18 @@ type Recording struct {
 
 // PrintFile prints the recording at a path.
 func (r *Recording) PrintFile(path string, debugDirs []string) error {
-	return files.WithRecording(path, debugDirs, func(recording *model.Recording, ready func()) error {
+	use := func(recording *model.Recording, ready func()) error {
 		return r.Print(recording, console.ShellWords("memcensus", "report", path), ready)
-	})
+	}
+	return withRecordingFor(r.Table, path, debugDirs, use)
+}
+
+// withRecordingFor opens a recording, and looks for symbols only if a table shows the names of functions.
+func withRecordingFor(table, path string, debugDirs []string, use files.UseRecording) error {
+	if slices.Contains([]string{"", "stacks", "findings", "lifetimes"}, table) {
+		return files.WithRecording(path, debugDirs, use)
+	}
+	return files.WithBareRecording(path, use)
 }
 
 // Print writes the answer or a table. reopen is the command that shows the

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/symbol/debuginfod"
 )
 
 // Options are the user's choices that sources follow.
@@ -32,6 +33,8 @@ type HeapOptions struct {
 	ShimPath string
 	// DebugDirs are searched for debug files.
 	DebugDirs []string
+	// Servers, unless nil, are asked for the debug files that stacks need. No profiler waits for them.
+	Servers *debuginfod.Client
 }
 
 // IntervalOr returns the interval that the user chose, or else the given default.

@@ -22,12 +22,13 @@ type Binary struct {
 func newBinary(module model.Module, file *object, search *search) *Binary {
 	binary := &Binary{module: &module, frames: map[uint64]*model.Frame{}, found: map[string]int{}}
 	if search != nil {
-		binary.sources = openSources(module, file, search)
+		binary.sources = openSources(binary.module, file, search)
 	}
 	return binary
 }
 
-// Module returns the binary's path and build id, as the same pointer every time.
+// Module returns the binary's path and build id, as the same pointer every time. The first
+// call of Frame adds its package.
 func (b *Binary) Module() *model.Module { return b.module }
 
 // Frame returns the frame at a virtual address of the ELF file, which should lie
@@ -45,6 +46,15 @@ func (b *Binary) Frame(address uint64) *model.Frame {
 		b.frames[address] = frame
 	}
 	return frame
+}
+
+// request has the servers asked for the files that the binary lacks.
+func (b *Binary) request() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.sources != nil && !b.sources.indexed {
+		b.sources.request()
+	}
 }
 
 // AddressOf turns an offset in the file into the virtual address that Frame

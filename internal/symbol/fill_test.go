@@ -37,8 +37,8 @@ func TestFillGivesSymbolsLaterWithoutTouchingWhatIsShared(t *testing.T) {
 
 	resolver := newResolver(t, filepath.Dir(split(t, program, false)))
 	first, second := original, original
-	resolver.Fill(&first)
-	resolver.Fill(&second)
+	resolver.Fill(&first, nil)
+	resolver.Fill(&second, nil)
 
 	if !reflect.DeepEqual(first, dumpOf(stackWith(lines[hidden], lines[hidden+1]), complete, nil)) {
 		t.Errorf("the stack is %q", first.Processes[0].Profiles[0].Samples[0].Stack.Names())
@@ -58,7 +58,7 @@ func TestFillUsesNoOtherBuild(t *testing.T) {
 	for id, wantFilled := range map[string]bool{buildIDOf(t, program): true, "0123abcd": false, "": false, "../x": false} {
 		stack := &model.Stack{Frames: []*model.Frame{{Module: &model.Module{Path: program, BuildID: id}, Address: hidden}}}
 		dump := dumpOf(stack)
-		newResolver(t, filepath.Dir(program)).Fill(&dump)
+		newResolver(t, filepath.Dir(program)).Fill(&dump, nil)
 		if filled := dump.Processes[0].Profiles[0].Samples[0].Stack != stack; filled != wantFilled {
 			t.Errorf("with build id %q, filled is %v", id, filled)
 		}

@@ -11,6 +11,8 @@ import (
 	"sync"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/symbol/debuginfod"
+	"github.com/memcensus/memcensus/internal/symbol/distro"
 	"github.com/memcensus/memcensus/internal/symbol/elffile"
 )
 
@@ -26,6 +28,8 @@ const (
 // concurrent use.
 type Resolver struct {
 	debugDirs *debugDirs
+	servers   *debuginfod.Client // nil if there are none
+	systems   distro.Systems
 	memory    *elffile.Budget
 	checksums *elffile.Budget
 	filler    filler
@@ -50,13 +54,20 @@ func NewResolver(dirs []string) *Resolver {
 	}
 }
 
+// WithServers has a new resolver use a client's cache, and start downloads for the binaries that stacks pass
+// through. The client may be nil.
+func (r *Resolver) WithServers(client *debuginfod.Client) *Resolver {
+	r.servers = client
+	return r
+}
+
 // Close releases all files. Frames that were handed out stay valid; new ones
 // have no lines.
 func (r *Resolver) Close() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.closed = true
-	var errs []error
+	errs := []error{r.systems.Close()}
 	for _, binary := range r.byFile {
 		errs = append(errs, binary.close())
 	}
@@ -80,7 +91,7 @@ func (r *Resolver) Open(location Location) *Binary {
 		return r.withoutFile(module, nil)
 	}
 	search := &search{
-		root: location.root(), user: location.User, dirs: r.debugDirs,
+		root: location.root(), user: location.User, dirs: r.debugDirs, servers: r.servers,
 		memory: r.memory.Part(maxBinaryMemoryBytes), checksums: r.checksums,
 	}
 	file := search.first(location.places(), location.BuildID)
@@ -93,6 +104,7 @@ func (r *Resolver) Open(location Location) *Binary {
 	}
 	binary := r.byFile[file.identity]
 	if binary == nil {
+		search.system = r.systems.At(search.root)
 		binary = newBinary(model.Module{Path: module.Path, BuildID: file.BuildID}, file, search)
 		r.byFile[file.identity] = binary
 	} else {

@@ -9,21 +9,23 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/symbol/debuginfod"
+	"github.com/memcensus/memcensus/internal/symbol/distro"
 	"github.com/memcensus/memcensus/internal/symbol/elffile"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
-const (
-	systemDebugDir  = "/usr/lib/debug"
-	maxBuildIDBytes = 64
-)
+const systemDebugDir = "/usr/lib/debug"
 
 // search finds the files of one binary, and owns those that it opens.
 type search struct {
-	root   string // of the process; empty if it is ours or out of reach
-	user   untrusted.User
-	dirs   *debugDirs
-	memory *elffile.Budget
+	root string // of the process; empty if it is ours or out of reach
+	user untrusted.User
+	dirs *debugDirs
+	// servers may be nil. So may system, if no package is to be named.
+	servers *debuginfod.Client
+	system  *distro.System
+	memory  *elffile.Budget
 	// checksums pays for the files that are read whole.
 	checksums *elffile.Budget
 	opened    []*object
@@ -76,6 +78,17 @@ func (s *search) byBuildID(buildID string) []place {
 	return append(s.dirs.places(name), onBothSides(s.root, path.Join(systemDebugDir, name))...)
 }
 
+// inCache returns the place of a file that has been downloaded.
+func (s *search) inCache(buildID string) []place {
+	if s.servers == nil {
+		return nil
+	}
+	if path := s.servers.Path(buildID); path != "" {
+		return []place{{path: path}}
+	}
+	return nil
+}
+
 // debugLink is a binary's note of its debug file.
 type debugLink struct {
 	name     string
@@ -121,21 +134,9 @@ func (s *search) byDebugLink(link debugLink, binaryPath string) []place {
 	)
 }
 
-// readSupplementLink returns the name and build id of the file into which dwz
-// has moved what several debug files share.
-func readSupplementLink(file *object) (name, buildID string) {
-	section := file.Section(".gnu_debugaltlink")
-	note := section.At(0)
-	name = note.String()
-	if note.Failed() || section.Size()-note.Offset() > maxBuildIDBytes {
-		return "", ""
-	}
-	return name, hex.EncodeToString(note.Bytes(int(section.Size() - note.Offset())))
-}
-
 // supplement opens the dwz file of a file that lies in dir, or returns nil.
 func (s *search) supplement(file *object, dir string) *object {
-	name, buildID := readSupplementLink(file)
+	name, buildID := file.SupplementLink()
 	if buildID == "" {
 		return nil
 	}

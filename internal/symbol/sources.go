@@ -2,12 +2,15 @@ package symbol
 
 import (
 	"debug/elf"
+	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/symbol/debuginfo"
+	"github.com/memcensus/memcensus/internal/symbol/distro"
 	"github.com/memcensus/memcensus/internal/symbol/elffile"
 )
 
@@ -18,6 +21,7 @@ const lineBytes = 64
 // the process and its mounts exist, and indexed at the first address.
 type sources struct {
 	search  *search
+	module  *model.Module
 	buildID string
 	own     *object // nil if it was not found
 	link    debugLink
@@ -32,9 +36,10 @@ type sources struct {
 	names   map[string]string
 }
 
-func openSources(module model.Module, own *object, search *search) *sources {
+func openSources(module *model.Module, own *object, search *search) *sources {
 	s := &sources{
 		search:      search,
+		module:      module,
 		buildID:     module.BuildID,
 		own:         own,
 		link:        readDebugLink(own),
@@ -77,6 +82,40 @@ func (s *sources) has(file *object) bool {
 	return slices.ContainsFunc(s.files, func(known *object) bool { return known.identity == file.identity })
 }
 
+// request takes the files that cost more to find, and has the servers asked for what is still missing. It does
+// not wait for them, and what comes after index is not used: a stack must keep its names.
+func (s *sources) request() {
+	if s.buildID != "" && !s.complete() {
+		s.addUntilComplete(s.search.dirs.find(s.buildID))
+		s.addUntilComplete(s.search.inCache(s.buildID))
+	}
+	missing := s.buildID
+	if i := slices.IndexFunc(s.files, func(file *object) bool { return debuginfo.Present(file.File) }); i >= 0 {
+		if s.supplementOf(s.files[i]) != nil {
+			return
+		}
+		_, missing = s.files[i].SupplementLink()
+	}
+	if s.search.servers != nil {
+		s.search.servers.Start(missing, path.Base(s.module.Path))
+	}
+}
+
+// realPath returns the binary's path without a link at its end, which may belong to another package.
+func (s *sources) realPath() string {
+	target, err := os.Readlink(fmt.Sprint("/proc/self/fd/", s.own.handle.Fd()))
+	if dir := path.Dir(s.module.Path); err == nil && strings.HasSuffix(path.Dir(target), dir) {
+		return path.Join(dir, path.Base(strings.TrimSuffix(target, deletedMark)))
+	}
+	return s.module.Path
+}
+
+// readPackageNote returns the JSON text in which some distributions name a file's package.
+func readPackageNote(file *object) string {
+	const headerBytes = 16 // with the owner's name, "FDO"
+	return file.Section(".note.package").At(headerBytes).String()
+}
+
 // index does the work that is too costly for a binary that no stack passes through.
 func (s *sources) index() {
 	s.indexed = true
@@ -84,11 +123,14 @@ func (s *sources) index() {
 		s.files = slices.DeleteFunc(s.files, func(file *object) bool {
 			return file != s.own && !s.link.matches(file, s.search.checksums)
 		})
-	} else if !s.complete() {
-		s.addUntilComplete(s.search.dirs.find(s.buildID))
 	}
+	s.request()
 	s.files = slices.DeleteFunc(s.files, (*object).overwritten)
-	s.indexSymbols()
+	if isFull := s.indexSymbols(); !isFull && s.own != nil && s.search.system != nil {
+		s.module.Distribution, s.module.DebugPackage = s.search.system.Origin(distro.File{
+			Path: s.realPath(), BuildID: s.buildID, DebugLink: s.link.name, Note: readPackageNote(s.own),
+		})
+	}
 	for _, file := range s.files {
 		if debuginfo.Present(file.File) {
 			s.dwarf = debuginfo.New(file.File, s.supplementOf(file))
@@ -97,12 +139,13 @@ func (s *sources) index() {
 	}
 }
 
-func (s *sources) indexSymbols() {
+// indexSymbols reports whether it has found a full table.
+func (s *sources) indexSymbols() bool {
 	// A full table has all the symbols of the others. That of a debug file comes
 	// first, as the binary's own may have lost its local ones.
 	for _, file := range slices.Backward(s.files) {
 		if s.addTable(file.File, elf.SHT_SYMTAB) {
-			return
+			return true
 		}
 	}
 	for _, file := range s.files {
@@ -115,6 +158,7 @@ func (s *sources) indexSymbols() {
 			s.addTable(mini, elf.SHT_SYMTAB)
 		}
 	}
+	return false
 }
 
 func (s *sources) addTable(file *elffile.File, kind elf.SectionType) bool {
@@ -126,14 +170,13 @@ func (s *sources) addTable(file *elffile.File, kind elf.SectionType) bool {
 }
 
 func (s *sources) supplementOf(file *object) *elffile.File {
-	supplement := s.supplements[file]
-	if _, buildID := readSupplementLink(file); supplement == nil {
-		supplement = s.search.first(s.search.dirs.find(buildID), buildID)
+	if _, buildID := file.SupplementLink(); s.supplements[file] == nil {
+		s.supplements[file] = s.search.first(slices.Concat(s.search.dirs.find(buildID), s.search.inCache(buildID)), buildID)
 	}
-	if supplement == nil {
+	if s.supplements[file] == nil {
 		return nil
 	}
-	return supplement.File
+	return s.supplements[file].File
 }
 
 // lines returns the functions at address, or nil.

@@ -6,8 +6,19 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 )
+
+// No test, and no program that one starts, may ask a developer's debuginfod servers or read their cache.
+func init() {
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "DEBUGINFOD_") {
+			_ = os.Unsetenv(name)
+		}
+	}
+	_ = os.Setenv("DEBUGINFOD_CACHE_PATH", os.DevNull)
+}
 
 // Unavailable ends a test that cannot run here: it skips, or with CI=true fails.
 func Unavailable(t testing.TB, format string, args ...any) {

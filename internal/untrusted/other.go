@@ -29,3 +29,6 @@ func OpenOutput(path string, flag int, perm os.FileMode) (*os.File, error) {
 
 // OthersControl is false, since only Linux has a recorder that runs as root.
 func OthersControl(string) bool { return false }
+
+// OwnerOnWayTo is root, as whom Do acts anyway.
+func OwnerOnWayTo(string) User { return User{} }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -43,6 +44,21 @@ func OpenOutput(path string, flag int, perm os.FileMode) (*os.File, error) {
 func OthersControl(dir string) bool {
 	var status unix.Stat_t
 	return os.Geteuid() == 0 && unix.Stat(dir, &status) == nil && (!isOurs(status.Uid) || status.Mode&0o002 != 0)
+}
+
+// OwnerOnWayTo returns the first user other than root who owns a folder or a link on the way to a path, or
+// the file itself. That user decides where the path leads, so root should write there only as them.
+func OwnerOnWayTo(path string) (owner User) {
+	path, _ = filepath.Abs(path)
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+		for _, stat := range []func(string, *unix.Stat_t) error{unix.Stat, unix.Lstat} {
+			var status unix.Stat_t
+			if stat(path, &status) == nil && status.Uid != 0 {
+				owner = User{UID: int(status.Uid), GID: int(status.Gid)}
+			}
+		}
+	}
+	return owner
 }
 
 // isOurs is true of root, and of the user who became root through sudo.

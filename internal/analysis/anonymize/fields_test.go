@@ -34,6 +34,7 @@ var (
 		"Context.URL", "Context.Origin", "Context.ContainerID", "Context.ContainerSrc", "WebPageEntry.Missing",
 		"Event.Reason", "Heap.Name", "Heap.Title", "Heap.Parent", "Heap.Objects", "Heap.Segments", "Heap.ProfileAdvice",
 		"Heap.LibraryFrames", "Heap.RuntimeFrames", "Heap.ClosureFrames", "Part.Path", "Part.Advice",
+		"Module.Distribution", "Module.DebugPackage",
 	)
 	keptFields = setOf(
 		"Info.Version", "Info.StandIn", "Dump.Trigger", "Totals.Trigger", "Object.Kind", "Node.Kind", // our own words

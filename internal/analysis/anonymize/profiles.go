@@ -37,7 +37,10 @@ func (f *Filter) frame(original *model.Frame) *model.Frame {
 }
 
 func (f *Filter) module(original *model.Module) *model.Module {
-	return f.modules.of(original, func(module *model.Module) { module.Path = f.scrub.kernelPath(module.Path, true) })
+	return f.modules.of(original, func(module *model.Module) {
+		module.Path = f.scrub.kernelPath(module.Path, true)
+		module.Distribution, module.DebugPackage = f.scrub.symbol(module.Distribution), f.scrub.symbol(module.DebugPackage)
+	})
 }
 
 // copies remembers the filtered copy of a value for as long as the value

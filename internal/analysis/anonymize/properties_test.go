@@ -43,7 +43,7 @@ var (
 		"Module.Path": inCode, "Line.File": inCode, "Line.Function": inSymbols, "Sample.Class": inSymbols, "Sample.Loader": inSymbols,
 		"Problem.Text": append([]string{`refused "SECRET/\"SECRET"`}, inText...),
 		"Node.Path":    inNodePath, "Heap.Name": inNodePath, "Heap.Parent": inNodePath, "Heap.Objects": inNodePath, "Part.Path": inNodePath,
-		"Heap.Segments": anyText,
+		"Heap.Segments": anyText, "Module.Distribution": inSymbols, "Module.DebugPackage": inSymbols,
 	}
 )
 

@@ -54,6 +54,7 @@ func (w *nameWriter) module(module *model.Module) uint32 {
 	return intern(w.modules, module, func() {
 		w.body.Modules = append(w.body.Modules, &censuspb.Module{
 			Path: w.text(module.Path), BuildId: w.text(module.BuildID),
+			Distribution: w.text(module.Distribution), DebugPackage: w.text(module.DebugPackage),
 		})
 	})
 }
@@ -102,6 +103,8 @@ func (r *nameReader) define(body *censuspb.Body) {
 	for _, module := range body.GetModules() {
 		r.modules = append(r.modules, &model.Module{
 			Path: lookUp(r.strings, module.GetPath()), BuildID: lookUp(r.strings, module.GetBuildId()),
+			Distribution: lookUp(r.strings, module.GetDistribution()),
+			DebugPackage: lookUp(r.strings, module.GetDebugPackage()),
 		})
 	}
 	for _, record := range body.GetCallFrames() {

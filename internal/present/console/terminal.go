@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -31,6 +32,9 @@ func StyleFor(file *os.File) text.Style {
 // Progress is ProgressFunc for a message that does not change.
 func Progress(message string) (done func()) { return ProgressFunc(func() string { return message }) }
 
+// progressLines counts the pieces of work that show progress. The line is the innermost one's.
+var progressLines atomic.Int32
+
 // ProgressFunc keeps a line on a terminal's standard error once work has taken a
 // second. The function that it returns erases the line, and may be called again.
 func ProgressFunc(describe func() string) (done func()) {
@@ -38,6 +42,7 @@ func ProgressFunc(describe func() string) (done func()) {
 		return func() {}
 	}
 	stop, stopped := make(chan struct{}), make(chan struct{})
+	depth := progressLines.Add(1)
 	go func() {
 		defer close(stopped)
 		began, ticker := time.Now(), time.NewTicker(time.Second)
@@ -48,6 +53,9 @@ func ProgressFunc(describe func() string) (done func()) {
 				fmt.Fprint(os.Stderr, erase)
 				return
 			case <-ticker.C:
+				if progressLines.Load() > depth {
+					continue
+				}
 				const timeWidth = 12
 				message := text.Shorten(text.Safe(describe()), text.Width-timeWidth)
 				fmt.Fprintf(os.Stderr, "\r\x1b[K%s (%s)", message, units.Time(time.Since(began)))
@@ -57,6 +65,7 @@ func ProgressFunc(describe func() string) (done func()) {
 	return sync.OnceFunc(func() {
 		close(stop)
 		<-stopped
+		progressLines.Add(-1)
 	})
 }
 

@@ -39,6 +39,7 @@ func WriteAnswer(w io.Writer, a *prose.Narrative, style Style, reopen string) er
 	for _, heap := range a.Heaps {
 		sections = append(sections, largestStacks(a, heap, style))
 	}
+	sections = append(sections, nameAdvice(a, style, reopen))
 	sections = append(sections, darkMatter(a, style), findingLines(a, style), contextLines(a, style),
 		footer(a.Warnings, style, reopen, tableFlag(a.NextTable())))
 	return writeSections(w, sections)

@@ -97,7 +97,8 @@ func New(host source.Host, options source.HeapOptions) (*Source, error) {
 	interval := options.IntervalOr(DefaultInterval)
 	s := &Source{
 		host: host, interval: interval, slots: slots, shim: shim, listener: listener, stateFile: stateFile,
-		resolver: symbol.NewResolver(options.DebugDirs), stopped: make(chan struct{}), paused: options.Paused,
+		resolver: symbol.NewResolver(options.DebugDirs).WithServers(options.Servers),
+		stopped:  make(chan struct{}), paused: options.Paused,
 		tracker: tracker.New(interval), instances: map[model.ProcessID]*instance{}, byPID: map[int]*process{},
 		ended: endedPrograms{}, keptOut: keptOutPrograms{},
 	}

@@ -15,6 +15,7 @@ import (
 
 const (
 	maxHeaders = 4096
+	maxIDBytes = 64
 	// glanceBytes is the budget of a file that is only glanced at.
 	glanceBytes = 1 << 20
 	// maxScanBytes bounds the time that one file can cost: tables may point at
@@ -94,7 +95,6 @@ func (f *File) at(offset uint64) *Cursor {
 
 // buildIDFromSection serves files without program headers, such as those of dwz.
 func (f *File) buildIDFromSection() string {
-	const maxIDBytes = 64
 	note := f.Section(".note.gnu.build-id").At(4)
 	size := note.Uint(4)
 	note.Skip(8) // the type, and the name "GNU"
@@ -102,4 +102,16 @@ func (f *File) buildIDFromSection() string {
 		return ""
 	}
 	return hex.EncodeToString(note.Bytes(int(size)))
+}
+
+// SupplementLink returns the name and build id of the file into which dwz has moved what several
+// debug files share.
+func (f *File) SupplementLink() (name, buildID string) {
+	section := f.Section(".gnu_debugaltlink")
+	note := section.At(0)
+	name = note.String()
+	if note.Failed() || section.Size()-note.Offset() > maxIDBytes {
+		return "", ""
+	}
+	return name, hex.EncodeToString(note.Bytes(int(section.Size() - note.Offset())))
 }

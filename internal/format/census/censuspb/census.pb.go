@@ -1236,9 +1236,12 @@ func (x *Body) GetDumps() []*Dump {
 }
 
 type Module struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Path          uint32                 `protobuf:"varint,1,opt,name=path,proto3" json:"path,omitempty"`
-	BuildId       uint32                 `protobuf:"varint,2,opt,name=build_id,json=buildId,proto3" json:"build_id,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Path    uint32                 `protobuf:"varint,1,opt,name=path,proto3" json:"path,omitempty"`
+	BuildId uint32                 `protobuf:"varint,2,opt,name=build_id,json=buildId,proto3" json:"build_id,omitempty"`
+	// For a stripped file of a distribution: its ID in os-release, and the package that has the symbols.
+	Distribution  uint32 `protobuf:"varint,3,opt,name=distribution,proto3" json:"distribution,omitempty"`
+	DebugPackage  uint32 `protobuf:"varint,4,opt,name=debug_package,json=debugPackage,proto3" json:"debug_package,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1283,6 +1286,20 @@ func (x *Module) GetPath() uint32 {
 func (x *Module) GetBuildId() uint32 {
 	if x != nil {
 		return x.BuildId
+	}
+	return 0
+}
+
+func (x *Module) GetDistribution() uint32 {
+	if x != nil {
+		return x.Distribution
+	}
+	return 0
+}
+
+func (x *Module) GetDebugPackage() uint32 {
+	if x != nil {
+		return x.DebugPackage
 	}
 	return 0
 }
@@ -1693,10 +1710,12 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\vcall_frames\x18\x03 \x03(\v2\x1e.memcensus.census.v1.CallFrameR\n" +
 	"callFrames\x122\n" +
 	"\x06stacks\x18\x04 \x03(\v2\x1a.memcensus.census.v1.StackR\x06stacks\x12/\n" +
-	"\x05dumps\x18\x05 \x03(\v2\x19.memcensus.census.v1.DumpR\x05dumps\"7\n" +
+	"\x05dumps\x18\x05 \x03(\v2\x19.memcensus.census.v1.DumpR\x05dumps\"\x80\x01\n" +
 	"\x06Module\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\rR\x04path\x12\x19\n" +
-	"\bbuild_id\x18\x02 \x01(\rR\abuildId\"g\n" +
+	"\bbuild_id\x18\x02 \x01(\rR\abuildId\x12\"\n" +
+	"\fdistribution\x18\x03 \x01(\rR\fdistribution\x12#\n" +
+	"\rdebug_package\x18\x04 \x01(\rR\fdebugPackage\"g\n" +
 	"\tCallFrame\x12\x16\n" +
 	"\x06module\x18\x01 \x01(\rR\x06module\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\x04R\aaddress\x12\x14\n" +

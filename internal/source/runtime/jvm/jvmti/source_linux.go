@@ -59,7 +59,8 @@ func newProfiler(host source.Host, options source.Options) (source.Source, error
 	p := &profiler{
 		Sessions: agent.NewSessions[*session](agent.TrackingOf(*options.Heap, DefaultInterval)),
 		host:     host, library: library, path: path, token: agent.RandomName(),
-		resolver: symbol.NewResolver(options.Heap.DebugDirs), isLaunching: options.Command != nil,
+		resolver:    symbol.NewResolver(options.Heap.DebugDirs).WithServers(options.Heap.Servers),
+		isLaunching: options.Command != nil,
 	}
 	p.listener, err = agent.Listen(agent.SocketPath(path), untrusted.User{}, p.handshake(false))
 	if err != nil {

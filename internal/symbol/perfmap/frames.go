@@ -1,0 +1,13 @@
+package perfmap
+
+import "github.com/memcensus/memcensus/internal/model"
+
+const unnamedFunction = "[generated code]"
+
+// Unnamed stands for a run of generated code of which nothing is known.
+var Unnamed = &model.Frame{Kind: model.FrameGenerated, Lines: []model.Line{{Function: unnamedFunction}}}
+
+// Pending returns the frame of a call in generated code, for Map.Name to replace.
+func Pending(address uint64) *model.Frame {
+	return &model.Frame{Kind: model.FrameGenerated, Address: address, Lines: Unnamed.Lines}
+}
