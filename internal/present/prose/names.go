@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/memcensus/memcensus/internal/analysis/calltree"
+	"github.com/memcensus/memcensus/internal/format/perfmap"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/symbol/distro"
-	"github.com/memcensus/memcensus/internal/symbol/perfmap"
 )
 
 const (

@@ -111,6 +111,7 @@ func (s *Source) admit(h handshake) *forkGroup {
 		paused = relative.heap.Paused
 	}
 	p.setPaused(paused)
+	p.nameGenerated(h.PID, s.host.Start())
 	if replaced := s.byPID[h.pid]; replaced != nil {
 		s.end(replaced)
 	}
@@ -133,6 +134,7 @@ func (s *Source) follow(p *process) {
 // end stops tracking a program, and keeps its final state for Ended.
 func (s *Source) end(p *process) {
 	p.group.remove(p)
+	p.perfMap.End()
 	p.unwatch()
 	if s.byPID[p.proc.PID] == p {
 		delete(s.byPID, p.proc.PID)

@@ -209,6 +209,7 @@ func (g *forkGroup) adopt(s *Source, event *wire.Event) {
 	g.members[child.id] = child
 
 	pid := int(event.Size % maxPID)
+	child.nameGenerated(pid, s.host.Start())
 	child.isLocal = child.isLocal && !isForkedElsewhere(pid, child.proc.PPID)
 	if child.isLocal {
 		child.proc.PID = pid

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcensus/memcensus/internal/format/perfmap"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source/agent"
@@ -20,6 +21,8 @@ type process struct {
 	group *forkGroup
 	proc  model.ProcessInfo
 	heap  *tracker.Heap
+	// perfMap is its parent's until a forked child has sent its pid.
+	perfMap *perfmap.Map
 	// isLocal is true if it is in our pid namespace. If not, innerPID is the pid
 	// that a forked child knows itself by.
 	isLocal  bool
@@ -53,11 +56,21 @@ func isSameProgram(ours, theirs model.ProcessInfo) bool {
 
 func (p *process) fork(now time.Time) *process {
 	child := &process{
-		group: p.group, proc: p.proc, heap: p.heap.Fork(), isLocal: p.isLocal, pidfd: -1,
+		group: p.group, proc: p.proc, heap: p.heap.Fork(), perfMap: p.perfMap, isLocal: p.isLocal, pidfd: -1,
 		forkedAt: now, wasPaused: p.wasPaused, overhead: p.overhead, hasFilter: p.hasFilter,
 	}
 	child.proc.PID, child.proc.PPID, child.proc.Forked = 0, p.proc.PID, true
 	return child
+}
+
+// nameGenerated has its generated code named from the perf map of the pid that it knows itself by.
+func (p *process) nameGenerated(innerPID int, recordingStart time.Time) {
+	p.perfMap = perfmap.New(innerPID, p.perfMap)
+	p.heap.KeepGenerated(func() bool {
+		return p.perfMap.Exists(perfmap.Process{
+			PID: p.proc.PID, IsLocal: p.isLocal, User: p.group.user, Earliest: recordingStart,
+		})
+	})
 }
 
 func (p *process) setPaused(paused bool) {

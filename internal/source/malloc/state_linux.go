@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/memcensus/memcensus/internal/format/perfmap"
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
@@ -17,6 +18,7 @@ type state struct {
 	proc     model.ProcessInfo
 	time     time.Duration // of a peak
 	snapshot tracker.Snapshot
+	perfMap  *perfmap.Map
 	problems []model.Problem
 	// program is nil if there is no need to look in it for an allocator.
 	program *symbol.Binary
@@ -32,6 +34,7 @@ func (p *process) state(snapshot tracker.Snapshot) state {
 	st := state{
 		proc: p.proc, snapshot: snapshot, problems: p.problems(), damaged: p.failure() != "", program: p.group.program,
 	}
+	st.perfMap = p.perfMap
 	st.mayBeBlind = len(st.problems) > 0 && (p.heap.Lost == 0 || st.damaged)
 	if st.proc.PID == 0 {
 		st.proc.PID = p.innerPID
@@ -42,6 +45,7 @@ func (p *process) state(snapshot tracker.Snapshot) state {
 // named returns the state with names for its frames. That is slow, and so must not be called under the mutex.
 func (st state) named() source.HeapState {
 	heap := source.HeapState{Proc: st.proc, Time: st.time, Profiles: st.snapshot.Profiles(), Problems: st.problems}
+	st.perfMap.Name(heap.Profiles)
 	if allocator := builtInAllocator(st.program); allocator != "" {
 		st.mayBeBlind = true
 		heap.Problems = append(slices.Clip(heap.Problems), problem(fmt.Sprintf(

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/memcensus/memcensus/internal/format/wellknown"
+	"github.com/memcensus/memcensus/internal/format/perfmap"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
@@ -20,12 +20,10 @@ type location struct {
 
 type stackTable = agent.StackTable[location]
 
-var generatedCode = &model.Frame{Kind: model.FrameGenerated, Lines: []model.Line{{Function: wellknown.GeneratedCode}}}
-
 // Frame implements agent.Location.
 func (l location) Frame() *model.Frame {
 	if l.binary == nil {
-		return generatedCode
+		return perfmap.Unnamed
 	}
 	return l.binary.Frame(l.address)
 }
@@ -47,7 +45,8 @@ type module struct {
 
 // addressSpace knows what the addresses and stack hashes of one process mean.
 type addressSpace struct {
-	modules []module // sorted
+	modules   []module // sorted
+	generated generatedCode
 	// indexOf caches the location of each return address, until the modules change.
 	indexOf map[uint64]uint32
 	// Every dlclose gives all stacks new hashes, so a full table becomes the older
@@ -75,7 +74,7 @@ func (a *addressSpace) locationIndex(table *stackTable, returnAddress uint64) ui
 	call := returnAddress - 1
 	i, last := wire.Overlapping(a.modules, wire.Span{Start: call, Size: 1})
 	if i == last {
-		return 0
+		return a.generated.index(table, call)
 	}
 	index := table.Index(location{a.modules[i].binary, call - a.modules[i].bias})
 	if len(a.indexOf) < agent.MaxLocations {
@@ -99,7 +98,7 @@ func (a *addressSpace) define(table *stackTable, event *wire.Event) {
 	inGenerated := false
 	for frames := event.Payload; len(frames) >= 8; frames = frames[8:] {
 		index := a.locationIndex(table, binary.NativeEndian.Uint64(frames))
-		// Generated code moves all the time, and has no names: a run of it is one frame.
+		// A run of generated code whose addresses are not kept is one frame.
 		if index != 0 || !inGenerated {
 			indexes = append(indexes, index)
 		}

@@ -12,8 +12,11 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// maxAncestors is how many forks back the maps are searched for inherited code.
-const maxAncestors = 8
+const (
+	// maxAncestors is how many forks back the maps are searched for inherited code.
+	maxAncestors = 8
+	searchPause  = 10 * time.Millisecond
+)
 
 // Map is the map of one process, whether or not it writes one. Exists and End are quick and need one lock between
 // them. Name is slow, and safe for concurrent use.
@@ -23,9 +26,10 @@ type Map struct {
 	parent    *Map
 	ancestors int
 
-	isSought, exists bool
-	place            atomic.Pointer[place] // nil until generated code has been seen
-	end              atomic.Pointer[time.Time]
+	exists   bool
+	soughtAt time.Time
+	place    atomic.Pointer[place] // nil until generated code has been seen
+	end      atomic.Pointer[time.Time]
 
 	// reading guards the index, which forked children use too.
 	reading sync.Mutex
@@ -55,8 +59,12 @@ func New(pid int, parent *Map) *Map {
 // Exists reports whether the process, or one that it was forked from, has a map. Call it once generated code
 // has been seen: Name does nothing before that.
 func (m *Map) Exists(p Process) bool {
-	if !m.isSought {
-		m.isSought = true
+	if m.exists || time.Since(m.soughtAt) < searchPause {
+		return m.exists
+	}
+	isFirst := m.soughtAt.IsZero()
+	m.soughtAt = time.Now()
+	if isFirst {
 		found := findFolder(p)
 		if found == nil {
 			m.place.Store(&place{})

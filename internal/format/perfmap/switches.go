@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -61,7 +62,7 @@ func IsWritten(args []string, samples []model.Sample) bool {
 	}
 	isNamed := func(f *model.Frame) bool {
 		return f.Kind == model.FrameManaged ||
-			f.Kind == model.FrameGenerated && len(f.Lines) > 0 && f.Lines[0].Function != unnamedFunction
+			f.Kind == model.FrameGenerated && len(f.Lines) > 0 && f.Lines[0].Function != wellknown.GeneratedCode
 	}
 	return slices.ContainsFunc(samples, func(s model.Sample) bool {
 		return s.Stack != nil && slices.ContainsFunc(s.Stack.Frames, isNamed)
