@@ -27,6 +27,8 @@ type Slab struct {
 	Live uint64
 	// IsLarge is true for one block that has no size class.
 	IsLarge bool
+	// ClassSize, unless 0, is that of a class which also has blocks larger than these.
+	ClassSize uint64
 }
 
 // Tally adds up one pass over a heap of slabs. It is fastest from low addresses to high. After an error
@@ -70,7 +72,7 @@ func (t *Tally) AddSlab(s Slab) (free, shared uint64) {
 	if live > 0 && !s.IsLarge {
 		t.Stranded += free
 	}
-	class := t.class(s.BlockSize, s.IsLarge)
+	class := t.class(max(s.BlockSize, s.ClassSize), s.IsLarge)
 	class.Count += int64(s.Live)
 	class.Bytes += int64(live)
 	class.Free += int64(s.Blocks.Size() - live)

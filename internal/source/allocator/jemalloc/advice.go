@@ -49,13 +49,13 @@ func hasBackgroundThread(pid int) bool {
 func (w *walk) decays(at *location) bool {
 	const (
 		// firstArenaReach is beyond the end of the first arena, from the start of its block.
-		firstArenaReach = 128 << 10
+		firstArenaReach = allocator.MaxRead
 		steps           = 200
 		stepPerMilli    = 1_000_000 / steps
 		longestDecay    = 1 << 40
 	)
-	data := make([]byte, firstArenaReach)
-	if w.read(data, at.firstBlock) != nil {
+	data, err := w.At(at.firstBlock, firstArenaReach)
+	if err != nil {
 		return false
 	}
 	// The muzzy pages' decay comes second. Unless one before it was found, the dirty pages have none.
@@ -94,7 +94,7 @@ func (w *walker) optionsVariable(h *heap) (longest string) {
 
 // findConstants returns the first few addresses at which a module's file has each of some texts.
 func findConstants(module *target.Module, texts ...string) [][]uint64 {
-	const maxSearched, maxFound, overlap = 32 << 20, 8, 64
+	const maxSearched, maxFound, windowSize, overlap = 32 << 20, 8, 256 << 10, 64
 	// The constants are among the code only if the linker gave them no segment of their own.
 	segments := slices.DeleteFunc(slices.Clone(module.ELF.Segments()), func(s elffile.Segment) bool {
 		return s.Kind != elf.PT_LOAD || s.Flags&elf.PF_W != 0

@@ -25,12 +25,12 @@ const (
 
 // blockAt reads the header of the block that starts at an address, if one does.
 func (w *walk) blockAt(address uint64) (size, link uint64, err error) {
-	var header [atBlockRest + recordSize]byte
-	if err := w.read(header[:], address); err != nil {
+	header, err := w.At(address, atBlockRest+recordSize)
+	if err != nil {
 		return 0, 0, ignoreDamage(err)
 	}
-	size, link = allocator.Word(header[:], atBlockSize), allocator.Word(header[:], atBlockLink)
-	rest, restSize := allocator.Word(header[:], atBlockRest+atAddress), allocator.Word(header[:], atBlockRest+atSize)
+	size, link = allocator.Word(header, atBlockSize), allocator.Word(header, atBlockLink)
+	rest, restSize := allocator.Word(header, atBlockRest+atAddress), allocator.Word(header, atBlockRest+atSize)
 	if (size|link)%blockAlignment != 0 || size > w.room || restSize >= size || rest+restSize != address+size {
 		return 0, 0, nil
 	}
@@ -77,12 +77,13 @@ func (w *walk) addArena(address uint64) error {
 	if oldest == 0 {
 		return err
 	}
-	var header [firstBlockHeader]byte
-	if err := w.read(header[:], oldest); err != nil {
+	header, err := w.At(oldest, firstBlockHeader)
+	if err != nil {
 		return err
 	}
+	header = slices.Clone(header)
 	for at := atBlockRest + recordSize; at < len(header); at += wordSize {
-		if head := allocator.Word(header[:], at); head != 0 && head%blockAlignment == 0 {
+		if head := allocator.Word(header, at); head != 0 && head%blockAlignment == 0 {
 			if _, err := w.addChain(head); err != nil {
 				return err
 			}

@@ -1,6 +1,7 @@
 package jemalloc
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/memcensus/memcensus/internal/source/allocator"
@@ -10,12 +11,12 @@ const (
 	// Extents are collected in batches of 1<<batchBits, so that their records can be read in the order in
 	// which they lie.
 	batchBits = 18
-	// longestStride is the gap between two records beyond which it is cheaper to read each by itself.
-	longestStride = 8 << 10
 	// A heap is not believed if more than one extent in unsettledDivisor, and more than maxMidChange,
 	// disagree with their records. A thread that is stopped half-way leaves a few so.
 	unsettledDivisor = 2
 	maxMidChange     = 16
+	// maxClaims bounds the stretches that are reported as jemalloc's. It is the kernel's usual limit of mappings.
+	maxClaims = 1 << 16
 )
 
 // extent is a run of pages whose entries lead to one record. The runs cannot overlap, whatever the records say.
@@ -32,7 +33,8 @@ func (e *extent) isSettled(g geometry) bool { return e.record.span(g) == e.span 
 // counter turns the entries of a tree into a tally.
 type counter struct {
 	*walk
-	*tally
+	tally *allocator.Tally
+	*details
 	at     *location
 	layout layout // chosen by the first batch
 
@@ -40,42 +42,34 @@ type counter struct {
 	// order has the address of each extent's record, and below that the extent's index in the batch.
 	order      []uint64
 	lastRecord uint64
-	window     []byte
 
+	isArenaSeen        [1 << arenaBits]bool
 	extents, unsettled int
 	firstUnsettled     uint64
 }
 
-// count walks the tree once.
-func (w *walk) count(at *location) (*tally, error) {
-	w.blocks, w.region, w.searched = w.blocks[:0], nil, 0
+// count adds one heap to a pass.
+func (w *walk) count(at *location, tally *allocator.Tally, sum *details) error {
 	if err := w.addArena(at.firstBlock); err != nil {
-		return nil, err
+		return err
 	}
-	c := counter{walk: w, tally: newTally(), at: at, window: make([]byte, windowSize)}
+	c := counter{walk: w, tally: tally, details: sum, at: at}
 	t := traversal{walk: w, geometry: at.geometry, visit: c.addEntry}
 	if err := t.table(at.root, at.levels(), 0); err != nil {
-		return nil, err
+		return err
 	}
 	if err := c.flush(); err != nil {
-		return nil, err
+		return err
 	}
-	switch {
-	case c.unsettled > max(maxMidChange, c.extents/unsettledDivisor):
-		return nil, allocator.Damage{What: "a record that does not describe the pages", Address: c.firstUnsettled}
-	case c.Live > w.room:
-		return nil, allocator.Damage{What: "more blocks than there is memory, in the tree", Address: at.root}
+	if c.unsettled > max(maxMidChange, c.extents/unsettledDivisor) {
+		return allocator.Damage{What: "a record that does not describe the pages", Address: c.firstUnsettled}
 	}
-	c.IsEstimate = c.unsettled > 0
+	tally.IsEstimate = tally.IsEstimate || c.unsettled > 0
 	for _, block := range w.blocks {
-		resident, _, err := w.resident(block)
-		if err != nil {
-			return nil, err
-		}
-		c.Metadata += resident
-		c.addMapped(block)
+		tally.AddMetadata(block)
+		c.claim(block)
 	}
-	return c.tally, nil
+	return nil
 }
 
 func (c *counter) addEntry(e entry) error {
@@ -110,90 +104,77 @@ func (c *counter) flush() (err error) {
 		}
 	}
 	c.layout.notePadding(c.batch)
-	for i := 0; i < len(c.batch) && err == nil; i++ {
-		err = c.addExtent(&c.batch[i])
+	for i := range c.batch {
+		c.addExtent(&c.batch[i])
 	}
 	c.batch, c.order = c.batch[:0], c.order[:0]
-	return err
+	return c.tally.Err()
 }
 
-func (c *counter) readRecords() error {
+func (c *counter) readRecords() (err error) {
 	slices.Sort(c.order)
-	addressOf := func(key uint64) uint64 { return key >> batchBits * recordAlignment }
-	for rest := c.order; len(rest) > 0; {
-		start, n := addressOf(rest[0]), 1
-		for n < len(rest) && addressOf(rest[n])-addressOf(rest[n-1]) <= longestStride &&
-			addressOf(rest[n])+recordSize-start <= windowSize {
-			n++
-		}
-		data := c.window[:addressOf(rest[n-1])+recordSize-start]
-		if err := c.read(data, start); err != nil {
+	c.Forget() // the records must be newer than the entries
+	for _, key := range c.order {
+		address := key >> batchBits * recordAlignment
+		if err := c.addArenaOf(address); err != nil {
 			return err
 		}
-		if err := c.addArenaOf(start); err != nil {
+		c.batch[key%(1<<batchBits)].record, err = c.readRecord(address)
+		if err != nil {
 			return err
 		}
-		for _, key := range rest[:n] {
-			c.batch[key%(1<<batchBits)].record = decodeRecord(data[addressOf(key)-start:])
-		}
-		rest = rest[n:]
 	}
 	return nil
 }
 
-func (c *counter) addExtent(e *extent) error {
+func (c *counter) addExtent(e *extent) {
 	c.extents++
-	f, block := c.layout.fromRecord(e.record), e.record.address
-	if e.isSettled(c.at.geometry) {
-		c.arenas[e.record.bits%(1<<arenaBits)] = true
-	} else {
+	f, address := c.layout.fromRecord(e.record), e.record.address
+	if arena := e.record.bits % (1 << arenaBits); !e.isSettled(c.at.geometry) {
 		// It has been split or merged since, and only its entry tells what it was.
-		f, block = c.layout.fromEntry(e.tag), e.Start
-		if c.unsettled == 0 {
-			c.firstUnsettled = e.Start
-		}
+		f, address = c.layout.fromEntry(e.tag), e.Start
+		c.firstUnsettled = cmp.Or(c.firstUnsettled, e.Start)
 		c.unsettled++
+	} else if !c.isArenaSeen[arena] {
+		c.isArenaSeen[arena] = true
+		c.arenas++
 	}
-	resident, shared, err := c.resident(e.span)
-	if err != nil {
-		return err
-	}
-	c.addMapped(e.span)
+	c.claim(e.span)
 
 	switch size := c.layout.sizes.size(f.class); {
 	case f.state == active && size != 0 && f.isSlab:
-		c.addSlab(e.Size(), resident, size, f)
+		slots := e.Size() / size
+		blocks := span{Start: e.Start, End: e.Start + slots*size}
+		c.tally.AddSlab(allocator.Slab{Span: e.span, Blocks: blocks, BlockSize: size, Live: slots - min(slots, f.freeSlots)})
 	case f.state == active && size != 0 && e.Size() > c.layout.padding:
-		return c.addLarge(e, block, resident)
+		c.addLarge(e.span, address)
+	case f.state == retained: // these are only addresses, unless a huge page has brought some of them back
+		c.tally.AddUnused(e.span)
 	default:
-		c.addFree(e.Size(), resident, shared, f.state)
+		resident, shared := c.tally.AddUnused(e.span)
+		c.tally.AddReleasable(resident, shared)
+		c.tally.Free += e.Size() - resident
+		if f.state == muzzy {
+			c.muzzy += resident
+		}
 	}
-	return nil
 }
 
-func (c *counter) addLarge(e *extent, address, resident uint64) error {
-	size, touched := e.Size()-c.layout.padding, uint64(0)
-	if resident == e.Size() {
-		touched = size
-	} else if resident > 0 {
-		// The two ends are less than a page each, and cheaper to look at again than the block.
-		address = min(address, e.End-size)
-		after, _, err := c.resident(span{Start: address + size, End: e.End})
-		if err != nil {
-			return err
-		}
-		before, _, err := c.resident(span{Start: e.Start, End: address})
-		if err != nil {
-			return err
-		}
-		touched = min(size, resident-min(resident, before+after))
+// addLarge counts an extent with one block, which starts at an address in its first page.
+func (c *counter) addLarge(s span, address uint64) {
+	size, before := s.Size()-c.layout.padding, c.tally.Metadata
+	block := span{Start: min(address, s.End-size)}
+	block.End = block.Start + size
+	c.tally.AddMetadata(span{Start: s.Start, End: block.Start})
+	c.tally.AddSlab(allocator.Slab{
+		Span: block, Blocks: block, BlockSize: size, Live: 1, ClassSize: c.layout.sizes.roundUp(size),
+	})
+	c.tally.AddMetadata(span{Start: block.End, End: s.End})
+	c.padding += c.tally.Metadata - before
+}
+
+func (c *counter) claim(s span) {
+	if len(c.tally.Mapped) < maxClaims {
+		c.tally.Claim(s)
 	}
-	c.Live += size
-	c.Untouched += size - touched
-	c.Metadata += resident - touched
-	c.padding += resident - touched
-	class := c.class(c.layout.sizes.roundUp(size))
-	class.Count++
-	class.Bytes += int64(size)
-	return nil
 }

@@ -7,8 +7,8 @@ package jemalloc
 
 import (
 	"debug/elf"
-	"errors"
 	"path"
+	"sort"
 	"strings"
 	"sync"
 
@@ -23,6 +23,8 @@ const (
 	// those of each thread. These are their least sizes.
 	leastZeroedVariables = 256 << 10
 	leastThreadVariables = 1536
+	// mostLibraryVariables bounds those of jemalloc's own library, whose mapping the kernel may join to the heap.
+	mostLibraryVariables = 3 << 20
 	// maxKnownFiles keeps the cache from growing for ever under a build or a test suite.
 	maxKnownFiles = 4096
 	// A walk costs at most one part in costDivisor of one that reads every block's header.
@@ -123,10 +125,11 @@ func (w *walker) Detect(maps allocator.Mappings) (bytes int64, isPresent bool) {
 	w.present = w.present[:0]
 	for file, first := range target.Modules(maps) {
 		isCertain := strings.HasPrefix(path.Base(file), "libjemalloc.")
-		if !isCertain && !hasManyVariables(maps, first) {
+		mapped := mappedVariables(maps, first)
+		if !isCertain && mapped.Size() == 0 {
 			continue
 		}
-		if h := w.heapOf(first, isCertain); h != nil {
+		if h := w.heapOf(first, mapped, isCertain); h != nil {
 			w.present = append(w.present, h)
 			if !h.isDormant {
 				bytes = maps.Unclaimed() / costDivisor
@@ -136,15 +139,18 @@ func (w *walker) Detect(maps allocator.Mappings) (bytes int64, isPresent bool) {
 	return bytes, len(w.present) > 0
 }
 
-func (w *walker) heapOf(first *model.Mapping, isCertain bool) *heap {
+func (w *walker) heapOf(first *model.Mapping, mapped span, isCertain bool) *heap {
 	key := moduleKey{first.File, first.Start}
 	h, isSeen := w.seen[key]
 	if isSeen {
 		return h
 	}
-	if v := w.variablesOf(w.process, first); v != (span{}) || isCertain {
-		h = &heap{first: *first, isCertain: isCertain}
-		h.variables = span{Start: allocator.AlignUp(first.Start+v.Start, allocator.WordSize), End: first.Start + v.End}
+	if isCertain { // its file is not needed, and an upgrade may have removed it
+		mapped.End = min(mapped.End, mapped.Start+mostLibraryVariables)
+		h = &heap{first: *first, variables: mapped, isCertain: true}
+	} else if v := w.variablesOf(w.process, first); v.Size() > 0 {
+		start := allocator.AlignUp(first.Start+v.Start, wordSize)
+		h = &heap{first: *first, variables: span{Start: start, End: first.Start + v.End}}
 	}
 	if w.seen == nil || len(w.seen) >= maxKnownFiles {
 		w.seen = map[moduleKey]*heap{}
@@ -153,44 +159,15 @@ func (w *walker) heapOf(first *model.Mapping, isCertain bool) *heap {
 	return h
 }
 
-// hasManyVariables reports whether a module's last mapping runs on into a large anonymous one.
-func hasManyVariables(maps allocator.Mappings, first *model.Mapping) bool {
-	i := indexAt(maps, first.Start)
-	for ; i+1 < len(maps); i++ {
+// mappedVariables returns a module's last mapping and the anonymous one that it runs on into, if that is large.
+func mappedVariables(maps allocator.Mappings, first *model.Mapping) span {
+	i := sort.Search(len(maps), func(i int) bool { return maps[i].Start >= first.Start })
+	for ; i+1 < len(maps) && (maps[i].File == first.File || maps[i].File.Inode == 0); i++ {
 		m, next := &maps[i], &maps[i+1]
-		switch {
-		case m.File.Inode != 0 && m.File != first.File:
-			return false
-		case m.File == first.File && m.Perms&model.PermWrite != 0 && next.File.Inode == 0 && next.Start == m.End() &&
-			next.Size >= leastZeroedVariables:
-			return true
+		if m.File == first.File && m.Perms&model.PermWrite != 0 &&
+			next.File.Inode == 0 && next.Start == m.End() && next.Size >= leastZeroedVariables {
+			return span{Start: m.Start, End: next.End()}
 		}
 	}
-	return false
-}
-
-// Measure implements allocator.Walker.
-func (w *walker) Measure(shared *allocator.Walk) (allocator.Usage, error) {
-	sum := newTally()
-	var mostFree *heap
-	var advised uint64
-	for _, h := range w.present {
-		found, err := newWalk(shared).measure(h)
-		h.isDormant = errors.Is(err, allocator.ErrUnused)
-		if h.isDormant {
-			continue
-		} else if err != nil {
-			return allocator.Usage{}, err
-		}
-		if mostFree == nil || found.FreeResident > advised {
-			mostFree, advised = h, found.FreeResident
-		}
-		sum.add(found)
-	}
-	if mostFree == nil {
-		return allocator.Usage{}, allocator.ErrUnused
-	}
-	usage := sum.usage()
-	usage.Advice = w.advise(newWalk(shared), mostFree)
-	return usage, nil
+	return span{}
 }

@@ -27,10 +27,6 @@ type record struct {
 	size uint64
 }
 
-func decodeRecord(data []byte) record {
-	return record{allocator.Word(data, atBits), allocator.Word(data, atAddress), allocator.Word(data, atSize)}
-}
-
 func (r record) span(g geometry) span {
 	start := allocator.AlignDown(r.address, g.pageSize())
 	return span{Start: start, End: start + allocator.AlignDown(r.size, g.pageSize())}

@@ -1,8 +1,6 @@
 package jemalloc
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 
 	"github.com/memcensus/memcensus/internal/source/allocator"
@@ -92,44 +90,27 @@ func (h *heap) absence(reason error) error {
 
 // scanVariables returns the variables that may point at tables, and the size classes that the module may use.
 // It gives ErrSwapped with all that it could read.
-func (w *walk) scanVariables(variables span) (pointers []pointer, classes []sizeClasses, swapErr error) {
+func (w *walk) scanVariables(variables span) (pointers []pointer, classes []sizeClasses, err error) {
 	classes = allSizeClasses
-	buffer := make([]byte, windowSize)
-	for start := variables.Start; start+wordSize <= variables.End; start += windowSize {
-		data := buffer[:min(allocator.AlignDown(variables.End-start, wordSize), windowSize)]
-		resident, swapped, err := target.ReadSparse(w.Memory, data, start)
-		if err == nil {
-			err = w.Advance(windowSize)
+	// From 5.2 on the sizes are a variable. Before that no option changes a slab, so the slabs tell.
+	matched := make([]int, len(allSizeClasses))
+	err = w.Words(variables, func(address, value uint64) {
+		if value%recordAlignment == 0 && len(pointers) < maxPointers && w.Maps.HoldsAnonymous(value) {
+			pointers = append(pointers, pointer{address, value})
 		}
-		if err != nil {
-			return nil, nil, allocator.AsDamage(err, start)
-		}
-		if swapped > 0 {
-			swapErr = allocator.ErrSwapped
-		}
-		if resident == 0 {
-			continue
-		}
-		for at := 0; at < len(data) && len(pointers) < maxPointers; at += wordSize {
-			value := allocator.Word(data, at)
-			if value >= blockAlignment && value < 1<<packedBits && value%recordAlignment == 0 && w.isAnonymous(value) {
-				pointers = append(pointers, pointer{start + uint64(at), value})
-			}
-		}
-		// From 5.2 on the sizes are a variable. Before that no option changes a slab, so the slabs tell.
 		for i, sizes := range allSizeClasses {
-			if table, _ := binary.Append(nil, binary.NativeEndian, sizes[:tellingClasses]); bytes.Contains(data, table) {
-				classes = allSizeClasses[i : i+1]
+			if value != sizes[matched[i]] {
+				matched[i] = 0
+			}
+			if value == sizes[matched[i]] {
+				matched[i]++
+			}
+			if matched[i] == tellingClasses {
+				classes, matched[i] = allSizeClasses[i:i+1], 0
 			}
 		}
-	}
-	return pointers, classes, swapErr
-}
-
-// isAnonymous reports whether an address is in no file's mapping. It may have been mapped just now.
-func (w *walk) isAnonymous(address uint64) bool {
-	m := target.MappingAt(w.Maps, address)
-	return m == nil || m.File.Inode == 0
+	})
+	return pointers, classes, err
 }
 
 var errProbed = errors.New("enough entries were seen")
@@ -144,11 +125,11 @@ func (w *walk) rootOf(p pointer, variables span) (root uint64, g geometry, err e
 		levels := g.levels()
 		shift, probes := g.addressBits-levels[0], 0
 		t := traversal{walk: w, geometry: g, visit: func(e entry) error {
-			var r [recordSize]byte
-			if err := w.read(r[:], e.record); err != nil {
+			r, err := w.readRecord(e.record)
+			if err != nil {
 				return err
 			}
-			s := decodeRecord(r[:]).span(g)
+			s := r.span(g)
 			start := p.address - s.Start>>shift*wordSize
 			if s.Start != 0 && s.End > s.Start && s.Start%(1<<shift) == e.page &&
 				variables.Holds(start) && variables.Holds(start+wordSize<<levels[0]-1) {

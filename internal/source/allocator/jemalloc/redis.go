@@ -41,8 +41,11 @@ func findSetting(program *target.Module, w *walk, names []uint64) uint64 {
 	if !hasTable {
 		table, hasTable = program.Lookup("configs")
 	}
-	data := make([]byte, tableReach+rowReach)
-	if !hasServer || !hasTable || w.read(data, table) != nil {
+	if !hasServer || !hasTable {
+		return 0
+	}
+	data, err := w.At(table, tableReach+rowReach)
+	if err != nil {
 		return 0
 	}
 	for row := 0; row < tableReach; row += wordSize {
@@ -59,12 +62,17 @@ func findSetting(program *target.Module, w *walk, names []uint64) uint64 {
 }
 
 func (r *redis) adviseCompaction(w *walk) string {
-	var setting [4]byte
 	switch {
 	case !r.canDefragment:
 		return "this server was built without activedefrag, so only new keys of the same sizes or a restart reclaim it"
-	case r.defragSetting != 0 && w.read(setting[:], r.defragSetting) == nil && allocator.HalfWord(setting[:], 0) != 0:
+	case r.isDefragmenting(w):
 		return "activedefrag is on, and compacts what exceeds active-defrag-ignore-bytes and active-defrag-threshold-lower"
 	}
 	return "CONFIG SET activedefrag yes compacts it, once it exceeds active-defrag-ignore-bytes"
+}
+
+func (r *redis) isDefragmenting(w *walk) bool {
+	const settingSize = 4
+	setting, err := w.At(r.defragSetting, settingSize)
+	return r.defragSetting != 0 && err == nil && allocator.HalfWord(setting, 0) != 0
 }

@@ -61,19 +61,26 @@ func (t *traversal) table(address uint64, levels []uint, start uint64) error {
 	if address%wordSize != 0 || address >= 1<<t.addressBits || t.tableBytes > t.room {
 		return allocator.Damage{What: "an impossible table of jemalloc's pages", Address: address}
 	}
-	return t.eachWindow(span{Start: address, End: address + size}, func(window uint64, data []byte) (err error) {
+	// What a slot leads to is read with the same storage.
+	var data []byte
+	for window := uint64(0); window < size; window += allocator.MaxRead {
+		read, err := t.At(address+window, min(size-window, allocator.MaxRead))
+		data = append(data[:0], read...)
 		for at := 0; at < len(data) && err == nil; at += slotSize {
 			word := allocator.Word(data, at)
 			if word == 0 {
 				continue
 			}
-			key := start + (window-address+uint64(at))/uint64(slotSize)<<shift
+			key := start + (window+uint64(at))/uint64(slotSize)<<shift
 			if !isLeaf {
 				err = t.table(word, levels[1:], key)
 			} else if record := allocator.AlignDown(word%(1<<packedBits), recordAlignment); record != 0 {
 				err = t.visit(entry{key, record, allocator.Word(data, at+slotSize-wordSize)})
 			}
 		}
-		return err
-	})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
