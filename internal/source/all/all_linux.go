@@ -5,6 +5,8 @@ import (
 	"github.com/memcensus/memcensus/internal/source/allocator"
 	"github.com/memcensus/memcensus/internal/source/allocator/glibc"
 	"github.com/memcensus/memcensus/internal/source/allocator/jemalloc"
+	"github.com/memcensus/memcensus/internal/source/allocator/mimalloc"
+	"github.com/memcensus/memcensus/internal/source/allocator/tcmalloc"
 	"github.com/memcensus/memcensus/internal/source/browser/chromium"
 	"github.com/memcensus/memcensus/internal/source/browser/firefox"
 	"github.com/memcensus/memcensus/internal/source/client"
@@ -22,6 +24,8 @@ import (
 var Sources = []source.Factory{
 	allocator.NewFactory(
 		glibc.Allocator{},
+		mimalloc.New(),
+		tcmalloc.New(),
 		new(jemalloc.Allocator),
 	),
 	chromium.Factory,

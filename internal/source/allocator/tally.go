@@ -14,7 +14,8 @@ const (
 	// statesAtOnce is how many pages a Tally looks up together.
 	statesAtOnce = 512
 	// maxExactClasses is more size classes than any allocator has.
-	maxExactClasses = 256
+	maxExactClasses  = 256
+	stepsPerDoubling = 4
 )
 
 // Slab is a run of pages that an allocator has divided into blocks of one size.
@@ -70,7 +71,7 @@ func (t *Tally) AddSlab(s Slab) (free, shared uint64) {
 	t.Free += s.Size() - live
 	t.FreeResident += free
 	if live > 0 && !s.IsLarge {
-		t.Stranded += free
+		t.Stranded += blocks - liveResident
 	}
 	class := t.class(max(s.BlockSize, s.ClassSize), s.IsLarge)
 	class.Count += int64(s.Live)
@@ -125,10 +126,10 @@ func (t *Tally) Claim(s Span) {
 	}
 }
 
-// class returns the class of a size. Large blocks go by the next power of two.
+// class returns the class of a size. Large blocks are counted in a few steps for each doubling.
 func (t *Tally) class(size uint64, isLarge bool) *model.SizeClass {
 	if isLarge || len(t.classes) >= maxExactClasses && t.classes[size] == nil {
-		size = 1 << bits.Len64(size-1)
+		size = AlignUp(size, max(1, uint64(1)<<bits.Len64(size-1)/(2*stepsPerDoubling)))
 	}
 	class := t.classes[size]
 	if class == nil {
