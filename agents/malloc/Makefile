@@ -1,6 +1,6 @@
 # Builds the shim. The result is committed, so that `go install` needs only Go.
 LIBRARIES = prebuilt/malloc-amd64.so prebuilt/malloc-amd64-musl.so prebuilt/malloc-arm64.so prebuilt/malloc-arm64-musl.so
-SOURCES = $(sort $(filter-out %_arm64.c,$(wildcard src/*.c)))
+SOURCES = $(sort $(filter-out %_amd64.c %_arm64.c,$(wildcard src/*.c)))
 
 CFLAGS = -std=gnu11 -O2 -Wall -Wextra -Wshadow -Wvla -Werror -D_GNU_SOURCE -U_FORTIFY_SOURCE \
 	-fPIC -ffreestanding -fvisibility=hidden -fno-plt -fno-ident -fno-stack-protector \
@@ -16,12 +16,12 @@ all: $(LIBRARIES)
 
 prebuilt/malloc-amd64%: CC = x86_64-linux-gnu-gcc
 prebuilt/malloc-amd64%: CFLAGS += -mprfchw
-prebuilt/malloc-amd64%: SOURCES += src/entry_amd64.S
+prebuilt/malloc-amd64%: SOURCES += src/code_amd64.c src/entry_amd64.S
 # Outlined atomics would need libgcc and libc.
 prebuilt/malloc-arm64%: CC = aarch64-linux-gnu-gcc
 prebuilt/malloc-arm64%: CFLAGS += -mno-outline-atomics
 prebuilt/malloc-arm64%: LDFLAGS += -Wl,-z,max-page-size=65536
-prebuilt/malloc-arm64%: SOURCES += src/memset_arm64.c src/entry_arm64.S
+prebuilt/malloc-arm64%: SOURCES += src/code_arm64.c src/memset_arm64.c src/entry_arm64.S
 
 # musl can preload the first library, but its dlopen gives no static thread-local storage.
 %-musl.so: CFLAGS += -ftls-model=local-dynamic

@@ -7,7 +7,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-const maxSymbolNameBytes = 64 << 20
+const maxSearchedBytes = 64 << 20
 
 // Binary is one program or library. It is safe for concurrent use.
 type Binary struct {
@@ -16,7 +16,7 @@ type Binary struct {
 	mu      sync.Mutex
 	sources *sources // nil once closed
 	frames  map[uint64]*model.Frame
-	found   map[string]int // FindName's answers
+	found   map[string]int // Find's answers
 }
 
 func newBinary(module model.Module, file *object, search *search) *Binary {
@@ -68,16 +68,16 @@ func (b *Binary) AddressOf(fileOffset uint64) (address uint64, ok bool) {
 	return b.sources.own.AddressOf(fileOffset)
 }
 
-// FindName returns the index of a text that occurs in the names of the binary's own symbol table, or -1.
-func (b *Binary) FindName(texts ...string) int {
+// Find returns the index of a text that occurs in a section of the binary's own file, or -1.
+func (b *Binary) Find(section string, texts ...string) int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.sources == nil || b.sources.own == nil {
 		return -1
 	}
-	key := strings.Join(texts, "\x00")
+	key := section + strings.Join(texts, "\x00")
 	if _, known := b.found[key]; !known {
-		b.found[key] = b.sources.own.Section(".strtab").Search(maxSymbolNameBytes, texts...)
+		b.found[key] = b.sources.own.Section(section).Search(maxSearchedBytes, texts...)
 	}
 	return b.found[key]
 }

@@ -190,7 +190,8 @@ func TestUnhookedProgramIsNamedWithTheReason(t *testing.T) {
 				t.Skip("the setuid bit has no effect here")
 			}
 			expectProblem(t, report.Problems, reason)
-			if len(report.Profiles) > 0 {
+			isOfItsMapping := func(p model.Profile) bool { return reason == "mimalloc built in" && p.Heap == model.MmapHeap }
+			if len(slices.DeleteFunc(report.Profiles, isOfItsMapping)) > 0 {
 				t.Errorf("it is shown with a profile: %+v", report.Profiles)
 			}
 		})

@@ -83,6 +83,13 @@ static inline const char *text_after(const char *text, const char *prefix)
 	return text;
 }
 
+static inline bool text_holds(const char *text, const char *part)
+{
+	while (*text && !text_after(text, part))
+		text++;
+	return *text;
+}
+
 static inline bool text_equal(const char *a, const char *b)
 {
 	const char *rest = text_after(a, b);

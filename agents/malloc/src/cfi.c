@@ -82,26 +82,38 @@ static struct reader open_entry(const uint8_t *entry)
 	return (struct reader){ entry + 4, entry + 4 + (length == UINT32_MAX ? 0 : length) };
 }
 
-/* Returns the entry of the last function that starts at or before address. */
-static const uint8_t *search_index(const uint8_t *index, uintptr_t address)
-{
-	if (index[0] != 1 || index[2] != PE_U4 || index[3] != (PE_DATA_RELATIVE | PE_S4))
-		return NULL;
-	struct reader reader = { index + 4, index + 16 };
-	read_pointer(&reader, index[1]);
-	uint32_t low = 0, high = read_fixed(&reader, 4);
+/* The rows of .eh_frame_hdr. They hold distances from its start. */
+struct table {
 	const struct {
 		int32_t function, entry;
-	} *table = (const void *)reader.at;
+	} *rows;
+	uint32_t count;
+};
+
+static struct table open_index(const uint8_t *index)
+{
+	if (!index || index[0] != 1 || index[2] != PE_U4 || index[3] != (PE_DATA_RELATIVE | PE_S4))
+		return (struct table){ 0 };
+	struct reader reader = { index + 4, index + 16 };
+	read_pointer(&reader, index[1]);
+	uint32_t count = read_fixed(&reader, 4);
+	return (struct table){ (const void *)reader.at, count };
+}
+
+/* Returns the number of the last function that starts at or before address, or else one that no function has. */
+static uint32_t search_index(const uint8_t *index, uintptr_t address)
+{
+	const struct table table = open_index(index);
+	uint32_t low = 0, high = table.count;
 
 	while (low < high) {
 		uint32_t middle = low + (high - low) / 2;
-		if ((uintptr_t)index + table[middle].function <= address)
+		if ((uintptr_t)index + table.rows[middle].function <= address)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return low ? index + table[low - 1].entry : NULL;
+	return low - 1;
 }
 
 /* What the functions of one compilation unit have in common: a CIE. */
@@ -288,22 +300,52 @@ static union rule rule_for(struct row row)
 	return rule;
 }
 
+/* Returns a function's span, which may be empty, and leaves reader at the rest of its entry. */
+static struct span open_function(const uint8_t *index, uint32_t number, struct common *common, struct reader *reader)
+{
+	const struct table table = open_index(index);
+	struct span function = { 0 };
+
+	if (number >= table.count)
+		return function;
+	const uint8_t *entry = index + table.rows[number].entry;
+	*reader = open_entry(entry);
+	uint32_t distance_to_common = read_fixed(reader, 4);
+	if (!distance_to_common || !read_common(entry + 4 - distance_to_common, common))
+		return function;
+	function.start = read_pointer(reader, common->pointer_encoding);
+	function.size = read_pointer(reader, common->pointer_encoding & 0x0f);
+	return function;
+}
+
+uint32_t cfi_function_count(const uint8_t *index)
+{
+	return open_index(index).count;
+}
+
+struct span cfi_function_by_number(const uint8_t *index, uint32_t number)
+{
+	struct common common;
+	struct reader reader;
+
+	return open_function(index, number, &common, &reader);
+}
+
+struct function cfi_function(const uint8_t *index, uintptr_t address)
+{
+	const uint32_t number = search_index(index, address);
+	const struct span span = cfi_function_by_number(index, number);
+
+	return span_holds(span, address) ? (struct function){ span, number } : (struct function){ 0 };
+}
+
 union rule cfi_rule(const uint8_t *index, uintptr_t address)
 {
-	const uint8_t *entry = search_index(index, address);
 	struct common common;
 	struct machine machine;
+	struct reader reader;
+	const struct span function = open_function(index, search_index(index, address), &common, &reader);
 
-	if (!entry)
-		return GUESSED_RULE;
-	struct reader reader = open_entry(entry);
-	uint32_t distance_to_common = read_fixed(&reader, 4);
-	if (!distance_to_common || !read_common(entry + 4 - distance_to_common, &common))
-		return GUESSED_RULE;
-
-	struct span function;
-	function.start = read_pointer(&reader, common.pointer_encoding);
-	function.size = read_pointer(&reader, common.pointer_encoding & 0x0f);
 	if (!span_holds(function, address))
 		return GUESSED_RULE;
 	if (common.is_signal)

@@ -18,3 +18,14 @@ enum rule_kind {
 
 /* index is the library's .eh_frame_hdr. */
 union rule cfi_rule(const uint8_t *index, uintptr_t address);
+
+/* A function, or a part of one that lies apart. Its span is empty if there is none. */
+struct function {
+	struct span span;
+	uint32_t number; /* in the index */
+};
+
+/* For these three the index may be NULL. */
+uint32_t cfi_function_count(const uint8_t *index);
+struct span cfi_function_by_number(const uint8_t *index, uint32_t number);
+struct function cfi_function(const uint8_t *index, uintptr_t address);

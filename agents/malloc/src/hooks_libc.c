@@ -45,7 +45,8 @@ EXPORT void cfree(void *block) __attribute__((alias("free")));
 
 EXPORT void free_sized(void *block, size_t size __attribute__((unused)))
 {
-	free(block);
+	real_require();
+	(real_allocator.own_free ?: free)(block);
 }
 
 EXPORT void free_aligned_sized(void *block, size_t alignment __attribute__((unused)), size_t size)
@@ -89,7 +90,7 @@ EXPORT void *reallocarray(void *old, size_t count, size_t size)
 
 	if (is_checked() && lazy_find(&original))
 		return ((__typeof__(&reallocarray))original.function)(old, count, size);
-	return realloc(old, array_bytes(count, size));
+	return (real_allocator.own_realloc ?: realloc)(old, array_bytes(count, size));
 }
 
 EXPORT void *memalign(size_t alignment, size_t size)

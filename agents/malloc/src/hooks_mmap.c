@@ -1,6 +1,7 @@
 /* The program's own anonymous mappings. Each one is recorded, whatever the interval. */
 #include "arch.h"
 #include "lifecycle.h"
+#include "linked.h"
 #include "real.h"
 #include "record.h"
 
@@ -10,7 +11,8 @@
 static bool is_programs_call(void *caller)
 {
 	session_start();
-	return !is_checked() && !span_holds(real_allocator.span, (uintptr_t)caller);
+	return !is_checked() && !span_holds(real_allocator.span, (uintptr_t)caller) &&
+	       !linked_is_calling((uintptr_t)caller);
 }
 
 EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int file, long offset)

@@ -3,6 +3,7 @@
 #include "allowance.h"
 #include "hooks_allocators.h"
 #include "launch_node.h"
+#include "linked.h"
 #include "marks.h"
 #include "modules.h"
 #include "real.h"
@@ -121,6 +122,9 @@ void session_open(const struct settings *settings, const struct process_status *
 		return;
 	session.pid = sys(getpid);
 	enum aside reason = session_prepare(settings, status, (uintptr_t)initial_stack, &arena);
+	/* The trial has no loader, and so finds nothing. */
+	if (!reason && real_allocator.found)
+		linked_hook_allocator(status);
 	struct hello hello = {
 		.flags = real_allocator.flags | reason << HELLO_ASIDE_SHIFT,
 		.pid = session.pid,

@@ -128,6 +128,21 @@ void *library_function(const struct library *library, const char *name)
 	return address;
 }
 
+bool library_imports(const struct library *library, const char *name)
+{
+	struct dynamic_tables tables = library_tables(library);
+
+	for (size_t i = 0; i < COUNT(tables.relocations); i++) {
+		const Elf64_Rela *relocation = (const Elf64_Rela *)tables.relocations[i].start;
+
+		for (size_t left = tables.relocations[i].size / sizeof(*relocation); left; left--, relocation++)
+			if (arch_binds_import(ELF64_R_TYPE(relocation->r_info)) &&
+			    text_equal(tables.names + tables.symbols[ELF64_R_SYM(relocation->r_info)].st_name, name))
+				return true;
+	}
+	return false;
+}
+
 static void find_build_id(uintptr_t notes, size_t size, struct layout *layout)
 {
 	for (uintptr_t end = notes + size; notes + sizeof(Elf64_Nhdr) <= end;) {

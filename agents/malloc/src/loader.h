@@ -48,6 +48,9 @@ Elf64_Sym *library_symbol(const struct library *library, const char *name);
 /* Returns the address of a function that the library defines, or NULL. */
 void *library_function(const struct library *library, const char *name);
 
+/* True if the library's code refers to a function that it does not define. */
+bool library_imports(const struct library *library, const char *name);
+
 /* header is where the library's ELF header lies, or 0 if that is not known. */
 bool library_layout(const struct library *library, uintptr_t header, struct layout *layout);
 

@@ -56,10 +56,7 @@ static bool is_sanitizer(const struct library *library)
 
 static bool is_valgrind(const struct library *library)
 {
-	for (const char *rest = library->path; rest && *rest; rest++)
-		if (text_after(rest, "/vgpreload_core-"))
-			return true;
-	return false;
+	return library->path && text_holds(library->path, "/vgpreload_core-");
 }
 
 static enum aside find_checker(void)
@@ -106,6 +103,8 @@ void real_find_all(void)
 #define FIND(result, name, ...) real.name = find_next(#name, &owner);
 	REAL_FUNCTIONS(FIND)
 #undef FIND
+	real_allocator.own_realloc = library_function(loader_first(), "realloc");
+	real_allocator.own_free = library_function(loader_first(), "free");
 	describe_allocator();
 	real_allocator.checker = find_checker();
 	store(&real_allocator.found, true);

@@ -42,6 +42,9 @@ struct real_allocator {
 	/* Both are empty if it is libc's. */
 	const struct library *library;
 	struct span span;
+	/* The executable's, if it defines them. Calls that are built on these must use them, as libc's would. */
+	void *(*own_realloc)(void *, size_t);
+	void (*own_free)(void *);
 };
 
 INTERNAL struct real_functions real;

@@ -35,6 +35,11 @@ INLINE uint64_t sampler_suspend(void)
 	return countdown;
 }
 
+INLINE bool sampler_is_suspended(void)
+{
+	return self.countdown > INT64_MAX;
+}
+
 INLINE void sampler_resume(uint64_t countdown)
 {
 	self.countdown = countdown;

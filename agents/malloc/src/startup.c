@@ -67,6 +67,7 @@ static bool read_status(struct process_status *status, struct filters *filters)
 			used = 0;
 			read_number(line, "VmSize:", KIB, &status->mapped);
 			read_number(line, "VmData:", KIB, &status->data);
+			read_number(line, "Threads:", 1, &status->threads);
 			read_number(line, "Seccomp:", 1, &filters->mode);
 			read_number(line, "Seccomp_filters:", 1, &filters->count);
 		}
@@ -82,6 +83,7 @@ bool startup_is_safe(const struct settings *settings, struct process_status *sta
 
 	if (!read_status(status, &filters))
 		return false;
+	status->may_change_code = filters.mode == SECCOMP_MODE_DISABLED;
 	if (filters.mode == SECCOMP_MODE_DISABLED)
 		return true;
 	long file = open_recorder_state(settings);
@@ -89,6 +91,7 @@ bool startup_is_safe(const struct settings *settings, struct process_status *sta
 		return false;
 	sys(read, file, &recorder, sizeof(recorder));
 	sys(close, file);
+	status->may_change_code = recorder.may_change_code;
 	/* Filters are inherited and never removed, so a descendant with as many as the recorder has the same. */
 	return filters.count && filters.count == recorder.proven_filters;
 }

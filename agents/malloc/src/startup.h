@@ -9,6 +9,8 @@
 
 struct process_status {
 	uint64_t mapped, data; /* in bytes, as the limits count them */
+	uint64_t threads;
+	bool may_change_code; /* no seccomp filter stands against it */
 };
 
 long open_as_loader(const char *path);

@@ -5,6 +5,7 @@
  */
 #include "allowance.h"
 #include "lifecycle.h"
+#include "linked.h"
 #include "nap.h"
 #include "readable.h"
 #include "session.h"
@@ -49,10 +50,10 @@ static bool rehearse(uintptr_t *initial_stack)
 	allowance_unlock();
 	bool works = nap_in_kernel() && readable_page((uintptr_t)initial_stack).size && on_spare_stack(do_nothing, NULL);
 	sys(munmap, tables.span.start, tables.span.size);
-	return works;
+	return works && (!arguments[2] || linked_rehearse());
 }
 
-/* The only argument is the value of SETTINGS_VARIABLE, and the environment is empty. */
+/* The argument is the value of SETTINGS_VARIABLE. A second one adds the calls that change code. The environment is empty. */
 void trial(uintptr_t *initial_stack)
 {
 	arch_start_without_libc((const Elf64_auxv_t *)(initial_stack + initial_stack[0] + 3));

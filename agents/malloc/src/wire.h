@@ -44,7 +44,21 @@ struct attach_request {
 enum hello_flag {
 	HELLO_BYPASSED = 1,	   /* a malloc ahead of the shim's takes the calls */
 	HELLO_OTHER_ALLOCATOR = 2, /* the malloc behind it is not libc's */
-	HELLO_ASIDE_SHIFT = 8,	   /* the bits from here on are an enum aside */
+	HELLO_ASIDE_SHIFT = 8,	   /* 8 bits from here on are an enum aside */
+	HELLO_LINKED_SHIFT = 16,   /* and from here on an enum linked */
+};
+
+/* What became of an allocator in the executable. From the third on, there may also be none. */
+enum linked {
+	LINKED_NONE,
+	LINKED_HOOKED,
+	LINKED_STRIPPED,
+	LINKED_UNREADABLE,
+	LINKED_FORBIDDEN,
+	LINKED_INLINED,
+	LINKED_ODD_CODE,
+	LINKED_THREADS,
+	LINKED_NO_ROOM,
 };
 
 /* Why the shim does not record in a process. */
@@ -68,7 +82,8 @@ enum aside {
 struct recorder_state {
 	/* The kernel writes a nonzero time here as it stops or kills the recorder. */
 	uint64_t stopped, stopped_nanoseconds;
-	uint64_t proven_filters; /* how many seccomp filters the recorder has, if they passed the trial */
+	uint32_t proven_filters; /* how many seccomp filters the recorder has, if they passed the trial */
+	uint32_t may_change_code; /* they also allow the hooking of a linked-in allocator */
 };
 
 enum event {
@@ -87,6 +102,7 @@ enum event {
 	EVENT_FORKING,	    /* address: the id that the child will have */
 	EVENT_BORN,	    /* address: the parent's id; size: pid */
 	EVENT_LEAVING,
+	EVENT_LINKED_IN_USE, /* a block from the hooked allocator is about to be recorded, for the first time */
 	/* In these, size is the length of the payload. */
 	EVENT_STACK,	   /* address: 1 if cut; stack; return addresses, innermost first */
 	EVENT_MODULE,	   /* struct module_record */

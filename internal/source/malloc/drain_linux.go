@@ -100,7 +100,7 @@ func (s *Source) admit(h handshake) *forkGroup {
 			PPID:  h.PPID, Name: h.Name, Args: h.Args, Start: time.Since(s.host.Start()),
 		},
 	}
-	if !h.Bypassed && h.Aside == 0 {
+	if h.Linked != wire.LinkedHooked && h.Aside == 0 {
 		g.program = s.resolver.Open(symbol.Location{Path: h.Executable, PID: h.pid, User: h.user})
 	}
 	if !p.isLocal {

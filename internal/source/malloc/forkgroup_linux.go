@@ -33,7 +33,7 @@ type forkGroup struct {
 	user   untrusted.User
 	memory []byte
 	arena  *wire.Arena // nil once it is released
-	// program is its executable, unless the shim has said that it sees no allocations.
+	// program is its executable, if that may hold an allocator which the shim does not see.
 	program *symbol.Binary
 	// failure says why the arena is not being read, if that is not our choice.
 	failure string
@@ -162,6 +162,8 @@ func (g *forkGroup) apply(s *Source, p *process, event *wire.Event, now time.Tim
 		s.noteKeptOut(p, event, now)
 	case wire.Filtered:
 		p.hasFilter = true
+	case wire.LinkedInUse:
+		p.usesLinked = true
 	case wire.Leaving:
 		p.hasLeft = true
 		p.heap.Apply(event)

@@ -35,7 +35,7 @@ func (p *process) nodes(sample *model.ProcessSample) ([]model.Node, []model.Edge
 	}
 	// Only glibc's mappings can be recognized, and blocks that were missed would pass for free.
 	hello := &p.group.hello
-	if hello.OtherAllocator || hello.Bypassed || p.wasPaused || p.heap.Lost > 0 {
+	if hello.OtherAllocator || hello.Bypassed || p.usesLinked || p.wasPaused || p.heap.Lost > 0 {
 		return nodes, edges
 	}
 	if held, known := p.slack.held(sample); known {

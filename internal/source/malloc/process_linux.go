@@ -41,6 +41,8 @@ type process struct {
 	hasFilter bool
 	// hasLeft is true if it ended by exit, and so not by exec or a signal.
 	hasLeft bool
+	// usesLinked is true once it, or the process that forked it, has a block from an allocator in its executable.
+	usesLinked bool
 
 	overhead overhead
 	slack    slack
@@ -58,6 +60,7 @@ func (p *process) fork(now time.Time) *process {
 	child := &process{
 		group: p.group, proc: p.proc, heap: p.heap.Fork(), perfMap: p.perfMap, isLocal: p.isLocal, pidfd: -1,
 		forkedAt: now, wasPaused: p.wasPaused, overhead: p.overhead, hasFilter: p.hasFilter,
+		usesLinked: p.usesLinked,
 	}
 	child.proc.PID, child.proc.PPID, child.proc.Forked = 0, p.proc.PID, true
 	return child
@@ -147,8 +150,10 @@ func (p *process) problems() (problems []model.Problem) {
 		problems = append(problems, agent.Note(sourceName, filtersChildren))
 	}
 	if p.group.hello.Bypassed && p.group.hello.Aside == 0 {
-		note("the program brings its own malloc, whose blocks cannot be seen; " +
-			"build it with the system's allocator, or with a shared jemalloc, tcmalloc or mimalloc")
+		note(reasonOwnMalloc)
+	}
+	if p.usesLinked && p.heap.HasMissedFrees && p.heap.Lost == 0 {
+		note(reasonMissedFrees)
 	}
 	problems = append(problems, agent.Gaps(sourceName, p.group.attached, p.heap.Paused, p.wasPaused)...)
 	if p.heap.Lost > 0 && p.failure() == "" {

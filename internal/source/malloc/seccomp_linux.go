@@ -22,14 +22,21 @@ func (s *Source) tryOwnFilters() {
 	if count == 0 {
 		return
 	}
+	mayChangeCode := s.passesTrial("change-code")
+	s.stateFile.MayChangeCode.Store(mayChangeCode)
+	if mayChangeCode || s.passesTrial() {
+		s.stateFile.ProvenFilters.Store(uint32(count))
+	}
+}
+
+func (s *Source) passesTrial(more ...string) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), trialTimeout)
 	defer cancel()
 	// The wrong token keeps the trial out of the recording.
-	trial := exec.CommandContext(ctx, s.shim.Path, s.settings(strings.Repeat("-", wire.TokenBytes)))
+	args := append([]string{s.settings(strings.Repeat("-", wire.TokenBytes))}, more...)
+	trial := exec.CommandContext(ctx, s.shim.Path, args...)
 	trial.Env = []string{}
-	if trial.Run() == nil {
-		s.stateFile.ProvenFilters.Store(count)
-	}
+	return trial.Run() == nil
 }
 
 // noteFilterAfterExec looks at the program that has replaced p, which may end before any dump.
@@ -43,7 +50,7 @@ func (s *Source) noteFilterAfterExec(p *process) {
 // reasonInFilters returns why seccomp keeps the shim from starting in a process, or "".
 func (s *Source) reasonInFilters(pid int) string {
 	switch isFiltered, count := agent.SeccompFilters(pid); {
-	case !isFiltered || count > 0 && count == s.stateFile.ProvenFilters.Load():
+	case !isFiltered || count > 0 && count == uint64(s.stateFile.ProvenFilters.Load()):
 		return ""
 	case count == 0:
 		return reasonUncountedFilter

@@ -1,27 +1,23 @@
 package malloc
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/format/perfmap"
-	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/malloc/tracker"
-	"github.com/memcensus/memcensus/internal/symbol"
 )
 
 // state is a source.HeapState whose frames have no names yet.
 type state struct {
-	proc     model.ProcessInfo
-	time     time.Duration // of a peak
-	snapshot tracker.Snapshot
-	perfMap  *perfmap.Map
-	problems []model.Problem
-	// program is nil if there is no need to look in it for an allocator.
-	program *symbol.Binary
+	proc       model.ProcessInfo
+	time       time.Duration // of a peak
+	snapshot   tracker.Snapshot
+	perfMap    *perfmap.Map
+	problems   []model.Problem
+	executable executable
 	// mayBeBlind is true if an empty profile would mean "not seen", not "nothing".
 	mayBeBlind bool
 	// damaged is true if the buffer, and so its count of losses, cannot be trusted.
@@ -32,7 +28,8 @@ type state struct {
 
 func (p *process) state(snapshot tracker.Snapshot) state {
 	st := state{
-		proc: p.proc, snapshot: snapshot, problems: p.problems(), damaged: p.failure() != "", program: p.group.program,
+		proc: p.proc, snapshot: snapshot, problems: p.problems(), damaged: p.failure() != "",
+		executable: executable{p.group.program, p.group.hello.Linked, p.group.hello.Bypassed, p.group.attached},
 	}
 	st.perfMap = p.perfMap
 	st.mayBeBlind = len(st.problems) > 0 && (p.heap.Lost == 0 || st.damaged)
@@ -46,11 +43,10 @@ func (p *process) state(snapshot tracker.Snapshot) state {
 func (st state) named() source.HeapState {
 	heap := source.HeapState{Proc: st.proc, Time: st.time, Profiles: st.snapshot.Profiles(), Problems: st.problems}
 	st.perfMap.Name(heap.Profiles)
-	if allocator := builtInAllocator(st.program); allocator != "" {
+	if reason := st.executable.unseenAllocator(heap.Profiles); reason != "" {
 		st.mayBeBlind = true
-		heap.Problems = append(slices.Clip(heap.Problems), problem(fmt.Sprintf(
-			"the program has %s built in, whose blocks cannot be seen; "+
-				"build it with the system's allocator", allocator)))
+		isVaguer := func(p model.Problem) bool { return p.Text == reasonOwnMalloc }
+		heap.Problems = append(slices.DeleteFunc(slices.Clone(heap.Problems), isVaguer), problem(reason))
 	}
 	for i := 0; i < len(heap.Profiles) && st.damaged; i++ {
 		heap.Profiles[i].Lost = 0
@@ -66,22 +62,4 @@ func nameAll(states []state) (heaps []source.HeapState) {
 		heaps = append(heaps, st.named())
 	}
 	return heaps
-}
-
-// builtInAllocator names an allocator that a program calls under a name other than malloc, as a Rust
-// program with a global allocator does.
-func builtInAllocator(program *symbol.Binary) string {
-	if program == nil {
-		return ""
-	}
-	var names, functions []string
-	for _, allocator := range wellknown.Allocators {
-		if allocator.Internal != "" {
-			names, functions = append(names, allocator.Name), append(functions, allocator.Internal)
-		}
-	}
-	if i := program.FindName(functions...); i >= 0 {
-		return names[i]
-	}
-	return ""
 }

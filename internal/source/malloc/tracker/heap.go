@@ -16,6 +16,8 @@ type Heap struct {
 	Lost int64
 	// Paused leaves new blocks and mappings out. Releases still count.
 	Paused bool
+	// HasMissedFrees is true once a block has taken the address of a live one.
+	HasMissedFrees bool
 
 	tracker    *Tracker
 	generation uint32
@@ -104,7 +106,10 @@ func (h *Heap) allocate(event *wire.Event) {
 	}
 	b := block{event.Address, int64(event.Size), s.index, h.generation}
 	// A block that is still there was freed in a way that the shim did not see.
-	h.release(h.blocks.put(b))
+	if replaced := h.blocks.put(b); replaced.address != 0 {
+		h.HasMissedFrees = true
+		h.release(replaced)
+	}
 	bytes, count := h.tracker.weigh(b.size)
 	tally := s.edit(h.tracker.era)
 	tally.allocatedBytes += bytes

@@ -17,7 +17,9 @@ type RecorderState struct {
 	// Stopped is a timespec. While its seconds are not 0, no shim waits for the recorder.
 	Stopped [2]atomic.Int64
 	// ProvenFilters is the number of the recorder's seccomp filters, if the shim works under them.
-	ProvenFilters atomic.Uint64
+	ProvenFilters atomic.Uint32
+	// MayChangeCode is true if they also let it hook a linked-in allocator.
+	MayChangeCode atomic.Bool
 }
 
 // StateIn returns the state that memory holds.

@@ -66,6 +66,8 @@ type Hello struct {
 	OtherAllocator bool
 	// Aside is why the shim does not record, and has made no arena.
 	Aside Aside
+	// Linked is what became of an allocator in the executable.
+	Linked Linked
 	// PID and PPID are those of the process's own pid namespace.
 	PID, PPID  int
 	StartStack uint64
@@ -100,8 +102,25 @@ func ParseHello(message []byte) (Hello, error) {
 
 func (h Hello) withFlags(flags uint32) Hello {
 	h.Bypassed, h.OtherAllocator, h.Aside = flags&1 != 0, flags&2 != 0, Aside(flags>>8)
+	h.Linked = Linked(flags >> 16)
 	return h
 }
+
+// Linked is the outcome of the shim's attempt to hook an allocator that is linked into the executable.
+type Linked uint8
+
+// The outcomes. With the first five but LinkedHooked there may be no such allocator.
+const (
+	LinkedNone Linked = iota
+	LinkedHooked
+	LinkedStripped
+	LinkedUnreadable
+	LinkedForbidden
+	LinkedInlined
+	LinkedOddCode
+	LinkedThreads
+	LinkedNoRoom
+)
 
 // Aside is a reason for a shim not to record in its process. 0 is none.
 type Aside uint8
@@ -141,6 +160,7 @@ const (
 	Forking           // Address: the id that the child will have
 	Born              // Address: the parent's id; Size: pid
 	Leaving           // the process is about to end
+	LinkedInUse       // the hooked allocator in the executable has given its first recorded block
 	Stack             // Address: 1 if cut; Stack; Payload: return addresses, innermost first
 	Module            // Payload: see ParseModule
 	ThreadName        // Address: the thread; Payload: its name

@@ -1,0 +1,218 @@
+//go:build linux && amd64
+
+package heap
+
+import (
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/testenv"
+)
+
+// These tests link an allocator into the program.
+
+var archives = map[string]string{"JEMALLOC": "libjemalloc_pic.a", "TCMALLOC": "libtcmalloc_minimal.a"}
+
+// linking returns the flags that link an allocator's archive.
+func linking(t *testing.T, macro string, more ...string) []string {
+	t.Helper()
+	path, _ := exec.Command(testenv.Program(t, "gcc"), "-print-file-name="+archives[macro]).Output()
+	if !filepath.IsAbs(string(path)) {
+		testenv.Unavailable(t, "needs %s", archives[macro])
+	}
+	t.Setenv("OTHER_ALLOCATOR", "1")
+	return append(more, "-D"+macro, "-Wno-use-after-free", strings.TrimSpace(string(path)), "-lstdc++", "-lm")
+}
+
+func expectEach(t *testing.T, heaps []source.HeapState, entryPoints ...string) {
+	t.Helper()
+	expectNoProblems(t, heaps)
+	for _, name := range entryPoints {
+		expect(t, profilesOf(heaps), "via_"+name, throughEachEntryPoint)
+	}
+	for _, p := range profilesOf(heaps) {
+		if p.Heap == model.MmapHeap && len(p.Samples) > len(under([]model.Profile{p}, p.Heap, "map_for_itself")) {
+			t.Errorf("the allocator's mappings are counted beside its blocks: %q", p.Samples[0].Stack.Names())
+		}
+	}
+}
+
+func TestEveryLinkedEntryPointIsCountedOnce(t *testing.T) {
+	for macro := range archives {
+		for _, flag := range []string{"-pie", "-no-pie", "-Wl,-s,--export-dynamic"} {
+			t.Run(macro+flag, func(t *testing.T) {
+				heaps, _ := profile(t, exact, compile(t, "gcc", "entry_points.c", linking(t, macro, flag)...))
+				expectNoProblems(t, heaps)
+				if strings.Contains(flag, "-s,") {
+					// The program's functions have lost their names, and only a C++ runtime adds a block.
+					if all := sum(allSamples(heaps)); all.liveCount/10 != 10*throughEachEntryPoint.liveCount/10 {
+						t.Errorf("in all it has %+v", all)
+					}
+					return
+				}
+				expectEach(t, heaps, "malloc", "calloc", "realloc", "reallocarray", "memalign", "aligned_alloc",
+					"posix_memalign", "valloc", "failed_realloc", "extension")
+			})
+		}
+	}
+}
+
+func allSamples(heaps []source.HeapState) (samples []model.Sample) {
+	for _, p := range profilesOf(heaps) {
+		if p.Heap != model.MmapHeap {
+			samples = append(samples, p.Samples...)
+		}
+	}
+	return samples
+}
+
+func TestLinkedOperatorsAreCountedOnceAndMayThrow(t *testing.T) {
+	for macro := range archives {
+		t.Run(macro, func(t *testing.T) {
+			program := compile(t, "g++", "operators.cc", linking(t, macro)...)
+			operators := []string{"new", "new_array", "new_nothrow", "new_aligned", "new_array_aligned_nothrow"}
+			heaps, _ := profile(t, exact, program)
+			expectEach(t, heaps, operators...)
+
+			// The operators call each other, which must not give the bytes a second chance.
+			const interval, runs = 8192, 10
+			s := newSource(t, source.HeapOptions{Interval: model.Known(interval)})
+			for range runs {
+				launch(t, s, program).finish()
+			}
+			profiles, truth := profilesOf(s.Ended()), float64(runs*throughEachEntryPoint.bytes)
+			for _, name := range operators {
+				ratio := float64(sum(under(profiles, "malloc", "via_"+name)).bytes) / truth
+				if math.Abs(ratio-1) > 6*math.Sqrt(interval/truth) {
+					t.Errorf("%s is estimated at %.3f of the truth", name, ratio)
+				}
+			}
+		})
+	}
+}
+
+func TestLinkedAllocatorIsFollowedThroughThreadsAndExec(t *testing.T) {
+	program := compile(t, "gcc", "threads.c", linking(t, "JEMALLOC")...)
+	t.Setenv("MALLOC_CONF", "background_thread:true")
+	heaps, _ := profile(t, exact, "sh", "-c", program+" trade; true")
+	expect(t, profilesOf(heaps), "trade", totals{800000, 400000 * 140, 64, 64 * 100})
+	expectNoProblems(t, heaps)
+}
+
+func TestStrippedProgramIsToldTheFixWhichWorks(t *testing.T) {
+	program := compile(t, "gcc", "entry_points.c", linking(t, "JEMALLOC")...)
+	debugFile := filepath.Join(t.TempDir(), "debug")
+	tool(t, "objcopy", "--only-keep-debug", program, debugFile)
+	tool(t, "objcopy", "--strip-all", program)
+	expectUnseen := func() {
+		t.Helper()
+		heaps, _ := profile(t, exact, program)
+		if len(heaps[0].Problems) != 1 || len(allSamples(heaps)) > 0 {
+			t.Errorf("it has %d samples and the problems %v", len(allSamples(heaps)), heaps[0].Problems)
+		}
+		expectProblem(t, heaps[0].Problems, "jemalloc built in, whose blocks cannot be seen without the program's symbols")
+	}
+	expectUnseen()
+	must(t, os.Rename(compile(t, "gcc", "threads.c", linking(t, "JEMALLOC")...), program+".debug"))
+	expectUnseen()
+
+	must(t, os.Rename(debugFile, program+".debug"))
+	heaps, _ := profile(t, exact, program)
+	expectNoProblems(t, heaps)
+	if all := sum(allSamples(heaps)); all.liveCount/10 != 10*throughEachEntryPoint.liveCount/10 {
+		t.Errorf("with its debug file it has %+v", all)
+	}
+}
+
+// onEachProcessor runs a test with a way to profile prefixed.c, built with some flags.
+func onEachProcessor(t *testing.T, test func(t *testing.T, run func(flags ...string) []source.HeapState)) {
+	t.Run("amd64", func(t *testing.T) {
+		test(t, func(flags ...string) []source.HeapState {
+			heaps, _ := profile(t, exact, compile(t, "gcc", "prefixed.c", flags...))
+			return heaps
+		})
+	})
+	t.Run("arm64", func(t *testing.T) {
+		test(t, func(flags ...string) []source.HeapState {
+			heaps, _ := profile(t, onArm64(exact), emulated(t, "prefixed.c", flags...)...)
+			return heaps
+		})
+	})
+}
+
+func TestPrefixedAllocatorIsSeenBesideLibcs(t *testing.T) {
+	onEachProcessor(t, func(t *testing.T, run func(...string) []source.HeapState) {
+		for _, flag := range []string{"-pie", "-no-pie", "-O0"} {
+			heaps := run(flag)
+			expectEach(t, heaps, "libc", "malloc", "zalloc", "zalloc_small", "new", "new_nothrow", "aligned", "realloc", "strdup")
+			expect(t, profilesOf(heaps), "in_child", leaked(10, 100))
+			if got := sum(under(profilesOf(heaps), model.MmapHeap, "map_for_itself")); got.liveBytes != 1<<20 {
+				t.Errorf("%s: the program's own mapping is %+v", flag, got)
+			}
+		}
+	})
+}
+
+func TestShimLeavesCodeAloneThatItCannotHookWhole(t *testing.T) {
+	onEachProcessor(t, func(t *testing.T, run func(...string) []source.HeapState) {
+		for macro, reason := range map[string]string{"INLINED": "has inlined it", "LOOPS": "cannot be moved safely"} {
+			heaps := run("-D" + macro)
+			expectProblem(t, heaps[len(heaps)-1].Problems, reason)
+			expect(t, profilesOf(heaps), "via_libc", throughEachEntryPoint)
+			expect(t, profilesOf(heaps), "via_malloc", totals{})
+		}
+	})
+}
+
+func TestShimLeavesCodeAloneOnceThereAreThreads(t *testing.T) {
+	library := compile(t, "gcc", "early_thread.c", "-shared", "-fPIC")
+	heaps, _ := profile(t, exact, compile(t, "gcc", "prefixed.c", "-Wl,--no-as-needed", library))
+	expectProblem(t, heaps[len(heaps)-1].Problems, "had started a thread")
+	expect(t, profilesOf(heaps), "via_malloc", totals{})
+}
+
+func TestFreesThatGoUnseenAreReported(t *testing.T) {
+	heaps, _ := profile(t, exact, compile(t, "gcc", "prefixed.c"), "destroy")
+	expectProblem(t, heaps[0].Problems, "went unseen")
+}
+
+func TestUnusedAllocatorCostsNothing(t *testing.T) {
+	for _, flag := range []string{"-pie", "-DINLINED"} {
+		x := launch(t, newSource(t, exact), compile(t, "gcc", "prefixed.c", flag), "unused")
+		x.line()
+		x.expectMallocFree(true)
+	}
+	x := launch(t, newSource(t, exact), compile(t, "gcc", "prefixed.c"), "used")
+	x.line()
+	x.expectMallocFree(false)
+}
+
+func TestPythonsOwnMimallocIsNamedOnlyIfItIsUsed(t *testing.T) {
+	testenv.EachVersion(t, "Python", func(t *testing.T, v testenv.Version) {
+		if v.Number != "3.13" {
+			return
+		}
+		command := []string{filepath.Join(v.Dir, "bin", "python3"), "-c", "x = [str(i) for i in range(1000)]"}
+		heaps, _ := profile(t, sampled, command...)
+		expectNoProblems(t, heaps)
+		t.Setenv("PYTHONMALLOC", "mimalloc")
+		heaps, _ = profile(t, sampled, command...)
+		expectProblem(t, heaps[0].Problems, "mimalloc built in")
+	})
+}
+
+// expectMallocFree checks that there is no problem, and whether the profiler tells what glibc holds free.
+func (x *target) expectMallocFree(isKnown bool) {
+	x.t.Helper()
+	heap := model.Mapping{Start: 1 << 20, Size: 1 << 20, Category: model.CategoryMalloc}
+	report := x.collectWith(x.pid(), &model.ProcessSample{Maps: []model.Mapping{heap}})
+	if free := sizeOf(report.Nodes, model.MallocFree); free.IsKnown() != isKnown || len(report.Problems) > 0 {
+		x.t.Errorf("malloc/free is %v, with the problems %v", free, report.Problems)
+	}
+}
