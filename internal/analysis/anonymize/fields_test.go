@@ -32,7 +32,7 @@ var (
 		"DeviceMemory.Device", "DeviceMemory.Region",
 		"Profile.Heap", "Sample.Thread", "Sample.Class", "Sample.Loader", "Sample.Reporters", "Line.Function", "Line.File", "Module.Path",
 		"Context.URL", "Context.Origin", "Context.ContainerID", "Context.ContainerSrc", "WebPageEntry.Missing",
-		"Event.Reason", "Heap.Name", "Heap.Title", "Heap.Parent", "Heap.Objects", "Heap.Segments", "Heap.ProfileAdvice",
+		"Event.Reason", "Heap.Name", "Heap.Title", "Heap.Parent", "Heap.Objects", "Heap.Segments", "Heap.ProfileAdvice", "Heap.TrimAdvice",
 		"Heap.LibraryFrames", "Heap.RuntimeFrames", "Heap.ClosureFrames", "Part.Path", "Part.Advice",
 		"Module.Distribution", "Module.DebugPackage",
 	)

@@ -119,6 +119,10 @@ func (f *Filter) Dump(dump *model.Dump) *model.Dump {
 			d.Device, d.Region = s.text(d.Device), s.text(d.Region)
 			return d
 		})
+		p.SizeClasses = each(p.SizeClasses, func(c model.SizeClass) model.SizeClass {
+			c.Allocator = s.text(c.Allocator)
+			return c
+		})
 		return p
 	})
 	if s.anonymize {

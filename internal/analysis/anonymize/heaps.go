@@ -44,7 +44,7 @@ func (n nodeNames) heap(heap model.Heap) model.Heap {
 		part.Path, part.Advice = below(part.Path), n.text(part.Advice)
 		return part
 	})
-	for _, text := range []*string{&heap.Title, &heap.ProfileAdvice} {
+	for _, text := range []*string{&heap.Title, &heap.ProfileAdvice, &heap.TrimAdvice} {
 		*text = n.value(*text, heap.Name != name)
 	}
 	for _, pattern := range []*string{&heap.LibraryFrames, &heap.RuntimeFrames, &heap.ClosureFrames} {
