@@ -1,11 +1,9 @@
 package fragmentation
 
 import (
-	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/memcensus/memcensus/internal/testenv"
 	"github.com/memcensus/memcensus/test/harness"
 )
 
@@ -38,17 +36,4 @@ func TestBusyHeapGetsAMarkedEstimate(t *testing.T) {
 		}
 		return estimates == 5
 	})
-}
-
-func TestOtherAllocatorsAreNamed(t *testing.T) {
-	heaps := compile(t, "heaps.c")
-	for name, library := range map[string]string{"tcmalloc": "libtcmalloc_minimal.so.4", "mimalloc": "libmimalloc.so.2"} {
-		t.Run(name, func(t *testing.T) {
-			found, _ := filepath.Glob("/usr/lib/*/" + library)
-			if len(found) == 0 {
-				testenv.Unavailable(t, "needs %s", library)
-			}
-			snap(t, start(t, []string{"LD_PRELOAD=" + found[0]}, heaps, "frag").Process.Pid).declines("the program allocates with " + name)
-		})
-	}
 }

@@ -183,3 +183,18 @@ func TestOnlyThePythonThatUsesMimallocIsWalkedAsSuch(t *testing.T) {
 		}
 	})
 }
+
+func TestUnknownReleasesGiveTheKernelsViewAndTheReason(t *testing.T) {
+	for name, text := range map[string]string{
+		"mimalloc": "mimalloc: error: ", "tcmalloc": `HugePageAware: breakdown of used / free / unmapped space:\n`,
+	} {
+		program := testenv.CompileC(t, harness.Dir(t), filepath.Join("testdata", "unknown.c"), `-DTEXT="`+text+`"`)
+		s := start(t, nil, program)
+		s.do("")
+		snapshot := s.snap()
+		harness.Says(t, snapshot.answer, "does not use a version of "+name+" that memcensus knows")
+		if found := snapshot.nodes.Where("path", "malloc/live"); len(found) > 0 {
+			t.Errorf("%s: got %v", name, found)
+		}
+	}
+}

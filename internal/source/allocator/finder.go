@@ -25,7 +25,7 @@ const (
 type Finder struct {
 	// Library is how the file name of the allocator's own library starts.
 	Library string
-	// Texts are constants of which every copy has at least one.
+	// Texts are C strings of which every copy has at least one.
 	Texts []string
 	// LeastData is what its variables take up. A module with less is not opened.
 	LeastData uint64
@@ -97,7 +97,12 @@ func (f *Finder) isIn(process target.Process, code *model.Mapping) bool {
 	}
 	defer file.Close()
 	if headers, err := elffile.Glance(file); err == nil {
-		has = headers.Section(".rodata").Search(maxConstantBytes, f.Texts...) >= 0
+		// Without their ends, they would be found in memcensus itself.
+		var texts []string
+		for _, text := range f.Texts {
+			texts = append(texts, text+"\x00")
+		}
+		has = headers.Section(".rodata").Search(maxConstantBytes, texts...) >= 0
 	}
 
 	f.mutex.Lock()

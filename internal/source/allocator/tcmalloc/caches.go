@@ -56,16 +56,17 @@ func (h *heap) subtractThreadCaches() error {
 	}
 	for i := 0; i < len(pending); i++ {
 		address := pending[i]
-		data, err := h.At(address, threadCacheSize)
-		if err != nil && !errors.Is(err, allocator.ErrSwapped) && !errors.As(err, new(allocator.Damage)) {
+		switch data, err := h.At(address, threadCacheSize); {
+		case errors.Is(err, allocator.ErrSwapped): // it may be the cache of an idle thread
+			h.IsEstimate = true
+		case errors.As(err, new(allocator.Damage)): // it has just been unmapped
+		case err != nil:
 			return err
-		}
-		if err != nil || !h.isThreadCache(data) {
-			continue
-		}
-		h.subtractThreadCache(address, data)
-		for at := len(h.classes) * listSize; at < len(data); at += wordSize {
-			follow(0, allocator.Word(data, at))
+		case h.isThreadCache(data):
+			h.subtractThreadCache(address, data)
+			for at := len(h.classes) * listSize; at < len(data); at += wordSize {
+				follow(0, allocator.Word(data, at))
+			}
 		}
 	}
 	return nil

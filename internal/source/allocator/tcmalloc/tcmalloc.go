@@ -31,7 +31,7 @@ type Allocator struct{ finder allocator.Finder }
 // New returns an Allocator that has seen no files. The second text is from Google's own TCMalloc, which
 // is another allocator, and is looked for only to be named as one that is not known.
 func New() *Allocator {
-	texts := []string{"TCMALLOC_TRANSFER_NUM_OBJ", "HugePageAware: "}
+	texts := []string{"TCMALLOC_TRANSFER_NUM_OBJ", "HugePageAware: breakdown of used / free / unmapped space:\n"}
 	return &Allocator{allocator.Finder{Library: "libtcmalloc", Texts: texts, LeastData: leastData}}
 }
 
