@@ -1,9 +1,9 @@
 package allocator
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
+	"hash/crc32"
 	"slices"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -17,22 +17,22 @@ const (
 	// maxPasses is lower than the attempts at one part of a heap, since a pass reads all of it.
 	maxPasses = 4
 	// maxWatched bounds the structures that are read a second time.
-	maxWatched = 1024
+	maxWatched = 1 << 16
 	// mappedSinceSlack is how much the target may have mapped since its mappings were read.
 	mappedSinceSlack = 1 << 30
 )
 
 // watched is a structure as a pass first saw it.
 type watched struct {
-	address uint64
-	content []byte
+	address, size uint64
+	checksum      uint32
 }
 
 // Watch remembers a structure that changes when the heap is used. If it has by the end of the pass,
 // the sizes are an estimate.
 func (t *Tally) Watch(address uint64, content []byte) {
 	if len(t.watched) < maxWatched {
-		t.watched = append(t.watched, watched{address, slices.Clone(content)})
+		t.watched = append(t.watched, watched{address, uint64(len(content)), crc32.ChecksumIEEE(content)})
 	}
 }
 
@@ -51,8 +51,8 @@ func (t *Tally) Doubt(size uint64, why error) {
 func (t *Tally) hasChanged() bool {
 	t.Forget()
 	return slices.ContainsFunc(t.watched, func(w watched) bool {
-		content, err := t.At(w.address, uint64(len(w.content)))
-		return err != nil || !bytes.Equal(content, w.content)
+		content, err := t.At(w.address, w.size)
+		return err != nil || crc32.ChecksumIEEE(content) != w.checksum
 	})
 }
 
