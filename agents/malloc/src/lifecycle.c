@@ -12,6 +12,7 @@
 #include "sandbox.h"
 #include "session.h"
 #include "takeover.h"
+#include "v8.h"
 #include "visit.h"
 
 #include <errno.h>
@@ -240,6 +241,8 @@ __attribute__((constructor)) static void on_load(void)
 	} else if (find_initial_stack()) {
 		prepare_node((char **)find_initial_stack() + 1);
 	}
+	if (late_shim ? !is_checked() : session_is_open() && !sandbox_has_own_filter())
+		v8_prepare();
 	if (!is_checked())
 		watch_forks();
 	store(&session.is_loaded, true);

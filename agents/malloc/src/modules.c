@@ -1,6 +1,7 @@
 #include "modules.h"
 
 #include "arch.h"
+#include "hotspot_structs.h"
 #include "nap.h"
 #include "ring.h"
 #include "session.h"
@@ -46,6 +47,7 @@ void modules_note_initial(void)
 			continue;
 		uint64_t identity = file_identity(library, &layout);
 		familiar[identity % REMEMBERED] = identity;
+		hotspot_notice(library);
 	}
 }
 
@@ -72,6 +74,7 @@ static enum module_search announce(const struct library *library, const struct l
 	if (!publish(library, layout))
 		return MODULE_TRY_LATER;
 	store(&announced[key % REMEMBERED], key);
+	hotspot_notice(library);
 
 	/* The system's libraries will still be there when the recorder gets to them. */
 	if (library->path && (text_after(library->path, "/usr/") || text_after(library->path, "/lib")))

@@ -4,6 +4,7 @@
 #include "ring.h"
 #include "spare_stack.h"
 #include "unwind.h"
+#include "v8.h"
 #include "visit.h"
 
 enum {
@@ -19,6 +20,7 @@ struct sample {
 	struct span block;
 	struct registers caller;
 	struct span within; /* the caller's stack, if that is known */
+	struct script_callers script;
 };
 
 /* Sends the frames that are not the shim's own. */
@@ -86,7 +88,7 @@ INLINE bool wants_stacks(void)
 
 INLINE void publish_using(struct stack *scratch, const struct sample *sample)
 {
-	unwind(&sample->caller, sample->within, scratch);
+	unwind(&sample->caller, sample->within, sample->script, scratch);
 	if (send_once(scratch))
 		ring_publish(sample->event, sample->block.start, sample->block.size, scratch->hash);
 }
@@ -109,8 +111,10 @@ static NOINLINE void publish_from_small_stack(struct sample *sample)
 /* A coroutine's stack may be an array on the thread's own, and pass for ample. So the frames go to the seat's memory. */
 INLINE void publish_with_stack(int seat, enum event event, void *start, size_t size)
 {
-	struct sample sample = { event, BYTES(start, size), arch_caller(__builtin_frame_address(0)), NO_BYTES };
+	struct sample sample = { event, BYTES(start, size), arch_caller(__builtin_frame_address(0)), NO_BYTES, { 0 } };
 
+	if (unlikely(self.buffer_bytes) && self.buffer_bytes == size && event == EVENT_ALLOCATE)
+		sample.script = v8_callers();
 	sample.within = known_stack(sample.caller.sp);
 	if (unlikely(!sample.within.size || sample.caller.sp - sample.within.start < AMPLE_STACK_BYTES))
 		publish_from_small_stack(&sample);

@@ -9,6 +9,7 @@ struct thread {
 	uint64_t beyond; /* the rest of the gap to the next sample */
 	uint64_t random; /* 0 until the thread has been set up */
 	struct span stack; /* empty for the main thread, and where libc does not tell */
+	uint64_t buffer_bytes; /* the size of the ArrayBuffer that is being allocated, if any: see v8.h */
 	uint32_t id;
 	uint32_t child; /* the process id set aside for the fork under way */
 	uint32_t seat;  /* the one that it tries first: see tables.h */

@@ -1,6 +1,7 @@
 #include "unwind.h"
 
 #include "cfi.h"
+#include "hotspot.h"
 #include "modules.h"
 #include "readable.h"
 #include "session.h"
@@ -80,6 +81,8 @@ static union rule find_rule(const struct walk *walk)
 	    is_signal_trampoline(walk->at.pc, result == MODULE_FOUND ? layout.code : (struct span){ 0 }))
 		rule.kind = RULE_SIGNAL;
 #endif
+	if (result == MODULE_NONE)
+		hotspot_prepare();
 	if (result != MODULE_TRY_LATER) {
 		if (load(&entry->check))
 			cache_put(spare, load(&entry->check), load(&entry->rule));
@@ -235,7 +238,29 @@ static bool step(struct walk *walk, union rule rule)
 #define step step_by_rule
 #endif
 
-void unwind(const struct registers *start, struct span within, struct stack *stack)
+INLINE void add_frame(struct walk *walk, uintptr_t frame)
+{
+	*walk->next_frame++ = frame;
+	walk->hash = hash_word(walk->hash, frame);
+}
+
+/* Returns whether it took any. */
+static bool take_java_steps(struct walk *walk)
+{
+	const uintptr_t sp = walk->at.sp;
+	uintptr_t frame;
+
+#if HAS_LINK_REGISTER
+	if (walk->link || walk->sp_is_low)
+		return false;
+#endif
+	while (walk->next_frame < walk->last_frame && hotspot_step(&walk->at, walk->readable, &frame))
+		if (frame)
+			add_frame(walk, frame);
+	return walk->at.sp != sp;
+}
+
+void unwind(const struct registers *start, struct span within, struct script_callers script, struct stack *stack)
 {
 	const struct span code = { PAGE_BYTES, (1ul << ADDRESS_BITS) - PAGE_BYTES };
 	struct walk walk;
@@ -256,14 +281,22 @@ void unwind(const struct registers *start, struct span within, struct stack *sta
 	walk.hash = hash_word(session.seed, walk.epoch);
 	/* Sampling sees few addresses, and a smaller cache touches fewer pages. */
 	walk.cache_mask = 2 * least(tables.rule_count, session.interval ? SAMPLED_RULES : UINT32_MAX) - 2;
-	do {
+	for (;;) {
 		take_plain_steps(&walk);
 		if (!span_holds(code, walk.at.pc))
 			break;
 		rule = find_rule(&walk);
-		*walk.next_frame++ = walk.at.pc;
-		walk.hash = hash_word(walk.hash, walk.at.pc);
-	} while (walk.next_frame <= walk.last_frame && step(&walk, rule));
+		if (rule.kind == RULE_GUESS && script.key) {
+			add_frame(&walk, script.key);
+			rule.kind = script.cut ? RULE_GUESS : RULE_OUTERMOST;
+			break;
+		}
+		if (rule.kind == RULE_GUESS && take_java_steps(&walk))
+			continue;
+		add_frame(&walk, walk.at.pc);
+		if (walk.next_frame > walk.last_frame || !step(&walk, rule))
+			break;
+	}
 	stack->cut = rule.kind != RULE_OUTERMOST;
 	stack->depth = walk.next_frame - stack->frames;
 	stack->hash = walk.hash;

@@ -1,7 +1,11 @@
 /* Walks the calling thread's stack. It takes no lock and never faults. */
 #pragma once
 
+#include "managed.h"
 #include "tables.h"
 
-/* Starts at these registers. within is the stack that they point into, or empty if that is not known. */
-void unwind(const struct registers *start, struct span within, struct stack *stack);
+/*
+ * Starts at these registers. within is the stack that they point into, or empty if that is not known.
+ * A script's callers, if there are any, take the place of all from the first frame without unwind tables.
+ */
+void unwind(const struct registers *start, struct span within, struct script_callers script, struct stack *stack);

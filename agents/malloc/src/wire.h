@@ -5,6 +5,8 @@
 
 #define SETTINGS_VARIABLE "MEMCENSUS_HEAP"
 #define STATE_SUFFIX ".state"
+/* It is set in a managed key, and in no return address: see managed.h. */
+#define MANAGED_KEY_BIT (1ul << 63)
 
 enum {
 	WIRE_VERSION = 2,
@@ -108,6 +110,7 @@ enum event {
 	EVENT_MODULE,	   /* struct module_record */
 	EVENT_THREAD_NAME, /* address: the thread; its name */
 	EVENT_KEPT_OUT,	   /* a program is started without the shim. address: the enum aside; stack: its pid; its name */
+	EVENT_FRAME,	   /* address: depth << 32 | line; stack: a managed key; the function, NUL, the file */
 };
 
 struct slot {

@@ -88,6 +88,8 @@ func (h *Heap) Apply(event *wire.Event) {
 		h.applyToRegions(event)
 	case wire.Stack:
 		h.code.define(h.tracker.stacks, event)
+	case wire.Frame:
+		h.code.managed.define(h.tracker, wire.ParseFrame(event))
 	case wire.ThreadName:
 		h.sites.threads.rename(uint32(event.Address), string(event.Payload))
 	case wire.Leaving:

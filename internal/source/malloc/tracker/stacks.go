@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"strings"
+	"unique"
 
 	"github.com/memcensus/memcensus/internal/format/perfmap"
 	"github.com/memcensus/memcensus/internal/model"
@@ -16,12 +17,17 @@ import (
 type location struct {
 	binary  agent.Binary
 	address uint64
+	// managed, unless it is zero, is a line of a virtual machine's function, and takes the place of the others.
+	managed unique.Handle[model.Line]
 }
 
 type stackTable = agent.StackTable[location]
 
 // Frame implements agent.Location.
 func (l location) Frame() *model.Frame {
+	if l.managed != (unique.Handle[model.Line]{}) {
+		return agent.ManagedFrame(l.managed.Value())
+	}
 	if l.binary == nil {
 		return perfmap.Unnamed
 	}
@@ -52,6 +58,7 @@ type addressSpace struct {
 	// Every dlclose gives all stacks new hashes, so a full table becomes the older
 	// one. What is not used while the next one fills is dropped.
 	stacks, older map[uint64]*agent.Stack
+	managed       managedKeys
 	scratch       []uint32
 }
 
@@ -76,7 +83,7 @@ func (a *addressSpace) locationIndex(table *stackTable, returnAddress uint64) ui
 	if i == last {
 		return a.generated.index(table, call)
 	}
-	index := table.Index(location{a.modules[i].binary, call - a.modules[i].bias})
+	index := table.Index(location{binary: a.modules[i].binary, address: call - a.modules[i].bias})
 	if len(a.indexOf) < agent.MaxLocations {
 		a.indexOf[returnAddress] = index
 	}
@@ -97,7 +104,12 @@ func (a *addressSpace) define(table *stackTable, event *wire.Event) {
 	indexes := a.scratch[:0]
 	inGenerated := false
 	for frames := event.Payload; len(frames) >= 8; frames = frames[8:] {
-		index := a.locationIndex(table, binary.NativeEndian.Uint64(frames))
+		word := binary.NativeEndian.Uint64(frames)
+		if wire.IsManagedKey(word) {
+			indexes, inGenerated = a.managed.appendFrames(indexes, word), false
+			continue
+		}
+		index := a.locationIndex(table, word)
 		// A run of generated code whose addresses are not kept is one frame.
 		if index != 0 || !inGenerated {
 			indexes = append(indexes, index)
@@ -105,7 +117,7 @@ func (a *addressSpace) define(table *stackTable, event *wire.Event) {
 		inGenerated = index == 0
 	}
 	a.scratch = indexes
-	a.stacks[event.Stack] = table.Intern(indexes, event.Address&1 != 0)
+	a.stacks[event.Stack] = table.Intern(indexes, event.Address&1 != 0 || len(indexes) >= maxDepth)
 }
 
 func (a *addressSpace) stack(table *stackTable, hash uint64) *agent.Stack {

@@ -29,6 +29,8 @@ type Tracker struct {
 	recent [1 << 12]recentSite
 
 	blocks, sites int
+	// nameBytes is the size of the managed functions' names.
+	nameBytes int
 	// live is the sum over the heaps that are counted, and peak its highest value.
 	live, peak int64
 	// era changes at each new peak.

@@ -177,7 +177,7 @@ func (a *Arena) readSlot(position uint64, handle func([]Event)) (bool, error) {
 	event.Kind, event.Thread, event.Process = kind, uint32(word>>16)&(1<<24-1), uint32(word>>40)
 	event.Address, event.Size, event.Stack = s.words[0], s.words[1], s.words[2]
 	switch {
-	case kind < payload || kind > KeptOut || kind.hasPayload() && event.Size > maxPayloadBytes:
+	case kind < payload || kind > Frame || kind.hasPayload() && event.Size > maxPayloadBytes:
 		a.batch = a.batch[:len(a.batch)-1]
 		a.flush(handle)
 		return false, ErrScribbled

@@ -165,6 +165,7 @@ const (
 	Module            // Payload: see ParseModule
 	ThreadName        // Address: the thread; Payload: its name
 	KeptOut           // a program is started without the shim. Address: the Aside; Stack: its pid; Payload: its name
+	Frame             // one of the functions that a managed key stands for: see ParseFrame
 )
 
 func (k Kind) hasPayload() bool { return k >= Stack }
@@ -202,4 +203,22 @@ func ParseModule(payload []byte) (module LoadedModule, ok bool) {
 	}
 	buildID := hex.EncodeToString(fixed.ID[:fixed.IDLength])
 	return LoadedModule{fixed.Span, fixed.Bias, buildID, string(payload[n:])}, true
+}
+
+// IsManagedKey reports whether a word of a stack stands for managed functions, and is no return address.
+func IsManagedKey(word uint64) bool { return word>>63 != 0 }
+
+// ManagedFrame is a place in a function of a virtual machine.
+type ManagedFrame struct {
+	Key uint64
+	// Depth is the number of the key's functions that lie inside this one.
+	Depth          int
+	Function, File []byte
+	Line           int
+}
+
+// ParseFrame reads a Frame event. The texts last as long as its payload.
+func ParseFrame(event *Event) ManagedFrame {
+	function, file, _ := bytes.Cut(event.Payload, []byte{0})
+	return ManagedFrame{event.Stack, int(event.Address >> 32), function, file, int(int32(event.Address))}
 }

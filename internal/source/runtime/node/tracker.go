@@ -2,8 +2,6 @@ package node
 
 import (
 	"fmt"
-	"net/url"
-	"path"
 	"slices"
 	"strings"
 
@@ -171,18 +169,9 @@ func (t *tracker) stackOf(c *caller) *model.Stack {
 
 // Frame implements agent.Location.
 func (call callFrame) Frame() *model.Frame {
-	line := model.Line{Function: clip(call.FunctionName), File: clip(secret.Text(call.URL))}
-	if address, err := url.Parse(line.File); err == nil && address.Scheme == "file" {
-		line.File = address.Path
-	}
-	if line.File != "" {
-		line.Number = max(call.LineNumber+1, 0)
-	}
-	// Most callbacks have no name, and views group frames by name.
-	if line.Function == "" {
-		line.Function = fmt.Sprintf("(anonymous at %s:%d)", path.Base(line.File), line.Number)
-	}
-	return &model.Frame{Kind: model.FrameManaged, Lines: []model.Line{line}}
+	// A secret is masked before it could be cut in two.
+	file := clip(secret.Text(call.URL))
+	return agent.ManagedFrame(model.Line{Function: clip(call.FunctionName), File: file, Number: call.LineNumber + 1})
 }
 
 // clip makes a text of the target's fit to keep.
