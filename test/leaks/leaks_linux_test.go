@@ -37,7 +37,7 @@ func TestRealPrograms(t *testing.T) {
 		testenv.Program(t, tool)
 	}
 	subjects := []subject{
-		{Case: reported("J.java", "leak-direct", "^(malloc|anonymous)"), rate: 1e6},
+		{Case: reported("J.java", "leak-direct", "^malloc/live/nio/direct-buffers$"), rate: 1e6},
 		{Case: reported("service.go", "leak-bigheap", "^go/heap"), rate: 5376 * 100, neverSays: "--heap"},
 		{Case: reported("service.go", "leak-bigheap", "^go/heap"), isPlain: true, mayBeOpen: true},
 		{Case: reported("service.js", "leak-array", "^v8/heap")},

@@ -10,13 +10,14 @@ import "github.com/memcensus/memcensus/internal/model"
 const (
 	Go     = "go"
 	Java   = "java"
+	NIO    = "nio"
 	V8     = "v8"
 	Node   = "node"
 	Python = "python"
 )
 
 // Heaps holds the declarations that any dump without its own is given.
-var Heaps = model.Heaps{GoHeap, JavaHeap, V8Heap, NodeHeap, PythonHeap}
+var Heaps = model.Heaps{GoHeap, JavaHeap, NIOHeap, V8Heap, NodeHeap, PythonHeap}
 
 // GoHeap declares the memory classes of the Go runtime.
 var GoHeap = model.Heap{
@@ -53,6 +54,13 @@ var JavaHeap = model.Heap{
 	TrimAdvice:    "`jcmd PID System.trim_native_heap` does one, and -XX:TrimNativeHeapInterval repeats it",
 	LibraryFrames: `(java|jdk|sun)\.`,
 	RuntimeFrames: `(Unsafe|JVM)_|os::`,
+}
+
+// NIOHeap declares the direct buffers of a JVM, whose memory is freed once they are collected.
+var NIOHeap = model.Heap{
+	Name: NIO, Title: "the JVM", Parent: model.CategoryMalloc, Objects: []string{"direct-buffers"},
+	Collected: true, JIT: true, Usage: model.UsageNative,
+	Parts: []model.Part{{Path: "direct-buffers", Advice: "`memcensus heap PID` shows what holds the DirectByteBuffers"}},
 }
 
 // V8Heap declares the heaps of V8's main thread and workers, in Node and in Chromium.

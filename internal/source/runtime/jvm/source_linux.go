@@ -11,7 +11,7 @@ const sourceName = "jvm"
 
 // Factory declares the source.
 var Factory = source.Factory{
-	Name: sourceName, Title: "a JVM", Rank: source.Runtime, Heaps: model.Heaps{wellknown.JavaHeap},
+	Name: sourceName, Title: "a JVM", Rank: source.Runtime, Heaps: model.Heaps{wellknown.JavaHeap, wellknown.NIOHeap},
 	New: func(host source.Host, _ source.Options) (source.Source, error) { return observer{host}, nil },
 }
 

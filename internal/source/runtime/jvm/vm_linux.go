@@ -29,6 +29,7 @@ type vm struct {
 	layout      hotspot.Layout
 	heapFile    model.FileID
 	log         collections
+	buffers     directBuffers
 	// hasAgent is true while another source reports the collections.
 	hasAgent bool
 }
@@ -66,6 +67,7 @@ func (v *vm) Collect(_ context.Context, subject source.Subject, request source.R
 	default:
 		result.Problems = explainGap("what the Java heap holds is unknown", v.countersErr)
 	}
+	v.reportBuffers(maps, &result.Report)
 	return result
 }
 

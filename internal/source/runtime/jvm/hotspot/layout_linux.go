@@ -29,7 +29,8 @@ type Layout struct {
 	// checks each against the mappings.
 	Stacks []Span
 
-	fields fields
+	fields  fields
+	buffers bufferCounters
 }
 
 // Update reads the stacks, and whatever else is not known yet, since only stacks come and go. While

@@ -28,9 +28,12 @@ var wantedTypes = map[string]bool{
 	"Universe": true, "CollectedHeap": true, "MemRegion": true, "CodeCache": true, "PerfMemory": true,
 	"ThreadsSMRSupport": true, "ThreadsList": true, "JavaThread": true, "BarrierSet": true,
 	"CardTableBarrierSet": true, "CardTable": true, "HeapRegion": true, "G1HeapRegion": true,
+	"vmClasses": true, "SystemDictionary": true, "ClassLoaderData": true, "Klass": true, "InstanceKlass": true,
+	"ConstantPool": true, "Symbol": true, "CompressedOops": true, "java_lang_Class": true,
 }
 
 // fields holds, by "Class::name", the address of each static field and the offset of any other.
+// By "Class" alone it holds the size of the class.
 type fields map[string]uint64
 
 // reader reads a JVM's variables by name, while that runs on. After a failed read it gives 0, and
@@ -71,22 +74,37 @@ func (r *reader) readTable(process target.Process, first *model.Mapping) error {
 	}
 	defer library.Close()
 	r.fields = fields{}
-	exported := library.Variables("gHotSpotVMStruct")
+	names := map[uint64]string{}
+	text := func(address uint64) string {
+		if _, isKnown := names[address]; !isKnown {
+			var buffer [maxNameBytes]byte
+			n, _ := library.ReadAt(buffer[:], int64(address)) // a table ends with a null name
+			names[address], _, _ = strings.Cut(string(buffer[:n]), "\x00")
+		}
+		return names[address]
+	}
+	err = r.readEntries(library.Variables("gHotSpotVMStruct"), text, func(class string, column func(string) uint64) {
+		// Of the two, the one that does not apply is zero.
+		r.fields[class+"::"+text(column("FieldName"))] = column("Address") + column("Offset")
+	})
+	if r.fields["Universe::_collectedHeap"] == 0 {
+		return cmp.Or(r.err, err, errUnknownVM)
+	}
+	return cmp.Or(err, r.readEntries(library.Variables("gHotSpotVMType"), text,
+		func(class string, column func(string) uint64) { r.fields[class] = column("Size") }))
+}
+
+// readEntries visits the wanted types' entries in one of the tables. exported has the addresses of
+// the variables that describe the table, by the ends of their names.
+func (r *reader) readEntries(exported map[string]uint64, text func(address uint64) string,
+	visit func(class string, column func(name string) uint64),
+) error {
 	for name, address := range exported {
 		exported[name] = r.word(address)
 	}
 	stride := exported["EntryArrayStride"]
 	if stride < wordSize || stride > maxFieldStride {
 		return cmp.Or(r.err, errUnknownVM)
-	}
-	names := map[uint64]string{}
-	text := func(address uint64) string {
-		if _, isKnown := names[address]; !isKnown {
-			var buffer [maxNameBytes]byte
-			n, _ := library.ReadAt(buffer[:], int64(address)) // the table ends with a null name
-			names[address], _, _ = strings.Cut(string(buffer[:n]), "\x00")
-		}
-		return names[address]
 	}
 	// This reads past the table's end, so only a table that is cut short is an error.
 	table := make([]byte, maxFields*stride)
@@ -95,18 +113,13 @@ func (r *reader) readTable(process target.Process, first *model.Mapping) error {
 		column := func(name string) uint64 {
 			return binary.NativeEndian.Uint64(entry[min(exported["Entry"+name+"Offset"], stride-wordSize):])
 		}
-		typeName := text(column("TypeName"))
-		if typeName == "" {
-			err = nil
-			break
+		class := text(column("TypeName"))
+		if class == "" {
+			return r.err
 		}
-		if wantedTypes[typeName] {
-			// Of the two, the one that does not apply is zero.
-			r.fields[typeName+"::"+text(column("FieldName"))] = column("Address") + column("Offset")
+		if wantedTypes[class] {
+			visit(class, column)
 		}
-	}
-	if r.fields["Universe::_collectedHeap"] == 0 {
-		return cmp.Or(r.err, err, errUnknownVM)
 	}
 	return cmp.Or(r.err, err)
 }
