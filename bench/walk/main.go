@@ -1,6 +1,6 @@
 //go:build linux
 
-// Walk measures the walk of a glibc heap of 1 GiB in blocks of 1 KiB. It exits with
+// Walk measures the walk of a heap of 1 GiB in blocks of 1 KiB. It exits with
 // 1 if a target is missed.
 //
 //	go run ./bench/walk
@@ -25,6 +25,7 @@ import (
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/allocator"
 	"github.com/memcensus/memcensus/internal/source/allocator/glibc"
+	"github.com/memcensus/memcensus/internal/source/allocator/jemalloc"
 	"github.com/memcensus/memcensus/internal/source/platform/linux"
 	"github.com/memcensus/memcensus/internal/source/sourcetest"
 	"github.com/memcensus/memcensus/internal/testenv"
@@ -41,12 +42,16 @@ var trials = []struct {
 	args      []string
 	step      func(source.Subject) error
 	hasTarget bool
+	// library, unless empty, is the allocator that takes the place of glibc's.
+	library string
 }{
-	{"every block live", []string{"1"}, walkFinding(1 << 30), true},
-	{"every other block free", []string{"2"}, walkFinding(1 << 29), true},
-	{"one block in 64 live", []string{"64"}, walkFinding(1 << 24), true},
-	{"shared with a fork (no target)", []string{"1", "fork"}, walkFinding(1 << 30), false},
-	{"a bare copy, for comparison", []string{"1"}, copyHeap, false},
+	{"every block live", []string{"1"}, walkFinding(1 << 30), true, ""},
+	{"every other block free", []string{"2"}, walkFinding(1 << 29), true, ""},
+	{"one block in 64 live", []string{"64"}, walkFinding(1 << 24), true, ""},
+	{"shared with a fork (no target)", []string{"1", "fork"}, walkFinding(1 << 30), false, ""},
+	{"jemalloc, every block live", []string{"1"}, walkFinding(1 << 30), true, "libjemalloc.so.2"},
+	{"jemalloc, every other block free", []string{"2"}, walkFinding(1 << 29), true, "libjemalloc.so.2"},
+	{"a bare copy, for comparison", []string{"1"}, copyHeap, false, ""},
 }
 
 func main() {
@@ -70,7 +75,9 @@ func run() error {
 	fmt.Printf("%-38s %8s %8s   (median of %d; the target is %v)\n", "1 GiB of 1 KiB blocks", "CPU", "wall", runs, target)
 	var misses []error
 	for _, trial := range trials {
-		cpu, wall, err := measure(exec.Command(program, trial.args...), trial.step)
+		workload := exec.Command(program, trial.args...)
+		workload.Env = append(os.Environ(), "LD_PRELOAD="+trial.library)
+		cpu, wall, err := measure(workload, trial.step)
 		if err != nil {
 			return fmt.Errorf("%s: %w", trial.name, err)
 		}
@@ -85,7 +92,8 @@ func run() error {
 // walkFinding returns what the source adds to a dump, and checks its answer.
 func walkFinding(live int64) func(source.Subject) error {
 	return func(subject source.Subject) error {
-		driver := sourcetest.Driver{Source: allocator.New(sourcetest.NewHost(), glibc.Allocator{})}
+		allocators := []allocator.Allocator{glibc.Allocator{}, new(jemalloc.Allocator)}
+		driver := sourcetest.Driver{Source: allocator.New(sourcetest.NewHost(), allocators...)}
 		answer := driver.Collect(context.Background(), subject, source.Request{Detail: model.Detailed, Explicit: true})
 		if !slices.ContainsFunc(answer.Nodes, func(n model.Node) bool { return n.Path == model.MallocLive && n.Size.OrZero()>>20 == live>>20 }) {
 			return fmt.Errorf("the walk gave %+v, and %d bytes are live", answer.Nodes, live)

@@ -110,7 +110,9 @@ func (s snapshot) finding() string {
 func (s snapshot) agreesWith(truth statistics) {
 	s.t.Helper()
 	s.t.Logf("live %d, free %d; %+v", s.size("malloc/live"), s.size("malloc/free"), truth)
-	harness.Near(s.t, "live", s.size("malloc/live"), truth.Allocated, 0.1)
+	if live := s.size("malloc/live"); live != truth.Allocated {
+		s.t.Errorf("%d bytes are live, and stats.allocated is %d", live, truth.Allocated)
+	}
 	// jemalloc counts as active the page that pads each large block.
 	free := s.entry("malloc/free", "free_size").Int("value")
 	for _, class := range harness.Table(s.t, s.file, "size-classes") {

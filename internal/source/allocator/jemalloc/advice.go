@@ -17,10 +17,12 @@ const (
 	purge       = `a call of mallctl("arena.4096.purge")`
 	restart     = "those slabs return only when their last block is freed, or at a restart"
 	optionsName = "MALLOC_CONF"
+	// leastAdvised is the releasable memory that is worth a look at the options and the threads.
+	leastAdvised = 512 << 10
 )
 
 // advise says what would return the free memory of a heap, and has not been done.
-func (w *walker) advise(walk *walk, h *heap) allocator.Advice {
+func (w *walker) advise(walk *walk, h *heap, releasable uint64) allocator.Advice {
 	if w.redis == nil {
 		w.redis = examineRedis(w.process, walk)
 	}
@@ -28,6 +30,9 @@ func (w *walker) advise(walk *walk, h *heap) allocator.Advice {
 		return allocator.Advice{Release: "MEMORY PURGE", Compact: w.redis.adviseCompaction(walk)}
 	}
 	advice := allocator.Advice{Release: purge, Compact: restart}
+	if releasable < leastAdvised {
+		return advice
+	}
 	// Free pages decay only while the program allocates, unless there is a thread for it. A fork has none.
 	if info := w.process.Info(); !info.Forked && walk.decays(h.location) && !hasBackgroundThread(info.PID) {
 		if h.optionsVariable == "" {

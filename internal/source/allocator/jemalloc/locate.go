@@ -28,9 +28,6 @@ type location struct {
 	classes []sizeClasses
 }
 
-// pointer is a variable that may point at one of jemalloc's tables.
-type pointer struct{ address, value uint64 }
-
 // locate finds the tree. One variable points at the start of the first arena's blocks, and the slots of the
 // root are among those that point into them.
 func (w *walk) locate(h *heap) (*location, error) {
@@ -90,13 +87,13 @@ func (h *heap) absence(reason error) error {
 
 // scanVariables returns the variables that may point at tables, and the size classes that the module may use.
 // It gives ErrSwapped with all that it could read.
-func (w *walk) scanVariables(variables span) (pointers []pointer, classes []sizeClasses, err error) {
+func (w *walk) scanVariables(variables span) (pointers []word, classes []sizeClasses, err error) {
 	classes = allSizeClasses
 	// From 5.2 on the sizes are a variable. Before that no option changes a slab, so the slabs tell.
 	matched := make([]int, len(allSizeClasses))
 	err = w.Words(variables, func(address, value uint64) {
 		if value%recordAlignment == 0 && len(pointers) < maxPointers && w.Maps.HoldsAnonymous(value) {
-			pointers = append(pointers, pointer{address, value})
+			pointers = append(pointers, word{address, value})
 		}
 		for i, sizes := range allSizeClasses {
 			if value != sizes[matched[i]] {
@@ -117,7 +114,7 @@ var errProbed = errors.New("enough entries were seen")
 
 // rootOf returns the root of which p is a slot, or 0. If it is one, the entries below it lead to records
 // whose addresses fit the entries' places, and the high bits of such an address are the slot's index.
-func (w *walk) rootOf(p pointer, variables span) (root uint64, g geometry, err error) {
+func (w *walk) rootOf(p word, variables span) (root uint64, g geometry, err error) {
 	for _, g = range geometries {
 		if !w.mayBeTable(p.value, g) {
 			continue

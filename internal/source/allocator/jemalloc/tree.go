@@ -38,6 +38,9 @@ type entry struct {
 	tag uint64
 }
 
+// word is a word of the target that is not zero.
+type word struct{ address, value uint64 }
+
 // traversal visits the entries of a tree in the order of their pages.
 type traversal struct {
 	*walk
@@ -49,33 +52,37 @@ type traversal struct {
 
 // table visits what lies below a table with some levels left, whose first slot is for the address start.
 func (t *traversal) table(address uint64, levels []uint, start uint64) error {
-	shift, slotSize, isLeaf := t.pageBits, wordSize, len(levels) == 1
+	shift, slotSize, isLeaf := t.pageBits, uint64(wordSize), len(levels) == 1
 	for _, bits := range levels[1:] {
 		shift += bits
 	}
 	if isLeaf && !t.isPacked() {
 		slotSize = 2 * wordSize
 	}
-	size := uint64(slotSize) << levels[0]
+	size := slotSize << levels[0]
 	t.tableBytes += size
 	if address%wordSize != 0 || address >= 1<<t.addressBits || t.tableBytes > t.room {
 		return allocator.Damage{What: "an impossible table of jemalloc's pages", Address: address}
 	}
-	// What a slot leads to is read with the same storage.
-	var data []byte
-	for window := uint64(0); window < size; window += allocator.MaxRead {
-		read, err := t.At(address+window, min(size-window, allocator.MaxRead))
-		data = append(data[:0], read...)
-		for at := 0; at < len(data) && err == nil; at += slotSize {
-			word := allocator.Word(data, at)
-			if word == 0 {
-				continue
-			}
-			key := start + (window+uint64(at))/uint64(slotSize)<<shift
-			if !isLeaf {
-				err = t.table(word, levels[1:], key)
-			} else if record := allocator.AlignDown(word%(1<<packedBits), recordAlignment); record != 0 {
-				err = t.visit(entry{key, record, allocator.Word(data, at+slotSize-wordSize)})
+	// The words are collected first, since nothing else can be read meanwhile.
+	var words []word
+	collect := func(address, value uint64) { words = append(words, word{address, value}) }
+	for window := address; window < address+size; window += allocator.MaxRead {
+		words = words[:0]
+		err := t.Words(span{Start: window, End: min(window+allocator.MaxRead, address+size)}, collect)
+		for i := 0; i < len(words) && err == nil; i++ {
+			offset, value := words[i].address-address, words[i].value
+			key, record := start+offset/slotSize<<shift, allocator.AlignDown(value%(1<<packedBits), recordAlignment)
+			switch {
+			case !isLeaf:
+				err = t.table(value, levels[1:], key)
+			case record == 0 || offset%slotSize != 0:
+			case t.isPacked():
+				err = t.visit(entry{key, record, value})
+			case i+1 < len(words) && words[i+1].address == words[i].address+wordSize:
+				err = t.visit(entry{key, record, words[i+1].value})
+			default:
+				err = t.visit(entry{key, record, 0})
 			}
 		}
 		if err != nil {

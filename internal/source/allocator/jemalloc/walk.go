@@ -65,7 +65,7 @@ func (w *walker) Measure(shared *allocator.Walk) (allocator.Usage, error) {
 		return nil
 	})
 	if err == nil {
-		usage.Advice = w.advise(newWalk(shared), mostFree)
+		usage.Advice = w.advise(newWalk(shared), mostFree, usage.Releasable)
 	}
 	return usage, err
 }
