@@ -44,7 +44,7 @@ type Heap struct {
 	RowDepth int
 
 	// LibraryFrames is a regular expression for the start of the names of the runtime's library
-	// functions, which allocate for everyone. A leak is blamed on their callers.
+	// functions, which allocate for everyone. Their callers are blamed in their place.
 	LibraryFrames string
 	// RuntimeFrames is such an expression for the native functions of the runtime itself. A stack that ends
 	// in one says nothing about the program.

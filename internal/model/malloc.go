@@ -5,7 +5,6 @@ var Malloc = Heap{
 	Name: CategoryMalloc, Title: CategoryMalloc, Objects: []string{"live"},
 	Parts: []Part{{Path: "free", Role: RoleFree}, {Path: "metadata", Role: RoleMetadata}},
 	Usage: UsageNative, Colour: 1,
-	LibraryFrames: `(std|__gnu_cxx|alloc|core)::|<(alloc|core|std)::|operator new|(__)?strn?dup$`,
 }
 
 // The nodes that divide malloc's memory.

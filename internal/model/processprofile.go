@@ -3,6 +3,7 @@ package model
 import (
 	"fmt"
 	"path"
+	"strconv"
 )
 
 // ProcessProfile is one heap's profile together with the process that it is from.
@@ -12,6 +13,8 @@ type ProcessProfile struct {
 	Ended bool
 	// Reserves is that of the heap's declaration.
 	Reserves bool
+	// Declared holds the declarations of its process, which tell a runtime's frames from the program's.
+	Declared Heaps
 	Profile
 }
 
@@ -32,6 +35,14 @@ func (f *Frame) Names() []string {
 		}
 	}
 	return names
+}
+
+// Place returns the file's own name and the line's number, as in "json.c:12". It is empty if either is unknown.
+func (l Line) Place() string {
+	if l.File == "" || l.Number <= 0 {
+		return ""
+	}
+	return path.Base(l.File) + ":" + strconv.Itoa(l.Number)
 }
 
 func (f *Frame) place() string {

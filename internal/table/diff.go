@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/calltree"
 	"github.com/memcensus/memcensus/internal/analysis/diff"
 	"github.com/memcensus/memcensus/internal/model"
 )
@@ -48,7 +49,7 @@ func OfChanges(changes *diff.Changes) *Table {
 			Of("noise", kind, func(n row) any { return n.Value.Noise() }),
 			Of("significant", Flag, func(n row) any { return n.Value.IsSignificant() }),
 			Of("heap", Text, func(n row) any { return n.Path()[1] }),
-			Of("class", Text, func(n row) any { return Optional(strings.TrimPrefix(n.Name, diff.ClassPrefix)) }),
+			Of("class", Text, func(n row) any { return Optional(strings.TrimPrefix(n.Name, calltree.ClassPrefix)) }),
 			Of("frames", Nested, func(n row) any { return n.Parent.Path()[2:] }))
 	}
 	t := New(changes.Name, fields, Records(changes.Rows()))

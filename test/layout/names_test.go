@@ -21,6 +21,7 @@ var sharedFolders = []string{"analysis", "api", "daemon", "heapgraph", "model", 
 var factTables = map[string]string{
 	"present/prose/hints.go":           "help sentences for an empty table, which name programs that the recording lacks",
 	"analysis/program/interpreters.go": "the options of each interpreter, by which a script is found among the arguments",
+	"analysis/origin/known.go":         "the functions, files and libraries of allocators and runtimes, which a profile may name without a declaration",
 	"analysis/usage/columns.go":        "the documented columns of the usage table",
 }
 

@@ -5,10 +5,9 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
-	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/origin"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/tree"
 )
@@ -106,11 +105,7 @@ func (h Heap) Inverted(measure Measure) *tree.Sum {
 func namesWithLines(frame *model.Frame) []string {
 	names := frame.Names()
 	for i, line := range frame.Lines {
-		// An anonymous function is already named after its place.
-		place := fmt.Sprintf("%s:%d)", path.Base(line.File), line.Number)
-		if line.File != "" && line.Number > 0 && !strings.HasSuffix(names[i], place) {
-			names[i] += " (" + place
-		}
+		names[i] = origin.WithPlace(names[i], line.Place())
 	}
 	slices.Reverse(names)
 	return names

@@ -18,6 +18,9 @@ type Comparison struct {
 	Before, After explain.Query
 	// Value is the metric that is compared; empty for the table's usual one.
 	Value string
+
+	// isSummary nets the ledger's corrections, and has stacks start at the program's own code.
+	isSummary bool
 }
 
 func (c Comparison) side(side Side) explain.Query { return [2]explain.Query{c.Before, c.After}[side] }
@@ -63,6 +66,9 @@ type Changes struct {
 	Counts map[string][2]int64
 	// Warnings say what could not be compared, and why.
 	Warnings []string
+	// Blamed is nil unless these are the stacks of an Overview, which lead from the program's own code to its callers.
+	// It has the details of each call.
+	Blamed map[*Node]Detail
 
 	asked  Comparison
 	roleOf [2]map[model.ProcessID]Role

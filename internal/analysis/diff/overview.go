@@ -19,6 +19,7 @@ type Overview struct {
 // Overview compares the ledgers and the stacks, and the nodes where they say more.
 func (c Comparison) Overview() (*Overview, error) {
 	o := &Overview{Comparison: c}
+	c.isSummary = true
 	for _, name := range []string{Processes, Ledger, Nodes, Stacks} {
 		if name == Nodes && len(o.Sections) > 0 && !o.Sections[0].isCoarse() {
 			continue

@@ -1,12 +1,12 @@
 package diff
 
 import (
+	"strings"
+
 	"github.com/memcensus/memcensus/internal/analysis/calltree"
+	"github.com/memcensus/memcensus/internal/analysis/origin"
 	"github.com/memcensus/memcensus/internal/model"
 )
-
-// ClassPrefix starts the name of a leaf for a class, which keeps it apart from a function of the same name.
-const ClassPrefix = "new "
 
 // fillStacks makes a tree in which a role holds heaps, a heap holds frames, and each stack
 // ends in a leaf that is named by its class, or not at all.
@@ -16,12 +16,18 @@ func (c *Changes) fillStacks() error {
 		return err
 	}
 	c.IsCount = measure.IsCount
-	byLeaf := map[*Node]*[2]counters{}
+	// Sampling errs by the size of a stack's blocks, so stacks that share a summary's leaf are counted apart.
+	type stackAt struct {
+		leaf  *Node
+		names string
+	}
+	byStack, summary := map[stackAt]*[2]counters{}, blamedStacks{}
 	for _, side := range Sides {
 		profiles, err := c.asked.side(side).AllProfiles()
 		if err != nil {
 			return err
 		}
+		classifier := calltree.Classifier(profiles)
 		for _, profile := range profiles {
 			heap := c.roleNode(side, profile.Proc.ID).Child(profile.Heap)
 			if profile.Lost > 0 {
@@ -30,21 +36,31 @@ func (c *Changes) fillStacks() error {
 			}
 			for i := range profile.Samples {
 				sample := &profile.Samples[i]
-				leaf := stackLeaf(heap, sample)
-				add(leaf, side, measure.Of(sample))
-				if byLeaf[leaf] == nil {
-					byLeaf[leaf] = new([2]counters)
+				var at stackAt
+				if c.asked.isSummary {
+					blame := origin.BlameOf(classifier.Calls(sample.Stack))
+					at.leaf = summary.leaf(heap, blame, calltree.Via(blame, sample), side, measure.Of(sample))
+					at.names = strings.Join(append(sample.Stack.Names(), sample.Class), "\x00")
+				} else {
+					at.leaf = stackLeaf(heap, sample)
 				}
-				byLeaf[leaf][side].add(sample, profile.Interval)
+				add(at.leaf, side, measure.Of(sample))
+				if byStack[at] == nil {
+					byStack[at] = new([2]counters)
+				}
+				byStack[at][side].add(sample, profile.Interval)
 			}
 		}
 	}
 	isSameRun := c.asked.Before.Recording == c.asked.After.Recording
-	for leaf, sides := range byLeaf {
+	for at, sides := range byStack {
 		variance := varianceOfChange(sides[Before], sides[After], measure, isSameRun)
-		for node := range leaf.Up() {
+		for node := range at.leaf.Up() {
 			node.Value.Variance += variance
 		}
+	}
+	if c.asked.isSummary {
+		c.Blamed = summary.details()
 	}
 	return nil
 }
@@ -54,5 +70,5 @@ func stackLeaf(heap *Node, sample *model.Sample) *Node {
 	if sample.Class == "" {
 		return innermost.Child("")
 	}
-	return innermost.Child(ClassPrefix + sample.Class)
+	return innermost.Child(calltree.ClassPrefix + sample.Class)
 }

@@ -129,7 +129,9 @@ func (q Query) DarkMatter() (*DarkMatter, error) {
 		process := &analyzed.Dump.Processes[i]
 		for _, profile := range process.Profiles {
 			if isChecked(profile) {
-				checked = append(checked, model.ProcessProfile{Proc: q.Proc(process.Proc), Profile: profile})
+				checked = append(checked, model.ProcessProfile{
+					Proc: q.Proc(process.Proc), Declared: analyzed.Dump.HeapsOf(process), Profile: profile,
+				})
 			}
 		}
 		for _, problem := range process.Problems {

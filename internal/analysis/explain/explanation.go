@@ -21,7 +21,7 @@ type Explanation struct {
 	// dump has the kernel's counters.
 	Analyzed *ledger.AnalyzedDump
 	Number   int
-	// ByProcess and ByKind both sum to the dump's footprint.
+	// ByProcess and ByKind both sum to the dump's footprint. Their rows are netted, as by ledger.Netted.
 	ByProcess, ByKind *tree.Sum
 	// Before has the values of both trees in the first dump. It is nil if that is not compared.
 	Before map[*tree.Sum]int64
@@ -74,11 +74,7 @@ func (e *Explanation) breakDown(n int) error {
 	}
 	e.Analyzed, e.Number = now, n
 	e.ByProcess, e.ByKind = &tree.Sum{Name: "by process"}, &tree.Sum{Name: "by kind"}
-	var procs []*model.ProcessInfo
-	for _, process := range e.SelectedProcesses(now) {
-		procs = append(procs, e.Proc(process.Proc))
-	}
-	labels := calltree.GroupLabels(procs, e.groupKey)
+	labels := e.groupProcesses(e.SelectedProcesses(now))
 	e.addLedgers(now, labels, tree.Add)
 
 	// A launched command starts from nothing, so there growth says nothing new.
@@ -109,23 +105,11 @@ func dividesMalloc(analyzed *ledger.AnalyzedDump) bool {
 	return slices.ContainsFunc(analyzed.Graph.Nodes, func(n ownership.Node) bool { return n.Path == model.MallocLive })
 }
 
-// groupKey returns a key that is the same for processes that share a line. A server and
-// the workers that it forks have one name, but different keys.
-func (q Query) groupKey(proc *model.ProcessInfo) string {
-	if len(proc.Labels) > 0 {
-		return proc.Role() + "\x00" + proc.Labels[0]
-	}
-	if parent := q.Procs[proc.Parent]; parent != nil && parent.Role() == proc.Role() {
-		return proc.Role() + "\x00child"
-	}
-	return proc.Role()
-}
-
 // addLedgers calls add with each row of a dump, once for each tree. A process that has no label counts in the root.
-func (e *Explanation) addLedgers(analyzed *ledger.AnalyzedDump, labels map[string]string, add func(*tree.Sum, int64)) {
+func (e *Explanation) addLedgers(analyzed *ledger.AnalyzedDump, labels processLabels, add func(*tree.Sum, int64)) {
 	for _, process := range e.SelectedProcesses(analyzed) {
-		label, hasLabel := labels[e.groupKey(e.Proc(process.Proc))]
-		for _, row := range process.Rows() {
+		label, hasLabel := labels(e.Proc(process.Proc))
+		for _, row := range ledger.Netted(process.Rows()) {
 			add(e.ByKind.At(strings.Split(row.Path, "/")...), row.Bytes)
 			node := e.ByProcess
 			if hasLabel {

@@ -84,7 +84,8 @@ func (q Query) profilesOf(dump *model.Dump, running, finals bool, ended map[mode
 			if q.Selects(proc) && (q.Heap == "" || q.Heap == profile.Heap) {
 				hasEnded := final || finals && q.At == AtLast && proc.Exit != nil
 				list = append(list, model.ProcessProfile{
-					Proc: proc, Ended: hasEnded, Reserves: heaps.Of(profile.Heap).Reserves, Profile: profile,
+					Proc: proc, Ended: hasEnded, Reserves: heaps.Of(profile.Heap).Reserves, Declared: heaps,
+					Profile: profile,
 				})
 			}
 		}

@@ -24,6 +24,8 @@ type Growth struct {
 	// takes several stacks, it has the frames that they share.
 	Heap   string
 	Frames []string
+	// Function is the one among Frames that is blamed.
+	Function string
 	// TimeLeft runs from ToDump until all leaks together fill the cgroup. It is 0
 	// if there is no limit.
 	TimeLeft time.Duration

@@ -47,10 +47,15 @@ func TestADeclaredHeapIsJudgedByItsRoles(t *testing.T) {
 
 func TestFramePatternsAreDeclaredAndABrokenOneIsLeftOut(t *testing.T) {
 	rules := newFrameRules(lisp(true))
-	if got := rules.describe([]string{"main", "consume", "cons", "0x12"}); got != "consume ‹ main" {
+	names, stack := []string{"main", "consume", "cons", "0x12"}, &model.Stack{}
+	for _, name := range names {
+		stack.Frames = append(stack.Frames, &model.Frame{Lines: []model.Line{{Function: name}}})
+	}
+	rules.note("lisp", stack, 0, 1)
+	if got := describeCalls(rules.blame("lisp", names, 0)); got != "consume ‹ main" {
 		t.Errorf("the stack is described as %q", got)
 	}
-	if rules.isRuntimeOnly([]string{"main", "("}) {
+	if rules.IsDeclaredRuntime("(") {
 		t.Error("a pattern that does not compile matches")
 	}
 }

@@ -1,76 +1,110 @@
 package findings
 
 import (
-	"regexp"
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/memcensus/memcensus/internal/analysis/calltree"
+	"github.com/memcensus/memcensus/internal/analysis/origin"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
-// frameRules tells a program's own functions from those of its runtime, by their names.
+// frameRules knows the origins and the lines behind the names of one process's stacks, by which leaks are followed.
 type frameRules struct {
-	// library matches the functions that allocate for everyone, and frames without a name.
-	library *regexp.Regexp
-	// runtime matches the native functions of a runtime, which say nothing of the program that it runs.
-	runtime *regexp.Regexp
-	// closure matches the functions that are a part of the function around them.
-	closure *regexp.Regexp
+	*origin.Classifier
+	// telling has the functions that some stack is blamed on, and those of their callers that tell as much.
+	telling map[string]origin.Origin
+	// lines holds the stacks by their calls' names and lines.
+	lines map[string]*linedStack
 }
 
-// namelessFrames matches what model.Stack.Names gives for a cut, and for a frame without a symbol.
-const namelessFrames = `\(cut\)$|(.*\+)?0x[0-9a-f]+$`
+// linedStack is a stack, and its live bytes in a few dumps.
+type linedStack struct {
+	heap  string
+	calls []origin.Call // innermost first
+	bytes [placingDumps]int64
+}
 
-// newFrameRules joins the patterns of all heaps, since one stack may pass through several runtimes.
 func newFrameRules(heaps model.Heaps) frameRules {
-	library := []string{namelessFrames, model.Malloc.LibraryFrames}
-	var runtime, closure []string
-	for i := range heaps {
-		library = append(library, heaps[i].LibraryFrames)
-		runtime = append(runtime, heaps[i].RuntimeFrames)
-		closure = append(closure, heaps[i].ClosureFrames)
-	}
-	return frameRules{startsWithAny(library), startsWithAny(runtime), startsWithAny(closure)}
+	return frameRules{origin.NewClassifier(heaps), map[string]origin.Origin{}, map[string]*linedStack{}}
 }
 
-// matchesNothing is a pattern for a character that does not exist.
-const matchesNothing = `[^\s\S]`
-
-// startsWithAny joins patterns. They come from a file or a target, so it leaves out those that do not compile.
-func startsWithAny(patterns []string) *regexp.Regexp {
-	joined, compiled := matchesNothing, regexp.MustCompile(matchesNothing)
-	for _, pattern := range patterns {
-		if pattern == "" {
-			continue
+// note enters the live bytes of a stack in one of the dumps.
+func (r frameRules) note(heap string, stack *model.Stack, column int, bytes int64) {
+	calls := r.Calls(stack)
+	parts := []string{heap}
+	for _, call := range calls {
+		parts = append(parts, call.Function, call.Place)
+	}
+	key := strings.Join(parts, "\x00")
+	if r.lines[key] == nil {
+		r.lines[key] = &linedStack{heap: heap, calls: calls}
+		least := origin.Runtime
+		if slices.ContainsFunc(calls, func(c origin.Call) bool { return c.Origin == origin.Own && c.IsNamed }) {
+			least = origin.Own
 		}
-		longer := joined + "|(?:" + pattern + ")"
-		if valid, err := regexp.Compile("^(?:" + longer + ")"); err == nil {
-			joined, compiled = longer, valid
+		for _, call := range calls {
+			if call.IsNamed && call.Origin >= least {
+				r.telling[call.Function] = max(r.telling[call.Function], call.Origin)
+			}
 		}
 	}
-	return compiled
+	r.lines[key].bytes[column] += bytes
 }
 
-// own returns the frames that are not a library's.
+// own returns the frames that tell the program's owner something.
 func (r frameRules) own(frames []string) []string {
-	return slices.DeleteFunc(slices.Clone(frames), r.library.MatchString)
+	return slices.DeleteFunc(slices.Clone(frames), func(name string) bool { return r.telling[name] < origin.Runtime })
 }
 
-// isRuntimeOnly reports whether the innermost frames of a stack, given outermost first, are a runtime's own.
+// isRuntimeOnly reports whether a stack, given outermost first, has none of the program's frames and ends in a runtime's.
 func (r frameRules) isRuntimeOnly(frames []string) bool {
 	own := r.own(frames)
-	return len(own) > 0 && r.runtime.MatchString(own[len(own)-1])
+	return !slices.ContainsFunc(own, func(name string) bool { return r.telling[name] == origin.Own }) &&
+		slices.ContainsFunc(own, r.IsDeclaredRuntime)
 }
 
-// describe names the innermost few frames, from the program's own code outwards.
-func (r frameRules) describe(frames []string) string {
-	const shown = 3
-	names := slices.Clone(frames)
+// blame returns the calls that are blamed for the growth of some frames, which are the outermost or the innermost
+// of a heap's stacks. Only the first has a place, and only if most of the growth up to the last column is there.
+func (r frameRules) blame(heap string, frames []string, last int) []origin.Call {
+	names := slices.DeleteFunc(slices.Clone(frames), func(name string) bool { return name == model.CutName })
 	slices.Reverse(names)
-	names = names[max(0, slices.IndexFunc(names, func(name string) bool { return !r.library.MatchString(name) })):]
-	names = names[:min(len(names), shown)]
-	for len(names) > 1 && r.library.MatchString(names[len(names)-1]) {
-		names = names[:len(names)-1]
+	isNamed := func(call origin.Call, name string) bool { return call.Function == name }
+	var total int64
+	rises, chains := map[string]int64{}, map[string][]origin.Call{}
+	for _, key := range slices.Sorted(maps.Keys(r.lines)) {
+		stack := r.lines[key]
+		if stack.heap != heap || len(stack.calls) < len(names) || len(names) == 0 {
+			continue
+		}
+		for _, calls := range [][]origin.Call{stack.calls[:len(names)], stack.calls[len(stack.calls)-len(names):]} {
+			if slices.EqualFunc(calls, names, isNamed) {
+				chain, rise := origin.BlameOf(calls).Calls, max(0, stack.bytes[last]-stack.bytes[0])
+				place := chain[0].Place
+				chains[place], rises[place], total = chain, rises[place]+rise, total+rise
+				break
+			}
+		}
+	}
+	if len(chains) == 0 {
+		return []origin.Call{{Function: model.CutName}}
+	}
+	place := slices.MaxFunc(slices.Sorted(maps.Keys(rises)), func(a, b string) int { return cmp.Compare(rises[a], rises[b]) })
+	chain := chains[place][:min(len(chains[place]), calltree.BlamedCalls)]
+	for i := range chain {
+		if i > 0 || 2*rises[place] < total {
+			chain[i].Place = ""
+		}
+	}
+	return chain
+}
+
+func describeCalls(calls []origin.Call) string {
+	names := make([]string, len(calls))
+	for i, call := range calls {
+		names[i] = call.String()
 	}
 	return strings.Join(names, " ‹ ")
 }

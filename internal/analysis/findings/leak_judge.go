@@ -7,6 +7,7 @@ import (
 	"sort"
 
 	"github.com/memcensus/memcensus/internal/analysis/growth"
+	"github.com/memcensus/memcensus/internal/analysis/origin"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -43,7 +44,7 @@ type climb struct {
 type suspect struct {
 	*history
 	climb
-	frames frameRules
+	blamed []origin.Call
 	row    cause
 	heap   string
 	stack  cause
@@ -65,7 +66,7 @@ func (h *history) suspects() (found []*suspect) {
 		climbs = append(climbs, climb{c, sharedLayer, ""})
 	}
 	for _, c := range h.withoutRepeats(climbs) {
-		found = append(found, &suspect{history: h, climb: c, frames: newFrameRules(h.Heaps)})
+		found = append(found, &suspect{history: h, climb: c})
 	}
 	return found
 }

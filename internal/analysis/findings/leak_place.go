@@ -30,6 +30,7 @@ type placing struct {
 	rowsAt, stacksAt []sighting
 	rows             tally
 	stacks           stackTable
+	frames           frameRules
 }
 
 // place finds the row and the stacks behind each suspect's growth. It returns the leaks,
@@ -41,7 +42,10 @@ func place(recording *model.Recording, suspects []*suspect) (leaks []*suspect, e
 	work := placings{}
 	var all []*placing
 	for _, s := range suspects {
-		p := &placing{suspect: s, stacks: stackTable{}, rowsAt: s.comparableDumps(), stacksAt: s.profiledDumps()}
+		p := &placing{
+			suspect: s, stacks: stackTable{}, frames: newFrameRules(s.Heaps),
+			rowsAt: s.comparableDumps(), stacksAt: s.profiledDumps(),
+		}
 		if needed := slices.Concat(p.rowsAt, p.stacksAt); len(work) < mostPlacingDumps || work.hasAll(needed) {
 			for _, at := range needed {
 				if !slices.Contains(work[at.dump], p) {
@@ -143,7 +147,7 @@ func (w placings) see(n int, dump *model.Dump) {
 			}
 		}
 		if column := slices.IndexFunc(p.stacksAt, isThis); column >= 0 {
-			p.stacks.add(dump.Processes[i].Profiles, column)
+			p.stacks.add(p.frames, dump.Processes[i].Profiles, column)
 		}
 	}
 }
@@ -208,16 +212,23 @@ func (p *placing) divideByStack() (leaks []*suspect) {
 	if len(stacks) < 2 || p.cycles.isThere() {
 		stack := p.stacks.explain(p.frames, p.stacksAt, p.Rate)
 		if len(stack.names) > 1 && !p.frames.isRuntimeOnly(stack.names[1:]) {
-			p.heap, p.stack = stack.names[0], cause{stack.names[1:], stack.rate}
+			p.blameOn(p.suspect, stack)
 		}
 		return []*suspect{p.suspect}
 	}
 	for _, stack := range stacks {
 		leak := *p.suspect
-		leak.Rate, leak.heap, leak.stack = stack.rate, stack.names[0], cause{stack.names[1:], stack.rate}
+		leak.Rate = stack.rate
+		p.blameOn(&leak, stack)
 		leaks = append(leaks, &leak)
 	}
 	return leaks
+}
+
+// blameOn gives a leak its stack, whose names start with that of the heap.
+func (p *placing) blameOn(leak *suspect, stack cause) {
+	leak.heap, leak.stack = stack.names[0], cause{stack.names[1:], stack.rate}
+	leak.blamed = p.frames.blame(leak.heap, leak.stack.names, len(p.stacksAt)-1)
 }
 
 // rowOfNode returns the deepest row that explains the growth of the node. A row's path

@@ -22,7 +22,7 @@ func heapOfKey(key string) string {
 // stackTable has the live bytes of each stack in a few dumps.
 type stackTable map[string]*[placingDumps]int64
 
-func (t stackTable) add(profiles []model.Profile, column int) {
+func (t stackTable) add(rules frameRules, profiles []model.Profile, column int) {
 	for _, profile := range profiles {
 		for i := range profile.Samples {
 			if sample := &profile.Samples[i]; sample.LiveBytes() > 0 {
@@ -31,6 +31,7 @@ func (t stackTable) add(profiles []model.Profile, column int) {
 					t[key] = new([placingDumps]int64)
 				}
 				t[key][column] += sample.LiveBytes()
+				rules.note(profile.Heap, sample.Stack, column, sample.LiveBytes())
 			}
 		}
 	}
@@ -96,7 +97,7 @@ func (t stackTable) groupByOwnFrames(rules frameRules, count int) map[string]sta
 	groups := map[string]stackTable{}
 	for key, bytes := range t {
 		names := strings.Split(key, "\x00")
-		own := slices.DeleteFunc(rules.own(names[1:]), rules.closure.MatchString)
+		own := slices.DeleteFunc(rules.own(names[1:]), rules.IsClosure)
 		if len(own) == 0 || rules.isRuntimeOnly(own) {
 			continue
 		}

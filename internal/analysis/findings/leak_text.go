@@ -28,6 +28,9 @@ func (search *leakSearch) describe(s *suspect, all []*suspect) Finding {
 		FromDump: s.dumpAt(s.From), ToDump: s.dumpAt(s.To), Rate: s.Rate, Confidence: min(s.Confidence, fullConfidence),
 		Path: s.row.path(), Heap: s.heap, Frames: s.stack.names,
 	}
+	if len(s.blamed) > 0 {
+		evidence.Function = s.blamed[0].Function
+	}
 	confidence := "moderate"
 	if s.Confidence >= highConfidence {
 		confidence = "high"
@@ -112,7 +115,7 @@ func (s *suspect) describePlace() (text string) {
 		text = ", mostly in " + path
 	}
 	if s.stack.names != nil {
-		text += ", " + mostly(s.stack) + "allocated by " + s.frames.describe(s.stack.names)
+		text += ", " + mostly(s.stack) + "allocated by " + describeCalls(s.blamed)
 	}
 	return text
 }

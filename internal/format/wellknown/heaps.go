@@ -32,8 +32,11 @@ var GoHeap = model.Heap{
 			Advice: "its goroutines do not end, and net/http/pprof's goroutine profile shows where they wait",
 		},
 	},
-	LibraryFrames: `(runtime|internal|bufio|bytes|container|context|encoding|fmt|io|` +
-		`maps|reflect|slices|strconv|strings|sync)[./]`,
+	// The packages of the standard library. Java's packages start with "io." and "net." too, and go on with more dots.
+	LibraryFrames: `(archive|bufio|bytes|cmp|compress|container|context|crypto|database|debug|embed|encoding|errors|` +
+		`expvar|flag|fmt|go|hash|html|image|index|internal|iter|log|maps|math|mime|os|path|reflect|regexp|runtime|` +
+		`slices|sort|strconv|strings|sync|syscall|text|time|unicode|unique|vendor|weak)[./]|` +
+		`(io|net)(/[a-z/]+)?\.(\(|[A-Z]|\w+(\.\w+|\.func.*|\[.*)?$)`,
 	ProfileAdvice: `build it with import _ "net/http/pprof" to see the call stacks`,
 }
 

@@ -34,13 +34,12 @@ func darkMatter(a *prose.Narrative, style Style) string {
 		if times == explain.ReportedTwice {
 			levels = 1 // for the reporters
 		}
-		root := part.Inverted(calltree.LiveBytes)
-		prune(root, levels+answerCallers)
+		blamed := part.Blamed(calltree.LiveBytes)
 		layout := TreeLayout{
 			Style: style, Kind: table.Bytes, Title: "blocks " + timesReported[times], Sampled: part.Interval > 0,
-			Smallest: smallestPart, MaxParts: answerStacks, Joint: " ‹ ", KeepsOwnLine: levels + 1,
+			Smallest: smallestPart, MaxParts: answerStacks, Joint: calledBy, KeepsOwnLine: levels + 1, Via: blamed.Via,
 		}
-		out.WriteString(layout.Draw(root))
+		out.WriteString(layout.Draw(blamed.Root))
 	}
 	if d.Unattributed.IsKnown() {
 		out.WriteString(Wrap("", compareWithLedger(d)))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/analysis/diff"
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
+	"github.com/memcensus/memcensus/internal/analysis/origin"
 	"github.com/memcensus/memcensus/internal/units"
 )
 
@@ -92,23 +93,31 @@ func (l *changeLayout) draw() string {
 
 func (l *changeLayout) drawNode(node *diff.Node, branch, stem string) {
 	isRole := node.Parent == l.changes.Root
-	joint := "/"
-	if l.changes.Name == diff.Stacks {
-		joint = " › "
+	joint, keepsOwnLine := "/", isRole
+	switch {
+	case l.changes.Blamed != nil:
+		isHeap := node.Parent != nil && node.Parent.Parent == l.changes.Root
+		joint, keepsOwnLine = calledBy, isRole || isHeap
+	case l.changes.Name == diff.Stacks:
+		joint = calls
 	}
+	via := l.changes.Blamed[node].Via
 	// A stack that ends where others go on has a leaf with no name.
-	names, parts := []string{cmp.Or(Safe(node.Name), "(itself)")}, l.fold(node)
+	names, parts := []string{cmp.Or(l.name(node), "(itself)")}, l.fold(node)
 	if isRole {
 		names[0] += describeCounts(l.changes.Counts[node.Name])
 	}
 	shown := node
-	for !isRole && l.isAllIn(node, parts) {
+	for !keepsOwnLine && l.isAllIn(node, parts) {
 		node, parts = parts[0], l.fold(parts[0])
 		if node.Name != "" && node.Name != ledger.Unattributed {
-			shown, names = node, append(names, Safe(node.Name))
+			shown, names = node, append(names, l.name(node))
 		}
 	}
 	lines := breakLine(names, joint, changeValuesWidth, branch)
+	if via != "" {
+		lines = append(lines, viaLine(l.style, []string{via}, roomBeside(changeValuesWidth, branch))...)
+	}
 	values := l.values(shown)
 	if isRole && l.changes.Name == diff.Stacks && len(node.Children) > 1 {
 		// Heaps overlap, so they have no sum.
@@ -119,6 +128,10 @@ func (l *changeLayout) drawNode(node *diff.Node, branch, stem string) {
 		branch, below := Branch(stem, i == len(parts)-1)
 		l.drawNode(part, branch, below)
 	}
+}
+
+func (l *changeLayout) name(node *diff.Node) string {
+	return Safe(origin.WithPlace(node.Name, l.changes.Blamed[node].Place))
 }
 
 // A part counts as the whole change if its siblings change by at most 1/negligibleChangeDivisor as much.

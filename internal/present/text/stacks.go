@@ -29,7 +29,6 @@ const (
 const (
 	defaultFunctionRows = 30
 	answerStacks        = 5
-	answerCallers       = 4
 	// A heap below 1/smallHeapDivisor of the peak is left out of the answer.
 	smallHeapDivisor = 50
 )
@@ -74,7 +73,7 @@ func WriteStacks(w io.Writer, heaps []calltree.Heap, view StackView, measure cal
 		}
 		layout := TreeLayout{
 			Style: style, Kind: table.KindOf(measure.IsCount), Title: heapTitle(heap, measure, period),
-			Sampled: heap.Interval > 0, MaxParts: limit, Joint: " › ", KeepsOwnLine: 2,
+			Sampled: heap.Interval > 0, MaxParts: limit, Joint: calls, KeepsOwnLine: 2,
 		}
 		if limit == 0 {
 			layout.Smallest = smallestPart
@@ -84,7 +83,7 @@ func WriteStacks(w io.Writer, heaps []calltree.Heap, view StackView, measure cal
 		case TopDown:
 			root = heap.TopDown(measure)
 		case Inverted:
-			root, layout.Joint, layout.KeepsOwnLine = heap.Inverted(measure), " ‹ ", 1
+			root, layout.Joint, layout.KeepsOwnLine = heap.Inverted(measure), calledBy, 1
 		case Functions, Classes:
 			out.WriteString(style.Bold(Safe(layout.Title)) + "\n")
 			list := table.Functions
@@ -106,32 +105,22 @@ func WriteStacks(w io.Writer, heaps []calltree.Heap, view StackView, measure cal
 	return err
 }
 
-// largestStacks shows where most of a heap was allocated, with the nearest callers.
+// largestStacks shows where most of a heap was allocated, by the program's own code and its nearest callers.
 // A heap that is small beside the footprint is left out, and so are mappings that
 // are mostly untouched.
 func largestStacks(a *prose.Narrative, heap calltree.Heap, style Style) string {
 	measure := calltree.LiveBytes
-	root := heap.Inverted(measure)
+	blamed := heap.Blamed(measure)
+	root := blamed.Root
 	isBesideThePoint := root.Value < a.Peak.OrZero()/smallHeapDivisor ||
 		heap.Name == model.MmapHeap && root.Value > a.Peak.OrZero()
 	if root.Value <= 0 || isBesideThePoint && heap.Name != a.Heaps[0].Name {
 		return ""
 	}
 	heap.AtItsPeak = a.At == explain.AtPeak && len(a.Dumps) > 1
-	prune(root, answerCallers)
 	layout := TreeLayout{
 		Style: style, Kind: table.Bytes, Title: heapTitle(heap, measure, ""), Sampled: heap.Interval > 0,
-		Smallest: smallestStack, MaxParts: answerStacks, Joint: " ‹ ", KeepsOwnLine: 1,
+		Smallest: smallestStack, MaxParts: answerStacks, Joint: calledBy, KeepsOwnLine: 1, Via: blamed.Via,
 	}
 	return layout.Draw(root)
-}
-
-// prune cuts a tree off at a depth.
-func prune(root *tree.Sum, depth int) {
-	if depth == 0 {
-		root.Prune()
-	}
-	for _, child := range root.Children {
-		prune(child, depth-1)
-	}
 }

@@ -34,7 +34,12 @@ type TreeLayout struct {
 	// CoarseFrom, unless 0, is the depth from which on trees as deep as a browser's are
 	// kept short: parts must be larger, and negligible siblings do not keep a node from sharing its line.
 	CoarseFrom int
+	// Via divides a node by the functions that are folded beneath it.
+	Via map[*tree.Sum]*tree.Sum
 }
+
+// The joints between the functions of a stack.
+const calls, calledBy = " › ", " ‹ "
 
 const (
 	// valuesWidth is the room for a value and its percentage, and minNameWidth the least for a name.
@@ -43,6 +48,8 @@ const (
 	coarseFactor, negligibleDivisor = 4, 200
 	// A change is notable if it exceeds both minNotableChange and 1/notableChangeDivisor of the root.
 	minNotableChange, notableChangeDivisor = 1 << 20, 50
+	// A folded function is named if it has more than 1/notableViaDivisor of its line.
+	notableViaDivisor = 5
 )
 
 // part is a node that gets a line, and its earlier value.
@@ -82,8 +89,11 @@ func (l TreeLayout) draw(out *strings.Builder, root *tree.Sum, own part, branch,
 		}
 		lines[len(lines)-1] += l.Style.Dim(note)
 	}
-	out.WriteString(treeLines(l.Style, l.values(root, own.Sum), valuesWidth, branch, stem, lines))
 	parts := l.fold(root, last)
+	if via := l.Via[own.Sum]; via != nil {
+		lines = append(lines, viaLine(l.Style, notableNames(via, own.Value), roomBeside(valuesWidth, branch))...)
+	}
+	out.WriteString(treeLines(l.Style, l.values(root, own.Sum), valuesWidth, branch, stem, lines))
 	for i, part := range parts {
 		branch, below := Branch(stem, i == len(parts)-1)
 		l.draw(out, root, part, branch, below, depth+1)
@@ -116,15 +126,48 @@ func isNotable(change, whole int64) bool {
 	return max(change, -change) > max(whole/notableChangeDivisor, minNotableChange)
 }
 
+// roomBeside returns the columns that are left for names.
+func roomBeside(margin int, branch string) int {
+	return max(Width-margin-utf8.RuneCountInString(branch), minNameWidth)
+}
+
+// notableNames returns the names of a node's children that are a notable part of a whole.
+func notableNames(node *tree.Sum, whole int64) (names []string) {
+	for _, child := range node.Children {
+		if child.Value > whole/notableViaDivisor {
+			names = append(names, child.Name)
+		}
+	}
+	return names
+}
+
+// viaLine returns a line with as many of the folded functions as fit, or none if there are none.
+func viaLine(style Style, functions []string, room int) []string {
+	if len(functions) == 0 {
+		return nil
+	}
+	const label = "via "
+	line := label + ShortenFunction(Safe(functions[0]), room-len(label))
+	for _, function := range functions[1:] {
+		if longer := line + ", " + Safe(function); utf8.RuneCountInString(longer) <= room {
+			line = longer
+		}
+	}
+	return []string{style.Dim(line)}
+}
+
 // breakLine spreads a chain of names over as many lines as it needs, beside a margin and a branch.
 func breakLine(names []string, joint string, margin int, branch string) []string {
-	room := max(Width-margin-utf8.RuneCountInString(branch), minNameWidth)
-	lines := []string{Shorten(names[0], room)}
+	room, shorten := roomBeside(margin, branch), Shorten
+	if joint == calls || joint == calledBy {
+		shorten = ShortenFunction
+	}
+	lines, lead := []string{shorten(names[0], room)}, strings.TrimLeft(joint, " ")
 	for _, name := range names[1:] {
 		if last := &lines[len(lines)-1]; utf8.RuneCountInString(*last+joint+name) <= room {
 			*last += joint + name
 		} else {
-			lines = append(lines, Shorten(strings.TrimLeft(joint, " ")+name, room))
+			lines = append(lines, lead+shorten(name, room-utf8.RuneCountInString(lead)))
 		}
 	}
 	return lines

@@ -101,6 +101,6 @@ func (r request) addGrowth(shown *Finding, growth *findings.Growth) {
 		link["since"] = fmt.Sprint(growth.FromDump)
 	}
 	if len(growth.Frames) > 0 {
-		link["tab"], link["heap"], link["row"] = "allocations", growth.Heap, growth.Frames[len(growth.Frames)-1]
+		link["tab"], link["heap"], link["row"] = "allocations", growth.Heap, growth.Function
 	}
 }
