@@ -38,7 +38,8 @@ With two files it says what grew. Strings' contents appear only with --strings.
 
 Given the pid of a JVM or Node, it first takes a dump, and keeps the file. The
 process stands still while it writes, and keeps much of the memory that this
-takes. The dump is refused unless every limit has room for that.
+takes. The dump is refused unless every limit has room for that. The pid of a
+wrapper, such as npm or a shell, stands for the program that it has started.
 
 ` + listTables(heaptable.Names()),
 		Example: `  memcensus heap server.hprof

@@ -16,13 +16,13 @@ import (
 )
 
 // DumpHeap makes a running process write its heap, and returns the file. The process is request.PID,
-// or the main one of the target's app.
+// the descendant that it is a wrapper for, or the main one of the target's app.
 func DumpHeap(ctx context.Context, target Target, request recorder.HeapDumpRequest) (string, error) {
 	// An interrupted dump must still let go of the process, and be removed from a device.
 	ctx, stop := console.UntilInterrupted(ctx)
 	defer stop()
 	if target.App == "" {
-		target.PIDs = []int{request.PID}
+		target.PIDs, request.OrAnother = []int{request.PID}, true
 		// If memory runs out after all, the kernel is to end us and not the process.
 		_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
 	}
@@ -31,6 +31,10 @@ func DumpHeap(ctx context.Context, target Target, request recorder.HeapDumpReque
 		return "", err
 	}
 	capture, err := awaitHeapDump(ctx, rec, request)
+	if ambiguous, ok := errors.AsType[recorder.AmbiguousError](err); ok && request.OrAnother {
+		err = fmt.Errorf("pid %d has started several programs; give the pid of one: %s",
+			request.PID, strings.Join(ambiguous.Candidates, ", "))
+	}
 	err = errors.Join(err, rec.Close())
 	switch {
 	case ctx.Err() != nil:
@@ -54,6 +58,9 @@ func awaitHeapDump(
 	capture, err := rec.DumpHeap(req)
 	if err != nil || capture.Status != recorder.CaptureRunning {
 		return capture, err
+	}
+	if req.OrAnother && capture.Proc.PID != req.PID {
+		console.Notef("taking %s, which pid %d has started", capture.Proc.Label(), req.PID)
 	}
 	WarnOfCost(capture.Proc.Label(), capture.Cost.Resident, capture.Cost.Kept)
 	defer console.Progress(capture.Proc.Label() + " is writing its heap")()

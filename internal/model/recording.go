@@ -73,8 +73,11 @@ type Info struct {
 	Target  string   // what `record` or `snap` was given
 	Host    string
 	Kernel  string
-	// Privileged is true if the recorder ran as root.
-	Privileged   bool
+	// Privileged is true if the recorder ran as root, and Confined if it lacked root's powers all the same, as
+	// in a container.
+	Privileged, Confined bool
+	// Profiled is true if --heap was on, whether or not a profiler could be used.
+	Profiled     bool
 	PageSize     int64
 	PollInterval time.Duration
 	DumpInterval time.Duration

@@ -29,6 +29,8 @@ func (e AmbiguousError) Error() string {
 type HeapDumpRequest struct {
 	// PID may be 0 if only one process has a heap to dump.
 	PID int
+	// OrAnother lets any process of the recording stand in, if PID has no heap to dump or only starts the program.
+	OrAnother bool
 	// Path is absolute. It names the file, or the directory for a new one.
 	Path string
 	// Replace lets the complete file take the place of an existing one.
@@ -98,8 +100,18 @@ func (r *Recorder) CollectGarbage(request CollectionRequest) ([]Capture, error) 
 func (r *Recorder) withHeapOf(request HeapDumpRequest, use func(m managed, path string) (Capture, error)) (Capture, error) {
 	found, refusal, release, err := r.findManaged(request.PID)
 	defer release()
+	isRunner := func(m managed) bool { return program.IsTaskRunner(&m.Proc) }
+	if err == nil && request.OrAnother && (len(found) == 0 || isRunner(found[0])) {
+		if all, _, releaseAll, err := r.findManaged(0); err == nil {
+			defer releaseAll()
+			found = all
+		}
+	}
 	if err != nil || len(found) == 0 {
 		return refusal, err
+	}
+	if programs := slices.DeleteFunc(slices.Clone(found), isRunner); len(programs) > 0 {
+		found = programs
 	}
 	if main := slices.IndexFunc(found, func(m managed) bool { return m.heap.IsMain }); main >= 0 {
 		found = found[main : main+1]

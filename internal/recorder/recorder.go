@@ -111,6 +111,7 @@ func New(config Config) (*Recorder, error) {
 	r.poller, _ = platform.(source.Poller)
 	r.guard, _ = platform.(source.Guard)
 	info := &r.config.Info
+	info.Profiled = r.config.Options.Heap != nil
 	info.Start, info.Command, info.DumpInterval = start, config.Options.Command, config.DumpInterval
 	if r.poller != nil {
 		info.PollInterval, info.HasSpikes = config.PollInterval, true

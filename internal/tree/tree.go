@@ -32,6 +32,14 @@ func (n *Node[V]) Find(name string) *Node[V] {
 	return nil
 }
 
+// Lookup returns the node at a path below n, or nil.
+func (n *Node[V]) Lookup(path ...string) *Node[V] {
+	for i := 0; i < len(path) && n != nil; i++ {
+		n = n.Find(path[i])
+	}
+	return n
+}
+
 // Child returns the child with a name, and adds it if there is none.
 func (n *Node[V]) Child(name string) *Node[V] {
 	if child := n.Find(name); child != nil {

@@ -187,7 +187,7 @@ func footprintSeries(recording *model.Recording) *series {
 	}
 	if summary.Unread {
 		s.suspect(unbounded, "some memory could not be read, so the footprint is a lower bound "+
-			"(`memcensus report` names it; root may see more)")
+			"(`memcensus report` names it, and says why)")
 	}
 	if recording.End != nil {
 		largest := recording.End.LargestRSS.OrZero()

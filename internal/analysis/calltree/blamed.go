@@ -68,3 +68,21 @@ func Via(blame origin.Blame, sample *model.Sample) string {
 	}
 	return blame.Via
 }
+
+// LargestBlamed returns the call that is blamed for the most of a measure, and its share of the heap. That is 0 if
+// there is none.
+func (h Heap) LargestBlamed(measure Measure) (largest origin.Call, share float64) {
+	var most, total int64
+	sums, classifier := map[string]int64{}, Classifier(h.Profiles)
+	h.eachSample(measure, func(_ *model.ProcessInfo, sample *model.Sample, value int64) {
+		total += value
+		if calls := origin.BlameOf(classifier.Calls(sample.Stack)).Calls; len(calls) > 0 {
+			name := calls[0].String()
+			sums[name] += value
+			if sums[name] > most {
+				largest, most = calls[0], sums[name]
+			}
+		}
+	})
+	return largest, float64(most) / float64(max(total, most, 1))
+}

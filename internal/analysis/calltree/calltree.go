@@ -139,6 +139,13 @@ func GroupLabels(procs []*model.ProcessInfo, key func(*model.ProcessInfo) string
 	return labels
 }
 
+// HasLiveBytes reports whether any block of the heap is still allocated.
+func (h Heap) HasLiveBytes() bool {
+	return slices.ContainsFunc(h.Profiles, func(p model.ProcessProfile) bool {
+		return slices.ContainsFunc(p.Samples, func(s model.Sample) bool { return s.LiveBytes() > 0 })
+	})
+}
+
 // HasClasses reports whether the heap's profiler tells classes apart.
 func (h Heap) HasClasses() bool {
 	return slices.ContainsFunc(h.Profiles, func(p model.ProcessProfile) bool {

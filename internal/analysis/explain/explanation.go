@@ -23,6 +23,8 @@ type Explanation struct {
 	Number   int
 	// ByProcess and ByKind both sum to the dump's footprint. Their rows are netted, as by ledger.Netted.
 	ByProcess, ByKind *tree.Sum
+	// EstimatedRows has the nodes of both trees whose values come from a walk that is not exact.
+	EstimatedRows map[*tree.Sum]bool
 	// Before has the values of both trees in the first dump. It is nil if that is not compared.
 	Before map[*tree.Sum]int64
 	// RowsComparable is false if the two dumps name their rows differently, so that
@@ -76,6 +78,7 @@ func (e *Explanation) breakDown(n int) error {
 	e.ByProcess, e.ByKind = &tree.Sum{Name: "by process"}, &tree.Sum{Name: "by kind"}
 	labels := e.groupProcesses(e.SelectedProcesses(now))
 	e.addLedgers(now, labels, tree.Add)
+	e.markEstimates(labels)
 
 	// A launched command starts from nothing, so there growth says nothing new.
 	earliest := slices.IndexFunc(e.Dumps, func(t model.Totals) bool { return !t.Partial })
@@ -98,6 +101,21 @@ func (e *Explanation) breakDown(n int) error {
 	tree.SortBySize(e.ByProcess)
 	tree.SortBySize(e.ByKind)
 	return nil
+}
+
+// markEstimates fills EstimatedRows.
+func (e *Explanation) markEstimates(labels processLabels) {
+	e.EstimatedRows = map[*tree.Sum]bool{}
+	for _, process := range e.SelectedProcesses(e.Analyzed) {
+		if _, isEstimate := process.Entry(model.CategoryMalloc, model.EstimateEntry); !isEstimate {
+			continue
+		}
+		label, _ := labels(e.Proc(process.Proc))
+		for _, path := range []string{model.MallocLive, model.MallocFree, model.MallocMetadata} {
+			e.EstimatedRows[e.ByKind.Lookup(strings.Split(path, "/")...)] = true
+			e.EstimatedRows[e.ByProcess.Lookup(label, path)] = true
+		}
+	}
 }
 
 // dividesMalloc reports whether a dump tells malloc's live blocks from its free ones.

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/memcensus/memcensus/internal/analysis/calltree"
 	"github.com/memcensus/memcensus/internal/model"
@@ -48,18 +49,13 @@ func (q Query) groupProcesses(processes []Process) processLabels {
 	}
 }
 
-// countOutliers returns how many processes at the start of a group are outliers.
-func countOutliers(group []Process, total int64) (count int) {
-	size := func(i int) int64 { return group[i].Share.Bytes().OrZero() }
-	// Where most of a group is large, the median is too, and the rest are told apart by the step down to them.
-	for i := 1; i < len(group); i++ {
-		median := size((i + len(group)) / 2)
-		isFarAbove := size(i-1) > outlierFactor*median && size(i-1)-median > total/outlierDivisor
-		if isFarAbove && (i <= len(group)/2 || size(i-1) > outlierFactor*size(i)) {
-			count = i
-		}
-	}
-	return count
+// countOutliers returns how many processes at the start of a group are outliers. That is half of them at most.
+func countOutliers(group []Process, total int64) int {
+	median := group[len(group)/2].Share.Bytes().OrZero()
+	return slices.IndexFunc(group, func(p Process) bool {
+		size := p.Share.Bytes().OrZero()
+		return size <= outlierFactor*median || size-median <= total/outlierDivisor
+	})
 }
 
 // groupKey returns a key that is the same for processes that share a line. A server and

@@ -47,6 +47,9 @@ func DescribeSpike(recording *model.Recording, spike model.Spike) string {
 		fix = "record with a core to spare"
 	case len(recording.Info.Command) == 0 && spike.Evidence == model.PageFaults:
 		fix = "use `memcensus run`, or record as root with --reset-peak"
+		if recording.Info.Privileged {
+			fix = "use `memcensus run`, or record with --reset-peak"
+		}
 	case hasEnded && len(recording.Info.Command) > 0 && !recording.Info.EveryProcess:
 		fix = "record with --every-process"
 	}

@@ -60,7 +60,7 @@ func (search *leakSearch) describe(s *suspect, all []*suspect) Finding {
 		text += fmt.Sprintf("; %s its cgroup reaches its limit of %s in %s",
 			pace, units.Bytes(cgroup.Limit.OrZero()), roughTime(evidence.TimeLeft))
 	}
-	if advice := s.advice(); advice != "" {
+	if advice := s.advice(search.recording.Info.Profiled); advice != "" {
 		text += "; " + advice
 	}
 	return Finding{
@@ -121,7 +121,7 @@ func (s *suspect) describePlace() (text string) {
 }
 
 // advice returns a clause on how to get closer to the cause, unless a stack or a provider has named it.
-func (s *suspect) advice() string {
+func (s *suspect) advice(isProfiled bool) string {
 	path := s.row.path()
 	switch heap, root := s.Of(path), model.RootOf(path); {
 	case len(s.stack.names) > 0:
@@ -132,10 +132,10 @@ func (s *suspect) advice() string {
 			return heap.ProfileAdvice
 		}
 	case s.cycles.isThere():
-		if len(s.heaps) == 0 {
+		if len(s.heaps) == 0 && !isProfiled {
 			return s.Of(s.cycles.path).ProfileAdvice
 		}
-	case s.hasProfiler():
+	case isProfiled || s.hasProfiler():
 	case path == "" || root == model.CategoryAnonymous || root == model.CategoryMalloc || s.mayHoldGarbage(s.node):
 		return "record with --heap to see the call stacks"
 	}

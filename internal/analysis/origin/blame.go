@@ -61,22 +61,18 @@ func isMain(function string) bool {
 var closureSuffix = regexp.MustCompile(`(::\{\{closure\}\}|::\{closure#\d+\})+$|` +
 	`\([^()]*\)( const)?::(\{lambda\(|\$_\d+::|'lambda).*$`)
 
-// chainFrom returns the first of some calls, and its callers of at least an origin. A closure gets the name of
-// the function around it, and a function that calls itself appears once.
+// chainFrom returns the first of some calls, and its callers of at least an origin. A function that calls
+// itself or its own closure appears once.
 func chainFrom(calls []Call, least Origin) (chain []Call) {
 	for i, call := range calls {
 		// Addresses add nothing to a name.
 		if i > 0 && (call.Origin < least || !call.IsNamed && calls[0].IsNamed) {
 			continue
 		}
-		endsChain := isMain(call.Function)
-		if strings.ContainsAny(call.Function, "{$'") {
-			call.Function = closureSuffix.ReplaceAllString(call.Function, "")
-		}
-		if len(chain) == 0 || chain[len(chain)-1].Function != call.Function {
+		if len(chain) == 0 || chain[len(chain)-1].Name() != call.Name() {
 			chain = append(chain, call)
 		}
-		if endsChain {
+		if isMain(call.Function) {
 			break
 		}
 	}
@@ -100,7 +96,15 @@ func via(calls []Call, lead int) string {
 }
 
 // String returns the function with its place, as in "parse (json.c:12)".
-func (c Call) String() string { return WithPlace(c.Function, c.Place) }
+func (c Call) String() string { return WithPlace(c.Name(), c.Place) }
+
+// Name returns that of the function, and for a closure that of the function around it.
+func (c Call) Name() string {
+	if !strings.ContainsAny(c.Function, "{$'") {
+		return c.Function
+	}
+	return closureSuffix.ReplaceAllString(c.Function, "")
+}
 
 // WithPlace appends a place to the name of a function, unless it is empty or the function is named after it.
 func WithPlace(function, place string) string {

@@ -59,7 +59,7 @@ var (
 var startupName = startsWith(
 	`(_start|_start_main|__libc_start_main\w*|__libc_start_call_main|__libc_init|libc_start_main_stage2)$`,
 	`(start_thread|_*(GI_+)?clone3?|__start_thread|__pthread_start|_pthread_start|thread_start)$`,
-	`execute_native_thread_routine$`, `_dl_start_user$`, `runtime\.(main|goexit|mstart\d?|rt0_go|systemstack)$`)
+	`execute_native_thread_routine$`, `_dl_(start_user|init)$`, `runtime\.(main|goexit|mstart\d?|rt0_go|systemstack)$`)
 
 // rustCrate starts a pattern for the functions of a crate: free ones, and the methods of its types.
 const rustCrate = `(<(&|&mut |\*const |\*mut |dyn |&dyn )?)?`

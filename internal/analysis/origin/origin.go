@@ -2,8 +2,10 @@
 package origin
 
 import (
+	"cmp"
 	"path"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -48,6 +50,7 @@ type Classifier struct {
 	library, runtime, closure *regexp.Regexp
 	frames                    map[*model.Frame][]Call
 	origins                   map[code]Call
+	modules, files            map[string]Origin
 }
 
 // code is all that the origin of a function depends on, but for its callers.
@@ -66,7 +69,7 @@ func NewClassifier(heaps model.Heaps) *Classifier {
 	}
 	return &Classifier{
 		startsWithAny(library), startsWithAny(runtime), startsWithAny(closure),
-		map[*model.Frame][]Call{}, map[code]Call{},
+		map[*model.Frame][]Call{}, map[code]Call{}, map[string]Origin{}, map[string]Origin{},
 	}
 }
 
@@ -142,11 +145,8 @@ func (c *Classifier) callsAt(frame *model.Frame) []Call {
 // classify returns a call without its name and place.
 func (c *Classifier) classify(f code) Call {
 	// Other tools write an address, or its module and offset, where a name should be.
-	if address := addressName.FindStringSubmatch(f.function); address != nil {
-		f.function = ""
-		if f.module == "" {
-			f.module = address[1]
-		}
+	if module, offset, found := strings.Cut(f.function, "0x"); found && isAddress(module, offset) {
+		f.function, f.module = "", cmp.Or(f.module, strings.TrimSuffix(module, "+"))
 	}
 	call := Call{IsNamed: f.function != "", isManaged: f.kind == model.FrameManaged}
 	switch f.kind {
@@ -155,19 +155,26 @@ func (c *Classifier) classify(f code) Call {
 	case model.FrameManaged:
 		call.Origin = c.ofManaged(f)
 	default:
-		call.Origin, call.mayWrap = c.ofNative(f), wrapperName.MatchString(f.function)
+		call.Origin, call.mayWrap = c.ofNative(f), isNamedLikeAllocator(f.function)
 	}
 	return call
 }
 
-var addressName = regexp.MustCompile(`^(?:(\S*)\+)?0x[[:xdigit:]]+$`)
+// isAddress reports whether what stands around the "0x" of a name is that of "libfoo.so+0x1234" or "0x1234".
+func isAddress(before, after string) bool {
+	_, err := strconv.ParseUint(after, 16, 64)
+	return err == nil && (before == "" || strings.HasSuffix(before, "+"))
+}
+
+func isNamedLikeAllocator(function string) bool {
+	mayMatch := strings.Contains(function, "lloc") || strings.Contains(function, "dup") ||
+		strings.Contains(function, "memalign")
+	return mayMatch && wrapperName.MatchString(function)
+}
 
 func (c *Classifier) ofManaged(f code) Origin {
 	// Some runtimes give the file only as a part of the name.
-	where := f.file
-	if where == "" {
-		where = f.function
-	}
+	where := cmp.Or(f.file, f.function)
 	isBuiltIn := f.file == "" && !strings.ContainsAny(f.function, ".:/")
 	switch {
 	case isBuiltIn, c.library.MatchString(f.function), managedStandardName.MatchString(f.function):
@@ -180,23 +187,59 @@ func (c *Classifier) ofManaged(f code) Origin {
 	return Own
 }
 
+// ofNative returns the lowest origin that a function's module, file or name shows.
 func (c *Classifier) ofNative(f code) Origin {
-	module := path.Base(f.module)
-	// A program may have a namespace "core" or a class "node" of its own, which its source file then shows.
-	hasNoFile := f.file == ""
-	switch {
-	case allocatorModule.MatchString(module), allocatorName.MatchString(f.function), allocatorFile.MatchString(f.file):
+	return min(remember(c.modules, f.module, ofModule), remember(c.files, f.file, ofFile), c.ofName(f))
+}
+
+func remember(known map[string]Origin, key string, find func(string) Origin) Origin {
+	origin, found := known[key]
+	if !found {
+		origin = find(key)
+		known[key] = origin
+	}
+	return origin
+}
+
+func ofModule(module string) Origin {
+	switch name := path.Base(module); {
+	case allocatorModule.MatchString(name):
 		return Allocator
-	case startupName.MatchString(f.function):
-		return Startup
-	case standardModule.MatchString(module), standardFile.MatchString(f.file), standardName.MatchString(f.function),
-		c.library.MatchString(f.function), hasNoFile && standardCrateName.MatchString(f.function):
+	case standardModule.MatchString(name):
 		return Standard
-	case runtimeModule.MatchString(module), runtimePath.MatchString(f.module),
-		hasNoFile && c.runtime.MatchString(f.function):
+	case runtimeModule.MatchString(name), runtimePath.MatchString(module):
 		return Runtime
-	case dependencyModule.MatchString(f.module), dependencyFile.MatchString(f.file),
-		dependencyName.MatchString(f.function), hasNoFile && dependencyCrateName.MatchString(f.function):
+	case dependencyModule.MatchString(module):
+		return Dependency
+	}
+	return Own
+}
+
+func ofFile(file string) Origin {
+	switch {
+	case allocatorFile.MatchString(file):
+		return Allocator
+	case standardFile.MatchString(file):
+		return Standard
+	case dependencyFile.MatchString(file):
+		return Dependency
+	}
+	return Own
+}
+
+func (c *Classifier) ofName(f code) Origin {
+	// A program may have a namespace "core" or a class "node" of its own, which its source file then shows.
+	name, hasNoFile := f.function, f.file == ""
+	switch {
+	case allocatorName.MatchString(name):
+		return Allocator
+	case startupName.MatchString(name):
+		return Startup
+	case standardName.MatchString(name), c.library.MatchString(name), hasNoFile && standardCrateName.MatchString(name):
+		return Standard
+	case hasNoFile && c.runtime.MatchString(name):
+		return Runtime
+	case dependencyName.MatchString(name), hasNoFile && dependencyCrateName.MatchString(name):
 		return Dependency
 	}
 	return Own

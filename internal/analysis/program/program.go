@@ -20,6 +20,13 @@ func isLauncher(proc *model.ProcessInfo) bool {
 	return slices.Contains(launchers, name)
 }
 
+// IsTaskRunner reports whether a process is a package manager or a build tool that starts the program proper.
+func IsTaskRunner(proc *model.ProcessInfo) bool {
+	// Some put their command into their title.
+	title, _, _ := strings.Cut(proc.Name, " ")
+	return slices.ContainsFunc(append(ShortCommand(proc.Name, proc.Args), title), taskRunners.MatchString)
+}
+
 // mostGenerations ends the search in a damaged file whose parents form a ring.
 const mostGenerations = 256
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/analysis/findings"
+	"github.com/memcensus/memcensus/internal/analysis/ledger"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/units"
 )
@@ -20,6 +21,8 @@ const (
 	notableMalloc = 4
 	// notableShortfall applies to how far the cgroup's usage lies below the footprint.
 	notableShortfall = 20
+	// notableOverclaim applies to the corrections that are netted into the rows.
+	notableOverclaim = 20
 )
 
 const (
@@ -84,7 +87,40 @@ func (n *Narrative) addContext() {
 	if cgroup := n.Analyzed.Dump.Cgroup; cgroup != nil {
 		n.Context = append(n.Context, describeCgroup(cgroup, measured.Total, requested))
 	}
+	n.sayAllocators()
 	n.sayUnwalkedHeaps()
+}
+
+// sayAllocators names the allocators that are not the usual one, and says why a walk of a heap is not exact.
+func (n *Narrative) sayAllocators() {
+	users, estimated := map[string][]string{}, map[string][]string{}
+	for _, process := range explain.Processes(n.Analyzed) {
+		label := n.Proc(process.Proc).Label()
+		if names, found := process.Entry(model.CategoryMalloc, model.AllocatorEntry); found && names.Text != usualAllocator {
+			users[names.Text] = append(users[names.Text], label)
+		}
+		if why, found := process.Entry(model.CategoryMalloc, model.EstimateEntry); found {
+			estimated[why.Text] = append(estimated[why.Text], label)
+		}
+	}
+	for _, names := range slices.Sorted(maps.Keys(users))[:min(len(users), maxReasons)] {
+		n.say("The malloc of %s is %s.", explain.ListSome(users[names]), strings.Replace(names, ", ", ", beside ", 1))
+	}
+	for _, why := range slices.Sorted(maps.Keys(estimated))[:min(len(estimated), maxReasons)] {
+		n.say("Live and free bytes of %s are estimates (~): %s.", explain.ListSome(estimated[why]), why)
+	}
+}
+
+// sayNetted says how much the trees leave out of what was claimed, if that is notable.
+func (n *Narrative) sayNetted() {
+	var overclaimed int64
+	for _, process := range n.SelectedProcesses(n.Analyzed) {
+		overclaimed += ledger.Overclaimed(process.Rows())
+	}
+	if overclaimed > n.ByKind.Value/notableOverclaim {
+		n.say("The rows leave out %s that is claimed, but not resident or borne by other processes; "+
+			"--table ledger has it.", units.Bytes(overclaimed))
+	}
 }
 
 // sayUnwalkedHeaps says why heaps are not divided into live and free: each reason once, with its processes.
@@ -126,9 +162,20 @@ func (n *Narrative) sayExclusive() {
 			units.Bytes(bytes), units.Bytes(exclusive.Footprint))
 	}
 	if exclusive.IsFloor {
-		text += " Pages shared only within the target are left out of that size; root can count them."
+		text += " Pages shared only within the target are left out of that size" + n.whoCanCount() + "."
 	}
 	n.say("%s", text)
+}
+
+// whoCanCount returns a clause on who may read the counts of a page's users, unless that is who recorded.
+func (n *Narrative) whoCanCount() string {
+	switch {
+	case !n.Info.Privileged:
+		return "; root can count them"
+	case n.Info.Confined:
+		return "; root can count them on the host"
+	}
+	return ""
 }
 
 // deviceMemory returns phrases for what devices hold, if they hold anything.

@@ -11,6 +11,9 @@ import (
 	"github.com/memcensus/memcensus/internal/units"
 )
 
+// usualAllocator goes without saying.
+const usualAllocator = "glibc"
+
 // NoClasses says where the classes of allocated objects come from.
 const NoClasses = "only a JVM recorded with --heap has them; use another --tree"
 
@@ -45,8 +48,13 @@ func WhyNoStacks(q explain.Query) string {
 			return fmt.Sprintf("there is no heap named %q here, only %s", wanted, explain.ListSome(names))
 		}
 	}
-	if warnings, _ := StackWarnings(q); len(warnings) > 0 {
+	switch warnings, _ := StackWarnings(q); {
+	case len(warnings) > 0 && q.Info.Profiled:
+		return "the warnings say why"
+	case len(warnings) > 0:
 		return "the warnings say why, and without --heap only Go programs have any"
+	case q.Info.Profiled:
+		return "no allocation was sampled in the selected processes while they were profiled"
 	}
 	return "stacks come from `memcensus run --heap`, and from Go programs that import a pprof package or the SDK"
 }

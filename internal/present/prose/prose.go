@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/memcensus/memcensus/internal/analysis/calltree"
 	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
 	"github.com/memcensus/memcensus/internal/model"
@@ -18,8 +19,8 @@ type Narrative struct {
 	Context []string
 	// Warnings say what is missing or uncertain.
 	Warnings []string
-	// TriedHeap is true if --heap was on, even if the profiler could not be used.
-	TriedHeap bool
+	// CouldTryHeap is true if memcensus made the recording, and without --heap.
+	CouldTryHeap bool
 	// hasOwnUsage is true if the platform sorted memory into categories itself.
 	hasOwnUsage bool
 }
@@ -36,6 +37,7 @@ func Narrate(q explain.Query) (*Narrative, error) {
 	}
 	n.sayUnseenPeak()
 	if n.Analyzed != nil {
+		n.sayNetted()
 		n.addContext()
 		n.warnOfDump()
 		if other, found := q.ProvidersInsteadOf(n.Number); found {
@@ -71,7 +73,7 @@ func (n *Narrative) NextTable() string {
 	switch {
 	case n.DarkMatter != nil:
 		return "stacks --reported 0"
-	case len(n.Heaps) > 0:
+	case slices.ContainsFunc(n.Heaps, calltree.Heap.HasLiveBytes):
 		return "stacks"
 	case n.Analyzed == nil && n.Has(explain.WithNodes):
 		return "nodes"

@@ -28,8 +28,12 @@ func (n *Narrative) warnOfDump() {
 	switch {
 	case len(unsized) > 0 && !n.Info.Privileged:
 		n.warn("only the mapped part of %s is counted; run as root to see all of it", explain.ListSome(unsized))
+	case len(unsized) > 0 && n.Info.Confined:
+		n.warn("only the mapped part of %s is counted; root in a container sees all of it only with "+
+			"--cap-add SYS_ADMIN, or from the host", explain.ListSome(unsized))
 	case len(unsized) > 0:
-		n.warn("only the mapped part of %s is counted; its size needs CAP_SYS_ADMIN", explain.ListSome(unsized))
+		n.warn("only the mapped part of %s is counted, since the kernel did not give its size",
+			explain.ListSome(unsized))
 	}
 	for i, share := range n.Analyzed.Footprint.Shares {
 		if share.OtherShared > footprint.RoundingSlack && !share.Estimated {
@@ -57,9 +61,11 @@ func (n *Narrative) warnOfRun() {
 	}
 	peak := n.Peak.OrZero()
 	if largest := n.End.LargestRSS.OrZero(); largest > peak+unseenRSSMargin {
-		n.warn("one process reached an RSS of %s unseen, so the peak may be higher; "+
-			"try --every-process or a shorter --poll",
-			units.Bytes(largest))
+		fix := "--every-process or a shorter --poll"
+		if n.Info.EveryProcess {
+			fix = "a shorter --poll"
+		}
+		n.warn("one process reached an RSS of %s unseen, so the peak may be higher; try %s", units.Bytes(largest), fix)
 	}
 	if possible := explain.HighestPossible(n.Recording); possible.Bytes > peak+peak/possibleDivisor+possibleMargin {
 		n.warn("the peak may be higher: %s", explain.DescribeSpike(n.Recording, explain.Culprit(n.Recording, possible)))
@@ -84,7 +90,8 @@ func (n *Narrative) warnOfGaps() error {
 	}
 	err := gaps.noteFinalProblems(n.Query)
 	n.Warnings = append(n.Warnings, gaps.sentences()...)
-	n.TriedHeap = len(n.Heaps) > 0 || gaps.ofHeapProfiler
+	// Older recordings do not say whether they were profiled.
+	n.CouldTryHeap = !n.Info.Profiled && len(n.Heaps) == 0 && !gaps.ofHeapProfiler
 	return err
 }
 

@@ -69,6 +69,9 @@ func headline(a *prose.Narrative, style Style) string {
 		case slices.ContainsFunc(a.Heaps, isShown):
 			return ""
 		case len(a.Info.Command) > 0 && a.End != nil:
+			if a.Info.EveryProcess {
+				return "The command ended before it could be measured.\n"
+			}
 			return Wrap("", "The command ended before it could be measured. --every-process catches even the shortest.")
 		}
 		return "The recording holds no footprint.\n"
@@ -111,7 +114,7 @@ func breakdowns(a *prose.Narrative, style Style) []string {
 	}
 	layout := TreeLayout{
 		Style: style, Kind: table.Bytes, Smallest: smallestPart, MaxParts: maxParts,
-		Joint: "/", Silent: ledger.Unattributed, KeepsOwnLine: 1, CoarseFrom: 3, Before: a.Before,
+		Joint: "/", Silent: ledger.Unattributed, KeepsOwnLine: 1, CoarseFrom: 3, Before: a.Before, Estimated: a.EstimatedRows,
 	}
 	switch {
 	case a.RowsComparable:
@@ -200,8 +203,8 @@ func describeUnexplained(a *prose.Narrative) string {
 	switch {
 	case bytes <= 0:
 		return ""
-	case bytes > a.ByKind.Value/notableUnexplained && a.Analyzed.Dump.Detail == model.Detailed && !a.TriedHeap:
-		return " " + units.Bytes(bytes) + " is unexplained; --heap shows who maps it."
+	case bytes > a.ByKind.Value/notableUnexplained && a.Analyzed.Dump.Detail == model.Detailed && a.CouldTryHeap:
+		return " " + units.Bytes(bytes) + " is unexplained; `memcensus run --heap` shows who maps it."
 	}
 	return " " + units.Bytes(bytes) + " is unexplained."
 }

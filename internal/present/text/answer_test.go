@@ -98,3 +98,65 @@ func TestCellsStayDataInEveryFormat(t *testing.T) {
 		}
 	}
 }
+
+// answerFor returns the answer for one dump of a server and its workers, whose heaps have these sizes.
+func answerFor(t *testing.T, info model.Info, edit func(*model.Dump), mebibytes ...int64) string {
+	t.Helper()
+	var memory model.Memory
+	_ = memory.Begin(info)
+	dump := &model.Dump{Detail: model.Detailed, Settled: true}
+	for i, size := range mebibytes {
+		p, bytes := model.ProcessSample{Proc: model.ProcessID(i + 1)}, model.Known(size<<20)
+		memory.Proc(model.ProcessInfo{ID: p.Proc, Parent: min(p.Proc-1, 1), Name: "db", Image: model.Image{PID: 100 + i}})
+		p.RSS, p.PSSAnon, p.Anonymous = bytes, bytes, bytes
+		p.Maps = []model.Mapping{{Category: "anonymous", RSS: size << 20, Anonymous: size << 20, PSS: size << 20}}
+		dump.Processes = append(dump.Processes, p)
+	}
+	edit(dump)
+	memory.Dump(dump, footprint.Summarize(dump))
+	_ = memory.End(&model.End{RecorderCPU: time.Millisecond})
+	answer, err := prose.Narrate(explain.Query{Recording: &memory.Recording, At: explain.AtPeak})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got strings.Builder
+	_ = WriteAnswer(&got, answer, false, "")
+	return strings.Join(strings.Fields(got.String()), " ")
+}
+
+func expectIn(t *testing.T, answer string, present bool, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if strings.Contains(answer, phrase) != present {
+			t.Errorf("%q should be there: %v, in %s", phrase, present, answer)
+		}
+	}
+}
+
+func TestAnOutlierHasALineOfItsOwn(t *testing.T) {
+	asIs := func(*model.Dump) {}
+	expectIn(t, answerFor(t, model.Info{}, asIs, 8, 3, 3, 161, 4, 3, 4), true, "161 MiB 87% ├─ db (pid 103)", "db ×5")
+	expectIn(t, answerFor(t, model.Info{}, asIs, 8, 30, 34, 41, 29), true, "db ×4")
+	expectIn(t, answerFor(t, model.Info{}, asIs, 8, 90, 90, 90, 90, 5, 5, 5, 5, 5), true, "db ×4 (the largest)", "db ×5")
+}
+
+func TestTheAnswerNetsCorrectionsAndMarksEstimates(t *testing.T) {
+	answer := answerFor(t, model.Info{}, func(dump *model.Dump) {
+		dump.Processes[0].Nodes = []model.Node{
+			model.NewNode("malloc", model.Amount{}, model.TextEntry(model.AllocatorEntry, "zalloc"), model.TextEntry(model.EstimateEntry, "it was busy")),
+			model.NewNode(model.MallocLive, model.Known(90<<20)), model.NewNode(model.MallocFree, model.Known(30<<20)),
+		}
+	}, 100)
+	expectIn(t, answer, true, "~75.0 MiB 75% ├─ live", "~25.0 MiB 25% └─ free", "leave out 20.0 MiB", "is zalloc.", "it was busy")
+	expectIn(t, answer, false, "(claimed", "-20")
+}
+
+func TestAdviceIsNotGivenToThoseWhoHaveFollowedIt(t *testing.T) {
+	unsized := func(dump *model.Dump) {
+		dump.Objects = []model.Object{{ID: 1, Name: "anonymous", Counted: true}}
+		dump.Processes[0].Holdings = []model.Holding{{Object: 1, PSS: 1 << 20}}
+	}
+	expectIn(t, answerFor(t, model.Info{}, unsized, 100), true, "--heap", "run as root")
+	expectIn(t, answerFor(t, model.Info{Privileged: true, Confined: true}, unsized, 100), true, "--cap-add SYS_ADMIN")
+	expectIn(t, answerFor(t, model.Info{Privileged: true, Profiled: true}, unsized, 100), false, "--heap", "root", "SYS_ADMIN")
+}

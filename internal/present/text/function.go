@@ -14,7 +14,7 @@ var abridgements = []struct {
 	becomes string
 }{
 	// The arguments of a generic type, in square or angle brackets.
-	{regexp.MustCompile(`(\w)\[[^\[\]]+\]`), "$1"},
+	{regexp.MustCompile(`(\w)\[(?:[^\[\]]|\[\d*\])+\]`), "$1"},
 	{regexp.MustCompile(`(\w)<[^<>]*>`), "$1"},
 	// The trait in "<Type as Trait>::method".
 	{regexp.MustCompile(`^<([^<>]+) as [^<>]+>::`), "$1::"},

@@ -34,8 +34,11 @@ type TreeLayout struct {
 	// CoarseFrom, unless 0, is the depth from which on trees as deep as a browser's are
 	// kept short: parts must be larger, and negligible siblings do not keep a node from sharing its line.
 	CoarseFrom int
-	// Via divides a node by the functions that are folded beneath it.
+	// Via divides a node by the functions that are folded beneath it. A tree that has it is a summary of stacks,
+	// in which negligible parts get no line.
 	Via map[*tree.Sum]*tree.Sum
+	// Estimated marks single values with "~".
+	Estimated map[*tree.Sum]bool
 }
 
 // The joints between the functions of a stack.
@@ -50,6 +53,8 @@ const (
 	minNotableChange, notableChangeDivisor = 1 << 20, 50
 	// A folded function is named if it has more than 1/notableViaDivisor of its line.
 	notableViaDivisor = 5
+	// In a summary of stacks, 1/negligibleCallersDivisor of a line is ignored.
+	negligibleCallersDivisor = 33
 )
 
 // part is a node that gets a line, and its earlier value.
@@ -93,7 +98,7 @@ func (l TreeLayout) draw(out *strings.Builder, root *tree.Sum, own part, branch,
 	if via := l.Via[own.Sum]; via != nil {
 		lines = append(lines, viaLine(l.Style, notableNames(via, own.Value), roomBeside(valuesWidth, branch))...)
 	}
-	out.WriteString(treeLines(l.Style, l.values(root, own.Sum), valuesWidth, branch, stem, lines))
+	out.WriteString(treeLines(l.Style, l.values(root, own.Sum, l.Estimated[own.Sum] || l.Estimated[last]), valuesWidth, branch, stem, lines))
 	for i, part := range parts {
 		branch, below := Branch(stem, i == len(parts)-1)
 		l.draw(out, root, part, branch, below, depth+1)
@@ -116,7 +121,10 @@ func Branch(stem string, isLast bool) (branch, below string) {
 // isOnePart reports whether the first child of node makes up the line that own begins.
 func (l TreeLayout) isOnePart(own, node *tree.Sum, depth int) bool {
 	rest := own.Value - node.Children[0].Value
-	if l.CoarseFrom > 0 && depth >= l.CoarseFrom {
+	switch {
+	case l.Via != nil:
+		return rest <= own.Value/negligibleCallersDivisor
+	case l.CoarseFrom > 0 && depth >= l.CoarseFrom:
 		return rest >= 0 && rest <= own.Value/negligibleDivisor
 	}
 	return rest == 0 && node.HasLoneChild()
@@ -189,7 +197,7 @@ func (l TreeLayout) fold(root, node *tree.Sum) []part {
 	if len(shown) == 0 {
 		return nil
 	}
-	if len(small) <= 1 {
+	if len(small) == 0 || len(small) == 1 && (l.Via == nil || small[0].Value > root.Value/negligibleCallersDivisor) {
 		return append(shown, small...)
 	}
 	rest := part{Sum: &tree.Sum{Name: fmt.Sprintf("(%d more)", len(small))}}
@@ -199,9 +207,9 @@ func (l TreeLayout) fold(root, node *tree.Sum) []part {
 	return append(shown, rest)
 }
 
-func (l TreeLayout) values(root, node *tree.Sum) string {
+func (l TreeLayout) values(root, node *tree.Sum, isEstimate bool) string {
 	value := Cell(l.Kind, node.Value)
-	if l.Sampled {
+	if l.Sampled || isEstimate {
 		value = "~" + value
 	}
 	percent := ""

@@ -90,7 +90,8 @@ func ListenBeside[Hello any](pid int, handshake Handshake[Hello]) (socket string
 		defer root.Close()
 	}
 	if err := cmp.Or(userErr, err); err != nil {
-		return "", nil, fmt.Errorf("its files cannot be reached (%w); run as its user, or with sudo", err)
+		return "", nil, fmt.Errorf("its files cannot be reached (%w); %s", err,
+			procfs.Remedy(procfs.SysPtrace, "run as its user, or with sudo"))
 	}
 	name := "/memcensus-" + RandomName() + socketSuffix
 	for _, place := range []string{"/tmp", "/dev/shm"} {

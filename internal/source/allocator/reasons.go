@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+
+	"github.com/memcensus/memcensus/internal/procfs"
 )
 
 // The reasons for giving no sizes, worded for the user.
@@ -42,7 +44,8 @@ func Explain(err error) string {
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		return "the walk ran out of time; raise --timeout"
 	case errors.Is(err, fs.ErrPermission):
-		return "reading it takes the permission to trace the process; run as root, with CAP_SYS_PTRACE"
+		return "reading it takes the permission to trace the process; " +
+			procfs.Remedy(procfs.SysPtrace, "run as root, with CAP_SYS_PTRACE")
 	}
 	return err.Error()
 }

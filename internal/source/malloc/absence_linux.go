@@ -186,6 +186,9 @@ func (s *Source) explainDeparted(proc model.ProcessInfo) []model.Problem {
 	switch {
 	case reason == "" && ranShim:
 		return nil
+	case reason == "" && proc.Name == "":
+		// It was glimpsed only without an address space, and so does a forked child look while it exits.
+		return problemsOf(s.reasonInStarter(proc))
 	case !s.isLaunching && reason != reasonStatic && reason != reasonPureGo:
 		reason = reasonTooLate
 	case reason == "":

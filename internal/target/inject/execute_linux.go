@@ -206,7 +206,7 @@ func (e *execution) explainNotLoaded(done *orders) error {
 func openMemoryFile(path string) (*os.File, error) {
 	handle, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return nil, fmt.Errorf("its answer could not be opened (%w); run as root", err)
+		return nil, fmt.Errorf("its answer could not be opened (%w); %s", err, procfs.Remedy(procfs.SysPtrace, "run as root"))
 	}
 	defer unix.Close(handle)
 	var info unix.Stat_t

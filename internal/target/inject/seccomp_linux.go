@@ -67,7 +67,8 @@ func (s status) seccompObstacle() error {
 		return unreadable("the kernel shows it to no process that has a filter itself, as memcensus has",
 			"run memcensus outside its container or hardened unit")
 	case capabilities&(1<<unix.CAP_SYS_ADMIN) == 0:
-		return unreadable("reading it needs CAP_SYS_ADMIN", "run as root outside any container")
+		return unreadable("reading it needs CAP_SYS_ADMIN",
+			procfs.Remedy(procfs.SysAdmin, "run as root outside any container"))
 	}
 	return nil
 }
@@ -115,7 +116,8 @@ func (s *search) clearThreads(ctx context.Context, p *process, syscalls []string
 // judge refuses a thread whose filters could punish one of the system calls.
 func (s *search) judge(t *tracee, syscalls []string) error {
 	if t.filtersErr != nil {
-		return unreadable(fmt.Sprintf("the kernel does not show it (%v)", t.filtersErr), "run as root outside any container")
+		return unreadable(fmt.Sprintf("the kernel does not show it (%v)", t.filtersErr),
+			procfs.Remedy(procfs.SysAdmin, "run as root outside any container"))
 	}
 	for _, filter := range t.filters {
 		key := string(encode(filter))

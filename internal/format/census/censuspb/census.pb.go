@@ -245,7 +245,11 @@ type Info struct {
 	HasSpikes bool `protobuf:"varint,16,opt,name=has_spikes,json=hasSpikes,proto3" json:"has_spikes,omitempty"`
 	// The file declares its heaps, dialects, kinds of frame and meanings of events.
 	// A reader infers them for a file that does not.
-	Declares      bool `protobuf:"varint,17,opt,name=declares,proto3" json:"declares,omitempty"`
+	Declares bool `protobuf:"varint,17,opt,name=declares,proto3" json:"declares,omitempty"`
+	// The recorder ran as root, but without CAP_SYS_ADMIN over the machine.
+	Confined bool `protobuf:"varint,18,opt,name=confined,proto3" json:"confined,omitempty"`
+	// --heap was on.
+	Profiled      bool `protobuf:"varint,19,opt,name=profiled,proto3" json:"profiled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -395,6 +399,20 @@ func (x *Info) GetHasSpikes() bool {
 func (x *Info) GetDeclares() bool {
 	if x != nil {
 		return x.Declares
+	}
+	return false
+}
+
+func (x *Info) GetConfined() bool {
+	if x != nil {
+		return x.Confined
+	}
+	return false
+}
+
+func (x *Info) GetProfiled() bool {
+	if x != nil {
+		return x.Profiled
 	}
 	return false
 }
@@ -1578,7 +1596,7 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\x05polls\x18\x04 \x03(\x12R\x05polls\x121\n" +
 	"\x05dumps\x18\x05 \x03(\v2\x1b.memcensus.census.v1.TotalsR\x05dumps\x12*\n" +
 	"\x03end\x18\x06 \x01(\v2\x18.memcensus.census.v1.EndR\x03end\x122\n" +
-	"\x06spikes\x18\a \x03(\v2\x1a.memcensus.census.v1.SpikeR\x06spikes\"\xff\x03\n" +
+	"\x06spikes\x18\a \x03(\v2\x1a.memcensus.census.v1.SpikeR\x06spikes\"\xb7\x04\n" +
 	"\x04Info\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12(\n" +
 	"\x10start_unix_nanos\x18\x02 \x01(\x03R\x0estartUnixNanos\x12\x18\n" +
@@ -1602,7 +1620,9 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\x06labels\x18\x0f \x03(\fR\x06labels\x12\x1d\n" +
 	"\n" +
 	"has_spikes\x18\x10 \x01(\bR\thasSpikes\x12\x1a\n" +
-	"\bdeclares\x18\x11 \x01(\bR\bdeclares\"\x8c\x03\n" +
+	"\bdeclares\x18\x11 \x01(\bR\bdeclares\x12\x1a\n" +
+	"\bconfined\x18\x12 \x01(\bR\bconfined\x12\x1a\n" +
+	"\bprofiled\x18\x13 \x01(\bR\bprofiled\"\x8c\x03\n" +
 	"\x04Proc\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\x05R\x03pid\x12\x12\n" +

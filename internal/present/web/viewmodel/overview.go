@@ -2,11 +2,14 @@ package viewmodel
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 
+	"github.com/memcensus/memcensus/internal/analysis/calltree"
 	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/present/text"
 	"github.com/memcensus/memcensus/internal/table"
 	"github.com/memcensus/memcensus/internal/units"
 )
@@ -134,10 +137,30 @@ func (f *file) outline() *Outline {
 		o.Facts = append(o.Facts, fact("Duration", kindSeconds, o.Duration))
 	}
 	o.Facts = append(o.Facts, fact("Processes", kindCount, summary.Processes), fact("Dumps", kindCount, len(f.Dumps)))
+	o.Facts = append(o.Facts, f.largestAllocator(o.Opening)...)
 	if f.End != nil && f.End.ExitCode.OrZero() != 0 {
 		o.Facts = append(o.Facts, fact("Exit status", kindID, f.End.ExitCode.OrZero()))
 	}
 	return o
+}
+
+// largestAllocator returns a fact that names the program's own code with the most live bytes in a dump, or none.
+func (f *file) largestAllocator(n int) []Fact {
+	if n < 0 || !hasStacks(&f.Dumps[n]) {
+		return nil
+	}
+	heaps, _ := f.query(n).Heaps(calltree.LiveBytes)
+	if len(heaps) == 0 {
+		return nil
+	}
+	call, share := heaps[0].LargestBlamed(calltree.LiveBytes)
+	if share == 0 {
+		return nil
+	}
+	const width = 44
+	largest := fact("Allocates most", kindText, text.ShortenFunction(text.Safe(call.String()), width))
+	largest.Note = fmt.Sprintf("%.0f%% of %s", 100*share, text.Safe(heaps[0].Name))
+	return []Fact{largest}
 }
 
 func peakFact(label string, summary explain.Summary) Fact {

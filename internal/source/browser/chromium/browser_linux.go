@@ -13,6 +13,7 @@ import (
 	"github.com/memcensus/memcensus/internal/devtools"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/pace"
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source"
 )
 
@@ -78,7 +79,7 @@ func (b *browser) dial(ctx context.Context) (*devtools.Conn, error) {
 	ports, err := devtools.Ports(b.proc.PID)
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, errors.New("the browser belongs to another user, so its debugging port cannot be checked; " +
-			"run memcensus as that user or as root")
+			procfs.Remedy(procfs.SysPtrace, "run memcensus as that user or as root"))
 	}
 	asked, _ := switchValue(b.proc, "--remote-debugging-port")
 	if number, _ := strconv.Atoi(asked); number > 0 {

@@ -80,7 +80,7 @@ func verify(process target.Process) (*parent, error) {
 		return nil, errEnded
 	case errors.Is(err, fs.ErrPermission):
 		return nil, errors.New("it belongs to another user, so it cannot be asked for a memory report; " +
-			"run as that user, or as root")
+			procfs.Remedy(procfs.SysPtrace, "run as that user, or as root"))
 	}
 	return nil, err
 }

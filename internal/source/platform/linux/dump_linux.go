@@ -271,7 +271,7 @@ func (e *entry) process(detail model.Detail) model.ProcessSample {
 		}
 		return process
 	case e.hidden:
-		process.Missing = hiddenReason
+		process.Missing = hiddenReason()
 		return process
 	case e.borrows != nil:
 		process.Borrows = e.borrows.proc.ID

@@ -146,7 +146,7 @@ func (g *Group) checkPID(pid int) error {
 	case err != nil && errors.Is(unix.Kill(pid, 0), unix.ESRCH):
 		return fmt.Errorf("no process has pid %d; `ps -e` lists the pids, or use --name", pid)
 	case err != nil:
-		return fmt.Errorf("pid %d is %s", pid, hiddenReason)
+		return fmt.Errorf("pid %d is %s", pid, hiddenReason())
 	case stat.KernelThread():
 		return fmt.Errorf("pid %d (%s) is a kernel thread and has no memory of its own; give a program's pid", pid, stat.Name)
 	case stat.Dead():

@@ -16,6 +16,7 @@ func (g *Group) Describe(info *model.Info) {
 	_ = unix.Uname(&system)
 	info.Host, info.Kernel = unix.ByteSliceToString(system.Nodename[:]), unix.ByteSliceToString(system.Release[:])
 	info.Privileged, info.PageSize = os.Geteuid() == 0, pageSize
+	info.Confined = info.Privileged && !procfs.HasCapability(procfs.SysAdmin)
 	if !g.selection.Launched {
 		info.Target = g.selection.String()
 	}

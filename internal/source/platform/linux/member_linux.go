@@ -11,7 +11,10 @@ import (
 	"github.com/memcensus/memcensus/internal/target/helper"
 )
 
-const hiddenReason = "unreadable, most likely through the hidepid option of /proc; run as its user or as root"
+func hiddenReason() string {
+	return "unreadable, most likely through the hidepid option of /proc; " +
+		procfs.Remedy(procfs.SysPtrace, "run as its user or as root")
+}
 
 // member is one process of the group. An ended one stays until it is reaped, so
 // that its zombie is not found anew.

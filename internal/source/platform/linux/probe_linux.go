@@ -48,11 +48,11 @@ func Probe() []Ability {
 		{"exact totals", hasRollup,
 			"Totals are summed from mappings, which is slower and a little low. Linux 5.3 has them ready."},
 		{"other users' processes", hasCapability(unix.CAP_SYS_PTRACE),
-			"They get an estimate from cheap counters. Run as root, with CAP_SYS_PTRACE."},
+			"They get an estimate from cheap counters. " + fixWith(procfs.SysPtrace)},
 		{"unmapped shared memory", followsMapFiles,
-			"Shared memory with no name and no descriptor, such as PostgreSQL's, counts only as far as it is mapped. Run as root, with CAP_SYS_ADMIN."},
+			"Shared memory with no name and no descriptor, such as PostgreSQL's, counts only as far as it is mapped. " + fixWith(procfs.SysAdmin)},
 		{"memory exclusive to a subtree", hasCapability(unix.CAP_SYS_ADMIN) && unix.Access("/proc/kpagecount", unix.R_OK) == nil,
-			"Pages that only the target's own processes share are left out of that size. Run as root, with CAP_SYS_ADMIN."},
+			"Pages that only the target's own processes share are left out of that size. " + fixWith(procfs.SysAdmin)},
 		{"shared address spaces", hasKcmp,
 			"vfork children are recognised by their counters instead. Allow kcmp in the seccomp profile."},
 		{"quick discovery of children", hasChildrenFiles(),
@@ -70,6 +70,12 @@ func Probe() []Ability {
 		{"cgroup usage and limit", cgroup.found && cgroup.location.Read(os.DirFS(cgroup.location.MountPoint)) != nil,
 			"No limit or OOM count is shown. Mount /sys/fs/cgroup and enable the memory controller."},
 	}
+}
+
+// fixWith returns a sentence on how to get a capability.
+func fixWith(capability procfs.Capability) string {
+	fix := procfs.Remedy(capability, "run as root, with "+capability.String())
+	return strings.ToUpper(fix[:1]) + fix[1:] + "."
 }
 
 func hasCapability(capability int) bool {

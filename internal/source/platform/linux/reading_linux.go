@@ -102,7 +102,7 @@ func describeReadError(err error) string {
 	case !isDenied(err):
 		return fmt.Sprintf("its memory map could not be read (%v), so its size is an estimate", err)
 	case unix.Geteuid() == 0:
-		return "permission denied, so its size is an estimate; grant the container CAP_SYS_PTRACE"
+		return "permission denied, so its size is an estimate; " + procfs.Remedy(procfs.SysPtrace, "")
 	}
 	return "permission denied (another user's, or not dumpable), so its size is an estimate; run as root"
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/pace"
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/target"
 )
@@ -247,7 +248,7 @@ func explainFailure(err error, subject source.Subject) source.Result {
 		return source.Result{}
 	case errors.Is(err, fs.ErrPermission):
 		reason = "reading it takes the permission to trace the process; " +
-			"start it with `memcensus run`, or run as root, with CAP_SYS_PTRACE"
+			procfs.Remedy(procfs.SysPtrace, "start it with `memcensus run`, or run as root, with CAP_SYS_PTRACE")
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		reason = "reading it ran out of time; raise --timeout"
 	}

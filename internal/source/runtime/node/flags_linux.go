@@ -92,7 +92,8 @@ func (f inspectorFlags) checkReachable(pid int) error {
 			"leave the host out of --inspect-port", clip(f.host))
 	}
 	if !mayReachNetworkOf(pid) {
-		return errors.New("it is in another network namespace, which only root may enter; use sudo")
+		return errors.New("it is in another network namespace, which only root may enter; " +
+			procfs.Remedy(procfs.SysAdmin, "use sudo"))
 	}
 	return nil
 }

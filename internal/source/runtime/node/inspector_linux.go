@@ -10,6 +10,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/devtools"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/target"
 	"github.com/memcensus/memcensus/internal/target/helper"
@@ -93,7 +94,8 @@ func inspect(ctx context.Context, i inspection) error {
 func runInspection(ctx context.Context, i inspection, report func(error)) {
 	before, err := devtools.Ports(i.Proc.PID)
 	if err != nil {
-		report(fmt.Errorf("its sockets cannot be read (%w); run as its user, or with sudo", err))
+		report(fmt.Errorf("its sockets cannot be read (%w); %s", err,
+			procfs.Remedy(procfs.SysPtrace, "run as its user, or with sudo")))
 		return
 	}
 	flags := readInspectorFlags(i.Proc.PID)

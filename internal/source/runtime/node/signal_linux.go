@@ -68,7 +68,8 @@ func checkSignal(proc model.ProcessInfo) (mayPass bool, err error) {
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		return false, fmt.Errorf("this user may not read its memory to see whether SIGUSR1 is safe; "+
-			"use sudo, or open its inspector yourself with `kill -USR1 %d`", proc.PID)
+			"%s, or open its inspector yourself with `kill -USR1 %d`",
+			procfs.Remedy(procfs.SysPtrace, "use sudo"), proc.PID)
 	case err != nil:
 		return true, fmt.Errorf("%w, so SIGUSR1 may not be safe; %s", err, otherWaysIn)
 	case loop.takesSignal:

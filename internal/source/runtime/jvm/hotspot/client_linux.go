@@ -75,7 +75,7 @@ func (c *Client) open() error {
 	if errors.Is(err, target.ErrExited) {
 		return err
 	} else if err != nil {
-		return fmt.Errorf("it cannot be examined (%w); run as root", err)
+		return fmt.Errorf("it cannot be examined (%w); %s", err, procfs.Remedy(procfs.SysPtrace, "run as root"))
 	}
 	c.tmp, err = c.root.Below("/tmp")
 	if err != nil {

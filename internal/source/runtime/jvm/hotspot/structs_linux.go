@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/target"
 )
 
@@ -53,7 +54,8 @@ func openReader(process target.Process, maps []model.Mapping, known fields) (*re
 	}
 	memory, err := process.OpenMemory()
 	if errors.Is(err, fs.ErrPermission) {
-		return nil, errors.New("its memory may not be read; start it with 'memcensus run', or run as root")
+		return nil, errors.New("its memory may not be read; " +
+			procfs.Remedy(procfs.SysPtrace, "start it with 'memcensus run', or run as root"))
 	} else if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,47 @@
+package ledger
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func TestCorrectionsAreNettedIntoTheRowsBesideThem(t *testing.T) {
+	got := Netted([]Row{
+		{Path: "malloc/live", Bytes: 900}, {Path: "malloc/free", Bytes: 300}, {Path: "malloc/" + SharedWithOthers, Bytes: -400},
+		{Path: "malloc/" + Overhead, Bytes: 30}, {Path: Discounted, Bytes: -50}, {Path: Rounding, Bytes: 1},
+		{Path: "anonymous/" + Unattributed, Bytes: 100}, {Path: "code", Bytes: 40},
+	})
+	want := []Row{
+		{Path: "malloc/live", Bytes: 600}, {Path: "malloc/free", Bytes: 200},
+		{Path: "anonymous/" + Unattributed, Bytes: 81}, {Path: "code", Bytes: 40},
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestNettingKeepsTheSumAndLeavesNothingNegative(t *testing.T) {
+	paths := strings.Split("a/x,a/y/z,a/"+NotResident+",a/"+Overhead+",b/"+Unattributed+",code,"+Discounted+","+Rounding, ",")
+	sum := func(rows []Row) (total int64) {
+		for _, row := range rows {
+			total += row.Bytes
+		}
+		return total
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		var rows []Row
+		for _, path := range paths {
+			rows = append(rows, Row{Path: path, Bytes: rapid.Int64Range(-1<<38, 1<<40).Draw(t, path)})
+		}
+		netted := Netted(slices.Clone(rows))
+		isNoise := func(r Row) bool { return r.Bytes <= 0 || r.Path == Rounding || strings.HasSuffix(r.Path, Overhead) }
+		// With no other row to bear them, the corrections stay.
+		canNet := sum(rows) >= 0 && !slices.Equal(netted, rows)
+		if sum(netted) != sum(rows) || canNet && slices.ContainsFunc(netted, isNoise) {
+			t.Fatalf("%v becomes %v", rows, netted)
+		}
+	})
+}
