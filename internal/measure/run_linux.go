@@ -115,7 +115,11 @@ func (c *RunConfig) start(recording *fileRecording) (*supervise.Process, error) 
 		return nil, err
 	}
 	c.Command.Args, c.Command.Env, c.Command.Files = prepared.Args, prepared.Env, prepared.Files
-	return supervise.Start(c.Command, recording)
+	process, err := supervise.Start(c.Command, recording)
+	if err == nil && !process.AdoptsOrphans() && !c.Quiet {
+		console.Notef("orphans cannot be adopted here, so a daemon that detaches within one poll is missed")
+	}
+	return process, err
 }
 
 // report prints the answer, and holds the recording to the budgets if there are any. It prints its own

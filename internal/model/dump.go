@@ -64,6 +64,9 @@ type Dump struct {
 	// ExclusiveIsFloor is true if pages that members share with each other could
 	// not be checked, and are left out of Exclusive.
 	ExclusiveIsFloor bool
+	// Margin is how far the footprint may be off either way, where the kernel does not say which pages
+	// are shared. The processes' proportional sizes are then estimates. It is 0 on Linux.
+	Margin int64
 	// Departed holds heap profiles of processes that are gone by Time.
 	Departed []Departure
 	// WebPage is empty unless `memcensus page` took the dump.

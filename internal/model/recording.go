@@ -109,6 +109,7 @@ type Totals struct {
 	Exclusive  Amount // of Footprint, where that was measured
 	LowerBound bool
 	Estimated  bool
+	Margin     int64 // see Dump
 	Processes  int
 	Missing    int
 

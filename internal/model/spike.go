@@ -13,6 +13,8 @@ const (
 	CgroupPeak    Evidence = "cgroup peak"
 	HeapPeak      Evidence = "heap peak"
 	PageFaults    Evidence = "page faults"
+	// CounterError is page faults that the kernel's approximate counters of RSS may not show yet.
+	CounterError Evidence = "counter error"
 	// GapInPolls is page faults that were taken while no poll came.
 	GapInPolls Evidence = "gap"
 )

@@ -53,7 +53,7 @@ func ReadStat(pid int) (Stat, error) {
 	if err != nil {
 		return Stat{}, err
 	}
-	return ParseStat(text[:length])
+	return ParseStatIn(Path(pid, ""), text[:length])
 }
 
 // StatOf is like ReadStat, but drops the error. A process that is gone has the zero Stat.

@@ -23,6 +23,9 @@ type Stat struct {
 	StartCode  uint64
 	StartStack uint64
 	WaitStatus int
+	// IsDerived is true under gVisor. There WaitStatus is unknown, and a fork is known as one only while
+	// its parent runs the same program.
+	IsDerived bool
 }
 
 // The kernel's PF_ flags.
@@ -60,7 +63,11 @@ func (s *Stat) Runs(proc model.ProcessInfo) bool {
 	isSameProcess := s.StartTicks == proc.StartTicks || s.StartTicks == 0 || proc.StartTicks == 0 // 0 is unknown
 	// In the middle of an exec, the next program may have no StartStack yet.
 	hasLeft := s.InExec() && proc.StartStack != 0
-	return isSameProcess && !hasLeft && proc.IsSameProgram(s.Image(proc.PID))
+	image := s.Image(proc.PID)
+	if s.IsDerived {
+		image.Forked = proc.Forked
+	}
+	return isSameProcess && !hasLeft && proc.IsSameProgram(image)
 }
 
 var errBadStat = errors.New("not the text of /proc/PID/stat")

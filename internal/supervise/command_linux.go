@@ -1,11 +1,11 @@
 package supervise
 
 import (
-	"fmt"
 	"os"
 	"runtime"
 	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -46,6 +46,8 @@ type Process struct {
 	startRSS model.Amount
 	signals  *relay
 	tracer   *tracer
+	// adopts is false where orphans cannot be made our children, as under older releases of gVisor.
+	adopts bool
 
 	stopped  chan syscall.Signal
 	exited   chan Outcome
@@ -55,10 +57,8 @@ type Process struct {
 // Start runs the command. From then on this process is only its stand-in: it has
 // given up its standard input and output, and passes on the signals sent to it.
 func Start(command Command, observer Observer) (*Process, error) {
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return nil, fmt.Errorf("cannot adopt the command's orphans: %w", err)
-	}
 	p := &Process{
+		adopts:   unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == nil,
 		command:  command,
 		observer: observer,
 		signals:  newRelay(),
@@ -133,10 +133,17 @@ func releaseInherited() {
 	}
 }
 
+// AdoptsOrphans reports whether a process whose parent has ended is still found.
+func (p *Process) AdoptsOrphans() bool { return p.adopts }
+
+// orphanPeriod is the time between looks at orphans that are not ours to wait for.
+const orphanPeriod = 50 * time.Millisecond
+
 // Wait relays signals until the command has ended.
 func (p *Process) Wait() Outcome {
 	defer p.signals.finish(p.pid)
 	var outcome *Outcome
+	var orphanLooks <-chan time.Time
 	for {
 		select {
 		case signal := <-p.signals.caught:
@@ -149,6 +156,13 @@ func (p *Process) Wait() Outcome {
 			p.signals.mirrorStop(signal, p.pid)
 		case result := <-p.exited:
 			outcome = &result
+			if !p.adopts {
+				orphanLooks = time.Tick(orphanPeriod)
+			}
+		case <-orphanLooks:
+			if !p.observer.AnyRunning() {
+				return *outcome
+			}
 		case <-p.finished:
 			if outcome == nil {
 				return <-p.exited

@@ -69,7 +69,9 @@ func (s *shedding) shed() {
 func resetPeak(pid int) model.Amount {
 	const codeStillToRun = 256 << 10
 	_ = os.WriteFile(procfs.Path(pid, "clear_refs"), []byte("5"), 0)
-	return procfs.ParseStatus(procfs.Text(pid, "status")).HighWaterRSS.Plus(model.Known(codeStillToRun))
+	// Where the peak can neither be lowered nor read, as under gVisor, it is at most our own.
+	peak := procfs.ParseStatus(procfs.Text(pid, "status")).HighWaterRSS.Or(procfs.OwnPeakRSS())
+	return peak.Plus(model.Known(codeStillToRun))
 }
 
 // arena hands out memory that the child keeps.

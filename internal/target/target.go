@@ -19,6 +19,7 @@ var (
 	ErrUnmapped    = errors.New("nothing is mapped at that address")
 	ErrNotResident = errors.New("part of its memory is in swap, or otherwise not resident")
 	ErrUnsupported = errors.New("its memory is out of reach on this platform")
+	ErrNoPagemap   = errors.New("this kernel, like gVisor, has no pagemap, so a read could make the process grow")
 )
 
 // Process is one program in one process. Once that has ended or called exec, all reading fails

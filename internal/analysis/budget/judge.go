@@ -26,9 +26,16 @@ func (j *judge) warn(warning string) {
 	}
 }
 
-// add gives a measured result its outcome. gap says what is missing that could raise the value.
-func (j *judge) add(result Result, gap string) {
+// add gives a measured result its outcome. gap says what is missing that could raise the value,
+// and margin how far that may be off.
+func (j *judge) add(result Result, gap string, margin int64) {
 	excess := result.Measured.OrZero() - result.Limit.OrZero()
+	if near := withinMargin(result, margin); near != "" {
+		gap = near
+		if !j.AllowGaps {
+			excess, result.Evidence = 0, nil
+		}
+	}
 	switch {
 	case excess > 0:
 		result.Outcome, result.Reason = Broken, cmp.Or(result.Reason, "over by "+units.Bytes(excess))
@@ -50,7 +57,7 @@ func (j *judge) addPeak(s *series, result Result, gap string) {
 			result.Evidence = nil
 		}
 	}
-	j.add(result, gap)
+	j.add(result, gap, s.margin)
 }
 
 func (j *judge) undecided(name string, limit model.Amount, reason string) {
@@ -122,7 +129,7 @@ func (j *judge) judgeGrowth(name string, allowed units.Portion, s *series) {
 		result.Reason = fmt.Sprintf("over by %s: from %s at %s to %s at %s", units.Bytes(excess),
 			units.Bytes(start.bytes), units.Time(start.time), units.Bytes(end.bytes), units.Time(end.time))
 	}
-	j.add(result, s.gap(start.bytes+limit.OrZero()))
+	j.add(result, s.gap(start.bytes+limit.OrZero()), 2*s.margin) // each end has its own
 }
 
 func (j *judge) judgeBaseline(name string, tolerance units.Portion, now, before *series) {
@@ -152,5 +159,7 @@ func (j *judge) judgeBaseline(name string, tolerance units.Portion, now, before 
 			j.warn("the baseline may be too low: " + gap)
 		}
 	}
-	j.addPeak(now, result, now.gap(limit))
+	compared := *now
+	compared.margin += before.margin
+	j.addPeak(&compared, result, now.gap(limit))
 }

@@ -52,6 +52,6 @@ func (j *judge) judgeLeaks() error {
 		j.Results = append(j.Results, result)
 		return nil
 	}
-	j.add(result, damage(j.recording))
+	j.add(result, damage(j.recording), 0)
 	return nil
 }

@@ -65,8 +65,10 @@ type reading struct {
 	// share is the footprint of the processes, and unexplained that of those in gap.
 	share, unexplained int64
 	gap                string
-	processes          int
-	detail             model.Detail
+	// margin is how far bytes may be off, in a dump that has one.
+	margin    int64
+	processes int
+	detail    model.Detail
 	// silent counts the processes that have nothing that the budget covers. hasEnding is true if one is about to exit.
 	silent    int
 	hasEnding bool
@@ -90,6 +92,10 @@ func (r *reading) isEmpty() bool {
 // note adds one process to a reading.
 func (m *meter) note(r *reading, process *model.ProcessSample, share *footprint.Share, found covered) {
 	r.processes, r.share, r.isCoarse = r.processes+1, r.share+share.Bytes().OrZero(), r.isCoarse || found.isCoarse
+	if margin := m.recording.Dumps[r.dump].Margin; margin > 0 {
+		// All that the kernel counts for the process may be its own.
+		r.margin = max(r.margin, margin) + max(0, process.Anonymous.OrZero()-share.Anonymous)
+	}
 	m.sight(r, process, share.Bytes().OrZero(), found)
 	if m.Each {
 		r.values = append(r.values, value{line: process.Proc})

@@ -46,6 +46,8 @@ type series struct {
 	// spike, unless nil, is the evidence for polled.
 	spike *model.Spike
 	doubt doubt
+	// margin is how far any of its values may be off either way.
+	margin int64
 	// absence says why there is nothing to judge.
 	absence string
 }
@@ -62,6 +64,15 @@ func (s *series) suspect(ceiling int64, text string) {
 	if text != "" && ceiling > s.doubt.ceiling {
 		s.doubt = doubt{ceiling, text}
 	}
+}
+
+// withinMargin says why a measured value that lies so near its limit decides nothing, or returns "".
+func withinMargin(result Result, margin int64) string {
+	excess := result.Measured.OrZero() - result.Limit.OrZero()
+	if excess <= -margin || excess > margin {
+		return ""
+	}
+	return fmt.Sprintf("the size may be off by %s, since gVisor does not say which pages are shared", units.Bytes(margin))
 }
 
 // gap says what is missing that could take the value above a limit.
@@ -178,6 +189,7 @@ func footprintSeries(recording *model.Recording) *series {
 		if totals.Footprint > 0 && !totals.Partial {
 			s.add(0, point{n, totals.Time, totals.Footprint})
 		}
+		s.margin = max(s.margin, totals.Margin)
 	}
 	if summary.Spike != nil {
 		s.spike = new(explain.Culprit(recording, *summary.Spike))

@@ -18,6 +18,7 @@ var evidenceNames = map[model.Evidence]string{
 	model.CgroupPeak:    "the cgroup's peak",
 	model.HeapPeak:      "the heap profiler's peak",
 	model.PageFaults:    "the page faults",
+	model.CounterError:  "page faults that the kernel's approximate counters may hide",
 	model.GapInPolls:    "what a gap between polls leaves open",
 }
 
@@ -45,6 +46,8 @@ func DescribeSpike(recording *model.Recording, spike model.Spike) string {
 	switch {
 	case spike.Evidence == model.GapInPolls:
 		fix = "record with a core to spare"
+	case spike.Evidence == model.CounterError:
+		fix = "record with a shorter --interval, or on Linux 6.16 or later"
 	case len(recording.Info.Command) == 0 && spike.Evidence == model.PageFaults:
 		fix = "use `memcensus run`, or record as root with --reset-peak"
 		if recording.Info.Privileged {

@@ -17,8 +17,10 @@ type Summary struct {
 	LowerBound, Unread bool
 	Spike              *model.Spike
 	Estimated          bool
-	Duration           time.Duration
-	Processes          int
+	// Margin is that of the largest dump.
+	Margin    int64
+	Duration  time.Duration
+	Processes int
 }
 
 // FootprintOf returns a dump's footprint. It is unknown if no process has the kernel's counters.
@@ -80,7 +82,7 @@ func Summarize(recording *model.Recording) Summary {
 			summary.Estimated = false
 		}
 		if totals.Footprint > largest {
-			largest, summary.Unread = totals.Footprint, totals.LowerBound
+			largest, summary.Unread, summary.Margin = totals.Footprint, totals.LowerBound, totals.Margin
 		}
 	}
 	for _, poll := range recording.Polls {

@@ -12,7 +12,7 @@ type Footprint struct {
 	// it as is mapped where its size could not be read.
 	ObjectBytes []int64
 	// LowerBound is true if some memory certainly went uncounted, and Estimated
-	// if some was counted from cheap counters, which repeat inherited pages.
+	// if some was counted from cheap counters, which repeat inherited pages, or if the dump has a margin.
 	LowerBound, Estimated bool
 	// UsedOutside is the part of Total that other processes use too.
 	UsedOutside int64
@@ -88,6 +88,7 @@ func Measure(dump *model.Dump) *Footprint {
 		if dump.Processes[i].Observer {
 			share.Discount = share.Anonymous + share.PageTables + share.Shared()
 		}
+		share.Estimated = share.Estimated || share.Known && dump.Margin > 0
 		footprint.Total += share.Bytes().OrZero()
 		footprint.Observer += share.Discount
 		footprint.Estimated = footprint.Estimated || share.Estimated

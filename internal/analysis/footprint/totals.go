@@ -21,6 +21,7 @@ func Summarize(dump *model.Dump) model.Totals {
 		Exclusive:  footprint.Exclusive,
 		LowerBound: footprint.LowerBound,
 		Estimated:  footprint.Estimated,
+		Margin:     dump.Margin,
 		Processes:  len(dump.Processes),
 		HasWebPage: len(dump.WebPage.Entries) > 0,
 	}

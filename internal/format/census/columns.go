@@ -66,6 +66,7 @@ func (k *codec) dumpColumns(c *cursor, d *model.Dump) {
 	children(k, c, kindContexts, &d.WebPage.Contexts, contextColumns)
 	children(k, c, kindPageEntries, &d.WebPage.Entries, k.pageEntryColumns)
 	children(k, c, kindHeaps, (*[]model.Heap)(&d.Heaps), k.heapColumns)
+	numbers(c, &d.Margin)
 }
 
 func (k *codec) heapColumns(c *cursor, h *model.Heap) {

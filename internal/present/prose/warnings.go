@@ -42,6 +42,10 @@ func (n *Narrative) warnOfDump() {
 			break
 		}
 	}
+	if dump.Margin > 0 {
+		n.warn("the total may be off by %s, and its parts by more: gVisor does not say which pages are shared "+
+			"or touched, so the sizes are fitted to the sandbox's total", units.Bytes(dump.Margin))
+	}
 	if !dump.Settled {
 		n.warn("processes kept starting, ending or shrinking during this dump, so it may be low")
 	}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
@@ -192,6 +193,9 @@ func (l *listener) receive(conn int) (handshake, error) {
 		return handshake{}, errors.New("not part of this recording")
 	}
 	h := handshake{Hello: hello, pid: int(peer.Pid), user: untrusted.UserOfPeer(peer)}
+	if procfs.IsGVisor() {
+		h.identifyByHello()
+	}
 	switch {
 	case hello.Version != wire.Version:
 		h.refusal = errors.New("its shim is of another version of memcensus; rebuild the one given to --heap-shim")
@@ -201,6 +205,18 @@ func (l *listener) receive(conn int) (handshake, error) {
 		h.memory, h.refusal = l.mapArena(files)
 	}
 	return h, nil
+}
+
+// identifyByHello is for gVisor, which names ourselves as every peer and shows a program no StartStack.
+func (h *handshake) identifyByHello() {
+	const nobody = 65534
+	h.pid, h.user = h.PID, untrusted.User{UID: nobody, GID: nobody}
+	if user, err := untrusted.UserOf(h.pid); err == nil {
+		h.user = user
+	}
+	if stat := procfs.StatOf(h.pid); stat.Name == h.Name {
+		h.StartStack = stat.StartStack
+	}
 }
 
 // mapArena maps the one descriptor of a handshake. It accepts only memory that cannot shrink,

@@ -37,6 +37,9 @@ func openProcess(proc model.ProcessInfo, function string) (*process, error) {
 	switch {
 	case err != nil || stat.Dead():
 		return nil, target.ErrExited
+	case procfs.IsGVisor():
+		return nil, errors.New("gVisor does not show what a thread is doing, so none can be borrowed safely; " +
+			"start it with `memcensus run --heap`")
 	case stat.KernelThread():
 		return nil, errors.New("it is a thread of the kernel; choose a program")
 	case sharesMemory(pid, stat.PPID):

@@ -29,6 +29,9 @@ type memory struct {
 
 // OpenMemory implements target.Process.
 func (p *Process) OpenMemory() (target.Memory, error) {
+	if !HasPagemap() {
+		return nil, target.ErrNoPagemap
+	}
 	return acquire(p, func(tid int) (target.Memory, error) {
 		mem, err := unix.Open(procfs.Path(tid, "mem"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 		if err != nil {

@@ -2,8 +2,12 @@ package live
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -36,6 +40,12 @@ type Pagemap struct {
 	buffer []byte
 	waits  int // for pages that were being moved
 }
+
+// HasPagemap is false under gVisor, and on kernels built without CONFIG_PROC_PAGE_MONITOR.
+var HasPagemap = sync.OnceValue(func() bool {
+	_, err := os.Stat("/proc/self/pagemap")
+	return !errors.Is(err, fs.ErrNotExist)
+})
 
 // OpenPagemap opens the pagemap of whichever program a thread runs.
 func OpenPagemap(tid int) (*Pagemap, error) {

@@ -148,16 +148,13 @@ func (p *Process) ExecutableKey() (target.FileKey, error) {
 }
 
 func executableKey(tid int) (target.FileKey, error) {
-	const wanted = unix.STATX_INO | unix.STATX_CTIME
-	var file, process unix.Statx_t
-	err := errors.Join(
-		unix.Statx(unix.AT_FDCWD, procfs.Path(tid, "exe"), unix.AT_STATX_DONT_SYNC, wanted, &file),
-		unix.Statx(unix.AT_FDCWD, procfs.Path(tid, ""), 0, unix.STATX_UID, &process))
+	file, fileErr := Statx(unix.AT_FDCWD, procfs.Path(tid, "exe"))
+	process, processErr := Statx(unix.AT_FDCWD, procfs.Path(tid, ""))
 	return target.FileKey{
 		FileID:  model.FileID{Device: unix.Mkdev(file.Dev_major, file.Dev_minor), Inode: file.Ino},
 		Changed: time.Unix(file.Ctime.Sec, int64(file.Ctime.Nsec)).UnixNano(),
 		UID:     process.Uid,
-	}, err
+	}, errors.Join(fileErr, processErr)
 }
 
 // OpenExecutable implements target.Process. The kernel runs only plain files, so there is nothing to

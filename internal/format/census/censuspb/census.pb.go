@@ -884,23 +884,25 @@ type Totals struct {
 	Time     int64  `protobuf:"varint,3,opt,name=time,proto3" json:"time,omitempty"`
 	Trigger  string `protobuf:"bytes,4,opt,name=trigger,proto3" json:"trigger,omitempty"`
 	// 0 background, 1 light, 2 detailed.
-	Detail        uint32 `protobuf:"varint,5,opt,name=detail,proto3" json:"detail,omitempty"`
-	Settled       bool   `protobuf:"varint,6,opt,name=settled,proto3" json:"settled,omitempty"`
-	Partial       bool   `protobuf:"varint,7,opt,name=partial,proto3" json:"partial,omitempty"`
-	Footprint     int64  `protobuf:"varint,8,opt,name=footprint,proto3" json:"footprint,omitempty"`
-	FileBacked    *int64 `protobuf:"varint,9,opt,name=file_backed,json=fileBacked,proto3,oneof" json:"file_backed,omitempty"`
-	LowerBound    bool   `protobuf:"varint,10,opt,name=lower_bound,json=lowerBound,proto3" json:"lower_bound,omitempty"`
-	Estimated     bool   `protobuf:"varint,11,opt,name=estimated,proto3" json:"estimated,omitempty"`
-	Processes     uint32 `protobuf:"varint,12,opt,name=processes,proto3" json:"processes,omitempty"`
-	Missing       uint32 `protobuf:"varint,13,opt,name=missing,proto3" json:"missing,omitempty"`
-	HasMaps       bool   `protobuf:"varint,14,opt,name=has_maps,json=hasMaps,proto3" json:"has_maps,omitempty"`
-	HasNodes      bool   `protobuf:"varint,15,opt,name=has_nodes,json=hasNodes,proto3" json:"has_nodes,omitempty"`
-	LiveHeap      *int64 `protobuf:"varint,16,opt,name=live_heap,json=liveHeap,proto3,oneof" json:"live_heap,omitempty"`
-	HasFinals     bool   `protobuf:"varint,17,opt,name=has_finals,json=hasFinals,proto3" json:"has_finals,omitempty"`
-	Exclusive     *int64 `protobuf:"varint,18,opt,name=exclusive,proto3,oneof" json:"exclusive,omitempty"`
-	HasChecked    bool   `protobuf:"varint,19,opt,name=has_checked,json=hasChecked,proto3" json:"has_checked,omitempty"`
-	HasPage       bool   `protobuf:"varint,20,opt,name=has_page,json=hasPage,proto3" json:"has_page,omitempty"`
-	Device        *int64 `protobuf:"varint,21,opt,name=device,proto3,oneof" json:"device,omitempty"`
+	Detail     uint32 `protobuf:"varint,5,opt,name=detail,proto3" json:"detail,omitempty"`
+	Settled    bool   `protobuf:"varint,6,opt,name=settled,proto3" json:"settled,omitempty"`
+	Partial    bool   `protobuf:"varint,7,opt,name=partial,proto3" json:"partial,omitempty"`
+	Footprint  int64  `protobuf:"varint,8,opt,name=footprint,proto3" json:"footprint,omitempty"`
+	FileBacked *int64 `protobuf:"varint,9,opt,name=file_backed,json=fileBacked,proto3,oneof" json:"file_backed,omitempty"`
+	LowerBound bool   `protobuf:"varint,10,opt,name=lower_bound,json=lowerBound,proto3" json:"lower_bound,omitempty"`
+	Estimated  bool   `protobuf:"varint,11,opt,name=estimated,proto3" json:"estimated,omitempty"`
+	Processes  uint32 `protobuf:"varint,12,opt,name=processes,proto3" json:"processes,omitempty"`
+	Missing    uint32 `protobuf:"varint,13,opt,name=missing,proto3" json:"missing,omitempty"`
+	HasMaps    bool   `protobuf:"varint,14,opt,name=has_maps,json=hasMaps,proto3" json:"has_maps,omitempty"`
+	HasNodes   bool   `protobuf:"varint,15,opt,name=has_nodes,json=hasNodes,proto3" json:"has_nodes,omitempty"`
+	LiveHeap   *int64 `protobuf:"varint,16,opt,name=live_heap,json=liveHeap,proto3,oneof" json:"live_heap,omitempty"`
+	HasFinals  bool   `protobuf:"varint,17,opt,name=has_finals,json=hasFinals,proto3" json:"has_finals,omitempty"`
+	Exclusive  *int64 `protobuf:"varint,18,opt,name=exclusive,proto3,oneof" json:"exclusive,omitempty"`
+	HasChecked bool   `protobuf:"varint,19,opt,name=has_checked,json=hasChecked,proto3" json:"has_checked,omitempty"`
+	HasPage    bool   `protobuf:"varint,20,opt,name=has_page,json=hasPage,proto3" json:"has_page,omitempty"`
+	Device     *int64 `protobuf:"varint,21,opt,name=device,proto3,oneof" json:"device,omitempty"`
+	// How far the footprint may be off either way.
+	Margin        int64 `protobuf:"varint,22,opt,name=margin,proto3" json:"margin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1078,6 +1080,13 @@ func (x *Totals) GetHasPage() bool {
 func (x *Totals) GetDevice() int64 {
 	if x != nil && x.Device != nil {
 		return *x.Device
+	}
+	return 0
+}
+
+func (x *Totals) GetMargin() int64 {
+	if x != nil {
+		return x.Margin
 	}
 	return 0
 }
@@ -1676,7 +1685,7 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\x12\x1a\n" +
 	"\bpossible\x18\x04 \x01(\bR\bpossible\x12\x1a\n" +
 	"\bevidence\x18\x05 \x01(\tR\bevidence\x12\x18\n" +
-	"\aunnamed\x18\x06 \x01(\x03R\aunnamed\"\x9f\x05\n" +
+	"\aunnamed\x18\x06 \x01(\x03R\aunnamed\"\xb7\x05\n" +
 	"\x06Totals\x12\x18\n" +
 	"\asegment\x18\x01 \x01(\rR\asegment\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\rR\bposition\x12\x12\n" +
@@ -1703,7 +1712,8 @@ const file_memcensus_census_v1_census_proto_rawDesc = "" +
 	"\vhas_checked\x18\x13 \x01(\bR\n" +
 	"hasChecked\x12\x19\n" +
 	"\bhas_page\x18\x14 \x01(\bR\ahasPage\x12\x1b\n" +
-	"\x06device\x18\x15 \x01(\x03H\x03R\x06device\x88\x01\x01B\x0e\n" +
+	"\x06device\x18\x15 \x01(\x03H\x03R\x06device\x88\x01\x01\x12\x16\n" +
+	"\x06margin\x18\x16 \x01(\x03R\x06marginB\x0e\n" +
 	"\f_file_backedB\f\n" +
 	"\n" +
 	"_live_heapB\f\n" +

@@ -10,6 +10,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/analysis/footprint"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source"
 )
 
@@ -45,6 +46,8 @@ type attempt struct {
 	entries []entry
 	// newest is the last proc from before it began.
 	newest model.ProcessID
+	// sandboxTotal is what the whole of a gVisor sandbox held, if the dump is a deep one.
+	sandboxTotal int64
 }
 
 // Dump implements source.Platform.
@@ -64,7 +67,13 @@ func (g *Group) Dump(_ context.Context, request source.DumpRequest, lock sync.Lo
 		// The objects are sized before the second look, so that it covers them too.
 		var holdings [][]model.Holding
 		var sizes objectSizes
-		a.unlocked(func() { holdings, sizes = g.reader.collectObjects(a.dump, a.entries) })
+		a.dump.Margin = g.sandbox.margin
+		a.unlocked(func() {
+			if procfs.IsGVisor() && a.Detail > model.Background {
+				a.sandboxTotal, a.dump.Margin = g.reader.fitToSandbox(a.entries)
+			}
+			holdings, sizes = g.reader.collectObjects(a.dump, a.entries)
+		})
 		if slices.ContainsFunc(a.entries, func(e entry) bool { return e.isRead }) {
 			a.lookAtAll()
 		}
@@ -98,7 +107,7 @@ func (a *attempt) lookAtAll() {
 
 func (a *attempt) readMembers() {
 	deep := a.Detail > model.Background
-	everyone := a.Fresh || a.reshaped
+	everyone := a.Fresh || a.reshaped || procfs.IsGVisor()
 	if everyone {
 		a.chooseOwners()
 	}
@@ -200,7 +209,7 @@ func (a *attempt) complete(holdings [][]model.Holding, sizes objectSizes) (total
 			dump.Processes[i].Holdings = holdings[i]
 		}
 	}
-	exclusive := a.Exclusive && a.Detail == model.Detailed && a.mayShareWithOutsiders(dump)
+	exclusive := a.Exclusive && a.Detail == model.Detailed && !procfs.IsGVisor() && a.mayShareWithOutsiders(dump)
 	a.unlocked(func() {
 		dump.Cgroup = a.reader.readCgroup(a.selection, a.entries)
 		if exclusive {
@@ -210,6 +219,9 @@ func (a *attempt) complete(holdings [][]model.Holding, sizes objectSizes) (total
 		a.stamp(total)
 	})
 	a.calibrate(total)
+	if a.sandboxTotal > 0 {
+		a.sandbox = sandbox{besideTarget: a.sandboxTotal - total.Total, margin: dump.Margin}
+	}
 	a.sizes, a.isCalibrated = sizes, true
 	if location := a.reader.cgroup.location; dump.Cgroup != nil && location != a.peakLocation {
 		a.peakLocation, a.cgroupPeak = location, CgroupPeak{Location: location}
@@ -278,7 +290,8 @@ func (e *entry) process(detail model.Detail) model.ProcessSample {
 		e.status.CopyTo(&process.Counters)
 	case e.carried || e.reading == nil || e.reading.failure != "":
 		e.status.CopyTo(&process.Counters)
-		process.BorneByOthers = model.Known(e.borneByOthers)
+		least, _ := e.anonymousRange()
+		process.BorneByOthers = model.Known(e.borneByOthers + e.anonymous() - least)
 		if e.reading != nil {
 			process.Missing = e.reading.failure
 		}
@@ -292,7 +305,9 @@ func (e *entry) process(detail model.Detail) model.ProcessSample {
 	}
 	process.PeakRSS = model.Known(max(e.peakRSS, process.RSS.OrZero()))
 	process.CPUTime = model.Known(e.cpuTime)
-	process.FaultCount = model.Known(e.stat.FaultCount)
+	if !e.stat.IsDerived {
+		process.FaultCount = model.Known(e.stat.FaultCount)
+	}
 	process.ThreadCount = model.Known(int64(e.stat.ThreadCount))
 	e.requested.Mark(&process)
 	return process

@@ -17,6 +17,9 @@ type look struct {
 	highWater, rss, file, shmem int64
 	faults                      int64
 	share                       int64
+	threads                     int
+	// heldBack is how far the RSS of stat was from that of status.
+	heldBack int64
 }
 
 // evidence is what the kernel's counters tell of a process between two looks.
@@ -44,9 +47,11 @@ func (m *member) share() int64 { return m.privateEstimate() + m.sharedShare }
 
 func (g *Group) lookAt(m *member) look {
 	s := &m.status
+	heldBack := s.RSS.OrZero() - m.stat.RSSPages*pageSize
 	return look{
 		time: g.now(), highWater: s.HighWaterRSS.OrZero(), rss: s.RSS.OrZero(),
 		file: s.RSSFile.OrZero(), shmem: s.RSSShmem.OrZero(), faults: m.stat.FaultCount, share: m.share(),
+		threads: m.stat.ThreadCount, heldBack: max(heldBack, -heldBack),
 	}
 }
 
@@ -106,6 +111,11 @@ func (g *Group) weigh(m *member) {
 		gain := g.excessFaults(m, before, faults)*pageSize - fileFaultAllowance
 		m.since.Possible.Raise(min(reach, m.grown(before, gain)), model.PageFaults)
 	}
+	if hidden := g.counters.markError(before); hidden > 0 && !isSpike {
+		// A burst within the counters' error leaves no mark.
+		gain := min(hidden, g.excessFaults(m, before, faults)*pageSize-fileFaultAllowance)
+		m.since.Possible.Raise(m.grown(before, gain), model.CounterError)
+	}
 	g.weighShared(m, before, now.shmem, max(0, faults-max(0, now.rss-known)/pageSize), unseen)
 	if elapsed := max(now.time-before.time, shortestRatePeriod); before.time > 0 {
 		m.faultRate = (m.faultRate + float64(max(0, faults-max(0, now.rss-before.rss)/pageSize))/elapsed.Seconds()) / 2
@@ -135,7 +145,7 @@ func (g *Group) weighRise(m *member, before look, top rise, how model.Evidence, 
 	if top.mayBeHuge() {
 		top.hugeFaults = g.hugeFaults()
 	}
-	least, most := top.anonymous()
+	least, most := top.anonymousWithin(g.counters.markError(before))
 	if least > leastRise {
 		// Writing to a mapped file, or to shared memory that is already counted, takes a fault a page too.
 		total := mappedWrites(m)
@@ -173,6 +183,7 @@ func (g *Group) weighShared(m *member, before look, now, faults, unseen int64) {
 // weighEnd notes what a process takes with it that only a dump could have shown.
 func (g *Group) weighEnd(m *member) {
 	if m.isCounted() {
+		m.noteUncounted()
 		copied, _ := m.uncertainty()
 		m.since.Possible.Raise(m.last.share+copied-fileFaultAllowance, model.PageFaults)
 		g.weighShared(m, m.last, 0, 0, 0)
@@ -210,8 +221,15 @@ func (e *evidence) correct(by int64) {
 	}
 }
 
+func (m *member) noteUncounted() {
+	if uncounted := m.uncounted(); uncounted > 0 {
+		m.since.Possible.Raise(m.share()+uncounted, model.CounterError)
+	}
+}
+
 // takeShare returns what is known of a running member, and begins the next period.
 func (m *member) takeShare() source.Share {
+	m.noteUncounted()
 	share := m.since
 	share.Proc, share.Name, share.Type, share.Now, share.Lent = m.proc.ID, m.proc.Name, m.proc.Type, m.share(), m.lent()
 	share.Low = min(share.Low, share.Now)

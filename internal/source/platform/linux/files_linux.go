@@ -10,6 +10,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/procfs"
+	"github.com/memcensus/memcensus/internal/target/live"
 )
 
 // files reads /proc with plain system calls and one buffer; os.File would cost
@@ -73,7 +74,7 @@ func (f *files) readStat(dir string) (procfs.Stat, error) {
 	if err != nil {
 		return procfs.Stat{}, err
 	}
-	return procfs.ParseStat(text)
+	return procfs.ParseStatIn(dir, text)
 }
 
 // readMaps appends the mappings of a maps or smaps file to into.
@@ -130,13 +131,12 @@ type fileStatus struct {
 	occupied int64
 }
 
-// statFile never waits for the server of a network file system.
+// statFile follows links, as stat does.
 func statFile(path string) (fileStatus, error) { return descriptor(unix.AT_FDCWD).stat(path) }
 
 // stat is statFile for a path within a directory.
 func (d descriptor) stat(path string) (fileStatus, error) {
-	var stx unix.Statx_t
-	err := unix.Statx(int(d), path, unix.AT_STATX_DONT_SYNC|unix.AT_NO_AUTOMOUNT, unix.STATX_BASIC_STATS, &stx)
+	stx, err := live.Statx(int(d), path)
 	return fileStatus{
 		id:       model.FileID{Device: unix.Mkdev(stx.Dev_major, stx.Dev_minor), Inode: stx.Ino},
 		regular:  stx.Mode&unix.S_IFMT == unix.S_IFREG,

@@ -50,6 +50,8 @@ type Group struct {
 	overhead int64
 
 	isCalibrated bool
+	counters     rssCounters
+	sandbox      sandbox
 
 	search       search
 	reader       reader
@@ -86,11 +88,15 @@ func NewGroup(selection Selection, start time.Time) (*Group, error) {
 		byPID:        map[int]*member{},
 		ignored:      map[int]bool{os.Getpid(): true},
 		isCalibrated: selection.Launched,
+		counters:     machineCounters(),
 		dropped:      map[int]*member{},
 		startTicks:   ticksSinceBoot(),
 		reader:       reader{start: start, buildIDs: map[model.FileID]string{}, objects: newObjectTable()},
 	}
 	g.hugeFaults()
+	if procfs.IsGVisor() {
+		g.sandbox.besideTarget, _ = g.files.readSandboxMemory()
+	}
 	if err := g.findFirstMembers(); err != nil {
 		g.Close()
 		return nil, err

@@ -33,5 +33,5 @@ func (*Group) MachineMemory() int64 {
 func (*Group) OwnCost() (cpu time.Duration, peakRSS model.Amount) {
 	var used unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &used)
-	return time.Duration(used.Nano()), procfs.ParseStatus(procfs.Text(os.Getpid(), "status")).HighWaterRSS
+	return time.Duration(used.Nano()), procfs.OwnPeakRSS()
 }

@@ -29,6 +29,7 @@ type member struct {
 	activity uint64 // counts the looks at which it had run
 	stat     procfs.Stat
 	status   procfs.Status
+	counters rssCounters // how exact the two are
 	hidden   bool
 	loading  bool // exec has not finished
 	leaving  bool // exit has begun
@@ -82,7 +83,7 @@ func (g *Group) admit(pid int, root bool) {
 	if g.byPID[pid] != nil || g.ignored[pid] || helper.IsOurs(pid) {
 		return
 	}
-	m := &member{tid: pid, dir: procDir(pid), activity: 1}
+	m := &member{tid: pid, dir: procDir(pid), activity: 1, counters: g.counters}
 	var alive bool
 	m.cpuTime, alive = cpuTime(pid)
 	stat, err := g.files.readStat(m.dir)
@@ -155,6 +156,10 @@ func (g *Group) observe(m *member, force bool) {
 		if m.hasExeced(&stat) {
 			g.followExec(m, &stat)
 		}
+		// What it has freed may have reached the counters of status, and not yet those of stat.
+		if force && m.counters.isSummed && m.counters.worstError(stat.ThreadCount) > 0 {
+			m.stat.RSSPages = -1
+		}
 		g.absorb(m, stat)
 	}
 }
@@ -181,7 +186,7 @@ func (m *member) hasExeced(stat *procfs.Stat) bool {
 	if m.loading {
 		return false
 	}
-	return stat.InExec() || m.proc.Forked && !stat.Forked() ||
+	return stat.InExec() || m.proc.Forked && !stat.Forked() && !stat.IsDerived ||
 		stat.StartStack != 0 && m.proc.StartStack != 0 && stat.StartStack != m.proc.StartStack
 }
 
@@ -244,7 +249,7 @@ func (g *Group) readStatus(m *member) {
 		m.peakRSS = max(m.peakRSS, status.HighWaterRSS.OrZero())
 	}
 	m.peakRSS = max(m.peakRSS, status.RSS.OrZero())
-	g.highestRSS = max(g.highestRSS, status.HighWaterRSS.OrZero())
+	g.highestRSS = max(g.highestRSS, status.HighWaterRSS.Or(status.RSS).OrZero())
 	m.status = status
 	if m.stat.ChildFaultCount == m.childFaults {
 		m.switches = procfs.Switches(text).OrZero()
@@ -285,7 +290,7 @@ func (m *member) reapedExit() model.Exit {
 
 func (m *member) zombieExit(stat *procfs.Stat) model.Exit {
 	// To one who may not inspect the process, stat shows a status of 0.
-	if stat.WaitStatus == 0 && m.proc.StartStack == 0 && unix.Geteuid() != 0 {
+	if stat.WaitStatus == 0 && (stat.IsDerived || m.proc.StartStack == 0 && unix.Geteuid() != 0) {
 		return model.Exit{}
 	}
 	return exitWith(unix.WaitStatus(stat.WaitStatus))

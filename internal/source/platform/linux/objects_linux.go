@@ -89,6 +89,11 @@ func (d *reader) collectObjects(dump *model.Dump, entries []entry) ([][]model.Ho
 		o.size(segments)
 		o.Observer = helpers[o.ID] || d.isObserver(o)
 		o.judge(t.inherited[o.key])
+		if procfs.IsGVisor() {
+			if margin := o.sizeInSandbox(d.inSandboxFiles); o.Counted {
+				dump.Margin += margin
+			}
+		}
 		dump.Objects = append(dump.Objects, o.Object)
 	}
 	return holdings, newObjectSizes(objects)

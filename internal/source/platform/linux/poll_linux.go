@@ -14,6 +14,8 @@ import (
 type measured struct {
 	borneByOthers int64 // of its anonymous memory
 	anonymousThen int64
+	exactThen     int64 // the same, from its page tables
+	cut           int64 // the part of borneByOthers that holdToSandbox has added
 	mappedShared  int64
 	faultCount    int64
 	// mapsTwice is true if its RSS repeats some shared memory.
@@ -32,7 +34,8 @@ func (m *member) privateEstimate() int64 {
 	if m.borrows != nil || m.helper {
 		return 0
 	}
-	return max(0, m.anonymous()-m.borneByOthers-m.discount-m.requestedNow()) + m.status.PageTables.OrZero()
+	anonymous, _ := m.anonymousRange()
+	return max(0, anonymous-m.borneByOthers-m.discount-m.requestedNow()) + m.status.PageTables.OrZero()
 }
 
 func (m *member) mappedSharedNow() int64 {
@@ -51,7 +54,8 @@ func (g *Group) Poll() (source.Estimate, []source.Share) {
 	g.active = false
 	g.refresh(quick)
 	g.weighEnds()
-	var private, unsized, uncertainty, fallen int64
+	var private, unsized, fallen int64
+	uncertainty := g.holdToSandbox()
 	shares := slices.Grow(g.shares, len(g.members))
 	for _, m := range g.members {
 		m.since.IsLate = !m.measurable()
@@ -59,7 +63,7 @@ func (g *Group) Poll() (source.Estimate, []source.Share) {
 			copied, newShared := m.uncertainty()
 			private += m.privateEstimate()
 			unsized += min(m.unsizedShare, m.mappedSharedNow())
-			uncertainty += copied + newShared
+			uncertainty += copied + newShared + m.uncounted()
 			if g.isCalibrated {
 				share := m.takeShare()
 				shares, fallen = append(shares, share), fallen+share.Now-share.Low

@@ -25,6 +25,8 @@ type reader struct {
 	scratch     []model.Mapping
 	lastMaps    []model.Mapping
 	helperTests []func(model.ProcessInfo) bool
+	// inSandboxFiles is what all tmpfs files held at the last deep dump under gVisor.
+	inSandboxFiles int64
 }
 
 func (d *reader) now() time.Duration { return time.Since(d.start) }
@@ -42,6 +44,8 @@ type reading struct {
 	maps     []model.Mapping
 	mapped   []use
 	failure  string // why there are no counters
+	// padding is the anonymous memory that gVisor may have counted before it was touched.
+	padding int64
 }
 
 // maxReadingAge bounds how long an idle process's reading is reused. Programs
@@ -51,7 +55,9 @@ const maxReadingAge = time.Minute
 // hasChanged reports whether m's memory is no longer what its reading says.
 func (m *member) hasChanged() bool {
 	r := m.reading
-	return r == nil || r.status != m.status || r.stat.FaultCount != m.stat.FaultCount || r.stat.VirtualSize != m.stat.VirtualSize
+	above, _ := m.counters.statusErrors(m.stat.ThreadCount)
+	return r == nil || above > 0 && r.activity != m.activity ||
+		r.status != m.status || r.stat.FaultCount != m.stat.FaultCount || r.stat.VirtualSize != m.stat.VirtualSize
 }
 
 // sharesPages reports whether another process's faults can shift m's share.
@@ -75,8 +81,10 @@ func (d *reader) readDeeply(m *member, detail model.Detail) {
 	} else {
 		m.borneByOthers = r.borneAfter(m.borneByOthers)
 	}
+	m.cut = 0
 	m.reading, r.time = r, cmp.Or(r.time, d.now())
 	m.anonymousThen, m.mappedShared, m.faultCount = m.anonymous(), m.mappedSharedNow(), m.stat.FaultCount
+	m.exactThen = r.counters.Anonymous.Plus(model.Known(m.status.Swap.OrZero())).Or(model.Known(m.anonymous())).OrZero()
 	m.mapsTwice = slices.ContainsFunc(r.mapped, func(u use) bool { return u.mappingCount > 1 })
 }
 
@@ -124,6 +132,9 @@ func (d *reader) readPageTables(m *member, r *reading) error {
 	r.mapped = d.objects.findMapped(&d.files, m, maps)
 	procfs.CompleteFromMappings(&r.counters, maps)
 	r.dropSharedGrowth(maps)
+	for i := range maps {
+		r.padding += padding(&maps[i])
+	}
 	if r.detail == model.Detailed {
 		pointers := d.readStackPointers(m)
 		mapped.Assign(maps, pointers)

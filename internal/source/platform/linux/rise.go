@@ -5,7 +5,7 @@ import "os"
 var pageSize = int64(os.Getpagesize())
 
 const (
-	// leastRise is above the error of the kernel's RSS counters on a small machine.
+	// leastRise is above the error of the kernel's RSS counters on a small machine. See rssCounters for others.
 	leastRise = 256 << 10
 	// fileFaultPages is how many pages of a file one read fault is taken to map. The kernel maps up to 16.
 	fileFaultPages = 8
@@ -44,6 +44,16 @@ func (r rise) anonymous() (least, most int64) {
 		least = most
 	}
 	return least, most
+}
+
+// anonymousWithin is anonymous for a rise whose size may be off by margin.
+func (r rise) anonymousWithin(margin int64) (least, most int64) {
+	lower, higher := r, r
+	lower.bytes, higher.bytes = r.bytes-margin, r.bytes+margin
+	least, _ = lower.anonymous()
+	sure, most := r.anonymous()
+	_, further := higher.anonymous()
+	return min(least, sure), max(most, further)
 }
 
 // withPageTables adds those that map an amount of memory.

@@ -30,7 +30,7 @@ func (g *Group) settleInheritance(m, parent *member) {
 	case !g.following:
 		inherited = 0 // an old daemon, most likely; the first dump will tell
 	}
-	m.baseline = baseline{measured: measured{borneByOthers: inherited, anonymousThen: inherited}}
+	m.baseline = baseline{measured: measured{borneByOthers: inherited, anonymousThen: inherited, exactThen: inherited}}
 	if g.following && m.borrows == nil {
 		if parent != nil {
 			m.lender, parent.lendable = parent, min(inherited, parent.privateEstimate())

@@ -69,6 +69,9 @@ func (s *objectSizes) resize(f *files) {
 }
 
 func (o *object) sizeNow(segments func() []procfs.Segment) int64 {
+	if procfs.IsGVisor() {
+		return o.Size.OrZero() // there its growth shows as that of its processes
+	}
 	if o.handle != "" {
 		if status, ok := o.stat(o.handle); ok {
 			return status.occupied

@@ -200,9 +200,10 @@ func (g *Group) Largest(rss int64) (spikes []model.Spike) {
 		if fit := float64(t.allFaults*pageSize) / float64(t.rise.bytes); fit > leastFit && fit < mostFit {
 			t.rise.faults = t.allFaults
 		}
-		least, _ := t.rise.anonymous()
+		margin := g.counters.markError(t.before)
+		least, _ := t.rise.anonymousWithin(margin)
 		t.rise.faults = t.allFaults
-		_, most := t.rise.anonymous()
+		_, most := t.rise.anonymousWithin(margin)
 		for i, gain := range []int64{least, most} {
 			if gain <= 0 || i > 0 && most <= least+leastRise {
 				continue
