@@ -289,7 +289,8 @@ class Agent {
     const hear = this.guard((/** @type {string} */ line) => this.handle(JSON.parse(line)));
     this.link = new Link(settings, hear, () => this.leave());
     this.probe = startProbe();
-    this.send({ kind: "hello", token: settings.token, interval: this.interval, samplerTaken: this.samplerTaken });
+    const { interval, samplerTaken } = this;
+    this.send({ kind: "hello", token: settings.token, pid: process.pid, interval, samplerTaken });
   }
 
   run() {

@@ -27,6 +27,8 @@ type Share struct {
 	Unnamed bool
 	// Lent is the part of the sizes here that forked children bear, as the next dump will show.
 	Lent int64
+	// Shared is the part of the sizes of one that has Ended in shared memory, which may live on in the poll's sum.
+	Shared int64
 	// Before is its part of the poll before, and Low the least that it has held since.
 	Before, Low int64
 	// IsOld is true if it ran at the poll before, or for most of the time since. So it ran beside the other old ones.

@@ -54,3 +54,14 @@ func PeerOf(connection *net.UnixConn) (peer *unix.Ucred, err error) {
 func PeerOfDescriptor(fd int) (*unix.Ucred, error) {
 	return unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
 }
+
+// ClaimedPeer stands in for PeerOf under gVisor, which names the caller as every peer. It is for one that has
+// shown a secret, and said its pid. If that has ended, the peer is a user with no rights.
+func ClaimedPeer(pid int) *unix.Ucred {
+	const nobody = 65534
+	user, err := UserOf(pid)
+	if err != nil {
+		user = User{UID: nobody, GID: nobody}
+	}
+	return &unix.Ucred{Pid: int32(pid), Uid: uint32(user.UID), Gid: uint32(user.GID)}
+}

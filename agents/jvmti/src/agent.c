@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { FIRST_COMMAND_MS = 5000, FLUSH_MS = 100, MAX_OPTION_BYTES = 256 };
 
@@ -124,7 +125,7 @@ static bool greet(const char *options) {
 	if (!comma || !channel_open(comma + 1))
 		return false;
 	*comma = 0;
-	channel_send(&(struct record){RECORD_HELLO, &(uint64_t){WIRE_VERSION}, 1, {token}});
+	channel_send(&(struct record){RECORD_HELLO, (uint64_t[]){WIRE_VERSION, getpid()}, 2, {token}});
 	channel_flush();
 	enum reception got;
 	uint64_t began = now();

@@ -16,7 +16,7 @@ struct record_header {
 };
 
 enum record_kind {
-	RECORD_HELLO = 1, // version; token
+	RECORD_HELLO = 1, // version, pid; token
 	RECORD_FAILURE,   // ; cause
 	RECORD_STATUS,    // command's serial, events lost, bytes allocated and bytes seen in full mode
 

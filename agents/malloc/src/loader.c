@@ -42,9 +42,10 @@ struct dynamic_tables library_tables(const struct library *library)
 	size_t relative_bytes = 0;
 
 	for (const Elf64_Dyn *entry = library->dynamic; entry && entry->d_tag != DT_NULL; entry++) {
-		/* glibc relocates these entries in place where it can; musl never does. */
-		uintptr_t address = entry->d_un.d_ptr;
-		const void *table = (const void *)(address < library->bias ? address + library->bias : address);
+		/* glibc relocates these entries in place where it can; musl never does. gVisor's vDSO is linked at a
+		 * negative address. */
+		intptr_t address = entry->d_un.d_ptr;
+		const void *table = (const void *)(address < (intptr_t)library->bias ? address + library->bias : (uintptr_t)address);
 
 		switch (entry->d_tag) {
 		case DT_SYMTAB: tables.symbols = table; break;
@@ -160,6 +161,12 @@ static void find_build_id(uintptr_t notes, size_t size, struct layout *layout)
 
 static size_t find_segments(const struct library *library, uintptr_t header, const Elf64_Phdr **segments)
 {
+	/* Only a vDSO is linked at a negative address, and its bias then leads nowhere. */
+	if (!header && (intptr_t)((uintptr_t)library->dynamic - library->bias) < 0) {
+		if (!getauxval)
+			return 0;
+		header = getauxval(AT_SYSINFO_EHDR);
+	}
 	const Elf64_Ehdr *elf = (const Elf64_Ehdr *)(header ? header : library->bias);
 
 	if (elf && text_after((const char *)elf->e_ident, ELFMAG)) {

@@ -48,7 +48,7 @@ func (j *judge) add(result Result, gap string, margin int64) {
 }
 
 // addPeak adds the result for a peak. If that is a spike, which no comparison of dumps would show, it says so.
-func (j *judge) addPeak(s *series, result Result, gap string) {
+func (j *judge) addPeak(s *series, result Result, gap string, limitMargin int64) {
 	excess := result.Measured.OrZero() - result.Limit.OrZero()
 	if excess > 0 && s.spike != nil && s.peak() == s.polled {
 		result.Reason = cmp.Or(result.Reason, "over by "+units.Bytes(excess)) + ": " +
@@ -57,7 +57,7 @@ func (j *judge) addPeak(s *series, result Result, gap string) {
 			result.Evidence = nil
 		}
 	}
-	j.add(result, gap, s.margin)
+	j.add(result, gap, s.peakMargin()+limitMargin)
 }
 
 func (j *judge) undecided(name string, limit model.Amount, reason string) {
@@ -98,7 +98,7 @@ func (j *judge) judgePart(part Part, now, before *series) {
 			first := explain.Query{Recording: j.recording, At: explain.AtFirst}
 			result.Evidence = &diff.Comparison{Before: first, After: at(j.recording, peak.dump)}
 		}
-		j.addPeak(now, result, now.gap(limit.OrZero()))
+		j.addPeak(now, result, now.gap(limit.OrZero()), 0)
 	}
 	if part.MaxGrowth.Given {
 		j.judgeGrowth("growth"+subject, part.MaxGrowth.Portion, now)
@@ -129,7 +129,7 @@ func (j *judge) judgeGrowth(name string, allowed units.Portion, s *series) {
 		result.Reason = fmt.Sprintf("over by %s: from %s at %s to %s at %s", units.Bytes(excess),
 			units.Bytes(start.bytes), units.Time(start.time), units.Bytes(end.bytes), units.Time(end.time))
 	}
-	j.add(result, s.gap(start.bytes+limit.OrZero()), 2*s.margin) // each end has its own
+	j.add(result, s.gap(start.bytes+limit.OrZero()), s.margins[start.dump]+s.margins[end.dump])
 }
 
 func (j *judge) judgeBaseline(name string, tolerance units.Portion, now, before *series) {
@@ -159,7 +159,5 @@ func (j *judge) judgeBaseline(name string, tolerance units.Portion, now, before 
 			j.warn("the baseline may be too low: " + gap)
 		}
 	}
-	compared := *now
-	compared.margin += before.margin
-	j.addPeak(&compared, result, now.gap(limit))
+	j.addPeak(now, result, now.gap(limit), before.peakMargin())
 }

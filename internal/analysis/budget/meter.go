@@ -81,7 +81,7 @@ func (m *meter) enter(r reading) {
 		r.values = []value{{}}
 	}
 	m.sawProcess = m.sawProcess || r.processes > 0
-	m.firm.margin = max(m.firm.margin, r.margin)
+	m.firm.noteMargin(r.dump, r.margin)
 	m.enterSightings(r)
 	if r.isPartial {
 		m.enterPartial(r)
@@ -199,7 +199,7 @@ func (m *meter) finish() *series {
 	s := &m.firm
 	if s.lines == nil && m.coarse.lines != nil {
 		s = &m.coarse
-		s.margin = m.firm.margin
+		s.margins = m.firm.margins
 		s.suspect(m.firm.doubt.ceiling, m.firm.doubt.text)
 		m.unseen = slices.DeleteFunc(m.unseen, func(r reading) bool { return r.isCoarse })
 	}

@@ -46,8 +46,8 @@ type series struct {
 	// spike, unless nil, is the evidence for polled.
 	spike *model.Spike
 	doubt doubt
-	// margin is how far any of its values may be off either way.
-	margin int64
+	// margins says, by dump, how far its values may be off either way.
+	margins map[int]int64
 	// absence says why there is nothing to judge.
 	absence string
 }
@@ -64,6 +64,30 @@ func (s *series) suspect(ceiling int64, text string) {
 	if text != "" && ceiling > s.doubt.ceiling {
 		s.doubt = doubt{ceiling, text}
 	}
+}
+
+func (s *series) noteMargin(dump int, margin int64) {
+	if margin == 0 {
+		return
+	}
+	if s.margins == nil {
+		s.margins = map[int]int64{}
+	}
+	s.margins[dump] = margin
+}
+
+// peakMargin returns how far the peak may be off: by the margin of the highest dump, or of one that reaches further.
+func (s *series) peakMargin() (margin int64) {
+	if s.margins == nil {
+		return 0
+	}
+	top := s.highestInDumps()
+	for _, line := range s.lines {
+		for _, p := range line {
+			margin = max(margin, p.bytes+s.margins[p.dump]-top)
+		}
+	}
+	return margin
 }
 
 // withinMargin says why a measured value that lies so near its limit decides nothing, or returns "".
@@ -189,7 +213,7 @@ func footprintSeries(recording *model.Recording) *series {
 		if totals.Footprint > 0 && !totals.Partial {
 			s.add(0, point{n, totals.Time, totals.Footprint})
 		}
-		s.margin = max(s.margin, totals.Margin)
+		s.noteMargin(n, totals.Margin)
 	}
 	if summary.Spike != nil {
 		s.spike = new(explain.Culprit(recording, *summary.Spike))

@@ -30,6 +30,16 @@ func (p *Poll) Faulted() (bytes int64) {
 	return bytes
 }
 
+// bequeathed returns the shared memory that is both in the footprint and in the shares of processes that have ended.
+func (p *Poll) bequeathed() int64 {
+	var ofEnded int64
+	unowned := p.Footprint
+	for i := range p.Shares {
+		ofEnded, unowned = ofEnded+p.Shares[i].Shared, unowned-p.Shares[i].Now
+	}
+	return max(0, min(ofEnded, unowned))
+}
+
 // between returns a moment before the poll that no other share has.
 func (p *Poll) between(share int) time.Duration { return (p.From+p.Time)/2 - time.Duration(share) }
 
@@ -91,7 +101,8 @@ func (k *Keeper) Add(poll Poll) {
 	k.dumped[0] = max(k.dumped[0], poll.Footprint)
 	k.joinEnded(&poll)
 	// low is the least that was held at any moment. Each process's high stands on that.
-	low := poll.Footprint
+	bequeathed := poll.bequeathed()
+	low := poll.Footprint - bequeathed
 	for i := range poll.Shares {
 		low -= poll.Shares[i].Now - poll.Shares[i].Low
 	}
@@ -100,6 +111,7 @@ func (k *Keeper) Add(poll Poll) {
 		Time: poll.between(len(poll.Shares)), Bytes: poll.Footprint, Possible: true, Evidence: model.SeenByPoll,
 	}
 	withNew := withOld
+	withOld.Bytes -= bequeathed
 	active := map[processGroup]bool{}
 	for i := range poll.Shares {
 		s := &poll.Shares[i]

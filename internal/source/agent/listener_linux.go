@@ -46,8 +46,25 @@ type Handshake[Hello any] struct {
 	// Read reads an agent's first message, and returns the token in it. It must bound
 	// what it reads. If it reads ahead, its reader belongs in the Hello.
 	Read func(io.Reader) (hello Hello, token string, err error)
+	// PID, unless nil, returns the pid that the agent has given, or 0. It counts only where the kernel names none.
+	PID func(Hello) int
 	// Accept takes over a connection that has shown the token. It may block.
 	Accept func(*Conn, Hello)
+}
+
+func (h Handshake[Hello]) claimedPID(hello Hello) int {
+	if h.PID == nil {
+		return 0
+	}
+	return h.PID(hello)
+}
+
+func (c *Conn) identifyBy(pid int) error {
+	if pid <= 0 {
+		return errors.New("nothing says which process it is")
+	}
+	c.Peer = untrusted.ClaimedPeer(pid)
+	return nil
 }
 
 // Listener is a socket that any user can reach, since a target may change its user.
@@ -71,6 +88,9 @@ func Listen[Hello any](path string, owner untrusted.User, handshake Handshake[He
 		_ = conn.SetReadDeadline(time.Now().Add(handshakeTimeout))
 		hello, token, err := handshake.Read(conn)
 		wasPending := l.removePending(conn)
+		if procfs.IsGVisor() && err == nil {
+			err = conn.identifyBy(handshake.claimedPID(hello))
+		}
 		if !wasPending || err != nil || subtle.ConstantTimeCompare([]byte(token), []byte(handshake.Token)) != 1 {
 			_ = conn.Close()
 			return

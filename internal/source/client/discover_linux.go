@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/untrusted"
 )
 
@@ -18,6 +19,7 @@ var slots = [...]string{"57", "1017", "16377", "65529"}
 var (
 	errNoClient = errors.New("the process is not a client")
 	errBacklog  = errors.New("the process is not accepting connections; look for a deadlock in its client")
+	errNoPeer   = errors.New("its own reports are not taken, since gVisor does not say who is behind a socket")
 )
 
 // discover returns a socket on which the kernel says that pid listens.
@@ -64,6 +66,9 @@ func connectTo(address string, pid int) (int, error) {
 		}
 	}
 	unix.Close(socket)
+	if err == nil && procfs.IsGVisor() {
+		return -1, errNoPeer
+	}
 	if errors.Is(err, unix.EAGAIN) {
 		return -1, errBacklog
 	}

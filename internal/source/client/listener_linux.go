@@ -92,6 +92,9 @@ func (l *listener) acceptAll(fd int) bool {
 // isTrusted reports whether a peer is of our own user, or a process that we started, such as a
 // server that has dropped its privileges.
 func isTrusted(peer *unix.Ucred) bool {
+	if procfs.IsGVisor() {
+		return false // it names ourselves as every peer
+	}
 	if int(peer.Uid) == os.Geteuid() {
 		return true
 	}

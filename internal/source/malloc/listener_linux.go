@@ -207,15 +207,13 @@ func (l *listener) receive(conn int) (handshake, error) {
 	return h, nil
 }
 
-// identifyByHello is for gVisor, which names ourselves as every peer and shows a program no StartStack.
+// identifyByHello is for gVisor, which names ourselves as every peer. The StartStack that it is given
+// there lies a little above the true one, past the pointers to the arguments.
 func (h *handshake) identifyByHello() {
-	const nobody = 65534
-	h.pid, h.user = h.PID, untrusted.User{UID: nobody, GID: nobody}
-	if user, err := untrusted.UserOf(h.pid); err == nil {
-		h.user = user
-	}
-	if stat := procfs.StatOf(h.pid); stat.Name == h.Name {
-		h.StartStack = stat.StartStack
+	const mostPointerBytes = 8 << 20
+	h.pid, h.user = h.PID, untrusted.UserOfPeer(untrusted.ClaimedPeer(h.PID))
+	if stack := procfs.StatOf(h.pid).StartStack; stack == 0 || stack-h.StartStack < mostPointerBytes {
+		h.StartStack = stack
 	}
 }
 

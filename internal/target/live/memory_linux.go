@@ -29,7 +29,7 @@ type memory struct {
 
 // OpenMemory implements target.Process.
 func (p *Process) OpenMemory() (target.Memory, error) {
-	if !HasPagemap() {
+	if !hasPagemap() {
 		return nil, target.ErrNoPagemap
 	}
 	return acquire(p, func(tid int) (target.Memory, error) {

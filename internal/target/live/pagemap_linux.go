@@ -41,8 +41,8 @@ type Pagemap struct {
 	waits  int // for pages that were being moved
 }
 
-// HasPagemap is false under gVisor, and on kernels built without CONFIG_PROC_PAGE_MONITOR.
-var HasPagemap = sync.OnceValue(func() bool {
+// hasPagemap is false under gVisor, and on kernels built without CONFIG_PROC_PAGE_MONITOR.
+var hasPagemap = sync.OnceValue(func() bool {
 	_, err := os.Stat("/proc/self/pagemap")
 	return !errors.Is(err, fs.ErrNotExist)
 })

@@ -130,7 +130,7 @@ func (g *Group) weighEnds() {
 func (g *Group) takeLastShare(m *member) {
 	if share := m.since; share != (source.Share{IsOld: share.IsOld, IsLate: share.IsLate}) {
 		share.Proc, share.Name, share.Type = m.proc.ID, m.proc.Name, m.proc.Type
-		share.Ended, share.Low, share.Lent = true, 0, m.lent()
+		share.Ended, share.Low, share.Lent, share.Shared = true, 0, m.lent(), m.sharedShare
 		g.shares = append(g.shares, share)
 	}
 	m.since = source.Share{IsOld: m.since.IsOld}

@@ -42,11 +42,16 @@ func Probe() []Ability {
 	exits.open()
 	defer exits.close()
 
+	if procfs.IsGVisor() {
+		return sandboxAbilities(len(maps) > 0)
+	}
 	return []Ability{
 		{"footprint of your own processes", len(maps) > 0,
 			"/proc/PID/smaps is unreadable, so every size is an estimate. Mount /proc, on a kernel with CONFIG_PROC_PAGE_MONITOR."},
 		{"exact totals", hasRollup,
 			"Totals are summed from mappings, which is slower and a little low. Linux 5.3 has them ready."},
+		{"exact polls", machineCounters().isSummed || machineCounters().worstError(1) == 0,
+			"This kernel's cheap counters lag on so many CPUs, so sizes between dumps are known only within a range. Use Linux 6.16."},
 		{"other users' processes", hasCapability(unix.CAP_SYS_PTRACE),
 			"They get an estimate from cheap counters. " + fixWith(procfs.SysPtrace)},
 		{"unmapped shared memory", followsMapFiles,
@@ -76,6 +81,21 @@ func Probe() []Ability {
 func fixWith(capability procfs.Capability) string {
 	fix := procfs.Remedy(capability, "run as root, with "+capability.String())
 	return strings.ToUpper(fix[:1]) + fix[1:] + "."
+}
+
+// sandboxAbilities is Probe under gVisor, where no right and no setting helps.
+func sandboxAbilities(hasMaps bool) []Ability {
+	return []Ability{
+		{"footprint of your own processes", hasMaps, "/proc/PID/smaps is unreadable, so every size is an estimate."},
+		{"exact totals", false,
+			"gVisor does not say which pages are shared or touched. Sizes are fitted to the sandbox's total, and have a margin."},
+		{"peaks between polls", false,
+			"gVisor counts no page faults and keeps no high-water marks. Under `run`, the largest process's is still known."},
+		{"runtimes and allocators, read from outside", false,
+			"gVisor has no pagemap, so a read could make a process grow. `memcensus run --heap` profiles from inside."},
+		{"record --heap, heap dumps and SDK clients", false,
+			"gVisor does not show what a thread is doing, nor who is behind a socket. Use `memcensus run --heap`."},
+	}
 }
 
 func hasCapability(capability int) bool {

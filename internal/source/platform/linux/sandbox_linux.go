@@ -28,7 +28,7 @@ func (f *files) readSandboxMemory() (total, inFiles int64) {
 }
 
 // padding returns the part of a mapping that is most likely untouched: its last block.
-func padding(m *model.Mapping) int64 { return min(m.Anonymous, sandboxBlock) }
+func padding(m *model.Mapping) int64 { return max(0, min(m.Anonymous, sandboxBlock)-pageSize) }
 
 // pool is memory that several processes may each count: that of relatives by fork, or one shared object.
 type pool struct {
@@ -133,7 +133,8 @@ func (c *census) shareOut(m *member) (share int64) {
 	return share
 }
 
-// fitToSandbox corrects the fresh readings of a dump. It returns the sandbox's total, and how far their sum may be off.
+// fitToSandbox corrects the fresh readings of a dump. It returns the sandbox's total at the time of
+// those, and how far their sum may be off.
 func (d *reader) fitToSandbox(entries []entry) (total, margin int64) {
 	c := &census{families: map[uint64]*pool{}, objects: map[objectKey]*pool{}}
 	isMember := map[int]bool{}
@@ -167,7 +168,7 @@ func (d *reader) fitToSandbox(entries []entry) (total, margin int64) {
 		}
 	}
 	least, most := max(0, anonymous-others), min(anonymous, ours+unmapped)
-	return total, max(pageSize, estimate-least, most-estimate)
+	return min(total, ours+others+d.inSandboxFiles), max(pageSize, estimate-least, most-estimate)
 }
 
 // sizeInSandbox sizes an object, and returns how far that may be off. gVisor gives a file's length for what it occupies.

@@ -193,6 +193,11 @@ func (g *Group) Largest(rss int64) (spikes []model.Spike) {
 	if rss <= g.highestRSS+leastRise {
 		return nil
 	}
+	if procfs.IsGVisor() {
+		// With no page faults to tell what it was, all of the unseen rise may have come on top of the peak.
+		bytes := g.highestPoll + rss - g.highestRSS
+		return []model.Spike{{Time: g.lastPoll, Bytes: bytes, Possible: true, Evidence: model.ExitAccount}}
+	}
 	for _, t := range []tail{g.candidates.small, g.candidates.huge} {
 		t.rise.bytes = rss - t.before.rss - g.overhead
 		const leastFit, mostFit = 0.7, 1.25

@@ -91,7 +91,7 @@ type hello struct {
 }
 
 func handshake(token string, accept func(*agent.Conn, hello)) agent.Handshake[hello] {
-	return agent.Handshake[hello]{Token: token, Accept: accept, Read: func(conn io.Reader) (hello, string, error) {
+	read := func(conn io.Reader) (hello, string, error) {
 		input := bufio.NewReaderSize(conn, maxHelloBytes)
 		line, _ := input.ReadSlice('\n')
 		first := hello{rest: input}
@@ -99,7 +99,8 @@ func handshake(token string, accept func(*agent.Conn, hello)) agent.Handshake[he
 			return first, "", errors.New("it did not say hello")
 		}
 		return first, first.Token, nil
-	}}
+	}
+	return agent.Handshake[hello]{Token: token, Read: read, PID: func(h hello) int { return h.PID }, Accept: accept}
 }
 
 // admit starts the session of an agent, or of the heap shim that has kept the agent out.

@@ -54,6 +54,7 @@ const (
 type message struct {
 	Kind         string
 	ID, Thread   int
+	PID          int
 	Token        string
 	Interval     int64
 	SamplerTaken bool

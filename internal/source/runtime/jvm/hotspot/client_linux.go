@@ -115,6 +115,8 @@ func (c *Client) status() (procfs.Attributes, error) {
 	switch {
 	case err != nil || stat.Dead() || !stat.Runs(c.proc):
 		return nil, target.ErrExited
+	case procfs.IsGVisor():
+		return nil, errors.New("gVisor does not show which signals it handles, so it cannot be asked safely")
 	case stat.State == 'T':
 		return nil, errors.New("it is stopped; continue it first")
 	}

@@ -79,6 +79,7 @@ func (p *profiler) handshake(isAttached bool) agent.Handshake[tracker.Reader] {
 			token, err := records.Token()
 			return records, token, err
 		},
+		PID: func(records tracker.Reader) int { return records.PID },
 		Accept: func(conn *agent.Conn, records tracker.Reader) {
 			// The agent waits for the first command, so the process is still there.
 			proc, err := conn.Identify(p.host.Start())

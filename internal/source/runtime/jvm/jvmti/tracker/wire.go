@@ -60,16 +60,22 @@ func (r Record) text(i int) string {
 }
 
 // Reader reads records.
-type Reader struct{ input *bufio.Reader }
+type Reader struct {
+	input *bufio.Reader
+	// PID is the one in the hello, once Token has read that.
+	PID int
+}
 
 // NewReader returns a reader of an agent's stream.
-func NewReader(stream io.Reader) Reader { return Reader{bufio.NewReaderSize(stream, 2*maxRecordBytes)} }
+func NewReader(stream io.Reader) Reader {
+	return Reader{input: bufio.NewReaderSize(stream, 2*maxRecordBytes)}
+}
 
 // ErrDamaged reports a stream that no agent would send.
 var ErrDamaged = errors.New("the agent's messages are damaged")
 
 // Next returns a record that is valid until the next call.
-func (r Reader) Next() (Record, error) {
+func (r *Reader) Next() (Record, error) {
 	header, err := r.input.Peek(headerBytes)
 	if err != nil {
 		return Record{}, err
@@ -87,11 +93,12 @@ func (r Reader) Next() (Record, error) {
 }
 
 // Token reads the agent's hello, and returns the token that it was given.
-func (r Reader) Token() (string, error) {
+func (r *Reader) Token() (string, error) {
 	hello, err := r.Next()
 	if err == nil && (hello.kind != kindHello || hello.word(0) != version) {
 		err = fmt.Errorf("%w: no hello of version %d", ErrDamaged, version)
 	}
+	r.PID = int(int32(hello.word(1)))
 	return hello.text(0), err
 }
 
