@@ -61,3 +61,24 @@ func EachVersion(t *testing.T, name string, test func(*testing.T, Version)) {
 		t.Fatalf("scripts/versions.txt lists no %s: %v", name, err)
 	}
 }
+
+// Program returns the path of one of the version's programs.
+func (v Version) Program(t testing.TB, name string) string {
+	t.Helper()
+	if v.Source != "system" {
+		if path := filepath.Join(v.Dir, "usr", "bin", name); isFile(path) {
+			return Program(t, path)
+		}
+		return Program(t, filepath.Join(v.Dir, "bin", name))
+	}
+	// The system's own comes before one that a version manager has put on the path.
+	if path := filepath.Join("/usr/bin", name); name != "go" && isFile(path) {
+		return Program(t, path)
+	}
+	return Program(t, name)
+}
+
+func isFile(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

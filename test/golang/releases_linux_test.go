@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/pprof/profile"
 
@@ -16,35 +17,65 @@ import (
 	"github.com/memcensus/memcensus/test/harness"
 )
 
-func builds() map[string]build {
-	builds := map[string]build{
-		"plain":        {},
-		"stripped PIE": {flags: strippedPIE},
-		"Go 1.24":      {goCommand: testenv.Repo(".tools", "go1.24", "bin", "go")},
-		"Go 1.25":      {goCommand: testenv.Repo(".tools", "go1.25", "bin", "go"), flags: strippedPIE},
+func TestKnownMemoryInEveryReleaseAndBuild(t *testing.T) {
+	checkBuilds := func(t *testing.T, goCommand string, kinds ...string) {
+		for _, kind := range kinds {
+			t.Run(kind, func(t *testing.T) {
+				t.Parallel()
+				binary := build{goCommand: goCommand, flags: map[string][]string{"stripped PIE": strippedPIE}[kind]}.make(t, "subject")
+				checkSnap(t, binary)
+				checkRun(t, binary)
+			})
+		}
 	}
+	testenv.EachVersion(t, "Go", func(t *testing.T, v testenv.Version) {
+		t.Parallel()
+		// Each kind of build compiles the standard library anew, so older releases get one.
+		kinds := map[string][]string{"1.24": {"plain"}, "1.25": {"stripped PIE"}}[v.Number]
+		if kinds == nil {
+			kinds = []string{"plain", "stripped PIE"}
+		}
+		checkBuilds(t, v.Program(t, "go"), kinds...)
+	})
 	for _, command := range filepath.SplitList(os.Getenv("MORE_GO_COMMANDS")) {
-		builds[command] = build{goCommand: command}
-		builds[command+" stripped PIE"] = build{goCommand: command, flags: strippedPIE}
+		t.Run(command, func(t *testing.T) { checkBuilds(t, command, "plain", "stripped PIE") })
 	}
-	return builds
 }
 
-func TestKnownMemoryInEveryReleaseAndBuild(t *testing.T) {
-	for name, b := range builds() {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			s := start(t, b.make(t, "subject"), "blocks 24", "deep 8", "records 32", "malloc 200", "mmap 150", "gc 1")
-			written := filepath.Join(t.TempDir(), "heap.pb.gz")
-			s.do("pprof " + written)
-			s.figures("metrics") // the first reading sets up their tables
-			before, file, after := s.figures("metrics"), s.snap(), s.figures("metrics")
+func checkSnap(t *testing.T, binary string) {
+	s := start(t, binary, "blocks 24", "deep 8", "records 32", "malloc 200", "mmap 150", "gc 1")
+	written := filepath.Join(t.TempDir(), "heap.pb.gz")
+	s.do("pprof " + written)
+	s.figures("metrics") // the first reading sets up their tables
+	before, file, after := s.figures("metrics"), s.snap(), s.figures("metrics")
 
-			checkLedger(t, file)
-			checkAgainstMetrics(t, harness.Table(t, file, "nodes"), before, after)
-			checkAgainstPprof(t, harness.Table(t, file, "stacks"), written)
-		})
+	checkLedger(t, file)
+	checkAgainstMetrics(t, harness.Table(t, file, "nodes"), before, after)
+	checkAgainstPprof(t, harness.Table(t, file, "stacks"), written)
+}
+
+// checkRun forces a collection under run --heap, and wants to see what that left.
+func checkRun(t *testing.T, binary string) {
+	file := filepath.Join(t.TempDir(), "run.census")
+	s := subject{harness.Start(t, harness.Command(t, "run", "--heap", "--no-leaks", "-q", "-o", file, "--provider-timeout", "40s", "--",
+		binary, "blocks 32", "gc 1", "drop", "blocks 16", "malloc 20", "percent 10000")), t}
+	s.Line()
+	var after map[string]int64
+	harness.Eventually(t, "a collection is forced on top of its own", func() bool {
+		time.Sleep(100 * time.Millisecond)
+		after = s.figures("metrics")
+		return after["/gc/cycles/total:gc-cycles"] > 1
+	})
+	harness.Memcensus(t, "ctl", "dump", "--recorder", s.PID())
+	s.Finish()
+	explicit := harness.Table(t, file, "dumps").Where("trigger", "explicit")
+	at := []string{"--at", fmt.Sprint(explicit[len(explicit)-1].Int("dump"))}
+	heap := harness.Table(t, file, "nodes", at...).Where("path", "go/heap").One(t)
+	if live, isCounted := after["/gc/heap/live:bytes"]; isCounted { // from Go 1.21 on
+		harness.Near(t, "what the collection left", entry(heap, "live_after_gc"), live, 1)
 	}
+	harness.Near(t, "what it should have left", entry(heap, "live_after_gc"), 16*mib, 5)
+	harness.Near(t, "malloc/live", bytesUnder(harness.Table(t, file, "ledger", at...), "malloc/live"), 20*mib, 10)
 }
 
 func checkLedger(t *testing.T, file string) {

@@ -14,25 +14,35 @@ const (
 )
 
 // Offsets in the collector's state, from its first generation. A generation is the head of a
-// list, a threshold and a count. They are followed by the address of the first.
+// list, a threshold and a count.
 const (
 	enabledOffset   = -12
 	generationBytes = 24
 	thresholdOffset = 16
 	countOffset     = 20
 	oldest          = 2
-	selfOffset      = 3 * generationBytes
-	// fullCountOffset is that of the oldest generation's statistics, which follow the permanent generation.
-	fullCountOffset = selfOffset + wordSize + generationBytes + oldest*3*wordSize
-	// survivorsOffset is that of long_lived_total, and long_lived_pending follows.
-	survivorsOffset = fullCountOffset + 6*wordSize
-	stateBytes      = survivorsOffset + 2*wordSize
+	// fullCountOffset leads from the permanent generation to the statistics of the oldest, which follow it.
+	fullCountOffset = generationBytes + oldest*3*wordSize
+)
+
+// layout has the offsets that differ between releases.
+type layout struct {
+	// self is that of the first generation's address, and survivors that of long_lived_total, which
+	// long_lived_pending follows.
+	self, permanent, survivors int
+}
+
+// The first releases of 3.14 had an incremental collector, which matches neither.
+var (
+	classicLayout = layout{self: 72, permanent: 80, survivors: 200}
+	layoutOf314   = layout{self: 232, permanent: 72, survivors: 216}
 )
 
 // madeDue is added to the count of young objects. It is far above any threshold that is meant to be reached.
 const madeDue = 1 << 28
 
-var errUnknownCollector = errors.New("memcensus knows the collector of CPython 3.8 to 3.13, with the GIL")
+var errUnknownCollector = errors.New("memcensus knows the collector of CPython 3.8 to 3.14, " +
+	"but for free-threaded builds and the incremental one of early 3.14")
 
 // collector is the state of the main interpreter's collector at one moment.
 type collector struct {
@@ -45,20 +55,21 @@ type collector struct {
 
 // readCollector reads the state at address. It accepts only one that points at itself, which also
 // tells that its interpreter is still there.
-func readCollector(memory io.ReaderAt, address uint64) (c collector, err error) {
-	data := make([]byte, stateBytes-enabledOffset)
+func (l *layout) readCollector(memory io.ReaderAt, address uint64) (c collector, err error) {
+	data := make([]byte, max(l.self, l.survivors+wordSize)+wordSize-enabledOffset)
 	if _, err := memory.ReadAt(data, int64(address)+enabledOffset); err != nil {
 		return c, err
 	}
 	small := func(offset int) int64 { return int64(int32(binary.LittleEndian.Uint32(data[offset-enabledOffset:]))) }
 	word := func(offset int) uint64 { return binary.LittleEndian.Uint64(data[offset-enabledOffset:]) }
 	const maxCount = 1 << 40
-	if word(selfOffset) != address || small(enabledOffset)&^1 != 0 ||
-		max(word(fullCountOffset), word(survivorsOffset), word(survivorsOffset+wordSize)) > maxCount {
+	fullCount := word(l.permanent + fullCountOffset)
+	if word(l.self) != address || small(enabledOffset)&^1 != 0 ||
+		max(fullCount, word(l.survivors), word(l.survivors+wordSize)) > maxCount {
 		return c, errUnknownCollector
 	}
 	// Each list is a ring, the permanent generation's too.
-	for _, list := range []int{0, generationBytes, oldest * generationBytes, selfOffset + wordSize} {
+	for _, list := range []int{0, generationBytes, oldest * generationBytes, l.permanent} {
 		if next := word(list); next == 0 || next%wordSize != 0 || next >= maxAddress || small(list+thresholdOffset) < 0 {
 			return c, errUnknownCollector
 		}
@@ -66,7 +77,7 @@ func readCollector(memory io.ReaderAt, address uint64) (c collector, err error) 
 	for i := range c.counts {
 		c.thresholds[i], c.counts[i] = small(i*generationBytes+thresholdOffset), small(i*generationBytes+countOffset)
 	}
-	c.isEnabled, c.fullCollections = small(enabledOffset) == 1 && c.thresholds[0] > 0, int64(word(fullCountOffset))
+	c.isEnabled, c.fullCollections = small(enabledOffset) == 1 && c.thresholds[0] > 0, int64(fullCount)
 	c.isDue = c.isEnabled && c.counts[0] > max(madeDue/2, c.thresholds[0])
 	if c.isDue {
 		c.counts[0] = max(0, c.counts[0]-madeDue)
@@ -82,14 +93,14 @@ func (c *collector) uncollected() int64 {
 
 // makeDue has the next allocation of a container start a full collection. These counters only
 // say when to collect, and the collection resets them, so to lose a race for one does no harm.
-func (c *collector) makeDue(memory io.WriterAt, address uint64) error {
+func (l *layout) makeDue(c *collector, memory io.WriterAt, address uint64) error {
 	write := func(offset uint64, value any) error {
 		data, _ := binary.Append(nil, binary.LittleEndian, value)
 		_, err := memory.WriteAt(data, int64(address+offset))
 		return err
 	}
 	return errors.Join(
-		write(survivorsOffset, int64(0)), // or it waits until the old generation has grown by a quarter
+		write(uint64(l.survivors), int64(0)), // or it waits until the old generation has grown by a quarter
 		write(oldest*generationBytes+countOffset, int32(max(c.counts[oldest], c.thresholds[oldest]+1))),
 		write(countOffset, int32(c.counts[0]+madeDue)))
 }
@@ -97,7 +108,7 @@ func (c *collector) makeDue(memory io.WriterAt, address uint64) error {
 // findCollector returns the address of the collector's state. It looks in _PyRuntime, which holds the
 // state in 3.8, and then in each structure that its start points at, since one of them is the main
 // interpreter.
-func findCollector(memory target.Memory, runtime uint64) (uint64, error) {
+func (l *layout) findCollector(memory target.Memory, runtime uint64) (uint64, error) {
 	const headBytes, searchBytes = 1 << 10, 16 << 10
 	head := residentBytes(memory, runtime, headBytes)
 	places := []uint64{runtime}
@@ -110,9 +121,9 @@ func findCollector(memory target.Memory, runtime uint64) (uint64, error) {
 	}
 	for _, place := range places {
 		data := residentBytes(memory, place, searchBytes)
-		for at := selfOffset; at+wordSize <= len(data); at += wordSize {
-			if address := place + uint64(at-selfOffset); binary.LittleEndian.Uint64(data[at:]) == address {
-				if _, err := readCollector(memory, address); err == nil {
+		for at := l.self; at+wordSize <= len(data); at += wordSize {
+			if address := place + uint64(at-l.self); binary.LittleEndian.Uint64(data[at:]) == address {
+				if _, err := l.readCollector(memory, address); err == nil {
 					return address, nil
 				}
 			}

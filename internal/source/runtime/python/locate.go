@@ -11,15 +11,16 @@ import (
 )
 
 // The versions whose collector is known, as Py_Version has them. Those before 3.11 lack that variable.
-const oldestRelease, newestRelease = 0x030b, 0x030d
+const oldestRelease, newestRelease = 0x030b, 0x030e
 
 // freeThreaded matches the file of a build without the GIL, whose collector has no generations.
 var freeThreaded = regexp.MustCompile(`python3\.\d+t`)
 
-// runtime says where a process has CPython, and whether we know that version's collector.
+// runtime says where a process has CPython, and how its collector is laid out.
 type runtime struct {
 	address uint64 // of _PyRuntime
-	isKnown bool
+	// layout is nil if the collector is not known.
+	layout *layout
 }
 
 // findRuntime returns nil for a process that has no CPython, or one older than 3.7.
@@ -34,24 +35,34 @@ func findRuntime(process target.Process, maps []model.Mapping) *runtime {
 			continue
 		}
 		address, isFound := module.Lookup("_PyRuntime")
-		isKnown := isFound && isKnownRelease(module) && !freeThreaded.MatchString(name)
+		found := &runtime{address: address}
+		if isFound && !freeThreaded.MatchString(name) {
+			found.layout = layoutOf(module)
+		}
 		module.Close()
 		if isFound {
-			return &runtime{address, isKnown}
+			return found
 		}
 	}
 	return nil
 }
 
-func isKnownRelease(module *target.Module) bool {
+func layoutOf(module *target.Module) *layout {
 	const patchBits = 16 // the micro version, the level and the serial
 	address, hasVersion := module.Lookup("Py_Version")
 	if !hasVersion {
-		_, isFrom38 := module.Lookup("PyPickleBuffer_Type")
-		return isFrom38
+		if _, isFrom38 := module.Lookup("PyPickleBuffer_Type"); isFrom38 {
+			return &classicLayout
+		}
+		return nil
 	}
 	var version [wordSize]byte
 	_, err := module.ReadAt(version[:], int64(address))
-	release := binary.LittleEndian.Uint64(version[:]) >> patchBits
-	return err == nil && oldestRelease <= release && release <= newestRelease
+	switch release := binary.LittleEndian.Uint64(version[:]) >> patchBits; {
+	case err != nil || release < oldestRelease || release > newestRelease:
+		return nil
+	case release == newestRelease:
+		return &layoutOf314
+	}
+	return &classicLayout
 }

@@ -88,7 +88,8 @@ func (p *process) examine(maps []model.Mapping) {
 // among maps, if given any.
 func (p *process) read(ctx context.Context, maps []model.Mapping) []model.Entry {
 	entries := []model.Entry{}
-	if !p.runtime.Load().isKnown {
+	layout := p.runtime.Load().layout
+	if layout == nil {
 		return entries
 	}
 	memory, err := p.target.OpenMemory()
@@ -97,9 +98,9 @@ func (p *process) read(ctx context.Context, maps []model.Mapping) []model.Entry 
 	}
 	defer memory.Close()
 	if p.state == 0 {
-		p.state, _ = findCollector(memory, p.runtime.Load().address)
+		p.state, _ = layout.findCollector(memory, p.runtime.Load().address)
 	}
-	c, err := readCollector(memory, p.state)
+	c, err := layout.readCollector(memory, p.state)
 	if err != nil {
 		p.state = 0
 		return entries
@@ -130,7 +131,8 @@ func (p *process) ForceCollection(ctx context.Context) error {
 		return err
 	}
 	defer memory.Close()
-	if !p.runtime.Load().isKnown {
+	layout := p.runtime.Load().layout
+	if layout == nil {
 		return errUnknownCollector
 	}
 	pid := p.target.Info().PID
@@ -142,22 +144,22 @@ func (p *process) ForceCollection(ctx context.Context) error {
 		return err
 	}
 	// It is found afresh, since an interpreter that was shut down has freed its state.
-	state, err := findCollector(memory, p.runtime.Load().address)
+	state, err := layout.findCollector(memory, p.runtime.Load().address)
 	if err != nil {
 		return err
 	}
-	before, err := readCollector(mem, state)
+	before, err := layout.readCollector(mem, state)
 	switch {
 	case err != nil || before.isDue:
 		return err
 	case !before.isEnabled || max(before.thresholds[0], before.thresholds[oldest]) > madeDue/2:
 		return errors.New("the program has switched its collector off; have it call gc.collect() now and then")
 	}
-	if err := before.makeDue(mem, state); err != nil {
+	if err := layout.makeDue(&before, mem, state); err != nil {
 		return errors.New("its memory may not be written")
 	}
 	source.AwaitCollection(ctx, func() bool {
-		now, err := readCollector(mem, state)
+		now, err := layout.readCollector(mem, state)
 		return err != nil || now.fullCollections != before.fullCollections
 	})
 	return nil

@@ -133,6 +133,8 @@ func obey(command, argument string) {
 		}
 	case "release":
 		debug.FreeOSMemory()
+	case "percent":
+		debug.SetGCPercent(n)
 	case "rate":
 		runtime.MemProfileRate = n
 	case "pprof":
