@@ -138,7 +138,7 @@ func (c *census) shareOut(m *member) (share int64) {
 func (d *reader) fitToSandbox(entries []entry) (total, margin int64) {
 	c := &census{families: map[uint64]*pool{}, objects: map[objectKey]*pool{}}
 	isMember := map[int]bool{}
-	var ours, others, unmapped, estimate int64
+	var ours, others, unmapped, inMappedFiles, estimate int64
 	for i := range entries {
 		isMember[entries[i].proc.PID] = true
 		if entries[i].isRead {
@@ -159,6 +159,7 @@ func (d *reader) fitToSandbox(entries []entry) (total, margin int64) {
 	c.cuts = fitPools(c.all, anonymous)
 	for i := range entries {
 		if e := &entries[i]; e.isRead {
+			inMappedFiles += e.reading.counters.PSSFile.OrZero()
 			estimate += c.shareOut(&e.member)
 			for j := range e.reading.mapped {
 				if u := &e.reading.mapped[j]; u.isNameless() {
@@ -168,7 +169,9 @@ func (d *reader) fitToSandbox(entries []entry) (total, margin int64) {
 		}
 	}
 	least, most := max(0, anonymous-others), min(anonymous, ours+unmapped)
-	return min(total, ours+others+d.inSandboxFiles), max(pageSize, estimate-least, most-estimate)
+	// A poll can take the pages of a file for growth, as far as other processes have grown.
+	margin = max(pageSize, estimate-least, most-estimate, min(inMappedFiles, others))
+	return min(total, ours+others+d.inSandboxFiles), margin
 }
 
 // sizeInSandbox sizes an object, and returns how far that may be off. gVisor gives a file's length for what it occupies.
