@@ -83,6 +83,23 @@ func (m *Mapping) PrivateAnonymous() int64 {
 	return min(m.Anonymous, m.PrivateDirty)
 }
 
+// Owner is a function with the anonymous memory that it has mapped. Its row in the ledger is
+// Module/Function, below "mmap" or the category of its Object.
+type Owner struct {
+	// Module is the short name of a program or library. Neither name has a "/".
+	Module, Function string
+	// Category is that of the mappings that hold the memory, where the kernel has merged it with
+	// that of a heap or a stack. Otherwise it is empty.
+	Category string
+	// Bytes is the process's share of the resident and swapped pages, and includes Swapped.
+	Bytes, Swapped int64
+	// MapsForHeap is true if the module also maps memory for a heap that a source describes. Claims
+	// whose place is not known are then likeliest to lie here.
+	MapsForHeap bool
+	// Object is set for shared memory. It then stands for the process's share of that, and Bytes is 0.
+	Object FileID
+}
+
 // ObjectKind says how a shared-memory object was made.
 type ObjectKind string
 

@@ -10,6 +10,8 @@ type Report struct {
 	Devices  []DeviceMemory
 	// SizeClasses divide MallocLive by the size of its blocks.
 	SizeClasses []SizeClass
+	// Owners divide the anonymous memory that no node claims.
+	Owners []Owner
 	// Dialect says how Nodes are to be read.
 	Dialect Dialect
 	// Heaps holds the declarations for this process alone, such as an SDK client's. They go before the dump's.

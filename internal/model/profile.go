@@ -1,8 +1,12 @@
 package model
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
-// MmapHeap is the heap of a program's own mappings. It counts them whole, touched or not.
+// MmapHeap is the heap of a program's own mappings. Its counters have them whole, touched or
+// not, and its samples say how much is resident. It is also the root of their owners' rows in the ledger.
 const MmapHeap = "mmap"
 
 // Profile holds cumulative counters for one heap of one process, so any two
@@ -22,6 +26,11 @@ type Profile struct {
 	Grain     time.Duration
 }
 
+// HasResident reports whether the resident bytes of any sample are known.
+func (p *Profile) HasResident() bool {
+	return slices.ContainsFunc(p.Samples, func(s Sample) bool { return s.Resident.IsKnown() })
+}
+
 // Sample holds the counters of one stack on one thread.
 type Sample struct {
 	Stack  *Stack
@@ -38,10 +47,16 @@ type Sample struct {
 
 	AllocatedBytes, AllocatedCount int64
 	FreedBytes, FreedCount         int64
+	// Resident is the process's share of the resident and swapped pages of the stack's mappings. Only
+	// MmapHeap has it, and only where that was measured.
+	Resident Amount
 }
 
 // LiveBytes returns the bytes allocated and not yet freed.
 func (s *Sample) LiveBytes() int64 { return s.AllocatedBytes - s.FreedBytes }
+
+// HeldBytes returns the memory that the sample is best known to take up: resident bytes, or else live ones.
+func (s *Sample) HeldBytes() int64 { return s.Resident.Or(Known(s.LiveBytes())).OrZero() }
 
 // LiveCount returns the blocks allocated and not yet freed.
 func (s *Sample) LiveCount() int64 { return s.AllocatedCount - s.FreedCount }
@@ -52,6 +67,9 @@ func (s *Sample) Add(other *Sample, sign int64) {
 	s.AllocatedCount += sign * other.AllocatedCount
 	s.FreedBytes += sign * other.FreedBytes
 	s.FreedCount += sign * other.FreedCount
+	if resident, known := other.Resident.Get(); known {
+		s.Resident.Add(sign * resident)
+	}
 }
 
 // Stack is a call stack. Writers intern stacks, frames and modules by pointer,

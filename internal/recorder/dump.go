@@ -283,6 +283,11 @@ func (r *Recorder) complete(d *pendingDump, earlier map[model.ProcessID][]model.
 		}
 		sample.Maps = recategorize(sample.Maps, all.Regions)
 		r.platform.PlaceRanges(m.Proc, sample)
+		if m.Proc.PID != d.exiting {
+			for finder := range instancesOf[source.OwnerFinder](m.process) {
+				sample.Owners = join(sample.Owners, finder.FindOwners(sample, all.Regions))
+			}
+		}
 	})
 	r.annotate(d, notes)
 }

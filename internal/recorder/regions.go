@@ -1,7 +1,9 @@
 package recorder
 
 import (
+	"cmp"
 	"slices"
+	"sort"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
@@ -14,20 +16,24 @@ func recategorize(maps []model.Mapping, regions []source.Region) []model.Mapping
 		return maps
 	}
 	maps = slices.Clone(maps)
-	covered := map[string]uint64{}
-	for i := range maps {
-		m := &maps[i]
-		if m.Category != model.CategoryAnonymous && m.Category != model.CategoryMalloc {
-			continue
+	regions = slices.SortedFunc(slices.Values(regions), func(a, b source.Region) int {
+		return cmp.Or(cmp.Compare(a.Category, b.Category), cmp.Compare(a.Start, b.Start))
+	})
+	covered := make([]uint64, len(maps))
+	var reached uint64 // by the regions of this category, which two sources may both have given
+	for n, region := range regions {
+		if n > 0 && region.Category != regions[n-1].Category {
+			clear(covered)
+			reached = 0
 		}
-		clear(covered)
-		for _, region := range regions {
-			if start, end := max(m.Start, region.Start), min(m.End(), region.Start+region.Size); start < end {
-				covered[region.Category] += end - start
-				if covered[region.Category] > m.Size/2 {
-					m.Category = region.Category
-					break
-				}
+		start, end := max(region.Start, reached), region.Start+region.Size
+		reached = max(reached, end)
+		first := sort.Search(len(maps), func(i int) bool { return maps[i].End() > start })
+		for i := first; i < len(maps) && start < end && maps[i].Start < end; i++ {
+			m := &maps[i]
+			covered[i] += min(m.End(), end) - max(m.Start, start)
+			if covered[i] > m.Size/2 && (m.Category == model.CategoryAnonymous || m.Category == model.CategoryMalloc) {
+				m.Category = region.Category
 			}
 		}
 	}

@@ -76,7 +76,7 @@ type Source interface {
 }
 
 // Instance is what a source keeps about one process. The recorder owns it. It may also be a
-// Minimizer, a BlockChecker, a Capturer, an Estimator, a Forcer, an Ignorer or an Attacher.
+// Minimizer, a BlockChecker, an OwnerFinder, a Capturer, an Estimator, a Forcer, an Ignorer or an Attacher.
 //
 // The calls of a dump never overlap, but those of a capture may run beside them.
 type Instance interface {
@@ -127,7 +127,7 @@ type Result struct {
 	Labels []string
 	// Blocks are for a BlockChecker, and are not recorded.
 	Blocks []NamedBlocks
-	// Regions correct the categories of the process's mappings. They do not overlap.
+	// Regions correct the categories of the process's mappings. Only those of one category may overlap.
 	Regions []Region
 }
 
@@ -201,6 +201,13 @@ type BlockChecker interface {
 	// reports whether names are of use. Collect always follows, and passes no
 	// verdict on the blocks that were allocated in between.
 	WatchBlocks(subject Subject, request Request) bool
+}
+
+// OwnerFinder is an Instance that knows who made its process's mappings.
+type OwnerFinder interface {
+	// FindOwners follows each Collect, once the mappings have their last categories and the nodes' ranges
+	// are placed. regions are those of all sources, in any order.
+	FindOwners(sample *model.ProcessSample, regions []Region) []model.Owner
 }
 
 // GroupSource is a Source that learns about many processes from one request, as it does from a

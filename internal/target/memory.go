@@ -37,6 +37,13 @@ type Pages interface {
 	PageStates(address uint64, into []PageState) error
 }
 
+// SparsePages are Pages that can pass over what is absent, at a cost that does not grow with its size.
+type SparsePages interface {
+	// NextOccupied returns the first page from start to end that is resident or swapped, or else end. It
+	// fails where the kernel cannot tell.
+	NextOccupied(start, end uint64) (uint64, error)
+}
+
 // Memory is the address space of a Process. It is not safe for concurrent use.
 type Memory interface {
 	Pages

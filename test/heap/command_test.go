@@ -78,7 +78,7 @@ func TestLedgerExplainsWhatIsNotLiveHeap(t *testing.T) {
 			live := slices.DeleteFunc(slices.Clone(ledger), func(r harness.Row) bool { return !strings.HasSuffix(r.Text("path"), "malloc/live") })
 			harness.Near(t, "the live heap", live.Sum("bytes"), 24*harness.MiB, run.percent)
 			harness.Near(t, "free but resident", ledger.Under("malloc/free").Sum("bytes"), 49*harness.MiB, run.percent)
-			harness.Near(t, "the program's mappings", ledger.Under("anonymous/(unattributed)").Sum("bytes"), 16*harness.MiB, 5)
+			harness.Near(t, "the program's mappings", ledger.Under("mmap/beyond_live/map_and_touch").Sum("bytes"), 16*harness.MiB, 0)
 			if overhead := ledger.Under("malloc/(observer overhead)").Sum("bytes"); overhead <= 0 || overhead > 3*harness.MiB {
 				t.Errorf("the shim is said to take %d bytes", overhead)
 			}

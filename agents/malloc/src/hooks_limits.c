@@ -3,6 +3,7 @@
 #include "arch.h"
 #include "hooks.h"
 #include "hooks_exec.h"
+#include "hooks_mmap.h"
 #include "lifecycle.h"
 #include "nap.h"
 #include "sandbox.h"
@@ -136,7 +137,9 @@ EXPORT long syscall(long number, long a, long b, long c, long d, long e, long f)
 			  number == SYS_setrlimit || number == SYS_prlimit64 || number == SYS_execve ||
 			  number == SYS_execveat;
 
-	if (is_checked() || likely(!is_watched))
+	if (is_checked() || likely(!is_watched && !changes_mappings(number)))
 		return real.syscall(number, a, b, c, d, e, f);
+	if (!is_watched)
+		return map_by_number(__builtin_return_address(0), number, a, b, c, d, e, f);
 	return watch_syscall(number, a, b, c, d, e);
 }

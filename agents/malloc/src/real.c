@@ -12,6 +12,7 @@ static void find_then_free(void *block)
 /* free has no slow path in which to look for the others. */
 struct real_functions real = { .free = find_then_free };
 struct real_allocator real_allocator;
+struct span real_mapper;
 
 const struct library *late_shim;
 static const struct library *shim, *last_initial;
@@ -88,6 +89,16 @@ static void describe_allocator(void)
 	}
 }
 
+static void describe_mapper(void)
+{
+	const struct library *library;
+	struct layout layout;
+
+	if (find_next("mmap", &library) && !library_function(library, "__libc_start_main") &&
+	    library_layout(library, 0, &layout))
+		real_mapper = layout.span;
+}
+
 void real_find_all(void)
 {
 	const struct library *owner;
@@ -106,6 +117,7 @@ void real_find_all(void)
 	real_allocator.own_realloc = library_function(loader_first(), "realloc");
 	real_allocator.own_free = library_function(loader_first(), "free");
 	describe_allocator();
+	describe_mapper();
 	real_allocator.checker = find_checker();
 	store(&real_allocator.found, true);
 }

@@ -20,6 +20,11 @@
 	X(void *, mmap, void *, size_t, int, int, int, long)              \
 	X(int, munmap, void *, size_t)                                    \
 	X(void *, mremap, void *, size_t, size_t, int, void *)            \
+	X(int, mprotect, void *, size_t, int)                             \
+	X(int, pkey_mprotect, void *, size_t, int, int)                   \
+	X(int, madvise, void *, size_t, int)                              \
+	X(void *, sbrk, intptr_t)                                         \
+	X(int, brk, void *)                                               \
 	X(int, prctl, int, ...)                                           \
 	X(long, syscall, long, ...)                                       \
 	X(int, mlockall, int)                                             \
@@ -49,6 +54,8 @@ struct real_allocator {
 
 INTERNAL struct real_functions real;
 INTERNAL struct real_allocator real_allocator;
+/* The library of the real mmap. It is empty if that is libc. */
+INTERNAL struct span real_mapper;
 
 /* The shim, if dlopen loaded it; NULL if it was preloaded. */
 INTERNAL const struct library *late_shim;

@@ -160,17 +160,6 @@ void record_restore(void *block)
 	visit_end(seat);
 }
 
-void record_mapping(enum event event, void *start, size_t size)
-{
-	int seat;
-
-	if (!enter(&seat))
-		return;
-	if (wants_stacks())
-		publish_with_stack(seat, event, start, page_ceiling(size));
-	visit_end(seat);
-}
-
 /* This leaves the thread alone. A child of clone may call _exit with thread-local storage that libc never set up. */
 static bool publish_plain(enum event event, uint64_t address, uint64_t size)
 {
@@ -183,9 +172,25 @@ static bool publish_plain(enum event event, uint64_t address, uint64_t size)
 	return published;
 }
 
-void record_unmapping(enum event event, void *start, size_t size)
+/* A mapping that gets no stack is still published, since what happens to it later depends on it. */
+void record_mapping(enum event event, void *start, size_t size, enum trait traits)
 {
-	publish_plain(event, (uintptr_t)start, page_ceiling(size));
+	uintptr_t address = (uintptr_t)start | traits;
+	int seat;
+
+	if (page_floor((uintptr_t)start) != (uintptr_t)start)
+		return;
+	if (traits & TRAIT_STACKLESS) {
+		publish_plain(event, address, page_ceiling(size));
+		return;
+	}
+	if (!enter(&seat))
+		return;
+	if (session_is_paused())
+		ring_publish(event, address | TRAIT_STACKLESS, page_ceiling(size), 0);
+	else if (wants_stacks())
+		publish_with_stack(seat, event, (void *)address, page_ceiling(size));
+	visit_end(seat);
 }
 
 bool record_notice(enum event event, uint64_t value)

@@ -27,11 +27,8 @@ INLINE bool record_reallocating(void *block)
 /* Takes record_reallocating back, after a failure. */
 void record_restore(void *block);
 
-/* event is EVENT_MAP or EVENT_REMAPPED. */
-void record_mapping(enum event event, void *start, size_t size);
-
-/* For the events about mappings that carry no stack. */
-void record_unmapping(enum event event, void *start, size_t size);
+/* For the events about mappings. A start within a page is one that the kernel refuses, and is left out. */
+void record_mapping(enum event event, void *start, size_t size, enum trait traits);
 
 /* For the events that concern the process as a whole. Returns whether it was published. */
 bool record_notice(enum event event, uint64_t value);

@@ -9,7 +9,7 @@
 #define MANAGED_KEY_BIT (1ul << 63)
 
 enum {
-	WIRE_VERSION = 2,
+	WIRE_VERSION = 3,
 	MIN_SLOTS = 1024,
 	TOKEN_BYTES = 32,
 	MODULE_PATH_BYTES = 1024,
@@ -94,10 +94,14 @@ enum event {
 	EVENT_FREE,	    /* address */
 	EVENT_REALLOCATING, /* address: a free that EVENT_RESTORE may take back */
 	EVENT_RESTORE,	    /* address */
-	EVENT_MAP,	    /* address, size, stack */
+	EVENT_MAP,	    /* address, size, stack. Up to EVENT_REMAPPED, the address has an enum trait added */
 	EVENT_UNMAP,	    /* address, size */
+	EVENT_UNMAP_FAILED, /* address, size */
+	EVENT_OPEN,	    /* address, size, stack: the range has been made accessible */
+	EVENT_CLOSE,	    /* address, size */
+	EVENT_ADVISE,	    /* address, size */
 	EVENT_REMAPPING,    /* address, size: an unmap that one of the next two settles */
-	EVENT_REMAP_FAILED, /* address, size */
+	EVENT_REMAP_FAILED,
 	EVENT_REMAPPED,	    /* address, size, stack */
 	EVENT_ASIDE,	    /* address: the enum aside for which this process records no more */
 	EVENT_FILTERED,	    /* it has installed a seccomp filter under which it can start programs */
@@ -111,6 +115,19 @@ enum event {
 	EVENT_THREAD_NAME, /* address: the thread; its name */
 	EVENT_KEPT_OUT,	   /* a program is started without the shim. address: the enum aside; stack: its pid; its name */
 	EVENT_FRAME,	   /* address: depth << 32 | line; stack: a managed key; the function, NUL, the file */
+};
+
+/* What an event says of a mapping, in the bits that its address leaves free. */
+enum trait {
+	TRAIT_STACKLESS = 1, /* the event has no stack */
+	TRAIT_ALLOCATOR = 2, /* malloc made the call */
+	TRAIT_CLOSED = 4,    /* it can get no anonymous page until it is opened */
+	TRAIT_FILE = 8,
+	TRAIT_GROWS_DOWN = 16,
+	TRAIT_STAYS = 32, /* mremap leaves the old range mapped */
+	TRAIT_LAZY = 64,  /* MADV_FREE */
+	TRAIT_DONT_FORK = 128,
+	TRAIT_DO_FORK = 256,
 };
 
 struct slot {

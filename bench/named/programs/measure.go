@@ -126,7 +126,7 @@ func (p Prepared) read(memcensus, file string) (result Result, err error) {
 
 // isNamed is false for the rows that give no more than the kind of a mapping.
 func isNamed(path string) bool {
-	return !model.Under(path, model.CategoryAnonymous) && !model.Under(path, "shared/anonymous") &&
+	return !model.Under(path, model.CategoryAnonymous) && path != "shared/anonymous" &&
 		!strings.HasSuffix(path, "(unattributed)")
 }
 

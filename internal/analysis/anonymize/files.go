@@ -94,6 +94,12 @@ func (s *scrubber) object(o model.Object) model.Object {
 	return o
 }
 
+// owner filters its names as those of a frame are.
+func (s *scrubber) owner(o model.Owner) model.Owner {
+	o.Module, o.Function, o.Category = s.codeFile(o.Module), s.symbol(o.Function), s.category(o.Category)
+	return o
+}
+
 // namelessObjects are what shared memory is called when it has no name.
 var namelessObjects = setOf("anonymous", "hugetlb", "unnamed")
 

@@ -112,6 +112,7 @@ func (f *Filter) Dump(dump *model.Dump) *model.Dump {
 		p.Missing = s.message(p.Missing)
 		p.Maps = s.mappings(p.Maps)
 		p.Nodes = each(p.Nodes, names.node)
+		p.Owners = each(p.Owners, s.owner)
 		p.Heaps = each(p.Heaps, names.heap)
 		p.Profiles = each(p.Profiles, f.profile)
 		p.Problems = each(p.Problems, s.problem)

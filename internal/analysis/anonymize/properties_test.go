@@ -40,6 +40,7 @@ var (
 		"Info.Command": inCode, "ProcessInfo.Args": append([]string{"db: SECRET"}, inCode...),
 		"Mapping.Path": inData, "Object.Path": inData, "Object.Name": anyText,
 		"Mapping.Category": {"shared/SECRET"}, "Range.Category": {"shared/SECRET"},
+		"Owner.Module": inCode, "Owner.Function": inSymbols,
 		"Module.Path": inCode, "Line.File": inCode, "Line.Function": inSymbols, "Sample.Class": inSymbols, "Sample.Loader": inSymbols,
 		"Problem.Text": append([]string{`refused "SECRET/\"SECRET"`}, inText...),
 		"Node.Path":    inNodePath, "Heap.Name": inNodePath, "Heap.Parent": inNodePath, "Heap.Objects": inNodePath, "Part.Path": inNodePath,

@@ -49,10 +49,11 @@ func (m *meter) find(part *ledger.Part, set int, detail model.Detail) (found cov
 }
 
 // isCoarse reports whether a row is unreliable because its dump is not detailed. Such a dump
-// calls anonymous whatever no provider claims.
+// calls anonymous whatever no provider claims, and repeats the owners of mappings from an earlier one.
 func isCoarse(path string, detail model.Detail) bool {
 	return detail < model.Detailed &&
-		(model.Under(path, model.CategoryAnonymous) || model.Under(path, model.CategoryMalloc))
+		(model.Under(path, model.CategoryAnonymous) || model.Under(path, model.CategoryMalloc) ||
+			model.Under(path, model.MmapHeap))
 }
 
 // reading is what one dump says of a budget.

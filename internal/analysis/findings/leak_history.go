@@ -195,6 +195,8 @@ func (d declared) richness(process *model.ProcessSample, hasMaps bool) (bits int
 type heapHistory struct {
 	total    series
 	interval int64
+	// isResident is true if its bytes are a share of pages, and so move when relatives come, go or copy them.
+	isResident bool
 	// stacks is by the names of the frames, since each segment of a file has stacks of its own.
 	stacks map[string]*series
 }
@@ -207,9 +209,10 @@ func (h *history) addProfile(time float64, profile *model.Profile) (total int64)
 		h.heaps[profile.Heap] = heap
 	}
 	heap.interval = max(heap.interval, profile.Interval)
+	heap.isResident = heap.isResident || profile.HasResident()
 	live := map[*model.Stack]int64{}
 	for i := range profile.Samples {
-		if bytes := profile.Samples[i].LiveBytes(); bytes > 0 {
+		if bytes := profile.Samples[i].HeldBytes(); bytes > 0 {
 			live[profile.Samples[i].Stack] += bytes
 			total += bytes
 		}

@@ -190,6 +190,9 @@ func (h *history) outerClimb(inner []climb) (climb, bool) {
 // over a stack that only takes the place of others, as the new entries of a full cache do.
 func (h *history) profileClimbs(name string) []climb {
 	heap := h.heaps[name]
+	if heap.isResident {
+		return nil // the kernel's count has the same growth, and tells it from sharing and from garbage
+	}
 	fastest := climb{layer: heapLayer}
 	if declaration := h.Of(name); declaration.HasOwnMappings() {
 		fastest.node = declaration.ObjectsPath()

@@ -25,13 +25,13 @@ type stackTable map[string]*[placingDumps]int64
 func (t stackTable) add(rules frameRules, profiles []model.Profile, column int) {
 	for _, profile := range profiles {
 		for i := range profile.Samples {
-			if sample := &profile.Samples[i]; sample.LiveBytes() > 0 {
+			if sample := &profile.Samples[i]; sample.HeldBytes() > 0 {
 				key := stackKey(profile.Heap, sample.Stack)
 				if t[key] == nil {
 					t[key] = new([placingDumps]int64)
 				}
-				t[key][column] += sample.LiveBytes()
-				rules.note(profile.Heap, sample.Stack, column, sample.LiveBytes())
+				t[key][column] += sample.HeldBytes()
+				rules.note(profile.Heap, sample.Stack, column, sample.HeldBytes())
 			}
 		}
 	}

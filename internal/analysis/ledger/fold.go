@@ -155,7 +155,7 @@ func (o *fold) resize(resized []model.Resize) bool {
 var meaningfulRoots = map[string]bool{
 	model.GlobalRoot: true, model.SharedMemoryRoot: true, model.TracingRoot: true, ownership.WindowsHeap: true,
 	model.CategoryAnonymous: true, model.CategoryCode: true, model.CategoryFile: true, model.CategoryShared: true,
-	model.CategoryPageTables: true,
+	model.CategoryPageTables: true, model.MmapHeap: true,
 }
 
 // parentOf returns a path without its last element, which is empty for a root.

@@ -3,6 +3,7 @@
 // Mappings divide the process's share into pools, one for each category. Each
 // claim of a provider draws on the pool that it was allocated from. Closing rows
 // hold what is left of a pool, or take back what was claimed and is not there.
+// What is left of the anonymous pool goes to those who are known to have mapped it.
 package ledger
 
 import (
@@ -114,11 +115,13 @@ func (l *ledger) fill(d *AnalyzedDump, i int, folded int64) {
 
 	heaps := d.Dump.HeapsOf(process)
 	unplaced := l.addClaims(&placer{AnalyzedDump: d, process: process, heaps: heaps})
-	l.closePools(heaps)
+	l.closePools(heaps, l.reserveForOwners(process.Owners))
 	l.setAgainstWhole(unplaced+folded, process.Observer)
 	if share.Requested > 0 {
 		l.takeOffRequested(process, share.Requested)
 	}
+	l.chargeOwners(process.Owners)
+	l.chargeMakers(process.Owners, share)
 	l.nameRest(process.Nodes)
 }
 

@@ -82,10 +82,11 @@ func (l *ledger) addShared(share *footprint.Share) {
 	}
 }
 
-// closePools adds the rows that make each category's sum the kernel's count.
-func (l *ledger) closePools(heaps model.Heaps) {
+// closePools adds the rows that make each category's sum the kernel's count. reserve is a part of
+// the anonymous pool.
+func (l *ledger) closePools(heaps model.Heaps, reserve pool) {
 	anonymous := l.pool(model.CategoryAnonymous)
-	l.settle(model.CategoryAnonymous, nil)
+	l.settle(model.CategoryAnonymous, &reserve)
 	l.categories = l.categories[:0]
 	for i := range l.pools.all {
 		l.categories = append(l.categories, l.pools.all[i].name)
@@ -97,11 +98,12 @@ func (l *ledger) closePools(heaps model.Heaps) {
 		case isAllocator(heaps, category):
 			// An allocator's large blocks, or all of an unrecognised one's, lie in
 			// mappings that look like any other.
-			l.settle(category, anonymous)
+			l.settle(category, anonymous, &reserve)
 		default:
-			l.settle(category, nil)
+			l.settle(category)
 		}
 	}
+	anonymous.bytes += reserve.bytes
 	for _, category := range l.categories {
 		p := l.pool(category)
 		l.addSwapped(category, p.bytes, p.swapped)
@@ -111,14 +113,16 @@ func (l *ledger) closePools(heaps model.Heaps) {
 	}
 }
 
-// settle pays a category's claims from its pool, then from the overflow pool.
-func (l *ledger) settle(category string, overflow *pool) {
+// settle pays a category's claims from its pool, then from others.
+func (l *ledger) settle(category string, others ...*pool) {
 	own := l.pool(category)
-	for _, p := range []*pool{own, overflow} {
-		if p != nil {
-			take(&own.claimed, &p.bytes)
-			l.addBelow(category, SharedWithOthers, -take(&own.claimed, &p.othersBear))
-		}
+	pay := func(p *pool) {
+		take(&own.claimed, &p.bytes)
+		l.addBelow(category, SharedWithOthers, -take(&own.claimed, &p.othersBear))
+	}
+	pay(own)
+	for _, p := range others {
+		pay(p)
 	}
 	l.addBelow(category, NotResident, -own.claimed)
 }

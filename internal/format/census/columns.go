@@ -29,6 +29,7 @@ const (
 	kindHeapNames
 	kindUsage
 	kindSizeClasses
+	kindOwners
 )
 
 // The slots keep apart the tables that one proc can have in one dump.
@@ -138,6 +139,14 @@ func (k *codec) processColumns(c *cursor, p *model.ProcessSample) {
 	children(own, c, kindHeaps, (*[]model.Heap)(&p.Heaps), own.heapColumns)
 	children(own, c, kindUsage, &p.Usage, usageColumns)
 	children(own, c, kindSizeClasses, &p.SizeClasses, sizeClassColumns)
+	children(own, c, kindOwners, &p.Owners, ownerColumns)
+}
+
+func ownerColumns(c *cursor, o *model.Owner) {
+	texts(c, &o.Module, &o.Function, &o.Category)
+	numbers(c, &o.Bytes, &o.Swapped)
+	c.flags(&o.MapsForHeap)
+	numbers(c, &o.Object.Device, &o.Object.Inode)
 }
 
 func sizeClassColumns(c *cursor, s *model.SizeClass) {
@@ -240,5 +249,5 @@ func sampleColumns(c *cursor, s *model.Sample) {
 	numbers(c, &s.AllocatedBytes, &s.AllocatedCount, &s.FreedBytes, &s.FreedCount)
 	c.amounts(&s.Reported)
 	texts(c, &s.Reporters, &s.Loader)
-	c.amounts(&s.MinLength, &s.MaxLength)
+	c.amounts(&s.MinLength, &s.MaxLength, &s.Resident)
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -133,7 +134,7 @@ func (s *Source) admitAttached(proc model.ProcessInfo, hello wire.Hello, arena *
 	hello.PID = cmp.Or(procfs.ReadAttributes(proc.PID).InnerPID(), proc.PID)
 	hello.PPID, hello.StartStack, hello.Name, hello.Args = proc.PPID, proc.StartStack, proc.Name, proc.Args
 	hello.Executable, hello.Directory = readLink(proc.PID, "exe"), readLink(proc.PID, "cwd")
-	names := threadNames(proc.PID)
+	past := slices.Concat(threadNames(proc.PID), reservations(proc.PID))
 	user, err := untrusted.UserOf(proc.PID)
 	if err != nil || !procfs.StillRuns(proc) {
 		return target.ErrExited
@@ -147,8 +148,8 @@ func (s *Source) admitAttached(proc model.ProcessInfo, hello wire.Hello, arena *
 	defer s.mutex.Unlock()
 	g := s.admit(handshake{Hello: hello, pid: proc.PID, user: user, memory: memory})
 	g.attached, g.root.proc.Forked = true, proc.Forked
-	for i := range names {
-		g.root.heap.Apply(&names[i])
+	for i := range past {
+		g.root.heap.Apply(&past[i])
 	}
 	g.arena.Open()
 	s.drain() // sets the alarm
@@ -171,6 +172,19 @@ func threadNames(pid int) (events []wire.Event) {
 		if name := bytes.TrimSuffix(procfs.Text(tid, "comm"), []byte("\n")); tid != pid && len(name) > 0 {
 			id := cmp.Or(procfs.ReadAttributes(tid).InnerPID(), tid)
 			events = append(events, wire.Event{Kind: wire.ThreadName, Address: uint64(id), Payload: name})
+		}
+	}
+	return events
+}
+
+// reservations returns the events that would have told of a process's inaccessible anonymous mappings, so
+// that those who open them from now on become their owners.
+func reservations(pid int) (events []wire.Event) {
+	maps, _ := procfs.ReadMaps(pid)
+	for i := range maps {
+		if m := &maps[i]; m.Perms == 0 && m.File == (model.FileID{}) {
+			address := m.Start | uint64(wire.Closed|wire.Stackless)
+			events = append(events, wire.Event{Kind: wire.Map, Address: address, Size: m.Size})
 		}
 	}
 	return events

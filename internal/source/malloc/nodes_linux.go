@@ -2,6 +2,8 @@ package malloc
 
 import (
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source/malloc/owners"
+	"github.com/memcensus/memcensus/internal/source/malloc/tracker"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 	"github.com/memcensus/memcensus/internal/target"
 )
@@ -15,68 +17,67 @@ func node(path string, size int64) model.Node {
 	return model.NewNode(path, model.Known(size))
 }
 
-// nodes returns the claims of a process. sample may be nil.
-func (p *process) nodes(sample *model.ProcessSample) ([]model.Node, []model.Edge) {
-	if sample == nil {
-		sample = &model.ProcessSample{}
-	}
-	usage := p.heap.Usage()
-	tracing := p.overhead.node(sample.Maps)
-	home := model.NewNode(model.TracingHome, model.Amount{}) // says that the shim's memory is not from malloc
-	nodes, edges := []model.Node{tracing, home}, []model.Edge{{Source: tracing.ID, Target: home.ID}}
-	// After an attach the shim knows only part of what is live, so the sizes are left to the walk of the heap.
-	if p.group.attached || !p.seesMalloc() || p.failure() != "" || p.wasPaused && usage.HighWater == 0 {
-		return nodes, edges
-	}
+// claims is what the nodes of a process are made from, at one moment.
+type claims struct {
+	tracker.Usage
+	tracing model.Node
+	// knowsLive is true if Usage is all that is live, and knowsFree if the rest of malloc's memory is then free.
+	knowsLive, knowsFree bool
+}
 
-	nodes = append(nodes, node(model.MallocLive, usage.Live))
-	if usage.Inherited > 0 {
-		nodes = append(nodes, node(inheritedPath, usage.Inherited), node(ownPath, usage.Live-usage.Inherited))
-	}
-	// Only glibc's mappings can be recognized, and blocks that were missed would pass for free.
-	hello := &p.group.hello
-	if hello.OtherAllocator || hello.Bypassed || p.usesLinked || p.wasPaused || p.heap.Lost > 0 {
+func (p *process) claims(sample *model.ProcessSample) claims {
+	c := claims{Usage: p.heap.Usage(), tracing: p.overhead.node(sample.Maps)}
+	// After an attach the shim knows only part of what is live, so the sizes are left to the walk of the heap.
+	c.knowsLive = !p.group.attached && p.seesMalloc() && p.failure() == "" && (!p.wasPaused || c.HighWater > 0)
+	// Blocks that were missed would pass for free.
+	c.knowsFree = c.knowsLive && (!p.group.hello.Bypassed || p.usesLinked) && !p.wasPaused && p.heap.Lost == 0
+	return c
+}
+
+// nodes returns the claims as nodes. apart is the live bytes that lie outside the addresses of slack.
+func (c claims) nodes(sample *model.ProcessSample, slack *slack, apart int64) ([]model.Node, []model.Edge) {
+	home := model.NewNode(model.TracingHome, model.Amount{}) // says that the shim's memory is not from malloc
+	nodes, edges := []model.Node{c.tracing, home}, []model.Edge{{Source: c.tracing.ID, Target: home.ID}}
+	if !c.knowsLive {
 		return nodes, edges
 	}
-	if held, known := p.slack.held(sample); known {
-		liveThere := usage.Live - p.heap.LargeOutside(p.slack.holds)
-		nodes = append(nodes, node(model.MallocFree, max(held-liveThere, 0)))
+	live := node(model.MallocLive, c.Live)
+	if absent := slack.absent(c.Live); absent > 0 {
+		live.Ranges = []model.Range{model.NotResident(uint64(absent))}
+	}
+	nodes = append(nodes, live)
+	if c.Inherited > 0 {
+		nodes = append(nodes, node(inheritedPath, c.Inherited), node(ownPath, c.Live-c.Inherited))
+	}
+	if c.knowsFree && len(slack.Pooled) > 0 {
+		nodes = append(nodes, node(model.MallocFree, max(slack.held(sample)-(c.Live-apart), 0)))
 	}
 	return nodes, edges
 }
 
-// slack remembers the allocator's mappings from the last detailed dump.
+// slack remembers the allocator's memory from the last detailed dump.
 type slack struct {
-	spans []wire.Span // sorted
-	// resident is their memory, and anonymous that of the whole process at the time.
-	resident  int64
+	owners.Malloc
+	// live is the live bytes at the time, and anonymous the memory of the whole process.
+	live      int64
 	anonymous model.Amount
 }
 
-// held returns the memory in the allocator's mappings. Between detailed dumps
+// held returns the memory in which the allocator keeps blocks together. Between detailed dumps
 // it errs low: any memory that the process gave back is taken to be from here,
 // and none that it gained.
-func (s *slack) held(sample *model.ProcessSample) (bytes int64, known bool) {
+func (s *slack) held(sample *model.ProcessSample) int64 {
 	anonymous := sample.RSSAnon.Plus(sample.Swap)
-	if len(sample.Maps) > 0 {
-		*s = slack{anonymous: anonymous}
-		for i := range sample.Maps {
-			if m := &sample.Maps[i]; m.Category == model.CategoryMalloc {
-				s.spans = append(s.spans, wire.Span{Start: m.Start, Size: m.Size})
-				s.resident += m.Anonymous + m.Swap
-			}
-		}
-	}
-	bytes = s.resident
 	if anonymous.IsKnown() && s.anonymous.IsKnown() {
-		bytes -= max(s.anonymous.OrZero()-anonymous.OrZero(), 0)
+		return s.Resident - max(s.anonymous.OrZero()-anonymous.OrZero(), 0)
 	}
-	return bytes, len(s.spans) > 0
+	return s.Resident
 }
 
-func (s *slack) holds(address uint64) bool {
-	first, last := wire.Overlapping(s.spans, wire.Span{Start: address, Size: 1})
-	return first < last
+// absent returns the live bytes that are not resident, which would otherwise be taken out of other memory.
+// Between detailed dumps, whatever was freed is taken to be from those.
+func (s *slack) absent(live int64) int64 {
+	return s.Untouched + max(0, s.live-s.Apart-s.Resident) - max(0, s.live-live)
 }
 
 // overhead is the shim's private memory in a process.

@@ -45,7 +45,6 @@ type process struct {
 	usesLinked bool
 
 	overhead overhead
-	slack    slack
 }
 
 // isSameProgram compares our record of a program with the platform's. That lacks StartStack if it

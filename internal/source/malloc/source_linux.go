@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/pace"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/source/malloc/tracker"
@@ -41,6 +42,7 @@ type Source struct {
 	// entering lets one process be attached to at a time, so that none waits for a core while it is stopped.
 	entering sync.Mutex
 	peaks    peakWatch
+	surveys  *pace.Account
 
 	// mutex guards the rest. Nothing slow, such as naming frames, happens under it.
 	mutex     sync.Mutex
@@ -101,6 +103,7 @@ func New(host source.Host, options source.HeapOptions) (*Source, error) {
 		stopped:  make(chan struct{}), paused: options.Paused,
 		tracker: tracker.New(interval), instances: map[model.ProcessID]*instance{}, byPID: map[int]*process{},
 		ended: endedPrograms{}, keptOut: keptOutPrograms{},
+		surveys: host.Budget().Account(surveyWeight, surveyCredit, surveyCredit),
 	}
 	go s.keepDraining()
 	return s, nil

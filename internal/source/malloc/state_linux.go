@@ -7,6 +7,7 @@ import (
 	"github.com/memcensus/memcensus/internal/format/perfmap"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/malloc/owners"
 	"github.com/memcensus/memcensus/internal/source/malloc/tracker"
 )
 
@@ -39,12 +40,28 @@ func (p *process) state(snapshot tracker.Snapshot) state {
 	return st
 }
 
+// measured returns the state with the resident bytes of a survey, which may be nil.
+func (st state) measured(survey *owners.Survey) state {
+	if survey != nil {
+		st.snapshot = st.snapshot.WithResident(survey.Sites, survey.Resident)
+	}
+	return st
+}
+
+// namedState is a state whose frames have names.
+type namedState struct {
+	source.HeapState
+	hasUnseenAllocator bool
+}
+
 // named returns the state with names for its frames. That is slow, and so must not be called under the mutex.
-func (st state) named() source.HeapState {
-	heap := source.HeapState{Proc: st.proc, Time: st.time, Profiles: st.snapshot.Profiles(), Problems: st.problems}
+func (st state) named() (heap namedState) {
+	heap.HeapState = source.HeapState{
+		Proc: st.proc, Time: st.time, Profiles: st.snapshot.Profiles(), Problems: st.problems,
+	}
 	st.perfMap.Name(heap.Profiles)
 	if reason := st.executable.unseenAllocator(heap.Profiles); reason != "" {
-		st.mayBeBlind = true
+		st.mayBeBlind, heap.hasUnseenAllocator = true, true
 		isVaguer := func(p model.Problem) bool { return p.Text == reasonOwnMalloc }
 		heap.Problems = append(slices.DeleteFunc(slices.Clone(heap.Problems), isVaguer), problem(reason))
 	}
@@ -59,7 +76,7 @@ func (st state) named() source.HeapState {
 
 func nameAll(states []state) (heaps []source.HeapState) {
 	for _, st := range states {
-		heaps = append(heaps, st.named())
+		heaps = append(heaps, st.named().HeapState)
 	}
 	return heaps
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -92,6 +93,34 @@ func (p *Pagemap) PageStates(address uint64, into []target.PageState) error {
 		into, page = into[len(states):], page+uint64(len(states))
 	}
 	return nil
+}
+
+// scanRequest is the argument of the ioctl PAGEMAP_SCAN, which Linux has had since 6.7.
+type scanRequest struct {
+	size, flags, start, end, walkEnd uint64
+	found                            *scannedRun
+	mostRuns, mostPages              uint64
+	inverted, allOf, anyOf, returned uint64
+}
+
+type scannedRun struct{ start, end, categories uint64 }
+
+const (
+	pagemapScan      = 0xc0606610
+	presentOrSwapped = 1<<3 | 1<<4
+)
+
+// NextOccupied implements target.SparsePages.
+func (p *Pagemap) NextOccupied(start, end uint64) (uint64, error) {
+	request := &scanRequest{
+		size: uint64(unsafe.Sizeof(scanRequest{})), start: start, end: end, found: &scannedRun{start: end},
+		mostRuns: 1, mostPages: 1, anyOf: presentOrSwapped, returned: presentOrSwapped,
+	}
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(p.fd), pagemapScan, uintptr(unsafe.Pointer(request)))
+	if errno != 0 {
+		return 0, errno
+	}
+	return request.found.start, nil
 }
 
 func stateOf(page procfs.Page) target.PageState {

@@ -1,6 +1,7 @@
 package tracker
 
 import (
+	"iter"
 	"math/bits"
 	"slices"
 )
@@ -47,6 +48,18 @@ func (t *hashedBlocks) locate(address uint64) (uint, *block) {
 	}
 }
 
+func (t *hashedBlocks) all() iter.Seq[*block] {
+	return func(yield func(*block) bool) {
+		for _, page := range t.pages {
+			for i := range page {
+				if page[i].address != 0 && !yield(&page[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // put adds a block, and returns the one that had its address, if any.
 func (t *hashedBlocks) put(b block) (replaced block) {
 	if t.count >= len(t.pages)*pageEntries/2 {
@@ -85,19 +98,15 @@ func (t *hashedBlocks) take(address uint64) block {
 }
 
 func (t *hashedBlocks) grow() {
-	old := t.pages
-	pages := make([]blockPage, max(1, 2*len(old)))
+	old := *t
+	pages := make([]blockPage, max(1, 2*len(old.pages)))
 	t.pages, t.owned = make([]*blockPage, len(pages)), make([]bool, len(pages))
 	t.shift = 64 - bits.TrailingZeros(uint(len(pages))*pageEntries)
 	for i := range pages {
 		t.pages[i], t.owned[i] = &pages[i], true
 	}
-	for _, page := range old {
-		for i := range page {
-			if page[i].address != 0 {
-				_, entry := t.locate(page[i].address)
-				*entry = page[i]
-			}
-		}
+	for b := range old.all() {
+		_, entry := t.locate(b.address)
+		*entry = *b
 	}
 }

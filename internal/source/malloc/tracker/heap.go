@@ -23,11 +23,15 @@ type Heap struct {
 	generation uint32
 	blocks     blockTable
 	large      map[uint64]int64 // the weights of large blocks, by address
-	regions    regions
+	regions    regionList
 	sites      siteTable
 	code       addressSpace
 	// resizing holds, for each thread, the block that a failed realloc would bring back.
 	resizing [64]block
+	// undoable holds what the last munmap and mremap of each thread took away.
+	undoable map[call]taken
+	// hasUnforked is true if some regions may be ones that a fork leaves out.
+	hasUnforked bool
 	// changed is nil except during a Watch.
 	changed map[uint64]struct{}
 
@@ -52,6 +56,7 @@ func (h *Heap) Fork() *Heap {
 	child.generation = h.generation + 1
 	child.blocks = h.blocks.fork()
 	maps.Copy(child.large, h.large)
+	child.inheritRegions(h)
 	child.code.modules = slices.Clone(h.code.modules)
 	child.inherited = h.own + h.inherited
 	child.highWater = h.highWater
@@ -84,7 +89,8 @@ func (h *Heap) Apply(event *wire.Event) {
 		h.release(b)
 	case wire.Restore:
 		h.restore(event)
-	case wire.Map, wire.Unmap, wire.Remapping, wire.RemapFailed, wire.Remapped:
+	case wire.Map, wire.Unmap, wire.UnmapFailed, wire.Open, wire.Close, wire.Advise,
+		wire.Remapping, wire.RemapFailed, wire.Remapped:
 		h.applyToRegions(event)
 	case wire.Stack:
 		h.code.define(h.tracker.stacks, event)
@@ -195,7 +201,7 @@ func (h *Heap) End() {
 	h.setCounted(false)
 	h.tracker.sites -= len(h.sites.all)
 	h.tracker.blocks -= h.ownBlocks
-	h.blocks, h.large, h.regions, h.code = blockTable{}, nil, regions{}, addressSpace{}
+	h.blocks, h.large, h.regions, h.undoable, h.code = blockTable{}, nil, regionList{}, nil, addressSpace{}
 }
 
 // WasAtPeak reports whether the heap had a part in the tracker's peak.

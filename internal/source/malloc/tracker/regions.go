@@ -6,111 +6,158 @@ import (
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 )
 
-// mapping is one call of mmap. It counts as freed once all of it is.
+// isOpened is a trait of our own. It marks a region that has been accessible, and so keeps its site if
+// it is closed and opened again.
+const isOpened wire.Traits = 1 << 15
+
+// lasting are the traits that describe a region, and not only an event.
+const lasting = wire.ByAllocator | wire.Closed | wire.OfFile | wire.GrowsDown
+
+// maxUndoable bounds the calls that are remembered in case they fail.
+const maxUndoable = 1 << 12
+
+var everywhere = wire.Span{Size: ^uint64(0)}
+
+// mapping is the accessible anonymous memory of one call. It counts as freed once all of it is.
 type mapping struct {
-	site *site
 	left uint64
 }
 
-// region is a part of a mapping that is still there.
+// origin is how a region came to be.
+type origin struct {
+	// site is nil if the call has no stack. It may be that of an ancestor.
+	site *site
+	// counted is nil unless the region is among the mapped bytes of its site.
+	counted *mapping
+	traits  wire.Traits
+}
+
+// region is a range of addresses that a call of the program or of its allocator has mapped.
 type region struct {
 	wire.Span
-	of *mapping
+	origin
 }
 
-type regions struct {
-	sorted []region
-	// moving holds, for each thread inside mremap, the regions that it took away.
-	moving map[uint32][]region
+// call names the mremap or the munmap that a thread is in. A signal handler may make one within the other.
+type call struct {
+	thread  uint32
+	isRemap bool
 }
 
-// cut removes a span, and returns the parts of regions that lay in it.
-func (r *regions) cut(span wire.Span) (removed []region) {
-	first, last := wire.Overlapping(r.sorted, span)
-	var kept []region
-	for _, old := range r.sorted[first:last] {
-		start, end := max(old.Start, span.Start), min(old.End(), span.End())
-		removed = append(removed, region{wire.Span{Start: start, Size: end - start}, old.of})
-		if old.Start < start {
-			kept = append(kept, region{wire.Span{Start: old.Start, Size: start - old.Start}, old.of})
-		}
-		if end < old.End() {
-			kept = append(kept, region{wire.Span{Start: end, Size: old.End() - end}, old.of})
-		}
-	}
-	r.sorted = slices.Replace(r.sorted, first, last, kept...)
-	return removed
+// taken is what a call has taken away, or with stays only looked at.
+type taken struct {
+	from  wire.Span
+	parts []region
+	stays bool
 }
 
 func (h *Heap) applyToRegions(event *wire.Event) {
-	span := wire.Span{Start: event.Address, Size: event.Size}
+	span, traits := event.Mapping()
 	if span.End() <= span.Start {
 		return
 	}
-	moved := h.regions.moving[event.Thread]
 	switch event.Kind {
 	case wire.Map:
-		h.addMapping(event, span)
-	case wire.Unmap:
 		h.unmap(span)
-	case wire.Remapping:
-		if h.regions.moving == nil || len(h.regions.moving) >= maxRegions {
-			h.regions.moving = map[uint32][]region{}
-		}
-		h.regions.moving[event.Thread] = h.unmap(span)
-	case wire.RemapFailed:
-		delete(h.regions.moving, event.Thread)
-		for _, part := range moved {
-			h.unmap(part.Span)
-			h.changeMapping(part.of, int64(part.Size))
-			h.insert(part)
-		}
+		h.add(region{span, origin{h.siteOfMapping(event), nil, traits & lasting}})
+	case wire.Unmap, wire.Remapping:
+		h.take(call{event.Thread, event.Kind == wire.Remapping}, span, traits&wire.Stays != 0)
+	case wire.UnmapFailed, wire.RemapFailed:
+		h.putBack(h.settle(call{event.Thread, event.Kind == wire.RemapFailed}), span.Start)
 	case wire.Remapped:
-		delete(h.regions.moving, event.Thread)
-		// A mapping of a file was not recorded, and is not once it has moved.
-		if len(moved) > 0 {
-			h.addMapping(event, span)
-		}
+		h.move(event, h.settle(call{event.Thread, true}))
+	case wire.Open:
+		h.open(event, span)
+	case wire.Close:
+		h.close(span)
+	case wire.Advise:
+		h.advise(span, traits)
 	}
 }
 
-func (h *Heap) addMapping(event *wire.Event, span wire.Span) {
-	h.unmap(span)
-	if h.Paused {
-		return
+// siteOfMapping returns the row for an event, or nil if it gets none.
+func (h *Heap) siteOfMapping(event *wire.Event) *site {
+	if _, traits := event.Mapping(); h.Paused || traits&wire.Stackless != 0 {
+		return nil
 	}
 	s := h.siteOf(event, true)
-	if s == nil || span.Size > maxBlockBytes || len(h.regions.sorted) >= maxRegions {
+	if s == nil {
 		h.Lost++
+	}
+	return s
+}
+
+// add enters the regions of one call, at addresses that are free.
+func (h *Heap) add(regions ...region) {
+	var counted *mapping
+	for i, r := range regions {
+		if r.Size > maxRegionBytes || h.regions.count >= maxRegions {
+			h.Lost++
+			continue
+		}
+		r.counted = nil
+		if r.traits&wire.Closed == 0 {
+			r.traits |= isOpened
+		}
+		if r.traits&(wire.Closed|wire.OfFile) == 0 && h.sites.has(r.site) && r.Size <= maxBlockBytes {
+			tally := r.site.edit(h.tracker.era)
+			if counted == nil || regions[i-1].site != r.site {
+				counted = &mapping{}
+				tally.allocatedCount += oneBlock
+			}
+			tally.allocatedBytes += int64(r.Size)
+			counted.left += r.Size
+			r.counted = counted
+		}
+		h.insert(r)
+	}
+}
+
+// insert adds a region at addresses that are free, and leaves the counters of its site alone.
+func (h *Heap) insert(r region) {
+	h.regions.insert(r)
+	if !h.sites.has(r.site) {
 		return
 	}
-	tally := s.edit(h.tracker.era)
-	tally.allocatedBytes += int64(span.Size)
-	tally.allocatedCount += oneBlock
-	h.insert(region{span, &mapping{s, span.Size}})
+	r.site.spanned += int64(r.Size)
+	if r.counted != nil {
+		h.setCounted(true)
+		h.mapped += int64(r.Size)
+		h.tracker.grow(int64(r.Size))
+	}
 }
 
-// insert adds a region at addresses that are free.
-func (h *Heap) insert(r region) {
-	index, _ := wire.Overlapping(h.regions.sorted, r.Span)
-	h.regions.sorted = slices.Insert(h.regions.sorted, index, r)
-	h.setCounted(true)
-	h.mapped += int64(r.Size)
-	h.tracker.grow(int64(r.Size))
-}
-
-func (h *Heap) unmap(span wire.Span) []region {
+// cut is the reverse of insert.
+func (h *Heap) cut(span wire.Span) []region {
 	removed := h.regions.cut(span)
 	for _, part := range removed {
-		h.changeMapping(part.of, -int64(part.Size))
-		h.mapped -= int64(part.Size)
-		h.shrink(int64(part.Size))
+		if !h.sites.has(part.site) {
+			continue
+		}
+		part.site.spanned -= int64(part.Size)
+		if part.counted != nil {
+			h.mapped -= int64(part.Size)
+			h.shrink(int64(part.Size))
+		}
 	}
 	return removed
 }
 
-// changeMapping records that some of a mapping went, or came back.
-func (h *Heap) changeMapping(m *mapping, bytes int64) {
+func (h *Heap) unmap(span wire.Span) []region {
+	removed := h.cut(span)
+	for _, part := range removed {
+		h.recount(part, -int64(part.Size))
+	}
+	return removed
+}
+
+// recount records that a part of a mapping went, or came back. What a fork has handed down stays in the
+// counters of the process that mapped it.
+func (h *Heap) recount(part region, bytes int64) {
+	m := part.counted
+	if m == nil || !h.sites.has(part.site) {
+		return
+	}
 	var freedCount int64
 	if m.left == 0 {
 		freedCount = -oneBlock
@@ -119,5 +166,121 @@ func (h *Heap) changeMapping(m *mapping, bytes int64) {
 	if m.left == 0 {
 		freedCount = oneBlock
 	}
-	m.site.free(h.tracker.era, -bytes, freedCount)
+	part.site.free(h.tracker.era, -bytes, freedCount)
+}
+
+// take applies the start of a call that may yet fail.
+func (h *Heap) take(c call, span wire.Span, stays bool) {
+	if h.undoable == nil || len(h.undoable) >= maxUndoable {
+		h.undoable = map[call]taken{}
+	}
+	if stays {
+		h.undoable[c] = taken{span, slices.Collect(h.regions.within(span)), true}
+	} else {
+		h.undoable[c] = taken{span, h.unmap(span), false}
+	}
+}
+
+func (h *Heap) settle(c call) taken {
+	t := h.undoable[c]
+	delete(h.undoable, c)
+	return t
+}
+
+func (h *Heap) putBack(t taken, start uint64) {
+	if t.stays || t.from.Start != start {
+		return
+	}
+	for _, part := range t.parts {
+		h.unmap(part.Span)
+		h.recount(part, int64(part.Size))
+		h.insert(part)
+	}
+}
+
+// move ends an mremap, whose caller becomes the owner. The last part is the one that has grown.
+func (h *Heap) move(event *wire.Event, t taken) {
+	span, traits := event.Mapping()
+	h.unmap(span)
+	if len(t.parts) == 0 {
+		// Nobody saw this being mapped, so it may be a file.
+		h.add(region{span, origin{h.siteOfMapping(event), nil, traits&lasting | wire.OfFile}})
+		return
+	}
+	owner := h.siteOfMapping(event)
+	var moved []region
+	for _, part := range t.parts {
+		offset := part.Start - t.from.Start
+		if offset >= span.Size {
+			break
+		}
+		if part.End() == t.from.End() || part.Size > span.Size-offset {
+			part.Size = span.Size - offset
+		}
+		part.Start, part.site = span.Start+offset, owner
+		moved = append(moved, part)
+	}
+	h.add(moved...)
+}
+
+// where returns the parts of regions in a span that pass a test of their traits.
+func (h *Heap) where(span wire.Span, passes func(wire.Traits) bool) (parts []region) {
+	for part := range h.regions.within(span) {
+		if passes(part.traits) {
+			parts = append(parts, part)
+		}
+	}
+	return parts
+}
+
+// open gives a reservation to whoever first makes it accessible. Memory that nobody was seen to map, such
+// as malloc's, stays what it is.
+func (h *Heap) open(event *wire.Event, span wire.Span) {
+	parts := h.where(span, func(t wire.Traits) bool { return t&(wire.Closed|wire.ByAllocator) == wire.Closed })
+	for i := range parts {
+		part := &parts[i]
+		h.cut(part.Span)
+		part.traits &^= wire.Closed
+		if part.traits&isOpened == 0 {
+			part.site = h.siteOfMapping(event)
+		}
+	}
+	h.add(parts...)
+}
+
+// close takes a span off the mapped bytes. Its pages may well stay, and so do their owners.
+func (h *Heap) close(span wire.Span) {
+	for _, part := range h.where(span, func(t wire.Traits) bool { return t&(wire.Closed|wire.ByAllocator) == 0 }) {
+		h.unmap(part.Span)
+		part.traits |= wire.Closed
+		h.add(part)
+	}
+}
+
+func (h *Heap) advise(span wire.Span, advice wire.Traits) {
+	advised := func(t wire.Traits) wire.Traits {
+		if advice&wire.DoFork != 0 {
+			return t &^ wire.DontFork
+		}
+		return t | advice&(wire.Lazy|wire.DontFork)
+	}
+	h.hasUnforked = h.hasUnforked || advice&wire.DontFork != 0
+	for _, part := range h.where(span, func(t wire.Traits) bool { return advised(t) != t }) {
+		if h.regions.count >= maxRegions {
+			return
+		}
+		h.cut(part.Span)
+		part.traits = advised(part.traits)
+		h.insert(part)
+	}
+}
+
+// inheritRegions gives a child the address space of its parent.
+func (h *Heap) inheritRegions(parent *Heap) {
+	h.regions = parent.regions.fork()
+	if parent.hasUnforked {
+		for _, part := range h.where(everywhere, func(t wire.Traits) bool { return t&wire.DontFork != 0 }) {
+			h.regions.cut(part.Span)
+		}
+	}
 }

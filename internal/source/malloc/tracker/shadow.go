@@ -1,6 +1,9 @@
 package tracker
 
-import "maps"
+import (
+	"iter"
+	"maps"
+)
 
 const (
 	cellBytes    = 32 // glibc's smallest chunk, so no two of its blocks share a cell
@@ -89,6 +92,19 @@ func (s *shadow) read(address uint64) cell {
 		}
 	}
 	return 0
+}
+
+// runs yields the first address of each run of leaves. Their blocks may have been freed since.
+func (s *shadow) runs() iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		for key, d := range s.directories {
+			for i, l := range &d.leaves {
+				if l != nil && (i == 0 || d.leaves[i-1] == nil) && !yield(key*dirBytes+uint64(i)*leafBytes) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // cell returns the cell of an address for writing, or nil if there is none and

@@ -3,6 +3,7 @@ package tracker
 import (
 	"strconv"
 
+	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 )
@@ -25,6 +26,16 @@ type site struct {
 	rewindable[tally]
 	index uint32
 	siteKey
+	*presence // nil unless isMapped
+}
+
+// presence is what the regions of a site take up in the process that has the site.
+type presence struct {
+	// spanned is their size, with those that are closed or of files.
+	spanned int64
+	// resident is from the last measurement, and mostResident from the highest.
+	resident     model.Amount
+	mostResident int64
 }
 
 func (s *site) free(era uint64, bytes, count int64) {
@@ -46,6 +57,11 @@ func newSiteTable(mainThread string) siteTable {
 	}
 }
 
+// has reports whether a site, which may be nil, is one of this table's.
+func (t *siteTable) has(s *site) bool {
+	return s != nil && int(s.index) < len(t.all) && t.all[s.index] == s
+}
+
 // recentSite remembers where the events with one key went.
 type recentSite struct {
 	key  uint64
@@ -58,8 +74,7 @@ func (h *Heap) siteOf(event *wire.Event, isMapped bool) *site {
 	key := (event.Stack + uint64(event.Thread) + table.threads.renames<<32) * 0x9e3779b97f4a7c15
 	recent := &h.tracker.recent[key>>40%uint64(len(h.tracker.recent))]
 	// The target chooses the key, so it may name another process's site.
-	if s := recent.site; recent.key == key && s != nil && s.isMapped == isMapped &&
-		int(s.index) < len(table.all) && table.all[s.index] == s {
+	if s := recent.site; recent.key == key && table.has(s) && s.isMapped == isMapped {
 		return s
 	}
 	row := siteKey{h.code.stack(h.tracker.stacks, event.Stack), table.threads.label(event.Thread), isMapped}
@@ -70,6 +85,9 @@ func (h *Heap) siteOf(event *wire.Event, isMapped bool) *site {
 		}
 		h.tracker.sites++
 		s = &site{index: uint32(len(table.all)), siteKey: row}
+		if isMapped {
+			s.presence = &presence{}
+		}
 		table.all, table.byKey[row] = append(table.all, s), s
 	}
 	*recent = recentSite{key, s}

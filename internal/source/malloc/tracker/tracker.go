@@ -15,10 +15,12 @@ const (
 	maxBlocks  = 16 << 20 // live blocks of all processes; 48 to 96 bytes each
 	maxSites   = 2 << 20  // pairs of stack and thread, in all processes
 	maxHashes  = 1 << 19  // stack hashes of one process; eight times what the shim remembers
-	maxRegions = 1 << 17  // mappings of one process; the kernel's default limit is half of it
+	maxRegions = 1 << 19  // of one process, whose neighbours the kernel may have merged
 	maxModules = 1 << 14  // of one process
 	// maxBlockBytes is more than any machine has, and keeps sums from overflowing.
 	maxBlockBytes = 1 << 44
+	// maxRegionBytes is a whole address space. Reservations are far larger than memory.
+	maxRegionBytes = 1 << 57
 )
 
 // Tracker holds the heaps of one recording.

@@ -19,7 +19,7 @@ const (
 	// SettingsVariable is the environment variable that switches the shim on.
 	SettingsVariable = "MEMCENSUS_HEAP"
 	// Version changes with any change to the hello or the arena.
-	Version = 2
+	Version = 3
 	// TokenBytes is the length of the secret that admits a process.
 	TokenBytes = 32
 	// MaxHelloBytes bounds a hello with its strings.
@@ -150,10 +150,14 @@ const (
 	Free              // Address
 	Reallocating      // Address: a free that Restore may take back
 	Restore           // Address
-	Map               // Address, Size, Stack
+	Map               // Address, Size, Stack. Up to Remapped, the address has Traits added
 	Unmap             // Address, Size
+	UnmapFailed       // Address, Size
+	Open              // Address, Size, Stack: the range has been made accessible
+	Close             // Address, Size
+	Advise            // Address, Size
 	Remapping         // Address, Size: an unmap that one of the next two settles
-	RemapFailed       // Address, Size
+	RemapFailed       // Address
 	Remapped          // Address, Size, Stack
 	StoodAside        // Address: the Aside for which the process records no more
 	Filtered          // it has installed a seccomp filter under which it can start programs
@@ -179,6 +183,30 @@ type Event struct {
 	Size    uint64
 	Stack   uint64 // a hash that an earlier Stack event defined
 	Payload []byte // only for the kinds that have one, and only until the next batch
+}
+
+// Traits are what an event says of a mapping.
+type Traits uint16
+
+// The traits.
+const (
+	Stackless   Traits = 1 << iota // the event has no stack
+	ByAllocator                    // malloc made the call
+	Closed                         // it can get no anonymous page until it is opened
+	OfFile
+	GrowsDown
+	Stays // mremap leaves the old range mapped
+	Lazy  // MADV_FREE
+	DontFork
+	DoFork
+
+	// traitBits are those of an address within the smallest page.
+	traitBits = 1<<12 - 1
+)
+
+// Mapping returns the range and the traits of an event about mappings.
+func (e *Event) Mapping() (Span, Traits) {
+	return Span{e.Address &^ traitBits, e.Size}, Traits(e.Address & traitBits)
 }
 
 // LoadedModule is a library or executable in the target's address space.

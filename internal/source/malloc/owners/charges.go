@@ -1,0 +1,137 @@
+package owners
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/source"
+	"github.com/memcensus/memcensus/internal/source/malloc/tracker"
+	"github.com/memcensus/memcensus/internal/source/malloc/wire"
+)
+
+// Charge is the part of an owner's memory that one site has mapped. Site is nil for static data.
+type Charge struct {
+	model.Owner
+	Site tracker.Site
+}
+
+// explained is addresses that a source accounts for, with the part of them that may be resident.
+type explained struct {
+	wire.Span
+	density float64
+	// isHeap is false for a single claim or a stack.
+	isHeap bool
+}
+
+// explainedBy returns what sources have said of addresses, in their order and with no overlap.
+func explainedBy(nodes []model.Node, regions []source.Region) []explained {
+	var all []explained
+	for _, r := range regions {
+		all = append(all, explained{wire.Span{Start: r.Start, Size: r.Size}, 1, r.Category != model.CategoryStacks})
+	}
+	for i := range nodes {
+		for _, r := range nodes[i].Ranges {
+			resident := r.Resident.Or(model.Known(int64(r.Size))).OrZero()
+			if r.Category != "" {
+				all = append(all, explained{
+					Span: wire.Span{Start: r.Start, Size: r.Size}, density: ratio(float64(resident), float64(r.Size)),
+				})
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b explained) int { return cmp.Compare(a.Start, b.Start) })
+	kept, reached := all[:0], uint64(0)
+	for _, e := range all {
+		if end := e.End(); end > max(reached, e.Start) {
+			e.Start = max(e.Start, reached)
+			e.Size, reached = end-e.Start, end
+			kept = append(kept, e)
+		}
+	}
+	return kept
+}
+
+// Charges returns the memory of the program's mappings that no source explains. sample has the
+// mappings of the survey, with their last categories.
+func (s *Survey) Charges(sample *model.ProcessSample, regions []source.Region, names *Names) (charges []Charge) {
+	all := explainedBy(sample.Nodes, regions)
+	indexOf, mapsForHeap := map[Charge]int{}, map[string]bool{}
+	for i := range s.pieces {
+		p := &s.pieces[i]
+		m := &s.Maps[p.mapping]
+		if p.kind != programs && p.kind != static || p.share == 0 && isPrivate(m) {
+			continue
+		}
+		row := name{moduleName(p.path), staticData}
+		if p.kind == programs {
+			row = names.of(s.Layout.Stack(p.site))
+		}
+		key := Charge{model.Owner{Module: row.module, Function: row.function}, p.site}
+		if !isPrivate(m) {
+			key.Object = m.File
+			charges = append(charges, key)
+			continue
+		}
+		left, isHeap := unexplained(p, m, all)
+		mapsForHeap[row.module] = mapsForHeap[row.module] || isHeap
+		if left == 0 {
+			continue
+		}
+		if category := sample.Maps[p.mapping].Category; !drawsOnAnonymous(category) {
+			key.Category = category
+		}
+		at, found := indexOf[key]
+		if !found {
+			at, indexOf[key] = len(charges), len(charges)
+			charges = append(charges, key)
+		}
+		charges[at].Bytes += int64(float64(p.share) * left)
+		charges[at].Swapped += int64(float64(p.swapped) * left)
+	}
+	for i := range charges {
+		charges[i].MapsForHeap = mapsForHeap[charges[i].Module]
+	}
+	return charges
+}
+
+// drawsOnAnonymous reports whether the ledger counts the private pages of a category as anonymous memory.
+func drawsOnAnonymous(category string) bool {
+	return category == model.CategoryAnonymous || category == model.CategoryFile ||
+		model.Under(category, model.CategoryShared)
+}
+
+// unexplained returns the part of a piece's memory that nothing else accounts for, and whether a heap does for some.
+func unexplained(p *piece, m *model.Mapping, all []explained) (left float64, isHeap bool) {
+	switch {
+	case m.Category == model.CategoryMalloc:
+		return 1, false // a walk cannot tell what the program has taken with sbrk
+	case m.Category == model.CategoryStacks && p.Start > m.Start:
+		return 1, false // it has been merged with the stack below it
+	case !drawsOnAnonymous(m.Category):
+		return 0, m.Category != model.CategoryStacks && m.Category != model.CategoryCode
+	}
+	var bytes float64
+	first, last := wire.Overlapping(all, p.Span)
+	for _, e := range all[first:last] {
+		bytes += e.density * float64(min(e.End(), p.End())-max(e.Start, p.Start))
+		isHeap = isHeap || e.isHeap
+	}
+	return 1 - ratio(bytes, float64(p.whole)), isHeap
+}
+
+// Sum adds up the charges of each owner. The result has a stable order, which keeps a recording small.
+func Sum(charges []Charge) (sums []model.Owner) {
+	byName := func(a, b model.Owner) int {
+		return cmp.Or(cmp.Compare(a.Module, b.Module), cmp.Compare(a.Function, b.Function),
+			cmp.Compare(a.Category, b.Category), cmp.Compare(a.Object.Inode, b.Object.Inode))
+	}
+	for _, charge := range charges {
+		if at, found := slices.BinarySearchFunc(sums, charge.Owner, byName); found {
+			sums[at].Bytes, sums[at].Swapped = sums[at].Bytes+charge.Bytes, sums[at].Swapped+charge.Swapped
+		} else if charge.Bytes > 0 || charge.Object != (model.FileID{}) {
+			sums = slices.Insert(sums, at, charge.Owner)
+		}
+	}
+	return sums
+}
