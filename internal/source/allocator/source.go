@@ -156,6 +156,12 @@ func (p *instance) walk(
 	} else if heaps != nil {
 		next.result = describe(heaps)
 	}
+	metadata := next.result.Node(model.MallocMetadata)
+	if metadata != nil && subject.Covered.Has(model.CategoryMalloc, source.Sizes) {
+		// The heap profiler's sizes stand, and it counts these bytes among the free ones.
+		metadata.Entries = append(metadata.Entries, model.BytesEntry(model.ResidentEntry, metadata.Size.OrZero()))
+		metadata.Size = model.Amount{}
+	}
 	p.last = next
 	return next.result, cost
 }
