@@ -44,7 +44,9 @@ func checkBuffers(t *testing.T, node string) {
 
 	s.do("drop")
 	harness.Eventually(t, "half of what zeroed made is freed", func() bool {
-		return stacksNow().Planted(t, script, "zeroed").Sum("live_bytes") == 8*mib
+		held := stacksNow().Planted(t, script, "zeroed").Sum("live_bytes")
+		t.Log("zeroed holds", held)
+		return held == 8*mib
 	})
 	if result := s.Finish(); result.Code() != 0 || result.Stderr != "" {
 		t.Errorf("it ends with %d: %s", result.Code(), result.Stderr)
