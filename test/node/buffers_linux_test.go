@@ -2,6 +2,7 @@ package node
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -26,7 +27,6 @@ func checkBuffers(t *testing.T, node string) {
 	s := subject{harness.Start(t, command), t}
 	s.Line()
 	stacksNow := func() harness.Rows {
-		s.dump() // whose collection frees the garbage
 		return harness.Table(t, file, "stacks", "--at", s.dump()).Where("heap", "malloc")
 	}
 	stacks := stacksNow()
@@ -42,14 +42,27 @@ func checkBuffers(t *testing.T, node string) {
 		t.Errorf("inflated holds %d bytes, want 15 MiB and zlib's chunks", bytes)
 	}
 
-	s.do("drop")
 	harness.Eventually(t, "half of what zeroed made is freed", func() bool {
-		held := stacksNow().Planted(t, script, "zeroed").Sum("live_bytes")
-		t.Log("zeroed holds", held)
-		return held == 8*mib
+		s.do("collect")
+		return stacksNow().Planted(t, script, "zeroed").Sum("live_bytes") == 8*mib
 	})
 	if result := s.Finish(); result.Code() != 0 || result.Stderr != "" {
 		t.Errorf("it ends with %d: %s", result.Code(), result.Stderr)
 	}
 	harness.Says(t, harness.Memcensus(t, "report", file).Stdout, "pooled (node-buffers.js:")
+}
+
+func TestTakingTheStacksOfBuffersChangesNothing(t *testing.T) {
+	testenv.EachVersion(t, "Node", func(t *testing.T, version testenv.Version) {
+		t.Parallel()
+		// In so small a young generation, taking a stack often leads to a collection.
+		node := []string{
+			filepath.Join(version.Dir, "bin", "node"), "--max-semi-space-size=1", harness.Workload(t, "node-buffer-corners.js"), "600",
+		}
+		alone := harness.Run(t, exec.Command(node[0], node[1:]...))
+		flags := []string{"run", "-q", "--heap", "--heap-interval", "1KiB", "-o", filepath.Join(harness.Dir(t), "node.census"), "--"}
+		if profiled := harness.Memcensus(t, append(flags, node...)...); profiled.Stdout != alone.Stdout {
+			t.Errorf("it prints %q, and alone %q", profiled.Stdout, alone.Stdout)
+		}
+	})
 }

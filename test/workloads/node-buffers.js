@@ -1,5 +1,5 @@
 // Holds known amounts of Buffers, each made in another way by a function of its own. It prints a line
-// when it has them all, and one more, without half of what `zeroed` made, for a line on its input.
+// when it has them all. For a line on its input it drops half of what `zeroed` made, collects, and answers.
 const fs = require("node:fs");
 const zlib = require("node:zlib");
 const { Worker, isMainThread, parentPort } = require("node:worker_threads");
@@ -76,8 +76,10 @@ if (isMainThread) {
   const worker = new Worker(__filename).on("message", () => console.log("ready"));
   process.stdin.on("end", () => worker.terminate());
   process.stdin.on("data", () => {
-    kept.splice(0, 8);
-    console.log("dropped");
+    kept.fill(null, 0, 8);
+    require("node:v8").setFlagsFromString("--expose-gc");
+    require("node:vm").runInNewContext("gc")();
+    console.log("collected");
   });
 } else {
   keep(18, inWorker);
