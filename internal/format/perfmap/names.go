@@ -42,11 +42,11 @@ var dialects = []struct {
 	// HotSpot: "void shop.Orders.load(int, long[])". What has no signature is the virtual machine's own.
 	{regexp.MustCompile(`^(?:\S+ )?([^ (]+\.[^ (.]+)\(.*\)$`), model.FrameManaged, firstGroup},
 	{
-		regexp.MustCompile(`^(Interpreter|StubRoutines|I2C/C2I adapters|\w+Blob|\w+_Java|.* [Ss]tubs?|[iv]table chunks)\b`),
+		regexp.MustCompile(`^(Interpreter|StubRoutines|\w+Blob|\w+_Java|.*[ _]([Ss]tubs?|adapters|handlers|chunks))\b`),
 		model.FrameGenerated, firstGroup,
 	},
 	// Erlang: "$global::call_nif_shared", and "$orders:load/1".
-	{regexp.MustCompile(`^\$(?:global|[^:]+)::(.+)$`), model.FrameGenerated, firstGroup},
+	{regexp.MustCompile(`^\$[^:]+::(.+)$`), model.FrameGenerated, firstGroup},
 	{regexp.MustCompile(`^\$(.+/\d+)(?:-CodeInfoPrologue)?$`), model.FrameManaged, firstGroup},
 	// Ruby: "[JIT] load@/srv/shop.rb:3".
 	{

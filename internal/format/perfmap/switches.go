@@ -11,7 +11,8 @@ import (
 )
 
 // switches make runtimes write a map. module matches the name of the file that holds the runtime, and sign is in
-// the arguments of a process that has the switch.
+// the arguments of a process that has the switch. Erlang is not among them: it calls C on a stack of its own,
+// so its map would name only a stub.
 var switches = []struct {
 	module     *regexp.Regexp
 	text, sign string
@@ -26,10 +27,10 @@ var switches = []struct {
 	},
 	{
 		regexp.MustCompile(`^libjvm\.so$`),
-		"`java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer` (Java 17 or later)",
+		"`java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer` " +
+			"(Java 17 or later; the names of compiled methods are then in `--at last`)",
 		"DumpPerfMapAtExit",
 	},
-	{regexp.MustCompile(`^beam\.(smp|jit)$`), "`erl +JPperf true`", "JPperf"},
 }
 
 // SwitchFor returns what would make the runtime name the generated code in a stack. It is empty if the
