@@ -27,7 +27,7 @@ func runMapped(t *testing.T, command ...string) (file, answer string) {
 // bytesUnder returns what the stacks that match a pattern have allocated from malloc in all.
 func bytesUnder(t *testing.T, file, pattern string) (sum int64) {
 	t.Helper()
-	stacks := folded(t, file, "--at", "last", "--value", "allocated_bytes")
+	stacks := folded(t, file, "--at", "last", "--value", "total_bytes")
 	for _, match := range regexp.MustCompile(`(?m)`+pattern+`.* (\d+)$`).FindAllStringSubmatch(stacks, -1) {
 		bytes, _ := strconv.ParseInt(match[1], 10, 64)
 		sum += bytes

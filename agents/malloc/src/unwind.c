@@ -59,6 +59,23 @@ static bool is_signal_trampoline(uintptr_t pc, struct span library_code)
 	return !library_code.size && !getauxval(AT_SYSINFO_EHDR) && readable_page(pc).size && readable_page(last).size &&
 	       arch_is_sigreturn(code);
 }
+#else
+/*
+ * CPython's -X perf calls each function through a trampoline that keeps no frame pointer. The code that a call
+ * returns to shows the frame, though: add $8, %rsp; ret.
+ */
+static bool is_bare_trampoline(uintptr_t pc)
+{
+	const uint32_t pop_word = 0x08c48348;
+	const uint8_t ret = 0xc3;
+	const uintptr_t last = pc + sizeof(pop_word);
+	uint32_t first;
+
+	if (!readable_page(pc).size || (page_floor(last) != page_floor(pc) && !readable_page(last).size))
+		return false;
+	__builtin_memcpy(&first, (const void *)pc, sizeof(first));
+	return first == pop_word && *(const uint8_t *)last == ret;
+}
 #endif
 
 static union rule find_rule(const struct walk *walk)
@@ -80,6 +97,9 @@ static union rule find_rule(const struct walk *walk)
 	if (rule.kind == RULE_GUESS &&
 	    is_signal_trampoline(walk->at.pc, result == MODULE_FOUND ? layout.code : (struct span){ 0 }))
 		rule.kind = RULE_SIGNAL;
+#else
+	if (result == MODULE_NONE && is_bare_trampoline(walk->at.pc))
+		rule = (union rule){ .kind = RULE_FROM_SP, .cfa_offset = 2 * sizeof(uintptr_t), .pc_offset = arch_pc_offset(0) };
 #endif
 	if (result == MODULE_NONE)
 		hotspot_prepare();

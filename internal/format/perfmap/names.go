@@ -36,7 +36,7 @@ var dialects = []struct {
 	// .NET: "stub CreateHelper<DynamicHelper>", and "instance void [Shop] Shop.Orders::Load(int32)[Optimized]".
 	{regexp.MustCompile(`^stub(?:<\d+>)? ([^<]+)`), model.FrameGenerated, firstGroup},
 	{
-		regexp.MustCompile(`^.*?\[[^\[\]]*\] ([^ ].*?)::([^(]+)\(`),
+		regexp.MustCompile(`^[^:]* \[[^\[\] ]+\] ([^:]+)::([^(]+)\(`),
 		model.FrameManaged, func(m []string) model.Line { return dotnetLine(m[1], m[2]) },
 	},
 	// HotSpot: "void shop.Orders.load(int, long[])". What has no signature is the virtual machine's own.

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -91,6 +92,7 @@ func (c *Client) ask(ctx context.Context, server *server, job *job) error {
 	defer body.alarm.Stop()
 
 	address := server.address.JoinPath("buildid", job.buildID, entryName)
+	address.Path = "/" + strings.TrimPrefix(address.Path, "/")
 	request := (&http.Request{Method: http.MethodGet, URL: address, Header: c.header.Clone()}).WithContext(ctx)
 	response, err := server.http.Do(request)
 	if err != nil {
