@@ -29,7 +29,7 @@ var (
 		"ProcessSample.Missing", "Problem.Source", "Problem.Text", "Cgroup.Path",
 		"Mapping.Path", "Mapping.Category", "Object.Name", "Object.Path",
 		"Node.Path", "Node.Unit", "Node.Description", "Entry.Name", "Entry.Unit", "Entry.Text", "Range.Category",
-		"Owner.Module", "Owner.Function", "Owner.Category", "DeviceMemory.Device", "DeviceMemory.Region",
+		"Owner.Module", "Owner.Function", "Owner.Category", "DeviceMemory.Device", "DeviceMemory.Region", "SizeClass.Allocator",
 		"Profile.Heap", "Sample.Thread", "Sample.Class", "Sample.Loader", "Sample.Reporters", "Line.Function", "Line.File", "Module.Path",
 		"Context.URL", "Context.Origin", "Context.ContainerID", "Context.ContainerSrc", "WebPageEntry.Missing",
 		"Event.Reason", "Heap.Name", "Heap.Title", "Heap.Parent", "Heap.Objects", "Heap.Segments", "Heap.ProfileAdvice", "Heap.TrimAdvice",
