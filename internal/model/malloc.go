@@ -11,6 +11,8 @@ var Malloc = Heap{
 const (
 	// MallocLive holds every block that the program has not freed.
 	MallocLive = CategoryMalloc + "/live"
+	// MallocInherited is the part of MallocLive that a process got at its fork, where a profiler tells.
+	MallocInherited = MallocLive + "/inherited"
 	// MallocFree is the resident memory that the allocator keeps for later blocks.
 	MallocFree = CategoryMalloc + "/free"
 	// MallocMetadata is the allocator's own tables, where it keeps them apart from the blocks.

@@ -132,11 +132,11 @@ func (c *Changes) fillLedger() error {
 	walked := [2]map[*Node]bool{{}, {}}
 	err = c.eachProcess(func(side Side, process explain.Process, role *Node) {
 		c.noteGaps(side, process, role, process.Share.Known)
-		rows := process.Rows()
+		rows := process.Rows
 		if c.asked.isSummary {
-			rows = ledger.Netted(rows)
+			rows = process.NettedRows
 		}
-		for _, row := range rows {
+		for _, row := range rows() {
 			entries = append(entries, entry{side, role, paths.of(process.Dialect, row.Path), metric.Of(row).OrZero()})
 			if model.Under(row.Path, model.MallocLive) {
 				walked[side][role] = true

@@ -21,7 +21,7 @@ type Explanation struct {
 	// dump has the kernel's counters.
 	Analyzed *ledger.AnalyzedDump
 	Number   int
-	// ByProcess and ByKind both sum to the dump's footprint. Their rows are netted, as by ledger.Netted.
+	// ByProcess and ByKind both sum to the dump's footprint. Their rows are netted.
 	ByProcess, ByKind *tree.Sum
 	// EstimatedRows has the nodes of both trees whose values come from a walk that is not exact.
 	EstimatedRows map[*tree.Sum]bool
@@ -127,7 +127,7 @@ func dividesMalloc(analyzed *ledger.AnalyzedDump) bool {
 func (e *Explanation) addLedgers(analyzed *ledger.AnalyzedDump, labels processLabels, add func(*tree.Sum, int64)) {
 	for _, process := range e.SelectedProcesses(analyzed) {
 		label, hasLabel := labels(e.Proc(process.Proc))
-		for _, row := range ledger.Netted(process.Rows()) {
+		for _, row := range process.NettedRows() {
 			add(e.ByKind.At(strings.Split(row.Path, "/")...), row.Bytes)
 			node := e.ByProcess
 			if hasLabel {

@@ -34,6 +34,9 @@ func Processes(analyzed *ledger.AnalyzedDump) []Process {
 // Rows returns the process's ledger.
 func (p Process) Rows() []ledger.Row { return p.analyzed.Rows(p.Index) }
 
+// NettedRows returns the process's ledger for a summary, with its corrections netted into the other rows.
+func (p Process) NettedRows() []ledger.Row { return p.analyzed.NettedRows(p.Index) }
+
 // Discounted returns one of the process's counters without the observer's memory.
 func (p Process) Discounted(counter model.Amount) model.Amount {
 	return counter.Plus(model.Known(-min(p.Share.Discount, counter.OrZero())))

@@ -93,9 +93,9 @@ func (l *ledger) addClaims(p *placer) (unplaced int64) {
 		case at.category == "":
 			unplaced += bytes
 		case at.beside:
-			l.addBelow(at.category, BesideFootprint, -bytes)
+			l.correct(path, at.category, BesideFootprint, bytes)
 		default:
-			l.addBelow(model.RootOf(path), NotResident, -absent)
+			l.correct(path, model.RootOf(path), NotResident, absent)
 			l.pool(at.category).claimed += bytes - absent
 			if heap := p.heaps.Of(path); at.prefix == "" && heap.HasOwnMappings() && heap.IsObjectsPath(path) {
 				l.open = append(l.open, path)

@@ -94,6 +94,8 @@ type ledger struct {
 	pools named[pool]
 	// open holds the rows that say where bytes lie, but not what they are for.
 	open []string
+	// correctsClaims takes what is known of a claim's own bytes off its row, and makes no closing row for that.
+	correctsClaims bool
 
 	// Work space.
 	categories []string

@@ -6,14 +6,16 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/memcensus/memcensus/internal/model"
 )
 
 func TestCorrectionsAreNettedIntoTheRowsBesideThem(t *testing.T) {
-	got := Netted([]Row{
+	got := net([]Row{
 		{Path: "malloc/live", Bytes: 900}, {Path: "malloc/free", Bytes: 300}, {Path: "malloc/" + SharedWithOthers, Bytes: -400},
 		{Path: "malloc/" + Overhead, Bytes: 30}, {Path: Discounted, Bytes: -50}, {Path: Rounding, Bytes: 1},
 		{Path: "anonymous/" + Unattributed, Bytes: 100}, {Path: "code", Bytes: 40},
-	})
+	}, nil)
 	want := []Row{
 		{Path: "malloc/live", Bytes: 600}, {Path: "malloc/free", Bytes: 200},
 		{Path: "anonymous/" + Unattributed, Bytes: 81}, {Path: "code", Bytes: 40},
@@ -36,7 +38,7 @@ func TestNettingKeepsTheSumAndLeavesNothingNegative(t *testing.T) {
 		for _, path := range paths {
 			rows = append(rows, Row{Path: path, Bytes: rapid.Int64Range(-1<<38, 1<<40).Draw(t, path)})
 		}
-		netted := Netted(slices.Clone(rows))
+		netted := net(slices.Clone(rows), nil)
 		isNoise := func(r Row) bool { return r.Bytes <= 0 || r.Path == Rounding || strings.HasSuffix(r.Path, Overhead) }
 		// With no other row to bear them, the corrections stay.
 		canNet := sum(rows) >= 0 && !slices.Equal(netted, rows)
@@ -44,4 +46,19 @@ func TestNettingKeepsTheSumAndLeavesNothingNegative(t *testing.T) {
 			t.Fatalf("%v becomes %v", rows, netted)
 		}
 	})
+}
+
+func TestACorrectionComesFirstOffTheRowsThatItIsAbout(t *testing.T) {
+	heaps := model.Heaps{{Name: "lisp", Parts: []model.Part{{Path: "spare", Role: model.RoleFree}}}}
+	got := net([]Row{
+		{Path: "lisp/cells", Bytes: 100}, {Path: "lisp/spare", Bytes: 900}, {Path: "lisp/" + NotResident, Bytes: -850},
+		{Path: "malloc/live/own", Bytes: 10}, {Path: model.MallocInherited, Bytes: 500}, {Path: "malloc/" + SharedWithOthers, Bytes: -450},
+	}, heaps)
+	want := []Row{
+		{Path: "lisp/cells", Bytes: 100}, {Path: "lisp/spare", Bytes: 50},
+		{Path: "malloc/live/own", Bytes: 10}, {Path: model.MallocInherited, Bytes: 50},
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %v", got)
+	}
 }

@@ -33,7 +33,7 @@ var (
 		`.* as core::alloc::(global::GlobalAlloc|Allocator)>::`, `.*<impl core::alloc::global::GlobalAlloc for `,
 		// Go and Java.
 		`runtime\.(mallocgc|newobject|newarray|makeslice|growslice|sysAlloc|sysMap|sysReserve|persistentalloc)`,
-		`os::(malloc|realloc)$`,
+		`os::(malloc|realloc|(pd_)?(reserve|commit)_memory\w*)$`, `(Re)?[aA]llocateHeap$`, `ChunkPool::allocate$`,
 		// The wrappers of well-known programs: GNU's, Redis, PostgreSQL, nginx, GLib, APR, OpenSSL, SQLite and Firefox.
 		`(moz_|ruby_(sized_)?|objspace_)?x(m|c|z|re|nm|nre|2re|2nre|i?m|p)alloc(array)?\d?(_body)?$`,
 		`(moz_)?x(strn?dup|memdup)$`, `z(try)?(m|c|re)alloc(_usable\w*|_no_tcache)?$`, `zstrdup$`, `extend_to_usable$`,
@@ -79,7 +79,8 @@ var (
 		`<[^:]* as (std|core|alloc|hashbrown)::`)
 
 	managedStandardName = startsWith(`L?(javax?|jdk|sun|com[./]sun|kotlinx?|scala|clojure|groovy)[./]`,
-		`(android|com\.android|dalvik|libcore)\.`, `(\S+ )*\[(System|Microsoft)\.[\w.]+\] (System|Microsoft)\.`)
+		`(android|com\.android|dalvik|libcore|System|Microsoft)\.`,
+		`(erlang|lists|maps|binary|ets|dict|sets|string|io_lib|gen_\w+|proc_lib|'?Elixir\.(Enum|Map|String)'?):`)
 	managedStandardFile = anyOf(`(^|[ (])(node:|internal/)`, `/lib/(python|ruby/)\d`, `<frozen `)
 )
 

@@ -118,8 +118,8 @@ func (n *Narrative) sayNetted() {
 		overclaimed += ledger.Overclaimed(process.Rows())
 	}
 	if overclaimed > n.ByKind.Value/notableOverclaim {
-		n.say("The rows leave out %s that is claimed, but not resident or borne by other processes; "+
-			"--table ledger has it.", units.Bytes(overclaimed))
+		n.say("The rows leave out %s that is reported as in use, but is not resident or is charged to other "+
+			"processes; --table ledger has it.", units.Bytes(overclaimed))
 	}
 }
 

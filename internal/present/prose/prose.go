@@ -73,8 +73,11 @@ func (n *Narrative) NextTable() string {
 	switch {
 	case n.DarkMatter != nil:
 		return "stacks --reported 0"
-	case slices.ContainsFunc(n.Heaps, calltree.Heap.HasLiveBytes):
+	case slices.ContainsFunc(n.Heaps, func(h calltree.Heap) bool { return !h.AtItsPeak && h.HasLiveBytes() }):
 		return "stacks"
+	case len(n.Heaps) > 0 && n.Heaps[0].HasLiveBytes():
+		// The dump that the table would take has no stacks, and a heap that is named is taken at its own peak.
+		return "stacks --heap-name " + n.Heaps[0].Name
 	case n.Analyzed == nil && n.Has(explain.WithNodes):
 		return "nodes"
 	case n.Analyzed == nil:
@@ -83,10 +86,21 @@ func (n *Narrative) NextTable() string {
 		return "usage"
 	case hasProviderNodes(n.Analyzed.Dump):
 		return "nodes"
+	case len(n.Analyzed.Dump.Processes) == 1 && n.isMostlyInSizeClasses():
+		return "size-classes"
 	case len(n.Analyzed.Dump.Processes) == 1 && n.Analyzed.Dump.Detail == model.Detailed:
 		return "maps"
 	}
 	return "processes"
+}
+
+// isMostlyInSizeClasses reports whether most of the first process is live blocks whose sizes are known.
+func (n *Narrative) isMostlyInSizeClasses() bool {
+	var bytes int64
+	for _, class := range n.Analyzed.Dump.Processes[0].SizeClasses {
+		bytes += class.Bytes
+	}
+	return bytes > n.Analyzed.Footprint.Total/2
 }
 
 func hasProviderNodes(dump *model.Dump) bool {

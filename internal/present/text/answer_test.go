@@ -147,7 +147,7 @@ func TestTheAnswerNetsCorrectionsAndMarksEstimates(t *testing.T) {
 			model.NewNode(model.MallocLive, model.Known(90<<20)), model.NewNode(model.MallocFree, model.Known(30<<20)),
 		}
 	}, 100)
-	expectIn(t, answer, true, "~75.0 MiB 75% ├─ live", "~25.0 MiB 25% └─ free", "leave out 20.0 MiB", "is zalloc.", "it was busy")
+	expectIn(t, answer, true, "~90.0 MiB 90% ├─ live", "~10.0 MiB 10% └─ free", "leave out 20.0 MiB", "is zalloc.", "it was busy")
 	expectIn(t, answer, false, "(claimed", "-20")
 }
 

@@ -16,8 +16,10 @@ import (
 // WriteDiffAnswer writes the default report of a diff. reopen is the command that made it.
 func WriteDiffAnswer(w io.Writer, a *diff.Overview, style Style, reopen string) error {
 	var next string
-	if len(a.Sections) > 0 {
-		next = tableFlag(a.Sections[len(a.Sections)-1].Name)
+	for _, changes := range a.Sections {
+		if changes.Root.Value.Largest > 0 {
+			next = tableFlag(changes.Name)
+		}
 	}
 	return writeSections(w, append(diffSections(a, style), footer(a.Warnings, style, reopen, next)))
 }

@@ -71,7 +71,7 @@ func ledgerItems(dump *model.Dump, id model.ProcessID) (items []*item) {
 	if i < 0 {
 		return nil
 	}
-	for _, row := range ledger.Netted(ledger.Analyze(dump).Rows(i)) {
+	for _, row := range ledger.Analyze(dump).NettedRows(i) {
 		items = append(items, &item{Name: "row " + strconv.Itoa(int(id)) + " " + row.Path, Value: itemValues{
 			label:     strings.TrimSuffix(row.Path, "/"+ledger.Unattributed),
 			footprint: model.Known(row.Bytes), swap: model.Known(row.Swapped),

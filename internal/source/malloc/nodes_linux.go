@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	inheritedPath = model.MallocLive + "/inherited"
+	inheritedPath = model.MallocInherited
 	ownPath       = model.MallocLive + "/own"
 )
 
