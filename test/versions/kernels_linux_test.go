@@ -26,6 +26,12 @@ func goProgram(t *testing.T) string {
 	return path
 }
 
+// checkProfile wants the block to be profiled once, although four processes have it.
+func checkProfile(t *testing.T, file string) {
+	t.Helper()
+	harness.Near(t, "the profile", liveIn(t, file, "malloc", "hold_block"), shared, 1)
+}
+
 func TestNothingVanishesWhereNewerCallsAreRefused(t *testing.T) {
 	t.Parallel()
 	refuse, sharer := testenv.CompileC(t, t.TempDir(), "testdata/refuse.c"), testenv.CompileC(t, t.TempDir(), "testdata/sharer.c")
@@ -44,17 +50,19 @@ func TestNothingVanishesWhereNewerCallsAreRefused(t *testing.T) {
 				return memcensus("snap", "--timeout", "50s", program.PID())
 			}
 			harness.Near(t, "go/heap", inLedger(t, snap(plain), "go/heap"), 16*mib, 5)
-			harness.Near(t, "malloc/live", inLedger(t, snap(sharer, "forked"), "malloc/live"), shared, 2)
+			file := snap(sharer, "forked")
+			harness.Near(t, "malloc", inLedger(t, file, "malloc"), shared, 2)
+			harness.Near(t, "what the four heaps hold", inLedger(t, file, "malloc/live"), 4*shared, 2)
 
-			file := snap(sharer, "mapped")
+			file = snap(sharer, "mapped")
 			harness.Near(t, "the shared memory", inLedger(t, file, "shared"), shared, 1)
 			if summary := harness.Summary(t, file); os.Geteuid() == 0 && summary["lower_bound"] != false {
 				t.Errorf("its size was not read: %v", summary)
 			}
 
-			file = memcensus("run", "--heap", "--", "sh", "-c", `exec "$@"`, "sh", sharer, "forked", harness.Binary(t)+" ctl dump")
+			file = memcensus("run", "--heap", "--", "sh", "-c", `exec "$@"`, "sh", sharer, "forked", harness.Binary(t), "ctl", "dump")
 			harness.Near(t, "the peak", harness.Summary(t, file).Int("peak_footprint"), shared, 5)
-			harness.Near(t, "the profile", liveIn(t, file, "malloc", "hold_block"), shared, 1)
+			checkProfile(t, file)
 		})
 	}
 }
@@ -103,14 +111,15 @@ func TestUnderGVisor(t *testing.T) {
 			}
 		})
 		t.Run("record", func(t *testing.T) {
-			file, said := inGVisor(t, v, `$1 mapped | { read pid; $M record --heap -o $FILE --duration 1s $pid; kill $pid; }`, sharer)
+			file, said := inGVisor(t, v, `$1 mapped | { read pid; $M record --heap -o $FILE --duration 1s $pid; `+
+				`$M record -o $FILE --duration 1s $pid; kill $pid; }`, sharer)
 			checkSharedOnce(t, file, said)
 			harness.Says(t, said, "start it with `memcensus run --heap`")
 		})
 		t.Run("run", func(t *testing.T) {
-			file, said := inGVisor(t, v, `$M run --heap -o $FILE -- sh -c 'exec "$@"' sh $1 forked "$M ctl dump"`, sharer)
+			file, said := inGVisor(t, v, `$M run --heap -o $FILE -- sh -c 'exec "$@"' sh $1 forked $M ctl dump`, sharer)
 			checkSharedOnce(t, file, said)
-			harness.Near(t, "the profile", liveIn(t, file, "malloc", "hold_block"), shared, 1)
+			checkProfile(t, file)
 		})
 		t.Run("a Go program", func(t *testing.T) {
 			_, said := inGVisor(t, v, `mkfifo $FILE.in; $1 <$FILE.in | { exec 3>$FILE.in; read line; $M snap -o $FILE --name '^plain$'; }`, plain)

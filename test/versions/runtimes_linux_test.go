@@ -174,12 +174,13 @@ func checkForcedCollection(t *testing.T, v testenv.Version, words []string, isKn
 	h := start(t, v, file, append([]string{harness.Binary(t), "run", "--no-leaks", "-o", file, "--"}, words...)...)
 	defer h.Finish()
 	harness.Eventually(t, "a collection is forced, or declined", func() bool {
+		h.Say("") // an idle process is left alone
+		hasCollected := h.Line() == "True"
 		if !isKnown {
 			events := harness.Try(t, harness.Command(t, "report", file, "--table", "events", "--format", "json"))
 			time.Sleep(100 * time.Millisecond)
-			return strings.Contains(events.Stdout, "but for free-threaded builds")
+			return !hasCollected && strings.Contains(events.Stdout, "but for free-threaded builds")
 		}
-		h.Say("")
-		return h.Line() == "True"
+		return hasCollected
 	})
 }

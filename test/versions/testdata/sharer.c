@@ -1,9 +1,10 @@
 // Four processes share 100 MiB: "forked" from malloc, or "mapped" as shared memory. Once all have read it, the
-// first runs the command in its second argument, or else prints its pid and waits to be killed.
+// first runs the command in its further arguments, or else prints its pid and waits to be killed.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { SIZE = 100 << 20, CHILDREN = 3 };
@@ -36,8 +37,15 @@ int main(int count, char **arguments)
 		if (read(ready[0], &byte, 1) != 1)
 			return 1;
 	}
-	if (count > 2)
-		return system(arguments[2]) != 0;
+	if (count > 2) {
+		// system would try clone3 first, and give up at EPERM.
+		int status = 1;
+		pid_t command = fork();
+
+		if (command == 0)
+			_exit(execv(arguments[2], arguments + 2));
+		return waitpid(command, &status, 0) != command || status != 0;
+	}
 	printf("%d\n", getpid());
 	fflush(stdout);
 	pause();

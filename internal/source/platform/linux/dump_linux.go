@@ -46,8 +46,8 @@ type attempt struct {
 	entries []entry
 	// newest is the last proc from before it began.
 	newest model.ProcessID
-	// sandboxTotal is what the whole of a gVisor sandbox held, if the dump is a deep one.
-	sandboxTotal int64
+	// sandboxTotal is what the whole of a gVisor sandbox held, and ownRSS our size, if the dump is a deep one.
+	sandboxTotal, ownRSS int64
 }
 
 // Dump implements source.Platform.
@@ -71,6 +71,7 @@ func (g *Group) Dump(_ context.Context, request source.DumpRequest, lock sync.Lo
 		a.unlocked(func() {
 			if procfs.IsGVisor() && a.Detail > model.Background {
 				a.sandboxTotal, a.dump.Margin = g.reader.fitToSandbox(a.entries)
+				a.ownRSS = g.reader.files.readOwnRSS()
 			}
 			holdings, sizes = g.reader.collectObjects(a.dump, a.entries)
 		})
@@ -220,7 +221,7 @@ func (a *attempt) complete(holdings [][]model.Holding, sizes objectSizes) (total
 	})
 	a.calibrate(total)
 	if a.sandboxTotal > 0 {
-		a.sandbox = sandbox{besideTarget: a.sandboxTotal - total.Total, margin: dump.Margin}
+		a.sandbox = sandbox{besideTarget: a.sandboxTotal - total.Total, ownRSS: a.ownRSS, margin: dump.Margin}
 	}
 	a.sizes, a.isCalibrated = sizes, true
 	if location := a.reader.cgroup.location; dump.Cgroup != nil && location != a.peakLocation {

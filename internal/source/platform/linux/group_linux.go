@@ -96,6 +96,7 @@ func NewGroup(selection Selection, start time.Time) (*Group, error) {
 	g.hugeFaults()
 	if procfs.IsGVisor() {
 		g.sandbox.besideTarget, _ = g.files.readSandboxMemory()
+		g.sandbox.ownRSS = g.files.readOwnRSS()
 	}
 	if err := g.findFirstMembers(); err != nil {
 		g.Close()

@@ -15,8 +15,8 @@ const sandboxBlock = 2 << 20
 
 // sandbox is what the last dump has shown of a gVisor sandbox.
 type sandbox struct {
-	// besideTarget is the part of the sandbox's total that was not the footprint.
-	besideTarget int64
+	// besideTarget is the part of the sandbox's total that was not the footprint, and ownRSS our size then.
+	besideTarget, ownRSS int64
 	// margin is how far the footprint may have been off.
 	margin int64
 }
@@ -25,6 +25,11 @@ func (f *files) readSandboxMemory() (total, inFiles int64) {
 	text, _ := f.read("/proc/meminfo")
 	all, files := procfs.SandboxMemory(text)
 	return all.OrZero(), files.OrZero()
+}
+
+func (f *files) readOwnRSS() int64 {
+	text, _ := f.read("/proc/self/status")
+	return procfs.ParseStatus(text).RSS.OrZero()
 }
 
 // padding returns the part of a mapping that is most likely untouched: its last block.
@@ -194,7 +199,8 @@ func (g *Group) holdToSandbox() (room int64) {
 		return 0
 	}
 	total, _ := g.files.readSandboxMemory()
-	room = total - g.sandbox.besideTarget - g.sizes.bytes
+	ownGrowth := max(0, g.files.readOwnRSS()-g.sandbox.ownRSS)
+	room = total - g.sandbox.besideTarget - ownGrowth - g.sizes.bytes
 	growth := func(m *member) int64 {
 		if !m.measurable() {
 			return 0
@@ -216,5 +222,5 @@ func (g *Group) holdToSandbox() (room int64) {
 			m.since.Proven.Bytes = min(m.since.Proven.Bytes, m.share())
 		}
 	}
-	return max(0, room)
+	return max(0, room+ownGrowth) // our RSS may have grown more than we have
 }
