@@ -58,7 +58,7 @@ func checkSnap(t *testing.T, binary string) {
 func checkRun(t *testing.T, binary string) {
 	file := filepath.Join(t.TempDir(), "run.census")
 	s := subject{harness.Start(t, harness.Command(t, "run", "--heap", "--no-leaks", "-q", "-o", file, "--provider-timeout", "40s", "--",
-		binary, "blocks 32", "gc 1", "drop", "blocks 16", "malloc 20", "percent 10000")), t}
+		binary, "blocks 32", "gc 1", "drop", "blocks 16", "malloc 200", "percent 10000")), t}
 	s.Line()
 	var after map[string]int64
 	harness.Eventually(t, "a collection is forced on top of its own", func() bool {
@@ -75,7 +75,7 @@ func checkRun(t *testing.T, binary string) {
 		harness.Near(t, "what the collection left", entry(heap, "live_after_gc"), live, 1)
 	}
 	harness.Near(t, "what it should have left", entry(heap, "live_after_gc"), 16*mib, 5)
-	harness.Near(t, "malloc/live", bytesUnder(harness.Table(t, file, "ledger", at...), "malloc/live"), 20*mib, 10)
+	harness.Near(t, "malloc/live", bytesUnder(harness.Table(t, file, "ledger", at...), "malloc/live"), 200*mib, 10)
 }
 
 func checkLedger(t *testing.T, file string) {

@@ -3,10 +3,10 @@ import java.util.List;
 
 // Holder keeps 64 MiB, prints its version and the bytes of its heap, and waits for the end of its input.
 public class Holder {
-    static final List<long[]> held = new ArrayList<>();
+    static final List<long[]> held = new ArrayList<>(131072);
 
     static void holdBlocks() {
-        for (int i = 0; i < 16384; i++) held.add(new long[510]);
+        for (int i = 0; i < 131072; i++) held.add(new long[62]);
     }
 
     public static void main(String[] arguments) throws Exception {

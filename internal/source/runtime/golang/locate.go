@@ -13,11 +13,13 @@ type landmarks struct {
 	// The global variables, as the linker sorts them.
 	plainData, bss, plainBSS span
 	mheap, memstats          uint64
-	// marked is gcController.heapMarked, or 0 if that was not found.
+	// marked is gcController.heapMarked, or 0 if that was not found: it may lie on a page that is in swap, or
+	// the runtime may still be starting.
 	marked uint64
-	// isPartial is true if marked may lie on a page that was in swap.
-	isPartial bool
 }
+
+// isPartial reports whether another look may find more.
+func (l *landmarks) isPartial() bool { return l.marked == 0 }
 
 // The words of the runtime's moduledata.
 const (
@@ -60,9 +62,7 @@ func locate(m memory, e *executable, bias uint64) (*landmarks, error) {
 	if err != nil {
 		return nil, err
 	}
-	marked, err := findMarked(m, module, bias)
 	return &landmarks{
-		isPartial: errors.Is(err, target.ErrNotResident),
 		table: gotable.Location{
 			Header: module.at(moduleHeader) - bias, Text: text.start - bias,
 			FunctionData: module.at(e.functionData) - bias,
@@ -70,7 +70,7 @@ func locate(m memory, e *executable, bias uint64) (*landmarks, error) {
 		plainData: module.span(modulePlainData).plus(-bias),
 		bss:       bss.plus(-bias),
 		plainBSS:  plainBSS.plus(-bias),
-		marked:    marked,
+		marked:    findMarked(m, module, bias),
 		mheap:     allocator.at(allocatorArgument) - bias,
 		memstats:  allocator.at(allocatorCounter) - bias - uint64(wordSize*(e.systemCounters()+spanBytes)),
 	}, nil
@@ -78,15 +78,15 @@ func locate(m memory, e *executable, bias uint64) (*landmarks, error) {
 
 // findMarked returns the virtual address of gcController.heapMarked, or 0. It goes by the word before
 // that, which is the size of the global variables that hold pointers.
-func findMarked(m memory, module words, bias uint64) (found uint64, err error) {
+func findMarked(m memory, module words, bias uint64) (found uint64) {
 	globals := module.span(moduleData).size() + module.span(moduleBSS).size()
-	_, err = m.search(module.span(modulePlainBSS), 2, func(address uint64, w words) bool {
+	_, _ = m.search(module.span(modulePlainBSS), 2, func(address uint64, w words) bool {
 		if w.at(0) == globals && w.at(1) < maxAddress {
 			found = address + wordSize - bias
 		}
 		return found != 0
 	})
-	return found, err
+	return found
 }
 
 // findModule returns the runtime's moduledata, known by the slices that divide up the table of functions.

@@ -209,7 +209,7 @@ func (p *process) view(m memory, kernel *model.ProcessSample) (*view, error) {
 		p.loaded = loaded
 	}
 	err := p.notLocated
-	if p.located == nil && err == nil || (p.located == nil || p.located.isPartial) && p.locating.Due() {
+	if p.located == nil && err == nil || (p.located == nil || p.located.isPartial()) && p.locating.Due() {
 		p.locating.Run(func() { p.located, err = p.locate(m, p.bias()) })
 		p.notLocated = nil
 		if !isStarting(kernel) {

@@ -45,7 +45,7 @@ func (p *program) use(change int) {
 func (p *program) locate(m memory, bias uint64) (*landmarks, error) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if p.landmarks == nil || p.landmarks.isPartial {
+	if p.landmarks == nil || p.landmarks.isPartial() {
 		if found, err := locate(m, p.executable, bias); err == nil {
 			p.landmarks = found
 		} else if p.landmarks == nil {
