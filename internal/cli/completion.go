@@ -50,7 +50,7 @@ var takesPath = regexp.MustCompile(`\b(FILE|URL)\b`)
 var plainFlagChoices = map[string][]string{
 	"heap-name": {"malloc", "mmap", "go", "java", "jni", "v8"},
 	"value": {"footprint", "rss", "pss", "uss", "swap", "bytes", "size", "effective_size", "live_bytes",
-		"live_count", "total_bytes", "total_count", "shallow", "retained", "count"},
+		"live_count", "total_bytes", "total_count", "resident_bytes", "shallow", "retained", "count"},
 }
 
 func completeValue(placeholder string, choices []string) cobra.CompletionFunc {

@@ -62,8 +62,8 @@ func addSelectionFlags(command *cobra.Command, s *report.Selection) {
 	for _, measure := range calltree.Measures {
 		names = append(names, measure.Name)
 	}
-	addFlag(command, &s.Measure, calltree.ParseMeasure, "value COLUMN="+names[0],
-		"weigh stacks by "+alternatives(names), names...)
+	addFlag(command, &s.Measure, calltree.ParseMeasure, "value COLUMN",
+		"weigh stacks by "+alternatives(names)+" (default live_bytes, and resident_bytes for mmap)", names...)
 }
 
 func addOutputFlags(command *cobra.Command, output *files.Output, usage string) {

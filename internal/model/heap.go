@@ -31,7 +31,7 @@ type Heap struct {
 	// StaleCounters is true if the size of Objects may stand still between two collections. New
 	// objects then pass for the first part with RoleFree.
 	StaleCounters bool
-	// Reserves is true if the runtime maps far more than it touches, so that a profile of its
+	// Reserves is true if the runtime maps its heap through libc, so that a profile of its
 	// process's mappings says little.
 	Reserves bool
 

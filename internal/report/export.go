@@ -112,7 +112,7 @@ func (e *Export) writeStacks(query explain.Query) error {
 		if e.Format == ToPprof {
 			return pprof.Write(file, heaps[0].Profiles)
 		}
-		return folded.Write(file, heaps[0].Profiles, e.Measure.Of)
+		return folded.Write(file, heaps[0].Profiles, e.Measure.For(heaps[0].Profiles...).Of)
 	})
 }
 

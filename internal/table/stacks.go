@@ -64,7 +64,7 @@ func stackRows(profiles explain.Profiles) (rows []stackRow, _ error) {
 		}
 	}
 	slices.SortStableFunc(rows, func(a, b stackRow) int {
-		return cmp.Or(cmp.Compare(b.LiveBytes(), a.LiveBytes()), cmp.Compare(b.AllocatedBytes, a.AllocatedBytes))
+		return cmp.Or(cmp.Compare(b.HeldBytes(), a.HeldBytes()), cmp.Compare(b.AllocatedBytes, a.AllocatedBytes))
 	})
 	return rows, nil
 }
@@ -85,7 +85,7 @@ func stacksTable(q explain.Query) *Table {
 		}
 	}
 	// The measures of freed blocks come later, so that a reader of CSV finds the others where they were.
-	const firstFreed = 4
+	const firstFreed, afterFreed = 4, 6
 	measured(calltree.Measures[:firstFreed])
 	fields = append(fields,
 		Of("sampled", Flag, func(r row) any { return r.profile.Interval > 0 }),
@@ -96,13 +96,14 @@ func stacksTable(q explain.Query) *Table {
 		Extra("heap_peak", Flag, func(r row) any { return r.heapPeak }),
 		Of("ended", Flag, func(r row) any { return r.profile.Ended }),
 	)
-	measured(calltree.Measures[firstFreed:])
+	measured(calltree.Measures[firstFreed:afterFreed])
 	fields = append(fields,
 		Extra("older_freed_bytes", Bytes, func(r row) any { return Amount(r.olderBytes) }),
 		Extra("older_freed_count", Count, func(r row) any { return Amount(r.olderCount) }),
 		Extra("loader", Text, func(r row) any { return Optional(r.Loader) }),
 		Extra("min_length", Count, func(r row) any { return Amount(r.MinLength) }),
 		Extra("max_length", Count, func(r row) any { return Amount(r.MaxLength) }),
+		Of(calltree.ResidentBytes.Name, Bytes, func(r row) any { return Amount(r.Resident) }),
 	)
 	return New("stacks", fields, fromBatches(q.Profiles(), stackRows)).WithHint("no stack was recorded")
 }

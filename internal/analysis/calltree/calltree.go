@@ -34,20 +34,31 @@ func Heaps(profiles []model.ProcessProfile, measure Measure) []Heap {
 		heap.Name, heap.Profiles = profile.Heap, append(heap.Profiles, profile)
 		heap.Interval, heap.Lost = max(heap.Interval, profile.Interval), heap.Lost+profile.Lost
 		heaps[profile.Heap] = heap
-		for i := range profile.Samples {
-			totals[profile.Heap] += measure.Of(&profile.Samples[i])
-		}
 	}
-	if slices.ContainsFunc(profiles, func(p model.ProcessProfile) bool { return p.Reserves }) {
-		delete(totals, model.MmapHeap) // far more is mapped than touched, so it goes last
+	for name, heap := range heaps {
+		totals[name] = heap.Total(measure)
+	}
+	reserves := slices.ContainsFunc(profiles, func(p model.ProcessProfile) bool { return p.Reserves })
+	if reserves && measure.Name != ResidentBytes.Name {
+		delete(totals, model.MmapHeap) // it mostly repeats the runtime's heap, so it goes last
 	}
 	return slices.SortedFunc(maps.Values(heaps), func(a, b Heap) int {
 		return cmp.Or(cmp.Compare(totals[b.Name], totals[a.Name]), cmp.Compare(a.Name, b.Name))
 	})
 }
 
+// Total returns the sum of a measure.
+func (h Heap) Total(measure Measure) (total int64) {
+	h.eachSample(measure, func(_ *model.ProcessInfo, _ *model.Sample, value int64) { total += value })
+	return total
+}
+
+// HasResident reports whether resident bytes were measured for the heap.
+func (h Heap) HasResident() bool { return BySize.For(h.Profiles...).Name == ResidentBytes.Name }
+
 // eachSample visits the samples that have some of a measure.
 func (h Heap) eachSample(measure Measure, visit func(*model.ProcessInfo, *model.Sample, int64)) {
+	measure = measure.For(h.Profiles...)
 	for _, profile := range h.Profiles {
 		for i := range profile.Samples {
 			if value := measure.Of(&profile.Samples[i]); value != 0 {
@@ -142,7 +153,7 @@ func GroupLabels(procs []*model.ProcessInfo, key func(*model.ProcessInfo) string
 // HasLiveBytes reports whether any block of the heap is still allocated.
 func (h Heap) HasLiveBytes() bool {
 	return slices.ContainsFunc(h.Profiles, func(p model.ProcessProfile) bool {
-		return slices.ContainsFunc(p.Samples, func(s model.Sample) bool { return s.LiveBytes() > 0 })
+		return slices.ContainsFunc(p.Samples, func(s model.Sample) bool { return max(s.LiveBytes(), s.HeldBytes()) > 0 })
 	})
 }
 

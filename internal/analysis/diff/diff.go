@@ -18,6 +18,8 @@ type Comparison struct {
 	Before, After explain.Query
 	// Value is the metric that is compared; empty for the table's usual one.
 	Value string
+	// BySize compares stacks by their resident bytes where those are known, as the summary does.
+	BySize bool
 
 	// isSummary nets the ledger's corrections, and has stacks start at the program's own code.
 	isSummary bool
@@ -69,6 +71,8 @@ type Changes struct {
 	// Blamed is nil unless these are the stacks of an Overview, which lead from the program's own code to its callers.
 	// It has the details of each call.
 	Blamed map[*Node]Detail
+	// HasResident tells, for stacks, the heaps whose resident bytes can be compared.
+	HasResident map[string]bool
 
 	asked  Comparison
 	roleOf [2]map[model.ProcessID]Role

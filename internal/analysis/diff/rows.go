@@ -130,8 +130,11 @@ func (c *Changes) fillLedger() error {
 	paths := pathCache{}
 	// walked has the roles whose malloc heap is divided into live and free.
 	walked := [2]map[*Node]bool{{}, {}}
+	// profiled has those whose mappings were followed, and so may have owners.
+	profiled := [2]map[*Node]bool{{}, {}}
 	err = c.eachProcess(func(side Side, process explain.Process, role *Node) {
 		c.noteGaps(side, process, role, process.Share.Known)
+		profiled[side][role] = profiled[side][role] || process.Node(model.TracingHome) != nil
 		rows := process.Rows
 		if c.asked.isSummary {
 			rows = process.NettedRows
@@ -149,7 +152,13 @@ func (c *Changes) fillLedger() error {
 			"pick two of one detail from --table dumps", c.detail(Before), c.detail(After))
 	}
 	for _, e := range entries {
-		counts, root := c.Counts[e.role.Name], e.path[0]
+		counts, wasProfiled := c.Counts[e.role.Name], profiled[Before][e.role]
+		// A lighter dump only repeats the owners of an earlier one.
+		ownersDiffer := wasProfiled != profiled[After][e.role] || wasProfiled && c.detail(Before) < model.Detailed
+		if ownersDiffer && counts[Before] > 0 && counts[After] > 0 {
+			e.path = withoutOwner(e.path)
+		}
+		root := e.path[0]
 		switch {
 		case !e.role.Value.IsKnown():
 			continue
@@ -168,6 +177,18 @@ func (c *Changes) fillLedger() error {
 		closeParent(node, ledger.Unattributed)
 	}
 	return err
+}
+
+// withoutOwner returns the row that some memory has where nobody knows who mapped it.
+func withoutOwner(path []string) []string {
+	const ownerElements = 2
+	switch {
+	case path[0] == model.MmapHeap:
+		return []string{model.CategoryAnonymous, ledger.Unattributed}
+	case path[0] == model.CategoryShared && len(path) == 2+ownerElements && path[1] == string(model.AnonymousShared):
+		return path[:2]
+	}
+	return path
 }
 
 // closeParent adds a child for what a node holds beyond its children. That happens

@@ -15,7 +15,15 @@ func (c *Changes) fillStacks() error {
 	if err != nil {
 		return err
 	}
-	c.IsCount = measure.IsCount
+	c.IsCount, c.HasResident = measure.IsCount, map[string]bool{}
+	var sides [2][]model.ProcessProfile
+	for _, side := range Sides {
+		sides[side], err = c.asked.side(side).AllProfiles()
+		if err != nil {
+			return err
+		}
+	}
+	c.noteResident(sides)
 	// Sampling errs by the size of a stack's blocks, so stacks that share a summary's leaf are counted apart.
 	type stackAt struct {
 		leaf  *Node
@@ -23,16 +31,17 @@ func (c *Changes) fillStacks() error {
 	}
 	byStack, summary := map[stackAt]*[2]counters{}, blamedStacks{}
 	for _, side := range Sides {
-		profiles, err := c.asked.side(side).AllProfiles()
-		if err != nil {
-			return err
-		}
+		profiles := sides[side]
 		classifier := calltree.Classifier(profiles)
 		for _, profile := range profiles {
 			heap := c.roleNode(side, profile.Proc.ID).Child(profile.Heap)
 			if profile.Lost > 0 {
 				c.warn("the %s profile of %s lost events %s, so its values may be off",
 					heap.Name, heap.Parent.Name, side)
+			}
+			measure := measure
+			if (c.asked.isSummary || c.asked.BySize) && c.HasResident[profile.Heap] {
+				measure = calltree.ResidentBytes
 			}
 			for i := range profile.Samples {
 				sample := &profile.Samples[i]
@@ -53,8 +62,8 @@ func (c *Changes) fillStacks() error {
 		}
 	}
 	isSameRun := c.asked.Before.Recording == c.asked.After.Recording
-	for at, sides := range byStack {
-		variance := varianceOfChange(sides[Before], sides[After], measure, isSameRun)
+	for at, sums := range byStack {
+		variance := varianceOfChange(sums[Before], sums[After], measure, isSameRun)
 		for node := range at.leaf.Up() {
 			node.Value.Variance += variance
 		}
@@ -63,6 +72,16 @@ func (c *Changes) fillStacks() error {
 		c.Blamed = summary.details()
 	}
 	return nil
+}
+
+// noteResident finds the heaps whose resident bytes are known on each side that has the heap.
+func (c *Changes) noteResident(sides [2][]model.ProcessProfile) {
+	for _, profiles := range sides {
+		for _, heap := range calltree.Heaps(profiles, calltree.BySize) {
+			soFar, isSeen := c.HasResident[heap.Name]
+			c.HasResident[heap.Name] = heap.HasResident() && (soFar || !isSeen)
+		}
+	}
 }
 
 func stackLeaf(heap *Node, sample *model.Sample) *Node {

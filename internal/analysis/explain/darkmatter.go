@@ -165,3 +165,10 @@ func (d *DarkMatter) divide(heap calltree.Heap) {
 		d.Parts[times] = part
 	}
 }
+
+func liveBytes(profile model.Profile) (bytes int64) {
+	for i := range profile.Samples {
+		bytes += profile.Samples[i].LiveBytes()
+	}
+	return bytes
+}

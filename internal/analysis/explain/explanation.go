@@ -57,7 +57,7 @@ func (q Query) Explain() (*Explanation, error) {
 		return nil, err
 	}
 	e := &Explanation{Query: q, Summary: Summarize(q.Recording), Review: *review}
-	e.Heaps, err = q.heapsAtTheirPeaks()
+	e.Heaps, err = q.heapsAtTheirPeaks(calltree.BySize)
 	if err != nil {
 		return nil, err
 	}

@@ -24,6 +24,17 @@ const heapShortfall = 50
 type heapAt struct {
 	Profiles
 	bytes int64
+	// isResident is true if those are resident bytes, and not live ones.
+	isResident bool
+}
+
+// exceeds reports whether a heap is larger than another by more than some bytes. Mappings that nobody has
+// measured may be untouched, and so give way.
+func (h heapAt) exceeds(other heapAt, by int64) bool {
+	if h.isResident != other.isResident {
+		return h.isResident
+	}
+	return h.bytes > other.bytes+by
 }
 
 // seeksHeapPeaks reports whether each heap may be shown at a moment of its own.
@@ -33,21 +44,21 @@ func (q Query) seeksHeapPeaks() bool {
 
 // peaksElsewhere returns, by name, the heaps that are clearly larger at another moment
 // than in the dump with the usual number. A dump that cannot be loaded is passed over.
-func (q Query) peaksElsewhere(usual int) map[string]heapAt {
+func (q Query) peaksElsewhere(usual int, measure calltree.Measure) map[string]heapAt {
 	dump, err := q.Load(usual)
 	if err != nil {
 		return nil
 	}
 	running := func(n int, dump *model.Dump) map[string]heapAt {
-		return byHeap(Profiles{Dump: n, HeapPeak: dump.HeapPeak}, q.profilesOf(dump, true, false, nil))
+		return byHeap(Profiles{Dump: n, HeapPeak: dump.HeapPeak}, q.profilesOf(dump, true, false, nil), measure)
 	}
 	atUsual, peaks := running(usual, dump), map[string]heapAt{}
 	consider := func(heaps map[string]heapAt) {
 		for name, heap := range heaps {
 			shown, isShown := atUsual[name]
 			best, found := peaks[name]
-			isLarger := !isShown || heap.bytes > shown.bytes+shown.bytes/heapShortfall
-			if isLarger && (!found || heap.bytes > best.bytes) {
+			isLarger := !isShown || heap.exceeds(shown, shown.bytes/heapShortfall)
+			if isLarger && (!found || heap.exceeds(best, 0)) {
 				peaks[name] = heap
 			}
 		}
@@ -60,31 +71,19 @@ func (q Query) peaksElsewhere(usual int) map[string]heapAt {
 		consider(running(n, dump))
 		// Processes that have ended need not have run together, so each stands alone.
 		for _, final := range q.profilesOf(dump, false, true, map[model.ProcessID]bool{}) {
-			consider(byHeap(Profiles{Dump: n}, []model.ProcessProfile{final}))
+			consider(byHeap(Profiles{Dump: n}, []model.ProcessProfile{final}, measure))
 		}
 	}
 	return peaks
 }
 
-func byHeap(moment Profiles, list []model.ProcessProfile) map[string]heapAt {
+func byHeap(moment Profiles, list []model.ProcessProfile, measure calltree.Measure) map[string]heapAt {
 	heaps := map[string]heapAt{}
-	for _, profile := range list {
-		heap, found := heaps[profile.Heap]
-		if !found {
-			heap.Profiles = moment
-		}
-		heap.List = append(heap.List, profile)
-		heap.bytes += liveBytes(profile.Profile)
-		heaps[profile.Heap] = heap
+	for _, heap := range calltree.Heaps(list, measure) {
+		moment.List = heap.Profiles
+		heaps[heap.Name] = heapAt{moment, heap.Total(measure), measure.IsBySize() && heap.HasResident()}
 	}
 	return heaps
-}
-
-func liveBytes(profile model.Profile) (bytes int64) {
-	for i := range profile.Samples {
-		bytes += profile.Samples[i].LiveBytes()
-	}
-	return bytes
 }
 
 // rowsOf counts rows as a measure of what loading a dump costs. It is at least 1.
@@ -135,21 +134,21 @@ func (q Query) namedHeapPeak(picked []int) (Profiles, bool) {
 	if q.Heap == "" || len(picked) == 0 || !q.seeksHeapPeaks() {
 		return Profiles{}, false
 	}
-	peak, found := q.peaksElsewhere(picked[0])[q.Heap]
+	peak, found := q.peaksElsewhere(picked[0], calltree.BySize)[q.Heap]
 	return peak.Profiles, found
 }
 
-// HeapsToShow returns the heaps for call trees. For live bytes at the peak, each is at its own peak.
+// HeapsToShow returns the heaps for call trees. For live or resident bytes at the peak, each is at its own peak.
 func (q Query) HeapsToShow(measure calltree.Measure) ([]calltree.Heap, error) {
-	if measure.Name != calltree.LiveBytes.Name {
+	if !measure.IsBySize() && (!measure.IsLive || measure.IsCount) {
 		return q.Heaps(measure)
 	}
-	return q.heapsAtTheirPeaks()
+	return q.heapsAtTheirPeaks(measure)
 }
 
 // heapsAtTheirPeaks returns what Heaps does, except that with AtPeak each heap is taken at its own peak.
-func (q Query) heapsAtTheirPeaks() ([]calltree.Heap, error) {
-	heaps, err := q.Heaps(calltree.LiveBytes)
+func (q Query) heapsAtTheirPeaks(measure calltree.Measure) ([]calltree.Heap, error) {
+	heaps, err := q.Heaps(measure)
 	if err != nil || q.Heap != "" || !q.seeksHeapPeaks() {
 		return heaps, err
 	}
@@ -157,9 +156,9 @@ func (q Query) heapsAtTheirPeaks() ([]calltree.Heap, error) {
 	if len(picked) == 0 {
 		return heaps, nil
 	}
-	peaks := q.peaksElsewhere(picked[0])
+	peaks := q.peaksElsewhere(picked[0], measure)
 	for _, name := range slices.Sorted(maps.Keys(peaks)) {
-		heap := calltree.Heaps(peaks[name].List, calltree.LiveBytes)[0]
+		heap := calltree.Heaps(peaks[name].List, measure)[0]
 		heap.AtItsPeak = true
 		if i := slices.IndexFunc(heaps, func(h calltree.Heap) bool { return h.Name == name }); i >= 0 {
 			heaps[i] = heap

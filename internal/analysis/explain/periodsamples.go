@@ -19,6 +19,7 @@ type periodSample struct {
 
 func withoutCounters(sample model.Sample) periodSample {
 	sample.AllocatedBytes, sample.AllocatedCount, sample.FreedBytes, sample.FreedCount = 0, 0, 0, 0
+	sample.Resident = model.Amount{}
 	return periodSample{Sample: sample}
 }
 
@@ -72,6 +73,7 @@ func fromCounters(before, after []model.Sample) (samples []periodSample) {
 	}
 	for i := range samples {
 		s := &samples[i]
+		s.Resident = model.Amount{} // nobody knows when a page was touched
 		s.older = OlderFreed{divide(&s.AllocatedBytes, &s.FreedBytes), divide(&s.AllocatedCount, &s.FreedCount)}
 	}
 	return samples

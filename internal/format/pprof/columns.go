@@ -11,14 +11,16 @@ import (
 const absent = -1
 
 // columns says where each counter is among a sample's values.
-type columns struct{ liveBytes, liveCount, totalBytes, totalCount int }
+type columns struct{ liveBytes, liveCount, totalBytes, totalCount, resident int }
 
 func findColumns(types []*profile.ValueType) (columns, error) {
 	find := func(names ...string) int {
 		return slices.IndexFunc(types, func(t *profile.ValueType) bool { return slices.Contains(names, t.Type) })
 	}
 	// The short names are those of text profiles and of TCMalloc.
-	c := columns{find(inuseSpace, "space"), find(inuseObjects, "objects"), find(allocSpace), find(allocObjects)}
+	c := columns{
+		find(inuseSpace, "space"), find(inuseObjects, "objects"), find(allocSpace), find(allocObjects), find(residentSpace),
+	}
 	switch {
 	case len(types) == 0:
 		return c, errNotPprof
@@ -46,6 +48,9 @@ func (c columns) addTo(sample *model.Sample, values []int64) {
 	sample.AllocatedCount += value(c.totalCount)
 	sample.FreedBytes += value(c.totalBytes) - value(c.liveBytes)
 	sample.FreedCount += value(c.totalCount) - value(c.liveCount)
+	if c.resident != absent {
+		sample.Resident.Add(values[c.resident])
+	}
 }
 
 // couldOverflow reports whether a sum or difference of the samples' values might

@@ -16,10 +16,11 @@ const (
 
 // The types of sample, as Go's runtime names them.
 const (
-	allocObjects = "alloc_objects"
-	allocSpace   = "alloc_space"
-	inuseObjects = "inuse_objects"
-	inuseSpace   = "inuse_space"
+	allocObjects  = "alloc_objects"
+	allocSpace    = "alloc_space"
+	inuseObjects  = "inuse_objects"
+	inuseSpace    = "inuse_space"
+	residentSpace = "resident_space" // our own, for mappings
 )
 
 // exportComment marks our own files, whose addresses are those of the ELF files

@@ -17,6 +17,10 @@ import (
 // type is inuse_space. Labels name each sample's process, thread and heap.
 func Write(w io.Writer, profiles []model.ProcessProfile) error {
 	b := newBuilder()
+	b.hasResident = slices.ContainsFunc(profiles, func(p model.ProcessProfile) bool { return p.HasResident() })
+	if b.hasResident {
+		b.out.SampleType = append(b.out.SampleType, &profile.ValueType{Type: residentSpace, Unit: "bytes"})
+	}
 	for i := range profiles {
 		b.add(&profiles[i])
 	}
@@ -35,6 +39,8 @@ type builder struct {
 	locations map[*model.Frame]*profile.Location
 	functions map[functionKey]*profile.Function
 	cut       *model.Frame
+	// hasResident is true if samples have a fifth value.
+	hasResident bool
 }
 
 type functionKey struct{ name, file string }
@@ -84,11 +90,11 @@ func (b *builder) add(from *model.ProcessProfile) {
 		if from.Ended {
 			label(labelEnded, "true")
 		}
-		b.out.Sample = append(b.out.Sample, &profile.Sample{
-			Location: b.stack(sample.Stack),
-			Value:    []int64{sample.AllocatedCount, sample.AllocatedBytes, sample.LiveCount(), sample.LiveBytes()},
-			Label:    labels,
-		})
+		values := []int64{sample.AllocatedCount, sample.AllocatedBytes, sample.LiveCount(), sample.LiveBytes()}
+		if b.hasResident {
+			values = append(values, sample.Resident.OrZero())
+		}
+		b.out.Sample = append(b.out.Sample, &profile.Sample{Location: b.stack(sample.Stack), Value: values, Label: labels})
 	}
 }
 

@@ -21,7 +21,8 @@ var Heaps = model.Heaps{GoHeap, JavaHeap, NIOHeap, V8Heap, NodeHeap, PythonHeap}
 
 // GoHeap declares the memory classes of the Go runtime.
 var GoHeap = model.Heap{
-	Name: Go, Title: "Go", Objects: []string{"heap"}, Collected: true, Usage: model.UsageNative, Colour: 3,
+	Name: Go, Title: "Go", Objects: []string{"heap"}, Usage: model.UsageNative, Colour: 3,
+	Collected: true, Reserves: true,
 	Parts: []model.Part{
 		{Path: "free", Role: model.RoleFree},
 		{Path: "unused", Role: model.RoleFree},
@@ -69,7 +70,7 @@ var NIOHeap = model.Heap{
 // V8Heap declares the heaps of V8's main thread and workers, in Node and in Chromium.
 var V8Heap = model.Heap{
 	Name: V8, Title: "V8", Objects: []string{"heap", "workers"}, Usage: model.UsageNative, Colour: 7,
-	Collected: true, JIT: true, RowDepth: 4,
+	Collected: true, Reserves: true, JIT: true, RowDepth: 4,
 	TrimAdvice: "JavaScript cannot ask for one, but jemalloc in LD_PRELOAD returns such pages by itself",
 	Parts: []model.Part{
 		{Path: "**/free", Role: model.RoleFree},

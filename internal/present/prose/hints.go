@@ -86,3 +86,6 @@ var WorkerKinds = map[string]string{
 	model.ScopeSharedWorker:    "shared worker",
 	model.ScopeServiceWorker:   "service worker",
 }
+
+// NoResident says why no heap has resident bytes.
+const NoResident = "only the mmap heap has them, once a detailed dump has seen its mappings"

@@ -59,13 +59,14 @@ type unnamedCode struct {
 	mapSwitch string
 }
 
-// weighUnnamed returns the live bytes of a heap, and those that each piece of code leaves without a name.
+// weighUnnamed returns the bytes of a heap, and those that each piece of code leaves without a name.
 func weighUnnamed(heap calltree.Heap) (weights map[unnamedCode]int64, total int64) {
 	weights = map[unnamedCode]int64{}
+	measure := calltree.BySize.For(heap.Profiles...)
 	for _, profile := range heap.Profiles {
 		mayLackMap := !perfmap.IsWritten(profile.Proc.Args, profile.Samples)
 		for i := range profile.Samples {
-			bytes, stack := profile.Samples[i].LiveBytes(), profile.Samples[i].Stack
+			bytes, stack := measure.Of(&profile.Samples[i]), profile.Samples[i].Stack
 			if bytes <= 0 || stack == nil {
 				continue
 			}

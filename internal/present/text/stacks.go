@@ -49,7 +49,7 @@ func heapTitle(heap calltree.Heap, measure calltree.Measure, period string) stri
 	if heap.Interval > 0 {
 		title += ", sampled every " + units.Bytes(heap.Interval)
 	}
-	if heap.Name == model.MmapHeap {
+	if heap.Name == model.MmapHeap && measure.Name != calltree.ResidentBytes.Name {
 		title += ", resident or not"
 	}
 	return title
@@ -67,10 +67,17 @@ func WriteStacks(w io.Writer, heaps []calltree.Heap, view StackView, measure cal
 			out.WriteString(Empty("classes", prose.NoClasses))
 		}
 	}
+	if measure.Name == calltree.ResidentBytes.Name {
+		heaps = slices.DeleteFunc(slices.Clone(heaps), func(h calltree.Heap) bool { return !h.HasResident() })
+		if len(heaps) == 0 {
+			out.WriteString(Empty("resident bytes", prose.NoResident))
+		}
+	}
 	for i, heap := range heaps {
 		if i > 0 {
 			out.WriteString("\n")
 		}
+		measure := measure.For(heap.Profiles...)
 		layout := TreeLayout{
 			Style: style, Kind: table.KindOf(measure.IsCount), Title: heapTitle(heap, measure, period),
 			Sampled: heap.Interval > 0, MaxParts: limit, Joint: calls, KeepsOwnLine: 2,
@@ -107,13 +114,13 @@ func WriteStacks(w io.Writer, heaps []calltree.Heap, view StackView, measure cal
 
 // largestStacks shows where most of a heap was allocated, by the program's own code and its nearest callers.
 // A heap that is small beside the footprint is left out, and so are mappings that
-// are mostly untouched.
+// may be mostly untouched, or that other rows of the ledger explain.
 func largestStacks(a *prose.Narrative, heap calltree.Heap, style Style) string {
-	measure := calltree.LiveBytes
+	measure := calltree.BySize.For(heap.Profiles...)
 	blamed := heap.Blamed(measure)
 	root := blamed.Root
 	isBesideThePoint := root.Value < a.Peak.OrZero()/smallHeapDivisor ||
-		heap.Name == model.MmapHeap && root.Value > a.Peak.OrZero()
+		heap.Name == model.MmapHeap && (root.Value > a.Peak.OrZero() || repeatsOtherHeap(a))
 	if root.Value <= 0 || isBesideThePoint && heap.Name != a.Heaps[0].Name {
 		return ""
 	}
@@ -123,4 +130,15 @@ func largestStacks(a *prose.Narrative, heap calltree.Heap, style Style) string {
 		Smallest: smallestStack, MaxParts: answerStacks, Joint: calledBy, KeepsOwnLine: 1, Via: blamed.Via,
 	}
 	return layout.Draw(root)
+}
+
+// repeatsOtherHeap reports whether a runtime maps its heap, and little else in the ledger is known by who mapped it.
+func repeatsOtherHeap(a *prose.Narrative) bool {
+	hasRuntime := slices.ContainsFunc(a.Heaps, func(h calltree.Heap) bool {
+		return slices.ContainsFunc(h.Profiles, func(p model.ProcessProfile) bool { return p.Reserves })
+	})
+	if !hasRuntime || a.ByKind == nil {
+		return false
+	}
+	return cmp.Or(a.ByKind.Find(model.MmapHeap), &tree.Sum{}).Value < a.Peak.OrZero()/smallHeapDivisor
 }

@@ -149,11 +149,11 @@ func (f *file) largestAllocator(n int) []Fact {
 	if n < 0 || !hasStacks(&f.Dumps[n]) {
 		return nil
 	}
-	heaps, _ := f.query(n).Heaps(calltree.LiveBytes)
+	heaps, _ := f.query(n).Heaps(calltree.BySize)
 	if len(heaps) == 0 {
 		return nil
 	}
-	call, share := heaps[0].LargestBlamed(calltree.LiveBytes)
+	call, share := heaps[0].LargestBlamed(calltree.BySize)
 	if share == 0 {
 		return nil
 	}

@@ -26,6 +26,8 @@ type stacks struct {
 	// offsets says where each stack starts in it.
 	calls, offsets []int32
 	flames         cache[flameKey, *Flame]
+	// hasResident is true if the heap that is shown has resident bytes.
+	hasResident bool
 }
 
 // finish escapes the names, so that they match those in requests, and fills calls.
@@ -124,6 +126,14 @@ var noStacks = &EmptyState{
 	Command: "memcensus run --heap -- COMMAND",
 }
 
+// The measures of a heap without resident bytes, and of one with them.
+var (
+	liveMeasures = []Choice{
+		{"", "Live bytes"}, {"live_count", "Live count"}, {"total_bytes", "Total bytes"}, {"total_count", "Total count"},
+	}
+	residentMeasures = append([]Choice{{"", "Resident bytes"}, {"live_bytes", "Mapped bytes"}}, liveMeasures[1:]...)
+)
+
 // stacksAt returns the stacks that the selection and the request's menus pick.
 func (r request) stacksAt(sel selection) (*stacks, error) {
 	p := r.params
@@ -134,15 +144,17 @@ func (r request) stacksAt(sel selection) (*stacks, error) {
 			s.Empty = noStacks
 			return s, nil
 		}
-		measure, _ := calltree.ParseMeasure(cmp.Or(s.addMenu("measure", p["measure"],
-			Choice{"", "Live bytes"}, Choice{"live_count", "Live count"},
-			Choice{"total_bytes", "Total bytes"}, Choice{"total_count", "Total count"}), "live_bytes"))
+		// The empty choice is no measure's name, and so gives calltree.BySize.
+		measure, _ := calltree.ParseMeasure(s.addMenu("measure", p["measure"], residentMeasures...))
 		s.kind = kindOf(table.KindOf(measure.IsCount))
 		fill := r.fillStacks
 		if sel.compares {
 			fill = r.fillStackChanges
 		}
 		err := fill(s, sel, measure)
+		if !s.hasResident {
+			s.addMenu("measure", p["measure"], liveMeasures...)
+		}
 		if len(s.List) == 0 && s.Empty == nil {
 			s.Empty = &EmptyState{Title: "No stack has any of this", Text: "Pick another moment, process or measure."}
 		}
@@ -193,7 +205,7 @@ func (r request) fillStacks(s *stacks, sel selection, measure calltree.Measure) 
 	}
 	chosen := r.addProcessMenu(&s.Panel, procs)
 	profiles = slices.DeleteFunc(profiles, func(p model.ProcessProfile) bool { return !chosen.includes(p.Proc) })
-	heaps := calltree.Heaps(profiles, calltree.LiveBytes)
+	heaps := calltree.Heaps(profiles, calltree.BySize)
 	var names []string
 	for _, heap := range heaps {
 		names = append(names, heap.Name)
@@ -203,7 +215,8 @@ func (r request) fillStacks(s *stacks, sel selection, measure calltree.Measure) 
 		if text.Safe(heap.Name) != name {
 			continue
 		}
-		s.addProfiles(heap.Profiles, measure, reported.OrZero() > 0)
+		s.hasResident = heap.HasResident()
+		s.addProfiles(heap.Profiles, measure.For(heap.Profiles...), reported.OrZero() > 0)
 		if heap.Lost > 0 {
 			s.addNotes(true, "The profiler lost events, so these values may be off; raise --heap-buffer.")
 		}
@@ -228,7 +241,7 @@ func (r request) noteHeapPeak(s *stacks, shown int) {
 func (r request) fillStackChanges(s *stacks, sel selection, measure calltree.Measure) error {
 	sel, found := r.snapSelection(&s.Panel, sel, hasStacks, "stacks")
 	d := r.diff(sel)
-	d.Value = measure.Name
+	d.Value, d.BySize = measure.Name, measure.IsBySize()
 	if !found {
 		d.Before.At, d.After.At = explain.AtLast, explain.AtLast
 	}
@@ -242,6 +255,7 @@ func (r request) fillStackChanges(s *stacks, sel selection, measure calltree.Mea
 		names = append(names, heap.Name)
 	}
 	name := r.addHeapMenu(s, names)
+	s.hasResident = changes.HasResident[name]
 	for _, role := range roles {
 		var labels []int32
 		if len(roles) > 1 {
