@@ -87,7 +87,7 @@ func TestEveryWayToMapHasItsOwner(t *testing.T) {
 		"before_move": {}, "grown": {8, 6}, "shrunk": {1, 1}, "moved_over": {2, 2}, "replaced": {1, 1},
 		"left_behind": {2, 1}, "copied_out": {2, 2}, "by_number": {5, 5}, "break_moved": {3, 3}, "break_set": {2, 2},
 	})
-	check("shared/anonymous/mappings", map[string]mebibytes{"shared": {8, 5}, "hole_punched": {4, 1}, "mirror": {2, 2}})
+	check("shared/anonymous/mappings", map[string]mebibytes{"shared": {8, 5}, "hole_punched": {4, 1}, "mirror": {4, 2}})
 	expectMiB(t, "the static table", ledger.Under("mmap/mappings/(static data)").Sum("bytes"), 4)
 	expectMiB(t, "malloc", ledger.Under("malloc").Sum("bytes")-ledger.Under("malloc/(observer overhead)").Sum("bytes"), 10)
 	expectMiB(t, "what nobody owns", ledger.Under("anonymous/(unattributed)").Sum("bytes"), 0)

@@ -50,6 +50,12 @@ func (b *builder) segment(name string, size int64) *builder {
 	return b
 }
 
+func (b *builder) owner(o model.Owner, module string, bytes int64) *builder {
+	o.Module, o.Function, o.Bytes = module, "f", bytes
+	b.process().Owners = append(b.process().Owners, o)
+	return b
+}
+
 func (b *builder) expect(t *testing.T, want map[string]int64) {
 	t.Helper()
 	got := map[string]int64{}
@@ -102,6 +108,34 @@ func TestTheUserOfASegmentMayBeChargedMoreThanItsShare(t *testing.T) {
 	b.expect(t, map[string]int64{"shared/frames/video": 100, "shared/frames/(shared with other processes)": -50})
 }
 
+func TestOwnersDivideOnlyWhatNobodyClaims(t *testing.T) {
+	base := func() *builder {
+		return newBuilder().mapping("anonymous", 100, 100).
+			owner(model.Owner{MapsForHeap: true}, "vm", 30).owner(model.Owner{}, "small", 10).owner(model.Owner{}, "large", 50)
+	}
+	base().expect(t, map[string]int64{"mmap/vm/f": 30, "mmap/small/f": 10, "mmap/large/f": 50, "anonymous/(unattributed)": 10})
+	base().node("go/heap", 30).expect(t, map[string]int64{"go/heap": 30, "mmap/vm/f": 10, "mmap/small/f": 10, "mmap/large/f": 50})
+	base().node("db/pages", 70).expect(t, map[string]int64{"db/pages": 70, "mmap/small/f": 10, "mmap/large/f": 20})
+}
+
+func TestAnOwnerTakesItsPartOfAMergedMapping(t *testing.T) {
+	newBuilder().mapping("malloc", 100, 100).owner(model.Owner{Category: "malloc"}, "app", 40).node("malloc/live", 50).
+		expect(t, map[string]int64{"malloc/live": 50, "malloc/(unattributed)": 10, "mmap/app/f": 40})
+}
+
+func TestBlocksThatAForkSharesCostNoOwnerItsShare(t *testing.T) {
+	newBuilder().mapping("anonymous", 200, 100).owner(model.Owner{}, "app", 50).node("malloc/live", 100).
+		expect(t, map[string]int64{"malloc/live": 100, "malloc/(shared with other processes)": -50, "mmap/app/f": 50})
+}
+
+func TestAnOwnerHasItsSwappedBytes(t *testing.T) {
+	b := newBuilder().mapping("anonymous", 10, 10).owner(model.Owner{Swapped: 30}, "app", 40)
+	b.process().Maps[0].SwapPSS, b.process().SwapPSS = known(30), known(30)
+	if rows := Analyze(&b.Dump).Rows(0); len(rows) != 1 || rows[0] != (Row{"mmap/app/f", 40, 30}) {
+		t.Errorf("got %v", rows)
+	}
+}
+
 func TestSwapIsAColumn(t *testing.T) {
 	b := newBuilder().mapping("malloc", 10, 10)
 	b.process().Maps[0].SwapPSS, b.process().SwapPSS = known(30), known(30)
@@ -133,6 +167,10 @@ func TestEveryLedgerSumsToItsFootprintAndHasOnlyLeaves(t *testing.T) {
 			case 2:
 				b.node(path(), size, model.Range{Size: uint64(size), Category: category(), Resident: known(size / 3)})
 			}
+		}
+		for range random.IntN(4) {
+			o := model.Owner{Category: pick("", category()), MapsForHeap: random.IntN(2) == 0, Swapped: random.Int64N(9) - 2}
+			b.owner(o, pick("a", "b", ""), random.Int64N(1000)-100)
 		}
 		analyzed := Analyze(&b.Dump)
 		rows, sum := analyzed.Rows(0), int64(0)

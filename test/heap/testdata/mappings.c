@@ -12,6 +12,10 @@
 #define MIB ((size_t)1 << 20)
 #define INLINED static inline __attribute__((always_inline))
 
+#ifndef __GLIBC__
+#define pkey_mprotect(start, size, protection, key) syscall(SYS_pkey_mprotect, start, size, (long)(protection), (long)(key))
+#endif
+
 enum { RW = PROT_READ | PROT_WRITE, PLAIN = MAP_PRIVATE | MAP_ANONYMOUS, PAGE = 4096 };
 
 static char table[8 * MIB];
@@ -60,8 +64,8 @@ static FRAME void lazily_freed(char *at)
 }
 
 static FRAME char *reserved(void) { return MAP(NULL, 1024 * MIB, PROT_NONE, PLAIN); }
-static FRAME void opened(char *at) { CHECK(mprotect(at, 6 * MIB, RW) == 0), touch(at, 3 * MIB); }
-static FRAME void opened_by_key(char *at) { CHECK(pkey_mprotect(at, 2 * MIB, RW, -1) == 0), touch(at, 2 * MIB); }
+static FRAME void opened(char *at) { CHECK(mprotect(at, 6 * MIB, RW) == 0); touch(at, 3 * MIB); }
+static FRAME void opened_by_key(char *at) { CHECK(pkey_mprotect(at, 2 * MIB, RW, -1) == 0); touch(at, 2 * MIB); }
 static FRAME void laid_over(char *at) { touch(MAP(at, 4 * MIB, RW, PLAIN | MAP_FIXED), MIB); }
 static FRAME void flips_rights(char *at)
 {
@@ -110,7 +114,7 @@ static int file_of(size_t size)
 
 static FRAME void file_written(void) { touch(checked_mmap(NULL, 4 * MIB, RW, MAP_PRIVATE, file_of(4 * MIB)), 2 * MIB); }
 static FRAME void zeros_written(void) { touch(checked_mmap(NULL, 4 * MIB, RW, MAP_PRIVATE, open("/dev/zero", O_RDWR)), 3 * MIB); }
-static FRAME void file_opened(char *at) { CHECK(mprotect(at, 2 * MIB, RW) == 0), touch(at, MIB); }
+static FRAME void file_opened(char *at) { CHECK(mprotect(at, 2 * MIB, RW) == 0); touch(at, MIB); }
 
 static FRAME char *before_move(size_t size) { return touch(MAP(NULL, size, RW, PLAIN), size); }
 static FRAME void grown(void) { touch(mremap(before_move(MIB), MIB, 8 * MIB, MREMAP_MAYMOVE), 6 * MIB); }
@@ -132,8 +136,10 @@ static FRAME void copied_out(void)
 	touch(old, MIB);
 }
 
-static FRAME char *mirrored(void) { return MAP(NULL, 2 * MIB, RW, MAP_SHARED | MAP_ANONYMOUS); }
-static FRAME void mirror(void) { touch(mremap(mirrored(), 0, 2 * MIB, MREMAP_MAYMOVE), 2 * MIB); }
+static FRAME void mirror(void)
+{
+	touch(mremap(MAP(NULL, 2 * MIB, RW, MAP_SHARED | MAP_ANONYMOUS), 0, 2 * MIB, MREMAP_MAYMOVE), 2 * MIB);
+}
 
 static FRAME void by_number(void)
 {
