@@ -44,6 +44,11 @@ func TestLiveBytesAreThoseOfTheAllocator(t *testing.T) {
 		if rest := ledger.Under("anonymous").Sum("bytes") + ledger.Under("malloc/(unattributed)").Sum("bytes"); rest > mib {
 			t.Errorf("%d bytes have no name:\n%s", rest, half.answer)
 		}
+
+		resident, added := s.resident(), s.do("fill")-after
+		if grown := s.resident() - resident; grown > added-held/2 {
+			t.Errorf("%d new bytes took %d more, although %d were there to be reused", added, grown, held)
+		}
 	})
 }
 

@@ -18,6 +18,10 @@ const (
 	stepsPerDoubling = 4
 )
 
+// CannotCompact follows the name of an allocator in an Advice.Compact, if it has no remedy.
+const CannotCompact = " cannot move blocks, so it will reuse that for blocks of the same sizes, " +
+	"and return it only once their neighbours are freed too"
+
 // Slab is a run of pages that an allocator has divided into blocks of one size.
 type Slab struct {
 	Span

@@ -147,11 +147,7 @@ func (p *pass) addFrontier(s span) {
 
 // advise names the remedy for the larger kind of free memory. Only the thread that owns a page gives it up.
 func (p *pass) advise() {
-	p.Advice = allocator.Advice{
-		Release: p.release,
-		Compact: "mimalloc cannot move blocks, so allocate the survivors anew, " +
-			"or give short-lived blocks a heap of their own with mi_heap_new",
-	}
+	p.Advice = allocator.Advice{Release: p.release, Compact: name + allocator.CannotCompact}
 	p.AddReleasable(p.unused.resident, p.unused.shared)
 	if p.emptied.resident <= p.unused.resident {
 		return

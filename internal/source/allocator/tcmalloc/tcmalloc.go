@@ -109,8 +109,7 @@ func (p *pass) addHeap(v *variables) error {
 func (p *pass) describe() {
 	p.Advice = allocator.Advice{
 		Release: "MallocExtension::ReleaseFreeMemory, or TCMALLOC_AGGRESSIVE_DECOMMIT=t,",
-		Compact: "tcmalloc cannot move blocks, so allocate the survivors anew, " +
-			"or keep long-lived blocks in a pool of their own",
+		Compact: name + allocator.CannotCompact,
 	}
 	p.Entries = map[string][]model.Entry{model.MallocFree: {model.BytesEntry("cached_size", p.cached)}}
 }
