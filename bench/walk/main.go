@@ -26,6 +26,8 @@ import (
 	"github.com/memcensus/memcensus/internal/source/allocator"
 	"github.com/memcensus/memcensus/internal/source/allocator/glibc"
 	"github.com/memcensus/memcensus/internal/source/allocator/jemalloc"
+	"github.com/memcensus/memcensus/internal/source/allocator/mimalloc"
+	"github.com/memcensus/memcensus/internal/source/allocator/tcmalloc"
 	"github.com/memcensus/memcensus/internal/source/platform/linux"
 	"github.com/memcensus/memcensus/internal/source/sourcetest"
 	"github.com/memcensus/memcensus/internal/testenv"
@@ -35,6 +37,9 @@ const (
 	target = 200 * time.Millisecond
 	runs   = 9
 )
+
+// mimalloc3 is where `make versions` puts a release that has each page's descriptor in the page.
+var mimalloc3 = testenv.Repo(".tools", "versions", "mimalloc-3.0.1", "usr", "lib", "x86_64-linux-gnu", "libmimalloc.so.3")
 
 // A trial times one step on testdata/blocks.c, run with args.
 var trials = []struct {
@@ -51,6 +56,11 @@ var trials = []struct {
 	{"shared with a fork (no target)", []string{"1", "fork"}, walkFinding(1 << 30), false, ""},
 	{"jemalloc, every block live", []string{"1"}, walkFinding(1 << 30), true, "libjemalloc.so.2"},
 	{"jemalloc, every other block free", []string{"2"}, walkFinding(1 << 29), true, "libjemalloc.so.2"},
+	{"mimalloc, every other block free", []string{"2"}, walkFinding(1 << 29), true, "libmimalloc.so.2"},
+	{"mimalloc, freed by another thread", []string{"2", "thread"}, walkFinding(1 << 29), true, "libmimalloc.so.2"},
+	{"mimalloc 3.0, every other block free", []string{"2"}, walkFinding(1 << 29), true, mimalloc3},
+	{"tcmalloc, every block live", []string{"1"}, walkFinding(1 << 30), true, "libtcmalloc_minimal.so.4"},
+	{"tcmalloc, every other block free", []string{"2"}, walkFinding(1 << 29), true, "libtcmalloc_minimal.so.4"},
 	{"a bare copy, for comparison", []string{"1"}, copyHeap, false, ""},
 }
 
@@ -68,7 +78,7 @@ func run() error {
 	}
 	defer os.RemoveAll(dir)
 	program := filepath.Join(dir, "blocks")
-	if output, err := exec.Command("gcc", "-O2", "-o", program, testenv.Repo("bench", "walk", "testdata", "blocks.c")).CombinedOutput(); err != nil {
+	if output, err := exec.Command("gcc", "-O2", "-pthread", "-o", program, testenv.Repo("bench", "walk", "testdata", "blocks.c")).CombinedOutput(); err != nil {
 		return fmt.Errorf("compile the workload with gcc: %w\n%s", err, output)
 	}
 
@@ -92,7 +102,7 @@ func run() error {
 // walkFinding returns what the source adds to a dump, and checks its answer.
 func walkFinding(live int64) func(source.Subject) error {
 	return func(subject source.Subject) error {
-		allocators := []allocator.Allocator{glibc.Allocator{}, new(jemalloc.Allocator)}
+		allocators := []allocator.Allocator{glibc.Allocator{}, new(jemalloc.Allocator), mimalloc.New(), tcmalloc.New()}
 		driver := sourcetest.Driver{Source: allocator.New(sourcetest.NewHost(), allocators...)}
 		answer := driver.Collect(context.Background(), subject, source.Request{Detail: model.Detailed, Explicit: true})
 		if !slices.ContainsFunc(answer.Nodes, func(n model.Node) bool { return n.Path == model.MallocLive && n.Size.OrZero()>>20 == live>>20 }) {

@@ -154,10 +154,11 @@ func TestFullAndLinkedInBuildsAreWalked(t *testing.T) {
 		"full":                start(t, []string{"LD_PRELOAD=" + full}, program),
 		"without sbrk":        start(t, []string{"LD_PRELOAD=" + full, "TCMALLOC_SKIP_SBRK=t"}, program),
 		"linked and stripped": start(t, nil, linked()),
+		"heap after the data": start(t, nil, testenv.Program(t, "setarch"), "-R", linked("-no-pie")),
 		"static":              start(t, nil, linked("-static")),
 		"inside a library":    start(t, []string{"LD_PRELOAD=" + renamed}, program),
 	} {
-		live := s.do("fill", "halve")
+		live := s.do("fill", "halve-in-other-thread")
 		s.snap().agrees(name, live)
 	}
 }

@@ -16,6 +16,8 @@ const (
 	// maxZeroedBytes bounds the zeroed variables of a module. The kernel may have joined their mapping
 	// to a much larger one.
 	maxZeroedBytes = 256 << 20
+	// maxLibraryData bounds all the variables of an allocator's own library.
+	maxLibraryData = 16 << 20
 	// maxKnownFiles keeps a Finder from growing for ever under a build or a test suite.
 	maxKnownFiles = 8192
 )
@@ -61,6 +63,9 @@ func (f *Finder) Find(process target.Process, maps Mappings, mayBeLinked bool) (
 			continue
 		}
 		data, isLibrary := maps[i:].variables(), strings.HasPrefix(path.Base(m.Path), f.Library)
+		if isLibrary {
+			data.End = min(data.End, data.Start+maxLibraryData)
+		}
 		if isLibrary || mayBeLinked && data.Size() >= f.LeastData && f.isIn(process, code) {
 			copies = append(copies, Copy{data, isLibrary})
 		}

@@ -7,8 +7,16 @@ import (
 	"github.com/memcensus/memcensus/internal/source/allocator"
 )
 
-// flagBits are the low bits of the head of a page's list of blocks that other threads have freed.
-const flagBits = 3
+const (
+	// flagBits are the low bits of the head of a page's list of blocks that other threads have freed.
+	flagBits = 3
+	// afterDelayedFree is in those while one of its blocks is in its heap's list.
+	afterDelayedFree = 2
+	// listAttempts is how often a list that keeps changing is followed.
+	listAttempts = 4
+	// Of the pages from which nothing is being allocated, one in watchPeriod is watched for changes.
+	watchPeriod = 16
+)
 
 // page is what a descriptor says, in any version.
 type page struct {
@@ -18,12 +26,14 @@ type page struct {
 	firstBlock, blockSize, reserved, capacity uint64
 	// used includes the blocks that other threads have freed, until its own thread collects those.
 	used uint64
-	// hasFree is true if its own thread has free blocks in it.
-	hasFree bool
-	// threadFree is the first block that other threads have freed, with flags. It was read at threadFreeAt.
-	threadFree, threadFreeAt uint64
-	// hasDelayed is true if one more freed block waits in a list of the page's heap.
-	hasDelayed bool
+	// free is the next block that its thread would allocate, and localFree the last that this has freed.
+	free, localFree uint64
+	// threadFree is the first block that other threads have freed, with flags.
+	threadFree uint64
+	// These are the offsets of the two in the descriptor.
+	usedAt, threadFreeAt int
+	// canDelay is true in version 2, where the first such block goes to a list of the page's heap.
+	canDelay bool
 	// keys are the words among which a secure build has the two with which it scrambles links.
 	keys [4]uint64
 }
@@ -39,18 +49,24 @@ func (g *page) readKeys(data []byte) {
 // isSound reports whether the numbers fit together. One block may be on its way in or out.
 func (g *page) isSound() bool {
 	return g.blockSize >= wordSize && g.blockSize%wordSize == 0 && g.reserved > 0 &&
-		g.used <= g.capacity && g.capacity <= g.reserved && (g.hasFree || g.used+1 >= g.capacity) &&
+		g.used <= g.capacity && g.capacity <= g.reserved && (g.free|g.localFree != 0 || g.used+1 >= g.capacity) &&
 		g.Holds(g.firstBlock) && g.blockSize <= (g.End-g.firstBlock)/g.reserved &&
 		(g.threadFree <= flagBits || g.Holds(g.threadFree))
 }
 
+// isWorthWatching picks the pages whose descriptors are read again, to see whether the heap is in use.
+func (g *page) isWorthWatching() bool { return g.free != 0 || g.Start/sliceSize%watchPeriod == 0 }
+
 // addPage counts a sound page.
 func (p *pass) addPage(g *page) {
 	freed, err := p.countThreadFree(g)
-	if err != nil {
-		p.doubtList(g, err)
+	for attempt := 1; err != nil && p.readAgain(g) && attempt < listAttempts; attempt++ {
+		freed, err = p.countThreadFree(g)
 	}
-	if g.hasDelayed {
+	if err != nil {
+		p.Doubt(g.Size(), err)
+	}
+	if g.canDelay && g.threadFree&flagBits == afterDelayedFree {
 		freed++
 	}
 	live := g.used - min(freed, g.used)
@@ -63,14 +79,17 @@ func (p *pass) addPage(g *page) {
 	}
 }
 
-// doubtList deals with a list that could not be followed. Most often its thread has just collected it.
-func (p *pass) doubtList(g *page, why error) {
+// readAgain updates a page whose list could not be followed, and reports whether that has changed. Most
+// often its thread has just collected it.
+func (p *pass) readAgain(g *page) bool {
 	p.Forget()
-	if now, err := p.At(g.threadFreeAt, wordSize); err == nil && allocator.Word(now, 0) != g.threadFree {
-		p.IsEstimate = true
-	} else {
-		p.Doubt(g.Size(), why)
+	data, err := p.At(g.descriptor, uint64(g.threadFreeAt+wordSize))
+	if err != nil || allocator.Word(data, g.threadFreeAt) == g.threadFree {
+		return false
 	}
+	g.used, g.threadFree = min(short(data, g.usedAt), g.capacity), allocator.Word(data, g.threadFreeAt)
+	p.IsEstimate = true
+	return true
 }
 
 // countThreadFree returns the number of blocks that other threads have freed, as far as it could follow them.

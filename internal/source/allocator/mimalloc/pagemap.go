@@ -71,21 +71,20 @@ func (p *pass) addPageMap(data span) error {
 	if err != nil || v.root == (span{}) {
 		return err
 	}
-	var leaves []entry
+	type leaf struct{ address, start uint64 }
+	var leaves []leaf
 	// The first leaf is for the null pointer, and may be cut short.
-	err = p.Words(span{Start: v.root.Start + wordSize, End: v.root.End}, func(address, leaf uint64) {
-		start := (address - v.root.Start) / wordSize * slicesPerLeaf * sliceSize
-		leaves = append(leaves, entry{span{Start: start}, leaf})
+	err = p.Words(span{Start: v.root.Start + wordSize, End: v.root.End}, func(at, address uint64) {
+		leaves = append(leaves, leaf{address, (at - v.root.Start) / wordSize * slicesPerLeaf * sliceSize})
 	})
-	isOdd := func(leaf entry) bool { return leaf.descriptor%target.PageSize != 0 }
-	if err != nil || v.arenas == nil && slices.ContainsFunc(leaves, isOdd) {
-		return err // it only looked like a root
+	if err != nil {
+		return err
 	}
 
 	m := pageMap{pass: p, variables: v}
 	m.addTables()
-	for _, leaf := range leaves {
-		if err := cmp.Or(m.addLeaf(leaf.descriptor, leaf.Start), p.Err()); err != nil {
+	for _, l := range leaves {
+		if err := cmp.Or(m.addLeaf(l.address, l.start), p.Err()); err != nil {
 			return err
 		}
 	}
@@ -165,7 +164,7 @@ func (m *pageMap) readPage(e entry) page {
 			g.End = max(g.End, g.Start+a.slicesOf(g.Start, data)*sliceSize)
 		}
 		if g.blockSize < maxBlockSize && g.firstBlock-g.Start <= sliceSize && g.isSound() {
-			if g.hasFree {
+			if g.isWorthWatching() {
 				m.Watch(e.descriptor, data)
 			}
 			return g
@@ -178,8 +177,8 @@ func (l *descriptorLayout) read(e entry, data []byte) page {
 	g := page{
 		descriptor: e.descriptor, firstBlock: l.firstBlock(e.descriptor, data), blockSize: allocator.Word(data, l.blockSize),
 		reserved: short(data, l.reserved), capacity: short(data, l.capacity), used: short(data, l.used),
-		hasFree:    allocator.Word(data, l.free)|allocator.Word(data, l.localFree) != 0,
-		threadFree: allocator.Word(data, l.threadFree), threadFreeAt: e.descriptor + uint64(l.threadFree),
+		free: allocator.Word(data, l.free), localFree: allocator.Word(data, l.localFree),
+		threadFree: allocator.Word(data, l.threadFree), threadFreeAt: l.threadFree, usedAt: l.used,
 	}
 	g.span = span{Start: e.Start, End: allocator.AlignUp(g.firstBlock+g.reserved*g.blockSize, sliceSize)}
 	g.readKeys(data[l.keys:])

@@ -32,9 +32,6 @@ const (
 	hugeBlockMark                                              = 2 << 30
 	// Later releases have these.
 	atLocalFree, atUsed, atBlockSize, atFirstBlock, atThreadFree = 24, 32, 40, 48, 56
-
-	// afterDelayedFree is in the flags of a page while one of its blocks is in its heap's list.
-	afterDelayedFree = 2
 )
 
 // segment is a header that has been read.
@@ -124,7 +121,7 @@ func (p *pass) addSegment(s *segment) (isInUse bool) {
 			continue
 		}
 		pages = append(pages, s.readPage(i, stride))
-		if pages[len(pages)-1].hasFree {
+		if pages[len(pages)-1].isWorthWatching() {
 			p.Watch(s.descriptorsAt+i*stride, descriptor)
 		}
 	}
@@ -181,22 +178,22 @@ func (s *segment) readPage(i, stride uint64) page {
 	// The first descriptor is that of the header, as one block.
 	if allocator.HalfWord(s.descriptors, atOldBlockSize) == sliceSize {
 		localFreeAt, threadFreeAt = atOldLocalFree, atOldThreadFree
-		g.used, g.blockSize = uint64(allocator.HalfWord(data, atOldUsed)), uint64(allocator.HalfWord(data, atOldBlockSize))
+		g.usedAt, g.blockSize = atOldUsed, uint64(allocator.HalfWord(data, atOldBlockSize))
 		g.firstBlock = start // a few small blocks may be left out, and the descriptor does not say how many
 		if g.blockSize == hugeBlockMark {
 			g.blockSize = g.Size()
 		}
 	} else {
-		g.used, g.blockSize = short(data, atUsed), allocator.Word(data, atBlockSize)
+		g.usedAt, g.blockSize = atUsed, allocator.Word(data, atBlockSize)
 		g.firstBlock = allocator.Word(data, atFirstBlock)
 	}
-	g.hasFree = allocator.Word(data, atFree)|allocator.Word(data, localFreeAt) != 0
+	g.used, g.canDelay = short(data, g.usedAt), true
+	g.free, g.localFree = allocator.Word(data, atFree), allocator.Word(data, localFreeAt)
 	// A secure build has its keys in this place, and the list after them.
 	if word := allocator.Word(data, threadFreeAt); word > flagBits && !g.Holds(word) {
 		g.readKeys(data[threadFreeAt:])
 		threadFreeAt += 2 * wordSize
 	}
-	g.threadFree, g.threadFreeAt = allocator.Word(data, threadFreeAt), g.descriptor+uint64(threadFreeAt)
-	g.hasDelayed = g.threadFree&flagBits == afterDelayedFree
+	g.threadFree, g.threadFreeAt = allocator.Word(data, threadFreeAt), threadFreeAt
 	return g
 }

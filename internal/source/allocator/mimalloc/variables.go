@@ -18,6 +18,7 @@ const (
 
 	// The page map has so many entries at its root, for addresses of 39 to 48 bits.
 	leastRootEntries, mostRootEntries = 1 << 10, 1 << 19
+	maxRootMapping                    = 2 * mostRootEntries * wordSize
 
 	// An arena's header points to mimalloc's variables. Its counts of all slices and of its own follow at
 	// the first of these offsets up to 3.1, at the second up to 3.4, and then at the third, after its start.
@@ -51,7 +52,14 @@ type arena struct {
 // findVariables follows the aligned pointers in a module's data, and knows their targets by their shape.
 func (p *pass) findVariables(data span) (v variables, err error) {
 	var pointers, others []uint64
+	var last uint64
+	// sizes has the word after a pointer, where that could be the size of its mapping.
+	sizes := map[uint64]uint64{}
 	swapped := p.Words(data, func(_, value uint64) {
+		if len(pointers) > 0 && last == pointers[len(pointers)-1] && value < maxRootMapping {
+			sizes[last] = max(sizes[last], value)
+		}
+		last = value
 		if value%target.PageSize == 0 && len(pointers) < maxPointers && p.maps.HoldsAnonymous(value) {
 			pointers = append(pointers, value)
 		}
@@ -67,7 +75,7 @@ func (p *pass) findVariables(data span) (v variables, err error) {
 		case errors.As(err, new(allocator.Damage)): // it has just been unmapped
 		case err != nil:
 			return v, err
-		case !v.takeRoot(pointer, header) && !v.takeArena(pointer, header, data):
+		case !v.takeRoot(pointer, header, sizes[pointer]) && !v.takeArena(pointer, header, data):
 			others = append(others, pointer)
 		}
 	}
@@ -82,14 +90,18 @@ func (p *pass) findVariables(data span) (v variables, err error) {
 	return v, nil
 }
 
-// takeRoot knows the root of the page map by its first entry, which points just past it. Later releases
-// put a few fields before the entries.
-func (v *variables) takeRoot(address uint64, header []byte) bool {
-	for at := uint64(0); at < headerSize && v.root == (span{}); at += wordSize {
-		size := allocator.Word(header, int(at)) - address - allocator.AlignUp(at, target.PageSize)
+// takeRoot knows the root of the page map by its first entry, which points just past it, and by the record
+// of its mapping. That is among the variables, or in later releases among a few fields before the entries.
+func (v *variables) takeRoot(address uint64, header []byte, mappedSize uint64) bool {
+	for at := 0; at+wordSize < headerSize && v.root == (span{}); at += wordSize {
+		word := allocator.Word(header, at)
+		if word == address {
+			mappedSize = allocator.Word(header, at+wordSize)
+		}
+		size := word - address - allocator.AlignUp(uint64(at), target.PageSize)
 		if bits.OnesCount64(size) == 1 && size >= leastRootEntries*wordSize && size <= mostRootEntries*wordSize &&
-			allocator.Word(header, int(min(at+wordSize, headerSize-wordSize)))%target.PageSize == 0 {
-			v.root = span{Start: address + at, End: address + at + size}
+			mappedSize > size && mappedSize < maxRootMapping && mappedSize%target.PageSize == 0 {
+			v.root = span{Start: address + uint64(at), End: address + uint64(at) + size}
 			return true
 		}
 	}

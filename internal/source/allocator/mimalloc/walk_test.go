@@ -87,7 +87,9 @@ func descriptorOf(i uint64) uint64 { return fakeHeap + 4096 + i*descriptorSize }
 // newArena lays an arena and the page map out as 3.3 does.
 func newArena() *fakeProcess {
 	p := newFakeProcess()
-	p.Put(fakeData, fakeHeap, fakeRoot)
+	// The first pointer leads to a block that starts as the root does.
+	p.Put(fakeData, pageAt(0)+4096, fakeHeap, fakeRoot, 2<<20+leafSize)
+	p.Put(pageAt(0)+4096, pageAt(0)+4096+1<<14)
 	p.Put(fakeHeap+atSubprocess, fakeData, 0, arenaSlicesUnit, 1)
 	p.Put(fakeRoot, fakeRoot+2<<20)
 	p.Put(fakeRoot+fakeHeap/(slicesPerLeaf*sliceSize)*wordSize, fakeLeaf)

@@ -16,6 +16,15 @@ const (
 	maxThreadCaches = 1 << 18
 )
 
+// watchCentralLists lets the pass notice that blocks have moved between threads and spans.
+func (h *heap) watchCentralLists() {
+	for number := 1; number < len(h.classes); number++ {
+		if data, err := h.At(h.centralList(number), centralListSize); err == nil {
+			h.Watch(h.centralList(number), data)
+		}
+	}
+}
+
 // subtractTransferCaches takes off the batches of blocks that are on their way from one thread to another.
 func (h *heap) subtractTransferCaches() error {
 	for number := 1; number < len(h.classes); number++ {
@@ -28,7 +37,6 @@ func (h *heap) subtractTransferCaches() error {
 		if slots > maxSlots || allocator.Word(data, atCentralClass) != uint64(number) {
 			return allocator.Damage{What: "a broken central list", Address: address}
 		}
-		h.Watch(address, data)
 		// Blocks may have moved between the cache and the spans since those were read. The list's own
 		// counters are of the same moment as its slots.
 		seen := h.slabs[number]
@@ -44,8 +52,9 @@ func (h *heap) subtractTransferCaches() error {
 func (h *heap) subtractThreadCaches() error {
 	var pending []uint64
 	seen := map[uint64]bool{}
-	follow := func(_, pointer uint64) {
-		if pointer%wordSize == 0 && len(seen) < maxThreadCaches && !h.isInSpan(pointer) && !h.all.Holds(pointer) &&
+	follow := func(at, pointer uint64) {
+		isEmptyList := at-pointer < spanSize
+		if pointer%wordSize == 0 && len(seen) < maxThreadCaches && !isEmptyList && !h.isInSpan(pointer) &&
 			h.maps.HoldsAnonymous(pointer) && !seen[pointer] {
 			seen[pointer], pending = true, append(pending, pointer)
 		}
@@ -65,7 +74,7 @@ func (h *heap) subtractThreadCaches() error {
 		case h.isThreadCache(data):
 			h.subtractThreadCache(address, data)
 			for at := len(h.classes) * listSize; at < len(data); at += wordSize {
-				follow(0, allocator.Word(data, at))
+				follow(address+uint64(at), allocator.Word(data, at))
 			}
 		}
 	}

@@ -93,6 +93,7 @@ type pass struct {
 
 func (p *pass) addHeap(v *variables) error {
 	h := heap{pass: p, variables: v, tablePages: map[uint64]bool{}}
+	h.watchCentralLists()
 	if err := h.addSpans(); err != nil {
 		return err
 	}
