@@ -92,8 +92,10 @@ func (w *walker) Measure(walk *allocator.Walk) (allocator.Usage, error) {
 				return err
 			}
 		}
-		if err := p.addSegments(); err != nil {
-			return err
+		if p.pageMaps < len(w.copies) {
+			if err := p.addSegments(); err != nil {
+				return err
+			}
 		}
 		isLibrary := slices.ContainsFunc(w.copies, func(c allocator.Copy) bool { return c.IsLibrary })
 		switch {
@@ -124,6 +126,8 @@ type pass struct {
 	// release is the advice for the version. It is empty until a page has made sense.
 	release         string
 	hasStrangePages bool
+	// pageMaps counts the copies of version 3.
+	pageMaps int
 	// unused is what lies in no page, and emptied what lies in pages without a live block.
 	unused, emptied releasable
 }

@@ -81,6 +81,7 @@ func (p *pass) addPageMap(data span) error {
 		return err
 	}
 
+	p.pageMaps++
 	m := pageMap{pass: p, variables: v}
 	m.addTables()
 	for _, l := range leaves {
