@@ -33,7 +33,8 @@ type Allocator struct{ finder allocator.Finder }
 
 // New returns an Allocator that has seen no files.
 func New() *Allocator {
-	return &Allocator{allocator.Finder{Library: "libmimalloc", Texts: []string{"mimalloc: error: "}, LeastData: leastData}}
+	texts := []string{"mimalloc: error: "}
+	return &Allocator{allocator.Finder{Library: "libmimalloc", Texts: texts, LeastData: leastData}}
 }
 
 // Name implements allocator.Allocator.

@@ -97,7 +97,8 @@ func (p *pass) countThreadFree(g *page) (count uint64, err error) {
 	block := g.threadFree &^ flagBits
 	var whole []byte
 	if block != 0 && g.Size() == sliceSize {
-		if whole, err = p.At(g.Start, sliceSize); err != nil {
+		whole, err = p.At(g.Start, sliceSize)
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -108,7 +109,10 @@ func (p *pass) countThreadFree(g *page) (count uint64, err error) {
 		var link []byte
 		if whole != nil {
 			link = whole[block-g.Start:]
-		} else if link, err = p.At(block, wordSize); err != nil {
+		} else {
+			link, err = p.At(block, wordSize)
+		}
+		if err != nil {
 			return count, err
 		}
 		block = g.unscramble(allocator.Word(link, 0))

@@ -127,7 +127,8 @@ func (m *pageMap) addLeaf(leaf, start uint64) error {
 		if descriptor != m.last {
 			entries = append(entries, entry{span{Start: slice}, descriptor})
 		}
-		if m.last = descriptor; entries != nil {
+		m.last = descriptor
+		if entries != nil {
 			entries[len(entries)-1].End = slice + sliceSize
 		}
 	})
@@ -176,8 +177,9 @@ func (m *pageMap) readPage(e entry) page {
 
 func (l *descriptorLayout) read(e entry, data []byte) page {
 	g := page{
-		descriptor: e.descriptor, firstBlock: l.firstBlock(e.descriptor, data), blockSize: allocator.Word(data, l.blockSize),
-		reserved: short(data, l.reserved), capacity: short(data, l.capacity), used: short(data, l.used),
+		descriptor: e.descriptor, firstBlock: l.firstBlock(e.descriptor, data),
+		blockSize: allocator.Word(data, l.blockSize),
+		reserved:  short(data, l.reserved), capacity: short(data, l.capacity), used: short(data, l.used),
 		free: allocator.Word(data, l.free), localFree: allocator.Word(data, l.localFree),
 		threadFree: allocator.Word(data, l.threadFree), threadFreeAt: l.threadFree, usedAt: l.used,
 	}
@@ -193,7 +195,8 @@ func (m *pageMap) place(g *page) {
 		return
 	}
 	m.addGapsUpTo(g.Start)
-	if m.reached = g.End; !g.isSound() {
+	m.reached = g.End
+	if !g.isSound() {
 		m.doubtPage(g.Size(), g.descriptor)
 		return
 	}

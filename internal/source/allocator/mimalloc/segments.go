@@ -88,7 +88,8 @@ func (p *pass) readSegment(address uint64) (*segment, error) {
 		kind := allocator.HalfWord(header, at+atKind)
 		// A secure build keeps the last slice as a guard.
 		hasEntries := min(slices, slicesPerSegment)-entries <= 1
-		hasSlices := kind == 0 && slices == slicesPerSegment || kind == hugeKind && slices > 1 && slices < maxSegmentSlices
+		hasSlices := kind == 0 && slices == slicesPerSegment ||
+			kind == hugeKind && slices > 1 && slices < maxSegmentSlices
 		if !hasSlices || !hasEntries || allocator.Word(header, at+atInfoSlices) != 1 ||
 			allocator.Word(header, at+tailSize+atSliceCount) != 1 {
 			continue
@@ -135,7 +136,8 @@ func (p *pass) addSegment(s *segment) (isInUse bool) {
 	for i := range pages {
 		g := &pages[i]
 		p.unused.add(p.AddUnused(span{Start: next, End: g.Start}))
-		if next = g.End; g.isSound() {
+		next = g.End
+		if g.isSound() {
 			p.release = s.release
 			p.addPage(g)
 		} else {
@@ -171,8 +173,8 @@ func (s *segment) sliceCount(i, stride uint64) uint64 {
 func (s *segment) readPage(i, stride uint64) page {
 	data, start := s.descriptors[i*stride:], s.Start+i*sliceSize
 	g := page{
-		span: span{Start: start, End: start + s.sliceCount(i, stride)*sliceSize}, descriptor: s.descriptorsAt + i*stride,
-		capacity: short(data, atCapacity), reserved: short(data, atReserved),
+		span:       span{Start: start, End: start + s.sliceCount(i, stride)*sliceSize},
+		descriptor: s.descriptorsAt + i*stride, capacity: short(data, atCapacity), reserved: short(data, atReserved),
 	}
 	localFreeAt, threadFreeAt := atLocalFree, atThreadFree
 	// The first descriptor is that of the header, as one block.

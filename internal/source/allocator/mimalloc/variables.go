@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/bits"
 	"slices"
+	"sort"
 
 	"github.com/memcensus/memcensus/internal/source/allocator"
 	"github.com/memcensus/memcensus/internal/target"
@@ -135,7 +136,7 @@ func (v *variables) takeArena(address uint64, header []byte, data span) bool {
 
 // arenaAt returns the arena that holds an address, or nil.
 func (v *variables) arenaAt(address uint64) *arena {
-	i, _ := slices.BinarySearchFunc(v.arenas, address+1, func(a arena, end uint64) int { return cmp.Compare(a.End, end) })
+	i := sort.Search(len(v.arenas), func(i int) bool { return v.arenas[i].End > address })
 	if i == len(v.arenas) || !v.arenas[i].Holds(address) {
 		return nil
 	}

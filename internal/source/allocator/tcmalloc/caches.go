@@ -63,8 +63,8 @@ func (h *heap) subtractThreadCaches() error {
 	if err := h.Words(h.all, follow); err != nil && !errors.Is(err, allocator.ErrSwapped) {
 		return err
 	}
-	for i := 0; i < len(pending); i++ {
-		address := pending[i]
+	for ; len(pending) > 0; pending = pending[1:] {
+		address := pending[0]
 		switch data, err := h.At(address, threadCacheSize); {
 		case errors.Is(err, allocator.ErrSwapped): // it may be the cache of an idle thread
 			h.IsEstimate = true

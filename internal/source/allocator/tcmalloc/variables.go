@@ -100,7 +100,8 @@ func findVariables(r *allocator.Reader, data span) (*variables, error) {
 	}
 
 	v := &variables{}
-	if !v.findPageHeap(r, s.heads) || !slices.ContainsFunc(s.sizes, func(at uint64) bool { return v.takeSizes(r, at) }) ||
+	if !v.findPageHeap(r, s.heads) ||
+		!slices.ContainsFunc(s.sizes, func(at uint64) bool { return v.takeSizes(r, at) }) ||
 		!slices.ContainsFunc(s.lists, func(at uint64) bool { return v.takeCentralLists(r, at) }) {
 		return nil, cmp.Or(swapped, error(allocator.UnknownVersion{Allocator: name}))
 	}
@@ -156,7 +157,8 @@ func (v *variables) takeSizes(r *allocator.Reader, address uint64) bool {
 	for _, length := range []int{maxClasses, fewerClasses} {
 		v.classes = []class{{}}
 		for i := 1; i < length && entry(-length) == 0 && entry(i) > entry(i-1) && entry(i-length) > 0; i++ {
-			if v.classes = append(v.classes, class{entry(i), entry(i - length)}); entry(i) == largestClass {
+			v.classes = append(v.classes, class{entry(i), entry(i - length)})
+			if entry(i) == largestClass {
 				return true
 			}
 		}
