@@ -2,6 +2,8 @@ package jvm
 
 import (
 	"os/exec"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -121,4 +123,25 @@ func TestTheRowOfDirectBuffersFollowsTheirRelease(t *testing.T) {
 	r.ctl("dump")
 	harness.Near(t, "what is left of them", buffersIn(t, r.file), s.ask("pool"), 0)
 	r.stop()
+}
+
+func TestAWreckedJVMIsWalkedWithoutHarm(t *testing.T) {
+	if runtime.GOARCH != "amd64" {
+		t.Skip("the program has machine code for x86-64")
+	}
+	file, wreck := newFile(t), testenv.CompileC(t, harness.Dir(t), "testdata/wreck.c")
+	library := filepath.Join(string(defaultJDK(t)), "lib", "server", "libjvm.so")
+	result := harness.Memcensus(t, "run", "-q", "--heap", "--heap-interval", "0", "-o", file, "--", wreck, library)
+	harness.Says(t, result.Stdout, "survived")
+	// Some of the random words pass for methods, which shows that they were followed.
+	isManaged := func(location any) bool {
+		place, _ := location.(map[string]any)
+		return place["module"] == nil && place["file"] != nil
+	}
+	if !slices.ContainsFunc(harness.Table(t, file, "stacks", "--at", "last"), func(row harness.Row) bool {
+		locations, _ := row["locations"].([]any)
+		return slices.ContainsFunc(locations, isManaged)
+	}) {
+		t.Error("no stack has a Java frame")
+	}
 }

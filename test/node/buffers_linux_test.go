@@ -66,3 +66,16 @@ func TestTakingTheStacksOfBuffersChangesNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestAnAttachedNodeHasThemToo(t *testing.T) {
+	dir, script := harness.Dir(t), harness.Workload(t, "node-buffers.js")
+	node := subject{harness.Start(t, exec.Command(testenv.Program(t, "node"), "--inspect-port=0", script, filepath.Join(dir, "ones"))), t}
+	node.Line()
+	file := filepath.Join(dir, "node.census")
+	recorder := subject{harness.Start(t, harness.Command(t, "record", "--heap", "-o", file, node.PID())), t}
+	harness.WaitForDump(t, file)
+	harness.Eventually(t, "a new Buffer has its caller", func() bool {
+		node.do("collect")
+		return harness.Table(t, file, "stacks", "--at", recorder.dump()).Planted(t, script, "late").Sum("live_bytes") >= mib
+	})
+}

@@ -1,5 +1,6 @@
 // Holds known amounts of Buffers, each made in another way by a function of its own. It prints a line
-// when it has them all. For a line on its input it drops half of what `zeroed` made, collects, and answers.
+// when it has them all. For a line on its input it drops half of what `zeroed` made, calls `late`, collects
+// and answers.
 const fs = require("node:fs");
 const zlib = require("node:zlib");
 const { Worker, isMainThread, parentPort } = require("node:worker_threads");
@@ -55,6 +56,10 @@ function inWorker() {
   return Buffer.alloc(MIB); // planted: inWorker
 }
 
+function late() {
+  return Buffer.alloc(MIB); // planted: late
+}
+
 function keep(count, make, argument) {
   for (let i = 0; i < count; i++) kept.push(make(argument));
 }
@@ -77,6 +82,7 @@ if (isMainThread) {
   process.stdin.on("end", () => worker.terminate());
   process.stdin.on("data", () => {
     kept.fill(null, 0, 8);
+    keep(1, late);
     require("node:v8").setFlagsFromString("--expose-gc");
     require("node:vm").runInNewContext("gc")();
     console.log("collected");
