@@ -60,7 +60,7 @@ int main(int count, char **arguments)
 	set(field(heap, "CodeHeap", "_segmap"), "VirtualSpace", "_low", segments);
 	set(field(heap, "CodeHeap", "_segmap"), "VirtualSpace", "_high", segments + sizeof(segments));
 	*(int *)field(heap, "CodeHeap", "_log2_segment_size") = SEGMENT_SHIFT;
-	*(int *)list = 1;
+	list[0] = 1; /* its length */
 	set(list, "GrowableArray<int>", "_data", heaps);
 	set(NULL, "CodeCache", "_heaps", list);
 	set(queue, "StubQueue", "_stub_buffer", area);
