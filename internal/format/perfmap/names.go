@@ -1,14 +1,11 @@
 package perfmap
 
 import (
-	"fmt"
-	"net/url"
-	"path"
 	"regexp"
 	"strconv"
 	"strings"
 
-	"github.com/memcensus/memcensus/internal/analysis/secret"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -64,12 +61,10 @@ func frameOf(name string) *model.Frame {
 			break
 		}
 	}
-	if line.Function == "" {
-		line.Function = "(anonymous)"
-	}
-	// An address with a password or a token can stand in the place of a file.
-	line.Function, line.File = clip(line.Function), clip(secret.Text(line.File))
-	return &model.Frame{Kind: kind, Lines: []model.Line{line}}
+	frame := wellknown.ManagedFrame(line)
+	named := &frame.Lines[0]
+	frame.Kind, named.Function, named.File = kind, clip(named.Function), clip(named.File)
+	return frame
 }
 
 func clip(text string) string {
@@ -91,19 +86,9 @@ var scriptPlaces = []*regexp.Regexp{
 
 func javaScriptLine(text string) model.Line {
 	for _, place := range scriptPlaces {
-		match := place.FindStringSubmatch(text)
-		if match == nil {
-			continue
+		if match := place.FindStringSubmatch(text); match != nil {
+			return placedLine(match[1], match[2], match[3])
 		}
-		line := placedLine(match[1], match[2], match[3])
-		if address, err := url.Parse(line.File); err == nil && address.Scheme == "file" {
-			line.File = address.Path
-		}
-		// Most callbacks have no name, and views group frames by name.
-		if line.Function == "" {
-			line.Function = fmt.Sprintf("(anonymous at %s:%d)", path.Base(secret.Text(line.File)), line.Number)
-		}
-		return line
 	}
 	return model.Line{Function: strings.TrimSpace(text)}
 }

@@ -8,17 +8,14 @@ import (
 	"slices"
 
 	"github.com/memcensus/memcensus/internal/analysis/calltree"
+	"github.com/memcensus/memcensus/internal/analysis/origin"
 	"github.com/memcensus/memcensus/internal/format/perfmap"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/symbol/distro"
 )
 
-const (
-	// Missing names matter if they are missing for this fraction of a heap.
-	notableUnnamed = 0.2
-	// An answer shows nearFrames of a stack. A whole stack begins with startFrames that say nothing of its memory.
-	nearFrames, startFrames = 4, 3
-)
+// notableUnnamed is the fraction of a heap from which missing names matter.
+const notableUnnamed = 0.2
 
 // NameAdvice says how to get the names that stacks lack.
 type NameAdvice struct {
@@ -44,11 +41,11 @@ func (n *Narrative) AdviseOnNames(shown []calltree.Heap) NameAdvice {
 		return NameAdvice{}
 	}
 	worst := slices.MaxFunc(slices.Collect(maps.Keys(bytesOf)), func(a, b unnamedCode) int {
-		return cmp.Or(cmp.Compare(bytesOf[a], bytesOf[b]),
-			cmp.Compare(a.module.Path, b.module.Path), cmp.Compare(a.module.BuildID, b.module.BuildID), cmp.Compare(a.mapSwitch, b.mapSwitch))
+		return cmp.Or(cmp.Compare(bytesOf[a], bytesOf[b]), cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)))
 	})
 	if worst.mapSwitch != "" {
-		return NameAdvice{Text: "The runtime names its generated code if the program is started with " + worst.mapSwitch + "."}
+		const start = "The runtime names its generated code if the program is started with "
+		return NameAdvice{Text: start + worst.mapSwitch + "."}
 	}
 	return adviseOnModule(&worst.module, n.Symbols)
 }
@@ -59,26 +56,28 @@ type unnamedCode struct {
 	mapSwitch string
 }
 
-// weighUnnamed returns the bytes of a heap, and those that each piece of code leaves without a name.
+// weighUnnamed returns the bytes that each piece of code leaves without a name, and those of the whole heap.
 func weighUnnamed(heap calltree.Heap) (weights map[unnamedCode]int64, total int64) {
 	weights = map[unnamedCode]int64{}
-	measure := calltree.BySize.For(heap.Profiles...)
+	classifier, measure := calltree.Classifier(heap.Profiles), calltree.BySize.For(heap.Profiles...)
 	for _, profile := range heap.Profiles {
 		mayLackMap := !perfmap.IsWritten(profile.Proc.Args, profile.Samples)
 		for i := range profile.Samples {
 			bytes, stack := measure.Of(&profile.Samples[i]), profile.Samples[i].Stack
-			if bytes <= 0 || stack == nil {
+			if bytes <= 0 || stack == nil || len(stack.Frames) == 0 {
 				continue
 			}
 			total += bytes
-			if slices.ContainsFunc(stack.Frames, func(f *model.Frame) bool { return f.Kind == model.FrameManaged }) {
-				continue // it names the program's own code already
+			calls := classifier.Calls(stack)
+			blamed := origin.BlameOf(calls).Calls
+			lacksOwnCode := blamed[0].Origin != origin.Own || !blamed[0].IsNamed
+			if mayLackMap && lacksOwnCode {
+				if mapSwitch := perfmap.SwitchFor(stack); mapSwitch != "" {
+					weights[unnamedCode{mapSwitch: mapSwitch}] += bytes
+					continue
+				}
 			}
-			if mapSwitch := perfmap.SwitchFor(stack); mapSwitch != "" && mayLackMap {
-				weights[unnamedCode{mapSwitch: mapSwitch}] += bytes
-				continue
-			}
-			for _, module := range unnamedModules(stack) {
+			for _, module := range unnamedModules(stack, calls, blamed) {
 				weights[unnamedCode{module: *module}] += bytes
 			}
 		}
@@ -86,15 +85,19 @@ func weighUnnamed(heap calltree.Heap) (weights map[unnamedCode]int64, total int6
 	return weights, total
 }
 
-// unnamedModules returns those that have a frame without a name near the allocation.
-func unnamedModules(stack *model.Stack) (modules []*model.Module) {
-	first := len(stack.Frames) - nearFrames
-	if !stack.Cut {
-		first = max(first, min(startFrames, len(stack.Frames)-1))
-	}
-	for _, frame := range stack.Frames[max(first, 0):] {
-		if len(frame.Lines) == 0 && frame.Module != nil && frame.Module.Path != "" && !slices.Contains(modules, frame.Module) {
-			modules = append(modules, frame.Module)
+// unnamedModules returns the modules of the calls without a name that an answer shows, or has passed over
+// to blame one with a name.
+func unnamedModules(stack *model.Stack, calls, blamed []origin.Call) (modules []*model.Module) {
+	passed := calls[:max(slices.Index(calls, blamed[0]), 0)]
+	for i, call := range slices.Concat(passed, blamed[:min(len(blamed), calltree.BlamedCalls)]) {
+		if call.IsNamed || i < len(passed) && call.Origin < blamed[0].Origin {
+			continue
+		}
+		at := slices.IndexFunc(stack.Frames, func(f *model.Frame) bool {
+			return len(f.Lines) == 0 && f.Module != nil && f.Module.Path != "" && f.Names()[0] == call.Function
+		})
+		if at >= 0 && !slices.Contains(modules, stack.Frames[at].Module) {
+			modules = append(modules, stack.Frames[at].Module)
 		}
 	}
 	return modules
@@ -129,7 +132,8 @@ func adviseOnModule(module *model.Module, search model.SymbolSearch) NameAdvice 
 			"Record a build of it that was made with -g, and not stripped.", text, module.BuildID)}
 	}
 	return NameAdvice{
-		Text: text + " Build it with -g and do not strip it, or give the folder of its debug file or of an unstripped copy:",
+		Text: text + " Build it with -g and do not strip it, " +
+			"or give the folder of its debug file or of an unstripped copy:",
 		Flag: "--debug-dir DIR",
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"unique"
 
 	"github.com/memcensus/memcensus/internal/format/perfmap"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/agent"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
@@ -26,7 +27,7 @@ type stackTable = agent.StackTable[location]
 // Frame implements agent.Location.
 func (l location) Frame() *model.Frame {
 	if l.managed != (unique.Handle[model.Line]{}) {
-		return agent.ManagedFrame(l.managed.Value())
+		return wellknown.ManagedFrame(l.managed.Value())
 	}
 	if l.binary == nil {
 		return perfmap.Unnamed

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/memcensus/memcensus/internal/analysis/secret"
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/agent"
 )
@@ -171,7 +172,7 @@ func (t *tracker) stackOf(c *caller) *model.Stack {
 func (call callFrame) Frame() *model.Frame {
 	// A secret is masked before it could be cut in two.
 	file := clip(secret.Text(call.URL))
-	return agent.ManagedFrame(model.Line{Function: clip(call.FunctionName), File: file, Number: call.LineNumber + 1})
+	return wellknown.ManagedFrame(model.Line{Function: clip(call.FunctionName), File: file, Number: call.LineNumber + 1})
 }
 
 // clip makes a text of the target's fit to keep.

@@ -1,4 +1,4 @@
-package agent
+package wellknown
 
 import (
 	"fmt"
