@@ -8,9 +8,12 @@ import (
 )
 
 const (
-	// Extents are collected in batches of 1<<batchBits, so that their records can be read in the order in
-	// which they lie.
-	batchBits = 18
+	// Extents are collected in batches, so that their records can be read in the order in which they lie.
+	// At worst each batch reads all records. With one extent for every heapPerExtent bytes of the heap, that
+	// adds up to half of its size.
+	heapPerExtent = 64 << 10
+	leastBatch    = 4096
+	batchBits     = 20
 	// A heap is not believed if more than one extent in unsettledDivisor, and more than maxMidChange,
 	// disagree with their records. A thread that is stopped half-way leaves a few so.
 	unsettledDivisor = 2
@@ -53,7 +56,9 @@ func (w *walk) count(at *location, tally *allocator.Tally, sum *details) error {
 	if err := w.addArena(at.firstBlock); err != nil {
 		return err
 	}
+	size := min(max(leastBatch, w.Maps.Unclaimed()/heapPerExtent), 1<<batchBits)
 	c := counter{walk: w, tally: tally, details: sum, at: at}
+	c.batch, c.order = make([]extent, 0, size), make([]uint64, 0, size)
 	t := traversal{walk: w, geometry: at.geometry, visit: c.addEntry}
 	if err := t.table(at.root, at.levels(), 0); err != nil {
 		return err
@@ -78,13 +83,10 @@ func (c *counter) addEntry(e entry) error {
 		c.batch[len(c.batch)-1].End = end
 		return nil
 	}
-	if len(c.batch) == 1<<batchBits {
+	if len(c.batch) == cap(c.batch) {
 		if err := c.flush(); err != nil {
 			return err
 		}
-	}
-	if len(c.batch) == cap(c.batch) { // append would grow it in too many steps
-		c.batch, c.order = slices.Grow(c.batch, 3*len(c.batch)), slices.Grow(c.order, 3*len(c.batch))
 	}
 	c.order = append(c.order, e.record/recordAlignment<<batchBits|uint64(len(c.batch)))
 	c.batch = append(c.batch, extent{span: span{Start: e.page, End: end}, tag: e.tag})
