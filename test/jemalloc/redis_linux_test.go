@@ -23,8 +23,9 @@ func startServer(t *testing.T, v testenv.Version) server {
 	t.Helper()
 	dir := harness.Dir(t)
 	s := server{t: t, socket: filepath.Join(dir, "socket")}
-	s.Program = harness.Start(t, exec.Command(find(t, v.Dir, "bin/redis-server"), "--port", "0", "--unixsocket", s.socket,
-		"--dir", dir, "--logfile", "log", "--save", "", "--enable-debug-command", "yes"))
+	s.Program = harness.Start(t, exec.Command(find(t, v.Dir, "bin/redis-server"),
+		"--port", "0", "--unixsocket", s.socket, "--dir", dir,
+		"--logfile", "log", "--save", "", "--enable-debug-command", "yes"))
 	harness.Eventually(t, "the server answers", func() bool {
 		return harness.Try(t, exec.Command(testenv.Program(t, "redis-cli"), "-s", s.socket, "ping")).Stdout == "PONG\n"
 	})

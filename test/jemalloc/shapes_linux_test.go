@@ -26,7 +26,8 @@ func TestEveryVersionAgreesWithItsStatistics(t *testing.T) {
 		harness.Near(t, "stranded", before.entry("malloc/free", "stranded_size").Int("value"), 50000*320, 10)
 
 		purged := s.take("purge")
-		harness.Near(t, "releasable", before.entry("malloc/free", "trim_size").Int("value"), truth.Anonymous-purged.Anonymous, 2)
+		releasable := before.entry("malloc/free", "trim_size").Int("value")
+		harness.Near(t, "releasable", releasable, truth.Anonymous-purged.Anonymous, 2)
 		truth = s.take("huge")
 		snap(t, s.PID()).agreesWith(truth)
 	})
@@ -104,6 +105,18 @@ func TestBusyHeapHasSizes(t *testing.T) {
 		t.Log(got.size("malloc/live"), truth.Allocated, got.entry("malloc", "estimate"))
 		harness.Near(t, "live", got.size("malloc/live"), truth.Allocated, 2)
 		harness.CheckSums(t, got.file)
+	}
+}
+
+// Nearly every extent is split or merged between two reads. Each of the 8 threads holds 32 blocks, and may
+// be between a free and a malloc.
+func TestAStormOfLargeBlocksHasSizes(t *testing.T) {
+	s := start(t, library(t, "/"), "", compile(t, "shapes.c"))
+	truth := s.take("storm")
+	for range 5 {
+		got := snap(t, s.PID())
+		t.Log(got.size("malloc/live"), truth.Allocated, got.entry("malloc", "estimate"))
+		harness.Near(t, "live", got.size("malloc/live"), truth.Allocated, 25)
 	}
 }
 

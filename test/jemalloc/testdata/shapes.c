@@ -52,10 +52,23 @@ static void *work(void *churns) {
   return slots[0];
 }
 
-static void start_threads(int churn) {
+static void *storm(void *unused) {
+  void *volatile slots[32] = {unused};
+  for (unsigned seed = 1, n = 0;; n++) {
+    if (n == 32) pthread_barrier_wait(&filled);
+    size_t i = n < 32 ? n : (unsigned)rand_r(&seed) % 32;
+    free(slots[i]);
+    slots[i] = malloc(64 * KIB + i * 8 * KIB);
+    *(char *)slots[i] = 1;
+    if (n > 32) n = 33;
+  }
+  return NULL;
+}
+
+static void start_threads(void *(*body)(void *), void *argument) {
   pthread_t thread;
   pthread_barrier_init(&filled, NULL, THREADS + 1);
-  for (int i = 0; i < THREADS; i++) pthread_create(&thread, NULL, work, churn ? &filled : NULL);
+  for (int i = 0; i < THREADS; i++) pthread_create(&thread, NULL, body, argument);
   pthread_barrier_wait(&filled);
 }
 
@@ -74,7 +87,9 @@ static void take(const char *step) {
     madvise((void *)((uintptr_t)kept & -(uintptr_t)getpagesize()), 2560L * MIB, MADV_NOHUGEPAGE);
     memset(kept, 1, 8 * MIB);
   } else if (!strcmp(step, "threads") || !strcmp(step, "churn")) {
-    start_threads(step[0] == 'c');
+    start_threads(work, step[0] == 'c' ? &filled : NULL);
+  } else if (!strcmp(step, "storm")) {
+    start_threads(storm, NULL);
   } else if (!strcmp(step, "decay")) {
     for (int i = 0; i < 3; i++) {
       usleep(5000);

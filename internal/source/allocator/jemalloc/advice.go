@@ -50,7 +50,7 @@ func hasBackgroundThread(pid int) bool {
 }
 
 // decays reports whether the first arena returns dirty pages after some time. Its decay has that time in
-// milliseconds, then one step of it in nanoseconds, and later the pages of each step.
+// milliseconds, then one step of it in nanoseconds, and then the time at which this step began.
 func (w *walk) decays(at *location) bool {
 	const (
 		// firstArenaReach is beyond the end of the first arena, from the start of its block.
@@ -63,10 +63,11 @@ func (w *walk) decays(at *location) bool {
 	if err != nil {
 		return false
 	}
-	// The muzzy pages' decay comes second. Unless one before it was found, the dirty pages have none.
+	// The dirty pages' decay comes before that of the muzzy ones.
 	const never = ^uint64(0)
 	for i := 0; i+4*wordSize <= len(data); i += wordSize {
-		time, step, epoch := allocator.Word(data, i), allocator.Word(data, i+wordSize), allocator.Word(data, i+2*wordSize)
+		time, step := allocator.Word(data, i), allocator.Word(data, i+wordSize)
+		epoch := allocator.Word(data, i+2*wordSize)
 		switch {
 		case time == never && step%stepPerMilli == 0 && epoch != 0 && epoch != never:
 			return false

@@ -2,6 +2,7 @@ package jemalloc
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 
 	"github.com/memcensus/memcensus/internal/source/allocator"
@@ -49,10 +50,14 @@ type counter struct {
 	isArenaSeen        [1 << arenaBits]bool
 	extents, unsettled int
 	firstUnsettled     uint64
+	// digest sums up the unsettled extents.
+	digest uint64
 }
 
 // count adds one heap to a pass.
 func (w *walk) count(at *location, tally *allocator.Tally, sum *details) error {
+	w.Forget()
+	w.blocks, w.searched = nil, 0
 	if err := w.addArena(at.firstBlock); err != nil {
 		return err
 	}
@@ -66,7 +71,9 @@ func (w *walk) count(at *location, tally *allocator.Tally, sum *details) error {
 	if err := c.flush(); err != nil {
 		return err
 	}
-	if c.unsettled > max(maxMidChange, c.extents/unsettledDivisor) {
+	// A busy heap can disagree as much as a corrupt one, but not twice in the same way.
+	if c.unsettled > max(maxMidChange, c.extents/unsettledDivisor) && cmp.Or(w.disagreement, c.digest) == c.digest {
+		w.disagreement = c.digest
 		return allocator.Damage{What: "a record that does not describe the pages", Address: c.firstUnsettled}
 	}
 	tally.IsEstimate = tally.IsEstimate || c.unsettled > 0
@@ -137,6 +144,7 @@ func (c *counter) addExtent(e *extent) {
 		f, address = c.layout.fromEntry(e.tag), e.Start
 		c.firstUnsettled = cmp.Or(c.firstUnsettled, e.Start)
 		c.unsettled++
+		c.digest = bits.RotateLeft64(c.digest, 1) + e.Start + e.End + e.record.address + e.record.size
 	} else if !c.isArenaSeen[arena] {
 		c.isArenaSeen[arena] = true
 		c.arenas++
@@ -147,7 +155,8 @@ func (c *counter) addExtent(e *extent) {
 	case f.state == active && size != 0 && f.isSlab:
 		slots := e.Size() / size
 		blocks := span{Start: e.Start, End: e.Start + slots*size}
-		c.tally.AddSlab(allocator.Slab{Span: e.span, Blocks: blocks, BlockSize: size, Live: slots - min(slots, f.freeSlots)})
+		live := slots - min(slots, f.freeSlots)
+		c.tally.AddSlab(allocator.Slab{Span: e.span, Blocks: blocks, BlockSize: size, Live: live})
 	case f.state == active && size != 0 && e.Size() > c.layout.padding:
 		c.addLarge(e.span, address)
 	case f.state == retained: // these are only addresses, unless a huge page has brought some of them back

@@ -161,11 +161,12 @@ func (l *layout) score(extents []extent) int {
 	var agreeing, disagreeing, fitting int
 	for i := 0; i < len(extents); i += len(extents)/layoutSamples + 1 {
 		e := &extents[i]
-		f := l.fromRecord(e.record)
+		f, earlier := l.fromRecord(e.record), l.fromEntry(e.tag)
 		size := l.sizes.size(f.class)
 		switch {
-		case !e.isSettled(l.geometry) || !f.isSlab && (f.state != active || size == 0):
-		case f.state != active || size == 0 || f.class != l.fromEntry(e.tag).class:
+		case !e.isSettled(l.geometry) || earlier.state != active || l.sizes.size(earlier.class) == 0:
+		case !f.isSlab && (f.state != active || size == 0):
+		case f.state != active || f.class != earlier.class:
 			disagreeing++
 		default:
 			agreeing++

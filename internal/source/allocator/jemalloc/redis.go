@@ -24,7 +24,8 @@ func examineRedis(process target.Process, w *walk) *redis {
 		return &redis{}
 	}
 	// A server that was built for another allocator has the command, but does not call jemalloc.
-	found := findConstants(program, "activedefrag\x00", "Active defragmentation cannot be enabled", "stats.allocated\x00")
+	found := findConstants(program,
+		"activedefrag\x00", "Active defragmentation cannot be enabled", "stats.allocated\x00")
 	settingNames, refusals, statistics := found[0], found[1], found[2]
 	return &redis{
 		canPurge: statistics != nil, canDefragment: settingNames != nil && refusals == nil,
@@ -66,7 +67,7 @@ func (r *redis) adviseCompaction(w *walk) string {
 	case !r.canDefragment:
 		return "this server was built without activedefrag, so only new keys of the same sizes or a restart reclaim it"
 	case r.isDefragmenting(w):
-		return "activedefrag is on, and compacts what exceeds active-defrag-ignore-bytes and active-defrag-threshold-lower"
+		return "activedefrag is on, and compacts it above active-defrag-ignore-bytes and its threshold"
 	}
 	return "CONFIG SET activedefrag yes compacts it, once it exceeds active-defrag-ignore-bytes"
 }

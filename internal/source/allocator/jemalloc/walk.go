@@ -23,6 +23,8 @@ type walk struct {
 	blocks []span
 	// searched is the address from which the start of a block was last looked for.
 	searched uint64
+	// disagreement is the digest of the last pass in which most extents disagreed with their records.
+	disagreement uint64
 }
 
 func newWalk(shared *allocator.Walk) *walk {
@@ -44,13 +46,17 @@ func (w *walker) Measure(shared *allocator.Walk) (allocator.Usage, error) {
 	if err != nil {
 		return allocator.Usage{}, err
 	}
+	walks := make([]*walk, len(used))
+	for i := range walks {
+		walks[i] = newWalk(shared)
+	}
 	var mostFree *heap
 	usage, err := shared.Settle(func(tally *allocator.Tally) error {
 		var sum details
 		var most uint64
-		for _, h := range used {
+		for i, h := range used {
 			before := tally.FreeResident
-			if err := newWalk(shared).count(h.location, tally, &sum); err != nil {
+			if err := walks[i].count(h.location, tally, &sum); err != nil {
 				return err
 			}
 			if free := tally.FreeResident - before; free >= most {

@@ -2,6 +2,7 @@ package jemalloc
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -35,7 +36,8 @@ type image struct {
 func capture(t testing.TB) *image {
 	t.Helper()
 	command := exec.Command(testenv.Program(t, "perl"), "-e",
-		`@a = map { "x" x ($_ % 40 ? $_ % 900 : 20 * $_) } 1..3000; undef $a[3 * $_] for 0..999; $| = 1; print "\n"; <>`)
+		`@a = map { "x" x ($_ % 40 ? $_ % 900 : 20 * $_) } 1..3000;
+		undef $a[3 * $_] for 0..999; $| = 1; print "\n"; <>`)
 	library, _ := filepath.Glob("/usr/lib/*/libjemalloc.so.2")
 	if library == nil {
 		testenv.Unavailable(t, "needs libjemalloc.so.2")
@@ -146,14 +148,15 @@ func (m *image) survey(t testing.TB) (at *location, entries []entry, blocks []sp
 		entries = append(entries, e)
 		return nil
 	}
-	must(t, (&traversal{walk: w, geometry: at.geometry, visit: visit}).table(at.root, at.levels(), 0))
+	tree := traversal{walk: w, geometry: at.geometry, visit: visit}
+	must(t, tree.table(at.root, at.levels(), 0))
 	return at, entries, w.blocks
 }
 
-// replant replaces the tree with one for addresses of 57 bits, and puts its tables into the last block.
+// replant replaces the tree with one for addresses of 57 bits, and puts its tables at the end of the largest block.
 func (m *image) replant(at *location, entries []entry, blocks []span) {
 	levels := geometry{57, at.pageBits}.levels()
-	unused := slices.MaxFunc(blocks, func(a, b span) int { return int(a.Size()) - int(b.Size()) }).End
+	unused := slices.MaxFunc(blocks, func(a, b span) int { return cmp.Compare(a.Size(), b.Size()) }).End
 	for _, e := range entries {
 		m.put(at.root+e.page>>(at.addressBits-at.levels()[0])*wordSize, 0)
 	}
@@ -260,7 +263,8 @@ func FuzzWalk(f *testing.F) {
 	at, entries, blocks := m.survey(f)
 	written := []uint64{at.firstBlock, at.firstBlock + atBlockLink, entries[0].record, entries[0].record + atSize}
 	for _, page := range slices.Sorted(maps.Keys(m.pages)) {
-		isTable := m.heap.variables.Holds(page) || slices.ContainsFunc(blocks, func(s span) bool { return s.Holds(page) })
+		isTable := m.heap.variables.Holds(page) ||
+			slices.ContainsFunc(blocks, func(s span) bool { return s.Holds(page) })
 		for address := page; isTable && address < page+target.PageSize; address += wordSize {
 			if m.get(address) != 0 {
 				written = append(written, address)
