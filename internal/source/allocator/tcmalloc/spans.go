@@ -171,11 +171,10 @@ func (h *heap) isInSpan(address uint64) bool {
 	return i < len(h.spans) && h.spans[i].Holds(address)
 }
 
-// addTables counts the largest variables, and the pages with records.
+// addTables counts the pages with records, and the largest variables, whose mapping stays the module's.
 func (h *heap) addTables() {
-	central := span{Start: h.central, End: h.centralList(len(h.classes))}
-	h.addTable(central)
-	h.addTable(span{Start: max(h.all.Start+classCacheSize, h.root.Start) - classCacheSize, End: h.statistics})
+	h.AddMetadata(span{Start: h.central, End: h.centralList(len(h.classes))})
+	h.AddMetadata(span{Start: max(h.all.Start+classCacheSize, h.root.Start) - classCacheSize, End: h.statistics})
 	for _, page := range slices.Sorted(maps.Keys(h.tablePages)) {
 		h.addTable(span{Start: page, End: page + target.PageSize})
 	}
