@@ -184,7 +184,8 @@ func TestAWideTreeGivesTheSameSizes(t *testing.T) {
 	m.replant(m.survey(t))
 	wide, wideErr := m.measure(t)
 	must(t, narrowErr, wideErr)
-	if at, _, _ := m.survey(t); at.addressBits != 57 || narrow.Live == 0 || !slices.Equal(wide.Classes, narrow.Classes) {
+	at, _, _ := m.survey(t)
+	if at.addressBits != 57 || narrow.Live == 0 || !slices.Equal(wide.Classes, narrow.Classes) {
 		t.Errorf("a tree of %d bits gave %+v, want %+v", at.addressBits, wide, narrow)
 	}
 }
