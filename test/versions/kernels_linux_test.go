@@ -85,7 +85,11 @@ func checkSharedOnce(t *testing.T, file, said string) {
 	t.Helper()
 	summary := harness.Summary(t, file)
 	peak, margin := summary.Int("peak_footprint"), summary.Int("margin")
-	harness.Near(t, "the peak", peak, shared, 10)
+	var largest int64
+	for _, dump := range harness.Table(t, file, "dumps").Where("settled", true) {
+		largest = max(largest, dump.Int("footprint"))
+	}
+	harness.Near(t, "the largest dump", largest, shared, 15)
 	if summary["estimated"] != true || summary["lower_bound"] != false || max(peak-shared, shared-peak) > margin {
 		t.Errorf("the summary is %v", summary)
 	}

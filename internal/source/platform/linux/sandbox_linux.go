@@ -126,7 +126,9 @@ func (c *census) shareOut(m *member) (share int64) {
 	r.counters = model.Counters{
 		RSS: r.counters.RSS, Anonymous: r.counters.Anonymous, PSSAnon: model.Known(share), PSSShmem: model.Known(0),
 	}
-	m.borneByOthers = m.anonymous() - share // polls have only the RSS, with files and shared memory
+	// Polls have only the RSS, with files and shared memory.
+	m.anonymousThen = r.counters.RSS.OrZero()
+	m.borneByOthers = m.anonymousThen - share
 	for i := range r.mapped {
 		u := &r.mapped[i]
 		if u.isNameless() {

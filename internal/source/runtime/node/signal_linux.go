@@ -57,6 +57,8 @@ func checkSignal(proc model.ProcessInfo) (mayPass bool, err error) {
 	switch {
 	case !agent.IsRunning(proc):
 		return false, target.ErrExited
+	case procfs.IsGVisor():
+		return false, errors.New("gVisor does not show which signals it handles; " + otherWaysIn)
 	case stat.State == 'T':
 		return false, errors.New("it is stopped; continue it with fg or kill -CONT")
 	case stat.State == 't':

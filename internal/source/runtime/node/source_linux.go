@@ -6,6 +6,7 @@ import (
 
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/symbol/elffile"
 	"github.com/memcensus/memcensus/internal/target"
@@ -57,6 +58,10 @@ func (*process) Close() {}
 // Collect implements source.Instance.
 func (*process) Collect(_ context.Context, subject source.Subject, _ source.Request) source.Result {
 	found := findPages(subject.Sample.Maps)
+	if procfs.IsGVisor() && len(subject.Sample.Maps) > 0 && !subject.Covered.Has(wellknown.V8, source.Sizes) {
+		const reason = "gVisor does not show which mappings are V8's; `memcensus run --heap` asks V8 itself"
+		return source.Result{Report: model.Report{Problems: []model.Problem{{Source: sourceName, Text: reason}}}}
+	}
 	if found.heap == 0 {
 		return source.Result{}
 	}
