@@ -34,7 +34,8 @@ import (
 )
 
 const (
-	target = 200 * time.Millisecond
+	// target is the most that a walk may cost, in bare copies of the heap.
+	target = 2.0
 	runs   = 9
 )
 
@@ -43,25 +44,23 @@ var mimalloc3 = testenv.Repo(".tools", "versions", "mimalloc-3.0.1", "usr", "lib
 
 // A trial times one step on testdata/blocks.c, run with args.
 var trials = []struct {
-	name      string
-	args      []string
-	step      func(source.Subject) error
-	hasTarget bool
+	name string
+	args []string
+	step func(source.Subject) error
 	// library, unless empty, is the allocator that takes the place of glibc's.
 	library string
 }{
-	{"every block live", []string{"1"}, walkFinding(1 << 30), true, ""},
-	{"every other block free", []string{"2"}, walkFinding(1 << 29), true, ""},
-	{"one block in 64 live", []string{"64"}, walkFinding(1 << 24), true, ""},
-	{"shared with a fork (no target)", []string{"1", "fork"}, walkFinding(1 << 30), false, ""},
-	{"jemalloc, every block live", []string{"1"}, walkFinding(1 << 30), true, "libjemalloc.so.2"},
-	{"jemalloc, every other block free", []string{"2"}, walkFinding(1 << 29), true, "libjemalloc.so.2"},
-	{"mimalloc, every other block free", []string{"2"}, walkFinding(1 << 29), true, "libmimalloc.so.2"},
-	{"mimalloc, freed by another thread", []string{"2", "thread"}, walkFinding(1 << 29), true, "libmimalloc.so.2"},
-	{"mimalloc 3.0, every other block free", []string{"2"}, walkFinding(1 << 29), true, mimalloc3},
-	{"tcmalloc, every block live", []string{"1"}, walkFinding(1 << 30), true, "libtcmalloc_minimal.so.4"},
-	{"tcmalloc, every other block free", []string{"2"}, walkFinding(1 << 29), true, "libtcmalloc_minimal.so.4"},
-	{"a bare copy, for comparison", []string{"1"}, copyHeap, false, ""},
+	{"every block live", []string{"1"}, walkFinding(1 << 30), ""},
+	{"every other block free", []string{"2"}, walkFinding(1 << 29), ""},
+	{"one block in 64 live", []string{"64"}, walkFinding(1 << 24), ""},
+	{"shared with a fork", []string{"1", "fork"}, walkFinding(1 << 30), ""},
+	{"jemalloc, every block live", []string{"1"}, walkFinding(1 << 30), "libjemalloc.so.2"},
+	{"jemalloc, every other block free", []string{"2"}, walkFinding(1 << 29), "libjemalloc.so.2"},
+	{"mimalloc, every other block free", []string{"2"}, walkFinding(1 << 29), "libmimalloc.so.2"},
+	{"mimalloc, freed by another thread", []string{"2", "thread"}, walkFinding(1 << 29), "libmimalloc.so.2"},
+	{"mimalloc 3.0, every other block free", []string{"2"}, walkFinding(1 << 29), mimalloc3},
+	{"tcmalloc, every block live", []string{"1"}, walkFinding(1 << 30), "libtcmalloc_minimal.so.4"},
+	{"tcmalloc, every other block free", []string{"2"}, walkFinding(1 << 29), "libtcmalloc_minimal.so.4"},
 }
 
 func main() {
@@ -82,7 +81,12 @@ func run() error {
 		return fmt.Errorf("compile the workload with gcc: %w\n%s", err, output)
 	}
 
-	fmt.Printf("%-38s %8s %8s   (median of %d; the target is %v)\n", "1 GiB of 1 KiB blocks", "CPU", "wall", runs, target)
+	bare, _, err := measure(exec.Command(program, "1"), copyHeap)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("%-38s %8s %8s %8s   (median of %d; a bare copy takes %v, and the target is %v)\n",
+		"1 GiB of 1 KiB blocks", "CPU", "wall", "÷ copy", runs, bare.Round(time.Millisecond), target)
 	var misses []error
 	for _, trial := range trials {
 		workload := exec.Command(program, trial.args...)
@@ -91,8 +95,9 @@ func run() error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", trial.name, err)
 		}
-		fmt.Printf("%-38s %8v %8v\n", trial.name, cpu.Round(time.Millisecond), wall.Round(time.Millisecond))
-		if trial.hasTarget && cpu > target {
+		ratio := float64(cpu) / float64(bare)
+		fmt.Printf("%-38s %8v %8v %8.2f\n", trial.name, cpu.Round(time.Millisecond), wall.Round(time.Millisecond), ratio)
+		if ratio > target {
 			misses = append(misses, fmt.Errorf("%s: over the target", trial.name))
 		}
 	}
