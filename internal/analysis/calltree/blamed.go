@@ -6,9 +6,6 @@ import (
 	"github.com/memcensus/memcensus/internal/tree"
 )
 
-// BlamedCalls is how many calls of a stack a summary shows: the one that is blamed, and its nearest callers.
-const BlamedCalls = 3
-
 // ClassPrefix starts the name of a class among those of functions.
 const ClassPrefix = "new "
 
@@ -43,7 +40,7 @@ func (h Heap) Blamed(measure Measure) Blamed {
 		if len(blame.Calls) == 0 {
 			node = node.Child(model.CutName)
 		}
-		for i, call := range blame.Calls[:min(len(blame.Calls), BlamedCalls)] {
+		for i, call := range blame.Calls {
 			node = node.Child(call.String())
 			if via := Via(blame, sample); i == 0 && via != "" {
 				if blamed.Via[node] == nil {

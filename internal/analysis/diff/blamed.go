@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/memcensus/memcensus/internal/analysis/calltree"
 	"github.com/memcensus/memcensus/internal/analysis/origin"
 )
 
@@ -18,7 +17,7 @@ type blamedStacks map[*Node]map[Detail][2]int64
 
 // leaf returns the leaf for a stack below a heap, and notes the stack's amount.
 func (b blamedStacks) leaf(node *Node, blame origin.Blame, via string, side Side, amount int64) *Node {
-	for _, call := range blame.Calls[:min(len(blame.Calls), calltree.BlamedCalls)] {
+	for _, call := range blame.Calls {
 		node = node.Child(call.Name())
 		if b[node] == nil {
 			b[node] = map[Detail][2]int64{}

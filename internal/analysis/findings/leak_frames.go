@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/memcensus/memcensus/internal/analysis/calltree"
 	"github.com/memcensus/memcensus/internal/analysis/origin"
 	"github.com/memcensus/memcensus/internal/model"
 )
@@ -92,7 +91,7 @@ func (r frameRules) blame(heap string, frames []string, last int) []origin.Call 
 		return []origin.Call{{Function: model.CutName}}
 	}
 	place := slices.MaxFunc(slices.Sorted(maps.Keys(rises)), func(a, b string) int { return cmp.Compare(rises[a], rises[b]) })
-	chain := chains[place][:min(len(chains[place]), calltree.BlamedCalls)]
+	chain := chains[place]
 	for i := range chain {
 		if i > 0 || 2*rises[place] < total {
 			chain[i].Place = ""

@@ -8,12 +8,15 @@ import (
 
 // Blame is what a stack tells the program's owner.
 type Blame struct {
-	// Calls has the call that is blamed, and then those of its callers that tell as much. It is empty only if the
-	// stack is.
+	// Calls has the call that is blamed, and then the nearest of its callers that tell as much. It is empty only
+	// if the stack is.
 	Calls []Call
 	// Via names the function that the blamed one called, if that is folded beneath it and is no mere allocator.
 	Via string
 }
+
+// mostCalls bounds Blame.Calls.
+const mostCalls = 3
 
 // mostNameless is how many calls without a name are passed over to reach one that has a name.
 const mostNameless = 4
@@ -72,7 +75,7 @@ func chainFrom(calls []Call, least Origin) (chain []Call) {
 		if len(chain) == 0 || chain[len(chain)-1].Name() != call.Name() {
 			chain = append(chain, call)
 		}
-		if isMain(call.Function) {
+		if len(chain) == mostCalls || isMain(call.Function) {
 			break
 		}
 	}

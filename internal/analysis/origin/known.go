@@ -3,16 +3,22 @@ package origin
 import (
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // This file is a table of outside facts: the names, files and libraries by which others' code is known. They
 // hold for any profile, also for one from another tool, which declares nothing.
 
-func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) }
+// pattern is compiled when it is first used, since most commands read no stack.
+type pattern func() *regexp.Regexp
 
-func startsWith(patterns ...string) *regexp.Regexp {
-	return regexp.MustCompile(`^(?:` + strings.Join(patterns, "|") + `)`)
+func (p pattern) matches(text string) bool { return p().MatchString(text) }
+
+func anyOf(patterns ...string) pattern {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) })
 }
+
+func startsWith(patterns ...string) pattern { return anyOf(`^(?:` + strings.Join(patterns, "|") + `)`) }
 
 // Allocators. A module is matched by the last element of its path.
 var (
@@ -50,7 +56,7 @@ var (
 
 	// wrapperName matches the names that programs give to allocators of their own. "alloc" alone also ends the
 	// names of constructors, which do tell, so it needs a word for memory before it.
-	wrapperName = regexp.MustCompile(`(?i)^[\w:<>, ]*(` +
+	wrapperName = anyOf(`(?i)^[\w:<>, ]*(` +
 		`(malloc|calloc|realloc|zalloc|memalign|strn?dup)(0|_?(or_?(die|fail|abort)|wrapper|impl|internal|checked))?|` +
 		`(\b|_)(arena|pool|slabs?|mem|memory|heap|bump|zone|region|aligned|safe|checked|my|x)(_|::)?alloc(ate)?(_?(aligned|raw|slow))?|` +
 		`alloc(ator)?(<.*>)?::(do_)?alloc(ate)?\w*)$`)

@@ -169,7 +169,7 @@ func isAddress(before, after string) bool {
 func isNamedLikeAllocator(function string) bool {
 	mayMatch := strings.Contains(function, "lloc") || strings.Contains(function, "dup") ||
 		strings.Contains(function, "memalign")
-	return mayMatch && wrapperName.MatchString(function)
+	return mayMatch && wrapperName.matches(function)
 }
 
 func (c *Classifier) ofManaged(f code) Origin {
@@ -177,11 +177,11 @@ func (c *Classifier) ofManaged(f code) Origin {
 	where := cmp.Or(f.file, f.function)
 	isBuiltIn := f.file == "" && !strings.ContainsAny(f.function, ".:/")
 	switch {
-	case isBuiltIn, c.library.MatchString(f.function), managedStandardName.MatchString(f.function):
+	case isBuiltIn, c.library.MatchString(f.function), managedStandardName.matches(f.function):
 		return Standard
-	case dependencyFile.MatchString(where), managedDependencyName.MatchString(f.function):
+	case dependencyFile.matches(where), managedDependencyName.matches(f.function):
 		return Dependency
-	case managedStandardFile.MatchString(where):
+	case managedStandardFile.matches(where):
 		return Standard
 	}
 	return Own
@@ -203,13 +203,13 @@ func remember(known map[string]Origin, key string, find func(string) Origin) Ori
 
 func ofModule(module string) Origin {
 	switch name := path.Base(module); {
-	case allocatorModule.MatchString(name):
+	case allocatorModule.matches(name):
 		return Allocator
-	case standardModule.MatchString(name):
+	case standardModule.matches(name):
 		return Standard
-	case runtimeModule.MatchString(name), runtimePath.MatchString(module):
+	case runtimeModule.matches(name), runtimePath.matches(module):
 		return Runtime
-	case dependencyModule.MatchString(module):
+	case dependencyModule.matches(module):
 		return Dependency
 	}
 	return Own
@@ -217,11 +217,11 @@ func ofModule(module string) Origin {
 
 func ofFile(file string) Origin {
 	switch {
-	case allocatorFile.MatchString(file):
+	case allocatorFile.matches(file):
 		return Allocator
-	case standardFile.MatchString(file):
+	case standardFile.matches(file):
 		return Standard
-	case dependencyFile.MatchString(file):
+	case dependencyFile.matches(file):
 		return Dependency
 	}
 	return Own
@@ -231,15 +231,15 @@ func (c *Classifier) ofName(f code) Origin {
 	// A program may have a namespace "core" or a class "node" of its own, which its source file then shows.
 	name, hasNoFile := f.function, f.file == ""
 	switch {
-	case allocatorName.MatchString(name):
+	case allocatorName.matches(name):
 		return Allocator
-	case startupName.MatchString(name):
+	case startupName.matches(name):
 		return Startup
-	case standardName.MatchString(name), c.library.MatchString(name), hasNoFile && standardCrateName.MatchString(name):
+	case standardName.matches(name), c.library.MatchString(name), hasNoFile && standardCrateName.matches(name):
 		return Standard
 	case hasNoFile && c.runtime.MatchString(name):
 		return Runtime
-	case dependencyName.MatchString(name), hasNoFile && dependencyCrateName.MatchString(name):
+	case dependencyName.matches(name), hasNoFile && dependencyCrateName.matches(name):
 		return Dependency
 	}
 	return Own

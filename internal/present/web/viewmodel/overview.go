@@ -157,7 +157,7 @@ func (f *file) largestAllocator(n int) []Fact {
 	if share == 0 {
 		return nil
 	}
-	const width = 44
+	const width = 36
 	largest := fact("Allocates most", kindText, text.ShortenFunction(text.Safe(call.String()), width))
 	largest.Note = fmt.Sprintf("%.0f%% of %s", 100*share, text.Safe(heaps[0].Name))
 	return []Fact{largest}
