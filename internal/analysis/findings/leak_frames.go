@@ -90,7 +90,8 @@ func (r frameRules) blame(heap string, frames []string, last int) []origin.Call 
 	if len(chains) == 0 {
 		return []origin.Call{{Function: model.CutName}}
 	}
-	place := slices.MaxFunc(slices.Sorted(maps.Keys(rises)), func(a, b string) int { return cmp.Compare(rises[a], rises[b]) })
+	byRise := func(a, b string) int { return cmp.Compare(rises[a], rises[b]) }
+	place := slices.MaxFunc(slices.Sorted(maps.Keys(rises)), byRise)
 	chain := chains[place]
 	for i := range chain {
 		if i > 0 || 2*rises[place] < total {

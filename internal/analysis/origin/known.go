@@ -34,7 +34,8 @@ var (
 		`tcmalloc::`, `MallocHook::`, `_?mi_(heap_)?(m|c|z|re)alloc`, `_?mi_new`, `snmalloc::`, `scudo::`,
 		`(base::)?allocator(_shim)?::.*Shim`, `partition_alloc::`,
 		// C++ and Rust.
-		`(std|__gnu_cxx)::(\w+::)?\w*allocator(_traits)?(<.*>)?::allocate`, `std::(\w+::)?__libcpp_(allocate|operator_new)`,
+		`(std|__gnu_cxx)::(\w+::)?\w*allocator(_traits)?(<.*>)?::allocate`,
+		`std::(\w+::)?__libcpp_(allocate|operator_new)`,
 		`(__rustc(\[\w+\])?::)?__(rust|rdl|rg)_(alloc|realloc)`, `<?alloc::(alloc|raw_vec)::`,
 		`.* as core::alloc::(global::GlobalAlloc|Allocator)>::`, `.*<impl core::alloc::global::GlobalAlloc for `,
 		// Go and Java.
@@ -58,7 +59,8 @@ var (
 	// names of constructors, which do tell, so it needs a word for memory before it.
 	wrapperName = anyOf(`(?i)^[\w:<>, ]*(` +
 		`(malloc|calloc|realloc|zalloc|memalign|strn?dup)(0|_?(or_?(die|fail|abort)|wrapper|impl|internal|checked))?|` +
-		`(\b|_)(arena|pool|slabs?|mem|memory|heap|bump|zone|region|aligned|safe|checked|my|x)(_|::)?alloc(ate)?(_?(aligned|raw|slow))?|` +
+		`(\b|_)(arena|pool|slabs?|mem|memory|heap|bump|zone|region|aligned|safe|checked|my|x)` +
+		`(_|::)?alloc(ate)?(_?(aligned|raw|slow))?|` +
 		`alloc(ator)?(<.*>)?::(do_)?alloc(ate)?\w*)$`)
 )
 

@@ -43,9 +43,10 @@ var (
 	}
 
 	// taskRunners are the scripts that start a project's program and wait for it, named without their extensions.
-	taskRunners = regexp.MustCompile(`^(npm|npx|npm-cli|npx-cli|p?npm|pnpx|yarn|yarnpkg|yarn-[\d.]+|corepack|nodemon|tsx|` +
+	taskRunners = regexp.MustCompile(`^(p?np[mx](-cli)?|yarn(pkg|-[\d.]+)?|corepack|nodemon|tsx|` +
 		`cross-env|dotenv|concurrently|run-[sp]|npm-run-all|pm2-runtime|gradle-wrapper|` +
-		`org\.gradle\.(wrapper\.GradleWrapperMain|launcher\.GradleMain)|org\.codehaus\.plexus\.classworlds\.launcher\.Launcher|` +
+		`org\.gradle\.(wrapper\.GradleWrapperMain|launcher\.GradleMain)|` +
+		`org\.codehaus\.plexus\.classworlds\.launcher\.Launcher|` +
 		`org\.apache\.maven\.wrapper\.MavenWrapperMain)(\.c?js|\.jar)?$`)
 
 	// scriptName is strict, so that neither code nor a URL's query passes for a script.

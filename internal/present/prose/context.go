@@ -96,7 +96,8 @@ func (n *Narrative) sayAllocators() {
 	users, estimated := map[string][]string{}, map[string][]string{}
 	for _, process := range explain.Processes(n.Analyzed) {
 		label := n.Proc(process.Proc).Label()
-		if names, found := process.Entry(model.CategoryMalloc, model.AllocatorEntry); found && names.Text != usualAllocator {
+		names, found := process.Entry(model.CategoryMalloc, model.AllocatorEntry)
+		if found && names.Text != usualAllocator {
 			users[names.Text] = append(users[names.Text], label)
 		}
 		if why, found := process.Entry(model.CategoryMalloc, model.EstimateEntry); found {

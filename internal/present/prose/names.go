@@ -89,7 +89,7 @@ func weighUnnamed(heap calltree.Heap) (weights map[unnamedCode]int64, total int6
 // to blame one with a name.
 func unnamedModules(stack *model.Stack, calls, blamed []origin.Call) (modules []*model.Module) {
 	passed := calls[:max(slices.Index(calls, blamed[0]), 0)]
-	for i, call := range slices.Concat(passed, blamed[:min(len(blamed), calltree.BlamedCalls)]) {
+	for i, call := range slices.Concat(passed, blamed) {
 		if call.IsNamed || i < len(passed) && call.Origin < blamed[0].Origin {
 			continue
 		}

@@ -114,7 +114,8 @@ func breakdowns(a *prose.Narrative, style Style) []string {
 	}
 	layout := TreeLayout{
 		Style: style, Kind: table.Bytes, Smallest: smallestPart, MaxParts: maxParts,
-		Joint: "/", Silent: ledger.Unattributed, KeepsOwnLine: 1, CoarseFrom: 3, Before: a.Before, Estimated: a.EstimatedRows,
+		Joint: "/", Silent: ledger.Unattributed, KeepsOwnLine: 1, CoarseFrom: 3, Before: a.Before,
+		Estimated: a.EstimatedRows,
 	}
 	switch {
 	case a.RowsComparable:
@@ -204,7 +205,11 @@ func describeUnexplained(a *prose.Narrative) string {
 	case bytes <= 0:
 		return ""
 	case bytes > a.ByKind.Value/notableUnexplained && a.Analyzed.Dump.Detail == model.Detailed && a.CouldTryHeap:
-		return " " + units.Bytes(bytes) + " is unexplained; `memcensus run --heap` shows who maps it."
+		advice := "--heap shows who maps it"
+		if len(a.Info.Command) == 0 {
+			advice += ", if `memcensus run` starts the program" // attaching sees only later mappings
+		}
+		return " " + units.Bytes(bytes) + " is unexplained; " + advice + "."
 	}
 	return " " + units.Bytes(bytes) + " is unexplained."
 }

@@ -98,7 +98,8 @@ func (l TreeLayout) draw(out *strings.Builder, root *tree.Sum, own part, branch,
 	if via := l.Via[own.Sum]; via != nil {
 		lines = append(lines, viaLine(l.Style, notableNames(via, own.Value), roomBeside(valuesWidth, branch))...)
 	}
-	out.WriteString(treeLines(l.Style, l.values(root, own.Sum, l.Estimated[own.Sum] || l.Estimated[last]), valuesWidth, branch, stem, lines))
+	values := l.values(root, own.Sum, l.Estimated[own.Sum] || l.Estimated[last])
+	out.WriteString(treeLines(l.Style, values, valuesWidth, branch, stem, lines))
 	for i, part := range parts {
 		branch, below := Branch(stem, i == len(parts)-1)
 		l.draw(out, root, part, branch, below, depth+1)

@@ -187,7 +187,7 @@ func (s *Source) explainDeparted(proc model.ProcessInfo) []model.Problem {
 	case reason == "" && ranShim:
 		return nil
 	case reason == "" && proc.Name == "":
-		// It was glimpsed only without an address space, and so does a forked child look while it exits.
+		// It was seen only without an address space, as a forked child is while it exits, so nothing is known of it.
 		return problemsOf(s.reasonInStarter(proc))
 	case !s.isLaunching && reason != reasonStatic && reason != reasonPureGo:
 		reason = reasonTooLate

@@ -113,3 +113,15 @@ func TestWhyAProcessHasNoShimIsKeptUntilItsInstanceIsClosed(t *testing.T) {
 		t.Errorf("afterwards tracking gives %+v", change)
 	}
 }
+
+func TestAProcessThatWasOnlyGlimpsedIsNotSaidToLackTheShim(t *testing.T) {
+	s := &Source{isLaunching: true}
+	glimpsed := model.ProcessInfo{ID: 2, Image: model.Image{PID: 1 << 30}}
+	if problems := s.explainDeparted(glimpsed); len(problems) > 0 {
+		t.Errorf("got %v", problems)
+	}
+	glimpsed.Name = "unheard"
+	if problems := s.explainDeparted(glimpsed); len(problems) != 1 {
+		t.Errorf("a program that never reported gets %v", problems)
+	}
+}
