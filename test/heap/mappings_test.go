@@ -185,11 +185,7 @@ func TestAttachedProfilerSeesAnOlderReservationOpened(t *testing.T) {
 	program.Line()
 	file := filepath.Join(harness.Dir(t), "heap.census")
 	record := harness.Start(t, harness.Command(t, "record", "--heap", "-o", file, program.PID()))
-	harness.WaitForDump(t, file)
-	harness.Eventually(t, "the profiler is in", func() bool {
-		result := harness.Try(t, harness.Command(t, "ctl", "--recorder", record.PID(), "track", "start"))
-		return strings.Contains(result.Stdout, "already running")
-	})
+	harness.WaitForDump(t, file) // which follows the attach
 	program.Say("")
 	program.Line()
 	harness.Memcensus(t, "ctl", "--recorder", record.PID(), "dump")

@@ -111,7 +111,8 @@ func (i *instance) withNodes(result source.Result, subject source.Subject, claim
 			return n.Path != model.MallocLive && model.Under(n.Path, model.MallocLive)
 		})
 	}
-	if claims.knowsLive {
+	i.givesSizes = claims.knowsLive
+	if i.givesSizes {
 		result.Cover(model.CategoryMalloc, source.Sizes)
 	}
 	return result

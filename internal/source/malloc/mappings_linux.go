@@ -1,6 +1,7 @@
 package malloc
 
 import (
+	"slices"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -21,6 +22,8 @@ const (
 type mappings struct {
 	// hasUnseenAllocator is true once the program is known to have an allocator whose blocks cannot be seen.
 	hasUnseenAllocator bool
+	// givesSizes is true if malloc's sizes in this dump are the profiler's.
+	givesSizes bool
 
 	slack   slack
 	statics owners.Statics
@@ -70,6 +73,12 @@ func (m *mappings) trimCharges(heap *tracker.Heap) {
 // FindOwners implements source.OwnerFinder. A lighter dump repeats those of the last detailed one.
 func (i *instance) FindOwners(sample *model.ProcessSample, regions []source.Region) []model.Owner {
 	if i.named != nil {
+		if i.givesSizes {
+			// Only some dumps have a walk, whose idea of malloc's addresses would make rows come and go.
+			regions = slices.DeleteFunc(slices.Clone(regions), func(r source.Region) bool {
+				return r.Category == model.CategoryMalloc
+			})
+		}
 		i.charges, i.named = i.named.Charges(sample, regions, &i.names), nil
 	}
 	return owners.Sum(i.charges)
