@@ -31,7 +31,8 @@ func (o ViewOptions) withFile(path string, use func(*model.Recording, *heapgraph
 	if !format.IsHeapDump(input) {
 		return withRecordingIn(input, withSymbols(o.DebugDirs, func(recording *model.Recording, ready func()) error {
 			// Symbols are fetched now, while Ctrl-C skips that and does not yet stop the viewer.
-			if withStacks := recording.DumpsWhere(explain.WithStacks.In); len(withStacks) > 0 && recording.Symbols.Asks != nil {
+			withStacks := recording.DumpsWhere(explain.WithStacks.In)
+			if len(withStacks) > 0 && recording.Symbols.Asks != nil {
 				_, _ = recording.Load(withStacks[len(withStacks)-1])
 			}
 			ready()

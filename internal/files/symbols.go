@@ -53,7 +53,8 @@ func (s *Symbols) Wait(ctx context.Context) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(interrupted, func() { cancel(errInterrupted) })()
-	defer console.ProgressFunc(func() string { return "fetching symbols: " + s.Servers.Progress() + "; Ctrl-C skips" })()
+	describe := func() string { return "fetching symbols: " + s.Servers.Progress() + "; Ctrl-C skips" }
+	defer console.ProgressFunc(describe)()
 	s.Servers.Wait(ctx)
 }
 

@@ -171,7 +171,8 @@ func (s *sources) addTable(file *elffile.File, kind elf.SectionType) bool {
 
 func (s *sources) supplementOf(file *object) *elffile.File {
 	if _, buildID := file.SupplementLink(); s.supplements[file] == nil {
-		s.supplements[file] = s.search.first(slices.Concat(s.search.dirs.find(buildID), s.search.inCache(buildID)), buildID)
+		places := slices.Concat(s.search.dirs.find(buildID), s.search.inCache(buildID))
+		s.supplements[file] = s.search.first(places, buildID)
 	}
 	if s.supplements[file] == nil {
 		return nil

@@ -120,9 +120,9 @@ func TestEveryCommandGetsSymbolsFromDebuginfod(t *testing.T) {
 	lacks(t, answer, "names:")
 
 	for want, args := range map[string][]string{
-		inlinedLine:                   {"report", earlier},
-		"main;load_orders;new_order ": {"export", earlier, "--to", "folded", "-o", "-"},
-		"new_order":                   {"diff", empty, earlier, "--table", "stacks", "--format", "json"},
+		inlinedLine:                  {"report", earlier},
+		"main;load_orders;new_order": {"export", earlier, "--to", "folded", "-o", "-"},
+		"new_order":                  {"diff", empty, earlier, "--table", "stacks", "--format", "json"},
 	} {
 		useServers(t, url)
 		harness.Says(t, harness.Memcensus(t, args...).Stdout, want)

@@ -73,7 +73,7 @@ func TestDotNetIsToldHowToWriteAMapAndThenNamed(t *testing.T) {
 		home, dir := version.Dir+"/lib/dotnet", t.TempDir()
 		compilers, _ := filepath.Glob(home + "/sdk/*/Roslyn/bincore/csc.dll")
 		libraries, _ := filepath.Glob(home + "/shared/Microsoft.NETCore.App/*")
-		args := append(compilers, "testdata/Shop.cs", "-out:"+dir+"/Shop.dll")
+		args := []string{compilers[0], "testdata/Shop.cs", "-out:" + dir + "/Shop.dll"}
 		for _, name := range []string{"System.Private.CoreLib", "System.Runtime", "System.Console"} {
 			args = append(args, "-r:"+libraries[0]+"/"+name+".dll")
 		}

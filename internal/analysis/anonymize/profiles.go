@@ -39,7 +39,8 @@ func (f *Filter) frame(original *model.Frame) *model.Frame {
 func (f *Filter) module(original *model.Module) *model.Module {
 	return f.modules.of(original, func(module *model.Module) {
 		module.Path = f.scrub.kernelPath(module.Path, true)
-		module.Distribution, module.DebugPackage = f.scrub.symbol(module.Distribution), f.scrub.symbol(module.DebugPackage)
+		module.Distribution = f.scrub.symbol(module.Distribution)
+		module.DebugPackage = f.scrub.symbol(module.DebugPackage)
 	})
 }
 

@@ -34,8 +34,8 @@ type namedStack struct {
 
 func newNamer() *namer {
 	return &namer{
-		stacks: map[*model.Stack]*namedStack{}, byName: map[string]*model.Frame{}, byLine: map[model.Line]*model.Frame{},
-		numbers: map[*model.Frame]uint32{}, byKey: map[string]*model.Stack{},
+		stacks: map[*model.Stack]*namedStack{}, byName: map[string]*model.Frame{},
+		byLine: map[model.Line]*model.Frame{}, numbers: map[*model.Frame]uint32{}, byKey: map[string]*model.Stack{},
 	}
 }
 
@@ -99,7 +99,8 @@ func (n *namer) intern(original *model.Stack, frames []*model.Frame) *model.Stac
 		if isPending(frame) {
 			frame = Unnamed
 		}
-		if last := len(stack.Frames) - 1; frame.Kind == model.FrameGenerated && last >= 0 && stack.Frames[last] == frame {
+		last := len(stack.Frames) - 1
+		if frame.Kind == model.FrameGenerated && last >= 0 && stack.Frames[last] == frame {
 			continue
 		}
 		if n.numbers[frame] == 0 {

@@ -14,8 +14,8 @@ import (
 	"github.com/memcensus/memcensus/internal/symbol/distro"
 )
 
-// notableUnnamed is the fraction of a heap from which missing names matter.
-const notableUnnamed = 0.2
+// Missing names matter from this fraction of a heap on, and from this many bytes.
+const notableUnnamed, leastUnnamedBytes = 0.2, 1 << 20
 
 // NameAdvice says how to get the names that stacks lack.
 type NameAdvice struct {
@@ -32,7 +32,7 @@ func (n *Narrative) AdviseOnNames(shown []calltree.Heap) NameAdvice {
 	for _, heap := range shown {
 		weights, total := weighUnnamed(heap)
 		for code, bytes := range weights {
-			if float64(bytes) >= notableUnnamed*float64(total) {
+			if float64(bytes) >= max(notableUnnamed*float64(total), leastUnnamedBytes) {
 				bytesOf[code] = max(bytesOf[code], bytes)
 			}
 		}

@@ -36,8 +36,8 @@ func TestAdviceOnNamesIsGivenWhereTheyMatterAndHasNotBeenFollowed(t *testing.T) 
 		"folded beneath the own code": {[]*model.Frame{own, library}, 90, model.SymbolSearch{}, "", ""},
 	} {
 		samples := []model.Sample{
-			{Stack: &model.Stack{Frames: c.frames}, AllocatedBytes: c.bytes},
-			{Stack: &model.Stack{Frames: []*model.Frame{own}}, AllocatedBytes: 100 - c.bytes},
+			{Stack: &model.Stack{Frames: c.frames}, AllocatedBytes: c.bytes << 20},
+			{Stack: &model.Stack{Frames: []*model.Frame{own}}, AllocatedBytes: (100 - c.bytes) << 20},
 		}
 		n := &Narrative{Explanation: &explain.Explanation{Query: explain.Query{Recording: &model.Recording{Symbols: c.search}}}}
 		profile := model.ProcessProfile{Proc: &model.ProcessInfo{}, Profile: model.Profile{Samples: samples}}

@@ -19,7 +19,8 @@ func nameAdvice(a *prose.Narrative, style Style, reopen string) string {
 	}
 	lines := Labelled(label, style.Bold, advice.Text)
 	if advice.Variable+advice.Flag != "" {
-		command := strings.TrimSpace(advice.Variable + " " + cmp.Or(reopen, "memcensus report FILE") + " " + advice.Flag)
+		reopen = cmp.Or(reopen, "memcensus report FILE")
+		command := strings.TrimSpace(advice.Variable + " " + reopen + " " + advice.Flag)
 		lines += strings.Repeat(" ", len(label)+1) + Safe(command) + "\n"
 	}
 	return lines

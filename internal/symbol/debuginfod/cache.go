@@ -182,7 +182,8 @@ func (c cache) clean() {
 		names, _ := fs.Glob(root.FS(), "*/"+entryName+"*")
 		for _, name := range names {
 			info, err := root.Lstat(name)
-			if dir := filepath.Dir(name); err == nil && validID.MatchString(dir) && now.Sub(lastUse(info, now)) >= limit {
+			dir := filepath.Dir(name)
+			if err == nil && validID.MatchString(dir) && now.Sub(lastUse(info, now)) >= limit {
 				_, _ = root.Remove(name), root.Remove(dir) // the folder goes only if it is empty
 			}
 		}

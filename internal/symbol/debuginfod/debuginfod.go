@@ -169,7 +169,8 @@ func (c *Client) Close() {
 	c.Wait(context.Background())
 }
 
-// Unfetched says why the symbols of a build id have not come, in a clause that calls them "they". It is empty if it has, or was not asked for.
+// Unfetched says why the symbols of a build id have not come, in a clause that calls them "they".
+// It is empty if they have, or were not asked for.
 func (c *Client) Unfetched(buildID string) string {
 	c.mu.Lock()
 	defer c.mu.Unlock()

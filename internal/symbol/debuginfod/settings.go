@@ -78,7 +78,7 @@ func parseServers(list string) (servers []*server, problems []string) {
 			!strings.Contains(address.Path+address.RawQuery+address.Fragment, "@")
 		switch {
 		case !isWeb && (err != nil || address.Scheme != "file"):
-			problems = append(problems, fmt.Sprintf("entry %d of DEBUGINFOD_URLS is not an http, https or file URL", i+1))
+			problems = append(problems, fmt.Sprintf("entry %d of DEBUGINFOD_URLS is no http, https or file URL", i+1))
 		case needsSignatures:
 			problems = append(problems, address.Host+" is not asked, since memcensus cannot check signatures; "+
 				"list it in DEBUGINFOD_URLS without ima:enforcing")
