@@ -169,6 +169,17 @@ family_set families_proven_by(const char *name)
 	return proven;
 }
 
+bool families_is_supplier(const char *name)
+{
+	return starts_with_any(name, "_ZN16SbrkSysAllocator5Alloc _ZN16MmapSysAllocator5Alloc ");
+}
+
+/* Most of a C++ program's names are nested. */
+bool families_may_know(const char *name)
+{
+	return !text_after(name, "_ZN") || text_after(name, "_ZN8tcmalloc") || families_is_supplier(name);
+}
+
 enum shape families_shape(family_set present, const char *name)
 {
 	return find_shape(present, name, AT_MOST_RENAMED);

@@ -11,6 +11,12 @@ typedef unsigned family_set;
 /* Returns the families that a function proves present, and with all of their entry points in the same table. */
 family_set families_proven_by(const char *name);
 
+/* False for most names of which the tests below know nothing. */
+bool families_may_know(const char *name);
+
+/* True for a function that gets the allocator its memory, and that it calls through a pointer. */
+bool families_is_supplier(const char *name);
+
 /* Returns the shape of an entry point, or SHAPE_COUNT for another function. */
 enum shape families_shape(family_set present, const char *name);
 

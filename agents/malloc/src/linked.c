@@ -90,8 +90,7 @@ static void add_tail_calls_as_inner(struct survey *survey, struct span function)
 static void find_functions(struct survey *survey)
 {
 	EACH_FUNCTION(symbol, name, survey) {
-		/* Most of a C++ program's names are nested, as only those of tcmalloc's inner functions are here. */
-		if (text_after(name, "_ZN") && !text_after(name, "_ZN8tcmalloc"))
+		if (!families_may_know(name))
 			continue;
 		enum shape shape = families_shape(survey->present, name);
 		if (shape != SHAPE_COUNT)
@@ -99,7 +98,7 @@ static void find_functions(struct survey *survey)
 		else if (!survey->symbols.is_stripped && families_is_inner(survey->present, name))
 			add_inner(survey, span_of(symbol).start);
 		/* An operator may be the program's own, and call anything. */
-		if ((shape != SHAPE_COUNT && !text_after(name, "_Z")) || families_proven_by(name))
+		if ((shape != SHAPE_COUNT && !text_after(name, "_Z")) || families_proven_by(name) || families_is_supplier(name))
 			reach_add(span_of(symbol).start);
 	}
 	/* Without names, the allocator's own callers of most inner functions would pass for the program. */
@@ -194,6 +193,10 @@ static enum linked hook_present(struct survey *survey)
 	if (!survey->allocates || !survey->frees)
 		return LINKED_INLINED;
 	reach_complete();
+	/* Older releases of tcmalloc define these, for the program's calls too. */
+	static const char *const wrappers[] = { "mmap", "mmap64", "mremap", "sbrk" };
+	for (size_t i = 0; i < COUNT(wrappers); i++)
+		reach_remove((uintptr_t)library_function(loader_first(), wrappers[i]));
 	return is_inlined(survey) ? LINKED_INLINED : install(survey);
 }
 

@@ -58,6 +58,14 @@ void reach_add(uintptr_t address)
 	unread[function.number / WORD_BITS] |= bit;
 }
 
+void reach_remove(uintptr_t address)
+{
+	struct function function = cfi_function(unwind_index, address);
+
+	if (function.span.size)
+		reached[function.number / WORD_BITS] &= ~(1ul << function.number % WORD_BITS);
+}
+
 static void add_callees(struct span function)
 {
 	EACH_INSTRUCTION(instruction, at, function)

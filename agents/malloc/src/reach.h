@@ -15,6 +15,8 @@ void reach_add(uintptr_t address);
 /* Adds all that those call. */
 void reach_complete(void);
 
+void reach_remove(uintptr_t address);
+
 void reach_discard(void);
 
 /* This is safe at any time. */
