@@ -2,7 +2,10 @@
 
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"path/filepath"
+)
 
 const (
 	fileTargetKiB       = 1024
@@ -83,6 +86,39 @@ func (b *bench) sampledRound(w workload, startUp float64) (figures, error) {
 		"jemalloc": theirs[1].cpu / theirs[0].cpu, "dense jemalloc": theirs[2].cpu / theirs[0].cpu,
 		"file": kib, "report": report,
 	}, err
+}
+
+// compareLinked shows what the jumps into a linked-in allocator cost, beside the hooks for the same one shared.
+func (b *bench) compareLinked() error {
+	fmt.Print("churn1 on other allocators: default sampling, measured as \"running\" is.\n\n")
+	const layout = "%-24s %-8s %s\n"
+	fmt.Printf(layout, "", "plain s", "running")
+	startUp, err := b.startUpSeconds()
+	if err != nil {
+		return err
+	}
+	for _, library := range []string{
+		"libjemalloc.so", "libjemalloc_pic.a", "libtcmalloc_minimal.so", "libtcmalloc_minimal.a",
+	} {
+		w := workload{command: []string{filepath.Join(b.dir, "churn-other"), "1"}, prints: churnPrints}
+		if err := compileChurn(w.command[0], "-l:"+library, "-lstdc++", "-lm"); err != nil {
+			return err
+		}
+		f, err := b.medians(func() (figures, error) {
+			runs, err := b.together(w, plain, b.recorded("--heap"))
+			if err != nil {
+				return nil, err
+			}
+			symbols, err := symbolSeconds(runs[1].recording())
+			return figures{"plain": runs[0].cpu, "running": (runs[1].cpu - startUp - symbols) / runs[0].cpu}, err
+		})
+		if err != nil {
+			return err
+		}
+		fmt.Printf(layout, library, fmt.Sprintf("%.2f", f["plain"]), fmt.Sprintf("%.3f", f["running"]))
+	}
+	fmt.Println()
+	return nil
 }
 
 func (b *bench) compareExact() error {

@@ -3,7 +3,7 @@
 // Command heap measures what native heap profiling costs, beside heaptrack and
 // jemalloc's profiler, and prints each figure with its target.
 //
-//	go run ./bench/heap [-rounds N] [-only churn1,python] [-part sampled|exact]
+//	go run ./bench/heap [-rounds N] [-only churn1,python] [-part sampled|exact|linked]
 //
 // docs/heap-profiling.md explains the method.
 package main
@@ -31,6 +31,8 @@ type workload struct {
 	sampledTarget, exactTarget float64
 }
 
+const churnPrints = "calls=8000000 bytes=2017876210 leaked=16777216 checksum=6d6fc35f27eec586"
+
 // bench holds what all measurements share.
 type bench struct {
 	dir, memcensus string
@@ -41,7 +43,7 @@ type bench struct {
 func main() {
 	rounds := flag.Int("rounds", 5, "runs of each variant; the median is shown")
 	only := flag.String("only", "", "workloads to run, separated by commas")
-	part := flag.String("part", "", "run only the `sampled` or only the exact comparison")
+	part := flag.String("part", "", "run only the `sampled`, the exact or the linked comparison")
 	symbolsOf := flag.String("symbols-of", "", "print only the CPU seconds that naming the frames of a `recording` takes")
 	flag.Parse()
 	var err error
@@ -69,13 +71,16 @@ func run(rounds int, only, part string) error {
 	b.workloads = slices.DeleteFunc(b.workloads, func(w workload) bool {
 		return only != "" && !slices.Contains(strings.Split(only, ","), w.name)
 	})
-	if part != "exact" {
-		if err := b.compareSampled(); err != nil {
+	for _, comparison := range []struct {
+		part string
+		run  func() error
+	}{{"sampled", b.compareSampled}, {"linked", b.compareLinked}, {"exact", b.compareExact}} {
+		if part != "" && part != comparison.part {
+			continue
+		}
+		if err := comparison.run(); err != nil {
 			return err
 		}
-	}
-	if part != "sampled" {
-		return b.compareExact()
 	}
 	return nil
 }
@@ -87,16 +92,24 @@ func (b *bench) build() (err error) {
 	if err != nil {
 		return err
 	}
-	gcc := exec.Command("gcc", "-O2", "-g", "-fomit-frame-pointer", "-pthread", "-o", churn, source("churn.c"))
-	if output, err := gcc.CombinedOutput(); err != nil {
-		return fmt.Errorf("compile churn: %w\n%s", err, output)
+	if err := compileChurn(churn); err != nil {
+		return err
 	}
 	b.workloads = []workload{
-		{"churn1", []string{churn, "1"}, "calls=8000000 bytes=2017876210 leaked=16777216 checksum=6d6fc35f27eec586", 1.10, 0.25},
+		{"churn1", []string{churn, "1"}, churnPrints, 1.10, 0.25},
 		{"churn2", []string{churn, "2"}, "calls=16000000 bytes=4037731740 leaked=16777216 checksum=1cd68cbf1427f399", 1.10, 0.25},
 		{"python", []string{"/usr/bin/python3", source("records.py")}, "checksum=9e5b8a19", 1.05, 0.5},
 		{"sqlite", []string{"sqlite3", "-lookaside", "0", "0", ":memory:", ".read '" + source("orders.sql") + "'"}, "20011|2744663", 1.05, 0.5},
 		{"perl", []string{"perl", source("words.pl")}, "checksum=164332221", 1.05, 0.5},
+	}
+	return nil
+}
+
+func compileChurn(program string, libraries ...string) error {
+	source := testenv.Repo("test", "workloads", "churn.c")
+	args := append([]string{"-O2", "-g", "-fomit-frame-pointer", "-pthread", "-o", program, source}, libraries...)
+	if output, err := exec.Command("gcc", args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("compile churn: %w\n%s", err, output)
 	}
 	return nil
 }

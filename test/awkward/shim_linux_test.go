@@ -14,7 +14,9 @@ import (
 )
 
 // restrictedPrograms leave the heap shim little to work with. It must profile them or stand aside.
-var restrictedPrograms = slices.Concat(checkedPrograms, sandboxedPrograms, smallStackPrograms, limitedPrograms)
+var restrictedPrograms = slices.Concat(
+	checkedPrograms, sandboxedPrograms, smallStackPrograms, limitedPrograms, linkedPrograms,
+)
 
 const (
 	saysSanitizer = "runs under a sanitizer"

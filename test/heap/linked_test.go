@@ -3,12 +3,16 @@
 package heap
 
 import (
+	"fmt"
 	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
@@ -182,6 +186,18 @@ func TestFreesThatGoUnseenAreReported(t *testing.T) {
 	expectProblem(t, heaps[0].Problems, "went unseen")
 }
 
+func TestProgramThatDeniesItselfWritableCodeIsLeftAlone(t *testing.T) {
+	const refuseExecGain = 1
+	if _, err := unix.PrctlRetInt(unix.PR_GET_MDWE, 0, 0, 0, 0); err != nil {
+		t.Skip("the kernel has no PR_SET_MDWE")
+	}
+	script := fmt.Sprintf("import ctypes, os, sys; assert not ctypes.CDLL(None).prctl(%d, %d, 0, 0, 0); "+
+		"os.execv(sys.argv[1], sys.argv[1:])", unix.PR_SET_MDWE, refuseExecGain)
+	heaps, _ := profile(t, exact, testenv.Program(t, "python3"), "-c", script, compile(t, "gcc", "prefixed.c"))
+	expectProblem(t, heaps[len(heaps)-1].Problems, "a security policy forbids")
+	expect(t, profilesOf(heaps), "via_libc", throughEachEntryPoint)
+}
+
 func TestUnusedAllocatorCostsNothing(t *testing.T) {
 	for _, flag := range []string{"-pie", "-DINLINED"} {
 		x := launch(t, newSource(t, exact), compile(t, "gcc", "prefixed.c", flag), "unused")
@@ -214,5 +230,50 @@ func (x *target) expectMallocFree(isKnown bool) {
 	report := x.collectWith(x.pid(), &model.ProcessSample{Maps: []model.Mapping{heap}})
 	if free := sizeOf(report.Nodes, model.MallocFree); free.IsKnown() != isKnown || len(report.Problems) > 0 {
 		x.t.Errorf("malloc/free is %v, with the problems %v", free, report.Problems)
+	}
+}
+
+func TestDecoderAgreesWithObjdump(t *testing.T) {
+	// Between them these have every kind of instruction, AVX-512 too.
+	var libraries []string
+	for _, name := range []string{"libc.so.6", "libm.so.6"} {
+		path, err := exec.Command(testenv.Program(t, "gcc"), "-print-file-name="+name).Output()
+		must(t, err)
+		libraries = append(libraries, strings.TrimSpace(string(path)))
+	}
+	listing, err := exec.Command(testenv.Program(t, "objdump"), append(libraries, "-dj.text", "--insn-width=15")...).Output()
+	must(t, err)
+
+	var input strings.Builder
+	var lines, wanted []string
+	seen := map[string]bool{}
+	for line := range strings.Lines(string(listing)) {
+		fields := strings.Split(line, "\t")
+		// objdump joins fwait to the instruction after it.
+		if len(fields) != 3 || seen[fields[1]] || strings.HasPrefix(fields[1], "9b ") {
+			continue
+		}
+		seen[fields[1]] = true
+		var distance int64
+		if before, _, hasTarget := strings.Cut(fields[2], " <"); hasTarget && !strings.HasPrefix(before, "xbegin") {
+			address, _ := strconv.ParseInt(strings.Trim(fields[0], " :"), 16, 64)
+			target, _ := strconv.ParseInt(before[strings.LastIndexByte(before, ' ')+1:], 16, 64)
+			distance = target - address
+		}
+		fmt.Fprintln(&input, fields[1])
+		lines, wanted = append(lines, line), append(wanted, fmt.Sprint(len(strings.Fields(fields[1])), distance))
+	}
+	decoder := exec.Command(compile(t, "gcc", "decode.c", "-fno-strict-aliasing"))
+	decoder.Stdin = strings.NewReader(input.String())
+	output, err := decoder.Output()
+	must(t, err)
+	got := strings.Split(strings.TrimSpace(string(output)), "\n")
+	if len(got) != len(wanted) || len(got) < 10000 {
+		t.Fatalf("%d answers for %d instructions", len(got), len(wanted))
+	}
+	for i := range got {
+		if got[i] != wanted[i] {
+			t.Fatalf("got %s, want %s, for %s", got[i], wanted[i], lines[i])
+		}
 	}
 }

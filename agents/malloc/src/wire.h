@@ -50,7 +50,7 @@ enum hello_flag {
 	HELLO_LINKED_SHIFT = 16,   /* and from here on an enum linked */
 };
 
-/* What became of an allocator in the executable. From the third on, there may also be none. */
+/* What became of an allocator in the executable. With LINKED_STRIPPED and the two after it, there may be none. */
 enum linked {
 	LINKED_NONE,
 	LINKED_HOOKED,

@@ -52,7 +52,7 @@ func (maps Mappings) sharesAny(s Span) bool {
 func (maps Mappings) otherAllocator() string {
 	for i := range maps {
 		for _, other := range wellknown.Allocators {
-			if maps[i].Category == model.CategoryCode && other.Library != "" &&
+			if maps[i].Category == model.CategoryCode &&
 				strings.Contains(maps[i].Path, other.Library) {
 				return other.Name
 			}

@@ -12,8 +12,7 @@ import (
 )
 
 const (
-	reasonOwnMalloc = "the program brings its own malloc, whose blocks cannot be seen; " +
-		"build it with the system's allocator, or with jemalloc, tcmalloc or mimalloc"
+	ownMalloc         = "the program brings its own malloc, whose blocks cannot be seen"
 	reasonMissedFrees = "some frees in its built-in allocator went unseen, so its live bytes are too high; " +
 		"build the allocator without -flto, and free blocks one by one"
 	fixShared = "link the allocator as a shared library"
@@ -32,6 +31,14 @@ var linkedReasons = map[wire.Linked]string{
 	wire.LinkedOddCode: ", because its functions start with code that cannot be moved safely; " + fixShared,
 	wire.LinkedThreads: ", because a library had started a thread before the profiler could step in; " + fixShared,
 	wire.LinkedNoRoom:  ", because there is no free memory within reach of the program's code; " + fixShared,
+}
+
+// reasonOwnMalloc is the problem of a program that defines malloc, until its allocator is known by name.
+func reasonOwnMalloc(linked wire.Linked) string {
+	if linked == wire.LinkedUnreadable {
+		return ownMalloc + linkedReasons[linked]
+	}
+	return ownMalloc + "; build it with the system's allocator, or with jemalloc, tcmalloc or mimalloc"
 }
 
 // builtIn is an allocator that may be linked into an executable.
@@ -72,7 +79,8 @@ func (e executable) unseenAllocator(profiles []model.Profile) string {
 	}
 	wouldShowUse := hasSymbols && !e.isAttached
 	isHosted := allocator.host != "" && e.file.Find(".dynstr", allocator.host) >= 0
-	if allocator.mapsOnDemand && !e.definesMalloc && (wouldShowUse || isHosted) && !hasFrame(profiles, allocator.function) {
+	needsProof := allocator.mapsOnDemand && !e.definesMalloc && (wouldShowUse || isHosted)
+	if needsProof && !hasFrame(profiles, allocator.function) {
 		return ""
 	}
 	reason := linkedReasons[e.linked]

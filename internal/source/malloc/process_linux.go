@@ -149,7 +149,7 @@ func (p *process) problems() (problems []model.Problem) {
 		problems = append(problems, agent.Note(sourceName, filtersChildren))
 	}
 	if p.group.hello.Bypassed && p.group.hello.Aside == 0 {
-		note(reasonOwnMalloc)
+		note(reasonOwnMalloc(p.group.hello.Linked))
 	}
 	if p.usesLinked && p.heap.HasMissedFrees && p.heap.Lost == 0 {
 		note(reasonMissedFrees)

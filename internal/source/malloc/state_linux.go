@@ -2,6 +2,7 @@ package malloc
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/format/perfmap"
@@ -62,7 +63,7 @@ func (st state) named() (heap namedState) {
 	st.perfMap.Name(heap.Profiles)
 	if reason := st.executable.unseenAllocator(heap.Profiles); reason != "" {
 		st.mayBeBlind, heap.hasUnseenAllocator = true, true
-		isVaguer := func(p model.Problem) bool { return p.Text == reasonOwnMalloc }
+		isVaguer := func(p model.Problem) bool { return strings.HasPrefix(p.Text, ownMalloc) }
 		heap.Problems = append(slices.DeleteFunc(slices.Clone(heap.Problems), isVaguer), problem(reason))
 	}
 	for i := 0; i < len(heap.Profiles) && st.damaged; i++ {

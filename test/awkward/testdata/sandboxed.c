@@ -1,7 +1,7 @@
 /*
  * sandboxed FILTER ROUTE WORK [COMMAND...]: installs a seccomp filter that kills, and then works.
  *
- * FILTER: strict, bare (allows little), nosocket, nobind, nomemfd, or harmless.
+ * FILTER: strict, bare (allows little), nosocket, nobind, nomemfd, nowx (no writable code), or harmless.
  * ROUTE:  prctl, syscall, tsync, inline, or libseccomp if built with -DLIBSECCOMP.
  * WORK:   allocate, threads, coroutine, fork, or exec, which runs COMMAND.
  */
@@ -13,6 +13,7 @@
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -35,6 +36,14 @@ static struct sock_filter bare[] = {
 static struct sock_filter nosocket[] = { LOAD(nr), ON(socket, KILL_PROCESS), RETURN(ALLOW) };
 static struct sock_filter nobind[] = { LOAD(nr), ON(bind, KILL_PROCESS), RETURN(ALLOW) };
 static struct sock_filter nomemfd[] = { LOAD(nr), ON(memfd_create, KILL_PROCESS), RETURN(ALLOW) };
+static struct sock_filter nowx[] = {
+	LOAD(nr),
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 0, 3),
+	LOAD(args[2]),
+	BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, PROT_EXEC, 0, 1),
+	RETURN(KILL_PROCESS),
+	RETURN(ALLOW),
+};
 static struct sock_filter harmless[] = { LOAD(nr), ON(reboot, KILL_PROCESS), RETURN(ALLOW) };
 
 static void *volatile block;
@@ -57,6 +66,7 @@ static long install(const char *name, const char *route)
 	struct sock_fprog program = IS(name, "bare") ? PROGRAM(bare) :
 				    IS(name, "nosocket") ? PROGRAM(nosocket) :
 				    IS(name, "nobind") ? PROGRAM(nobind) :
+				    IS(name, "nowx") ? PROGRAM(nowx) :
 				    IS(name, "nomemfd") ? PROGRAM(nomemfd) : PROGRAM(harmless);
 	struct sock_fprog *filter = IS(name, "strict") ? NULL : &program;
 	int operation = filter ? SECCOMP_SET_MODE_FILTER : SECCOMP_SET_MODE_STRICT;

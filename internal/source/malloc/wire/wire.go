@@ -109,7 +109,7 @@ func (h Hello) withFlags(flags uint32) Hello {
 // Linked is the outcome of the shim's attempt to hook an allocator that is linked into the executable.
 type Linked uint8
 
-// The outcomes. With the first five but LinkedHooked there may be no such allocator.
+// The outcomes. With LinkedStripped and the two after it, there may be no such allocator.
 const (
 	LinkedNone Linked = iota
 	LinkedHooked
