@@ -140,10 +140,8 @@ func describe(t *testing.T, pid int) model.ProcessInfo {
 	return model.ProcessInfo{Image: model.Image{PID: pid, StartStack: stack, Forked: flags&0x40 != 0}}
 }
 
-func (x *target) collect(pid int) model.Report { return x.collectWith(pid, &model.ProcessSample{}) }
-
-func (x *target) collectWith(pid int, sample *model.ProcessSample) model.Report {
-	subject := source.Subject{Proc: describe(x.t, pid), Sample: sample}
+func (x *target) collect(pid int) model.Report {
+	subject := source.Subject{Proc: describe(x.t, pid), Sample: &model.ProcessSample{}}
 	return (&sourcetest.Driver{Source: x.Source}).Collect(x.t.Context(), subject, source.Request{Detail: model.Detailed}).Report
 }
 

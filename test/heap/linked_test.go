@@ -17,6 +17,7 @@ import (
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/testenv"
+	"github.com/memcensus/memcensus/test/harness"
 )
 
 // These tests link an allocator into the program.
@@ -198,39 +199,55 @@ func TestProgramThatDeniesItselfWritableCodeIsLeftAlone(t *testing.T) {
 	expect(t, profilesOf(heaps), "via_libc", throughEachEntryPoint)
 }
 
+// ledgerAtCheckpoint returns the ledger of a command that stops once, and what the recorder said.
+func ledgerAtCheckpoint(t *testing.T, words ...string) (harness.Rows, string) {
+	command, file := recorder(t, everyAllocation, words...)
+	program := harness.Start(t, command)
+	program.Line()
+	harness.Memcensus(t, "ctl", "--recorder", program.PID(), "dump")
+	program.Say("")
+	answer := program.Wait().Stderr
+	harness.CheckSums(t, file)
+	at := harness.Table(t, file, "dumps").Where("trigger", "explicit").One(t).Int("dump")
+	return harness.Table(t, file, "ledger", "--at", "all").Where("dump", int(at)), answer
+}
+
 func TestUnusedAllocatorCostsNothing(t *testing.T) {
 	for _, flag := range []string{"-pie", "-DINLINED"} {
-		x := launch(t, newSource(t, exact), compile(t, "gcc", "prefixed.c", flag), "unused")
-		x.line()
-		x.expectMallocFree(true)
+		ledger, answer := ledgerAtCheckpoint(t, compile(t, "gcc", "prefixed.c", flag), "unused")
+		harness.Near(t, "the live heap", ledger.Under("malloc/live").Sum("bytes"), throughEachEntryPoint.liveBytes, 1)
+		harness.Says(t, answer, "malloc heap")
+		if len(ledger.Under("malloc/free")) == 0 || strings.Contains(answer, "mimalloc") {
+			t.Errorf("%s: the ledger is %v, and the answer:\n%s", flag, ledger, answer)
+		}
 	}
-	x := launch(t, newSource(t, exact), compile(t, "gcc", "prefixed.c"), "used")
-	x.line()
-	x.expectMallocFree(false)
+}
+
+func TestLinkedAllocatorsMemoryIsMallocs(t *testing.T) {
+	for macro := range archives {
+		ledger, _ := ledgerAtCheckpoint(t, compile(t, "gcc", "beyond_live.c", linking(t, macro)...), "wait")
+		harness.Near(t, macro+"'s live heap", ledger.Under("malloc/live").Sum("bytes"), 24*harness.MiB, 3)
+		if free := ledger.Under("malloc/free").Sum("bytes"); free < 40*harness.MiB {
+			t.Errorf("%s holds %d bytes free, of 48 MiB that were freed", macro, free)
+		}
+		harness.Near(t, "the program's mapping", ledger.Under("mmap/beyond_live/map_and_touch").Sum("bytes"), 16*harness.MiB, 0)
+	}
 }
 
 func TestPythonsOwnMimallocIsNamedOnlyIfItIsUsed(t *testing.T) {
 	testenv.EachVersion(t, "Python", func(t *testing.T, v testenv.Version) {
-		if v.Number != "3.13" {
-			return
-		}
 		command := []string{filepath.Join(v.Dir, "bin", "python3"), "-c", "x = [str(i) for i in range(1000)]"}
-		heaps, _ := profile(t, sampled, command...)
-		expectNoProblems(t, heaps)
-		t.Setenv("PYTHONMALLOC", "mimalloc")
-		heaps, _ = profile(t, sampled, command...)
-		expectProblem(t, heaps[0].Problems, "mimalloc built in")
+		// A free-threaded build always uses it, and releases before 3.13 lack it.
+		if !strings.HasSuffix(v.Number, "t") {
+			heaps, _ := profile(t, sampled, command...)
+			expectNoProblems(t, heaps)
+		}
+		if v.Number >= "3.13" {
+			t.Setenv("PYTHONMALLOC", "mimalloc")
+			heaps, _ := profile(t, sampled, command...)
+			expectProblem(t, heaps[0].Problems, "mimalloc built in")
+		}
 	})
-}
-
-// expectMallocFree checks that there is no problem, and whether the profiler tells what glibc holds free.
-func (x *target) expectMallocFree(isKnown bool) {
-	x.t.Helper()
-	heap := model.Mapping{Start: 1 << 20, Size: 1 << 20, Category: model.CategoryMalloc}
-	report := x.collectWith(x.pid(), &model.ProcessSample{Maps: []model.Mapping{heap}})
-	if free := sizeOf(report.Nodes, model.MallocFree); free.IsKnown() != isKnown || len(report.Problems) > 0 {
-		x.t.Errorf("malloc/free is %v, with the problems %v", free, report.Problems)
-	}
 }
 
 func TestDecoderAgreesWithObjdump(t *testing.T) {

@@ -119,9 +119,7 @@ static FRAME void map_for_itself(void)
 int main(int argc, char **argv)
 {
 	via_libc();
-	if (MODE("used"))
-		via_malloc();
-	if (MODE("used") || MODE("unused"))
+	if (MODE("unused"))
 		checkpoint();
 	if (MODE("destroy")) {
 		spare = mi_malloc(SIZE);
