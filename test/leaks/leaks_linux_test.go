@@ -38,6 +38,9 @@ func TestRealPrograms(t *testing.T) {
 	}
 	subjects := []subject{
 		{Case: reported("J.java", "leak-direct", "^malloc/live/nio/direct-buffers$"), rate: 1e6},
+		{Case: corpus.Case{
+			Name: "java-leak-direct-stack", Program: "reported/J.java", Words: "leak-direct heap", Path: "^malloc/live/nio", Frame: "J.main",
+		}, rate: 1e6, neverSays: "::commit"},
 		{Case: reported("service.go", "leak-bigheap", "^go/heap"), rate: 5376 * 100, neverSays: "--heap"},
 		{Case: reported("service.go", "leak-bigheap", "^go/heap"), isPlain: true, mayBeOpen: true},
 		{Case: reported("service.js", "leak-array", "^v8/heap")},

@@ -29,7 +29,8 @@ static struct {
 
 static void read_heap(struct reader *reader, uintptr_t from, struct code_heap *heap)
 {
-	const uintptr_t memory = from + hotspot_fields[HEAP_MEMORY], segments = from + hotspot_fields[HEAP_SEGMENTS];
+	const uintptr_t memory = from + hotspot_fields[HEAP_MEMORY];
+	const uintptr_t segments = from + hotspot_fields[HEAP_SEGMENTS];
 
 	heap->low = PEEK(reader, uintptr_t, memory, SPACE_LOW);
 	heap->high = (const uintptr_t *)(memory + hotspot_fields[SPACE_HIGH]);
@@ -51,7 +52,7 @@ static bool read_jvm(void)
 	jvm.interpreter.size = PEEK(&reader, uint32_t, queue, QUEUE_LIMIT);
 	jvm.call_stub_return = PEEK(&reader, uintptr_t, 0, CALL_STUB_RETURN);
 	jvm.heap_count = 1;
-	if (!has_field(ONLY_CODE_HEAP)) {
+	if (!is_jdk_8()) {
 		const uintptr_t list = PEEK(&reader, uintptr_t, 0, CODE_HEAPS);
 
 		heaps = PEEK(&reader, uintptr_t, list, ARRAY_DATA);
@@ -82,7 +83,8 @@ static uintptr_t find_blob(uintptr_t pc)
 	for (const struct code_heap *heap = jvm.heaps; heap < jvm.heaps + jvm.heap_count; heap++) {
 		size_t segment = (pc - heap->low) >> heap->segment_shift;
 
-		if (pc < heap->low || pc >= load(heap->high) || (uintptr_t)&heap->segments[segment] >= load(heap->segments_high))
+		if (pc < heap->low || pc >= load(heap->high) ||
+		    (uintptr_t)&heap->segments[segment] >= load(heap->segments_high))
 			continue;
 		for (uint8_t back; (back = load(&heap->segments[segment])); segment -= back)
 			if (back == FREE_SEGMENT || back > segment)
@@ -116,7 +118,9 @@ static uintptr_t slot(struct reader *stack, uintptr_t base, intptr_t index)
 static bool leave(struct reader *stack, struct registers *at, uintptr_t record, uintptr_t caller_sp)
 {
 	struct registers caller = {
-		.pc = arch_code_address(slot(stack, record, SLOT_RETURN)), .sp = caller_sp, .fp = slot(stack, record, SLOT_CALLER_FP),
+		.pc = arch_code_address(slot(stack, record, SLOT_RETURN)),
+		.sp = caller_sp,
+		.fp = slot(stack, record, SLOT_CALLER_FP),
 	};
 
 	if (stack->has_failed || caller.sp <= at->sp)
@@ -128,7 +132,7 @@ static bool leave(struct reader *stack, struct registers *at, uintptr_t record, 
 static bool step_interpreted(struct reader *stack, struct registers *at, uintptr_t *frame)
 {
 	const uintptr_t pc = at->pc, method = slot(stack, at->fp, SLOT_METHOD);
-	const uintptr_t bytecode = slot(stack, at->fp, has_field(ONLY_CODE_HEAP) ? SLOT_BYTECODE_IN_JDK_8 : SLOT_BYTECODE);
+	const uintptr_t bytecode = slot(stack, at->fp, is_jdk_8() ? SLOT_BYTECODE_IN_JDK_8 : SLOT_BYTECODE);
 	const uint64_t key = managed_key(hash_word(hash_word(0, method), bytecode));
 
 	if (!leave(stack, at, at->fp, slot(stack, at->fp, SLOT_CALLER_SP)))
@@ -146,11 +150,12 @@ static bool step_interpreted(struct reader *stack, struct registers *at, uintptr
 /* A method that is on the stack is neither freed nor moved, but another may have had its address before. */
 static uintptr_t name_compiled(struct reader *stack, struct reader *code, uintptr_t nmethod, const struct registers *at)
 {
+	const int32_t original_at = PEEK(code, int32_t, nmethod, NMETHOD_ORIGINAL_PC);
 	uintptr_t pc = at->pc;
 
 	/* The frame of a deoptimized method returns to a stub at its end, and keeps the true address. */
-	if (pc >= nmethod + PEEK(code, int32_t, nmethod, NMETHOD_STUBS) && PEEK(code, int32_t, nmethod, NMETHOD_ORIGINAL_PC) > 0)
-		pc = peek(stack, at->sp + PEEK(code, int32_t, nmethod, NMETHOD_ORIGINAL_PC), WORD);
+	if (pc >= nmethod + PEEK(code, int32_t, nmethod, NMETHOD_STUBS) && original_at > 0)
+		pc = peek(stack, at->sp + original_at, WORD);
 	const uint64_t key = managed_key(hash_word(hash_word(1, pc), PEEK(code, uint32_t, nmethod, NMETHOD_ID)));
 	if (managed_is_sent(key))
 		return key;

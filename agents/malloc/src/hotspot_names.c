@@ -17,7 +17,7 @@ static uint32_t next_number(struct reader *reader, uintptr_t *at)
 {
 	const int most_bytes = 5, bits = 6, lowest_continued = 192;
 	/* JDK 8 gives HotSpot's own version, which is 25. */
-	const bool avoids_zero = !has_field(ONLY_CODE_HEAP) && PEEK(reader, int32_t, 0, VM_MAJOR_VERSION) >= FIRST_JDK_WITHOUT_ZEROS;
+	const bool avoids_zero = !is_jdk_8() && PEEK(reader, int32_t, 0, VM_MAJOR_VERSION) >= FIRST_JDK_WITHOUT_ZEROS;
 	uint32_t sum = 0;
 
 	for (int i = 0; i < most_bytes; i++) {
@@ -37,7 +37,7 @@ static int32_t next_signed_number(struct reader *reader, uintptr_t *at)
 	return number >> 1 ^ -(number & 1);
 }
 
-/* The table follows the bytecodes. It holds steps from one pair of bytecode index and line to the next, in any order. */
+/* The table follows the bytecodes. It has the steps between pairs of bytecode index and line, which are unsorted. */
 static uint32_t find_line(struct reader *reader, uintptr_t constant, uint32_t bytecode)
 {
 	uint32_t code_bytes = PEEK(reader, uint16_t, constant, CONSTANT_CODE_BYTES);
@@ -66,7 +66,8 @@ static void append_symbol(struct reader *reader, uintptr_t symbol, struct manage
 	for (size_t i = 0; i < length; i++) {
 		char letter = peek(reader, body + i, 1);
 
-		if (letter == '+' && i + 2 < length && peek(reader, body + i + 1, 1) == '0' && peek(reader, body + i + 2, 1) == 'x')
+		if (letter == '+' && i + 2 < length && peek(reader, body + i + 1, 1) == '0' &&
+		    peek(reader, body + i + 2, 1) == 'x')
 			return;
 		name->text[name->length++] = letter == '/' ? '.' : letter;
 	}
@@ -83,14 +84,16 @@ static bool send_method(struct reader *reader, uint64_t key, uint32_t depth, uin
 	const uintptr_t constant = PEEK(reader, uintptr_t, method, METHOD_CONSTANT);
 	const uintptr_t pool = PEEK(reader, uintptr_t, constant, CONSTANT_POOL);
 	const uintptr_t class = PEEK(reader, uintptr_t, pool, POOL_HOLDER);
-	const uint16_t file = has_field(POOL_FILE) ? PEEK(reader, uint16_t, pool, POOL_FILE) : PEEK(reader, uint16_t, class, CLASS_FILE);
+	const uint16_t file = has_field(POOL_FILE) ? PEEK(reader, uint16_t, pool, POOL_FILE) :
+						     PEEK(reader, uint16_t, class, CLASS_FILE);
+	const uint16_t own_name = PEEK(reader, uint16_t, constant, CONSTANT_NAME);
 	const uint32_t line = find_line(reader, constant, bytecode);
 	struct managed_name name;
 
 	name.length = 0;
 	append_symbol(reader, PEEK(reader, uintptr_t, class, CLASS_NAME), &name, MANAGED_NAME_BYTES);
 	name.text[name.length++] = '.';
-	append_symbol(reader, pool_entry(reader, pool, PEEK(reader, uint16_t, constant, CONSTANT_NAME)), &name, part_bytes);
+	append_symbol(reader, pool_entry(reader, pool, own_name), &name, part_bytes);
 	name.text[name.length++] = 0;
 	if (file)
 		append_symbol(reader, pool_entry(reader, pool, file), &name, part_bytes);
@@ -123,7 +126,8 @@ static struct parts find_parts(struct reader *reader, uintptr_t nmethod)
 		.code = has_field(BLOB_CODE_BEGIN) ? ADDRESS(BLOB_CODE_BEGIN) : nmethod + OFFSET(BLOB_CODE),
 		.pcs = data + OFFSET(NMETHOD_PCS),
 		.pcs_end = data + OFFSET(is_split ? NMETHOD_SCOPES : NMETHOD_DEPENDENCIES),
-		.scopes = has_field(NMETHOD_SCOPES_BEGIN) ? ADDRESS(NMETHOD_SCOPES_BEGIN) : data + OFFSET(NMETHOD_SCOPES),
+		.scopes = has_field(NMETHOD_SCOPES_BEGIN) ? ADDRESS(NMETHOD_SCOPES_BEGIN) :
+							    data + OFFSET(NMETHOD_SCOPES),
 	};
 
 	if (has_field(BLOB_MUTABLE_DATA))

@@ -151,7 +151,8 @@ bool hotspot_read_fields(void)
 		hotspot_fields[i] = UINTPTR_MAX;
 	/* Of an offset and an address, the one that does not apply is 0. */
 	for (size_t i = 0; i < MAX_ENTRIES && COLUMN(field, type); i++, field++)
-		keep_if_wanted(&reader, COLUMN(field, type), COLUMN(field, name), COLUMN(field, offset) + COLUMN(field, address));
+		keep_if_wanted(&reader, COLUMN(field, type), COLUMN(field, name),
+			       COLUMN(field, offset) + COLUMN(field, address));
 	for (size_t i = 0; i < MAX_ENTRIES && COLUMN(type, type); i++, type++)
 		keep_if_wanted(&reader, COLUMN(type, type), 0, COLUMN(type, size));
 	for (size_t i = 0; i < FIRST_OPTIONAL_FIELD; i++)

@@ -39,6 +39,11 @@ INLINE bool has_field(enum field field)
 	return hotspot_fields[field] != UINTPTR_MAX;
 }
 
+INLINE bool is_jdk_8(void)
+{
+	return has_field(ONLY_CODE_HEAP);
+}
+
 /* After a failed read it gives 0, and has_failed stays set. */
 struct reader {
 	struct span trusted; /* needs no probe */

@@ -34,5 +34,6 @@ void managed_note_sent(uint64_t key)
 
 bool managed_send(uint64_t key, uint32_t depth, const struct managed_name *name, uint32_t line)
 {
-	return ring_publish_payload(EVENT_FRAME, (uint64_t)depth << 32 | line, key, BYTES(name->text, name->length), NO_BYTES);
+	return ring_publish_payload(EVENT_FRAME, (uint64_t)depth << 32 | line, key, BYTES(name->text, name->length),
+				    NO_BYTES);
 }

@@ -48,7 +48,8 @@ struct location {
 	  const struct register_state *, uintptr_t *, size_t, struct sample_info *)                                  \
 	X(void, seal, "_ZN2v815SealHandleScopeC1EPNS_7IsolateE", struct seal *, void *)                              \
 	X(void, unseal, "_ZN2v815SealHandleScopeD1Ev", struct seal *)                                                \
-	X(void *, trace, "_ZN2v810StackTrace17CurrentStackTraceEPNS_7IsolateEiNS0_17StackTraceOptionsE", void *, int, int) \
+	X(void *, trace, "_ZN2v810StackTrace17CurrentStackTraceEPNS_7IsolateEiNS0_17StackTraceOptionsE", void *,     \
+	  int, int)                                                                                                  \
 	X(int, frame_count, "_ZNK2v810StackTrace13GetFrameCountEv", void *)                                          \
 	X(void *, frame, "_ZNK2v810StackTrace8GetFrameEPNS_7IsolateEj", void *, void *, uint32_t)                    \
 	X(void *, function_name, "_ZNK2v810StackFrame15GetFunctionNameEv", void *)                                   \
@@ -111,7 +112,8 @@ void v8_prepare(void)
 		if (!vtable || !find_functions(library))
 			continue;
 		replace(library, &vtable[FIRST_ALLOCATING_SLOT], v8.allocate, hook_allocate);
-		replace(library, &vtable[FIRST_ALLOCATING_SLOT + 1], v8.allocate_uninitialized, hook_allocate_uninitialized);
+		replace(library, &vtable[FIRST_ALLOCATING_SLOT + 1], v8.allocate_uninitialized,
+			hook_allocate_uninitialized);
 		return;
 	}
 }
@@ -161,11 +163,12 @@ static bool send_trace(void *isolate, uint64_t key, int most_frames)
 	return count;
 }
 
-/* The sample that V8 takes for CPU profilers is quick and allocates nothing. It tells whether the stack is a new one. */
+/* The sample that V8 takes for CPU profilers is quick and allocates nothing. It tells whether a stack is new. */
 struct script_callers v8_callers(void)
 {
 	static uint64_t samples;
 	const struct registers here = arch_caller(__builtin_frame_address(0));
+	const struct register_state registers = { here.pc, here.sp, here.fp, 0, 0 };
 	void *isolate = v8.current_isolate();
 	uintptr_t frames[KEYED_FRAMES];
 	struct sample_info sample;
@@ -173,7 +176,7 @@ struct script_callers v8_callers(void)
 	self.buffer_bytes = 0;
 	sample.frame_count = 0;
 	if (isolate)
-		v8.sample_stack(isolate, &(struct register_state){ here.pc, here.sp, here.fp, 0, 0 }, frames, KEYED_FRAMES, &sample);
+		v8.sample_stack(isolate, &registers, frames, KEYED_FRAMES, &sample);
 	if (!sample.frame_count)
 		return (struct script_callers){ 0 };
 

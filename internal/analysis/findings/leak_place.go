@@ -199,7 +199,9 @@ func (p *placing) findRow(known []*suspect) bool {
 // divideByStack returns a leak for each stack that explains a good part of the growth.
 func (p *placing) divideByStack() (leaks []*suspect) {
 	maps.DeleteFunc(p.stacks, func(key string, _ *[placingDumps]int64) bool {
-		return !p.profileMayLieIn(heapOfKey(key), p.row.path())
+		// A runtime's own mappings may grow beside its buffers, and hold none of malloc's blocks.
+		isBeside := heapOfKey(key) == model.MmapHeap && model.Under(p.row.path(), model.MallocLive)
+		return isBeside || !p.profileMayLieIn(heapOfKey(key), p.row.path())
 	})
 	var interval int64
 	for key := range p.stacks {
