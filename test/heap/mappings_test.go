@@ -145,6 +145,14 @@ func TestWhatAnAllocatorMapsIsMallocs(t *testing.T) {
 	}
 }
 
+func TestAStrippedAllocatorIsLeftToTheWalk(t *testing.T) {
+	program := compileMappings(t, "-s", "-l:libjemalloc_pic.a", "-lm")
+	file, dump := dumpOnce(t, nil, program, "free")
+	ledger := harness.Table(t, file, "ledger", "--at", dump)
+	harness.Near(t, "live", ledger.Under("malloc/live").Sum("bytes"), 16*1024*1024, 5)
+	harness.Near(t, "the program's own and its static data", ledger.Under("mmap").Sum("bytes"), 5*harness.MiB/2, 25)
+}
+
 func TestSparseTerabytesAreDividedTruly(t *testing.T) {
 	pages, err := live.OpenPagemap(os.Getpid())
 	must(t, err)

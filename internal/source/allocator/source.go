@@ -29,7 +29,13 @@ const (
 func NewFactory(allocators ...Allocator) source.Factory {
 	return source.Factory{
 		Name: "allocator", Rank: source.Allocator,
-		New: func(host source.Host, _ source.Options) (source.Source, error) { return New(host, allocators...), nil },
+		New: func(host source.Host, options source.Options) (source.Source, error) {
+			if source.WithHeap(options) {
+				// Heaps were asked for, so those that the profiler cannot see need not save up for their first walks.
+				return &Source{allocators, host.Budget().Account(weight, maxCredit, maxCredit)}, nil
+			}
+			return New(host, allocators...), nil
+		},
 	}
 }
 

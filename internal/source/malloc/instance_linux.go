@@ -94,6 +94,9 @@ func (i *instance) Collect(ctx context.Context, subject source.Subject, request 
 	case heap := <-named:
 		result.Profiles, result.Problems, i.named = heap.Profiles, heap.Problems, survey
 		i.hasUnseenAllocator = i.hasUnseenAllocator || heap.hasUnseenAllocator
+		if survey != nil && i.hasUnseenAllocator {
+			result.Regions = append(result.Regions, survey.HiddenMalloc(&i.names)...)
+		}
 	case <-ctx.Done():
 		result.Problems = append(slices.Clone(current.problems),
 			problem("its symbols were still being read; a later dump has its heap profile"))

@@ -20,15 +20,19 @@ type Charge struct {
 type explained struct {
 	wire.Span
 	density float64
-	// isHeap is false for a single claim or a stack.
-	isHeap bool
+	// heap is empty for a single claim or a stack.
+	heap string
 }
 
 // explainedBy returns what sources have said of addresses, in their order and with no overlap.
 func explainedBy(nodes []model.Node, regions []source.Region) []explained {
 	var all []explained
 	for _, r := range regions {
-		all = append(all, explained{wire.Span{Start: r.Start, Size: r.Size}, 1, r.Category != model.CategoryStacks})
+		e := explained{Span: wire.Span{Start: r.Start, Size: r.Size}, density: 1}
+		if r.Category != model.CategoryStacks {
+			e.heap = r.Category
+		}
+		all = append(all, e)
 	}
 	for i := range nodes {
 		for _, r := range nodes[i].Ranges {
@@ -73,8 +77,11 @@ func (s *Survey) Charges(sample *model.ProcessSample, regions []source.Region, n
 			charges = append(charges, key)
 			continue
 		}
-		left, isHeap := unexplained(p, m, all)
-		mapsForHeap[row.module] = mapsForHeap[row.module] || isHeap
+		left, heap := unexplained(p, m, all)
+		mapsForHeap[row.module] = mapsForHeap[row.module] || heap != ""
+		if left == 0 && heap == model.CategoryMalloc && p.kind == programs {
+			names.noteMallocs(s.Layout.Stack(p.site))
+		}
 		if left == 0 {
 			continue
 		}
@@ -95,29 +102,42 @@ func (s *Survey) Charges(sample *model.ProcessSample, regions []source.Region, n
 	return charges
 }
 
+// HiddenMalloc returns what was mapped by the calls whose memory a walk has found to be malloc's. Those are
+// of an allocator that the profiler does not see, and its walk may be left out of this dump.
+func (s *Survey) HiddenMalloc(names *Names) (regions []source.Region) {
+	for i := range s.pieces {
+		if p := &s.pieces[i]; p.kind == programs && names.isMallocs(s.Layout.Stack(p.site)) {
+			regions = append(regions, source.Region{Start: p.Start, Size: p.Size, Category: model.CategoryMalloc})
+		}
+	}
+	return regions
+}
+
 // drawsOnAnonymous reports whether the ledger counts the private pages of a category as anonymous memory.
 func drawsOnAnonymous(category string) bool {
 	return category == model.CategoryAnonymous || category == model.CategoryFile ||
 		model.Under(category, model.CategoryShared)
 }
 
-// unexplained returns the part of a piece's memory that nothing else accounts for, and whether a heap does for some.
-func unexplained(p *piece, m *model.Mapping, all []explained) (left float64, isHeap bool) {
+// unexplained returns the part of a piece's memory that nothing else accounts for, and a heap that does for some.
+func unexplained(p *piece, m *model.Mapping, all []explained) (left float64, heap string) {
 	switch {
 	case m.Category == model.CategoryMalloc:
-		return 1, false // a walk cannot tell what the program has taken with sbrk
+		return 1, "" // a walk cannot tell what the program has taken with sbrk
 	case m.Category == model.CategoryStacks && p.Start > m.Start:
-		return 1, false // it has been merged with the stack below it
+		return 1, "" // it has been merged with the stack below it
+	case m.Category == model.CategoryStacks || m.Category == model.CategoryCode:
+		return 0, ""
 	case !drawsOnAnonymous(m.Category):
-		return 0, m.Category != model.CategoryStacks && m.Category != model.CategoryCode
+		return 0, m.Category
 	}
 	var bytes float64
 	first, last := wire.Overlapping(all, p.Span)
 	for _, e := range all[first:last] {
 		bytes += e.density * float64(min(e.End(), p.End())-max(e.Start, p.Start))
-		isHeap = isHeap || e.isHeap
+		heap = cmp.Or(heap, e.heap)
 	}
-	return 1 - ratio(bytes, float64(p.whole)), isHeap
+	return 1 - ratio(bytes, float64(p.whole)), heap
 }
 
 // Sum adds up the charges of each owner. The result has a stable order, which keeps a recording small.

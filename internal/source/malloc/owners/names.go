@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -28,16 +27,34 @@ const (
 // name is the row of an owner.
 type name struct{ module, function string }
 
-// Names gives the owners in one process their rows, which never change. It is safe for concurrent use.
+// Names gives the owners in one process their rows, which never change.
 type Names struct {
-	mutex   sync.Mutex
 	byStack map[*model.Stack]name
 	given   map[name]bool
+	// mallocs holds the calls that map for an allocator.
+	mallocs map[*model.Frame]bool
+}
+
+func (n *Names) noteMallocs(stack *model.Stack) {
+	if n.mallocs == nil {
+		n.mallocs = map[*model.Frame]bool{}
+	}
+	if call := callOf(stack); call != nil {
+		n.mallocs[call] = true
+	}
+}
+
+func (n *Names) isMallocs(stack *model.Stack) bool { return n.mallocs[callOf(stack)] }
+
+// callOf returns the innermost frame of a stack, or nil if that is in no module.
+func callOf(stack *model.Stack) *model.Frame {
+	if len(stack.Frames) == 0 || stack.Frames[len(stack.Frames)-1].Module == nil {
+		return nil
+	}
+	return stack.Frames[len(stack.Frames)-1]
 }
 
 func (n *Names) of(stack *model.Stack) name {
-	n.mutex.Lock()
-	defer n.mutex.Unlock()
 	if row, known := n.byStack[stack]; known {
 		return row
 	}
@@ -58,10 +75,11 @@ func (n *Names) of(stack *model.Stack) name {
 // nameOf returns the module that made a call, with the innermost of its functions that is not a mere wrapper.
 // If all are as far as they can be followed, it takes the last.
 func nameOf(stack *model.Stack) name {
-	if len(stack.Frames) == 0 || stack.Frames[len(stack.Frames)-1].Module == nil {
+	call := callOf(stack)
+	if call == nil {
 		return name{noModule, noSymbol}
 	}
-	module := stack.Frames[len(stack.Frames)-1].Module
+	module := call.Module
 	row := name{moduleName(module.Path), noSymbol}
 	for _, frame := range slices.Backward(stack.Frames) {
 		if frame.Module == nil || *frame.Module != *module || len(frame.Lines) == 0 {

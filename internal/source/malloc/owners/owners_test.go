@@ -136,6 +136,17 @@ func TestWithoutPagesEachPieceIsAsFullAsItWas(t *testing.T) {
 	expectAmounts(t, NewSurvey(subject, before), amounts{8, 8, 0}, amounts{32, 32, 0})
 }
 
+func TestACallThatAWalkHasConfirmedStaysMallocs(t *testing.T) {
+	var names Names
+	first, other := stackOf("app", "app"), stackOf("app")
+	later := &model.Stack{Frames: first.Frames[1:]}
+	names.noteMallocs(first)
+	names.noteMallocs(stackOf())
+	if !names.isMallocs(later) || names.isMallocs(other) || names.isMallocs(stackOf()) {
+		t.Errorf("the calls of malloc are %v", names.mallocs)
+	}
+}
+
 func TestWhatASourceExplainsIsNotCharged(t *testing.T) {
 	survey := NewSurvey(merged(private(300), nil, 100, 100, 100), nil)
 	claim := model.Range{Size: uint64(pages(40)), Category: model.CategoryAnonymous, Resident: model.Known(pages(40))}
