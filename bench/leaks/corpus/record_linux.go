@@ -148,6 +148,7 @@ func (r *Recorder) prepare(program string, words []string, dir string, length ti
 	}
 	// The reported services take their mode first.
 	if strings.HasPrefix(program, "reported/") {
+		args = slices.DeleteFunc(args, func(word string) bool { return word == "heap" }) // which is for the recorder
 		args = append(args[1:], args[0])
 	}
 	once, _ := r.builds.LoadOrStore(program, sync.OnceValue(func() error { return runQuietly(exec.Command(build[0], build[1:]...)) }))
