@@ -3,16 +3,21 @@
 package heap
 
 import (
+	"fmt"
 	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/testenv"
+	"github.com/memcensus/memcensus/test/harness"
 )
 
 // These tests link an allocator into the program.
@@ -182,37 +187,110 @@ func TestFreesThatGoUnseenAreReported(t *testing.T) {
 	expectProblem(t, heaps[0].Problems, "went unseen")
 }
 
+func TestProgramThatDeniesItselfWritableCodeIsLeftAlone(t *testing.T) {
+	const refuseExecGain = 1
+	if _, err := unix.PrctlRetInt(unix.PR_GET_MDWE, 0, 0, 0, 0); err != nil {
+		t.Skip("the kernel has no PR_SET_MDWE")
+	}
+	script := fmt.Sprintf("import ctypes, os, sys; assert not ctypes.CDLL(None).prctl(%d, %d, 0, 0, 0); "+
+		"os.execv(sys.argv[1], sys.argv[1:])", unix.PR_SET_MDWE, refuseExecGain)
+	heaps, _ := profile(t, exact, testenv.Program(t, "python3"), "-c", script, compile(t, "gcc", "prefixed.c"))
+	expectProblem(t, heaps[len(heaps)-1].Problems, "a security policy forbids")
+	expect(t, profilesOf(heaps), "via_libc", throughEachEntryPoint)
+}
+
+// ledgerAtCheckpoint returns the ledger of a command that stops once, and what the recorder said.
+func ledgerAtCheckpoint(t *testing.T, words ...string) (harness.Rows, string) {
+	command, file := recorder(t, everyAllocation, words...)
+	program := harness.Start(t, command)
+	program.Line()
+	harness.Memcensus(t, "ctl", "--recorder", program.PID(), "dump")
+	program.Say("")
+	answer := program.Wait().Stderr
+	harness.CheckSums(t, file)
+	at := harness.Table(t, file, "dumps").Where("trigger", "explicit").One(t).Int("dump")
+	return harness.Table(t, file, "ledger", "--at", "all").Where("dump", int(at)), answer
+}
+
 func TestUnusedAllocatorCostsNothing(t *testing.T) {
 	for _, flag := range []string{"-pie", "-DINLINED"} {
-		x := launch(t, newSource(t, exact), compile(t, "gcc", "prefixed.c", flag), "unused")
-		x.line()
-		x.expectMallocFree(true)
+		ledger, answer := ledgerAtCheckpoint(t, compile(t, "gcc", "prefixed.c", flag), "unused")
+		harness.Near(t, "the live heap", ledger.Under("malloc/live").Sum("bytes"), throughEachEntryPoint.liveBytes, 1)
+		harness.Says(t, answer, "malloc heap")
+		if len(ledger.Under("malloc/free")) == 0 || strings.Contains(answer, "mimalloc") {
+			t.Errorf("%s: the ledger is %v, and the answer:\n%s", flag, ledger, answer)
+		}
 	}
-	x := launch(t, newSource(t, exact), compile(t, "gcc", "prefixed.c"), "used")
-	x.line()
-	x.expectMallocFree(false)
+}
+
+func TestLinkedAllocatorsMemoryIsMallocs(t *testing.T) {
+	for macro := range archives {
+		ledger, _ := ledgerAtCheckpoint(t, compile(t, "gcc", "beyond_live.c", linking(t, macro)...), "wait")
+		harness.Near(t, macro+"'s live heap", ledger.Under("malloc/live").Sum("bytes"), 24*harness.MiB, 3)
+		if free := ledger.Under("malloc/free").Sum("bytes"); free < 40*harness.MiB {
+			t.Errorf("%s holds %d bytes free, of 48 MiB that were freed", macro, free)
+		}
+		harness.Near(t, "the program's mapping", ledger.Under("mmap/beyond_live/map_and_touch").Sum("bytes"), 16*harness.MiB, 0)
+	}
 }
 
 func TestPythonsOwnMimallocIsNamedOnlyIfItIsUsed(t *testing.T) {
 	testenv.EachVersion(t, "Python", func(t *testing.T, v testenv.Version) {
-		if v.Number != "3.13" {
-			return
-		}
 		command := []string{filepath.Join(v.Dir, "bin", "python3"), "-c", "x = [str(i) for i in range(1000)]"}
-		heaps, _ := profile(t, sampled, command...)
-		expectNoProblems(t, heaps)
-		t.Setenv("PYTHONMALLOC", "mimalloc")
-		heaps, _ = profile(t, sampled, command...)
-		expectProblem(t, heaps[0].Problems, "mimalloc built in")
+		// A free-threaded build always uses it, and releases before 3.13 lack it.
+		if !strings.HasSuffix(v.Number, "t") {
+			heaps, _ := profile(t, sampled, command...)
+			expectNoProblems(t, heaps)
+		}
+		if v.Number >= "3.13" {
+			t.Setenv("PYTHONMALLOC", "mimalloc")
+			heaps, _ := profile(t, sampled, command...)
+			expectProblem(t, heaps[0].Problems, "mimalloc built in")
+		}
 	})
 }
 
-// expectMallocFree checks that there is no problem, and whether the profiler tells what glibc holds free.
-func (x *target) expectMallocFree(isKnown bool) {
-	x.t.Helper()
-	heap := model.Mapping{Start: 1 << 20, Size: 1 << 20, Category: model.CategoryMalloc}
-	report := x.collectWith(x.pid(), &model.ProcessSample{Maps: []model.Mapping{heap}})
-	if free := sizeOf(report.Nodes, model.MallocFree); free.IsKnown() != isKnown || len(report.Problems) > 0 {
-		x.t.Errorf("malloc/free is %v, with the problems %v", free, report.Problems)
+func TestDecoderAgreesWithObjdump(t *testing.T) {
+	// Between them these have every kind of instruction, AVX-512 too.
+	var libraries []string
+	for _, name := range []string{"libc.so.6", "libm.so.6"} {
+		path, err := exec.Command(testenv.Program(t, "gcc"), "-print-file-name="+name).Output()
+		must(t, err)
+		libraries = append(libraries, strings.TrimSpace(string(path)))
+	}
+	listing, err := exec.Command(testenv.Program(t, "objdump"), append(libraries, "-dj.text", "--insn-width=15")...).Output()
+	must(t, err)
+
+	var input strings.Builder
+	var lines, wanted []string
+	seen := map[string]bool{}
+	for line := range strings.Lines(string(listing)) {
+		fields := strings.Split(line, "\t")
+		// objdump joins fwait to the instruction after it.
+		if len(fields) != 3 || seen[fields[1]] || strings.HasPrefix(fields[1], "9b ") {
+			continue
+		}
+		seen[fields[1]] = true
+		var distance int64
+		if before, _, hasTarget := strings.Cut(fields[2], " <"); hasTarget && !strings.HasPrefix(before, "xbegin") {
+			address, _ := strconv.ParseInt(strings.Trim(fields[0], " :"), 16, 64)
+			target, _ := strconv.ParseInt(before[strings.LastIndexByte(before, ' ')+1:], 16, 64)
+			distance = target - address
+		}
+		fmt.Fprintln(&input, fields[1])
+		lines, wanted = append(lines, line), append(wanted, fmt.Sprint(len(strings.Fields(fields[1])), distance))
+	}
+	decoder := exec.Command(compile(t, "gcc", "decode.c", "-fno-strict-aliasing"))
+	decoder.Stdin = strings.NewReader(input.String())
+	output, err := decoder.Output()
+	must(t, err)
+	got := strings.Split(strings.TrimSpace(string(output)), "\n")
+	if len(got) != len(wanted) || len(got) < 10000 {
+		t.Fatalf("%d answers for %d instructions", len(got), len(wanted))
+	}
+	for i := range got {
+		if got[i] != wanted[i] {
+			t.Fatalf("got %s, want %s, for %s", got[i], wanted[i], lines[i])
+		}
 	}
 }

@@ -145,6 +145,14 @@ func TestWhatAnAllocatorMapsIsMallocs(t *testing.T) {
 	}
 }
 
+func TestAStrippedAllocatorIsLeftToTheWalk(t *testing.T) {
+	program := compileMappings(t, "-s", "-l:libjemalloc_pic.a", "-lm")
+	file, dump := dumpOnce(t, nil, program, "free")
+	ledger := harness.Table(t, file, "ledger", "--at", dump)
+	harness.Near(t, "live", ledger.Under("malloc/live").Sum("bytes"), 16*1024*1024, 5)
+	harness.Near(t, "the program's own and its static data", ledger.Under("mmap").Sum("bytes"), 5*harness.MiB/2, 25)
+}
+
 func TestSparseTerabytesAreDividedTruly(t *testing.T) {
 	pages, err := live.OpenPagemap(os.Getpid())
 	must(t, err)
@@ -185,11 +193,7 @@ func TestAttachedProfilerSeesAnOlderReservationOpened(t *testing.T) {
 	program.Line()
 	file := filepath.Join(harness.Dir(t), "heap.census")
 	record := harness.Start(t, harness.Command(t, "record", "--heap", "-o", file, program.PID()))
-	harness.WaitForDump(t, file)
-	harness.Eventually(t, "the profiler is in", func() bool {
-		result := harness.Try(t, harness.Command(t, "ctl", "--recorder", record.PID(), "track", "start"))
-		return strings.Contains(result.Stdout, "already running")
-	})
+	harness.WaitForDump(t, file) // which follows the attach
 	program.Say("")
 	program.Line()
 	harness.Memcensus(t, "ctl", "--recorder", record.PID(), "dump")

@@ -94,6 +94,9 @@ func (i *instance) Collect(ctx context.Context, subject source.Subject, request 
 	case heap := <-named:
 		result.Profiles, result.Problems, i.named = heap.Profiles, heap.Problems, survey
 		i.hasUnseenAllocator = i.hasUnseenAllocator || heap.hasUnseenAllocator
+		if survey != nil && i.hasUnseenAllocator {
+			result.Regions = append(result.Regions, survey.HiddenMalloc(&i.names)...)
+		}
 	case <-ctx.Done():
 		result.Problems = append(slices.Clone(current.problems),
 			problem("its symbols were still being read; a later dump has its heap profile"))
@@ -111,7 +114,8 @@ func (i *instance) withNodes(result source.Result, subject source.Subject, claim
 			return n.Path != model.MallocLive && model.Under(n.Path, model.MallocLive)
 		})
 	}
-	if claims.knowsLive {
+	i.givesSizes = claims.knowsLive
+	if i.givesSizes {
 		result.Cover(model.CategoryMalloc, source.Sizes)
 	}
 	return result
