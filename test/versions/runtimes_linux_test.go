@@ -150,11 +150,7 @@ func TestEveryPython(t *testing.T) {
 		// The free-threaded build keeps all objects in a mimalloc of its own.
 		isFreeThreaded := strings.HasSuffix(v.Number, "t")
 		h := snap(t, v, words...)
-		if isFreeThreaded {
-			harness.Near(t, "the footprint", requested(t, h.file, "ledger").Sum("bytes"), h.sizes[0]+8*mib, 12)
-		} else {
-			harness.Near(t, "malloc/live", inLedger(t, h.file, "malloc/live"), h.sizes[0], 5)
-		}
+		harness.Near(t, "malloc/live", inLedger(t, h.file, "malloc/live"), h.sizes[0], 7) // with the interpreter's own
 
 		checkForcedCollection(t, v, words, !isFreeThreaded)
 

@@ -96,7 +96,8 @@ func withinMargin(result Result, margin int64) string {
 	if excess <= -margin || excess > margin {
 		return ""
 	}
-	return fmt.Sprintf("the size may be off by %s, since gVisor does not say which pages are shared", units.Bytes(margin))
+	return fmt.Sprintf("the size may be off by %s, since gVisor does not say which pages are shared",
+		units.Bytes(margin))
 }
 
 // gap says what is missing that could take the value above a limit.

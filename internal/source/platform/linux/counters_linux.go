@@ -61,7 +61,7 @@ func countCPUs(list string) (count int64) {
 	return count
 }
 
-// showsEachPage tries whether status sums the counters, since a kernel's version does not tell what it was patched with.
+// showsEachPage tries whether status sums the counters. A kernel's version does not tell what patches it has.
 func showsEachPage() bool {
 	// Our other threads may free memory meanwhile, so a few pages in a row are enough.
 	const pages, inARow = 12, 3

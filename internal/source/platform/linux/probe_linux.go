@@ -51,7 +51,8 @@ func Probe() []Ability {
 		{"exact totals", hasRollup,
 			"Totals are summed from mappings, which is slower and a little low. Linux 5.3 has them ready."},
 		{"exact polls", machineCounters().isSummed || machineCounters().worstError(1) == 0,
-			"This kernel's cheap counters lag on so many CPUs, so sizes between dumps are known only within a range. Use Linux 6.16."},
+			"This kernel's cheap counters lag on so many CPUs, " +
+				"so sizes between dumps are known only within a range. Use Linux 6.16."},
 		{"other users' processes", hasCapability(unix.CAP_SYS_PTRACE),
 			"They get an estimate from cheap counters. " + fixWith(procfs.SysPtrace)},
 		{"unmapped shared memory", followsMapFiles,
@@ -88,9 +89,11 @@ func sandboxAbilities(hasMaps bool) []Ability {
 	return []Ability{
 		{"footprint of your own processes", hasMaps, "/proc/PID/smaps is unreadable, so every size is an estimate."},
 		{"exact totals", false,
-			"gVisor does not say which pages are shared or touched. Sizes are fitted to the sandbox's total, and have a margin."},
+			"gVisor does not say which pages are shared or touched. " +
+				"Sizes are fitted to the sandbox's total, and have a margin."},
 		{"peaks between polls", false,
-			"gVisor counts no page faults and keeps no high-water marks. Under `run`, the largest process's is still known."},
+			"gVisor counts no page faults and keeps no high-water marks. " +
+				"Under `run`, the largest process's is still known."},
 		{"runtimes and allocators, read from outside", false,
 			"gVisor has no pagemap, so a read could make a process grow. `memcensus run --heap` profiles from inside."},
 		{"record --heap, heap dumps and SDK clients", false,

@@ -181,7 +181,8 @@ func (d *reader) fitToSandbox(entries []entry) (total, margin int64) {
 	return min(total, ours+others+d.inSandboxFiles), margin
 }
 
-// sizeInSandbox sizes an object, and returns how far that may be off. gVisor gives a file's length for what it occupies.
+// sizeInSandbox sizes an object, and returns how far that may be off. gVisor gives a file's length
+// for what it occupies.
 func (o *object) sizeInSandbox(inFiles int64) (margin int64) {
 	length, isFile := o.Size.Get()
 	if !isFile {
