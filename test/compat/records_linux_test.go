@@ -84,8 +84,8 @@ func TestTheFixturesHoldEveryKindOfRecord(t *testing.T) {
 		}
 	}
 	for _, name := range wanted {
-		// Warnings come from reading, and are not stored.
-		if !held[name] && !strings.HasPrefix(name, "Recording.Warnings") {
+		// Warnings and the search for symbols come from reading, and are not stored.
+		if !held[name] && !strings.HasPrefix(name, "Recording.Warnings") && !strings.HasPrefix(name, "SymbolSearch.") {
 			t.Errorf("no recording in testdata holds %s; docs/compatibility.md says how to add one", name)
 		}
 	}

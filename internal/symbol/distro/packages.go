@@ -2,6 +2,7 @@ package distro
 
 import (
 	"cmp"
+	"hash/maphash"
 	"path"
 	"regexp"
 	"slices"
@@ -11,6 +12,7 @@ import (
 const (
 	dpkgDir     = "/var/lib/dpkg"
 	maxPackages = 50_000
+	maxFiles    = 1 << 20
 )
 
 // debianPackage is one that is installed.
@@ -30,30 +32,43 @@ func (s *System) dpkgPackage(file File) string {
 	if len(file.BuildID) < 2 || file.DebugLink != file.BuildID[2:]+".debug" {
 		return ""
 	}
-	if s.packages == nil {
-		s.packages = s.readDpkg()
+	owner := s.debianOwner(file.Path)
+	if owner == nil {
+		return ""
 	}
-	// A package is mostly named like its program, so few lists have to be read.
-	base := path.Base(file.Path)
-	slices.SortFunc(s.packages, func(a, b debianPackage) int {
-		return cmp.Compare(commonPrefix(b.name, base), commonPrefix(a.name, base))
-	})
-	for _, p := range s.packages {
-		for line := range s.lines(dpkgDir + "/info/" + p.list) {
-			if !isSamePath(line, file.Path) {
-				continue
-			}
-			if match := ownDebugPackages.FindStringSubmatch(p.name); match != nil {
-				return match[1] + "-dbg=" + p.version
-			}
-			return p.name + "-dbgsym=" + p.version
-		}
+	if match := ownDebugPackages.FindStringSubmatch(owner.name); match != nil {
+		return match[1] + "-dbg=" + owner.version
 	}
-	return ""
+	return owner.name + "-dbgsym=" + owner.version
 }
 
-func (s *System) readDpkg() []debianPackage {
-	packages := []debianPackage{}
+// debianOwner returns the package that has a file, or nil. It reads each package's list at most once.
+func (s *System) debianOwner(file string) *debianPackage {
+	if s.owners == nil {
+		s.owners, s.unread = map[uint64]*debianPackage{}, s.readDpkg()
+	}
+	// A package is mostly named like its program, so few lists have to be read.
+	base := path.Base(file)
+	slices.SortFunc(s.unread, func(a, b *debianPackage) int {
+		return cmp.Compare(commonPrefix(b.name, base), commonPrefix(a.name, base))
+	})
+	for ; s.owners[pathKey(file)] == nil && len(s.unread) > 0; s.unread = s.unread[1:] {
+		for line := range s.lines(dpkgDir + "/info/" + s.unread[0].list) {
+			holdsNoCode := strings.HasPrefix(line, "/usr/share/") || strings.HasPrefix(line, "/usr/include/")
+			if !holdsNoCode && len(s.owners) < maxFiles {
+				s.owners[pathKey(line)] = s.unread[0]
+			}
+		}
+	}
+	return s.owners[pathKey(file)]
+}
+
+var pathSeed = maphash.MakeSeed()
+
+// pathKey allows for /bin and /lib being links into /usr, which a package's list may not know.
+func pathKey(file string) uint64 { return maphash.String(pathSeed, strings.TrimPrefix(file, "/usr")) }
+
+func (s *System) readDpkg() (packages []*debianPackage) {
 	var name, architecture string
 	isPerArchitecture := false
 	for line := range s.lines(dpkgDir + "/status") {
@@ -71,7 +86,7 @@ func (s *System) readDpkg() []debianPackage {
 				list += ":" + architecture
 			}
 			if plainOrEmpty(list) != "" && len(packages) < maxPackages {
-				packages = append(packages, debianPackage{name, value, list + ".list"})
+				packages = append(packages, &debianPackage{name, value, list + ".list"})
 			}
 		}
 	}
@@ -95,7 +110,7 @@ func (s *System) apkPackage(file string) string {
 		case "F":
 			dir = "/" + value + "/"
 		case "R":
-			if isSamePath(dir+value, file) {
+			if pathKey(dir+value) == pathKey(file) {
 				return origin + "-dbg"
 			}
 		}

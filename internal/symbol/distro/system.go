@@ -40,7 +40,9 @@ type System struct {
 	mu        sync.Mutex
 	readBytes int
 	release   map[string]string // nil until it is read
-	packages  []debianPackage   // likewise
+	// owners has the files of the packages whose lists have been read, by pathKey. It is nil until one is wanted.
+	owners map[uint64]*debianPackage
+	unread []*debianPackage
 }
 
 // At returns the system at a process's root directory, or our own for "". It reads nothing, and returns nil
@@ -170,9 +172,4 @@ func (s *System) lines(path string) iter.Seq[string] {
 			s.readBytes += len(scanner.Bytes()) + 1
 		}
 	}
-}
-
-// isSamePath allows for /bin and /lib being links into /usr, which a package's list may not know.
-func isSamePath(a, b string) bool {
-	return strings.TrimPrefix(a, "/usr") == strings.TrimPrefix(b, "/usr")
 }
