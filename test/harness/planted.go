@@ -13,7 +13,7 @@ import (
 func (rows Rows) Planted(t testing.TB, source, function string) Rows {
 	t.Helper()
 	text, err := os.ReadFile(source)
-	comment := "// planted: " + function[strings.LastIndex(function, ".")+1:] + "\n"
+	comment := " planted: " + function[strings.LastIndex(function, ".")+1:] + "\n"
 	before, _, found := strings.Cut(string(text), comment)
 	if !found {
 		t.Fatalf("%s has no %q: %v", source, comment, err)

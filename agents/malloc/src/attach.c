@@ -3,6 +3,7 @@
 #include "allowance.h"
 #include "lifecycle.h"
 #include "modules.h"
+#include "python_allocator.h"
 #include "real.h"
 #include "visit.h"
 
@@ -41,6 +42,7 @@ static long open_arena(const struct settings *settings, struct attach_request *r
 	modules_forget();
 	self.countdown = self.beyond = 0;
 	session_begin(arena.span, NULL);
+	python_start();
 	/* After mlockall with MCL_FUTURE, the new mappings are locked. */
 	allowance_unlock();
 	if (old.start)

@@ -5,6 +5,9 @@
 #include "record.h"
 #include "sampler.h"
 
+/* Each fast path fits in one cache line, if it starts one. */
+#define HOT __attribute__((aligned(64)))
+
 /* Evaluates a real call that may call other hooks in turn. */
 #define UNSEEN(call)                                  \
 	({                                            \

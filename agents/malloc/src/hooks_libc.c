@@ -5,9 +5,6 @@
 #include "hooks.h"
 #include "lifecycle.h"
 
-/* Each fast path fits in one cache line, if it starts one. */
-#define HOT __attribute__((aligned(64)))
-
 #define RETURN_ALLOCATED(size, call)         \
 	do {                                 \
 		if (is_checked())            \

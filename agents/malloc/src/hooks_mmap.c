@@ -3,6 +3,7 @@
 
 #include "lifecycle.h"
 #include "linked.h"
+#include "python_allocator.h"
 #include "real.h"
 #include "record.h"
 #include "session.h"
@@ -70,7 +71,10 @@ EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int file, 
 {
 	if (is_unwatched())
 		return real.mmap(hint, size, protection, flags, file, offset);
-	return after_mmap(CALLER, real.mmap(hint, size, protection, flags, file, offset), size, protection, flags);
+	/* Python's arenas are already counted as their objects. */
+	const bool is_arena = python_maps_arena((uintptr_t)__builtin_return_address(0), size, flags);
+	const enum trait traits = CALLER | (is_arena ? TRAIT_STACKLESS : 0);
+	return after_mmap(traits, real.mmap(hint, size, protection, flags, file, offset), size, protection, flags);
 }
 
 EXPORT void *mmap64(void *hint, size_t size, int protection, int flags, int file, long offset)
@@ -90,6 +94,7 @@ EXPORT int munmap(void *start, size_t size)
 {
 	if (is_unwatched())
 		return real.munmap(start, size);
+	python_before_unmap((uintptr_t)__builtin_return_address(0));
 	return UNMAP(start, size, real.munmap(start, size));
 }
 

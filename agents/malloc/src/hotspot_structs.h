@@ -5,6 +5,7 @@
 #pragma once
 
 #include "loader.h"
+#include "readable.h"
 
 /* Each names a field, or with SIZE the size of a type. The comments give the JDKs that have it, if not all do. */
 enum field {
@@ -44,20 +45,7 @@ INLINE bool is_jdk_8(void)
 	return has_field(ONLY_CODE_HEAP);
 }
 
-/* After a failed read it gives 0, and has_failed stays set. */
-struct reader {
-	struct span trusted; /* needs no probe */
-	uintptr_t pages[4];  /* were probed lately */
-	uint32_t probes;
-	bool has_failed;
-};
-
-/* Reads a number of 1, 2, 4 or 8 bytes. */
-uint64_t peek(struct reader *reader, uintptr_t address, size_t bytes);
-
 #define PEEK(reader, type, object, field) ((type)peek(reader, (object) + hotspot_fields[field], sizeof(type)))
-
-bool peek_is_text(struct reader *reader, uintptr_t address, const char *text);
 
 /* Remembers the library if it is a JVM. */
 void hotspot_notice(const struct library *library);

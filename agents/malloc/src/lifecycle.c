@@ -6,6 +6,7 @@
 #include "linked.h"
 #include "marks.h"
 #include "modules.h"
+#include "python_allocator.h"
 #include "real.h"
 #include "record.h"
 #include "sampler.h"
@@ -243,6 +244,8 @@ __attribute__((constructor)) static void on_load(void)
 	}
 	if (late_shim ? !is_checked() : session_is_open() && !sandbox_has_own_filter())
 		v8_prepare();
+	if (!late_shim && session_is_open())
+		python_start();
 	if (!is_checked())
 		watch_forks();
 	store(&session.is_loaded, true);

@@ -200,6 +200,8 @@ bool library_layout(const struct library *library, uintptr_t header, struct layo
 			high = end > high ? end : high;
 			if (segment->p_flags & PF_X && segment->p_flags & PF_R)
 				layout->code = (struct span){ start, segment->p_memsz };
+			if (segment->p_flags & PF_W)
+				layout->data = (struct span){ start, segment->p_memsz };
 		} else if (segment->p_type == PT_GNU_EH_FRAME) {
 			layout->unwind_index = (const uint8_t *)start;
 		} else if (segment->p_type == PT_GNU_RELRO) {
@@ -208,6 +210,9 @@ bool library_layout(const struct library *library, uintptr_t header, struct layo
 			find_build_id(start, segment->p_memsz, layout);
 		}
 	}
+	const uintptr_t unsealed = layout->sealed.start + layout->sealed.size;
+	if (span_holds(layout->data, unsealed))
+		layout->data = (struct span){ unsealed, layout->data.start + layout->data.size - unsealed };
 	layout->span = (struct span){ low, high - low };
 	return true;
 }

@@ -17,6 +17,7 @@ struct library {
 struct layout {
 	struct span span;
 	struct span code;	     /* the last executable segment */
+	struct span data;	     /* what stays writable of the last segment that is */
 	struct span sealed;	     /* made read-only after relocation */
 	const uint8_t *unwind_index; /* .eh_frame_hdr, or NULL */
 	const uint8_t *build_id;

@@ -1,5 +1,5 @@
 /*
- * Frames of Java and JavaScript. In a stack a key takes the place of a return address, and stands
+ * Frames of Java, JavaScript and Python. In a stack a key takes the place of a return address, and stands
  * for one or more functions, which the recorder is told once. Call these only during a visit.
  */
 #pragma once

@@ -3,6 +3,7 @@
 #include "arch.h"
 #include "hotspot_structs.h"
 #include "nap.h"
+#include "python.h"
 #include "ring.h"
 #include "session.h"
 
@@ -75,6 +76,7 @@ static enum module_search announce(const struct library *library, const struct l
 		return MODULE_TRY_LATER;
 	store(&announced[key % REMEMBERED], key);
 	hotspot_notice(library);
+	python_notice(library);
 
 	/* The system's libraries will still be there when the recorder gets to them. */
 	if (library->path && (text_after(library->path, "/usr/") || text_after(library->path, "/lib")))
@@ -135,8 +137,25 @@ void modules_before_unload(void)
 		nap();
 }
 
+/* Without _dl_find_object this walks the loader's list, which another dlclose may be changing. */
+static bool python_is_unloaded(void)
+{
+	struct found_object found;
+	struct layout layout;
+
+	if (_dl_find_object)
+		return _dl_find_object(python.code.start, &found) || found.library != python.library;
+	add(&walkers, 1);
+	bool is_gone = add(&modules_unloading, 0) == 1 && loader_is_settled() &&
+		       walk_to(python.code.start, &layout) != python.library;
+	add(&walkers, -1);
+	return is_gone;
+}
+
 void modules_after_unload(void)
 {
+	if (python_is_read() && python_is_unloaded())
+		python_forget();
 	modules_forget();
 	count_down(&modules_unloading);
 }

@@ -38,3 +38,38 @@ struct span readable_page(uintptr_t address)
 
 	return (struct span){ page, page && probe_is_honest() && probe(page) == -EINVAL ? PAGE_BYTES : 0 };
 }
+
+static bool is_readable(struct reader *reader, uintptr_t address)
+{
+	if (span_holds(reader->trusted, address))
+		return true;
+	for (size_t i = 0; i < least(reader->probes, COUNT(reader->pages)); i++)
+		if (reader->pages[i] == page_floor(address))
+			return true;
+	if (!readable_page(address).size)
+		return false;
+	reader->pages[reader->probes++ % COUNT(reader->pages)] = page_floor(address);
+	return true;
+}
+
+uint64_t peek(struct reader *reader, uintptr_t address, size_t bytes)
+{
+	/* An aligned number lies within one page. */
+	reader->has_failed = reader->has_failed || address & (bytes - 1) || !is_readable(reader, address);
+	if (reader->has_failed)
+		return 0;
+	switch (bytes) {
+	case 1: return *(const uint8_t *)address;
+	case 2: return *(const uint16_t *)address;
+	case 4: return *(const uint32_t *)address;
+	default: return *(const uint64_t *)address;
+	}
+}
+
+bool peek_is_text(struct reader *reader, uintptr_t address, const char *text)
+{
+	for (; peek(reader, address, 1) == (uint8_t)*text; address++, text++)
+		if (!*text)
+			return !reader->has_failed;
+	return false;
+}

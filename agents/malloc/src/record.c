@@ -1,5 +1,6 @@
 #include "record.h"
 
+#include "python_allocator.h"
 #include "readable.h"
 #include "ring.h"
 #include "spare_stack.h"
@@ -88,9 +89,11 @@ INLINE bool wants_stacks(void)
 
 INLINE void publish_using(struct stack *scratch, const struct sample *sample)
 {
-	unwind(&sample->caller, sample->within, sample->script, scratch);
+	if (sample->event != EVENT_OBJECT || !unwind_python(scratch))
+		unwind(&sample->caller, sample->within, sample->script, scratch);
 	if (send_once(scratch))
 		ring_publish(sample->event, sample->block.start, sample->block.size, scratch->hash);
+	python_tend();
 }
 
 static NOINLINE void publish_using_stack(void *sample)
@@ -124,7 +127,7 @@ INLINE void publish_with_stack(int seat, enum event event, void *start, size_t s
 		publish_using_stack(&sample);
 }
 
-void *record_allocation(void *block, size_t size)
+INLINE void *record_block(enum event event, void *block, size_t size)
 {
 	int seat;
 
@@ -132,10 +135,20 @@ void *record_allocation(void *block, size_t size)
 		return block;
 	if (wants_stacks()) {
 		mark(block);
-		publish_with_stack(seat, EVENT_ALLOCATE, block, size);
+		publish_with_stack(seat, event, block, size);
 	}
 	visit_end(seat);
 	return block;
+}
+
+void *record_allocation(void *block, size_t size)
+{
+	return record_block(EVENT_ALLOCATE, block, size);
+}
+
+void *record_object(void *block, size_t size)
+{
+	return record_block(EVENT_OBJECT, block, size);
 }
 
 bool record_release(enum event event, void *block)

@@ -10,6 +10,9 @@
 /* Returns block, which may be NULL. */
 void *record_allocation(void *block, size_t size);
 
+/* The same for a block of Python's own allocator. */
+void *record_object(void *block, size_t size);
+
 /* event is EVENT_FREE or EVENT_REALLOCATING. Returns whether the block was a recorded one. */
 bool record_release(enum event event, void *block);
 

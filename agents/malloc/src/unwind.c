@@ -3,6 +3,8 @@
 #include "cfi.h"
 #include "hotspot.h"
 #include "modules.h"
+#include "python.h"
+#include "python_frames.h"
 #include "readable.h"
 #include "session.h"
 #include "tables.h"
@@ -15,6 +17,7 @@ struct walk {
 	uintptr_t *next_frame, *last_frame;
 	uint64_t hash, epoch;
 	bool may_probe;
+	uintptr_t stop;	      /* plain steps stop at the frame that holds this address */
 	uintptr_t cache_mask; /* the bits of a pc that pick its entry */
 #if HAS_LINK_REGISTER
 	uintptr_t link; /* the link register, if a signal interrupted this frame; otherwise 0 */
@@ -120,7 +123,8 @@ static NOINLINE void take_plain_steps(struct walk *walk)
 {
 	uintptr_t pc = walk->at.pc, sp = walk->at.sp, *frame = walk->next_frame;
 	const uintptr_t *fp = &walk->at.fp;
-	const uintptr_t end = walk->readable.start + walk->readable.size, mask = walk->cache_mask;
+	const uintptr_t stop = walk->stop >= sp ? walk->stop : UINTPTR_MAX;
+	const uintptr_t end = least(walk->readable.start + walk->readable.size, stop), mask = walk->cache_mask;
 	const uint64_t epoch = walk->epoch;
 	struct cached_rule *const rules = tables.rules;
 	uint64_t hash = walk->hash;
@@ -280,12 +284,55 @@ static bool take_java_steps(struct walk *walk)
 	return walk->at.sp != sp;
 }
 
+/*
+ * Adds a group of Python frames. callees is where the native frames begin that have come since the last group.
+ * Between two groups the interpreter's own only pass a call on, and would use up the stack's room.
+ */
+static void add_python_group(struct walk *walk, struct python_walk *python_walk, uintptr_t **callees)
+{
+	uintptr_t *next = *callees ? *callees : walk->next_frame;
+
+	for (const uintptr_t *frame = next; frame < walk->next_frame; frame++)
+		if (!span_holds(python.code, *frame))
+			*next++ = *frame;
+	*callees = walk->next_frame = python_take_group(python_walk, next, walk->last_frame);
+	walk->stop = python_walk->anchor;
+}
+
+static void set_frames(struct stack *stack, const uintptr_t *end, uint64_t epoch, bool cut)
+{
+	uint64_t hash = hash_word(session.seed, 2 * epoch + cut);
+
+	for (const uintptr_t *frame = stack->frames; frame < end; frame++)
+		hash = hash_word(hash, *frame);
+	stack->hash = hash;
+	stack->depth = end - stack->frames;
+	stack->cut = cut;
+}
+
+bool unwind_python(struct stack *stack)
+{
+	struct python_walk walk;
+	uintptr_t *next = stack->frames;
+
+	python_walk_begin(&walk, true);
+	for (int groups = 0; walk.frame && groups < MAX_FRAMES; groups++)
+		next = python_take_group(&walk, next, stack->frames + MAX_FRAMES - 1);
+	set_frames(stack, next, 0, walk.is_cut || walk.frame);
+	return stack->depth;
+}
+
 void unwind(const struct registers *start, struct span within, struct script_callers script, struct stack *stack)
 {
 	const struct span code = { PAGE_BYTES, (1ul << ADDRESS_BITS) - PAGE_BYTES };
 	struct walk walk;
 	union rule rule = GUESSED_RULE;
+	struct python_walk python_walk;
+	uintptr_t *callees = NULL;
 
+	python_walk.frame = python_walk.anchor = 0;
+	const bool has_python = python_is_read() && python_walk_begin(&python_walk, false);
+	walk.stop = python_walk.anchor;
 	walk.at = *start;
 #if HAS_LINK_REGISTER
 	walk.link = walk.sp_is_low = 0;
@@ -314,8 +361,24 @@ void unwind(const struct registers *start, struct span within, struct script_cal
 		if (rule.kind == RULE_GUESS && take_java_steps(&walk))
 			continue;
 		add_frame(&walk, walk.at.pc);
+		const uintptr_t sp = walk.at.sp;
 		if (walk.next_frame > walk.last_frame || !step(&walk, rule))
 			break;
+		if (walk.stop >= sp && walk.stop < walk.at.sp) {
+			/* The evaluator's frame gives way to those that it runs. */
+			walk.next_frame--;
+			add_python_group(&walk, &python_walk, &callees);
+			if (python_walk.is_cut)
+				break;
+		}
+	}
+	if (has_python) {
+		/* Python's frames are known even beyond code that cannot be unwound. */
+		const bool is_cut = rule.kind != RULE_OUTERMOST && !python_walk.frame;
+		for (int groups = 0; python_walk.frame && groups < MAX_FRAMES; groups++)
+			add_python_group(&walk, &python_walk, &callees);
+		set_frames(stack, walk.next_frame, walk.epoch, is_cut || python_walk.is_cut || python_walk.frame);
+		return;
 	}
 	stack->cut = rule.kind != RULE_OUTERMOST;
 	stack->depth = walk.next_frame - stack->frames;

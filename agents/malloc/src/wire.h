@@ -9,7 +9,7 @@
 #define MANAGED_KEY_BIT (1ul << 63)
 
 enum {
-	WIRE_VERSION = 3,
+	WIRE_VERSION = 4,
 	MIN_SLOTS = 1024,
 	TOKEN_BYTES = 32,
 	MODULE_PATH_BYTES = 1024,
@@ -63,6 +63,15 @@ enum linked {
 	LINKED_NO_ROOM,
 };
 
+/* What the shim sees of a Python interpreter. */
+enum python_state {
+	PYTHON_NONE,
+	PYTHON_READ,
+	PYTHON_OTHER_ALLOCATOR, /* its frames, and not its objects */
+	PYTHON_UNKNOWN,
+	PYTHON_DEBUG_BUILD,
+};
+
 /* Why the shim does not record in a process. */
 enum aside {
 	NOT_ASIDE,
@@ -109,6 +118,8 @@ enum event {
 	EVENT_BORN,	    /* address: the parent's id; size: pid */
 	EVENT_LEAVING,
 	EVENT_LINKED_IN_USE, /* a block from the hooked allocator is about to be recorded, for the first time */
+	EVENT_OBJECT,	     /* address, size, stack: a block of Python's own allocator */
+	EVENT_PYTHON,	     /* address: an enum python_state */
 	/* In these, size is the length of the payload. */
 	EVENT_STACK,	   /* address: 1 if cut; stack; return addresses, innermost first */
 	EVENT_MODULE,	   /* struct module_record */

@@ -164,6 +164,8 @@ func (g *forkGroup) apply(s *Source, p *process, event *wire.Event, now time.Tim
 		p.hasFilter = true
 	case wire.LinkedInUse:
 		p.usesLinked = true
+	case wire.PythonSeen:
+		p.python = wire.Python(event.Address)
 	case wire.Leaving:
 		p.hasLeft = true
 		p.heap.Apply(event)

@@ -43,6 +43,7 @@ type process struct {
 	hasLeft bool
 	// usesLinked is true once it, or the process that forked it, has a block from an allocator in its executable.
 	usesLinked bool
+	python     wire.Python
 
 	overhead overhead
 }
@@ -59,7 +60,7 @@ func (p *process) fork(now time.Time) *process {
 	child := &process{
 		group: p.group, proc: p.proc, heap: p.heap.Fork(), perfMap: p.perfMap, isLocal: p.isLocal, pidfd: -1,
 		forkedAt: now, wasPaused: p.wasPaused, overhead: p.overhead, hasFilter: p.hasFilter,
-		usesLinked: p.usesLinked,
+		usesLinked: p.usesLinked, python: p.python,
 	}
 	child.proc.PID, child.proc.PPID, child.proc.Forked = 0, p.proc.PID, true
 	return child
@@ -153,6 +154,9 @@ func (p *process) problems() (problems []model.Problem) {
 	}
 	if p.usesLinked && p.heap.HasMissedFrees && p.heap.Lost == 0 {
 		note(reasonMissedFrees)
+	}
+	if reason := pythonReasons[p.python]; reason != "" {
+		problems = append(problems, agent.Note(sourceName, reason))
 	}
 	problems = append(problems, agent.Gaps(sourceName, p.group.attached, p.heap.Paused, p.wasPaused)...)
 	if p.heap.Lost > 0 && p.failure() == "" {

@@ -22,12 +22,13 @@ type Heap struct {
 	tracker    *Tracker
 	generation uint32
 	blocks     blockTable
+	objects    objects
 	large      map[uint64]int64 // the weights of large blocks, by address
 	regions    regionList
 	sites      siteTable
 	code       addressSpace
 	// resizing holds, for each thread, the block that a failed realloc would bring back.
-	resizing [64]block
+	resizing [64]freed
 	// undoable holds what the last munmap and mremap of each thread took away.
 	undoable map[call]taken
 	// hasUnforked is true if some regions may be ones that a fork leaves out.
@@ -39,13 +40,22 @@ type Heap struct {
 	own, inherited, mapped int64
 	highWater              int64
 	ownBlocks              int
-	// counted is true while own and mapped are part of the tracker's total.
+	// counted is true while own, mapped and the objects are part of the tracker's total.
 	counted rewindable[bool]
+}
+
+// freed is a block that has been released.
+type freed struct {
+	block
+	isObject bool
 }
 
 // NewHeap returns the empty heap of a new program. name labels its main thread.
 func (t *Tracker) NewHeap(name string) *Heap {
-	return &Heap{tracker: t, blocks: newBlockTable(t.interval), large: map[uint64]int64{}, sites: newSiteTable(name)}
+	return &Heap{
+		tracker: t, blocks: newBlockTable(t.interval), objects: objects{blocks: newBlockTable(t.interval)},
+		large: map[uint64]int64{}, sites: newSiteTable(name),
+	}
 }
 
 // Fork returns the heap of a child forked now. The blocks that it inherits stay
@@ -81,12 +91,12 @@ func (h *Heap) Apply(event *wire.Event) {
 	switch event.Kind {
 	case wire.Allocate:
 		h.allocate(event)
+	case wire.Object:
+		h.allocateObject(event)
 	case wire.Free:
-		h.release(h.blocks.take(event.Address))
+		h.free(event.Address)
 	case wire.Reallocating:
-		b := h.blocks.take(event.Address)
-		h.resizing[event.Thread%uint32(len(h.resizing))] = b
-		h.release(b)
+		h.resizing[event.Thread%uint32(len(h.resizing))] = h.free(event.Address)
 	case wire.Restore:
 		h.restore(event)
 	case wire.Map, wire.Unmap, wire.UnmapFailed, wire.Open, wire.Close, wire.Advise,
@@ -103,26 +113,45 @@ func (h *Heap) Apply(event *wire.Event) {
 	}
 }
 
-func (h *Heap) allocate(event *wire.Event) {
+// admit counts a new block at its site, and returns it with the bytes that it stands for, unless it is left out.
+func (h *Heap) admit(event *wire.Event, kind siteKind) (b block, bytes int64, ok bool) {
 	if h.Paused {
-		return
+		return b, 0, false
 	}
-	s := h.siteOf(event, false)
+	s := h.siteOf(event, kind)
 	if s == nil || event.Address == 0 || event.Size > maxBlockBytes || h.tracker.blocks >= maxBlocks {
 		h.Lost++
+		return b, 0, false
+	}
+	bytes, count := h.tracker.weigh(int64(event.Size))
+	tally := s.edit(h.tracker.era)
+	tally.allocatedBytes += bytes
+	tally.allocatedCount += count
+	return block{event.Address, int64(event.Size), s.index, h.generation}, bytes, true
+}
+
+func (h *Heap) allocate(event *wire.Event) {
+	b, bytes, ok := h.admit(event, ofMalloc)
+	if !ok {
 		return
 	}
-	b := block{event.Address, int64(event.Size), s.index, h.generation}
 	// A block that is still there was freed in a way that the shim did not see.
 	if replaced := h.blocks.put(b); replaced.address != 0 {
 		h.HasMissedFrees = true
 		h.release(replaced)
 	}
-	bytes, count := h.tracker.weigh(b.size)
-	tally := s.edit(h.tracker.era)
-	tally.allocatedBytes += bytes
-	tally.allocatedCount += count
 	h.hold(b, bytes)
+}
+
+func (h *Heap) free(address uint64) freed {
+	b := h.blocks.take(address)
+	if b.address != 0 || h.objects.count == 0 {
+		h.release(b)
+		return freed{b, false}
+	}
+	b = h.objects.blocks.take(address)
+	h.releaseObject(b)
+	return freed{b, true}
 }
 
 func (h *Heap) hold(b block, bytes int64) {
@@ -162,16 +191,20 @@ func (h *Heap) release(b block) {
 
 func (h *Heap) restore(event *wire.Event) {
 	pending := &h.resizing[event.Thread%uint32(len(h.resizing))]
-	b := *pending
+	b, isObject := pending.block, pending.isObject
 	if b.address != event.Address || b.address == 0 {
 		return
 	}
-	*pending = block{}
-	h.release(h.blocks.put(b))
+	*pending = freed{}
 	bytes, count := h.tracker.weigh(b.size)
 	if b.generation == h.generation {
 		h.sites.all[b.site].free(h.tracker.era, -bytes, -count)
 	}
+	if isObject {
+		h.holdObject(b, bytes)
+		return
+	}
+	h.release(h.blocks.put(b))
 	h.hold(b, bytes)
 }
 
@@ -190,9 +223,9 @@ func (h *Heap) setCounted(counted bool) {
 	}
 	*h.counted.edit(h.tracker.era) = counted
 	if counted {
-		h.tracker.live += h.own + h.mapped
+		h.tracker.live += h.own + h.mapped + h.objects.bytes
 	} else {
-		h.tracker.live -= h.own + h.mapped
+		h.tracker.live -= h.own + h.mapped + h.objects.bytes
 	}
 }
 
@@ -200,7 +233,8 @@ func (h *Heap) setCounted(counted bool) {
 func (h *Heap) End() {
 	h.setCounted(false)
 	h.tracker.sites -= len(h.sites.all)
-	h.tracker.blocks -= h.ownBlocks
+	h.tracker.blocks -= h.ownBlocks + h.objects.count
+	h.objects = objects{}
 	h.blocks, h.large, h.regions, h.undoable, h.code = blockTable{}, nil, regionList{}, nil, addressSpace{}
 }
 

@@ -74,7 +74,7 @@ func (l *Layout) Stack(s Site) *model.Stack { return l.name(s.stack) }
 // Measured keeps the resident bytes of each site, for the profiles of moments that cannot be measured.
 func (h *Heap) Measured(resident map[Site]int64) {
 	for _, s := range h.sites.all {
-		if !s.isMapped {
+		if !s.isMapped() {
 			continue
 		}
 		if bytes, found := resident[s]; found || s.resident.IsKnown() {

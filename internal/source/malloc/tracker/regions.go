@@ -80,7 +80,7 @@ func (h *Heap) siteOfMapping(event *wire.Event) *site {
 	if _, traits := event.Mapping(); h.Paused || traits&wire.Stackless != 0 {
 		return nil
 	}
-	s := h.siteOf(event, true)
+	s := h.siteOf(event, ofMappings)
 	if s == nil {
 		h.Lost++
 	}

@@ -165,7 +165,7 @@ func joinReporters(paths []string) string {
 // split appends rows that sum to r, counter by counter. The one without a verdict
 // has all that was freed, and what is live and in no part is unreported.
 func (r row) split(rows []row, parts map[verdict]share) []row {
-	if r.isMapped {
+	if r.kind != ofMalloc {
 		return append(rows, r)
 	}
 	var done share

@@ -14,12 +14,23 @@ type tally struct {
 	freedBytes, freedCount         int64
 }
 
+// siteKind says which of a process's profiles a row is in.
+type siteKind uint8
+
+const (
+	ofMalloc siteKind = iota
+	ofMappings
+	ofObjects
+)
+
 // siteKey tells apart the rows of a process's profiles.
 type siteKey struct {
-	stack    *agent.Stack
-	thread   string
-	isMapped bool
+	stack  *agent.Stack
+	thread string
+	kind   siteKind
 }
+
+func (k *siteKey) isMapped() bool { return k.kind == ofMappings }
 
 // site is one row of a profile: the counters of one stack on one thread.
 type site struct {
@@ -69,15 +80,15 @@ type recentSite struct {
 }
 
 // siteOf returns the row for an event, or nil if there is no room for another.
-func (h *Heap) siteOf(event *wire.Event, isMapped bool) *site {
+func (h *Heap) siteOf(event *wire.Event, kind siteKind) *site {
 	table := &h.sites
 	key := (event.Stack + uint64(event.Thread) + table.threads.renames<<32) * 0x9e3779b97f4a7c15
 	recent := &h.tracker.recent[key>>40%uint64(len(h.tracker.recent))]
 	// The target chooses the key, so it may name another process's site.
-	if s := recent.site; recent.key == key && table.has(s) && s.isMapped == isMapped {
+	if s := recent.site; recent.key == key && table.has(s) && s.kind == kind {
 		return s
 	}
-	row := siteKey{h.code.stack(h.tracker.stacks, event.Stack), table.threads.label(event.Thread), isMapped}
+	row := siteKey{h.code.stack(h.tracker.stacks, event.Stack), table.threads.label(event.Thread), kind}
 	s := table.byKey[row]
 	if s == nil {
 		if h.tracker.sites >= maxSites {
@@ -85,7 +96,7 @@ func (h *Heap) siteOf(event *wire.Event, isMapped bool) *site {
 		}
 		h.tracker.sites++
 		s = &site{index: uint32(len(table.all)), siteKey: row}
-		if isMapped {
+		if s.isMapped() {
 			s.presence = &presence{}
 		}
 		table.all, table.byKey[row] = append(table.all, s), s

@@ -3,6 +3,7 @@ package tracker
 import (
 	"slices"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source/agent"
 )
@@ -43,7 +44,7 @@ func (h *Heap) snapshot(atPeak bool) Snapshot {
 			r.tally = s.atPeak(h.tracker.era)
 		}
 		switch {
-		case !s.isMapped || !s.resident.IsKnown():
+		case !s.isMapped() || !s.resident.IsKnown():
 		case atPeak && r.allocatedCount > 0:
 			r.resident = model.Known(min(s.mostResident, r.allocatedBytes-r.freedBytes))
 		default:
@@ -66,7 +67,7 @@ func (s Snapshot) WithResident(order []Site, resident map[Site]int64) Snapshot {
 	}
 	s.rows = slices.Clone(s.rows)
 	for i := range s.rows {
-		if r := &s.rows[i]; r.isMapped {
+		if r := &s.rows[i]; r.isMapped() {
 			r.resident = model.Known(left[r.siteKey])
 			delete(left, r.siteKey)
 		}
@@ -74,7 +75,7 @@ func (s Snapshot) WithResident(order []Site, resident map[Site]int64) Snapshot {
 	// A child may map from the same stack as its parent did, and a profile has each stack once.
 	rowOf := map[siteKey]int{}
 	for i := 0; i < len(s.rows) && len(left) > 0; i++ {
-		if s.rows[i].isMapped {
+		if s.rows[i].isMapped() {
 			rowOf[*s.rows[i].siteKey] = i
 		}
 	}
@@ -93,24 +94,19 @@ func (s Snapshot) WithResident(order []Site, resident map[Site]int64) Snapshot {
 // IsEmpty reports whether nothing was recorded, and nothing lost.
 func (s Snapshot) IsEmpty() bool { return len(s.rows) == 0 && s.lost == 0 }
 
-// Profiles returns the malloc heap, and the mmap heap if there is one.
+// Profiles returns the malloc heap, and those of mappings and of Python's objects if they have rows.
 func (s Snapshot) Profiles() []model.Profile {
-	malloc := model.Profile{Heap: mallocHeap, Interval: s.interval, Lost: s.lost}
-	malloc.Samples = make([]model.Sample, 0, len(s.rows))
-	mmap := model.Profile{Heap: model.MmapHeap}
+	profiles := []model.Profile{
+		ofMalloc:   {Heap: mallocHeap, Interval: s.interval, Lost: s.lost, Samples: make([]model.Sample, 0, len(s.rows))},
+		ofMappings: {Heap: model.MmapHeap},
+		ofObjects:  {Heap: wellknown.Python, Interval: s.interval},
+	}
 	for _, r := range s.rows {
-		profile := &malloc
-		if r.isMapped {
-			profile = &mmap
-		}
-		profile.Samples = append(profile.Samples, model.Sample{
+		profiles[r.kind].Samples = append(profiles[r.kind].Samples, model.Sample{
 			Stack: s.name(r.stack), Thread: r.thread, Reported: r.reported, Reporters: r.reporters,
 			AllocatedBytes: r.allocatedBytes, AllocatedCount: whole(r.allocatedCount),
 			FreedBytes: r.freedBytes, FreedCount: whole(r.freedCount), Resident: r.resident,
 		})
 	}
-	if len(mmap.Samples) == 0 {
-		return []model.Profile{malloc}
-	}
-	return []model.Profile{malloc, mmap}
+	return slices.DeleteFunc(profiles, func(p model.Profile) bool { return p.Samples == nil })
 }

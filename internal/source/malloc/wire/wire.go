@@ -19,7 +19,7 @@ const (
 	// SettingsVariable is the environment variable that switches the shim on.
 	SettingsVariable = "MEMCENSUS_HEAP"
 	// Version changes with any change to the hello or the arena.
-	Version = 3
+	Version = 4
 	// TokenBytes is the length of the secret that admits a process.
 	TokenBytes = 32
 	// MaxHelloBytes bounds a hello with its strings.
@@ -122,6 +122,18 @@ const (
 	LinkedNoRoom
 )
 
+// Python is what the shim sees of a Python interpreter.
+type Python uint8
+
+// The states of an interpreter.
+const (
+	PythonNone Python = iota
+	PythonRead
+	PythonOtherAllocator // its frames are seen, and its objects are not
+	PythonUnknown
+	PythonDebugBuild
+)
+
 // Aside is a reason for a shim not to record in its process. 0 is none.
 type Aside uint8
 
@@ -165,6 +177,8 @@ const (
 	Born              // Address: the parent's id; Size: pid
 	Leaving           // the process is about to end
 	LinkedInUse       // the hooked allocator in the executable has given its first recorded block
+	Object            // Address, Size, Stack: a block of Python's own allocator
+	PythonSeen        // Address: a Python
 	Stack             // Address: 1 if cut; Stack; Payload: return addresses, innermost first
 	Module            // Payload: see ParseModule
 	ThreadName        // Address: the thread; Payload: its name
