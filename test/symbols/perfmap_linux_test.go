@@ -64,7 +64,8 @@ func TestAMapThatIsWrittenAtTheEndIsFoundInAContainerThatHasGone(t *testing.T) {
 }
 
 func TestNodesFunctionsAreNamedBeneathV8sOwnAllocations(t *testing.T) {
-	file, _ := runMapped(t, testenv.Program(t, "node"), "--perf-basic-prof", "--interpreted-frames-native-stack", "testdata/shop.js")
+	file, _ := runMapped(t, testenv.Program(t, "node"), "--perf-basic-prof", "--interpreted-frames-native-stack",
+		"--no-logfile-per-isolate", "--logfile="+t.TempDir()+"/v8.log", "testdata/shop.js")
 	bytesUnder(t, file, `;\(anonymous at shop\.js:1\);loadOrders;`)
 }
 
