@@ -164,6 +164,12 @@ func (heaps Heaps) RoleOf(path string) Role { return heaps.Of(path).PartAt(path)
 // HasOwnMappings reports whether the heap is declared, and takes its memory from the kernel.
 func (h *Heap) HasOwnMappings() bool { return h.Name != "" && h.Parent == "" }
 
+// HasCycleCollector reports whether a part has RoleCollector. The objects of such a heap lie partly in malloc's
+// blocks, and are garbage only if they form cycles.
+func (h *Heap) HasCycleCollector() bool {
+	return slices.ContainsFunc(h.Parts, func(p Part) bool { return p.Role == RoleCollector })
+}
+
 // ObjectsPath returns the whole path of the first of Objects, or "" if there is none.
 func (h *Heap) ObjectsPath() string {
 	if len(h.Objects) == 0 {
@@ -228,12 +234,12 @@ func startsWithPattern(path, pattern string) bool {
 }
 
 // HasProviderNodes reports whether the process has nodes other than those that any process may get,
-// which are malloc's, the observer's and the counters of a cycle collector.
+// which are malloc's, the observer's and those of a heap with a cycle collector.
 func (heaps Heaps) HasProviderNodes(process *ProcessSample) bool {
 	for i := range process.Nodes {
 		path := process.Nodes[i].Path
 		isCommon := Under(path, CategoryMalloc) || Under(path, TracingRoot) || Under(TracingHome, path)
-		if !isCommon && heaps.RoleOf(path) != RoleCollector {
+		if !isCommon && !heaps.Of(path).HasCycleCollector() {
 			return true
 		}
 	}
@@ -255,3 +261,25 @@ const (
 	// SmallObjectsEntry is the bytes in use in the pools that a cycle collector's runtime maps for itself.
 	SmallObjectsEntry = "small_objects_size"
 )
+
+// The entries of a heap whose objects are counted by type. Its root may also have EstimateEntry and NoWalkEntry.
+const (
+	// CountEntry is the number of a node's objects.
+	CountEntry = "object_count"
+	// InMallocEntry is the part of a node that lies in malloc's live blocks. The ledger takes that of a
+	// heap's root off malloc's rows.
+	InMallocEntry = "in_malloc_size"
+	// SharedEntry is the part of a node that lies in pages which other processes map too.
+	SharedEntry = "shared_size"
+	// RepeatedEntry, on a heap's root, says why its nodes are those of an earlier dump.
+	RepeatedEntry = "repeated"
+)
+
+// WhyInexact says why the nodes below a heap's root are estimates, or is empty.
+func (r *Report) WhyInexact(heap string) string {
+	why, found := r.Entry(heap, RepeatedEntry)
+	if !found {
+		why, _ = r.Entry(heap, EstimateEntry)
+	}
+	return why.Text
+}

@@ -48,7 +48,7 @@ func TestRealPrograms(t *testing.T) {
 		{Case: reported("service.js", "ok-buffer", "")},
 		{Case: reported("service.py", "ok-deque", ""), says: "No leaks of"},
 		{Case: reported("service.py", "ok-deque", ""), isPlain: true, mayBeOpen: true, says: "garbage"},
-		{Case: reported("service.py", "leak-list", "^(malloc|anonymous)")},
+		{Case: reported("service.py", "leak-list", "^python/heap/")},
 		{Case: reported("service.c", "ok-flat", ""), isPlain: true, says: "No leaks of"},
 		{Case: corpus.Case{Name: "c-mappings", Program: "service.c", Words: "mappings batches heap", Frame: "map_attachment"}, rate: 640 << 10},
 		{Case: corpus.Case{Name: "c-one-worker", Program: "service.c", Words: "workers errors", Path: "^malloc"}, rate: 800 << 10, isPlain: true},

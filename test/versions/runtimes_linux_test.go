@@ -150,7 +150,11 @@ func TestEveryPython(t *testing.T) {
 		// The free-threaded build keeps all objects in a mimalloc of its own.
 		isFreeThreaded := strings.HasSuffix(v.Number, "t")
 		h := snap(t, v, words...)
-		harness.Near(t, "malloc/live", inLedger(t, h.file, "malloc/live"), h.sizes[0], 7) // with the interpreter's own
+		if isFreeThreaded {
+			harness.Near(t, "malloc/live", inLedger(t, h.file, "malloc/live"), h.sizes[0], 7) // with the interpreter's own
+		} else {
+			harness.Near(t, "its bytes", inLedger(t, h.file, "python/heap/bytes"), h.sizes[0], 5)
+		}
 
 		checkForcedCollection(t, v, words, !isFreeThreaded)
 

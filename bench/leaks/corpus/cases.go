@@ -29,8 +29,8 @@ const (
 	touchedG1     = smallG1 + " -Xms96m -XX:+AlwaysPreTouch"
 )
 
-// Python's own allocator maps its arenas, and leaves large objects to malloc.
-const pythonHeap = "^(malloc|anonymous)"
+// A leak in Python lies among its types, whether the objects are small or large.
+const pythonHeap = "^python/heap"
 
 // Direct buffers lie outside the Java heap.
 const javaNative = "^(malloc|anonymous|java/(native|direct|other))"
@@ -48,11 +48,11 @@ var Tuning = []Case{
 	{Name: "c-memo", Program: "service.c", Words: "memo workers"},
 	{Name: "c-step", Program: "service.c", Words: "step batches heap"},
 
-	{Name: "python-responses", Program: "service.py", Words: "responses heap", Path: "^malloc", Frame: "."},
+	{Name: "python-responses", Program: "service.py", Words: "responses heap", Path: pythonHeap, Frame: "."},
 	{Name: "python-orders", Program: "service.py", Words: "orders cycles", Path: pythonHeap},
 	{Name: "python-slow", Program: "service.py", Words: "handlers", Path: pythonHeap},
 	{Name: "python-memo-by-request", Program: "service.py", Words: "memo-by-request", Path: pythonHeap},
-	{Name: "python-sawtooth", Program: "service.py", Words: "responses batches", Path: "^malloc"},
+	{Name: "python-sawtooth", Program: "service.py", Words: "responses batches", Path: pythonHeap},
 	{Name: "python-slow-step", Program: "service.py", Words: "orders step", Path: pythonHeap},
 	{Name: "python-cycles", Program: "service.py", Words: "cycles"},
 	{Name: "python-memo", Program: "service.py", Words: "memo"},
@@ -112,7 +112,7 @@ var Tuning = []Case{
 
 	{Name: "python-slow-sawtooth", Program: "service.py", Words: "orders batches", Path: pythonHeap},
 	{Name: "python-slow-cache", Program: "service.py", Words: "handlers lru", Path: pythonHeap},
-	{Name: "python-responses-step", Program: "service.py", Words: "responses step cycles heap", Path: "^malloc", Frame: "."},
+	{Name: "python-responses-step", Program: "service.py", Words: "responses step cycles heap", Path: pythonHeap, Frame: "."},
 	{Name: "python-requests-cycles", Program: "service.py", Words: "memo-by-request cycles", Path: pythonHeap},
 	{Name: "python-memo-batches", Program: "service.py", Words: "memo batches"},
 	{Name: "python-cache-step", Program: "service.py", Words: "lru step heap"},

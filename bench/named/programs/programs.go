@@ -36,6 +36,8 @@ var All = []Program{
 	{Name: "nginx", load: askNginx, prepare: command("nginx", "-e", "stderr", "-p", ".", "-c", source("nginx.conf"))},
 	{Name: "Ruby", prepare: command("ruby", source("orders.rb"))},
 	{Name: "PHP", prepare: command("php", "-d", "memory_limit=-1", source("orders.php"))},
+	{Name: "Python", prepare: command("/usr/bin/python3", source("orders.py"))},
+	{Name: "Python with pandas", prepare: preparePandas},
 	{Name: "Erlang", prepare: command("escript", source("orders.escript"))},
 	{Name: ".NET", prepare: prepareDotnet},
 	{
@@ -70,6 +72,15 @@ func compiled(compiler ...string) func(string) ([]string, error) {
 func prepareJava(dir string) ([]string, error) {
 	_, err := output(dir, "javac", "-d", ".", source("Orders.java"))
 	return []string{"java", "Orders"}, err
+}
+
+func preparePandas(string) ([]string, error) {
+	versions, _ := testenv.AllVersions()
+	i := slices.IndexFunc(versions, func(v testenv.Version) bool { return v.Name == "pydata" && v.IsInstalled() })
+	if i < 0 {
+		return nil, fmt.Errorf("%w: pandas", ErrMissing)
+	}
+	return []string{filepath.Join(versions[i].Dir, "bin", "python3"), source("frames.py")}, nil
 }
 
 // prepareDotnet calls the compiler itself, since `dotnet build` would look for packages.

@@ -25,6 +25,8 @@ type Explanation struct {
 	ByProcess, ByKind *tree.Sum
 	// EstimatedRows has the nodes of both trees whose values come from a walk that is not exact.
 	EstimatedRows map[*tree.Sum]bool
+	// Counts has the number of objects for the nodes of both trees that are types.
+	Counts map[*tree.Sum]int64
 	// Before has the values of both trees in the first dump. It is nil if that is not compared.
 	Before map[*tree.Sum]int64
 	// RowsComparable is false if the two dumps name their rows differently, so that
@@ -93,11 +95,13 @@ func (e *Explanation) breakDown(n int) error {
 				e.Before[node] += bytes
 			}
 		})
-		e.RowsComparable = first.Dump.Detail == now.Dump.Detail && dividesMalloc(first) == dividesMalloc(now)
+		e.RowsComparable = first.Dump.Detail == now.Dump.Detail && dividesMalloc(first) == dividesMalloc(now) &&
+			countsTypes(first) == countsTypes(now)
 	}
 	for _, process := range e.ByProcess.Children {
 		rollUp(process, e.Before, e.ByProcess.Value/notablePart)
 	}
+	e.markTypes(labels)
 	tree.SortBySize(e.ByProcess)
 	tree.SortBySize(e.ByKind)
 	return nil

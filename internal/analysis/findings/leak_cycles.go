@@ -14,6 +14,8 @@ type cycleHistory struct {
 	// count is that of its full collections, at the last dump that gave one.
 	count                     model.Amount
 	uncollected, smallObjects series
+	// censuses are its objects by type, in the dumps that counted them anew.
+	censuses []typeCensus
 }
 
 func (c *cycleHistory) isThere() bool { return c.path != "" }

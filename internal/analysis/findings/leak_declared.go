@@ -46,7 +46,8 @@ func (d declared) holdsLiveData(path string) bool {
 
 // isNamed reports whether the steady growth of a node is a leak by itself.
 func (d declared) isNamed(path string) bool {
-	return d.holdsLiveData(path) && !d.mayHoldGarbage(path) && !model.Under(path, model.CategoryMalloc)
+	return d.holdsLiveData(path) && !d.mayHoldGarbage(path) && !model.Under(path, model.CategoryMalloc) &&
+		!d.Of(path).HasCycleCollector()
 }
 
 // leastOf returns the least growth of a node that counts.
@@ -88,7 +89,7 @@ func (d declared) climbMayLieIn(inner, outer climb) bool {
 		return false
 	case heap.Parent == model.CategoryMalloc:
 		return outer.node == model.MallocLive || outer.layer == outerLayer
-	case heap.HasOwnMappings() && len(heap.Objects) > 0:
+	case heap.HasOwnMappings() && len(heap.Objects) > 0 && !heap.HasCycleCollector():
 		return outer.layer == outerLayer
 	}
 	return inner.layer == namedLayer || outer.layer == outerLayer

@@ -159,6 +159,7 @@ func (h *history) addCollected(dump *model.Dump, process *model.ProcessSample) {
 	}
 	for i := range process.Nodes {
 		if node := &process.Nodes[i]; !node.Size.IsKnown() && h.RoleOf(node.Path) == model.RoleCollector {
+			h.cycles.addTypes(time, h.Of(node.Path), process)
 			if h.cycles.add(time, node) {
 				h.collections.addUntimed(time)
 			}
@@ -178,11 +179,12 @@ func mappedShared(process *model.ProcessSample) (bytes int64) {
 
 // richness has a bit for each thing that makes the ledger of a dump say more, the most telling one highest.
 func (d declared) richness(process *model.ProcessSample, hasMaps bool) (bits int) {
-	dividesMalloc := false
+	dividesMalloc, hasProviders := false, d.HasProviderNodes(process)
 	for i := range process.Nodes {
+		hasProviders = hasProviders || d.Of(process.Nodes[i].Path).HoldsObjects(process.Nodes[i].Path)
 		dividesMalloc = dividesMalloc || model.Under(process.Nodes[i].Path, model.MallocLive)
 	}
-	for _, has := range []bool{d.HasProviderNodes(process), hasMaps, dividesMalloc} {
+	for _, has := range []bool{hasProviders, hasMaps, dividesMalloc} {
 		bits <<= 1
 		if has {
 			bits++

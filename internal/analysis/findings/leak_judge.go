@@ -48,6 +48,8 @@ type suspect struct {
 	row    cause
 	heap   string
 	stack  cause
+	// types are those that explain the growth, the fastest first.
+	types []typeChange
 }
 
 // suspects returns what grows steadily, and is known to be no garbage.

@@ -61,7 +61,11 @@ func place(recording *model.Recording, suspects []*suspect) (leaks []*suspect, e
 	slices.SortStableFunc(all, func(a, b *placing) int { return cmp.Compare(a.depthOf(a.climb), b.depthOf(b.climb)) })
 	for _, p := range all {
 		if p.findRow(leaks) {
-			leaks = append(leaks, p.divideByStack()...)
+			divided := p.divideByStack()
+			for _, leak := range divided {
+				leak.findTypes()
+			}
+			leaks = append(leaks, divided...)
 		}
 	}
 	return leaks, nil

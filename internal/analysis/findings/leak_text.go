@@ -114,6 +114,9 @@ func (s *suspect) describePlace() (text string) {
 	default:
 		text = ", mostly in " + path
 	}
+	if len(s.types) > 0 {
+		text += " (" + describeTypes(s.types, typeChange.describeGain) + ")"
+	}
 	if s.stack.names != nil {
 		text += ", " + mostly(s.stack) + "allocated by " + describeCalls(s.blamed)
 	}

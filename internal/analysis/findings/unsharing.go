@@ -30,6 +30,8 @@ type unsharing struct {
 	previous, current map[model.ProcessID]*model.ProcessSample
 	baselines         map[model.ProcessID]baseline
 	worst             map[model.ProcessID]Finding
+	// types has the last count of each process's objects, where there is one.
+	types map[model.ProcessID]map[string]typeSize
 	// worstGroup is the one that gained the most, of those with a child that is named.
 	worstGroup siblingGroup
 }
@@ -37,6 +39,7 @@ type unsharing struct {
 func newUnsharing(recording *model.Recording) *unsharing {
 	return &unsharing{
 		recording: recording, baselines: map[model.ProcessID]baseline{}, worst: map[model.ProcessID]Finding{},
+		types: map[model.ProcessID]map[string]typeSize{},
 	}
 }
 
@@ -50,7 +53,28 @@ func (u *unsharing) dumps() []int {
 	return nil
 }
 
-func (u *unsharing) findings() []Finding { return slices.Collect(maps.Values(u.worst)) }
+func (u *unsharing) findings() []Finding {
+	all := slices.Collect(maps.Values(u.worst))
+	for i := range all {
+		proc := u.recording.Proc(all[i].Proc)
+		if copies := copiedTypes(u.types[proc.ID], u.types[proc.Parent]); proc.Forked && len(copies) > 0 {
+			all[i].Text += "; the copied pages hold " + describeTypes(copies, typeChange.describeBytes)
+		}
+	}
+	return all
+}
+
+// noteTypes keeps the last count of a process's objects.
+func (u *unsharing) noteTypes(heaps model.Heaps, process *model.ProcessSample) {
+	for i := range heaps {
+		if !heaps[i].HasCycleCollector() {
+			continue
+		}
+		if types := typesOf(&heaps[i], process); types != nil {
+			u.types[process.Proc] = types
+		}
+	}
+}
 
 // summary is empty unless several children of one parent are involved.
 func (u *unsharing) summary() string {
@@ -69,6 +93,7 @@ func (u *unsharing) see(n int, dump *model.Dump) {
 	for i := range dump.Processes {
 		if process := &dump.Processes[i]; process.PSSAnon.IsKnown() {
 			u.current[process.Proc] = process
+			u.noteTypes(dump.HeapsOf(process), process)
 		}
 	}
 	relatives := countRelatives(u.recording, dump)

@@ -117,6 +117,7 @@ func (l *ledger) fill(d *AnalyzedDump, i int, folded int64) {
 
 	heaps := d.Dump.HeapsOf(process)
 	unplaced := l.addClaims(&placer{AnalyzedDump: d, process: process, heaps: heaps})
+	l.moveOutOfMalloc(process, heaps)
 	l.closePools(heaps, l.reserveForOwners(process.Owners))
 	l.setAgainstWhole(unplaced+folded, process.Observer)
 	if share.Requested > 0 {

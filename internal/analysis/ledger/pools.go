@@ -95,6 +95,8 @@ func (l *ledger) closePools(heaps model.Heaps, reserve pool) {
 	for _, category := range l.categories {
 		switch {
 		case category == model.CategoryAnonymous:
+		case heaps.Of(category).HasCycleCollector() && l.pools.find(model.CategoryMalloc) != nil:
+			l.settle(category, anonymous, &reserve, l.pool(model.CategoryMalloc))
 		case isAllocator(heaps, category):
 			// An allocator's large blocks, or all of an unrecognised one's, lie in
 			// mappings that look like any other.

@@ -100,9 +100,14 @@ var NodeHeap = model.Heap{
 	RuntimeFrames: `node::`,
 }
 
-// PythonHeap declares the counters of CPython's cycle collector.
+// PythonHeap declares the objects of CPython by type, and the counters of its cycle collector.
 var PythonHeap = model.Heap{
-	Name: Python, Title: "Python", Parts: []model.Part{{Path: "gc", Role: model.RoleCollector}},
+	Name: Python, Title: "Python", Objects: []string{"heap"}, Usage: model.UsageManaged, Colour: 6,
+	Parts: []model.Part{
+		{Path: "gc", Role: model.RoleCollector},
+		{Path: "free", Role: model.RoleFree},
+		{Path: "interpreter", Role: model.RoleMetadata},
+	},
 	TrimAdvice:    "ctypes.CDLL(None).malloc_trim(0) does one",
 	LibraryFrames: `_?Py(Object|Mem)_\w*[aA]lloc`,
 	ProfileAdvice: "tracemalloc shows which lines of Python allocate it, and --heap which native code",

@@ -89,6 +89,28 @@ func (n *Narrative) addContext() {
 	}
 	n.sayAllocators()
 	n.sayUnwalkedHeaps()
+	n.sayUncountedTypes()
+}
+
+// sayUncountedTypes says why objects have no types, or only estimates: each reason once, with its processes.
+func (n *Narrative) sayUncountedTypes() {
+	labels := map[string][]string{}
+	for _, process := range explain.Processes(n.Analyzed) {
+		for _, heap := range n.Analyzed.Dump.Heaps {
+			var ending string
+			if why, found := process.Entry(heap.Name, model.NoWalkEntry); found {
+				ending = "are not counted by type: " + why.Text
+			} else if why := process.WhyInexact(heap.Name); why != "" {
+				ending = "are estimates (~): " + why
+			}
+			if ending != "" && heap.HasCycleCollector() {
+				labels[ending] = append(labels[ending], n.Proc(process.Proc).Label())
+			}
+		}
+	}
+	for _, ending := range slices.Sorted(maps.Keys(labels))[:min(len(labels), maxReasons)] {
+		n.say("The objects of %s %s.", explain.ListSome(labels[ending]), ending)
+	}
 }
 
 // sayAllocators names the allocators that are not the usual one, and says why a walk of a heap is not exact.

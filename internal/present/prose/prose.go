@@ -84,7 +84,7 @@ func (n *Narrative) NextTable() string {
 		return ""
 	case n.hasOwnUsage:
 		return "usage"
-	case hasProviderNodes(n.Analyzed.Dump):
+	case hasProviderNodes(n.Analyzed.Dump) || len(n.Counts) > 0:
 		return "nodes"
 	case len(n.Analyzed.Dump.Processes) == 1 && n.isMostlyInSizeClasses():
 		return "size-classes"

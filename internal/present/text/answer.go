@@ -115,7 +115,7 @@ func breakdowns(a *prose.Narrative, style Style) []string {
 	layout := TreeLayout{
 		Style: style, Kind: table.Bytes, Smallest: smallestPart, MaxParts: maxParts,
 		Joint: "/", Silent: ledger.Unattributed, KeepsOwnLine: 1, CoarseFrom: 3, Before: a.Before,
-		Estimated: a.EstimatedRows,
+		Estimated: a.EstimatedRows, Counts: a.Counts,
 	}
 	switch {
 	case a.RowsComparable:

@@ -39,6 +39,8 @@ type TreeLayout struct {
 	Via map[*tree.Sum]*tree.Sum
 	// Estimated marks single values with "~".
 	Estimated map[*tree.Sum]bool
+	// Counts has the number of objects in some nodes.
+	Counts map[*tree.Sum]int64
 }
 
 // The joints between the functions of a stack.
@@ -87,6 +89,9 @@ func (l TreeLayout) draw(out *strings.Builder, root *tree.Sum, own part, branch,
 		}
 	}
 	lines := breakLine(names, l.Joint, valuesWidth, branch)
+	if count := l.Counts[last]; count > 0 {
+		lines[len(lines)-1] += l.Style.Dim("  " + units.Plural(int(count), "object"))
+	}
 	if change := own.Value - own.before; depth < l.GrowthLevels && isNotable(change, root.Value) {
 		note := "  " + units.Change(change)
 		if depth == 0 {

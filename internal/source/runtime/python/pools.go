@@ -11,16 +11,19 @@ import (
 // Python keeps small objects in pools of one size each, which it seldom gives back. A pool
 // is aligned to its size, and begins with a header.
 const (
-	smallPoolBytes  = 4 << 10 // until 3.9
-	largePoolBytes  = 16 << 10
-	poolHeaderBytes = 48
-	sizeStep        = 16
-	sizeClasses     = 32
+	smallPoolBytes    = 4 << 10 // until 3.9
+	largePoolBytes    = 16 << 10
+	poolHeaderBytes   = 48
+	sizeStep          = 16
+	sizeClasses       = 32
+	largestSmallBlock = sizeClasses * sizeStep
 )
+
+// The offsets in a pool's header.
+const countAt, freeBlockAt, classAt, nextAt, lastAt = 0, 8, 36, 40, 44
 
 // parsePool returns the size of the pool that a header describes, or 0, and the bytes in use.
 func parsePool(header []byte) (size, used uint64) {
-	const countAt, classAt, nextAt, lastAt = 0, 36, 40, 44
 	field := func(at int) uint64 { return uint64(binary.LittleEndian.Uint32(header[at:])) }
 	block := (field(classAt) + 1) * sizeStep
 	size, used = field(lastAt)+block, field(countAt)*block
@@ -29,6 +32,16 @@ func parsePool(header []byte) (size, used uint64) {
 		return 0, 0
 	}
 	return size, used
+}
+
+// blockSizeOf returns the size of the blocks of the large pool at an address, or 0 if the header is not one's.
+func blockSizeOf(header []byte, address uint64) uint64 {
+	size, _ := parsePool(header)
+	free := wordAt(header, freeBlockAt)
+	if size != largePoolBytes || address%size != 0 || free != 0 && free-address >= size {
+		return 0
+	}
+	return (uint64(header[classAt]) + 1) * sizeStep
 }
 
 // measurePools returns the bytes of all small objects. It is unknown if time ran out, or a part is in swap.

@@ -3,34 +3,41 @@ package python
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/pace"
 	"github.com/memcensus/memcensus/internal/procfs"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/target"
 	"github.com/memcensus/memcensus/internal/target/headroom"
 )
 
-// leastAge is how old a process must be to be examined. That spares the many short processes of a
+// leastAge is how old a small process must be to be examined. That spares the many short processes of a
 // build, in which no leak is judged.
 const leastAge = 1500 * time.Millisecond
 
 // collectorPath is the node with the counters of the cycle collector.
 const collectorPath = wellknown.Python + "/gc"
 
-// Factory declares the source, which reports on the collector of every CPython process.
+// Factory declares the source, which reports on the objects and the collector of every CPython process.
 var Factory = source.Factory{
 	Name: "python", Rank: source.Runtime, Heaps: model.Heaps{wellknown.PythonHeap},
-	New: func(host source.Host, _ source.Options) (source.Source, error) { return pythonSource{host}, nil },
+	New: func(host source.Host, _ source.Options) (source.Source, error) {
+		return pythonSource{host, host.Budget().Account(weight, firstCredit, maxCredit)}, nil
+	},
 }
 
-type pythonSource struct{ host source.Host }
+type pythonSource struct {
+	host    source.Host
+	account *pace.Account
+}
 
 func (s pythonSource) Open(p target.Process) (source.Instance, bool) {
-	return &process{host: s.host, target: p}, true
+	return &process{host: s.host, target: p, counter: counter{account: s.account}}, true
 }
 
 func (pythonSource) Close() error { return nil }
@@ -43,7 +50,11 @@ type process struct {
 	target target.Process
 	// isExamined is true once runtime has been looked for. That stays nil in other programs.
 	isExamined bool
+	finder     finder
 	runtime    atomic.Pointer[runtime]
+	counter    counter
+	// collections is the count of full ones at the last reading that had it.
+	collections model.Amount
 	// state is the address of the collector's, once it is found.
 	state uint64
 	// entries is the last reading, and activity that of the process then.
@@ -59,10 +70,16 @@ func (*process) Close() {}
 // Collect implements source.Instance.
 func (p *process) Collect(ctx context.Context, subject source.Subject, request source.Request) (result source.Result) {
 	age := time.Since(p.host.Start()) - subject.Proc.Start
-	if !p.isExamined && request.Detail > model.Background && age >= leastAge {
-		p.examine(subject.Sample.Maps)
+	bytes, maps := privateBytes(subject.Sample), subject.Sample.Maps
+	isWorthIt := request.Detail > model.Background && (age >= leastAge || bytes >= notableBytes || request.Explicit)
+	if isWorthIt && !p.CanForce() && (!p.isExamined || len(maps) > 0) {
+		p.examine(maps)
 	}
-	if !p.CanForce() {
+	found := p.runtime.Load()
+	switch {
+	case found == nil && bytes >= notableBytes && isPyPy(maps):
+		return explainAbsence(errPyPy, bytes)
+	case found == nil:
 		return result
 	}
 	if p.entries == nil || p.activity != subject.Activity || request.Explicit {
@@ -72,7 +89,12 @@ func (p *process) Collect(ctx context.Context, subject source.Subject, request s
 		}
 		p.entries, p.activity = p.read(ctx, pools), subject.Activity
 	}
-	result.Nodes = []model.Node{model.NewNode(collectorPath, model.Amount{}, p.entries...)}
+	if found.objects != nil {
+		result = p.counter.collect(ctx, p.target, found.objects, subject, request)
+	} else if request.Detail == model.Detailed {
+		result = explainAbsence(found.uncountable, bytes)
+	}
+	result.Nodes = append(slices.Clip(result.Nodes), model.NewNode(collectorPath, model.Amount{}, p.entries...))
 	return result
 }
 
@@ -81,7 +103,7 @@ func (p *process) examine(maps []model.Mapping) {
 		maps, _ = p.target.Mappings()
 	}
 	p.isExamined = true
-	p.runtime.Store(findRuntime(p.target, maps))
+	p.runtime.Store(p.finder.find(p.target, maps))
 }
 
 // read returns the collector's counters, or none if they cannot be read. It also measures the pools
@@ -105,6 +127,13 @@ func (p *process) read(ctx context.Context, maps []model.Mapping) []model.Entry 
 		p.state = 0
 		return entries
 	}
+	if before, known := p.collections.Get(); known && c.fullCollections > before {
+		// The interpreter keeps no times, so the event stands where the collection was noticed.
+		p.host.Event(p.target.Info().PID, model.Event{
+			Time: time.Since(p.host.Start()), Kind: model.EventGC, Name: "full collection", Meaning: model.FullCollection,
+		})
+	}
+	p.collections = model.Known(c.fullCollections)
 	entries = append(entries, model.NumberEntry(model.CyclesEntry, "cycles", c.fullCollections),
 		model.NumberEntry(model.UncollectedEntry, model.UnitObjects, c.uncollected()))
 	if len(maps) > 0 {

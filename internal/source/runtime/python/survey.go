@@ -1,0 +1,142 @@
+package python
+
+import (
+	"cmp"
+	"math/bits"
+
+	"github.com/memcensus/memcensus/internal/model"
+	"github.com/memcensus/memcensus/internal/target"
+)
+
+const (
+	// statesAtOnce is how many pages are looked up together.
+	statesAtOnce = 1024
+	// After so many pages in a row that begin with nothing known, only those that could begin a pool are probed.
+	maxMisses = 16
+
+	// The C library gives a large block a mapping of its own, with a header that has this flag in its size.
+	chunkHeaderBytes, mappedFlag, leastMappedChunk = 16, 2, 128 << 10
+	// From 3.11 on, frames lie in chunks with a link to the previous one, a size, and the words in use.
+	leastFrameChunk, largestFrameChunk = 16 << 10, 1 << 20
+)
+
+// mayHoldObjects reports whether a mapping could be pymalloc's or malloc's.
+func mayHoldObjects(m *model.Mapping) bool {
+	isHeap := m.Category == model.CategoryAnonymous || m.Category == model.CategoryMalloc
+	return isHeap && m.Anonymous+m.Swap > 0 && m.Perms&model.PermRead != 0
+}
+
+// prober looks at the starts of pages, from low addresses to high.
+type prober struct {
+	*census
+	// next is the first address that is not inside something known.
+	next   uint64
+	misses int
+	header [poolHeaderBytes]byte
+}
+
+// survey notes which pages take up memory, and finds the pools. It needs none of pymalloc's variables, which have
+// no symbols, move with every release, and exist once for each interpreter.
+func (c *census) survey() {
+	p := prober{census: c}
+	states := make([]target.PageState, statesAtOnce)
+	sparse, _ := c.memory.(target.SparsePages)
+	for i := range c.maps {
+		m := &c.maps[i]
+		if !mayHoldObjects(m) {
+			continue
+		}
+		p.misses = 0
+		for start := m.Start; start < m.End() && c.advance(statesAtOnce*wordSize); {
+			batch := states[:min(statesAtOnce, target.PageCount(start, m.End()-start))]
+			if err := c.memory.PageStates(start, batch); err != nil {
+				c.fail(err)
+				break
+			}
+			before := c.foreignBytes
+			for _, state := range batch {
+				p.addPage(m, start, state)
+				start += target.PageSize
+			}
+			if sparse != nil && c.foreignBytes == before && start < m.End() {
+				if occupied, err := sparse.NextOccupied(start, m.End()); err == nil {
+					start = max(start, occupied)
+				}
+			}
+		}
+	}
+}
+
+func (p *prober) addPage(m *model.Mapping, page uint64, state target.PageState) {
+	// Without another process that maps some of it, a shared page is the kernel's page of zeros.
+	if state == target.Absent || state == target.Shared && m.SharedClean+m.SharedDirty == 0 {
+		p.misses = 0
+		return
+	}
+	if state == target.Swapped {
+		p.doubt = whySwapped
+	}
+	for cell := page; cell < page+target.PageSize; cell += cellBytes {
+		g := p.space.add(cell)
+		if g == nil {
+			p.err = cmp.Or(p.err, errScattered)
+			return
+		}
+		g.use, g.present = cmp.Or(g.use, foreign), g.present|cellBit(cell)
+		if state == target.Shared {
+			g.shared |= cellBit(cell)
+		}
+		isWorthALook := cell%largePoolBytes == 0 || cell == page && p.misses < maxMisses
+		if m.Category == model.CategoryAnonymous && cell >= p.next && state.IsResident() && isWorthALook {
+			p.probe(cell, g)
+		}
+		if g.use == foreign {
+			p.foreignBytes += cellBytes
+		}
+	}
+}
+
+// probe tells by its first bytes what begins at an address.
+func (p *prober) probe(address uint64, g *granule) {
+	header := p.header[:]
+	if err := p.memory.ReadResident(header, address, target.Shared); err != nil {
+		p.fail(err)
+		return
+	}
+	p.advance(cellBytes)
+	link, size := wordAt(header, 0), wordAt(header, wordSize)
+	switch block := blockSizeOf(header, address); {
+	case block != 0:
+		g.use, p.next = use(block/sizeStep), address+largePoolBytes
+		if last := len(p.pools) - 1; last >= 0 && p.pools[last].end == address {
+			p.pools[last].end = p.next
+		} else {
+			p.pools = append(p.pools, span{address, p.next})
+		}
+	case link == 0 && size%cellBytes == mappedFlag && size > leastMappedChunk && p.isMapped(address, size-mappedFlag):
+		// Only C code may know of the object in it.
+		p.next = address + size - mappedFlag
+		p.suspect(address + chunkHeaderBytes)
+	case link%cellBytes == 0 && bits.OnesCount64(size) == 1 && size >= leastFrameChunk && size <= largestFrameChunk &&
+		wordAt(header, 2*wordSize) < size/wordSize:
+		p.frames = append(p.frames, span{address, address + size})
+	default:
+		p.misses++
+		return
+	}
+	p.misses = 0
+}
+
+// isMapped reports whether a range lies in private memory without a gap.
+func (c *census) isMapped(start, size uint64) bool {
+	for end := start + size; size < maxAddress && c.advance(wordSize); {
+		m := target.MappingAt(c.maps, start)
+		if m == nil || m.Category != model.CategoryAnonymous && m.Category != model.CategoryMalloc {
+			break
+		}
+		if start = m.End(); start >= end {
+			return true
+		}
+	}
+	return false
+}
