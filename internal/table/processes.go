@@ -52,19 +52,13 @@ func ledgerTable(q explain.Query) *Table {
 	type row struct {
 		about
 		ledger.Row
-		count any
 	}
-	return New("ledger", append(append(
+	return New("ledger", append(
 		processFields(Of("path", Text, func(r row) any { return r.Path })),
-		metricFields(explain.LedgerMetrics, "bytes", "swapped", func(r row) ledger.Row { return r.Row })...),
-		Extra("objects", Count, func(r row) any { return r.count }),
+		metricFields(explain.LedgerMetrics, "bytes", "objects", func(r row) ledger.Row { return r.Row })...,
 	), fromProcesses(q, explain.WithProcesses, func(process processRow) (rows []row) {
-		counts := explain.TypeCounts(process.analyzed.Dump, process.ProcessSample)
 		for _, line := range process.Rows() {
-			rows = append(rows, row{about: process.about, Row: line})
-			if count, isType := counts[line.Path]; isType {
-				rows[len(rows)-1].count = count
-			}
+			rows = append(rows, row{process.about, line})
 		}
 		return rows
 	}))

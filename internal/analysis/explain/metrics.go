@@ -58,6 +58,7 @@ var ProcessMetrics = Metrics[Process]{
 var LedgerMetrics = Metrics[ledger.Row]{
 	major("bytes", func(r ledger.Row) model.Amount { return model.Known(r.Bytes) }),
 	major("swapped", func(r ledger.Row) model.Amount { return model.Known(r.Swapped) }),
+	{Name: "objects", IsCount: true, IsMinor: true, Of: func(r ledger.Row) model.Amount { return r.Objects }},
 }
 
 // NodeMetrics are those of the table "nodes".

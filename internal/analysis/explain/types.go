@@ -9,29 +9,12 @@ import (
 	"github.com/memcensus/memcensus/internal/tree"
 )
 
-// TypeCounts returns the number of objects of each type that a process has, by the path of its ledger row.
-func TypeCounts(dump *model.Dump, process *model.ProcessSample) (counts map[string]int64) {
-	heaps := dump.HeapsOf(process)
-	for i := range process.Nodes {
-		node := &process.Nodes[i]
-		for _, entry := range node.Entries {
-			if entry.Name == model.CountEntry && heaps.Of(node.Path).HasCycleCollector() {
-				if counts == nil {
-					counts = map[string]int64{}
-				}
-				counts[node.Path] += entry.Number
-			}
-		}
-	}
-	return counts
-}
-
 // markTypes fills Counts, and adds the types that are estimates to EstimatedRows.
 func (e *Explanation) markTypes(labels processLabels) {
 	e.Counts = map[*tree.Sum]int64{}
 	for _, process := range e.SelectedProcesses(e.Analyzed) {
 		label, _ := labels(e.Proc(process.Proc))
-		for path, count := range TypeCounts(e.Analyzed.Dump, process.ProcessSample) {
+		for path, count := range ledger.TypeCounts(e.Analyzed.Dump, process.ProcessSample) {
 			isEstimate := process.WhyInexact(model.RootOf(path)) != ""
 			for _, node := range []*tree.Sum{e.ByKind.Lookup(strings.Split(path, "/")...), e.ByProcess.Lookup(label, path)} {
 				if node != nil {
@@ -46,6 +29,6 @@ func (e *Explanation) markTypes(labels processLabels) {
 // countsTypes reports whether some process of a dump has its objects counted by type.
 func countsTypes(analyzed *ledger.AnalyzedDump) bool {
 	return slices.ContainsFunc(analyzed.Dump.Processes, func(p model.ProcessSample) bool {
-		return TypeCounts(analyzed.Dump, &p) != nil
+		return ledger.TypeCounts(analyzed.Dump, &p) != nil
 	})
 }

@@ -34,6 +34,8 @@ const (
 type Row struct {
 	Path           string
 	Bytes, Swapped int64
+	// Objects is known for the row of a type.
+	Objects model.Amount
 }
 
 // AnalyzedDump is a dump with its footprint and ownership worked out. It makes the ledgers of its processes.
@@ -78,6 +80,7 @@ func (d *AnalyzedDump) Rows(i int) []Row {
 	var l ledger
 	l.fill(d, i, 0)
 	rows := l.leaves()
+	countObjects(rows, TypeCounts(d.Dump, &d.Dump.Processes[i]))
 	slices.SortFunc(rows, func(a, b Row) int {
 		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Path, b.Path))
 	})
@@ -189,7 +192,7 @@ func (l *ledger) leaves() []Row {
 	l.out = l.out[:0]
 	for _, row := range l.rows.all {
 		if row.value != (Row{}) {
-			l.out = append(l.out, Row{row.name, row.value.Bytes, row.value.Swapped})
+			l.out = append(l.out, Row{Path: row.name, Bytes: row.value.Bytes, Swapped: row.value.Swapped})
 		}
 	}
 	return l.out

@@ -131,7 +131,7 @@ func TestBlocksThatAForkSharesCostNoOwnerItsShare(t *testing.T) {
 func TestAnOwnerHasItsSwappedBytes(t *testing.T) {
 	b := newBuilder().mapping("anonymous", 10, 10).owner(model.Owner{Swapped: 30}, "app", 40)
 	b.process().Maps[0].SwapPSS, b.process().SwapPSS = known(30), known(30)
-	if rows := Analyze(&b.Dump).Rows(0); len(rows) != 1 || rows[0] != (Row{"mmap/app/f", 40, 30}) {
+	if rows := Analyze(&b.Dump).Rows(0); len(rows) != 1 || rows[0] != (Row{Path: "mmap/app/f", Bytes: 40, Swapped: 30}) {
 		t.Errorf("got %v", rows)
 	}
 }
@@ -139,7 +139,7 @@ func TestAnOwnerHasItsSwappedBytes(t *testing.T) {
 func TestSwapIsAColumn(t *testing.T) {
 	b := newBuilder().mapping("malloc", 10, 10)
 	b.process().Maps[0].SwapPSS, b.process().SwapPSS = known(30), known(30)
-	if rows := Analyze(&b.Dump).Rows(0); len(rows) != 1 || rows[0] != (Row{"malloc/(unattributed)", 40, 30}) {
+	if rows := Analyze(&b.Dump).Rows(0); len(rows) != 1 || rows[0] != (Row{Path: "malloc/(unattributed)", Bytes: 40, Swapped: 30}) {
 		t.Errorf("got %v", rows)
 	}
 }

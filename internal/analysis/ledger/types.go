@@ -30,3 +30,29 @@ func (l *ledger) moveOutOfMalloc(process *model.ProcessSample, heaps model.Heaps
 		anonymous.othersBear += own.othersBear
 	}
 }
+
+// TypeCounts returns the number of objects of each type that a process has, by the path of its ledger row.
+func TypeCounts(dump *model.Dump, process *model.ProcessSample) (counts map[string]int64) {
+	heaps := dump.HeapsOf(process)
+	for i := range process.Nodes {
+		node := &process.Nodes[i]
+		for _, entry := range node.Entries {
+			if entry.Name == model.CountEntry && heaps.Of(node.Path).HasCycleCollector() {
+				if counts == nil {
+					counts = map[string]int64{}
+				}
+				counts[node.Path] += entry.Number
+			}
+		}
+	}
+	return counts
+}
+
+// countObjects gives the rows of types their Objects.
+func countObjects(rows []Row, counts map[string]int64) {
+	for i := range rows {
+		if count, isType := counts[rows[i].Path]; isType {
+			rows[i].Objects = model.Known(count)
+		}
+	}
+}
