@@ -102,7 +102,9 @@ func TestPostgresBackendsAreProfiled(t *testing.T) {
 	harness.Run(t, harness.Unprivileged(exec.Command(bin+"/pg_ctl", "-D", data, "stop")))
 	server.Wait()
 	expectSensible(t, file, "ExecutorRun")
-	if shared := harness.Table(t, file, "stacks").Where("heap", "mmap"); len(through(shared, "CreateSharedMemoryAndSemaphores")) != 1 {
+	// The children have rows for their shares of the resident pages, and none of the mapped bytes.
+	shared := through(harness.Table(t, file, "stacks").Where("heap", "mmap"), "CreateSharedMemoryAndSemaphores")
+	if len(shared)-len(shared.Where("live_bytes", 0)) != 1 {
 		t.Errorf("the shared buffers are not counted once: %v", shared)
 	}
 }

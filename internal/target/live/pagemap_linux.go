@@ -103,7 +103,10 @@ type scanRequest struct {
 	inverted, allOf, anyOf, returned uint64
 }
 
-type scannedRun struct{ start, end, categories uint64 }
+type scannedRun struct {
+	start uint64
+	_     [2]uint64 // its end and its categories
+}
 
 const (
 	pagemapScan      = 0xc0606610
