@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -100,6 +101,24 @@ func TestLinkedOperatorsAreCountedOnceAndMayThrow(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Rust's jemallocator builds jemalloc with this prefix, and leaves malloc to libc.
+func TestRustsJemallocIsSeenBesideLibcs(t *testing.T) {
+	flags, renamed := linking(t, "JEMALLOC"), filepath.Join(t.TempDir(), "librjem.a")
+	archive := slices.IndexFunc(flags, filepath.IsAbs)
+	args := []string{flags[archive], renamed}
+	for _, name := range strings.Fields("malloc calloc realloc free memalign aligned_alloc posix_memalign valloc " +
+		"malloc_usable_size mallocx rallocx xallocx dallocx sdallocx") {
+		args = append(args, "--redefine-sym="+name+"=_rjem_"+name)
+		if strings.HasSuffix(name, "x") {
+			flags = append(flags, "-D"+name+"=_rjem_"+name)
+		}
+	}
+	tool(t, "objcopy", args...)
+	flags[archive] = renamed
+	heaps, _ := profile(t, exact, compile(t, "gcc", "entry_points.c", flags...))
+	expectEach(t, heaps, "malloc", "realloc", "extension")
 }
 
 func TestLinkedAllocatorIsFollowedThroughThreadsAndExec(t *testing.T) {

@@ -43,15 +43,16 @@ static const struct names families[FAMILY_COUNT] = {
 		.inner = "malloc_generic free_generic ",
 		.own = "mi_ ",
 		.entries = {
-			[ALLOCATES_A] = "malloc_small zalloc zalloc_small malloc_aligned malloc_aligned_at zalloc_aligned "
-					"zalloc_aligned_at umalloc umalloc_small uzalloc_small umalloc_aligned uzalloc_aligned "
-					"new new_nothrow new_aligned new_aligned_nothrow ",
+			[ALLOCATES_A] = "malloc_small zalloc zalloc_small malloc_aligned malloc_aligned_at "
+					"zalloc_aligned zalloc_aligned_at umalloc umalloc_small uzalloc_small "
+					"umalloc_aligned uzalloc_aligned new new_nothrow new_aligned "
+					"new_aligned_nothrow ",
 			[ALLOCATES_A_TIMES_B] = "mallocn calloc_aligned calloc_aligned_at ucalloc new_n ",
 			[ALLOCATES_TEXT] = "strdup strndup ",
-			[REALLOCATES_B] = "realloc_aligned realloc_aligned_at rezalloc rezalloc_aligned rezalloc_aligned_at "
-					  "urealloc new_realloc ",
-			[REALLOCATES_B_TIMES_C] = "reallocn recalloc recalloc_aligned recalloc_aligned_at aligned_recalloc "
-						  "aligned_offset_recalloc new_reallocn ",
+			[REALLOCATES_B] = "realloc_aligned realloc_aligned_at rezalloc rezalloc_aligned "
+					  "rezalloc_aligned_at urealloc new_realloc ",
+			[REALLOCATES_B_TIMES_C] = "reallocn recalloc recalloc_aligned recalloc_aligned_at "
+						  "aligned_recalloc aligned_offset_recalloc new_reallocn ",
 			[FREES] = "free_size free_aligned free_size_aligned free_small ufree ",
 		},
 	},
@@ -102,9 +103,9 @@ enum suffix { AT_MOST_RENAMED, CHANGED };
 
 static enum suffix suffix_kind(const char *suffix)
 {
-	const bool is_renamed = starts_with_any(suffix, ".lto_priv. .llvm. .localalias ") && !text_holds(suffix, ".cold");
+	const bool is_renamed = starts_with_any(suffix, ".lto_priv. .llvm. .localalias ");
 
-	return !*suffix || is_renamed ? AT_MOST_RENAMED : CHANGED;
+	return !*suffix || (is_renamed && !text_holds(suffix, ".cold")) ? AT_MOST_RENAMED : CHANGED;
 }
 
 static bool is_among(const char *name, const char *list, enum suffix wanted)

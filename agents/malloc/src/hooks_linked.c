@@ -10,7 +10,7 @@
 #define PARAMETERS uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, original_function *original
 #define ORIGINAL() original(a, b, c, d, e)
 
-/* The unwinder calls this for a hook that an exception passes, as bad_alloc does. The sampler must not stay suspended. */
+/* The unwinder calls this for a hook that an exception passes. The sampler must not stay suspended. */
 __attribute__((used)) static int resume_on_exception(int version __attribute__((unused)), int actions)
 {
 	const int cleanup_phase = 2, continue_unwinding = 8;

@@ -98,7 +98,8 @@ static void find_functions(struct survey *survey)
 		else if (!survey->symbols.is_stripped && families_is_inner(survey->present, name))
 			add_inner(survey, span_of(symbol).start);
 		/* An operator may be the program's own, and call anything. */
-		if ((shape != SHAPE_COUNT && !text_after(name, "_Z")) || families_proven_by(name) || families_is_supplier(name))
+		if ((shape != SHAPE_COUNT && !text_after(name, "_Z")) || families_proven_by(name) ||
+		    families_is_supplier(name))
 			reach_add(span_of(symbol).start);
 	}
 	/* Without names, the allocator's own callers of most inner functions would pass for the program. */

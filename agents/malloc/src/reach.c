@@ -17,7 +17,8 @@ static size_t word_count;
 bool reach_start(const struct layout *program)
 {
 	word_count = cfi_function_count(program->unwind_index) / WORD_BITS + 1;
-	long start = sys(mmap, 0, 2 * word_count * sizeof(*reached), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	const size_t size = 2 * word_count * sizeof(*reached);
+	long start = sys(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (sys_failed(start))
 		return false;

@@ -36,7 +36,9 @@ static void unmap_file(struct span *file)
 /* Returns a part of a file, or NULL if it does not lie within. */
 static const void *part(struct span file, uint64_t offset, uint64_t size)
 {
-	return file.size && offset <= file.size && size <= file.size - offset ? (const void *)(file.start + offset) : NULL;
+	const bool is_within = file.size && offset <= file.size && size <= file.size - offset;
+
+	return is_within ? (const void *)(file.start + offset) : NULL;
 }
 
 static size_t find_sections(struct span file, const Elf64_Shdr **sections)
@@ -126,8 +128,8 @@ static const uint8_t *find_code(struct span file, const struct layout *program)
 	const Elf64_Phdr *segments = header ? part(file, header->e_phoff, header->e_phnum * sizeof(*segments)) : NULL;
 
 	for (size_t i = 0; segments && i < header->e_phnum; i++)
-		if (segments[i].p_type == PT_LOAD && loader_first()->bias + segments[i].p_vaddr == program->code.start &&
-		    segments[i].p_filesz == program->code.size)
+		if (segments[i].p_type == PT_LOAD && segments[i].p_filesz == program->code.size &&
+		    loader_first()->bias + segments[i].p_vaddr == program->code.start)
 			return part(file, segments[i].p_offset, segments[i].p_filesz);
 	return NULL;
 }
@@ -138,7 +140,8 @@ bool symbols_open(struct symbols *symbols, const struct layout *program)
 	symbols->executable = map_file(OWN_FILE);
 	symbols->code = find_code(symbols->executable, program);
 	if (symbols->code) {
-		symbols->is_stripped = !take_table(symbols, symbols->executable, SHT_SYMTAB) && !find_debug_file(symbols, program);
+		symbols->is_stripped = !take_table(symbols, symbols->executable, SHT_SYMTAB) &&
+				       !find_debug_file(symbols, program);
 		if (!symbols->is_stripped || take_table(symbols, symbols->executable, SHT_DYNSYM))
 			return true;
 	}

@@ -53,7 +53,10 @@ static bool rehearse(uintptr_t *initial_stack)
 	return works && (!arguments[2] || linked_rehearse());
 }
 
-/* The argument is the value of SETTINGS_VARIABLE. A second one adds the calls that change code. The environment is empty. */
+/*
+ * The argument is the value of SETTINGS_VARIABLE, and the environment is empty.
+ * A second argument adds the calls that change code.
+ */
 void trial(uintptr_t *initial_stack)
 {
 	arch_start_without_libc((const Elf64_auxv_t *)(initial_stack + initial_stack[0] + 3));

@@ -29,14 +29,14 @@ func TestBadOptionsNameTheFix(t *testing.T) {
 		"no such file":    {ShimPath: filepath.Join(t.TempDir(), "absent.so")},
 		"make -C":         {ShimPath: "/bin/sh"},
 	} {
-		if _, err := New(nil, options); err == nil || !strings.Contains(err.Error(), words) {
+		if _, err := New(sourcetest.NewHost(), options); err == nil || !strings.Contains(err.Error(), words) {
 			t.Errorf("%+v: got %v, want an error that says %q", options, err, words)
 		}
 	}
 }
 
 func TestEnvironKeepsOtherPreloadsButNotAnOuterShim(t *testing.T) {
-	s, err := New(nil, source.HeapOptions{ShimPath: testenv.Repo("agents", "malloc", "prebuilt", "malloc-amd64.so")})
+	s, err := New(sourcetest.NewHost(), source.HeapOptions{ShimPath: testenv.Repo("agents", "malloc", "prebuilt", "malloc-amd64.so")})
 	if err != nil {
 		t.Fatal(err)
 	}
