@@ -5,7 +5,7 @@ class Order:
     def __init__(self, number):
         self.number = number + 1000
         self.note = f"order {number:040}"
-        self.lines = [number + 0.5, (number, None)]
+        self.lines = [number + 0.5, (number, Order)]
 
 
 class Line:

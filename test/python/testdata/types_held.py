@@ -1,4 +1,7 @@
-"""Holds objects of many kinds, and prints what the interpreter says of them as one line of JSON."""
+"""Holds objects of many kinds, and prints what the interpreter says of them as one line of JSON.
+
+It waits for a line before it makes them.
+"""
 
 import array
 import collections
@@ -29,6 +32,9 @@ def name_of(kind):
 
 def main():
     gc.disable()  # a collection would stop tracking some tuples
+    tuples = sum(type(found) is tuple for found in gc.get_objects())
+    print(flush=True)
+    sys.stdin.readline()
     orders = [shop.Order(n) for n in range(150_000)]
     del orders[::3]
     held = {
@@ -50,7 +56,10 @@ def main():
         line.tags["self"] = views  # which has the collector track the dictionary
     table = [dict.fromkeys(range(100), views) for _ in range(1000)]
     counts = collections.Counter(map(type, gc.get_objects()))
+    untracked = {id(d) for d in gc.get_referents(*gc.get_objects()) if type(d) is dict and not gc.is_tracked(d)}
+    counts[dict] += len(untracked)
     truth = {"Counts": {name_of(kind): count for kind, count in counts.items()}, "Sizes": sizes}
+    truth["NewTuples"] = counts[tuple] - tuples
     truth["Tables"] = sum(map(sys.getsizeof, table))
     truth["Pooled"] = pool_statistics()
     print(json.dumps(truth), flush=True)

@@ -1,0 +1,2 @@
+// Package python tests what memcensus says of real Python programs.
+package python
