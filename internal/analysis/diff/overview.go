@@ -3,6 +3,7 @@ package diff
 import (
 	"slices"
 
+	"github.com/memcensus/memcensus/internal/analysis/explain"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -14,6 +15,8 @@ type Overview struct {
 	// Sections are the tables that both sides hold, the broadest first.
 	Sections []*Changes
 	Warnings []string
+	// StacksTo is known if the later stacks are those of this dump, and not those of the moment that was asked for.
+	StacksTo model.Amount
 }
 
 // Overview compares the ledgers and the stacks, and the nodes where they say more.
@@ -25,6 +28,9 @@ func (c Comparison) Overview() (*Overview, error) {
 			continue
 		}
 		changes, err := c.Changes(name)
+		if err == nil && name == Stacks {
+			changes, err = o.stacksBeforeExit(c, changes)
+		}
 		switch {
 		case err != nil:
 			return nil, err
@@ -43,6 +49,26 @@ func (c Comparison) Overview() (*Overview, error) {
 		}
 	}
 	return o, nil
+}
+
+// stacksBeforeExit replaces final stacks that show no growth by those of the dump that gives the footprint. A
+// program may free everything on its way out.
+func (o *Overview) stacksBeforeExit(c Comparison, final *Changes) (*Changes, error) {
+	hasFootprints := o.Processes != nil && o.Processes.IsComparable()
+	if c.After.At != explain.AtLast || !hasFootprints || final.Root.Value.Largest > 0 {
+		return final, nil
+	}
+	n := o.Processes.dump(After)
+	if !explain.WithStacks.In(&c.After.Dumps[n]) {
+		return final, nil
+	}
+	c.After.At = explain.AtDump(n)
+	earlier, err := c.Changes(Stacks)
+	if err != nil || earlier.Root.Value.Largest == 0 {
+		return final, err
+	}
+	o.StacksTo = model.Known(int64(n))
+	return earlier, nil
 }
 
 // isCoarse reports whether a ledger had to leave out processes or merge its rows.

@@ -135,15 +135,15 @@ func (c *Changes) fillLedger() error {
 	err = c.eachProcess(func(side Side, process explain.Process, role *Node) {
 		c.noteGaps(side, process, role, process.Share.Known)
 		profiled[side][role] = profiled[side][role] || process.Node(model.TracingHome) != nil
-		rows := process.Rows
-		if c.asked.isSummary {
-			rows = process.NettedRows
+		rows := process.Rows()
+		if slices.ContainsFunc(rows, func(row ledger.Row) bool { return model.Under(row.Path, model.MallocLive) }) {
+			walked[side][role] = true
 		}
-		for _, row := range rows() {
+		if c.asked.isSummary {
+			rows = process.NettedRows()
+		}
+		for _, row := range rows {
 			entries = append(entries, entry{side, role, paths.of(process.Dialect, row.Path), metric.Of(row).OrZero()})
-			if model.Under(row.Path, model.MallocLive) {
-				walked[side][role] = true
-			}
 		}
 	})
 	detailDiffers := c.detail(Before) != c.detail(After)

@@ -21,6 +21,9 @@ func WriteDiffAnswer(w io.Writer, a *diff.Overview, style Style, reopen string) 
 			next = tableFlag(changes.Name)
 		}
 	}
+	if n, known := a.StacksTo.Get(); known {
+		next += fmt.Sprintf(" --to %d", n)
+	}
 	return writeSections(w, append(diffSections(a, style), footer(a.Warnings, style, reopen, next)))
 }
 
