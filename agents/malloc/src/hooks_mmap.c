@@ -120,27 +120,43 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, void *de
 	return after_mremap(CALLER, old, real.mremap(old, old_size, size, flags, destination), size);
 }
 
+INLINE bool opens(int protection)
+{
+	return protection & (PROT_READ | PROT_WRITE | PROT_EXEC);
+}
+
+/* Each session has its own seed. No key is 0, as an unused entry is. */
+INLINE uint64_t open_key(void *start, size_t size)
+{
+	return hash_word(hash_word(session.seed + load(&closings), (uintptr_t)start), size) | 1ul << 63;
+}
+
+INLINE bool stays_open(void *start, size_t size, int protection)
+{
+	uint64_t key = open_key(start, size);
+
+	return opens(protection) && load(&open_ranges[key % OPEN_RANGES]) == key;
+}
+
 static long after_mprotect(enum trait traits, long result, void *start, size_t size, int protection)
 {
-	if (result || traits & TRAIT_ALLOCATOR)
+	if (result || traits & TRAIT_ALLOCATOR || stays_open(start, size, protection))
 		return result;
-	if (!(protection & (PROT_READ | PROT_WRITE | PROT_EXEC))) {
-		record_mapping(EVENT_CLOSE, start, size, TRAIT_STACKLESS);
-		add(&closings, 1);
-		return result;
-	}
-	/* Each session has its own seed. */
-	uint64_t key = hash_word(hash_word(session.seed + load(&closings), (uintptr_t)start), page_ceiling(size));
-	if (load(&open_ranges[key % OPEN_RANGES]) != key) {
+	if (opens(protection)) {
+		uint64_t key = open_key(start, size);
+
 		record_mapping(EVENT_OPEN, start, size, traits);
 		store(&open_ranges[key % OPEN_RANGES], key);
+	} else {
+		record_mapping(EVENT_CLOSE, start, size, TRAIT_STACKLESS);
+		add(&closings, 1);
 	}
 	return result;
 }
 
 EXPORT int mprotect(void *start, size_t size, int protection)
 {
-	if (is_unwatched())
+	if (stays_open(start, size, protection) || is_unwatched())
 		return real.mprotect(start, size, protection);
 	return after_mprotect(CALLER, real.mprotect(start, size, protection), start, size, protection);
 }
