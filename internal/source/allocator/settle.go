@@ -94,3 +94,24 @@ func (w *Walk) newTally() *Tally {
 	}
 	return t
 }
+
+// confirm measures a heap, and repeats an estimate until two in a row agree. Blocks that move past the
+// reader are counted twice or never, and most of all while the heap changes its shape.
+func (w *Walk) confirm(walker Walker) (Usage, error) {
+	const agreementDivisor = 100
+	usage, err := walker.Measure(w)
+	repeats := min(w.Attempts, maxPasses) - 1
+	w.Attempts = min(w.Attempts, scheduledAttempts)
+	for ; repeats > 0 && err == nil && usage.IsEstimate; repeats-- {
+		next, failure := walker.Measure(w)
+		if failure != nil {
+			break
+		}
+		difference := max(next.Live, usage.Live) - min(next.Live, usage.Live)
+		usage = next
+		if difference <= next.Live/agreementDivisor {
+			break
+		}
+	}
+	return usage, err
+}

@@ -183,7 +183,7 @@ func (p *instance) measure(ctx context.Context, plan plan, attempts int) (heaps 
 	isAnyUsed, unexplained := false, plan.maps.Unclaimed()
 	for _, i := range plan.present {
 		walk := Walk{Context: ctx, Memory: memory, Maps: plan.maps, Attempts: attempts}
-		usage, err := p.walkers[i].Measure(&walk)
+		usage, err := walk.confirm(p.walkers[i])
 		walk.release()
 		switch {
 		case errors.Is(err, ErrUnused):
