@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 )
 
@@ -150,5 +151,20 @@ func TestCopiesOfDeadStacksAreForgotten(t *testing.T) {
 	}
 	if kept := len(f.stacks.known); kept > 500 {
 		t.Errorf("%d of 2000 copies are kept", kept)
+	}
+}
+
+func TestAFunctionWithoutANameKeepsNoPartOfItsURL(t *testing.T) {
+	for file, want := range map[string]string{
+		"https://shop.example/app.js?user=bob": "(anonymous at #:7)",
+		"https://shop.example":                 "(anonymous at #:7)",
+		"/srv/shop/app.js":                     "(anonymous at app.js:7)",
+	} {
+		filter := New(anonymizing)
+		once := filter.frame(wellknown.ManagedFrame(model.Line{File: file, Number: 7}))
+		got := once.Lines[0]
+		if replacement.ReplaceAllString(got.Function, "#") != want || filter.frame(once).Lines[0] != got {
+			t.Errorf("%s: got %+v, want %s", file, got, want)
+		}
 	}
 }

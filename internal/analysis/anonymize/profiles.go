@@ -2,6 +2,8 @@ package anonymize
 
 import (
 	"maps"
+	"path"
+	"strings"
 	"weak"
 
 	"github.com/memcensus/memcensus/internal/model"
@@ -29,11 +31,20 @@ func (f *Filter) stack(original *model.Stack) *model.Stack {
 func (f *Filter) frame(original *model.Frame) *model.Frame {
 	return f.frames.of(original, func(frame *model.Frame) {
 		frame.Module = f.module(frame.Module)
-		frame.Lines = each(frame.Lines, func(line model.Line) model.Line {
-			line.Function, line.File = f.scrub.symbol(line.Function), f.scrub.codeFile(line.File)
-			return line
-		})
+		frame.Lines = each(frame.Lines, f.scrub.line)
 	})
+}
+
+// line filters a function and its file. A function without a name is called after the end of its file's name,
+// which in a URL may be a host or a query.
+func (s *scrubber) line(line model.Line) model.Line {
+	place := func(file string) string { return "(anonymous at " + path.Base(file) + ":" }
+	file := s.codeFile(line.File)
+	if number, found := strings.CutPrefix(line.Function, place(line.File)); found {
+		line.Function = place(file) + number
+	}
+	line.Function, line.File = s.symbol(line.Function), file
+	return line
 }
 
 func (f *Filter) module(original *model.Module) *model.Module {

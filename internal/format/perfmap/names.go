@@ -82,6 +82,7 @@ func placedLine(function, file, number string) model.Line {
 var scriptPlaces = []*regexp.Regexp{
 	regexp.MustCompile(`^(.*?) ((?:/|[a-z]+:).*?):(\d+)(?::\d+)?$`),
 	regexp.MustCompile(`^(.*) (\S*?):(\d+)(?::\d+)?$`),
+	regexp.MustCompile(`^(.*?) ((?:/|[a-z]+:).*)()$`), // V8 cuts a long name short
 }
 
 func javaScriptLine(text string) model.Line {

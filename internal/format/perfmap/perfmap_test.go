@@ -17,6 +17,8 @@ var writtenNames = map[string]string{
 	"LazyCompile:~Module._load node:internal/loader:7":  "Module._load node:internal/loader:7",
 	"JS:^ file:///srv/shop.mjs:4:1":                     "(anonymous at shop.mjs:4) /srv/shop.mjs:4",
 	"JS:~run https://h/a.js?token=abc123:4:1":           "run https://h/a.js?token=***:4",
+	"JS:~load data:text/javascript;base64,c2VzYW1l:1:9": "load data:text/javascript;base64:1",
+	"JS:~load data:text/javascript,let key = 'sesa":     "load data:text/javascript:0",
 	"Eval:~ [eval]:1:1":                                 "(anonymous at [eval]:1) [eval]:1",
 	"RegExp:card-4111.*":                                "stub RegExp",
 	"Builtin:JSEntry":                                   "stub JSEntry",
