@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
@@ -147,6 +148,32 @@ func TestAFailureIsExplainedWithoutCredentialsAndLeavesNothingInTheCache(t *test
 				t.Errorf("the cache has %q after:\n%s", entries(dir), said)
 			}
 		})
+	}
+}
+
+func TestARedirectTakesNoCredentialsToAnotherServer(t *testing.T) {
+	storage, _ := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if told := fmt.Sprint(r.URL, r.Header); strings.Contains(told, "SECRET") {
+			t.Errorf("the other server is told %s", told)
+		}
+		sending(fileWith(someID))(w, r)
+	})
+	front, _ := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.Header.Get("Private-Token") != "SECRET":
+			w.WriteHeader(http.StatusForbidden)
+		case r.URL.Path == "/moved":
+			http.Redirect(w, r, storage, http.StatusFound)
+		default:
+			http.Redirect(w, r, "/moved?key=SECRET", http.StatusFound)
+		}
+	})
+	setUp(t, front)
+	headers := filepath.Join(t.TempDir(), "headers")
+	must(t, os.WriteFile(headers, []byte("Private-Token: SECRET\n"), 0o600))
+	t.Setenv("DEBUGINFOD_HEADERS_FILE", headers)
+	if c := fetch(someID); c.Path(someID) == "" {
+		t.Errorf("the file has not come: %q", c.Problems())
 	}
 }
 

@@ -38,11 +38,28 @@ type server struct {
 }
 
 func newServer(address *url.URL) *server {
-	s := &server{address: address, name: cmp.Or(address.Host, "a folder in DEBUGINFOD_URLS"), http: &http.Client{}}
+	s := &server{address: address, name: cmp.Or(address.Host, "a folder in DEBUGINFOD_URLS")}
+	s.http = &http.Client{CheckRedirect: redirect}
 	if address.Scheme == "file" {
 		s.http.Transport = http.NewFileTransport(http.Dir("/"))
 	}
 	return s
+}
+
+// redirect keeps credentials from another server. They may be in any header of the user's, and in the URL that
+// would become the Referer.
+func redirect(next *http.Request, earlier []*http.Request) error {
+	const maxRedirects = 10
+	if len(earlier) >= maxRedirects {
+		return errors.New("it redirects too often")
+	}
+	first := earlier[0].URL
+	isSame := next.URL.Scheme == first.Scheme && next.URL.Host == first.Host
+	isUpgrade := first.Scheme == "http" && next.URL.Scheme == "https" && next.URL.Hostname() == first.Hostname()
+	if !isSame && !isUpgrade {
+		next.Header = http.Header{"User-Agent": next.Header["User-Agent"]}
+	}
+	return nil
 }
 
 // download asks all servers at once, and stores the first file that is the right one.
