@@ -42,6 +42,7 @@ func checkBuffers(t *testing.T, node string) {
 		t.Errorf("inflated holds %d bytes, want 15 MiB and zlib's chunks", bytes)
 	}
 
+	// One collection may not do: while V8 compiles `keep` on another thread, it holds the array's earlier elements.
 	harness.Eventually(t, "half of what zeroed made is freed", func() bool {
 		s.do("collect")
 		return stacksNow().Planted(t, script, "zeroed").Sum("live_bytes") == 8*mib
