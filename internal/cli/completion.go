@@ -48,7 +48,7 @@ var takesPath = regexp.MustCompile(`\b(FILE|URL)\b`)
 
 // plainFlagChoices are the usual values of flags that take any text.
 var plainFlagChoices = map[string][]string{
-	"heap-name": {"malloc", "mmap", "go", "java", "jni", "v8"},
+	"heap-name": {"malloc", "mmap", "go", "java", "jni", "v8", "python", "python+malloc"},
 	"value": {"footprint", "rss", "pss", "uss", "swap", "bytes", "size", "effective_size", "live_bytes",
 		"live_count", "total_bytes", "total_count", "resident_bytes", "shallow", "retained", "count"},
 }

@@ -54,6 +54,7 @@ objects.`,
 	flags.StringVar(&d.Value, "value", "", "compare the table's `COLUMN`, such as pss, effective_size or total_count")
 	addPIDFlag(command, &d.PID)
 	flags.StringVar(&d.Heap, "heap-name", "", "only the stacks of the heap `NAME`")
+	addFramesFlag(command, &d.Frames)
 	addDebugDirFlag(command, &d.DebugDirs)
 	return command
 }

@@ -94,6 +94,8 @@ func checkExport(e *report.Export, input string) error {
 		return fmt.Errorf("filter the recording first with --to census, then export that to %s", e.Format)
 	case is(report.ToCensus, report.ToPerfetto) && isPart:
 		return fmt.Errorf("--to %s copies the whole recording; leave out --at, --pid and --heap-name", e.Format)
+	case !is(report.ToPprof, report.ToFolded) && !e.Frames.IsAll():
+		return fmt.Errorf("--to %s keeps every frame; --frames is for pprof and folded", e.Format)
 	case is(report.ToHTML) && (isPart || e.Reported.IsKnown()):
 		return errors.New("--to html holds the whole recording; leave out --at, --pid, --heap-name and --reported")
 	}

@@ -56,7 +56,8 @@ func addReportFlags(command *cobra.Command, r *report.Recording) {
 			return errors.New("--from and --to are for --table stacks and lifetimes, in place of --at and --reported; " +
 				"`memcensus diff` compares other tables")
 		case r.Table != "":
-		case r.Period.IsSet() || changed("tree") || changed("value") || r.Heap != "" || r.Reported.IsKnown():
+		case r.Period.IsSet() || changed("tree") || changed("value") || changed("frames") || r.Heap != "" ||
+			r.Reported.IsKnown():
 			r.Table = "stacks"
 		case r.Format != text.Plain:
 			r.Table = "summary"

@@ -56,6 +56,7 @@ func addSelectionFlags(command *cobra.Command, s *report.Selection) {
 	addPIDFlag(command, &s.PID)
 	command.Flags().StringVar(&s.Heap, "heap-name", "",
 		"only the stacks of the heap `NAME`, such as malloc, mmap or go")
+	addFramesFlag(command, &s.Frames)
 	addFlag(command, &s.Reported, explain.ParseReported, "reported TIMES",
 		"only the stacks that providers reported 0, 1 or 2 times", "0", "1", "2")
 	var names []string
@@ -64,6 +65,12 @@ func addSelectionFlags(command *cobra.Command, s *report.Selection) {
 	}
 	addFlag(command, &s.Measure, calltree.ParseMeasure, "value COLUMN",
 		"weigh stacks by "+alternatives(names)+" (default live_bytes, and resident_bytes for mmap)", names...)
+}
+
+func addFramesFlag(command *cobra.Command, frames *calltree.Frames) {
+	addChoiceFlag(command, frames, "kind of frames", "frames KIND",
+		"of stacks, show all frames, the managed ones (Python, Java, JavaScript) or the native ones",
+		string(calltree.AllFrames), string(calltree.ManagedFrames), string(calltree.NativeFrames))
 }
 
 func addOutputFlags(command *cobra.Command, output *files.Output, usage string) {

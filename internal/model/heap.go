@@ -34,6 +34,9 @@ type Heap struct {
 	// Reserves is true if the runtime maps its heap through libc, so that a profile of its
 	// process's mappings says little.
 	Reserves bool
+	// SpillsToMalloc is true if the heap's profile has only the small objects, and malloc's has the rest. To the
+	// program's owner the two are one heap, and summaries join them.
+	SpillsToMalloc bool
 
 	// Usage is the column of the usage table that has the heap's memory.
 	Usage UsageCategory

@@ -20,9 +20,10 @@ type Diff struct {
 	Printing
 	// From and To are the two moments, and At stands for both. Each may be empty.
 	At, From, To explain.At
-	// PID and Heap narrow the comparison as in explain.Query. Value is the column that is compared.
+	// PID, Heap and Frames narrow the comparison as in explain.Query. Value is the column that is compared.
 	PID         int
 	Heap, Value string
+	Frames      calltree.Frames
 	DebugDirs   []string
 }
 
@@ -46,8 +47,8 @@ func (d *Diff) Print(paths []string) error {
 
 func (d *Diff) print(paths []string, before, after *model.Recording, from, to explain.At, ready func()) error {
 	comparison := diff.Comparison{
-		Before: explain.Query{Recording: before, At: from, PID: d.PID, Heap: d.Heap},
-		After:  explain.Query{Recording: after, At: to, PID: d.PID, Heap: d.Heap},
+		Before: explain.Query{Recording: before, At: from, PID: d.PID, Heap: d.Heap, Frames: d.Frames},
+		After:  explain.Query{Recording: after, At: to, PID: d.PID, Heap: d.Heap, Frames: d.Frames},
 		Value:  d.Value,
 	}
 	var damage []string
@@ -89,7 +90,7 @@ func (d *Diff) impliedTable() string {
 	switch {
 	case d.Table != "":
 		return d.Table
-	case d.Heap != "" || noMeasure == nil:
+	case d.Heap != "" || d.Frames != "" || noMeasure == nil:
 		return "stacks"
 	case d.Value == "size" || d.Value == "effective_size":
 		return "nodes"

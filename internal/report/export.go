@@ -98,6 +98,7 @@ func (e *Export) copyWhole(query explain.Query) error {
 
 // writeStacks writes one heap's stacks at one moment.
 func (e *Export) writeStacks(query explain.Query) error {
+	query.JoinsHeaps = true
 	heaps, err := query.Heaps(e.Measure)
 	if err := errors.Join(err, printStackWarnings(query)); err != nil {
 		return err

@@ -61,6 +61,7 @@ test("an address with nonsense in it still gives a page", () =>
         "row",
         "heap",
         "measure",
+        "frames",
         "shape",
         "zoom",
         "list",

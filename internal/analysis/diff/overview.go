@@ -22,7 +22,7 @@ type Overview struct {
 // Overview compares the ledgers and the stacks, and the nodes where they say more.
 func (c Comparison) Overview() (*Overview, error) {
 	o := &Overview{Comparison: c}
-	c.isSummary = true
+	c.isSummary, c.Before.JoinsHeaps, c.After.JoinsHeaps = true, true, true
 	for _, name := range []string{Processes, Ledger, Nodes, Stacks} {
 		if name == Nodes && len(o.Sections) > 0 && !o.Sections[0].isCoarse() {
 			continue

@@ -59,7 +59,9 @@ func (q Query) Explain() (*Explanation, error) {
 		return nil, err
 	}
 	e := &Explanation{Query: q, Summary: Summarize(q.Recording), Review: *review}
-	e.Heaps, err = q.heapsAtTheirPeaks(calltree.BySize)
+	joined := q
+	joined.JoinsHeaps = true
+	e.Heaps, err = joined.heapsAtTheirPeaks(calltree.BySize)
 	if err != nil {
 		return nil, err
 	}

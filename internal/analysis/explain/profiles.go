@@ -29,6 +29,7 @@ func (q Query) Profiles() iter.Seq2[Profiles, error] {
 				yield(Profiles{}, err)
 			}
 			for _, profiles := range all {
+				profiles.List[0].Profile = q.Frames.Select(profiles.List[0].Profile)
 				if !yield(profiles, nil) {
 					return
 				}
@@ -73,7 +74,7 @@ func (q Query) Profiles() iter.Seq2[Profiles, error] {
 func (q Query) profilesOf(dump *model.Dump, running, finals bool, ended map[model.ProcessID]bool,
 ) (list []model.ProcessProfile) {
 	add := func(id model.ProcessID, profiles []model.Profile, heaps model.Heaps, final bool) {
-		proc := q.Proc(id)
+		proc, joined := q.Proc(id), q.joinedName(profiles, heaps)
 		for _, profile := range profiles {
 			if q.Reported.IsKnown() {
 				if !isChecked(profile) {
@@ -81,11 +82,14 @@ func (q Query) profilesOf(dump *model.Dump, running, finals bool, ended map[mode
 				}
 				profile = onlyReported(profile, q.Reported)
 			}
+			if IsPartOf(profile.Heap, joined) {
+				profile.Heap = joined
+			}
 			if q.Selects(proc) && (q.Heap == "" || q.Heap == profile.Heap) {
 				hasEnded := final || finals && q.At == AtLast && proc.Exit != nil
 				list = append(list, model.ProcessProfile{
 					Proc: proc, Ended: hasEnded, Reserves: heaps.Of(profile.Heap).Reserves, Declared: heaps,
-					Profile: profile,
+					Profile: q.framesOf(profile),
 				})
 			}
 		}
@@ -111,6 +115,14 @@ func (q Query) profilesOf(dump *model.Dump, running, finals bool, ended map[mode
 		}
 	}
 	return list
+}
+
+// framesOf leaves a profile only the query's frames. Those of a period are selected once its samples are matched.
+func (q Query) framesOf(profile model.Profile) model.Profile {
+	if q.Period.IsSet() {
+		return profile
+	}
+	return q.Frames.Select(profile)
 }
 
 // AllProfiles returns what Profiles yields as one list.

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/memcensus/memcensus/internal/analysis/calltree"
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
 	"github.com/memcensus/memcensus/internal/model"
 )
@@ -22,6 +23,10 @@ type Query struct {
 	// Reported, if known, keeps only the stacks that providers reported so many times.
 	Reported model.Amount
 	Period   Period
+	// Frames says which frames the stacks keep.
+	Frames calltree.Frames
+	// JoinsHeaps shows a heap that spills to malloc and that of malloc as one, unless Heap names either.
+	JoinsHeaps bool
 	// Cache, if set, replaces loading and analyzing a dump, for a caller that asks again and again.
 	Cache func(n int) (*ledger.AnalyzedDump, error)
 }

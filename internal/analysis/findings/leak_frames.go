@@ -58,6 +58,12 @@ func (r frameRules) own(frames []string) []string {
 	return slices.DeleteFunc(slices.Clone(frames), func(name string) bool { return r.telling[name] < origin.Runtime })
 }
 
+// hasOwn reports whether each of some stacks, whose names start with a heap's, has a frame of the program.
+func (r frameRules) hasOwn(stacks []cause) bool {
+	isOwn := func(name string) bool { return r.telling[name] == origin.Own }
+	return !slices.ContainsFunc(stacks, func(c cause) bool { return !slices.ContainsFunc(c.names[1:], isOwn) })
+}
+
 // isRuntimeOnly reports whether a stack, given outermost first, has none of the program's frames and ends in a runtime's.
 func (r frameRules) isRuntimeOnly(frames []string) bool {
 	own := r.own(frames)

@@ -214,8 +214,8 @@ func (p *placing) divideByStack() (leaks []*suspect) {
 		}
 	}
 	stacks := p.stacks.separate(p.frames, p.stacksAt, p.Rate, interval)
-	// The stacks of an interpreter do not tell the leaks of its program apart.
-	if len(stacks) < 2 || p.cycles.isThere() {
+	// An interpreter's own frames do not tell the leaks of its program apart.
+	if len(stacks) < 2 || p.cycles.isThere() && !p.frames.hasOwn(stacks) {
 		stack := p.stacks.explain(p.frames, p.stacksAt, p.Rate)
 		if len(stack.names) > 1 && !p.frames.isRuntimeOnly(stack.names[1:]) {
 			p.blameOn(p.suspect, stack)

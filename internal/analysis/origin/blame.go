@@ -28,6 +28,11 @@ func BlameOf(calls []Call) Blame {
 		if least == Own && isBareLauncher(calls) {
 			continue
 		}
+		if least == Runtime {
+			if blame, found := blameOfScripts(calls); found {
+				return blame
+			}
+		}
 		if lead := leadAmong(calls, least); lead >= 0 {
 			return Blame{chainFrom(calls[lead:], least), via(calls, lead)}
 		}
@@ -49,7 +54,7 @@ func isBareLauncher(calls []Call) bool {
 func leadAmong(calls []Call, least Origin) int {
 	first := slices.IndexFunc(calls, func(c Call) bool { return c.Origin >= least })
 	for i := first; first >= 0 && i < len(calls) && i <= first+mostNameless; i++ {
-		if call := calls[i]; call.Origin >= least && call.IsNamed && !isMain(call.Function) {
+		if call := calls[i]; call.Origin >= least && call.IsNamed && (call.isScript || !isMain(call.Function)) {
 			return i
 		}
 	}
@@ -72,7 +77,7 @@ func chainFrom(calls []Call, least Origin) (chain []Call) {
 		if i > 0 && (call.Origin < least || !call.IsNamed && calls[0].IsNamed) {
 			continue
 		}
-		if len(chain) == 0 || chain[len(chain)-1].Name() != call.Name() {
+		if len(chain) == 0 || chain[len(chain)-1].Name() != call.Name() || call.Function == moduleBody {
 			chain = append(chain, call)
 		}
 		if len(chain) == mostCalls || isMain(call.Function) {
@@ -89,6 +94,9 @@ var versionNamespaces = strings.NewReplacer("::__cxx11::", "::", "::__1::", "::"
 func via(calls []Call, lead int) string {
 	if calls[lead].Origin != Own {
 		return ""
+	}
+	if calls[lead].isScript {
+		return viaOfScript(calls[:lead])
 	}
 	for _, call := range slices.Backward(calls[:lead]) {
 		if call.IsNamed && call.Origin >= Wrapper {

@@ -92,6 +92,36 @@ var (
 	managedStandardFile = anyOf(`(^|[ (])(node:|internal/)`, `/lib/(python|ruby/)\d`, `<frozen `)
 )
 
+// Scripts, whose files say whose they are and whose functions' names do not. So far these are Python's.
+var (
+	// scriptFile also matches code without a file, such as "<string>".
+	scriptFile = anyOf(`\.py[cw]?$`, `^<[^/]*>$`)
+	// loaderFile is the machinery of imports, and launcherFile a command that an installer has written.
+	loaderFile   = anyOf(`^<frozen (importlib|zipimport|runpy)`, `/lib(64)?/python[\d.]+t?/(runpy|importlib/__init__)\.py$`)
+	launcherFile = anyOf(`(^|/)bin/[^/.]+$`)
+	// standardScript includes the methods that dataclasses and named tuples generate.
+	standardScript = anyOf(`/lib(64)?/python\d[\d.]*t?/`, `^<(frozen |string>|namedtuple|attrs )`)
+	// installedPackage finds the name of the package in the path of an installed file.
+	installedPackage = anyOf(`^.*/(?:site|dist)-packages/([^/.]+)`)
+	// hostPackage runs other people's code: servers, frameworks, task queues and test runners.
+	hostPackage = anyOf(`^(gunicorn|uvicorn|hypercorn|daphne|granian|waitress|cheroot|gevent|eventlet|greenlet|anyio|` +
+		`trio|twisted|tornado|aiohttp|sanic|flask|werkzeug|django|asgiref|rest_framework|starlette|fastapi|falcon|` +
+		`bottle|click|typer|fire|celery|billiard|kombu|rq|dramatiq|joblib|dask|distributed|ray|_?pytest\w*|pluggy|` +
+		`coverage|IPython|ipykernel\w*|traitlets|sentry_sdk|ddtrace|opentelemetry|newrelic)$`)
+	// packageRoot is what stands before the name of a module in its file's path.
+	packageRoot = anyOf(`^.*/((site|dist)-packages|lib(64)?/python\d[\d.]*t?)/`)
+)
+
+// moduleBody is the function that runs a script's top level, also when it is imported.
+const moduleBody = "<module>"
+
+// importOf words the import of a file, as in "import numpy.linalg".
+func importOf(file string) string {
+	name := strings.TrimSuffix(strings.TrimSuffix(packageRoot().ReplaceAllString(file, ""), ".py"), "/__init__")
+	name = strings.TrimSuffix(strings.TrimPrefix(name, "<frozen "), ">")
+	return "import " + strings.ReplaceAll(name, "/", ".")
+}
+
 // Interpreters and virtual machines.
 var (
 	runtimeModule = startsWith(

@@ -43,6 +43,7 @@ type Call struct {
 	IsNamed bool
 
 	isManaged, mayWrap bool
+	script
 }
 
 // Classifier finds the origins of calls. It remembers each frame, so it is not safe for concurrent use.
@@ -107,6 +108,7 @@ func (c *Classifier) Calls(stack *model.Stack) []Call {
 		calls = append(calls, c.callsAt(stack.Frames[len(stack.Frames)-1-i])...)
 	}
 	foldAllocators(calls)
+	settleScripts(calls)
 	// The entry point of a stripped program has no name, and is known by what it calls.
 	if last := len(calls) - 1; last > 0 && calls[last-1].Origin == Startup && !calls[last].IsNamed {
 		calls[last].Origin = Startup
@@ -149,10 +151,12 @@ func (c *Classifier) classify(f code) Call {
 		f.function, f.module = "", cmp.Or(f.module, strings.TrimSuffix(module, "+"))
 	}
 	call := Call{IsNamed: f.function != "", isManaged: f.kind == model.FrameManaged}
-	switch f.kind {
-	case model.FrameGenerated:
+	switch {
+	case f.kind == model.FrameGenerated:
 		call.Origin, call.IsNamed = Runtime, false
-	case model.FrameManaged:
+	case call.isManaged && isScript(f):
+		call.Origin, call.script = ofScript(f)
+	case call.isManaged:
 		call.Origin = c.ofManaged(f)
 	default:
 		call.Origin, call.mayWrap = c.ofNative(f), isNamedLikeAllocator(f.function)

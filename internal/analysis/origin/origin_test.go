@@ -34,6 +34,9 @@ func stackOf(text string) *model.Stack {
 
 func TestAStackIsBlamedOnTheProgramsOwnCode(t *testing.T) {
 	const lib, start = "/usr/lib/x86_64-linux-gnu/", "; __libc_start_main||/lib/libc.so.6; ||/bin/app"
+	const std, site = "/env/lib/python3.13/", "/env/lib/python3.13/site-packages/"
+	const py, run = "; PyObject_Vectorcall||/env/bin/python3.13; ", "; Py_RunMain||/env/bin/python3.13" + start
+	const gunicorn = "; *run|" + site + "gunicorn/base.py; *<module>|/env/bin/gunicorn" + run
 	for _, c := range []struct{ stack, want string }{
 		// Allocators, with and without names.
 		{"||" + lib + "libjemalloc.so.2; ||" + lib + "libjemalloc.so.2; hold|a.c; main|a.c" + start, "hold (a.c:7) < main (a.c:7)"},
@@ -74,6 +77,18 @@ func TestAStackIsBlamedOnTheProgramsOwnCode(t *testing.T) {
 		{"os::malloc||/jdk/libjvm.so; Unsafe_AllocateMemory0||/jdk/libjvm.so; *java.nio.ByteBuffer.allocateDirect|B.java; *App.fill|App.java", "App.fill (App.java:7) via java.nio.ByteBuffer.allocateDirect"},
 		{"*io.netty.buffer.Pool.get|P.java; *net.acme.Shop.run|Shop.java", "net.acme.Shop.run (Shop.java:7) via io.netty.buffer.Pool.get"},
 		{"*from; *alloc|node:buffer; *parse|/app/node_modules/x/i.js; *handle|/app/s.js; *emit|node:events", "handle (s.js:7) via parse"},
+		// Python: its libraries, imports, generated methods, and programs that are installed.
+		{"list_resize||/env/bin/python3.13" + py + "*main|/app/job.py; *<module>|/app/job.py" + run, "main (job.py:7)"},
+		{"array_copy||" + site + "numpy/m.so" + py + "*copy|" + site + "pandas/g.py; *System.audit|/app/internal/job.py" + run, "System.audit (job.py:7) via copy"},
+		{"arrow::Pool::Get||/env/lib/libarrow.so.1; ufunc||" + site + "numpy/m.so" + py + "*gaps|job.py" + run, "gaps (job.py:7) via ufunc"},
+		{"fill|ext.c|/app/ext.so" + py + "*load|job.py" + run, "fill (ext.c:7) < load (job.py:7)"},
+		{"*__init__|<string>; *load|job.py" + run, "load (job.py:7) via __init__"},
+		{"*<module>|" + site + "numpy/__init__.py; *_find_and_load|<frozen importlib._bootstrap>; *<module>|a.py; *<module>|b.py" + run, "<module> (a.py:7) < <module> (b.py:7) via import numpy"},
+		{"*loads|" + std + "json/__init__.py; *cart|/app/shop.py; *wsgi_app|" + site + "flask/app.py" + gunicorn, "cart (shop.py:7) via loads"},
+		{"*get|" + site + "redis/c.py; *cart|" + site + "shop/views.py; *wsgi_app|" + site + "flask/app.py" + gunicorn, "cart (views.py:7) via get"},
+		{"PyList_New||/env/bin/python3.13" + py + "*parse|" + site + "gunicorn/http.py" + gunicorn, "parse (http.py:7) < run (base.py:7)"},
+		{"*loads|" + std + "json/__init__.py; *<module>|/home/a/bin/tool" + run, "<module> (tool:7) via loads"},
+		{"PyList_New||/env/bin/python3.13" + py + "*recv|" + std + "multiprocessing/c.py; *<module>|<string>" + run, "recv (c.py:7) < <module> (<string>:7)"},
 		// Stacks with none of the program's frames.
 		{"||" + lib + "libruby-3.1.so.3.1; rb_str_plus||" + lib + "libruby-3.1.so.3.1; ||/usr/bin/ruby3.1" + start, "rb_str_plus"},
 		{"new_arena||/bin/python3.11; _PyObject_Malloc||/bin/python3.11; PyList_New||/bin/python3.11", "PyList_New"},

@@ -81,6 +81,7 @@ func (k *codec) heapColumns(c *cursor, h *model.Heap) {
 	children(k, c, kindHeapNames, &h.Objects, nameColumns)
 	children(k, c, kindHeapNames, &h.Segments, nameColumns)
 	texts(c, &h.ClosureFrames, &h.TrimAdvice)
+	c.flags(&h.SpillsToMalloc)
 }
 
 func partColumns(c *cursor, p *model.Part) {

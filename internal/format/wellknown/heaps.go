@@ -103,6 +103,7 @@ var NodeHeap = model.Heap{
 // PythonHeap declares the objects of CPython by type, and the counters of its cycle collector.
 var PythonHeap = model.Heap{
 	Name: Python, Title: "Python", Objects: []string{"heap"}, Usage: model.UsageManaged, Colour: 6,
+	SpillsToMalloc: true,
 	Parts: []model.Part{
 		{Path: "gc", Role: model.RoleCollector},
 		{Path: "free", Role: model.RoleFree},
@@ -110,7 +111,7 @@ var PythonHeap = model.Heap{
 	},
 	TrimAdvice:    "ctypes.CDLL(None).malloc_trim(0) does one",
 	LibraryFrames: `_?Py(Object|Mem)_\w*[aA]lloc`,
-	ProfileAdvice: "tracemalloc shows which lines of Python allocate it, and --heap which native code",
+	ProfileAdvice: "record with --heap to see which lines of Python allocate it",
 }
 
 // ChromiumHeaps holds the declarations of a process that reports in model.DialectTotals.

@@ -19,8 +19,8 @@ function matchedOffline(flame: Flame, matches: boolean[]): Fact {
 }
 
 export function Allocations({ state, dumps, overview }: PanelProps): JSX.Element {
-  const { process, heap, measure, reported, search = "", zoom = "", shape = "" } = state;
-  const stacks = { ...dumps, process, heap, measure, reported };
+  const { process, heap, measure, reported, frames, search = "", zoom = "", shape = "" } = state;
+  const stacks = { ...dumps, process, heap, measure, reported, frames };
   const callee = shape === "callers" ? state.callee : undefined;
   const graph = useResponse("flame", { ...stacks, shape, callee, zoom, search });
   const functions = useResponse("functions", stacks);
@@ -44,6 +44,7 @@ export function Allocations({ state, dumps, overview }: PanelProps): JSX.Element
       <Select name="heap" label="Heap" menu={menus?.heap} clears={clears} />
       <Select name="reported" label="Reported" menu={menus?.reported} clears={clears} />
       <Segments name="measure" label="Measure" menu={menus?.measure} />
+      <Segments name="frames" label="Frames" menu={menus?.frames} clears={{ zoom: "", callee: "" }} />
       {menus?.measure && (
         <Segments name="shape" label="Shape" menu={{ chosen: shape, choices: shapes }} clears={{ zoom: "", callee: selectedFunction }} />
       )}

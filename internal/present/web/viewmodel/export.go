@@ -143,6 +143,7 @@ func (e *exporter) exportSelection(selection Params, isDefault bool) {
 	}
 	e.explore("breakdown", selection, "tree")
 	e.explore("functions", selection, "reported", "heap", "measure")
+	e.explore("functions", selection, "heap", "frames")
 	// With many processes, more moments say more than every process at each.
 	if !isDefault && len(e.after.Procs) > fewProcesses {
 		e.ranOutOfRoom = true
@@ -156,7 +157,7 @@ func (e *exporter) exportSelection(selection Params, isDefault bool) {
 			}
 		})
 	}
-	e.explore("functions", selection, "process", "heap")
+	e.explore("functions", selection, "process", "heap", "frames")
 	for _, choice := range panelOf(e.store("table", nil)).Menus["table"].Choices {
 		if choice.Value != "" && !slices.Contains(wholeFileTables, choice.Value) && e.hasRoom() {
 			e.store("table", Params{"at": selection["at"], "table": choice.Value})
@@ -166,13 +167,23 @@ func (e *exporter) exportSelection(selection Params, isDefault bool) {
 		return
 	}
 	e.explore("mappings", selection, "process")
-	e.explore("functions", selection, "process", "heap", "measure")
+	e.explore("functions", selection, "process", "heap", "measure", "frames")
+	e.exportCallers(selection)
+	for _, choice := range panelOf(e.store("functions", selection)).Menus["frames"].Choices {
+		if choice.Value != "" && e.hasRoom() {
+			e.exportCallers(with(selection, Params{"frames": choice.Value}))
+		}
+	}
+}
+
+// exportCallers stores the callers of the first functions.
+func (e *exporter) exportCallers(selection Params) {
 	functions, _ := e.Respond("functions", selection)
 	if treeTable, ok := functions.(*TreeTable); ok {
 		for _, row := range treeTable.Rows[:min(len(treeTable.Rows), maxExportedCallees)] {
 			e.store("flame", with(selection, Params{"shape": "callers", "callee": row.Name}))
 		}
-		if len(treeTable.Rows) > 0 {
+		if len(treeTable.Rows) > 0 && selection["frames"] == "" {
 			e.leaveOut("Callers are there for the first %d functions at the peak. Boxes under 1/%d of a flame graph are not.",
 				maxExportedCallees, finestBox)
 		}

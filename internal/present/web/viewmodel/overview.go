@@ -149,7 +149,9 @@ func (f *file) largestAllocator(n int) []Fact {
 	if n < 0 || !hasStacks(&f.Dumps[n]) {
 		return nil
 	}
-	heaps, _ := f.query(n).Heaps(calltree.BySize)
+	query := f.query(n)
+	query.JoinsHeaps = true
+	heaps, _ := query.Heaps(calltree.BySize)
 	if len(heaps) == 0 {
 		return nil
 	}

@@ -137,7 +137,7 @@ var (
 // stacksAt returns the stacks that the selection and the request's menus pick.
 func (r request) stacksAt(sel selection) (*stacks, error) {
 	p := r.params
-	key := fmt.Sprint(r.revision, sel, []string{p["process"], p["heap"], p["measure"], p["reported"]})
+	key := fmt.Sprint(r.revision, sel, []string{p["process"], p["heap"], p["measure"], p["reported"], p["frames"]})
 	return r.stacks.get(key, cachedStacks, func() (*stacks, error) {
 		s := &stacks{compares: sel.compares}
 		if !r.has(hasStacks) && !r.has(hasFinals) {
@@ -165,11 +165,35 @@ func (r request) stacksAt(sel selection) (*stacks, error) {
 
 func (r request) addHeapMenu(s *stacks, names []string) string {
 	var choices []Choice
+	wanted := r.params["heap"]
 	for _, name := range names {
 		choices = append(choices, Choice{text.Safe(name), name + " heap"})
+		// A finding links to the heap in which it was made.
+		if explain.IsPartOf(wanted, name) && !slices.Contains(names, wanted) {
+			wanted = text.Safe(name)
+		}
 	}
-	s.heap = s.addMenu("heap", r.params["heap"], choices...)
+	s.heap = s.addMenu("heap", wanted, choices...)
 	return s.heap
+}
+
+// addFramesMenu offers a choice of frames if the heap that is shown has both kinds, and returns what is chosen.
+func (r request) addFramesMenu(s *stacks, profiles []model.ProcessProfile) calltree.Frames {
+	if !slices.ContainsFunc(profiles, func(p model.ProcessProfile) bool {
+		return text.Safe(p.Heap) == s.heap && calltree.MixesFrames(p)
+	}) {
+		return calltree.AllFrames
+	}
+	managed := "Managed"
+	for _, profile := range profiles {
+		for _, heap := range profile.Declared {
+			if heap.SpillsToMalloc && explain.IsPartOf(heap.Name, s.heap) {
+				managed = text.Safe(cmp.Or(heap.Title, managed))
+			}
+		}
+	}
+	return calltree.Frames(s.addMenu("frames", r.params["frames"], Choice{"", "All frames"},
+		Choice{string(calltree.ManagedFrames), managed}, Choice{string(calltree.NativeFrames), "Native"}))
 }
 
 func (r request) fillStacks(s *stacks, sel selection, measure calltree.Measure) error {
@@ -183,7 +207,7 @@ func (r request) fillStacks(s *stacks, sel selection, measure calltree.Measure) 
 			filter, what = hasChecked, "checked blocks"
 		}
 	}
-	query := explain.Query{Recording: r.Recording, At: explain.AtLast, Reported: reported}
+	query := explain.Query{Recording: r.Recording, At: explain.AtLast, Reported: reported, JoinsHeaps: true}
 	// The last dump also has the final stacks of the processes that have ended.
 	if isEnd := sel.at == len(r.Dumps)-1 && r.has(hasFinals) || !r.has(hasStacks); isEnd && !reported.IsKnown() {
 		s.addNotes(false, "A process that has ended shows what it held at its end.")
@@ -211,11 +235,15 @@ func (r request) fillStacks(s *stacks, sel selection, measure calltree.Measure) 
 		names = append(names, heap.Name)
 	}
 	name := r.addHeapMenu(s, names)
+	frames := r.addFramesMenu(s, profiles)
 	for _, heap := range heaps {
 		if text.Safe(heap.Name) != name {
 			continue
 		}
 		s.hasResident = heap.HasResident()
+		for i := range heap.Profiles {
+			heap.Profiles[i].Profile = frames.Select(heap.Profiles[i].Profile)
+		}
 		s.addProfiles(heap.Profiles, measure.For(heap.Profiles...), reported.OrZero() > 0)
 		if heap.Lost > 0 {
 			s.addNotes(true, "The profiler lost events, so these values may be off; raise --heap-buffer.")
@@ -242,6 +270,7 @@ func (r request) fillStackChanges(s *stacks, sel selection, measure calltree.Mea
 	sel, found := r.snapSelection(&s.Panel, sel, hasStacks, "stacks")
 	d := r.diff(sel)
 	d.Value, d.BySize = measure.Name, measure.IsBySize()
+	d.Before.JoinsHeaps, d.After.JoinsHeaps = true, true
 	if !found {
 		d.Before.At, d.After.At = explain.AtLast, explain.AtLast
 	}
@@ -255,6 +284,14 @@ func (r request) fillStackChanges(s *stacks, sel selection, measure calltree.Mea
 		names = append(names, heap.Name)
 	}
 	name := r.addHeapMenu(s, names)
+	profiles, err := d.After.AllProfiles()
+	if frames := r.addFramesMenu(s, profiles); err == nil && !frames.IsAll() {
+		d.Before.Frames, d.After.Frames = frames, frames
+		_, roles, err = r.changes(&Panel{}, d, "stacks")
+	}
+	if err != nil {
+		return err
+	}
 	s.hasResident = changes.HasResident[name]
 	for _, role := range roles {
 		var labels []int32
