@@ -28,6 +28,8 @@ type job struct {
 	exiting int
 	// closing marks the last dump of processes that run on, which is worth any cost.
 	closing bool
+	// climbing is true if the footprint was still rising at the last poll.
+	climbing bool
 	// heapPeak gives the dump the profiles of the heap's peak in place of its own.
 	heapPeak bool
 	// measured, unless nil, is closed once the platform has been read.
@@ -63,9 +65,9 @@ func (r *Recorder) startDueDump(estimate source.Estimate) {
 		if due.trigger == model.Periodic {
 			r.lateTick = nil
 		}
-		r.start(job{plan: due})
+		r.start(job{plan: due, climbing: r.schedule.climbing})
 	case r.heapPeak != nil:
-		r.start(job{plan: plan{model.Peak, r.heapPeakDetail()}, heapPeak: true})
+		r.start(job{plan: plan{model.Peak, r.heapPeakDetail()}, heapPeak: true, climbing: r.schedule.climbing})
 	}
 }
 

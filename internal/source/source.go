@@ -109,6 +109,8 @@ type Request struct {
 	// Explicit is true if a person asked for this dump, or it closes a `record`. The CPU budget
 	// does not apply to it.
 	Explicit bool
+	// Climbing is true while the footprint rises fast, so that a later dump is likely to matter more.
+	Climbing bool
 	// NameBlocks is true if a BlockChecker is waiting for Result.Blocks.
 	NameBlocks bool
 	// ProviderTimeout is how long one provider may take. The context carries the

@@ -31,11 +31,12 @@ func (s snapshot) ofType(name, column string) int64 {
 	return s.ledger.Where("path", typeRows+name).Sum(column)
 }
 
-// checkNamed wants nearly all of the footprint to be Python's or malloc's, and nothing to be claimed twice.
+// checkNamed wants nearly all of the footprint to be Python's or free, and nothing to be claimed twice.
 func (s snapshot) checkNamed(t *testing.T, percent float64) {
 	t.Helper()
 	footprint := s.ledger.Sum("bytes")
-	harness.Near(t, "Python's rows", s.ledger.Under("python").Sum("bytes"), footprint, percent)
+	named := s.ledger.Under("python").Sum("bytes") + s.ledger.Under("malloc/free").Sum("bytes")
+	harness.Near(t, "what is named", named, footprint, percent)
 	if twice := -s.ledger.Where("path", "python/(claimed, not resident)").Sum("bytes"); twice > footprint/200 {
 		t.Errorf("%d bytes are claimed twice:\n%s", twice, s.answer)
 	}
@@ -245,4 +246,30 @@ sys.stdin.read()`
 		t.Errorf("the footprint is %d: %s", footprint, text)
 	}
 	harness.CheckSums(t, file)
+}
+
+func TestAnOldLeakIsNamedByItsType(t *testing.T) {
+	const script = `
+import gc, shop, sys, time
+orders = [shop.Wide() for n in range(50_000)]
+print(flush=True)
+while True:
+    orders += [shop.Wide() for n in range(10)]
+    if len(orders) % 2000 == 0:
+        gc.collect()
+    time.sleep(0.01)`
+	t.Parallel()
+	program, _ := hold(t, []string{testenv.Program(t, systemPython), "-c", script})
+	file := filepath.Join(t.TempDir(), "leak.census")
+	harness.Memcensus(t, "record", program.PID(), "--duration", "22s", "--interval", "200ms", "--timeout", "60s", "-o", file)
+	leak := harness.Table(t, file, "findings").Where("kind", "leak").One(t).Text("text")
+	harness.Says(t, leak, "in python/heap/shop.Wide, with ")
+	if len(harness.Table(t, file, "events").Where("name", "full collection")) == 0 {
+		t.Error("the timeline has no collection")
+	}
+	// Most dumps repeat the counts of an earlier one.
+	rows := harness.Table(t, file, "ledger", "--at", "all").Where("path", typeRows+"shop.Wide")
+	if dumps := harness.Table(t, file, "dumps"); len(rows) < len(dumps)*9/10 {
+		t.Errorf("only %d of %d dumps have the type", len(rows), len(dumps))
+	}
 }

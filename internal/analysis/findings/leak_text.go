@@ -115,7 +115,7 @@ func (s *suspect) describePlace() (text string) {
 		text = ", mostly in " + path
 	}
 	if len(s.types) > 0 {
-		text += " (" + describeTypes(s.types, typeChange.describeGain) + ")"
+		text += ", with " + describeTypes(s.types, typeChange.describeGain)
 	}
 	if s.stack.names != nil {
 		text += ", " + mostly(s.stack) + "allocated by " + describeCalls(s.blamed)

@@ -78,7 +78,10 @@ func describeTypes(changes []typeChange, describe func(typeChange) string) strin
 	for _, change := range changes {
 		parts = append(parts, describe(change))
 	}
-	return strings.Join(parts, ", ")
+	if last := len(parts) - 1; last > 0 {
+		return strings.Join(parts[:last], ", ") + " and " + parts[last]
+	}
+	return parts[0]
 }
 
 func (c typeChange) describeGain() string {

@@ -23,12 +23,14 @@ func BenchmarkCensus(b *testing.B) {
 		{"floats", "[n + 0.5 for n in range(26_000_000)]"},
 		{"records", "[{'id': n, 'name': f'name {n}', 'tags': [n]} for n in range(2_900_000)]"},
 		{"large-strings", "[str(n) * 150 for n in range(1_050_000)]"},
+		{"large-instances", "[Wide() for n in range(1_250_000)]"},
 		{"large-dicts", "[dict.fromkeys(range(30)) for n in range(850_000)]"},
 	} {
 		b.Run(heap.name, func(b *testing.B) {
 			command := exec.Command(testenv.Program(b, "/usr/bin/python3"), "-c", `
 import gc, sys
 gc.disable()
+class Wide: __slots__ = [f"field{n}" for n in range(100)]
 class Order:
     def __init__(self, n): self.number, self.note, self.lines = n, f"order {n}", [n + 0.5]
 held = `+heap.expression+`

@@ -73,7 +73,7 @@ func (c *census) addBlock(block []byte) *tally {
 		isLive := isReferenceCount(references)
 		t := c.types.recent(address)
 		if t == nil && isLive {
-			t = c.typeAt(address, 0)
+			t = c.typeOf(references, address)
 		}
 		// In a program at a fixed address, a pointer to None can pass for a count.
 		if t == nil || t.preHeader != at || (!isLive || mayBePointer(references)) && !t.fits(size) {

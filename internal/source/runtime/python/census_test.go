@@ -63,7 +63,7 @@ func newMadeHeap() *madeHeap {
 	h := &madeHeap{Memory: sourcetest.NewMemory(), nextType: madeTypes, nextPool: madePools}
 	for _, start := range []uint64{madeTypes, madeMalloc, madePools} {
 		h.maps = append(h.maps, model.Mapping{
-			Start: start, Size: madeBytes, Anonymous: madeBytes, Category: model.CategoryAnonymous, Perms: model.PermRead,
+			Start: start, Size: madeBytes, Anonymous: madeBytes, Category: model.CategoryAnonymous, Perms: model.PermWrite,
 		})
 	}
 	h.maps[0].Category = model.CategoryCode

@@ -19,15 +19,13 @@ import (
 const (
 	// weight is that of the censuses in the CPU budget, and maxCredit what a quiet spell can save up.
 	weight, firstCredit, maxCredit = 1, 20 * time.Millisecond, 250 * time.Millisecond
-	// A process that has grown by one part in growthPart is counted on credit, up to maxDebt, so that a peak has
-	// its types. Such costs add up to a few times the last.
-	growthPart, maxDebt = 4, 300 * time.Millisecond
+	// A process whose size has changed by one part in changePart is counted on credit, so that a peak has its types.
+	// While it still climbs it must have doubled, and the census must be cheap, since the top is yet to come.
+	changePart, maxDebt, maxCostClimbing = 10, 250 * time.Millisecond, 50 * time.Millisecond
 	// What a first census is expected to cost.
-	baseCost, costPerMiB = 5 * time.Millisecond, 500 * time.Microsecond
+	baseCost, costPerMiB = 5 * time.Millisecond, 700 * time.Microsecond
 	// notableBytes is the memory from which on a process is counted however young it is, and a failure is explained.
 	notableBytes = 32 << 20
-	// Counts are no longer repeated once the process has lost one part in shrinkPart of its memory.
-	shrinkPart = 4
 )
 
 var (
@@ -61,7 +59,7 @@ func (c *counter) collect(
 	isCurrent := c.isLasting && c.activity == subject.Activity
 	isDetailed := request.Detail == model.Detailed && len(subject.Sample.Maps) > 0
 	switch {
-	case isDetailed && (request.Explicit || !isCurrent && c.canAfford(ctx, bytes)):
+	case isDetailed && (request.Explicit || !isCurrent && c.canAfford(ctx, bytes, request.Climbing)):
 		var found *counts
 		var err error
 		cost := pace.CPUCost(func() { found, err = countObjects(ctx, process, subject.Sample.Maps, l) })
@@ -75,7 +73,7 @@ func (c *counter) collect(
 			c.last = found.describe()
 		}
 	case isCurrent:
-	case c.cost == 0 || bytes < c.bytes-c.bytes/shrinkPart:
+	case c.cost == 0 || c.hasShrunk(bytes):
 		if isDetailed {
 			return explainAbsence(errOverBudget, bytes)
 		}
@@ -91,7 +89,7 @@ func (c *counter) collect(
 	return c.last
 }
 
-func (c *counter) canAfford(ctx context.Context, bytes int64) bool {
+func (c *counter) canAfford(ctx context.Context, bytes int64, isClimbing bool) bool {
 	expected := max(c.cost, baseCost) + time.Duration(max(0, bytes-c.bytes)>>20)*costPerMiB
 	if deadline, has := ctx.Deadline(); has && c.cost > time.Until(deadline) && bytes >= c.bytes {
 		return false
@@ -100,8 +98,15 @@ func (c *counter) canAfford(ctx context.Context, bytes int64) bool {
 		settle(0)
 		return true
 	}
-	return bytes >= notableBytes && bytes > c.bytes+c.bytes/growthPart && c.account.Credit() > -maxDebt
+	if isClimbing {
+		return bytes >= max(notableBytes, 2*c.bytes) && expected <= maxCostClimbing && c.account.Credit() > -maxCostClimbing
+	}
+	hasChanged := bytes > c.bytes+c.bytes/changePart || c.hasShrunk(bytes)
+	return bytes >= notableBytes && hasChanged && c.account.Credit() > -maxDebt
 }
+
+// hasShrunk is true once the last counts would claim much that is no longer there.
+func (c *counter) hasShrunk(bytes int64) bool { return bytes < c.bytes-c.bytes/changePart }
 
 func countObjects(ctx context.Context, process target.Process, maps []model.Mapping, l *objectLayout) (*counts, error) {
 	memory, err := process.OpenMemory()
@@ -109,6 +114,9 @@ func countObjects(ctx context.Context, process target.Process, maps []model.Mapp
 		return nil, fmt.Errorf("its memory cannot be opened (%w)", err)
 	}
 	defer memory.Close()
+	if current, err := process.Mappings(); err == nil {
+		maps = refreshed(maps, current)
+	}
 	return takeCensus(ctx, memory, maps, l)
 }
 

@@ -49,6 +49,8 @@ func (c *census) own(b buffer) {
 	case c.space.at(b.address).use == foreign:
 		c.queued.add(b.address)
 		c.buffers = append(c.buffers, b)
+	case b.size > largestSmallBlock:
+		c.doubt = cmp.Or(c.doubt, whyChanged) // it has moved since the survey
 	}
 }
 
@@ -134,7 +136,7 @@ func (c *census) addLarge(address uint64, head []byte) {
 		}
 		t := c.types.recent(wordAt(head, at+typeAt))
 		if t == nil {
-			t = c.typeAt(wordAt(head, at+typeAt), 0)
+			t = c.typeOf(wordAt(head, at), wordAt(head, at+typeAt))
 		}
 		if t == nil || t.preHeader < skipped {
 			continue

@@ -23,7 +23,7 @@ const (
 // mayHoldObjects reports whether a mapping could be pymalloc's or malloc's.
 func mayHoldObjects(m *model.Mapping) bool {
 	isHeap := m.Category == model.CategoryAnonymous || m.Category == model.CategoryMalloc
-	return isHeap && m.Anonymous+m.Swap > 0 && m.Perms&model.PermRead != 0
+	return isHeap && m.Perms&model.PermWrite != 0
 }
 
 // prober looks at the starts of pages, from low addresses to high.
@@ -139,4 +139,20 @@ func (c *census) isMapped(start, size uint64) bool {
 		}
 	}
 	return false
+}
+
+// refreshed gives the current mappings what a dump knew of them. Other sources have had their turn since, and a
+// growing list is likely to lie in just the memory that is new.
+func refreshed(known, current []model.Mapping) []model.Mapping {
+	for i := range current {
+		m := &current[i]
+		old := cmp.Or(target.MappingAt(known, m.Start), target.MappingAt(known, m.End()-1))
+		switch {
+		case old != nil && old.File == m.File && old.Perms == m.Perms:
+			m.Category, m.SharedClean, m.SharedDirty = old.Category, old.SharedClean, old.SharedDirty
+		case m.File.Inode == 0 && m.Perms == model.PermRead|model.PermWrite:
+			m.Category = model.CategoryAnonymous
+		}
+	}
+	return current
 }

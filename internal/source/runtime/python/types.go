@@ -92,8 +92,9 @@ func isReferenceCount(word uint64) bool {
 
 // mayBePointer is true for the counts that are also addresses in a program that is not relocated.
 func mayBePointer(references uint64) bool {
-	const lowestProgram, lowestImmortal = 4 << 20, 1 << 31
-	return references >= lowestProgram && references < lowestImmortal && references%wordSize == 0
+	const lowestProgram, immortal = 4 << 20, 3 << 30
+	return references >= lowestProgram && references <= math.MaxUint32 && references%wordSize == 0 &&
+		references != immortal
 }
 
 // typeTable remembers what has been found at the addresses that were taken for types.
@@ -108,6 +109,18 @@ func (tt *typeTable) recent(address uint64) *objectType {
 		return t
 	}
 	return nil
+}
+
+// typeOf returns the type that two words name, if they begin an object. Only a count that is surely one is worth
+// a read of the target.
+func (c *census) typeOf(references, address uint64) *objectType {
+	switch {
+	case !isReferenceCount(references):
+		return nil
+	case mayBePointer(references):
+		return c.types.all[address]
+	}
+	return c.typeAt(address, 0)
 }
 
 // typeAt returns the type at an address, or nil if there is none.
