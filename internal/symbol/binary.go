@@ -48,6 +48,15 @@ func (b *Binary) Frame(address uint64) *model.Frame {
 	return frame
 }
 
+// OmitLines has Frame name functions by their symbols alone, which spares reading the debug information.
+func (b *Binary) OmitLines() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.sources != nil {
+		b.sources.omitsLines = true
+	}
+}
+
 // request has the servers asked for the files that the binary lacks.
 func (b *Binary) request() {
 	b.mu.Lock()

@@ -30,10 +30,11 @@ type sources struct {
 	files       []*object
 	supplements map[*object]*object
 
-	indexed bool
-	tables  []*symbolTable
-	dwarf   *debuginfo.Data // nil if there is none
-	names   map[string]string
+	indexed    bool
+	omitsLines bool
+	tables     []*symbolTable
+	dwarf      *debuginfo.Data // nil if there is none
+	names      map[string]string
 }
 
 func openSources(module *model.Module, own *object, search *search) *sources {
@@ -132,7 +133,7 @@ func (s *sources) index() {
 		})
 	}
 	for _, file := range s.files {
-		if debuginfo.Present(file.File) {
+		if !s.omitsLines && debuginfo.Present(file.File) {
 			s.dwarf = debuginfo.New(file.File, s.supplementOf(file))
 			return
 		}

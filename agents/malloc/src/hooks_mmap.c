@@ -1,6 +1,7 @@
 /* The calls that change the address space. Each is recorded, whatever the interval. libc's own never come here. */
 #include "hooks_mmap.h"
 
+#include "arrow.h"
 #include "lifecycle.h"
 #include "linked.h"
 #include "python_allocator.h"
@@ -10,7 +11,7 @@
 
 #include <linux/mman.h>
 
-enum { OPEN_RANGES = 512, USUAL_HUGE_PAGE_SHIFT = 21 };
+enum { OPEN_RANGES = 512, USUAL_HUGE_PAGE_SHIFT = 21, SMALLEST_ARENA_BYTES = 1 << 20 };
 
 /*
  * A JIT turns the same pages from writable to executable and back, which changes nothing here. So the ranges
@@ -67,13 +68,23 @@ static void *after_mmap(enum trait traits, void *start, size_t size, int protect
 	return start;
 }
 
+/* The arenas of Python and of Arrow are counted as their blocks too. The first may come before any sample. */
+static enum trait traits_of_arena(void *caller, size_t size, int flags)
+{
+	if (!(flags & MAP_ANONYMOUS))
+		return 0;
+	if (size >= SMALLEST_ARENA_BYTES)
+		record_library(caller);
+	if (python_maps_arena((uintptr_t)caller, size, flags))
+		return TRAIT_STACKLESS;
+	return arrow_is_calling((uintptr_t)caller) ? TRAIT_ALLOCATOR | TRAIT_STACKLESS : 0;
+}
+
 EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int file, long offset)
 {
 	if (is_unwatched())
 		return real.mmap(hint, size, protection, flags, file, offset);
-	/* Python's arenas are already counted as their objects. */
-	const bool is_arena = python_maps_arena((uintptr_t)__builtin_return_address(0), size, flags);
-	const enum trait traits = CALLER | (is_arena ? TRAIT_STACKLESS : 0);
+	const enum trait traits = CALLER ?: traits_of_arena(__builtin_return_address(0), size, flags);
 	return after_mmap(traits, real.mmap(hint, size, protection, flags, file, offset), size, protection, flags);
 }
 

@@ -1,6 +1,7 @@
 #include "modules.h"
 
 #include "arch.h"
+#include "arrow.h"
 #include "hotspot_structs.h"
 #include "nap.h"
 #include "python.h"
@@ -49,6 +50,7 @@ void modules_note_initial(void)
 		uint64_t identity = file_identity(library, &layout);
 		familiar[identity % REMEMBERED] = identity;
 		hotspot_notice(library);
+		arrow_notice(library);
 	}
 }
 
@@ -77,6 +79,7 @@ static enum module_search announce(const struct library *library, const struct l
 	store(&announced[key % REMEMBERED], key);
 	hotspot_notice(library);
 	python_notice(library);
+	arrow_notice(library);
 
 	/* The system's libraries will still be there when the recorder gets to them. */
 	if (library->path && (text_after(library->path, "/usr/") || text_after(library->path, "/lib")))
@@ -138,24 +141,25 @@ void modules_before_unload(void)
 }
 
 /* Without _dl_find_object this walks the loader's list, which another dlclose may be changing. */
-static bool python_is_unloaded(void)
+static bool is_unloaded(const struct library *library, uintptr_t address)
 {
 	struct found_object found;
 	struct layout layout;
 
 	if (_dl_find_object)
-		return _dl_find_object(python.code.start, &found) || found.library != python.library;
+		return _dl_find_object(address, &found) || found.library != library;
 	add(&walkers, 1);
-	bool is_gone = add(&modules_unloading, 0) == 1 && loader_is_settled() &&
-		       walk_to(python.code.start, &layout) != python.library;
+	bool is_gone = add(&modules_unloading, 0) == 1 && loader_is_settled() && walk_to(address, &layout) != library;
 	add(&walkers, -1);
 	return is_gone;
 }
 
 void modules_after_unload(void)
 {
-	if (python_is_read() && python_is_unloaded())
+	if (python_is_read() && is_unloaded(python.library, python.code.start))
 		python_forget();
+	if (load(&arrow_library) && is_unloaded(arrow_library, arrow_code()))
+		arrow_forget();
 	modules_forget();
 	count_down(&modules_unloading);
 }

@@ -1,5 +1,7 @@
 #include "record.h"
 
+#include "arrow.h"
+#include "modules.h"
 #include "python_allocator.h"
 #include "readable.h"
 #include "ring.h"
@@ -94,6 +96,8 @@ INLINE void publish_using(struct stack *scratch, const struct sample *sample)
 	if (send_once(scratch))
 		ring_publish(sample->event, sample->block.start, sample->block.size, scratch->hash);
 	python_tend();
+	if (!load(&modules_unloading))
+		arrow_tend();
 }
 
 static NOINLINE void publish_using_stack(void *sample)
@@ -203,6 +207,23 @@ void record_mapping(enum event event, void *start, size_t size, enum trait trait
 		ring_publish(event, address | TRAIT_STACKLESS, page_ceiling(size), 0);
 	else if (wants_stacks())
 		publish_with_stack(seat, event, (void *)address, page_ceiling(size));
+	visit_end(seat);
+}
+
+void record_library(void *address)
+{
+	const uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
+	int seat;
+
+	if (!enter(&seat))
+		return;
+	const struct span stack = known_stack(sp);
+	if (stack.size && sp - stack.start >= AMPLE_STACK_BYTES) {
+		struct layout layout;
+
+		modules_find((uintptr_t)address, modules_current_epoch(), &layout);
+		python_tend();
+	}
 	visit_end(seat);
 }
 

@@ -33,6 +33,9 @@ void record_restore(void *block);
 /* For the events about mappings. A start within a page is one that the kernel refuses, and is left out. */
 void record_mapping(enum event event, void *start, size_t size, enum trait traits);
 
+/* Takes note of the library that holds an address, as a stack that passes through it would. */
+void record_library(void *address);
+
 /* For the events that concern the process as a whole. Returns whether it was published. */
 bool record_notice(enum event event, uint64_t value);
 

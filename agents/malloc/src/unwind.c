@@ -288,13 +288,14 @@ static bool take_java_steps(struct walk *walk)
  * Adds a group of Python frames. callees is where the native frames begin that have come since the last group.
  * Between two groups the interpreter's own only pass a call on, and would use up the stack's room.
  */
-static void add_python_group(struct walk *walk, struct python_walk *python_walk, uintptr_t **callees)
+static void add_python_group(struct walk *walk, struct python_walk *python_walk, struct stack *stack, uintptr_t **callees)
 {
 	uintptr_t *next = *callees ? *callees : walk->next_frame;
 
 	for (const uintptr_t *frame = next; frame < walk->next_frame; frame++)
 		if (!span_holds(python.code, *frame))
 			*next++ = *frame;
+	walk->last_frame = stack->frames + MAX_FRAMES - 1;
 	*callees = walk->next_frame = python_take_group(python_walk, next, walk->last_frame);
 	walk->stop = python_walk->anchor;
 }
@@ -342,7 +343,8 @@ void unwind(const struct registers *start, struct span within, struct script_cal
 	walk.readable.start = start->sp;
 	walk.readable.size = (walk.may_probe ? page_ceiling(start->sp) : within.start + within.size) - start->sp;
 	walk.next_frame = stack->frames;
-	walk.last_frame = stack->frames + MAX_FRAMES - 1;
+	/* However deep native code goes, half of the room is left for the Python code that called it. */
+	walk.last_frame = stack->frames + (has_python ? MAX_FRAMES / 2 : MAX_FRAMES) - 1;
 	walk.epoch = modules_current_epoch();
 	/* The same addresses may mean other code after an unload, or in another process. */
 	walk.hash = hash_word(session.seed, walk.epoch);
@@ -367,7 +369,7 @@ void unwind(const struct registers *start, struct span within, struct script_cal
 		if (walk.stop >= sp && walk.stop < walk.at.sp) {
 			/* The evaluator's frame gives way to those that it runs. */
 			walk.next_frame--;
-			add_python_group(&walk, &python_walk, &callees);
+			add_python_group(&walk, &python_walk, stack, &callees);
 			if (python_walk.is_cut)
 				break;
 		}
@@ -376,7 +378,7 @@ void unwind(const struct registers *start, struct span within, struct script_cal
 		/* Python's frames are known even beyond code that cannot be unwound. */
 		const bool is_cut = rule.kind != RULE_OUTERMOST && !python_walk.frame;
 		for (int groups = 0; python_walk.frame && groups < MAX_FRAMES; groups++)
-			add_python_group(&walk, &python_walk, &callees);
+			add_python_group(&walk, &python_walk, stack, &callees);
 		set_frames(stack, walk.next_frame, walk.epoch, is_cut || python_walk.is_cut || python_walk.frame);
 		return;
 	}

@@ -175,7 +175,7 @@ func (g *forkGroup) apply(s *Source, p *process, event *wire.Event, now time.Tim
 		}
 	case wire.Module:
 		if module, ok := wire.ParseModule(event.Payload); ok {
-			p.heap.Load(module, s.resolver.Open(g.locate(p, module)))
+			p.heap.Load(module, s.open(g.locate(p, module)))
 		}
 	default:
 		p.heap.Apply(event)

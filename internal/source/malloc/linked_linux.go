@@ -80,7 +80,7 @@ func (e executable) unseenAllocator(profiles []model.Profile) string {
 	wouldShowUse := hasSymbols && !e.isAttached
 	isHosted := allocator.host != "" && e.file.Find(".dynstr", allocator.host) >= 0
 	needsProof := allocator.mapsOnDemand && !e.definesMalloc && (wouldShowUse || isHosted)
-	if needsProof && !hasFrame(profiles, allocator.function) {
+	if needsProof && !e.hasFrame(profiles, allocator.function) {
 		return ""
 	}
 	reason := linkedReasons[e.linked]
@@ -116,11 +116,15 @@ func (e executable) findAllocator() (allocator *builtIn, hasSymbols bool) {
 	return nil, false
 }
 
-func hasFrame(profiles []model.Profile, function string) bool {
-	isIt := func(name string) bool { return strings.Contains(name, function) }
+// hasFrame reports whether a function of the executable has made a mapping. A library may have its own copy.
+func (e executable) hasFrame(profiles []model.Profile, function string) bool {
+	isIt := func(frame *model.Frame) bool {
+		return frame.Module == e.file.Module() &&
+			slices.ContainsFunc(frame.Lines, func(line model.Line) bool { return strings.Contains(line.Function, function) })
+	}
 	for _, profile := range profiles {
 		for _, sample := range profile.Samples {
-			if profile.Heap == model.MmapHeap && slices.ContainsFunc(sample.Stack.Names(), isIt) {
+			if profile.Heap == model.MmapHeap && slices.ContainsFunc(sample.Stack.Frames, isIt) {
 				return true
 			}
 		}

@@ -1,6 +1,25 @@
 package malloc
 
-import "github.com/memcensus/memcensus/internal/source/malloc/wire"
+import (
+	"path/filepath"
+	"regexp"
+
+	"github.com/memcensus/memcensus/internal/source/malloc/wire"
+	"github.com/memcensus/memcensus/internal/symbol"
+)
+
+// interpreterFile matches the names of a release build's executable and library.
+var interpreterFile = regexp.MustCompile(`^(lib)?python3\.\d+t?(\.so[.\d]*)?$`)
+
+// open returns the binary of a module. The lines of CPython's own source would cost several percent
+// of a short program's CPU time, and the line that matters is in the Python frame above them.
+func (s *Source) open(location symbol.Location) *symbol.Binary {
+	binary := s.resolver.Open(location)
+	if interpreterFile.MatchString(filepath.Base(location.Path)) {
+		binary.OmitLines()
+	}
+	return binary
+}
 
 // pythonReasons says what the profile of an interpreter lacks, and what to do about it.
 var pythonReasons = map[wire.Python]string{

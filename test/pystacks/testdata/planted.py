@@ -51,16 +51,20 @@ def temporary(mebibytes):
 
 
 def native(mebibytes):
-    """ctypes releases the GIL around the call."""
-    kept.append(libc.malloc(mebibytes * MIB))  # planted: native
+    """ctypes releases the GIL. It looks malloc up anew, as an address from before an attach is not the shim's."""
+    libc["malloc"](mebibytes * MIB)  # planted: native
 
 
 def mapped(mebibytes):
     kept.append(mmap.mmap(-1, mebibytes * MIB, flags=mmap.MAP_PRIVATE))  # planted: mapped
 
 
+def called_back():
+    kept.append(libc.malloc(8 * MIB))  # planted: called_back
+
+
 def compare(*_):
-    kept.append(bytearray(8 * MIB))  # planted: compare
+    called_back()  # planted: compare
     return 0
 
 
@@ -97,6 +101,47 @@ def größe(mebibytes):
 
 def deep(depth):
     return deep(depth - 1) if depth else large(4)
+
+
+def parsed(depth):
+    """The parser takes some twenty native frames for each bracket."""
+    for _ in range(20):
+        compile("(" * depth + "0" + ")" * depth, "deep", "eval")
+
+
+def array(mebibytes):
+    import numpy
+
+    kept.append(numpy.ones(mebibytes * MIB, dtype="u1"))  # planted: array
+
+
+def column(mebibytes, allocator="mimalloc"):
+    import pyarrow
+
+    pool = getattr(pyarrow, allocator + "_memory_pool")()
+    kept.append(pyarrow.allocate_buffer(mebibytes * MIB, pool))  # planted: column
+    ctypes.memset(kept[-1].address, 1, kept[-1].size)
+
+
+def resized(mebibytes):
+    import pyarrow
+
+    kept.append(pyarrow.allocate_buffer(MIB, resizable=True))
+    kept[-1].resize(mebibytes * MIB)  # planted: resized
+
+
+def foreign_thread():
+    """Runs malloc as a thread of its own, of which the interpreter knows nothing."""
+    thread = ctypes.c_ulong()
+    libc.pthread_create(ctypes.byref(thread), None, libc.malloc, ctypes.c_void_p(MIB))
+    libc.pthread_join(thread, None)
+
+
+def subinterpreter():
+    interpreters = __import__("_interpreters" if sys.version_info >= (3, 13) else "_xxsubinterpreters")
+    other = interpreters.create()
+    interpreters.run_string(other, "kept = [bytes(size) for size in range(2000)]")
+    interpreters.destroy(other)
 
 
 def compiled(count):

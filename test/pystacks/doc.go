@@ -1,0 +1,2 @@
+// Package pystacks tests the heap profiles of Python programs, on each tested interpreter.
+package pystacks
