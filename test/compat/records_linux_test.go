@@ -24,11 +24,9 @@ var madeUp = map[string]func(model.Sink) error{
 	"testdata/0.1/every-record.census": everyRecord01,
 	"testdata/0.2/requested.census":    requested02,
 	"testdata/0.2/spikes.census":       spikes02,
-	declaring:                          declarations02,
+	"testdata/0.2/native.census":       native02,
+	"testdata/0.2/declarations.census": declarations02,
 }
-
-// declaring is the first recording that stores its declarations. The reader infers those of the ones before.
-const declaring = "testdata/0.2/declarations.census"
 
 func addInferredDeclarations(t *testing.T, recording *model.Recording) {
 	for n := range recording.Dumps {
@@ -51,7 +49,7 @@ func TestEveryRecordReadsAsItWasWritten(t *testing.T) {
 		}
 		var memory model.Memory
 		must(t, content(&memory))
-		if path != declaring {
+		if first, err := memory.Recording.Load(0); err == nil && first.Heaps == nil { // the reader infers what a recording does not declare
 			addInferredDeclarations(t, &memory.Recording)
 		}
 		got, want := valuesOf(t, open(t, path)), valuesOf(t, &memory.Recording)

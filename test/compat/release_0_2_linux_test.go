@@ -162,3 +162,51 @@ func processWith(id model.ProcessID, categories map[string]int64) model.ProcessS
 		known(total), known(total), known(total)
 	return process
 }
+
+// native02 is the content of testdata/0.2/native.census: an interpreter in a sandbox has mapped 100 MiB beside
+// jemalloc's 40, and made 8 MiB of shared memory.
+func native02(sink model.Sink) error {
+	err := sink.Begin(model.Info{
+		Version: "0.2.0", Start: time.Unix(1_800_000_000, 0), Target: "pid 100", PageSize: 4 * kib,
+		Privileged: true, Confined: true, Profiled: true,
+	})
+	if err != nil {
+		return err
+	}
+	sink.Proc(model.ProcessInfo{ID: server, Image: model.Image{PID: 100}, Name: "lisp", Root: true})
+	library := &model.Module{Path: "/usr/lib/liblisp.so", BuildID: "11ab", Distribution: "debian", DebugPackage: "liblisp-dbgsym"}
+	stack := &model.Stack{Frames: []*model.Frame{{Module: library, Address: 0x1234, Lines: []model.Line{{Function: "add_page"}}}}}
+	pool := model.FileID{Device: 1, Inode: 77}
+	process := model.ProcessSample{
+		Proc:     server,
+		Counters: model.Counters{RSS: known(138 * mib), Anonymous: known(130 * mib), PSSAnon: known(130 * mib), PSSShmem: known(8 * mib), SwapPSS: known(10 * mib), Swap: known(10 * mib)},
+		Holdings: []model.Holding{{Object: 1, PSS: 8 * mib, RSS: 8 * mib}},
+		Maps: []model.Mapping{{
+			Start: 0x10000000, Size: 1024 * mib, Perms: model.PermRead | model.PermWrite, Category: model.CategoryMalloc,
+			RSS: 130 * mib, PSS: 130 * mib, Anonymous: 130 * mib, PrivateDirty: 130 * mib, Swap: 10 * mib,
+		}},
+		Report: model.Report{
+			Nodes:       []model.Node{model.NewNode(model.MallocLive, known(30*mib)), model.NewNode(model.MallocFree, known(10*mib))},
+			SizeClasses: []model.SizeClass{{Allocator: "jemalloc", Size: kib, Count: 30 * 1024, Bytes: 30 * mib, Free: 10 * mib}},
+			Owners: []model.Owner{
+				{Module: "liblisp", Function: "add_page", Category: model.CategoryMalloc, Bytes: 100 * mib, Swapped: 10 * mib, MapsForHeap: true},
+				{Module: "liblisp", Function: "make_pool", Object: pool},
+			},
+			Profiles: []model.Profile{{Heap: model.MmapHeap, Samples: []model.Sample{
+				{Stack: stack, AllocatedBytes: 900 * mib, AllocatedCount: 9, Resident: known(100 * mib)},
+			}}},
+		},
+	}
+	dump := &model.Dump{
+		Time: time.Second, Trigger: model.Explicit, Detail: model.Detailed, Settled: true, Margin: 12 * mib,
+		Heaps:     model.Heaps{{Name: "lisp", TrimAdvice: "(room :trim t) does one"}},
+		Objects:   []model.Object{{ID: 1, File: pool, Kind: model.AnonymousShared, Name: "anonymous", Size: known(8 * mib), Counted: true}},
+		Processes: []model.ProcessSample{process},
+	}
+	sink.Dump(dump, model.Totals{
+		Time: dump.Time, Trigger: dump.Trigger, Detail: dump.Detail, Settled: true, Processes: 1, Footprint: 148 * mib,
+		Margin: dump.Margin, Estimated: true, HasMaps: true, HasNodes: true, LiveHeap: known(100 * mib),
+	})
+	sink.Spike(model.Spike{Time: 2 * time.Second, Bytes: 170 * mib, Possible: true, Evidence: model.CounterError})
+	return sink.End(&model.End{Time: 3 * time.Second})
+}
