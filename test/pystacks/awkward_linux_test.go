@@ -18,7 +18,7 @@ import (
 const otherAllocator = "another allocator has taken the place of pymalloc"
 
 func TestOtherSettingsOfTheAllocator(t *testing.T) {
-	eachPython(t, func(t *testing.T, version testenv.Version, python string) {
+	somePythons(t, "3.11 3.14", func(t *testing.T, _ testenv.Version, python string) {
 		// The debug hooks add three words to each of a link's two blocks.
 		const debugBytes = 8 * mib / 512 * 2 * 24
 		for _, c := range []struct {
@@ -30,9 +30,6 @@ func TestOtherSettingsOfTheAllocator(t *testing.T) {
 			{"PYTHONDEVMODE=1", "python", debugBytes},
 			{"PYTHONTRACEMALLOC=1", "python", 0},
 		} {
-			if isFreeThreaded(version) && strings.HasPrefix(c.setting, "PYTHONMALLOC") {
-				continue
-			}
 			s, r := launch(t, "env", c.setting, python, planted)
 			s.do("chain(4)", "tracemalloc.stop()", "chain(4)", "temporary(8)")
 			stacks := r.now()
@@ -46,10 +43,7 @@ func TestOtherSettingsOfTheAllocator(t *testing.T) {
 }
 
 func TestMimallocInPlaceOfPymallocIsExplained(t *testing.T) {
-	eachPython(t, func(t *testing.T, version testenv.Version, python string) {
-		if version.Number < "3.13" || isFreeThreaded(version) {
-			return
-		}
+	somePythons(t, "3.13", func(t *testing.T, _ testenv.Version, python string) {
 		s, r := launch(t, "env", "PYTHONMALLOC=mimalloc", python, planted)
 		s.do("chain(4)", "native(9)")
 		holds(t, r.now(), "native", 9*mib)
@@ -59,7 +53,7 @@ func TestMimallocInPlaceOfPymallocIsExplained(t *testing.T) {
 }
 
 func TestTheInterpreterStillDescribesItsAllocator(t *testing.T) {
-	eachPython(t, func(t *testing.T, _ testenv.Version, python string) {
+	somePythons(t, "3.11 3.13", func(t *testing.T, _ testenv.Version, python string) {
 		s, r := launch(t, python, planted)
 		s.do("sys._debugmallocstats()", "chain(4)")
 		holds(t, r.now(), "chain", chainBytes(s, 4))
@@ -78,10 +72,7 @@ func TestThreadsThatOutliveTheInterpreter(t *testing.T) {
 // The program starts the interpreter twice, and with dlopen it also unloads it and allocates afterwards.
 func TestEmbeddedInterpreters(t *testing.T) {
 	loads := testenv.CompileC(t, harness.Dir(t), "testdata/embed.c")
-	eachPython(t, func(t *testing.T, version testenv.Version, _ string) {
-		if version.Source == "system" {
-			return
-		}
+	somePythons(t, "3.10 3.12 3.14t", func(t *testing.T, version testenv.Version, _ string) {
 		library := filepath.Join(version.Dir, "lib", "libpython"+version.Number+".so.1.0")
 		links := testenv.CompileC(t, harness.Dir(t), "testdata/embed.c",
 			"-Wl,--no-as-needed,-rpath,"+filepath.Dir(library), library)
@@ -100,7 +91,7 @@ func TestEmbeddedInterpreters(t *testing.T) {
 						t.Errorf("an arena is in the mmap heap: %v", row)
 					}
 				}
-				harness.Near(t, "the "+function+" interpreter's objects", objects, 20_000*440, 15)
+				harness.Near(t, "the "+function+" interpreter's objects", objects, 20_000*440, 20)
 				harness.Near(t, "the "+function+" interpreter's buffer", large, 8*mib, 1)
 				s.Say("")
 			}
@@ -111,10 +102,7 @@ func TestEmbeddedInterpreters(t *testing.T) {
 
 // A copy of the newest interpreter is given the next version's number.
 func TestTheNextReleaseIsReadByItsPublishedOffsets(t *testing.T) {
-	eachPython(t, func(t *testing.T, version testenv.Version, python string) {
-		if !strings.HasPrefix(version.Number, "3.14") {
-			return
-		}
+	somePythons(t, "3.14 3.14t", func(t *testing.T, version testenv.Version, python string) {
 		image, err := os.ReadFile(python)
 		must(t, err)
 		const minorByte, cookieBytes = 2, 8

@@ -18,7 +18,7 @@ import (
 const (
 	mib      = harness.MiB
 	planted  = "testdata/planted.py"
-	interval = 4096
+	interval = 8192
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -35,6 +35,15 @@ func eachPython(t *testing.T, test func(t *testing.T, version testenv.Version, p
 	testenv.EachVersion(t, "Python", func(t *testing.T, version testenv.Version) {
 		t.Parallel()
 		test(t, version, version.Program(t, "python3"))
+	})
+}
+
+// somePythons is eachPython for the versions that differ in what a test is about.
+func somePythons(t *testing.T, numbers string, test func(t *testing.T, version testenv.Version, python string)) {
+	eachPython(t, func(t *testing.T, version testenv.Version, python string) {
+		if slices.Contains(strings.Fields(numbers), version.Number) {
+			test(t, version, python)
+		}
 	})
 }
 

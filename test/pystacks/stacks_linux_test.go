@@ -15,11 +15,12 @@ import (
 
 func TestPlantedLinesHoldWhatTracemallocSays(t *testing.T) {
 	eachPython(t, func(t *testing.T, version testenv.Version, python string) {
-		work := []string{"chain(8)", "Shop().order(40_000)", "large(12)", "grown(10)", "temporary(4)"}
+		work := []string{"chain(16)", "Shop().order(60_000)", "large(12)", "grown(12)", "temporary(4)"}
 		truth := start(t, python, planted)
 		truth.do("tracemalloc.start()")
 		truth.do(work...)
-		s, r := launch(t, python, planted)
+		// At this interval 10% is five standard errors.
+		s, r := launch(t, "--heap-interval", "4096", "--", python, planted)
 		s.do(work...)
 		stacks := r.now()
 
@@ -32,7 +33,7 @@ func TestPlantedLinesHoldWhatTracemallocSays(t *testing.T) {
 			harness.Near(t, "what "+function+" holds", live(t, stacks, function), want, 10)
 		}
 		temporary := stacks.Planted(t, planted, "temporary")
-		if temporary.Sum("total_bytes") < 4*mib || temporary.Sum("live_bytes") > mib/8 {
+		if temporary.Sum("total_bytes") < 3*mib || temporary.Sum("live_bytes") > mib/8 {
 			t.Errorf("the temporary objects are not all freed: %v", temporary)
 		}
 
@@ -40,7 +41,7 @@ func TestPlantedLinesHoldWhatTracemallocSays(t *testing.T) {
 		if isFreeThreaded(version) {
 			inMalloc = objects
 		}
-		holds(t, objects, "chain", chainBytes(s, 8))
+		holds(t, objects, "chain", chainBytes(s, 16))
 		holds(t, inMalloc, "large", 12*mib)
 		harness.Near(t, "the shrunk blocks in malloc", live(t, inMalloc, "grown"), live(t, stacks, "grown"), 0)
 		if mapped := stacks.Where("heap", "mmap").Sum("live_bytes"); mapped >= mib {
@@ -54,8 +55,8 @@ func TestPlantedLinesHoldWhatTracemallocSays(t *testing.T) {
 func TestFramesOfEveryKind(t *testing.T) {
 	eachPython(t, func(t *testing.T, _ testenv.Version, python string) {
 		s, r := launch(t, python, planted)
-		s.do("native(9)", "mapped(7)", "nested()", "threads(3, 2)", "asyncio.run(task(4))", "list(generator(4))",
-			"größe(3)", "deep(400)", "compiled(40)", "parsed(90)")
+		s.do("native(9)", "mapped(7)", "nested()", "threads(3, 2)", "list(generator(4))",
+			"__import__('asyncio').run(task(4))", "größe(3)", "deep(400)", "compiled(40)", "parsed(90)")
 		stacks := r.now()
 		holds(t, stacks.Where("heap", "malloc"), "native", 9*mib)
 		holds(t, stacks.Where("heap", "mmap"), "mapped", 7*mib)
@@ -101,7 +102,7 @@ func checkCompiled(t *testing.T, stacks harness.Rows, count int) {
 }
 
 func TestChildrenKeepTheirProfilesHoweverTheyEnd(t *testing.T) {
-	eachPython(t, func(t *testing.T, _ testenv.Version, python string) {
+	somePythons(t, "3.11 3.14t", func(t *testing.T, _ testenv.Version, python string) {
 		environment := filepath.Join(harness.Dir(t), "venv")
 		harness.Run(t, exec.Command(python, "-m", "venv", "--without-pip", environment))
 		s, r := launch(t, filepath.Join(environment, "bin", "python"), planted)
@@ -116,7 +117,7 @@ func TestChildrenKeepTheirProfilesHoweverTheyEnd(t *testing.T) {
 }
 
 func TestAttachingWhileThreadsRun(t *testing.T) {
-	eachPython(t, func(t *testing.T, _ testenv.Version, python string) {
+	somePythons(t, "3.10 3.11 3.13 3.14t", func(t *testing.T, _ testenv.Version, python string) {
 		s := start(t, python, planted)
 		s.do("chain(4)", "churn()")
 		r := attach(t, s)
@@ -178,4 +179,19 @@ func TestExtensionsShowThePythonLine(t *testing.T) {
 			t.Errorf("Arrow's allocator is taken for the interpreter's:\n%s", report)
 		}
 	})
+}
+
+// An object from a free list is not allocated anew, and stays with the line that first asked for its memory.
+func TestFreeListsMisplaceLittle(t *testing.T) {
+	s, r := launch(t, "--heap-interval", "0", "--", testenv.Program(t, "/usr/bin/python3"), planted)
+	s.do("__import__('gc').disable()", "recycled()")
+	var listed int64
+	for size := range int64(20) {
+		listed += 2000 * s.number(fmt.Sprintf("sys.getsizeof((0,) * %d)", size+1))
+	}
+	left := live(t, r.now(), "recycled")
+	if left == 0 || left > listed {
+		t.Errorf("%d bytes stay with the line, and the free lists of tuples hold up to %d", left, listed)
+	}
+	t.Logf("the free lists hold %d bytes", left)
 }

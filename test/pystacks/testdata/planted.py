@@ -1,13 +1,11 @@
 """Keeps known memory at known lines. Each line of input is Python to run, and is answered with its value."""
 
-import asyncio
 import ctypes
 import mmap
-import multiprocessing
 import os
-import subprocess
 import sys
 import threading
+import time
 import tracemalloc
 
 MIB = 1 << 20
@@ -50,6 +48,11 @@ def temporary(mebibytes):
     len([bytes(400) for _ in range(mebibytes * MIB // 400)])  # planted: temporary
 
 
+def recycled():
+    for size in range(1, 21):
+        len([(i,) * size for i in range(3000)])  # planted: recycled
+
+
 def native(mebibytes):
     """ctypes releases the GIL. It looks malloc up anew, as an address from before an attach is not the shim's."""
     libc["malloc"](mebibytes * MIB)  # planted: native
@@ -86,6 +89,8 @@ def threads(count, mebibytes):
 
 
 async def task(mebibytes):
+    import asyncio
+
     await asyncio.sleep(0)
     chain(mebibytes)  # planted: task
 
@@ -170,6 +175,9 @@ def executed(mebibytes):
 
 
 def children(mebibytes):
+    import multiprocessing
+    import subprocess
+
     for method, target in (("fork", forked), ("spawn", spawned)):
         child = multiprocessing.get_context(method).Process(target=target, args=(mebibytes,))
         child.start()
@@ -178,12 +186,14 @@ def children(mebibytes):
 
 
 def churn():
-    """Keeps threads busy with and without the GIL, for as long as the process lives."""
+    """Has threads allocate with and without the GIL, for as long as the process lives."""
 
     def work():
         while True:
-            libc.free(ctypes.c_void_p(libc.malloc(MIB)))
-            [str(i) for i in range(100)]
+            for _ in range(20):
+                libc.free(ctypes.c_void_p(libc.malloc(MIB)))
+                [str(i) for i in range(100)]
+            time.sleep(0.002)
 
     for _ in range(2):
         threading.Thread(target=work, daemon=True).start()
