@@ -103,6 +103,15 @@ func TestLinkedOperatorsAreCountedOnceAndMayThrow(t *testing.T) {
 	}
 }
 
+func TestProgramsOwnOperatorsAreLeftAlone(t *testing.T) {
+	heaps, _ := profile(t, exact, compile(t, "g++", "own_operators.cc", linking(t, "JEMALLOC", "-fno-sized-deallocation")...))
+	expectNoProblems(t, heaps)
+	const slabs, slabBytes = 1000, 4096
+	if got := sum(under(profilesOf(heaps), "malloc", "via_pool")); got.bytes != slabs*slabBytes || got.liveCount != slabs {
+		t.Errorf("the pool has %+v, want %d slabs", got, slabs)
+	}
+}
+
 // Rust's jemallocator builds jemalloc with this prefix, and leaves malloc to libc.
 func TestRustsJemallocIsSeenBesideLibcs(t *testing.T) {
 	flags, renamed := linking(t, "JEMALLOC"), filepath.Join(t.TempDir(), "librjem.a")

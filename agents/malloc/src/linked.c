@@ -11,7 +11,7 @@
 
 #include <linux/mman.h>
 
-enum { MAX_ENTRIES = 160, MAX_INNER = 96 };
+enum { MAX_ENTRIES = 160, MAX_INNER = 96, FOLLOWED_CALLS = 2 };
 
 struct survey {
 	struct layout program;
@@ -157,22 +157,57 @@ static bool is_inlined(const struct survey *survey)
 	return false;
 }
 
+/* Returns whether a function may lead into the allocator, or to unknown code. depth limits the calls to follow. */
+static bool calls_out(const struct survey *survey, struct span function, int depth)
+{
+	if (!function.size || depth < 0)
+		return true;
+	EACH_INSTRUCTION(instruction, at, function) {
+		if (instruction.flow == FLOW_INVALID || instruction.is_indirect || is_inner(survey, instruction.target))
+			return true;
+		if (instruction.target && !span_holds(function, instruction.target) &&
+		    calls_out(survey, cfi_function(survey->program.unwind_index, instruction.target).span, depth - 1))
+			return true;
+	}
+	return false;
+}
+
+/* Returns whether a function calls into the allocator other than by an entry point. */
+static bool calls_inside(const struct survey *survey, struct span function, int depth)
+{
+	EACH_INSTRUCTION(instruction, at, function) {
+		const uintptr_t target = instruction.target;
+
+		if (instruction.flow == FLOW_INVALID)
+			return true;
+		if (!target || span_holds(function, target) || entry_at(survey, target))
+			continue;
+		const struct span callee = cfi_function(survey->program.unwind_index, target).span;
+		/* The stubs of all imports pass for one function, which the allocator reaches too. */
+		if (reach_holds(target) ? target == callee.start :
+					  is_inner(survey, target) || (depth && calls_inside(survey, callee, depth - 1)))
+			return true;
+	}
+	return false;
+}
+
 /*
- * An entry point that only jumps to another needs no hook. Neither does one that calls nothing: it is no
- * allocator's, and its callers may count on registers that it leaves alone.
+ * An entry point that only jumps to another needs no hook. Neither does an operator of the program's own, whose
+ * memory comes from an entry point, and whose twin may be inlined. Nor does a function that calls only a few
+ * helpers: it is no allocator's, and its callers may count on registers that it leaves alone.
  */
 static bool needs_hook(const struct survey *survey, struct span function)
 {
 	const struct instruction first = code_decode(code_patch_site(function), function.start + function.size);
 	const struct detour *next = first.flow == FLOW_JUMP ? entry_at(survey, first.target) : NULL;
+	const bool is_operator = cfi_function(survey->program.unwind_index, function.start).span.size &&
+				 !reach_holds(function.start);
 
 	if (next && next->function.start == first.target && next->hook == entry_at(survey, function.start)->hook)
 		return false;
-	EACH_INSTRUCTION(instruction, at, function)
-		if (instruction.flow == FLOW_INVALID || instruction.is_indirect ||
-		    (instruction.target && !span_holds(function, instruction.target)))
-			return true;
-	return false;
+	if (is_operator && !calls_inside(survey, function, FOLLOWED_CALLS))
+		return false;
+	return calls_out(survey, function, FOLLOWED_CALLS);
 }
 
 static enum linked install(const struct survey *survey)
