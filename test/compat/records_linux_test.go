@@ -28,6 +28,9 @@ var madeUp = map[string]func(model.Sink) error{
 	"testdata/0.2/declarations.census": declarations02,
 }
 
+// declaring has the recordings that store their declarations. The reader infers those of the others.
+var declaring = map[string]bool{"testdata/0.2/declarations.census": true, "testdata/0.2/native.census": true}
+
 func addInferredDeclarations(t *testing.T, recording *model.Recording) {
 	for n := range recording.Dumps {
 		dump, err := recording.Load(n)
@@ -49,7 +52,7 @@ func TestEveryRecordReadsAsItWasWritten(t *testing.T) {
 		}
 		var memory model.Memory
 		must(t, content(&memory))
-		if first, err := memory.Recording.Load(0); err == nil && first.Heaps == nil { // the reader infers what a recording does not declare
+		if !declaring[path] {
 			addInferredDeclarations(t, &memory.Recording)
 		}
 		got, want := valuesOf(t, open(t, path)), valuesOf(t, &memory.Recording)
