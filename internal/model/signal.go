@@ -20,5 +20,5 @@ func SignalName(signal int) string {
 
 // IsPolite reports whether a signal is a routine way to end a program, and no sign of a crash or a kill.
 func IsPolite(signal int) bool {
-	return slices.Contains([]string{"SIGHUP", "SIGINT", "SIGPIPE", "SIGTERM"}, SignalName(signal))
+	return slices.Contains([]string{"SIGHUP", "SIGINT", "SIGPIPE", "SIGTERM", "SIGUSR1", "SIGUSR2"}, SignalName(signal))
 }

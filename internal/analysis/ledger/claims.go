@@ -26,8 +26,10 @@ const maxChain = 32
 type place struct {
 	category string // empty if it is not known
 	prefix   string // of the node's row, with a final "/"
-	// absent is the part of the node's bytes that was measured not to be resident.
-	absent float64
+	// absent is the part of the node's bytes that was measured not to be resident, and measuredAt
+	// the node that was: this one, or one that holds it.
+	absent     float64
+	measuredAt string
 	// beside marks bytes that are no part of the footprint.
 	beside bool
 }
@@ -95,7 +97,11 @@ func (l *ledger) addClaims(p *placer) (unplaced int64) {
 		case at.beside:
 			l.correct(path, at.category, BesideFootprint, bytes)
 		default:
-			l.correct(path, model.RootOf(path), NotResident, absent)
+			bearer := path
+			if path != at.measuredAt && at.measuredAt != "" && model.Under(path, at.measuredAt) {
+				bearer = at.measuredAt + "/" + NotResident // it is not known which of that node's parts is absent
+			}
+			l.correct(bearer, model.RootOf(path), NotResident, absent)
 			l.pool(at.category).claimed += bytes - absent
 			if heap := p.heaps.Of(path); at.prefix == "" && heap.HasOwnMappings() && heap.IsObjectsPath(path) {
 				l.open = append(l.open, path)
@@ -173,7 +179,9 @@ func (p *placer) refine(at *place, node *ownership.Node) {
 		}
 	}
 	if category == "" {
-		at.absent = max(at.absent, absent)
+		if absent > at.absent {
+			at.absent, at.measuredAt = absent, node.Path
+		}
 		return
 	}
 	// Shared and file pages can be resident without this process having mapped them.
@@ -185,7 +193,7 @@ func (p *placer) refine(at *place, node *ownership.Node) {
 	if at.category == "" {
 		at.prefix = category + "/"
 	}
-	at.category, at.absent = category, absent
+	at.category, at.absent, at.measuredAt = category, absent, node.Path
 }
 
 func (p *placer) standsBeside(category string) bool {

@@ -62,3 +62,18 @@ func TestACorrectionComesFirstOffTheRowsThatItIsAbout(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestWhatIsAbsentOfAHeapComesOffItsNamedPartsLast(t *testing.T) {
+	live, buffers := model.NewNode(model.MallocLive, model.Known(1600)), model.NewNode("buffers", model.Known(1200))
+	live.Ranges = []model.Range{model.NotResident(200)}
+	dump := &model.Dump{Processes: []model.ProcessSample{{
+		Proc: 1, Counters: model.Counters{PSSAnon: model.Known(1400), Anonymous: model.Known(1400)},
+		Report: model.Report{Nodes: []model.Node{live, buffers}, Edges: []model.Edge{{Source: buffers.ID, Target: live.ID}}},
+	}}}
+	got := Analyze(dump).NettedRows(0)
+	slices.SortFunc(got, func(a, b Row) int { return strings.Compare(a.Path, b.Path) })
+	want := []Row{{Path: "malloc/live/" + Unattributed, Bytes: 200}, {Path: "malloc/live/buffers", Bytes: 1200}}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %v", got)
+	}
+}
