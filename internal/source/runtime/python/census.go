@@ -15,6 +15,8 @@ const (
 	windowBytes = 256 << 10
 	// checkPeriod is the work, in bytes read, between two looks at the clock.
 	checkPeriod = 1 << 20
+	// A block is charged once and searched once. The third pass allows for one that moves meanwhile.
+	passes = 3
 	// Every interpreter that has started has more strings and dictionaries than this.
 	leastStrings, leastDicts = 500, 50
 )
@@ -57,6 +59,9 @@ type census struct {
 	ctx    context.Context
 	memory target.Memory
 	maps   []model.Mapping
+	// remap, unless nil, returns the mappings as they are by now.
+	remap        func() []model.Mapping
+	surveysAgain int
 	// err ends every loop whose length the target decides.
 	err       error
 	unchecked uint64
@@ -93,21 +98,15 @@ type census struct {
 
 var storages = sync.Pool{New: func() any { return new([2][windowBytes]byte) }}
 
-// takeCensus counts the objects among the mappings of a detailed dump.
-func takeCensus(ctx context.Context, memory target.Memory, maps []model.Mapping, l *objectLayout) (*counts, error) {
-	c := &census{objectLayout: l, ctx: ctx, memory: memory, maps: maps, err: ctx.Err()}
-	return c.take()
-}
-
+// take counts the objects.
 func (c *census) take() (*counts, error) {
+	c.err = c.ctx.Err()
 	c.storage, _ = storages.Get().(*[2][windowBytes]byte)
 	defer storages.Put(c.storage)
 	c.survey()
 	if c.err == nil && len(c.pools) == 0 {
 		return nil, errNoPools
 	}
-	// A block is charged once and searched once. The rest allows for one that moves meanwhile.
-	const passes = 3
 	c.room = passes*c.foreignBytes + windowBytes
 	c.readPools()
 	for _, chunk := range c.frames {

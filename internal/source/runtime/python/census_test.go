@@ -87,7 +87,7 @@ func newMadeHeap() *madeHeap {
 
 func (h *madeHeap) count(ctx context.Context) (*counts, error) {
 	l := &objectLayout{release: release313, typeType: madeTypes, asciiTextAt: 40, wideTextAt: 56}
-	return takeCensus(ctx, h, h.maps, l)
+	return (&census{objectLayout: l, ctx: ctx, memory: h, maps: h.maps}).take()
 }
 
 func TestCensus(t *testing.T) {
@@ -112,6 +112,14 @@ func TestCensus(t *testing.T) {
 			h.SetState(h.listItems[0], 1, target.Swapped)
 		}, want: lessOne, doubt: whySwapped},
 		"a pool's count is behind": {change: func(h *madeHeap) { h.Put(madePools, 7) }, want: all, doubt: whyChanged},
+		"a list moves to new pages after the survey": {change: func(h *madeHeap) {
+			h.OnRead = func(address uint64) {
+				if moved := uint64(madeMalloc + madeBytes/2); address == h.nextPool-largePoolBytes {
+					h.Put(moved, h.listItems[0]+2*madeItemsBytes)
+					h.Put(h.lists[0]+gcHeadBytes+listItemsAt, moved)
+				}
+			}
+		}, want: all, doubt: whyChanged},
 		"it forks after the survey": {change: func(h *madeHeap) {
 			h.OnRead = func(address uint64) {
 				if address == h.nextPool-largePoolBytes {

@@ -114,10 +114,13 @@ func countObjects(ctx context.Context, process target.Process, maps []model.Mapp
 		return nil, fmt.Errorf("its memory cannot be opened (%w)", err)
 	}
 	defer memory.Close()
-	if current, err := process.Mappings(); err == nil {
-		maps = refreshed(maps, current)
+	remap := func() []model.Mapping {
+		if current, err := process.Mappings(); err == nil {
+			return refreshed(maps, current)
+		}
+		return maps
 	}
-	return takeCensus(ctx, memory, maps, l)
+	return (&census{objectLayout: l, ctx: ctx, memory: memory, maps: remap(), remap: remap}).take()
 }
 
 // explainAbsence says why there are no counts, if the process is large enough for them to be missed.

@@ -46,11 +46,9 @@ func (c *census) own(b buffer) {
 		}
 	case b.content == opaque:
 		c.charge(b.owner, b.address, b.size)
-	case c.space.at(b.address).use == foreign:
+	case c.isSurveyed(b.address, b.size) || c.surveyAgain(b.address, b.size):
 		c.queued.add(b.address)
 		c.buffers = append(c.buffers, b)
-	case b.size > largestSmallBlock:
-		c.doubt = cmp.Or(c.doubt, whyChanged) // it has moved since the survey
 	}
 }
 
@@ -183,7 +181,8 @@ func (c *census) readBuffer(b buffer) {
 			c.search(b.address, b.detail)
 		}
 	case dictKeys:
-		if k := c.parseKeys(c.read(b.address, b.size, 0)); k.size > 0 && c.charge(b.owner, b.address, k.size) {
+		if k := c.parseKeys(c.read(b.address, b.size, 0)); k.size > 0 &&
+			(c.isSurveyed(b.address, k.size) || c.surveyAgain(b.address, k.size)) && c.charge(b.owner, b.address, k.size) {
 			c.search(b.address+k.entriesAt, k.used*k.entryBytes)
 		}
 	case dequeBlocks:

@@ -12,7 +12,8 @@ const (
 	// statesAtOnce is how many pages are looked up together.
 	statesAtOnce = 1024
 	// After so many pages in a row that begin with nothing known, only those that could begin a pool are probed.
-	maxMisses = 16
+	maxMisses       = 16
+	maxSurveysAgain = 32
 
 	// The C library gives a large block a mapping of its own, with a header that has this flag in its size.
 	chunkHeaderBytes, mappedFlag, leastMappedChunk = 16, 2, 128 << 10
@@ -39,29 +40,59 @@ type prober struct {
 // no symbols, move with every release, and exist once for each interpreter.
 func (c *census) survey() {
 	p := prober{census: c}
-	states := make([]target.PageState, statesAtOnce)
-	sparse, _ := c.memory.(target.SparsePages)
 	for i := range c.maps {
-		m := &c.maps[i]
-		if !mayHoldObjects(m) {
-			continue
+		if m := &c.maps[i]; mayHoldObjects(m) {
+			p.addPages(m, m.Start, m.End())
 		}
-		p.misses = 0
-		for start := m.Start; start < m.End() && c.advance(statesAtOnce*wordSize); {
-			batch := states[:min(statesAtOnce, target.PageCount(start, m.End()-start))]
-			if err := c.memory.PageStates(start, batch); err != nil {
-				c.fail(err)
-				break
-			}
-			before := c.foreignBytes
-			for _, state := range batch {
-				p.addPage(m, start, state)
-				start += target.PageSize
-			}
-			if sparse != nil && c.foreignBytes == before && start < m.End() {
-				if occupied, err := sparse.NextOccupied(start, m.End()); err == nil {
-					start = max(start, occupied)
-				}
+	}
+}
+
+func (c *census) isSurveyed(start, size uint64) bool {
+	return c.space.at(start).present&cellBit(start) != 0 && c.isMapped(start, size)
+}
+
+// surveyAgain adds a buffer that has moved to new pages since the survey, and reports whether it is there. To
+// miss one list could be to miss most of the heap.
+func (c *census) surveyAgain(start, size uint64) bool {
+	if m := target.MappingAt(c.maps, start); m != nil && m.File.Inode != 0 {
+		return false // all empty dictionaries share one static table
+	}
+	c.doubt = cmp.Or(c.doubt, whyChanged)
+	if c.surveysAgain == maxSurveysAgain {
+		return false
+	}
+	c.surveysAgain++
+	if c.remap != nil {
+		c.maps = c.remap()
+	}
+	if !c.isMapped(start, size) {
+		return false
+	}
+	p, before := prober{census: c, next: maxAddress}, c.foreignBytes
+	p.addPages(target.MappingAt(c.maps, start), start&^(target.PageSize-1), start+size)
+	c.room += passes * (c.foreignBytes - before)
+	return true
+}
+
+func (p *prober) addPages(m *model.Mapping, start, end uint64) {
+	var states [statesAtOnce]target.PageState
+	c := p.census
+	sparse, _ := c.memory.(target.SparsePages)
+	p.misses = 0
+	for start < end && c.advance(statesAtOnce*wordSize) {
+		batch := states[:min(statesAtOnce, target.PageCount(start, end-start))]
+		if err := c.memory.PageStates(start, batch); err != nil {
+			c.fail(err)
+			break
+		}
+		before := c.foreignBytes
+		for _, state := range batch {
+			p.addPage(m, start, state)
+			start += target.PageSize
+		}
+		if sparse != nil && c.foreignBytes == before && start < end {
+			if occupied, err := sparse.NextOccupied(start, end); err == nil {
+				start = max(start, occupied)
 			}
 		}
 	}
@@ -134,7 +165,8 @@ func (c *census) isMapped(start, size uint64) bool {
 		if m == nil || m.Category != model.CategoryAnonymous && m.Category != model.CategoryMalloc {
 			break
 		}
-		if start = m.End(); start >= end {
+		start = m.End()
+		if start >= end {
 			return true
 		}
 	}

@@ -141,7 +141,8 @@ func (c *census) typeAt(address uint64, depth int) *objectType {
 			clear(tt.refuted)
 		}
 		tt.refuted[address] = true // which also ends a cycle of bases
-		if t = c.readType(address, depth); t == nil {
+		t = c.readType(address, depth)
+		if t == nil {
 			return nil
 		}
 		delete(tt.refuted, address)
