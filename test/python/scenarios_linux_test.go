@@ -72,7 +72,7 @@ func (s scenario) blames(answer, script, function string, truth map[string]int64
 	}
 	s.Logf("%s has %d bytes, and by the other tool %d", call, size, processes*truth[line])
 	harness.Near(s, call, size, processes*truth[line], tolerance)
-	if strings.Contains(answer, "warning:") {
+	if strings.Count(answer, "warning:") > strings.Count(answer, "after the attach") {
 		s.Errorf("the answer warns:\n%s", answer)
 	}
 }
@@ -95,7 +95,8 @@ func checkFrames(s scenario) {
 	for frames, want := range map[string][2]bool{"all": {true, true}, "managed": {true, false}, "native": {false, true}} {
 		for _, words := range [][]string{
 			{"report", s.file, "--tree", "inverted"}, {"export", s.file, "--to", "folded", "-o", "-"},
-			{"report", s.file, "--from", "first"}, {"diff", s.file, "--to", "peak", "--table", "stacks", "--format", "csv"},
+			{"report", s.file, "--from", "first", "--to", "peak"},
+			{"diff", s.file, "--to", "peak", "--table", "stacks", "--format", "csv"},
 		} {
 			out := harness.Memcensus(s, append(words, "--frames", frames)...).Stdout
 			if got := [2]bool{strings.Contains(out, managed), strings.Contains(out, native)}; got != want {

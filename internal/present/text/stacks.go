@@ -129,6 +129,9 @@ func largestStacks(a *prose.Narrative, heap calltree.Heap, style Style) string {
 		Style: style, Kind: table.Bytes, Title: heapTitle(heap, measure, ""), Sampled: heap.Interval > 0,
 		Smallest: smallestStack, MaxParts: answerStacks, Joint: calledBy, KeepsOwnLine: 1, Via: blamed.Via,
 	}
+	if len(layout.Title) > roomBeside(valuesWidth, "") {
+		layout.Title, _, _ = strings.Cut(layout.Title, " every ") // the heap's name matters more than the interval
+	}
 	return layout.Draw(root)
 }
 
