@@ -18,7 +18,7 @@ type blamedStacks map[*Node]map[Detail][2]int64
 // leaf returns the leaf for a stack below a heap, and notes the stack's amount.
 func (b blamedStacks) leaf(node *Node, blame origin.Blame, via string, side Side, amount int64) *Node {
 	for _, call := range blame.Calls {
-		node = node.Child(call.Name())
+		node = node.Child(call.Key())
 		if b[node] == nil {
 			b[node] = map[Detail][2]int64{}
 		}

@@ -117,10 +117,20 @@ func (c Call) Name() string {
 	return closureSuffix.ReplaceAllString(c.Function, "")
 }
 
+// Key names a call in a way that outlasts changes of its line. The top levels of scripts differ by their files.
+func (c Call) Key() string {
+	if c.Function == moduleBody {
+		return WithPlace(moduleBody, fileOf(c.Place))
+	}
+	return c.Name()
+}
+
+func fileOf(place string) string { return place[:max(strings.LastIndexByte(place, ':'), 0)] }
+
 // WithPlace appends a place to the name of a function, unless it is empty or the function is named after it.
 func WithPlace(function, place string) string {
 	if place == "" || strings.HasSuffix(function, place+")") {
 		return function
 	}
-	return function + " (" + place + ")"
+	return strings.TrimSuffix(function, " ("+fileOf(place)+")") + " (" + place + ")"
 }

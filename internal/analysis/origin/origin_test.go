@@ -111,6 +111,13 @@ func TestAStackIsBlamedOnTheProgramsOwnCode(t *testing.T) {
 	}
 }
 
+func TestTheTopLevelsOfScriptsAreToldApartByTheirFiles(t *testing.T) {
+	calls := origin.NewClassifier(nil).Calls(stackOf("*<module>|a.py; *<module>|b.py"))
+	if calls[0].Key() == calls[1].Key() || origin.WithPlace(calls[0].Key(), calls[0].Place) != "<module> (a.py:7)" {
+		t.Errorf("the keys are %s and %s", calls[0].Key(), calls[1].Key())
+	}
+}
+
 func TestAnEmptyStackIsBlamedOnNothing(t *testing.T) {
 	for _, stack := range []*model.Stack{nil, {Cut: true}} {
 		if blame := origin.BlameOf(origin.NewClassifier(nil).Calls(stack)); len(blame.Calls) > 0 {
