@@ -12,7 +12,7 @@ import (
 // flames is an archive that keeps the boxes of flame graphs.
 type flames map[string]map[string]int64
 
-func (f flames) Add(view string, params Params, response any) error {
+func (f flames) Add(_ string, params Params, response any) error {
 	if flame, isFlame := response.(*Flame); isFlame && len(flame.Depth) > 0 {
 		f[fmt.Sprint(params)] = boxes(flame)
 	}
