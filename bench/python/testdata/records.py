@@ -3,7 +3,7 @@
 import json
 
 total = 0
-for batch in range(100):
+for batch in range(60):
     rows = [{"id": i, "name": f"customer {i * 7919 % 10007}", "tags": [str(i % 7), batch]} for i in range(20_000)]
     rows = sorted(json.loads(json.dumps(rows)), key=lambda row: row["name"])
     groups = {}
