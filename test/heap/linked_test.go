@@ -265,12 +265,10 @@ func TestLinkedAllocatorsMemoryIsMallocs(t *testing.T) {
 func TestPythonsOwnMimallocIsNamedOnlyIfItIsUsed(t *testing.T) {
 	testenv.EachVersion(t, "Python", func(t *testing.T, v testenv.Version) {
 		command := []string{filepath.Join(v.Dir, "bin", "python3"), "-c", "x = [str(i) for i in range(1000)]"}
-		// A free-threaded build always uses it, and releases before 3.13 lack it.
-		if !strings.HasSuffix(v.Number, "t") {
-			heaps, _ := profile(t, sampled, command...)
-			expectNoProblems(t, heaps)
-		}
-		if v.Number >= "3.13" {
+		heaps, _ := profile(t, sampled, command...)
+		expectNoProblems(t, heaps)
+		// Releases before 3.13 lack it. A free-threaded build always uses it, and has its objects profiled.
+		if v.Number >= "3.13" && !strings.HasSuffix(v.Number, "t") {
 			t.Setenv("PYTHONMALLOC", "mimalloc")
 			heaps, _ := profile(t, sampled, command...)
 			expectProblem(t, heaps[0].Problems, "mimalloc built in")

@@ -38,13 +38,13 @@ func bytesUnder(t *testing.T, file, pattern string) (sum int64) {
 	return sum
 }
 
-func TestPythonsFunctionsAreNamedInAForkedChildToo(t *testing.T) {
+func TestPythonsFunctionsAreNamedOnceUnderPerfInAForkedChildToo(t *testing.T) {
 	testenv.EachVersion(t, "Python", func(t *testing.T, version testenv.Version) {
-		if version.Number == "3.11" || strings.HasSuffix(version.Number, "t") {
+		if version.Number < "3.12" || strings.HasSuffix(version.Number, "t") {
 			t.Skip("it has no -X perf, or does not take its memory from malloc")
 		}
 		file, _ := runMapped(t, version.Dir+"/bin/python3", "-X", "perf", "testdata/shop.py")
-		harness.Near(t, "Shop.load", bytesUnder(t, file, `;main;.*;serve;.*;Shop\.load;`), 64*harness.MiB, 2)
+		harness.Near(t, "Shop.load", bytesUnder(t, file, `PyEval_EvalCode;(_Py\w+;)*<module>;main;serve;Shop\.load;_Py`), 64*harness.MiB, 2)
 	})
 }
 

@@ -284,12 +284,26 @@ static bool take_java_steps(struct walk *walk)
 	return walk->at.sp != sp;
 }
 
+/* Under -X perf the evaluator is called by a trampoline, which a perf map would name after the same function. */
+static void drop_trampoline(struct walk *walk, uintptr_t *caller)
+{
+	struct layout layout;
+
+	if (!caller || caller == walk->next_frame || *caller & MANAGED_KEY_BIT || span_holds(python.code, *caller) ||
+	    modules_find(*caller - 1, walk->epoch, &layout) != MODULE_NONE)
+		return;
+	for (walk->next_frame--; caller < walk->next_frame; caller++)
+		caller[0] = caller[1];
+}
+
 /*
  * Adds a group of Python frames. callees is where the native frames begin that have come since the last group.
  * Between two groups the interpreter's own only pass a call on, and would use up the stack's room.
  */
-static void add_python_group(struct walk *walk, struct python_walk *python_walk, struct stack *stack, uintptr_t **callees)
+static void add_python_group(struct walk *walk, struct python_walk *python_walk, struct stack *stack,
+			     uintptr_t **callees)
 {
+	drop_trampoline(walk, *callees);
 	uintptr_t *next = *callees ? *callees : walk->next_frame;
 
 	for (const uintptr_t *frame = next; frame < walk->next_frame; frame++)
@@ -379,6 +393,7 @@ void unwind(const struct registers *start, struct span within, struct script_cal
 		const bool is_cut = rule.kind != RULE_OUTERMOST && !python_walk.frame;
 		for (int groups = 0; python_walk.frame && groups < MAX_FRAMES; groups++)
 			add_python_group(&walk, &python_walk, stack, &callees);
+		drop_trampoline(&walk, callees);
 		set_frames(stack, walk.next_frame, walk.epoch, is_cut || python_walk.is_cut || python_walk.frame);
 		return;
 	}
