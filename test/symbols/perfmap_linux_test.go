@@ -44,7 +44,7 @@ func TestPythonsFunctionsAreNamedOnceUnderPerfInAForkedChildToo(t *testing.T) {
 			t.Skip("it has no -X perf, or does not take its memory from malloc")
 		}
 		file, _ := runMapped(t, version.Dir+"/bin/python3", "-X", "perf", "testdata/shop.py")
-		harness.Near(t, "Shop.load", bytesUnder(t, file, `PyEval_EvalCode;(_Py\w+;)*<module>;main;serve;Shop\.load;_Py`), 64*harness.MiB, 2)
+		harness.Near(t, "Shop.load", bytesUnder(t, file, `PyEval_EvalCode;(?:_Py\w+;)*<module>;main;serve;Shop\.load;_Py`), 64*harness.MiB, 2)
 	})
 }
 

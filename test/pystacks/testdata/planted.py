@@ -26,7 +26,7 @@ class Shop:
     def order(self, count):
         orders = [None] * count
         for i in range(count):
-            orders[i] = {"id": i, "note": "note %d" % i, "price": i * 0.5}  # planted: order
+            orders[i] = {"id": i, "note": f"note {i}", "price": i * 0.5}  # planted: order
         kept.append(orders)
 
 
@@ -154,7 +154,7 @@ def compiled(count):
     for i in range(count):
         scope = {}
         source = "\n" * i + f"def made_{i}(): return bytearray(1 << 20)"
-        exec(compile(source, f"made_{i}.py", "exec"), scope)
+        exec(compile(source, f"made_{i}.py", "exec"), scope)  # noqa: S102
         kept.append(scope[f"made_{i}"]())
         scope.clear()
 
