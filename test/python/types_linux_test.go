@@ -43,17 +43,18 @@ func (s snapshot) checkNamed(t *testing.T, percent float64) {
 	harness.CheckSums(t, s.file)
 }
 
-// hold starts a script that ends by printing a line and reading its input.
-func hold(t *testing.T, words []string, env ...string) (*harness.Program, string) {
+// hold starts a script, and waits for its first line.
+func hold(t *testing.T, words []string, env ...string) *harness.Program {
 	t.Helper()
 	command := exec.Command(words[0], words[1:]...)
 	command.Env = append(os.Environ(), append(env, "PYTHONDONTWRITEBYTECODE=1", "PYTHONPATH=testdata")...)
 	program := harness.Start(t, command)
-	return program, program.Line()
+	program.Line()
+	return program
 }
 
 func checkTypes(t *testing.T, words ...string) snapshot {
-	program, _ := hold(t, words)
+	program := hold(t, words)
 	before := snapOf(t, program)
 	program.Say("fill")
 	var truth struct {
@@ -97,7 +98,7 @@ func TestTypesAreWhatTheInterpreterCounts(t *testing.T) {
 			checkTypes(t, words...).checkNamed(t, 5)
 			return
 		}
-		program, _ := hold(t, words)
+		program := hold(t, words)
 		program.Say("fill")
 		program.Line()
 		s := snapOf(t, program)
@@ -130,7 +131,7 @@ print(flush=True)
 sys.stdin.read()`
 	t.Parallel()
 	testenv.EachVersion(t, "pydata", func(t *testing.T, v testenv.Version) {
-		program, _ := hold(t, []string{v.Program(t, "python3"), "-c", script}, "NUMPY_MADVISE_HUGEPAGE=0")
+		program := hold(t, []string{v.Program(t, "python3"), "-c", script}, "NUMPY_MADVISE_HUGEPAGE=0")
 		s := snapOf(t, program)
 		harness.Near(t, "the arrays", s.ofType("numpy.ndarray", "bytes"), 25_500_000, 10)
 		harness.Near(t, "the strings that only an array holds", s.ofType("str", "bytes"), 18_500_000, 12)
@@ -153,7 +154,7 @@ func TestUnusualInterpretersGetTypesOrAReason(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			script := test.prelude + manyOrders + "print(flush=True); sys.stdin.read()"
-			program, _ := hold(t, []string{testenv.Program(t, systemPython), "-c", script}, test.env)
+			program := hold(t, []string{testenv.Program(t, systemPython), "-c", script}, test.env)
 			s, want := snapOf(t, program), int64(150_000)
 			if test.reason != "" {
 				harness.Says(t, s.answer, test.reason)
@@ -173,7 +174,7 @@ print(flush=True)
 while True:
     passing = {n: [str(n) * (n % 300)] for n in range(20_000)}`
 	t.Parallel()
-	program, _ := hold(t, []string{testenv.Program(t, systemPython), "-c", script})
+	program := hold(t, []string{testenv.Program(t, systemPython), "-c", script})
 	for range 3 {
 		s := snapOf(t, program)
 		harness.Near(t, "the orders", s.ofType("shop.Order", "objects"), 150_000, 0.1)
@@ -188,7 +189,7 @@ for line in sys.stdin:
     orders += [shop.Order(n) for n in range(50_000)]
     print(flush=True)`
 	t.Parallel()
-	program, _ := hold(t, []string{testenv.Program(t, systemPython), "-c", script})
+	program := hold(t, []string{testenv.Program(t, systemPython), "-c", script})
 	before := snapOf(t, program)
 	program.Say("more")
 	program.Line()
@@ -230,7 +231,7 @@ for line in lines:
 print(flush=True)
 sys.stdin.read()`
 	t.Parallel()
-	program, _ := hold(t, []string{testenv.Program(t, systemPython), "-c", script})
+	program := hold(t, []string{testenv.Program(t, systemPython), "-c", script})
 	file := filepath.Join(t.TempDir(), "forked.census")
 	recorder := harness.Start(t, harness.Command(t, "record", program.PID(), "--timeout", "60s", "--interval", "100ms", "-o", file))
 	harness.WaitForDump(t, file)
@@ -259,7 +260,7 @@ while True:
         gc.collect()
     time.sleep(0.01)`
 	t.Parallel()
-	program, _ := hold(t, []string{testenv.Program(t, systemPython), "-c", script})
+	program := hold(t, []string{testenv.Program(t, systemPython), "-c", script})
 	file := filepath.Join(t.TempDir(), "leak.census")
 	harness.Memcensus(t, "record", program.PID(), "--duration", "22s", "--interval", "200ms", "--timeout", "60s", "-o", file)
 	leak := harness.Table(t, file, "findings").Where("kind", "leak").One(t).Text("text")

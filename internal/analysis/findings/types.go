@@ -86,9 +86,9 @@ func describeTypes(changes []typeChange, describe func(typeChange) string) strin
 
 func (c typeChange) describeGain() string {
 	if c.count <= 0 {
-		return "larger " + path.Base(c.path)
+		return "larger " + path.Base(c.path) + " objects"
 	}
-	return units.Count(c.count) + " more " + path.Base(c.path)
+	return units.Count(c.count) + " more " + path.Base(c.path) + " objects"
 }
 
 func (c typeChange) describeBytes() string { return path.Base(c.path) + " " + units.Bytes(c.bytes) }

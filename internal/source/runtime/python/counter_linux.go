@@ -21,7 +21,7 @@ const (
 	weight, firstCredit, maxCredit = 1, 20 * time.Millisecond, 250 * time.Millisecond
 	// A process whose size has changed by one part in changePart is counted on credit, so that a peak has its types.
 	// While it still climbs it must have doubled, and the census must be cheap, since the top is yet to come.
-	changePart, maxDebt, maxCostClimbing = 10, 250 * time.Millisecond, 50 * time.Millisecond
+	changePart, maxDebt, maxCostClimbing = 10, 500 * time.Millisecond, 50 * time.Millisecond
 	// What a first census is expected to cost.
 	baseCost, costPerMiB = 5 * time.Millisecond, 700 * time.Microsecond
 	// notableBytes is the memory from which on a process is counted however young it is, and a failure is explained.
@@ -99,7 +99,8 @@ func (c *counter) canAfford(ctx context.Context, bytes int64, isClimbing bool) b
 		return true
 	}
 	if isClimbing {
-		return bytes >= max(notableBytes, 2*c.bytes) && expected <= maxCostClimbing && c.account.Credit() > -maxCostClimbing
+		isCheap := expected <= maxCostClimbing && c.account.Credit() > -maxCostClimbing
+		return isCheap && bytes >= max(notableBytes, 2*c.bytes)
 	}
 	hasChanged := bytes > c.bytes+c.bytes/changePart || c.hasShrunk(bytes)
 	return bytes >= notableBytes && hasChanged && c.account.Credit() > -maxDebt

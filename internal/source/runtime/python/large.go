@@ -181,8 +181,9 @@ func (c *census) readBuffer(b buffer) {
 			c.search(b.address, b.detail)
 		}
 	case dictKeys:
-		if k := c.parseKeys(c.read(b.address, b.size, 0)); k.size > 0 &&
-			(c.isSurveyed(b.address, k.size) || c.surveyAgain(b.address, k.size)) && c.charge(b.owner, b.address, k.size) {
+		k := c.parseKeys(c.read(b.address, b.size, 0))
+		isThere := k.size > 0 && (c.isSurveyed(b.address, k.size) || c.surveyAgain(b.address, k.size))
+		if isThere && c.charge(b.owner, b.address, k.size) {
 			c.search(b.address+k.entriesAt, k.used*k.entryBytes)
 		}
 	case dequeBlocks:

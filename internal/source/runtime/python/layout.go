@@ -14,7 +14,7 @@ const release38, release310, release311, release312, release313, release314 = 0x
 
 // The reasons for which an interpreter's objects cannot be counted at any time.
 var (
-	errUnknownObjects = errors.New("memcensus knows the objects of CPython from 3.10 on, and these are laid out otherwise")
+	errUnknownObjects = errors.New("memcensus knows those of CPython from 3.10 on, and these are laid out otherwise")
 	errFreeThreaded   = errors.New("a free-threaded build keeps them in mimalloc, so they are in malloc's rows")
 )
 

@@ -28,7 +28,8 @@ func (c *census) textOf(address uint64) string {
 	object := c.peek(address, c.wideTextAt+widest*maxNameBytes)
 	state, start := wordAt(object, stateAt), c.wideTextAt
 	width := state >> widthShift & widthMask
-	if t := c.typeAt(wordAt(object, typeAt), 0); t == nil || t.kind != strKind || state&compactFlag == 0 || width > widest {
+	t := c.typeAt(wordAt(object, typeAt), 0)
+	if t == nil || t.kind != strKind || state&compactFlag == 0 || width > widest {
 		return ""
 	}
 	if state&asciiFlag != 0 {
