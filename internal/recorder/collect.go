@@ -130,6 +130,6 @@ func (r *Recorder) newRequest(j job, detail model.Detail) source.Request {
 	r.generation++
 	return source.Request{
 		Generation: r.generation, Detail: detail, Explicit: j.trigger == model.Explicit || j.closing,
-		Anonymize: r.config.Anonymize, ProviderTimeout: r.config.ProviderTimeout, Climbing: j.climbing,
+		Anonymize: r.config.Anonymize, ProviderTimeout: r.config.ProviderTimeout,
 	}
 }

@@ -28,8 +28,6 @@ type job struct {
 	exiting int
 	// closing marks the last dump of processes that run on, which is worth any cost.
 	closing bool
-	// climbing is true if the footprint was still rising at the last poll.
-	climbing bool
 	// heapPeak gives the dump the profiles of the heap's peak in place of its own.
 	heapPeak bool
 	// measured, unless nil, is closed once the platform has been read.
@@ -65,9 +63,9 @@ func (r *Recorder) startDueDump(estimate source.Estimate) {
 		if due.trigger == model.Periodic {
 			r.lateTick = nil
 		}
-		r.start(job{plan: due, climbing: r.schedule.climbing})
+		r.start(job{plan: due})
 	case r.heapPeak != nil:
-		r.start(job{plan: plan{model.Peak, r.heapPeakDetail()}, heapPeak: true, climbing: r.schedule.climbing})
+		r.start(job{plan: plan{model.Peak, r.heapPeakDetail()}, heapPeak: true})
 	}
 }
 
@@ -268,6 +266,9 @@ func (r *Recorder) chooseMembers(d *pendingDump) {
 func (r *Recorder) complete(d *pendingDump, earlier map[model.ProcessID][]model.Problem) {
 	r.sourceCalls.wait()
 	request := r.newRequest(d.job, d.dump.Detail)
+	r.mutex.Lock()
+	request.Climbing = r.schedule.climbing
+	r.mutex.Unlock()
 	r.askGroups(d.members, request, source.GroupSource.CollectGroup)
 	notes := make([]source.Annotation, len(d.members))
 	r.askEach(d.members, func(ctx context.Context, i int) {

@@ -21,7 +21,9 @@ const (
 	weight, firstCredit, maxCredit = 1, 20 * time.Millisecond, 250 * time.Millisecond
 	// A process whose size has changed by one part in changePart is counted on credit, so that a peak has its types.
 	// While it still climbs it must have doubled, and the census must be cheap, since the top is yet to come.
-	changePart, maxDebt, maxCostClimbing = 10, 500 * time.Millisecond, 50 * time.Millisecond
+	changePart, maxDebt, maxCostClimbing = 25, 500 * time.Millisecond, 50 * time.Millisecond
+	// Counts are no longer repeated once the process has lost one part in shrinkPart of its memory.
+	shrinkPart = 10
 	// What a first census is expected to cost.
 	baseCost, costPerMiB = 5 * time.Millisecond, 700 * time.Microsecond
 	// notableBytes is the memory from which on a process is counted however young it is, and a failure is explained.
@@ -98,7 +100,8 @@ func (c *counter) canAfford(ctx context.Context, bytes int64, isClimbing bool) b
 		settle(0)
 		return true
 	}
-	if isClimbing {
+	// Once a pause in the climb has been taken for its top, any dump may be the last.
+	if isClimbing && c.cost <= 2*maxCostClimbing {
 		isCheap := expected <= maxCostClimbing && c.account.Credit() > -maxCostClimbing
 		return isCheap && bytes >= max(notableBytes, 2*c.bytes)
 	}
@@ -107,7 +110,7 @@ func (c *counter) canAfford(ctx context.Context, bytes int64, isClimbing bool) b
 }
 
 // hasShrunk is true once the last counts would claim much that is no longer there.
-func (c *counter) hasShrunk(bytes int64) bool { return bytes < c.bytes-c.bytes/changePart }
+func (c *counter) hasShrunk(bytes int64) bool { return bytes < c.bytes-c.bytes/shrinkPart }
 
 func countObjects(ctx context.Context, process target.Process, maps []model.Mapping, l *objectLayout) (*counts, error) {
 	memory, err := process.OpenMemory()
