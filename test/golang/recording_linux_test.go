@@ -89,14 +89,15 @@ func TestAProgramWithTheSDKIsCountedOnce(t *testing.T) {
 	if output, err := exec.Command("go", "-C", testenv.Repo("test", "clients", "subject"), "build", "-o", binary, ".").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	s := start(t, binary, "start", "hold=32", "gc")
+	// Sampled every 64 KiB, this size has a standard error of 1.6%.
+	s := start(t, binary, "start", "hold=256", "gc")
 	file := record(t, s, func() {
 		s.do("gc")
 		s.do("gc")
 	})
 	ledger := harness.Table(t, file, "ledger", "--at", "last")
-	harness.Near(t, "go/heap", bytesUnder(ledger, "go/heap"), 32*mib, 10)
-	harness.Near(t, "the profile", harness.Table(t, file, "stacks", "--at", "last").Sum("live_bytes"), 32*mib, 10)
+	harness.Near(t, "go/heap", bytesUnder(ledger, "go/heap"), 256*mib, 10)
+	harness.Near(t, "the profile", harness.Table(t, file, "stacks", "--at", "last").Sum("live_bytes"), 256*mib, 10)
 	if len(ledger.Under("go/globals")) != 1 {
 		t.Errorf("nothing was added from outside: %v", ledger)
 	}

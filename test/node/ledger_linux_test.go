@@ -33,8 +33,12 @@ func TestALaunchedNodeIsExplained(t *testing.T) {
 	node.do("garbage 60", "leak 110", "buffer 80") // garbage shows by the samples that come after it
 	node.ctl("gc")
 	node.dump() // whose collection leaves little for the next to change
-	alone := node.dump()
-	truth := node.status()
+	var alone string
+	var truth status
+	harness.Eventually(t, "no scavenge falls between a dump and V8's own statistics", func() bool {
+		alone, truth = node.dump(), node.status()
+		return harness.Table(t, file, "ledger", "--at", alone).Under("v8/heap/new_space").Sum("bytes") <= truth.Spaces["new_space"]+mib
+	})
 	node.do("worker 20", "stuck 10", "child 15")
 	family := node.dump()
 	node.do("drop")
