@@ -25,11 +25,14 @@ var madeUp = map[string]func(model.Sink) error{
 	"testdata/0.2/requested.census":    requested02,
 	"testdata/0.2/spikes.census":       spikes02,
 	"testdata/0.2/native.census":       native02,
+	"testdata/0.2/types.census":        types02,
 	"testdata/0.2/declarations.census": declarations02,
 }
 
 // declaring has the recordings that store their declarations. The reader infers those of the others.
-var declaring = map[string]bool{"testdata/0.2/declarations.census": true, "testdata/0.2/native.census": true}
+var declaring = map[string]bool{
+	"testdata/0.2/declarations.census": true, "testdata/0.2/native.census": true, "testdata/0.2/types.census": true,
+}
 
 func addInferredDeclarations(t *testing.T, recording *model.Recording) {
 	for n := range recording.Dumps {

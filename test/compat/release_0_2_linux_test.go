@@ -210,3 +210,24 @@ func native02(sink model.Sink) error {
 	sink.Spike(model.Spike{Time: 2 * time.Second, Bytes: 170 * mib, Possible: true, Evidence: model.CounterError})
 	return sink.End(&model.End{Time: 3 * time.Second})
 }
+
+// types02 is the content of testdata/0.2/types.census: an interpreter holds 30 MiB in objects of one type.
+func types02(sink model.Sink) error {
+	err := sink.Begin(model.Info{Version: "0.2.0", Start: time.Unix(1_800_000_000, 0), Target: "pid 100", PageSize: 4 * kib})
+	if err != nil {
+		return err
+	}
+	sink.Proc(model.ProcessInfo{ID: server, Image: model.Image{PID: 100}, Name: "lisp", Root: true})
+	dump := &model.Dump{
+		Time: time.Second, Trigger: model.Explicit, Settled: true,
+		Heaps: model.Heaps{{Name: "lisp", Objects: []string{"heap"}, SpillsToMalloc: true}},
+		Processes: []model.ProcessSample{{
+			Proc: server, Counters: model.Counters{RSS: known(44 * mib), RSSAnon: known(40 * mib)},
+			Report: model.Report{Nodes: []model.Node{model.NewNode("lisp/heap/cons", known(30*mib))}},
+		}},
+	}
+	sink.Dump(dump, model.Totals{
+		Time: dump.Time, Trigger: dump.Trigger, Settled: true, Processes: 1, Footprint: 40 * mib, Estimated: true, HasNodes: true,
+	})
+	return sink.End(&model.End{Time: 2 * time.Second})
+}

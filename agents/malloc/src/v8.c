@@ -134,14 +134,19 @@ static bool has_handle_scope(void *isolate)
 	return is_open;
 }
 
+/* A string that is cut gets a last element of its own, or a part of a folder's name would pass for a file's. */
 static void append_string(void *isolate, void *string, struct managed_name *name)
 {
-	const size_t room = MANAGED_NAME_BYTES - 1;
+	static const char cut_mark[] = "/...";
+	const size_t room = MANAGED_NAME_BYTES - sizeof cut_mark, longest_letter = 4, start = name->length;
 	char *end = name->text + name->length;
 
 	if (string)
 		name->length += v8.write ? v8.write(string, isolate, end, room, WRITE_FLAGS, NULL) :
 					   (size_t)v8.write_old(string, isolate, end, room, NULL, OLD_WRITE_OPTIONS);
+	if (name->length - start > room - longest_letter)
+		for (const char *letter = cut_mark; *letter; letter++)
+			name->text[name->length++] = *letter;
 }
 
 static bool send_trace(void *isolate, uint64_t key, int most_frames)
