@@ -142,6 +142,7 @@ func declarations02(sink model.Sink) error {
 	}
 	sink.Dump(first, footprint.Summarize(first))
 	sink.Dump(dump, footprint.Summarize(dump))
+	sink.Poll(model.Poll{Time: 1500 * time.Millisecond, Footprint: 40 * mib})
 	return sink.End(&model.End{Time: 2 * time.Second})
 }
 
@@ -219,15 +220,16 @@ func types02(sink model.Sink) error {
 	}
 	sink.Proc(model.ProcessInfo{ID: server, Image: model.Image{PID: 100}, Name: "lisp", Root: true})
 	dump := &model.Dump{
-		Time: time.Second, Trigger: model.Explicit, Settled: true,
+		Time: time.Second, Trigger: model.Explicit, Detail: model.Light, Settled: true,
 		Heaps: model.Heaps{{Name: "lisp", Objects: []string{"heap"}, SpillsToMalloc: true}},
 		Processes: []model.ProcessSample{{
-			Proc: server, Counters: model.Counters{RSS: known(44 * mib), RSSAnon: known(40 * mib)},
+			Proc: server, Counters: model.Counters{RSS: known(44 * mib), PSSAnon: known(40 * mib), PSSShmem: known(0), SwapPSS: known(0)},
 			Report: model.Report{Nodes: []model.Node{model.NewNode("lisp/heap/cons", known(30*mib))}},
 		}},
 	}
 	sink.Dump(dump, model.Totals{
-		Time: dump.Time, Trigger: dump.Trigger, Settled: true, Processes: 1, Footprint: 40 * mib, Estimated: true, HasNodes: true,
+		Time: dump.Time, Trigger: dump.Trigger, Detail: dump.Detail, Settled: true, Processes: 1, Footprint: 40 * mib, HasNodes: true,
 	})
+	sink.Poll(model.Poll{Time: 1500 * time.Millisecond, Footprint: 40 * mib})
 	return sink.End(&model.End{Time: 2 * time.Second})
 }
