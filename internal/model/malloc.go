@@ -29,9 +29,10 @@ const (
 	TrimSharedEntry = "trim_shared_size"
 	// TrimWithEntry, on MallocFree, names what does that trim.
 	TrimWithEntry = "trim_with"
-	// StrandedEntry, on MallocFree, is the bytes in slabs that also hold live blocks, and CompactWithEntry
-	// is a clause that says how to get them back.
-	StrandedEntry, CompactWithEntry = "stranded_size", "compact_with"
+	// StrandedEntry, on MallocFree, is the bytes in slabs that also hold live blocks.
+	StrandedEntry = "stranded_size"
+	// CompactWithEntry, on MallocFree, is a clause that says how to get those back.
+	CompactWithEntry = "compact_with"
 	// AllocatorEntry, on malloc's root, lists the allocators that were walked, the largest first.
 	AllocatorEntry = "allocator"
 	// EstimateEntry, on malloc's root, says why the sizes of a walk are not exact.

@@ -142,7 +142,6 @@ func declarations02(sink model.Sink) error {
 	}
 	sink.Dump(first, footprint.Summarize(first))
 	sink.Dump(dump, footprint.Summarize(dump))
-	sink.Poll(model.Poll{Time: 1500 * time.Millisecond, Footprint: 40 * mib})
 	return sink.End(&model.End{Time: 2 * time.Second})
 }
 

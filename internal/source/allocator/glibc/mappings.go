@@ -35,7 +35,7 @@ func (maps mappings) allocatorData() (data []span) {
 		if name := path.Base(m.Path); strings.HasPrefix(name, "libc.so.6") || strings.HasPrefix(name, "libc-2.") {
 			data = append(data, span{Start: m.Start, End: m.End()})
 		} else if program == nil && m.Category == model.CategoryCode {
-			program = []span{{m.Start, m.End()}}
+			program = []span{{Start: m.Start, End: m.End()}}
 		}
 	}
 	if data == nil && maps.brkHeap() != (span{}) {
