@@ -161,7 +161,7 @@ func TestEveryPython(t *testing.T) {
 		h = run(t, v, words...)
 		h.end()
 		if isFreeThreaded {
-			harness.Near(t, "what it mapped", inLedger(t, h.file, "mmap")+inLedger(t, h.file, "malloc"), h.sizes[0]+8*mib, 12)
+			harness.Near(t, "malloc/live", inLedger(t, h.file, "malloc/live"), h.sizes[0]+2*mib, sampledPercent) // with the interpreter's own
 		} else {
 			harness.Near(t, "the profile", liveIn(t, h.file, "malloc", ""), h.sizes[0], sampledPercent)
 		}

@@ -75,8 +75,9 @@ static enum trait traits_of_arena(void *caller, size_t size, int flags)
 		return 0;
 	if (size >= SMALLEST_ARENA_BYTES)
 		record_library(caller);
-	if (python_maps_arena((uintptr_t)caller, size, flags))
-		return TRAIT_STACKLESS;
+	const enum trait of_python = python_arena_traits((uintptr_t)caller, size, flags);
+	if (of_python)
+		return of_python;
 	return arrow_is_calling((uintptr_t)caller) ? TRAIT_ALLOCATOR | TRAIT_STACKLESS : 0;
 }
 

@@ -253,21 +253,24 @@ void python_tend(void)
 		renew_hooks();
 	if (news == PYTHON_READ && !load(&state.is_busy) && (state.is_foreign || (state.is_hooked && has_chosen_mimalloc())))
 		news = PYTHON_OTHER_ALLOCATOR;
+	if (news == PYTHON_READ && python.is_free_threaded)
+		news = PYTHON_FREE_THREADED;
 
 	const uint64_t told = hash_word(session.seed, news);
 	if (load(&state.told) != told && ring_publish(EVENT_PYTHON, news, 0, 0))
 		store(&state.told, told);
 }
 
-bool python_maps_arena(uintptr_t caller, size_t size, int flags)
+enum trait python_arena_traits(uintptr_t caller, size_t size, int flags)
 {
 	if (!python_is_read() || !span_holds(python.code, caller) || !load(&state.is_hooked))
-		return false;
+		return 0;
 	/* PYTHONMALLOC and a second start reset the tables, and the first arena is the first sign of that. */
 	if (needs_hooks())
 		renew_hooks();
-	return python.is_free_threaded ? flags == (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE) :
-					 flags == (MAP_PRIVATE | MAP_ANONYMOUS) && size == ARENA_BYTES;
+	if (python.is_free_threaded)
+		return flags == (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE) ? TRAIT_ALLOCATOR | TRAIT_STACKLESS : 0;
+	return flags == (MAP_PRIVATE | MAP_ANONYMOUS) && size == ARENA_BYTES ? TRAIT_STACKLESS : 0;
 }
 
 void python_before_unmap(uintptr_t caller)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "python.h"
+#include "wire.h"
 
 struct python_allocator {
 	void *context;
@@ -33,8 +34,8 @@ void python_tend(void);
 /* Takes the hooks out until the next python_start. */
 void python_unhook(void);
 
-/* True if this call of mmap gets memory for blocks that the hooks record. */
-bool python_maps_arena(uintptr_t caller, size_t size, int flags);
+/* Returns 0 unless this call of mmap gets memory for blocks that the hooks record. */
+enum trait python_arena_traits(uintptr_t caller, size_t size, int flags);
 
 /* To be called before munmap. A finalizing interpreter unmaps the frames of threads that may still be running. */
 void python_before_unmap(uintptr_t caller);

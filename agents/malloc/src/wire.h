@@ -70,6 +70,7 @@ enum python_state {
 	PYTHON_OTHER_ALLOCATOR, /* its frames, and not its objects */
 	PYTHON_UNKNOWN,
 	PYTHON_DEBUG_BUILD,
+	PYTHON_FREE_THREADED, /* read, and its objects are in a mimalloc */
 };
 
 /* Why the shim does not record in a process. */

@@ -29,6 +29,11 @@ func (p *process) claims(sample *model.ProcessSample) claims {
 	c := claims{Usage: p.heap.Usage(), tracing: p.overhead.node(sample.Maps)}
 	// After an attach the shim knows only part of what is live, so the sizes are left to the walk of the heap.
 	c.knowsLive = !p.group.attached && p.seesMalloc() && p.failure() == "" && (!p.wasPaused || c.HighWater > 0)
+	if p.python == wire.PythonFreeThreaded {
+		// Its objects lie in malloc's memory. Those that a fork has inherited are not followed.
+		c.Live += c.Objects
+		c.knowsLive = c.knowsLive && !p.proc.Forked
+	}
 	// Blocks that were missed would pass for free.
 	c.knowsFree = c.knowsLive && (!p.group.hello.Bypassed || p.usesLinked) && !p.wasPaused && p.heap.Lost == 0
 	return c

@@ -246,10 +246,14 @@ type Usage struct {
 	Live      int64 // with Inherited
 	Inherited int64
 	HighWater int64
+	// Objects is the live bytes of an interpreter's own allocator, which Live leaves out.
+	Objects int64
 }
 
 // Usage returns the totals.
-func (h *Heap) Usage() Usage { return Usage{h.own + h.inherited, h.inherited, h.highWater} }
+func (h *Heap) Usage() Usage {
+	return Usage{Live: h.own + h.inherited, Inherited: h.inherited, HighWater: h.highWater, Objects: h.objects.bytes}
+}
 
 // LargeOutside returns the live bytes of the large blocks that inside rejects.
 func (h *Heap) LargeOutside(inside func(address uint64) bool) (bytes int64) {

@@ -132,6 +132,7 @@ const (
 	PythonOtherAllocator // its frames are seen, and its objects are not
 	PythonUnknown
 	PythonDebugBuild
+	PythonFreeThreaded // read, and its objects are in a mimalloc
 )
 
 // Aside is a reason for a shim not to record in its process. 0 is none.
