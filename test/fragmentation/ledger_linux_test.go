@@ -19,6 +19,7 @@ func TestUntouchedBlocksDoNotSwallowOtherMemory(t *testing.T) {
 	harness.Near(t, "live", ledger.Under("malloc/live").Sum("bytes"), 244*mib, 1)
 	harness.Near(t, "untouched", -ledger.Under(notResident).Sum("bytes"), 216*mib, 1)
 	harness.Near(t, "memory that is not malloc's", ledger.Under("anonymous").Sum("bytes"), 8*mib, 3)
+	harness.Says(t, s.answer, "is unexplained; --heap shows")
 }
 
 func TestForkedProcessesShareTheirRowsAndOneFinding(t *testing.T) {

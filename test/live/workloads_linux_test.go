@@ -136,7 +136,7 @@ func TestWorkersThatLoseTheirSharingAreNamed(t *testing.T) {
 			harness.Says(t, answer, "unsharing: python3 (pid ")
 			harness.Says(t, answer, "The 4 children of python3 (pid "+pids[0]+") gained")
 			harness.Says(t, answer, "newly allocated, most of that by python3 (pid "+pids[3]+")")
-			harness.Says(t, answer, "is unexplained; --heap shows")
+			harness.Says(t, answer, "python/heap/list")
 
 			found := harness.Table(t, file, "findings").Where("kind", "unsharing")
 			if len(found) != 2 {

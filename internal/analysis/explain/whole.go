@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/memcensus/memcensus/internal/analysis/ledger"
@@ -152,7 +153,9 @@ func (q Query) coverageOf(n int) (*coverage, error) {
 			}
 		}
 		if len(process.Nodes) > 0 {
-			t.overclaimed += ledger.Overclaimed(analyzed.Rows(i))
+			// What others bear is no sign of a tear: each of several forked processes claims all that it has inherited.
+			isShared := func(row ledger.Row) bool { return strings.HasSuffix(row.Path, ledger.SharedWithOthers) }
+			t.overclaimed += ledger.Overclaimed(slices.DeleteFunc(slices.Clone(analyzed.Rows(i)), isShared))
 		}
 		t.processes[process.Proc], t.isSuspect = own, t.isSuspect || own.isSuspect
 	}

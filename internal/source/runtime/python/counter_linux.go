@@ -64,9 +64,14 @@ func (c *counter) collect(
 	case isDetailed && (request.Explicit || !isCurrent && c.canAfford(ctx, bytes, request.Climbing)):
 		var found *counts
 		var err error
+		// Paying ahead keeps the processes of one dump from all drawing on the same credit.
+		expected := c.expectedCost(bytes)
+		if !request.Explicit {
+			c.account.Spend(expected)
+		}
 		cost := pace.CPUCost(func() { found, err = countObjects(ctx, process, subject.Sample.Maps, l) })
 		if !request.Explicit {
-			c.account.Spend(cost)
+			c.account.Spend(cost - expected)
 		}
 		c.activity, c.bytes, c.cost, c.isLasting = subject.Activity, bytes, cost, ctx.Err() == nil
 		if err != nil {
@@ -91,8 +96,12 @@ func (c *counter) collect(
 	return c.last
 }
 
+func (c *counter) expectedCost(bytes int64) time.Duration {
+	return max(c.cost, baseCost) + time.Duration(max(0, bytes-c.bytes)>>20)*costPerMiB
+}
+
 func (c *counter) canAfford(ctx context.Context, bytes int64, isClimbing bool) bool {
-	expected := max(c.cost, baseCost) + time.Duration(max(0, bytes-c.bytes)>>20)*costPerMiB
+	expected := c.expectedCost(bytes)
 	if deadline, has := ctx.Deadline(); has && c.cost > time.Until(deadline) && bytes >= c.bytes {
 		return false
 	}
