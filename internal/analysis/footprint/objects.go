@@ -62,7 +62,7 @@ func (f *Footprint) divide(object *model.Object, holders []holder) int64 {
 	size := max(object.Size.OrZero(), mapped)
 	if object.Kind == model.Hugetlb {
 		size = max(size, mapped+mostShared)
-	} else if most := max(object.Size.OrZero(), mostMapped); object.Size.OrZero() > 0 && mapped-most > RoundingSlack {
+	} else if most := max(object.Size.OrZero(), mostMapped); object.Size.OrZero() > 0 && mapped > most {
 		// Holders are read in turn. While more of them map the pages, those read first are charged too much.
 		size, mapped = most, scaleDown(holders, mapped, most)
 	}
