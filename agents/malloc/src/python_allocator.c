@@ -270,7 +270,7 @@ enum trait python_arena_traits(uintptr_t caller, size_t size, int flags)
 		renew_hooks();
 	if (python.is_free_threaded)
 		return flags == (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE) ? TRAIT_ALLOCATOR | TRAIT_STACKLESS : 0;
-	return flags == (MAP_PRIVATE | MAP_ANONYMOUS) && size == ARENA_BYTES ? TRAIT_STACKLESS : 0;
+	return flags == (MAP_PRIVATE | MAP_ANONYMOUS) && size == ARENA_BYTES ? TRAIT_OBJECTS | TRAIT_STACKLESS : 0;
 }
 
 void python_before_unmap(uintptr_t caller)

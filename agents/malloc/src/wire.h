@@ -140,6 +140,7 @@ enum trait {
 	TRAIT_LAZY = 64,  /* MADV_FREE */
 	TRAIT_DONT_FORK = 128,
 	TRAIT_DO_FORK = 256,
+	TRAIT_OBJECTS = 512, /* an arena of pymalloc */
 };
 
 struct slot {

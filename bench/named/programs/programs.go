@@ -36,8 +36,8 @@ var All = []Program{
 	{Name: "nginx", load: askNginx, prepare: command("nginx", "-e", "stderr", "-p", ".", "-c", source("nginx.conf"))},
 	{Name: "Ruby", prepare: command("ruby", source("orders.rb"))},
 	{Name: "PHP", prepare: command("php", "-d", "memory_limit=-1", source("orders.php"))},
-	{Name: "Python", prepare: command("/usr/bin/python3", source("orders.py"))},
-	{Name: "Python with pandas", prepare: preparePandas},
+	{Name: "Python", Planted: []string{"load_orders", "build_index"}, prepare: command("/usr/bin/python3", source("orders.py"))},
+	{Name: "Python with pandas", Planted: []string{"load_orders"}, prepare: preparePandas},
 	{Name: "Erlang", prepare: command("escript", source("orders.escript"))},
 	{Name: ".NET", prepare: prepareDotnet},
 	{

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/memcensus/memcensus/internal/format/wellknown"
 	"github.com/memcensus/memcensus/internal/model"
 	"github.com/memcensus/memcensus/internal/source"
 	"github.com/memcensus/memcensus/internal/source/malloc/tracker"
 	"github.com/memcensus/memcensus/internal/source/malloc/wire"
 )
 
-// Charge is the part of an owner's memory that one site has mapped. Site is nil for static data.
+// Charge is the part of an owner's memory that one site has mapped. Site is nil for static data and arenas.
 type Charge struct {
 	model.Owner
 	Site tracker.Site
@@ -64,12 +65,14 @@ func (s *Survey) Charges(sample *model.ProcessSample, regions []source.Region, n
 	for i := range s.pieces {
 		p := &s.pieces[i]
 		m := &s.Maps[p.mapping]
-		if p.kind != programs && p.kind != static || p.share == 0 && isPrivate(m) {
+		if p.kind != programs && p.kind != static && p.kind != objects || p.share == 0 && isPrivate(m) {
 			continue
 		}
 		row := name{moduleName(p.path), staticData}
 		if p.kind == programs {
 			row = names.of(s.Layout.Stack(p.site))
+		} else if p.kind == objects {
+			row = name{wellknown.Python, objectArenas}
 		}
 		key := Charge{model.Owner{Module: row.module, Function: row.function}, p.site}
 		if !isPrivate(m) {

@@ -16,6 +16,8 @@ const (
 	noSymbol   = "(no symbol)"
 	others     = "(others)"
 	staticData = "(static data)"
+	// objectArenas is what is left of an interpreter's arenas where a dump has not counted their objects.
+	objectArenas = "(object arenas)"
 )
 
 const (

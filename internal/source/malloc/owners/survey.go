@@ -24,6 +24,7 @@ const (
 	unnamed                // the program mapped it, with no stack
 	programs               // the program mapped it, at a site
 	static                 // a module's variables that start as zeros
+	objects                // an arena of an interpreter, whose blocks have stacks of their own
 	allocators             // malloc's, for blocks of any size
 	largeBlock             // malloc's, for one block
 	stack                  // a thread's, which libc mapped
@@ -123,6 +124,8 @@ func (s *Survey) divide(mapping int) {
 		switch {
 		case region.Traits&wire.ByAllocator != 0:
 			o.kind, o.site = allocators, nil
+		case region.Traits&wire.OfObjects != 0:
+			o.kind, o.site = objects, nil
 		case region.Site == nil:
 			o.kind = unnamed
 		}

@@ -11,7 +11,7 @@ import (
 const isOpened wire.Traits = 1 << 15
 
 // lasting are the traits that describe a region, and not only an event.
-const lasting = wire.ByAllocator | wire.Closed | wire.OfFile | wire.GrowsDown
+const lasting = wire.OfObjects | wire.ByAllocator | wire.Closed | wire.OfFile | wire.GrowsDown
 
 // maxUndoable bounds the calls that are remembered in case they fail.
 const maxUndoable = 1 << 12

@@ -214,6 +214,7 @@ const (
 	Lazy  // MADV_FREE
 	DontFork
 	DoFork
+	OfObjects // an arena of pymalloc
 
 	// traitBits are those of an address within the smallest page.
 	traitBits = 1<<12 - 1
