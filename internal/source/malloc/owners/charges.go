@@ -69,9 +69,10 @@ func (s *Survey) Charges(sample *model.ProcessSample, regions []source.Region, n
 			continue
 		}
 		row := name{moduleName(p.path), staticData}
-		if p.kind == programs {
+		switch p.kind {
+		case programs:
 			row = names.of(s.Layout.Stack(p.site))
-		} else if p.kind == objects {
+		case objects:
 			row = name{wellknown.Python, objectArenas}
 		}
 		key := Charge{model.Owner{Module: row.module, Function: row.function}, p.site}
